@@ -1,0 +1,337 @@
+/* The fields of every record. Names are public: add, but never rename or remove. */
+#include "schemas/shape.h"
+
+/* Each table below first defines SELF as the struct that it describes. */
+#define FIELD(label, kind, member) \
+    .name = (label), .type = IOP_FIELD_##kind, .offset = offsetof(SELF, member)
+#define OBJECT(label, member, fields) FIELD(label, OBJECT, member), .inner = (fields)
+#define IN_LINE(member, fields) OBJECT(NULL, member, fields)
+#define LIST(label, member, item, item_type) \
+    FIELD(label, LIST, member), .inner = (item), .item_size = sizeof(item_type)
+#define ITEM(fields) (&(const struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = (fields) })
+#define COUNTER(id, label) { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_##id },
+#define SKIP IOP_COUNTER_SKIP
+
+static const struct iop_field text_item = { .type = IOP_FIELD_TEXT };
+static const struct iop_field name_item = { .type = IOP_FIELD_NAME };
+static const struct iop_field real_item = { .type = IOP_FIELD_REAL };
+static const char *const sides[] = { "client", "server" };
+
+/* clang-format off */
+static const struct iop_field by_operation[] = {
+    IOP_COUNTER_LIST(SKIP, SKIP, COUNTER)
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field metadata[] = {
+    { .name = "meta_ops", .type = IOP_FIELD_META_SUM },
+    { .name = "meta", .type = IOP_FIELD_OBJECT, .inner = by_operation,
+      .flags = IOP_SPARSE | IOP_ONE_CELL },
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field counts[] = {
+    IOP_COUNTER_LIST(COUNTER, SKIP, SKIP)
+    { .type = IOP_FIELD_OBJECT, .inner = metadata },
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field counts_and_times[] = {
+    { .type = IOP_FIELD_OBJECT, .inner = counts },
+    IOP_COUNTER_LIST(SKIP, COUNTER, SKIP)
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field file_operations[] = {
+    COUNTER(OPENS, opens)
+    COUNTER(CLOSES, closes)
+    { .type = IOP_FIELD_OBJECT, .inner = metadata },
+    IOP_FIELDS_END,
+};
+/* clang-format on */
+
+#define SELF struct iop_reading
+static const char *const reading_kinds[] = { "end", NULL, "begin", "reset" };
+static const struct iop_field reading[] = {
+    { FIELD("node", NAME, node) },
+    { FIELD("fs", NAME, fs) },
+    { FIELD("side", CHOICE, side), .choices = sides },
+    { FIELD("device", NAME, part) },
+    { FIELD("job", TEXT, job) },
+    { FIELD("mark", CHOICE, kind), .choices = reading_kinds },
+    { FIELD("time", TIME, time) },
+    { IN_LINE(counters, counts_and_times) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_sample
+static const struct iop_field sample[] = {
+    { FIELD("node", NAME, node) },
+    { FIELD("fs", NAME, fs) },
+    { FIELD("side", CHOICE, side), .choices = sides },
+    { FIELD("job", TEXT, job) },
+    { FIELD("t0", TIME, t0) },
+    { FIELD("t1", TIME, t1) },
+    { FIELD("reset", BOOL, reset) },
+    { IN_LINE(counters, counts_and_times) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_job
+static const struct iop_field job[] = {
+    { FIELD("cluster", TEXT, cluster) },
+    { FIELD("job", TEXT, id) },
+    { FIELD("user", TEXT, user) },
+    { FIELD("account", TEXT, account) },
+    { FIELD("name", TEXT, name) },
+    { FIELD("state", TEXT, state) },
+    { FIELD("start", TIME, start) },
+    { FIELD("end", TIME, end) },
+    { LIST("nodes", nodes, &name_item, const struct iop_name *) },
+    { FIELD("partial", BOOL, partial) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_progress
+static const char *const reporter_states[] = { "up", "down", "leaving" };
+static const struct iop_field progress[] = {
+    { FIELD("reporter", NAME, reporter) },
+    { FIELD("fs", NAME, fs) },
+    { FIELD("side", CHOICE, side), .choices = sides },
+    { FIELD("time", TIME, time) },
+    { FIELD("state", CHOICE, state), .choices = reporter_states },
+    { FIELD("reason", TEXT, reason) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_run_facts
+static const struct iop_field run_facts[] = {
+    { FIELD("cluster", TEXT, cluster) }, { FIELD("job", TEXT, job) },
+    { FIELD("user", TEXT, user) },       { FIELD("account", TEXT, account) },
+    { FIELD("name", TEXT, name) },       { FIELD("state", TEXT, state) },
+    { FIELD("start", TIME, start) },     { FIELD("end", TIME, end) },
+    { FIELD("nodes", COUNT, nodes) },    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_run_result
+static const struct iop_field run[] = {
+    { IN_LINE(run, run_facts) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("samples", COUNT, samples) },
+    { LIST("hosts", hosts, &text_item, const char *) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_activity
+static const struct iop_field activity[] = {
+    { FIELD("intensity", REAL, intensity) },
+    { FIELD("burstiness", REAL, burstiness) },
+    { FIELD("parallel", REAL, parallel) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_pattern
+static const struct iop_field levels[] = {
+    { OBJECT("0", by_threshold[IOP_LEVEL_ZERO], activity) },
+    { OBJECT("128KiB", by_threshold[IOP_LEVEL_128KIB], activity) },
+    { OBJECT("1MiB", by_threshold[IOP_LEVEL_1MIB], activity) },
+    { OBJECT("any_op", by_threshold[IOP_LEVEL_ANY_OP], activity) },
+    IOP_FIELDS_END,
+};
+static const struct iop_field pattern[] = {
+    { IN_LINE(activity, activity) },
+    { FIELD("bursts", COUNT, bursts) },
+    { FIELD("burst_seconds", REAL, burst_seconds) },
+    { FIELD("burst_bytes", REAL, burst_bytes) },
+    { FIELD("burst_bytes_max", REAL, burst_bytes_max) },
+    { FIELD("period", REAL, period) },
+    { FIELD("period_confidence", REAL, period_confidence) },
+    { .name = "by_threshold", .type = IOP_FIELD_OBJECT, .inner = levels },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_size_bucket
+static const struct iop_field size_bucket[] = {
+    { FIELD("upto", COUNT, upto) },
+    { FIELD("ops", COUNT, ops) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_transfer
+static const struct iop_field transfer[] = {
+    { FIELD("bytes", COUNT, bytes) },
+    { FIELD("ops", COUNT, ops) },
+    { FIELD("bytes_low", COUNT, bytes_low) },
+    { FIELD("bytes_high", COUNT, bytes_high) },
+    { FIELD("bandwidth_avg", REAL, bandwidth_avg) },
+    { FIELD("bandwidth_max", REAL, bandwidth_max) },
+    { FIELD("iops_avg", REAL, iops_avg) },
+    { FIELD("iops_max", REAL, iops_max) },
+    { FIELD("small_fraction", REAL, small_fraction) },
+    { FIELD("ops_fraction", REAL, ops_fraction) },
+    { FIELD("bytes_fraction", REAL, bytes_fraction) },
+    { IN_LINE(pattern, pattern) },
+    { LIST("size_histogram", size_histogram, ITEM(size_bucket), struct iop_size_bucket) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_latency
+static const struct iop_field latency[] = {
+    { FIELD("read", REAL, read) },
+    { FIELD("write", REAL, write) },
+    { FIELD("meta", REAL, meta) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_coverage
+static const struct iop_field coverage[] = {
+    { FIELD("bytes", REAL, bytes) },
+    { FIELD("ops", REAL, ops) },
+    { FIELD("opens", REAL, opens) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_timeline
+#define SERIES(id, label) { LIST(#label, series[IOP_SERIES_##id], &real_item, double) },
+static const struct iop_field timeline[] = {
+    { FIELD("start", TIME, start) },
+    { FIELD("bin_seconds", REAL, bin_seconds) },
+    IOP_TIMELINE_SERIES(SERIES) IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_node_totals
+static const struct iop_field node_totals[] = {
+    { FIELD("node", TEXT, node) },
+    { FIELD("read_bytes", COUNT, bytes[IOP_READ]) },
+    { FIELD("write_bytes", COUNT, bytes[IOP_WRITE]) },
+    { FIELD("read_ops", COUNT, ops[IOP_READ]) },
+    { FIELD("write_ops", COUNT, ops[IOP_WRITE]) },
+    { FIELD("opens", COUNT, opens) },
+    { FIELD("closes", COUNT, closes) },
+    { FIELD("meta_ops", COUNT, meta_ops) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_profile
+static const struct iop_field profile[] = {
+    { IN_LINE(run, run_facts) },
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("side", TEXT, side) },
+    { FIELD("final", BOOL, final) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("seconds", REAL, seconds) },
+    { FIELD("observed", REAL, observed) },
+    { FIELD("shared_nodes", BOOL, shared_nodes) },
+    { FIELD("interval", REAL, interval) },
+    { FIELD("attribution", TEXT, attribution) },
+    { FIELD("threshold", COUNT, threshold) },
+    { FIELD("small", COUNT, small) },
+    { IN_LINE(counters, file_operations) },
+    { IN_LINE(pattern, pattern) },
+    { OBJECT("latency", latency, latency) },
+    { OBJECT("coverage", coverage, coverage) },
+    { LIST("flags", flags, &text_item, const char *) },
+    { OBJECT("read", transfer[IOP_READ], transfer) },
+    { OBJECT("write", transfer[IOP_WRITE], transfer) },
+    { OBJECT("timeline", timeline, timeline), .flags = IOP_DETAIL | IOP_ONE_CELL },
+    { LIST("by_node", by_node, ITEM(node_totals), struct iop_node_totals), .flags = IOP_DETAIL },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_rates
+static const struct iop_field rates[] = {
+    { FIELD("read_bytes", REAL, bytes[IOP_READ]) },
+    { FIELD("write_bytes", REAL, bytes[IOP_WRITE]) },
+    { FIELD("read_ops", REAL, ops[IOP_READ]) },
+    { FIELD("write_ops", REAL, ops[IOP_WRITE]) },
+    { FIELD("opens", REAL, opens) },
+    { FIELD("closes", REAL, closes) },
+    { FIELD("meta_ops", REAL, meta_ops) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_target_load
+static const struct iop_field target_load[] = {
+    { FIELD("target", TEXT, target) },
+    { OBJECT("rate", rates, rates) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_contributor
+static const struct iop_field contributor[] = {
+    { FIELD("cluster", TEXT, cluster) },
+    { FIELD("job", TEXT, job) },
+    { FIELD("user", TEXT, user) },
+    { FIELD("rank_bytes", COUNT, rank[IOP_BY_BYTES]) },
+    { FIELD("rank_ops", COUNT, rank[IOP_BY_OPS]) },
+    { FIELD("rank_meta", COUNT, rank[IOP_BY_META]) },
+    { IN_LINE(counters, counts) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_load
+static const struct iop_field load[] = {
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("side", TEXT, side) },
+    { FIELD("start", TIME, start) },
+    { FIELD("end", TIME, end) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("heard", REAL, heard) },
+    { FIELD("nodes", REAL, nodes) },
+    { OBJECT("rate", rates, rates) },
+    { OBJECT("latency", latency, latency) },
+    { LIST("targets", targets, ITEM(target_load), struct iop_target_load) },
+    { LIST("jobs", jobs, ITEM(contributor), struct iop_contributor) },
+    { LIST("users", users, ITEM(contributor), struct iop_contributor) },
+    { LIST("unknown_ids", unknown_ids, ITEM(contributor), struct iop_contributor) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_totals
+static const struct iop_field totals[] = {
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("side", TEXT, side) },
+    { FIELD("day", TIME, day) },
+    { FIELD("first", TIME, first) },
+    { FIELD("last", TIME, last) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("samples", COUNT, samples) },
+    { FIELD("resets", COUNT, resets) },
+    { OBJECT("all", all, counts) },
+    { OBJECT("unattributed", unattributed, counts) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+const struct iop_shape *iop_shape_of(enum iop_record_type type) {
+    static const struct iop_shape shapes[IOP_RECORD_TYPES] = {
+        [IOP_READING] = { "reading", sizeof(struct iop_reading), reading },
+        [IOP_SAMPLE] = { "sample", sizeof(struct iop_sample), sample },
+        [IOP_JOB] = { "job", sizeof(struct iop_job), job },
+        [IOP_PROGRESS] = { "progress", sizeof(struct iop_progress), progress },
+        [IOP_RUN] = { "run", sizeof(struct iop_run_result), run },
+        [IOP_PROFILE] = { "profile", sizeof(struct iop_profile), profile },
+        [IOP_LOAD] = { "load", sizeof(struct iop_load), load },
+        [IOP_TOTALS] = { "totals", sizeof(struct iop_totals), totals },
+    };
+    return shapes[type].name ? &shapes[type] : NULL;
+}

@@ -1,0 +1,111 @@
+/* What sources say. A record's pointers are valid only during the call that passes it on. */
+#ifndef IOP_SCHEMAS_INPUT_H
+#define IOP_SCHEMAS_INPUT_H
+
+#include "schemas/counters.h"
+
+#include <stddef.h>
+
+/* Microseconds: since the epoch, or a duration. */
+typedef int64_t iop_time;
+
+#define IOP_SECOND INT64_C(1000000)
+#define IOP_MINUTE (60 * IOP_SECOND)
+#define IOP_HOUR (60 * IOP_MINUTE)
+#define IOP_DAY (24 * IOP_HOUR)
+/* Not known; also earlier than any time. */
+#define IOP_NO_TIME INT64_MIN
+#define IOP_FOREVER INT64_MAX
+/* The year 2200. Input stays below it, so that sums of times cannot overflow. */
+#define IOP_TIME_LIMIT (INT64_C(7258118400) * IOP_SECOND)
+
+/* The most bytes in a name, and in the job id of a reading. */
+enum { IOP_NAME_LIMIT = 255, IOP_JOB_ID_LIMIT = 63 };
+
+/* The name of a node, file system or reporter. There is one of these per text, so names compare
+ * as pointers, and `id` indexes tables. */
+struct iop_name {
+    uint32_t id, length;
+    char text[];
+};
+
+/* NULL `items` is a list that is unknown or left out. */
+struct iop_list {
+    const void *items;
+    size_t count;
+};
+
+enum iop_side { IOP_CLIENT, IOP_SERVER };
+
+/* What a reading is, in the order in which readings of one instant took place. */
+enum iop_reading_kind {
+    IOP_READING_JOB_END,
+    IOP_READING_PLAIN,
+    IOP_READING_JOB_BEGIN,
+    IOP_READING_RESET, /* all counters of the node went to zero; has no `fs` */
+};
+
+/* The cumulative counters of one series at one time. */
+struct iop_reading {
+    const struct iop_name *node, *fs;
+    const struct iop_name *part; /* one of several series that add up to the node's, or NULL */
+    const char *job;             /* the job on the node at that time: NULL or "0" for none */
+    iop_time time;
+    enum iop_side side;
+    enum iop_reading_kind kind;
+    bool unsure;        /* the line may have been cut short */
+    uint64_t narrow;    /* the counters that wrap at 32 bits */
+    uint32_t time_step; /* microseconds per count in the source's own time counters */
+    struct iop_counters counters;
+};
+
+/* Makes it an empty, plain reading on the client side, without the cost of clearing the values. */
+static inline void iop_reading_init(struct iop_reading *reading, bool unsure) {
+    reading->node = reading->fs = reading->part = NULL;
+    reading->job = NULL;
+    reading->time = IOP_NO_TIME;
+    reading->side = IOP_CLIENT;
+    reading->kind = IOP_READING_PLAIN;
+    reading->unsure = unsure;
+    reading->narrow = reading->counters.present = 0;
+    reading->time_step = 1;
+}
+
+/* Over (t0, t1], this node's counters on this file system rose by so much. */
+struct iop_sample {
+    const struct iop_name *node, *fs;
+    const char *job; /* the raw job id, if the source gives one */
+    iop_time t0, t1;
+    iop_time interval; /* the usual time between this series' readings */
+    enum iop_side side;
+    bool reset;           /* the counters restarted, so the values are a lower bound */
+    bool metadata_target; /* from a server target that holds no file data */
+    struct iop_counters counters;
+};
+
+/* A run of a job: it started, is running, or ended. Unknown texts are NULL. */
+struct iop_job {
+    const char *cluster, *id, *user, *account, *name, *state;
+    iop_time start, end;
+    struct iop_list nodes; /* of const struct iop_name * */
+    bool partial;          /* speaks only for `nodes`, as a node's own prolog or epilog does */
+};
+
+static inline const struct iop_name *iop_job_node(const struct iop_job *job, size_t index) {
+    return ((const struct iop_name *const *)job->nodes.items)[index];
+}
+
+enum iop_reporter_state { IOP_REPORTER_UP, IOP_REPORTER_DOWN, IOP_REPORTER_LEAVING };
+
+/* No later sample of this reporter on this file system begins before `time`. Without `fs` it
+ * comes from a job feed, which has told every start and end up to `time`. */
+struct iop_progress {
+    const struct iop_name *reporter, *fs;
+    enum iop_side side;
+    enum iop_reporter_state state;
+    iop_time time;
+    iop_time interval;  /* until the next one; 0 from a replay that is not paced */
+    const char *reason; /* why it is down */
+};
+
+#endif

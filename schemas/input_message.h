@@ -1,0 +1,64 @@
+/* Input as MessagePack. README.md in this folder gives the layout. */
+#ifndef IOP_SCHEMAS_INPUT_MESSAGE_H
+#define IOP_SCHEMAS_INPUT_MESSAGE_H
+
+#include "schemas/pack.h"
+#include "schemas/record.h"
+
+enum { IOP_WIRE_ENDS_STREAM = 1 };                         /* flags of a message */
+enum { IOP_WIRE_PARTIAL = 1 };                             /* of a job */
+enum { IOP_WIRE_RESET = 1, IOP_WIRE_METADATA_TARGET = 2 }; /* of a sample */
+
+/* Who sent a message, and what it is about. */
+struct iop_envelope {
+    const char *stream; /* names a replay; NULL for live data */
+    const struct iop_name *reporter;
+    uint64_t spool;            /* sequence numbers count within one reporter's spool */
+    uint64_t sequence;         /* 0 if the sender never repeats a message */
+    const struct iop_name *fs; /* NULL in a job feed's messages */
+    enum iop_side side;
+};
+
+/* The records of one message while it is being filled. Starts out zeroed. */
+struct iop_batch {
+    struct iop_buffer jobs, samples, progress;
+    size_t job_count, sample_count;
+    bool ends_stream;
+};
+
+/* Takes a job, a sample, a progress or an end. */
+void iop_batch_add(struct iop_batch *batch, const struct iop_record *record);
+size_t iop_batch_size(const struct iop_batch *batch);
+
+/* Appends the message to `out`, and empties the batch. */
+void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelope,
+                      struct iop_buffer *out);
+void iop_batch_free(struct iop_batch *batch);
+
+struct iop_input_message {
+    struct iop_envelope envelope;
+    struct iop_job *jobs;
+    size_t job_count;
+    const msgpack_object *samples;
+    size_t sample_count;
+    struct iop_progress *progress; /* or NULL */
+    bool ends_stream;
+};
+
+/* What decoding needs from its caller. */
+struct iop_input_decoder {
+    msgpack_zone *zone;
+    const struct iop_name *(*intern)(void *names, const char *text, size_t length);
+    void *names;
+};
+
+/* Checks the whole message, so that a bad one has no effect at all. Returns NULL, or why it
+ * cannot be read. The result lies in the decoder's zone and in `data`. */
+const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
+                             struct iop_input_message *message);
+
+/* Passes on a decoded message's jobs, samples, progress and end, in this order. */
+void iop_input_emit(const struct iop_input_decoder *decoder,
+                    const struct iop_input_message *message, const struct iop_output *out);
+
+#endif

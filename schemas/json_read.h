@@ -1,0 +1,11 @@
+/* JSON back into records. Apart from json.h, because the agent links no JSON reader. */
+#ifndef IOP_SCHEMAS_JSON_READ_H
+#define IOP_SCHEMAS_JSON_READ_H
+
+#include "schemas/result_message.h"
+
+/* The reverse of iop_json_field, with memory from `zone`. */
+bool iop_json_read_field(const struct iop_field *field, void *base, const char *json,
+                         msgpack_zone *zone);
+
+#endif

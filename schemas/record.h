@@ -1,0 +1,104 @@
+/* Everything that passes between plugins. */
+#ifndef IOP_SCHEMAS_RECORD_H
+#define IOP_SCHEMAS_RECORD_H
+
+#include "schemas/input.h"
+#include "schemas/results.h"
+
+/* What is known of a run, sent whenever that changes. */
+struct iop_run_change {
+    uint32_t slot; /* a small number that stands for the run until it is forgotten */
+    bool forgotten;
+    bool inferred; /* known only from the job ids of samples */
+    bool shared_nodes;
+    const char *strategy; /* by which its samples are divided */
+    struct iop_run_facts facts;
+    const struct iop_name *const *nodes; /* only ever grows at the end */
+};
+
+/* One run's part of a sample. */
+struct iop_share {
+    uint32_t slot;
+    uint32_t node;       /* index into the run's nodes; unused on the server side */
+    iop_time begin, end; /* what the share is spread over */
+    double fraction;     /* the unrounded part of the sample */
+    /* A counter's rate is the sample's value over this, exactly. 0 gives no rate. */
+    iop_time divisor;
+    bool alone;                          /* no other run could have had a part */
+    const struct iop_counters *counters; /* the rounded part */
+};
+
+/* A sample, and who did it. */
+struct iop_attribution {
+    const struct iop_sample *sample;
+    bool overlong; /* too long to give a rate or to count as observed */
+    const struct iop_share *shares;
+    size_t share_count;
+    const struct iop_counters *unattributed; /* NULL if the runs got all of it */
+};
+
+/* No sample that is still expected on this file system and side begins before `time`. */
+struct iop_watermark {
+    const struct iop_name *fs;
+    enum iop_side side;
+    iop_time time;
+    bool paced; /* someone may be watching, so results for open windows are worth sending */
+};
+
+enum iop_record_type {
+    /* from sources */
+    IOP_READING,
+    IOP_SAMPLE,
+    IOP_JOB,
+    IOP_PROGRESS,
+    /* between processors */
+    IOP_RUN_CHANGE,
+    IOP_ATTRIBUTION,
+    IOP_WATERMARK,
+    IOP_END, /* no more input: give results for whatever is open */
+    /* results */
+    IOP_RUN,
+    IOP_PROFILE,
+    IOP_LOAD,
+    IOP_TOTALS,
+    IOP_RECORD_TYPES
+};
+
+#define IOP_INPUT_TYPES (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS))
+#define IOP_RESULT_TYPES (IOP_BIT(IOP_RECORD_TYPES) - IOP_BIT(IOP_RUN))
+
+struct iop_record {
+    enum iop_record_type type;
+    union {
+        const void *body;
+        const struct iop_reading *reading;
+        const struct iop_sample *sample;
+        const struct iop_job *job;
+        const struct iop_progress *progress;
+        const struct iop_run_change *run_change;
+        const struct iop_attribution *attribution;
+        const struct iop_watermark *watermark;
+        const struct iop_run_result *run;
+        const struct iop_profile *profile;
+        const struct iop_load *load;
+        const struct iop_totals *totals;
+    };
+    const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
+};
+
+/* Where records go. */
+struct iop_output {
+    void (*take)(void *context, const struct iop_record *record);
+    void *context;
+};
+
+static inline void iop_emit(const struct iop_output *out, enum iop_record_type type,
+                            const void *body) {
+    out->take(out->context, &(struct iop_record){ .type = type, .body = body });
+}
+
+static inline const char *iop_side_name(enum iop_side side) {
+    return side == IOP_SERVER ? "server" : "client";
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* What processors compute. docs/metrics.md defines each field. An unknown text is NULL, an
+ * unknown count IOP_NO_COUNT, an unknown real NAN and an unknown time IOP_NO_TIME. */
+#ifndef IOP_SCHEMAS_RESULTS_H
+#define IOP_SCHEMAS_RESULTS_H
+
+#include "schemas/input.h"
+
+/* Who ran what, and when. */
+struct iop_run_facts {
+    const char *cluster, *job, *user, *account, *name, *state;
+    iop_time start, end;
+    uint64_t nodes;
+};
+
+struct iop_run_result {
+    struct iop_run_facts run;
+    uint64_t revision;
+    uint64_t samples;
+    struct iop_list hosts; /* of const char * */
+};
+
+struct iop_activity {
+    double intensity, burstiness, parallel;
+};
+
+enum iop_level { IOP_LEVEL_ZERO, IOP_LEVEL_128KIB, IOP_LEVEL_1MIB, IOP_LEVEL_ANY_OP, IOP_LEVELS };
+
+/* How I/O is spread over time: for reads, for writes, or for either. */
+struct iop_pattern {
+    struct iop_activity activity;
+    uint64_t bursts;
+    double burst_seconds, burst_bytes, burst_bytes_max;
+    double period, period_confidence;
+    struct iop_activity by_threshold[IOP_LEVELS];
+};
+
+struct iop_size_bucket {
+    uint64_t upto, ops;
+};
+
+enum iop_direction { IOP_READ, IOP_WRITE, IOP_DIRECTIONS };
+
+struct iop_transfer {
+    uint64_t bytes, ops, bytes_low, bytes_high;
+    double bandwidth_avg, bandwidth_max, iops_avg, iops_max;
+    double small_fraction, ops_fraction, bytes_fraction;
+    struct iop_pattern pattern;
+    struct iop_list size_histogram; /* of struct iop_size_bucket */
+};
+
+struct iop_latency {
+    double read, write, meta;
+};
+
+struct iop_coverage {
+    double bytes, ops, opens;
+};
+
+#define IOP_TIMELINE_SERIES(X)                                                              \
+    X(READ_BYTES, read_bytes)                                                               \
+    X(WRITE_BYTES, write_bytes) X(READ_OPS, read_ops) X(WRITE_OPS, write_ops)               \
+        X(META_OPS, meta_ops) X(READ_LATENCY, read_latency) X(WRITE_LATENCY, write_latency) \
+            X(META_LATENCY, meta_latency) X(READ_SHARE, read_share)                         \
+                X(READ_NODE_MIN, read_node_min) X(WRITE_NODE_MIN, write_node_min)           \
+                    X(READ_NODE_MEAN, read_node_mean) X(WRITE_NODE_MEAN, write_node_mean)   \
+                        X(READ_NODE_MAX, read_node_max) X(WRITE_NODE_MAX, write_node_max)   \
+                            X(ACTIVE, active) X(OBSERVED, observed)
+#define IOP_SERIES_ENUM(id, name) IOP_SERIES_##id,
+
+enum iop_series { IOP_TIMELINE_SERIES(IOP_SERIES_ENUM) IOP_SERIES_COUNT };
+
+struct iop_timeline {
+    iop_time start;
+    double bin_seconds;
+    struct iop_list series[IOP_SERIES_COUNT]; /* of double */
+};
+
+struct iop_node_totals {
+    const char *node;
+    uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops;
+};
+
+struct iop_profile {
+    struct iop_run_facts run;
+    const char *fs, *side;
+    bool final, shared_nodes;
+    uint64_t revision;
+    double seconds, observed, interval;
+    const char *attribution;
+    uint64_t threshold, small;
+    struct iop_counters counters; /* opens, closes and metadata operations */
+    struct iop_pattern pattern;
+    struct iop_latency latency;
+    struct iop_coverage coverage;
+    struct iop_list flags; /* of const char * */
+    struct iop_transfer transfer[IOP_DIRECTIONS];
+    struct iop_timeline timeline;
+    struct iop_list by_node; /* of struct iop_node_totals */
+};
+
+struct iop_rates {
+    double bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops;
+};
+
+struct iop_target_load {
+    const char *target;
+    struct iop_rates rates;
+};
+
+enum iop_ranking { IOP_BY_BYTES, IOP_BY_OPS, IOP_BY_META, IOP_RANKINGS };
+
+/* A job, user or unknown id that is among the top ones of at least one ranking. */
+struct iop_contributor {
+    const char *cluster, *job, *user;
+    uint64_t rank[IOP_RANKINGS];
+    struct iop_counters counters;
+};
+
+struct iop_load {
+    const char *fs, *side;
+    iop_time start, end;
+    uint64_t revision;
+    double heard, nodes;
+    struct iop_rates rates;
+    struct iop_latency latency;
+    struct iop_list targets;                  /* of struct iop_target_load */
+    struct iop_list jobs, users, unknown_ids; /* of struct iop_contributor */
+};
+
+struct iop_totals {
+    const char *fs, *side;
+    iop_time day; /* unknown in a sum of days */
+    iop_time first, last;
+    uint64_t revision;
+    uint64_t samples, resets;
+    struct iop_counters all, unattributed;
+};
+
+#endif
