@@ -1,0 +1,236 @@
+#include "runtime/plugin/config.h"
+
+#include "runtime/util/memory.h"
+#include "runtime/util/nearest.h"
+#include "runtime/util/scan.h"
+
+#include <errno.h>
+#include <ini.h>
+
+struct iop_config {
+    IOP_VECTOR(struct iop_section) sections;
+    IOP_VECTOR(struct iop_setting) settings;
+};
+
+struct iop_config *iop_config_create(void) {
+    return iop_alloc(sizeof(struct iop_config));
+}
+
+void iop_config_destroy(struct iop_config *config) {
+    if (!config)
+        return;
+    IOP_EACH (setting, config->settings) {
+        free(setting->section);
+        free(setting->key);
+        free(setting->value);
+        free(setting->origin);
+    }
+    free(config->settings.item);
+    free(config->sections.item);
+    free(config);
+}
+
+void iop_config_declare(struct iop_config *config, struct iop_section section) {
+    *IOP_PUSH(config->sections) = section;
+}
+
+static const struct iop_section *find_section(const struct iop_config *config, const char *name) {
+    IOP_EACH (section, config->sections)
+        if (strcmp(section->name, name) == 0)
+            return section;
+    return NULL;
+}
+
+const struct iop_option *iop_config_option(const struct iop_config *config, const char *section,
+                                           const char *key) {
+    const struct iop_section *found = find_section(config, section);
+    return found ? iop_option_named(found->options, key) : NULL;
+}
+
+static int unknown_section(const struct iop_config *config, const char *name,
+                           struct iop_error *err) {
+    struct iop_nearest nearest = { .word = name };
+    IOP_EACH (section, config->sections)
+        iop_nearest_offer(&nearest, section->name);
+    return iop_fail(err, "unknown section [%s]; the nearest is [%s]", name, nearest.best);
+}
+
+static int unknown_key(const struct iop_config *config, const struct iop_section *section,
+                       const char *key, struct iop_error *err) {
+    const char *where = section ? section->name : NULL;
+    IOP_EACH (other, config->sections)
+        if (iop_option_named(other->options, key))
+            return iop_fail(err, "this key belongs in [%s]", other->name);
+    if (!where)
+        return iop_fail(err, "a key needs a [section] above it");
+    struct iop_nearest nearest = { .word = key };
+    for (const struct iop_option *option = section->options; option && option->name; option++)
+        iop_nearest_offer(&nearest, option->name);
+    if (!nearest.best)
+        return iop_fail(err, "[%s] has no settings", where);
+    return iop_fail(err, "unknown key in [%s]; the nearest is \"%s\"", where, nearest.best);
+}
+
+/* Parses into a place of its own, where no struct is at hand. */
+static int parse_alone(const struct iop_option *option, const char *value, iop_time *parsed,
+                       struct iop_error *err) {
+    struct iop_option alone = *option;
+    void *place = iop_alloc(sizeof(max_align_t));
+    alone.offset = 0;
+    int rc = iop_option_parse(&alone, value, place, err);
+    memcpy(parsed, place, sizeof *parsed);
+    free(place);
+    return rc;
+}
+
+static int check(const struct iop_config *config, const char *name, const char *key,
+                 const char *value, struct iop_error *err) {
+    const struct iop_section *section = find_section(config, name);
+    if (!section && *name)
+        return unknown_section(config, name, err);
+    if (section && section->unchecked)
+        return 0;
+    const struct iop_option *option = iop_config_option(config, name, key);
+    if (!option)
+        return unknown_key(config, section, key, err);
+    return parse_alone(option, value, &(iop_time){ 0 }, err);
+}
+
+int iop_config_set(struct iop_config *config, const char *section, const char *key,
+                   const char *value, const char *origin, struct iop_error *err) {
+    if (check(config, section, key, value, err) != 0)
+        return iop_fail_at(err, "%s", origin);
+    *IOP_PUSH(config->settings) = (struct iop_setting){ iop_strdup(section), iop_strdup(key),
+                                                        iop_strdup(value), iop_strdup(origin) };
+    return 0;
+}
+
+/* inih as distributions build it tells its handler no line number, and splits lines of more than
+ * 200 bytes. So it is fed one line at a time, and a long value is taken from that line. */
+struct ini_file {
+    struct iop_config *config;
+    const char *path;
+    FILE *stream;
+    char *line;
+    size_t capacity;
+    int number, failed_line;
+    bool is_long;
+    struct iop_error *err;
+};
+
+static char *next_line(char *buffer, int size, void *context) {
+    struct ini_file *file = context;
+    if (file->failed_line || getline(&file->line, &file->capacity, file->stream) < 0)
+        return NULL;
+    file->number++;
+    file->line[strcspn(file->line, "\r\n")] = '\0';
+    /* Without its indent, or inih would take the line for more of the value above. */
+    file->is_long = snprintf(buffer, (size_t)size, "%s", iop_trim(file->line)) >= size;
+    return buffer;
+}
+
+static int take_setting(void *context, const char *section, const char *key, const char *value) {
+    struct ini_file *file = context;
+    if (file->is_long) {
+        char *whole = file->line + strcspn(file->line, "=:") + 1, *comment = strstr(whole, " ;");
+        if (comment)
+            *comment = '\0';
+        value = iop_trim(whole);
+    }
+    char *origin = iop_format("%s:%d: %s", file->path, file->number, key);
+    if (iop_config_set(file->config, section, key, value, origin, file->err) != 0)
+        file->failed_line = file->number;
+    free(origin);
+    return !file->failed_line;
+}
+
+int iop_config_read(struct iop_config *config, const char *path, struct iop_error *err) {
+    struct ini_file file = { .config = config, .path = path, .err = err };
+    file.stream = fopen(path, "re");
+    if (!file.stream)
+        return iop_fail(err, "%s: %s", path, strerror(errno));
+    int bad_line = ini_parse_stream(next_line, &file, take_setting, &file);
+    if (ferror(file.stream))
+        bad_line = iop_fail(err, "%s: %s", path, strerror(errno));
+    else if (bad_line != file.failed_line)
+        iop_error_set(err, "%s:%d: expected \"[section]\" or \"key = value\"", path, bad_line);
+    free(file.line);
+    fclose(file.stream);
+    return bad_line ? -1 : 0;
+}
+
+const struct iop_setting *iop_config_next(const struct iop_config *config, const char *section,
+                                          size_t *cursor) {
+    while (*cursor < config->settings.count) {
+        const struct iop_setting *setting = &config->settings.item[(*cursor)++];
+        if (strcmp(setting->section, section) == 0)
+            return setting;
+    }
+    return NULL;
+}
+
+static bool is_setting(const struct iop_setting *setting, const char *section, const char *key) {
+    return strcmp(setting->section, section) == 0 && strcmp(setting->key, key) == 0;
+}
+
+const char *iop_config_get(const struct iop_config *config, const char *section, const char *key) {
+    const char *value = NULL;
+    IOP_EACH (setting, config->settings)
+        if (is_setting(setting, section, key))
+            value = setting->value;
+    return value;
+}
+
+const char *iop_config_each(const struct iop_config *config, const char *section, const char *key,
+                            size_t *cursor) {
+    bool on_command_line = false;
+    IOP_EACH (setting, config->settings)
+        on_command_line |= is_setting(setting, section, key) && *setting->origin == '-';
+    const struct iop_setting *next = NULL;
+    while ((next = iop_config_next(config, section, cursor)))
+        if (is_setting(next, section, key) && (*next->origin == '-') == on_command_line)
+            return next->value;
+    return NULL;
+}
+
+static const char *value_of(const struct iop_config *config, const char *section,
+                            const struct iop_option *option) {
+    const char *value = iop_config_get(config, section, option->name);
+    return value ? value : option->fallback;
+}
+
+void iop_config_fill(const struct iop_config *config, const char *section, void *base) {
+    const struct iop_section *found = find_section(config, section);
+    struct iop_error checked_before;
+    for (const struct iop_option *option = found ? found->options : NULL; option && option->name;
+         option++) {
+        const char *value = value_of(config, section, option);
+        if (value)
+            iop_option_parse(option, value, base, &checked_before);
+        else if (option->type == IOP_OPT_TIME)
+            *(iop_time *)(void *)((char *)base + option->offset) = IOP_NO_TIME;
+    }
+}
+
+iop_time iop_config_duration(const struct iop_config *config, const char *section,
+                             const char *key) {
+    const struct iop_option *option = iop_config_option(config, section, key);
+    struct iop_error checked_before;
+    iop_time duration = 0;
+    if (option)
+        parse_alone(option, value_of(config, section, option), &duration, &checked_before);
+    return duration;
+}
+
+void *iop_instance_create(const struct iop_plugin *plugin, const struct iop_config *config) {
+    void *self = iop_alloc(plugin->size);
+    if (config)
+        iop_config_fill(config, plugin->name, self);
+    return self;
+}
+
+void iop_instance_destroy(const struct iop_plugin *plugin, void *self) {
+    if (self && plugin->release)
+        plugin->release(self);
+    free(self);
+}

@@ -1,0 +1,57 @@
+/* Settings from INI files and the command line, checked against option tables. */
+#ifndef IOP_RUNTIME_PLUGIN_CONFIG_H
+#define IOP_RUNTIME_PLUGIN_CONFIG_H
+
+#include "runtime/plugin/plugin.h"
+
+struct iop_section {
+    const char *name;
+    const struct iop_option *options;
+    bool unchecked; /* takes any key, which someone else checks */
+};
+
+struct iop_setting {
+    char *section, *key, *value;
+    char *origin; /* "site.conf:7: batch" or "--batch" */
+};
+
+struct iop_config;
+
+struct iop_config *iop_config_create(void);
+void iop_config_destroy(struct iop_config *config);
+
+/* Declare every section before adding settings. */
+void iop_config_declare(struct iop_config *config, struct iop_section section);
+
+/* NULL if there is none. */
+const struct iop_option *iop_config_option(const struct iop_config *config, const char *section,
+                                           const char *key);
+
+/* A later setting replaces an earlier one. */
+int iop_config_set(struct iop_config *config, const char *section, const char *key,
+                   const char *value, const char *origin, struct iop_error *err);
+int iop_config_read(struct iop_config *config, const char *path, struct iop_error *err);
+
+/* What was set, or NULL. */
+const char *iop_config_get(const struct iop_config *config, const char *section, const char *key);
+
+/* The next setting of a section, or NULL. *cursor starts at 0. */
+const struct iop_setting *iop_config_next(const struct iop_config *config, const char *section,
+                                          size_t *cursor);
+
+/* The next value of a setting that may be given several times, or NULL. Those on the command line
+ * replace those in files. *cursor starts at 0. */
+const char *iop_config_each(const struct iop_config *config, const char *section, const char *key,
+                            size_t *cursor);
+
+/* Fills the struct at `base` from a declared section, defaults included. */
+void iop_config_fill(const struct iop_config *config, const char *section, void *base);
+
+/* One duration of a section, for those who must agree with its owner. */
+iop_time iop_config_duration(const struct iop_config *config, const char *section, const char *key);
+
+/* A plugin's instance, with its options filled in unless `config` is NULL. */
+void *iop_instance_create(const struct iop_plugin *plugin, const struct iop_config *config);
+void iop_instance_destroy(const struct iop_plugin *plugin, void *self);
+
+#endif

@@ -1,0 +1,112 @@
+#include "runtime/plugin/option.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/scan.h"
+#include "schemas/buffer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+static int parse_flag(const char *text, bool *flag, struct iop_error *err) {
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+    for (size_t i = 0; i < sizeof words / sizeof words[0]; i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *flag = i % 2;
+            return 0;
+        }
+    }
+    return iop_fail(err, "expected true or false, got \"%s\"", text);
+}
+
+static int parse_choice(const char *const *choices, const char *text, unsigned *choice,
+                        struct iop_error *err) {
+    for (*choice = 0; choices[*choice]; ++*choice)
+        if (strcasecmp(text, choices[*choice]) == 0)
+            return 0;
+    struct iop_buffer list = { 0 };
+    for (size_t i = 0; choices[i]; i++)
+        iop_buffer_printf(&list, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    iop_error_set(err, "expected %s, got \"%s\"", iop_buffer_text(&list), text);
+    iop_buffer_free(&list);
+    return -1;
+}
+
+static int parse_real(const char *text, double *real, struct iop_error *err) {
+    char *end = NULL;
+    *real = strtod(text, &end);
+    if (*end || !isfinite(*real) || *real <= 0)
+        return iop_fail(err, "expected a number above zero, got \"%s\"", text);
+    return 0;
+}
+
+static int parse_time(const char *text, iop_time *time, struct iop_error *err) {
+    struct iop_moment moment;
+    iop_time ago = 0;
+    if (*text && text[strlen(text) - 1] >= 'a' && iop_parse_duration(text, &ago, err) == 0)
+        moment.earlier = iop_wall_clock() - ago;
+    else if (iop_parse_moment(text, &moment, err) != 0)
+        return -1;
+    *time = moment.earlier;
+    return 0;
+}
+
+static int check_range(const struct iop_option *option, uint64_t value, const char *text,
+                       struct iop_error *err) {
+    if (value >= option->min && (option->max == 0 || value <= option->max))
+        return 0;
+    const char *bound = value < option->min ? "at least" : "at most";
+    uint64_t limit = value < option->min ? option->min : option->max;
+    if (option->type == IOP_OPT_COUNT)
+        return iop_fail(err, "expected %s %" PRIu64 ", got \"%s\"", bound, limit, text);
+    struct iop_label label = option->type == IOP_OPT_SIZE ? iop_size_label((double)limit)
+                                                          : iop_duration_label((double)limit / 1e6);
+    return iop_fail(err, "expected %s %s, got \"%s\"", bound, label.text, text);
+}
+
+int iop_option_parse(const struct iop_option *option, const char *text, void *base,
+                     struct iop_error *err) {
+    void *place = (char *)base + option->offset;
+    switch (option->type) {
+    case IOP_OPT_TEXT:
+        *(const char **)place = text;
+        return *text ? 0 : iop_fail(err, "expected a value, got nothing");
+    case IOP_OPT_FLAG:
+        return parse_flag(text, place, err);
+    case IOP_OPT_CHOICE:
+        return parse_choice(option->choices, text, place, err);
+    case IOP_OPT_REAL:
+        return parse_real(text, place, err);
+    case IOP_OPT_TIME:
+        return parse_time(text, place, err);
+    case IOP_OPT_COUNT:
+        if (!iop_scan_count(text, place))
+            return iop_fail(err, "expected a whole number, got \"%s\"", text);
+        break;
+    case IOP_OPT_SIZE:
+        if (iop_parse_size(text, place, err) != 0)
+            return -1;
+        break;
+    case IOP_OPT_DURATION:
+        if (iop_parse_duration(text, place, err) != 0)
+            return -1;
+        break;
+    }
+    return check_range(option, *(const uint64_t *)place, text, err);
+}
+
+const struct iop_option *iop_option_named(const struct iop_option *options, const char *name) {
+    for (; options && options->name; options++)
+        if (strcmp(options->name, name) == 0)
+            return options;
+    return NULL;
+}
+
+const char *iop_option_kind(const struct iop_option *option) {
+    static const char *const kinds[] = {
+        [IOP_OPT_TEXT] = "TEXT",         [IOP_OPT_FLAG] = "BOOL",   [IOP_OPT_COUNT] = "N",
+        [IOP_OPT_SIZE] = "SIZE",         [IOP_OPT_TIME] = "TIME",   [IOP_OPT_REAL] = "NUMBER",
+        [IOP_OPT_DURATION] = "DURATION", [IOP_OPT_CHOICE] = "WORD",
+    };
+    return kinds[option->type];
+}

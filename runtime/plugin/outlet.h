@@ -1,0 +1,42 @@
+/* A sink, as its host holds it. */
+#ifndef IOP_RUNTIME_PLUGIN_OUTLET_H
+#define IOP_RUNTIME_PLUGIN_OUTLET_H
+
+#include "runtime/plugin/config.h"
+
+/* Set the first three, and leave the rest zero. */
+struct iop_outlet {
+    const struct iop_sink *sink;
+    const struct iop_config *config;
+    struct iop_sink_host host;
+    void *self;
+    struct iop_sink_needs needs;
+    struct iop_error failure; /* of a write; the next commit returns it */
+};
+
+/* Close it whether or not this succeeds. It may then be opened again. */
+int iop_outlet_open(struct iop_outlet *outlet, struct iop_error *err);
+void iop_outlet_close(struct iop_outlet *outlet);
+
+/* Passes over the types that the sink does not need. */
+void iop_outlet_write(struct iop_outlet *outlet, const struct iop_record *record);
+struct iop_output iop_outlet_input(struct iop_outlet *outlet);
+
+int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *positions, size_t count,
+                      struct iop_error *err);
+
+/* All the sinks of one command. Starts out zeroed. */
+struct iop_outlets {
+    struct iop_outlet *item;
+    size_t count, capacity;
+};
+
+/* Opens them all, and adds up their needs. */
+int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,
+                     struct iop_error *err);
+
+/* Commits each, even if another fails. */
+int iop_outlets_commit(struct iop_outlets *outlets, struct iop_error *err);
+void iop_outlets_free(struct iop_outlets *outlets);
+
+#endif

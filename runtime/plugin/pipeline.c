@@ -1,0 +1,118 @@
+#include "runtime/plugin/pipeline.h"
+
+struct stage {
+    const struct iop_processor *processor;
+    void *self;
+    struct iop_processor_host host;
+    struct iop_pipeline *pipeline;
+};
+
+struct iop_pipeline {
+    IOP_VECTOR(struct stage) stages;
+    char *stream;
+    uint64_t wanted;
+    struct iop_output results;
+};
+
+static void pass_on(struct iop_pipeline *pipeline, size_t first, const struct iop_record *record) {
+    for (size_t i = first; i < pipeline->stages.count; i++) {
+        struct stage *stage = &pipeline->stages.item[i];
+        if (stage->processor->takes & IOP_BIT(record->type))
+            stage->processor->process(stage->self, &stage->host, record);
+    }
+    if (pipeline->wanted & IOP_BIT(record->type)) {
+        struct iop_record result = *record;
+        result.stream = pipeline->stream;
+        pipeline->results.take(pipeline->results.context, &result);
+    }
+}
+
+static void take_input(void *pipeline, const struct iop_record *record) {
+    pass_on(pipeline, 0, record);
+}
+
+static void take_from_stage(void *context, const struct iop_record *record) {
+    struct stage *stage = context;
+    pass_on(stage->pipeline, (size_t)(stage - stage->pipeline->stages.item) + 1, record);
+}
+
+static bool is_needed(const struct iop_processor *const *processor, uint64_t wanted) {
+    for (const struct iop_processor *const *later = processor + 1; *later; later++)
+        if ((*processor)->gives & (*later)->takes && is_needed(later, wanted))
+            return true;
+    return (*processor)->gives & wanted;
+}
+
+struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, const char *stream) {
+    struct iop_pipeline *pipeline = iop_alloc(sizeof *pipeline);
+    pipeline->stream = iop_strdup(stream);
+    pipeline->wanted = plan->needs.types & IOP_RESULT_TYPES;
+    pipeline->results = plan->results;
+    for (const struct iop_processor *const *next = plan->processors; *next; next++)
+        if (is_needed(next, pipeline->wanted))
+            IOP_PUSH(pipeline->stages)->processor = *next;
+    IOP_EACH (stage, pipeline->stages) {
+        stage->self = iop_instance_create(&stage->processor->plugin, plan->config);
+        stage->pipeline = pipeline;
+        stage->host = (struct iop_processor_host){ .out = { take_from_stage, stage },
+                                                   .is_replay = stream != NULL,
+                                                   .detail = plan->needs.detail };
+    }
+    return pipeline;
+}
+
+void iop_pipeline_destroy(struct iop_pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    IOP_EACH (stage, pipeline->stages)
+        iop_instance_destroy(&stage->processor->plugin, stage->self);
+    free(pipeline->stages.item);
+    free(pipeline->stream);
+    free(pipeline);
+}
+
+const char *iop_pipeline_stream(const struct iop_pipeline *pipeline) {
+    return pipeline->stream;
+}
+
+struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline) {
+    return (struct iop_output){ take_input, pipeline };
+}
+
+void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_time arrival) {
+    IOP_EACH (stage, pipeline->stages) {
+        stage->host.position = position;
+        stage->host.arrival = arrival;
+    }
+}
+
+static struct stage *load_stage_name(struct iop_pipeline *pipeline, struct iop_state *state) {
+    const char *name = NULL;
+    struct stage *found = NULL;
+    iop_state_text(state, &name);
+    IOP_EACH (stage, pipeline->stages)
+        if (iop_compare_text(stage->processor->plugin.name, name) == 0)
+            found = stage;
+    free((char *)name);
+    return found;
+}
+
+/* By name, so that a processor that is new since the state was saved simply starts empty. */
+void iop_pipeline_persist(struct iop_pipeline *pipeline, struct iop_state *state) {
+    size_t count = iop_state_count(state, pipeline->stages.count);
+    for (size_t i = 0; i < count; i++) {
+        struct stage *stage =
+            state->loading ? load_stage_name(pipeline, state) : &pipeline->stages.item[i];
+        if (!stage) {
+            iop_state_require(state, false);
+            return;
+        }
+        if (!state->loading)
+            iop_state_text(state, &(const char *){ stage->processor->plugin.name });
+        state->version = stage->processor->state_version;
+        iop_state_u32(state, &state->version);
+        if (!iop_state_require(state, state->version <= stage->processor->state_version))
+            return;
+        stage->processor->persist(stage->self, state);
+    }
+}

@@ -1,0 +1,136 @@
+#include "runtime/plugin/state.h"
+
+#include "schemas/pack.h"
+
+struct iop_state iop_state_saver(struct iop_buffer *out) {
+    return (struct iop_state){ .out = out };
+}
+
+struct iop_state iop_state_loader(const char *bytes, size_t size, struct iop_names *names) {
+    return (struct iop_state){
+        .loading = true, .in = bytes, .size = size, .names = names, .zone = iop_zone_create()
+    };
+}
+
+bool iop_state_finish(struct iop_state *state) {
+    msgpack_zone_free(state->zone);
+    state->zone = NULL;
+    return iop_state_require(state, state->offset == state->size);
+}
+
+bool iop_state_require(struct iop_state *state, bool holds) {
+    state->failed |= state->loading && !holds;
+    return !state->failed;
+}
+
+static msgpack_object next(struct iop_state *state) {
+    msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
+    if (!iop_state_require(state, state->offset < state->size))
+        return object;
+    int result = msgpack_unpack(state->in, state->size, &state->offset, state->zone, &object);
+    if (!iop_state_require(state, result > 0))
+        object.type = MSGPACK_OBJECT_NIL;
+    return object;
+}
+
+void iop_state_i64(struct iop_state *state, int64_t *value) {
+    if (!state->loading) {
+        msgpack_packer packer = iop_packer(state->out);
+        msgpack_pack_int64(&packer, *value);
+        return;
+    }
+    msgpack_object object = next(state);
+    bool good = iop_state_require(state, object.type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
+                                             object.type == MSGPACK_OBJECT_NEGATIVE_INTEGER);
+    *value = good ? object.via.i64 : 0;
+}
+
+void iop_state_u64(struct iop_state *state, uint64_t *value) {
+    iop_state_i64(state, (int64_t *)value);
+}
+
+static uint64_t bounded(struct iop_state *state, uint64_t value, uint64_t most) {
+    iop_state_u64(state, &value);
+    return iop_state_require(state, value <= most) ? value : 0;
+}
+
+void iop_state_u32(struct iop_state *state, uint32_t *value) {
+    *value = (uint32_t)bounded(state, *value, UINT32_MAX);
+}
+
+bool iop_state_has(struct iop_state *state, bool present) {
+    return bounded(state, present, 1);
+}
+
+void iop_state_bool(struct iop_state *state, bool *value) {
+    *value = iop_state_has(state, *value);
+}
+
+void iop_state_side(struct iop_state *state, enum iop_side *side) {
+    *side = (enum iop_side)bounded(state, *side, IOP_SERVER);
+}
+
+size_t iop_state_count(struct iop_state *state, size_t count) {
+    return bounded(state, count, state->size - state->offset);
+}
+
+/* By their bits, which is exact, and one byte for the many zeros. */
+void iop_state_reals(struct iop_state *state, double *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        int64_t bits = 0;
+        memcpy(&bits, &values[i], sizeof bits);
+        iop_state_i64(state, &bits);
+        memcpy(&values[i], &bits, sizeof bits);
+    }
+}
+
+void iop_state_sum(struct iop_state *state, struct iop_sum *sum) {
+    iop_state_reals(state, &sum->high, 1);
+    iop_state_reals(state, &sum->low, 1);
+}
+
+void iop_state_rate_sum(struct iop_state *state, struct iop_rate_sum *rates) {
+    iop_state_sum(state, &rates->sum);
+    rates->terms = (long)bounded(state, (uint64_t)rates->terms, INT32_MAX);
+}
+
+void iop_state_counters(struct iop_state *state, struct iop_counters *counters) {
+    counters->present = bounded(state, counters->present, IOP_ALL_COUNTERS);
+    IOP_EACH_BIT (i, counters->present)
+        iop_state_u64(state, &counters->value[i]);
+}
+
+/* Returns whether a text was loaded. */
+static bool transfer_text(struct iop_state *state, const char *text, const char **bytes,
+                          size_t *size) {
+    if (!state->loading) {
+        msgpack_packer packer = iop_packer(state->out);
+        iop_pack_text(&packer, text);
+        return false;
+    }
+    msgpack_object object = next(state);
+    return object.type != MSGPACK_OBJECT_NIL &&
+           iop_state_require(state, iop_unpack_bytes(&object, bytes, size));
+}
+
+void iop_state_text(struct iop_state *state, const char **text) {
+    const char *bytes = NULL;
+    size_t size = 0;
+    if (transfer_text(state, *text, &bytes, &size))
+        *text = memcpy(iop_alloc(size + 1), bytes, size);
+}
+
+void iop_state_name(struct iop_state *state, const struct iop_name **name) {
+    const char *bytes = NULL;
+    size_t size = 0;
+    if (transfer_text(state, *name ? (*name)->text : NULL, &bytes, &size))
+        *name = iop_intern(state->names, bytes, size);
+}
+
+void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts) {
+    IOP_STATE_LENGTH(state, *hosts);
+    IOP_EACH (host, *hosts) {
+        iop_state_name(state, host);
+        iop_state_require(state, *host != NULL);
+    }
+}

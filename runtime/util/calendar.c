@@ -1,0 +1,163 @@
+#include "runtime/util/calendar.h"
+
+#include "runtime/util/memory.h"
+#include "runtime/util/scan.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* Reads "Z", "UTC", "+02", "+0200" or "+02:00" as the whole of `text`. */
+static bool scan_offset(const char *text, long *seconds) {
+    *seconds = 0;
+    if (strcmp(text, "Z") == 0 || strcasecmp(text, "UTC") == 0 || strcasecmp(text, "GMT") == 0)
+        return true;
+    struct tm fields = { 0 };
+    const char *end = *text == '+' || *text == '-' ? strptime(text, "%z", &fields) : NULL;
+    *seconds = fields.tm_gmtoff;
+    return end && *end == '\0' && labs(*seconds) <= 24L * 3600;
+}
+
+int iop_set_timezone(const char *zone, struct iop_error *err) {
+    long offset = 0;
+    char rule[4096];
+    if (strcmp(zone, "local") == 0) {
+        tzset();
+        return 0;
+    }
+    if (scan_offset(zone, &offset)) { /* POSIX counts offsets westward */
+        long minutes = labs(offset) / 60;
+        snprintf(rule, sizeof rule, offset ? "<%c%02ld%02ld>%c%ld:%02ld" : "UTC0",
+                 offset < 0 ? '-' : '+', minutes / 60, minutes % 60, offset < 0 ? '+' : '-',
+                 minutes / 60, minutes % 60);
+    } else { /* the C library would take an unknown name for UTC */
+        struct stat status;
+        const char *folder = getenv("TZDIR");
+        snprintf(rule, sizeof rule, ":%s/%s", folder ? folder : "/usr/share/zoneinfo", zone);
+        if (stat(rule + 1, &status) != 0 || !S_ISREG(status.st_mode))
+            return iop_fail(err, "unknown time zone \"%s\"; try UTC, Europe/Berlin or +02:00",
+                            zone);
+    }
+    setenv("TZ", rule, 1);
+    tzset();
+    return 0;
+}
+
+static const char *scan_fraction(const char *text, iop_time *microseconds) {
+    *microseconds = 0;
+    if ((*text != '.' && *text != ',') || !iop_is_digit(text[1]))
+        return text;
+    text++;
+    for (iop_time weight = IOP_SECOND / 10; iop_is_digit(*text); weight /= 10)
+        *microseconds += (*text++ - '0') * weight;
+    return text;
+}
+
+static const char *scan_first_of(const char *text, const char *const *formats, struct tm *fields) {
+    for (; *formats; formats++) {
+        struct tm tried = *fields;
+        const char *end = strptime(text, *formats, &tried);
+        if (end && tried.tm_year >= 70 && tried.tm_year < 300) {
+            *fields = tried;
+            return end;
+        }
+    }
+    return NULL;
+}
+
+/* Returns what follows the date and the time of day, or NULL. */
+static const char *scan_date(const char *text, struct tm *fields, iop_time *fraction) {
+    static const char *const dates[] = { "%Y-%m-%d", "%Y/%m/%d",  "%d.%m.%Y", "%d %b %Y",
+                                         "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", NULL };
+    static const char *const times[] = { "T%H:%M:%S", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S",
+                                         "T%H:%M",    " %H:%M",       "",          NULL };
+    const char *rest = scan_first_of(text, dates, fields);
+    rest = rest ? scan_first_of(rest, times, fields) : NULL;
+    struct tm normal = *fields;
+    timegm(&normal);
+    if (!rest || normal.tm_mday != fields->tm_mday)
+        return NULL;
+    return iop_skip_blanks(scan_fraction(rest, fraction));
+}
+
+/* Tries the offsets in effect a day before and a day after. */
+static bool resolve_local(time_t as_utc, time_t *earlier, time_t *later) {
+    bool found = false;
+    for (time_t shift = -86400; shift <= 86400; shift += 2L * 86400) {
+        struct tm near, check;
+        localtime_r(&(time_t){ as_utc + shift }, &near);
+        time_t candidate = as_utc - near.tm_gmtoff;
+        if (localtime_r(&candidate, &check)->tm_gmtoff != near.tm_gmtoff)
+            continue;
+        *earlier = found ? *earlier : candidate;
+        *later = candidate;
+        found = true;
+    }
+    return found;
+}
+
+int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_error *err) {
+    uint64_t epoch = 0;
+    iop_time fraction = 0;
+    struct tm fields = { 0 };
+    long offset = 0;
+    time_t earlier = 0, later = 0;
+    const char *rest = iop_scan_digits(text, &epoch);
+    if (rest && *scan_fraction(rest, &fraction) == '\0' && epoch < IOP_TIME_LIMIT / IOP_SECOND) {
+        earlier = later = (time_t)epoch;
+    } else {
+        rest = scan_date(text, &fields, &fraction);
+        if (!rest || (*rest && !scan_offset(rest, &offset)))
+            return iop_fail(err,
+                            "expected a time such as 2024-03-31T14:05:00 or seconds since "
+                            "1970, got \"%.60s\"%s",
+                            text,
+                            strchr(text, '/') ? " (day and month could be either way round)" : "");
+        earlier = later = timegm(&fields) - offset;
+        if (!*rest && !resolve_local(earlier, &earlier, &later))
+            return iop_fail(err, "clocks skip %s in this time zone; check --timezone", text);
+    }
+    if (earlier < 0)
+        return iop_fail(err, "%s is before 1970", text);
+    *moment = (struct iop_moment){ earlier * IOP_SECOND + fraction, later * IOP_SECOND + fraction };
+    return 0;
+}
+
+static struct iop_label format_time(iop_time time, bool with_zone) {
+    struct iop_label label = { "-" };
+    struct tm fields;
+    if (time != IOP_NO_TIME && localtime_r(&(time_t){ time / IOP_SECOND }, &fields))
+        strftime(label.text, sizeof label.text, with_zone ? "%F %T %Z" : "%F %T", &fields);
+    return label;
+}
+
+struct iop_label iop_time_label(iop_time time) {
+    return format_time(time, false);
+}
+
+struct iop_label iop_zoned_time_label(iop_time time) {
+    return format_time(time, true);
+}
+
+static iop_time read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * IOP_SECOND + now.tv_nsec / 1000;
+}
+
+iop_time iop_wall_clock(void) {
+    return read_clock(CLOCK_REALTIME);
+}
+
+iop_time iop_steady_clock(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+iop_time iop_uptime(void) {
+    return read_clock(CLOCK_BOOTTIME);
+}
+
+void iop_sleep(iop_time duration) {
+    if (duration > 0)
+        nanosleep(&(struct timespec){ duration / IOP_SECOND, duration % IOP_SECOND * 1000 }, NULL);
+}

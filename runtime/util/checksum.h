@@ -1,0 +1,10 @@
+#ifndef IOP_RUNTIME_UTIL_CHECKSUM_H
+#define IOP_RUNTIME_UTIL_CHECKSUM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The CRC-32 of zlib and gzip, which the agent does not link. */
+uint32_t iop_checksum(const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,51 @@
+#include "runtime/util/error.h"
+
+#include "schemas/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void iop_error_set(struct iop_error *err, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(err->text, sizeof err->text, format, arguments);
+    va_end(arguments);
+}
+
+void iop_error_prefix(struct iop_error *err, const char *format, ...) {
+    struct iop_error place, cause = *err;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(place.text, sizeof place.text, format, arguments);
+    va_end(arguments);
+    iop_error_set(err, "%s: %s", place.text, cause.text);
+}
+
+void iop_say(const char *format, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    struct iop_buffer line = { 0 };
+    iop_write_printable(&line, text);
+    const char *over_progress_bar = isatty(STDERR_FILENO) ? "\r\x1b[K" : "";
+    fprintf(stderr, "%s%s: %s\n", over_progress_bar, program_invocation_short_name,
+            iop_buffer_text(&line));
+    iop_buffer_free(&line);
+}
+
+void iop_trouble_report(struct iop_trouble *trouble, const char *subject, const char *text) {
+    if (strcmp(trouble->last.text, text) == 0)
+        return;
+    iop_error_set(&trouble->last, "%s", text);
+    iop_say("%s: %s", subject, text);
+}
+
+void iop_trouble_clear(struct iop_trouble *trouble, const char *subject) {
+    if (*trouble->last.text)
+        iop_say("%s: working again", subject);
+    *trouble->last.text = '\0';
+}

@@ -1,0 +1,21 @@
+/* A hash table from byte strings to pointers. */
+#ifndef IOP_RUNTIME_UTIL_MAP_H
+#define IOP_RUNTIME_UTIL_MAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts out zeroed. It copies its keys, and does not own its values, which are never NULL. */
+struct iop_map {
+    struct iop_map_slot *slot;
+    size_t count, capacity;
+};
+
+uint64_t iop_hash(const void *bytes, size_t size);
+
+void *iop_map_get(const struct iop_map *map, const void *key, size_t size);
+void iop_map_put(struct iop_map *map, const void *key, size_t size, void *value);
+void iop_map_remove(struct iop_map *map, const void *key, size_t size);
+void iop_map_free(struct iop_map *map);
+
+#endif

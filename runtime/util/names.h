@@ -1,0 +1,24 @@
+/* Interns the names of nodes, file systems and reporters. They are never freed one by one, so
+ * nothing that keeps changing, such as job ids, belongs here. One thread at a time. */
+#ifndef IOP_RUNTIME_UTIL_NAMES_H
+#define IOP_RUNTIME_UTIL_NAMES_H
+
+#include "runtime/util/error.h"
+#include "schemas/input.h"
+
+struct iop_names;
+
+struct iop_names *iop_names_create(void);
+void iop_names_destroy(struct iop_names *names);
+
+const struct iop_name *iop_intern(struct iop_names *names, const char *text, size_t length);
+const struct iop_name *iop_intern_text(struct iop_names *names, const char *text);
+
+/* For a name from outside, which may be empty or too long. */
+int iop_intern_checked(struct iop_names *names, const char *text, const struct iop_name **name,
+                       struct iop_error *err);
+
+/* The length of a host's name without its domain. */
+size_t iop_short_length(const char *host);
+
+#endif

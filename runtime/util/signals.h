@@ -1,0 +1,20 @@
+/* Signals, turned into flags that any thread may look at. */
+#ifndef IOP_RUNTIME_UTIL_SIGNALS_H
+#define IOP_RUNTIME_UTIL_SIGNALS_H
+
+#include <stdbool.h>
+
+/* SIGTERM and SIGINT then ask for a stop, and a second one ends the program at once. With
+ * `reloads`, SIGHUP asks for a reload. SIGPIPE and SIGXFSZ become errors of the write. */
+void iop_signals_watch(bool reloads);
+
+/* An eventfd that is written to at each signal. */
+int iop_signals_fd(void);
+
+bool iop_stop_requested(void);
+void iop_request_stop(void);
+
+/* True once for each request. */
+bool iop_take_reload_request(void);
+
+#endif
