@@ -1,0 +1,34 @@
+/* A run's life: the job events and samples that tell of it, its end, and being forgotten.
+ * Every change goes out as a run change, and its start and end also as results. */
+#ifndef IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
+#define IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
+
+#include "processors/attribute/runs.h"
+
+struct iop_lifecycle {
+    struct iop_runs runs;
+    unsigned strategy;
+    iop_time max_gap, linger;
+    iop_time front; /* the highest watermark: what lies before it cannot change */
+};
+
+void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                         const struct iop_job *job);
+
+/* The run that a sample's job id means, or NULL. With `infer`, a number is always a job.
+ * Sets *node to the sample's place among the run's nodes. */
+struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
+                                       const struct iop_processor_host *host,
+                                       const struct iop_sample *sample, bool infer, uint32_t *node);
+
+/* Notes that the run held a node at the same moment as another. */
+void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_processor_host *host,
+                         struct iop_run *run);
+
+/* `horizon` is the lowest watermark. */
+void iop_lifecycle_advance(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                           iop_time horizon);
+
+void iop_lifecycle_finish(struct iop_lifecycle *life, const struct iop_processor_host *host);
+
+#endif

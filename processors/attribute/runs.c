@@ -1,0 +1,173 @@
+#include "processors/attribute/runs.h"
+
+#include "runtime/plugin/facts.h"
+
+struct iop_run *iop_runs_with_id(const struct iop_runs *runs, const char *id) {
+    return iop_map_get(&runs->by_id, id, strlen(id));
+}
+
+static void link_by_id(struct iop_runs *runs, struct iop_run *run) {
+    run->same_id = iop_runs_with_id(runs, run->facts.job);
+    iop_map_put(&runs->by_id, run->facts.job, strlen(run->facts.job), run);
+}
+
+static void unlink_by_id(struct iop_runs *runs, const struct iop_run *run) {
+    const char *id = run->facts.job;
+    struct iop_run *first = iop_runs_with_id(runs, id), **link = &first;
+    while (*link != run)
+        link = &(*link)->same_id;
+    *link = run->same_id;
+    if (first)
+        iop_map_put(&runs->by_id, id, strlen(id), first);
+    else
+        iop_map_remove(&runs->by_id, id, strlen(id));
+}
+
+struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start) {
+    struct iop_run *run = iop_alloc(sizeof *run);
+    run->facts =
+        (struct iop_run_facts){ .job = iop_strdup(id), .start = start, .end = IOP_NO_TIME };
+    run->last = start;
+    run->due = IOP_FOREVER;
+    run->slot = runs->free_slots.count ? runs->free_slots.item[--runs->free_slots.count]
+                                       : (uint32_t)runs->by_slot.count;
+    IOP_AT(runs->by_slot, run->slot) = run;
+    link_by_id(runs, run);
+    return run;
+}
+
+static void free_run(struct iop_run *run) {
+    if (!run)
+        return;
+    iop_facts_free(&run->facts);
+    free(run->nodes.item);
+    free(run);
+}
+
+void iop_runs_remove(struct iop_runs *runs, struct iop_run *run) {
+    IOP_EACH (node, run->nodes) {
+        struct iop_holds *holds = iop_holds_on(runs, *node);
+        size_t kept = 0;
+        IOP_EACH (hold, *holds)
+            if (hold->run != run)
+                holds->item[kept++] = *hold;
+        holds->count = kept;
+    }
+    unlink_by_id(runs, run);
+    runs->by_slot.item[run->slot] = NULL;
+    *IOP_PUSH(runs->free_slots) = run->slot;
+    free_run(run);
+}
+
+struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run *run,
+                                    const struct iop_name *node) {
+    const struct iop_holds *holds = iop_holds_on(runs, node);
+    for (size_t i = holds->count; i-- > 0;)
+        if (holds->item[i].run == run)
+            return &holds->item[i];
+    return NULL;
+}
+
+void iop_runs_reorder(struct iop_runs *runs, struct iop_hold *hold) {
+    const struct iop_holds *holds = iop_holds_on(runs, hold->run->nodes.item[hold->node]);
+    struct iop_hold moved = *hold;
+    moved.until = IOP_MIN(moved.to, iop_run_end(moved.run));
+    for (; hold > holds->item && hold[-1].until > moved.until; hold--)
+        hold[0] = hold[-1];
+    for (; hold + 1 < holds->item + holds->count && hold[1].until < moved.until; hold++)
+        hold[0] = hold[1];
+    *hold = moved;
+}
+
+struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
+                               const struct iop_name *node) {
+    struct iop_hold *hold = iop_runs_find_hold(runs, run, node);
+    if (hold)
+        return hold;
+    struct iop_holds *holds = iop_holds_on(runs, node);
+    hold = IOP_PUSH(*holds);
+    *hold = (struct iop_hold){
+        .run = run, .node = (uint32_t)run->nodes.count, .passive = true, .to = IOP_FOREVER
+    };
+    *IOP_PUSH(run->nodes) = node;
+    run->facts.nodes = run->nodes.count;
+    iop_runs_reorder(runs, hold);
+    return iop_runs_find_hold(runs, run, node);
+}
+
+void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
+    if (run->facts.end == end)
+        return;
+    run->facts.end = end;
+    IOP_EACH (node, run->nodes)
+        iop_runs_reorder(runs, iop_runs_find_hold(runs, run, *node));
+}
+
+static void persist_run(struct iop_run *run, struct iop_state *state) {
+    iop_facts_persist(&run->facts, state);
+    iop_state_hosts(state, &run->nodes);
+    iop_state_bool(state, &run->inferred);
+    iop_state_bool(state, &run->scheduled);
+    iop_state_bool(state, &run->shared_nodes);
+    iop_state_bool(state, &run->announced);
+    iop_state_bool(state, &run->concluded);
+    iop_state_i64(state, &run->last);
+    iop_state_u64(state, &run->open_holds);
+    iop_state_u64(state, &run->samples);
+    iop_state_u64(state, &run->revision);
+    iop_state_i64(state, &run->due);
+}
+
+/* A run's holds are saved with it, because the order of nodes differs between processes. */
+static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop_state *state) {
+    for (uint32_t i = 0; i < run->nodes.count && !state->failed; i++) {
+        struct iop_holds *holds = iop_holds_on(runs, run->nodes.item[i]);
+        struct iop_hold *hold =
+            state->loading ? IOP_PUSH(*holds) : iop_runs_find_hold(runs, run, run->nodes.item[i]);
+        iop_state_bool(state, &hold->passive);
+        iop_state_i64(state, &hold->from);
+        iop_state_i64(state, &hold->to);
+        if (state->loading) {
+            hold->run = run;
+            hold->node = i;
+            iop_runs_reorder(runs, hold);
+        }
+    }
+}
+
+void iop_runs_persist(struct iop_runs *runs, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, runs->by_slot);
+    for (uint32_t slot = 0; slot < runs->by_slot.count; slot++) {
+        struct iop_run **run = &runs->by_slot.item[slot];
+        if (!iop_state_has(state, *run != NULL))
+            continue;
+        if (state->loading)
+            *run = iop_alloc(sizeof **run);
+        (*run)->slot = slot;
+        persist_run(*run, state);
+        persist_holds(runs, *run, state);
+        if (state->loading && iop_state_require(state, (*run)->facts.job != NULL))
+            link_by_id(runs, *run);
+    }
+    IOP_STATE_LENGTH(state, runs->free_slots);
+    IOP_EACH (slot, runs->free_slots)
+        iop_state_u32(state, slot);
+    IOP_STATE_LENGTH(state, runs->deadlines);
+    IOP_EACH (deadline, runs->deadlines) {
+        iop_state_i64(state, &deadline->key);
+        iop_state_u64(state, &deadline->index);
+        iop_state_require(state, deadline->index < runs->by_slot.count);
+    }
+}
+
+void iop_runs_free(struct iop_runs *runs) {
+    IOP_EACH (run, runs->by_slot)
+        free_run(*run);
+    IOP_EACH (holds, runs->by_node)
+        free(holds->item);
+    free(runs->by_slot.item);
+    free(runs->free_slots.item);
+    free(runs->by_node.item);
+    free(runs->deadlines.item);
+    iop_map_free(&runs->by_id);
+}

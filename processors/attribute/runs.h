@@ -1,0 +1,82 @@
+/* The runs that are known, and which of them hold each node when. */
+#ifndef IOP_PROCESSORS_ATTRIBUTE_RUNS_H
+#define IOP_PROCESSORS_ATTRIBUTE_RUNS_H
+
+#include "runtime/plugin/plugin.h"
+#include "runtime/util/heap.h"
+#include "runtime/util/hostlist.h"
+#include "runtime/util/map.h"
+
+struct iop_run {
+    struct iop_run_facts facts;
+    struct iop_hosts nodes;
+    uint32_t slot;
+    bool inferred;  /* known only from the job ids of samples */
+    bool scheduled; /* told of as a whole, rather than node by node */
+    bool shared_nodes;
+    bool announced, concluded; /* its start, and its end, have gone out as results */
+    iop_time last;             /* the end of its latest sample, or its latest node's epilog */
+    uint64_t open_holds;       /* nodes that have had their prolog but not their epilog */
+    uint64_t samples, revision;
+    iop_time due;            /* its key in the deadline queue */
+    struct iop_run *same_id; /* ids come back after a requeue */
+};
+
+struct iop_hold {
+    struct iop_run *run;
+    uint32_t node;     /* index into the run's nodes */
+    bool passive;      /* only a job id in a sample puts the run here, so it claims nothing else */
+    iop_time from, to; /* the node's own prolog and epilog, else 0 and IOP_FOREVER */
+    iop_time until;    /* the earlier of `to` and the run's end */
+};
+
+/* Sorted by `until`, so that a sample need only look at the last few. */
+struct iop_holds {
+    struct iop_hold *item;
+    size_t count, capacity;
+};
+
+/* Starts out zeroed. */
+struct iop_runs {
+    IOP_VECTOR(struct iop_run *) by_slot;
+    IOP_VECTOR(uint32_t) free_slots;
+    IOP_VECTOR(struct iop_holds) by_node;
+    struct iop_map by_id;
+    struct iop_heap deadlines;
+};
+
+static inline iop_time iop_run_end(const struct iop_run *run) {
+    return run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
+}
+
+static inline iop_time iop_hold_begin(const struct iop_hold *hold) {
+    return IOP_MAX(hold->from, hold->run->facts.start);
+}
+
+static inline struct iop_holds *iop_holds_on(struct iop_runs *runs, const struct iop_name *node) {
+    return &IOP_AT(runs->by_node, node->id);
+}
+
+struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start);
+void iop_runs_remove(struct iop_runs *runs, struct iop_run *run);
+
+/* The first of a chain, or NULL. */
+struct iop_run *iop_runs_with_id(const struct iop_runs *runs, const char *id);
+
+/* A hold is valid until the next change to the holds of its node. */
+struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run *run,
+                                    const struct iop_name *node);
+
+/* Finds the hold, or adds a passive one. */
+struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
+                               const struct iop_name *node);
+
+/* Call after a change to the hold's `to`. */
+void iop_runs_reorder(struct iop_runs *runs, struct iop_hold *hold);
+
+void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end);
+
+void iop_runs_persist(struct iop_runs *runs, struct iop_state *state);
+void iop_runs_free(struct iop_runs *runs);
+
+#endif

@@ -1,0 +1,303 @@
+/* Each file system's rates in fixed intervals, and who caused them. */
+#include "processors/load/tally.h"
+#include "runtime/plugin/facts.h"
+#include "runtime/plugin/lane.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/heap.h"
+
+struct bin {
+    iop_time start, end;
+    iop_time heard; /* node-microseconds covered by samples */
+    struct iop_amounts all;
+    struct iop_tally targets, jobs, unknown_ids;
+};
+
+struct node {
+    const struct iop_name *name;
+    iop_time first, last; /* the span of its samples */
+};
+
+struct lane {
+    struct iop_lane key;
+    struct iop_heap bins; /* the open ones, by their ends */
+    struct iop_map bin_by_start;
+    IOP_VECTOR(struct node) nodes;
+    IOP_VECTOR(uint32_t) node_by_name; /* 1 + its index */
+    iop_time closed_until;
+};
+
+struct run {
+    struct iop_run_facts facts;
+    const char *key;
+};
+
+struct load {
+    iop_time interval;
+    uint64_t top;
+    IOP_VECTOR(struct run) runs; /* by slot */
+    struct iop_lanes lanes;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(load, interval, DURATION), .fallback = "60s", .min = 100000, .max = IOP_DAY,
+      .help = "The length of time that one load record covers." },
+    { IOP_OPTION(load, top, COUNT), .fallback = "5", .min = 1, .max = 1000,
+      .help = "How many jobs, users and unknown ids each ranking lists." },
+    { 0 },
+};
+
+static void index_bin(struct lane *lane, struct bin *bin) {
+    iop_map_put(&lane->bin_by_start, &bin->start, sizeof bin->start, bin);
+}
+
+static struct bin *bin_at(const struct load *self, struct lane *lane, iop_time start) {
+    struct bin *bin = iop_map_get(&lane->bin_by_start, &start, sizeof start);
+    if (!bin) {
+        bin = iop_alloc(sizeof *bin);
+        bin->start = start;
+        bin->end = start + self->interval;
+        index_bin(lane, bin);
+        iop_heap_push(&lane->bins, (struct iop_heap_entry){ bin->end, .pointer = bin });
+    }
+    return bin;
+}
+
+/* Returns where the part of the sample begins that the node's earlier samples did not cover. */
+static iop_time note_node(struct lane *lane, const struct iop_sample *sample) {
+    uint32_t *place = &IOP_AT(lane->node_by_name, sample->node->id);
+    if (*place == 0) {
+        *IOP_PUSH(lane->nodes) = (struct node){ sample->node, sample->t0, sample->t0 };
+        *place = (uint32_t)lane->nodes.count;
+    }
+    struct node *node = &lane->nodes.item[*place - 1];
+    iop_time uncovered = IOP_MAX(sample->t0, node->last);
+    node->first = IOP_MIN(node->first, sample->t0);
+    node->last = IOP_MAX(node->last, sample->t1);
+    return uncovered;
+}
+
+static iop_time overlap(const struct bin *bin, iop_time begin, iop_time end) {
+    return IOP_MAX(0, IOP_MIN(end, bin->end) - IOP_MAX(begin, bin->start));
+}
+
+static void add_to_bin(const struct load *self, struct bin *bin,
+                       const struct iop_attribution *attribution, uint64_t nonzero) {
+    const struct iop_sample *sample = attribution->sample;
+    const struct iop_counters *counters = &sample->counters;
+    double part = (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
+    iop_amounts_add(&bin->all, counters, nonzero, part);
+    if (sample->side == IOP_SERVER)
+        iop_amounts_add(
+            iop_tally_get(&bin->targets, sample->node->text, &(struct iop_run_facts){ 0 }),
+            counters, nonzero, part);
+    if (!nonzero)
+        return;
+    if (sample->job && attribution->share_count == 0)
+        iop_amounts_add(iop_tally_get(&bin->unknown_ids, sample->job,
+                                      &(struct iop_run_facts){ .job = sample->job }),
+                        counters, nonzero, part);
+    for (size_t i = 0; i < attribution->share_count; i++) {
+        const struct iop_share *share = &attribution->shares[i];
+        const struct run *run = &self->runs.item[share->slot];
+        iop_time inside = overlap(bin, share->begin, share->end);
+        if (inside > 0 && share->divisor > 0)
+            iop_amounts_add(iop_tally_get(&bin->jobs, run->key, &run->facts), counters, nonzero,
+                            (double)inside / (double)share->divisor);
+    }
+}
+
+static void add(struct load *self, const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
+    if (attribution->overlong)
+        return;
+    struct lane *lane = iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof *lane);
+    iop_time uncovered = note_node(lane, sample);
+    uint64_t nonzero = iop_counters_nonzero(&sample->counters);
+    iop_time start = iop_round_down(IOP_MAX(sample->t0, lane->closed_until), self->interval);
+    for (; start < sample->t1; start += self->interval) {
+        struct bin *bin = bin_at(self, lane, start);
+        bin->heard += overlap(bin, uncovered, sample->t1);
+        add_to_bin(self, bin, attribution, nonzero);
+    }
+}
+
+/* A node is expected from its first sample until it has been away for a day. */
+static double share_heard(const struct lane *lane, const struct bin *bin) {
+    iop_time expected = 0;
+    IOP_EACH (node, lane->nodes)
+        if (node->last + IOP_DAY > bin->start)
+            expected += overlap(bin, node->first, IOP_FOREVER);
+    return (double)bin->heard / (double)IOP_MAX(expected, 1);
+}
+
+static int compare_targets(const void *a, const void *b) {
+    return strverscmp(((const struct iop_target_load *)a)->target,
+                      ((const struct iop_target_load *)b)->target);
+}
+
+static struct iop_list list_targets(const struct iop_tally *targets, double seconds) {
+    struct iop_target_load *list = iop_alloc(targets->count * sizeof *list);
+    for (size_t i = 0; i < targets->count; i++)
+        list[i] =
+            (struct iop_target_load){ targets->item[i]->key,
+                                      iop_amounts_rates(&targets->item[i]->amounts, seconds) };
+    qsort(list, targets->count, sizeof *list, compare_targets);
+    return (struct iop_list){ list, targets->count };
+}
+
+static void send(const struct load *self, const struct iop_processor_host *host,
+                 const struct lane *lane, const struct bin *bin) {
+    double seconds = iop_seconds(bin->end - bin->start);
+    struct iop_tally users = { 0 };
+    iop_tally_by_user(&bin->jobs, &users);
+    struct iop_load load = {
+        .fs = lane->key.fs->text,
+        .side = iop_side_name(lane->key.side),
+        .start = bin->start,
+        .end = bin->end,
+        .revision = iop_next_revision(host, &(uint64_t){ 0 }),
+        .heard = share_heard(lane, bin),
+        .nodes = iop_seconds(bin->heard) / seconds,
+        .rates = iop_amounts_rates(&bin->all, seconds),
+        .latency = iop_amounts_latency(&bin->all),
+        .jobs = iop_tally_top(&bin->jobs, self->top),
+        .users = iop_tally_top(&users, self->top),
+        .unknown_ids = iop_tally_top(&bin->unknown_ids, self->top),
+    };
+    if (lane->key.side == IOP_SERVER)
+        load.targets = list_targets(&bin->targets, seconds);
+    iop_emit(&host->out, IOP_LOAD, &load);
+    free((void *)load.targets.items);
+    free((void *)load.jobs.items);
+    free((void *)load.users.items);
+    free((void *)load.unknown_ids.items);
+    iop_tally_free(&users);
+}
+
+static void free_bin(struct bin *bin) {
+    iop_tally_free(&bin->targets);
+    iop_tally_free(&bin->jobs);
+    iop_tally_free(&bin->unknown_ids);
+    free(bin);
+}
+
+static void close_bins(const struct load *self, const struct iop_processor_host *host,
+                       struct lane *lane, iop_time until) {
+    while (lane->bins.count > 0 && iop_heap_least(&lane->bins) <= until) {
+        struct bin *bin = iop_heap_pop(&lane->bins).pointer;
+        send(self, host, lane, bin);
+        iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
+        free_bin(bin);
+    }
+    lane->closed_until = until;
+}
+
+static void free_run(struct run *run) {
+    iop_facts_free(&run->facts);
+    free((char *)run->key);
+    run->key = NULL;
+}
+
+static void take_change(struct load *self, const struct iop_run_change *change) {
+    struct run *run = &IOP_AT(self->runs, change->slot);
+    if (change->forgotten) {
+        free_run(run);
+        return;
+    }
+    iop_facts_copy(&run->facts, &change->facts);
+    if (!run->key)
+        run->key =
+            iop_format("%s %s", run->facts.job, run->facts.cluster ? run->facts.cluster : "");
+}
+
+static void process(void *instance, const struct iop_processor_host *host,
+                    const struct iop_record *record) {
+    struct load *self = instance;
+    if (record->type == IOP_ATTRIBUTION) {
+        add(self, record->attribution);
+    } else if (record->type == IOP_RUN_CHANGE) {
+        take_change(self, record->run_change);
+    } else if (record->type == IOP_WATERMARK) {
+        const struct iop_watermark *watermark = record->watermark;
+        close_bins(self, host,
+                   iop_lanes_get(&self->lanes, watermark->fs, watermark->side, sizeof(struct lane)),
+                   watermark->time);
+    } else {
+        IOP_EACH (lane, self->lanes)
+            close_bins(self, host, *lane, IOP_FOREVER);
+    }
+}
+
+static void persist_bin(struct bin *bin, struct iop_state *state) {
+    iop_state_i64(state, &bin->start);
+    iop_state_i64(state, &bin->end);
+    iop_state_i64(state, &bin->heard);
+    iop_amounts_persist(&bin->all, state);
+    iop_tally_persist(&bin->targets, state);
+    iop_tally_persist(&bin->jobs, state);
+    iop_tally_persist(&bin->unknown_ids, state);
+}
+
+static void persist_lane(void *item, struct iop_state *state) {
+    struct lane *lane = item;
+    iop_state_i64(state, &lane->closed_until);
+    IOP_STATE_LENGTH(state, lane->bins);
+    IOP_EACH (entry, lane->bins) {
+        struct bin *bin = entry->pointer ? entry->pointer : iop_alloc(sizeof *bin);
+        persist_bin(bin, state);
+        *entry = (struct iop_heap_entry){ bin->end, .pointer = bin };
+        index_bin(lane, bin);
+    }
+    IOP_STATE_LENGTH(state, lane->nodes);
+    for (uint32_t i = 0; i < lane->nodes.count; i++) {
+        struct node *node = &lane->nodes.item[i];
+        iop_state_name(state, &node->name);
+        iop_state_i64(state, &node->first);
+        iop_state_i64(state, &node->last);
+        if (iop_state_require(state, node->name != NULL))
+            IOP_AT(lane->node_by_name, node->name->id) = i + 1;
+    }
+}
+
+static void persist(void *instance, struct iop_state *state) {
+    struct load *self = instance;
+    IOP_STATE_LENGTH(state, self->runs);
+    IOP_EACH (run, self->runs) {
+        iop_facts_persist(&run->facts, state);
+        iop_state_text(state, &run->key);
+    }
+    iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
+}
+
+static void release_lane(void *item) {
+    struct lane *lane = item;
+    IOP_EACH (entry, lane->bins)
+        free_bin(entry->pointer);
+    free(lane->bins.item);
+    iop_map_free(&lane->bin_by_start);
+    free(lane->nodes.item);
+    free(lane->node_by_name.item);
+}
+
+static void release(void *instance) {
+    struct load *self = instance;
+    IOP_EACH (run, self->runs)
+        free_run(run);
+    free(self->runs.item);
+    iop_lanes_free(&self->lanes, release_lane);
+}
+
+const struct iop_processor iop_processor_load = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "load",
+                .summary = "Gives each file system's rates per interval, and who caused them.",
+                .options = options,
+                .size = sizeof(struct load),
+                .release = release },
+    .takes = IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_WATERMARK) |
+             IOP_BIT(IOP_END),
+    .gives = IOP_BIT(IOP_LOAD),
+    .process = process,
+    .persist = persist,
+    .state_version = 1,
+};

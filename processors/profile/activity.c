@@ -1,0 +1,124 @@
+#include "processors/profile/activity.h"
+
+#include "processors/profile/segment.h"
+#include "runtime/util/units.h"
+
+#include <math.h>
+
+static uint32_t ways_above(const double *rate, double threshold, unsigned level) {
+    uint32_t read = rate[IOP_READ] > threshold, write = rate[IOP_WRITE] > threshold;
+    return (read << IOP_READ | write << IOP_WRITE | (read | write) << IOP_EITHER)
+           << IOP_TRACK(level, 0);
+}
+
+uint32_t iop_tracks_above(const double *rate, double threshold, double spread) {
+    const double *bytes = rate + IOP_FLOW_BYTES;
+    return ways_above(bytes, 0, IOP_LEVEL_ZERO) |
+           ways_above(bytes, 128 * 1024.0 / spread, IOP_LEVEL_128KIB) |
+           ways_above(bytes, 1024 * 1024.0 / spread, IOP_LEVEL_1MIB) |
+           ways_above(rate + IOP_FLOW_OPS, 0, IOP_LEVEL_ANY_OP) |
+           ways_above(bytes, threshold / spread, IOP_LEVEL_CHOSEN);
+}
+
+void iop_tracks_change(struct iop_tracks *tracks, uint32_t before, uint32_t after) {
+    IOP_EACH_BIT (track, after & ~before)
+        tracks->active[track]++;
+    tracks->any_active |= after;
+    IOP_EACH_BIT (track, before & ~after)
+        if (--tracks->active[track] == 0)
+            tracks->any_active &= ~(1U << track);
+}
+
+static void follow_bursts(struct iop_tracks *tracks, uint32_t busy, uint32_t begun,
+                          iop_time duration, const double *rate) {
+    const double bytes_per_second[IOP_WAYS] = { rate[IOP_READ], rate[IOP_WRITE],
+                                                rate[IOP_READ] + rate[IOP_WRITE] };
+    IOP_EACH_BIT (way, busy) {
+        struct iop_bursts *bursts = &tracks->bursts[way];
+        if (begun & IOP_BIT(way)) {
+            bursts->bytes_now = 0;
+            iop_period_note(&bursts->period, tracks->elapsed);
+        }
+        double bytes = bytes_per_second[way] * iop_seconds(duration);
+        bursts->bytes += bytes;
+        bursts->bytes_now += bytes;
+        bursts->bytes_max = IOP_MAX(bursts->bytes_max, bursts->bytes_now);
+    }
+}
+
+void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, iop_time duration,
+                        const double *rate) {
+    uint32_t changed = tracks->elapsed == 0 ? (1U << IOP_TRACKS) - 1 : busy ^ tracks->was_busy;
+    IOP_EACH_BIT (track, changed & busy)
+        tracks->busy_runs[track]++;
+    IOP_EACH_BIT (track, changed & ~busy)
+        tracks->idle_runs[track]++;
+    IOP_EACH_BIT (track, busy) {
+        tracks->busy[track] += duration;
+        tracks->node_time[track] += tracks->active[track] * (double)duration;
+    }
+    unsigned chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
+    follow_bursts(tracks, busy >> chosen, (changed & busy) >> chosen, duration, rate);
+    tracks->was_busy = busy;
+    tracks->elapsed += duration;
+}
+
+static struct iop_activity activity_on(const struct iop_tracks *tracks, size_t track,
+                                       uint64_t nodes) {
+    double busy = (double)tracks->busy[track], idle = (double)tracks->elapsed - busy;
+    struct iop_activity activity = { 0, 1, 0 };
+    if (tracks->elapsed == 0)
+        return (struct iop_activity){ NAN, NAN, NAN };
+    if (busy > 0) {
+        double mean_busy = busy / tracks->busy_runs[track];
+        activity.intensity = busy / (double)tracks->elapsed;
+        activity.burstiness = idle > 0 ? 1 - tanh(mean_busy * tracks->idle_runs[track] / idle) : 0;
+    }
+    if (nodes <= 1)
+        activity.parallel = NAN;
+    else if (busy > 0)
+        activity.parallel = fmax(0, tracks->node_time[track] / busy - 1) / (double)(nodes - 1);
+    return activity;
+}
+
+void iop_tracks_report(const struct iop_tracks *tracks, size_t way, uint64_t nodes,
+                       iop_time interval, bool has_ops, struct iop_pattern *pattern) {
+    size_t chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, way);
+    const struct iop_bursts *bursts = &tracks->bursts[way];
+    for (size_t level = 0; level < IOP_LEVELS; level++)
+        if (has_ops || level != IOP_LEVEL_ANY_OP)
+            pattern->by_threshold[level] = activity_on(tracks, IOP_TRACK(level, way), nodes);
+    pattern->activity = activity_on(tracks, chosen, nodes);
+    pattern->bursts = tracks->busy_runs[chosen];
+    if (pattern->bursts == 0)
+        return;
+    pattern->burst_seconds = iop_seconds(tracks->busy[chosen]) / (double)pattern->bursts;
+    pattern->burst_bytes = bursts->bytes / (double)pattern->bursts;
+    pattern->burst_bytes_max = bursts->bytes_max;
+    iop_period_report(&bursts->period, interval, pattern);
+}
+
+void iop_tracks_persist(struct iop_tracks *tracks, struct iop_state *state) {
+    iop_state_u32(state, &tracks->any_active);
+    iop_state_u32(state, &tracks->was_busy);
+    iop_state_i64(state, &tracks->elapsed);
+    iop_state_reals(state, tracks->node_time, IOP_TRACKS);
+    for (size_t track = 0; track < IOP_TRACKS; track++) {
+        iop_state_u32(state, &tracks->active[track]);
+        iop_state_i64(state, &tracks->busy[track]);
+        iop_state_u32(state, &tracks->busy_runs[track]);
+        iop_state_u32(state, &tracks->idle_runs[track]);
+    }
+    for (size_t way = 0; way < IOP_WAYS; way++) {
+        struct iop_bursts *bursts = &tracks->bursts[way];
+        iop_state_reals(state, &bursts->bytes, 1);
+        iop_state_reals(state, &bursts->bytes_max, 1);
+        iop_state_reals(state, &bursts->bytes_now, 1);
+        iop_period_persist(&bursts->period, state);
+    }
+}
+
+void iop_tracks_free(struct iop_tracks *tracks) {
+    for (size_t way = 0; way < IOP_WAYS; way++)
+        iop_period_free(&tracks->bursts[way].period);
+}

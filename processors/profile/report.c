@@ -1,0 +1,175 @@
+#include "processors/profile/report.h"
+
+#include "runtime/util/units.h"
+#include "schemas/shape.h"
+
+#include <math.h>
+
+enum { SIZE_BUCKETS = 64 };
+
+static double ratio(double part, double whole) {
+    return whole > 0 ? part / whole : (double)NAN;
+}
+
+static double share_of_both(const double *pair, size_t direction) {
+    return ratio(pair[direction], pair[IOP_READ] + pair[IOP_WRITE]);
+}
+
+/* Without a span of time to spread them over, there are totals but no rates. */
+static double peak_of(const struct iop_window *window, size_t flow) {
+    return window->peak[flow] > 0 || window->unrounded[flow] == 0 ? window->peak[flow]
+                                                                  : (double)NAN;
+}
+
+static void describe_bytes(const struct iop_window *window, size_t d, double seconds,
+                           struct iop_transfer *out) {
+    out->bytes = window->totals.value[IOP_READ_BYTES + d];
+    out->bytes_low = window->transfer[d].bytes_low;
+    out->bytes_high = window->transfer[d].bytes_high;
+    out->bandwidth_avg = ratio(window->unrounded[IOP_FLOW_BYTES + d], seconds);
+    out->bandwidth_max = peak_of(window, IOP_FLOW_BYTES + d);
+    out->bytes_fraction = share_of_both(window->unrounded + IOP_FLOW_BYTES, d);
+    iop_tracks_report(&window->tracks, d, window->width, window->interval,
+                      iop_counters_has(&window->totals, IOP_READ_OPS + d), &out->pattern);
+}
+
+static void describe_ops(const struct iop_window *window, size_t d, double seconds,
+                         struct iop_transfer *out) {
+    out->ops = window->totals.value[IOP_READ_OPS + d];
+    out->iops_avg = ratio(window->unrounded[IOP_FLOW_OPS + d], seconds);
+    out->iops_max = peak_of(window, IOP_FLOW_OPS + d);
+    out->ops_fraction = share_of_both(window->unrounded + IOP_FLOW_OPS, d);
+}
+
+static void describe_sizes(const struct iop_window *window, size_t d,
+                           struct iop_size_bucket *buckets, struct iop_transfer *out) {
+    const struct iop_window_transfer *transfer = &window->transfer[d];
+    size_t count = 0;
+    for (size_t k = 0; k < transfer->ops_by_size.count && k < SIZE_BUCKETS; k++)
+        if (transfer->ops_by_size.item[k] > 0)
+            buckets[count++] =
+                (struct iop_size_bucket){ IOP_BIT(k), transfer->ops_by_size.item[k] };
+    out->size_histogram = (struct iop_list){ buckets, count };
+    out->small_fraction = ratio(transfer->small_ops, window->unrounded[IOP_FLOW_OPS + d]);
+}
+
+static double latency_of(const struct iop_window *window, uint64_t counter, size_t time,
+                         size_t ops) {
+    if (!iop_counters_has(&window->totals, counter))
+        return NAN;
+    return ratio(window->unrounded[time] / 1e6, window->unrounded[ops]);
+}
+
+static double coverage_of(const struct iop_window *window, size_t traffic, double own) {
+    double all = iop_sum_since(window->traffic.sum[traffic], window->traffic_at_start.sum[traffic]);
+    return ratio(own, IOP_MAX(own, all));
+}
+
+static void describe_context(const struct iop_window *window, struct iop_profile *profile) {
+    const double *own = window->unrounded;
+    profile->latency = (struct iop_latency){
+        latency_of(window, IOP_READ_TIME, IOP_FLOW_TIME + IOP_READ, IOP_FLOW_OPS + IOP_READ),
+        latency_of(window, IOP_WRITE_TIME, IOP_FLOW_TIME + IOP_WRITE, IOP_FLOW_OPS + IOP_WRITE),
+        latency_of(window, IOP_META_TIME, IOP_FLOW_META_TIME, IOP_FLOW_META),
+    };
+    profile->coverage = (struct iop_coverage){
+        coverage_of(window, IOP_TRAFFIC_BYTES, own[IOP_FLOW_BYTES] + own[IOP_FLOW_BYTES + 1]),
+        coverage_of(window, IOP_TRAFFIC_OPS, own[IOP_FLOW_OPS] + own[IOP_FLOW_OPS + 1]),
+        coverage_of(window, IOP_TRAFFIC_OPENS, own[IOP_FLOW_OPENS]),
+    };
+}
+
+static uint64_t node_total(const struct iop_window_node *node, uint64_t counter) {
+    return node->present & IOP_BIT(counter) ? node->total[counter] : IOP_NO_COUNT;
+}
+
+static int compare_nodes(const void *a, const void *b) {
+    return strverscmp(((const struct iop_node_totals *)a)->node,
+                      ((const struct iop_node_totals *)b)->node);
+}
+
+/* A job's nodes are all listed. Of a file system's targets, only those that it used are. */
+static struct iop_list list_nodes(const struct iop_window *window, const struct iop_hosts *names) {
+    static const struct iop_window_node unheard;
+    struct iop_node_totals *list = iop_alloc(names->count * sizeof *list);
+    size_t count = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        const struct iop_window_node *node =
+            i < window->nodes.count ? &window->nodes.item[i] : &unheard;
+        if (window->is_server && !node->present)
+            continue;
+        list[count++] = (struct iop_node_totals){
+            .node = names->item[i]->text,
+            .bytes = { node_total(node, IOP_READ_BYTES), node_total(node, IOP_WRITE_BYTES) },
+            .ops = { node_total(node, IOP_READ_OPS), node_total(node, IOP_WRITE_OPS) },
+            .opens = node_total(node, IOP_OPENS),
+            .closes = node_total(node, IOP_CLOSES),
+            .meta_ops = node->present & IOP_META_COUNTERS ? node->meta_ops : IOP_NO_COUNT,
+        };
+    }
+    qsort(list, count, sizeof *list, compare_nodes);
+    return (struct iop_list){ list, count };
+}
+
+static void describe_subject(const struct iop_report_subject *subject,
+                             const struct iop_window *window, struct iop_profile *profile) {
+    static const char *const no_flags[1];
+    profile->run = *subject->run;
+    profile->run.end = window->final ? window->end : IOP_NO_TIME;
+    if (profile->run.nodes == 0)
+        profile->run.nodes = IOP_NO_COUNT;
+    profile->fs = subject->lane->fs->text;
+    profile->side = iop_side_name(subject->lane->side);
+    profile->final = window->final;
+    profile->shared_nodes = subject->shared_nodes && !window->is_server;
+    profile->attribution = subject->strategy;
+    profile->threshold = window->threshold;
+    profile->small = window->small;
+    profile->interval = window->interval ? iop_seconds(window->interval) : (double)NAN;
+    profile->flags = (struct iop_list){ no_flags, 0 };
+}
+
+void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
+                struct iop_window *window) {
+    const struct iop_counters *totals = &window->totals;
+    window->revised = false;
+    if (!(iop_counters_nonzero(totals) & ~IOP_TIME_COUNTERS))
+        return;
+    struct iop_profile profile;
+    struct iop_size_bucket buckets[IOP_DIRECTIONS][SIZE_BUCKETS];
+    iop_time duration = window->clock - window->start;
+    iop_record_clear(IOP_PROFILE, &profile);
+    describe_subject(subject, window, &profile);
+    describe_context(window, &profile);
+    profile.revision = iop_next_revision(host, &window->revision);
+    profile.seconds = iop_seconds(duration);
+    profile.observed = ratio(window->observed_time, (double)window->width * (double)duration);
+    iop_counters_copy(&profile.counters, totals);
+
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        bool has_bytes = iop_counters_has(totals, IOP_READ_BYTES + d);
+        bool has_ops = iop_counters_has(totals, IOP_READ_OPS + d);
+        if (has_bytes)
+            describe_bytes(window, d, profile.seconds, &profile.transfer[d]);
+        if (has_ops)
+            describe_ops(window, d, profile.seconds, &profile.transfer[d]);
+        if (has_bytes && has_ops)
+            describe_sizes(window, d, buckets[d], &profile.transfer[d]);
+    }
+    if (totals->present & (IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES)))
+        iop_tracks_report(&window->tracks, IOP_EITHER, window->width, window->interval,
+                          totals->present & (IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS)),
+                          &profile.pattern);
+
+    double *series = NULL;
+    if (host->detail) {
+        profile.timeline.start = window->start;
+        series = iop_bins_report(&window->bins, duration, window->width, totals->present,
+                                 &profile.timeline);
+        if (window->final)
+            profile.by_node = list_nodes(window, subject->nodes);
+    }
+    iop_emit(&host->out, IOP_PROFILE, &profile);
+    free(series);
+    free((void *)profile.by_node.items);
+}

@@ -1,0 +1,22 @@
+/* Turns a window into a profile. */
+#ifndef IOP_PROCESSORS_PROFILE_REPORT_H
+#define IOP_PROCESSORS_PROFILE_REPORT_H
+
+#include "processors/profile/window.h"
+#include "runtime/plugin/lane.h"
+#include "runtime/util/hostlist.h"
+
+/* What a profile says beyond its window. */
+struct iop_report_subject {
+    const struct iop_lane *lane;
+    const struct iop_run_facts *run;
+    const struct iop_hosts *nodes; /* by the window's numbers */
+    const char *strategy;
+    bool shared_nodes;
+};
+
+/* Sends nothing if the job has done nothing on this file system. */
+void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
+                struct iop_window *window);
+
+#endif

@@ -1,0 +1,53 @@
+#include "processors/profile/segment.h"
+
+struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero) {
+    size_t values = (size_t)__builtin_popcountll(nonzero);
+    struct iop_segment *segment = pool->unused[values];
+    if (segment)
+        pool->unused[values] = segment->window;
+    else
+        segment = iop_alloc(sizeof *segment + values * sizeof *segment->value);
+    segment->nonzero = nonzero;
+    return segment;
+}
+
+/* An unused segment has no window, so that member links the list. */
+void iop_segment_return(struct iop_segment_pool *pool, struct iop_segment *segment) {
+    void **list = &pool->unused[__builtin_popcountll(segment->nonzero)];
+    segment->window = *list;
+    *list = segment;
+}
+
+void iop_segment_pool_free(struct iop_segment_pool *pool) {
+    for (size_t i = 0; i < IOP_COUNT_OF(pool->unused); i++) {
+        while (pool->unused[i]) {
+            struct iop_segment *segment = pool->unused[i];
+            pool->unused[i] = segment->window;
+            free(segment);
+        }
+    }
+}
+
+struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_segment_pool *pool,
+                                        struct iop_state *state) {
+    uint64_t nonzero = segment ? segment->nonzero : 0;
+    iop_state_u64(state, &nonzero);
+    if (!segment)
+        segment = iop_segment_take(pool, nonzero & IOP_ALL_COUNTERS);
+    iop_state_i64(state, &segment->begin);
+    iop_state_i64(state, &segment->end);
+    iop_state_i64(state, &segment->divisor);
+    iop_state_i64(state, &segment->interval);
+    iop_state_reals(state, &segment->fraction, 1);
+    iop_state_u32(state, &segment->node);
+    iop_state_bool(state, &segment->observed);
+    iop_state_bool(state, &segment->alone);
+    iop_state_bool(state, &segment->is_traffic);
+    iop_state_bool(state, &segment->in_effect);
+    for (size_t i = 0; i < IOP_FLOWS; i++)
+        iop_state_u64(state, &segment->amount[i]);
+    iop_state_u64(state, &segment->present);
+    for (int i = 0; i < __builtin_popcountll(segment->nonzero); i++)
+        iop_state_u64(state, &segment->value[i]);
+    return segment;
+}

@@ -1,0 +1,54 @@
+/* A span of time in which one node's rates are constant. Its two ends are the breakpoints. */
+#ifndef IOP_PROCESSORS_PROFILE_SEGMENT_H
+#define IOP_PROCESSORS_PROFILE_SEGMENT_H
+
+#include "runtime/plugin/plugin.h"
+
+/* The sums of a sample's counters that are followed over time. */
+enum iop_flow {
+    IOP_FLOW_BYTES,                                 /* + direction */
+    IOP_FLOW_OPS = IOP_FLOW_BYTES + IOP_DIRECTIONS, /* + direction */
+    IOP_FLOW_META = IOP_FLOW_OPS + IOP_DIRECTIONS,
+    IOP_FLOW_TIME, /* + direction */
+    IOP_FLOW_META_TIME = IOP_FLOW_TIME + IOP_DIRECTIONS,
+    IOP_FLOW_OPENS,
+    IOP_FLOWS,
+    IOP_TRANSFER_FLOWS = IOP_FLOW_META, /* bytes and ops come first */
+};
+
+struct iop_segment {
+    struct iop_window *window; /* NULL if it is no job's */
+    iop_time begin, end;
+    iop_time divisor; /* a rate is an amount over this; 0 gives none */
+    iop_time interval;
+    double fraction; /* the job's unrounded part of the amounts */
+    uint32_t node;
+    bool observed;              /* counts as time that was watched */
+    bool alone;                 /* no other job could have had a part */
+    bool is_traffic;            /* counts toward the whole file system's load */
+    bool in_effect;             /* its rates are part of its window's */
+    uint64_t amount[IOP_FLOWS]; /* of the whole sample */
+    uint64_t present, nonzero;  /* the counters of the job's rounded part */
+    uint64_t value[];           /* one for each bit of `nonzero` */
+};
+
+/* Keeps used segments for the next samples. Starts out zeroed. */
+struct iop_segment_pool {
+    void *unused[IOP_COUNTER_COUNT + 1]; /* by their number of values */
+};
+
+/* Sets only `nonzero`. */
+struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero);
+void iop_segment_return(struct iop_segment_pool *pool, struct iop_segment *segment);
+void iop_segment_pool_free(struct iop_segment_pool *pool);
+
+/* All but `window`. When loading, pass NULL. */
+struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_segment_pool *pool,
+                                        struct iop_state *state);
+
+/* Per second. One division, so that a rate that equals a threshold comes out exactly equal. */
+static inline double iop_segment_rate(const struct iop_segment *segment, size_t flow) {
+    return (double)(int64_t)segment->amount[flow] * 1e6 / (double)segment->divisor;
+}
+
+#endif

@@ -1,0 +1,94 @@
+/* Saves, loads and frees a sweep. */
+#include "processors/profile/events.h"
+#include "processors/profile/sweep.h"
+
+static void persist_windows(struct iop_sweep *sweep, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, sweep->windows);
+    for (uint32_t slot = 0; slot < sweep->windows.count; slot++) {
+        struct iop_window **window = &sweep->windows.item[slot];
+        if (!iop_state_has(state, *window != NULL))
+            continue;
+        if (!*window)
+            *window = iop_alloc(sizeof **window);
+        (*window)->slot = slot;
+        (*window)->is_server = sweep->key.side == IOP_SERVER;
+        iop_window_persist(*window, state);
+    }
+    IOP_STATE_LENGTH(state, sweep->closed);
+    IOP_EACH (slot, sweep->closed) {
+        iop_state_u32(state, slot);
+        iop_state_require(state, *slot < sweep->windows.count);
+    }
+}
+
+static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
+                          struct iop_state *state) {
+    if (!iop_state_has(state, segment->window != NULL))
+        return;
+    uint32_t slot = segment->window ? segment->window->slot : 0;
+    iop_state_u32(state, &slot);
+    struct iop_window *window = slot < sweep->windows.count ? sweep->windows.item[slot] : NULL;
+    if (!iop_state_require(state, window && segment->node < window->nodes.count) || !window)
+        return;
+    struct iop_window_node *node = &window->nodes.item[segment->node];
+    if (iop_state_has(state, node->idle == segment))
+        node->idle = segment;
+    segment->window = window;
+    window->queued += state->loading;
+}
+
+static void persist_events(struct iop_sweep *sweep, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, sweep->events);
+    IOP_EACH (entry, sweep->events) {
+        iop_state_i64(state, &entry->key);
+        if (iop_event_has_segment(entry->key)) {
+            entry->pointer = iop_segment_persist(entry->pointer, &sweep->pool, state);
+            persist_owner(sweep, entry->pointer, state);
+        } else {
+            iop_state_u64(state, &entry->index);
+            iop_state_require(state, entry->index < sweep->windows.count);
+        }
+    }
+}
+
+static void persist_targets(struct iop_sweep *sweep, struct iop_state *state) {
+    iop_state_hosts(state, &sweep->target_names);
+    for (uint32_t i = 0; i < sweep->target_names.count && !state->failed; i++) {
+        iop_state_u32(state, &IOP_AT(sweep->targets, i).observers);
+        iop_state_bool(state, &sweep->targets.item[i].counted);
+        IOP_AT(sweep->target_by_name, sweep->target_names.item[i]->id) = i + 1;
+    }
+    iop_state_u64(state, &sweep->data_targets);
+    iop_state_i64(state, &sweep->interval);
+}
+
+void iop_sweep_persist(void *lane, struct iop_state *state) {
+    struct iop_sweep *sweep = lane;
+    persist_windows(sweep, state);
+    persist_events(sweep, state);
+    persist_targets(sweep, state);
+    iop_state_i64(state, &sweep->swept);
+    iop_state_i64(state, &sweep->latest);
+    iop_state_i64(state, &sweep->last_mark);
+    iop_state_i64(state, &sweep->clock);
+    for (size_t i = 0; i < IOP_TRAFFICS; i++) {
+        iop_state_sum(state, &sweep->traffic.sum[i]);
+        iop_state_rate_sum(state, &sweep->traffic_rate[i]);
+    }
+}
+
+void iop_sweep_free(void *lane) {
+    struct iop_sweep *sweep = lane;
+    IOP_EACH (entry, sweep->events)
+        if (iop_event_has_segment(entry->key))
+            free(entry->pointer);
+    IOP_EACH (window, sweep->windows)
+        iop_window_destroy(*window);
+    iop_segment_pool_free(&sweep->pool);
+    free(sweep->events.item);
+    free(sweep->windows.item);
+    free(sweep->closed.item);
+    free(sweep->target_names.item);
+    free(sweep->targets.item);
+    free(sweep->target_by_name.item);
+}

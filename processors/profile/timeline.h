@@ -1,0 +1,42 @@
+/* A job's rates over time, in a bounded number of bins that double in width as it grows. */
+#ifndef IOP_PROCESSORS_PROFILE_TIMELINE_H
+#define IOP_PROCESSORS_PROFILE_TIMELINE_H
+
+#include "processors/profile/segment.h"
+
+/* What a bin integrates: first the flows, and then these. */
+enum {
+    IOP_BIN_LEAST = IOP_FLOW_OPENS,                   /* + direction */
+    IOP_BIN_HIGHEST = IOP_BIN_LEAST + IOP_DIRECTIONS, /* + direction */
+    IOP_BIN_ACTIVE = IOP_BIN_HIGHEST + IOP_DIRECTIONS,
+    IOP_BIN_OBSERVED,
+    IOP_BIN_VALUES,
+};
+
+struct iop_bin {
+    double value[IOP_BIN_VALUES];
+};
+
+/* Starts out zeroed. Times count from the job's start. */
+struct iop_bins {
+    struct iop_bin *item;
+    size_t count, capacity;
+    iop_time width;
+};
+
+/* Makes the bins no finer than `interval`. */
+void iop_bins_widen(struct iop_bins *bins, iop_time interval);
+
+/* The values of `level` held from `from` to `to`. */
+void iop_bins_add(struct iop_bins *bins, iop_time from, iop_time to, const struct iop_bin *level);
+
+/* A node turns out to have been part of the job all along, with a rate of zero. */
+void iop_bins_add_idle_node(struct iop_bins *bins);
+
+/* `present` has the counters that the source gives. Returns memory to free after use. */
+double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes, uint64_t present,
+                        struct iop_timeline *timeline);
+
+void iop_bins_persist(struct iop_bins *bins, struct iop_state *state);
+
+#endif
