@@ -1,0 +1,26 @@
+/* Input that was skipped: the first few cases are told, and the rest counted. */
+#ifndef IOP_RUNTIME_FILES_COMPLAINTS_H
+#define IOP_RUNTIME_FILES_COMPLAINTS_H
+
+#include "runtime/util/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { IOP_COMPLAINTS_TOLD = 5 };
+
+/* Starts out zeroed. When input is read a second time, set `count` back: nothing is told twice. */
+struct iop_complaints {
+    uint64_t count;
+    size_t told;
+    struct iop_error first[IOP_COMPLAINTS_TOLD];
+};
+
+/* A `line` of 0 means the whole file. */
+void iop_complain(struct iop_complaints *complaints, const char *file, uint64_t line,
+                  const char *cause);
+
+/* Tells the count, if there is more to it than was told. */
+void iop_complaints_finish(const struct iop_complaints *complaints);
+
+#endif

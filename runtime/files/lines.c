@@ -1,0 +1,149 @@
+#include "runtime/files/lines.h"
+
+#include "runtime/util/scan.h"
+
+enum { HEAD_SIZE = 64 << 10 };
+
+static void write_character(struct iop_buffer *out, uint32_t code) {
+    static const unsigned char lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    iop_buffer_putc(out, (char)(lead[more] | code >> 6 * more));
+    while (more-- > 0)
+        iop_buffer_putc(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+static uint32_t unit_at(const struct iop_lines *lines, size_t offset) {
+    const unsigned char *byte = (const unsigned char *)lines->undecoded.data + offset;
+    size_t high = lines->encoding == IOP_LINES_UTF16_LE;
+    return (uint32_t)byte[high] << 8 | byte[!high];
+}
+
+static void decode_utf16(struct iop_lines *lines) {
+    struct iop_buffer *raw = &lines->undecoded;
+    size_t at = 0;
+    for (; at + 2 <= raw->size; at += 2) {
+        uint32_t code = unit_at(lines, at);
+        if (code >> 10 == 0xd800 >> 10) {
+            if (at + 4 > raw->size)
+                break;
+            at += 2;
+            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(lines, at) & 0x3ff));
+        }
+        write_character(&lines->text, code);
+    }
+    raw->size -= at;
+    memmove(raw->data, raw->data + at, raw->size);
+}
+
+/* Returns whether there was more. */
+static bool fill(struct iop_lines *lines) {
+    const void *block = NULL;
+    ssize_t size = lines->read ? lines->read(lines->source, &block, &lines->broken) : 0;
+    if (size <= 0) {
+        lines->read = NULL;
+        return false;
+    }
+    if (lines->next > 0) {
+        lines->text.size -= lines->next;
+        memmove(lines->text.data, lines->text.data + lines->next, lines->text.size);
+        lines->next = 0;
+    }
+    bool utf16 = lines->encoding > IOP_LINES_BYTES;
+    iop_buffer_add(utf16 ? &lines->undecoded : &lines->text, block, (size_t)size);
+    if (utf16)
+        decode_utf16(lines);
+    return true;
+}
+
+const char *iop_lines_head(struct iop_lines *lines, size_t *size) {
+    if (lines->encoding == IOP_LINES_NEW) {
+        while (lines->text.size < HEAD_SIZE && fill(lines))
+            ;
+        const char *text = iop_buffer_text(&lines->text);
+        lines->encoding = iop_starts_with(text, "\xff\xfe")   ? IOP_LINES_UTF16_LE
+                          : iop_starts_with(text, "\xfe\xff") ? IOP_LINES_UTF16_BE
+                                                              : IOP_LINES_BYTES;
+        if (lines->encoding != IOP_LINES_BYTES) {
+            lines->undecoded = lines->text;
+            lines->text = (struct iop_buffer){ 0 };
+            decode_utf16(lines);
+        }
+        text = iop_buffer_text(&lines->text);
+        const char *first_return = strchr(text, '\r'), *first_newline = strchr(text, '\n');
+        bool only_returns =
+            first_return &&
+            (!first_newline || (!first_newline[1] && first_newline > first_return + 1));
+        lines->line_end = only_returns ? '\r' : '\n';
+    }
+    *size = lines->text.size;
+    return iop_buffer_text(&lines->text);
+}
+
+/* Finds the line's end, reading more as needed. Returns false if its start had to be dropped. */
+static bool find_end(struct iop_lines *lines, char **end) {
+    bool whole = true;
+    size_t searched = 0;
+    for (;;) {
+        char *start = lines->text.data + lines->next;
+        size_t size = lines->text.size - lines->next;
+        *end = memchr(start + searched, lines->line_end, size - searched);
+        if (*end)
+            return whole && *end - start <= IOP_LINE_LIMIT;
+        searched = size;
+        if (size > IOP_LINE_LIMIT) {
+            lines->text.size = lines->next + 1;
+            searched = 1;
+            whole = false;
+        }
+        if (!fill(lines))
+            return whole;
+    }
+}
+
+/* A crash can leave zeros before the next good line, and joined files have marks in the middle. */
+static void trim_line(struct iop_line *line) {
+    char *start = line->text, *end = start + line->length;
+    while (start < end && *start == '\0')
+        start++;
+    if (*start == '\xef' && iop_starts_with(start, "\xef\xbb\xbf"))
+        start += 3;
+    while (end > start && (end[-1] == '\r' || end[-1] == '\n' || end[-1] == '\x1a'))
+        end--;
+    *end = '\0';
+    line->text = start;
+    line->length = (size_t)(end - start);
+}
+
+int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
+    if (lines->encoding == IOP_LINES_NEW)
+        iop_lines_head(lines, &(size_t){ 0 });
+    do {
+        char *end = NULL;
+        bool whole = find_end(lines, &end);
+        size_t rest = lines->text.size - lines->next;
+        line->text = lines->text.data + lines->next;
+        line->unterminated = !end;
+        line->length = end ? (size_t)(end - line->text) : rest;
+        lines->next += line->length + (end != NULL);
+        lines->number++;
+        if (!end && *lines->broken.text) {
+            *err = lines->broken;
+            *lines->broken.text = '\0';
+            return -1;
+        }
+        if (rest == 0)
+            return 0;
+        if (!whole)
+            return iop_fail(err, "the line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
+        line->text[line->length] = '\0';
+        trim_line(line);
+        if (strlen(line->text) < line->length)
+            return iop_fail(err, "the line has a NUL byte");
+    } while (*iop_skip_blanks(line->text) == '\0');
+    return 1;
+}
+
+void iop_lines_free(struct iop_lines *lines) {
+    iop_buffer_free(&lines->text);
+    iop_buffer_free(&lines->undecoded);
+}

@@ -1,0 +1,36 @@
+/* Lines of text, however they were saved: with any line ends, a byte order mark, or as UTF-16. */
+#ifndef IOP_RUNTIME_FILES_LINES_H
+#define IOP_RUNTIME_FILES_LINES_H
+
+#include "runtime/plugin/plugin.h"
+
+#include <sys/types.h>
+
+/* Well above the host list of the largest job. */
+enum { IOP_LINE_LIMIT = 4 << 20 };
+
+/* Sets *block and returns its size: 0 at the end, or -1. */
+typedef ssize_t (*iop_block_reader)(void *source, const void **block, struct iop_error *err);
+
+/* Set `read` and `source`, or fill `text` with all there is. Leave the rest zero. */
+struct iop_lines {
+    iop_block_reader read;
+    void *source;
+    struct iop_buffer text, undecoded;
+    size_t next;
+    uint64_t number; /* of the latest line */
+    enum { IOP_LINES_NEW, IOP_LINES_BYTES, IOP_LINES_UTF16_LE, IOP_LINES_UTF16_BE } encoding;
+    char line_end;
+    struct iop_error broken; /* why the source ended early, until that has been told */
+};
+
+/* The first 64 KiB or more, which is not yet consumed. It ends with a NUL. */
+const char *iop_lines_head(struct iop_lines *lines, size_t *size);
+
+/* Returns 1 for a line that is not blank, 0 at the end, and -1 for one that cannot be read, after
+ * which reading may go on. */
+int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err);
+
+void iop_lines_free(struct iop_lines *lines);
+
+#endif

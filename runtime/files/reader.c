@@ -1,0 +1,140 @@
+#include "runtime/files/reader.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <sys/stat.h>
+
+static const struct iop_producer *find_producer(const struct iop_producer *const *producers,
+                                                const char *head, size_t size, char line_end,
+                                                bool *has_text) {
+    struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = line_end };
+    const struct iop_producer *found = NULL;
+    struct iop_line line;
+    struct iop_error ignored;
+    iop_buffer_add(&copy.text, head, size + 1);
+    copy.text.size = size;
+    for (int rc = 0; !found && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
+        *has_text = true;
+        for (const struct iop_producer *const *next = producers; rc > 0 && *next && !found; next++)
+            found = (*next)->recognise(line.text) ? *next : NULL;
+    }
+    iop_lines_free(&copy);
+    return found;
+}
+
+static int unknown_format(const struct iop_producer *const *producers, struct iop_error *err) {
+    struct iop_buffer known = { 0 };
+    for (; *producers; producers++)
+        iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", (*producers)->plugin.name);
+    iop_error_set(err, "not in a known format (%s); a job table needs its header line",
+                  iop_buffer_text(&known));
+    iop_buffer_free(&known);
+    return -1;
+}
+
+static const char empty_file[] = "it is empty";
+
+int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
+                    struct iop_stream *stream, struct iop_error *err) {
+    *reader = (struct iop_reader){ .room = room,
+                                   .stream = stream,
+                                   .lines = { .read = iop_stream_read, .source = stream } };
+    size_t size = 0;
+    bool has_text = false;
+    const char *head = iop_lines_head(&reader->lines, &size);
+    reader->producer =
+        find_producer(room->producers, head, size, reader->lines.line_end, &has_text);
+    if (reader->producer) {
+        reader->self = iop_instance_create(&reader->producer->plugin, room->config);
+        return 0;
+    }
+    if (*reader->lines.broken.text)
+        return iop_fail(err, "%s", reader->lines.broken.text);
+    return has_text ? unknown_format(room->producers, err) : iop_fail(err, empty_file);
+}
+
+void iop_reader_close(struct iop_reader *reader) {
+    if (reader->producer)
+        iop_instance_destroy(&reader->producer->plugin, reader->self);
+    iop_lines_free(&reader->lines);
+    *reader = (struct iop_reader){ 0 };
+}
+
+bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
+    struct iop_line line;
+    struct iop_error err;
+    int rc = iop_lines_next(&reader->lines, &line, &err);
+    if (rc == 0)
+        return false;
+    struct iop_producer_host host = { reader->room->names, *out };
+    if (rc < 0 || reader->producer->parse(reader->self, &host, &line, &err) != 0)
+        iop_complain(&reader->room->complaints, iop_stream_name(reader->stream),
+                     reader->lines.number, err.text);
+    return true;
+}
+
+struct visit {
+    struct iop_reading_room *room;
+    iop_file_visitor visit;
+    void *context;
+};
+
+static int visit_member(const struct visit *visit, struct iop_stream *stream, bool named,
+                        struct iop_error *err) {
+    struct iop_reader reader;
+    int rc = iop_reader_open(&reader, visit->room, stream, err);
+    if (rc == 0) {
+        rc = visit->visit(visit->context, &reader, err);
+    } else if (named && !iop_stream_is_tar(stream) && strcmp(err->text, empty_file) != 0) {
+        iop_error_prefix(err, "%s", iop_stream_name(stream));
+    } else {
+        iop_complain(&visit->room->complaints, iop_stream_name(stream), 0, err->text);
+        rc = 0;
+    }
+    iop_reader_close(&reader);
+    return rc;
+}
+
+static int visit_file(const struct visit *visit, const char *path, bool named,
+                      struct iop_error *err) {
+    struct iop_stream *stream = iop_stream_open(path, err);
+    int rc = stream ? 0 : -1;
+    while (rc == 0 && (rc = iop_stream_next(stream, err)) > 0)
+        rc = visit_member(visit, stream, named, err);
+    iop_stream_close(stream);
+    return rc;
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b) {
+    return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int visit_folder(const struct visit *visit, const char *path, struct iop_error *err) {
+    FTS *walk =
+        fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
+    if (!walk)
+        return iop_fail(err, "%s: %s", path, strerror(errno));
+    int rc = 0;
+    for (FTSENT *entry = fts_read(walk); entry && rc == 0; entry = fts_read(walk)) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F)
+            rc = visit_file(visit, entry->fts_path, false, err);
+        else if (entry->fts_info == FTS_SLNONE)
+            iop_complain(&visit->room->complaints, entry->fts_path, 0, "the link leads nowhere");
+        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
+                 entry->fts_info == FTS_NS)
+            rc = iop_fail(err, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
+    }
+    fts_close(walk);
+    return rc;
+}
+
+int iop_visit_files(struct iop_reading_room *room, const char *path, iop_file_visitor visit,
+                    void *context, struct iop_error *err) {
+    struct visit each = { room, visit, context };
+    struct stat status;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return visit_folder(&each, path, err);
+    return visit_file(&each, path, true, err);
+}

@@ -1,0 +1,31 @@
+/* The jobs of a replay, in order of their starts. */
+#ifndef IOP_RUNTIME_REPLAY_JOB_TABLE_H
+#define IOP_RUNTIME_REPLAY_JOB_TABLE_H
+
+#include "runtime/util/hostlist.h"
+#include "schemas/record.h"
+
+/* Starts out zeroed. */
+struct iop_job_table {
+    struct iop_job *item;
+    size_t count, capacity;
+    size_t files;
+};
+
+void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job);
+void iop_job_table_sort(struct iop_job_table *table);
+void iop_job_table_free(struct iop_job_table *table);
+
+/* What the counters of a replay cover. Starts out zeroed. */
+struct iop_extent {
+    iop_time first, last;
+    uint64_t readings, samples;
+    bool has_job_ids;
+    IOP_VECTOR(const struct iop_name *) nodes; /* by the ids of their names, with gaps */
+};
+
+/* Fails, with the likely cause, if the table can explain none of the counters. */
+int iop_job_table_check(const struct iop_job_table *table, const struct iop_extent *extent,
+                        struct iop_error *err);
+
+#endif

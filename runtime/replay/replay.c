@@ -1,0 +1,223 @@
+#include "runtime/replay/replay.h"
+
+#include "runtime/plugin/lane.h"
+#include "runtime/replay/job_table.h"
+#include "runtime/series/series.h"
+#include "runtime/util/calendar.h"
+
+/* Progress is told this often in the archive's time. Short steps keep the queues in the cache. */
+#define STEP (2 * IOP_MINUTE)
+/* Nodes that write to one log are a little out of order, which is no reason to sort. */
+#define TOLERATED_DISORDER (2 * IOP_MINUTE)
+
+struct iop_replay {
+    struct iop_reading_room *room;
+    struct iop_replay_settings settings;
+    struct iop_collection *collection;
+    struct iop_job_table jobs;
+    struct iop_extent extent;
+    IOP_VECTOR(const struct iop_name *) short_names; /* by the id of the long one */
+    iop_time slack; /* how far a reading may lie before the latest one */
+    bool jobs_only;
+};
+
+struct pass {
+    struct iop_replay *replay;
+    const struct iop_replay_target *target;
+    struct iop_series_set *series;
+    struct iop_lanes lanes;
+    struct iop_progress progress;
+    iop_time step;
+    iop_time jobs_told; /* all that start by then */
+    iop_time worst_disorder;
+    size_t next_job;
+    iop_time began, first_time; /* on the steady clock, and in the archive */
+};
+
+struct iop_replay *iop_replay_create(struct iop_reading_room *room,
+                                     struct iop_replay_settings settings, struct iop_meter meter) {
+    struct iop_replay *replay = iop_alloc(sizeof *replay);
+    replay->room = room;
+    replay->settings = settings;
+    replay->collection = iop_collection_create(room, meter);
+    replay->slack = TOLERATED_DISORDER;
+    return replay;
+}
+
+void iop_replay_destroy(struct iop_replay *replay) {
+    if (!replay)
+        return;
+    iop_collection_destroy(replay->collection);
+    iop_job_table_free(&replay->jobs);
+    free(replay->extent.nodes.item);
+    free(replay->short_names.item);
+    free(replay);
+}
+
+static const struct iop_name *without_domain(struct iop_replay *replay,
+                                             const struct iop_name *node) {
+    const struct iop_name **known = &IOP_AT(replay->short_names, node->id);
+    if (!*known)
+        *known = iop_intern(replay->room->names, node->text, iop_short_length(node->text));
+    return *known;
+}
+
+static void take_job(void *context, const struct iop_record *record) {
+    struct iop_replay *replay = context;
+    iop_job_table_add(&replay->jobs, record->job);
+    const struct iop_list *kept = &replay->jobs.item[replay->jobs.count - 1].nodes;
+    const struct iop_name **nodes = (const struct iop_name **)kept->items;
+    for (size_t i = 0; i < kept->count && replay->settings.strip_domain; i++)
+        nodes[i] = without_domain(replay, nodes[i]);
+}
+
+static int add_file(void *context, struct iop_reader *reader, struct iop_error *err) {
+    struct iop_replay *replay = context;
+    const struct iop_producer *producer = reader->producer;
+    const char *name = iop_stream_name(reader->stream);
+    if (producer->yields == IOP_READING)
+        return replay->jobs_only ? iop_fail(err, "%s: expected a job table, got %s counters", name,
+                                            producer->plugin.name)
+                                 : iop_collection_add(replay->collection, reader, err);
+    while (iop_reader_step(reader, &(struct iop_output){ take_job, replay }))
+        ;
+    replay->jobs.files++;
+    if (producer->check && producer->check(reader->self, err) != 0)
+        return iop_fail_at(err, "%s", name);
+    return 0;
+}
+
+int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
+                   struct iop_error *err) {
+    size_t tables = replay->jobs.files;
+    replay->jobs_only = jobs_only;
+    if (iop_visit_files(replay->room, path, add_file, replay, err) != 0)
+        return -1;
+    if (jobs_only && replay->jobs.files == tables)
+        return iop_fail(err, "%s: there is no job table in it", path);
+    return 0;
+}
+
+static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_time time) {
+    pass->progress.fs = lane->fs;
+    pass->progress.side = lane->side;
+    pass->progress.time = IOP_MAX(time, 0);
+    iop_emit(&pass->target->out, IOP_PROGRESS, &pass->progress);
+}
+
+/* A little ahead of the counters, so that no sample has to wait for its jobs. */
+static void tell_jobs(struct pass *pass, iop_time time) {
+    const struct iop_job_table *jobs = &pass->replay->jobs;
+    iop_time earliest = iop_round_down(pass->first_time - TOLERATED_DISORDER, STEP);
+    pass->jobs_told = iop_round_down(time, pass->step) + pass->step;
+    for (; pass->next_job < jobs->count; pass->next_job++) {
+        const struct iop_job *job = &jobs->item[pass->next_job];
+        if (job->start > pass->jobs_told)
+            break;
+        /* One that was listed while it ran must be told of its end, however long ago. */
+        bool seen_running = pass->next_job > 0 && job[-1].start == job->start;
+        if (job->end == IOP_NO_TIME || job->end > earliest || seen_running)
+            iop_emit(&pass->target->out, IOP_JOB, job);
+    }
+    if (jobs->files > 0)
+        tell_progress(pass, &(struct iop_lane){ 0 }, pass->jobs_told);
+}
+
+static void take_step(struct pass *pass, iop_time time) {
+    const struct iop_replay *replay = pass->replay;
+    if (pass->target->speed > 0) {
+        double due = (double)(time - pass->first_time) / pass->target->speed;
+        iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
+    }
+    tell_jobs(pass, time);
+    iop_time complete = time - replay->slack;
+    /* A series that has been away for longer than the gap will give no rate. */
+    iop_time progress =
+        iop_series_earliest(pass->series, complete - replay->settings.max_gap, complete);
+    IOP_EACH (lane, pass->lanes)
+        tell_progress(pass, *lane, progress);
+}
+
+static void note_extent(struct pass *pass, const struct iop_reading *reading) {
+    struct iop_extent *extent = &pass->replay->extent;
+    if (extent->readings++ == 0)
+        pass->first_time = extent->first = extent->last = reading->time;
+    extent->first = IOP_MIN(extent->first, reading->time);
+    extent->last = IOP_MAX(extent->last, reading->time);
+    extent->has_job_ids |= reading->job != NULL;
+    IOP_AT(extent->nodes, reading->node->id) = reading->node;
+    pass->worst_disorder = IOP_MAX(pass->worst_disorder, extent->last - reading->time);
+}
+
+static int take_reading(void *context, const struct iop_found *found, struct iop_error *err) {
+    struct pass *pass = context;
+    struct iop_replay *replay = pass->replay;
+    const struct iop_reading *reading = found->reading;
+    struct iop_reading renamed;
+    struct iop_sample sample;
+    if (replay->settings.strip_domain) {
+        renamed = *reading;
+        renamed.node = without_domain(replay, reading->node);
+        reading = &renamed;
+    }
+    note_extent(pass, reading);
+    if (pass->worst_disorder > replay->slack)
+        return IOP_DISORDER;
+    if (reading->time > pass->jobs_told)
+        take_step(pass, reading->time);
+    switch (iop_series_step(pass->series, reading, &sample)) {
+    case IOP_STEP_SAMPLE:
+        replay->extent.samples++;
+        iop_lanes_get(&pass->lanes, sample.fs, sample.side, sizeof(struct iop_lane));
+        iop_emit(&pass->target->out, IOP_SAMPLE, &sample);
+        break;
+    case IOP_STEP_CONFLICT:
+        iop_complain(&replay->room->complaints, found->file, found->line,
+                     "another reading of this node at the same time has higher values");
+        break;
+    case IOP_STEP_CUT:
+        iop_complain(&replay->room->complaints, found->file, found->line,
+                     "the last line has no line end and a counter fell, so it was cut short");
+        break;
+    case IOP_STEP_DISORDER:
+        return IOP_DISORDER;
+    case IOP_STEP_NOTHING:
+        break;
+    }
+    const struct iop_error *failure = pass->target->failure;
+    return failure && *failure->text ? iop_fail(err, "%s", failure->text) : 0;
+}
+
+int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
+                    struct iop_error *err) {
+    if (iop_collection_is_empty(replay->collection))
+        return iop_fail(err, "nothing to replay: the input is empty, or has no counter readings");
+    /* At a set speed, a step comes about twice a second. */
+    double paced_step = IOP_MAX(1e3, IOP_MIN(target->speed * 5e5, (double)STEP));
+    struct pass pass = { .replay = replay,
+                         .target = target,
+                         .series = iop_series_create(),
+                         .step = target->speed > 0 ? (iop_time)paced_step : STEP,
+                         .jobs_told = IOP_NO_TIME,
+                         .began = iop_steady_clock() };
+    pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
+    pass.progress.interval = target->speed > 0 ? pass.step : 0;
+    replay->extent.readings = replay->extent.samples = 0;
+    iop_job_table_sort(&replay->jobs);
+
+    int rc = iop_collection_read(replay->collection, take_reading, &pass, err);
+    if (rc == 0)
+        iop_emit(&target->out, IOP_END, NULL);
+    replay->slack = rc == 0 ? pass.worst_disorder : 0;
+    iop_lanes_free(&pass.lanes, NULL);
+    iop_series_destroy(pass.series);
+    if (rc == 0 && target->failure && *target->failure->text)
+        return iop_fail(err, "%s", target->failure->text);
+    return rc;
+}
+
+int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {
+    if (replay->extent.samples == 0)
+        return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
+    return iop_job_table_check(&replay->jobs, &replay->extent, err);
+}

@@ -1,0 +1,84 @@
+#include "runtime/replay/results.h"
+
+#include "runtime/util/map.h"
+#include "schemas/result_message.h"
+
+/* The first four are the result's identity. */
+struct iop_kept_result {
+    enum iop_record_type type;
+    iop_time time;
+    uint64_t job, place;
+    uint64_t offset;
+    uint32_t size;
+};
+
+static uint64_t hash_of(const char *a, const char *b) {
+    return 3 * iop_hash(a, a ? strlen(a) : 0) + iop_hash(b, b ? strlen(b) : 0);
+}
+
+static void keep(void *context, const struct iop_record *record) {
+    struct iop_kept_results *kept = context;
+    struct iop_identity identity = iop_identity_of(record);
+    if (*kept->failure.text)
+        return;
+    uint64_t offset = iop_scratch_size(&kept->scratch);
+    iop_result_encode(&kept->scratch.tail, record, kept->detail);
+    *IOP_PUSH(kept->index) =
+        (struct iop_kept_result){ .type = record->type,
+                                  .time = identity.time,
+                                  .job = hash_of(identity.cluster, identity.job),
+                                  .place = hash_of(identity.fs, identity.side),
+                                  .offset = offset,
+                                  .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset) };
+    iop_scratch_settle(&kept->scratch, &kept->failure);
+}
+
+struct iop_output iop_kept_results_input(struct iop_kept_results *kept) {
+    return (struct iop_output){ keep, kept };
+}
+
+static int compare_identities(const struct iop_kept_result *a, const struct iop_kept_result *b) {
+    if (a->type != b->type)
+        return IOP_COMPARE(a->type, b->type);
+    if (a->time != b->time)
+        return IOP_COMPARE(a->time, b->time);
+    return a->job != b->job ? IOP_COMPARE(a->job, b->job) : IOP_COMPARE(a->place, b->place);
+}
+
+static int compare_results(const void *a, const void *b) {
+    const struct iop_kept_result *x = a, *y = b;
+    int order = compare_identities(x, y);
+    return order ? order : IOP_COMPARE(x->offset, y->offset);
+}
+
+int iop_kept_results_read(struct iop_kept_results *kept, const struct iop_output *out,
+                          struct iop_error *err) {
+    struct iop_buffer bytes = { 0 };
+    msgpack_zone *zone = iop_zone_create();
+    int rc = 0;
+    IOP_SORT(kept->index, compare_results);
+    for (size_t i = 0; i < kept->index.count && rc == 0; i++) {
+        const struct iop_kept_result *result = &kept->index.item[i];
+        struct iop_record record;
+        if (i + 1 < kept->index.count && compare_identities(result, result + 1) == 0)
+            continue;
+        rc = iop_scratch_read(&kept->scratch, iop_buffer_room(&bytes, result->size), result->size,
+                              result->offset, err);
+        const char *problem =
+            rc ? NULL : iop_result_decode(bytes.data, result->size, zone, &record);
+        if (problem)
+            rc = iop_fail(err, "a temporary file was damaged: %s", problem);
+        if (rc == 0)
+            out->take(out->context, &record);
+        msgpack_zone_clear(zone);
+    }
+    msgpack_zone_free(zone);
+    iop_buffer_free(&bytes);
+    return rc;
+}
+
+void iop_kept_results_free(struct iop_kept_results *kept) {
+    iop_scratch_free(&kept->scratch);
+    free(kept->index.item);
+    *kept = (struct iop_kept_results){ .detail = kept->detail };
+}

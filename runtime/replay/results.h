@@ -1,0 +1,25 @@
+/* The results of a replay, kept back until it is certain that no disorder will change them. */
+#ifndef IOP_RUNTIME_REPLAY_RESULTS_H
+#define IOP_RUNTIME_REPLAY_RESULTS_H
+
+#include "runtime/util/disk.h"
+#include "runtime/util/memory.h"
+#include "schemas/record.h"
+
+/* Set `detail`, and leave the rest zero. */
+struct iop_kept_results {
+    bool detail;
+    struct iop_scratch scratch;
+    IOP_VECTOR(struct iop_kept_result) index;
+    struct iop_error failure;
+};
+
+struct iop_output iop_kept_results_input(struct iop_kept_results *kept);
+
+/* Gives the last revision of each, by type and then by time, whatever order they came in. */
+int iop_kept_results_read(struct iop_kept_results *kept, const struct iop_output *out,
+                          struct iop_error *err);
+
+void iop_kept_results_free(struct iop_kept_results *kept);
+
+#endif

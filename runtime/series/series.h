@@ -1,0 +1,39 @@
+/* Turns the readings of each series into samples: the one place that knows about baselines, wraps
+ * and restarts, for the agent and for replay alike. */
+#ifndef IOP_RUNTIME_SERIES_SERIES_H
+#define IOP_RUNTIME_SERIES_SERIES_H
+
+#include "runtime/plugin/state.h"
+
+struct iop_series_set;
+
+enum iop_step {
+    IOP_STEP_SAMPLE,
+    IOP_STEP_NOTHING,  /* a baseline, a reset, or the same reading again */
+    IOP_STEP_CONFLICT, /* the same time as the last reading, with lower values: dropped */
+    IOP_STEP_CUT,      /* it may have been cut short, and a counter fell: dropped */
+    IOP_STEP_DISORDER, /* it should have come earlier: nothing was changed */
+};
+
+struct iop_series_set *iop_series_create(void);
+void iop_series_destroy(struct iop_series_set *set);
+
+/* A sample's `job` lies in the reading. */
+enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
+                              struct iop_sample *sample);
+
+/* The order that iop_series_step needs among readings of one time: the lower rank comes first. */
+uint64_t iop_reading_rank(const struct iop_reading *reading);
+
+/* The earliest time in [from, to] at which a later sample could begin, or `to`. */
+iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, iop_time to);
+
+/* The clock was set: moves all baselines by as much. */
+void iop_series_shift(struct iop_series_set *set, iop_time jump);
+
+/* The machine has restarted, at `time`: the next reading of each series counts from zero. */
+void iop_series_restart(struct iop_series_set *set, iop_time time);
+
+void iop_series_persist(struct iop_series_set *set, struct iop_state *state);
+
+#endif
