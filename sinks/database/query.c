@@ -1,0 +1,144 @@
+#include "sinks/database/query.h"
+
+#include "runtime/util/memory.h"
+#include "schemas/columns.h"
+#include "schemas/json_read.h"
+#include "sinks/database/schema.h"
+
+#include <inttypes.h>
+
+const char *const iop_query_orders[] = { "start", "bytes",     "read",  "write",    "peak", "ops",
+                                         "meta",  "intensity", "small", "duration", NULL };
+
+static const char *const order_terms[] = {
+    "start",
+    "coalesce(read_bytes, 0) + coalesce(write_bytes, 0)",
+    "read_bytes",
+    "write_bytes",
+    "max(coalesce(read_bandwidth_max, 0), coalesce(write_bandwidth_max, 0))",
+    "coalesce(read_ops, 0) + coalesce(write_ops, 0)",
+    "coalesce(meta_ops, 0) + coalesce(opens, 0) + coalesce(closes, 0)",
+    "intensity",
+    "coalesce(read_small_fraction * read_ops, 0) + coalesce(write_small_fraction * write_ops, 0)",
+    "seconds",
+};
+
+struct selection {
+    struct iop_columns columns;
+    struct iop_buffer sql;
+    IOP_VECTOR(struct iop_value) parameters;
+};
+
+static void where(struct selection *selection, const char *condition, struct iop_value value) {
+    iop_buffer_printf(&selection->sql, " AND %s", condition);
+    *IOP_PUSH(selection->parameters) = value;
+}
+
+static void where_equal(struct selection *selection, const char *column, const char *text) {
+    if (!text || !iop_column_named(&selection->columns, column))
+        return;
+    char *condition = iop_format("\"%s\" = ?", column);
+    where(selection, condition, iop_text_value(text));
+    free(condition);
+}
+
+static void where_time(struct selection *selection, const char *condition, iop_time time) {
+    if (time != IOP_NO_TIME)
+        where(selection, condition, (struct iop_value){ .kind = IOP_TIME, .time = time });
+}
+
+static void build(struct selection *selection, enum iop_record_type type,
+                  const struct iop_query *query) {
+    struct iop_buffer *sql = &selection->sql;
+    bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
+    for (size_t i = 0; i < selection->columns.count; i++)
+        iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "SELECT ", selection->columns.column[i].name);
+    iop_buffer_printf(sql, " FROM %s WHERE 1", totals ? "totals" : iop_table_of(type)->name);
+    where_equal(selection, "job", query->job);
+    where_equal(selection, "cluster", query->cluster);
+    where_equal(selection, "user", query->user);
+    where_equal(selection, "account", query->account);
+    where_equal(selection, "name", query->name);
+    where_equal(selection, "fs", query->fs);
+    where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
+    where_time(selection, totals ? "first < ?" : "start < ?", query->until);
+    if (profiles && query->min_duration > 0)
+        where_time(selection, "seconds >= ?", query->min_duration);
+    if (profiles && query->running)
+        iop_buffer_puts(sql, " AND NOT final");
+    if (profiles)
+        iop_buffer_printf(sql, " ORDER BY %s DESC, start DESC, job, fs, side",
+                          order_terms[query->order]);
+    else
+        iop_buffer_puts(sql, totals ? " ORDER BY day, fs, side, first" : " ORDER BY start");
+    if (query->limit > 0)
+        iop_buffer_printf(sql, " LIMIT %" PRIu64, query->limit);
+}
+
+static bool read_cell(sqlite3_stmt *row, int index, const struct iop_column *column, char *body,
+                      msgpack_zone *zone) {
+    struct iop_value value = { .kind = IOP_NULL };
+    int type = sqlite3_column_type(row, index);
+    if (type == SQLITE_NULL)
+        return true;
+    if (type == SQLITE_INTEGER && sqlite3_column_int64(row, index) >= 0)
+        value =
+            (struct iop_value){ IOP_COUNT, .count = (uint64_t)sqlite3_column_int64(row, index) };
+    else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
+        value = (struct iop_value){ IOP_REAL, .real = sqlite3_column_double(row, index) };
+    else
+        value =
+            (struct iop_value){ IOP_TEXT, .text = (const char *)sqlite3_column_text(row, index) };
+    if (iop_field_is_scalar(column->field))
+        return iop_field_set(column->field, body + column->base, value);
+    return value.kind == IOP_TEXT &&
+           iop_json_read_field(column->field, body + column->base, value.text, zone);
+}
+
+static int give_row(const struct iop_database *db, sqlite3_stmt *row, enum iop_record_type type,
+                    const struct iop_columns *columns, msgpack_zone *zone,
+                    const struct iop_output *out, struct iop_error *err) {
+    char *body = iop_zone_alloc(zone, iop_shape_of(type)->size);
+    struct iop_record record = { .type = type, .body = body };
+    iop_record_clear(type, body);
+    for (size_t i = 0; i < columns->count; i++)
+        if (!read_cell(row, (int)i, &columns->column[i], body, zone))
+            return iop_fail(err, "%s: a row of %s has a value of the wrong kind in %s", db->path,
+                            iop_table_of(type)->name, columns->column[i].name);
+    if (!iop_is_identified(&record))
+        return iop_fail(err, "%s: a row of %s lacks its job, file system or time", db->path,
+                        iop_table_of(type)->name);
+    out->take(out->context, &record);
+    return 0;
+}
+
+int iop_database_query(const struct iop_database *db, enum iop_record_type type,
+                       const struct iop_query *query, const struct iop_output *out, uint64_t *count,
+                       struct iop_error *err) {
+    struct selection selection = { 0 };
+    sqlite3_stmt *statement = NULL;
+    msgpack_zone *zone = iop_zone_create();
+    iop_columns_of(type, query->detail, &selection.columns);
+    build(&selection, type, query);
+    int rc = iop_database_prepare(db, iop_buffer_text(&selection.sql), &statement, err);
+    for (size_t i = 0; i < selection.parameters.count && rc == 0; i++)
+        iop_database_bind(statement, (int)i + 1, selection.parameters.item[i]);
+    *count = 0;
+    for (int step = 0; rc == 0 && (step = sqlite3_step(statement)) != SQLITE_DONE; ++*count) {
+        rc = step == SQLITE_ROW ? give_row(db, statement, type, &selection.columns, zone, out, err)
+                                : iop_database_failed(db, err);
+        msgpack_zone_clear(zone);
+    }
+    sqlite3_finalize(statement);
+    msgpack_zone_free(zone);
+    iop_buffer_free(&selection.sql);
+    free(selection.parameters.item);
+    return rc;
+}
+
+int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
+                                struct iop_error *err) {
+    return iop_database_number(
+        db, "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)", count,
+        err);
+}

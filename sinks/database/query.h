@@ -1,0 +1,31 @@
+/* The one way to read stored results back, as the records that they were. */
+#ifndef IOP_SINKS_DATABASE_QUERY_H
+#define IOP_SINKS_DATABASE_QUERY_H
+
+#include "sinks/database/connection.h"
+
+/* The names of the orders of profiles, and NULL. The first, by start, is that of all other types.
+ */
+extern const char *const iop_query_orders[];
+
+/* A text of NULL, a time of IOP_NO_TIME and a limit of 0 leave nothing out. A filter that the
+ * type has no column for is passed over. */
+struct iop_query {
+    const char *job, *cluster, *user, *account, *name, *fs;
+    iop_time since, until, min_duration;
+    bool running;
+    bool detail;
+    unsigned order;
+    uint64_t limit;
+};
+
+/* Sets *count to the number of records. */
+int iop_database_query(const struct iop_database *db, enum iop_record_type type,
+                       const struct iop_query *query, const struct iop_output *out, uint64_t *count,
+                       struct iop_error *err);
+
+/* The daily totals that are left out because another stream covers the same time better. */
+int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
+                                struct iop_error *err);
+
+#endif

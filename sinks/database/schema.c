@@ -1,0 +1,121 @@
+#include "sinks/database/schema.h"
+
+#include "schemas/columns.h"
+
+#include <inttypes.h>
+
+enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x696f706c /* "iopl" */ };
+
+/* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
+ * at different places, the row that saw more does. */
+#define SAME_STREAM "stream IS :stream"
+#define SAME_JOB "job = :job AND cluster IS :cluster"
+#define SAME_LANE "fs = :fs AND side = :side"
+#define BETTER(in_stream, between_streams) \
+    "CASE WHEN " SAME_STREAM " THEN " in_stream " ELSE " between_streams " END"
+#define SEEN(row)                                                                                  \
+    "coalesce(" row "observed, 0) * " row "seconds * coalesce(" row "nodes, 1) * (1 + 1e-6 * " row \
+    "final)"
+
+const struct iop_table *iop_table_of(enum iop_record_type type) {
+    static const struct iop_table tables[IOP_RECORD_TYPES] = {
+        /* Every partition tells of every job, and some have none of its samples. */
+        [IOP_RUN] = { "jobs",
+                      SAME_JOB
+                      " AND (start = :start OR NOT " SAME_STREAM
+                      " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
+                      "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)" },
+        [IOP_PROFILE] = { "profiles",
+                          SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM
+                                   " AND start + 0.001 < :start + :seconds"
+                                   " AND :start + 0.001 < start + seconds)",
+                          BETTER("revision > :revision",
+                                 SEEN("") " > " SEEN(":") " * (1 + 1e-9)") },
+        [IOP_LOAD] = { "load", SAME_LANE " AND start = :start",
+                       BETTER("revision > :revision", "nodes > :nodes * (1 + 1e-9)") },
+        [IOP_TOTALS] = { "daily_totals",
+                         SAME_LANE " AND day = :day AND (" SAME_STREAM " OR first >= :first"
+                                   " AND last <= :last AND samples <= :samples)",
+                         SAME_STREAM " AND revision > :revision" },
+    };
+    return tables[type].name ? &tables[type] : NULL;
+}
+
+static const char other_objects[] =
+    "CREATE INDEX jobs_by_id ON jobs (job);"
+    "CREATE INDEX profiles_by_id ON profiles (job);"
+    "CREATE INDEX profiles_by_start ON profiles (start);"
+    "CREATE INDEX load_by_time ON load (start, fs, side);"
+    "CREATE INDEX daily_totals_by_day ON daily_totals (day, fs, side);"
+    "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER, \"offset\" INTEGER NOT NULL,"
+    " PRIMARY KEY (topic, \"partition\"));"
+    /* Where streams overlap in time, adding them up would count the same bytes twice. */
+    "CREATE VIEW totals AS SELECT * FROM daily_totals AS a WHERE NOT EXISTS ("
+    " SELECT 1 FROM daily_totals AS b"
+    " WHERE b.day = a.day AND b.fs = a.fs AND b.side = a.side"
+    " AND b.first <= a.last AND a.first <= b.last"
+    " AND (b.samples, b.rowid) > (a.samples, a.rowid));";
+
+static const char *sql_type(const struct iop_field *field) {
+    switch (iop_field_kind(field)) {
+    case IOP_BOOL:
+    case IOP_COUNT:
+        return "INTEGER";
+    case IOP_REAL:
+        return "REAL";
+    case IOP_TIME:
+        return "NUMERIC";
+    default:
+        return "TEXT";
+    }
+}
+
+static int create_tables(const struct iop_database *db, struct iop_error *err) {
+    struct iop_buffer sql = { 0 };
+    IOP_EACH_BIT (type, IOP_RESULT_TYPES) {
+        struct iop_columns columns;
+        iop_columns_of((enum iop_record_type)type, true, &columns);
+        iop_buffer_printf(&sql, "CREATE TABLE %s (\n  stream TEXT",
+                          iop_table_of((enum iop_record_type)type)->name);
+        for (size_t i = 0; i < columns.count; i++)
+            iop_buffer_printf(&sql, ",\n  \"%s\" %s", columns.column[i].name,
+                              sql_type(columns.column[i].field));
+        iop_buffer_puts(&sql, "\n);");
+    }
+    iop_buffer_printf(&sql, "%s PRAGMA application_id = %d; PRAGMA user_version = %d",
+                      other_objects, APPLICATION_ID, SCHEMA_VERSION);
+    int rc = iop_database_run(db, iop_buffer_text(&sql), err);
+    iop_buffer_free(&sql);
+    return rc;
+}
+
+static int count_objects(const struct iop_database *db, int64_t *count, struct iop_error *err) {
+    return iop_database_number(db, "SELECT count(*) FROM sqlite_master", count, err);
+}
+
+/* Counts again under the lock, because another process may be doing the same. */
+static int create_if_empty(const struct iop_database *db, struct iop_error *err) {
+    int64_t objects = 0;
+    if (count_objects(db, &objects, err) != 0 || objects > 0)
+        return objects > 0 ? 0 : -1;
+    if (iop_database_run(db, "BEGIN IMMEDIATE", err) != 0 ||
+        count_objects(db, &objects, err) != 0 || (objects == 0 && create_tables(db, err) != 0))
+        return -1;
+    return iop_database_run(db, "COMMIT", err);
+}
+
+int iop_schema_check(const struct iop_database *db, bool create, struct iop_error *err) {
+    int64_t application = 0, version = 0;
+    if ((create && create_if_empty(db, err) != 0) ||
+        iop_database_number(db, "PRAGMA application_id", &application, err) != 0 ||
+        iop_database_number(db, "PRAGMA user_version", &version, err) != 0)
+        return -1;
+    if (application != APPLICATION_ID)
+        return iop_fail(err, "%s: not a database of iopulse", db->path);
+    if (version != SCHEMA_VERSION)
+        return iop_fail(err,
+                        "%s: its schema is version %" PRId64 ", and this iopulse knows only "
+                        "version %d",
+                        db->path, version, SCHEMA_VERSION);
+    return 0;
+}

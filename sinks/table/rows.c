@@ -1,0 +1,180 @@
+#include "sinks/table/rows.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/names.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { NAME_WIDTH = 20 };
+
+static void add_label(struct iop_grid *grid, struct iop_label label) {
+    iop_grid_add(grid, label.text);
+}
+
+static void add_size(struct iop_grid *grid, uint64_t bytes) {
+    add_label(grid, iop_size_label(iop_count_as_real(bytes)));
+}
+
+static void add_count(struct iop_grid *grid, uint64_t count) {
+    add_label(grid, iop_count_label(iop_count_as_real(count)));
+}
+
+static void add_exact(struct iop_grid *grid, uint64_t count) {
+    char text[24];
+    snprintf(text, sizeof text, "%llu", (unsigned long long)count);
+    iop_grid_add(grid, count == IOP_NO_COUNT ? NULL : text);
+}
+
+static void add_fs(struct iop_grid *grid, const char *fs, const char *side) {
+    char *text = iop_format("%s%s", fs, strcmp(side, "server") == 0 ? " (server)" : "");
+    iop_grid_add(grid, text);
+    free(text);
+}
+
+#define COUNTER_TITLES ">READ", ">WRITTEN", ">READS", ">WRITES", ">OPENS", ">META"
+
+static void add_counters(struct iop_grid *grid, const struct iop_counters *counters) {
+    add_size(grid, iop_counters_get(counters, IOP_READ_BYTES, IOP_NO_COUNT));
+    add_size(grid, iop_counters_get(counters, IOP_WRITE_BYTES, IOP_NO_COUNT));
+    add_count(grid, iop_counters_get(counters, IOP_READ_OPS, IOP_NO_COUNT));
+    add_count(grid, iop_counters_get(counters, IOP_WRITE_OPS, IOP_NO_COUNT));
+    add_count(grid, iop_counters_get(counters, IOP_OPENS, IOP_NO_COUNT));
+    add_count(grid, iop_counters_meta(counters, IOP_NO_COUNT));
+}
+
+static void add_reading(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_reading *reading = record->reading;
+    add_label(grid, iop_time_label(reading->time));
+    iop_grid_add(grid, reading->node ? reading->node->text : NULL);
+    iop_grid_add(grid, reading->part ? reading->part->text
+                       : reading->fs ? reading->fs->text
+                                     : "(reset)");
+    iop_grid_add(grid, reading->job);
+    add_counters(grid, &reading->counters);
+}
+
+static void add_sample(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_sample *sample = record->sample;
+    add_label(grid, iop_time_label(sample->t1));
+    add_label(grid, iop_duration_label(iop_seconds(sample->t1 - sample->t0)));
+    iop_grid_add(grid, sample->node->text);
+    add_fs(grid, sample->fs->text, iop_side_name(sample->side));
+    add_counters(grid, &sample->counters);
+}
+
+#define RUN_TITLES "JOB", "USER", "NAME", ">NODES", "START"
+
+static void add_run_facts(struct iop_grid *grid, const struct iop_run_facts *run) {
+    iop_grid_add(grid, run->job);
+    iop_grid_add_short(grid, run->user, NAME_WIDTH);
+    iop_grid_add_short(grid, run->name, NAME_WIDTH);
+    add_exact(grid, run->nodes);
+    add_label(grid, iop_time_label(run->start));
+}
+
+static void add_whole_run(struct iop_grid *grid, const struct iop_run_facts *run) {
+    add_run_facts(grid, run);
+    add_label(grid, iop_time_label(run->end));
+    iop_grid_add(grid, run->state);
+}
+
+static void add_job(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_job *job = record->job;
+    add_whole_run(grid, &(struct iop_run_facts){ .job = job->id,
+                                                 .user = job->user,
+                                                 .name = job->name,
+                                                 .state = job->state,
+                                                 .start = job->start,
+                                                 .end = job->end,
+                                                 .nodes = job->nodes.items ? job->nodes.count
+                                                                           : IOP_NO_COUNT });
+}
+
+static void add_run(struct iop_grid *grid, const struct iop_record *record) {
+    add_whole_run(grid, &record->run->run);
+}
+
+static void add_notes(struct iop_grid *grid, const struct iop_profile *profile) {
+    struct iop_buffer notes = { 0 };
+    if (!profile->final)
+        iop_buffer_puts(&notes, ", running");
+    if (profile->shared_nodes)
+        iop_buffer_puts(&notes, ", shared nodes");
+    if (profile->observed < 0.95)
+        iop_buffer_printf(&notes, ", %s observed", iop_percent_label(profile->observed).text);
+    iop_grid_add(grid, notes.size ? iop_buffer_text(&notes) + 2 : "");
+    iop_buffer_free(&notes);
+}
+
+static void add_profile(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_profile *profile = record->profile;
+    const struct iop_transfer *read = &profile->transfer[IOP_READ];
+    const struct iop_transfer *write = &profile->transfer[IOP_WRITE];
+    add_run_facts(grid, &profile->run);
+    add_label(grid, iop_duration_label(profile->seconds));
+    add_fs(grid, profile->fs, profile->side);
+    add_size(grid, read->bytes);
+    add_size(grid, write->bytes);
+    add_label(grid, iop_rate_label(fmax(read->bandwidth_max, write->bandwidth_max)));
+    add_count(grid, read->ops == IOP_NO_COUNT || write->ops == IOP_NO_COUNT
+                        ? IOP_MIN(read->ops, write->ops)
+                        : read->ops + write->ops);
+    add_count(grid, iop_counters_meta(&profile->counters, IOP_NO_COUNT));
+    add_label(grid, iop_percent_label(profile->pattern.activity.intensity));
+    add_count(grid, profile->pattern.bursts);
+    add_label(grid, iop_ratio_label(profile->pattern.activity.parallel));
+    add_notes(grid, profile);
+}
+
+static void add_load(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_load *load = record->load;
+    const struct iop_contributor *top = load->jobs.count ? load->jobs.items : NULL;
+    add_label(grid, iop_time_label(load->start));
+    add_fs(grid, load->fs, load->side);
+    add_label(grid, iop_rate_label(load->rates.bytes[IOP_READ]));
+    add_label(grid, iop_rate_label(load->rates.bytes[IOP_WRITE]));
+    add_label(grid, iop_count_label(load->rates.ops[IOP_READ] + load->rates.ops[IOP_WRITE]));
+    add_label(grid, iop_count_label(load->rates.meta_ops));
+    add_label(grid, iop_percent_label(load->heard));
+    iop_grid_add(grid, top ? top->job : NULL);
+}
+
+static double bytes_of(const struct iop_counters *counters) {
+    return (double)iop_counters_get(counters, IOP_READ_BYTES, 0) +
+           (double)iop_counters_get(counters, IOP_WRITE_BYTES, 0);
+}
+
+static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_totals *totals = record->totals;
+    double bytes = bytes_of(&totals->all);
+    add_fs(grid, totals->fs, totals->side);
+    add_label(grid, iop_time_label(totals->first));
+    add_label(grid, iop_time_label(totals->last));
+    add_counters(grid, &totals->all);
+    add_label(grid,
+              iop_percent_label(bytes > 0 ? bytes_of(&totals->unattributed) / bytes : (double)NAN));
+}
+
+const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
+    static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
+    static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
+    static const char *const run[] = { RUN_TITLES, "END", "STATE", NULL };
+    static const char *const profile[] = { RUN_TITLES,  ">TIME", "FS",    ">READ", ">WRITTEN",
+                                           ">PEAK",     ">OPS",  ">META", ">BUSY", ">BURSTS",
+                                           ">PARALLEL", "NOTES", NULL };
+    static const char *const load[] = { "FROM",    "FS",     ">READ",   ">WRITE", ">OPS/S",
+                                        ">META/S", ">HEARD", "TOP JOB", NULL };
+    static const char *const totals[] = { "FILE SYSTEM",  "FROM",          "TO",
+                                          COUNTER_TITLES, ">UNATTRIBUTED", NULL };
+    static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
+        [IOP_READING] = { reading, add_reading },
+        [IOP_SAMPLE] = { sample, add_sample },
+        [IOP_JOB] = { run, add_job },
+        [IOP_RUN] = { run, add_run },
+        [IOP_PROFILE] = { profile, add_profile },
+        [IOP_LOAD] = { load, add_load },
+        [IOP_TOTALS] = { totals, add_totals },
+    };
+    return layouts[type].add ? &layouts[type] : NULL;
+}

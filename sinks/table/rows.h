@@ -1,0 +1,16 @@
+/* The columns that a person wants to see of each type of record. */
+#ifndef IOP_SINKS_TABLE_ROWS_H
+#define IOP_SINKS_TABLE_ROWS_H
+
+#include "runtime/util/grid.h"
+#include "schemas/record.h"
+
+struct iop_row_layout {
+    const char *const *titles;
+    void (*add)(struct iop_grid *grid, const struct iop_record *record);
+};
+
+/* NULL for a type that is never shown. */
+const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type);
+
+#endif

@@ -1,0 +1,69 @@
+/* Aligned tables with units, for people. */
+#include "runtime/plugin/printer.h"
+#include "sinks/table/rows.h"
+
+/* Rows are held back to find the columns' widths, but not without bound. */
+enum { MOST_CELLS_HELD = 200000 };
+
+struct table {
+    struct iop_printer printer;
+    struct iop_grid grid;
+    bool note_due, noted;
+};
+
+/* A node's own disks count what reached them. Other clients count what programs asked for. */
+static bool includes_cache_hits(const struct iop_record *record) {
+    const char *side = record->type == IOP_TOTALS ? record->totals->side
+                       : record->type == IOP_LOAD ? record->load->side
+                                                  : "";
+    if (strcmp(side, "client") != 0)
+        return false;
+    return strcmp(record->type == IOP_TOTALS ? record->totals->fs : record->load->fs, "local") != 0;
+}
+
+static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {
+    struct table *self = instance;
+    const struct iop_row_layout *layout = iop_row_layout_of(record->type);
+    if (!layout || !iop_printer_shows(&self->printer, record))
+        return 0;
+    if (layout->titles != self->grid.titles) {
+        iop_grid_flush(&self->grid, &self->printer.text);
+        if (self->grid.titles)
+            iop_buffer_putc(&self->printer.text, '\n');
+        iop_grid_start(&self->grid, layout->titles);
+    }
+    layout->add(&self->grid, record);
+    self->note_due |= includes_cache_hits(record);
+    if (self->grid.count >= MOST_CELLS_HELD)
+        iop_grid_flush(&self->grid, &self->printer.text);
+    return iop_printer_settle(&self->printer, err);
+}
+
+static int commit(void *instance, const struct iop_position *positions, size_t count,
+                  struct iop_error *err) {
+    struct table *self = instance;
+    iop_grid_flush(&self->grid, &self->printer.text);
+    if (self->note_due && !self->noted)
+        iop_buffer_puts(
+            &self->printer.text,
+            "\nClient counters include cache hits: less may have reached the servers.\n");
+    self->noted = self->note_due;
+    return iop_printer_commit(self, positions, count, err);
+}
+
+static void release(void *self) {
+    iop_printer_release(self);
+    iop_grid_free(&((struct table *)self)->grid);
+}
+
+const struct iop_sink iop_sink_table = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "table",
+                .summary = "Writes aligned tables with units, for people.",
+                .options = iop_printer_options,
+                .size = sizeof(struct table),
+                .release = release },
+    .open = iop_printer_open,
+    .write = write_row,
+    .commit = commit,
+};
