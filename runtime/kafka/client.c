@@ -1,0 +1,276 @@
+#include "runtime/kafka/client.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/disk.h"
+#include "runtime/util/scan.h"
+
+#include <errno.h>
+#include <syslog.h>
+
+const struct iop_option iop_kafka_options[] = {
+    { IOP_OPTION(iop_kafka_settings, brokers, TEXT),
+      .help = "Kafka's bootstrap servers, with commas between." },
+    { IOP_OPTION(iop_kafka_settings, prefix, TEXT), .fallback = "iopulse",
+      .help = "What the names of topics and consumer groups begin with." },
+    { IOP_OPTION(iop_kafka_settings, timeout, DURATION), .fallback = "5s", .min = 100000,
+      .help = "How long a command waits for a broker's answer." },
+    { IOP_OPTION(iop_kafka_settings, partitions, COUNT), .fallback = "8", .min = 1, .max = 1024,
+      .help = "The number of partitions of new topics." },
+    { IOP_OPTION(iop_kafka_settings, replicas, COUNT), .min = 1, .max = 16,
+      .help = "The copies of new topics. By default 3, or as many as there are brokers." },
+    { IOP_OPTION(iop_kafka_settings, retention, DURATION), .fallback = "7d", .min = IOP_SECOND,
+      .help = "How long new topics keep their messages." },
+    { 0 },
+};
+
+/* Each of these replaces a default of librdkafka that would lose, repeat or hoard messages. */
+static const char *const producer_properties[] = {
+    "enable.idempotence",
+    "true",
+    "message.timeout.ms",
+    "0",
+    "queue.buffering.max.kbytes",
+    "65536",
+    "compression.type",
+    "lz4",
+    NULL,
+};
+
+static const char *const consumer_properties[] = {
+    "enable.auto.commit",
+    "false",
+    "auto.offset.reset",
+    "earliest",
+    "enable.partition.eof",
+    "true",
+    "queued.max.messages.kbytes",
+    "16384",
+    "queued.min.messages",
+    "1000000",
+    "fetch.wait.max.ms",
+    "100",
+    NULL,
+};
+
+static const char *const common_properties[] = {
+    "allow.auto.create.topics",
+    "false",
+    "socket.keepalive.enable",
+    "true",
+    "reconnect.backoff.max.ms",
+    "2000",
+    "client.id",
+    "iopulse",
+    NULL,
+};
+
+static void note_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
+    struct iop_kafka *kafka = rd_kafka_opaque(handle);
+    if (level == LOG_DEBUG) /* only with -X debug=... */
+        iop_say("librdkafka: %s: %s", facility, text);
+    if (strcmp(facility, "FAIL") != 0)
+        return;
+    const char *after_thread = strstr(text, "]: ");
+    text = after_thread ? after_thread + 3 : text;
+    /* Without the timing, so that the same failure has the same text. */
+    const char *timing = strstr(text, " (after ");
+    pthread_mutex_lock(&kafka->lock);
+    iop_error_set(&kafka->last_failure, "%.*s", timing ? (int)(timing - text) : INT32_MAX, text);
+    pthread_mutex_unlock(&kafka->lock);
+}
+
+static void note_error(rd_kafka_t *handle, int code, const char *reason, void *opaque) {
+    (void)handle;
+    (void)reason;
+    ((struct iop_kafka *)opaque)->all_down |= code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
+}
+
+/* A property that this version of librdkafka lacks is one that it does not need. */
+static void set_own(rd_kafka_conf_t *conf, const char *const *properties) {
+    for (; properties && *properties; properties += 2)
+        rd_kafka_conf_set(conf, properties[0], properties[1], NULL, 0);
+}
+
+/* "${env:NAME}" and "${file:PATH}" keep secrets out of the configuration. */
+static int resolve(const char *value, struct iop_buffer *out, struct iop_error *err) {
+    bool from_file = iop_starts_with(value, "${file:");
+    if (!(from_file || iop_starts_with(value, "${env:")) || value[strlen(value) - 1] != '}') {
+        iop_buffer_puts(out, value);
+        return 0;
+    }
+    const char *start = strchr(value, ':') + 1;
+    char *name = iop_format("%.*s", (int)strlen(start) - 1, start);
+    const char *variable = from_file ? "" : getenv(name);
+    int rc = 0;
+    if (!variable)
+        rc = iop_fail(err, "the variable %s is not set", name);
+    else if (from_file && iop_read_file(name, out) != 0)
+        rc = iop_fail(err, "%s: %s", name, strerror(errno));
+    else
+        iop_buffer_puts(out, variable);
+    while (out->size > 0 && strchr("\r\n", out->data[out->size - 1]))
+        out->size--;
+    free(name);
+    return rc;
+}
+
+static int set_users(rd_kafka_conf_t *conf, const struct iop_config *config,
+                     struct iop_error *err) {
+    const struct iop_setting *setting = NULL;
+    for (size_t at = 0; (setting = iop_config_next(config, "librdkafka", &at));) {
+        struct iop_buffer value = { 0 };
+        int rc = resolve(setting->value, &value, err);
+        if (rc == 0)
+            rc = rd_kafka_conf_set(conf, setting->key, iop_buffer_text(&value), err->text,
+                                   sizeof err->text);
+        iop_buffer_free(&value);
+        if (rc != 0)
+            return iop_fail_at(err, "%s", setting->origin);
+    }
+    return 0;
+}
+
+int iop_kafka_check_config(const struct iop_config *config, struct iop_error *err) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    struct iop_kafka_settings settings = { 0 };
+    iop_config_fill(config, "kafka", &settings);
+    if (!settings.brokers)
+        return iop_fail(err, "name Kafka's brokers with --brokers HOST:PORT");
+    if (settings.prefix[strspn(settings.prefix, allowed)] || strlen(settings.prefix) > 200)
+        return iop_fail(err,
+                        "the prefix \"%s\" may have only letters, digits, \".\", \"_\" and "
+                        "\"-\", and at most 200 of them",
+                        settings.prefix);
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    int rc = set_users(conf, config, err);
+    rd_kafka_conf_destroy(conf);
+    return rc;
+}
+
+static rd_kafka_conf_t *make_conf(struct iop_kafka *kafka, const struct iop_kafka_role *role) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    set_own(conf, common_properties);
+    set_own(conf, role->type == RD_KAFKA_PRODUCER ? producer_properties : consumer_properties);
+    set_own(conf, role->properties);
+    set_own(conf, (const char *[]){ "bootstrap.servers", kafka->settings.brokers, NULL });
+    if (role->group) {
+        char *group = iop_format("%s.%s", kafka->settings.prefix, role->group);
+        set_own(conf, (const char *[]){ "group.id", group, NULL });
+        free(group);
+    }
+    rd_kafka_conf_set_opaque(conf, kafka);
+    rd_kafka_conf_set_log_cb(conf, note_log);
+    rd_kafka_conf_set_error_cb(conf, note_error);
+    if (role->delivered)
+        rd_kafka_conf_set_dr_msg_cb(conf, role->delivered);
+    if (role->rebalance)
+        rd_kafka_conf_set_rebalance_cb(conf, role->rebalance);
+    return conf;
+}
+
+struct iop_kafka *iop_kafka_open(const struct iop_config *config, const struct iop_kafka_role *role,
+                                 struct iop_error *err) {
+    static const char *const suffixes[] = { "input", "results", "state", "rejects", "alerts" };
+    struct iop_kafka *kafka = iop_alloc(sizeof *kafka);
+    pthread_mutex_init(&kafka->lock, NULL);
+    kafka->owner = role->owner;
+    iop_config_fill(config, "kafka", &kafka->settings);
+    for (size_t i = 0; i < IOP_TOPICS; i++)
+        kafka->topic[i] = iop_format("%s.%s", kafka->settings.prefix, suffixes[i]);
+
+    rd_kafka_conf_t *conf = make_conf(kafka, role);
+    if (set_users(conf, config, err) == 0) {
+        kafka->handle = rd_kafka_new(role->type, conf, err->text, sizeof err->text);
+        if (!kafka->handle)
+            iop_error_prefix(err, "cannot set up the Kafka client");
+    }
+    if (!kafka->handle) {
+        rd_kafka_conf_destroy(conf);
+        iop_kafka_close(kafka);
+        return NULL;
+    }
+    if (role->type == RD_KAFKA_CONSUMER)
+        rd_kafka_poll_set_consumer(kafka->handle);
+    return kafka;
+}
+
+void iop_kafka_close(struct iop_kafka *kafka) {
+    if (!kafka)
+        return;
+    /* Whoever is in a group has left it by now, or cannot reach it. */
+    if (kafka->handle)
+        rd_kafka_destroy_flags(kafka->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    for (size_t i = 0; i < IOP_TOPICS; i++)
+        free(kafka->topic[i]);
+    pthread_mutex_destroy(&kafka->lock);
+    free(kafka);
+}
+
+/* Debian 12's librdkafka cannot speak SCRAM or Kerberos with Kafka 4.0.0. */
+static const char *version_warning(struct iop_kafka *kafka) {
+    char mechanism[32] = "";
+    rd_kafka_conf_get(rd_kafka_conf(kafka->handle), "sasl.mechanisms", mechanism,
+                      &(size_t){ sizeof mechanism });
+    if (iop_starts_with(mechanism, "SCRAM") && rd_kafka_version() < 0x02060100)
+        return " (or librdkafka is too old: against Kafka 4.0.0, SCRAM needs 2.6.1)";
+    if (strcmp(mechanism, "GSSAPI") == 0 && rd_kafka_version() < 0x020b0000)
+        return " (or librdkafka is too old: against Kafka 4.0.0, Kerberos needs 2.11)";
+    return "";
+}
+
+int iop_kafka_unreachable(struct iop_kafka *kafka, struct iop_error *err) {
+    pthread_mutex_lock(&kafka->lock);
+    struct iop_error cause = kafka->last_failure;
+    pthread_mutex_unlock(&kafka->lock);
+    if (strstr(cause.text, "SASL"))
+        return iop_fail(err,
+                        "cannot log in to the Kafka broker at %s; check the user name and "
+                        "password%s: %s",
+                        kafka->settings.brokers, version_warning(kafka), cause.text);
+    return iop_fail(err, "cannot reach the Kafka broker at %s: %s", kafka->settings.brokers,
+                    *cause.text ? cause.text : "no answer");
+}
+
+int iop_kafka_partitions(struct iop_kafka *kafka, enum iop_topic topic, iop_time timeout,
+                         int32_t *count, struct iop_error *err) {
+    const struct rd_kafka_metadata *metadata = NULL;
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(kafka->handle, kafka->topic[topic], NULL);
+    if (!handle)
+        return iop_fail(err, "%s: %s", kafka->topic[topic],
+                        rd_kafka_err2str(rd_kafka_last_error()));
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(kafka->handle, 0, handle, &metadata, iop_milliseconds(timeout));
+    rd_kafka_topic_destroy(handle);
+    if (code)
+        return iop_kafka_unreachable(kafka, err);
+    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    *count = code ? 0 : metadata->topics[0].partition_cnt;
+    rd_kafka_metadata_destroy(metadata);
+    if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
+        code != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE)
+        return iop_fail(err, "%s: %s", kafka->topic[topic], rd_kafka_err2str(code));
+    return 0;
+}
+
+/* A partition that is new, or has a new leader, needs a moment before it answers. */
+int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                     int64_t *first, int64_t *end, struct iop_error *err) {
+    iop_time deadline = iop_steady_clock() + kafka->settings.timeout;
+    for (;; iop_sleep(IOP_SECOND / 20)) {
+        rd_kafka_resp_err_t code =
+            rd_kafka_query_watermark_offsets(kafka->handle, kafka->topic[topic], partition, first,
+                                             end, iop_milliseconds(kafka->settings.timeout));
+        if (!code)
+            return 0;
+        if (code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+            return iop_kafka_unreachable(kafka, err);
+        if (iop_steady_clock() > deadline)
+            return iop_fail(err, "%s, partition %d: %s", kafka->topic[topic], partition,
+                            rd_kafka_err2str(code));
+    }
+}
+
+int32_t iop_partition_of(const char *fs, int32_t partitions) {
+    return rd_kafka_msg_partitioner_murmur2(NULL, fs, strlen(fs), partitions, NULL, NULL);
+}

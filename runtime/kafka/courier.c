@@ -1,0 +1,203 @@
+#include "runtime/kafka/courier.h"
+
+#include "runtime/util/calendar.h"
+#include "schemas/pack.h"
+
+enum { MOST_RECORDS_IN_FLIGHT = 256 };
+
+#define SILENCE_TOLD_AFTER (2 * IOP_SECOND)
+#define PARTITIONS_CHECKED_EVERY IOP_MINUTE
+
+struct iop_courier {
+    const struct iop_config *config;
+    struct iop_spool *spool;
+    int wakeup;
+    struct iop_kafka *kafka;
+    int32_t partitions;
+    iop_time next_check, last_success;
+    size_t in_flight, oldest;                  /* records, and the place of the first below */
+    size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
+    struct iop_error failure;
+    struct iop_trouble trouble;
+    struct iop_buffer record;
+    msgpack_zone *zone;
+};
+
+void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop_buffer *bytes) {
+    msgpack_packer packer = iop_packer(record);
+    iop_pack_text(&packer, key);
+    msgpack_pack_bin(&packer, bytes->size);
+    iop_buffer_add(record, bytes->data, bytes->size);
+}
+
+struct parcel {
+    const char *key, *bytes;
+    size_t size;
+};
+
+static bool next_parcel(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
+                        struct parcel *parcel) {
+    msgpack_object key, bytes;
+    return *at < record->size && msgpack_unpack(record->data, record->size, at, zone, &key) > 0 &&
+           msgpack_unpack(record->data, record->size, at, zone, &bytes) > 0 &&
+           iop_unpack_text(&key, zone, &parcel->key) &&
+           iop_unpack_bytes(&bytes, &parcel->bytes, &parcel->size);
+}
+
+void iop_parcel_keep_last(struct iop_buffer *record) {
+    msgpack_zone *zone = iop_zone_create();
+    struct parcel last = { 0 };
+    for (size_t at = 0; next_parcel(record, &at, zone, &last);)
+        ;
+    if (last.size > 0)
+        memmove(record->data, last.bytes, last.size);
+    record->size = last.size;
+    msgpack_zone_free(zone);
+}
+
+struct iop_courier *iop_courier_create(const struct iop_config *config, struct iop_spool *spool,
+                                       int wakeup) {
+    struct iop_courier *courier = iop_alloc(sizeof *courier);
+    courier->config = config;
+    courier->spool = spool;
+    courier->wakeup = wakeup;
+    courier->zone = iop_zone_create();
+    courier->last_success = iop_steady_clock();
+    return courier;
+}
+
+void iop_courier_destroy(struct iop_courier *courier) {
+    if (!courier)
+        return;
+    iop_kafka_close(courier->kafka);
+    iop_buffer_free(&courier->record);
+    msgpack_zone_free(courier->zone);
+    free(courier);
+}
+
+static void note_failure(struct iop_courier *courier, rd_kafka_resp_err_t code) {
+    if (!*courier->failure.text)
+        iop_error_set(&courier->failure, "cannot write to %s: %s",
+                      courier->kafka->topic[IOP_TOPIC_INPUT], rd_kafka_err2str(code));
+}
+
+static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
+    struct iop_courier *courier = ((struct iop_kafka *)opaque)->owner;
+    (void)handle;
+    if (message->err) {
+        note_failure(courier, message->err);
+        return;
+    }
+    --*(size_t *)message->_private;
+    courier->last_success = iop_steady_clock();
+    iop_trouble_clear(&courier->trouble, "kafka");
+}
+
+static int connect_producer(struct iop_courier *courier, struct iop_error *err) {
+    /* A message that overtook a failed one would make the processor drop that one as seen. */
+    static const char *const properties[] = { "enable.gapless.guarantee", "true",
+                                              "compression.type", "none", NULL };
+    static const uint64_t one = 1;
+    courier->kafka = iop_kafka_open(courier->config,
+                                    &(struct iop_kafka_role){ .type = RD_KAFKA_PRODUCER,
+                                                              .properties = properties,
+                                                              .owner = courier,
+                                                              .delivered = delivered },
+                                    err);
+    if (!courier->kafka)
+        return -1;
+    rd_kafka_queue_t *events = rd_kafka_queue_get_main(courier->kafka->handle);
+    rd_kafka_queue_io_event_enable(events, courier->wakeup, &one, sizeof one);
+    rd_kafka_queue_destroy(events);
+    return 0;
+}
+
+static void find_partitions(struct iop_courier *courier) {
+    struct iop_error err;
+    int32_t count = 0;
+    int rc = courier->kafka ? 0 : connect_producer(courier, &err);
+    rc = rc ? rc : iop_kafka_partitions(courier->kafka, IOP_TOPIC_INPUT, IOP_SECOND, &count, &err);
+    if (rc == 0 && count == 0)
+        rc = iop_fail(&err, "there is no topic %s yet; make it with \"iopulse topics create\"",
+                      courier->kafka->topic[IOP_TOPIC_INPUT]);
+    if (rc == 0)
+        courier->partitions = count;
+    else if (iop_steady_clock() - courier->last_success > SILENCE_TOLD_AFTER)
+        iop_trouble_report(&courier->trouble, "kafka", err.text);
+    courier->next_check =
+        iop_steady_clock() + (courier->partitions ? PARTITIONS_CHECKED_EVERY : IOP_SECOND / 2);
+}
+
+static void send_parcel(struct iop_courier *courier, const struct parcel *parcel,
+                        size_t *unanswered) {
+    int32_t first = parcel->key ? iop_partition_of(parcel->key, courier->partitions) : 0;
+    int32_t end = parcel->key ? first + 1 : courier->partitions;
+    for (int32_t partition = first; partition < end && !*courier->failure.text; partition++) {
+        rd_kafka_resp_err_t code = rd_kafka_producev(
+            courier->kafka->handle, RD_KAFKA_V_TOPIC(courier->kafka->topic[IOP_TOPIC_INPUT]),
+            RD_KAFKA_V_PARTITION(partition),
+            RD_KAFKA_V_KEY(parcel->key, parcel->key ? strlen(parcel->key) : 0),
+            RD_KAFKA_V_VALUE((void *)parcel->bytes, parcel->size),
+            RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
+            RD_KAFKA_V_END);
+        ++*unanswered;
+        if (code)
+            note_failure(courier, code);
+    }
+}
+
+static void send_next_record(struct iop_courier *courier) {
+    size_t *unanswered =
+        &courier->unanswered[(courier->oldest + courier->in_flight) % MOST_RECORDS_IN_FLIGHT];
+    struct parcel parcel;
+    if (iop_spool_read(courier->spool, courier->in_flight, &courier->record, &courier->failure) !=
+        0)
+        return;
+    if (courier->in_flight++ == 0)
+        courier->last_success = iop_steady_clock();
+    *unanswered = 0;
+    for (size_t at = 0;
+         next_parcel(&courier->record, &at, courier->zone, &parcel) && at < courier->record.size;)
+        send_parcel(courier, &parcel, unanswered);
+    msgpack_zone_clear(courier->zone);
+}
+
+static void remove_delivered(struct iop_courier *courier) {
+    for (; courier->in_flight > 0 && courier->unanswered[courier->oldest] == 0;
+         courier->in_flight--) {
+        courier->oldest = (courier->oldest + 1) % MOST_RECORDS_IN_FLIGHT;
+        iop_spool_pop(courier->spool);
+    }
+}
+
+static void start_over(struct iop_courier *courier) {
+    iop_trouble_report(&courier->trouble, "kafka", courier->failure.text);
+    iop_kafka_close(courier->kafka);
+    courier->kafka = NULL;
+    courier->partitions = 0;
+    courier->in_flight = 0;
+    courier->next_check = iop_steady_clock() + IOP_SECOND;
+    *courier->failure.text = '\0';
+}
+
+void iop_courier_work(struct iop_courier *courier) {
+    if (iop_steady_clock() >= courier->next_check)
+        find_partitions(courier);
+    if (!courier->kafka)
+        return;
+    while (rd_kafka_poll(courier->kafka->handle, 0) > 0)
+        ;
+    remove_delivered(courier);
+    while (courier->partitions > 0 && !*courier->failure.text &&
+           courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT))
+        send_next_record(courier);
+    remove_delivered(courier);
+    if (*courier->failure.text) {
+        start_over(courier);
+    } else if (courier->in_flight > 0 &&
+               iop_steady_clock() - courier->last_success > SILENCE_TOLD_AFTER) {
+        struct iop_error err;
+        iop_kafka_unreachable(courier->kafka, &err);
+        iop_trouble_report(&courier->trouble, "kafka", err.text);
+    }
+}

@@ -1,0 +1,26 @@
+/* Carries a spool's records to the input topic, in order, and removes each on its delivery report.
+ * After any failure it makes a new producer and sends again from the oldest. */
+#ifndef IOP_RUNTIME_KAFKA_COURIER_H
+#define IOP_RUNTIME_KAFKA_COURIER_H
+
+#include "runtime/kafka/client.h"
+#include "runtime/kafka/spool.h"
+
+/* A spool record is a list of parcels, each a key and some bytes, and its last one is the agent's
+ * snapshot. The key of a message is its file system, or NULL for all partitions. */
+void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop_buffer *bytes);
+
+/* Replaces the record by its snapshot. */
+void iop_parcel_keep_last(struct iop_buffer *record);
+
+struct iop_courier;
+
+/* Writes to the eventfd `wakeup` when it has work to do. */
+struct iop_courier *iop_courier_create(const struct iop_config *config, struct iop_spool *spool,
+                                       int wakeup);
+void iop_courier_destroy(struct iop_courier *courier);
+
+/* Does what can be done now. It may block for a second while no broker answers. */
+void iop_courier_work(struct iop_courier *courier);
+
+#endif

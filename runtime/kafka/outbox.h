@@ -1,0 +1,26 @@
+/* The agent's way out. A thread of its own writes the spool and talks to Kafka, so that neither a
+ * disk nor a broker can hold up the agent's loop. */
+#ifndef IOP_RUNTIME_KAFKA_OUTBOX_H
+#define IOP_RUNTIME_KAFKA_OUTBOX_H
+
+#include "runtime/kafka/courier.h"
+
+struct iop_outbox;
+
+/* Puts the last snapshot that was stored, if any, in `snapshot`. */
+struct iop_outbox *iop_outbox_open(const char *folder, uint64_t limit, struct iop_buffer *snapshot,
+                                   struct iop_error *err);
+void iop_outbox_close(struct iop_outbox *outbox);
+
+void iop_outbox_start(struct iop_outbox *outbox, const struct iop_config *config);
+
+/* Waits at most `patience` for deliveries. Returns the number of records that are left. */
+size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience);
+
+/* False while the spool takes nothing. The agent then leaves its baselines where they are. */
+bool iop_outbox_has_room(struct iop_outbox *outbox);
+
+/* Takes the record's memory, and leaves it empty. */
+void iop_outbox_put(struct iop_outbox *outbox, struct iop_buffer *record);
+
+#endif

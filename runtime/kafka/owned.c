@@ -1,0 +1,119 @@
+#include "runtime/kafka/owned.h"
+
+#include "runtime/kafka/result_log.h"
+#include "schemas/pack.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { REJECTS_TOLD = 5 };
+
+static const char *input_topic(const struct iop_owned *owned) {
+    return owned->sender->kafka->topic[IOP_TOPIC_INPUT];
+}
+
+static void publish(void *context, const struct iop_record *record) {
+    struct iop_owned *owned = context;
+    iop_result_log_append(owned->sender, owned->number, iop_partition_ordinal(owned->partition),
+                          record, &owned->scratch);
+}
+
+/* Returns whether the checkpoint belongs to the log as it is now. */
+static bool check_against_log(const struct iop_owned *owned, const struct iop_checkpoint *saved) {
+    int32_t partitions = owned->sender->topics.partitions[IOP_TOPIC_INPUT];
+    if (saved->offset > owned->end) {
+        iop_say("%s, partition %d: its checkpoint is at offset %" PRId64 ", but it ends at %" PRId64
+                ", so the topic was made anew; starting afresh, without the open windows",
+                input_topic(owned), owned->number, saved->offset, owned->end);
+        return false;
+    }
+    if (saved->partitions != partitions)
+        iop_say("%s had %d partitions at the checkpoint of partition %d, and now has %d. File "
+                "systems move to other partitions, where the jobs that are running are unknown or "
+                "seen only in part. Finished jobs are not affected",
+                input_topic(owned), saved->partitions, owned->number, partitions);
+    return true;
+}
+
+int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
+                      struct iop_kafka *reader, struct iop_error *err) {
+    struct iop_checkpoint saved = { 0 };
+    plan.results = (struct iop_output){ publish, owned };
+    owned->partition = iop_partition_create(&plan, owned->number);
+    int rc = iop_checkpoint_load(reader, owned->number,
+                                 owned->sender->topics.partitions[IOP_TOPIC_STATE], &saved,
+                                 &owned->keys, err);
+    rc = rc ? rc
+            : iop_kafka_extent(reader, IOP_TOPIC_INPUT, owned->number, &owned->next, &owned->end,
+                               err);
+    if (rc == 0 && saved.offset > 0 && check_against_log(owned, &saved)) {
+        owned->next = owned->saved = saved.offset;
+        if (iop_partition_load(owned->partition, &saved.state, err) != 0) {
+            iop_error_prefix(err, "%s, partition %d", input_topic(owned), owned->number);
+            rc = IOP_HOPELESS;
+        }
+    }
+    iop_buffer_free(&saved.state);
+    return rc;
+}
+
+void iop_owned_release(struct iop_owned *owned) {
+    iop_partition_destroy(owned->partition);
+    iop_checkpoint_keys_free(&owned->keys);
+    iop_buffer_free(&owned->scratch);
+}
+
+static void reject(struct iop_owned *owned, const rd_kafka_message_t *message, const char *reason) {
+    char place[48];
+    snprintf(place, sizeof place, "%d/%" PRId64, owned->number, message->offset);
+    iop_sender_send(owned->sender,
+                    &(struct iop_outgoing){ IOP_TOPIC_REJECTS, 0, place,
+                                            message->payload ? message->payload : "",
+                                            IOP_MIN(message->len, IOP_MESSAGE_LIMIT),
+                                            (const char *[]){ "reason", reason, NULL } });
+    if (++owned->rejected <= REJECTS_TOLD)
+        iop_say("%s, partition %d, offset %" PRId64 ": rejected: %s; %s %s", input_topic(owned),
+                owned->number, message->offset, reason,
+                owned->rejected < REJECTS_TOLD ? "it is in" : "it and any more are in",
+                owned->sender->kafka->topic[IOP_TOPIC_REJECTS]);
+}
+
+void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) {
+    if (message->offset < owned->next) /* the consumer fell back after losing its place */
+        return;
+    if (message->offset > owned->next) {
+        int64_t first = 0, end = 0;
+        struct iop_error ignored;
+        /* Transactions leave gaps too, but only retention moves the start of the log. */
+        if (iop_kafka_extent(owned->sender->kafka, IOP_TOPIC_INPUT, owned->number, &first, &end,
+                             &ignored) == 0 &&
+            first > owned->next)
+            iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
+                    " before they were processed, so their I/O and job events are missing; keep "
+                    "the topic for longer than a processor may be down",
+                    input_topic(owned), owned->number, owned->next, message->offset - 1);
+    }
+    owned->next = message->offset + 1;
+    iop_time arrival =
+        IOP_MAX(0, IOP_MIN(rd_kafka_message_timestamp(message, NULL), IOP_TIME_LIMIT / 1000)) *
+        1000;
+    const char *problem = iop_partition_take(
+        owned->partition,
+        &(struct iop_logged){ message->offset, arrival, message->payload, message->len });
+    if (problem)
+        reject(owned, message, problem);
+}
+
+int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err) {
+    struct iop_checkpoint checkpoint = { iop_partition_offset(owned->partition),
+                                         owned->sender->topics.partitions[IOP_TOPIC_INPUT],
+                                         { 0 } };
+    if (checkpoint.offset == owned->saved)
+        return 0;
+    iop_partition_save(owned->partition, &checkpoint.state);
+    int rc = iop_checkpoint_store(owned->sender, owned->number, &checkpoint, &owned->keys, err);
+    if (rc == 0)
+        owned->saved = checkpoint.offset;
+    iop_buffer_free(&checkpoint.state);
+    return rc;
+}

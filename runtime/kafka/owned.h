@@ -1,0 +1,33 @@
+/* One partition of the input while this process owns it: restored, fed and checkpointed. */
+#ifndef IOP_RUNTIME_KAFKA_OWNED_H
+#define IOP_RUNTIME_KAFKA_OWNED_H
+
+#include "runtime/kafka/checkpoint.h"
+#include "runtime/kafka/partition.h"
+
+struct iop_owned {
+    int32_t number;
+    struct iop_sender *sender;
+    struct iop_partition *partition;
+    struct iop_checkpoint_keys keys;
+    int64_t next;  /* the offset that is expected */
+    int64_t saved; /* that of the last checkpoint */
+    int64_t end;   /* of the partition when it was taken over */
+    uint64_t rejected;
+    struct iop_buffer scratch;
+};
+
+/* Returned when trying again cannot help. */
+enum { IOP_HOPELESS = -2 };
+
+/* Set `number` and `sender` first. Release it whether or not this succeeds. */
+int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
+                      struct iop_kafka *reader, struct iop_error *err);
+void iop_owned_release(struct iop_owned *owned);
+
+void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message);
+
+/* Call it only when the results so far are acknowledged. Does nothing if nothing has changed. */
+int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err);
+
+#endif

@@ -1,0 +1,165 @@
+#include "runtime/kafka/partition.h"
+
+#include "runtime/kafka/dedup.h"
+#include "runtime/plugin/decoder.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { STATE_VERSION = 1 };
+
+/* A replay that was broken off never sends its end. */
+#define ABANDONED_AFTER IOP_DAY
+
+struct stream {
+    struct iop_pipeline *pipeline;
+    struct iop_dedup dedup;
+    iop_time last_arrival;
+};
+
+struct iop_partition {
+    struct iop_pipeline_plan plan;
+    struct iop_output results;
+    int32_t number;
+    struct iop_ordinal ordinal;
+    struct iop_input_decoder decoder;
+    IOP_VECTOR(struct stream) streams;
+};
+
+/* If a file system moves to another partition, or a partition starts afresh, its totals start
+ * from zero. Under another name they add to the stored ones instead of replacing them. */
+static void take_result(void *context, const struct iop_record *record) {
+    struct iop_partition *partition = context;
+    struct iop_record named = *record;
+    char live[48];
+    if (!named.stream) {
+        snprintf(live, sizeof live, "live-%d-%" PRIu64, partition->number,
+                 partition->ordinal.origin);
+        named.stream = live;
+    }
+    partition->ordinal.index++;
+    partition->results.take(partition->results.context, &named);
+}
+
+struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan, int32_t number) {
+    struct iop_partition *partition = iop_alloc(sizeof *partition);
+    partition->plan = *plan;
+    partition->plan.results = (struct iop_output){ take_result, partition };
+    partition->results = plan->results;
+    partition->number = number;
+    partition->ordinal.offset = -1;
+    partition->decoder = iop_decoder_for(iop_names_create());
+    return partition;
+}
+
+static void drop_stream(struct iop_partition *partition, struct stream *stream) {
+    iop_pipeline_destroy(stream->pipeline);
+    iop_dedup_free(&stream->dedup);
+    *stream = partition->streams.item[--partition->streams.count];
+}
+
+void iop_partition_destroy(struct iop_partition *partition) {
+    if (!partition)
+        return;
+    while (partition->streams.count > 0)
+        drop_stream(partition, partition->streams.item);
+    free(partition->streams.item);
+    msgpack_zone_free(partition->decoder.zone);
+    iop_names_destroy(partition->decoder.names);
+    free(partition);
+}
+
+static struct stream *stream_named(struct iop_partition *partition, const char *name) {
+    IOP_EACH (stream, partition->streams)
+        if (iop_compare_text(iop_pipeline_stream(stream->pipeline), name) == 0)
+            return stream;
+    struct stream *stream = IOP_PUSH(partition->streams);
+    stream->pipeline = iop_pipeline_create(&partition->plan, name);
+    return stream;
+}
+
+static void drop_abandoned(struct iop_partition *partition, iop_time arrival) {
+    for (size_t i = partition->streams.count; i-- > 0;) {
+        struct stream *stream = &partition->streams.item[i];
+        if (iop_pipeline_stream(stream->pipeline) &&
+            arrival - stream->last_arrival > ABANDONED_AFTER)
+            drop_stream(partition, stream);
+    }
+}
+
+const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message) {
+    struct iop_input_message input;
+    if (partition->ordinal.origin == 0)
+        partition->ordinal.origin = (uint64_t)IOP_MAX(message->arrival / 1000, 1);
+    partition->ordinal.offset = message->offset;
+    partition->ordinal.index = 0;
+    msgpack_zone_clear(partition->decoder.zone);
+    const char *problem =
+        iop_input_decode(&partition->decoder, message->data, message->size, &input);
+    if (problem)
+        return problem;
+    struct stream *stream = stream_named(partition, input.envelope.stream);
+    stream->last_arrival = message->arrival;
+    if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
+        struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
+        iop_pipeline_locate(stream->pipeline, (uint64_t)message->offset + 1, message->arrival);
+        iop_input_emit(&partition->decoder, &input, &pipeline);
+    }
+    if (input.ends_stream)
+        drop_stream(partition, stream);
+    drop_abandoned(partition, message->arrival);
+    return NULL;
+}
+
+void iop_partition_finish(struct iop_partition *partition) {
+    IOP_EACH (stream, partition->streams) {
+        struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
+        iop_pipeline_locate(stream->pipeline, (uint64_t)iop_partition_offset(partition),
+                            stream->last_arrival);
+        iop_emit(&pipeline, IOP_END, NULL);
+    }
+}
+
+int64_t iop_partition_offset(const struct iop_partition *partition) {
+    return partition->ordinal.offset + 1;
+}
+
+struct iop_ordinal iop_partition_ordinal(const struct iop_partition *partition) {
+    return partition->ordinal;
+}
+
+static void persist(struct iop_partition *partition, struct iop_state *state) {
+    iop_state_u64(state, &partition->ordinal.origin);
+    iop_state_i64(state, &partition->ordinal.offset);
+    iop_state_u64(state, &partition->ordinal.index);
+    size_t count = iop_state_count(state, partition->streams.count);
+    for (size_t i = 0; i < count && !state->failed; i++) {
+        const char *name =
+            state->loading ? NULL : iop_pipeline_stream(partition->streams.item[i].pipeline);
+        iop_state_text(state, &name);
+        struct stream *stream = stream_named(partition, name);
+        if (state->loading)
+            free((char *)name);
+        iop_state_i64(state, &stream->last_arrival);
+        iop_dedup_persist(&stream->dedup, state);
+        iop_pipeline_persist(stream->pipeline, state);
+    }
+}
+
+void iop_partition_save(struct iop_partition *partition, struct iop_buffer *out) {
+    struct iop_state state = iop_state_saver(out);
+    iop_state_u32(&state, &(uint32_t){ STATE_VERSION });
+    persist(partition, &state);
+}
+
+int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,
+                       struct iop_error *err) {
+    struct iop_state state = iop_state_loader(saved->data, saved->size, partition->decoder.names);
+    uint32_t version = 0;
+    iop_state_u32(&state, &version);
+    if (iop_state_require(&state, version == STATE_VERSION))
+        persist(partition, &state);
+    if (!iop_state_finish(&state))
+        return iop_fail(err, "its checkpoint cannot be read; a newer iopulse may have written it");
+    return 0;
+}

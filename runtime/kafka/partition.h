@@ -1,0 +1,44 @@
+/* All that follows from one partition of the input: a pure function of its messages. */
+#ifndef IOP_RUNTIME_KAFKA_PARTITION_H
+#define IOP_RUNTIME_KAFKA_PARTITION_H
+
+#include "runtime/plugin/pipeline.h"
+
+struct iop_logged {
+    int64_t offset;
+    iop_time arrival;
+    const void *data;
+    size_t size;
+};
+
+/* Where a result stands among those of its partition. A recomputed result has the same one. */
+struct iop_ordinal {
+    uint64_t origin; /* tells one history of the partition from another */
+    int64_t offset;  /* of the input message that caused it */
+    uint64_t index;
+};
+
+struct iop_partition;
+
+struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan, int32_t number);
+void iop_partition_destroy(struct iop_partition *partition);
+
+/* Returns NULL, or why the message cannot be read; then it has had no effect. */
+const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message);
+
+/* Gives results for all open windows. After this the partition can only be destroyed. */
+void iop_partition_finish(struct iop_partition *partition);
+
+/* The offset of the next message. */
+int64_t iop_partition_offset(const struct iop_partition *partition);
+
+/* Of the result that is being given. */
+struct iop_ordinal iop_partition_ordinal(const struct iop_partition *partition);
+
+void iop_partition_save(struct iop_partition *partition, struct iop_buffer *out);
+
+/* Into a new partition, which after a failure can only be destroyed. */
+int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,
+                       struct iop_error *err);
+
+#endif

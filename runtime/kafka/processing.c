@@ -1,0 +1,231 @@
+#include "runtime/kafka/processing.h"
+
+#include "runtime/kafka/owned.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/signals.h"
+
+struct member {
+    const struct iop_processing_settings *settings;
+    struct iop_pipeline_plan plan;
+    struct iop_sender sender;
+    struct iop_kafka *consumer;
+    IOP_VECTOR(struct iop_owned *) owned; /* by partition */
+    bool assigned;
+    iop_time next_checkpoint, last_heard;
+    int status; /* of what happened in a callback */
+    struct iop_error *err;
+    struct iop_trouble *trouble;
+};
+
+static int checkpoint(struct member *member, struct iop_error *err) {
+    iop_time began = iop_steady_clock();
+    int rc = iop_sender_flush(&member->sender, member->sender.kafka->settings.timeout, err);
+    IOP_EACH (owned, member->owned)
+        rc = rc || !*owned ? rc : iop_owned_checkpoint(*owned, err);
+    /* Saving a large state is not to take more than a tenth of the time. */
+    iop_time now = iop_steady_clock(), rest = rc == 0 ? 10 * (now - began) : 0;
+    member->next_checkpoint = now + IOP_MAX(member->settings->checkpoint, rest);
+    return rc;
+}
+
+static void give_up_all(struct member *member) {
+    IOP_EACH (owned, member->owned) {
+        if (*owned)
+            iop_owned_release(*owned);
+        free(*owned);
+    }
+    member->owned.count = 0;
+    member->assigned = false;
+}
+
+static int take_over(struct member *member, rd_kafka_topic_partition_list_t *list) {
+    static const char *const properties[] = { "fetch.wait.max.ms", "1", NULL };
+    struct iop_kafka *reader = iop_kafka_open(member->plan.config,
+                                              &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,
+                                                                        .group = "restore",
+                                                                        .properties = properties },
+                                              member->err);
+    int rc =
+        reader ? iop_topics_ensure(member->sender.kafka, &member->sender.topics, member->err) : -1;
+    for (int i = 0; i < list->cnt && rc == 0; i++) {
+        struct iop_owned *owned = iop_alloc(sizeof *owned);
+        size_t number = (size_t)list->elems[i].partition;
+        *owned =
+            (struct iop_owned){ .number = list->elems[i].partition, .sender = &member->sender };
+        IOP_AT(member->owned, number) = owned;
+        rc = iop_owned_restore(owned, member->plan, reader, member->err);
+        list->elems[i].offset = owned->next;
+    }
+    iop_kafka_close(reader);
+    member->assigned = rc == 0;
+    member->last_heard = iop_steady_clock();
+    return rc;
+}
+
+static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
+                      rd_kafka_topic_partition_list_t *partitions, void *opaque) {
+    struct member *member = ((struct iop_kafka *)opaque)->owner;
+    struct iop_error passing;
+    /* Without this checkpoint the next owner only has more to compute again. */
+    if (member->assigned && member->status == 0 && !rd_kafka_assignment_lost(handle))
+        checkpoint(member, &passing);
+    give_up_all(member);
+    if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && member->status == 0)
+        member->status = take_over(member, partitions);
+    rd_kafka_assign(handle, member->assigned ? partitions : NULL);
+}
+
+static int join(struct member *member) {
+    const char *instance = member->settings->instance;
+    /* The group's offsets only show the lag: a new owner goes on from the checkpoint. */
+    const char *const properties[] = {
+        "enable.auto.commit",
+        "true",
+        "auto.commit.interval.ms",
+        "1000",
+        "partition.assignment.strategy",
+        "roundrobin",
+        "session.timeout.ms",
+        "6000",
+        "heartbeat.interval.ms",
+        "1000",
+        "topic.metadata.refresh.interval.ms",
+        "10000",
+        instance ? "group.instance.id" : NULL,
+        instance,
+        NULL,
+    };
+    member->consumer = iop_kafka_open(member->plan.config,
+                                      &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,
+                                                                .group = IOP_PROCESSOR_GROUP,
+                                                                .properties = properties,
+                                                                .owner = member,
+                                                                .rebalance = rebalance },
+                                      member->err);
+    if (!member->consumer)
+        return -1;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, member->consumer->topic[IOP_TOPIC_INPUT],
+                                      RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(member->consumer->handle, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    return code ? iop_fail(member->err, "cannot join the group: %s", rd_kafka_err2str(code)) : 0;
+}
+
+static void take(struct member *member, const rd_kafka_message_t *message) {
+    size_t number = (size_t)message->partition;
+    struct iop_owned *owned = number < member->owned.count ? member->owned.item[number] : NULL;
+    if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
+        char reason[512];
+        rd_kafka_fatal_error(member->consumer->handle, reason, sizeof reason);
+        iop_error_set(member->err, "cannot go on reading: %s", reason);
+        member->status = IOP_HOPELESS;
+    } else if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        iop_trouble_report(member->trouble, "processor", rd_kafka_message_errstr(message));
+    } else if (owned) {
+        if (message->err)
+            owned->end = IOP_MIN(owned->end, owned->next);
+        else
+            iop_owned_take(owned, message);
+        member->consumer->all_down = false;
+        member->last_heard = iop_steady_clock();
+        iop_trouble_clear(member->trouble, "processor");
+    }
+}
+
+static bool is_at_end(const struct member *member) {
+    IOP_EACH (owned, member->owned)
+        if (*owned && (*owned)->next < (*owned)->end)
+            return false;
+    return member->assigned;
+}
+
+static void look_after(struct member *member) {
+    struct iop_error trouble;
+    rd_kafka_poll(member->sender.kafka->handle, 0);
+    if (member->consumer->all_down) {
+        member->consumer->all_down = false;
+        iop_kafka_unreachable(member->consumer, &trouble);
+        iop_trouble_report(member->trouble, "processor", trouble.text);
+    }
+    if (iop_steady_clock() >= member->next_checkpoint)
+        checkpoint(member, &trouble);
+    if (member->settings->until_end && iop_steady_clock() - member->last_heard > IOP_MINUTE)
+        member->status = iop_kafka_unreachable(member->consumer, member->err);
+}
+
+static int consume(struct member *member) {
+    bool until_end = member->settings->until_end;
+    member->last_heard = iop_steady_clock();
+    member->next_checkpoint = member->last_heard + member->settings->checkpoint;
+    for (uint64_t turn = 1; member->status == 0 && !iop_stop_requested(); turn++) {
+        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->consumer->handle, 50);
+        if (message) {
+            take(member, message);
+            rd_kafka_message_destroy(message);
+        }
+        if (!message || turn % 16 == 0)
+            look_after(member);
+        if (*member->sender.failure.text)
+            member->status = iop_fail(member->err, "%s", member->sender.failure.text);
+        if (until_end && is_at_end(member))
+            break;
+    }
+    return member->status;
+}
+
+/* The open windows are saved first, so that a later run goes on as if this one had not ended. */
+static int conclude(struct member *member) {
+    bool finish = member->settings->until_end && !iop_stop_requested();
+    if (!finish) {
+        struct iop_error trouble;
+        if (checkpoint(member, &trouble) != 0)
+            iop_say("no last checkpoint, so the next start computes a little again: %s",
+                    trouble.text);
+        return 0;
+    }
+    if (iop_sender_flush(&member->sender, IOP_MINUTE, member->err) != 0 ||
+        checkpoint(member, member->err) != 0)
+        return -1;
+    IOP_EACH (owned, member->owned)
+        if (*owned)
+            iop_partition_finish((*owned)->partition);
+    return iop_sender_flush(&member->sender, IOP_MINUTE, member->err);
+}
+
+static int serve(struct member *member) {
+    int rc = iop_sender_open(&member->sender, member->plan.config, NULL, member->err);
+    rc = rc ? rc : join(member);
+    rc = rc ? rc : consume(member);
+    rc = rc ? rc : conclude(member);
+    give_up_all(member);
+    member->status = -1; /* so that leaving takes nothing over */
+    if (member->consumer && !*member->trouble->last.text)
+        rd_kafka_consumer_close(member->consumer->handle);
+    iop_kafka_close(member->consumer);
+    iop_sender_close(&member->sender);
+    free(member->owned.item);
+    return rc;
+}
+
+int iop_process(const struct iop_processor *const *processors, const struct iop_config *config,
+                const struct iop_processing_settings *settings, struct iop_error *err) {
+    struct iop_trouble trouble = { 0 };
+    for (;;) {
+        struct member member = {
+            .settings = settings,
+            .plan = { .processors = processors,
+                      .config = config,
+                      .needs = { IOP_RESULT_TYPES, true } },
+            .err = err,
+            .trouble = &trouble,
+        };
+        int rc = serve(&member);
+        if (rc == 0 || rc == IOP_HOPELESS || settings->until_end)
+            return rc == 0 ? 0 : -1;
+        iop_trouble_report(&trouble, "processor", err->text);
+        if (iop_stop_requested())
+            return 0;
+        iop_sleep(IOP_SECOND);
+    }
+}

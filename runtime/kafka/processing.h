@@ -1,0 +1,20 @@
+/* A member of the group that turns the input topic into the results topic. */
+#ifndef IOP_RUNTIME_KAFKA_PROCESSING_H
+#define IOP_RUNTIME_KAFKA_PROCESSING_H
+
+#include "runtime/plugin/pipeline.h"
+
+#define IOP_PROCESSOR_GROUP "processors"
+
+struct iop_processing_settings {
+    bool until_end;
+    iop_time checkpoint;
+    const char *instance;
+};
+
+/* Returns when a stop is requested, or with `until_end` when its partitions are done. After any
+ * passing trouble it goes back to its checkpoints. */
+int iop_process(const struct iop_processor *const *processors, const struct iop_config *config,
+                const struct iop_processing_settings *settings, struct iop_error *err);
+
+#endif

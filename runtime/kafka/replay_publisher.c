@@ -1,0 +1,123 @@
+#include "runtime/kafka/replay_publisher.h"
+
+#include "runtime/kafka/composer.h"
+#include "runtime/kafka/sender.h"
+#include "runtime/plugin/lane.h"
+
+struct lane {
+    struct iop_lane key;
+    struct iop_composer composer;
+};
+
+struct iop_replay_publisher {
+    struct iop_sender sender;
+    struct iop_error *failure;
+    struct iop_names *names;
+    struct iop_composer feed;
+    struct iop_lanes lanes;
+    IOP_VECTOR(bool) uses_partition;
+    uint64_t sequence, samples;
+};
+
+static int32_t partition_of(const struct iop_replay_publisher *publisher,
+                            const struct iop_name *fs) {
+    return iop_partition_of(fs->text, publisher->sender.topics.partitions[IOP_TOPIC_INPUT]);
+}
+
+static void send_message(void *context, const struct iop_name *fs,
+                         const struct iop_buffer *message) {
+    struct iop_replay_publisher *publisher = context;
+    struct iop_outgoing out = { IOP_TOPIC_INPUT, 0,   fs ? fs->text : NULL, message->data,
+                                message->size,   NULL };
+    for (; (size_t)out.partition < publisher->uses_partition.count; out.partition++)
+        if (fs ? out.partition == partition_of(publisher, fs)
+               : publisher->uses_partition.item[out.partition])
+            iop_sender_send(&publisher->sender, &out);
+    if (*publisher->sender.failure.text)
+        *publisher->failure = publisher->sender.failure;
+}
+
+struct iop_replay_publisher *iop_replay_publisher_create(const struct iop_config *config,
+                                                         const char *stream,
+                                                         struct iop_error *failure,
+                                                         struct iop_error *err) {
+    /* Someone is waiting for this command, so it gives up where an agent would not. */
+    static const char *const properties[] = { "message.timeout.ms", "60000", NULL };
+    struct iop_replay_publisher *publisher = iop_alloc(sizeof *publisher);
+    publisher->failure = failure;
+    publisher->names = iop_names_create();
+    publisher->feed = (struct iop_composer){
+        .send = send_message,
+        .context = publisher,
+        .envelope = { .stream = stream, .reporter = iop_intern_text(publisher->names, "replay") },
+        .sequence = &publisher->sequence,
+    };
+    if (iop_sender_open(&publisher->sender, config, properties, err) == 0)
+        return publisher;
+    iop_replay_publisher_destroy(publisher);
+    return NULL;
+}
+
+static void release_lane(void *lane) {
+    iop_composer_free(&((struct lane *)lane)->composer);
+}
+
+void iop_replay_publisher_destroy(struct iop_replay_publisher *publisher) {
+    if (!publisher)
+        return;
+    iop_sender_close(&publisher->sender);
+    iop_composer_free(&publisher->feed);
+    iop_lanes_free(&publisher->lanes, release_lane);
+    iop_names_destroy(publisher->names);
+    free(publisher->uses_partition.item);
+    free(publisher);
+}
+
+static struct iop_composer *composer_of(struct iop_replay_publisher *publisher,
+                                        const struct iop_name *fs, enum iop_side side) {
+    if (!fs)
+        return &publisher->feed;
+    struct lane *lane = iop_lanes_get(&publisher->lanes, fs, side, sizeof *lane);
+    if (!lane->composer.send) {
+        lane->composer = (struct iop_composer){ .send = send_message,
+                                                .context = publisher,
+                                                .envelope = publisher->feed.envelope,
+                                                .sequence = &publisher->sequence };
+        lane->composer.envelope.fs = fs;
+        lane->composer.envelope.side = side;
+        size_t partition = (size_t)partition_of(publisher, fs);
+        IOP_AT(publisher->uses_partition, partition) = true;
+    }
+    return &lane->composer;
+}
+
+void iop_replay_publisher_expect(struct iop_replay_publisher *publisher, const struct iop_name *fs,
+                                 enum iop_side side) {
+    composer_of(publisher, fs, side);
+}
+
+static void take(void *context, const struct iop_record *record) {
+    struct iop_replay_publisher *publisher = context;
+    if (record->type == IOP_SAMPLE) {
+        publisher->samples++;
+        iop_composer_add(composer_of(publisher, record->sample->fs, record->sample->side), record);
+    } else if (record->type == IOP_PROGRESS) {
+        iop_composer_add(composer_of(publisher, record->progress->fs, record->progress->side),
+                         record);
+    } else if (record->type == IOP_JOB) {
+        iop_composer_add(&publisher->feed, record);
+    } else {
+        IOP_EACH (lane, publisher->lanes)
+            iop_composer_flush(&((struct lane *)*lane)->composer);
+        iop_composer_add(&publisher->feed, record);
+        iop_sender_flush(&publisher->sender, 2 * IOP_MINUTE, publisher->failure);
+    }
+}
+
+struct iop_output iop_replay_publisher_input(struct iop_replay_publisher *publisher) {
+    return (struct iop_output){ take, publisher };
+}
+
+uint64_t iop_replay_publisher_samples(const struct iop_replay_publisher *publisher) {
+    return publisher->samples;
+}

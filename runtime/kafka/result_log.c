@@ -1,0 +1,128 @@
+#include "runtime/kafka/result_log.h"
+
+#include "runtime/util/checksum.h"
+#include "runtime/util/scan.h"
+#include "schemas/result_message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A writer that died in the middle of a result may never be followed by the rest. */
+enum { GIVEN_UP_AFTER_MESSAGES = 100000 };
+
+struct iop_unfinished {
+    uint64_t checksum, next_part;
+    int64_t first_offset;
+    struct iop_buffer bytes;
+};
+
+struct iop_ordinal_text iop_ordinal_format(struct iop_ordinal ordinal) {
+    struct iop_ordinal_text out;
+    snprintf(out.text, sizeof out.text, "%" PRIu64 " %" PRId64 " %" PRIu64, ordinal.origin,
+             ordinal.offset, ordinal.index);
+    return out;
+}
+
+static bool parse_three(const char *text, size_t length, uint64_t number[3]) {
+    struct iop_ordinal_text copy;
+    char *rest = copy.text;
+    snprintf(copy.text, sizeof copy.text, "%.*s", (int)IOP_MIN(length, sizeof copy.text),
+             text ? text : "");
+    return iop_scan_count(iop_next_word(&rest), &number[0]) &&
+           iop_scan_count(iop_next_word(&rest), &number[1]) &&
+           iop_scan_count(iop_next_word(&rest), &number[2]);
+}
+
+struct iop_ordinal iop_ordinal_parse(const char *text, size_t length) {
+    uint64_t number[3];
+    if (!parse_three(text, length, number))
+        return (struct iop_ordinal){ 0 };
+    return (struct iop_ordinal){ number[0], (int64_t)number[1], number[2] };
+}
+
+static const char *header_of(const rd_kafka_message_t *message, const char *name, size_t *size) {
+    rd_kafka_headers_t *headers = NULL;
+    const void *value = NULL;
+    *size = 0;
+    if (!rd_kafka_message_headers(message, &headers))
+        rd_kafka_header_get_last(headers, name, &value, size);
+    return value;
+}
+
+struct iop_ordinal iop_ordinal_of(const rd_kafka_message_t *message) {
+    size_t size = 0;
+    const char *text = header_of(message, "ordinal", &size);
+    return iop_ordinal_parse(text, size);
+}
+
+void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
+                           const struct iop_record *record, struct iop_buffer *scratch) {
+    scratch->size = 0;
+    iop_result_encode(scratch, record, true);
+    struct iop_ordinal_text place = iop_ordinal_format(ordinal), part;
+    size_t parts = (scratch->size + IOP_MESSAGE_LIMIT - 1) / IOP_MESSAGE_LIMIT;
+    uint32_t checksum = parts > 1 ? iop_checksum(scratch->data, scratch->size) : 0;
+    const char *headers[] = { "ordinal", place.text, parts > 1 ? "part" : NULL, part.text, NULL };
+    const char *fs = iop_identity_of(record).fs;
+    for (size_t i = 0; i < parts; i++) {
+        size_t done = i * IOP_MESSAGE_LIMIT;
+        snprintf(part.text, sizeof part.text, "%" PRIu32 " %zu %zu", checksum, i, parts);
+        iop_sender_send(sender,
+                        &(struct iop_outgoing){
+                            IOP_TOPIC_RESULTS, partition, *fs ? fs : NULL, scratch->data + done,
+                            IOP_MIN(IOP_MESSAGE_LIMIT, scratch->size - done), headers });
+    }
+}
+
+static void drop(struct iop_assembly *assembly, struct iop_unfinished *unfinished) {
+    iop_buffer_free(&unfinished->bytes);
+    *unfinished = assembly->unfinished.item[--assembly->unfinished.count];
+}
+
+/* A result that is sent again has the same parts, so any copy of the next part will do. */
+bool iop_assembly_take(struct iop_assembly *assembly, const rd_kafka_message_t *message,
+                       const char **data, size_t *size) {
+    enum { CHECKSUM, PART, PARTS };
+    uint64_t number[3];
+    size_t length = 0;
+    const char *header = header_of(message, "part", &length);
+    struct iop_unfinished *found = NULL;
+    for (size_t i = assembly->unfinished.count; i-- > 0;)
+        if (message->offset - assembly->unfinished.item[i].first_offset > GIVEN_UP_AFTER_MESSAGES)
+            drop(assembly, &assembly->unfinished.item[i]);
+    *data = message->payload;
+    *size = message->len;
+    if (!parse_three(header, length, number))
+        return true;
+    IOP_EACH (unfinished, assembly->unfinished)
+        found = unfinished->checksum == number[CHECKSUM] ? unfinished : found;
+    if (!found && number[PART] == 0) {
+        found = IOP_PUSH(assembly->unfinished);
+        *found = (struct iop_unfinished){ number[CHECKSUM], 0, message->offset, { 0 } };
+    }
+    if (!found || found->next_part != number[PART])
+        return false;
+    iop_buffer_add(&found->bytes, message->payload, message->len);
+    if (++found->next_part < number[PARTS])
+        return false;
+    iop_buffer_free(&assembly->whole);
+    assembly->whole = found->bytes;
+    found->bytes = (struct iop_buffer){ 0 };
+    drop(assembly, found);
+    *data = assembly->whole.data;
+    *size = assembly->whole.size;
+    return true;
+}
+
+int64_t iop_assembly_safe_offset(const struct iop_assembly *assembly, int64_t next) {
+    IOP_EACH (unfinished, assembly->unfinished)
+        next = IOP_MIN(next, unfinished->first_offset);
+    return next;
+}
+
+void iop_assembly_free(struct iop_assembly *assembly) {
+    while (assembly->unfinished.count > 0)
+        drop(assembly, assembly->unfinished.item);
+    free(assembly->unfinished.item);
+    iop_buffer_free(&assembly->whole);
+}

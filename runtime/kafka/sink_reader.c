@@ -1,0 +1,277 @@
+#include "runtime/kafka/sink_reader.h"
+
+#include "runtime/kafka/dedup.h"
+#include "runtime/kafka/result_log.h"
+#include "runtime/plugin/decoder.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/checksum.h"
+#include "schemas/result_message.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* A commit comes when the topic is quiet, and at least this often. */
+#define LONGEST_BATCH (IOP_SECOND / 2)
+
+struct place {
+    int64_t next, end;
+    struct iop_ordinal latest;
+    struct iop_assembly assembly;
+    struct iop_dedup dedup;
+};
+
+struct reader {
+    struct iop_outlet *outlet;
+    struct iop_kafka *kafka;
+    enum iop_topic topic;
+    char *log; /* the topic and its cluster, in which the offsets have their meaning */
+    IOP_VECTOR(struct place) places;
+    struct iop_input_decoder decoder;
+    iop_time dirty_since; /* 0 if all is committed */
+};
+
+/* Sinks on other hosts, or with other settings, are other sinks. */
+static char *group_of(const struct iop_outlet *outlet) {
+    const char *name = outlet->sink->plugin.name;
+    const char *path = outlet->config ? iop_config_get(outlet->config, name, "path") : NULL;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    char *identity = iop_format("%s %s", host, path ? path : "");
+    char *group = iop_format("sink.%s.%08" PRIx32, name, iop_checksum(identity, strlen(identity)));
+    free(identity);
+    return group;
+}
+
+static rd_kafka_topic_partition_list_t *list_partitions(const struct reader *reader) {
+    rd_kafka_topic_partition_list_t *list =
+        rd_kafka_topic_partition_list_new((int)reader->places.count);
+    rd_kafka_topic_partition_list_add_range(list, reader->kafka->topic[reader->topic], 0,
+                                            (int32_t)reader->places.count - 1);
+    return list;
+}
+
+static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *list,
+                        struct iop_error *err) {
+    const struct iop_sink *sink = reader->outlet->sink;
+    if (!sink->resume && rd_kafka_committed(reader->kafka->handle, list,
+                                            iop_milliseconds(3 * reader->kafka->settings.timeout)))
+        return iop_kafka_unreachable(reader->kafka, err);
+    for (int32_t i = 0; i < list->cnt; i++) {
+        rd_kafka_topic_partition_t *entry = &list->elems[i];
+        struct place *place = &reader->places.item[i];
+        struct iop_position position = { reader->log, i, entry->offset };
+        int64_t first = 0;
+        if ((sink->resume && sink->resume(reader->outlet->self, &position, err) != 0) ||
+            iop_kafka_extent(reader->kafka, reader->topic, i, &first, &place->end, err) != 0)
+            return -1;
+        if (position.offset >= 0 && position.offset < first)
+            iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
+                    " before the %s sink had them",
+                    entry->topic, i, position.offset, first - 1, sink->plugin.name);
+        bool is_there = position.offset >= first && position.offset <= place->end;
+        entry->offset = place->next = is_there ? position.offset : first;
+        place->latest = iop_ordinal_parse(entry->metadata, entry->metadata_size);
+    }
+    return 0;
+}
+
+static int start(struct reader *reader, const struct iop_config *config, struct iop_error *err) {
+    char *group = group_of(reader->outlet);
+    int32_t count = 0;
+    reader->kafka = iop_kafka_open(
+        config, &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER, .group = group }, err);
+    free(group);
+    struct iop_kafka *kafka = reader->kafka;
+    if (!kafka ||
+        iop_kafka_partitions(kafka, reader->topic, kafka->settings.timeout, &count, err) != 0)
+        return -1;
+    if (count == 0)
+        return iop_fail(err, "there is no topic %s", kafka->topic[reader->topic]);
+    char *cluster = rd_kafka_clusterid(kafka->handle, iop_milliseconds(kafka->settings.timeout));
+    if (!cluster)
+        return iop_kafka_unreachable(kafka, err);
+    reader->log = iop_format("%s@%s", kafka->topic[reader->topic], cluster);
+    rd_kafka_mem_free(kafka->handle, cluster);
+    IOP_EXTEND(reader->places, (size_t)count);
+
+    rd_kafka_topic_partition_list_t *list = list_partitions(reader);
+    int rc = find_offsets(reader, list, err);
+    if (rc == 0)
+        rd_kafka_assign(kafka->handle, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    return rc;
+}
+
+/* After a crash, a processor sends again what it had computed since its checkpoint. */
+static bool is_repeat(struct place *place, struct iop_ordinal ordinal) {
+    const struct iop_ordinal *latest = &place->latest;
+    if (ordinal.origin != 0 && ordinal.origin == latest->origin &&
+        (ordinal.offset < latest->offset ||
+         (ordinal.offset == latest->offset && ordinal.index <= latest->index)))
+        return true;
+    place->latest = ordinal;
+    return false;
+}
+
+static void take_result(struct reader *reader, struct place *place,
+                        const rd_kafka_message_t *message) {
+    const char *data = NULL;
+    size_t size = 0;
+    struct iop_record record;
+    if (!iop_assembly_take(&place->assembly, message, &data, &size))
+        return;
+    /* A sink that keeps its own position also knows which revision it has. */
+    if (!reader->outlet->sink->resume && is_repeat(place, iop_ordinal_of(message)))
+        return;
+    const char *problem = iop_result_decode(data, size, reader->decoder.zone, &record);
+    if (problem)
+        iop_say("%s, partition %d, offset %" PRId64 ": skipped: %s",
+                reader->kafka->topic[reader->topic], message->partition, message->offset, problem);
+    else if (record.type != IOP_RECORD_TYPES)
+        iop_outlet_write(reader->outlet, &record);
+}
+
+/* Bad messages are the processor's to reject, and a replay's input is in its own files already. */
+static void take_input(struct reader *reader, struct place *place,
+                       const rd_kafka_message_t *message) {
+    struct iop_input_message input;
+    struct iop_output sink = iop_outlet_input(reader->outlet);
+    if (iop_input_decode(&reader->decoder, message->payload, message->len, &input) ||
+        input.envelope.stream || !iop_dedup_admit(&place->dedup, &input.envelope))
+        return;
+    iop_input_emit(&reader->decoder, &input, &sink);
+}
+
+static int commit_to_group(struct reader *reader, const struct iop_position *positions,
+                           struct iop_error *err) {
+    rd_kafka_topic_partition_list_t *list = list_partitions(reader);
+    for (int i = 0; i < list->cnt; i++) {
+        char *latest = iop_strdup(iop_ordinal_format(reader->places.item[i].latest).text);
+        list->elems[i].offset = positions[i].offset;
+        list->elems[i].metadata = latest; /* freed with the list */
+        list->elems[i].metadata_size = strlen(latest);
+    }
+    rd_kafka_queue_t *answers = rd_kafka_queue_new(reader->kafka->handle);
+    rd_kafka_commit_queue(reader->kafka->handle, list, answers, NULL, NULL);
+    rd_kafka_event_t *answer =
+        rd_kafka_queue_poll(answers, iop_milliseconds(reader->kafka->settings.timeout));
+    int rc =
+        answer && !rd_kafka_event_error(answer) ? 0 : iop_kafka_unreachable(reader->kafka, err);
+    rd_kafka_event_destroy(answer);
+    rd_kafka_queue_destroy(answers);
+    rd_kafka_topic_partition_list_destroy(list);
+    return rc;
+}
+
+static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop_error *err) {
+    size_t count = reader->places.count;
+    struct iop_position *positions = iop_alloc(count * sizeof *positions);
+    for (size_t i = 0; i < count; i++) {
+        const struct place *place = &reader->places.item[i];
+        positions[i] =
+            (struct iop_position){ reader->log, (int32_t)i,
+                                   iop_assembly_safe_offset(&place->assembly, place->next) };
+    }
+    struct iop_error passing;
+    int rc = iop_outlet_commit(reader->outlet, positions, count, err);
+    /* The sink has the data, so without the broker it is enough to try again later. */
+    bool done = rc == 0 &&
+                (reader->outlet->sink->resume || commit_to_group(reader, positions, &passing) == 0);
+    reader->dirty_since = done ? 0 : iop_steady_clock();
+    if (done)
+        iop_trouble_clear(trouble, reader->outlet->sink->plugin.name);
+    free(positions);
+    return rc;
+}
+
+/* Returns whether there was a message. */
+static bool take_next(struct reader *reader) {
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(reader->kafka->handle, 50);
+    if (!message)
+        return false;
+    size_t number = (size_t)message->partition;
+    struct place *place = number < reader->places.count ? &reader->places.item[number] : NULL;
+    if (place && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        place->next = IOP_MAX(place->next, message->offset);
+    if (place && !message->err) {
+        (reader->topic == IOP_TOPIC_INPUT ? take_input : take_result)(reader, place, message);
+        msgpack_zone_clear(reader->decoder.zone);
+        place->next = message->offset + 1;
+        reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
+    }
+    rd_kafka_message_destroy(message);
+    return true;
+}
+
+static int find_ends(struct reader *reader, struct iop_error *err) {
+    for (size_t i = 0; i < reader->places.count; i++)
+        if (iop_kafka_extent(reader->kafka, reader->topic, (int32_t)i, &(int64_t){ 0 },
+                             &reader->places.item[i].end, err) != 0)
+            return -1;
+    return 0;
+}
+
+static bool is_at_end(const struct reader *reader) {
+    IOP_EACH (place, reader->places)
+        if (place->next < place->end)
+            return false;
+    return true;
+}
+
+/* New partitions are taken up by starting again. */
+static int check_partitions(struct reader *reader, struct iop_error *err) {
+    int32_t count = 0;
+    if (iop_kafka_partitions(reader->kafka, reader->topic, IOP_SECOND, &count, err) != 0 ||
+        (size_t)count == reader->places.count)
+        return 0;
+    return iop_fail(err, "%s now has %d partitions", reader->kafka->topic[reader->topic], count);
+}
+
+static int read_on(struct reader *reader, const _Atomic enum iop_sink_order *order,
+                   struct iop_trouble *trouble, struct iop_error *err) {
+    bool ending = false;
+    int rc = 0;
+    iop_time last_heard = iop_steady_clock(), last_check = last_heard;
+    while (rc == 0 && *order != IOP_SINK_STOP && !(ending && is_at_end(reader))) {
+        if (!ending && *order == IOP_SINK_READ_TO_END) {
+            ending = true;
+            last_heard = iop_steady_clock();
+            rc = find_ends(reader, err);
+            continue;
+        }
+        bool busy = take_next(reader);
+        iop_time now = iop_steady_clock();
+        last_heard = busy ? now : last_heard;
+        if (reader->dirty_since && (!busy || now - reader->dirty_since > LONGEST_BATCH))
+            rc = commit(reader, trouble, err);
+        else if (ending && now - last_heard > 3 * reader->kafka->settings.timeout)
+            rc = iop_kafka_unreachable(reader->kafka, err);
+        else if (!reader->dirty_since && now - last_check > IOP_MINUTE) {
+            last_check = now;
+            rc = check_partitions(reader, err);
+        }
+    }
+    return rc == 0 && reader->dirty_since ? commit(reader, trouble, err) : rc;
+}
+
+int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
+                  const _Atomic enum iop_sink_order *order, struct iop_trouble *trouble,
+                  struct iop_error *err) {
+    struct reader reader = {
+        .outlet = outlet,
+        .topic = outlet->needs.types & IOP_INPUT_TYPES ? IOP_TOPIC_INPUT : IOP_TOPIC_RESULTS,
+        .decoder = iop_decoder_for(iop_names_create()),
+    };
+    int rc = start(&reader, config, err);
+    rc = rc ? rc : read_on(&reader, order, trouble, err);
+    iop_kafka_close(reader.kafka);
+    IOP_EACH (place, reader.places) {
+        iop_assembly_free(&place->assembly);
+        iop_dedup_free(&place->dedup);
+    }
+    free(reader.places.item);
+    free(reader.log);
+    msgpack_zone_free(reader.decoder.zone);
+    iop_names_destroy(reader.decoder.names);
+    return rc;
+}

@@ -1,0 +1,33 @@
+/* What an agent has measured but Kafka does not have yet, in bounded space. A record holds some
+ * messages and the baselines that follow them, so both are stored in one atomic step. */
+#ifndef IOP_RUNTIME_KAFKA_SPOOL_H
+#define IOP_RUNTIME_KAFKA_SPOOL_H
+
+#include "runtime/util/error.h"
+#include "schemas/buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct iop_spool;
+
+/* Without a folder it is kept in memory. Puts the newest record, if there is one, in `latest`. */
+struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_buffer *latest,
+                                 struct iop_error *err);
+void iop_spool_close(struct iop_spool *spool);
+
+/* Returns once the record is durable. Fails, and changes nothing, if there is no room. */
+int iop_spool_append(struct iop_spool *spool, const struct iop_buffer *record,
+                     struct iop_error *err);
+
+/* How many records wait for delivery. */
+size_t iop_spool_count(const struct iop_spool *spool);
+
+/* The one at `index`, counted from the oldest that waits. */
+int iop_spool_read(const struct iop_spool *spool, size_t index, struct iop_buffer *record,
+                   struct iop_error *err);
+
+/* The oldest has been delivered. */
+void iop_spool_pop(struct iop_spool *spool);
+
+#endif

@@ -1,0 +1,22 @@
+/* What the topics hold, and how far the processors are behind. */
+#ifndef IOP_RUNTIME_KAFKA_SURVEY_H
+#define IOP_RUNTIME_KAFKA_SURVEY_H
+
+#include "runtime/kafka/client.h"
+
+struct iop_partition_status {
+    const char *topic;
+    int32_t partition;
+    int64_t first, end;
+    /* Only for the input: */
+    uint64_t lag;
+    const char *file_systems; /* those among its latest messages */
+};
+
+typedef void (*iop_status_taker)(void *context, const struct iop_partition_status *status);
+
+/* `kafka` is a consumer with the processors' group id. It does not join them. */
+int iop_survey_topics(struct iop_kafka *kafka, iop_status_taker take, void *context,
+                      struct iop_error *err);
+
+#endif

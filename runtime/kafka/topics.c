@@ -1,0 +1,101 @@
+#include "runtime/kafka/topics.h"
+
+#include "runtime/util/calendar.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static int count_replicas(struct iop_kafka *kafka, int *replicas, struct iop_error *err) {
+    const struct rd_kafka_metadata *metadata = NULL;
+    if (rd_kafka_metadata(kafka->handle, 0, NULL, &metadata,
+                          iop_milliseconds(kafka->settings.timeout)))
+        return iop_kafka_unreachable(kafka, err);
+    *replicas =
+        kafka->settings.replicas ? (int)kafka->settings.replicas : IOP_MIN(3, metadata->broker_cnt);
+    rd_kafka_metadata_destroy(metadata);
+    return 0;
+}
+
+static void configure(const struct iop_kafka *kafka, enum iop_topic topic,
+                      rd_kafka_NewTopic_t *request) {
+    char retention[24];
+    snprintf(retention, sizeof retention, "%" PRId64, kafka->settings.retention / 1000);
+    /* Waiting is measured on these times, so they must not depend on any node's clock. */
+    rd_kafka_NewTopic_set_config(request, "message.timestamp.type", "LogAppendTime");
+    if (topic != IOP_TOPIC_STATE) {
+        rd_kafka_NewTopic_set_config(request, "retention.ms", retention);
+        return;
+    }
+    /* A restart reads a whole partition, so old checkpoints should go soon. */
+    rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
+    rd_kafka_NewTopic_set_config(request, "segment.ms", "600000");
+    rd_kafka_NewTopic_set_config(request, "segment.bytes", "67108864");
+    rd_kafka_NewTopic_set_config(request, "min.cleanable.dirty.ratio", "0.1");
+    rd_kafka_NewTopic_set_config(request, "delete.retention.ms", "3600000");
+}
+
+static int read_answer(struct iop_kafka *kafka, rd_kafka_event_t *event, const char *name,
+                       struct iop_error *err) {
+    size_t count = 0;
+    if (!event || rd_kafka_event_error(event))
+        return iop_kafka_unreachable(kafka, err);
+    const rd_kafka_topic_result_t **results =
+        rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
+    rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[0]);
+    if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+        return iop_fail(err, "cannot make the topic %s: %s", name,
+                        rd_kafka_topic_result_error_string(results[0]));
+    return 0;
+}
+
+static int create(struct iop_kafka *kafka, enum iop_topic topic, int32_t partitions,
+                  struct iop_error *err) {
+    int replicas = 0;
+    if (count_replicas(kafka, &replicas, err) != 0)
+        return -1;
+    rd_kafka_NewTopic_t *request = rd_kafka_NewTopic_new(kafka->topic[topic], partitions, replicas,
+                                                         err->text, sizeof err->text);
+    if (!request)
+        return -1;
+    configure(kafka, topic, request);
+    rd_kafka_queue_t *answers = rd_kafka_queue_new(kafka->handle);
+    rd_kafka_CreateTopics(kafka->handle, &request, 1, NULL, answers);
+    rd_kafka_event_t *event =
+        rd_kafka_queue_poll(answers, iop_milliseconds(6 * kafka->settings.timeout));
+    int rc = read_answer(kafka, event, kafka->topic[topic], err);
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(answers);
+    rd_kafka_NewTopic_destroy(request);
+    return rc;
+}
+
+static int await(struct iop_kafka *kafka, enum iop_topic topic, int32_t *count,
+                 struct iop_error *err) {
+    iop_time deadline = iop_steady_clock() + 6 * kafka->settings.timeout;
+    for (;; iop_sleep(IOP_SECOND / 50)) {
+        if (iop_kafka_partitions(kafka, topic, kafka->settings.timeout, count, err) != 0)
+            return -1;
+        if (*count > 0)
+            return 0;
+        if (iop_steady_clock() > deadline)
+            return iop_fail(err, "the topic %s was made, but does not appear", kafka->topic[topic]);
+    }
+}
+
+int iop_topics_ensure(struct iop_kafka *kafka, struct iop_topics *topics, struct iop_error *err) {
+    *topics = (struct iop_topics){ 0 };
+    for (enum iop_topic topic = 0; topic < IOP_TOPICS; topic++) {
+        int32_t *count = &topics->partitions[topic];
+        if (iop_kafka_partitions(kafka, topic, kafka->settings.timeout, count, err) != 0)
+            return -1;
+        if (*count > 0)
+            continue;
+        int32_t wanted = topic == IOP_TOPIC_INPUT     ? (int32_t)kafka->settings.partitions
+                         : topic >= IOP_TOPIC_REJECTS ? 1
+                                                      : topics->partitions[IOP_TOPIC_INPUT];
+        topics->created[topic] = true;
+        if (create(kafka, topic, wanted, err) != 0 || await(kafka, topic, count, err) != 0)
+            return -1;
+    }
+    return 0;
+}

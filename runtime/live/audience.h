@@ -1,0 +1,19 @@
+/* Whoever takes what live sources say: Kafka, a pipeline in this process, or standard output. */
+#ifndef IOP_RUNTIME_LIVE_AUDIENCE_H
+#define IOP_RUNTIME_LIVE_AUDIENCE_H
+
+#include "runtime/plugin/lane.h"
+#include "schemas/record.h"
+
+struct iop_audience {
+    struct iop_output out; /* its context is that of the callbacks too */
+    /* Whether a reading may be taken now. NULL means always. */
+    bool (*has_room)(void *context);
+    /* The records that follow are this reporter's on this lane, whose `fs` is NULL for jobs.
+     * May be NULL. */
+    void (*begin)(void *context, const struct iop_name *reporter, const struct iop_lane *lane);
+    /* The records so far and the present baselines belong together. */
+    void (*commit)(void *context);
+};
+
+#endif

@@ -1,0 +1,206 @@
+/* A hook sends one input message and closes its side. The agent answers with one byte. */
+#include "runtime/live/doorbell.h"
+
+#include "runtime/plugin/decoder.h"
+#include "runtime/util/disk.h"
+
+#include <errno.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { LARGEST_MESSAGE = 32 << 20 };
+
+struct caller {
+    uv_pipe_t pipe;
+    struct iop_doorbell *doorbell;
+    struct iop_buffer message;
+    bool heard;
+};
+
+struct iop_doorbell {
+    uv_pipe_t listener;
+    struct iop_input_decoder decoder;
+    struct iop_output out;
+    IOP_VECTOR(struct caller *) callers;
+};
+
+/* Binds or connects a new socket. A path goes through the folder's descriptor, because that of a
+ * socket may be only about 100 bytes long. */
+static int attach(struct iop_doorbell_address address, bool serving) {
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    int folder = address.folder ? open(address.folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (address.folder && folder < 0)
+        return -1;
+    if (address.folder)
+        snprintf(name.sun_path, sizeof name.sun_path, "/proc/self/fd/%d/notify.sock", folder);
+    else
+        snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "%.40s/%.60s", address.prefix,
+                 address.node);
+    if (serving && address.folder)
+        unlink(name.sun_path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const struct sockaddr *generic = (const struct sockaddr *)&name;
+    int rc = fd < 0    ? -1
+             : serving ? bind(fd, generic, sizeof name)
+                       : connect(fd, generic, sizeof name);
+    int cause = errno;
+    if (folder >= 0)
+        close(folder);
+    if (rc != 0 && fd >= 0)
+        close(fd);
+    errno = cause;
+    return rc == 0 ? fd : -1;
+}
+
+static int cannot(const char *verb, struct iop_doorbell_address address, struct iop_error *err) {
+    if (address.folder)
+        return iop_fail(err, "cannot %s %s/notify.sock: %s", verb, address.folder, strerror(errno));
+    return iop_fail(err, "cannot %s the socket for node %s and prefix %s: %s", verb, address.node,
+                    address.prefix, strerror(errno));
+}
+
+static void free_caller(uv_handle_t *pipe) {
+    struct caller *caller = pipe->data;
+    iop_buffer_free(&caller->message);
+    free(caller);
+}
+
+static void hang_up(struct caller *caller) {
+    struct iop_doorbell *doorbell = caller->doorbell;
+    IOP_EACH (other, doorbell->callers)
+        if (*other == caller)
+            *other = doorbell->callers.item[--doorbell->callers.count];
+    uv_close((uv_handle_t *)&caller->pipe, free_caller);
+}
+
+static void make_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *room) {
+    enum { BLOCK = 4096 };
+    (void)suggested;
+    *room = uv_buf_init(iop_buffer_room(&((struct caller *)pipe->data)->message, BLOCK), BLOCK);
+}
+
+static void take_bytes(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room) {
+    struct caller *caller = pipe->data;
+    struct iop_doorbell *doorbell = caller->doorbell;
+    struct iop_input_message message;
+    (void)room;
+    caller->message.size += size > 0 ? (size_t)size : 0;
+    if (size >= 0 && caller->message.size <= LARGEST_MESSAGE)
+        return;
+    uv_read_stop(pipe);
+    msgpack_zone_clear(doorbell->decoder.zone);
+    const char *problem =
+        iop_input_decode(&doorbell->decoder, caller->message.data, caller->message.size, &message);
+    if (problem || message.job_count != 1) {
+        iop_say("a hook's message was refused: %s", problem ? problem : "it is not about one job");
+        hang_up(caller);
+        return;
+    }
+    caller->heard = true;
+    iop_emit(&doorbell->out, IOP_JOB, message.jobs);
+}
+
+/* Anyone can connect to an abstract socket, but only root and the agent's user speak for jobs. */
+static bool is_trusted(const uv_pipe_t *pipe) {
+    struct ucred peer;
+    uv_os_fd_t fd = -1;
+    return uv_fileno((const uv_handle_t *)pipe, &fd) == 0 &&
+           getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
+           (peer.uid == 0 || peer.uid == geteuid());
+}
+
+static void take_call(uv_stream_t *listener, int status) {
+    struct iop_doorbell *doorbell = listener->data;
+    if (status != 0)
+        return;
+    struct caller *caller = iop_alloc(sizeof *caller);
+    uv_stream_t *pipe = (uv_stream_t *)&caller->pipe;
+    uv_pipe_init(listener->loop, &caller->pipe, 0);
+    caller->pipe.data = caller;
+    caller->doorbell = doorbell;
+    *IOP_PUSH(doorbell->callers) = caller;
+    if (uv_accept(listener, pipe) != 0 || !is_trusted(&caller->pipe) ||
+        uv_read_start(pipe, make_room, take_bytes) != 0)
+        hang_up(caller);
+}
+
+struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_address address,
+                                       struct iop_names *names, struct iop_output out,
+                                       struct iop_error *err) {
+    if (address.folder && iop_make_folder(address.folder, err) != 0)
+        return NULL;
+    int fd = attach(address, true);
+    if (fd < 0) {
+        cannot("listen on", address, err);
+        return NULL;
+    }
+    struct iop_doorbell *doorbell = iop_alloc(sizeof *doorbell);
+    doorbell->decoder = iop_decoder_for(names);
+    doorbell->out = out;
+    uv_pipe_init(loop, &doorbell->listener, 0);
+    doorbell->listener.data = doorbell;
+    uv_pipe_open(&doorbell->listener, fd);
+    uv_listen((uv_stream_t *)&doorbell->listener, SOMAXCONN, take_call);
+    return doorbell;
+}
+
+void iop_doorbell_answer(struct iop_doorbell *doorbell) {
+    for (size_t i = doorbell ? doorbell->callers.count : 0; i-- > 0;) {
+        struct caller *caller = doorbell->callers.item[i];
+        if (caller->heard) {
+            uv_try_write((uv_stream_t *)&caller->pipe, &(uv_buf_t){ .base = "\n", .len = 1 }, 1);
+            hang_up(caller);
+        }
+    }
+}
+
+static void free_doorbell(uv_handle_t *listener) {
+    struct iop_doorbell *doorbell = listener->data;
+    msgpack_zone_free(doorbell->decoder.zone);
+    free(doorbell->callers.item);
+    free(doorbell);
+}
+
+void iop_doorbell_close(struct iop_doorbell *doorbell) {
+    if (!doorbell)
+        return;
+    iop_doorbell_answer(doorbell);
+    while (doorbell->callers.count > 0)
+        hang_up(doorbell->callers.item[0]);
+    uv_close((uv_handle_t *)&doorbell->listener, free_doorbell);
+}
+
+static int converse(int fd, const struct iop_buffer *message, iop_time patience,
+                    struct iop_error *err) {
+    struct timeval timeout = { patience / IOP_SECOND, patience % IOP_SECOND };
+    char answer = 0;
+    fcntl(fd, F_SETFL, 0);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    bool sent = send(fd, message->data, message->size, MSG_NOSIGNAL) == (ssize_t)message->size &&
+                shutdown(fd, SHUT_WR) == 0;
+    ssize_t got = sent ? recv(fd, &answer, 1, 0) : 0;
+    /* An agent that is slow to answer still gets the message. */
+    if (got > 0 || (got < 0 && errno == EAGAIN))
+        return 0;
+    return iop_fail(err, "the agent did not take the event; hooks must run as root or as its user");
+}
+
+int iop_doorbell_ring(struct iop_doorbell_address address, const struct iop_job *job,
+                      iop_time patience, struct iop_error *err) {
+    int fd = attach(address, false);
+    if (fd < 0)
+        return cannot("reach an agent at", address, err);
+    struct iop_names *names = iop_names_create();
+    struct iop_batch batch = { 0 };
+    struct iop_buffer message = { 0 };
+    iop_batch_add(&batch, &(struct iop_record){ .type = IOP_JOB, .job = job });
+    iop_batch_encode(&batch, &(struct iop_envelope){ .reporter = iop_intern_text(names, "hook") },
+                     &message);
+    int rc = converse(fd, &message, patience, err);
+    close(fd);
+    iop_buffer_free(&message);
+    iop_batch_free(&batch);
+    iop_names_destroy(names);
+    return rc;
+}

@@ -1,0 +1,24 @@
+/* The section [agent], which also serves `iopulse run` without brokers. */
+#ifndef IOP_RUNTIME_LIVE_SETTINGS_H
+#define IOP_RUNTIME_LIVE_SETTINGS_H
+
+#include "runtime/live/doorbell.h"
+#include "runtime/plugin/config.h"
+
+struct iop_agent_settings {
+    const char *source, *node, *root, *state_dir, *rename;
+    iop_time interval, deadline;
+    uint64_t spool_limit;
+    char host[IOP_NAME_LIMIT + 1]; /* holds `node` if that was not set */
+};
+
+extern const struct iop_option iop_agent_options[];
+
+/* Also supplies the node's name. */
+int iop_agent_settings_read(const struct iop_config *config, struct iop_agent_settings *settings,
+                            struct iop_error *err);
+
+struct iop_doorbell_address iop_agent_address(const struct iop_config *config,
+                                              const struct iop_agent_settings *settings);
+
+#endif
