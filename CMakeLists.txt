@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(iopulse VERSION 0.1.0 LANGUAGES C)
+
+option(IOP_WERROR "Make warnings in the source errors" OFF)
+option(IOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE IOP_VERSION="${PROJECT_VERSION}")
+# Fused multiply-adds would round differently from one machine to the next.
+add_compile_options(-ffp-contract=off)
+if(IOP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=1.6)
+foreach(library libuv inih jansson sqlite3 libarchive)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+function(iop_warn target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
+                         $<$<BOOL:${IOP_WERROR}>:-Werror>)
+endfunction()
+
+# One archive: the linker takes from it only what a program's list of plugins and commands needs.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
+     sinks/*.c tools/cli/*.c tools/synth/*.c tools/views/*.c)
+add_library(iopulse_parts STATIC ${sources})
+target_link_libraries(iopulse_parts PUBLIC PkgConfig::msgpack PkgConfig::rdkafka PkgConfig::libuv
+                      PkgConfig::inih Threads::Threads m)
+target_include_directories(iopulse_parts PRIVATE ${jansson_INCLUDE_DIRS} ${sqlite3_INCLUDE_DIRS}
+                           ${libarchive_INCLUDE_DIRS})
+iop_warn(iopulse_parts)
+
+add_library(iopulse_full INTERFACE)
+target_link_libraries(iopulse_full INTERFACE iopulse_parts PkgConfig::jansson PkgConfig::sqlite3
+                      PkgConfig::libarchive)
+
+file(GLOB sources CONFIGURE_DEPENDS tools/iopulse/*.c)
+add_executable(iopulse ${sources})
+target_link_libraries(iopulse PRIVATE iopulse_full)
+iop_warn(iopulse)
+
+file(GLOB sources CONFIGURE_DEPENDS tools/agent/*.c)
+add_executable(iopulse-agent ${sources})
+target_link_libraries(iopulse-agent PRIVATE iopulse_parts)
+iop_warn(iopulse-agent)
+
+include(GNUInstallDirs)
+install(TARGETS iopulse iopulse-agent)
+
+option(IOP_TESTS "Build the unit tests, which need cmocka" OFF)
+if(IOP_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

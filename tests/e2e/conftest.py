@@ -1,0 +1,44 @@
+"""Fixtures for tests that run the programs as a user would."""
+
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Broker, Program
+
+BIN = Path(os.environ.get("IOPULSE_BIN", ROOT / "build" / "bin"))
+PREFIXES = (f"t{number}" for number in itertools.count())
+
+
+@pytest.fixture
+def iopulse(tmp_path):
+    with Program(BIN / "iopulse", tmp_path) as program:
+        yield program
+
+
+@pytest.fixture
+def agent(tmp_path):
+    with Program(BIN / "iopulse-agent", tmp_path) as program:
+        yield program
+
+
+@pytest.fixture
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the captures in ../shared are not here")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture
+def kafka(broker):
+    """Topics of this test's own on the common broker."""
+    return broker.topics(next(PREFIXES))

@@ -1,0 +1,9 @@
+/* The commands of `iopulse-agent`, one file each. */
+#ifndef IOP_TOOLS_AGENT_COMMANDS_H
+#define IOP_TOOLS_AGENT_COMMANDS_H
+
+#include "tools/cli/command.h"
+
+extern const struct iop_command iop_command_watch, iop_command_notify;
+
+#endif

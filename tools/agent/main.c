@@ -1,0 +1,50 @@
+#include "runtime/kafka/client.h"
+#include "runtime/live/settings.h"
+#include "tools/agent/commands.h"
+
+extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats;
+
+static const struct iop_producer *const producers[] = { &iop_producer_mmpmon,
+                                                        &iop_producer_diskstats, NULL };
+static const struct iop_processor *const no_processors[] = { NULL };
+static const struct iop_sink *const no_sinks[] = { NULL };
+
+static const struct iop_command *const commands[] = { &iop_command_watch, &iop_command_notify,
+                                                      NULL };
+
+/* One file can serve a whole site, so the sections of `iopulse` are let through. */
+#define FOREIGN(name) \
+    { name, NULL, true }
+
+static const struct iop_section sections[] = {
+    { "agent", iop_agent_options, false },
+    { "kafka", iop_kafka_options, false },
+    { "librdkafka", NULL, true },
+    FOREIGN("tacc_stats"),
+    FOREIGN("sacct"),
+    FOREIGN("attribute"),
+    FOREIGN("profile"),
+    FOREIGN("load"),
+    FOREIGN("totals"),
+    FOREIGN("database"),
+    FOREIGN("json"),
+    FOREIGN("csv"),
+    FOREIGN("table"),
+    FOREIGN("archive"),
+    FOREIGN("query"),
+    FOREIGN("replay"),
+    FOREIGN("run"),
+    FOREIGN("filesystems"),
+    FOREIGN("synth"),
+    { 0 },
+};
+
+int main(int argc, char **argv) {
+    static const struct iop_program program = {
+        .name = "iopulse-agent",
+        .commands = commands,
+        .plugins = { producers, no_processors, no_sinks },
+        .sections = sections,
+    };
+    return iop_main(&program, argc, argv);
+}

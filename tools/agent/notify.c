@@ -1,0 +1,99 @@
+/* The scheduler's hook. What a flag does not say is taken from Slurm's environment. */
+#include "runtime/live/settings.h"
+#include "runtime/util/scan.h"
+#include "tools/agent/commands.h"
+
+struct event {
+    const char *job, *nodes, *cluster, *user, *account, *name, *state;
+    iop_time time, patience;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(event, job, TEXT), .help = "The job's id. By default $SLURM_JOB_ID." },
+    { IOP_OPTION(event, nodes, TEXT),
+      .help = "All of the job's nodes, as a host list. Without it, the event is this node's own, "
+              "except in slurmctld's hooks." },
+    { IOP_OPTION(event, cluster, TEXT), .help = "By default $SLURM_CLUSTER_NAME." },
+    { IOP_OPTION(event, user, TEXT), .help = "By default $SLURM_JOB_USER." },
+    { IOP_OPTION(event, account, TEXT), .help = "By default $SLURM_JOB_ACCOUNT." },
+    { IOP_OPTION(event, name, TEXT), .help = "By default $SLURM_JOB_NAME." },
+    { IOP_OPTION(event, state, TEXT), .help = "How the job ended." },
+    { IOP_OPTION(event, time, TIME), .help = "When it happened, if not just now." },
+    { IOP_OPTION(event, patience, DURATION), .fallback = "500ms", .min = 1000,
+      .help = "The longest that the hook waits for the agent's extra reading." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "job", "notify", "job", "ID" },
+    { "nodes", "notify", "nodes", "LIST" },
+    { "cluster", "notify", "cluster", "NAME" },
+    { "user", "notify", "user", "NAME" },
+    { "account", "notify", "account", "NAME" },
+    { "name", "notify", "name", "NAME" },
+    { "state", "notify", "state", NULL },
+    { "time", "notify", "time", NULL },
+    { "state-dir", "agent", "state_dir", "DIR" },
+    { "node", "agent", "node", "NAME" },
+    { 0 },
+};
+
+static const char *given_or(const char *given, const char *variable) {
+    const char *value = given ? given : getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+static int describe(const struct iop_invocation *call, const struct event *event,
+                    struct iop_job *job, struct iop_error *err) {
+    const char *context = given_or(NULL, "SLURM_SCRIPT_CONTEXT");
+    const char *what = call->count ? call->arguments[0] : context ? context : "";
+    bool starts = strcmp(what, "start") == 0 || iop_starts_with(what, "prolog");
+    if (!starts && strcmp(what, "end") != 0 && !iop_starts_with(what, "epilog"))
+        return iop_misuse(err, "expected \"start\" or \"end\", got \"%s\"", what);
+    iop_time time = event->time == IOP_NO_TIME ? IOP_RIGHT_NOW : event->time;
+    *job =
+        (struct iop_job){ .id = given_or(event->job, "SLURM_JOB_ID"),
+                          .cluster = given_or(event->cluster, "SLURM_CLUSTER_NAME"),
+                          .user = given_or(event->user, "SLURM_JOB_USER"),
+                          .account = given_or(event->account, "SLURM_JOB_ACCOUNT"),
+                          .name = given_or(event->name, "SLURM_JOB_NAME"),
+                          .state = event->state,
+                          .start = starts ? time : IOP_NO_TIME,
+                          .end = starts ? IOP_NO_TIME : time,
+                          .partial = !event->nodes && !(context && strstr(context, "slurmctld")) };
+    return job->id ? IOP_EXIT_OK : iop_misuse(err, "name the job with --job ID or $SLURM_JOB_ID");
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    struct event event = { 0 };
+    struct iop_agent_settings settings;
+    struct iop_job job;
+    struct iop_hosts hosts = { 0 };
+    struct iop_names *names = iop_names_create();
+    iop_config_fill(call->config, "notify", &event);
+    const char *nodes = given_or(event.nodes, "SLURM_JOB_NODELIST");
+    int rc = describe(call, &event, &job, err);
+    rc = rc ? rc : iop_agent_settings_read(call->config, &settings, err);
+    if (rc == 0 && !job.partial && nodes)
+        rc = iop_expand_hostlist(nodes, names, &hosts, err);
+    job.nodes = (struct iop_list){ hosts.item, hosts.count };
+    rc = rc ? rc
+            : iop_doorbell_ring(iop_agent_address(call->config, &settings), &job, event.patience,
+                                err);
+    free(hosts.item);
+    iop_names_destroy(names);
+    return rc;
+}
+
+const struct iop_command iop_command_notify = {
+    .name = "notify",
+    .arguments = "[start|end]",
+    .summary = "Tells this node's agent that a job starts or ends. It exits with 0 whatever "
+               "happens, unless --strict is given.",
+    .example = "iopulse-agent notify start --job 4711 --state-dir /var/lib/iopulse",
+    .most = 1,
+    .flags = flags,
+    .options = options,
+    .is_hook = true,
+    .run = run,
+};

@@ -1,0 +1,272 @@
+#include "tools/cli/command.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/nearest.h"
+#include "runtime/util/scan.h"
+#include "tools/cli/help.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static const char *const formats[] = { "table", "json", "csv", "none", NULL };
+
+const struct iop_option iop_general_options[] = {
+    { IOP_OPTION(iop_general, format, CHOICE), .choices = formats,
+      .help = "How results are printed; a table unless said otherwise." },
+    { IOP_OPTION(iop_general, records, TEXT),
+      .help = "The types to print, of profile, totals, load and run, with commas between." },
+    { IOP_OPTION(iop_general, detail, FLAG),
+      .help = "Print each profile's timeline and per-node totals too." },
+    { IOP_OPTION(iop_general, min_duration, DURATION), .fallback = "0",
+      .help = "Do not print the profiles of shorter jobs." },
+    { IOP_OPTION(iop_general, timezone, TEXT), .fallback = "local",
+      .help = "The zone of times that are read or shown without one." },
+    { IOP_OPTION(iop_general, strict, FLAG), .help = "Fail if any input is skipped or in doubt." },
+    { 0 },
+};
+
+const struct iop_flag iop_common_flags[] = {
+    { "format", "general", "format", NULL },
+    { "timezone", "general", "timezone", "ZONE" },
+    { "strict", "general", "strict", NULL },
+    { "db", "database", "path", "FILE" },
+    { "brokers", "kafka", "brokers", "HOST:PORT" },
+    { "prefix", "kafka", "prefix", "NAME" },
+    { 0 },
+};
+
+/* A flag as it was given. */
+struct given {
+    const char *name; /* "-c", "-o", "-X", or a long name without its dashes */
+    const struct iop_flag *flag;
+    char *value; /* a copy */
+};
+
+struct iop_command_line {
+    const struct iop_program *program;
+    const struct iop_command *command;
+    struct iop_config *config;
+    IOP_VECTOR(struct given) flags;
+    IOP_VECTOR(char *) arguments;
+    bool help, version;
+};
+
+static void declare_plugin(struct iop_config *config, const struct iop_plugin *plugin) {
+    iop_config_declare(config, (struct iop_section){ plugin->name, plugin->options, false });
+}
+
+static void declare_sections(const struct iop_program *program, struct iop_config *config) {
+    const struct iop_plugins *plugins = &program->plugins;
+    iop_config_declare(config, (struct iop_section){ "general", iop_general_options, false });
+    for (size_t i = 0; plugins->producers[i]; i++)
+        declare_plugin(config, &plugins->producers[i]->plugin);
+    for (size_t i = 0; plugins->processors[i]; i++)
+        declare_plugin(config, &plugins->processors[i]->plugin);
+    for (size_t i = 0; plugins->sinks[i]; i++)
+        declare_plugin(config, &plugins->sinks[i]->plugin);
+    for (const struct iop_command *const *command = program->commands; *command; command++)
+        if ((*command)->options)
+            iop_config_declare(
+                config, (struct iop_section){ (*command)->name, (*command)->options, false });
+    for (const struct iop_section *section = program->sections; section->name; section++)
+        iop_config_declare(config, *section);
+}
+
+static const struct iop_command *command_named(const struct iop_program *program,
+                                               const char *name) {
+    const struct iop_command *const *command = program->commands;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    return *command;
+}
+
+static int take_command(struct iop_command_line *line, const char *name, struct iop_error *err) {
+    struct iop_nearest nearest = { .word = name };
+    line->command = command_named(line->program, name);
+    if (line->command)
+        return 0;
+    for (const struct iop_command *const *command = line->program->commands; *command; command++)
+        if (*(*command)->name)
+            iop_nearest_offer(&nearest, (*command)->name);
+    return iop_fail(err, "unknown command \"%s\"; the nearest is \"%s\"", name, nearest.best);
+}
+
+static const struct iop_flag *find_flag(const struct iop_command_line *line, const char *name,
+                                        struct iop_error *err) {
+    const struct iop_command *command =
+        line->command ? line->command : command_named(line->program, "");
+    const struct iop_flag *tables[] = { command ? command->flags : NULL, iop_common_flags };
+    struct iop_nearest nearest = { .word = name };
+    for (size_t i = 0; i < IOP_COUNT_OF(tables); i++) {
+        for (const struct iop_flag *flag = tables[i]; flag && flag->name; flag++) {
+            if (strcmp(flag->name, name) == 0)
+                return flag;
+            iop_nearest_offer(&nearest, flag->name);
+        }
+    }
+    iop_error_set(err, "unknown flag --%s; the nearest is --%s", name, nearest.best);
+    return NULL;
+}
+
+/* Anyone can read a command line, in ps. */
+static void hide_secret(char *assignment) {
+    static const char *const secrets[] = { "password=", "secret=", "key.pem=", "passphrase=" };
+    for (size_t i = 0; i < IOP_COUNT_OF(secrets); i++) {
+        char *key = strstr(assignment, secrets[i]), *value = key ? key + strlen(secrets[i]) : NULL;
+        if (value && !iop_starts_with(value, "${")) {
+            memset(value, '*', strlen(value));
+            iop_say("a secret on the command line is visible for a moment to all; in its place, "
+                    "write ${file:PATH} or ${env:NAME}");
+        }
+    }
+}
+
+/* Moves *argv past the flag's value if that is a word of its own. */
+static int take_flag(struct iop_command_line *line, char ***argv, struct iop_error *err) {
+    char *word = **argv;
+    char *value = NULL;
+    struct given given = { .name = word };
+    if (word[1] == '-') {
+        char *equals = strchr(word, '=');
+        if (equals) {
+            *equals = '\0';
+            value = equals + 1;
+        }
+        given.flag = find_flag(line, word + 2, err);
+        if (!given.flag)
+            return -1;
+        const struct iop_option *option =
+            iop_config_option(line->config, given.flag->section, given.flag->key);
+        if (!value && option && option->type == IOP_OPT_FLAG)
+            value = "true";
+    } else if (strchr("coX", word[1])) {
+        value = word[2] ? word + 2 : NULL;
+    } else {
+        return iop_fail(err, "unknown flag %s", word);
+    }
+    if (!value && !(*argv)[1])
+        return iop_fail(err, "%s needs a value", word);
+    value = value ? value : *++*argv;
+    given.value = iop_strdup(value);
+    if (!given.flag)
+        hide_secret(value);
+    *IOP_PUSH(line->flags) = given;
+    return 0;
+}
+
+static int take_words(struct iop_command_line *line, char **argv, struct iop_error *err) {
+    int rc = 0;
+    for (bool flags = true; *argv && rc == 0; argv++) {
+        const char *word = *argv;
+        if (!flags || word[0] != '-' || word[1] == '\0') {
+            if (line->command)
+                *IOP_PUSH(line->arguments) = *argv;
+            else if (strcmp(word, "help") == 0)
+                line->help = true;
+            else
+                rc = take_command(line, word, err);
+        } else if (strcmp(word, "--") == 0) {
+            flags = false;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            line->help = true;
+        } else if (strcmp(word, "--version") == 0) {
+            line->version = true;
+        } else {
+            rc = take_flag(line, &argv, err);
+        }
+    }
+    return rc;
+}
+
+/* "-o section.key=value" or "-X key=value". The value is not repeated, in case it is a secret. */
+static int assign(struct iop_config *config, char letter, const char *assignment,
+                  struct iop_error *err) {
+    const char *equals = strchr(assignment, '=');
+    char *name = iop_format("%s%.*s", letter == 'X' ? "librdkafka." : "",
+                            equals ? (int)(equals - assignment) : 0, assignment);
+    char *dot = strchr(name, '.'), *origin = NULL;
+    int rc = 0;
+    if (!equals || !dot || !dot[1]) {
+        rc = iop_fail(err, "-%c takes %skey=value", letter, letter == 'o' ? "section." : "");
+    } else {
+        origin = iop_format("-%c %s", letter, letter == 'X' ? dot + 1 : name);
+        *dot = '\0';
+        rc = iop_config_set(config, name, dot + 1, equals + 1, origin, err);
+    }
+    free(origin);
+    free(name);
+    return rc;
+}
+
+/* Files come first, wherever they are named, so that the command line wins. */
+static int apply_flags(const struct iop_command_line *line, struct iop_config *config,
+                       struct iop_error *err) {
+    int rc = 0;
+    IOP_EACH (given, line->flags)
+        if (rc == 0 && given->name[1] == 'c')
+            rc = iop_config_read(config, given->value, err);
+    IOP_EACH (given, line->flags) {
+        if (rc == 0 && given->flag)
+            rc = iop_config_set(config, given->flag->section, given->flag->key, given->value,
+                                given->name, err);
+        else if (rc == 0 && given->name[1] != 'c')
+            rc = assign(config, given->name[1], given->value, err);
+    }
+    return rc;
+}
+
+struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err) {
+    struct iop_config *config = iop_config_create();
+    declare_sections(call->program, config);
+    if (apply_flags(call->line, config, err) == 0)
+        return config;
+    iop_config_destroy(config);
+    return NULL;
+}
+
+static int run(struct iop_command_line *line, struct iop_error *err) {
+    const struct iop_program *program = line->program;
+    const struct iop_command *command = line->command ? line->command : command_named(program, "");
+    if (line->version) {
+        printf("%s %s\n", program->name, IOP_VERSION);
+        return IOP_EXIT_OK;
+    }
+    if (line->help || !command) {
+        iop_print_help(line->help ? stdout : stderr, program, command, line->config);
+        return line->help ? IOP_EXIT_OK : IOP_EXIT_USAGE;
+    }
+    if (line->arguments.count < command->least || line->arguments.count > command->most)
+        return iop_misuse(err, "usage: %s %s %s; see --help", program->name, command->name,
+                          *command->arguments ? command->arguments : "[FLAGS]");
+    struct iop_invocation call = { .program = program,
+                                   .config = line->config,
+                                   .arguments = line->arguments.item,
+                                   .count = line->arguments.count,
+                                   .line = line };
+    if (apply_flags(line, line->config, err) != 0)
+        return IOP_EXIT_USAGE;
+    iop_config_fill(line->config, "general", &call.general);
+    if (iop_set_timezone(call.general.timezone, err) != 0)
+        return IOP_EXIT_USAGE;
+    return command->run(&call, err);
+}
+
+int iop_main(const struct iop_program *program, int argc, char **argv) {
+    struct iop_command_line line = { .program = program, .config = iop_config_create() };
+    struct iop_error err = { "" };
+    declare_sections(program, line.config);
+    int status =
+        take_words(&line, argv + (argc > 0), &err) == 0 ? run(&line, &err) : IOP_EXIT_USAGE;
+    if (fflush(stdout) != 0 && status == IOP_EXIT_OK)
+        status = iop_fail(&err, "standard output: %s", strerror(errno));
+    if (status != IOP_EXIT_OK && *err.text)
+        iop_say("%s", err.text);
+    if (line.command && line.command->is_hook && !iop_config_get(line.config, "general", "strict"))
+        status = IOP_EXIT_OK;
+    IOP_EACH (given, line.flags)
+        free(given->value);
+    free(line.flags.item);
+    free(line.arguments.item);
+    iop_config_destroy(line.config);
+    return status < 0 ? IOP_EXIT_FAILURE : status;
+}

@@ -1,0 +1,74 @@
+#include "tools/cli/help.h"
+
+enum { TERM_WIDTH = 27, LINE_WIDTH = 92 };
+
+static void print_entry(FILE *out, const char *term, const char *text) {
+    int column = fprintf(out, "  %s", term);
+    while (*text) {
+        int length = (int)strcspn(text, " ");
+        if (column + length >= LINE_WIDTH || (column >= TERM_WIDTH && term)) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%.*s", IOP_MAX(1, TERM_WIDTH + 1 - column), "", length, text);
+        text += length + (text[length] == ' ');
+        term = NULL;
+    }
+    fputc('\n', out);
+}
+
+void iop_print_option(FILE *out, const char *term, const struct iop_option *option) {
+    struct iop_buffer text = { 0 };
+    iop_buffer_puts(&text, option->help);
+    for (size_t i = 0; option->choices && option->choices[i]; i++)
+        iop_buffer_printf(&text, "%s%s%s", i ? ", " : " One of ", option->choices[i],
+                          option->choices[i + 1] ? "" : ".");
+    if (option->fallback)
+        iop_buffer_printf(&text, " Default: %s.", option->fallback);
+    print_entry(out, term, iop_buffer_text(&text));
+    iop_buffer_free(&text);
+}
+
+static void print_flags(FILE *out, const struct iop_flag *flag, const struct iop_config *config) {
+    for (; flag && flag->name; flag++) {
+        const struct iop_option *option = iop_config_option(config, flag->section, flag->key);
+        if (!option) /* it means something only to the other program */
+            continue;
+        const char *placeholder = flag->placeholder ? flag->placeholder : iop_option_kind(option);
+        char *term =
+            iop_format("--%s %s", flag->name, option->type == IOP_OPT_FLAG ? "" : placeholder);
+        iop_print_option(out, term, option);
+        free(term);
+    }
+}
+
+static void print_commands(FILE *out, const struct iop_program *program) {
+    fputs("\nCommands, each with its own --help:\n", out);
+    for (const struct iop_command *const *command = program->commands; *command; command++) {
+        char *term = iop_format("%s %s", (*command)->name, (*command)->arguments);
+        if (*(*command)->name)
+            print_entry(out, term, (*command)->summary);
+        free(term);
+    }
+}
+
+void iop_print_help(FILE *out, const struct iop_program *program, const struct iop_command *command,
+                    const struct iop_config *config) {
+    const char *name = command ? command->name : "COMMAND";
+    const char *arguments = command ? command->arguments : "";
+    fprintf(out, "Usage: %s%s%s%s%s [FLAGS]\n\n%s\n", program->name, *name ? " " : "", name,
+            *arguments ? " " : "", arguments, command ? command->summary : program->summary);
+    if (!command || !*name)
+        print_commands(out, program);
+    if (command && command->flags) {
+        fputs("\nFlags:\n", out);
+        print_flags(out, command->flags, config);
+    }
+    fputs("\nEverywhere:\n", out);
+    print_flags(out, iop_common_flags, config);
+    print_entry(out, "-c FILE", "Read settings from an INI file. \"iopulse plugins\" lists them.");
+    print_entry(out, "-o SECTION.KEY=VALUE", "One setting.");
+    print_entry(out, "-X KEY=VALUE", "One property of librdkafka.");
+    print_entry(out, "--help, --version", "");
+    fprintf(out, "\nExample:\n  %s\n", command ? command->example : program->example);
+}

@@ -1,0 +1,25 @@
+/* The commands of `iopulse`, one file each. */
+#ifndef IOP_TOOLS_IOPULSE_COMMANDS_H
+#define IOP_TOOLS_IOPULSE_COMMANDS_H
+
+#include "tools/cli/command.h"
+
+extern const struct iop_command iop_command_replay, iop_command_run, iop_command_topics,
+    iop_command_parse, iop_command_jobs, iop_command_job, iop_command_filesystems,
+    iop_command_plugins, iop_command_synth;
+
+/* For the commands that compute profiles. */
+/* clang-format off */
+#define IOP_PROCESSING_FLAGS                                \
+    { "attribution", "attribute", "strategy", "STRATEGY" }, \
+    { "max-gap", "attribute", "max_gap", NULL },            \
+    { "threshold", "profile", "threshold", "RATE" },        \
+    { "small", "profile", "small", NULL },                  \
+    { "min-duration", "general", "min_duration", NULL },    \
+    { "detail", "general", "detail", NULL },                \
+    { "records", "general", "records", "TYPES" }
+/* clang-format on */
+
+#define IOP_USUAL_RESULTS (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS))
+
+#endif

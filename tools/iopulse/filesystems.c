@@ -1,0 +1,65 @@
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+#include "tools/iopulse/stored.h"
+#include "tools/views/sums.h"
+
+#include <inttypes.h>
+
+struct settings {
+    bool daily;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(settings, daily, FLAG),
+      .help = "One row for each UTC day, rather than their sum." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "fs", "query", "fs", "NAME" },
+    { "since", "query", "since", NULL },
+    { "until", "query", "until", NULL },
+    { "daily", "filesystems", "daily", NULL },
+    { 0 },
+};
+
+static int list(const struct iop_invocation *call, const struct iop_output *out,
+                struct iop_error *err) {
+    struct settings settings = { 0 };
+    struct iop_sums sums = { 0 };
+    const struct iop_output adder = { iop_sums_take, &sums };
+    struct iop_database db;
+    struct iop_query query;
+    uint64_t days = 0;
+    int64_t overlaps = 0;
+    iop_config_fill(call->config, "filesystems", &settings);
+    int rc = iop_open_stored(call, &db, &query, err);
+    query.limit = 0;
+    rc =
+        rc ? rc
+           : iop_database_query(&db, IOP_TOTALS, &query, settings.daily ? out : &adder, &days, err);
+    rc = rc ? rc : iop_database_count_overlaps(&db, &overlaps, err);
+    iop_sums_finish(&sums, out);
+    if (rc == 0 && days == 0)
+        iop_say("no stored totals match");
+    if (overlaps > 0)
+        iop_say("left out: %" PRId64 " of the daily totals, whose time a fuller replay or the live "
+                "data also covers; to count them, replay all files of those days together",
+                overlaps);
+    iop_database_close(&db);
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    return iop_print_records(call, IOP_BIT(IOP_TOTALS), list, err);
+}
+
+const struct iop_command iop_command_filesystems = {
+    .name = "filesystems",
+    .arguments = "",
+    .summary = "Shows each file system's stored totals, in whole UTC days.",
+    .example = "iopulse filesystems --db io.db --since 30d",
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

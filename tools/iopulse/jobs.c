@@ -1,0 +1,54 @@
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+#include "tools/iopulse/stored.h"
+
+enum { TABLE_ROWS = 25 };
+
+static const struct iop_flag flags[] = {
+    { "user", "query", "user", "NAME" },
+    { "account", "query", "account", "NAME" },
+    { "name", "query", "name", "NAME" },
+    { "cluster", "query", "cluster", "NAME" },
+    { "fs", "query", "fs", "NAME" },
+    { "since", "query", "since", NULL },
+    { "until", "query", "until", NULL },
+    { "running", "query", "running", NULL },
+    { "min-duration", "general", "min_duration", NULL },
+    { "sort", "query", "order", NULL },
+    { "limit", "query", "limit", NULL },
+    { "detail", "general", "detail", NULL },
+    { 0 },
+};
+
+static int list(const struct iop_invocation *call, const struct iop_output *out,
+                struct iop_error *err) {
+    struct iop_database db;
+    struct iop_query query;
+    uint64_t count = 0;
+    int rc = iop_open_stored(call, &db, &query, err);
+    bool shortened =
+        call->general.format == IOP_FORMAT_TABLE && !iop_config_get(call->config, "query", "limit");
+    if (shortened)
+        query.limit = TABLE_ROWS;
+    rc = rc ? rc : iop_database_query(&db, IOP_PROFILE, &query, out, &count, err);
+    if (rc == 0 && count == 0)
+        iop_say("no stored profile matches");
+    if (rc == 0 && shortened && count == TABLE_ROWS)
+        iop_say("the first %d by %s; --limit 0 shows all", TABLE_ROWS,
+                iop_query_orders[query.order]);
+    iop_database_close(&db);
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    return iop_print_records(call, IOP_BIT(IOP_PROFILE), list, err);
+}
+
+const struct iop_command iop_command_jobs = {
+    .name = "jobs",
+    .arguments = "",
+    .summary = "Lists stored profiles, filtered and sorted.",
+    .example = "iopulse jobs --db io.db --fs scratch --since 7d --sort meta",
+    .flags = flags,
+    .run = run,
+};

@@ -1,0 +1,50 @@
+#include "runtime/files/reader.h"
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+
+struct parsing {
+    const struct iop_output *out;
+    size_t files;
+};
+
+static int parse_file(void *context, struct iop_reader *reader, struct iop_error *err) {
+    struct parsing *parsing = context;
+    (void)err;
+    parsing->files++;
+    while (iop_reader_step(reader, parsing->out))
+        ;
+    return 0;
+}
+
+static int parse_all(const struct iop_invocation *call, const struct iop_output *out,
+                     struct iop_error *err) {
+    struct iop_reading_room room = {
+        call->program->plugins.producers, call->config, iop_names_create(), { 0 }
+    };
+    struct parsing parsing = { out, 0 };
+    int rc = 0;
+    for (size_t i = 0; i < call->count && rc == 0; i++)
+        rc = iop_visit_files(&room, call->arguments[i], parse_file, &parsing, err);
+    iop_complaints_finish(&room.complaints);
+    iop_names_destroy(room.names);
+    if (rc == 0 && parsing.files == 0)
+        return iop_fail(err,
+                        "nothing to parse: the input is empty, or has no file of a known format");
+    if (rc == 0 && call->general.strict && room.complaints.count > 0)
+        return iop_fail(err, "--strict: input was skipped");
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    return iop_print_records(call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_JOB), parse_all, err);
+}
+
+const struct iop_command iop_command_parse = {
+    .name = "parse",
+    .arguments = "PATH...",
+    .summary = "Shows the readings and jobs that files hold.",
+    .example = "iopulse parse mmpmon.log.gz --format json",
+    .least = 1,
+    .most = SIZE_MAX,
+    .run = run,
+};

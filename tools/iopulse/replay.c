@@ -1,0 +1,225 @@
+#include "runtime/replay/replay.h"
+#include "runtime/kafka/replay_publisher.h"
+#include "runtime/plugin/pipeline.h"
+#include "runtime/replay/results.h"
+#include "tools/cli/bar.h"
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+#include "tools/views/sums.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct settings {
+    const char *jobs;
+    double speed;
+    bool strip_domain;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(settings, jobs, TEXT),
+      .help = "A job table from sacct -P, or a folder of them. May be given several times." },
+    { IOP_OPTION(settings, speed, REAL),
+      .help = "A multiple of real time. By default it goes as fast as it can." },
+    { IOP_OPTION(settings, strip_domain, FLAG),
+      .help = "Cut node names at their first dot, in counters and job tables alike." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "jobs", "replay", "jobs", "FILE" },
+    IOP_PROCESSING_FLAGS,
+    { "strip-domain", "replay", "strip_domain", NULL },
+    { "speed", "replay", "speed", NULL },
+    { 0 },
+};
+
+struct session {
+    const struct iop_invocation *call;
+    struct settings settings;
+    char stream[32];
+    struct iop_reading_room room;
+    struct iop_bar bar;
+    struct iop_replay *replay;
+    struct iop_outlets stores;
+    struct iop_outlet printer;
+    struct iop_sums sums;
+    struct iop_pipeline_plan plan;
+    struct iop_error failure;
+};
+
+static int add_inputs(struct session *session, struct iop_error *err) {
+    const struct iop_invocation *call = session->call;
+    const char *table = NULL;
+    int rc = 0;
+    for (size_t at = 0; rc == 0 && (table = iop_config_each(call->config, "replay", "jobs", &at));)
+        rc = iop_replay_add(session->replay, table, true, err);
+    for (size_t i = 0; i < call->count && rc == 0; i++)
+        rc = iop_replay_add(session->replay, call->arguments[i], false, err);
+    return rc;
+}
+
+/* Says what was doubtful about the input, once all of it has been read. */
+static int judge_input(struct session *session, struct iop_error *err) {
+    struct iop_error doubt;
+    bool doubtful = iop_replay_check(session->replay, &doubt) != 0;
+    iop_bar_clear(&session->bar);
+    iop_complaints_finish(&session->room.complaints);
+    if (doubtful)
+        iop_say("%s", doubt.text);
+    if (session->call->general.strict && (doubtful || session->room.complaints.count > 0))
+        return iop_fail(err, "--strict: nothing was printed, stored or published");
+    return 0;
+}
+
+static void note_file_system(void *publisher, const struct iop_record *record) {
+    if (publisher && record->type == IOP_SAMPLE)
+        iop_replay_publisher_expect(publisher, record->sample->fs, record->sample->side);
+}
+
+/* What goes out as it is computed cannot be taken back, so the input is read once beforehand. */
+static int rehearse(struct session *session, struct iop_replay_publisher *publisher,
+                    struct iop_error *err) {
+    const struct iop_replay_target nowhere = { .out = { note_file_system, publisher } };
+    int rc = IOP_DISORDER;
+    while (rc == IOP_DISORDER)
+        rc = iop_replay_pass(session->replay, &nowhere, err);
+    return rc ? rc : judge_input(session, err);
+}
+
+static int publish(struct session *session, struct iop_error *err) {
+    struct iop_replay_publisher *publisher =
+        iop_replay_publisher_create(session->call->config, session->stream, &session->failure, err);
+    int rc = publisher ? rehearse(session, publisher, err) : -1;
+    if (rc == 0) {
+        struct iop_replay_target target = { iop_replay_publisher_input(publisher),
+                                            &session->failure, session->settings.speed };
+        rc = iop_replay_pass(session->replay, &target, err);
+        iop_bar_clear(&session->bar);
+    }
+    if (rc == 0)
+        iop_say("published %" PRIu64 " samples as %s; \"iopulse run\" makes the results",
+                iop_replay_publisher_samples(publisher), session->stream);
+    iop_replay_publisher_destroy(publisher);
+    return rc;
+}
+
+static int compute(struct session *session, struct iop_output results,
+                   const struct iop_error *failure, struct iop_error *err) {
+    session->plan.results = results;
+    struct iop_pipeline *pipeline = iop_pipeline_create(&session->plan, session->stream);
+    struct iop_replay_target target = { iop_pipeline_input(pipeline), failure,
+                                        session->settings.speed };
+    int rc = iop_replay_pass(session->replay, &target, err);
+    iop_pipeline_destroy(pipeline);
+    return rc;
+}
+
+static void store(struct session *session, const struct iop_record *record) {
+    IOP_EACH (outlet, session->stores)
+        iop_outlet_write(outlet, record);
+}
+
+static int commit(struct session *session, struct iop_error *err) {
+    int rc = iop_outlets_commit(&session->stores, err);
+    if (session->printer.sink)
+        rc |= iop_outlet_commit(&session->printer, NULL, 0, err);
+    return rc;
+}
+
+static void deliver(void *context, const struct iop_record *record) {
+    struct session *session = context;
+    store(session, record);
+    if (record->type == IOP_TOTALS)
+        iop_sums_take(&session->sums, record);
+    else
+        iop_outlet_write(&session->printer, record);
+}
+
+static int compute_at_once(struct session *session, struct iop_error *err) {
+    struct iop_kept_results kept = { .detail = session->plan.needs.detail };
+    struct iop_output printer = iop_outlet_input(&session->printer);
+    int rc = IOP_DISORDER;
+    while (rc == IOP_DISORDER) {
+        iop_kept_results_free(&kept);
+        rc = compute(session, iop_kept_results_input(&kept), &kept.failure, err);
+    }
+    rc = rc ? rc : judge_input(session, err);
+    rc = rc ? rc : iop_kept_results_read(&kept, &(struct iop_output){ deliver, session }, err);
+    iop_sums_finish(&session->sums, &printer);
+    iop_kept_results_free(&kept);
+    return rc ? rc : commit(session, err);
+}
+
+static void deliver_now(void *context, const struct iop_record *record) {
+    struct session *session = context;
+    store(session, record);
+    iop_outlet_write(&session->printer, record);
+    iop_bar_clear(&session->bar);
+    if (!*session->failure.text)
+        commit(session, &session->failure);
+}
+
+static int compute_at_pace(struct session *session, struct iop_error *err) {
+    if (rehearse(session, NULL, err) != 0)
+        return -1;
+    return compute(session, (struct iop_output){ deliver_now, session }, &session->failure, err);
+}
+
+static int open_sinks(struct session *session, struct iop_error *err) {
+    const struct iop_invocation *call = session->call;
+    uint64_t types = 0;
+    int rc = iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err);
+    session->printer = iop_printing_outlet(call, types);
+    iop_add_configured_outlets(call, types, &session->stores);
+    if (rc == 0 && session->printer.sink)
+        rc = iop_outlet_open(&session->printer, err);
+    session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
+                                                .config = call->config,
+                                                .needs = session->printer.needs };
+    return rc ? rc : iop_outlets_open(&session->stores, &session->plan.needs, err);
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    struct session session = {
+        .call = call,
+        .room = { call->program->plugins.producers, call->config, iop_names_create(), { 0 } },
+    };
+    iop_config_fill(call->config, "replay", &session.settings);
+    snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());
+    session.replay = iop_replay_create(
+        &session.room,
+        (struct iop_replay_settings){ iop_config_duration(call->config, "attribute", "max_gap"),
+                                      session.settings.strip_domain },
+        (struct iop_meter){ iop_bar_show, &session.bar });
+
+    int rc = add_inputs(&session, err);
+    if (rc == 0 && iop_config_get(call->config, "kafka", "brokers")) {
+        rc = iop_kafka_check_config(call->config, err) ? IOP_EXIT_USAGE : publish(&session, err);
+    } else if (rc == 0) {
+        rc = open_sinks(&session, err);
+        if (rc == 0)
+            rc = session.settings.speed > 0 ? compute_at_pace(&session, err)
+                                            : compute_at_once(&session, err);
+    }
+    if (rc == IOP_DISORDER && !*err->text)
+        rc = iop_fail(err, "the input changed while it was being read");
+    iop_bar_clear(&session.bar);
+    iop_outlet_close(&session.printer);
+    iop_outlets_free(&session.stores);
+    iop_replay_destroy(session.replay);
+    iop_names_destroy(session.room.names);
+    return rc;
+}
+
+const struct iop_command iop_command_replay = {
+    .name = "replay",
+    .arguments = "PATH...",
+    .summary = "Puts archived counters through the pipeline, or with --brokers into Kafka.",
+    .example = "iopulse replay logs/ --jobs sacct.txt --timezone Europe/Berlin --db io.db",
+    .least = 1,
+    .most = SIZE_MAX,
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

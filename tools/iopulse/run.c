@@ -1,0 +1,85 @@
+#include "runtime/kafka/processing.h"
+#include "runtime/kafka/sender.h"
+#include "runtime/kafka/sinking.h"
+#include "runtime/util/signals.h"
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+#include "tools/iopulse/standalone.h"
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(iop_processing_settings, until_end, FLAG),
+      .help = "Stop once all that is in the topics is processed and stored, open windows too." },
+    { IOP_OPTION(iop_processing_settings, checkpoint, DURATION), .fallback = "30s", .min = 1000,
+      .help = "How often the processors' state is saved to Kafka." },
+    { IOP_OPTION(iop_processing_settings, instance, TEXT),
+      .help = "A name that no other running process has. With it, a restart takes its "
+              "partitions back at once, not after six seconds." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "until-end", "run", "until_end", NULL },
+    { "instance", "run", "instance", "NAME" },
+    IOP_PROCESSING_FLAGS,
+    { "source", "agent", "source", "NAME" },
+    { "interval", "agent", "interval", NULL },
+    { "node", "agent", "node", "NAME" },
+    { "state-dir", "agent", "state_dir", "DIR" },
+    { "root", "agent", "root", "DIR" },
+    { 0 },
+};
+
+/* A wrong address should fail now, while a broker that goes away later is waited for. */
+static int connect_once(const struct iop_config *config, struct iop_error *err) {
+    struct iop_sender sender;
+    int rc = iop_sender_open(&sender, config, NULL, err);
+    iop_sender_close(&sender);
+    return rc;
+}
+
+static int run_from_kafka(const struct iop_invocation *call,
+                          const struct iop_processing_settings *settings,
+                          struct iop_outlets *outlets, struct iop_error *err) {
+    if (iop_kafka_check_config(call->config, err) != 0)
+        return IOP_EXIT_USAGE;
+    if (connect_once(call->config, err) != 0 ||
+        iop_outlets_open(outlets, &(struct iop_sink_needs){ 0 }, err) != 0)
+        return -1;
+    struct iop_sinking *sinking = iop_sinking_start(outlets, call->config);
+    int rc = iop_process(call->program->plugins.processors, call->config, settings, err);
+    return iop_sinking_stop(sinking, rc == 0 && settings->until_end && !iop_stop_requested(), err) |
+           rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    struct iop_processing_settings settings = { 0 };
+    struct iop_outlets outlets = { 0 };
+    bool from_kafka = iop_config_get(call->config, "kafka", "brokers") != NULL;
+    uint64_t types = 0;
+    iop_config_fill(call->config, "run", &settings);
+    if (settings.until_end && !from_kafka)
+        return iop_misuse(err, "--until-end needs --brokers; live sources have no end");
+    if (iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err) != IOP_EXIT_OK)
+        return IOP_EXIT_USAGE;
+    iop_add_configured_outlets(call, types, &outlets);
+    struct iop_outlet printer = iop_printing_outlet(call, types);
+    if (printer.sink && (outlets.count == 0 || iop_config_get(call->config, "general", "format")))
+        *IOP_PUSH(outlets) = printer;
+
+    iop_signals_watch(false);
+    int rc = from_kafka ? run_from_kafka(call, &settings, &outlets, err)
+                        : iop_run_standalone(call, &outlets, err);
+    iop_outlets_free(&outlets);
+    return rc;
+}
+
+const struct iop_command iop_command_run = {
+    .name = "run",
+    .arguments = "",
+    .summary = "Runs the processors and sinks: from Kafka, or without --brokers from this node's "
+               "own sources.",
+    .example = "iopulse run --brokers kafka1:9092 --db /var/lib/iopulse/io.db",
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

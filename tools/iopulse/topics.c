@@ -1,0 +1,81 @@
+#include "runtime/kafka/topics.h"
+#include "runtime/kafka/processing.h"
+#include "runtime/kafka/survey.h"
+#include "tools/cli/rows.h"
+#include "tools/iopulse/commands.h"
+
+static const struct iop_flag flags[] = {
+    { "partitions", "kafka", "partitions", NULL },
+    { "replicas", "kafka", "replicas", NULL },
+    { "retention", "kafka", "retention", NULL },
+    { 0 },
+};
+
+static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
+                  struct iop_error *err) {
+    static const char *const titles[] = { "TOPIC", ">PARTITIONS", "STATE", NULL };
+    struct iop_rows rows = { .format = call->general.format, .type = "topic", .titles = titles };
+    struct iop_topics topics;
+    if (iop_topics_ensure(kafka, &topics, err) != 0)
+        return -1;
+    for (size_t i = 0; i < IOP_TOPICS; i++)
+        iop_rows_add(&rows, (struct iop_value[]){
+                                iop_text_value(kafka->topic[i]),
+                                iop_count_value((uint64_t)topics.partitions[i]),
+                                iop_text_value(topics.created[i] ? "made" : "was there") });
+    iop_rows_print(&rows);
+    if (iop_config_get(call->config, "kafka", "partitions") &&
+        (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
+        iop_say("%s keeps its %d partitions, because a change would move file systems away from "
+                "their open windows",
+                kafka->topic[IOP_TOPIC_INPUT], topics.partitions[IOP_TOPIC_INPUT]);
+    return 0;
+}
+
+static void add_row(void *rows, const struct iop_partition_status *status) {
+    iop_rows_add(
+        rows, (struct iop_value[]){
+                  iop_text_value(status->topic), iop_count_value((uint64_t)status->partition),
+                  iop_count_value((uint64_t)status->first), iop_count_value((uint64_t)status->end),
+                  iop_count_value(status->lag), iop_text_value(status->file_systems) });
+}
+
+static int show_status(const struct iop_invocation *call, struct iop_kafka *kafka,
+                       struct iop_error *err) {
+    static const char *const titles[] = { "TOPIC", ">PARTITION",   ">FIRST", ">END",
+                                          ">LAG",  "FILE SYSTEMS", NULL };
+    struct iop_rows rows = { .format = call->general.format,
+                             .type = "partition",
+                             .titles = titles };
+    int rc = iop_survey_topics(kafka, add_row, &rows, err);
+    iop_rows_print(&rows);
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    static const char *const properties[] = { "fetch.wait.max.ms", "1", NULL };
+    bool creating = strcmp(call->arguments[0], "create") == 0;
+    if (!creating && strcmp(call->arguments[0], "status") != 0)
+        return iop_misuse(err, "expected \"create\" or \"status\", got \"%s\"", call->arguments[0]);
+    if (iop_kafka_check_config(call->config, err) != 0)
+        return IOP_EXIT_USAGE;
+    struct iop_kafka *kafka = iop_kafka_open(call->config,
+                                             &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,
+                                                                       .group = IOP_PROCESSOR_GROUP,
+                                                                       .properties = properties },
+                                             err);
+    int rc = !kafka ? -1 : creating ? create(call, kafka, err) : show_status(call, kafka, err);
+    iop_kafka_close(kafka);
+    return rc;
+}
+
+const struct iop_command iop_command_topics = {
+    .name = "topics",
+    .arguments = "create|status",
+    .summary = "Makes the topics with the right settings, or shows their lag and file systems.",
+    .example = "iopulse topics create --brokers kafka1:9092 --partitions 8",
+    .least = 1,
+    .most = 1,
+    .flags = flags,
+    .run = run,
+};

@@ -1,0 +1,45 @@
+/* The three files of a made-up archive. */
+#ifndef IOP_TOOLS_SYNTH_ARCHIVE_H
+#define IOP_TOOLS_SYNTH_ARCHIVE_H
+
+#include "runtime/util/error.h"
+#include "schemas/buffer.h"
+#include "tools/synth/workload.h"
+
+#include <stdio.h>
+
+struct iop_synth_job {
+    uint64_t id;
+    int64_t user;
+    iop_time start, end;
+    size_t first_node, nodes;
+    struct iop_workload workload;
+    struct iop_counters done;
+    bool exact;     /* no sample with I/O in it was shared with another job */
+    size_t holders; /* nodes that have yet to count all of it */
+};
+
+enum { IOP_SYNTH_LOG, IOP_SYNTH_TABLE, IOP_SYNTH_TRUTH, IOP_SYNTH_FILES };
+
+/* Starts out zeroed. */
+struct iop_synth_archive {
+    char *path[IOP_SYNTH_FILES];
+    FILE *file[IOP_SYNTH_FILES];
+    struct iop_buffer line;
+};
+
+/* Close it whether or not this succeeds. */
+int iop_archive_open(struct iop_synth_archive *archive, const char *folder, struct iop_error *err);
+int iop_archive_close(struct iop_synth_archive *archive, struct iop_error *err);
+
+/* Without counters, a reset. */
+void iop_archive_reading(struct iop_synth_archive *archive, size_t node, iop_time time,
+                         const struct iop_counters *counters);
+
+/* Its row in the job table, and its truth. */
+void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_job *job);
+
+void iop_archive_totals(struct iop_synth_archive *archive, const struct iop_counters *all,
+                        const struct iop_counters *outside_jobs);
+
+#endif

@@ -1,0 +1,16 @@
+/* A made-up machine: a scheduler, and nodes whose counters rise, wrap and restart. */
+#ifndef IOP_TOOLS_SYNTH_MACHINE_H
+#define IOP_TOOLS_SYNTH_MACHINE_H
+
+#include "runtime/files/collection.h"
+
+struct iop_synth {
+    const char *out;
+    uint64_t nodes, seed;
+    iop_time start, duration, interval;
+    uint64_t readings, jobs; /* how many were written */
+};
+
+int iop_synthesise(struct iop_synth *synth, struct iop_meter meter, struct iop_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* The kinds of made-up jobs, and what each has done by a given moment. */
+#ifndef IOP_TOOLS_SYNTH_WORKLOAD_H
+#define IOP_TOOLS_SYNTH_WORKLOAD_H
+
+#include "schemas/results.h"
+#include "tools/synth/random.h"
+
+/* Bursts of `seconds` at `rate`, one in every `period`, at its start or at its end. */
+struct iop_stream_plan {
+    int64_t rate, request, seconds, period;
+    bool at_end;
+};
+
+struct iop_workload {
+    const char *kind;
+    bool one_writer;
+    struct iop_stream_plan plan[IOP_DIRECTIONS];
+    int64_t requests_per_file;
+};
+
+/* `interval` and `duration` are in seconds. */
+struct iop_workload iop_workload_draw(struct iop_random *random, int64_t nodes, int64_t duration,
+                                      int64_t interval);
+
+/* One node's counters, `elapsed` into the job. */
+void iop_workload_counters(const struct iop_workload *workload, bool is_first_node,
+                           iop_time elapsed, struct iop_counters *counters);
+
+#endif
