@@ -174,10 +174,13 @@ static void tick(uv_timer_t *timer) {
     iop_time interval = collector->settings.interval, now = read_clock(collector);
     if (now >= collector->next_tick) {
         bool punctual = now - collector->next_tick <= IOP_MIN(PUNCTUAL, interval / 2);
+        /* Just after a job's extra reading, the sample would be too short for a sensible rate. */
+        bool too_soon = now - collector->latest < IOP_MIN(interval / 10, IOP_SECOND);
         iop_time time = stamp(collector, punctual ? collector->next_tick : now);
         collector->next_tick = iop_round_down(now, interval) + interval;
         tell_feed_progress(collector, IOP_REPORTER_UP);
-        read_all(collector, time);
+        if (!too_soon)
+            read_all(collector, time);
     }
     uv_update_time(timer->loop);
     uv_timer_start(timer, tick, whole_milliseconds(collector->next_tick - iop_wall_clock()), 0);
