@@ -20,6 +20,12 @@ if(IOP_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Every sample passes through small functions in many files.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT IOP_SANITIZE)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)

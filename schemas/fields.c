@@ -73,7 +73,9 @@ static const struct iop_field sample[] = {
     { FIELD("job", TEXT, job) },
     { FIELD("t0", TIME, t0) },
     { FIELD("t1", TIME, t1) },
+    { FIELD("interval", TIME, interval) },
     { FIELD("reset", BOOL, reset) },
+    { FIELD("metadata_target", BOOL, metadata_target) },
     { IN_LINE(counters, counts_and_times) },
     IOP_FIELDS_END,
 };

@@ -1,5 +1,5 @@
 /* GPFS: the answers of `mmpmon -p` to fs_io_s and reset. */
-#include "runtime/plugin/plugin.h"
+#include "producers/mmpmon/usual.h"
 #include "runtime/util/scan.h"
 
 #include <stdio.h>
@@ -30,9 +30,7 @@ static const enum iop_counter counters[KEYS - FIRST_COUNTER] = {
 enum { RC_NOTHING_MOUNTED = 1 };
 
 static bool same_word(const char *a, const char *b) {
-    for (; *a && *a == *b; a++)
-        b++;
-    return *a == *b;
+    return strcmp(a, b) == 0;
 }
 
 /* Sets value[key] for each key that is known. */
@@ -80,8 +78,6 @@ static int take_counters(char *const *value, struct iop_reading *reading, struct
             return -1;
         iop_counters_set(&reading->counters, counters[key - FIRST_COUNTER], count);
     }
-    reading->narrow =
-        reading->counters.present & ~(IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
     return 0;
 }
 
@@ -130,13 +126,18 @@ static bool is_other_answer(const char *tag) {
 
 static int parse(void *self, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
+    struct iop_reading reading;
     (void)self;
+    iop_reading_init(&reading, line->unterminated);
+    reading.narrow = ~(IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
+    if (iop_mmpmon_read_usual(line, host->names, &reading)) {
+        iop_emit(&host->out, IOP_READING, &reading);
+        return 0;
+    }
     char *start = iop_skip_blanks(line->text), *rest = find_tag(start);
     if (*start == '#' || (!rest && iop_starts_with(start, "mmpmon>")))
         return 0;
     const char *tag = rest ? iop_next_word(&rest) : "";
-    struct iop_reading reading;
-    iop_reading_init(&reading, line->unterminated);
     if (same_word(tag, "reset_"))
         reading.kind = IOP_READING_RESET;
     else if (!same_word(tag, "fs_io_s_"))

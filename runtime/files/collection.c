@@ -51,7 +51,7 @@ void iop_collection_destroy(struct iop_collection *collection) {
 }
 
 bool iop_collection_is_empty(const struct iop_collection *collection) {
-    return collection->files.count == 0;
+    return collection->files.count == 0 && iop_sorter_count(collection->sorter) == 0;
 }
 
 static void keep_reading(void *context, const struct iop_record *record) {
@@ -64,23 +64,26 @@ static void keep_reading(void *context, const struct iop_record *record) {
     cursor->has_reading = true;
 }
 
+/* *consumed is how much of the stream has been counted as done. */
+static void show_progress(struct iop_collection *collection, const struct iop_stream *stream,
+                          uint64_t *consumed, const char *task) {
+    collection->done += iop_stream_consumed(stream) - *consumed;
+    *consumed = iop_stream_consumed(stream);
+    collection->meter.show(collection->meter.context, task, collection->done, collection->total);
+}
+
 static bool advance(struct iop_collection *collection, struct cursor *cursor, const char *task) {
     const struct iop_output out = { keep_reading, cursor };
     cursor->has_reading = false;
     while (!cursor->has_reading && iop_reader_step(&cursor->reader, &out))
         ;
-    if (task && (++collection->steps % LINES_PER_METER_UPDATE == 0 || !cursor->has_reading)) {
-        uint64_t consumed = iop_stream_consumed(cursor->reader.stream);
-        collection->done += consumed - cursor->consumed;
-        cursor->consumed = consumed;
-        collection->meter.show(collection->meter.context, task, collection->done,
-                               collection->total);
-    }
+    if (task && (++collection->steps % LINES_PER_METER_UPDATE == 0 || !cursor->has_reading))
+        show_progress(collection, cursor->reader.stream, &cursor->consumed, task);
     return cursor->has_reading;
 }
 
 static struct iop_found found_at(const struct cursor *cursor) {
-    return (struct iop_found){ &cursor->reading, cursor->name, cursor->reader.lines.number };
+    return (struct iop_found){ &cursor->reading, NULL, cursor->name, cursor->reader.lines.number };
 }
 
 static int sort_rest(struct iop_collection *collection, struct cursor *cursor,
@@ -117,6 +120,33 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
     }
     *reader = cursor.reader;
     return rc;
+}
+
+struct sample_file {
+    struct iop_sorter *sorter;
+    const struct iop_output *jobs;
+    struct iop_error *err;
+    int rc;
+};
+
+static void sort_sample(void *context, const struct iop_record *record) {
+    struct sample_file *file = context;
+    if (record->type == IOP_SAMPLE)
+        file->rc = iop_sorter_add(file->sorter, &(struct iop_found){ .sample = record->sample },
+                                  file->err);
+    else
+        file->jobs->take(file->jobs->context, record);
+}
+
+int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
+                               const struct iop_output *jobs, struct iop_error *err) {
+    struct sample_file file = { collection->sorter, jobs, err, 0 };
+    uint64_t consumed = 0;
+    collection->must_sort = true;
+    while (file.rc == 0 && iop_reader_step(reader, &(struct iop_output){ sort_sample, &file }))
+        if (++collection->steps % LINES_PER_METER_UPDATE == 0)
+            show_progress(collection, reader->stream, &consumed, "sorting");
+    return file.rc;
 }
 
 static void close_cursor(struct cursor *cursor) {

@@ -2,22 +2,33 @@
 
 #include "runtime/series/series.h"
 #include "runtime/util/disk.h"
+#include "runtime/util/map.h"
 
 /* The file never leaves this process, so it can hold pointers. */
 struct entry {
     iop_time time;
     uint64_t rank;
-    const struct iop_name *node, *fs, *part;
+    const struct iop_name *node, *fs;
     const char *file;
-    uint64_t line, narrow, present;
-    uint32_t time_step;
+    uint64_t line, present;
+    union {
+        struct {
+            const struct iop_name *part;
+            uint64_t narrow;
+            uint32_t time_step;
+        } reading;
+        struct {
+            iop_time t1, interval;
+            bool reset, metadata_target;
+        } sample;
+    };
     uint8_t side, kind;
-    bool unsure;
-    uint8_t job_size; /* with its NUL; 0 for none */
-    uint64_t value[]; /* one for each bit of `present`, and then the job id */
+    bool is_sample, unsure;
+    uint16_t job_size; /* with its NUL; 0 for none */
+    uint64_t value[];  /* one for each bit of `present`, and then the job id */
 };
 
-enum { LARGEST_ENTRY = sizeof(struct entry) + sizeof(struct iop_counters) + IOP_JOB_ID_LIMIT + 1 };
+enum { LARGEST_ENTRY = sizeof(struct entry) + sizeof(struct iop_counters) + IOP_NAME_LIMIT + 1 };
 
 /* A sorted part of the file, and the piece of it that is in memory. */
 struct run {
@@ -93,55 +104,111 @@ static int write_run(struct iop_sorter *sorter, struct iop_error *err) {
     return 0;
 }
 
+static void set_tail(struct entry *entry, const struct iop_counters *counters, const char *job) {
+    uint64_t *value = entry->value;
+    entry->present = counters->present;
+    IOP_EACH_BIT (i, entry->present)
+        *value++ = counters->value[i];
+    if (!job)
+        return;
+    size_t length = strnlen(job, IOP_NAME_LIMIT);
+    entry->job_size = (uint16_t)(length + 1);
+    value[length / 8] = 0;
+    memcpy(value, job, length);
+}
+
+static void set_reading(struct entry *entry, const struct iop_reading *reading) {
+    entry->time = reading->time;
+    entry->rank = iop_reading_rank(reading);
+    entry->node = reading->node;
+    entry->fs = reading->fs;
+    entry->side = (uint8_t)reading->side;
+    entry->kind = (uint8_t)reading->kind;
+    entry->unsure = reading->unsure;
+    entry->reading.part = reading->part;
+    entry->reading.narrow = reading->narrow;
+    entry->reading.time_step = reading->time_step;
+    set_tail(entry, &reading->counters, reading->job);
+}
+
+/* Its rank is a hash of all that it says, which puts copies side by side. */
+static void set_sample(struct entry *entry, const struct iop_sample *sample) {
+    entry->is_sample = true;
+    entry->time = sample->t0;
+    entry->node = sample->node;
+    entry->fs = sample->fs;
+    entry->side = (uint8_t)sample->side;
+    entry->sample.t1 = sample->t1;
+    entry->sample.interval = sample->interval;
+    entry->sample.reset = sample->reset;
+    entry->sample.metadata_target = sample->metadata_target;
+    set_tail(entry, &sample->counters, sample->job);
+    entry->rank = iop_hash(entry, size_of(entry));
+}
+
 int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found,
                    struct iop_error *err) {
-    const struct iop_reading *reading = found->reading;
-    struct entry *entry = (void *)iop_buffer_room(&sorter->entries, LARGEST_ENTRY);
-    size_t job_length = reading->job ? strnlen(reading->job, IOP_JOB_ID_LIMIT) : 0;
-    *entry = (struct entry){ .time = reading->time,
-                             .rank = iop_reading_rank(reading),
-                             .node = reading->node,
-                             .fs = reading->fs,
-                             .part = reading->part,
-                             .file = found->file,
-                             .line = found->line,
-                             .narrow = reading->narrow,
-                             .present = reading->counters.present,
-                             .time_step = reading->time_step,
-                             .side = (uint8_t)reading->side,
-                             .kind = (uint8_t)reading->kind,
-                             .unsure = reading->unsure,
-                             .job_size = (uint8_t)(reading->job ? job_length + 1 : 0) };
-    uint64_t *value = entry->value;
-    IOP_EACH_BIT (i, entry->present)
-        *value++ = reading->counters.value[i];
-    if (reading->job) {
-        value[job_length / 8] = 0;
-        memcpy(value, reading->job, job_length);
-    }
+    struct entry *entry =
+        memset(iop_buffer_room(&sorter->entries, LARGEST_ENTRY), 0, sizeof *entry);
+    if (found->sample)
+        set_sample(entry, found->sample);
+    else
+        set_reading(entry, found->reading);
+    entry->file = found->file;
+    entry->line = found->line;
     *IOP_PUSH(sorter->offsets) = sorter->entries.size;
     sorter->entries.size += size_of(entry);
     sorter->count++;
     return sorter->entries.size >= sorter->memory ? write_run(sorter, err) : 0;
 }
 
+/* Returns the job id. */
+static const char *get_tail(const struct entry *entry, struct iop_counters *counters) {
+    const uint64_t *value = entry->value;
+    counters->present = entry->present;
+    IOP_EACH_BIT (i, entry->present)
+        counters->value[i] = *value++;
+    return entry->job_size ? (const char *)value : NULL;
+}
+
+static void get_reading(const struct entry *entry, struct iop_reading *reading) {
+    iop_reading_init(reading, entry->unsure);
+    reading->time = entry->time;
+    reading->node = entry->node;
+    reading->fs = entry->fs;
+    reading->side = entry->side;
+    reading->kind = entry->kind;
+    reading->part = entry->reading.part;
+    reading->narrow = entry->reading.narrow;
+    reading->time_step = entry->reading.time_step;
+    reading->job = get_tail(entry, &reading->counters);
+}
+
+static void get_sample(const struct entry *entry, struct iop_sample *sample) {
+    sample->t0 = entry->time;
+    sample->node = entry->node;
+    sample->fs = entry->fs;
+    sample->side = entry->side;
+    sample->t1 = entry->sample.t1;
+    sample->interval = entry->sample.interval;
+    sample->reset = entry->sample.reset;
+    sample->metadata_target = entry->sample.metadata_target;
+    sample->job = get_tail(entry, &sample->counters);
+}
+
 static int give(const struct entry *entry, iop_found_taker take, void *context,
                 struct iop_error *err) {
     struct iop_reading reading;
-    iop_reading_init(&reading, entry->unsure);
-    reading.node = entry->node;
-    reading.fs = entry->fs;
-    reading.part = entry->part;
-    reading.time = entry->time;
-    reading.side = entry->side;
-    reading.kind = entry->kind;
-    reading.narrow = entry->narrow;
-    reading.time_step = entry->time_step;
-    const uint64_t *value = entry->value;
-    IOP_EACH_BIT (i, entry->present)
-        iop_counters_set(&reading.counters, i, *value++);
-    reading.job = entry->job_size ? (const char *)value : NULL;
-    return take(context, &(struct iop_found){ &reading, entry->file, entry->line }, err);
+    struct iop_sample sample;
+    struct iop_found found = { .file = entry->file, .line = entry->line };
+    if (entry->is_sample) {
+        get_sample(entry, &sample);
+        found.sample = &sample;
+    } else {
+        get_reading(entry, &reading);
+        found.reading = &reading;
+    }
+    return take(context, &found, err);
 }
 
 /* Makes sure that the run's next entry, if it has one, is in memory. */
@@ -189,9 +256,15 @@ int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *conte
         rc = load(sorter, &runs[i], block_size, err);
         sift_down(runs, count, i);
     }
+    iop_time last_time = IOP_NO_TIME;
+    uint64_t last_rank = 0;
     while (rc == 0 && count > 0) {
-        rc = give(next_of(runs), take, context, err);
-        runs->at += size_of(next_of(runs));
+        const struct entry *entry = next_of(runs);
+        if (!entry->is_sample || entry->time != last_time || entry->rank != last_rank)
+            rc = give(entry, take, context, err);
+        last_time = entry->time;
+        last_rank = entry->rank;
+        runs->at += size_of(entry);
         rc = rc ? rc : load(sorter, runs, block_size, err);
         if (runs->at == runs->size)
             runs[0] = runs[--count];

@@ -5,9 +5,10 @@
 #include "runtime/util/error.h"
 #include "schemas/input.h"
 
-/* A reading, and where it was found. */
+/* A reading or a sample, and where it was found. */
 struct iop_found {
     const struct iop_reading *reading;
+    const struct iop_sample *sample;
     const char *file;
     uint64_t line;
 };
@@ -25,7 +26,7 @@ int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found, str
 
 uint64_t iop_sorter_count(const struct iop_sorter *sorter);
 
-/* Gives all readings in order. It may be called again. */
+/* Gives all in order: samples by t0, and only one of equals. It may be called again. */
 int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *context,
                     struct iop_error *err);
 

@@ -45,7 +45,8 @@ struct iop_live_source {
 
 struct iop_producer {
     struct iop_plugin plugin;
-    enum iop_record_type yields; /* IOP_READING or IOP_JOB */
+    /* IOP_READING, at most one a line; IOP_JOB; or IOP_SAMPLE, for samples with jobs among them. */
+    enum iop_record_type yields;
     /* Whether a line near the top of a file marks it as this format. */
     bool (*recognise)(const char *line);
     /* A failure skips the line. */
@@ -107,8 +108,10 @@ struct iop_sink_needs {
     bool detail;
 };
 
+/* A sink is used when its option `path` is set. */
 struct iop_sink {
     struct iop_plugin plugin;
+    bool takes_input; /* the live samples and jobs, rather than results */
     int (*open)(void *self, const struct iop_sink_host *host, struct iop_sink_needs *needs,
                 struct iop_error *err);
     int (*write)(void *self, const struct iop_record *record, struct iop_error *err);

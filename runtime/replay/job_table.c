@@ -16,14 +16,15 @@ void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {
                                           .state = iop_strdup(job->state),
                                           .start = job->start,
                                           .end = job->end,
-                                          .nodes = { nodes, job->nodes.count } };
+                                          .nodes = { nodes, job->nodes.count },
+                                          .partial = job->partial };
 }
 
 /* Daily tables list a job while it runs and again when it has ended, which must come last. */
 static int compare_jobs(const void *a, const void *b) {
     const struct iop_job *x = a, *y = b;
-    if (x->start != y->start)
-        return IOP_COMPARE(x->start, y->start);
+    if (iop_job_told_at(x) != iop_job_told_at(y))
+        return IOP_COMPARE(iop_job_told_at(x), iop_job_told_at(y));
     return x->end != y->end ? IOP_COMPARE(x->end, y->end) : strcmp(x->id, y->id);
 }
 
@@ -83,7 +84,7 @@ static int explain_nodes(const struct iop_job_table *table, const struct iop_ext
 
 int iop_job_table_check(const struct iop_job_table *table, const struct iop_extent *extent,
                         struct iop_error *err) {
-    if (table->files == 0)
+    if (!table->given)
         return extent->has_job_ids
                    ? 0
                    : iop_fail(err, "there is no job table and the counters carry no "
@@ -97,7 +98,7 @@ int iop_job_table_check(const struct iop_job_table *table, const struct iop_exte
             continue;
         if (job->start < extent->last && (job->end == IOP_NO_TIME || job->end > extent->first))
             return 0;
-        first = IOP_MIN(first, job->start);
+        first = IOP_MIN(first, iop_job_told_at(job));
         last = IOP_MAX(last, IOP_MAX(job->start, job->end));
     }
     if (first == IOP_FOREVER)

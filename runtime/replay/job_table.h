@@ -9,8 +9,13 @@
 struct iop_job_table {
     struct iop_job *item;
     size_t count, capacity;
-    size_t files;
+    bool given; /* even if it is empty */
 };
+
+/* A hook's word of an end has no start. */
+static inline iop_time iop_job_told_at(const struct iop_job *job) {
+    return job->start == IOP_NO_TIME ? job->end : job->start;
+}
 
 void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job);
 void iop_job_table_sort(struct iop_job_table *table);

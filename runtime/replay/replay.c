@@ -19,6 +19,7 @@ struct iop_replay {
     IOP_VECTOR(const struct iop_name *) short_names; /* by the id of the long one */
     iop_time slack; /* how far a reading may lie before the latest one */
     bool jobs_only;
+    size_t tables;
 };
 
 struct pass {
@@ -27,7 +28,7 @@ struct pass {
     struct iop_series_set *series;
     struct iop_lanes lanes;
     struct iop_progress progress;
-    iop_time step;
+    iop_time step, step_end;
     iop_time jobs_told; /* all that start by then */
     iop_time worst_disorder;
     size_t next_job;
@@ -65,6 +66,7 @@ static const struct iop_name *without_domain(struct iop_replay *replay,
 static void take_job(void *context, const struct iop_record *record) {
     struct iop_replay *replay = context;
     iop_job_table_add(&replay->jobs, record->job);
+    replay->jobs.given = true;
     const struct iop_list *kept = &replay->jobs.item[replay->jobs.count - 1].nodes;
     const struct iop_name **nodes = (const struct iop_name **)kept->items;
     for (size_t i = 0; i < kept->count && replay->settings.strip_domain; i++)
@@ -75,13 +77,18 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
     struct iop_replay *replay = context;
     const struct iop_producer *producer = reader->producer;
     const char *name = iop_stream_name(reader->stream);
+    const struct iop_output jobs = { take_job, replay };
+    if (producer->yields != IOP_JOB && replay->jobs_only)
+        return iop_fail(err, "%s: expected a job table, got %s counters", name,
+                        producer->plugin.name);
     if (producer->yields == IOP_READING)
-        return replay->jobs_only ? iop_fail(err, "%s: expected a job table, got %s counters", name,
-                                            producer->plugin.name)
-                                 : iop_collection_add(replay->collection, reader, err);
-    while (iop_reader_step(reader, &(struct iop_output){ take_job, replay }))
+        return iop_collection_add(replay->collection, reader, err);
+    if (producer->yields == IOP_SAMPLE)
+        return iop_collection_add_samples(replay->collection, reader, &jobs, err);
+    while (iop_reader_step(reader, &jobs))
         ;
-    replay->jobs.files++;
+    replay->jobs.given = true;
+    replay->tables++;
     if (producer->check && producer->check(reader->self, err) != 0)
         return iop_fail_at(err, "%s", name);
     return 0;
@@ -89,11 +96,11 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
 
 int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
                    struct iop_error *err) {
-    size_t tables = replay->jobs.files;
+    size_t tables = replay->tables;
     replay->jobs_only = jobs_only;
     if (iop_visit_files(replay->room, path, add_file, replay, err) != 0)
         return -1;
-    if (jobs_only && replay->jobs.files == tables)
+    if (jobs_only && replay->tables == tables)
         return iop_fail(err, "%s: there is no job table in it", path);
     return 0;
 }
@@ -109,17 +116,20 @@ static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_ti
 static void tell_jobs(struct pass *pass, iop_time time) {
     const struct iop_job_table *jobs = &pass->replay->jobs;
     iop_time earliest = iop_round_down(pass->first_time - TOLERATED_DISORDER, STEP);
-    pass->jobs_told = iop_round_down(time, pass->step) + pass->step;
+    if (time <= pass->jobs_told)
+        return;
+    pass->jobs_told = time;
     for (; pass->next_job < jobs->count; pass->next_job++) {
         const struct iop_job *job = &jobs->item[pass->next_job];
-        if (job->start > pass->jobs_told)
+        if (iop_job_told_at(job) > pass->jobs_told)
             break;
         /* One that was listed while it ran must be told of its end, however long ago. */
-        bool seen_running = pass->next_job > 0 && job[-1].start == job->start;
+        bool seen_running =
+            job->start == IOP_NO_TIME || (pass->next_job > 0 && job[-1].start == job->start);
         if (job->end == IOP_NO_TIME || job->end > earliest || seen_running)
             iop_emit(&pass->target->out, IOP_JOB, job);
     }
-    if (jobs->files > 0)
+    if (jobs->given)
         tell_progress(pass, &(struct iop_lane){ 0 }, pass->jobs_told);
 }
 
@@ -129,7 +139,8 @@ static void take_step(struct pass *pass, iop_time time) {
         double due = (double)(time - pass->first_time) / pass->target->speed;
         iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
     }
-    tell_jobs(pass, time);
+    pass->step_end = iop_round_down(time, pass->step) + pass->step;
+    tell_jobs(pass, pass->step_end);
     iop_time complete = time - replay->slack;
     /* A series that has been away for longer than the gap will give no rate. */
     iop_time progress =
@@ -138,19 +149,41 @@ static void take_step(struct pass *pass, iop_time time) {
         tell_progress(pass, *lane, progress);
 }
 
-static void note_extent(struct pass *pass, const struct iop_reading *reading) {
+/* Moves the replay on to something that was found. Returns false if that comes too late. */
+static bool reach(struct pass *pass, iop_time time, const struct iop_name *node, const char *job) {
     struct iop_extent *extent = &pass->replay->extent;
     if (extent->readings++ == 0)
-        pass->first_time = extent->first = extent->last = reading->time;
-    extent->first = IOP_MIN(extent->first, reading->time);
-    extent->last = IOP_MAX(extent->last, reading->time);
-    extent->has_job_ids |= reading->job != NULL;
-    IOP_AT(extent->nodes, reading->node->id) = reading->node;
-    pass->worst_disorder = IOP_MAX(pass->worst_disorder, extent->last - reading->time);
+        pass->first_time = extent->first = extent->last = time;
+    extent->first = IOP_MIN(extent->first, time);
+    extent->last = IOP_MAX(extent->last, time);
+    extent->has_job_ids |= job != NULL;
+    IOP_AT(extent->nodes, node->id) = node;
+    pass->worst_disorder = IOP_MAX(pass->worst_disorder, extent->last - time);
+    if (pass->worst_disorder > pass->replay->slack)
+        return false;
+    if (time > pass->step_end)
+        take_step(pass, time);
+    return true;
 }
 
-static int take_reading(void *context, const struct iop_found *found, struct iop_error *err) {
-    struct pass *pass = context;
+static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
+    pass->replay->extent.samples++;
+    iop_lanes_get(&pass->lanes, sample->fs, sample->side, sizeof(struct iop_lane));
+    iop_emit(&pass->target->out, IOP_SAMPLE, sample);
+}
+
+static int take_sample(struct pass *pass, const struct iop_sample *found) {
+    struct iop_sample sample = *found;
+    if (pass->replay->settings.strip_domain)
+        sample.node = without_domain(pass->replay, sample.node);
+    if (!reach(pass, sample.t0, sample.node, sample.job))
+        return IOP_DISORDER;
+    tell_jobs(pass, IOP_MIN(sample.t1, sample.t0 + pass->replay->settings.max_gap));
+    tell_sample(pass, &sample);
+    return 0;
+}
+
+static int take_reading(struct pass *pass, const struct iop_found *found) {
     struct iop_replay *replay = pass->replay;
     const struct iop_reading *reading = found->reading;
     struct iop_reading renamed;
@@ -160,32 +193,26 @@ static int take_reading(void *context, const struct iop_found *found, struct iop
         renamed.node = without_domain(replay, reading->node);
         reading = &renamed;
     }
-    note_extent(pass, reading);
-    if (pass->worst_disorder > replay->slack)
+    if (!reach(pass, reading->time, reading->node, reading->job))
         return IOP_DISORDER;
-    if (reading->time > pass->jobs_told)
-        take_step(pass, reading->time);
-    switch (iop_series_step(pass->series, reading, &sample)) {
-    case IOP_STEP_SAMPLE:
-        replay->extent.samples++;
-        iop_lanes_get(&pass->lanes, sample.fs, sample.side, sizeof(struct iop_lane));
-        iop_emit(&pass->target->out, IOP_SAMPLE, &sample);
-        break;
-    case IOP_STEP_CONFLICT:
+    enum iop_step step = iop_series_step(pass->series, reading, &sample);
+    if (step == IOP_STEP_SAMPLE)
+        tell_sample(pass, &sample);
+    else if (step == IOP_STEP_CONFLICT)
         iop_complain(&replay->room->complaints, found->file, found->line,
                      "another reading of this node at the same time has higher values");
-        break;
-    case IOP_STEP_CUT:
+    else if (step == IOP_STEP_CUT)
         iop_complain(&replay->room->complaints, found->file, found->line,
                      "the last line has no line end and a counter fell, so it was cut short");
-        break;
-    case IOP_STEP_DISORDER:
-        return IOP_DISORDER;
-    case IOP_STEP_NOTHING:
-        break;
-    }
+    return step == IOP_STEP_DISORDER ? IOP_DISORDER : 0;
+}
+
+static int take_found(void *context, const struct iop_found *found, struct iop_error *err) {
+    struct pass *pass = context;
     const struct iop_error *failure = pass->target->failure;
-    return failure && *failure->text ? iop_fail(err, "%s", failure->text) : 0;
+    if (failure && *failure->text)
+        return iop_fail(err, "%s", failure->text);
+    return found->sample ? take_sample(pass, found->sample) : take_reading(pass, found);
 }
 
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
@@ -199,13 +226,14 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .series = iop_series_create(),
                          .step = target->speed > 0 ? (iop_time)paced_step : STEP,
                          .jobs_told = IOP_NO_TIME,
+                         .step_end = IOP_NO_TIME,
                          .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
     replay->extent.readings = replay->extent.samples = 0;
     iop_job_table_sort(&replay->jobs);
 
-    int rc = iop_collection_read(replay->collection, take_reading, &pass, err);
+    int rc = iop_collection_read(replay->collection, take_found, &pass, err);
     if (rc == 0)
         iop_emit(&target->out, IOP_END, NULL);
     replay->slack = rc == 0 ? pass.worst_disorder : 0;

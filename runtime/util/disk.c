@@ -50,6 +50,16 @@ int iop_read_file(const char *path, struct iop_buffer *contents) {
     return got < 0 ? -1 : 0;
 }
 
+int iop_sync_folder(const char *path) {
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    int rc = fsync(fd), cause = errno;
+    close(fd);
+    errno = cause;
+    return rc;
+}
+
 int iop_make_folder(const char *path, struct iop_error *err) {
     char *walk = iop_format("%s/", path);
     int rc = 0;

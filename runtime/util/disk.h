@@ -14,6 +14,9 @@ int iop_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 /* Appends all of a file to `contents`. */
 int iop_read_file(const char *path, struct iop_buffer *contents);
 
+/* Makes the names in a folder durable. */
+int iop_sync_folder(const char *path);
+
 /* Makes a folder and those above it. */
 int iop_make_folder(const char *path, struct iop_error *err);
 

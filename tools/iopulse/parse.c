@@ -36,7 +36,8 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_JOB), parse_all, err);
+    return iop_print_records(call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB),
+                             parse_all, err);
 }
 
 const struct iop_command iop_command_parse = {

@@ -32,7 +32,7 @@ static void start_job(struct machine *machine, size_t first, size_t count, iop_t
     struct iop_random *random = &machine->random;
     int64_t interval = machine->synth->interval / IOP_SECOND + 1;
     int64_t start = tick / IOP_SECOND + iop_random_between(random, 1, interval - 1);
-    int64_t seconds = iop_random_scale(random, 900, 5);
+    int64_t seconds = iop_random_scale(random, 900, 7);
     seconds = IOP_MIN(IOP_MAX(seconds, 4 * interval), machine->last_tick / IOP_SECOND - start);
     if (seconds < 4 * interval)
         return;

@@ -1,0 +1,153 @@
+/* Samples and jobs as JSON lines: what the archive sink keeps, and what an agent prints. */
+#include "runtime/plugin/plugin.h"
+#include "runtime/util/scan.h"
+
+#include <jansson.h>
+#include <math.h>
+
+struct archived {
+    struct iop_hosts hosts;
+};
+
+/* The first problem sticks, and later reads give harmless values. */
+struct object {
+    const json_t *json;
+    struct iop_names *names;
+    struct iop_error *err;
+    bool failed;
+};
+
+static void require(struct object *in, bool holds, const char *key, const char *kind) {
+    if (!holds && !in->failed)
+        iop_error_set(in->err, "\"%s\" is not %s", key, kind);
+    in->failed |= !holds;
+}
+
+static bool is_unknown(const json_t *value) {
+    return !value || json_is_null(value);
+}
+
+static const char *text_of(struct object *in, const char *key) {
+    const json_t *value = json_object_get(in->json, key);
+    require(in, is_unknown(value) || json_is_string(value), key, "a text");
+    return json_string_value(value);
+}
+
+static const struct iop_name *name_from(struct object *in, const json_t *value, const char *key) {
+    size_t length = json_string_length(value);
+    require(in, length > 0 && length <= IOP_NAME_LIMIT, key, "a name of 1 to 255 bytes");
+    return in->failed ? NULL : iop_intern(in->names, json_string_value(value), length);
+}
+
+static iop_time time_of(struct object *in, const char *key) {
+    const json_t *value = json_object_get(in->json, key);
+    double time = json_number_value(value) * 1e6;
+    bool good = json_is_number(value) && time >= 0 && time <= (double)IOP_TIME_LIMIT;
+    require(in, good || is_unknown(value), key, "a time in seconds");
+    return good ? llround(time) : IOP_NO_TIME;
+}
+
+static void take_counter(struct object *in, const json_t *from, const char *key,
+                         enum iop_counter counter, struct iop_counters *counters) {
+    const json_t *value = json_object_get(from, key);
+    if (is_unknown(value))
+        return;
+    require(in, json_is_integer(value) && json_integer_value(value) >= 0, key, "a count");
+    iop_counters_set(counters, counter, (uint64_t)json_integer_value(value));
+}
+
+static void take_counters(struct object *in, struct iop_counters *counters) {
+    const json_t *meta = json_object_get(in->json, "meta");
+#define TAKE(id, name) take_counter(in, in->json, #name, IOP_##id, counters);
+#define TAKE_META(id, name) take_counter(in, meta, #name, IOP_##id, counters);
+    IOP_COUNTER_LIST(TAKE, TAKE, TAKE_META)
+}
+
+static void take_sample(struct object *in, const struct iop_output *out) {
+    struct iop_sample sample = {
+        .node = name_from(in, json_object_get(in->json, "node"), "node"),
+        .fs = name_from(in, json_object_get(in->json, "fs"), "fs"),
+        .job = text_of(in, "job"),
+        .t0 = time_of(in, "t0"),
+        .t1 = time_of(in, "t1"),
+        .interval = time_of(in, "interval"),
+        .side = iop_compare_text(text_of(in, "side"), "server") == 0 ? IOP_SERVER : IOP_CLIENT,
+        .reset = json_is_true(json_object_get(in->json, "reset")),
+        .metadata_target = json_is_true(json_object_get(in->json, "metadata_target")),
+    };
+    take_counters(in, &sample.counters);
+    require(in, sample.t0 != IOP_NO_TIME && sample.t0 < sample.t1, "t0", "a time before \"t1\"");
+    require(in, sample.interval > 0, "interval", "a duration");
+    require(in, !sample.job || strlen(sample.job) <= IOP_NAME_LIMIT, "job",
+            "at most 255 bytes long");
+    if (!in->failed)
+        iop_emit(out, IOP_SAMPLE, &sample);
+}
+
+static void take_job(struct object *in, struct iop_hosts *hosts, const struct iop_output *out) {
+    const json_t *nodes = json_object_get(in->json, "nodes");
+    hosts->count = 0;
+    IOP_EXTEND(*hosts, json_array_size(nodes));
+    for (size_t i = 0; i < hosts->count; i++)
+        hosts->item[i] = name_from(in, json_array_get(nodes, i), "nodes");
+    struct iop_job job = {
+        .cluster = text_of(in, "cluster"),
+        .id = text_of(in, "job"),
+        .user = text_of(in, "user"),
+        .account = text_of(in, "account"),
+        .name = text_of(in, "name"),
+        .state = text_of(in, "state"),
+        .start = time_of(in, "start"),
+        .end = time_of(in, "end"),
+        .nodes = { hosts->item, hosts->count },
+        .partial = json_is_true(json_object_get(in->json, "partial")),
+    };
+    require(in, job.id && *job.id, "job", "an id");
+    require(in, job.end == IOP_NO_TIME ? job.start != IOP_NO_TIME : job.start <= job.end, "start",
+            "a time before \"end\"");
+    if (!in->failed)
+        iop_emit(out, IOP_JOB, &job);
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    json_error_t problem;
+    json_t *json = json_loadb(line->text, line->length, 0, &problem);
+    if (!json)
+        return iop_fail(err, "not JSON: %s", problem.text);
+    struct object in = { json, host->names, err, false };
+    const char *type = text_of(&in, "type");
+    if (iop_compare_text(type, "sample") == 0)
+        take_sample(&in, &host->out);
+    else if (iop_compare_text(type, "job") == 0)
+        take_job(&in, &((struct archived *)instance)->hosts, &host->out);
+    else
+        require(&in, iop_compare_text(type, "progress") == 0, "type", "sample, job or progress");
+    json_decref(json);
+    return in.failed ? -1 : 0;
+}
+
+static bool recognise(const char *line) {
+    json_t *json = *iop_skip_blanks(line) == '{' ? json_loads(line, 0, NULL) : NULL;
+    const char *type = json_string_value(json_object_get(json, "type"));
+    bool known = type && (strcmp(type, "sample") == 0 || strcmp(type, "progress") == 0 ||
+                          (strcmp(type, "job") == 0 && json_object_get(json, "partial")));
+    json_decref(json);
+    return known;
+}
+
+static void release(void *self) {
+    free(((struct archived *)self)->hosts.item);
+}
+
+const struct iop_producer iop_producer_archived = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "archived",
+                .summary =
+                    "Samples and jobs as the archive sink keeps them, or an agent prints them.",
+                .size = sizeof(struct archived),
+                .release = release },
+    .yields = IOP_SAMPLE,
+    .recognise = recognise,
+    .parse = parse,
+};

@@ -1,0 +1,122 @@
+/* Keeps the live input as JSON lines, for a replay after Kafka has forgotten it. The newest file is
+ * plain, so that every commit is durable at once, and is compressed when the next one begins. */
+#include "runtime/plugin/printer.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/disk.h"
+#include "schemas/json.h"
+#include "sinks/archive/compress.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <time.h>
+
+struct archive_sink {
+    const char *path;
+    iop_time rotate;
+    uint64_t file_size;
+    DIR *folder; /* locked */
+    struct iop_printer file;
+    iop_time file_began;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(archive_sink, path, TEXT), .help = "The folder that holds the files." },
+    { IOP_OPTION(archive_sink, rotate, DURATION), .fallback = "1h", .min = 1000,
+      .help = "A new file begins at each multiple of this." },
+    { IOP_OPTION(archive_sink, file_size, SIZE), .fallback = "256MiB", .min = 1,
+      .help = "A new file also begins when one is this large before compression." },
+    { 0 },
+};
+
+static int compress_leftovers(const struct archive_sink *self, struct iop_error *err) {
+    int rc = 0;
+    for (struct dirent *entry = NULL; rc == 0 && (entry = readdir(self->folder));) {
+        char *path = iop_format("%s/%s", self->path, entry->d_name);
+        if (fnmatch("input-*Z-*.jsonl", entry->d_name, 0) == 0)
+            rc = iop_compress_lines(path, err);
+        free(path);
+    }
+    return rc;
+}
+
+static int open_archive(void *instance, const struct iop_sink_host *host,
+                        struct iop_sink_needs *needs, struct iop_error *err) {
+    struct archive_sink *self = instance;
+    (void)host;
+    *needs = (struct iop_sink_needs){ IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB), false };
+    if (iop_make_folder(self->path, err) != 0)
+        return -1;
+    self->folder = opendir(self->path);
+    if (!self->folder)
+        return iop_fail(err, "%s: %s", self->path, strerror(errno));
+    if (flock(dirfd(self->folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return iop_fail(err, "%s: another process keeps its archive there", self->path);
+    return compress_leftovers(self, err);
+}
+
+static int begin_file(struct archive_sink *self, struct iop_error *err) {
+    char stamp[32];
+    struct tm fields;
+    self->file_began = iop_wall_clock();
+    gmtime_r(&(time_t){ self->file_began / IOP_SECOND }, &fields);
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", &fields);
+    self->file.path = iop_format("%s/input-%s-%06" PRId64 ".jsonl", self->path, stamp,
+                                 self->file_began % IOP_SECOND);
+    if (iop_printer_open(&self->file, &(struct iop_sink_host){ 0 }, &(struct iop_sink_needs){ 0 },
+                         err) != 0)
+        return -1;
+    return iop_sync_folder(self->path) == 0 ? 0
+                                            : iop_fail(err, "%s: %s", self->path, strerror(errno));
+}
+
+static void drop_file(struct archive_sink *self) {
+    iop_printer_release(&self->file);
+    free((char *)self->file.path);
+    self->file = (struct iop_printer){ 0 };
+}
+
+static int write_record(void *instance, const struct iop_record *record, struct iop_error *err) {
+    struct archive_sink *self = instance;
+    if (!self->file.path && begin_file(self, err) != 0)
+        return -1;
+    iop_json_record(&self->file.text, record, false);
+    return iop_printer_settle(&self->file, err);
+}
+
+static int commit(void *instance, const struct iop_position *positions, size_t count,
+                  struct iop_error *err) {
+    struct archive_sink *self = instance;
+    if (!self->file.path)
+        return 0;
+    if (iop_printer_commit(&self->file, positions, count, err) != 0)
+        return -1;
+    if ((uint64_t)self->file.committed < self->file_size &&
+        iop_round_down(iop_wall_clock(), self->rotate) <= self->file_began)
+        return 0;
+    int rc = iop_compress_lines(self->file.path, err);
+    drop_file(self);
+    return rc;
+}
+
+static void release(void *instance) {
+    struct archive_sink *self = instance;
+    drop_file(self);
+    if (self->folder)
+        closedir(self->folder);
+}
+
+const struct iop_sink iop_sink_archive = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "archive",
+                .summary = "Keeps the input topic in rotated, compressed files that replay reads.",
+                .options = options,
+                .size = sizeof(struct archive_sink),
+                .release = release },
+    .takes_input = true,
+    .open = open_archive,
+    .write = write_record,
+    .commit = commit,
+};
