@@ -1,0 +1,88 @@
+/* The table in docs/metrics.md of how readings become samples. */
+#include "tests/unit/unit.h"
+
+#include "runtime/series/series.h"
+
+#define TWO_TO_32 (UINT64_C(1) << 32)
+
+struct step {
+    iop_time time;
+    uint64_t bytes, ops; /* a 64-bit and a 32-bit counter */
+    enum iop_reading_kind kind;
+    bool unsure;
+    enum iop_step outcome;
+    iop_time t0;
+    uint64_t more_bytes, more_ops;
+    bool reset;
+};
+
+#define READ(time, bytes, ops) time, bytes, ops, IOP_READING_PLAIN, false
+#define CUT(time, bytes, ops) time, bytes, ops, IOP_READING_PLAIN, true
+#define RESET(time) time, 0, 0, IOP_READING_RESET, false
+
+static void follow(const struct step *steps, size_t count) {
+    struct iop_names *names = iop_names_create();
+    struct iop_series_set *set = iop_series_create();
+    for (const struct step *step = steps; step < steps + count; step++) {
+        struct iop_reading reading;
+        struct iop_sample sample;
+        iop_reading_init(&reading, step->unsure);
+        reading.node = iop_intern_text(names, "n1");
+        reading.fs = iop_intern_text(names, "work");
+        reading.kind = step->kind;
+        reading.time = step->time;
+        reading.narrow = IOP_BIT(IOP_READ_OPS);
+        iop_counters_set(&reading.counters, IOP_READ_BYTES, step->bytes);
+        iop_counters_set(&reading.counters, IOP_READ_OPS, step->ops);
+        assert_int_equal(iop_series_step(set, &reading, &sample), step->outcome);
+        if (step->outcome != IOP_STEP_SAMPLE)
+            continue;
+        assert_int_equal(sample.t0, step->t0);
+        assert_int_equal(sample.counters.value[IOP_READ_BYTES], step->more_bytes);
+        assert_int_equal(sample.counters.value[IOP_READ_OPS], step->more_ops);
+        assert_int_equal(sample.reset, step->reset);
+    }
+    iop_series_destroy(set);
+    iop_names_destroy(names);
+}
+
+TEST(wraps_and_restarts) {
+    static const struct step steps[] = {
+        { READ(10, 100, TWO_TO_32 - 5), IOP_STEP_NOTHING },
+        { READ(20, 150, 3), IOP_STEP_SAMPLE, 10, 50, 8, false },
+        { READ(30, 160, 1), IOP_STEP_SAMPLE, 20, 160, 1, true },
+        { READ(40, 170, TWO_TO_32 - 1), IOP_STEP_SAMPLE, 30, 10, TWO_TO_32 - 2, false },
+        { READ(50, 20, 2), IOP_STEP_SAMPLE, 40, 20, 2, true },
+    };
+    follow(steps, IOP_COUNT_OF(steps));
+}
+
+TEST(a_logged_reset_is_a_reading_of_zero) {
+    static const struct step steps[] = {
+        { RESET(5), IOP_STEP_NOTHING },
+        { READ(10, 100, 1), IOP_STEP_SAMPLE, 5, 100, 1, false },
+        { RESET(12), IOP_STEP_NOTHING },
+        { READ(20, 500, 7), IOP_STEP_SAMPLE, 12, 500, 7, false },
+        { RESET(15), IOP_STEP_DISORDER },
+    };
+    follow(steps, IOP_COUNT_OF(steps));
+}
+
+TEST(doubtful_readings_change_no_baseline) {
+    static const struct step steps[] = {
+        { READ(10, 100, 10), IOP_STEP_NOTHING }, { READ(10, 100, 10), IOP_STEP_NOTHING },
+        { READ(10, 90, 10), IOP_STEP_CONFLICT }, { READ(10, 110, 10), IOP_STEP_DISORDER },
+        { READ(9, 80, 8), IOP_STEP_DISORDER },   { CUT(20, 200, 2), IOP_STEP_CUT },
+        { CUT(30, 300, 30), IOP_STEP_SAMPLE, 10, 200, 20, false },
+    };
+    follow(steps, IOP_COUNT_OF(steps));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wraps_and_restarts),
+        cmocka_unit_test(a_logged_reset_is_a_reading_of_zero),
+        cmocka_unit_test(doubtful_readings_change_no_baseline),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
