@@ -21,11 +21,17 @@ enum column {
     COLUMNS
 };
 
-struct sacct {
-    const char *cluster;
+/* What a header tells. */
+struct layout {
     char delimiter;        /* 0 until the header has been read */
     size_t width;          /* the header's number of cells */
     size_t place[COLUMNS]; /* 1 + the index of its cell, or 0 */
+    bool quoting;          /* sacct itself quotes nothing */
+};
+
+struct sacct {
+    const char *cluster;
+    struct layout layout;
     struct iop_cells cells;
     struct iop_hosts hosts;
 };
@@ -55,10 +61,11 @@ static enum column column_titled(const char *cell, size_t length) {
                                                                       : (enum column)column;
 }
 
-/* Fills in what a header tells, and returns whether the line is one. */
-static bool read_header(const char *line, struct sacct *table) {
+/* Returns whether the line is a header. */
+static bool read_header(const char *line, struct layout *table) {
     size_t known = 0;
     table->delimiter = iop_guess_delimiter(line);
+    table->quoting = !strchr("|\x1f", table->delimiter) || strchr(line, '"');
     for (bool more = table->delimiter; more; line++) {
         const char *end = strchrnul(line, table->delimiter);
         enum column column = column_titled(line, (size_t)(end - line));
@@ -74,28 +81,31 @@ static bool read_header(const char *line, struct sacct *table) {
 }
 
 static bool recognise(const char *line) {
-    return read_header(line, &(struct sacct){ 0 });
+    return read_header(line, &(struct layout){ 0 });
 }
 
 /* NULL if the table lacks the column or the cell is empty. */
 static const char *cell(const struct sacct *self, enum column column) {
-    const char *text =
-        self->place[column] ? iop_trim(self->cells.item[self->place[column] - 1]) : "";
+    const char *text = self->layout.place[column]
+                           ? iop_trim(self->cells.item[self->layout.place[column] - 1])
+                           : "";
     return *text ? text : NULL;
 }
 
 /* sacct escapes nothing, so a delimiter too many is taken to be part of the job's name. */
 static int split_row(struct sacct *self, char *line, struct iop_error *err) {
     struct iop_cells *cells = &self->cells;
-    iop_split_cells(line, self->delimiter, cells);
-    bool bars = self->delimiter == '|';
-    while (!bars && cells->count > self->width && !*cells->item[cells->count - 1])
+    iop_split_cells(line, self->layout.delimiter, self->layout.quoting, cells);
+    bool bars = self->layout.delimiter == '|';
+    while (!bars && cells->count > self->layout.width && !*cells->item[cells->count - 1])
         cells->count--;
-    if (cells->count > self->width && self->place[NAME] && (bars || self->delimiter == '\t'))
-        iop_rejoin_cells(cells, self->place[NAME] - 1, cells->count - self->width, self->delimiter);
-    if (cells->count != self->width)
+    if (cells->count > self->layout.width && self->layout.place[NAME] &&
+        (bars || self->layout.delimiter == '\t'))
+        iop_rejoin_cells(cells, self->layout.place[NAME] - 1, cells->count - self->layout.width,
+                         self->layout.delimiter);
+    if (cells->count != self->layout.width)
         return iop_fail(err, "the row has %zu of the header's %zu columns", cells->count,
-                        self->width);
+                        self->layout.width);
     return 0;
 }
 
@@ -112,13 +122,16 @@ static int take_row(struct sacct *self, const struct iop_producer_host *host,
     };
     if (!job.id)
         return iop_fail(err, "the row has no job id");
-    if (strchr(job.id, '.')) /* a step, whose I/O is its job's */
+    char *dot = strchr(job.id, '.');
+    if (dot && job.user && strcmp(dot, ".0") == 0) /* a spreadsheet's way to write a whole number */
+        *dot = '\0';
+    else if (dot) /* a step, which has no user, and whose I/O is its job's */
         return 0;
     if (iop_sacct_times(cell(self, START), cell(self, END), cell(self, ELAPSED), &job, err) != 0)
         return iop_fail_at(err, "job %.40s", job.id);
-    if (self->place[START] && job.start == IOP_NO_TIME) /* it never ran */
+    if (self->layout.place[START] && job.start == IOP_NO_TIME) /* it never ran */
         return 0;
-    if (self->place[NODES]) {
+    if (self->layout.place[NODES]) {
         const char *list = cell(self, NODES);
         if (iop_expand_hostlist(list ? list : "", host->names, &self->hosts, err) != 0)
             return iop_fail_at(err, "job %.40s", job.id);
@@ -130,23 +143,24 @@ static int take_row(struct sacct *self, const struct iop_producer_host *host,
 
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
-    struct sacct *self = instance, header = { 0 };
+    struct sacct *self = instance;
+    struct layout header = { 0 };
     const char *text = iop_skip_blanks(line->text);
     if (!iop_is_digit(*text) && read_header(line->text, &header)) { /* joined files have several */
-        self->delimiter = header.delimiter;
-        self->width = header.width;
-        memcpy(self->place, header.place, sizeof self->place);
+        self->layout = header;
         return 0;
     }
-    if (!self->delimiter || *text == '#' || text[strspn(text, "|;,\t\" -")] == '\0')
+    if (!self->layout.delimiter || *text == '#' || text[strspn(text, "|;,\t\" -")] == '\0')
         return 0; /* a title above the header, a comment, or an empty row */
     return split_row(self, line->text, err) == 0 ? take_row(self, host, err) : -1;
 }
 
 static int check_columns(const void *instance, struct iop_error *err) {
     const struct sacct *self = instance;
-    const char *lacking = !self->place[START] ? "Start" : !self->place[END] ? "End" : "NodeList";
-    if (self->place[START] && self->place[END] && self->place[NODES])
+    const char *lacking = !self->layout.place[START] ? "Start"
+                          : !self->layout.place[END] ? "End"
+                                                     : "NodeList";
+    if (self->layout.place[START] && self->layout.place[END] && self->layout.place[NODES])
         return 0;
     return iop_fail(err,
                     "the job table has no %s column; make it with sacct -P -X -D -a "

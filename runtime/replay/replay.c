@@ -105,6 +105,10 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
     return 0;
 }
 
+bool iop_replay_is_empty(const struct iop_replay *replay) {
+    return iop_collection_is_empty(replay->collection);
+}
+
 static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_time time) {
     pass->progress.fs = lane->fs;
     pass->progress.side = lane->side;
@@ -217,8 +221,6 @@ static int take_found(void *context, const struct iop_found *found, struct iop_e
 
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
                     struct iop_error *err) {
-    if (iop_collection_is_empty(replay->collection))
-        return iop_fail(err, "nothing to replay: the input is empty, or has no counter readings");
     /* At a set speed, a step comes about twice a second. */
     double paced_step = IOP_MAX(1e3, IOP_MIN(target->speed * 5e5, (double)STEP));
     struct pass pass = { .replay = replay,

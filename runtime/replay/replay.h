@@ -26,6 +26,8 @@ void iop_replay_destroy(struct iop_replay *replay);
 int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
                    struct iop_error *err);
 
+bool iop_replay_is_empty(const struct iop_replay *replay);
+
 /* Gives jobs, samples and progress, and then an end. After IOP_DISORDER, throw away all that it
  * gave and call again. A pass after one that succeeded never finds disorder. */
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,

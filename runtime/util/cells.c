@@ -19,8 +19,7 @@ static char *unquote(char **from, char *to) {
     return to;
 }
 
-void iop_split_cells(char *line, char delimiter, struct iop_cells *cells) {
-    bool quoting = delimiter != '|' && delimiter != '\x1f';
+void iop_split_cells(char *line, char delimiter, bool quoting, struct iop_cells *cells) {
     char *to = line;
     cells->count = 0;
     for (bool more = true; more; line++) {

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int copy_lines(FILE *plain, int packed, struct iop_error *err) {
@@ -36,6 +37,9 @@ static int copy_lines(FILE *plain, int packed, struct iop_error *err) {
 }
 
 int iop_compress_lines(const char *path, struct iop_error *err) {
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size == 0 && unlink(path) == 0)
+        return 0;
     const char *name = strrchr(path, '/') + 1;
     char *folder = iop_format("%.*s", (int)(name - path), path);
     /* A replay passes over files whose names begin with a dot. */

@@ -75,7 +75,8 @@ TEST(sorter_merges_runs_from_disk) {
         reading.time = iop_random_between(&random, 0, 9999);
         reading.job = line % 21 == 20 ? NULL : &"12345678901234567890"[20 - line % 21];
         iop_counters_set(&reading.counters, IOP_OPENS, (uint64_t)reading.time * 3);
-        assert_int_equal(iop_sorter_add(sorter, &(struct iop_found){ &reading, NULL, "f", line }, &err), 0);
+        assert_int_equal(
+            iop_sorter_add(sorter, &(struct iop_found){ &reading, NULL, "f", line }, &err), 0);
     }
     for (int pass = 0; pass < 2; pass++) {
         struct seen seen = { 0 };

@@ -35,14 +35,16 @@ static void assert_contains(json_t *actual, json_t *expected, const char *where)
 
 static json_t *parse_lines(char *text) {
     json_t *lines = json_array();
-    for (char *rest = NULL, *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+    for (char *rest = NULL, *line = strtok_r(text, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest))
         assert_int_equal(json_array_append_new(lines, json_loads(line, 0, NULL)), 0);
     return lines;
 }
 
 static void assert_reads_as_golden(const char *name, struct iop_buffer *lines) {
     struct iop_buffer text = golden(name, "jsonl");
-    json_t *actual = parse_lines(iop_buffer_text(lines)), *expected = parse_lines(iop_buffer_text(&text));
+    json_t *actual = parse_lines(iop_buffer_text(lines)),
+           *expected = parse_lines(iop_buffer_text(&text));
     assert_contains(actual, expected, name);
     json_decref(actual);
     json_decref(expected);
@@ -105,6 +107,7 @@ TEST(results) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(input_messages), cmocka_unit_test(results) };
+    const struct CMUnitTest tests[] = { cmocka_unit_test(input_messages),
+                                        cmocka_unit_test(results) };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,10 +59,8 @@ TEST(wraps_and_restarts) {
 
 TEST(a_logged_reset_is_a_reading_of_zero) {
     static const struct step steps[] = {
-        { RESET(5), IOP_STEP_NOTHING },
-        { READ(10, 100, 1), IOP_STEP_SAMPLE, 5, 100, 1, false },
-        { RESET(12), IOP_STEP_NOTHING },
-        { READ(20, 500, 7), IOP_STEP_SAMPLE, 12, 500, 7, false },
+        { RESET(5), IOP_STEP_NOTHING },   { READ(10, 100, 1), IOP_STEP_SAMPLE, 5, 100, 1, false },
+        { RESET(12), IOP_STEP_NOTHING },  { READ(20, 500, 7), IOP_STEP_SAMPLE, 12, 500, 7, false },
         { RESET(15), IOP_STEP_DISORDER },
     };
     follow(steps, IOP_COUNT_OF(steps));
@@ -70,9 +68,12 @@ TEST(a_logged_reset_is_a_reading_of_zero) {
 
 TEST(doubtful_readings_change_no_baseline) {
     static const struct step steps[] = {
-        { READ(10, 100, 10), IOP_STEP_NOTHING }, { READ(10, 100, 10), IOP_STEP_NOTHING },
-        { READ(10, 90, 10), IOP_STEP_CONFLICT }, { READ(10, 110, 10), IOP_STEP_DISORDER },
-        { READ(9, 80, 8), IOP_STEP_DISORDER },   { CUT(20, 200, 2), IOP_STEP_CUT },
+        { READ(10, 100, 10), IOP_STEP_NOTHING },
+        { READ(10, 100, 10), IOP_STEP_NOTHING },
+        { READ(10, 90, 10), IOP_STEP_CONFLICT },
+        { READ(10, 110, 10), IOP_STEP_DISORDER },
+        { READ(9, 80, 8), IOP_STEP_DISORDER },
+        { CUT(20, 200, 2), IOP_STEP_CUT },
         { CUT(30, 300, 30), IOP_STEP_SAMPLE, 10, 200, 20, false },
     };
     follow(steps, IOP_COUNT_OF(steps));

@@ -10,9 +10,10 @@
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
     iop_processor_load, iop_processor_totals;
 
-static const struct iop_processor *const processors[] = {
-    &iop_processor_attribute, &iop_processor_profile, &iop_processor_load, &iop_processor_totals, NULL
-};
+static const struct iop_processor *const processors[] = { &iop_processor_attribute,
+                                                          &iop_processor_profile,
+                                                          &iop_processor_load,
+                                                          &iop_processor_totals, NULL };
 
 enum { NODES = 6, TICKS = 150 };
 
@@ -65,10 +66,12 @@ static const struct iop_name *node_named(struct trial *trial, int64_t number) {
 static void tell_job(struct trial *trial, int64_t tick) {
     char id[24];
     bool ends = iop_random_one_in(&trial->random, 2);
-    const struct iop_name *nodes[] = { node_named(trial, tick % NODES), node_named(trial, (tick + 1) % NODES) };
+    const struct iop_name *nodes[] = { node_named(trial, tick % NODES),
+                                       node_named(trial, (tick + 1) % NODES) };
     snprintf(id, sizeof id, "%d", (int)iop_random_between(&trial->random, 1, 5));
     give(trial, IOP_JOB,
-         &(struct iop_job){ .id = id, .user = id,
+         &(struct iop_job){ .id = id,
+                            .user = id,
                             .start = ends ? IOP_NO_TIME : trial->now - IOP_SECOND,
                             .end = ends ? trial->now - IOP_SECOND : IOP_NO_TIME,
                             .nodes = { nodes, 2 },
@@ -113,21 +116,26 @@ static void play(struct trial *trial) {
         if (tick > TICKS / 2 && tick % 3 == 0)
             give(trial, IOP_PROGRESS,
                  &(struct iop_progress){ .reporter = iop_intern_text(trial->names, "feed"),
-                                         .time = trial->now - INTERVAL, .interval = 3 * INTERVAL });
+                                         .time = trial->now - INTERVAL,
+                                         .interval = 3 * INTERVAL });
     }
     give(trial, IOP_END, NULL);
 }
 
 static void run_trial(struct trial *trial, uint64_t seed, bool restarts) {
     struct iop_error err;
-    *trial = (struct trial){ .config = iop_config_create(), .names = iop_names_create(),
-                             .random = { seed }, .restarts = restarts };
+    *trial = (struct trial){ .config = iop_config_create(),
+                             .names = iop_names_create(),
+                             .random = { seed },
+                             .restarts = restarts };
     for (const struct iop_processor *const *next = processors; *next; next++)
-        iop_config_declare(trial->config, (struct iop_section){ (*next)->plugin.name, (*next)->plugin.options, false });
+        iop_config_declare(trial->config, (struct iop_section){ (*next)->plugin.name,
+                                                                (*next)->plugin.options, false });
     assert_int_equal(iop_config_set(trial->config, "attribute", "linger", "3m", "", &err), 0);
     assert_int_equal(iop_config_set(trial->config, "attribute", "max_gap", "200s", "", &err), 0);
-    trial->plan = (struct iop_pipeline_plan){ processors, trial->config, { IOP_RESULT_TYPES, true },
-                                              { keep_result, &trial->results } };
+    trial->plan = (struct iop_pipeline_plan){
+        processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, &trial->results }
+    };
     trial->pipeline = iop_pipeline_create(&trial->plan, NULL);
     play(trial);
 }

@@ -10,10 +10,18 @@ TEST(sizes_take_units) {
     static const struct {
         const char *text;
         uint64_t bytes;
-    } cases[] = { { "0", 0 },           { "4096", 4096 },         { "1MiB", 1048576 },
-                  { "1M", 1048576 },    { "1MB", 1000000 },       { "1.5 KiB", 1536 },
-                  { "128KiB/s", 131072 }, { "4Gbit", 500000000 }, { "10Gbit/s", 1250000000 } };
-    static const char *const bad[] = { "", "-1", "1XB", "MiB", "1e9", "0x10", "1.2.3", "9999999PiB" };
+    } cases[] = { { "0", 0 },
+                  { "4096", 4096 },
+                  { "1MiB", 1048576 },
+                  { "1M", 1048576 },
+                  { "1MB", 1000000 },
+                  { "1.5 KiB", 1536 },
+                  { "128KiB/s", 131072 },
+                  { "4Gbit", 500000000 },
+                  { "10Gbit/s", 1250000000 } };
+    static const char *const bad[] = {
+        "", "-1", "1XB", "MiB", "1e9", "0x10", "1.2.3", "9999999PiB"
+    };
     struct iop_error err;
     uint64_t bytes = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(cases); i++) {
@@ -28,8 +36,8 @@ TEST(durations_take_units) {
     static const struct {
         const char *text;
         iop_time length;
-    } cases[] = { { "0", 0 },          { "200ms", 200000 },         { "90", 90 * IOP_SECOND },
-                  { "0.5s", 500000 },  { "1h30m", 90 * IOP_MINUTE }, { "14d", 14 * IOP_DAY } };
+    } cases[] = { { "0", 0 },         { "200ms", 200000 },          { "90", 90 * IOP_SECOND },
+                  { "0.5s", 500000 }, { "1h30m", 90 * IOP_MINUTE }, { "14d", 14 * IOP_DAY } };
     static const char *const bad[] = { "", "-5s", "5x", "s", "1h30", "99999999d" };
     struct iop_error err;
     iop_time length = 0;
@@ -53,7 +61,7 @@ TEST(local_times_have_one_meaning_or_two_or_none) {
                   { "2024-07-15T12:00:00-0500", 1721062800, 1721062800 },
                   { "2024-10-27T02:30:00", 1729989000, 1729992600 } };
     static const char *const bad[] = { "2024-03-31T02:30:00", "2024-02-30T00:00:00", "01/02/2024",
-                                       "2024-07-15T25:00:00", "1700000000000", "soon" };
+                                       "2024-07-15T25:00:00", "1700000000000",       "soon" };
     struct iop_error err;
     struct iop_moment moment;
     assert_int_equal(iop_set_timezone("Europe/Berlin", &err), 0);
@@ -103,10 +111,15 @@ TEST(reals_have_twelve_digits) {
     static const struct {
         double real;
         const char *text;
-    } cases[] = { { 0, "0" },         { 1, "1" },           { 0.25, "0.25" },
-                  { 1 / 3.0, "0.333333333333" },            { 1 - 1e-15, "1" },
-                  { 0.000123, "0.000123" },                 { 1.5e-9, "1.5e-09" },
-                  { 123456789012345.0, "123456789012345" }, { -2.5, "-2.5" } };
+    } cases[] = { { 0, "0" },
+                  { 1, "1" },
+                  { 0.25, "0.25" },
+                  { 1 / 3.0, "0.333333333333" },
+                  { 1 - 1e-15, "1" },
+                  { 0.000123, "0.000123" },
+                  { 1.5e-9, "1.5e-09" },
+                  { 123456789012345.0, "123456789012345" },
+                  { -2.5, "-2.5" } };
     for (size_t i = 0; i < IOP_COUNT_OF(cases); i++) {
         struct iop_buffer out = { 0 };
         iop_write_real(&out, cases[i].real);

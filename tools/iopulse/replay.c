@@ -56,6 +56,8 @@ static int add_inputs(struct session *session, struct iop_error *err) {
         rc = iop_replay_add(session->replay, table, true, err);
     for (size_t i = 0; i < call->count && rc == 0; i++)
         rc = iop_replay_add(session->replay, call->arguments[i], false, err);
+    if (rc == 0 && iop_replay_is_empty(session->replay))
+        return iop_fail(err, "nothing to replay: the input is empty, or has no counter readings");
     return rc;
 }
 

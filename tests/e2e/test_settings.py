@@ -1,0 +1,83 @@
+"""The command line and INI files."""
+
+import pytest
+
+from harness import ROOT, of_type
+from small import small_archive
+
+COMMANDS = ["replay", "run", "topics", "parse", "jobs", "job", "filesystems", "plugins", "synth"]
+
+
+@pytest.mark.parametrize("text, message", [
+    ("[profile]\n\n; why\ntreshold = 1MiB\n",
+     'site.conf:4: treshold: unknown key in [profile]; the nearest is "threshold"'),
+    ("[profiles]\nsmall = 1\n", "site.conf:2: small: unknown section [profiles]; the nearest is "
+                                "[profile]"),
+    ("[agent]\nbrokers = k:1\n", "site.conf:2: brokers: this key belongs in [kafka]"),
+    ("[profile]\nsmall = tiny\n", 'site.conf:2: small: expected a size such as'),
+    ("[attribute]\nstrategy = fair\n", "expected weighted, linear, simple, discard or double"),
+    ("[load]\ntop = 0\n", 'site.conf:2: top: expected at least 1, got "0"'),
+    ("[load]\ntop 3\nbottom = 1\n", 'site.conf:2: expected "[section]" or "key = value"'),
+    ("colour = red\n", "site.conf:1: colour: a key needs a [section] above it"),
+    (f"[kafka]\nbrokers = {'k:1,' * 99}k:1\nprefx = a\n", "site.conf:3: prefx: unknown key"),
+])
+def test_a_mistake_is_named_with_file_and_line(iopulse, tmp_path, text, message):
+    (tmp_path / "site.conf").write_text(text)
+    done = iopulse.run("plugins", "-c", "site.conf", check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("words, message", [
+    ("repaly x", 'unknown command "repaly"; the nearest is "replay"'),
+    ("replay x --atribution linear", "unknown flag --atribution; the nearest is --attribution"),
+    ("replay x --threshold", "--threshold needs a value"),
+    ("replay x --speed 0", '--speed: expected a number above zero, got "0"'),
+    ("replay x --timezone Mars/Base", 'unknown time zone "Mars/Base"'),
+    ("replay x -o threshold=1", "-o takes section.key=value"),
+    ("replay", "usage: iopulse replay PATH..."),
+    ("jobs", "name the database with --db FILE"),
+    ("topics status", "--brokers HOST:PORT"),
+    ("run --until-end", "--until-end needs --brokers"),
+])
+def test_bad_usage(iopulse, words, message):
+    done = iopulse.run(*words.split(), check=False)
+    assert done.returncode == 2 and message in done.stderr
+
+
+def test_the_command_line_wins_over_the_file(iopulse, tmp_path):
+    long_name = "d" * 240
+    (tmp_path / "site.conf").write_bytes(
+        f"\ufeff[profile]\r\n  threshold = 2MiB ; a comment\r\n  small = 1MiB\r\n"
+        f"[database]\r\npath = {long_name} ; long\r\n".encode())
+    flags = small_archive().write(tmp_path)
+
+    def used(*more):
+        [profile] = of_type(iopulse.json("replay", *flags, *more), "profile")
+        return profile["threshold"], profile["intensity"], profile["write"]["small_fraction"]
+    assert used() == (1 << 20, 1, 0)
+    assert used("-c", "site.conf") == (2 << 20, 0, 1)
+    assert used("--threshold=5", "-o", "profile.small=9", "-c", "site.conf") == (5, 1, 0)
+    assert (tmp_path / long_name).exists()
+
+
+def test_the_agent_takes_a_file_with_every_section(iopulse, agent, tmp_path):
+    rows = [row for row in iopulse.json("plugins") if row["default"]]
+    sections = {row["name"] for row in iopulse.json("plugins") if row["option"]}
+    text = "".join(f"[{row['name']}]\n{row['option']} = {row['default']}\n" for row in rows)
+    text += "".join(f"[{name}]\npath = x\n" for name in sorted(
+        sections - {row["name"] for row in rows} - {"mmpmon"}))
+    (tmp_path / "site.conf").write_text(text)
+    assert "cannot reach an agent" in agent.run("notify", "start", "--job", "1", "-c", "site.conf",
+                                                "--state-dir", tmp_path).stderr
+
+
+def test_help_and_version(iopulse, agent):
+    for program, words in [(iopulse, []), *((iopulse, [name]) for name in COMMANDS),
+                           (agent, []), (agent, ["notify"])]:
+        assert f"\nExample:\n  {program.path.name} " in program.run(*words, "--help").stdout
+        assert program.run(*words, "--version").stdout.startswith(f"{program.path.name} 0.")
+
+
+def test_the_manual_lists_the_settings_as_they_are(iopulse):
+    assert iopulse.run("plugins").stdout.strip() in (ROOT / "docs/settings.md").read_text()
