@@ -20,8 +20,10 @@ struct reader {
     struct iop_fetch *fetch;
     uv_timer_t deadline;
     iop_time time; /* of the reading under way */
-    iop_time next; /* of one that is wanted after it, or 0 */
+    /* Of those that hooks want after it, or 0: one job's end, say, and the next one's start. */
+    iop_time next[2];
     bool overdue;
+    bool awaited; /* by a hook or the stop */
 };
 
 struct iop_collector {
@@ -51,7 +53,7 @@ static bool has_room(const struct iop_collector *collector) {
 
 static void after_readings(struct iop_collector *collector) {
     for (size_t i = 0; i < collector->sources.count; i++)
-        if (collector->readers[i].fetch && !collector->readers[i].overdue)
+        if (collector->readers[i].awaited)
             return;
     iop_doorbell_answer(collector->doorbell);
     if (collector->stopping)
@@ -69,7 +71,8 @@ static void report_overdue(const struct reader *reader) {
 static void deadline_passed(uv_timer_t *timer) {
     struct reader *reader = timer->data;
     reader->overdue = true;
-    reader->next = 0;
+    reader->awaited = false;
+    reader->next[0] = reader->next[1] = 0;
     iop_fetch_interrupt(reader->fetch);
     report_overdue(reader);
     after_readings(reader->collector);
@@ -89,14 +92,17 @@ static void fetched(void *context, struct iop_buffer *text, const char *failure)
             iop_source_take(&reader->chosen->source, text, reader->time);
     }
     reader->overdue = false;
-    if (reader->next)
-        start_reading(reader, reader->next);
+    iop_time next = reader->next[0];
+    reader->next[0] = has_room(reader->collector) ? reader->next[1] : 0;
+    reader->next[1] = 0;
+    if (next)
+        start_reading(reader, next);
+    reader->awaited = reader->fetch != NULL;
     after_readings(reader->collector);
 }
 
 static void start_reading(struct reader *reader, iop_time time) {
     struct iop_collector *collector = reader->collector;
-    reader->next = reader->fetch && !reader->overdue ? time : 0;
     if (reader->overdue)
         report_overdue(reader);
     if (reader->fetch || !has_room(collector))
@@ -107,9 +113,21 @@ static void start_reading(struct reader *reader, iop_time time) {
                    whole_milliseconds(collector->settings.deadline), 0);
 }
 
-static void read_all(struct iop_collector *collector, iop_time time) {
+/* A source that is still busy misses the tick, or a slow one would never catch up. */
+static void read_for_tick(struct iop_collector *collector, iop_time time) {
     for (size_t i = 0; i < collector->sources.count; i++)
         start_reading(&collector->readers[i], time);
+}
+
+/* For a hook or the stop, a source that is busy is read again afterwards. */
+static void read_for_event(struct iop_collector *collector, iop_time time) {
+    for (size_t i = 0; i < collector->sources.count; i++) {
+        struct reader *reader = &collector->readers[i];
+        if (reader->fetch && !reader->overdue)
+            reader->next[reader->next[0] != 0] = time;
+        start_reading(reader, time);
+        reader->awaited = reader->fetch && !reader->overdue;
+    }
     after_readings(collector);
 }
 
@@ -127,7 +145,8 @@ static iop_time read_clock(struct iop_collector *collector) {
         struct reader *reader = &collector->readers[i];
         iop_source_shift(&reader->chosen->source, jump);
         reader->time += jump;
-        reader->next += reader->next ? jump : 0;
+        for (size_t j = 0; j < IOP_COUNT_OF(reader->next); j++)
+            reader->next[j] += reader->next[j] ? jump : 0;
     }
     return now;
 }
@@ -166,7 +185,7 @@ static void take_event(void *context, const struct iop_record *record) {
     collector->sources.is_feed |= !job.partial;
     tell(collector, IOP_JOB, &job);
     tell_feed_progress(collector, IOP_REPORTER_UP);
-    read_all(collector, now);
+    read_for_event(collector, now);
 }
 
 static void tick(uv_timer_t *timer) {
@@ -180,7 +199,7 @@ static void tick(uv_timer_t *timer) {
         collector->next_tick = iop_round_down(now, interval) + interval;
         tell_feed_progress(collector, IOP_REPORTER_UP);
         if (!too_soon)
-            read_all(collector, time);
+            read_for_tick(collector, time);
     }
     uv_update_time(timer->loop);
     uv_timer_start(timer, tick, whole_milliseconds(collector->next_tick - iop_wall_clock()), 0);
@@ -199,7 +218,7 @@ static void take_signal(uv_poll_t *poll, int status, int events) {
         collector->stopping = true;
         uv_timer_start(&collector->ticker, give_up_waiting, whole_milliseconds(LAST_READING_WITHIN),
                        0);
-        read_all(collector, stamp(collector, read_clock(collector)));
+        read_for_event(collector, stamp(collector, read_clock(collector)));
     } else if (!collector->stopping && iop_take_reload_request()) {
         uv_stop(&collector->loop);
     }
