@@ -11,6 +11,7 @@
 struct diskstats {
     const char *fs;
     struct iop_hosts disks; /* seen so far: the kernel lists a disk before its partitions */
+    struct iop_hosts busy;  /* those of them that show any I/O */
 };
 
 static const struct iop_option options[] = {
@@ -60,6 +61,10 @@ static bool is_whole_disk(const struct diskstats *self, const char *device) {
         if (is_partition_of(device, (*disk)->text, (*disk)->length) ||
             (*device == 'n' && is_reached_through(device, (*disk)->text)))
             return false;
+    /* Paths that were connected again come after the device that already counts their I/O. */
+    IOP_EACH (disk, self->busy)
+        if (*device == 'n' && is_reached_through((*disk)->text, device))
+            return false;
     return true;
 }
 
@@ -105,6 +110,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     *IOP_PUSH(self->disks) = reading.part;
     if (take_counters(rest, device, &reading.counters, err) != 0)
         return -1;
+    if (reading.counters.value[IOP_READ_OPS] > 0 || reading.counters.value[IOP_WRITE_OPS] > 0)
+        *IOP_PUSH(self->busy) = reading.part;
     iop_emit(&host->out, IOP_READING, &reading);
     return 0;
 }
@@ -130,6 +137,7 @@ static int locate(void *self, const char *root, struct iop_live_source *source,
 
 static void release(void *self) {
     free(((struct diskstats *)self)->disks.item);
+    free(((struct diskstats *)self)->busy.item);
 }
 
 const struct iop_producer iop_producer_diskstats = {
