@@ -7,22 +7,128 @@
 #include "schemas/result_message.h"
 
 #include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 /* With no topic behind it, this is all that a failing sink can be given again later. */
 enum { MOST_KEPT = 64 << 20 };
 
-struct backlog {
-    struct iop_buffer results; /* since the last commit, each after its size */
+#define RETRY_AFTER (IOP_SECOND / 2)
+
+/* Each sink has a thread, so that one that waits holds up neither the readings nor the others.
+ * The buffers hold encoded results, each after its size. */
+struct worker {
+    struct iop_outlet *outlet;
+    pthread_t thread;
+    pthread_mutex_t lock; /* for `offered` and `is_last` */
+    pthread_cond_t changed;
+    struct iop_buffer offered, taken;
+    bool is_last;
+    atomic_size_t kept; /* bytes in both buffers */
     struct iop_trouble trouble;
 };
 
 struct standalone {
-    struct iop_outlets *outlets;
-    struct backlog *backlogs;
+    IOP_VECTOR(struct worker) workers;
     struct iop_pipeline *pipeline;
+    struct iop_buffer results; /* since the last commit */
     char *stream;
-    msgpack_zone *zone;
 };
+
+static int deliver(struct iop_outlet *outlet, const struct iop_buffer *results,
+                   struct iop_error *err) {
+    if (!outlet->self && iop_outlet_open(outlet, err) != 0)
+        return -1;
+    msgpack_zone *zone = iop_zone_create();
+    for (size_t at = 0, size = 0; at < results->size; at += sizeof size + size) {
+        struct iop_record record;
+        memcpy(&size, results->data + at, sizeof size);
+        if (!iop_result_decode(results->data + at + sizeof size, size, zone, &record))
+            iop_outlet_write(outlet, &record);
+        msgpack_zone_clear(zone);
+    }
+    msgpack_zone_free(zone);
+    return iop_outlet_commit(outlet, NULL, 0, err);
+}
+
+static void store_taken(struct worker *worker) {
+    struct iop_outlet *outlet = worker->outlet;
+    struct iop_error err;
+    if (deliver(outlet, &worker->taken, &err) == 0) {
+        worker->kept -= worker->taken.size;
+        worker->taken.size = 0;
+        iop_trouble_clear(&worker->trouble, outlet->sink->plugin.name);
+        return;
+    }
+    iop_outlet_close(outlet);
+    iop_trouble_report(&worker->trouble, outlet->sink->plugin.name, err.text);
+    if (!outlet->config) /* whoever was reading standard output has gone */
+        iop_request_stop();
+    iop_sleep(RETRY_AFTER);
+}
+
+/* Waits until there is something to do. Returns whether more may come. */
+static bool take_offered(struct worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    while (worker->kept == 0 && !worker->is_last)
+        pthread_cond_wait(&worker->changed, &worker->lock);
+    if (worker->offered.size > 0)
+        iop_buffer_add(&worker->taken, worker->offered.data, worker->offered.size);
+    worker->offered.size = 0;
+    bool more = !worker->is_last;
+    pthread_mutex_unlock(&worker->lock);
+    return more;
+}
+
+static void *work(void *context) {
+    struct worker *worker = context;
+    for (bool more = true; more;) {
+        more = take_offered(worker);
+        if (worker->taken.size > 0)
+            store_taken(worker);
+    }
+    return NULL;
+}
+
+static void offer_results(struct standalone *self, bool is_last) {
+    IOP_EACH (worker, self->workers) {
+        pthread_mutex_lock(&worker->lock);
+        if (self->results.size > 0)
+            iop_buffer_add(&worker->offered, self->results.data, self->results.size);
+        worker->kept += self->results.size;
+        worker->is_last = is_last;
+        pthread_cond_signal(&worker->changed);
+        pthread_mutex_unlock(&worker->lock);
+    }
+    self->results.size = 0;
+}
+
+static void start_workers(struct standalone *self, struct iop_outlets *outlets) {
+    IOP_EACH (outlet, *outlets)
+        IOP_PUSH(self->workers)->outlet = outlet;
+    IOP_EACH (worker, self->workers) {
+        pthread_mutex_init(&worker->lock, NULL);
+        pthread_cond_init(&worker->changed, NULL);
+        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+            iop_out_of_memory();
+    }
+}
+
+static int stop_workers(struct standalone *self, struct iop_error *err) {
+    int rc = 0;
+    offer_results(self, true);
+    IOP_EACH (worker, self->workers) {
+        pthread_join(worker->thread, NULL);
+        if (worker->kept > 0)
+            rc = iop_fail(err, "the last results were not stored: %s", worker->trouble.last.text);
+        iop_buffer_free(&worker->offered);
+        iop_buffer_free(&worker->taken);
+        pthread_cond_destroy(&worker->changed);
+        pthread_mutex_destroy(&worker->lock);
+    }
+    free(self->workers.item);
+    return rc;
+}
 
 static void keep_result(void *context, const struct iop_record *record) {
     struct standalone *self = context;
@@ -30,56 +136,22 @@ static void keep_result(void *context, const struct iop_record *record) {
     struct iop_buffer bytes = { 0 };
     named.stream = self->stream;
     iop_result_encode(&bytes, &named, true);
-    for (size_t i = 0; i < self->outlets->count; i++) {
-        iop_buffer_add(&self->backlogs[i].results, &bytes.size, sizeof bytes.size);
-        iop_buffer_add(&self->backlogs[i].results, bytes.data, bytes.size);
-    }
+    iop_buffer_add(&self->results, &bytes.size, sizeof bytes.size);
+    iop_buffer_add(&self->results, bytes.data, bytes.size);
     iop_buffer_free(&bytes);
 }
 
-static int deliver(struct standalone *self, struct iop_outlet *outlet, struct iop_buffer *results,
-                   struct iop_error *err) {
-    if (!outlet->self && iop_outlet_open(outlet, err) != 0)
-        return -1;
-    for (size_t at = 0, size = 0; at < results->size; at += sizeof size + size) {
-        struct iop_record record;
-        memcpy(&size, results->data + at, sizeof size);
-        if (!iop_result_decode(results->data + at + sizeof size, size, self->zone, &record))
-            iop_outlet_write(outlet, &record);
-        msgpack_zone_clear(self->zone);
-    }
-    return iop_outlet_commit(outlet, NULL, 0, err);
-}
-
-static void commit(void *context) {
-    struct standalone *self = context;
-    for (size_t i = 0; i < self->outlets->count; i++) {
-        struct iop_outlet *outlet = &self->outlets->item[i];
-        struct backlog *backlog = &self->backlogs[i];
-        struct iop_error err;
-        if (backlog->results.size == 0)
-            continue;
-        if (deliver(self, outlet, &backlog->results, &err) == 0) {
-            backlog->results.size = 0;
-            iop_trouble_clear(&backlog->trouble, outlet->sink->plugin.name);
-            continue;
-        }
-        iop_outlet_close(outlet);
-        iop_trouble_report(&backlog->trouble, outlet->sink->plugin.name, err.text);
-        if (!outlet->config) /* whoever was reading standard output has gone */
-            iop_request_stop();
-    }
+static void commit(void *self) {
+    offer_results(self, false);
 }
 
 /* As with a full spool, the readings pause and one longer sample follows. */
 static bool has_room(void *context) {
     struct standalone *self = context;
-    bool room = true;
-    for (size_t i = 0; i < self->outlets->count; i++)
-        room &= self->backlogs[i].results.size < MOST_KEPT;
-    if (!room)
-        commit(self);
-    return room;
+    IOP_EACH (worker, self->workers)
+        if (worker->kept >= MOST_KEPT)
+            return false;
+    return true;
 }
 
 static void take_input(void *context, const struct iop_record *record) {
@@ -90,44 +162,35 @@ static void take_input(void *context, const struct iop_record *record) {
 }
 
 static int serve(struct standalone *self, const struct iop_invocation *call,
-                 struct iop_collector *collector, struct iop_error *err) {
+                 struct iop_outlets *outlets, struct iop_collector *collector,
+                 struct iop_error *err) {
     struct iop_pipeline_plan plan = { .processors = call->program->plugins.processors,
                                       .config = call->config,
                                       .results = { keep_result, self } };
-    if (iop_outlets_open(self->outlets, &plan.needs, err) != 0)
+    if (iop_outlets_open(outlets, &plan.needs, err) != 0)
         return -1;
     if (plan.needs.types & IOP_INPUT_TYPES)
         return iop_misuse(err, "the archive sink reads the input topic, so it needs --brokers");
     self->pipeline = iop_pipeline_create(&plan, NULL);
+    start_workers(self, outlets);
     iop_collector_run(collector);
     take_input(self, &(struct iop_record){ .type = IOP_END });
-    commit(self);
-    for (size_t i = 0; i < self->outlets->count; i++)
-        if (self->backlogs[i].results.size > 0)
-            return iop_fail(err, "the last results were not stored: %s",
-                            self->backlogs[i].trouble.last.text);
-    return 0;
+    return stop_workers(self, err);
 }
 
 int iop_run_standalone(const struct iop_invocation *call, struct iop_outlets *outlets,
                        struct iop_error *err) {
     struct iop_names *names = iop_names_create();
-    struct standalone self = { .outlets = outlets,
-                               .backlogs = iop_alloc(outlets->count * sizeof(struct backlog)),
-                               .stream = iop_format("live-%" PRId64, iop_wall_clock() / 1000),
-                               .zone = iop_zone_create() };
+    struct standalone self = { .stream = iop_format("live-%" PRId64, iop_wall_clock() / 1000) };
     struct iop_collector *collector = iop_collector_create(
         call->config, call->program->plugins.producers, names,
         (struct iop_audience){ { take_input, &self }, .has_room = has_room, .commit = commit },
         err);
-    int rc = collector ? serve(&self, call, collector, err) : IOP_EXIT_USAGE;
+    int rc = collector ? serve(&self, call, outlets, collector, err) : IOP_EXIT_USAGE;
     iop_collector_destroy(collector);
     iop_pipeline_destroy(self.pipeline);
-    for (size_t i = 0; i < outlets->count; i++)
-        iop_buffer_free(&self.backlogs[i].results);
-    free(self.backlogs);
+    iop_buffer_free(&self.results);
     free(self.stream);
-    msgpack_zone_free(self.zone);
     iop_names_destroy(names);
     return rc;
 }
