@@ -113,11 +113,25 @@ make_collector(const struct agent *agent, const struct iop_config *config, struc
                                 agent->audience, err);
 }
 
+/* The spool that is open, and the baselines in it, depend on these. */
+static int check_fixed_settings(const struct iop_config *old, const struct iop_config *config,
+                                struct iop_error *err) {
+    static const char *const keys[] = { "state_dir", "spool_limit", "node" };
+    for (size_t i = 0; i < IOP_COUNT_OF(keys); i++)
+        if (iop_compare_text(iop_config_get(old, "agent", keys[i]),
+                             iop_config_get(config, "agent", keys[i])) != 0)
+            return iop_fail(err, "a change of agent.%s needs a restart", keys[i]);
+    if (!iop_config_get(old, "kafka", "brokers") != !iop_config_get(config, "kafka", "brokers"))
+        return iop_fail(err, "a change between Kafka and standard output needs a restart");
+    return 0;
+}
+
 /* The spool and the baselines stay, so a reload loses nothing. */
 static void reload(struct agent *agent) {
     struct iop_error err;
     struct iop_config *config = iop_read_config_again(agent->call, &err);
-    struct iop_collector *collector = config ? make_collector(agent, config, &err) : NULL;
+    bool applies = config && check_fixed_settings(agent->call->config, config, &err) == 0;
+    struct iop_collector *collector = applies ? make_collector(agent, config, &err) : NULL;
     if (!collector) {
         iop_say("the settings stay as they were: %s", err.text);
         iop_config_destroy(config);
