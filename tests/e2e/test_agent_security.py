@@ -1,0 +1,88 @@
+"""SASL over TLS with the real broker, and secrets that stay secret."""
+
+import secrets
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fake_node import SECTOR, FakeNode, stored_jobs
+from harness import Broker, free_port, wait_for
+
+PASSWORD = secrets.token_hex(12)
+
+
+def make_certificate(folder):
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
+                    "-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1",
+                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (folder / "keystore.pem").write_text(key.read_text() + certificate.read_text())
+    return certificate
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    """The flags for a broker that takes nothing but SASL_SSL, without the password."""
+    folder, port, controller = tmp_path_factory.mktemp("secure"), free_port(), free_port()
+    certificate = make_certificate(folder)
+    settings = [
+        f"listeners=SASL_SSL://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
+        f"advertised.listeners=SASL_SSL://127.0.0.1:{port}",
+        f"controller.quorum.voters=1@127.0.0.1:{controller}",
+        "listener.security.protocol.map=SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "inter.broker.listener.name=SASL_SSL",
+        "sasl.enabled.mechanisms=PLAIN",
+        "sasl.mechanism.inter.broker.protocol=PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config="
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        f'username="iopulse" password="{PASSWORD}" user_iopulse="{PASSWORD}";',
+        "ssl.keystore.type=PEM", f"ssl.keystore.location={folder / 'keystore.pem'}",
+        "ssl.truststore.type=PEM", f"ssl.truststore.location={certificate}",
+    ]
+    with Broker(folder, settings, port) as broker:
+        yield ["--brokers", broker.address, "-X", "security.protocol=SASL_SSL",
+               "-X", "sasl.mechanism=PLAIN", "-X", "sasl.username=iopulse",
+               "-X", f"ssl.ca.location={certificate}"]
+
+
+def shown(service):
+    """All that other users, and readers of the logs, get to see."""
+    return (Path(f"/proc/{service.process.pid}/cmdline").read_text()
+            + "".join(path.read_text() for path in service.paths))
+
+
+def test_works_over_sasl_ssl_and_shows_no_secret(agent, iopulse, secure, tmp_path):
+    node, db, file = FakeNode(agent), tmp_path / "io.db", tmp_path / "password"
+    file.write_text(PASSWORD + "\n")
+    from_file = [*secure, "-X", f"sasl.password=${{file:{file}}}"]
+    debug = ["-X", "debug=conf,security,broker"]
+    iopulse.run("topics", "create", *from_file, "--partitions", 1, "-o", "kafka.timeout=60s")
+    services = [node.start(*from_file, *debug),
+                iopulse.start("run", *secure, *debug, "-X", "sasl.password=${env:SECRET}",
+                              "--db", db, env={"SECRET": PASSWORD})]
+    node.notify("start", "--job", 1)
+    node.write(9)
+    node.notify("end", "--job", 1)
+    wait_for(lambda: stored_jobs(db) == {("1", "local"): 9 * SECTOR}, "the profile")
+    for service in services:
+        assert "librdkafka: " in shown(service) and PASSWORD not in shown(service)
+        service.stop()
+
+
+def test_a_wrong_password_is_named_as_the_cause(agent, iopulse, secure):
+    wrong = secrets.token_hex(12)
+    service = FakeNode(agent).start(*secure, "-X", f"sasl.password={wrong}")
+    refused = iopulse.run("run", *secure, "-X", "sasl.password=${env:SECRET}", check=False,
+                          env={"SECRET": wrong})
+    assert refused.returncode == 1 and "check the user name and password" in refused.stderr
+    service.wait_to_say("check the user name and password")
+    assert wrong not in shown(service) + refused.stderr
+
+
+@pytest.mark.parametrize("value, message", [("${env:UNSET_SECRET}", "UNSET_SECRET is not set"),
+                                            ("${file:absent}", "absent: No such file")])
+def test_a_missing_secret_is_refused_at_the_start(agent, value, message):
+    done = agent.run(*FakeNode(agent).flags(), "--brokers", f"127.0.0.1:{free_port()}",
+                     "-X", f"sasl.password={value}", check=False)
+    assert done.returncode == 2 and message in done.stderr

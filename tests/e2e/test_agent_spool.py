@@ -1,0 +1,114 @@
+"""The spool: torn, damaged and full, and a topic that goes away under it."""
+
+import struct
+
+import msgpack
+import pytest
+from confluent_kafka.admin import AdminClient
+
+from fake_node import SECTOR, FakeNode, Inbox, stored_jobs, stored_totals
+from harness import free_port, wait_for
+
+HEADER = struct.Struct("<4sIIIQQ")
+
+
+@pytest.fixture
+def nowhere():
+    return ["--brokers", f"127.0.0.1:{free_port()}"]
+
+
+def records(node):
+    """(start, end, bytes written by its samples) of each record in the spool's first file."""
+    data, found, at = (node.state_dir / "spool.0").read_bytes(), [], 0
+    while data[at:at + 4] == b"iops":
+        end = at + HEADER.size + HEADER.unpack_from(data, at)[3]
+        parcels = msgpack.Unpacker()
+        parcels.feed(data[at + HEADER.size:end])
+        messages = [msgpack.unpackb(value) for value in list(parcels)[1:-2:2]]
+        found.append((at, end, sum(sample[7][1] for message in messages for sample in message[8])))
+        at = (end + 7) // 8 * 8
+    return found
+
+
+def spool_and_kill(node, nowhere, amounts):
+    """Leaves each amount in a record of its own, and returns where they are."""
+    service = node.start(*nowhere, interval="1h")
+    node.notify("start", "--job", "first")
+    for sectors in amounts:
+        node.write(sectors)
+        node.notify("start", "--job", sectors)
+    wait_for(lambda: sum(size for *_, size in records(node)) == node.written["local"], "the spool")
+    service.kill()
+    return [(start, end) for start, end, size in records(node) if size]
+
+
+def drain(node, inbox):
+    service = node.start(*inbox.flags)
+    node.write(50000)
+    wait_for(lambda: inbox.written()["local"] >= 50000 * SECTOR, "the spool to drain")
+    service.stop()
+    return service.stderr(), stored_totals(inbox.process())
+
+
+@pytest.mark.parametrize("tear", ["in the header", "in the body", "the file ends"])
+def test_a_torn_record_loses_nothing(agent, iopulse, kafka, nowhere, tear):
+    node = FakeNode(agent)
+    start, end = spool_and_kill(node, nowhere, [1, 20, 300])[-1]
+    path = node.state_dir / "spool.0"
+    data = path.read_bytes()
+    kept = data[:start + 10 if tear == "in the header" else (start + end) // 2]
+    path.write_bytes(kept if tear == "the file ends" else kept.ljust(len(data), b"\0"))
+    with Inbox(iopulse, kafka) as inbox:
+        said, totals = drain(node, inbox)
+    assert totals == node.written and "damaged" not in said
+
+
+def test_a_damaged_record_costs_only_its_own_bytes_and_is_reported(agent, iopulse, kafka, nowhere):
+    node = FakeNode(agent)
+    start, end = spool_and_kill(node, nowhere, [1, 20, 300])[1]
+    path = node.state_dir / "spool.0"
+    data = bytearray(path.read_bytes())
+    data[(start + end) // 2] ^= 1
+    path.write_bytes(data)
+    with Inbox(iopulse, kafka) as inbox:
+        said, totals = drain(node, inbox)
+    assert totals == {"local": node.written["local"] - 20 * SECTOR}
+    assert "1 damaged record" in said
+
+
+def test_a_full_spool_keeps_its_limit_and_costs_only_resolution(agent, iopulse, kafka):
+    node = FakeNode(agent)
+    service = node.start(*kafka.flags, "--spool-limit", "8KiB", interval="10ms")
+    node.notify("start", "--job", 1)
+    node.write(9)
+    service.wait_to_say("spool: it is full at 8")
+    node.write(200)
+    service.wait_to_say("there is no topic")
+    assert sum(path.stat().st_size for path in node.state_dir.glob("spool.*")) <= 8192
+    with Inbox(iopulse, kafka) as inbox:
+        inbox.wait_for_bytes(node)
+        service.wait_to_say("spool: working again")
+        node.notify("end", "--job", 1)
+        service.stop()
+        db = inbox.process()
+    assert (stored_jobs(db), stored_totals(db)) == ({("1", "local"): 209 * SECTOR}, node.written)
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_goes_on_when_the_topic_is_made_again(agent, iopulse, kafka, partitions):
+    node = FakeNode(agent, gpfs=["home", "scratch"])
+    with Inbox(iopulse, kafka, partitions=4) as inbox:
+        service = node.start(*kafka.flags)
+        inbox.wait_for_baselines(node)
+    admin = AdminClient({"bootstrap.servers": kafka.address})
+    names = [name for name in admin.list_topics().topics if name.startswith(kafka.name(""))]
+    for deletion in admin.delete_topics(names).values():
+        deletion.result()
+    service.wait_to_say("kafka: ")
+    for fs in node.counters:
+        node.write(77, fs)
+    with Inbox(iopulse, kafka, partitions) as inbox:
+        inbox.wait_for_bytes(node)
+        service.stop()
+        assert stored_totals(inbox.process()) == node.written
+    assert f"{kafka.name('input')}" in service.stderr() and "cannot reach" not in service.stderr()
