@@ -11,6 +11,12 @@ enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x696f706c /* "iopl" */ };
 #define SAME_STREAM "stream IS :stream"
 #define SAME_JOB "job = :job AND cluster IS :cluster"
 #define SAME_LANE "fs = :fs AND side = :side"
+/* Live streams are named "live-PARTITION-ORIGIN". Two partitions never hold the same sample. */
+#define OTHER_PARTITION(a, b)                      \
+    "(" a " GLOB 'live-*' AND " b " GLOB 'live-*'" \
+    " AND CAST(substr(" a ", 6) AS INTEGER) != CAST(substr(" b ", 6) AS INTEGER))"
+#define RIVALS_OF_STREAM " AND " OTHER_PARTITION("stream", ":stream") " IS NOT 1"
+#define RIVALS_IN_VIEW " AND " OTHER_PARTITION("a.stream", "b.stream") " IS NOT 1"
 #define BETTER(in_stream, between_streams) \
     "CASE WHEN " SAME_STREAM " THEN " in_stream " ELSE " between_streams " END"
 #define SEEN(row)                                                                                  \
@@ -35,7 +41,7 @@ const struct iop_table *iop_table_of(enum iop_record_type type) {
                        BETTER("revision > :revision", "nodes > :nodes * (1 + 1e-9)") },
         [IOP_TOTALS] = { "daily_totals",
                          SAME_LANE " AND day = :day AND (" SAME_STREAM " OR first >= :first"
-                                   " AND last <= :last AND samples <= :samples)",
+                                   " AND last <= :last AND samples <= :samples)" RIVALS_OF_STREAM,
                          SAME_STREAM " AND revision > :revision" },
     };
     return tables[type].name ? &tables[type] : NULL;
@@ -53,7 +59,7 @@ static const char other_objects[] =
     "CREATE VIEW totals AS SELECT * FROM daily_totals AS a WHERE NOT EXISTS ("
     " SELECT 1 FROM daily_totals AS b"
     " WHERE b.day = a.day AND b.fs = a.fs AND b.side = a.side"
-    " AND b.first <= a.last AND a.first <= b.last"
+    " AND b.first <= a.last AND a.first <= b.last" RIVALS_IN_VIEW
     " AND (b.samples, b.rowid) > (a.samples, a.rowid));";
 
 static const char *sql_type(const struct iop_field *field) {
