@@ -147,11 +147,15 @@ static void take_envelope(struct cursor *in, struct iop_envelope *envelope) {
     envelope->fs = skip_nil(in) ? NULL : take_name(in, true);
     envelope->side = (enum iop_side)take_number(in, IOP_SERVER, "the side is not 0 or 1");
     require(in, !envelope->stream || *envelope->stream, "the stream's name is empty");
+    require(in, !envelope->stream || strncmp(envelope->stream, "live-", strlen("live-")) != 0,
+            "a replay's name begins with \"live-\"");
 }
 
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
                              struct iop_input_message *message) {
-    enum { ELEMENTS = 11 };
+    enum { ELEMENTS = 11, SMALLEST_JOB = 11 };
+    if (size > (size_t)2 * IOP_MESSAGE_LIMIT) /* a broker limits only the compressed size */
+        return "larger than 1 MiB";
     const msgpack_object *element = NULL;
     const char *problem = iop_unpack_message(data, size, decoder->zone, ELEMENTS, &element);
     if (problem)
@@ -160,7 +164,8 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     take_envelope(&in, &message->envelope);
 
     struct cursor jobs = take_array(&in, "jobs are not an array");
-    message->job_count = remaining(&jobs);
+    require(&in, remaining(&jobs) <= size / SMALLEST_JOB, "a job has too few elements");
+    message->job_count = problem ? 0 : remaining(&jobs);
     message->jobs = iop_zone_alloc(decoder->zone, message->job_count * sizeof *message->jobs);
     for (size_t i = 0; i < message->job_count && !problem; i++)
         take_job(&jobs, &message->jobs[i]);

@@ -4,6 +4,8 @@ import json
 import os
 from collections import defaultdict
 
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+
 import wire
 from harness import query, wait_for
 from reference import mismatches
@@ -33,20 +35,49 @@ def differences(expected, actual):
 
 
 class Site:
-    """One set of topics, a publisher and a database."""
+    """One set of topics, a publisher and a database.
 
-    def __init__(self, iopulse, topics, partitions=1):
-        self.iopulse, self.topics = iopulse, topics
+    With `timed`, the input topic keeps the sender's time stamps in place of the broker's, so that
+    a test can say when each message arrived, and an hour's silence takes no time.
+    """
+
+    def __init__(self, iopulse, topics, partitions=1, timed=False):
+        self.iopulse, self.topics, self.timed = iopulse, topics, timed
+        self.admin = AdminClient({"bootstrap.servers": topics.address})
+        if timed:
+            self.ask(self.admin.create_topics, NewTopic(
+                topics.name("input"), partitions, 1,
+                config={"message.timestamp.type": "CreateTime", "retention.ms": "-1"}))
         self.db = iopulse.folder / f"{topics.prefix}.db"
         iopulse.run("topics", "create", *topics.flags, "--partitions", partitions)
         self.publisher = wire.Publisher(topics.address, topics.prefix)
 
     def twin(self, suffix="twin"):
         topics = type(self.topics)(self.topics.address, f"{self.topics.prefix}-{suffix}")
-        return Site(self.iopulse, topics, self.publisher.partitions)
+        return Site(self.iopulse, topics, self.publisher.partitions, self.timed)
+
+    @staticmethod
+    def ask(call, request):
+        [answer] = call([request]).values()
+        return answer.result(30)
+
+    def settings(self, topic):
+        answer = self.ask(self.admin.describe_configs,
+                          ConfigResource("topic", self.topics.name(topic)))
+        return {name: entry.value for name, entry in answer.items()}
+
+    def configure(self, topic, settings):
+        """Replaces all of the topic's own settings."""
+        self.ask(self.admin.alter_configs,
+                 ConfigResource("topic", self.topics.name(topic), set_config=settings))
 
     def send(self, messages):
-        self.publisher.send(*messages)
+        """Takes (arrival, message) pairs if the site is timed."""
+        for message in messages:
+            if self.timed:
+                self.publisher.send(message[1], timestamp=round(message[0] * 1000))
+            else:
+                self.publisher.send(message)
         self.publisher.flush()
         return self
 
@@ -73,8 +104,14 @@ class Site:
         return [row for row in self.iopulse.json("topics", "status", *self.topics.flags)
                 if row["topic"] == self.topics.name("input")]
 
-    def wait_for_row(self, sql, *parameters):
-        return wait_for(lambda: query(self.db, sql, *parameters), sql)[0]
+    def wait_to_catch_up(self):
+        wait_for(lambda: not any(row["lag"] for row in self.status()), "the lag to go")
+
+    def wait_for_row(self, sql, meanwhile=lambda: None):
+        def rows():
+            meanwhile()
+            return query(self.db, sql)
+        return wait_for(rows, sql)[0]
 
     def checkpoints(self):
         """The chunks and manifest of each checkpoint that is not deleted, oldest first."""

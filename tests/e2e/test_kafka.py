@@ -3,7 +3,6 @@
 import socket
 
 import pytest
-from confluent_kafka.admin import AdminClient, ConfigResource
 
 import archives
 import wire
@@ -81,15 +80,12 @@ def test_topics_create_sets_what_the_guarantees_need(iopulse, kafka):
         return iopulse.run("topics", "create", *kafka.flags, "--partitions", partitions,
                            "--retention", "2d")
 
-    def settings(topic):
-        [answer] = admin.describe_configs([ConfigResource("topic", kafka.name(topic))]).values()
-        return {name: entry.value for name, entry in answer.result(30).items()}
-
     assert create(3).stdout.count("made") == 5
     again = create(4)
     assert again.stdout.count("was there") == 5 and "keeps its 3 partitions" in again.stderr
-    admin = AdminClient({"bootstrap.servers": kafka.address})
-    topics = admin.list_topics(timeout=30).topics
+    site = Site(iopulse, kafka)
+    settings = site.settings
+    topics = site.admin.list_topics(timeout=30).topics
     for topic, count in {"input": 3, "results": 3, "state": 3, "rejects": 1, "alerts": 1}.items():
         assert len(topics[kafka.name(topic)].partitions) == count
     assert settings("input")["message.timestamp.type"] == "LogAppendTime"

@@ -55,7 +55,7 @@ class Publisher:
         self.topic = f"{prefix}.input"
         self.producer = kafka.Producer({
             "bootstrap.servers": brokers, "partitioner": "murmur2", "enable.idempotence": True,
-            "message.max.bytes": 4 << 20})
+            "compression.type": "lz4", "message.max.bytes": 4 << 20})
         self.failures = []
         topics = self.producer.list_topics(self.topic, timeout=30).topics
         self.partitions = len(topics[self.topic].partitions)
@@ -67,14 +67,13 @@ class Publisher:
             except BufferError:
                 self.producer.poll(0.1)
 
-    def send(self, *messages):
-        for message in messages:
-            value, fs = msgpack.packb(message), message[5]
-            if fs is not None:
-                self.send_bytes(value, key=fs)
-                continue
-            for partition in range(self.partitions):
-                self.send_bytes(value, partition=partition)
+    def send(self, message, **options):
+        value, fs = msgpack.packb(message), message[5]
+        if fs is not None:
+            self.send_bytes(value, key=fs, **options)
+            return
+        for partition in range(self.partitions):
+            self.send_bytes(value, partition=partition, **options)
 
     def flush(self):
         if self.producer.flush(60) or self.failures:
