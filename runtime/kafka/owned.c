@@ -35,17 +35,25 @@ static bool check_against_log(const struct iop_owned *owned, const struct iop_ch
     return true;
 }
 
+static void skip_removed(struct iop_owned *owned, int64_t first) {
+    iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
+            " before they were processed, so their I/O and job events are missing; keep the "
+            "topic for longer than a processor may be down",
+            input_topic(owned), owned->number, owned->next, first - 1);
+    owned->next = first;
+}
+
 int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
                       struct iop_kafka *reader, struct iop_error *err) {
     struct iop_checkpoint saved = { 0 };
+    int64_t first = 0;
     plan.results = (struct iop_output){ publish, owned };
     owned->partition = iop_partition_create(&plan, owned->number);
     int rc = iop_checkpoint_load(reader, owned->number,
                                  owned->sender->topics.partitions[IOP_TOPIC_STATE], &saved,
                                  &owned->keys, err);
     rc = rc ? rc
-            : iop_kafka_extent(reader, IOP_TOPIC_INPUT, owned->number, &owned->next, &owned->end,
-                               err);
+            : iop_kafka_extent(reader, IOP_TOPIC_INPUT, owned->number, &first, &owned->end, err);
     if (rc == 0 && saved.offset > 0 && check_against_log(owned, &saved)) {
         owned->next = owned->saved = saved.offset;
         if (iop_partition_load(owned->partition, &saved.state, err) != 0) {
@@ -53,6 +61,8 @@ int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
             rc = IOP_HOPELESS;
         }
     }
+    if (rc == 0 && first > owned->next)
+        skip_removed(owned, first);
     iop_buffer_free(&saved.state);
     return rc;
 }
@@ -88,10 +98,7 @@ void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) 
         if (iop_kafka_extent(owned->sender->kafka, IOP_TOPIC_INPUT, owned->number, &first, &end,
                              &ignored) == 0 &&
             first > owned->next)
-            iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
-                    " before they were processed, so their I/O and job events are missing; keep "
-                    "the topic for longer than a processor may be down",
-                    input_topic(owned), owned->number, owned->next, message->offset - 1);
+            skip_removed(owned, message->offset);
     }
     owned->next = message->offset + 1;
     iop_time arrival =

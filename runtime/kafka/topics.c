@@ -69,16 +69,32 @@ static int create(struct iop_kafka *kafka, enum iop_topic topic, int32_t partiti
     return rc;
 }
 
-static int await(struct iop_kafka *kafka, enum iop_topic topic, int32_t *count,
+/* Whether it worked shows in the count; another process may be doing the same. */
+static void ask_for_partitions(struct iop_kafka *kafka, enum iop_topic topic, int32_t total) {
+    rd_kafka_NewPartitions_t *request =
+        rd_kafka_NewPartitions_new(kafka->topic[topic], (size_t)total, NULL, 0);
+    if (!request)
+        return;
+    rd_kafka_queue_t *answers = rd_kafka_queue_new(kafka->handle);
+    rd_kafka_CreatePartitions(kafka->handle, &request, 1, NULL, answers);
+    rd_kafka_event_destroy(
+        rd_kafka_queue_poll(answers, iop_milliseconds(6 * kafka->settings.timeout)));
+    rd_kafka_queue_destroy(answers);
+    rd_kafka_NewPartitions_destroy(request);
+}
+
+static int await(struct iop_kafka *kafka, enum iop_topic topic, int32_t least, int32_t *count,
                  struct iop_error *err) {
     iop_time deadline = iop_steady_clock() + 6 * kafka->settings.timeout;
     for (;; iop_sleep(IOP_SECOND / 50)) {
         if (iop_kafka_partitions(kafka, topic, kafka->settings.timeout, count, err) != 0)
             return -1;
-        if (*count > 0)
+        if (*count >= least)
             return 0;
         if (iop_steady_clock() > deadline)
-            return iop_fail(err, "the topic %s was made, but does not appear", kafka->topic[topic]);
+            return iop_fail(err,
+                            "the topic %s has %d partitions and needs %d, which were asked for",
+                            kafka->topic[topic], *count, least);
     }
 }
 
@@ -94,8 +110,13 @@ int iop_topics_ensure(struct iop_kafka *kafka, struct iop_topics *topics, struct
                          : topic >= IOP_TOPIC_REJECTS ? 1
                                                       : topics->partitions[IOP_TOPIC_INPUT];
         topics->created[topic] = true;
-        if (create(kafka, topic, wanted, err) != 0 || await(kafka, topic, count, err) != 0)
+        if (create(kafka, topic, wanted, err) != 0 || await(kafka, topic, 1, count, err) != 0)
             return -1;
     }
-    return 0;
+    /* Readers tell repeats by their order, so each input partition needs its own for results. */
+    int32_t inputs = topics->partitions[IOP_TOPIC_INPUT];
+    if (topics->partitions[IOP_TOPIC_RESULTS] >= inputs)
+        return 0;
+    ask_for_partitions(kafka, IOP_TOPIC_RESULTS, inputs);
+    return await(kafka, IOP_TOPIC_RESULTS, inputs, &topics->partitions[IOP_TOPIC_RESULTS], err);
 }
