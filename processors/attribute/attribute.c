@@ -1,5 +1,6 @@
 /* Gives each sample to the jobs that caused it, and says how far each file system's time is
  * complete. */
+#include "processors/attribute/clocks.h"
 #include "processors/attribute/held.h"
 #include "processors/attribute/lifecycle.h"
 #include "processors/attribute/reporters.h"
@@ -8,6 +9,7 @@
 struct lane {
     struct iop_lane key;
     struct iop_reporters reporters;
+    struct iop_clocks clocks;
     struct iop_heap held;
     iop_time watermark;
     bool paced;
@@ -40,6 +42,10 @@ static const struct iop_option options[] = {
       .help = "How far a reporter may be behind the others and still be waited for." },
     { OPTION("linger", life.linger, DURATION), .fallback = "1d", .min = IOP_SECOND,
       .help = "How long after its end a job still takes late samples." },
+    { OPTION("max_runtime", life.max_runtime, DURATION), .fallback = "14d", .min = IOP_SECOND,
+      .max = 3650 * IOP_DAY,
+      .help = "A live job whose end has not been told after so long is closed as END_UNKNOWN. "
+              "Set it a little above the scheduler's longest time limit." },
     { 0 },
 };
 
@@ -143,7 +149,7 @@ static void take_sample(struct attribute *self, const struct iop_processor_host 
                         const struct iop_sample *sample) {
     struct lane *lane = lane_of(self, sample->fs, sample->side);
     struct iop_sample redated;
-    if (iop_is_ahead(host, sample->t1)) { /* or it would go to the jobs of some later time */
+    if (!host->is_replay && !iop_clocks_check(&lane->clocks, host, sample)) {
         redated = *sample;
         redated.t1 = IOP_MAX(host->arrival, 1);
         redated.t0 = IOP_MAX(0, redated.t1 - (sample->t1 - sample->t0));
@@ -153,6 +159,18 @@ static void take_sample(struct attribute *self, const struct iop_processor_host 
         attribute_sample(self, host, sample);
     else
         iop_held_add(&lane->held, sample);
+}
+
+/* A node's hooks read its clock too. */
+static void take_job(struct attribute *self, const struct iop_processor_host *host,
+                     struct iop_job job) {
+    if (job.partial && iop_is_ahead(host, job.end))
+        job.end = host->arrival;
+    if (job.partial && iop_is_ahead(host, job.start))
+        job.start = host->arrival;
+    if (job.end != IOP_NO_TIME)
+        job.start = IOP_MIN(job.start, job.end);
+    iop_lifecycle_event(&self->life, host, &job);
 }
 
 static void release_held(struct attribute *self, const struct iop_processor_host *host,
@@ -249,7 +267,7 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_sample(self, host, record->sample);
         break;
     case IOP_JOB:
-        iop_lifecycle_event(&self->life, host, record->job);
+        take_job(self, host, *record->job);
         break;
     case IOP_PROGRESS:
         take_progress(self, host, record->progress);
@@ -264,6 +282,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 static void persist_lane(void *item, struct iop_state *state) {
     struct lane *lane = item;
     iop_reporters_persist(&lane->reporters, state);
+    iop_clocks_persist(&lane->clocks, state);
     iop_held_persist(&lane->held, state);
     iop_state_i64(state, &lane->watermark);
     iop_state_bool(state, &lane->paced);
@@ -286,6 +305,7 @@ static void persist(void *instance, struct iop_state *state) {
 static void release_lane(void *item) {
     struct lane *lane = item;
     iop_reporters_free(&lane->reporters);
+    iop_clocks_free(&lane->clocks);
     iop_held_free(&lane->held);
 }
 

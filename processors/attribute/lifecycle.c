@@ -2,10 +2,15 @@
 
 #include "processors/attribute/split.h"
 #include "runtime/plugin/facts.h"
+#include "runtime/util/calendar.h"
 #include "runtime/util/scan.h"
 
 /* A hook and the scheduler's books give one start at slightly different times. */
 #define SAME_START_WITHIN IOP_MINUTE
+/* Once half of a run's nodes have had their epilog, the others get one to two of these. */
+#define EPILOG_GRACE (5 * IOP_MINUTE)
+
+static const char end_unknown[] = "END_UNKNOWN";
 
 static void send_change(const struct iop_lifecycle *life, const struct iop_processor_host *host,
                         const struct iop_run *run, bool forgotten) {
@@ -37,16 +42,21 @@ static void send_result(const struct iop_processor_host *host, struct iop_run *r
 }
 
 /* The watermark at which the next thing happens to the run. */
-static iop_time next_deadline(const struct iop_lifecycle *life, const struct iop_run *run) {
+static iop_time next_deadline(const struct iop_lifecycle *life,
+                              const struct iop_processor_host *host, const struct iop_run *run) {
     if (run->facts.end != IOP_NO_TIME)
         return run->facts.end + (run->concluded ? life->linger : 0);
     if (!run->announced)
         return run->facts.start + 1;
-    return run->inferred ? run->last + life->max_gap : IOP_FOREVER;
+    if (run->inferred)
+        return run->last + life->max_gap;
+    /* Early, so that the end is set before any sample or window has passed it. */
+    return host->is_replay ? IOP_FOREVER : run->facts.start + life->max_runtime - life->max_gap;
 }
 
-static void schedule(struct iop_lifecycle *life, struct iop_run *run) {
-    iop_time due = next_deadline(life, run);
+static void schedule(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                     struct iop_run *run) {
+    iop_time due = next_deadline(life, host, run);
     if (due < run->due) {
         run->due = due;
         iop_heap_push(&life->runs.deadlines, (struct iop_heap_entry){ due, .index = run->slot });
@@ -56,7 +66,7 @@ static void schedule(struct iop_lifecycle *life, struct iop_run *run) {
 static void note_change(struct iop_lifecycle *life, const struct iop_processor_host *host,
                         struct iop_run *run) {
     run->concluded = false;
-    schedule(life, run);
+    schedule(life, host, run);
     send_change(life, host, run, false);
 }
 
@@ -71,7 +81,8 @@ void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_proc
 /* Unless the earlier one's end is known, it may only be that nobody has told of it yet. */
 static bool surely_overlap(const struct iop_hold *a, const struct iop_hold *b) {
     const struct iop_hold *earlier = iop_hold_begin(a) <= iop_hold_begin(b) ? a : b;
-    return a != b && !a->passive && !b->passive && earlier->until != IOP_FOREVER &&
+    iop_time known_end = earlier->run->presumed ? earlier->to : earlier->until;
+    return a != b && !a->passive && !b->passive && known_end != IOP_FOREVER &&
            IOP_MAX(iop_hold_begin(a), iop_hold_begin(b)) < IOP_MIN(a->until, b->until);
 }
 
@@ -85,6 +96,10 @@ static void find_sharing(struct iop_lifecycle *life, const struct iop_processor_
             iop_lifecycle_share(life, host, holds->item[i].run);
         }
     }
+}
+
+static bool has_true_end(const struct iop_run *run) {
+    return run->facts.end != IOP_NO_TIME && !run->presumed;
 }
 
 static bool same_cluster(const struct iop_run *run, const struct iop_job *job) {
@@ -118,8 +133,9 @@ static struct iop_run *find_or_start(struct iop_lifecycle *life,
     if (latest || job->start == IOP_NO_TIME)
         return latest;
     for (struct iop_run *run = first; run; run = run->same_id) {
-        if (same_cluster(run, job) && run->facts.end == IOP_NO_TIME &&
-            run->facts.start < job->start) { /* requeued, and that run's end was never told */
+        if (same_cluster(run, job) && !has_true_end(run) && run->facts.start < job->start &&
+            job->start < iop_run_end(run)) { /* requeued, and that run's end was never told */
+            run->presumed = true;
             iop_runs_set_end(&life->runs, run, job->start);
             note_change(life, host, run);
         }
@@ -143,6 +159,7 @@ static void apply_to_nodes(struct iop_lifecycle *life, struct iop_run *run,
         }
         if (job->partial && job->end != IOP_NO_TIME && hold->to == IOP_FOREVER) {
             run->open_holds -= hold->from != 0;
+            run->closed_holds++;
             run->last = IOP_MAX(run->last, job->end);
             hold->to = job->end;
             iop_runs_reorder(&life->runs, hold);
@@ -150,15 +167,28 @@ static void apply_to_nodes(struct iop_lifecycle *life, struct iop_run *run,
     }
 }
 
-static iop_time end_after(const struct iop_lifecycle *life, const struct iop_run *run,
-                          const struct iop_job *job) {
-    if (!run->scheduled)
-        return run->open_holds > 0 ? IOP_NO_TIME : run->last;
-    bool may_move =
-        run->facts.end == IOP_NO_TIME || IOP_MIN(run->facts.end, job->end) > life->front;
-    if (job->partial || job->end == IOP_NO_TIME || !may_move)
-        return run->facts.end;
-    return IOP_MAX(job->end, run->facts.start);
+static void set_end(struct iop_lifecycle *life, struct iop_run *run, iop_time end, bool presumed) {
+    if (!presumed && iop_compare_text(run->facts.state, end_unknown) == 0)
+        iop_update_text(&run->facts.state, end == IOP_NO_TIME ? "RUNNING" : "ENDED");
+    run->presumed = presumed;
+    iop_runs_set_end(&life->runs, run, end);
+}
+
+/* A node that crashed has no epilog. The guess is rounded, so that it seldom moves. */
+static void end_by_epilogs(struct iop_lifecycle *life, struct iop_run *run) {
+    if (run->open_holds == 0)
+        set_end(life, run, run->last, false);
+    else if (run->closed_holds >= run->open_holds)
+        set_end(life, run, iop_round_down(run->last, EPILOG_GRACE) + 2 * EPILOG_GRACE, true);
+    else
+        set_end(life, run, IOP_NO_TIME, false);
+}
+
+static void end_by_scheduler(struct iop_lifecycle *life, struct iop_run *run,
+                             const struct iop_job *job) {
+    bool may_move = !has_true_end(run) || IOP_MIN(run->facts.end, job->end) > life->front;
+    if (!job->partial && job->end != IOP_NO_TIME && may_move)
+        set_end(life, run, IOP_MAX(job->end, run->facts.start), false);
 }
 
 static void move_start(const struct iop_lifecycle *life, struct iop_run *run, iop_time start) {
@@ -176,7 +206,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     struct iop_run *run = find_or_start(life, host, job);
     if (!run) /* the end of a run that began before anyone was watching */
         return;
-    bool is_new = run->due == IOP_FOREVER && !run->announced;
+    bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
     struct iop_run_facts before = run->facts;
     bool changed = iop_facts_learn(&run->facts, &(struct iop_run_facts){ .cluster = job->cluster,
                                                                          .user = job->user,
@@ -185,11 +215,16 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
                                                                          .state = job->state });
     changed |= run->inferred;
     run->inferred = false;
+    if (!run->scheduled && !job->partial && run->presumed) /* the scheduler knows better */
+        set_end(life, run, IOP_NO_TIME, false);
     run->scheduled |= !job->partial;
     move_start(life, run, job->start);
     apply_to_nodes(life, run, job);
-    iop_runs_set_end(&life->runs, run, end_after(life, run, job));
-    if (is_new || changed || has_moved(run, &before))
+    if (run->scheduled)
+        end_by_scheduler(life, run, job);
+    else
+        end_by_epilogs(life, run);
+    if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
         note_change(life, host, run);
 
     if (run->facts.end != before.end)
@@ -262,9 +297,14 @@ static bool take_step(struct iop_lifecycle *life, const struct iop_processor_hos
         iop_runs_remove(&life->runs, run);
         return false;
     }
-    if (!ended && run->announced) {
+    if (!ended && run->announced && run->inferred) {
         end_inferred(life, host, run);
+    } else if (!ended && run->announced) {
+        set_end(life, run, run->facts.start + life->max_runtime, true);
+        send_change(life, host, run, false);
     } else {
+        if (run->presumed && ended && iop_update_text(&run->facts.state, end_unknown))
+            send_change(life, host, run, false);
         run->announced = true;
         run->concluded = ended;
         send_result(host, run);
@@ -280,8 +320,8 @@ void iop_lifecycle_advance(struct iop_lifecycle *life, const struct iop_processo
         if (!run || run->due != deadline.key)
             continue;
         run->due = IOP_FOREVER;
-        if (next_deadline(life, run) > horizon || take_step(life, host, run))
-            schedule(life, run);
+        if (next_deadline(life, host, run) > horizon || take_step(life, host, run))
+            schedule(life, host, run);
     }
 }
 

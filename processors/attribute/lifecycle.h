@@ -8,7 +8,7 @@
 struct iop_lifecycle {
     struct iop_runs runs;
     unsigned strategy;
-    iop_time max_gap, linger;
+    iop_time max_gap, linger, max_runtime;
     iop_time front; /* the highest watermark: what lies before it cannot change */
 };
 

@@ -1,5 +1,7 @@
 #include "processors/attribute/reporters.h"
 
+#include "processors/attribute/clocks.h"
+
 static struct iop_reporter *find_or_add(struct iop_reporters *reporters,
                                         const struct iop_name *name) {
     uint32_t *place = &IOP_AT(reporters->by_name, name->id);
@@ -21,8 +23,9 @@ void iop_reporters_hear(struct iop_reporters *reporters, struct iop_patience *pa
                         const struct iop_processor_host *host,
                         const struct iop_progress *progress) {
     struct iop_reporter *reporter = find_or_add(reporters, progress->reporter);
-    iop_time time =
-        iop_is_ahead(host, progress->time) ? host->arrival - progress->interval : progress->time;
+    bool is_wrong = iop_is_ahead(host, progress->time) ||
+                    iop_has_gone_back(host, progress->time, reporter->progress);
+    iop_time time = is_wrong ? host->arrival - progress->interval : progress->time;
     if (!host->is_replay)
         wind_clock(patience, host->arrival, progress->interval);
     reporter->progress = IOP_MAX(reporter->progress, time);

@@ -28,11 +28,6 @@ struct iop_patience {
     iop_time median; /* of the reporters' progress; one wrong clock cannot move it */
 };
 
-/* Nothing can be told before it has happened, so then the reporter's clock is wrong. */
-static inline bool iop_is_ahead(const struct iop_processor_host *host, iop_time time) {
-    return !host->is_replay && time > host->arrival + IOP_MINUTE;
-}
-
 void iop_reporters_hear(struct iop_reporters *reporters, struct iop_patience *patience,
                         const struct iop_processor_host *host, const struct iop_progress *progress);
 

@@ -108,11 +108,13 @@ static void persist_run(struct iop_run *run, struct iop_state *state) {
     iop_state_hosts(state, &run->nodes);
     iop_state_bool(state, &run->inferred);
     iop_state_bool(state, &run->scheduled);
+    iop_state_bool(state, &run->presumed);
     iop_state_bool(state, &run->shared_nodes);
     iop_state_bool(state, &run->announced);
     iop_state_bool(state, &run->concluded);
     iop_state_i64(state, &run->last);
     iop_state_u64(state, &run->open_holds);
+    iop_state_u64(state, &run->closed_holds);
     iop_state_u64(state, &run->samples);
     iop_state_u64(state, &run->revision);
     iop_state_i64(state, &run->due);

@@ -13,10 +13,12 @@ struct iop_run {
     uint32_t slot;
     bool inferred;  /* known only from the job ids of samples */
     bool scheduled; /* told of as a whole, rather than node by node */
+    bool presumed;  /* its end is a guess, which the true one replaces */
     bool shared_nodes;
     bool announced, concluded; /* its start, and its end, have gone out as results */
     iop_time last;             /* the end of its latest sample, or its latest node's epilog */
     uint64_t open_holds;       /* nodes that have had their prolog but not their epilog */
+    uint64_t closed_holds;     /* nodes that have had their epilog */
     uint64_t samples, revision;
     iop_time due;            /* its key in the deadline queue */
     struct iop_run *same_id; /* ids come back after a requeue */
