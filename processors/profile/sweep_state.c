@@ -28,7 +28,7 @@ static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
     uint32_t slot = segment->window ? segment->window->slot : 0;
     iop_state_u32(state, &slot);
     struct iop_window *window = slot < sweep->windows.count ? sweep->windows.item[slot] : NULL;
-    if (!iop_state_require(state, window && segment->node < window->nodes.count) || !window)
+    if (!iop_state_require(state, window && segment->node < window->nodes.count))
         return;
     struct iop_window_node *node = &window->nodes.item[segment->node];
     if (iop_state_has(state, node->idle == segment))

@@ -20,8 +20,7 @@ void iop_lanes_persist(struct iop_lanes *lanes, struct iop_state *state, size_t 
             state->loading ? (struct iop_lane){ 0 } : *(struct iop_lane *)lanes->item[i];
         iop_state_name(state, &key.fs);
         iop_state_side(state, &key.side);
-        if (!iop_state_require(state, key.fs && !iop_lanes_find(lanes, key.fs, key.side)) ||
-            !key.fs)
+        if (!iop_state_require(state, key.fs != NULL))
             return;
         persist(iop_lanes_get(lanes, key.fs, key.side, size), state);
     }

@@ -18,11 +18,6 @@ bool iop_state_finish(struct iop_state *state) {
     return iop_state_require(state, state->offset == state->size);
 }
 
-bool iop_state_require(struct iop_state *state, bool holds) {
-    state->failed |= state->loading && !holds;
-    return !state->failed;
-}
-
 static msgpack_object next(struct iop_state *state) {
     msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
     if (!iop_state_require(state, state->offset < state->size))
@@ -71,7 +66,7 @@ void iop_state_side(struct iop_state *state, enum iop_side *side) {
 }
 
 size_t iop_state_count(struct iop_state *state, size_t count) {
-    return bounded(state, count, state->size - state->offset);
+    return bounded(state, count, state->loading ? state->size - state->offset : count);
 }
 
 /* By their bits, which is exact, and one byte for the many zeros. */

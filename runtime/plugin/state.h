@@ -28,7 +28,11 @@ struct iop_state iop_state_loader(const char *bytes, size_t size, struct iop_nam
 bool iop_state_finish(struct iop_state *state);
 
 /* Fails the load unless what was loaded makes sense. Returns whether the load is still good. */
-bool iop_state_require(struct iop_state *state, bool holds);
+static inline bool iop_state_require(struct iop_state *state, bool holds) {
+    if (!holds)
+        state->failed = true;
+    return holds && !state->failed;
+}
 
 void iop_state_i64(struct iop_state *state, int64_t *value);
 void iop_state_u64(struct iop_state *state, uint64_t *value);
