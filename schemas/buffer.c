@@ -12,9 +12,10 @@ void iop_out_of_memory(void) {
 void iop_buffer_grow(struct iop_buffer *buffer, size_t extra) {
     size_t needed = buffer->size + extra + 1;
     buffer->capacity = needed > 2 * buffer->capacity ? needed + 63 : 2 * buffer->capacity;
-    buffer->data = realloc(buffer->data, buffer->capacity);
-    if (!buffer->data)
+    char *data = realloc(buffer->data, buffer->capacity);
+    if (!data)
         iop_out_of_memory();
+    buffer->data = data;
 }
 
 void iop_buffer_free(struct iop_buffer *buffer) {

@@ -51,9 +51,9 @@ enum iop_counter {
 #define IOP_NO_COUNT UINT64_MAX
 
 /* Runs the statement for the number `i` of each bit that is set in `mask`. */
-#define IOP_EACH_BIT(i, mask)               \
-    for (uint64_t i##_rest = (mask), i = 0; \
-         i##_rest && (i = (uint64_t)__builtin_ctzll(i##_rest), true); i##_rest &= i##_rest - 1)
+#define IOP_EACH_BIT(i, mask)                 \
+    for (uint64_t i##_rest = (mask), (i) = 0; \
+         i##_rest && ((i) = (uint64_t)__builtin_ctzll(i##_rest), true); i##_rest &= i##_rest - 1)
 
 /* Only the values whose bit is in `present` mean anything; the others need not be initialised. */
 struct iop_counters {

@@ -57,7 +57,7 @@ void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, iop_time durat
         tracks->busy[track] += duration;
         tracks->node_time[track] += tracks->active[track] * (double)duration;
     }
-    unsigned chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
+    size_t chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
     follow_bursts(tracks, busy >> chosen, (changed & busy) >> chosen, duration, rate);
     tracks->was_busy = busy;
     tracks->elapsed += duration;

@@ -12,7 +12,7 @@ enum {
     IOP_TRACKS = (IOP_LEVELS + 1) * IOP_WAYS,
 };
 
-#define IOP_TRACK(level, way) ((level) * IOP_WAYS + (way))
+#define IOP_TRACK(level, way) ((size_t)(level) * IOP_WAYS + (way))
 
 struct iop_bursts {
     double bytes, bytes_max, bytes_now;

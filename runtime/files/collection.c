@@ -201,7 +201,7 @@ static int merge(struct iop_collection *collection, iop_found_taker take, void *
     const struct file *next = collection->files.item, *end = next + collection->files.count;
     int rc = 0;
     while (rc == 0 && (next < end || cursors.count > 0)) {
-        if (next < end && next->first <= iop_heap_least(&cursors)) {
+        if (cursors.count == 0 || (next < end && next->first <= iop_heap_least(&cursors))) {
             rc = open_next(collection, next++, &cursors, err);
             continue;
         }

@@ -208,7 +208,7 @@ void iop_config_fill(const struct iop_config *config, const char *section, void 
         if (value)
             iop_option_parse(option, value, base, &checked_before);
         else if (option->type == IOP_OPT_TIME)
-            *(iop_time *)(void *)((char *)base + option->offset) = IOP_NO_TIME;
+            memcpy((char *)base + option->offset, &(iop_time){ IOP_NO_TIME }, sizeof(iop_time));
     }
 }
 

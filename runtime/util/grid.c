@@ -56,7 +56,7 @@ static void write_cell(const struct iop_grid *grid, size_t column, const char *t
 }
 
 void iop_grid_flush(struct iop_grid *grid, struct iop_buffer *out) {
-    if (grid->count == 0)
+    if (grid->count == 0 || grid->columns == 0)
         return;
     for (size_t column = 0; column < grid->columns && grid->titles_due; column++)
         write_cell(grid, column, title_at(grid, column), out);

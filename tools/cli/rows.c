@@ -8,7 +8,7 @@
 
 static void write_name(struct iop_buffer *out, const char *title) {
     for (title += *title == '>'; *title; title++)
-        iop_buffer_putc(out, *title == ' ' ? '_' : (char)tolower((unsigned char)*title));
+        iop_buffer_putc(out, (char)(*title == ' ' ? '_' : tolower((unsigned char)*title)));
 }
 
 static void add_json(struct iop_rows *rows, const struct iop_value *values) {
