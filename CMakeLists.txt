@@ -28,7 +28,9 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Not through pkg-config, because Debian 13's file for msgpack-c has relative paths.
+find_path(msgpack_headers msgpack.h REQUIRED)
+find_library(msgpack_library NAMES msgpack-c msgpackc REQUIRED)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=1.6)
 foreach(library libuv inih jansson sqlite3 libarchive)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
@@ -43,7 +45,8 @@ endfunction()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
      sinks/*.c tools/cli/*.c tools/synth/*.c tools/views/*.c)
 add_library(iopulse_parts STATIC ${sources})
-target_link_libraries(iopulse_parts PUBLIC PkgConfig::msgpack PkgConfig::rdkafka PkgConfig::libuv
+target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})
+target_link_libraries(iopulse_parts PUBLIC ${msgpack_library} PkgConfig::rdkafka PkgConfig::libuv
                       PkgConfig::inih Threads::Threads m)
 target_include_directories(iopulse_parts PRIVATE ${jansson_INCLUDE_DIRS} ${sqlite3_INCLUDE_DIRS}
                            ${libarchive_INCLUDE_DIRS})
