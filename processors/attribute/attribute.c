@@ -162,11 +162,22 @@ static void take_sample(struct attribute *self, const struct iop_processor_host 
 }
 
 /* A node's hooks read its clock too. */
+static bool is_misdated(const struct attribute *self, const struct iop_processor_host *host,
+                        const struct iop_job *job, iop_time time) {
+    if (!job->partial || time == IOP_NO_TIME)
+        return false;
+    if (job->nodes.count == 1 && iop_has_gone_back(host, time, host->arrival))
+        IOP_EACH (lane, self->lanes)
+            if (iop_clocks_is_behind(&((const struct lane *)*lane)->clocks, iop_job_node(job, 0)))
+                return true;
+    return iop_is_ahead(host, time);
+}
+
 static void take_job(struct attribute *self, const struct iop_processor_host *host,
                      struct iop_job job) {
-    if (job.partial && iop_is_ahead(host, job.end))
+    if (is_misdated(self, host, &job, job.end))
         job.end = host->arrival;
-    if (job.partial && iop_is_ahead(host, job.start))
+    if (is_misdated(self, host, &job, job.start))
         job.start = host->arrival;
     if (job.end != IOP_NO_TIME)
         job.start = IOP_MIN(job.start, job.end);

@@ -39,6 +39,11 @@ bool iop_clocks_check(struct iop_clocks *clocks, const struct iop_processor_host
     return true;
 }
 
+bool iop_clocks_is_behind(const struct iop_clocks *clocks, const struct iop_name *node) {
+    uint32_t place = node->id < clocks->by_name.count ? clocks->by_name.item[node->id] : 0;
+    return place > 0 && clocks->all.item[place - 1].behind;
+}
+
 void iop_clocks_persist(struct iop_clocks *clocks, struct iop_state *state) {
     IOP_STATE_LENGTH(state, clocks->all);
     for (uint32_t i = 0; i < clocks->all.count; i++) {

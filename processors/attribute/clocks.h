@@ -27,6 +27,8 @@ static inline bool iop_has_gone_back(const struct iop_processor_host *host, iop_
 bool iop_clocks_check(struct iop_clocks *clocks, const struct iop_processor_host *host,
                       const struct iop_sample *sample);
 
+bool iop_clocks_is_behind(const struct iop_clocks *clocks, const struct iop_name *node);
+
 void iop_clocks_persist(struct iop_clocks *clocks, struct iop_state *state);
 void iop_clocks_free(struct iop_clocks *clocks);
 

@@ -46,13 +46,13 @@ def test_requeue_closes_the_earlier_run(site):
         (0, 1200, "END_UNKNOWN"), (1200, 1800, "COMPLETED")]
 
 
-def with_hooks(machine, events):
+def with_hooks(machine, events, **faults):
     """Events are (arrival, node, start, end) of job 1, as the node's clock has them."""
     hooks = {node: wire.Reporter(f"{node}/notify") for node in NODES}
     pairs = [(START + arrival, hooks[node].message([wire.job(
         "1", start and START + start, end and START + end, [node], flags=1)]))
         for arrival, node, start, end in events]
-    return sorted(pairs + machine.input(), key=lambda pair: pair[0])
+    return sorted(pairs + machine.input(**faults), key=lambda pair: pair[0])
 
 
 @pytest.mark.parametrize("epilogs, end, state", [
@@ -69,11 +69,13 @@ def test_node_without_an_epilog_does_not_keep_its_job_open(site, epilogs, end, s
                                       + machine.written(NODES[epilogs:], 600, end))
 
 
-def test_hooks_on_a_node_whose_clock_is_ahead(site):
+@pytest.mark.parametrize("skew", [DAY, -DAY], ids=["ahead", "behind"])
+def test_hooks_on_a_node_whose_clock_is_wrong(site, skew):
     machine = Machine([], HOUR)
     tables = site.send(with_hooks(machine, [
-        (600, "n0", 600, None), (600, "n1", 600 + DAY, None),
-        (1800, "n0", None, 1800), (1800, "n1", None, 1800 + DAY)])).drain()
+        (600, "n1", 600 + skew, None), (600, "n0", 600, None),
+        (1800, "n1", None, 1800 + skew), (1800, "n0", None, 1800)],
+        skew=lambda node, tick: skew * (node == "n1" and tick > 300))).drain()
     [profile] = tables["profiles"]
     assert facts(profile) == (600, 1800, None)
     assert profile["write_bytes"] == machine.written(NODES[:2], 600, 1800)
