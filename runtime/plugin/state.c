@@ -72,10 +72,12 @@ size_t iop_state_count(struct iop_state *state, size_t count) {
 /* By their bits, which is exact, and one byte for the many zeros. */
 void iop_state_reals(struct iop_state *state, double *values, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        int64_t bits = 0;
-        memcpy(&bits, &values[i], sizeof bits);
-        iop_state_i64(state, &bits);
-        memcpy(&values[i], &bits, sizeof bits);
+        union {
+            double real;
+            int64_t bits;
+        } value = { values[i] };
+        iop_state_i64(state, &value.bits);
+        values[i] = value.real;
     }
 }
 
