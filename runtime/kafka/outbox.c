@@ -38,6 +38,9 @@ struct iop_outbox *iop_outbox_open(const char *folder, uint64_t limit, struct io
 void iop_outbox_close(struct iop_outbox *outbox) {
     if (!outbox)
         return;
+    if (outbox->queue.count > 0)
+        iop_say("spool: %zu records found no room before the stop; job events in them are lost",
+                outbox->queue.count);
     IOP_EACH (record, outbox->queue)
         iop_buffer_free(record);
     free(outbox->queue.item);
@@ -110,7 +113,7 @@ size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience) {
     outbox->deadline = iop_steady_clock() + patience;
     eventfd_write(outbox->wakeup, 1);
     pthread_join(outbox->thread, NULL);
-    return backlog(outbox);
+    return iop_spool_count(outbox->spool);
 }
 
 bool iop_outbox_has_room(struct iop_outbox *outbox) {

@@ -14,7 +14,7 @@ void iop_outbox_close(struct iop_outbox *outbox);
 
 void iop_outbox_start(struct iop_outbox *outbox, const struct iop_config *config);
 
-/* Waits at most `patience` for deliveries. Returns the number of records that are left. */
+/* Waits at most `patience` for deliveries. Returns the number of records left in the spool. */
 size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience);
 
 /* False while the spool takes nothing. The agent then leaves its baselines where they are. */

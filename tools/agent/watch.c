@@ -152,7 +152,7 @@ static void reload(struct agent *agent) {
 
 static int serve(struct agent *agent, struct iop_error *err) {
     const struct iop_config *config = agent->call->config;
-    struct iop_agent_settings settings;
+    struct iop_agent_settings settings = { 0 };
     if (agent->audience.begin) {
         iop_agent_settings_read(config, &settings, err);
         agent->outbox =
