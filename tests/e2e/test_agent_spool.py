@@ -1,10 +1,11 @@
 """The spool: torn, damaged and full, and a topic that goes away under it."""
 
+import signal
 import struct
 
 import msgpack
 import pytest
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from fake_node import SECTOR, FakeNode, Inbox, stored_jobs, stored_totals
 from harness import free_port, wait_for
@@ -94,21 +95,60 @@ def test_a_full_spool_keeps_its_limit_and_costs_only_resolution(agent, iopulse, 
     assert (stored_jobs(db), stored_totals(db)) == ({("1", "local"): 209 * SECTOR}, node.written)
 
 
-@pytest.mark.parametrize("partitions", [1, 4])
-def test_goes_on_when_the_topic_is_made_again(agent, iopulse, kafka, partitions):
+def test_a_stop_with_a_full_spool_loses_no_byte_and_says_what_it_loses(agent, iopulse, kafka):
+    node = FakeNode(agent)
+    service = node.start(*kafka.flags, "--spool-limit", "4KiB", interval="10ms")
+    service.wait_to_say("spool: it is full")
+    node.write(9)
+    node.notify("start", "--job", 1)
+    service.stop()
+    assert "job events in them are lost" in service.stderr()
+    with Inbox(iopulse, kafka) as inbox:
+        assert drain(node, inbox)[1] == node.written
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_goes_on_when_the_topic_is_made_again(agent, iopulse, kafka, frozen):
+    """A frozen agent never sees the gap, only a broker that has forgotten its producer."""
     node = FakeNode(agent, gpfs=["home", "scratch"])
     with Inbox(iopulse, kafka, partitions=4) as inbox:
         service = node.start(*kafka.flags)
         inbox.wait_for_baselines(node)
+    if frozen:
+        service.signal(signal.SIGSTOP)
     admin = AdminClient({"bootstrap.servers": kafka.address})
     names = [name for name in admin.list_topics().topics if name.startswith(kafka.name(""))]
     for deletion in admin.delete_topics(names).values():
         deletion.result()
-    service.wait_to_say("kafka: ")
+    if not frozen:
+        service.wait_to_say(f"cannot write to {kafka.name('input')}")
     for fs in node.counters:
         node.write(77, fs)
-    with Inbox(iopulse, kafka, partitions) as inbox:
+    with Inbox(iopulse, kafka, partitions=4 if frozen else 1) as inbox:
+        service.signal(signal.SIGCONT)
         inbox.wait_for_bytes(node)
         service.stop()
         assert stored_totals(inbox.process()) == node.written
-    assert f"{kafka.name('input')}" in service.stderr() and "cannot reach" not in service.stderr()
+
+
+def test_a_producer_that_fails_for_good_is_replaced(agent, iopulse, kafka):
+    """A message that the broker refuses is fatal to a producer that must leave no gaps."""
+    node, admin = FakeNode(agent), AdminClient({"bootstrap.servers": kafka.address})
+
+    def allow(size):
+        settings = {"max.message.bytes": str(size), "message.timestamp.type": "LogAppendTime"}
+        topic = ConfigResource("topic", kafka.name("input"), settings)
+        admin.alter_configs([topic])[topic].result()
+
+    with Inbox(iopulse, kafka) as inbox:
+        service = node.start(*kafka.flags)
+        inbox.wait_for_baselines(node)
+        node.write(9)
+        allow(64)
+        service.wait_to_say(f"cannot write to {kafka.name('input')}")
+        node.write(200)
+        allow(1 << 20)
+        inbox.wait_for_bytes(node)
+        service.stop()
+        assert stored_totals(inbox.process()) == node.written
+    assert "too large" in service.stderr() and "kafka: working again" in service.stderr()
