@@ -81,3 +81,9 @@ def test_help_and_version(iopulse, agent):
 
 def test_the_manual_lists_the_settings_as_they_are(iopulse):
     assert iopulse.run("plugins").stdout.strip() in (ROOT / "docs/settings.md").read_text()
+
+
+@pytest.mark.parametrize("mistake", [["--jbo", "1"], ["-c", "missing.conf"]])
+def test_only_strict_lets_a_hook_fail(agent, mistake):
+    assert agent.run("notify", "start", *mistake).stderr
+    assert agent.run("notify", "start", *mistake, "--strict", check=False).returncode == 2

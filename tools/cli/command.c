@@ -251,6 +251,13 @@ static int run(struct iop_command_line *line, struct iop_error *err) {
     return command->run(&call, err);
 }
 
+/* From the words themselves, which may not have been taken apart to the end. */
+static bool says_strict(char **argv) {
+    while (*argv && strcmp(*argv, "--strict") != 0)
+        argv++;
+    return *argv;
+}
+
 int iop_main(const struct iop_program *program, int argc, char **argv) {
     struct iop_command_line line = { .program = program, .config = iop_config_create() };
     struct iop_error err = { "" };
@@ -261,7 +268,7 @@ int iop_main(const struct iop_program *program, int argc, char **argv) {
         status = iop_fail(&err, "standard output: %s", strerror(errno));
     if (status != IOP_EXIT_OK && *err.text)
         iop_say("%s", err.text);
-    if (line.command && line.command->is_hook && !iop_config_get(line.config, "general", "strict"))
+    if (line.command && line.command->is_hook && !says_strict(argv))
         status = IOP_EXIT_OK;
     IOP_EACH (given, line.flags)
         free(given->value);
