@@ -53,8 +53,8 @@ def test_kills_at_random_moments_change_no_result(iopulse, kafka, ends):
     site.configure("state", {"cleanup.policy": "compact", "segment.ms": "100",
                              "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "2000"})
     *parts, rest = slices(messages, KILLS + 1)
-    most_chunks = 0
-    for number, part in enumerate(parts):
+    most_chunks = interrupted = 0
+    for part in parts:
         topic = rng.choice(["state", "results"])
         before = ends(topic)
         site.send(part)
@@ -64,8 +64,11 @@ def test_kills_at_random_moments_change_no_result(iopulse, kafka, ends):
         time.sleep(rng.choice([0, 0, rng.random() / 50, rng.random() / 5]))
         service.kill()
         assert service.stderr() == ""
-        if number % 4 == 3:
-            most_chunks = max([most_chunks, *map(len, site.checkpoints().values())])
+        left = site.checkpoints()
+        most_chunks = max([most_chunks, *map(len, left.values())])
+        interrupted += len(left) > len({partition for partition, _, _ in left})
+    print(f"{interrupted} of {KILLS} kills left a checkpoint unfinished")
+    assert interrupted > 0 or not LONG
     assert differences(expected, site.send(rest).drain(*NAMED)) == []
     assert most_chunks > 2 and site.results().repeats > 0
     wait_for(lambda: len(site.read("state")) < ends("state"), "compaction")
