@@ -38,8 +38,7 @@ struct iop_field {
     bool last;
 };
 
-#define IOP_FIELDS_END \
-    { .last = true }
+#define IOP_FIELDS_END { .last = true }
 
 struct iop_shape {
     const char *name;

@@ -9,7 +9,7 @@
 /* Of the nodes of one file system. Starts out zeroed. */
 struct iop_clocks {
     IOP_VECTOR(struct iop_clock) all;
-    IOP_VECTOR(uint32_t) by_name; /* 1 + the index into `all` */
+    struct iop_roster roster;
 };
 
 /* Nothing can be told before it has happened. */

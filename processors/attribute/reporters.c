@@ -2,16 +2,6 @@
 
 #include "processors/attribute/clocks.h"
 
-static struct iop_reporter *find_or_add(struct iop_reporters *reporters,
-                                        const struct iop_name *name) {
-    uint32_t *place = &IOP_AT(reporters->by_name, name->id);
-    if (*place == 0) {
-        IOP_PUSH(reporters->all)->name = name;
-        *place = (uint32_t)reporters->all.count;
-    }
-    return &reporters->all.item[*place - 1];
-}
-
 static void wind_clock(struct iop_patience *patience, iop_time arrival, iop_time interval) {
     if (arrival <= patience->last_arrival)
         return;
@@ -22,7 +12,8 @@ static void wind_clock(struct iop_patience *patience, iop_time arrival, iop_time
 void iop_reporters_hear(struct iop_reporters *reporters, struct iop_patience *patience,
                         const struct iop_processor_host *host,
                         const struct iop_progress *progress) {
-    struct iop_reporter *reporter = find_or_add(reporters, progress->reporter);
+    uint32_t number = iop_roster_number(&reporters->roster, progress->reporter);
+    struct iop_reporter *reporter = &IOP_AT(reporters->all, number);
     bool is_wrong = iop_is_ahead(host, progress->time) ||
                     iop_has_gone_back(host, progress->time, reporter->progress);
     iop_time time = is_wrong ? host->arrival - progress->interval : progress->time;
@@ -38,8 +29,7 @@ void iop_reporters_hear(struct iop_reporters *reporters, struct iop_patience *pa
     if (!reporter->queued) {
         reporter->queued = true;
         iop_heap_push(&reporters->waited_for,
-                      (struct iop_heap_entry){ reporter->progress,
-                                               .index = (size_t)(reporter - reporters->all.item) });
+                      (struct iop_heap_entry){ reporter->progress, .index = number });
     }
 }
 
@@ -67,17 +57,13 @@ iop_time iop_reporters_least(struct iop_reporters *reporters, const struct iop_p
 }
 
 void iop_reporters_persist(struct iop_reporters *reporters, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, reporters->all);
-    for (uint32_t i = 0; i < reporters->all.count; i++) {
-        struct iop_reporter *reporter = &reporters->all.item[i];
-        iop_state_name(state, &reporter->name);
+    IOP_STATE_ROSTER(state, reporters->roster, reporters->all);
+    IOP_EACH (reporter, reporters->all) {
         iop_state_i64(state, &reporter->progress);
         iop_state_i64(state, &reporter->interval);
         iop_state_i64(state, &reporter->heard);
         iop_state_bool(state, &reporter->queued);
         iop_state_bool(state, &reporter->gone);
-        if (iop_state_require(state, reporter->name != NULL))
-            IOP_AT(reporters->by_name, reporter->name->id) = i + 1;
     }
     IOP_STATE_LENGTH(state, reporters->waited_for);
     IOP_EACH (entry, reporters->waited_for) {
@@ -89,6 +75,6 @@ void iop_reporters_persist(struct iop_reporters *reporters, struct iop_state *st
 
 void iop_reporters_free(struct iop_reporters *reporters) {
     free(reporters->all.item);
-    free(reporters->by_name.item);
+    iop_roster_free(&reporters->roster);
     free(reporters->waited_for.item);
 }

@@ -6,7 +6,6 @@
 #include "runtime/util/heap.h"
 
 struct iop_reporter {
-    const struct iop_name *name;
     iop_time progress, interval;
     iop_time heard; /* on the waiting clock */
     bool queued, gone;
@@ -15,8 +14,8 @@ struct iop_reporter {
 /* The reporters of one file system and side, or the job feeds. Starts out zeroed. */
 struct iop_reporters {
     IOP_VECTOR(struct iop_reporter) all;
-    IOP_VECTOR(uint32_t) by_name; /* 1 + the index into `all` */
-    struct iop_heap waited_for;   /* by progress, which may have risen since */
+    struct iop_roster roster;
+    struct iop_heap waited_for; /* by progress, which may have risen since */
 };
 
 /* What all reporters of a stream are measured against. */

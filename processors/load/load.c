@@ -13,7 +13,6 @@ struct bin {
 };
 
 struct node {
-    const struct iop_name *name;
     iop_time first, last; /* the span of its samples */
 };
 
@@ -22,7 +21,7 @@ struct lane {
     struct iop_heap bins; /* the open ones, by their ends */
     struct iop_map bin_by_start;
     IOP_VECTOR(struct node) nodes;
-    IOP_VECTOR(uint32_t) node_by_name; /* 1 + its index */
+    struct iop_roster roster;
     iop_time closed_until;
 };
 
@@ -64,12 +63,10 @@ static struct bin *bin_at(const struct load *self, struct lane *lane, iop_time s
 
 /* Returns where the part of the sample begins that the node's earlier samples did not cover. */
 static iop_time note_node(struct lane *lane, const struct iop_sample *sample) {
-    uint32_t *place = &IOP_AT(lane->node_by_name, sample->node->id);
-    if (*place == 0) {
-        *IOP_PUSH(lane->nodes) = (struct node){ sample->node, sample->t0, sample->t0 };
-        *place = (uint32_t)lane->nodes.count;
-    }
-    struct node *node = &lane->nodes.item[*place - 1];
+    uint32_t number = iop_roster_number(&lane->roster, sample->node);
+    if (number == lane->nodes.count)
+        *IOP_PUSH(lane->nodes) = (struct node){ sample->t0, sample->t0 };
+    struct node *node = &lane->nodes.item[number];
     iop_time uncovered = IOP_MAX(sample->t0, node->last);
     node->first = IOP_MIN(node->first, sample->t0);
     node->last = IOP_MAX(node->last, sample->t1);
@@ -248,14 +245,10 @@ static void persist_lane(void *item, struct iop_state *state) {
         *entry = (struct iop_heap_entry){ bin->end, .pointer = bin };
         index_bin(lane, bin);
     }
-    IOP_STATE_LENGTH(state, lane->nodes);
-    for (uint32_t i = 0; i < lane->nodes.count; i++) {
-        struct node *node = &lane->nodes.item[i];
-        iop_state_name(state, &node->name);
+    IOP_STATE_ROSTER(state, lane->roster, lane->nodes);
+    IOP_EACH (node, lane->nodes) {
         iop_state_i64(state, &node->first);
         iop_state_i64(state, &node->last);
-        if (iop_state_require(state, node->name != NULL))
-            IOP_AT(lane->node_by_name, node->name->id) = i + 1;
     }
 }
 
@@ -276,7 +269,7 @@ static void release_lane(void *item) {
     free(lane->bins.item);
     iop_map_free(&lane->bin_by_start);
     free(lane->nodes.item);
-    free(lane->node_by_name.item);
+    iop_roster_free(&lane->roster);
 }
 
 static void release(void *instance) {

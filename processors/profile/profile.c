@@ -66,7 +66,7 @@ static void report(const struct profile *self, const struct iop_processor_host *
     iop_report(host,
                &(struct iop_report_subject){ .lane = &sweep->key,
                                              .run = &run->facts,
-                                             .nodes = window->is_server ? &sweep->target_names
+                                             .nodes = window->is_server ? &sweep->roster.names
                                                                         : &run->nodes,
                                              .strategy = self->strategy,
                                              .shared_nodes = run->shared_nodes },

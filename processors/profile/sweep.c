@@ -136,13 +136,9 @@ static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct io
 }
 
 static uint32_t target_index(struct iop_sweep *sweep, const struct iop_name *name) {
-    uint32_t *place = &IOP_AT(sweep->target_by_name, name->id);
-    if (*place == 0) {
-        *IOP_PUSH(sweep->target_names) = name;
-        *place = (uint32_t)sweep->target_names.count;
-        IOP_EXTEND(sweep->targets, *place);
-    }
-    return *place - 1;
+    uint32_t number = iop_roster_number(&sweep->roster, name);
+    IOP_EXTEND(sweep->targets, sweep->roster.names.count);
+    return number;
 }
 
 /* Most samples are idle. A run of them needs only two breakpoints. */

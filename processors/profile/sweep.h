@@ -5,7 +5,6 @@
 #include "processors/profile/window.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/util/heap.h"
-#include "runtime/util/hostlist.h"
 
 struct iop_target {
     uint32_t observers;
@@ -28,9 +27,8 @@ struct iop_sweep {
     struct iop_rate_sum traffic_rate[IOP_TRAFFICS];
 
     /* Only on the server side. */
-    struct iop_hosts target_names;
     IOP_VECTOR(struct iop_target) targets;
-    IOP_VECTOR(uint32_t) target_by_name; /* 1 + its index */
+    struct iop_roster roster;
     uint64_t data_targets;
     iop_time interval;
 };

@@ -52,11 +52,10 @@ static void persist_events(struct iop_sweep *sweep, struct iop_state *state) {
 }
 
 static void persist_targets(struct iop_sweep *sweep, struct iop_state *state) {
-    iop_state_hosts(state, &sweep->target_names);
-    for (uint32_t i = 0; i < sweep->target_names.count && !state->failed; i++) {
-        iop_state_u32(state, &IOP_AT(sweep->targets, i).observers);
-        iop_state_bool(state, &sweep->targets.item[i].counted);
-        IOP_AT(sweep->target_by_name, sweep->target_names.item[i]->id) = i + 1;
+    IOP_STATE_ROSTER(state, sweep->roster, sweep->targets);
+    IOP_EACH (target, sweep->targets) {
+        iop_state_u32(state, &target->observers);
+        iop_state_bool(state, &target->counted);
     }
     iop_state_u64(state, &sweep->data_targets);
     iop_state_i64(state, &sweep->interval);
@@ -88,7 +87,6 @@ void iop_sweep_free(void *lane) {
     free(sweep->events.item);
     free(sweep->windows.item);
     free(sweep->closed.item);
-    free(sweep->target_names.item);
     free(sweep->targets.item);
-    free(sweep->target_by_name.item);
+    iop_roster_free(&sweep->roster);
 }

@@ -8,7 +8,7 @@
 /* For one stream of one partition. Starts out zeroed. */
 struct iop_dedup {
     IOP_VECTOR(struct iop_last_seen) reporters;
-    IOP_VECTOR(uint32_t) by_name; /* 1 + its index */
+    struct iop_roster roster;
 };
 
 /* Returns whether the message is new, and from then on counts it as seen. */

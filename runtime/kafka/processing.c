@@ -118,8 +118,12 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         char reason[512];
         rd_kafka_fatal_error(member->consumer->handle, reason, sizeof reason);
-        iop_error_set(member->err, "cannot go on reading: %s", reason);
-        member->status = IOP_HOPELESS;
+        /* A restart of the broker can fence a named member too, so joining again may help. */
+        member->status = iop_fail(member->err, "dropped from the group%s: %s",
+                                  member->settings->instance
+                                      ? ", perhaps because another process has the same --instance"
+                                      : "",
+                                  reason);
     } else if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         iop_trouble_report(member->trouble, "processor", rd_kafka_message_errstr(message));
     } else if (owned) {

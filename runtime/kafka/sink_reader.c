@@ -139,7 +139,8 @@ static void take_input(struct reader *reader, struct place *place,
     if (iop_input_decode(&reader->decoder, message->payload, message->len, &input) ||
         input.envelope.stream || !iop_dedup_admit(&place->dedup, &input.envelope))
         return;
-    iop_input_emit(&reader->decoder, &input, &sink);
+    if (input.envelope.fs || message->partition == 0) /* every partition has the jobs */
+        iop_input_emit(&reader->decoder, &input, &sink);
 }
 
 static int commit_to_group(struct reader *reader, const struct iop_position *positions,
@@ -259,7 +260,7 @@ int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
                   struct iop_error *err) {
     struct reader reader = {
         .outlet = outlet,
-        .topic = outlet->needs.types & IOP_INPUT_TYPES ? IOP_TOPIC_INPUT : IOP_TOPIC_RESULTS,
+        .topic = outlet->sink->takes_input ? IOP_TOPIC_INPUT : IOP_TOPIC_RESULTS,
         .decoder = iop_decoder_for(iop_names_create()),
     };
     int rc = start(&reader, config, err);

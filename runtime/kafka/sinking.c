@@ -42,8 +42,8 @@ static void *work(void *context) {
         if (worker->status == 0)
             worker->status =
                 iop_feed_sink(outlet, sinking->config, &sinking->order, &trouble, &worker->err);
-        if (!outlet->config && worker->status != 0 && strstr(worker->err.text, "standard output"))
-            iop_request_stop(); /* whoever was reading has gone */
+        if (!outlet->config && *outlet->failure.text) /* nobody reads standard output any more */
+            iop_request_stop();
         if (worker->status == 0 || tries == 0 || sinking->order == IOP_SINK_STOP ||
             iop_stop_requested())
             return NULL;

@@ -131,14 +131,6 @@ static int recover(struct iop_spool *spool, uint64_t delivered, struct iop_buffe
     return 0;
 }
 
-static int sync_folder(const char *folder, struct iop_error *err) {
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int rc = fd >= 0 && fsync(fd) == 0 ? 0 : iop_fail(err, "%s: %s", folder, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return rc;
-}
-
 struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_buffer *latest,
                                  struct iop_error *err) {
     struct iop_spool *spool = iop_alloc(sizeof *spool);
@@ -149,8 +141,9 @@ struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_
     int rc = folder ? iop_make_folder(folder, err) : 0;
     for (uint32_t file = 0; file < 2 && rc == 0; file++)
         rc = open_file(spool, folder, file, err) ? -1 : scan(spool, file, &delivered, err);
-    if (rc == 0 && (!folder || sync_folder(folder, err) == 0) &&
-        recover(spool, delivered, latest, err) == 0)
+    if (rc == 0 && folder && iop_sync_folder(folder) != 0)
+        rc = iop_fail(err, "%s: %s", folder, strerror(errno));
+    if (rc == 0 && recover(spool, delivered, latest, err) == 0)
         return spool;
     iop_spool_close(spool);
     return NULL;

@@ -27,9 +27,9 @@ struct iop_output iop_outlet_input(struct iop_outlet *outlet) {
 
 int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *positions, size_t count,
                       struct iop_error *err) {
-    if (*outlet->failure.text)
-        return iop_fail(err, "%s", outlet->failure.text);
-    return outlet->sink->commit(outlet->self, positions, count, err);
+    if (!*outlet->failure.text)
+        outlet->sink->commit(outlet->self, positions, count, &outlet->failure);
+    return *outlet->failure.text ? iop_fail(err, "%s", outlet->failure.text) : 0;
 }
 
 int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,

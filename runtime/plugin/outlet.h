@@ -11,7 +11,7 @@ struct iop_outlet {
     struct iop_sink_host host;
     void *self;
     struct iop_sink_needs needs;
-    struct iop_error failure; /* of a write; the next commit returns it */
+    struct iop_error failure; /* the first; every commit from then on returns it */
 };
 
 /* Close it whether or not this succeeds. It may then be opened again. */

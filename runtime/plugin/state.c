@@ -131,3 +131,14 @@ void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts) {
         iop_state_require(state, *host != NULL);
     }
 }
+
+size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster) {
+    size_t count = iop_state_count(state, roster->names.count);
+    for (size_t i = 0; i < count; i++) {
+        const struct iop_name *name = state->loading ? NULL : roster->names.item[i];
+        iop_state_name(state, &name);
+        if (!iop_state_require(state, name && iop_roster_number(roster, name) == i))
+            break;
+    }
+    return roster->names.count;
+}

@@ -6,7 +6,7 @@
 #ifndef IOP_RUNTIME_PLUGIN_STATE_H
 #define IOP_RUNTIME_PLUGIN_STATE_H
 
-#include "runtime/util/hostlist.h"
+#include "runtime/util/roster.h"
 #include "runtime/util/sum.h"
 #include "schemas/buffer.h"
 #include "schemas/results.h"
@@ -50,6 +50,9 @@ void iop_state_name(struct iop_state *state, const struct iop_name **name);
 
 void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts);
 
+/* Returns the number of its names. */
+size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster);
+
 /* Saves `count` and returns it, or returns the one loaded. Items of a byte or more must follow. */
 size_t iop_state_count(struct iop_state *state, size_t count);
 
@@ -58,5 +61,9 @@ bool iop_state_has(struct iop_state *state, bool present);
 
 /* The length of a vector, which is given zeroed items when loading. Its items are left to do. */
 #define IOP_STATE_LENGTH(state, vector) IOP_EXTEND(vector, iop_state_count(state, (vector).count))
+
+/* A roster, and with it the length of the vector that it indexes. */
+#define IOP_STATE_ROSTER(state, roster, vector) \
+    IOP_EXTEND(vector, iop_state_roster(state, &(roster)))
 
 #endif

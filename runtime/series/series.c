@@ -14,7 +14,6 @@ struct series {
 };
 
 struct node {
-    const struct iop_name *name;
     IOP_VECTOR(struct series) series;
     iop_time latest; /* of its readings and resets */
     iop_time reset;  /* the latest logged one, or IOP_NO_TIME */
@@ -22,7 +21,7 @@ struct node {
 
 struct iop_series_set {
     IOP_VECTOR(struct node) nodes;
-    IOP_VECTOR(uint32_t) by_name; /* 1 + its index */
+    struct iop_roster roster;
 };
 
 struct iop_series_set *iop_series_create(void) {
@@ -35,17 +34,15 @@ void iop_series_destroy(struct iop_series_set *set) {
     IOP_EACH (node, set->nodes)
         free(node->series.item);
     free(set->nodes.item);
-    free(set->by_name.item);
+    iop_roster_free(&set->roster);
     free(set);
 }
 
 static struct node *node_named(struct iop_series_set *set, const struct iop_name *name) {
-    uint32_t *place = &IOP_AT(set->by_name, name->id);
-    if (*place == 0) {
-        *IOP_PUSH(set->nodes) = (struct node){ .name = name, .reset = IOP_NO_TIME };
-        *place = (uint32_t)set->nodes.count;
-    }
-    return &set->nodes.item[*place - 1];
+    uint32_t number = iop_roster_number(&set->roster, name);
+    if (number == set->nodes.count)
+        IOP_PUSH(set->nodes)->reset = IOP_NO_TIME;
+    return &set->nodes.item[number];
 }
 
 static void zero_at(struct series *series, iop_time time) {
@@ -243,16 +240,12 @@ static void persist_series(struct series *series, struct iop_state *state) {
 }
 
 void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, set->nodes);
-    for (uint32_t i = 0; i < set->nodes.count; i++) {
-        struct node *node = &set->nodes.item[i];
-        iop_state_name(state, &node->name);
+    IOP_STATE_ROSTER(state, set->roster, set->nodes);
+    IOP_EACH (node, set->nodes) {
         iop_state_i64(state, &node->latest);
         iop_state_i64(state, &node->reset);
         IOP_STATE_LENGTH(state, node->series);
         IOP_EACH (series, node->series)
             persist_series(series, state);
-        if (iop_state_require(state, node->name != NULL))
-            IOP_AT(set->by_name, node->name->id) = i + 1;
     }
 }

@@ -57,7 +57,7 @@ def test_an_outage_changes_no_result(agent, iopulse, tmp_path):
             Inbox(iopulse, broker.topics("roomy"), 1) as inbox, \
             Inbox(iopulse, broker.topics("cramped"), 1) as cramped_inbox:
         db = tmp_path / "live.db"
-        run = ["run", *inbox.flags, *SETTINGS, "--db", db]
+        run = ["run", *inbox.flags, *SETTINGS, "--db", db, "--instance", "only"]
         processor = iopulse.start(*run)
         services = [node.start(*inbox.flags, interval="1s") for node in nodes]
         small = [node.start(*cramped_inbox.flags, "--spool-limit", "4KiB") for node in cramped]

@@ -13,8 +13,7 @@ static const struct iop_command *const commands[] = { &iop_command_watch, &iop_c
                                                       NULL };
 
 /* One file can serve a whole site, so the sections of `iopulse` are let through. */
-#define FOREIGN(name) \
-    { name, NULL, true }
+#define FOREIGN(name) { name, NULL, true }
 
 static const struct iop_section sections[] = {
     { "agent", iop_agent_options, false },
