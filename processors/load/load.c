@@ -84,9 +84,9 @@ static void add_to_bin(const struct load *self, struct bin *bin,
     double part = (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
     iop_amounts_add(&bin->all, counters, nonzero, part);
     if (sample->side == IOP_SERVER)
-        iop_amounts_add(
-            iop_tally_get(&bin->targets, sample->node->text, &(struct iop_run_facts){ 0 }),
-            counters, nonzero, part);
+        iop_amounts_add(iop_tally_at(&bin->targets, sample->node->id, sample->node->text,
+                                     &(struct iop_run_facts){ 0 }),
+                        counters, nonzero, part);
     if (!nonzero)
         return;
     if (sample->job && attribution->share_count == 0)
@@ -98,8 +98,8 @@ static void add_to_bin(const struct load *self, struct bin *bin,
         const struct run *run = &self->runs.item[share->slot];
         iop_time inside = overlap(bin, share->begin, share->end);
         if (inside > 0 && share->divisor > 0)
-            iop_amounts_add(iop_tally_get(&bin->jobs, run->key, &run->facts), counters, nonzero,
-                            (double)inside / (double)share->divisor);
+            iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, run->key, &run->facts), counters,
+                            nonzero, (double)inside / (double)share->divisor);
     }
 }
 
@@ -198,6 +198,9 @@ static void free_run(struct run *run) {
 static void take_change(struct load *self, const struct iop_run_change *change) {
     struct run *run = &IOP_AT(self->runs, change->slot);
     if (change->forgotten) {
+        IOP_EACH (lane, self->lanes)
+            IOP_EACH (open, ((struct lane *)*lane)->bins)
+                iop_tally_forget(&((struct bin *)open->pointer)->jobs, change->slot);
         free_run(run);
         return;
     }

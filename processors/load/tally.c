@@ -1,5 +1,7 @@
 #include "processors/load/tally.h"
 
+#include "runtime/plugin/facts.h"
+
 #include <math.h>
 
 static double sum_of(const struct iop_amounts *amounts, uint64_t counters) {
@@ -44,17 +46,30 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
         iop_state_reals(state, &amounts->value[i], 1);
 }
 
+/* In one piece of memory, because every interval makes one for every active job. */
+static struct iop_tally_entry *make_entry(const char *key, const struct iop_run_facts *who) {
+    const char *texts[] = { key, who->cluster, who->job, who->user };
+    size_t size = 0;
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
+        size += texts[i] ? strlen(texts[i]) + 1 : 0;
+    struct iop_tally_entry *entry = iop_alloc(sizeof *entry + size);
+    const char **copies[] = { &entry->key, &entry->cluster, &entry->job, &entry->user };
+    char *next = entry->texts;
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++) {
+        if (texts[i]) {
+            *copies[i] = next;
+            next = stpcpy(next, texts[i]) + 1;
+        }
+    }
+    return entry;
+}
+
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
                                   const struct iop_run_facts *who) {
     size_t length = strlen(key);
     struct iop_tally_entry *entry = iop_map_get(&tally->by_key, key, length);
     if (!entry) {
-        entry = iop_alloc(sizeof *entry);
-        entry->key = iop_strdup(key);
-        entry->cluster = iop_strdup(who->cluster);
-        entry->job = iop_strdup(who->job);
-        entry->user = iop_strdup(who->user);
-        *IOP_PUSH(*tally) = entry;
+        entry = *IOP_PUSH(*tally) = make_entry(key, who);
         iop_map_put(&tally->by_key, key, length, entry);
     }
     return &entry->amounts;
@@ -85,10 +100,31 @@ struct candidate {
 };
 
 /* Scores are rounded, and ties go by name, so that the order of the samples does not matter. */
-static int compare_candidates(const void *a, const void *b, void *ranking) {
-    const struct candidate *x = a, *y = b;
-    int order = IOP_COMPARE(y->score[*(size_t *)ranking], x->score[*(size_t *)ranking]);
-    return order ? order : strcmp(x->entry->key, y->entry->key);
+static int compare_in(const struct candidate *a, const struct candidate *b, size_t ranking) {
+    int order = IOP_COMPARE(b->score[ranking], a->score[ranking]);
+    return order ? order : strcmp(a->entry->key, b->entry->key);
+}
+
+static int compare_by_bytes(const void *a, const void *b) {
+    return compare_in(a, b, IOP_BY_BYTES);
+}
+
+/* `best` is room for top + 1. Most candidates lose against its last one, and cost no more. */
+static void rank(struct candidate *candidates, size_t count, size_t ranking, size_t top,
+                 struct candidate **best) {
+    size_t held = 0;
+    for (struct candidate *next = candidates; next < candidates + count; next++) {
+        size_t place = held;
+        next->rank[ranking] = IOP_NO_COUNT;
+        if (next->score[ranking] <= 0)
+            continue;
+        for (; place > 0 && compare_in(next, best[place - 1], ranking) < 0; place--)
+            best[place] = best[place - 1];
+        best[place] = next;
+        held += held < top;
+    }
+    for (size_t place = 0; place < held; place++)
+        best[place]->rank[ranking] = place + 1;
 }
 
 static struct candidate candidate_of(const struct iop_tally_entry *entry) {
@@ -115,49 +151,65 @@ static void describe(const struct candidate *candidate, struct iop_contributor *
 
 struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top) {
     struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
+    struct candidate **best = iop_alloc((top + 1) * sizeof *best);
+    size_t count = 0;
     for (size_t i = 0; i < tally->count; i++)
         candidates[i] = candidate_of(tally->item[i]);
-    for (size_t r = IOP_RANKINGS; r-- > 0;) { /* bytes last, which leaves the list in that order */
-        qsort_r(candidates, tally->count, sizeof *candidates, compare_candidates, &r);
-        for (size_t i = 0; i < tally->count; i++)
-            candidates[i].rank[r] = i < top && candidates[i].score[r] > 0 ? i + 1 : IOP_NO_COUNT;
-    }
-    struct iop_contributor *list =
-        iop_alloc(IOP_MIN(tally->count, IOP_RANKINGS * top) * sizeof *list);
-    size_t count = 0;
+    for (size_t ranking = 0; ranking < IOP_RANKINGS; ranking++)
+        rank(candidates, tally->count, ranking, top, best);
     for (size_t i = 0; i < tally->count; i++) {
-        const uint64_t *rank = candidates[i].rank;
-        if (rank[IOP_BY_BYTES] <= top || rank[IOP_BY_OPS] <= top || rank[IOP_BY_META] <= top)
-            describe(&candidates[i], &list[count++]);
+        const uint64_t *place = candidates[i].rank;
+        if (place[IOP_BY_BYTES] <= top || place[IOP_BY_OPS] <= top || place[IOP_BY_META] <= top)
+            candidates[count++] = candidates[i];
     }
+    qsort(candidates, count, sizeof *candidates, compare_by_bytes);
+    struct iop_contributor *list = iop_alloc(count * sizeof *list);
+    for (size_t i = 0; i < count; i++)
+        describe(&candidates[i], &list[i]);
     free(candidates);
+    free(best);
     return (struct iop_list){ list, count };
 }
 
+static void persist_texts(const char **key, struct iop_run_facts *who, struct iop_state *state) {
+    iop_state_text(state, key);
+    iop_state_text(state, &who->cluster);
+    iop_state_text(state, &who->job);
+    iop_state_text(state, &who->user);
+}
+
+static void load_entry(struct iop_tally *tally, struct iop_state *state) {
+    const char *key = NULL;
+    struct iop_run_facts who = { 0 };
+    persist_texts(&key, &who, state);
+    if (iop_state_require(state, key != NULL))
+        iop_amounts_persist(iop_tally_get(tally, key, &who), state);
+    free((char *)key);
+    iop_facts_free(&who);
+}
+
+static void save_entry(struct iop_tally_entry *entry, struct iop_state *state) {
+    struct iop_run_facts who = { .cluster = entry->cluster,
+                                 .job = entry->job,
+                                 .user = entry->user };
+    persist_texts(&entry->key, &who, state);
+    iop_amounts_persist(&entry->amounts, state);
+}
+
 void iop_tally_persist(struct iop_tally *tally, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, *tally);
-    IOP_EACH (item, *tally) {
-        if (!*item)
-            *item = iop_alloc(sizeof **item);
-        struct iop_tally_entry *entry = *item;
-        iop_state_text(state, &entry->key);
-        iop_state_text(state, &entry->cluster);
-        iop_state_text(state, &entry->job);
-        iop_state_text(state, &entry->user);
-        iop_amounts_persist(&entry->amounts, state);
-        if (state->loading && iop_state_require(state, entry->key != NULL))
-            iop_map_put(&tally->by_key, entry->key, strlen(entry->key), entry);
+    size_t count = iop_state_count(state, tally->count);
+    for (size_t i = 0; i < count; i++) {
+        if (state->loading)
+            load_entry(tally, state);
+        else
+            save_entry(tally->item[i], state);
     }
 }
 
 void iop_tally_free(struct iop_tally *tally) {
-    IOP_EACH (item, *tally) {
-        free((char *)(*item)->key);
-        free((char *)(*item)->cluster);
-        free((char *)(*item)->job);
-        free((char *)(*item)->user);
-        free(*item);
-    }
+    IOP_EACH (entry, *tally)
+        free(*entry);
     free(tally->item);
+    free(tally->by_number.item);
     iop_map_free(&tally->by_key);
 }

@@ -14,6 +14,7 @@ struct iop_amounts {
 struct iop_tally_entry {
     const char *key, *cluster, *job, *user;
     struct iop_amounts amounts;
+    char texts[];
 };
 
 /* Starts out zeroed. */
@@ -21,6 +22,7 @@ struct iop_tally {
     struct iop_tally_entry **item;
     size_t count, capacity;
     struct iop_map by_key;
+    IOP_VECTOR(struct iop_amounts *) by_number; /* a cache, for iop_tally_at */
 };
 
 static inline void iop_amounts_add(struct iop_amounts *sum, const struct iop_counters *counters,
@@ -37,6 +39,21 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state);
 /* A new entry copies its texts from `who`. */
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
                                   const struct iop_run_facts *who);
+
+/* The same for a key that has a small number too, which saves looking its text up again. */
+static inline struct iop_amounts *iop_tally_at(struct iop_tally *tally, uint32_t number,
+                                               const char *key, const struct iop_run_facts *who) {
+    struct iop_amounts **cached = &IOP_AT(tally->by_number, number);
+    if (!*cached)
+        *cached = iop_tally_get(tally, key, who);
+    return *cached;
+}
+
+/* The number may stand for another key from now on. */
+static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
+    if (number < tally->by_number.count)
+        tally->by_number.item[number] = NULL;
+}
 
 /* Adds the jobs of `jobs` up by user. */
 void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users);

@@ -35,7 +35,8 @@ static inline bool take_word(struct cursor *in, const char *key, struct word *wo
 }
 
 /* Takes up to eight digits at once, and returns their number. */
-static inline unsigned take_digits(struct cursor *in, uint64_t *value) {
+__attribute__((always_inline)) static inline unsigned take_digits(struct cursor *in,
+                                                                  uint64_t *value) {
     static const uint64_t powers[] = {
         1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
     };
