@@ -56,16 +56,26 @@ struct iop_coverage {
     double bytes, ops, opens;
 };
 
-#define IOP_TIMELINE_SERIES(X)                                                            \
-    X(READ_BYTES, read_bytes)                                                             \
-    X(WRITE_BYTES, write_bytes)                                                           \
-    X(READ_OPS, read_ops) X(WRITE_OPS, write_ops) X(META_OPS, meta_ops)                   \
-        X(READ_LATENCY, read_latency) X(WRITE_LATENCY, write_latency)                     \
-            X(META_LATENCY, meta_latency) X(READ_SHARE, read_share)                       \
-                X(READ_NODE_MIN, read_node_min) X(WRITE_NODE_MIN, write_node_min)         \
-                    X(READ_NODE_MEAN, read_node_mean) X(WRITE_NODE_MEAN, write_node_mean) \
-                        X(READ_NODE_MAX, read_node_max) X(WRITE_NODE_MAX, write_node_max) \
-                            X(ACTIVE, active) X(OBSERVED, observed)
+/* clang-format off */
+#define IOP_TIMELINE_SERIES(X)          \
+    X(READ_BYTES, read_bytes)           \
+    X(WRITE_BYTES, write_bytes)         \
+    X(READ_OPS, read_ops)               \
+    X(WRITE_OPS, write_ops)             \
+    X(META_OPS, meta_ops)               \
+    X(READ_LATENCY, read_latency)       \
+    X(WRITE_LATENCY, write_latency)     \
+    X(META_LATENCY, meta_latency)       \
+    X(READ_SHARE, read_share)           \
+    X(READ_NODE_MIN, read_node_min)     \
+    X(WRITE_NODE_MIN, write_node_min)   \
+    X(READ_NODE_MEAN, read_node_mean)   \
+    X(WRITE_NODE_MEAN, write_node_mean) \
+    X(READ_NODE_MAX, read_node_max)     \
+    X(WRITE_NODE_MAX, write_node_max)   \
+    X(ACTIVE, active)                   \
+    X(OBSERVED, observed)
+/* clang-format on */
 #define IOP_SERIES_ENUM(id, name) IOP_SERIES_##id,
 
 enum iop_series { IOP_TIMELINE_SERIES(IOP_SERIES_ENUM) IOP_SERIES_COUNT };
