@@ -24,44 +24,30 @@ const struct iop_option iop_kafka_options[] = {
 };
 
 /* Each of these replaces a default of librdkafka that would lose, repeat or hoard messages. */
-static const char *const producer_properties[] = {
-    "enable.idempotence",
-    "true",
-    "message.timeout.ms",
-    "0",
-    "queue.buffering.max.kbytes",
-    "65536",
-    "compression.type",
-    "lz4",
-    NULL,
+static const struct iop_property producer_properties[] = {
+    { "enable.idempotence", "true" },
+    { "message.timeout.ms", "0" },
+    { "queue.buffering.max.kbytes", "65536" },
+    { "compression.type", "lz4" },
+    { 0 },
 };
 
-static const char *const consumer_properties[] = {
-    "enable.auto.commit",
-    "false",
-    "auto.offset.reset",
-    "earliest",
-    "enable.partition.eof",
-    "true",
-    "queued.max.messages.kbytes",
-    "16384",
-    "queued.min.messages",
-    "1000000",
-    "fetch.wait.max.ms",
-    "100",
-    NULL,
+static const struct iop_property consumer_properties[] = {
+    { "enable.auto.commit", "false" },
+    { "auto.offset.reset", "earliest" },
+    { "enable.partition.eof", "true" },
+    { "queued.max.messages.kbytes", "16384" },
+    { "queued.min.messages", "1000000" },
+    { "fetch.wait.max.ms", "100" },
+    { 0 },
 };
 
-static const char *const common_properties[] = {
-    "allow.auto.create.topics",
-    "false",
-    "socket.keepalive.enable",
-    "true",
-    "reconnect.backoff.max.ms",
-    "2000",
-    "client.id",
-    "iopulse",
-    NULL,
+static const struct iop_property common_properties[] = {
+    { "allow.auto.create.topics", "false" },
+    { "socket.keepalive.enable", "true" },
+    { "reconnect.backoff.max.ms", "2000" },
+    { "client.id", "iopulse" },
+    { 0 },
 };
 
 static void note_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
@@ -86,9 +72,9 @@ static void note_error(rd_kafka_t *handle, int code, const char *reason, void *o
 }
 
 /* A property that this version of librdkafka lacks is one that it does not need. */
-static void set_own(rd_kafka_conf_t *conf, const char *const *properties) {
-    for (; properties && *properties; properties += 2)
-        rd_kafka_conf_set(conf, properties[0], properties[1], NULL, 0);
+static void set_own(rd_kafka_conf_t *conf, const struct iop_property *properties) {
+    for (; properties && properties->name; properties++)
+        rd_kafka_conf_set(conf, properties->name, properties->value, NULL, 0);
 }
 
 /* "${env:NAME}" and "${file:PATH}" keep secrets out of the configuration. */
@@ -153,10 +139,10 @@ static rd_kafka_conf_t *make_conf(struct iop_kafka *kafka, const struct iop_kafk
     set_own(conf, common_properties);
     set_own(conf, role->type == RD_KAFKA_PRODUCER ? producer_properties : consumer_properties);
     set_own(conf, role->properties);
-    set_own(conf, (const char *[]){ "bootstrap.servers", kafka->settings.brokers, NULL });
+    rd_kafka_conf_set(conf, "bootstrap.servers", kafka->settings.brokers, NULL, 0);
     if (role->group) {
         char *group = iop_format("%s.%s", kafka->settings.prefix, role->group);
-        set_own(conf, (const char *[]){ "group.id", group, NULL });
+        rd_kafka_conf_set(conf, "group.id", group, NULL, 0);
         free(group);
     }
     rd_kafka_conf_set_opaque(conf, kafka);

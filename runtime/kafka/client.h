@@ -25,11 +25,16 @@ struct iop_kafka_settings {
 
 extern const struct iop_option iop_kafka_options[];
 
+/* A list of these ends with one without a name. */
+struct iop_property {
+    const char *name, *value;
+};
+
 struct iop_kafka_role {
     rd_kafka_type_t type;
-    const char *group;             /* a consumer's, after the prefix and a dot */
-    const char *const *properties; /* names and values in turn, and NULL; the user's replace them */
-    void *owner;                   /* for the callbacks, whose `opaque` is the struct iop_kafka */
+    const char *group;                     /* a consumer's, after the prefix and a dot */
+    const struct iop_property *properties; /* the user's replace them */
+    void *owner; /* for the callbacks, whose `opaque` is the struct iop_kafka */
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque);
     void (*rebalance)(rd_kafka_t *handle, rd_kafka_resp_err_t event,
                       rd_kafka_topic_partition_list_t *partitions, void *opaque);

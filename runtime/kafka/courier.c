@@ -95,8 +95,9 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
 
 static int connect_producer(struct iop_courier *courier, struct iop_error *err) {
     /* A message that overtook a failed one would make the processor drop that one as seen. */
-    static const char *const properties[] = { "enable.gapless.guarantee", "true",
-                                              "compression.type", "none", NULL };
+    static const struct iop_property properties[] = { { "enable.gapless.guarantee", "true" },
+                                                      { "compression.type", "none" },
+                                                      { 0 } };
     static const uint64_t one = 1;
     courier->kafka = iop_kafka_open(courier->config,
                                     &(struct iop_kafka_role){ .type = RD_KAFKA_PRODUCER,

@@ -77,10 +77,10 @@ static void reject(struct iop_owned *owned, const rd_kafka_message_t *message, c
     char place[48];
     snprintf(place, sizeof place, "%d/%" PRId64, owned->number, message->offset);
     iop_sender_send(owned->sender,
-                    &(struct iop_outgoing){ IOP_TOPIC_REJECTS, 0, place,
-                                            message->payload ? message->payload : "",
-                                            IOP_MIN(message->len, IOP_MESSAGE_LIMIT),
-                                            (const char *[]){ "reason", reason, NULL } });
+                    &(struct iop_outgoing){
+                        IOP_TOPIC_REJECTS, 0, place, message->payload ? message->payload : "",
+                        IOP_MIN(message->len, IOP_MESSAGE_LIMIT),
+                        (struct iop_property[]){ { "reason", reason }, { 0 } } });
     if (++owned->rejected <= REJECTS_TOLD)
         iop_say("%s, partition %d, offset %" PRId64 ": rejected: %s; %s %s", input_topic(owned),
                 owned->number, message->offset, reason,

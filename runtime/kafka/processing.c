@@ -39,7 +39,7 @@ static void give_up_all(struct member *member) {
 }
 
 static int take_over(struct member *member, rd_kafka_topic_partition_list_t *list) {
-    static const char *const properties[] = { "fetch.wait.max.ms", "1", NULL };
+    static const struct iop_property properties[] = { { "fetch.wait.max.ms", "1" }, { 0 } };
     struct iop_kafka *reader = iop_kafka_open(member->plan.config,
                                               &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,
                                                                         .group = "restore",
@@ -78,22 +78,15 @@ static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
 static int join(struct member *member) {
     const char *instance = member->settings->instance;
     /* The group's offsets only show the lag: a new owner goes on from the checkpoint. */
-    const char *const properties[] = {
-        "enable.auto.commit",
-        "true",
-        "auto.commit.interval.ms",
-        "1000",
-        "partition.assignment.strategy",
-        "roundrobin",
-        "session.timeout.ms",
-        "6000",
-        "heartbeat.interval.ms",
-        "1000",
-        "topic.metadata.refresh.interval.ms",
-        "10000",
-        instance ? "group.instance.id" : NULL,
-        instance,
-        NULL,
+    const struct iop_property properties[] = {
+        { "enable.auto.commit", "true" },
+        { "auto.commit.interval.ms", "1000" },
+        { "partition.assignment.strategy", "roundrobin" },
+        { "session.timeout.ms", "6000" },
+        { "heartbeat.interval.ms", "1000" },
+        { "topic.metadata.refresh.interval.ms", "10000" },
+        { instance ? "group.instance.id" : NULL, instance },
+        { 0 },
     };
     member->consumer = iop_kafka_open(member->plan.config,
                                       &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,

@@ -42,7 +42,7 @@ struct iop_replay_publisher *iop_replay_publisher_create(const struct iop_config
                                                          struct iop_error *failure,
                                                          struct iop_error *err) {
     /* Someone is waiting for this command, so it gives up where an agent would not. */
-    static const char *const properties[] = { "message.timeout.ms", "60000", NULL };
+    static const struct iop_property properties[] = { { "message.timeout.ms", "60000" }, { 0 } };
     struct iop_replay_publisher *publisher = iop_alloc(sizeof *publisher);
     publisher->failure = failure;
     publisher->names = iop_names_create();

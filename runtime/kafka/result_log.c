@@ -62,7 +62,9 @@ void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct 
     struct iop_ordinal_text place = iop_ordinal_format(ordinal), part;
     size_t parts = (scratch->size + IOP_MESSAGE_LIMIT - 1) / IOP_MESSAGE_LIMIT;
     uint32_t checksum = parts > 1 ? iop_checksum(scratch->data, scratch->size) : 0;
-    const char *headers[] = { "ordinal", place.text, parts > 1 ? "part" : NULL, part.text, NULL };
+    const struct iop_property headers[] = { { "ordinal", place.text },
+                                            { parts > 1 ? "part" : NULL, part.text },
+                                            { 0 } };
     const char *fs = iop_identity_of(record).fs;
     for (size_t i = 0; i < parts; i++) {
         size_t done = i * IOP_MESSAGE_LIMIT;

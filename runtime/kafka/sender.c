@@ -19,7 +19,7 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
 }
 
 int iop_sender_open(struct iop_sender *sender, const struct iop_config *config,
-                    const char *const *properties, struct iop_error *err) {
+                    const struct iop_property *properties, struct iop_error *err) {
     *sender = (struct iop_sender){ 0 };
     sender->kafka = iop_kafka_open(config,
                                    &(struct iop_kafka_role){ .type = RD_KAFKA_PRODUCER,
@@ -38,8 +38,8 @@ void iop_sender_close(struct iop_sender *sender) {
 static rd_kafka_resp_err_t produce(const struct iop_sender *sender,
                                    const struct iop_outgoing *message) {
     rd_kafka_headers_t *headers = rd_kafka_headers_new(2);
-    for (const char *const *header = message->headers; header && *header; header += 2)
-        rd_kafka_header_add(headers, header[0], -1, header[1], -1);
+    for (const struct iop_property *header = message->headers; header && header->name; header++)
+        rd_kafka_header_add(headers, header->name, -1, header->value, -1);
     rd_kafka_resp_err_t code = rd_kafka_producev(
         sender->kafka->handle, RD_KAFKA_V_TOPIC(sender->kafka->topic[message->topic]),
         RD_KAFKA_V_PARTITION(message->partition % sender->topics.partitions[message->topic]),

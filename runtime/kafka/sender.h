@@ -10,7 +10,7 @@ struct iop_outgoing {
     const char *key;
     const void *data; /* NULL deletes the key from a compacted topic */
     size_t size;
-    const char *const *headers; /* names and values in turn, and NULL */
+    const struct iop_property *headers;
 };
 
 struct iop_sender {
@@ -21,7 +21,7 @@ struct iop_sender {
 
 /* Connects, and makes the topics that are missing. Close it whether or not this succeeds. */
 int iop_sender_open(struct iop_sender *sender, const struct iop_config *config,
-                    const char *const *properties, struct iop_error *err);
+                    const struct iop_property *properties, struct iop_error *err);
 void iop_sender_close(struct iop_sender *sender);
 
 void iop_sender_send(struct iop_sender *sender, const struct iop_outgoing *message);

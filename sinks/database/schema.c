@@ -6,47 +6,57 @@
 
 enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x696f706c /* "iopl" */ };
 
+/* clang-format off */
 /* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
  * at different places, the row that saw more does. */
 #define SAME_STREAM "stream IS :stream"
 #define SAME_JOB "job = :job AND cluster IS :cluster"
 #define SAME_LANE "fs = :fs AND side = :side"
+#define BY_REVISION_OR(between_streams) \
+    "CASE WHEN " SAME_STREAM " THEN revision > :revision ELSE " between_streams " END"
+/* Node-seconds, and a little more for a final profile so that it wins a tie. */
+#define SEEN(row) \
+    "coalesce(" row "observed, 0) * " row "seconds * coalesce(" row "nodes, 1)" \
+    " * (1 + 1e-6 * " row "final)"
 /* Live streams are named "live-PARTITION-ORIGIN". Two partitions never hold the same sample. */
-#define OTHER_PARTITION(a, b)                      \
+#define MAY_REPEAT(a, b) \
     "(" a " GLOB 'live-*' AND " b " GLOB 'live-*'" \
-    " AND CAST(substr(" a ", 6) AS INTEGER) != CAST(substr(" b ", 6) AS INTEGER))"
-#define RIVALS_OF_STREAM " AND " OTHER_PARTITION("stream", ":stream") " IS NOT 1"
-#define RIVALS_IN_VIEW " AND " OTHER_PARTITION("a.stream", "b.stream") " IS NOT 1"
-#define BETTER(in_stream, between_streams) \
-    "CASE WHEN " SAME_STREAM " THEN " in_stream " ELSE " between_streams " END"
-#define SEEN(row)                                                                                  \
-    "coalesce(" row "observed, 0) * " row "seconds * coalesce(" row "nodes, 1) * (1 + 1e-6 * " row \
-    "final)"
+    " AND CAST(substr(" a ", 6) AS INTEGER) != CAST(substr(" b ", 6) AS INTEGER)) IS NOT 1"
+
+static const struct iop_table tables[IOP_RECORD_TYPES] = {
+    /* Every partition tells of every job, and some have none of its samples. */
+    [IOP_RUN] = {
+        .name = "jobs",
+        .rival = SAME_JOB " AND (start = :start OR NOT " SAME_STREAM
+                 " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
+        .better = "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)",
+    },
+    [IOP_PROFILE] = {
+        .name = "profiles",
+        .rival = SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM
+                 " AND start + 0.001 < :start + :seconds AND :start + 0.001 < start + seconds)",
+        .better = BY_REVISION_OR(SEEN("") " > " SEEN(":") " * (1 + 1e-9)"),
+    },
+    [IOP_LOAD] = {
+        .name = "load",
+        .rival = SAME_LANE " AND start = :start",
+        .better = BY_REVISION_OR("nodes > :nodes * (1 + 1e-9)"),
+    },
+    [IOP_TOTALS] = {
+        .name = "daily_totals",
+        .rival = SAME_LANE " AND day = :day AND " MAY_REPEAT("stream", ":stream")
+                 " AND (" SAME_STREAM " OR first >= :first AND last <= :last"
+                 " AND samples <= :samples)",
+        .better = BY_REVISION_OR("0"),
+    },
+};
+/* clang-format on */
 
 const struct iop_table *iop_table_of(enum iop_record_type type) {
-    static const struct iop_table tables[IOP_RECORD_TYPES] = {
-        /* Every partition tells of every job, and some have none of its samples. */
-        [IOP_RUN] = { "jobs",
-                      SAME_JOB
-                      " AND (start = :start OR NOT " SAME_STREAM
-                      " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
-                      "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)" },
-        [IOP_PROFILE] = { "profiles",
-                          SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM
-                                   " AND start + 0.001 < :start + :seconds"
-                                   " AND :start + 0.001 < start + seconds)",
-                          BETTER("revision > :revision",
-                                 SEEN("") " > " SEEN(":") " * (1 + 1e-9)") },
-        [IOP_LOAD] = { "load", SAME_LANE " AND start = :start",
-                       BETTER("revision > :revision", "nodes > :nodes * (1 + 1e-9)") },
-        [IOP_TOTALS] = { "daily_totals",
-                         SAME_LANE " AND day = :day AND (" SAME_STREAM " OR first >= :first"
-                                   " AND last <= :last AND samples <= :samples)" RIVALS_OF_STREAM,
-                         SAME_STREAM " AND revision > :revision" },
-    };
     return tables[type].name ? &tables[type] : NULL;
 }
 
+/* clang-format off */
 static const char other_objects[] =
     "CREATE INDEX jobs_by_id ON jobs (job);"
     "CREATE INDEX profiles_by_id ON profiles (job);"
@@ -59,8 +69,10 @@ static const char other_objects[] =
     "CREATE VIEW totals AS SELECT * FROM daily_totals AS a WHERE NOT EXISTS ("
     " SELECT 1 FROM daily_totals AS b"
     " WHERE b.day = a.day AND b.fs = a.fs AND b.side = a.side"
-    " AND b.first <= a.last AND a.first <= b.last" RIVALS_IN_VIEW
+    " AND b.first <= a.last AND a.first <= b.last"
+    " AND " MAY_REPEAT("a.stream", "b.stream")
     " AND (b.samples, b.rowid) > (a.samples, a.rowid));";
+/* clang-format on */
 
 static const char *sql_type(const struct iop_field *field) {
     switch (iop_field_kind(field)) {

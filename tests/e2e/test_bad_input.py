@@ -67,7 +67,8 @@ def test_a_cut_last_line_counts_only_if_no_counter_fell(iopulse, tmp_path):
 def test_a_cut_compressed_file_gives_what_it_has(iopulse, tmp_path):
     packed = gzip.compress(small_archive(minutes=range(3000)).log.encode())
     (tmp_path / "cut.gz").write_bytes(packed[:len(packed) // 2])
-    done = iopulse.run("replay", "cut.gz", *small_archive().write_jobs(tmp_path), "--format", "json")
+    jobs = small_archive().write_jobs(tmp_path)
+    done = iopulse.run("replay", "cut.gz", *jobs, "--format", "json")
     assert "cannot read on from here" in done.stderr
     assert written_by_job(json_lines(done.stdout)) == {"7": WRITTEN}
 

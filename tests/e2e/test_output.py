@@ -46,7 +46,8 @@ def test_a_job_name_stays_text(iopulse, tmp_path):
 
 
 def test_a_file_sink_beside_standard_output(iopulse, tmp_path):
-    flags = [*small_archive().write(tmp_path), "-o", "json.path=all.jsonl", "-o", "csv.path=all.csv"]
+    flags = [*small_archive().write(tmp_path), "-o", "json.path=all.jsonl",
+             "-o", "csv.path=all.csv"]
     for _ in range(2):
         assert iopulse.run("replay", *flags).stdout.startswith("JOB")
     assert len(of_type(json_lines((tmp_path / "all.jsonl").read_text()), "profile")) == 2
@@ -61,7 +62,8 @@ def test_load_has_rates_and_who_caused_them(iopulse, tmp_path):
             for load in loads] == [*((start, 1, 200) for start in range(0, 300, 60)),
                                    (300, 0.5, 100)]
     [job], [user] = loads[1]["jobs"], loads[1]["users"]
-    assert (job["job"], job["rank_bytes"], job["rank_meta"], job["write_ops"]) == ("7", 1, None, 200)
+    assert (job["job"], job["rank_bytes"], job["rank_meta"], job["write_ops"]) == \
+        ("7", 1, None, 200)
     assert (user["user"], user["write_bytes"]) == (JOB.user, 200 * MIB)
     assert loads[0]["jobs"] == [] and loads[0]["latency"]["write"] is None
 

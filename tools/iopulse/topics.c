@@ -53,7 +53,7 @@ static int show_status(const struct iop_invocation *call, struct iop_kafka *kafk
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    static const char *const properties[] = { "fetch.wait.max.ms", "1", NULL };
+    static const struct iop_property properties[] = { { "fetch.wait.max.ms", "1" }, { 0 } };
     bool creating = strcmp(call->arguments[0], "create") == 0;
     if (!creating && strcmp(call->arguments[0], "status") != 0)
         return iop_misuse(err, "expected \"create\" or \"status\", got \"%s\"", call->arguments[0]);
