@@ -143,7 +143,7 @@ void iop_runs_persist(struct iop_runs *runs, struct iop_state *state) {
         struct iop_run **run = &runs->by_slot.item[slot];
         if (!iop_state_has(state, *run != NULL))
             continue;
-        if (state->loading)
+        if (!*run)
             *run = iop_alloc(sizeof **run);
         (*run)->slot = slot;
         persist_run(*run, state);
