@@ -83,6 +83,9 @@ struct iop_sample {
     struct iop_counters counters;
 };
 
+/* A prolog can put a job's id on samples this long before the scheduler's start. */
+#define IOP_EARLY_JOB_ID (5 * IOP_MINUTE)
+
 /* A run of a job: it started, is running, or ended. Unknown texts are NULL. */
 struct iop_job {
     const char *cluster, *id, *user, *account, *name, *state;

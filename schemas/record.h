@@ -42,7 +42,8 @@ struct iop_watermark {
     const struct iop_name *fs;
     enum iop_side side;
     iop_time time;
-    bool paced; /* someone may be watching, so results for open windows are worth sending */
+    bool paced;    /* someone may be watching, so results for open windows are worth sending */
+    bool deserted; /* the last reporter has left, so it may not move again */
 };
 
 enum iop_record_type {

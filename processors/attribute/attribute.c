@@ -105,7 +105,7 @@ static void share_by_id(struct attribute *self, const struct iop_processor_host 
         iop_lifecycle_identify(&self->life, host, sample, self->feed_time == 0, &node);
     if (!run)
         return;
-    iop_time end = IOP_MIN(sample->t1, iop_run_end(run));
+    iop_time end = IOP_MAX(run->facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
     iop_time begin = IOP_MIN(end, IOP_MAX(sample->t0, run->facts.start));
     run->samples++;
     IOP_AT(self->shares, 0) = (struct iop_share){ .slot = run->slot,
@@ -209,7 +209,7 @@ static bool advance_lane(struct attribute *self, const struct iop_processor_host
     lane->watermark = time;
     self->life.front = IOP_MAX(self->life.front, time);
     iop_emit(&host->out, IOP_WATERMARK,
-             &(struct iop_watermark){ lane->key.fs, lane->key.side, time, lane->paced });
+             &(struct iop_watermark){ lane->key.fs, lane->key.side, time, lane->paced, false });
     return true;
 }
 
@@ -268,6 +268,11 @@ static void take_progress(struct attribute *self, const struct iop_processor_hos
     }
     if (moved)
         iop_lifecycle_advance(&self->life, host, horizon_of(self));
+    if (lane && progress->state == IOP_REPORTER_LEAVING &&
+        iop_reporters_least(&lane->reporters, &self->patience) == IOP_FOREVER)
+        iop_emit(&host->out, IOP_WATERMARK,
+                 &(struct iop_watermark){ lane->key.fs, lane->key.side, lane->watermark,
+                                          lane->paced, true });
 }
 
 static void process(void *instance, const struct iop_processor_host *host,

@@ -236,7 +236,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
                 find_sharing(life, host, run, iop_job_node(job, i));
 }
 
-/* The run that overlaps the sample most, or else the one that ended last before it. */
+/* The run that overlaps the sample most, or else the nearest. */
 static struct iop_run *nearest_run(const struct iop_lifecycle *life,
                                    const struct iop_sample *sample) {
     struct iop_run *best = NULL;
@@ -245,7 +245,7 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life,
          run = run->same_id) {
         iop_time overlap =
             IOP_MIN(sample->t1, iop_run_end(run)) - IOP_MAX(sample->t0, run->facts.start);
-        if (!run->inferred && run->facts.start >= sample->t1)
+        if (!run->inferred && run->facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
             continue;
         if (!best || overlap > most || (overlap == most && run->facts.start > best->facts.start)) {
             best = run;

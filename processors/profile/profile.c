@@ -157,10 +157,10 @@ static void take_watermark(struct profile *self, const struct iop_processor_host
 static void finish(struct profile *self, const struct iop_processor_host *host) {
     IOP_EACH (lane, self->lanes) {
         struct iop_sweep *sweep = *lane;
-        iop_time last = IOP_MAX(sweep->latest, sweep->swept);
         iop_sweep_to(sweep, IOP_TIME_LIMIT + 1);
         report_closed(self, host, sweep);
-        report_running(self, host, sweep, last, true);
+        /* A job's own nodes have said how far it came. Servers say nothing of an idle job. */
+        report_running(self, host, sweep, sweep->key.side == IOP_SERVER ? sweep->latest : 0, true);
     }
 }
 

@@ -190,7 +190,8 @@ void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attrib
     bool counted = attribution->overlong || (!nonzero && sample->side == IOP_CLIENT);
     for (size_t i = 0; i < attribution->share_count; i++)
         counted |= add_share(sweep, attribution, &attribution->shares[i], nonzero);
-    sweep->latest = IOP_MAX(sweep->latest, sample->t1);
+    if (!attribution->overlong)
+        sweep->latest = IOP_MAX(sweep->latest, sample->t1);
     if (counted)
         return;
     struct iop_segment *segment = make_segment(sweep, sample, &sample->counters, 0);

@@ -75,7 +75,7 @@ static void take_watermark(struct totals *self, const struct iop_processor_host 
                            const struct iop_watermark *watermark) {
     struct lane *lane = iop_lanes_find(&self->lanes, watermark->fs, watermark->side);
     iop_time mark = iop_round_down(watermark->time, watermark->paced ? self->period : IOP_DAY);
-    if (!lane || mark <= lane->last_mark)
+    if (!lane || (mark <= lane->last_mark && !watermark->deserted))
         return;
     lane->last_mark = mark;
     send(lane, host, watermark->paced ? IOP_FOREVER : mark - IOP_DAY);

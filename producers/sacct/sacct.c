@@ -122,10 +122,7 @@ static int take_row(struct sacct *self, const struct iop_producer_host *host,
     };
     if (!job.id)
         return iop_fail(err, "the row has no job id");
-    char *dot = strchr(job.id, '.');
-    if (dot && job.user && strcmp(dot, ".0") == 0) /* a spreadsheet's way to write a whole number */
-        *dot = '\0';
-    else if (dot) /* a step, which has no user, and whose I/O is its job's */
+    if (strchr(job.id, '.')) /* a step, whose I/O is its job's */
         return 0;
     if (iop_sacct_times(cell(self, START), cell(self, END), cell(self, ELAPSED), &job, err) != 0)
         return iop_fail_at(err, "job %.40s", job.id);

@@ -11,7 +11,7 @@ struct tacc_stats {
     struct iop_map types;                 /* that the header declares */
     IOP_VECTOR(enum iop_counter) columns; /* of llite rows; IOP_COUNTER_COUNT if unused */
     bool has_time;
-    iop_time time;
+    iop_time stamp, time; /* as in the file, and as it is used */
     enum iop_reading_kind kind;
     char job[IOP_JOB_ID_LIMIT + 1];
 };
@@ -58,7 +58,11 @@ static int take_time(struct tacc_stats *self, const char *time, char *rest, stru
     if (!*job || strlen(job) > IOP_JOB_ID_LIMIT)
         return iop_fail(err, "expected a job id of 1 to %d bytes after the time", IOP_JOB_ID_LIMIT);
     snprintf(self->job, sizeof self->job, "%s", strcmp(job, "-") == 0 ? "0" : job);
-    self->time = moment.earlier;
+    /* A job's end and the next one's start often share a second, and their order matters. */
+    bool same_second = moment.earlier == self->stamp;
+    self->time =
+        same_second ? self->time + (self->stamp + IOP_SECOND - self->time) / 4 : moment.earlier;
+    self->stamp = moment.earlier;
     self->kind = IOP_READING_PLAIN;
     self->has_time = true;
     return 0;
@@ -104,6 +108,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (strcmp(word, "$hostname") == 0) {
         self->has_time = false;
         self->node = NULL;
+        self->stamp = 0;
         return iop_intern_checked(host->names, iop_next_word(&rest), &self->node, err);
     }
     if (iop_is_digit(*word))

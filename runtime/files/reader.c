@@ -1,5 +1,7 @@
 #include "runtime/files/reader.h"
 
+#include "runtime/util/scan.h"
+
 #include <errno.h>
 #include <fts.h>
 #include <sys/stat.h>
@@ -95,14 +97,20 @@ static int visit_member(const struct visit *visit, struct iop_stream *stream, bo
     return rc;
 }
 
+/* A file that cannot be opened costs only itself, unless the user named it. */
 static int visit_file(const struct visit *visit, const char *path, bool named,
                       struct iop_error *err) {
     struct iop_stream *stream = iop_stream_open(path, err);
-    int rc = stream ? 0 : -1;
-    while (rc == 0 && (rc = iop_stream_next(stream, err)) > 0)
+    int more = stream ? 1 : -1, rc = 0;
+    while (rc == 0 && more > 0 && (more = iop_stream_next(stream, err)) > 0)
         rc = visit_member(visit, stream, named, err);
     iop_stream_close(stream);
-    return rc;
+    if (more >= 0 || named)
+        return more < 0 ? -1 : rc;
+    iop_complain(&visit->room->complaints, path, 0,
+                 iop_starts_with(err->text, path) ? err->text + strlen(path) + strlen(": ")
+                                                  : err->text);
+    return 0;
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b) {

@@ -133,3 +133,8 @@ void iop_outbox_put(struct iop_outbox *outbox, struct iop_buffer *record) {
     *record = (struct iop_buffer){ 0 };
     eventfd_write(outbox->wakeup, 1);
 }
+
+void iop_outbox_seal(struct iop_outbox *outbox, struct iop_buffer *record) {
+    iop_outbox_put(outbox, record);
+    store_queue(outbox);
+}

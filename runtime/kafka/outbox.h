@@ -17,6 +17,10 @@ void iop_outbox_start(struct iop_outbox *outbox, const struct iop_config *config
 /* Waits at most `patience` for deliveries. Returns the number of records left in the spool. */
 size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience);
 
+/* After a stop that left nothing: stores a record without messages, which also says that all before
+ * it are delivered, so that the next start sends nothing again. */
+void iop_outbox_seal(struct iop_outbox *outbox, struct iop_buffer *record);
+
 /* False while the spool takes nothing. The agent then leaves its baselines where they are. */
 bool iop_outbox_has_room(struct iop_outbox *outbox);
 

@@ -18,21 +18,23 @@ static void publish(void *context, const struct iop_record *record) {
                           record, &owned->scratch);
 }
 
-/* Returns whether the checkpoint belongs to the log as it is now. */
-static bool check_against_log(const struct iop_owned *owned, const struct iop_checkpoint *saved) {
+static void change_log(struct iop_owned *owned) {
+    iop_say("%s, partition %d: the topic was made anew, so it is read from its start; whatever the "
+            "old one held from offset %" PRId64 " on is missing",
+            input_topic(owned), owned->number, owned->next);
+    iop_partition_change_log(owned->partition);
+    owned->next = owned->saved = 0;
+}
+
+static void check_against_log(struct iop_owned *owned, const struct iop_checkpoint *saved) {
     int32_t partitions = owned->sender->topics.partitions[IOP_TOPIC_INPUT];
-    if (saved->offset > owned->end) {
-        iop_say("%s, partition %d: its checkpoint is at offset %" PRId64 ", but it ends at %" PRId64
-                ", so the topic was made anew; starting afresh, without the open windows",
-                input_topic(owned), owned->number, saved->offset, owned->end);
-        return false;
-    }
+    if (saved->offset > owned->end)
+        change_log(owned);
     if (saved->partitions != partitions)
         iop_say("%s had %d partitions at the checkpoint of partition %d, and now has %d. File "
                 "systems move to other partitions, where the jobs that are running are unknown or "
                 "seen only in part. Finished jobs are not affected",
                 input_topic(owned), saved->partitions, owned->number, partitions);
-    return true;
 }
 
 static void skip_removed(struct iop_owned *owned, int64_t first) {
@@ -54,15 +56,19 @@ int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
                                  &owned->keys, err);
     rc = rc ? rc
             : iop_kafka_extent(reader, IOP_TOPIC_INPUT, owned->number, &first, &owned->end, err);
-    if (rc == 0 && saved.offset > 0 && check_against_log(owned, &saved)) {
+    if (rc == 0 && saved.offset > 0) {
         owned->next = owned->saved = saved.offset;
         if (iop_partition_load(owned->partition, &saved.state, err) != 0) {
             iop_error_prefix(err, "%s, partition %d", input_topic(owned), owned->number);
             rc = IOP_HOPELESS;
+        } else {
+            check_against_log(owned, &saved);
         }
     }
     if (rc == 0 && first > owned->next)
         skip_removed(owned, first);
+    /* The last message is read again, to see that it is still the same log. */
+    owned->first_read = IOP_MAX(first, owned->next - 1);
     iop_buffer_free(&saved.state);
     return rc;
 }
@@ -89,7 +95,12 @@ static void reject(struct iop_owned *owned, const rd_kafka_message_t *message, c
 }
 
 void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) {
-    if (message->offset < owned->next) /* the consumer fell back after losing its place */
+    if (iop_is_of_new_log(message, owned->next, iop_partition_latest(owned->partition))) {
+        change_log(owned);
+        iop_read_from_start(message);
+        return;
+    }
+    if (message->offset < owned->next)
         return;
     if (message->offset > owned->next) {
         int64_t first = 0, end = 0;
@@ -101,12 +112,9 @@ void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) 
             skip_removed(owned, message->offset);
     }
     owned->next = message->offset + 1;
-    iop_time arrival =
-        IOP_MAX(0, IOP_MIN(rd_kafka_message_timestamp(message, NULL), IOP_TIME_LIMIT / 1000)) *
-        1000;
     const char *problem = iop_partition_take(
-        owned->partition,
-        &(struct iop_logged){ message->offset, arrival, message->payload, message->len });
+        owned->partition, &(struct iop_logged){ message->offset, iop_arrival_of(message),
+                                                message->payload, message->len });
     if (problem)
         reject(owned, message, problem);
 }

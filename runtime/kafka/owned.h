@@ -13,6 +13,8 @@ struct iop_owned {
     int64_t next;  /* the offset that is expected */
     int64_t saved; /* that of the last checkpoint */
     int64_t end;   /* of the partition when it was taken over */
+    int64_t first_read;
+    bool heard; /* from the broker, since it was taken over */
     uint64_t rejected;
     struct iop_buffer scratch;
 };

@@ -21,6 +21,8 @@ struct iop_partition {
     struct iop_pipeline_plan plan;
     struct iop_output results;
     int32_t number;
+    uint64_t birth;  /* when its first message came; names its live stream */
+    iop_time latest; /* of all arrivals */
     struct iop_ordinal ordinal;
     struct iop_input_decoder decoder;
     IOP_VECTOR(struct stream) streams;
@@ -33,8 +35,7 @@ static void take_result(void *context, const struct iop_record *record) {
     struct iop_record named = *record;
     char live[48];
     if (!named.stream) {
-        snprintf(live, sizeof live, "live-%d-%" PRIu64, partition->number,
-                 partition->ordinal.origin);
+        snprintf(live, sizeof live, "live-%d-%" PRIu64, partition->number, partition->birth);
         named.stream = live;
     }
     partition->ordinal.index++;
@@ -91,6 +92,9 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     struct iop_input_message input;
     if (partition->ordinal.origin == 0)
         partition->ordinal.origin = (uint64_t)IOP_MAX(message->arrival / 1000, 1);
+    if (partition->birth == 0)
+        partition->birth = partition->ordinal.origin;
+    partition->latest = IOP_MAX(partition->latest, message->arrival);
     partition->ordinal.offset = message->offset;
     partition->ordinal.index = 0;
     msgpack_zone_clear(partition->decoder.zone);
@@ -120,6 +124,14 @@ void iop_partition_finish(struct iop_partition *partition) {
     }
 }
 
+void iop_partition_change_log(struct iop_partition *partition) {
+    partition->ordinal = (struct iop_ordinal){ .offset = -1 };
+}
+
+iop_time iop_partition_latest(const struct iop_partition *partition) {
+    return partition->latest;
+}
+
 int64_t iop_partition_offset(const struct iop_partition *partition) {
     return partition->ordinal.offset + 1;
 }
@@ -129,6 +141,8 @@ struct iop_ordinal iop_partition_ordinal(const struct iop_partition *partition) 
 }
 
 static void persist(struct iop_partition *partition, struct iop_state *state) {
+    iop_state_u64(state, &partition->birth);
+    iop_state_i64(state, &partition->latest);
     iop_state_u64(state, &partition->ordinal.origin);
     iop_state_i64(state, &partition->ordinal.offset);
     iop_state_u64(state, &partition->ordinal.index);

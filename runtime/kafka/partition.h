@@ -29,6 +29,12 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
 /* Gives results for all open windows. After this the partition can only be destroyed. */
 void iop_partition_finish(struct iop_partition *partition);
 
+/* The topic was made anew. The windows stay, and the offsets begin again. */
+void iop_partition_change_log(struct iop_partition *partition);
+
+/* The latest arrival of any message so far. */
+iop_time iop_partition_latest(const struct iop_partition *partition);
+
 /* The offset of the next message. */
 int64_t iop_partition_offset(const struct iop_partition *partition);
 

@@ -4,6 +4,8 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 
+#define ASKED_AFTER (15 * IOP_SECOND)
+
 struct member {
     const struct iop_processing_settings *settings;
     struct iop_pipeline_plan plan;
@@ -11,7 +13,7 @@ struct member {
     struct iop_kafka *consumer;
     IOP_VECTOR(struct iop_owned *) owned; /* by partition */
     bool assigned;
-    iop_time next_checkpoint, last_heard;
+    iop_time next_checkpoint, last_heard, last_asked;
     int status; /* of what happened in a callback */
     struct iop_error *err;
     struct iop_trouble *trouble;
@@ -54,7 +56,7 @@ static int take_over(struct member *member, rd_kafka_topic_partition_list_t *lis
             (struct iop_owned){ .number = list->elems[i].partition, .sender = &member->sender };
         IOP_AT(member->owned, number) = owned;
         rc = iop_owned_restore(owned, member->plan, reader, member->err);
-        list->elems[i].offset = owned->next;
+        list->elems[i].offset = owned->first_read;
     }
     iop_kafka_close(reader);
     member->assigned = rc == 0;
@@ -120,6 +122,7 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
     } else if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         iop_trouble_report(member->trouble, "processor", rd_kafka_message_errstr(message));
     } else if (owned) {
+        owned->heard = true;
         if (message->err)
             owned->end = IOP_MIN(owned->end, owned->next);
         else
@@ -132,13 +135,24 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
 
 static bool is_at_end(const struct member *member) {
     IOP_EACH (owned, member->owned)
-        if (*owned && (*owned)->next < (*owned)->end)
+        if (*owned && (!(*owned)->heard || (*owned)->next < (*owned)->end))
             return false;
     return member->assigned;
 }
 
+static bool broker_answers(const struct member *member) {
+    struct iop_error ignored;
+    return iop_kafka_partitions(member->consumer, IOP_TOPIC_INPUT, 2 * IOP_SECOND, &(int32_t){ 0 },
+                                &ignored) == 0;
+}
+
 static void look_after(struct member *member) {
     struct iop_error trouble;
+    /* A broker that is frozen, rather than gone, breaks no connection. */
+    if (iop_steady_clock() - IOP_MAX(member->last_heard, member->last_asked) > ASKED_AFTER) {
+        member->consumer->all_down |= !broker_answers(member);
+        member->last_asked = iop_steady_clock();
+    }
     rd_kafka_poll(member->sender.kafka->handle, 0);
     if (member->consumer->all_down) {
         member->consumer->all_down = false;
@@ -184,9 +198,16 @@ static int conclude(struct member *member) {
     if (iop_sender_flush(&member->sender, IOP_MINUTE, member->err) != 0 ||
         checkpoint(member, member->err) != 0)
         return -1;
-    IOP_EACH (owned, member->owned)
+    int32_t others = member->sender.topics.partitions[IOP_TOPIC_INPUT];
+    IOP_EACH (owned, member->owned) {
         if (*owned)
             iop_partition_finish((*owned)->partition);
+        others -= *owned != NULL;
+    }
+    if (others > 0)
+        iop_say("%d partitions belong to another \"iopulse run\", so their results are only as far "
+                "as that one has sent them",
+                others);
     return iop_sender_flush(&member->sender, IOP_MINUTE, member->err);
 }
 
@@ -197,7 +218,8 @@ static int serve(struct member *member) {
     rc = rc ? rc : conclude(member);
     give_up_all(member);
     member->status = -1; /* so that leaving takes nothing over */
-    if (member->consumer && !*member->trouble->last.text)
+    /* Leaving the group lets others take over at once, but would wait for ever for a broker. */
+    if (member->consumer && broker_answers(member))
         rd_kafka_consumer_close(member->consumer->handle);
     iop_kafka_close(member->consumer);
     iop_sender_close(&member->sender);

@@ -15,6 +15,8 @@
 
 struct place {
     int64_t next, end;
+    iop_time last_arrival;
+    bool heard; /* from the broker, since the start */
     struct iop_ordinal latest;
     struct iop_assembly assembly;
     struct iop_dedup dedup;
@@ -36,7 +38,9 @@ static char *group_of(const struct iop_outlet *outlet) {
     const char *path = outlet->config ? iop_config_get(outlet->config, name, "path") : NULL;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    char *identity = iop_format("%s %s", host, path ? path : "");
+    char *whole_path = path ? realpath(path, NULL) : NULL;
+    char *identity = iop_format("%s %s", host, whole_path ? whole_path : "");
+    free(whole_path);
     char *group = iop_format("sink.%s.%08" PRIx32, name, iop_checksum(identity, strlen(identity)));
     free(identity);
     return group;
@@ -50,6 +54,17 @@ static rd_kafka_topic_partition_list_t *list_partitions(const struct reader *rea
     return list;
 }
 
+/* Beside an offset, the group keeps a note: the latest arrival, and the latest ordinal. */
+static void read_note(const rd_kafka_topic_partition_t *entry, struct iop_position *position,
+                      struct place *place) {
+    char *note = iop_format("%.*s", (int)entry->metadata_size,
+                            entry->metadata ? (const char *)entry->metadata : "");
+    char *rest = NULL;
+    position->latest = strtoll(note, &rest, 10);
+    place->latest = iop_ordinal_parse(rest, strlen(rest));
+    free(note);
+}
+
 static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *list,
                         struct iop_error *err) {
     const struct iop_sink *sink = reader->outlet->sink;
@@ -59,7 +74,8 @@ static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *
     for (int32_t i = 0; i < list->cnt; i++) {
         rd_kafka_topic_partition_t *entry = &list->elems[i];
         struct place *place = &reader->places.item[i];
-        struct iop_position position = { reader->log, i, entry->offset };
+        struct iop_position position = { reader->log, i, entry->offset, 0 };
+        read_note(entry, &position, place);
         int64_t first = 0;
         if ((sink->resume && sink->resume(reader->outlet->self, &position, err) != 0) ||
             iop_kafka_extent(reader->kafka, reader->topic, i, &first, &place->end, err) != 0)
@@ -69,8 +85,10 @@ static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *
                     " before the %s sink had them",
                     entry->topic, i, position.offset, first - 1, sink->plugin.name);
         bool is_there = position.offset >= first && position.offset <= place->end;
-        entry->offset = place->next = is_there ? position.offset : first;
-        place->latest = iop_ordinal_parse(entry->metadata, entry->metadata_size);
+        place->next = is_there ? position.offset : first;
+        place->last_arrival = position.latest;
+        /* The last message is read again, to see that it is still the same log. */
+        entry->offset = IOP_MAX(first, place->next - 1);
     }
     return 0;
 }
@@ -147,10 +165,11 @@ static int commit_to_group(struct reader *reader, const struct iop_position *pos
                            struct iop_error *err) {
     rd_kafka_topic_partition_list_t *list = list_partitions(reader);
     for (int i = 0; i < list->cnt; i++) {
-        char *latest = iop_strdup(iop_ordinal_format(reader->places.item[i].latest).text);
+        char *note = iop_format("%" PRId64 " %s", positions[i].latest,
+                                iop_ordinal_format(reader->places.item[i].latest).text);
         list->elems[i].offset = positions[i].offset;
-        list->elems[i].metadata = latest; /* freed with the list */
-        list->elems[i].metadata_size = strlen(latest);
+        list->elems[i].metadata = note; /* freed with the list */
+        list->elems[i].metadata_size = strlen(note);
     }
     rd_kafka_queue_t *answers = rd_kafka_queue_new(reader->kafka->handle);
     rd_kafka_commit_queue(reader->kafka->handle, list, answers, NULL, NULL);
@@ -171,7 +190,8 @@ static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop
         const struct place *place = &reader->places.item[i];
         positions[i] =
             (struct iop_position){ reader->log, (int32_t)i,
-                                   iop_assembly_safe_offset(&place->assembly, place->next) };
+                                   iop_assembly_safe_offset(&place->assembly, place->next),
+                                   place->last_arrival };
     }
     struct iop_error passing;
     int rc = iop_outlet_commit(reader->outlet, positions, count, err);
@@ -185,21 +205,31 @@ static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop
     return rc;
 }
 
+static void take(struct reader *reader, struct place *place, const rd_kafka_message_t *message) {
+    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        return;
+    place->heard = true;
+    if (message->err) {
+        place->next = IOP_MAX(place->next, message->offset);
+    } else if (iop_is_of_new_log(message, place->next, place->last_arrival)) {
+        place->next = 0;
+        iop_read_from_start(message);
+    } else if (message->offset >= place->next) {
+        (reader->topic == IOP_TOPIC_INPUT ? take_input : take_result)(reader, place, message);
+        msgpack_zone_clear(reader->decoder.zone);
+        place->next = message->offset + 1;
+        place->last_arrival = IOP_MAX(place->last_arrival, iop_arrival_of(message));
+        reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
+    }
+}
+
 /* Returns whether there was a message. */
 static bool take_next(struct reader *reader) {
     rd_kafka_message_t *message = rd_kafka_consumer_poll(reader->kafka->handle, 50);
     if (!message)
         return false;
-    size_t number = (size_t)message->partition;
-    struct place *place = number < reader->places.count ? &reader->places.item[number] : NULL;
-    if (place && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
-        place->next = IOP_MAX(place->next, message->offset);
-    if (place && !message->err) {
-        (reader->topic == IOP_TOPIC_INPUT ? take_input : take_result)(reader, place, message);
-        msgpack_zone_clear(reader->decoder.zone);
-        place->next = message->offset + 1;
-        reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
-    }
+    if ((size_t)message->partition < reader->places.count)
+        take(reader, &reader->places.item[message->partition], message);
     rd_kafka_message_destroy(message);
     return true;
 }
@@ -214,7 +244,7 @@ static int find_ends(struct reader *reader, struct iop_error *err) {
 
 static bool is_at_end(const struct reader *reader) {
     IOP_EACH (place, reader->places)
-        if (place->next < place->end)
+        if (!place->heard || place->next < place->end)
             return false;
     return true;
 }
@@ -237,7 +267,7 @@ static int read_on(struct reader *reader, const _Atomic enum iop_sink_order *ord
         if (!ending && *order == IOP_SINK_READ_TO_END) {
             ending = true;
             last_heard = iop_steady_clock();
-            rc = find_ends(reader, err);
+            rc = check_partitions(reader, err) ? -1 : find_ends(reader, err);
             continue;
         }
         bool busy = take_next(reader);

@@ -6,7 +6,7 @@
 
 struct iop_sinking;
 
-/* The outlets are open. A sink that fails is opened again, after longer and longer pauses. */
+/* A sink that fails is opened again, after longer and longer pauses. */
 struct iop_sinking *iop_sinking_start(struct iop_outlets *outlets, const struct iop_config *config);
 
 /* With `read_to_end`, first lets them store all that their topics hold, and fails if one cannot. */

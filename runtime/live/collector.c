@@ -1,6 +1,7 @@
 #include "runtime/live/collector.h"
 
 #include "runtime/live/fetch.h"
+#include "runtime/live/mailbox.h"
 #include "runtime/live/sources.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
@@ -37,6 +38,7 @@ struct iop_collector {
     struct iop_doorbell *doorbell;
     const struct iop_name *hooks; /* the reporter of job events */
     iop_time next_tick;
+    uint64_t ticks;
     iop_time latest;      /* no two readings have the same time */
     iop_time boot_moment; /* the wall clock less the uptime, which only setting the clock moves */
     bool stopping;
@@ -190,6 +192,10 @@ static void take_event(void *context, const struct iop_record *record) {
 
 static void tick(uv_timer_t *timer) {
     struct iop_collector *collector = timer->data;
+    /* Twice, for a hook that came just as the agent was starting. */
+    if (collector->ticks++ < 2 && collector->settings.state_dir)
+        iop_mailbox_empty(collector->settings.state_dir, collector->site.names,
+                          &(struct iop_output){ take_event, collector });
     iop_time interval = collector->settings.interval, now = read_clock(collector);
     if (now >= collector->next_tick) {
         bool punctual = now - collector->next_tick <= IOP_MIN(PUNCTUAL, interval / 2);

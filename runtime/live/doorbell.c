@@ -1,7 +1,7 @@
 /* A hook sends one input message and closes its side. The agent answers with one byte. */
 #include "runtime/live/doorbell.h"
 
-#include "runtime/plugin/decoder.h"
+#include "runtime/live/mailbox.h"
 #include "runtime/util/disk.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ struct caller {
 
 struct iop_doorbell {
     uv_pipe_t listener;
-    struct iop_input_decoder decoder;
+    struct iop_names *names;
     struct iop_output out;
     IOP_VECTOR(struct caller *) callers;
 };
@@ -82,22 +82,14 @@ static void make_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *room) {
 static void take_bytes(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room) {
     struct caller *caller = pipe->data;
     struct iop_doorbell *doorbell = caller->doorbell;
-    struct iop_input_message message;
     (void)room;
     caller->message.size += size > 0 ? (size_t)size : 0;
     if (size >= 0 && caller->message.size <= LARGEST_MESSAGE)
         return;
     uv_read_stop(pipe);
-    msgpack_zone_clear(doorbell->decoder.zone);
-    const char *problem =
-        iop_input_decode(&doorbell->decoder, caller->message.data, caller->message.size, &message);
-    if (problem || message.job_count != 1) {
-        iop_say("a hook's message was refused: %s", problem ? problem : "it is not about one job");
+    caller->heard = true; /* first, because the answer may come at once */
+    if (!iop_hook_decode(&caller->message, doorbell->names, &doorbell->out))
         hang_up(caller);
-        return;
-    }
-    caller->heard = true;
-    iop_emit(&doorbell->out, IOP_JOB, message.jobs);
 }
 
 /* Anyone can connect to an abstract socket, but only root and the agent's user speak for jobs. */
@@ -135,7 +127,7 @@ struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_addr
         return NULL;
     }
     struct iop_doorbell *doorbell = iop_alloc(sizeof *doorbell);
-    doorbell->decoder = iop_decoder_for(names);
+    doorbell->names = names;
     doorbell->out = out;
     uv_pipe_init(loop, &doorbell->listener, 0);
     doorbell->listener.data = doorbell;
@@ -156,7 +148,6 @@ void iop_doorbell_answer(struct iop_doorbell *doorbell) {
 
 static void free_doorbell(uv_handle_t *listener) {
     struct iop_doorbell *doorbell = listener->data;
-    msgpack_zone_free(doorbell->decoder.zone);
     free(doorbell->callers.item);
     free(doorbell);
 }
@@ -191,16 +182,10 @@ int iop_doorbell_ring(struct iop_doorbell_address address, const struct iop_job 
     int fd = attach(address, false);
     if (fd < 0)
         return cannot("reach an agent at", address, err);
-    struct iop_names *names = iop_names_create();
-    struct iop_batch batch = { 0 };
     struct iop_buffer message = { 0 };
-    iop_batch_add(&batch, &(struct iop_record){ .type = IOP_JOB, .job = job });
-    iop_batch_encode(&batch, &(struct iop_envelope){ .reporter = iop_intern_text(names, "hook") },
-                     &message);
+    iop_hook_encode(job, &message);
     int rc = converse(fd, &message, patience, err);
     close(fd);
     iop_buffer_free(&message);
-    iop_batch_free(&batch);
-    iop_names_destroy(names);
     return rc;
 }

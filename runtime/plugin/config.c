@@ -124,7 +124,9 @@ static char *next_line(char *buffer, int size, void *context) {
         return NULL;
     file->number++;
     file->line[strcspn(file->line, "\r\n")] = '\0';
-    /* Without its indent, or inih would take the line for more of the value above. */
+    /* Without its indent, or inih would take the line for more of the value above; and never a
+     * full buffer, which newer versions refuse. */
+    size -= 3;
     file->is_long = snprintf(buffer, (size_t)size, "%s", iop_trim(file->line)) >= size;
     return buffer;
 }

@@ -94,6 +94,7 @@ struct iop_position {
     const char *topic;
     int32_t partition;
     int64_t offset;
+    iop_time latest; /* when the last message before it reached the broker */
 };
 
 struct iop_sink_host {
@@ -119,7 +120,7 @@ struct iop_sink {
      * gives a new one all that came since the last commit. */
     int (*commit)(void *self, const struct iop_position *positions, size_t count,
                   struct iop_error *err);
-    /* Sets the offset that was committed, if there is one. If NULL, Kafka keeps the positions. */
+    /* Sets the position that was committed, if there is one. If NULL, Kafka keeps the positions. */
     int (*resume)(void *self, struct iop_position *position, struct iop_error *err);
 };
 

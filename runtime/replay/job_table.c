@@ -1,7 +1,8 @@
 #include "runtime/replay/job_table.h"
 
 #include "runtime/util/calendar.h"
-#include "runtime/util/map.h"
+
+#include <inttypes.h>
 
 void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {
     size_t size = job->nodes.count * sizeof(const struct iop_name *);
@@ -30,6 +31,33 @@ static int compare_jobs(const void *a, const void *b) {
 
 void iop_job_table_sort(struct iop_job_table *table) {
     IOP_SORT(*table, compare_jobs);
+    iop_map_free(&table->first_with_id);
+    iop_map_free(&table->last_with_id);
+}
+
+static void index_ids(struct iop_job_table *table) {
+    IOP_EACH (job, *table) {
+        size_t length = strlen(job->id);
+        if (!iop_map_get(&table->first_with_id, job->id, length))
+            iop_map_put(&table->first_with_id, job->id, length, job);
+        iop_map_put(&table->last_with_id, job->id, length, job);
+    }
+}
+
+void iop_job_table_compare(struct iop_job_table *table, const struct iop_sample *sample,
+                           struct iop_extent *extent) {
+    if (table->first_with_id.count == 0)
+        index_ids(table);
+    const struct iop_job *first =
+        iop_map_get(&table->first_with_id, sample->job, strlen(sample->job));
+    const struct iop_job *last =
+        iop_map_get(&table->last_with_id, sample->job, strlen(sample->job));
+    if (!first || !last)
+        return;
+    extent->known_ids++;
+    extent->misplaced_ids +=
+        sample->t1 + IOP_EARLY_JOB_ID <= first->start ||
+        (last->end != IOP_NO_TIME && sample->t0 - IOP_EARLY_JOB_ID >= last->end);
 }
 
 void iop_job_table_free(struct iop_job_table *table) {
@@ -40,46 +68,60 @@ void iop_job_table_free(struct iop_job_table *table) {
             free((void *)owned[i]);
     }
     free(table->item);
+    iop_map_free(&table->first_with_id);
+    iop_map_free(&table->last_with_id);
+}
+
+static bool is_counted(const struct iop_name *node, const struct iop_extent *extent) {
+    return node->id < extent->nodes.count && extent->nodes.item[node->id];
 }
 
 static bool holds_a_counted_node(const struct iop_job *job, const struct iop_extent *extent) {
-    for (size_t i = 0; i < job->nodes.count; i++) {
-        uint32_t id = iop_job_node(job, i)->id;
-        if (id < extent->nodes.count && extent->nodes.item[id])
+    for (size_t i = 0; i < job->nodes.count; i++)
+        if (is_counted(iop_job_node(job, i), extent))
             return true;
-    }
     return false;
+}
+
+/* Fails if a node of the table lacks counters only because of a domain suffix. */
+static int check_suffixes(const struct iop_job_table *table, const struct iop_extent *extent,
+                          const char *finding, struct iop_error *err) {
+    struct iop_map by_short_name = { 0 };
+    const struct iop_name *listed = NULL, *twin = NULL;
+    IOP_EACH (node, extent->nodes)
+        if (*node)
+            iop_map_put(&by_short_name, (*node)->text, iop_short_length((*node)->text),
+                        (void *)*node);
+    IOP_EACH (job, *table) {
+        for (size_t i = 0; i < job->nodes.count && !twin; i++) {
+            listed = iop_job_node(job, i);
+            if (!is_counted(listed, extent))
+                twin = iop_map_get(&by_short_name, listed->text, iop_short_length(listed->text));
+        }
+    }
+    iop_map_free(&by_short_name);
+    if (!twin)
+        return 0;
+    return iop_fail(err,
+                    "the job table %s of the counters: it has \"%s\" and they have \"%s\". Only "
+                    "the domain suffix differs; add --strip-domain",
+                    finding, listed->text, twin->text);
 }
 
 static int explain_nodes(const struct iop_job_table *table, const struct iop_extent *extent,
                          struct iop_error *err) {
-    struct iop_map by_short_name = { 0 };
-    const struct iop_name *counted = NULL, *listed = NULL, *twin = NULL;
-    IOP_EACH (node, extent->nodes) {
-        if (*node)
-            iop_map_put(&by_short_name, (*node)->text, iop_short_length((*node)->text),
-                        (void *)*node);
-        counted = counted ? counted : *node;
-    }
-    for (const struct iop_job *job = table->item; job < table->item + table->count && !twin;
-         job++) {
-        for (size_t i = 0; i < job->nodes.count && !twin; i++) {
-            const struct iop_name *node = iop_job_node(job, i);
-            twin = iop_map_get(&by_short_name, node->text, iop_short_length(node->text));
-            listed = listed && !twin ? listed : node;
-        }
-    }
-    iop_map_free(&by_short_name);
-    return iop_fail(err,
-                    "the job table matches no node of the counters: it has \"%s\" and they "
-                    "have \"%s\". %s",
-                    listed ? listed->text : "",
-                    twin      ? twin->text
-                    : counted ? counted->text
-                              : "",
-                    twin
-                        ? "Only the domain suffix differs; add --strip-domain"
-                        : "The usual cause is a domain suffix or an interface's name, such as -ib");
+    const char *counted = "", *listed = "";
+    if (check_suffixes(table, extent, "matches no node", err) != 0)
+        return -1;
+    IOP_EACH (node, extent->nodes)
+        counted = !*counted && *node ? (*node)->text : counted;
+    IOP_EACH (job, *table)
+        listed = !*listed && job->nodes.count ? iop_job_node(job, 0)->text : listed;
+    return iop_fail(
+        err,
+        "the job table matches no node of the counters: it has \"%s\" and they have "
+        "\"%s\". The usual cause is a domain suffix or an interface's name, such as -ib",
+        listed, counted);
 }
 
 int iop_job_table_check(const struct iop_job_table *table, const struct iop_extent *extent,
@@ -92,12 +134,18 @@ int iop_job_table_check(const struct iop_job_table *table, const struct iop_exte
                                    "FILE with the output of sacct -P");
     if (table->count == 0)
         return iop_fail(err, "the job table has no job that ran, so all I/O is unattributed");
+    if (50 * extent->misplaced_ids > extent->known_ids)
+        return iop_fail(err,
+                        "%" PRIu64 " of the %" PRIu64
+                        " samples that name a job of the table lie outside its times. The usual "
+                        "cause is the time zone: give the one that sacct ran in with --timezone",
+                        extent->misplaced_ids, extent->known_ids);
     iop_time first = IOP_FOREVER, last = 0;
     IOP_EACH (job, *table) {
         if (!holds_a_counted_node(job, extent))
             continue;
         if (job->start < extent->last && (job->end == IOP_NO_TIME || job->end > extent->first))
-            return 0;
+            return check_suffixes(table, extent, "misses some nodes", err);
         first = IOP_MIN(first, iop_job_told_at(job));
         last = IOP_MAX(last, IOP_MAX(job->start, job->end));
     }

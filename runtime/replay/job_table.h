@@ -3,13 +3,15 @@
 #define IOP_RUNTIME_REPLAY_JOB_TABLE_H
 
 #include "runtime/util/hostlist.h"
+#include "runtime/util/map.h"
 #include "schemas/record.h"
 
 /* Starts out zeroed. */
 struct iop_job_table {
     struct iop_job *item;
     size_t count, capacity;
-    bool given; /* even if it is empty */
+    struct iop_map first_with_id, last_with_id; /* made when a sample first needs them */
+    bool given;                                 /* even if it is empty */
 };
 
 /* A hook's word of an end has no start. */
@@ -24,12 +26,17 @@ void iop_job_table_free(struct iop_job_table *table);
 /* What the counters of a replay cover. Starts out zeroed. */
 struct iop_extent {
     iop_time first, last;
-    uint64_t readings, samples;
+    uint64_t readings, samples, overlong;
+    uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
     bool has_job_ids;
     IOP_VECTOR(const struct iop_name *) nodes; /* by the ids of their names, with gaps */
 };
 
-/* Fails, with the likely cause, if the table can explain none of the counters. */
+/* Counts a sample that carries a job id. */
+void iop_job_table_compare(struct iop_job_table *table, const struct iop_sample *sample,
+                           struct iop_extent *extent);
+
+/* Fails, with the likely cause, if the table does not fit the counters. */
 int iop_job_table_check(const struct iop_job_table *table, const struct iop_extent *extent,
                         struct iop_error *err);
 

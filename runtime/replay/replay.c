@@ -144,7 +144,7 @@ static void take_step(struct pass *pass, iop_time time) {
         iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
     }
     pass->step_end = iop_round_down(time, pass->step) + pass->step;
-    tell_jobs(pass, pass->step_end);
+    tell_jobs(pass, pass->step_end + IOP_EARLY_JOB_ID);
     iop_time complete = time - replay->slack;
     /* A series that has been away for longer than the gap will give no rate. */
     iop_time progress =
@@ -171,7 +171,14 @@ static bool reach(struct pass *pass, iop_time time, const struct iop_name *node,
 }
 
 static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
-    pass->replay->extent.samples++;
+    struct iop_replay *replay = pass->replay;
+    struct iop_extent *extent = &replay->extent;
+    extent->samples++;
+    if (sample->job)
+        iop_job_table_compare(&replay->jobs, sample, extent);
+    else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
+             iop_counters_nonzero(&sample->counters))
+        extent->overlong++;
     iop_lanes_get(&pass->lanes, sample->fs, sample->side, sizeof(struct iop_lane));
     iop_emit(&pass->target->out, IOP_SAMPLE, sample);
 }
@@ -182,7 +189,8 @@ static int take_sample(struct pass *pass, const struct iop_sample *found) {
         sample.node = without_domain(pass->replay, sample.node);
     if (!reach(pass, sample.t0, sample.node, sample.job))
         return IOP_DISORDER;
-    tell_jobs(pass, IOP_MIN(sample.t1, sample.t0 + pass->replay->settings.max_gap));
+    tell_jobs(pass,
+              IOP_MIN(sample.t1, sample.t0 + pass->replay->settings.max_gap) + IOP_EARLY_JOB_ID);
     tell_sample(pass, &sample);
     return 0;
 }
@@ -232,7 +240,7 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
-    replay->extent.readings = replay->extent.samples = 0;
+    replay->extent = (struct iop_extent){ .nodes = replay->extent.nodes };
     iop_job_table_sort(&replay->jobs);
 
     int rc = iop_collection_read(replay->collection, take_found, &pass, err);
@@ -244,6 +252,10 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     if (rc == 0 && target->failure && *target->failure->text)
         return iop_fail(err, "%s", target->failure->text);
     return rc;
+}
+
+uint64_t iop_replay_overlong(const struct iop_replay *replay) {
+    return replay->extent.overlong;
 }
 
 int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {

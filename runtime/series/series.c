@@ -125,13 +125,13 @@ static iop_time tidy(iop_time span) {
 }
 
 /* A span counts as the interval once it has come twice in a row, which missed readings and those
- * at a job's start or end seldom do. */
+ * at a job's start or end seldom do. Until then each sample has only its own. */
 static iop_time estimate_interval(struct series *series, iop_time span) {
     bool repeats = llabs(span - series->last_span) <= span / 20;
-    if (series->interval == 0 || (repeats && llabs(span - series->interval) > span / 20))
+    if (repeats && llabs(span - series->interval) > span / 20)
         series->interval = tidy(span);
     series->last_span = span;
-    return series->interval;
+    return series->interval ? series->interval : tidy(span);
 }
 
 static enum iop_step repeat(struct series *series, const struct iop_reading *reading,

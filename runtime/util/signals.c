@@ -5,13 +5,26 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
-static atomic_bool stop, reload;
+enum { STOP_WITHIN_SECONDS = 30 };
+
+static atomic_bool stop, reload, can_reload;
 static int wakeup = -1;
+
+/* Whatever is unfinished is as safe as after a kill. */
+static void give_up(int number) {
+    static const char text[] =
+        "iopulse: could not stop cleanly in time; a sink or a broker is stuck\n";
+    (void)number;
+    _exit(write(STDERR_FILENO, text, sizeof text - 1) < 0 ? 2 : 1);
+}
 
 static void note_signal(int number) {
     int cause = errno;
-    atomic_store(number == SIGHUP ? &reload : &stop, true);
+    bool reloading = number == SIGHUP && can_reload;
+    if (!atomic_exchange(reloading ? &reload : &stop, true) && !reloading)
+        alarm(STOP_WITHIN_SECONDS);
     eventfd_write(wakeup, 1);
     errno = cause;
 }
@@ -19,8 +32,10 @@ static void note_signal(int number) {
 void iop_signals_watch(bool reloads) {
     struct sigaction action = { .sa_handler = note_signal, .sa_flags = SA_RESTART };
     wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (reloads)
+    can_reload = reloads;
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN || reloads) /* nohup is obeyed */
         sigaction(SIGHUP, &action, NULL);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL);
     action.sa_flags |= (int)SA_RESETHAND;
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);

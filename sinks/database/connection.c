@@ -1,10 +1,10 @@
 #include "sinks/database/connection.h"
 
-#include "runtime/util/scan.h"
-#include "runtime/util/units.h"
+#include "runtime/util/calendar.h"
 #include "sinks/database/schema.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { BUSY_TIMEOUT_MS = 5000 };
@@ -58,6 +58,18 @@ void iop_database_bind(sqlite3_stmt *statement, int parameter, struct iop_value 
         sqlite3_bind_null(statement, parameter);
 }
 
+/* With a write-ahead log, readers and the writer do not wait for each other. SQLite does not wait
+ * for the lock that this change needs. */
+static int start_log(const struct iop_database *db, struct iop_error *err) {
+    iop_time deadline = iop_steady_clock() + BUSY_TIMEOUT_MS * (IOP_SECOND / 1000);
+    while (iop_database_run(db, "PRAGMA journal_mode = WAL", err) != 0) {
+        if (sqlite3_errcode(db->handle) != SQLITE_BUSY || iop_steady_clock() > deadline)
+            return -1;
+        iop_sleep(IOP_SECOND / 20);
+    }
+    return iop_database_run(db, "PRAGMA synchronous = NORMAL", err);
+}
+
 int iop_database_open(struct iop_database *db, const char *path, bool writing,
                       struct iop_error *err) {
     *db = (struct iop_database){ .path = path };
@@ -73,11 +85,7 @@ int iop_database_open(struct iop_database *db, const char *path, bool writing,
     if (iop_schema_check(db, writing, err) != 0)
         return -1;
     db->writing = writing;
-    /* With a write-ahead log, readers and the writer do not wait for each other. */
-    return iop_database_run(db,
-                            writing ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"
-                                    : "PRAGMA query_only = ON",
-                            err);
+    return writing ? start_log(db, err) : iop_database_run(db, "PRAGMA query_only = ON", err);
 }
 
 void iop_database_close(struct iop_database *db) {

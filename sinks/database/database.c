@@ -118,11 +118,15 @@ static int run_on_position(struct database *self, const char *sql, struct iop_po
         return -1;
     iop_database_bind(statement, 1, iop_text_value(position->topic));
     sqlite3_bind_int(statement, 2, position->partition);
-    if (sqlite3_bind_parameter_count(statement) == 3)
+    if (sqlite3_bind_parameter_count(statement) > 2) {
         sqlite3_bind_int64(statement, 3, position->offset);
+        sqlite3_bind_int64(statement, 4, position->latest);
+    }
     int step = sqlite3_step(statement);
-    if (step == SQLITE_ROW)
+    if (step == SQLITE_ROW) {
         position->offset = sqlite3_column_int64(statement, 0);
+        position->latest = sqlite3_column_int64(statement, 1);
+    }
     int rc = step == SQLITE_ROW || step == SQLITE_DONE ? 0 : iop_database_failed(&self->db, err);
     sqlite3_finalize(statement);
     return rc;
@@ -134,15 +138,15 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     int rc = begin(self, err);
     for (size_t i = 0; i < count && rc == 0; i++) {
         struct iop_position position = positions[i];
-        rc = run_on_position(self, "REPLACE INTO positions VALUES (?, ?, ?)", &position, err);
+        rc = run_on_position(self, "REPLACE INTO positions VALUES (?, ?, ?, ?)", &position, err);
     }
     return rc ? rc : iop_database_run(&self->db, "COMMIT", err);
 }
 
 static int resume(void *self, struct iop_position *position, struct iop_error *err) {
-    return run_on_position(self,
-                           "SELECT \"offset\" FROM positions WHERE topic = ? AND \"partition\" = ?",
-                           position, err);
+    return run_on_position(
+        self, "SELECT \"offset\", latest_us FROM positions WHERE topic = ? AND \"partition\" = ?",
+        position, err);
 }
 
 static void release(void *instance) {

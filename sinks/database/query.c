@@ -55,7 +55,8 @@ static void build(struct selection *selection, enum iop_record_type type,
         iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "SELECT ", selection->columns.column[i].name);
     iop_buffer_printf(sql, " FROM %s WHERE 1", totals ? "totals" : iop_table_of(type)->name);
     where_equal(selection, "job", query->job);
-    where_equal(selection, "cluster", query->cluster);
+    if (query->cluster && !totals) /* a job that is known only from its samples has none */
+        where(selection, "(cluster = ?) IS NOT 0", iop_text_value(query->cluster));
     where_equal(selection, "user", query->user);
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);

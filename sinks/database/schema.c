@@ -10,7 +10,7 @@ enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x696f706c /* "iopl" */ };
 /* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
  * at different places, the row that saw more does. */
 #define SAME_STREAM "stream IS :stream"
-#define SAME_JOB "job = :job AND cluster IS :cluster"
+#define SAME_JOB "job = :job AND (cluster = :cluster) IS NOT 0"
 #define SAME_LANE "fs = :fs AND side = :side"
 #define BY_REVISION_OR(between_streams) \
     "CASE WHEN " SAME_STREAM " THEN revision > :revision ELSE " between_streams " END"
@@ -35,7 +35,10 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .name = "profiles",
         .rival = SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM
                  " AND start + 0.001 < :start + :seconds AND :start + 0.001 < start + seconds)",
-        .better = BY_REVISION_OR(SEEN("") " > " SEEN(":") " * (1 + 1e-9)"),
+        /* One that runs on past the other's end was made before that end was known. */
+        .better = BY_REVISION_OR("CASE WHEN final AND NOT :final AND :seconds > seconds THEN 1"
+                                 " WHEN :final AND NOT final AND seconds > :seconds THEN 0"
+                                 " ELSE " SEEN("") " > " SEEN(":") " * (1 + 1e-9) END"),
     },
     [IOP_LOAD] = {
         .name = "load",
@@ -46,7 +49,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .name = "daily_totals",
         .rival = SAME_LANE " AND day = :day AND " MAY_REPEAT("stream", ":stream")
                  " AND (" SAME_STREAM " OR first >= :first AND last <= :last"
-                 " AND samples <= :samples)",
+                 " AND samples <= :samples AND stream NOT GLOB 'live-*')",
         .better = BY_REVISION_OR("0"),
     },
 };
@@ -64,14 +67,16 @@ static const char other_objects[] =
     "CREATE INDEX load_by_time ON load (start, fs, side);"
     "CREATE INDEX daily_totals_by_day ON daily_totals (day, fs, side);"
     "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER, \"offset\" INTEGER NOT NULL,"
-    " PRIMARY KEY (topic, \"partition\"));"
-    /* Where streams overlap in time, adding them up would count the same bytes twice. */
+    " latest_us INTEGER NOT NULL, PRIMARY KEY (topic, \"partition\"));"
+    /* Where streams overlap in time, adding them up could count the same bytes twice. Live data
+     * is never hidden by a replay. */
     "CREATE VIEW totals AS SELECT * FROM daily_totals AS a WHERE NOT EXISTS ("
     " SELECT 1 FROM daily_totals AS b"
     " WHERE b.day = a.day AND b.fs = a.fs AND b.side = a.side"
     " AND b.first <= a.last AND a.first <= b.last"
     " AND " MAY_REPEAT("a.stream", "b.stream")
-    " AND (b.samples, b.rowid) > (a.samples, a.rowid));";
+    " AND (b.stream GLOB 'live-*', b.samples, b.rowid)"
+    " > (a.stream GLOB 'live-*', a.samples, a.rowid));";
 /* clang-format on */
 
 static const char *sql_type(const struct iop_field *field) {

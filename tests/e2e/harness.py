@@ -7,7 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -157,6 +157,15 @@ class Broker:
 
     def stop(self):
         self.control("stop", self.folder)
+
+    @contextmanager
+    def frozen(self):
+        pid = int((self.folder / "pid").read_text())
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def topics(self, prefix):
         return Topics(self.address, prefix)

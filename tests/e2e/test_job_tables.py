@@ -30,7 +30,7 @@ def test_runs_are_told_from_steps_and_pending_jobs(iopulse):
     'Jobs of May\n\n"JobID","Start","End","NodeList","JobName"\n,,,,\n1,100,200,"n[1,3]",a b\n',
     "JobName;NodeList;End;Start;JobID\r\na b;n[1,3];01.01.1970 00:03:20;1970-01-01 00:01:40;1\r\n",
     '"JobID"|"Start"|"End"|"NodeList"|"JobName"\n"1"|"100"|"200"|"n1,n3"|"a b"\n',
-    "JobID,User,Start,End,NodeList,JobName\n1.0,u1,100.0,200.0,n1 n3,a b\n1.0,,100,200,n1,x\n",
+    "JobID,User,Start,End,NodeList,JobName\n1,u1,100.0,200.0,n1 n3,a b\n1.0,u1,100,200,n1,x\n",
     "JobID|Start\nJobID|Start|End|NodeList|JobName\n1|100|200|n1,n3|a b",
 ])
 def test_however_it_was_saved(iopulse, table):

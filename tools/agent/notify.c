@@ -1,5 +1,7 @@
 /* The scheduler's hook. What a flag does not say is taken from Slurm's environment. */
+#include "runtime/live/mailbox.h"
 #include "runtime/live/settings.h"
+#include "runtime/util/calendar.h"
 #include "runtime/util/scan.h"
 #include "tools/agent/commands.h"
 
@@ -64,6 +66,20 @@ static int describe(const struct iop_invocation *call, const struct event *event
     return job->id ? IOP_EXIT_OK : iop_misuse(err, "name the job with --job ID or $SLURM_JOB_ID");
 }
 
+/* With --strict the caller sees the failure, and can try again. */
+static int tell(const struct iop_invocation *call, const struct iop_agent_settings *settings,
+                struct iop_job job, iop_time patience, struct iop_error *err) {
+    struct iop_error also;
+    if (iop_doorbell_ring(iop_agent_address(call->config, settings), &job, patience, err) == 0)
+        return 0;
+    job.start = job.start == IOP_RIGHT_NOW ? iop_wall_clock() : job.start;
+    job.end = job.end == IOP_RIGHT_NOW ? iop_wall_clock() : job.end;
+    if (call->general.strict || !settings->state_dir ||
+        iop_mailbox_leave(settings->state_dir, &job, &also) != 0)
+        return -1;
+    return iop_fail_at(err, "the event waits for the agent's next start");
+}
+
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct event event = { 0 };
     struct iop_agent_settings settings;
@@ -77,9 +93,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     if (rc == 0 && !job.partial && nodes)
         rc = iop_expand_hostlist(nodes, names, &hosts, err);
     job.nodes = (struct iop_list){ hosts.item, hosts.count };
-    rc = rc ? rc
-            : iop_doorbell_ring(iop_agent_address(call->config, &settings), &job, event.patience,
-                                err);
+    rc = rc ? rc : tell(call, &settings, job, event.patience, err);
     free(hosts.item);
     iop_names_destroy(names);
     return rc;

@@ -164,6 +164,10 @@ static int serve(struct agent *agent, struct iop_error *err) {
     while (iop_collector_run(agent->collector))
         reload(agent);
     size_t left = agent->outbox ? iop_outbox_stop(agent->outbox, DELIVERY_AT_STOP) : 0;
+    if (agent->outbox && left == 0 && agent->snapshot.size > 0) {
+        iop_parcel_add(&agent->record, NULL, &agent->snapshot);
+        iop_outbox_seal(agent->outbox, &agent->record);
+    }
     if (left > 0 && !settings.state_dir)
         return iop_fail(err, "%zu records did not reach Kafka; --state-dir would have kept them",
                         left);

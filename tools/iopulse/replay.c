@@ -69,6 +69,9 @@ static int judge_input(struct session *session, struct iop_error *err) {
     iop_complaints_finish(&session->room.complaints);
     if (doubtful)
         iop_say("%s", doubt.text);
+    if (iop_replay_overlong(session->replay) > 0)
+        iop_say("%" PRIu64 " samples span more than --max-gap, so their I/O is unattributed",
+                iop_replay_overlong(session->replay));
     if (session->call->general.strict && (doubtful || session->room.complaints.count > 0))
         return iop_fail(err, "--strict: nothing was printed, stored or published");
     return 0;
@@ -89,7 +92,18 @@ static int rehearse(struct session *session, struct iop_replay_publisher *publis
     return rc ? rc : judge_input(session, err);
 }
 
+static void warn_of_idle_flags(const struct iop_config *config) {
+    static const char *const sections[] = { "database", "attribute", "profile" };
+    const struct iop_setting *setting = NULL;
+    for (size_t i = 0; i < IOP_COUNT_OF(sections); i++)
+        for (size_t at = 0; (setting = iop_config_next(config, sections[i], &at));)
+            if (*setting->origin == '-' && strcmp(setting->key, "max_gap") != 0)
+                iop_say("%s has no effect with --brokers; give it to \"iopulse run\"",
+                        setting->origin);
+}
+
 static int publish(struct session *session, struct iop_error *err) {
+    warn_of_idle_flags(session->call->config);
     struct iop_replay_publisher *publisher =
         iop_replay_publisher_create(session->call->config, session->stream, &session->failure, err);
     int rc = publisher ? rehearse(session, publisher, err) : -1;
@@ -208,7 +222,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
             rc = session.settings.speed > 0 ? compute_at_pace(&session, err)
                                             : compute_at_once(&session, err);
     }
-    if (rc == IOP_DISORDER && !*err->text)
+    if (rc == IOP_DISORDER)
         rc = iop_fail(err, "the input changed while it was being read");
     iop_bar_clear(&session.bar);
     iop_outlet_close(&session.printer);

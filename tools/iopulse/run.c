@@ -33,6 +33,8 @@ static const struct iop_flag flags[] = {
 static int connect_once(const struct iop_config *config, struct iop_error *err) {
     struct iop_sender sender;
     int rc = iop_sender_open(&sender, config, NULL, err);
+    if (rc == 0 && sender.topics.created[IOP_TOPIC_INPUT])
+        iop_say("there was no topic %s, so it was made", sender.kafka->topic[IOP_TOPIC_INPUT]);
     iop_sender_close(&sender);
     return rc;
 }
@@ -42,8 +44,10 @@ static int run_from_kafka(const struct iop_invocation *call,
                           struct iop_outlets *outlets, struct iop_error *err) {
     if (iop_kafka_check_config(call->config, err) != 0)
         return IOP_EXIT_USAGE;
-    if (connect_once(call->config, err) != 0 ||
-        iop_outlets_open(outlets, &(struct iop_sink_needs){ 0 }, err) != 0)
+    if (connect_once(call->config, err) != 0)
+        return -1;
+    /* A service goes on without a sink that fails, but someone who waits should hear at once. */
+    if (settings->until_end && iop_outlets_open(outlets, &(struct iop_sink_needs){ 0 }, err) != 0)
         return -1;
     struct iop_sinking *sinking = iop_sinking_start(outlets, call->config);
     int rc = iop_process(call->program->plugins.processors, call->config, settings, err);
