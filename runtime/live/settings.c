@@ -11,8 +11,8 @@ const struct iop_option iop_agent_options[] = {
     { IOP_OPTION(iop_agent_settings, node, TEXT),
       .help = "This node's name as the scheduler knows it. By default, the short host name." },
     { IOP_OPTION(iop_agent_settings, state_dir, TEXT),
-      .help = "A local folder for the spool and the hooks' socket. Without it, the spool is in "
-              "memory and a restart loses it." },
+      .help = "A local folder for the hooks' socket and the agent's spool. Without it, the spool "
+              "is in memory and a restart loses it." },
     { IOP_OPTION(iop_agent_settings, spool_limit, SIZE), .fallback = "32MiB", .min = 4096,
       .help = "The most that the spool holds while Kafka is away." },
     { IOP_OPTION(iop_agent_settings, deadline, DURATION), .fallback = "5s", .min = 10000,
