@@ -228,8 +228,9 @@ static bool take_next(struct reader *reader) {
     rd_kafka_message_t *message = rd_kafka_consumer_poll(reader->kafka->handle, 50);
     if (!message)
         return false;
-    if ((size_t)message->partition < reader->places.count)
-        take(reader, &reader->places.item[message->partition], message);
+    size_t number = (size_t)message->partition;
+    if (reader->places.item && number < reader->places.count)
+        take(reader, &reader->places.item[number], message);
     rd_kafka_message_destroy(message);
     return true;
 }
