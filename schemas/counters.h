@@ -4,6 +4,7 @@
 #define IOP_SCHEMAS_COUNTERS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* DATA counters are totals of their own, TIME is microseconds spent, META adds to meta_ops. */
@@ -39,13 +40,41 @@
 #define IOP_COUNTER_ENUM(id, name) IOP_##id,
 #define IOP_COUNTER_BIT(id, name) | IOP_BIT(IOP_##id)
 
+/* What can have a time of its own. */
+#define IOP_OPERATION_LIST(X) \
+    X(OPENS, open) X(CLOSES, close) IOP_COUNTER_LIST(IOP_COUNTER_SKIP, IOP_COUNTER_SKIP, X)
+
 enum iop_counter {
     IOP_COUNTER_LIST(IOP_COUNTER_ENUM, IOP_COUNTER_ENUM, IOP_COUNTER_ENUM) IOP_COUNTER_COUNT
 };
 
-#define IOP_ALL_COUNTERS (IOP_BIT(IOP_COUNTER_COUNT) - 1)
-#define IOP_TIME_COUNTERS (0 IOP_COUNTER_LIST(IOP_COUNTER_SKIP, IOP_COUNTER_BIT, IOP_COUNTER_SKIP))
+/* The counter of the microseconds spent in opens, closes, or one metadata operation. */
+#define IOP_TIME_OF(operation) ((operation) + 32)
+
 #define IOP_META_COUNTERS (0 IOP_COUNTER_LIST(IOP_COUNTER_SKIP, IOP_COUNTER_SKIP, IOP_COUNTER_BIT))
+#define IOP_OPERATIONS (IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CLOSES) | IOP_META_COUNTERS)
+#define IOP_OPERATION_TIMES (IOP_OPERATIONS << IOP_TIME_OF(0))
+#define IOP_TIME_COUNTERS \
+    (IOP_OPERATION_TIMES IOP_COUNTER_LIST(IOP_COUNTER_SKIP, IOP_COUNTER_BIT, IOP_COUNTER_SKIP))
+#define IOP_ALL_COUNTERS ((IOP_BIT(IOP_COUNTER_COUNT) - 1) | IOP_OPERATION_TIMES)
+
+enum { IOP_COUNTER_LIMIT = IOP_TIME_OF(IOP_COUNTER_COUNT) }; /* above every counter's number */
+_Static_assert(IOP_COUNTER_LIMIT <= 64, "a mask has 64 bits");
+
+/* A histogram of request sizes is a set of counters too. Bucket k of a direction has the requests
+ * of more than 2^(k-1) and at most 2^k bytes. */
+enum { IOP_SIZE_BUCKETS = 32 };
+#define IOP_SIZE_BUCKET(direction, k) ((direction) * IOP_SIZE_BUCKETS + (k))
+
+/* clang-format off */
+#define IOP_SIZE_LIST(X, d) \
+    X(d, 0, 1) X(d, 1, 2) X(d, 2, 4) X(d, 3, 8) X(d, 4, 16) X(d, 5, 32) X(d, 6, 64) X(d, 7, 128) \
+    X(d, 8, 256) X(d, 9, 512) X(d, 10, 1024) X(d, 11, 2048) X(d, 12, 4096) X(d, 13, 8192) \
+    X(d, 14, 16384) X(d, 15, 32768) X(d, 16, 65536) X(d, 17, 131072) X(d, 18, 262144) \
+    X(d, 19, 524288) X(d, 20, 1048576) X(d, 21, 2097152) X(d, 22, 4194304) X(d, 23, 8388608) \
+    X(d, 24, 16777216) X(d, 25, 33554432) X(d, 26, 67108864) X(d, 27, 134217728) \
+    X(d, 28, 268435456) X(d, 29, 536870912) X(d, 30, 1073741824) X(d, 31, 2147483648)
+/* clang-format on */
 
 /* A count that is not known. */
 #define IOP_NO_COUNT UINT64_MAX
@@ -77,10 +106,44 @@ static inline void iop_counters_set(struct iop_counters *counters, uint64_t coun
     counters->value[counter] = value;
 }
 
+/* Adds to a counter that may not be there yet. The sum stops at the largest count. */
+static inline void iop_counters_raise(struct iop_counters *counters, uint64_t counter,
+                                      uint64_t amount) {
+    uint64_t sum = iop_counters_get(counters, counter, 0) + amount;
+    iop_counters_set(counters, counter, sum < amount || sum > INT64_MAX ? INT64_MAX : sum);
+}
+
+/* Adds to the time of one of IOP_OPERATIONS, and so to that of all metadata operations. */
+static inline void iop_counters_spend(struct iop_counters *counters, uint64_t operation,
+                                      uint64_t microseconds) {
+    iop_counters_raise(counters, IOP_TIME_OF(operation), microseconds);
+    if (IOP_BIT(operation) & IOP_META_COUNTERS)
+        iop_counters_raise(counters, IOP_META_TIME, microseconds);
+}
+
 static inline void iop_counters_copy(struct iop_counters *to, const struct iop_counters *from) {
     to->present = from->present;
     IOP_EACH_BIT (i, from->present)
         to->value[i] = from->value[i];
+}
+
+static inline size_t iop_bit_count(uint64_t mask) {
+    return mask ? (size_t)__builtin_popcountll(mask) : 0;
+}
+
+/* Puts the values side by side, for keeping many sets. Both return the place after the last. */
+static inline uint64_t *iop_counters_store(const struct iop_counters *counters, uint64_t *values) {
+    IOP_EACH_BIT (i, counters->present)
+        *values++ = counters->value[i];
+    return values;
+}
+
+static inline const uint64_t *iop_counters_load(struct iop_counters *counters, uint64_t present,
+                                                const uint64_t *values) {
+    counters->present = present;
+    IOP_EACH_BIT (i, present)
+        counters->value[i] = *values++;
+    return values;
 }
 
 static inline void iop_counters_add(struct iop_counters *sum, const struct iop_counters *more) {

@@ -11,6 +11,11 @@
 #define ITEM(fields) (&(const struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = (fields) })
 #define COUNTER(id, label) { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_##id },
 #define SKIP IOP_COUNTER_SKIP
+#define SPENT(id, label) \
+    { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_TIME_OF(IOP_##id) },
+#define BUCKET(direction, k, label) \
+    { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_SIZE_BUCKET(direction, k) },
+#define FEW (IOP_SPARSE | IOP_ONE_CELL)
 
 static const struct iop_field text_item = { .type = IOP_FIELD_TEXT };
 static const struct iop_field name_item = { .type = IOP_FIELD_NAME };
@@ -25,8 +30,7 @@ static const struct iop_field by_operation[] = {
 
 static const struct iop_field metadata[] = {
     { .name = "meta_ops", .type = IOP_FIELD_META_SUM },
-    { .name = "meta", .type = IOP_FIELD_OBJECT, .inner = by_operation,
-      .flags = IOP_SPARSE | IOP_ONE_CELL },
+    { .name = "meta", .type = IOP_FIELD_OBJECT, .inner = by_operation, .flags = FEW },
     IOP_FIELDS_END,
 };
 
@@ -36,11 +40,22 @@ static const struct iop_field counts[] = {
     IOP_FIELDS_END,
 };
 
+static const struct iop_field time_by_operation[] = {
+    IOP_OPERATION_LIST(SPENT)
+    IOP_FIELDS_END,
+};
+
 static const struct iop_field counts_and_times[] = {
     { .type = IOP_FIELD_OBJECT, .inner = counts },
     IOP_COUNTER_LIST(SKIP, COUNTER, SKIP)
+    { .name = "operation_time_us", .type = IOP_FIELD_OBJECT, .inner = time_by_operation,
+      .flags = FEW },
     IOP_FIELDS_END,
 };
+
+static const struct iop_field read_sizes[] = { IOP_SIZE_LIST(BUCKET, IOP_READ) IOP_FIELDS_END };
+static const struct iop_field write_sizes[] = { IOP_SIZE_LIST(BUCKET, IOP_WRITE) IOP_FIELDS_END };
+static const struct iop_field levels_of_fullness[] = { IOP_GAUGE_LIST(COUNTER) IOP_FIELDS_END };
 
 static const struct iop_field file_operations[] = {
     COUNTER(OPENS, opens)
@@ -51,7 +66,9 @@ static const struct iop_field file_operations[] = {
 /* clang-format on */
 
 #define SELF struct iop_reading
-static const char *const reading_kinds[] = { "end", NULL, "begin", "reset" };
+static const char *const reading_kinds[IOP_READING_GAUGE + 1] = {
+    [IOP_READING_JOB_END] = "end", [IOP_READING_JOB_BEGIN] = "begin", [IOP_READING_RESET] = "reset"
+};
 static const struct iop_field reading[] = {
     { FIELD("node", NAME, node) },
     { FIELD("fs", NAME, fs) },
@@ -61,6 +78,8 @@ static const struct iop_field reading[] = {
     { FIELD("mark", CHOICE, kind), .choices = reading_kinds },
     { FIELD("time", TIME, time) },
     { IN_LINE(counters, counts_and_times) },
+    { OBJECT("read_sizes", sizes, read_sizes), .flags = FEW },
+    { OBJECT("write_sizes", sizes, write_sizes), .flags = FEW },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -77,7 +96,17 @@ static const struct iop_field sample[] = {
     { FIELD("reset", BOOL, reset) },
     { FIELD("metadata_target", BOOL, metadata_target) },
     { IN_LINE(counters, counts_and_times) },
+    { OBJECT("read_sizes", sizes, read_sizes), .flags = FEW },
+    { OBJECT("write_sizes", sizes, write_sizes), .flags = FEW },
     IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_gauge
+static const struct iop_field gauge[] = {
+    { FIELD("node", NAME, node) },           { FIELD("fs", NAME, fs) },
+    { FIELD("time", TIME, time) },           { FIELD("metadata_target", BOOL, metadata_target) },
+    { IN_LINE(levels, levels_of_fullness) }, IOP_FIELDS_END,
 };
 #undef SELF
 
@@ -85,6 +114,7 @@ static const struct iop_field sample[] = {
 static const struct iop_field job[] = {
     { FIELD("cluster", TEXT, cluster) },
     { FIELD("job", TEXT, id) },
+    { FIELD("alias", TEXT, alias) },
     { FIELD("user", TEXT, user) },
     { FIELD("account", TEXT, account) },
     { FIELD("name", TEXT, name) },
@@ -112,11 +142,17 @@ static const struct iop_field progress[] = {
 
 #define SELF struct iop_run_facts
 static const struct iop_field run_facts[] = {
-    { FIELD("cluster", TEXT, cluster) }, { FIELD("job", TEXT, job) },
-    { FIELD("user", TEXT, user) },       { FIELD("account", TEXT, account) },
-    { FIELD("name", TEXT, name) },       { FIELD("state", TEXT, state) },
-    { FIELD("start", TIME, start) },     { FIELD("end", TIME, end) },
-    { FIELD("nodes", COUNT, nodes) },    IOP_FIELDS_END,
+    { FIELD("cluster", TEXT, cluster) },
+    { FIELD("job", TEXT, job) },
+    { FIELD("alias", TEXT, alias) },
+    { FIELD("user", TEXT, user) },
+    { FIELD("account", TEXT, account) },
+    { FIELD("name", TEXT, name) },
+    { FIELD("state", TEXT, state) },
+    { FIELD("start", TIME, start) },
+    { FIELD("end", TIME, end) },
+    { FIELD("nodes", COUNT, nodes) },
+    IOP_FIELDS_END,
 };
 #undef SELF
 
@@ -330,6 +366,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_SAMPLE] = { "sample", sizeof(struct iop_sample), sample },
         [IOP_JOB] = { "job", sizeof(struct iop_job), job },
         [IOP_PROGRESS] = { "progress", sizeof(struct iop_progress), progress },
+        [IOP_GAUGE] = { "gauge", sizeof(struct iop_gauge), gauge },
         [IOP_RUN] = { "run", sizeof(struct iop_run_result), run },
         [IOP_PROFILE] = { "profile", sizeof(struct iop_profile), profile },
         [IOP_LOAD] = { "load", sizeof(struct iop_load), load },

@@ -5,6 +5,7 @@
 #include "schemas/counters.h"
 
 #include <stddef.h>
+#include <string.h>
 
 /* Microseconds: since the epoch, or a duration. */
 typedef int64_t iop_time;
@@ -39,36 +40,56 @@ enum iop_side { IOP_CLIENT, IOP_SERVER };
 
 /* What a reading is, in the order in which readings of one instant took place. */
 enum iop_reading_kind {
+    /* One job id's own counters. The id is part of the series' key. */
+    IOP_READING_ENTRY,
+    /* Follows the entries of one node and file system, even if there are none, and says that they
+     * are all. One that the last listing lacked counts from zero. Its counters are zeros, one for
+     * each that the source has. A plain reading of the same time is the total of which the entries
+     * are a part. */
+    IOP_READING_LISTING,
     IOP_READING_JOB_END,
     IOP_READING_PLAIN,
     IOP_READING_JOB_BEGIN,
     IOP_READING_RESET, /* all counters of the node went to zero; has no `fs` */
+    IOP_READING_GAUGE, /* only inside a replay: a gauge that waits for its turn */
 };
 
 /* The cumulative counters of one series at one time. */
 struct iop_reading {
     const struct iop_name *node, *fs;
     const struct iop_name *part; /* one of several series that add up to the node's, or NULL */
-    const char *job;             /* the job on the node at that time: NULL or "0" for none */
+    const char
+        *job; /* an entry's id; else the job on the node at that time, NULL or "0" for none */
     iop_time time;
+    uint64_t epoch;  /* names the counters' start: another one is a restart. 0 if there is none. */
+    iop_time age;    /* since the counters' start: a lower one is a restart. 0 if it is unknown. */
+    uint64_t narrow; /* the counters that wrap at 32 bits */
+    uint32_t time_step; /* microseconds per count in the source's own time counters */
     enum iop_side side;
     enum iop_reading_kind kind;
-    bool unsure;        /* the line may have been cut short */
-    uint64_t narrow;    /* the counters that wrap at 32 bits */
-    uint32_t time_step; /* microseconds per count in the source's own time counters */
+    bool unsure;          /* the text may have been cut short */
+    bool undated;         /* `time` is worth showing, but is not when the counters were read */
+    bool sparse;          /* its zeros stand for counters that the text left out */
+    bool lasting;         /* an entry that has not ended just because a listing lacks it */
+    bool metadata_target; /* from a server target that holds no file data */
     struct iop_counters counters;
+    struct iop_counters sizes; /* the source's own histogram, by IOP_SIZE_BUCKET; only of entries */
 };
 
 /* Makes it an empty, plain reading on the client side, without the cost of clearing the values. */
 static inline void iop_reading_init(struct iop_reading *reading, bool unsure) {
-    reading->node = reading->fs = reading->part = NULL;
-    reading->job = NULL;
+    memset(reading, 0, offsetof(struct iop_reading, counters));
     reading->time = IOP_NO_TIME;
-    reading->side = IOP_CLIENT;
     reading->kind = IOP_READING_PLAIN;
     reading->unsure = unsure;
-    reading->narrow = reading->counters.present = 0;
     reading->time_step = 1;
+    reading->counters.present = reading->sizes.present = 0;
+}
+
+static inline void iop_reading_copy(struct iop_reading *to, const struct iop_reading *from) {
+    memcpy(to, from, offsetof(struct iop_reading, counters));
+    iop_counters_copy(&to->counters, &from->counters);
+    iop_counters_copy(&to->sizes, &from->sizes);
 }
 
 /* Over (t0, t1], this node's counters on this file system rose by so much. */
@@ -81,6 +102,28 @@ struct iop_sample {
     bool reset;           /* the counters restarted, so the values are a lower bound */
     bool metadata_target; /* from a server target that holds no file data */
     struct iop_counters counters;
+    struct iop_counters sizes; /* the source's own histogram, by IOP_SIZE_BUCKET */
+};
+
+/* A level's place in this list is its number in messages, so new ones go at the end. What is
+ * available to users can be less than the total less what is used. */
+/* clang-format off */
+#define IOP_GAUGE_LIST(X)               \
+    X(BYTES_TOTAL, bytes_total)         \
+    X(BYTES_USED, bytes_used)           \
+    X(BYTES_AVAILABLE, bytes_available) \
+    X(FILES_TOTAL, files_total)         \
+    X(FILES_USED, files_used)
+/* clang-format on */
+
+enum { IOP_GAUGE_LIST(IOP_COUNTER_ENUM) IOP_GAUGE_COUNT };
+
+/* How full one target or disk of a file system is. */
+struct iop_gauge {
+    const struct iop_name *node, *fs;
+    iop_time time;
+    bool metadata_target;
+    struct iop_counters levels; /* by IOP_GAUGE_LIST */
 };
 
 /* A prolog can put a job's id on samples this long before the scheduler's start. */
@@ -89,6 +132,7 @@ struct iop_sample {
 /* A run of a job: it started, is running, or ended. Unknown texts are NULL. */
 struct iop_job {
     const char *cluster, *id, *user, *account, *name, *state;
+    const char *alias; /* the id as users know it, if that differs: 70060_1 for an array's task */
     iop_time start, end;
     struct iop_list nodes; /* of const struct iop_name * */
     bool partial;          /* speaks only for `nodes`, as a node's own prolog or epilog does */

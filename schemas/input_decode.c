@@ -95,10 +95,27 @@ static void take_job(struct cursor *jobs, struct iop_job *job) {
     job->name = take_text(&in);
     job->state = take_text(&in);
     job->partial = take_flags(&in) & IOP_WIRE_PARTIAL;
+    job->alias = remaining(&in) ? take_text(&in) : NULL;
     require(&in, job->id && *job->id, "a job has no id");
     require(&in, job->start != IOP_NO_TIME || job->end != IOP_NO_TIME,
             "a job has neither start nor end");
     require(&in, job->end == IOP_NO_TIME || job->end >= job->start, "a job ends before it starts");
+}
+
+/* Counters of later versions, which are not among the `known`, are passed over. */
+static void take_counters(struct cursor *in, uint64_t known, struct iop_counters *counters) {
+    uint64_t present = take_number(in, UINT64_MAX, "a mask is not a whole number");
+    struct cursor values = take_array(in, "the values of a mask are not an array");
+    require(in, remaining(&values) == (size_t)__builtin_popcountll(present),
+            "there is not one value for each bit of a mask");
+    counters->present = present & known;
+    IOP_EACH_BIT (i, present) {
+        if (IOP_BIT(i) & known)
+            counters->value[i] = take_number(&values, INT64_MAX,
+                                             "a counter is not a whole number from 0 to 2^63 - 1");
+        else
+            take(&values);
+    }
 }
 
 static void take_sample(struct cursor *samples, struct iop_sample *sample, bool intern) {
@@ -111,17 +128,30 @@ static void take_sample(struct cursor *samples, struct iop_sample *sample, bool 
     uint64_t flags = take_flags(&in);
     sample->reset = flags & IOP_WIRE_RESET;
     sample->metadata_target = flags & IOP_WIRE_METADATA_TARGET;
-    uint64_t present = take_number(&in, UINT64_MAX, "a sample's mask is not a whole number");
-    struct cursor values = take_array(&in, "a sample's values are not an array");
+    take_counters(&in, IOP_ALL_COUNTERS, &sample->counters);
+    sample->sizes.present = 0;
+    if (remaining(&in) > 0)
+        take_counters(&in, UINT64_MAX, &sample->sizes);
     require(&in, sample->t0 < sample->t1, "a sample's t0 is not before its t1");
     require(&in, sample->interval > 0, "a sample's interval is zero");
-    require(&in, remaining(&values) == (size_t)__builtin_popcountll(present),
-            "a sample does not have one value for each bit of its mask");
-    /* Counters of later versions come last, and are ignored. */
-    sample->counters.present = present & IOP_ALL_COUNTERS;
-    IOP_EACH_BIT (i, sample->counters.present)
-        sample->counters.value[i] =
-            take_number(&values, INT64_MAX, "a counter is not a whole number from 0 to 2^63 - 1");
+}
+
+static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool intern) {
+    struct cursor in = take_array(gauges, "a gauge is not an array");
+    gauge->node = take_name(&in, intern);
+    gauge->time = take_time(&in);
+    gauge->metadata_target = take_flags(&in) & IOP_WIRE_METADATA_TARGET;
+    take_counters(&in, IOP_BIT(IOP_GAUGE_COUNT) - 1, &gauge->levels);
+}
+
+static void check_gauges(struct cursor *in, struct iop_input_message *message) {
+    struct cursor gauges = remaining(in) ? take_array(in, "gauges are not an array") : *in;
+    struct iop_gauge gauge;
+    message->gauges = gauges.next;
+    message->gauge_count = remaining(&gauges);
+    require(in, message->envelope.fs || message->gauge_count == 0, "gauges need a file system");
+    while (remaining(&gauges) > 0 && !*in->problem)
+        take_gauge(&gauges, &gauge, false);
 }
 
 static struct iop_progress *take_progress(struct cursor *message,
@@ -156,11 +186,11 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     enum { ELEMENTS = 11, SMALLEST_JOB = 11 };
     if (size > (size_t)2 * IOP_MESSAGE_LIMIT) /* a broker limits only the compressed size */
         return "larger than 1 MiB";
-    const msgpack_object *element = NULL;
-    const char *problem = iop_unpack_message(data, size, decoder->zone, ELEMENTS, &element);
+    msgpack_object_array all;
+    const char *problem = iop_unpack_message(data, size, decoder->zone, ELEMENTS, &all);
     if (problem)
         return problem;
-    struct cursor in = { decoder, element + 1, element + ELEMENTS, &problem };
+    struct cursor in = { decoder, all.ptr + 1, all.ptr + all.size, &problem };
     take_envelope(&in, &message->envelope);
 
     struct cursor jobs = take_array(&in, "jobs are not an array");
@@ -181,6 +211,7 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     message->progress = skip_nil(&in) ? NULL : take_progress(&in, &message->envelope);
     message->ends_stream = take_flags(&in) & IOP_WIRE_ENDS_STREAM;
     require(&in, message->envelope.stream || !message->ends_stream, "the live stream cannot end");
+    check_gauges(&in, message);
     return problem;
 }
 
@@ -198,6 +229,14 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     while (remaining(&samples) > 0) {
         take_sample(&samples, &sample, true);
         iop_emit(out, IOP_SAMPLE, &sample);
+    }
+    struct cursor gauges = { decoder, message->gauges, message->gauges + message->gauge_count,
+                             &problem };
+    struct iop_gauge gauge;
+    gauge.fs = message->envelope.fs;
+    while (remaining(&gauges) > 0) {
+        take_gauge(&gauges, &gauge, true);
+        iop_emit(out, IOP_GAUGE, &gauge);
     }
     if (message->progress)
         iop_emit(out, IOP_PROGRESS, message->progress);

@@ -5,7 +5,7 @@ static void pack_time(msgpack_packer *packer, iop_time time) {
 }
 
 static void pack_job(msgpack_packer packer, const struct iop_job *job) {
-    msgpack_pack_array(&packer, 10);
+    msgpack_pack_array(&packer, job->alias ? 11 : 10);
     iop_pack_text(&packer, job->cluster);
     iop_pack_text(&packer, job->id);
     pack_time(&packer, job->start);
@@ -18,10 +18,19 @@ static void pack_job(msgpack_packer packer, const struct iop_job *job) {
     iop_pack_text(&packer, job->name);
     iop_pack_text(&packer, job->state);
     msgpack_pack_int(&packer, job->partial ? IOP_WIRE_PARTIAL : 0);
+    if (job->alias)
+        iop_pack_text(&packer, job->alias);
+}
+
+static void pack_counters(msgpack_packer *packer, const struct iop_counters *counters) {
+    msgpack_pack_uint64(packer, counters->present);
+    msgpack_pack_array(packer, (size_t)__builtin_popcountll(counters->present));
+    IOP_EACH_BIT (i, counters->present)
+        msgpack_pack_uint64(packer, counters->value[i]);
 }
 
 static void pack_sample(msgpack_packer packer, const struct iop_sample *sample) {
-    msgpack_pack_array(&packer, 8);
+    msgpack_pack_array(&packer, sample->sizes.present ? 10 : 8);
     iop_pack_text(&packer, sample->node->text);
     iop_pack_text(&packer, sample->job);
     pack_time(&packer, sample->t0);
@@ -29,10 +38,17 @@ static void pack_sample(msgpack_packer packer, const struct iop_sample *sample) 
     pack_time(&packer, sample->interval);
     msgpack_pack_int(&packer, (sample->reset ? IOP_WIRE_RESET : 0) |
                                   (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0));
-    msgpack_pack_uint64(&packer, sample->counters.present);
-    msgpack_pack_array(&packer, (size_t)__builtin_popcountll(sample->counters.present));
-    IOP_EACH_BIT (i, sample->counters.present)
-        msgpack_pack_uint64(&packer, sample->counters.value[i]);
+    pack_counters(&packer, &sample->counters);
+    if (sample->sizes.present)
+        pack_counters(&packer, &sample->sizes);
+}
+
+static void pack_gauge(msgpack_packer packer, const struct iop_gauge *gauge) {
+    msgpack_pack_array(&packer, 5);
+    iop_pack_text(&packer, gauge->node->text);
+    pack_time(&packer, gauge->time);
+    msgpack_pack_int(&packer, gauge->metadata_target ? IOP_WIRE_METADATA_TARGET : 0);
+    pack_counters(&packer, &gauge->levels);
 }
 
 static void pack_progress(msgpack_packer packer, const struct iop_progress *progress) {
@@ -50,6 +66,9 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
     } else if (record->type == IOP_SAMPLE) {
         pack_sample(iop_packer(&batch->samples), record->sample);
         batch->sample_count++;
+    } else if (record->type == IOP_GAUGE) {
+        pack_gauge(iop_packer(&batch->gauges), record->gauge);
+        batch->gauge_count++;
     } else if (record->type == IOP_PROGRESS) {
         batch->progress.size = 0;
         pack_progress(iop_packer(&batch->progress), record->progress);
@@ -59,13 +78,13 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
 }
 
 size_t iop_batch_size(const struct iop_batch *batch) {
-    return batch->jobs.size + batch->samples.size + batch->progress.size;
+    return batch->jobs.size + batch->samples.size + batch->gauges.size + batch->progress.size;
 }
 
 void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelope,
                       struct iop_buffer *out) {
     msgpack_packer packer = iop_packer(out);
-    msgpack_pack_array(&packer, 11);
+    msgpack_pack_array(&packer, batch->gauge_count ? 12 : 11);
     msgpack_pack_int(&packer, IOP_WIRE_VERSION);
     iop_pack_text(&packer, envelope->stream);
     iop_pack_text(&packer, envelope->reporter->text);
@@ -81,14 +100,18 @@ void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelo
         msgpack_pack_nil(&packer);
     iop_buffer_add(out, batch->progress.data, batch->progress.size);
     msgpack_pack_int(&packer, batch->ends_stream ? IOP_WIRE_ENDS_STREAM : 0);
+    if (batch->gauge_count)
+        msgpack_pack_array(&packer, batch->gauge_count);
+    iop_buffer_add(out, batch->gauges.data, batch->gauges.size);
 
-    batch->jobs.size = batch->samples.size = batch->progress.size = 0;
-    batch->job_count = batch->sample_count = 0;
+    batch->jobs.size = batch->samples.size = batch->gauges.size = batch->progress.size = 0;
+    batch->job_count = batch->sample_count = batch->gauge_count = 0;
     batch->ends_stream = false;
 }
 
 void iop_batch_free(struct iop_batch *batch) {
     iop_buffer_free(&batch->jobs);
     iop_buffer_free(&batch->samples);
+    iop_buffer_free(&batch->gauges);
     iop_buffer_free(&batch->progress);
 }

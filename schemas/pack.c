@@ -111,7 +111,7 @@ static bool has_what_it_claims(const char *data, size_t size) {
 }
 
 const char *iop_unpack_message(const char *data, size_t size, msgpack_zone *zone, size_t least,
-                               const msgpack_object **elements) {
+                               msgpack_object_array *elements) {
     msgpack_object root;
     if (size == 0)
         return "empty";
@@ -129,6 +129,6 @@ const char *iop_unpack_message(const char *data, size_t size, msgpack_zone *zone
         return "unknown format version; a newer iopulse may read it";
     if (root.via.array.size < least)
         return "too few elements";
-    *elements = root.via.array.ptr;
+    *elements = root.via.array;
     return NULL;
 }

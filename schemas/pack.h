@@ -32,6 +32,6 @@ bool iop_unpack_text(const msgpack_object *object, msgpack_zone *zone, const cha
 /* Opens a message: an array of this version with at least `least` elements. Returns NULL and
  * sets *elements, or returns why not. */
 const char *iop_unpack_message(const char *data, size_t size, msgpack_zone *zone, size_t least,
-                               const msgpack_object **elements);
+                               msgpack_object_array *elements);
 
 #endif

@@ -28,9 +28,15 @@ struct iop_share {
     const struct iop_counters *counters; /* the rounded part */
 };
 
+/* What a sample's raw job id tells. An unknown text is NULL. */
+struct iop_origin {
+    const char *job, *user, *host, *program;
+};
+
 /* A sample, and who did it. */
 struct iop_attribution {
     const struct iop_sample *sample;
+    struct iop_origin origin;
     bool overlong; /* too long to give a rate or to count as observed */
     const struct iop_share *shares;
     size_t share_count;
@@ -52,6 +58,7 @@ enum iop_record_type {
     IOP_SAMPLE,
     IOP_JOB,
     IOP_PROGRESS,
+    IOP_GAUGE,
     /* between processors */
     IOP_RUN_CHANGE,
     IOP_ATTRIBUTION,
@@ -65,7 +72,8 @@ enum iop_record_type {
     IOP_RECORD_TYPES
 };
 
-#define IOP_INPUT_TYPES (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS))
+#define IOP_INPUT_TYPES \
+    (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_GAUGE))
 #define IOP_RESULT_TYPES (IOP_BIT(IOP_RECORD_TYPES) - IOP_BIT(IOP_RUN))
 
 struct iop_record {
@@ -76,6 +84,7 @@ struct iop_record {
         const struct iop_sample *sample;
         const struct iop_job *job;
         const struct iop_progress *progress;
+        const struct iop_gauge *gauge;
         const struct iop_run_change *run_change;
         const struct iop_attribution *attribution;
         const struct iop_watermark *watermark;

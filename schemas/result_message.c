@@ -157,12 +157,13 @@ bool iop_field_unpack(const struct iop_field *field, void *base, const msgpack_o
 
 const char *iop_result_decode(const char *data, size_t size, msgpack_zone *zone,
                               struct iop_record *record) {
-    const msgpack_object *element = NULL;
-    const char *problem = iop_unpack_message(data, size, zone, 4, &element);
+    msgpack_object_array all;
+    const char *problem = iop_unpack_message(data, size, zone, 4, &all);
     const char *name = NULL;
     size_t length = 0;
     if (problem)
         return problem;
+    const msgpack_object *element = all.ptr;
     if (!iop_unpack_bytes(&element[1], &name, &length) ||
         !iop_unpack_text(&element[2], zone, &record->stream))
         return "type or stream is not a text";

@@ -7,7 +7,7 @@
 
 /* Who ran what, and when. */
 struct iop_run_facts {
-    const char *cluster, *job, *user, *account, *name, *state;
+    const char *cluster, *job, *alias, *user, *account, *name, *state;
     iop_time start, end;
     uint64_t nodes;
 };

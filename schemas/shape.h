@@ -34,7 +34,7 @@ struct iop_field {
     const struct iop_field *inner;
     size_t item_size;
     const char *const *choices;
-    enum iop_counter counter;
+    unsigned counter;
     bool last;
 };
 

@@ -101,8 +101,9 @@ static void share_by_id(struct attribute *self, const struct iop_processor_host 
                         struct iop_attribution *result) {
     const struct iop_sample *sample = result->sample;
     uint32_t node = 0;
+    result->origin.job = sample->job;
     struct iop_run *run =
-        iop_lifecycle_identify(&self->life, host, sample, self->feed_time == 0, &node);
+        iop_lifecycle_identify(&self->life, host, result, self->feed_time == 0, &node);
     if (!run)
         return;
     iop_time end = IOP_MAX(run->facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
@@ -342,7 +343,7 @@ const struct iop_processor iop_processor_attribute = {
                 .options = options,
                 .size = sizeof(struct attribute),
                 .release = release },
-    .takes = IOP_INPUT_TYPES | IOP_BIT(IOP_END),
+    .takes = IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_WATERMARK) |
              IOP_BIT(IOP_RUN),
     .process = process,

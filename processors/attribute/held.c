@@ -5,28 +5,27 @@ struct held_sample {
     const char *job;
     iop_time t1, interval;
     bool reset, metadata_target;
-    uint64_t present;
-    uint64_t value[]; /* one for each bit of `present` */
+    uint64_t present, sizes;
+    uint64_t value[]; /* one for each bit of `present`, and of `sizes` */
 };
 
-static struct held_sample *allocate(uint64_t present) {
-    size_t values = (size_t)__builtin_popcountll(present);
+static struct held_sample *allocate(uint64_t present, uint64_t sizes) {
+    size_t values = iop_bit_count(present) + iop_bit_count(sizes);
     struct held_sample *held = iop_alloc(sizeof *held + values * sizeof *held->value);
     held->present = present;
+    held->sizes = sizes;
     return held;
 }
 
 void iop_held_add(struct iop_heap *held, const struct iop_sample *sample) {
-    struct held_sample *copy = allocate(sample->counters.present);
+    struct held_sample *copy = allocate(sample->counters.present, sample->sizes.present);
     copy->node = sample->node;
     copy->job = iop_strdup(sample->job);
     copy->t1 = sample->t1;
     copy->interval = sample->interval;
     copy->reset = sample->reset;
     copy->metadata_target = sample->metadata_target;
-    uint64_t *value = copy->value;
-    IOP_EACH_BIT (i, copy->present)
-        *value++ = sample->counters.value[i];
+    iop_counters_store(&sample->sizes, iop_counters_store(&sample->counters, copy->value));
     iop_heap_push(held, (struct iop_heap_entry){ sample->t0, .pointer = copy });
 }
 
@@ -44,10 +43,8 @@ bool iop_held_take(struct iop_heap *held, const struct iop_lane *lane, iop_time 
     sample->interval = copy->interval;
     sample->reset = copy->reset;
     sample->metadata_target = copy->metadata_target;
-    sample->counters.present = copy->present;
-    const uint64_t *value = copy->value;
-    IOP_EACH_BIT (i, copy->present)
-        sample->counters.value[i] = *value++;
+    iop_counters_load(&sample->sizes, copy->sizes,
+                      iop_counters_load(&sample->counters, copy->present, copy->value));
     free(copy);
     return true;
 }
@@ -56,18 +53,19 @@ void iop_held_persist(struct iop_heap *held, struct iop_state *state) {
     IOP_STATE_LENGTH(state, *held);
     IOP_EACH (entry, *held) {
         struct held_sample *copy = entry->pointer;
-        uint64_t present = copy ? copy->present : 0;
+        uint64_t present = copy ? copy->present : 0, sizes = copy ? copy->sizes : 0;
         iop_state_i64(state, &entry->key);
         iop_state_u64(state, &present);
+        iop_state_u64(state, &sizes);
         if (!copy)
-            entry->pointer = copy = allocate(present);
+            entry->pointer = copy = allocate(present, sizes);
         iop_state_name(state, &copy->node);
         iop_state_text(state, &copy->job);
         iop_state_i64(state, &copy->t1);
         iop_state_i64(state, &copy->interval);
         iop_state_bool(state, &copy->reset);
         iop_state_bool(state, &copy->metadata_target);
-        for (int i = 0; i < __builtin_popcountll(present); i++)
+        for (size_t i = 0; i < iop_bit_count(present) + iop_bit_count(sizes); i++)
             iop_state_u64(state, &copy->value[i]);
         iop_state_require(state, copy->node != NULL);
     }

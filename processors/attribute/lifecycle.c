@@ -209,6 +209,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
     struct iop_run_facts before = run->facts;
     bool changed = iop_facts_learn(&run->facts, &(struct iop_run_facts){ .cluster = job->cluster,
+                                                                         .alias = job->alias,
                                                                          .user = job->user,
                                                                          .account = job->account,
                                                                          .name = job->name,
@@ -237,12 +238,11 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
 }
 
 /* The run that overlaps the sample most, or else the nearest. */
-static struct iop_run *nearest_run(const struct iop_lifecycle *life,
+static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char *id,
                                    const struct iop_sample *sample) {
     struct iop_run *best = NULL;
     iop_time most = IOP_NO_TIME;
-    for (struct iop_run *run = iop_runs_with_id(&life->runs, sample->job); run;
-         run = run->same_id) {
+    for (struct iop_run *run = iop_runs_with_id(&life->runs, id); run; run = run->same_id) {
         iop_time overlap =
             IOP_MIN(sample->t1, iop_run_end(run)) - IOP_MAX(sample->t0, run->facts.start);
         if (!run->inferred && run->facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
@@ -257,15 +257,20 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life,
 
 struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
                                        const struct iop_processor_host *host,
-                                       const struct iop_sample *sample, bool infer,
+                                       const struct iop_attribution *attribution, bool infer,
                                        uint32_t *node) {
+    const struct iop_sample *sample = attribution->sample;
+    const struct iop_origin *origin = &attribution->origin;
     uint64_t number = 0;
-    struct iop_run *run = nearest_run(life, sample);
+    struct iop_run *run = nearest_run(life, sample->job, sample);
+    if (!run && origin->job)
+        run = nearest_run(life, origin->job, sample);
     bool is_new = !run;
-    if (is_new && !(infer && iop_scan_count(sample->job, &number) && number > 0))
+    if (is_new && !(infer && origin->job && iop_scan_count(origin->job, &number) && number > 0))
         return NULL;
     if (is_new) {
-        run = iop_runs_add(&life->runs, sample->job, sample->t0);
+        run = iop_runs_add(&life->runs, origin->job, sample->t0);
+        run->facts.user = iop_strdup(origin->user);
         run->inferred = true;
     }
     struct iop_run_facts before = run->facts;

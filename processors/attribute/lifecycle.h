@@ -19,7 +19,8 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
  * Sets *node to the sample's place among the run's nodes. */
 struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
                                        const struct iop_processor_host *host,
-                                       const struct iop_sample *sample, bool infer, uint32_t *node);
+                                       const struct iop_attribution *attribution, bool infer,
+                                       uint32_t *node);
 
 /* Notes that the run held a node at the same moment as another. */
 void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_processor_host *host,

@@ -8,7 +8,7 @@
 /* Counters that have been divided among intervals. */
 struct iop_amounts {
     uint64_t present;
-    double value[IOP_COUNTER_COUNT];
+    double value[IOP_COUNTER_LIMIT];
 };
 
 struct iop_tally_entry {

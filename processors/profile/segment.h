@@ -34,7 +34,7 @@ struct iop_segment {
 
 /* Keeps used segments for the next samples. Starts out zeroed. */
 struct iop_segment_pool {
-    void *unused[IOP_COUNTER_COUNT + 1]; /* by their number of values */
+    void *unused[IOP_COUNTER_LIMIT + 1]; /* by their number of values */
 };
 
 /* Sets only `nonzero`. */

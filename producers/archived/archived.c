@@ -127,7 +127,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return in.failed ? -1 : 0;
 }
 
-static bool recognise(const char *line) {
+static bool recognise(const void *self, const char *line) {
+    (void)self;
     json_t *json = *iop_skip_blanks(line) == '{' ? json_loads(line, 0, NULL) : NULL;
     const char *type = json_string_value(json_object_get(json, "type"));
     bool known = type && (strcmp(type, "sample") == 0 || strcmp(type, "progress") == 0 ||

@@ -3,10 +3,8 @@
 #include "runtime/plugin/plugin.h"
 #include "runtime/util/scan.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
-#include <unistd.h>
 
 struct diskstats {
     const char *fs;
@@ -116,7 +114,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return 0;
 }
 
-static bool recognise(const char *line) {
+static bool recognise(const void *self, const char *line) {
+    (void)self;
     size_t words = 0;
     for (line = iop_skip_blanks(line); *line; line = iop_skip_blanks(line), words++) {
         size_t length = strcspn(line, " \t");
@@ -127,12 +126,14 @@ static bool recognise(const char *line) {
     return words >= 3 + COLUMNS;
 }
 
-static int locate(void *self, const char *root, struct iop_live_source *source,
-                  struct iop_error *err) {
+static int locate(void *self, const char *root, struct iop_error *err) {
     (void)self;
-    snprintf(source->path, sizeof source->path, "%s/proc/diskstats", root);
-    return access(source->path, F_OK) == 0 ? 0
-                                           : iop_fail(err, "%s: %s", source->path, strerror(errno));
+    return iop_locate_file(root, "/proc/diskstats", err);
+}
+
+static void plan_read(void *self, struct iop_plan *plan) {
+    (void)self;
+    iop_plan_files(plan, "/proc/diskstats", IOP_MUST_EXIST);
 }
 
 static void release(void *self) {
@@ -148,7 +149,8 @@ const struct iop_producer iop_producer_diskstats = {
                 .size = sizeof(struct diskstats),
                 .release = release },
     .yields = IOP_READING,
+    .saves_snapshots = true,
     .recognise = recognise,
     .parse = parse,
-    .locate = locate,
+    .live = { locate, plan_read, .at_boundaries = true },
 };

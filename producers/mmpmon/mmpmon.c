@@ -2,11 +2,9 @@
 #include "producers/mmpmon/usual.h"
 #include "runtime/util/scan.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 struct mmpmon {
     const char *program;
+    char *found;
 };
 
 static const struct iop_option options[] = {
@@ -146,37 +144,29 @@ static int parse(void *self, const struct iop_producer_host *host, struct iop_li
     return parse_answer(host, rest, &reading, err);
 }
 
-static bool recognise(const char *line) {
+static bool recognise(const void *self, const char *line) {
+    (void)self;
     const char *tag = find_tag(line);
     return tag && (iop_starts_with(tag, "fs_io_s_") || iop_starts_with(tag, "reset_")) &&
            strstr(tag, "_nn_");
 }
 
-static bool is_program(struct iop_live_source *source, const char *root, int length,
-                       const char *folder) {
-    snprintf(source->path, sizeof source->path, "%.*s%s/mmpmon", length, root, folder);
-    return length + (*folder != '\0') > 0 && access(source->path, X_OK) == 0;
+static int locate(void *instance, const char *root, struct iop_error *err) {
+    struct mmpmon *self = instance;
+    self->found = iop_locate_program(self->program, "mmpmon", root, "/usr/lpp/mmfs/bin");
+    return self->found
+               ? 0
+               : iop_fail(err, "no mmpmon in /usr/lpp/mmfs/bin or PATH; set mmpmon.program");
 }
 
-static int locate(void *instance, const char *root, struct iop_live_source *source,
-                  struct iop_error *err) {
-    static const char *const arguments[] = { "-p", "-s", NULL };
+static void plan_read(void *instance, struct iop_plan *plan) {
     const struct mmpmon *self = instance;
-    source->arguments = arguments;
-    source->request = "fs_io_s\n";
-    if (self->program) {
-        snprintf(source->path, sizeof source->path, "%s", self->program);
-        return 0;
-    }
-    if (is_program(source, root, (int)strlen(root), "/usr/lpp/mmfs/bin"))
-        return 0;
-    for (const char *path = getenv("PATH"); path && *path; path += *path == ':') {
-        size_t length = strcspn(path, ":");
-        if (is_program(source, path, (int)length, ""))
-            return 0;
-        path += length;
-    }
-    return iop_fail(err, "no mmpmon in /usr/lpp/mmfs/bin or PATH; set mmpmon.program");
+    iop_plan_program(plan, "mmpmon", (const char *[]){ self->found, "-p", "-s", NULL }, NULL,
+                     "fs_io_s\n");
+}
+
+static void release(void *self) {
+    free(((struct mmpmon *)self)->found);
 }
 
 const struct iop_producer iop_producer_mmpmon = {
@@ -184,9 +174,10 @@ const struct iop_producer iop_producer_mmpmon = {
                 .name = "mmpmon",
                 .summary = "GPFS client counters from mmpmon -p, live or logged.",
                 .options = options,
-                .size = sizeof(struct mmpmon) },
+                .size = sizeof(struct mmpmon),
+                .release = release },
     .yields = IOP_READING,
     .recognise = recognise,
     .parse = parse,
-    .locate = locate,
+    .live = { locate, plan_read, .at_boundaries = true },
 };

@@ -80,7 +80,8 @@ static bool read_header(const char *line, struct layout *table) {
     return known > 1 && (table->place[ID] || table->place[RAW_ID]);
 }
 
-static bool recognise(const char *line) {
+static bool recognise(const void *self, const char *line) {
+    (void)self;
     return read_header(line, &(struct layout){ 0 });
 }
 

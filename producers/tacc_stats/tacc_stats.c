@@ -126,7 +126,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return 0;
 }
 
-static bool recognise(const char *line) {
+static bool recognise(const void *self, const char *line) {
+    (void)self;
     return iop_starts_with(line, "$tacc_stats");
 }
 

@@ -21,14 +21,19 @@ struct iop_collection {
     uint64_t total, done, steps;  /* for the meter */
 };
 
-/* An open file and its next reading. A line gives at most one. */
+struct kept_reading {
+    struct iop_reading reading;
+    char job[IOP_JOB_ID_LIMIT + 1];
+};
+
+/* An open file, and the readings of its last line. */
 struct cursor {
     struct iop_reader reader;
     const char *name;
     uint64_t consumed;
-    bool has_reading;
-    struct iop_reading reading;
-    char job[IOP_JOB_ID_LIMIT + 1];
+    IOP_VECTOR(struct kept_reading) kept;
+    size_t count, at;
+    bool has_complained;
 };
 
 struct iop_collection *iop_collection_create(struct iop_reading_room *room,
@@ -54,14 +59,60 @@ bool iop_collection_is_empty(const struct iop_collection *collection) {
     return collection->files.count == 0 && iop_sorter_count(collection->sorter) == 0;
 }
 
+/* A gauge waits for its turn as a reading does. */
+static const struct iop_reading *as_reading(const struct iop_record *record,
+                                            struct iop_reading *room) {
+    if (record->type == IOP_READING)
+        return record->reading;
+    iop_reading_init(room, false);
+    room->kind = IOP_READING_GAUGE;
+    room->side = IOP_SERVER;
+    room->node = record->gauge->node;
+    room->fs = record->gauge->fs;
+    room->time = record->gauge->time;
+    room->metadata_target = record->gauge->metadata_target;
+    iop_counters_copy(&room->counters, &record->gauge->levels);
+    return room;
+}
+
+/* Why a reading can be parsed but not replayed, or NULL. */
+static const char *lack_of(const struct iop_reading *reading) {
+    if (reading->time == IOP_NO_TIME || reading->undated)
+        return "a snapshot has no time, so it can be parsed but not replayed; put a line "
+               "\"# iopulse TIME NODE\" before it, or name its file NODE@TIME";
+    if (!reading->node && reading->side == IOP_CLIENT)
+        return "a snapshot names no node; put a line \"# iopulse TIME NODE\" before it, name its "
+               "file NODE@TIME, or give --node";
+    if (!reading->node || (!reading->fs && reading->kind != IOP_READING_RESET))
+        return "a snapshot does not say which target or mount it is of; save it with its path, "
+               "as lctl get_param or tail -v do, or have that in its file's name";
+    return NULL;
+}
+
 static void keep_reading(void *context, const struct iop_record *record) {
     struct cursor *cursor = context;
-    const struct iop_reading *reading = record->reading;
-    memcpy(&cursor->reading, reading, offsetof(struct iop_reading, counters));
-    iop_counters_copy(&cursor->reading.counters, &reading->counters);
+    struct iop_reader *reader = &cursor->reader;
+    struct iop_reading gauge;
+    const struct iop_reading *reading = as_reading(record, &gauge);
+    const char *lack = lack_of(reading);
+    if (lack && !cursor->has_complained)
+        iop_complain(&reader->room->complaints, cursor->name, reader->lines.number, lack);
+    cursor->has_complained = lack;
+    if (lack)
+        return;
+    struct kept_reading *kept = &IOP_AT(cursor->kept, cursor->count);
+    cursor->count++;
+    iop_reading_copy(&kept->reading, reading);
     if (reading->job)
-        cursor->reading.job = strncpy(cursor->job, reading->job, IOP_JOB_ID_LIMIT);
-    cursor->has_reading = true;
+        strncpy(kept->job, reading->job, IOP_JOB_ID_LIMIT);
+}
+
+/* NULL at the end. */
+static const struct iop_reading *reading_at(const struct cursor *cursor) {
+    struct kept_reading *kept = cursor->at < cursor->count ? &cursor->kept.item[cursor->at] : NULL;
+    if (kept && kept->reading.job)
+        kept->reading.job = kept->job;
+    return kept ? &kept->reading : NULL;
 }
 
 /* *consumed is how much of the stream has been counted as done. */
@@ -74,21 +125,24 @@ static void show_progress(struct iop_collection *collection, const struct iop_st
 
 static bool advance(struct iop_collection *collection, struct cursor *cursor, const char *task) {
     const struct iop_output out = { keep_reading, cursor };
-    cursor->has_reading = false;
-    while (!cursor->has_reading && iop_reader_step(&cursor->reader, &out))
+    if (++cursor->at < cursor->count)
+        return true;
+    cursor->at = cursor->count = 0;
+    while (cursor->count == 0 && iop_reader_step(&cursor->reader, &out))
         ;
-    if (task && (++collection->steps % LINES_PER_METER_UPDATE == 0 || !cursor->has_reading))
+    if (task && (++collection->steps % LINES_PER_METER_UPDATE == 0 || cursor->count == 0))
         show_progress(collection, cursor->reader.stream, &cursor->consumed, task);
-    return cursor->has_reading;
+    return cursor->count > 0;
 }
 
 static struct iop_found found_at(const struct cursor *cursor) {
-    return (struct iop_found){ &cursor->reading, NULL, cursor->name, cursor->reader.lines.number };
+    return (struct iop_found){ reading_at(cursor), NULL, cursor->name,
+                               cursor->reader.lines.number };
 }
 
 static int sort_rest(struct iop_collection *collection, struct cursor *cursor,
                      struct iop_error *err) {
-    for (bool more = cursor->has_reading; more; more = advance(collection, cursor, "sorting")) {
+    for (bool more = cursor->count > 0; more; more = advance(collection, cursor, "sorting")) {
         struct iop_found found = found_at(cursor);
         if (iop_sorter_add(collection->sorter, &found, err) != 0)
             return -1;
@@ -100,17 +154,14 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
                        struct iop_error *err) {
     struct iop_complaints *complaints = &collection->room->complaints;
     uint64_t complaints_before = complaints->count;
-    struct cursor cursor = { .reader = *reader, .consumed = iop_stream_consumed(reader->stream) };
     const char *name = iop_stream_name(reader->stream);
+    struct cursor cursor = { *reader, name, .consumed = iop_stream_consumed(reader->stream) };
     int rc = 0;
-    if (advance(collection, &cursor, NULL) && cursor.reading.time == IOP_NO_TIME) {
-        rc = iop_fail(err, "%s: a %s file has no times, so it can be parsed but not replayed", name,
-                      reader->producer->plugin.name);
-    } else if (cursor.has_reading) {
+    if (advance(collection, &cursor, NULL)) {
         struct file *file = IOP_PUSH(collection->files);
-        *file =
-            (struct file){ iop_strdup(name), cursor.reading.time, iop_stream_size(reader->stream),
-                           !iop_stream_can_reopen(reader->stream) };
+        *file = (struct file){ iop_strdup(name), reading_at(&cursor)->time,
+                               iop_stream_size(reader->stream),
+                               !iop_stream_can_reopen(reader->stream) };
         cursor.name = file->name;
         collection->must_sort |= file->sorted;
         if (file->sorted)
@@ -119,6 +170,7 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
             complaints->count = complaints_before; /* those lines will be read again */
     }
     *reader = cursor.reader;
+    free(cursor.kept.item);
     return rc;
 }
 
@@ -131,11 +183,16 @@ struct sample_file {
 
 static void sort_sample(void *context, const struct iop_record *record) {
     struct sample_file *file = context;
-    if (record->type == IOP_SAMPLE)
-        file->rc = iop_sorter_add(file->sorter, &(struct iop_found){ .sample = record->sample },
-                                  file->err);
-    else
+    struct iop_reading gauge;
+    struct iop_found found = { 0 };
+    if (record->type == IOP_JOB)
         file->jobs->take(file->jobs->context, record);
+    else if (record->type == IOP_SAMPLE)
+        found.sample = record->sample;
+    else if (!lack_of(as_reading(record, &gauge)))
+        found.reading = as_reading(record, &gauge);
+    if (file->rc == 0 && (found.sample || found.reading))
+        file->rc = iop_sorter_add(file->sorter, &found, file->err);
 }
 
 int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
@@ -155,6 +212,7 @@ static void close_cursor(struct cursor *cursor) {
     struct iop_stream *stream = cursor->reader.stream;
     iop_reader_close(&cursor->reader);
     iop_stream_close(stream);
+    free(cursor->kept.item);
     free(cursor);
 }
 
@@ -187,8 +245,9 @@ static int open_next(struct iop_collection *collection, const struct file *file,
     struct cursor *cursor = open_cursor(collection, file, "replaying", err);
     if (!cursor)
         return -1;
-    if (cursor->has_reading)
-        iop_heap_push(cursors, (struct iop_heap_entry){ cursor->reading.time, .pointer = cursor });
+    if (cursor->count > 0)
+        iop_heap_push(cursors,
+                      (struct iop_heap_entry){ reading_at(cursor)->time, .pointer = cursor });
     else
         close_cursor(cursor);
     return 0;
@@ -209,7 +268,7 @@ static int merge(struct iop_collection *collection, iop_found_taker take, void *
         struct iop_found found = found_at(cursor);
         rc = take(context, &found, err);
         if (advance(collection, cursor, "replaying"))
-            iop_heap_postpone(&cursors, cursor->reading.time);
+            iop_heap_postpone(&cursors, reading_at(cursor)->time);
         else
             close_cursor(iop_heap_pop(&cursors).pointer);
     }

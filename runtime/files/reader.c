@@ -1,148 +1,190 @@
 #include "runtime/files/reader.h"
 
-#include "runtime/util/scan.h"
-
-#include <errno.h>
-#include <fts.h>
-#include <sys/stat.h>
-
-static const struct iop_producer *find_producer(const struct iop_producer *const *producers,
-                                                const char *head, size_t size, char line_end,
-                                                bool *has_text) {
-    struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = line_end };
-    const struct iop_producer *found = NULL;
+/* `instances` has one for each producer. */
+static size_t find_producer(const struct iop_reader *reader, void *const *instances,
+                            const char *head, size_t size, bool *has_text) {
+    const struct iop_producer *const *producers = reader->room->producers;
+    struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = reader->lines.line_end };
+    size_t found = SIZE_MAX;
     struct iop_line line;
     struct iop_error ignored;
     iop_buffer_add(&copy.text, head, size + 1);
     copy.text.size = size;
-    for (int rc = 0; !found && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
-        *has_text = true;
-        for (const struct iop_producer *const *next = producers; rc > 0 && *next && !found; next++)
-            found = (*next)->recognise(line.text) ? *next : NULL;
+    for (int rc = 0; found == SIZE_MAX && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
+        *has_text |= rc < 0 || iop_find_stamp(line.text) != line.text;
+        for (size_t i = 0; rc > 0 && producers[i] && found == SIZE_MAX; i++)
+            if (producers[i]->recognise && producers[i]->recognise(instances[i], line.text))
+                found = i;
     }
     iop_lines_free(&copy);
     return found;
 }
 
+static bool choose_producer(struct iop_reader *reader, bool *has_text) {
+    const struct iop_reading_room *room = reader->room;
+    IOP_VECTOR(void *) instances = { 0 };
+    size_t size = 0;
+    const char *head = iop_lines_head(&reader->lines, &size);
+    for (const struct iop_producer *const *next = room->producers; *next; next++)
+        *IOP_PUSH(instances) = iop_instance_create(&(*next)->plugin, room->config);
+    size_t found = find_producer(reader, instances.item, head, size, has_text);
+    for (size_t i = 0; i < instances.count; i++) {
+        if (i == found) {
+            reader->producer = room->producers[i];
+            reader->self = instances.item[i];
+        } else {
+            iop_instance_destroy(&room->producers[i]->plugin, instances.item[i]);
+        }
+    }
+    free(instances.item);
+    return reader->producer;
+}
+
 static int unknown_format(const struct iop_producer *const *producers, struct iop_error *err) {
     struct iop_buffer known = { 0 };
     for (; *producers; producers++)
-        iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", (*producers)->plugin.name);
+        if ((*producers)->recognise)
+            iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", (*producers)->plugin.name);
     iop_error_set(err, "not in a known format (%s); a job table needs its header line",
                   iop_buffer_text(&known));
     iop_buffer_free(&known);
     return -1;
 }
 
-static const char empty_file[] = "it is empty";
+const char iop_empty_file[] = "it is empty";
 
 int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
                     struct iop_stream *stream, struct iop_error *err) {
     *reader = (struct iop_reader){ .room = room,
                                    .stream = stream,
                                    .lines = { .read = iop_stream_read, .source = stream } };
-    size_t size = 0;
     bool has_text = false;
-    const char *head = iop_lines_head(&reader->lines, &size);
-    reader->producer =
-        find_producer(room->producers, head, size, reader->lines.line_end, &has_text);
-    if (reader->producer) {
-        reader->self = iop_instance_create(&reader->producer->plugin, room->config);
+    reader->stamp = (struct iop_stamp){ IOP_NO_TIME, room->node };
+    if (choose_producer(reader, &has_text)) {
+        if (reader->producer->saves_snapshots &&
+            iop_stamp_of_path(iop_stream_name(stream), room->names, &reader->stamp, err) != 0)
+            iop_complain(&room->complaints, iop_stream_name(stream), 0, err->text);
         return 0;
     }
     if (*reader->lines.broken.text)
         return iop_fail(err, "%s", reader->lines.broken.text);
-    return has_text ? unknown_format(room->producers, err) : iop_fail(err, empty_file);
+    return has_text ? unknown_format(room->producers, err) : iop_fail(err, "%s", iop_empty_file);
 }
 
 void iop_reader_close(struct iop_reader *reader) {
     if (reader->producer)
         iop_instance_destroy(&reader->producer->plugin, reader->self);
     iop_lines_free(&reader->lines);
+    free((char *)reader->part);
     *reader = (struct iop_reader){ 0 };
 }
 
-bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
-    struct iop_line line;
-    struct iop_error err;
-    int rc = iop_lines_next(&reader->lines, &line, &err);
-    if (rc == 0)
-        return false;
-    struct iop_producer_host host = { reader->room->names, *out };
-    if (rc < 0 || reader->producer->parse(reader->self, &host, &line, &err) != 0)
-        iop_complain(&reader->room->complaints, iop_stream_name(reader->stream),
-                     reader->lines.number, err.text);
-    return true;
-}
-
-struct visit {
-    struct iop_reading_room *room;
-    iop_file_visitor visit;
-    void *context;
+struct step {
+    struct iop_reader *reader;
+    const struct iop_output *out;
+    struct iop_producer_host host;
 };
 
-static int visit_member(const struct visit *visit, struct iop_stream *stream, bool named,
-                        struct iop_error *err) {
-    struct iop_reader reader;
-    int rc = iop_reader_open(&reader, visit->room, stream, err);
+static void apply_stamp(void *context, const struct iop_record *record) {
+    const struct step *step = context;
+    const struct iop_stamp *stamp = &step->reader->stamp;
+    if (record->type == IOP_READING) {
+        struct iop_reading reading;
+        iop_reading_copy(&reading, record->reading);
+        reading.node = reading.node || reading.side == IOP_SERVER ? reading.node : stamp->node;
+        reading.time = stamp->time == IOP_NO_TIME ? reading.time : stamp->time;
+        reading.undated &= stamp->time == IOP_NO_TIME;
+        iop_emit(step->out, IOP_READING, &reading);
+    } else if (record->type == IOP_GAUGE) {
+        struct iop_gauge gauge = *record->gauge;
+        gauge.time = stamp->time == IOP_NO_TIME ? gauge.time : stamp->time;
+        iop_emit(step->out, IOP_GAUGE, &gauge);
+    } else if (record->type != IOP_PROGRESS) {
+        step->out->take(step->out->context, record);
+    }
+}
+
+static void complain(const struct iop_reader *reader, const struct iop_error *err) {
+    iop_complain(&reader->room->complaints, iop_stream_name(reader->stream), reader->lines.number,
+                 err->text);
+}
+
+static void begin_part(struct step *step, const char *path) {
+    struct iop_reader *reader = step->reader;
+    iop_update_text(&reader->part, path);
+    step->host.path = reader->part;
+    if (reader->producer->begin)
+        reader->producer->begin(reader->self, &step->host);
+}
+
+static void finish(struct step *step) {
+    struct iop_reader *reader = step->reader;
+    struct iop_error err;
+    step->host.is_cut = reader->is_cut;
+    if (reader->part && reader->producer->finish &&
+        reader->producer->finish(reader->self, &step->host, &err) != 0)
+        complain(reader, &err);
+}
+
+static void begin_snapshot(struct step *step, char *stamp) {
+    struct iop_reader *reader = step->reader;
+    struct iop_error err;
+    finish(step);
+    iop_instance_destroy(&reader->producer->plugin, reader->self);
+    reader->self = iop_instance_create(&reader->producer->plugin, reader->room->config);
+    free((char *)reader->part);
+    reader->part = NULL;
+    reader->is_cut = false;
+    if (iop_read_stamp(stamp, reader->room->names, &reader->stamp, &err) != 0)
+        complain(reader, &err);
+}
+
+/* Returns whether the line is about the snapshots, rather than in one. */
+static bool take_frame(struct step *step, struct iop_line *line) {
+    struct iop_reader *reader = step->reader;
+    char *stamp = iop_find_stamp(line->text);
+    /* A file that holds one number must not be taken for a time. */
+    bool may_be_bare = reader->part_line == 0 ? !reader->part || reader->has_bare_stamps
+                                              : reader->has_bare_stamps &&
+                                                    reader->lines.number > reader->part_line + 1;
+    if (!stamp && may_be_bare && iop_is_bare_stamp(line->text)) {
+        reader->has_bare_stamps = true;
+        stamp = line->text;
+    }
+    if (stamp) {
+        reader->is_cut |= stamp > line->text;
+        begin_snapshot(step, stamp);
+        return true;
+    }
+    const char *part = iop_part_named_by(line->text, line->length);
+    if (part) {
+        reader->part_line = reader->lines.number;
+        begin_part(step, part);
+    }
+    return part;
+}
+
+bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
+    const struct iop_producer *producer = reader->producer;
+    struct step step = { reader, out, { reader->room->names, *out, .path = reader->part } };
+    struct iop_line line;
+    struct iop_error err;
+    if (reader->has_ended)
+        return false;
+    if (producer->saves_snapshots)
+        step.host.out = (struct iop_output){ apply_stamp, &step };
+    int rc = iop_lines_next(&reader->lines, &line, &err);
     if (rc == 0) {
-        rc = visit->visit(visit->context, &reader, err);
-    } else if (named && !iop_stream_is_tar(stream) && strcmp(err->text, empty_file) != 0) {
-        iop_error_prefix(err, "%s", iop_stream_name(stream));
-    } else {
-        iop_complain(&visit->room->complaints, iop_stream_name(stream), 0, err->text);
-        rc = 0;
+        finish(&step);
+        reader->has_ended = true;
+        return true;
     }
-    iop_reader_close(&reader);
-    return rc;
-}
-
-/* A file that cannot be opened costs only itself, unless the user named it. */
-static int visit_file(const struct visit *visit, const char *path, bool named,
-                      struct iop_error *err) {
-    struct iop_stream *stream = iop_stream_open(path, err);
-    int more = stream ? 1 : -1, rc = 0;
-    while (rc == 0 && more > 0 && (more = iop_stream_next(stream, err)) > 0)
-        rc = visit_member(visit, stream, named, err);
-    iop_stream_close(stream);
-    if (more >= 0 || named)
-        return more < 0 ? -1 : rc;
-    iop_complain(&visit->room->complaints, path, 0,
-                 iop_starts_with(err->text, path) ? err->text + strlen(path) + strlen(": ")
-                                                  : err->text);
-    return 0;
-}
-
-static int compare_entries(const FTSENT **a, const FTSENT **b) {
-    return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static int visit_folder(const struct visit *visit, const char *path, struct iop_error *err) {
-    FTS *walk =
-        fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
-    if (!walk)
-        return iop_fail(err, "%s: %s", path, strerror(errno));
-    int rc = 0;
-    for (FTSENT *entry = fts_read(walk); entry && rc == 0; entry = fts_read(walk)) {
-        if (entry->fts_level > 0 && entry->fts_name[0] == '.')
-            fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info == FTS_F)
-            rc = visit_file(visit, entry->fts_path, false, err);
-        else if (entry->fts_info == FTS_SLNONE)
-            iop_complain(&visit->room->complaints, entry->fts_path, 0, "the link leads nowhere");
-        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
-                 entry->fts_info == FTS_NS)
-            rc = iop_fail(err, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
-    }
-    fts_close(walk);
-    return rc;
-}
-
-int iop_visit_files(struct iop_reading_room *room, const char *path, iop_file_visitor visit,
-                    void *context, struct iop_error *err) {
-    struct visit each = { room, visit, context };
-    struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return visit_folder(&each, path, err);
-    return visit_file(&each, path, true, err);
+    if (rc > 0 && producer->saves_snapshots && take_frame(&step, &line))
+        return true;
+    if (!reader->part)
+        begin_part(&step, iop_stream_name(reader->stream));
+    reader->is_cut |= rc < 0 || line.unterminated;
+    if (rc < 0 || producer->parse(reader->self, &step.host, &line, &err) != 0)
+        complain(reader, &err);
+    return true;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/files/complaints.h"
 #include "runtime/files/lines.h"
+#include "runtime/files/stamp.h"
 #include "runtime/files/stream.h"
 #include "runtime/plugin/config.h"
 
@@ -13,6 +14,7 @@ struct iop_reading_room {
     const struct iop_config *config;
     struct iop_names *names;
     struct iop_complaints complaints;
+    const struct iop_name *node; /* of snapshots that name none; may be NULL */
 };
 
 struct iop_reader {
@@ -21,7 +23,14 @@ struct iop_reader {
     struct iop_lines lines;
     const struct iop_producer *producer;
     void *self;
+    struct iop_stamp stamp; /* of the snapshot at hand */
+    const char *part;       /* its path, once it has begun */
+    uint64_t part_line;     /* where it began */
+    bool has_bare_stamps, is_cut, has_ended;
 };
+
+/* The error's text for a file without any. */
+extern const char iop_empty_file[];
 
 /* Starts on the stream's present file. Fails, without naming it, if it is empty or of no known
  * format. Close the reader either way; that leaves the stream open. */
@@ -31,13 +40,5 @@ void iop_reader_close(struct iop_reader *reader);
 
 /* Passes on what the next line holds. Returns false at the end. */
 bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out);
-
-typedef int (*iop_file_visitor)(void *context, struct iop_reader *reader, struct iop_error *err);
-
-/* Visits each known file at, below or inside `path`, in order of name. One that is not known is
- * an error if `path` names it, and is otherwise skipped with a complaint. An empty one is always
- * skipped. */
-int iop_visit_files(struct iop_reading_room *room, const char *path, iop_file_visitor visit,
-                    void *context, struct iop_error *err);
 
 #endif

@@ -10,25 +10,29 @@ struct entry {
     uint64_t rank;
     const struct iop_name *node, *fs;
     const char *file;
-    uint64_t line, present;
+    uint64_t line, present, sizes;
     union {
         struct {
             const struct iop_name *part;
-            uint64_t narrow;
+            uint64_t narrow, epoch;
+            iop_time age;
             uint32_t time_step;
+            bool sparse, lasting;
         } reading;
         struct {
             iop_time t1, interval;
-            bool reset, metadata_target;
+            bool reset;
         } sample;
     };
     uint8_t side, kind;
-    bool is_sample, unsure;
+    bool is_sample, unsure, metadata_target;
     uint16_t job_size; /* with its NUL; 0 for none */
-    uint64_t value[];  /* one for each bit of `present`, and then the job id */
+    uint64_t value[];  /* one for each bit of `present` and of `sizes`, and then the job id */
 };
 
-enum { LARGEST_ENTRY = sizeof(struct entry) + sizeof(struct iop_counters) + IOP_NAME_LIMIT + 1 };
+enum {
+    LARGEST_ENTRY = sizeof(struct entry) + 2 * sizeof(struct iop_counters) + IOP_NAME_LIMIT + 1
+};
 
 /* A sorted part of the file, and the piece of it that is in memory. */
 struct run {
@@ -67,7 +71,8 @@ uint64_t iop_sorter_count(const struct iop_sorter *sorter) {
 }
 
 static size_t size_of(const struct entry *entry) {
-    size_t words = (size_t)__builtin_popcountll(entry->present) + (entry->job_size + 7U) / 8;
+    size_t words =
+        iop_bit_count(entry->present) + iop_bit_count(entry->sizes) + (entry->job_size + 7U) / 8;
     return sizeof *entry + 8 * words;
 }
 
@@ -104,11 +109,11 @@ static int write_run(struct iop_sorter *sorter, struct iop_error *err) {
     return 0;
 }
 
-static void set_tail(struct entry *entry, const struct iop_counters *counters, const char *job) {
-    uint64_t *value = entry->value;
+static void set_tail(struct entry *entry, const struct iop_counters *counters,
+                     const struct iop_counters *sizes, const char *job) {
+    uint64_t *value = iop_counters_store(sizes, iop_counters_store(counters, entry->value));
     entry->present = counters->present;
-    IOP_EACH_BIT (i, entry->present)
-        *value++ = counters->value[i];
+    entry->sizes = sizes->present;
     if (!job)
         return;
     size_t length = strnlen(job, IOP_NAME_LIMIT);
@@ -128,7 +133,12 @@ static void set_reading(struct entry *entry, const struct iop_reading *reading) 
     entry->reading.part = reading->part;
     entry->reading.narrow = reading->narrow;
     entry->reading.time_step = reading->time_step;
-    set_tail(entry, &reading->counters, reading->job);
+    entry->reading.epoch = reading->epoch;
+    entry->reading.age = reading->age;
+    entry->reading.lasting = reading->lasting;
+    entry->reading.sparse = reading->sparse;
+    entry->metadata_target = reading->metadata_target;
+    set_tail(entry, &reading->counters, &reading->sizes, reading->job);
 }
 
 /* Its rank is a hash of all that it says, which puts copies side by side. */
@@ -141,8 +151,8 @@ static void set_sample(struct entry *entry, const struct iop_sample *sample) {
     entry->sample.t1 = sample->t1;
     entry->sample.interval = sample->interval;
     entry->sample.reset = sample->reset;
-    entry->sample.metadata_target = sample->metadata_target;
-    set_tail(entry, &sample->counters, sample->job);
+    entry->metadata_target = sample->metadata_target;
+    set_tail(entry, &sample->counters, &sample->sizes, sample->job);
     entry->rank = iop_hash(entry, size_of(entry));
 }
 
@@ -163,11 +173,10 @@ int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found,
 }
 
 /* Returns the job id. */
-static const char *get_tail(const struct entry *entry, struct iop_counters *counters) {
-    const uint64_t *value = entry->value;
-    counters->present = entry->present;
-    IOP_EACH_BIT (i, entry->present)
-        counters->value[i] = *value++;
+static const char *get_tail(const struct entry *entry, struct iop_counters *counters,
+                            struct iop_counters *sizes) {
+    const uint64_t *value = iop_counters_load(counters, entry->present, entry->value);
+    value = iop_counters_load(sizes, entry->sizes, value);
     return entry->job_size ? (const char *)value : NULL;
 }
 
@@ -181,19 +190,25 @@ static void get_reading(const struct entry *entry, struct iop_reading *reading) 
     reading->part = entry->reading.part;
     reading->narrow = entry->reading.narrow;
     reading->time_step = entry->reading.time_step;
-    reading->job = get_tail(entry, &reading->counters);
+    reading->epoch = entry->reading.epoch;
+    reading->age = entry->reading.age;
+    reading->lasting = entry->reading.lasting;
+    reading->sparse = entry->reading.sparse;
+    reading->metadata_target = entry->metadata_target;
+    reading->job = get_tail(entry, &reading->counters, &reading->sizes);
 }
 
 static void get_sample(const struct entry *entry, struct iop_sample *sample) {
     sample->t0 = entry->time;
+
     sample->node = entry->node;
     sample->fs = entry->fs;
     sample->side = entry->side;
     sample->t1 = entry->sample.t1;
     sample->interval = entry->sample.interval;
     sample->reset = entry->sample.reset;
-    sample->metadata_target = entry->sample.metadata_target;
-    sample->job = get_tail(entry, &sample->counters);
+    sample->metadata_target = entry->metadata_target;
+    sample->job = get_tail(entry, &sample->counters, &sample->sizes);
 }
 
 static int give(const struct entry *entry, iop_found_taker take, void *context,

@@ -101,6 +101,8 @@ static void take(void *context, const struct iop_record *record) {
     if (record->type == IOP_SAMPLE) {
         publisher->samples++;
         iop_composer_add(composer_of(publisher, record->sample->fs, record->sample->side), record);
+    } else if (record->type == IOP_GAUGE) {
+        iop_composer_add(composer_of(publisher, record->gauge->fs, IOP_SERVER), record);
     } else if (record->type == IOP_PROGRESS) {
         iop_composer_add(composer_of(publisher, record->progress->fs, record->progress->side),
                          record);

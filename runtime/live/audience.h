@@ -14,6 +14,21 @@ struct iop_audience {
     void (*begin)(void *context, const struct iop_name *reporter, const struct iop_lane *lane);
     /* The records so far and the present baselines belong together. */
     void (*commit)(void *context);
+    /* Whether much that was committed is still in memory, so that a long read should pause.
+     * May be NULL. */
+    bool (*is_behind)(void *context);
 };
+
+static inline void iop_audience_tell(const struct iop_audience *audience,
+                                     const struct iop_name *reporter, const struct iop_lane *lane,
+                                     enum iop_record_type type, const void *body) {
+    if (audience->begin)
+        audience->begin(audience->out.context, reporter, lane);
+    iop_emit(&audience->out, type, body);
+}
+
+static inline bool iop_audience_has_room(const struct iop_audience *audience) {
+    return !audience->has_room || audience->has_room(audience->out.context);
+}
 
 #endif

@@ -1,8 +1,8 @@
 #include "runtime/live/collector.h"
 
-#include "runtime/live/fetch.h"
 #include "runtime/live/mailbox.h"
-#include "runtime/live/sources.h"
+#include "runtime/live/poller.h"
+
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 
@@ -14,24 +14,12 @@
 #define CLOCK_JUMP IOP_SECOND
 #define LAST_READING_WITHIN IOP_SECOND
 
-/* A source has at most one read under way. */
-struct reader {
-    struct iop_collector *collector;
-    struct iop_chosen_source *chosen;
-    struct iop_fetch *fetch;
-    uv_timer_t deadline;
-    iop_time time; /* of the reading under way */
-    /* Of those that hooks want after it, or 0: one job's end, say, and the next one's start. */
-    iop_time next[2];
-    bool overdue;
-    bool awaited; /* by a hook or the stop */
-};
-
 struct iop_collector {
     struct iop_agent_settings settings;
     struct iop_site site;
     struct iop_sources sources;
-    struct reader *readers;
+    IOP_VECTOR(struct iop_poller) pollers;
+    bool has_started;
     uv_loop_t loop;
     uv_timer_t ticker;
     uv_poll_t signals;
@@ -44,92 +32,21 @@ struct iop_collector {
     bool stopping;
 };
 
-static uint64_t whole_milliseconds(iop_time duration) {
-    return (uint64_t)(IOP_MAX(duration, 0) + 999) / 1000;
-}
-
-static bool has_room(const struct iop_collector *collector) {
-    const struct iop_audience *audience = &collector->site.audience;
-    return !audience->has_room || audience->has_room(audience->out.context);
-}
-
-static void after_readings(struct iop_collector *collector) {
-    for (size_t i = 0; i < collector->sources.count; i++)
-        if (collector->readers[i].awaited)
+static void after_readings(void *context) {
+    struct iop_collector *collector = context;
+    IOP_EACH (poller, collector->pollers)
+        if (poller->awaited)
             return;
     iop_doorbell_answer(collector->doorbell);
     if (collector->stopping)
         uv_stop(&collector->loop);
 }
 
-static void report_overdue(const struct reader *reader) {
-    struct iop_error reason;
-    iop_error_set(&reason, "%s: no answer within %s", reader->chosen->where.path,
-                  iop_duration_label(iop_seconds(reader->collector->settings.deadline)).text);
-    if (has_room(reader->collector))
-        iop_source_fail(&reader->chosen->source, reason.text);
-}
-
-static void deadline_passed(uv_timer_t *timer) {
-    struct reader *reader = timer->data;
-    reader->overdue = true;
-    reader->awaited = false;
-    reader->next[0] = reader->next[1] = 0;
-    iop_fetch_interrupt(reader->fetch);
-    report_overdue(reader);
-    after_readings(reader->collector);
-}
-
-static void start_reading(struct reader *reader, iop_time time);
-
-static void fetched(void *context, struct iop_buffer *text, const char *failure) {
-    struct reader *reader = context;
-    uv_timer_stop(&reader->deadline);
-    reader->fetch = NULL;
-    /* Nobody knows when a late answer was true, so it is dropped. */
-    if (!reader->overdue && has_room(reader->collector)) {
-        if (failure)
-            iop_source_fail(&reader->chosen->source, failure);
-        else
-            iop_source_take(&reader->chosen->source, text, reader->time);
-    }
-    reader->overdue = false;
-    iop_time next = reader->next[0];
-    reader->next[0] = has_room(reader->collector) ? reader->next[1] : 0;
-    reader->next[1] = 0;
-    if (next)
-        start_reading(reader, next);
-    reader->awaited = reader->fetch != NULL;
-    after_readings(reader->collector);
-}
-
-static void start_reading(struct reader *reader, iop_time time) {
-    struct iop_collector *collector = reader->collector;
-    if (reader->overdue)
-        report_overdue(reader);
-    if (reader->fetch || !has_room(collector))
-        return;
-    reader->time = time;
-    reader->fetch = iop_fetch_start(&collector->loop, &reader->chosen->where, fetched, reader);
-    uv_timer_start(&reader->deadline, deadline_passed,
-                   whole_milliseconds(collector->settings.deadline), 0);
-}
-
-/* A source that is still busy misses the tick, or a slow one would never catch up. */
-static void read_for_tick(struct iop_collector *collector, iop_time time) {
-    for (size_t i = 0; i < collector->sources.count; i++)
-        start_reading(&collector->readers[i], time);
-}
-
-/* For a hook or the stop, a source that is busy is read again afterwards. */
+/* A hook wants the sources that its job's bounds matter to; the stop, all that each tick reads. */
 static void read_for_event(struct iop_collector *collector, iop_time time) {
-    for (size_t i = 0; i < collector->sources.count; i++) {
-        struct reader *reader = &collector->readers[i];
-        if (reader->fetch && !reader->overdue)
-            reader->next[reader->next[0] != 0] = time;
-        start_reading(reader, time);
-        reader->awaited = reader->fetch && !reader->overdue;
-    }
+    IOP_EACH (poller, collector->pollers)
+        if (collector->stopping ? poller->due == 0 : poller->source->producer->live.at_boundaries)
+            iop_poller_insist(poller, time);
     after_readings(collector);
 }
 
@@ -143,13 +60,8 @@ static iop_time read_clock(struct iop_collector *collector) {
             iop_duration_label(iop_seconds(llabs(jump))).text);
     collector->latest += jump;
     collector->next_tick = now;
-    for (size_t i = 0; i < collector->sources.count; i++) {
-        struct reader *reader = &collector->readers[i];
-        iop_source_shift(&reader->chosen->source, jump);
-        reader->time += jump;
-        for (size_t j = 0; j < IOP_COUNT_OF(reader->next); j++)
-            reader->next[j] += reader->next[j] ? jump : 0;
-    }
+    IOP_EACH (poller, collector->pollers)
+        iop_poller_shift(poller, jump);
     return now;
 }
 
@@ -160,14 +72,12 @@ static iop_time stamp(struct iop_collector *collector, iop_time time) {
 
 static void tell(struct iop_collector *collector, enum iop_record_type type, const void *body) {
     const struct iop_audience *audience = &collector->site.audience;
-    if (audience->begin)
-        audience->begin(audience->out.context, collector->hooks, &(struct iop_lane){ 0 });
-    iop_emit(&audience->out, type, body);
+    iop_audience_tell(audience, collector->hooks, &(struct iop_lane){ 0 }, type, body);
     audience->commit(audience->out.context);
 }
 
 static void tell_feed_progress(struct iop_collector *collector, enum iop_reporter_state state) {
-    if (collector->sources.is_feed && has_room(collector))
+    if (collector->sources.is_feed && iop_audience_has_room(&collector->site.audience))
         tell(collector, IOP_PROGRESS,
              &(struct iop_progress){ .reporter = collector->hooks,
                                      .state = state,
@@ -204,11 +114,12 @@ static void tick(uv_timer_t *timer) {
         iop_time time = stamp(collector, punctual ? collector->next_tick : now);
         collector->next_tick = iop_round_down(now, interval) + interval;
         tell_feed_progress(collector, IOP_REPORTER_UP);
-        if (!too_soon)
-            read_for_tick(collector, time);
+        IOP_EACH (poller, collector->pollers)
+            if (!too_soon || !poller->source->producer->live.at_boundaries)
+                iop_poller_tick(poller, time);
     }
     uv_update_time(timer->loop);
-    uv_timer_start(timer, tick, whole_milliseconds(collector->next_tick - iop_wall_clock()), 0);
+    uv_timer_start(timer, tick, iop_whole_milliseconds(collector->next_tick - iop_wall_clock()), 0);
 }
 
 static void give_up_waiting(uv_timer_t *timer) {
@@ -222,8 +133,8 @@ static void take_signal(uv_poll_t *poll, int status, int events) {
     eventfd_read(iop_signals_fd(), &(eventfd_t){ 0 });
     if (iop_stop_requested() && !collector->stopping) {
         collector->stopping = true;
-        uv_timer_start(&collector->ticker, give_up_waiting, whole_milliseconds(LAST_READING_WITHIN),
-                       0);
+        uv_timer_start(&collector->ticker, give_up_waiting,
+                       iop_whole_milliseconds(LAST_READING_WITHIN), 0);
         read_for_event(collector, stamp(collector, read_clock(collector)));
     } else if (!collector->stopping && iop_take_reload_request()) {
         uv_stop(&collector->loop);
@@ -240,11 +151,12 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
         collector->site = (struct iop_site){ config,
                                              names,
                                              iop_intern_text(names, settings->node),
+                                             settings->root,
                                              settings->rename,
                                              settings->interval,
+                                             settings->deadline,
                                              audience };
-        if (iop_sources_choose(&collector->sources, &collector->site, producers, settings->root,
-                               err) == 0)
+        if (iop_sources_choose(&collector->sources, &collector->site, producers, err) == 0)
             return collector;
     }
     iop_collector_destroy(collector);
@@ -259,13 +171,13 @@ static void start(struct iop_collector *collector) {
     collector->hooks = iop_intern_text(collector->site.names, hooks);
     free(hooks);
     uv_loop_init(loop);
-    collector->readers = iop_alloc(collector->sources.count * sizeof *collector->readers);
+    collector->has_started = true;
+    IOP_EXTEND(collector->pollers, collector->sources.count);
     for (size_t i = 0; i < collector->sources.count; i++) {
-        struct reader *reader = &collector->readers[i];
-        struct iop_source *source = &collector->sources.item[i].source;
-        *reader = (struct reader){ .collector = collector, .chosen = &collector->sources.item[i] };
-        uv_timer_init(loop, &reader->deadline);
-        reader->deadline.data = reader;
+        struct iop_source *source = &collector->sources.item[i];
+        collector->pollers.item[i] =
+            (struct iop_poller){ source, after_readings, .context = collector };
+        iop_poller_start(&collector->pollers.item[i], loop);
         if (source->last_read >= now) /* the clock was set back while no agent ran */
             iop_source_shift(source, now - collector->settings.interval - source->last_read);
     }
@@ -284,24 +196,21 @@ static void start(struct iop_collector *collector) {
 }
 
 bool iop_collector_run(struct iop_collector *collector) {
-    if (!collector->readers)
+    if (!collector->has_started)
         start(collector);
     uv_run(&collector->loop, UV_RUN_DEFAULT);
     if (!collector->stopping)
         return true;
-    IOP_EACH (chosen, collector->sources)
-        iop_source_leave(&chosen->source);
+    IOP_EACH (source, collector->sources)
+        iop_source_leave(source);
     tell_feed_progress(collector, IOP_REPORTER_UP);
     tell_feed_progress(collector, IOP_REPORTER_LEAVING);
     return false;
 }
 
 static void close_loop(struct iop_collector *collector) {
-    for (size_t i = 0; i < collector->sources.count; i++) {
-        if (collector->readers[i].fetch)
-            iop_fetch_abandon(collector->readers[i].fetch);
-        uv_close((uv_handle_t *)&collector->readers[i].deadline, NULL);
-    }
+    IOP_EACH (poller, collector->pollers)
+        iop_poller_close(poller);
     iop_doorbell_close(collector->doorbell);
     uv_close((uv_handle_t *)&collector->ticker, NULL);
     uv_close((uv_handle_t *)&collector->signals, NULL);
@@ -312,13 +221,13 @@ static void close_loop(struct iop_collector *collector) {
 void iop_collector_destroy(struct iop_collector *collector) {
     if (!collector)
         return;
-    if (collector->readers)
+    if (collector->has_started)
         close_loop(collector);
     iop_sources_free(&collector->sources);
-    free(collector->readers);
+    free(collector->pollers.item);
     free(collector);
 }
 
-void iop_collector_persist(struct iop_collector *collector, struct iop_state *state) {
-    iop_sources_persist(&collector->sources, state);
+struct iop_sources *iop_collector_sources(struct iop_collector *collector) {
+    return &collector->sources;
 }

@@ -2,8 +2,8 @@
 #ifndef IOP_RUNTIME_LIVE_COLLECTOR_H
 #define IOP_RUNTIME_LIVE_COLLECTOR_H
 
-#include "runtime/live/audience.h"
 #include "runtime/live/settings.h"
+#include "runtime/live/sources.h"
 
 struct iop_collector;
 
@@ -18,7 +18,7 @@ void iop_collector_destroy(struct iop_collector *collector);
  * leaving, and returns false. For a reload it returns true, and may be run again. */
 bool iop_collector_run(struct iop_collector *collector);
 
-/* The baselines. */
-void iop_collector_persist(struct iop_collector *collector, struct iop_state *state);
+/* For saving and loading their baselines. */
+struct iop_sources *iop_collector_sources(struct iop_collector *collector);
 
 #endif

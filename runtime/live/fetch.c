@@ -1,26 +1,34 @@
 #include "runtime/live/fetch.h"
 
-#include "runtime/util/disk.h"
+#include "runtime/files/lines.h"
+#include "runtime/live/child.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_OUTPUT = 64 << 20, MOST_ARGUMENTS = 16 };
+enum { BLOCK = 32 << 10, HAUL = 256 << 10 };
 
 struct iop_fetch {
-    struct iop_live_source source;
-    iop_fetch_done done; /* NULL once abandoned */
+    struct iop_plan plan;
+    iop_haul_taker take;
     void *context;
-    struct iop_buffer text, complaint;
-    struct iop_error failure;
-    pthread_mutex_t lock; /* between a file's thread and the loop, for `done` and `holders` */
-    int holders;          /* open handles, and the thread */
-    int awaited;          /* events until it is complete */
-    uv_async_t file_read;
-    uv_process_t process;
-    uv_pipe_t output[2];
-    bool is_running;
+    struct iop_haul haul; /* the loop's while `is_offered`, and otherwise the thread's */
+    uv_async_t offer;
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t resumed;
+    bool is_offered, is_interrupted, is_abandoned;
+    int holders; /* the thread and the loop */
+    pid_t child;
+    const char *whereabouts;
 };
+
+static void empty_haul(struct iop_haul *haul) {
+    IOP_EACH (piece, haul->pieces)
+        free((char *)piece->path);
+    haul->pieces.count = haul->text.size = 0;
+}
 
 static void let_go(struct iop_fetch *fetch) {
     pthread_mutex_lock(&fetch->lock);
@@ -28,179 +36,249 @@ static void let_go(struct iop_fetch *fetch) {
     pthread_mutex_unlock(&fetch->lock);
     if (!is_last)
         return;
-    iop_buffer_free(&fetch->text);
-    iop_buffer_free(&fetch->complaint);
+    empty_haul(&fetch->haul);
+    free(fetch->haul.pieces.item);
+    iop_buffer_free(&fetch->haul.text);
+    iop_plan_free(&fetch->plan);
+    free((char *)fetch->whereabouts);
+    pthread_cond_destroy(&fetch->resumed);
     pthread_mutex_destroy(&fetch->lock);
     free(fetch);
+}
+
+/* Returns whether to go on, once the loop is done with the haul. */
+static bool offer_haul(struct iop_fetch *fetch, bool is_last) {
+    pthread_mutex_lock(&fetch->lock);
+    fetch->haul.is_last = is_last;
+    fetch->is_offered = !fetch->is_abandoned && (is_last || !fetch->is_interrupted);
+    if (fetch->is_offered)
+        uv_async_send(&fetch->offer);
+    while (fetch->is_offered && !is_last)
+        pthread_cond_wait(&fetch->resumed, &fetch->lock);
+    bool goes_on = !fetch->is_interrupted;
+    pthread_mutex_unlock(&fetch->lock);
+    return goes_on;
+}
+
+/* Returns whether to go on. */
+static bool go_to(struct iop_fetch *fetch, const char *path, pid_t child) {
+    pthread_mutex_lock(&fetch->lock);
+    iop_update_text(&fetch->whereabouts, path);
+    fetch->child = child;
+    bool goes_on = !fetch->is_interrupted;
+    if (child && !goes_on)
+        kill(-child, SIGKILL);
+    pthread_mutex_unlock(&fetch->lock);
+    return goes_on;
+}
+
+static struct iop_piece *open_piece(const struct iop_haul *haul) {
+    return &haul->pieces.item[haul->pieces.count - 1];
+}
+
+static void drop_open_piece(struct iop_haul *haul) {
+    haul->text.size = open_piece(haul)->offset;
+    free((char *)open_piece(haul)->path);
+    haul->pieces.count--;
+}
+
+/* Hands over all whole lines, and keeps the rest for the next haul. */
+static int make_room(struct iop_fetch *fetch, struct iop_error *err) {
+    struct iop_haul *haul = &fetch->haul;
+    struct iop_piece *piece = open_piece(haul);
+    const char *start = haul->text.data + piece->offset, *end = start + piece->size;
+    const char *newline = memrchr(start, '\n', piece->size);
+    if (!newline && piece->size > IOP_LINE_LIMIT)
+        return iop_fail(err, "a line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
+    if (!newline)
+        return 0;
+    size_t rest = (size_t)(end - newline - 1);
+    piece->size -= rest;
+    bool goes_on = offer_haul(fetch, false);
+    empty_haul(haul);
+    memmove(haul->text.data, newline + 1, rest);
+    haul->text.size = IOP_PUSH(haul->pieces)->size = rest;
+    return goes_on ? 0 : iop_fail(err, "it was interrupted");
+}
+
+/* From the child if there is one, and else from `fd`. Returns how much, or -1. */
+static int64_t pour(struct iop_fetch *fetch, struct iop_piece first, struct iop_child *child,
+                    int fd, struct iop_error *err) {
+    struct iop_haul *haul = &fetch->haul;
+    first.offset = haul->text.size;
+    *IOP_PUSH(haul->pieces) = first;
+    for (int64_t total = 0;;) {
+        char *room = iop_buffer_room(&haul->text, BLOCK);
+        ssize_t size = child ? iop_child_read(child, room, BLOCK) : read(fd, room, BLOCK);
+        if (size < 0 && errno == EINTR)
+            continue;
+        if (size < 0)
+            return iop_fail(err, "%s", strerror(errno));
+        if (size == 0) {
+            iop_buffer_putc(&haul->text, '\0');
+            return total;
+        }
+        total += size;
+        haul->text.size += (size_t)size;
+        open_piece(haul)->size += (size_t)size;
+        if (haul->text.size >= HAUL && make_room(fetch, err) != 0)
+            return -1;
+    }
+}
+
+static int read_file(struct iop_fetch *fetch, const char *path, enum iop_absence absence,
+                     struct iop_error *err) {
+    struct stat status;
+    if (!go_to(fetch, path, 0))
+        return iop_fail(err, "it was interrupted");
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) /* targets and jobs can go at any moment */
+        return absence != IOP_MUST_EXIST && (errno == ENOENT || errno == ENODEV)
+                   ? 0
+                   : iop_fail(err, "%s: %s", path, strerror(errno));
+    struct iop_piece piece = { iop_strdup(path), .inode = fstat(fd, &status) ? 0 : status.st_ino };
+    int64_t size = pour(fetch, piece, NULL, fd, err);
+    close(fd);
+    if (size == 0 && absence == IOP_MUST_EXIST)
+        size = iop_fail(err, "it gave nothing");
+    if (size >= 0)
+        return 0;
+    drop_open_piece(&fetch->haul);
+    return iop_fail_at(err, "%s", path);
+}
+
+static _Thread_local struct iop_error unreadable_folder;
+
+static int note_folder(const char *path, int code) {
+    if (code == ENOENT || code == ENOTDIR)
+        return 0;
+    iop_error_set(&unreadable_folder, "%s: %s", path, strerror(code));
+    return 1;
+}
+
+static int read_files(struct iop_fetch *fetch, const struct iop_plan_step *step,
+                      struct iop_error *err) {
+    glob_t found = { 0 };
+    go_to(fetch, step->pattern, 0);
+    int outcome = glob(step->pattern, GLOB_BRACE,
+                       step->absence == IOP_MAY_BE_HIDDEN ? NULL : note_folder, &found);
+    int rc = outcome == GLOB_ABORTED ? iop_fail(err, "%s", unreadable_folder.text) : 0;
+    if (outcome == GLOB_NOMATCH && step->absence == IOP_MUST_EXIST)
+        rc = iop_fail(err, "%s: %s", step->pattern, strerror(ENOENT));
+    for (size_t i = 0; outcome == 0 && rc == 0 && i < found.gl_pathc; i++)
+        rc = read_file(fetch, found.gl_pathv[i], step->absence, err);
+    globfree(&found);
+    return rc;
+}
+
+static int run_program(struct iop_fetch *fetch, const struct iop_plan_step *step,
+                       struct iop_error *err) {
+    const char *program = step->arguments[0];
+    struct iop_child child;
+    struct iop_error end;
+    if (!go_to(fetch, program, 0))
+        return iop_fail(err, "it was interrupted");
+    if (iop_child_start(&child, step) != 0)
+        return iop_fail(err, "%s: %s", program, strerror(errno));
+    go_to(fetch, program, child.pid);
+    int64_t size =
+        pour(fetch, (struct iop_piece){ .path = iop_strdup(step->label) }, &child, -1, err);
+    if (size < 0)
+        kill(-child.pid, SIGKILL);
+    if (iop_child_wait(&child, &end) != 0 && size >= 0)
+        size = iop_fail(err, "%s", end.text);
+    go_to(fetch, program, 0);
+    iop_child_reap(&child);
+    if (size == 0 && step->request)
+        size = iop_fail(err, "it gave nothing");
+    if (size >= 0)
+        return 0;
+    drop_open_piece(&fetch->haul);
+    return iop_fail_at(err, "%s", program);
+}
+
+/* A thread of its own, because one stuck in libuv's pool would block others, and the exit. */
+static void *work(void *context) {
+    struct iop_fetch *fetch = context;
+    struct iop_error err;
+    IOP_EACH (step, fetch->plan.steps) {
+        if ((step->pattern ? read_files : run_program)(fetch, step, &err) != 0) {
+            fetch->haul.failure = err;
+            break;
+        }
+    }
+    offer_haul(fetch, true);
+    let_go(fetch);
+    return NULL;
 }
 
 static void closed(uv_handle_t *handle) {
     let_go(handle->data);
 }
 
-static void close_handles(struct iop_fetch *fetch) {
-    void *handles[] = { &fetch->file_read, &fetch->process, &fetch->output[0], &fetch->output[1] };
-    for (size_t i = 0; i < IOP_COUNT_OF(handles); i++)
-        if (((uv_handle_t *)handles[i])->data)
-            uv_close(handles[i], closed);
-}
-
-static void hold(struct iop_fetch *fetch, void *handle) {
-    ((uv_handle_t *)handle)->data = fetch;
-    fetch->holders++;
-}
-
-static void note_event(struct iop_fetch *fetch) {
-    if (--fetch->awaited > 0)
-        return;
-    char *complaint = iop_buffer_text(&fetch->complaint);
-    struct iop_error failure;
-    complaint[strcspn(complaint, "\n")] = '\0';
-    iop_error_set(&failure, "%s: %s%s%.200s", fetch->source.path, fetch->failure.text,
-                  *complaint ? ": " : "", complaint);
-    close_handles(fetch);
-    fetch->done(fetch->context, &fetch->text, *fetch->failure.text ? failure.text : NULL);
-}
-
-/* A thread of its own, because one stuck in libuv's pool would block others, and the exit. */
-static void *read_file(void *context) {
-    struct iop_fetch *fetch = context;
-    if (iop_read_file(fetch->source.path, &fetch->text) != 0)
-        iop_error_set(&fetch->failure, "%s", strerror(errno));
+static void take_offer(uv_async_t *offer) {
+    struct iop_fetch *fetch = offer->data;
     pthread_mutex_lock(&fetch->lock);
-    if (fetch->done)
-        uv_async_send(&fetch->file_read);
+    bool is_offered = fetch->is_offered;
     pthread_mutex_unlock(&fetch->lock);
-    let_go(fetch);
-    return NULL;
+    if (!is_offered)
+        return;
+    if (fetch->haul.is_last)
+        uv_close((uv_handle_t *)offer, closed);
+    fetch->take(fetch->context, &fetch->haul);
 }
 
-static void file_was_read(uv_async_t *async) {
-    note_event(async->data);
-}
-
-static void fail_soon(struct iop_fetch *fetch, const char *cause) {
-    iop_error_set(&fetch->failure, "%s", cause);
-    uv_async_send(&fetch->file_read);
-}
-
-static void start_thread(struct iop_fetch *fetch) {
+struct iop_fetch *iop_fetch_start(uv_loop_t *loop, struct iop_plan *plan, iop_haul_taker take,
+                                  void *context) {
+    struct iop_fetch *fetch = iop_alloc(sizeof *fetch);
     pthread_t thread;
-    fetch->holders++;
-    int code = pthread_create(&thread, NULL, read_file, fetch);
+    fetch->plan = *plan;
+    fetch->take = take;
+    fetch->context = context;
+    fetch->holders = 2;
+    *plan = (struct iop_plan){ 0 };
+    pthread_mutex_init(&fetch->lock, NULL);
+    pthread_cond_init(&fetch->resumed, NULL);
+    uv_async_init(loop, &fetch->offer, take_offer);
+    fetch->offer.data = fetch;
+    int code = pthread_create(&thread, NULL, work, fetch);
     if (code == 0) {
         pthread_detach(thread);
     } else {
+        iop_error_set(&fetch->haul.failure, "no thread for the read: %s", strerror(code));
         fetch->holders--;
-        fail_soon(fetch, strerror(code));
+        offer_haul(fetch, true);
     }
-}
-
-static struct iop_buffer *buffer_of(uv_handle_t *pipe) {
-    struct iop_fetch *fetch = pipe->data;
-    return pipe == (uv_handle_t *)&fetch->output[0] ? &fetch->text : &fetch->complaint;
-}
-
-static void make_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *room) {
-    enum { BLOCK = 8192 };
-    (void)suggested;
-    *room = uv_buf_init(iop_buffer_room(buffer_of(pipe), BLOCK), BLOCK);
-}
-
-static void take_output(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room) {
-    struct iop_fetch *fetch = pipe->data;
-    struct iop_buffer *buffer = buffer_of((uv_handle_t *)pipe);
-    (void)room;
-    buffer->size += size > 0 ? (size_t)size : 0;
-    if (buffer->size > MOST_OUTPUT) {
-        iop_error_set(&fetch->failure, "it printed more than %d MiB", MOST_OUTPUT >> 20);
-        iop_fetch_interrupt(fetch);
-    }
-    if (size < 0 || buffer->size > MOST_OUTPUT) {
-        uv_read_stop(pipe);
-        note_event(fetch);
-    }
-}
-
-static void exited(uv_process_t *process, int64_t status, int signal) {
-    struct iop_fetch *fetch = process->data;
-    if ((signal || status) && !*fetch->failure.text)
-        iop_error_set(&fetch->failure, signal ? "ended by signal %d" : "exit status %d",
-                      signal ? signal : (int)status);
-    note_event(fetch);
-}
-
-/* The request is far smaller than a pipe, so it can be written before the program starts. */
-static int pipe_with(const char *request) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    bool written = !request || write(ends[1], request, strlen(request)) > 0;
-    close(ends[1]);
-    if (!written)
-        close(ends[0]);
-    return written ? ends[0] : -1;
-}
-
-static void start_program(uv_loop_t *loop, struct iop_fetch *fetch) {
-    char *argv[MOST_ARGUMENTS + 2] = { fetch->source.path };
-    for (size_t i = 0; i < MOST_ARGUMENTS && fetch->source.arguments[i]; i++)
-        argv[i + 1] = (char *)fetch->source.arguments[i];
-    uv_stdio_container_t stdio[3] = { { UV_INHERIT_FD,
-                                        .data.fd = pipe_with(fetch->source.request) } };
-    for (size_t i = 0; i < 2; i++) {
-        uv_pipe_init(loop, &fetch->output[i], 0);
-        hold(fetch, &fetch->output[i]);
-        stdio[i + 1] = (uv_stdio_container_t){ UV_CREATE_PIPE | UV_WRITABLE_PIPE,
-                                               .data.stream = (uv_stream_t *)&fetch->output[i] };
-    }
-    /* Detached, it leads a process group, so that its own children can be killed with it. */
-    int code = uv_spawn(loop, &fetch->process,
-                        &(uv_process_options_t){ .exit_cb = exited,
-                                                 .file = argv[0],
-                                                 .args = argv,
-                                                 .flags = UV_PROCESS_DETACHED,
-                                                 .stdio_count = 3,
-                                                 .stdio = stdio });
-    hold(fetch, &fetch->process);
-    if (stdio[0].data.fd >= 0)
-        close(stdio[0].data.fd);
-    if (code != 0) {
-        fail_soon(fetch, uv_strerror(code));
-        return;
-    }
-    fetch->is_running = true;
-    fetch->awaited = 3;
-    for (size_t i = 0; i < 2; i++)
-        uv_read_start((uv_stream_t *)&fetch->output[i], make_room, take_output);
-}
-
-struct iop_fetch *iop_fetch_start(uv_loop_t *loop, const struct iop_live_source *source,
-                                  iop_fetch_done done, void *context) {
-    struct iop_fetch *fetch = iop_alloc(sizeof *fetch);
-    fetch->source = *source;
-    fetch->done = done;
-    fetch->context = context;
-    fetch->awaited = 1;
-    pthread_mutex_init(&fetch->lock, NULL);
-    uv_async_init(loop, &fetch->file_read, file_was_read);
-    hold(fetch, &fetch->file_read);
-    if (source->arguments)
-        start_program(loop, fetch);
-    else
-        start_thread(fetch);
     return fetch;
 }
 
+void iop_fetch_resume(struct iop_fetch *fetch) {
+    pthread_mutex_lock(&fetch->lock);
+    fetch->is_offered = false;
+    pthread_cond_signal(&fetch->resumed);
+    pthread_mutex_unlock(&fetch->lock);
+}
+
+char *iop_fetch_whereabouts(struct iop_fetch *fetch) {
+    pthread_mutex_lock(&fetch->lock);
+    char *path = iop_strdup(fetch->whereabouts ? fetch->whereabouts : "the read");
+    pthread_mutex_unlock(&fetch->lock);
+    return path;
+}
+
 void iop_fetch_interrupt(struct iop_fetch *fetch) {
-    if (fetch->is_running)
-        uv_kill(-fetch->process.pid, SIGKILL);
+    pthread_mutex_lock(&fetch->lock);
+    fetch->is_interrupted = true;
+    if (fetch->child)
+        kill(-fetch->child, SIGKILL);
+    pthread_mutex_unlock(&fetch->lock);
 }
 
 void iop_fetch_abandon(struct iop_fetch *fetch) {
     iop_fetch_interrupt(fetch);
     pthread_mutex_lock(&fetch->lock);
-    fetch->done = NULL;
+    fetch->is_abandoned = true;
     pthread_mutex_unlock(&fetch->lock);
-    close_handles(fetch);
+    iop_fetch_resume(fetch);
+    uv_close((uv_handle_t *)&fetch->offer, closed);
 }

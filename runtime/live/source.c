@@ -4,16 +4,13 @@
 
 #include <inttypes.h>
 
+/* A series that has been away for this long is a mount that will not return. */
+#define FORGOTTEN_AFTER IOP_DAY
+
 struct lane {
     struct iop_lane key;
     bool present, seen; /* at the last good read, and at this one */
     IOP_VECTOR(struct iop_sample) samples;
-};
-
-struct read {
-    struct iop_source *source;
-    iop_time time;
-    size_t readings;
 };
 
 void iop_source_init(struct iop_source *source, const struct iop_site *site,
@@ -22,7 +19,10 @@ void iop_source_init(struct iop_source *source, const struct iop_site *site,
     *source = (struct iop_source){ .site = site,
                                    .producer = producer,
                                    .reporter = iop_intern_text(site->names, reporter),
-                                   .series = iop_series_create() };
+                                   .planner = iop_instance_create(&producer->plugin, site->config),
+                                   .series = iop_series_create(),
+                                   .interval = site->interval };
+    source->feed = (struct iop_feed){ .site = site, .reporter = source->reporter };
     free(reporter);
 }
 
@@ -30,9 +30,38 @@ static void release_lane(void *lane) {
     free(((struct lane *)lane)->samples.item);
 }
 
+static void end_read(struct iop_source *source) {
+    if (source->read.parser)
+        iop_instance_destroy(&source->producer->plugin, source->read.parser);
+    free((char *)source->read.path);
+    source->read = (struct iop_source_read){ 0 };
+}
+
 void iop_source_release(struct iop_source *source) {
+    end_read(source);
+    if (source->planner)
+        iop_instance_destroy(&source->producer->plugin, source->planner);
     iop_series_destroy(source->series);
     iop_lanes_free(&source->lanes, release_lane);
+    iop_feed_release(&source->feed);
+}
+
+int iop_source_locate(struct iop_source *source, struct iop_error *err) {
+    source->is_found = source->is_found ||
+                       source->producer->live.locate(source->planner, source->site->root, err) == 0;
+    return source->is_found ? 0 : iop_fail_at(err, "source %s", source->producer->plugin.name);
+}
+
+void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *plan) {
+    const struct iop_site *site = source->site;
+    *plan = (struct iop_plan){ site->root, time, source->last_read, site->interval,
+                               .deadline = site->deadline };
+    source->producer->live.plan(source->planner, plan);
+    end_read(source);
+    source->read.parser = iop_instance_create(&source->producer->plugin, site->config);
+    source->read.time = time;
+    IOP_EACH (lane, source->lanes)
+        ((struct lane *)*lane)->seen = false;
 }
 
 static const struct iop_name *renamed(const struct iop_site *site, const struct iop_name *fs) {
@@ -46,10 +75,20 @@ static const struct iop_name *renamed(const struct iop_site *site, const struct 
     return fs;
 }
 
+static struct lane *lane_of(struct iop_source *source, const struct iop_name *fs,
+                            enum iop_side side) {
+    return iop_lanes_get(&source->lanes, renamed(source->site, fs), side, sizeof(struct lane));
+}
+
+static void tell(const struct iop_source *source, const struct lane *lane,
+                 enum iop_record_type type, const void *body) {
+    iop_audience_tell(&source->site->audience, source->reporter, &lane->key, type, body);
+}
+
 /* The parts of a node, such as its disks, make one sample. */
 static void gather(struct lane *lane, const struct iop_sample *sample) {
     IOP_EACH (sum, lane->samples) {
-        if (sum->t0 == sample->t0) {
+        if (sum->t0 == sample->t0 && sum->node == sample->node) {
             iop_counters_add(&sum->counters, &sample->counters);
             sum->reset |= sample->reset;
             return;
@@ -59,46 +98,71 @@ static void gather(struct lane *lane, const struct iop_sample *sample) {
 }
 
 /* The agent's own name and clock count, which are those that the scheduler knows. */
-static void take_reading(void *context, const struct iop_record *record) {
-    struct read *read = context;
-    struct iop_source *source = read->source;
-    struct iop_reading reading = *record->reading;
+static void take_reading(struct iop_source *source, const struct iop_reading *found) {
+    struct iop_reading reading;
     struct iop_sample sample;
-    if (!reading.fs)
+    iop_reading_copy(&reading, found);
+    reading.node = reading.side == IOP_CLIENT ? source->site->node : reading.node;
+    reading.time = source->read.time;
+    reading.job = reading.kind == IOP_READING_ENTRY ? reading.job : NULL;
+    if (!reading.fs || !reading.node)
         return;
-    reading.node = source->site->node;
-    reading.time = read->time;
-    reading.job = NULL;
-    struct lane *lane = iop_lanes_get(&source->lanes, renamed(source->site, reading.fs),
-                                      reading.side, sizeof *lane);
+    struct lane *lane = lane_of(source, reading.fs, reading.side);
     lane->seen = true;
-    read->readings++;
     if (iop_series_step(source->series, &reading, &sample) != IOP_STEP_SAMPLE)
         return;
     sample.fs = lane->key.fs;
-    sample.interval = source->site->interval;
-    gather(lane, &sample);
+    sample.interval = source->interval;
+    if (sample.job)
+        tell(source, lane, IOP_SAMPLE, &sample);
+    else
+        gather(lane, &sample);
 }
 
-static void report(const struct iop_source *source, struct lane *lane,
-                   enum iop_reporter_state state, const char *reason) {
-    const struct iop_audience *audience = &source->site->audience;
-    if (audience->begin)
-        audience->begin(audience->out.context, source->reporter, &lane->key);
+/* Gauges bring no progress, or a slow source of them would hold back the file system's windows. */
+static void take_gauge(struct iop_source *source, struct iop_gauge gauge) {
+    if (!gauge.fs || !gauge.node)
+        return;
+    const struct lane *lane = lane_of(source, gauge.fs, IOP_SERVER);
+    gauge.fs = lane->key.fs;
+    gauge.time = source->read.time;
+    tell(source, lane, IOP_GAUGE, &gauge);
+}
+
+static void take_record(void *context, const struct iop_record *record) {
+    struct iop_source *source = context;
+    source->read.records += record->type != IOP_PROGRESS;
+    if (record->type == IOP_READING)
+        take_reading(source, record->reading);
+    else if (record->type == IOP_GAUGE)
+        take_gauge(source, *record->gauge);
+    else if (record->type == IOP_PROGRESS && record->progress->fs)
+        lane_of(source, record->progress->fs, record->progress->side)->present = true;
+    else if (record->type == IOP_PROGRESS || record->type == IOP_JOB)
+        iop_feed_take(&source->feed, record, source->read.time);
+}
+
+static void tell_samples(const struct iop_source *source, struct lane *lane) {
     IOP_EACH (sample, lane->samples)
-        iop_emit(&audience->out, IOP_SAMPLE, sample);
+        tell(source, lane, IOP_SAMPLE, sample);
     lane->samples.count = 0;
-    iop_emit(&audience->out, IOP_PROGRESS,
-             &(struct iop_progress){ source->reporter, lane->key.fs, lane->key.side, state,
-                                     source->last_read, source->site->interval, reason });
 }
 
-static void report_all(const struct iop_source *source, enum iop_reporter_state state,
-                       const char *reason) {
+static void report(struct iop_source *source, enum iop_reporter_state state, const char *reason) {
+    struct iop_progress progress = { source->reporter, .state = state, .time = source->last_read,
+                                     .interval = source->interval, .reason = reason };
+    if (source->producer->yields == IOP_JOB)
+        iop_feed_report(&source->feed, progress);
     IOP_EACH (item, source->lanes) {
         struct lane *lane = *item;
-        if (lane->present)
-            report(source, lane, state, reason);
+        bool is_unmounted = state == IOP_REPORTER_UP && !lane->seen;
+        progress.fs = lane->key.fs;
+        progress.side = lane->key.side;
+        progress.state = is_unmounted ? IOP_REPORTER_LEAVING : state;
+        tell_samples(source, lane);
+        if (lane->seen || lane->present)
+            tell(source, lane, IOP_PROGRESS, &progress);
+        lane->present = lane->seen || (lane->present && !is_unmounted);
     }
     source->site->audience.commit(source->site->audience.out.context);
 }
@@ -107,59 +171,88 @@ void iop_source_fail(struct iop_source *source, const char *reason) {
     char *subject = iop_format("%s is down", source->producer->plugin.name);
     iop_trouble_report(&source->trouble, subject, reason);
     free(subject);
-    if (source->lanes.count > 0)
-        report_all(source, IOP_REPORTER_DOWN, reason);
+    report(source, IOP_REPORTER_DOWN, reason);
 }
 
 void iop_source_leave(struct iop_source *source) {
-    report_all(source, IOP_REPORTER_LEAVING, NULL);
+    report(source, IOP_REPORTER_LEAVING, NULL);
 }
 
-/* Sets *first_problem if a line is bad. */
-static void parse(struct read *read, struct iop_buffer *text, struct iop_error *first_problem) {
-    const struct iop_source *source = read->source;
-    const struct iop_producer_host host = { source->site->names, { take_reading, read } };
-    void *self = iop_instance_create(&source->producer->plugin, source->site->config);
-    struct iop_lines lines = { .text = *text };
+static struct iop_producer_host host_of(struct iop_source *source) {
+    const struct iop_source_read *read = &source->read;
+    return (struct iop_producer_host){ source->site->names,
+                                       { take_record, source },
+                                       read->path ? read->path : "",
+                                       read->inode,
+                                       true,
+                                       read->is_cut };
+}
+
+static void parse(struct iop_source *source, char *text, const struct iop_piece *piece) {
+    const struct iop_producer *producer = source->producer;
+    struct iop_source_read *read = &source->read;
+    if (piece->path) {
+        iop_update_text(&read->path, piece->path);
+        read->inode = piece->inode;
+        read->line = 0;
+    }
+    const struct iop_producer_host host = host_of(source);
+    struct iop_lines lines = { .text = { text + piece->offset, piece->size, piece->size },
+                               .number = read->line,
+                               .encoding = IOP_LINES_BYTES,
+                               .line_end = '\n' };
     struct iop_line line;
     struct iop_error err;
-    if (text->size == 0)
-        iop_error_set(first_problem, "it gave nothing");
-    *text = (struct iop_buffer){ 0 };
-    for (int rc = 0; (rc = iop_lines_next(&lines, &line, &err)) != 0;)
-        if ((rc < 0 || source->producer->parse(self, &host, &line, &err) != 0) &&
-            !*first_problem->text)
-            iop_error_set(first_problem, "line %" PRIu64 ": %s", lines.number, err.text);
-    iop_lines_free(&lines);
-    iop_instance_destroy(&source->producer->plugin, self);
+    if (piece->path && producer->begin)
+        producer->begin(read->parser, &host);
+    for (int rc = 0; lines.next < piece->size && (rc = iop_lines_next(&lines, &line, &err)) != 0;) {
+        read->is_cut |= rc < 0 || line.unterminated;
+        if ((rc < 0 || producer->parse(read->parser, &host, &line, &err) != 0) &&
+            !*read->first_problem.text)
+            iop_error_set(&read->first_problem, "%s: line %" PRIu64 ": %s", host.path, lines.number,
+                          err.text);
+    }
+    read->line = lines.number;
 }
 
-void iop_source_take(struct iop_source *source, struct iop_buffer *text, iop_time time) {
-    const char *name = source->producer->plugin.name;
-    struct read read = { source, time, 0 };
-    struct iop_error problem = { "" };
-    parse(&read, text, &problem);
-    if (*problem.text && read.readings == 0) {
-        iop_source_fail(source, problem.text);
+static void finish(struct iop_source *source) {
+    const struct iop_producer *producer = source->producer;
+    const struct iop_producer_host host = host_of(source);
+    struct iop_source_read *read = &source->read;
+    struct iop_error err;
+    if (producer->finish && producer->finish(read->parser, &host, &err) != 0) {
+        iop_source_fail(source, err.text);
+    } else if (*read->first_problem.text && read->records == 0) {
+        iop_source_fail(source, read->first_problem.text);
+    } else {
+        if (*read->first_problem.text)
+            iop_trouble_report(&source->trouble, producer->plugin.name, read->first_problem.text);
+        else
+            iop_trouble_clear(&source->trouble, producer->plugin.name);
+        source->last_read = read->time;
+        iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
+        report(source, IOP_REPORTER_UP, NULL);
+    }
+}
+
+void iop_source_take(struct iop_source *source, struct iop_haul *haul) {
+    IOP_EACH (piece, haul->pieces)
+        parse(source, haul->text.data, piece);
+    if (!haul->is_last) { /* a baseline is never stored without the sample that led to it */
+        IOP_EACH (lane, source->lanes)
+            tell_samples(source, *lane);
+        source->site->audience.commit(source->site->audience.out.context);
         return;
     }
-    if (*problem.text)
-        iop_trouble_report(&source->trouble, name, problem.text);
+    if (*haul->failure.text)
+        iop_source_fail(source, haul->failure.text);
     else
-        iop_trouble_clear(&source->trouble, name);
-
-    source->last_read = time;
-    IOP_EACH (item, source->lanes) {
-        struct lane *lane = *item;
-        if (lane->seen || lane->present) /* one that is no longer seen has been unmounted */
-            report(source, lane, lane->seen ? IOP_REPORTER_UP : IOP_REPORTER_LEAVING, NULL);
-        lane->present = lane->seen;
-        lane->seen = false;
-    }
-    source->site->audience.commit(source->site->audience.out.context);
+        finish(source);
+    end_read(source);
 }
 
 void iop_source_shift(struct iop_source *source, iop_time jump) {
+    source->read.time += jump;
     if (source->last_read == 0)
         return;
     source->last_read += jump;

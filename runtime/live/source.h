@@ -1,28 +1,33 @@
-/* One live source of this node: its baselines, and what it reports after each read. */
+/* One live source of this node: its baselines, and what it reports during and after each read. */
 #ifndef IOP_RUNTIME_LIVE_SOURCE_H
 #define IOP_RUNTIME_LIVE_SOURCE_H
 
-#include "runtime/live/audience.h"
-#include "runtime/plugin/config.h"
+#include "runtime/live/feed.h"
+#include "runtime/live/fetch.h"
 #include "runtime/series/series.h"
 
-/* What all sources of an agent share. */
-struct iop_site {
-    const struct iop_config *config;
-    struct iop_names *names;
-    const struct iop_name *node;
-    const char *rename; /* "old=new,..." */
-    iop_time interval;
-    struct iop_audience audience;
+/* The read under way. */
+struct iop_source_read {
+    void *parser;
+    iop_time time;
+    const char *path;
+    uint64_t inode, line, records;
+    bool is_cut;
+    struct iop_error first_problem;
 };
 
 struct iop_source {
     const struct iop_site *site;
     const struct iop_producer *producer;
     const struct iop_name *reporter;
+    void *planner; /* the instance that locates and plans */
+    bool is_found;
     struct iop_series_set *series;
     struct iop_lanes lanes;
+    struct iop_feed feed;
     iop_time last_read; /* the time of the baselines, or 0 */
+    iop_time interval;  /* until the next read */
+    struct iop_source_read read;
     struct iop_trouble trouble;
 };
 
@@ -30,10 +35,16 @@ void iop_source_init(struct iop_source *source, const struct iop_site *site,
                      const struct iop_producer *producer);
 void iop_source_release(struct iop_source *source);
 
-/* Reports the samples that end at `time`, and progress. Takes the text's memory. */
-void iop_source_take(struct iop_source *source, struct iop_buffer *text, iop_time time);
+/* Fails if it is not on this node, or not yet. */
+int iop_source_locate(struct iop_source *source, struct iop_error *err);
 
-/* Reports that it is down, and why. The baselines stay where they are. */
+/* Begins a read whose samples end at `time`. */
+void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *plan);
+
+/* Reports the haul's samples; after the last one, also progress or that it is down. */
+void iop_source_take(struct iop_source *source, struct iop_haul *haul);
+
+/* Reports that it is down, and why. Baselines that were not reached stay where they are. */
 void iop_source_fail(struct iop_source *source, const char *reason);
 
 void iop_source_leave(struct iop_source *source);

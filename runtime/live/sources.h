@@ -4,26 +4,26 @@
 
 #include "runtime/live/source.h"
 
-struct iop_chosen_source {
-    struct iop_source source;
-    struct iop_live_source where;
-};
-
 /* Starts out zeroed. */
 struct iop_sources {
-    struct iop_chosen_source *item;
+    struct iop_source *item;
     size_t count, capacity;
     bool is_feed; /* it speaks for the scheduler, and tells how far it has spoken */
     const char *boot_id;
 };
 
-/* Those that agent.source names, or else all that are on this node. */
+/* Those that agent.source names, or else all that are on this node or may appear. */
 int iop_sources_choose(struct iop_sources *sources, const struct iop_site *site,
-                       const struct iop_producer *const *producers, const char *root,
-                       struct iop_error *err);
+                       const struct iop_producer *const *producers, struct iop_error *err);
 
 /* Baselines of sources that are no longer read are passed over. */
 void iop_sources_persist(struct iop_sources *sources, struct iop_state *state);
+
+/* As the like of series.h, for all sources. Without a change, nothing is added to the journal. */
+void iop_sources_drain(struct iop_sources *sources, bool whole, struct iop_buffer *journal);
+size_t iop_sources_journal_size(const struct iop_sources *sources);
+bool iop_sources_redo(struct iop_sources *sources, const struct iop_buffer *journal);
+void iop_sources_drop_entries(struct iop_sources *sources);
 
 void iop_sources_free(struct iop_sources *sources);
 

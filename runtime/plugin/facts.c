@@ -1,9 +1,9 @@
 #include "runtime/plugin/facts.h"
 
-enum { TEXTS = 6 };
+enum { TEXTS = 7 };
 
 static const char **text_at(const struct iop_run_facts *facts, size_t index) {
-    const char *const *texts[TEXTS] = { &facts->cluster, &facts->job,  &facts->user,
+    const char *const *texts[TEXTS] = { &facts->cluster, &facts->job,  &facts->alias, &facts->user,
                                         &facts->account, &facts->name, &facts->state };
     return (const char **)texts[index];
 }

@@ -7,6 +7,7 @@
 #define IOP_RUNTIME_PLUGIN_PLUGIN_H
 
 #include "runtime/plugin/option.h"
+#include "runtime/plugin/plan.h"
 #include "runtime/plugin/state.h"
 #include "runtime/util/names.h"
 #include "schemas/record.h"
@@ -22,8 +23,9 @@ struct iop_plugin {
     void (*release)(void *self); /* frees what the instance holds; may be NULL */
 };
 
-/* Producers turn lines of text into readings or jobs. The host does the reading, so that one
- * parser serves the agent and replay. An instance sees one file, or one live read. */
+/* Producers turn lines of text into readings, gauges or jobs. The host does the reading, so that
+ * one parser serves the agent and replay. An instance sees one file, one snapshot in a file, or one
+ * live read; each of these can be made of several parts. */
 
 struct iop_line {
     char *text; /* ends with a NUL in place of the line end, and may be changed */
@@ -33,30 +35,48 @@ struct iop_line {
 
 struct iop_producer_host {
     struct iop_names *names;
+    /* Fills in the time, and a client's node, where it knows them. In a live read, a progress with
+     * a file system says that this is there, even if it turns out that it cannot be read. */
     struct iop_output out;
+    /* Of the part at hand: a file, the name in a "==> NAME <==" line, or a step's label. */
+    const char *path;
+    uint64_t inode; /* of that file in a live read, or 0 */
+    bool is_live;
+    bool is_cut; /* for `finish`: the text broke off, or its last line had no end */
 };
 
-/* What the agent reads at each tick. */
+/* How a producer is read live. The agent keeps one more instance for these callbacks. */
 struct iop_live_source {
-    char path[4096];
-    const char *const *arguments; /* if set, `path` is a program, and this its argv from [1] on */
-    const char *request;          /* that program's standard input */
+    /* Fails if the source is not on this node. */
+    int (*locate)(void *self, const char *root, struct iop_error *err);
+    /* Before each read. It runs on the agent's loop, so it does no I/O. */
+    void (*plan)(void *self, struct iop_plan *plan);
+    bool on_request;    /* never read unless agent.source names it */
+    bool may_appear;    /* `locate` looks only at proc and sys, and is tried again at each tick */
+    bool at_boundaries; /* read once more when a hook tells of a job's start or end */
+    bool backs_off;     /* reading costs the node something, so a slow read delays the next */
 };
 
 struct iop_producer {
     struct iop_plugin plugin;
-    /* IOP_READING, at most one a line; IOP_JOB; or IOP_SAMPLE, for samples with jobs among them. */
+    /* IOP_READING, for readings and gauges; IOP_JOB; or IOP_SAMPLE, for any but readings. */
     enum iop_record_type yields;
-    /* Whether a line near the top of a file marks it as this format. */
-    bool (*recognise)(const char *line);
+    /* Its files are copies of live files, which a stamp line or their name must date. */
+    bool saves_snapshots;
+    /* Whether a line near the top of a file marks it as this format. The instance has its options
+     * and nothing else. NULL if the producer reads no files. */
+    bool (*recognise)(const void *self, const char *line);
+    /* Before the first line of each part, even an empty one. May be NULL. */
+    void (*begin)(void *self, const struct iop_producer_host *host);
     /* A failure skips the line. */
     int (*parse)(void *self, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err);
-    /* After the last line: fails if the file lacks what a replay needs. May be NULL. */
+    /* After the last line, unless a live read failed: gives what was kept back. A failure is
+     * reported like that of a line. May be NULL. */
+    int (*finish)(void *self, const struct iop_producer_host *host, struct iop_error *err);
+    /* After that: fails if the file lacks what a replay needs. May be NULL. */
     int (*check)(const void *self, struct iop_error *err);
-    /* Fails if the source is not on this node. NULL if it cannot be read live. */
-    int (*locate)(void *self, const char *root, struct iop_live_source *source,
-                  struct iop_error *err);
+    struct iop_live_source live; /* zeroed if it cannot be read live */
 };
 
 /* Processors turn records into further records. They do no I/O and never read a clock, so their

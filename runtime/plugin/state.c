@@ -92,7 +92,8 @@ void iop_state_rate_sum(struct iop_state *state, struct iop_rate_sum *rates) {
 }
 
 void iop_state_counters(struct iop_state *state, struct iop_counters *counters) {
-    counters->present = bounded(state, counters->present, IOP_ALL_COUNTERS);
+    iop_state_u64(state, &counters->present);
+
     IOP_EACH_BIT (i, counters->present)
         iop_state_u64(state, &counters->value[i]);
 }

@@ -11,6 +11,7 @@ void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {
         memcpy(nodes, job->nodes.items, size);
     *IOP_PUSH(*table) = (struct iop_job){ .cluster = iop_strdup(job->cluster),
                                           .id = iop_strdup(job->id),
+                                          .alias = iop_strdup(job->alias),
                                           .user = iop_strdup(job->user),
                                           .account = iop_strdup(job->account),
                                           .name = iop_strdup(job->name),
@@ -62,8 +63,8 @@ void iop_job_table_compare(struct iop_job_table *table, const struct iop_sample 
 
 void iop_job_table_free(struct iop_job_table *table) {
     IOP_EACH (job, *table) {
-        const void *owned[] = { job->cluster, job->id,    job->user,       job->account,
-                                job->name,    job->state, job->nodes.items };
+        const void *owned[] = { job->cluster, job->id,   job->alias, job->user,
+                                job->account, job->name, job->state, job->nodes.items };
         for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
             free((void *)owned[i]);
     }

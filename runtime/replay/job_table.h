@@ -26,7 +26,7 @@ void iop_job_table_free(struct iop_job_table *table);
 /* What the counters of a replay cover. Starts out zeroed. */
 struct iop_extent {
     iop_time first, last;
-    uint64_t readings, samples, overlong;
+    uint64_t readings, samples, gauges, overlong;
     uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
     bool has_job_ids;
     IOP_VECTOR(const struct iop_name *) nodes; /* by the ids of their names, with gaps */

@@ -1,5 +1,6 @@
 #include "runtime/replay/replay.h"
 
+#include "runtime/files/walk.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/job_table.h"
 #include "runtime/series/series.h"
@@ -195,6 +196,23 @@ static int take_sample(struct pass *pass, const struct iop_sample *found) {
     return 0;
 }
 
+static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
+    pass->replay->extent.gauges++;
+    iop_emit(&pass->target->out, IOP_GAUGE,
+             &(struct iop_gauge){ reading->node, reading->fs, reading->time,
+                                  reading->metadata_target, reading->counters });
+}
+
+static void complain(struct pass *pass, const struct iop_found *found, enum iop_step step) {
+    static const char *const causes[] = {
+        [IOP_STEP_CONFLICT] = "another reading of this node at the same time has higher values",
+        [IOP_STEP_CUT] = "the last line has no line end and a counter fell, so it was cut short",
+        [IOP_STEP_COVERED] = "these totals would count again what was saved per job at other "
+                             "times; save both under one stamp",
+    };
+    iop_complain(&pass->replay->room->complaints, found->file, found->line, causes[step]);
+}
+
 static int take_reading(struct pass *pass, const struct iop_found *found) {
     struct iop_replay *replay = pass->replay;
     const struct iop_reading *reading = found->reading;
@@ -207,15 +225,15 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
     }
     if (!reach(pass, reading->time, reading->node, reading->job))
         return IOP_DISORDER;
+    if (reading->kind == IOP_READING_GAUGE) {
+        tell_gauge(pass, reading);
+        return 0;
+    }
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
     if (step == IOP_STEP_SAMPLE)
         tell_sample(pass, &sample);
-    else if (step == IOP_STEP_CONFLICT)
-        iop_complain(&replay->room->complaints, found->file, found->line,
-                     "another reading of this node at the same time has higher values");
-    else if (step == IOP_STEP_CUT)
-        iop_complain(&replay->room->complaints, found->file, found->line,
-                     "the last line has no line end and a counter fell, so it was cut short");
+    else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
+        complain(pass, found, step);
     return step == IOP_STEP_DISORDER ? IOP_DISORDER : 0;
 }
 
@@ -259,6 +277,8 @@ uint64_t iop_replay_overlong(const struct iop_replay *replay) {
 }
 
 int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {
+    if (replay->extent.samples == 0 && replay->extent.gauges > 0)
+        return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
     return iop_job_table_check(&replay->jobs, &replay->extent, err);

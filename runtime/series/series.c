@@ -1,27 +1,51 @@
 #include "runtime/series/series.h"
 
+#include "runtime/series/listing.h"
+
 #include <stdio.h>
+
+/* For so long after a listing, a total of another time would count its entries again. */
+#define LISTING_COVERS IOP_HOUR
+
+enum { KIND_SHIFT = 61 }; /* in a rank */
+
+struct spacing {
+    iop_time last_span, interval;
+};
 
 struct series {
     const struct iop_name *fs, *part;
     enum iop_side side;
     iop_time time; /* of the baseline */
-    iop_time last_span, interval;
-    uint64_t rank;
+    struct spacing spacing;
+    uint64_t rank, epoch;
+    iop_time age;
     bool restarted;
     char job[IOP_JOB_ID_LIMIT + 1];
-    uint64_t present, value[IOP_COUNTER_COUNT];
+    uint64_t present, value[IOP_COUNTER_LIMIT];
+};
+
+struct keyed_series {
+    const struct iop_name *fs;
+    enum iop_side side;
+    struct spacing spacing;
+    struct iop_listing listing;
 };
 
 struct node {
     IOP_VECTOR(struct series) series;
-    iop_time latest; /* of its readings and resets */
-    iop_time reset;  /* the latest logged one, or IOP_NO_TIME */
+    IOP_VECTOR(uint32_t) keyed; /* places in the set's */
+    iop_time latest;            /* of its readings and resets */
+    iop_time reset;             /* the latest logged one, or IOP_NO_TIME */
 };
 
 struct iop_series_set {
     IOP_VECTOR(struct node) nodes;
     struct iop_roster roster;
+    IOP_VECTOR(struct keyed_series) keyed;
+    struct iop_buffer changes;
+    bool is_journaled;
+    bool has_restarted; /* since the journal was written */
 };
 
 struct iop_series_set *iop_series_create(void) {
@@ -31,8 +55,13 @@ struct iop_series_set *iop_series_create(void) {
 void iop_series_destroy(struct iop_series_set *set) {
     if (!set)
         return;
-    IOP_EACH (node, set->nodes)
+    IOP_EACH (node, set->nodes) {
         free(node->series.item);
+        free(node->keyed.item);
+    }
+    iop_series_drop_entries(set);
+    free(set->keyed.item);
+    iop_buffer_free(&set->changes);
     free(set->nodes.item);
     iop_roster_free(&set->roster);
     free(set);
@@ -63,13 +92,27 @@ static struct series *series_of(struct node *node, const struct iop_reading *rea
     return series;
 }
 
+static struct keyed_series *find_keyed(const struct iop_series_set *set, const struct node *node,
+                                       const struct iop_reading *reading) {
+    IOP_EACH (place, node->keyed) {
+        struct keyed_series *keyed = &set->keyed.item[*place];
+        if (keyed->fs == reading->fs && keyed->side == reading->side)
+            return keyed;
+    }
+    return NULL;
+}
+
+uint64_t iop_counters_weight(const struct iop_counters *counters) {
+    uint64_t sum = 0;
+    IOP_EACH_BIT (i, counters->present)
+        sum = IOP_MIN(IOP_BIT(KIND_SHIFT) - 1, sum + counters->value[i]);
+    return sum;
+}
+
 /* By kind, and then the higher values first, so that they are the ones kept. */
 uint64_t iop_reading_rank(const struct iop_reading *reading) {
-    const uint64_t most = UINT64_MAX >> 2;
-    uint64_t sum = 0;
-    IOP_EACH_BIT (i, reading->counters.present)
-        sum = IOP_MIN(most, sum + reading->counters.value[i]);
-    return (uint64_t)reading->kind << 62 | (most - sum);
+    return (((uint64_t)reading->kind + 1) << KIND_SHIFT) - 1 -
+           iop_counters_weight(&reading->counters);
 }
 
 static bool names_a_job(const char *job) {
@@ -86,6 +129,8 @@ static void set_job(struct series *series, const char *job) {
 static void set_baseline(struct series *series, const struct iop_reading *reading, uint64_t rank) {
     series->time = reading->time;
     series->rank = rank;
+    series->epoch = reading->epoch;
+    series->age = reading->age;
     series->restarted = false;
     series->present = reading->counters.present;
     IOP_EACH_BIT (i, series->present)
@@ -126,19 +171,20 @@ static iop_time tidy(iop_time span) {
 
 /* A span counts as the interval once it has come twice in a row, which missed readings and those
  * at a job's start or end seldom do. Until then each sample has only its own. */
-static iop_time estimate_interval(struct series *series, iop_time span) {
-    bool repeats = llabs(span - series->last_span) <= span / 20;
-    if (repeats && llabs(span - series->interval) > span / 20)
-        series->interval = tidy(span);
-    series->last_span = span;
-    return series->interval ? series->interval : tidy(span);
+static iop_time estimate_interval(struct spacing *spacing, iop_time span) {
+    bool repeats = llabs(span - spacing->last_span) <= span / 20;
+    if (repeats && llabs(span - spacing->interval) > span / 20)
+        spacing->interval = tidy(span);
+    spacing->last_span = span;
+    return spacing->interval ? spacing->interval : tidy(span);
 }
 
 static enum iop_step repeat(struct series *series, const struct iop_reading *reading,
                             uint64_t rank) {
     if (rank < series->rank)
         return IOP_STEP_DISORDER;
-    if (rank >> 62 != series->rank >> 62) { /* one job's end and the next one's start */
+    if (rank >> KIND_SHIFT !=
+        series->rank >> KIND_SHIFT) { /* one job's end and the next one's start */
         set_job(series, reading->job);
         series->rank = rank;
     }
@@ -156,17 +202,22 @@ static enum iop_step reset_node(struct node *node, iop_time time) {
     return IOP_STEP_NOTHING;
 }
 
-enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
-                              struct iop_sample *sample) {
-    struct node *node = node_named(set, reading->node);
-    if (reading->kind == IOP_READING_RESET)
-        return reset_node(node, reading->time);
+static bool says_restarted(const struct series *series, const struct iop_reading *reading) {
+    return series->restarted || (reading->age && reading->age < series->age) ||
+           (reading->epoch && series->epoch && reading->epoch != series->epoch);
+}
+
+static enum iop_step step_plain(struct node *node, const struct iop_reading *reading,
+                                struct iop_sample *sample) {
     struct series *series = series_of(node, reading);
     uint64_t rank = iop_reading_rank(reading), wrapped = 0;
     if (reading->time <= series->time)
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
     node->latest = IOP_MAX(node->latest, reading->time);
     if (series->time == IOP_NO_TIME) {
+        /* Where a counter that is left out means zero, a cut text would make a false baseline. */
+        if (reading->unsure && reading->sparse)
+            return IOP_STEP_CUT;
         set_baseline(series, reading, rank);
         return IOP_STEP_NOTHING;
     }
@@ -174,20 +225,82 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
     uint64_t fell = subtract(series, reading, &sample->counters, &wrapped);
     if (fell && reading->unsure)
         return IOP_STEP_CUT;
-    sample->reset = fell != wrapped || series->restarted;
+    sample->reset = fell != wrapped || says_restarted(series, reading);
     if (sample->reset)
         iop_counters_copy(&sample->counters, &reading->counters);
-    sample->node = reading->node;
-    sample->fs = reading->fs;
-    sample->side = reading->side;
-    sample->metadata_target = false;
+    sample->sizes.present = 0;
     sample->job =
         names_a_job(reading->job) && strcmp(reading->job, series->job) == 0 ? reading->job : NULL;
     sample->t0 = series->time;
-    sample->t1 = reading->time;
-    sample->interval = estimate_interval(series, sample->t1 - sample->t0);
+    sample->interval = estimate_interval(&series->spacing, reading->time - sample->t0);
     set_baseline(series, reading, rank);
     return IOP_STEP_SAMPLE;
+}
+
+static enum iop_step step_total(struct node *node, struct iop_listing *listing,
+                                const struct iop_reading *reading, struct iop_sample *sample) {
+    if (reading->time < listing->latest)
+        return IOP_STEP_DISORDER;
+    if (reading->time != listing->time && reading->time - listing->latest <= LISTING_COVERS)
+        return reading->time == listing->latest ? IOP_STEP_NOTHING : IOP_STEP_COVERED;
+    bool is_first = series_of(node, reading)->time == IOP_NO_TIME;
+    enum iop_step step = step_plain(node, reading, sample);
+    if (step == IOP_STEP_SAMPLE)
+        iop_listing_deduct(listing, sample);
+    else if (is_first)
+        listing->told.present = 0;
+    return step;
+}
+
+/* A total of this time or later was taken without what this reading tells. */
+static bool total_has_passed(const struct node *node, const struct iop_listing *listing,
+                             const struct iop_reading *reading) {
+    IOP_EACH (series, node->series)
+        if (series->fs == reading->fs && series->side == reading->side && !series->part)
+            return series->time >= reading->time && reading->time > listing->time;
+    return false;
+}
+
+static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
+                                const struct iop_reading *reading, struct iop_sample *sample) {
+    struct keyed_series *keyed = find_keyed(set, node, reading);
+    if (!keyed) {
+        *IOP_PUSH(node->keyed) = (uint32_t)set->keyed.count;
+        keyed = IOP_PUSH(set->keyed);
+        keyed->fs = reading->fs;
+        keyed->side = reading->side;
+        keyed->listing.time = IOP_NO_TIME;
+    }
+    if (total_has_passed(node, &keyed->listing, reading))
+        return IOP_STEP_DISORDER;
+    struct iop_entry_journal journal = { set->is_journaled ? &set->changes : NULL,
+                                         (uint64_t)(keyed - set->keyed.item) };
+    enum iop_step step = iop_listing_step(&keyed->listing, reading, journal, sample);
+    if (step != IOP_STEP_SAMPLE)
+        return step;
+    bool is_entry = reading->kind == IOP_READING_ENTRY;
+    struct spacing copy = keyed->spacing; /* a listing is one span, however many its entries */
+    sample->job = is_entry ? reading->job : NULL;
+    sample->interval =
+        estimate_interval(is_entry ? &copy : &keyed->spacing, reading->time - sample->t0);
+    return step;
+}
+
+enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
+                              struct iop_sample *sample) {
+    struct node *node = node_named(set, reading->node);
+    if (reading->kind == IOP_READING_RESET)
+        return reset_node(node, reading->time);
+    sample->node = reading->node;
+    sample->fs = reading->fs;
+    sample->side = reading->side;
+    sample->metadata_target = reading->metadata_target;
+    sample->t1 = reading->time;
+    if (reading->kind <= IOP_READING_LISTING)
+        return step_keyed(set, node, reading, sample);
+    struct keyed_series *keyed = reading->part ? NULL : find_keyed(set, node, reading);
+    return keyed ? step_total(node, &keyed->listing, reading, sample)
+                 : step_plain(node, reading, sample);
 }
 
 iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, iop_time to) {
@@ -198,6 +311,8 @@ iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, io
             if (series->time >= from)
                 to = IOP_MIN(to, series->time);
     }
+    IOP_EACH (keyed, set->keyed)
+        to = iop_listing_earliest(&keyed->listing, from, to);
     return to;
 }
 
@@ -207,6 +322,8 @@ void iop_series_shift(struct iop_series_set *set, iop_time jump) {
         IOP_EACH (series, node->series)
             series->time = IOP_MAX(0, series->time + jump);
     }
+    IOP_EACH (keyed, set->keyed)
+        iop_listing_shift(&keyed->listing, jump);
 }
 
 void iop_series_restart(struct iop_series_set *set, iop_time time) {
@@ -216,6 +333,20 @@ void iop_series_restart(struct iop_series_set *set, iop_time time) {
             series->restarted = true;
         }
     }
+    IOP_EACH (keyed, set->keyed) {
+        struct iop_listing *listing = &keyed->listing;
+        iop_entries_free(&listing->entries);
+        listing->time = listing->latest = IOP_MAX(listing->latest, time);
+        listing->told.present = 0;
+    }
+    set->has_restarted = true;
+}
+
+void iop_series_forget(struct iop_series_set *set, iop_time time) {
+    IOP_EACH (node, set->nodes)
+        for (size_t i = node->series.count; i-- > 0;)
+            if (node->series.item[i].time < time)
+                node->series.item[i] = node->series.item[--node->series.count];
 }
 
 static void persist_series(struct series *series, struct iop_state *state) {
@@ -224,8 +355,8 @@ static void persist_series(struct series *series, struct iop_state *state) {
     iop_state_name(state, &series->part);
     iop_state_side(state, &series->side);
     iop_state_i64(state, &series->time);
-    iop_state_i64(state, &series->last_span);
-    iop_state_i64(state, &series->interval);
+    iop_state_u64(state, &series->epoch);
+    iop_state_i64(state, &series->age);
     iop_state_u64(state, &series->rank);
     iop_state_bool(state, &series->restarted);
     iop_state_u64(state, &series->present);
@@ -239,7 +370,19 @@ static void persist_series(struct series *series, struct iop_state *state) {
     }
 }
 
+static void persist_keyed(struct keyed_series *keyed, struct iop_state *state) {
+    iop_state_name(state, &keyed->fs);
+    iop_state_side(state, &keyed->side);
+    iop_state_i64(state, &keyed->listing.time);
+    iop_state_i64(state, &keyed->listing.latest);
+    iop_state_counters(state, &keyed->listing.told);
+}
+
+/* Spacings are left out, because an agent knows its interval. */
 void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, set->keyed);
+    IOP_EACH (keyed, set->keyed)
+        persist_keyed(keyed, state);
     IOP_STATE_ROSTER(state, set->roster, set->nodes);
     IOP_EACH (node, set->nodes) {
         iop_state_i64(state, &node->latest);
@@ -247,5 +390,47 @@ void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
         IOP_STATE_LENGTH(state, node->series);
         IOP_EACH (series, node->series)
             persist_series(series, state);
+        IOP_STATE_LENGTH(state, node->keyed);
+        IOP_EACH (place, node->keyed) {
+            iop_state_u32(state, place);
+            iop_state_require(state, *place < set->keyed.count);
+        }
+    }
+}
+
+void iop_series_drain(struct iop_series_set *set, bool whole, struct iop_buffer *journal) {
+    for (size_t i = 0; whole && i < set->keyed.count; i++)
+        iop_entries_dump(&set->keyed.item[i].listing.entries,
+                         (struct iop_entry_journal){ journal, i });
+    if (!whole)
+        iop_buffer_add(journal, set->changes.data, set->changes.size);
+    set->changes.size = 0;
+    set->is_journaled = true;
+}
+
+size_t iop_series_journal_size(const struct iop_series_set *set) {
+    enum { HEAD = 12 };
+    size_t size = 0;
+    IOP_EACH (keyed, set->keyed)
+        size += keyed->listing.entries.size + HEAD * keyed->listing.entries.count;
+    return size;
+}
+
+bool iop_series_redo(struct iop_series_set *set, const char *journal, size_t size) {
+    struct iop_unpacker in = { (const uint8_t *)journal, (const uint8_t *)journal + size };
+    while (in.at && in.at < in.end) {
+        uint64_t table = iop_unpack_number(&in);
+        struct iop_listing *listing = table < set->keyed.count && !set->has_restarted
+                                          ? &set->keyed.item[table].listing
+                                          : NULL;
+        iop_entries_redo(listing ? &listing->entries : NULL, &in, listing ? listing->latest : 0);
+    }
+    return in.at;
+}
+
+void iop_series_drop_entries(struct iop_series_set *set) {
+    IOP_EACH (keyed, set->keyed) {
+        iop_entries_free(&keyed->listing.entries);
+        keyed->listing.time = IOP_NO_TIME;
     }
 }

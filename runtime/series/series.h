@@ -12,6 +12,7 @@ enum iop_step {
     IOP_STEP_NOTHING,  /* a baseline, a reset, or the same reading again */
     IOP_STEP_CONFLICT, /* the same time as the last reading, with lower values: dropped */
     IOP_STEP_CUT,      /* it may have been cut short, and a counter fell: dropped */
+    IOP_STEP_COVERED,  /* a total whose entries were read at other times: dropped */
     IOP_STEP_DISORDER, /* it should have come earlier: nothing was changed */
 };
 
@@ -21,6 +22,9 @@ void iop_series_destroy(struct iop_series_set *set);
 /* A sample's `job` lies in the reading. */
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample);
+
+/* The sum of the values, which tells the later of two readings of one time. Below 2^61. */
+uint64_t iop_counters_weight(const struct iop_counters *counters);
 
 /* The order that iop_series_step needs among readings of one time: the lower rank comes first. */
 uint64_t iop_reading_rank(const struct iop_reading *reading);
@@ -34,6 +38,23 @@ void iop_series_shift(struct iop_series_set *set, iop_time jump);
 /* The machine has restarted, at `time`: the next reading of each series counts from zero. */
 void iop_series_restart(struct iop_series_set *set, iop_time time);
 
+/* Drops the plain series that were last read before `time`. */
+void iop_series_forget(struct iop_series_set *set, iop_time time);
+
+/* All but the baselines of entries, which are too many to save at every step. */
 void iop_series_persist(struct iop_series_set *set, struct iop_state *state);
+
+/* Moves the changes to those baselines to `journal`, or with `whole` all of them. Changes are noted
+ * from the first call on. */
+void iop_series_drain(struct iop_series_set *set, bool whole, struct iop_buffer *journal);
+
+/* About the size of the whole. */
+size_t iop_series_journal_size(const struct iop_series_set *set);
+
+/* After iop_series_persist has loaded the rest. Returns false if the journal makes no sense. */
+bool iop_series_redo(struct iop_series_set *set, const char *journal, size_t size);
+
+/* The journal is lost, so the next listings are baselines only. */
+void iop_series_drop_entries(struct iop_series_set *set);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "runtime/util/calendar.h"
 #include "runtime/util/names.h"
+#include "schemas/levels.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -61,6 +62,25 @@ static void add_sample(struct iop_grid *grid, const struct iop_record *record) {
     iop_grid_add(grid, sample->node->text);
     add_fs(grid, sample->fs->text, iop_side_name(sample->side));
     add_counters(grid, &sample->counters);
+}
+
+#define LEVEL_TITLES ">SIZE", ">USED", ">AVAILABLE", ">FULL", ">FILES", ">FILES USED"
+
+static void add_levels(struct iop_grid *grid, const struct iop_counters *levels) {
+    add_size(grid, iop_counters_get(levels, IOP_BYTES_TOTAL, IOP_NO_COUNT));
+    add_size(grid, iop_counters_get(levels, IOP_BYTES_USED, IOP_NO_COUNT));
+    add_size(grid, iop_counters_get(levels, IOP_BYTES_AVAILABLE, IOP_NO_COUNT));
+    add_label(grid, iop_percent_label(iop_bytes_share(levels)));
+    add_count(grid, iop_counters_get(levels, IOP_FILES_TOTAL, IOP_NO_COUNT));
+    add_count(grid, iop_counters_get(levels, IOP_FILES_USED, IOP_NO_COUNT));
+}
+
+static void add_gauge(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_gauge *gauge = record->gauge;
+    add_label(grid, iop_time_label(gauge->time));
+    iop_grid_add(grid, gauge->node ? gauge->node->text : NULL);
+    iop_grid_add(grid, gauge->fs ? gauge->fs->text : NULL);
+    add_levels(grid, &gauge->levels);
 }
 
 #define RUN_TITLES "JOB", "USER", "NAME", ">NODES", "START"
@@ -159,6 +179,7 @@ static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
     static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
+    static const char *const gauge[] = { "TIME", "TARGET", "FS", LEVEL_TITLES, NULL };
     static const char *const run[] = { RUN_TITLES, "END", "STATE", NULL };
     static const char *const profile[] = { RUN_TITLES,  ">TIME", "FS",    ">READ", ">WRITTEN",
                                            ">PEAK",     ">OPS",  ">META", ">BUSY", ">BURSTS",
@@ -170,6 +191,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
         [IOP_READING] = { reading, add_reading },
         [IOP_SAMPLE] = { sample, add_sample },
+        [IOP_GAUGE] = { gauge, add_gauge },
         [IOP_JOB] = { run, add_job },
         [IOP_RUN] = { run, add_run },
         [IOP_PROFILE] = { profile, add_profile },

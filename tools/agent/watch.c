@@ -43,7 +43,7 @@ static void persist(struct agent *agent, struct iop_state *state) {
         return;
     iop_state_u64(state, &agent->composer.envelope.spool);
     iop_state_u64(state, &agent->sequence);
-    iop_collector_persist(agent->collector, state);
+    iop_sources_persist(iop_collector_sources(agent->collector), state);
 }
 
 static void take_snapshot(struct agent *agent) {
@@ -81,7 +81,10 @@ static bool has_room(void *agent) {
 
 static void begin_message(void *context, const struct iop_name *reporter,
                           const struct iop_lane *lane) {
-    struct iop_envelope *envelope = &((struct agent *)context)->composer.envelope;
+    struct iop_composer *composer = &((struct agent *)context)->composer;
+    struct iop_envelope *envelope = &composer->envelope;
+    if (envelope->reporter != reporter || envelope->fs != lane->fs || envelope->side != lane->side)
+        iop_composer_flush(composer);
     envelope->reporter = reporter;
     envelope->fs = lane->fs;
     envelope->side = lane->side;
@@ -183,8 +186,9 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
                                             .envelope.spool = iop_random_id(),
                                             .sequence = &agent.sequence };
     if (iop_config_get(call->config, "kafka", "brokers"))
-        agent.audience =
-            (struct iop_audience){ { compose, &agent }, has_room, begin_message, spool_all };
+        agent.audience = (struct iop_audience){
+            { compose, &agent }, has_room, begin_message, .commit = spool_all
+        };
     else
         agent.audience = (struct iop_audience){ { print_record, &agent }, .commit = print_all };
     iop_signals_watch(true);

@@ -1,4 +1,4 @@
-#include "runtime/files/reader.h"
+#include "runtime/files/walk.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 
@@ -18,9 +18,8 @@ static int parse_file(void *context, struct iop_reader *reader, struct iop_error
 
 static int parse_all(const struct iop_invocation *call, const struct iop_output *out,
                      struct iop_error *err) {
-    struct iop_reading_room room = {
-        call->program->plugins.producers, call->config, iop_names_create(), { 0 }
-    };
+    struct iop_reading_room room = { call->program->plugins.producers, call->config,
+                                     .names = iop_names_create() };
     struct parsing parsing = { out, 0 };
     int rc = 0;
     for (size_t i = 0; i < call->count && rc == 0; i++)
@@ -36,8 +35,9 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB),
-                             parse_all, err);
+    return iop_print_records(
+        call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE),
+        parse_all, err);
 }
 
 const struct iop_command iop_command_parse = {

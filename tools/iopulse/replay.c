@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 struct settings {
-    const char *jobs;
+    const char *jobs, *node;
     double speed;
     bool strip_domain;
 };
@@ -19,6 +19,7 @@ struct settings {
 static const struct iop_option options[] = {
     { IOP_OPTION(settings, jobs, TEXT),
       .help = "A job table from sacct -P, or a folder of them. May be given several times." },
+    { IOP_OPTION(settings, node, TEXT), .help = "The node of snapshots that do not name theirs." },
     { IOP_OPTION(settings, speed, REAL),
       .help = "A multiple of real time. By default it goes as fast as it can." },
     { IOP_OPTION(settings, strip_domain, FLAG),
@@ -30,6 +31,7 @@ static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
     IOP_PROCESSING_FLAGS,
     { "strip-domain", "replay", "strip_domain", NULL },
+    { "node", "replay", "node", "NAME" },
     { "speed", "replay", "speed", NULL },
     { 0 },
 };
@@ -52,6 +54,9 @@ static int add_inputs(struct session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     const char *table = NULL;
     int rc = 0;
+    if (session->settings.node && iop_intern_checked(session->room.names, session->settings.node,
+                                                     &session->room.node, err) != 0)
+        return iop_misuse(err, "--node: expected a name of 1 to %d bytes", IOP_NAME_LIMIT);
     for (size_t at = 0; rc == 0 && (table = iop_config_each(call->config, "replay", "jobs", &at));)
         rc = iop_replay_add(session->replay, table, true, err);
     for (size_t i = 0; i < call->count && rc == 0; i++)
@@ -80,6 +85,8 @@ static int judge_input(struct session *session, struct iop_error *err) {
 static void note_file_system(void *publisher, const struct iop_record *record) {
     if (publisher && record->type == IOP_SAMPLE)
         iop_replay_publisher_expect(publisher, record->sample->fs, record->sample->side);
+    if (publisher && record->type == IOP_GAUGE)
+        iop_replay_publisher_expect(publisher, record->gauge->fs, IOP_SERVER);
 }
 
 /* What goes out as it is computed cannot be taken back, so the input is read once beforehand. */
@@ -203,7 +210,7 @@ static int open_sinks(struct session *session, struct iop_error *err) {
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct session session = {
         .call = call,
-        .room = { call->program->plugins.producers, call->config, iop_names_create(), { 0 } },
+        .room = { call->program->plugins.producers, call->config, .names = iop_names_create() },
     };
     iop_config_fill(call->config, "replay", &session.settings);
     snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());

@@ -114,7 +114,7 @@ static void work_since_last_reading(struct machine *machine, size_t index, iop_t
 
 static void zero(struct iop_counters *counters) {
     memset(counters->value, 0, sizeof counters->value);
-    counters->present = IOP_ALL_COUNTERS;
+    counters->present = IOP_BIT(IOP_COUNTER_COUNT) - 1;
 }
 
 /* Faults are placed where they lose no bytes, so that the truth can be met exactly. */

@@ -1,0 +1,109 @@
+#include "runtime/files/stamp.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/scan.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+enum { EPOCH_DIGITS = 10, LONGEST_TIME = 47 };
+
+static const char keyword[] = "# iopulse ", nersc_keyword[] = "BEGIN ";
+
+char *iop_find_stamp(char *line) {
+    char *hash = strchr(line, '#');
+    if (hash)
+        return strstr(hash, keyword);
+    return *line == 'B' && iop_starts_with(line, nersc_keyword) ? line : NULL;
+}
+
+bool iop_is_bare_stamp(const char *line) {
+    size_t digits = strspn(line, "0123456789");
+    bool is_number = digits > 4 || !line[digits];
+    return strlen(line) <= LONGEST_TIME &&
+           (is_number ? digits == EPOCH_DIGITS : !!strchr(line, ':')) &&
+           iop_parse_moment(line, &(struct iop_moment){ 0 }, &(struct iop_error){ "" }) == 0;
+}
+
+static int read_time(const char *text, iop_time *time, struct iop_error *err) {
+    struct iop_moment moment;
+    if (iop_parse_moment(text, &moment, err) != 0)
+        return -1;
+    if (moment.earlier != moment.later)
+        return iop_fail(err,
+                        "%s is ambiguous, because that hour repeats when clocks go back; stamp "
+                        "snapshots with date +%%s",
+                        text);
+    *time = moment.earlier;
+    return 0;
+}
+
+int iop_read_stamp(char *text, struct iop_names *names, struct iop_stamp *stamp,
+                   struct iop_error *err) {
+    stamp->time = IOP_NO_TIME;
+    if (!iop_starts_with(text, keyword))
+        return read_time(iop_trim(text + (*text == 'B' ? strlen(nersc_keyword) : 0)), &stamp->time,
+                         err);
+    char *rest = text + strlen(keyword);
+    const char *time = iop_next_word(&rest), *node = iop_next_word(&rest);
+    if (*iop_next_word(&rest) || strchr(node, ':'))
+        return iop_fail(err, "expected \"# iopulse TIME NODE\", with no space in the time");
+    if (*node && iop_intern_checked(names, node, &stamp->node, err) != 0)
+        return -1;
+    return read_time(time, &stamp->time, err);
+}
+
+/* Takes `count` digits, after one of the separators or none. */
+static bool take_digits(const char **at, const char *separators, size_t count) {
+    const char *digits = *at + (**at && strchr(separators, **at));
+    if (strspn(digits, "0123456789") < count)
+        return false;
+    *at = digits + count;
+    return true;
+}
+
+/* Spells the time that begins at `text` as iop_parse_moment reads it, if there is one. */
+static bool spell_time(const char *text, struct iop_label *time) {
+    if (*text == '1' && strspn(text, "0123456789") == EPOCH_DIGITS &&
+        !isalpha((unsigned char)text[EPOCH_DIGITS]))
+        return snprintf(time->text, sizeof time->text, "%.*s", EPOCH_DIGITS, text) > 0;
+    static const char *const separators[] = { "", "-/", "-/", "T_-. /", ":-_." };
+    const char *at = text, *field[5];
+    for (size_t i = 0; i < 5; i++) {
+        if (!take_digits(&at, separators[i], i ? 2 : 4))
+            return false;
+        field[i] = at - (i ? 2 : 4);
+    }
+    const char *seconds = take_digits(&at, ":-_.", 2) ? at - 2 : "00";
+    int offset = *at == 'Z' ? 1 : *at == '+' ? 1 + (int)strspn(at + 1, "0123456789:") : 0;
+    snprintf(time->text, sizeof time->text, "%.4s-%.2s-%.2sT%.2s:%.2s:%.2s%.*s", field[0], field[1],
+             field[2], field[3], field[4], seconds, offset > 6 ? 6 : offset, at);
+    return !iop_is_digit(*at) && (iop_starts_with(text, "19") || iop_starts_with(text, "20"));
+}
+
+/* The last time counts, because a folder or an archive may have a date of its own. */
+int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stamp *stamp,
+                      struct iop_error *err) {
+    struct iop_label time;
+    const char *at = NULL;
+    for (size_t i = strlen(path); !at && i-- > 0;)
+        if ((i == 0 || !isalnum((unsigned char)path[i - 1])) && spell_time(path + i, &time))
+            at = path + i;
+    if (!at)
+        return 0;
+    const char *node = at;
+    while (node > path && at[-1] == '@' && !strchr("/(", node[-1]))
+        node--;
+    if (at - node > 1 && at - node <= IOP_NAME_LIMIT + 1)
+        stamp->node = iop_intern(names, node, (size_t)(at - node - 1));
+    return read_time(time.text, &stamp->time, err);
+}
+
+const char *iop_part_named_by(char *line, size_t length) {
+    size_t mark = strlen("==> ");
+    if (*line != '=' || length <= 2 * mark || !iop_starts_with(line, "==> ") ||
+        strcmp(line + length - mark, " <==") != 0)
+        return NULL;
+    line[length - mark] = '\0';
+    return line + mark;
+}

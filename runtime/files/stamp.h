@@ -1,0 +1,31 @@
+/* A copy of a live file has no clock that can be trusted. A line before it, or its name, says when
+ * and where it was taken. docs/sources.md gives the forms. */
+#ifndef IOP_RUNTIME_FILES_STAMP_H
+#define IOP_RUNTIME_FILES_STAMP_H
+
+#include "runtime/util/names.h"
+
+struct iop_stamp {
+    iop_time time;               /* or IOP_NO_TIME */
+    const struct iop_name *node; /* or NULL */
+};
+
+/* Where a stamp with a keyword begins in the line, or NULL. After a crash that can be its middle.
+ */
+char *iop_find_stamp(char *line);
+
+/* Whether the line is a time and nothing else, as `date` prints it. */
+bool iop_is_bare_stamp(const char *line);
+
+/* Takes what either of those found. The node stays if the line names none. */
+int iop_read_stamp(char *text, struct iop_names *names, struct iop_stamp *stamp,
+                   struct iop_error *err);
+
+/* Sets what the path tells. */
+int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stamp *stamp,
+                      struct iop_error *err);
+
+/* The NAME of a line "==> NAME <==", in place; or NULL. */
+const char *iop_part_named_by(char *line, size_t length);
+
+#endif

@@ -1,0 +1,18 @@
+/* What all sources of an agent share. */
+#ifndef IOP_RUNTIME_LIVE_SITE_H
+#define IOP_RUNTIME_LIVE_SITE_H
+
+#include "runtime/live/audience.h"
+#include "runtime/plugin/config.h"
+
+struct iop_site {
+    const struct iop_config *config;
+    struct iop_names *names;
+    const struct iop_name *node;
+    const char *root;
+    const char *rename; /* "old=new,..." */
+    iop_time interval, deadline;
+    struct iop_audience audience;
+};
+
+#endif
