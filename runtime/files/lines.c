@@ -79,7 +79,8 @@ const char *iop_lines_head(struct iop_lines *lines, size_t *size) {
     return iop_buffer_text(&lines->text);
 }
 
-/* Finds the line's end, reading more as needed. Returns false if its start had to be dropped. */
+/* Finds the line's end, reading more as needed. Returns false if the line is too long. Its start
+ * is then dropped, unless it is to be given in pieces. */
 static bool find_end(struct iop_lines *lines, char **end) {
     bool whole = true;
     size_t searched = 0;
@@ -88,9 +89,11 @@ static bool find_end(struct iop_lines *lines, char **end) {
         size_t size = lines->text.size - lines->next;
         *end = memchr(start + searched, lines->line_end, size - searched);
         if (*end)
-            return whole && *end - start <= IOP_LINE_LIMIT;
+            return whole && (*end - start <= IOP_LINE_LIMIT || lines->gives_pieces);
         searched = size;
         if (size > IOP_LINE_LIMIT) {
+            if (lines->gives_pieces)
+                return false;
             lines->text.size = lines->next + 1;
             searched = 1;
             whole = false;
@@ -125,7 +128,8 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
         line->unterminated = !end;
         line->length = end ? (size_t)(end - line->text) : rest;
         lines->next += line->length + (end != NULL);
-        lines->number++;
+        lines->number += !lines->in_line;
+        lines->in_line = !whole && lines->gives_pieces;
         if (!end && *lines->broken.text) {
             *err = lines->broken;
             *lines->broken.text = '\0';
@@ -133,7 +137,7 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
         }
         if (rest == 0)
             return 0;
-        if (!whole)
+        if (!whole && !lines->in_line)
             return iop_fail(err, "the line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
         line->text[line->length] = '\0';
         trim_line(line);

@@ -21,6 +21,8 @@ struct iop_lines {
     uint64_t number; /* of the latest line */
     enum { IOP_LINES_NEW, IOP_LINES_BYTES, IOP_LINES_UTF16_LE, IOP_LINES_UTF16_BE } encoding;
     char line_end;
+    bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
+    bool in_line;            /* the last thing given was such a piece */
     struct iop_error broken; /* why the source ended early, until that has been told */
 };
 

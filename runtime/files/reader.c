@@ -32,6 +32,7 @@ static bool choose_producer(struct iop_reader *reader, bool *has_text) {
         if (i == found) {
             reader->producer = room->producers[i];
             reader->self = instances.item[i];
+            reader->lines.gives_pieces = reader->producer->takes_pieces;
         } else {
             iop_instance_destroy(&room->producers[i]->plugin, instances.item[i]);
         }

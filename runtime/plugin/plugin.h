@@ -63,6 +63,8 @@ struct iop_producer {
     enum iop_record_type yields;
     /* Its files are copies of live files, which a stamp line or their name must date. */
     bool saves_snapshots;
+    /* A file's lines may have any length. A long one comes in pieces, which are `unterminated`. */
+    bool takes_pieces;
     /* Whether a line near the top of a file marks it as this format. The instance has its options
      * and nothing else. NULL if the producer reads no files. */
     bool (*recognise)(const void *self, const char *line);
