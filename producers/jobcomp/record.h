@@ -1,0 +1,17 @@
+/* One record of jobcomp/filetxt. Nothing in it is quoted, and users choose its name and folder, so
+ * fields are known by their neighbours. */
+#ifndef IOP_PRODUCERS_JOBCOMP_RECORD_H
+#define IOP_PRODUCERS_JOBCOMP_RECORD_H
+
+#include "runtime/util/logged_job.h"
+
+/* Where the first record in the text begins, or NULL. */
+char *iop_jobcomp_find(const char *text);
+
+/* Whether a line ends as records have since they got fields after WorkDir. */
+bool iop_jobcomp_ends(const char *line);
+
+/* Takes a record apart, in place. The id is set even on failure. */
+int iop_jobcomp_read(char *record, struct iop_logged_job *logged, struct iop_error *err);
+
+#endif
