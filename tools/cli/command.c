@@ -55,7 +55,8 @@ static void declare_plugin(struct iop_config *config, const struct iop_plugin *p
     iop_config_declare(config, (struct iop_section){ plugin->name, plugin->options, false });
 }
 
-static void declare_sections(const struct iop_program *program, struct iop_config *config) {
+struct iop_config *iop_program_config(const struct iop_program *program) {
+    struct iop_config *config = iop_config_create();
     const struct iop_plugins *plugins = &program->plugins;
     iop_config_declare(config, (struct iop_section){ "general", iop_general_options, false });
     for (size_t i = 0; plugins->producers[i]; i++)
@@ -70,6 +71,7 @@ static void declare_sections(const struct iop_program *program, struct iop_confi
                 config, (struct iop_section){ (*command)->name, (*command)->options, false });
     for (const struct iop_section *section = program->sections; section->name; section++)
         iop_config_declare(config, *section);
+    return config;
 }
 
 static const struct iop_command *command_named(const struct iop_program *program,
@@ -216,8 +218,7 @@ static int apply_flags(const struct iop_command_line *line, struct iop_config *c
 }
 
 struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err) {
-    struct iop_config *config = iop_config_create();
-    declare_sections(call->program, config);
+    struct iop_config *config = iop_program_config(call->program);
     if (apply_flags(call->line, config, err) == 0)
         return config;
     iop_config_destroy(config);
@@ -259,9 +260,8 @@ static bool says_strict(char **argv) {
 }
 
 int iop_main(const struct iop_program *program, int argc, char **argv) {
-    struct iop_command_line line = { .program = program, .config = iop_config_create() };
+    struct iop_command_line line = { .program = program, .config = iop_program_config(program) };
     struct iop_error err = { "" };
-    declare_sections(program, line.config);
     int status =
         take_words(&line, argv + (argc > 0), &err) == 0 ? run(&line, &err) : IOP_EXIT_USAGE;
     if (fflush(stdout) != 0 && status == IOP_EXIT_OK)

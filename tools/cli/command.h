@@ -56,6 +56,9 @@ struct iop_program {
 extern const struct iop_option iop_general_options[];
 extern const struct iop_flag iop_common_flags[];
 
+/* Knows all of the program's sections, and has nothing set. The caller owns the result. */
+struct iop_config *iop_program_config(const struct iop_program *program);
+
 /* The settings as a new start would find them now. The caller owns the result. */
 struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err);
 
