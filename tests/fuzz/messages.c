@@ -1,0 +1,30 @@
+/* What comes from Kafka. */
+#include "runtime/plugin/decoder.h"
+#include "schemas/result_message.h"
+#include "tests/fuzz/fuzz.h"
+
+static void print(void *context, const struct iop_record *record) {
+    (void)context;
+    fuzz_print(record);
+}
+
+void fuzz_input_message(const struct fuzz_input *input) {
+    struct iop_input_decoder decoder = iop_decoder_for(input->names);
+    struct iop_input_message message;
+    if (!iop_input_decode(&decoder, input->bytes, input->size, &message))
+        iop_input_emit(&decoder, &message, &(struct iop_output){ print, NULL });
+    msgpack_zone_free(decoder.zone);
+}
+
+void fuzz_result_message(const struct fuzz_input *input) {
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_record record;
+    if (!iop_result_decode(input->bytes, input->size, zone, &record) &&
+        record.type != IOP_RECORD_TYPES) {
+        struct iop_buffer again = { 0 };
+        fuzz_print(&record);
+        iop_result_encode(&again, &record, true);
+        iop_buffer_free(&again);
+    }
+    msgpack_zone_free(zone);
+}
