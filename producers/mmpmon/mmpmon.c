@@ -1,10 +1,12 @@
-/* GPFS: the answers of `mmpmon -p` to fs_io_s and reset. */
+/* GPFS: the answers of `mmpmon` to fs_io_s and reset. */
+#include "producers/mmpmon/human.h"
 #include "producers/mmpmon/usual.h"
 #include "runtime/util/scan.h"
 
 struct mmpmon {
     const char *program;
     char *found;
+    struct iop_mmpmon_human human;
 };
 
 static const struct iop_option options[] = {
@@ -13,26 +15,18 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-/* In the order in which mmpmon prints them. */
-enum key { ADDRESS, NODE, RC, SECONDS, MICROSECONDS, CLUSTER, FS, DISKS, FIRST_COUNTER, KEYS = 16 };
+enum { KEYS = IOP_MMPMON_KEYS };
 
-static const char key_names[KEYS][8] = { "_n_",   "_nn_", "_rc_",  "_t_",  "_tu_", "_cl_",
-                                         "_fs_",  "_d_",  "_br_",  "_bw_", "_oc_", "_cc_",
-                                         "_rdc_", "_wc_", "_dir_", "_iu_" };
-
-static const enum iop_counter counters[KEYS - FIRST_COUNTER] = {
-    IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_OPENS,   IOP_CLOSES,
-    IOP_READ_OPS,   IOP_WRITE_OPS,   IOP_READDIR, IOP_INODE_UPDATE,
-};
-
-enum { RC_NOTHING_MOUNTED = 1 };
+static const char *const key_names[KEYS] = { "_n_",   "_nn_", "_rc_",  "_t_",  "_tu_", "_cl_",
+                                             "_fs_",  "_d_",  "_br_",  "_bw_", "_oc_", "_cc_",
+                                             "_rdc_", "_wc_", "_dir_", "_iu_" };
 
 static bool same_word(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
 
 /* Sets value[key] for each key that is known. */
-static int split_pairs(char *rest, char **value, struct iop_error *err) {
+static int split_pairs(char *rest, const char **value, struct iop_error *err) {
     size_t key = 0;
     for (const char *word = iop_next_word(&rest); *word; word = iop_next_word(&rest), key++) {
         if (key >= KEYS || !same_word(word, key_names[key]))
@@ -49,57 +43,13 @@ static int split_pairs(char *rest, char **value, struct iop_error *err) {
     return 0;
 }
 
-static int missing(size_t key, struct iop_error *err) {
-    return iop_fail(err, "%s is missing, as if the line had been cut short", key_names[key]);
-}
-
-static int take_number(char *const *value, size_t key, uint64_t limit, uint64_t *number,
-                       struct iop_error *err) {
-    if (!value[key])
-        return missing(key, err);
-    if (!iop_scan_count(value[key], number))
-        return iop_fail(err, "%s is not a count: \"%.40s\"", key_names[key], value[key]);
-    if (*number >= limit)
-        return iop_fail(err, "%s is out of range: %s", key_names[key], value[key]);
-    return 0;
-}
-
-static int take_name(char *const *value, size_t key, const struct iop_producer_host *host,
-                     const struct iop_name **name, struct iop_error *err) {
-    return value[key] ? iop_intern_checked(host->names, value[key], name, err) : missing(key, err);
-}
-
-static int take_counters(char *const *value, struct iop_reading *reading, struct iop_error *err) {
-    for (size_t key = FIRST_COUNTER; key < KEYS; key++) {
-        uint64_t count = 0;
-        if (take_number(value, key, UINT64_MAX, &count, err) != 0)
-            return -1;
-        iop_counters_set(&reading->counters, counters[key - FIRST_COUNTER], count);
-    }
-    return 0;
-}
-
 static int parse_answer(const struct iop_producer_host *host, char *pairs,
                         struct iop_reading *reading, struct iop_error *err) {
-    char *value[KEYS] = { 0 };
-    uint64_t rc = 0, seconds = 0, microseconds = 0;
-    if (split_pairs(pairs, value, err) != 0 || take_number(value, RC, UINT64_MAX, &rc, err) != 0)
+    struct iop_mmpmon_answer answer = { key_names, { 0 } };
+    if (split_pairs(pairs, answer.value, err) != 0)
         return -1;
-    if (rc == RC_NOTHING_MOUNTED)
-        return 0;
-    if (rc != 0)
-        return iop_fail(err, "mmpmon answered with error code %s", value[RC]);
-    if (take_number(value, SECONDS, IOP_TIME_LIMIT / IOP_SECOND, &seconds, err) != 0 ||
-        take_number(value, MICROSECONDS, IOP_SECOND, &microseconds, err) != 0)
-        return -1;
-    reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
-    if (reading->kind != IOP_READING_RESET && (take_counters(value, reading, err) != 0 ||
-                                               take_name(value, FS, host, &reading->fs, err) != 0))
-        return -1;
-    if (take_name(value, NODE, host, &reading->node, err) != 0)
-        return -1;
-    iop_emit(&host->out, IOP_READING, reading);
-    return 0;
+    int has_values = iop_mmpmon_check_code(&answer, err);
+    return has_values > 0 ? iop_mmpmon_give(&answer, host, reading, err) : has_values;
 }
 
 /* The tag without its underscore and the "mmpmon::" of some versions. What pdsh, a logger or
@@ -122,19 +72,23 @@ static bool is_other_answer(const char *tag) {
     return false;
 }
 
-static int parse(void *self, const struct iop_producer_host *host, struct iop_line *line,
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
+    struct iop_mmpmon_human *human = &((struct mmpmon *)instance)->human;
     struct iop_reading reading;
-    (void)self;
-    iop_reading_init(&reading, line->unterminated);
-    reading.narrow = ~(IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
+    iop_mmpmon_start_reading(&reading, line->unterminated);
     if (iop_mmpmon_read_usual(line, host->names, &reading)) {
         iop_emit(&host->out, IOP_READING, &reading);
         return 0;
     }
-    char *start = iop_skip_blanks(line->text), *rest = find_tag(start);
+    char *start = iop_skip_blanks(line->text), *heading = iop_mmpmon_find_heading(start);
+    if (heading)
+        return iop_mmpmon_take_heading(human, host, heading, err);
+    char *rest = find_tag(start);
     if (*start == '#' || (!rest && iop_starts_with(start, "mmpmon>")))
         return 0;
+    if (human->state != IOP_MMPMON_NO_HEADING && !(rest && strstr(rest, "_nn_")))
+        return iop_mmpmon_take_value(human, host, line, err);
     const char *tag = rest ? iop_next_word(&rest) : "";
     if (same_word(tag, "reset_"))
         reading.kind = IOP_READING_RESET;
@@ -144,9 +98,16 @@ static int parse(void *self, const struct iop_producer_host *host, struct iop_li
     return parse_answer(host, rest, &reading, err);
 }
 
+static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
+    (void)host;
+    return iop_mmpmon_end_answer(&((struct mmpmon *)self)->human, err);
+}
+
 static bool recognise(const void *self, const char *line) {
-    (void)self;
     const char *tag = find_tag(line);
+    (void)self;
+    if (iop_mmpmon_find_heading(line))
+        return true;
     return tag && (iop_starts_with(tag, "fs_io_s_") || iop_starts_with(tag, "reset_")) &&
            strstr(tag, "_nn_");
 }
@@ -165,19 +126,22 @@ static void plan_read(void *instance, struct iop_plan *plan) {
                      "fs_io_s\n");
 }
 
-static void release(void *self) {
-    free(((struct mmpmon *)self)->found);
+static void release(void *instance) {
+    struct mmpmon *self = instance;
+    iop_mmpmon_human_free(&self->human);
+    free(self->found);
 }
 
 const struct iop_producer iop_producer_mmpmon = {
     .plugin = { .abi = IOP_PLUGIN_ABI,
                 .name = "mmpmon",
-                .summary = "GPFS client counters from mmpmon -p, live or logged.",
+                .summary = "GPFS client counters from mmpmon, live or logged.",
                 .options = options,
                 .size = sizeof(struct mmpmon),
                 .release = release },
     .yields = IOP_READING,
     .recognise = recognise,
     .parse = parse,
+    .finish = finish,
     .live = { locate, plan_read, .at_boundaries = true },
 };
