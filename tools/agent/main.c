@@ -2,10 +2,16 @@
 #include "runtime/live/settings.h"
 #include "tools/agent/commands.h"
 
-extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats;
+extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats,
+    iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf;
 
 static const struct iop_producer *const producers[] = { &iop_producer_mmpmon,
-                                                        &iop_producer_diskstats, NULL };
+                                                        &iop_producer_diskstats,
+                                                        &iop_producer_mountstats,
+                                                        &iop_producer_cgroup,
+                                                        &iop_producer_lfs_df,
+                                                        &iop_producer_mmdf,
+                                                        NULL };
 static const struct iop_processor *const no_processors[] = { NULL };
 static const struct iop_sink *const no_sinks[] = { NULL };
 

@@ -1,0 +1,237 @@
+/* The block I/O of each Slurm job, from the file io.stat of its cgroup. */
+#include "producers/cgroup/layout.h"
+#include "runtime/plugin/plugin.h"
+#include "runtime/util/devices.h"
+#include "runtime/util/map.h"
+#include "runtime/util/scan.h"
+
+static const struct {
+    const char *prefix;
+    enum iop_counter counter;
+} keys[] = { { "rbytes=", IOP_READ_BYTES },
+             { "wbytes=", IOP_WRITE_BYTES },
+             { "rios=", IOP_READ_OPS },
+             { "wios=", IOP_WRITE_OPS } };
+
+enum { KEYS = IOP_COUNT_OF(keys) };
+
+struct row {
+    char job[IOP_JOB_ID_LIMIT + 1]; /* empty if the cgroup is no job's */
+    const struct iop_name *device;
+    uint64_t number, inode, value[KEYS];
+    bool unsure;
+};
+
+struct cgroup {
+    const char *fs, *scope;
+    IOP_VECTOR(struct row) rows;
+    struct iop_map devices; /* from number to name */
+    struct iop_map stacked; /* a set of names */
+    bool is_of_slurm, has_jobs, lists_controllers, has_io, has_v1, has_other;
+    /* Of the part at hand. */
+    enum iop_cgroup_file kind;
+    char job[IOP_JOB_ID_LIMIT + 1];
+    bool in_sysfs, follows_other;
+    struct iop_device_file file;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(cgroup, fs, TEXT), .fallback = "local-cgroup",
+      .help = "The name of the file system. With that of diskstats, all would count twice." },
+    { IOP_OPTION(cgroup, scope, TEXT), .fallback = "/sys/fs/cgroup/*.slice/*slurmstepd.scope",
+      .help = "A pattern for the folder that holds the cgroups of jobs." },
+    { 0 },
+};
+
+static void begin(void *instance, const struct iop_producer_host *host) {
+    struct cgroup *self = instance;
+    self->in_sysfs = iop_is_device_file(host->path, &self->file);
+    if (self->in_sysfs) {
+        if (self->file.is_stacked)
+            iop_map_put(&self->stacked, self->file.device, strlen(self->file.device), self);
+        return;
+    }
+    self->kind = iop_cgroup_classify(host->path, self->job);
+    self->follows_other = self->has_other;
+    self->is_of_slurm |= self->kind != IOP_CGROUP_OTHER;
+    self->has_jobs |= self->kind == IOP_CGROUP_JOB;
+    self->has_v1 |= self->kind == IOP_CGROUP_V1;
+    self->lists_controllers |= self->kind == IOP_CGROUP_CONTROLLERS;
+}
+
+static bool is_device_number(const char *word, uint64_t *number) {
+    const char *end = iop_scan_device_number(word, number);
+    return end && !*end;
+}
+
+static int take_sysfs(struct cgroup *self, const struct iop_producer_host *host, char *text,
+                      struct iop_error *err) {
+    uint64_t number = 0;
+    if (!is_device_number(iop_trim(text), &number))
+        return iop_fail(err, "expected the device number of %s", self->file.device);
+    if (!self->file.is_stacked)
+        iop_map_put(&self->devices, &number, sizeof number,
+                    (void *)iop_intern_text(host->names, self->file.device));
+    return 0;
+}
+
+/* Returns 1, or 0 if the line has no counters, as for a device that the cgroup has not used. */
+static int take_counters(const char *word, char *rest, struct row *row, struct iop_error *err) {
+    unsigned found = 0;
+    for (; *word; word = iop_next_word(&rest)) {
+        size_t key = 0;
+        while (key < KEYS && !iop_starts_with(word, keys[key].prefix))
+            key++;
+        if (key == KEYS)
+            continue;
+        if (found & 1U << key)
+            return iop_fail(err, "%s appears twice, as if two lines had run together",
+                            keys[key].prefix);
+        if (!iop_scan_count(word + strlen(keys[key].prefix), &row->value[key]))
+            return iop_fail(err, "not a count: \"%.40s\"", word);
+        found |= 1U << key;
+    }
+    if (found && found != (1U << KEYS) - 1)
+        return iop_fail(err, "%s is missing, as if the line had been cut short",
+                        keys[__builtin_ctz(~found)].prefix);
+    return found > 0;
+}
+
+static int take_row(struct cgroup *self, const struct iop_producer_host *host,
+                    struct iop_line *line, struct iop_error *err) {
+    struct row row = { .inode = host->inode, .unsure = line->unterminated };
+    char *rest = line->text;
+    const char *word = iop_next_word(&rest), *device = NULL;
+    /* Some kernels end no line after an unused device, so the counters are the last one's. */
+    for (uint64_t number = 0; is_device_number(word, &number); word = iop_next_word(&rest)) {
+        device = word;
+        row.number = number;
+    }
+    if (strcmp(word, "(unknown)") == 0)
+        return iop_fail(err, "the kernel does not name this line's device");
+    if (!device)
+        return iop_fail(err, "expected a device number such as 8:0, got \"%.40s\"", word);
+    int rc = take_counters(word, rest, &row, err);
+    if (rc <= 0)
+        return rc;
+    row.device = iop_intern_text(host->names, device);
+    if (self->kind == IOP_CGROUP_JOB)
+        memcpy(row.job, self->job, sizeof row.job);
+    *IOP_PUSH(self->rows) = row;
+    return 0;
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct cgroup *self = instance;
+    if (self->in_sysfs)
+        return take_sysfs(self, host, line->text, err);
+    if (self->kind == IOP_CGROUP_CONTROLLERS)
+        self->has_io |= iop_cgroup_has_io(line->text);
+    if (self->kind == IOP_CGROUP_JOB)
+        return take_row(self, host, line, err);
+    if (self->kind != IOP_CGROUP_OTHER)
+        return 0;
+    if (self->follows_other)
+        return iop_fail(err, "%.200s is a second cgroup that is no job's", host->path);
+    self->has_other = true;
+    return take_row(self, host, line, err);
+}
+
+/* Without sysfs, nothing says what a number stands for. */
+static bool counts(const struct cgroup *self, const struct row *row) {
+    const struct iop_name *name = iop_map_get(&self->devices, &row->number, sizeof row->number);
+    if (!name)
+        return self->devices.count == 0;
+    return !iop_is_virtual_device(name->text) &&
+           !iop_map_get(&self->stacked, name->text, name->length);
+}
+
+static void give(const struct row *row, enum iop_reading_kind kind, const struct iop_name *fs,
+                 const struct iop_producer_host *host) {
+    struct iop_reading reading;
+    iop_reading_init(&reading, row->unsure);
+    reading.kind = kind;
+    reading.fs = fs;
+    reading.part = row->device;
+    reading.job = *row->job ? row->job : NULL;
+    reading.epoch = row->inode; /* a requeued job gets a new cgroup of the same name */
+    reading.lasting = kind == IOP_READING_ENTRY;
+    for (size_t key = 0; key < KEYS; key++)
+        iop_counters_set(&reading.counters, keys[key].counter, row->value[key]);
+    iop_emit(&host->out, IOP_READING, &reading);
+}
+
+static int find_fault(const struct cgroup *self, const struct iop_producer_host *host,
+                      struct iop_error *err) {
+    if (self->has_v1)
+        return iop_fail(err, IOP_CGROUP_NO_V1);
+    if (self->is_of_slurm && self->has_other)
+        return iop_fail(err, "a cgroup that is no job's is left out beside those of Slurm");
+    for (size_t i = 1; i < self->rows.count && !self->devices.count && !host->is_live; i++) {
+        const char *job = self->rows.item[i].job;
+        if (*job && strcmp(job, self->rows.item[i - 1].job) == 0)
+            return iop_fail(err,
+                            "all devices of job %s count, even stacked ones: to tell them apart, "
+                            "save " IOP_DEVICE_FILES " and " IOP_STACK_FILES " too",
+                            job);
+    }
+    return 0;
+}
+
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    const struct cgroup *self = instance;
+    const struct iop_name *fs = NULL;
+    if (iop_intern_checked(host->names, self->fs, &fs, err) != 0)
+        return iop_fail_at(err, "cgroup.fs");
+    if (self->lists_controllers && !self->has_io && !self->has_jobs)
+        return iop_fail(err, IOP_CGROUP_NO_IO);
+    IOP_EACH (row, self->rows)
+        if (counts(self, row) && (*row->job || !self->is_of_slurm))
+            give(row, *row->job ? IOP_READING_ENTRY : IOP_READING_PLAIN, fs, host);
+    if ((host->is_live || self->is_of_slurm) && !host->is_cut && (self->has_jobs || !self->has_v1))
+        give(&(struct row){ 0 }, IOP_READING_LISTING, fs, host);
+    return find_fault(self, host, err);
+}
+
+static bool recognise(const void *self, const char *line) {
+    (void)self;
+    if (iop_starts_with(line, "==> "))
+        return strstr(line, "io.stat <==") || strstr(line, "cgroup.subtree_control <==") ||
+               strstr(line, "/blkio.");
+    const char *rest = iop_scan_device_number(line, &(uint64_t){ 0 });
+    return rest && *rest == ' ' && (!rest[1] || strstr(rest, " rbytes="));
+}
+
+static int locate(void *self, const char *root, struct iop_error *err) {
+    return iop_cgroup_locate(root, ((struct cgroup *)self)->scope, err);
+}
+
+static void plan_read(void *self, struct iop_plan *plan) {
+    iop_cgroup_plan(plan, ((struct cgroup *)self)->scope);
+    iop_plan_files(plan, IOP_DEVICE_FILES, IOP_MAY_BE_ABSENT);
+    iop_plan_files(plan, IOP_STACK_FILES, IOP_MAY_BE_ABSENT);
+}
+
+static void release(void *instance) {
+    struct cgroup *self = instance;
+    free(self->rows.item);
+    iop_map_free(&self->devices);
+    iop_map_free(&self->stacked);
+}
+
+const struct iop_producer iop_producer_cgroup = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "cgroup",
+                .summary = "The block I/O of each Slurm job, from io.stat of cgroup v2.",
+                .options = options,
+                .size = sizeof(struct cgroup),
+                .release = release },
+    .yields = IOP_READING,
+    .saves_snapshots = true,
+    .recognise = recognise,
+    .begin = begin,
+    .parse = parse,
+    .finish = finish,
+    .live = { locate, plan_read, .may_appear = true, .at_boundaries = true },
+};
