@@ -226,6 +226,8 @@ iop_time iop_config_duration(const struct iop_config *config, const char *sectio
 
 void *iop_instance_create(const struct iop_plugin *plugin, const struct iop_config *config) {
     void *self = iop_alloc(plugin->size);
+    if (config && plugin->borrows)
+        iop_config_fill(config, plugin->borrows, self);
     if (config)
         iop_config_fill(config, plugin->name, self);
     return self;

@@ -19,6 +19,7 @@ struct iop_plugin {
     const char *name; /* also its section in the configuration */
     const char *summary;
     const struct iop_option *options; /* may be NULL */
+    const char *borrows; /* another plugin's section, whose struct this one's begins with */
     size_t size;
     void (*release)(void *self); /* frees what the instance holds; may be NULL */
 };
@@ -59,7 +60,7 @@ struct iop_live_source {
 
 struct iop_producer {
     struct iop_plugin plugin;
-    /* IOP_READING, for readings and gauges; IOP_JOB; or IOP_SAMPLE, for any but readings. */
+    /* IOP_READING, for readings and gauges; IOP_JOB; or IOP_SAMPLE, for anything, to be sorted. */
     enum iop_record_type yields;
     /* Its files are copies of live files, which a stamp line or their name must date. */
     bool saves_snapshots;
