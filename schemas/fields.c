@@ -66,9 +66,11 @@ static const struct iop_field file_operations[] = {
 /* clang-format on */
 
 #define SELF struct iop_reading
-static const char *const reading_kinds[IOP_READING_GAUGE + 1] = {
-    [IOP_READING_JOB_END] = "end", [IOP_READING_JOB_BEGIN] = "begin", [IOP_READING_RESET] = "reset"
-};
+static const char *const reading_kinds[IOP_READING_GAUGE + 1] = { [IOP_READING_ENTRY] = "entry",
+                                                                  [IOP_READING_LISTING] = "listing",
+                                                                  [IOP_READING_JOB_END] = "end",
+                                                                  [IOP_READING_JOB_BEGIN] = "begin",
+                                                                  [IOP_READING_RESET] = "reset" };
 static const struct iop_field reading[] = {
     { FIELD("node", NAME, node) },
     { FIELD("fs", NAME, fs) },
