@@ -15,6 +15,7 @@ struct iop_collection {
     struct iop_reading_room *room;
     struct iop_meter meter;
     IOP_VECTOR(struct file) files;
+    IOP_VECTOR(char *) mixed_files; /* the names of those that went to the sorter at once */
     struct iop_sorter *sorter;
     bool must_sort;
     uint64_t repeated_complaints; /* those that another reading would make again */
@@ -51,6 +52,9 @@ void iop_collection_destroy(struct iop_collection *collection) {
     IOP_EACH (file, collection->files)
         free(file->name);
     free(collection->files.item);
+    IOP_EACH (name, collection->mixed_files)
+        free(*name);
+    free(collection->mixed_files.item);
     iop_sorter_destroy(collection->sorter);
     free(collection);
 }
@@ -176,6 +180,8 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
 
 struct sample_file {
     struct iop_sorter *sorter;
+    const struct iop_reader *reader;
+    const char *name;
     const struct iop_output *jobs;
     struct iop_error *err;
     int rc;
@@ -184,7 +190,7 @@ struct sample_file {
 static void sort_sample(void *context, const struct iop_record *record) {
     struct sample_file *file = context;
     struct iop_reading gauge;
-    struct iop_found found = { 0 };
+    struct iop_found found = { .file = file->name, .line = file->reader->lines.number };
     if (record->type == IOP_JOB)
         file->jobs->take(file->jobs->context, record);
     else if (record->type == IOP_SAMPLE)
@@ -197,7 +203,9 @@ static void sort_sample(void *context, const struct iop_record *record) {
 
 int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
                                const struct iop_output *jobs, struct iop_error *err) {
-    struct sample_file file = { collection->sorter, jobs, err, 0 };
+    char *name = iop_strdup(iop_stream_name(reader->stream));
+    *IOP_PUSH(collection->mixed_files) = name;
+    struct sample_file file = { collection->sorter, reader, name, jobs, err, 0 };
     uint64_t consumed = 0;
     collection->must_sort = true;
     while (file.rc == 0 && iop_reader_step(reader, &(struct iop_output){ sort_sample, &file }))

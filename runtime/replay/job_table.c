@@ -118,6 +118,9 @@ static int explain_nodes(const struct iop_job_table *table, const struct iop_ext
         counted = !*counted && *node ? (*node)->text : counted;
     IOP_EACH (job, *table)
         listed = !*listed && job->nodes.count ? iop_job_node(job, 0)->text : listed;
+    if (!*listed)
+        return iop_fail(err, "the job table names no nodes and the counters none of its jobs, so "
+                             "it needs a NodeList column");
     return iop_fail(
         err,
         "the job table matches no node of the counters: it has \"%s\" and they have "
@@ -150,6 +153,8 @@ int iop_job_table_check(const struct iop_job_table *table, const struct iop_exte
         first = IOP_MIN(first, iop_job_told_at(job));
         last = IOP_MAX(last, IOP_MAX(job->start, job->end));
     }
+    if (first == IOP_FOREVER && extent->known_ids > 0) /* the ids match, so the nodes need not */
+        return 0;
     if (first == IOP_FOREVER)
         return explain_nodes(table, extent, err);
     return iop_fail(err,

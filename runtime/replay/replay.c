@@ -20,7 +20,7 @@ struct iop_replay {
     IOP_VECTOR(const struct iop_name *) short_names; /* by the id of the long one */
     iop_time slack; /* how far a reading may lie before the latest one */
     bool jobs_only;
-    size_t tables;
+    size_t tables; /* rises with each job and each table of jobs */
 };
 
 struct pass {
@@ -66,8 +66,11 @@ static const struct iop_name *without_domain(struct iop_replay *replay,
 
 static void take_job(void *context, const struct iop_record *record) {
     struct iop_replay *replay = context;
-    iop_job_table_add(&replay->jobs, record->job);
     replay->jobs.given = true;
+    replay->tables++;
+    if (iop_job_told_at(record->job) == IOP_NO_TIME) /* it has not run */
+        return;
+    iop_job_table_add(&replay->jobs, record->job);
     const struct iop_list *kept = &replay->jobs.item[replay->jobs.count - 1].nodes;
     const struct iop_name **nodes = (const struct iop_name **)kept->items;
     for (size_t i = 0; i < kept->count && replay->settings.strip_domain; i++)
@@ -79,7 +82,7 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
     const struct iop_producer *producer = reader->producer;
     const char *name = iop_stream_name(reader->stream);
     const struct iop_output jobs = { take_job, replay };
-    if (producer->yields != IOP_JOB && replay->jobs_only)
+    if (producer->yields == IOP_READING && replay->jobs_only)
         return iop_fail(err, "%s: expected a job table, got %s counters", name,
                         producer->plugin.name);
     if (producer->yields == IOP_READING)
