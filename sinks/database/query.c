@@ -47,6 +47,14 @@ static void where_time(struct selection *selection, const char *condition, iop_t
         where(selection, condition, (struct iop_value){ .kind = IOP_TIME, .time = time });
 }
 
+/* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in. */
+static void where_known_as(struct selection *selection, const char *id) {
+    where(selection,
+          "(job = ?1 OR alias = ?1 OR substr(coalesce(alias, job), 1, length(?1) + 1)"
+          " IN (?1 || '_', ?1 || '+'))",
+          iop_text_value(id));
+}
+
 static void build(struct selection *selection, enum iop_record_type type,
                   const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
@@ -54,6 +62,8 @@ static void build(struct selection *selection, enum iop_record_type type,
     for (size_t i = 0; i < selection->columns.count; i++)
         iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "SELECT ", selection->columns.column[i].name);
     iop_buffer_printf(sql, " FROM %s WHERE 1", totals ? "totals" : iop_table_of(type)->name);
+    if (query->known_as) /* first, since it names its parameter by number */
+        where_known_as(selection, query->known_as);
     where_equal(selection, "job", query->job);
     if (query->cluster && !totals) /* a job that is known only from its samples has none */
         where(selection, "(cluster = ?) IS NOT 0", iop_text_value(query->cluster));

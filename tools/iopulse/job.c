@@ -24,13 +24,15 @@ static void describe_profile(void *text, const struct iop_record *record) {
     iop_describe_profile(text, record->profile);
 }
 
-/* An id that was used again has several runs, each with its own profiles. */
+/* An array, or an id that was used again, has several runs, each with its own profiles. */
 static void take_run(void *context, const struct iop_record *record) {
     struct lookup *lookup = context;
     const struct iop_run_result *run = record->run;
     const struct iop_output as_text = { describe_profile, &lookup->text };
     struct iop_query query = lookup->query;
     uint64_t profiles = 0;
+    query.known_as = NULL;
+    query.job = run->run.job;
     query.cluster = run->run.cluster;
     query.since = run->run.start - (run->run.end == run->run.start);
     query.until =
@@ -55,7 +57,7 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
     struct lookup lookup = { .out = out, .err = err };
     uint64_t runs = 0;
     int rc = iop_open_stored(call, &lookup.db, &lookup.query, err);
-    lookup.query = (struct iop_query){ .job = call->arguments[0],
+    lookup.query = (struct iop_query){ .known_as = call->arguments[0],
                                        .cluster = lookup.query.cluster,
                                        .fs = lookup.query.fs,
                                        .since = IOP_NO_TIME,
@@ -66,7 +68,7 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
             : iop_database_query(&lookup.db, IOP_RUN, &lookup.query,
                                  &(struct iop_output){ take_run, &lookup }, &runs, err);
     if (rc == 0 && runs == 0)
-        rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, lookup.query.job);
+        rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
     fputs(iop_buffer_text(&lookup.text), stdout);
     iop_buffer_free(&lookup.text);
     iop_database_close(&lookup.db);
@@ -85,7 +87,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_job = {
     .name = "job",
     .arguments = "ID",
-    .summary = "Shows one stored job in full.",
+    .summary = "Shows one stored job in full, or each task of an array.",
     .example = "iopulse job 4711 --db io.db",
     .least = 1,
     .most = 1,

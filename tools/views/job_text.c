@@ -19,6 +19,7 @@ static void write_fact(struct iop_buffer *out, const char *before, const char *t
 void iop_describe_run(struct iop_buffer *out, const struct iop_run_result *run) {
     const struct iop_run_facts *facts = &run->run;
     write_fact(out, out->size ? "\n\nJob " : "Job ", facts->job);
+    write_fact(out, ", known as ", facts->alias);
     write_fact(out, " on ", facts->cluster);
     write_fact(out, ": ", facts->name);
     write_fact(out, ", user ", facts->user);
