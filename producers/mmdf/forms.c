@@ -26,7 +26,7 @@ static int split_fields(struct iop_mmdf_form *form, char *line, const char **fie
         return 0;
     size_t first = of_disk ? IOP_MMDF_DISK : IOP_MMDF_INODES_USED;
     size_t last = of_disk ? IOP_MMDF_CLOSED : IOP_MMDF_INODES_MOST;
-    iop_split_cells(line, ':', false, &form->cells);
+    iop_split_cells(line, ":", false, &form->cells);
     if (form->cells.count > 2 && strcmp(form->cells.item[2], "HEADER") == 0) {
         take_titles(form, first, last);
         return 0;

@@ -1,39 +1,16 @@
-/* Slurm's job table, as `sacct -P` prints it or a spreadsheet saves it. */
-#include "producers/sacct/times.h"
+/* Job tables, as sacct prints them, a spreadsheet saves them, or a site's own script makes them. */
+#include "producers/sacct/surplus.h"
 #include "runtime/plugin/plugin.h"
-#include "runtime/util/cells.h"
 #include "runtime/util/scan.h"
 
-#include <ctype.h>
-
-enum column {
-    ID,
-    RAW_ID,
-    CLUSTER,
-    USER,
-    ACCOUNT,
-    NAME,
-    STATE,
-    START,
-    END,
-    ELAPSED,
-    NODES,
-    COLUMNS
-};
-
-/* What a header tells. */
-struct layout {
-    char delimiter;        /* 0 until the header has been read */
-    size_t width;          /* the header's number of cells */
-    size_t place[COLUMNS]; /* 1 + the index of its cell, or 0 */
-    bool quoting;          /* sacct itself quotes nothing */
-};
-
 struct sacct {
+    struct iop_sheet sheet;
     const char *cluster;
-    struct layout layout;
-    struct iop_cells cells;
     struct iop_hosts hosts;
+    struct iop_job job; /* waits, if it has an id, since its name may go on in the next line */
+    struct iop_buffer long_name;
+    const char *lacking; /* a column that a replay needs */
+    size_t rows, steps;
 };
 
 static const struct iop_option options[] = {
@@ -42,145 +19,113 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-/* Without regard to case, spaces or underscores. */
-static bool is_titled(const char *cell, size_t length, const char *title) {
-    for (const char *end = cell + length; cell < end; cell++)
-        if (!strchr(" _-\"", *cell) && tolower((unsigned char)*cell) != *title++)
-            return false;
-    return *title == '\0';
+static bool has_start(const struct iop_layout *layout) {
+    return layout->place[IOP_COLUMN_START] || layout->place[IOP_COLUMN_START_DATE];
 }
 
-static enum column column_titled(const char *cell, size_t length) {
-    static const char *const titles[COLUMNS] = { "jobid",   "jobidraw", "cluster", "user",
-                                                 "account", "jobname",  "state",   "start",
-                                                 "end",     "elapsed",  "nodelist" };
-    size_t column = 0;
-    while (column < COLUMNS && !is_titled(cell, length, titles[column]))
-        column++;
-    return column == COLUMNS && is_titled(cell, length, "elapsedraw") ? ELAPSED
-                                                                      : (enum column)column;
+static bool has_end(const struct iop_layout *layout) {
+    return layout->place[IOP_COLUMN_END] || layout->place[IOP_COLUMN_END_DATE];
 }
 
-/* Returns whether the line is a header. */
-static bool read_header(const char *line, struct layout *table) {
-    size_t known = 0;
-    table->delimiter = iop_guess_delimiter(line);
-    table->quoting = !strchr("|\x1f", table->delimiter) || strchr(line, '"');
-    for (bool more = table->delimiter; more; line++) {
-        const char *end = strchrnul(line, table->delimiter);
-        enum column column = column_titled(line, (size_t)(end - line));
-        table->width++;
-        if (column != COLUMNS && !table->place[column]) {
-            table->place[column] = table->width;
-            known++;
-        }
-        line = end;
-        more = *end;
-    }
-    return known > 1 && (table->place[ID] || table->place[RAW_ID]);
+/* With only blanks between the titles it takes more, because a sentence could pass for them. */
+static bool suffices(const struct iop_layout *layout) {
+    const size_t *place = layout->place;
+    bool from_slurm = place[IOP_COLUMN_SLURM_ID] || place[IOP_COLUMN_RAW_ID];
+    bool has_times = has_start(layout) && has_end(layout);
+    if (*layout->delimiter == ' ' && 2 * layout->known <= layout->width &&
+        !(from_slurm && has_times) && (place[IOP_COLUMN_SLURM_ID] != 1 || layout->known < 3))
+        return false;
+    return from_slurm ? layout->known > 1 : place[IOP_COLUMN_JOB] && has_times;
 }
+
+static const struct iop_table_form form = { { iop_job_titles }, suffices };
 
 static bool recognise(const void *self, const char *line) {
-    (void)self;
-    return read_header(line, &(struct layout){ 0 });
+    return iop_sheet_recognise(self, &form, line, iop_sacct_has_an_id);
 }
 
-/* NULL if the table lacks the column or the cell is empty. */
-static const char *cell(const struct sacct *self, enum column column) {
-    const char *text = self->layout.place[column]
-                           ? iop_trim(self->cells.item[self->layout.place[column] - 1])
-                           : "";
-    return *text ? text : NULL;
+static void give_job(struct sacct *self, const struct iop_producer_host *host) {
+    if (self->long_name.size > 0)
+        self->job.name = iop_buffer_text(&self->long_name);
+    if (!self->job.cluster)
+        self->job.cluster = self->cluster;
+    if (self->job.id)
+        iop_emit(&host->out, IOP_JOB, &self->job);
+    self->job.id = NULL;
+    self->long_name.size = 0;
 }
 
-/* sacct escapes nothing, so a delimiter too many is taken to be part of the job's name. */
-static int split_row(struct sacct *self, char *line, struct iop_error *err) {
-    struct iop_cells *cells = &self->cells;
-    iop_split_cells(line, self->layout.delimiter, self->layout.quoting, cells);
-    bool bars = self->layout.delimiter == '|';
-    while (!bars && cells->count > self->layout.width && !*cells->item[cells->count - 1])
-        cells->count--;
-    if (cells->count > self->layout.width && self->layout.place[NAME] &&
-        (bars || self->layout.delimiter == '\t'))
-        iop_rejoin_cells(cells, self->layout.place[NAME] - 1, cells->count - self->layout.width,
-                         self->layout.delimiter);
-    if (cells->count != self->layout.width)
-        return iop_fail(err, "the row has %zu of the header's %zu columns", cells->count,
-                        self->layout.width);
+static int continue_text(struct sacct *self, const char *line, struct iop_error *err) {
+    const struct iop_layout *layout = &self->sheet.layout;
+    if (!self->job.id || layout->place[IOP_COLUMN_NAME] != layout->width)
+        return 0;
+    if (self->long_name.size > IOP_BROKEN_ROW_LIMIT)
+        return iop_fail(err, "the name of job %.40s is longer than 4 MiB", self->job.id);
+    if (self->long_name.size == 0 && self->job.name)
+        iop_buffer_puts(&self->long_name, self->job.name);
+    iop_buffer_printf(&self->long_name, "\n%s", line);
     return 0;
 }
 
-static int take_row(struct sacct *self, const struct iop_producer_host *host,
-                    struct iop_error *err) {
-    struct iop_job job = {
-        .cluster = cell(self, CLUSTER) ? cell(self, CLUSTER) : self->cluster,
-        /* The raw id is the one that the job's processes, and so the counters, carry. */
-        .id = cell(self, RAW_ID) ? cell(self, RAW_ID) : cell(self, ID),
-        .user = cell(self, USER),
-        .account = cell(self, ACCOUNT),
-        .name = cell(self, NAME),
-        .state = cell(self, STATE),
-    };
-    if (!job.id)
-        return iop_fail(err, "the row has no job id");
-    if (strchr(job.id, '.')) /* a step, whose I/O is its job's */
-        return 0;
-    if (iop_sacct_times(cell(self, START), cell(self, END), cell(self, ELAPSED), &job, err) != 0)
-        return iop_fail_at(err, "job %.40s", job.id);
-    if (self->layout.place[START] && job.start == IOP_NO_TIME) /* it never ran */
-        return 0;
-    if (self->layout.place[NODES]) {
-        const char *list = cell(self, NODES);
-        if (iop_expand_hostlist(list ? list : "", host->names, &self->hosts, err) != 0)
-            return iop_fail_at(err, "job %.40s", job.id);
-        job.nodes = (struct iop_list){ self->hosts.item, self->hosts.count };
-    }
-    iop_emit(&host->out, IOP_JOB, &job);
-    return 0;
+static int take_row(struct sacct *self, struct iop_names *names, struct iop_error *err) {
+    struct iop_sheet *sheet = &self->sheet;
+    if (!has_start(&sheet->layout) || !has_end(&sheet->layout))
+        self->lacking = has_start(&sheet->layout) ? "End" : "Start";
+    if (iop_sacct_absorb_surplus(sheet, err) != 0 || iop_sheet_check_width(sheet, err) != 0)
+        return -1;
+    self->rows++;
+    self->steps += iop_job_row_is_step(sheet);
+    return iop_job_row_read(sheet, names, &self->hosts, &self->job, err);
 }
 
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct sacct *self = instance;
-    struct layout header = { 0 };
-    const char *text = iop_skip_blanks(line->text);
-    if (!iop_is_digit(*text) && read_header(line->text, &header)) { /* joined files have several */
-        self->layout = header;
-        return 0;
-    }
-    if (!self->layout.delimiter || *text == '#' || text[strspn(text, "|;,\t\" -")] == '\0')
-        return 0; /* a title above the header, a comment, or an empty row */
-    return split_row(self, line->text, err) == 0 ? take_row(self, host, err) : -1;
+    bool has_row = false, is_cut_id = line->unterminated && iop_is_digit(*line->text);
+    if (!is_cut_id && iop_sheet_continues(&self->sheet, &form, line->text))
+        return continue_text(self, line->text, err);
+    give_job(self, host);
+    int rc = iop_sheet_read(&self->sheet, &form, line->text, &has_row, err);
+    return has_row && take_row(self, host->names, err) != 0 ? -1 : rc;
+}
+
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    struct sacct *self = instance;
+    give_job(self, host);
+    if (self->rows > 0 && self->steps == self->rows)
+        return iop_fail(err, "every id has a dot, as a step's has, so there is no job; a "
+                             "spreadsheet may have taken the ids for numbers");
+    return iop_sheet_finish(&self->sheet, err);
 }
 
 static int check_columns(const void *instance, struct iop_error *err) {
     const struct sacct *self = instance;
-    const char *lacking = !self->layout.place[START] ? "Start"
-                          : !self->layout.place[END] ? "End"
-                                                     : "NodeList";
-    if (self->layout.place[START] && self->layout.place[END] && self->layout.place[NODES])
+    if (!self->lacking)
         return 0;
     return iop_fail(err,
                     "the job table has no %s column; make it with sacct -P -X -D -a "
-                    "--format=JobIDRaw,User,Account,Start,End,State,NodeList,JobName",
-                    lacking);
+                    "--format=JobIDRaw,JobID,User,Account,Start,End,State,NodeList,JobName",
+                    self->lacking);
 }
 
 static void release(void *instance) {
     struct sacct *self = instance;
-    free(self->cells.item);
+    iop_sheet_free(&self->sheet);
+    iop_buffer_free(&self->long_name);
     free(self->hosts.item);
 }
 
 const struct iop_producer iop_producer_sacct = {
     .plugin = { .abi = IOP_PLUGIN_ABI,
                 .name = "sacct",
-                .summary = "Slurm job tables from sacct -P, with a header.",
+                .summary = "Job tables: from Slurm's sacct, or any CSV or TSV with such columns.",
                 .options = options,
+                .borrows = "tables",
                 .size = sizeof(struct sacct),
                 .release = release },
     .yields = IOP_JOB,
     .recognise = recognise,
     .parse = parse,
+    .finish = finish,
     .check = check_columns,
 };

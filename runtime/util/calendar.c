@@ -65,29 +65,66 @@ static const char *scan_first_of(const char *text, const char *const *formats, s
     return NULL;
 }
 
-/* Returns what follows the date and the time of day, or NULL. */
-static const char *scan_date(const char *text, struct tm *fields, iop_time *fraction) {
-    static const char *const dates[] = { "%Y-%m-%d", "%Y/%m/%d",  "%d.%m.%Y", "%d %b %Y",
-                                         "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", NULL };
-    static const char *const times[] = { "T%H:%M:%S", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S",
-                                         "T%H:%M",    " %H:%M",       "",          NULL };
-    const char *rest = scan_first_of(text, dates, fields);
-    rest = rest ? scan_first_of(rest, times, fields) : NULL;
-    struct tm normal = *fields;
-    timegm(&normal);
-    if (!rest || normal.tm_mday != fields->tm_mday)
-        return NULL;
-    return iop_skip_blanks(scan_fraction(rest, fraction));
+/* A date and time as it was written. */
+struct written {
+    struct tm fields;
+    iop_time fraction;
+    char zone[16];
+};
+
+static const char *scan_zone(const char *text, struct written *date) {
+    size_t length = IOP_MIN(strcspn(text, " "), sizeof date->zone - 1);
+    memcpy(date->zone, text, length);
+    return iop_skip_blanks(text + length);
 }
 
-/* Tries the offsets in effect a day before and a day after. */
-static bool resolve_local(time_t as_utc, time_t *earlier, time_t *later) {
+/* As ctime and date(1) have it, with the year last: "Mar  1 10:00:00 CET 2024". */
+static const char *scan_ctime(const char *text, struct written *date) {
+    static const char *const year[] = { "%Y", NULL };
+    const char *rest = strptime(text, "%b %d %H:%M:%S ", &date->fields);
+    if (rest && !iop_is_digit(*rest))
+        rest = scan_zone(rest, date);
+    return rest ? scan_first_of(rest, year, &date->fields) : NULL;
+}
+
+static const char *scan_date_and_time(const char *text, struct written *date) {
+    static const char *const dates[] = { "%Y-%m-%d",  "%Y/%m/%d", "%d.%m.%Y", "%Y.%m.%d",
+                                         "%d.%m.%y",  "%d %b %Y", "%d-%b-%Y", "%d-%b-%y",
+                                         "%b %d, %Y", "%b %d %Y", NULL };
+    static const char *const times[] = { "T%H:%M:%S", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S",
+                                         "T%H:%M",    " %H:%M",       "",          NULL };
+    static const char *const compact[] = { "%Y%m%dT%H%M%S", "%Y%m%d%H%M%S", NULL };
+    size_t digits = strspn(text, "0123456789");
+    const char *rest = digits == 14 || (digits == 8 && text[8] == 'T' && strlen(text) >= 15)
+                           ? scan_first_of(text, compact, &date->fields)
+                           : scan_first_of(text, dates, &date->fields);
+    rest = rest ? scan_first_of(rest + (*rest == ','), times, &date->fields) : NULL;
+    return rest ? scan_zone(iop_skip_blanks(scan_fraction(rest, &date->fraction)), date) : NULL;
+}
+
+static bool scan_date(const char *text, struct written *date) {
+    const char *past_weekday = strptime(text, "%a", &(struct tm){ 0 });
+    text = past_weekday ? past_weekday + strspn(past_weekday, ", ") : text;
+    const char *rest = scan_ctime(text, date);
+    if (!rest) {
+        *date = (struct written){ 0 };
+        rest = scan_date_and_time(text, date);
+    }
+    struct tm normal = date->fields;
+    timegm(&normal);
+    return rest && !*rest && normal.tm_mday == date->fields.tm_mday;
+}
+
+/* Tries the offsets in effect a day before and a day after. A zone's name, such as CEST, is known
+ * only if it is the program's own. */
+static bool resolve_local(time_t as_utc, const char *zone, time_t *earlier, time_t *later) {
     bool found = false;
     for (time_t shift = -86400; shift <= 86400; shift += 2L * 86400) {
         struct tm near, check;
         localtime_r(&(time_t){ as_utc + shift }, &near);
         time_t candidate = as_utc - near.tm_gmtoff;
-        if (localtime_r(&candidate, &check)->tm_gmtoff != near.tm_gmtoff)
+        if (localtime_r(&candidate, &check)->tm_gmtoff != near.tm_gmtoff ||
+            (*zone && strcmp(zone, check.tm_zone) != 0))
             continue;
         *earlier = found ? *earlier : candidate;
         *later = candidate;
@@ -96,30 +133,34 @@ static bool resolve_local(time_t as_utc, time_t *earlier, time_t *later) {
     return found;
 }
 
-int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_error *err) {
-    uint64_t epoch = 0;
-    iop_time fraction = 0;
-    struct tm fields = { 0 };
+static int parse_date(const char *text, struct iop_moment *moment, struct iop_error *err) {
+    struct written date = { 0 };
     long offset = 0;
-    time_t earlier = 0, later = 0;
-    const char *rest = iop_scan_digits(text, &epoch);
-    if (rest && *scan_fraction(rest, &fraction) == '\0' && epoch < IOP_TIME_LIMIT / IOP_SECOND) {
-        earlier = later = (time_t)epoch;
-    } else {
-        rest = scan_date(text, &fields, &fraction);
-        if (!rest || (*rest && !scan_offset(rest, &offset)))
-            return iop_fail(err,
-                            "expected a time such as 2024-03-31T14:05:00 or seconds since "
-                            "1970, got \"%.60s\"%s",
-                            text,
-                            strchr(text, '/') ? " (day and month could be either way round)" : "");
-        earlier = later = timegm(&fields) - offset;
-        if (!*rest && !resolve_local(earlier, &earlier, &later))
-            return iop_fail(err, "clocks skip %s in this time zone; check --timezone", text);
-    }
-    if (earlier < 0)
-        return iop_fail(err, "%s is before 1970", text);
-    *moment = (struct iop_moment){ earlier * IOP_SECOND + fraction, later * IOP_SECOND + fraction };
+    if (!scan_date(text, &date))
+        return iop_fail(err,
+                        "expected a time such as 2024-03-31T14:05:00 or seconds since 1970, got "
+                        "\"%.60s\"",
+                        text);
+    bool has_offset = scan_offset(date.zone, &offset);
+    time_t earlier = timegm(&date.fields) - (has_offset ? offset : 0), later = earlier;
+    if (!has_offset && !resolve_local(earlier, date.zone, &earlier, &later))
+        return *date.zone
+                   ? iop_fail(err, "%.60s is not in this time zone; check --timezone", text)
+                   : iop_fail(err, "clocks skip %s in this time zone; check --timezone", text);
+    if (earlier < 0 || later >= IOP_TIME_LIMIT / IOP_SECOND)
+        return iop_fail(err, "%s is %s", text, earlier < 0 ? "before 1970" : "after 2199");
+    moment->earlier = earlier * IOP_SECOND + date.fraction;
+    moment->later = later * IOP_SECOND + date.fraction;
+    return 0;
+}
+
+int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_error *err) {
+    uint64_t seconds = 0;
+    iop_time fraction = 0;
+    const char *rest = iop_scan_digits(text, &seconds);
+    if (!rest || *scan_fraction(rest, &fraction) || seconds >= IOP_TIME_LIMIT / IOP_SECOND)
+        return parse_date(text, moment, err);
+    moment->earlier = moment->later = (iop_time)seconds * IOP_SECOND + fraction;
     return 0;
 }
 

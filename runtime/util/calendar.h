@@ -12,7 +12,7 @@ struct iop_moment {
     iop_time earlier, later;
 };
 
-/* Seconds since the epoch, or a date with an optional time of day and offset. */
+/* Seconds since the epoch, or a date with an optional time of day and zone. */
 int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_error *err);
 
 /* In the program's zone; "-" for IOP_NO_TIME. */

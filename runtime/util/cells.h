@@ -1,4 +1,4 @@
-/* The cells of one line of a table. */
+/* The cells of one line of a table. A delimiter of " " stands for any run of blanks. */
 #ifndef IOP_RUNTIME_UTIL_CELLS_H
 #define IOP_RUNTIME_UTIL_CELLS_H
 
@@ -11,13 +11,20 @@ struct iop_cells {
     size_t count, capacity;
 };
 
-/* The first of bar, unit separator, tab, semicolon and comma that the line has, or 0. */
-char iop_guess_delimiter(const char *line);
+/* How far a row has got. Starts out zeroed. */
+struct iop_cell_count {
+    size_t delimiters;
+    bool in_quotes;
+};
 
-/* Splits the line in place. With `quoting`, quotes work as in CSV. */
-void iop_split_cells(char *line, char delimiter, bool quoting, struct iop_cells *cells);
+/* Adds one more line of the row. With `quoting`, quotes work as in CSV. */
+void iop_count_cells(const char *line, const char *delimiter, bool quoting,
+                     struct iop_cell_count *count);
+
+/* Splits the line in place. */
+void iop_split_cells(char *line, const char *delimiter, bool quoting, struct iop_cells *cells);
 
 /* Makes one cell of the one at `index` and the `extra` after it. */
-void iop_rejoin_cells(struct iop_cells *cells, size_t index, size_t extra, char delimiter);
+void iop_rejoin_cells(struct iop_cells *cells, size_t index, size_t extra, const char *delimiter);
 
 #endif

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum { MOST_BRACKETS = 8 };
+
 struct expansion {
     struct iop_names *names; /* NULL while only checking, so that a refused list interns nothing */
     struct iop_hosts *hosts;
@@ -57,9 +59,13 @@ static const char *expand_all(struct expansion *state, const char *list) {
     const char *problem = NULL;
     for (list += strspn(list, ", "); *list && !problem; list += strspn(list, ", ")) {
         const char *start = list;
-        for (bool inside = false; *list && (inside || !strchr(", ", *list)); list++)
+        size_t brackets = 0;
+        for (bool inside = false; *list && (inside || !strchr(", ", *list)); list++) {
             inside = *list == '[' || (inside && *list != ']');
-        problem = expand(state, 0, start, list);
+            brackets += *list == '[';
+        }
+        problem = brackets > MOST_BRACKETS ? "a name has more than 8 pairs of brackets"
+                                           : expand(state, 0, start, list);
     }
     return problem;
 }

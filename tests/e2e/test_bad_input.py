@@ -95,7 +95,7 @@ def test_input_without_counters_fails(iopulse, tmp_path, contents, message):
 @pytest.mark.parametrize("contents, message", [
     (None, "table: No such file or directory"),
     ("", "table: there is no job table in it"),
-    ("1|100|200|n1\n", "a job table needs its header line"),
+    ("1|100|200|n1\n", "needs its header line, or --columns"),
     ("JobID|JobName|State\n1|a|COMPLETED\n", "has no Start column; make it with sacct"),
     (GOOD, "expected a job table, got mmpmon counters"),
 ])

@@ -27,6 +27,7 @@ static const struct iop_section sections[] = {
     { "librdkafka", NULL, true },
     FOREIGN("tacc_stats"),
     FOREIGN("sacct"),
+    FOREIGN("tables"),
     FOREIGN("attribute"),
     FOREIGN("profile"),
     FOREIGN("load"),

@@ -22,4 +22,12 @@ extern const struct iop_command iop_command_replay, iop_command_run, iop_command
 
 #define IOP_USUAL_RESULTS (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS))
 
+/* clang-format off */
+#define IOP_TABLE_FLAGS                             \
+    { "columns", "tables", "columns", "A,B,..." },  \
+    { "delimiter", "tables", "delimiter", NULL },   \
+    { "date-order", "tables", "date_order", NULL }, \
+    { "decimal-mark", "tables", "decimal_mark", NULL }
+/* clang-format on */
+
 #endif

@@ -2,6 +2,8 @@
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 
+static const struct iop_flag flags[] = { IOP_TABLE_FLAGS, { 0 } };
+
 struct parsing {
     const struct iop_output *out;
     size_t files;
@@ -47,5 +49,6 @@ const struct iop_command iop_command_parse = {
     .example = "iopulse parse mmpmon.log.gz --format json",
     .least = 1,
     .most = SIZE_MAX,
+    .flags = flags,
     .run = run,
 };

@@ -30,6 +30,7 @@ static const struct iop_option options[] = {
 static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
     IOP_PROCESSING_FLAGS,
+    IOP_TABLE_FLAGS,
     { "strip-domain", "replay", "strip_domain", NULL },
     { "node", "replay", "node", "NAME" },
     { "speed", "replay", "speed", NULL },

@@ -1,0 +1,40 @@
+/* The columns of a plain table of counters, and the counts in a row of it. */
+#ifndef IOP_PRODUCERS_TABLES_COLUMNS_H
+#define IOP_PRODUCERS_TABLES_COLUMNS_H
+
+#include "runtime/tables/job_row.h"
+
+enum iop_table_column {
+    IOP_COLUMN_TYPE = IOP_JOB_COLUMNS,
+    IOP_COLUMN_NODE,
+    IOP_COLUMN_FS,
+    IOP_COLUMN_SIDE,
+    IOP_COLUMN_DEVICE,
+    IOP_COLUMN_MARK,
+    IOP_COLUMN_DATE,
+    IOP_COLUMN_TIME,
+    IOP_COLUMN_T0,
+    IOP_COLUMN_T1,
+    IOP_COLUMN_INTERVAL,
+    IOP_COLUMN_RESET,
+    IOP_COLUMN_METADATA_TARGET,
+    /* Each of these four is a JSON object. */
+    IOP_COLUMN_META,
+    IOP_COLUMN_OPERATION_TIMES,
+    IOP_COLUMN_READ_SIZES,
+    IOP_COLUMN_WRITE_SIZES,
+    IOP_FIRST_LEVEL_COLUMN,
+    IOP_FIRST_COUNTER_COLUMN = IOP_FIRST_LEVEL_COLUMN + IOP_GAUGE_COUNT,
+    IOP_TABLE_COLUMNS = IOP_FIRST_COUNTER_COLUMN + IOP_COUNTER_LIMIT
+};
+
+extern const struct iop_title iop_table_titles[];
+
+struct iop_row_counts {
+    struct iop_counters counters, sizes, levels;
+};
+
+int iop_read_row_counts(struct iop_sheet *sheet, struct iop_row_counts *counts,
+                        struct iop_error *err);
+
+#endif

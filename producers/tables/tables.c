@@ -1,0 +1,277 @@
+/* Plain tables with named columns, through which any other source can be brought in: cumulative
+ * counters, increases, fullness, and all that `iopulse parse --format csv` prints. */
+#include "producers/tables/columns.h"
+#include "runtime/plugin/plugin.h"
+#include "runtime/util/scan.h"
+
+#include <ctype.h>
+
+struct tables {
+    struct iop_sheet sheet;
+    struct iop_hosts hosts;
+};
+
+/* What rows of counters and of fullness have in common. */
+struct row {
+    struct iop_sheet *sheet;
+    const struct iop_producer_host *host;
+    const struct iop_name *node, *fs;
+    const char *job;
+    enum iop_side side;
+    bool metadata_target, unterminated;
+    struct iop_row_counts counts;
+};
+
+static bool suffices(const struct iop_layout *layout) {
+    const size_t *place = layout->place;
+    bool has_counts = false;
+    for (unsigned column = IOP_FIRST_LEVEL_COLUMN; column < IOP_TABLE_COLUMNS; column++)
+        has_counts |= place[column] != 0;
+    bool has_time = place[IOP_COLUMN_TIME] || place[IOP_COLUMN_DATE] ||
+                    (place[IOP_COLUMN_T0] && place[IOP_COLUMN_T1]);
+    /* With only blanks between the titles, a sentence could pass for them. */
+    return has_counts && has_time &&
+           (*layout->delimiter != ' ' || 2 * layout->known > layout->width);
+}
+
+static const struct iop_table_form form = { { iop_table_titles, iop_job_titles }, suffices };
+
+static bool says(const struct iop_sheet *sheet, unsigned column, const char *word) {
+    const char *text = iop_sheet_cell(sheet, column);
+    return text && strcasecmp(text, word) == 0;
+}
+
+/* The index of the cell's word, or -1. An empty cell has the first. */
+static int read_choice(const struct iop_sheet *sheet, unsigned column, const char *const *words) {
+    const char *text = iop_sheet_cell(sheet, column);
+    for (int i = 0; words[i]; i++)
+        if (!text || iop_spells_nothing(text) || strcasecmp(text, words[i]) == 0)
+            return i;
+    return -1;
+}
+
+static int read_flag(const struct iop_sheet *sheet, unsigned column, bool *flag,
+                     struct iop_error *err) {
+    static const char *const words[] = { "false", "true", "0", "1", "no", "yes", NULL };
+    int index = read_choice(sheet, column, words);
+    *flag = index % 2 == 1;
+    return index >= 0 ? 0
+                      : iop_fail(err, "expected true or false, got \"%.60s\"",
+                                 iop_sheet_cell(sheet, column));
+}
+
+static int read_time(struct iop_sheet *sheet, unsigned column, const char *title, iop_time *time,
+                     struct iop_error *err) {
+    struct iop_moment moment;
+    if (iop_sheet_moment(sheet, IOP_COLUMN_DATE, column, &moment, err) != 0)
+        return iop_fail_at(err, "%s", title);
+    *time = moment.earlier;
+    if (moment.earlier == moment.later)
+        return 0;
+    return iop_fail(err,
+                    "%s is ambiguous, because that hour repeats when clocks go back; write "
+                    "times with their offset, or as seconds since 1970",
+                    iop_time_label(*time).text);
+}
+
+static int read_name(const struct row *row, unsigned column, const char *title,
+                     const char *fallback, const struct iop_name **name, struct iop_error *err) {
+    const char *text = iop_sheet_cell(row->sheet, column);
+    text = text ? text : fallback;
+    if (!text)
+        return iop_fail(err, "the row has no %s; add that column, or -o tables.%s=NAME", title,
+                        title);
+    return iop_intern_checked(row->host->names, text, name, err) == 0
+               ? 0
+               : iop_fail_at(err, "%s", title);
+}
+
+static int read_place(struct row *row, bool with_fs, struct iop_error *err) {
+    static const char *const sides[] = { "client", "server", NULL };
+    const struct iop_sheet *sheet = row->sheet;
+    int side = read_choice(sheet, IOP_COLUMN_SIDE, sides);
+    if (side < 0)
+        return iop_fail(err, "side: expected client or server, got \"%.60s\"",
+                        iop_sheet_cell(sheet, IOP_COLUMN_SIDE));
+    row->side = (enum iop_side)side;
+    row->job = iop_job_row_id(sheet);
+    if (!sheet->layout.place[IOP_COLUMN_MARK] && row->job && iop_spells_nothing(row->job))
+        row->job = NULL;
+    if (row->job && strlen(row->job) > IOP_JOB_ID_LIMIT)
+        return iop_fail(err, "the job id is longer than %d bytes", IOP_JOB_ID_LIMIT);
+    if (read_name(row, IOP_COLUMN_NODE, "node", sheet->node, &row->node, err) != 0 ||
+        (with_fs && read_name(row, IOP_COLUMN_FS, "fs", sheet->fs, &row->fs, err) != 0))
+        return -1;
+    return read_flag(sheet, IOP_COLUMN_METADATA_TARGET, &row->metadata_target, err);
+}
+
+static int read_interval(const struct iop_sheet *sheet, iop_time *interval, struct iop_error *err) {
+    char *text = iop_sheet_cell(sheet, IOP_COLUMN_INTERVAL), *comma = text ? strchr(text, ',') : 0;
+    if (!text || iop_spells_nothing(text))
+        return 0;
+    if (comma)
+        *comma = '.';
+    if (iop_parse_duration(text, interval, err) != 0)
+        return iop_fail_at(err, "interval");
+    return *interval > 0 ? 0 : iop_fail(err, "the interval is zero");
+}
+
+static int take_increase(struct row *row, struct iop_error *err) {
+    struct iop_sample sample = { 0 };
+    if (read_place(row, true, err) != 0 ||
+        read_time(row->sheet, IOP_COLUMN_T0, "t0", &sample.t0, err) != 0 ||
+        read_time(row->sheet, IOP_COLUMN_T1, "t1", &sample.t1, err) != 0)
+        return -1;
+    if (sample.t0 == IOP_NO_TIME || sample.t1 <= sample.t0)
+        return iop_fail(err, "an increase needs a t0, and a t1 that is later");
+    sample.interval = sample.t1 - sample.t0;
+    if (read_interval(row->sheet, &sample.interval, err) != 0 ||
+        read_flag(row->sheet, IOP_COLUMN_RESET, &sample.reset, err) != 0)
+        return -1;
+    sample.node = row->node;
+    sample.fs = row->fs;
+    sample.job = row->job;
+    sample.side = row->side;
+    sample.metadata_target = row->metadata_target;
+    iop_counters_copy(&sample.counters, &row->counts.counters);
+    iop_counters_copy(&sample.sizes, &row->counts.sizes);
+    iop_emit(&row->host->out, IOP_SAMPLE, &sample);
+    return 0;
+}
+
+/* Without a column of marks, a job's row has that job's own counters. */
+static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct iop_error *err) {
+    static const char *const marks[] = { "", "entry", "listing", "begin", "end", "reset", NULL };
+    static const enum iop_reading_kind kinds[] = { IOP_READING_PLAIN,   IOP_READING_ENTRY,
+                                                   IOP_READING_LISTING, IOP_READING_JOB_BEGIN,
+                                                   IOP_READING_JOB_END, IOP_READING_RESET };
+    int mark = read_choice(row->sheet, IOP_COLUMN_MARK, marks);
+    if (mark < 0)
+        return iop_fail(err, "mark: expected entry, listing, begin, end or reset, got \"%.60s\"",
+                        iop_sheet_cell(row->sheet, IOP_COLUMN_MARK));
+    bool is_marked = row->sheet->layout.place[IOP_COLUMN_MARK];
+    *kind = row->job && !is_marked ? IOP_READING_ENTRY : kinds[mark];
+    return 0;
+}
+
+static int take_reading(const struct row *row, iop_time time, struct iop_error *err) {
+    struct iop_reading reading;
+    const char *device = iop_sheet_cell(row->sheet, IOP_COLUMN_DEVICE);
+    iop_reading_init(&reading, row->unterminated);
+    if (read_kind(row, &reading.kind, err) != 0 ||
+        (device && iop_intern_checked(row->host->names, device, &reading.part, err) != 0))
+        return -1;
+    reading.node = row->node;
+    reading.fs = row->fs;
+    reading.job = reading.kind == IOP_READING_ENTRY && !row->job ? "" : row->job;
+    reading.side = row->side;
+    reading.time = time;
+    reading.metadata_target = row->metadata_target;
+    iop_counters_copy(&reading.counters, &row->counts.counters);
+    if (reading.kind == IOP_READING_ENTRY)
+        iop_counters_copy(&reading.sizes, &row->counts.sizes);
+    iop_emit(&row->host->out, IOP_READING, &reading);
+    return 0;
+}
+
+/* A row without any count is a read that failed, and tells nothing. */
+static int take_counts(struct row *row, struct iop_error *err) {
+    struct iop_sheet *sheet = row->sheet;
+    bool is_reset = says(sheet, IOP_COLUMN_MARK, "reset");
+    iop_time time = IOP_NO_TIME;
+    if (iop_read_row_counts(sheet, &row->counts, err) != 0)
+        return -1;
+    bool has_counters = row->counts.counters.present || is_reset;
+    bool is_increase = iop_sheet_cell(sheet, IOP_COLUMN_T0) || iop_sheet_cell(sheet, IOP_COLUMN_T1);
+    if (has_counters && is_increase && take_increase(row, err) != 0)
+        return -1;
+    if (!row->counts.levels.present && (!has_counters || is_increase))
+        return 0;
+    if (read_place(row, !is_reset, err) != 0 ||
+        read_time(sheet, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, "time", &time, err) != 0)
+        return -1;
+    if (time == IOP_NO_TIME)
+        return iop_fail(err, "the row has no time");
+    if (row->counts.levels.present && row->fs)
+        iop_emit(&row->host->out, IOP_GAUGE,
+                 &(struct iop_gauge){ row->node, row->fs, time, row->metadata_target,
+                                      row->counts.levels });
+    return has_counters && !is_increase ? take_reading(row, time, err) : 0;
+}
+
+/* Undoes what iopulse's own CSV does to a text: an apostrophe before what a spreadsheet would take
+ * for a formula, and \xNN for a byte that cannot be printed. */
+static void restore_text(char *text) {
+    const char *from = text + (text[0] == '\'' && text[1] && strchr("=+-@", text[1]));
+    while (*from) {
+        bool is_hex = from[0] == '\\' && from[1] == 'x' && isxdigit((unsigned char)from[2]) &&
+                      isxdigit((unsigned char)from[3]);
+        long byte = is_hex ? strtol((char[]){ from[2], from[3], '\0' }, NULL, 16) : 0;
+        bool is_escape = byte > 0 && (byte < ' ' || byte > '~');
+        *text++ = (char)(is_escape ? byte : *from);
+        from += is_escape ? 4 : 1;
+    }
+    *text = '\0';
+}
+
+static int take_row(struct tables *self, struct row *row, struct iop_error *err) {
+    struct iop_sheet *sheet = &self->sheet;
+    struct iop_job job;
+    if (iop_sheet_check_width(sheet, err) != 0)
+        return -1;
+    if (sheet->layout.place[IOP_COLUMN_TYPE] && sheet->layout.place[IOP_COLUMN_PARTIAL])
+        IOP_EACH (cell, sheet->cells)
+            restore_text(*cell);
+    if (!says(sheet, IOP_COLUMN_TYPE, "job"))
+        return take_counts(row, err);
+    if (iop_job_row_read(sheet, row->host->names, &self->hosts, &job, err) != 0)
+        return -1;
+    if (job.id)
+        iop_emit(&row->host->out, IOP_JOB, &job);
+    return 0;
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct tables *self = instance;
+    struct row row = { .sheet = &self->sheet, .host = host, .unterminated = line->unterminated };
+    bool has_row = false;
+    int rc = iop_sheet_read(&self->sheet, &form, line->text, &has_row, err);
+    return has_row && take_row(self, &row, err) != 0 ? -1 : rc;
+}
+
+static bool has_a_time(struct iop_sheet *sheet) {
+    struct iop_moment moment;
+    unsigned column = sheet->layout.place[IOP_COLUMN_T0] ? IOP_COLUMN_T0 : IOP_COLUMN_TIME;
+    return sheet->cells.count == sheet->layout.width &&
+           iop_sheet_moment(sheet, IOP_COLUMN_DATE, column, &moment, &(struct iop_error){ "" }) ==
+               0;
+}
+
+static bool recognise(const void *self, const char *line) {
+    return iop_sheet_recognise(self, &form, line, has_a_time);
+}
+
+static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
+    (void)host;
+    return iop_sheet_finish(self, err);
+}
+
+static void release(void *instance) {
+    struct tables *self = instance;
+    iop_sheet_free(&self->sheet);
+    free(self->hosts.item);
+}
+
+const struct iop_producer iop_producer_tables = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "tables",
+                .summary = "Counters, increases or fullness in CSV or TSV with named columns.",
+                .options = iop_sheet_options,
+                .size = sizeof(struct tables),
+                .release = release },
+    .yields = IOP_SAMPLE,
+    .recognise = recognise,
+    .parse = parse,
+    .finish = finish,
+};

@@ -1,0 +1,142 @@
+#include "runtime/tables/job_row.h"
+
+#include "runtime/tables/job_times.h"
+#include "runtime/util/scan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define TITLE(text, column) { text, IOP_COLUMN_##column, false }
+#define FREE_TEXT(text, column) { text, IOP_COLUMN_##column, true }
+
+/* clang-format off */
+const struct iop_title iop_job_titles[] = {
+    TITLE("job", JOB), TITLE("id", JOB),
+    TITLE("jobid", SLURM_ID), TITLE("jobidraw", RAW_ID), TITLE("alias", ALIAS),
+    TITLE("cluster", CLUSTER),
+    TITLE("user", USER), TITLE("username", USER),
+    TITLE("account", ACCOUNT), TITLE("project", ACCOUNT),
+    FREE_TEXT("jobname", NAME), FREE_TEXT("name", NAME),
+    TITLE("state", STATE), TITLE("status", STATE),
+    TITLE("submit", SUBMIT),
+    TITLE("start", START), TITLE("starttime", START), TITLE("startdate", START_DATE),
+    TITLE("end", END), TITLE("endtime", END), TITLE("enddate", END_DATE),
+    TITLE("elapsedraw", ELAPSED), TITLE("elapsed", ELAPSED),
+    TITLE("nodelist", NODES), TITLE("hosts", NODES), TITLE("nodes", NODES), TITLE("node", NODES),
+    TITLE("partial", PARTIAL),
+    FREE_TEXT("comment", UNUSED), FREE_TEXT("admincomment", UNUSED),
+    FREE_TEXT("systemcomment", UNUSED), FREE_TEXT("constraints", UNUSED),
+    FREE_TEXT("submitline", UNUSED), FREE_TEXT("workdir", UNUSED), FREE_TEXT("extra", UNUSED),
+    FREE_TEXT("stdout", UNUSED), FREE_TEXT("stderr", UNUSED), FREE_TEXT("stdin", UNUSED),
+    { 0 },
+};
+/* clang-format on */
+
+/* A spreadsheet takes ids for numbers, and may save 70061 as 70,061 or 7.0061E+04. With one point,
+ * an id can be a step's or a task's, so only the 70061.0 of another scheduler is changed. */
+static const char *id_in(const struct iop_sheet *sheet, unsigned column) {
+    char *id = iop_sheet_cell(sheet, column);
+    const char *rest = id ? id + strspn(id, "0123456789") : "";
+    struct iop_spelling spelling = { .seen.decimal_mark = IOP_DECIMAL_POINT };
+    uint64_t number = 0;
+    if (!*rest || strchr("_+eE", *rest) || strcmp(rest, ",0") == 0 ||
+        (*rest == '.' && !strpbrk(rest + 1, ".,E") &&
+         (column != IOP_COLUMN_JOB || strcmp(rest, ".0") != 0)))
+        return id;
+    if (iop_read_count(&spelling, id, &number, &(struct iop_error){ "" }) == 0)
+        snprintf(id, strlen(id) + 1, "%" PRIu64, number);
+    return id;
+}
+
+const char *iop_job_row_id(const struct iop_sheet *sheet) {
+    const char *id = id_in(sheet, IOP_COLUMN_RAW_ID);
+    id = id ? id : id_in(sheet, IOP_COLUMN_SLURM_ID);
+    return id ? id : id_in(sheet, IOP_COLUMN_JOB);
+}
+
+static bool is_cut(const char *text) {
+    return text && text[strlen(text) - 1] == '+';
+}
+
+/* Not every dot marks one: PBS has ids such as 17.server. */
+static bool is_step(const char *id) {
+    static const char *const names[] = { "batch", "extern", "interactive", "TBD" };
+    const char *dot = id ? strpbrk(id, ".,") : NULL;
+    if (!dot || strchr(id, '['))
+        return false;
+    for (size_t i = 0; i < IOP_COUNT_OF(names); i++)
+        if (strcasecmp(dot + 1, names[i]) == 0)
+            return true;
+    return is_cut(id) || dot[1 + strspn(dot + 1, "0123456789+")] == '\0';
+}
+
+bool iop_job_row_is_step(const struct iop_sheet *sheet) {
+    return is_step(id_in(sheet, IOP_COLUMN_SLURM_ID)) || is_step(id_in(sheet, IOP_COLUMN_RAW_ID));
+}
+
+/* sacct ends a value that is too wide for its column with a plus sign. */
+static int check_whole(const struct iop_sheet *sheet, const struct iop_job *job,
+                       struct iop_error *err) {
+    const char *const texts[] = { job->id, job->cluster, job->user,
+                                  iop_sheet_cell(sheet, IOP_COLUMN_NODES) };
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
+        if (is_cut(texts[i]))
+            return iop_fail(err, "sacct has cut \"%.60s\" to its column's width; use sacct -P",
+                            texts[i]);
+    return 0;
+}
+
+/* Makes a host list of the likes of ["n1","n2"] and n1;n2. */
+static void simplify_list(char *list) {
+    size_t length = strlen(list);
+    if (list[0] == '[' && list[length - 1] == ']' && strchr("\"']", list[1]))
+        list[0] = list[length - 1] = ' ';
+    for (; *list; list++)
+        if (strchr("\"';\n", *list))
+            *list = ' ';
+}
+
+static int read_nodes(const struct iop_sheet *sheet, struct iop_names *names,
+                      struct iop_hosts *hosts, struct iop_job *job, struct iop_error *err) {
+    char *list = iop_sheet_cell(sheet, IOP_COLUMN_NODES);
+    if (!list || iop_spells_nothing(list))
+        return 0;
+    simplify_list(list);
+    if (iop_expand_hostlist(list, names, hosts, err) != 0)
+        return -1;
+    job->nodes = (struct iop_list){ hosts->item, hosts->count };
+    return 0;
+}
+
+int iop_job_row_read(struct iop_sheet *sheet, struct iop_names *names, struct iop_hosts *hosts,
+                     struct iop_job *job, struct iop_error *err) {
+    const char *known_as = id_in(sheet, IOP_COLUMN_SLURM_ID);
+    const char *partial = iop_sheet_cell(sheet, IOP_COLUMN_PARTIAL);
+    struct iop_job found = { .id = iop_job_row_id(sheet),
+                             .alias = iop_sheet_cell(sheet, IOP_COLUMN_ALIAS),
+                             .cluster = iop_sheet_cell(sheet, IOP_COLUMN_CLUSTER),
+                             .user = iop_sheet_cell(sheet, IOP_COLUMN_USER),
+                             .account = iop_sheet_cell(sheet, IOP_COLUMN_ACCOUNT),
+                             .name = iop_sheet_cell(sheet, IOP_COLUMN_NAME),
+                             .state = iop_sheet_cell(sheet, IOP_COLUMN_STATE),
+                             .partial = partial && strcasecmp(partial, "true") == 0 };
+    *job = (struct iop_job){ 0 };
+    if (!found.id)
+        return iop_fail(err, "the row has no job id");
+    if (strlen(found.id) > IOP_NAME_LIMIT && !strchr(found.id, '['))
+        return iop_fail(err, "the job id is longer than %d bytes", IOP_NAME_LIMIT);
+    if (*found.id == '#')
+        return iop_fail(err, "the job id is a spreadsheet's error, %.40s", found.id);
+    if (iop_job_row_is_step(sheet)) /* its I/O is its job's */
+        return 0;
+    if (known_as && strcmp(known_as, found.id) != 0 && !is_cut(known_as))
+        found.alias = known_as;
+    if (iop_job_times(sheet, &found, err) != 0)
+        return iop_fail_at(err, "job %.40s", found.id);
+    if (found.start == IOP_NO_TIME && known_as && strstr(known_as, "_["))
+        return 0;
+    if (check_whole(sheet, &found, err) != 0 || read_nodes(sheet, names, hosts, &found, err) != 0)
+        return iop_fail_at(err, "job %.40s", found.id);
+    *job = found;
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* A job's start and end, from its row. */
+#ifndef IOP_RUNTIME_TABLES_JOB_TIMES_H
+#define IOP_RUNTIME_TABLES_JOB_TIMES_H
+
+#include "runtime/tables/job_row.h"
+
+/* The times of submission and elapsed tell which of the two autumn hours a local time means. */
+int iop_job_times(struct iop_sheet *sheet, struct iop_job *job, struct iop_error *err);
+
+#endif

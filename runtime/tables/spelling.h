@@ -1,0 +1,30 @@
+/* Counts and times as people and spreadsheets write them. */
+#ifndef IOP_RUNTIME_TABLES_SPELLING_H
+#define IOP_RUNTIME_TABLES_SPELLING_H
+
+#include "runtime/util/calendar.h"
+
+enum iop_date_order { IOP_ANY_ORDER, IOP_DAY_FIRST, IOP_MONTH_FIRST };
+enum iop_decimal_mark { IOP_ANY_MARK, IOP_DECIMAL_POINT, IOP_DECIMAL_COMMA };
+
+struct iop_conventions {
+    unsigned date_order, decimal_mark;
+};
+
+/* What the settings say, and else what the cells so far have shown. */
+struct iop_spelling {
+    struct iop_conventions given, seen;
+    bool rounded;        /* a count need not be exact */
+    bool counts_seconds; /* a small time was seen that cannot be a spreadsheet's day */
+};
+
+/* Whether the text stands for no value: empty, "-", "NA", "None" and the like. */
+bool iop_spells_nothing(const char *text);
+
+int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *count,
+                   struct iop_error *err);
+
+int iop_read_moment(struct iop_spelling *spelling, const char *text, struct iop_moment *moment,
+                    struct iop_error *err);
+
+#endif
