@@ -144,7 +144,8 @@ int iop_jobcomp_read(char *record, struct iop_logged_job *logged, struct iop_err
     iop_scan_digits(record + strlen("JobId="), &logged->id);
     char *user = strchr(record + strlen("JobId="), '=') + 1, *name = strstr(user, ") Name=");
     char *middle[MIDDLE_FIELDS];
-    if (!name || !split_middle(name += strlen(") Name="), middle))
+    name = name ? name + strlen(") Name=") : NULL;
+    if (!name || !split_middle(name, middle))
         return iop_fail(err, "the record is cut short, or lacks a field from Name to NodeCnt");
     if (strcasecmp(middle[START], "Unknown") == 0 || strcmp(middle[NODES], "(null)") == 0)
         return 0;

@@ -35,6 +35,8 @@ static int describe(const json_t *record, struct iop_logged_job *logged, struct 
     /* Other events can carry a start that is only expected, or that of an earlier run. */
     if (event && strcmp(event, "job start") != 0 && strcmp(event, "job finish") != 0)
         return 0;
+    if (!json_object_get(record, "nodes"))
+        return iop_fail(err, "it lacks \"nodes\"");
     job->cluster = iop_json_text(record, "cluster");
     job->user = iop_json_text(record, "username");
     job->account = iop_json_text(record, "account");

@@ -130,7 +130,7 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
         lines->next += line->length + (end != NULL);
         lines->number += !lines->in_line;
         lines->in_line = !whole && lines->gives_pieces;
-        if (!end && *lines->broken.text) {
+        if (!end && *lines->broken.text && !(lines->gives_pieces && rest > 0)) {
             *err = lines->broken;
             *lines->broken.text = '\0';
             return -1;

@@ -22,7 +22,7 @@ int iop_json_jobs_parse(struct iop_json_jobs *self, const struct iop_json_job_fo
                         const struct iop_producer_host *host, const struct iop_line *line,
                         struct iop_error *err);
 int iop_json_jobs_finish(void *self, const struct iop_producer_host *host, struct iop_error *err);
-void iop_json_jobs_release(void *self);
+void iop_json_jobs_release(void *instance);
 
 /* A number in any of Slurm's forms, or IOP_SLURM_NONE. */
 uint64_t iop_slurm_number(const json_t *object, const char *key);

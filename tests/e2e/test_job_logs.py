@@ -115,6 +115,12 @@ def test_a_bad_json_job_costs_only_itself(parse, bad, cause):
     assert cause in said and len(said.splitlines()) == 1
 
 
+def test_a_cut_compressed_line_gives_the_jobs_before_the_cut(parse):
+    packed = gzip.compress(sacct_json(*map(sacct_job, range(1, 2001)), indent=None).encode())
+    jobs, said = parse(packed[:-100])
+    assert len(jobs) > 1500 and "cannot read on" in said
+
+
 def test_an_error_of_sacct_is_told(parse):
     jobs, said = parse(sacct_json(errors=[{"description": "no database", "error_number": 7000}]))
     assert jobs == [] and "sacct had an error: no database" in said
@@ -220,6 +226,15 @@ def test_jobcomp_messages_are_in_utc(parse, text):
     assert pick(jobs, "state", "end") == [("RUNNING", None), ("REQUEUED", 200)] and said == ""
     assert pick(jobs, "job", "alias", "cluster", "user", "account", "name", "start", "nodes") == \
         [("8", "7_1", "c1", "u1", "acc", "a", 100, ["n1", "n2"])] * 2
+
+
+@pytest.mark.parametrize("bad, cause", [
+    ({**STARTED, "@start": "noon"}, "job 8: @start: expected a time"),
+    ({"jobid": 8, "@start": STARTED["@start"]}, 'job 8: it lacks "nodes"'),
+])
+def test_a_bad_message_costs_only_itself(parse, bad, cause):
+    jobs, said = parse(f"{json.dumps(bad)}\n{json.dumps(STARTED)}\n")
+    assert len(jobs) == 1 and f"log:1: skipped: {cause}" in said
 
 
 def test_a_cut_message_costs_only_itself(parse):
