@@ -255,6 +255,17 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char 
     return best;
 }
 
+/* PBS_JOBID is "123.server" or "123[4].server", and a job is known without its server. */
+static struct iop_run *nearest_pbs_run(const struct iop_lifecycle *life,
+                                       const struct iop_sample *sample) {
+    char id[IOP_JOB_ID_LIMIT + 1] = "";
+    size_t length = strspn(sample->job, "0123456789[]-");
+    const char *rest = sample->job + length;
+    if (length == 0 || length >= sizeof id || *rest != '.' || iop_is_digit(rest[1]))
+        return NULL;
+    return nearest_run(life, memcpy(id, sample->job, length), sample);
+}
+
 struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
                                        const struct iop_processor_host *host,
                                        const struct iop_attribution *attribution, bool infer,
@@ -263,6 +274,8 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
     const struct iop_origin *origin = &attribution->origin;
     uint64_t number = 0;
     struct iop_run *run = nearest_run(life, sample->job, sample);
+    if (!run)
+        run = nearest_pbs_run(life, sample);
     if (!run && origin->job)
         run = nearest_run(life, origin->job, sample);
     bool is_new = !run;

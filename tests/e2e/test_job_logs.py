@@ -9,7 +9,7 @@ import pytest
 
 from archives import MIB, MIDNIGHT
 from harness import json_lines, of_type
-from small import small_archive
+from small import small_archive, written_by_job
 
 UNSET = {"set": False, "infinite": False, "number": 0}
 
@@ -323,6 +323,18 @@ def test_each_run_has_a_profile(iopulse, tmp_path, log):
     assert [(each["job"], each["start"], each["end"], each["write"]["bytes"])
             for each in of_type(records, "profile")] == [("7", A, B, 200 * MIB),
                                                          ("7", C, D, 400 * MIB)]
+
+
+def test_counters_find_a_pbs_job_by_its_id_with_or_without_the_server(iopulse, tmp_path):
+    written = {"7.s": 1, "7": 2, "7.s.example.org": 4, "8[1].s": 8, "8[2].s": 16, "7.1000": 32}
+    (tmp_path / "jobs").write_text(pbs("E", "7.s", A, D) + pbs("E", "8[1].s", A, D) +
+                                   pbs("E", "8[2]", A, D))
+    (tmp_path / "samples").write_text("".join(
+        json.dumps({"type": "sample", "node": "OST0000", "fs": "work", "side": "server", "job": job,
+                    "t0": B, "t1": C, "interval": 60, "write_bytes": size}) + "\n"
+        for job, size in written.items()))
+    assert written_by_job(iopulse.json("replay", "samples", "--jobs", "jobs")) == \
+        {"7": 7, "8[1]": 8, "8[2]": 16}
 
 
 def test_the_captures_of_sacct(iopulse, shared):
