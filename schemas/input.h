@@ -138,6 +138,9 @@ struct iop_job {
     bool partial;          /* speaks only for `nodes`, as a node's own prolog or epilog does */
 };
 
+/* The state of a run whose end is a guess, which the true one replaces. */
+#define IOP_END_UNKNOWN "END_UNKNOWN"
+
 static inline const struct iop_name *iop_job_node(const struct iop_job *job, size_t index) {
     return ((const struct iop_name *const *)job->nodes.items)[index];
 }

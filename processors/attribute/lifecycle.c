@@ -1,16 +1,10 @@
 #include "processors/attribute/lifecycle.h"
 
+#include "processors/attribute/ends.h"
+#include "processors/attribute/matching.h"
 #include "processors/attribute/split.h"
 #include "runtime/plugin/facts.h"
-#include "runtime/util/calendar.h"
 #include "runtime/util/scan.h"
-
-/* A hook and the scheduler's books give one start at slightly different times. */
-#define SAME_START_WITHIN IOP_MINUTE
-/* Once half of a run's nodes have had their epilog, the others get one to two of these. */
-#define EPILOG_GRACE (5 * IOP_MINUTE)
-
-static const char end_unknown[] = "END_UNKNOWN";
 
 static void send_change(const struct iop_lifecycle *life, const struct iop_processor_host *host,
                         const struct iop_run *run, bool forgotten) {
@@ -78,12 +72,17 @@ void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_proc
     }
 }
 
+/* While its epilog is awaited, it may already have left. */
+static iop_time sure_until(const struct iop_hold *hold) {
+    return iop_hold_is_open(hold) ? iop_run_told_end(hold->run) : hold->until;
+}
+
 /* Unless the earlier one's end is known, it may only be that nobody has told of it yet. */
 static bool surely_overlap(const struct iop_hold *a, const struct iop_hold *b) {
     const struct iop_hold *earlier = iop_hold_begin(a) <= iop_hold_begin(b) ? a : b;
     iop_time known_end = earlier->run->presumed ? earlier->to : earlier->until;
     return a != b && !a->passive && !b->passive && known_end != IOP_FOREVER &&
-           IOP_MAX(iop_hold_begin(a), iop_hold_begin(b)) < IOP_MIN(a->until, b->until);
+           IOP_MAX(iop_hold_begin(a), iop_hold_begin(b)) < IOP_MIN(sure_until(a), sure_until(b));
 }
 
 static void find_sharing(struct iop_lifecycle *life, const struct iop_processor_host *host,
@@ -98,97 +97,89 @@ static void find_sharing(struct iop_lifecycle *life, const struct iop_processor_
     }
 }
 
+/* The scheduler's start is rounded down, perhaps to before the last job's epilog. */
+static void begin_after(struct iop_hold *next, const struct iop_hold *last) {
+    iop_time start = next->run->facts.start;
+    if (last->run->facts.start <= start && start < last->until &&
+        sure_until(last) < start + IOP_SECOND && last != next)
+        next->after = IOP_MIN(last->until, start + IOP_SECOND);
+}
+
+/* No job is started on a node that is still completing one. */
+static bool has_lost_epilog(const struct iop_hold *last, const struct iop_hold *next) {
+    return iop_hold_is_open(last) && iop_end_awaits_epilogs(last->run) && !last->run->presumed &&
+           next->from > IOP_MAX(last->from, last->run->told_end + IOP_SECOND) &&
+           next->from < last->until;
+}
+
+/* Settles where one job leaves the node and the next one takes it. */
+static void hand_over(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                      const struct iop_run *run, const struct iop_name *node) {
+    struct iop_hold *own = iop_runs_find_hold(&life->runs, run, node), *lost = NULL;
+    const struct iop_holds *holds = iop_holds_on(&life->runs, node);
+    iop_time next_prolog = 0;
+    for (size_t i = holds->count; i-- > 0 && holds->item[i].until >= run->facts.start;) {
+        struct iop_hold *pair[] = { own, &holds->item[i] };
+        for (size_t last = 0; last < 2; last++) {
+            begin_after(pair[!last], pair[last]);
+            if (has_lost_epilog(pair[last], pair[!last]) &&
+                (!lost || pair[!last]->from < next_prolog)) {
+                lost = pair[last];
+                next_prolog = pair[!last]->from;
+            }
+        }
+    }
+    if (lost) {
+        struct iop_run *ended = lost->run;
+        iop_runs_close_hold(&life->runs, lost, next_prolog);
+        iop_end_review(&life->runs, ended);
+        note_change(life, host, ended);
+    }
+}
+
+static void meet_neighbours(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                            struct iop_run *run, const struct iop_name *node) {
+    if (!iop_runs_find_hold(&life->runs, run, node))
+        return;
+    hand_over(life, host, run, node);
+    find_sharing(life, host, run, node);
+}
+
 static bool has_true_end(const struct iop_run *run) {
     return run->facts.end != IOP_NO_TIME && !run->presumed;
-}
-
-static bool same_cluster(const struct iop_run *run, const struct iop_job *job) {
-    return !run->facts.cluster || !job->cluster || strcmp(run->facts.cluster, job->cluster) == 0;
-}
-
-static bool tells_of(struct iop_lifecycle *life, const struct iop_job *job,
-                     const struct iop_run *run) {
-    if (!same_cluster(run, job))
-        return false;
-    if (job->start == IOP_NO_TIME)
-        return run->facts.start <= job->end;
-    if (job->start == run->facts.start)
-        return true;
-    if (job->start >= iop_run_end(run) || (job->end != IOP_NO_TIME && job->end <= run->facts.start))
-        return false;
-    if (!job->partial)
-        return !run->scheduled || llabs(job->start - run->facts.start) <= SAME_START_WITHIN;
-    const struct iop_hold *hold =
-        job->nodes.count ? iop_runs_find_hold(&life->runs, run, iop_job_node(job, 0)) : NULL;
-    return !hold || job->start < hold->to;
 }
 
 static struct iop_run *find_or_start(struct iop_lifecycle *life,
                                      const struct iop_processor_host *host,
                                      const struct iop_job *job) {
-    struct iop_run *first = iop_runs_with_id(&life->runs, job->id), *latest = NULL;
-    for (struct iop_run *run = first; run; run = run->same_id)
-        if (tells_of(life, job, run) && (!latest || run->facts.start > latest->facts.start))
-            latest = run;
-    if (latest || job->start == IOP_NO_TIME)
-        return latest;
-    for (struct iop_run *run = first; run; run = run->same_id) {
-        if (same_cluster(run, job) && !has_true_end(run) && run->facts.start < job->start &&
+    struct iop_run *run = iop_matching_run(&life->runs, job);
+    if (run || job->start == IOP_NO_TIME)
+        return run;
+    for (run = iop_runs_with_id(&life->runs, job->id); run; run = run->same_id) {
+        if (iop_same_cluster(run, job) && !has_true_end(run) && run->facts.start < job->start &&
             job->start < iop_run_end(run)) { /* requeued, and that run's end was never told */
-            run->presumed = true;
-            iop_runs_set_end(&life->runs, run, job->start);
+            iop_time epilog = run->closed_holds > 0 ? run->last : 0;
+            iop_end_set(&life->runs, run, IOP_MAX(job->start, epilog), true);
             note_change(life, host, run);
         }
     }
     return iop_runs_add(&life->runs, job->id, job->start);
 }
 
-static void apply_to_nodes(struct iop_lifecycle *life, struct iop_run *run,
-                           const struct iop_job *job) {
+static void apply_to_nodes(struct iop_runs *runs, struct iop_run *run, const struct iop_job *job) {
     for (size_t i = 0; i < job->nodes.count; i++) {
         const struct iop_name *node = iop_job_node(job, i);
         struct iop_hold *hold = job->partial && job->start == IOP_NO_TIME
-                                    ? iop_runs_find_hold(&life->runs, run, node)
-                                    : iop_runs_hold(&life->runs, run, node);
+                                    ? iop_runs_find_hold(runs, run, node)
+                                    : iop_runs_hold(runs, run, node);
         if (!hold)
             continue;
         hold->passive = false;
-        if (job->partial && job->start != IOP_NO_TIME && hold->from == 0) {
-            hold->from = job->start;
-            run->open_holds++;
-        }
-        if (job->partial && job->end != IOP_NO_TIME && hold->to == IOP_FOREVER) {
-            run->open_holds -= hold->from != 0;
-            run->closed_holds++;
-            run->last = IOP_MAX(run->last, job->end);
-            hold->to = job->end;
-            iop_runs_reorder(&life->runs, hold);
-        }
+        if (job->partial && job->start != IOP_NO_TIME)
+            iop_runs_open_hold(runs, hold, job->start);
+        if (job->partial && job->end != IOP_NO_TIME)
+            iop_runs_close_hold(runs, iop_runs_find_hold(runs, run, node), job->end);
     }
-}
-
-static void set_end(struct iop_lifecycle *life, struct iop_run *run, iop_time end, bool presumed) {
-    if (!presumed && iop_compare_text(run->facts.state, end_unknown) == 0)
-        iop_update_text(&run->facts.state, end == IOP_NO_TIME ? "RUNNING" : "ENDED");
-    run->presumed = presumed;
-    iop_runs_set_end(&life->runs, run, end);
-}
-
-/* A node that crashed has no epilog. The guess is rounded, so that it seldom moves. */
-static void end_by_epilogs(struct iop_lifecycle *life, struct iop_run *run) {
-    if (run->open_holds == 0)
-        set_end(life, run, run->last, false);
-    else if (run->closed_holds >= run->open_holds)
-        set_end(life, run, iop_round_down(run->last, EPILOG_GRACE) + 2 * EPILOG_GRACE, true);
-    else
-        set_end(life, run, IOP_NO_TIME, false);
-}
-
-static void end_by_scheduler(struct iop_lifecycle *life, struct iop_run *run,
-                             const struct iop_job *job) {
-    bool may_move = !has_true_end(run) || IOP_MIN(run->facts.end, job->end) > life->front;
-    if (!job->partial && job->end != IOP_NO_TIME && may_move)
-        set_end(life, run, IOP_MAX(job->end, run->facts.start), false);
 }
 
 static void move_start(const struct iop_lifecycle *life, struct iop_run *run, iop_time start) {
@@ -216,25 +207,20 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
                                                                          .state = job->state });
     changed |= run->inferred;
     run->inferred = false;
-    if (!run->scheduled && !job->partial && run->presumed) /* the scheduler knows better */
-        set_end(life, run, IOP_NO_TIME, false);
-    run->scheduled |= !job->partial;
     move_start(life, run, job->start);
-    apply_to_nodes(life, run, job);
-    if (run->scheduled)
-        end_by_scheduler(life, run, job);
-    else
-        end_by_epilogs(life, run);
+    if (!job->partial)
+        iop_end_hear_scheduler(&life->runs, run, job, life->front);
+    apply_to_nodes(&life->runs, run, job);
+    iop_end_review(&life->runs, run);
     if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
         note_change(life, host, run);
 
     if (run->facts.end != before.end)
         IOP_EACH (node, run->nodes)
-            find_sharing(life, host, run, *node);
+            meet_neighbours(life, host, run, *node);
     else
         for (size_t i = 0; i < job->nodes.count; i++)
-            if (iop_runs_find_hold(&life->runs, run, iop_job_node(job, i)))
-                find_sharing(life, host, run, iop_job_node(job, i));
+            meet_neighbours(life, host, run, iop_job_node(job, i));
 }
 
 /* The run that overlaps the sample most, or else the nearest. */
@@ -315,13 +301,16 @@ static bool take_step(struct iop_lifecycle *life, const struct iop_processor_hos
         iop_runs_remove(&life->runs, run);
         return false;
     }
-    if (!ended && run->announced && run->inferred) {
+    if (iop_end_awaits_epilogs(run)) {
+        iop_end_without_epilogs(&life->runs, run);
+        send_change(life, host, run, false);
+    } else if (!ended && run->announced && run->inferred) {
         end_inferred(life, host, run);
     } else if (!ended && run->announced) {
-        set_end(life, run, run->facts.start + life->max_runtime, true);
+        iop_end_set(&life->runs, run, run->facts.start + life->max_runtime, true);
         send_change(life, host, run, false);
     } else {
-        if (run->presumed && ended && iop_update_text(&run->facts.state, end_unknown))
+        if (run->presumed && ended && iop_update_text(&run->facts.state, IOP_END_UNKNOWN))
             send_change(life, host, run, false);
         run->announced = true;
         run->concluded = ended;
@@ -349,6 +338,8 @@ void iop_lifecycle_finish(struct iop_lifecycle *life, const struct iop_processor
             continue;
         if ((*run)->inferred)
             end_inferred(life, host, *run);
+        if (iop_end_awaits_epilogs(*run))
+            take_step(life, host, *run);
         send_result(host, *run);
     }
 }

@@ -27,6 +27,7 @@ struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time sta
     struct iop_run *run = iop_alloc(sizeof *run);
     run->facts =
         (struct iop_run_facts){ .job = iop_strdup(id), .start = start, .end = IOP_NO_TIME };
+    run->told_start = run->told_end = IOP_NO_TIME;
     run->last = start;
     run->due = IOP_FOREVER;
     run->slot = runs->free_slots.count ? runs->free_slots.item[--runs->free_slots.count]
@@ -68,10 +69,13 @@ struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run 
     return NULL;
 }
 
-void iop_runs_reorder(struct iop_runs *runs, struct iop_hold *hold) {
+/* After a change to anything that `until` depends on. */
+static void reorder(struct iop_runs *runs, struct iop_hold *hold) {
     const struct iop_holds *holds = iop_holds_on(runs, hold->run->nodes.item[hold->node]);
     struct iop_hold moved = *hold;
-    moved.until = IOP_MIN(moved.to, iop_run_end(moved.run));
+    bool is_hooked = moved.from != 0 || moved.to != IOP_FOREVER;
+    moved.until =
+        IOP_MIN(is_hooked ? moved.to : iop_run_told_end(moved.run), iop_run_end(moved.run));
     for (; hold > holds->item && hold[-1].until > moved.until; hold--)
         hold[0] = hold[-1];
     for (; hold + 1 < holds->item + holds->count && hold[1].until < moved.until; hold++)
@@ -91,16 +95,43 @@ struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
     };
     *IOP_PUSH(run->nodes) = node;
     run->facts.nodes = run->nodes.count;
-    iop_runs_reorder(runs, hold);
+    reorder(runs, hold);
     return iop_runs_find_hold(runs, run, node);
 }
 
-void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
-    if (run->facts.end == end)
+void iop_runs_open_hold(struct iop_runs *runs, struct iop_hold *hold, iop_time time) {
+    if (hold->from != 0)
         return;
-    run->facts.end = end;
+    hold->from = time;
+    hold->run->open_holds += iop_hold_is_open(hold);
+    reorder(runs, hold);
+}
+
+void iop_runs_close_hold(struct iop_runs *runs, struct iop_hold *hold, iop_time time) {
+    struct iop_run *run = hold->run;
+    if (hold->to != IOP_FOREVER)
+        return;
+    run->open_holds -= iop_hold_is_open(hold);
+    run->closed_holds++;
+    run->last = IOP_MAX(run->last, time);
+    hold->to = time;
+    reorder(runs, hold);
+}
+
+static void change_end(struct iop_runs *runs, struct iop_run *run, iop_time *member, iop_time end) {
+    if (*member == end)
+        return;
+    *member = end;
     IOP_EACH (node, run->nodes)
-        iop_runs_reorder(runs, iop_runs_find_hold(runs, run, *node));
+        reorder(runs, iop_runs_find_hold(runs, run, *node));
+}
+
+void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
+    change_end(runs, run, &run->facts.end, end);
+}
+
+void iop_runs_set_told_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
+    change_end(runs, run, &run->told_end, end);
 }
 
 static void persist_run(struct iop_run *run, struct iop_state *state) {
@@ -112,6 +143,8 @@ static void persist_run(struct iop_run *run, struct iop_state *state) {
     iop_state_bool(state, &run->shared_nodes);
     iop_state_bool(state, &run->announced);
     iop_state_bool(state, &run->concluded);
+    iop_state_i64(state, &run->told_start);
+    iop_state_i64(state, &run->told_end);
     iop_state_i64(state, &run->last);
     iop_state_u64(state, &run->open_holds);
     iop_state_u64(state, &run->closed_holds);
@@ -129,10 +162,11 @@ static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop
         iop_state_bool(state, &hold->passive);
         iop_state_i64(state, &hold->from);
         iop_state_i64(state, &hold->to);
+        iop_state_i64(state, &hold->after);
         if (state->loading) {
             hold->run = run;
             hold->node = i;
-            iop_runs_reorder(runs, hold);
+            reorder(runs, hold);
         }
     }
 }

@@ -16,9 +16,11 @@ struct iop_run {
     bool presumed;  /* its end is a guess, which the true one replaces */
     bool shared_nodes;
     bool announced, concluded; /* its start, and its end, have gone out as results */
-    iop_time last;             /* the end of its latest sample, or its latest node's epilog */
-    uint64_t open_holds;       /* nodes that have had their prolog but not their epilog */
-    uint64_t closed_holds;     /* nodes that have had their epilog */
+    /* As the scheduler has them, or IOP_NO_TIME. Its end comes before the nodes' epilogs. */
+    iop_time told_start, told_end;
+    iop_time last;         /* the end of its latest sample, or its latest node's epilog */
+    uint64_t open_holds;   /* nodes that have had their prolog but not their epilog */
+    uint64_t closed_holds; /* nodes that have had their epilog */
     uint64_t samples, revision;
     iop_time due;            /* its key in the deadline queue */
     struct iop_run *same_id; /* ids come back after a requeue */
@@ -29,7 +31,8 @@ struct iop_hold {
     uint32_t node;     /* index into the run's nodes */
     bool passive;      /* only a job id in a sample puts the run here, so it claims nothing else */
     iop_time from, to; /* the node's own prolog and epilog, else 0 and IOP_FOREVER */
-    iop_time until;    /* the earlier of `to` and the run's end */
+    iop_time after;    /* stands in for `from`: when the node's previous job had left */
+    iop_time until;    /* the earlier of `to` and the run's end; without hooks, its told end */
 };
 
 /* Sorted by `until`, so that a sample need only look at the last few. */
@@ -51,8 +54,17 @@ static inline iop_time iop_run_end(const struct iop_run *run) {
     return run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
 }
 
+static inline iop_time iop_run_told_end(const struct iop_run *run) {
+    return run->told_end == IOP_NO_TIME ? iop_run_end(run) : run->told_end;
+}
+
 static inline iop_time iop_hold_begin(const struct iop_hold *hold) {
-    return IOP_MAX(hold->from, hold->run->facts.start);
+    return IOP_MAX(hold->from ? hold->from : hold->after, hold->run->facts.start);
+}
+
+/* It has had its prolog but not its epilog. */
+static inline bool iop_hold_is_open(const struct iop_hold *hold) {
+    return hold->from != 0 && hold->to == IOP_FOREVER;
 }
 
 static inline struct iop_holds *iop_holds_on(struct iop_runs *runs, const struct iop_name *node) {
@@ -73,10 +85,12 @@ struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run 
 struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
                                const struct iop_name *node);
 
-/* Call after a change to the hold's `to`. */
-void iop_runs_reorder(struct iop_runs *runs, struct iop_hold *hold);
+/* The node's prolog and its epilog. Only the first of each counts. */
+void iop_runs_open_hold(struct iop_runs *runs, struct iop_hold *hold, iop_time time);
+void iop_runs_close_hold(struct iop_runs *runs, struct iop_hold *hold, iop_time time);
 
 void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end);
+void iop_runs_set_told_end(struct iop_runs *runs, struct iop_run *run, iop_time end);
 
 void iop_runs_persist(struct iop_runs *runs, struct iop_state *state);
 void iop_runs_free(struct iop_runs *runs);
