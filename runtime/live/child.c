@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 static bool is_replaced(const char *variable, char *const *own) {
-    size_t length = strcspn(variable, "=") + 1;
-    while (*own && strncmp(*own, variable, length) != 0)
+    size_t length = strcspn(variable, "=");
+    while (*own && !(strcspn(*own, "=") == length && strncmp(*own, variable, length) == 0))
         own++;
     return *own;
 }
@@ -21,7 +21,8 @@ static char **environment_with(char *const *own) {
         if (!is_replaced(*variable, own))
             *IOP_PUSH(all) = *variable;
     for (; *own; own++)
-        *IOP_PUSH(all) = *own;
+        if (strchr(*own, '='))
+            *IOP_PUSH(all) = *own;
     *IOP_PUSH(all) = NULL;
     return all.item;
 }
