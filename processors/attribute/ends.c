@@ -29,7 +29,10 @@ void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const st
     bool is_guess = is_unknown(job->state);
     bool may_move = run->told_end == IOP_NO_TIME || run->presumed ||
                     (!is_guess && IOP_MIN(run->told_end, job->end) > front);
-    if (job->end != IOP_NO_TIME && may_move) {
+    if (job->end == IOP_NO_TIME && run->presumed && run->told_end != IOP_NO_TIME) { /* it is back */
+        iop_runs_set_told_end(runs, run, IOP_NO_TIME);
+        iop_end_set(runs, run, IOP_NO_TIME, false);
+    } else if (job->end != IOP_NO_TIME && may_move) {
         run->presumed = is_guess;
         iop_runs_set_told_end(runs, run, IOP_MAX(job->end, run->told_start));
     }

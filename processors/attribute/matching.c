@@ -27,7 +27,8 @@ static bool is_prolog_of(struct iop_runs *runs, const struct iop_job *job,
         return false;
     if (run->scheduled && job->start < run->facts.start - SAME_START_WITHIN)
         return false;
-    return overlaps(job, run->facts.start, iop_run_told_end(run), SLACK);
+    bool may_be_late = run->told_end != IOP_NO_TIME || job->start <= run->facts.start + SLACK;
+    return overlaps(job, run->facts.start, iop_run_told_end(run), may_be_late ? SLACK : 0);
 }
 
 /* The next run can start in the very second of this one's last epilog. */

@@ -35,7 +35,7 @@ STORIES = {
     "a lost epilog before the next job": [Run("1", 21, 59, 21.4, None, [22, 61.9]),
                                           Run("2", 75, 90, 75.6, 90.2, [76, 85])],
     "a lost epilog": [Run("1", 21, 59, 21.4, None, [22, 61.9])],
-    "a lost prolog": [Run("1", 21, 59, None, 59.8, [22, 59.5])],
+    "a lost prolog": [Run("1", 21, 160, None, 160.8, [22, 160.5])],
 }
 
 
@@ -118,15 +118,16 @@ def told(iopulse, kafka, *jobs):
                 for start, end, state in jobs]
     messages += [(START + time, message) for time, message in node]
     messages += [(START + SECONDS, feed.message(progress=wire.progress(START + SECONDS)))]
-    return [(row["start"] - START, round(row["end"] - START, 3), row["state"])
+    return [(row["start"] - START, row["end"] and row["end"] - START, row["state"])
             for row in Site(iopulse, kafka, timed=True).send(messages).drain()["jobs"]]
 
 
 @pytest.mark.parametrize("jobs, expected", [
     ([(20, None, "RUNNING"), (20, 80, "END_UNKNOWN")], (20, 80, "END_UNKNOWN")),
     ([(20, 80, "END_UNKNOWN"), (20, 65, "REQUEUED")], (20, 65, "REQUEUED")),
+    ([(20, 80, "END_UNKNOWN"), (20, None, "RUNNING")], (20, None, "RUNNING")),
     ([(20, 300, "COMPLETED"), (200, 300, "COMPLETED")], (20, 300, "COMPLETED")),
     ([(20.3, None, None), (20, 20, "FAILED")], (20, 20, "FAILED")),
-], ids=["guessed", "guessed and then told", "resized", "the controller's hook first"])
+], ids=["guessed", "guessed and then told", "guessed wrongly", "resized", "the controller's hook first"])
 def test_two_records_of_one_run(iopulse, kafka, jobs, expected):
     assert told(iopulse, kafka, *jobs) == [expected]
