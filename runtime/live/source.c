@@ -229,7 +229,10 @@ static void finish(struct iop_source *source) {
             iop_trouble_report(&source->trouble, producer->plugin.name, read->first_problem.text);
         else
             iop_trouble_clear(&source->trouble, producer->plugin.name);
-        source->last_read = read->time;
+        source->last_read =
+            producer->yields == IOP_JOB
+                ? iop_feed_conclude(&source->feed, read->time, source->last_read, source->interval)
+                : read->time;
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
         report(source, IOP_REPORTER_UP, NULL);
     }

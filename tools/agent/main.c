@@ -3,15 +3,13 @@
 #include "tools/agent/commands.h"
 
 extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats,
-    iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf;
+    iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf,
+    iop_producer_slurm;
 
-static const struct iop_producer *const producers[] = { &iop_producer_mmpmon,
-                                                        &iop_producer_diskstats,
-                                                        &iop_producer_mountstats,
-                                                        &iop_producer_cgroup,
-                                                        &iop_producer_lfs_df,
-                                                        &iop_producer_mmdf,
-                                                        NULL };
+static const struct iop_producer *const producers[] = {
+    &iop_producer_mmpmon, &iop_producer_diskstats, &iop_producer_mountstats, &iop_producer_cgroup,
+    &iop_producer_lfs_df, &iop_producer_mmdf,      &iop_producer_slurm,      NULL
+};
 static const struct iop_processor *const no_processors[] = { NULL };
 static const struct iop_sink *const no_sinks[] = { NULL };
 

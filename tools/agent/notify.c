@@ -45,6 +45,17 @@ static const char *given_or(const char *given, const char *variable) {
     return value && *value ? value : NULL;
 }
 
+/* The id as users know it, or NULL. The caller frees it. */
+static char *alias_of_job(void) {
+    const char *array = given_or(NULL, "SLURM_ARRAY_JOB_ID");
+    const char *task = given_or(NULL, "SLURM_ARRAY_TASK_ID");
+    const char *leader = given_or(NULL, "SLURM_HET_JOB_ID");
+    const char *offset = given_or(NULL, "SLURM_HET_JOB_OFFSET");
+    if (array && task)
+        return iop_format("%s_%s", array, task);
+    return leader && offset ? iop_format("%s+%s", leader, offset) : NULL;
+}
+
 static int describe(const struct iop_invocation *call, const struct event *event,
                     struct iop_job *job, struct iop_error *err) {
     const char *context = given_or(NULL, "SLURM_SCRIPT_CONTEXT");
@@ -92,8 +103,11 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     rc = rc ? rc : iop_agent_settings_read(call->config, &settings, err);
     if (rc == 0 && !job.partial && nodes)
         rc = iop_expand_hostlist(nodes, names, &hosts, err);
+    char *alias = event.job ? NULL : alias_of_job();
+    job.alias = alias;
     job.nodes = (struct iop_list){ hosts.item, hosts.count };
     rc = rc ? rc : tell(call, &settings, job, event.patience, err);
+    free(alias);
     free(hosts.item);
     iop_names_destroy(names);
     return rc;

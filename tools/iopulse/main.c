@@ -5,7 +5,8 @@
 
 extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats,
     iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf,
-    iop_producer_tacc_stats, iop_producer_tables, iop_producer_sacct, iop_producer_archived;
+    iop_producer_slurm, iop_producer_tacc_stats, iop_producer_tables, iop_producer_sacct,
+    iop_producer_archived;
 extern const struct iop_producer iop_producer_sacct_json, iop_producer_jobcomp,
     iop_producer_jobcomp_json, iop_producer_pbs;
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
@@ -14,11 +15,14 @@ extern const struct iop_sink iop_sink_database, iop_sink_json, iop_sink_csv, iop
     iop_sink_archive;
 
 static const struct iop_producer *const producers[] = {
-    &iop_producer_sacct_json, &iop_producer_jobcomp,    &iop_producer_jobcomp_json,
-    &iop_producer_pbs,        &iop_producer_mmpmon,     &iop_producer_diskstats,
-    &iop_producer_mountstats, &iop_producer_cgroup,     &iop_producer_lfs_df,
-    &iop_producer_mmdf,       &iop_producer_tacc_stats, &iop_producer_tables,
-    &iop_producer_sacct,      &iop_producer_archived,   NULL,
+    &iop_producer_sacct_json,   &iop_producer_jobcomp,
+    &iop_producer_jobcomp_json, &iop_producer_pbs,
+    &iop_producer_mmpmon,       &iop_producer_diskstats,
+    &iop_producer_mountstats,   &iop_producer_cgroup,
+    &iop_producer_lfs_df,       &iop_producer_mmdf,
+    &iop_producer_slurm,        &iop_producer_tacc_stats,
+    &iop_producer_tables,       &iop_producer_sacct,
+    &iop_producer_archived,     NULL,
 };
 
 static const struct iop_processor *const processors[] = {
