@@ -97,11 +97,20 @@ static bool recognise_all(const void *self, const char *line) {
     return true;
 }
 
+/* A small compressed seed is much text, and changing it only breaks it. Those are for any_file. */
+static bool is_compressed(const struct fuzz_input *input) {
+    static const char marks[][3] = { "\x1f\x8b", "\x28\xb5", "\xfd\x37", "BZ" };
+    for (size_t i = 0; i < IOP_COUNT_OF(marks) && input->size >= 2; i++)
+        if (memcmp(input->bytes, marks[i], 2) == 0)
+            return true;
+    return false;
+}
+
 /* A good line anywhere near the top gives a parser all of the file, so it must bear any text. */
 void fuzz_producer(const struct fuzz_input *input, const struct iop_producer *producer) {
     struct iop_producer eager = *producer;
     eager.recognise = recognise_all;
-    if (producer->recognise)
+    if (producer->recognise && !is_compressed(input))
         read_as_file(input, (const struct iop_producer *[]){ &eager, NULL });
     if (producer->live.plan)
         read_as_live(input, producer);
