@@ -226,10 +226,17 @@ static const struct iop_field transfer[] = {
 #undef SELF
 
 #define SELF struct iop_latency
+#define MEAN_TIME(id, label) { FIELD(#label, REAL, by_operation[IOP_##id]) },
+static const struct iop_field latency_by_operation[] = { IOP_OPERATION_LIST(MEAN_TIME)
+                                                             IOP_FIELDS_END };
 static const struct iop_field latency[] = {
     { FIELD("read", REAL, read) },
     { FIELD("write", REAL, write) },
     { FIELD("meta", REAL, meta) },
+    { .name = "by_operation",
+      .type = IOP_FIELD_OBJECT,
+      .inner = latency_by_operation,
+      .flags = FEW },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -294,6 +301,9 @@ static const struct iop_field profile[] = {
 #undef SELF
 
 #define SELF struct iop_rates
+#define RATE(id, label) { FIELD(#label, REAL, meta[IOP_##id]) },
+static const struct iop_field rate_by_operation[] = { IOP_COUNTER_LIST(SKIP, SKIP, RATE)
+                                                          IOP_FIELDS_END };
 static const struct iop_field rates[] = {
     { FIELD("read_bytes", REAL, bytes[IOP_READ]) },
     { FIELD("write_bytes", REAL, bytes[IOP_WRITE]) },
@@ -302,6 +312,7 @@ static const struct iop_field rates[] = {
     { FIELD("opens", REAL, opens) },
     { FIELD("closes", REAL, closes) },
     { FIELD("meta_ops", REAL, meta_ops) },
+    { .name = "meta", .type = IOP_FIELD_OBJECT, .inner = rate_by_operation, .flags = FEW },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -310,6 +321,7 @@ static const struct iop_field rates[] = {
 static const struct iop_field target_load[] = {
     { FIELD("target", TEXT, target) },
     { OBJECT("rate", rates, rates) },
+    { OBJECT("latency", latency, latency) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -319,6 +331,8 @@ static const struct iop_field contributor[] = {
     { FIELD("cluster", TEXT, cluster) },
     { FIELD("job", TEXT, job) },
     { FIELD("user", TEXT, user) },
+    { FIELD("host", TEXT, host) },
+    { FIELD("program", TEXT, program) },
     { FIELD("rank_bytes", COUNT, rank[IOP_BY_BYTES]) },
     { FIELD("rank_ops", COUNT, rank[IOP_BY_OPS]) },
     { FIELD("rank_meta", COUNT, rank[IOP_BY_META]) },
@@ -362,6 +376,31 @@ static const struct iop_field totals[] = {
 };
 #undef SELF
 
+#define SELF struct iop_target_fullness
+static const struct iop_field target_fullness[] = {
+    { FIELD("target", TEXT, target) },
+    { FIELD("metadata_target", BOOL, metadata_target) },
+    { FIELD("bytes_share", REAL, bytes_share) },
+    { FIELD("files_share", REAL, files_share) },
+    { IN_LINE(levels, levels_of_fullness) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_fullness
+static const struct iop_field fullness[] = {
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("start", TIME, start) },
+    { FIELD("time", TIME, time) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("bytes_share", REAL, bytes_share) },
+    { FIELD("files_share", REAL, files_share) },
+    { IN_LINE(levels, levels_of_fullness) },
+    { LIST("targets", targets, ITEM(target_fullness), struct iop_target_fullness) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
 const struct iop_shape *iop_shape_of(enum iop_record_type type) {
     static const struct iop_shape shapes[IOP_RECORD_TYPES] = {
         [IOP_READING] = { "reading", sizeof(struct iop_reading), reading },
@@ -373,6 +412,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_PROFILE] = { "profile", sizeof(struct iop_profile), profile },
         [IOP_LOAD] = { "load", sizeof(struct iop_load), load },
         [IOP_TOTALS] = { "totals", sizeof(struct iop_totals), totals },
+        [IOP_FULLNESS] = { "fullness", sizeof(struct iop_fullness), fullness },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

@@ -69,7 +69,6 @@ struct iop_reading {
     enum iop_reading_kind kind;
     bool unsure;          /* the text may have been cut short */
     bool undated;         /* `time` is worth showing, but is not when the counters were read */
-    bool sparse;          /* its zeros stand for counters that the text left out */
     bool lasting;         /* an entry that has not ended just because a listing lacks it */
     bool metadata_target; /* from a server target that holds no file data */
     struct iop_counters counters;

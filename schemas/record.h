@@ -69,6 +69,7 @@ enum iop_record_type {
     IOP_PROFILE,
     IOP_LOAD,
     IOP_TOTALS,
+    IOP_FULLNESS,
     IOP_RECORD_TYPES
 };
 
@@ -92,6 +93,7 @@ struct iop_record {
         const struct iop_profile *profile;
         const struct iop_load *load;
         const struct iop_totals *totals;
+        const struct iop_fullness *fullness;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

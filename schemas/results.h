@@ -50,6 +50,7 @@ struct iop_transfer {
 
 struct iop_latency {
     double read, write, meta;
+    double by_operation[IOP_COUNTER_COUNT]; /* by counter; only those of IOP_OPERATIONS are set */
 };
 
 struct iop_coverage {
@@ -111,11 +112,13 @@ struct iop_profile {
 
 struct iop_rates {
     double bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops;
+    double meta[IOP_COUNTER_COUNT]; /* by counter; only those of IOP_META_COUNTERS are set */
 };
 
 struct iop_target_load {
     const char *target;
     struct iop_rates rates;
+    struct iop_latency latency;
 };
 
 enum iop_ranking { IOP_BY_BYTES, IOP_BY_OPS, IOP_BY_META, IOP_RANKINGS };
@@ -123,6 +126,7 @@ enum iop_ranking { IOP_BY_BYTES, IOP_BY_OPS, IOP_BY_META, IOP_RANKINGS };
 /* A job, user or unknown id that is among the top ones of at least one ranking. */
 struct iop_contributor {
     const char *cluster, *job, *user;
+    const char *host, *program; /* that an unknown id tells */
     uint64_t rank[IOP_RANKINGS];
     struct iop_counters counters;
 };
@@ -136,6 +140,22 @@ struct iop_load {
     struct iop_latency latency;
     struct iop_list targets;                  /* of struct iop_target_load */
     struct iop_list jobs, users, unknown_ids; /* of struct iop_contributor */
+};
+
+struct iop_target_fullness {
+    const char *target;
+    bool metadata_target;
+    double bytes_share, files_share;
+    struct iop_counters levels; /* by IOP_GAUGE_LIST */
+};
+
+struct iop_fullness {
+    const char *fs;
+    iop_time start, time; /* of the period, and of its latest gauge */
+    uint64_t revision;
+    double bytes_share, files_share;
+    struct iop_counters levels; /* the bytes of data targets, and the files of metadata targets */
+    struct iop_list targets;    /* of struct iop_target_fullness */
 };
 
 struct iop_totals {

@@ -140,6 +140,8 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
     case IOP_TOTALS:
         return (struct iop_identity){ NULL, "", record->totals->fs, record->totals->side,
                                       record->totals->day };
+    case IOP_FULLNESS:
+        return (struct iop_identity){ NULL, "", record->fullness->fs, "", record->fullness->start };
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
     }

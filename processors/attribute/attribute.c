@@ -5,6 +5,7 @@
 #include "processors/attribute/lifecycle.h"
 #include "processors/attribute/reporters.h"
 #include "processors/attribute/split.h"
+#include "processors/attribute/templates.h"
 
 struct lane {
     struct iop_lane key;
@@ -18,6 +19,8 @@ struct lane {
 struct attribute {
     struct iop_lifecycle life;
     struct iop_patience patience;
+    const char *templates;
+    struct iop_origin_texts origin;
     struct iop_lanes lanes;
     struct iop_reporters feeds;
     iop_time feed_time;   /* 0 until a feed has been heard; IOP_FOREVER while none is waited for */
@@ -34,6 +37,10 @@ struct attribute {
 static const struct iop_option options[] = {
     { OPTION("strategy", life.strategy, CHOICE), .choices = iop_strategies, .fallback = "weighted",
       .help = "How a sample is divided where a job starts or ends in it, or jobs share a node." },
+    { OPTION("job_ids", templates, TEXT), .fallback = "%j, %e.%u", .check = iop_templates_check,
+      .help =
+          "The forms of the job ids in counters, as in Lustre's jobid_name, with commas between. "
+          "The first that fits counts." },
     { OPTION("max_gap", life.max_gap, DURATION), .fallback = "1h", .min = 1000, .max = 30 * IOP_DAY,
       .help = "A longer sample gives no rate, and goes to a job only if it carries its id." },
     { OPTION("max_wait", patience.max_wait, DURATION), .fallback = "60s",
@@ -101,7 +108,7 @@ static void share_by_id(struct attribute *self, const struct iop_processor_host 
                         struct iop_attribution *result) {
     const struct iop_sample *sample = result->sample;
     uint32_t node = 0;
-    result->origin.job = sample->job;
+    result->origin = iop_templates_match(self->templates, sample->job, &self->origin);
     struct iop_run *run =
         iop_lifecycle_identify(&self->life, host, result, self->feed_time == 0, &node);
     if (!run)

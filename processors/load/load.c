@@ -32,7 +32,7 @@ struct run {
 
 struct load {
     iop_time interval;
-    uint64_t top;
+    uint64_t top, unknown_ids;
     IOP_VECTOR(struct run) runs; /* by slot */
     struct iop_lanes lanes;
 };
@@ -42,6 +42,9 @@ static const struct iop_option options[] = {
       .help = "The length of time that one load record covers." },
     { IOP_OPTION(load, top, COUNT), .fallback = "5", .min = 1, .max = 1000,
       .help = "How many jobs, users and unknown ids each ranking lists." },
+    { IOP_OPTION(load, unknown_ids, COUNT), .fallback = "1000", .min = 1, .max = 1000000,
+      .help = "How many unknown job ids one interval keeps apart. The lightest of any more are "
+              "added up as \"(other)\"." },
     { 0 },
 };
 
@@ -77,6 +80,18 @@ static iop_time overlap(const struct bin *bin, iop_time begin, iop_time end) {
     return IOP_MAX(0, IOP_MIN(end, bin->end) - IOP_MAX(begin, bin->start));
 }
 
+/* Folding waits until there are twice as many, which keeps its cost for each low. */
+static struct iop_amounts *unknown_id_of(const struct load *self, struct bin *bin,
+                                         const struct iop_attribution *attribution) {
+    const struct iop_origin *origin = &attribution->origin;
+    const char *id = attribution->sample->job;
+    if (bin->unknown_ids.count > 2 * self->unknown_ids)
+        iop_tally_fold(&bin->unknown_ids, self->unknown_ids);
+    return iop_tally_get(
+        &bin->unknown_ids, id,
+        &(struct iop_who){ NULL, id, origin->user, origin->host, origin->program });
+}
+
 static void add_to_bin(const struct load *self, struct bin *bin,
                        const struct iop_attribution *attribution, uint64_t nonzero) {
     const struct iop_sample *sample = attribution->sample;
@@ -85,20 +100,19 @@ static void add_to_bin(const struct load *self, struct bin *bin,
     iop_amounts_add(&bin->all, counters, nonzero, part);
     if (sample->side == IOP_SERVER)
         iop_amounts_add(iop_tally_at(&bin->targets, sample->node->id, sample->node->text,
-                                     &(struct iop_run_facts){ 0 }),
+                                     &(struct iop_who){ 0 }),
                         counters, nonzero, part);
     if (!nonzero)
         return;
     if (sample->job && attribution->share_count == 0)
-        iop_amounts_add(iop_tally_get(&bin->unknown_ids, sample->job,
-                                      &(struct iop_run_facts){ .job = sample->job }),
-                        counters, nonzero, part);
+        iop_amounts_add(unknown_id_of(self, bin, attribution), counters, nonzero, part);
     for (size_t i = 0; i < attribution->share_count; i++) {
         const struct iop_share *share = &attribution->shares[i];
         const struct run *run = &self->runs.item[share->slot];
+        const struct iop_who who = { run->facts.cluster, run->facts.job, .user = run->facts.user };
         iop_time inside = overlap(bin, share->begin, share->end);
         if (inside > 0 && share->divisor > 0)
-            iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, run->key, &run->facts), counters,
+            iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, run->key, &who), counters,
                             nonzero, (double)inside / (double)share->divisor);
     }
 }
@@ -135,9 +149,9 @@ static int compare_targets(const void *a, const void *b) {
 static struct iop_list list_targets(const struct iop_tally *targets, double seconds) {
     struct iop_target_load *list = iop_alloc(targets->count * sizeof *list);
     for (size_t i = 0; i < targets->count; i++)
-        list[i] =
-            (struct iop_target_load){ targets->item[i]->key,
-                                      iop_amounts_rates(&targets->item[i]->amounts, seconds) };
+        list[i] = (struct iop_target_load){ targets->item[i]->key,
+                                            iop_amounts_rates(&targets->item[i]->amounts, seconds),
+                                            iop_amounts_latency(&targets->item[i]->amounts) };
     qsort(list, targets->count, sizeof *list, compare_targets);
     return (struct iop_list){ list, targets->count };
 }
@@ -147,6 +161,7 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     double seconds = iop_seconds(bin->end - bin->start);
     struct iop_tally users = { 0 };
     iop_tally_by_user(&bin->jobs, &users);
+    iop_tally_by_user(&bin->unknown_ids, &users);
     struct iop_load load = {
         .fs = lane->key.fs->text,
         .side = iop_side_name(lane->key.side),
@@ -182,6 +197,8 @@ static void close_bins(const struct load *self, const struct iop_processor_host 
                        struct lane *lane, iop_time until) {
     while (lane->bins.count > 0 && iop_heap_least(&lane->bins) <= until) {
         struct bin *bin = iop_heap_pop(&lane->bins).pointer;
+        if (bin->unknown_ids.count > self->unknown_ids)
+            iop_tally_fold(&bin->unknown_ids, self->unknown_ids);
         send(self, host, lane, bin);
         iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
         free_bin(bin);

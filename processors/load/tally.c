@@ -1,7 +1,5 @@
 #include "processors/load/tally.h"
 
-#include "runtime/plugin/facts.h"
-
 #include <math.h>
 
 static double sum_of(const struct iop_amounts *amounts, uint64_t counters) {
@@ -16,7 +14,7 @@ static double value_of(const struct iop_amounts *amounts, enum iop_counter count
 }
 
 struct iop_rates iop_amounts_rates(const struct iop_amounts *amounts, double seconds) {
-    return (struct iop_rates){
+    struct iop_rates rates = {
         .bytes = { value_of(amounts, IOP_READ_BYTES) / seconds,
                    value_of(amounts, IOP_WRITE_BYTES) / seconds },
         .ops = { value_of(amounts, IOP_READ_OPS) / seconds,
@@ -25,6 +23,9 @@ struct iop_rates iop_amounts_rates(const struct iop_amounts *amounts, double sec
         .closes = value_of(amounts, IOP_CLOSES) / seconds,
         .meta_ops = sum_of(amounts, IOP_META_COUNTERS) / seconds,
     };
+    IOP_EACH_BIT (i, IOP_META_COUNTERS)
+        rates.meta[i] = sum_of(amounts, IOP_BIT(i)) / seconds;
+    return rates;
 }
 
 static double mean_seconds(double microseconds, double operations) {
@@ -32,11 +33,15 @@ static double mean_seconds(double microseconds, double operations) {
 }
 
 struct iop_latency iop_amounts_latency(const struct iop_amounts *amounts) {
-    return (struct iop_latency){
-        mean_seconds(value_of(amounts, IOP_READ_TIME), value_of(amounts, IOP_READ_OPS)),
-        mean_seconds(value_of(amounts, IOP_WRITE_TIME), value_of(amounts, IOP_WRITE_OPS)),
-        mean_seconds(value_of(amounts, IOP_META_TIME), sum_of(amounts, IOP_META_COUNTERS)),
+    struct iop_latency latency = {
+        .read = mean_seconds(value_of(amounts, IOP_READ_TIME), value_of(amounts, IOP_READ_OPS)),
+        .write = mean_seconds(value_of(amounts, IOP_WRITE_TIME), value_of(amounts, IOP_WRITE_OPS)),
+        .meta = mean_seconds(value_of(amounts, IOP_META_TIME), sum_of(amounts, IOP_META_COUNTERS)),
     };
+    IOP_EACH_BIT (i, IOP_OPERATIONS)
+        latency.by_operation[i] =
+            mean_seconds(sum_of(amounts, IOP_BIT(IOP_TIME_OF(i))), sum_of(amounts, IOP_BIT(i)));
+    return latency;
 }
 
 void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
@@ -47,13 +52,14 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
 }
 
 /* In one piece of memory, because every interval makes one for every active job. */
-static struct iop_tally_entry *make_entry(const char *key, const struct iop_run_facts *who) {
-    const char *texts[] = { key, who->cluster, who->job, who->user };
+static struct iop_tally_entry *make_entry(const char *key, const struct iop_who *who) {
+    const char *texts[] = { key, who->cluster, who->job, who->user, who->host, who->program };
     size_t size = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         size += texts[i] ? strlen(texts[i]) + 1 : 0;
     struct iop_tally_entry *entry = iop_alloc(sizeof *entry + size);
-    const char **copies[] = { &entry->key, &entry->cluster, &entry->job, &entry->user };
+    const char **copies[] = { &entry->key,      &entry->who.cluster, &entry->who.job,
+                              &entry->who.user, &entry->who.host,    &entry->who.program };
     char *next = entry->texts;
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++) {
         if (texts[i]) {
@@ -65,7 +71,7 @@ static struct iop_tally_entry *make_entry(const char *key, const struct iop_run_
 }
 
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
-                                  const struct iop_run_facts *who) {
+                                  const struct iop_who *who) {
     size_t length = strlen(key);
     struct iop_tally_entry *entry = iop_map_get(&tally->by_key, key, length);
     if (!entry) {
@@ -75,16 +81,18 @@ struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
     return &entry->amounts;
 }
 
+static void add_amounts(struct iop_amounts *sum, const struct iop_amounts *more) {
+    sum->present |= more->present;
+    IOP_EACH_BIT (i, more->present)
+        sum->value[i] += more->value[i];
+}
+
 void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users) {
-    IOP_EACH (item, *jobs) {
-        const struct iop_tally_entry *job = *item;
-        if (!job->user)
-            continue;
-        struct iop_amounts *sum =
-            iop_tally_get(users, job->user, &(struct iop_run_facts){ .user = job->user });
-        sum->present |= job->amounts.present;
-        IOP_EACH_BIT (i, job->amounts.present)
-            sum->value[i] += job->amounts.value[i];
+    IOP_EACH (job, *jobs) {
+        const char *user = (*job)->who.user;
+        if (user)
+            add_amounts(iop_tally_get(users, user, &(struct iop_who){ .user = user }),
+                        &(*job)->amounts);
     }
 }
 
@@ -139,11 +147,46 @@ static struct candidate candidate_of(const struct iop_tally_entry *entry) {
     return candidate;
 }
 
+/* Its first score becomes its largest share in any ranking, so that each keeps its heavy ones. */
+static void weigh(struct candidate *candidates, size_t count) {
+    double total[IOP_RANKINGS] = { 0 };
+    for (size_t i = 0; i < count * IOP_RANKINGS; i++)
+        total[i % IOP_RANKINGS] += candidates[i / IOP_RANKINGS].score[i % IOP_RANKINGS];
+    for (struct candidate *next = candidates; next < candidates + count; next++) {
+        double share = 0;
+        for (size_t r = 0; r < IOP_RANKINGS; r++)
+            share = fmax(share, next->score[r] / fmax(total[r], 1));
+        next->score[IOP_BY_BYTES] = share;
+    }
+}
+
+void iop_tally_fold(struct iop_tally *tally, size_t most) {
+    static const char other[] = "(other)";
+    struct iop_tally kept = { 0 };
+    struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
+    for (size_t i = 0; i < tally->count; i++)
+        candidates[i] = candidate_of(tally->item[i]);
+    weigh(candidates, tally->count);
+    qsort(candidates, tally->count, sizeof *candidates, compare_by_bytes);
+    for (size_t i = 0, named = 0; i < tally->count; i++) {
+        const struct iop_tally_entry *entry = candidates[i].entry;
+        bool stays = strcmp(entry->key, other) != 0 && named++ < most;
+        add_amounts(iop_tally_get(&kept, stays ? entry->key : other,
+                                  stays ? &entry->who : &(struct iop_who){ .job = other }),
+                    &entry->amounts);
+    }
+    free(candidates);
+    iop_tally_free(tally);
+    *tally = kept;
+}
+
 static void describe(const struct candidate *candidate, struct iop_contributor *out) {
     const struct iop_tally_entry *entry = candidate->entry;
-    out->cluster = entry->cluster;
-    out->job = entry->job;
-    out->user = entry->user;
+    out->cluster = entry->who.cluster;
+    out->job = entry->who.job;
+    out->user = entry->who.user;
+    out->host = entry->who.host;
+    out->program = entry->who.program;
     memcpy(out->rank, candidate->rank, sizeof out->rank);
     IOP_EACH_BIT (i, entry->amounts.present)
         iop_counters_set(&out->counters, i, (uint64_t)round_amount(entry->amounts.value[i]));
@@ -171,28 +214,28 @@ struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top) {
     return (struct iop_list){ list, count };
 }
 
-static void persist_texts(const char **key, struct iop_run_facts *who, struct iop_state *state) {
+static void persist_texts(const char **key, struct iop_who *who, struct iop_state *state) {
     iop_state_text(state, key);
     iop_state_text(state, &who->cluster);
     iop_state_text(state, &who->job);
     iop_state_text(state, &who->user);
+    iop_state_text(state, &who->host);
+    iop_state_text(state, &who->program);
 }
 
 static void load_entry(struct iop_tally *tally, struct iop_state *state) {
     const char *key = NULL;
-    struct iop_run_facts who = { 0 };
+    struct iop_who who = { 0 };
     persist_texts(&key, &who, state);
     if (iop_state_require(state, key != NULL))
         iop_amounts_persist(iop_tally_get(tally, key, &who), state);
-    free((char *)key);
-    iop_facts_free(&who);
+    const char *loaded[] = { key, who.cluster, who.job, who.user, who.host, who.program };
+    for (size_t i = 0; i < IOP_COUNT_OF(loaded); i++)
+        free((char *)loaded[i]);
 }
 
 static void save_entry(struct iop_tally_entry *entry, struct iop_state *state) {
-    struct iop_run_facts who = { .cluster = entry->cluster,
-                                 .job = entry->job,
-                                 .user = entry->user };
-    persist_texts(&entry->key, &who, state);
+    persist_texts(&entry->key, &entry->who, state);
     iop_amounts_persist(&entry->amounts, state);
 }
 

@@ -11,8 +11,13 @@ struct iop_amounts {
     double value[IOP_COUNTER_LIMIT];
 };
 
+struct iop_who {
+    const char *cluster, *job, *user, *host, *program;
+};
+
 struct iop_tally_entry {
-    const char *key, *cluster, *job, *user;
+    const char *key;
+    struct iop_who who;
     struct iop_amounts amounts;
     char texts[];
 };
@@ -38,11 +43,11 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state);
 
 /* A new entry copies its texts from `who`. */
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
-                                  const struct iop_run_facts *who);
+                                  const struct iop_who *who);
 
 /* The same for a key that has a small number too, which saves looking its text up again. */
 static inline struct iop_amounts *iop_tally_at(struct iop_tally *tally, uint32_t number,
-                                               const char *key, const struct iop_run_facts *who) {
+                                               const char *key, const struct iop_who *who) {
     struct iop_amounts **cached = &IOP_AT(tally->by_number, number);
     if (!*cached)
         *cached = iop_tally_get(tally, key, who);
@@ -54,6 +59,9 @@ static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
     if (number < tally->by_number.count)
         tally->by_number.item[number] = NULL;
 }
+
+/* Keeps the `most` that count most in any ranking, and adds the others up as "(other)". */
+void iop_tally_fold(struct iop_tally *tally, size_t most);
 
 /* Adds the jobs of `jobs` up by user. */
 void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users);

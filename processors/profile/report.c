@@ -50,7 +50,9 @@ static void describe_sizes(const struct iop_window *window, size_t d,
             buckets[count++] =
                 (struct iop_size_bucket){ IOP_BIT(k), transfer->ops_by_size.item[k] };
     out->size_histogram = (struct iop_list){ buckets, count };
-    out->small_fraction = ratio(transfer->small_ops, window->unrounded[IOP_FLOW_OPS + d]);
+    /* A source's histogram is not read at the same instant as its count. */
+    double ops = window->unrounded[IOP_FLOW_OPS + d];
+    out->small_fraction = ratio(IOP_MIN(transfer->small_ops, ops), ops);
 }
 
 static double latency_of(const struct iop_window *window, uint64_t counter, size_t time,
@@ -67,11 +69,16 @@ static double coverage_of(const struct iop_window *window, size_t traffic, doubl
 
 static void describe_context(const struct iop_window *window, struct iop_profile *profile) {
     const double *own = window->unrounded;
-    profile->latency = (struct iop_latency){
-        latency_of(window, IOP_READ_TIME, IOP_FLOW_TIME + IOP_READ, IOP_FLOW_OPS + IOP_READ),
-        latency_of(window, IOP_WRITE_TIME, IOP_FLOW_TIME + IOP_WRITE, IOP_FLOW_OPS + IOP_WRITE),
-        latency_of(window, IOP_META_TIME, IOP_FLOW_META_TIME, IOP_FLOW_META),
-    };
+    struct iop_latency *latency = &profile->latency;
+    latency->read =
+        latency_of(window, IOP_READ_TIME, IOP_FLOW_TIME + IOP_READ, IOP_FLOW_OPS + IOP_READ);
+    latency->write =
+        latency_of(window, IOP_WRITE_TIME, IOP_FLOW_TIME + IOP_WRITE, IOP_FLOW_OPS + IOP_WRITE);
+    latency->meta = latency_of(window, IOP_META_TIME, IOP_FLOW_META_TIME, IOP_FLOW_META);
+    IOP_EACH_BIT (i, window->totals.present & window->totals.present >> IOP_TIME_OF(0) &
+                         IOP_OPERATIONS)
+        latency->by_operation[i] = ratio((double)window->totals.value[IOP_TIME_OF(i)] / 1e6,
+                                         (double)window->totals.value[i]);
     profile->coverage = (struct iop_coverage){
         coverage_of(window, IOP_TRAFFIC_BYTES, own[IOP_FLOW_BYTES] + own[IOP_FLOW_BYTES + 1]),
         coverage_of(window, IOP_TRAFFIC_OPS, own[IOP_FLOW_OPS] + own[IOP_FLOW_OPS + 1]),

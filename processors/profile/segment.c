@@ -1,19 +1,21 @@
 #include "processors/profile/segment.h"
 
-struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero) {
-    size_t values = (size_t)__builtin_popcountll(nonzero);
+struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero,
+                                     uint64_t sizes) {
+    size_t values = iop_bit_count(nonzero) + iop_bit_count(sizes);
     struct iop_segment *segment = pool->unused[values];
     if (segment)
         pool->unused[values] = segment->window;
     else
         segment = iop_alloc(sizeof *segment + values * sizeof *segment->value);
     segment->nonzero = nonzero;
+    segment->sizes = sizes;
     return segment;
 }
 
 /* An unused segment has no window, so that member links the list. */
 void iop_segment_return(struct iop_segment_pool *pool, struct iop_segment *segment) {
-    void **list = &pool->unused[__builtin_popcountll(segment->nonzero)];
+    void **list = &pool->unused[iop_bit_count(segment->nonzero) + iop_bit_count(segment->sizes)];
     segment->window = *list;
     *list = segment;
 }
@@ -30,10 +32,11 @@ void iop_segment_pool_free(struct iop_segment_pool *pool) {
 
 struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_segment_pool *pool,
                                         struct iop_state *state) {
-    uint64_t nonzero = segment ? segment->nonzero : 0;
+    uint64_t nonzero = segment ? segment->nonzero : 0, sizes = segment ? segment->sizes : 0;
     iop_state_u64(state, &nonzero);
+    iop_state_u64(state, &sizes);
     if (!segment)
-        segment = iop_segment_take(pool, nonzero & IOP_ALL_COUNTERS);
+        segment = iop_segment_take(pool, nonzero & IOP_ALL_COUNTERS, sizes);
     iop_state_i64(state, &segment->begin);
     iop_state_i64(state, &segment->end);
     iop_state_i64(state, &segment->divisor);
@@ -47,7 +50,7 @@ struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_
     for (size_t i = 0; i < IOP_FLOWS; i++)
         iop_state_u64(state, &segment->amount[i]);
     iop_state_u64(state, &segment->present);
-    for (int i = 0; i < __builtin_popcountll(segment->nonzero); i++)
+    for (size_t i = 0; i < iop_bit_count(segment->nonzero) + iop_bit_count(segment->sizes); i++)
         iop_state_u64(state, &segment->value[i]);
     return segment;
 }

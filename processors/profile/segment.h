@@ -29,16 +29,18 @@ struct iop_segment {
     bool in_effect;             /* its rates are part of its window's */
     uint64_t amount[IOP_FLOWS]; /* of the whole sample */
     uint64_t present, nonzero;  /* the counters of the job's rounded part */
-    uint64_t value[];           /* one for each bit of `nonzero` */
+    uint64_t sizes;             /* the buckets of the source's own histogram */
+    uint64_t value[];           /* one for each bit of `nonzero`, and of `sizes` */
 };
 
 /* Keeps used segments for the next samples. Starts out zeroed. */
 struct iop_segment_pool {
-    void *unused[IOP_COUNTER_LIMIT + 1]; /* by their number of values */
+    void *unused[2 * 64 + 1]; /* by their number of values */
 };
 
-/* Sets only `nonzero`. */
-struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero);
+/* Sets only `nonzero` and `sizes`. */
+struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t nonzero,
+                                     uint64_t sizes);
 void iop_segment_return(struct iop_segment_pool *pool, struct iop_segment *segment);
 void iop_segment_pool_free(struct iop_segment_pool *pool);
 

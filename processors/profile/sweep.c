@@ -122,16 +122,21 @@ static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct io
         IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_READ_OPS,  IOP_WRITE_OPS, IOP_COUNTER_COUNT,
         IOP_READ_TIME,  IOP_WRITE_TIME,  IOP_META_TIME, IOP_OPENS,
     };
-    struct iop_segment *segment = iop_segment_take(&sweep->pool, nonzero);
+    /* A histogram cannot be divided, so a part of a sample goes by its mean size. */
+    uint64_t sizes = nonzero && part == &sample->counters ? sample->sizes.present : 0;
+    struct iop_segment *segment = iop_segment_take(&sweep->pool, nonzero, sizes);
     *segment = (struct iop_segment){ .interval = sample->interval,
                                      .present = sample->counters.present,
-                                     .nonzero = nonzero };
+                                     .nonzero = nonzero,
+                                     .sizes = sizes };
     for (size_t flow = 0; flow < IOP_FLOWS; flow++)
         segment->amount[flow] = iop_counters_get(&sample->counters, source[flow], 0);
     segment->amount[IOP_FLOW_META] = iop_counters_meta(&sample->counters, 0);
     uint64_t *value = segment->value;
     IOP_EACH_BIT (i, nonzero)
         *value++ = part->value[i];
+    IOP_EACH_BIT (i, sizes)
+        *value++ = sample->sizes.value[i];
     return segment;
 }
 

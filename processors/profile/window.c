@@ -88,6 +88,24 @@ void iop_window_apply(struct iop_window *window, const struct iop_segment *segme
         apply_rates(window, segment, sign);
 }
 
+/* Returns whether the source has a histogram for this direction. */
+static bool settle_sizes(struct iop_window *window, const struct iop_segment *segment,
+                         size_t direction) {
+    struct iop_window_transfer *transfer = &window->transfer[direction];
+    const uint64_t *ops = segment->value + iop_bit_count(segment->nonzero);
+    bool has_own = false;
+    IOP_EACH_BIT (i, segment->sizes) {
+        size_t bucket = i % IOP_SIZE_BUCKETS;
+        if (i / IOP_SIZE_BUCKETS == direction) {
+            IOP_AT(transfer->ops_by_size, bucket) += *ops;
+            transfer->small_ops += IOP_BIT(bucket) <= window->small ? (double)*ops : 0;
+            has_own = true;
+        }
+        ops++;
+    }
+    return has_own;
+}
+
 static void settle_transfer(struct iop_window *window, const struct iop_segment *segment,
                             size_t direction, uint64_t own_ops) {
     struct iop_window_transfer *transfer = &window->transfer[direction];
@@ -95,7 +113,7 @@ static void settle_transfer(struct iop_window *window, const struct iop_segment 
     uint64_t ops = segment->amount[IOP_FLOW_OPS + direction];
     transfer->bytes_high += bytes;
     transfer->bytes_low += segment->alone ? bytes : 0;
-    if (ops == 0)
+    if ((segment->sizes && settle_sizes(window, segment, direction)) || ops == 0)
         return;
     uint64_t size = bytes / ops + (bytes % ops != 0);
     size_t bucket = size <= 1 ? 0 : (size_t)(64 - __builtin_clzll(size - 1));

@@ -47,8 +47,8 @@ static iop_time time_of(struct object *in, const char *key) {
     return good ? llround(time) : IOP_NO_TIME;
 }
 
-static void take_counter(struct object *in, const json_t *from, const char *key,
-                         enum iop_counter counter, struct iop_counters *counters) {
+static void take_counter(struct object *in, const json_t *from, const char *key, uint64_t counter,
+                         struct iop_counters *counters) {
     const json_t *value = json_object_get(from, key);
     if (is_unknown(value))
         return;
@@ -61,6 +61,33 @@ static void take_counters(struct object *in, struct iop_counters *counters) {
 #define TAKE(id, name) take_counter(in, in->json, #name, IOP_##id, counters);
 #define TAKE_META(id, name) take_counter(in, meta, #name, IOP_##id, counters);
     IOP_COUNTER_LIST(TAKE, TAKE, TAKE_META)
+    const json_t *times = json_object_get(in->json, "operation_time_us");
+#define TAKE_TIME(id, name) take_counter(in, times, #name, IOP_TIME_OF(IOP_##id), counters);
+    IOP_OPERATION_LIST(TAKE_TIME)
+}
+
+static void take_sizes(struct object *in, const char *key, size_t direction,
+                       struct iop_counters *sizes) {
+    const json_t *buckets = json_object_get(in->json, key);
+    for (size_t k = 0; json_object_size(buckets) > 0 && k < IOP_SIZE_BUCKETS; k++) {
+        char bound[24];
+        snprintf(bound, sizeof bound, "%llu", 1ULL << k);
+        take_counter(in, buckets, bound, IOP_SIZE_BUCKET(direction, k), sizes);
+    }
+}
+
+static void take_gauge(struct object *in, const struct iop_output *out) {
+    struct iop_gauge gauge = {
+        .node = name_from(in, json_object_get(in->json, "node"), "node"),
+        .fs = name_from(in, json_object_get(in->json, "fs"), "fs"),
+        .time = time_of(in, "time"),
+        .metadata_target = json_is_true(json_object_get(in->json, "metadata_target")),
+    };
+    struct iop_counters *counters = &gauge.levels;
+    IOP_GAUGE_LIST(TAKE)
+    require(in, gauge.time != IOP_NO_TIME, "time", "a time in seconds");
+    if (!in->failed)
+        iop_emit(out, IOP_GAUGE, &gauge);
 }
 
 static void take_sample(struct object *in, const struct iop_output *out) {
@@ -76,6 +103,8 @@ static void take_sample(struct object *in, const struct iop_output *out) {
         .metadata_target = json_is_true(json_object_get(in->json, "metadata_target")),
     };
     take_counters(in, &sample.counters);
+    take_sizes(in, "read_sizes", IOP_READ, &sample.sizes);
+    take_sizes(in, "write_sizes", IOP_WRITE, &sample.sizes);
     require(in, sample.t0 != IOP_NO_TIME && sample.t0 < sample.t1, "t0", "a time before \"t1\"");
     require(in, sample.interval > 0, "interval", "a duration");
     require(in, !sample.job || strlen(sample.job) <= IOP_NAME_LIMIT, "job",
@@ -93,6 +122,7 @@ static void take_job(struct object *in, struct iop_hosts *hosts, const struct io
     struct iop_job job = {
         .cluster = text_of(in, "cluster"),
         .id = text_of(in, "job"),
+        .alias = text_of(in, "alias"),
         .user = text_of(in, "user"),
         .account = text_of(in, "account"),
         .name = text_of(in, "name"),
@@ -119,10 +149,13 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     const char *type = text_of(&in, "type");
     if (iop_compare_text(type, "sample") == 0)
         take_sample(&in, &host->out);
+    else if (iop_compare_text(type, "gauge") == 0)
+        take_gauge(&in, &host->out);
     else if (iop_compare_text(type, "job") == 0)
         take_job(&in, &((struct archived *)instance)->hosts, &host->out);
     else
-        require(&in, iop_compare_text(type, "progress") == 0, "type", "sample, job or progress");
+        require(&in, iop_compare_text(type, "progress") == 0, "type",
+                "sample, gauge, job or progress");
     json_decref(json);
     return in.failed ? -1 : 0;
 }
@@ -132,6 +165,7 @@ static bool recognise(const void *self, const char *line) {
     json_t *json = *iop_skip_blanks(line) == '{' ? json_loads(line, 0, NULL) : NULL;
     const char *type = json_string_value(json_object_get(json, "type"));
     bool known = type && (strcmp(type, "sample") == 0 || strcmp(type, "progress") == 0 ||
+                          strcmp(type, "gauge") == 0 ||
                           (strcmp(type, "job") == 0 && json_object_get(json, "partial")));
     json_decref(json);
     return known;

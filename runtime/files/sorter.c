@@ -17,7 +17,7 @@ struct entry {
             uint64_t narrow, epoch;
             iop_time age;
             uint32_t time_step;
-            bool sparse, lasting;
+            bool lasting;
         } reading;
         struct {
             iop_time t1, interval;
@@ -136,7 +136,6 @@ static void set_reading(struct entry *entry, const struct iop_reading *reading) 
     entry->reading.epoch = reading->epoch;
     entry->reading.age = reading->age;
     entry->reading.lasting = reading->lasting;
-    entry->reading.sparse = reading->sparse;
     entry->metadata_target = reading->metadata_target;
     set_tail(entry, &reading->counters, &reading->sizes, reading->job);
 }
@@ -193,7 +192,6 @@ static void get_reading(const struct entry *entry, struct iop_reading *reading) 
     reading->epoch = entry->reading.epoch;
     reading->age = entry->reading.age;
     reading->lasting = entry->reading.lasting;
-    reading->sparse = entry->reading.sparse;
     reading->metadata_target = entry->metadata_target;
     reading->job = get_tail(entry, &reading->counters, &reading->sizes);
 }

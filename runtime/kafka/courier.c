@@ -3,7 +3,7 @@
 #include "runtime/util/calendar.h"
 #include "schemas/pack.h"
 
-enum { MOST_RECORDS_IN_FLIGHT = 256 };
+enum { MOST_RECORDS_IN_FLIGHT = 256, MOST_BYTES_IN_FLIGHT = 1 << 20 };
 
 #define SILENCE_TOLD_AFTER (2 * IOP_SECOND)
 #define PARTITIONS_CHECKED_EVERY IOP_MINUTE
@@ -19,6 +19,7 @@ struct iop_courier {
     size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
     struct iop_error failure;
     struct iop_trouble trouble;
+    size_t bytes_in_flight;
     struct iop_buffer record;
     msgpack_zone *zone;
 };
@@ -89,6 +90,7 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
         return;
     }
     --*(size_t *)message->_private;
+    courier->bytes_in_flight -= message->len;
     courier->last_success = iop_steady_clock();
     iop_trouble_clear(&courier->trouble, "kafka");
 }
@@ -142,6 +144,7 @@ static void send_parcel(struct iop_courier *courier, const struct parcel *parcel
             RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
             RD_KAFKA_V_END);
         ++*unanswered;
+        courier->bytes_in_flight += parcel->size;
         if (code)
             note_failure(courier, code);
     }
@@ -176,7 +179,7 @@ static void start_over(struct iop_courier *courier) {
     iop_kafka_close(courier->kafka);
     courier->kafka = NULL;
     courier->partitions = 0;
-    courier->in_flight = 0;
+    courier->in_flight = courier->bytes_in_flight = 0;
     courier->next_check = iop_steady_clock() + IOP_SECOND;
     *courier->failure.text = '\0';
 }
@@ -190,6 +193,7 @@ void iop_courier_work(struct iop_courier *courier) {
         ;
     remove_delivered(courier);
     while (courier->partitions > 0 && !*courier->failure.text &&
+           courier->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
            courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT))
         send_next_record(courier);
     remove_delivered(courier);

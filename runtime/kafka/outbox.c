@@ -12,6 +12,7 @@ enum { QUEUED_READINGS = 64, QUEUED_RECORDS = 10000 };
 
 struct iop_outbox {
     struct iop_spool *spool;
+    const char *folder;
     const struct iop_config *config;
     pthread_t thread;
     int wakeup;
@@ -19,7 +20,7 @@ struct iop_outbox {
     atomic_bool blocked;
     struct iop_trouble trouble;
     pthread_mutex_t lock;
-    IOP_VECTOR(struct iop_buffer) queue; /* not yet in the spool */
+    IOP_VECTOR(struct iop_consignment) queue; /* not yet in the spool */
 };
 
 struct iop_outbox *iop_outbox_open(const char *folder, uint64_t limit, struct iop_buffer *snapshot,
@@ -30,9 +31,15 @@ struct iop_outbox *iop_outbox_open(const char *folder, uint64_t limit, struct io
     iop_parcel_keep_last(snapshot);
     struct iop_outbox *outbox = iop_alloc(sizeof *outbox);
     outbox->spool = spool;
+    outbox->folder = folder;
     outbox->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&outbox->lock, NULL);
     return outbox;
+}
+
+static void free_consignment(struct iop_consignment *consignment) {
+    iop_buffer_free(&consignment->record);
+    iop_buffer_free(&consignment->changes);
 }
 
 void iop_outbox_close(struct iop_outbox *outbox) {
@@ -41,8 +48,8 @@ void iop_outbox_close(struct iop_outbox *outbox) {
     if (outbox->queue.count > 0)
         iop_say("spool: %zu records found no room before the stop; job events in them are lost",
                 outbox->queue.count);
-    IOP_EACH (record, outbox->queue)
-        iop_buffer_free(record);
+    IOP_EACH (consignment, outbox->queue)
+        free_consignment(consignment);
     free(outbox->queue.item);
     iop_spool_close(outbox->spool);
     close(outbox->wakeup);
@@ -50,7 +57,7 @@ void iop_outbox_close(struct iop_outbox *outbox) {
     free(outbox);
 }
 
-static size_t peek(struct iop_outbox *outbox, struct iop_buffer *first) {
+static size_t peek(struct iop_outbox *outbox, struct iop_consignment *first) {
     pthread_mutex_lock(&outbox->lock);
     size_t count = outbox->queue.count;
     if (count > 0 && first)
@@ -59,11 +66,19 @@ static size_t peek(struct iop_outbox *outbox, struct iop_buffer *first) {
     return count;
 }
 
+static int store(const struct iop_outbox *outbox, const struct iop_consignment *consignment,
+                 struct iop_error *err) {
+    if (consignment->changes.size > 0 &&
+        iop_journal_write(outbox->folder, consignment->place, &consignment->changes, err) != 0)
+        return -1;
+    return iop_spool_append(outbox->spool, &consignment->record, err);
+}
+
 static void store_queue(struct iop_outbox *outbox) {
-    struct iop_buffer record;
+    struct iop_consignment next;
     struct iop_error cause, trouble;
-    while (peek(outbox, &record) > 0) {
-        outbox->blocked = iop_spool_append(outbox->spool, &record, &cause) != 0;
+    while (peek(outbox, &next) > 0) {
+        outbox->blocked = store(outbox, &next, &cause) != 0;
         if (outbox->blocked) {
             iop_error_set(&trouble,
                           "%s; no readings are taken until there is room, and then one "
@@ -73,9 +88,9 @@ static void store_queue(struct iop_outbox *outbox) {
             return;
         }
         iop_trouble_clear(&outbox->trouble, "spool");
-        iop_buffer_free(&record);
+        free_consignment(&next);
         pthread_mutex_lock(&outbox->lock);
-        memmove(outbox->queue.item, outbox->queue.item + 1, --outbox->queue.count * sizeof record);
+        memmove(outbox->queue.item, outbox->queue.item + 1, --outbox->queue.count * sizeof next);
         pthread_mutex_unlock(&outbox->lock);
     }
 }
@@ -120,21 +135,25 @@ bool iop_outbox_has_room(struct iop_outbox *outbox) {
     return !outbox->blocked && peek(outbox, NULL) < QUEUED_READINGS;
 }
 
-void iop_outbox_put(struct iop_outbox *outbox, struct iop_buffer *record) {
+bool iop_outbox_is_idle(struct iop_outbox *outbox) {
+    return peek(outbox, NULL) == 0;
+}
+
+void iop_outbox_put(struct iop_outbox *outbox, struct iop_consignment *consignment) {
     pthread_mutex_lock(&outbox->lock);
-    bool fits = outbox->queue.count < QUEUED_RECORDS;
+    bool fits = outbox->queue.count < QUEUED_RECORDS || consignment->changes.size > 0;
     if (fits)
-        *IOP_PUSH(outbox->queue) = *record;
+        *IOP_PUSH(outbox->queue) = *consignment;
     pthread_mutex_unlock(&outbox->lock);
     if (!fits) {
         iop_say("spool: a job event is lost, because %d wait for room already", QUEUED_RECORDS);
-        iop_buffer_free(record);
+        free_consignment(consignment);
     }
-    *record = (struct iop_buffer){ 0 };
+    consignment->record = consignment->changes = (struct iop_buffer){ 0 };
     eventfd_write(outbox->wakeup, 1);
 }
 
-void iop_outbox_seal(struct iop_outbox *outbox, struct iop_buffer *record) {
-    iop_outbox_put(outbox, record);
+void iop_outbox_seal(struct iop_outbox *outbox, struct iop_consignment *consignment) {
+    iop_outbox_put(outbox, consignment);
     store_queue(outbox);
 }

@@ -4,6 +4,13 @@
 #define IOP_RUNTIME_KAFKA_OUTBOX_H
 
 #include "runtime/kafka/courier.h"
+#include "runtime/kafka/journal.h"
+
+/* A record for the spool, and the changes that must be in the journal before it. */
+struct iop_consignment {
+    struct iop_buffer record, changes;
+    struct iop_journal_place place;
+};
 
 struct iop_outbox;
 
@@ -19,12 +26,15 @@ size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience);
 
 /* After a stop that left nothing: stores a record without messages, which also says that all before
  * it are delivered, so that the next start sends nothing again. */
-void iop_outbox_seal(struct iop_outbox *outbox, struct iop_buffer *record);
+void iop_outbox_seal(struct iop_outbox *outbox, struct iop_consignment *consignment);
 
 /* False while the spool takes nothing. The agent then leaves its baselines where they are. */
 bool iop_outbox_has_room(struct iop_outbox *outbox);
 
-/* Takes the record's memory, and leaves it empty. */
-void iop_outbox_put(struct iop_outbox *outbox, struct iop_buffer *record);
+/* Whether all that was put is in the spool. */
+bool iop_outbox_is_idle(struct iop_outbox *outbox);
+
+/* Takes the buffers' memory, and leaves them empty. */
+void iop_outbox_put(struct iop_outbox *outbox, struct iop_consignment *consignment);
 
 #endif

@@ -14,9 +14,9 @@ struct iop_audience {
     void (*begin)(void *context, const struct iop_name *reporter, const struct iop_lane *lane);
     /* The records so far and the present baselines belong together. */
     void (*commit)(void *context);
-    /* Whether much that was committed is still in memory, so that a long read should pause.
-     * May be NULL. */
-    bool (*is_behind)(void *context);
+    /* In a long read, when a commit would be right: makes one if much has piled up. Returns false
+     * while that is still in memory, and the read should pause. May be NULL. */
+    bool (*keep_up)(void *context);
 };
 
 static inline void iop_audience_tell(const struct iop_audience *audience,

@@ -94,6 +94,7 @@ static void take_event(void *context, const struct iop_record *record) {
     job.end = job.end == IOP_RIGHT_NOW ? now : job.end;
     if (job.partial)
         job.nodes = (struct iop_list){ &collector->site.node, 1 };
+    job.nodes = iop_serving_nodes(collector->site.nodes, job.nodes);
     collector->sources.is_feed |= !job.partial;
     tell(collector, IOP_JOB, &job);
     tell_feed_progress(collector, IOP_REPORTER_UP);
@@ -147,15 +148,20 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
                                            struct iop_error *err) {
     struct iop_collector *collector = iop_alloc(sizeof *collector);
     struct iop_agent_settings *settings = &collector->settings;
-    if (iop_agent_settings_read(config, settings, err) == 0) {
-        collector->site = (struct iop_site){ config,
-                                             names,
-                                             iop_intern_text(names, settings->node),
-                                             settings->root,
-                                             settings->rename,
-                                             settings->interval,
-                                             settings->deadline,
-                                             audience };
+    struct iop_node_names *nodes = iop_agent_settings_read(config, settings, err)
+                                       ? NULL
+                                       : iop_node_names_create(config, names, err);
+    if (nodes) {
+        collector->site = (struct iop_site){ .config = config,
+                                             .names = names,
+                                             .node = iop_plain_node(
+                                                 nodes, iop_intern_text(names, settings->node)),
+                                             .nodes = nodes,
+                                             .root = settings->root,
+                                             .rename = settings->rename,
+                                             .interval = settings->interval,
+                                             .deadline = settings->deadline,
+                                             .audience = audience };
         if (iop_sources_choose(&collector->sources, &collector->site, producers, err) == 0)
             return collector;
     }
@@ -224,6 +230,7 @@ void iop_collector_destroy(struct iop_collector *collector) {
     if (collector->has_started)
         close_loop(collector);
     iop_sources_free(&collector->sources);
+    iop_node_names_destroy(collector->site.nodes);
     free(collector->pollers.item);
     free(collector);
 }

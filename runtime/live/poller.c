@@ -42,8 +42,8 @@ static void await_haul(struct iop_poller *poller) {
 static void resume_when_ready(uv_timer_t *timer) {
     struct iop_poller *poller = timer->data;
     const struct iop_audience *audience = audience_of(poller);
-    if (audience->is_behind && iop_audience_has_room(audience) &&
-        audience->is_behind(audience->out.context)) {
+    if (audience->keep_up && iop_audience_has_room(audience) &&
+        !audience->keep_up(audience->out.context)) {
         uv_timer_start(timer, resume_when_ready, PAUSE_MILLISECONDS, 0);
         return;
     }

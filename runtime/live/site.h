@@ -3,12 +3,13 @@
 #define IOP_RUNTIME_LIVE_SITE_H
 
 #include "runtime/live/audience.h"
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/node_names.h"
 
 struct iop_site {
     const struct iop_config *config;
     struct iop_names *names;
     const struct iop_name *node;
+    struct iop_node_names *nodes;
     const char *root;
     const char *rename; /* "old=new,..." */
     iop_time interval, deadline;

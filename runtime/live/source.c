@@ -129,6 +129,11 @@ static void take_gauge(struct iop_source *source, struct iop_gauge gauge) {
     tell(source, lane, IOP_GAUGE, &gauge);
 }
 
+static void take_job(struct iop_source *source, struct iop_job job) {
+    job.nodes = iop_serving_nodes(source->site->nodes, job.nodes);
+    iop_feed_take(&source->feed, &(struct iop_record){ IOP_JOB, .job = &job }, source->read.time);
+}
+
 static void take_record(void *context, const struct iop_record *record) {
     struct iop_source *source = context;
     source->read.records += record->type != IOP_PROGRESS;
@@ -138,7 +143,9 @@ static void take_record(void *context, const struct iop_record *record) {
         take_gauge(source, *record->gauge);
     else if (record->type == IOP_PROGRESS && record->progress->fs)
         lane_of(source, record->progress->fs, record->progress->side)->present = true;
-    else if (record->type == IOP_PROGRESS || record->type == IOP_JOB)
+    else if (record->type == IOP_JOB)
+        take_job(source, *record->job);
+    else if (record->type == IOP_PROGRESS)
         iop_feed_take(&source->feed, record, source->read.time);
 }
 
@@ -244,7 +251,6 @@ void iop_source_take(struct iop_source *source, struct iop_haul *haul) {
     if (!haul->is_last) { /* a baseline is never stored without the sample that led to it */
         IOP_EACH (lane, source->lanes)
             tell_samples(source, *lane);
-        source->site->audience.commit(source->site->audience.out.context);
         return;
     }
     if (*haul->failure.text)

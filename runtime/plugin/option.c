@@ -70,7 +70,9 @@ int iop_option_parse(const struct iop_option *option, const char *text, void *ba
     switch (option->type) {
     case IOP_OPT_TEXT:
         *(const char **)place = text;
-        return *text ? 0 : iop_fail(err, "expected a value, got nothing");
+        if (!*text)
+            return iop_fail(err, "expected a value, got nothing");
+        return option->check ? option->check(text, err) : 0;
     case IOP_OPT_FLAG:
         return parse_flag(text, place, err);
     case IOP_OPT_CHOICE:

@@ -121,17 +121,17 @@ static int explain_nodes(const struct iop_job_table *table, const struct iop_ext
     if (!*listed)
         return iop_fail(err, "the job table names no nodes and the counters none of its jobs, so "
                              "it needs a NodeList column");
-    return iop_fail(
-        err,
-        "the job table matches no node of the counters: it has \"%s\" and they have "
-        "\"%s\". The usual cause is a domain suffix or an interface's name, such as -ib",
-        listed, counted);
+    return iop_fail(err,
+                    "the job table matches no node of the counters: it has \"%s\" and they have "
+                    "\"%s\". The usual cause is an ending such as -ib, for which there is "
+                    "--strip-suffix, or I/O forwarding, for which there is --node-map",
+                    listed, counted);
 }
 
 int iop_job_table_check(const struct iop_job_table *table, const struct iop_extent *extent,
                         struct iop_error *err) {
     if (!table->given)
-        return extent->has_job_ids
+        return extent->has_job_ids || extent->client_samples == 0
                    ? 0
                    : iop_fail(err, "there is no job table and the counters carry no "
                                    "job ids, so all I/O is unattributed; add --jobs "
@@ -144,6 +144,8 @@ int iop_job_table_check(const struct iop_job_table *table, const struct iop_exte
                         " samples that name a job of the table lie outside its times. The usual "
                         "cause is the time zone: give the one that sacct ran in with --timezone",
                         extent->misplaced_ids, extent->known_ids);
+    if (extent->client_samples == 0)
+        return 0;
     iop_time first = IOP_FOREVER, last = 0;
     IOP_EACH (job, *table) {
         if (!holds_a_counted_node(job, extent))

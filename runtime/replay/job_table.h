@@ -27,6 +27,7 @@ void iop_job_table_free(struct iop_job_table *table);
 struct iop_extent {
     iop_time first, last;
     uint64_t readings, samples, gauges, overlong;
+    uint64_t client_samples;           /* without a job id, so that they go by node and time */
     uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
     bool has_job_ids;
     IOP_VECTOR(const struct iop_name *) nodes; /* by the ids of their names, with gaps */

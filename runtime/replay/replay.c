@@ -17,7 +17,7 @@ struct iop_replay {
     struct iop_collection *collection;
     struct iop_job_table jobs;
     struct iop_extent extent;
-    IOP_VECTOR(const struct iop_name *) short_names; /* by the id of the long one */
+    bool renames;
     iop_time slack; /* how far a reading may lie before the latest one */
     bool jobs_only;
     size_t tables; /* rises with each job and each table of jobs */
@@ -43,6 +43,7 @@ struct iop_replay *iop_replay_create(struct iop_reading_room *room,
     replay->settings = settings;
     replay->collection = iop_collection_create(room, meter);
     replay->slack = TOLERATED_DISORDER;
+    replay->renames = iop_node_names_apply(settings.nodes);
     return replay;
 }
 
@@ -52,29 +53,18 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_collection_destroy(replay->collection);
     iop_job_table_free(&replay->jobs);
     free(replay->extent.nodes.item);
-    free(replay->short_names.item);
     free(replay);
-}
-
-static const struct iop_name *without_domain(struct iop_replay *replay,
-                                             const struct iop_name *node) {
-    const struct iop_name **known = &IOP_AT(replay->short_names, node->id);
-    if (!*known)
-        *known = iop_intern(replay->room->names, node->text, iop_short_length(node->text));
-    return *known;
 }
 
 static void take_job(void *context, const struct iop_record *record) {
     struct iop_replay *replay = context;
+    struct iop_job job = *record->job;
     replay->jobs.given = true;
     replay->tables++;
-    if (iop_job_told_at(record->job) == IOP_NO_TIME) /* it has not run */
+    if (iop_job_told_at(&job) == IOP_NO_TIME) /* it has not run */
         return;
-    iop_job_table_add(&replay->jobs, record->job);
-    const struct iop_list *kept = &replay->jobs.item[replay->jobs.count - 1].nodes;
-    const struct iop_name **nodes = (const struct iop_name **)kept->items;
-    for (size_t i = 0; i < kept->count && replay->settings.strip_domain; i++)
-        nodes[i] = without_domain(replay, nodes[i]);
+    job.nodes = iop_serving_nodes(replay->settings.nodes, job.nodes);
+    iop_job_table_add(&replay->jobs, &job);
 }
 
 static int add_file(void *context, struct iop_reader *reader, struct iop_error *err) {
@@ -178,6 +168,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     struct iop_replay *replay = pass->replay;
     struct iop_extent *extent = &replay->extent;
     extent->samples++;
+    extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
     if (sample->job)
         iop_job_table_compare(&replay->jobs, sample, extent);
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
@@ -189,8 +180,8 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
 
 static int take_sample(struct pass *pass, const struct iop_sample *found) {
     struct iop_sample sample = *found;
-    if (pass->replay->settings.strip_domain)
-        sample.node = without_domain(pass->replay, sample.node);
+    if (pass->replay->renames && sample.side == IOP_CLIENT)
+        sample.node = iop_plain_node(pass->replay->settings.nodes, sample.node);
     if (!reach(pass, sample.t0, sample.node, sample.job))
         return IOP_DISORDER;
     tell_jobs(pass,
@@ -221,9 +212,9 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
     const struct iop_reading *reading = found->reading;
     struct iop_reading renamed;
     struct iop_sample sample;
-    if (replay->settings.strip_domain) {
-        renamed = *reading;
-        renamed.node = without_domain(replay, reading->node);
+    if (replay->renames && reading->side == IOP_CLIENT) {
+        iop_reading_copy(&renamed, reading);
+        renamed.node = iop_plain_node(replay->settings.nodes, reading->node);
         reading = &renamed;
     }
     if (!reach(pass, reading->time, reading->node, reading->job))

@@ -3,10 +3,11 @@
 #define IOP_RUNTIME_REPLAY_REPLAY_H
 
 #include "runtime/files/collection.h"
+#include "runtime/plugin/node_names.h"
 
 struct iop_replay_settings {
     iop_time max_gap;
-    bool strip_domain;
+    struct iop_node_names *nodes;
 };
 
 /* Where one pass over the files goes. */

@@ -126,14 +126,16 @@ static void set_job(struct series *series, const char *job) {
         snprintf(series->job, sizeof series->job, "%s", job);
 }
 
-static void set_baseline(struct series *series, const struct iop_reading *reading, uint64_t rank) {
+/* The counters in `kept` keep their old baseline if the reading lacks them. */
+static void set_baseline(struct series *series, const struct iop_reading *reading, uint64_t rank,
+                         uint64_t kept) {
     series->time = reading->time;
     series->rank = rank;
     series->epoch = reading->epoch;
     series->age = reading->age;
     series->restarted = false;
-    series->present = reading->counters.present;
-    IOP_EACH_BIT (i, series->present)
+    series->present = reading->counters.present | kept;
+    IOP_EACH_BIT (i, reading->counters.present)
         series->value[i] = reading->counters.value[i];
     set_job(series, reading->job);
 }
@@ -215,10 +217,7 @@ static enum iop_step step_plain(struct node *node, const struct iop_reading *rea
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
     node->latest = IOP_MAX(node->latest, reading->time);
     if (series->time == IOP_NO_TIME) {
-        /* Where a counter that is left out means zero, a cut text would make a false baseline. */
-        if (reading->unsure && reading->sparse)
-            return IOP_STEP_CUT;
-        set_baseline(series, reading, rank);
+        set_baseline(series, reading, rank, 0);
         return IOP_STEP_NOTHING;
     }
 
@@ -233,7 +232,8 @@ static enum iop_step step_plain(struct node *node, const struct iop_reading *rea
         names_a_job(reading->job) && strcmp(reading->job, series->job) == 0 ? reading->job : NULL;
     sample->t0 = series->time;
     sample->interval = estimate_interval(&series->spacing, reading->time - sample->t0);
-    set_baseline(series, reading, rank);
+    /* A count that is unknown this once comes with the next sample. A time would mislead there. */
+    set_baseline(series, reading, rank, sample->reset ? 0 : series->present & ~IOP_TIME_COUNTERS);
     return IOP_STEP_SAMPLE;
 }
 

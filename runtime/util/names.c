@@ -53,3 +53,8 @@ size_t iop_short_length(const char *host) {
     bool is_address = host[strspn(host, "0123456789.")] == '\0';
     return is_address || *host == '.' ? strlen(host) : strcspn(host, ".");
 }
+
+bool iop_is_local_fs(const char *fs) {
+    size_t length = strlen("local");
+    return strncmp(fs, "local", length) == 0 && (fs[length] == '\0' || fs[length] == '-');
+}

@@ -18,6 +18,10 @@ const struct iop_name *iop_intern_text(struct iop_names *names, const char *text
 int iop_intern_checked(struct iop_names *names, const char *text, const struct iop_name **name,
                        struct iop_error *err);
 
+/* A node's own disks: "local", and the like of "local-cgroup". Nodes do not compete for them, and
+ * their counters have no cache hits. */
+bool iop_is_local_fs(const char *fs);
+
 /* The length of a host's name without its domain. */
 size_t iop_short_length(const char *host);
 

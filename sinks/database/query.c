@@ -55,6 +55,14 @@ static void where_known_as(struct selection *selection, const char *id) {
           iop_text_value(id));
 }
 
+static void where_latest(struct selection *selection, const struct iop_query *query) {
+    iop_buffer_puts(&selection->sql,
+                    " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE 1");
+    where_time(selection, "time >= ?", query->since);
+    where_time(selection, "time < ?", query->until);
+    iop_buffer_puts(&selection->sql, " GROUP BY fs)");
+}
+
 static void build(struct selection *selection, enum iop_record_type type,
                   const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
@@ -71,8 +79,12 @@ static void build(struct selection *selection, enum iop_record_type type,
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
     where_equal(selection, "fs", query->fs);
-    where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
-    where_time(selection, totals ? "first < ?" : "start < ?", query->until);
+    if (type == IOP_FULLNESS) {
+        where_latest(selection, query);
+    } else {
+        where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
+        where_time(selection, totals ? "first < ?" : "start < ?", query->until);
+    }
     if (profiles && query->min_duration > 0)
         where_time(selection, "seconds >= ?", query->min_duration);
     if (profiles && query->running)

@@ -20,7 +20,7 @@ struct iop_query {
     uint64_t limit;
 };
 
-/* Sets *count to the number of records. */
+/* Sets *count to the number of records. Of fullness, it gives each file system's last. */
 int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err);

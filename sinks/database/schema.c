@@ -52,6 +52,11 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
                  " AND samples <= :samples AND stream NOT GLOB 'live-*')",
         .better = BY_REVISION_OR("0"),
     },
+    [IOP_FULLNESS] = {
+        .name = "fullness",
+        .rival = "fs = :fs AND start = :start",
+        .better = BY_REVISION_OR("time > :time"),
+    },
 };
 /* clang-format on */
 
@@ -66,6 +71,7 @@ static const char other_objects[] =
     "CREATE INDEX profiles_by_start ON profiles (start);"
     "CREATE INDEX load_by_time ON load (start, fs, side);"
     "CREATE INDEX daily_totals_by_day ON daily_totals (day, fs, side);"
+    "CREATE INDEX fullness_by_time ON fullness (fs, start);"
     "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER, \"offset\" INTEGER NOT NULL,"
     " latest_us INTEGER NOT NULL, PRIMARY KEY (topic, \"partition\"));"
     /* Where streams overlap in time, adding them up could count the same bytes twice. Live data

@@ -83,6 +83,22 @@ static void add_gauge(struct iop_grid *grid, const struct iop_record *record) {
     add_levels(grid, &gauge->levels);
 }
 
+static void add_fullness(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_fullness *fullness = record->fullness;
+    const struct iop_target_fullness *targets = fullness->targets.items, *fullest = targets;
+    for (size_t i = 0; i < fullness->targets.count; i++)
+        if (targets[i].bytes_share > fullest->bytes_share || isnan(fullest->bytes_share))
+            fullest = &targets[i];
+    iop_grid_add(grid, fullness->fs);
+    add_label(grid, iop_time_label(fullness->time));
+    add_levels(grid, &fullness->levels);
+    char *text = fullness->targets.count ? iop_format("%s (%s)", fullest->target,
+                                                      iop_percent_label(fullest->bytes_share).text)
+                                         : NULL;
+    iop_grid_add(grid, text);
+    free(text);
+}
+
 #define RUN_TITLES "JOB", "USER", "NAME", ">NODES", "START"
 
 static void add_run_facts(struct iop_grid *grid, const struct iop_run_facts *run) {
@@ -180,6 +196,8 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
     static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
     static const char *const gauge[] = { "TIME", "TARGET", "FS", LEVEL_TITLES, NULL };
+    static const char *const fullness[] = { "FILE SYSTEM", "TIME", LEVEL_TITLES, "FULLEST TARGET",
+                                            NULL };
     static const char *const run[] = { RUN_TITLES, "END", "STATE", NULL };
     static const char *const profile[] = { RUN_TITLES,  ">TIME", "FS",    ">READ", ">WRITTEN",
                                            ">PEAK",     ">OPS",  ">META", ">BUSY", ">BURSTS",
@@ -197,6 +215,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_PROFILE] = { profile, add_profile },
         [IOP_LOAD] = { load, add_load },
         [IOP_TOTALS] = { totals, add_totals },
+        [IOP_FULLNESS] = { fullness, add_fullness },
     };
     return layouts[type].add ? &layouts[type] : NULL;
 }

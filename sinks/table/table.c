@@ -18,7 +18,7 @@ static bool includes_cache_hits(const struct iop_record *record) {
                                                   : "";
     if (strcmp(side, "client") != 0)
         return false;
-    return strcmp(record->type == IOP_TOTALS ? record->totals->fs : record->load->fs, "local") != 0;
+    return !iop_is_local_fs(record->type == IOP_TOTALS ? record->totals->fs : record->load->fs);
 }
 
 static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {

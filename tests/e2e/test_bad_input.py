@@ -79,7 +79,7 @@ def test_a_cut_compressed_file_gives_what_it_has(iopulse, tmp_path):
     (b"", "the input is empty"),
     (b"\n \n", "the input is empty"),
     (gzip.compress(b""), "the input is empty"),
-    (b"8 0 sda 1 0 8 1 2 0 16 1 0 5 9\n", "has no times"),
+    (b"8 0 sda 1 0 8 1 2 0 16 1 0 5 9\n", "has no time"),
     (b"JobID|Start|End|NodeList\n1|100|200|n1\n", "no counter readings"),
     (None, "input: No such file or directory"),
 ], ids=range(8))

@@ -1,15 +1,13 @@
 #include "runtime/kafka/client.h"
 #include "runtime/live/settings.h"
+#include "runtime/plugin/node_names.h"
 #include "tools/agent/commands.h"
+#include "tools/cli/live_producers.h"
 
-extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats,
-    iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf,
-    iop_producer_slurm;
+IOP_LIVE_PRODUCERS(IOP_DECLARE_PRODUCER)
 
-static const struct iop_producer *const producers[] = {
-    &iop_producer_mmpmon, &iop_producer_diskstats, &iop_producer_mountstats, &iop_producer_cgroup,
-    &iop_producer_lfs_df, &iop_producer_mmdf,      &iop_producer_slurm,      NULL
-};
+static const struct iop_producer *const producers[] = { IOP_LIVE_PRODUCERS(IOP_LIST_PRODUCER)
+                                                            NULL };
 static const struct iop_processor *const no_processors[] = { NULL };
 static const struct iop_sink *const no_sinks[] = { NULL };
 
@@ -21,6 +19,7 @@ static const struct iop_command *const commands[] = { &iop_command_watch, &iop_c
 
 static const struct iop_section sections[] = {
     { "agent", iop_agent_options, false },
+    { "nodes", iop_nodes_options, false },
     { "kafka", iop_kafka_options, false },
     { "librdkafka", NULL, true },
     FOREIGN("tacc_stats"),
@@ -30,6 +29,7 @@ static const struct iop_section sections[] = {
     FOREIGN("profile"),
     FOREIGN("load"),
     FOREIGN("totals"),
+    FOREIGN("fullness"),
     FOREIGN("database"),
     FOREIGN("json"),
     FOREIGN("csv"),

@@ -20,7 +20,7 @@ extern const struct iop_command iop_command_replay, iop_command_run, iop_command
     { "records", "general", "records", "TYPES" }
 /* clang-format on */
 
-#define IOP_USUAL_RESULTS (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS))
+#define IOP_USUAL_RESULTS (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS))
 
 /* clang-format off */
 #define IOP_TABLE_FLAGS                             \

@@ -30,7 +30,7 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
     const struct iop_output adder = { iop_sums_take, &sums };
     struct iop_database db;
     struct iop_query query;
-    uint64_t days = 0;
+    uint64_t days = 0, fullness = 0;
     int64_t overlaps = 0;
     iop_config_fill(call->config, "filesystems", &settings);
     int rc = iop_open_stored(call, &db, &query, err);
@@ -40,7 +40,8 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
            : iop_database_query(&db, IOP_TOTALS, &query, settings.daily ? out : &adder, &days, err);
     rc = rc ? rc : iop_database_count_overlaps(&db, &overlaps, err);
     iop_sums_finish(&sums, out);
-    if (rc == 0 && days == 0)
+    rc = rc ? rc : iop_database_query(&db, IOP_FULLNESS, &query, out, &fullness, err);
+    if (rc == 0 && days + fullness == 0)
         iop_say("no stored totals match");
     if (overlaps > 0)
         iop_say("left out: %" PRId64 " of the daily totals, whose time a fuller replay or the live "
@@ -51,13 +52,13 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(call, IOP_BIT(IOP_TOTALS), list, err);
+    return iop_print_records(call, IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS), list, err);
 }
 
 const struct iop_command iop_command_filesystems = {
     .name = "filesystems",
     .arguments = "",
-    .summary = "Shows each file system's stored totals, in whole UTC days.",
+    .summary = "Shows each file system's stored totals, in whole UTC days, and its last fullness.",
     .example = "iopulse filesystems --db io.db --since 30d",
     .flags = flags,
     .options = options,

@@ -1,36 +1,27 @@
 #include "runtime/kafka/client.h"
 #include "runtime/live/settings.h"
+#include "runtime/plugin/node_names.h"
+#include "tools/cli/live_producers.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/stored.h"
 
-extern const struct iop_producer iop_producer_mmpmon, iop_producer_diskstats,
-    iop_producer_mountstats, iop_producer_cgroup, iop_producer_lfs_df, iop_producer_mmdf,
-    iop_producer_slurm, iop_producer_tacc_stats, iop_producer_tables, iop_producer_sacct,
-    iop_producer_archived;
-extern const struct iop_producer iop_producer_sacct_json, iop_producer_jobcomp,
-    iop_producer_jobcomp_json, iop_producer_pbs;
+/* A line's format is that of the first to recognise it, so the stricter ones come first. */
+#define PRODUCERS(X) \
+    X(sacct_json)    \
+    X(jobcomp)       \
+    X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) X(tacc_stats) X(tables) X(sacct) X(archived)
+
+PRODUCERS(IOP_DECLARE_PRODUCER)
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
-    iop_processor_load, iop_processor_totals;
+    iop_processor_load, iop_processor_fullness, iop_processor_totals;
 extern const struct iop_sink iop_sink_database, iop_sink_json, iop_sink_csv, iop_sink_table,
     iop_sink_archive;
 
-static const struct iop_producer *const producers[] = {
-    &iop_producer_sacct_json,   &iop_producer_jobcomp,
-    &iop_producer_jobcomp_json, &iop_producer_pbs,
-    &iop_producer_mmpmon,       &iop_producer_diskstats,
-    &iop_producer_mountstats,   &iop_producer_cgroup,
-    &iop_producer_lfs_df,       &iop_producer_mmdf,
-    &iop_producer_slurm,        &iop_producer_tacc_stats,
-    &iop_producer_tables,       &iop_producer_sacct,
-    &iop_producer_archived,     NULL,
-};
+static const struct iop_producer *const producers[] = { PRODUCERS(IOP_LIST_PRODUCER) NULL };
 
 static const struct iop_processor *const processors[] = {
-    &iop_processor_attribute,
-    &iop_processor_profile,
-    &iop_processor_load,
-    &iop_processor_totals,
-    NULL,
+    &iop_processor_attribute, &iop_processor_profile,  &iop_processor_load,
+    &iop_processor_totals,    &iop_processor_fullness, NULL,
 };
 
 static const struct iop_sink *const sinks[] = {
@@ -49,6 +40,7 @@ static const struct iop_section sections[] = {
     { "kafka", iop_kafka_options, false },
     { "librdkafka", NULL, true },
     { "agent", iop_agent_options, false },
+    { "nodes", iop_nodes_options, false },
     { "query", iop_query_options, false },
     { "notify", NULL, true },
     { 0 },

@@ -9,11 +9,18 @@ struct parsing {
     size_t files;
 };
 
+/* The end of a listing is not a record of the file's. */
+static void show(void *context, const struct iop_record *record) {
+    const struct parsing *parsing = context;
+    if (record->type != IOP_READING || record->reading->kind != IOP_READING_LISTING)
+        parsing->out->take(parsing->out->context, record);
+}
+
 static int parse_file(void *context, struct iop_reader *reader, struct iop_error *err) {
     struct parsing *parsing = context;
     (void)err;
     parsing->files++;
-    while (iop_reader_step(reader, parsing->out))
+    while (iop_reader_step(reader, &(struct iop_output){ show, parsing }))
         ;
     return 0;
 }

@@ -13,7 +13,6 @@
 struct settings {
     const char *jobs, *node;
     double speed;
-    bool strip_domain;
 };
 
 static const struct iop_option options[] = {
@@ -22,8 +21,6 @@ static const struct iop_option options[] = {
     { IOP_OPTION(settings, node, TEXT), .help = "The node of snapshots that do not name theirs." },
     { IOP_OPTION(settings, speed, REAL),
       .help = "A multiple of real time. By default it goes as fast as it can." },
-    { IOP_OPTION(settings, strip_domain, FLAG),
-      .help = "Cut node names at their first dot, in counters and job tables alike." },
     { 0 },
 };
 
@@ -31,7 +28,9 @@ static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
     IOP_PROCESSING_FLAGS,
     IOP_TABLE_FLAGS,
-    { "strip-domain", "replay", "strip_domain", NULL },
+    { "strip-domain", "nodes", "strip_domain", NULL },
+    { "strip-suffix", "nodes", "strip_suffix", "LIST" },
+    { "node-map", "nodes", "map", "FILE" },
     { "node", "replay", "node", "NAME" },
     { "speed", "replay", "speed", NULL },
     { 0 },
@@ -154,7 +153,8 @@ static int commit(struct session *session, struct iop_error *err) {
 static void deliver(void *context, const struct iop_record *record) {
     struct session *session = context;
     store(session, record);
-    if (record->type == IOP_TOTALS)
+    if (record->type == IOP_TOTALS ||
+        (record->type == IOP_FULLNESS && !session->call->general.records))
         iop_sums_take(&session->sums, record);
     else
         iop_outlet_write(&session->printer, record);
@@ -215,13 +215,15 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     };
     iop_config_fill(call->config, "replay", &session.settings);
     snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());
-    session.replay = iop_replay_create(
-        &session.room,
-        (struct iop_replay_settings){ iop_config_duration(call->config, "attribute", "max_gap"),
-                                      session.settings.strip_domain },
-        (struct iop_meter){ iop_bar_show, &session.bar });
+    struct iop_node_names *nodes = iop_node_names_create(call->config, session.room.names, err);
+    if (nodes)
+        session.replay = iop_replay_create(
+            &session.room,
+            (struct iop_replay_settings){ iop_config_duration(call->config, "attribute", "max_gap"),
+                                          nodes },
+            (struct iop_meter){ iop_bar_show, &session.bar });
 
-    int rc = add_inputs(&session, err);
+    int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;
     if (rc == 0 && iop_config_get(call->config, "kafka", "brokers")) {
         rc = iop_kafka_check_config(call->config, err) ? IOP_EXIT_USAGE : publish(&session, err);
     } else if (rc == 0) {
@@ -236,6 +238,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     iop_outlet_close(&session.printer);
     iop_outlets_free(&session.stores);
     iop_replay_destroy(session.replay);
+    iop_node_names_destroy(nodes);
     iop_names_destroy(session.room.names);
     return rc;
 }

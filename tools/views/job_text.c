@@ -2,6 +2,7 @@
 
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
+#include "runtime/util/names.h"
 #include "schemas/text.h"
 
 #include <inttypes.h>
@@ -101,7 +102,8 @@ static void describe_transfers(struct iop_buffer *out, const struct iop_profile 
     iop_grid_free(&grid);
 }
 
-static void describe_metadata(struct iop_buffer *out, const struct iop_counters *counters) {
+static void describe_metadata(struct iop_buffer *out, const struct iop_profile *profile) {
+    const struct iop_counters *counters = &profile->counters;
 #define COUNTER_NAME(id, name) [IOP_##id] = #name,
     static const char *const names[] = { IOP_COUNTER_LIST(COUNTER_NAME, COUNTER_NAME,
                                                           COUNTER_NAME) };
@@ -110,6 +112,9 @@ static void describe_metadata(struct iop_buffer *out, const struct iop_counters 
     const char *separator = "\n  Metadata: ";
     IOP_EACH_BIT (i, shown) {
         iop_buffer_printf(out, "%s%s %s", separator, count_of(counters->value[i]).text, names[i]);
+        if (isfinite(profile->latency.by_operation[i]))
+            iop_buffer_printf(out, " (%s each)",
+                              iop_duration_label(profile->latency.by_operation[i]).text);
         separator = ", ";
     }
     if (shown)
@@ -195,7 +200,7 @@ static void describe_trust(struct iop_buffer *out, const struct iop_profile *pro
                       iop_rate_label((double)profile->threshold).text);
     if (profile->shared_nodes)
         iop_buffer_puts(out, "  It shared nodes with other jobs, so its part is an estimate.\n");
-    if (strcmp(profile->side, "client") == 0 && strcmp(profile->fs, "local") != 0)
+    if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
         iop_buffer_puts(out, "  Client counters include cache hits: less may have reached the "
                              "servers.\n");
 }
@@ -208,7 +213,7 @@ void iop_describe_profile(struct iop_buffer *out, const struct iop_profile *prof
         iop_buffer_printf(out, ", the first %s", iop_duration_label(profile->seconds).text);
     iop_buffer_putc(out, '\n');
     describe_transfers(out, profile);
-    describe_metadata(out, &profile->counters);
+    describe_metadata(out, profile);
     describe_timeline(out, &profile->timeline);
     describe_nodes(out, profile->by_node);
     describe_trust(out, profile);

@@ -1,16 +1,24 @@
-/* Daily totals, added up for each file system and side. */
+/* Adds daily totals up by file system and side, and keeps each file system's last fullness. */
 #ifndef IOP_TOOLS_VIEWS_SUMS_H
 #define IOP_TOOLS_VIEWS_SUMS_H
 
+#include "runtime/util/memory.h"
+#include "schemas/buffer.h"
 #include "schemas/record.h"
+
+struct iop_latest_fullness {
+    const char *fs;
+    struct iop_buffer message;
+};
 
 /* Starts out zeroed. */
 struct iop_sums {
     struct iop_totals *item;
     size_t count, capacity;
+    IOP_VECTOR(struct iop_latest_fullness) fullness;
 };
 
-/* Takes totals records. */
+/* An output's callback, for totals and, in order of time, fullness. */
 void iop_sums_take(void *context, const struct iop_record *record);
 
 /* Gives them in order of name, and frees them. */

@@ -1,0 +1,109 @@
+#include "processors/attribute/templates.h"
+
+#include "runtime/util/scan.h"
+
+enum field { JOB, USER, HOST, PROGRAM, NO_FIELD };
+
+/* Lustre cuts an id at this length without a sign. */
+enum { CUT_LENGTH = 31, MOST_STEPS = 10000 };
+
+static const char separators[] = ", ", codes[] = "juhHegp*";
+
+struct match {
+    const char *end; /* of the template */
+    bool may_be_cut;
+    bool may_end_early; /* before the template does: tried if no template fits otherwise */
+    size_t steps;
+    struct {
+        const char *text;
+        size_t length;
+    } field[NO_FIELD + 1];
+};
+
+int iop_templates_check(const char *list, struct iop_error *err) {
+    for (const char *at = strchr(list, '%'); at; at = strchr(at + 2, '%')) {
+        if (!at[1] || (at[1] != '%' && !strchr(codes, at[1])))
+            return iop_fail(err, "expected %%j, %%u, %%h, %%H, %%e, %%g, %%p or %%*, got \"%.2s\"",
+                            at);
+    }
+    return 0;
+}
+
+static enum field field_of(char code) {
+    return code == 'j'                  ? JOB
+           : code == 'u'                ? USER
+           : code == 'e'                ? PROGRAM
+           : code == 'h' || code == 'H' ? HOST
+                                        : NO_FIELD;
+}
+
+/* The most of the id that a code can stand for. */
+static size_t reach_of(char code, const char *id) {
+    if (strchr("jugp", code))
+        return strspn(id, "0123456789");
+    return code == 'H' ? strcspn(id, ".") : strlen(id);
+}
+
+static bool fits(struct match *match, const char *template, const char *id);
+
+/* The longest first, because a program's name can have dots and colons itself. */
+static bool fits_code(struct match *match, const char *template, const char *id) {
+    char code = template[1];
+    enum field field = field_of(code);
+    size_t least = strchr("ugp", code) ? 1 : 0; /* outside a job, %j is empty */
+    for (size_t length = reach_of(code, id) + 1; length-- > least && match->steps++ < MOST_STEPS;) {
+        /* A number that was cut is another number. A name that was cut is still a hint. */
+        bool is_cut = match->may_be_cut && !id[length];
+        match->field[field].text = is_cut && field != PROGRAM ? NULL : id;
+        match->field[field].length = length;
+        if (fits(match, template + 2, id + length))
+            return true;
+    }
+    match->field[field].text = NULL;
+    return false;
+}
+
+static bool fits(struct match *match, const char *template, const char *id) {
+    for (; template <match->end; template ++, id++) {
+        if (!*id && match->may_end_early)
+            return true;
+        if (*template == '%' && template[1] != '%')
+            return fits_code(match, template, id);
+        template += *template == '%';
+        if (*template != *id)
+            return false;
+    }
+    return !*id;
+}
+
+static const char *copy_field(const struct match *match, enum field field,
+                              struct iop_origin_texts *texts) {
+    size_t length = IOP_MIN(match->field[field].length, IOP_NAME_LIMIT);
+    if (!match->field[field].text || length == 0)
+        return NULL;
+    texts->field[field][length] = '\0';
+    return memcpy(texts->field[field], match->field[field].text, length);
+}
+
+static bool find_template(const char *list, const char *id, struct match *match) {
+    for (const char *template = list + strspn(list, separators); *template;) {
+        match->end = template + strcspn(template, separators);
+        if (fits(match, template, id))
+            return true;
+        template = match->end + strspn(match->end, separators);
+    }
+    return false;
+}
+
+struct iop_origin iop_templates_match(const char *list, const char *id,
+                                      struct iop_origin_texts *texts) {
+    struct match match = { .may_be_cut = strlen(id) == CUT_LENGTH };
+    if (!find_template(list, id, &match)) {
+        match.may_end_early = match.may_be_cut;
+        if (!match.may_end_early || !find_template(list, id, &match))
+            return (struct iop_origin){ 0 };
+    }
+    return (struct iop_origin){ copy_field(&match, JOB, texts), copy_field(&match, USER, texts),
+                                copy_field(&match, HOST, texts),
+                                copy_field(&match, PROGRAM, texts) };
+}

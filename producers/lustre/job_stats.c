@@ -1,0 +1,172 @@
+#include "producers/lustre/job_stats.h"
+
+#include "runtime/util/scan.h"
+
+#include <ctype.h>
+
+static const char header[] = "job_stats:", id_key[] = "- job_id:";
+
+bool iop_job_stats_begins(const char *line) {
+    return *line == '-' ? iop_starts_with(line, id_key)
+                        : *line == 'j' && iop_starts_with(line, header);
+}
+
+static void give_entry(struct iop_job_stats *self, const struct iop_output *out) {
+    if (self->untimed & IOP_META_COUNTERS)
+        self->entry.counters.present &= ~IOP_BIT(IOP_META_TIME);
+    if (self->has_entry)
+        iop_emit(out, IOP_READING, &self->entry);
+    self->has_entry = false;
+}
+
+void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
+                         const struct iop_output *out, bool is_cut) {
+    if (!self->is_open)
+        return;
+    struct iop_reading listing;
+    self->entry.unsure |= is_cut;
+    give_entry(self, out);
+    iop_lustre_reading_init(target, &listing);
+    listing.kind = IOP_READING_LISTING;
+    listing.unsure = is_cut || self->is_damaged;
+    IOP_EACH_BIT (i, iop_lustre_counters_of(target->role))
+        iop_counters_set(&listing.counters, i, 0);
+    iop_emit(out, IOP_READING, &listing);
+    self->is_open = self->is_damaged = false;
+}
+
+/* Newer versions quote an unusual id, and spell its odd bytes as \xHH. */
+static int take_id(struct iop_job_stats *self, char *text, struct iop_error *err) {
+    const char *id = iop_trim(text), *end = id + strlen(id);
+    bool is_quoted = end - id >= 2 && *id == '"' && end[-1] == '"';
+    size_t length = 0;
+    for (id += is_quoted, end -= is_quoted; id < end; id++) {
+        char byte = *id;
+        if (is_quoted && byte == '\\' && id[1] == 'x' && isxdigit((unsigned char)id[2]) &&
+            isxdigit((unsigned char)id[3]) && !iop_starts_with(id + 2, "00")) {
+            byte = (char)strtol((char[]){ id[2], id[3], '\0' }, NULL, 16);
+            id += 3;
+        }
+        if (length == IOP_JOB_ID_LIMIT)
+            return iop_fail(err, "a job id is longer than %d bytes", IOP_JOB_ID_LIMIT);
+        self->id[length++] = byte;
+    }
+    self->id[length] = '\0';
+    return 0;
+}
+
+static int begin_entry(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
+                       char *id, struct iop_error *err) {
+    self->is_open = true;
+    self->has_time = false;
+    self->untimed = 0;
+    iop_lustre_reading_init(target, &self->entry);
+    self->entry.kind = IOP_READING_ENTRY;
+    self->entry.job = self->id;
+    self->entry.undated = true; /* snapshot_time is when the job last did something */
+    self->has_entry = take_id(self, id, err) == 0;
+    return self->has_entry ? 0 : -1;
+}
+
+/* What follows the key, which comes next but for blanks; or NULL. */
+static const char *after(const char *text, const char *key) {
+    text = text ? iop_skip_blanks(text) : NULL;
+    return text && iop_starts_with(text, key) ? iop_skip_blanks(text + strlen(key)) : NULL;
+}
+
+/* "{ 4K: 1, 1M: 2 }", where a label is its bucket's upper bound. A bad one is left out whole. */
+static void take_sizes(const char *text, size_t direction, struct iop_counters *sizes) {
+    static const char prefixes[] = "KMG";
+    uint64_t before = sizes->present, size = 0, count = 0;
+    for (text = after(text, "{"); text && *text != '}';) {
+        text = iop_scan_digits(text, &size);
+        const char *prefix = text && *text ? strchr(prefixes, *text) : NULL;
+        text = text && size && !(size & (size - 1)) ? after(text + (prefix != NULL), ":") : NULL;
+        text = text ? iop_scan_digits(text, &count) : NULL;
+        if (!text)
+            break;
+        size_t k =
+            (size_t)__builtin_ctzll(size) + (prefix ? 10 * (size_t)(prefix - prefixes + 1) : 0);
+        iop_counters_raise(sizes, IOP_SIZE_BUCKET(direction, IOP_MIN(k, IOP_SIZE_BUCKETS - 1)),
+                           count);
+        text = iop_skip_blanks(text + (*text == ','));
+    }
+    sizes->present = text ? sizes->present : before;
+}
+
+static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line, const char *text,
+                        struct iop_error *err) {
+    text = after(after(text, "{"), "samples:");
+    line.unit = after(after(text ? iop_scan_digits(text, &line.samples) : NULL, ","), "unit:");
+    if (!line.unit)
+        return iop_fail(err, "expected \"{ samples: COUNT, unit: ...\"");
+    const char *sum = line.samples ? after(strstr(line.unit, "sum:"), "sum:") : NULL;
+    const char *rest = sum ? iop_scan_digits(sum, &line.sum) : NULL;
+    if (line.samples && !rest)
+        line.sum = IOP_NO_COUNT;
+    if (iop_lustre_is_time(&line) && line.sum == IOP_NO_COUNT)
+        self->untimed |= IOP_BIT(line.counter);
+    if (rest && line.counter <= IOP_WRITE_BYTES && !iop_lustre_is_time(&line))
+        take_sizes(after(strstr(rest, "hist:"), "hist:"), line.counter, &self->entry.sizes);
+    return iop_lustre_count(&line, &self->entry.counters, err);
+}
+
+static int take_time(struct iop_job_stats *self, const struct iop_output *out, const char *text,
+                     struct iop_error *err) {
+    if (self->has_time) {
+        give_entry(self, out);
+        self->is_damaged = true;
+        return iop_fail(err, "an entry has no job_id line");
+    }
+    self->has_time = true;
+    self->entry.time = iop_lustre_time(text);
+    return 0;
+}
+
+static bool ends_with_brace(const struct iop_line *line) {
+    size_t length = line->length;
+    while (length > 0 && iop_is_blank(line->text[length - 1]))
+        length--;
+    return length > 0 && line->text[length - 1] == '}';
+}
+
+static int take_member(struct iop_job_stats *self, const struct iop_output *out,
+                       const struct iop_line *line, struct iop_error *err) {
+    const char *name = iop_skip_blanks(line->text), *colon = strchr(name, ':');
+    if (!colon || name == line->text)
+        return iop_fail(err, "not a line of job_stats: \"%.40s\"", line->text);
+    if (!self->has_entry)
+        return 0;
+    struct iop_lustre_line counter = { .counter = iop_lustre_counter_named(
+                                           name, (size_t)(colon - name), IOP_LUSTRE_ANYONE) };
+    if (counter.counter != IOP_COUNTER_COUNT && !ends_with_brace(line))
+        return iop_fail(err, "the line ends before its \"}\", as if it had been cut short");
+    if (counter.counter != IOP_COUNTER_COUNT)
+        return take_counter(self, counter, colon + 1, err);
+    if (iop_starts_with(name, "snapshot_time:"))
+        return take_time(self, out, colon + 1, err);
+    if (iop_starts_with(name, "start_time:") && !line->unterminated)
+        self->entry.epoch = iop_lustre_nanoseconds(colon + 1);
+    return 0;
+}
+
+int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
+                        const struct iop_output *out, const struct iop_line *line,
+                        struct iop_error *err) {
+    bool begins = iop_job_stats_begins(line->text);
+    if (begins && *line->text == *header) {
+        iop_job_stats_close(self, target, out, false);
+        self->is_open = true;
+        return 0;
+    }
+    if (begins)
+        give_entry(self, out);
+    int rc = begins ? begin_entry(self, target, line->text + strlen(id_key), err)
+                    : take_member(self, out, line, err);
+    if (line->unterminated && !ends_with_brace(line)) {
+        self->has_entry = false;
+        self->is_damaged = true;
+        return rc ? rc : iop_fail(err, "the last entry was cut short");
+    }
+    return rc;
+}

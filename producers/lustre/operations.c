@@ -1,0 +1,102 @@
+#include "producers/lustre/operations.h"
+
+#include "runtime/util/scan.h"
+
+#define NAME(text, counter) { text, sizeof(text) - 1, IOP_##counter }
+
+static const struct {
+    char text[16];
+    size_t length;
+    enum iop_counter counter;
+} names[] = {
+    NAME("read_bytes", READ_BYTES),
+    NAME("write_bytes", WRITE_BYTES),
+    NAME("read", READ_BYTES),
+    NAME("write", WRITE_BYTES),
+    NAME("open", OPENS),
+    NAME("close", CLOSES),
+    NAME("getattr", STAT),
+    NAME("setattr", SETATTR),
+    NAME("mknod", CREATE),
+    NAME("create", CREATE),
+    NAME("unlink", UNLINK),
+    NAME("mkdir", MKDIR),
+    NAME("rmdir", RMDIR),
+    NAME("rename", RENAME),
+    NAME("link", LINK),
+    NAME("symlink", LINK),
+    NAME("readdir", READDIR),
+    NAME("sync", SYNC),
+    NAME("fsync", SYNC),
+    NAME("punch", TRUNCATE),
+    NAME("truncate", TRUNCATE),
+    NAME("statfs", STATFS),
+    NAME("getxattr", GETXATTR),
+    NAME("listxattr", GETXATTR),
+    NAME("setxattr", SETXATTR),
+    NAME("removexattr", SETXATTR),
+};
+
+enum iop_counter iop_lustre_counter_named(const char *name, size_t length,
+                                          enum iop_lustre_role role) {
+    /* A server's "create" is the MDS stocking up on objects, and no job's doing. */
+    if (role != IOP_LUSTRE_CLIENT && *name == 'c' && length == strlen("create"))
+        return IOP_COUNTER_COUNT;
+    for (size_t i = 0; i < IOP_COUNT_OF(names); i++)
+        if (names[i].length == length && *name == *names[i].text &&
+            memcmp(name, names[i].text, length) == 0)
+            return names[i].counter;
+    return IOP_COUNTER_COUNT;
+}
+
+bool iop_lustre_is_time(const struct iop_lustre_line *line) {
+    return *line->unit == 'u' && iop_starts_with(line->unit, "usec");
+}
+
+/* "read" was bytes in 2.5, and is time since 2.14, so only the unit tells. */
+int iop_lustre_count(const struct iop_lustre_line *line, struct iop_counters *counters,
+                     struct iop_error *err) {
+    bool is_timed = iop_lustre_is_time(line) && line->sum != IOP_NO_COUNT;
+    if (line->counter > IOP_WRITE_BYTES) {
+        iop_counters_raise(counters, line->counter, line->samples);
+        if (is_timed)
+            iop_counters_spend(counters, line->counter, line->sum);
+    } else if (is_timed) {
+        iop_counters_set(counters, IOP_READ_TIME + line->counter, line->sum);
+    } else if (iop_starts_with(line->unit, "bytes")) {
+        if (line->sum == IOP_NO_COUNT)
+            return iop_fail(err, "the sum of bytes is missing, or is not a count");
+        iop_counters_set(counters, line->counter, line->sum);
+        iop_counters_set(counters, IOP_READ_OPS + line->counter, line->samples);
+    }
+    return 0;
+}
+
+uint64_t iop_lustre_counters_of(enum iop_lustre_role role) {
+    uint64_t data = IOP_BIT(IOP_OPENS) - 1;
+    uint64_t all = data | (IOP_OPERATIONS & ~IOP_BIT(IOP_LOOKUP) & ~IOP_BIT(IOP_INODE_UPDATE));
+    if (role == IOP_LUSTRE_CLIENT)
+        return all;
+    if (role == IOP_LUSTRE_MDT)
+        return all & ~IOP_BIT(IOP_READDIR);
+    return data | IOP_BIT(IOP_STAT) | IOP_BIT(IOP_SETATTR) | IOP_BIT(IOP_SYNC) |
+           IOP_BIT(IOP_TRUNCATE) | IOP_BIT(IOP_STATFS);
+}
+
+/* The fraction is a count of its unit, which old versions did not pad with zeros. */
+uint64_t iop_lustre_nanoseconds(const char *text) {
+    uint64_t seconds = 0, fraction = 0;
+    const char *rest = iop_scan_digits(iop_skip_blanks(text), &seconds);
+    if (rest && *rest == '.')
+        rest = iop_scan_digits(rest + 1, &fraction);
+    if (!rest || seconds >= IOP_TIME_LIMIT / IOP_SECOND || fraction >= 1000000000)
+        return 0;
+    return seconds * 1000000000 +
+           fraction * (strstr(rest, "usecs") && fraction < IOP_SECOND ? 1000 : 1);
+}
+
+iop_time iop_lustre_time(const char *text) {
+    const iop_time year_2001 = 1000000000 * IOP_SECOND;
+    iop_time time = (iop_time)(iop_lustre_nanoseconds(text) / 1000);
+    return time >= year_2001 ? time : IOP_NO_TIME;
+}

@@ -1,0 +1,100 @@
+#include "producers/lustre/stats.h"
+
+#include "runtime/util/scan.h"
+
+static const char first_key[] = "snapshot_time";
+
+bool iop_lustre_stats_begins(const char *line) {
+    return *line == *first_key && iop_starts_with(line, first_key) &&
+           iop_is_blank(line[strlen(first_key)]);
+}
+
+void iop_lustre_stats_open(struct iop_lustre_stats *self, const struct iop_lustre_parameter *owner,
+                           const struct iop_line *line) {
+    *self = (struct iop_lustre_stats){ .is_open = true, .owner = *owner };
+    self->is_damaged = line->unterminated && !strstr(line->text, "secs.");
+    self->reading.time = iop_lustre_time(line->text + strlen(first_key));
+}
+
+static void guess_role(struct iop_lustre_parameter *owner, const char *name, const char *unit) {
+    static const char *const clients_own[] = { "ioctl",    "seek",     "readdir",
+                                               "fsync",    "truncate", "inode_permission",
+                                               "opencount" };
+    bool is_client = strcmp(unit, "[regs]") == 0;
+    for (size_t i = 0; i < IOP_COUNT_OF(clients_own); i++)
+        is_client |= strcmp(name, clients_own[i]) == 0;
+    if (is_client)
+        owner->role = IOP_LUSTRE_CLIENT;
+    else if (owner->role == IOP_LUSTRE_ANYONE &&
+             (strcmp(name, "open") == 0 || strcmp(name, "mkdir") == 0))
+        owner->role = IOP_LUSTRE_MDT;
+}
+
+/* "NAME COUNT samples [UNIT]", and maybe "MIN MAX SUM" and the sum of squares. */
+static int take_counter(struct iop_lustre_stats *self, const char *name, char *rest,
+                        struct iop_error *err) {
+    struct iop_lustre_line line = { 0 };
+    const char *count = iop_next_word(&rest), *word = iop_next_word(&rest),
+               *unit = iop_next_word(&rest);
+    if (strcmp(word, "samples") != 0 || *unit != '[' || !strchr(unit, ']'))
+        return iop_fail(err, "expected \"COUNT samples [UNIT]\" after \"%.40s\"", name);
+    if (!self->owner.device)
+        guess_role(&self->owner, name, unit);
+    line.counter = iop_lustre_counter_named(name, strlen(name), self->owner.role);
+    line.unit = unit + 1;
+    if (line.counter == IOP_COUNTER_COUNT)
+        return 0;
+    if (!iop_scan_count(count, &line.samples))
+        return iop_fail(err, "the samples of %s are not a count: \"%.40s\"", name, count);
+    iop_next_word(&rest);
+    iop_next_word(&rest);
+    if (!iop_scan_count(iop_next_word(&rest), &line.sum))
+        line.sum = IOP_NO_COUNT;
+    if (iop_lustre_is_time(&line) && line.sum != IOP_NO_COUNT)
+        self->is_timed = true;
+    else if (line.counter > IOP_WRITE_BYTES || iop_lustre_is_time(&line))
+        self->untimed |= IOP_BIT(line.counter);
+    return iop_lustre_count(&line, &self->reading.counters, err);
+}
+
+int iop_lustre_stats_parse(struct iop_lustre_stats *self, struct iop_line *line,
+                           struct iop_error *err) {
+    char *rest = line->text;
+    const char *name = iop_next_word(&rest);
+    int rc = 0;
+    self->reading.unsure |= line->unterminated;
+    if (strcmp(name, "start_time") == 0) {
+        self->reading.epoch = strstr(rest, "secs.") ? iop_lustre_nanoseconds(rest) : 0;
+        self->is_timed = true;
+    } else if (strcmp(name, "elapsed_time") != 0) {
+        rc = take_counter(self, name, rest, err);
+    }
+    self->is_damaged |= rc != 0;
+    return rc;
+}
+
+static uint64_t times_of(uint64_t counters) {
+    uint64_t transfers = counters & (IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
+    return transfers << IOP_READ_TIME | (counters & IOP_OPERATIONS) << IOP_TIME_OF(0) |
+           (counters & IOP_META_COUNTERS ? IOP_BIT(IOP_META_TIME) : 0);
+}
+
+/* Lustre leaves out what has no samples. So a damaged text, where that would be a guess, gives
+ * nothing. */
+bool iop_lustre_stats_close(struct iop_lustre_stats *self, struct iop_reading *reading) {
+    const struct iop_counters *found = &self->reading.counters;
+    bool is_good = self->is_open && !self->is_damaged && (self->owner.device || found->present);
+    self->is_open = false;
+    if (!is_good)
+        return false;
+    uint64_t counters = iop_lustre_counters_of(self->owner.role) | found->present;
+    if (self->is_timed)
+        counters = (counters | times_of(counters)) & ~times_of(self->untimed);
+    iop_lustre_reading_init(&self->owner, reading);
+    reading->time = self->reading.time;
+    reading->epoch = self->reading.epoch;
+    reading->unsure = self->reading.unsure;
+    IOP_EACH_BIT (i, counters)
+        iop_counters_set(&reading->counters, i, iop_counters_get(found, i, 0));
+    return true;
+}
