@@ -63,7 +63,7 @@ static size_t split_line(char *line, struct iop_cells *cells) {
     size_t count = 0;
     for (char *blank = line; (blank = strpbrk(blank, "\t;="));)
         *blank = ' ';
-    iop_split_cells(line, strchr(line, ' ') ? ' ' : ',', true, cells);
+    iop_split_cells(line, strchr(line, ' ') ? " " : ",", true, cells);
     IOP_EACH (cell, *cells)
         if (**cell)
             cells->item[count++] = *cell;
