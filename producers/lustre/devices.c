@@ -29,6 +29,9 @@ static void set_pair(const struct iop_lustre_device *device, enum iop_lustre_con
 }
 
 void iop_lustre_give_all(struct iop_lustre_devices *self, const struct iop_output *out) {
+    IOP_EACH (device, self->all)
+        if (device->has_total)
+            iop_emit(out, IOP_READING, &device->total);
     IOP_EACH (device, self->all) {
         struct iop_gauge gauge = { device->parameter.device, device->parameter.fs,
                                    self->time ? self->time : IOP_NO_TIME,
@@ -38,8 +41,6 @@ void iop_lustre_give_all(struct iop_lustre_devices *self, const struct iop_outpu
         if (has(device, IOP_LUSTRE_KBYTES_AVAILABLE))
             iop_counters_set(&gauge.levels, IOP_BYTES_AVAILABLE,
                              device->level[IOP_LUSTRE_KBYTES_AVAILABLE]);
-        if (device->has_total)
-            iop_emit(out, IOP_READING, &device->total);
         if (gauge.levels.present)
             iop_emit(out, IOP_GAUGE, &gauge);
     }
