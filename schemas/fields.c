@@ -401,6 +401,46 @@ static const struct iop_field fullness[] = {
 };
 #undef SELF
 
+#define SELF struct iop_party
+static const struct iop_field party[] = {
+    { FIELD("job", TEXT, job) },
+    { FIELD("user", TEXT, user) },
+    { FIELD("share", REAL, share) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_alert
+static const struct iop_field alert[] = {
+    { FIELD("id", TEXT, id) },
+    { FIELD("rule", TEXT, rule) },
+    { FIELD("state", TEXT, state) },
+    { FIELD("severity", TEXT, severity) },
+    { FIELD("time", TIME, time) },
+    { FIELD("since", TIME, since) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("replayed", BOOL, replayed) },
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("side", TEXT, side) },
+    { FIELD("cluster", TEXT, cluster) },
+    { FIELD("job", TEXT, job) },
+    { FIELD("user", TEXT, user) },
+    { FIELD("name", TEXT, name) },
+    { FIELD("node", TEXT, node) },
+    { FIELD("operation", TEXT, operation) },
+    { FIELD("value", REAL, value) },
+    { FIELD("threshold", REAL, threshold) },
+    { FIELD("unit", TEXT, unit) },
+    { FIELD("share", REAL, share) },
+    { FIELD("summary", TEXT, summary) },
+    { FIELD("advice", TEXT, advice) },
+    { LIST("candidates", candidates, &text_item, const char *) },
+    { LIST("contributors", contributors, ITEM(party), struct iop_party) },
+    { LIST("nodes", nodes, &text_item, const char *) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
 const struct iop_shape *iop_shape_of(enum iop_record_type type) {
     static const struct iop_shape shapes[IOP_RECORD_TYPES] = {
         [IOP_READING] = { "reading", sizeof(struct iop_reading), reading },
@@ -413,6 +453,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_LOAD] = { "load", sizeof(struct iop_load), load },
         [IOP_TOTALS] = { "totals", sizeof(struct iop_totals), totals },
         [IOP_FULLNESS] = { "fullness", sizeof(struct iop_fullness), fullness },
+        [IOP_ALERT] = { "alert", sizeof(struct iop_alert), alert },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

@@ -70,6 +70,7 @@ enum iop_record_type {
     IOP_LOAD,
     IOP_TOTALS,
     IOP_FULLNESS,
+    IOP_ALERT,
     IOP_RECORD_TYPES
 };
 
@@ -94,6 +95,7 @@ struct iop_record {
         const struct iop_load *load;
         const struct iop_totals *totals;
         const struct iop_fullness *fullness;
+        const struct iop_alert *alert;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

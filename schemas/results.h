@@ -158,6 +158,33 @@ struct iop_fullness {
     struct iop_list targets;    /* of struct iop_target_fullness */
 };
 
+/* A job, or an unknown id, that has a part in what an alert is about. */
+struct iop_party {
+    const char *job, *user;
+    double share;
+};
+
+/* One change of an alert: each fires once and resolves once. */
+struct iop_alert {
+    const char *id, *rule;
+    const char *state;    /* "firing" or "resolved" */
+    const char *severity; /* "info", "warning" or "critical" */
+    iop_time time, since; /* of this change, and of the trouble's beginning */
+    uint64_t revision;
+    bool replayed; /* history, which should wake nobody */
+    const char *fs, *side;
+    const char *cluster, *job, *user, *name;
+    const char *node; /* on the server side, the target */
+    const char *operation;
+    double value, threshold;
+    const char *unit;
+    double share; /* of the file system's */
+    const char *summary, *advice;
+    struct iop_list candidates;   /* of const char *: the jobs on a shared node */
+    struct iop_list contributors; /* of struct iop_party */
+    struct iop_list nodes;        /* of const char *, where it is about many */
+};
+
 struct iop_totals {
     const char *fs, *side;
     iop_time day; /* unknown in a sum of days */

@@ -142,6 +142,9 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
                                       record->totals->day };
     case IOP_FULLNESS:
         return (struct iop_identity){ NULL, "", record->fullness->fs, "", record->fullness->start };
+    case IOP_ALERT:
+        return (struct iop_identity){ NULL, record->alert->id, "", record->alert->state,
+                                      record->alert->time };
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
     }

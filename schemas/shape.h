@@ -101,7 +101,8 @@ void iop_field_clear(const struct iop_field *field, void *base);
 /* Makes every field of a record unknown. */
 void iop_record_clear(enum iop_record_type type, void *body);
 
-/* What tells a result from others of its type. A text that does not apply is empty. */
+/* What tells a result from others of its type. A text that does not apply is empty. An alert has
+ * its id for `job`, and its state for `side`. */
 struct iop_identity {
     const char *cluster; /* may be NULL */
     const char *job, *fs, *side;

@@ -57,6 +57,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .rival = "fs = :fs AND start = :start",
         .better = BY_REVISION_OR("time > :time"),
     },
+    [IOP_ALERT] = { .name = "alerts", .rival = "id = :id AND state = :state", .better = "1" },
 };
 /* clang-format on */
 
@@ -72,6 +73,7 @@ static const char other_objects[] =
     "CREATE INDEX load_by_time ON load (start, fs, side);"
     "CREATE INDEX daily_totals_by_day ON daily_totals (day, fs, side);"
     "CREATE INDEX fullness_by_time ON fullness (fs, start);"
+    "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state);"
     "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER, \"offset\" INTEGER NOT NULL,"
     " latest_us INTEGER NOT NULL, PRIMARY KEY (topic, \"partition\"));"
     /* Where streams overlap in time, adding them up could count the same bytes twice. Live data

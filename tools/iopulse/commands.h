@@ -20,7 +20,8 @@ extern const struct iop_command iop_command_replay, iop_command_run, iop_command
     { "records", "general", "records", "TYPES" }
 /* clang-format on */
 
-#define IOP_USUAL_RESULTS (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS))
+#define IOP_USUAL_RESULTS \
+    (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_ALERT))
 
 /* clang-format off */
 #define IOP_TABLE_FLAGS                             \
