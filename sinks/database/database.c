@@ -66,9 +66,9 @@ static int open_database(void *instance, const struct iop_sink_host *host,
                          struct iop_sink_needs *needs, struct iop_error *err) {
     struct database *self = instance;
     (void)host;
-    *needs = (struct iop_sink_needs){ IOP_RESULT_TYPES, true };
+    *needs = (struct iop_sink_needs){ iop_stored_types(), true };
     int rc = iop_database_open(&self->db, self->path, true, err);
-    IOP_EACH_BIT (type, IOP_RESULT_TYPES)
+    IOP_EACH_BIT (type, iop_stored_types())
         rc = rc ? rc : prepare_writer(self, (enum iop_record_type)type, err);
     return rc;
 }

@@ -10,6 +10,8 @@
 const char *const iop_query_orders[] = { "start", "bytes",     "read",  "write",    "peak", "ops",
                                          "meta",  "intensity", "small", "duration", NULL };
 
+const char *const iop_query_severities[] = { "info", "warning", "critical", NULL };
+
 static const char *const order_terms[] = {
     "start",
     "coalesce(read_bytes, 0) + coalesce(write_bytes, 0)",
@@ -63,10 +65,33 @@ static void where_latest(struct selection *selection, const struct iop_query *qu
     iop_buffer_puts(&selection->sql, " GROUP BY fs)");
 }
 
+/* The latest so many, oldest first. Of one time, "firing" sorts before "resolved". */
+static void choose_alerts(struct selection *selection, const struct iop_query *query) {
+    static const char *const at_least[] = { "", " AND severity IN ('warning', 'critical')",
+                                            " AND severity = 'critical'" };
+    struct iop_buffer *sql = &selection->sql;
+    where_equal(selection, "rule", query->rule);
+    iop_buffer_puts(sql, at_least[query->severity]);
+    where_time(selection, "time >= ?", query->since);
+    where_time(selection, "time < ?", query->until);
+    if (query->firing) {
+        iop_buffer_puts(sql, " AND state = 'firing' AND NOT EXISTS (SELECT 1 FROM alerts AS later"
+                             " WHERE later.id = alerts.id AND later.state = 'resolved'");
+        where_time(selection, "later.time < ?", query->until);
+        iop_buffer_puts(sql, ")");
+    }
+    if (query->limit > 0)
+        iop_buffer_printf(sql, " ORDER BY time DESC, state DESC, id DESC LIMIT %" PRIu64,
+                          IOP_MIN(query->limit, INT64_MAX));
+    iop_buffer_puts(sql, ") AS chosen ORDER BY time, state, id");
+}
+
 static void build(struct selection *selection, enum iop_record_type type,
                   const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
     bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
+    if (type == IOP_ALERT)
+        iop_buffer_puts(sql, "SELECT * FROM (");
     for (size_t i = 0; i < selection->columns.count; i++)
         iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "SELECT ", selection->columns.column[i].name);
     iop_buffer_printf(sql, " FROM %s WHERE 1", totals ? "totals" : iop_table_of(type)->name);
@@ -79,6 +104,10 @@ static void build(struct selection *selection, enum iop_record_type type,
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
     where_equal(selection, "fs", query->fs);
+    if (type == IOP_ALERT) {
+        choose_alerts(selection, query);
+        return;
+    }
     if (type == IOP_FULLNESS) {
         where_latest(selection, query);
     } else {

@@ -8,6 +8,9 @@
  */
 extern const char *const iop_query_orders[];
 
+/* From the mildest to the worst, and NULL. */
+extern const char *const iop_query_severities[];
+
 /* A text of NULL, a time of IOP_NO_TIME and a limit of 0 leave nothing out. A filter that the
  * type has no column for is passed over. */
 struct iop_query {
@@ -15,12 +18,16 @@ struct iop_query {
     const char *known_as; /* any id that users know a job by; only for runs and profiles */
     iop_time since, until, min_duration;
     bool running;
+    const char *rule;
+    unsigned severity; /* this of iop_query_severities, or worse */
+    bool firing;       /* only alerts that are not resolved, or were not by `until` */
     bool detail;
     unsigned order;
     uint64_t limit;
 };
 
-/* Sets *count to the number of records. Of fullness, it gives each file system's last. */
+/* Sets *count to the number of records. Of fullness, it gives each file system's last. Alerts come
+ * in order of time, and their `limit` keeps the latest. */
 int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err);

@@ -65,6 +65,13 @@ const struct iop_table *iop_table_of(enum iop_record_type type) {
     return tables[type].name ? &tables[type] : NULL;
 }
 
+uint64_t iop_stored_types(void) {
+    uint64_t types = 0;
+    IOP_EACH_BIT (type, IOP_RESULT_TYPES)
+        types |= tables[type].name ? IOP_BIT(type) : 0;
+    return types;
+}
+
 /* clang-format off */
 static const char other_objects[] =
     "CREATE INDEX jobs_by_id ON jobs (job);"
@@ -103,7 +110,7 @@ static const char *sql_type(const struct iop_field *field) {
 
 static int create_tables(const struct iop_database *db, struct iop_error *err) {
     struct iop_buffer sql = { 0 };
-    IOP_EACH_BIT (type, IOP_RESULT_TYPES) {
+    IOP_EACH_BIT (type, iop_stored_types()) {
         struct iop_columns columns;
         iop_columns_of((enum iop_record_type)type, true, &columns);
         iop_buffer_printf(&sql, "CREATE TABLE %s (\n  stream TEXT",

@@ -14,6 +14,9 @@ struct iop_table {
 /* NULL for a type that is not stored. */
 const struct iop_table *iop_table_of(enum iop_record_type type);
 
+/* The mask of those that are. */
+uint64_t iop_stored_types(void);
+
 /* With `create`, an empty database gets the tables. */
 int iop_schema_check(const struct iop_database *db, bool create, struct iop_error *err);
 

@@ -1,6 +1,7 @@
 #include "tools/iopulse/stored.h"
 
 const struct iop_option iop_query_options[] = {
+    { IOP_OPTION(iop_query, job, TEXT), .help = "Only the job with this id." },
     { IOP_OPTION(iop_query, user, TEXT), .help = "Only this user's jobs." },
     { IOP_OPTION(iop_query, account, TEXT), .help = "Only this account's jobs." },
     { IOP_OPTION(iop_query, name, TEXT), .help = "Only jobs of this name." },
@@ -10,6 +11,10 @@ const struct iop_option iop_query_options[] = {
       .help = "Only what went on after this date and time, or since so long ago (2h, 7d)." },
     { IOP_OPTION(iop_query, until, TIME), .help = "Only what began before this." },
     { IOP_OPTION(iop_query, running, FLAG), .help = "Only jobs that have not ended." },
+    { IOP_OPTION(iop_query, rule, TEXT), .help = "Only this rule's alerts." },
+    { IOP_OPTION(iop_query, severity, CHOICE), .choices = iop_query_severities, .fallback = "info",
+      .help = "Only alerts of this severity, or worse." },
+    { IOP_OPTION(iop_query, firing, FLAG), .help = "Only alerts that are not resolved." },
     { IOP_OPTION(iop_query, order, CHOICE), .choices = iop_query_orders, .fallback = "bytes",
       .help = "What comes first: the latest, or the highest." },
     { IOP_OPTION(iop_query, limit, COUNT),
