@@ -35,10 +35,13 @@ struct reader {
 /* Sinks on other hosts, or with other settings, are other sinks. */
 static char *group_of(const struct iop_outlet *outlet) {
     const char *name = outlet->sink->plugin.name;
-    const char *path = outlet->config ? iop_config_get(outlet->config, name, "path") : NULL;
+    const char *key = iop_sink_destination(outlet->sink);
+    const char *place = outlet->config ? iop_config_get(outlet->config, name, key) : NULL;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    char *whole_path = path ? realpath(path, NULL) : NULL;
+    char *whole_path = !place                      ? NULL
+                       : outlet->sink->destination ? iop_strdup(place)
+                                                   : realpath(place, NULL);
     char *identity = iop_format("%s %s", host, whole_path ? whole_path : "");
     free(whole_path);
     char *group = iop_format("sink.%s.%08" PRIx32, name, iop_checksum(identity, strlen(identity)));

@@ -132,9 +132,11 @@ struct iop_sink_needs {
     bool detail;
 };
 
-/* A sink is used when its option `path` is set. */
 struct iop_sink {
     struct iop_plugin plugin;
+    /* The option that says where the results go. The sink is used when it is set. NULL is "path".
+     */
+    const char *destination;
     bool takes_input; /* the live samples and jobs, rather than results */
     int (*open)(void *self, const struct iop_sink_host *host, struct iop_sink_needs *needs,
                 struct iop_error *err);
@@ -146,6 +148,10 @@ struct iop_sink {
     /* Sets the position that was committed, if there is one. If NULL, Kafka keeps the positions. */
     int (*resume)(void *self, struct iop_position *position, struct iop_error *err);
 };
+
+static inline const char *iop_sink_destination(const struct iop_sink *sink) {
+    return sink->destination ? sink->destination : "path";
+}
 
 /* A program's plugins. Each list ends with NULL. Processors run in the order given. */
 struct iop_plugins {

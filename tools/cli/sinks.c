@@ -42,7 +42,7 @@ int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t
 void iop_add_configured_outlets(const struct iop_invocation *call, uint64_t types,
                                 struct iop_outlets *outlets) {
     for (const struct iop_sink *const *sink = call->program->plugins.sinks; *sink; sink++)
-        if (iop_config_get(call->config, (*sink)->plugin.name, "path"))
+        if (iop_config_get(call->config, (*sink)->plugin.name, iop_sink_destination(*sink)))
             *IOP_PUSH(*outlets) = outlet_for(call, *sink, types);
 }
 

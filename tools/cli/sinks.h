@@ -13,7 +13,7 @@ struct iop_outlet iop_printing_outlet(const struct iop_invocation *call, uint64_
 int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t *types,
                      struct iop_error *err);
 
-/* Adds each sink whose `path` is set. */
+/* Adds each sink whose destination is set. */
 void iop_add_configured_outlets(const struct iop_invocation *call, uint64_t types,
                                 struct iop_outlets *outlets);
 
