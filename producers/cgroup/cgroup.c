@@ -168,13 +168,14 @@ static int find_fault(const struct cgroup *self, const struct iop_producer_host 
         return iop_fail(err, IOP_CGROUP_NO_V1);
     if (self->is_of_slurm && self->has_other)
         return iop_fail(err, "a cgroup that is no job's is left out beside those of Slurm");
-    for (size_t i = 1; i < self->rows.count && !self->devices.count && !host->is_live; i++) {
-        const char *job = self->rows.item[i].job;
-        if (*job && strcmp(job, self->rows.item[i - 1].job) == 0)
+    if (self->devices.count > 0 || host->is_live)
+        return 0;
+    IOP_EACH (row, self->rows) {
+        if (row > self->rows.item && *row->job && strcmp(row->job, row[-1].job) == 0)
             return iop_fail(err,
                             "all devices of job %s count, even stacked ones: to tell them apart, "
                             "save " IOP_DEVICE_FILES " and " IOP_STACK_FILES " too",
-                            job);
+                            row->job);
     }
     return 0;
 }

@@ -127,8 +127,12 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         return take_header(self, rest, err);
     char *first = iop_next_word(&rest);
     rest = iop_trim(rest);
-    if (self->table == ROUNDED || *first == '#' || strcmp(first, "filesystem_summary:") == 0 ||
-        (strcmp(first, "filesystem") == 0 && iop_starts_with(rest, "summary:")))
+    if (strcmp(first, "filesystem_summary:") == 0 ||
+        (strcmp(first, "filesystem") == 0 && iop_starts_with(rest, "summary:"))) {
+        self->table = NO_TABLE; /* the next one may have another unit */
+        return 0;
+    }
+    if (self->table == ROUNDED || *first == '#')
         return 0;
     /* "OST0003  : inactive device", or an error in the same form. */
     if (*rest == ':' || strchr(first, ':')) {

@@ -93,8 +93,14 @@ def test_lfs_df_with_inodes(iopulse):
      "without -h"),
 ])
 def test_a_bad_row_of_lfs_df_costs_only_itself(iopulse, row, complaint):
-    records, said = read(iopulse, "parse", f"{BLOCKS}{row}\n{INODES}")
+    text = BLOCKS.replace("filesystem_summary", f"{row}\nfilesystem_summary") + INODES
+    records, said = read(iopulse, "parse", text)
     assert complaint in said and said.count("skipped") == 1 and pick(records, *LEVELS) == TARGETS
+
+
+def test_a_table_without_its_header_has_no_unit(iopulse):
+    records, said = read(iopulse, "parse", BLOCKS + INODES.split("\n", 1)[1])
+    assert "before the header" in said and pick(records, "bytes_used") == [(10240,), (512000,)]
 
 
 def test_lfs_df_captures(iopulse, shared):
