@@ -17,6 +17,10 @@ void iop_end_set(struct iop_runs *runs, struct iop_run *run, iop_time end, bool 
     iop_runs_set_end(runs, run, end);
 }
 
+bool iop_end_is_better_known(const struct iop_run *run, const struct iop_job *job) {
+    return is_unknown(job->state) && run->told_end != IOP_NO_TIME && !run->presumed;
+}
+
 void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const struct iop_job *job,
                             iop_time front) {
     if (!run->scheduled) { /* it knows better than hooks and samples */
@@ -26,14 +30,13 @@ void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const st
     }
     if (job->start != IOP_NO_TIME)
         run->told_start = IOP_MIN(run->told_start, job->start);
-    bool is_guess = is_unknown(job->state);
-    bool may_move = run->told_end == IOP_NO_TIME || run->presumed ||
-                    (!is_guess && IOP_MIN(run->told_end, job->end) > front);
+    bool may_move =
+        run->told_end == IOP_NO_TIME || run->presumed || IOP_MIN(run->told_end, job->end) > front;
     if (job->end == IOP_NO_TIME && run->presumed && run->told_end != IOP_NO_TIME) { /* it is back */
         iop_runs_set_told_end(runs, run, IOP_NO_TIME);
         iop_end_set(runs, run, IOP_NO_TIME, false);
     } else if (job->end != IOP_NO_TIME && may_move) {
-        run->presumed = is_guess;
+        run->presumed = is_unknown(job->state);
         iop_runs_set_told_end(runs, run, IOP_MAX(job->end, run->told_start));
     }
 }

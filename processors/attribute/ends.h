@@ -6,6 +6,9 @@
 
 void iop_end_set(struct iop_runs *runs, struct iop_run *run, iop_time end, bool presumed);
 
+/* Whether the event only guesses at an end that is known. */
+bool iop_end_is_better_known(const struct iop_run *run, const struct iop_job *job);
+
 /* Takes the times of an event that speaks for the whole run. Nothing before `front` can change. */
 void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const struct iop_job *job,
                             iop_time front);

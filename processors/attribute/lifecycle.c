@@ -22,7 +22,17 @@ static int compare_hosts(const void *a, const void *b) {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void send_result(const struct iop_processor_host *host, struct iop_run *run) {
+/* A hook's start gives way to the scheduler's only until windows have passed it, which in a
+ * partition without samples they never do. So the partitions that have the hooks' nodes speak for
+ * such runs. */
+static bool is_left_to_others(const struct iop_lifecycle *life, const struct iop_run *run) {
+    return life->front == 0 && run->samples == 0 && run->scheduled && iop_run_is_hooked(run);
+}
+
+static void send_result(const struct iop_lifecycle *life, const struct iop_processor_host *host,
+                        struct iop_run *run) {
+    if (!host->is_replay && is_left_to_others(life, run))
+        return;
     const char **hosts = iop_alloc(run->nodes.count * sizeof *hosts);
     for (size_t i = 0; i < run->nodes.count; i++)
         hosts[i] = run->nodes.item[i]->text;
@@ -100,7 +110,7 @@ static void find_sharing(struct iop_lifecycle *life, const struct iop_processor_
 /* The scheduler's start is rounded down, perhaps to before the last job's epilog. */
 static void begin_after(struct iop_hold *next, const struct iop_hold *last) {
     iop_time start = next->run->facts.start;
-    if (last->run->facts.start <= start && start < last->until &&
+    if (iop_hold_is_hooked(last) && last->run->facts.start <= start && start < last->until &&
         sure_until(last) < start + IOP_SECOND && last != next)
         next->after = IOP_MIN(last->until, start + IOP_SECOND);
 }
@@ -195,7 +205,8 @@ static bool has_moved(const struct iop_run *run, const struct iop_run_facts *bef
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
                          const struct iop_job *job) {
     struct iop_run *run = find_or_start(life, host, job);
-    if (!run) /* the end of a run that began before anyone was watching */
+    /* Without a run, it is the end of one that began before anyone was watching. */
+    if (!run || iop_end_is_better_known(run, job))
         return;
     bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
     struct iop_run_facts before = run->facts;
@@ -230,7 +241,7 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char 
     iop_time most = IOP_NO_TIME;
     for (struct iop_run *run = iop_runs_with_id(&life->runs, id); run; run = run->same_id) {
         iop_time overlap =
-            IOP_MIN(sample->t1, iop_run_end(run)) - IOP_MAX(sample->t0, run->facts.start);
+            IOP_MIN(sample->t1, iop_run_told_end(run)) - IOP_MAX(sample->t0, run->facts.start);
         if (!run->inferred && run->facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
             continue;
         if (!best || overlap > most || (overlap == most && run->facts.start > best->facts.start)) {
@@ -314,7 +325,7 @@ static bool take_step(struct iop_lifecycle *life, const struct iop_processor_hos
             send_change(life, host, run, false);
         run->announced = true;
         run->concluded = ended;
-        send_result(host, run);
+        send_result(life, host, run);
     }
     return true;
 }
@@ -340,6 +351,6 @@ void iop_lifecycle_finish(struct iop_lifecycle *life, const struct iop_processor
             end_inferred(life, host, *run);
         if (iop_end_awaits_epilogs(*run))
             take_step(life, host, *run);
-        send_result(host, *run);
+        send_result(life, host, *run);
     }
 }

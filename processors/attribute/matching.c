@@ -63,7 +63,7 @@ static bool may_tell_of(struct iop_runs *runs, const struct iop_job *job,
         return is_prolog_of(runs, job, run);
     if (run->scheduled)
         return is_schedule_again(job, run);
-    if (run->open_holds + run->closed_holds > 0)
+    if (iop_run_is_hooked(run))
         return is_schedule_of_hooked(job, run);
     return overlaps(job, run->facts.start, iop_run_end(run), 0);
 }

@@ -73,9 +73,8 @@ struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run 
 static void reorder(struct iop_runs *runs, struct iop_hold *hold) {
     const struct iop_holds *holds = iop_holds_on(runs, hold->run->nodes.item[hold->node]);
     struct iop_hold moved = *hold;
-    bool is_hooked = moved.from != 0 || moved.to != IOP_FOREVER;
-    moved.until =
-        IOP_MIN(is_hooked ? moved.to : iop_run_told_end(moved.run), iop_run_end(moved.run));
+    iop_time leaves = iop_hold_is_hooked(hold) ? hold->to : iop_run_told_end(hold->run);
+    moved.until = IOP_MIN(leaves, iop_run_end(hold->run));
     for (; hold > holds->item && hold[-1].until > moved.until; hold--)
         hold[0] = hold[-1];
     for (; hold + 1 < holds->item + holds->count && hold[1].until < moved.until; hold++)

@@ -58,8 +58,16 @@ static inline iop_time iop_run_told_end(const struct iop_run *run) {
     return run->told_end == IOP_NO_TIME ? iop_run_end(run) : run->told_end;
 }
 
+static inline bool iop_run_is_hooked(const struct iop_run *run) {
+    return run->open_holds + run->closed_holds > 0;
+}
+
 static inline iop_time iop_hold_begin(const struct iop_hold *hold) {
     return IOP_MAX(hold->from ? hold->from : hold->after, hold->run->facts.start);
+}
+
+static inline bool iop_hold_is_hooked(const struct iop_hold *hold) {
+    return hold->from != 0 || hold->to != IOP_FOREVER;
 }
 
 /* It has had its prolog but not its epilog. */

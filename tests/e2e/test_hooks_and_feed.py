@@ -6,6 +6,7 @@ from collections import namedtuple
 import pytest
 
 import wire
+from harness import of_type
 from machine import START
 from processing import Site
 
@@ -94,7 +95,8 @@ def test_one_run_each_with_all_of_its_bytes(iopulse, kafka, every, feed_delay, n
     first = site.send([pair for pair in messages if pair[0] <= START + 60]).start()
     site.wait_to_catch_up()
     first.stop()
-    tables = site.send([pair for pair in messages if pair[0] > START + 60]).drain()
+    tables = site.send([pair for pair in messages if pair[0] > START + 60]).drain(
+        "-o", f"archive.path={iopulse.folder}/archive")
 
     for name, story in stories.items():
         jobs, profiles = ([row for row in tables[table] if row["job"] in {run.id for run in story}]
@@ -108,6 +110,21 @@ def test_one_run_each_with_all_of_its_bytes(iopulse, kafka, every, feed_delay, n
             if run.epilog or len(story) == 1:
                 assert row["end"] - START == pytest.approx(max(run.end, run.epilog or 0)), name
     assert sum(row["unattributed_write_bytes"] for row in tables["totals"]) == 0
+    replayed = of_type(iopulse.json("replay", iopulse.folder / "archive"), "profile")
+    assert sorted((row["job"], row["write"]["bytes"]) for row in replayed) == sorted(
+        (row["job"], row["write_bytes"]) for row in tables["profiles"])
+
+
+def test_a_feed_that_returns_after_the_run_adds_no_second_one(iopulse, kafka):
+    run, feed = Run("1", 121, 159, 121.4, 162.5, [122, 161.9]), wire.Reporter("head/slurm")
+    end = wire.job("1", START + run.start, START + run.end, ["n0"], state="COMPLETED")
+    messages = [(0, feed.message(progress=wire.progress(START, TICK))), *from_node("n0", [run]),
+                (SECONDS, feed.message([end], progress=wire.progress(START + SECONDS, TICK)))]
+    site = Site(iopulse, kafka, partitions=2, timed=True)
+    tables = site.send((START + time, message) for time, message in messages).drain()
+    [job], [profile] = site.results().of("run"), tables["profiles"]
+    assert (job["start"], job["state"]) == (profile["start"], "COMPLETED")
+    assert profile["write_bytes"] == sum(map(size_of, run.writes))
 
 
 def told(iopulse, kafka, *jobs):
@@ -125,9 +142,11 @@ def told(iopulse, kafka, *jobs):
 @pytest.mark.parametrize("jobs, expected", [
     ([(20, None, "RUNNING"), (20, 80, "END_UNKNOWN")], (20, 80, "END_UNKNOWN")),
     ([(20, 80, "END_UNKNOWN"), (20, 65, "REQUEUED")], (20, 65, "REQUEUED")),
+    ([(20, 65, "REQUEUED"), (20, 80, "END_UNKNOWN")], (20, 65, "REQUEUED")),
     ([(20, 80, "END_UNKNOWN"), (20, None, "RUNNING")], (20, None, "RUNNING")),
     ([(20, 300, "COMPLETED"), (200, 300, "COMPLETED")], (20, 300, "COMPLETED")),
     ([(20.3, None, None), (20, 20, "FAILED")], (20, 20, "FAILED")),
-], ids=["guessed", "guessed and then told", "guessed wrongly", "resized", "the controller's hook first"])
+], ids=["guessed", "guessed and then told", "told and then guessed", "guessed wrongly",
+        "resized", "the controller's hook first"])
 def test_two_records_of_one_run(iopulse, kafka, jobs, expected):
     assert told(iopulse, kafka, *jobs) == [expected]
