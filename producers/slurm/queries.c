@@ -70,7 +70,7 @@ static void plan_sacct(const struct iop_slurm_queries *queries, const char *cons
         "/bin/sh", "-c", sacct_script, complete, deadline,
         queries->sacct, "--local", "--allusers", "--allocations", "--duplicates", "--noheader",
         "--parsable", "--state", ENDED_STATES, "--starttime", from.text, "--endtime", to.text,
-        "--format", IOP_SACCT_COLUMNS, NULL
+        "--format", iop_sacct_columns, NULL
     };
     /* clang-format on */
     iop_plan_program(plan, "sacct", arguments, environment, NULL);
@@ -84,7 +84,7 @@ void iop_slurm_plan(const struct iop_slurm_queries *queries, struct iop_plan *pl
     plan->deadline = 2 * queries->deadline;
     iop_plan_program(plan, "squeue",
                      (const char *[]){ queries->squeue, "--local", "--all", "--states=all",
-                                       "--noheader", "--Format", IOP_SQUEUE_COLUMNS, NULL },
+                                       "--noheader", "--Format", iop_squeue_columns, NULL },
                      environment, NULL);
     if (queries->sacct)
         plan_sacct(queries, environment, plan);

@@ -3,6 +3,12 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/scan.h"
 
+const char iop_squeue_columns[] = "SubmitTime:|,JobID:|,JobArrayID:|,Cluster:|,UserName:|,State:|,"
+                                  "StartTime:|,EndTime:|,NodeList:|,Account:|,SubmitTime:|,Name:|";
+/* A time that is wider than its column is not printed. */
+const char iop_sacct_columns[] = "Submit%32,JobIDRaw,JobID,Cluster,User,State,Start%32,End%32,"
+                                 "NodeList,Account,Submit%32,JobName";
+
 enum column { SUBMIT, RAW_ID, ID, CLUSTER, USER, STATE, START, END, NODES, ACCOUNT, NAME, COLUMNS };
 
 /* What Slurm itself allows for a name or an account. */
@@ -39,7 +45,7 @@ bool iop_slurm_seconds(const char *text, iop_time *time) {
 static bool read_time(const char *cell, const char *mark, iop_time *time) {
     *time = IOP_NO_TIME;
     if (strncmp(cell, mark, IOP_MARK_LENGTH) != 0)
-        return (*cell >= 'A' && *cell <= 'Z');
+        return *cell >= 'A' && *cell <= 'Z';
     return iop_slurm_seconds(cell + IOP_MARK_LENGTH, time);
 }
 

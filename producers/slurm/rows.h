@@ -12,13 +12,7 @@
 #include "runtime/plugin/plugin.h"
 #include "runtime/util/hostlist.h"
 
-#define IOP_SQUEUE_COLUMNS                                                                  \
-    "SubmitTime:|,JobID:|,JobArrayID:|,Cluster:|,UserName:|,State:|,StartTime:|,EndTime:|," \
-    "NodeList:|,Account:|,SubmitTime:|,Name:|"
-/* A time that is wider than its column is not printed. */
-#define IOP_SACCT_COLUMNS                                                                     \
-    "Submit%32,JobIDRaw,JobID,Cluster,User,State,Start%32,End%32,NodeList,Account,Submit%32," \
-    "JobName"
+extern const char iop_squeue_columns[], iop_sacct_columns[];
 
 /* Hexadecimal digits and a colon. With a time, it fits the 31 bytes that Slurm has for one. */
 enum { IOP_MARK_LENGTH = 17 };

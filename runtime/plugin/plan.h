@@ -33,8 +33,8 @@ struct iop_plan {
 /* The files below the root that match a pattern such as "/proc/fs/lustre/llite/?*", by name. */
 void iop_plan_files(struct iop_plan *plan, const char *pattern, enum iop_absence absence);
 
-/* arguments[0] is the program's path. `environment` has NAME=VALUE to add to the agent's, or NAME to
- * take out of it, and `request` is its standard input; both may be NULL. All is copied. */
+/* arguments[0] is the program's path. `environment` has NAME=VALUE to add to the agent's, or NAME
+ * to take out of it, and `request` is its standard input; both may be NULL. All is copied. */
 void iop_plan_program(struct iop_plan *plan, const char *label, const char *const *arguments,
                       const char *const *environment, const char *request);
 

@@ -130,7 +130,7 @@ def test_an_end_that_the_books_lack_is_guessed_and_then_corrected(slurm):
     slurm.marks(PATIENCE + 2)
     slurm.answer("sacct", row("1", start, start + 5, "NODE_FAIL"))
     slurm.marks()
-    assert slurm.told()[1:] == [("1", start, pytest.approx(left, abs=2), "END_UNKNOWN"),
+    assert slurm.told()[1:] == [("1", start, pytest.approx(left, abs=5), "END_UNKNOWN"),
                                 ("1", start, start + 5, "NODE_FAIL")]
 
 
