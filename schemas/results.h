@@ -108,6 +108,9 @@ struct iop_profile {
     struct iop_transfer transfer[IOP_DIRECTIONS];
     struct iop_timeline timeline;
     struct iop_list by_node; /* of struct iop_node_totals */
+    /* Only between processors. */
+    uint32_t slot;
+    iop_time interim; /* the time of a profile that is only for processors to see; else 0 */
 };
 
 struct iop_rates {

@@ -61,7 +61,7 @@ static struct iop_sweep *sweep_of(struct profile *self, const struct iop_name *f
 }
 
 static void report(const struct profile *self, const struct iop_processor_host *host,
-                   const struct iop_sweep *sweep, struct iop_window *window) {
+                   const struct iop_sweep *sweep, struct iop_window *window, iop_time interim) {
     const struct run *run = &self->runs.item[window->slot];
     iop_report(host,
                &(struct iop_report_subject){ .lane = &sweep->key,
@@ -69,7 +69,8 @@ static void report(const struct profile *self, const struct iop_processor_host *
                                              .nodes = window->is_server ? &sweep->roster.names
                                                                         : &run->nodes,
                                              .strategy = self->strategy,
-                                             .shared_nodes = run->shared_nodes },
+                                             .shared_nodes = run->shared_nodes,
+                                             .interim = interim },
                window);
 }
 
@@ -78,7 +79,7 @@ static void report_closed(const struct profile *self, const struct iop_processor
     IOP_EACH (slot, sweep->closed) {
         struct iop_window *window = sweep->windows.item[*slot];
         if (window && window->revised && window->final)
-            report(self, host, sweep, window);
+            report(self, host, sweep, window, 0);
         else if (window)
             window->revised = false;
     }
@@ -94,10 +95,31 @@ static void report_running(const struct profile *self, const struct iop_processo
         /* A job known only from its samples may have ended with the last of them. */
         if (!self->runs.item[window->slot].inferred)
             iop_sweep_catch_up(sweep, window, time);
-        report(self, host, sweep, window);
+        report(self, host, sweep, window, 0);
         if (time - window->start >= YOUNG_PERIODS * self->period)
             window->next_report =
                 iop_round_down(time, OLD_STRIDE * self->period) + OLD_STRIDE * self->period;
+    }
+}
+
+/* At every one of their times, so that they are the same however the watermark jumps. */
+static void report_interim(const struct profile *self, const struct iop_processor_host *host,
+                           struct iop_sweep *sweep, iop_time until) {
+    iop_time stride = OLD_STRIDE * self->period;
+    for (iop_time time = 0; host->interim;) {
+        time = iop_round_down(IOP_MAX(sweep->swept, iop_sweep_first_busy(sweep)), stride) + stride;
+        if (time > until)
+            return;
+        iop_sweep_to(sweep, time);
+        report_closed(self, host, sweep);
+        IOP_EACH (item, sweep->windows) {
+            struct iop_window *window = *item;
+            if (!window || !window->opened || window->final)
+                continue;
+            if (!self->runs.item[window->slot].inferred)
+                iop_sweep_catch_up(sweep, window, time);
+            report(self, host, sweep, window, time);
+        }
     }
 }
 
@@ -145,6 +167,7 @@ static void take_watermark(struct profile *self, const struct iop_processor_host
                            const struct iop_watermark *watermark) {
     struct iop_sweep *sweep = sweep_of(self, watermark->fs, watermark->side);
     iop_time mark = iop_round_down(watermark->time, self->period);
+    report_interim(self, host, sweep, watermark->time);
     if (watermark->paced && mark > sweep->last_mark && mark >= sweep->swept) {
         sweep->last_mark = mark;
         iop_sweep_to(sweep, mark);
@@ -157,6 +180,7 @@ static void take_watermark(struct profile *self, const struct iop_processor_host
 static void finish(struct profile *self, const struct iop_processor_host *host) {
     IOP_EACH (lane, self->lanes) {
         struct iop_sweep *sweep = *lane;
+        report_interim(self, host, sweep, sweep->latest);
         iop_sweep_to(sweep, IOP_TIME_LIMIT + 1);
         report_closed(self, host, sweep);
         /* A job's own nodes have said how far it came. Servers say nothing of an idle job. */

@@ -70,10 +70,8 @@ static double coverage_of(const struct iop_window *window, size_t traffic, doubl
 static void describe_context(const struct iop_window *window, struct iop_profile *profile) {
     const double *own = window->unrounded;
     struct iop_latency *latency = &profile->latency;
-    latency->read =
-        latency_of(window, IOP_READ_TIME, IOP_FLOW_TIME + IOP_READ, IOP_FLOW_OPS + IOP_READ);
-    latency->write =
-        latency_of(window, IOP_WRITE_TIME, IOP_FLOW_TIME + IOP_WRITE, IOP_FLOW_OPS + IOP_WRITE);
+    latency->read = latency_of(window, IOP_READ_TIME, IOP_FLOW_TIME, IOP_FLOW_OPS);
+    latency->write = latency_of(window, IOP_WRITE_TIME, IOP_FLOW_TIME + 1, IOP_FLOW_OPS + 1);
     latency->meta = latency_of(window, IOP_META_TIME, IOP_FLOW_META_TIME, IOP_FLOW_META);
     IOP_EACH_BIT (i, window->totals.present & window->totals.present >> IOP_TIME_OF(0) &
                          IOP_OPERATIONS)
@@ -128,6 +126,8 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->fs = subject->lane->fs->text;
     profile->side = iop_side_name(subject->lane->side);
     profile->final = window->final;
+    profile->slot = window->slot;
+    profile->interim = subject->interim;
     profile->shared_nodes = subject->shared_nodes && !window->is_server;
     profile->attribution = subject->strategy;
     profile->threshold = window->threshold;
@@ -148,7 +148,7 @@ void iop_report(const struct iop_processor_host *host, const struct iop_report_s
     iop_record_clear(IOP_PROFILE, &profile);
     describe_subject(subject, window, &profile);
     describe_context(window, &profile);
-    profile.revision = iop_next_revision(host, &window->revision);
+    profile.revision = subject->interim ? 0 : iop_next_revision(host, &window->revision);
     profile.seconds = iop_seconds(duration);
     profile.observed = ratio(window->observed_time, (double)window->width * (double)duration);
     iop_counters_copy(&profile.counters, totals);
@@ -169,7 +169,7 @@ void iop_report(const struct iop_processor_host *host, const struct iop_report_s
                           &profile.pattern);
 
     double *series = NULL;
-    if (host->detail) {
+    if (host->detail && !subject->interim) {
         profile.timeline.start = window->start;
         series = iop_bins_report(&window->bins, duration, window->width, totals->present,
                                  &profile.timeline);

@@ -13,6 +13,7 @@ struct iop_report_subject {
     const struct iop_hosts *nodes; /* by the window's numbers */
     const char *strategy;
     bool shared_nodes;
+    iop_time interim;
 };
 
 /* Sends nothing if the job has done nothing on this file system. */

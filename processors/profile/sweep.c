@@ -270,6 +270,13 @@ void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
     sweep->swept = IOP_MAX(sweep->swept, time);
 }
 
+iop_time iop_sweep_first_busy(const struct iop_sweep *sweep) {
+    IOP_EACH (window, sweep->windows)
+        if (*window && (*window)->opened && !(*window)->final)
+            return 0;
+    return sweep->events.count ? iop_event_time(iop_heap_least(&sweep->events)) : IOP_TIME_LIMIT;
+}
+
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window) {
     for (size_t i = 0; window->queued > 0 && i < sweep->events.count; i++) {
         const struct iop_heap_entry *entry = &sweep->events.item[i];

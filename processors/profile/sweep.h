@@ -43,6 +43,9 @@ void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attrib
 /* Takes every breakpoint before `time`, and the ends at it. */
 void iop_sweep_to(struct iop_sweep *sweep, iop_time time);
 
+/* A time before which no window is open, from `swept` on; 0 if one is open now. */
+iop_time iop_sweep_first_busy(const struct iop_sweep *sweep);
+
 /* Brings an open window up to a time that has been swept. */
 void iop_sweep_catch_up(struct iop_sweep *sweep, struct iop_window *window, iop_time time);
 

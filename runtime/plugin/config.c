@@ -34,9 +34,15 @@ void iop_config_declare(struct iop_config *config, struct iop_section section) {
     *IOP_PUSH(config->sections) = section;
 }
 
+static bool is_of_family(const char *name, const char *family) {
+    size_t length = strlen(family);
+    return length > 0 && family[length - 1] == '.' && strncmp(name, family, length) == 0 &&
+           name[length];
+}
+
 static const struct iop_section *find_section(const struct iop_config *config, const char *name) {
     IOP_EACH (section, config->sections)
-        if (strcmp(section->name, name) == 0)
+        if (strcmp(section->name, name) == 0 || is_of_family(name, section->name))
             return section;
     return NULL;
 }
@@ -45,6 +51,13 @@ const struct iop_option *iop_config_option(const struct iop_config *config, cons
                                            const char *key) {
     const struct iop_section *found = find_section(config, section);
     return found ? iop_option_named(found->options, key) : NULL;
+}
+
+char *iop_config_find_dot(const struct iop_config *config, const char *name) {
+    IOP_EACH (section, config->sections)
+        if (is_of_family(name, section->name))
+            return strrchr(name, '.');
+    return strchr(name, '.');
 }
 
 static int unknown_section(const struct iop_config *config, const char *name,
@@ -59,8 +72,9 @@ static int unknown_key(const struct iop_config *config, const struct iop_section
                        const char *key, struct iop_error *err) {
     const char *where = section ? section->name : NULL;
     IOP_EACH (other, config->sections)
-        if (iop_option_named(other->options, key))
-            return iop_fail(err, "this key belongs in [%s]", other->name);
+        if (iop_option_named(other->options, key) && !(where && strchr(where, '.')))
+            return iop_fail(err, "this key belongs in [%s%s]", other->name,
+                            strchr(other->name, '.') ? "NAME" : "");
     if (!where)
         return iop_fail(err, "a key needs a [section] above it");
     struct iop_nearest nearest = { .word = key };
@@ -68,7 +82,8 @@ static int unknown_key(const struct iop_config *config, const struct iop_section
         iop_nearest_offer(&nearest, option->name);
     if (!nearest.best)
         return iop_fail(err, "[%s] has no settings", where);
-    return iop_fail(err, "unknown key in [%s]; the nearest is \"%s\"", where, nearest.best);
+    return iop_fail(err, "unknown key in [%s%s]; the nearest is \"%s\"", where,
+                    strchr(where, '.') ? "NAME" : "", nearest.best);
 }
 
 /* Parses into a place of its own, where no struct is at hand. */
@@ -112,6 +127,7 @@ struct ini_file {
     const char *path;
     FILE *stream;
     char *line;
+    char *section; /* whole, where inih would cut it */
     size_t capacity;
     int number, failed_line;
     bool is_long;
@@ -128,6 +144,11 @@ static char *next_line(char *buffer, int size, void *context) {
      * full buffer, which newer versions refuse. */
     size -= 3;
     file->is_long = snprintf(buffer, (size_t)size, "%s", iop_trim(file->line)) >= size;
+    const char *start = iop_skip_blanks(file->line), *end = strchr(start, ']');
+    if (*start == '[' && end) {
+        free(file->section);
+        file->section = iop_format("%.*s", (int)(end - start - 1), start + 1);
+    }
     return buffer;
 }
 
@@ -140,7 +161,8 @@ static int take_setting(void *context, const char *section, const char *key, con
         value = iop_trim(whole);
     }
     char *origin = iop_format("%s:%d: %s", file->path, file->number, key);
-    if (iop_config_set(file->config, section, key, value, origin, file->err) != 0)
+    if (iop_config_set(file->config, file->section ? file->section : section, key, value, origin,
+                       file->err) != 0)
         file->failed_line = file->number;
     free(origin);
     return !file->failed_line;
@@ -157,6 +179,7 @@ int iop_config_read(struct iop_config *config, const char *path, struct iop_erro
     else if (bad_line != file.failed_line)
         iop_error_set(err, "%s:%d: expected \"[section]\" or \"key = value\"", path, bad_line);
     free(file.line);
+    free(file.section);
     fclose(file.stream);
     return bad_line ? -1 : 0;
 }
@@ -167,6 +190,17 @@ const struct iop_setting *iop_config_next(const struct iop_config *config, const
         const struct iop_setting *setting = &config->settings.item[(*cursor)++];
         if (strcmp(setting->section, section) == 0)
             return setting;
+    }
+    return NULL;
+}
+
+const char *iop_config_next_of(const struct iop_config *config, const char *family,
+                               size_t *cursor) {
+    while (*cursor < config->settings.count) {
+        const struct iop_setting *setting = &config->settings.item[(*cursor)++];
+        if (is_of_family(setting->section, family) &&
+            iop_config_next(config, setting->section, &(size_t){ 0 }) == setting)
+            return setting->section;
     }
     return NULL;
 }

@@ -5,7 +5,7 @@
 #include "runtime/plugin/plugin.h"
 
 struct iop_section {
-    const char *name;
+    const char *name; /* one that ends with a dot stands for all that begin so */
     const struct iop_option *options;
     bool unchecked; /* takes any key, which someone else checks */
 };
@@ -32,12 +32,18 @@ int iop_config_set(struct iop_config *config, const char *section, const char *k
                    const char *value, const char *origin, struct iop_error *err);
 int iop_config_read(struct iop_config *config, const char *path, struct iop_error *err);
 
+/* The dot that parts "section.key", or NULL. */
+char *iop_config_find_dot(const struct iop_config *config, const char *name);
+
 /* What was set, or NULL. */
 const char *iop_config_get(const struct iop_config *config, const char *section, const char *key);
 
 /* The next setting of a section, or NULL. *cursor starts at 0. */
 const struct iop_setting *iop_config_next(const struct iop_config *config, const char *section,
                                           size_t *cursor);
+
+/* The next of a family's sections that has settings, each once, or NULL. *cursor starts at 0. */
+const char *iop_config_next_of(const struct iop_config *config, const char *family, size_t *cursor);
 
 /* The next value of a setting that may be given several times, or NULL. Those on the command line
  * replace those in files. *cursor starts at 0. */
@@ -47,7 +53,7 @@ const char *iop_config_each(const struct iop_config *config, const char *section
 /* Fills the struct at `base` from a declared section, defaults included. */
 void iop_config_fill(const struct iop_config *config, const char *section, void *base);
 
-/* One duration of a section, for those who must agree with its owner. */
+/* One duration, size or count of a section, for those who must agree with its owner. */
 iop_time iop_config_duration(const struct iop_config *config, const char *section, const char *key);
 
 /* A plugin's instance, with its options filled in unless `config` is NULL. */

@@ -51,6 +51,27 @@ static int parse_time(const char *text, iop_time *time, struct iop_error *err) {
     return 0;
 }
 
+/* "5m" is five minutes, and "5M" five mebibytes. */
+static int parse_amount(const char *text, double *amount, struct iop_error *err) {
+    iop_time duration = 0;
+    uint64_t bytes = 0;
+    char *end = NULL;
+    *amount = strtod(text, &end);
+    const char *unit = iop_skip_blanks(end);
+    bool is_plain =
+        !*unit || strcmp(unit, "/s") == 0 || strcmp(unit, "k") == 0 || strcmp(unit, "%") == 0;
+    if (end > text && is_plain && *amount >= 0 && *amount < 1e30)
+        *amount = *unit == '%' ? *amount / 100 : *unit == 'k' ? *amount * 1000 : *amount;
+    else if (iop_parse_duration(text, &duration, err) == 0)
+        *amount = iop_seconds(duration);
+    else if (iop_parse_size(text, &bytes, err) == 0)
+        *amount = (double)bytes;
+    else
+        return iop_fail(err, "expected an amount such as 2000, 90%%, 20ms or 200MiB/s, got \"%s\"",
+                        text);
+    return 0;
+}
+
 static int check_range(const struct iop_option *option, uint64_t value, const char *text,
                        struct iop_error *err) {
     if (value >= option->min && (option->max == 0 || value <= option->max))
@@ -79,6 +100,8 @@ int iop_option_parse(const struct iop_option *option, const char *text, void *ba
         return parse_choice(option->choices, text, place, err);
     case IOP_OPT_REAL:
         return parse_real(text, place, err);
+    case IOP_OPT_AMOUNT:
+        return parse_amount(text, place, err);
     case IOP_OPT_TIME:
         return parse_time(text, place, err);
     case IOP_OPT_COUNT:
@@ -108,7 +131,7 @@ const char *iop_option_kind(const struct iop_option *option) {
     static const char *const kinds[] = {
         [IOP_OPT_TEXT] = "TEXT",         [IOP_OPT_FLAG] = "BOOL",   [IOP_OPT_COUNT] = "N",
         [IOP_OPT_SIZE] = "SIZE",         [IOP_OPT_TIME] = "TIME",   [IOP_OPT_REAL] = "NUMBER",
-        [IOP_OPT_DURATION] = "DURATION", [IOP_OPT_CHOICE] = "WORD",
+        [IOP_OPT_DURATION] = "DURATION", [IOP_OPT_CHOICE] = "WORD", [IOP_OPT_AMOUNT] = "AMOUNT",
     };
     return kinds[option->type];
 }

@@ -16,6 +16,7 @@ enum iop_option_type {
     IOP_OPT_DURATION, /* iop_time */
     IOP_OPT_TIME,     /* iop_time; IOP_NO_TIME if it is not given */
     IOP_OPT_REAL,     /* double, above zero */
+    IOP_OPT_AMOUNT,   /* double: a number, share, size or rate, or a duration in seconds */
     IOP_OPT_CHOICE,   /* unsigned, an index into `choices` */
 };
 

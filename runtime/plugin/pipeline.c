@@ -3,6 +3,7 @@
 struct stage {
     const struct iop_processor *processor;
     void *self;
+    uint64_t takes;
     struct iop_processor_host host;
     struct iop_pipeline *pipeline;
 };
@@ -17,8 +18,11 @@ struct iop_pipeline {
 static void pass_on(struct iop_pipeline *pipeline, size_t first, const struct iop_record *record) {
     for (size_t i = first; i < pipeline->stages.count; i++) {
         struct stage *stage = &pipeline->stages.item[i];
-        if (stage->processor->takes & IOP_BIT(record->type))
-            stage->processor->process(stage->self, &stage->host, record);
+        if (!(stage->takes & IOP_BIT(record->type)))
+            continue;
+        stage->processor->process(stage->self, &stage->host, record);
+        if (stage->processor->amends & IOP_BIT(record->type))
+            return;
     }
     if (pipeline->wanted & IOP_BIT(record->type)) {
         struct iop_record result = *record;
@@ -36,9 +40,16 @@ static void take_from_stage(void *context, const struct iop_record *record) {
     pass_on(stage->pipeline, (size_t)(stage - stage->pipeline->stages.item) + 1, record);
 }
 
-static bool is_needed(const struct iop_processor *const *processor, uint64_t wanted) {
+static uint64_t followed_by(const struct iop_processor *processor,
+                            const struct iop_config *config) {
+    return processor->follows ? processor->follows(config) : 0;
+}
+
+static bool is_needed(const struct iop_processor *const *processor, uint64_t wanted,
+                      const struct iop_config *config) {
     for (const struct iop_processor *const *later = processor + 1; *later; later++)
-        if ((*processor)->gives & (*later)->takes && is_needed(later, wanted))
+        if ((*processor)->gives & ((*later)->takes | followed_by(*later, config)) &&
+            is_needed(later, wanted, config))
             return true;
     return (*processor)->gives & wanted;
 }
@@ -49,14 +60,20 @@ struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, c
     pipeline->wanted = plan->needs.types & IOP_RESULT_TYPES;
     pipeline->results = plan->results;
     for (const struct iop_processor *const *next = plan->processors; *next; next++)
-        if (is_needed(next, pipeline->wanted))
+        if (is_needed(next, pipeline->wanted, plan->config))
             IOP_PUSH(pipeline->stages)->processor = *next;
+    uint64_t followed = 0;
+    IOP_EACH (stage, pipeline->stages)
+        followed |= followed_by(stage->processor, plan->config);
     IOP_EACH (stage, pipeline->stages) {
+        stage->takes = stage->processor->takes | followed_by(stage->processor, plan->config);
         stage->self = iop_instance_create(&stage->processor->plugin, plan->config);
         stage->pipeline = pipeline;
         stage->host = (struct iop_processor_host){ .out = { take_from_stage, stage },
                                                    .is_replay = stream != NULL,
-                                                   .detail = plan->needs.detail };
+                                                   .detail = plan->needs.detail,
+                                                   .interim = followed & IOP_BIT(IOP_PROFILE),
+                                                   .config = plan->config };
     }
     return pipeline;
 }

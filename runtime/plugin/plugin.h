@@ -85,12 +85,23 @@ struct iop_producer {
 /* Processors turn records into further records. They do no I/O and never read a clock, so their
  * results are a function of their input. An instance sees one stream of one partition. */
 
+struct iop_config;
+
 struct iop_processor_host {
     struct iop_output out;
     bool is_replay;    /* the input is complete, so waiting for a reporter always ends */
     uint64_t position; /* rises with the input's offset */
     iop_time arrival;  /* when the broker took the present record; unset in a replay */
     bool detail;       /* whether anyone reads the large fields of results */
+    bool interim; /* whether a processor follows running jobs' profiles, even if nobody watches */
+    const struct iop_config *config; /* for the settings of rules */
+};
+
+/* A rule that a processor raises alerts by. It takes only the settings that it has defaults for. */
+struct iop_rule_kind {
+    const char *name;
+    const char *defaults; /* "severity=warning threshold=2000" */
+    const char *summary;
 };
 
 struct iop_processor {
@@ -101,6 +112,10 @@ struct iop_processor {
     /* Saves the instance, or loads a new one. */
     void (*persist)(void *self, struct iop_state *state);
     unsigned state_version;
+    uint64_t amends; /* of the types that it takes, those that go on only as it gives them */
+    /* What else it takes under these settings; profiles then include interim ones. May be NULL. */
+    uint64_t (*follows)(const struct iop_config *config);
+    const struct iop_rule_kind *rules; /* ends with one without a name; may be NULL */
 };
 
 /* Steps a result's revision. Of two results with one identity, the higher revision wins. */

@@ -125,6 +125,18 @@ void iop_state_name(struct iop_state *state, const struct iop_name **name) {
         *name = iop_intern(state->names, bytes, size);
 }
 
+void iop_state_buffer(struct iop_state *state, struct iop_buffer *buffer) {
+    const char *bytes = NULL;
+    size_t size = 0;
+    if (!state->loading) {
+        msgpack_packer packer = iop_packer(state->out);
+        msgpack_pack_bin_with_body(&packer, buffer->data, buffer->size);
+    } else if (transfer_text(state, NULL, &bytes, &size)) {
+        buffer->size = 0;
+        iop_buffer_add(buffer, bytes, size);
+    }
+}
+
 void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts) {
     IOP_STATE_LENGTH(state, *hosts);
     IOP_EACH (host, *hosts) {

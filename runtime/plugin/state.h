@@ -48,6 +48,9 @@ void iop_state_counters(struct iop_state *state, struct iop_counters *counters);
 void iop_state_text(struct iop_state *state, const char **text);
 void iop_state_name(struct iop_state *state, const struct iop_name **name);
 
+/* Replaces the contents when loading. */
+void iop_state_buffer(struct iop_state *state, struct iop_buffer *buffer);
+
 void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts);
 
 /* Returns the number of its names. */

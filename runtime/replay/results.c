@@ -16,6 +16,13 @@ static uint64_t hash_of(const char *a, const char *b) {
     return 3 * iop_hash(a, a ? strlen(a) : 0) + iop_hash(b, b ? strlen(b) : 0);
 }
 
+/* An alert that fires and resolves at one time does so in that order. */
+static uint64_t place_of(const struct iop_record *record, const struct iop_identity *identity) {
+    if (record->type == IOP_ALERT)
+        return strcmp(record->alert->state, "firing") != 0;
+    return hash_of(identity->fs, identity->side);
+}
+
 static void keep(void *context, const struct iop_record *record) {
     struct iop_kept_results *kept = context;
     struct iop_identity identity = iop_identity_of(record);
@@ -27,7 +34,7 @@ static void keep(void *context, const struct iop_record *record) {
         (struct iop_kept_result){ .type = record->type,
                                   .time = identity.time,
                                   .job = hash_of(identity.cluster, identity.job),
-                                  .place = hash_of(identity.fs, identity.side),
+                                  .place = place_of(record, &identity),
                                   .offset = offset,
                                   .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset) };
     iop_scratch_settle(&kept->scratch, &kept->failure);

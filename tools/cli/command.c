@@ -187,7 +187,7 @@ static int assign(struct iop_config *config, char letter, const char *assignment
     const char *equals = strchr(assignment, '=');
     char *name = iop_format("%s%.*s", letter == 'X' ? "librdkafka." : "",
                             equals ? (int)(equals - assignment) : 0, assignment);
-    char *dot = strchr(name, '.'), *origin = NULL;
+    char *dot = iop_config_find_dot(config, name), *origin = NULL;
     int rc = 0;
     if (!equals || !dot || !dot[1]) {
         rc = iop_fail(err, "-%c takes %skey=value", letter, letter == 'o' ? "section." : "");
@@ -215,7 +215,7 @@ static int apply_flags(const struct iop_command_line *line, struct iop_config *c
         else if (rc == 0 && given->name[1] != 'c')
             rc = assign(config, given->name[1], given->value, err);
     }
-    return rc;
+    return rc == 0 && line->program->check ? line->program->check(line->program, config, err) : rc;
 }
 
 struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err) {

@@ -48,6 +48,9 @@ struct iop_program {
     const struct iop_command *const *commands; /* ends with NULL */
     struct iop_plugins plugins;
     const struct iop_section *sections; /* beyond those of plugins and commands; ends with {0} */
+    /* What no single setting shows to be wrong. May be NULL. */
+    int (*check)(const struct iop_program *program, const struct iop_config *config,
+                 struct iop_error *err);
 };
 
 /* Fills *err like iop_fail, and gives the status for bad usage. */

@@ -1,3 +1,5 @@
+#include "runtime/alerts/exemptions.h"
+#include "runtime/alerts/rules.h"
 #include "runtime/kafka/client.h"
 #include "runtime/live/settings.h"
 #include "runtime/plugin/node_names.h"
@@ -41,10 +43,17 @@ static const struct iop_section sections[] = {
     { "librdkafka", NULL, true },
     { "agent", iop_agent_options, false },
     { "nodes", iop_nodes_options, false },
+    { IOP_RULE_FAMILY, iop_rule_options, false },
+    { IOP_EXEMPTION_FAMILY, iop_exemption_options, false },
     { "query", iop_query_options, false },
     { "notify", NULL, true },
     { 0 },
 };
+
+static int check(const struct iop_program *program, const struct iop_config *config,
+                 struct iop_error *err) {
+    return iop_rules_check(config, program->plugins.processors, err);
+}
 
 int main(int argc, char **argv) {
     static const struct iop_program program = {
@@ -54,6 +63,7 @@ int main(int argc, char **argv) {
         .commands = commands,
         .plugins = { producers, processors, sinks },
         .sections = sections,
+        .check = check,
     };
     return iop_main(&program, argc, argv);
 }

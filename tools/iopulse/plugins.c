@@ -1,10 +1,12 @@
+#include "runtime/alerts/rules.h"
 #include "tools/cli/help.h"
 #include "tools/cli/rows.h"
 #include "tools/iopulse/commands.h"
 
 static void print_section(const char *kind, const struct iop_plugin *plugin) {
-    printf("[%s]  %s%s%s\n", plugin->name, kind, plugin->summary ? ": " : "",
-           plugin->summary ? plugin->summary : "");
+    bool is_family = plugin->name[strlen(plugin->name) - 1] == '.';
+    printf("[%s%s]  %s%s%s\n", plugin->name, is_family ? "NAME" : "", kind,
+           plugin->summary ? ": " : "", plugin->summary ? plugin->summary : "");
     for (const struct iop_option *option = plugin->options; option && option->name; option++) {
         char *term = iop_format("%s = %s", option->name, iop_option_kind(option));
         iop_print_option(stdout, term, option);
@@ -36,6 +38,16 @@ static void list_settings(struct iop_rows *rows, const char *name,
         list_section(rows, "settings", &(struct iop_plugin){ .name = name, .options = options });
 }
 
+static void list_rules(struct iop_rows *rows, const struct iop_rule_kind *kind) {
+    for (; kind && kind->name; kind++) {
+        char *name = iop_format(IOP_RULE_FAMILY "%s", kind->name);
+        char *summary = iop_format("%s (%s)", kind->summary, kind->defaults);
+        list_section(rows, "rule", &(struct iop_plugin){ .name = name, .summary = summary });
+        free(summary);
+        free(name);
+    }
+}
+
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     static const char *const titles[] = { "KIND",  "NAME",    "SUMMARY", "OPTION",
                                           "TAKES", "DEFAULT", "HELP",    NULL };
@@ -49,6 +61,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         list_section(&rows, "processor", &plugins->processors[i]->plugin);
     for (size_t i = 0; plugins->sinks[i]; i++)
         list_section(&rows, "sink", &plugins->sinks[i]->plugin);
+    for (size_t i = 0; plugins->processors[i]; i++)
+        list_rules(&rows, plugins->processors[i]->rules);
     list_settings(&rows, "general", iop_general_options);
     for (const struct iop_section *section = program->sections; section->name; section++)
         list_settings(&rows, section->name, section->options);

@@ -1,0 +1,19 @@
+/* The sections [exempt.NAME]: who and what raises no alert, and when. */
+#ifndef IOP_RUNTIME_ALERTS_EXEMPTIONS_H
+#define IOP_RUNTIME_ALERTS_EXEMPTIONS_H
+
+#include "runtime/plugin/config.h"
+
+#define IOP_EXEMPTION_FAMILY "exempt."
+
+extern const struct iop_option iop_exemption_options[];
+
+struct iop_exemptions;
+
+struct iop_exemptions *iop_exemptions_create(const struct iop_config *config);
+void iop_exemptions_destroy(struct iop_exemptions *exemptions);
+
+/* Whether all that one section asks holds for the alert's rule, fs, user, name, node and time. */
+bool iop_is_exempt(struct iop_exemptions *exemptions, const struct iop_alert *alert);
+
+#endif

@@ -1,0 +1,87 @@
+/* An incident's life: trouble that lasts fires one alert, and resolves it once it has been over for
+ * a while. Clients and servers can each bear witness to the same one. */
+#ifndef IOP_RUNTIME_ALERTS_INCIDENTS_H
+#define IOP_RUNTIME_ALERTS_INCIDENTS_H
+
+#include "runtime/alerts/exemptions.h"
+#include "runtime/alerts/rules.h"
+#include "runtime/util/map.h"
+
+enum iop_verdict {
+    IOP_CALM,
+    IOP_UNSEEN,    /* the data is missing, which is neither */
+    IOP_LINGERING, /* under the limit, but not by enough to call it over */
+    IOP_TROUBLE,
+};
+
+/* What one side has seen. */
+struct iop_testimony {
+    iop_time since; /* 0 while it sees nothing amiss */
+    iop_time lasted, quiet, unseen;
+    iop_time until; /* of its latest verdict */
+    double value;
+    const struct iop_name
+        *witness; /* for the rule's own use: who must be heard for calm to count */
+};
+
+struct iop_incident {
+    const char *key, *rule;
+    uint64_t mark;  /* for the rule's own use */
+    uint32_t owner; /* the same */
+    bool is_firing;
+    iop_time ended; /* when it last resolved, or 0 */
+    struct iop_testimony side[2];
+    struct iop_buffer alert; /* as it fired */
+};
+
+/* Starts out zeroed. */
+struct iop_incidents {
+    IOP_VECTOR(struct iop_incident *) all;
+    struct iop_map by_key;
+    struct iop_exemptions *exemptions;
+};
+
+/* The key tells an incident from all others, on any file system and partition, and with the time of
+ * its beginning makes its alert's id. Without `rule` it is only looked for, and may be NULL. */
+struct iop_incident *iop_incident_get(struct iop_incidents *incidents, const char *key,
+                                      const char *rule);
+
+/* One side's verdict on a span of time. */
+struct iop_observation {
+    enum iop_side side;
+    iop_time from, to;
+    enum iop_verdict verdict;
+};
+
+/* Resolves the incident when that is due. Returns whether it is due to fire. */
+bool iop_incident_observe(struct iop_incident *incident, const struct iop_processor_host *host,
+                          const struct iop_rule *rule, struct iop_observation seen);
+
+/* An alert of the rule in which all else is unknown. */
+struct iop_alert iop_alert_of(const struct iop_rule *rule, iop_time time);
+
+/* Whether the alert, as far as it is filled in, would be held back. */
+bool iop_incidents_exempt(struct iop_incidents *incidents, const struct iop_processor_host *host,
+                          const struct iop_alert *alert);
+
+/* Adds the id, the state and, if it is not set, `since`. Returns false if it is exempt. */
+bool iop_incident_fire(struct iop_incidents *incidents, struct iop_incident *incident,
+                       const struct iop_processor_host *host, struct iop_alert *alert);
+
+/* Ends it, and resolves it if it fires. The summary is "REASON: " and the one that it fired with.
+ */
+void iop_incident_end(struct iop_incident *incident, const struct iop_processor_host *host,
+                      iop_time time, const char *reason);
+
+static inline bool iop_incident_is_open(const struct iop_incident *incident) {
+    return incident->is_firing || incident->side[IOP_CLIENT].since ||
+           incident->side[IOP_SERVER].since;
+}
+
+/* Frees those that have been over for long, or never fired. */
+void iop_incidents_sweep(struct iop_incidents *incidents, iop_time time);
+
+void iop_incidents_persist(struct iop_incidents *incidents, struct iop_state *state);
+void iop_incidents_free(struct iop_incidents *incidents);
+
+#endif

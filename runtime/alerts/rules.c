@@ -1,0 +1,170 @@
+#include "runtime/alerts/rules.h"
+
+#include "runtime/util/nearest.h"
+#include "runtime/util/scan.h"
+
+#include <math.h>
+
+const char *const iop_severities[] = { "info", "warning", "critical", NULL };
+
+static const char *const sides[] = { "both", "client", "server", NULL };
+
+static const char common_keys[] = "enabled=yes severity=warning advice=";
+static const char own_defaults[] = "duration=0 calm=2m side=both field= above= below=";
+
+static struct iop_path path_of(const char *field, enum iop_record_type *type) {
+    size_t length = strcspn(field, ".");
+    *type = iop_type_named(field, length, IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_LOAD));
+    return *type != IOP_RECORD_TYPES && field[length] ? iop_path_named(*type, field + length + 1)
+                                                      : (struct iop_path){ 0 };
+}
+
+static int check_field(const char *field, struct iop_error *err) {
+    if (path_of(field, &(enum iop_record_type){ 0 }).field)
+        return 0;
+    return iop_fail(err,
+                    "expected a number of profiles or of load, such as profile.write.bytes or "
+                    "load.rate.meta_ops, got \"%s\"",
+                    field);
+}
+
+const struct iop_option iop_rule_options[] = {
+    { IOP_OPTION(iop_rule, enabled, FLAG), .help = "Whether the rule is in force." },
+    { IOP_OPTION(iop_rule, severity, CHOICE), .choices = iop_severities,
+      .help = "That of its alerts." },
+    { IOP_OPTION(iop_rule, threshold, AMOUNT), .help = "The rule's main limit." },
+    { IOP_OPTION(iop_rule, floor, AMOUNT), .help = "Below this, nothing is worth an alert." },
+    { IOP_OPTION(iop_rule, ops_floor, AMOUNT), .help = "The same for operations per second." },
+    { IOP_OPTION(iop_rule, share, AMOUNT), .help = "The part of a whole that the rule asks for." },
+    { IOP_OPTION(iop_rule, count, AMOUNT), .help = "How many nodes, bursts or runs it asks for." },
+    { IOP_OPTION(iop_rule, duration, DURATION), .help = "How long the trouble must last." },
+    { IOP_OPTION(iop_rule, calm, DURATION),
+      .help = "How long it must be over before the alert resolves." },
+    { IOP_OPTION(iop_rule, advice, TEXT), .help = "A sentence of your own for the alert." },
+    { IOP_OPTION(iop_rule, field, TEXT), .check = check_field,
+      .help = "Makes it a rule of your own, on a field such as profile.write.bytes or "
+              "load.latency.meta." },
+    { IOP_OPTION(iop_rule, above, AMOUNT),
+      .help = "Your rule fires while the field is above this," },
+    { IOP_OPTION(iop_rule, below, AMOUNT), .help = "or below this." },
+    { IOP_OPTION(iop_rule, side, CHOICE), .choices = sides,
+      .help = "The side that your rule looks at." },
+    { 0 },
+};
+
+static void apply_defaults(struct iop_rule *rule, const char *defaults) {
+    char *copy = iop_strdup(defaults), *rest = copy;
+    for (char *key = iop_next_word(&rest); *key; key = iop_next_word(&rest)) {
+        char *value = strchrnul(key, '=');
+        *value++ = '\0';
+        if (*value)
+            iop_option_parse(iop_option_named(iop_rule_options, key), value, rule,
+                             &(struct iop_error){ "" });
+    }
+    free(copy);
+}
+
+static void apply_section(struct iop_rule *rule, const struct iop_config *config, const char *fs) {
+    char *section = iop_format(IOP_RULE_FAMILY "%s%s%s", rule->name, fs ? ":" : "", fs ? fs : "");
+    const struct iop_setting *setting = NULL;
+    for (size_t at = 0; config && (setting = iop_config_next(config, section, &at));)
+        iop_option_parse(iop_option_named(iop_rule_options, setting->key), setting->value, rule,
+                         &(struct iop_error){ "" });
+    free(section);
+}
+
+struct iop_rule iop_rule_read(const struct iop_config *config, const struct iop_rule_kind *kind,
+                              const char *fs) {
+    struct iop_rule rule = { .name = kind->name, .above = NAN, .below = NAN };
+    apply_defaults(&rule, common_keys);
+    apply_defaults(&rule, kind->defaults);
+    apply_section(&rule, config, NULL);
+    if (fs)
+        apply_section(&rule, config, fs);
+    if (rule.field)
+        rule.path = path_of(rule.field, &rule.type);
+    return rule;
+}
+
+bool iop_rule_next_own(const struct iop_config *config, const char *fs, size_t *cursor,
+                       struct iop_rule *rule) {
+    for (const char *section = NULL;
+         config && (section = iop_config_next_of(config, IOP_RULE_FAMILY, cursor));) {
+        if (!strchr(section, ':') && iop_config_get(config, section, "field")) {
+            *rule = iop_rule_read(
+                config,
+                &(struct iop_rule_kind){ section + strlen(IOP_RULE_FAMILY), own_defaults, "" }, fs);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_key(const char *defaults, const char *key) {
+    for (const char *at = defaults; (at = strstr(at, key)); at++)
+        if ((at == defaults || at[-1] == ' ') && at[strlen(key)] == '=')
+            return true;
+    return false;
+}
+
+/* The defaults of the rule that a section is about, or NULL with the name that is nearest. */
+static const char *defaults_of(const struct iop_config *config,
+                               const struct iop_processor *const *processors,
+                               struct iop_nearest *name) {
+    struct iop_rule own;
+    for (; *processors; processors++) {
+        for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++) {
+            if (strcmp(kind->name, name->word) == 0)
+                return kind->defaults;
+            iop_nearest_offer(name, kind->name);
+        }
+    }
+    for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &own);)
+        if (strcmp(own.name, name->word) == 0)
+            return own_defaults;
+    return NULL;
+}
+
+static int check_section(const struct iop_config *config,
+                         const struct iop_processor *const *processors, const char *section,
+                         const char *name, struct iop_error *err) {
+    struct iop_nearest nearest = { .word = name };
+    const char *defaults = defaults_of(config, processors, &nearest);
+    const struct iop_setting *setting = iop_config_next(config, section, &(size_t){ 0 });
+    if (!defaults)
+        return iop_fail(
+            err,
+            "%s: there is no rule \"%s\"; the nearest is %s, and one of your own needs a field",
+            setting->origin, name, nearest.best);
+    if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
+        return iop_fail(err, "%s: a rule's name has only letters, digits, _ and -",
+                        setting->origin);
+    bool is_override = strchr(section, ':');
+    if (defaults == own_defaults && !is_override && !iop_config_get(config, section, "above") &&
+        !iop_config_get(config, section, "below"))
+        return iop_fail(err, "%s: the rule %s needs \"above\" or \"below\"", setting->origin, name);
+    for (size_t at = 0; (setting = iop_config_next(config, section, &at));) {
+        if (!has_key(defaults, setting->key) && !has_key(common_keys, setting->key))
+            return iop_fail(
+                err,
+                "%s: the rule %s has no such setting; it has enabled, severity, advice, and %s",
+                setting->origin, name, defaults);
+        if (is_override && strcmp(setting->key, "field") == 0)
+            return iop_fail(err, "%s: a rule's field is the same on every file system",
+                            setting->origin);
+    }
+    return 0;
+}
+
+int iop_rules_check(const struct iop_config *config, const struct iop_processor *const *processors,
+                    struct iop_error *err) {
+    const char *section = NULL;
+    int rc = 0;
+    for (size_t at = 0; rc == 0 && (section = iop_config_next_of(config, IOP_RULE_FAMILY, &at));) {
+        const char *start = section + strlen(IOP_RULE_FAMILY);
+        char *name = iop_format("%.*s", (int)strcspn(start, ":"), start);
+        rc = check_section(config, processors, section, name, err);
+        free(name);
+    }
+    return rc;
+}
