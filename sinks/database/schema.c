@@ -12,6 +12,10 @@ enum { SCHEMA_VERSION = 1, APPLICATION_ID = 0x696f706c /* "iopl" */ };
 #define SAME_STREAM "stream IS :stream"
 #define SAME_JOB "job = :job AND (cluster = :cluster) IS NOT 0"
 #define SAME_LANE "fs = :fs AND side = :side"
+/* A requeued job's next start is rounded down, perhaps to before this run's last epilog. */
+#define NOT_NEIGHBOURS \
+    " AND (abs(start - :start) <= 5 OR (max(start, :start) + 1 <= \"end\") IS NOT 0" \
+    " AND (max(start, :start) + 1 <= :end) IS NOT 0)"
 #define BY_REVISION_OR(between_streams) \
     "CASE WHEN " SAME_STREAM " THEN revision > :revision ELSE " between_streams " END"
 /* Node-seconds, and a little more for a final profile so that it wins a tie. */
@@ -27,14 +31,14 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     /* Every partition tells of every job, and some have none of its samples. */
     [IOP_RUN] = {
         .name = "jobs",
-        .rival = SAME_JOB " AND (start = :start OR NOT " SAME_STREAM
+        .rival = SAME_JOB " AND (start = :start OR NOT " SAME_STREAM NOT_NEIGHBOURS
                  " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
         .better = "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)",
     },
     [IOP_PROFILE] = {
         .name = "profiles",
         .rival = SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM
-                 " AND start + 0.001 < :start + :seconds AND :start + 0.001 < start + seconds)",
+                 NOT_NEIGHBOURS " AND start + 0.001 < :start + :seconds AND :start + 0.001 < start + seconds)",
         /* One that runs on past the other's end was made before that end was known. */
         .better = BY_REVISION_OR("CASE WHEN final AND NOT :final AND :seconds > seconds THEN 1"
                                  " WHEN :final AND NOT final AND seconds > :seconds THEN 0"

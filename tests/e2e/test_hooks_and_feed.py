@@ -127,6 +127,19 @@ def test_a_feed_that_returns_after_the_run_adds_no_second_one(iopulse, kafka):
     assert profile["write_bytes"] == sum(map(size_of, run.writes))
 
 
+def test_a_run_from_another_stream_does_not_displace_the_one_before_it(iopulse, kafka):
+    runs = [Run("1", 21, 29, 21.4, 41.4, [22]), Run("1", 41, 150, 41.6, 150.5, [42])]
+    site = Site(iopulse, kafka, timed=True)
+    twin = site.twin()
+    twin.db = site.db
+    for target, heard, delay in ((site, runs, 0), (twin, runs[1:], 1)):
+        messages = sorted([*from_feed(heard, TICK), *from_node("n0", heard)],
+                          key=lambda pair: pair[0])
+        tables = target.send((START + time + delay, message) for time, message in messages).drain()
+    for table in ("jobs", "profiles"):
+        assert [row["start"] - START for row in tables[table]] == [21, 41], table
+
+
 def told(iopulse, kafka, *jobs):
     """The stored runs after a feed has told of these, which are (start, end, state)."""
     feed, node = wire.Reporter("feed"), list(from_node("n0", []))
