@@ -19,12 +19,23 @@ static void give_entry(struct iop_job_stats *self, const struct iop_output *out)
     self->has_entry = false;
 }
 
+/* Lustre prints the same counters for every entry, and never fewer than these. */
+enum { FEWEST_COUNTERS = 8 };
+
+/* Shows most cuts that fall on the end of a line. */
+static bool is_entry_short(const struct iop_job_stats *self) {
+    return self->has_entry && (self->lines == 0 || (self->lines < self->lines_before &&
+                                                    self->lines_before >= FEWEST_COUNTERS));
+}
+
 void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
                          const struct iop_output *out, bool is_cut) {
     if (!self->is_open)
         return;
     struct iop_reading listing;
     self->entry.unsure |= is_cut;
+    self->is_damaged |= is_entry_short(self);
+    self->has_entry &= self->lines > 0;
     give_entry(self, out);
     iop_lustre_reading_init(target, &listing);
     listing.kind = IOP_READING_LISTING;
@@ -33,6 +44,7 @@ void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_par
         iop_counters_set(&listing.counters, i, 0);
     iop_emit(out, IOP_READING, &listing);
     self->is_open = self->is_damaged = false;
+    self->lines = 0;
 }
 
 /* Newer versions quote an unusual id, and spell its odd bytes as \xHH. */
@@ -60,6 +72,8 @@ static int begin_entry(struct iop_job_stats *self, const struct iop_lustre_param
     self->is_open = true;
     self->has_time = false;
     self->untimed = 0;
+    self->lines_before = self->lines;
+    self->lines = 0;
     iop_lustre_reading_init(target, &self->entry);
     self->entry.kind = IOP_READING_ENTRY;
     self->entry.job = self->id;
@@ -102,6 +116,7 @@ static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line,
         return iop_fail(err, "expected \"{ samples: COUNT, unit: ...\"");
     const char *sum = line.samples ? after(strstr(line.unit, "sum:"), "sum:") : NULL;
     const char *rest = sum ? iop_scan_digits(sum, &line.sum) : NULL;
+    rest = after(rest, ",") || after(rest, "}") ? rest : NULL;
     if (line.samples && !rest)
         line.sum = IOP_NO_COUNT;
     if (iop_lustre_is_time(&line) && line.sum == IOP_NO_COUNT)
@@ -139,7 +154,9 @@ static int take_member(struct iop_job_stats *self, const struct iop_output *out,
         return 0;
     struct iop_lustre_line counter = { .counter = iop_lustre_counter_named(
                                            name, (size_t)(colon - name), IOP_LUSTRE_ANYONE) };
-    if (counter.counter != IOP_COUNTER_COUNT && !ends_with_brace(line))
+    bool is_whole = ends_with_brace(line);
+    self->lines += is_whole;
+    if (counter.counter != IOP_COUNTER_COUNT && !is_whole)
         return iop_fail(err, "the line ends before its \"}\", as if it had been cut short");
     if (counter.counter != IOP_COUNTER_COUNT)
         return take_counter(self, counter, colon + 1, err);

@@ -9,7 +9,8 @@ struct iop_job_stats {
     bool is_open, has_entry, has_time;
     bool is_damaged; /* an entry may be missing */
     struct iop_reading entry;
-    uint64_t untimed; /* operations of the entry whose time was unreadable */
+    uint64_t untimed;           /* operations of the entry whose time was unreadable */
+    size_t lines, lines_before; /* of counters, in this entry and in the one before */
     char id[IOP_JOB_ID_LIMIT + 1];
 };
 

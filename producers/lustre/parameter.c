@@ -116,8 +116,10 @@ static bool is_foreign(const char *path, const struct iop_name *device) {
 }
 
 struct iop_lustre_parameter iop_lustre_parameter_at(const char *path, struct iop_names *names) {
+    /* A copy may end in ".gz" or the like, and a member of an archive ends in a bracket. */
+    const char *slash = strrchr(path, '/'), *leaf = slash ? slash : path;
     struct iop_lustre_parameter parameter =
-        classify((struct word){ path, strlen(path) }, '/', names);
+        classify((struct word){ path, (size_t)(leaf - path) + strcspn(leaf, ".)") }, '/', names);
     if (parameter.content != IOP_LUSTRE_OTHER)
         return parameter;
     parameter = (struct iop_lustre_parameter){ .content = IOP_LUSTRE_COUNTERS };

@@ -12,7 +12,8 @@ bool iop_lustre_stats_begins(const char *line) {
 void iop_lustre_stats_open(struct iop_lustre_stats *self, const struct iop_lustre_parameter *owner,
                            const struct iop_line *line) {
     *self = (struct iop_lustre_stats){ .is_open = true, .owner = *owner };
-    self->is_damaged = line->unterminated && !strstr(line->text, "secs.");
+    self->is_damaged = line->unterminated && !strstr(line->text, "secs.nsecs") &&
+                       !strstr(line->text, "secs.usecs");
     self->reading.time = iop_lustre_time(line->text + strlen(first_key));
 }
 
