@@ -10,6 +10,7 @@ struct bin {
     iop_time heard; /* node-microseconds covered by samples */
     struct iop_amounts all;
     struct iop_tally targets, jobs, unknown_ids;
+    struct iop_tally folded_users; /* of the unknown ids that are no longer kept apart */
 };
 
 struct node {
@@ -86,7 +87,9 @@ static struct iop_amounts *unknown_id_of(const struct load *self, struct bin *bi
     const struct iop_origin *origin = &attribution->origin;
     const char *id = attribution->sample->job;
     if (bin->unknown_ids.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->unknown_ids, self->unknown_ids);
+        iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded_users);
+    if (bin->folded_users.count > 2 * self->unknown_ids)
+        iop_tally_fold(&bin->folded_users, self->unknown_ids, NULL);
     return iop_tally_get(
         &bin->unknown_ids, id,
         &(struct iop_who){ NULL, id, origin->user, origin->host, origin->program });
@@ -162,6 +165,7 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     struct iop_tally users = { 0 };
     iop_tally_by_user(&bin->jobs, &users);
     iop_tally_by_user(&bin->unknown_ids, &users);
+    iop_tally_by_user(&bin->folded_users, &users);
     struct iop_load load = {
         .fs = lane->key.fs->text,
         .side = iop_side_name(lane->key.side),
@@ -190,6 +194,7 @@ static void free_bin(struct bin *bin) {
     iop_tally_free(&bin->targets);
     iop_tally_free(&bin->jobs);
     iop_tally_free(&bin->unknown_ids);
+    iop_tally_free(&bin->folded_users);
     free(bin);
 }
 
@@ -198,7 +203,7 @@ static void close_bins(const struct load *self, const struct iop_processor_host 
     while (lane->bins.count > 0 && iop_heap_least(&lane->bins) <= until) {
         struct bin *bin = iop_heap_pop(&lane->bins).pointer;
         if (bin->unknown_ids.count > self->unknown_ids)
-            iop_tally_fold(&bin->unknown_ids, self->unknown_ids);
+            iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded_users);
         send(self, host, lane, bin);
         iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
         free_bin(bin);
@@ -253,6 +258,8 @@ static void persist_bin(struct bin *bin, struct iop_state *state) {
     iop_tally_persist(&bin->targets, state);
     iop_tally_persist(&bin->jobs, state);
     iop_tally_persist(&bin->unknown_ids, state);
+    if (state->version >= 2)
+        iop_tally_persist(&bin->folded_users, state);
 }
 
 static void persist_lane(void *item, struct iop_state *state) {
@@ -312,5 +319,5 @@ const struct iop_processor iop_processor_load = {
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

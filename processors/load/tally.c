@@ -87,13 +87,15 @@ static void add_amounts(struct iop_amounts *sum, const struct iop_amounts *more)
         sum->value[i] += more->value[i];
 }
 
+static void add_to_user(const struct iop_tally_entry *entry, struct iop_tally *users) {
+    const char *user = entry->who.user;
+    if (user)
+        add_amounts(iop_tally_get(users, user, &(struct iop_who){ .user = user }), &entry->amounts);
+}
+
 void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users) {
-    IOP_EACH (job, *jobs) {
-        const char *user = (*job)->who.user;
-        if (user)
-            add_amounts(iop_tally_get(users, user, &(struct iop_who){ .user = user }),
-                        &(*job)->amounts);
-    }
+    IOP_EACH (job, *jobs)
+        add_to_user(*job, users);
 }
 
 /* Halves are common, and must not go up or down with the rounding errors of a sum. */
@@ -160,7 +162,7 @@ static void weigh(struct candidate *candidates, size_t count) {
     }
 }
 
-void iop_tally_fold(struct iop_tally *tally, size_t most) {
+void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_tally *users) {
     static const char other[] = "(other)";
     struct iop_tally kept = { 0 };
     struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
@@ -171,6 +173,8 @@ void iop_tally_fold(struct iop_tally *tally, size_t most) {
     for (size_t i = 0, named = 0; i < tally->count; i++) {
         const struct iop_tally_entry *entry = candidates[i].entry;
         bool stays = strcmp(entry->key, other) != 0 && named++ < most;
+        if (!stays && users)
+            add_to_user(entry, users);
         add_amounts(iop_tally_get(&kept, stays ? entry->key : other,
                                   stays ? &entry->who : &(struct iop_who){ .job = other }),
                     &entry->amounts);

@@ -60,8 +60,9 @@ static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
         tally->by_number.item[number] = NULL;
 }
 
-/* Keeps the `most` that count most in any ranking, and adds the others up as "(other)". */
-void iop_tally_fold(struct iop_tally *tally, size_t most);
+/* Keeps the `most` that count most in any ranking, and adds the others up as "(other)", and
+ * by user in `users` unless that is NULL. */
+void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_tally *users);
 
 /* Adds the jobs of `jobs` up by user. */
 void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users);
