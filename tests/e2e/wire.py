@@ -8,11 +8,17 @@ import msgpack
 COUNTERS = """read_bytes write_bytes read_ops write_ops opens closes read_time_us write_time_us
 meta_time_us stat setattr create unlink mkdir rmdir rename link lookup readdir sync truncate statfs
 getxattr setxattr inode_update""".split()
+# An operation's microseconds are counter 32 + its own number.
+NUMBERS = {**{name: number for number, name in enumerate(COUNTERS)},
+           **{f"{name}_us": 32 + number for number, name in enumerate(COUNTERS)}}
+LEVELS = {name: number for number, name in enumerate(
+    "bytes_total bytes_used bytes_available files_total files_used".split())}
 IDENTITY = {
     "profile": ("cluster", "job", "start", "fs", "side"),
     "run": ("cluster", "job", "start"),
     "load": ("fs", "side", "start"),
     "totals": ("fs", "side", "day"),
+    "fullness": ("fs", "start"),
 }
 CLIENT, SERVER = 0, 1
 UP, DOWN, LEAVING = 0, 1, 2
@@ -22,15 +28,27 @@ def micros(seconds):
     return None if seconds is None else round(seconds * 1_000_000)
 
 
-def sample(node, t0, t1, job=None, interval=None, flags=0, **counters):
-    bits = sorted(COUNTERS.index(name) for name in counters)
+def masked(numbers, values):
+    """A mask, and the values in the order of its bits."""
+    names = sorted(values, key=numbers.get)
+    return [sum(1 << numbers[name] for name in names), [values[name] for name in names]]
+
+
+def sample(node, t0, t1, job=None, interval=None, flags=0, sizes=None, **counters):
+    """`sizes` counts requests by direction and upper bound, as in {("write", 4096): 3}."""
+    buckets = {(way, upto): 32 * (way == "write") + upto.bit_length() - 1
+               for way, upto in sizes or ()}
     return [node, job, micros(t0), micros(t1), micros(interval or t1 - t0), flags,
-            sum(1 << bit for bit in bits), [counters[COUNTERS[bit]] for bit in bits]]
+            *masked(NUMBERS, counters), *(masked(buckets, sizes) if sizes else ())]
 
 
-def job(job_id, start, end=None, nodes=(), cluster="c", user=None, state=None, flags=0):
+def gauge(target, time, flags=0, **levels):
+    return [target, micros(time), flags, *masked(LEVELS, levels)]
+
+
+def job(job_id, start, end=None, nodes=(), cluster="c", user=None, state=None, flags=0, alias=None):
     return [cluster, job_id, micros(start), micros(end), list(nodes), user, None, None, state,
-            flags]
+            flags, *([alias] if alias else ())]
 
 
 def progress(time, interval=60, state=UP, reason=None):
@@ -44,10 +62,10 @@ class Reporter:
         self.name, self.fs, self.side, self.stream, self.spool = name, fs, side, stream, spool
         self.sequence = 0
 
-    def message(self, jobs=(), samples=(), progress=None, last=False):
+    def message(self, jobs=(), samples=(), progress=None, last=False, gauges=()):
         self.sequence += 1
         return [1, self.stream, self.name, self.spool, self.sequence, self.fs, self.side,
-                list(jobs), list(samples), progress, int(last)]
+                list(jobs), list(samples), progress, int(last), *([list(gauges)] if gauges else ())]
 
 
 class Publisher:

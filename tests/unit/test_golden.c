@@ -64,7 +64,8 @@ static void copy_record(void *context, const struct iop_record *record) {
 }
 
 TEST(input_messages) {
-    static const char *const names[] = { "input-client", "input-server", "input-jobs" };
+    static const char *const names[] = { "input-client", "input-server", "input-jobs",
+                                         "input-lustre", "input-array" };
     struct iop_input_decoder decoder = iop_decoder_for(iop_names_create());
     for (size_t i = 0; i < IOP_COUNT_OF(names); i++) {
         struct iop_buffer bytes = golden(names[i], "msgpack"), again = { 0 };
@@ -87,7 +88,7 @@ TEST(input_messages) {
 }
 
 TEST(results) {
-    static const char *const names[] = { "profile", "run", "load", "totals" };
+    static const char *const names[] = { "profile", "run", "load", "totals", "fullness" };
     msgpack_zone *zone = iop_zone_create();
     for (size_t i = 0; i < IOP_COUNT_OF(names); i++) {
         struct iop_buffer bytes = golden(names[i], "msgpack");
