@@ -1,0 +1,82 @@
+"""Templates for the ids in counters, and the cap on unknown ids."""
+
+from collections import Counter
+
+import pytest
+
+from harness import of_type
+from lustre import entry, every_step, job_stats, path_of, writes
+from snapshots import pick, read, total
+
+PATH = path_of("work-OST0000")
+
+
+def replay(iopulse, text, *args):
+    return read(iopulse, "replay", every_step({PATH: job_stats({})}, {PATH: text}),
+                "--records", "profile,load", *args)[0]
+
+
+@pytest.mark.parametrize("templates, raw, job", [
+    ("%j", "123", "123"),
+    ("%j", "123.0", None),
+    ("%j", "x123", None),
+    ("%j:%u:%H", "123:500:n1", "123"),
+    ("%j:%u:%H", ":500:n1", None),
+    ("%j:%u:%H", "123::n1", None),
+    ("%j:%u:%h", "123:500:n1.example.org", "123"),
+    ("%e.%u, %j.%u", "123.500", None),
+    ("%j.%u, %e.%u", "123.500", "123"),
+    ("%*-%j", "a-b-123", "123"),
+    ("%%%j", "%123", "123"),
+    # Lustre cuts ids at 31 bytes.
+    ("%j:%u:%H", "123:500:" + "n" * 23, "123"),
+    ("%H:%j", "n" * 27 + ":123", None),
+    ("%H:%j", "n" * 26 + ":123", "123"),
+    ("%j:%e:%u", "123:" + "p" * 27, "123")])
+def test_the_job_in_an_id(iopulse, templates, raw, job):
+    records = replay(iopulse, job_stats({raw: 5}), "-o", f"attribute.job_ids={templates}")
+    assert pick(of_type(records, "profile"), "job") == [(job,)] * (job is not None)
+    assert pick(of_type(records, "load")[0]["unknown_ids"], "job") == [(raw,)] * (job is None)
+
+
+@pytest.mark.parametrize("templates, raw, user, host, program", [
+    ("%e.%u", "python3.11.500", "500", None, "python3.11"),
+    ("%e.%u", ".500", "500", None, None),
+    ("%e.%u", "loop36", None, None, None),
+    ("%j:%u:%H", ":988:login1", "988", "login1", None),
+    ("%e.%g.%p.%u", "dd.1.2.3", "3", None, "dd"),
+    ("%e.%u", "p" * 27 + ".500", None, None, "p" * 27),
+    ("%e.%u", "p" * 31, None, None, "p" * 31),
+    ("%e%e%e%e%e%e%e%e%e%e%e%e!", "p" * 60, None, None, None)])
+def test_what_an_unknown_id_tells(iopulse, templates, raw, user, host, program):
+    [load] = of_type(replay(iopulse, job_stats({raw: 5}), "-o", f"attribute.job_ids={templates}"),
+                     "load")
+    assert pick(load["unknown_ids"], "user", "host", "program") == [(user, host, program)]
+    assert pick(load["users"], "user", "write_bytes") == [(user, 5)] * (user is not None)
+
+
+def test_the_ids_of_one_job_are_added_up(iopulse):
+    records = replay(iopulse, job_stats({"7:500:n1": 5, "7:500:n2": 6, "7": 9}),
+                     "-o", "attribute.job_ids=%j:%u:%H,%j")
+    [profile] = of_type(records, "profile")
+    assert (profile["job"], profile["write"]["bytes"]) == ("7", 20)
+
+
+@pytest.mark.parametrize("templates, cause", [("%j:%x", '"%x"'), ("%j%", '"%"'), ("%,%j", '"%,"')])
+def test_a_bad_template_is_refused(iopulse, templates, cause):
+    done = iopulse.run("replay", "-", "-o", f"attribute.job_ids={templates}", check=False)
+    assert done.returncode == 2 and "job_ids" in done.stderr and cause in done.stderr
+
+
+@pytest.mark.parametrize("last", ["a", "z"])
+def test_the_cap_on_unknown_ids_keeps_the_heavy_ones_and_all_sums(iopulse, last):
+    text = (job_stats({f"light{number}.0": 100 + number for number in range(500)}) +
+            entry(f"{last}-heavy.0", writes(10**6)) + entry(f"{last}-ls.0", Counter(getattr=900)))
+    [load] = of_type(replay(iopulse, text, "-o", "load.unknown_ids=10", "-o", "load.top=100"),
+                     "load")
+    ids = {item["job"]: item for item in load["unknown_ids"]}
+    assert len(ids) == 11 and "(other)" in ids
+    assert (ids[f"{last}-heavy.0"]["write_bytes"], ids[f"{last}-ls.0"]["meta_ops"]) == (10**6, 900)
+    assert total(ids.values(), "write_bytes") == 10**6 + sum(range(100, 600))
+    assert total(ids.values(), "write_ops") == 501
+    assert pick(load["users"], "user", "write_ops") == [("0", 501)]
