@@ -44,7 +44,12 @@ static msgpack_object convert(json_t *json, msgpack_zone *zone) {
 
 bool iop_json_read_field(const struct iop_field *field, void *base, const char *json,
                          msgpack_zone *zone) {
-    json_t *root = json_loads(json, JSON_DECODE_ANY, NULL);
+    return iop_json_read_bytes(field, base, json, strlen(json), zone);
+}
+
+bool iop_json_read_bytes(const struct iop_field *field, void *base, const char *json, size_t size,
+                         msgpack_zone *zone) {
+    json_t *root = json_loadb(json, size, JSON_DECODE_ANY, NULL);
     if (!root)
         return false;
     msgpack_object object = convert(root, zone);

@@ -8,4 +8,8 @@
 bool iop_json_read_field(const struct iop_field *field, void *base, const char *json,
                          msgpack_zone *zone);
 
+/* The same for a text that need not end with a NUL. */
+bool iop_json_read_bytes(const struct iop_field *field, void *base, const char *json, size_t size,
+                         msgpack_zone *zone);
+
 #endif

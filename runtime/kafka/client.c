@@ -1,10 +1,9 @@
 #include "runtime/kafka/client.h"
 
 #include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
 #include "runtime/util/scan.h"
+#include "runtime/util/secret.h"
 
-#include <errno.h>
 #include <syslog.h>
 
 const struct iop_option iop_kafka_options[] = {
@@ -20,6 +19,9 @@ const struct iop_option iop_kafka_options[] = {
       .help = "The copies of new topics. By default 3, or as many as there are brokers." },
     { IOP_OPTION(iop_kafka_settings, retention, DURATION), .fallback = "7d", .min = IOP_SECOND,
       .help = "How long new topics keep their messages." },
+    { IOP_OPTION(iop_kafka_settings, alert_retention, DURATION), .fallback = "366d",
+      .min = IOP_SECOND,
+      .help = "The same for the alerts topic. It should be longer than any alert fires." },
     { 0 },
 };
 
@@ -77,35 +79,12 @@ static void set_own(rd_kafka_conf_t *conf, const struct iop_property *properties
         rd_kafka_conf_set(conf, properties->name, properties->value, NULL, 0);
 }
 
-/* "${env:NAME}" and "${file:PATH}" keep secrets out of the configuration. */
-static int resolve(const char *value, struct iop_buffer *out, struct iop_error *err) {
-    bool from_file = iop_starts_with(value, "${file:");
-    if (!(from_file || iop_starts_with(value, "${env:")) || value[strlen(value) - 1] != '}') {
-        iop_buffer_puts(out, value);
-        return 0;
-    }
-    const char *start = strchr(value, ':') + 1;
-    char *name = iop_format("%.*s", (int)strlen(start) - 1, start);
-    const char *variable = from_file ? "" : getenv(name);
-    int rc = 0;
-    if (!variable)
-        rc = iop_fail(err, "the variable %s is not set", name);
-    else if (from_file && iop_read_file(name, out) != 0)
-        rc = iop_fail(err, "%s: %s", name, strerror(errno));
-    else
-        iop_buffer_puts(out, variable);
-    while (out->size > 0 && strchr("\r\n", out->data[out->size - 1]))
-        out->size--;
-    free(name);
-    return rc;
-}
-
 static int set_users(rd_kafka_conf_t *conf, const struct iop_config *config,
                      struct iop_error *err) {
     const struct iop_setting *setting = NULL;
     for (size_t at = 0; (setting = iop_config_next(config, "librdkafka", &at));) {
         struct iop_buffer value = { 0 };
-        int rc = resolve(setting->value, &value, err);
+        int rc = iop_resolve_secret(setting->value, &value, err);
         if (rc == 0)
             rc = rd_kafka_conf_set(conf, setting->key, iop_buffer_text(&value), err->text,
                                    sizeof err->text);

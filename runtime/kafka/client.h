@@ -19,7 +19,7 @@ enum iop_topic {
 
 struct iop_kafka_settings {
     const char *brokers, *prefix;
-    iop_time timeout, retention;
+    iop_time timeout, retention, alert_retention;
     uint64_t partitions, replicas;
 };
 

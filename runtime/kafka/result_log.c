@@ -1,5 +1,6 @@
 #include "runtime/kafka/result_log.h"
 
+#include "runtime/kafka/alert_log.h"
 #include "runtime/util/checksum.h"
 #include "runtime/util/scan.h"
 #include "schemas/result_message.h"
@@ -74,6 +75,8 @@ void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct 
                             IOP_TOPIC_RESULTS, partition, *fs ? fs : NULL, scratch->data + done,
                             IOP_MIN(IOP_MESSAGE_LIMIT, scratch->size - done), headers });
     }
+    if (record->type == IOP_ALERT)
+        iop_alert_log_append(sender, partition, record->alert, scratch);
 }
 
 static void drop(struct iop_assembly *assembly, struct iop_unfinished *unfinished) {

@@ -5,6 +5,7 @@
 #include "runtime/kafka/partition.h"
 #include "runtime/kafka/sender.h"
 
+/* An alert also goes to the alerts' own topic. */
 void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
                            const struct iop_record *record, struct iop_buffer *scratch);
 

@@ -1,5 +1,6 @@
 #include "runtime/kafka/sink_reader.h"
 
+#include "runtime/kafka/alert_log.h"
 #include "runtime/kafka/dedup.h"
 #include "runtime/kafka/result_log.h"
 #include "runtime/plugin/decoder.h"
@@ -12,11 +13,14 @@
 
 /* A commit comes when the topic is quiet, and at least this often. */
 #define LONGEST_BATCH (IOP_SECOND / 2)
+/* A sink that has no position yet is told of the alerts that came in this time. */
+#define RECENT (60 * IOP_MINUTE)
 
 struct place {
     int64_t next, end;
     iop_time last_arrival;
-    bool heard; /* from the broker, since the start */
+    bool heard;               /* from the broker, since the start */
+    struct iop_position told; /* alerts before it are history */
     struct iop_ordinal latest;
     struct iop_assembly assembly;
     struct iop_dedup dedup;
@@ -30,6 +34,10 @@ struct reader {
     IOP_VECTOR(struct place) places;
     struct iop_input_decoder decoder;
     iop_time dirty_since; /* 0 if all is committed */
+    bool is_behind;       /* the sink put the last commit off */
+    bool is_recalling;    /* the alerts that were there at the start are still being read */
+    struct iop_seen_alerts seen;
+    struct iop_trouble outage;
 };
 
 /* Sinks on other hosts, or with other settings, are other sinks. */
@@ -39,11 +47,11 @@ static char *group_of(const struct iop_outlet *outlet) {
     const char *place = outlet->config ? iop_config_get(outlet->config, name, key) : NULL;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    char *whole_path = !place                      ? NULL
-                       : outlet->sink->destination ? iop_strdup(place)
-                                                   : realpath(place, NULL);
-    char *identity = iop_format("%s %s", host, whole_path ? whole_path : "");
-    free(whole_path);
+    char *whole = !place                      ? NULL
+                  : outlet->sink->destination ? iop_strdup(place)
+                                              : realpath(place, NULL);
+    char *identity = iop_format("%s %s", host, whole ? whole : "");
+    free(whole);
     char *group = iop_format("sink.%s.%08" PRIx32, name, iop_checksum(identity, strlen(identity)));
     free(identity);
     return group;
@@ -68,6 +76,16 @@ static void read_note(const rd_kafka_topic_partition_t *entry, struct iop_positi
     free(note);
 }
 
+/* Alerts are always read from the start, to know the repeats and what is still firing. */
+static void find_history(struct reader *reader, struct place *place, struct iop_position position) {
+    if (position.offset < 0)
+        position.latest = iop_wall_clock() - RECENT;
+    if (position.offset < 0 || position.offset > place->end)
+        position.offset = place->end;
+    place->told = position;
+    reader->is_recalling = true;
+}
+
 static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *list,
                         struct iop_error *err) {
     const struct iop_sink *sink = reader->outlet->sink;
@@ -87,6 +105,11 @@ static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *
             iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
                     " before the %s sink had them",
                     entry->topic, i, position.offset, first - 1, sink->plugin.name);
+        if (sink->takes_alerts) {
+            find_history(reader, place, position);
+            place->next = entry->offset = first;
+            continue;
+        }
         bool is_there = position.offset >= first && position.offset <= place->end;
         place->next = is_there ? position.offset : first;
         place->last_arrival = position.latest;
@@ -134,6 +157,12 @@ static bool is_repeat(struct place *place, struct iop_ordinal ordinal) {
     return false;
 }
 
+static void say_skipped(const struct reader *reader, const rd_kafka_message_t *message,
+                        const char *problem) {
+    iop_say("%s, partition %d, offset %" PRId64 ": skipped: %s",
+            reader->kafka->topic[reader->topic], message->partition, message->offset, problem);
+}
+
 static void take_result(struct reader *reader, struct place *place,
                         const rd_kafka_message_t *message) {
     const char *data = NULL;
@@ -146,8 +175,7 @@ static void take_result(struct reader *reader, struct place *place,
         return;
     const char *problem = iop_result_decode(data, size, reader->decoder.zone, &record);
     if (problem)
-        iop_say("%s, partition %d, offset %" PRId64 ": skipped: %s",
-                reader->kafka->topic[reader->topic], message->partition, message->offset, problem);
+        say_skipped(reader, message, problem);
     else if (record.type != IOP_RECORD_TYPES)
         iop_outlet_write(reader->outlet, &record);
 }
@@ -162,6 +190,24 @@ static void take_input(struct reader *reader, struct place *place,
         return;
     if (input.envelope.fs || message->partition == 0) /* every partition has the jobs */
         iop_input_emit(&reader->decoder, &input, &sink);
+}
+
+static void take_alert(struct reader *reader, struct place *place,
+                       const rd_kafka_message_t *message) {
+    struct iop_outlet *outlet = reader->outlet;
+    struct iop_alert alert;
+    const char *problem =
+        iop_alert_decode(message->payload, message->len, reader->decoder.zone, &alert);
+    bool is_history =
+        message->offset < place->told.offset && iop_arrival_of(message) <= place->told.latest;
+    if (problem)
+        say_skipped(reader, message, problem);
+    if (problem || !iop_seen_alerts_admit(&reader->seen, &alert))
+        return;
+    if (!is_history)
+        iop_outlet_write(outlet, &(struct iop_record){ .type = IOP_ALERT, .alert = &alert });
+    else if (outlet->sink->recall)
+        outlet->sink->recall(outlet->self, &alert);
 }
 
 static int commit_to_group(struct reader *reader, const struct iop_position *positions,
@@ -186,6 +232,16 @@ static int commit_to_group(struct reader *reader, const struct iop_position *pos
     return rc;
 }
 
+/* Or else a restart would lose what a new sink could not deliver, once that is no longer recent. */
+static int pin_history(struct reader *reader, struct iop_error *err) {
+    struct iop_position *positions = iop_alloc(reader->places.count * sizeof *positions);
+    for (size_t i = 0; i < reader->places.count; i++)
+        positions[i] = reader->places.item[i].told;
+    int rc = commit_to_group(reader, positions, err);
+    free(positions);
+    return rc;
+}
+
 static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop_error *err) {
     size_t count = reader->places.count;
     struct iop_position *positions = iop_alloc(count * sizeof *positions);
@@ -199,13 +255,17 @@ static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop
     struct iop_error passing;
     int rc = iop_outlet_commit(reader->outlet, positions, count, err);
     /* The sink has the data, so without the broker it is enough to try again later. */
-    bool done = rc == 0 &&
-                (reader->outlet->sink->resume || commit_to_group(reader, positions, &passing) == 0);
+    bool done = rc == 0 && (!reader->dirty_since || reader->outlet->sink->resume ||
+                            commit_to_group(reader, positions, &passing) == 0);
     reader->dirty_since = done ? 0 : iop_steady_clock();
-    if (done)
-        iop_trouble_clear(trouble, reader->outlet->sink->plugin.name);
+    reader->is_behind = rc == IOP_SINK_LATER;
+    if (done || reader->is_behind)
+        iop_outlet_report(reader->outlet, trouble, rc, err);
     free(positions);
-    return rc;
+    if (rc < 0)
+        return rc;
+    *err->text = '\0';
+    return 0;
 }
 
 static void take(struct reader *reader, struct place *place, const rd_kafka_message_t *message) {
@@ -218,7 +278,9 @@ static void take(struct reader *reader, struct place *place, const rd_kafka_mess
         place->next = 0;
         iop_read_from_start(message);
     } else if (message->offset >= place->next) {
-        (reader->topic == IOP_TOPIC_INPUT ? take_input : take_result)(reader, place, message);
+        (reader->topic == IOP_TOPIC_INPUT    ? take_input
+         : reader->topic == IOP_TOPIC_ALERTS ? take_alert
+                                             : take_result)(reader, place, message);
         msgpack_zone_clear(reader->decoder.zone);
         place->next = message->offset + 1;
         place->last_arrival = IOP_MAX(place->last_arrival, iop_arrival_of(message));
@@ -262,31 +324,80 @@ static int check_partitions(struct reader *reader, struct iop_error *err) {
     return iop_fail(err, "%s now has %d partitions", reader->kafka->topic[reader->topic], count);
 }
 
+/* `run` hears of this from its processors, but someone who only follows alerts has none. */
+static void watch_broker(struct reader *reader) {
+    struct iop_kafka *kafka = reader->kafka;
+    struct iop_error cause;
+    if (!kafka->all_down || reader->outlet->config)
+        return;
+    kafka->all_down =
+        iop_kafka_partitions(kafka, reader->topic, IOP_SECOND, &(int32_t){ 0 }, &cause) != 0;
+    if (kafka->all_down)
+        iop_trouble_report(&reader->outage, kafka->topic[reader->topic], cause.text);
+    else
+        iop_trouble_clear(&reader->outage, kafka->topic[reader->topic]);
+}
+
+/* Returns whether anything came. A sink that is full is given time instead. */
+static bool read_some(struct reader *reader) {
+    if (reader->outlet->is_full) {
+        iop_sleep(IOP_SINK_PULSE);
+        return false;
+    }
+    bool busy = take_next(reader);
+    reader->is_recalling &= !is_at_end(reader) && !reader->outlet->is_full;
+    if (!busy && reader->topic == IOP_TOPIC_ALERTS)
+        watch_broker(reader);
+    return busy;
+}
+
+static bool is_commit_due(const struct reader *reader, bool busy) {
+    if (reader->is_recalling)
+        return false;
+    if (!reader->dirty_since)
+        return reader->outlet->sink->keeps_time;
+    return !busy || iop_steady_clock() - reader->dirty_since > LONGEST_BATCH;
+}
+
+static int commit_last(struct reader *reader, const _Atomic enum iop_sink_order *order,
+                       struct iop_trouble *trouble, struct iop_error *err) {
+    int rc = is_commit_due(reader, false) ? commit(reader, trouble, err) : 0;
+    while (rc == 0 && reader->is_behind && *order != IOP_SINK_STOP) {
+        iop_sleep(IOP_SINK_PULSE);
+        rc = commit(reader, trouble, err);
+    }
+    return rc;
+}
+
 static int read_on(struct reader *reader, const _Atomic enum iop_sink_order *order,
                    struct iop_trouble *trouble, struct iop_error *err) {
+    struct iop_outlet *outlet = reader->outlet;
     bool ending = false;
     int rc = 0;
     iop_time last_heard = iop_steady_clock(), last_check = last_heard;
     while (rc == 0 && *order != IOP_SINK_STOP && !(ending && is_at_end(reader))) {
         if (!ending && *order == IOP_SINK_READ_TO_END) {
-            ending = true;
+            outlet->host.is_ending = ending = true;
             last_heard = iop_steady_clock();
             rc = check_partitions(reader, err) ? -1 : find_ends(reader, err);
             continue;
         }
-        bool busy = take_next(reader);
+        bool busy = read_some(reader);
         iop_time now = iop_steady_clock();
-        last_heard = busy ? now : last_heard;
-        if (reader->dirty_since && (!busy || now - reader->dirty_since > LONGEST_BATCH))
+        last_heard = busy || outlet->is_full ? now : last_heard;
+        if (is_commit_due(reader, busy))
             rc = commit(reader, trouble, err);
-        else if (ending && now - last_heard > 3 * reader->kafka->settings.timeout)
+        if (rc == 0 && (ending || reader->is_recalling) && !is_at_end(reader) &&
+            now - last_heard > 3 * reader->kafka->settings.timeout) {
             rc = iop_kafka_unreachable(reader->kafka, err);
-        else if (!reader->dirty_since && now - last_check > IOP_MINUTE) {
+        } else if (rc == 0 && !reader->dirty_since && now - last_check > IOP_MINUTE) {
             last_check = now;
             rc = check_partitions(reader, err);
+            /* Alerts can be so rare that the broker would forget the position. */
+            reader->dirty_since = reader->topic == IOP_TOPIC_ALERTS ? now : 0;
         }
     }
-    return rc == 0 && reader->dirty_since ? commit(reader, trouble, err) : rc;
+    return rc ? rc : commit_last(reader, order, trouble, err);
 }
 
 int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
@@ -294,10 +405,14 @@ int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
                   struct iop_error *err) {
     struct reader reader = {
         .outlet = outlet,
-        .topic = outlet->sink->takes_input ? IOP_TOPIC_INPUT : IOP_TOPIC_RESULTS,
+        .topic = outlet->sink->takes_input    ? IOP_TOPIC_INPUT
+                 : outlet->sink->takes_alerts ? IOP_TOPIC_ALERTS
+                                              : IOP_TOPIC_RESULTS,
         .decoder = iop_decoder_for(iop_names_create()),
     };
     int rc = start(&reader, config, err);
+    if (rc == 0 && reader.is_recalling && !outlet->sink->resume)
+        rc = pin_history(&reader, err);
     rc = rc ? rc : read_on(&reader, order, trouble, err);
     iop_kafka_close(reader.kafka);
     IOP_EACH (place, reader.places) {
@@ -305,6 +420,7 @@ int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
         iop_dedup_free(&place->dedup);
     }
     free(reader.places.item);
+    iop_seen_alerts_free(&reader.seen);
     free(reader.log);
     msgpack_zone_free(reader.decoder.zone);
     iop_names_destroy(reader.decoder.names);

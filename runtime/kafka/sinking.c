@@ -44,12 +44,12 @@ static void *work(void *context) {
                 iop_feed_sink(outlet, sinking->config, &sinking->order, &trouble, &worker->err);
         if (!outlet->config && *outlet->failure.text) /* nobody reads standard output any more */
             iop_request_stop();
-        if (worker->status == 0 || tries == 0 || sinking->order == IOP_SINK_STOP ||
-            iop_stop_requested())
+        if (worker->status == 0 || tries == 0 || outlet->stuck_since ||
+            sinking->order == IOP_SINK_STOP || iop_stop_requested())
             return NULL;
         iop_outlet_close(outlet);
         pause = *trouble.last.text ? IOP_MIN(2 * pause, LONGEST_PAUSE) : FIRST_PAUSE;
-        iop_trouble_report(&trouble, outlet->sink->plugin.name, worker->err.text);
+        iop_outlet_report(outlet, &trouble, worker->status, &worker->err);
         pause_for(sinking, pause);
     }
 }

@@ -19,10 +19,15 @@ static int count_replicas(struct iop_kafka *kafka, int *replicas, struct iop_err
 static void configure(const struct iop_kafka *kafka, enum iop_topic topic,
                       rd_kafka_NewTopic_t *request) {
     char retention[24];
-    snprintf(retention, sizeof retention, "%" PRId64, kafka->settings.retention / 1000);
+    snprintf(
+        retention, sizeof retention, "%" PRId64,
+        (topic == IOP_TOPIC_ALERTS ? kafka->settings.alert_retention : kafka->settings.retention) /
+            1000);
     /* Waiting is measured on these times, so they must not depend on any node's clock. */
     rd_kafka_NewTopic_set_config(request, "message.timestamp.type", "LogAppendTime");
     if (topic != IOP_TOPIC_STATE) {
+        /* Whatever the broker's default: compaction would drop a firing for its resolution. */
+        rd_kafka_NewTopic_set_config(request, "cleanup.policy", "delete");
         rd_kafka_NewTopic_set_config(request, "retention.ms", retention);
         return;
     }

@@ -1,8 +1,13 @@
 #include "runtime/plugin/outlet.h"
 
+#include "runtime/util/calendar.h"
+
+#define PATIENCE (10 * IOP_SECOND)
+
 int iop_outlet_open(struct iop_outlet *outlet, struct iop_error *err) {
     outlet->self = iop_instance_create(&outlet->sink->plugin, outlet->config);
     *outlet->failure.text = '\0';
+    outlet->is_full = false;
     return outlet->sink->open(outlet->self, &outlet->host, &outlet->needs, err);
 }
 
@@ -14,7 +19,8 @@ void iop_outlet_close(struct iop_outlet *outlet) {
 
 void iop_outlet_write(struct iop_outlet *outlet, const struct iop_record *record) {
     if (outlet->needs.types & IOP_BIT(record->type) && !*outlet->failure.text)
-        outlet->sink->write(outlet->self, record, &outlet->failure);
+        outlet->is_full |=
+            outlet->sink->write(outlet->self, record, &outlet->failure) == IOP_SINK_FULL;
 }
 
 static void take(void *outlet, const struct iop_record *record) {
@@ -25,11 +31,33 @@ struct iop_output iop_outlet_input(struct iop_outlet *outlet) {
     return (struct iop_output){ take, outlet };
 }
 
+static int postpone(struct iop_outlet *outlet, struct iop_error *err) {
+    iop_time now = iop_steady_clock();
+    *err = outlet->failure;
+    *outlet->failure.text = '\0';
+    if (!*err->text || !outlet->host.is_ending)
+        outlet->stuck_since = 0;
+    else if (!outlet->stuck_since)
+        outlet->stuck_since = now;
+    return outlet->stuck_since && now - outlet->stuck_since > PATIENCE ? -1 : IOP_SINK_LATER;
+}
+
 int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *positions, size_t count,
                       struct iop_error *err) {
-    if (!*outlet->failure.text)
-        outlet->sink->commit(outlet->self, positions, count, &outlet->failure);
+    if (!*outlet->failure.text &&
+        outlet->sink->commit(outlet->self, positions, count, &outlet->failure) == IOP_SINK_LATER)
+        return postpone(outlet, err);
+    outlet->is_full = false;
+    outlet->stuck_since = 0;
     return *outlet->failure.text ? iop_fail(err, "%s", outlet->failure.text) : 0;
+}
+
+void iop_outlet_report(const struct iop_outlet *outlet, struct iop_trouble *trouble, int rc,
+                       const struct iop_error *err) {
+    if (rc != 0 && *err->text)
+        iop_trouble_report(trouble, outlet->sink->plugin.name, err->text);
+    else
+        iop_trouble_clear(trouble, outlet->sink->plugin.name);
 }
 
 int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,
@@ -43,10 +71,21 @@ int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,
     return 0;
 }
 
+static int commit_and_wait(struct iop_outlet *outlet, struct iop_error *err) {
+    struct iop_error cause;
+    int rc = 0;
+    outlet->host.is_ending = true;
+    while ((rc = iop_outlet_commit(outlet, NULL, 0, &cause)) == IOP_SINK_LATER)
+        iop_sleep(IOP_SINK_PULSE);
+    if (rc != 0 && outlet->stuck_since)
+        return iop_fail(err, "%s: %s", outlet->sink->plugin.name, cause.text);
+    return rc ? iop_fail(err, "%s", cause.text) : 0;
+}
+
 int iop_outlets_commit(struct iop_outlets *outlets, struct iop_error *err) {
     int rc = 0;
     IOP_EACH (outlet, *outlets)
-        rc |= iop_outlet_commit(outlet, NULL, 0, err);
+        rc |= commit_and_wait(outlet, err);
     return rc;
 }
 

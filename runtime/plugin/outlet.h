@@ -4,6 +4,9 @@
 
 #include "runtime/plugin/config.h"
 
+/* How long a host waits between two commits that are due to time alone. */
+#define IOP_SINK_PULSE (IOP_SECOND / 20)
+
 /* Set the first three, and leave the rest zero. */
 struct iop_outlet {
     const struct iop_sink *sink;
@@ -12,6 +15,8 @@ struct iop_outlet {
     void *self;
     struct iop_sink_needs needs;
     struct iop_error failure; /* the first; every commit from then on returns it */
+    bool is_full;
+    iop_time stuck_since; /* while it is ending */
 };
 
 /* Close it whether or not this succeeds. It may then be opened again. */
@@ -22,8 +27,14 @@ void iop_outlet_close(struct iop_outlet *outlet);
 void iop_outlet_write(struct iop_outlet *outlet, const struct iop_record *record);
 struct iop_output iop_outlet_input(struct iop_outlet *outlet);
 
+/* May return IOP_SINK_LATER, with *err empty unless there is a trouble. Once `host.is_ending` is
+ * set, a trouble that lasts is a failure. */
 int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *positions, size_t count,
                       struct iop_error *err);
+
+/* Says when the sink's trouble begins and ends, given what a commit returned. */
+void iop_outlet_report(const struct iop_outlet *outlet, struct iop_trouble *trouble, int rc,
+                       const struct iop_error *err);
 
 /* All the sinks of one command. Starts out zeroed. */
 struct iop_outlets {
@@ -35,7 +46,7 @@ struct iop_outlets {
 int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,
                      struct iop_error *err);
 
-/* Commits each, even if another fails. */
+/* Commits each, even if another fails, and waits for those that need time. */
 int iop_outlets_commit(struct iop_outlets *outlets, struct iop_error *err);
 void iop_outlets_free(struct iop_outlets *outlets);
 

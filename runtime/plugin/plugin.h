@@ -135,11 +135,15 @@ struct iop_position {
     iop_time latest; /* when the last message before it reached the broker */
 };
 
+/* As both the offset and the time of a position in the alerts: after all that is there now. */
+#define IOP_PRESENT_END INT64_MAX
+
 struct iop_sink_host {
     /* What the user asked to see. A sink that keeps results takes all that it can instead. */
     uint64_t types;
     bool detail;
     iop_time min_duration; /* of the jobs whose profiles are shown */
+    bool is_ending;        /* someone waits for the end; this changes while the sink is open */
 };
 
 struct iop_sink_needs {
@@ -147,12 +151,22 @@ struct iop_sink_needs {
     bool detail;
 };
 
+/* What `write` and `commit` may return, beside 0 and -1. */
+enum {
+    IOP_SINK_FULL = 1, /* the record was taken, and more should wait until after a commit */
+    /* The instance keeps what it has not delivered, and `commit` is soon called again. It fills
+     * *err if the cause is a trouble. */
+    IOP_SINK_LATER,
+};
+
 struct iop_sink {
     struct iop_plugin plugin;
     /* The option that says where the results go. The sink is used when it is set. NULL is "path".
      */
     const char *destination;
-    bool takes_input; /* the live samples and jobs, rather than results */
+    bool takes_input;  /* the live samples and jobs, rather than results */
+    bool takes_alerts; /* and nothing else, so that with Kafka it is fed from their own topic */
+    bool keeps_time;   /* `commit` is called several times a second, even if nothing was written */
     int (*open)(void *self, const struct iop_sink_host *host, struct iop_sink_needs *needs,
                 struct iop_error *err);
     int (*write)(void *self, const struct iop_record *record, struct iop_error *err);
@@ -162,6 +176,8 @@ struct iop_sink {
                   struct iop_error *err);
     /* Sets the position that was committed, if there is one. If NULL, Kafka keeps the positions. */
     int (*resume)(void *self, struct iop_position *position, struct iop_error *err);
+    /* With `takes_alerts`: shows a new instance each alert before its position. May be NULL. */
+    void (*recall)(void *self, const struct iop_alert *alert);
 };
 
 static inline const char *iop_sink_destination(const struct iop_sink *sink) {

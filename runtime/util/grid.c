@@ -34,7 +34,9 @@ void iop_grid_add_short(struct iop_grid *grid, const char *text, size_t most) {
     }
     iop_buffer_putc(&grid->cells, '\0');
     size_t *widest = &grid->widths.item[grid->count++ % grid->columns];
-    grid->titles_due |= width > *widest;
+    bool moves_nothing =
+        grid->count % grid->columns == 0 && *grid->titles[grid->columns - 1] != '>';
+    grid->titles_due |= width > *widest && !moves_nothing;
     *widest = IOP_MAX(*widest, width);
 }
 

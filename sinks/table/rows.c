@@ -191,6 +191,19 @@ static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
               iop_percent_label(bytes > 0 ? bytes_of(&totals->unattributed) / bytes : (double)NAN));
 }
 
+static void add_alert(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_alert *alert = record->alert;
+    add_label(grid, iop_time_label(alert->time));
+    iop_grid_add(grid, alert->replayed ? "replay" : "live");
+    iop_grid_add(grid, alert->state);
+    iop_grid_add(grid, alert->severity);
+    iop_grid_add(grid, alert->rule);
+    iop_grid_add(grid, alert->fs);
+    iop_grid_add(grid, alert->job);
+    iop_grid_add_short(grid, alert->user, NAME_WIDTH);
+    iop_grid_add(grid, alert->summary);
+}
+
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
     static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
@@ -205,16 +218,20 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
                                         ">META/S", ">HEARD", "TOP JOB", NULL };
     static const char *const totals[] = { "FILE SYSTEM",  "FROM",          "TO",
                                           COUNTER_TITLES, ">UNATTRIBUTED", NULL };
+    static const char *const alert[] = { "TIME", "FROM", "STATE", "SEVERITY", "RULE",
+                                         "FS",   "JOB",  "USER",  "SUMMARY",  NULL };
+    static const size_t alert_widths[] = { 0, 6, 8, 8, 15, 8, 8, 8, 0 };
     static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
-        [IOP_READING] = { reading, add_reading },
-        [IOP_SAMPLE] = { sample, add_sample },
-        [IOP_GAUGE] = { gauge, add_gauge },
-        [IOP_JOB] = { run, add_job },
-        [IOP_RUN] = { run, add_run },
-        [IOP_PROFILE] = { profile, add_profile },
-        [IOP_LOAD] = { load, add_load },
-        [IOP_TOTALS] = { totals, add_totals },
-        [IOP_FULLNESS] = { fullness, add_fullness },
+        [IOP_READING] = { reading, add_reading, NULL },
+        [IOP_SAMPLE] = { sample, add_sample, NULL },
+        [IOP_GAUGE] = { gauge, add_gauge, NULL },
+        [IOP_JOB] = { run, add_job, NULL },
+        [IOP_RUN] = { run, add_run, NULL },
+        [IOP_PROFILE] = { profile, add_profile, NULL },
+        [IOP_LOAD] = { load, add_load, NULL },
+        [IOP_TOTALS] = { totals, add_totals, NULL },
+        [IOP_FULLNESS] = { fullness, add_fullness, NULL },
+        [IOP_ALERT] = { alert, add_alert, alert_widths },
     };
     return layouts[type].add ? &layouts[type] : NULL;
 }

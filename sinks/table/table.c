@@ -31,6 +31,8 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
         if (self->grid.titles)
             iop_buffer_putc(&self->printer.text, '\n');
         iop_grid_start(&self->grid, layout->titles);
+        for (size_t i = 0; layout->widths && i < self->grid.columns; i++)
+            self->grid.widths.item[i] = IOP_MAX(self->grid.widths.item[i], layout->widths[i]);
     }
     layout->add(&self->grid, record);
     self->note_due |= includes_cache_hits(record);

@@ -113,7 +113,8 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
 
 /* Anyone can read a command line, in ps. */
 static void hide_secret(char *assignment) {
-    static const char *const secrets[] = { "password=", "secret=", "key.pem=", "passphrase=" };
+    static const char *const secrets[] = { "password=", "secret=", "key.pem=", "passphrase=",
+                                           "webhook.url=" };
     for (size_t i = 0; i < IOP_COUNT_OF(secrets); i++) {
         char *key = strstr(assignment, secrets[i]), *value = key ? key + strlen(secrets[i]) : NULL;
         if (value && !iop_starts_with(value, "${")) {

@@ -17,7 +17,7 @@ PRODUCERS(IOP_DECLARE_PRODUCER)
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
     iop_processor_load, iop_processor_fullness, iop_processor_totals;
 extern const struct iop_sink iop_sink_database, iop_sink_json, iop_sink_csv, iop_sink_table,
-    iop_sink_archive;
+    iop_sink_archive, iop_sink_alertmanager, iop_sink_webhook;
 
 static const struct iop_producer *const producers[] = { PRODUCERS(IOP_LIST_PRODUCER) NULL };
 
@@ -27,15 +27,22 @@ static const struct iop_processor *const processors[] = {
 };
 
 static const struct iop_sink *const sinks[] = {
-    &iop_sink_database, &iop_sink_json, &iop_sink_csv, &iop_sink_table, &iop_sink_archive, NULL,
+    &iop_sink_database, &iop_sink_json,         &iop_sink_csv,     &iop_sink_table,
+    &iop_sink_archive,  &iop_sink_alertmanager, &iop_sink_webhook, NULL,
 };
 
 static const struct iop_command *const commands[] = {
-    &iop_command_replay,      &iop_command_run,
-    &iop_command_topics,      &iop_command_parse,
-    &iop_command_jobs,        &iop_command_job,
-    &iop_command_filesystems, &iop_command_plugins,
-    &iop_command_synth,       NULL,
+    &iop_command_replay,
+    &iop_command_run,
+    &iop_command_topics,
+    &iop_command_parse,
+    &iop_command_jobs,
+    &iop_command_job,
+    &iop_command_filesystems,
+    &iop_command_alerts,
+    &iop_command_plugins,
+    &iop_command_synth,
+    NULL,
 };
 
 static const struct iop_section sections[] = {

@@ -19,31 +19,34 @@ enum { MOST_KEPT = 64 << 20 };
  * The buffers hold encoded results, each after its size. */
 struct worker {
     struct iop_outlet *outlet;
+    uint64_t types;
     pthread_t thread;
     pthread_mutex_t lock; /* for `offered` and `is_last` */
     pthread_cond_t changed;
-    struct iop_buffer offered, taken;
-    bool is_last;
-    atomic_size_t kept; /* bytes in both buffers */
+    struct iop_buffer gathered, offered, taken; /* results pass through them in this order */
+    size_t written;                             /* of `taken`, to the present instance */
+    bool is_last, is_behind;
+    atomic_size_t kept; /* bytes offered or taken */
     struct iop_trouble trouble;
 };
 
 struct standalone {
     IOP_VECTOR(struct worker) workers;
     struct iop_pipeline *pipeline;
-    struct iop_buffer results; /* since the last commit */
     char *stream;
 };
 
-static int deliver(struct iop_outlet *outlet, const struct iop_buffer *results,
-                   struct iop_error *err) {
+static int deliver(struct worker *worker, struct iop_error *err) {
+    struct iop_outlet *outlet = worker->outlet;
     if (!outlet->self && iop_outlet_open(outlet, err) != 0)
         return -1;
     msgpack_zone *zone = iop_zone_create();
-    for (size_t at = 0, size = 0; at < results->size; at += sizeof size + size) {
+    for (size_t size = 0; worker->written < worker->taken.size;
+         worker->written += sizeof size + size) {
+        const char *next = worker->taken.data + worker->written;
         struct iop_record record;
-        memcpy(&size, results->data + at, sizeof size);
-        if (!iop_result_decode(results->data + at + sizeof size, size, zone, &record))
+        memcpy(&size, next, sizeof size);
+        if (!iop_result_decode(next + sizeof size, size, zone, &record))
             iop_outlet_write(outlet, &record);
         msgpack_zone_clear(zone);
     }
@@ -54,14 +57,20 @@ static int deliver(struct iop_outlet *outlet, const struct iop_buffer *results,
 static void store_taken(struct worker *worker) {
     struct iop_outlet *outlet = worker->outlet;
     struct iop_error err;
-    if (deliver(outlet, &worker->taken, &err) == 0) {
+    int rc = deliver(worker, &err);
+    iop_outlet_report(outlet, &worker->trouble, rc, &err);
+    worker->is_behind = rc == IOP_SINK_LATER;
+    if (worker->is_behind) {
+        iop_sleep(IOP_SINK_PULSE);
+        return;
+    }
+    worker->written = 0;
+    if (rc == 0) {
         worker->kept -= worker->taken.size;
         worker->taken.size = 0;
-        iop_trouble_clear(&worker->trouble, outlet->sink->plugin.name);
         return;
     }
     iop_outlet_close(outlet);
-    iop_trouble_report(&worker->trouble, outlet->sink->plugin.name, err.text);
     if (!outlet->config) /* whoever was reading standard output has gone */
         iop_request_stop();
     iop_sleep(RETRY_AFTER);
@@ -69,8 +78,11 @@ static void store_taken(struct worker *worker) {
 
 /* Waits until there is something to do. Returns whether more may come. */
 static bool take_offered(struct worker *worker) {
+    bool keeps_time = worker->outlet->sink->keeps_time;
+    if (keeps_time && worker->kept == 0)
+        iop_sleep(IOP_SINK_PULSE);
     pthread_mutex_lock(&worker->lock);
-    while (worker->kept == 0 && !worker->is_last)
+    while (worker->kept == 0 && !worker->is_last && !keeps_time)
         pthread_cond_wait(&worker->changed, &worker->lock);
     if (worker->offered.size > 0)
         iop_buffer_add(&worker->taken, worker->offered.data, worker->offered.size);
@@ -82,9 +94,10 @@ static bool take_offered(struct worker *worker) {
 
 static void *work(void *context) {
     struct worker *worker = context;
-    for (bool more = true; more;) {
+    for (bool more = true; more || (worker->is_behind && worker->kept > 0);) {
         more = take_offered(worker);
-        if (worker->taken.size > 0)
+        worker->outlet->host.is_ending = !more;
+        if (worker->taken.size > 0 || (more && worker->outlet->sink->keeps_time))
             store_taken(worker);
     }
     return NULL;
@@ -93,19 +106,19 @@ static void *work(void *context) {
 static void offer_results(struct standalone *self, bool is_last) {
     IOP_EACH (worker, self->workers) {
         pthread_mutex_lock(&worker->lock);
-        if (self->results.size > 0)
-            iop_buffer_add(&worker->offered, self->results.data, self->results.size);
-        worker->kept += self->results.size;
+        iop_buffer_add(&worker->offered, worker->gathered.data, worker->gathered.size);
+        worker->kept += worker->gathered.size;
+        worker->gathered.size = 0;
         worker->is_last = is_last;
         pthread_cond_signal(&worker->changed);
         pthread_mutex_unlock(&worker->lock);
     }
-    self->results.size = 0;
 }
 
 static void start_workers(struct standalone *self, struct iop_outlets *outlets) {
     IOP_EACH (outlet, *outlets)
-        IOP_PUSH(self->workers)->outlet = outlet;
+        *IOP_PUSH(self->workers) =
+            (struct worker){ .outlet = outlet, .types = outlet->needs.types };
     IOP_EACH (worker, self->workers) {
         pthread_mutex_init(&worker->lock, NULL);
         pthread_cond_init(&worker->changed, NULL);
@@ -121,6 +134,7 @@ static int stop_workers(struct standalone *self, struct iop_error *err) {
         pthread_join(worker->thread, NULL);
         if (worker->kept > 0)
             rc = iop_fail(err, "the last results were not stored: %s", worker->trouble.last.text);
+        iop_buffer_free(&worker->gathered);
         iop_buffer_free(&worker->offered);
         iop_buffer_free(&worker->taken);
         pthread_cond_destroy(&worker->changed);
@@ -136,8 +150,12 @@ static void keep_result(void *context, const struct iop_record *record) {
     struct iop_buffer bytes = { 0 };
     named.stream = self->stream;
     iop_result_encode(&bytes, &named, true);
-    iop_buffer_add(&self->results, &bytes.size, sizeof bytes.size);
-    iop_buffer_add(&self->results, bytes.data, bytes.size);
+    IOP_EACH (worker, self->workers) {
+        if (!(worker->types & IOP_BIT(record->type)))
+            continue;
+        iop_buffer_add(&worker->gathered, &bytes.size, sizeof bytes.size);
+        iop_buffer_add(&worker->gathered, bytes.data, bytes.size);
+    }
     iop_buffer_free(&bytes);
 }
 
@@ -189,7 +207,6 @@ int iop_run_standalone(const struct iop_invocation *call, struct iop_outlets *ou
     int rc = collector ? serve(&self, call, outlets, collector, err) : IOP_EXIT_USAGE;
     iop_collector_destroy(collector);
     iop_pipeline_destroy(self.pipeline);
-    iop_buffer_free(&self.results);
     free(self.stream);
     iop_names_destroy(names);
     return rc;

@@ -1,0 +1,204 @@
+/* Tells Alertmanager of alerts. It forgets them at a restart and lets them expire, so those that
+ * fire are sent again and again. */
+#include "runtime/http/pager.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/map.h"
+#include "schemas/json.h"
+#include "schemas/text.h"
+
+#include <math.h>
+#include <time.h>
+
+enum { RESENDS_TO_EXPIRY = 10, MOST_IN_A_POST = 500 };
+
+struct entry {
+    char *members;       /* of the firing, whose labels alone identify it to Alertmanager */
+    iop_time start, end; /* no end while it fires */
+    bool is_due;
+};
+
+struct alertmanager {
+    struct iop_pager pager;
+    iop_time resend;
+    IOP_VECTOR(struct entry *) entries;
+    struct iop_map firing;
+    iop_time last_round;
+    bool has_news;
+};
+
+static const struct iop_option options[] = {
+    IOP_HTTP_OPTIONS("Alertmanager's address, such as http://monitor:9093"),
+    IOP_PAGER_OPTIONS("info"),
+    { IOP_OPTION(alertmanager, resend, DURATION), .fallback = "30s", .min = IOP_SECOND / 10,
+      .max = IOP_DAY,
+      .help = "How often firing alerts are sent again. Unless they are, they expire after ten "
+              "times as long." },
+    { 0 },
+};
+
+static void write_text(struct iop_buffer *out, const char *name, const char *text) {
+    if (!text || !*text)
+        return;
+    iop_buffer_printf(out, "%s\"%s\":", out->data[out->size - 1] == '{' ? "" : ",", name);
+    iop_json_string(out, text);
+}
+
+static void write_number(struct iop_buffer *out, const char *name, double number) {
+    struct iop_buffer text = { 0 };
+    if (isfinite(number))
+        iop_write_real(&text, number);
+    write_text(out, name, iop_buffer_text(&text));
+    iop_buffer_free(&text);
+}
+
+static void write_time(struct iop_buffer *out, const char *name, iop_time time) {
+    char text[40];
+    struct tm parts;
+    size_t length =
+        strftime(text, sizeof text, "%FT%T", gmtime_r(&(time_t){ time / IOP_SECOND }, &parts));
+    iop_buffer_printf(out, ",\"%s\":\"%.*s.%03dZ\"", name, (int)length, text,
+                      (int)(time % IOP_SECOND / 1000));
+}
+
+static char *members_of(const struct iop_alert *alert) {
+    struct iop_buffer out = { 0 };
+    iop_buffer_puts(&out, "\"labels\":{");
+    write_text(&out, "alertname", alert->rule);
+    write_text(&out, "source", "iopulse");
+    write_text(&out, "alert_id", alert->id);
+    write_text(&out, "severity", alert->severity);
+    write_text(&out, "fs", alert->fs);
+    write_text(&out, "cluster", alert->cluster);
+    write_text(&out, "job_id", alert->job); /* "job" means something else to Prometheus */
+    write_text(&out, "user", alert->user);
+    write_text(&out, "node", alert->node);
+    write_text(&out, "replayed", alert->replayed ? "true" : NULL);
+    iop_buffer_puts(&out, "},\"annotations\":{");
+    write_text(&out, "summary", alert->summary);
+    write_text(&out, "advice", alert->advice);
+    write_text(&out, "job_name", alert->name);
+    write_text(&out, "operation", alert->operation);
+    write_number(&out, "value", alert->value);
+    write_number(&out, "threshold", alert->threshold);
+    write_text(&out, "unit", alert->unit);
+    write_number(&out, "share", alert->share);
+    iop_buffer_putc(&out, '}');
+    return iop_buffer_text(&out);
+}
+
+/* Alertmanager refuses an end before the start, and takes one in the future for a firing. */
+static void note(struct alertmanager *self, const struct iop_alert *alert, bool is_news) {
+    char *key = iop_format("%d%s", alert->replayed, alert->id);
+    struct entry *entry = iop_map_get(&self->firing, key, strlen(key));
+    iop_time now = iop_wall_clock();
+    if (entry && !iop_alert_is_firing(alert)) {
+        iop_map_remove(&self->firing, key, strlen(key));
+        entry->end = IOP_MAX(entry->start, IOP_MIN(alert->time, now));
+        entry->is_due = is_news;
+        self->has_news = true;
+    } else if (!entry && iop_alert_is_firing(alert) && iop_pager_wants(&self->pager, alert)) {
+        iop_time since = alert->since == IOP_NO_TIME ? alert->time : alert->since;
+        entry = *IOP_PUSH(self->entries) = iop_alloc(sizeof *entry);
+        *entry =
+            (struct entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)), IOP_NO_TIME, true };
+        iop_map_put(&self->firing, key, strlen(key), entry);
+        self->has_news = true;
+    }
+    free(key);
+}
+
+static int write_alert(void *self, const struct iop_record *record, struct iop_error *err) {
+    (void)err;
+    note(self, record->alert, true);
+    return 0;
+}
+
+static void recall(void *self, const struct iop_alert *alert) {
+    note(self, alert, false);
+}
+
+static void free_entry(struct entry *entry) {
+    free(entry->members);
+    free(entry);
+}
+
+static void forget_resolved(struct alertmanager *self) {
+    size_t kept = 0;
+    IOP_EACH (entry, self->entries)
+        if ((*entry)->end == IOP_NO_TIME || (*entry)->is_due)
+            self->entries.item[kept++] = *entry;
+        else
+            free_entry(*entry);
+    self->entries.count = kept;
+}
+
+/* Posts some of those that are due from *next on, and moves it past them. */
+static enum iop_http_outcome post_some(struct alertmanager *self, size_t *next) {
+    struct iop_buffer body = { 0 };
+    iop_time expiry = iop_wall_clock() + RESENDS_TO_EXPIRY * self->resend;
+    size_t first = *next, count = 0;
+    for (; *next < self->entries.count && count < MOST_IN_A_POST; ++*next) {
+        const struct entry *entry = self->entries.item[*next];
+        if (!entry->is_due)
+            continue;
+        iop_buffer_printf(&body, "%c{%s", count++ ? ',' : '[', entry->members);
+        write_time(&body, "startsAt", entry->start);
+        write_time(&body, "endsAt", entry->end == IOP_NO_TIME ? expiry : entry->end);
+        iop_buffer_putc(&body, '}');
+    }
+    iop_buffer_putc(&body, ']');
+    enum iop_http_outcome outcome =
+        count ? iop_http_post(&self->pager.http, "/api/v2/alerts", &body) : IOP_HTTP_DELIVERED;
+    while (outcome == IOP_HTTP_DELIVERED && first < *next)
+        self->entries.item[first++]->is_due = false;
+    iop_buffer_free(&body);
+    return outcome;
+}
+
+static void post_due(struct alertmanager *self) {
+    self->has_news = false;
+    for (size_t next = 0; next < self->entries.count && !self->has_news;)
+        self->has_news = post_some(self, &next) != IOP_HTTP_DELIVERED;
+    forget_resolved(self);
+}
+
+static int commit(void *instance, const struct iop_position *positions, size_t count,
+                  struct iop_error *err) {
+    struct alertmanager *self = instance;
+    (void)positions;
+    (void)count;
+    if (!self->last_round || iop_steady_clock() - self->last_round >= self->resend) {
+        self->last_round = iop_steady_clock();
+        self->has_news = true;
+        IOP_EACH (entry, self->entries)
+            (*entry)->is_due |= (*entry)->end == IOP_NO_TIME;
+    }
+    if (self->has_news && !iop_pager_must_wait(&self->pager))
+        post_due(self);
+    return self->has_news ? iop_pager_later(&self->pager, err) : 0;
+}
+
+static void release(void *instance) {
+    struct alertmanager *self = instance;
+    IOP_EACH (entry, self->entries)
+        free_entry(*entry);
+    free(self->entries.item);
+    iop_map_free(&self->firing);
+    iop_http_close(&self->pager.http);
+}
+
+const struct iop_sink iop_sink_alertmanager = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "alertmanager",
+                .summary = "Sends alerts to Prometheus's Alertmanager, for as long as they fire.",
+                .options = options,
+                .size = sizeof(struct alertmanager),
+                .release = release },
+    .destination = "url",
+    .takes_alerts = true,
+    .keeps_time = true,
+    .open = iop_pager_open,
+    .write = write_alert,
+    .commit = commit,
+    .recall = recall,
+};

@@ -1,0 +1,184 @@
+#include "runtime/kafka/client.h"
+#include "runtime/kafka/sink_reader.h"
+#include "runtime/util/signals.h"
+#include "tools/cli/sinks.h"
+#include "tools/iopulse/commands.h"
+#include "tools/iopulse/stored.h"
+#include "tools/views/alert_history.h"
+
+enum { TABLE_ROWS = 25 };
+
+struct settings {
+    bool follow, from_beginning, until_end;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(settings, follow, FLAG), .help = "Print alerts as they come to the topic." },
+    { IOP_OPTION(settings, from_beginning, FLAG), .help = "Begin with all that the topic holds." },
+    { IOP_OPTION(settings, until_end, FLAG),
+      .help = "Stop at the topic's present end, as it does without --follow." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "follow", "alerts", "follow", NULL },
+    { "from-beginning", "alerts", "from_beginning", NULL },
+    { "until-end", "alerts", "until_end", NULL },
+    { "rule", "query", "rule", "NAME" },
+    { "severity", "query", "severity", NULL },
+    { "user", "query", "user", "NAME" },
+    { "job", "query", "job", "ID" },
+    { "cluster", "query", "cluster", "NAME" },
+    { "fs", "query", "fs", "NAME" },
+    { "firing", "query", "firing", NULL },
+    { "since", "query", "since", NULL },
+    { "until", "query", "until", NULL },
+    { "limit", "query", "limit", NULL },
+    { 0 },
+};
+
+static bool is_shortened(const struct iop_invocation *call) {
+    struct settings settings = { 0 };
+    iop_config_fill(call->config, "alerts", &settings);
+    return call->general.format == IOP_FORMAT_TABLE && !settings.from_beginning &&
+           !iop_config_get(call->config, "query", "limit");
+}
+
+static void explain_count(const struct iop_invocation *call, uint64_t count) {
+    if (count == 0)
+        iop_say("no alert matches");
+    if (count == TABLE_ROWS && is_shortened(call))
+        iop_say("the latest %d; --limit 0 shows all", TABLE_ROWS);
+}
+
+static int list_stored(const struct iop_invocation *call, const struct iop_output *out,
+                       struct iop_error *err) {
+    struct iop_database db;
+    struct iop_query query;
+    uint64_t count = 0;
+    int rc = iop_open_stored(call, &db, &query, err);
+    query.limit = is_shortened(call) ? TABLE_ROWS : query.limit;
+    rc = rc ? rc : iop_database_query(&db, IOP_ALERT, &query, out, &count, err);
+    if (rc == 0)
+        explain_count(call, count);
+    iop_database_close(&db);
+    return rc;
+}
+
+/* The topic is read as for any sink of alerts. This one hands them on to the printer. */
+struct subscriber {
+    const struct iop_invocation *call;
+    struct iop_outlet printer;
+    struct iop_alert_history history;
+    bool follows, shows_history, is_caught_up;
+    _Atomic enum iop_sink_order order;
+};
+
+static int begin_at_end(void *self, struct iop_position *position, struct iop_error *err) {
+    (void)self;
+    (void)err;
+    position->offset = position->latest = IOP_PRESENT_END;
+    return 0;
+}
+
+static void recall(void *instance, const struct iop_alert *alert) {
+    struct subscriber *self = instance;
+    if (self->shows_history)
+        iop_alert_history_add(&self->history, alert);
+}
+
+static int print_alert(void *instance, const struct iop_record *record, struct iop_error *err) {
+    struct subscriber *self = instance;
+    (void)err;
+    if (!self->is_caught_up)
+        iop_alert_history_add(&self->history, record->alert);
+    else if (self->follows && iop_alert_matches(record->alert, &self->history.query))
+        iop_outlet_write(&self->printer, record);
+    return 0;
+}
+
+static int commit(void *instance, const struct iop_position *positions, size_t count,
+                  struct iop_error *err) {
+    struct subscriber *self = instance;
+    struct iop_output printer = iop_outlet_input(&self->printer);
+    uint64_t told = self->is_caught_up ? 0 : iop_alert_history_tell(&self->history, &printer);
+    int rc = self->printer.sink ? iop_outlet_commit(&self->printer, positions, count, err) : 0;
+    if (!self->is_caught_up) {
+        iop_alert_history_free(&self->history);
+        if (self->shows_history)
+            explain_count(self->call, told);
+        if (self->follows) {
+            iop_signals_watch(false);
+            iop_say("waiting for new alerts");
+        }
+    }
+    self->is_caught_up = true;
+    if (!self->follows || iop_stop_requested())
+        self->order = IOP_SINK_STOP;
+    return rc;
+}
+
+static int subscribe(const struct iop_invocation *call, const struct settings *settings,
+                     struct iop_error *err) {
+    static const struct iop_sink sink = { .plugin.name = "alerts",
+                                          .takes_alerts = true,
+                                          .keeps_time = true,
+                                          .write = print_alert,
+                                          .commit = commit,
+                                          .resume = begin_at_end,
+                                          .recall = recall };
+    struct subscriber self = { .call = call,
+                               .printer = iop_printing_outlet(call, IOP_BIT(IOP_ALERT)),
+                               .follows = settings->follow && !settings->until_end };
+    struct iop_outlet outlet = { .sink = &sink, .self = &self, .needs.types = IOP_BIT(IOP_ALERT) };
+    struct iop_query *query = &self.history.query;
+    if (iop_kafka_check_config(call->config, err) != 0)
+        return IOP_EXIT_USAGE;
+    iop_config_fill(call->config, "query", query);
+    self.shows_history = !self.follows || settings->from_beginning || query->firing ||
+                         query->since != IOP_NO_TIME || query->limit > 0;
+    query->limit = is_shortened(call) ? TABLE_ROWS : query->limit;
+    int rc = self.printer.sink ? iop_outlet_open(&self.printer, err) : 0;
+    rc = rc ? rc
+            : iop_feed_sink(&outlet, call->config, &self.order, &(struct iop_trouble){ 0 }, err);
+    iop_alert_history_free(&self.history);
+    iop_outlet_close(&self.printer);
+    return rc;
+}
+
+static bool is_on_command_line(const struct iop_config *config, const char *section,
+                               const char *key) {
+    const struct iop_setting *setting = NULL;
+    for (size_t at = 0; (setting = iop_config_next(config, section, &at));)
+        if (*setting->origin == '-' && strcmp(setting->key, key) == 0)
+            return true;
+    return false;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    const struct iop_config *config = call->config;
+    struct settings settings = { 0 };
+    iop_config_fill(config, "alerts", &settings);
+    bool has_db = iop_config_get(config, "database", "path") != NULL;
+    bool has_brokers = iop_config_get(config, "kafka", "brokers") != NULL;
+    if (!has_db && !has_brokers)
+        return iop_misuse(err, "name the database with --db, or Kafka's brokers with --brokers");
+    if (settings.follow && !has_brokers)
+        return iop_misuse(err, "--follow reads the alerts topic, so it needs --brokers");
+    bool prefers_topic = settings.from_beginning || settings.until_end ||
+                         is_on_command_line(config, "kafka", "brokers");
+    if (settings.follow || !has_db ||
+        (has_brokers && prefers_topic && !is_on_command_line(config, "database", "path")))
+        return subscribe(call, &settings, err);
+    return iop_print_records(call, IOP_BIT(IOP_ALERT), list_stored, err);
+}
+
+const struct iop_command iop_command_alerts = {
+    .name = "alerts",
+    .arguments = "",
+    .summary = "Lists alerts from the database or from their topic, or follows them as they come.",
+    .example = "iopulse alerts --brokers kafka1:9092 --follow --firing --severity warning",
+    .flags = flags,
+    .options = options,
+    .run = run,
+};
