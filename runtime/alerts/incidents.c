@@ -29,7 +29,7 @@ static void take_trouble(struct iop_testimony *side, const struct iop_incident *
                          struct iop_observation seen) {
     /* What the slower side sees of an incident that is over does not begin another. */
     iop_time from = IOP_MAX(seen.from, incident->ended);
-    if (from >= seen.to && incident->ended)
+    if (incident->ended >= seen.to)
         return;
     side->since = side->since ? side->since : IOP_MAX(from, 1);
     side->lasted += seen.to - from;
@@ -39,7 +39,9 @@ static void take_trouble(struct iop_testimony *side, const struct iop_incident *
 bool iop_incident_observe(struct iop_incident *incident, const struct iop_processor_host *host,
                           const struct iop_rule *rule, struct iop_observation seen) {
     struct iop_testimony *side = &incident->side[seen.side];
-    iop_time span = seen.to - seen.from;
+    if (seen.from == IOP_SINCE_LAST)
+ seen.from = side->since ? side->until : seen.to;
+ iop_time span = seen.to - seen.from;
     side->until = seen.to;
     side->unseen = seen.verdict == IOP_UNSEEN ? side->unseen + span : 0;
     if (seen.verdict == IOP_TROUBLE) {

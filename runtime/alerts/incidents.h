@@ -46,6 +46,9 @@ struct iop_incidents {
 struct iop_incident *iop_incident_get(struct iop_incidents *incidents, const char *key,
                                       const char *rule);
 
+/* For `from`: the end of this side's last verdict while it sees trouble, and else `to`. */
+#define IOP_SINCE_LAST IOP_NO_TIME
+
 /* One side's verdict on a span of time. */
 struct iop_observation {
     enum iop_side side;

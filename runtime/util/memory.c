@@ -53,3 +53,7 @@ void *iop_vector_extend(void *items, size_t *count, size_t *capacity, size_t new
     }
     return items;
 }
+
+int iop_compare_versions(const void *a, const void *b) {
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}

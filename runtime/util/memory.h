@@ -24,6 +24,9 @@ bool iop_update_text(const char **text, const char *value);
 /* Orders like strcmp, with NULL first. */
 int iop_compare_text(const char *a, const char *b);
 
+/* For sorting an array of texts, with the numbers in them in order of value. */
+int iop_compare_versions(const void *a, const void *b);
+
 /* Starts out zeroed. Free `item` when done. */
 #define IOP_VECTOR(type)        \
     struct {                    \

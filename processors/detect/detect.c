@@ -1,0 +1,266 @@
+/* Judges each file system step by step as the watermark passes, and flags the profiles. */
+#include "processors/detect/rules.h"
+#include "runtime/util/calendar.h"
+
+#include <math.h>
+
+enum { STEPS_PER_VALUE = 6 }; /* of a norm */
+
+struct detect {
+    iop_time step, warmup;
+    uint64_t small; /* 0 until it is first needed */
+    iop_time feed_time; /* 0 if there is no job feed */
+    struct iop_known_runs runs;
+    struct iop_lanes watches;
+    struct iop_history history;
+    struct iop_scene scene;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(detect, step, DURATION), .fallback = "10s", .min = 100000, .max = IOP_HOUR,
+      .help = "The rules judge mean rates over this long. Best is the agents' interval." },
+    { IOP_OPTION(detect, warmup, DURATION), .fallback = "30m",
+      .help = "How much a norm must have seen before anything is measured against it." },
+    { 0 },
+};
+
+/* Turns the scene to a file system. */
+static struct iop_watch *turn_to(struct detect *self, const struct iop_processor_host *host, struct iop_watch *watch) {
+    self->scene.host = host;
+    self->scene.runs = &self->runs;
+    self->scene.watch = watch;
+    self->scene.warm_after = (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
+    self->scene.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
+    if (!watch->has_rules)
+        iop_watch_prepare(watch, host);
+    return watch;
+}
+
+static struct iop_watch *watch_of(struct detect *self, const struct iop_processor_host *host, const struct iop_name *fs) {
+    return turn_to(self, host, iop_lanes_get(&self->watches, fs, IOP_CLIENT, sizeof(struct iop_watch)));
+}
+
+/* NULL if no sample of it has come since the rules were first applied. */
+static struct iop_watch *watch_named(struct detect *self, const struct iop_processor_host *host, const char *fs) {
+    IOP_EACH (watch, self->watches)
+        if (strcmp(((struct iop_watch *)*watch)->key.fs->text, fs) == 0)
+            return turn_to(self, host, *watch);
+    return NULL;
+}
+
+static bool are_at_once(const struct iop_attribution *attribution) {
+    const struct iop_share *shares = attribution->shares;
+    for (size_t i = 0; i < attribution->share_count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (shares[i].begin < shares[j].end && shares[j].begin < shares[i].end)
+                return true;
+    return false;
+}
+
+static const char *list_candidates(struct detect *self, struct iop_lookout *lookout, const struct iop_attribution *attribution) {
+    struct iop_buffer jobs = { 0 };
+    for (size_t i = 0; i < attribution->share_count; i++) {
+        uint32_t slot = attribution->shares[i].slot;
+        const char *job = IOP_AT(self->runs, slot).facts.job;
+        iop_buffer_printf(&jobs, "%s\n", job ? job : "");
+        iop_habit_of(lookout, slot)->is_muddled = true;
+    }
+    return iop_buffer_text(&jobs);
+}
+
+/* However the sample was divided, it is held against a job only if nobody else can have done it. */
+static void find_actor(struct detect *self, struct iop_lookout *lookout, const struct iop_attribution *attribution,
+                       struct iop_effort *effort) {
+    const struct iop_share *share = attribution->shares;
+    effort->host = iop_strdup(attribution->origin.host);
+    if (attribution->share_count == 1) {
+        effort->kind = IOP_ACTOR_RUN;
+        effort->slot = share->slot;
+        effort->node = share->node;
+        effort->own_begin = share->begin;
+        effort->own_end = share->end;
+    } else if (attribution->sample->job) {
+        effort->kind = IOP_ACTOR_ID;
+        effort->label = iop_strdup(attribution->sample->job);
+        effort->user = iop_strdup(attribution->origin.user);
+        effort->program = iop_strdup(attribution->origin.program);
+    } else if (attribution->share_count == 0 || are_at_once(attribution)) {
+        effort->kind = IOP_ACTOR_PLACE;
+        effort->label = attribution->share_count ? list_candidates(self, lookout, attribution) : NULL;
+    }
+}
+
+static void take_attribution(struct detect *self, const struct iop_processor_host *host, const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
+    struct iop_lookout *lookout = &watch_of(self, host, sample->fs)->lookout[sample->side];
+    uint32_t place = iop_presence_note(&lookout->presence, attribution, lookout->clock);
+    lookout->latest = IOP_MAX(lookout->latest, sample->t1);
+    if (attribution->overlong || sample->t1 <= lookout->clock || !iop_counters_nonzero(&sample->counters))
+        return;
+    if (!self->small)
+        self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
+    struct iop_effort *effort = iop_effort_create(sample, self->small);
+    effort->place = place;
+    find_actor(self, lookout, attribution, effort);
+    iop_heap_push(&lookout->waiting, (struct iop_heap_entry){ effort->begin, .pointer = effort });
+}
+
+/* The incidents that no rule has spoken of in this step are calm, if their witnesses were heard. */
+static void close_step(struct iop_scene *scene) {
+    enum iop_side side = scene->lookout->side;
+    IOP_EACH (item, scene->watch->incidents.all) {
+        struct iop_incident *incident = *item;
+        const struct iop_testimony *testimony = &incident->side[side];
+        if (incident->mark >= IOP_RATE_RULES || !testimony->since || testimony->until >= scene->to)
+            continue;
+        bool is_seen = testimony->witness ? iop_scene_hears(scene, testimony->witness) : iop_scene_is_seen(scene);
+        iop_incident_observe(incident, scene->host, &scene->watch->rule[incident->mark],
+                             (struct iop_observation){ side, scene->from, scene->to, is_seen ? IOP_CALM : IOP_UNSEEN });
+    }
+    iop_incidents_sweep(&scene->watch->incidents, scene->to);
+}
+
+/* The next time at which anything can happen. After a day without data, nothing does. */
+static iop_time skip_void(const struct iop_lookout *lookout, iop_time until) {
+    iop_time next = iop_heap_least(&lookout->waiting);
+    IOP_EACH (place, lookout->presence.places)
+        if (lookout->clock == 0 || place->until > lookout->clock - 2 * IOP_DAY)
+            next = IOP_MIN(next, place->gap_from < lookout->clock - 2 * IOP_DAY && place->gap_to > lookout->clock ? place->gap_to : place->first);
+    return IOP_MAX(lookout->clock, IOP_MIN(next, until));
+}
+
+static void advance(struct detect *self, struct iop_lookout *lookout, iop_time until) {
+    struct iop_scene *scene = &self->scene;
+    for (;;) {
+        if (lookout->clock % IOP_DAY < self->step)
+            lookout->clock = IOP_MAX(lookout->clock, iop_round_down(skip_void(lookout, until), self->step));
+        iop_time to = iop_round_down(lookout->clock, self->step) + self->step;
+        if (to > until)
+            return;
+        iop_scene_set(scene, lookout, lookout->clock, to);
+        iop_judge_offenders(scene);
+        iop_judge_strain(scene, to / self->step % STEPS_PER_VALUE == 0);
+        iop_judge_habits(scene);
+        close_step(scene);
+        lookout->clock = to;
+    }
+}
+
+static void take_profile(struct detect *self, const struct iop_processor_host *host, const struct iop_record *record) {
+    struct iop_profile profile = *record->profile;
+    struct iop_watch *watch = watch_named(self, host, profile.fs);
+    struct iop_known_run *run = &IOP_AT(self->runs, profile.slot);
+    enum iop_side side = iop_side_named(profile.side);
+    if (watch && run->facts.job && profile.interim)
+        iop_judge_own(&self->scene, record);
+    if (watch && run->facts.job && profile.final && iop_run_take_turn(run, &profile)) {
+        advance(self, &watch->lookout[side], profile.run.end);
+        iop_judge_outcome(&self->scene, &self->history, &profile);
+        iop_judge_own(&self->scene, record);
+        iop_watch_end_run(watch, host, side, profile.slot, profile.run.end);
+    }
+    if (profile.interim)
+        return;
+    if (watch && !profile.final) /* it tells of no time that the watermark has not passed */
+        advance(self, &watch->lookout[side], profile.run.start + llround(profile.seconds * 1e6));
+    profile.flags = iop_run_flags(&self->runs.item[profile.slot], profile.fs);
+    iop_emit(&host->out, IOP_PROFILE, &profile);
+    free((void *)profile.flags.items);
+}
+
+static void take_change(struct detect *self, const struct iop_processor_host *host, const struct iop_run_change *change) {
+    IOP_EACH (watch, self->watches)
+        for (enum iop_side side = IOP_CLIENT; change->forgotten && side <= IOP_SERVER; side++)
+            iop_watch_end_run(*watch, host, side, change->slot, change->facts.end);
+    iop_known_runs_change(&self->runs, change);
+}
+
+static void judge_all_space(struct detect *self, const struct iop_processor_host *host, iop_time now) {
+    IOP_EACH (watch, self->watches) {
+        turn_to(self, host, *watch);
+        iop_judge_space(&self->scene, now);
+    }
+}
+
+static void finish(struct detect *self, const struct iop_processor_host *host) {
+    IOP_EACH (item, self->watches) {
+        struct iop_watch *watch = turn_to(self, host, *item);
+        for (size_t side = 0; side < IOP_COUNT_OF(watch->lookout); side++)
+            advance(self, &watch->lookout[side], watch->lookout[side].latest);
+    }
+    judge_all_space(self, host, IOP_FOREVER);
+}
+
+static void process(void *instance, const struct iop_processor_host *host, const struct iop_record *record) {
+    struct detect *self = instance;
+    switch (record->type) {
+    case IOP_ATTRIBUTION:
+        take_attribution(self, host, record->attribution);
+        break;
+    case IOP_PROGRESS:
+        self->feed_time = record->progress->fs ? self->feed_time : IOP_MAX(self->feed_time, record->progress->time);
+        break;
+    case IOP_WATERMARK:
+        advance(self, &watch_of(self, host, record->watermark->fs)->lookout[record->watermark->side], record->watermark->time);
+        judge_all_space(self, host, record->watermark->time);
+        break;
+    case IOP_RUN_CHANGE:
+        take_change(self, host, record->run_change);
+        break;
+    case IOP_PROFILE:
+        take_profile(self, host, record);
+        break;
+    case IOP_LOAD:
+        if (watch_named(self, host, record->load->fs))
+            iop_judge_own(&self->scene, record);
+        break;
+    case IOP_GAUGE:
+        watch_of(self, host, record->gauge->fs);
+        iop_take_gauge(&self->scene, record->gauge);
+        break;
+    default:
+        finish(self, host);
+    }
+}
+
+static uint64_t follows(const struct iop_config *config) {
+    uint64_t types = 0;
+    struct iop_rule rule;
+    for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &rule);)
+        types |= IOP_BIT(rule.type);
+    return types;
+}
+
+static void persist(void *instance, struct iop_state *state) {
+    struct detect *self = instance;
+    iop_state_i64(state, &self->feed_time);
+    iop_known_runs_persist(&self->runs, state);
+    iop_lanes_persist(&self->watches, state, sizeof(struct iop_watch), iop_watch_persist);
+    iop_history_persist(&self->history, state);
+}
+
+static void release(void *instance) {
+    struct detect *self = instance;
+    iop_known_runs_free(&self->runs);
+    iop_lanes_free(&self->watches, iop_watch_free);
+    iop_history_free(&self->history);
+    iop_scene_free(&self->scene);
+}
+
+const struct iop_processor iop_processor_detect = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "detect",
+                .summary = "Raises alerts about jobs and file systems, and flags the profiles.",
+                .options = options,
+                .size = sizeof(struct detect),
+                .release = release },
+    .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_WATERMARK) | IOP_BIT(IOP_RUN_CHANGE) |
+             IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_END),
+    .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
+    .process = process,
+    .persist = persist,
+    .state_version = 1,
+    .amends = IOP_BIT(IOP_PROFILE),
+    .follows = follows,
+    .rules = iop_detect_rules,
+};

@@ -1,0 +1,53 @@
+/* One sample as the rules see it: rates over a span of time, and whose they surely are. */
+#ifndef IOP_PROCESSORS_DETECT_EFFORT_H
+#define IOP_PROCESSORS_DETECT_EFFORT_H
+
+#include "runtime/plugin/plugin.h"
+
+enum iop_measure {
+    /* What a file system can be loaded with. */
+    IOP_MEASURE_BYTES,
+    IOP_MEASURE_OPS,
+    IOP_MEASURE_META, /* with opens and closes */
+    IOP_LOADS,
+    IOP_MEASURE_SMALL = IOP_LOADS,
+    IOP_MEASURE_WRITTEN,
+    /* Reads, writes and metadata operations whose time is known, and then those times in seconds. */
+    IOP_MEASURE_TIMED,
+    IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
+    IOP_MEASURES = IOP_MEASURE_TIME + 3,
+};
+
+enum iop_actor_kind {
+    IOP_ACTOR_NONE, /* one of two jobs that followed each other on a node */
+    IOP_ACTOR_RUN,
+    IOP_ACTOR_ID,    /* that the scheduler does not know */
+    IOP_ACTOR_PLACE, /* someone on a shared or idle node, or at a target without ids */
+    IOP_ACTOR_USER,  /* only as a sum of others */
+};
+
+struct iop_effort {
+    iop_time begin, end;
+    iop_time own_begin, own_end; /* the part that is the actor's */
+    double rate[IOP_MEASURES];
+    double operation_rate;
+    uint32_t operation; /* the most frequent on metadata */
+    uint32_t place;     /* the node or target, as the lane numbers them */
+    uint32_t kind;
+    uint32_t slot, node; /* of a run */
+    const char *label;   /* an unknown id, or the jobs of a shared node with a line for each */
+    const char *user, *host, *program;
+    /* In the step at hand. */
+    size_t actor; /* 1 + its index, or 0 */
+    double own_part;
+};
+
+/* Sets the times, rates and operation. */
+struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t small);
+void iop_effort_destroy(struct iop_effort *effort);
+void iop_effort_persist(struct iop_effort *effort, struct iop_state *state);
+
+/* Such as "open" or "stat". */
+const char *iop_operation_name(uint32_t operation);
+
+#endif

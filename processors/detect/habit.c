@@ -1,0 +1,107 @@
+#include "processors/detect/habit.h"
+
+/* A shorter pause, in steps, is part of its burst. */
+enum { LEAST_PAUSE = 3 };
+
+static const double busy_share = 0.1, jitter = 0.15;
+
+static void index_host(struct iop_habit *habit, size_t index) {
+    const char *host = habit->workers.item[index].host;
+    iop_map_put(&habit->by_host, host, strlen(host), (void *)(uintptr_t)(index + 1)); // NOLINT(performance-no-int-to-ptr)
+}
+
+static size_t number_of_host(struct iop_habit *habit, const char *host) {
+    size_t known = (uintptr_t)iop_map_get(&habit->by_host, host, strlen(host));
+    if (known)
+        return known - 1;
+    IOP_PUSH(habit->workers)->host = iop_strdup(host);
+    index_host(habit, habit->workers.count - 1);
+    return habit->workers.count - 1;
+}
+
+void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side, double seconds) {
+    double written = effort->rate[IOP_MEASURE_WRITTEN] * seconds;
+    const double bytes[IOP_DIRECTIONS] = { effort->rate[IOP_MEASURE_BYTES] * seconds - written, written };
+    habit->bytes[IOP_READ] += bytes[IOP_READ];
+    habit->bytes[IOP_WRITE] += bytes[IOP_WRITE];
+    habit->rhythm.grain = written > 0 ? effort->end - effort->begin : habit->rhythm.grain;
+    if (side == IOP_SERVER && !effort->host)
+        return;
+    size_t number = side == IOP_SERVER ? number_of_host(habit, effort->host) : effort->node;
+    struct iop_worker *worker = &IOP_AT(habit->workers, number);
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        worker->bytes[d] += bytes[d];
+        if (worker->bytes[d] > habit->workers.item[habit->leader[d]].bytes[d])
+            habit->leader[d] = (uint32_t)number;
+    }
+}
+
+static int compare_spans(const void *a, const void *b) {
+    return IOP_COMPARE(*(const iop_time *)a, *(const iop_time *)b);
+}
+
+/* The median span between bursts, if nearly all are close to it and none is far longer. */
+static iop_time period_of(const struct iop_rhythm *rhythm) {
+    iop_time span[IOP_BURSTS_KEPT];
+    size_t count = IOP_MIN(rhythm->bursts, IOP_BURSTS_KEPT) - 1, strays = 0;
+    for (uint64_t i = 0, n = rhythm->bursts - 1; i < count; i++, n--)
+        span[i] = rhythm->start[n % IOP_BURSTS_KEPT] - rhythm->start[(n - 1) % IOP_BURSTS_KEPT];
+    if (count == 0)
+        return 0;
+    qsort(span, count, sizeof *span, compare_spans);
+    iop_time median = span[count / 2];
+    /* A burst is seen up to one sample early. */
+    double tolerance = jitter * (double)median + (double)IOP_MIN(rhythm->grain, median / 4);
+    for (size_t i = 0; i < count; i++)
+        strays += (double)llabs(span[i] - median) > tolerance;
+    return strays <= count / 4 && span[count - 1] <= 2 * median + rhythm->grain ? median : 0;
+}
+
+void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate, double floor) {
+    rhythm->peak = IOP_MAX(rhythm->peak, rate);
+    if (rate <= floor || rate <= busy_share * rhythm->peak)
+        return;
+    if (rhythm->bursts == 0 || from - rhythm->last_busy >= LEAST_PAUSE * (to - from)) {
+        rhythm->start[rhythm->bursts++ % IOP_BURSTS_KEPT] = from;
+        rhythm->period = period_of(rhythm);
+    }
+    rhythm->last_busy = to;
+}
+
+static void persist_rhythm(struct iop_rhythm *rhythm, struct iop_state *state) {
+    iop_state_u64(state, &rhythm->bursts);
+    for (size_t i = 0; i < IOP_BURSTS_KEPT; i++)
+        iop_state_i64(state, &rhythm->start[i]);
+    iop_state_i64(state, &rhythm->last_busy);
+    iop_state_i64(state, &rhythm->last_unseen);
+    iop_state_i64(state, &rhythm->grain);
+    iop_state_reals(state, &rhythm->peak, 1);
+    iop_state_i64(state, &rhythm->period);
+}
+
+void iop_habit_persist(struct iop_habit *habit, struct iop_state *state) {
+    iop_state_u32(state, &habit->slot);
+    iop_state_bool(state, &habit->is_muddled);
+iop_state_bool(state, &habit->is_suspect);
+    iop_state_reals(state, habit->bytes, IOP_DIRECTIONS);
+    IOP_STATE_LENGTH(state, habit->workers);
+    for (size_t i = 0; i < habit->workers.count; i++) {
+        iop_state_text(state, &habit->workers.item[i].host);
+        iop_state_reals(state, habit->workers.item[i].bytes, IOP_DIRECTIONS);
+        if (state->loading && habit->workers.item[i].host)
+            index_host(habit, i);
+    }
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        iop_state_u32(state, &habit->leader[d]);
+        iop_state_require(state, habit->leader[d] < IOP_MAX(habit->workers.count, 1));
+    }
+    persist_rhythm(&habit->rhythm, state);
+}
+
+void iop_habit_destroy(struct iop_habit *habit) {
+    IOP_EACH (worker, habit->workers)
+        free((char *)worker->host);
+    free(habit->workers.item);
+    iop_map_free(&habit->by_host);
+    free(habit);
+}

@@ -1,0 +1,35 @@
+/* When each node or target of a lane was heard, so that silence is not taken for calm. */
+#ifndef IOP_PROCESSORS_DETECT_PRESENCE_H
+#define IOP_PROCESSORS_DETECT_PRESENCE_H
+
+#include "runtime/plugin/plugin.h"
+
+struct iop_place {
+    iop_time first, until;
+    iop_time gap_from, gap_to; /* the last span between those without a rate */
+    bool is_metadata_target;
+};
+
+/* Starts out zeroed. */
+struct iop_presence {
+    IOP_VECTOR(struct iop_place) places;
+    struct iop_roster roster;
+};
+
+/* Returns the number of the sample's place. Nobody will ask about a time before `clock`. */
+uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution, iop_time clock);
+
+static inline bool iop_place_is_heard(const struct iop_place *place, iop_time time) {
+    return place->first <= time && time < place->until && (time < place->gap_from || time >= place->gap_to);
+}
+
+/* NULL if it has never been heard. */
+const struct iop_place *iop_presence_find(const struct iop_presence *presence, const struct iop_name *name);
+
+/* Of the places that were heard in the day before; 0 if there are none. */
+double iop_presence_share(const struct iop_presence *presence, iop_time time);
+
+void iop_presence_persist(struct iop_presence *presence, struct iop_state *state);
+void iop_presence_free(struct iop_presence *presence);
+
+#endif

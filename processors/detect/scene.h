@@ -1,0 +1,62 @@
+/* One step of one lane: who did how much, and where. */
+#ifndef IOP_PROCESSORS_DETECT_SCENE_H
+#define IOP_PROCESSORS_DETECT_SCENE_H
+
+#include "processors/detect/watch.h"
+
+struct iop_actor {
+    enum iop_actor_kind kind;
+    const struct iop_effort *first; /* says who it is; NULL for a user */
+    const char *user;
+    double rate[IOP_MEASURES];
+    const struct iop_effort *busiest[IOP_MEASURE_SMALL + 1]; /* by measure */
+    size_t members; /* of a user */
+};
+
+struct iop_rates_at {
+    double rate[IOP_MEASURES];
+};
+
+/* Set the first five, and leave the rest zero. It can be used for any number of steps. */
+struct iop_scene {
+    const struct iop_processor_host *host;
+    struct iop_known_runs *runs;
+    uint64_t warm_after; /* the values that a norm needs */
+    iop_time jobs_known_until;
+    struct iop_watch *watch;
+
+    struct iop_lookout *lookout;
+    iop_time from, to;
+    double rate[IOP_MEASURES];
+    double heard; /* below 0 until it is asked for */
+    IOP_VECTOR(struct iop_actor) actors;
+    IOP_VECTOR(struct iop_rates_at) targets; /* by place; none on the client side */
+    IOP_VECTOR(size_t) by_slot, by_place;    /* 1 + the index of the actor, or 0 */
+    struct iop_map by_id;
+};
+
+/* Adds up the lookout's efforts in the step, and adds them to their jobs' habits. */
+void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from, iop_time to);
+
+/* The share of the nodes or targets. */
+double iop_scene_heard(struct iop_scene *scene);
+
+/* Whether that is enough to speak of the whole file system. */
+bool iop_scene_is_seen(struct iop_scene *scene);
+
+bool iop_scene_hears(const struct iop_scene *scene, const struct iop_name *place);
+
+/* NULL if the run did nothing. */
+const struct iop_actor *iop_scene_run(const struct iop_scene *scene, uint32_t slot);
+
+/* Keeps the busier of the two in *busiest. */
+void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **busiest,
+                       const struct iop_effort *other, size_t measure);
+
+static inline const struct iop_name *iop_scene_place(const struct iop_scene *scene, uint32_t place) {
+    return scene->lookout->presence.roster.names.item[place];
+}
+
+void iop_scene_free(struct iop_scene *scene);
+
+#endif

@@ -1,0 +1,89 @@
+/* All that is kept of one file system. */
+#ifndef IOP_PROCESSORS_DETECT_WATCH_H
+#define IOP_PROCESSORS_DETECT_WATCH_H
+
+#include "processors/detect/habit.h"
+#include "processors/detect/norm.h"
+#include "processors/detect/presence.h"
+#include "processors/detect/runs.h"
+#include "runtime/alerts/incidents.h"
+#include "runtime/plugin/lane.h"
+#include "runtime/util/heap.h"
+
+/* In the order of iop_detect_rules. */
+enum iop_rule_number {
+    IOP_METADATA_STORM,
+    IOP_SMALL_IO,
+    IOP_HEAVY_IO,
+    IOP_LOAD_SPIKE,
+    IOP_SLOW_SERVER,
+    IOP_HOT_TARGET,
+    IOP_RATE_RULES, /* those above are calm in every step in which they are not told otherwise */
+    IOP_SERIAL_IO = IOP_RATE_RULES,
+    IOP_STALLED,
+    IOP_IO_BOUND,
+    IOP_BURSTY,
+    IOP_UNUSUAL_RUN,
+    IOP_NEARLY_FULL,
+    IOP_RULES,
+    IOP_OWN_RULE = IOP_RULES, /* any of the site's */
+};
+
+extern const struct iop_rule_kind iop_detect_rules[];
+
+/* Of the whole lane, or of one target. */
+struct iop_norms {
+    struct iop_norm load[IOP_LOADS], latency[3];
+};
+
+/* One side. */
+struct iop_lookout {
+    enum iop_side side;
+    iop_time clock;  /* all steps before it have been judged; 0 before the first */
+    iop_time latest; /* the end of the latest sample */
+    struct iop_heap waiting; /* efforts, by their beginnings */
+    IOP_VECTOR(struct iop_effort *) active;
+    struct iop_presence presence;
+    IOP_VECTOR(struct iop_habit *) habits;
+    IOP_VECTOR(struct iop_habit *) habit_by_slot;
+    struct iop_norms norms;
+    IOP_VECTOR(struct iop_norms) target_norms;
+};
+
+struct iop_store {
+    iop_time time;
+    bool is_metadata_target;
+    struct iop_counters levels;
+};
+
+/* The latest gauge of each target. */
+struct iop_space {
+    IOP_VECTOR(struct iop_store) stores;
+    struct iop_roster roster;
+    iop_time due; /* the time of gauges that have not been judged, or 0 */
+};
+
+struct iop_watch {
+    struct iop_lane key; /* its side is not used */
+    struct iop_lookout lookout[2];
+    struct iop_space space;
+    struct iop_incidents incidents; /* marked by their rule's number, and owned by 1 + a slot */
+    bool has_rules;
+    struct iop_rule rule[IOP_RULES];
+    IOP_VECTOR(struct iop_rule) own_rules;
+};
+
+/* Reads the rules as they are for this file system, and resolves the alerts of those that are gone. */
+void iop_watch_prepare(struct iop_watch *watch, const struct iop_processor_host *host);
+
+/* Adds it if it is not there. */
+struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot);
+
+/* The run has ended for this side. */
+void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host, enum iop_side side,
+                       uint32_t slot, iop_time time);
+
+void iop_watch_persist(void *item, struct iop_state *state);
+void iop_watch_free(void *item);
+
+#endif
