@@ -11,7 +11,8 @@ static char *key_of(const struct iop_case *it) {
     const char *fs = it->scene->watch->key.fs->text;
     const struct iop_known_run *run = it->subject.run;
     if (run)
-        return iop_format("%s\n%s\njob\n%s\n%" PRId64, it->rule->name, fs, run->facts.job, run->facts.start);
+        return iop_format("%s\n%s\njob\n%s\n%" PRId64, it->rule->name, fs, run->facts.job,
+                          run->facts.start);
     return iop_format("%s\n%s\n%s\n%s", it->rule->name, fs, it->subject.kind, it->subject.name);
 }
 
@@ -41,7 +42,8 @@ bool iop_case_judge(struct iop_case *it, enum iop_rule_number number, double val
     if (!it->incident)
         return false;
     it->incident->mark = number;
-    it->incident->owner = it->subject.run ? (uint32_t)(it->subject.run - it->scene->runs->item) + 1 : 0;
+    it->incident->owner =
+        it->subject.run ? (uint32_t)(it->subject.run - it->scene->runs->item) + 1 : 0;
     bool is_due = iop_incident_observe(it->incident, it->scene->host, it->rule, it->seen);
     it->incident->side[it->seen.side].value = value;
     if (is_due)
@@ -49,7 +51,8 @@ bool iop_case_judge(struct iop_case *it, enum iop_rule_number number, double val
     return is_due;
 }
 
-bool iop_case_judge_step(struct iop_case *it, enum iop_rule_number number, enum iop_verdict verdict, double value) {
+bool iop_case_judge_step(struct iop_case *it, enum iop_rule_number number, enum iop_verdict verdict,
+                         double value) {
     const struct iop_scene *scene = it->scene;
     it->rule = it->rule ? it->rule : &scene->watch->rule[number];
     it->seen = (struct iop_observation){ scene->lookout->side, scene->from, scene->to, verdict };
@@ -66,7 +69,8 @@ void iop_case_fire(struct iop_case *it, const char *advice, const char *format, 
     struct iop_watch *watch = it->scene->watch;
     it->alert.summary = summary;
     it->alert.advice = it->alert.advice ? it->alert.advice : advice;
-    if (iop_incident_fire(&watch->incidents, it->incident, it->scene->host, &it->alert) && it->subject.run)
+    if (iop_incident_fire(&watch->incidents, it->incident, it->scene->host, &it->alert) &&
+        it->subject.run)
         iop_run_raise_flag(it->subject.run, watch->key.fs, it->rule->name);
     free(summary);
 }
@@ -77,7 +81,8 @@ enum iop_verdict iop_verdict_on(double value, double limit) {
 }
 
 char *iop_run_title(const struct iop_run_facts *run) {
-    return run->user ? iop_format("Job %s (%s)", run->job, run->user) : iop_format("Job %s", run->job);
+    return run->user ? iop_format("Job %s (%s)", run->job, run->user)
+                     : iop_format("Job %s", run->job);
 }
 
 bool iop_case_must_yield(const struct iop_case *it, double value) {
@@ -91,7 +96,8 @@ bool iop_case_must_yield(const struct iop_case *it, double value) {
     double explained = 0;
     IOP_EACH (item, scene->watch->incidents.all) {
         const struct iop_incident *incident = *item;
-        if (incident->mark == it->incident->mark && incident->is_firing && incident->side[other].since)
+        if (incident->mark == it->incident->mark && incident->is_firing &&
+            incident->side[other].since)
             explained += incident->side[other].value;
     }
     return explained >= value / 2;

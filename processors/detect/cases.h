@@ -25,7 +25,8 @@ struct iop_case {
 bool iop_case_judge(struct iop_case *it, enum iop_rule_number number, double value);
 
 /* The same for the scene's step, by the built-in rule. */
-bool iop_case_judge_step(struct iop_case *it, enum iop_rule_number number, enum iop_verdict verdict, double value);
+bool iop_case_judge_step(struct iop_case *it, enum iop_rule_number number, enum iop_verdict verdict,
+                         double value);
 
 /* Fires the alert with this summary, and the advice unless the site has its own. */
 void iop_case_fire(struct iop_case *it, const char *advice, const char *format, ...)

@@ -8,7 +8,7 @@ enum { STEPS_PER_VALUE = 6 }; /* of a norm */
 
 struct detect {
     iop_time step, warmup;
-    uint64_t small; /* 0 until it is first needed */
+    uint64_t small;     /* 0 until it is first needed */
     iop_time feed_time; /* 0 if there is no job feed */
     struct iop_known_runs runs;
     struct iop_lanes watches;
@@ -25,7 +25,8 @@ static const struct iop_option options[] = {
 };
 
 /* Turns the scene to a file system. */
-static struct iop_watch *turn_to(struct detect *self, const struct iop_processor_host *host, struct iop_watch *watch) {
+static struct iop_watch *turn_to(struct detect *self, const struct iop_processor_host *host,
+                                 struct iop_watch *watch) {
     self->scene.host = host;
     self->scene.runs = &self->runs;
     self->scene.watch = watch;
@@ -36,12 +37,15 @@ static struct iop_watch *turn_to(struct detect *self, const struct iop_processor
     return watch;
 }
 
-static struct iop_watch *watch_of(struct detect *self, const struct iop_processor_host *host, const struct iop_name *fs) {
-    return turn_to(self, host, iop_lanes_get(&self->watches, fs, IOP_CLIENT, sizeof(struct iop_watch)));
+static struct iop_watch *watch_of(struct detect *self, const struct iop_processor_host *host,
+                                  const struct iop_name *fs) {
+    return turn_to(self, host,
+                   iop_lanes_get(&self->watches, fs, IOP_CLIENT, sizeof(struct iop_watch)));
 }
 
 /* NULL if no sample of it has come since the rules were first applied. */
-static struct iop_watch *watch_named(struct detect *self, const struct iop_processor_host *host, const char *fs) {
+static struct iop_watch *watch_named(struct detect *self, const struct iop_processor_host *host,
+                                     const char *fs) {
     IOP_EACH (watch, self->watches)
         if (strcmp(((struct iop_watch *)*watch)->key.fs->text, fs) == 0)
             return turn_to(self, host, *watch);
@@ -57,7 +61,8 @@ static bool are_at_once(const struct iop_attribution *attribution) {
     return false;
 }
 
-static const char *list_candidates(struct detect *self, struct iop_lookout *lookout, const struct iop_attribution *attribution) {
+static const char *list_candidates(struct detect *self, struct iop_lookout *lookout,
+                                   const struct iop_attribution *attribution) {
     struct iop_buffer jobs = { 0 };
     for (size_t i = 0; i < attribution->share_count; i++) {
         uint32_t slot = attribution->shares[i].slot;
@@ -69,8 +74,8 @@ static const char *list_candidates(struct detect *self, struct iop_lookout *look
 }
 
 /* However the sample was divided, it is held against a job only if nobody else can have done it. */
-static void find_actor(struct detect *self, struct iop_lookout *lookout, const struct iop_attribution *attribution,
-                       struct iop_effort *effort) {
+static void find_actor(struct detect *self, struct iop_lookout *lookout,
+                       const struct iop_attribution *attribution, struct iop_effort *effort) {
     const struct iop_share *share = attribution->shares;
     effort->host = iop_strdup(attribution->origin.host);
     if (attribution->share_count == 1) {
@@ -86,16 +91,19 @@ static void find_actor(struct detect *self, struct iop_lookout *lookout, const s
         effort->program = iop_strdup(attribution->origin.program);
     } else if (attribution->share_count == 0 || are_at_once(attribution)) {
         effort->kind = IOP_ACTOR_PLACE;
-        effort->label = attribution->share_count ? list_candidates(self, lookout, attribution) : NULL;
+        effort->label =
+            attribution->share_count ? list_candidates(self, lookout, attribution) : NULL;
     }
 }
 
-static void take_attribution(struct detect *self, const struct iop_processor_host *host, const struct iop_attribution *attribution) {
+static void take_attribution(struct detect *self, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct iop_lookout *lookout = &watch_of(self, host, sample->fs)->lookout[sample->side];
     uint32_t place = iop_presence_note(&lookout->presence, attribution, lookout->clock);
     lookout->latest = IOP_MAX(lookout->latest, sample->t1);
-    if (attribution->overlong || sample->t1 <= lookout->clock || !iop_counters_nonzero(&sample->counters))
+    if (attribution->overlong || sample->t1 <= lookout->clock ||
+        !iop_counters_nonzero(&sample->counters))
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
@@ -113,9 +121,11 @@ static void close_step(struct iop_scene *scene) {
         const struct iop_testimony *testimony = &incident->side[side];
         if (incident->mark >= IOP_RATE_RULES || !testimony->since || testimony->until >= scene->to)
             continue;
-        bool is_seen = testimony->witness ? iop_scene_hears(scene, testimony->witness) : iop_scene_is_seen(scene);
+        bool is_seen = testimony->witness ? iop_scene_hears(scene, testimony->witness)
+                                          : iop_scene_is_seen(scene);
         iop_incident_observe(incident, scene->host, &scene->watch->rule[incident->mark],
-                             (struct iop_observation){ side, scene->from, scene->to, is_seen ? IOP_CALM : IOP_UNSEEN });
+                             (struct iop_observation){ side, scene->from, scene->to,
+                                                       is_seen ? IOP_CALM : IOP_UNSEEN });
     }
     iop_incidents_sweep(&scene->watch->incidents, scene->to);
 }
@@ -125,7 +135,10 @@ static iop_time skip_void(const struct iop_lookout *lookout, iop_time until) {
     iop_time next = iop_heap_least(&lookout->waiting);
     IOP_EACH (place, lookout->presence.places)
         if (lookout->clock == 0 || place->until > lookout->clock - 2 * IOP_DAY)
-            next = IOP_MIN(next, place->gap_from < lookout->clock - 2 * IOP_DAY && place->gap_to > lookout->clock ? place->gap_to : place->first);
+            next = IOP_MIN(next, place->gap_from < lookout->clock - 2 * IOP_DAY &&
+                                         place->gap_to > lookout->clock
+                                     ? place->gap_to
+                                     : place->first);
     return IOP_MAX(lookout->clock, IOP_MIN(next, until));
 }
 
@@ -133,7 +146,8 @@ static void advance(struct detect *self, struct iop_lookout *lookout, iop_time u
     struct iop_scene *scene = &self->scene;
     for (;;) {
         if (lookout->clock % IOP_DAY < self->step)
-            lookout->clock = IOP_MAX(lookout->clock, iop_round_down(skip_void(lookout, until), self->step));
+            lookout->clock =
+                IOP_MAX(lookout->clock, iop_round_down(skip_void(lookout, until), self->step));
         iop_time to = iop_round_down(lookout->clock, self->step) + self->step;
         if (to > until)
             return;
@@ -146,7 +160,8 @@ static void advance(struct detect *self, struct iop_lookout *lookout, iop_time u
     }
 }
 
-static void take_profile(struct detect *self, const struct iop_processor_host *host, const struct iop_record *record) {
+static void take_profile(struct detect *self, const struct iop_processor_host *host,
+                         const struct iop_record *record) {
     struct iop_profile profile = *record->profile;
     struct iop_watch *watch = watch_named(self, host, profile.fs);
     struct iop_known_run *run = &IOP_AT(self->runs, profile.slot);
@@ -168,14 +183,16 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
     free((void *)profile.flags.items);
 }
 
-static void take_change(struct detect *self, const struct iop_processor_host *host, const struct iop_run_change *change) {
+static void take_change(struct detect *self, const struct iop_processor_host *host,
+                        const struct iop_run_change *change) {
     IOP_EACH (watch, self->watches)
         for (enum iop_side side = IOP_CLIENT; change->forgotten && side <= IOP_SERVER; side++)
             iop_watch_end_run(*watch, host, side, change->slot, change->facts.end);
     iop_known_runs_change(&self->runs, change);
 }
 
-static void judge_all_space(struct detect *self, const struct iop_processor_host *host, iop_time now) {
+static void judge_all_space(struct detect *self, const struct iop_processor_host *host,
+                            iop_time now) {
     IOP_EACH (watch, self->watches) {
         turn_to(self, host, *watch);
         iop_judge_space(&self->scene, now);
@@ -191,17 +208,21 @@ static void finish(struct detect *self, const struct iop_processor_host *host) {
     judge_all_space(self, host, IOP_FOREVER);
 }
 
-static void process(void *instance, const struct iop_processor_host *host, const struct iop_record *record) {
+static void process(void *instance, const struct iop_processor_host *host,
+                    const struct iop_record *record) {
     struct detect *self = instance;
     switch (record->type) {
     case IOP_ATTRIBUTION:
         take_attribution(self, host, record->attribution);
         break;
     case IOP_PROGRESS:
-        self->feed_time = record->progress->fs ? self->feed_time : IOP_MAX(self->feed_time, record->progress->time);
+        self->feed_time = record->progress->fs ? self->feed_time
+                                               : IOP_MAX(self->feed_time, record->progress->time);
         break;
     case IOP_WATERMARK:
-        advance(self, &watch_of(self, host, record->watermark->fs)->lookout[record->watermark->side], record->watermark->time);
+        advance(self,
+                &watch_of(self, host, record->watermark->fs)->lookout[record->watermark->side],
+                record->watermark->time);
         judge_all_space(self, host, record->watermark->time);
         break;
     case IOP_RUN_CHANGE:
@@ -254,8 +275,8 @@ const struct iop_processor iop_processor_detect = {
                 .options = options,
                 .size = sizeof(struct detect),
                 .release = release },
-    .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_WATERMARK) | IOP_BIT(IOP_RUN_CHANGE) |
-             IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_END),
+    .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_WATERMARK) |
+             IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,

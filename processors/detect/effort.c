@@ -7,7 +7,8 @@ static double count_of(const struct iop_counters *counters, uint64_t counter) {
 }
 
 static double small_requests(const struct iop_sample *sample, size_t direction, uint64_t small) {
-    uint64_t buckets = sample->sizes.present >> IOP_SIZE_BUCKET(direction, 0) & (IOP_BIT(IOP_SIZE_BUCKETS) - 1);
+    uint64_t buckets =
+        sample->sizes.present >> IOP_SIZE_BUCKET(direction, 0) & (IOP_BIT(IOP_SIZE_BUCKETS) - 1);
     double count = 0, ops = count_of(&sample->counters, IOP_READ_OPS + direction);
     IOP_EACH_BIT (k, buckets)
         count += IOP_BIT(k) <= small ? count_of(&sample->sizes, IOP_SIZE_BUCKET(direction, k)) : 0;
@@ -84,7 +85,8 @@ void iop_effort_persist(struct iop_effort *effort, struct iop_state *state) {
     iop_state_text(state, &effort->user);
     iop_state_text(state, &effort->host);
     iop_state_text(state, &effort->program);
-    iop_state_require(state, effort->operation < IOP_COUNTER_COUNT && (effort->kind != IOP_ACTOR_ID || effort->label));
+    iop_state_require(state, effort->operation < IOP_COUNTER_COUNT &&
+                                 (effort->kind != IOP_ACTOR_ID || effort->label));
 }
 
 const char *iop_operation_name(uint32_t operation) {

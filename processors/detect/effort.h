@@ -12,7 +12,8 @@ enum iop_measure {
     IOP_LOADS,
     IOP_MEASURE_SMALL = IOP_LOADS,
     IOP_MEASURE_WRITTEN,
-    /* Reads, writes and metadata operations whose time is known, and then those times in seconds. */
+    /* Reads, writes and metadata operations whose time is known, and then those times in seconds.
+     */
     IOP_MEASURE_TIMED,
     IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
     IOP_MEASURES = IOP_MEASURE_TIME + 3,

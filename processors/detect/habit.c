@@ -7,7 +7,8 @@ static const double busy_share = 0.1, jitter = 0.15;
 
 static void index_host(struct iop_habit *habit, size_t index) {
     const char *host = habit->workers.item[index].host;
-    iop_map_put(&habit->by_host, host, strlen(host), (void *)(uintptr_t)(index + 1)); // NOLINT(performance-no-int-to-ptr)
+    iop_map_put(&habit->by_host, host, strlen(host),
+                (void *)(uintptr_t)(index + 1)); // NOLINT(performance-no-int-to-ptr)
 }
 
 static size_t number_of_host(struct iop_habit *habit, const char *host) {
@@ -19,9 +20,11 @@ static size_t number_of_host(struct iop_habit *habit, const char *host) {
     return habit->workers.count - 1;
 }
 
-void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side, double seconds) {
+void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side,
+                   double seconds) {
     double written = effort->rate[IOP_MEASURE_WRITTEN] * seconds;
-    const double bytes[IOP_DIRECTIONS] = { effort->rate[IOP_MEASURE_BYTES] * seconds - written, written };
+    const double bytes[IOP_DIRECTIONS] = { effort->rate[IOP_MEASURE_BYTES] * seconds - written,
+                                           written };
     habit->bytes[IOP_READ] += bytes[IOP_READ];
     habit->bytes[IOP_WRITE] += bytes[IOP_WRITE];
     habit->rhythm.grain = written > 0 ? effort->end - effort->begin : habit->rhythm.grain;
@@ -57,7 +60,8 @@ static iop_time period_of(const struct iop_rhythm *rhythm) {
     return strays <= count / 4 && span[count - 1] <= 2 * median + rhythm->grain ? median : 0;
 }
 
-void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate, double floor) {
+void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
+                     double floor) {
     rhythm->peak = IOP_MAX(rhythm->peak, rate);
     if (rate <= floor || rate <= busy_share * rhythm->peak)
         return;
@@ -82,7 +86,7 @@ static void persist_rhythm(struct iop_rhythm *rhythm, struct iop_state *state) {
 void iop_habit_persist(struct iop_habit *habit, struct iop_state *state) {
     iop_state_u32(state, &habit->slot);
     iop_state_bool(state, &habit->is_muddled);
-iop_state_bool(state, &habit->is_suspect);
+    iop_state_bool(state, &habit->is_suspect);
     iop_state_reals(state, habit->bytes, IOP_DIRECTIONS);
     IOP_STATE_LENGTH(state, habit->workers);
     for (size_t i = 0; i < habit->workers.count; i++) {

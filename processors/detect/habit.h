@@ -27,18 +27,20 @@ struct iop_habit {
     uint32_t slot;
     bool is_muddled; /* some of its I/O cannot be told from another job's */
     bool is_suspect; /* of serial I/O */
- double bytes[IOP_DIRECTIONS];
- IOP_VECTOR(struct iop_worker) workers;
+    double bytes[IOP_DIRECTIONS];
+    IOP_VECTOR(struct iop_worker) workers;
     struct iop_map by_host; /* to 1 + the index */
     uint32_t leader[IOP_DIRECTIONS];
     struct iop_rhythm rhythm;
 };
 
 /* Adds `seconds` of an effort. */
-void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side, double seconds);
+void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side,
+                   double seconds);
 
 /* Takes the job's rate of writing in one step. It is busy above `floor` and a tenth of its peak. */
-void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate, double floor);
+void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
+                     double floor);
 
 void iop_habit_persist(struct iop_habit *habit, struct iop_state *state);
 void iop_habit_destroy(struct iop_habit *habit);

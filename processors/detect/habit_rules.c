@@ -8,52 +8,66 @@ static bool hears_run(struct iop_scene *scene, const struct iop_known_run *run, 
     if (scene->lookout->side == IOP_SERVER)
         return iop_scene_heard(scene) >= 1;
     IOP_EACH (node, run->nodes)
-        if (!iop_scene_hears(scene, *node) && (all || iop_presence_find(&scene->lookout->presence, *node)))
+        if (!iop_scene_hears(scene, *node) &&
+            (all || iop_presence_find(&scene->lookout->presence, *node)))
             return false;
     return true;
 }
 
 static double leaders_share(const struct iop_habit *habit, size_t direction, double floor) {
-    if (habit->workers.count == 0 || habit->bytes[direction] < floor || habit->bytes[direction] <= 0)
+    if (habit->workers.count == 0 || habit->bytes[direction] < floor ||
+        habit->bytes[direction] <= 0)
         return 0;
     return habit->workers.item[habit->leader[direction]].bytes[direction] / habit->bytes[direction];
 }
 
-static void judge_serial(struct iop_scene *scene, struct iop_habit *habit, struct iop_known_run *run) {
+static void judge_serial(struct iop_scene *scene, struct iop_habit *habit,
+                         struct iop_known_run *run) {
     const struct iop_rule *rule = &scene->watch->rule[IOP_SERIAL_IO];
-    const double shares[] = { leaders_share(habit, IOP_READ, rule->floor), leaders_share(habit, IOP_WRITE, rule->floor) };
+    const double shares[] = { leaders_share(habit, IOP_READ, rule->floor),
+                              leaders_share(habit, IOP_WRITE, rule->floor) };
     size_t d = shares[IOP_WRITE] >= fmin(rule->share, shares[IOP_READ]) ? IOP_WRITE : IOP_READ;
-    if ((double)run->facts.nodes < rule->count || (shares[d] < rule->share && !habit->is_suspect) || shares[d] == 0)
+    if ((double)run->facts.nodes < rule->count || (shares[d] < rule->share && !habit->is_suspect) ||
+        shares[d] == 0)
         return;
-    enum iop_verdict verdict = shares[d] >= rule->share ? IOP_TROUBLE : shares[d] > 0.75 * rule->share ? IOP_LINGERING : IOP_CALM;
+    enum iop_verdict verdict = shares[d] >= rule->share         ? IOP_TROUBLE
+                               : shares[d] > 0.75 * rule->share ? IOP_LINGERING
+                                                                : IOP_CALM;
     if (verdict == IOP_TROUBLE && (habit->is_muddled || !hears_run(scene, run, true)))
         verdict = IOP_UNSEEN;
     struct iop_case it = { scene, .subject.run = run };
     bool is_due = iop_case_judge_step(&it, IOP_SERIAL_IO, verdict, shares[d]);
- habit->is_suspect = it.incident && it.incident->side[it.seen.side].since;
- if (!is_due) return;
+    habit->is_suspect = it.incident && it.incident->side[it.seen.side].since;
+    if (!is_due)
+        return;
     const struct iop_worker *leader = &habit->workers.item[habit->leader[d]];
     char *who = iop_run_title(&run->facts);
     it.alert.node = leader->host ? leader->host : run->nodes.item[habit->leader[d]]->text;
     it.alert.operation = d == IOP_READ ? "read" : "write";
     it.alert.threshold = rule->share;
     it.alert.unit = "share";
-    iop_case_fire(&it, "Let all nodes take part in the I/O, with MPI-IO, parallel HDF5 or a file for each, so that they do not wait for one.",
-                  "%s has %s %s on %s, %s of it through %s alone of its %.0f nodes.", who, d == IOP_READ ? "read" : "written",
-                  iop_size_label(habit->bytes[d]).text, it.alert.fs, iop_percent_label(shares[d]).text, it.alert.node, (double)run->facts.nodes);
+    iop_case_fire(&it,
+                  "Let all nodes take part in the I/O, with MPI-IO, parallel HDF5 or a file for "
+                  "each, so that they do not wait for one.",
+                  "%s has %s %s on %s, %s of it through %s alone of its %.0f nodes.", who,
+                  d == IOP_READ ? "read" : "written", iop_size_label(habit->bytes[d]).text,
+                  it.alert.fs, iop_percent_label(shares[d]).text, it.alert.node,
+                  (double)run->facts.nodes);
     free(who);
 }
 
 /* A job that is known only from its samples looks the same when it has ended. So does any other
  * while the job feed is silent. */
-static void judge_stall(struct iop_scene *scene, struct iop_habit *habit, struct iop_known_run *run) {
+static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
+                        struct iop_known_run *run) {
     struct iop_rule rule = scene->watch->rule[IOP_STALLED];
     struct iop_rhythm *rhythm = &habit->rhythm;
     const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
     struct iop_case it = { scene, &rule, .subject.run = run };
     iop_time period = rhythm->period, least = rule.duration, was_busy = rhythm->last_busy;
     rule.duration = 0;
-    iop_rhythm_step(rhythm, scene->from, scene->to, actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0, rule.floor);
+    iop_rhythm_step(rhythm, scene->from, scene->to, actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0,
+                    rule.floor);
     if (period == 0 || run->inferred || scene->to - was_busy < period)
         return;
     if (rhythm->last_busy == scene->to) {
@@ -69,15 +83,19 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit, struct
     iop_time last = rhythm->start[(rhythm->bursts - 1) % IOP_BURSTS_KEPT];
     iop_time silence = scene->to - IOP_MAX(last + rhythm->grain, rhythm->last_unseen);
     double missed = (double)silence / (double)period;
-    if (missed <= rule.threshold || silence < least || !iop_case_judge_step(&it, IOP_STALLED, IOP_TROUBLE, missed))
+    if (missed <= rule.threshold || silence < least ||
+        !iop_case_judge_step(&it, IOP_STALLED, IOP_TROUBLE, missed))
         return;
     char *who = iop_run_title(&run->facts);
     it.alert.since = last + period;
     it.alert.threshold = rule.threshold;
     it.alert.unit = "periods";
-    iop_case_fire(&it, "Check whether the job still makes progress, and cancel it if it hangs, before it uses up its allocation.",
+    iop_case_fire(&it,
+                  "Check whether the job still makes progress, and cancel it if it hangs, before "
+                  "it uses up its allocation.",
                   "%s wrote to %s every %s, but has not for %s.", who, it.alert.fs,
-                  iop_duration_label(iop_seconds(period)).text, iop_duration_label(iop_seconds(scene->to - was_busy)).text);
+                  iop_duration_label(iop_seconds(period)).text,
+                  iop_duration_label(iop_seconds(scene->to - was_busy)).text);
     free(who);
 }
 
@@ -87,7 +105,8 @@ void iop_judge_habits(struct iop_scene *scene) {
         struct iop_habit *habit = lookout->habits.item[i];
         struct iop_known_run *run = &IOP_AT(*scene->runs, habit->slot);
         if (iop_run_has_ended(run, scene->to)) {
-            iop_watch_end_run(scene->watch, scene->host, lookout->side, habit->slot, run->facts.end);
+            iop_watch_end_run(scene->watch, scene->host, lookout->side, habit->slot,
+                              run->facts.end);
             continue;
         }
         judge_serial(scene, habit, run);

@@ -5,7 +5,14 @@
 #include "runtime/plugin/state.h"
 #include "runtime/util/map.h"
 
-enum iop_trait { IOP_TRAIT_READ, IOP_TRAIT_WRITTEN, IOP_TRAIT_META, IOP_TRAIT_SECONDS, IOP_TRAIT_NODES, IOP_TRAITS };
+enum iop_trait {
+    IOP_TRAIT_READ,
+    IOP_TRAIT_WRITTEN,
+    IOP_TRAIT_META,
+    IOP_TRAIT_SECONDS,
+    IOP_TRAIT_NODES,
+    IOP_TRAITS
+};
 
 enum { IOP_RUNS_KEPT = 5 };
 

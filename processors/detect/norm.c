@@ -20,7 +20,8 @@ static void review(struct iop_norm *norm) {
     size_t bucket = 0;
     IOP_EACH (weight, norm->buckets)
         total += *weight;
-    while (bucket + 1 < norm->buckets.count && (below += norm->buckets.item[bucket]) < quantile * total)
+    while (bucket + 1 < norm->buckets.count &&
+           (below += norm->buckets.item[bucket]) < quantile * total)
         bucket++;
     norm->usual = bucket ? exp2((double)bucket / PER_OCTAVE + LOWEST_OCTAVE) : 0;
 }

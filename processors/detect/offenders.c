@@ -21,13 +21,16 @@ static struct iop_subject subject_of(const struct iop_scene *scene, const struct
     case IOP_ACTOR_USER:
         return (struct iop_subject){ NULL, "user", actor->user };
     default:
-        return (struct iop_subject){ NULL, "place", iop_scene_place(scene, actor->first->place)->text };
+        return (struct iop_subject){ NULL, "place",
+                                     iop_scene_place(scene, actor->first->place)->text };
     }
 }
 
-static bool belongs_to(const struct iop_scene *scene, const struct iop_effort *effort, const struct iop_actor *actor) {
+static bool belongs_to(const struct iop_scene *scene, const struct iop_effort *effort,
+                       const struct iop_actor *actor) {
     const struct iop_actor *own = effort->actor ? &scene->actors.item[effort->actor - 1] : NULL;
-    return own == actor || (own && actor->kind == IOP_ACTOR_USER && iop_compare_text(own->user, actor->user) == 0);
+    return own == actor ||
+           (own && actor->kind == IOP_ACTOR_USER && iop_compare_text(own->user, actor->user) == 0);
 }
 
 static const char *main_operation(const struct iop_scene *scene, const struct iop_actor *actor) {
@@ -45,7 +48,8 @@ static const char *main_operation(const struct iop_scene *scene, const struct io
 static struct iop_list list_lines(char *text) {
     IOP_VECTOR(const char *) lines = { 0 };
     IOP_EXTEND(lines, 0);
-    for (char *rest = NULL, *line = text ? strtok_r(text, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest))
+    for (char *rest = NULL, *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest))
         *IOP_PUSH(lines) = line;
     return (struct iop_list){ lines.item, lines.count };
 }
@@ -71,7 +75,8 @@ static char *title_of(const struct iop_case *it, const struct iop_actor *actor) 
     case IOP_ACTOR_ID:
         return iop_format("The id \"%s\", which is no job,", actor->first->label);
     case IOP_ACTOR_USER:
-        return iop_format("User %s, in %zu jobs or programs together,", actor->user, actor->members);
+        return iop_format("User %s, in %zu jobs or programs together,", actor->user,
+                          actor->members);
     default:
         return title_of_place(it);
     }
@@ -80,21 +85,32 @@ static char *title_of(const struct iop_case *it, const struct iop_actor *actor) 
 static void fire(struct iop_case *it, const struct iop_actor *actor, enum iop_rule_number rule) {
     struct iop_alert *alert = &it->alert;
     char *who = title_of(it, actor);
-    char *where = it->seen.side == IOP_SERVER ? iop_format(", most on %s", alert->node) : iop_format("%s", "");
+    char *where = it->seen.side == IOP_SERVER ? iop_format(", most on %s", alert->node)
+                                              : iop_format("%s", "");
     struct iop_label count = iop_count_label(alert->value);
     alert->unit = rule == IOP_HEAVY_IO ? "B/s" : "ops/s";
     if (rule == IOP_METADATA_STORM) {
         alert->operation = main_operation(it->scene, actor);
-        iop_case_fire(it, "Open files once and keep them open, do not list or stat in a loop, and keep many small files in an archive or on a local disk.",
-                      "%s does %s metadata operations per second on %s, mainly %s%s.", who, count.text, alert->fs, alert->operation, where);
+        iop_case_fire(it,
+                      "Open files once and keep them open, do not list or stat in a loop, and keep "
+                      "many small files in an archive or on a local disk.",
+                      "%s does %s metadata operations per second on %s, mainly %s%s.", who,
+                      count.text, alert->fs, alert->operation, where);
     } else if (rule == IOP_SMALL_IO) {
-        iop_case_fire(it, "Buffer the I/O into requests of 1 MiB or more, or use collective I/O or a local disk.",
-                      "%s makes %s small requests per second on %s%s.", who, count.text, alert->fs, where);
+        iop_case_fire(
+            it,
+            "Buffer the I/O into requests of 1 MiB or more, or use collective I/O or a local disk.",
+            "%s makes %s small requests per second on %s%s.", who, count.text, alert->fs, where);
     } else {
-        iop_case_fire(it, "Check that this much I/O is meant; if so, read shared input once and broadcast it, or spread the transfer over time.",
-                      "%s moves %s on %s, %s of its unusually high traffic%s.", who, iop_rate_label(alert->value).text, alert->fs,
+        iop_case_fire(it,
+                      "Check that this much I/O is meant; if so, read shared input once and "
+                      "broadcast it, or spread the transfer over time.",
+                      "%s moves %s on %s, %s of its unusually high traffic%s.", who,
+                      iop_rate_label(alert->value).text, alert->fs,
                       iop_percent_label(alert->share).text,
-                      it->seen.side == IOP_CLIENT ? " (client counters include cache hits, so less may reach the servers)" : "");
+                      it->seen.side == IOP_CLIENT
+                          ? " (client counters include cache hits, so less may reach the servers)"
+                          : "");
     }
     free(who);
     free(where);
@@ -103,7 +119,8 @@ static void fire(struct iop_case *it, const struct iop_actor *actor, enum iop_ru
 static bool has_many_vague(const struct iop_case *it) {
     size_t count = 0;
     IOP_EACH (incident, it->scene->watch->incidents.all)
-        count += (*incident)->is_firing && (*incident)->mark == it->incident->mark && strstr((*incident)->key, "\nplace\n");
+        count += (*incident)->is_firing && (*incident)->mark == it->incident->mark &&
+                 strstr((*incident)->key, "\nplace\n");
     return count >= MOST_VAGUE_ALERTS;
 }
 
@@ -115,7 +132,8 @@ static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct
         return false;
     struct iop_case it = { scene, .subject = subject_of(scene, actor) };
     const struct iop_effort *busiest = actor->busiest[offence.measure];
-    bool is_due = iop_case_judge_step(&it, offence.rule, verdict, value), is_vague = actor->kind == IOP_ACTOR_PLACE;
+    bool is_due = iop_case_judge_step(&it, offence.rule, verdict, value),
+         is_vague = actor->kind == IOP_ACTOR_PLACE;
     if (it.incident)
         it.incident->side[it.seen.side].witness = iop_scene_place(scene, busiest->place);
     if (!is_due || (is_vague && (iop_case_must_yield(&it, value) || has_many_vague(&it))))
@@ -139,17 +157,20 @@ static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct
 }
 
 static int compare_users(const void *a, const void *b) {
-    return strcmp((*(const struct iop_actor *const *)a)->user, (*(const struct iop_actor *const *)b)->user);
+    return strcmp((*(const struct iop_actor *const *)a)->user,
+                  (*(const struct iop_actor *const *)b)->user);
 }
 
 /* An array of a thousand jobs is a storm although none of them is. */
-static void judge_users(struct iop_scene *scene, const struct iop_actor **actors, size_t count, struct offence offence) {
+static void judge_users(struct iop_scene *scene, const struct iop_actor **actors, size_t count,
+                        struct offence offence) {
     qsort(actors, count, sizeof(const struct iop_actor *), compare_users);
     for (size_t i = 0; i < count;) {
         struct iop_actor user = { .kind = IOP_ACTOR_USER, .user = actors[i]->user };
         for (; i < count && strcmp(actors[i]->user, user.user) == 0; i++, user.members++) {
             user.rate[offence.measure] += actors[i]->rate[offence.measure];
-            iop_scene_compare(scene, &user.busiest[offence.measure], actors[i]->busiest[offence.measure], offence.measure);
+            iop_scene_compare(scene, &user.busiest[offence.measure],
+                              actors[i]->busiest[offence.measure], offence.measure);
         }
         if (user.members > 1)
             judge(scene, &user, offence);
@@ -158,10 +179,12 @@ static void judge_users(struct iop_scene *scene, const struct iop_actor **actors
 
 static void judge_all(struct iop_scene *scene, struct offence offence) {
     IOP_VECTOR(const struct iop_actor *) lesser = { 0 };
-    if (!scene->watch->rule[offence.rule].enabled || iop_verdict_on(scene->rate[offence.measure], offence.limit) == IOP_CALM)
+    if (!scene->watch->rule[offence.rule].enabled ||
+        iop_verdict_on(scene->rate[offence.measure], offence.limit) == IOP_CALM)
         return;
     IOP_EACH (actor, scene->actors)
-        if (!judge(scene, actor, offence) && actor->user && actor->rate[offence.measure] > 0 && offence.rule != IOP_HEAVY_IO)
+        if (!judge(scene, actor, offence) && actor->user && actor->rate[offence.measure] > 0 &&
+            offence.rule != IOP_HEAVY_IO)
             *IOP_PUSH(lesser) = actor;
     if (lesser.count > 1)
         judge_users(scene, lesser.item, lesser.count, offence);
@@ -170,15 +193,19 @@ static void judge_all(struct iop_scene *scene, struct offence offence) {
 
 void iop_judge_offenders(struct iop_scene *scene) {
     const struct iop_rule *rule = scene->watch->rule, *heavy = &rule[IOP_HEAVY_IO];
-    judge_all(scene, (struct offence){ IOP_METADATA_STORM, IOP_MEASURE_META, rule[IOP_METADATA_STORM].threshold });
-    judge_all(scene, (struct offence){ IOP_SMALL_IO, IOP_MEASURE_SMALL, rule[IOP_SMALL_IO].threshold });
+    judge_all(scene, (struct offence){ IOP_METADATA_STORM, IOP_MEASURE_META,
+                                       rule[IOP_METADATA_STORM].threshold });
+    judge_all(scene,
+              (struct offence){ IOP_SMALL_IO, IOP_MEASURE_SMALL, rule[IOP_SMALL_IO].threshold });
 
     /* The job's limit is its share, or what takes the whole over the top if that is more. */
     double total = scene->rate[IOP_MEASURE_BYTES], most = 0;
-    double top = iop_limit_by(scene, &scene->lookout->norms.load[IOP_MEASURE_BYTES], heavy->threshold, heavy->floor);
+    double top = iop_limit_by(scene, &scene->lookout->norms.load[IOP_MEASURE_BYTES],
+                              heavy->threshold, heavy->floor);
     if (iop_verdict_on(total, top) == IOP_CALM)
         return;
     IOP_EACH (actor, scene->actors)
         most = fmax(most, actor->rate[IOP_MEASURE_BYTES]);
-    judge_all(scene, (struct offence){ IOP_HEAVY_IO, IOP_MEASURE_BYTES, fmax(heavy->share * total, top - (total - most)) });
+    judge_all(scene, (struct offence){ IOP_HEAVY_IO, IOP_MEASURE_BYTES,
+                                       fmax(heavy->share * total, top - (total - most)) });
 }

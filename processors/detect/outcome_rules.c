@@ -19,13 +19,17 @@ static double known(uint64_t count) {
 }
 
 /* Returns whether the alert is to be fired. It resolves with the job's end, which has come. */
-static bool accuse(struct outcome *outcome, enum iop_rule_number number, double value, double threshold, const char *unit) {
+static bool accuse(struct outcome *outcome, enum iop_rule_number number, double value,
+                   double threshold, const char *unit) {
     const struct iop_profile *profile = outcome->profile;
     struct iop_case *it = &outcome->it;
     outcome->rule = outcome->scene->watch->rule[number];
     outcome->rule.duration = 0;
-    *it = (struct iop_case){ outcome->scene, &outcome->rule, { .run = &outcome->scene->runs->item[profile->slot] },
-                             .seen = { iop_side_named(profile->side), profile->run.start, profile->run.end, IOP_TROUBLE } };
+    *it = (struct iop_case){ outcome->scene,
+                             &outcome->rule,
+                             { .run = &outcome->scene->runs->item[profile->slot] },
+                             .seen = { iop_side_named(profile->side), profile->run.start,
+                                       profile->run.end, IOP_TROUBLE } };
     if (!iop_case_judge(it, number, value))
         return false;
     it->alert.threshold = threshold;
@@ -38,10 +42,14 @@ static void judge_intensity(struct outcome *outcome) {
     const struct iop_profile *profile = outcome->profile;
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_IO_BOUND];
     double intensity = profile->pattern.activity.intensity;
-    double bytes = known(profile->transfer[IOP_READ].bytes) + known(profile->transfer[IOP_WRITE].bytes);
-    if (intensity > rule->threshold && bytes >= rule->floor && profile->seconds >= iop_seconds(rule->duration) &&
+    double bytes =
+        known(profile->transfer[IOP_READ].bytes) + known(profile->transfer[IOP_WRITE].bytes);
+    if (intensity > rule->threshold && bytes >= rule->floor &&
+        profile->seconds >= iop_seconds(rule->duration) &&
         accuse(outcome, IOP_IO_BOUND, intensity, rule->threshold, "share"))
-        iop_case_fire(&outcome->it, "The job would gain more from faster I/O, such as larger requests or wider striping, than from more cores.",
+        iop_case_fire(&outcome->it,
+                      "The job would gain more from faster I/O, such as larger requests or wider "
+                      "striping, than from more cores.",
                       "%s did I/O on %s for %s of its time, %s in all.", outcome->who, profile->fs,
                       iop_percent_label(intensity).text, iop_size_label(bytes).text);
 }
@@ -49,12 +57,16 @@ static void judge_intensity(struct outcome *outcome) {
 static void judge_bursts(struct outcome *outcome) {
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_BURSTY];
     const struct iop_pattern *pattern = &outcome->profile->transfer[IOP_WRITE].pattern;
-    if (known(pattern->bursts) >= rule->count && pattern->burst_bytes > rule->threshold && pattern->activity.intensity <= rule->share &&
+    if (known(pattern->bursts) >= rule->count && pattern->burst_bytes > rule->threshold &&
+        pattern->activity.intensity <= rule->share &&
         pattern->burst_bytes >= rule->floor * pattern->burst_seconds &&
         accuse(outcome, IOP_BURSTY, pattern->burst_bytes, rule->threshold, "B"))
-        iop_case_fire(&outcome->it, "A burst buffer, or writing in the background, would hide these bursts from the job.",
-                      "%s wrote to %s in %.0f bursts of %s and %s each.", outcome->who, outcome->profile->fs, known(pattern->bursts),
-                      iop_size_label(pattern->burst_bytes).text, iop_duration_label(pattern->burst_seconds).text);
+        iop_case_fire(
+            &outcome->it,
+            "A burst buffer, or writing in the background, would hide these bursts from the job.",
+            "%s wrote to %s in %.0f bursts of %s and %s each.", outcome->who, outcome->profile->fs,
+            known(pattern->bursts), iop_size_label(pattern->burst_bytes).text,
+            iop_duration_label(pattern->burst_seconds).text);
 }
 
 static int compare_reals(const void *a, const void *b) {
@@ -75,7 +87,8 @@ static struct spread spread_of(const struct iop_lineage *lineage, enum iop_trait
 }
 
 /* The factor by which the run is off, beyond the earlier ones' range and what its size explains. */
-static double oddity_of(const struct iop_lineage *lineage, const double *now, enum iop_trait trait, double floor) {
+static double oddity_of(const struct iop_lineage *lineage, const double *now, enum iop_trait trait,
+                        double floor) {
     struct spread before = spread_of(lineage, trait);
     double size = now[IOP_TRAIT_SECONDS] / spread_of(lineage, IOP_TRAIT_SECONDS).median *
                   (now[IOP_TRAIT_NODES] / spread_of(lineage, IOP_TRAIT_NODES).median);
@@ -87,20 +100,25 @@ static double oddity_of(const struct iop_lineage *lineage, const double *now, en
     return 0;
 }
 
-static void compare_with(struct outcome *outcome, const struct iop_lineage *lineage, const double *now) {
+static void compare_with(struct outcome *outcome, const struct iop_lineage *lineage,
+                         const double *now) {
     static const char *const verbs[] = { "read", "wrote", "did" };
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_UNUSUAL_RUN];
     enum iop_trait odd = IOP_TRAIT_READ;
     double oddity = 0;
     for (enum iop_trait trait = IOP_TRAIT_READ; trait <= IOP_TRAIT_META; trait++) {
-        double factor = oddity_of(lineage, now, trait, trait == IOP_TRAIT_META ? rule->ops_floor : rule->floor);
+        double factor =
+            oddity_of(lineage, now, trait, trait == IOP_TRAIT_META ? rule->ops_floor : rule->floor);
         odd = factor > oddity ? trait : odd;
         oddity = fmax(oddity, factor);
     }
     struct iop_label (*label)(double) = odd == IOP_TRAIT_META ? iop_count_label : iop_size_label;
-    if (oddity >= rule->threshold && accuse(outcome, IOP_UNUSUAL_RUN, oddity, rule->threshold, "times"))
-        iop_case_fire(&outcome->it, "Check whether a change of input, settings or code explains the difference.",
-                      "%s %s %s%s on %s, against %s in earlier runs of \"%s\".", outcome->who, verbs[odd], label(now[odd]).text,
+    if (oddity >= rule->threshold &&
+        accuse(outcome, IOP_UNUSUAL_RUN, oddity, rule->threshold, "times"))
+        iop_case_fire(&outcome->it,
+                      "Check whether a change of input, settings or code explains the difference.",
+                      "%s %s %s%s on %s, against %s in earlier runs of \"%s\".", outcome->who,
+                      verbs[odd], label(now[odd]).text,
                       odd == IOP_TRAIT_META ? " metadata operations" : "", outcome->profile->fs,
                       label(spread_of(lineage, odd).median).text, outcome->profile->run.name);
 }
@@ -109,13 +127,16 @@ static void judge_lineage(struct outcome *outcome, struct iop_history *history) 
     const struct iop_profile *profile = outcome->profile;
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_UNUSUAL_RUN];
     const struct iop_counters *counters = &profile->counters;
-    if (!rule->enabled || !profile->run.user || !profile->run.name || !(profile->observed >= well_observed) || profile->seconds <= 0)
+    if (!rule->enabled || !profile->run.user || !profile->run.name ||
+        !(profile->observed >= well_observed) || profile->seconds <= 0)
         return;
     const double now[IOP_TRAITS] = {
         known(profile->transfer[IOP_READ].bytes), known(profile->transfer[IOP_WRITE].bytes),
-        (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0)), profile->seconds,
-        fmax(1, known(profile->run.nodes)) };
-    char *key = iop_format("%s\n%s\n%s\n%s", profile->side, profile->fs, profile->run.user, profile->run.name);
+        (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0)),
+        profile->seconds, fmax(1, known(profile->run.nodes))
+    };
+    char *key = iop_format("%s\n%s\n%s\n%s", profile->side, profile->fs, profile->run.user,
+                           profile->run.name);
     struct iop_lineage *lineage = iop_history_get(history, key);
     if ((double)lineage->runs >= fmax(rule->count, 1))
         compare_with(outcome, lineage, now);
@@ -123,8 +144,8 @@ static void judge_lineage(struct outcome *outcome, struct iop_history *history) 
     free(key);
 }
 
-
-void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history, const struct iop_profile *profile) {
+void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history,
+                       const struct iop_profile *profile) {
     if (!iop_profile_is_sure(profile))
         return;
     char *who = iop_run_title(&profile->run);

@@ -1,6 +1,7 @@
 #include "processors/detect/presence.h"
 
-uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution, iop_time clock) {
+uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution,
+                           iop_time clock) {
     const struct iop_sample *sample = attribution->sample;
     uint32_t number = iop_roster_number(&presence->roster, sample->node);
     iop_time from = attribution->overlong ? sample->t1 : sample->t0;
@@ -17,9 +18,11 @@ uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attri
     return number;
 }
 
-const struct iop_place *iop_presence_find(const struct iop_presence *presence, const struct iop_name *name) {
+const struct iop_place *iop_presence_find(const struct iop_presence *presence,
+                                          const struct iop_name *name) {
     const struct iop_roster *roster = &presence->roster;
-    return iop_roster_has(roster, name) ? &presence->places.item[iop_roster_find(roster, name)] : NULL;
+    return iop_roster_has(roster, name) ? &presence->places.item[iop_roster_find(roster, name)]
+                                        : NULL;
 }
 
 double iop_presence_share(const struct iop_presence *presence, iop_time time) {

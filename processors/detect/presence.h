@@ -17,14 +17,17 @@ struct iop_presence {
 };
 
 /* Returns the number of the sample's place. Nobody will ask about a time before `clock`. */
-uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution, iop_time clock);
+uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution,
+                           iop_time clock);
 
 static inline bool iop_place_is_heard(const struct iop_place *place, iop_time time) {
-    return place->first <= time && time < place->until && (time < place->gap_from || time >= place->gap_to);
+    return place->first <= time && time < place->until &&
+           (time < place->gap_from || time >= place->gap_to);
 }
 
 /* NULL if it has never been heard. */
-const struct iop_place *iop_presence_find(const struct iop_presence *presence, const struct iop_name *name);
+const struct iop_place *iop_presence_find(const struct iop_presence *presence,
+                                          const struct iop_name *name);
 
 /* Of the places that were heard in the day before; 0 if there are none. */
 double iop_presence_share(const struct iop_presence *presence, iop_time time);

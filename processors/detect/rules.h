@@ -12,13 +12,15 @@ void iop_judge_offenders(struct iop_scene *scene);
 void iop_judge_strain(struct iop_scene *scene, bool learns);
 
 /* The limit that the rule sets by a norm; infinite until that has been learned. */
-double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, double factor, double floor);
+double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, double factor,
+                    double floor);
 
 /* What running jobs have been doing: serial_io and stalled. */
 void iop_judge_habits(struct iop_scene *scene);
 
 /* A final profile, once: io_bound, bursty and unusual_run. */
-void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history, const struct iop_profile *profile);
+void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history,
+                       const struct iop_profile *profile);
 
 /* The site's own rules, on an interim or final profile, or on load. */
 void iop_judge_own(const struct iop_scene *scene, const struct iop_record *record);
@@ -29,9 +31,11 @@ void iop_judge_space(const struct iop_scene *scene, iop_time now);
 
 /* What a job did on a shared node without job ids is an estimate, by which nobody is judged. */
 static inline bool iop_profile_is_sure(const struct iop_profile *profile) {
-    const struct iop_transfer *read = &profile->transfer[IOP_READ], *write = &profile->transfer[IOP_WRITE];
-    return !profile->shared_nodes || ((double)read->bytes_low >= 0.9 * (double)read->bytes &&
-                                      (double)write->bytes_low >= 0.9 * (double)write->bytes && (read->bytes | write->bytes));
+    const struct iop_transfer *read = &profile->transfer[IOP_READ],
+                              *write = &profile->transfer[IOP_WRITE];
+    return !profile->shared_nodes ||
+           ((double)read->bytes_low >= 0.9 * (double)read->bytes &&
+            (double)write->bytes_low >= 0.9 * (double)write->bytes && (read->bytes | write->bytes));
 }
 
 static inline enum iop_side iop_side_named(const char *name) {

@@ -29,7 +29,8 @@ static size_t add_actor(struct iop_scene *scene, const struct iop_effort *effort
     struct iop_actor *actor = IOP_PUSH(scene->actors);
     actor->kind = effort->kind;
     actor->first = effort;
-    actor->user = effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.user : effort->user;
+    actor->user =
+        effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.user : effort->user;
     return scene->actors.count;
 }
 
@@ -41,14 +42,17 @@ static bool is_running(const struct iop_scene *scene, const struct iop_effort *e
 
 static size_t actor_of(struct iop_scene *scene, struct iop_effort *effort) {
     if (effort->kind == IOP_ACTOR_ID) {
-        const struct iop_effort *first = iop_map_get(&scene->by_id, effort->label, strlen(effort->label));
+        const struct iop_effort *first =
+            iop_map_get(&scene->by_id, effort->label, strlen(effort->label));
         if (!first)
             iop_map_put(&scene->by_id, effort->label, strlen(effort->label), effort);
         return first ? first->actor : add_actor(scene, effort);
     }
-    if (effort->kind != IOP_ACTOR_PLACE && (effort->kind != IOP_ACTOR_RUN || !is_running(scene, effort)))
+    if (effort->kind != IOP_ACTOR_PLACE &&
+        (effort->kind != IOP_ACTOR_RUN || !is_running(scene, effort)))
         return 0;
-    size_t *known = effort->kind == IOP_ACTOR_RUN ? &IOP_AT(scene->by_slot, effort->slot) : &IOP_AT(scene->by_place, effort->place);
+    size_t *known = effort->kind == IOP_ACTOR_RUN ? &IOP_AT(scene->by_slot, effort->slot)
+                                                  : &IOP_AT(scene->by_place, effort->place);
     if (!*known)
         *known = add_actor(scene, effort);
     return *known;
@@ -60,12 +64,14 @@ void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **
     double rate = other ? other->rate[measure] * other->own_part : 0;
     double best = *busiest ? (*busiest)->rate[measure] * (*busiest)->own_part : 0;
     if (rate > best || (rate == best && rate > 0 &&
-                        strcmp(iop_scene_place(scene, other->place)->text, iop_scene_place(scene, (*busiest)->place)->text) < 0))
+                        strcmp(iop_scene_place(scene, other->place)->text,
+                               iop_scene_place(scene, (*busiest)->place)->text) < 0))
         *busiest = other;
 }
 
 static double part_of_step(const struct iop_scene *scene, iop_time begin, iop_time end) {
-    iop_time inside = IOP_MIN(end, scene->to) - IOP_MAX(begin, scene->from), step = scene->to - scene->from;
+    iop_time inside = IOP_MIN(end, scene->to) - IOP_MAX(begin, scene->from),
+             step = scene->to - scene->from;
     return inside == step ? 1 : (double)IOP_MAX(inside, 0) / (double)step;
 }
 
@@ -92,7 +98,8 @@ static void add_effort(struct iop_scene *scene, struct iop_effort *effort) {
                       effort->own_part * (double)(scene->to - scene->from) / 1e6);
 }
 
-void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from, iop_time to) {
+void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from,
+                   iop_time to) {
     clear(scene);
     scene->lookout = lookout;
     scene->from = from;

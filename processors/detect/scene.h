@@ -10,7 +10,7 @@ struct iop_actor {
     const char *user;
     double rate[IOP_MEASURES];
     const struct iop_effort *busiest[IOP_MEASURE_SMALL + 1]; /* by measure */
-    size_t members; /* of a user */
+    size_t members;                                          /* of a user */
 };
 
 struct iop_rates_at {
@@ -36,7 +36,8 @@ struct iop_scene {
 };
 
 /* Adds up the lookout's efforts in the step, and adds them to their jobs' habits. */
-void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from, iop_time to);
+void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from,
+                   iop_time to);
 
 /* The share of the nodes or targets. */
 double iop_scene_heard(struct iop_scene *scene);
@@ -53,7 +54,8 @@ const struct iop_actor *iop_scene_run(const struct iop_scene *scene, uint32_t sl
 void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **busiest,
                        const struct iop_effort *other, size_t measure);
 
-static inline const struct iop_name *iop_scene_place(const struct iop_scene *scene, uint32_t place) {
+static inline const struct iop_name *iop_scene_place(const struct iop_scene *scene,
+                                                     uint32_t place) {
     return scene->lookout->presence.roster.names.item[place];
 }
 

@@ -11,12 +11,15 @@ struct resource {
     bool is_on_metadata_targets;
 };
 
-static const struct resource resources[] = { { "space", iop_bytes_share, false }, { "inodes", iop_files_share, true } };
+static const struct resource resources[] = { { "space", iop_bytes_share, false },
+                                             { "inodes", iop_files_share, true } };
 
 void iop_take_gauge(const struct iop_scene *scene, const struct iop_gauge *gauge) {
     struct iop_space *space = &scene->watch->space;
     const struct iop_processor_host *host = scene->host;
-    iop_time time = IOP_MAX(1, host->is_replay || gauge->time < host->arrival + IOP_MINUTE ? gauge->time : host->arrival);
+    iop_time time =
+        IOP_MAX(1, host->is_replay || gauge->time < host->arrival + IOP_MINUTE ? gauge->time
+                                                                               : host->arrival);
     iop_judge_space(scene, time);
     uint32_t number = iop_roster_number(&space->roster, gauge->node);
     struct iop_store *store = &IOP_AT(space->stores, number);
@@ -29,13 +32,17 @@ void iop_take_gauge(const struct iop_scene *scene, const struct iop_gauge *gauge
     space->due = IOP_MAX(space->due, time);
 }
 
-static bool judge(struct iop_case *it, const struct resource *resource, const char *kind, double share, bool is_covered) {
+static bool judge(struct iop_case *it, const struct resource *resource, const char *kind,
+                  double share, bool is_covered) {
     const struct iop_rule *rule = &it->scene->watch->rule[IOP_NEARLY_FULL];
-    enum iop_verdict verdict = isnan(share) ? IOP_UNSEEN : share > rule->threshold && !is_covered ? IOP_TROUBLE
-                               : share > rule->threshold - margin ? IOP_LINGERING : IOP_CALM;
+    enum iop_verdict verdict = isnan(share)                             ? IOP_UNSEEN
+                               : share > rule->threshold && !is_covered ? IOP_TROUBLE
+                               : share > rule->threshold - margin       ? IOP_LINGERING
+                                                                        : IOP_CALM;
     it->rule = rule;
     it->subject = (struct iop_subject){ NULL, kind, resource->name };
-    it->seen = (struct iop_observation){ IOP_SERVER, IOP_SINCE_LAST, it->scene->watch->space.due, verdict };
+    it->seen = (struct iop_observation){ IOP_SERVER, IOP_SINCE_LAST, it->scene->watch->space.due,
+                                         verdict };
     if (!iop_case_judge(it, IOP_NEARLY_FULL, share))
         return false;
     it->alert.threshold = rule->threshold;
@@ -68,15 +75,21 @@ static void judge_resource(const struct iop_scene *scene, const struct resource 
     }
     struct iop_case whole = { .scene = scene }, part = whole;
     if (judge(&whole, resource, "fs", resource->share_of(&sum), false))
-        iop_case_fire(&whole, "Delete or archive what is no longer needed, before writes begin to fail.",
-                      "%s has used %s of its %s.", whole.alert.fs, iop_percent_label(whole.alert.value).text, resource->name);
-    if (judge(&part, resource, "targets", most, whole.incident && iop_incident_is_open(whole.incident))) {
+        iop_case_fire(&whole,
+                      "Delete or archive what is no longer needed, before writes begin to fail.",
+                      "%s has used %s of its %s.", whole.alert.fs,
+                      iop_percent_label(whole.alert.value).text, resource->name);
+    if (judge(&part, resource, "targets", most,
+              whole.incident && iop_incident_is_open(whole.incident))) {
         IOP_SORT(over, iop_compare_versions);
         part.alert.node = fullest;
         part.alert.nodes = (struct iop_list){ over.item, over.count };
-        iop_case_fire(&part, "Move files off the full targets, or stop new ones from going there: a write fails when its target is full.",
-                      "%s of %s has used %s of its %s; %zu of %zu targets are over the limit.", fullest, part.alert.fs,
-                      iop_percent_label(most).text, resource->name, over.count, space->stores.count);
+        iop_case_fire(&part,
+                      "Move files off the full targets, or stop new ones from going there: a write "
+                      "fails when its target is full.",
+                      "%s of %s has used %s of its %s; %zu of %zu targets are over the limit.",
+                      fullest, part.alert.fs, iop_percent_label(most).text, resource->name,
+                      over.count, space->stores.count);
     }
     free(over.item);
 }

@@ -15,11 +15,14 @@ struct worst {
     enum iop_verdict verdict;
 };
 
-double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, double factor, double floor) {
-    return norm->learned >= scene->warm_after ? fmax(factor * norm->usual, floor) : (double)INFINITY;
+double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, double factor,
+                    double floor) {
+    return norm->learned >= scene->warm_after ? fmax(factor * norm->usual, floor)
+                                              : (double)INFINITY;
 }
 
-static void consider(struct worst *worst, size_t which, double value, double limit, const struct iop_norm *norm) {
+static void consider(struct worst *worst, size_t which, double value, double limit,
+                     const struct iop_norm *norm) {
     if (worst->verdict == IOP_UNSEEN || value * worst->limit > worst->value * limit)
         *worst = (struct worst){ which, value, limit, norm->usual, iop_verdict_on(value, limit) };
 }
@@ -29,7 +32,8 @@ static double floor_for(const struct iop_rule *rule, size_t measure) {
 }
 
 static struct iop_label load_label(size_t measure, double rate) {
-    struct iop_label label = measure == IOP_MEASURE_BYTES ? iop_rate_label(rate) : iop_count_label(rate);
+    struct iop_label label =
+        measure == IOP_MEASURE_BYTES ? iop_rate_label(rate) : iop_count_label(rate);
     if (measure != IOP_MEASURE_BYTES)
         strncat(label.text, "/s", sizeof label.text - strlen(label.text) - 1);
     return label;
@@ -41,7 +45,8 @@ static int compare_parties(const void *a, const void *b) {
     return order ? order : iop_compare_text(x->job, y->job);
 }
 
-/* Sets the alert's contributors, whose items the caller frees, and returns a sentence about them. */
+/* Sets the alert's contributors, whose items the caller frees, and returns a sentence about them.
+ */
 static char *name_contributors(struct iop_case *it, size_t measure, int64_t place, double whole) {
     const struct iop_scene *scene = it->scene;
     struct iop_party *parties = iop_alloc((scene->actors.count + 1) * sizeof *parties);
@@ -49,17 +54,20 @@ static char *name_contributors(struct iop_case *it, size_t measure, int64_t plac
     size_t count = 0;
     IOP_EACH (item, scene->lookout->active) {
         const struct iop_effort *effort = *item;
-        if (!effort->actor || effort->kind == IOP_ACTOR_PLACE || (place != EVERYWHERE && effort->place != place))
+        if (!effort->actor || effort->kind == IOP_ACTOR_PLACE ||
+            (place != EVERYWHERE && effort->place != place))
             continue;
         struct iop_party *party = &parties[effort->actor - 1];
-        party->job = effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.job : effort->label;
+        party->job = effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.job
+                                                   : effort->label;
         party->user = scene->actors.item[effort->actor - 1].user;
         party->share += whole > 0 ? effort->rate[measure] * effort->own_part / whole : 0;
     }
     qsort(parties, scene->actors.count, sizeof *parties, compare_parties);
-    for (; count < IOP_MIN(scene->actors.count, CONTRIBUTORS) && parties[count].share >= 0.005; count++)
-        iop_buffer_printf(&text, "%s%s (%s)", count ? ", " : " The load comes mostly from ", parties[count].job,
-                          iop_percent_label(parties[count].share).text);
+    for (; count < IOP_MIN(scene->actors.count, CONTRIBUTORS) && parties[count].share >= 0.005;
+         count++)
+        iop_buffer_printf(&text, "%s%s (%s)", count ? ", " : " The load comes mostly from ",
+                          parties[count].job, iop_percent_label(parties[count].share).text);
     iop_buffer_puts(&text, count ? "." : "");
     it->alert.contributors = (struct iop_list){ parties, count };
     return iop_buffer_text(&text);
@@ -67,20 +75,25 @@ static char *name_contributors(struct iop_case *it, size_t measure, int64_t plac
 
 /* Whoever has an alert of their own, or is exempt from one, need not wake anyone twice. */
 static bool is_explained(const struct iop_scene *scene, struct worst worst) {
-    static const enum iop_rule_number rules[IOP_LOADS] = { IOP_HEAVY_IO, IOP_SMALL_IO, IOP_METADATA_STORM };
+    static const enum iop_rule_number rules[IOP_LOADS] = { IOP_HEAVY_IO, IOP_SMALL_IO,
+                                                           IOP_METADATA_STORM };
     double rate[2] = { 0, 0 };
     bool has_heavy = false;
     IOP_EACH (item, scene->watch->incidents.all) {
         const struct iop_incident *incident = *item;
         for (size_t side = 0; side < 2; side++) {
-            rate[side] += incident->mark == rules[worst.which] && incident->side[side].since ? incident->side[side].value : 0;
+            rate[side] += incident->mark == rules[worst.which] && incident->side[side].since
+                              ? incident->side[side].value
+                              : 0;
             has_heavy |= incident->mark == IOP_HEAVY_IO && incident->side[side].since;
         }
     }
-    return fmax(rate[0], rate[1]) >= worst.value / 2 || (has_heavy && worst.which == IOP_MEASURE_OPS);
+    return fmax(rate[0], rate[1]) >= worst.value / 2 ||
+           (has_heavy && worst.which == IOP_MEASURE_OPS);
 }
 
-static void report_load(struct iop_case *it, struct worst worst, int64_t place, const char *advice) {
+static void report_load(struct iop_case *it, struct worst worst, int64_t place,
+                        const char *advice) {
     const struct iop_scene *scene = it->scene;
     char *blame = name_contributors(it, worst.which, place, worst.value);
     bool has_cache_hits = it->seen.side == IOP_CLIENT && worst.which != IOP_MEASURE_META;
@@ -89,8 +102,10 @@ static void report_load(struct iop_case *it, struct worst worst, int64_t place, 
     it->alert.share = worst.value / scene->rate[worst.which];
     if (is_explained(scene, worst))
         it->alert.severity = iop_severities[IOP_INFO];
-    iop_case_fire(it, advice, "%s has %s of %s%s, where up to %s is usual.%s", it->alert.node ? it->alert.node : it->alert.fs,
-                  load_label(worst.which, worst.value).text, load_names[worst.which], has_cache_hits ? " (cache hits included)" : "",
+    iop_case_fire(it, advice, "%s has %s of %s%s, where up to %s is usual.%s",
+                  it->alert.node ? it->alert.node : it->alert.fs,
+                  load_label(worst.which, worst.value).text, load_names[worst.which],
+                  has_cache_hits ? " (cache hits included)" : "",
                   load_label(worst.which, worst.usual).text, blame);
     free((void *)it->alert.contributors.items);
     free(blame);
@@ -102,14 +117,19 @@ static void judge_spike(struct iop_scene *scene) {
     struct worst worst = { .verdict = IOP_UNSEEN };
     for (size_t i = 0; i < IOP_LOADS; i++) {
         const struct iop_norm *norm = &scene->lookout->norms.load[i];
-        consider(&worst, i, scene->rate[i], iop_limit_by(scene, norm, rule->threshold, floor_for(rule, i)), norm);
+        consider(&worst, i, scene->rate[i],
+                 iop_limit_by(scene, norm, rule->threshold, floor_for(rule, i)), norm);
     }
-    if (worst.verdict > IOP_UNSEEN && iop_case_judge_step(&it, IOP_LOAD_SPIKE, worst.verdict, worst.value))
-        report_load(&it, worst, EVERYWHERE, "Ask the owners of the jobs named whether this load is meant, and to spread it over time if it is.");
+    if (worst.verdict > IOP_UNSEEN &&
+        iop_case_judge_step(&it, IOP_LOAD_SPIKE, worst.verdict, worst.value))
+        report_load(&it, worst, EVERYWHERE,
+                    "Ask the owners of the jobs named whether this load is meant, and to spread it "
+                    "over time if it is.");
 }
 
 /* Returns whether the incident is due to fire. */
-static bool judge_target(struct iop_case *it, enum iop_rule_number rule, uint32_t place, struct worst worst) {
+static bool judge_target(struct iop_case *it, enum iop_rule_number rule, uint32_t place,
+                         struct worst worst) {
     const struct iop_name *target = iop_scene_place(it->scene, place);
     it->subject = (struct iop_subject){ NULL, "target", target->text };
     bool is_due = iop_case_judge_step(it, rule, worst.verdict, worst.value);
@@ -130,41 +150,53 @@ static void judge_hot_targets(struct iop_scene *scene) {
             sum[places[t].is_metadata_target][i] += scene->targets.item[t].rate[i];
     }
     for (uint32_t t = 0; t < scene->targets.count; t++) {
-        const double *rate = scene->targets.item[t].rate, others = count[places[t].is_metadata_target] - 1;
+        const double *rate = scene->targets.item[t].rate,
+                     others = count[places[t].is_metadata_target] - 1;
         struct worst worst = { .verdict = IOP_UNSEEN };
         struct iop_case it = { .scene = scene };
         for (size_t i = 0; i < IOP_LOADS && others > 0; i++) {
             const struct iop_norm *norm = &scene->lookout->target_norms.item[t].load[i];
             double mean = (sum[places[t].is_metadata_target][i] - rate[i]) / others;
-            consider(&worst, i, rate[i], iop_limit_by(scene, norm, rule->threshold, fmax(floor_for(rule, i), rule->threshold * mean)), norm);
+            consider(&worst, i, rate[i],
+                     iop_limit_by(scene, norm, rule->threshold,
+                                  fmax(floor_for(rule, i), rule->threshold * mean)),
+                     norm);
         }
         if (worst.verdict > IOP_UNSEEN && judge_target(&it, IOP_HOT_TARGET, t, worst))
-            report_load(&it, worst, t, "Stripe the busy files, or spread the busy folders, over more targets.");
+            report_load(&it, worst, t,
+                        "Stripe the busy files, or spread the busy folders, over more targets.");
     }
 }
 
 /* Without enough requests there is no telling: a server that hangs completes none. */
-static struct worst worst_latency(const struct iop_scene *scene, const struct iop_norms *norms, const double *rate) {
+static struct worst worst_latency(const struct iop_scene *scene, const struct iop_norms *norms,
+                                  const double *rate) {
     const struct iop_rule *rule = &scene->watch->rule[IOP_SLOW_SERVER];
     struct worst worst = { .verdict = IOP_UNSEEN };
     for (size_t i = 0; i < LATENCIES; i++)
         if (rate[IOP_MEASURE_TIMED + i] >= rule->ops_floor && rate[IOP_MEASURE_TIMED + i] > 0)
             consider(&worst, i, rate[IOP_MEASURE_TIME + i] / rate[IOP_MEASURE_TIMED + i],
-                     iop_limit_by(scene, &norms->latency[i], rule->threshold, rule->floor), &norms->latency[i]);
+                     iop_limit_by(scene, &norms->latency[i], rule->threshold, rule->floor),
+                     &norms->latency[i]);
     return worst;
 }
 
 static void report_latency(struct iop_case *it, struct worst worst, int64_t place) {
-    const double *rate = place == EVERYWHERE ? it->scene->rate : it->scene->targets.item[place].rate;
+    const double *rate =
+        place == EVERYWHERE ? it->scene->rate : it->scene->targets.item[place].rate;
     size_t measure = worst.which < IOP_DIRECTIONS ? IOP_MEASURE_OPS : IOP_MEASURE_META;
     char *blame = name_contributors(it, measure, place, rate[measure]);
     it->alert.threshold = worst.limit;
     it->alert.unit = "s";
     it->alert.operation = latency_names[worst.which];
     it->alert.share = rate[measure] / it->scene->rate[measure];
-    iop_case_fire(it, "Look at the servers for a failed disk, a rebuild or a network fault; if there is none, the load is the cause.",
-                  "%s takes %s for a %s request, where up to %s is usual.%s", it->alert.node ? it->alert.node : it->alert.fs,
-                  iop_duration_label(worst.value).text, it->alert.operation, iop_duration_label(worst.usual).text, blame);
+    iop_case_fire(it,
+                  "Look at the servers for a failed disk, a rebuild or a network fault; if there "
+                  "is none, the load is the cause.",
+                  "%s takes %s for a %s request, where up to %s is usual.%s",
+                  it->alert.node ? it->alert.node : it->alert.fs,
+                  iop_duration_label(worst.value).text, it->alert.operation,
+                  iop_duration_label(worst.usual).text, blame);
     free((void *)it->alert.contributors.items);
     free(blame);
 }
@@ -175,7 +207,9 @@ static void judge_latency(struct iop_scene *scene) {
     struct iop_case whole = { scene, .subject = { NULL, "fs", "" } };
     size_t slow = 0, known = 0;
     for (size_t t = 0; t < scene->targets.count; t++) {
-        enum iop_verdict verdict = worst_latency(scene, &lookout->target_norms.item[t], scene->targets.item[t].rate).verdict;
+        enum iop_verdict verdict =
+            worst_latency(scene, &lookout->target_norms.item[t], scene->targets.item[t].rate)
+                .verdict;
         slow += verdict > IOP_UNSEEN;
         known += verdict != IOP_UNSEEN;
     }
@@ -185,7 +219,8 @@ static void judge_latency(struct iop_scene *scene) {
         if (iop_case_judge_step(&whole, IOP_SLOW_SERVER, worst.verdict, worst.value) &&
             (lookout->side == IOP_SERVER || !iop_case_must_yield(&whole, 1e-9)))
             report_latency(&whole, worst, EVERYWHERE);
-    bool is_covered = is_general && (worst.verdict == IOP_TROUBLE || (whole.incident && whole.incident->is_firing));
+    bool is_covered = is_general && (worst.verdict == IOP_TROUBLE ||
+                                     (whole.incident && whole.incident->is_firing));
     for (uint32_t t = 0; t < scene->targets.count; t++) {
         struct iop_case it = { .scene = scene };
         worst = worst_latency(scene, &lookout->target_norms.item[t], scene->targets.item[t].rate);
@@ -203,12 +238,15 @@ static void add_to_norms(struct iop_norms *norms, const double *rate) {
         iop_norm_add(&norms->latency[i], rate[IOP_MEASURE_TIME + i], rate[IOP_MEASURE_TIMED + i]);
 }
 
-static void learn(const struct iop_scene *scene, struct iop_norms *norms, const struct iop_rule *rule, bool is_seen) {
+static void learn(const struct iop_scene *scene, struct iop_norms *norms,
+                  const struct iop_rule *rule, bool is_seen) {
     const struct iop_rule *slow = &scene->watch->rule[IOP_SLOW_SERVER];
     for (size_t i = 0; i < IOP_LOADS; i++)
-        iop_norm_learn(&norms->load[i], is_seen ? 1 : (double)INFINITY, iop_limit_by(scene, &norms->load[i], rule->threshold, floor_for(rule, i)));
+        iop_norm_learn(&norms->load[i], is_seen ? 1 : (double)INFINITY,
+                       iop_limit_by(scene, &norms->load[i], rule->threshold, floor_for(rule, i)));
     for (size_t i = 0; i < LATENCIES; i++)
-        iop_norm_learn(&norms->latency[i], slow->ops_floor, iop_limit_by(scene, &norms->latency[i], slow->threshold, slow->floor));
+        iop_norm_learn(&norms->latency[i], slow->ops_floor,
+                       iop_limit_by(scene, &norms->latency[i], slow->threshold, slow->floor));
 }
 
 void iop_judge_strain(struct iop_scene *scene, bool learns) {

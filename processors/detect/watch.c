@@ -5,7 +5,8 @@ const struct iop_rule_kind iop_detect_rules[] = {
       "A job, user, unknown id or node keeps up more metadata operations than the threshold." },
     { "small_io", "threshold=2000/s duration=3m calm=5m", "The same for small requests." },
     { "heavy_io", "threshold=4 share=50% floor=200MiB/s duration=5m calm=5m",
-      "One job has the share of the traffic, which is above the floor and so many times its norm." },
+      "One job has the share of the traffic, which is above the floor and so many times its "
+      "norm." },
     { "load_spike", "threshold=4 floor=200MiB/s ops_floor=5000/s duration=5m calm=10m",
       "A file system's bytes, requests or metadata operations are so many times their norm." },
     { "slow_server", "threshold=3 floor=2ms ops_floor=2/s duration=3m calm=10m",
@@ -17,11 +18,14 @@ const struct iop_rule_kind iop_detect_rules[] = {
     { "stalled", "count=4 threshold=3 floor=1MiB/s duration=10m",
       "A job wrote so many regular bursts, and has missed the threshold's number of them." },
     { "io_bound", "severity=info threshold=0.5 floor=1GiB duration=10m",
-      "A finished job of the duration and the floor's volume has an intensity above the threshold." },
+      "A finished job of the duration and the floor's volume has an intensity above the "
+      "threshold." },
     { "bursty", "severity=info threshold=5GiB count=3 share=20% floor=100MiB/s",
-      "A finished job had so many bursts of the threshold's volume, in at most the share of its time." },
+      "A finished job had so many bursts of the threshold's volume, in at most the share of its "
+      "time." },
     { "unusual_run", "severity=info threshold=10 count=3 floor=1GiB ops_floor=100k",
-      "A finished run differs by the threshold's factor from so many earlier ones of its user and name." },
+      "A finished run differs by the threshold's factor from so many earlier ones of its user and "
+      "name." },
     { "nearly_full", "threshold=90%", "A file system or a target is fuller than the threshold." },
     { 0 },
 };
@@ -29,8 +33,9 @@ const struct iop_rule_kind iop_detect_rules[] = {
 _Static_assert(IOP_COUNT_OF(iop_detect_rules) == IOP_RULES + 1, "each rule has a number");
 
 /* Nobody competes for a node's own disks. */
-static const uint64_t for_local_disks = IOP_BIT(IOP_SMALL_IO) | IOP_BIT(IOP_STALLED) | IOP_BIT(IOP_IO_BOUND) |
-                                        IOP_BIT(IOP_UNUSUAL_RUN) | IOP_BIT(IOP_NEARLY_FULL);
+static const uint64_t for_local_disks = IOP_BIT(IOP_SMALL_IO) | IOP_BIT(IOP_STALLED) |
+                                        IOP_BIT(IOP_IO_BOUND) | IOP_BIT(IOP_UNUSUAL_RUN) |
+                                        IOP_BIT(IOP_NEARLY_FULL);
 
 static bool is_in_force(const struct iop_watch *watch, const struct iop_incident *incident) {
     if (incident->mark < IOP_RULES)
@@ -55,7 +60,9 @@ void iop_watch_prepare(struct iop_watch *watch, const struct iop_processor_host 
             *IOP_PUSH(watch->own_rules) = own;
     IOP_EACH (incident, watch->incidents.all)
         if (!is_in_force(watch, *incident))
-            iop_incident_end(*incident, host, IOP_MAX(watch->lookout[0].clock, watch->lookout[1].clock), "The rule is no longer in force");
+            iop_incident_end(*incident, host,
+                             IOP_MAX(watch->lookout[0].clock, watch->lookout[1].clock),
+                             "The rule is no longer in force");
 }
 
 struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot) {
@@ -67,8 +74,8 @@ struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot) {
     return *habit;
 }
 
-void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host, enum iop_side side,
-                       uint32_t slot, iop_time time) {
+void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,
+                       enum iop_side side, uint32_t slot, iop_time time) {
     struct iop_lookout *lookout = &watch->lookout[side];
     IOP_EACH (item, watch->incidents.all) {
         struct iop_incident *incident = *item;
@@ -94,7 +101,8 @@ static void persist_norms(struct iop_norms *norms, struct iop_state *state) {
         iop_norm_persist(&norms->latency[i], state);
 }
 
-static struct iop_effort *persist_effort(const struct iop_lookout *lookout, struct iop_effort *effort, struct iop_state *state) {
+static struct iop_effort *persist_effort(const struct iop_lookout *lookout,
+                                         struct iop_effort *effort, struct iop_state *state) {
     effort = effort ? effort : iop_alloc(sizeof *effort);
     iop_effort_persist(effort, state);
     iop_state_require(state, effort->place < lookout->presence.places.count);

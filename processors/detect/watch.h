@@ -39,8 +39,8 @@ struct iop_norms {
 /* One side. */
 struct iop_lookout {
     enum iop_side side;
-    iop_time clock;  /* all steps before it have been judged; 0 before the first */
-    iop_time latest; /* the end of the latest sample */
+    iop_time clock;          /* all steps before it have been judged; 0 before the first */
+    iop_time latest;         /* the end of the latest sample */
     struct iop_heap waiting; /* efforts, by their beginnings */
     IOP_VECTOR(struct iop_effort *) active;
     struct iop_presence presence;
@@ -73,15 +73,16 @@ struct iop_watch {
     IOP_VECTOR(struct iop_rule) own_rules;
 };
 
-/* Reads the rules as they are for this file system, and resolves the alerts of those that are gone. */
+/* Reads the rules as they are for this file system, and resolves the alerts of those that are gone.
+ */
 void iop_watch_prepare(struct iop_watch *watch, const struct iop_processor_host *host);
 
 /* Adds it if it is not there. */
 struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot);
 
 /* The run has ended for this side. */
-void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host, enum iop_side side,
-                       uint32_t slot, iop_time time);
+void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,
+                       enum iop_side side, uint32_t slot, iop_time time);
 
 void iop_watch_persist(void *item, struct iop_state *state);
 void iop_watch_free(void *item);

@@ -40,8 +40,8 @@ bool iop_incident_observe(struct iop_incident *incident, const struct iop_proces
                           const struct iop_rule *rule, struct iop_observation seen) {
     struct iop_testimony *side = &incident->side[seen.side];
     if (seen.from == IOP_SINCE_LAST)
- seen.from = side->since ? side->until : seen.to;
- iop_time span = seen.to - seen.from;
+        seen.from = side->since ? side->until : seen.to;
+    iop_time span = seen.to - seen.from;
     side->until = seen.to;
     side->unseen = seen.verdict == IOP_UNSEEN ? side->unseen + span : 0;
     if (seen.verdict == IOP_TROUBLE) {

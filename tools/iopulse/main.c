@@ -8,28 +8,28 @@
 #include "tools/iopulse/stored.h"
 
 /* A line's format is that of the first to recognise it, so the stricter ones come first. */
-#define PRODUCERS(X) \
-    X(sacct_json)    \
-    X(jobcomp)       \
-    X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) X(tacc_stats) X(tables) X(sacct) X(archived)
+/* clang-format off */
+#define PRODUCERS(X)                                                       \
+    X(sacct_json) X(jobcomp) X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) \
+    X(tacc_stats) X(tables) X(sacct) X(archived)
+
+#define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(detect)
+
+#define SINKS(X) X(database) X(json) X(csv) X(table) X(archive) X(alertmanager) X(webhook)
+
+#define DECLARE_PROCESSOR(name) extern const struct iop_processor iop_processor_##name;
+#define LIST_PROCESSOR(name) &iop_processor_##name,
+#define DECLARE_SINK(name) extern const struct iop_sink iop_sink_##name;
+#define LIST_SINK(name) &iop_sink_##name,
 
 PRODUCERS(IOP_DECLARE_PRODUCER)
-extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
-    iop_processor_load, iop_processor_fullness, iop_processor_totals;
-extern const struct iop_sink iop_sink_database, iop_sink_json, iop_sink_csv, iop_sink_table,
-    iop_sink_archive, iop_sink_alertmanager, iop_sink_webhook;
+PROCESSORS(DECLARE_PROCESSOR)
+SINKS(DECLARE_SINK)
 
 static const struct iop_producer *const producers[] = { PRODUCERS(IOP_LIST_PRODUCER) NULL };
-
-static const struct iop_processor *const processors[] = {
-    &iop_processor_attribute, &iop_processor_profile,  &iop_processor_load,
-    &iop_processor_totals,    &iop_processor_fullness, NULL,
-};
-
-static const struct iop_sink *const sinks[] = {
-    &iop_sink_database, &iop_sink_json,         &iop_sink_csv,     &iop_sink_table,
-    &iop_sink_archive,  &iop_sink_alertmanager, &iop_sink_webhook, NULL,
-};
+static const struct iop_processor *const processors[] = { PROCESSORS(LIST_PROCESSOR) NULL };
+static const struct iop_sink *const sinks[] = { SINKS(LIST_SINK) NULL };
+/* clang-format on */
 
 static const struct iop_command *const commands[] = {
     &iop_command_replay,
