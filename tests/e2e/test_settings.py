@@ -5,7 +5,8 @@ import pytest
 from harness import ROOT, of_type
 from small import small_archive
 
-COMMANDS = ["replay", "run", "topics", "parse", "jobs", "job", "filesystems", "plugins", "synth"]
+COMMANDS = ["replay", "run", "topics", "parse", "jobs", "job", "filesystems", "plugins", "synth",
+            "alerts"]
 
 
 @pytest.mark.parametrize("text, message", [

@@ -28,6 +28,7 @@ void fuzz_producer(const struct fuzz_input *input, const struct iop_producer *pr
 void fuzz_any_file(const struct fuzz_input *input);
 void fuzz_input_message(const struct fuzz_input *input);
 void fuzz_result_message(const struct fuzz_input *input);
+void fuzz_alert_message(const struct fuzz_input *input);
 void fuzz_hostlist(const struct fuzz_input *input);
 void fuzz_times(const struct fuzz_input *input);
 void fuzz_settings(const struct fuzz_input *input);

@@ -15,6 +15,7 @@ static const struct {
     { "any_file", fuzz_any_file },
     { "input_message", fuzz_input_message },
     { "result_message", fuzz_result_message },
+    { "alert_message", fuzz_alert_message },
     { "hostlist", fuzz_hostlist },
     { "times", fuzz_times },
     { "settings", fuzz_settings },

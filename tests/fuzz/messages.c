@@ -1,6 +1,8 @@
 /* What comes from Kafka. */
+#include "runtime/kafka/alert_log.h"
 #include "runtime/plugin/decoder.h"
 #include "schemas/result_message.h"
+#include "sinks/webhook/message.h"
 #include "tests/fuzz/fuzz.h"
 
 static void print(void *context, const struct iop_record *record) {
@@ -25,6 +27,18 @@ void fuzz_result_message(const struct fuzz_input *input) {
         fuzz_print(&record);
         iop_result_encode(&again, &record, true);
         iop_buffer_free(&again);
+    }
+    msgpack_zone_free(zone);
+}
+
+void fuzz_alert_message(const struct fuzz_input *input) {
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_alert alert;
+    if (!iop_alert_decode(input->bytes, input->size, zone, &alert)) {
+        struct iop_notice notice = iop_notice_of(&alert);
+        fuzz_print(&(struct iop_record){ .type = IOP_ALERT, .alert = &alert });
+        fuzz_require(!strpbrk(notice.line, "<>\n"), "a line without markup");
+        iop_notice_free(&notice);
     }
     msgpack_zone_free(zone);
 }
