@@ -117,13 +117,14 @@ void iop_sources_persist(struct iop_sources *sources, struct iop_state *state) {
 }
 
 /* Each source's changes follow its name, a NUL, and their size in eight bytes. */
-void iop_sources_drain(struct iop_sources *sources, bool whole, struct iop_buffer *journal) {
+void iop_sources_drain(struct iop_sources *sources, const struct iop_slice *slice,
+                       struct iop_buffer *journal) {
     IOP_EACH (source, *sources) {
         const char *name = source->producer->plugin.name;
         size_t start = journal->size, head = strlen(name) + 1 + sizeof(uint64_t);
         memcpy(iop_buffer_room(journal, head), name, strlen(name) + 1);
         journal->size += head;
-        iop_series_drain(source->series, whole, journal);
+        iop_series_drain(source->series, slice, journal);
         uint64_t size = htole64(journal->size - start - head);
         memcpy(journal->data + start + head - sizeof size, &size, sizeof size);
         journal->size = size ? journal->size : start;
@@ -152,6 +153,14 @@ bool iop_sources_redo(struct iop_sources *sources, const struct iop_buffer *jour
             return false;
     }
     return true;
+}
+
+void iop_sources_move_entries(struct iop_sources *to, struct iop_sources *from) {
+    IOP_EACH (source, *from) {
+        const struct iop_source *heir = source_named(to, source->producer->plugin.name);
+        if (heir)
+            iop_series_move_entries(heir->series, source->series);
+    }
 }
 
 void iop_sources_drop_entries(struct iop_sources *sources) {

@@ -20,7 +20,9 @@ int iop_sources_choose(struct iop_sources *sources, const struct iop_site *site,
 void iop_sources_persist(struct iop_sources *sources, struct iop_state *state);
 
 /* As the like of series.h, for all sources. Without a change, nothing is added to the journal. */
-void iop_sources_drain(struct iop_sources *sources, bool whole, struct iop_buffer *journal);
+void iop_sources_drain(struct iop_sources *sources, const struct iop_slice *slice,
+                       struct iop_buffer *journal);
+void iop_sources_move_entries(struct iop_sources *to, struct iop_sources *from);
 size_t iop_sources_journal_size(const struct iop_sources *sources);
 bool iop_sources_redo(struct iop_sources *sources, const struct iop_buffer *journal);
 void iop_sources_drop_entries(struct iop_sources *sources);

@@ -80,8 +80,9 @@ void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry
     }
 }
 
-void iop_entries_dump(const struct iop_entries *entries, struct iop_entry_journal journal) {
-    for (size_t i = 0; i < entries->buckets; i++)
+void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
+                      struct iop_entry_journal journal) {
+    for (size_t i = slice.index; i < entries->buckets; i += slice.count)
         for (const struct iop_entry *entry = entries->bucket[i]; entry; entry = entry->next)
             note(journal, entry, entry->size);
 }

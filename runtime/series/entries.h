@@ -20,6 +20,11 @@ struct iop_bytes {
     size_t size;
 };
 
+/* One of `count` parts of a table, of about equal size. */
+struct iop_slice {
+    size_t index, count;
+};
+
 /* Starts out zeroed. */
 struct iop_entries {
     struct iop_entry **bucket;
@@ -47,8 +52,9 @@ void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struc
 void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, iop_time),
                       iop_time time, struct iop_entry_journal journal);
 
-/* Notes every entry as if it were new. */
-void iop_entries_dump(const struct iop_entries *entries, struct iop_entry_journal journal);
+/* Notes every entry of the slice as if it were new. */
+void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
+                      struct iop_entry_journal journal);
 
 /* Makes the next change of a journal, after the table's number; to no table, if that is NULL.
  * Times are cut to `latest`. */

@@ -398,11 +398,12 @@ void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
     }
 }
 
-void iop_series_drain(struct iop_series_set *set, bool whole, struct iop_buffer *journal) {
-    for (size_t i = 0; whole && i < set->keyed.count; i++)
-        iop_entries_dump(&set->keyed.item[i].listing.entries,
+void iop_series_drain(struct iop_series_set *set, const struct iop_slice *slice,
+                      struct iop_buffer *journal) {
+    for (size_t i = 0; slice && i < set->keyed.count; i++)
+        iop_entries_dump(&set->keyed.item[i].listing.entries, *slice,
                          (struct iop_entry_journal){ journal, i });
-    if (!whole)
+    if (!slice)
         iop_buffer_add(journal, set->changes.data, set->changes.size);
     set->changes.size = 0;
     set->is_journaled = true;
@@ -426,6 +427,14 @@ bool iop_series_redo(struct iop_series_set *set, const char *journal, size_t siz
         iop_entries_redo(listing ? &listing->entries : NULL, &in, listing ? listing->latest : 0);
     }
     return in.at;
+}
+
+void iop_series_move_entries(struct iop_series_set *to, struct iop_series_set *from) {
+    for (size_t i = 0; !to->has_restarted && i < IOP_MIN(to->keyed.count, from->keyed.count); i++) {
+        iop_entries_free(&to->keyed.item[i].listing.entries);
+        to->keyed.item[i].listing.entries = from->keyed.item[i].listing.entries;
+        from->keyed.item[i].listing.entries = (struct iop_entries){ 0 };
+    }
 }
 
 void iop_series_drop_entries(struct iop_series_set *set) {

@@ -4,6 +4,7 @@
 #define IOP_RUNTIME_SERIES_SERIES_H
 
 #include "runtime/plugin/state.h"
+#include "runtime/series/entries.h"
 
 struct iop_series_set;
 
@@ -44,9 +45,13 @@ void iop_series_forget(struct iop_series_set *set, iop_time time);
 /* All but the baselines of entries, which are too many to save at every step. */
 void iop_series_persist(struct iop_series_set *set, struct iop_state *state);
 
-/* Moves the changes to those baselines to `journal`, or with `whole` all of them. Changes are noted
- * from the first call on. */
-void iop_series_drain(struct iop_series_set *set, bool whole, struct iop_buffer *journal);
+/* Moves the changes to those baselines to `journal`, or with `slice` all that are in it. Changes
+ * are noted from the first call on. */
+void iop_series_drain(struct iop_series_set *set, const struct iop_slice *slice,
+                      struct iop_buffer *journal);
+
+/* To a set that was loaded from what `from` saved. */
+void iop_series_move_entries(struct iop_series_set *to, struct iop_series_set *from);
 
 /* About the size of the whole. */
 size_t iop_series_journal_size(const struct iop_series_set *set);

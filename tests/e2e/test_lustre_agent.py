@@ -221,7 +221,7 @@ def inbox(iopulse, kafka):
         yield opened
 
 
-@pytest.mark.parametrize("jobs", [20, 8000])  # the latter takes several records for each read
+@pytest.mark.parametrize("jobs", [20, 20000])  # the latter are spooled and journaled in parts
 def test_kills_and_reloads_change_no_jobs_bytes(agent, inbox, jobs):
     server, chance = Server(agent, inbox, jobs), random.Random(jobs)
     server.read_again()
@@ -329,7 +329,8 @@ def test_100000_entries_fit_in_32_mib(agent, request, publishes):
     file.parent.mkdir(parents=True)
     inbox = request.getfixturevalue("inbox") if publishes else None
     write_many(file, count, lambda number: 1)
-    service = node.start("-o", "agent.deadline=60s", *(inbox.flags if inbox else ()))
+    flags = ["-o", "agent.deadline=60s", *(inbox.flags if inbox else ())]
+    service = node.start(*flags)
 
     def has_read_since(now):
         if inbox:
@@ -339,14 +340,24 @@ def test_100000_entries_fit_in_32_mib(agent, request, publishes):
             last = re.search(rb'"time":([\d.]+),"state":"up"', out.read())
         return last and float(last[1]) > now
 
-    wait_for(lambda: has_read_since(0), "the baselines")
-    for name, rounds_of in {"few": lambda n: 1 + (n % 1000 == 0), "all": lambda n: 3}.items():
-        write_many(file, count, rounds_of)
+    def assert_next_read_fits(what):
         now = time.time()
         wait_for(lambda: has_read_since(now), "a read")
         peak = int(status_of(service, "VmHWM"))
-        print(f"peak of {peak} KiB after {name} entries changed")
+        print(f"peak of {peak} KiB after {what}")
         assert peak <= 32 << 10
+
+    wait_for(lambda: has_read_since(0), "the baselines")
+    write_many(file, count, lambda number: 1 + (number % 1000 == 0))
+    assert_next_read_fits("few entries changed")
+    if inbox:  # both renew the journal
+        service.kill()
+        service = node.start(*flags)
+        assert_next_read_fits("a restart")
+        service.signal(signal.SIGHUP)
+        service.wait_to_say("the settings were read again")
+    write_many(file, count, lambda number: 3)
+    assert_next_read_fits("all entries changed")
     service.kill()
     if inbox:
         assert inbox.written()["work"] == count * 2 << 34

@@ -3,7 +3,7 @@
 #include "runtime/util/disk.h"
 
 enum { SNAPSHOT_VERSION = 1 };
-enum { PILE = 256 << 10, JOURNAL_SLACK = 256 << 10 };
+enum { PILE = 256 << 10, JOURNAL_SLACK = 256 << 10, JOURNAL_SLICE = 256 << 10 };
 
 #define DELIVERY_AT_STOP (3 * IOP_SECOND)
 
@@ -56,18 +56,41 @@ static void add_message(void *dispatch, const struct iop_name *fs,
     iop_parcel_add(&((struct iop_dispatch *)dispatch)->next.record, fs ? fs->text : NULL, message);
 }
 
+/* Many baselines go to the file slice by slice, so that they are not in memory twice. The outbox
+ * must be idle: until then the spool may still name the generation that this one replaces. */
+static bool write_in_slices(struct iop_dispatch *dispatch) {
+    struct iop_slice slice = { 0, iop_sources_journal_size(dispatch->sources) / JOURNAL_SLICE };
+    struct iop_journal_place end = dispatch->journal_end;
+    struct iop_buffer entries = { 0 };
+    bool is_written = slice.count > 1 && iop_outbox_is_idle(dispatch->outbox);
+    for (; is_written && slice.index < slice.count; slice.index++) {
+        entries.size = 0;
+        iop_sources_drain(dispatch->sources, &slice, &entries);
+        is_written = entries.size == 0 || iop_journal_write(dispatch->folder, end, &entries,
+                                                            &(struct iop_error){ "" }) == 0;
+        end = iop_journal_after(end, entries.size);
+    }
+    iop_buffer_free(&entries);
+    dispatch->journal_end = is_written ? end : dispatch->journal_end;
+    return is_written;
+}
+
+static void renew_journal(struct iop_dispatch *dispatch) {
+    dispatch->next.changes.size = 0;
+    dispatch->journal_end = (struct iop_journal_place){ dispatch->journal_end.generation + 1, 0 };
+    dispatch->is_journal_stale = false;
+    if (!write_in_slices(dispatch)) /* the outbox tells of trouble, and tries again */
+        iop_sources_drain(dispatch->sources, &(struct iop_slice){ 0, 1 }, &dispatch->next.changes);
+}
+
 static void update_journal(struct iop_dispatch *dispatch) {
     struct iop_consignment *next = &dispatch->next;
-    bool renews = dispatch->is_journal_stale ||
-                  dispatch->journal_end.offset >
-                      4 * iop_sources_journal_size(dispatch->sources) + JOURNAL_SLACK;
-    if (renews) {
-        next->changes.size = 0;
-        dispatch->journal_end =
-            (struct iop_journal_place){ dispatch->journal_end.generation + 1, 0 };
-        dispatch->is_journal_stale = false;
-    }
-    iop_sources_drain(dispatch->sources, renews, &next->changes);
+    bool is_long = dispatch->journal_end.offset >
+                   4 * iop_sources_journal_size(dispatch->sources) + JOURNAL_SLACK;
+    if (dispatch->is_journal_stale || (is_long && iop_outbox_is_idle(dispatch->outbox)))
+        renew_journal(dispatch);
+    else
+        iop_sources_drain(dispatch->sources, NULL, &next->changes);
     next->place = dispatch->journal_end;
     dispatch->journal_end = iop_journal_after(next->place, next->changes.size);
 }
@@ -77,7 +100,7 @@ static void spool_all(void *context) {
     iop_composer_flush(&dispatch->composer);
     if (dispatch->next.record.size == 0 && dispatch->next.changes.size == 0)
         return;
-    if (dispatch->has_journal)
+    if (dispatch->folder)
         update_journal(dispatch);
     take_snapshot(dispatch);
     iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);
@@ -86,8 +109,8 @@ static void spool_all(void *context) {
 
 static bool keep_up(void *context) {
     struct iop_dispatch *dispatch = context;
-    if (dispatch->has_journal)
-        iop_sources_drain(dispatch->sources, false, &dispatch->next.changes);
+    if (dispatch->folder)
+        iop_sources_drain(dispatch->sources, NULL, &dispatch->next.changes);
     if (dispatch->next.record.size + dispatch->next.changes.size < PILE)
         return true;
     bool is_idle = iop_outbox_is_idle(dispatch->outbox);
@@ -115,6 +138,7 @@ void iop_dispatch_release(struct iop_dispatch *dispatch) {
     iop_buffer_free(&dispatch->next.record);
     iop_buffer_free(&dispatch->next.changes);
     iop_buffer_free(&dispatch->snapshot);
+    free((char *)dispatch->folder);
 }
 
 static bool redo(void *sources, const struct iop_buffer *changes) {
@@ -123,7 +147,7 @@ static bool redo(void *sources, const struct iop_buffer *changes) {
 
 int iop_dispatch_open(struct iop_dispatch *dispatch, const struct iop_agent_settings *settings,
                       struct iop_error *err) {
-    dispatch->has_journal = settings->state_dir;
+    iop_update_text(&dispatch->folder, settings->state_dir);
     dispatch->outbox =
         iop_outbox_open(settings->state_dir, settings->spool_limit, &dispatch->snapshot, err);
     if (!dispatch->outbox || dispatch->snapshot.size == 0)
@@ -141,22 +165,19 @@ int iop_dispatch_open(struct iop_dispatch *dispatch, const struct iop_agent_sett
 }
 
 void iop_dispatch_hand_over(struct iop_dispatch *dispatch, struct iop_sources *sources) {
-    struct iop_buffer entries = { 0 };
+    struct iop_sources *old = dispatch->sources;
     take_snapshot(dispatch);
-    iop_sources_drain(dispatch->sources, true, &entries);
-    iop_sources_drop_entries(dispatch->sources);
     dispatch->sources = sources;
     dispatch->is_journal_stale = true;
     restore_snapshot(dispatch);
-    iop_sources_redo(sources, &entries);
-    iop_buffer_free(&entries);
+    iop_sources_move_entries(sources, old);
 }
 
 size_t iop_dispatch_stop(struct iop_dispatch *dispatch) {
     size_t left = iop_outbox_stop(dispatch->outbox, DELIVERY_AT_STOP);
     if (left > 0 || dispatch->snapshot.size == 0)
         return left;
-    if (dispatch->has_journal)
+    if (dispatch->folder)
         update_journal(dispatch);
     take_snapshot(dispatch);
     iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);

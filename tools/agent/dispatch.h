@@ -17,7 +17,7 @@ struct iop_dispatch {
     struct iop_consignment next;
     struct iop_buffer snapshot;
     struct iop_journal_place journal_end;
-    bool has_journal;
+    const char *folder;    /* of the journal, or NULL if there is none */
     bool is_journal_stale; /* it may tell of other sources, so a new generation is due */
 };
 
