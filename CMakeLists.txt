@@ -3,6 +3,7 @@ project(iopulse VERSION 0.1.0 LANGUAGES C)
 
 option(IOP_WERROR "Make warnings in the source errors" OFF)
 option(IOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(IOP_POSTGRES "Store in PostgreSQL too, if libpq 14 or later is found" ON)
 option(IOP_FUZZ "Build iopulse-fuzz, with both sanitizers; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -49,6 +50,7 @@ endfunction()
 # One archive: the linker takes from it only what a program's list of plugins and commands needs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
      sinks/*.c tools/cli/*.c tools/synth/*.c tools/views/*.c)
+list(FILTER sources EXCLUDE REGEX "/sinks/database/postgres/[^/]*$")
 add_library(iopulse_parts STATIC ${sources})
 target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})
 target_link_libraries(iopulse_parts PUBLIC ${msgpack_library} PkgConfig::rdkafka PkgConfig::libuv
@@ -60,6 +62,18 @@ iop_warn(iopulse_parts)
 add_library(iopulse_full INTERFACE)
 target_link_libraries(iopulse_full INTERFACE iopulse_parts PkgConfig::jansson PkgConfig::sqlite3
                       PkgConfig::libcurl PkgConfig::libarchive)
+
+if(IOP_POSTGRES)
+  pkg_check_modules(libpq IMPORTED_TARGET libpq>=14)
+endif()
+if(IOP_POSTGRES AND libpq_FOUND)
+  file(GLOB sources CONFIGURE_DEPENDS sinks/database/postgres/*.c)
+  target_sources(iopulse_parts PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES INCLUDE_DIRECTORIES "${libpq_INCLUDE_DIRS}")
+  set_source_files_properties(sinks/database/connection.c
+                              PROPERTIES COMPILE_DEFINITIONS IOP_HAS_POSTGRES)
+  target_link_libraries(iopulse_full INTERFACE PkgConfig::libpq)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS tools/iopulse/*.c)
 add_executable(iopulse ${sources})

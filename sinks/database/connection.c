@@ -1,100 +1,108 @@
 #include "sinks/database/connection.h"
 
-#include "runtime/util/calendar.h"
-#include "sinks/database/schema.h"
+#include "schemas/text.h"
+#include "sinks/database/engine.h"
+#include "sinks/database/migration.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
+#include <math.h>
 
-enum { BUSY_TIMEOUT_MS = 5000 };
-
-int iop_database_failed(const struct iop_database *db, struct iop_error *err) {
-    int code = sqlite3_errcode(db->handle), cause = sqlite3_system_errno(db->handle);
-    bool from_system = (code == SQLITE_CANTOPEN || code == SQLITE_IOERR) && cause != 0;
-    return iop_fail(err, "%s: %s%s%s", db->path, sqlite3_errmsg(db->handle),
-                    from_system ? ": " : "", from_system ? strerror(cause) : "");
-}
-
-int iop_database_run(const struct iop_database *db, const char *sql, struct iop_error *err) {
-    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK
-               ? 0
-               : iop_database_failed(db, err);
-}
-
-int iop_database_prepare(const struct iop_database *db, const char *sql, sqlite3_stmt **statement,
-                         struct iop_error *err) {
-    return sqlite3_prepare_v2(db->handle, sql, -1, statement, NULL) == SQLITE_OK
-               ? 0
-               : iop_database_failed(db, err);
-}
-
-int iop_database_number(const struct iop_database *db, const char *sql, int64_t *number,
-                        struct iop_error *err) {
-    sqlite3_stmt *statement = NULL;
-    if (iop_database_prepare(db, sql, &statement, err) != 0)
-        return -1;
-    int step = sqlite3_step(statement);
-    *number = step == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
-    int rc = step == SQLITE_ROW || step == SQLITE_DONE ? 0 : iop_database_failed(db, err);
-    sqlite3_finalize(statement);
-    return rc;
-}
-
-void iop_database_bind(sqlite3_stmt *statement, int parameter, struct iop_value value) {
-    if (parameter == 0)
-        return;
-    if (value.kind == IOP_TEXT)
-        sqlite3_bind_text(statement, parameter, value.text, -1, SQLITE_TRANSIENT);
-    else if (value.kind == IOP_BOOL)
-        sqlite3_bind_int(statement, parameter, value.truth);
-    else if (value.kind == IOP_COUNT && value.count <= INT64_MAX)
-        sqlite3_bind_int64(statement, parameter, (int64_t)value.count);
-    else if (value.kind == IOP_REAL)
-        sqlite3_bind_double(statement, parameter, value.real);
-    else if (value.kind == IOP_TIME)
-        sqlite3_bind_double(statement, parameter, iop_seconds(value.time));
-    else
-        sqlite3_bind_null(statement, parameter);
-}
-
-/* With a write-ahead log, readers and the writer do not wait for each other. SQLite does not wait
- * for the lock that this change needs. */
-static int start_log(const struct iop_database *db, struct iop_error *err) {
-    iop_time deadline = iop_steady_clock() + BUSY_TIMEOUT_MS * (IOP_SECOND / 1000);
-    while (iop_database_run(db, "PRAGMA journal_mode = WAL", err) != 0) {
-        if (sqlite3_errcode(db->handle) != SQLITE_BUSY || iop_steady_clock() > deadline)
-            return -1;
-        iop_sleep(IOP_SECOND / 20);
+/* An address is not repeated here, because it may hold a password. */
+static int choose_engine(struct iop_database *db, const char *address, struct iop_error *err) {
+    if (strstr(address, "postgresql://") == address || strstr(address, "postgres://") == address) {
+#ifdef IOP_HAS_POSTGRES
+        db->engine = &iop_engine_postgres;
+        return 0;
+#else
+        return iop_fail(err, "this iopulse was built without PostgreSQL; install libpq 14 or "
+                             "later, with its headers, and build it again");
+#endif
     }
-    return iop_database_run(db, "PRAGMA synchronous = NORMAL", err);
+    if (strstr(address, "://") || strstr(address, "password=") || strstr(address, "postgresql:"))
+        return iop_fail(err,
+                        "--db takes the path of an SQLite file, or postgresql://USER@HOST/NAME");
+    db->engine = &iop_engine_sqlite;
+    return 0;
 }
 
-int iop_database_open(struct iop_database *db, const char *path, bool writing,
-                      struct iop_error *err) {
-    *db = (struct iop_database){ .path = path };
-    if (strstr(path, "://")) /* not repeated, because it may hold a password */
-        return iop_fail(err, "--db takes the path of an SQLite file; this version has no "
-                             "PostgreSQL sink");
-    if (!writing && access(path, R_OK) != 0)
-        return iop_fail(err, "%s: %s", path, strerror(errno));
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (writing ? SQLITE_OPEN_CREATE : 0);
-    if (sqlite3_open_v2(path, &db->handle, flags, NULL) != SQLITE_OK)
-        return iop_database_failed(db, err);
-    sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
-    if (iop_schema_check(db, writing, err) != 0)
+int iop_database_outcome(const struct iop_database *db, int rc, struct iop_error *err) {
+    return rc == 0 ? 0 : iop_fail_at(err, "%s", db->path ? db->path : "--db");
+}
+
+int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,
+                      bool writing, struct iop_error *err) {
+    *db = (struct iop_database){ .timeout = settings->timeout, .writing = writing };
+    if (choose_engine(db, settings->path, err) != 0 ||
+        iop_database_outcome(db, db->engine->open(db, settings->path, err), err) != 0 ||
+        iop_schema_check(db, err) != 0)
         return -1;
-    db->writing = writing;
-    return writing ? start_log(db, err) : iop_database_run(db, "PRAGMA query_only = ON", err);
+    return iop_database_outcome(db, db->engine->settle(db, err), err);
 }
 
 void iop_database_close(struct iop_database *db) {
-    if (db->writing) {
-        /* At rest it is one plain file, which can be copied, or read from a read-only folder. */
-        sqlite3_busy_timeout(db->handle, 0);
-        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
-        sqlite3_exec(db->handle, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
-    }
-    sqlite3_close(db->handle);
+    if (db->link)
+        db->engine->close(db);
+    free(db->path);
+    iop_buffer_free(&db->catalog);
     *db = (struct iop_database){ 0 };
+}
+
+struct iop_value iop_storable(struct iop_value value, struct iop_buffer *scratch) {
+    if (value.kind != IOP_TEXT || iop_is_utf8(value.text))
+        return value;
+    scratch->size = 0;
+    iop_write_utf8(scratch, value.text);
+    return iop_text_value(iop_buffer_text(scratch));
+}
+
+void iop_database_select(const struct iop_database *db, const char *sql, struct iop_values values,
+                         struct iop_rows *rows) {
+    struct iop_value *storable = iop_alloc((values.count + 1) * sizeof *storable);
+    struct iop_buffer *scratch = iop_alloc((values.count + 1) * sizeof *scratch);
+    for (size_t i = 0; i < values.count; i++)
+        storable[i] = iop_storable(values.item[i], &scratch[i]);
+    *rows = (struct iop_rows){ .db = db };
+    db->engine->select(rows, sql, (struct iop_values){ storable, values.count });
+    for (size_t i = 0; i < values.count; i++)
+        iop_buffer_free(&scratch[i]);
+    free(scratch);
+    free(storable);
+}
+
+bool iop_rows_next(struct iop_rows *rows) {
+    return !*rows->failure.text && rows->db->engine->next(rows);
+}
+
+int iop_rows_close(struct iop_rows *rows, struct iop_error *err) {
+    const struct iop_database *db = rows->db;
+    db->engine->finish(rows);
+    free(rows->cell);
+    if (!*rows->failure.text)
+        return 0;
+    return iop_fail(err, "%s: %s%s", db->path, rows->failure.text,
+                    db->outdated ? "; " IOP_MIGRATION_ADVICE : "");
+}
+
+double iop_cell_real(struct iop_value cell) {
+    return cell.kind == IOP_REAL ? cell.real : cell.kind == IOP_COUNT ? (double)cell.count : NAN;
+}
+
+int iop_database_number(const struct iop_database *db, const char *sql, struct iop_values values,
+                        double *number, struct iop_error *err) {
+    struct iop_rows rows;
+    iop_database_select(db, sql, values, &rows);
+    *number = iop_rows_next(&rows) ? iop_cell_real(rows.cell[0]) : NAN;
+    return iop_rows_close(&rows, err);
+}
+
+int iop_database_execute(const struct iop_database *db, const char *sql, struct iop_values values,
+                         struct iop_error *err) {
+    return iop_database_number(db, sql, values, &(double){ 0 }, err);
+}
+
+int iop_database_run(const struct iop_database *db, const char *script, struct iop_error *err) {
+    return iop_database_outcome(db, db->engine->run(db, script, err), err);
+}
+
+int iop_database_begin(const struct iop_database *db, struct iop_error *err) {
+    return iop_database_run(db, db->engine->begin, err);
 }

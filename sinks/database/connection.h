@@ -1,35 +1,95 @@
-/* An open database of a version that this program knows. */
+/* An open database, SQLite or PostgreSQL, of a version that this program knows.
+ *
+ * Statements are written in the SQL that both understand, with parameters as ? or ?1:
+ *
+ *     struct iop_rows rows;
+ *     iop_database_select(db, "SELECT job FROM jobs WHERE \"user\" = ?",
+ *                         IOP_VALUES(iop_text_value(user)), &rows);
+ *     while (iop_rows_next(&rows))
+ *         puts(rows.cell[0].text);
+ *     return iop_rows_close(&rows, err);
+ *
+ * To get the same from both: quote "user" and "end", name each subquery, say where NULLS sort,
+ * break every tie, and add counts as DOUBLE PRECISION where they could pass 2^63. */
 #ifndef IOP_SINKS_DATABASE_CONNECTION_H
 #define IOP_SINKS_DATABASE_CONNECTION_H
 
 #include "runtime/util/error.h"
+#include "runtime/util/memory.h"
+#include "schemas/buffer.h"
 #include "schemas/shape.h"
 
-#include <sqlite3.h>
-
-struct iop_database {
+/* The section [database]. */
+struct iop_database_settings {
     const char *path;
-    sqlite3 *handle;
-    bool writing;
+    iop_time timeout, retention, load_retention;
 };
 
-/* For writing, it is made if need be. Close it whether or not this succeeds. */
-int iop_database_open(struct iop_database *db, const char *path, bool writing,
-                      struct iop_error *err);
+struct iop_database {
+    char *path; /* for messages: a URL is without its password */
+    const struct iop_engine *engine;
+    void *link; /* the engine's own */
+    iop_time timeout;
+    bool writing;
+    struct iop_buffer catalog; /* what it has, for iop_schema_has */
+    bool outdated;             /* it lacks something that the next writer will add */
+};
+
+/* For writing, it is made or migrated if need be. Close it whether or not this succeeds. */
+int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,
+                      bool writing, struct iop_error *err);
 void iop_database_close(struct iop_database *db);
 
-/* Fails with the database's latest error. */
-int iop_database_failed(const struct iop_database *db, struct iop_error *err);
+struct iop_values {
+    const struct iop_value *item;
+    size_t count;
+};
 
-int iop_database_run(const struct iop_database *db, const char *sql, struct iop_error *err);
-int iop_database_prepare(const struct iop_database *db, const char *sql, sqlite3_stmt **statement,
+#define IOP_NO_VALUES ((struct iop_values){ 0 })
+#define IOP_VALUES(...)                                        \
+    ((struct iop_values){ (struct iop_value[]){ __VA_ARGS__ }, \
+                          IOP_COUNT_OF(((struct iop_value[]){ __VA_ARGS__ })) })
+
+static inline struct iop_value iop_time_value(iop_time time) {
+    return (struct iop_value){ .kind = time == IOP_NO_TIME ? IOP_NULL : IOP_TIME, .time = time };
+}
+
+static inline struct iop_value iop_real_value(double real) {
+    return (struct iop_value){ .kind = IOP_REAL, .real = real };
+}
+
+/* The rows of a statement, as they come. Other statements may be run meanwhile. */
+struct iop_rows {
+    /* Until the next row. A cell is null, a text, a count (a whole number from 0, or a truth) or a
+     * real. A time is its seconds, and so may be either kind of number. */
+    struct iop_value *cell;
+    size_t width;
+    const struct iop_database *db;
+    void *cursor;             /* the engine's own */
+    struct iop_error failure; /* kept for iop_rows_close */
+};
+
+/* If it fails, there are no rows, and iop_rows_close says why. */
+void iop_database_select(const struct iop_database *db, const char *sql, struct iop_values values,
+                         struct iop_rows *rows);
+bool iop_rows_next(struct iop_rows *rows);
+int iop_rows_close(struct iop_rows *rows, struct iop_error *err);
+
+/* Either kind of number; NAN for anything else. */
+double iop_cell_real(struct iop_value cell);
+
+/* The first value of a query, or NAN if it has none. */
+int iop_database_number(const struct iop_database *db, const char *sql, struct iop_values values,
+                        double *number, struct iop_error *err);
+
+/* One statement that gives no rows. */
+int iop_database_execute(const struct iop_database *db, const char *sql, struct iop_values values,
                          struct iop_error *err);
 
-/* The first value of a query, or 0 if it has no row. */
-int iop_database_number(const struct iop_database *db, const char *sql, int64_t *number,
-                        struct iop_error *err);
+/* Any number of them, without parameters. */
+int iop_database_run(const struct iop_database *db, const char *script, struct iop_error *err);
 
-/* Does nothing for a parameter of 0, which a statement gives for a name that it lacks. */
-void iop_database_bind(sqlite3_stmt *statement, int parameter, struct iop_value value);
+/* Starts a transaction, once no other writer is in one. */
+int iop_database_begin(const struct iop_database *db, struct iop_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/util/memory.h"
 #include "schemas/columns.h"
 #include "schemas/json_read.h"
+#include "sinks/database/migration.h"
 #include "sinks/database/schema.h"
 
 #include <inttypes.h>
@@ -12,20 +13,34 @@ const char *const iop_query_orders[] = { "start", "bytes",     "read",  "write",
 
 const char *const iop_query_severities[] = { "info", "warning", "critical", NULL };
 
+/* As a real, so that a sum cannot overflow. */
+#define AMOUNT(column) "CAST(coalesce(" column ", 0) AS DOUBLE PRECISION)"
+
 static const char *const order_terms[] = {
     "start",
-    "coalesce(read_bytes, 0) + coalesce(write_bytes, 0)",
+    AMOUNT("read_bytes") " + " AMOUNT("write_bytes"),
     "read_bytes",
     "write_bytes",
-    "max(coalesce(read_bandwidth_max, 0), coalesce(write_bandwidth_max, 0))",
-    "coalesce(read_ops, 0) + coalesce(write_ops, 0)",
-    "coalesce(meta_ops, 0) + coalesce(opens, 0) + coalesce(closes, 0)",
+    "CASE WHEN read_bandwidth_max > coalesce(write_bandwidth_max, 0) THEN read_bandwidth_max"
+    " ELSE coalesce(write_bandwidth_max, 0) END",
+    AMOUNT("read_ops") " + " AMOUNT("write_ops"),
+    AMOUNT("meta_ops") " + " AMOUNT("opens") " + " AMOUNT("closes"),
     "intensity",
-    "coalesce(read_small_fraction * read_ops, 0) + coalesce(write_small_fraction * write_ops, 0)",
+    AMOUNT("read_small_fraction * read_ops") " + " AMOUNT("write_small_fraction * write_ops"),
     "seconds",
 };
 
+static const char *const usual_orders[IOP_RECORD_TYPES] = {
+    [IOP_RUN] = "start, job, cluster NULLS FIRST",
+    [IOP_PROFILE] = "start DESC, job, fs, side, cluster NULLS FIRST",
+    [IOP_LOAD] = "start, fs, side",
+    [IOP_TOTALS] = "day, fs, side, first, stream",
+    [IOP_FULLNESS] = "start, fs",
+};
+
 struct selection {
+    const struct iop_database *db;
+    const char *table;
     struct iop_columns columns;
     struct iop_buffer sql;
     IOP_VECTOR(struct iop_value) parameters;
@@ -36,9 +51,18 @@ static void where(struct selection *selection, const char *condition, struct iop
     *IOP_PUSH(selection->parameters) = value;
 }
 
+/* A column that the database does not have yet is unknown in every row. */
+static bool is_missing(const struct selection *selection, const char *column) {
+    return selection->db->outdated && !iop_schema_has(selection->db, selection->table, column);
+}
+
 static void where_equal(struct selection *selection, const char *column, const char *text) {
     if (!text || !iop_column_named(&selection->columns, column))
         return;
+    if (is_missing(selection, column)) {
+        iop_buffer_puts(&selection->sql, " AND FALSE");
+        return;
+    }
     char *condition = iop_format("\"%s\" = ?", column);
     where(selection, condition, iop_text_value(text));
     free(condition);
@@ -46,7 +70,7 @@ static void where_equal(struct selection *selection, const char *column, const c
 
 static void where_time(struct selection *selection, const char *condition, iop_time time) {
     if (time != IOP_NO_TIME)
-        where(selection, condition, (struct iop_value){ .kind = IOP_TIME, .time = time });
+        where(selection, condition, iop_time_value(time));
 }
 
 /* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in. */
@@ -59,7 +83,7 @@ static void where_known_as(struct selection *selection, const char *id) {
 
 static void where_latest(struct selection *selection, const struct iop_query *query) {
     iop_buffer_puts(&selection->sql,
-                    " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE 1");
+                    " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE TRUE");
     where_time(selection, "time >= ?", query->since);
     where_time(selection, "time < ?", query->until);
     iop_buffer_puts(&selection->sql, " GROUP BY fs)");
@@ -86,20 +110,27 @@ static void choose_alerts(struct selection *selection, const struct iop_query *q
     iop_buffer_puts(sql, ") AS chosen ORDER BY time, state, id");
 }
 
+static void choose_columns(struct selection *selection) {
+    for (size_t i = 0; i < selection->columns.count; i++) {
+        const char *name = selection->columns.column[i].name;
+        iop_buffer_printf(&selection->sql, "%s%s\"%s\"", i ? ", " : "SELECT ",
+                          is_missing(selection, name) ? "NULL AS " : "", name);
+    }
+    iop_buffer_printf(&selection->sql, " FROM %s WHERE TRUE", selection->table);
+}
+
 static void build(struct selection *selection, enum iop_record_type type,
                   const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
     bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
     if (type == IOP_ALERT)
         iop_buffer_puts(sql, "SELECT * FROM (");
-    for (size_t i = 0; i < selection->columns.count; i++)
-        iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "SELECT ", selection->columns.column[i].name);
-    iop_buffer_printf(sql, " FROM %s WHERE 1", totals ? "totals" : iop_table_of(type)->name);
+    choose_columns(selection);
     if (query->known_as) /* first, since it names its parameter by number */
         where_known_as(selection, query->known_as);
     where_equal(selection, "job", query->job);
     if (query->cluster && !totals) /* a job that is known only from its samples has none */
-        where(selection, "(cluster = ?) IS NOT 0", iop_text_value(query->cluster));
+        where(selection, "(cluster = ?) IS NOT FALSE", iop_text_value(query->cluster));
     where_equal(selection, "user", query->user);
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
@@ -118,47 +149,36 @@ static void build(struct selection *selection, enum iop_record_type type,
         where_time(selection, "seconds >= ?", query->min_duration);
     if (profiles && query->running)
         iop_buffer_puts(sql, " AND NOT final");
-    if (profiles)
-        iop_buffer_printf(sql, " ORDER BY %s DESC, start DESC, job, fs, side",
-                          order_terms[query->order]);
-    else
-        iop_buffer_puts(sql, totals ? " ORDER BY day, fs, side, first" : " ORDER BY start");
+    iop_buffer_puts(sql, " ORDER BY ");
+    if (profiles && query->order > 0)
+        iop_buffer_printf(sql, "%s DESC NULLS LAST, ", order_terms[query->order]);
+    iop_buffer_puts(sql, usual_orders[type]);
     if (query->limit > 0)
-        iop_buffer_printf(sql, " LIMIT %" PRIu64, query->limit);
+        iop_buffer_printf(sql, " LIMIT %" PRIu64, IOP_MIN(query->limit, INT64_MAX));
 }
 
-static bool read_cell(sqlite3_stmt *row, int index, const struct iop_column *column, char *body,
+static bool read_cell(struct iop_value value, const struct iop_column *column, char *body,
                       msgpack_zone *zone) {
-    struct iop_value value = { .kind = IOP_NULL };
-    int type = sqlite3_column_type(row, index);
-    if (type == SQLITE_NULL)
+    if (value.kind == IOP_NULL)
         return true;
-    if (type == SQLITE_INTEGER && sqlite3_column_int64(row, index) >= 0)
-        value =
-            (struct iop_value){ IOP_COUNT, .count = (uint64_t)sqlite3_column_int64(row, index) };
-    else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
-        value = (struct iop_value){ IOP_REAL, .real = sqlite3_column_double(row, index) };
-    else
-        value =
-            (struct iop_value){ IOP_TEXT, .text = (const char *)sqlite3_column_text(row, index) };
     if (iop_field_is_scalar(column->field))
         return iop_field_set(column->field, body + column->base, value);
     return value.kind == IOP_TEXT &&
            iop_json_read_field(column->field, body + column->base, value.text, zone);
 }
 
-static int give_row(const struct iop_database *db, sqlite3_stmt *row, enum iop_record_type type,
+static int give_row(const struct iop_rows *rows, enum iop_record_type type,
                     const struct iop_columns *columns, msgpack_zone *zone,
                     const struct iop_output *out, struct iop_error *err) {
     char *body = iop_zone_alloc(zone, iop_shape_of(type)->size);
     struct iop_record record = { .type = type, .body = body };
     iop_record_clear(type, body);
     for (size_t i = 0; i < columns->count; i++)
-        if (!read_cell(row, (int)i, &columns->column[i], body, zone))
-            return iop_fail(err, "%s: a row of %s has a value of the wrong kind in %s", db->path,
-                            iop_table_of(type)->name, columns->column[i].name);
+        if (!read_cell(rows->cell[i], &columns->column[i], body, zone))
+            return iop_fail(err, "%s: a row of %s has a value of the wrong kind in %s",
+                            rows->db->path, iop_table_of(type)->name, columns->column[i].name);
     if (!iop_is_identified(&record))
-        return iop_fail(err, "%s: a row of %s lacks its job, file system or time", db->path,
+        return iop_fail(err, "%s: a row of %s lacks its job, file system or time", rows->db->path,
                         iop_table_of(type)->name);
     out->take(out->context, &record);
     return 0;
@@ -167,21 +187,25 @@ static int give_row(const struct iop_database *db, sqlite3_stmt *row, enum iop_r
 int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err) {
-    struct selection selection = { 0 };
-    sqlite3_stmt *statement = NULL;
+    *count = 0;
+    if (db->outdated && !iop_schema_has(db, iop_table_of(type)->name, NULL))
+        return 0; /* the iopulse that wrote it had no such results */
+    struct selection selection = { .db = db,
+                                   .table =
+                                       type == IOP_TOTALS ? "totals" : iop_table_of(type)->name };
+    struct iop_rows rows;
     msgpack_zone *zone = iop_zone_create();
     iop_columns_of(type, query->detail, &selection.columns);
     build(&selection, type, query);
-    int rc = iop_database_prepare(db, iop_buffer_text(&selection.sql), &statement, err);
-    for (size_t i = 0; i < selection.parameters.count && rc == 0; i++)
-        iop_database_bind(statement, (int)i + 1, selection.parameters.item[i]);
-    *count = 0;
-    for (int step = 0; rc == 0 && (step = sqlite3_step(statement)) != SQLITE_DONE; ++*count) {
-        rc = step == SQLITE_ROW ? give_row(db, statement, type, &selection.columns, zone, out, err)
-                                : iop_database_failed(db, err);
+    iop_database_select(
+        db, iop_buffer_text(&selection.sql),
+        (struct iop_values){ selection.parameters.item, selection.parameters.count }, &rows);
+    int rc = 0;
+    for (; rc == 0 && iop_rows_next(&rows); ++*count) {
+        rc = give_row(&rows, type, &selection.columns, zone, out, err);
         msgpack_zone_clear(zone);
     }
-    sqlite3_finalize(statement);
+    rc |= iop_rows_close(&rows, err);
     msgpack_zone_free(zone);
     iop_buffer_free(&selection.sql);
     free(selection.parameters.item);
@@ -190,7 +214,10 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
 
 int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
                                 struct iop_error *err) {
-    return iop_database_number(
-        db, "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)", count,
-        err);
+    double number = 0;
+    int rc = iop_database_number(
+        db, "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)",
+        IOP_NO_VALUES, &number, err);
+    *count = rc == 0 ? (int64_t)number : 0;
+    return rc;
 }

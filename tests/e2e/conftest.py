@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from databases import Postgres
 from harness import ROOT, Broker, Program
 
 BIN = Path(os.environ.get("IOPULSE_BIN", ROOT / "build" / "bin"))
@@ -42,3 +43,9 @@ def broker(tmp_path_factory):
 def kafka(broker):
     """Topics of this test's own on the common broker."""
     return broker.topics(next(PREFIXES))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running

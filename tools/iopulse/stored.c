@@ -24,12 +24,13 @@ const struct iop_option iop_query_options[] = {
 
 int iop_open_stored(const struct iop_invocation *call, struct iop_database *db,
                     struct iop_query *query, struct iop_error *err) {
-    const char *path = iop_config_get(call->config, "database", "path");
+    struct iop_database_settings settings = { 0 };
     *db = (struct iop_database){ 0 };
     *query = (struct iop_query){ .detail = call->general.detail,
                                  .min_duration = call->general.min_duration };
     iop_config_fill(call->config, "query", query);
-    if (!path)
-        return iop_misuse(err, "name the database with --db FILE");
-    return iop_database_open(db, path, false, err);
+    iop_config_fill(call->config, "database", &settings);
+    if (!settings.path)
+        return iop_misuse(err, "name the database with --db FILE or --db postgresql://...");
+    return iop_database_open(db, &settings, false, err);
 }
