@@ -1,0 +1,173 @@
+"""An alert's life, whom it blames, and the settings of rules."""
+
+import random
+
+import pytest
+
+import wire
+from harness import of_type, query
+from scenario import MIB, Scenario, at
+
+MDT = "work-MDT0000"
+
+
+def storm(minutes=30, end=10):
+    return Scenario(minutes).job("1", 0, minutes).does("n1", 5, end, stat=5000)
+
+
+def test_a_storm_that_wavers_is_one_alert(iopulse):
+    scenario = storm(60).does("n1", 10, 25, stat=1200).does("n1", 27, 29, stat=5000)
+    outcome = scenario.does("n1", 50, 52, stat=5000).replay(iopulse)
+    assert outcome.changes("metadata_storm") == [
+        ("firing", 6), ("resolved", 34), ("firing", 51), ("resolved", 57)]
+    assert len({alert["id"] for alert in outcome.alerts}) == 2
+
+
+def test_the_jobs_end_resolves_it(iopulse):
+    outcome = Scenario(30).job("1", 0, 8).does("n1", 5, 8, stat=5000).replay(iopulse)
+    assert outcome.changes("metadata_storm") == [("firing", 6), ("resolved", 8)]
+
+
+def test_silence_is_not_calm(iopulse):
+    outcome = storm(60).silent("n1", 10, 40).replay(iopulse)
+    assert outcome.changes("metadata_storm") == [("firing", 6), ("resolved", 45)]
+
+
+def test_a_shared_node_is_named_with_its_candidates(iopulse):
+    outcome = storm().job("2", 0, 30, user="bob").replay(iopulse)
+    [alert] = outcome.fired()
+    assert (alert["job"], alert["user"], alert["node"], alert["candidates"]) == (
+        None, None, "n1", ["1", "2"])
+    assert outcome.flags("1") == outcome.flags("2") == []
+
+
+def test_the_next_job_on_a_node_is_not_blamed(iopulse):
+    scenario = Scenario(40, interval=600).job("1", 0, 13).job("2", 13, 40, user="bob")
+    outcome = scenario.does("n1", 0, 13, stat=50_000).replay(iopulse)
+    assert [alert["job"] for alert in outcome.fired()] == ["1"]
+
+
+def test_a_node_without_a_job_is_named(iopulse):
+    [alert] = Scenario(10).does("n4", 1, 5, unlink=9000).replay(iopulse).fired()
+    assert (alert["node"], alert["candidates"], alert["operation"]) == ("n4", [], "unlink")
+
+
+@pytest.mark.parametrize("shared_node, raw_id", [(False, "1"), (True, "1"), (False, None)])
+def test_both_sides_make_one_alert(iopulse, shared_node, raw_id):
+    scenario = Scenario(40, targets=[MDT]).job("1", 0, 40).does("n1", 5, 20, stat=5000)
+    if shared_node:
+        scenario.job("2", 0, 40, user="bob")
+    outcome = scenario.does(MDT, 5, 20, raw_id, stat=4800).replay(iopulse)
+    assert [(alert["job"], alert["state"]) for alert in outcome.alerts] == [
+        ("1", "firing"), ("1", "resolved")]
+    assert all(profile["flags"] == ["metadata_storm"] for profile in outcome.profiles
+               if profile["job"] == "1")
+
+
+@pytest.mark.parametrize("settings, changes", [
+    (["detect.metadata_storm.duration=3m", "detect.metadata_storm.calm=1m"], [8, 11]),
+    (["detect.metadata_storm.threshold=6k"], []),
+    (["detect.metadata_storm.threshold=6k", "detect.metadata_storm:work.threshold=100"], [6, 15]),
+    (["detect.metadata_storm:home.enabled=no"], [6, 15]),
+    (["detect.metadata_storm:work.enabled=no"], []),
+    (["exempt.a.users=bob, ann"], []),
+    (["exempt.a.programs=sol*"], []),
+    (["exempt.a.nodes=n[1-2]"], []),
+    (["exempt.a.nodes=n[2-3]"], [6, 15]),
+    (["exempt.a.users=ann", "exempt.a.rules=small_io"], [6, 15]),
+    ([f"exempt.a.from={at(0)}", f"exempt.a.until={at(20)}"], []),
+    ([f"exempt.a.from={at(0)}", f"exempt.a.until={at(8)}"], [8, 15]),
+])
+def test_settings_and_exemptions(iopulse, settings, changes):
+    outcome = storm().replay(iopulse, *settings)
+    assert [minute for _, minute in outcome.changes("metadata_storm")] == changes
+    assert outcome.flags("1") == ["metadata_storm"] * bool(changes)
+
+
+def test_a_file_systems_name_can_be_long_and_have_dots(iopulse):
+    scenario = storm()
+    scenario.fs = "/global/projects.example.org/a-rather-long-name"
+    config = iopulse.folder / "site.conf"
+    config.write_text(f"[detect.metadata_storm:{scenario.fs}]\nseverity = critical\n"
+                      "advice = Call us.\n")
+    [alert] = scenario.replay(iopulse, flags=["-c", config]).fired()
+    assert (alert["severity"], alert["advice"]) == ("critical", "Call us.")
+
+
+@pytest.mark.parametrize("settings, message", [
+    (["detect.metadata_strom.threshold=1"], "the nearest is metadata_storm"),
+    (["detect.metadata_storm.treshold=1"], 'the nearest is "threshold"'),
+    (["detect.metadata_storm.floor=1"], "has no such setting"),
+    (["detect.metadata_storm.threshold=lots"], "expected an amount"),
+    (["detect.mine.field=profile.write.byts"], "expected a number of profiles or of load"),
+    (["detect.mine.field=profile.user"], "expected a number of profiles or of load"),
+    (["detect.mine.field=load.heard"], 'needs "above" or "below"'),
+    (["exempt.a.nodes=n[1-"], "bad host list"),
+])
+def test_bad_settings_are_explained(iopulse, settings, message):
+    done = iopulse.run("plugins", *[word for text in settings for word in ("-o", text)],
+                       check=False)
+    assert done.returncode == 2 and message in done.stderr
+
+
+def writer():
+    return Scenario(40).job("1", 0, 30).writes("n1", 5, 15, 10).job("2", 0, 30, ["n2"])
+
+
+@pytest.mark.parametrize("settings, changes", [
+    (["field=load.rate.write_bytes", "above=5MiB/s", "duration=3m"], [8, 17]),
+    (["field=load.rate_write_bytes", "above=5MiB/s", "duration=11m"], []),
+    (["field=load.rate.write_bytes", "above=5MiB/s", "side=server"], []),
+    (["field=load.latency.write", "below=1"], []),
+    (["field=profile.write.bytes", "above=2GiB"], [9, 30]),
+    (["field=profile.write.bytes", "above=2GiB", "duration=4m"], [13, 30]),
+    (["field=profile.intensity", "above=50%", "calm=0"], [11, 20]),
+])
+def test_rules_of_the_sites_own(iopulse, settings, changes):
+    outcome = writer().replay(iopulse, *(f"detect.mine.{text}" for text in settings))
+    assert [minute for _, minute in outcome.changes("mine")] == changes
+    assert outcome.flags("1") == ["mine"] * (bool(changes) and "profile" in settings[0])
+    assert [profile["final"] for profile in outcome.profiles] == [True]
+
+
+def eventful():
+    scenario = Scenario(100).job("1", 0, 100).job("2", 40, 60, ["n2"], "bob")
+    scenario.job("3", 0, 95, ["n3"], "cy").writes("n1", 0, 100, 20).writes("n2", 40, 55, 900)
+    for start in (5, 15, 25, 35):
+        scenario.writes("n3", start, start + 1, 30)
+    scenario.does("n4", 70, 80, write_ops=4000, write_bytes=4 * MIB)
+    return scenario.does("n1", 20, 30, stat=5000)
+
+
+def essence(alerts):
+    return sorted((alert["id"], alert["state"], alert["time"], alert["job"], round(alert["value"], 6))
+                  for alert in alerts)
+
+
+def test_live_alerts_are_those_of_a_replay_whatever_restarts(iopulse, kafka):
+    own = ["detect.mine.field=profile.write.bytes", "detect.mine.above=50GiB"]
+    expected = eventful().replay(iopulse, *own).alerts
+    assert {alert["rule"] for alert in expected} >= {
+        "metadata_storm", "small_io", "heavy_io", "stalled", "load_spike", "io_bound", "mine"}
+
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", 1)
+    messages = list(eventful().messages())
+    cuts = sorted(random.Random(1).sample(range(len(messages)), 3))
+    publisher, db = wire.Publisher(kafka.address, kafka.prefix), iopulse.folder / "io.db"
+    for first, last in zip([0, *cuts], [*cuts, len(messages)]):
+        for message in messages[first:last]:
+            publisher.send(message)
+        publisher.flush()
+        iopulse.run("run", *kafka.flags, "--db", db, "--until-end", "--instance", "only",
+                    *[word for text in own for word in ("-o", text)])
+    live = [alert for alert in query(db, "SELECT * FROM alerts") if alert["fs"] == "work"]
+    assert essence(live) == essence(expected)
+    assert not any(alert["replayed"] for alert in live)
+
+
+def test_replaying_twice_stores_each_change_once(iopulse):
+    db = iopulse.folder / "io.db"
+    for _ in range(2):
+        alerts = storm().replay(iopulse, flags=["--db", db]).alerts
+    assert essence(query(db, "SELECT * FROM alerts")) == essence(alerts) != []
+    assert of_type(iopulse.json("jobs", "--db", db), "profile")[0]["flags"] == ["metadata_storm"]
