@@ -73,13 +73,12 @@ class Scenario:
         path = iopulse.folder / "scenario.jsonl"
         path.write_text("".join(json.dumps(line) + "\n" for line in self.lines()))
         options = [word for setting in settings for word in ("-o", setting)]
-        return Outcome(iopulse.json("replay", path, "-o", "detect.node_silent.enabled=no",
-                                    *options, *flags))
+        return Outcome(iopulse.json("replay", path, *options, *flags))
 
     def messages(self):
         """As a job feed and an agent for each place would send them."""
         feed = wire.Reporter("feed")
-        agents = {place: wire.Reporter(place, self.fs, side == "server" and wire.SERVER or 0)
+        agents = {place: wire.Reporter(place, self.fs, int(side == "server"))
                   for place, side in self.places}
         for agent in (feed, *agents.values()):
             yield agent.message(progress=wire.progress(T0, self.interval))
@@ -106,7 +105,8 @@ def minute_of(time):
 
 class Outcome:
     def __init__(self, records):
-        self.alerts = of_type(records, "alert")
+        self.alerts = [alert for alert in of_type(records, "alert")
+                       if alert["rule"] != "node_silent"]
         self.profiles = of_type(records, "profile")
 
     def fired(self, rule=None):

@@ -140,8 +140,8 @@ def eventful():
 
 
 def essence(alerts):
-    return sorted((alert["id"], alert["state"], alert["time"], alert["job"], round(alert["value"], 6))
-                  for alert in alerts)
+    return sorted((alert["id"], alert["state"], alert["time"], alert["job"],
+                   round(alert["value"], 6)) for alert in alerts)
 
 
 def test_live_alerts_are_those_of_a_replay_whatever_restarts(iopulse, kafka):

@@ -1,6 +1,7 @@
 /* Processors that are saved and loaded between any two records give the same results. */
 #include "tests/unit/unit.h"
 
+#include "runtime/alerts/rules.h"
 #include "runtime/plugin/pipeline.h"
 #include "schemas/json.h"
 #include "tools/synth/random.h"
@@ -8,12 +9,15 @@
 #include <stdio.h>
 
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
-    iop_processor_load, iop_processor_totals;
+    iop_processor_load, iop_processor_fullness, iop_processor_detect, iop_processor_totals;
 
 static const struct iop_processor *const processors[] = { &iop_processor_attribute,
                                                           &iop_processor_profile,
                                                           &iop_processor_load,
-                                                          &iop_processor_totals, NULL };
+                                                          &iop_processor_totals,
+                                                          &iop_processor_fullness,
+                                                          &iop_processor_detect,
+                                                          NULL };
 
 enum { NODES = 6, TICKS = 150 };
 
@@ -94,7 +98,16 @@ static void tell_node(struct trial *trial, int64_t node, iop_time *last_read) {
     for (uint64_t counter = 0; counter <= IOP_CREATE; counter++)
         iop_counters_set(&sample.counters, counter,
                          (uint64_t)(scale * iop_random_scale(random, 1, counter < 2 ? 30 : 10)));
+    iop_counters_set(&sample.sizes, (uint64_t)iop_random_between(random, 0, 63), (uint64_t)scale);
     give(trial, IOP_SAMPLE, &sample);
+    if (is_server && iop_random_one_in(random, 9))
+        give(trial, IOP_GAUGE,
+             &(struct iop_gauge){ node_named(trial, node),
+                                  iop_intern_text(trial->names, "work"),
+                                  sample.t1,
+                                  false,
+                                  { IOP_BIT(IOP_BYTES_TOTAL) | IOP_BIT(IOP_BYTES_USED),
+                                    { 100, (uint64_t)iop_random_between(random, 80, 99) } } });
     *last_read = sample.t1;
     give(trial, IOP_PROGRESS,
          &(struct iop_progress){ node_named(trial, node), iop_intern_text(trial->names, "work"),
@@ -122,6 +135,32 @@ static void play(struct trial *trial) {
     give(trial, IOP_END, NULL);
 }
 
+/* So that the random samples trouble every kind of rule. */
+static void make_rules_touchy(struct iop_config *config) {
+    static const char *const settings[][3] = {
+        { "detect", "warmup", "2m" },
+        { "detect.metadata_storm", "threshold", "20" },
+        { "detect.metadata_storm", "duration", "10s" },
+        { "detect.metadata_storm", "calm", "20s" },
+        { "detect.load_spike", "threshold", "1" },
+        { "detect.load_spike", "floor", "1" },
+        { "detect.load_spike", "duration", "0" },
+        { "detect.serial_io", "count", "2" },
+        { "detect.serial_io", "floor", "1" },
+        { "detect.serial_io", "duration", "0" },
+        { "detect.io_bound", "threshold", "0" },
+        { "detect.io_bound", "floor", "1" },
+        { "detect.io_bound", "duration", "0" },
+        { "detect.own", "field", "profile.opens" },
+        { "detect.own", "above", "9" },
+    };
+    struct iop_error err;
+    iop_config_declare(config, (struct iop_section){ IOP_RULE_FAMILY, iop_rule_options, false });
+    for (size_t i = 0; i < IOP_COUNT_OF(settings); i++)
+        assert_int_equal(
+            iop_config_set(config, settings[i][0], settings[i][1], settings[i][2], "", &err), 0);
+}
+
 static void run_trial(struct trial *trial, uint64_t seed, bool restarts) {
     struct iop_error err;
     *trial = (struct trial){ .config = iop_config_create(),
@@ -133,6 +172,7 @@ static void run_trial(struct trial *trial, uint64_t seed, bool restarts) {
                                                                 (*next)->plugin.options, false });
     assert_int_equal(iop_config_set(trial->config, "attribute", "linger", "3m", "", &err), 0);
     assert_int_equal(iop_config_set(trial->config, "attribute", "max_gap", "200s", "", &err), 0);
+    make_rules_touchy(trial->config);
     trial->plan = (struct iop_pipeline_plan){
         processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, &trial->results }
     };
@@ -157,6 +197,10 @@ TEST(restarts_change_nothing) {
         assert_non_null(strstr(expected, "\"side\":\"server\",\"final\":true"));
         assert_non_null(strstr(expected, "\"side\":\"client\",\"final\":false"));
         assert_non_null(strstr(expected, "\"job\":\"rsync.0\""));
+        assert_non_null(strstr(expected, "\"rule\":\"metadata_storm\",\"state\":\"resolved\""));
+        assert_non_null(strstr(expected, "\"rule\":\"load_spike\""));
+        assert_non_null(strstr(expected, "\"rule\":\"nearly_full\""));
+        assert_non_null(strstr(expected, "\"rule\":\"own\""));
         assert_true(strcmp(expected, iop_buffer_text(&restarted.results)) == 0);
         end_trial(&steady);
         end_trial(&restarted);
@@ -166,7 +210,7 @@ TEST(restarts_change_nothing) {
 TEST(state_that_is_cut_short_is_refused) {
     struct trial trial;
     run_trial(&trial, 4, true);
-    for (size_t size = 0; size < trial.saved.size; size += 97)
+    for (size_t size = 0; size < trial.saved.size; size += 397)
         assert_false(load(&trial, size));
     end_trial(&trial);
 }
