@@ -1,5 +1,7 @@
 """Made-up archives, and whether a replay finds what was planted in them."""
 
+import hashlib
+
 import pytest
 
 from harness import json_lines, of_type
@@ -51,3 +53,63 @@ def test_real_logs_are_not_overwritten(iopulse, tmp_path):
     done = iopulse.run("synth", ".", check=False)
     assert done.returncode == 1 and "mmpmon.log: File exists" in done.stderr
     assert (tmp_path / "mmpmon.log").read_text() == "real"
+
+
+def test_the_plain_archive_stays_as_the_published_figures_had_it(iopulse, tmp_path):
+    iopulse.run("synth", "made", "--seed", 3)
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+            for path in (tmp_path / "made").iterdir()} == {
+        "mmpmon.log": "9f6d2e69ee65a03b",
+        "sacct.txt": "0a2c084efcc48549",
+        "truth.jsonl": "f88ea59e316c25a2"}
+
+
+def test_a_lustre_replay_meets_the_truth_and_shows_what_the_labels_say(iopulse, tmp_path):
+    iopulse.run("synth", "made", "--lustre", "--anomalies", "--nodes", 32, "--interval", "5m")
+    *jobs, truth = json_lines((tmp_path / "made/truth.jsonl").read_text())
+    records = iopulse.json("replay", "made/lustre.log", "--jobs", "made/sacct.txt", "--strict",
+                           "--records", "profile,totals,fullness")
+    assert {totals["side"] for totals in of_type(records, "totals")} == {"client", "server"}
+    records = [record for record in records if record.get("side") != "client"]
+    [totals] = of_type(records, "totals")
+    for part in "all", "unattributed":
+        assert {name: totals[part][name] for name in COUNTS} == truth[part]
+    profiles = {profile["job"]: profile for profile in of_type(records, "profile")}
+    assert {job: counts_of(profile) for job, profile in profiles.items()} == {
+        job["job"]: [job[name] for name in COUNTS] for job in jobs}
+
+    labels = json_lines((tmp_path / "made/labels.jsonl").read_text())
+    for label in (label for label in labels if label["rule"] == "nearly_full"):
+        full = [record["time"] for record in of_type(records, "fullness")
+                for target in record["targets"] if target["bytes_share"] > 0.9
+                and label["from"] - 1800 < record["time"] < label["to"] + 1800]
+        assert full and label["from"] <= min(full) and max(full) <= label["to"]
+    assert {"nearly_full", "heavy_io"} <= {label["rule"] for label in labels}
+    for label in (label for label in labels if label["rule"] == "heavy_io"):
+        moved = sum(counts_of(profiles[label["job"]])[:2])
+        assert moved == pytest.approx(label["size"] * (label["to"] - label["from"]), rel=0.25)
+
+
+def test_without_servers_only_what_clients_show_is_planted(iopulse, tmp_path):
+    iopulse.run("synth", "made", "--anomalies", "--duration", "2d")
+    labels = json_lines((tmp_path / "made/labels.jsonl").read_text())
+    assert {label["rule"] for label in labels} == {
+        "metadata_storm", "small_io", "serial_io", "heavy_io", "io_bound", "bursty", "stalled",
+        "unusual_run", "load_spike", "node_silent"}
+    times = [(words[4], int(words[8]))
+             for words in map(str.split, (tmp_path / "made/mmpmon.log").read_text().splitlines())]
+    for label in (label for label in labels if label["rule"] == "node_silent"):
+        heard = {node for node, time in times if label["from"] <= time < label["to"]}
+        assert len(heard) == 64 - len(label["nodes"]) and heard.isdisjoint(label["nodes"])
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--anomalies", "--nodes", "8"], "--anomalies needs --nodes from 32 to 4096"),
+    (["--anomalies", "--duration", "4h"], "at least 8h"),
+    (["--anomalies", "--interval", "10m"], "at most 5m"),
+    (["--lustre", "--duration", "60d"], "--lustre needs a --duration of at most 31d"),
+    (["--lustre", "--interval", "1500ms"], "whole seconds")])
+def test_a_machine_that_cannot_be_made_is_refused(iopulse, tmp_path, flags, message):
+    done = iopulse.run("synth", "made", *flags, check=False)
+    assert done.returncode == 2 and message in done.stderr
+    assert not (tmp_path / "made").exists()

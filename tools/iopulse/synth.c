@@ -1,7 +1,7 @@
 #include "runtime/util/calendar.h"
 #include "tools/cli/bar.h"
 #include "tools/iopulse/commands.h"
-#include "tools/synth/machine.h"
+#include "tools/synth/archive.h"
 
 #include <inttypes.h>
 
@@ -17,6 +17,10 @@ static const struct iop_option options[] = {
       .help = "When the archive begins." },
     { IOP_OPTION(iop_synth, seed, COUNT), .fallback = "1",
       .help = "The same seed and settings give the same files." },
+    { IOP_OPTION(iop_synth, lustre, FLAG),
+      .help = "Write snapshots of Lustre clients and servers, in place of an mmpmon log." },
+    { IOP_OPTION(iop_synth, anomalies, FLAG),
+      .help = "Plant an anomaly in each hour after the sixth, and list them in labels.jsonl." },
     { 0 },
 };
 
@@ -26,9 +30,26 @@ static const struct iop_flag flags[] = {
     { "interval", "synth", "interval", NULL },
     { "start", "synth", "start", NULL },
     { "seed", "synth", "seed", NULL },
+    { "lustre", "synth", "lustre", NULL },
+    { "anomalies", "synth", "anomalies", NULL },
     { "out", "synth", "out", "DIR" },
     { 0 },
 };
+
+static int check_site(const struct iop_synth *synth, struct iop_error *err) {
+    const char *flag = synth->anomalies ? "--anomalies" : "--lustre";
+    if (synth->nodes < 32 || synth->nodes > 4096)
+        return iop_misuse(err, "%s needs --nodes from 32 to 4096", flag);
+    if (synth->duration > 31 * IOP_DAY)
+        return iop_misuse(err, "%s needs a --duration of at most 31d", flag);
+    if (synth->interval % IOP_SECOND || synth->start % IOP_SECOND)
+        return iop_misuse(err, "%s needs --interval and --start in whole seconds", flag);
+    if (synth->anomalies && synth->duration < 8 * IOP_HOUR)
+        return iop_misuse(err, "--anomalies needs a --duration of at least 8h, as six are calm");
+    if (synth->anomalies && synth->interval > 300 * IOP_SECOND)
+        return iop_misuse(err, "--anomalies needs an --interval of at most 5m, as some last 15m");
+    return 0;
+}
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct iop_synth synth = { 0 };
@@ -39,12 +60,19 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_misuse(err, "name the folder to write to: iopulse synth DIR");
     if (synth.duration < 8 * synth.interval)
         return iop_misuse(err, "--duration must be at least eight times --interval");
-    int rc = iop_synthesise(&synth, (struct iop_meter){ iop_bar_show, &bar }, err);
+    bool is_site = synth.lustre || synth.anomalies;
+    int rc = is_site ? check_site(&synth, err) : 0;
+    if (rc != 0)
+        return rc;
+    struct iop_meter meter = { iop_bar_show, &bar };
+    rc = (is_site ? iop_synthesise_site : iop_synthesise)(&synth, meter, err);
     iop_bar_clear(&bar);
     if (rc == 0)
-        iop_say("wrote %" PRIu64 " readings to %s/mmpmon.log, %" PRIu64
+        iop_say("wrote %" PRIu64 " readings to %s/%s, %" PRIu64
                 " jobs to sacct.txt, and what they did to truth.jsonl",
-                synth.readings, synth.out, synth.jobs);
+                synth.readings, synth.out, iop_archive_log_name(&synth), synth.jobs);
+    if (rc == 0 && synth.anomalies)
+        iop_say("planted %" PRIu64 " anomalies, which labels.jsonl lists", synth.labels);
     return rc;
 }
 

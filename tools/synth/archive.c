@@ -8,13 +8,20 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define FS "scratch"
+const char *iop_archive_log_name(const struct iop_synth *synth) {
+    return synth->lustre ? "lustre.log" : "mmpmon.log";
+}
 
-int iop_archive_open(struct iop_synth_archive *archive, const char *folder, struct iop_error *err) {
-    static const char *const names[] = { "mmpmon.log", "sacct.txt", "truth.jsonl" };
+int iop_archive_open(struct iop_synth_archive *archive, const struct iop_synth *synth,
+                     struct iop_error *err) {
+    const char *folder = synth->out;
+    const char *names[] = { iop_archive_log_name(synth), "sacct.txt", "labels.jsonl",
+                            "truth.jsonl" };
     if (iop_make_folder(folder, err) != 0)
         return -1;
     for (size_t i = 0; i < IOP_SYNTH_FILES; i++) {
+        if (i == IOP_SYNTH_LABELS && !synth->anomalies)
+            continue;
         archive->path[i] = iop_format("%s/%s", folder, names[i]);
         /* Real logs have these names too. Only an earlier synth leaves a truth beside them. */
         char *truth = iop_format("%s/%s", folder, names[IOP_SYNTH_TRUTH]);
@@ -49,14 +56,15 @@ void iop_archive_reading(struct iop_synth_archive *archive, size_t node, iop_tim
                          const struct iop_counters *counters) {
     struct iop_buffer *line = &archive->line;
     line->size = 0;
-    iop_buffer_printf(line, "%s _n_ 10.%zu.%zu.%zu _nn_ ion%04zu",
+    iop_buffer_printf(line, "%s _n_ 10.%zu.%zu.%zu _nn_ " IOP_SYNTH_NODE,
                       counters ? "_fs_io_s_" : "_reset_", node / 62500, node / 250 % 250,
                       node % 250 + 1, node + 1);
     write_pair(line, " _rc_ 0 _t_ ", (uint64_t)(time / IOP_SECOND));
     write_pair(line, " _tu_ ", (uint64_t)(time % IOP_SECOND));
     if (counters) {
         const uint64_t *value = counters->value;
-        write_pair(line, " _cl_ gpfs.example _fs_ " FS " _d_ 48 _br_ ", value[IOP_READ_BYTES]);
+        write_pair(line, " _cl_ gpfs.example _fs_ " IOP_SYNTH_FS " _d_ 48 _br_ ",
+                   value[IOP_READ_BYTES]);
         write_pair(line, " _bw_ ", value[IOP_WRITE_BYTES]);
         write_pair(line, " _oc_ ", (uint32_t)value[IOP_OPENS]);
         write_pair(line, " _cc_ ", (uint32_t)value[IOP_CLOSES]);
@@ -80,16 +88,17 @@ void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_j
     FILE *table = archive->file[IOP_SYNTH_TABLE], *truth = archive->file[IOP_SYNTH_TRUTH];
     const struct iop_stream_plan *writes = &job->workload.plan[IOP_WRITE];
     int64_t start = job->start / IOP_SECOND, end = job->end / IOP_SECOND;
-    fprintf(table, "%" PRIu64 "|u%03" PRId64 "|p%02" PRId64 "|%" PRId64 "|%" PRId64 "|COMPLETED|",
+    fprintf(table,
+            "%" PRIu64 "|" IOP_SYNTH_USER "|p%02" PRId64 "|%" PRId64 "|%" PRId64 "|COMPLETED|",
             job->id, job->user, job->user / 4, start, end);
     if (job->nodes == 1)
-        fprintf(table, "ion%04zu", job->first_node + 1);
+        fprintf(table, IOP_SYNTH_NODE, job->first_node + 1);
     else
         fprintf(table, "ion[%04zu-%04zu]", job->first_node + 1, job->first_node + job->nodes);
     fprintf(table, "|%s\n", job->workload.kind);
 
     fprintf(truth,
-            "{\"type\":\"job\",\"job\":\"%" PRIu64 "\",\"kind\":\"%s\",\"fs\":\"" FS "\","
+            "{\"type\":\"job\",\"job\":\"%" PRIu64 "\",\"kind\":\"%s\",\"fs\":\"" IOP_SYNTH_FS "\","
             "\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"nodes\":%zu,\"exact\":%s,",
             job->id, job->workload.kind, start, end, job->nodes, job->exact ? "true" : "false");
     if (writes->at_end)
@@ -103,7 +112,7 @@ void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_j
 void iop_archive_totals(struct iop_synth_archive *archive, const struct iop_counters *all,
                         const struct iop_counters *outside_jobs) {
     FILE *truth = archive->file[IOP_SYNTH_TRUTH];
-    fputs("{\"type\":\"totals\",\"fs\":\"" FS "\",\"all\":{", truth);
+    fputs("{\"type\":\"totals\",\"fs\":\"" IOP_SYNTH_FS "\",\"all\":{", truth);
     write_counts(truth, all);
     fputs("},\"unattributed\":{", truth);
     write_counts(truth, outside_jobs);

@@ -1,12 +1,18 @@
-/* The three files of a made-up archive. */
+/* The files of a made-up archive. */
 #ifndef IOP_TOOLS_SYNTH_ARCHIVE_H
 #define IOP_TOOLS_SYNTH_ARCHIVE_H
 
 #include "runtime/util/error.h"
 #include "schemas/buffer.h"
+#include "tools/synth/machine.h"
 #include "tools/synth/workload.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+#define IOP_SYNTH_FS "scratch"
+#define IOP_SYNTH_NODE "ion%04zu"
+#define IOP_SYNTH_USER "u%03" PRId64
 
 struct iop_synth_job {
     uint64_t id;
@@ -19,7 +25,7 @@ struct iop_synth_job {
     size_t holders; /* nodes that have yet to count all of it */
 };
 
-enum { IOP_SYNTH_LOG, IOP_SYNTH_TABLE, IOP_SYNTH_TRUTH, IOP_SYNTH_FILES };
+enum { IOP_SYNTH_LOG, IOP_SYNTH_TABLE, IOP_SYNTH_LABELS, IOP_SYNTH_TRUTH, IOP_SYNTH_FILES };
 
 /* Starts out zeroed. */
 struct iop_synth_archive {
@@ -28,8 +34,11 @@ struct iop_synth_archive {
     struct iop_buffer line;
 };
 
+const char *iop_archive_log_name(const struct iop_synth *synth);
+
 /* Close it whether or not this succeeds. */
-int iop_archive_open(struct iop_synth_archive *archive, const char *folder, struct iop_error *err);
+int iop_archive_open(struct iop_synth_archive *archive, const struct iop_synth *synth,
+                     struct iop_error *err);
 int iop_archive_close(struct iop_synth_archive *archive, struct iop_error *err);
 
 /* Without counters, a reset. */

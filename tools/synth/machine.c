@@ -179,7 +179,7 @@ int iop_synthesise(struct iop_synth *synth, struct iop_meter meter, struct iop_e
         .nodes = iop_alloc(synth->nodes * sizeof(struct node)),
         .last_tick = synth->start + (synth->duration / synth->interval - 1) * synth->interval,
     };
-    int rc = iop_archive_open(&machine.archive, synth->out, err);
+    int rc = iop_archive_open(&machine.archive, synth, err);
     if (rc == 0)
         simulate(&machine, meter);
     free(machine.nodes);

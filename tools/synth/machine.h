@@ -8,9 +8,13 @@ struct iop_synth {
     const char *out;
     uint64_t nodes, seed;
     iop_time start, duration, interval;
-    uint64_t readings, jobs; /* how many were written */
+    bool lustre, anomalies;
+    uint64_t readings, jobs, labels; /* how many were written */
 };
 
 int iop_synthesise(struct iop_synth *synth, struct iop_meter meter, struct iop_error *err);
+
+/* For `lustre` and `anomalies`: a machine with recurring programs and shared nodes. */
+int iop_synthesise_site(struct iop_synth *synth, struct iop_meter meter, struct iop_error *err);
 
 #endif

@@ -2,8 +2,6 @@
 
 #include "runtime/util/memory.h"
 
-enum { KIB = 1 << 10, MIB = 1 << 20 };
-
 static struct iop_stream_plan steady(struct iop_random *random, int64_t low, int doublings,
                                      int64_t request) {
     return (struct iop_stream_plan){ iop_random_scale(random, low, doublings), request, 1, 1,
@@ -11,17 +9,18 @@ static struct iop_stream_plan steady(struct iop_random *random, int64_t low, int
 }
 
 static struct iop_stream_plan input(struct iop_random *random, int64_t duration) {
-    int64_t rate = iop_random_scale(random, 2L * MIB, 6);
-    return (struct iop_stream_plan){ rate, MIB, iop_random_between(random, 5, 60), duration + 1,
+    int64_t rate = iop_random_scale(random, 2 * IOP_MIB, 6);
+    return (struct iop_stream_plan){ rate, IOP_MIB, iop_random_between(random, 5, 60), duration + 1,
                                      false };
 }
 
 static struct iop_stream_plan checkpoints(struct iop_random *random, int64_t duration,
                                           int64_t interval) {
     int64_t period = duration / iop_random_between(random, 3, 12);
-    int64_t rate = iop_random_scale(random, 30L * MIB, 4);
+    int64_t rate = iop_random_scale(random, 30 * IOP_MIB, 4);
     period = IOP_MAX(period, 5 * interval);
-    return (struct iop_stream_plan){ rate, 4L * MIB, IOP_MIN(period / 10 + 1, 90), period, true };
+    return (struct iop_stream_plan){ rate, 4 * IOP_MIB, IOP_MIN(period / 10 + 1, 90), period,
+                                     true };
 }
 
 struct iop_workload iop_workload_draw(struct iop_random *random, int64_t nodes, int64_t duration,
@@ -37,14 +36,14 @@ struct iop_workload iop_workload_draw(struct iop_random *random, int64_t nodes, 
         job.plan[IOP_WRITE] = checkpoints(random, duration, interval);
     } else if (draw < 65) {
         job.kind = "streamer";
-        job.plan[draw % 2] = steady(random, 2L * MIB, 4, MIB);
+        job.plan[draw % 2] = steady(random, 2 * IOP_MIB, 4, IOP_MIB);
     } else if (draw < 75) {
         job.kind = "small_io";
-        job.plan[draw % 2] = steady(random, 64L * KIB, 4, 256L << draw % 4);
+        job.plan[draw % 2] = steady(random, 64 * IOP_KIB, 4, 256L << draw % 4);
         job.requests_per_file = 50;
     } else {
         job.kind = "quiet";
-        job.plan[IOP_WRITE] = steady(random, 16, 6, 16L * KIB);
+        job.plan[IOP_WRITE] = steady(random, 16, 6, 16 * IOP_KIB);
     }
     return job;
 }

@@ -5,6 +5,9 @@
 #include "schemas/results.h"
 #include "tools/synth/random.h"
 
+#define IOP_KIB INT64_C(1024)
+#define IOP_MIB (1024 * IOP_KIB)
+
 /* Bursts of `seconds` at `rate`, one in every `period`, at its start or at its end. */
 struct iop_stream_plan {
     int64_t rate, request, seconds, period;

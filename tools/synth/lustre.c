@@ -1,0 +1,106 @@
+#include "tools/synth/lustre.h"
+
+#include <inttypes.h>
+
+static const char *const names[IOP_COUNTER_COUNT] = {
+    [IOP_READ_BYTES] = "read", [IOP_WRITE_BYTES] = "write", [IOP_OPENS] = "open",
+    [IOP_CLOSES] = "close",    [IOP_STAT] = "getattr",      [IOP_SETATTR] = "setattr",
+    [IOP_CREATE] = "mknod",    [IOP_UNLINK] = "unlink",     [IOP_GETXATTR] = "getxattr",
+};
+
+struct iop_synth_name iop_target_name(size_t target) {
+    struct iop_synth_name name;
+    bool is_ost = target <= IOP_SITE_OSTS;
+    snprintf(name.text, sizeof name.text, IOP_SYNTH_FS "-%s%04zx", is_ost ? "OST" : "MDT",
+             target - 1 - (is_ost ? 0 : IOP_SITE_OSTS));
+    return name;
+}
+
+struct iop_synth_name iop_actor_id(const struct iop_actor *actor) {
+    struct iop_synth_name name;
+    if (actor->command)
+        snprintf(name.text, sizeof name.text, "%s.%" PRId64, actor->command, actor->job.user);
+    else
+        snprintf(name.text, sizeof name.text, "%" PRIu64, actor->job.id);
+    return name;
+}
+
+size_t iop_time_counter(size_t operation) {
+    return iop_is_data(operation) ? IOP_READ_TIME + operation : IOP_TIME_OF(operation);
+}
+
+size_t iop_count_counter(size_t operation) {
+    return iop_is_data(operation) ? IOP_READ_OPS + operation : operation;
+}
+
+static void print_line(FILE *log, bool is_entry, const char *name, const char *suffix,
+                       uint64_t samples, uint64_t sum) {
+    const char *unit = *suffix ? "bytes" : "usecs";
+    uint64_t mean = samples ? sum / samples : 0;
+    fprintf(log,
+            is_entry ? "  %s%s: { samples: %" PRIu64 ", unit: %s, min: %" PRIu64 ", max: %" PRIu64
+                       ", sum: %" PRIu64 " }\n"
+                     : "%s%s %" PRIu64 " samples [%s] %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+            name, suffix, samples, unit, mean / 2, 2 * mean, sum);
+}
+
+static void print_operation(FILE *log, bool is_entry, size_t operation,
+                            const struct iop_counters *counters) {
+    uint64_t samples = iop_counters_get(counters, iop_count_counter(operation), 0);
+    if (iop_is_data(operation))
+        print_line(log, is_entry, names[operation], "_bytes", samples,
+                   iop_counters_get(counters, operation, 0));
+    print_line(log, is_entry, names[operation], "", samples,
+               iop_counters_get(counters, iop_time_counter(operation), 0));
+}
+
+/* Unlike an entry, these leave out the operations that never took place. */
+static void print_stats(FILE *log, iop_time time, const struct iop_counters *counters) {
+    fprintf(log, "snapshot_time %" PRId64 ".000000000 secs.nsecs\n", time / IOP_SECOND);
+    for (size_t i = 0; i < IOP_COUNTER_COUNT; i++)
+        if (names[i] && iop_counters_get(counters, iop_count_counter(i), 0))
+            print_operation(log, false, i, counters);
+}
+
+void iop_print_client(FILE *log, iop_time time, size_t node, const struct iop_counters *counters) {
+    fprintf(log,
+            "# iopulse %" PRId64 " " IOP_SYNTH_NODE "\nllite." IOP_SYNTH_FS
+            "-ffff8800%08zx.stats=\n",
+            time / IOP_SECOND, node + 1, (node + 1) << 12);
+    print_stats(log, time, counters);
+}
+
+static void print_levels(FILE *log, const char *target, int64_t thousandths_full) {
+    const int64_t kbytes = INT64_C(1) << 37, files = INT64_C(1) << 28;
+    int64_t left = kbytes / 1000 * (1000 - thousandths_full);
+    const struct {
+        const char *name;
+        int64_t value;
+    } levels[] = {
+        { "kbytestotal", kbytes }, { "kbytesfree", left },         { "kbytesavail", left },
+        { "filestotal", files },   { "filesfree", files / 4 * 3 },
+    };
+    for (size_t i = 0; i < IOP_COUNT_OF(levels); i++)
+        fprintf(log, "osd-ldiskfs.%s.%s=%" PRId64 "\n", target, levels[i].name, levels[i].value);
+}
+
+void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_counters *counters,
+                      int64_t thousandths_full) {
+    bool is_ost = target <= IOP_SITE_OSTS;
+    const char *type = is_ost ? "obdfilter" : "mdt";
+    struct iop_synth_name name = iop_target_name(target);
+    fprintf(log, "# iopulse %" PRId64 " server%zu\n", time / IOP_SECOND, target);
+    print_levels(log, name.text, thousandths_full);
+    fprintf(log, "%s.%s.%s=\n", type, name.text, is_ost ? "stats" : "md_stats");
+    print_stats(log, time, counters);
+    fprintf(log, "%s.%s.job_stats=\njob_stats:\n", type, name.text);
+}
+
+void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_actor *actor,
+                     const struct iop_counters *counters) {
+    fprintf(log, "- job_id: %s\n  snapshot_time: %" PRId64 ".000000000 secs.nsecs\n",
+            iop_actor_id(actor).text, time / IOP_SECOND);
+    for (size_t i = 0; i < IOP_COUNTER_COUNT; i++)
+        if (names[i] && iop_is_data(i) == (target <= IOP_SITE_OSTS))
+            print_operation(log, true, i, counters);
+}

@@ -1,0 +1,214 @@
+/* Turns a site's plan into the readings of its nodes and targets. */
+#include "tools/synth/lustre.h"
+
+enum { MISSED_ONE_IN = 300, CLEANUP_SECONDS = 600, FILLING_SECONDS = 3600 };
+
+struct reporter {
+    struct iop_counters counters;
+    bool missed;
+};
+
+/* An actor that runs, or that a target still lists. */
+struct player {
+    struct iop_actor *actor;
+    struct entry {
+        struct iop_counters counters;
+        int64_t changed;
+        bool unread;
+    } entry[IOP_SITE_TARGETS + 1];
+};
+
+struct stage {
+    struct iop_site *site;
+    int64_t now;
+    struct reporter *nodes, targets[IOP_SITE_TARGETS + 1];
+    int64_t pace[IOP_SITE_TARGETS + 1]; /* latency, in hundredths of the usual */
+    IOP_VECTOR(struct player) players;
+    struct iop_counters all, outside_jobs;
+};
+
+int64_t iop_phase_requests(const struct iop_phase *phase, int64_t time) {
+    int64_t busy = IOP_MAX(IOP_MIN(time, phase->to) - phase->from, 0);
+    if (phase->period)
+        busy = busy / phase->period * phase->on + IOP_MIN(busy % phase->period, phase->on);
+    return busy * phase->rate / phase->request;
+}
+
+static void count(struct iop_counters *counters, const struct iop_phase *phase, int64_t requests,
+                  int64_t pace) {
+    size_t operation = phase->operation;
+    int64_t each = phase->cached ? 5 : iop_is_data(operation) ? 400 + phase->request / 500 : 150;
+    uint64_t microseconds = (uint64_t)(requests * each * pace / 100);
+    iop_counters_raise(counters, iop_count_counter(operation), (uint64_t)requests);
+    iop_counters_raise(counters, iop_time_counter(operation), microseconds);
+    if (iop_is_data(operation))
+        iop_counters_raise(counters, operation, (uint64_t)(requests * phase->request));
+    if (operation == IOP_OPENS) {
+        iop_counters_raise(counters, IOP_CLOSES, (uint64_t)requests);
+        iop_counters_raise(counters, IOP_TIME_OF(IOP_CLOSES), microseconds / 2);
+    }
+}
+
+/* The remainder goes round, so that slow streams reach every place in turn. */
+static int64_t share_of(int64_t before, int64_t after, size_t place, size_t places) {
+    int64_t turn = (int64_t)(places - 1 - place);
+    return (after + turn) / (int64_t)places - (before + turn) / (int64_t)places;
+}
+
+/* Returns the mean pace of the targets. */
+static int64_t serve(struct stage *stage, struct player *player, const struct iop_phase *phase,
+                     int64_t before, int64_t after) {
+    bool is_striped = iop_is_data(phase->operation) && !phase->target;
+    size_t mdt = IOP_SITE_OSTS + 1 + (size_t)player->actor->job.user % IOP_SITE_MDTS;
+    size_t first = is_striped ? 1 : phase->target ? phase->target : mdt;
+    size_t targets = is_striped ? IOP_SITE_OSTS : 1;
+    int64_t pace = 0;
+    for (size_t t = first; t < first + targets; t++) {
+        int64_t requests = share_of(before, after, t - first, targets);
+        pace += stage->pace[t];
+        if (requests == 0)
+            continue;
+        count(&stage->targets[t].counters, phase, requests, stage->pace[t]);
+        count(&player->entry[t].counters, phase, requests, stage->pace[t]);
+        player->entry[t].changed = stage->now;
+        player->entry[t].unread = true;
+    }
+    return pace / (int64_t)targets;
+}
+
+/* GPFS counts a change of attributes as an inode update, and has no counter for reading them. */
+static bool as_gpfs_counts(struct iop_phase *phase) {
+    if (phase->operation == IOP_SETATTR)
+        phase->operation = IOP_INODE_UPDATE;
+    return phase->operation != IOP_STAT && phase->operation != IOP_GETXATTR;
+}
+
+static void perform(struct stage *stage, struct player *player, struct iop_phase phase) {
+    struct iop_actor *actor = player->actor;
+    bool lustre = stage->site->synth->lustre;
+    int64_t before = iop_phase_requests(&phase, stage->now - stage->site->interval);
+    int64_t after = iop_phase_requests(&phase, IOP_MIN(stage->now, actor->to));
+    if (after <= before || (!lustre && !as_gpfs_counts(&phase)))
+        return;
+    int64_t pace = lustre && !phase.cached ? serve(stage, player, &phase, before, after) : 100;
+    size_t nodes = phase.first_node_only ? 1 : actor->job.nodes;
+    for (size_t i = 0; i < nodes; i++)
+        count(&stage->nodes[actor->job.first_node + i].counters, &phase,
+              share_of(before, after, i, nodes), pace);
+    if (!lustre || !phase.cached) {
+        count(actor->command ? &stage->outside_jobs : &actor->job.done, &phase, after - before,
+              pace);
+        count(&stage->all, &phase, after - before, pace);
+    }
+}
+
+static void set_pace(struct stage *stage) {
+    for (size_t t = 1; t <= IOP_SITE_TARGETS; t++) {
+        bool hiccup = iop_random_one_in(&stage->site->random, 200);
+        stage->pace[t] = iop_random_between(&stage->site->random, 70, 140) * (hiccup ? 5 : 1);
+    }
+    IOP_EACH (fault, stage->site->faults) {
+        int64_t interval = stage->site->interval;
+        int64_t slow = IOP_MIN(fault->to, stage->now) - IOP_MAX(fault->from, stage->now - interval);
+        if (fault->kind == IOP_FAULT_SLOW && slow > 0)
+            stage->pace[fault->place] +=
+                stage->pace[fault->place] * (fault->size - 1) * slow / interval;
+    }
+}
+
+/* In thousandths. A target that fills passes 900 as its fault begins, and is purged at its end. */
+static int64_t fullness(const struct stage *stage, size_t target) {
+    int64_t now = stage->now, usual = target == 1 ? 870 : 740 - 30 * (int64_t)target;
+    int64_t level = usual + labs(now / 3600 % 24 - 12);
+    IOP_EACH (fault, stage->site->faults) {
+        if (fault->kind != IOP_FAULT_FULL || fault->place != target || now > fault->to)
+            continue;
+        int64_t planted =
+            now < fault->from
+                ? 900 - (900 - usual) * (fault->from - now) / FILLING_SECONDS
+                : 901 + (fault->size - 901) * (now - fault->from) / (fault->to - fault->from);
+        level = IOP_MAX(level, now < fault->from ? IOP_MIN(planted, 899) : planted);
+    }
+    return level;
+}
+
+/* Never twice running, and never the first or the last. */
+static bool misses(struct stage *stage, struct reporter *reporter) {
+    reporter->missed = !reporter->missed && stage->now > 0 && stage->now < stage->site->end &&
+                       iop_random_one_in(&stage->site->random, MISSED_ONE_IN);
+    stage->site->synth->readings += !reporter->missed;
+    return reporter->missed;
+}
+
+static bool is_silent(const struct stage *stage, size_t node) {
+    IOP_EACH (fault, stage->site->faults)
+        if (fault->kind == IOP_FAULT_SILENT && node - fault->place < (size_t)fault->size &&
+            stage->now >= fault->from && stage->now < fault->to)
+            return true;
+    return false;
+}
+
+static void read_nodes(struct stage *stage) {
+    struct iop_site *site = stage->site;
+    iop_time time = iop_site_time(site, stage->now);
+    for (size_t i = 0; i < site->synth->nodes; i++) {
+        if (is_silent(stage, i) || misses(stage, &stage->nodes[i]))
+            continue;
+        if (site->synth->lustre)
+            iop_print_client(site->archive.file[IOP_SYNTH_LOG], time, i, &stage->nodes[i].counters);
+        else
+            iop_archive_reading(&site->archive, i, time, &stage->nodes[i].counters);
+    }
+}
+
+static void read_target(struct stage *stage, size_t target) {
+    struct iop_site *site = stage->site;
+    FILE *log = site->archive.file[IOP_SYNTH_LOG];
+    if (misses(stage, &stage->targets[target]))
+        return;
+    iop_print_target(log, iop_site_time(site, stage->now), target, &stage->targets[target].counters,
+                     fullness(stage, target));
+    IOP_EACH (player, stage->players) {
+        struct entry *entry = &player->entry[target];
+        if (!entry->unread && stage->now - entry->changed > CLEANUP_SECONDS)
+            entry->counters.present = 0;
+        if (entry->counters.present)
+            iop_print_entry(log, iop_site_time(site, entry->changed), target, player->actor,
+                            &entry->counters);
+        entry->unread = false;
+    }
+}
+
+static void change_players(struct stage *stage) {
+    int64_t interval = stage->site->interval;
+    for (size_t i = stage->players.count; i-- > 0;)
+        if (stage->now > stage->players.item[i].actor->to + CLEANUP_SECONDS + 3 * interval)
+            stage->players.item[i] = stage->players.item[--stage->players.count];
+    IOP_EACH (actor, stage->site->actors)
+        if (actor->from < stage->now && actor->from >= stage->now - interval)
+            *IOP_PUSH(stage->players) = (struct player){ .actor = actor };
+}
+
+void iop_site_play(struct iop_site *site, struct iop_meter meter) {
+    struct stage stage = { .site = site,
+                           .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
+    for (; stage.now <= site->end; stage.now += site->interval) {
+        change_players(&stage);
+        set_pace(&stage);
+        IOP_EACH (player, stage.players)
+            IOP_EACH (phase, player->actor->phases)
+                perform(&stage, player, *phase);
+        read_nodes(&stage);
+        for (size_t t = 1; t <= IOP_SITE_TARGETS && site->synth->lustre; t++)
+            read_target(&stage, t);
+        meter.show(meter.context, "writing", (uint64_t)stage.now, (uint64_t)site->end);
+    }
+    IOP_EACH (actor, site->actors) {
+        actor->job.exact = site->synth->lustre;
+        if (!actor->command)
+            iop_archive_job(&site->archive, &actor->job);
+    }
+    iop_archive_totals(&site->archive, &stage.all, &stage.outside_jobs);
+    free(stage.players.item);
+    free(stage.nodes);
+}
