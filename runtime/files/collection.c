@@ -89,7 +89,8 @@ static const char *lack_of(const struct iop_reading *reading) {
                "file NODE@TIME, or give --node";
     if (!reading->node || (!reading->fs && reading->kind != IOP_READING_RESET))
         return "a snapshot does not say which target or mount it is of; save it with its path, "
-               "as lctl get_param or tail -v do, or have that in its file's name";
+               "as lctl get_param or tail -v do, have that in its file's name, or set "
+               "lustre.device";
     return NULL;
 }
 

@@ -14,6 +14,7 @@ struct iop_reading_room {
     const struct iop_config *config;
     struct iop_names *names;
     struct iop_complaints complaints;
+    uint64_t empty_files;        /* among the complaints */
     const struct iop_name *node; /* of snapshots that name none; may be NULL */
 };
 

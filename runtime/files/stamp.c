@@ -101,8 +101,10 @@ int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stam
 
 const char *iop_part_named_by(char *line, size_t length) {
     size_t mark = strlen("==> ");
+    while (*line == '=' && iop_is_blank(line[length - 1]))
+        length--;
     if (*line != '=' || length <= 2 * mark || !iop_starts_with(line, "==> ") ||
-        strcmp(line + length - mark, " <==") != 0)
+        !iop_starts_with(line + length - mark, " <=="))
         return NULL;
     line[length - mark] = '\0';
     return line + mark;

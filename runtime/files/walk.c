@@ -21,6 +21,7 @@ static int visit_member(const struct visit *visit, struct iop_stream *stream, bo
     } else if (named && !iop_stream_is_tar(stream) && strcmp(err->text, iop_empty_file) != 0) {
         iop_error_prefix(err, "%s", iop_stream_name(stream));
     } else {
+        visit->room->empty_files += strcmp(err->text, iop_empty_file) == 0;
         iop_complain(&visit->room->complaints, iop_stream_name(stream), 0, err->text);
         rc = 0;
     }

@@ -240,6 +240,7 @@ static void finish(struct iop_source *source) {
             producer->yields == IOP_JOB
                 ? iop_feed_conclude(&source->feed, read->time, source->last_read, source->interval)
                 : read->time;
+        iop_series_note_read(source->series, source->site->node, read->time);
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
         report(source, IOP_REPORTER_UP, NULL);
     }

@@ -36,6 +36,7 @@ struct node {
     IOP_VECTOR(struct series) series;
     IOP_VECTOR(uint32_t) keyed; /* places in the set's */
     iop_time latest;            /* of its readings and resets */
+    iop_time previous;          /* of the read before the latest, or 0 */
     iop_time reset;             /* the latest logged one, or IOP_NO_TIME */
 };
 
@@ -209,13 +210,34 @@ static bool says_restarted(const struct series *series, const struct iop_reading
            (reading->epoch && series->epoch && reading->epoch != series->epoch);
 }
 
+static void move_on(struct node *node, iop_time time) {
+    node->previous = time > node->latest ? node->latest : node->previous;
+    node->latest = IOP_MAX(node->latest, time);
+}
+
+void iop_series_note_read(struct iop_series_set *set, const struct iop_name *node, iop_time time) {
+    move_on(node_named(set, node), time);
+}
+
+/* An automounter can mount a folder, and a job be done with it, between two reads. Ages are cut to
+ * whole seconds. */
+static bool is_newly_mounted(const struct node *node, const struct series *series,
+                             const struct iop_reading *reading) {
+    return reading->age && node->previous && series->time < node->previous &&
+           reading->age + IOP_SECOND <= reading->time - node->previous;
+}
+
 static enum iop_step step_plain(struct node *node, const struct iop_reading *reading,
                                 struct iop_sample *sample) {
     struct series *series = series_of(node, reading);
     uint64_t rank = iop_reading_rank(reading), wrapped = 0;
     if (reading->time <= series->time)
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
-    node->latest = IOP_MAX(node->latest, reading->time);
+    move_on(node, reading->time);
+    if (is_newly_mounted(node, series, reading)) {
+        zero_at(series, node->previous);
+        series->age = 0;
+    }
     if (series->time == IOP_NO_TIME) {
         set_baseline(series, reading, rank, 0);
         return IOP_STEP_NOTHING;
@@ -319,6 +341,7 @@ iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, io
 void iop_series_shift(struct iop_series_set *set, iop_time jump) {
     IOP_EACH (node, set->nodes) {
         node->latest += jump;
+        node->previous = 0;
         IOP_EACH (series, node->series)
             series->time = IOP_MAX(0, series->time + jump);
     }

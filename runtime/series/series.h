@@ -24,6 +24,9 @@ void iop_series_destroy(struct iop_series_set *set);
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample);
 
+/* The node has been read, even if that gave no reading. */
+void iop_series_note_read(struct iop_series_set *set, const struct iop_name *node, iop_time time);
+
 /* The sum of the values, which tells the later of two readings of one time. Below 2^61. */
 uint64_t iop_counters_weight(const struct iop_counters *counters);
 

@@ -74,7 +74,7 @@ def test_a_cut_compressed_file_gives_what_it_has(iopulse, tmp_path):
 
 
 @pytest.mark.parametrize("contents, message", [
-    (b"Dear colleague,\n", " mmpmon, diskstats, "),
+    (b"Dear colleague,\n", " mmpmon, "),
     (bytes(range(256)) * 9, "input: not in a known format"),
     (b"", "the input is empty"),
     (b"\n \n", "the input is empty"),

@@ -71,7 +71,7 @@ def test_field_cases_of_one_read(iopulse, shared):
         assert pick(readings(iopulse, folder / f"{name}.txt"), "job", "write_bytes") == list(
             zip(ids, range(4096, 24577, 4096)))
     assert readings(iopulse, folder / "header-only.txt") == []
-    assert iopulse.json("parse", folder / "header-only.txt", folder / "zero-length.txt") == []
+    assert iopulse.json("parse", folder / "zero-length.txt", "--strict") == []
 
 
 @pytest.mark.parametrize("name, template, jobs", [

@@ -104,6 +104,15 @@ def test_a_damaged_mount_costs_only_itself(iopulse, damage, complaint):
     assert complaint in said and pick(records, "fs") == [("yew",)]
 
 
+@pytest.mark.parametrize("age, written", [(20, 5000), (70, 0)])
+def test_a_mount_that_is_newer_than_the_last_read_counts_from_zero(iopulse, age, written):
+    text = (f"# iopulse 1700000000 n1\n==> {STATS} <== \n{mount()}"
+            f"# iopulse 1700000060 n1\n==> {STATS} <==\n{mount(age=160)}"
+            + mount("fir:/u1", "/u1", 5000, age))
+    [sums] = [record for record in read(iopulse, "replay", text)[0] if record["type"] == "totals"]
+    assert sums["all"]["write_bytes"] == written
+
+
 def test_live_mounts_come_and_go(agent):
     def files(*mounts):
         return {STATS: ROOT_MOUNT + "".join(mount(export, folder, written, age)

@@ -35,10 +35,9 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
         rc = iop_visit_files(&room, call->arguments[i], parse_file, &parsing, err);
     iop_complaints_finish(&room.complaints);
     iop_names_destroy(room.names);
-    if (rc == 0 && parsing.files == 0)
-        return iop_fail(err,
-                        "nothing to parse: the input is empty, or has no file of a known format");
-    if (rc == 0 && call->general.strict && room.complaints.count > 0)
+    if (rc == 0 && parsing.files + room.empty_files == 0)
+        return iop_fail(err, "nothing to parse: the input has no file of a known format");
+    if (rc == 0 && call->general.strict && room.complaints.count > room.empty_files)
         return iop_fail(err, "--strict: input was skipped");
     return rc;
 }
