@@ -40,6 +40,7 @@ def test_an_older_database_is_read_as_it_is(iopulse, db, replay):
     [totals] = iopulse.json("filesystems", "--db", db.address)
     assert (totals["samples"], totals["resets"]) == (12, None)
     assert iopulse.json("jobs", "--account", "account", "--db", db.address) == []
+    assert iopulse.json("alerts", "--db", db.address) == []
     db.run("DROP VIEW totals")
     done = iopulse.run("filesystems", "--db", db.address, check=False)
     assert done.returncode == 1 and "brings it up to date" in done.stderr

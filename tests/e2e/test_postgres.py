@@ -10,7 +10,7 @@ import pytest
 
 from archives import MIDNIGHT, random_archive
 from databases import PASSWORD, PostgresDatabase, SqliteFile
-from harness import wait_for
+from harness import json_lines, wait_for
 from machine import HOUR, Machine, random_runs, slices
 from processing import LONG, Site
 from small import JOB, NODES, small_archive
@@ -89,7 +89,7 @@ def test_extremes_and_any_text_come_back_exactly(iopulse, kafka, both, postgres)
     assert both[0].contents() == both[1].contents()
 
 
-def test_revisions_partitions_fullness_and_alerts(iopulse, kafka, both):
+def test_revisions_partitions_and_fullness(iopulse, kafka, both):
     site = Site(iopulse, kafka)
     for stream, written in [("live-0-1", 1), ("live-0-2", 2), ("live-1-1", 4), ("live-77", 8),
                             ("live-78", 16), ("replay-1", 32), (None, 64)]:
@@ -100,15 +100,36 @@ def test_revisions_partitions_fullness_and_alerts(iopulse, kafka, both):
                 name=f"r{revision}")
         publish(site, "fullness", fs="work", start=MIDNIGHT, time=MIDNIGHT, revision=revision,
                 bytes_share=revision / 10)
-        for name, state, after in ("a", "resolved", 0), ("a", "firing", 0), ("B", "firing", 9):
-            publish(site, "alert", id=name, state=state, time=MIDNIGHT + after, rule="small_io",
-                    severity="warning", revision=revision)
     drain(site, *both)
     contents = both[1].contents()
     assert contents == both[0].contents()
-    assert [row["name"] for row in contents["jobs"]] == ["r3"] and len(contents["alerts"]) == 3
+    assert [row["name"] for row in contents["jobs"]] == ["r3"]
     totals, fullness = iopulse.json("filesystems", "--db", both[1].address)
     assert (totals["all"]["write_bytes"], fullness["bytes_share"]) == (2 + 4 + 8 + 16, 0.3)
+
+
+def test_alerts_are_stored_once_and_filtered_alike(iopulse, kafka, both):
+    site = Site(iopulse, kafka)
+    alerts = [("a", "resolved", 5, "critical"), ("a", "firing", 5, "critical"),
+              ("B", "firing", 5, "info"), ("c", "firing", 1, "warning"),
+              ("c", "resolved", 9, "warning")]
+    for name, state, after, severity in alerts * 2:
+        publish(site, "alert", id=name, state=state, time=MIDNIGHT + after, severity=severity,
+                rule=f"rule_{name}", user=name, job=name, fs=name, replayed=True)
+    drain(site, *both)
+
+    def listed(*flags):
+        printed = same_output(iopulse, both, "alerts", *flags, "--format", "json")
+        return " ".join(alert["id"] + "+-"[alert["state"] == "resolved"]
+                        for alert in json_lines(printed))
+    assert listed() == "c+ B+ a+ a- c-"
+    assert listed("--limit", 2) == "a- c-"
+    assert listed("--severity", "warning") == "c+ a+ a- c-"
+    assert listed("--severity", "critical") == "a+ a-"
+    assert listed("--firing") == "B+"
+    assert listed("--firing", "--until", MIDNIGHT + 9) == "c+ B+"
+    assert listed("--since", MIDNIGHT + 5, "--rule", "rule_c") == "c-"
+    assert listed("--user", "B", "--job", "B", "--fs", "B") == "B+"
 
 
 @pytest.fixture
