@@ -18,8 +18,10 @@ def named_jobs(alert):
 
 
 def delay(alert, label):
-    """An alert may be dated within a sample, but is known only at the reading that ends it."""
-    return math.ceil(alert["time"] / INTERVAL) * INTERVAL - label["from"]
+    """An alert may be dated within a sample, but is known only at the reading that ends it.
+    That is the next one, or the one after if a reading was missed."""
+    seconds = math.ceil(alert["time"] / INTERVAL) * INTERVAL - label["from"]
+    return seconds if seconds >= 0 else seconds + INTERVAL
 
 
 def is_in_time(alert, label):
