@@ -163,7 +163,8 @@ static void advance(struct detect *self, struct iop_lookout *lookout, iop_time u
 static void take_profile(struct detect *self, const struct iop_processor_host *host,
                          const struct iop_record *record) {
     struct iop_profile profile = *record->profile;
-    struct iop_watch *watch = watch_named(self, host, profile.fs);
+    /* An alert cannot be taken back, so nothing is judged that the watermark has not passed. */
+    struct iop_watch *watch = host->is_cut_off ? NULL : watch_named(self, host, profile.fs);
     struct iop_known_run *run = &IOP_AT(self->runs, profile.slot);
     enum iop_side side = iop_side_named(profile.side);
     if (watch && run->facts.job && profile.interim)
@@ -202,7 +203,7 @@ static void judge_all_space(struct detect *self, const struct iop_processor_host
 static void finish(struct detect *self, const struct iop_processor_host *host) {
     IOP_EACH (item, self->watches) {
         struct iop_watch *watch = turn_to(self, host, *item);
-        for (size_t side = 0; side < IOP_COUNT_OF(watch->lookout); side++)
+        for (size_t side = 0; side < IOP_COUNT_OF(watch->lookout) && !host->is_cut_off; side++)
             advance(self, &watch->lookout[side], watch->lookout[side].latest);
     }
     judge_all_space(self, host, IOP_FOREVER);
@@ -232,7 +233,7 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_profile(self, host, record);
         break;
     case IOP_LOAD:
-        if (watch_named(self, host, record->load->fs))
+        if (!host->is_cut_off && watch_named(self, host, record->load->fs))
             iop_judge_own(&self->scene, record);
         break;
     case IOP_GAUGE:

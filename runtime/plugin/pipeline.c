@@ -31,7 +31,11 @@ static void pass_on(struct iop_pipeline *pipeline, size_t first, const struct io
     }
 }
 
-static void take_input(void *pipeline, const struct iop_record *record) {
+static void take_input(void *context, const struct iop_record *record) {
+    struct iop_pipeline *pipeline = context;
+    if (record->type == IOP_END)
+        IOP_EACH (stage, pipeline->stages)
+            stage->host.is_cut_off = !stage->host.is_replay;
     pass_on(pipeline, 0, record);
 }
 

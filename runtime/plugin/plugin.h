@@ -90,6 +90,7 @@ struct iop_config;
 struct iop_processor_host {
     struct iop_output out;
     bool is_replay;    /* the input is complete, so waiting for a reporter always ends */
+    bool is_cut_off;   /* live input is being ended where it stands, and may go on later */
     uint64_t position; /* rises with the input's offset */
     iop_time arrival;  /* when the broker took the present record; unset in a replay */
     bool detail;       /* whether anyone reads the large fields of results */

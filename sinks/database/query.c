@@ -11,8 +11,6 @@
 const char *const iop_query_orders[] = { "start", "bytes",     "read",  "write",    "peak", "ops",
                                          "meta",  "intensity", "small", "duration", NULL };
 
-const char *const iop_query_severities[] = { "info", "warning", "critical", NULL };
-
 /* As a real, so that a sum cannot overflow. */
 #define AMOUNT(column) "CAST(coalesce(" column ", 0) AS DOUBLE PRECISION)"
 

@@ -2,6 +2,7 @@
 #ifndef IOP_SINKS_DATABASE_QUERY_H
 #define IOP_SINKS_DATABASE_QUERY_H
 
+#include "runtime/alerts/rules.h"
 #include "sinks/database/connection.h"
 
 /* The names of the orders of profiles, and NULL. The first, by start, is that of all other types.
@@ -9,8 +10,6 @@
 extern const char *const iop_query_orders[];
 
 /* From the mildest to the worst, and NULL. */
-extern const char *const iop_query_severities[];
-
 /* A text of NULL, a time of IOP_NO_TIME and a limit of 0 leave nothing out. A filter that the
  * type has no column for is passed over. */
 struct iop_query {
@@ -19,7 +18,7 @@ struct iop_query {
     iop_time since, until, min_duration;
     bool running;
     const char *rule;
-    unsigned severity; /* this of iop_query_severities, or worse */
+    unsigned severity; /* this of iop_severities, or worse */
     bool firing;       /* only alerts that are not resolved, or were not by `until` */
     bool detail;
     unsigned order;

@@ -134,6 +134,8 @@ static void add_notes(struct iop_grid *grid, const struct iop_profile *profile) 
     struct iop_buffer notes = { 0 };
     if (!profile->final)
         iop_buffer_puts(&notes, ", running");
+    for (size_t i = 0; i < profile->flags.count; i++)
+        iop_buffer_printf(&notes, ", %s", ((const char *const *)profile->flags.items)[i]);
     if (profile->shared_nodes)
         iop_buffer_puts(&notes, ", shared nodes");
     if (profile->observed < 0.95)

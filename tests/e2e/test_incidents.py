@@ -165,6 +165,17 @@ def test_live_alerts_are_those_of_a_replay_whatever_restarts(iopulse, kafka):
     assert not any(alert["replayed"] for alert in live)
 
 
+def test_a_stop_judges_nothing_that_a_late_node_may_still_change(iopulse, kafka):
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", 1)
+    publisher = wire.Publisher(kafka.address, kafka.prefix)
+    for message in storm().messages():
+        if message[2] != "n4" or message[9][0] <= wire.micros(at(7)):
+            publisher.send(message)
+    publisher.flush()
+    alerts = of_type(iopulse.json("run", *kafka.flags, "--until-end"), "alert")
+    assert [alert["state"] for alert in alerts if alert["rule"] == "metadata_storm"] == ["firing"]
+
+
 def test_replaying_twice_stores_each_change_once(iopulse):
     db = iopulse.folder / "io.db"
     for _ in range(2):

@@ -63,11 +63,13 @@ def test_the_command_line_wins_over_the_file(iopulse, tmp_path):
 
 
 def test_the_agent_takes_a_file_with_every_section(iopulse, agent, tmp_path):
-    rows = [row for row in iopulse.json("plugins") if row["default"]]
-    sections = {row["name"] for row in iopulse.json("plugins") if row["option"]}
-    text = "".join(f"[{row['name']}]\n{row['option']} = {row['default']}\n" for row in rows)
-    text += "".join(f"[{name}]\npath = x\n" for name in sorted(
-        sections - {row["name"] for row in rows} - {"mmpmon"}))
+    rows = [row for row in iopulse.json("plugins") if row["option"]]
+    example = {"TEXT": "x", "TIME": "1", "BOOL": "no"}
+    settings = {row["name"]: f"{row['option']} = {row['default'] or example[row['takes']]}"
+                for row in rows if row["default"] or row["takes"] in example}
+    assert len(settings) == len({row["name"] for row in rows}) > 25
+    text = "".join(f"[{name}{'any' * name.endswith('.')}]\n{setting}\n"
+                   for name, setting in settings.items() if name not in ("notify", "kafka"))
     (tmp_path / "site.conf").write_text(text)
     assert "cannot reach an agent" in agent.run("notify", "start", "--job", "1", "-c", "site.conf",
                                                 "--state-dir", tmp_path).stderr

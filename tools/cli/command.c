@@ -30,7 +30,7 @@ const struct iop_flag iop_common_flags[] = {
     { "format", "general", "format", NULL },
     { "timezone", "general", "timezone", "ZONE" },
     { "strict", "general", "strict", NULL },
-    { "db", "database", "path", "FILE" },
+    { "db", "database", "path", "FILE|URL" },
     { "brokers", "kafka", "brokers", "HOST:PORT" },
     { "prefix", "kafka", "prefix", "NAME" },
     { 0 },

@@ -12,7 +12,7 @@ const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, until, TIME), .help = "Only what began before this." },
     { IOP_OPTION(iop_query, running, FLAG), .help = "Only jobs that have not ended." },
     { IOP_OPTION(iop_query, rule, TEXT), .help = "Only this rule's alerts." },
-    { IOP_OPTION(iop_query, severity, CHOICE), .choices = iop_query_severities, .fallback = "info",
+    { IOP_OPTION(iop_query, severity, CHOICE), .choices = iop_severities, .fallback = "info",
       .help = "Only alerts of this severity, or worse." },
     { IOP_OPTION(iop_query, firing, FLAG), .help = "Only alerts that are not resolved." },
     { IOP_OPTION(iop_query, order, CHOICE), .choices = iop_query_orders, .fallback = "bytes",
