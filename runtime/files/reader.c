@@ -66,6 +66,7 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
         if (reader->producer->saves_snapshots &&
             iop_stamp_of_path(iop_stream_name(stream), room->names, &reader->stamp, err) != 0)
             iop_complain(&room->complaints, iop_stream_name(stream), 0, err->text);
+        reader->node = reader->stamp.node;
         return 0;
     }
     if (*reader->lines.broken.text)
@@ -137,6 +138,7 @@ static void begin_snapshot(struct step *step, char *stamp) {
     free((char *)reader->part);
     reader->part = NULL;
     reader->is_cut = false;
+    reader->stamp.node = reader->node;
     if (iop_read_stamp(stamp, reader->room->names, &reader->stamp, &err) != 0)
         complain(reader, &err);
 }

@@ -24,9 +24,10 @@ struct iop_reader {
     struct iop_lines lines;
     const struct iop_producer *producer;
     void *self;
-    struct iop_stamp stamp; /* of the snapshot at hand */
-    const char *part;       /* its path, once it has begun */
-    uint64_t part_line;     /* where it began */
+    const struct iop_name *node; /* of this file's snapshots that name none; may be NULL */
+    struct iop_stamp stamp;      /* of the snapshot at hand */
+    const char *part;            /* its path, once it has begun */
+    uint64_t part_line;          /* where it began */
     bool has_bare_stamps, is_cut, has_ended;
 };
 

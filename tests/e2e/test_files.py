@@ -11,6 +11,7 @@ import pytest
 
 from archives import random_archive
 from harness import environment, json_lines
+from snapshots import START, totals
 
 ARCHIVE = random_archive(1)
 LOG = ARCHIVE.log.encode()
@@ -51,6 +52,14 @@ def test_one_file(iopulse, tmp_path, same_as_plain, save):
 def test_standard_input(iopulse, same_as_plain):
     flags, expected = same_as_plain
     assert iopulse.run("replay", "-", *flags, input=ARCHIVE.log).stdout == expected
+
+
+def test_a_stamp_without_a_node_does_not_take_that_of_the_log_before_it(iopulse):
+    def log(time, node, sectors):
+        return "".join(f"# iopulse {time + 60 * step} {node}\n"
+                       f"8 0 sda 0 0 0 0 1 0 {sectors + step} 0 0 0 0\n" for step in range(3))
+    joined = log(START, "n1", 0) + log(START + 30, "", 1000)
+    assert totals(iopulse, joined, "--node", "n2")["local"]["write_bytes"] == 4 * 512
 
 
 def test_a_folder_with_the_job_table_and_a_stranger_in_it(iopulse, tmp_path, same_as_plain):
