@@ -234,9 +234,18 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
             meet_neighbours(life, host, run, iop_job_node(job, i));
 }
 
-/* The run that overlaps the sample most, or else the nearest. */
+static bool has_host(const struct iop_run *run, const char *host) {
+    size_t length = iop_short_length(host);
+    IOP_EACH (node, run->nodes)
+        if (strncmp((*node)->text, host, length) == 0 && iop_short_length((*node)->text) == length)
+            return true;
+    return false;
+}
+
+/* The run that overlaps the sample most, or else the nearest. Among those that overlap it, as two
+ * clusters' jobs of one number can, the id's host decides first. */
 static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char *id,
-                                   const struct iop_sample *sample) {
+                                   const char *host, const struct iop_sample *sample) {
     struct iop_run *best = NULL;
     iop_time most = IOP_NO_TIME;
     for (struct iop_run *run = iop_runs_with_id(&life->runs, id); run; run = run->same_id) {
@@ -244,7 +253,13 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char 
             IOP_MIN(sample->t1, iop_run_told_end(run)) - IOP_MAX(sample->t0, run->facts.start);
         if (!run->inferred && run->facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
             continue;
-        if (!best || overlap > most || (overlap == most && run->facts.start > best->facts.start)) {
+        int order = best ? 0 : 1;
+        if (order == 0 && host && overlap > 0 && most > 0)
+            order = has_host(run, host) - has_host(best, host);
+        if (order == 0)
+            order = overlap != most ? IOP_COMPARE(overlap, most)
+                                    : IOP_COMPARE(run->facts.start, best->facts.start);
+        if (order > 0) {
             best = run;
             most = overlap;
         }
@@ -260,7 +275,7 @@ static struct iop_run *nearest_pbs_run(const struct iop_lifecycle *life,
     const char *rest = sample->job + length;
     if (length == 0 || length >= sizeof id || *rest != '.' || iop_is_digit(rest[1]))
         return NULL;
-    return nearest_run(life, memcpy(id, sample->job, length), sample);
+    return nearest_run(life, memcpy(id, sample->job, length), NULL, sample);
 }
 
 struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
@@ -270,11 +285,11 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
     const struct iop_sample *sample = attribution->sample;
     const struct iop_origin *origin = &attribution->origin;
     uint64_t number = 0;
-    struct iop_run *run = nearest_run(life, sample->job, sample);
+    struct iop_run *run = nearest_run(life, sample->job, NULL, sample);
     if (!run)
         run = nearest_pbs_run(life, sample);
     if (!run && origin->job)
-        run = nearest_run(life, origin->job, sample);
+        run = nearest_run(life, origin->job, origin->host, sample);
     bool is_new = !run;
     if (is_new && !(infer && origin->job && iop_scan_count(origin->job, &number) && number > 0))
         return NULL;

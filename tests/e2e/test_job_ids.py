@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harness import of_type
-from lustre import entry, every_step, job_stats, path_of, writes
+from lustre import START, STEP, entry, every_step, job_stats, path_of, writes
 from snapshots import pick, read, total
 
 PATH = path_of("work-OST0000")
@@ -60,6 +60,18 @@ def test_the_ids_of_one_job_are_added_up(iopulse):
                      "-o", "attribute.job_ids=%j:%u:%H,%j")
     [profile] = of_type(records, "profile")
     assert (profile["job"], profile["write"]["bytes"]) == ("7", 20)
+
+
+@pytest.mark.parametrize("early, late", ["ab", "ba"])
+def test_the_host_tells_two_clusters_jobs_of_one_number_apart(iopulse, early, late):
+    (iopulse.folder / "jobs.txt").write_text(
+        "JobID|Cluster|Start|End|NodeList\n"
+        f"7|{early}|{START - 500}|{START + STEP}|{early}[1,10].example.org\n"
+        f"7|{late}|{START + 10}|{START + STEP}|{late}[1,10]\n")
+    records = replay(iopulse, job_stats({"7:500:a1": 3000, "7:500:a10": 1, "7:600:b1": 30}),
+                     "--jobs", "jobs.txt", "-o", "attribute.job_ids=%j:%u:%H")
+    assert {profile["cluster"]: profile["write"]["bytes"]
+            for profile in of_type(records, "profile")} == {"a": 3001, "b": 30}
 
 
 @pytest.mark.parametrize("templates, cause", [("%j:%x", '"%x"'), ("%j%", '"%"'), ("%,%j", '"%,"')])
