@@ -7,7 +7,8 @@ def test_planted_anomalies_are_found_among_healthy_jobs(iopulse):
     score = Score()
     score.add(iopulse, 1, "--lustre", "--nodes", 32)
     assert sum(rule.planted > 0 for rule in score.rules.values()) == 13
-    assert score.found >= 0.95 * score.planted, [rule.missed for rule in score.rules.values()]
+    missed = [name for name, rule in score.rules.items() for _ in rule.missed]
+    assert score.found >= 0.95 * score.planted, missed
     assert score.healthy > 100 and score.warned <= 0.01 * score.healthy
     # Clients and servers see the same incidents.
     assert [alert for rule in score.rules.values() for alert in rule.repeated] == []

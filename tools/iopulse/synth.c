@@ -72,7 +72,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
                 " jobs to sacct.txt, and what they did to truth.jsonl",
                 synth.readings, synth.out, iop_archive_log_name(&synth), synth.jobs);
     if (rc == 0 && synth.anomalies)
-        iop_say("planted %" PRIu64 " anomalies, which labels.jsonl lists", synth.labels);
+        iop_say("anomalies planted, and listed in labels.jsonl: %" PRIu64, synth.labels);
     return rc;
 }
 
