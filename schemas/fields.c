@@ -441,6 +441,43 @@ static const struct iop_field alert[] = {
 };
 #undef SELF
 
+#define SELF struct iop_lane_health
+static const struct iop_field lane_health[] = {
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("side", TEXT, side) },
+    { FIELD("watermark", TIME, watermark) },
+    { FIELD("interval", REAL, interval) },
+    { FIELD("nodes", COUNT, nodes) },
+    { FIELD("silent", COUNT, silent) },
+    { FIELD("down", COUNT, down) },
+    { FIELD("skewed", COUNT, skewed) },
+    { FIELD("late_samples", COUNT, late_samples) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_alert_count
+static const struct iop_field alert_count[] = {
+    { FIELD("rule", TEXT, rule) },
+    { FIELD("severity", TEXT, severity) },
+    { FIELD("fs", TEXT, fs) },
+    { FIELD("count", COUNT, count) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
+#define SELF struct iop_health
+static const struct iop_field health[] = {
+    { FIELD("partition", COUNT, partition) },
+    { FIELD("time", TIME, time) },
+    { FIELD("revision", COUNT, revision) },
+    { FIELD("rejects", COUNT, rejects) },
+    { LIST("file_systems", file_systems, ITEM(lane_health), struct iop_lane_health) },
+    { LIST("firing", firing, ITEM(alert_count), struct iop_alert_count) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
 const struct iop_shape *iop_shape_of(enum iop_record_type type) {
     static const struct iop_shape shapes[IOP_RECORD_TYPES] = {
         [IOP_READING] = { "reading", sizeof(struct iop_reading), reading },
@@ -454,6 +491,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_TOTALS] = { "totals", sizeof(struct iop_totals), totals },
         [IOP_FULLNESS] = { "fullness", sizeof(struct iop_fullness), fullness },
         [IOP_ALERT] = { "alert", sizeof(struct iop_alert), alert },
+        [IOP_HEALTH] = { "health", sizeof(struct iop_health), health },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

@@ -52,6 +52,15 @@ struct iop_watermark {
     bool deserted; /* the last reporter has left, so it may not move again */
 };
 
+/* What the host tells a live stream beside its input. It too comes from the log. */
+struct iop_host_notice {
+    enum { IOP_NOTICE_REJECT, IOP_NOTICE_QUIET } kind;
+    /* Of a quiet partition: the latest progress that any partition has had. */
+    iop_time heard; /* its arrival, or 0 */
+    iop_time interval;
+    bool has_left;
+};
+
 enum iop_record_type {
     /* from sources */
     IOP_READING,
@@ -63,6 +72,7 @@ enum iop_record_type {
     IOP_RUN_CHANGE,
     IOP_ATTRIBUTION,
     IOP_WATERMARK,
+    IOP_NOTICE,
     IOP_END, /* no more input: give results for whatever is open */
     /* results */
     IOP_RUN,
@@ -71,6 +81,7 @@ enum iop_record_type {
     IOP_TOTALS,
     IOP_FULLNESS,
     IOP_ALERT,
+    IOP_HEALTH,
     IOP_RECORD_TYPES
 };
 
@@ -90,12 +101,14 @@ struct iop_record {
         const struct iop_run_change *run_change;
         const struct iop_attribution *attribution;
         const struct iop_watermark *watermark;
+        const struct iop_host_notice *notice;
         const struct iop_run_result *run;
         const struct iop_profile *profile;
         const struct iop_load *load;
         const struct iop_totals *totals;
         const struct iop_fullness *fullness;
         const struct iop_alert *alert;
+        const struct iop_health *health;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

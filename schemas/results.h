@@ -188,6 +188,30 @@ struct iop_alert {
     struct iop_list nodes;        /* of const char *, where it is about many */
 };
 
+/* The monitoring of one file system and side. All but `late_samples` count nodes. */
+struct iop_lane_health {
+    const char *fs, *side;
+    iop_time watermark;
+    double interval; /* the longest of its sources */
+    uint64_t nodes, silent, down, skewed;
+    uint64_t late_samples;
+};
+
+struct iop_alert_count {
+    const char *rule, *severity, *fs;
+    uint64_t count;
+};
+
+/* The whole present state of one partition's live stream, so only the latest one matters. */
+struct iop_health {
+    uint64_t partition;
+    iop_time time; /* when the input that it has come to reached the broker */
+    uint64_t revision;
+    uint64_t rejects;
+    struct iop_list file_systems; /* of struct iop_lane_health */
+    struct iop_list firing;       /* of struct iop_alert_count */
+};
+
 struct iop_totals {
     const char *fs, *side;
     iop_time day; /* unknown in a sum of days */

@@ -145,6 +145,8 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
     case IOP_ALERT:
         return (struct iop_identity){ NULL, record->alert->id, "", record->alert->state,
                                       record->alert->time };
+    case IOP_HEALTH:
+        return (struct iop_identity){ NULL, "", "", "", record->health->time };
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
     }

@@ -14,7 +14,8 @@ struct iop_owned {
     int64_t saved; /* that of the last checkpoint */
     int64_t end;   /* of the partition when it was taken over */
     int64_t first_read;
-    bool heard; /* from the broker, since it was taken over */
+    bool heard;              /* from the broker, since it was taken over */
+    iop_time heard_at_check; /* its reporters' last arrival, when silence was last looked for */
     uint64_t rejected;
     struct iop_buffer scratch;
 };

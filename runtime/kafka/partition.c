@@ -1,6 +1,7 @@
 #include "runtime/kafka/partition.h"
 
 #include "runtime/kafka/dedup.h"
+#include "runtime/kafka/lookout.h"
 #include "runtime/plugin/decoder.h"
 
 #include <inttypes.h>
@@ -46,6 +47,7 @@ struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan,
     struct iop_partition *partition = iop_alloc(sizeof *partition);
     partition->plan = *plan;
     partition->plan.results = (struct iop_output){ take_result, partition };
+    partition->plan.partition = number;
     partition->results = plan->results;
     partition->number = number;
     partition->ordinal.offset = -1;
@@ -88,6 +90,15 @@ static void drop_abandoned(struct iop_partition *partition, iop_time arrival) {
     }
 }
 
+/* It has no effect on the stream's last arrival, which is that of its reporters. */
+static void notify(struct iop_partition *partition, const struct iop_logged *message,
+                   struct iop_host_notice notice) {
+    struct iop_pipeline *live = stream_named(partition, NULL)->pipeline;
+    struct iop_output input = iop_pipeline_input(live);
+    iop_pipeline_locate(live, (uint64_t)message->offset + 1, message->arrival);
+    iop_emit(&input, IOP_NOTICE, &notice);
+}
+
 const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message) {
     struct iop_input_message input;
     if (partition->ordinal.origin == 0)
@@ -100,8 +111,14 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     msgpack_zone_clear(partition->decoder.zone);
     const char *problem =
         iop_input_decode(&partition->decoder, message->data, message->size, &input);
-    if (problem)
+    if (problem) {
+        notify(partition, message, (struct iop_host_notice){ .kind = IOP_NOTICE_REJECT });
         return problem;
+    }
+    if (iop_is_lookout_note(&input)) {
+        notify(partition, message, iop_lookout_notice(&input));
+        return NULL;
+    }
     struct stream *stream = stream_named(partition, input.envelope.stream);
     stream->last_arrival = message->arrival;
     if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
@@ -130,6 +147,13 @@ void iop_partition_change_log(struct iop_partition *partition) {
 
 iop_time iop_partition_latest(const struct iop_partition *partition) {
     return partition->latest;
+}
+
+iop_time iop_partition_last_heard(const struct iop_partition *partition) {
+    IOP_EACH (stream, partition->streams)
+        if (!iop_pipeline_stream(stream->pipeline))
+            return stream->last_arrival;
+    return IOP_NO_TIME;
 }
 
 int64_t iop_partition_offset(const struct iop_partition *partition) {

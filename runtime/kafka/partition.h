@@ -23,7 +23,7 @@ struct iop_partition;
 struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan, int32_t number);
 void iop_partition_destroy(struct iop_partition *partition);
 
-/* Returns NULL, or why the message cannot be read; then it has had no effect. */
+/* Returns NULL, or why the message cannot be read; then it is only counted. */
 const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message);
 
 /* Gives results for all open windows. After this the partition can only be destroyed. */
@@ -34,6 +34,9 @@ void iop_partition_change_log(struct iop_partition *partition);
 
 /* The latest arrival of any message so far. */
 iop_time iop_partition_latest(const struct iop_partition *partition);
+
+/* The same for live reporters alone; IOP_NO_TIME without a live stream. */
+iop_time iop_partition_last_heard(const struct iop_partition *partition);
 
 /* The offset of the next message. */
 int64_t iop_partition_offset(const struct iop_partition *partition);

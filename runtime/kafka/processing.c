@@ -1,5 +1,6 @@
 #include "runtime/kafka/processing.h"
 
+#include "runtime/kafka/lookout.h"
 #include "runtime/kafka/owned.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
@@ -12,8 +13,9 @@ struct member {
     struct iop_sender sender;
     struct iop_kafka *consumer;
     IOP_VECTOR(struct iop_owned *) owned; /* by partition */
+    struct iop_lookout lookout;
     bool assigned;
-    iop_time next_checkpoint, last_heard, last_asked;
+    iop_time next_checkpoint, next_check, last_heard, last_asked;
     int status; /* of what happened in a callback */
     struct iop_error *err;
     struct iop_trouble *trouble;
@@ -56,11 +58,13 @@ static int take_over(struct member *member, rd_kafka_topic_partition_list_t *lis
             (struct iop_owned){ .number = list->elems[i].partition, .sender = &member->sender };
         IOP_AT(member->owned, number) = owned;
         rc = iop_owned_restore(owned, member->plan, reader, member->err);
+        owned->heard_at_check = iop_partition_last_heard(owned->partition);
         list->elems[i].offset = owned->first_read;
     }
     iop_kafka_close(reader);
     member->assigned = rc == 0;
     member->last_heard = iop_steady_clock();
+    member->next_check = member->last_heard + member->settings->silence_check;
     return rc;
 }
 
@@ -146,6 +150,26 @@ static bool broker_answers(const struct member *member) {
                                 &ignored) == 0;
 }
 
+/* Partition 0 judges total silence, so it is told even if it has no live input of its own. */
+static void check_silence(struct member *member) {
+    bool has_looked = false, knows = true;
+    IOP_EACH (item, member->owned) {
+        struct iop_owned *owned = *item;
+        if (!owned)
+            continue;
+        iop_time heard = iop_partition_last_heard(owned->partition);
+        bool is_quiet = heard == owned->heard_at_check && (heard != IOP_NO_TIME || !owned->number);
+        owned->heard_at_check = heard;
+        if (is_quiet && !has_looked) {
+            knows = iop_lookout_look(&member->lookout, member->plan.config);
+            has_looked = true;
+        }
+        if (is_quiet && knows)
+            iop_lookout_tell(&member->lookout, &member->sender, owned->number, owned->next);
+    }
+    member->next_check = iop_steady_clock() + member->settings->silence_check;
+}
+
 static void look_after(struct member *member) {
     struct iop_error trouble;
     /* A broker that is frozen, rather than gone, breaks no connection. */
@@ -161,6 +185,8 @@ static void look_after(struct member *member) {
     }
     if (iop_steady_clock() >= member->next_checkpoint)
         checkpoint(member, &trouble);
+    if (!member->settings->until_end && iop_steady_clock() >= member->next_check)
+        check_silence(member);
     if (member->settings->until_end && iop_steady_clock() - member->last_heard > IOP_MINUTE)
         member->status = iop_kafka_unreachable(member->consumer, member->err);
 }
@@ -222,6 +248,7 @@ static int serve(struct member *member) {
     if (member->consumer && broker_answers(member))
         rd_kafka_consumer_close(member->consumer->handle);
     iop_kafka_close(member->consumer);
+    iop_lookout_free(&member->lookout);
     iop_sender_close(&member->sender);
     free(member->owned.item);
     return rc;

@@ -75,6 +75,7 @@ struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, c
         stage->pipeline = pipeline;
         stage->host = (struct iop_processor_host){ .out = { take_from_stage, stage },
                                                    .is_replay = stream != NULL,
+                                                   .partition = plan->partition,
                                                    .detail = plan->needs.detail,
                                                    .interim = followed & IOP_BIT(IOP_PROFILE),
                                                    .config = plan->config };

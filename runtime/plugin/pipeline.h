@@ -10,6 +10,7 @@ struct iop_pipeline_plan {
     const struct iop_config *config;
     struct iop_sink_needs needs; /* processors that add nothing to these do not run */
     struct iop_output results;
+    int32_t partition;
 };
 
 struct iop_pipeline;

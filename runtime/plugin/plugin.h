@@ -93,6 +93,7 @@ struct iop_processor_host {
     bool is_cut_off;   /* live input is being ended where it stands, and may go on later */
     uint64_t position; /* rises with the input's offset */
     iop_time arrival;  /* when the broker took the present record; unset in a replay */
+    int32_t partition; /* of the input; 0 without Kafka */
     bool detail;       /* whether anyone reads the large fields of results */
     bool interim; /* whether a processor follows running jobs' profiles, even if nobody watches */
     const struct iop_config *config; /* for the settings of rules */
@@ -179,6 +180,9 @@ struct iop_sink {
     int (*resume)(void *self, struct iop_position *position, struct iop_error *err);
     /* With `takes_alerts`: shows a new instance each alert before its position. May be NULL. */
     void (*recall)(void *self, const struct iop_alert *alert);
+    /* Of a sink that shows only the present: how far back each start reads. It keeps no position,
+     * and a replay does not use it. NULL for any other. */
+    iop_time (*recent)(const void *self);
 };
 
 static inline const char *iop_sink_destination(const struct iop_sink *sink) {

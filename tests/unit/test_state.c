@@ -9,15 +9,13 @@
 #include <stdio.h>
 
 extern const struct iop_processor iop_processor_attribute, iop_processor_profile,
-    iop_processor_load, iop_processor_fullness, iop_processor_detect, iop_processor_totals;
+    iop_processor_load, iop_processor_fullness, iop_processor_detect, iop_processor_totals,
+    iop_processor_health;
 
-static const struct iop_processor *const processors[] = { &iop_processor_attribute,
-                                                          &iop_processor_profile,
-                                                          &iop_processor_load,
-                                                          &iop_processor_totals,
-                                                          &iop_processor_fullness,
-                                                          &iop_processor_detect,
-                                                          NULL };
+static const struct iop_processor *const processors[] = {
+    &iop_processor_attribute, &iop_processor_profile, &iop_processor_load,   &iop_processor_totals,
+    &iop_processor_fullness,  &iop_processor_detect,  &iop_processor_health, NULL
+};
 
 enum { NODES = 6, TICKS = 150 };
 
@@ -173,8 +171,10 @@ static void run_trial(struct trial *trial, uint64_t seed, bool restarts) {
     assert_int_equal(iop_config_set(trial->config, "attribute", "linger", "3m", "", &err), 0);
     assert_int_equal(iop_config_set(trial->config, "attribute", "max_gap", "200s", "", &err), 0);
     make_rules_touchy(trial->config);
+    assert_int_equal(
+        iop_config_set(trial->config, "detect.node_silent", "duration", "1m", "", &err), 0);
     trial->plan = (struct iop_pipeline_plan){
-        processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, &trial->results }
+        processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, &trial->results }, 0
     };
     trial->pipeline = iop_pipeline_create(&trial->plan, NULL);
     play(trial);
@@ -201,6 +201,7 @@ TEST(restarts_change_nothing) {
         assert_non_null(strstr(expected, "\"rule\":\"load_spike\""));
         assert_non_null(strstr(expected, "\"rule\":\"nearly_full\""));
         assert_non_null(strstr(expected, "\"rule\":\"own\""));
+        assert_non_null(strstr(expected, "\"node_silent\",\"state\":\"resolved\""));
         assert_true(strcmp(expected, iop_buffer_text(&restarted.results)) == 0);
         end_trial(&steady);
         end_trial(&restarted);

@@ -38,6 +38,8 @@ static const struct iop_section sections[] = {
     FOREIGN("csv"),
     FOREIGN("table"),
     FOREIGN("archive"),
+    FOREIGN("health"),
+    FOREIGN("prometheus"),
     FOREIGN("alertmanager"),
     FOREIGN("webhook"),
     FOREIGN("alerts"),

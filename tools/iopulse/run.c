@@ -11,6 +11,9 @@ static const struct iop_option options[] = {
       .help = "Stop once all that is in the topics is processed and stored, open windows too." },
     { IOP_OPTION(iop_processing_settings, checkpoint, DURATION), .fallback = "30s", .min = 1000,
       .help = "How often the processors' state is saved to Kafka." },
+    { IOP_OPTION(iop_processing_settings, silence_check, DURATION), .fallback = "60s",
+      .min = 100000, .max = IOP_DAY,
+      .help = "How often a partition that hears nothing is told whether the others do." },
     { IOP_OPTION(iop_processing_settings, instance, TEXT),
       .help = "A name that no other running process has. With it, a restart takes its "
               "partitions back at once, not after six seconds." },
