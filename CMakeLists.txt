@@ -38,7 +38,7 @@ find_package(PkgConfig REQUIRED)
 find_path(msgpack_headers msgpack.h REQUIRED)
 find_library(msgpack_library NAMES msgpack-c msgpackc REQUIRED)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=1.6)
-foreach(library libuv inih jansson sqlite3 libcurl libarchive)
+foreach(library libuv inih jansson sqlite3 libcurl libarchive libmicrohttpd)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -56,12 +56,13 @@ target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})
 target_link_libraries(iopulse_parts PUBLIC ${msgpack_library} PkgConfig::rdkafka PkgConfig::libuv
                       PkgConfig::inih Threads::Threads m)
 target_include_directories(iopulse_parts PRIVATE ${jansson_INCLUDE_DIRS} ${sqlite3_INCLUDE_DIRS}
-                           ${libcurl_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS})
+                           ${libcurl_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS}
+                           ${libmicrohttpd_INCLUDE_DIRS})
 iop_warn(iopulse_parts)
 
 add_library(iopulse_full INTERFACE)
 target_link_libraries(iopulse_full INTERFACE iopulse_parts PkgConfig::jansson PkgConfig::sqlite3
-                      PkgConfig::libcurl PkgConfig::libarchive)
+                      PkgConfig::libcurl PkgConfig::libarchive PkgConfig::libmicrohttpd)
 
 if(IOP_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET libpq>=14)

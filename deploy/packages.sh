@@ -38,5 +38,5 @@ is_offered() {
 install_build_packages() {
     install_missing gcc libc6-dev make cmake pkg-config tzdata librdkafka-dev \
         'libmsgpack-c-dev|libmsgpack-dev' libuv1-dev libinih-dev libjansson-dev libsqlite3-dev \
-        libpq-dev libarchive-dev libcurl4-openssl-dev "$@"
+        libpq-dev libarchive-dev libcurl4-openssl-dev libmicrohttpd-dev "$@"
 }

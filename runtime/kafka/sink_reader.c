@@ -86,6 +86,26 @@ static void find_history(struct reader *reader, struct place *place, struct iop_
     reader->is_recalling = true;
 }
 
+static int find_recent(struct reader *reader, rd_kafka_topic_partition_list_t *list,
+                       struct iop_error *err) {
+    const struct iop_outlet *outlet = reader->outlet;
+    struct iop_kafka *kafka = reader->kafka;
+    for (int i = 0; i < list->cnt; i++)
+        list->elems[i].offset = (iop_wall_clock() - outlet->sink->recent(outlet->self)) / 1000;
+    if (rd_kafka_offsets_for_times(kafka->handle, list, iop_milliseconds(kafka->settings.timeout)))
+        return iop_kafka_unreachable(kafka, err);
+    for (int32_t i = 0; i < list->cnt; i++) {
+        struct place *place = &reader->places.item[i];
+        int64_t *offset = &list->elems[i].offset;
+        if (list->elems[i].err)
+            return iop_kafka_unreachable(kafka, err);
+        if (iop_kafka_extent(kafka, reader->topic, i, &(int64_t){ 0 }, &place->end, err) != 0)
+            return -1;
+        place->next = *offset = *offset < 0 ? place->end : *offset;
+    }
+    return 0;
+}
+
 static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *list,
                         struct iop_error *err) {
     const struct iop_sink *sink = reader->outlet->sink;
@@ -139,7 +159,7 @@ static int start(struct reader *reader, const struct iop_config *config, struct 
     IOP_EXTEND(reader->places, (size_t)count);
 
     rd_kafka_topic_partition_list_t *list = list_partitions(reader);
-    int rc = find_offsets(reader, list, err);
+    int rc = (reader->outlet->sink->recent ? find_recent : find_offsets)(reader, list, err);
     if (rc == 0)
         rd_kafka_assign(kafka->handle, list);
     rd_kafka_topic_partition_list_destroy(list);
@@ -255,8 +275,9 @@ static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop
     struct iop_error passing;
     int rc = iop_outlet_commit(reader->outlet, positions, count, err);
     /* The sink has the data, so without the broker it is enough to try again later. */
-    bool done = rc == 0 && (!reader->dirty_since || reader->outlet->sink->resume ||
-                            commit_to_group(reader, positions, &passing) == 0);
+    bool done = rc == 0 &&
+                (!reader->dirty_since || reader->outlet->sink->resume ||
+                 reader->outlet->sink->recent || commit_to_group(reader, positions, &passing) == 0);
     reader->dirty_since = done ? 0 : iop_steady_clock();
     reader->is_behind = rc == IOP_SINK_LATER;
     if (done || reader->is_behind)

@@ -15,7 +15,8 @@
 
 #define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(detect) X(health)
 
-#define SINKS(X) X(database) X(json) X(csv) X(table) X(archive) X(alertmanager) X(webhook)
+#define SINKS(X) X(database) X(json) X(csv) X(table) X(archive) X(alertmanager) X(webhook) \
+    X(prometheus)
 
 #define DECLARE_PROCESSOR(name) extern const struct iop_processor iop_processor_##name;
 #define LIST_PROCESSOR(name) &iop_processor_##name,

@@ -196,9 +196,9 @@ static int open_sinks(struct session *session, struct iop_error *err) {
     int rc = iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err);
     session->printer = iop_printing_outlet(call, types);
     iop_add_configured_outlets(call, types, &session->stores);
-    /* A site's settings may name the very archive that is being replayed. */
+    /* A site's settings may name the very archive that is being replayed, or a port in use. */
     for (size_t i = session->stores.count; i-- > 0;)
-        if (session->stores.item[i].sink->takes_input)
+        if (session->stores.item[i].sink->takes_input || session->stores.item[i].sink->recent)
             session->stores.item[i] = session->stores.item[--session->stores.count];
     if (rc == 0 && session->printer.sink)
         rc = iop_outlet_open(&session->printer, err);

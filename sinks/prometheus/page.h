@@ -1,0 +1,30 @@
+/* Prometheus's text format, in which all series of a metric stand together. */
+#ifndef IOP_SINKS_PROMETHEUS_PAGE_H
+#define IOP_SINKS_PROMETHEUS_PAGE_H
+
+#include "runtime/util/memory.h"
+#include "schemas/buffer.h"
+
+struct iop_page_metric {
+    char *name;
+    struct iop_buffer text;
+};
+
+/* Starts out zeroed. */
+struct iop_page {
+    IOP_VECTOR(struct iop_page_metric) metrics;
+    struct iop_buffer labels; /* of the series that follow; lower its size to take some off */
+};
+
+/* Adds a label, unless `value` is NULL. Returns the size that `labels` had. */
+size_t iop_page_label(struct iop_page *page, const char *name, const char *value);
+
+/* Adds a series of iopulse_ + `scope` + `name`, unless the value is NAN. A name that ends with
+ * _total is a counter. */
+void iop_page_add(struct iop_page *page, const char *scope, const char *name, const char *help,
+                  double value);
+
+/* Writes it to `out`, and frees it. */
+void iop_page_finish(struct iop_page *page, struct iop_buffer *out);
+
+#endif

@@ -1,0 +1,179 @@
+"""/metrics, as promtool and a real Prometheus read it."""
+
+import json
+import re
+import socket
+import subprocess
+from http.client import HTTPConnection
+from pathlib import Path
+from time import time as now
+from urllib.parse import quote
+
+import msgpack
+import pytest
+
+import wire
+from fake_node import FakeNode
+from harness import Program, free_port, wait_for
+from processing import Site
+
+NASTY = b'a"b\\c\nd=\x1b[2J\xff\xc3\xa9\\xff'
+SPELLED = 'a"b\\c\nd=\\x1b[2J\\xffé\\x5cxff'
+
+
+def fetch(port, path, method="GET"):
+    connection = HTTPConnection("127.0.0.1", port, timeout=30)
+    try:
+        connection.request(method, path)
+        answer = connection.getresponse()
+        return answer.status, answer.read().decode()
+    except ConnectionError:
+        return None, ""
+    finally:
+        connection.close()
+
+
+class Metrics:
+    def __init__(self):
+        self.port = free_port()
+        self.flag = f"-oprometheus.listen=127.0.0.1:{self.port}"
+        self.text = ""
+
+    def scrape(self):
+        self.text = fetch(self.port, "/metrics")[1]
+        return self
+
+    def values(self, name, **labels):
+        return [float(value) for found, value in
+                re.findall(rf"^iopulse_{name}{{(.*)}} (\S+)$", self.text, re.M)
+                if all(f'{label}="{text}"' in found for label, text in labels.items())]
+
+    def wait_for(self, name, **labels):
+        return wait_for(lambda: self.scrape().values(name, **labels), name)
+
+    def lint(self):
+        done = subprocess.run(["promtool", "check", "metrics"], input=self.text, text=True,
+                              capture_output=True)
+        assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+def send_busy_minutes(site):
+    """Job n writes n MB/s to one target. One server falls silent, and one sample is late."""
+    end = int(now()) // 60 * 60
+    jobs = [wire.job(str(n), end - 900, user=f"u{n}") for n in range(1, 41)]
+    jobs[-1][5] = "NASTY".ljust(len(NASTY))
+    server, silent = (wire.Reporter(f"{node}/lustre", "work", wire.SERVER) for node in ("a", "b"))
+    site.publisher.send_bytes(
+        msgpack.packb(wire.Reporter("feed").message(jobs)).replace(jobs[-1][5].encode(), NASTY),
+        timestamp=1000 * (end - 900))
+    site.send([(end - 900, silent.message(progress=wire.progress(end - 900)))])
+    site.publisher.send_bytes(b"nonsense", timestamp=1000 * (end - 900))
+    for time in range(end - 840, end + 1, 60):
+        samples = [wire.sample("OST0", time - 60, time, str(n), write_bytes=n * 60_000_000,
+                               write_ops=60, write_time_us=120_000, create=120)
+                   for n in range(1, 41)]
+        late = [wire.sample("OST1", end - 900, end - 840, write_bytes=1)] * (time == end)
+        full = wire.gauge("OST0", time, bytes_total=1000, bytes_used=600, bytes_available=200)
+        site.send([(time, server.message(samples=samples + late, gauges=[full],
+                                         progress=wire.progress(time)))])
+    site.send([(end, server.message(progress=wire.progress(end + 1)))])
+    return end
+
+
+def ask_prometheus(folder, metrics, query):
+    port = free_port()
+    (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
+        "job_name": "iopulse", "scrape_interval": "1s",
+        "static_configs": [{"targets": [f"127.0.0.1:{metrics.port}"]}]}]}))
+
+    def answer():
+        status, text = fetch(port, f"/api/v1/query?query={quote(query)}")
+        return status == 200 and json.loads(text)["data"]["result"]
+    with Program(Path("prometheus"), folder) as program:
+        program.start(f"--config.file={folder}/prometheus.yml",
+                      f"--storage.tsdb.path={folder}/tsdb",
+                      f"--web.listen-address=127.0.0.1:{port}")
+        return wait_for(answer, "a scrape")
+
+
+def test_site_through_kafka_and_after_a_restart(iopulse, kafka, tmp_path):
+    site, metrics = Site(iopulse, kafka, timed=True), Metrics()
+    end = send_busy_minutes(site)
+    options = ["--instance", "one", metrics.flag, "-oload.top=3"]
+    for _ in range(2):
+        service = site.start(*options)
+        wait_for(lambda: metrics.scrape().values("fs_load_timestamp_seconds") == [end] and
+                 metrics.values("late_samples_total") == [1], "the last minute")
+        metrics.lint()
+        values = metrics.values
+        assert values("fs_bytes_per_second", fs="work", side="server") == [820e6]  # and no reads
+        assert values("target_bytes_per_second", target="OST0") == [820e6]
+        assert values("fs_latency_seconds") == [pytest.approx(0.002)]
+        assert values("fs_operations_per_second", operation="create") == [80]
+        for scope in ("job", "user"):
+            assert values(f"{scope}_bytes_per_second", kind=scope)[:3] == [40e6, 39e6, 38e6]
+            assert sum(values(f"{scope}_bytes_per_second")) == 820e6
+            assert len(values(f"{scope}_bytes_per_second")) <= 3 * 3 + 1
+        assert values("fs_space_used_ratio") == values("target_space_used_ratio") == [0.75]
+        assert values("fs_used_files") == []
+        assert (values("nodes"), values("silent_nodes")) == ([2], [1])
+        assert values("alerts_firing", rule="node_silent", severity="warning", fs="work") == [1]
+        assert values("rejected_messages_total") == [1]
+        assert values("lag_seconds")[0] == pytest.approx(now() - end, abs=30)
+        service.stop()
+
+    site.start(*options)
+    [series] = ask_prometheus(tmp_path, metrics, 'iopulse_job_bytes_per_second{job_id="40"}')
+    assert (series["metric"]["user"], float(series["value"][1])) == (SPELLED, 40e6)
+
+
+def test_replayed_and_stale_results_are_not_shown(iopulse, kafka):
+    def send(fs, end, stream=None):
+        reporter = reporters.setdefault(fs, wire.Reporter(f"{fs}1/x", fs, stream=stream))
+        site.send([reporter.message(samples=[wire.sample("n1", end - 1, end, write_bytes=5)],
+                                    gauges=[wire.gauge("d", end, bytes_used=1)],
+                                    progress=wire.progress(end, 0.1))])
+
+    site, metrics, reporters = Site(iopulse, kafka), Metrics(), {}
+    site.start(metrics.flag, "-oload.interval=1s", "-oprometheus.stale=3s",
+               "-oprometheus.stale_fullness=3s")
+    send("old", int(now()) - 600)
+    metrics.wait_for("lag_seconds")
+
+    def is_shown():
+        send("replayed", int(now()), "replay-1")
+        send("work", int(now()))
+        return metrics.scrape().values("fs_bytes_per_second") and metrics.values("fs_used_bytes")
+    wait_for(is_shown, "live results")
+    assert set(re.findall(r'^iopulse_fs_\w+{fs="(\w+)"', metrics.text, re.M)) == {"work"}
+    wait_for(lambda: not re.search("iopulse_fs_|nodes", metrics.scrape().text), "them to go")
+    assert metrics.values("lag_seconds")[0] > 3
+
+
+def test_without_a_broker(iopulse, agent):
+    node, metrics = FakeNode(agent), Metrics()
+    service = iopulse.start("run", *node.flags(), metrics.flag, "-oload.interval=200ms")
+    assert metrics.wait_for("nodes", fs="local") == [1]
+    wait_for(lambda: node.write(100) or any(
+        metrics.scrape().values("fs_bytes_per_second", direction="write")), "a rate")
+    metrics.lint()
+    assert fetch(metrics.port, "/metrics", "HEAD") == (200, "")
+    assert fetch(metrics.port, "/other")[0] == 404
+    assert fetch(metrics.port, "/metrics", "POST")[0] == 405
+    service.stop()
+
+
+def test_address_that_is_wrong_or_taken(iopulse, agent):
+    flags = FakeNode(agent).flags()
+    for address in ("9469", ":9469", "127.0.0.1:0", "127.0.0.1:70000", "::1:80"):
+        done = iopulse.run("run", *flags, f"-oprometheus.listen={address}", check=False)
+        assert done.returncode == 2 and "expected HOST:PORT" in done.stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flag = f"-oprometheus.listen=127.0.0.1:{taken.getsockname()[1]}"
+        done = iopulse.run("run", *flags, flag, check=False)
+        assert done.returncode == 1 and "Address already in use" in done.stderr
+        # A replay with the site's settings leaves the port to the service.
+        (iopulse.folder / "log").write_text("".join(
+            f"# iopulse {time} n1\n8 0 sda 0 0 0 0 1 0 {time} 0 0 0 0\n"
+            for time in (1700000000, 1700000060)))
+        assert iopulse.json("replay", "log", flag)
