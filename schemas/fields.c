@@ -327,16 +327,42 @@ static const struct iop_field target_load[] = {
 #undef SELF
 
 #define SELF struct iop_contributor
+static const struct iop_field contribution[] = {
+    { FIELD("rank_bytes", COUNT, rank[IOP_BY_BYTES]) },
+    { FIELD("rank_ops", COUNT, rank[IOP_BY_OPS]) },
+    { FIELD("rank_meta", COUNT, rank[IOP_BY_META]) },
+    { IN_LINE(counters, counts) },
+    IOP_FIELDS_END,
+};
+
 static const struct iop_field contributor[] = {
     { FIELD("cluster", TEXT, cluster) },
     { FIELD("job", TEXT, job) },
     { FIELD("user", TEXT, user) },
     { FIELD("host", TEXT, host) },
     { FIELD("program", TEXT, program) },
-    { FIELD("rank_bytes", COUNT, rank[IOP_BY_BYTES]) },
-    { FIELD("rank_ops", COUNT, rank[IOP_BY_OPS]) },
-    { FIELD("rank_meta", COUNT, rank[IOP_BY_META]) },
-    { IN_LINE(counters, counts) },
+    { .type = IOP_FIELD_OBJECT, .inner = contribution },
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field job_load[] = {
+    { .type = IOP_FIELD_OBJECT, .inner = contributor },
+    { FIELD("alias", TEXT, alias) },
+    { FIELD("account", TEXT, account) },
+    { FIELD("name", TEXT, name) },
+    { FIELD("start", TIME, start) },
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field account_load[] = {
+    { FIELD("account", TEXT, account) },
+    { .type = IOP_FIELD_OBJECT, .inner = contribution },
+    IOP_FIELDS_END,
+};
+
+static const struct iop_field program_load[] = {
+    { FIELD("program", TEXT, program) },
+    { .type = IOP_FIELD_OBJECT, .inner = contribution },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -353,9 +379,12 @@ static const struct iop_field load[] = {
     { OBJECT("rate", rates, rates) },
     { OBJECT("latency", latency, latency) },
     { LIST("targets", targets, ITEM(target_load), struct iop_target_load) },
-    { LIST("jobs", jobs, ITEM(contributor), struct iop_contributor) },
+    { LIST("jobs", jobs, ITEM(job_load), struct iop_contributor) },
     { LIST("users", users, ITEM(contributor), struct iop_contributor) },
     { LIST("unknown_ids", unknown_ids, ITEM(contributor), struct iop_contributor) },
+    { LIST("accounts", accounts, ITEM(account_load), struct iop_contributor) },
+    { LIST("programs", programs, ITEM(program_load), struct iop_contributor) },
+    { OBJECT("unattributed", unattributed, rates) },
     IOP_FIELDS_END,
 };
 #undef SELF

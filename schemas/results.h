@@ -126,9 +126,11 @@ struct iop_target_load {
 
 enum iop_ranking { IOP_BY_BYTES, IOP_BY_OPS, IOP_BY_META, IOP_RANKINGS };
 
-/* A job, user or unknown id that is among the top ones of at least one ranking. */
+/* A job, user, account, program or unknown id that is among the top ones of any ranking. */
 struct iop_contributor {
     const char *cluster, *job, *user;
+    const char *alias, *account, *name;
+    iop_time start;             /* only of a job */
     const char *host, *program; /* that an unknown id tells */
     uint64_t rank[IOP_RANKINGS];
     struct iop_counters counters;
@@ -143,6 +145,8 @@ struct iop_load {
     struct iop_latency latency;
     struct iop_list targets;                  /* of struct iop_target_load */
     struct iop_list jobs, users, unknown_ids; /* of struct iop_contributor */
+    struct iop_list accounts, programs;       /* the same */
+    struct iop_rates unattributed;            /* what neither a job nor an unknown id got */
 };
 
 struct iop_target_fullness {

@@ -5,12 +5,14 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/heap.h"
 
+#define ROUNDING_ERROR 1e-12
+
 struct bin {
     iop_time start, end;
     iop_time heard; /* node-microseconds covered by samples */
-    struct iop_amounts all;
+    struct iop_amounts all, unattributed;
     struct iop_tally targets, jobs, unknown_ids;
-    struct iop_tally folded_users; /* of the unknown ids that are no longer kept apart */
+    struct iop_rollup folded; /* of the unknown ids that are no longer kept apart */
 };
 
 struct node {
@@ -42,7 +44,7 @@ static const struct iop_option options[] = {
     { IOP_OPTION(load, interval, DURATION), .fallback = "60s", .min = 100000, .max = IOP_DAY,
       .help = "The length of time that one load record covers." },
     { IOP_OPTION(load, top, COUNT), .fallback = "5", .min = 1, .max = 1000,
-      .help = "How many jobs, users and unknown ids each ranking lists." },
+      .help = "How many jobs, users, accounts, programs and unknown ids each ranking lists." },
     { IOP_OPTION(load, unknown_ids, COUNT), .fallback = "1000", .min = 1, .max = 1000000,
       .help = "How many unknown job ids one interval keeps apart. The lightest of any more are "
               "added up as \"(other)\"." },
@@ -87,12 +89,27 @@ static struct iop_amounts *unknown_id_of(const struct load *self, struct bin *bi
     const struct iop_origin *origin = &attribution->origin;
     const char *id = attribution->sample->job;
     if (bin->unknown_ids.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded_users);
-    if (bin->folded_users.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->folded_users, self->unknown_ids, NULL);
+        iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded);
+    if (bin->folded.users.count > 2 * self->unknown_ids)
+        iop_tally_fold(&bin->folded.users, self->unknown_ids, NULL);
+    if (bin->folded.programs.count > 2 * self->unknown_ids)
+        iop_tally_fold(&bin->folded.programs, self->unknown_ids, NULL);
     return iop_tally_get(
         &bin->unknown_ids, id,
-        &(struct iop_who){ NULL, id, origin->user, origin->host, origin->program });
+        &(struct iop_who){
+            .job = id, .user = origin->user, .host = origin->host, .program = origin->program });
+}
+
+static struct iop_who who_runs(const struct load *self, uint32_t slot) {
+    const struct iop_run_facts *facts = &self->runs.item[slot].facts;
+    return (struct iop_who){ .cluster = facts->cluster,
+                             .job = facts->job,
+                             .user = facts->user,
+                             .alias = facts->alias,
+                             .account = facts->account,
+                             .name = facts->name,
+                             .start = facts->start,
+                             .slot = slot };
 }
 
 static void add_to_bin(const struct load *self, struct bin *bin,
@@ -107,17 +124,24 @@ static void add_to_bin(const struct load *self, struct bin *bin,
                         counters, nonzero, part);
     if (!nonzero)
         return;
-    if (sample->job && attribution->share_count == 0)
+    if (sample->job && attribution->share_count == 0) {
         iop_amounts_add(unknown_id_of(self, bin, attribution), counters, nonzero, part);
+        return;
+    }
     for (size_t i = 0; i < attribution->share_count; i++) {
         const struct iop_share *share = &attribution->shares[i];
-        const struct run *run = &self->runs.item[share->slot];
-        const struct iop_who who = { run->facts.cluster, run->facts.job, .user = run->facts.user };
         iop_time inside = overlap(bin, share->begin, share->end);
-        if (inside > 0 && share->divisor > 0)
-            iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, run->key, &who), counters,
-                            nonzero, (double)inside / (double)share->divisor);
+        if (inside == 0 || share->divisor == 0)
+            continue;
+        const struct iop_who who = who_runs(self, share->slot);
+        const char *key = self->runs.item[share->slot].key;
+        double fraction = (double)inside / (double)share->divisor;
+        iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, key, &who), counters, nonzero,
+                        fraction);
+        part -= fraction;
     }
+    if (attribution->unattributed && part > ROUNDING_ERROR)
+        iop_amounts_add(&bin->unattributed, counters, nonzero, part);
 }
 
 static void add(struct load *self, const struct iop_attribution *attribution) {
@@ -159,13 +183,26 @@ static struct iop_list list_targets(const struct iop_tally *targets, double seco
     return (struct iop_list){ list, targets->count };
 }
 
+/* More may be known of a job than at its first sample, and the order of the two must not matter. */
+static void update_jobs(const struct load *self, struct bin *bin) {
+    IOP_EACH (job, bin->jobs) {
+        uint32_t slot = (*job)->who.slot;
+        if (slot < self->runs.count &&
+            iop_compare_text(self->runs.item[slot].key, (*job)->key) == 0)
+            (*job)->who = who_runs(self, slot);
+    }
+}
+
 static void send(const struct load *self, const struct iop_processor_host *host,
-                 const struct lane *lane, const struct bin *bin) {
+                 const struct lane *lane, struct bin *bin) {
     double seconds = iop_seconds(bin->end - bin->start);
-    struct iop_tally users = { 0 };
-    iop_tally_by_user(&bin->jobs, &users);
-    iop_tally_by_user(&bin->unknown_ids, &users);
-    iop_tally_by_user(&bin->folded_users, &users);
+    struct iop_rollup rollup = { 0 };
+    update_jobs(self, bin);
+    iop_rollup_add(&rollup, &bin->jobs);
+    iop_rollup_add(&rollup, &bin->unknown_ids);
+    iop_rollup_add(&rollup, &bin->folded.users);
+    iop_rollup_add(&rollup, &bin->folded.programs);
+    bin->unattributed.present = bin->all.present;
     struct iop_load load = {
         .fs = lane->key.fs->text,
         .side = iop_side_name(lane->key.side),
@@ -177,8 +214,11 @@ static void send(const struct load *self, const struct iop_processor_host *host,
         .rates = iop_amounts_rates(&bin->all, seconds),
         .latency = iop_amounts_latency(&bin->all),
         .jobs = iop_tally_top(&bin->jobs, self->top),
-        .users = iop_tally_top(&users, self->top),
+        .users = iop_tally_top(&rollup.users, self->top),
         .unknown_ids = iop_tally_top(&bin->unknown_ids, self->top),
+        .accounts = iop_tally_top(&rollup.accounts, self->top),
+        .programs = iop_tally_top(&rollup.programs, self->top),
+        .unattributed = iop_amounts_rates(&bin->unattributed, seconds),
     };
     if (lane->key.side == IOP_SERVER)
         load.targets = list_targets(&bin->targets, seconds);
@@ -187,14 +227,16 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     free((void *)load.jobs.items);
     free((void *)load.users.items);
     free((void *)load.unknown_ids.items);
-    iop_tally_free(&users);
+    free((void *)load.accounts.items);
+    free((void *)load.programs.items);
+    iop_rollup_free(&rollup);
 }
 
 static void free_bin(struct bin *bin) {
     iop_tally_free(&bin->targets);
     iop_tally_free(&bin->jobs);
     iop_tally_free(&bin->unknown_ids);
-    iop_tally_free(&bin->folded_users);
+    iop_rollup_free(&bin->folded);
     free(bin);
 }
 
@@ -203,7 +245,7 @@ static void close_bins(const struct load *self, const struct iop_processor_host 
     while (lane->bins.count > 0 && iop_heap_least(&lane->bins) <= until) {
         struct bin *bin = iop_heap_pop(&lane->bins).pointer;
         if (bin->unknown_ids.count > self->unknown_ids)
-            iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded_users);
+            iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded);
         send(self, host, lane, bin);
         iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
         free_bin(bin);
@@ -259,7 +301,11 @@ static void persist_bin(struct bin *bin, struct iop_state *state) {
     iop_tally_persist(&bin->jobs, state);
     iop_tally_persist(&bin->unknown_ids, state);
     if (state->version >= 2)
-        iop_tally_persist(&bin->folded_users, state);
+        iop_tally_persist(&bin->folded.users, state);
+    if (state->version >= 3) {
+        iop_tally_persist(&bin->folded.programs, state);
+        iop_amounts_persist(&bin->unattributed, state);
+    }
 }
 
 static void persist_lane(void *item, struct iop_state *state) {
@@ -319,5 +365,5 @@ const struct iop_processor iop_processor_load = {
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
     .persist = persist,
-    .state_version = 2,
+    .state_version = 3,
 };

@@ -51,20 +51,27 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
         iop_state_reals(state, &amounts->value[i], 1);
 }
 
+enum { TEXTS_OF_VERSION_2 = 5, TEXTS = 8 };
+
+static const char **text_at(const struct iop_who *who, size_t index) {
+    const char *const *texts[TEXTS] = { &who->cluster, &who->job,   &who->user,    &who->host,
+                                        &who->program, &who->alias, &who->account, &who->name };
+    return (const char **)texts[index];
+}
+
 /* In one piece of memory, because every interval makes one for every active job. */
 static struct iop_tally_entry *make_entry(const char *key, const struct iop_who *who) {
-    const char *texts[] = { key, who->cluster, who->job, who->user, who->host, who->program };
-    size_t size = 0;
-    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
-        size += texts[i] ? strlen(texts[i]) + 1 : 0;
+    size_t size = strlen(key) + 1;
+    for (size_t i = 0; i < TEXTS; i++)
+        size += *text_at(who, i) ? strlen(*text_at(who, i)) + 1 : 0;
     struct iop_tally_entry *entry = iop_alloc(sizeof *entry + size);
-    const char **copies[] = { &entry->key,      &entry->who.cluster, &entry->who.job,
-                              &entry->who.user, &entry->who.host,    &entry->who.program };
-    char *next = entry->texts;
-    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++) {
-        if (texts[i]) {
-            *copies[i] = next;
-            next = stpcpy(next, texts[i]) + 1;
+    char *next = stpcpy(entry->texts, key) + 1;
+    entry->key = entry->texts;
+    entry->who = *who;
+    for (size_t i = 0; i < TEXTS; i++) {
+        if (*text_at(who, i)) {
+            *text_at(&entry->who, i) = next;
+            next = stpcpy(next, *text_at(who, i)) + 1;
         }
     }
     return entry;
@@ -87,15 +94,30 @@ static void add_amounts(struct iop_amounts *sum, const struct iop_amounts *more)
         sum->value[i] += more->value[i];
 }
 
-static void add_to_user(const struct iop_tally_entry *entry, struct iop_tally *users) {
-    const char *user = entry->who.user;
-    if (user)
-        add_amounts(iop_tally_get(users, user, &(struct iop_who){ .user = user }), &entry->amounts);
+static void add_to_group(struct iop_tally *tally, const char *key, const struct iop_who *who,
+                         const struct iop_amounts *amounts) {
+    if (key)
+        add_amounts(iop_tally_get(tally, key, who), amounts);
 }
 
-void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users) {
-    IOP_EACH (job, *jobs)
-        add_to_user(*job, users);
+static void add_to_groups(struct iop_rollup *rollup, const struct iop_tally_entry *entry) {
+    const char *user = entry->who.user, *account = entry->who.account;
+    const char *program = entry->who.program ? entry->who.program : entry->who.name;
+    const struct iop_amounts *amounts = &entry->amounts;
+    add_to_group(&rollup->users, user, &(struct iop_who){ .user = user }, amounts);
+    add_to_group(&rollup->accounts, account, &(struct iop_who){ .account = account }, amounts);
+    add_to_group(&rollup->programs, program, &(struct iop_who){ .program = program }, amounts);
+}
+
+void iop_rollup_add(struct iop_rollup *rollup, const struct iop_tally *tally) {
+    IOP_EACH (entry, *tally)
+        add_to_groups(rollup, *entry);
+}
+
+void iop_rollup_free(struct iop_rollup *rollup) {
+    iop_tally_free(&rollup->users);
+    iop_tally_free(&rollup->accounts);
+    iop_tally_free(&rollup->programs);
 }
 
 /* Halves are common, and must not go up or down with the rounding errors of a sum. */
@@ -162,7 +184,7 @@ static void weigh(struct candidate *candidates, size_t count) {
     }
 }
 
-void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_tally *users) {
+void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_rollup *rollup) {
     static const char other[] = "(other)";
     struct iop_tally kept = { 0 };
     struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
@@ -173,8 +195,8 @@ void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_tally *user
     for (size_t i = 0, named = 0; i < tally->count; i++) {
         const struct iop_tally_entry *entry = candidates[i].entry;
         bool stays = strcmp(entry->key, other) != 0 && named++ < most;
-        if (!stays && users)
-            add_to_user(entry, users);
+        if (!stays && rollup)
+            add_to_groups(rollup, entry);
         add_amounts(iop_tally_get(&kept, stays ? entry->key : other,
                                   stays ? &entry->who : &(struct iop_who){ .job = other }),
                     &entry->amounts);
@@ -189,6 +211,10 @@ static void describe(const struct candidate *candidate, struct iop_contributor *
     out->cluster = entry->who.cluster;
     out->job = entry->who.job;
     out->user = entry->who.user;
+    out->alias = entry->who.alias;
+    out->account = entry->who.account;
+    out->name = entry->who.name;
+    out->start = entry->who.start;
     out->host = entry->who.host;
     out->program = entry->who.program;
     memcpy(out->rank, candidate->rank, sizeof out->rank);
@@ -218,28 +244,29 @@ struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top) {
     return (struct iop_list){ list, count };
 }
 
-static void persist_texts(const char **key, struct iop_who *who, struct iop_state *state) {
+static void persist_who(const char **key, struct iop_who *who, struct iop_state *state) {
     iop_state_text(state, key);
-    iop_state_text(state, &who->cluster);
-    iop_state_text(state, &who->job);
-    iop_state_text(state, &who->user);
-    iop_state_text(state, &who->host);
-    iop_state_text(state, &who->program);
+    for (size_t i = 0; i < (state->version >= 3 ? TEXTS : TEXTS_OF_VERSION_2); i++)
+        iop_state_text(state, text_at(who, i));
+    if (state->version >= 3) {
+        iop_state_i64(state, &who->start);
+        iop_state_u32(state, &who->slot);
+    }
 }
 
 static void load_entry(struct iop_tally *tally, struct iop_state *state) {
     const char *key = NULL;
-    struct iop_who who = { 0 };
-    persist_texts(&key, &who, state);
+    struct iop_who who = { .start = IOP_NO_TIME };
+    persist_who(&key, &who, state);
     if (iop_state_require(state, key != NULL))
         iop_amounts_persist(iop_tally_get(tally, key, &who), state);
-    const char *loaded[] = { key, who.cluster, who.job, who.user, who.host, who.program };
-    for (size_t i = 0; i < IOP_COUNT_OF(loaded); i++)
-        free((char *)loaded[i]);
+    free((char *)key);
+    for (size_t i = 0; i < TEXTS; i++)
+        free((char *)*text_at(&who, i));
 }
 
 static void save_entry(struct iop_tally_entry *entry, struct iop_state *state) {
-    persist_texts(&entry->key, &entry->who, state);
+    persist_who(&entry->key, &entry->who, state);
     iop_amounts_persist(&entry->amounts, state);
 }
 

@@ -13,6 +13,9 @@ struct iop_amounts {
 
 struct iop_who {
     const char *cluster, *job, *user, *host, *program;
+    const char *alias, *account, *name; /* these and the rest only of a job */
+    iop_time start;
+    uint32_t slot;
 };
 
 struct iop_tally_entry {
@@ -28,6 +31,11 @@ struct iop_tally {
     size_t count, capacity;
     struct iop_map by_key;
     IOP_VECTOR(struct iop_amounts *) by_number; /* a cache, for iop_tally_at */
+};
+
+/* Jobs and unknown ids, added up. A job's program is its name. Starts out zeroed. */
+struct iop_rollup {
+    struct iop_tally users, accounts, programs;
 };
 
 static inline void iop_amounts_add(struct iop_amounts *sum, const struct iop_counters *counters,
@@ -61,11 +69,12 @@ static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
 }
 
 /* Keeps the `most` that count most in any ranking, and adds the others up as "(other)", and
- * by user in `users` unless that is NULL. */
-void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_tally *users);
+ * in `rollup` unless that is NULL. */
+void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_rollup *rollup);
 
-/* Adds the jobs of `jobs` up by user. */
-void iop_tally_by_user(const struct iop_tally *jobs, struct iop_tally *users);
+/* Adds each entry to those of the groups that it names. */
+void iop_rollup_add(struct iop_rollup *rollup, const struct iop_tally *tally);
+void iop_rollup_free(struct iop_rollup *rollup);
 
 /* Those who are among the first `top` of any ranking. Free the items after use. */
 struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top);
