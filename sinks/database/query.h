@@ -9,7 +9,6 @@
  */
 extern const char *const iop_query_orders[];
 
-/* From the mildest to the worst, and NULL. */
 /* A text of NULL, a time of IOP_NO_TIME and a limit of 0 leave nothing out. A filter that the
  * type has no column for is passed over. */
 struct iop_query {

@@ -20,7 +20,7 @@ struct iop_page {
 };
 
 /* Like printf, but each %s is a text, and is made safe in an element or a quoted attribute; NULL
- * is shown as a dash. It knows %s, %d, %zu, %%, and %f and %g with a precision. */
+ * is shown as a dash. It knows %s, %d, %u, %zu, %%, and %f and %g with a precision. */
 void iop_html(struct iop_page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* A text as one value of a link's query. */

@@ -1,0 +1,111 @@
+#include "tools/views/plot.h"
+
+#include "runtime/util/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static struct iop_label with_ending(struct iop_label label, const char *ending) {
+    strncat(label.text, ending, sizeof label.text - strlen(label.text) - 1);
+    return label;
+}
+
+/* "2 GiB" for "2.00 GiB", where the zeros say nothing. */
+static struct iop_label without_zeros(struct iop_label label) {
+    char *point = strchr(label.text, '.'), *end = point ? point + 1 + strspn(point + 1, "0") : NULL;
+    if (point && (*end < '0' || *end > '9'))
+        memmove(point, end, strlen(end) + 1);
+    return label;
+}
+
+struct iop_label iop_unit_label(enum iop_unit unit, double value) {
+    static struct iop_label (*const labels[])(double) = {
+        iop_size_label,  iop_rate_label,     iop_count_label,
+        iop_count_label, iop_duration_label, iop_percent_label,
+    };
+    if (!isfinite(value))
+        return (struct iop_label){ "–" };
+    return with_ending(without_zeros(labels[unit](value)), unit == IOP_UNIT_COUNT_RATE ? "/s" : "");
+}
+
+struct iop_label iop_exact_label(enum iop_unit unit, double value) {
+    static const char *const endings[] = { " B", " B/s", "", "/s", " s", "%" };
+    struct iop_label label = { "" };
+    char digits[32];
+    value *= unit == IOP_UNIT_SHARE ? 100 : 1;
+    if (!isfinite(value))
+        return (struct iop_label){ "not known" };
+    snprintf(digits, sizeof digits, value >= 1e4 && value < 1e20 ? "%.0f" : "%.5g", value);
+    size_t whole = strspn(digits, "0123456789"), length = 0;
+    for (size_t i = 0; digits[i]; i++) {
+        if (i > 0 && i < whole && (whole - i) % 3 == 0)
+            label.text[length++] = ',';
+        label.text[length++] = digits[i];
+    }
+    return with_ending(label, endings[unit]);
+}
+
+void iop_html_cell(struct iop_page *page, enum iop_unit unit, double value) {
+    iop_html(page, "<td class=\"n\" title=\"%s\">%s</td>", iop_exact_label(unit, value).text,
+             iop_unit_label(unit, value).text);
+}
+
+static void draw_column(const struct iop_plot *plot, size_t series, size_t point, double left,
+                        double width) {
+    const struct iop_chart *chart = plot->chart;
+    double value = chart->series[series].values[point],
+           level = iop_plot_level(chart, series, point);
+    double y = iop_plot_y(plot, level), height = fmax(iop_plot_y(plot, level - value) - y, 1);
+    if (value > 0)
+        iop_html(
+            plot->page,
+            "<rect class=\"column c%u\" x=\"%.2f%%\" width=\"%.2f%%\" y=\"%.1f\" height=\"%.1f\"/>",
+            chart->series[series].colour, left, width, fmin(y, plot->height - height), height);
+}
+
+static void draw_curve(const struct iop_plot *plot, const struct iop_chart_series *series) {
+    const char *command = "M";
+    iop_html(plot->page,
+             "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\"><path "
+             "class=\"line c%u\" d=\"",
+             plot->chart->points, plot->height, plot->height, series->colour);
+    for (size_t i = 0; i < plot->chart->points; i++) {
+        if (isfinite(series->values[i]))
+            iop_html(plot->page, "%s%zu.5 %.1f", command, i, iop_plot_y(plot, series->values[i]));
+        command = isfinite(series->values[i]) ? "L" : "M";
+    }
+    iop_html(plot->page, "\"/></svg>");
+}
+
+void iop_draw_columns(struct iop_page *page, const struct iop_chart *chart, const char *axis_title,
+                      const char *const *labels) {
+    enum { MOST_LABELS = 8 };
+    struct iop_plot plot = iop_plot_begin(page, chart, false);
+    size_t abreast = 0, every = (chart->points + MOST_LABELS - 1) / MOST_LABELS;
+    for (size_t s = 0; s < chart->count; s++)
+        abreast += chart->series[s].mark != IOP_MARK_LINE && (!chart->stacked || abreast == 0);
+    double slot = 100.0 / (double)IOP_MAX(chart->points, 1),
+           width = fmin(0.8 * slot / (double)IOP_MAX(abreast, 1), 8);
+    for (size_t i = 0; i < chart->points; i++) {
+        double middle = ((double)i + 0.5) * slot, left = middle - width * (double)abreast / 2;
+        for (size_t s = 0, place = 0; s < chart->count; s++)
+            if (chart->series[s].mark != IOP_MARK_LINE)
+                draw_column(&plot, s, i, left + width * (double)(chart->stacked ? 0 : place++),
+                            width);
+        if (i % every == 0)
+            iop_plot_tick(&plot, middle, labels[i],
+                          i / every % 2 && chart->points / every > 4 ? "minor" : "");
+    }
+    for (size_t s = 0; s < chart->count && chart->points > 0; s++)
+        if (chart->series[s].mark == IOP_MARK_LINE)
+            draw_curve(&plot, &chart->series[s]);
+    iop_html(page, "<g class=\"hover\">");
+    for (size_t i = 0; i < chart->points; i++) {
+        iop_html(page, "<rect x=\"%.2f%%\" width=\"%.2f%%\" height=\"%.0f\"><title>%s",
+                 (double)i * slot, slot, plot.height, labels[i]);
+        iop_plot_values(&plot, i);
+        iop_html(page, "</title></rect>");
+    }
+    iop_html(page, "</g>");
+    iop_plot_end(&plot, axis_title);
+}
