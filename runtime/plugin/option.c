@@ -1,6 +1,7 @@
 #include "runtime/plugin/option.h"
 
 #include "runtime/util/calendar.h"
+#include "runtime/util/memory.h"
 #include "runtime/util/scan.h"
 #include "schemas/buffer.h"
 
@@ -40,9 +41,32 @@ static int parse_real(const char *text, double *real, struct iop_error *err) {
     return 0;
 }
 
+static bool is_time_of_day(const char *text) {
+    size_t digits = strspn(text, "0123456789");
+    return digits >= 1 && digits <= 2 && text[digits] == ':';
+}
+
+/* The last time that clocks showed it. They may have skipped it today, or shown it twice. */
+static int parse_time_of_day(const char *text, iop_time *time, struct iop_error *err) {
+    iop_time now = iop_wall_clock();
+    for (iop_time day = now; day > now - 3 * IOP_DAY; day -= IOP_DAY / 2) {
+        struct iop_moment moment;
+        char *dated = iop_format("%.10s %s", iop_time_label(day).text, text);
+        int rc = iop_parse_moment(dated, &moment, err);
+        free(dated);
+        if (rc == 0 && moment.earlier <= now) {
+            *time = moment.later <= now ? moment.later : moment.earlier;
+            return 0;
+        }
+    }
+    return iop_fail(err, "expected a time of day such as 03:12, got \"%.60s\"", text);
+}
+
 static int parse_time(const char *text, iop_time *time, struct iop_error *err) {
     struct iop_moment moment;
     iop_time ago = 0;
+    if (is_time_of_day(text))
+        return parse_time_of_day(text, time, err);
     if (*text && text[strlen(text) - 1] >= 'a' && iop_parse_duration(text, &ago, err) == 0)
         moment.earlier = iop_wall_clock() - ago;
     else if (iop_parse_moment(text, &moment, err) != 0)
