@@ -143,6 +143,8 @@ static void build(struct selection *selection, enum iop_record_type type,
         where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
         where_time(selection, totals ? "first < ?" : "start < ?", query->until);
     }
+    if (type == IOP_LOAD && query->since != IOP_NO_TIME) /* for the index; none is longer */
+        where_time(selection, "start > ?", query->since - IOP_DAY);
     if (profiles && query->min_duration > 0)
         where_time(selection, "seconds >= ?", query->min_duration);
     if (profiles && query->running)
