@@ -19,7 +19,7 @@ struct iop_collector {
     struct iop_site site;
     struct iop_sources sources;
     IOP_VECTOR(struct iop_poller) pollers;
-    bool has_started;
+    bool has_started, stands_aside;
     uv_loop_t loop;
     uv_timer_t ticker;
     uv_poll_t signals;
@@ -169,6 +169,11 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
     return NULL;
 }
 
+void iop_collector_stand_aside(struct iop_collector *collector) {
+    collector->stands_aside = true;
+    collector->settings.state_dir = NULL;
+}
+
 static void start(struct iop_collector *collector) {
     uv_loop_t *loop = &collector->loop;
     struct iop_error err;
@@ -187,10 +192,11 @@ static void start(struct iop_collector *collector) {
         if (source->last_read >= now) /* the clock was set back while no agent ran */
             iop_source_shift(source, now - collector->settings.interval - source->last_read);
     }
-    collector->doorbell = iop_doorbell_open(
-        loop, iop_agent_address(collector->site.config, &collector->settings),
-        collector->site.names, (struct iop_output){ take_event, collector }, &err);
-    if (!collector->doorbell)
+    if (!collector->stands_aside)
+        collector->doorbell = iop_doorbell_open(
+            loop, iop_agent_address(collector->site.config, &collector->settings),
+            collector->site.names, (struct iop_output){ take_event, collector }, &err);
+    if (!collector->doorbell && !collector->stands_aside)
         iop_say("%s; job hooks will not be heard", err.text);
     collector->boot_moment = now - iop_uptime();
     collector->next_tick = now;

@@ -217,11 +217,17 @@ const char *iop_config_get(const struct iop_config *config, const char *section,
     return value;
 }
 
+bool iop_config_is_on_command_line(const struct iop_config *config, const char *section,
+                                   const char *key) {
+    IOP_EACH (setting, config->settings)
+        if (is_setting(setting, section, key) && *setting->origin == '-')
+            return true;
+    return false;
+}
+
 const char *iop_config_each(const struct iop_config *config, const char *section, const char *key,
                             size_t *cursor) {
-    bool on_command_line = false;
-    IOP_EACH (setting, config->settings)
-        on_command_line |= is_setting(setting, section, key) && *setting->origin == '-';
+    bool on_command_line = iop_config_is_on_command_line(config, section, key);
     const struct iop_setting *next = NULL;
     while ((next = iop_config_next(config, section, cursor)))
         if (is_setting(next, section, key) && (*next->origin == '-') == on_command_line)

@@ -38,6 +38,9 @@ char *iop_config_find_dot(const struct iop_config *config, const char *name);
 /* What was set, or NULL. */
 const char *iop_config_get(const struct iop_config *config, const char *section, const char *key);
 
+bool iop_config_is_on_command_line(const struct iop_config *config, const char *section,
+                                   const char *key);
+
 /* The next setting of a section, or NULL. *cursor starts at 0. */
 const struct iop_setting *iop_config_next(const struct iop_config *config, const char *section,
                                           size_t *cursor);

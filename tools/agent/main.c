@@ -43,6 +43,7 @@ static const struct iop_section sections[] = {
     FOREIGN("alertmanager"),
     FOREIGN("webhook"),
     FOREIGN("alerts"),
+    FOREIGN("top"),
     FOREIGN("query"),
     FOREIGN("replay"),
     FOREIGN("run"),

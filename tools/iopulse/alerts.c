@@ -146,15 +146,6 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
     return rc;
 }
 
-static bool is_on_command_line(const struct iop_config *config, const char *section,
-                               const char *key) {
-    const struct iop_setting *setting = NULL;
-    for (size_t at = 0; (setting = iop_config_next(config, section, &at));)
-        if (*setting->origin == '-' && strcmp(setting->key, key) == 0)
-            return true;
-    return false;
-}
-
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     const struct iop_config *config = call->config;
     struct settings settings = { 0 };
@@ -166,9 +157,10 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     if (settings.follow && !has_brokers)
         return iop_misuse(err, "--follow reads the alerts topic, so it needs --brokers");
     bool prefers_topic = settings.from_beginning || settings.until_end ||
-                         is_on_command_line(config, "kafka", "brokers");
+                         iop_config_is_on_command_line(config, "kafka", "brokers");
     if (settings.follow || !has_db ||
-        (has_brokers && prefers_topic && !is_on_command_line(config, "database", "path")))
+        (has_brokers && prefers_topic &&
+         !iop_config_is_on_command_line(config, "database", "path")))
         return subscribe(call, &settings, err);
     return iop_print_records(call, IOP_BIT(IOP_ALERT), list_stored, err);
 }
