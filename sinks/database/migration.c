@@ -90,9 +90,12 @@ static void plan_additions(const struct iop_database *db, struct iop_buffer *scr
     bool needs_view = !iop_schema_has(db, "totals", NULL);
     IOP_EACH_BIT (type, iop_stored_types())
         needs_view |= plan_table(db, (enum iop_record_type)type, script) && type == IOP_TOTALS;
-    for (const struct iop_schema_object *object = iop_schema_objects; object->name; object++)
-        if (!iop_schema_has(db, object->name, NULL))
-            iop_buffer_printf(script, "%s;", object->create);
+    for (const struct iop_schema_object *object = iop_schema_objects; object->name; object++) {
+        bool differs = db->engine == &iop_engine_sqlite && object->in_sqlite;
+        const char *create = differs ? object->in_sqlite : object->create;
+        if (create && !iop_schema_has(db, object->name, NULL))
+            iop_buffer_printf(script, "%s;", create);
+    }
     if (needs_view)
         iop_buffer_printf(script, "%s AS %s;", db->engine->replace_totals_view, iop_totals_view);
 }

@@ -8,25 +8,11 @@
 
 #include <inttypes.h>
 
-const char *const iop_query_orders[] = { "start", "bytes",     "read",  "write",    "peak", "ops",
-                                         "meta",  "intensity", "small", "duration", NULL };
+#define ORDER_NAME(name, term) name,
+#define ORDER_TERM(name, term) term,
 
-/* As a real, so that a sum cannot overflow. */
-#define AMOUNT(column) "CAST(coalesce(" column ", 0) AS DOUBLE PRECISION)"
-
-static const char *const order_terms[] = {
-    "start",
-    AMOUNT("read_bytes") " + " AMOUNT("write_bytes"),
-    "read_bytes",
-    "write_bytes",
-    "CASE WHEN read_bandwidth_max > coalesce(write_bandwidth_max, 0) THEN read_bandwidth_max"
-    " ELSE coalesce(write_bandwidth_max, 0) END",
-    AMOUNT("read_ops") " + " AMOUNT("write_ops"),
-    AMOUNT("meta_ops") " + " AMOUNT("opens") " + " AMOUNT("closes"),
-    "intensity",
-    AMOUNT("read_small_fraction * read_ops") " + " AMOUNT("write_small_fraction * write_ops"),
-    "seconds",
-};
+const char *const iop_query_orders[] = { "start", IOP_PROFILE_ORDERS(ORDER_NAME) NULL };
+static const char *const order_terms[] = { "start", IOP_PROFILE_ORDERS(ORDER_TERM) };
 
 static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_RUN] = "start, job, cluster NULLS FIRST",
@@ -71,11 +57,14 @@ static void where_time(struct selection *selection, const char *condition, iop_t
         where(selection, condition, iop_time_value(time));
 }
 
-/* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in. */
+/* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in.
+ * Prefixes are given as ranges, which an index can find: ` follows _, and a comma follows +. */
 static void where_known_as(struct selection *selection, const char *id) {
     where(selection,
-          "(job = ?1 OR alias = ?1 OR substr(coalesce(alias, job), 1, length(?1) + 1)"
-          " IN (?1 || '_', ?1 || '+'))",
+          "(job = ?1 OR alias = ?1"
+          " OR alias >= ?1 || '_' AND alias < ?1 || '`' OR alias >= ?1 || '+' AND alias < ?1 || ','"
+          " OR job >= ?1 || '_' AND job < ?1 || '`' AND alias IS NULL"
+          " OR job >= ?1 || '+' AND job < ?1 || ',' AND alias IS NULL)",
           iop_text_value(id));
 }
 
@@ -133,6 +122,7 @@ static void build(struct selection *selection, enum iop_record_type type,
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
     where_equal(selection, "fs", query->fs);
+    where_equal(selection, "side", query->side);
     if (type == IOP_ALERT) {
         choose_alerts(selection, query);
         return;
@@ -140,8 +130,11 @@ static void build(struct selection *selection, enum iop_record_type type,
     if (type == IOP_FULLNESS) {
         where_latest(selection, query);
     } else {
+        /* For the first few in another order, that order's index is better than the one by start.
+         */
+        const char *began = query->order > 0 && query->limit > 0 ? "start + 0 < ?" : "start < ?";
         where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
-        where_time(selection, totals ? "first < ?" : "start < ?", query->until);
+        where_time(selection, totals ? "first < ?" : began, query->until);
     }
     if (type == IOP_LOAD && query->since != IOP_NO_TIME) /* for the index; none is longer */
         where_time(selection, "start > ?", query->since - IOP_DAY);
@@ -151,7 +144,7 @@ static void build(struct selection *selection, enum iop_record_type type,
         iop_buffer_puts(sql, " AND NOT final");
     iop_buffer_puts(sql, " ORDER BY ");
     if (profiles && query->order > 0)
-        iop_buffer_printf(sql, "%s DESC NULLS LAST, ", order_terms[query->order]);
+        iop_buffer_printf(sql, "%s DESC, ", order_terms[query->order]);
     iop_buffer_puts(sql, usual_orders[type]);
     if (query->limit > 0)
         iop_buffer_printf(sql, " LIMIT %" PRIu64, IOP_MIN(query->limit, INT64_MAX));

@@ -12,7 +12,7 @@ extern const char *const iop_query_orders[];
 /* A text of NULL, a time of IOP_NO_TIME and a limit of 0 leave nothing out. A filter that the
  * type has no column for is passed over. */
 struct iop_query {
-    const char *job, *cluster, *user, *account, *name, *fs;
+    const char *job, *cluster, *user, *account, *name, *fs, *side;
     const char *known_as; /* any id that users know a job by; only for runs and profiles */
     iop_time since, until, min_duration;
     bool running;

@@ -82,23 +82,39 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     },
 };
 
-#define INDEX(name, on) { name, "CREATE INDEX " name " ON " on }
+#define CREATE(name, on) "CREATE INDEX " name " ON " on
+#define INDEX(name, on) { name, CREATE(name, on), NULL }
+/* SQLite keeps timelines in their rows, so reading many is slow. With these in an index, a list
+ * passes over a profile without reading its row. */
+#define FILTERS ", \"end\", fs, final, seconds)"
+#define LIST_INDEX(name, on) \
+    { name, CREATE(name, "profiles (" on ")"), CREATE(name, "profiles (" on FILTERS) }
+#define ORDER_INDEX(name, term) LIST_INDEX("profiles_by_" name, "(" term "), start"),
+/* PostgreSQL takes neither a long text nor more than 32 columns in an index. */
+#define SQLITE_INDEX(name, on) { name, NULL, CREATE(name, on) }
 
 const struct iop_schema_object iop_schema_objects[] = {
     INDEX("jobs_by_id", "jobs (job)"),
     INDEX("jobs_by_start", "jobs (start)"),
+    INDEX("jobs_by_alias", "jobs (alias) WHERE alias IS NOT NULL"),
     INDEX("profiles_by_id", "profiles (job)"),
-    INDEX("profiles_by_start", "profiles (start)"),
+    INDEX("profiles_by_alias", "profiles (alias) WHERE alias IS NOT NULL"),
+    LIST_INDEX("profiles_by_start", "start"),
+    IOP_PROFILE_ORDERS(ORDER_INDEX)
+    SQLITE_INDEX("profiles_by_user", "profiles (\"user\", start" FILTERS),
+    SQLITE_INDEX("profiles_by_account", "profiles (account, start" FILTERS),
+    SQLITE_INDEX("profiles_by_name", "profiles (name, start" FILTERS),
+    SQLITE_INDEX(IOP_SURVEY_INDEX, "profiles (" IOP_SURVEY_COLUMNS ")"),
     INDEX("load_by_time", "load (start, fs, side)"),
     INDEX("daily_totals_by_day", "daily_totals (day, fs, side)"),
     INDEX("fullness_by_time", "fullness (fs, start)"),
     INDEX("fullness_by_start", "fullness (start)"),
     INDEX("alerts_by_time", "alerts (time)"),
-    { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)" },
-    { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)" },
+    { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL },
+    { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)", NULL },
     { "positions", "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER,"
                    " \"offset\" BIGINT NOT NULL, latest_us BIGINT NOT NULL,"
-                   " PRIMARY KEY (topic, \"partition\"))" },
+                   " PRIMARY KEY (topic, \"partition\"))", NULL },
     { 0 },
 };
 

@@ -24,10 +24,15 @@ def replay(iopulse, tmp_path, db):
     return ["replay", *small_archive().write(tmp_path), "--db", db.address]
 
 
+def drop_account(db):
+    db.run("""DROP INDEX IF EXISTS profiles_by_account; DROP INDEX IF EXISTS profiles_for_survey;
+              ALTER TABLE profiles DROP COLUMN account""")
+
+
 def make_older(db):
+    drop_account(db)
     db.run("""DROP TABLE alerts; DROP TABLE fullness; DROP TABLE replays; DROP INDEX profiles_by_id;
               ALTER TABLE profiles DROP COLUMN attribution;
-              ALTER TABLE profiles DROP COLUMN account;
               DROP VIEW totals; ALTER TABLE daily_totals DROP COLUMN resets;
               CREATE VIEW totals AS SELECT * FROM daily_totals""")
 
@@ -41,6 +46,9 @@ def test_an_older_database_is_read_as_it_is(iopulse, db, replay):
     assert (totals["samples"], totals["resets"]) == (12, None)
     assert iopulse.json("jobs", "--account", "account", "--db", db.address) == []
     assert iopulse.json("alerts", "--db", db.address) == []
+    [account] = [row for row in iopulse.json("survey", "--db", db.address)
+                 if (row["type"], row["figure"]) == ("survey_account", "bytes")]
+    assert (account["account"], account["write_bytes"]) == (None, WRITTEN)
     db.run("DROP VIEW totals")
     done = iopulse.run("filesystems", "--db", db.address, check=False)
     assert done.returncode == 1 and "brings it up to date" in done.stderr
@@ -62,7 +70,8 @@ def test_writers_that_start_together_migrate_it_once(iopulse, db, replay):
 
 def test_a_migration_that_fails_changes_nothing(iopulse, db, replay):
     iopulse.run(*replay)
-    db.run("""DROP INDEX alerts_by_id; ALTER TABLE profiles DROP COLUMN account;
+    drop_account(db)
+    db.run("""DROP INDEX alerts_by_id;
               INSERT INTO alerts (id, state) VALUES ('a', 'firing'), ('a', 'firing')""")
     done = iopulse.run(*replay, check=False)
     assert done.returncode == 1 and "cannot migrate the tables" in done.stderr

@@ -48,6 +48,7 @@ static const struct iop_section sections[] = {
     FOREIGN("replay"),
     FOREIGN("run"),
     FOREIGN("filesystems"),
+    FOREIGN("survey"),
     FOREIGN("synth"),
     { 0 },
 };

@@ -6,7 +6,7 @@
 
 extern const struct iop_command iop_command_replay, iop_command_run, iop_command_topics,
     iop_command_parse, iop_command_jobs, iop_command_job, iop_command_filesystems,
-    iop_command_alerts, iop_command_plugins, iop_command_synth;
+    iop_command_alerts, iop_command_survey, iop_command_plugins, iop_command_synth;
 extern const struct iop_command iop_command_top;
 
 /* For the commands that compute profiles. */

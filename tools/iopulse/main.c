@@ -41,6 +41,7 @@ static const struct iop_command *const commands[] = {
     &iop_command_job,
     &iop_command_filesystems,
     &iop_command_alerts,
+    &iop_command_survey,
     &iop_command_top,
     &iop_command_plugins,
     &iop_command_synth,

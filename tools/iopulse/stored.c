@@ -7,6 +7,7 @@ const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, name, TEXT), .help = "Only jobs of this name." },
     { IOP_OPTION(iop_query, cluster, TEXT), .help = "Only this cluster's jobs." },
     { IOP_OPTION(iop_query, fs, TEXT), .help = "Only this file system." },
+    { IOP_OPTION(iop_query, side, TEXT), .help = "Only this side: client or server." },
     { IOP_OPTION(iop_query, since, TIME),
       .help = "Only what went on after this date and time, or since so long ago (2h, 7d)." },
     { IOP_OPTION(iop_query, until, TIME), .help = "Only what began before this." },

@@ -81,4 +81,7 @@ const char iop_page_style[] =
     "@media(max-width:760px){.pair{grid-template-columns:1fr}.card{padding:12px}"
     ".minor{display:none}"
     "h1{font-size:22px}nav form{margin-left:0}.bar{width:48px}}"
-    ".pair .minor{display:none}.legend i.pale{opacity:.35}";
+    ".pair .minor{display:none}.legend i.pale{opacity:.35}"
+    ".change{display:inline-block;min-width:3.3em;text-align:left;color:var(--soft);font-size:12px}"
+    ".heats{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,340px),1fr));"
+    "gap:0 24px}.heat{display:block;max-width:520px}.heat text{font-size:13px;fill:var(--soft)}";

@@ -1,6 +1,6 @@
 /* The study of all jobs that a query chooses, against the period before. Of the query, these use
- * since, until, min_duration, user, account, name, cluster and fs. `limit` is the length of the
- * top lists; 0 is the usual. */
+ * since, until, min_duration, user, account, name, cluster, fs and side. `limit` is the length of
+ * the top lists; 0 is the usual. */
 #ifndef IOP_TOOLS_VIEWS_SURVEY_PAGE_H
 #define IOP_TOOLS_VIEWS_SURVEY_PAGE_H
 
@@ -8,7 +8,7 @@
 #include "tools/views/page.h"
 
 /* The whole page, from iop_page_begin to iop_page_end. If it is served, it has a form whose fields
- * are since, until, min_duration, fs, user, account, name and cluster. */
+ * are since, until, min_duration, fs, user, account, name, cluster and side. */
 int iop_survey_page(struct iop_page *page, const struct iop_database *db,
                     const struct iop_query *query, struct iop_error *err);
 

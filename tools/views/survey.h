@@ -1,0 +1,167 @@
+/* The study of a whole machine's jobs, which docs/survey.md defines. An unknown figure is NAN. */
+#ifndef IOP_TOOLS_VIEWS_SURVEY_H
+#define IOP_TOOLS_VIEWS_SURVEY_H
+
+#include "sinks/database/query.h"
+#include "tools/views/heat_map.h"
+#include "tools/views/survey_spread.h"
+
+enum { IOP_SURVEY_USUAL_TOP = 10, IOP_SURVEY_LONGEST_TOP = 1000 };
+enum { IOP_SURVEY_TOP_PERCENT = 20, IOP_SURVEY_MOST_PERCENT = 80 };
+
+enum iop_epoch { IOP_PRESENT, IOP_BEFORE, IOP_EPOCHS };
+
+/* What can be added up. Those of writing follow those of reading. */
+enum iop_amount {
+    IOP_AMOUNT_JOBS,
+    IOP_AMOUNT_READ_BYTES,
+    IOP_AMOUNT_WRITE_BYTES,
+    IOP_AMOUNT_READ_OPS,
+    IOP_AMOUNT_WRITE_OPS,
+    IOP_AMOUNT_SMALL_READS,
+    IOP_AMOUNT_SMALL_WRITES,
+    IOP_AMOUNT_OPENS,
+    IOP_AMOUNT_CLOSES,
+    IOP_AMOUNT_META_OPS,
+    IOP_AMOUNTS
+};
+
+struct iop_amounts {
+    double of[IOP_AMOUNTS];
+};
+
+enum { IOP_SURVEY_THRESHOLDS = 3, IOP_SURVEY_ACTIVITIES = 3 };
+
+enum iop_criterion {
+    IOP_CRITERION_BYTES,
+    IOP_CRITERION_OPS,
+    IOP_CRITERION_BANDWIDTH_AVG,
+    IOP_CRITERION_BANDWIDTH_MAX,
+    IOP_CRITERION_IOPS_AVG,
+    IOP_CRITERION_IOPS_MAX,
+    IOP_CRITERION_REQUEST_SIZE,
+    IOP_CRITERION_SMALL_FRACTION,
+    IOP_CRITERION_BYTES_FRACTION,
+    IOP_CRITERION_PERIOD,
+    IOP_CRITERION_INTENSITY,
+    IOP_CRITERION_BURSTINESS,
+    IOP_CRITERION_PARALLEL,
+    IOP_CRITERION_BY_THRESHOLD, /* those three again, at each threshold */
+    /* The rest have no direction, and stand under IOP_READ. */
+    IOP_CRITERION_OPENS =
+        IOP_CRITERION_BY_THRESHOLD + IOP_SURVEY_THRESHOLDS * IOP_SURVEY_ACTIVITIES,
+    IOP_CRITERION_CLOSES,
+    IOP_CRITERION_META_OPS,
+    IOP_CRITERION_SECONDS,
+    IOP_CRITERION_NODES,
+    IOP_CRITERION_OBSERVED,
+    IOP_CRITERIA
+};
+
+struct iop_figure {
+    const char *name, *title;
+    enum iop_unit unit;
+    bool is_index; /* from 0 to 1, and no share of anything */
+    bool mapped;   /* it has a heat map */
+};
+
+/* The criteria by threshold have no entry. */
+extern const struct iop_figure iop_criteria[IOP_CRITERIA], iop_amount_figures[IOP_AMOUNTS];
+
+enum { IOP_SURVEY_SIZES = 7, IOP_SURVEY_PERCENTILES = 6 };
+extern const uint64_t iop_survey_sizes[IOP_SURVEY_SIZES];
+extern const uint64_t iop_survey_thresholds[IOP_SURVEY_THRESHOLDS];
+extern const unsigned iop_survey_percentiles[IOP_SURVEY_PERCENTILES];
+
+enum iop_merit { IOP_MOST_SMALL, IOP_MOST_BYTES, IOP_MOST_META, IOP_MERITS };
+
+/* A user, account, file system or job. Its texts are its own, and any may be NULL. */
+struct iop_entrant {
+    const char *key; /* the name or id */
+    struct iop_amounts amounts[IOP_EPOCHS];
+    /* Of the job, or of the job with the most small requests. */
+    const char *job, *name, *user, *cluster;
+    iop_time start;
+    double most_small;
+};
+
+enum iop_league { IOP_USERS, IOP_ACCOUNTS, IOP_FILE_SYSTEMS, IOP_JOBS, IOP_LEAGUES };
+
+struct iop_entrants {
+    struct iop_entrant **item;
+    size_t count, capacity;
+};
+
+/* One side in one period. */
+struct iop_tally {
+    struct iop_amounts amounts;
+    uint64_t running, elsewhere; /* `elsewhere` have a profile only on the other side */
+    struct iop_spread spread[IOP_DIRECTIONS][IOP_CRITERIA];
+    struct iop_heat *heat[IOP_CRITERIA];
+    double sized_ops[IOP_DIRECTIONS][IOP_SURVEY_SIZES + 1]; /* by the least size that they fit */
+    struct iop_entrants top_jobs[IOP_MERITS];
+};
+
+struct iop_side_study {
+    struct iop_tally tally[IOP_EPOCHS];
+    struct iop_entrants entrants[IOP_JOBS];
+    struct iop_map by_key[IOP_JOBS];
+    struct iop_spread small; /* the profiles' limits of a small request */
+};
+
+struct iop_survey {
+    struct iop_query query; /* with both ends of the period, unless no job is stored */
+    iop_time before;        /* where the period before begins, or IOP_NO_TIME */
+    iop_time first_stored;
+    uint64_t idle[IOP_EPOCHS], unobserved[IOP_EPOCHS];
+    struct iop_side_study sides[2];
+    /* The side that is shown. */
+    const char *side;
+    const struct iop_side_study *study;
+    const struct iop_tally *tally; /* by epoch */
+    bool compares;                 /* the period before has a job */
+};
+
+/* Fails if the query makes no sense for a survey. */
+int iop_survey_check(const struct iop_query *query, struct iop_error *err);
+
+/* The caller owns the result. On failure, returns NULL and fills *err. */
+struct iop_survey *iop_survey_create(const struct iop_database *db, const struct iop_query *query,
+                                     struct iop_error *err);
+void iop_survey_destroy(struct iop_survey *survey);
+
+/* Each job is in one of the four after the first. */
+enum iop_census {
+    IOP_ALL_JOBS,
+    IOP_WITH_IO,
+    IOP_ELSEWHERE,
+    IOP_IDLE,
+    IOP_UNOBSERVED,
+    IOP_RUNNING,
+    IOP_CENSUSES
+};
+
+double iop_survey_census(const struct iop_survey *survey, enum iop_epoch epoch,
+                         enum iop_census census);
+
+/* The share of the requests that are of at most iop_survey_sizes[size]. */
+double iop_survey_small_share(const struct iop_tally *tally, enum iop_direction direction,
+                              size_t size);
+
+double iop_merit_of(const struct iop_amounts *amounts, enum iop_merit merit);
+
+/* A place in a top list. `previous` is the entrant's own in the period before; for a job, that of
+ * the job which had this place. */
+struct iop_place {
+    const struct iop_entrant *entrant;
+    double value, previous, share;
+};
+
+/* Fills up to query.limit places, and returns their number. */
+size_t iop_survey_rank(const struct iop_survey *survey, enum iop_league league,
+                       enum iop_merit merit, struct iop_place *places);
+
+/* How many of the first users by small requests should be told. */
+size_t iop_survey_count_advised(const struct iop_place *places, size_t count);
+
+#endif

@@ -1,0 +1,58 @@
+/* Reads the stored profiles for a survey, and makes one job of those of each run. */
+#ifndef IOP_TOOLS_VIEWS_SURVEY_JOBS_H
+#define IOP_TOOLS_VIEWS_SURVEY_JOBS_H
+
+#include "tools/views/survey.h"
+
+#include <math.h>
+
+extern const char *const iop_survey_sides[2];
+
+/* A job's I/O on all file systems, as one side saw it. */
+struct iop_job_side {
+    bool seen, running;
+    struct iop_amounts amounts;
+    double criterion[IOP_DIRECTIONS][IOP_CRITERIA];
+    double sized_ops[IOP_DIRECTIONS][IOP_SURVEY_SIZES + 1];
+    double counted_bytes[IOP_DIRECTIONS]; /* where requests are counted too */
+    double leading_bytes[IOP_DIRECTIONS]; /* on the file system whose pattern is taken */
+    double small;
+};
+
+struct iop_surveyed_job {
+    const char *cluster, *job, *user, *account, *name;
+    double start, end;
+    enum iop_epoch epoch;
+    struct iop_job_side side[2];
+};
+
+struct iop_survey_takers {
+    void (*job)(struct iop_survey *survey, const struct iop_surveyed_job *job);
+    void (*profile)(struct iop_survey *survey, const struct iop_surveyed_job *job, size_t side,
+                    const char *fs, const struct iop_amounts *amounts);
+};
+
+/* Also settles the survey's periods, and counts its jobs that have no profile. */
+int iop_survey_read(struct iop_survey *survey, const struct iop_database *db,
+                    const struct iop_survey_takers *take, struct iop_error *err);
+
+/* Unknown only if both are. */
+static inline double iop_add_known(double a, double b) {
+    return isnan(a) ? b : isnan(b) ? a : a + b;
+}
+
+static inline double iop_share_of(double part, double whole) {
+    return whole > 0 ? part / whole : NAN;
+}
+
+static inline void iop_amounts_clear(struct iop_amounts *amounts) {
+    for (size_t i = 0; i < IOP_AMOUNTS; i++)
+        amounts->of[i] = i == IOP_AMOUNT_JOBS ? 0 : NAN;
+}
+
+static inline void iop_amounts_add(struct iop_amounts *sum, const struct iop_amounts *more) {
+    for (size_t i = 0; i < IOP_AMOUNTS; i++)
+        sum->of[i] = iop_add_known(sum->of[i], more->of[i]);
+}
+
+#endif
