@@ -1,60 +1,20 @@
 """/metrics, as promtool and a real Prometheus read it."""
 
-import json
 import re
 import socket
-import subprocess
-from http.client import HTTPConnection
-from pathlib import Path
 from time import time as now
-from urllib.parse import quote
 
 import msgpack
 import pytest
 
 import wire
 from fake_node import FakeNode
-from harness import Program, free_port, wait_for
+from harness import wait_for
 from processing import Site
+from scraping import Metrics, Prometheus, fetch
 
 NASTY = b'a"b\\c\nd=\x1b[2J\xff\xc3\xa9\\xff'
 SPELLED = 'a"b\\c\nd=\\x1b[2J\\xffé\\x5cxff'
-
-
-def fetch(port, path, method="GET"):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
-    try:
-        connection.request(method, path)
-        answer = connection.getresponse()
-        return answer.status, answer.read().decode()
-    except ConnectionError:
-        return None, ""
-    finally:
-        connection.close()
-
-
-class Metrics:
-    def __init__(self):
-        self.port = free_port()
-        self.flag = f"-oprometheus.listen=127.0.0.1:{self.port}"
-        self.text = ""
-
-    def scrape(self):
-        self.text = fetch(self.port, "/metrics")[1]
-        return self
-
-    def values(self, name, **labels):
-        return [float(value) for found, value in
-                re.findall(rf"^iopulse_{name}{{(.*)}} (\S+)$", self.text, re.M)
-                if all(f'{label}="{text}"' in found for label, text in labels.items())]
-
-    def wait_for(self, name, **labels):
-        return wait_for(lambda: self.scrape().values(name, **labels), name)
-
-    def lint(self):
-        done = subprocess.run(["promtool", "check", "metrics"], input=self.text, text=True,
-                              capture_output=True)
-        assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
 def send_busy_minutes(site):
@@ -78,22 +38,6 @@ def send_busy_minutes(site):
                                          progress=wire.progress(time)))])
     site.send([(end, server.message(progress=wire.progress(end + 1)))])
     return end
-
-
-def ask_prometheus(folder, metrics, query):
-    port = free_port()
-    (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
-        "job_name": "iopulse", "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{metrics.port}"]}]}]}))
-
-    def answer():
-        status, text = fetch(port, f"/api/v1/query?query={quote(query)}")
-        return status == 200 and json.loads(text)["data"]["result"]
-    with Program(Path("prometheus"), folder) as program:
-        program.start(f"--config.file={folder}/prometheus.yml",
-                      f"--storage.tsdb.path={folder}/tsdb",
-                      f"--web.listen-address=127.0.0.1:{port}")
-        return wait_for(answer, "a scrape")
 
 
 def test_site_through_kafka_and_after_a_restart(iopulse, kafka, tmp_path):
@@ -123,7 +67,9 @@ def test_site_through_kafka_and_after_a_restart(iopulse, kafka, tmp_path):
         service.stop()
 
     site.start(*options)
-    [series] = ask_prometheus(tmp_path, metrics, 'iopulse_job_bytes_per_second{job_id="40"}')
+    with Prometheus(tmp_path, metrics) as prometheus:
+        [series] = wait_for(lambda: prometheus.query('iopulse_job_bytes_per_second{job_id="40"}'),
+                            "a scrape")
     assert (series["metric"]["user"], float(series["value"][1])) == (SPELLED, 40e6)
 
 

@@ -37,7 +37,8 @@ def archive(folder, start=START, minutes=(0, 1, 2, 3)):
         return {path_of(OST, "stats"): stats(writes(51 * MB * seconds, 9)),
                 path_of(OST): job_stats(sizes), path_of(MDT): "job_stats:\n" + opener}
     (folder / "oss.log").write_text(stamped((start + 60 * n, files(60 * n + 1)) for n in minutes))
-    (folder / "sacct.txt").write_bytes(b"JobID|User|Account|Start|End|NodeList|JobName\n" + b"".join(
+    header = b"JobID|User|Account|Start|End|NodeList|JobName\n"
+    (folder / "sacct.txt").write_bytes(header + b"".join(
         b"%d|u%d|%b|%d|%d|n%d|%b\n" % (n, n % 2, b"many" if n < 7 else b"few", start,
                                        start + 60 * minutes[-1], n,
                                        HOSTILE if n == 8 else b"big" if n == 7 else b"small")
@@ -82,7 +83,8 @@ def test_targets_sorting_and_a_limit(iopulse, db):
 
 def test_load_names_its_jobs(iopulse, tmp_path):
     load = iopulse.json("replay", *archive(tmp_path), "--records", "load")[0]
-    assert pick(load["jobs"][1:2], "job", "account", "name", "start") == [("7", "few", "big", START)]
+    assert pick(load["jobs"][1:2], "job", "account", "name", "start") == [
+        ("7", "few", "big", START)]
     assert load["unattributed"]["write_bytes"] == 5 * MB
 
 
