@@ -102,7 +102,13 @@ def test_what_a_later_version_adds_is_ignored(iopulse, kafka):
     sample[5] |= 1 << 20
     sample[6] |= 1 << 40
     sample[7].append(77)
-    for array in (message[7][0], sample, message[9]):
+    message[7][0].append("9_1")  # all that this version knows: an alias, sizes and gauges
+    sample += [0, []]
+    gauge = wire.gauge("n0", START + 60, bytes_total=1000)
+    gauge[3] |= 1 << 40
+    gauge[4].append(77)
+    message.append([gauge])
+    for array in (message[7][0], sample, message[9], gauge):
         array.append("more")
     site = Site(iopulse, kafka)
     site.send([message + every_form]).drain()
