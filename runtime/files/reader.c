@@ -1,18 +1,19 @@
 #include "runtime/files/reader.h"
 
-/* `instances` has one for each producer. */
-static size_t find_producer(const struct iop_reader *reader, void *const *instances,
-                            const char *head, size_t size, bool *has_text) {
+/* `instances` has one for each of the first `count` producers. */
+static size_t find_producer(struct iop_reader *reader, void *const *instances, size_t count,
+                            bool *has_text) {
     const struct iop_producer *const *producers = reader->room->producers;
+    size_t found = SIZE_MAX, size = 0;
+    const char *head = iop_lines_head(&reader->lines, &size);
     struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = reader->lines.line_end };
-    size_t found = SIZE_MAX;
     struct iop_line line;
     struct iop_error ignored;
     iop_buffer_add(&copy.text, head, size + 1);
     copy.text.size = size;
     for (int rc = 0; found == SIZE_MAX && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
         *has_text |= rc < 0 || iop_find_stamp(line.text) != line.text;
-        for (size_t i = 0; rc > 0 && producers[i] && found == SIZE_MAX; i++)
+        for (size_t i = 0; rc > 0 && i < count && found == SIZE_MAX; i++)
             if (producers[i]->recognise && producers[i]->recognise(instances[i], line.text))
                 found = i;
     }
@@ -22,22 +23,23 @@ static size_t find_producer(const struct iop_reader *reader, void *const *instan
 
 static bool choose_producer(struct iop_reader *reader, bool *has_text) {
     const struct iop_reading_room *room = reader->room;
-    IOP_VECTOR(void *) instances = { 0 };
-    size_t size = 0;
-    const char *head = iop_lines_head(&reader->lines, &size);
-    for (const struct iop_producer *const *next = room->producers; *next; next++)
-        *IOP_PUSH(instances) = iop_instance_create(&(*next)->plugin, room->config);
-    size_t found = find_producer(reader, instances.item, head, size, has_text);
-    for (size_t i = 0; i < instances.count; i++) {
+    size_t count = 0;
+    while (room->producers[count])
+        count++;
+    void **instances = iop_alloc(count * sizeof *instances);
+    for (size_t i = 0; i < count; i++)
+        instances[i] = iop_instance_create(&room->producers[i]->plugin, room->config);
+    size_t found = find_producer(reader, instances, count, has_text);
+    for (size_t i = 0; i < count; i++) {
         if (i == found) {
             reader->producer = room->producers[i];
-            reader->self = instances.item[i];
+            reader->self = instances[i];
             reader->lines.gives_pieces = reader->producer->takes_pieces;
         } else {
-            iop_instance_destroy(&room->producers[i]->plugin, instances.item[i]);
+            iop_instance_destroy(&room->producers[i]->plugin, instances[i]);
         }
     }
-    free(instances.item);
+    free(instances);
     return reader->producer;
 }
 
