@@ -57,7 +57,7 @@ void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struc
     if (*link)
         remove_at(entries, link);
     struct iop_entry *entry = iop_alloc(sizeof *entry + key.size + value.size);
-    *entry = (struct iop_entry){ *link, time, (uint16_t)key.size, (uint16_t)value.size, 0 };
+    *entry = (struct iop_entry){ *link, time, (uint16_t)key.size, (uint16_t)value.size, 0, 0 };
     memcpy(entry->bytes, key.data, key.size);
     memcpy(entry->bytes + key.size, value.data, value.size);
     *link = entry;

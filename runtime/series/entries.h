@@ -12,6 +12,7 @@ struct iop_entry {
     iop_time time; /* when it was last read; in the journal, when it last changed */
     uint16_t key_size, size;
     uint16_t missed; /* listings that lacked it; not in the journal */
+    uint16_t idle;   /* the most seconds before `time` that it last changed; nor is this */
     uint8_t bytes[]; /* the key, and then the value */
 };
 

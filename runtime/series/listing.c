@@ -1,8 +1,11 @@
 #include "runtime/series/listing.h"
 
 /* For how many listings a missing entry is kept. A file that changes while it is read can skip one,
- * which shows when it returns with the same epoch. */
-enum { KEPT_WITH_EPOCH = 3, KEPT_IF_LASTING = 1000 };
+ * which shows when it returns with the same epoch, or sooner than it could have expired. */
+enum { KEPT_IF_TIMELY = 0, KEPT_WITH_EPOCH = 3, KEPT_IF_LASTING = 1000 };
+
+/* Lustre's default for how long an idle entry stays. */
+#define EXPIRY (10 * IOP_MINUTE)
 
 enum { KEY_LIMIT = IOP_JOB_ID_LIMIT + 1 + IOP_NAME_LIMIT };
 enum { VALUE_LIMIT = 2 * IOP_PACKED_NUMBER + 2 * IOP_PACKED_COUNTERS };
@@ -25,7 +28,9 @@ static struct iop_bytes key_of(const struct iop_reading *reading, uint8_t *room)
 
 static struct iop_bytes pack(const struct iop_reading *reading, const struct iop_counters *counters,
                              uint8_t *room) {
-    uint64_t kept_for = reading->lasting ? KEPT_IF_LASTING : reading->epoch ? KEPT_WITH_EPOCH : 0;
+    uint64_t kept_for = reading->lasting ? KEPT_IF_LASTING
+                        : reading->epoch ? KEPT_WITH_EPOCH
+                                         : KEPT_IF_TIMELY;
     uint8_t *end = iop_pack_number(iop_pack_number(room, kept_for), reading->epoch);
     end = iop_pack_counters(iop_pack_counters(end, counters), &reading->sizes);
     return (struct iop_bytes){ room, (size_t)(end - room) };
@@ -61,6 +66,16 @@ static void count_from_zero(const struct iop_reading *reading, struct iop_sample
     iop_counters_copy(&sample->sizes, &reading->sizes);
 }
 
+static bool may_have_expired(const struct iop_entry *entry, const struct baseline *old,
+                             iop_time last_listing) {
+    return old->kept_for == KEPT_IF_TIMELY && entry->missed > 0 &&
+           entry->idle * IOP_SECOND + last_listing - entry->time >= EXPIRY;
+}
+
+static uint16_t idle_after(uint16_t idle, iop_time from, iop_time to) {
+    return (uint16_t)IOP_MIN(UINT16_MAX, idle + to / IOP_SECOND - from / IOP_SECOND);
+}
+
 /* Sets the sample's values, and adds to `next` the counts that a damaged entry has left out. */
 static void compare(const struct iop_entry *entry, const struct iop_reading *reading,
                     struct iop_sample *sample, struct iop_counters *next) {
@@ -68,7 +83,8 @@ static void compare(const struct iop_entry *entry, const struct iop_reading *rea
     unpack(entry, &old);
     bool rose = subtract(&reading->counters, &old.counters,
                          reading->counters.present & old.counters.present, &sample->counters);
-    if (!rose || (old.epoch && reading->epoch && old.epoch != reading->epoch)) {
+    if (!rose || may_have_expired(entry, &old, sample->t0) ||
+        (old.epoch && reading->epoch && old.epoch != reading->epoch)) {
         sample->reset = entry->missed == 0;
         count_from_zero(reading, sample);
         return;
@@ -107,6 +123,7 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
         return IOP_STEP_DISORDER;
     /* A server tells of idle jobs by its listing alone. A client's show that they were observed. */
     if (reading->side == IOP_SERVER && is_unchanged(entry, value)) {
+        entry->idle = idle_after(entry->idle, entry->time, reading->time);
         entry->time = reading->time;
         entry->missed = 0;
         return IOP_STEP_NOTHING;
@@ -127,6 +144,7 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
     iop_entries_put(&listing->entries, link, key, value, reading->time, journal);
     if (sample->t0 == IOP_NO_TIME)
         return IOP_STEP_NOTHING;
+    (*link)->idle = idle_after(0, sample->t0, reading->time);
     sample->sizes.present = iop_counters_nonzero(&sample->sizes);
     iop_counters_add(&listing->told, &sample->counters);
     return IOP_STEP_SAMPLE;
@@ -134,7 +152,12 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
 
 static bool outlives_listing(struct iop_entry *entry, iop_time time) {
     struct iop_unpacker in = unpacker_of(entry);
-    return entry->time >= time || ++entry->missed <= iop_unpack_number(&in);
+    if (entry->time >= time)
+        return true;
+    uint64_t kept_for = iop_unpack_number(&in);
+    if (kept_for == KEPT_IF_TIMELY && time - entry->time < EXPIRY)
+        kept_for = KEPT_WITH_EPOCH;
+    return ++entry->missed <= kept_for;
 }
 
 static enum iop_step end_listing(struct iop_listing *listing, const struct iop_reading *reading,

@@ -100,7 +100,7 @@ class Simulation:
         self.totals = defaultdict(Counter)
         self.planted = defaultdict(Counter)
         self.snapshots = []
-        self.expired = 0
+        self.expired, self.away_until = 0, Counter()
         for time in range(START, START + steps * STEP, STEP):
             for target in self.TARGETS:
                 self.advance(target, time)
@@ -125,8 +125,10 @@ class Simulation:
         for job in [*self.JOBS, "rsync.0", *[None] * self.with_totals]:
             expires = self.chance.random() < 0.25 and entries.pop(job, None) is not None
             self.expired += expires
-            # Without start_time, an entry that is back before the next read cannot be told.
-            if self.chance.random() < 0.4 or (expires and self.version != NEW):
+            # Without start_time, an entry that is soon back is taken to have been skipped.
+            if expires and self.version != NEW:
+                self.away_until[target, job] = time + 4 * STEP
+            if self.chance.random() < 0.4 or time < self.away_until[target, job]:
                 continue
             counts = self.work(target)
             self.totals[target] += counts

@@ -98,6 +98,18 @@ def test_entries_that_are_ahead_of_the_total_are_not_counted_twice(iopulse):
     assert (sums["all"]["write_bytes"], sums["unattributed"]["write_bytes"]) == (100, 30)
 
 
+@pytest.mark.parametrize("sizes, expected", [
+    ([1000, 1010, None, 1030], 30), ([1000, None, None, None, 1030], 30),
+    ([1000, 1010, None, 30], 40), ([1000, *[1010] * 12, None, 1010], 10),
+    ([1000, *[1010] * 8, None, 1030], 30), ([1000, *[1010] * 9, None, 1030], 1040),
+    ([1000, *[None] * 4, 1030], 1030)])
+def test_an_old_entry_that_cannot_have_expired_was_skipped(iopulse, sizes, expected):
+    log = every_step(*({path_of("w-OST0000"): job_stats({"7": size} if size else {})}
+                       for size in sizes))
+    [profile] = of_type(read(iopulse, "replay", log)[0], "profile")
+    assert profile["write"]["bytes"] == expected
+
+
 def date(time, form="%Y-%m-%dT%H:%M:%SZ"):
     return datetime.fromtimestamp(time, timezone.utc).strftime(form)
 
