@@ -45,6 +45,7 @@ static const struct iop_section sections[] = {
     FOREIGN("alerts"),
     FOREIGN("top"),
     FOREIGN("query"),
+    FOREIGN("job"),
     FOREIGN("replay"),
     FOREIGN("run"),
     FOREIGN("filesystems"),

@@ -1,17 +1,33 @@
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/stored.h"
+#include "tools/views/job_page.h"
 #include "tools/views/job_text.h"
+#include "tools/views/job_verdict.h"
 
 #include <stdio.h>
+
+struct job_settings {
+    const char *page;
+    bool for_owner;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(job_settings, page, TEXT), .help = "Write a web page that can be mailed, in place of the text." },
+    { IOP_OPTION(job_settings, for_owner, FLAG), .help = "Leave out other users' jobs." },
+    { 0 },
+};
 
 static const struct iop_flag flags[] = {
     { "cluster", "query", "cluster", "NAME" },
     { "fs", "query", "fs", "NAME" },
+    { "page", "job", "page", "FILE" },
+    { "for-owner", "job", "for_owner", NULL },
     { 0 },
 };
 
 struct lookup {
+    struct job_settings settings;
     struct iop_database db;
     struct iop_query query;
     const struct iop_output *out; /* NULL for text */
@@ -20,42 +36,47 @@ struct lookup {
     int rc;
 };
 
-static void describe_profile(void *text, const struct iop_record *record) {
-    iop_describe_profile(text, record->profile);
+static void describe_run(void *context, const struct iop_record *record) {
+    struct lookup *lookup = context;
+    struct iop_job_story story = { .run = record->run, lookup->query.fs, lookup->settings.for_owner };
+    lookup->rc = lookup->rc ? lookup->rc : iop_job_story_read(&story, &lookup->db, true, lookup->err);
+    if (lookup->rc == 0)
+        iop_describe_story(&lookup->text, &story);
+    iop_job_story_free(&story);
 }
 
-/* An array, or an id that was used again, has several runs, each with its own profiles. */
-static void take_run(void *context, const struct iop_record *record) {
+static void give_run(void *context, const struct iop_record *record) {
     struct lookup *lookup = context;
-    const struct iop_run_result *run = record->run;
-    const struct iop_output as_text = { describe_profile, &lookup->text };
-    struct iop_query query = lookup->query;
+    struct iop_query query = iop_query_of_run(&record->run->run);
     uint64_t profiles = 0;
-    query.known_as = NULL;
-    query.job = run->run.job;
-    query.cluster = run->run.cluster;
-    query.since = run->run.start - (run->run.end == run->run.start);
-    query.until =
-        run->run.end == IOP_NO_TIME ? IOP_NO_TIME : IOP_MAX(run->run.end, run->run.start + 1);
-    if (!lookup->out)
-        iop_describe_run(&lookup->text, run);
-    lookup->rc |= iop_database_query(&lookup->db, IOP_PROFILE, &query,
-                                     lookup->out ? lookup->out : &as_text, &profiles, lookup->err);
+    query.fs = lookup->query.fs;
+    query.order = lookup->query.order;
+    lookup->rc |= iop_database_query(&lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
     if (profiles > 0 || lookup->rc != 0)
         return;
-    const char *finding = query.fs ? "has no profile on that file system" : iop_explain_no_io(run);
-    if (lookup->out) {
-        lookup->out->take(lookup->out->context, record);
-        iop_say("job %s %s", run->run.job, finding);
-    } else {
-        iop_buffer_printf(&lookup->text, "\nThe job %s.\n", finding);
-    }
+    lookup->out->take(lookup->out->context, record);
+    iop_say("job %s %s", record->run->run.job, iop_explain_no_io(record->run, query.fs));
 }
 
-static int show(const struct iop_invocation *call, const struct iop_output *out,
-                struct iop_error *err) {
-    struct lookup lookup = { .out = out, .err = err };
+/* These two return 1 if there is no such job. */
+static int print_runs(struct lookup *lookup) {
     uint64_t runs = 0;
+    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query, &(struct iop_output){ lookup->out ? give_run : describe_run, lookup }, &runs, lookup->err);
+    fputs(iop_buffer_text(&lookup->text), stdout);
+    return rc || lookup->rc ? -1 : runs == 0;
+}
+
+static int write_page(struct lookup *lookup) {
+    struct iop_page page = { .links = IOP_NO_LINKS };
+    int rc = iop_runs_page(&page, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
+    rc = rc ? rc : iop_page_save(&page, lookup->settings.page, lookup->err);
+    iop_buffer_free(&page.html);
+    return rc;
+}
+
+static int show(const struct iop_invocation *call, const struct iop_output *out, struct iop_error *err) {
+    struct lookup lookup = { .out = out, .err = err };
+    iop_config_fill(call->config, "job", &lookup.settings);
     int rc = iop_open_stored(call, &lookup.db, &lookup.query, err);
     lookup.query = (struct iop_query){ .known_as = call->arguments[0],
                                        .cluster = lookup.query.cluster,
@@ -64,15 +85,11 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
                                        .until = IOP_NO_TIME,
                                        .order = lookup.query.order,
                                        .detail = true };
-    rc = rc ? rc
-            : iop_database_query(&lookup.db, IOP_RUN, &lookup.query,
-                                 &(struct iop_output){ take_run, &lookup }, &runs, err);
-    if (rc == 0 && runs == 0)
+    if (rc == 0 && (rc = lookup.settings.page ? write_page(&lookup) : print_runs(&lookup)) == 1)
         rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
-    fputs(iop_buffer_text(&lookup.text), stdout);
     iop_buffer_free(&lookup.text);
     iop_database_close(&lookup.db);
-    return rc ? rc : lookup.rc;
+    return rc;
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
@@ -92,5 +109,6 @@ const struct iop_command iop_command_job = {
     .least = 1,
     .most = 1,
     .flags = flags,
+    .options = options,
     .run = run,
 };

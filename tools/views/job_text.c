@@ -2,8 +2,8 @@
 
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
-#include "runtime/util/names.h"
 #include "schemas/text.h"
+#include "tools/views/job_verdict.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,29 +17,20 @@ static void write_fact(struct iop_buffer *out, const char *before, const char *t
     iop_write_printable(out, text);
 }
 
-void iop_describe_run(struct iop_buffer *out, const struct iop_run_result *run) {
-    const struct iop_run_facts *facts = &run->run;
-    write_fact(out, out->size ? "\n\nJob " : "Job ", facts->job);
-    write_fact(out, ", known as ", facts->alias);
-    write_fact(out, " on ", facts->cluster);
-    write_fact(out, ": ", facts->name);
-    write_fact(out, ", user ", facts->user);
-    write_fact(out, ", account ", facts->account);
-    write_fact(out, ", ", facts->state);
-    iop_buffer_printf(out, "\n%" PRIu64 " node%s, from %s", facts->nodes,
-                      facts->nodes == 1 ? "" : "s", iop_zoned_time_label(facts->start).text);
-    if (facts->end == IOP_NO_TIME)
-        iop_buffer_puts(out, ", still running\n");
-    else
-        iop_buffer_printf(out, " to %s (%s)\n", iop_zoned_time_label(facts->end).text,
-                          iop_duration_label(iop_seconds(facts->end - facts->start)).text);
+void iop_describe_owner(struct iop_buffer *out, const struct iop_run_facts *run) {
+    write_fact(out, ", user ", run->user);
+    write_fact(out, ", account ", run->account);
+    write_fact(out, ", ", run->state);
 }
 
-const char *iop_explain_no_io(const struct iop_run_result *run) {
-    if (run->run.end == IOP_NO_TIME)
-        return "has shown no I/O so far";
-    return run->samples > 0 ? "did no I/O"
-                            : "was not observed: no sample covers its nodes while it ran";
+void iop_describe_span(struct iop_buffer *out, const struct iop_run_facts *run) {
+    iop_buffer_printf(out, "%" PRIu64 " node%s, from %s", run->nodes, run->nodes == 1 ? "" : "s",
+                      iop_zoned_time_label(run->start).text);
+    if (run->end == IOP_NO_TIME)
+        iop_buffer_puts(out, ", still running");
+    else
+        iop_buffer_printf(out, " to %s (%s)", iop_zoned_time_label(run->end).text,
+                          iop_duration_label(iop_seconds(run->end - run->start)).text);
 }
 
 static struct iop_label size_of(uint64_t bytes) {
@@ -86,11 +77,12 @@ static void describe_transfers(struct iop_buffer *out, const struct iop_profile 
     ROW("Mean rate", iop_rate_label, bandwidth_avg);
     ROW("Peak rate", iop_rate_label, bandwidth_max);
     ROW("Requests", count_of, ops);
+    ROW("  per second", iop_count_label, iops_avg);
     ROW("  per second at the peak", iop_count_label, iops_max);
     add_row(&grid, "    mean size", mean_request(read), mean_request(write), NULL);
     ROW("  small ones", iop_percent_label, small_fraction);
-    add_row(&grid, "    mean latency", iop_duration_label(profile->latency.read),
-            iop_duration_label(profile->latency.write), NULL);
+    ROW("Share of bytes", iop_percent_label, bytes_fraction);
+    ROW("Share of requests", iop_percent_label, ops_fraction);
     PATTERN_ROW("Intensity (time busy)", iop_percent_label, activity.intensity);
     PATTERN_ROW("Burstiness", iop_ratio_label, activity.burstiness);
     PATTERN_ROW("Parallel intensity", iop_ratio_label, activity.parallel);
@@ -152,25 +144,15 @@ static void describe_timeline(struct iop_buffer *out, const struct iop_timeline 
     draw_series(out, "write", timeline->series[IOP_SERIES_WRITE_BYTES]);
 }
 
-static double volume_of(const struct iop_node_totals *node) {
-    return fmax(0, iop_count_as_real(node->bytes[IOP_READ])) +
-           fmax(0, iop_count_as_real(node->bytes[IOP_WRITE]));
-}
-
-static int compare_volumes(const void *a, const void *b) {
-    return IOP_COMPARE(volume_of(b), volume_of(a));
-}
-
-static void describe_nodes(struct iop_buffer *out, struct iop_list list) {
+static void describe_nodes(struct iop_buffer *out, const struct iop_profile *profile) {
+    struct iop_list list = profile->by_node;
     static const char *const titles[] = {
         "", "NODE", ">READ", ">WRITTEN", ">OPENS", ">META", NULL
     };
     if (list.count < 2)
         return;
-    struct iop_node_totals *nodes = iop_alloc(list.count * sizeof *nodes);
+    struct iop_node_totals *nodes = iop_busiest_nodes(profile);
     struct iop_grid grid = { 0 };
-    memcpy(nodes, list.items, list.count * sizeof *nodes);
-    qsort(nodes, list.count, sizeof *nodes, compare_volumes);
     iop_grid_start(&grid, titles);
     for (size_t i = 0; i < list.count && i < NODES_SHOWN; i++) {
         iop_grid_add(&grid, "");
@@ -188,24 +170,79 @@ static void describe_nodes(struct iop_buffer *out, struct iop_list list) {
     free(nodes);
 }
 
-static void describe_trust(struct iop_buffer *out, const struct iop_profile *profile) {
-    iop_buffer_putc(out, '\n');
-    if (isfinite(profile->coverage.bytes))
-        iop_buffer_printf(out,
-                          "  It moved %s of the bytes seen on this file system while it ran.\n",
-                          iop_percent_label(profile->coverage.bytes).text);
-    iop_buffer_printf(out, "  Observed %s of the time, every %s. Busy means above %s.\n",
-                      iop_percent_label(profile->observed).text,
-                      iop_duration_label(profile->interval).text,
-                      iop_rate_label((double)profile->threshold).text);
-    if (profile->shared_nodes)
-        iop_buffer_puts(out, "  It shared nodes with other jobs, so its part is an estimate.\n");
-    if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
-        iop_buffer_puts(out, "  Client counters include cache hits: less may have reached the "
-                             "servers.\n");
+static void describe_sizes(struct iop_buffer *out, const struct iop_profile *profile) {
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        const struct iop_transfer *transfer = &profile->transfer[d];
+        const struct iop_size_bucket *bucket = transfer->size_histogram.items;
+        const char *before = d == IOP_READ ? "  Reads by size: " : "  Writes by size: ";
+        size_t size = out->size;
+        for (size_t i = 0; i < transfer->size_histogram.count; i++) {
+            double share = iop_count_as_real(bucket[i].ops) / iop_count_as_real(transfer->ops);
+            if (share >= 0.05)
+                iop_buffer_printf(out, "%s%s up to %s", out->size == size ? before : ", ", iop_percent_label(share).text, size_of(bucket[i].upto).text);
+        }
+        if (out->size > size)
+            iop_buffer_putc(out, '\n');
+    }
 }
 
-void iop_describe_profile(struct iop_buffer *out, const struct iop_profile *profile) {
+static void describe_latency(struct iop_buffer *out, const struct iop_chapter *chapter) {
+    size_t size = out->size;
+    for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
+        if (!isfinite(chapter->latency[kind]))
+            continue;
+        iop_buffer_printf(out, "%s%s %s", out->size == size ? "  Latency: " : ", ", iop_timed_names[kind], iop_duration_label(chapter->latency[kind]).text);
+        if (isfinite(chapter->usual_latency[kind]))
+            iop_buffer_printf(out, " (usual here: %s)", iop_duration_label(chapter->usual_latency[kind]).text);
+    }
+    if (out->size > size)
+        iop_buffer_putc(out, '\n');
+}
+
+static void add_cells(struct iop_grid *grid, const char *const *cells) {
+    iop_grid_add(grid, "");
+    for (size_t i = 0; i + 1 < grid->columns; i++)
+        iop_grid_add_short(grid, cells[i], 24);
+}
+
+static void describe_others(struct iop_buffer *out, const struct iop_chapter *chapter) {
+    static const char *const earlier[] = { "", "JOB", "START", ">NODES", ">TIME", ">READ", ">WRITTEN", ">BUSY", NULL };
+    static const char *const beside[] = { "", "JOB", "USER", "NAME", ">TOGETHER", ">READ", ">WRITTEN", ">META", NULL };
+    struct iop_grid grid = { 0 };
+    iop_grid_start(&grid, earlier);
+    IOP_EACH (record, chapter->earlier) {
+        const struct iop_profile *other = record->profile;
+        add_cells(&grid, (const char *[]){ other->run.alias ? other->run.alias : other->run.job, iop_time_label(other->run.start).text, count_of(other->run.nodes).text,
+            iop_duration_label(other->seconds).text, size_of(other->transfer[IOP_READ].bytes).text, size_of(other->transfer[IOP_WRITE].bytes).text,
+            iop_percent_label(other->pattern.activity.intensity).text });
+    }
+    if (chapter->earlier.count > 0) {
+        iop_buffer_puts(out, "\n  Earlier runs of the same user and name:\n");
+        iop_grid_flush(&grid, out);
+    }
+    iop_grid_start(&grid, beside);
+    IOP_EACH (other, chapter->neighbours)
+        add_cells(&grid, (const char *[]){ other->job, other->user, other->name, iop_duration_label(other->seconds).text,
+            iop_size_label(round(other->bytes[IOP_READ])).text, iop_size_label(round(other->bytes[IOP_WRITE])).text, iop_count_label(round(other->meta_ops)).text });
+    if (chapter->neighbours.count > 0) {
+        iop_buffer_puts(out, "\n  The busiest jobs beside it, with about what they did here meanwhile:\n");
+        iop_grid_flush(&grid, out);
+    }
+    iop_grid_free(&grid);
+}
+
+static void describe_finding(void *out, const struct iop_finding *finding) {
+    if (finding->rule) {
+        write_fact(out, "  ", finding->rule);
+        write_fact(out, " (", finding->tone);
+    }
+    write_fact(out, finding->rule ? "): " : "  ", finding->text);
+    write_fact(out, "\n    ", finding->advice);
+    iop_buffer_putc(out, '\n');
+}
+
+static void describe_chapter(struct iop_buffer *out, const struct iop_chapter *chapter) {
+    const struct iop_profile *profile = chapter->profile;
     write_fact(out, "\nOn ", profile->fs);
     write_fact(out, ", ", profile->side);
     iop_buffer_puts(out, " side");
@@ -214,7 +251,26 @@ void iop_describe_profile(struct iop_buffer *out, const struct iop_profile *prof
     iop_buffer_putc(out, '\n');
     describe_transfers(out, profile);
     describe_metadata(out, profile);
+    describe_sizes(out, profile);
+    describe_latency(out, chapter);
     describe_timeline(out, &profile->timeline);
-    describe_nodes(out, profile->by_node);
-    describe_trust(out, profile);
+    describe_nodes(out, profile);
+    describe_others(out, chapter);
+    iop_buffer_putc(out, '\n');
+    iop_tell_trust(profile, &(struct iop_listener){ describe_finding, out });
+}
+
+void iop_describe_story(struct iop_buffer *out, const struct iop_job_story *story) {
+    const struct iop_run_facts *run = &story->run->run;
+    write_fact(out, out->size ? "\n\nJob " : "Job ", run->job);
+    write_fact(out, ", known as ", run->alias);
+    write_fact(out, " on ", run->cluster);
+    write_fact(out, ": ", run->name);
+    iop_describe_owner(out, run);
+    iop_buffer_putc(out, '\n');
+    iop_describe_span(out, run);
+    iop_buffer_puts(out, "\n\n");
+    iop_tell_verdict(story, &(struct iop_listener){ describe_finding, out });
+    IOP_EACH (chapter, story->chapters)
+        describe_chapter(out, chapter);
 }

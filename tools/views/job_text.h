@@ -2,13 +2,14 @@
 #ifndef IOP_TOOLS_VIEWS_JOB_TEXT_H
 #define IOP_TOOLS_VIEWS_JOB_TEXT_H
 
-#include "schemas/buffer.h"
-#include "schemas/results.h"
+#include "tools/views/job_story.h"
 
-void iop_describe_run(struct iop_buffer *out, const struct iop_run_result *run);
-void iop_describe_profile(struct iop_buffer *out, const struct iop_profile *profile);
+/* ", user ada, account x, COMPLETED", as far as that is known. */
+void iop_describe_owner(struct iop_buffer *out, const struct iop_run_facts *run);
 
-/* Why a run has no profile, to follow the words "the job". */
-const char *iop_explain_no_io(const struct iop_run_result *run);
+/* Its nodes and times. */
+void iop_describe_span(struct iop_buffer *out, const struct iop_run_facts *run);
+
+void iop_describe_story(struct iop_buffer *out, const struct iop_job_story *story);
 
 #endif

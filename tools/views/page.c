@@ -6,9 +6,11 @@
 #include "tools/views/style.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 static void write_text(struct iop_buffer *out, const char *text) {
     struct iop_buffer printable = { 0 };
@@ -99,6 +101,14 @@ void iop_page_end(struct iop_page *page) {
     iop_html(page,
              "</main>\n<footer>Hatching marks missing data, and a dash a value that is not known. "
              "Point at a figure or a chart for exact values.</footer></body></html>\n");
+}
+
+int iop_page_save(const struct iop_page *page, const char *path, struct iop_error *err) {
+    FILE *file = fopen(path, "we");
+    bool is_written = file && fwrite(page->html.data, 1, page->html.size, file) == page->html.size;
+    if (!file || fclose(file) != 0 || !is_written)
+        return iop_fail(err, "cannot write %s: %s", path, strerror(errno));
+    return 0;
 }
 
 /* A long id, or one that would meet another where case does not count, is told apart by its hash.

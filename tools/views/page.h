@@ -2,6 +2,7 @@
 #ifndef IOP_TOOLS_VIEWS_PAGE_H
 #define IOP_TOOLS_VIEWS_PAGE_H
 
+#include "runtime/util/error.h"
 #include "runtime/util/map.h"
 #include "schemas/buffer.h"
 #include "schemas/results.h"
@@ -29,6 +30,8 @@ void iop_html_parameter(struct iop_page *page, const char *text);
 /* Up to <main>, with the links to the other pages and, if served, the search for a job. */
 void iop_page_begin(struct iop_page *page, const char *title);
 void iop_page_end(struct iop_page *page);
+
+int iop_page_save(const struct iop_page *page, const char *path, struct iop_error *err);
 
 /* The file name of a job's page. The caller frees it. */
 char *iop_job_page_name(const char *job);

@@ -37,6 +37,8 @@ const char iop_page_style[] =
     ".tile{background:var(--card);border:1px solid var(--rule);border-radius:8px;"
     "padding:10px 14px;min-width:0}"
     ".tile>*{display:block;overflow-wrap:anywhere}.tile b{font-size:22px;font-weight:600}"
+    ".columns{columns:440px 2;column-gap:12px}.columns>.card{break-inside:avoid;margin:0 0 12px}"
+    "summary{cursor:pointer;margin:8px 0}summary h2{display:inline}.legend i.pale{opacity:.3}"
     ".scroll{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:14px}"
     "th,td{padding:5px 10px;text-align:left;border-bottom:1px solid var(--rule);"
     "white-space:nowrap}"

@@ -1,0 +1,218 @@
+#include "tools/views/job_story.h"
+
+#include "runtime/util/names.h"
+#include "runtime/util/units.h"
+
+#include <math.h>
+
+enum { EARLIER_RUNS = 8, CANDIDATES = 24, NEIGHBOURS_BY_BYTES = 8, NEIGHBOURS_BY_META = 3 };
+
+const char *const iop_timed_names[] = { "read", "write", "metadata" };
+
+double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]) {
+    return fmax(0, iop_count_as_real(bytes[IOP_READ])) + fmax(0, iop_count_as_real(bytes[IOP_WRITE]));
+}
+
+static int compare_nodes(const void *a, const void *b) {
+    const struct iop_node_totals *x = a, *y = b;
+    int order = IOP_COMPARE(iop_volume_of(y->bytes), iop_volume_of(x->bytes));
+    return order ? order : iop_compare_text(x->node, y->node);
+}
+
+struct iop_node_totals *iop_busiest_nodes(const struct iop_profile *profile) {
+    size_t count = profile->by_node.count;
+    struct iop_node_totals *nodes = iop_alloc((count + 1) * sizeof *nodes);
+    if (count > 0)
+        qsort(memcpy(nodes, profile->by_node.items, count * sizeof *nodes), count, sizeof *nodes, compare_nodes);
+    return nodes;
+}
+
+struct iop_query iop_query_of_run(const struct iop_run_facts *run) {
+    return (struct iop_query){
+        .job = run->job,
+        .cluster = run->cluster,
+        .since = run->start - (run->end == run->start),
+        .until = run->end == IOP_NO_TIME ? IOP_NO_TIME : IOP_MAX(run->end, run->start + 1),
+        .detail = true,
+    };
+}
+
+static unsigned order_named(const char *name) {
+    unsigned order = 0;
+    while (strcmp(iop_query_orders[order], name) != 0)
+        order++;
+    return order;
+}
+
+static iop_time end_of(const struct iop_profile *profile) {
+    return profile->run.start + (iop_time)(fmin(fmax(profile->seconds, 0), 1e10) * 1e6);
+}
+
+static int compare_reals(const void *a, const void *b) {
+    return IOP_COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static int read_usual_latency(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+    const struct iop_profile *profile = chapter->profile;
+    IOP_VECTOR(double) seen[IOP_TIMED_KINDS] = { 0 };
+    struct iop_rows rows;
+    if (!isfinite(fmax(fmax(profile->latency.read, profile->latency.write), profile->latency.meta)))
+        return 0;
+    iop_database_select(db,
+                        "SELECT latency_read, latency_write, latency_meta FROM load"
+                        " WHERE start >= ? AND start < ? AND fs = ? AND side = ?",
+                        IOP_VALUES(iop_time_value(profile->run.start - IOP_DAY), iop_time_value(end_of(profile)),
+                                   iop_text_value(profile->fs), iop_text_value(profile->side)),
+                        &rows);
+    while (iop_rows_next(&rows))
+        for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++)
+            if (isfinite(iop_cell_real(rows.cell[kind])))
+                *IOP_PUSH(seen[kind]) = iop_cell_real(rows.cell[kind]);
+    for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
+        IOP_SORT(seen[kind], compare_reals);
+        if (seen[kind].count > 0)
+            chapter->usual_latency[kind] = seen[kind].item[seen[kind].count / 2];
+        free(seen[kind].item);
+    }
+    return iop_rows_close(&rows, err);
+}
+
+static int read_earlier_runs(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+    const struct iop_profile *profile = chapter->profile;
+    const struct iop_query query = { .user = profile->run.user, .name = profile->run.name, .fs = profile->fs, .side = profile->side,
+                                     .since = IOP_NO_TIME, .until = profile->run.start, .limit = EARLIER_RUNS };
+    return query.user && query.name ? iop_kept_read(&chapter->earlier, db, IOP_PROFILE, &query, err) : 0;
+}
+
+/* What one of a timeline's rates adds up to between two times; NAN if none of it is known. */
+static double amount_between(const struct iop_timeline *timeline, enum iop_series series, iop_time from, iop_time to) {
+    const double *rate = timeline->series[series].items;
+    double amount = NAN;
+    for (size_t i = 0; i < timeline->series[series].count; i++) {
+        double begin = (double)i * timeline->bin_seconds;
+        double overlap = fmin(begin + timeline->bin_seconds, iop_seconds(to - timeline->start)) -
+                         fmax(begin, iop_seconds(from - timeline->start));
+        if (overlap > 0 && isfinite(rate[i]))
+            amount = fmax(amount, 0) + rate[i] * overlap;
+    }
+    return amount;
+}
+
+static void take_neighbour(void *context, const struct iop_record *record) {
+    struct iop_chapter *chapter = context;
+    const struct iop_profile *own = chapter->profile, *other = record->profile;
+    const struct iop_run_facts *run = &other->run;
+    const char *id = run->alias ? run->alias : run->job;
+    iop_time from = IOP_MAX(own->run.start, run->start), to = IOP_MIN(end_of(own), end_of(other));
+    if (to <= from || (strcmp(run->job, own->run.job) == 0 && run->start == own->run.start))
+        return;
+    IOP_EACH (known, chapter->neighbours)
+        if (strcmp(known->job, id) == 0 && known->start == run->start)
+            return;
+    *IOP_PUSH(chapter->neighbours) = (struct iop_neighbour){
+        iop_strdup(id), iop_strdup(run->user), iop_strdup(run->name), run->start, iop_seconds(to - from),
+        { amount_between(&other->timeline, IOP_SERIES_READ_BYTES, from, to),
+          amount_between(&other->timeline, IOP_SERIES_WRITE_BYTES, from, to) },
+        amount_between(&other->timeline, IOP_SERIES_META_OPS, from, to),
+    };
+}
+
+static int compare_by_bytes(const void *a, const void *b) {
+    const struct iop_neighbour *x = a, *y = b;
+    int order = IOP_COMPARE(fmax(y->bytes[IOP_READ], 0) + fmax(y->bytes[IOP_WRITE], 0),
+                            fmax(x->bytes[IOP_READ], 0) + fmax(x->bytes[IOP_WRITE], 0));
+    return order ? order : strcmp(x->job, y->job);
+}
+
+static int compare_by_meta(const void *a, const void *b) {
+    const struct iop_neighbour *x = a, *y = b;
+    int order = IOP_COMPARE(fmax(y->meta_ops, 0), fmax(x->meta_ops, 0));
+    return order ? order : compare_by_bytes(a, b);
+}
+
+static void drop_neighbours(struct iop_chapter *chapter, size_t kept) {
+    while (chapter->neighbours.count > kept) {
+        const struct iop_neighbour *last = &chapter->neighbours.item[--chapter->neighbours.count];
+        free((char *)last->job);
+        free((char *)last->user);
+        free((char *)last->name);
+    }
+}
+
+/* A job that did much meanwhile did at least as much in all, so the highest totals are tried. */
+static int read_neighbours(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+    static const char *const orders[] = { "bytes", "meta" };
+    const struct iop_profile *profile = chapter->profile;
+    struct iop_query query = { .fs = profile->fs, .side = profile->side, .since = profile->run.start, .until = end_of(profile),
+                               .detail = true, .limit = CANDIDATES };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(orders); i++) {
+        query.order = order_named(orders[i]);
+        rc = iop_database_query(db, IOP_PROFILE, &query, &(struct iop_output){ take_neighbour, chapter }, &(uint64_t){ 0 }, err);
+    }
+    IOP_SORT(chapter->neighbours, compare_by_bytes);
+    if (chapter->neighbours.count > NEIGHBOURS_BY_BYTES)
+        qsort(chapter->neighbours.item + NEIGHBOURS_BY_BYTES, chapter->neighbours.count - NEIGHBOURS_BY_BYTES,
+              sizeof *chapter->neighbours.item, compare_by_meta);
+    drop_neighbours(chapter, NEIGHBOURS_BY_BYTES + NEIGHBOURS_BY_META);
+    return rc;
+}
+
+static void add_chapter(struct iop_job_story *story, const struct iop_profile *profile, bool repeats) {
+    *IOP_PUSH(story->chapters) = (struct iop_chapter){
+        profile, { profile->latency.read, profile->latency.write, profile->latency.meta }, { NAN, NAN, NAN }, .repeats = repeats
+    };
+}
+
+static bool has_chapter(const struct iop_job_story *story, const char *fs) {
+    IOP_EACH (chapter, story->chapters)
+        if (strcmp(chapter->profile->fs, fs) == 0)
+            return true;
+    return false;
+}
+
+/* The two sides of a file system stay together, the client's first. */
+static void arrange_chapters(struct iop_job_story *story) {
+    IOP_EACH (first, story->profiles) {
+        if (has_chapter(story, first->profile->fs))
+            continue;
+        for (int is_server = 0; is_server < 2; is_server++)
+            IOP_EACH (record, story->profiles)
+                if (strcmp(record->profile->fs, first->profile->fs) == 0 &&
+                    (strcmp(record->profile->side, "server") == 0) == is_server)
+                    add_chapter(story, record->profile, has_chapter(story, first->profile->fs));
+    }
+}
+
+int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full, struct iop_error *err) {
+    struct iop_query query = iop_query_of_run(&story->run->run);
+    query.fs = story->fs;
+    query.order = order_named("bytes");
+    query.detail = in_full;
+    int rc = iop_kept_read(&story->profiles, db, IOP_PROFILE, &query, err);
+    /* Some rules judge a job only after its end. */
+    query.until += query.until == IOP_NO_TIME ? 0 : IOP_DAY;
+    query.detail = true;
+    rc = rc ? rc : iop_kept_read(&story->alerts, db, IOP_ALERT, &query, err);
+    arrange_chapters(story);
+    for (size_t i = 0; in_full && i < story->chapters.count; i++) {
+        struct iop_chapter *chapter = &story->chapters.item[i];
+        rc = rc ? rc : read_usual_latency(chapter, db, err);
+        if (rc == 0 && !chapter->repeats)
+            rc = read_earlier_runs(chapter, db, err);
+        if (rc == 0 && !chapter->repeats && !story->for_owner && !iop_is_local_fs(chapter->profile->fs))
+            rc = read_neighbours(chapter, db, err);
+    }
+    return rc;
+}
+
+void iop_job_story_free(struct iop_job_story *story) {
+    IOP_EACH (chapter, story->chapters) {
+        iop_kept_free(&chapter->earlier);
+        drop_neighbours(chapter, 0);
+        free(chapter->neighbours.item);
+    }
+    free(story->chapters.item);
+    iop_kept_free(&story->profiles);
+    iop_kept_free(&story->alerts);
+}
