@@ -13,7 +13,8 @@ struct job_settings {
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(job_settings, page, TEXT), .help = "Write a web page that can be mailed, in place of the text." },
+    { IOP_OPTION(job_settings, page, TEXT),
+      .help = "Write a web page that can be mailed, in place of the text." },
     { IOP_OPTION(job_settings, for_owner, FLAG), .help = "Leave out other users' jobs." },
     { 0 },
 };
@@ -38,8 +39,11 @@ struct lookup {
 
 static void describe_run(void *context, const struct iop_record *record) {
     struct lookup *lookup = context;
-    struct iop_job_story story = { .run = record->run, lookup->query.fs, lookup->settings.for_owner };
-    lookup->rc = lookup->rc ? lookup->rc : iop_job_story_read(&story, &lookup->db, true, lookup->err);
+    struct iop_job_story story = { .run = record->run,
+                                   lookup->query.fs,
+                                   lookup->settings.for_owner };
+    lookup->rc =
+        lookup->rc ? lookup->rc : iop_job_story_read(&story, &lookup->db, true, lookup->err);
     if (lookup->rc == 0)
         iop_describe_story(&lookup->text, &story);
     iop_job_story_free(&story);
@@ -51,7 +55,8 @@ static void give_run(void *context, const struct iop_record *record) {
     uint64_t profiles = 0;
     query.fs = lookup->query.fs;
     query.order = lookup->query.order;
-    lookup->rc |= iop_database_query(&lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
+    lookup->rc |=
+        iop_database_query(&lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
     if (profiles > 0 || lookup->rc != 0)
         return;
     lookup->out->take(lookup->out->context, record);
@@ -61,20 +66,24 @@ static void give_run(void *context, const struct iop_record *record) {
 /* These two return 1 if there is no such job. */
 static int print_runs(struct lookup *lookup) {
     uint64_t runs = 0;
-    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query, &(struct iop_output){ lookup->out ? give_run : describe_run, lookup }, &runs, lookup->err);
+    int rc = iop_database_query(
+        &lookup->db, IOP_RUN, &lookup->query,
+        &(struct iop_output){ lookup->out ? give_run : describe_run, lookup }, &runs, lookup->err);
     fputs(iop_buffer_text(&lookup->text), stdout);
     return rc || lookup->rc ? -1 : runs == 0;
 }
 
 static int write_page(struct lookup *lookup) {
     struct iop_page page = { .links = IOP_NO_LINKS };
-    int rc = iop_runs_page(&page, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
+    int rc =
+        iop_runs_page(&page, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
     rc = rc ? rc : iop_page_save(&page, lookup->settings.page, lookup->err);
     iop_buffer_free(&page.html);
     return rc;
 }
 
-static int show(const struct iop_invocation *call, const struct iop_output *out, struct iop_error *err) {
+static int show(const struct iop_invocation *call, const struct iop_output *out,
+                struct iop_error *err) {
     struct lookup lookup = { .out = out, .err = err };
     iop_config_fill(call->config, "job", &lookup.settings);
     int rc = iop_open_stored(call, &lookup.db, &lookup.query, err);

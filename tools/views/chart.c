@@ -20,8 +20,8 @@ static struct iop_label without_zeros(struct iop_label label) {
 
 struct iop_label iop_unit_label(enum iop_unit unit, double value) {
     static struct iop_label (*const labels[])(double) = {
-        iop_size_label,  iop_rate_label,     iop_count_label,
-        iop_count_label, iop_duration_label, iop_percent_label,
+        iop_size_label,     iop_rate_label,    iop_count_label, iop_count_label,
+        iop_duration_label, iop_percent_label, iop_ratio_label,
     };
     if (!isfinite(value))
         return (struct iop_label){ "–" };
@@ -29,7 +29,7 @@ struct iop_label iop_unit_label(enum iop_unit unit, double value) {
 }
 
 struct iop_label iop_exact_label(enum iop_unit unit, double value) {
-    static const char *const endings[] = { " B", " B/s", "", "/s", " s", "%" };
+    static const char *const endings[] = { " B", " B/s", "", "/s", " s", "%", "" };
     struct iop_label label = { "" };
     char digits[32];
     value *= unit == IOP_UNIT_SHARE ? 100 : 1;

@@ -12,6 +12,7 @@ enum iop_unit {
     IOP_UNIT_COUNT_RATE,
     IOP_UNIT_SECONDS,
     IOP_UNIT_SHARE,
+    IOP_UNIT_RATIO,
 };
 
 /* Colours 0 to 7 can be told apart by colour-blind people. */

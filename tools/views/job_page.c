@@ -28,20 +28,30 @@ static void show_tiles(struct iop_page *page, const struct iop_profile *profile)
     iop_html(page, "<div class=\"tiles\">");
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         double bytes = iop_count_as_real(profile->transfer[d].bytes);
-        iop_html_tile(page, titles[d], iop_size_label(bytes).text, iop_exact_label(IOP_UNIT_BYTES, bytes).text);
+        iop_html_tile(page, titles[d], iop_size_label(bytes).text,
+                      iop_exact_label(IOP_UNIT_BYTES, bytes).text);
     }
-    iop_html_tile(page, "Metadata operations", iop_count_label(iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT))).text, "without opens and closes");
-    iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text, "of its time");
-    iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text, profile->shared_nodes ? "on shared nodes" : "of its time");
+    iop_html_tile(
+        page, "Metadata operations",
+        iop_count_label(iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT)))
+            .text,
+        "without opens and closes");
+    iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text,
+                  "of its time");
+    iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text,
+                  profile->shared_nodes ? "on shared nodes" : "of its time");
     iop_html(page, "</div>\n");
 }
 
 static void show_chapter(struct iop_page *page, const struct iop_chapter *chapter, bool is_open) {
     const struct iop_profile *profile = chapter->profile;
-    iop_html(page, "<details%s><summary><h2>%s <span class=\"note\">%s side: %s read, %s written</span></h2></summary>\n",
-             is_open ? " open" : "", profile->fs, profile->side,
-             iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_READ].bytes)).text,
-             iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_WRITE].bytes)).text);
+    iop_html(
+        page,
+        "<details%s><summary><h2>%s <span class=\"note\">%s side: %s read, %s "
+        "written</span></h2></summary>\n",
+        is_open ? " open" : "", profile->fs, profile->side,
+        iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_READ].bytes)).text,
+        iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_WRITE].bytes)).text);
     show_tiles(page, profile);
     iop_draw_timeline(page, profile);
     iop_html(page, "<div class=\"columns\">");
@@ -64,9 +74,11 @@ static void show_story(struct iop_page *page, const struct iop_job_story *story)
     struct iop_buffer owner = { 0 }, span = { 0 };
     iop_describe_owner(&owner, run);
     iop_describe_span(&span, run);
-    iop_html(page, "<h1>Job %s%s%s</h1><p class=\"note\">%s%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
-             run->alias ? run->alias : run->job, run->name ? " · " : "", run->name ? run->name : "",
-             iop_buffer_text(&span), iop_buffer_text(&owner));
+    iop_html(
+        page,
+        "<h1>Job %s%s%s</h1><p class=\"note\">%s%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
+        run->alias ? run->alias : run->job, run->name ? " · " : "", run->name ? run->name : "",
+        iop_buffer_text(&span), iop_buffer_text(&owner));
     iop_tell_verdict(story, &(struct iop_listener){ show_finding, page });
     iop_html(page, "</section>\n");
     IOP_EACH (chapter, story->chapters)
@@ -83,7 +95,8 @@ static void list_story(struct iop_page *page, const struct iop_job_story *story)
             iop_html_run_row(page, &story->run->run, chapter->profile, false);
 }
 
-static int tell(struct iop_page *page, const struct iop_database *db, struct iop_job_story story, bool in_full, struct iop_error *err) {
+static int tell(struct iop_page *page, const struct iop_database *db, struct iop_job_story story,
+                bool in_full, struct iop_error *err) {
     int rc = iop_job_story_read(&story, db, in_full, err);
     if (rc == 0)
         (in_full ? show_story : list_story)(page, &story);
@@ -92,7 +105,8 @@ static int tell(struct iop_page *page, const struct iop_database *db, struct iop
 }
 
 /* Of an array, or of an id that was used again, all runs are listed and the latest shown. */
-int iop_runs_page(struct iop_page *page, const struct iop_database *db, const struct iop_query *query, bool for_owner, struct iop_error *err) {
+int iop_runs_page(struct iop_page *page, const struct iop_database *db,
+                  const struct iop_query *query, bool for_owner, struct iop_error *err) {
     struct iop_kept runs = { 0 };
     int rc = iop_kept_read(&runs, db, IOP_RUN, query, err);
     if (rc != 0 || runs.count == 0) {
@@ -102,23 +116,32 @@ int iop_runs_page(struct iop_page *page, const struct iop_database *db, const st
     char *title = iop_format("Job %s", query->known_as);
     iop_page_begin(page, title);
     if (runs.count > 1) {
-        iop_html(page, "<h1>%s <span class=\"note\">%zu runs, the latest first%s</span></h1><section class=\"card\">", title, runs.count,
-                 runs.count > RUNS_LISTED ? "; not all are listed" : "");
+        iop_html(page,
+                 "<h1>%s <span class=\"note\">%zu runs, the latest first%s</span></h1><section "
+                 "class=\"card\">",
+                 title, runs.count, runs.count > RUNS_LISTED ? "; not all are listed" : "");
         iop_html_run_table(page);
         for (size_t i = 1; rc == 0 && i <= IOP_MIN(runs.count, RUNS_LISTED); i++)
-            rc = tell(page, db, (struct iop_job_story){ .run = runs.item[runs.count - i].run, query->fs, for_owner }, false, err);
+            rc = tell(page, db,
+                      (struct iop_job_story){
+                          .run = runs.item[runs.count - i].run, query->fs, for_owner },
+                      false, err);
         iop_html_table_end(page);
         iop_html(page, "</section>\n");
     }
     for (size_t i = 1; rc == 0 && i <= IOP_MIN(runs.count, RUNS_IN_FULL); i++)
-        rc = tell(page, db, (struct iop_job_story){ .run = runs.item[runs.count - i].run, query->fs, for_owner }, true, err);
+        rc = tell(
+            page, db,
+            (struct iop_job_story){ .run = runs.item[runs.count - i].run, query->fs, for_owner },
+            true, err);
     iop_page_end(page);
     free(title);
     iop_kept_free(&runs);
     return rc;
 }
 
-int iop_job_page(struct iop_page *page, const struct iop_database *db, const char *id, bool for_owner, struct iop_error *err) {
+int iop_job_page(struct iop_page *page, const struct iop_database *db, const char *id,
+                 bool for_owner, struct iop_error *err) {
     const struct iop_query query = { .known_as = id, .since = IOP_NO_TIME, .until = IOP_NO_TIME };
     return iop_runs_page(page, db, &query, for_owner, err);
 }

@@ -12,7 +12,9 @@ static const char *members_of(const struct iop_profile *profile) {
 
 /* NULL if the series is not there in full. */
 static const double *values_of(const struct iop_timeline *timeline, enum iop_series series) {
-    return timeline->series[series].count == timeline->series[IOP_SERIES_OBSERVED].count ? timeline->series[series].items : NULL;
+    return timeline->series[series].count == timeline->series[IOP_SERIES_OBSERVED].count
+               ? timeline->series[series].items
+               : NULL;
 }
 
 static bool has_any(const struct iop_timeline *timeline, enum iop_series series) {
@@ -23,7 +25,8 @@ static bool has_any(const struct iop_timeline *timeline, enum iop_series series)
     return false;
 }
 
-static void draw(struct iop_page *page, const struct iop_timeline *timeline, struct iop_chart chart) {
+static void draw(struct iop_page *page, const struct iop_timeline *timeline,
+                 struct iop_chart chart) {
     for (size_t i = 0; i < chart.count; i++)
         if (!chart.series[i].values)
             return;
@@ -39,11 +42,19 @@ static void draw_direction(struct iop_page *page, const struct iop_profile *prof
     double *writes = iop_alloc((count + 1) * sizeof *writes);
     for (size_t i = 0; i < count; i++)
         writes[i] = 1 - reads[i];
-    const struct iop_chart_series series[] = { { .name = "read", reads, IOP_COLOUR_READ }, { .name = "write", writes, IOP_COLOUR_WRITE } };
-    draw(page, timeline, (struct iop_chart){
-        .title = "Dominating direction",
-        .note = profile->transfer[IOP_READ].ops == IOP_NO_COUNT ? "share of bytes" : "share of requests",
-        .unit = IOP_UNIT_SHARE, .top = 1, .height = LOW_PLOT, .series = series, .count = 2, .stacked = true });
+    const struct iop_chart_series series[] = { { .name = "read", reads, IOP_COLOUR_READ },
+                                               { .name = "write", writes, IOP_COLOUR_WRITE } };
+    draw(page, timeline,
+         (struct iop_chart){ .title = "Dominating direction",
+                             .note = profile->transfer[IOP_READ].ops == IOP_NO_COUNT
+                                         ? "share of bytes"
+                                         : "share of requests",
+                             .unit = IOP_UNIT_SHARE,
+                             .top = 1,
+                             .height = LOW_PLOT,
+                             .series = series,
+                             .count = 2,
+                             .stacked = true });
     free(writes);
 }
 
@@ -51,17 +62,33 @@ static void draw_spread(struct iop_page *page, const struct iop_profile *profile
     const struct iop_timeline *timeline = &profile->timeline;
     const struct iop_chart_series series[] = {
         { .name = "least", values_of(timeline, IOP_SERIES_READ_NODE_MIN + d), d, IOP_MARK_AREA },
-        { .name = "mean", values_of(timeline, IOP_SERIES_READ_NODE_MEAN + d), IOP_COLOUR_INK, IOP_MARK_LINE },
-        { .name = "highest", values_of(timeline, IOP_SERIES_READ_NODE_MAX + d), d, IOP_MARK_FAINT_AREA },
+        { .name = "mean",
+          values_of(timeline, IOP_SERIES_READ_NODE_MEAN + d),
+          IOP_COLOUR_INK,
+          IOP_MARK_LINE },
+        { .name = "highest",
+          values_of(timeline, IOP_SERIES_READ_NODE_MAX + d),
+          d,
+          IOP_MARK_FAINT_AREA },
     };
-    char *title = iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", members_of(profile));
+    char *title =
+        iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", members_of(profile));
     if (has_any(timeline, IOP_SERIES_READ_NODE_MAX + d))
-        draw(page, timeline, (struct iop_chart){ .title = title, .unit = IOP_UNIT_BYTE_RATE, .height = LOW_PLOT, .series = series, .count = 3 });
+        draw(page, timeline,
+             (struct iop_chart){ .title = title,
+                                 .unit = IOP_UNIT_BYTE_RATE,
+                                 .height = LOW_PLOT,
+                                 .series = series,
+                                 .count = 3 });
     free(title);
 }
 
-static void draw_one(struct iop_page *page, const struct iop_timeline *timeline, enum iop_series which, struct iop_chart chart) {
-    chart.series = &(struct iop_chart_series){ .name = chart.title, values_of(timeline, which), which == IOP_SERIES_ACTIVE ? IOP_COLOUR_REST : IOP_COLOUR_META };
+static void draw_one(struct iop_page *page, const struct iop_timeline *timeline,
+                     enum iop_series which, struct iop_chart chart) {
+    chart.series = &(struct iop_chart_series){ .name = chart.title,
+                                               values_of(timeline, which),
+                                               which == IOP_SERIES_ACTIVE ? IOP_COLOUR_REST
+                                                                          : IOP_COLOUR_META };
     chart.count = 1;
     chart.height = LOW_PLOT;
     draw(page, timeline, chart);
@@ -77,14 +104,23 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
         { .name = "write", values_of(timeline, IOP_SERIES_WRITE_BYTES), IOP_COLOUR_WRITE },
     };
     char *title = iop_format("Share of %ss active", members_of(profile));
-    iop_html(page, "<section class=\"card\">");
-    draw(page, timeline, (struct iop_chart){ .title = "Traffic", .unit = IOP_UNIT_BYTE_RATE, .series = traffic, .count = 2, .stacked = true });
+    iop_html(page, "<section class=\"card aligned\">");
+    draw(page, timeline,
+         (struct iop_chart){ .title = "Traffic",
+                             .unit = IOP_UNIT_BYTE_RATE,
+                             .series = traffic,
+                             .count = 2,
+                             .stacked = true });
     draw_direction(page, profile);
     draw_spread(page, profile, IOP_READ);
     draw_spread(page, profile, IOP_WRITE);
-    draw_one(page, timeline, IOP_SERIES_ACTIVE, (struct iop_chart){ .title = title, .unit = IOP_UNIT_SHARE, .top = 1 });
+    draw_one(page, timeline, IOP_SERIES_ACTIVE,
+             (struct iop_chart){ .title = title, .unit = IOP_UNIT_SHARE, .top = 1 });
     if (has_any(timeline, IOP_SERIES_META_OPS))
-        draw_one(page, timeline, IOP_SERIES_META_OPS, (struct iop_chart){ .title = "Metadata operations", .note = "without opens and closes", .unit = IOP_UNIT_COUNT_RATE });
+        draw_one(page, timeline, IOP_SERIES_META_OPS,
+                 (struct iop_chart){ .title = "Metadata operations",
+                                     .note = "without opens and closes",
+                                     .unit = IOP_UNIT_COUNT_RATE });
     iop_html(page, "</section>\n");
     free(title);
 }
@@ -94,12 +130,15 @@ struct columns {
     struct iop_label label[MOST_COLUMNS];
 };
 
-static void draw_columns(struct iop_page *page, struct iop_chart chart, const struct columns *columns, size_t first, const char *axis_title) {
+static void draw_columns(struct iop_page *page, struct iop_chart chart,
+                         const struct columns *columns, size_t first, const char *axis_title) {
     const char *labels[MOST_COLUMNS];
     for (size_t i = 0; i < chart.points; i++)
         labels[i] = columns->label[first + i].text;
-    chart.series = (struct iop_chart_series[]){ { .name = "read", columns->value[IOP_READ] + first, IOP_COLOUR_READ },
-                                                { .name = "write", columns->value[IOP_WRITE] + first, IOP_COLOUR_WRITE } };
+    chart.series = (struct iop_chart_series[]){
+        { .name = "read", columns->value[IOP_READ] + first, IOP_COLOUR_READ },
+        { .name = "write", columns->value[IOP_WRITE] + first, IOP_COLOUR_WRITE }
+    };
     chart.count = 2;
     iop_draw_columns(page, &chart, axis_title, labels);
 }
@@ -123,12 +162,19 @@ void iop_draw_request_sizes(struct iop_page *page, const struct iop_profile *pro
     for (size_t power = first; power <= last; power++)
         columns.label[power] = iop_unit_label(IOP_UNIT_BYTES, ldexp(1, (int)power));
     iop_html(page, "<section class=\"card\">");
-    draw_columns(page, (struct iop_chart){ .title = "Requests by size", .unit = IOP_UNIT_COUNT, .points = last - first + 1 }, &columns, first, "size, up to");
-    iop_html(page, "<p class=\"note\">Where the source has no histogram, a request counts at the mean size of its sample.</p></section>\n");
+    draw_columns(page,
+                 (struct iop_chart){ .title = "Requests by size",
+                                     .unit = IOP_UNIT_COUNT,
+                                     .points = last - first + 1 },
+                 &columns, first, "size, up to");
+    iop_html(page, "<p class=\"note\">Where the source has no histogram, a request counts at the "
+                   "mean size of its sample.</p></section>\n");
 }
 
-static void list_nodes(struct iop_page *page, const struct iop_profile *profile, const struct iop_node_totals *nodes, size_t count) {
-    iop_html_table(page, (const char *[]){ members_of(profile), ">read", ">written", ">opens", ">metadata", NULL });
+static void list_nodes(struct iop_page *page, const struct iop_profile *profile,
+                       const struct iop_node_totals *nodes, size_t count) {
+    iop_html_table(page, (const char *[]){ members_of(profile), ">read", ">written", ">opens",
+                                           ">metadata", NULL });
     for (const struct iop_node_totals *node = nodes; node < nodes + count; node++) {
         iop_html(page, "<tr><td>%s</td>", node->node);
         iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(node->bytes[IOP_READ]));
@@ -142,7 +188,8 @@ static void list_nodes(struct iop_page *page, const struct iop_profile *profile,
 
 /* Of a wide job, a column is the busiest of the next so many, so that no outlier disappears. */
 void iop_draw_nodes(struct iop_page *page, const struct iop_profile *profile) {
-    size_t count = profile->by_node.count, step = (count + MOST_COLUMNS - 1) / MOST_COLUMNS, points = 0;
+    size_t count = profile->by_node.count, step = (count + MOST_COLUMNS - 1) / MOST_COLUMNS,
+           points = 0;
     struct columns columns;
     if (count < 2)
         return;
@@ -154,12 +201,16 @@ void iop_draw_nodes(struct iop_page *page, const struct iop_profile *profile) {
     }
     char *title = iop_format("Bytes by %s", members_of(profile));
     iop_html(page, "<section class=\"card\">");
-    draw_columns(page, (struct iop_chart){ .title = title, .unit = IOP_UNIT_BYTES, .points = points, .stacked = true }, &columns, 0, "rank, from the busiest");
+    draw_columns(page,
+                 (struct iop_chart){
+                     .title = title, .unit = IOP_UNIT_BYTES, .points = points, .stacked = true },
+                 &columns, 0, "rank, from the busiest");
     list_nodes(page, profile, nodes, IOP_MIN(count, NODES_LISTED));
     if (count > NODES_LISTED) {
         iop_html(page, "<details><summary class=\"note\">%zu more</summary>", count - NODES_LISTED);
         list_nodes(page, profile, nodes + NODES_LISTED, IOP_MIN(count - NODES_LISTED, 1000));
-        iop_html(page, "<p class=\"note\">%s</p></details>", count - NODES_LISTED > 1000 ? "The rest are in the job's JSON." : "");
+        iop_html(page, "<p class=\"note\">%s</p></details>",
+                 count - NODES_LISTED > 1000 ? "The rest are in the job's JSON." : "");
     }
     iop_html(page, "</section>\n");
     free(title);

@@ -18,6 +18,7 @@ void iop_html_neighbours(struct iop_page *page, const struct iop_chapter *chapte
 
 /* The titles and the cells by which runs are compared. */
 void iop_html_run_table(struct iop_page *page);
-void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run, const struct iop_profile *profile, bool is_this);
+void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run,
+                      const struct iop_profile *profile, bool is_this);
 
 #endif

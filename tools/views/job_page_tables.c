@@ -5,7 +5,8 @@
 #include <math.h>
 
 static void begin_card(struct iop_page *page, const char *title, const char *note) {
-    iop_html(page, "<section class=\"card\"><h3>%s <span class=\"note\">%s</span></h3>", title, note);
+    iop_html(page, "<section class=\"card\"><h3>%s <span class=\"note\">%s</span></h3>", title,
+             note);
 }
 
 static void end_card(struct iop_page *page) {
@@ -13,33 +14,39 @@ static void end_card(struct iop_page *page) {
     iop_html(page, "</section>\n");
 }
 
-static void add_row(struct iop_page *page, const char *number, const char *title, enum iop_unit unit, const double value[3], bool has_either) {
-    iop_html(page, "<tr><td><span class=\"note\">%s</span> %s</td>", number, title);
+static void add_row(struct iop_page *page, const char *number, const char *title,
+                    enum iop_unit unit, const double value[3], bool has_either) {
+    iop_html(page, "<tr><td class=\"wrap\"><span class=\"note\">%s</span> %s</td>", number, title);
     for (size_t i = 0; i < 2 + (size_t)has_either; i++)
         iop_html_cell(page, unit, value[i]);
     iop_html(page, has_either ? "</tr>\n" : "<td></td></tr>\n");
 }
 
 #define AS_IS(value) (value)
-#define ROW(number, title, unit, convert, member)                                  \
-    add_row(page, number, title, IOP_UNIT_##unit,                                  \
-            (double[3]){ convert(profile->transfer[IOP_READ].member),              \
-                         convert(profile->transfer[IOP_WRITE].member) }, false)
-#define PATTERN_ROW(number, title, unit, convert, member)                          \
-    add_row(page, number, title, IOP_UNIT_##unit,                                  \
-            (double[3]){ convert(profile->transfer[IOP_READ].pattern.member),      \
-                         convert(profile->transfer[IOP_WRITE].pattern.member),     \
-                         convert(profile->pattern.member) }, true)
+#define ROW(number, title, unit, convert, member)                        \
+    add_row(page, number, title, IOP_UNIT_##unit,                        \
+            (double[3]){ convert(profile->transfer[IOP_READ].member),    \
+                         convert(profile->transfer[IOP_WRITE].member) }, \
+            false)
+#define PATTERN_ROW(number, title, unit, convert, member)                      \
+    add_row(page, number, title, IOP_UNIT_##unit,                              \
+            (double[3]){ convert(profile->transfer[IOP_READ].pattern.member),  \
+                         convert(profile->transfer[IOP_WRITE].pattern.member), \
+                         convert(profile->pattern.member) },                   \
+            true)
 
-static void add_file_commands(struct iop_page *page, const char *title, const struct iop_profile *profile, enum iop_counter counter) {
+static void add_file_commands(struct iop_page *page, const char *title,
+                              const struct iop_profile *profile, enum iop_counter counter) {
     iop_html(page, "<tr><td><span class=\"note\">1.5</span> %s</td><td></td><td></td>", title);
-    iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(iop_counters_get(&profile->counters, counter, IOP_NO_COUNT)));
+    iop_html_cell(page, IOP_UNIT_COUNT,
+                  iop_count_as_real(iop_counters_get(&profile->counters, counter, IOP_NO_COUNT)));
     iop_html(page, "</tr>\n");
 }
 
 /* Table 4.10 of El Sayed's thesis, with its numbers. */
 void iop_html_analysis_map(struct iop_page *page, const struct iop_profile *profile) {
-    const struct iop_transfer *read = &profile->transfer[IOP_READ], *write = &profile->transfer[IOP_WRITE];
+    const struct iop_transfer *read = &profile->transfer[IOP_READ],
+                              *write = &profile->transfer[IOP_WRITE];
     begin_card(page, "Analysis map", "");
     iop_html_table(page, (const char *[]){ "criterion", ">read", ">write", ">either", NULL });
     ROW("1.1", "Volume", BYTES, iop_count_as_real, bytes);
@@ -58,8 +65,8 @@ void iop_html_analysis_map(struct iop_page *page, const struct iop_profile *prof
     ROW("2.2", "Small requests", SHARE, AS_IS, small_fraction);
     ROW("2.4", "Share of requests", SHARE, AS_IS, ops_fraction);
     ROW("2.4", "Share of bytes", SHARE, AS_IS, bytes_fraction);
-    PATTERN_ROW("2.9", "Burstiness", SHARE, AS_IS, activity.burstiness);
-    PATTERN_ROW("3.1", "Parallel intensity", SHARE, AS_IS, activity.parallel);
+    PATTERN_ROW("2.9", "Burstiness", RATIO, AS_IS, activity.burstiness);
+    PATTERN_ROW("3.1", "Parallel intensity", RATIO, AS_IS, activity.parallel);
     end_card(page);
 }
 
@@ -106,23 +113,27 @@ void iop_html_operations(struct iop_page *page, const struct iop_profile *profil
 void iop_html_latency(struct iop_page *page, const struct iop_chapter *chapter) {
     if (!isfinite(fmax(fmax(chapter->latency[0], chapter->latency[1]), chapter->latency[2])))
         return;
-    begin_card(page, "Latency", "against the file system's median, from a day before the run to its end");
+    begin_card(page, "Latency",
+               "against the file system's median, from a day before the run to its end");
     iop_html_table(page, (const char *[]){ "request", ">this job", ">usual", ">ratio", NULL });
     for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
         double ratio = chapter->latency[kind] / chapter->usual_latency[kind];
         iop_html(page, "<tr><td>%s</td>", iop_timed_names[kind]);
         iop_html_cell(page, IOP_UNIT_SECONDS, chapter->latency[kind]);
         iop_html_cell(page, IOP_UNIT_SECONDS, chapter->usual_latency[kind]);
-        iop_html(page, "<td class=\"n\">%s</td></tr>\n", isfinite(ratio) ? iop_ratio_label(ratio).text : NULL);
+        iop_html(page, "<td class=\"n\">%s</td></tr>\n",
+                 isfinite(ratio) ? iop_ratio_label(ratio).text : NULL);
     }
     end_card(page);
 }
 
 void iop_html_run_table(struct iop_page *page) {
-    iop_html_table(page, (const char *[]){ "job", "start", ">nodes", ">time", "file system", ">read", ">written", ">metadata", ">busy", NULL });
+    iop_html_table(page, (const char *[]){ "job", "start", ">nodes", ">time", "file system",
+                                           ">read", ">written", ">metadata", ">busy", NULL });
 }
 
-void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run, const struct iop_profile *profile, bool is_this) {
+void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run,
+                      const struct iop_profile *profile, bool is_this) {
     const char *id = run->alias ? run->alias : run->job;
     if (is_this) {
         iop_html(page, "<tr><th>%s (this run)</th>", id);
@@ -141,7 +152,8 @@ void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run, co
     iop_html(page, "<td>%s</td>", profile->fs);
     iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_READ].bytes));
     iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_WRITE].bytes));
-    iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT)));
+    iop_html_cell(page, IOP_UNIT_COUNT,
+                  iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT)));
     iop_html_share_cell(page, profile->pattern.activity.intensity, IOP_COLOUR_REST);
     iop_html(page, "</tr>\n");
 }
@@ -160,8 +172,10 @@ void iop_html_earlier_runs(struct iop_page *page, const struct iop_chapter *chap
 void iop_html_neighbours(struct iop_page *page, const struct iop_chapter *chapter) {
     if (chapter->neighbours.count == 0)
         return;
-    begin_card(page, "Who ran beside it", "the busiest jobs, with about what they did here meanwhile");
-    iop_html_table(page, (const char *[]){ "job", "user", "name", ">together for", ">read", ">written", ">metadata", NULL });
+    begin_card(page, "Who ran beside it",
+               "the busiest jobs, with about what they did here meanwhile");
+    iop_html_table(page, (const char *[]){ "job", "user", "name", ">together for", ">read",
+                                           ">written", ">metadata", NULL });
     IOP_EACH (other, chapter->neighbours) {
         iop_html(page, "<tr><td>");
         iop_html_job(page, other->job);

@@ -3,6 +3,7 @@
 #include "runtime/util/names.h"
 #include "runtime/util/units.h"
 
+#include <jansson.h>
 #include <math.h>
 
 enum { EARLIER_RUNS = 8, CANDIDATES = 24, NEIGHBOURS_BY_BYTES = 8, NEIGHBOURS_BY_META = 3 };
@@ -10,7 +11,8 @@ enum { EARLIER_RUNS = 8, CANDIDATES = 24, NEIGHBOURS_BY_BYTES = 8, NEIGHBOURS_BY
 const char *const iop_timed_names[] = { "read", "write", "metadata" };
 
 double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]) {
-    return fmax(0, iop_count_as_real(bytes[IOP_READ])) + fmax(0, iop_count_as_real(bytes[IOP_WRITE]));
+    return fmax(0, iop_count_as_real(bytes[IOP_READ])) +
+           fmax(0, iop_count_as_real(bytes[IOP_WRITE]));
 }
 
 static int compare_nodes(const void *a, const void *b) {
@@ -23,7 +25,8 @@ struct iop_node_totals *iop_busiest_nodes(const struct iop_profile *profile) {
     size_t count = profile->by_node.count;
     struct iop_node_totals *nodes = iop_alloc((count + 1) * sizeof *nodes);
     if (count > 0)
-        qsort(memcpy(nodes, profile->by_node.items, count * sizeof *nodes), count, sizeof *nodes, compare_nodes);
+        qsort(memcpy(nodes, profile->by_node.items, count * sizeof *nodes), count, sizeof *nodes,
+              compare_nodes);
     return nodes;
 }
 
@@ -52,22 +55,43 @@ static int compare_reals(const void *a, const void *b) {
     return IOP_COMPARE(*(const double *)a, *(const double *)b);
 }
 
-static int read_usual_latency(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+/* Operations differ a hundredfold in cost, so the file system's are weighed by the job's own mix.
+ */
+static double latency_of_mix(const struct iop_counters *counters, struct iop_value by_operation) {
+#define OPERATION_NAME(id, name) [IOP_##id] = #name,
+    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
+    json_t *seconds = by_operation.kind == IOP_TEXT ? json_loads(by_operation.text, 0, NULL) : NULL;
+    double time = 0, count = 0;
+    IOP_EACH_BIT (i, counters->present & IOP_META_COUNTERS) {
+        const json_t *each = json_object_get(seconds, names[i]);
+        time += (double)counters->value[i] * json_number_value(each);
+        count += json_is_number(each) ? (double)counters->value[i] : 0;
+    }
+    json_decref(seconds);
+    return count > 0 ? time / count : (double)NAN;
+}
+
+static int read_usual_latency(struct iop_chapter *chapter, const struct iop_database *db,
+                              struct iop_error *err) {
     const struct iop_profile *profile = chapter->profile;
     IOP_VECTOR(double) seen[IOP_TIMED_KINDS] = { 0 };
     struct iop_rows rows;
     if (!isfinite(fmax(fmax(profile->latency.read, profile->latency.write), profile->latency.meta)))
         return 0;
     iop_database_select(db,
-                        "SELECT latency_read, latency_write, latency_meta FROM load"
+                        "SELECT latency_read, latency_write, latency_by_operation FROM load"
                         " WHERE start >= ? AND start < ? AND fs = ? AND side = ?",
-                        IOP_VALUES(iop_time_value(profile->run.start - IOP_DAY), iop_time_value(end_of(profile)),
-                                   iop_text_value(profile->fs), iop_text_value(profile->side)),
+                        IOP_VALUES(iop_time_value(profile->run.start - IOP_DAY),
+                                   iop_time_value(end_of(profile)), iop_text_value(profile->fs),
+                                   iop_text_value(profile->side)),
                         &rows);
-    while (iop_rows_next(&rows))
+    while (iop_rows_next(&rows)) {
+        const double latency[] = { iop_cell_real(rows.cell[0]), iop_cell_real(rows.cell[1]),
+                                   latency_of_mix(&profile->counters, rows.cell[2]) };
         for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++)
-            if (isfinite(iop_cell_real(rows.cell[kind])))
-                *IOP_PUSH(seen[kind]) = iop_cell_real(rows.cell[kind]);
+            if (isfinite(latency[kind]))
+                *IOP_PUSH(seen[kind]) = latency[kind];
+    }
     for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
         IOP_SORT(seen[kind], compare_reals);
         if (seen[kind].count > 0)
@@ -77,15 +101,23 @@ static int read_usual_latency(struct iop_chapter *chapter, const struct iop_data
     return iop_rows_close(&rows, err);
 }
 
-static int read_earlier_runs(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+static int read_earlier_runs(struct iop_chapter *chapter, const struct iop_database *db,
+                             struct iop_error *err) {
     const struct iop_profile *profile = chapter->profile;
-    const struct iop_query query = { .user = profile->run.user, .name = profile->run.name, .fs = profile->fs, .side = profile->side,
-                                     .since = IOP_NO_TIME, .until = profile->run.start, .limit = EARLIER_RUNS };
-    return query.user && query.name ? iop_kept_read(&chapter->earlier, db, IOP_PROFILE, &query, err) : 0;
+    const struct iop_query query = { .user = profile->run.user,
+                                     .name = profile->run.name,
+                                     .fs = profile->fs,
+                                     .side = profile->side,
+                                     .since = IOP_NO_TIME,
+                                     .until = profile->run.start,
+                                     .limit = EARLIER_RUNS };
+    return query.user && query.name ? iop_kept_read(&chapter->earlier, db, IOP_PROFILE, &query, err)
+                                    : 0;
 }
 
 /* What one of a timeline's rates adds up to between two times; NAN if none of it is known. */
-static double amount_between(const struct iop_timeline *timeline, enum iop_series series, iop_time from, iop_time to) {
+static double amount_between(const struct iop_timeline *timeline, enum iop_series series,
+                             iop_time from, iop_time to) {
     const double *rate = timeline->series[series].items;
     double amount = NAN;
     for (size_t i = 0; i < timeline->series[series].count; i++) {
@@ -110,7 +142,11 @@ static void take_neighbour(void *context, const struct iop_record *record) {
         if (strcmp(known->job, id) == 0 && known->start == run->start)
             return;
     *IOP_PUSH(chapter->neighbours) = (struct iop_neighbour){
-        iop_strdup(id), iop_strdup(run->user), iop_strdup(run->name), run->start, iop_seconds(to - from),
+        iop_strdup(id),
+        iop_strdup(run->user),
+        iop_strdup(run->name),
+        run->start,
+        iop_seconds(to - from),
         { amount_between(&other->timeline, IOP_SERIES_READ_BYTES, from, to),
           amount_between(&other->timeline, IOP_SERIES_WRITE_BYTES, from, to) },
         amount_between(&other->timeline, IOP_SERIES_META_OPS, from, to),
@@ -140,28 +176,40 @@ static void drop_neighbours(struct iop_chapter *chapter, size_t kept) {
 }
 
 /* A job that did much meanwhile did at least as much in all, so the highest totals are tried. */
-static int read_neighbours(struct iop_chapter *chapter, const struct iop_database *db, struct iop_error *err) {
+static int read_neighbours(struct iop_chapter *chapter, const struct iop_database *db,
+                           struct iop_error *err) {
     static const char *const orders[] = { "bytes", "meta" };
     const struct iop_profile *profile = chapter->profile;
-    struct iop_query query = { .fs = profile->fs, .side = profile->side, .since = profile->run.start, .until = end_of(profile),
-                               .detail = true, .limit = CANDIDATES };
+    struct iop_query query = { .fs = profile->fs,
+                               .side = profile->side,
+                               .since = profile->run.start,
+                               .until = end_of(profile),
+                               .detail = true,
+                               .limit = CANDIDATES };
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(orders); i++) {
         query.order = order_named(orders[i]);
-        rc = iop_database_query(db, IOP_PROFILE, &query, &(struct iop_output){ take_neighbour, chapter }, &(uint64_t){ 0 }, err);
+        rc = iop_database_query(db, IOP_PROFILE, &query,
+                                &(struct iop_output){ take_neighbour, chapter }, &(uint64_t){ 0 },
+                                err);
     }
     IOP_SORT(chapter->neighbours, compare_by_bytes);
     if (chapter->neighbours.count > NEIGHBOURS_BY_BYTES)
-        qsort(chapter->neighbours.item + NEIGHBOURS_BY_BYTES, chapter->neighbours.count - NEIGHBOURS_BY_BYTES,
-              sizeof *chapter->neighbours.item, compare_by_meta);
+        qsort(chapter->neighbours.item + NEIGHBOURS_BY_BYTES,
+              chapter->neighbours.count - NEIGHBOURS_BY_BYTES, sizeof *chapter->neighbours.item,
+              compare_by_meta);
     drop_neighbours(chapter, NEIGHBOURS_BY_BYTES + NEIGHBOURS_BY_META);
     return rc;
 }
 
-static void add_chapter(struct iop_job_story *story, const struct iop_profile *profile, bool repeats) {
-    *IOP_PUSH(story->chapters) = (struct iop_chapter){
-        profile, { profile->latency.read, profile->latency.write, profile->latency.meta }, { NAN, NAN, NAN }, .repeats = repeats
-    };
+static void add_chapter(struct iop_job_story *story, const struct iop_profile *profile,
+                        bool repeats) {
+    *IOP_PUSH(story->chapters) =
+        (struct iop_chapter){ profile,
+                              { profile->latency.read, profile->latency.write,
+                                profile->latency.meta },
+                              { NAN, NAN, NAN },
+                              .repeats = repeats };
 }
 
 static bool has_chapter(const struct iop_job_story *story, const char *fs) {
@@ -184,7 +232,8 @@ static void arrange_chapters(struct iop_job_story *story) {
     }
 }
 
-int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full, struct iop_error *err) {
+int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full,
+                       struct iop_error *err) {
     struct iop_query query = iop_query_of_run(&story->run->run);
     query.fs = story->fs;
     query.order = order_named("bytes");
@@ -200,7 +249,8 @@ int iop_job_story_read(struct iop_job_story *story, const struct iop_database *d
         rc = rc ? rc : read_usual_latency(chapter, db, err);
         if (rc == 0 && !chapter->repeats)
             rc = read_earlier_runs(chapter, db, err);
-        if (rc == 0 && !chapter->repeats && !story->for_owner && !iop_is_local_fs(chapter->profile->fs))
+        if (rc == 0 && !chapter->repeats && !story->for_owner &&
+            !iop_is_local_fs(chapter->profile->fs))
             rc = read_neighbours(chapter, db, err);
     }
     return rc;

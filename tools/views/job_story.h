@@ -39,7 +39,8 @@ extern const char *const iop_timed_names[IOP_TIMED_KINDS];
 struct iop_query iop_query_of_run(const struct iop_run_facts *run);
 
 /* Without `in_full`, it reads only the run's own profiles and alerts. Free it either way. */
-int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full, struct iop_error *err);
+int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full,
+                       struct iop_error *err);
 void iop_job_story_free(struct iop_job_story *story);
 
 /* Read and written; what is unknown adds nothing. */

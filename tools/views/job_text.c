@@ -179,7 +179,8 @@ static void describe_sizes(struct iop_buffer *out, const struct iop_profile *pro
         for (size_t i = 0; i < transfer->size_histogram.count; i++) {
             double share = iop_count_as_real(bucket[i].ops) / iop_count_as_real(transfer->ops);
             if (share >= 0.05)
-                iop_buffer_printf(out, "%s%s up to %s", out->size == size ? before : ", ", iop_percent_label(share).text, size_of(bucket[i].upto).text);
+                iop_buffer_printf(out, "%s%s up to %s", out->size == size ? before : ", ",
+                                  iop_percent_label(share).text, size_of(bucket[i].upto).text);
         }
         if (out->size > size)
             iop_buffer_putc(out, '\n');
@@ -191,9 +192,11 @@ static void describe_latency(struct iop_buffer *out, const struct iop_chapter *c
     for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
         if (!isfinite(chapter->latency[kind]))
             continue;
-        iop_buffer_printf(out, "%s%s %s", out->size == size ? "  Latency: " : ", ", iop_timed_names[kind], iop_duration_label(chapter->latency[kind]).text);
+        iop_buffer_printf(out, "%s%s %s", out->size == size ? "  Latency: " : ", ",
+                          iop_timed_names[kind], iop_duration_label(chapter->latency[kind]).text);
         if (isfinite(chapter->usual_latency[kind]))
-            iop_buffer_printf(out, " (usual here: %s)", iop_duration_label(chapter->usual_latency[kind]).text);
+            iop_buffer_printf(out, " (usual here: %s)",
+                              iop_duration_label(chapter->usual_latency[kind]).text);
     }
     if (out->size > size)
         iop_buffer_putc(out, '\n');
@@ -206,15 +209,21 @@ static void add_cells(struct iop_grid *grid, const char *const *cells) {
 }
 
 static void describe_others(struct iop_buffer *out, const struct iop_chapter *chapter) {
-    static const char *const earlier[] = { "", "JOB", "START", ">NODES", ">TIME", ">READ", ">WRITTEN", ">BUSY", NULL };
-    static const char *const beside[] = { "", "JOB", "USER", "NAME", ">TOGETHER", ">READ", ">WRITTEN", ">META", NULL };
+    static const char *const earlier[] = { "",      "JOB",      "START", ">NODES", ">TIME",
+                                           ">READ", ">WRITTEN", ">BUSY", NULL };
+    static const char *const beside[] = { "",      "JOB",      "USER",  "NAME", ">TOGETHER",
+                                          ">READ", ">WRITTEN", ">META", NULL };
     struct iop_grid grid = { 0 };
     iop_grid_start(&grid, earlier);
     IOP_EACH (record, chapter->earlier) {
         const struct iop_profile *other = record->profile;
-        add_cells(&grid, (const char *[]){ other->run.alias ? other->run.alias : other->run.job, iop_time_label(other->run.start).text, count_of(other->run.nodes).text,
-            iop_duration_label(other->seconds).text, size_of(other->transfer[IOP_READ].bytes).text, size_of(other->transfer[IOP_WRITE].bytes).text,
-            iop_percent_label(other->pattern.activity.intensity).text });
+        add_cells(&grid, (const char *[]){
+                             other->run.alias ? other->run.alias : other->run.job,
+                             iop_time_label(other->run.start).text, count_of(other->run.nodes).text,
+                             iop_duration_label(other->seconds).text,
+                             size_of(other->transfer[IOP_READ].bytes).text,
+                             size_of(other->transfer[IOP_WRITE].bytes).text,
+                             iop_percent_label(other->pattern.activity.intensity).text });
     }
     if (chapter->earlier.count > 0) {
         iop_buffer_puts(out, "\n  Earlier runs of the same user and name:\n");
@@ -222,10 +231,14 @@ static void describe_others(struct iop_buffer *out, const struct iop_chapter *ch
     }
     iop_grid_start(&grid, beside);
     IOP_EACH (other, chapter->neighbours)
-        add_cells(&grid, (const char *[]){ other->job, other->user, other->name, iop_duration_label(other->seconds).text,
-            iop_size_label(round(other->bytes[IOP_READ])).text, iop_size_label(round(other->bytes[IOP_WRITE])).text, iop_count_label(round(other->meta_ops)).text });
+        add_cells(&grid, (const char *[]){ other->job, other->user, other->name,
+                                           iop_duration_label(other->seconds).text,
+                                           iop_size_label(round(other->bytes[IOP_READ])).text,
+                                           iop_size_label(round(other->bytes[IOP_WRITE])).text,
+                                           iop_count_label(round(other->meta_ops)).text });
     if (chapter->neighbours.count > 0) {
-        iop_buffer_puts(out, "\n  The busiest jobs beside it, with about what they did here meanwhile:\n");
+        iop_buffer_puts(
+            out, "\n  The busiest jobs beside it, with about what they did here meanwhile:\n");
         iop_grid_flush(&grid, out);
     }
     iop_grid_free(&grid);

@@ -11,7 +11,8 @@ static const double many_requests = 1e6, many_bytes = 1e10, slower = 3, felt_sha
 static const double well_observed = 0.9;
 
 /* Frees the text. */
-static void tell(const struct iop_listener *listener, const char *tone, char *text, const char *advice) {
+static void tell(const struct iop_listener *listener, const char *tone, char *text,
+                 const char *advice) {
     listener->hear(listener->context, &(struct iop_finding){ tone, NULL, text, advice });
     free(text);
 }
@@ -21,7 +22,8 @@ const char *iop_explain_no_io(const struct iop_run_result *run, const char *fs) 
         return "has no profile on that file system";
     if (run->run.end == IOP_NO_TIME)
         return "has shown no I/O so far";
-    return run->samples > 0 ? "did no I/O" : "was not observed: no sample covers its nodes while it ran";
+    return run->samples > 0 ? "did no I/O"
+                            : "was not observed: no sample covers its nodes while it ran";
 }
 
 static void tell_gist(const struct iop_profile *profile, const struct iop_listener *listener) {
@@ -33,9 +35,10 @@ static void tell_gist(const struct iop_profile *profile, const struct iop_listen
         iop_buffer_printf(&text, "%s %s %s", d ? " and" : "", verbs[d],
                           transfer->bytes == IOP_NO_COUNT ? "an unknown amount"
                           : transfer->bytes == 0          ? "nothing"
-                                                          : iop_size_label((double)transfer->bytes).text);
+                                                 : iop_size_label((double)transfer->bytes).text);
         if (isfinite(transfer->pattern.period))
-            iop_buffer_printf(&text, " (%s every %s)", iop_size_label(transfer->pattern.burst_bytes).text,
+            iop_buffer_printf(&text, " (on average %s every %s)",
+                              iop_size_label(transfer->pattern.burst_bytes).text,
                               iop_duration_label(transfer->pattern.period).text);
     }
     if (profile->pattern.activity.intensity > 0)
@@ -43,7 +46,8 @@ static void tell_gist(const struct iop_profile *profile, const struct iop_listen
                           iop_percent_label(profile->pattern.activity.intensity).text);
     iop_buffer_puts(&text, profile->final ? "." : ", so far.");
     if (profile->observed < well_observed)
-        iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.", iop_percent_label(profile->observed).text);
+        iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.",
+                          iop_percent_label(profile->observed).text);
     if (profile->shared_nodes)
         iop_buffer_puts(&text, " It shared nodes, so these are estimates.");
     tell(listener, NULL, iop_buffer_text(&text), NULL);
@@ -62,7 +66,8 @@ static bool has_fired(const struct iop_job_story *story, const char *fs, const c
     return false;
 }
 
-static bool hint_at_small_requests(const struct iop_profile *profile, const struct iop_listener *listener) {
+static bool hint_at_small_requests(const struct iop_profile *profile,
+                                   const struct iop_listener *listener) {
     double small = 0, all = 0;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         double ops = fmax(0, iop_count_as_real(profile->transfer[d].ops));
@@ -72,39 +77,50 @@ static bool hint_at_small_requests(const struct iop_profile *profile, const stru
     if (small < many_requests || small < all / 2)
         return false;
     tell(listener, "info",
-         iop_format("%s of its %s requests on %s were of %s or less.", iop_percent_label(small / all).text,
-                    iop_count_label(all).text, profile->fs, iop_size_label((double)profile->small).text),
+         iop_format("%s of its %s requests on %s were of %s or less.",
+                    iop_percent_label(small / all).text, iop_count_label(all).text, profile->fs,
+                    iop_size_label((double)profile->small).text),
          "Fewer, larger requests would cost the job and the file system less.");
     return true;
 }
 
-static bool hint_at_one_node(const struct iop_profile *profile, const struct iop_listener *listener) {
-    if (profile->run.nodes < 4 || profile->by_node.count == 0 || strcmp(profile->side, "client") != 0 ||
-        !(profile->observed >= well_observed) || profile->shared_nodes)
+static bool hint_at_one_node(const struct iop_profile *profile,
+                             const struct iop_listener *listener) {
+    if (profile->run.nodes < 4 || profile->by_node.count == 0 ||
+        strcmp(profile->side, "client") != 0 || !(profile->observed >= well_observed) ||
+        profile->shared_nodes)
         return false;
     struct iop_node_totals *nodes = iop_busiest_nodes(profile);
-    double all = iop_volume_of((uint64_t[]){ profile->transfer[IOP_READ].bytes, profile->transfer[IOP_WRITE].bytes });
+    double all = iop_volume_of(
+        (uint64_t[]){ profile->transfer[IOP_READ].bytes, profile->transfer[IOP_WRITE].bytes });
     double share = iop_volume_of(nodes->bytes) / all;
     bool applies = all >= many_bytes && share >= 0.9;
     if (applies)
         tell(listener, "info",
              iop_format("%s of its bytes on %s went through %s, one of its %" PRIu64 " nodes.",
-                        iop_percent_label(share).text, profile->fs, nodes->node, profile->run.nodes),
+                        iop_percent_label(share).text, profile->fs, nodes->node,
+                        profile->run.nodes),
              "If the other nodes wait meanwhile, let them take part in the I/O.");
     free(nodes);
     return applies;
 }
 
-static bool hint_at_latency(const struct iop_chapter *chapter, const struct iop_listener *listener) {
+static bool hint_at_latency(const struct iop_chapter *chapter,
+                            const struct iop_listener *listener) {
     const struct iop_profile *profile = chapter->profile;
-    const uint64_t ops[] = { profile->transfer[IOP_READ].ops, profile->transfer[IOP_WRITE].ops, iop_counters_meta(&profile->counters, 0) };
+    const uint64_t ops[] = { profile->transfer[IOP_READ].ops, profile->transfer[IOP_WRITE].ops,
+                             iop_counters_meta(&profile->counters, 0) };
     for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
         double own = chapter->latency[kind], usual = chapter->usual_latency[kind];
-        if (usual > 0 && own > slower * usual && own * iop_count_as_real(ops[kind]) > felt_share * profile->seconds * (double)profile->run.nodes) {
+        if (usual > 0 && own > slower * usual &&
+            own * iop_count_as_real(ops[kind]) >
+                felt_share * profile->seconds * (double)profile->run.nodes) {
             tell(listener, "info",
-                 iop_format("Its %s requests on %s took %s each, where %s is usual.", iop_timed_names[kind], profile->fs,
-                            iop_duration_label(own).text, iop_duration_label(usual).text),
-                 "Large requests take longer by nature; if these were not large, the file system was slow for this job.");
+                 iop_format("Its %s requests on %s took %s each, where %s is usual.",
+                            iop_timed_names[kind], profile->fs, iop_duration_label(own).text,
+                            iop_duration_label(usual).text),
+                 "Large requests take longer by nature; if these were not large, the file system "
+                 "was slow for this job.");
             return true;
         }
     }
@@ -114,7 +130,8 @@ static bool hint_at_latency(const struct iop_chapter *chapter, const struct iop_
 void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listener *listener) {
     bool stands_out = false, is_well_observed = true;
     if (story->chapters.count == 0)
-        tell(listener, NULL, iop_format("The job %s.", iop_explain_no_io(story->run, story->fs)), NULL);
+        tell(listener, NULL, iop_format("The job %s.", iop_explain_no_io(story->run, story->fs)),
+             NULL);
     IOP_EACH (chapter, story->chapters)
         if (!chapter->repeats)
             tell_gist(chapter->profile, listener);
@@ -122,33 +139,49 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
         const struct iop_alert *alert = record->alert;
         if (!is_own(story, alert))
             continue;
-        listener->hear(listener->context, &(struct iop_finding){ alert->severity, alert->rule, alert->summary, alert->advice });
+        listener->hear(listener->context, &(struct iop_finding){ alert->severity, alert->rule,
+                                                                 alert->summary, alert->advice });
         stands_out = true;
     }
     IOP_EACH (chapter, story->chapters) {
         const struct iop_profile *profile = chapter->profile;
         if (chapter->repeats || iop_is_local_fs(profile->fs))
             continue;
-        stands_out |= !has_fired(story, profile->fs, "small_io") && hint_at_small_requests(profile, listener);
-        stands_out |= !has_fired(story, profile->fs, "serial_io") && hint_at_one_node(profile, listener);
+        stands_out |=
+            !has_fired(story, profile->fs, "small_io") && hint_at_small_requests(profile, listener);
+        stands_out |=
+            !has_fired(story, profile->fs, "serial_io") && hint_at_one_node(profile, listener);
         stands_out |= hint_at_latency(chapter, listener);
         is_well_observed &= profile->observed >= well_observed;
     }
     if (!stands_out && story->chapters.count > 0)
         tell(listener, is_well_observed ? "fine" : NULL,
-             iop_strdup(is_well_observed ? "Nothing stands out: no rule fired for this job." : "No rule fired for the part that was observed."), NULL);
+             iop_strdup(is_well_observed ? "Nothing stands out: no rule fired for this job."
+                                         : "No rule fired for the part that was observed."),
+             NULL);
 }
 
 void iop_tell_trust(const struct iop_profile *profile, const struct iop_listener *listener) {
     if (isfinite(profile->coverage.bytes))
-        tell(listener, NULL, iop_format("It moved %s of the bytes seen on this file system while it ran.", iop_percent_label(profile->coverage.bytes).text), NULL);
+        tell(listener, NULL,
+             iop_format("It moved %s of the bytes seen on this file system while it ran.",
+                        iop_percent_label(profile->coverage.bytes).text),
+             NULL);
     tell(listener, NULL,
-         iop_format("Observed %s of the time, every %s. Busy means above %s.", iop_percent_label(profile->observed).text,
-                    iop_duration_label(profile->interval).text, iop_rate_label((double)profile->threshold).text), NULL);
+         iop_format("Observed %s of the time, every %s. Busy means above %s.",
+                    iop_percent_label(profile->observed).text,
+                    iop_duration_label(profile->interval).text,
+                    iop_rate_label((double)profile->threshold).text),
+         NULL);
     if (profile->seconds < 5 * profile->interval)
-        tell(listener, NULL, iop_strdup("The run is only a few readings long, so its peaks and bursts say little."), NULL);
+        tell(listener, NULL,
+             iop_strdup("The run is only a few readings long, so its peaks and bursts say little."),
+             NULL);
     if (profile->shared_nodes)
-        tell(listener, NULL, iop_strdup("It shared nodes with other jobs, so its part is an estimate."), NULL);
+        tell(listener, NULL,
+             iop_strdup("It shared nodes with other jobs, so its part is an estimate."), NULL);
     if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
-        tell(listener, NULL, iop_strdup("Client counters include cache hits: less may have reached the servers."), NULL);
+        tell(listener, NULL,
+             iop_strdup("Client counters include cache hits: less may have reached the servers."),
+             NULL);
 }

@@ -35,6 +35,8 @@ static double round_step(enum iop_unit unit, double least) {
     double scale = is_binary ? pow(1024, floor(log(2 * least) / log(1024))) : 1;
     double power = pow(10, floor(log10(least / scale))), digit = least / scale / power * (1 - 1e-9);
     double step = scale * power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
+    if (is_binary && step / scale > 150) /* so that a multiple is the next unit */
+        step = scale * (step / scale > 300 ? 512 : 256);
     return unit == IOP_UNIT_COUNT || unit == IOP_UNIT_BYTES ? fmax(step, 1) : step;
 }
 

@@ -38,6 +38,8 @@ const char iop_page_style[] =
     "padding:10px 14px;min-width:0}"
     ".tile>*{display:block;overflow-wrap:anywhere}.tile b{font-size:22px;font-weight:600}"
     ".columns{columns:440px 2;column-gap:12px}.columns>.card{break-inside:avoid;margin:0 0 12px}"
+    ".aligned figure:not(:last-child){margin-bottom:-8px}td.wrap{white-space:normal}"
+    ".aligned figure:not(:last-child) .plot>text:last-child{display:none}"
     "summary{cursor:pointer;margin:8px 0}summary h2{display:inline}.legend i.pale{opacity:.3}"
     ".scroll{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:14px}"
     "th,td{padding:5px 10px;text-align:left;border-bottom:1px solid var(--rule);"
