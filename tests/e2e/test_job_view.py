@@ -1,0 +1,101 @@
+"""What `iopulse job` says of a job, as text and as a page."""
+
+import html
+import re
+
+import pytest
+
+from scenario import MIB, Scenario
+
+NODES = ("n1", "n2", "n3", "n4")
+
+
+def stored(iopulse, scenario, db="io.db"):
+    scenario.replay(iopulse, flags=("--db", db))
+
+    def tell(job, *flags):
+        return " ".join(iopulse.run("job", job, "--db", db, *flags).stdout.split())
+    return tell
+
+
+def page_of(iopulse, job, *flags):
+    iopulse.run("job", job, "--db", "io.db", "--timezone", "UTC", "--page", "job.html", *flags)
+    return (iopulse.folder / "job.html").read_text()
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page)).split())
+
+
+def crowd():
+    """Job 2 writes 10 MiB/s for 15 minutes, of which 5 are beside job 1."""
+    scenario = Scenario(40).job("0", 0, 5).job("1", 10, 30).job("2", 25, 40, ["n2"], user="bob")
+    scenario.job("3", 31, 40, ["n3"], user="cyd").writes("n3", 31, 40, 500)
+    scenario.writes("n1", 0, 5, 2, latency=0.002).writes("n1", 10, 30, 4, latency=0.002)
+    return scenario.writes("n2", 25, 40, 10, latency=0.002)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_neighbours_count_for_the_time_together(iopulse, request, engine):
+    db = request.getfixturevalue("postgres").database().address if engine == "postgres" else "io.db"
+    text = stored(iopulse, crowd(), db)("1", "--timezone", "UTC")
+    assert "On work it read nothing and wrote 4.69 GiB" in text
+    assert "2 bob solver 5m00s 0 B 2.93 GiB 0" in text and "cyd" not in text
+    assert "0 2023-11-14 22:20:00 1 5m00s 0 B 600 MiB 100%" in text
+    assert "write 2ms (usual here: 2ms)" in text
+
+
+def test_the_owner_sees_nobody_else(iopulse):
+    tell = stored(iopulse, crowd())
+    assert "bob" in page_of(iopulse, "1")
+    for text in tell("1", "--for-owner"), page_of(iopulse, "1", "--for-owner"):
+        assert "bob" not in text and "4.69 GiB" in text
+
+
+def test_the_verdict_has_the_jobs_own_alerts_once(iopulse):
+    scenario = Scenario(30).job("1", 0, 30).job("2", 0, 30, ["n2"])
+    tell = stored(iopulse, scenario.does("n1", 5, 10, stat=9000).does("n2", 5, 10, stat=5))
+    assert tell("1").count("metadata_storm (warning): Job 1") == 1
+    assert "Open files once" in tell("1") and "Nothing stands out" not in tell("1")
+    assert "Nothing stands out" in tell("2") and "storm" not in tell("2")
+
+
+def test_a_gap_is_not_called_calm(iopulse):
+    scenario = Scenario(30).job("1", 0, 30).does("n1", 0, 30, write_bytes=9).silent("n1", 10, 20)
+    text = stored(iopulse, scenario)("1")
+    assert "Only 67% of the run was observed" in text and "Nothing stands out" not in text
+    assert 'class="gap" x="33.33%" width="33.33%"' in page_of(iopulse, "1")
+
+
+def test_hints_for_what_no_rule_minds(iopulse):
+    scenario = Scenario(60).job("1", 0, 60)
+    tell = stored(iopulse, scenario.does("n1", 0, 60, write_ops=400, write_bytes=40_000))
+    assert "100% of its 1.44M requests on work were of 4.00 KiB or less" in tell("1")
+
+
+def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
+    scenario = Scenario(20).job("1", 0, 20, NODES, name="<script>alert(1)</script>")
+    scenario.writes("n1", 0, 10, 8).writes("n2", 0, 10, 4)
+    stored(iopulse, scenario.does("n3", 10, 20, read_bytes=2 * MIB, read_ops=2, opens=1))
+    page = page_of(iopulse, "1")
+    assert not re.search(r"<script|<img|src=|href=\"(?!data:)", page)
+    for part in ("Job 1 · <script>alert(1)</script>", "1.1 Volume 1.17 GiB 7.03 GiB",
+                 "1.3 Bandwidth, peak 2 MiB/s 12 MiB/s", "1.5 Opens 600",
+                 "3.1 Parallel intensity 0 0.33 0.17", "n1 0 B 4.69 GiB", "Dominating direction",
+                 "22:20:00 UTC least: 0 B/s mean: 3,145,728 B/s highest: 8,388,608 B/s",
+                 "22:20:00 UTC Share of nodes active: 50%", "1 MiB read: 1,200 write: 7,200"):
+        assert part in words(page)
+
+
+def test_a_page_lists_each_run_of_an_id(iopulse):
+    stored(iopulse, Scenario(30).job("1", 0, 10).job("1", 20, 30).writes("n1", 0, 10, 1))
+    text = words(page_of(iopulse, "1"))
+    assert "2 runs" in text and "The job did no I/O." in text and "wrote 600 MiB" in text
+
+
+def test_a_page_that_cannot_be_made(iopulse):
+    stored(iopulse, crowd())
+    for job, path, cause in (("9", "job.html", 'no job "9"'), ("1", "/dev/full", "No space left")):
+        done = iopulse.run("job", job, "--db", "io.db", "--page", path, check=False)
+        assert done.returncode == 1 and cause in done.stderr
+    assert not (iopulse.folder / "job.html").exists()
