@@ -202,6 +202,8 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     iop_rollup_add(&rollup, &bin->unknown_ids);
     iop_rollup_add(&rollup, &bin->folded.users);
     iop_rollup_add(&rollup, &bin->folded.programs);
+    iop_tally_trim(&rollup.accounts);
+    iop_tally_trim(&rollup.programs);
     bin->unattributed.present = bin->all.present;
     struct iop_load load = {
         .fs = lane->key.fs->text,

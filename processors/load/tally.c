@@ -120,6 +120,15 @@ void iop_rollup_free(struct iop_rollup *rollup) {
     iop_tally_free(&rollup->programs);
 }
 
+void iop_tally_trim(struct iop_tally *tally) {
+    IOP_EACH (entry, *tally) {
+        struct iop_amounts *amounts = &(*entry)->amounts;
+        IOP_EACH_BIT (i, amounts->present & IOP_META_COUNTERS)
+            if (amounts->value[i] == 0 && (amounts->present & IOP_META_COUNTERS) != IOP_BIT(i))
+                amounts->present &= ~IOP_BIT(i);
+    }
+}
+
 /* Halves are common, and must not go up or down with the rounding errors of a sum. */
 static double round_amount(double amount) {
     return fmin(floor(amount * (1 + 1e-13) + 0.5), 0x1p62);

@@ -76,6 +76,9 @@ void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_rollup *rol
 void iop_rollup_add(struct iop_rollup *rollup, const struct iop_tally *tally);
 void iop_rollup_free(struct iop_rollup *rollup);
 
+/* Leaves out the metadata operations that are zero. One stays if all are, so that their sum is. */
+void iop_tally_trim(struct iop_tally *tally);
+
 /* Those who are among the first `top` of any ranking. Free the items after use. */
 struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top);
 

@@ -99,8 +99,10 @@ static void take(struct reader *self, const rd_kafka_message_t *message) {
     }
     bool is_alert =
         strcmp(rd_kafka_topic_name(message->rkt), self->kafka->topic[IOP_TOPIC_ALERTS]) == 0;
-    struct partition *partition =
-        (is_alert ? self->alerts.item : self->results.item) + message->partition;
+    size_t number = (size_t)message->partition;
+    if (number >= (is_alert ? self->alerts.count : self->results.count))
+        return;
+    struct partition *partition = (is_alert ? self->alerts.item : self->results.item) + number;
     if (!is_at_end && is_alert)
         take_alert(self, message);
     else if (!is_at_end)
