@@ -70,7 +70,7 @@ def test_worked_case(iopulse, kafka):
             {"target": target, "rate": {"read_ops": read / 20, "write_ops": write / 20}}
             for target, read, write in zip(OSTS, (0, 0, 2, 20), (11, 6, 1, 0)))],
         "jobs": [{"job": "7", "write_bytes": 18 * MIB, "meta": {"create": 50}}],
-        "users": [{"user": "ada", "write_bytes": 18 * MIB}],
+        "users": [{"user": "0", "read_bytes": 20 * MIB}, {"user": "ada", "write_bytes": 18 * MIB}],
         "unknown_ids": [{"job": "rsync.0", "read_bytes": 20 * MIB, "rank_bytes": 1},
                         {"job": "99", "read_bytes": 2 * MIB, "rank_bytes": 2}]}, load) == []
 
