@@ -45,7 +45,8 @@ bool iop_case_judge(struct iop_case *it, enum iop_rule_number number, double val
     it->incident->owner =
         it->subject.run ? (uint32_t)(it->subject.run - it->scene->runs->item) + 1 : 0;
     bool is_due = iop_incident_observe(it->incident, it->scene->host, it->rule, it->seen);
-    it->incident->side[it->seen.side].value = value;
+    if (it->seen.verdict != IOP_UNSEEN)
+        it->incident->side[it->seen.side].value = value;
     if (is_due)
         begin_alert(it, value);
     return is_due;
@@ -85,10 +86,10 @@ char *iop_run_title(const struct iop_run_facts *run) {
                      : iop_format("Job %s", run->job);
 }
 
-bool iop_case_must_yield(const struct iop_case *it, double value) {
+bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain) {
     const struct iop_scene *scene = it->scene;
     enum iop_side other = it->seen.side == IOP_CLIENT ? IOP_SERVER : IOP_CLIENT;
-    iop_time head_start = HEAD_START_STEPS * (scene->to - scene->from);
+    iop_time head_start = HEAD_START_STEPS * (scene->to - scene->from) + 2 * grain;
     if (scene->watch->lookout[other].latest < scene->from - IOP_HOUR)
         return false;
     if (it->incident->side[it->seen.side].lasted < it->rule->duration + head_start)

@@ -38,7 +38,8 @@ enum iop_verdict iop_verdict_on(double value, double limit);
 /* "Job 101 (alice)". The caller frees it. */
 char *iop_run_title(const struct iop_run_facts *run);
 
-/* Whether the other side may be seeing the same as a vague subject, and can name who it is. */
-bool iop_case_must_yield(const struct iop_case *it, double value);
+/* Whether the other side may be seeing the same as a vague subject, and can name who it is.
+ * `grain` is the length of the samples. */
+bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain);
 
 #endif

@@ -78,6 +78,9 @@ static void find_actor(struct detect *self, struct iop_lookout *lookout,
                        const struct iop_attribution *attribution, struct iop_effort *effort) {
     const struct iop_share *share = attribution->shares;
     effort->host = iop_strdup(attribution->origin.host);
+    for (size_t i = 0; i < attribution->share_count; i++)
+        effort->is_start_up |= effort->begin - IOP_AT(self->runs, share[i].slot).facts.start <
+                               effort->end - effort->begin;
     if (attribution->share_count == 1) {
         effort->kind = IOP_ACTOR_RUN;
         effort->slot = share->slot;
@@ -281,7 +284,7 @@ const struct iop_processor iop_processor_detect = {
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
     .amends = IOP_BIT(IOP_PROFILE),
     .follows = follows,
     .rules = iop_detect_rules,

@@ -79,6 +79,7 @@ void iop_effort_persist(struct iop_effort *effort, struct iop_state *state) {
     iop_state_u32(state, &effort->operation);
     iop_state_u32(state, &effort->place);
     iop_state_u32(state, &effort->kind);
+    iop_state_bool(state, &effort->is_start_up);
     iop_state_u32(state, &effort->slot);
     iop_state_u32(state, &effort->node);
     iop_state_text(state, &effort->label);

@@ -35,6 +35,7 @@ struct iop_effort {
     uint32_t operation; /* the most frequent on metadata */
     uint32_t place;     /* the node or target, as the lane numbers them */
     uint32_t kind;
+    bool is_start_up;    /* a job that had a part began in it, or in the sample before */
     uint32_t slot, node; /* of a run */
     const char *label;   /* an unknown id, or the jobs of a shared node with a line for each */
     const char *user, *host, *program;

@@ -1,9 +1,11 @@
 #include "processors/detect/habit.h"
 
+#include "runtime/util/units.h"
+
 /* A shorter pause, in steps, is part of its burst. */
 enum { LEAST_PAUSE = 3 };
 
-static const double busy_share = 0.1, jitter = 0.15;
+static const double busy_share = 0.1, jitter = 0.15, size_factor = 1.5;
 
 static void index_host(struct iop_habit *habit, size_t index) {
     const char *host = habit->workers.item[index].host;
@@ -43,13 +45,26 @@ static int compare_spans(const void *a, const void *b) {
     return IOP_COMPARE(*(const iop_time *)a, *(const iop_time *)b);
 }
 
+/* Checkpoints are of one size. Output that only happens to come at even times is not. */
+static bool are_alike(const struct iop_rhythm *rhythm) {
+    size_t count = IOP_MIN(rhythm->bursts, IOP_BURSTS_KEPT), most = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t alike = 0;
+        for (size_t j = 0; j < count; j++)
+            alike += rhythm->bytes[j] >= rhythm->bytes[i] &&
+                     rhythm->bytes[j] <= size_factor * rhythm->bytes[i];
+        most = IOP_MAX(most, alike);
+    }
+    return count - most <= (count - 1) / 4;
+}
+
 /* The median span between bursts, if nearly all are close to it and none is far longer. */
 static iop_time period_of(const struct iop_rhythm *rhythm) {
     iop_time span[IOP_BURSTS_KEPT];
     size_t count = IOP_MIN(rhythm->bursts, IOP_BURSTS_KEPT) - 1, strays = 0;
     for (uint64_t i = 0, n = rhythm->bursts - 1; i < count; i++, n--)
         span[i] = rhythm->start[n % IOP_BURSTS_KEPT] - rhythm->start[(n - 1) % IOP_BURSTS_KEPT];
-    if (count == 0)
+    if (count == 0 || !are_alike(rhythm))
         return 0;
     qsort(span, count, sizeof *span, compare_spans);
     iop_time median = span[count / 2];
@@ -62,13 +77,18 @@ static iop_time period_of(const struct iop_rhythm *rhythm) {
 
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
                      double floor) {
-    rhythm->peak = IOP_MAX(rhythm->peak, rate);
-    if (rate <= floor || rate <= busy_share * rhythm->peak)
+    if (rhythm->period == 0) /* or one huge write would hide the checkpoints that follow */
+        rhythm->peak = IOP_MAX(rhythm->peak, rate);
+    if (rate <= floor || rate <= busy_share * rhythm->peak) {
+        if (rhythm->bursts > 0 && rhythm->last_busy == from)
+            rhythm->period = period_of(rhythm);
         return;
-    if (rhythm->bursts == 0 || from - rhythm->last_busy >= LEAST_PAUSE * (to - from)) {
-        rhythm->start[rhythm->bursts++ % IOP_BURSTS_KEPT] = from;
-        rhythm->period = period_of(rhythm);
     }
+    if (rhythm->bursts == 0 || from - rhythm->last_busy >= LEAST_PAUSE * (to - from)) {
+        rhythm->bytes[rhythm->bursts % IOP_BURSTS_KEPT] = 0;
+        rhythm->start[rhythm->bursts++ % IOP_BURSTS_KEPT] = from;
+    }
+    rhythm->bytes[(rhythm->bursts - 1) % IOP_BURSTS_KEPT] += rate * iop_seconds(to - from);
     rhythm->last_busy = to;
 }
 
@@ -76,6 +96,7 @@ static void persist_rhythm(struct iop_rhythm *rhythm, struct iop_state *state) {
     iop_state_u64(state, &rhythm->bursts);
     for (size_t i = 0; i < IOP_BURSTS_KEPT; i++)
         iop_state_i64(state, &rhythm->start[i]);
+    iop_state_reals(state, rhythm->bytes, IOP_BURSTS_KEPT);
     iop_state_i64(state, &rhythm->last_busy);
     iop_state_i64(state, &rhythm->last_unseen);
     iop_state_i64(state, &rhythm->grain);

@@ -16,6 +16,7 @@ struct iop_worker {
 struct iop_rhythm {
     uint64_t bursts;
     iop_time start[IOP_BURSTS_KEPT]; /* of burst n at n modulo their number */
+    double bytes[IOP_BURSTS_KEPT];   /* the same */
     iop_time last_busy;
     iop_time last_unseen;
     iop_time grain; /* the length of its latest sample */

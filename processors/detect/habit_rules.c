@@ -81,7 +81,7 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
     if (habit->is_muddled || scene->to > scene->jobs_known_until || !hears_run(scene, run, false))
         rhythm->last_unseen = scene->to;
     iop_time last = rhythm->start[(rhythm->bursts - 1) % IOP_BURSTS_KEPT];
-    iop_time silence = scene->to - IOP_MAX(last + rhythm->grain, rhythm->last_unseen);
+    iop_time silence = scene->to - IOP_MAX(was_busy, rhythm->last_unseen);
     double missed = (double)silence / (double)period;
     if (missed <= rule.threshold || silence < least ||
         !iop_case_judge_step(&it, IOP_STALLED, IOP_TROUBLE, missed))

@@ -5,11 +5,13 @@
 #include "runtime/plugin/state.h"
 #include "runtime/util/map.h"
 
+/* Where jobs share a node or a sample, amounts are known only between bounds. */
 enum iop_trait {
-    IOP_TRAIT_READ,
+    IOP_TRAIT_READ, /* at least */
     IOP_TRAIT_WRITTEN,
     IOP_TRAIT_META,
-    IOP_TRAIT_SECONDS,
+    IOP_TRAIT_AT_MOST, /* added to one of those three */
+    IOP_TRAIT_SECONDS = 2 * IOP_TRAIT_AT_MOST,
     IOP_TRAIT_NODES,
     IOP_TRAITS
 };

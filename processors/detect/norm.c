@@ -8,7 +8,7 @@ enum { PER_OCTAVE = 4, LOWEST_OCTAVE = -20, BUCKETS = 64 * PER_OCTAVE };
 /* In values, which are minutes unless the step was changed. */
 enum { FADE_EVERY = 60, REVIEW_EVERY = 10, LONGEST_HOLD = 360 };
 
-static const double quantile = 0.9, fading = 0.97, unusual_weight = 0.25;
+static const double quantile = 0.75, fading = 0.97, unusual_weight = 0.1;
 
 static size_t bucket_of(double value) {
     double place = value > 0 ? ceil((log2(value) - LOWEST_OCTAVE) * PER_OCTAVE - 1e-6) : 0;

@@ -1,4 +1,4 @@
-/* What is usual for one measure: the value that nine in ten of the last day or so stayed under.
+/* What is usual for one measure: the value that three in four of the last day or so stayed under.
  * A quantile, unlike a mean, is not moved by the very spikes that it is to tell. */
 #ifndef IOP_PROCESSORS_DETECT_NORM_H
 #define IOP_PROCESSORS_DETECT_NORM_H

@@ -6,6 +6,9 @@
 /* A job on many shared nodes would otherwise raise an alert for each. */
 enum { MOST_VAGUE_ALERTS = 5 };
 
+/* So many times the limit is an offence however short it was. */
+static const double flagrant = 10;
+
 struct offence {
     enum iop_rule_number rule;
     enum iop_measure measure;
@@ -116,12 +119,55 @@ static void fire(struct iop_case *it, const struct iop_actor *actor, enum iop_ru
     free(where);
 }
 
+static bool is_about_place(const struct iop_incident *incident) {
+    return strstr(incident->key, "\nplace\n");
+}
+
 static bool has_many_vague(const struct iop_case *it) {
     size_t count = 0;
     IOP_EACH (incident, it->scene->watch->incidents.all)
         count += (*incident)->is_firing && (*incident)->mark == it->incident->mark &&
-                 strstr((*incident)->key, "\nplace\n");
+                 is_about_place(*incident);
     return count >= MOST_VAGUE_ALERTS;
+}
+
+/* A burst of seconds raises the mean of a whole sample, and that of a job's start often two. */
+static bool may_be_a_burst(const struct iop_case *it, const struct iop_effort *effort) {
+    iop_time grain = effort->end - effort->begin, step = it->seen.to - it->seen.from;
+    return 2 * grain > it->rule->duration && grain > step &&
+           it->incident->side[it->seen.side].lasted <= (effort->is_start_up ? 2 : 1) * grain + step;
+}
+
+static bool runs_on(const struct iop_known_run *run, const struct iop_name *node) {
+    IOP_EACH (own, run->nodes)
+        if (*own == node)
+            return true;
+    return false;
+}
+
+/* As jobs come and go on a shared node, the same trouble is now a job's and now the node's. It
+ * stays with the alert that it has. */
+static struct iop_subject lasting_subject(const struct iop_scene *scene,
+                                          const struct iop_actor *actor, struct offence offence) {
+    struct iop_subject subject = subject_of(scene, actor);
+    bool is_lone = subject.run && subject.run->facts.nodes == 1;
+    if (scene->lookout->side == IOP_SERVER || (!is_lone && actor->kind != IOP_ACTOR_PLACE))
+        return subject;
+    const struct iop_name *node = iop_scene_place(scene, actor->first->place);
+    IOP_EACH (item, scene->watch->incidents.all) {
+        const struct iop_incident *incident = *item;
+        if (!incident->is_firing || incident->mark != offence.rule)
+            continue;
+        const struct iop_testimony *seen = &incident->side[IOP_CLIENT];
+        if (is_lone && is_about_place(incident) && seen->witness == node &&
+            subject.run->facts.start <= seen->since + (actor->first->end - actor->first->begin))
+            return (struct iop_subject){ NULL, "place", node->text };
+        struct iop_known_run *run =
+            incident->owner ? &IOP_AT(*scene->runs, incident->owner - 1) : NULL;
+        if (!is_lone && run && !iop_run_has_ended(run, scene->to) && runs_on(run, node))
+            return (struct iop_subject){ .run = run };
+    }
+    return subject;
 }
 
 /* Returns whether the actor is an offender by itself. */
@@ -130,13 +176,16 @@ static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct
     enum iop_verdict verdict = iop_verdict_on(value, offence.limit);
     if (verdict == IOP_CALM)
         return false;
-    struct iop_case it = { scene, .subject = subject_of(scene, actor) };
+    struct iop_case it = { scene, .subject = lasting_subject(scene, actor, offence) };
     const struct iop_effort *busiest = actor->busiest[offence.measure];
     bool is_due = iop_case_judge_step(&it, offence.rule, verdict, value),
          is_vague = actor->kind == IOP_ACTOR_PLACE;
     if (it.incident)
         it.incident->side[it.seen.side].witness = iop_scene_place(scene, busiest->place);
-    if (!is_due || (is_vague && (iop_case_must_yield(&it, value) || has_many_vague(&it))))
+    if (is_due && offence.rule != IOP_HEAVY_IO && value <= flagrant * offence.limit)
+        is_due = !may_be_a_burst(&it, busiest);
+    if (!is_due || (is_vague && (iop_case_must_yield(&it, value, busiest->end - busiest->begin) ||
+                                 has_many_vague(&it))))
         return verdict == IOP_TROUBLE || (it.incident && it.incident->is_firing);
 
     char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;

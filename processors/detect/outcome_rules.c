@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-static const double well_observed = 0.9;
+static const double well_observed = 0.9, nearly_as_long = 0.8;
+
+/* In bytes per second. Below both, a job that writes all the time still does not wait for it. */
+static const double trickle_of_node = 2 << 20, trickle_of_job = 50 << 20;
 
 struct outcome {
     const struct iop_scene *scene;
@@ -44,7 +47,12 @@ static void judge_intensity(struct outcome *outcome) {
     double intensity = profile->pattern.activity.intensity;
     double bytes =
         known(profile->transfer[IOP_READ].bytes) + known(profile->transfer[IOP_WRITE].bytes);
-    if (intensity > rule->threshold && bytes >= rule->floor &&
+    double busy = intensity * profile->seconds;
+    /* On average a burst looks one sample longer than it was. */
+    double blur = known(profile->pattern.bursts) * profile->interval;
+    double trickle = fmin(trickle_of_node * fmax(1, known(profile->run.nodes)), trickle_of_job);
+    if (busy - blur > rule->threshold * profile->seconds &&
+        bytes >= fmax(rule->floor, trickle * busy) &&
         profile->seconds >= iop_seconds(rule->duration) &&
         accuse(outcome, IOP_IO_BOUND, intensity, rule->threshold, "share"))
         iop_case_fire(&outcome->it,
@@ -86,55 +94,77 @@ static struct spread spread_of(const struct iop_lineage *lineage, enum iop_trait
     return (struct spread){ value[0], value[count / 2], value[count - 1] };
 }
 
-/* The factor by which the run is off, beyond the earlier ones' range and what its size explains. */
-static double oddity_of(const struct iop_lineage *lineage, const double *now, enum iop_trait trait,
-                        double floor) {
-    struct spread before = spread_of(lineage, trait);
-    double size = now[IOP_TRAIT_SECONDS] / spread_of(lineage, IOP_TRAIT_SECONDS).median *
+struct oddity {
+    double factor, now, before;
+    enum iop_trait trait;
+};
+
+/* By how much the run is surely off, beyond the earlier ones' range and what its size explains. */
+static struct oddity oddity_of(const struct iop_lineage *lineage, const double *now,
+                               enum iop_trait trait, double floor) {
+    struct spread low = spread_of(lineage, trait),
+                  high = spread_of(lineage, trait + IOP_TRAIT_AT_MOST),
+                  seconds = spread_of(lineage, IOP_TRAIT_SECONDS);
+    double least = now[trait], most = now[trait + IOP_TRAIT_AT_MOST];
+    double size = now[IOP_TRAIT_SECONDS] / seconds.median *
                   (now[IOP_TRAIT_NODES] / spread_of(lineage, IOP_TRAIT_NODES).median);
-    double factor = fmax(now[trait], floor / 100) / fmax(before.median, floor / 100);
-    if (now[trait] >= floor && now[trait] > 3 * before.most && factor > 3 * size)
-        return factor;
-    if (before.least >= floor && 3 * now[trait] < before.least && 3 * factor < size)
-        return 1 / factor;
-    return 0;
+    double more = least / fmax(high.median, floor / 100),
+           less = low.median / fmax(most, floor / 100);
+    if (least >= floor && least > 3 * high.most && more > 3 * size)
+        return (struct oddity){ more, least, high.median, trait };
+    /* A run that was cut short may not have come to its output. */
+    if (now[IOP_TRAIT_SECONDS] >= nearly_as_long * seconds.least && low.least >= floor &&
+        3 * most < low.least && less * size > 3)
+        return (struct oddity){ less, most, low.median, trait };
+    return (struct oddity){ 0 };
 }
 
 static void compare_with(struct outcome *outcome, const struct iop_lineage *lineage,
                          const double *now) {
     static const char *const verbs[] = { "read", "wrote", "did" };
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_UNUSUAL_RUN];
-    enum iop_trait odd = IOP_TRAIT_READ;
-    double oddity = 0;
+    struct oddity odd = { 0 };
     for (enum iop_trait trait = IOP_TRAIT_READ; trait <= IOP_TRAIT_META; trait++) {
-        double factor =
+        struct oddity one =
             oddity_of(lineage, now, trait, trait == IOP_TRAIT_META ? rule->ops_floor : rule->floor);
-        odd = factor > oddity ? trait : odd;
-        oddity = fmax(oddity, factor);
+        odd = one.factor > odd.factor ? one : odd;
     }
-    struct iop_label (*label)(double) = odd == IOP_TRAIT_META ? iop_count_label : iop_size_label;
-    if (oddity >= rule->threshold &&
-        accuse(outcome, IOP_UNUSUAL_RUN, oddity, rule->threshold, "times"))
+    bool is_meta = odd.trait == IOP_TRAIT_META;
+    struct iop_label (*label)(double) = is_meta ? iop_count_label : iop_size_label;
+    if (odd.factor >= rule->threshold &&
+        accuse(outcome, IOP_UNUSUAL_RUN, odd.factor, rule->threshold, "times"))
         iop_case_fire(&outcome->it,
                       "Check whether a change of input, settings or code explains the difference.",
-                      "%s %s %s%s on %s, against %s in earlier runs of \"%s\".", outcome->who,
-                      verbs[odd], label(now[odd]).text,
-                      odd == IOP_TRAIT_META ? " metadata operations" : "", outcome->profile->fs,
-                      label(spread_of(lineage, odd).median).text, outcome->profile->run.name);
+                      "%s %s %s%s on %s, against %s or %s in most earlier runs of \"%s\".",
+                      outcome->who, verbs[odd.trait], label(odd.now).text,
+                      is_meta ? " metadata operations" : "", outcome->profile->fs,
+                      label(odd.before).text, odd.now > odd.before ? "less" : "more",
+                      outcome->profile->run.name);
+}
+
+static void measure_traits(const struct iop_profile *profile, double *trait) {
+    const struct iop_counters *counters = &profile->counters;
+    double meta =
+        (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0));
+    bool is_sure = iop_profile_is_sure(profile);
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        trait[IOP_TRAIT_READ + d] = known(profile->transfer[d].bytes_low);
+        trait[IOP_TRAIT_READ + d + IOP_TRAIT_AT_MOST] = known(profile->transfer[d].bytes_high);
+    }
+    trait[IOP_TRAIT_META] = is_sure ? meta : 0;
+    trait[IOP_TRAIT_META + IOP_TRAIT_AT_MOST] = is_sure ? meta : (double)INFINITY;
+    trait[IOP_TRAIT_SECONDS] = profile->seconds;
+    trait[IOP_TRAIT_NODES] = fmax(1, known(profile->run.nodes));
 }
 
 static void judge_lineage(struct outcome *outcome, struct iop_history *history) {
     const struct iop_profile *profile = outcome->profile;
     const struct iop_rule *rule = &outcome->scene->watch->rule[IOP_UNUSUAL_RUN];
-    const struct iop_counters *counters = &profile->counters;
     if (!rule->enabled || !profile->run.user || !profile->run.name ||
         !(profile->observed >= well_observed) || profile->seconds <= 0)
         return;
-    const double now[IOP_TRAITS] = {
-        known(profile->transfer[IOP_READ].bytes), known(profile->transfer[IOP_WRITE].bytes),
-        (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0)),
-        profile->seconds, fmax(1, known(profile->run.nodes))
-    };
+    double now[IOP_TRAITS];
+    measure_traits(profile, now);
     char *key = iop_format("%s\n%s\n%s\n%s", profile->side, profile->fs, profile->run.user,
                            profile->run.name);
     struct iop_lineage *lineage = iop_history_get(history, key);
@@ -146,12 +176,12 @@ static void judge_lineage(struct outcome *outcome, struct iop_history *history) 
 
 void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history,
                        const struct iop_profile *profile) {
-    if (!iop_profile_is_sure(profile))
-        return;
     char *who = iop_run_title(&profile->run);
     struct outcome outcome = { scene, profile, .who = who };
-    judge_intensity(&outcome);
-    judge_bursts(&outcome);
+    if (iop_profile_is_sure(profile)) {
+        judge_intensity(&outcome);
+        judge_bursts(&outcome);
+    }
     judge_lineage(&outcome, history);
     free(who);
 }

@@ -8,6 +8,12 @@ enum { CONTRIBUTORS = 5, LATENCIES = 3, EVERYWHERE = -1 };
 static const char *const load_names[IOP_LOADS] = { "traffic", "requests", "metadata operations" };
 static const char *const latency_names[LATENCIES] = { "read", "write", "metadata" };
 
+/* A request of this many bytes is taken to need as long for its transfer as for all else. */
+static const double break_even = 256 * 1024;
+
+/* A metadata server answers from memory or flash, so it is slow long before a disk is. */
+static const double metadata_floor_share = 0.25;
+
 /* The measure that is furthest over its limit. */
 struct worst {
     size_t which;
@@ -21,10 +27,9 @@ double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, 
                                               : (double)INFINITY;
 }
 
-static void consider(struct worst *worst, size_t which, double value, double limit,
-                     const struct iop_norm *norm) {
+static void consider(struct worst *worst, size_t which, double value, double limit, double usual) {
     if (worst->verdict == IOP_UNSEEN || value * worst->limit > worst->value * limit)
-        *worst = (struct worst){ which, value, limit, norm->usual, iop_verdict_on(value, limit) };
+        *worst = (struct worst){ which, value, limit, usual, iop_verdict_on(value, limit) };
 }
 
 static double floor_for(const struct iop_rule *rule, size_t measure) {
@@ -118,7 +123,7 @@ static void judge_spike(struct iop_scene *scene) {
     for (size_t i = 0; i < IOP_LOADS; i++) {
         const struct iop_norm *norm = &scene->lookout->norms.load[i];
         consider(&worst, i, scene->rate[i],
-                 iop_limit_by(scene, norm, rule->threshold, floor_for(rule, i)), norm);
+                 iop_limit_by(scene, norm, rule->threshold, floor_for(rule, i)), norm->usual);
     }
     if (worst.verdict > IOP_UNSEEN &&
         iop_case_judge_step(&it, IOP_LOAD_SPIKE, worst.verdict, worst.value))
@@ -160,12 +165,30 @@ static void judge_hot_targets(struct iop_scene *scene) {
             consider(&worst, i, rate[i],
                      iop_limit_by(scene, norm, rule->threshold,
                                   fmax(floor_for(rule, i), rule->threshold * mean)),
-                     norm);
+                     norm->usual);
         }
         if (worst.verdict > IOP_UNSEEN && judge_target(&it, IOP_HOT_TARGET, t, worst))
             report_load(&it, worst, t,
                         "Stripe the busy files, or spread the busy folders, over more targets.");
     }
+}
+
+/* How many times as long as a tiny request the mean one should take. The norms of latency are those
+ * of tiny requests, or a turn to larger ones would look like a fault. */
+static double bulk_of(const double *rate, size_t which) {
+    double requests = rate[IOP_MEASURE_TIMED + which], written = rate[IOP_MEASURE_WRITTEN];
+    if (which == IOP_DIRECTIONS || requests <= 0)
+        return 1;
+    return 1 + (which == IOP_WRITE ? written : rate[IOP_MEASURE_BYTES] - written) / requests /
+                   break_even;
+}
+
+static double latency_limit(const struct iop_scene *scene, const struct iop_norms *norms,
+                            size_t which, double bulk) {
+    const struct iop_rule *rule = &scene->watch->rule[IOP_SLOW_SERVER];
+    bool is_quick = which == IOP_DIRECTIONS && scene->lookout->side == IOP_SERVER;
+    return iop_limit_by(scene, &norms->latency[which], rule->threshold * bulk,
+                        rule->floor * (is_quick ? metadata_floor_share : 1));
 }
 
 /* Without enough requests there is no telling: a server that hangs completes none. */
@@ -176,8 +199,8 @@ static struct worst worst_latency(const struct iop_scene *scene, const struct io
     for (size_t i = 0; i < LATENCIES; i++)
         if (rate[IOP_MEASURE_TIMED + i] >= rule->ops_floor && rate[IOP_MEASURE_TIMED + i] > 0)
             consider(&worst, i, rate[IOP_MEASURE_TIME + i] / rate[IOP_MEASURE_TIMED + i],
-                     iop_limit_by(scene, &norms->latency[i], rule->threshold, rule->floor),
-                     &norms->latency[i]);
+                     latency_limit(scene, norms, i, bulk_of(rate, i)),
+                     norms->latency[i].usual * bulk_of(rate, i));
     return worst;
 }
 
@@ -201,6 +224,13 @@ static void report_latency(struct iop_case *it, struct worst worst, int64_t plac
     free(blame);
 }
 
+static iop_time grain_of(const struct iop_lookout *lookout) {
+    iop_time grain = 0;
+    IOP_EACH (effort, lookout->active)
+        grain = IOP_MAX(grain, (*effort)->end - (*effort)->begin);
+    return grain;
+}
+
 /* If most targets are slow it is one alert, for the file system. */
 static void judge_latency(struct iop_scene *scene) {
     struct iop_lookout *lookout = scene->lookout;
@@ -217,7 +247,7 @@ static void judge_latency(struct iop_scene *scene) {
     struct worst worst = worst_latency(scene, &lookout->norms, scene->rate);
     if (worst.verdict == IOP_UNSEEN || (is_general && worst.verdict != IOP_CALM))
         if (iop_case_judge_step(&whole, IOP_SLOW_SERVER, worst.verdict, worst.value) &&
-            (lookout->side == IOP_SERVER || !iop_case_must_yield(&whole, 1e-9)))
+            (lookout->side == IOP_SERVER || !iop_case_must_yield(&whole, 1e-9, grain_of(lookout))))
             report_latency(&whole, worst, EVERYWHERE);
     bool is_covered = is_general && (worst.verdict == IOP_TROUBLE ||
                                      (whole.incident && whole.incident->is_firing));
@@ -235,7 +265,8 @@ static void add_to_norms(struct iop_norms *norms, const double *rate) {
     for (size_t i = 0; i < IOP_LOADS; i++)
         iop_norm_add(&norms->load[i], rate[i], 1);
     for (size_t i = 0; i < LATENCIES; i++)
-        iop_norm_add(&norms->latency[i], rate[IOP_MEASURE_TIME + i], rate[IOP_MEASURE_TIMED + i]);
+        iop_norm_add(&norms->latency[i], rate[IOP_MEASURE_TIME + i] / bulk_of(rate, i),
+                     rate[IOP_MEASURE_TIMED + i]);
 }
 
 static void learn(const struct iop_scene *scene, struct iop_norms *norms,
@@ -246,7 +277,7 @@ static void learn(const struct iop_scene *scene, struct iop_norms *norms,
                        iop_limit_by(scene, &norms->load[i], rule->threshold, floor_for(rule, i)));
     for (size_t i = 0; i < LATENCIES; i++)
         iop_norm_learn(&norms->latency[i], slow->ops_floor,
-                       iop_limit_by(scene, &norms->latency[i], slow->threshold, slow->floor));
+                       iop_limit_by(scene, &norms->latency[i], slow->threshold, 0));
 }
 
 void iop_judge_strain(struct iop_scene *scene, bool learns) {

@@ -7,11 +7,11 @@ const struct iop_rule_kind iop_detect_rules[] = {
     { "heavy_io", "threshold=4 share=50% floor=200MiB/s duration=5m calm=5m",
       "One job has the share of the traffic, which is above the floor and so many times its "
       "norm." },
-    { "load_spike", "threshold=4 floor=200MiB/s ops_floor=5000/s duration=5m calm=10m",
+    { "load_spike", "threshold=4 floor=200MiB/s ops_floor=5000/s duration=5m calm=5m",
       "A file system's bytes, requests or metadata operations are so many times their norm." },
     { "slow_server", "threshold=3 floor=2ms ops_floor=2/s duration=3m calm=10m",
       "The latency of a target or a file system is so many times its norm." },
-    { "hot_target", "threshold=4 floor=100MiB/s ops_floor=2000/s duration=5m calm=10m",
+    { "hot_target", "threshold=4 floor=100MiB/s ops_floor=2000/s duration=5m calm=5m",
       "A target's load is so many times both its norm and that of the others." },
     { "serial_io", "count=4 share=90% floor=10GiB duration=5m calm=5m",
       "A job of so many nodes has read or written the floor, and the share of it through one." },

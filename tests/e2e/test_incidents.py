@@ -41,6 +41,16 @@ def test_a_shared_node_is_named_with_its_candidates(iopulse):
     assert outcome.flags("1") == outcome.flags("2") == []
 
 
+@pytest.mark.parametrize("others, job", [([(0, 12), (24, 50)], None), ([(12, 24)], "1")])
+def test_a_storm_is_one_alert_while_others_come_and_go_on_its_node(iopulse, others, job):
+    scenario = storm(50, 35)
+    for start, end in others:
+        scenario.job(f"2{start}", start, end, user="bob")
+    outcome = scenario.replay(iopulse)
+    assert outcome.changes("metadata_storm") == [("firing", 6), ("resolved", 40)]
+    assert outcome.fired()[0]["job"] == job
+
+
 def test_the_next_job_on_a_node_is_not_blamed(iopulse):
     scenario = Scenario(40, interval=600).job("1", 0, 13).job("2", 13, 40, user="bob")
     outcome = scenario.does("n1", 0, 13, stat=50_000).replay(iopulse)

@@ -32,6 +32,16 @@ def test_what_is_no_storm(iopulse, rates, minutes):
     assert scenario.replay(iopulse).alerts == []
 
 
+@pytest.mark.parametrize("start, end, rate, changes", [
+    (8.5, 9, 30_000, []), (1.75, 2.25, 30_000, []), (8, 14, 3000, [10.3]), (1, 14, 5000, [4.2]),
+    (8, 10, 30_000, [9])],
+    ids=["in one sample", "start-up in two", "lasting", "from the start", "flagrant"])
+def test_a_storm_must_outlast_a_long_sample(iopulse, start, end, rate, changes):
+    scenario = Scenario(20, interval=120).job("1", 1, 20).does("n1", start, end, opens=rate)
+    times = [alert["time"] for alert in scenario.replay(iopulse).fired()]
+    assert times == [pytest.approx(at(minute), abs=5) for minute in changes]
+
+
 def test_a_servers_storm_names_the_target_and_counts_getxattr(iopulse):
     scenario = Scenario(10, (), (MDT, "work-MDT0001")).does(MDT, 1, 5, "find.501", getxattr=9000)
     [alert] = scenario.does("work-MDT0001", 1, 5, "find.501", stat=10).replay(iopulse).fired()
@@ -140,6 +150,23 @@ def test_slow_server(iopulse, slow, named):
         assert alert["contributors"] == [dict(job="1", user="ann", share=1)]
 
 
+@pytest.mark.parametrize("latency, fires", [(0.009, 0), (0.05, 1)])
+def test_larger_requests_may_take_longer(iopulse, latency, fires):
+    scenario = Scenario(60, (), OSTS).job("1", 0, 60)
+    scenario.does(OSTS[0], 0, 40, "1", write_ops=20, write_bytes=20 * 4096, write_time_us=20 * 500)
+    scenario.does(OSTS[0], 40, 60, "1", write_ops=5, write_bytes=20 * MIB,
+                  write_time_us=5 * latency * 1e6)
+    assert scenario.replay(iopulse).warnings() == ["slow_server"] * fires
+
+
+def test_a_slow_target_is_not_told_again_by_its_clients(iopulse):
+    scenario = Scenario(70, ["n1"], OSTS[:2]).job("1", 0, 70).writes(OSTS[0], 0, 70, 10, "1", 0.003)
+    for start, end, latency in (0, 40, 0.003), (40, 48, 0.1), (48, 50, None), (50, 70, 0.1):
+        scenario.writes("n1", start, end, 10, latency=latency or 0.1)
+        scenario.writes(OSTS[1], start, end, 10 if latency else 0, "1", latency)
+    assert [alert["node"] for alert in scenario.replay(iopulse).fired("slow_server")] == [OSTS[1]]
+
+
 def test_a_hot_target_is_one_that_the_others_do_not_match(iopulse):
     one, every = servers().job("2", 40, 60, ["n2"]), servers().job("2", 40, 60, ["n2"])
     one.writes(OSTS[1], 40, 55, 120, "2", 0.003)
@@ -168,8 +195,12 @@ def test_a_stall_lasts_until_the_job_writes_again(iopulse):
 @pytest.mark.parametrize("scenario", [
     checkpointer([10, 20, 30]), checkpointer([5, 8, 25, 31, 49]),
     checkpointer([10, 20, 30, 40], end=60), checkpointer([10, 20, 30, 40]).silent("n1", 45, 125),
-    checkpointer([10, 20, 30, 40, 60, 70, 80, 90, 100, 110])],
-    ids=["too few", "irregular", "ended", "silent node", "one missed"])
+    checkpointer([10, 20, 30, 40, 60, 70, 80, 90, 100, 110]),
+    checkpointer([10, 20, 30, 40]).writes("n1", 10, 11, 200).writes("n1", 30, 31, 400),
+    checkpointer([10, 20, 30, 40, 50], end=105).writes("n1", 51, 90, 100),
+    checkpointer(range(10, 120, 10)).writes("n1", 50, 51, 5000)],
+    ids=["too few", "irregular", "ended", "silent node", "one missed", "sizes differ",
+         "after a long write", "after a huge write"])
 def test_what_is_no_stall(iopulse, scenario):
     assert scenario.replay(iopulse).fired("stalled") == []
 
@@ -182,6 +213,20 @@ def test_finished_jobs_are_flagged_as_bound_or_bursty(iopulse):
     assert outcome.warnings() == []
 
 
+def test_a_trickle_is_not_bound_by_io(iopulse):
+    scenario = Scenario(70).job("1", 0, 60, ALL)
+    for node in ALL:
+        scenario.writes(node, 0, 60, 1.5)
+    assert scenario.replay(iopulse).alerts == []
+
+
+def test_bursts_that_long_samples_smear_are_not_bound_by_io(iopulse):
+    scenario = Scenario(70, interval=120).job("1", 0, 60)
+    for start in range(1, 60, 6):
+        scenario.writes("n1", start, start + 2, 50)
+    assert scenario.replay(iopulse).alerts == []
+
+
 @pytest.mark.parametrize("name, mib, minutes, fires", [
     ("solver", 60, 5, 1), ("solver", 4, 5, 0), ("other", 60, 5, 0), ("solver", 2, 90, 0)])
 def test_unusual_run(iopulse, name, mib, minutes, fires):
@@ -191,6 +236,23 @@ def test_unusual_run(iopulse, name, mib, minutes, fires):
     scenario.job("9", 30, 30 + minutes, name=name).writes("n1", 30, 30 + minutes, mib)
     alerts = scenario.replay(iopulse).fired("unusual_run")
     assert [(alert["job"], alert["value"]) for alert in alerts] == [("9", 30)] * fires
+
+
+@pytest.mark.parametrize("mib, fires", [(200, 1), (30, 0)])
+def test_earlier_runs_on_a_shared_node_count_by_their_bounds(iopulse, mib, fires):
+    scenario = Scenario(50).job("8", 0, 28, user="bob").writes("n1", 0, 28, 4)
+    for run in range(3):
+        scenario.job(str(run), 10 * run, 10 * run + 5)
+    alerts = scenario.job("9", 30, 35).writes("n1", 30, 35, mib).replay(iopulse).fired()
+    assert [(alert["job"], alert["value"]) for alert in alerts] == [("9", 50)] * fires
+
+
+@pytest.mark.parametrize("minutes, fires", [(20, 1), (10, 0)])
+def test_a_run_that_is_cut_short_may_lack_its_output(iopulse, minutes, fires):
+    scenario = Scenario(100).job("9", 75, 75 + minutes).writes("n1", 75, 76, 1)
+    for start in 0, 25, 50:
+        scenario.job(str(start), start, start + 20).writes("n1", start + 19, start + 20, 100)
+    assert len(scenario.replay(iopulse).fired("unusual_run")) == fires
 
 
 def filling(*levels):
