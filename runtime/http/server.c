@@ -1,6 +1,5 @@
 #include "runtime/http/server.h"
 
-#include "runtime/util/memory.h"
 #include "runtime/util/scan.h"
 
 #include <errno.h>
@@ -39,14 +38,39 @@ static int listen_at(const struct addrinfo *place) {
     return -1;
 }
 
+/* Returns what getaddrinfo does. */
+static int resolve(const char *address, struct addrinfo **places) {
+    const char *colon = strrchr(address, ':');
+    int brackets = *address == '[';
+    char *host = iop_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    int code =
+        getaddrinfo(host, colon + 1, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, places);
+    free(host);
+    return code;
+}
+
+static bool is_loopback(const struct addrinfo *place) {
+    const struct sockaddr_in *four = (const void *)place->ai_addr;
+    const struct sockaddr_in6 *six = (const void *)place->ai_addr;
+    return place->ai_family == AF_INET
+               ? ntohl(four->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET
+               : place->ai_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
+}
+
+bool iop_http_is_loopback(const char *address) {
+    struct addrinfo *places = NULL;
+    bool all = resolve(address, &places) == 0;
+    for (const struct addrinfo *place = places; place; place = place->ai_next)
+        all &= is_loopback(place);
+    if (places)
+        freeaddrinfo(places);
+    return all;
+}
+
 /* The library could do this, but would not say why it failed. */
 static int listen_on(const char *address, struct iop_error *err) {
-    const char *colon = strrchr(address, ':');
-    int brackets = *address == '[', fd = -1;
-    char *host = iop_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
     struct addrinfo *places = NULL;
-    int code =
-        getaddrinfo(host, colon + 1, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &places);
+    int fd = -1, code = resolve(address, &places);
     /* A port that is taken at one of a name's addresses is a mistake, whatever the others. */
     for (const struct addrinfo *place = places; place; place = place->ai_next) {
         fd = listen_at(place);
@@ -58,39 +82,68 @@ static int listen_on(const char *address, struct iop_error *err) {
                       code ? gai_strerror(code) : strerror(errno));
     if (places)
         freeaddrinfo(places);
-    free(host);
     return fd;
 }
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               struct iop_buffer *body) {
+static enum MHD_Result respond(struct MHD_Connection *connection, struct iop_http_response *ours) {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_FREE);
+        MHD_create_response_from_buffer(ours->body.size, ours->body.data, MHD_RESPMEM_MUST_FREE);
     if (!response)
         iop_out_of_memory();
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, ours->type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    IOP_EACH (header, ours->headers)
+        MHD_add_response_header(response, header->name, header->value);
+    free(ours->headers.item);
+    enum MHD_Result result = MHD_queue_response(connection, ours->status, response);
     MHD_destroy_response(response);
     return result;
+}
+
+static void refuse(struct iop_http_response *response, unsigned status, const char *why) {
+    response->status = status;
+    response->type = "text/plain";
+    iop_buffer_puts(&response->body, why);
+}
+
+/* Stops at a NUL byte, which would cut a text short. */
+static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                      size_t name_size, const char *value, size_t value_size) {
+    struct iop_http_request *request = context;
+    (void)kind;
+    value = value ? value : "";
+    if (strlen(name) != name_size || strlen(value) != value_size) {
+        request->path = NULL;
+        return MHD_NO;
+    }
+    *IOP_PUSH(request->parameters) = (struct iop_http_parameter){ name, value };
+    return MHD_YES;
 }
 
 /* Its parameters are the library's. */
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **request) { /* NOLINT */
+                              size_t *upload_size, void **state) { /* NOLINT */
     const struct iop_http_handler *handler = context;
-    struct iop_buffer body = { 0 };
-    (void)version, (void)upload, (void)upload_size, (void)request;
-    bool is_read = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
-    const char *type = is_read ? handler->get(handler->context, path, &body) : NULL;
-    if (type)
-        return respond(connection, MHD_HTTP_OK, type, &body);
-    iop_buffer_puts(&body,
-                    is_read ? "There is no such page.\n" : "Only GET and HEAD are served.\n");
-    return respond(connection, is_read ? MHD_HTTP_NOT_FOUND : MHD_HTTP_METHOD_NOT_ALLOWED,
-                   "text/plain", &body);
+    struct iop_http_response response = { 0 };
+    struct iop_http_request request = {
+        .path = path,
+        .host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
+        .authorization = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"),
+    };
+    (void)version, (void)upload, (void)upload_size, (void)state;
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &request);
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        refuse(&response, MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and HEAD are served.\n");
+    else if (!request.path)
+        refuse(&response, MHD_HTTP_BAD_REQUEST, "A parameter has a NUL byte in it.\n");
+    else
+        handler->get(handler->context, &request, &response);
+    if (!response.status)
+        refuse(&response, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
+    free(request.parameters.item);
+    return respond(connection, &response);
 }
 
 struct iop_http_server *iop_http_serve(const char *address, struct iop_http_handler handler,
@@ -100,10 +153,12 @@ struct iop_http_server *iop_http_serve(const char *address, struct iop_http_hand
         return NULL;
     struct iop_http_server *server = iop_alloc(sizeof *server);
     server->handler = handler;
-    server->daemon = MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, &server->handler,
-        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    unsigned threads = handler.concurrent ? MHD_USE_THREAD_PER_CONNECTION : 0;
+    server->daemon =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | threads, 0, NULL, NULL,
+                         answer, &server->handler, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (server->daemon)
         return server;
     /* The socket is left, since the library may have closed it. */

@@ -1,21 +1,43 @@
-/* A small HTTP server that answers GET and HEAD, on a thread of its own. */
+/* A small HTTP server that answers GET and HEAD, on threads of its own. */
 #ifndef IOP_RUNTIME_HTTP_SERVER_H
 #define IOP_RUNTIME_HTTP_SERVER_H
 
 #include "runtime/util/error.h"
+#include "runtime/util/memory.h"
 #include "schemas/buffer.h"
 
+struct iop_http_parameter {
+    const char *name, *value;
+};
+
+struct iop_http_request {
+    const char *path;
+    const char *host, *authorization; /* headers; NULL if they were not sent */
+    IOP_VECTOR(struct iop_http_parameter) parameters;
+};
+
+struct iop_http_response {
+    unsigned status;
+    const char *type;
+    struct iop_buffer body;
+    IOP_VECTOR(struct iop_http_parameter) headers; /* their texts must outlive the call */
+};
+
 struct iop_http_handler {
-    /* Fills `body` and returns its content type, or returns NULL if there is no such page. Calls
-     * come one at a time. */
-    const char *(*get)(void *context, const char *path, struct iop_buffer *body);
+    /* Sets the status and the type, or leaves the response as it is if there is no such page. */
+    void (*get)(void *context, const struct iop_http_request *request,
+                struct iop_http_response *response);
     void *context;
+    bool concurrent; /* each connection has a thread; otherwise calls come one at a time */
 };
 
 struct iop_http_server;
 
 /* HOST:PORT, or [IPV6]:PORT. The host must be given, so that nothing is published by accident. */
 int iop_http_check_address(const char *address, struct iop_error *err);
+
+/* Of a checked address: whether its host stands only for this machine's loopback. */
+bool iop_http_is_loopback(const char *address);
 
 struct iop_http_server *iop_http_serve(const char *address, struct iop_http_handler handler,
                                        struct iop_error *err);

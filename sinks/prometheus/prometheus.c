@@ -51,10 +51,11 @@ static void show(const struct prometheus *self, struct iop_page *page, const str
     }
 }
 
-static const char *get(void *instance, const char *path, struct iop_buffer *body) {
+static void get(void *instance, const struct iop_http_request *request,
+                struct iop_http_response *response) {
     struct prometheus *self = instance;
-    if (strcmp(path, "/metrics") != 0)
-        return NULL;
+    if (strcmp(request->path, "/metrics") != 0)
+        return;
     struct iop_page page = { 0 };
     msgpack_zone *zone = iop_zone_create();
     size_t before = iop_page_label(&page, "version", IOP_VERSION);
@@ -71,8 +72,9 @@ static const char *get(void *instance, const char *path, struct iop_buffer *body
     }
     pthread_mutex_unlock(&self->lock);
     msgpack_zone_free(zone);
-    iop_page_finish(&page, body);
-    return "text/plain; version=0.0.4; charset=utf-8";
+    iop_page_finish(&page, &response->body);
+    response->status = 200;
+    response->type = "text/plain; version=0.0.4; charset=utf-8";
 }
 
 static int open_server(void *instance, const struct iop_sink_host *host,
@@ -83,7 +85,7 @@ static int open_server(void *instance, const struct iop_sink_host *host,
         (struct iop_sink_needs){ IOP_BIT(IOP_LOAD) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_HEALTH),
                                  false };
     pthread_mutex_init(&self->lock, NULL);
-    self->server = iop_http_serve(self->listen, (struct iop_http_handler){ get, self }, err);
+    self->server = iop_http_serve(self->listen, (struct iop_http_handler){ get, self, false }, err);
     return self->server ? 0 : -1;
 }
 
