@@ -6,6 +6,7 @@
 #include "sinks/database/migration.h"
 #include "sinks/database/schema.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #define ORDER_NAME(name, term) name,
@@ -28,6 +29,7 @@ struct selection {
     struct iop_columns columns;
     struct iop_buffer sql;
     IOP_VECTOR(struct iop_value) parameters;
+    struct iop_buffer word, flag; /* patterns among them */
 };
 
 static void where(struct selection *selection, const char *condition, struct iop_value value) {
@@ -66,6 +68,31 @@ static void where_known_as(struct selection *selection, const char *id) {
           " OR job >= ?1 || '_' AND job < ?1 || '`' AND alias IS NULL"
           " OR job >= ?1 || '+' AND job < ?1 || ',' AND alias IS NULL)",
           iop_text_value(id));
+}
+
+/* For LIKE ... ESCAPE '!', on a column in lower case. */
+static struct iop_value pattern_with(struct iop_buffer *pattern, const char *quote,
+                                     const char *text) {
+    iop_buffer_printf(pattern, "%%%s", quote);
+    for (; *text; text++) {
+        iop_buffer_puts(pattern, strchr("%_!", *text) ? "!" : "");
+        iop_buffer_putc(pattern, (char)tolower((unsigned char)*text));
+    }
+    iop_buffer_printf(pattern, "%s%%", quote);
+    return iop_text_value(iop_buffer_text(pattern));
+}
+
+static void search_profiles(struct selection *selection, const struct iop_query *query) {
+    if (query->containing)
+        where(selection,
+              "lower(job || ' ' || coalesce(alias, '') || ' ' || coalesce(\"user\", '') || ' ' ||"
+              " coalesce(account, '') || ' ' || coalesce(name, '')) LIKE ? ESCAPE '!'",
+              pattern_with(&selection->word, "", query->containing));
+    if (query->flag)
+        iop_buffer_puts(&selection->sql, " AND flags != '[]'");
+    if (query->flag && strcmp(query->flag, "any") != 0)
+        where(selection, "lower(flags) LIKE ? ESCAPE '!'",
+              pattern_with(&selection->flag, "\"", query->flag));
 }
 
 static void where_latest(struct selection *selection, const struct iop_query *query) {
@@ -138,6 +165,8 @@ static void build(struct selection *selection, enum iop_record_type type,
     }
     if (type == IOP_LOAD && query->since != IOP_NO_TIME) /* for the index; none is longer */
         where_time(selection, "start > ?", query->since - IOP_DAY);
+    if (profiles)
+        search_profiles(selection, query);
     if (profiles && query->min_duration > 0)
         where_time(selection, "seconds >= ?", query->min_duration);
     if (profiles && query->running)
@@ -147,7 +176,8 @@ static void build(struct selection *selection, enum iop_record_type type,
         iop_buffer_printf(sql, "%s DESC, ", order_terms[query->order]);
     iop_buffer_puts(sql, usual_orders[type]);
     if (query->limit > 0)
-        iop_buffer_printf(sql, " LIMIT %" PRIu64, IOP_MIN(query->limit, INT64_MAX));
+        iop_buffer_printf(sql, " LIMIT %" PRIu64 " OFFSET %" PRIu64,
+                          IOP_MIN(query->limit, INT64_MAX), query->offset);
 }
 
 static bool read_cell(struct iop_value value, const struct iop_column *column, char *body,
@@ -201,6 +231,8 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
     rc |= iop_rows_close(&rows, err);
     msgpack_zone_free(zone);
     iop_buffer_free(&selection.sql);
+    iop_buffer_free(&selection.word);
+    iop_buffer_free(&selection.flag);
     free(selection.parameters.item);
     return rc;
 }

@@ -16,6 +16,10 @@ struct iop_query {
     const char *known_as; /* any id that users know a job by; only for runs and profiles */
     iop_time since, until, min_duration;
     bool running;
+    /* Only of profiles: a part of the id, user, account or name, in either case; a rule that fired
+     * for it, or "any"; and how many of the first to pass over, which needs a limit. */
+    const char *containing, *flag;
+    uint64_t offset;
     const char *rule;
     unsigned severity; /* this of iop_severities, or worse */
     bool firing;       /* only alerts that are not resolved, or were not by `until` */

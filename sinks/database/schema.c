@@ -100,6 +100,7 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("profiles_by_id", "profiles (job)"),
     INDEX("profiles_by_alias", "profiles (alias) WHERE alias IS NOT NULL"),
     LIST_INDEX("profiles_by_start", "start"),
+    INDEX("profiles_flagged", "profiles (start) WHERE flags != '[]'"),
     IOP_PROFILE_ORDERS(ORDER_INDEX)
     SQLITE_INDEX("profiles_by_user", "profiles (\"user\", start" FILTERS),
     SQLITE_INDEX("profiles_by_account", "profiles (account, start" FILTERS),
