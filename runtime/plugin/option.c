@@ -47,8 +47,8 @@ static bool is_time_of_day(const char *text) {
 }
 
 /* The last time that clocks showed it. They may have skipped it today, or shown it twice. */
-static int parse_time_of_day(const char *text, iop_time *time, struct iop_error *err) {
-    iop_time now = iop_wall_clock();
+static int parse_time_of_day(const char *text, iop_time now, iop_time *time,
+                             struct iop_error *err) {
     for (iop_time day = now; day > now - 3 * IOP_DAY; day -= IOP_DAY / 2) {
         struct iop_moment moment;
         char *dated = iop_format("%.10s %s", iop_time_label(day).text, text);
@@ -62,13 +62,13 @@ static int parse_time_of_day(const char *text, iop_time *time, struct iop_error 
     return iop_fail(err, "expected a time of day such as 03:12, got \"%.60s\"", text);
 }
 
-static int parse_time(const char *text, iop_time *time, struct iop_error *err) {
+int iop_parse_time(const char *text, iop_time now, iop_time *time, struct iop_error *err) {
     struct iop_moment moment;
     iop_time ago = 0;
     if (is_time_of_day(text))
-        return parse_time_of_day(text, time, err);
+        return parse_time_of_day(text, now, time, err);
     if (*text && text[strlen(text) - 1] >= 'a' && iop_parse_duration(text, &ago, err) == 0)
-        moment.earlier = iop_wall_clock() - ago;
+        moment.earlier = now - ago;
     else if (iop_parse_moment(text, &moment, err) != 0)
         return -1;
     *time = moment.earlier;
@@ -127,7 +127,7 @@ int iop_option_parse(const struct iop_option *option, const char *text, void *ba
     case IOP_OPT_AMOUNT:
         return parse_amount(text, place, err);
     case IOP_OPT_TIME:
-        return parse_time(text, place, err);
+        return iop_parse_time(text, iop_wall_clock(), place, err);
     case IOP_OPT_COUNT:
         if (!iop_scan_count(text, place))
             return iop_fail(err, "expected a whole number, got \"%s\"", text);

@@ -4,6 +4,7 @@
 #define IOP_RUNTIME_PLUGIN_OPTION_H
 
 #include "runtime/util/error.h"
+#include "schemas/input.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -39,6 +40,9 @@ struct iop_option {
 /* Sets the option in the struct at `base`. */
 int iop_option_parse(const struct iop_option *option, const char *text, void *base,
                      struct iop_error *err);
+
+/* The value of an IOP_OPT_TIME: a date, or else a time of day or a duration back from `now`. */
+int iop_parse_time(const char *text, iop_time now, iop_time *time, struct iop_error *err);
 
 /* NULL if there is none. */
 const struct iop_option *iop_option_named(const struct iop_option *options, const char *name);

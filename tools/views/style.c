@@ -88,4 +88,9 @@ const char iop_page_style[] =
     ".pair .minor{display:none}.legend i.pale{opacity:.35}"
     ".change{display:inline-block;min-width:3.3em;text-align:left;color:var(--soft);font-size:12px}"
     ".heats{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,340px),1fr));"
-    "gap:0 24px}.heat{display:block;max-width:520px}.heat text{font-size:13px;fill:var(--soft)}";
+    "gap:0 24px}.heat{display:block;max-width:520px}.heat text{font-size:13px;fill:var(--soft)}"
+    "p.missing,td.missing{padding:6px 10px;"
+    "background:repeating-linear-gradient(135deg,var(--rule) 0 2px,transparent 2px 7px)}"
+    "td.clip{max-width:9em}.dense th,.dense td{padding:5px 6px}"
+    "summary{cursor:pointer;color:var(--link);margin:6px 0}"
+    "tr:target{outline:2px solid var(--link);outline-offset:-2px;scroll-margin:40vh}";

@@ -1,0 +1,162 @@
+#include "runtime/util/calendar.h"
+#include "tools/views/chart.h"
+#include "tools/views/jobs_page.h"
+#include "tools/views/load_history.h"
+
+enum { SMALL_PROFILES = 500, SMALL_USERS = 10 };
+
+unsigned iop_order_named(const char *name) {
+    unsigned order = 0;
+    while (iop_query_orders[order + 1] && strcmp(iop_query_orders[order], name) != 0)
+        order++;
+    return order;
+}
+
+static double requests_of(const struct iop_profile *profile) {
+    return iop_add_known(iop_count_as_real(profile->transfer[IOP_READ].ops),
+                         iop_count_as_real(profile->transfer[IOP_WRITE].ops));
+}
+
+static double small_requests_of(const struct iop_profile *profile) {
+    double sum = NAN;
+    for (size_t i = 0; i < IOP_DIRECTIONS; i++)
+        sum = iop_add_known(sum, iop_count_as_real(profile->transfer[i].ops) *
+                                     profile->transfer[i].small_fraction);
+    return sum;
+}
+
+static void show_profile(struct iop_page *page, const struct iop_profile *profile) {
+    const struct iop_run_facts *run = &profile->run;
+    const char *const *flags = profile->flags.items;
+    iop_html(page, "<tr><td>");
+    iop_html_job(page, run->job);
+    if (run->alias)
+        iop_html(page, " <span class=\"note\">%s</span>", run->alias);
+    iop_html(page,
+             "</td><td>%s</td><td class=\"clip\" title=\"%s\">%s</td><td>%s%s</td><td "
+             "title=\"%s\">%s</td>",
+             run->user, run->name, run->name, profile->fs,
+             strcmp(profile->side, "server") ? "" : " (servers)",
+             iop_zoned_time_label(run->start).text, iop_time_label(run->start).text);
+    iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
+    iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(run->nodes));
+    for (size_t i = 0; i < IOP_DIRECTIONS; i++)
+        iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[i].bytes));
+    iop_html_cell(page, IOP_UNIT_COUNT, requests_of(profile));
+    iop_html_cell(page, IOP_UNIT_SHARE, small_requests_of(profile) / requests_of(profile));
+    iop_html_cell(page, IOP_UNIT_COUNT, iop_ranked_count(&profile->counters, IOP_BY_META));
+    iop_html(page, "<td>");
+    for (size_t i = 0; i < profile->flags.count; i++)
+        iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
+    if (!profile->final)
+        iop_html(page, "<span class=\"note\">running</span> ");
+    if (profile->observed < 0.9)
+        iop_html(page, "<span class=\"note\">%s observed</span>",
+                 iop_percent_label(profile->observed).text);
+    iop_html(page, "</td></tr>\n");
+}
+
+void iop_profiles_table(struct iop_page *page, const struct iop_record *profiles, size_t count) {
+    if (count == 0) {
+        iop_html(page, "<p>No job matches.</p>\n");
+        return;
+    }
+    iop_html(page, "<div class=\"dense\">");
+    iop_html_table(page, (const char *[]){ "Job", "User", "Name", "File system", "Start",
+                                           ">Duration", ">Nodes", ">Read", ">Written", ">Requests",
+                                           ">Small", ">Metadata", "Flags", NULL });
+    for (size_t i = 0; i < count; i++)
+        show_profile(page, profiles[i].profile);
+    iop_html_table_end(page);
+    iop_html(page,
+             "</div><p class=\"note\">A row is one job on one file system. Client figures include "
+             "cache hits. "
+             "A dash means that the source does not count it. Times are in the zone of %s.</p>\n",
+             iop_zoned_time_label(profiles[0].profile->run.start).text);
+}
+
+/* One user, as one side sees it. */
+struct small_user {
+    const struct iop_profile *worst;
+    double small, all;
+    bool flagged;
+};
+
+struct small_users {
+    struct small_user *item;
+    size_t count, capacity;
+};
+
+/* The profiles come with the worst first. */
+static void add_to_user(struct small_users *users, const struct iop_profile *profile) {
+    const char *const *flags = profile->flags.items;
+    struct small_user *found = NULL;
+    IOP_EACH (user, *users)
+        if (iop_compare_text(user->worst->run.user, profile->run.user) == 0 &&
+            strcmp(user->worst->side, profile->side) == 0)
+            found = user;
+    if (!found) {
+        found = IOP_PUSH(*users);
+        found->worst = profile;
+    }
+    found->small += small_requests_of(profile);
+    found->all += requests_of(profile);
+    for (size_t i = 0; i < profile->flags.count; i++)
+        found->flagged |= iop_compare_text(flags[i], "small_io") == 0;
+}
+
+static int compare_users(const void *a, const void *b) {
+    const struct small_user *left = a, *right = b;
+    int order = IOP_COMPARE(right->small, left->small);
+    return order ? order : iop_compare_text(left->worst->run.user, right->worst->run.user);
+}
+
+static void show_users(struct iop_page *page, const struct small_users *users) {
+    iop_html_table(page, (const char *[]){ "User", "Seen by", ">Small requests",
+                                           ">Of those jobs' requests", "Worst job", "Its name",
+                                           "Flags", NULL });
+    for (size_t i = 0; i < IOP_MIN(users->count, SMALL_USERS); i++) {
+        const struct small_user *user = &users->item[i];
+        iop_html(page, "<tr><td>%s</td><td>%ss</td>", user->worst->run.user, user->worst->side);
+        iop_html_cell(page, IOP_UNIT_COUNT, round(user->small));
+        iop_html_share_cell(page, user->small / user->all, IOP_COLOUR_WRITE);
+        iop_html(page, "<td>");
+        iop_html_job(page, user->worst->run.job);
+        iop_html(page, "</td><td class=\"clip\">%s</td><td>", user->worst->run.name);
+        if (user->flagged)
+            iop_html(page, "<span class=\"tag warning\">small_io</span>");
+        iop_html(page, "</td></tr>\n");
+    }
+    iop_html_table_end(page);
+    iop_html(page,
+             "<p class=\"note\">Small is at most %s. Summed over the %d profiles, at most, that "
+             "have the "
+             "most small requests.</p>\n",
+             iop_size_label(iop_count_as_real(users->item[0].worst->small)).text, SMALL_PROFILES);
+}
+
+int iop_small_io_users(struct iop_page *page, const struct iop_database *db,
+                       const struct iop_query *query, struct iop_error *err) {
+    struct iop_query smallest = *query;
+    struct iop_kept profiles = { 0 };
+    struct small_users users = { 0 };
+    smallest.order = iop_order_named("small");
+    smallest.limit = SMALL_PROFILES;
+    smallest.offset = 0;
+    int rc = iop_kept_read(&profiles, db, IOP_PROFILE, &smallest, err);
+    IOP_EACH (record, profiles)
+        if (small_requests_of(record->profile) >= 1)
+            add_to_user(&users, record->profile);
+    IOP_SORT(users, compare_users);
+    iop_html(page,
+             "<section class=\"card\" id=\"small\"><h2>Who should hear about small I/O</h2>\n");
+    if (users.count > 0)
+        show_users(page, &users);
+    else
+        iop_html(page, "<p>No job is known to have made small requests. Some sources count no "
+                       "requests.</p>\n");
+    iop_html(page, "</section>\n");
+    free(users.item);
+    iop_kept_free(&profiles);
+    return rc;
+}
