@@ -46,6 +46,8 @@ static const struct iop_section sections[] = {
     FOREIGN("top"),
     FOREIGN("query"),
     FOREIGN("job"),
+    FOREIGN("serve"),
+    FOREIGN("report"),
     FOREIGN("replay"),
     FOREIGN("run"),
     FOREIGN("filesystems"),

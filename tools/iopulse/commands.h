@@ -9,6 +9,8 @@ extern const struct iop_command iop_command_replay, iop_command_run, iop_command
     iop_command_alerts, iop_command_survey, iop_command_plugins, iop_command_synth;
 extern const struct iop_command iop_command_top;
 
+extern const struct iop_command iop_command_serve, iop_command_report;
+
 /* For the commands that compute profiles. */
 /* clang-format off */
 #define IOP_PROCESSING_FLAGS                                \

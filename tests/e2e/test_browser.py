@@ -1,0 +1,172 @@
+"""Walks the served and the static pages in Chromium, as a new user with questions would."""
+
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from conftest import BIN
+from harness import Program, wait_for
+from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, serving, store_day
+
+FLAGS = ["--headless=new", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
+         "--disable-background-networking", "--disable-component-update", "--disable-sync",
+         "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+PHONE, DESKTOP = 360, 1280
+
+
+class Browser:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def resize(self, width):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False})
+
+    def script(self, text, *args):
+        return self.driver.execute_script(text, *args)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self, selector="main"):
+        return " ".join(self.script("return arguments[0].innerText", self.find(selector)).split())
+
+    def leave(self, action):
+        before = self.driver.current_url
+        action()
+        wait_for(lambda: self.driver.current_url != before
+                 and self.script("return document.readyState") == "complete", "the next page", 30)
+
+    def click(self, selector):
+        self.leave(self.find(selector).click)
+
+    def follow(self, words):
+        self.leave(self.driver.find_element(By.PARTIAL_LINK_TEXT, words).click)
+
+    def type(self, selector, text):
+        self.leave(lambda: self.find(selector).send_keys(text + "\n"))
+
+    def click_bin(self, time):
+        """That of the first chart which has this time."""
+        self.leave(self.script(
+            "return [...document.querySelectorAll('svg a')].find((link, i, all) =>"
+            " all[i + 1].getAttribute('href').match(/\\d+$/)[0] > arguments[0])",
+            MIDNIGHT + time).click)
+
+    def links(self):
+        return self.script("return [...document.querySelectorAll('a[href]')].map(link =>"
+                           " new URL(link.getAttribute('href'), location).href)")
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    options = webdriver.ChromeOptions()
+    options.binary_location, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert options.binary_location and driver, "install chromium and chromium-driver"
+    for flag in [*FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('chromium')}",
+                 *["--no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    options.ignore_local_proxy_environment_variables()
+    with webdriver.Chrome(service=Service(driver), options=options) as running:
+        yield Browser(running)
+
+
+@pytest.fixture(scope="module")
+def fronts(tmp_path_factory):
+    with Program(BIN / "iopulse", tmp_path_factory.mktemp("pages")) as iopulse:
+        db = store_day(iopulse, iopulse.folder / "io.db")
+        index = iopulse.run("report", "--db", db, "--out", iopulse.folder / "report",
+                            "--timezone", "UTC").stdout.strip()
+        with serving(iopulse, db) as site:
+            yield {"served": site.url, "static": "file://" + index}
+
+
+@pytest.fixture(params=["served", "static"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def browser(chromium, fronts, kind):
+    """On the front page."""
+    chromium.resize(DESKTOP)
+    chromium.driver.get(fronts[kind])
+    yield chromium
+    assert chromium.driver.get_log("browser") == []
+
+
+def shape_of(url):
+    """Links that differ only in a time or an order lead to pages of one kind."""
+    parts = urlsplit(url)
+    names = tuple(pair.partition("=")[0] for pair in parts.query.split("&"))
+    return parts.path, parts.query if names == ("id",) else names
+
+
+def test_every_page_fits_a_phone_and_keeps_a_hostile_name_as_text(browser, fronts, kind):
+    browser.resize(PHONE)
+    waiting, seen, with_name = [fronts[kind]], {shape_of(fronts[kind])}, set()
+    while waiting:
+        url = waiting.pop()
+        browser.driver.get(url)
+        width, intruders, text = browser.script(
+            "document.querySelectorAll('details').forEach(fold => fold.open = true);"
+            "return [document.documentElement.scrollWidth, document.querySelectorAll("
+            "'script, img, #error').length, document.querySelector('main').textContent]")
+        assert (width <= PHONE, intruders) == (True, 0), (url, width)
+        if HOSTILE in text:
+            with_name.add(url.rpartition("/")[2])
+        for link in browser.links():
+            assert link.startswith(fronts[kind].rpartition("/")[0]), link
+            if shape_of(link) not in seen:
+                seen.add(shape_of(link))
+                waiting.append(link)
+    assert len(seen) >= 8
+    assert with_name >= ({"jobs", "job?id=102"} if kind == "served" else
+                         {"jobs.html", "job-102.html"})
+
+
+def test_who_is_hammering_scratch_now_and_with_which_operation(browser):
+    assert "104 dee, >99%, open" in browser.text("#overview")
+    first = browser.text(".moment tbody tr")
+    assert first.startswith("104 dee") and first.endswith("open")
+
+
+def test_who_was_it_at_twelve_past_three(browser, fronts, kind):
+    browser.click_bin(3 * HOUR + 12 * MINUTE)
+    assert "103 cy" in browser.text(".moment" if kind == "served" else ":target")
+    if kind == "served":
+        browser.driver.get(fronts[kind])
+        browser.type("[name=at]", "03:12")
+        assert "2024-03-04 03:12:00 UTC" in browser.text(".moment")
+        assert browser.text(".moment tbody tr").startswith("103 cy 950 MiB/s")
+
+
+def test_how_much_did_a_job_read_and_write_and_who_ran_beside_it(browser, kind):
+    if kind == "served":
+        browser.type("header input", "101")
+    if "job?" not in browser.driver.current_url:
+        browser.follow("101")
+    assert "14.1 GiB" in browser.text() and "450 GiB" in browser.text()
+    beside = browser.script("return document.querySelector('main a[href*=\"102\"]').closest('tr')")
+    assert "bob" in beside.text
+
+
+def test_which_users_should_hear_about_small_io(browser):
+    browser.follow("small I/O")
+    first = browser.text("#small tbody tr")
+    assert first.startswith("bob clients 10.8") and first.endswith("small_io")
+
+
+def test_is_that_gap_idleness_or_a_broken_collector(browser, fronts, kind):
+    place = ".moment" if kind == "served" else ":target"
+    browser.click_bin(4 * HOUR + 30 * MINUTE)
+    assert "nothing was heard" in browser.text(place)
+    browser.driver.get(fronts[kind])
+    browser.click_bin(3 * HOUR + 45 * MINUTE)
+    assert "100%" in browser.text(place) and "0 B/s" in browser.text(place)

@@ -1,0 +1,216 @@
+"""`iopulse serve`: its data, its refusals, and who may see it."""
+
+import base64
+import sqlite3
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import quote
+
+import pytest
+
+from conftest import BIN
+from harness import Program, free_port, of_type, wait_for
+from pages import HOSTILE, HOUR, MIB, MIDNIGHT, MINUTE, serving, store_day
+
+TOKEN = "0123456789abcdef:secret"
+PATHS = ["filesystems?last=24h", "filesystems?at=03:12", "jobs?sort=bytes", "jobs?q=CLIM",
+         "jobs?q=%25_", "jobs?flag=small_io", "jobs?limit=2&page=2", "job?id=102"]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Program(BIN / "iopulse", tmp_path_factory.mktemp("serve")) as iopulse:
+        with serving(iopulse, store_day(iopulse, iopulse.folder / "io.db")) as running:
+            yield running
+
+
+def ids(records):
+    return [record["job"] for record in records]
+
+
+def history_of(site, query):
+    (history,) = of_type(site.json("filesystems?" + query), "history")
+    return history
+
+
+def moment_of(site, query):
+    return of_type(site.json("filesystems?" + query), "load")
+
+
+def test_history_has_the_rates_and_tells_a_gap_from_idleness(site):
+    history = history_of(site, "last=24h")
+    assert (history["start"], history["bin_seconds"]) == (MIDNIGHT, 300)
+    assert not history["sampled"]
+    both, idle, gap = 18, 45, 54  # 01:30, 03:45 and 04:30
+    assert [history["bytes"][i] for i in (both, idle, gap)] == [72 * MIB, 0, None]
+    assert [history["heard"][i] for i in (both, idle, gap)] == [1, 1, 0]
+    assert {top["job"]: top["bytes"][both] for top in history["top"]} == {
+        "101": 66 * MIB, "102": 6 * MIB, "103": 0, "104": 0, "105": 0}
+    assert history["meta"][-1] == 10002
+
+
+def test_moment_is_the_latest_or_typed_or_the_peak_of_a_bin(site):
+    (latest,) = moment_of(site, "")
+    assert (latest["end"], sorted(ids(latest["jobs"]))) == (MIDNIGHT + 8 * HOUR, ["104", "105"])
+    for query in ("at=03:12", "at=2024-03-04T04:12:30%2B01:00&last=1h"):
+        (typed,) = moment_of(site, query)
+        assert (typed["start"], ids(typed["jobs"])) == (MIDNIGHT + 192 * MINUTE, ["103"])
+    (peak,) = moment_of(site, f"at={MIDNIGHT + 3 * HOUR}&within=1h&by=bytes")
+    assert peak["start"] == MIDNIGHT + 190 * MINUTE
+    assert moment_of(site, "at=04:30") == []
+
+
+def test_a_month_keeps_its_totals_and_a_short_storm(iopulse, tmp_path):
+    db, days = store_day(iopulse, tmp_path / "io.db"), 30
+    with closing(sqlite3.connect(db)) as connection, connection:
+        # Before the day, job 105 goes on alone as at 06:30.
+        names = [row[1] for row in connection.execute("PRAGMA table_info(load)")]
+        shifted = ", ".join(f'"{name}"' + f" - {6.5 * HOUR} - 60 * n" * (name in ("start", "end"))
+                            for name in names)
+        connection.execute(f"WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE"
+                           f" n < {days * 1440}) INSERT INTO load SELECT {shifted} FROM load, c"
+                           f" WHERE start = {MIDNIGHT + 6.5 * HOUR}")
+    with serving(iopulse, db) as month:
+        history = history_of(month, "last=30d")
+    assert history["sampled"] and history["bin_seconds"] == 4 * HOUR
+    top = {top["job"]: top["bytes"] for top in history["top"]}
+    assert history["bytes"][:-2] == pytest.approx([30 * MIB] * 178)
+    assert top["105"][:-2] == pytest.approx([30 * MIB] * 178)
+    assert history["bytes"][-2] == pytest.approx((66 * 120 + 6 * 60 + 950 * 4) * MIB / 240)
+    assert top["103"][-2] == pytest.approx(950 * 4 * MIB / 240, rel=0.3)
+
+
+def test_live_data_that_has_stopped_is_not_idleness(iopulse, tmp_path):
+    db = store_day(iopulse, tmp_path / "io.db")
+    shift = (int(time.time()) - MIDNIGHT - 9 * HOUR) // HOUR * HOUR
+    with serving(iopulse, db) as site:
+        assert "Nothing has been stored since" not in site.get("")[2]
+        with closing(sqlite3.connect(db)) as connection, connection:
+            connection.execute("UPDATE load SET stream = 'live-1', start = start + ?1,"
+                               " \"end\" = \"end\" + ?1", (shift,))
+        assert "Nothing has been stored since" in site.get("")[2]
+        assert history_of(site, "")["bytes"][-10:] == [None] * 10
+
+
+@pytest.mark.parametrize("query, expected", [
+    ("", "104 105 103 102 101"), ("sort=bytes", "101 103 105 102 104"), ("q=+103+", "103"),
+    ("q=ada", "105 101"), ("q=lab-bob", "102"), ("q=restart", "103"), ("q=CLIM", "105 101"),
+    ("q=%25", "104"), ("q=_", "104"), ("q=" + quote(HOSTILE), "102"), ("q=%ff", ""),
+    ("q=ada&user=bob", ""), ("flag=small_io", "102"), ("flag=small", ""),
+    ("limit=2&page=2", "103 102"), ("min_duration=2h&user=", "105 101"),
+    ("since=2024-03-04+03:00&until=2024-03-04+06:30", "105 103")])
+def test_jobs_are_searched_filtered_sorted_and_paged(site, query, expected):
+    assert ids(site.json("jobs?" + query)) == expected.split()
+    assert site.get("jobs?" + query)[0] == 200
+
+
+def test_job_and_survey_are_those_of_the_commands(site, iopulse):
+    db = site.service.paths[0].parent / "io.db"
+    assert of_type(site.json("job?id=101"), "profile") == iopulse.json("job", "101", "--db", db)
+    assert site.json("survey?user=ada") == iopulse.json("survey", "--db", db, "--user", "ada")
+    assert 'href="job?id=106"' in site.get("jobs?q=106")[2]
+
+
+@pytest.mark.parametrize("path, status, words", [
+    ("jobs?sort=size", 400, "sort: "), ("jobs?page=0", 400, "page: "),
+    ("jobs?limit=99999999999999999999", 400, "limit: "), ("jobs?usr=ada", 400, "there are: q, "),
+    ("jobs?q=" + "x" * 5000, 400, "longer than"), ("job", 400, "id is missing"),
+    ("job?id=999", 404, "no job"), ("survey?since=soon", 400, "since: "),
+    ("survey?since=1d&until=2d", 400, "before until"), ("filesystems?at=25:61", 400, "at: "),
+    ("filesystems?last=9999d", 400, "last: "), ("filesystems?fs=home", 404, "no file system"),
+    ("nothing", 404, "no such page")], ids=lambda value: str(value)[:30])
+def test_bad_requests_are_explained(site, path, status, words):
+    for form in ("api/" + path, path.replace("filesystems", "")):
+        answer = site.get(form)
+        assert answer[0] == status and words in answer[2], answer[2][-300:]
+
+
+def test_it_only_reads_and_runs_no_script(site):
+    assert site.get("", method="POST")[0] == 405
+    assert site.get("job?id=101%00")[0] == 400
+    assert "<script>" not in site.get("jobs?since=<script>")[2]
+    status, headers, text = site.get("", method="HEAD")
+    assert (status, text, headers["Refresh"]) == (200, "", "60")
+    assert headers["Content-Security-Policy"].startswith("default-src 'none';")
+    assert [site.get(path)[1]["Refresh"] for path in ("?at=03:12", "job?id=101")] == [None, None]
+
+
+@pytest.mark.parametrize("host, status", [
+    ("localhost:8000", 200), ("[::1]", 200), ("127.0.0.2:1", 200), ("other.example", 403),
+    ("127.0.0.1.example", 403), ("localhost.example:80", 403)])
+def test_only_its_own_name_is_answered(site, host, status):
+    assert site.get("api/jobs", Host=host)[0] == status
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_token_is_asked_for_and_never_shown(iopulse, tmp_path, from_file):
+    def basic(pair):
+        return "Basic " + base64.b64encode(pair.encode()).decode()
+    (tmp_path / "token").write_text(f"\ufeff{TOKEN}\r\n", encoding="utf-8")
+    flags = ["--token-file", tmp_path / "token"] if from_file else []
+    with serving(iopulse, store_day(iopulse, tmp_path / "io.db"), *flags,
+                 env={"IOPULSE_TOKEN": "x" * 16 if from_file else TOKEN}) as site:
+        status, headers, text = site.get("")
+        assert status == 401 and headers["WWW-Authenticate"].startswith("Basic ")
+        for wrong in ("Bearer ", "Bearer " + TOKEN[:-1], "Bearer " + TOKEN * 2, TOKEN, "Basic ===",
+                      "Bearer " + "x" * 16, basic(TOKEN + ":"), basic("me:")):
+            assert site.get("api/jobs", Authorization=wrong)[0] == 401
+        for right in ("bearer " + TOKEN, basic(":" + TOKEN), basic("me:" + TOKEN)):
+            assert site.get("api/jobs", Authorization=right, Host="io.example")[0] == 200
+    assert TOKEN not in text + site.service.stderr()
+
+
+def test_wrong_set_ups_do_not_start(iopulse, site):
+    def refusal(*flags, **env):
+        done = iopulse.run("serve", *flags, check=False, env=env)
+        return done.returncode, done.stderr
+    # Without a database, so that nothing could listen even if the check were missing.
+    status, text = refusal("--db", "none.db", "--listen", f"0.0.0.0:{free_port()}")
+    assert status == 2 and "needs a token" in text
+    own = ["--db", "none.db", "--listen", site.address]
+    status, text = refusal(*own, IOPULSE_TOKEN="hunter2")
+    assert status == 2 and "16 to 1024" in text and "hunter2" not in text
+    assert refusal(*own) == (1, "iopulse: none.db: No such file or directory\n")
+    status, text = refusal(*own, "--db", site.service.paths[0].parent / "io.db")
+    assert status == 1 and "already in use" in text
+
+
+def test_it_outlives_its_file(iopulse, tmp_path):
+    db = store_day(iopulse, tmp_path / "io.db")
+    with serving(iopulse, db) as site:
+        db.rename(tmp_path / "away.db")
+        status, headers, text = site.get("jobs")
+        assert (status, headers["Refresh"]) == (503, "60") and "No such file" in text
+        (tmp_path / "away.db").rename(db)
+        assert len(site.json("jobs")) == 5
+
+
+def test_postgres_gives_the_same_and_may_go_away(iopulse, postgres, site):
+    def plain(records):
+        return [{**record, "revision": 0} for record in records]
+    db = postgres.database()
+    with serving(iopulse, store_day(iopulse, db.address)) as other:
+        with postgres.down():
+            status, _, text = other.get("")
+            assert status == 503 and db.shown in text
+        for path in PATHS:
+            assert plain(other.json(path)) == plain(site.json(path)), path
+        for path in ("", "jobs?sort=small", "job?id=102", "survey"):
+            assert other.get(path)[0] == 200
+
+
+def test_slow_surveys_hold_up_no_other_page(iopulse, postgres):
+    db = postgres.database()
+    waiting = f"SELECT 1 FROM pg_stat_activity WHERE datname = '{db.name}'" \
+              " AND wait_event_type = 'Lock'"
+    with serving(iopulse, store_day(iopulse, db.address)) as site, ThreadPoolExecutor(12) as pool:
+        with subprocess.Popen(**db.psql(stdin=subprocess.PIPE, stdout=subprocess.PIPE)) as psql:
+            print("BEGIN; LOCK TABLE profiles; SELECT 'locked';", file=psql.stdin, flush=True)
+            assert psql.stdout.readline() == "locked\n"
+            surveys = [pool.submit(site.get, "survey") for _ in range(12)]
+            wait_for(lambda: len(db.rows(waiting)) == 2, "two surveys to wait")
+            assert site.get("")[0] == 200
+            assert not any(survey.done() for survey in surveys)
+        assert [survey.result()[0] for survey in surveys] == [200] * 12

@@ -1,0 +1,20 @@
+/* The folder of a report. Its pages end with a mark that has their name, and no other file is ever
+ * replaced or removed: not even a copy of a page. */
+#ifndef IOP_TOOLS_SERVE_FOLDER_H
+#define IOP_TOOLS_SERVE_FOLDER_H
+
+#include "runtime/util/error.h"
+#include "runtime/util/map.h"
+#include "schemas/buffer.h"
+
+/* Fails if something other than a page has this name. */
+int iop_folder_check(const char *folder, const char *name, struct iop_error *err);
+
+/* Marks the page, and puts it in place at once. */
+int iop_folder_write(const char *folder, const char *name, struct iop_buffer *html,
+                     struct iop_error *err);
+
+/* Removes the pages whose names are not among the keys. */
+void iop_folder_sweep(const char *folder, const struct iop_map *names);
+
+#endif
