@@ -10,6 +10,8 @@
 enum { FEWEST_RESULTS = 200 };
 
 struct partition {
+    enum iop_topic topic;
+    int32_t number;
     struct iop_assembly assembly;
     int64_t end; /* when the reading began */
     bool is_behind;
@@ -18,7 +20,7 @@ struct partition {
 struct reader {
     struct iop_top_board *board;
     struct iop_kafka *kafka;
-    IOP_VECTOR(struct partition) results, alerts;
+    IOP_VECTOR(struct partition) partitions;
     size_t behind;
     struct iop_seen_alerts seen;
     msgpack_zone *zone;
@@ -55,8 +57,8 @@ static int add_topic(struct reader *self, enum iop_topic topic, iop_time since,
             first = IOP_MIN(recent, end - FEWEST_RESULTS);
         }
         rd_kafka_topic_partition_list_add(list, kafka->topic[topic], i)->offset = first;
-        *(topic == IOP_TOPIC_RESULTS ? IOP_PUSH(self->results) : IOP_PUSH(self->alerts)) =
-            (struct partition){ .end = end, .is_behind = first < end };
+        *IOP_PUSH(self->partitions) =
+            (struct partition){ topic, i, .end = end, .is_behind = first < end };
         self->behind += first < end;
     }
     return 0;
@@ -91,19 +93,25 @@ static void take_alert(struct reader *self, const rd_kafka_message_t *message) {
         iop_top_board_take(self->board, &(struct iop_record){ .type = IOP_ALERT, .alert = &alert });
 }
 
+static struct partition *partition_of(const struct reader *self,
+                                      const rd_kafka_message_t *message) {
+    IOP_EACH (partition, self->partitions)
+        if (partition->number == message->partition &&
+            strcmp(rd_kafka_topic_name(message->rkt), self->kafka->topic[partition->topic]) == 0)
+            return partition;
+    return NULL;
+}
+
 static void take(struct reader *self, const rd_kafka_message_t *message) {
     bool is_at_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (message->err && !is_at_end) {
         iop_error_set(&self->board->trouble, "Kafka: %s", rd_kafka_message_errstr(message));
         return;
     }
-    bool is_alert =
-        strcmp(rd_kafka_topic_name(message->rkt), self->kafka->topic[IOP_TOPIC_ALERTS]) == 0;
-    size_t number = (size_t)message->partition;
-    if (number >= (is_alert ? self->alerts.count : self->results.count))
+    struct partition *partition = partition_of(self, message);
+    if (!partition)
         return;
-    struct partition *partition = (is_alert ? self->alerts.item : self->results.item) + number;
-    if (!is_at_end && is_alert)
+    if (!is_at_end && partition->topic == IOP_TOPIC_ALERTS)
         take_alert(self, message);
     else if (!is_at_end)
         take_result(self, partition, message);
@@ -166,10 +174,9 @@ int iop_top_from_kafka(struct iop_top_feed *feed, struct iop_error *err) {
     if (rc == 0)
         follow(&self, feed);
     iop_kafka_close(self.kafka);
-    IOP_EACH (partition, self.results)
+    IOP_EACH (partition, self.partitions)
         iop_assembly_free(&partition->assembly);
-    free(self.results.item);
-    free(self.alerts.item);
+    free(self.partitions.item);
     iop_seen_alerts_free(&self.seen);
     msgpack_zone_free(self.zone);
     return rc;
