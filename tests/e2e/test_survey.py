@@ -107,7 +107,7 @@ def check_figure(record, value, jobs):
 
 
 def edge(figure, value):
-    if figure in ("bytes", "bandwidth_max", "request_size"):
+    if figure in ("bytes", "bandwidth_avg", "bandwidth_max", "request_size"):
         edges = [4 ** power for power in range(40)]
     elif figure in ("ops", "iops_max"):
         edges = [digit * 10 ** power for power in range(20) for digit in (1, 3)]
@@ -118,7 +118,7 @@ def edge(figure, value):
 
 def check_cells(records, field, jobs):
     for figure in ("bytes", "ops", "bandwidth_max", "iops_max", "request_size", "small_fraction",
-                   "intensity", "parallel"):
+                   "bandwidth_avg", "intensity", "parallel"):
         pairs = [(job[figure, "read"], job[figure, "write"]) for job in jobs]
         assert {(cell["read_upto"], cell["write_upto"]): cell[field]
                 for cell in of_type(records, "survey_cell")
@@ -249,7 +249,7 @@ def test_it_names_who_should_hear_about_small_io(iopulse, db, store):
     assert "That may be incomplete" in text
     page = Page(iopulse.run(*words, "--html").stdout)
     assert verdict in page.text and not page.tags["script", None]
-    assert page.tags["svg", "heat c6"] == 2 and "3 jobs\nread: none\nwrite: over 4" in page.text
+    assert page.tags["svg", "heat c6"] == 3 and "3 jobs\nread: none\nwrite: over 4" in page.text
     rows = list(csv.DictReader(io.StringIO(iopulse.run(*words, "--format", "csv").stdout)))
     assert len(rows) == len(iopulse.json(*words))
     assert [(row["user"], row["value"], row["previous"], row["job"], row["name"], row["advised"])

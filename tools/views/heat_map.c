@@ -103,7 +103,7 @@ static void describe_bin(const struct drawing *drawing, enum iop_direction direc
 }
 
 static double shade_of(const struct drawing *drawing, double jobs) {
-    return drawing->fullest > 1 ? 0.18 + 0.82 * log(jobs) / log((double)drawing->fullest) : 1;
+    return drawing->fullest > 1 ? 0.25 + 0.75 * log(jobs) / log((double)drawing->fullest) : 1;
 }
 
 static void draw_cells(const struct drawing *drawing) {
@@ -191,7 +191,7 @@ static void draw_axes(const struct drawing *drawing, const char *title) {
     every += every == 2 && drawing->heat->unit == IOP_UNIT_BYTE_RATE; /* its labels are long */
     draw_text(page, LEFT + drawing->step / 2, TOP + SIDE + 17, "end", "0");
     draw_text(page, LEFT - 7, TOP + SIDE - drawing->step / 2 + 4, "end", "0");
-    for (size_t slot = 1; slot < drawing->slots; slot++) {
+    for (size_t slot = 2; slot < drawing->slots; slot++) { /* the first is too near to zero */
         size_t bin = bin_at(drawing, slot);
         double along = offset_of(drawing, slot) + drawing->step;
         if ((shares ? bin : bin - 1) % every != 0)

@@ -7,7 +7,8 @@
 const struct iop_figure iop_criteria[IOP_CRITERIA] = {
     [IOP_CRITERION_BYTES] = { "bytes", "Bytes", IOP_UNIT_BYTES, .mapped = true },
     [IOP_CRITERION_OPS] = { "ops", "Requests", IOP_UNIT_COUNT, .mapped = true },
-    [IOP_CRITERION_BANDWIDTH_AVG] = { "bandwidth_avg", "Mean bandwidth", IOP_UNIT_BYTE_RATE },
+    [IOP_CRITERION_BANDWIDTH_AVG] = { "bandwidth_avg", "Mean bandwidth", IOP_UNIT_BYTE_RATE,
+                                      .mapped = true },
     [IOP_CRITERION_BANDWIDTH_MAX] = { "bandwidth_max", "Peak bandwidth", IOP_UNIT_BYTE_RATE,
                                       .mapped = true },
     [IOP_CRITERION_IOPS_AVG] = { "iops_avg", "Mean request rate", IOP_UNIT_COUNT_RATE },

@@ -157,7 +157,8 @@ static void add_sizes(double *sized_ops, const char *histogram) {
         char *end = NULL;
         uint64_t upto = strtoull(at + 1, &end, 10);
         size_t size = 0;
-        if (!(at = strchr(end, ':')))
+        at = strchr(end, ':');
+        if (!at)
             return;
         while (size < IOP_SURVEY_SIZES && upto > iop_survey_sizes[size])
             size++;

@@ -106,7 +106,7 @@ char *iop_survey_verdict(const struct iop_survey *survey) {
     if (advised > 0)
         name_advised(&out, places, advised);
     else
-        iop_buffer_puts(&out, "Nobody needs to hear about small I/O: there were only ");
+        iop_buffer_puts(&out, "Nobody needs to hear about small I/O: no user made many of the ");
     iop_buffer_printf(&out, "%s requests of at most %s.", iop_count_label(all).text,
                       iop_size_label(limit).text);
     if (advised > 0)
