@@ -80,6 +80,7 @@ static const struct iop_option survey_parameters[] = {
     { IOP_OPTION(iop_query, account, TEXT) },
     { IOP_OPTION(iop_query, name, TEXT) },
     { IOP_OPTION(iop_query, cluster, TEXT) },
+    { IOP_OPTION(iop_query, side, TEXT) },
     { IOP_OPTION(iop_query, limit, COUNT), .max = 1000 },
     { 0 },
 };
