@@ -24,6 +24,7 @@ int iop_lustre_locate_server(void *self, const char *root, struct iop_error *err
 /* The totals come first, so that what they have beyond job_stats is nobody's. */
 void iop_lustre_plan_server(void *self, struct iop_plan *plan) {
     (void)self;
+    plan->skips_unreadable = true;
     iop_plan_files(plan, "/sys/fs/lustre/{obdfilter,mdt}/*/uuid", IOP_MAY_BE_ABSENT);
     iop_plan_files(plan, IN_PLAIN_SIGHT "{obdfilter/*/stats,mdt/*/md_stats}", IOP_MAY_BE_ABSENT);
     iop_plan_files(plan, IN_DEBUGFS "{obdfilter/*/stats,mdt/*/md_stats}", IOP_MAY_BE_HIDDEN);
@@ -48,6 +49,7 @@ int iop_lustre_locate_client(void *self, const char *root, struct iop_error *err
 /* Never kbytesfree and its like, which on a client ask every server. */
 void iop_lustre_plan_client(void *self, struct iop_plan *plan) {
     (void)self;
+    plan->skips_unreadable = true;
     iop_plan_files(plan, "/sys/fs/lustre/llite/*/uuid", IOP_MAY_BE_ABSENT);
     iop_plan_files(plan, IN_PLAIN_SIGHT "llite/*/stats", IOP_MAY_BE_ABSENT);
     iop_plan_files(plan, IN_DEBUGFS "llite/*/stats", IOP_MAY_BE_ABSENT);

@@ -126,16 +126,27 @@ static int64_t pour(struct iop_fetch *fetch, struct iop_piece first, struct iop_
     }
 }
 
+/* For a file of which nothing was handed over. */
+static int skip_file(struct iop_fetch *fetch, const struct iop_error *err) {
+    if (!fetch->plan.skips_unreadable)
+        return -1;
+    if (!*fetch->haul.skipped.text)
+        fetch->haul.skipped = *err;
+    return 0;
+}
+
 static int read_file(struct iop_fetch *fetch, const char *path, enum iop_absence absence,
                      struct iop_error *err) {
     struct stat status;
     if (!go_to(fetch, path, 0))
         return iop_fail(err, "it was interrupted");
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) /* targets and jobs can go at any moment */
-        return absence != IOP_MUST_EXIST && (errno == ENOENT || errno == ENODEV)
-                   ? 0
-                   : iop_fail(err, "%s: %s", path, strerror(errno));
+    if (fd < 0 && absence != IOP_MUST_EXIST && (errno == ENOENT || errno == ENODEV))
+        return 0; /* targets and jobs can go at any moment */
+    if (fd < 0) {
+        iop_error_set(err, "%s: %s", path, strerror(errno));
+        return skip_file(fetch, err);
+    }
     struct iop_piece piece = { iop_strdup(path), .inode = fstat(fd, &status) ? 0 : status.st_ino };
     int64_t size = pour(fetch, piece, NULL, fd, err);
     close(fd);
@@ -143,8 +154,10 @@ static int read_file(struct iop_fetch *fetch, const char *path, enum iop_absence
         size = iop_fail(err, "it gave nothing");
     if (size >= 0)
         return 0;
+    bool is_untouched = open_piece(&fetch->haul)->path;
     drop_open_piece(&fetch->haul);
-    return iop_fail_at(err, "%s", path);
+    iop_error_prefix(err, "%s", path);
+    return is_untouched ? skip_file(fetch, err) : -1;
 }
 
 static _Thread_local struct iop_error unreadable_folder;

@@ -19,6 +19,7 @@ struct iop_haul {
     IOP_VECTOR(struct iop_piece) pieces;
     bool is_last;
     struct iop_error failure; /* what ended the read, after these pieces */
+    struct iop_error skipped; /* the first file that it went on without */
 };
 
 struct iop_fetch;

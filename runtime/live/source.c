@@ -60,6 +60,7 @@ void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *
     end_read(source);
     source->read.parser = iop_instance_create(&source->producer->plugin, site->config);
     source->read.time = time;
+    iop_series_begin_read(source->series);
     IOP_EACH (lane, source->lanes)
         ((struct lane *)*lane)->seen = false;
 }
@@ -222,13 +223,14 @@ static void parse(struct iop_source *source, char *text, const struct iop_piece 
     read->line = lines.number;
 }
 
-static void finish(struct iop_source *source) {
+/* `skipped` is why a file was passed over, or empty. */
+static void finish(struct iop_source *source, const char *skipped) {
     const struct iop_producer *producer = source->producer;
     const struct iop_producer_host host = host_of(source);
     struct iop_source_read *read = &source->read;
     struct iop_error err;
-    if (producer->finish && producer->finish(read->parser, &host, &err) != 0) {
-        iop_source_fail(source, err.text);
+    if ((producer->finish && producer->finish(read->parser, &host, &err) != 0) || *skipped) {
+        iop_source_fail(source, *skipped ? skipped : err.text);
     } else if (*read->first_problem.text && read->records == 0) {
         iop_source_fail(source, read->first_problem.text);
     } else {
@@ -242,6 +244,8 @@ static void finish(struct iop_source *source) {
                 : read->time;
         iop_series_note_read(source->series, source->site->node, read->time);
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
+        if (!*read->first_problem.text)
+            iop_series_note_targets(source->series, read->time);
         report(source, IOP_REPORTER_UP, NULL);
     }
 }
@@ -257,7 +261,7 @@ void iop_source_take(struct iop_source *source, struct iop_haul *haul) {
     if (*haul->failure.text)
         iop_source_fail(source, haul->failure.text);
     else
-        finish(source);
+        finish(source, haul->skipped.text);
     end_read(source);
 }
 

@@ -27,6 +27,7 @@ struct iop_plan {
     iop_time now, last_read; /* the latter of the last good read, also before a restart; or 0 */
     /* From the producer, where the agent's own do not fit. */
     iop_time interval, deadline;
+    bool skips_unreadable; /* such a file takes the source down, but the others still count */
     IOP_VECTOR(struct iop_plan_step) steps;
 };
 

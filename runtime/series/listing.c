@@ -197,6 +197,21 @@ void iop_listing_deduct(struct iop_listing *listing, struct iop_sample *total) {
     }
 }
 
+static bool keep_none(struct iop_entry *entry, iop_time time) {
+    (void)entry;
+    (void)time;
+    return false;
+}
+
+void iop_listing_clear(struct iop_listing *listing, iop_time time,
+                       struct iop_entry_journal journal) {
+    iop_entries_sift(&listing->entries, keep_none, time, journal);
+    iop_entries_free(&listing->entries);
+    listing->time = time;
+    listing->latest = IOP_MAX(listing->latest, time);
+    listing->told.present = 0;
+}
+
 iop_time iop_listing_earliest(const struct iop_listing *listing, iop_time from, iop_time to) {
     if (listing->time != IOP_NO_TIME)
         return listing->time >= from ? IOP_MIN(to, listing->time) : to;

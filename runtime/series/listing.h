@@ -19,6 +19,10 @@ enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_rea
 /* Leaves of the total's increase what no entry has given. */
 void iop_listing_deduct(struct iop_listing *listing, struct iop_sample *total);
 
+/* As if there had been an empty listing at `time`, or with IOP_NO_TIME none at all. */
+void iop_listing_clear(struct iop_listing *listing, iop_time time,
+                       struct iop_entry_journal journal);
+
 /* As iop_series_earliest. */
 iop_time iop_listing_earliest(const struct iop_listing *listing, iop_time from, iop_time to);
 

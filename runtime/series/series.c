@@ -4,9 +4,6 @@
 
 #include <stdio.h>
 
-/* For so long after a listing, a total of another time would count its entries again. */
-#define LISTING_COVERS IOP_HOUR
-
 enum { KIND_SHIFT = 61 }; /* in a rank */
 
 struct spacing {
@@ -38,6 +35,7 @@ struct node {
     iop_time latest;            /* of its readings and resets */
     iop_time previous;          /* of the read before the latest, or 0 */
     iop_time reset;             /* the latest logged one, or IOP_NO_TIME */
+    bool is_seen, is_new;       /* in the live read under way */
 };
 
 struct iop_series_set {
@@ -45,6 +43,7 @@ struct iop_series_set {
     struct iop_roster roster;
     IOP_VECTOR(struct keyed_series) keyed;
     struct iop_buffer changes;
+    iop_time whole_read; /* the latest that showed which targets there are, or 0 */
     bool is_journaled;
     bool has_restarted; /* since the journal was written */
 };
@@ -71,7 +70,7 @@ void iop_series_destroy(struct iop_series_set *set) {
 static struct node *node_named(struct iop_series_set *set, const struct iop_name *name) {
     uint32_t number = iop_roster_number(&set->roster, name);
     if (number == set->nodes.count)
-        IOP_PUSH(set->nodes)->reset = IOP_NO_TIME;
+        *IOP_PUSH(set->nodes) = (struct node){ .reset = IOP_NO_TIME, .is_new = true };
     return &set->nodes.item[number];
 }
 
@@ -82,14 +81,28 @@ static void zero_at(struct series *series, iop_time time) {
     memset(series->value, 0, sizeof series->value);
 }
 
-static struct series *series_of(struct node *node, const struct iop_reading *reading) {
+/* When the counters of a target that has just come were zero, or IOP_NO_TIME. */
+static iop_time mounted_after(const struct iop_series_set *set, const struct node *node,
+                              const struct iop_reading *reading) {
+    return reading->side == IOP_SERVER && node->is_new && set->whole_read ? set->whole_read
+                                                                          : IOP_NO_TIME;
+}
+
+static struct iop_entry_journal journal_of(struct iop_series_set *set,
+                                           const struct keyed_series *keyed) {
+    return (struct iop_entry_journal){ set->is_journaled ? &set->changes : NULL,
+                                       (uint64_t)(keyed - set->keyed.item) };
+}
+
+static struct series *series_of(const struct iop_series_set *set, struct node *node,
+                                const struct iop_reading *reading) {
     IOP_EACH (series, node->series)
         if (series->fs == reading->fs && series->part == reading->part &&
             series->side == reading->side)
             return series;
     struct series *series = IOP_PUSH(node->series);
     *series = (struct series){ .fs = reading->fs, .part = reading->part, .side = reading->side };
-    zero_at(series, node->reset);
+    zero_at(series, IOP_MAX(node->reset, mounted_after(set, node, reading)));
     return series;
 }
 
@@ -219,6 +232,32 @@ void iop_series_note_read(struct iop_series_set *set, const struct iop_name *nod
     move_on(node_named(set, node), time);
 }
 
+static void unmount_target(struct iop_series_set *set, struct node *node, iop_time time) {
+    IOP_EACH (series, node->series) {
+        if (series->side != IOP_SERVER)
+            continue;
+        zero_at(series, time);
+        series->epoch = 0;
+    }
+    IOP_EACH (place, node->keyed) {
+        struct keyed_series *keyed = &set->keyed.item[*place];
+        if (keyed->side == IOP_SERVER)
+            iop_listing_clear(&keyed->listing, time, journal_of(set, keyed));
+    }
+}
+
+void iop_series_begin_read(struct iop_series_set *set) {
+    IOP_EACH (node, set->nodes)
+        node->is_seen = node->is_new = false;
+}
+
+void iop_series_note_targets(struct iop_series_set *set, iop_time time) {
+    IOP_EACH (node, set->nodes)
+        if (!node->is_seen)
+            unmount_target(set, node, time);
+    set->whole_read = time;
+}
+
 /* An automounter can mount a folder, and a job be done with it, between two reads. Ages are cut to
  * whole seconds. */
 static bool is_newly_mounted(const struct node *node, const struct series *series,
@@ -227,9 +266,8 @@ static bool is_newly_mounted(const struct node *node, const struct series *serie
            reading->age + IOP_SECOND <= reading->time - node->previous;
 }
 
-static enum iop_step step_plain(struct node *node, const struct iop_reading *reading,
-                                struct iop_sample *sample) {
-    struct series *series = series_of(node, reading);
+static enum iop_step step_plain(struct node *node, struct series *series,
+                                const struct iop_reading *reading, struct iop_sample *sample) {
     uint64_t rank = iop_reading_rank(reading), wrapped = 0;
     if (reading->time <= series->time)
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
@@ -259,18 +297,30 @@ static enum iop_step step_plain(struct node *node, const struct iop_reading *rea
     return IOP_STEP_SAMPLE;
 }
 
-static enum iop_step step_total(struct node *node, struct iop_listing *listing,
-                                const struct iop_reading *reading, struct iop_sample *sample) {
+/* For so long after a listing, a total of another time would count its entries again. */
+static iop_time cover_of(const struct keyed_series *keyed) {
+    iop_time span = IOP_MAX(keyed->spacing.last_span, keyed->spacing.interval);
+    return span ? IOP_MIN(IOP_HOUR, IOP_MAX(5 * IOP_MINUTE, 3 * span)) : IOP_HOUR;
+}
+
+static enum iop_step step_total(struct iop_series_set *set, struct node *node,
+                                struct keyed_series *keyed, const struct iop_reading *reading,
+                                struct iop_sample *sample) {
+    struct iop_listing *listing = &keyed->listing;
     if (reading->time < listing->latest)
         return IOP_STEP_DISORDER;
-    if (reading->time != listing->time && reading->time - listing->latest <= LISTING_COVERS)
+    if (reading->time != listing->time && reading->time - listing->latest <= cover_of(keyed))
         return reading->time == listing->latest ? IOP_STEP_NOTHING : IOP_STEP_COVERED;
-    bool is_first = series_of(node, reading)->time == IOP_NO_TIME;
-    enum iop_step step = step_plain(node, reading, sample);
+    struct series *series = series_of(set, node, reading);
+    bool is_first = series->time == IOP_NO_TIME;
+    enum iop_step step = step_plain(node, series, reading, sample);
     if (step == IOP_STEP_SAMPLE)
         iop_listing_deduct(listing, sample);
     else if (is_first)
         listing->told.present = 0;
+    /* The total has gone on alone, so entries that return have been counted. */
+    if (listing->time != IOP_NO_TIME && listing->time < series->time)
+        iop_listing_clear(listing, IOP_NO_TIME, journal_of(set, keyed));
     return step;
 }
 
@@ -291,13 +341,11 @@ static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
         keyed = IOP_PUSH(set->keyed);
         keyed->fs = reading->fs;
         keyed->side = reading->side;
-        keyed->listing.time = IOP_NO_TIME;
+        keyed->listing.time = mounted_after(set, node, reading);
     }
     if (total_has_passed(node, &keyed->listing, reading))
         return IOP_STEP_DISORDER;
-    struct iop_entry_journal journal = { set->is_journaled ? &set->changes : NULL,
-                                         (uint64_t)(keyed - set->keyed.item) };
-    enum iop_step step = iop_listing_step(&keyed->listing, reading, journal, sample);
+    enum iop_step step = iop_listing_step(&keyed->listing, reading, journal_of(set, keyed), sample);
     if (step != IOP_STEP_SAMPLE)
         return step;
     bool is_entry = reading->kind == IOP_READING_ENTRY;
@@ -311,6 +359,7 @@ static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample) {
     struct node *node = node_named(set, reading->node);
+    node->is_seen = true;
     if (reading->kind == IOP_READING_RESET)
         return reset_node(node, reading->time);
     sample->node = reading->node;
@@ -321,8 +370,8 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
     if (reading->kind <= IOP_READING_LISTING)
         return step_keyed(set, node, reading, sample);
     struct keyed_series *keyed = reading->part ? NULL : find_keyed(set, node, reading);
-    return keyed ? step_total(node, &keyed->listing, reading, sample)
-                 : step_plain(node, reading, sample);
+    return keyed ? step_total(set, node, keyed, reading, sample)
+                 : step_plain(node, series_of(set, node, reading), reading, sample);
 }
 
 iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, iop_time to) {
@@ -339,6 +388,7 @@ iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, io
 }
 
 void iop_series_shift(struct iop_series_set *set, iop_time jump) {
+    set->whole_read = 0;
     IOP_EACH (node, set->nodes) {
         node->latest += jump;
         node->previous = 0;
@@ -357,10 +407,8 @@ void iop_series_restart(struct iop_series_set *set, iop_time time) {
         }
     }
     IOP_EACH (keyed, set->keyed) {
-        struct iop_listing *listing = &keyed->listing;
-        iop_entries_free(&listing->entries);
-        listing->time = listing->latest = IOP_MAX(listing->latest, time);
-        listing->told.present = 0;
+        iop_listing_clear(&keyed->listing, IOP_MAX(keyed->listing.latest, time),
+                          (struct iop_entry_journal){ 0 });
     }
     set->has_restarted = true;
 }

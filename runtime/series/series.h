@@ -27,6 +27,12 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
 /* The node has been read, even if that gave no reading. */
 void iop_series_note_read(struct iop_series_set *set, const struct iop_name *node, iop_time time);
 
+void iop_series_begin_read(struct iop_series_set *set);
+
+/* The live read that began last was faultless. So a target that it lacked is not mounted on this
+ * server, and counts from zero when it comes. */
+void iop_series_note_targets(struct iop_series_set *set, iop_time time);
+
 /* The sum of the values, which tells the later of two readings of one time. Below 2^61. */
 uint64_t iop_counters_weight(const struct iop_counters *counters);
 

@@ -101,12 +101,39 @@ def test_unchanged_entries_send_nothing(agent):
 def test_targets_come_and_go(agent):
     other = path_of("home-OST0001")
     server = Ticking(agent, {path_of(OST): job_stats({"7": 10})})
-    assert by_job(server.show({other: job_stats({"7": 5000})})) == {}
+    assert by_job(server.show({other: job_stats({"7": 5000})})) == {"7": 5000}
     assert by_job(server.show({other: job_stats({"7": 5003, "8": 4})})) == {"7": 3, "8": 4}
     shutil.rmtree((server.root / other[1:]).parent)
     assert by_job(server.show({path_of(OST): job_stats({"7": 30})})) == {"7": 20}
     assert ("home", "leaving") in pick(server.service.records("progress"), "fs", "state")
-    assert by_job(server.show({other: job_stats({"7": 60})})) == {"7": 60}
+    assert by_job(server.show({other: job_stats({"7": 6000})})) == {"7": 6000}
+
+
+def test_a_target_that_fails_over_and_back_counts_from_zero(agent, tmp_path):
+    server = Ticking(agent, {path_of(OST): job_stats({})})
+    folder = (server.root / path_of("work-OST0001")[1:]).parent
+    for size in 1000, 5000:
+        put(tmp_path / "away", {"job_stats": job_stats({"7": size}), "stats": stats(writes(size + 9))})
+        before = len(server.service.records("sample"))
+        (tmp_path / "away").rename(folder)
+        server.show({})
+        samples = server.service.records("sample")[before:]
+        assert by_job(samples) == {"7": size, None: 9}
+        folder.rename(tmp_path / "away")
+        server.show({})
+
+
+def test_an_unreadable_file_stops_no_other_target_and_loses_nothing(agent):
+    other = path_of("work-OST0001")
+    server = Ticking(agent, {path_of(OST): job_stats({"6": 100}), other: job_stats({"7": 100})})
+    file, service = server.root / path_of(OST)[1:], server.service
+    file.with_name("draft").symlink_to(".")
+    file.with_name("draft").replace(file)
+    service.wait_to_say(f"{OST}/job_stats: Is a directory")
+    put(server.root, {other: job_stats({"7": 105})})
+    wait_for(lambda: by_job(service.records("sample")) == {"7": 5}, "the other target's bytes")
+    assert service.records("progress")[-1]["state"] == "down"
+    assert by_job(server.show({path_of(OST): job_stats({"6": 103})})) == {"6": 3}
 
 
 def test_a_remount_is_a_new_series(agent):

@@ -110,6 +110,16 @@ def test_an_old_entry_that_cannot_have_expired_was_skipped(iopulse, sizes, expec
     assert profile["write"]["bytes"] == expected
 
 
+@pytest.mark.parametrize("returns", [False, True])
+def test_totals_go_on_when_job_stats_stop(iopulse, returns):
+    log = every_step(*({path_of("w-OST0000", "stats"): stats(writes(1000 * step)),
+                        **({path_of("w-OST0000"): job_stats({"7": 1000 * step})}
+                           if step < 2 or (returns and step > 8) else {})} for step in range(11)))
+    [sums] = of_type(read(iopulse, "replay", log)[0], "totals")
+    assert (sums["all"]["write_bytes"], sums["unattributed"]["write_bytes"]) == (
+        10000, 8000 if returns else 9000)
+
+
 def date(time, form="%Y-%m-%dT%H:%M:%SZ"):
     return datetime.fromtimestamp(time, timezone.utc).strftime(form)
 
