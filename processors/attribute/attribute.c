@@ -5,7 +5,7 @@
 #include "processors/attribute/lifecycle.h"
 #include "processors/attribute/reporters.h"
 #include "processors/attribute/split.h"
-#include "processors/attribute/templates.h"
+#include "runtime/plugin/templates.h"
 
 struct lane {
     struct iop_lane key;
@@ -37,7 +37,8 @@ struct attribute {
 static const struct iop_option options[] = {
     { OPTION("strategy", life.strategy, CHOICE), .choices = iop_strategies, .fallback = "weighted",
       .help = "How a sample is divided where a job starts or ends in it, or jobs share a node." },
-    { OPTION("job_ids", templates, TEXT), .fallback = "%j, %e.%u", .check = iop_templates_check,
+    { OPTION("job_ids", templates, TEXT), .fallback = "%j, %j:%u:%H, %e.%u",
+      .check = iop_templates_check,
       .help =
           "The forms of the job ids in counters, as in Lustre's jobid_name, with commas between. "
           "The first that fits counts." },

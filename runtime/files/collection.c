@@ -86,7 +86,8 @@ static const char *lack_of(const struct iop_reading *reading) {
                "\"# iopulse TIME NODE\" before it, or name its file NODE@TIME";
     if (!reading->node && reading->side == IOP_CLIENT)
         return "a snapshot names no node; put a line \"# iopulse TIME NODE\" before it, name its "
-               "file NODE@TIME, or give --node";
+               "file NODE@TIME, or give --node NAME, or for a folder of each node --node "
+               "FOLDER/%n/";
     if (!reading->node || (!reading->fs && reading->kind != IOP_READING_RESET))
         return "a snapshot does not say which target or mount it is of; save it with its path, "
                "as lctl get_param or tail -v do, have that in its file's name, or set "

@@ -55,6 +55,17 @@ static int unknown_format(const struct iop_producer *const *producers, struct io
     return -1;
 }
 
+static void stamp_by_path(struct iop_reader *reader, const char *path) {
+    struct iop_reading_room *room = reader->room;
+    struct iop_error err;
+    if (iop_stamp_of_path(path, room->names, &reader->stamp, &err) != 0)
+        iop_complain(&room->complaints, path, 0, err.text);
+    reader->has_loose_stamp = !reader->stamp.node && reader->stamp.time != IOP_NO_TIME;
+    if (!reader->stamp.node)
+        reader->stamp.node = iop_node_of_path(path, room->node, room->names);
+    reader->node = reader->stamp.node;
+}
+
 const char iop_empty_file[] = "it is empty";
 
 int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
@@ -63,12 +74,10 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
                                    .stream = stream,
                                    .lines = { .read = iop_stream_read, .source = stream } };
     bool has_text = false;
-    reader->stamp = (struct iop_stamp){ IOP_NO_TIME, room->node };
+    reader->stamp.time = IOP_NO_TIME;
     if (choose_producer(reader, &has_text)) {
-        if (reader->producer->saves_snapshots &&
-            iop_stamp_of_path(iop_stream_name(stream), room->names, &reader->stamp, err) != 0)
-            iop_complain(&room->complaints, iop_stream_name(stream), 0, err->text);
-        reader->node = reader->stamp.node;
+        if (reader->producer->saves_snapshots)
+            stamp_by_path(reader, iop_stream_name(stream));
         return 0;
     }
     if (*reader->lines.broken.text)
@@ -90,6 +99,17 @@ struct step {
     struct iop_producer_host host;
 };
 
+/* A loose stamp dates a file of one snapshot, so that it agrees with its neighbours, and one that
+ * has no other time. It yields to the clock in a longer file, or in one from another day. */
+static iop_time time_of(struct iop_reader *reader, iop_time own) {
+    iop_time stamped = reader->stamp.time;
+    reader->has_loose_stamp &= own != IOP_NO_TIME || reader->keeps_own_clock;
+    reader->keeps_own_clock |= reader->has_loose_stamp && own != IOP_NO_TIME &&
+                               (!reader->has_ended || llabs(own - stamped) > IOP_DAY);
+    return stamped == IOP_NO_TIME || (reader->keeps_own_clock && own != IOP_NO_TIME) ? own
+                                                                                     : stamped;
+}
+
 static void apply_stamp(void *context, const struct iop_record *record) {
     const struct step *step = context;
     const struct iop_stamp *stamp = &step->reader->stamp;
@@ -97,12 +117,13 @@ static void apply_stamp(void *context, const struct iop_record *record) {
         struct iop_reading reading;
         iop_reading_copy(&reading, record->reading);
         reading.node = reading.node || reading.side == IOP_SERVER ? reading.node : stamp->node;
-        reading.time = stamp->time == IOP_NO_TIME ? reading.time : stamp->time;
-        reading.undated &= stamp->time == IOP_NO_TIME;
+        iop_time time = time_of(step->reader, reading.undated ? IOP_NO_TIME : reading.time);
+        reading.time = time == IOP_NO_TIME ? reading.time : time;
+        reading.undated &= time == IOP_NO_TIME;
         iop_emit(step->out, IOP_READING, &reading);
     } else if (record->type == IOP_GAUGE) {
         struct iop_gauge gauge = *record->gauge;
-        gauge.time = stamp->time == IOP_NO_TIME ? gauge.time : stamp->time;
+        gauge.time = time_of(step->reader, gauge.time);
         iop_emit(step->out, IOP_GAUGE, &gauge);
     } else if (record->type != IOP_PROGRESS) {
         step->out->take(step->out->context, record);
@@ -139,7 +160,7 @@ static void begin_snapshot(struct step *step, char *stamp) {
     reader->self = iop_instance_create(&reader->producer->plugin, reader->room->config);
     free((char *)reader->part);
     reader->part = NULL;
-    reader->is_cut = false;
+    reader->is_cut = reader->has_loose_stamp = reader->keeps_own_clock = false;
     reader->stamp.node = reader->node;
     if (iop_read_stamp(stamp, reader->room->names, &reader->stamp, &err) != 0)
         complain(reader, &err);
@@ -181,8 +202,8 @@ bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
         step.host.out = (struct iop_output){ apply_stamp, &step };
     int rc = iop_lines_next(&reader->lines, &line, &err);
     if (rc == 0) {
-        finish(&step);
         reader->has_ended = true;
+        finish(&step);
         return true;
     }
     if (rc > 0 && producer->saves_snapshots && take_frame(&step, &line))

@@ -28,6 +28,8 @@ struct iop_reader {
     struct iop_stamp stamp;      /* of the snapshot at hand */
     const char *part;            /* its path, once it has begun */
     uint64_t part_line;          /* where it began */
+    bool has_loose_stamp;        /* a time in the path, which may be that of a log or an export */
+    bool keeps_own_clock;
     bool has_bare_stamps, is_cut, has_ended;
 };
 

@@ -99,6 +99,25 @@ int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stam
     return read_time(time.text, &stamp->time, err);
 }
 
+const struct iop_name *iop_node_of_path(const char *path, const struct iop_name *given,
+                                        struct iop_names *names) {
+    const char *mark = given ? strstr(given->text, IOP_NODE_IN_PATH) : NULL;
+    if (!mark)
+        return given;
+    size_t before = (size_t)(mark - given->text);
+    const char *after = mark + strlen(IOP_NODE_IN_PATH);
+    for (const char *at = path; *at; at++) {
+        /* A member of an archive follows a bracket. */
+        if ((at > path && !strchr("/(", at[-1])) || strncmp(at, given->text, before) != 0)
+            continue;
+        const char *node = at + before, *limit = node + strcspn(node, "/()");
+        const char *end = *after ? strstr(node, after) : limit;
+        if (end && end > node && end <= limit && end - node <= IOP_NAME_LIMIT)
+            return iop_intern(names, node, (size_t)(end - node));
+    }
+    return NULL;
+}
+
 const char *iop_part_named_by(char *line, size_t length) {
     size_t mark = strlen("==> ");
     while (*line == '=' && iop_is_blank(line[length - 1]))

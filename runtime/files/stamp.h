@@ -25,6 +25,13 @@ int iop_read_stamp(char *text, struct iop_names *names, struct iop_stamp *stamp,
 int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stamp *stamp,
                       struct iop_error *err);
 
+#define IOP_NODE_IN_PATH "%n"
+
+/* `given` itself, unless it is a piece of a path such as "logs/%n/": then what the path has in that
+ * place, or NULL. */
+const struct iop_name *iop_node_of_path(const char *path, const struct iop_name *given,
+                                        struct iop_names *names);
+
 /* The NAME of a line "==> NAME <==", in place; or NULL. */
 const char *iop_part_named_by(char *line, size_t length);
 

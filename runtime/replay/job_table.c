@@ -1,8 +1,10 @@
 #include "runtime/replay/job_table.h"
 
+#include "runtime/plugin/templates.h"
 #include "runtime/util/calendar.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {
     size_t size = job->nodes.count * sizeof(const struct iop_name *);
@@ -45,20 +47,54 @@ static void index_ids(struct iop_job_table *table) {
     }
 }
 
-void iop_job_table_compare(struct iop_job_table *table, const struct iop_sample *sample,
-                           struct iop_extent *extent) {
+static void note_stray(struct iop_strays *strays, const char *id) {
+    if (strays->count++ == 0)
+        snprintf(strays->example, sizeof strays->example, "%s", id);
+}
+
+/* The first run of the job that the id names, as it is or by a template; or NULL. */
+static const struct iop_job *find_first(const struct iop_job_table *table, const char *templates,
+                                        const char *id, struct iop_extent *extent) {
+    struct iop_origin_texts texts;
+    const struct iop_job *first = iop_map_get(&table->first_with_id, id, strlen(id));
+    if (first)
+        return first;
+    const char *job = iop_templates_match(templates, id, &texts).job;
+    first = job ? iop_map_get(&table->first_with_id, job, strlen(job)) : NULL;
+    if (job && !first && table->count > 0)
+        note_stray(&extent->unlisted, job);
+    else if (!job && !iop_templates_fit(templates, id))
+        note_stray(&extent->formless, id);
+    return first;
+}
+
+void iop_job_table_compare(struct iop_job_table *table, const char *templates,
+                           const struct iop_sample *sample, struct iop_extent *extent) {
     if (table->first_with_id.count == 0)
         index_ids(table);
-    const struct iop_job *first =
-        iop_map_get(&table->first_with_id, sample->job, strlen(sample->job));
+    const struct iop_job *first = find_first(table, templates, sample->job, extent);
     const struct iop_job *last =
-        iop_map_get(&table->last_with_id, sample->job, strlen(sample->job));
-    if (!first || !last)
+        first ? iop_map_get(&table->last_with_id, first->id, strlen(first->id)) : NULL;
+    extent->with_ids++;
+    if (!last)
         return;
     extent->known_ids++;
     extent->misplaced_ids +=
         sample->t1 + IOP_EARLY_JOB_ID <= first->start ||
         (last->end != IOP_NO_TIME && sample->t0 - IOP_EARLY_JOB_ID >= last->end);
+}
+
+void iop_job_table_tell_strays(const struct iop_extent *extent, const char *templates) {
+    if (10 * extent->formless.count > extent->with_ids) /* kernel threads always make a few */
+        iop_say("%" PRIu64 " of the %" PRIu64
+                " samples with a job id are unattributed, because an id "
+                "such as \"%s\" fits none of \"%s\"; add its form to attribute.job_ids",
+                extent->formless.count, extent->with_ids, extent->formless.example, templates);
+    if (extent->unlisted.count > 0)
+        iop_say("%" PRIu64 " of the %" PRIu64
+                " samples with a job id name a job that the job table "
+                "lacks, such as %s; give sacct -a, and all clusters and times of the counters",
+                extent->unlisted.count, extent->with_ids, extent->unlisted.example);
 }
 
 void iop_job_table_free(struct iop_job_table *table) {

@@ -6,6 +6,8 @@
 #include "runtime/series/series.h"
 #include "runtime/util/calendar.h"
 
+#include <inttypes.h>
+
 /* Progress is told this often in the archive's time. Short steps keep the queues in the cache. */
 #define STEP (2 * IOP_MINUTE)
 /* Nodes that write to one log are a little out of order, which is no reason to sort. */
@@ -17,6 +19,7 @@ struct iop_replay {
     struct iop_collection *collection;
     struct iop_job_table jobs;
     struct iop_extent extent;
+    const char *templates; /* of job ids */
     bool renames;
     iop_time slack; /* how far a reading may lie before the latest one */
     bool jobs_only;
@@ -43,6 +46,9 @@ struct iop_replay *iop_replay_create(struct iop_reading_room *room,
     replay->settings = settings;
     replay->collection = iop_collection_create(room, meter);
     replay->slack = TOLERATED_DISORDER;
+    replay->templates = iop_config_get(room->config, "attribute", "job_ids");
+    if (!replay->templates)
+        replay->templates = iop_config_option(room->config, "attribute", "job_ids")->fallback;
     replay->renames = iop_node_names_apply(settings.nodes);
     return replay;
 }
@@ -169,8 +175,9 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     struct iop_extent *extent = &replay->extent;
     extent->samples++;
     extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
+    extent->client_resets += sample->side == IOP_CLIENT && sample->reset;
     if (sample->job)
-        iop_job_table_compare(&replay->jobs, sample, extent);
+        iop_job_table_compare(&replay->jobs, replay->templates, sample, extent);
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
              iop_counters_nonzero(&sample->counters))
         extent->overlong++;
@@ -270,10 +277,23 @@ uint64_t iop_replay_overlong(const struct iop_replay *replay) {
     return replay->extent.overlong;
 }
 
+/* Under one name, the counters of several nodes fall again and again. */
+static void doubt_given_node(const struct iop_replay *replay) {
+    const struct iop_name *node = replay->room->node;
+    uint64_t resets = replay->extent.client_resets;
+    if (node && !strstr(node->text, IOP_NODE_IN_PATH) && resets >= 2 &&
+        100 * resets >= replay->extent.samples)
+        iop_say("counters fell %" PRIu64 " times, as if snapshots of several nodes had all been "
+                "taken for %s. If their paths name the nodes, say where, as in --node logs/%%n/",
+                resets, node->text);
+}
+
 int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {
     if (replay->extent.samples == 0 && replay->extent.gauges > 0)
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
+    iop_job_table_tell_strays(&replay->extent, replay->templates);
+    doubt_given_node(replay);
     return iop_job_table_check(&replay->jobs, &replay->extent, err);
 }

@@ -37,7 +37,8 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
 /* After a pass: the samples with I/O that no job could get, because they were too long. */
 uint64_t iop_replay_overlong(const struct iop_replay *replay);
 
-/* After a pass: fails, with the likely cause, if jobs and counters have nothing in common. */
+/* After a pass: fails, with the likely cause, if jobs and counters have nothing in common.
+ * Lesser doubts are only said. */
 int iop_replay_check(const struct iop_replay *replay, struct iop_error *err);
 
 #endif

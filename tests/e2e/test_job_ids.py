@@ -92,3 +92,27 @@ def test_the_cap_on_unknown_ids_keeps_the_heavy_ones_and_all_sums(iopulse, last)
     assert total(ids.values(), "write_bytes") == 10**6 + sum(range(100, 600))
     assert total(ids.values(), "write_ops") == 501
     assert pick(load["users"], "user", "write_ops") == [("0", 501)]
+
+
+def replay_with_table(iopulse, sizes, start, *args):
+    (iopulse.folder / "jobs.txt").write_text(
+        f"JobID|Start|End|NodeList\n7|{start}|{start + STEP}|n1\n")
+    records, said = read(iopulse, "replay", every_step(
+        {PATH: job_stats({})}, {PATH: job_stats(sizes)}), "--jobs", "jobs.txt", *args)
+    return {profile["job"]: profile["write"]["bytes"] for profile in of_type(records, "profile")}, said
+
+
+def test_the_recommended_form_needs_no_setting(iopulse):
+    assert replay_with_table(iopulse, {"7:500:n1": 5, ":0:login": 1, "cp.0": 1}, START) == (
+        {"7": 5}, "")
+
+
+@pytest.mark.parametrize("raw, advice", [
+    ("7@n1", '"7@n1" fits none of "%j, %j:%u:%H, %e.%u"'), ("8:500:n1", "table lacks, such as 8;")])
+def test_ids_that_find_no_job_are_told(iopulse, raw, advice):
+    written, said = replay_with_table(iopulse, {"7": 5, raw: 9}, START, "--strict")
+    assert written == {"7": 5} and "1 of the 2 samples" in said and advice in said
+
+
+def test_ids_of_a_template_reveal_the_wrong_time_zone(iopulse):
+    assert "--timezone" in replay_with_table(iopulse, {"7:500:n1": 5}, START - 7200)[1]

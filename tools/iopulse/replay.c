@@ -18,7 +18,9 @@ struct settings {
 static const struct iop_option options[] = {
     { IOP_OPTION(settings, jobs, TEXT),
       .help = "A job table from sacct -P, or a folder of them. May be given several times." },
-    { IOP_OPTION(settings, node, TEXT), .help = "The node of snapshots that do not name theirs." },
+    { IOP_OPTION(settings, node, TEXT),
+      .help =
+          "The node of snapshots that do not name theirs, or its place in their paths: logs/%n/." },
     { IOP_OPTION(settings, speed, REAL),
       .help = "A multiple of real time. By default it goes as fast as it can." },
     { 0 },

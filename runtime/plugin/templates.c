@@ -1,4 +1,4 @@
-#include "processors/attribute/templates.h"
+#include "runtime/plugin/templates.h"
 
 #include "runtime/util/scan.h"
 
@@ -95,14 +95,24 @@ static bool find_template(const char *list, const char *id, struct match *match)
     return false;
 }
 
+static bool match_id(const char *list, const char *id, struct match *match) {
+    *match = (struct match){ .may_be_cut = strlen(id) == CUT_LENGTH };
+    if (find_template(list, id, match))
+        return true;
+    match->may_end_early = match->may_be_cut;
+    return match->may_end_early && find_template(list, id, match);
+}
+
+bool iop_templates_fit(const char *list, const char *id) {
+    struct match match;
+    return match_id(list, id, &match);
+}
+
 struct iop_origin iop_templates_match(const char *list, const char *id,
                                       struct iop_origin_texts *texts) {
-    struct match match = { .may_be_cut = strlen(id) == CUT_LENGTH };
-    if (!find_template(list, id, &match)) {
-        match.may_end_early = match.may_be_cut;
-        if (!match.may_end_early || !find_template(list, id, &match))
-            return (struct iop_origin){ 0 };
-    }
+    struct match match;
+    if (!match_id(list, id, &match))
+        return (struct iop_origin){ 0 };
     return (struct iop_origin){ copy_field(&match, JOB, texts), copy_field(&match, USER, texts),
                                 copy_field(&match, HOST, texts),
                                 copy_field(&match, PROGRAM, texts) };

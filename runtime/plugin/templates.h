@@ -1,6 +1,6 @@
 /* Finds the job, user, host and program in a raw job id, by templates such as "%j:%u:%H". */
-#ifndef IOP_PROCESSORS_ATTRIBUTE_TEMPLATES_H
-#define IOP_PROCESSORS_ATTRIBUTE_TEMPLATES_H
+#ifndef IOP_RUNTIME_PLUGIN_TEMPLATES_H
+#define IOP_RUNTIME_PLUGIN_TEMPLATES_H
 
 #include "runtime/plugin/plugin.h"
 
@@ -11,6 +11,8 @@ struct iop_origin_texts {
 
 /* For an option's `check`. */
 int iop_templates_check(const char *list, struct iop_error *err);
+
+bool iop_templates_fit(const char *list, const char *id);
 
 /* By the first template of the list that fits all of the id. If none does, all is unknown. */
 struct iop_origin iop_templates_match(const char *list, const char *id,
