@@ -48,8 +48,12 @@ static void add_reading(struct iop_grid *grid, const struct iop_record *record) 
     const struct iop_reading *reading = record->reading;
     add_label(grid, iop_time_label(reading->time));
     iop_grid_add(grid, reading->node ? reading->node->text : NULL);
-    const struct iop_name *place = reading->part ? reading->part : reading->fs;
-    iop_grid_add(grid, reading->kind == IOP_READING_RESET ? "(reset)" : place ? place->text : NULL);
+    const char *fs = reading->fs ? reading->fs->text : NULL;
+    char *both = fs && reading->part && reading->part != reading->fs
+                     ? iop_format("%s (%s)", fs, reading->part->text)
+                     : NULL;
+    iop_grid_add(grid, reading->kind == IOP_READING_RESET ? "(reset)" : both ? both : fs);
+    free(both);
     iop_grid_add(grid, reading->job);
     add_counters(grid, &reading->counters);
 }

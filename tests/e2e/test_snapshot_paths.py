@@ -41,3 +41,7 @@ def test_the_time_of_a_log_or_an_export_yields_to_the_clock_of_stats(iopulse, pa
         files[name.format(step)] = files.get(name.format(step), "") + as_lctl({path: text})
     written, said = replay(iopulse, files, "--node", "n1")
     assert written == 3000 and "skipped" not in said
+
+
+def test_the_table_of_parse_names_the_file_system_and_then_its_part(iopulse):
+    assert " local (sda) " in iopulse.run("parse", "-", input=NODES["n1/disks-n1.log"]).stdout
