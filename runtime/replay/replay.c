@@ -208,8 +208,8 @@ static void complain(struct pass *pass, const struct iop_found *found, enum iop_
     static const char *const causes[] = {
         [IOP_STEP_CONFLICT] = "another reading of this node at the same time has higher values",
         [IOP_STEP_CUT] = "the last line has no line end and a counter fell, so it was cut short",
-        [IOP_STEP_COVERED] = "these totals would count again what was saved per job at other "
-                             "times; save both under one stamp",
+        [IOP_STEP_COVERED] = ("these totals would count again what was saved per job at other "
+                              "times; save both under one stamp"),
     };
     iop_complain(&pass->replay->room->complaints, found->file, found->line, causes[step]);
 }

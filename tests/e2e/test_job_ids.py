@@ -99,7 +99,8 @@ def replay_with_table(iopulse, sizes, start, *args):
         f"JobID|Start|End|NodeList\n7|{start}|{start + STEP}|n1\n")
     records, said = read(iopulse, "replay", every_step(
         {PATH: job_stats({})}, {PATH: job_stats(sizes)}), "--jobs", "jobs.txt", *args)
-    return {profile["job"]: profile["write"]["bytes"] for profile in of_type(records, "profile")}, said
+    return {profile["job"]: profile["write"]["bytes"]
+            for profile in of_type(records, "profile")}, said
 
 
 def test_the_recommended_form_needs_no_setting(iopulse):

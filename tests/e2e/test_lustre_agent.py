@@ -113,7 +113,8 @@ def test_a_target_that_fails_over_and_back_counts_from_zero(agent, tmp_path):
     server = Ticking(agent, {path_of(OST): job_stats({})})
     folder = (server.root / path_of("work-OST0001")[1:]).parent
     for size in 1000, 5000:
-        put(tmp_path / "away", {"job_stats": job_stats({"7": size}), "stats": stats(writes(size + 9))})
+        put(tmp_path / "away", {"job_stats": job_stats({"7": size}),
+                                "stats": stats(writes(size + 9))})
         before = len(server.service.records("sample"))
         (tmp_path / "away").rename(folder)
         server.show({})
