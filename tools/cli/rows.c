@@ -11,7 +11,7 @@ static void write_name(struct iop_buffer *out, const char *title) {
         iop_buffer_putc(out, (char)(*title == ' ' ? '_' : tolower((unsigned char)*title)));
 }
 
-static void add_json(struct iop_rows *rows, const struct iop_value *values) {
+static void add_json(struct iop_printout *rows, const struct iop_value *values) {
     iop_buffer_printf(&rows->text, "{\"type\":\"%s\"", rows->type);
     for (size_t i = 0; rows->titles[i]; i++) {
         iop_buffer_puts(&rows->text, ",\"");
@@ -25,7 +25,7 @@ static void add_json(struct iop_rows *rows, const struct iop_value *values) {
     iop_buffer_puts(&rows->text, "}\n");
 }
 
-static void add_csv(struct iop_rows *rows, const struct iop_value *values) {
+static void add_csv(struct iop_printout *rows, const struct iop_value *values) {
     for (size_t i = 0; rows->titles[i] && rows->count == 0; i++) {
         iop_buffer_puts(&rows->text, i ? "," : "type,");
         write_name(&rows->text, rows->titles[i]);
@@ -38,7 +38,7 @@ static void add_csv(struct iop_rows *rows, const struct iop_value *values) {
     iop_buffer_putc(&rows->text, '\n');
 }
 
-static void add_cells(struct iop_rows *rows, const struct iop_value *values) {
+static void add_cells(struct iop_printout *rows, const struct iop_value *values) {
     if (rows->count == 0)
         iop_grid_start(&rows->grid, rows->titles);
     for (size_t i = 0; rows->titles[i]; i++) {
@@ -51,7 +51,7 @@ static void add_cells(struct iop_rows *rows, const struct iop_value *values) {
     }
 }
 
-void iop_rows_add(struct iop_rows *rows, const struct iop_value *values) {
+void iop_printout_add(struct iop_printout *rows, const struct iop_value *values) {
     if (rows->format == IOP_FORMAT_JSON)
         add_json(rows, values);
     else if (rows->format == IOP_FORMAT_CSV)
@@ -61,7 +61,7 @@ void iop_rows_add(struct iop_rows *rows, const struct iop_value *values) {
     rows->count++;
 }
 
-void iop_rows_print(struct iop_rows *rows) {
+void iop_printout_finish(struct iop_printout *rows) {
     iop_grid_flush(&rows->grid, &rows->text);
     fputs(iop_buffer_text(&rows->text), stdout);
     iop_grid_free(&rows->grid);

@@ -7,7 +7,7 @@
 #include "tools/cli/command.h"
 
 /* Set the first three, and leave the rest zero. */
-struct iop_rows {
+struct iop_printout {
     enum iop_format format;
     const char *type;
     const char *const *titles; /* as for a grid; in lower case they are the fields' names */
@@ -17,9 +17,9 @@ struct iop_rows {
 };
 
 /* One value for each title. */
-void iop_rows_add(struct iop_rows *rows, const struct iop_value *values);
+void iop_printout_add(struct iop_printout *rows, const struct iop_value *values);
 
 /* Prints the rows, and frees them. */
-void iop_rows_print(struct iop_rows *rows);
+void iop_printout_finish(struct iop_printout *rows);
 
 #endif

@@ -16,7 +16,8 @@ static void print_section(const char *kind, const struct iop_plugin *plugin) {
 }
 
 /* One row for each option, and one for a plugin that has none. */
-static void list_section(struct iop_rows *rows, const char *kind, const struct iop_plugin *plugin) {
+static void list_section(struct iop_printout *rows, const char *kind,
+                         const struct iop_plugin *plugin) {
     static const struct iop_option none[2];
     if (rows->format == IOP_FORMAT_TABLE) {
         print_section(kind, plugin);
@@ -24,21 +25,22 @@ static void list_section(struct iop_rows *rows, const char *kind, const struct i
     }
     const struct iop_option *option = plugin->options ? plugin->options : none;
     do {
-        iop_rows_add(rows, (struct iop_value[]){
-                               iop_text_value(kind), iop_text_value(plugin->name),
-                               iop_text_value(plugin->summary), iop_text_value(option->name),
-                               iop_text_value(option->name ? iop_option_kind(option) : NULL),
-                               iop_text_value(option->fallback), iop_text_value(option->help) });
+        iop_printout_add(
+            rows,
+            (struct iop_value[]){ iop_text_value(kind), iop_text_value(plugin->name),
+                                  iop_text_value(plugin->summary), iop_text_value(option->name),
+                                  iop_text_value(option->name ? iop_option_kind(option) : NULL),
+                                  iop_text_value(option->fallback), iop_text_value(option->help) });
     } while ((++option)->name);
 }
 
-static void list_settings(struct iop_rows *rows, const char *name,
+static void list_settings(struct iop_printout *rows, const char *name,
                           const struct iop_option *options) {
     if (options)
         list_section(rows, "settings", &(struct iop_plugin){ .name = name, .options = options });
 }
 
-static void list_rules(struct iop_rows *rows, const struct iop_rule_kind *kind) {
+static void list_rules(struct iop_printout *rows, const struct iop_rule_kind *kind) {
     for (; kind && kind->name; kind++) {
         char *name = iop_format(IOP_RULE_FAMILY "%s", kind->name);
         char *summary = iop_format("%s (%s)", kind->summary, kind->defaults);
@@ -53,7 +55,9 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
                                           "TAKES", "DEFAULT", "HELP",    NULL };
     const struct iop_program *program = call->program;
     const struct iop_plugins *plugins = &program->plugins;
-    struct iop_rows rows = { .format = call->general.format, .type = "plugin", .titles = titles };
+    struct iop_printout rows = { .format = call->general.format,
+                                 .type = "plugin",
+                                 .titles = titles };
     (void)err;
     for (size_t i = 0; plugins->producers[i]; i++)
         list_section(&rows, "producer", &plugins->producers[i]->plugin);
@@ -68,7 +72,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         list_settings(&rows, section->name, section->options);
     for (const struct iop_command *const *command = program->commands; *command; command++)
         list_settings(&rows, (*command)->name, (*command)->options);
-    iop_rows_print(&rows);
+    iop_printout_finish(&rows);
     return IOP_EXIT_OK;
 }
 

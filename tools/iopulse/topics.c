@@ -14,16 +14,18 @@ static const struct iop_flag flags[] = {
 static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
                   struct iop_error *err) {
     static const char *const titles[] = { "TOPIC", ">PARTITIONS", "STATE", NULL };
-    struct iop_rows rows = { .format = call->general.format, .type = "topic", .titles = titles };
+    struct iop_printout rows = { .format = call->general.format,
+                                 .type = "topic",
+                                 .titles = titles };
     struct iop_topics topics;
     if (iop_topics_ensure(kafka, &topics, err) != 0)
         return -1;
     for (size_t i = 0; i < IOP_TOPICS; i++)
-        iop_rows_add(&rows, (struct iop_value[]){
-                                iop_text_value(kafka->topic[i]),
-                                iop_count_value((uint64_t)topics.partitions[i]),
-                                iop_text_value(topics.created[i] ? "made" : "was there") });
-    iop_rows_print(&rows);
+        iop_printout_add(&rows, (struct iop_value[]){
+                                    iop_text_value(kafka->topic[i]),
+                                    iop_count_value((uint64_t)topics.partitions[i]),
+                                    iop_text_value(topics.created[i] ? "made" : "was there") });
+    iop_printout_finish(&rows);
     if (iop_config_get(call->config, "kafka", "partitions") &&
         (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
         iop_say("%s keeps its %d partitions, because a change would move file systems away from "
@@ -33,7 +35,7 @@ static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
 }
 
 static void add_row(void *rows, const struct iop_partition_status *status) {
-    iop_rows_add(
+    iop_printout_add(
         rows, (struct iop_value[]){
                   iop_text_value(status->topic), iop_count_value((uint64_t)status->partition),
                   iop_count_value((uint64_t)status->first), iop_count_value((uint64_t)status->end),
@@ -44,11 +46,11 @@ static int show_status(const struct iop_invocation *call, struct iop_kafka *kafk
                        struct iop_error *err) {
     static const char *const titles[] = { "TOPIC", ">PARTITION",   ">FIRST", ">END",
                                           ">LAG",  "FILE SYSTEMS", NULL };
-    struct iop_rows rows = { .format = call->general.format,
-                             .type = "partition",
-                             .titles = titles };
+    struct iop_printout rows = { .format = call->general.format,
+                                 .type = "partition",
+                                 .titles = titles };
     int rc = iop_survey_topics(kafka, add_row, &rows, err);
-    iop_rows_print(&rows);
+    iop_printout_finish(&rows);
     return rc;
 }
 

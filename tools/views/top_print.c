@@ -46,7 +46,7 @@ static void add_load(struct iop_top_printer *printer, const struct iop_top_board
         const char *kind = row->kind < IOP_TOP_GROUPS ? iop_top_groups[row->kind]
                                                       : kinds[row->kind - IOP_TOP_GROUPS];
         /* clang-format off */
-        iop_rows_add(&printer->rows, (struct iop_value[]){
+        iop_printout_add(&printer->rows, (struct iop_value[]){
             moment(board->time), iop_text_value(load->fs), iop_text_value(load->side),
             moment(shown->start), moment(shown->end), { IOP_BOOL, .truth = is_stale },
             real(shown->heard), iop_count_value(alerts),
@@ -70,7 +70,7 @@ static void print_rows(struct iop_top_printer *printer, const struct iop_top_boa
         if (printer->rows.format == IOP_FORMAT_JSON &&
             iop_top_shows_alert(board, entry->record.alert))
             iop_json_record(&printer->rows.text, &entry->record, false);
-    iop_rows_print(&printer->rows);
+    iop_printout_finish(&printer->rows);
     if (*board->trouble.text)
         iop_say("%s", board->trouble.text);
     else if (board->loads.count == 0)

@@ -9,7 +9,7 @@
 /* Set the choice and rows.format, and leave the rest zero. */
 struct iop_top_printer {
     struct iop_top_choice choice;
-    struct iop_rows rows;
+    struct iop_printout rows;
     uint64_t boards; /* printed so far */
 };
 
