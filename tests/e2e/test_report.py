@@ -73,7 +73,7 @@ def test_servers_targets_and_latency_are_shown(iopulse, tmp_path):
     report(iopulse, "io.db", "--job-pages", 3)
     check_links(tmp_path / "out")
     index = (tmp_path / "out/index.html").read_text()
-    for words in ("as clients", "as servers", "OST0000", "Mean latency", "Space used", "cache hits"):
+    for words in ("as clients", "as servers", "OST0000", "Mean latency", "Space used", "cache"):
         assert words in index
 
 

@@ -21,6 +21,14 @@ struct alerts {
     size_t open_of_monitoring;
 };
 
+static bool is_latest(const struct iop_front *front) {
+    return front->at == IOP_NO_TIME && front->until >= front->newest;
+}
+
+static iop_time moment_of(const struct iop_front *front) {
+    return front->at == IOP_NO_TIME ? front->until : front->at;
+}
+
 static bool is_about_monitoring(const struct iop_alert *alert) {
     static const char *const rules[] = { "node_silent", "source_down", "clock_skew",
                                          "job_feed_silent", "total_silence" };
@@ -47,7 +55,22 @@ static const struct iop_alert *find_alert(const struct iop_kept *kept, const cha
     return NULL;
 }
 
-/* The latest come first. */
+static unsigned severity_of(const struct iop_alert *alert) {
+    unsigned severity = IOP_CRITICAL;
+    while (severity > IOP_INFO && iop_compare_text(alert->severity, iop_severities[severity]) != 0)
+        severity--;
+    return severity;
+}
+
+static int compare_open(const void *a, const void *b) {
+    const struct iop_alert *left = ((const struct listed_alert *)a)->alert;
+    const struct iop_alert *right = ((const struct listed_alert *)b)->alert;
+    int order = (int)severity_of(right) - (int)severity_of(left);
+    order = order ? order : IOP_COMPARE(right->time, left->time);
+    return order ? order : strcmp(left->id, right->id);
+}
+
+/* The latest come first, but of the open ones the worst. */
 static struct alerts sort_alerts(const struct iop_front *front) {
     struct alerts alerts = { 0 };
     for (size_t i = front->firing.count; i-- > 0;) {
@@ -55,6 +78,8 @@ static struct alerts sort_alerts(const struct iop_front *front) {
         const struct iop_alert *end = find_alert(&front->changes, alert->id, "resolved");
         sort_alert(&alerts, front, alert, end ? end->time : IOP_NO_TIME, &alerts.open);
     }
+    IOP_SORT(alerts.open, compare_open);
+    IOP_SORT(alerts.of_monitoring, compare_open);
     alerts.open_of_monitoring = alerts.of_monitoring.count;
     for (size_t i = front->changes.count; i-- > 0;) {
         const struct iop_alert *end = front->changes.item[i].alert;
@@ -150,16 +175,16 @@ static void show_tiles(struct iop_page *page, const struct iop_front *front,
         const struct iop_load *load = iop_front_moment(front, *history);
         heard = fmin(heard, load ? load->heard : 0);
     }
-    bool is_served = page->links == IOP_SERVED_LINKS, is_latest = front->at == IOP_NO_TIME;
+    bool is_served = page->links == IOP_SERVED_LINKS;
     struct iop_label newest = iop_zoned_time_label(front->newest);
     char *age = iop_format(
         "%s old", iop_duration_label(iop_seconds(IOP_MAX(front->now - front->newest, 0))).text);
     iop_html(page, "<div class=\"tiles\">");
-    iop_html_tile(page, is_latest ? "Open alerts" : "Alerts open then",
+    iop_html_tile(page, is_latest(front) ? "Open alerts" : "Alerts open then",
                   iop_count_label((double)alerts->open.count).text, "about jobs and file systems");
     iop_html_tile(page, "Monitoring alerts",
                   iop_count_label((double)alerts->open_of_monitoring).text,
-                  is_latest ? "open" : "open then");
+                  is_latest(front) ? "open" : "open then");
     iop_html_tile(page, "Heard", iop_percent_label(heard).text, "of the least heard file system");
     iop_html_tile(
         page, is_served || !front->is_live ? "Newest data" : "Newest data, when this was written",
@@ -205,7 +230,7 @@ static size_t end_of_fs(const struct iop_front *front, size_t first) {
 
 static void show_summary(struct iop_page *page, const struct iop_front *front) {
     iop_html(page, "<section class=\"card\" id=\"overview\"><h2>At %s</h2>\n",
-             front->at == IOP_NO_TIME ? "the latest moment" : iop_zoned_time_label(front->at).text);
+             is_latest(front) ? "the latest moment" : iop_zoned_time_label(moment_of(front)).text);
     iop_html_table(page, (const char *[]){ "File system", ">Data", "Most data", ">Requests",
                                            ">Metadata", "Most metadata", ">Heard", ">Full", NULL });
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
@@ -221,8 +246,7 @@ static void show_moment(struct iop_page *page, const struct iop_front *front,
                         const struct iop_load_history *history) {
     const struct iop_load *load = iop_front_moment(front, history);
     iop_html(page, "<div class=\"moment\"><h3>Who %s, as %ss see it</h3>\n",
-             front->at == IOP_NO_TIME ? "loads it at the latest moment" : "loaded it then",
-             history->side);
+             is_latest(front) ? "loads it at the latest moment" : "loaded it then", history->side);
     if (load) {
         bool is_cached = strcmp(history->side, "client") == 0 && !iop_is_local_fs(history->fs);
         iop_html(page, "<p class=\"note\">The %.10g s from %s%s. Heard: %s.%s</p>\n",
@@ -235,7 +259,7 @@ static void show_moment(struct iop_page *page, const struct iop_front *front,
         iop_html(page,
                  "<p class=\"missing\">No data for %s: nothing was heard, so the load is not "
                  "known.</p>\n",
-                 iop_zoned_time_label(front->at == IOP_NO_TIME ? front->until : front->at).text);
+                 iop_zoned_time_label(moment_of(front)).text);
     }
     iop_html(page, "</div>\n");
 }
@@ -277,15 +301,13 @@ static void show_range(struct iop_page *page, const struct iop_front *front) {
                  "check the "
                  "agents, the brokers and <code>iopulse run</code>.</p>\n",
                  iop_zoned_time_label(front->newest).text);
-    if (!front->request.fs) {
+    if (!front->request.fs || is_latest(front))
         show_tiles(page, front, &alerts);
+    if (!front->request.fs)
         show_summary(page, front);
-    }
-    show_alerts(page, front->at == IOP_NO_TIME ? "Open alerts" : "Alerts that were open then",
-                &alerts.open, ALERTS_UNFOLDED);
+    show_alerts(page, is_latest(front) ? "Open alerts" : "Alerts that were open then", &alerts.open,
+                ALERTS_UNFOLDED);
     show_alerts(page, "Alerts about the monitoring", &alerts.of_monitoring, ALERTS_UNFOLDED);
-    if (front->histories.count == 0)
-        iop_html(page, "<p class=\"missing\">No file system of this name has had data.</p>\n");
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
         show_fs(page, front, first);
     show_alerts(page, "Alerts that ended in this range", &alerts.recent, ALERTS_UNFOLDED);

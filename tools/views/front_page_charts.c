@@ -81,7 +81,8 @@ static void draw_load(const struct charts *charts, enum iop_ranking by) {
         free((char *)series[i].name);
 }
 
-static void draw_latency(const struct charts *charts) {
+/* It shares a row with the next chart. Returns whether there is any. */
+static bool draw_latency(const struct charts *charts) {
     static const char *const names[IOP_LATENCIES] = { "read", "write", "metadata" };
     struct iop_chart_series series[IOP_LATENCIES];
     size_t count = 0;
@@ -90,14 +91,17 @@ static void draw_latency(const struct charts *charts) {
             series[count++] =
                 (struct iop_chart_series){ names[i], charts->history->latency[i],
                                            IOP_COLOUR_READ + i, .mark = IOP_MARK_LINE };
-    if (count > 0)
-        draw(charts,
-             (struct iop_chart){ .title = "Mean latency",
-                                 .unit = IOP_UNIT_SECONDS,
-                                 .height = LOW_CHART,
-                                 .series = series,
-                                 .count = count },
-             IOP_BY_OPS);
+    if (count == 0)
+        return false;
+    iop_html(charts->page, "<div class=\"pair\">");
+    draw(charts,
+         (struct iop_chart){ .title = "Mean latency",
+                             .unit = IOP_UNIT_SECONDS,
+                             .height = LOW_CHART,
+                             .series = series,
+                             .count = count },
+         IOP_BY_OPS);
+    return true;
 }
 
 static void draw_heard(const struct charts *charts) {
@@ -164,10 +168,10 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
                                      : "");
     for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
         draw_load(&charts, by);
-    iop_html(page, "<div class=\"pair\">");
-    draw_latency(&charts);
+    bool is_paired = draw_latency(&charts);
     draw_heard(&charts);
-    iop_html(page, "</div>\n");
+    if (is_paired)
+        iop_html(page, "</div>\n");
     if (page->links != IOP_SERVED_LINKS)
         show_leaders(&charts);
 }

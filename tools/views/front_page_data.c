@@ -2,7 +2,7 @@
 
 #include "runtime/util/calendar.h"
 
-enum { MOST_ALERTS = 1000, LIVE_BUDGET = 6000 };
+enum { MOST_ALERTS = 1000, LIVE_BUDGET = 3000 };
 #define LONGEST_RANGE (400 * IOP_DAY)
 
 const char *const iop_front_rankings[] = { "bytes", "ops", "meta", NULL };

@@ -108,7 +108,22 @@ static void add_to_user(struct small_users *users, const struct iop_profile *pro
 static int compare_users(const void *a, const void *b) {
     const struct small_user *left = a, *right = b;
     int order = IOP_COMPARE(right->small, left->small);
-    return order ? order : iop_compare_text(left->worst->run.user, right->worst->run.user);
+    order = order ? order : iop_compare_text(left->worst->run.user, right->worst->run.user);
+    return order ? order : strcmp(left->worst->side, right->worst->side);
+}
+
+/* Each stays only with the side that saw more. They are in order. */
+static void keep_one_side(struct small_users *users) {
+    size_t kept = 0;
+    IOP_EACH (user, *users) {
+        size_t i = 0;
+        while (i < kept &&
+               iop_compare_text(users->item[i].worst->run.user, user->worst->run.user) != 0)
+            i++;
+        if (i == kept)
+            users->item[kept++] = *user;
+    }
+    users->count = kept;
 }
 
 static void show_users(struct iop_page *page, const struct small_users *users) {
@@ -148,6 +163,7 @@ int iop_small_io_users(struct iop_page *page, const struct iop_database *db,
         if (small_requests_of(record->profile) >= 1)
             add_to_user(&users, record->profile);
     IOP_SORT(users, compare_users);
+    keep_one_side(&users);
     iop_html(page,
              "<section class=\"card\" id=\"small\"><h2>Who should hear about small I/O</h2>\n");
     if (users.count > 0)

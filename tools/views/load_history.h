@@ -19,8 +19,8 @@ struct iop_bins {
 struct iop_loader {
     char *job, *user, *program;
     bool unknown;
-    double total[IOP_RANKINGS];
-    size_t last_part; /* 1 + its index */
+    double prominence[IOP_RANKINGS]; /* the sum of squares over the bins, so that peaks count */
+    size_t last_part;                /* 1 + its index */
 };
 
 struct iop_loader_rates {

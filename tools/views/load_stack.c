@@ -108,7 +108,6 @@ static void add_listed(struct stack *stack, const struct pick *pick,
             double amount =
                 fmax(iop_ranked_count(&listed->counters, by), 0) * pick->weight[by] * inside;
             part->amount[by] += amount;
-            who->total[by] += amount;
         }
     }
 }
@@ -168,7 +167,8 @@ static void choose_stacked(struct iop_load_history *history) {
         size_t by = order[turn % IOP_RANKINGS];
         const struct iop_loader *best = NULL;
         IOP_EACH (who, history->loaders)
-            if ((*who)->total[by] > (best ? best->total[by] : 0) && !stacked_as(history, *who))
+            if ((*who)->prominence[by] > (best ? best->prominence[by] : 0) &&
+                !stacked_as(history, *who))
                 best = *who;
         if (!best || history->stacked_count == IOP_MOST_STACKED)
             continue;
@@ -204,6 +204,9 @@ int iop_load_history_stack(struct iop_load_history *history, const struct iop_bi
     for (size_t i = 0; rc == 0 && i < stack.picks.count; i += RECORDS_PER_STATEMENT)
         rc = read_picks(&stack, stack.picks.item + i,
                         IOP_MIN(stack.picks.count - i, RECORDS_PER_STATEMENT), db, err);
+    IOP_EACH (part, stack.parts)
+        for (size_t by = 0; by < IOP_RANKINGS; by++)
+            part->who->prominence[by] += part->amount[by] * part->amount[by];
     choose_stacked(history);
     IOP_EACH (part, stack.parts)
         place_part(history, part);
