@@ -3,7 +3,7 @@
 #include "tools/views/front_page.h"
 
 enum { LOW_CHART = 80 };
-_Static_assert((int)IOP_MOST_STACKED <= (int)IOP_COLOURS, "each has a colour of its own");
+_Static_assert(IOP_COLOURS - IOP_MOST_STACKED >= 0, "each has a colour of its own");
 
 struct charts {
     struct iop_page *page;

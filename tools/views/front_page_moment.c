@@ -4,10 +4,14 @@
 
 enum { LOADER_ROWS = 8, TARGET_ROWS = 12 };
 
+/* What counts as equally heavy, as for load_spike. By shares, all of a trickle would beat a storm.
+ */
+static const double heavy[IOP_RANKINGS] = { 200 << 20, 5000, 5000 };
+
 struct loader {
     const struct iop_contributor *listed;
     bool unknown;
-    double rate[IOP_RANKINGS], share[IOP_RANKINGS], largest_share;
+    double rate[IOP_RANKINGS], share[IOP_RANKINGS], weight;
 };
 
 struct loaders {
@@ -21,7 +25,7 @@ static double seconds_of(const struct iop_load *load) {
 
 static int compare_loaders(const void *a, const void *b) {
     const struct loader *left = a, *right = b;
-    int order = IOP_COMPARE(right->largest_share, left->largest_share);
+    int order = IOP_COMPARE(right->weight, left->weight);
     return order ? order : iop_compare_text(left->listed->job, right->listed->job);
 }
 
@@ -36,7 +40,7 @@ static struct loaders loaders_of(const struct iop_load *load) {
             double whole = iop_ranked_rate(&load->rates, by);
             row->rate[by] = iop_ranked_count(&row->listed->counters, by) / seconds_of(load);
             row->share[by] = row->rate[by] > 0 ? fmin(row->rate[by] / whole, 1) : row->rate[by];
-            row->largest_share = fmax(row->largest_share, row->share[by]);
+            row->weight = fmax(row->weight, row->rate[by] / heavy[by]);
         }
     }
     IOP_SORT(all, compare_loaders);
