@@ -94,7 +94,9 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
                                        .until = IOP_NO_TIME,
                                        .order = lookup.query.order,
                                        .detail = true };
-    if (rc == 0 && (rc = lookup.settings.page ? write_page(&lookup) : print_runs(&lookup)) == 1)
+    if (rc == 0)
+        rc = lookup.settings.page ? write_page(&lookup) : print_runs(&lookup);
+    if (rc == 1)
         rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
     iop_buffer_free(&lookup.text);
     iop_database_close(&lookup.db);
