@@ -74,8 +74,9 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     },
     [IOP_ALERT] = {
         .name = "alerts",
-        .rival = "id = :id AND state = :state",
-        .better = "TRUE",
+        /* A replay finds the same ids, but its archive may end while the trouble goes on. */
+        .rival = "id = :id AND (state = :state OR replayed != :replayed)",
+        .better = "(replayed AND NOT :replayed) IS NOT TRUE",
         .clock = "time",
         .expired = "EXISTS (SELECT 1 FROM alerts AS later WHERE later.id = alerts.id"
                    " AND later.state = 'resolved' AND later.time < ?1)",

@@ -132,6 +132,21 @@ def test_alerts_are_stored_once_and_filtered_alike(iopulse, kafka, both):
     assert listed("--user", "B", "--job", "B", "--fs", "B") == "B+"
 
 
+def test_a_replay_neither_resolves_nor_hides_a_live_alert(iopulse, kafka, both):
+    site = Site(iopulse, kafka)
+    live, replay = [("firing", False)], [("firing", True), ("resolved", True)]
+    for name, changes in dict(a=live + replay, b=replay + live,
+                              c=live + replay + [("resolved", False)]).items():
+        for state, replayed in changes:
+            publish(site, "alert", id=name, state=state, time=MIDNIGHT, replayed=replayed)
+    drain(site, *both)
+    for db in both:
+        assert [(row["id"], row["state"], bool(row["replayed"]))
+                for row in db.contents()["alerts"]] == [
+            ("a", "firing", False), ("b", "firing", False), ("c", "firing", False),
+            ("c", "resolved", False)]
+
+
 @pytest.fixture
 def live(iopulse, kafka, postgres):
     """A site, its input in four parts, an empty database, and what that should come to hold."""
