@@ -42,7 +42,7 @@ static void follow_member(struct review *review, const struct iop_symptom *sympt
     if (symptom->verdict != IOP_UNSEEN)
         member->well = symptom->verdict == IOP_CALM ? member->well + review->step : 0;
     group->has_lost |= watch->gone && watch->unheard.lasted >= IOP_GIVEN_UP_AFTER;
-    if (watch->gone || member->well > symptom->rule->calm)
+    if (watch->gone || !symptom->rule->enabled || member->well > symptom->rule->calm)
         *member = (struct iop_membership){ 0 };
     else
         group->has_members = true;

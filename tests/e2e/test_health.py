@@ -135,6 +135,14 @@ def test_settings_overrides_and_exemptions(site):
         ("d", "warning", 90 * MINUTE)]
 
 
+def test_turning_a_rule_off_resolves_its_alert(site):
+    log = log_of(says("peer/x", until=HOUR), says("n1/x", until=HOUR, down=[(5, 99)]))
+    first, second = slices(log, 2)
+    assert [alert["state"] for alert in judge(site, first)] == ["firing"]
+    alerts = judge(site, second, "detect.source_down.enabled=no")
+    assert [alert["state"] for alert in alerts] == ["firing", "resolved"]
+
+
 def test_only_one_partition_judges_the_job_feed(iopulse, kafka):
     site = Site(iopulse, kafka, partitions=2, timed=True)
     alerts = judge(site, log_of(*(says("n1/x", f"fs{n}", until=HOUR) for n in range(6)),
