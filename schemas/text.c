@@ -78,9 +78,16 @@ bool iop_is_utf8(const char *text) {
     return true;
 }
 
+/* U+2028 to U+202E and U+2066 to U+2069 break a line, or turn the rest of it around. */
+static bool is_layout_control(const unsigned char *byte) {
+    return byte[0] == 0xe2 && ((byte[1] == 0x80 && byte[2] >= 0xa8 && byte[2] <= 0xae) ||
+                               (byte[1] == 0x81 && byte[2] >= 0xa6 && byte[2] <= 0xa9));
+}
+
 static bool is_control(const char *text) {
     const unsigned char *byte = (const unsigned char *)text;
-    return byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0);
+    return byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0) ||
+           is_layout_control(byte);
 }
 
 static void write_escaped(struct iop_buffer *out, const char *text, bool controls) {

@@ -138,6 +138,8 @@ TEST(text_stays_text) {
         { "a,\"b\"", "\"a,\\\"b\\\"\"", "\"a,\"\"b\"\"\"" },
         { "\x1b[2J\n", "\"\\u001b[2J\\u000a\"", "\\x1b[2J\\x0a" },
         { "\xc2\x9b", "\"\\u009b\"", "\\xc2\\x9b" },
+        { "\xe2\x80\xae\xe2\x80\xac", "\"\xe2\x80\xae\xe2\x80\xac\"",
+          "\\xe2\\x80\\xae\\xe2\\x80\\xac" },
         { "=1+1", "\"=1+1\"", "'=1+1" },
     };
     for (size_t i = 0; i < IOP_COUNT_OF(cases); i++) {
