@@ -1,6 +1,9 @@
 #include "runtime/alerts/exemptions.h"
 
+#include "runtime/alerts/rules.h"
+#include "runtime/util/calendar.h"
 #include "runtime/util/map.h"
+#include "runtime/util/nearest.h"
 
 #include <fnmatch.h>
 
@@ -98,4 +101,69 @@ bool iop_is_exempt(struct iop_exemptions *exemptions, const struct iop_alert *al
              (alert->node && iop_map_get(&one->hosts, alert->node, strlen(alert->node)))))
             return true;
     return false;
+}
+
+static bool offer(struct iop_nearest *pattern, const char *rule) {
+    iop_nearest_offer(pattern, rule);
+    return allows(pattern->word, rule);
+}
+
+static bool fits_a_rule(const struct iop_config *config,
+                        const struct iop_processor *const *processors,
+                        struct iop_nearest *pattern) {
+    struct iop_rule own;
+    for (; *processors; processors++)
+        for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++)
+            if (offer(pattern, kind->name))
+                return true;
+    for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &own);)
+        if (offer(pattern, own.name))
+            return true;
+    return false;
+}
+
+static int check_rules(const struct iop_config *config,
+                       const struct iop_processor *const *processors, const char *list,
+                       struct iop_error *err) {
+    int rc = 0;
+    for (; rc == 0 && *(list += strspn(list, ", ")); list += strcspn(list, ",")) {
+        char *item = iop_format("%.*s", (int)strcspn(list, ","), list);
+        struct iop_nearest pattern = { .word = item };
+        if (!fits_a_rule(config, processors, &pattern))
+            rc = iop_fail(err, "there is no rule \"%s\"; the nearest is %s", item, pattern.best);
+        free(item);
+    }
+    return rc;
+}
+
+/* Elsewhere "2h" and "03:00" are times in the past, which would move with each restart. */
+static int check_window(const struct iop_config *config, const struct iop_setting *setting,
+                        struct iop_error *err) {
+    struct exemption window = { 0 };
+    if (iop_parse_moment(setting->value, &(struct iop_moment){ 0 }, err) != 0)
+        return iop_fail(err,
+                        "expected a date such as 2024-03-05T08:00, got \"%s\"; a window does not "
+                        "repeat, nor count from now",
+                        setting->value);
+    iop_config_fill(config, setting->section, &window);
+    if (window.until != IOP_NO_TIME && window.until <= window.from)
+        return iop_fail(err, "the window's \"until\" must be later than its \"from\"");
+    return 0;
+}
+
+int iop_exemptions_check(const struct iop_config *config,
+                         const struct iop_processor *const *processors, struct iop_error *err) {
+    const char *section = NULL;
+    for (size_t at = 0; (section = iop_config_next_of(config, IOP_EXEMPTION_FAMILY, &at));) {
+        const struct iop_setting *setting = NULL;
+        for (size_t i = 0; (setting = iop_config_next(config, section, &i));) {
+            bool is_time =
+                iop_option_named(iop_exemption_options, setting->key)->type == IOP_OPT_TIME;
+            if ((is_time && check_window(config, setting, err) != 0) ||
+                (strcmp(setting->key, "rules") == 0 &&
+                 check_rules(config, processors, setting->value, err) != 0))
+                return iop_fail_at(err, "%s", setting->origin);
+        }
+    }
+    return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/util/nearest.h"
 #include "runtime/util/scan.h"
+#include "runtime/util/units.h"
 
 #include <math.h>
 
@@ -100,11 +101,62 @@ bool iop_rule_next_own(const struct iop_config *config, const char *fs, size_t *
     return false;
 }
 
-static bool has_key(const char *defaults, const char *key) {
+/* The rest of `defaults` from the key's value on, or NULL. */
+static const char *default_for(const char *defaults, const char *key) {
     for (const char *at = defaults; (at = strstr(at, key)); at++)
         if ((at == defaults || at[-1] == ' ') && at[strlen(key)] == '=')
-            return true;
-    return false;
+            return at + strlen(key) + 1;
+    return NULL;
+}
+
+enum dimension { NUMBER, SHARE, BYTES, TIME };
+
+static enum dimension dimension_of(const char *amount) {
+    if (strchr(amount, '%'))
+        return SHARE;
+    if (strpbrk(amount, "Bb"))
+        return BYTES;
+    bool has_unit = amount[strspn(amount, "0123456789. ")];
+    return has_unit && iop_parse_duration(amount, &(iop_time){ 0 }, &(struct iop_error){ "" }) == 0
+               ? TIME
+               : NUMBER;
+}
+
+/* A key means something else to each rule. With 20ms for a factor, or 95 for a share, the rule
+ * would fire always or never. */
+static int check_amount(const struct iop_setting *setting, const char *defaults,
+                        struct iop_error *err) {
+    static const char *const names[] = { "a plain number", "a share of at most 100%",
+                                         "a size or a rate in bytes", "a time" };
+    const struct iop_option *option = iop_option_named(iop_rule_options, setting->key);
+    if (option->type != IOP_OPT_AMOUNT || defaults == own_defaults)
+        return 0;
+    const char *rest = default_for(defaults, setting->key);
+    char *usual = iop_format("%.*s", (int)strcspn(rest, " "), rest);
+    enum dimension wanted = iop_starts_with(usual, "0.") ? SHARE : dimension_of(usual),
+                   given = dimension_of(setting->value);
+    double value = 0;
+    int rc = iop_option_parse(&(struct iop_option){ .type = IOP_OPT_AMOUNT }, setting->value,
+                              &value, err);
+    if ((given != NUMBER && given != wanted) || (wanted == SHARE && value > 1))
+        rc = iop_fail(err, "%s: expected %s, such as the default of %s, got \"%s\"",
+                      setting->origin, names[wanted], usual, setting->value);
+    free(usual);
+    return rc;
+}
+
+static int check_bounds(const struct iop_config *config, const char *name, const char *fs,
+                        const char *origin, struct iop_error *err) {
+    struct iop_rule rule =
+        iop_rule_read(config, &(struct iop_rule_kind){ name, own_defaults, "" }, fs);
+    if (!fs && isnan(rule.above) && isnan(rule.below))
+        return iop_fail(err, "%s: the rule %s needs \"above\" or \"below\"", origin, name);
+    if (rule.above < rule.below)
+        return iop_fail(err,
+                        "%s: the rule %s would always fire: every value is either above %g or "
+                        "below %g",
+                        origin, name, rule.above, rule.below);
+    return 0;
 }
 
 /* The defaults of the rule that a section is about, or NULL with the name that is nearest. */
@@ -139,19 +191,23 @@ static int check_section(const struct iop_config *config,
     if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
         return iop_fail(err, "%s: a rule's name has only letters, digits, _ and -",
                         setting->origin);
-    bool is_override = strchr(section, ':');
-    if (defaults == own_defaults && !is_override && !iop_config_get(config, section, "above") &&
-        !iop_config_get(config, section, "below"))
-        return iop_fail(err, "%s: the rule %s needs \"above\" or \"below\"", setting->origin, name);
+    const char *fs = strchr(section, ':');
+    if (fs && (!*++fs || *fs == ' '))
+        return iop_fail(err, "%s: expected a file system's name right after the colon",
+                        setting->origin);
+    if (defaults == own_defaults && check_bounds(config, name, fs, setting->origin, err) != 0)
+        return -1;
     for (size_t at = 0; (setting = iop_config_next(config, section, &at));) {
-        if (!has_key(defaults, setting->key) && !has_key(common_keys, setting->key))
+        if (!default_for(defaults, setting->key) && !default_for(common_keys, setting->key))
             return iop_fail(
                 err,
                 "%s: the rule %s has no such setting; it has enabled, severity, advice, and %s",
                 setting->origin, name, defaults);
-        if (is_override && strcmp(setting->key, "field") == 0)
+        if (fs && strcmp(setting->key, "field") == 0)
             return iop_fail(err, "%s: a rule's field is the same on every file system",
                             setting->origin);
+        if (check_amount(setting, defaults, err) != 0)
+            return -1;
     }
     return 0;
 }

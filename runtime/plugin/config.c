@@ -65,7 +65,8 @@ static int unknown_section(const struct iop_config *config, const char *name,
     struct iop_nearest nearest = { .word = name };
     IOP_EACH (section, config->sections)
         iop_nearest_offer(&nearest, section->name);
-    return iop_fail(err, "unknown section [%s]; the nearest is [%s]", name, nearest.best);
+    return iop_fail(err, "unknown section [%s]; the nearest is [%s%s]", name, nearest.best,
+                    nearest.best && strchr(nearest.best, '.') ? "NAME" : "");
 }
 
 static int unknown_key(const struct iop_config *config, const struct iop_section *section,

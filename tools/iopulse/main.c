@@ -54,7 +54,9 @@ static const struct iop_section sections[] = {
 
 static int check(const struct iop_program *program, const struct iop_config *config,
                  struct iop_error *err) {
-    return iop_rules_check(config, program->plugins.processors, err);
+    if (iop_rules_check(config, program->plugins.processors, err) != 0)
+        return -1;
+    return iop_exemptions_check(config, program->plugins.processors, err);
 }
 
 int main(int argc, char **argv) {
