@@ -92,7 +92,11 @@ bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain
     iop_time head_start = HEAD_START_STEPS * (scene->to - scene->from) + 2 * grain;
     if (scene->watch->lookout[other].latest < scene->from - IOP_HOUR)
         return false;
-    if (it->incident->side[it->seen.side].lasted < it->rule->duration + head_start)
+    const struct iop_testimony *own = &it->incident->side[it->seen.side];
+    iop_time wait = it->rule->duration + head_start;
+    /* One missed reading holds up a whole side, which must still have its turn. */
+    bool is_behind = scene->watch->lookout[other].clock < own->since + wait;
+    if (own->lasted < (is_behind ? 2 * wait : wait))
         return true;
     double explained = 0;
     IOP_EACH (item, scene->watch->incidents.all) {

@@ -180,13 +180,14 @@ static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct
     const struct iop_effort *busiest = actor->busiest[offence.measure];
     bool is_due = iop_case_judge_step(&it, offence.rule, verdict, value),
          is_vague = actor->kind == IOP_ACTOR_PLACE;
-    if (it.incident)
-        it.incident->side[it.seen.side].witness = iop_scene_place(scene, busiest->place);
+    if (!it.incident)
+        return verdict == IOP_TROUBLE;
+    it.incident->side[it.seen.side].witness = iop_scene_place(scene, busiest->place);
     if (is_due && offence.rule != IOP_HEAVY_IO && value <= flagrant * offence.limit)
         is_due = !may_be_a_burst(&it, busiest);
     if (!is_due || (is_vague && (iop_case_must_yield(&it, value, busiest->end - busiest->begin) ||
                                  has_many_vague(&it))))
-        return verdict == IOP_TROUBLE || (it.incident && it.incident->is_firing);
+        return verdict == IOP_TROUBLE || it.incident->is_firing;
 
     char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;
     it.alert.node = iop_scene_place(scene, busiest->place)->text;

@@ -74,6 +74,24 @@ def test_both_sides_make_one_alert(iopulse, shared_node, raw_id):
                if profile["job"] == "1")
 
 
+def test_a_shared_node_waits_for_servers_that_are_behind(iopulse, kafka):
+    scenario = Scenario(30, ["n1"], [MDT]).job("1", 0, 30).job("2", 0, 30, user="bob")
+    scenario.does("n1", 5, 25, stat=5000).does(MDT, 5, 25, "1", stat=5000)
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", 1)
+    publisher, held = wire.Publisher(kafka.address, kafka.prefix), []
+    for message in scenario.messages():
+        is_held = message[2] == MDT and wire.micros(at(5)) < message[9][0] <= wire.micros(at(11))
+        held += [message] * is_held
+        if not is_held:
+            while message[2] == MDT and held:
+                publisher.send(held.pop(0))
+            publisher.send(message)
+    publisher.flush()
+    alerts = of_type(iopulse.json("run", *kafka.flags, "--until-end"), "alert")
+    assert [alert["job"] for alert in alerts
+            if (alert["rule"], alert["state"]) == ("metadata_storm", "firing")] == ["1"]
+
+
 @pytest.mark.parametrize("settings, changes", [
     (["detect.metadata_storm.duration=3m", "detect.metadata_storm.calm=1m"], [8, 11]),
     (["detect.metadata_storm.threshold=6k"], []),
