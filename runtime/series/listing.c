@@ -66,12 +66,6 @@ static void count_from_zero(const struct iop_reading *reading, struct iop_sample
     iop_counters_copy(&sample->sizes, &reading->sizes);
 }
 
-static bool may_have_expired(const struct iop_entry *entry, const struct baseline *old,
-                             iop_time last_listing) {
-    return old->kept_for == KEPT_IF_TIMELY && entry->missed > 0 &&
-           entry->idle * IOP_SECOND + last_listing - entry->time >= EXPIRY;
-}
-
 static uint16_t idle_after(uint16_t idle, iop_time from, iop_time to) {
     return (uint16_t)IOP_MIN(UINT16_MAX, idle + to / IOP_SECOND - from / IOP_SECOND);
 }
@@ -83,8 +77,7 @@ static void compare(const struct iop_entry *entry, const struct iop_reading *rea
     unpack(entry, &old);
     bool rose = subtract(&reading->counters, &old.counters,
                          reading->counters.present & old.counters.present, &sample->counters);
-    if (!rose || may_have_expired(entry, &old, sample->t0) ||
-        (old.epoch && reading->epoch && old.epoch != reading->epoch)) {
+    if (!rose || (old.epoch && reading->epoch && old.epoch != reading->epoch)) {
         sample->reset = entry->missed == 0;
         count_from_zero(reading, sample);
         return;
@@ -155,7 +148,7 @@ static bool outlives_listing(struct iop_entry *entry, iop_time time) {
     if (entry->time >= time)
         return true;
     uint64_t kept_for = iop_unpack_number(&in);
-    if (kept_for == KEPT_IF_TIMELY && time - entry->time < EXPIRY)
+    if (kept_for == KEPT_IF_TIMELY && entry->idle * IOP_SECOND + time - entry->time < EXPIRY)
         kept_for = KEPT_WITH_EPOCH;
     return ++entry->missed <= kept_for;
 }
