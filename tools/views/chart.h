@@ -50,6 +50,7 @@ struct iop_chart {
     /* For each point, the share that was observed. Where that is low the chart is hatched. May be
      * NULL, and then it is so where no series is known. */
     const double *observed;
+    double cut; /* the share of the last bin that lies past the end of the time axis; below 1 */
 };
 
 /* Each point is the mean over `bin` microseconds. With `link`, a click on a bin goes there, with

@@ -25,13 +25,15 @@ static bool has_any(const struct iop_timeline *timeline, enum iop_series series)
     return false;
 }
 
-static void draw(struct iop_page *page, const struct iop_timeline *timeline,
-                 struct iop_chart chart) {
+static void draw(struct iop_page *page, const struct iop_profile *profile, struct iop_chart chart) {
+    const struct iop_timeline *timeline = &profile->timeline;
+    double seconds = iop_seconds(profile->run.start - timeline->start) + profile->seconds;
     for (size_t i = 0; i < chart.count; i++)
         if (!chart.series[i].values)
             return;
     chart.points = timeline->series[IOP_SERIES_OBSERVED].count;
     chart.observed = values_of(timeline, IOP_SERIES_OBSERVED);
+    chart.cut = fmin(fmax((double)chart.points - seconds / timeline->bin_seconds, 0), 0.999);
     iop_draw_times(page, &chart, timeline->start, (iop_time)(timeline->bin_seconds * 1e6), NULL);
 }
 
@@ -44,7 +46,7 @@ static void draw_direction(struct iop_page *page, const struct iop_profile *prof
         writes[i] = 1 - reads[i];
     const struct iop_chart_series series[] = { { .name = "read", reads, IOP_COLOUR_READ },
                                                { .name = "write", writes, IOP_COLOUR_WRITE } };
-    draw(page, timeline,
+    draw(page, profile,
          (struct iop_chart){ .title = "Dominating direction",
                              .note = profile->transfer[IOP_READ].ops == IOP_NO_COUNT
                                          ? "share of bytes"
@@ -74,7 +76,7 @@ static void draw_spread(struct iop_page *page, const struct iop_profile *profile
     char *title =
         iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", members_of(profile));
     if (has_any(timeline, IOP_SERIES_READ_NODE_MAX + d))
-        draw(page, timeline,
+        draw(page, profile,
              (struct iop_chart){ .title = title,
                                  .unit = IOP_UNIT_BYTE_RATE,
                                  .height = LOW_PLOT,
@@ -83,15 +85,15 @@ static void draw_spread(struct iop_page *page, const struct iop_profile *profile
     free(title);
 }
 
-static void draw_one(struct iop_page *page, const struct iop_timeline *timeline,
+static void draw_one(struct iop_page *page, const struct iop_profile *profile,
                      enum iop_series which, struct iop_chart chart) {
     chart.series = &(struct iop_chart_series){ .name = chart.title,
-                                               values_of(timeline, which),
+                                               values_of(&profile->timeline, which),
                                                which == IOP_SERIES_ACTIVE ? IOP_COLOUR_REST
                                                                           : IOP_COLOUR_META };
     chart.count = 1;
     chart.height = LOW_PLOT;
-    draw(page, timeline, chart);
+    draw(page, profile, chart);
 }
 
 /* The plots of figure 4.36 in El Sayed's thesis, on one time axis. */
@@ -105,7 +107,7 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
     };
     char *title = iop_format("Share of %ss active", members_of(profile));
     iop_html(page, "<section class=\"card aligned\">");
-    draw(page, timeline,
+    draw(page, profile,
          (struct iop_chart){ .title = "Traffic",
                              .unit = IOP_UNIT_BYTE_RATE,
                              .series = traffic,
@@ -114,10 +116,10 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
     draw_direction(page, profile);
     draw_spread(page, profile, IOP_READ);
     draw_spread(page, profile, IOP_WRITE);
-    draw_one(page, timeline, IOP_SERIES_ACTIVE,
+    draw_one(page, profile, IOP_SERIES_ACTIVE,
              (struct iop_chart){ .title = title, .unit = IOP_UNIT_SHARE, .top = 1 });
     if (has_any(timeline, IOP_SERIES_META_OPS))
-        draw_one(page, timeline, IOP_SERIES_META_OPS,
+        draw_one(page, profile, IOP_SERIES_META_OPS,
                  (struct iop_chart){ .title = "Metadata operations",
                                      .note = "without opens and closes",
                                      .unit = IOP_UNIT_COUNT_RATE });

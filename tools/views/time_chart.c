@@ -6,7 +6,7 @@
 #include <math.h>
 #include <time.h>
 
-enum { MOST_TICKS = 8 };
+enum { MOST_TICKS = 8, USUAL_WIDTH = 1000 };
 
 /* Below this share, what was observed says too little of the whole. */
 static const double poorly_observed = 0.5;
@@ -20,16 +20,27 @@ static bool is_gap(const struct iop_chart *chart, size_t point) {
     return true;
 }
 
+static double bins_shown(const struct iop_chart *chart) {
+    return (double)chart->points - chart->cut;
+}
+
+/* Where a bin begins. About in pixels, because Chromium smears a drawing that is stretched far. */
+static size_t edge(const struct iop_chart *chart, size_t point) {
+    double bins = bins_shown(chart);
+    return (size_t)lround(fmin((double)point, bins) * fmax(floor(USUAL_WIDTH / bins), 1));
+}
+
 static void draw_gaps(const struct iop_plot *plot) {
     const struct iop_chart *chart = plot->chart;
-    double slot = 100.0 / (double)chart->points;
+    double unit = 100.0 / (double)edge(chart, chart->points);
     for (size_t first = 0, end = 0; first < chart->points; first = end + 1) {
         for (end = first; end < chart->points && is_gap(chart, end);)
             end++;
         if (end > first)
             iop_html(plot->page,
                      "<rect class=\"gap\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"%.0f\"/>",
-                     (double)first * slot, (double)(end - first) * slot, plot->height);
+                     (double)edge(chart, first) * unit,
+                     (double)(edge(chart, end) - edge(chart, first)) * unit, plot->height);
     }
 }
 
@@ -44,10 +55,11 @@ static void draw_series(const struct iop_plot *plot, size_t index) {
     for (size_t i = 0; i <= chart->points; i++) {
         double level = i < chart->points ? iop_plot_level(chart, index, i) : (double)NAN;
         double y = isfinite(level) ? round(10 * iop_plot_y(plot, level)) / 10 : (double)NAN;
+        size_t x = edge(chart, i);
         if (isnan(last) && !isnan(y))
-            iop_html(plot->page, "M%zu %.4gV%.4g", i, is_filled ? plot->height : y, y);
+            iop_html(plot->page, "M%zu %.4gV%.4g", x, is_filled ? plot->height : y, y);
         else if (!isnan(last) && y != last)
-            iop_html(plot->page, "H%zuV%.4g", i, !isnan(y) ? y : is_filled ? plot->height : last);
+            iop_html(plot->page, "H%zuV%.4g", x, !isnan(y) ? y : is_filled ? plot->height : last);
         last = y;
     }
     iop_html(plot->page, "\"/>");
@@ -106,7 +118,8 @@ static void draw_hovers(const struct iop_plot *plot, iop_time start, iop_time bi
         if (link)
             iop_buffer_printf(&page->html, "<a tabindex=\"-1\" href=\"%s%lld\">", link,
                               (long long)(time / IOP_SECOND));
-        iop_html(page, "<rect x=\"%zu\" width=\"1\" height=\"%.0f\"><title>%s", i, plot->height,
+        iop_html(page, "<rect x=\"%zu\" width=\"%zu\" height=\"%.0f\"><title>%s", edge(chart, i),
+                 edge(chart, i + 1) - edge(chart, i), plot->height,
                  iop_zoned_time_label(time).text);
         iop_plot_values(plot, i);
         if (chart->observed && !(chart->observed[i] >= 0.995))
@@ -125,9 +138,9 @@ void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_ti
         has_gaps |= is_gap(chart, i);
     struct iop_plot plot = iop_plot_begin(page, chart, has_gaps);
     draw_gaps(&plot);
-    draw_ticks(&plot, start, (iop_time)chart->points * bin);
+    draw_ticks(&plot, start, (iop_time)ceil(bins_shown(chart) * (double)bin));
     iop_html(page, "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\">",
-             chart->points, plot.height, plot.height);
+             edge(chart, chart->points), plot.height, plot.height);
     /* The top of a stack first, for the others to cover its foot; and lines over all. */
     for (size_t i = chart->count; i-- > 0;)
         if (chart->series[i].mark != IOP_MARK_LINE)
