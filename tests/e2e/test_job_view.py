@@ -57,6 +57,7 @@ def test_the_verdict_has_the_jobs_own_alerts_once(iopulse):
     tell = stored(iopulse, scenario.does("n1", 5, 10, stat=9000).does("n2", 5, 10, stat=5))
     assert tell("1").count("metadata_storm (warning): Job 1") == 1
     assert "Open files once" in tell("1") and "Nothing stands out" not in tell("1")
+    assert re.search(r"\(Raised 2023-11-14 22:2[67]:00 UTC\.\)", tell("1", "--timezone", "UTC"))
     assert "Nothing stands out" in tell("2") and "storm" not in tell("2")
 
 
@@ -73,6 +74,14 @@ def test_hints_for_what_no_rule_minds(iopulse):
     assert "100% of its 1.44M requests on work were of 4.00 KiB or less" in tell("1")
 
 
+def test_much_metadata_is_told_though_no_rule_counts_it(iopulse):
+    scenario = Scenario(60).job("1", 0, 60).job("2", 0, 60, ["n2"])
+    scenario.does("n1", 0, 60, getxattr=4500, stat=500).does("n2", 0, 60, getxattr=900)
+    tell = stored(iopulse, scenario)
+    assert "It made 18.0M metadata operations on work, 90% of them getxattr." in tell("1")
+    assert "Nothing stands out" not in tell("1") and "Nothing stands out" in tell("2")
+
+
 def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
     scenario = Scenario(20).job("1", 0, 20, NODES, name="<script>alert(1)</script>")
     scenario.writes("n1", 0, 10, 8).writes("n2", 0, 10, 4)
@@ -85,6 +94,14 @@ def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
                  "22:20:00 UTC least: 0 B/s mean: 3,145,728 B/s highest: 8,388,608 B/s",
                  "22:20:00 UTC Share of nodes active: 50%", "1 MiB read: 1,200 write: 7,200"):
         assert part in words(page)
+
+
+def test_a_short_job_is_drawn_sharp_and_only_to_its_end(iopulse):
+    stored(iopulse, Scenario(30, interval=600).job("1", 0, 12.5).writes("n1", 0, 30, 1))
+    page = page_of(iopulse, "1")
+    assert set(re.findall(r'viewBox="0 0 (\d+) \d+" preserveAspectRatio="none"', page)) == {"1000"}
+    assert '<rect x="800" width="200"' in page
+    assert ">22:32</text>" in page and ">22:35</text>" not in page
 
 
 def test_a_page_lists_each_run_of_an_id(iopulse):

@@ -146,9 +146,8 @@ static void describe_timeline(struct iop_buffer *out, const struct iop_timeline 
 
 static void describe_nodes(struct iop_buffer *out, const struct iop_profile *profile) {
     struct iop_list list = profile->by_node;
-    static const char *const titles[] = {
-        "", "NODE", ">READ", ">WRITTEN", ">OPENS", ">META", NULL
-    };
+    const char *member = strcmp(profile->side, "server") == 0 ? "TARGET" : "NODE";
+    const char *const titles[] = { "", member, ">READ", ">WRITTEN", ">OPENS", ">META", NULL };
     if (list.count < 2)
         return;
     struct iop_node_totals *nodes = iop_busiest_nodes(profile);

@@ -1,5 +1,6 @@
 #include "tools/views/job_verdict.h"
 
+#include "runtime/util/calendar.h"
 #include "runtime/util/names.h"
 #include "runtime/util/units.h"
 
@@ -8,7 +9,7 @@
 
 /* Hints are for what is worth a word to the owner, though it was too little for a rule. */
 static const double many_requests = 1e6, many_bytes = 1e10, slower = 3, felt_share = 0.01;
-static const double well_observed = 0.9;
+static const double many_operations = 1e7, operations_per_second = 1000, well_observed = 0.9;
 
 /* Frees the text. */
 static void tell(const struct iop_listener *listener, const char *tone, char *text,
@@ -64,6 +65,39 @@ static bool has_fired(const struct iop_job_story *story, const char *fs, const c
             iop_compare_text(record->alert->fs, fs) == 0)
             return true;
     return false;
+}
+
+/* An alert speaks of its moment, and of a side that may not be the one that the gist is of. */
+static void tell_alert(const struct iop_alert *alert, const struct iop_listener *listener) {
+    bool is_of_servers = iop_compare_text(alert->side, "server") == 0;
+    char *text =
+        iop_format("%s (Raised %s%s.)", alert->summary, iop_zoned_time_label(alert->time).text,
+                   is_of_servers ? ", from what reached the servers" : "");
+    listener->hear(listener->context,
+                   &(struct iop_finding){ alert->severity, alert->rule, text, alert->advice });
+    free(text);
+}
+
+static bool hint_at_metadata(const struct iop_profile *profile,
+                             const struct iop_listener *listener) {
+#define OPERATION_NAME(id, name) [IOP_##id] = #name,
+    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
+    const uint64_t *count = profile->counters.value;
+    uint64_t counted = profile->counters.present & IOP_META_COUNTERS;
+    double all = (double)iop_counters_meta(&profile->counters, 0);
+    if (!counted || all < many_operations || all < operations_per_second * profile->seconds)
+        return false;
+    uint64_t most = (uint64_t)__builtin_ctzll(counted);
+    IOP_EACH_BIT (i, counted)
+        most = count[i] > count[most] ? i : most;
+    tell(listener, "info",
+         iop_format("It made %s metadata operations on %s, %s of them %s.",
+                    iop_count_label(all).text, profile->fs,
+                    iop_percent_label((double)count[most] / all).text, names[most]),
+         most == IOP_GETXATTR
+             ? "Linux may ask for an attribute before each write, so look for many small writes."
+             : "Look for a loop that repeats this operation, or for very many small files.");
+    return true;
 }
 
 static bool hint_at_small_requests(const struct iop_profile *profile,
@@ -139,8 +173,7 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
         const struct iop_alert *alert = record->alert;
         if (!is_own(story, alert))
             continue;
-        listener->hear(listener->context, &(struct iop_finding){ alert->severity, alert->rule,
-                                                                 alert->summary, alert->advice });
+        tell_alert(alert, listener);
         stands_out = true;
     }
     IOP_EACH (chapter, story->chapters) {
@@ -151,6 +184,8 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
             !has_fired(story, profile->fs, "small_io") && hint_at_small_requests(profile, listener);
         stands_out |=
             !has_fired(story, profile->fs, "serial_io") && hint_at_one_node(profile, listener);
+        stands_out |=
+            !has_fired(story, profile->fs, "metadata_storm") && hint_at_metadata(profile, listener);
         stands_out |= hint_at_latency(chapter, listener);
         is_well_observed &= profile->observed >= well_observed;
     }
