@@ -266,6 +266,11 @@ def test_nothing_to_survey_is_said(iopulse, db, store):
     assert "No job is stored yet" in iopulse.run(*words).stdout
     assert "No job is stored yet" in iopulse.run(*words, "--html", "--since", "1d").stdout
     assert totals(iopulse.json(*words))["read_bytes"] is None
+    store("jobs", "1")
+    assert "check the name" in " ".join(iopulse.run(*words, "--fs", "wrok").stdout.split())
+    for flags in ["--since", "30d"], ["--until", 500]:
+        assert "No stored job began in this period; the first began 1970-01-01 00:16:40 UTC." in (
+            iopulse.run(*words, *flags, "--timezone", "UTC").stdout)
     for flags, message in [(["--side", "both"], "expected client or server"),
                            (["--since", 2000, "--until", 1000], "the period is empty")]:
         done = iopulse.run(*words, *flags, check=False)

@@ -65,6 +65,9 @@ char *iop_survey_scope(const struct iop_survey *survey) {
     double elsewhere = iop_survey_census(survey, IOP_PRESENT, IOP_ELSEWHERE);
     if (survey->first_stored == IOP_NO_TIME)
         return iop_strdup("No job is stored yet.");
+    if (survey->query.since == survey->query.until)
+        return iop_format("No stored job began in this period; the first began %s.",
+                          iop_zoned_time_label(survey->first_stored).text);
     iop_buffer_puts(&out, "Jobs");
     name_filters(&out, &survey->query);
     iop_buffer_printf(&out, " that began from %s to %s.",
@@ -74,6 +77,8 @@ char *iop_survey_scope(const struct iop_survey *survey) {
     iop_buffer_puts(&out, survey->study == survey->sides
                               ? " Figures are from the client side, and so include cache hits."
                               : " Figures are from the server side.");
+    if (survey->query.fs && elsewhere + iop_survey_census(survey, IOP_PRESENT, IOP_WITH_IO) == 0)
+        iop_buffer_puts(&out, " None has I/O there: check the name with `iopulse filesystems`.");
     if (elsewhere > 0)
         iop_buffer_printf(&out, " Jobs that only the other side saw (%.0f) are in its own survey.",
                           elsewhere);
