@@ -5,10 +5,12 @@ import os
 import re
 import shlex
 import signal
+import sqlite3
 import subprocess
 import tempfile
 import time
 from collections import Counter
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -142,10 +144,17 @@ def test_what_a_source_does_not_count_is_not_zero(iopulse):
 
 def test_a_time_of_day_is_the_last_one(iopulse, db):
     zone = timezone(timedelta(hours=5, minutes=30))
-    now = datetime.now(zone).replace(second=0, microsecond=0)
-    for ago in (timedelta(minutes=10), timedelta(hours=23, minutes=50)):
-        [row] = iopulse.json("top", *db, "--at", f"{now - ago:%H:%M}", "--timezone", "+05:30")
-        assert row["time"] == (now - ago).timestamp()
+
+    def check(now):
+        for ago in (timedelta(minutes=2), timedelta(hours=23, minutes=50)):
+            done = iopulse.run("top", *db, "--at", f"{now - ago:%H:%M}", "--timezone", "+05:30")
+            assert done.stdout.startswith(f"{now - ago:%Y-%m-%d %H:%M:%S} ")
+        assert iopulse.json("top", *db, "--at", "1m")[0]["time"] == pytest.approx(
+            now.timestamp(), abs=90)
+    check(datetime.fromtimestamp(START + 180, zone))  # a replay has its own last night
+    with closing(sqlite3.connect(db[1], isolation_level=None)) as database:
+        database.execute("UPDATE load SET stream = 'live-1'")
+    check(datetime.now(zone).replace(second=0, microsecond=0))
 
 
 def test_alerts_are_those_open_at_the_time(iopulse, tmp_path):

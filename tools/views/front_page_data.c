@@ -24,26 +24,6 @@ const struct iop_option iop_front_parameters[] = {
     { 0 },
 };
 
-/* What a node with a wrong clock dated in the future counts only if there is nothing else. */
-static int find_newest(struct iop_front *front, const struct iop_database *db, iop_time *interval,
-                       struct iop_error *err) {
-    struct iop_rows rows;
-    iop_database_select(db,
-                        "SELECT start, \"end\", stream FROM load WHERE start = coalesce("
-                        "(SELECT max(start) FROM load WHERE start < ?),"
-                        " (SELECT max(start) FROM load)) ORDER BY \"end\" DESC LIMIT 1",
-                        IOP_VALUES(iop_time_value(front->now + IOP_SILENT_AFTER)), &rows);
-    if (iop_rows_next(&rows)) {
-        front->newest = iop_time_from_seconds(iop_cell_real(rows.cell[1]));
-        if (front->newest != IOP_NO_TIME)
-            *interval =
-                IOP_MAX(front->newest - iop_time_from_seconds(iop_cell_real(rows.cell[0])), 1000);
-        front->is_live =
-            rows.cell[2].kind == IOP_TEXT && strncmp(rows.cell[2].text, "live-", 5) == 0;
-    }
-    return iop_rows_close(&rows, err);
-}
-
 static void choose_range(struct iop_front *front, iop_time oldest, iop_time interval) {
     const struct iop_front_request *request = &front->request;
     iop_time end = front->newest == IOP_NO_TIME ? front->now : front->newest;
@@ -139,24 +119,24 @@ static int read_alerts_and_fullness(struct iop_front *front, const struct iop_da
 
 int iop_front_read(struct iop_front *front, const struct iop_database *db,
                    const struct iop_front_request *request, struct iop_error *err) {
-    iop_time interval = IOP_MINUTE;
+    struct iop_newest_load newest;
     double oldest = NAN;
     *front = (struct iop_front){
         .request = *request, .now = iop_wall_clock(), .newest = IOP_NO_TIME, .at = IOP_NO_TIME
     };
-    if (find_newest(front, db, &interval, err) != 0 ||
+    if (iop_find_newest_load(&newest, db, front->now, err) != 0 ||
         iop_database_number(db, "SELECT min(start) FROM load", IOP_NO_VALUES, &oldest, err) != 0)
         return -1;
-    /* For a replay, "03:12" is in its own last night. */
-    iop_time today = front->is_live || front->newest == IOP_NO_TIME ? front->now : front->newest;
-    if (request->at && iop_parse_time(request->at, today - 1, &front->at, err) != 0)
+    front->newest = newest.end;
+    front->is_live = newest.is_live;
+    if (request->at && iop_parse_time(request->at, newest.present, &front->at, err) != 0)
         return -1;
     front->histories.oldest = isnan(oldest) ? 0 : iop_time_from_seconds(oldest);
-    choose_range(front, front->histories.oldest, interval);
+    choose_range(front, front->histories.oldest, newest.interval);
     front->histories.due = front->is_stale || front->newest == IOP_NO_TIME
                                ? front->now
                                : front->newest - IOP_SILENT_AFTER;
-    front->histories.bins = iop_bins_over(front->since, front->until, interval);
+    front->histories.bins = iop_bins_over(front->since, front->until, newest.interval);
     front->histories.fs = request->fs;
     if (iop_load_histories_read(&front->histories, db, err) != 0)
         return -1;

@@ -4,9 +4,7 @@
 
 #include "tools/views/kept.h"
 #include "tools/views/load_history.h"
-
-/* A file system that is this far behind the others, or behind the clock, is silent. */
-#define IOP_SILENT_AFTER (10 * IOP_MINUTE)
+#include "tools/views/newest_load.h"
 
 /* The names of the rankings in links and in JSON, and NULL. */
 extern const char *const iop_front_rankings[];

@@ -1,6 +1,7 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 #include "sinks/database/query.h"
+#include "tools/views/newest_load.h"
 #include "tools/views/top_feed.h"
 
 #include <math.h>
@@ -52,14 +53,26 @@ static int read_board(const struct iop_database *db, struct iop_top_board *board
     return rc;
 }
 
+/* Only the database can tell which night the last one is. */
+static int settle_time(struct iop_top_feed *feed, const struct iop_database *db,
+                       struct iop_error *err) {
+    struct iop_newest_load newest;
+    if (!feed->board.is_past) {
+        feed->board.time = iop_wall_clock();
+        return 0;
+    }
+    if (iop_find_newest_load(&newest, db, iop_wall_clock(), err) != 0)
+        return -1;
+    return iop_parse_time(iop_config_get(feed->call->config, "top", "at"), newest.present,
+                          &feed->board.time, err);
+}
+
 /* Closes the database after a failure, so that the next try connects anew. */
 static int refresh(struct iop_top_feed *feed, struct iop_database *db, struct iop_error *err) {
     struct iop_database_settings settings = { 0 };
     iop_config_fill(feed->call->config, "database", &settings);
-    if (!feed->board.is_past)
-        feed->board.time = iop_wall_clock();
     if ((db->link || iop_database_open(db, &settings, false, err) == 0) &&
-        read_board(db, &feed->board, err) == 0)
+        settle_time(feed, db, err) == 0 && read_board(db, &feed->board, err) == 0)
         return 0;
     iop_database_close(db);
     *db = (struct iop_database){ 0 };
