@@ -60,6 +60,19 @@ bool iop_case_judge_step(struct iop_case *it, enum iop_rule_number number, enum 
     return iop_case_judge(it, number, value);
 }
 
+/* A server names a target, so it cannot tell by the alert whether a job's nodes are exempt. */
+static bool runs_on_exempt_nodes(const struct iop_case *it) {
+    struct iop_alert alert = it->alert;
+    if (!it->subject.run || it->seen.side != IOP_SERVER)
+        return false;
+    IOP_EACH (node, it->subject.run->nodes) {
+        alert.node = (*node)->text;
+        if (!iop_incidents_exempt(&it->scene->watch->incidents, it->scene->host, &alert))
+            return false;
+    }
+    return it->subject.run->nodes.count > 0;
+}
+
 void iop_case_fire(struct iop_case *it, const char *advice, const char *format, ...) {
     char *summary = NULL;
     va_list arguments;
@@ -70,7 +83,8 @@ void iop_case_fire(struct iop_case *it, const char *advice, const char *format, 
     struct iop_watch *watch = it->scene->watch;
     it->alert.summary = summary;
     it->alert.advice = it->alert.advice ? it->alert.advice : advice;
-    if (iop_incident_fire(&watch->incidents, it->incident, it->scene->host, &it->alert) &&
+    if (!runs_on_exempt_nodes(it) &&
+        iop_incident_fire(&watch->incidents, it->incident, it->scene->host, &it->alert) &&
         it->subject.run)
         iop_run_raise_flag(it->subject.run, watch->key.fs, it->rule->name);
     free(summary);
@@ -86,14 +100,32 @@ char *iop_run_title(const struct iop_run_facts *run) {
                      : iop_format("Job %s", run->job);
 }
 
+bool iop_is_about_place(const struct iop_incident *incident) {
+    return strstr(incident->key, "\nplace\n");
+}
+
+/* One that is due and does not fire is exempt, which explains the trouble as well. */
+static bool has_a_name(const struct iop_incident *incident, const struct iop_rule *rule,
+                       enum iop_side side) {
+    return !iop_is_about_place(incident) && incident->side[side].since &&
+           (incident->is_firing || incident->side[side].lasted >= rule->duration);
+}
+
+static iop_time patience_of(const struct iop_case *it, iop_time grain) {
+    return it->rule->duration + HEAD_START_STEPS * (it->scene->to - it->scene->from) + 2 * grain;
+}
+
+static bool has_other_side(const struct iop_case *it) {
+    return it->scene->watch->lookout[!it->seen.side].latest >= it->scene->from - IOP_HOUR;
+}
+
 bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain) {
     const struct iop_scene *scene = it->scene;
     enum iop_side other = it->seen.side == IOP_CLIENT ? IOP_SERVER : IOP_CLIENT;
-    iop_time head_start = HEAD_START_STEPS * (scene->to - scene->from) + 2 * grain;
-    if (scene->watch->lookout[other].latest < scene->from - IOP_HOUR)
+    if (!has_other_side(it))
         return false;
     const struct iop_testimony *own = &it->incident->side[it->seen.side];
-    iop_time wait = it->rule->duration + head_start;
+    iop_time wait = patience_of(it, grain);
     /* One missed reading holds up a whole side, which must still have its turn. */
     bool is_behind = scene->watch->lookout[other].clock < own->since + wait;
     if (own->lasted < (is_behind ? 2 * wait : wait))
@@ -101,9 +133,27 @@ bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain
     double explained = 0;
     IOP_EACH (item, scene->watch->incidents.all) {
         const struct iop_incident *incident = *item;
-        if (incident->mark == it->incident->mark && incident->is_firing &&
-            incident->side[other].since)
+        if (incident->mark == it->incident->mark && incident->side[other].since &&
+            (incident->is_firing || has_a_name(incident, it->rule, other)))
             explained += incident->side[other].value;
     }
     return explained >= value / 2;
+}
+
+bool iop_case_is_known_to_clients(const struct iop_case *it, iop_time grain) {
+    const struct iop_watch *watch = it->scene->watch;
+    const struct iop_testimony *own = &it->incident->side[IOP_SERVER];
+    double named = 0, unnamed = 0;
+    if (it->seen.side != IOP_SERVER || !has_other_side(it))
+        return false;
+    if (watch->lookout[IOP_CLIENT].clock < own->since + it->rule->duration)
+        return own->lasted < patience_of(it, grain);
+    IOP_EACH (item, watch->incidents.all) {
+        const struct iop_testimony *side = (*item)->side;
+        if ((*item)->mark != it->incident->mark || iop_is_about_place(*item))
+            continue;
+        named += side[IOP_CLIENT].since && !side[IOP_SERVER].since ? side[IOP_CLIENT].value : 0;
+        unnamed += side[IOP_SERVER].since && !side[IOP_CLIENT].since ? side[IOP_SERVER].value : 0;
+    }
+    return named > 0 && named >= 0.75 * unnamed;
 }

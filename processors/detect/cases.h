@@ -42,4 +42,10 @@ char *iop_run_title(const struct iop_run_facts *run);
  * `grain` is the length of the samples. */
 bool iop_case_must_yield(const struct iop_case *it, double value, iop_time grain);
 
+/* Whether what a server sees under an id that is no job, such as solver.501, is what the clients
+ * see of a job or user; or whether they have yet to come that far. */
+bool iop_case_is_known_to_clients(const struct iop_case *it, iop_time grain);
+
+bool iop_is_about_place(const struct iop_incident *incident);
+
 #endif

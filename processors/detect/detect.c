@@ -116,23 +116,6 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
     iop_heap_push(&lookout->waiting, (struct iop_heap_entry){ effort->begin, .pointer = effort });
 }
 
-/* The incidents that no rule has spoken of in this step are calm, if their witnesses were heard. */
-static void close_step(struct iop_scene *scene) {
-    enum iop_side side = scene->lookout->side;
-    IOP_EACH (item, scene->watch->incidents.all) {
-        struct iop_incident *incident = *item;
-        const struct iop_testimony *testimony = &incident->side[side];
-        if (incident->mark >= IOP_RATE_RULES || !testimony->since || testimony->until >= scene->to)
-            continue;
-        bool is_seen = testimony->witness ? iop_scene_hears(scene, testimony->witness)
-                                          : iop_scene_is_seen(scene);
-        iop_incident_observe(incident, scene->host, &scene->watch->rule[incident->mark],
-                             (struct iop_observation){ side, scene->from, scene->to,
-                                                       is_seen ? IOP_CALM : IOP_UNSEEN });
-    }
-    iop_incidents_sweep(&scene->watch->incidents, scene->to);
-}
-
 /* The next time at which anything can happen. After a day without data, nothing does. */
 static iop_time skip_void(const struct iop_lookout *lookout, iop_time until) {
     iop_time next = iop_heap_least(&lookout->waiting);
@@ -158,7 +141,7 @@ static void advance(struct detect *self, struct iop_lookout *lookout, iop_time u
         iop_judge_offenders(scene);
         iop_judge_strain(scene, to / self->step % STEPS_PER_VALUE == 0);
         iop_judge_habits(scene);
-        close_step(scene);
+        iop_close_step(scene);
         lookout->clock = to;
     }
 }
@@ -210,6 +193,8 @@ static void finish(struct detect *self, const struct iop_processor_host *host) {
             advance(self, &watch->lookout[side], watch->lookout[side].latest);
     }
     judge_all_space(self, host, IOP_FOREVER);
+    for (size_t i = 0; host->is_replay && i < self->watches.count; i++)
+        iop_watch_end_archive(self->watches.item[i], host);
 }
 
 static void process(void *instance, const struct iop_processor_host *host,

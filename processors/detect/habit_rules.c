@@ -56,6 +56,16 @@ static void judge_serial(struct iop_scene *scene, struct iop_habit *habit,
     free(who);
 }
 
+/* It reads; or the clients see it write, so a server has only lost sight of its id. */
+static bool shows_life(const struct iop_scene *scene, const struct iop_habit *habit, double floor) {
+    const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
+    const struct iop_habit *client =
+        IOP_AT(scene->watch->lookout[IOP_CLIENT].habit_by_slot, habit->slot);
+    return (actor && actor->rate[IOP_MEASURE_BYTES] - actor->rate[IOP_MEASURE_WRITTEN] > floor) ||
+           (client && !client->is_muddled &&
+            client->rhythm.last_busy > habit->rhythm.last_busy + habit->rhythm.period / 2);
+}
+
 /* A job that is known only from its samples looks the same when it has ended. So does any other
  * while the job feed is silent. */
 static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
@@ -78,7 +88,8 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
     }
     if ((double)rhythm->bursts < rule.count)
         return;
-    if (habit->is_muddled || scene->to > scene->jobs_known_until || !hears_run(scene, run, false))
+    if (habit->is_muddled || scene->to > scene->jobs_known_until || !hears_run(scene, run, false) ||
+        shows_life(scene, habit, rule.floor))
         rhythm->last_unseen = scene->to;
     iop_time last = rhythm->start[(rhythm->bursts - 1) % IOP_BURSTS_KEPT];
     iop_time silence = scene->to - IOP_MAX(was_busy, rhythm->last_unseen);
@@ -91,8 +102,8 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
     it.alert.threshold = rule.threshold;
     it.alert.unit = "periods";
     iop_case_fire(&it,
-                  "Check whether the job still makes progress, and cancel it if it hangs, before "
-                  "it uses up its allocation.",
+                  "Unless the file system itself is stuck, check whether the job still makes "
+                  "progress, and cancel it if it hangs.",
                   "%s wrote to %s every %s, but has not for %s.", who, it.alert.fs,
                   iop_duration_label(iop_seconds(period)).text,
                   iop_duration_label(iop_seconds(scene->to - was_busy)).text);

@@ -119,15 +119,11 @@ static void fire(struct iop_case *it, const struct iop_actor *actor, enum iop_ru
     free(where);
 }
 
-static bool is_about_place(const struct iop_incident *incident) {
-    return strstr(incident->key, "\nplace\n");
-}
-
 static bool has_many_vague(const struct iop_case *it) {
     size_t count = 0;
     IOP_EACH (incident, it->scene->watch->incidents.all)
         count += (*incident)->is_firing && (*incident)->mark == it->incident->mark &&
-                 is_about_place(*incident);
+                 iop_is_about_place(*incident);
     return count >= MOST_VAGUE_ALERTS;
 }
 
@@ -145,21 +141,45 @@ static bool runs_on(const struct iop_known_run *run, const struct iop_name *node
     return false;
 }
 
+/* Trouble that goes on at the same rate as a job starts on the node is not that job's. */
+static const struct iop_name *troubled_before(const struct iop_scene *scene,
+                                              const struct iop_actor *actor,
+                                              struct offence offence) {
+    const struct iop_effort *busiest = actor->busiest[offence.measure];
+    const struct iop_name *node = iop_scene_place(scene, busiest->place);
+    iop_time start = scene->runs->item[actor->first->slot].facts.start,
+             grain = busiest->end - busiest->begin;
+    IOP_EACH (item, scene->watch->incidents.all) {
+        const struct iop_testimony *seen = &(*item)->side[IOP_CLIENT];
+        if ((*item)->is_firing && (*item)->mark == offence.rule && seen->witness == node &&
+            seen->since < start && seen->quiet <= grain &&
+            fabs(actor->rate[offence.measure] - seen->value) < seen->value / 4 &&
+            iop_is_about_place(*item))
+            return node;
+    }
+    return NULL;
+}
+
 /* As jobs come and go on a shared node, the same trouble is now a job's and now the node's. It
  * stays with the alert that it has. */
 static struct iop_subject lasting_subject(const struct iop_scene *scene,
                                           const struct iop_actor *actor, struct offence offence) {
     struct iop_subject subject = subject_of(scene, actor);
     bool is_lone = subject.run && subject.run->facts.nodes == 1;
-    if (scene->lookout->side == IOP_SERVER || (!is_lone && actor->kind != IOP_ACTOR_PLACE))
+    if (scene->lookout->side == IOP_SERVER)
         return subject;
-    const struct iop_name *node = iop_scene_place(scene, actor->first->place);
+    const struct iop_name *node = subject.run ? troubled_before(scene, actor, offence) : NULL;
+    if (node)
+        return (struct iop_subject){ NULL, "place", node->text };
+    if (!is_lone && actor->kind != IOP_ACTOR_PLACE)
+        return subject;
+    node = iop_scene_place(scene, actor->first->place);
     IOP_EACH (item, scene->watch->incidents.all) {
         const struct iop_incident *incident = *item;
         if (!incident->is_firing || incident->mark != offence.rule)
             continue;
         const struct iop_testimony *seen = &incident->side[IOP_CLIENT];
-        if (is_lone && is_about_place(incident) && seen->witness == node &&
+        if (is_lone && iop_is_about_place(incident) && seen->witness == node &&
             subject.run->facts.start <= seen->since + (actor->first->end - actor->first->begin))
             return (struct iop_subject){ NULL, "place", node->text };
         struct iop_known_run *run =
@@ -185,6 +205,8 @@ static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct
     it.incident->side[it.seen.side].witness = iop_scene_place(scene, busiest->place);
     if (is_due && offence.rule != IOP_HEAVY_IO && value <= flagrant * offence.limit)
         is_due = !may_be_a_burst(&it, busiest);
+    if (is_due && busiest->kind == IOP_ACTOR_ID)
+        is_due = !iop_case_is_known_to_clients(&it, busiest->end - busiest->begin);
     if (!is_due || (is_vague && (iop_case_must_yield(&it, value, busiest->end - busiest->begin) ||
                                  has_many_vague(&it))))
         return verdict == IOP_TROUBLE || it.incident->is_firing;

@@ -42,4 +42,7 @@ static inline enum iop_side iop_side_named(const char *name) {
     return strcmp(name, "server") == 0 ? IOP_SERVER : IOP_CLIENT;
 }
 
+/* After all rules have judged the step. */
+void iop_close_step(struct iop_scene *scene);
+
 #endif

@@ -51,6 +51,14 @@ static bool judge(struct iop_case *it, const struct resource *resource, const ch
     return true;
 }
 
+static bool is_exempt(const struct iop_scene *scene, const char *target) {
+    struct iop_alert alert =
+        iop_alert_of(&scene->watch->rule[IOP_NEARLY_FULL], scene->watch->space.due);
+    alert.fs = scene->watch->key.fs->text;
+    alert.node = target;
+    return iop_incidents_exempt(&scene->watch->incidents, scene->host, &alert);
+}
+
 /* However many targets are over, they make one alert, and none if the whole has one. */
 static void judge_resource(const struct iop_scene *scene, const struct resource *resource) {
     const struct iop_space *space = &scene->watch->space;
@@ -66,6 +74,8 @@ static void judge_resource(const struct iop_scene *scene, const struct resource 
             continue;
         if (store->is_metadata_target == resource->is_on_metadata_targets)
             iop_counters_add(&sum, &store->levels);
+        if (share > threshold && is_exempt(scene, name))
+            continue;
         if (share > threshold)
             *IOP_PUSH(over) = name;
         if (!fullest || share > most || (share == most && strcmp(name, fullest) < 0)) {

@@ -116,6 +116,13 @@ static void report_load(struct iop_case *it, struct worst worst, int64_t place,
     free(blame);
 }
 
+static const struct iop_name *busiest_place(const struct iop_scene *scene, size_t measure) {
+    const struct iop_effort *busiest = NULL;
+    IOP_EACH (effort, scene->lookout->active)
+        iop_scene_compare(scene, &busiest, *effort, measure);
+    return busiest ? iop_scene_place(scene, busiest->place) : NULL;
+}
+
 static void judge_spike(struct iop_scene *scene) {
     const struct iop_rule *rule = &scene->watch->rule[IOP_LOAD_SPIKE];
     struct iop_case it = { scene, .subject = { NULL, "fs", "" } };
@@ -130,6 +137,8 @@ static void judge_spike(struct iop_scene *scene) {
         report_load(&it, worst, EVERYWHERE,
                     "Ask the owners of the jobs named whether this load is meant, and to spread it "
                     "over time if it is.");
+    if (it.incident && worst.verdict == IOP_TROUBLE)
+        it.incident->side[it.seen.side].witness = busiest_place(scene, worst.which);
 }
 
 /* Returns whether the incident is due to fire. */

@@ -94,6 +94,14 @@ void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host 
     iop_habit_destroy(habit);
 }
 
+void iop_watch_end_archive(struct iop_watch *watch, const struct iop_processor_host *host) {
+    iop_time end = IOP_MAX(watch->lookout[IOP_CLIENT].latest, watch->lookout[IOP_SERVER].latest);
+    IOP_EACH (store, watch->space.stores)
+        end = IOP_MAX(end, store->time);
+    IOP_EACH (incident, watch->incidents.all)
+        iop_incident_end(*incident, host, end, "The archive ends");
+}
+
 static void persist_norms(struct iop_norms *norms, struct iop_state *state) {
     for (size_t i = 0; i < IOP_LOADS; i++)
         iop_norm_persist(&norms->load[i], state);

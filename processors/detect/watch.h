@@ -84,6 +84,9 @@ struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot);
 void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,
                        enum iop_side side, uint32_t slot, iop_time time);
 
+/* Nothing would ever resolve what still fires. */
+void iop_watch_end_archive(struct iop_watch *watch, const struct iop_processor_host *host);
+
 void iop_watch_persist(void *item, struct iop_state *state);
 void iop_watch_free(void *item);
 

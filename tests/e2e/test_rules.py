@@ -270,7 +270,7 @@ def test_fullness_does_not_flap_at_its_threshold(iopulse):
 
 
 def test_full_targets_are_one_alert(iopulse):
-    [alert] = filling([500] * 4, [920, 100, 950, 100], [930, 100, 960, 100]).replay(iopulse).alerts
+    [alert] = filling([500] * 4, [920, 100, 950, 100], [930, 100, 960, 100]).replay(iopulse).fired()
     assert (alert["node"], alert["nodes"]) == (OSTS[2], [OSTS[0], OSTS[2]])
 
 
