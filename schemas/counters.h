@@ -61,6 +61,13 @@ enum iop_counter {
 enum { IOP_COUNTER_LIMIT = IOP_TIME_OF(IOP_COUNTER_COUNT) }; /* above every counter's number */
 _Static_assert(IOP_COUNTER_LIMIT <= 64, "a mask has 64 bits");
 
+/* Such as "open" or "stat"; NULL for a counter that is no operation. */
+static inline const char *iop_operation_name(uint64_t counter) {
+#define IOP_OPERATION_NAME(id, name) [IOP_##id] = #name,
+    static const char *const names[IOP_COUNTER_COUNT] = { IOP_OPERATION_LIST(IOP_OPERATION_NAME) };
+    return names[counter];
+}
+
 /* A histogram of request sizes is a set of counters too. Bucket k of a direction has the requests
  * of more than 2^(k-1) and at most 2^k bytes. */
 enum { IOP_SIZE_BUCKETS = 32 };

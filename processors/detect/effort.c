@@ -89,9 +89,3 @@ void iop_effort_persist(struct iop_effort *effort, struct iop_state *state) {
     iop_state_require(state, effort->operation < IOP_COUNTER_COUNT &&
                                  (effort->kind != IOP_ACTOR_ID || effort->label));
 }
-
-const char *iop_operation_name(uint32_t operation) {
-#define OPERATION_NAME(id, name) [IOP_##id] = #name,
-    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
-    return names[operation];
-}

@@ -49,7 +49,4 @@ struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t s
 void iop_effort_destroy(struct iop_effort *effort);
 void iop_effort_persist(struct iop_effort *effort, struct iop_state *state);
 
-/* Such as "open" or "stat". */
-const char *iop_operation_name(uint32_t operation);
-
 #endif

@@ -12,7 +12,6 @@ _Static_assert(IOP_LAYOUT_COLUMNS - IOP_TABLE_COLUMNS >= 0, "a layout has room f
 #define SPENT(id, name) \
     { #name "_time_us", IOP_FIRST_COUNTER_COLUMN + IOP_TIME_OF(IOP_##id), false },
 #define LEVEL(id, name) { #name, IOP_FIRST_LEVEL_COLUMN + IOP_##id, false },
-#define OPERATION(id, name) [IOP_##id] = #name,
 
 /* clang-format off */
 const struct iop_title iop_table_titles[] = {
@@ -41,11 +40,10 @@ static const char *title_of(unsigned column) {
 
 /* The counter that a key of the column's JSON object stands for, or -1. */
 static int counter_for(unsigned column, const char *key) {
-    static const char *const operations[IOP_COUNTER_COUNT] = { IOP_OPERATION_LIST(OPERATION) };
     uint64_t size = 0;
     if (column < IOP_COLUMN_READ_SIZES) {
         for (int i = 0; i < IOP_COUNTER_COUNT; i++)
-            if (iop_compare_text(operations[i], key) == 0)
+            if (iop_compare_text(iop_operation_name((uint64_t)i), key) == 0)
                 return column == IOP_COLUMN_META ? i : IOP_TIME_OF(i);
     } else if (iop_scan_count(key, &size)) {
         for (int k = 0; k < IOP_SIZE_BUCKETS; k++)

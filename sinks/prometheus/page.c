@@ -22,7 +22,7 @@ static void write_value(struct iop_buffer *out, const char *text) {
     }
 }
 
-size_t iop_page_label(struct iop_page *page, const char *name, const char *value) {
+size_t iop_scrape_label(struct iop_scrape *page, const char *name, const char *value) {
     size_t size = page->labels.size;
     if (value) {
         iop_buffer_printf(&page->labels, "%s%s=\"", size ? "," : "", name);
@@ -32,8 +32,8 @@ size_t iop_page_label(struct iop_page *page, const char *name, const char *value
     return size;
 }
 
-static struct iop_page_metric *metric_named(struct iop_page *page, const char *scope,
-                                            const char *name, const char *help) {
+static struct iop_scrape_metric *metric_named(struct iop_scrape *page, const char *scope,
+                                              const char *name, const char *help) {
     char *whole = iop_format("iopulse_%s%s", scope, name);
     IOP_EACH (metric, page->metrics) {
         if (strcmp(metric->name, whole) == 0) {
@@ -41,23 +41,23 @@ static struct iop_page_metric *metric_named(struct iop_page *page, const char *s
             return metric;
         }
     }
-    struct iop_page_metric *metric = IOP_PUSH(page->metrics);
+    struct iop_scrape_metric *metric = IOP_PUSH(page->metrics);
     metric->name = whole;
     iop_buffer_printf(&metric->text, "# HELP %s %s\n# TYPE %s %s\n", whole, help, whole,
                       strcmp(strrchr(whole, '_'), "_total") == 0 ? "counter" : "gauge");
     return metric;
 }
 
-void iop_page_add(struct iop_page *page, const char *scope, const char *name, const char *help,
-                  double value) {
+void iop_scrape_add(struct iop_scrape *page, const char *scope, const char *name, const char *help,
+                    double value) {
     if (!isfinite(value))
         return;
-    struct iop_page_metric *metric = metric_named(page, scope, name, help);
+    struct iop_scrape_metric *metric = metric_named(page, scope, name, help);
     iop_buffer_printf(&metric->text, "%s{%s} %.16g\n", metric->name, iop_buffer_text(&page->labels),
                       value);
 }
 
-void iop_page_finish(struct iop_page *page, struct iop_buffer *out) {
+void iop_scrape_finish(struct iop_scrape *page, struct iop_buffer *out) {
     IOP_EACH (metric, page->metrics) {
         iop_buffer_add(out, metric->text.data, metric->text.size);
         iop_buffer_free(&metric->text);

@@ -35,8 +35,8 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static void show(const struct prometheus *self, struct iop_page *page, const struct latest *latest,
-                 const struct iop_record *record, iop_time now) {
+static void show(const struct prometheus *self, struct iop_scrape *page,
+                 const struct latest *latest, const struct iop_record *record, iop_time now) {
     double age = iop_seconds(now) - iop_seconds(latest->time), stale = iop_seconds(self->stale);
     if (record->type == IOP_HEALTH) {
         iop_show_health(page, record->health, now, age <= stale);
@@ -56,10 +56,10 @@ static void get(void *instance, const struct iop_http_request *request,
     struct prometheus *self = instance;
     if (strcmp(request->path, "/metrics") != 0)
         return;
-    struct iop_page page = { 0 };
+    struct iop_scrape page = { 0 };
     msgpack_zone *zone = iop_zone_create();
-    size_t before = iop_page_label(&page, "version", IOP_VERSION);
-    iop_page_add(&page, "", "build_info", "Always 1.", 1);
+    size_t before = iop_scrape_label(&page, "version", IOP_VERSION);
+    iop_scrape_add(&page, "", "build_info", "Always 1.", 1);
     page.labels.size = before;
     pthread_mutex_lock(&self->lock);
     iop_time now = iop_wall_clock();
@@ -72,7 +72,7 @@ static void get(void *instance, const struct iop_http_request *request,
     }
     pthread_mutex_unlock(&self->lock);
     msgpack_zone_free(zone);
-    iop_page_finish(&page, &response->body);
+    iop_scrape_finish(&page, &response->body);
     response->status = 200;
     response->type = "text/plain; version=0.0.4; charset=utf-8";
 }

@@ -24,38 +24,35 @@ static const struct metric
 
 static const char *const directions[IOP_DIRECTIONS] = { "read", "write" };
 
-#define OPERATION_NAME(id, name) [IOP_##id] = #name,
-static const char *const operation_names[IOP_COUNTER_COUNT] = { IOP_OPERATION_LIST(
-    OPERATION_NAME) };
-
-static void add_with(struct iop_page *page, const char *scope, struct metric metric,
+static void add_with(struct iop_scrape *page, const char *scope, struct metric metric,
                      const char *label, const char *text, double value) {
-    size_t before = iop_page_label(page, label, text);
-    iop_page_add(page, scope, metric.name, metric.help, value);
+    size_t before = iop_scrape_label(page, label, text);
+    iop_scrape_add(page, scope, metric.name, metric.help, value);
     page->labels.size = before;
 }
 
-static void show_rates(struct iop_page *page, const char *scope, const struct iop_rates *rates) {
+static void show_rates(struct iop_scrape *page, const char *scope, const struct iop_rates *rates) {
     for (size_t way = 0; way < IOP_DIRECTIONS; way++) {
         add_with(page, scope, bytes, "direction", directions[way], rates->bytes[way]);
         add_with(page, scope, requests, "direction", directions[way], rates->ops[way]);
     }
-    iop_page_add(page, scope, metadata.name, metadata.help, rates->meta_ops);
+    iop_scrape_add(page, scope, metadata.name, metadata.help, rates->meta_ops);
 }
 
-static void show_latency(struct iop_page *page, const char *scope, const struct iop_latency *mean) {
+static void show_latency(struct iop_scrape *page, const char *scope,
+                         const struct iop_latency *mean) {
     add_with(page, scope, latency, "operation", "read", mean->read);
     add_with(page, scope, latency, "operation", "write", mean->write);
     add_with(page, scope, latency, "operation", "metadata", mean->meta);
 }
 
-static void show_operations(struct iop_page *page, const struct iop_load *load) {
+static void show_operations(struct iop_scrape *page, const struct iop_load *load) {
     IOP_EACH_BIT (i, IOP_OPERATIONS) {
         double rate = i == IOP_OPENS    ? load->rates.opens
                       : i == IOP_CLOSES ? load->rates.closes
                                         : load->rates.meta[i];
-        add_with(page, "fs_", operations, "operation", operation_names[i], rate);
-        add_with(page, "fs_", operation_latency, "operation", operation_names[i],
+        add_with(page, "fs_", operations, "operation", iop_operation_name(i), rate);
+        add_with(page, "fs_", operation_latency, "operation", iop_operation_name(i),
                  load->latency.by_operation[i]);
     }
 }
@@ -69,7 +66,7 @@ static double take(double *rest, uint64_t count, double seconds) {
 }
 
 /* Shows those listed, and takes their rates from `rest`. */
-static void show_top(struct iop_page *page, const struct iop_load *load, struct iop_list top,
+static void show_top(struct iop_scrape *page, const struct iop_load *load, struct iop_list top,
                      const char *kind, struct iop_rates *rest) {
     double seconds = iop_seconds(load->end - load->start);
     EACH_OF (struct iop_contributor, one, top) {
@@ -85,40 +82,40 @@ static void show_top(struct iop_page *page, const struct iop_load *load, struct 
                 take(&rest->ops[way], iop_counters_get(counts, IOP_READ_OPS + way, IOP_NO_COUNT),
                      seconds);
         }
-        size_t before = iop_page_label(page, "kind", kind);
+        size_t before = iop_scrape_label(page, "kind", kind);
         /* Prometheus has a label "job" of its own, and many sites one called "cluster". */
-        iop_page_label(page, "job_cluster", one->cluster);
-        iop_page_label(page, "job_id", one->job);
-        iop_page_label(page, "user", one->user);
+        iop_scrape_label(page, "job_cluster", one->cluster);
+        iop_scrape_label(page, "job_id", one->job);
+        iop_scrape_label(page, "user", one->user);
         show_rates(page, strcmp(kind, "user") == 0 ? "user_" : "job_", &rates);
         page->labels.size = before;
     }
 }
 
-static void show_contributors(struct iop_page *page, const struct iop_load *load) {
+static void show_contributors(struct iop_scrape *page, const struct iop_load *load) {
     struct iop_rates other_jobs = load->rates, other_users = load->rates;
     show_top(page, load, load->jobs, "job", &other_jobs);
     show_top(page, load, load->unknown_ids, "unknown_id", &other_jobs);
     show_top(page, load, load->users, "user", &other_users);
-    size_t before = iop_page_label(page, "kind", "other");
+    size_t before = iop_scrape_label(page, "kind", "other");
     show_rates(page, "job_", &other_jobs);
     show_rates(page, "user_", &other_users);
     page->labels.size = before;
 }
 
-void iop_show_load(struct iop_page *page, const struct iop_load *load) {
-    size_t before = iop_page_label(page, "fs", load->fs);
-    iop_page_label(page, "side", load->side);
+void iop_show_load(struct iop_scrape *page, const struct iop_load *load) {
+    size_t before = iop_scrape_label(page, "fs", load->fs);
+    iop_scrape_label(page, "side", load->side);
     show_rates(page, "fs_", &load->rates);
     show_latency(page, "fs_", &load->latency);
     show_operations(page, load);
-    iop_page_add(page, "fs_", "heard_ratio", "The share of the nodes that the rates cover.",
-                 load->heard);
-    iop_page_add(page, "fs_", "load_timestamp_seconds", "The end of the rates' interval.",
-                 iop_seconds(load->end));
+    iop_scrape_add(page, "fs_", "heard_ratio", "The share of the nodes that the rates cover.",
+                   load->heard);
+    iop_scrape_add(page, "fs_", "load_timestamp_seconds", "The end of the rates' interval.",
+                   iop_seconds(load->end));
     show_contributors(page, load);
     EACH_OF (struct iop_target_load, target, load->targets) {
-        size_t without = iop_page_label(page, "target", target->target);
+        size_t without = iop_scrape_label(page, "target", target->target);
         show_rates(page, "target_", &target->rates);
         show_latency(page, "target_", &target->latency);
         page->labels.size = without;
@@ -126,7 +123,7 @@ void iop_show_load(struct iop_page *page, const struct iop_load *load) {
     page->labels.size = before;
 }
 
-static void show_levels(struct iop_page *page, const char *scope,
+static void show_levels(struct iop_scrape *page, const char *scope,
                         const struct iop_counters *levels) {
     static const struct metric metrics[IOP_GAUGE_COUNT] = {
         [IOP_BYTES_TOTAL] = { "size_bytes", "All of the space." },
@@ -136,18 +133,18 @@ static void show_levels(struct iop_page *page, const char *scope,
         [IOP_FILES_USED] = { "used_files", "The inodes in use." },
     };
     for (uint64_t i = 0; i < IOP_GAUGE_COUNT; i++)
-        iop_page_add(page, scope, metrics[i].name, metrics[i].help, iop_level(levels, i));
-    iop_page_add(page, scope, "space_used_ratio", "How full it is, as df has it.",
-                 iop_bytes_share(levels));
-    iop_page_add(page, scope, "files_used_ratio", "The share of the inodes in use.",
-                 iop_files_share(levels));
+        iop_scrape_add(page, scope, metrics[i].name, metrics[i].help, iop_level(levels, i));
+    iop_scrape_add(page, scope, "space_used_ratio", "How full it is, as df has it.",
+                   iop_bytes_share(levels));
+    iop_scrape_add(page, scope, "files_used_ratio", "The share of the inodes in use.",
+                   iop_files_share(levels));
 }
 
-void iop_show_fullness(struct iop_page *page, const struct iop_fullness *fullness) {
-    size_t before = iop_page_label(page, "fs", fullness->fs);
+void iop_show_fullness(struct iop_scrape *page, const struct iop_fullness *fullness) {
+    size_t before = iop_scrape_label(page, "fs", fullness->fs);
     show_levels(page, "fs_", &fullness->levels);
     EACH_OF (struct iop_target_fullness, target, fullness->targets) {
-        size_t without = iop_page_label(page, "target", target->target);
+        size_t without = iop_scrape_label(page, "target", target->target);
         show_levels(page, "target_", &target->levels);
         page->labels.size = without;
     }
@@ -158,45 +155,46 @@ static double age_of(iop_time time, iop_time now) {
     return time == IOP_NO_TIME ? (double)NAN : fmax(0, iop_seconds(now) - iop_seconds(time));
 }
 
-static void show_lane(struct iop_page *page, const struct iop_lane_health *lane, iop_time now,
+static void show_lane(struct iop_scrape *page, const struct iop_lane_health *lane, iop_time now,
                       bool is_fresh) {
-    size_t before = iop_page_label(page, "fs", lane->fs);
-    iop_page_label(page, "side", lane->side);
-    iop_page_add(page, "", "late_samples_total", "Samples that came after their time was closed.",
-                 iop_count_as_real(lane->late_samples));
+    size_t before = iop_scrape_label(page, "fs", lane->fs);
+    iop_scrape_label(page, "side", lane->side);
+    iop_scrape_add(page, "", "late_samples_total", "Samples that came after their time was closed.",
+                   iop_count_as_real(lane->late_samples));
     if (lane->nodes > 0)
-        iop_page_add(page, "", "watermark_lag_seconds",
-                     "The age of the latest time that is closed.", age_of(lane->watermark, now));
+        iop_scrape_add(page, "", "watermark_lag_seconds",
+                       "The age of the latest time that is closed.", age_of(lane->watermark, now));
     if (lane->nodes > 0 && is_fresh) {
-        iop_page_add(page, "", "nodes", "Nodes whose agents are expected to report.",
-                     iop_count_as_real(lane->nodes));
-        iop_page_add(page, "", "silent_nodes", "Nodes from which nothing comes.",
-                     iop_count_as_real(lane->silent));
-        iop_page_add(page, "", "source_down_nodes", "Nodes that cannot read a source.",
-                     iop_count_as_real(lane->down));
-        iop_page_add(page, "", "clock_skew_nodes", "Nodes whose clocks are wrong.",
-                     iop_count_as_real(lane->skewed));
+        iop_scrape_add(page, "", "nodes", "Nodes whose agents are expected to report.",
+                       iop_count_as_real(lane->nodes));
+        iop_scrape_add(page, "", "silent_nodes", "Nodes from which nothing comes.",
+                       iop_count_as_real(lane->silent));
+        iop_scrape_add(page, "", "source_down_nodes", "Nodes that cannot read a source.",
+                       iop_count_as_real(lane->down));
+        iop_scrape_add(page, "", "clock_skew_nodes", "Nodes whose clocks are wrong.",
+                       iop_count_as_real(lane->skewed));
     }
     page->labels.size = before;
 }
 
-void iop_show_health(struct iop_page *page, const struct iop_health *health, iop_time now,
+void iop_show_health(struct iop_scrape *page, const struct iop_health *health, iop_time now,
                      bool is_fresh) {
     char partition[24];
     snprintf(partition, sizeof partition, "%" PRIu64, health->partition);
-    size_t before = iop_page_label(page, "partition", partition);
-    iop_page_add(page, "", "lag_seconds", "The age of the input that the processors have come to.",
-                 age_of(health->time, now));
-    iop_page_add(page, "", "rejected_messages_total", "Input messages that could not be read.",
-                 iop_count_as_real(health->rejects));
+    size_t before = iop_scrape_label(page, "partition", partition);
+    iop_scrape_add(page, "", "lag_seconds",
+                   "The age of the input that the processors have come to.",
+                   age_of(health->time, now));
+    iop_scrape_add(page, "", "rejected_messages_total", "Input messages that could not be read.",
+                   iop_count_as_real(health->rejects));
     EACH_OF (struct iop_lane_health, lane, health->file_systems)
         show_lane(page, lane, now, is_fresh);
     EACH_OF (struct iop_alert_count, alerts, health->firing) {
-        size_t without = iop_page_label(page, "rule", alerts->rule);
-        iop_page_label(page, "severity", alerts->severity);
-        iop_page_label(page, "fs", alerts->fs);
-        iop_page_add(page, "", "alerts_firing", "Alerts that have fired and not resolved.",
-                     iop_count_as_real(alerts->count));
+        size_t without = iop_scrape_label(page, "rule", alerts->rule);
+        iop_scrape_label(page, "severity", alerts->severity);
+        iop_scrape_label(page, "fs", alerts->fs);
+        iop_scrape_add(page, "", "alerts_firing", "Alerts that have fired and not resolved.",
+                       iop_count_as_real(alerts->count));
         page->labels.size = without;
     }
     page->labels.size = before;

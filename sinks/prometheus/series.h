@@ -5,11 +5,11 @@
 #include "schemas/results.h"
 #include "sinks/prometheus/page.h"
 
-void iop_show_load(struct iop_page *page, const struct iop_load *load);
-void iop_show_fullness(struct iop_page *page, const struct iop_fullness *fullness);
+void iop_show_load(struct iop_scrape *page, const struct iop_load *load);
+void iop_show_fullness(struct iop_scrape *page, const struct iop_fullness *fullness);
 
 /* What is true only of the moment is left out unless `is_fresh`. */
-void iop_show_health(struct iop_page *page, const struct iop_health *health, iop_time now,
+void iop_show_health(struct iop_scrape *page, const struct iop_health *health, iop_time now,
                      bool is_fresh);
 
 #endif

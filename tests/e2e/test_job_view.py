@@ -116,3 +116,10 @@ def test_a_page_that_cannot_be_made(iopulse):
         done = iopulse.run("job", job, "--db", "io.db", "--page", path, check=False)
         assert done.returncode == 1 and cause in done.stderr
     assert not (iopulse.folder / "job.html").exists()
+
+
+@pytest.mark.parametrize("command", [["job", "1"], ["jobs"], ["top"]])
+def test_a_mistyped_file_system_is_told_from_an_idle_one(iopulse, command):
+    stored(iopulse, crowd())
+    said = [iopulse.run(*command, "--db", "io.db", "--fs", fs).stderr for fs in ("/work", "work")]
+    assert 'no counters of "/work", but of work' in said[0] and "no counters" not in said[1]

@@ -1,5 +1,7 @@
 #include "tools/iopulse/stored.h"
 
+#include "tools/views/known_fs.h"
+
 const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, job, TEXT), .help = "Only the job with this id." },
     { IOP_OPTION(iop_query, user, TEXT), .help = "Only this user's jobs." },
@@ -33,5 +35,8 @@ int iop_open_stored(const struct iop_invocation *call, struct iop_database *db,
     iop_config_fill(call->config, "database", &settings);
     if (!settings.path)
         return iop_misuse(err, "name the database with --db FILE or --db postgresql://...");
-    return iop_database_open(db, &settings, false, err);
+    int rc = iop_database_open(db, &settings, false, err);
+    if (rc == 0)
+        iop_mention_unknown_fs(db, query->fs);
+    return rc;
 }

@@ -63,42 +63,22 @@ static void draw_column(const struct iop_plot *plot, size_t series, size_t point
             chart->series[series].colour, left, width, fmin(y, plot->height - height), height);
 }
 
-static void draw_curve(const struct iop_plot *plot, const struct iop_chart_series *series) {
-    const char *command = "M";
-    iop_html(plot->page,
-             "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\"><path "
-             "class=\"line c%u\" d=\"",
-             plot->chart->points, plot->height, plot->height, series->colour);
-    for (size_t i = 0; i < plot->chart->points; i++) {
-        if (isfinite(series->values[i]))
-            iop_html(plot->page, "%s%zu.5 %.1f", command, i, iop_plot_y(plot, series->values[i]));
-        command = isfinite(series->values[i]) ? "L" : "M";
-    }
-    iop_html(plot->page, "\"/></svg>");
-}
-
 void iop_draw_columns(struct iop_page *page, const struct iop_chart *chart, const char *axis_title,
                       const char *const *labels) {
     enum { MOST_LABELS = 8 };
     struct iop_plot plot = iop_plot_begin(page, chart, false);
-    size_t abreast = 0, every = (chart->points + MOST_LABELS - 1) / MOST_LABELS;
-    for (size_t s = 0; s < chart->count; s++)
-        abreast += chart->series[s].mark != IOP_MARK_LINE && (!chart->stacked || abreast == 0);
+    size_t abreast = chart->stacked ? 1 : chart->count,
+           every = (chart->points + MOST_LABELS - 1) / MOST_LABELS;
     double slot = 100.0 / (double)IOP_MAX(chart->points, 1),
            width = fmin(0.8 * slot / (double)IOP_MAX(abreast, 1), 8);
     for (size_t i = 0; i < chart->points; i++) {
         double middle = ((double)i + 0.5) * slot, left = middle - width * (double)abreast / 2;
-        for (size_t s = 0, place = 0; s < chart->count; s++)
-            if (chart->series[s].mark != IOP_MARK_LINE)
-                draw_column(&plot, s, i, left + width * (double)(chart->stacked ? 0 : place++),
-                            width);
+        for (size_t s = 0; s < chart->count; s++)
+            draw_column(&plot, s, i, left + width * (double)(chart->stacked ? 0 : s), width);
         if (i % every == 0)
             iop_plot_tick(&plot, middle, labels[i],
                           i / every % 2 && chart->points / every > 4 ? "minor" : "");
     }
-    for (size_t s = 0; s < chart->count && chart->points > 0; s++)
-        if (chart->series[s].mark == IOP_MARK_LINE)
-            draw_curve(&plot, &chart->series[s]);
     iop_html(page, "<g class=\"hover\">");
     for (size_t i = 0; i < chart->points; i++) {
         iop_html(page, "<rect x=\"%.2f%%\" width=\"%.2f%%\" height=\"%.0f\"><title>%s",

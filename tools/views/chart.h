@@ -58,7 +58,7 @@ struct iop_chart {
 void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_time start,
                     iop_time bin, const char *link);
 
-/* Each point is a group of columns above its label; a series of IOP_MARK_LINE is drawn as one. */
+/* Each point is a group of columns above its label. */
 void iop_draw_columns(struct iop_page *page, const struct iop_chart *chart, const char *axis_title,
                       const char *const *labels);
 

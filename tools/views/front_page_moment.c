@@ -48,14 +48,12 @@ static struct loaders loaders_of(const struct iop_load *load) {
 }
 
 static void show_main_operation(struct iop_page *page, const struct iop_counters *counters) {
-#define NAME(id, name) [IOP_##id] = #name,
-    static const char *const names[IOP_COUNTER_COUNT] = { IOP_OPERATION_LIST(NAME) };
     const char *name = NULL;
     uint64_t most = 0;
     IOP_EACH_BIT (i, counters->present & IOP_OPERATIONS)
         if (counters->value[i] > most) {
             most = counters->value[i];
-            name = names[i];
+            name = iop_operation_name(i);
         }
     iop_html(page, "<b>%s</b>", name);
 }

@@ -85,8 +85,6 @@ void iop_html_bursts(struct iop_page *page, const struct iop_profile *profile) {
 }
 
 void iop_html_operations(struct iop_page *page, const struct iop_profile *profile) {
-#define OPERATION_NAME(id, name) [IOP_##id] = #name,
-    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
     const uint64_t *count = profile->counters.value;
     uint64_t left = iop_counters_nonzero(&profile->counters) & IOP_OPERATIONS;
     double all = 0;
@@ -101,7 +99,7 @@ void iop_html_operations(struct iop_page *page, const struct iop_profile *profil
         IOP_EACH_BIT (i, left)
             most = count[i] > count[most] ? i : most;
         left &= ~IOP_BIT(most);
-        iop_html(page, "<tr><td>%s</td>", names[most]);
+        iop_html(page, "<tr><td>%s</td>", iop_operation_name(most));
         iop_html_cell(page, IOP_UNIT_COUNT, (double)count[most]);
         iop_html_cell(page, IOP_UNIT_SECONDS, profile->latency.by_operation[most]);
         iop_html_share_cell(page, (double)count[most] / all, IOP_COLOUR_META);

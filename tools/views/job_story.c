@@ -58,12 +58,10 @@ static int compare_reals(const void *a, const void *b) {
 /* Operations differ a hundredfold in cost, so the file system's are weighed by the job's own mix.
  */
 static double latency_of_mix(const struct iop_counters *counters, struct iop_value by_operation) {
-#define OPERATION_NAME(id, name) [IOP_##id] = #name,
-    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
     json_t *seconds = by_operation.kind == IOP_TEXT ? json_loads(by_operation.text, 0, NULL) : NULL;
     double time = 0, count = 0;
     IOP_EACH_BIT (i, counters->present & IOP_META_COUNTERS) {
-        const json_t *each = json_object_get(seconds, names[i]);
+        const json_t *each = json_object_get(seconds, iop_operation_name(i));
         time += (double)counters->value[i] * json_number_value(each);
         count += json_is_number(each) ? (double)counters->value[i] : 0;
     }

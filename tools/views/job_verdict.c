@@ -80,8 +80,6 @@ static void tell_alert(const struct iop_alert *alert, const struct iop_listener 
 
 static bool hint_at_metadata(const struct iop_profile *profile,
                              const struct iop_listener *listener) {
-#define OPERATION_NAME(id, name) [IOP_##id] = #name,
-    static const char *const names[] = { IOP_OPERATION_LIST(OPERATION_NAME) };
     const uint64_t *count = profile->counters.value;
     uint64_t counted = profile->counters.present & IOP_META_COUNTERS;
     double all = (double)iop_counters_meta(&profile->counters, 0);
@@ -93,7 +91,7 @@ static bool hint_at_metadata(const struct iop_profile *profile,
     tell(listener, "info",
          iop_format("It made %s metadata operations on %s, %s of them %s.",
                     iop_count_label(all).text, profile->fs,
-                    iop_percent_label((double)count[most] / all).text, names[most]),
+                    iop_percent_label((double)count[most] / all).text, iop_operation_name(most)),
          most == IOP_GETXATTR
              ? "Linux may ask for an attribute before each write, so look for many small writes."
              : "Look for a loop that repeats this operation, or for very many small files.");

@@ -1,6 +1,7 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 #include "sinks/database/query.h"
+#include "tools/views/known_fs.h"
 #include "tools/views/newest_load.h"
 #include "tools/views/top_feed.h"
 
@@ -85,6 +86,7 @@ int iop_top_from_database(struct iop_top_feed *feed, struct iop_error *err) {
     feed->board.patience = IOP_TOP_PATIENCE;
     if (refresh(feed, &db, err) != 0)
         return -1;
+    iop_mention_unknown_fs(&db, feed->board.fs);
     while (!iop_stop_requested()) {
         iop_time due = iop_steady_clock() + feed->interval;
         feed->show(feed->context, &feed->board);

@@ -163,16 +163,13 @@ struct iop_top_ranking iop_top_rank(const struct iop_load *load, struct iop_top_
     return rows;
 }
 
-#define NAME_OF(id, name) [IOP_##id] = #name,
-
 const char *iop_top_main_operation(const struct iop_top_row *row, double *share) {
-    static const char *const names[IOP_COUNTER_COUNT] = { IOP_OPERATION_LIST(NAME_OF) };
     const char *name = NULL;
     double most = 0;
     IOP_EACH_BIT (i, IOP_OPERATIONS) {
         if (row->rate[i] > most) {
             most = row->rate[i];
-            name = names[i];
+            name = iop_operation_name(i);
         }
     }
     *share = name ? most / row->amount[IOP_BY_META] : (double)NAN;
