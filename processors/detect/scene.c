@@ -63,7 +63,7 @@ void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **
                        const struct iop_effort *other, size_t measure) {
     double rate = other ? other->rate[measure] * other->own_part : 0;
     double best = *busiest ? (*busiest)->rate[measure] * (*busiest)->own_part : 0;
-    if (rate > best || (rate == best && rate > 0 &&
+    if (rate > best || (rate == best && rate > 0 && *busiest &&
                         strcmp(iop_scene_place(scene, other->place)->text,
                                iop_scene_place(scene, (*busiest)->place)->text) < 0))
         *busiest = other;
