@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,13 @@ from harness import ROOT, Broker, Program
 
 BIN = Path(os.environ.get("IOPULSE_BIN", ROOT / "build" / "bin"))
 PREFIXES = (f"t{number}" for number in itertools.count())
+
+
+def pytest_configure():
+    """A signal that nohup has ignored would stay so in the programs, but a handler does not."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
