@@ -86,8 +86,7 @@ add_executable(iopulse-agent ${sources})
 target_link_libraries(iopulse-agent PRIVATE iopulse_parts)
 iop_warn(iopulse-agent)
 
-include(GNUInstallDirs)
-install(TARGETS iopulse iopulse-agent)
+include(deploy/cmake/install.cmake)
 
 option(IOP_TESTS "Build the unit tests, which need cmocka" OFF)
 if(IOP_TESTS)
