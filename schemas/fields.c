@@ -1,14 +1,6 @@
 /* The fields of every record. Names are public: add, but never rename or remove. */
-#include "schemas/shape.h"
+#include "schemas/field_macros.h"
 
-/* Each table below first defines SELF as the struct that it describes. */
-#define FIELD(label, kind, member) \
-    .name = (label), .type = IOP_FIELD_##kind, .offset = offsetof(SELF, member)
-#define OBJECT(label, member, fields) FIELD(label, OBJECT, member), .inner = (fields)
-#define IN_LINE(member, fields) OBJECT(NULL, member, fields)
-#define LIST(label, member, item, item_type) \
-    FIELD(label, LIST, member), .inner = (item), .item_size = sizeof(item_type)
-#define ITEM(fields) (&(const struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = (fields) })
 #define COUNTER(id, label) { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_##id },
 #define SKIP IOP_COUNTER_SKIP
 #define SPENT(id, label) \
@@ -514,6 +506,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_JOB] = { "job", sizeof(struct iop_job), job },
         [IOP_PROGRESS] = { "progress", sizeof(struct iop_progress), progress },
         [IOP_GAUGE] = { "gauge", sizeof(struct iop_gauge), gauge },
+        [IOP_ACCESS] = { "access", sizeof(struct iop_access), iop_access_fields },
         [IOP_RUN] = { "run", sizeof(struct iop_run_result), run },
         [IOP_PROFILE] = { "profile", sizeof(struct iop_profile), profile },
         [IOP_LOAD] = { "load", sizeof(struct iop_load), load },

@@ -2,6 +2,7 @@
 #ifndef IOP_SCHEMAS_RECORD_H
 #define IOP_SCHEMAS_RECORD_H
 
+#include "schemas/access.h"
 #include "schemas/input.h"
 #include "schemas/results.h"
 
@@ -68,6 +69,7 @@ enum iop_record_type {
     IOP_JOB,
     IOP_PROGRESS,
     IOP_GAUGE,
+    IOP_ACCESS,
     /* between processors */
     IOP_RUN_CHANGE,
     IOP_ATTRIBUTION,
@@ -98,6 +100,7 @@ struct iop_record {
         const struct iop_job *job;
         const struct iop_progress *progress;
         const struct iop_gauge *gauge;
+        const struct iop_access *access;
         const struct iop_run_change *run_change;
         const struct iop_attribution *attribution;
         const struct iop_watermark *watermark;

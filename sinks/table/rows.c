@@ -102,6 +102,22 @@ static void add_fullness(struct iop_grid *grid, const struct iop_record *record)
     free(text);
 }
 
+static void add_access(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_access *access = record->access;
+    bool has_end = access->end != IOP_NO_TIME;
+    add_label(grid, iop_time_label(access->start));
+    add_exact(grid, has_end ? (uint64_t)(access->end - access->start) : IOP_NO_COUNT);
+    iop_grid_add(grid, access->job);
+    add_exact(grid, access->rank);
+    add_exact(grid, access->process);
+    iop_grid_add(grid, iop_layer_names[access->layer]);
+    iop_grid_add(grid, iop_access_op_names[access->op]);
+    add_exact(grid, access->offset);
+    add_exact(grid, access->size);
+    iop_grid_add(grid, access->routine);
+    iop_grid_add(grid, access->file);
+}
+
 #define RUN_TITLES "JOB", "USER", "NAME", ">NODES", "START"
 
 static void add_run_facts(struct iop_grid *grid, const struct iop_run_facts *run) {
@@ -216,6 +232,9 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const gauge[] = { "TIME", "TARGET", "FS", LEVEL_TITLES, NULL };
     static const char *const fullness[] = { "FILE SYSTEM", "TIME", LEVEL_TITLES, "FULLEST TARGET",
                                             NULL };
+    static const char *const access[] = { "START",    ">MICROSECONDS", "JOB",  ">RANK",
+                                          ">PROCESS", "LAYER",         "OP",   ">OFFSET",
+                                          ">SIZE",    "ROUTINE",       "FILE", NULL };
     static const char *const run[] = { RUN_TITLES, "END", "STATE", NULL };
     static const char *const profile[] = { RUN_TITLES,  ">TIME", "FS",    ">READ", ">WRITTEN",
                                            ">PEAK",     ">OPS",  ">META", ">BUSY", ">BURSTS",
@@ -231,6 +250,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_READING] = { reading, add_reading, NULL },
         [IOP_SAMPLE] = { sample, add_sample, NULL },
         [IOP_GAUGE] = { gauge, add_gauge, NULL },
+        [IOP_ACCESS] = { access, add_access, NULL },
         [IOP_JOB] = { run, add_job, NULL },
         [IOP_RUN] = { run, add_run, NULL },
         [IOP_PROFILE] = { profile, add_profile, NULL },

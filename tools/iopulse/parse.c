@@ -43,15 +43,16 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(
-        call, IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE),
-        parse_all, err);
+    return iop_print_records(call,
+                             IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) |
+                                 IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_ACCESS),
+                             parse_all, err);
 }
 
 const struct iop_command iop_command_parse = {
     .name = "parse",
     .arguments = "PATH...",
-    .summary = "Shows the readings and jobs that files hold.",
+    .summary = "Shows the readings, jobs and traced operations that files hold.",
     .example = "iopulse parse mmpmon.log.gz --format json",
     .least = 1,
     .most = SIZE_MAX,

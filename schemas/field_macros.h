@@ -1,0 +1,18 @@
+/* For the files that list records' fields. Each table first defines SELF as its struct. */
+#ifndef IOP_SCHEMAS_FIELD_MACROS_H
+#define IOP_SCHEMAS_FIELD_MACROS_H
+
+#include "schemas/shape.h"
+
+#define FIELD(label, kind, member) \
+    .name = (label), .type = IOP_FIELD_##kind, .offset = offsetof(SELF, member)
+#define OBJECT(label, member, fields) FIELD(label, OBJECT, member), .inner = (fields)
+#define IN_LINE(member, fields) OBJECT(NULL, member, fields)
+#define LIST(label, member, item, item_type) \
+    FIELD(label, LIST, member), .inner = (item), .item_size = sizeof(item_type)
+#define ITEM(fields) (&(const struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = (fields) })
+
+/* The tables that have files of their own. */
+extern const struct iop_field iop_access_fields[];
+
+#endif
