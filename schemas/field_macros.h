@@ -14,5 +14,6 @@
 
 /* The tables that have files of their own. */
 extern const struct iop_field iop_access_fields[];
+extern const struct iop_field iop_probe_fields[], iop_observation_fields[];
 
 #endif

@@ -507,6 +507,7 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_PROGRESS] = { "progress", sizeof(struct iop_progress), progress },
         [IOP_GAUGE] = { "gauge", sizeof(struct iop_gauge), gauge },
         [IOP_ACCESS] = { "access", sizeof(struct iop_access), iop_access_fields },
+        [IOP_PROBE] = { "probe", sizeof(struct iop_probe), iop_probe_fields },
         [IOP_RUN] = { "run", sizeof(struct iop_run_result), run },
         [IOP_PROFILE] = { "profile", sizeof(struct iop_profile), profile },
         [IOP_LOAD] = { "load", sizeof(struct iop_load), load },
@@ -514,6 +515,8 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_FULLNESS] = { "fullness", sizeof(struct iop_fullness), fullness },
         [IOP_ALERT] = { "alert", sizeof(struct iop_alert), alert },
         [IOP_HEALTH] = { "health", sizeof(struct iop_health), health },
+        [IOP_OBSERVATION] = { "observation", sizeof(struct iop_observed_probe),
+                              iop_observation_fields },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

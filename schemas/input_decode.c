@@ -1,5 +1,7 @@
 #include "schemas/input_message.h"
 
+#include "schemas/probe_message.h"
+
 /* Reads the elements of one array in turn. The first problem sticks, and later reads give
  * harmless values, so the callers below need only list what they expect. */
 struct cursor {
@@ -154,6 +156,23 @@ static void check_gauges(struct cursor *in, struct iop_input_message *message) {
         take_gauge(&gauges, &gauge, false);
 }
 
+static void take_probes(struct cursor *in, size_t size, struct iop_input_message *message) {
+    enum { SMALLEST_PROBE = 32 };
+    const struct iop_name *fs = message->envelope.fs;
+    struct cursor probes = remaining(in) ? take_array(in, "probes are not an array") : *in;
+    require(in, remaining(&probes) <= size / SMALLEST_PROBE, "a probe has too few fields");
+    message->probe_count = *in->problem ? 0 : remaining(&probes);
+    message->probes =
+        iop_zone_alloc(in->decoder->zone, message->probe_count * sizeof *message->probes);
+    for (size_t i = 0; i < message->probe_count && !*in->problem; i++) {
+        struct iop_probe *probe = &message->probes[i];
+        const char *fault = iop_probe_unpack(take(&probes), in->decoder->zone, probe);
+        require(in, !fault, fault);
+        require(in, !fault && fs && strcmp(probe->fs, fs->text) == 0,
+                "a probe is not of its message's file system");
+    }
+}
+
 static struct iop_progress *take_progress(struct cursor *message,
                                           const struct iop_envelope *envelope) {
     struct cursor in = take_array(message, "progress is neither nil nor an array");
@@ -212,6 +231,7 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     message->ends_stream = take_flags(&in) & IOP_WIRE_ENDS_STREAM;
     require(&in, message->envelope.stream || !message->ends_stream, "the live stream cannot end");
     check_gauges(&in, message);
+    take_probes(&in, size, message);
     return problem;
 }
 
@@ -238,6 +258,8 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
         take_gauge(&gauges, &gauge, true);
         iop_emit(out, IOP_GAUGE, &gauge);
     }
+    for (size_t i = 0; i < message->probe_count; i++)
+        iop_emit(out, IOP_PROBE, &message->probes[i]);
     if (message->progress)
         iop_emit(out, IOP_PROGRESS, message->progress);
     if (message->ends_stream)

@@ -1,5 +1,7 @@
 #include "schemas/input_message.h"
 
+#include "schemas/probe_message.h"
+
 static void pack_time(msgpack_packer *packer, iop_time time) {
     time == IOP_NO_TIME ? msgpack_pack_nil(packer) : msgpack_pack_int64(packer, time);
 }
@@ -69,6 +71,9 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
     } else if (record->type == IOP_GAUGE) {
         pack_gauge(iop_packer(&batch->gauges), record->gauge);
         batch->gauge_count++;
+    } else if (record->type == IOP_PROBE) {
+        iop_probe_pack(&batch->probes, record->probe);
+        batch->probe_count++;
     } else if (record->type == IOP_PROGRESS) {
         batch->progress.size = 0;
         pack_progress(iop_packer(&batch->progress), record->progress);
@@ -78,13 +83,14 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
 }
 
 size_t iop_batch_size(const struct iop_batch *batch) {
-    return batch->jobs.size + batch->samples.size + batch->gauges.size + batch->progress.size;
+    return batch->jobs.size + batch->samples.size + batch->gauges.size + batch->probes.size +
+           batch->progress.size;
 }
 
 void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelope,
                       struct iop_buffer *out) {
     msgpack_packer packer = iop_packer(out);
-    msgpack_pack_array(&packer, batch->gauge_count ? 12 : 11);
+    msgpack_pack_array(&packer, batch->probe_count ? 13 : batch->gauge_count ? 12 : 11);
     msgpack_pack_int(&packer, IOP_WIRE_VERSION);
     iop_pack_text(&packer, envelope->stream);
     iop_pack_text(&packer, envelope->reporter->text);
@@ -100,12 +106,16 @@ void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelo
         msgpack_pack_nil(&packer);
     iop_buffer_add(out, batch->progress.data, batch->progress.size);
     msgpack_pack_int(&packer, batch->ends_stream ? IOP_WIRE_ENDS_STREAM : 0);
-    if (batch->gauge_count)
+    if (batch->gauge_count || batch->probe_count)
         msgpack_pack_array(&packer, batch->gauge_count);
     iop_buffer_add(out, batch->gauges.data, batch->gauges.size);
+    if (batch->probe_count)
+        msgpack_pack_array(&packer, batch->probe_count);
+    iop_buffer_add(out, batch->probes.data, batch->probes.size);
 
-    batch->jobs.size = batch->samples.size = batch->gauges.size = batch->progress.size = 0;
-    batch->job_count = batch->sample_count = batch->gauge_count = 0;
+    batch->jobs.size = batch->samples.size = batch->gauges.size = batch->probes.size =
+        batch->progress.size = 0;
+    batch->job_count = batch->sample_count = batch->gauge_count = batch->probe_count = 0;
     batch->ends_stream = false;
 }
 
@@ -113,5 +123,6 @@ void iop_batch_free(struct iop_batch *batch) {
     iop_buffer_free(&batch->jobs);
     iop_buffer_free(&batch->samples);
     iop_buffer_free(&batch->gauges);
+    iop_buffer_free(&batch->probes);
     iop_buffer_free(&batch->progress);
 }

@@ -21,12 +21,12 @@ struct iop_envelope {
 
 /* The records of one message while it is being filled. Starts out zeroed. */
 struct iop_batch {
-    struct iop_buffer jobs, samples, gauges, progress;
-    size_t job_count, sample_count, gauge_count;
+    struct iop_buffer jobs, samples, gauges, probes, progress;
+    size_t job_count, sample_count, gauge_count, probe_count;
     bool ends_stream;
 };
 
-/* Takes a job, a sample, a gauge, a progress or an end. */
+/* Takes a job, a sample, a gauge, a probe, a progress or an end. */
 void iop_batch_add(struct iop_batch *batch, const struct iop_record *record);
 size_t iop_batch_size(const struct iop_batch *batch);
 
@@ -41,6 +41,8 @@ struct iop_input_message {
     size_t job_count;
     const msgpack_object *samples, *gauges;
     size_t sample_count, gauge_count;
+    struct iop_probe *probes;
+    size_t probe_count;
     struct iop_progress *progress; /* or NULL */
     bool ends_stream;
 };
@@ -57,7 +59,7 @@ struct iop_input_decoder {
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
                              struct iop_input_message *message);
 
-/* Passes on a decoded message's jobs, samples, gauges, progress and end, in this order. */
+/* Passes on a decoded message's jobs, samples, gauges, probes, progress and end, in this order. */
 void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out);
 

@@ -4,6 +4,7 @@
 
 #include "schemas/access.h"
 #include "schemas/input.h"
+#include "schemas/probe.h"
 #include "schemas/results.h"
 
 /* What is known of a run, sent whenever that changes. */
@@ -70,6 +71,7 @@ enum iop_record_type {
     IOP_PROGRESS,
     IOP_GAUGE,
     IOP_ACCESS,
+    IOP_PROBE,
     /* between processors */
     IOP_RUN_CHANGE,
     IOP_ATTRIBUTION,
@@ -84,11 +86,13 @@ enum iop_record_type {
     IOP_FULLNESS,
     IOP_ALERT,
     IOP_HEALTH,
+    IOP_OBSERVATION,
     IOP_RECORD_TYPES
 };
 
-#define IOP_INPUT_TYPES \
-    (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_GAUGE))
+#define IOP_INPUT_TYPES                                                                    \
+    (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_GAUGE) | \
+     IOP_BIT(IOP_PROBE))
 #define IOP_RESULT_TYPES (IOP_BIT(IOP_RECORD_TYPES) - IOP_BIT(IOP_RUN))
 
 struct iop_record {
@@ -100,6 +104,7 @@ struct iop_record {
         const struct iop_job *job;
         const struct iop_progress *progress;
         const struct iop_gauge *gauge;
+        const struct iop_probe *probe;
         const struct iop_access *access;
         const struct iop_run_change *run_change;
         const struct iop_attribution *attribution;
@@ -112,6 +117,7 @@ struct iop_record {
         const struct iop_fullness *fullness;
         const struct iop_alert *alert;
         const struct iop_health *health;
+        const struct iop_observed_probe *observation;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

@@ -62,6 +62,11 @@ static void pack_field(msgpack_packer *packer, const struct iop_field *field, co
     }
 }
 
+void iop_field_pack(struct iop_buffer *out, const struct iop_field *field, const void *base) {
+    msgpack_packer packer = iop_packer(out);
+    pack_field(&packer, field, base, 0);
+}
+
 void iop_result_encode(struct iop_buffer *out, const struct iop_record *record, bool detail) {
     const struct iop_shape *shape = iop_shape_of(record->type);
     msgpack_packer packer = iop_packer(out);

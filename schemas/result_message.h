@@ -12,6 +12,9 @@ void iop_result_encode(struct iop_buffer *out, const struct iop_record *record, 
 const char *iop_result_decode(const char *data, size_t size, msgpack_zone *zone,
                               struct iop_record *record);
 
+/* Appends one field of the struct at `base`. */
+void iop_field_pack(struct iop_buffer *out, const struct iop_field *field, const void *base);
+
 /* Sets one field of the struct at `base`. Unknown members are ignored. */
 bool iop_field_unpack(const struct iop_field *field, void *base, const msgpack_object *object,
                       msgpack_zone *zone);

@@ -147,6 +147,10 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
                                       record->alert->time };
     case IOP_HEALTH:
         return (struct iop_identity){ NULL, "", "", "", record->health->time };
+    case IOP_OBSERVATION: {
+        const struct iop_probe *probe = &record->observation->probe;
+        return (struct iop_identity){ NULL, probe->motif, probe->fs, probe->op, probe->start };
+    }
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
     }

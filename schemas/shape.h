@@ -102,7 +102,7 @@ void iop_field_clear(const struct iop_field *field, void *base);
 void iop_record_clear(enum iop_record_type type, void *body);
 
 /* What tells a result from others of its type. A text that does not apply is empty. An alert has
- * its id for `job`, and its state for `side`. */
+ * its id for `job`, and its state for `side`; an observation has its motif and operation. */
 struct iop_identity {
     const char *cluster; /* may be NULL */
     const char *job, *fs, *side;

@@ -1,6 +1,7 @@
 /* Samples and jobs as JSON lines: what the archive sink keeps, and what an agent prints. */
 #include "runtime/plugin/plugin.h"
 #include "runtime/util/scan.h"
+#include "schemas/json_read.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -139,6 +140,28 @@ static void take_job(struct object *in, struct iop_hosts *hosts, const struct io
         iop_emit(out, IOP_JOB, &job);
 }
 
+static void take_probe(struct object *in, const struct iop_line *line,
+                       const struct iop_output *out) {
+    const struct iop_field whole = { .type = IOP_FIELD_OBJECT,
+                                     .inner = iop_shape_of(IOP_PROBE)->fields };
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_probe probe;
+    const char *fault = iop_json_read_bytes(&whole, &probe, line->text, line->length, zone)
+                            ? iop_probe_fault(&probe)
+                            : "a field of a probe has the wrong type";
+    in->failed = fault;
+    if (fault)
+        iop_error_set(in->err, "%s", fault);
+    else
+        iop_emit(out, IOP_PROBE, &probe);
+    msgpack_zone_free(zone);
+}
+
+/* An observation is a probe with more attributes. */
+static bool is_probe(const char *type) {
+    return iop_compare_text(type, "probe") == 0 || iop_compare_text(type, "observation") == 0;
+}
+
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     json_error_t problem;
@@ -151,11 +174,13 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         take_sample(&in, &host->out);
     else if (iop_compare_text(type, "gauge") == 0)
         take_gauge(&in, &host->out);
+    else if (is_probe(type))
+        take_probe(&in, line, &host->out);
     else if (iop_compare_text(type, "job") == 0)
         take_job(&in, &((struct archived *)instance)->hosts, &host->out);
     else
         require(&in, iop_compare_text(type, "progress") == 0, "type",
-                "sample, gauge, job or progress");
+                "sample, gauge, job, probe or progress");
     json_decref(json);
     return in.failed ? -1 : 0;
 }
@@ -165,7 +190,7 @@ static bool recognise(const void *self, const char *line) {
     json_t *json = *iop_skip_blanks(line) == '{' ? json_loads(line, 0, NULL) : NULL;
     const char *type = json_string_value(json_object_get(json, "type"));
     bool known = type && (strcmp(type, "sample") == 0 || strcmp(type, "progress") == 0 ||
-                          strcmp(type, "gauge") == 0 ||
+                          strcmp(type, "gauge") == 0 || is_probe(type) ||
                           (strcmp(type, "job") == 0 && json_object_get(json, "partial")));
     json_decref(json);
     return known;

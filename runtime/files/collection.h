@@ -24,7 +24,7 @@ void iop_collection_destroy(struct iop_collection *collection);
 int iop_collection_add(struct iop_collection *collection, struct iop_reader *reader,
                        struct iop_error *err);
 
-/* Reads a file of samples now, and passes the jobs among them on. */
+/* Reads a file of samples now, and passes the jobs and probes among them on. */
 int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
                                const struct iop_output *jobs, struct iop_error *err);
 

@@ -13,15 +13,14 @@ struct iop_replay_publisher {
     struct iop_sender sender;
     struct iop_error *failure;
     struct iop_names *names;
-    struct iop_composer feed;
+    struct iop_composer feed, probes;
     struct iop_lanes lanes;
     IOP_VECTOR(bool) uses_partition;
     uint64_t sequence, samples;
 };
 
-static int32_t partition_of(const struct iop_replay_publisher *publisher,
-                            const struct iop_name *fs) {
-    return iop_partition_of(fs->text, publisher->sender.topics.partitions[IOP_TOPIC_INPUT]);
+static int32_t partition_of(const struct iop_replay_publisher *publisher, const char *fs) {
+    return iop_partition_of(fs, publisher->sender.topics.partitions[IOP_TOPIC_INPUT]);
 }
 
 static void send_message(void *context, const struct iop_name *fs,
@@ -30,7 +29,7 @@ static void send_message(void *context, const struct iop_name *fs,
     struct iop_outgoing out = { IOP_TOPIC_INPUT, 0,   fs ? fs->text : NULL, message->data,
                                 message->size,   NULL };
     for (; (size_t)out.partition < publisher->uses_partition.count; out.partition++)
-        if (fs ? out.partition == partition_of(publisher, fs)
+        if (fs ? out.partition == partition_of(publisher, fs->text)
                : publisher->uses_partition.item[out.partition])
             iop_sender_send(&publisher->sender, &out);
     if (*publisher->sender.failure.text)
@@ -52,6 +51,7 @@ struct iop_replay_publisher *iop_replay_publisher_create(const struct iop_config
         .envelope = { .stream = stream, .reporter = iop_intern_text(publisher->names, "replay") },
         .sequence = &publisher->sequence,
     };
+    publisher->probes = publisher->feed;
     if (iop_sender_open(&publisher->sender, config, properties, err) == 0)
         return publisher;
     iop_replay_publisher_destroy(publisher);
@@ -67,6 +67,7 @@ void iop_replay_publisher_destroy(struct iop_replay_publisher *publisher) {
         return;
     iop_sender_close(&publisher->sender);
     iop_composer_free(&publisher->feed);
+    iop_composer_free(&publisher->probes);
     iop_lanes_free(&publisher->lanes, release_lane);
     iop_names_destroy(publisher->names);
     free(publisher->uses_partition.item);
@@ -85,15 +86,20 @@ static struct iop_composer *composer_of(struct iop_replay_publisher *publisher,
                                                 .sequence = &publisher->sequence };
         lane->composer.envelope.fs = fs;
         lane->composer.envelope.side = side;
-        size_t partition = (size_t)partition_of(publisher, fs);
-        IOP_AT(publisher->uses_partition, partition) = true;
     }
     return &lane->composer;
 }
 
-void iop_replay_publisher_expect(struct iop_replay_publisher *publisher, const struct iop_name *fs,
-                                 enum iop_side side) {
-    composer_of(publisher, fs, side);
+void iop_replay_publisher_expect(struct iop_replay_publisher *publisher, const char *fs) {
+    size_t partition = (size_t)partition_of(publisher, fs);
+    IOP_AT(publisher->uses_partition, partition) = true;
+}
+
+/* At once, so that it stays ahead of the samples that it is to be compared with. */
+static void send_probe(struct iop_replay_publisher *publisher, const struct iop_record *record) {
+    publisher->probes.envelope.fs = iop_intern_text(publisher->names, record->probe->fs);
+    iop_composer_add(&publisher->probes, record);
+    iop_composer_flush(&publisher->probes);
 }
 
 static void take(void *context, const struct iop_record *record) {
@@ -103,6 +109,8 @@ static void take(void *context, const struct iop_record *record) {
         iop_composer_add(composer_of(publisher, record->sample->fs, record->sample->side), record);
     } else if (record->type == IOP_GAUGE) {
         iop_composer_add(composer_of(publisher, record->gauge->fs, IOP_SERVER), record);
+    } else if (record->type == IOP_PROBE) {
+        send_probe(publisher, record);
     } else if (record->type == IOP_PROGRESS) {
         iop_composer_add(composer_of(publisher, record->progress->fs, record->progress->side),
                          record);

@@ -14,8 +14,7 @@ struct iop_replay_publisher *iop_replay_publisher_create(const struct iop_config
 void iop_replay_publisher_destroy(struct iop_replay_publisher *publisher);
 
 /* Job feed records go only to the partitions of these file systems. Name them all first. */
-void iop_replay_publisher_expect(struct iop_replay_publisher *publisher, const struct iop_name *fs,
-                                 enum iop_side side);
+void iop_replay_publisher_expect(struct iop_replay_publisher *publisher, const char *fs);
 
 /* The end returns when the broker has it all. */
 struct iop_output iop_replay_publisher_input(struct iop_replay_publisher *publisher);

@@ -60,7 +60,8 @@ struct iop_live_source {
 
 struct iop_producer {
     struct iop_plugin plugin;
-    /* IOP_READING, for readings and gauges; IOP_JOB; or IOP_SAMPLE, for anything, to be sorted. */
+    /* IOP_READING, for readings and gauges; IOP_JOB; IOP_PROBE; or IOP_SAMPLE, for anything, to be
+     * sorted. */
     enum iop_record_type yields;
     /* Its files are copies of live files, which a stamp line or their name must date. */
     bool saves_snapshots;

@@ -3,6 +3,7 @@
 #include "runtime/files/walk.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/job_table.h"
+#include "runtime/replay/probe_table.h"
 #include "runtime/series/series.h"
 #include "runtime/util/calendar.h"
 
@@ -18,6 +19,7 @@ struct iop_replay {
     struct iop_replay_settings settings;
     struct iop_collection *collection;
     struct iop_job_table jobs;
+    struct iop_probe_table probes;
     struct iop_extent extent;
     const char *templates; /* of job ids */
     bool renames;
@@ -35,7 +37,7 @@ struct pass {
     iop_time step, step_end;
     iop_time jobs_told; /* all that start by then */
     iop_time worst_disorder;
-    size_t next_job;
+    size_t next_job, next_probe;
     iop_time began, first_time; /* on the steady clock, and in the archive */
 };
 
@@ -58,13 +60,12 @@ void iop_replay_destroy(struct iop_replay *replay) {
         return;
     iop_collection_destroy(replay->collection);
     iop_job_table_free(&replay->jobs);
+    iop_probe_table_free(&replay->probes);
     free(replay->extent.nodes.item);
     free(replay);
 }
 
-static void take_job(void *context, const struct iop_record *record) {
-    struct iop_replay *replay = context;
-    struct iop_job job = *record->job;
+static void take_job(struct iop_replay *replay, struct iop_job job) {
     replay->jobs.given = true;
     replay->tables++;
     if (iop_job_told_at(&job) == IOP_NO_TIME) /* it has not run */
@@ -73,22 +74,30 @@ static void take_job(void *context, const struct iop_record *record) {
     iop_job_table_add(&replay->jobs, &job);
 }
 
+static void set_aside(void *context, const struct iop_record *record) {
+    struct iop_replay *replay = context;
+    if (record->type == IOP_PROBE)
+        iop_probe_table_add(&replay->probes, record->probe);
+    else if (record->type == IOP_JOB)
+        take_job(replay, *record->job);
+}
+
 static int add_file(void *context, struct iop_reader *reader, struct iop_error *err) {
     struct iop_replay *replay = context;
     const struct iop_producer *producer = reader->producer;
     const char *name = iop_stream_name(reader->stream);
-    const struct iop_output jobs = { take_job, replay };
+    const struct iop_output aside = { set_aside, replay };
     if (producer->yields == IOP_READING && replay->jobs_only)
         return iop_fail(err, "%s: expected a job table, got %s counters", name,
                         producer->plugin.name);
     if (producer->yields == IOP_READING)
         return iop_collection_add(replay->collection, reader, err);
     if (producer->yields == IOP_SAMPLE)
-        return iop_collection_add_samples(replay->collection, reader, &jobs, err);
-    while (iop_reader_step(reader, &jobs))
+        return iop_collection_add_samples(replay->collection, reader, &aside, err);
+    while (iop_reader_step(reader, &aside))
         ;
-    replay->jobs.given = true;
-    replay->tables++;
+    replay->jobs.given |= producer->yields == IOP_JOB;
+    replay->tables += producer->yields == IOP_JOB;
     if (producer->check && producer->check(reader->self, err) != 0)
         return iop_fail_at(err, "%s", name);
     return 0;
@@ -106,7 +115,7 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
 }
 
 bool iop_replay_is_empty(const struct iop_replay *replay) {
-    return iop_collection_is_empty(replay->collection);
+    return iop_collection_is_empty(replay->collection) && replay->probes.count == 0;
 }
 
 static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_time time) {
@@ -116,13 +125,38 @@ static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_ti
     iop_emit(&pass->target->out, IOP_PROGRESS, &pass->progress);
 }
 
-/* A little ahead of the counters, so that no sample has to wait for its jobs. */
+static void keep_pace(const struct pass *pass, iop_time time) {
+    if (pass->target->speed > 0) {
+        double due = (double)(time - pass->first_time) / pass->target->speed;
+        iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
+    }
+}
+
+static void tell_probes(struct pass *pass, iop_time time) {
+    const struct iop_probe_table *probes = &pass->replay->probes;
+    while (pass->next_probe < probes->count && probes->item[pass->next_probe]->start <= time)
+        iop_emit(&pass->target->out, IOP_PROBE, probes->item[pass->next_probe++]);
+}
+
+/* After the last counter, they set the pace themselves. */
+static void tell_last_probes(struct pass *pass) {
+    const struct iop_probe_table *probes = &pass->replay->probes;
+    if (pass->replay->extent.readings == 0 && probes->count > 0)
+        pass->first_time = probes->item[0]->start;
+    while (pass->next_probe < probes->count) {
+        keep_pace(pass, probes->item[pass->next_probe]->start);
+        tell_probes(pass, probes->item[pass->next_probe]->start);
+    }
+}
+
+/* A little ahead of the counters, so that no sample has to wait for its jobs or probes. */
 static void tell_jobs(struct pass *pass, iop_time time) {
     const struct iop_job_table *jobs = &pass->replay->jobs;
     iop_time earliest = iop_round_down(pass->first_time - TOLERATED_DISORDER, STEP);
     if (time <= pass->jobs_told)
         return;
     pass->jobs_told = time;
+    tell_probes(pass, time);
     for (; pass->next_job < jobs->count; pass->next_job++) {
         const struct iop_job *job = &jobs->item[pass->next_job];
         if (iop_job_told_at(job) > pass->jobs_told)
@@ -139,10 +173,7 @@ static void tell_jobs(struct pass *pass, iop_time time) {
 
 static void take_step(struct pass *pass, iop_time time) {
     const struct iop_replay *replay = pass->replay;
-    if (pass->target->speed > 0) {
-        double due = (double)(time - pass->first_time) / pass->target->speed;
-        iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
-    }
+    keep_pace(pass, time);
     pass->step_end = iop_round_down(time, pass->step) + pass->step;
     tell_jobs(pass, pass->step_end + IOP_EARLY_JOB_ID);
     iop_time complete = time - replay->slack;
@@ -261,16 +292,23 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
     replay->extent = (struct iop_extent){ .nodes = replay->extent.nodes };
     iop_job_table_sort(&replay->jobs);
+    iop_probe_table_sort(&replay->probes);
 
     int rc = iop_collection_read(replay->collection, take_found, &pass, err);
-    if (rc == 0)
+    if (rc == 0) {
+        tell_last_probes(&pass);
         iop_emit(&target->out, IOP_END, NULL);
+    }
     replay->slack = rc == 0 ? pass.worst_disorder : 0;
     iop_lanes_free(&pass.lanes, NULL);
     iop_series_destroy(pass.series);
     if (rc == 0 && target->failure && *target->failure->text)
         return iop_fail(err, "%s", target->failure->text);
     return rc;
+}
+
+size_t iop_replay_probes(const struct iop_replay *replay) {
+    return replay->probes.count;
 }
 
 uint64_t iop_replay_overlong(const struct iop_replay *replay) {
@@ -289,7 +327,7 @@ static void doubt_given_node(const struct iop_replay *replay) {
 }
 
 int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {
-    if (replay->extent.samples == 0 && replay->extent.gauges > 0)
+    if (replay->extent.samples == 0 && replay->extent.gauges + replay->probes.count > 0)
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");

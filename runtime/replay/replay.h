@@ -29,10 +29,13 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
 
 bool iop_replay_is_empty(const struct iop_replay *replay);
 
-/* Gives jobs, samples and progress, and then an end. After IOP_DISORDER, throw away all that it
- * gave and call again. A pass after one that succeeded never finds disorder. */
+/* Gives jobs, probes, samples and progress, and then an end. After IOP_DISORDER, throw away all
+ * that it gave and call again. A pass after one that succeeded never finds disorder. */
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
                     struct iop_error *err);
+
+/* After a pass: how many it gave. */
+size_t iop_replay_probes(const struct iop_replay *replay);
 
 /* After a pass: the samples with I/O that no job could get, because they were too long. */
 uint64_t iop_replay_overlong(const struct iop_replay *replay);

@@ -46,8 +46,9 @@ static int open_archive(void *instance, const struct iop_sink_host *host,
                         struct iop_sink_needs *needs, struct iop_error *err) {
     struct archive_sink *self = instance;
     (void)host;
-    *needs = (struct iop_sink_needs){ IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE),
-                                      false };
+    *needs = (struct iop_sink_needs){
+        IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_PROBE), false
+    };
     if (iop_make_folder(self->path, err) != 0)
         return -1;
     self->folder = opendir(self->path);

@@ -21,6 +21,7 @@ static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_LOAD] = "start, fs, side",
     [IOP_TOTALS] = "day, fs, side, first, stream",
     [IOP_FULLNESS] = "start, fs",
+    [IOP_OBSERVATION] = "start, fs, motif, op DESC",
 };
 
 struct selection {

@@ -72,6 +72,13 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .clock = "start",
         .expired = "time < ?1",
     },
+    [IOP_OBSERVATION] = {
+        .name = "observations",
+        .rival = "fs = :fs AND start = :start AND motif = :motif AND op = :op",
+        .better = BY_REVISION_OR("side IS NOT NULL AND CAST(:side AS TEXT) IS NULL"),
+        .clock = "start",
+        .expired = "FALSE", /* they are few, and a trend takes years of them */
+    },
     [IOP_ALERT] = {
         .name = "alerts",
         /* A replay finds the same ids, but its archive may end while the trouble goes on. */
@@ -111,6 +118,7 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("daily_totals_by_day", "daily_totals (day, fs, side)"),
     INDEX("fullness_by_time", "fullness (fs, start)"),
     INDEX("fullness_by_start", "fullness (start)"),
+    INDEX("observations_by_time", "observations (start, fs)"),
     INDEX("alerts_by_time", "alerts (time)"),
     { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL },
     { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)", NULL },

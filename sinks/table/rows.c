@@ -3,6 +3,7 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/names.h"
 #include "schemas/levels.h"
+#include "sinks/table/probe_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -251,6 +252,8 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_SAMPLE] = { sample, add_sample, NULL },
         [IOP_GAUGE] = { gauge, add_gauge, NULL },
         [IOP_ACCESS] = { access, add_access, NULL },
+        [IOP_PROBE] = { iop_probe_titles, iop_add_probe_row, NULL },
+        [IOP_OBSERVATION] = { iop_observation_titles, iop_add_observation_row, NULL },
         [IOP_JOB] = { run, add_job, NULL },
         [IOP_RUN] = { run, add_run, NULL },
         [IOP_PROFILE] = { profile, add_profile, NULL },

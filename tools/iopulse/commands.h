@@ -23,8 +23,9 @@ extern const struct iop_command iop_command_serve, iop_command_report;
     { "records", "general", "records", "TYPES" }
 /* clang-format on */
 
-#define IOP_USUAL_RESULTS \
-    (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_ALERT))
+#define IOP_USUAL_RESULTS                                                                      \
+    (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_ALERT) | \
+     IOP_BIT(IOP_OBSERVATION))
 
 /* clang-format off */
 #define IOP_TABLE_FLAGS                             \

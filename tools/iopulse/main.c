@@ -13,7 +13,7 @@
     X(sacct_json) X(jobcomp) X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) \
     X(tacc_stats) X(tables) X(sacct) X(archived)
 
-#define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(detect) X(health)
+#define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(features) X(detect) X(health)
 
 #define SINKS(X) X(database) X(json) X(csv) X(table) X(archive) X(alertmanager) X(webhook) \
     X(prometheus)

@@ -45,7 +45,7 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     return iop_print_records(call,
                              IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) |
-                                 IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_ACCESS),
+                                 IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_PROBE) | IOP_BIT(IOP_ACCESS),
                              parse_all, err);
 }
 

@@ -86,9 +86,11 @@ static int judge_input(struct session *session, struct iop_error *err) {
 
 static void note_file_system(void *publisher, const struct iop_record *record) {
     if (publisher && record->type == IOP_SAMPLE)
-        iop_replay_publisher_expect(publisher, record->sample->fs, record->sample->side);
+        iop_replay_publisher_expect(publisher, record->sample->fs->text);
     if (publisher && record->type == IOP_GAUGE)
-        iop_replay_publisher_expect(publisher, record->gauge->fs, IOP_SERVER);
+        iop_replay_publisher_expect(publisher, record->gauge->fs->text);
+    if (publisher && record->type == IOP_PROBE)
+        iop_replay_publisher_expect(publisher, record->probe->fs);
 }
 
 /* What goes out as it is computed cannot be taken back, so the input is read once beforehand. */
@@ -122,9 +124,12 @@ static int publish(struct session *session, struct iop_error *err) {
         rc = iop_replay_pass(session->replay, &target, err);
         iop_bar_clear(&session->bar);
     }
+    char probes[48] = "";
+    if (iop_replay_probes(session->replay) > 0)
+        snprintf(probes, sizeof probes, " and %zu probes", iop_replay_probes(session->replay));
     if (rc == 0)
-        iop_say("published %" PRIu64 " samples as %s; \"iopulse run\" makes the results",
-                iop_replay_publisher_samples(publisher), session->stream);
+        iop_say("published %" PRIu64 " samples%s as %s; \"iopulse run\" makes the results",
+                iop_replay_publisher_samples(publisher), probes, session->stream);
     iop_replay_publisher_destroy(publisher);
     return rc;
 }

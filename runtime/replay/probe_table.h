@@ -1,0 +1,21 @@
+/* The probes of a replay. There are few, so they are kept in memory. */
+#ifndef IOP_RUNTIME_REPLAY_PROBE_TABLE_H
+#define IOP_RUNTIME_REPLAY_PROBE_TABLE_H
+
+#include "runtime/util/memory.h"
+#include "schemas/probe.h"
+
+/* Starts out zeroed. */
+struct iop_probe_table {
+    struct iop_probe **item;
+    size_t count, capacity;
+};
+
+void iop_probe_table_add(struct iop_probe_table *table, const struct iop_probe *probe);
+
+/* By start. Of those with one start in one series, only the one that tells most stays. */
+void iop_probe_table_sort(struct iop_probe_table *table);
+
+void iop_probe_table_free(struct iop_probe_table *table);
+
+#endif
