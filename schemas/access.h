@@ -48,4 +48,9 @@ static inline bool iop_is_transfer(enum iop_access_op op) {
     return op <= IOP_ACCESS_WRITE;
 }
 
+/* Whether it ends within the largest possible file, as every record does. */
+static inline bool iop_access_fits(const struct iop_access *access) {
+    return access->offset <= INT64_MAX && access->size <= INT64_MAX - access->offset;
+}
+
 #endif

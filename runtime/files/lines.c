@@ -108,6 +108,7 @@ static void trim_line(struct iop_line *line) {
     char *start = line->text, *end = start + line->length;
     while (start < end && *start == '\0')
         start++;
+    line->follows_gap |= start > line->text;
     if (*start == '\xef' && iop_starts_with(start, "\xef\xbb\xbf"))
         start += 3;
     while (end > start && (end[-1] == '\r' || end[-1] == '\n' || end[-1] == '\x1a'))
@@ -120,6 +121,8 @@ static void trim_line(struct iop_line *line) {
 int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
     if (lines->encoding == IOP_LINES_NEW)
         iop_lines_head(lines, &(size_t){ 0 });
+    line->follows_gap = lines->has_failed;
+    lines->has_failed = true;
     do {
         char *end = NULL;
         bool whole = find_end(lines, &end);
@@ -144,6 +147,7 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
         if (strlen(line->text) < line->length)
             return iop_fail(err, "the line has a NUL byte");
     } while (*iop_skip_blanks(line->text) == '\0');
+    lines->has_failed = false;
     return 1;
 }
 

@@ -23,6 +23,7 @@ struct iop_lines {
     char line_end;
     bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
     bool in_line;            /* the last thing given was such a piece */
+    bool has_failed;         /* at the last line */
     struct iop_error broken; /* why the source ended early, until that has been told */
 };
 

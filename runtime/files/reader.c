@@ -1,5 +1,11 @@
 #include "runtime/files/reader.h"
 
+static bool is_binary_of(const struct iop_producer *producer, struct iop_lines *lines) {
+    size_t size = 0;
+    const char *head = iop_lines_head(lines, &size);
+    return producer->binary && producer->binary->recognise(head, size);
+}
+
 /* `instances` has one for each of the first `count` producers. */
 static size_t find_producer(struct iop_reader *reader, void *const *instances, size_t count,
                             bool *has_text) {
@@ -9,6 +15,9 @@ static size_t find_producer(struct iop_reader *reader, void *const *instances, s
     struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = reader->lines.line_end };
     struct iop_line line;
     struct iop_error ignored;
+    for (size_t i = 0; i < count; i++)
+        if (is_binary_of(producers[i], &reader->lines))
+            return i;
     iop_buffer_add(&copy.text, head, size + 1);
     copy.text.size = size;
     for (int rc = 0; found == SIZE_MAX && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
@@ -78,7 +87,10 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
     if (choose_producer(reader, &has_text)) {
         if (reader->producer->saves_snapshots)
             stamp_by_path(reader, iop_stream_name(stream));
-        return 0;
+        if (!is_binary_of(reader->producer, &reader->lines))
+            return 0;
+        reader->converter = iop_converter_start(reader->producer->binary, &reader->lines, err);
+        return reader->converter ? 0 : -1;
     }
     if (*reader->lines.broken.text)
         return iop_fail(err, "%s", reader->lines.broken.text);
@@ -88,6 +100,7 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
 void iop_reader_close(struct iop_reader *reader) {
     if (reader->producer)
         iop_instance_destroy(&reader->producer->plugin, reader->self);
+    iop_converter_destroy(reader->converter);
     iop_lines_free(&reader->lines);
     free((char *)reader->part);
     *reader = (struct iop_reader){ 0 };

@@ -3,7 +3,7 @@
 #define IOP_RUNTIME_FILES_READER_H
 
 #include "runtime/files/complaints.h"
-#include "runtime/files/lines.h"
+#include "runtime/files/converter.h"
 #include "runtime/files/stamp.h"
 #include "runtime/files/stream.h"
 #include "runtime/plugin/config.h"
@@ -22,6 +22,7 @@ struct iop_reader {
     struct iop_reading_room *room;
     struct iop_stream *stream;
     struct iop_lines lines;
+    struct iop_converter *converter; /* of a binary file */
     const struct iop_producer *producer;
     void *self;
     const struct iop_name *node; /* of this file's snapshots that name none; may be NULL */

@@ -32,6 +32,7 @@ struct iop_line {
     char *text; /* ends with a NUL in place of the line end, and may be changed */
     size_t length;
     bool unterminated; /* the last line, without a line end: it may have been cut short */
+    bool follows_gap;  /* zeros, or a line that could not be read, came just before it */
 };
 
 struct iop_producer_host {
@@ -58,10 +59,17 @@ struct iop_live_source {
     bool backs_off;     /* reading costs the node something, so a slow read delays the next */
 };
 
+/* A kind of file that is not text, and the program that prints it as the producer's text. */
+struct iop_binary_form {
+    const char *name; /* such as "a binary Darshan log" */
+    bool (*recognise)(const char *head, size_t size);
+    const char *program, *flag; /* the file's path follows them */
+};
+
 struct iop_producer {
     struct iop_plugin plugin;
-    /* IOP_READING, for readings and gauges; IOP_JOB; IOP_PROBE; or IOP_SAMPLE, for anything, to be
-     * sorted. */
+    /* IOP_READING, for readings and gauges; IOP_JOB; IOP_PROBE; IOP_ACCESS, with their job; or
+     * IOP_SAMPLE, for anything, to be sorted. */
     enum iop_record_type yields;
     /* Its files are copies of live files, which a stamp line or their name must date. */
     bool saves_snapshots;
@@ -80,7 +88,8 @@ struct iop_producer {
     int (*finish)(void *self, const struct iop_producer_host *host, struct iop_error *err);
     /* After that: fails if the file lacks what a replay needs. May be NULL. */
     int (*check)(const void *self, struct iop_error *err);
-    struct iop_live_source live; /* zeroed if it cannot be read live */
+    struct iop_live_source live;          /* zeroed if it cannot be read live */
+    const struct iop_binary_form *binary; /* may be NULL */
 };
 
 /* Processors turn records into further records. They do no I/O and never read a clock, so their

@@ -58,4 +58,18 @@ static inline bool iop_scan_count(const char *word, uint64_t *number) {
     return end && *end == '\0';
 }
 
+/* Whether all of `word` is seconds such as "12.0345". Gives microseconds, without rounding error.
+ */
+static inline bool iop_scan_seconds(const char *word, int64_t *microseconds) {
+    uint64_t whole = 0;
+    const char *at = iop_scan_digits(word, &whole);
+    if (!at || whole >= INT64_MAX / 1000000)
+        return false;
+    *microseconds = (int64_t)whole * 1000000;
+    at += *at == '.';
+    for (int64_t unit = 100000; iop_is_digit(*at); unit /= 10)
+        *microseconds += (*at++ - '0') * unit;
+    return *at == '\0';
+}
+
 #endif

@@ -11,7 +11,7 @@
 /* clang-format off */
 #define PRODUCERS(X)                                                       \
     X(sacct_json) X(jobcomp) X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) \
-    X(tacc_stats) X(tables) X(sacct) X(archived)
+    X(tacc_stats) X(iotrace) X(dxt) X(iosig) X(tables) X(sacct) X(archived)
 
 #define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(features) X(detect) X(health)
 

@@ -1,0 +1,89 @@
+#include "runtime/files/converter.h"
+
+#include "runtime/live/child.h"
+#include "runtime/util/disk.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct iop_converter {
+    const char *program;
+    struct iop_child child;
+    bool has_ended;
+    char block[64 << 10];
+};
+
+/* The file may come from a pipe or an archive, and the program needs one that it can seek in. */
+static int copy_bytes(struct iop_lines *lines, int fd, struct iop_error *err) {
+    const void *block = lines->text.data;
+    uint64_t offset = 0;
+    ssize_t size = (ssize_t)lines->text.size;
+    while (size > 0) {
+        if (iop_write_at(fd, block, (size_t)size, offset) != 0)
+            return iop_fail(err, "cannot keep a copy of it: %s", strerror(errno));
+        offset += (uint64_t)size;
+        size = lines->read ? lines->read(lines->source, &block, &lines->broken) : 0;
+    }
+    return *lines->broken.text ? iop_fail(err, "%s", lines->broken.text) : 0;
+}
+
+static ssize_t read_text(void *source, const void **block, struct iop_error *err) {
+    struct iop_converter *converter = source;
+    ssize_t size = 0;
+    do
+        size = iop_child_read(&converter->child, converter->block, sizeof converter->block);
+    while (size < 0 && errno == EINTR);
+    *block = converter->block;
+    if (size > 0)
+        return size;
+    converter->has_ended = true;
+    return iop_child_wait(&converter->child, err) ? iop_fail_at(err, "%s", converter->program) : 0;
+}
+
+static int start(struct iop_child *child, const struct iop_binary_form *form, int fd,
+                 struct iop_error *err) {
+    char *path = iop_format("/proc/self/fd/%d", fd);
+    char *arguments[] = { (char *)form->program, (char *)form->flag, path, NULL };
+    struct iop_plan_step step = { .arguments = arguments, .environment = (char *[]){ NULL } };
+    int rc = iop_child_start(child, &step);
+    if (rc != 0 && errno == ENOENT)
+        iop_error_set(err, "it is %s, and %s is not installed; install that, or give its output",
+                      form->name, form->program);
+    else if (rc != 0)
+        iop_error_set(err, "it is %s, and %s does not start: %s", form->name, form->program,
+                      strerror(errno));
+    free(path);
+    return rc;
+}
+
+struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
+                                          struct iop_lines *lines, struct iop_error *err) {
+    struct iop_converter *converter = iop_alloc(sizeof *converter);
+    int fd = memfd_create(form->program, 0);
+    int rc = fd < 0 ? iop_fail(err, "cannot keep a copy of it: %s", strerror(errno))
+                    : copy_bytes(lines, fd, err);
+    rc = rc ? rc : start(&converter->child, form, fd, err);
+    if (fd >= 0)
+        close(fd);
+    if (rc != 0) {
+        free(converter);
+        return NULL;
+    }
+    converter->program = form->program;
+    iop_lines_free(lines);
+    *lines = (struct iop_lines){ .read = read_text, .source = converter };
+    return converter;
+}
+
+void iop_converter_destroy(struct iop_converter *converter) {
+    if (!converter)
+        return;
+    if (!converter->has_ended) {
+        kill(-converter->child.pid, SIGKILL);
+        iop_child_wait(&converter->child, &(struct iop_error){ "" });
+    }
+    iop_child_reap(&converter->child);
+    free(converter);
+}

@@ -1,0 +1,14 @@
+/* A binary file, as the text that another program prints of it. */
+#ifndef IOP_RUNTIME_FILES_CONVERTER_H
+#define IOP_RUNTIME_FILES_CONVERTER_H
+
+#include "runtime/files/lines.h"
+
+struct iop_converter;
+
+/* Takes all the bytes of `lines`, which from then on gives the program's text. NULL on failure. */
+struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
+                                          struct iop_lines *lines, struct iop_error *err);
+void iop_converter_destroy(struct iop_converter *converter);
+
+#endif
