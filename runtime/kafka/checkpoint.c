@@ -5,6 +5,7 @@
 #include "runtime/util/disk.h"
 #include "runtime/util/map.h"
 #include "runtime/util/scan.h"
+#include "runtime/util/watchdog.h"
 #include "schemas/pack.h"
 
 #include <inttypes.h>
@@ -110,6 +111,7 @@ static int read_contents(struct iop_kafka *reader, int32_t place, const char *pr
     rd_kafka_topic_partition_list_destroy(list);
     int rc = 1;
     while (rc > 0) {
+        iop_watchdog_feed();
         rd_kafka_message_t *message =
             rd_kafka_consumer_poll(reader->handle, iop_milliseconds(3 * reader->settings.timeout));
         if (!message)

@@ -1,6 +1,7 @@
 #include "runtime/kafka/outbox.h"
 
 #include "runtime/util/calendar.h"
+#include "runtime/util/watchdog.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -103,6 +104,7 @@ static void *work(void *context) {
     struct iop_outbox *outbox = context;
     struct iop_courier *courier = iop_courier_create(outbox->config, outbox->spool, outbox->wakeup);
     for (;;) {
+        iop_watchdog_begin_turn();
         eventfd_read(outbox->wakeup, &(eventfd_t){ 0 });
         iop_time deadline = outbox->deadline;
         store_queue(outbox);
@@ -111,6 +113,7 @@ static void *work(void *context) {
         iop_courier_work(courier);
         if (deadline && backlog(outbox) == 0)
             break;
+        iop_watchdog_end_turn();
         poll(&(struct pollfd){ outbox->wakeup, POLLIN, 0 }, 1, backlog(outbox) ? 250 : -1);
     }
     iop_courier_destroy(courier);

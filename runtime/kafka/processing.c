@@ -4,6 +4,7 @@
 #include "runtime/kafka/owned.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
+#include "runtime/util/watchdog.h"
 
 #define ASKED_AFTER (15 * IOP_SECOND)
 
@@ -172,6 +173,7 @@ static void check_silence(struct member *member) {
 
 static void look_after(struct member *member) {
     struct iop_error trouble;
+    iop_watchdog_feed();
     /* A broker that is frozen, rather than gone, breaks no connection. */
     if (iop_steady_clock() - IOP_MAX(member->last_heard, member->last_asked) > ASKED_AFTER) {
         member->consumer->all_down |= !broker_answers(member);
@@ -272,6 +274,7 @@ int iop_process(const struct iop_processor *const *processors, const struct iop_
         iop_trouble_report(&trouble, "processor", err->text);
         if (iop_stop_requested())
             return 0;
+        iop_watchdog_feed();
         iop_sleep(IOP_SECOND);
     }
 }

@@ -1,6 +1,7 @@
 #include "runtime/kafka/sender.h"
 
 #include "runtime/util/signals.h"
+#include "runtime/util/watchdog.h"
 
 static void note_failure(struct iop_sender *sender, const char *topic, rd_kafka_resp_err_t code) {
     if (*sender->failure.text)
@@ -60,6 +61,7 @@ void iop_sender_send(struct iop_sender *sender, const struct iop_outgoing *messa
         rd_kafka_poll(sender->kafka->handle, must_wait ? 100 : 0);
         if (!code)
             return;
+        iop_watchdog_feed();
     }
 }
 

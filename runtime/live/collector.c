@@ -5,6 +5,7 @@
 
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
+#include "runtime/util/watchdog.h"
 
 #include <sys/eventfd.h>
 
@@ -21,7 +22,7 @@ struct iop_collector {
     IOP_VECTOR(struct iop_poller) pollers;
     bool has_started, stands_aside;
     uv_loop_t loop;
-    uv_timer_t ticker;
+    uv_timer_t ticker, feeder;
     uv_poll_t signals;
     struct iop_doorbell *doorbell;
     const struct iop_name *hooks; /* the reporter of job events */
@@ -123,6 +124,11 @@ static void tick(uv_timer_t *timer) {
     uv_timer_start(timer, tick, iop_whole_milliseconds(collector->next_tick - iop_wall_clock()), 0);
 }
 
+static void feed_watchdog(uv_timer_t *timer) {
+    (void)timer;
+    iop_watchdog_feed();
+}
+
 static void give_up_waiting(uv_timer_t *timer) {
     uv_stop(timer->loop);
 }
@@ -205,6 +211,10 @@ static void start(struct iop_collector *collector) {
     collector->ticker.data = collector->signals.data = collector;
     uv_poll_start(&collector->signals, UV_READABLE, take_signal);
     uv_timer_start(&collector->ticker, tick, 0, 0);
+    /* A timer of its own, because a tick may be an hour away. */
+    uv_timer_init(loop, &collector->feeder);
+    uv_timer_start(&collector->feeder, feed_watchdog, 0,
+                   iop_whole_milliseconds(iop_watchdog_start()));
 }
 
 bool iop_collector_run(struct iop_collector *collector) {
@@ -225,6 +235,7 @@ static void close_loop(struct iop_collector *collector) {
         iop_poller_close(poller);
     iop_doorbell_close(collector->doorbell);
     uv_close((uv_handle_t *)&collector->ticker, NULL);
+    uv_close((uv_handle_t *)&collector->feeder, NULL);
     uv_close((uv_handle_t *)&collector->signals, NULL);
     uv_run(&collector->loop, UV_RUN_DEFAULT);
     uv_loop_close(&collector->loop);

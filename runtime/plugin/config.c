@@ -34,6 +34,10 @@ void iop_config_declare(struct iop_config *config, struct iop_section section) {
     *IOP_PUSH(config->sections) = section;
 }
 
+const struct iop_section *iop_config_section(const struct iop_config *config, size_t index) {
+    return index < config->sections.count ? &config->sections.item[index] : NULL;
+}
+
 static bool is_of_family(const char *name, const char *family) {
     size_t length = strlen(family);
     return length > 0 && family[length - 1] == '.' && strncmp(name, family, length) == 0 &&

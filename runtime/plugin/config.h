@@ -23,6 +23,9 @@ void iop_config_destroy(struct iop_config *config);
 /* Declare every section before adding settings. */
 void iop_config_declare(struct iop_config *config, struct iop_section section);
 
+/* In the order of their declaration; NULL after the last. */
+const struct iop_section *iop_config_section(const struct iop_config *config, size_t index);
+
 /* NULL if there is none. */
 const struct iop_option *iop_config_option(const struct iop_config *config, const char *section,
                                            const char *key);

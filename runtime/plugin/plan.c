@@ -3,6 +3,7 @@
 #include "schemas/buffer.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void iop_plan_files(struct iop_plan *plan, const char *pattern, enum iop_absence absence) {
@@ -53,9 +54,11 @@ void iop_plan_free(struct iop_plan *plan) {
     *plan = (struct iop_plan){ 0 };
 }
 
+/* Not with access(), which leaves out the capability that lets a service into debugfs. */
 int iop_locate_file(const char *root, const char *path, struct iop_error *err) {
     char *whole = iop_format("%s%s", root, path);
-    int rc = access(whole, F_OK) == 0 ? 0 : iop_fail(err, "%s: %s", whole, strerror(errno));
+    int rc =
+        stat(whole, &(struct stat){ 0 }) == 0 ? 0 : iop_fail(err, "%s: %s", whole, strerror(errno));
     free(whole);
     return rc;
 }

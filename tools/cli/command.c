@@ -3,7 +3,9 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/nearest.h"
 #include "runtime/util/scan.h"
+#include "tools/cli/complete.h"
 #include "tools/cli/help.h"
+#include "tools/cli/manual.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -75,8 +77,7 @@ struct iop_config *iop_program_config(const struct iop_program *program) {
     return config;
 }
 
-static const struct iop_command *command_named(const struct iop_program *program,
-                                               const char *name) {
+const struct iop_command *iop_command_named(const struct iop_program *program, const char *name) {
     const struct iop_command *const *command = program->commands;
     while (*command && strcmp((*command)->name, name) != 0)
         command++;
@@ -85,7 +86,7 @@ static const struct iop_command *command_named(const struct iop_program *program
 
 static int take_command(struct iop_command_line *line, const char *name, struct iop_error *err) {
     struct iop_nearest nearest = { .word = name };
-    line->command = command_named(line->program, name);
+    line->command = iop_command_named(line->program, name);
     if (line->command)
         return 0;
     for (const struct iop_command *const *command = line->program->commands; *command; command++)
@@ -97,7 +98,7 @@ static int take_command(struct iop_command_line *line, const char *name, struct 
 static const struct iop_flag *find_flag(const struct iop_command_line *line, const char *name,
                                         struct iop_error *err) {
     const struct iop_command *command =
-        line->command ? line->command : command_named(line->program, "");
+        line->command ? line->command : iop_command_named(line->program, "");
     const struct iop_flag *tables[] = { command ? command->flags : NULL, iop_common_flags };
     struct iop_nearest nearest = { .word = name };
     for (size_t i = 0; i < IOP_COUNT_OF(tables); i++) {
@@ -229,7 +230,8 @@ struct iop_config *iop_read_config_again(const struct iop_invocation *call, stru
 
 static int run(struct iop_command_line *line, struct iop_error *err) {
     const struct iop_program *program = line->program;
-    const struct iop_command *command = line->command ? line->command : command_named(program, "");
+    const struct iop_command *command =
+        line->command ? line->command : iop_command_named(program, "");
     if (line->version) {
         printf("%s %s\n", program->name, IOP_VERSION);
         return IOP_EXIT_OK;
@@ -254,6 +256,20 @@ static int run(struct iop_command_line *line, struct iop_error *err) {
     return command->run(&call, err);
 }
 
+/* For shells and packagers. These stand first, and have no flags beside them. */
+static bool describes_itself(const struct iop_command_line *line, char **argv) {
+    const char *first = *argv ? *argv : "";
+    if (strcmp(first, "--complete") == 0)
+        iop_complete(line->program, line->config, argv + 1);
+    else if (strcmp(first, "--manual") == 0)
+        iop_print_manual(line->program, line->config);
+    else if (strcmp(first, "--manual=settings") == 0)
+        iop_print_settings_manual(line->config);
+    else
+        return false;
+    return true;
+}
+
 /* From the words themselves, which may not have been taken apart to the end. */
 static bool says_strict(char **argv) {
     while (*argv && strcmp(*argv, "--strict") != 0)
@@ -264,8 +280,10 @@ static bool says_strict(char **argv) {
 int iop_main(const struct iop_program *program, int argc, char **argv) {
     struct iop_command_line line = { .program = program, .config = iop_program_config(program) };
     struct iop_error err = { "" };
-    int status =
-        take_words(&line, argv + (argc > 0), &err) == 0 ? run(&line, &err) : IOP_EXIT_USAGE;
+    int status = IOP_EXIT_OK;
+    if (!describes_itself(&line, argv + (argc > 0)))
+        status =
+            take_words(&line, argv + (argc > 0), &err) == 0 ? run(&line, &err) : IOP_EXIT_USAGE;
     if (fflush(stdout) != 0 && status == IOP_EXIT_OK)
         status = iop_fail(&err, "standard output: %s", strerror(errno));
     if (status != IOP_EXIT_OK && *err.text)

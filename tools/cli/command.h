@@ -59,6 +59,9 @@ struct iop_program {
 extern const struct iop_option iop_general_options[];
 extern const struct iop_flag iop_common_flags[];
 
+/* NULL if there is none. */
+const struct iop_command *iop_command_named(const struct iop_program *program, const char *name);
+
 /* Knows all of the program's sections, and has nothing set. The caller owns the result. */
 struct iop_config *iop_program_config(const struct iop_program *program);
 

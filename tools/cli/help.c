@@ -17,7 +17,8 @@ static void print_entry(FILE *out, const char *term, const char *text) {
     fputc('\n', out);
 }
 
-void iop_print_option(FILE *out, const char *term, const struct iop_option *option) {
+void iop_describe_option(FILE *out, const char *term, const struct iop_option *option,
+                         iop_entry_writer *write) {
     struct iop_buffer text = { 0 };
     iop_buffer_puts(&text, option->help);
     for (size_t i = 0; option->choices && option->choices[i]; i++)
@@ -25,11 +26,16 @@ void iop_print_option(FILE *out, const char *term, const struct iop_option *opti
                           option->choices[i + 1] ? "" : ".");
     if (option->fallback)
         iop_buffer_printf(&text, " Default: %s.", option->fallback);
-    print_entry(out, term, iop_buffer_text(&text));
+    write(out, term, iop_buffer_text(&text));
     iop_buffer_free(&text);
 }
 
-static void print_flags(FILE *out, const struct iop_flag *flag, const struct iop_config *config) {
+void iop_print_option(FILE *out, const char *term, const struct iop_option *option) {
+    iop_describe_option(out, term, option, print_entry);
+}
+
+void iop_list_flags(FILE *out, const struct iop_flag *flag, const struct iop_config *config,
+                    iop_entry_writer *write) {
     for (; flag && flag->name; flag++) {
         const struct iop_option *option = iop_config_option(config, flag->section, flag->key);
         if (!option) /* it means something only to the other program */
@@ -37,9 +43,24 @@ static void print_flags(FILE *out, const struct iop_flag *flag, const struct iop
         const char *placeholder = flag->placeholder ? flag->placeholder : iop_option_kind(option);
         char *term =
             iop_format("--%s %s", flag->name, option->type == IOP_OPT_FLAG ? "" : placeholder);
-        iop_print_option(out, term, option);
+        iop_describe_option(out, term, option, write);
         free(term);
     }
+}
+
+void iop_list_common_flags(FILE *out, const struct iop_config *config, iop_entry_writer *write) {
+    iop_list_flags(out, iop_common_flags, config, write);
+    write(out, "-c FILE", "Read settings from an INI file. \"iopulse plugins\" lists them.");
+    write(out, "-o SECTION.KEY=VALUE", "One setting.");
+    write(out, "-X KEY=VALUE", "One property of librdkafka.");
+    write(out, "--help, --version", "");
+}
+
+char *iop_usage(const struct iop_program *program, const struct iop_command *command) {
+    const char *name = command ? command->name : "COMMAND";
+    const char *arguments = command ? command->arguments : "";
+    return iop_format("%s%s%s%s%s [FLAGS]", program->name, *name ? " " : "", name,
+                      *arguments ? " " : "", arguments);
 }
 
 static void print_commands(FILE *out, const struct iop_program *program) {
@@ -54,21 +75,16 @@ static void print_commands(FILE *out, const struct iop_program *program) {
 
 void iop_print_help(FILE *out, const struct iop_program *program, const struct iop_command *command,
                     const struct iop_config *config) {
-    const char *name = command ? command->name : "COMMAND";
-    const char *arguments = command ? command->arguments : "";
-    fprintf(out, "Usage: %s%s%s%s%s [FLAGS]\n\n%s\n", program->name, *name ? " " : "", name,
-            *arguments ? " " : "", arguments, command ? command->summary : program->summary);
-    if (!command || !*name)
+    char *usage = iop_usage(program, command);
+    fprintf(out, "Usage: %s\n\n%s\n", usage, command ? command->summary : program->summary);
+    free(usage);
+    if (!command || !*command->name)
         print_commands(out, program);
     if (command && command->flags) {
         fputs("\nFlags:\n", out);
-        print_flags(out, command->flags, config);
+        iop_list_flags(out, command->flags, config, print_entry);
     }
     fputs("\nEverywhere:\n", out);
-    print_flags(out, iop_common_flags, config);
-    print_entry(out, "-c FILE", "Read settings from an INI file. \"iopulse plugins\" lists them.");
-    print_entry(out, "-o SECTION.KEY=VALUE", "One setting.");
-    print_entry(out, "-X KEY=VALUE", "One property of librdkafka.");
-    print_entry(out, "--help, --version", "");
+    iop_list_common_flags(out, config, print_entry);
     fprintf(out, "\nExample:\n  %s\n", command ? command->example : program->example);
 }

@@ -13,4 +13,16 @@ void iop_print_help(FILE *out, const struct iop_program *program, const struct i
 /* One entry: `term`, and beside it the option's help, choices and default. */
 void iop_print_option(FILE *out, const char *term, const struct iop_option *option);
 
+/* The parts that the help shares with the manual, which writes an entry in its own way. */
+typedef void iop_entry_writer(FILE *out, const char *term, const char *text);
+
+void iop_describe_option(FILE *out, const char *term, const struct iop_option *option,
+                         iop_entry_writer *write);
+void iop_list_flags(FILE *out, const struct iop_flag *flag, const struct iop_config *config,
+                    iop_entry_writer *write);
+void iop_list_common_flags(FILE *out, const struct iop_config *config, iop_entry_writer *write);
+
+/* Without a command, the program's. The caller frees it. */
+char *iop_usage(const struct iop_program *program, const struct iop_command *command);
+
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/kafka/sender.h"
 #include "runtime/kafka/sinking.h"
 #include "runtime/util/signals.h"
+#include "runtime/util/watchdog.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/standalone.h"
@@ -52,6 +53,7 @@ static int run_from_kafka(const struct iop_invocation *call,
     /* A service goes on without a sink that fails, but someone who waits should hear at once. */
     if (settings->until_end && iop_outlets_open(outlets, &(struct iop_sink_needs){ 0 }, err) != 0)
         return -1;
+    iop_watchdog_start();
     struct iop_sinking *sinking = iop_sinking_start(outlets, call->config);
     int rc = iop_process(call->program->plugins.processors, call->config, settings, err);
     return iop_sinking_stop(sinking, rc == 0 && settings->until_end && !iop_stop_requested(), err) |
