@@ -13,7 +13,7 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
-include_directories(${PROJECT_SOURCE_DIR})
+include_directories(${PROJECT_SOURCE_DIR} runtime/outside/include)
 add_compile_definitions(_GNU_SOURCE IOP_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would round differently from one machine to the next.
 add_compile_options(-ffp-contract=off)
@@ -54,7 +54,7 @@ list(FILTER sources EXCLUDE REGEX "/sinks/database/postgres/[^/]*$")
 add_library(iopulse_parts STATIC ${sources})
 target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})
 target_link_libraries(iopulse_parts PUBLIC ${msgpack_library} PkgConfig::rdkafka PkgConfig::libuv
-                      PkgConfig::inih Threads::Threads m)
+                      PkgConfig::inih Threads::Threads m ${CMAKE_DL_LIBS})
 target_include_directories(iopulse_parts PRIVATE ${jansson_INCLUDE_DIRS} ${sqlite3_INCLUDE_DIRS}
                            ${libcurl_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS}
                            ${libmicrohttpd_INCLUDE_DIRS})

@@ -7,3 +7,5 @@ install(PROGRAMS deploy/slurm/iopulse-hook TYPE SBIN COMPONENT agent)
 install(TARGETS iopulse COMPONENT server)
 install(FILES deploy/grafana/iopulse.json DESTINATION ${CMAKE_INSTALL_DATADIR}/iopulse/grafana
         COMPONENT server)
+
+include(runtime/outside/install.cmake)

@@ -69,8 +69,9 @@ static int unknown_section(const struct iop_config *config, const char *name,
     struct iop_nearest nearest = { .word = name };
     IOP_EACH (section, config->sections)
         iop_nearest_offer(&nearest, section->name);
-    return iop_fail(err, "unknown section [%s]; the nearest is [%s%s]", name, nearest.best,
-                    nearest.best && strchr(nearest.best, '.') ? "NAME" : "");
+    return iop_fail(err, "unknown section [%s]%s; the nearest is [%s%s]", name,
+                    iop_is_outside_name(name) ? ", and [plugins] loads none of that name" : "",
+                    nearest.best, nearest.best && strchr(nearest.best, '.') ? "NAME" : "");
 }
 
 static int unknown_key(const struct iop_config *config, const struct iop_section *section,
@@ -118,10 +119,20 @@ static int check(const struct iop_config *config, const char *name, const char *
 
 int iop_config_set(struct iop_config *config, const char *section, const char *key,
                    const char *value, const char *origin, struct iop_error *err) {
-    if (check(config, section, key, value, err) != 0)
+    if (!iop_is_outside_name(section) && check(config, section, key, value, err) != 0)
         return iop_fail_at(err, "%s", origin);
     *IOP_PUSH(config->settings) = (struct iop_setting){ iop_strdup(section), iop_strdup(key),
                                                         iop_strdup(value), iop_strdup(origin) };
+    return 0;
+}
+
+int iop_config_check_outside(const struct iop_config *config, bool knows_all,
+                             struct iop_error *err) {
+    IOP_EACH (setting, config->settings)
+        if (iop_is_outside_name(setting->section) &&
+            (knows_all || find_section(config, setting->section)) &&
+            check(config, setting->section, setting->key, setting->value, err) != 0)
+            return iop_fail_at(err, "%s", setting->origin);
     return 0;
 }
 
@@ -271,6 +282,8 @@ iop_time iop_config_duration(const struct iop_config *config, const char *sectio
 
 void *iop_instance_create(const struct iop_plugin *plugin, const struct iop_config *config) {
     void *self = iop_alloc(plugin->size);
+    if (plugin->prepare)
+        plugin->prepare(self, plugin);
     if (config && plugin->borrows)
         iop_config_fill(config, plugin->borrows, self);
     if (config)

@@ -35,6 +35,11 @@ int iop_config_set(struct iop_config *config, const char *section, const char *k
                    const char *value, const char *origin, struct iop_error *err);
 int iop_config_read(struct iop_config *config, const char *path, struct iop_error *err);
 
+/* The sections of plugins from outside can be declared only once the settings have named those, so
+ * they are checked afterwards. Without `knows_all`, one that is not declared is let through. */
+int iop_config_check_outside(const struct iop_config *config, bool knows_all,
+                             struct iop_error *err);
+
 /* The dot that parts "section.key", or NULL. */
 char *iop_config_find_dot(const struct iop_config *config, const char *name);
 

@@ -108,6 +108,18 @@ void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_t
     }
 }
 
+/* The state of a plugin from outside is one value, so the others do not depend on its presence. */
+static void pass_over(const char *name, struct iop_state *state) {
+    struct iop_buffer unused = { 0 };
+    if (!iop_state_require(state, name && iop_is_outside_name(name)))
+        return;
+    iop_state_u32(state, &state->version);
+    iop_state_buffer(state, &unused);
+    iop_buffer_free(&unused);
+    iop_say("the plugin %s is not loaded, so its state in the checkpoint is dropped", name);
+}
+
+/* NULL if the pipeline lacks it. */
 static struct stage *load_stage_name(struct iop_pipeline *pipeline, struct iop_state *state) {
     const char *name = NULL;
     struct stage *found = NULL;
@@ -115,6 +127,8 @@ static struct stage *load_stage_name(struct iop_pipeline *pipeline, struct iop_s
     IOP_EACH (stage, pipeline->stages)
         if (iop_compare_text(stage->processor->plugin.name, name) == 0)
             found = stage;
+    if (!found)
+        pass_over(name, state);
     free((char *)name);
     return found;
 }
@@ -125,10 +139,10 @@ void iop_pipeline_persist(struct iop_pipeline *pipeline, struct iop_state *state
     for (size_t i = 0; i < count; i++) {
         struct stage *stage =
             state->loading ? load_stage_name(pipeline, state) : &pipeline->stages.item[i];
-        if (!stage) {
-            iop_state_require(state, false);
+        if (state->failed)
             return;
-        }
+        if (!stage)
+            continue;
         if (!state->loading)
             iop_state_text(state, &(const char *){ stage->processor->plugin.name });
         state->version = stage->processor->state_version;

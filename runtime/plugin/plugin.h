@@ -22,7 +22,15 @@ struct iop_plugin {
     const char *borrows; /* another plugin's section, whose struct this one's begins with */
     size_t size;
     void (*release)(void *self); /* frees what the instance holds; may be NULL */
+    /* Shows a new instance its descriptor, where callbacks serve several. May be NULL. */
+    void (*prepare)(void *self, const struct iop_plugin *plugin);
 };
+
+/* A plugin from outside has a hyphen in its name, and nothing that is built in ever does. */
+static inline bool iop_is_outside_name(const char *name) {
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+    return !name[length] && length <= 40 && *name != '-' && strchr(name, '-');
+}
 
 /* Producers turn lines of text into readings, gauges or jobs. The host does the reading, so that
  * one parser serves the agent and replay. An instance sees one file, one snapshot in a file, or one

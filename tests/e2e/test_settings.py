@@ -1,5 +1,7 @@
 """The command line and INI files."""
 
+import subprocess
+
 import pytest
 
 from harness import ROOT, of_type
@@ -82,8 +84,13 @@ def test_help_and_version(iopulse, agent):
         assert program.run(*words, "--version").stdout.startswith(f"{program.path.name} 0.")
 
 
-def test_the_manual_lists_the_settings_as_they_are(iopulse):
-    assert iopulse.run("plugins").stdout.strip() in (ROOT / "docs/settings.md").read_text()
+def test_the_manual_lists_the_settings_as_they_are(iopulse, tmp_path):
+    subprocess.run([ROOT / "docs/update-settings", iopulse.path.parent, tmp_path / "page"],
+                   check=True)
+    page = (tmp_path / "page").read_text()
+    assert iopulse.run("plugins").stdout.strip() in page
+    assert all(f"Usage: iopulse {name} " in page for name in COMMANDS) and "--patience" in page
+    assert page == (ROOT / "docs/settings.md").read_text(), "run docs/update-settings BIN_FOLDER"
 
 
 @pytest.mark.parametrize("mistake", [["--jbo", "1"], ["-c", "missing.conf"]])

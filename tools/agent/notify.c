@@ -27,17 +27,12 @@ static const struct iop_option options[] = {
 };
 
 static const struct iop_flag flags[] = {
-    { "job", "notify", "job", "ID" },
-    { "nodes", "notify", "nodes", "LIST" },
-    { "cluster", "notify", "cluster", "NAME" },
-    { "user", "notify", "user", "NAME" },
-    { "account", "notify", "account", "NAME" },
-    { "name", "notify", "name", "NAME" },
-    { "state", "notify", "state", NULL },
-    { "time", "notify", "time", NULL },
-    { "state-dir", "agent", "state_dir", "DIR" },
-    { "node", "agent", "node", "NAME" },
-    { 0 },
+    { "job", "notify", "job", "ID" },           { "nodes", "notify", "nodes", "LIST" },
+    { "cluster", "notify", "cluster", "NAME" }, { "user", "notify", "user", "NAME" },
+    { "account", "notify", "account", "NAME" }, { "name", "notify", "name", "NAME" },
+    { "state", "notify", "state", NULL },       { "time", "notify", "time", NULL },
+    { "patience", "notify", "patience", NULL }, { "state-dir", "agent", "state_dir", "DIR" },
+    { "node", "agent", "node", "NAME" },        { 0 },
 };
 
 static const char *given_or(const char *given, const char *variable) {

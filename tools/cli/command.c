@@ -1,5 +1,6 @@
 #include "tools/cli/command.h"
 
+#include "runtime/outside/outside.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/nearest.h"
 #include "runtime/util/scan.h"
@@ -52,6 +53,8 @@ struct iop_command_line {
     IOP_VECTOR(struct given) flags;
     IOP_VECTOR(char *) arguments;
     bool help, version;
+    struct iop_outside *outside;
+    struct iop_program extended; /* `program`, with the plugins from outside */
 };
 
 static void declare_plugin(struct iop_config *config, const struct iop_plugin *plugin) {
@@ -62,6 +65,7 @@ struct iop_config *iop_program_config(const struct iop_program *program) {
     struct iop_config *config = iop_config_create();
     const struct iop_plugins *plugins = &program->plugins;
     iop_config_declare(config, (struct iop_section){ "general", iop_general_options, false });
+    iop_config_declare(config, (struct iop_section){ "plugins", iop_outside_options, false });
     for (size_t i = 0; plugins->producers[i]; i++)
         declare_plugin(config, &plugins->producers[i]->plugin);
     for (size_t i = 0; plugins->processors[i]; i++)
@@ -217,12 +221,28 @@ static int apply_flags(const struct iop_command_line *line, struct iop_config *c
         else if (rc == 0 && given->name[1] != 'c')
             rc = assign(config, given->name[1], given->value, err);
     }
-    return rc == 0 && line->program->check ? line->program->check(line->program, config, err) : rc;
+    return rc;
+}
+
+static int check_whole(const struct iop_program *program, const struct iop_config *config,
+                       struct iop_error *err) {
+    return program->check ? program->check(program, config, err) : 0;
+}
+
+/* A hook needs no plugin, so it must not fail for one. */
+static int settle(struct iop_command_line *line, bool is_hook, struct iop_error *err) {
+    if (apply_flags(line, line->config, err) != 0)
+        return -1;
+    line->extended = *line->program;
+    line->outside = iop_outside_load(line->config, &line->extended.plugins, !is_hook, err);
+    return line->outside ? check_whole(&line->extended, line->config, err) : -1;
 }
 
 struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err) {
     struct iop_config *config = iop_program_config(call->program);
-    if (apply_flags(call->line, config, err) == 0)
+    if (apply_flags(call->line, config, err) == 0 &&
+        iop_outside_check(call->line->outside, config, err) == 0 &&
+        check_whole(call->program, config, err) == 0)
         return config;
     iop_config_destroy(config);
     return NULL;
@@ -243,12 +263,12 @@ static int run(struct iop_command_line *line, struct iop_error *err) {
     if (line->arguments.count < command->least || line->arguments.count > command->most)
         return iop_misuse(err, "usage: %s %s %s; see --help", program->name, command->name,
                           *command->arguments ? command->arguments : "[FLAGS]");
-    struct iop_invocation call = { .program = program,
+    struct iop_invocation call = { .program = &line->extended,
                                    .config = line->config,
                                    .arguments = line->arguments.item,
                                    .count = line->arguments.count,
                                    .line = line };
-    if (apply_flags(line, line->config, err) != 0)
+    if (settle(line, command->is_hook, err) != 0)
         return IOP_EXIT_USAGE;
     iop_config_fill(line->config, "general", &call.general);
     if (iop_set_timezone(call.general.timezone, err) != 0)
@@ -295,5 +315,6 @@ int iop_main(const struct iop_program *program, int argc, char **argv) {
     free(line.flags.item);
     free(line.arguments.item);
     iop_config_destroy(line.config);
+    iop_outside_destroy(line.outside);
     return status < 0 ? IOP_EXIT_FAILURE : status;
 }

@@ -1,4 +1,5 @@
 #include "runtime/alerts/rules.h"
+#include "runtime/outside/outside.h"
 #include "tools/cli/help.h"
 #include "tools/cli/rows.h"
 #include "tools/iopulse/commands.h"
@@ -68,6 +69,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     for (size_t i = 0; plugins->processors[i]; i++)
         list_rules(&rows, plugins->processors[i]->rules);
     list_settings(&rows, "general", iop_general_options);
+    list_settings(&rows, "plugins", iop_outside_options);
     for (const struct iop_section *section = program->sections; section->name; section++)
         list_settings(&rows, section->name, section->options);
     for (const struct iop_command *const *command = program->commands; *command; command++)

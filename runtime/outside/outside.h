@@ -1,0 +1,22 @@
+/* The plugins that the section [plugins] names, joined with a program's own. */
+#ifndef IOP_RUNTIME_OUTSIDE_OUTSIDE_H
+#define IOP_RUNTIME_OUTSIDE_OUTSIDE_H
+
+#include "runtime/plugin/config.h"
+
+extern const struct iop_option iop_outside_options[];
+
+struct iop_outside;
+
+/* Loads them, declares and checks their sections, and adds them to *plugins, whose lists then lie
+ * in the result. A kind of which the program has none is not loaded, since one file serves both
+ * programs; with `loads` false, nothing is. NULL on failure. */
+struct iop_outside *iop_outside_load(struct iop_config *config, struct iop_plugins *plugins,
+                                     bool loads, struct iop_error *err);
+void iop_outside_destroy(struct iop_outside *outside);
+
+/* For settings that were read again: checks the plugins' sections, and that they are the same. */
+int iop_outside_check(const struct iop_outside *outside, const struct iop_config *config,
+                      struct iop_error *err);
+
+#endif
