@@ -1,0 +1,14 @@
+---
+galaxy_info:
+  role_name: iopulse
+  namespace: iopulse
+  author: iopulse
+  description: The agents, job feed and processors of iopulse, and their rights in Kafka
+  license: That of iopulse
+  min_ansible_version: "2.14"
+  platforms:
+    - name: Debian
+      versions: [bookworm]
+    - name: EL
+      versions: ["9"]
+dependencies: []

@@ -1,0 +1,77 @@
+# For EL9, with CRB and EPEL. deploy/package runs it.
+# EL9's libpq is 13, which is too old, so --with postgres needs libpq5-devel from PGDG.
+%bcond_with postgres
+
+Name:           iopulse
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        What each job does to each file system
+License:        Unspecified
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc make cmake >= 3.18 pkgconf-pkg-config
+BuildRequires:  librdkafka-devel >= 1.6 msgpack-devel libuv-devel inih-devel
+BuildRequires:  jansson-devel sqlite-devel libarchive-devel libcurl-devel libmicrohttpd-devel
+%if %{with postgres}
+BuildRequires:  pkgconfig(libpq) >= 14
+%endif
+Requires:       tzdata
+Requires(post): shadow-utils
+
+# What a site's jobs load may need its MPI, which the packages are not to pull in.
+%global __requires_exclude ^libmpi
+
+%description
+The processors, replay, the dashboard and all other commands.
+
+%package agent
+Summary:        The agent of iopulse
+Requires(post): shadow-utils
+
+%description agent
+The agent for each node, the job feed, and Slurm's hook.
+
+%package devel
+Summary:        The files for building plugins of iopulse
+
+%description devel
+The files for building plugins.
+
+%prep
+%setup -q
+
+%build
+%{?set_build_flags}
+cmake -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
+    -DIOP_POSTGRES=%{?with_postgres:ON}%{!?with_postgres:OFF}
+cmake --build build %{?_smp_mflags}
+
+%install
+for component in agent agent_etc server server_etc devel; do
+    DESTDIR=%{buildroot} cmake --install build --component $component
+done
+# A package has its component's files, and those of their folders that are iopulse's own.
+for component in agent server devel; do
+    awk '{ print (/\/man\// ? $0 "*" : $0) }
+         { while (sub(/\/[^\/]*$/, "") && /iopulse/) if (!seen[$0]++) print "%%dir " $0 }' \
+        build/install_manifest_$component.txt >$component.files
+done
+
+%post -f build/scripts/server/postinst
+
+%preun -f build/scripts/server/prerm
+
+%post agent -f build/scripts/agent/postinst
+
+%preun agent -f build/scripts/agent/prerm
+
+%files -f server.files
+%dir /etc/iopulse
+%config(noreplace) /etc/iopulse/server.conf
+
+%files agent -f agent.files
+%dir /etc/iopulse
+%config(noreplace) /etc/iopulse/agent.conf
+%config(noreplace) /etc/iopulse/feed.conf
+
+%files devel -f devel.files
