@@ -89,7 +89,8 @@ static int adapt_options(struct iop_adapter *adapter, size_t stride, struct iop_
         if (adapt_option(adapter, &given, err) != 0)
             return iop_fail_at(err, "its option \"%s\"", given.name);
     }
-    (void)IOP_PUSH(adapter->options);
+    if (adapter->options.count > 0)
+        (void)IOP_PUSH(adapter->options);
     return 0;
 }
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -99,8 +100,8 @@ def test_the_examples_work_together_in_a_replay(iopulse, examples, tmp_path):
         f"{JOB.start} {profile['revision']} {WRITTEN} 7 work\n")
     assert sorted((alert["node"], alert["state"], alert["time"] - MIDNIGHT, alert["value"])
                   for alert in alerts_of(records, BUDGET)) == [
-        (node, state, time, 300 * MIB) for node in NODES
-        for state, time in (("firing", 180), ("resolved", 360))]
+        (node, state, when, 300 * MIB) for node in NODES
+        for state, when in (("firing", 180), ("resolved", 360))]
 
 
 def test_their_options_are_listed_and_checked(iopulse, frozen, tmp_path):
@@ -152,7 +153,8 @@ def test_run_reads_a_program_and_a_job_feed_from_outside(iopulse, frozen, tmp_pa
         (tmp_path / name).write_text(f"#!/bin/sh\ncat {tmp_path / name}.txt\n")
         (tmp_path / name).chmod(0o755)
     replace(tmp_path / "counters.txt", "dictated reading fs:t=work write_bytes:c=10\n")
-    replace(tmp_path / "jobs.txt", "schedule job job:t=9 start:c=1700000000 nodes:t=n[1-2]\n")
+    replace(tmp_path / "jobs.txt",
+            f"schedule job job:t=9 start:n={time.time() - 5} nodes:t=n[1-2]\n")
     service = iopulse.start(
         "run", *loading(frozen, producer="dictated"), *loading(frozen, producer="schedule"),
         "-o", f"test-dictated.program={tmp_path / 'counters'}", "-o", "totals.period=100ms",
@@ -196,7 +198,7 @@ def test_a_processors_state_and_alerts_survive_in_checkpoints(iopulse, kafka, fr
     (f"detect.{BUDGET}.severity=critical", [("critical", None)]),
     (f"detect.{BUDGET}:work.advice=Call us.", [("warning", "Call us.")]),
     (f"detect.{BUDGET}:work.enabled=no", []),
-    ("exempt.mover.node=n1", []),
+    ("exempt.mover.nodes=n1", []),
 ])
 def test_a_processor_is_a_rule_like_any_other(iopulse, frozen, setting, expected):
     outcome = writing().replay(iopulse, f"{BUDGET}.limit=250MiB", setting,
