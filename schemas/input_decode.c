@@ -1,53 +1,83 @@
 #include "schemas/input_message.h"
 
 #include "schemas/probe_message.h"
+#include "schemas/tokens.h"
+
+struct reader {
+    const struct iop_input_decoder *decoder;
+    struct iop_tokens tokens;
+    const char *problem;
+    bool has_skipped; /* values whose form was not checked */
+};
 
 /* Reads the elements of one array in turn. The first problem sticks, and later reads give
  * harmless values, so the callers below need only list what they expect. */
 struct cursor {
-    const struct iop_input_decoder *decoder;
-    const msgpack_object *next, *end;
-    const char **problem;
+    struct reader *reader;
+    uint64_t left, outside; /* its elements, and the pending values of the arrays around it */
 };
 
-static const msgpack_object nil = { .type = MSGPACK_OBJECT_NIL };
-
-static void require(const struct cursor *in, bool holds, const char *problem) {
-    if (!holds && !*in->problem)
-        *in->problem = problem;
-}
-
-static const msgpack_object *take(struct cursor *in) {
-    require(in, in->next < in->end, "an array has too few elements");
-    return in->next < in->end ? in->next++ : &nil;
-}
-
-static bool skip_nil(struct cursor *in) {
-    bool is_nil = in->next < in->end && in->next->type == MSGPACK_OBJECT_NIL;
-    in->next += is_nil;
-    return is_nil;
+static inline void require(const struct cursor *in, bool holds, const char *problem) {
+    if (!holds && !in->reader->problem)
+        in->reader->problem = problem;
 }
 
 static size_t remaining(const struct cursor *in) {
-    return (size_t)(in->end - in->next);
+    return in->left;
 }
 
-static struct cursor take_array(struct cursor *in, const char *problem) {
-    const msgpack_object *object = take(in);
-    struct cursor inner = { in->decoder, &nil, &nil, in->problem };
-    require(in, object->type == MSGPACK_OBJECT_ARRAY, problem);
-    if (object->type == MSGPACK_OBJECT_ARRAY && object->via.array.size > 0) {
-        inner.next = object->via.array.ptr;
-        inner.end = inner.next + object->via.array.size;
+/* Later versions may have added to the end of the element before. Returns the place of the next. */
+static inline const uint8_t *align(const struct cursor *in) {
+    struct reader *reader = in->reader;
+    if (reader->tokens.pending > in->outside + in->left) {
+        iop_skip_tokens(&reader->tokens, in->outside + in->left);
+        reader->has_skipped = true;
     }
-    return inner;
+    return reader->tokens.at;
 }
 
-static uint64_t take_number(struct cursor *in, uint64_t most, const char *problem) {
-    const msgpack_object *object = take(in);
-    bool good = object->type == MSGPACK_OBJECT_POSITIVE_INTEGER && object->via.u64 <= most;
+static inline struct iop_token take(struct cursor *in) {
+    require(in, in->left > 0, "an array has too few elements");
+    if (in->left == 0)
+        return (struct iop_token){ IOP_TOKEN_NIL, 0 };
+    align(in);
+    in->left--;
+    return iop_next_token(&in->reader->tokens);
+}
+
+static inline bool skip_nil(struct cursor *in) {
+    bool is_nil = in->left > 0 && align(in) < in->reader->tokens.end && *align(in) == 0xc0;
+    if (is_nil)
+        take(in);
+    return is_nil;
+}
+
+static inline struct cursor take_array(struct cursor *in, const char *problem) {
+    struct iop_token token = take(in);
+    uint64_t count = token.kind == IOP_TOKEN_ARRAY ? token.value : 0;
+    require(in, token.kind == IOP_TOKEN_ARRAY, problem);
+    return (struct cursor){ in->reader, count, in->reader->tokens.pending - count };
+}
+
+/* For what is rare enough to be read through the tables of fields. */
+static msgpack_object take_object(struct cursor *in) {
+    msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
+    const uint8_t *start = align(in);
+    take(in);
+    size_t size = (size_t)(align(in) - start);
+    require(in,
+            !in->reader->tokens.is_cut &&
+                msgpack_unpack((const char *)start, size, NULL, in->reader->decoder->zone,
+                               &object) == MSGPACK_UNPACK_SUCCESS,
+            "not MessagePack");
+    return object;
+}
+
+static inline uint64_t take_number(struct cursor *in, uint64_t most, const char *problem) {
+    struct iop_token token = take(in);
+    bool good = token.kind == IOP_TOKEN_UNSIGNED && token.value <= most;
     require(in, good, problem);
-    return good ? object->via.u64 : 0;
+    return good ? token.value : 0;
 }
 
 static uint64_t take_flags(struct cursor *in) {
@@ -63,21 +93,41 @@ static iop_time take_optional_time(struct cursor *in) {
     return skip_nil(in) ? IOP_NO_TIME : take_time(in);
 }
 
+/* The bytes of the token that was just taken, or NULL if they are no text. */
+static const char *text_of(const struct cursor *in, struct iop_token token) {
+    if (token.kind != IOP_TOKEN_BYTES)
+        return NULL;
+    const char *bytes = (const char *)in->reader->tokens.at - token.value;
+    return memchr(bytes, '\0', token.value) ? NULL : bytes;
+}
+
 static const char *take_text(struct cursor *in) {
-    const char *text = NULL;
-    require(in, iop_unpack_text(take(in), in->decoder->zone, &text),
+    struct iop_token token = take(in);
+    const char *bytes = text_of(in, token);
+    require(in, bytes || token.kind == IOP_TOKEN_NIL,
             "a text is neither nil nor bytes without NUL");
-    return text;
+    return bytes ? iop_zone_text(in->reader->decoder->zone, bytes, token.value) : NULL;
 }
 
 /* Without `intern` it is only checked. */
 static const struct iop_name *take_name(struct cursor *in, bool intern) {
-    const char *bytes = NULL;
-    size_t size = 0;
-    bool good = iop_unpack_bytes(take(in), &bytes, &size) && size > 0 && size <= IOP_NAME_LIMIT &&
-                !memchr(bytes, '\0', size);
+    const struct iop_input_decoder *decoder = in->reader->decoder;
+    struct iop_token token = take(in);
+    const char *bytes = text_of(in, token);
+    bool good = bytes && token.value > 0 && token.value <= IOP_NAME_LIMIT;
     require(in, good, "a name is not 1 to 255 bytes without NUL");
-    return good && intern ? in->decoder->intern(in->decoder->names, bytes, size) : NULL;
+    return good && intern ? decoder->intern(decoder->names, bytes, token.value) : NULL;
+}
+
+/* For reading an array again, once all of the message has been checked. */
+static struct iop_packed_list bookmark(const struct cursor *array) {
+    const struct iop_tokens *tokens = &array->reader->tokens;
+    return (struct iop_packed_list){ tokens->at, (size_t)(tokens->end - tokens->at), array->left };
+}
+
+static struct cursor reopen(struct reader *reader, struct iop_packed_list list) {
+    reader->tokens = iop_tokens_in(list.bytes, list.size, list.count);
+    return (struct cursor){ reader, list.count, 0 };
 }
 
 static void take_job(struct cursor *jobs, struct iop_job *job) {
@@ -87,8 +137,8 @@ static void take_job(struct cursor *jobs, struct iop_job *job) {
     job->start = take_optional_time(&in);
     job->end = take_optional_time(&in);
     struct cursor hosts = take_array(&in, "a job's nodes are not an array");
-    const struct iop_name **nodes =
-        iop_zone_alloc(in.decoder->zone, remaining(&hosts) * sizeof(const struct iop_name *));
+    const struct iop_name **nodes = iop_zone_alloc(
+        in.reader->decoder->zone, remaining(&hosts) * sizeof(const struct iop_name *));
     job->nodes = (struct iop_list){ nodes, remaining(&hosts) };
     for (size_t i = 0; i < job->nodes.count; i++)
         nodes[i] = take_name(&hosts, true);
@@ -108,7 +158,7 @@ static void take_job(struct cursor *jobs, struct iop_job *job) {
 static void take_counters(struct cursor *in, uint64_t known, struct iop_counters *counters) {
     uint64_t present = take_number(in, UINT64_MAX, "a mask is not a whole number");
     struct cursor values = take_array(in, "the values of a mask are not an array");
-    require(in, remaining(&values) == (size_t)__builtin_popcountll(present),
+    require(in, remaining(&values) == iop_bit_count(present),
             "there is not one value for each bit of a mask");
     counters->present = present & known;
     IOP_EACH_BIT (i, present) {
@@ -116,7 +166,7 @@ static void take_counters(struct cursor *in, uint64_t known, struct iop_counters
             counters->value[i] = take_number(&values, INT64_MAX,
                                              "a counter is not a whole number from 0 to 2^63 - 1");
         else
-            take(&values);
+            take_object(&values);
     }
 }
 
@@ -149,10 +199,9 @@ static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool inte
 static void check_gauges(struct cursor *in, struct iop_input_message *message) {
     struct cursor gauges = remaining(in) ? take_array(in, "gauges are not an array") : *in;
     struct iop_gauge gauge;
-    message->gauges = gauges.next;
-    message->gauge_count = remaining(&gauges);
-    require(in, message->envelope.fs || message->gauge_count == 0, "gauges need a file system");
-    while (remaining(&gauges) > 0 && !*in->problem)
+    message->gauges = bookmark(&gauges);
+    require(in, message->envelope.fs || remaining(&gauges) == 0, "gauges need a file system");
+    while (remaining(&gauges) > 0 && !in->reader->problem)
         take_gauge(&gauges, &gauge, false);
 }
 
@@ -161,12 +210,15 @@ static void take_probes(struct cursor *in, size_t size, struct iop_input_message
     const struct iop_name *fs = message->envelope.fs;
     struct cursor probes = remaining(in) ? take_array(in, "probes are not an array") : *in;
     require(in, remaining(&probes) <= size / SMALLEST_PROBE, "a probe has too few fields");
-    message->probe_count = *in->problem ? 0 : remaining(&probes);
+    message->probe_count = in->reader->problem ? 0 : remaining(&probes);
     message->probes =
-        iop_zone_alloc(in->decoder->zone, message->probe_count * sizeof *message->probes);
-    for (size_t i = 0; i < message->probe_count && !*in->problem; i++) {
+        iop_zone_alloc(in->reader->decoder->zone, message->probe_count * sizeof *message->probes);
+    for (size_t i = 0; i < message->probe_count && !in->reader->problem; i++) {
         struct iop_probe *probe = &message->probes[i];
-        const char *fault = iop_probe_unpack(take(&probes), in->decoder->zone, probe);
+        msgpack_object object = take_object(&probes);
+        const char *fault = in->reader->problem
+                                ? in->reader->problem
+                                : iop_probe_unpack(&object, in->reader->decoder->zone, probe);
         require(in, !fault, fault);
         require(in, !fault && fs && strcmp(probe->fs, fs->text) == 0,
                 "a probe is not of its message's file system");
@@ -176,7 +228,7 @@ static void take_probes(struct cursor *in, size_t size, struct iop_input_message
 static struct iop_progress *take_progress(struct cursor *message,
                                           const struct iop_envelope *envelope) {
     struct cursor in = take_array(message, "progress is neither nil nor an array");
-    struct iop_progress *progress = iop_zone_alloc(in.decoder->zone, sizeof *progress);
+    struct iop_progress *progress = iop_zone_alloc(in.reader->decoder->zone, sizeof *progress);
     progress->reporter = envelope->reporter;
     progress->fs = envelope->fs;
     progress->side = envelope->side;
@@ -200,39 +252,59 @@ static void take_envelope(struct cursor *in, struct iop_envelope *envelope) {
             "a replay's name begins with \"live-\"");
 }
 
-const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
-                             struct iop_input_message *message) {
-    enum { ELEMENTS = 11, SMALLEST_JOB = 11 };
-    if (size > (size_t)2 * IOP_MESSAGE_LIMIT) /* a broker limits only the compressed size */
-        return "larger than 1 MiB";
-    msgpack_object_array all;
-    const char *problem = iop_unpack_message(data, size, decoder->zone, ELEMENTS, &all);
-    if (problem)
-        return problem;
-    struct cursor in = { decoder, all.ptr + 1, all.ptr + all.size, &problem };
-    take_envelope(&in, &message->envelope);
-
-    struct cursor jobs = take_array(&in, "jobs are not an array");
-    require(&in, remaining(&jobs) <= size / SMALLEST_JOB, "a job has too few elements");
-    message->job_count = problem ? 0 : remaining(&jobs);
-    message->jobs = iop_zone_alloc(decoder->zone, message->job_count * sizeof *message->jobs);
-    for (size_t i = 0; i < message->job_count && !problem; i++)
+static void take_jobs(struct cursor *in, size_t size, struct iop_input_message *message) {
+    enum { SMALLEST_JOB = 11 };
+    struct reader *reader = in->reader;
+    struct cursor jobs = take_array(in, "jobs are not an array");
+    require(in, remaining(&jobs) <= size / SMALLEST_JOB, "a job has too few elements");
+    message->job_count = reader->problem ? 0 : remaining(&jobs);
+    message->jobs =
+        iop_zone_alloc(reader->decoder->zone, message->job_count * sizeof *message->jobs);
+    for (size_t i = 0; i < message->job_count && !reader->problem; i++)
         take_job(&jobs, &message->jobs[i]);
+}
 
-    struct cursor samples = take_array(&in, "samples are not an array");
-    message->samples = samples.next;
-    message->sample_count = remaining(&samples);
-    require(&in, message->envelope.fs || message->sample_count == 0, "samples need a file system");
+static void check_samples(struct cursor *in, struct iop_input_message *message) {
+    struct cursor samples = take_array(in, "samples are not an array");
     struct iop_sample sample;
-    while (remaining(&samples) > 0 && !problem)
+    message->samples = bookmark(&samples);
+    require(in, message->envelope.fs || remaining(&samples) == 0, "samples need a file system");
+    while (remaining(&samples) > 0 && !in->reader->problem)
         take_sample(&samples, &sample, false);
+}
 
+static void take_message(struct cursor *whole, size_t size, struct iop_input_message *message) {
+    struct cursor in = take_array(whole, "not an array");
+    require(&in, take_flags(&in) == IOP_WIRE_VERSION, "another version");
+    if (in.reader->problem)
+        return;
+    take_envelope(&in, &message->envelope);
+    take_jobs(&in, size, message);
+    check_samples(&in, message);
     message->progress = skip_nil(&in) ? NULL : take_progress(&in, &message->envelope);
     message->ends_stream = take_flags(&in) & IOP_WIRE_ENDS_STREAM;
     require(&in, message->envelope.stream || !message->ends_stream, "the live stream cannot end");
     check_gauges(&in, message);
     take_probes(&in, size, message);
-    return problem;
+}
+
+const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
+                             struct iop_input_message *message) {
+    enum { ELEMENTS = 11 };
+    if (size == 0)
+        return "empty";
+    if (size > (size_t)2 * IOP_MESSAGE_LIMIT) /* a broker limits only the compressed size */
+        return "larger than 1 MiB";
+    struct reader reader = { .decoder = decoder };
+    struct cursor whole = reopen(&reader, (struct iop_packed_list){ data, size, 1 });
+    take_message(&whole, size, message);
+    if (align(&whole) == reader.tokens.end && !reader.tokens.is_cut && !reader.has_skipped &&
+        !reader.problem)
+        return NULL;
+    /* A fault of the form as a whole says more than what it led to. */
+    const char *fault =
+        iop_unpack_message(data, size, decoder->zone, ELEMENTS, &(msgpack_object_array){ 0 });
+    return fault ? fault : reader.problem;
 }
 
 void iop_input_emit(const struct iop_input_decoder *decoder,
@@ -240,9 +312,8 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     for (size_t i = 0; i < message->job_count; i++)
         iop_emit(out, IOP_JOB, &message->jobs[i]);
 
-    const char *problem = NULL;
-    struct cursor samples = { decoder, message->samples, message->samples + message->sample_count,
-                              &problem };
+    struct reader reader = { .decoder = decoder };
+    struct cursor samples = reopen(&reader, message->samples);
     struct iop_sample sample;
     sample.fs = message->envelope.fs;
     sample.side = message->envelope.side;
@@ -250,8 +321,7 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
         take_sample(&samples, &sample, true);
         iop_emit(out, IOP_SAMPLE, &sample);
     }
-    struct cursor gauges = { decoder, message->gauges, message->gauges + message->gauge_count,
-                             &problem };
+    struct cursor gauges = reopen(&reader, message->gauges);
     struct iop_gauge gauge;
     gauge.fs = message->envelope.fs;
     while (remaining(&gauges) > 0) {

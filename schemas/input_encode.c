@@ -2,81 +2,81 @@
 
 #include "schemas/probe_message.h"
 
-static void pack_time(msgpack_packer *packer, iop_time time) {
-    time == IOP_NO_TIME ? msgpack_pack_nil(packer) : msgpack_pack_int64(packer, time);
+static void pack_time(struct iop_buffer *out, iop_time time) {
+    time == IOP_NO_TIME ? iop_put_nil(out) : iop_put_signed(out, time);
 }
 
-static void pack_job(msgpack_packer packer, const struct iop_job *job) {
-    msgpack_pack_array(&packer, job->alias ? 11 : 10);
-    iop_pack_text(&packer, job->cluster);
-    iop_pack_text(&packer, job->id);
-    pack_time(&packer, job->start);
-    pack_time(&packer, job->end);
-    msgpack_pack_array(&packer, job->nodes.count);
+static void pack_job(struct iop_buffer *out, const struct iop_job *job) {
+    iop_put_array(out, job->alias ? 11 : 10);
+    iop_put_text(out, job->cluster);
+    iop_put_text(out, job->id);
+    pack_time(out, job->start);
+    pack_time(out, job->end);
+    iop_put_array(out, job->nodes.count);
     for (size_t i = 0; i < job->nodes.count; i++)
-        iop_pack_text(&packer, iop_job_node(job, i)->text);
-    iop_pack_text(&packer, job->user);
-    iop_pack_text(&packer, job->account);
-    iop_pack_text(&packer, job->name);
-    iop_pack_text(&packer, job->state);
-    msgpack_pack_int(&packer, job->partial ? IOP_WIRE_PARTIAL : 0);
+        iop_put_text(out, iop_job_node(job, i)->text);
+    iop_put_text(out, job->user);
+    iop_put_text(out, job->account);
+    iop_put_text(out, job->name);
+    iop_put_text(out, job->state);
+    iop_put_unsigned(out, job->partial ? IOP_WIRE_PARTIAL : 0);
     if (job->alias)
-        iop_pack_text(&packer, job->alias);
+        iop_put_text(out, job->alias);
 }
 
-static void pack_counters(msgpack_packer *packer, const struct iop_counters *counters) {
-    msgpack_pack_uint64(packer, counters->present);
-    msgpack_pack_array(packer, (size_t)__builtin_popcountll(counters->present));
+static void pack_counters(struct iop_buffer *out, const struct iop_counters *counters) {
+    iop_put_unsigned(out, counters->present);
+    iop_put_array(out, (size_t)__builtin_popcountll(counters->present));
     IOP_EACH_BIT (i, counters->present)
-        msgpack_pack_uint64(packer, counters->value[i]);
+        iop_put_unsigned(out, counters->value[i]);
 }
 
-static void pack_sample(msgpack_packer packer, const struct iop_sample *sample) {
-    msgpack_pack_array(&packer, sample->sizes.present ? 10 : 8);
-    iop_pack_text(&packer, sample->node->text);
-    iop_pack_text(&packer, sample->job);
-    pack_time(&packer, sample->t0);
-    pack_time(&packer, sample->t1);
-    pack_time(&packer, sample->interval);
-    msgpack_pack_int(&packer, (sample->reset ? IOP_WIRE_RESET : 0) |
-                                  (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0));
-    pack_counters(&packer, &sample->counters);
+static void pack_sample(struct iop_buffer *out, const struct iop_sample *sample) {
+    iop_put_array(out, sample->sizes.present ? 10 : 8);
+    iop_put_text(out, sample->node->text);
+    iop_put_text(out, sample->job);
+    pack_time(out, sample->t0);
+    pack_time(out, sample->t1);
+    pack_time(out, sample->interval);
+    iop_put_unsigned(out, (sample->reset ? IOP_WIRE_RESET : 0) |
+                              (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0));
+    pack_counters(out, &sample->counters);
     if (sample->sizes.present)
-        pack_counters(&packer, &sample->sizes);
+        pack_counters(out, &sample->sizes);
 }
 
-static void pack_gauge(msgpack_packer packer, const struct iop_gauge *gauge) {
-    msgpack_pack_array(&packer, 5);
-    iop_pack_text(&packer, gauge->node->text);
-    pack_time(&packer, gauge->time);
-    msgpack_pack_int(&packer, gauge->metadata_target ? IOP_WIRE_METADATA_TARGET : 0);
-    pack_counters(&packer, &gauge->levels);
+static void pack_gauge(struct iop_buffer *out, const struct iop_gauge *gauge) {
+    iop_put_array(out, 5);
+    iop_put_text(out, gauge->node->text);
+    pack_time(out, gauge->time);
+    iop_put_unsigned(out, gauge->metadata_target ? IOP_WIRE_METADATA_TARGET : 0);
+    pack_counters(out, &gauge->levels);
 }
 
-static void pack_progress(msgpack_packer packer, const struct iop_progress *progress) {
-    msgpack_pack_array(&packer, 4);
-    pack_time(&packer, progress->time);
-    pack_time(&packer, progress->interval);
-    msgpack_pack_unsigned_int(&packer, progress->state);
-    iop_pack_text(&packer, progress->reason);
+static void pack_progress(struct iop_buffer *out, const struct iop_progress *progress) {
+    iop_put_array(out, 4);
+    pack_time(out, progress->time);
+    pack_time(out, progress->interval);
+    iop_put_unsigned(out, progress->state);
+    iop_put_text(out, progress->reason);
 }
 
 void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
     if (record->type == IOP_JOB) {
-        pack_job(iop_packer(&batch->jobs), record->job);
+        pack_job(&batch->jobs, record->job);
         batch->job_count++;
     } else if (record->type == IOP_SAMPLE) {
-        pack_sample(iop_packer(&batch->samples), record->sample);
+        pack_sample(&batch->samples, record->sample);
         batch->sample_count++;
     } else if (record->type == IOP_GAUGE) {
-        pack_gauge(iop_packer(&batch->gauges), record->gauge);
+        pack_gauge(&batch->gauges, record->gauge);
         batch->gauge_count++;
     } else if (record->type == IOP_PROBE) {
         iop_probe_pack(&batch->probes, record->probe);
         batch->probe_count++;
     } else if (record->type == IOP_PROGRESS) {
         batch->progress.size = 0;
-        pack_progress(iop_packer(&batch->progress), record->progress);
+        pack_progress(&batch->progress, record->progress);
     } else if (record->type == IOP_END) {
         batch->ends_stream = true;
     }
@@ -89,28 +89,27 @@ size_t iop_batch_size(const struct iop_batch *batch) {
 
 void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelope,
                       struct iop_buffer *out) {
-    msgpack_packer packer = iop_packer(out);
-    msgpack_pack_array(&packer, batch->probe_count ? 13 : batch->gauge_count ? 12 : 11);
-    msgpack_pack_int(&packer, IOP_WIRE_VERSION);
-    iop_pack_text(&packer, envelope->stream);
-    iop_pack_text(&packer, envelope->reporter->text);
-    msgpack_pack_uint64(&packer, envelope->spool);
-    msgpack_pack_uint64(&packer, envelope->sequence);
-    iop_pack_text(&packer, envelope->fs ? envelope->fs->text : NULL);
-    msgpack_pack_unsigned_int(&packer, envelope->side);
-    msgpack_pack_array(&packer, batch->job_count);
+    iop_put_array(out, batch->probe_count ? 13 : batch->gauge_count ? 12 : 11);
+    iop_put_unsigned(out, IOP_WIRE_VERSION);
+    iop_put_text(out, envelope->stream);
+    iop_put_text(out, envelope->reporter->text);
+    iop_put_unsigned(out, envelope->spool);
+    iop_put_unsigned(out, envelope->sequence);
+    iop_put_text(out, envelope->fs ? envelope->fs->text : NULL);
+    iop_put_unsigned(out, envelope->side);
+    iop_put_array(out, batch->job_count);
     iop_buffer_add(out, batch->jobs.data, batch->jobs.size);
-    msgpack_pack_array(&packer, batch->sample_count);
+    iop_put_array(out, batch->sample_count);
     iop_buffer_add(out, batch->samples.data, batch->samples.size);
     if (batch->progress.size == 0)
-        msgpack_pack_nil(&packer);
+        iop_put_nil(out);
     iop_buffer_add(out, batch->progress.data, batch->progress.size);
-    msgpack_pack_int(&packer, batch->ends_stream ? IOP_WIRE_ENDS_STREAM : 0);
+    iop_put_unsigned(out, batch->ends_stream ? IOP_WIRE_ENDS_STREAM : 0);
     if (batch->gauge_count || batch->probe_count)
-        msgpack_pack_array(&packer, batch->gauge_count);
+        iop_put_array(out, batch->gauge_count);
     iop_buffer_add(out, batch->gauges.data, batch->gauges.size);
     if (batch->probe_count)
-        msgpack_pack_array(&packer, batch->probe_count);
+        iop_put_array(out, batch->probe_count);
     iop_buffer_add(out, batch->probes.data, batch->probes.size);
 
     batch->jobs.size = batch->samples.size = batch->gauges.size = batch->probes.size =

@@ -35,12 +35,17 @@ void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelo
                       struct iop_buffer *out);
 void iop_batch_free(struct iop_batch *batch);
 
+/* So many values, which begin the bytes. */
+struct iop_packed_list {
+    const void *bytes;
+    size_t size, count;
+};
+
 struct iop_input_message {
     struct iop_envelope envelope;
     struct iop_job *jobs;
     size_t job_count;
-    const msgpack_object *samples, *gauges;
-    size_t sample_count, gauge_count;
+    struct iop_packed_list samples, gauges;
     struct iop_probe *probes;
     size_t probe_count;
     struct iop_progress *progress; /* or NULL */

@@ -2,8 +2,8 @@
 #ifndef IOP_SCHEMAS_PACK_H
 #define IOP_SCHEMAS_PACK_H
 
-#include "schemas/buffer.h"
 #include "schemas/input.h"
+#include "schemas/put.h"
 
 #include <msgpack.h>
 
@@ -12,11 +12,6 @@ enum { IOP_WIRE_VERSION = 1 };
 
 /* The most that one Kafka message holds, safely below the brokers' default limit. */
 enum { IOP_MESSAGE_LIMIT = 512 * 1024 };
-
-msgpack_packer iop_packer(struct iop_buffer *out);
-
-/* nil for NULL, str for UTF-8, and bin for other bytes. */
-void iop_pack_text(msgpack_packer *packer, const char *text);
 
 /* Zones hold what was decoded until they are cleared. */
 msgpack_zone *iop_zone_create(void);

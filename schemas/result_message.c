@@ -1,80 +1,100 @@
 #include "schemas/result_message.h"
 
-static void pack_field(msgpack_packer *packer, const struct iop_field *field, const char *base,
+#include <math.h>
+
+static void pack_field(struct iop_buffer *out, const struct iop_field *field, const char *base,
                        unsigned omit);
 
-static void pack_value(msgpack_packer *packer, struct iop_value value) {
+/* Most of a timeline is zero, which an integer says in one byte. */
+static void pack_real(struct iop_buffer *out, double real) {
+    if (real == 0)
+        iop_put_unsigned(out, 0);
+    else if (isfinite(real))
+        iop_put_real(out, real);
+    else
+        iop_put_nil(out);
+}
+
+static void pack_value(struct iop_buffer *out, struct iop_value value) {
     switch (value.kind) {
     case IOP_NULL:
-        msgpack_pack_nil(packer);
+        iop_put_nil(out);
         break;
     case IOP_TEXT:
-        iop_pack_text(packer, value.text);
+        iop_put_text(out, value.text);
         break;
     case IOP_BOOL:
-        value.truth ? msgpack_pack_true(packer) : msgpack_pack_false(packer);
+        iop_put_bool(out, value.truth);
         break;
     case IOP_COUNT:
-        msgpack_pack_uint64(packer, value.count);
+        iop_put_unsigned(out, value.count);
         break;
-    case IOP_REAL: /* most of a timeline is zero, which an integer says in one byte */
-        value.real == 0 ? msgpack_pack_int(packer, 0) : msgpack_pack_double(packer, value.real);
+    case IOP_REAL:
+        pack_real(out, value.real);
         break;
     case IOP_TIME:
-        msgpack_pack_double(packer, (double)value.time / 1e6);
+        iop_put_real(out, (double)value.time / 1e6);
         break;
     }
 }
 
-/* Returns their number. Without a packer, only counts them. */
-static size_t pack_members(msgpack_packer *packer, const struct iop_field *field, const char *base,
+/* Returns their number. Without `out`, only counts them. */
+static size_t pack_members(struct iop_buffer *out, const struct iop_field *field, const char *base,
                            unsigned omit) {
     size_t count = 0;
     for (; !field->last; field++) {
         if (iop_field_is_omitted(field, base, omit))
             continue;
         if (!field->name) {
-            count += pack_members(packer, field->inner, base + field->offset, omit);
+            count += pack_members(out, field->inner, base + field->offset, omit);
             continue;
         }
         count++;
-        if (packer) {
-            iop_pack_text(packer, field->name);
-            pack_field(packer, field, base, field->flags & IOP_SPARSE);
+        if (out) {
+            iop_put_text(out, field->name);
+            pack_field(out, field, base, field->flags & IOP_SPARSE);
         }
     }
     return count;
 }
 
-static void pack_field(msgpack_packer *packer, const struct iop_field *field, const char *base,
+static void pack_list(struct iop_buffer *out, const struct iop_field *field,
+                      const struct iop_list *list) {
+    const char *item = list->items, *end = item + list->count * field->item_size;
+    iop_put_array(out, list->count);
+    if (field->inner->type == IOP_FIELD_REAL && field->item_size == sizeof(double))
+        for (const double *real = list->items; real < (const double *)end; real++)
+            pack_real(out, *real);
+    else
+        for (; item < end; item += field->item_size)
+            pack_field(out, field->inner, item, 0);
+}
+
+static void pack_field(struct iop_buffer *out, const struct iop_field *field, const char *base,
                        unsigned omit) {
     const void *place = base + field->offset;
     const struct iop_list *list = place;
     if (field->type == IOP_FIELD_OBJECT) {
-        msgpack_pack_map(packer, pack_members(NULL, field->inner, place, omit));
-        pack_members(packer, field->inner, place, omit);
+        iop_put_map(out, pack_members(NULL, field->inner, place, omit));
+        pack_members(out, field->inner, place, omit);
     } else if (field->type == IOP_FIELD_LIST && list->items) {
-        msgpack_pack_array(packer, list->count);
-        for (size_t i = 0; i < list->count; i++)
-            pack_field(packer, field->inner, (const char *)list->items + i * field->item_size, 0);
+        pack_list(out, field, list);
     } else {
-        pack_value(packer, iop_field_get(field, base));
+        pack_value(out, iop_field_get(field, base));
     }
 }
 
 void iop_field_pack(struct iop_buffer *out, const struct iop_field *field, const void *base) {
-    msgpack_packer packer = iop_packer(out);
-    pack_field(&packer, field, base, 0);
+    pack_field(out, field, base, 0);
 }
 
 void iop_result_encode(struct iop_buffer *out, const struct iop_record *record, bool detail) {
     const struct iop_shape *shape = iop_shape_of(record->type);
-    msgpack_packer packer = iop_packer(out);
-    msgpack_pack_array(&packer, 4);
-    msgpack_pack_int(&packer, IOP_WIRE_VERSION);
-    iop_pack_text(&packer, shape->name);
-    iop_pack_text(&packer, record->stream);
-    pack_field(&packer, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
+    iop_put_array(out, 4);
+    iop_put_unsigned(out, IOP_WIRE_VERSION);
+    iop_put_text(out, shape->name);
+    iop_put_text(out, record->stream);
+    pack_field(out, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
                record->body, detail ? 0 : IOP_DETAIL);
 }
 

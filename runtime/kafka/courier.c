@@ -25,10 +25,8 @@ struct iop_courier {
 };
 
 void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop_buffer *bytes) {
-    msgpack_packer packer = iop_packer(record);
-    iop_pack_text(&packer, key);
-    msgpack_pack_bin(&packer, bytes->size);
-    iop_buffer_add(record, bytes->data, bytes->size);
+    iop_put_text(record, key);
+    iop_put_bin(record, bytes->data, bytes->size);
 }
 
 struct parcel {

@@ -28,16 +28,18 @@ static msgpack_object next(struct iop_state *state) {
     return object;
 }
 
-void iop_state_i64(struct iop_state *state, int64_t *value) {
-    if (!state->loading) {
-        msgpack_packer packer = iop_packer(state->out);
-        msgpack_pack_int64(&packer, *value);
-        return;
-    }
+static int64_t load_number(struct iop_state *state) {
     msgpack_object object = next(state);
     bool good = iop_state_require(state, object.type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
                                              object.type == MSGPACK_OBJECT_NEGATIVE_INTEGER);
-    *value = good ? object.via.i64 : 0;
+    return good ? object.via.i64 : 0;
+}
+
+void iop_state_i64(struct iop_state *state, int64_t *value) {
+    if (state->loading)
+        *value = load_number(state);
+    else
+        iop_put_signed(state->out, *value);
 }
 
 void iop_state_u64(struct iop_state *state, uint64_t *value) {
@@ -102,8 +104,7 @@ void iop_state_counters(struct iop_state *state, struct iop_counters *counters) 
 static bool transfer_text(struct iop_state *state, const char *text, const char **bytes,
                           size_t *size) {
     if (!state->loading) {
-        msgpack_packer packer = iop_packer(state->out);
-        iop_pack_text(&packer, text);
+        iop_put_text(state->out, text);
         return false;
     }
     msgpack_object object = next(state);
@@ -129,8 +130,7 @@ void iop_state_buffer(struct iop_state *state, struct iop_buffer *buffer) {
     const char *bytes = NULL;
     size_t size = 0;
     if (!state->loading) {
-        msgpack_packer packer = iop_packer(state->out);
-        msgpack_pack_bin_with_body(&packer, buffer->data, buffer->size);
+        iop_put_bin(state->out, buffer->data, buffer->size);
     } else if (transfer_text(state, NULL, &bytes, &size)) {
         buffer->size = 0;
         iop_buffer_add(buffer, bytes, size);

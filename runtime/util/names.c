@@ -3,9 +3,13 @@
 #include "runtime/util/map.h"
 #include "runtime/util/memory.h"
 
+/* A table of its own, because a map would keep each text twice, and reach it in one more step. */
 struct iop_names {
-    struct iop_map by_text;
-    IOP_VECTOR(struct iop_name *) all;
+    struct slot {
+        uint64_t hash;
+        struct iop_name *name;
+    } *slot;
+    size_t count, capacity;
 };
 
 struct iop_names *iop_names_create(void) {
@@ -15,24 +19,47 @@ struct iop_names *iop_names_create(void) {
 void iop_names_destroy(struct iop_names *names) {
     if (!names)
         return;
-    IOP_EACH (name, names->all)
-        free(*name);
-    free(names->all.item);
-    iop_map_free(&names->by_text);
+    for (size_t i = 0; i < names->capacity; i++)
+        free(names->slot[i].name);
+    free(names->slot);
     free(names);
 }
 
+/* The slot that has the text, or the empty one where it belongs. */
+static struct slot *find(const struct iop_names *names, const char *text, size_t length,
+                         uint64_t hash) {
+    for (size_t i = hash;; i++) {
+        struct slot *slot = &names->slot[i & (names->capacity - 1)];
+        if (!slot->name || (slot->hash == hash && slot->name->length == length &&
+                            memcmp(slot->name->text, text, length) == 0))
+            return slot;
+    }
+}
+
+static void grow(struct iop_names *names) {
+    struct iop_names old = *names;
+    names->capacity = old.capacity ? 2 * old.capacity : 16;
+    names->slot = iop_alloc(names->capacity * sizeof *names->slot);
+    for (size_t i = 0; i < old.capacity; i++) {
+        struct slot slot = old.slot[i];
+        if (slot.name)
+            *find(names, slot.name->text, slot.name->length, slot.hash) = slot;
+    }
+    free(old.slot);
+}
+
 const struct iop_name *iop_intern(struct iop_names *names, const char *text, size_t length) {
-    struct iop_name *name = iop_map_get(&names->by_text, text, length);
-    if (name)
-        return name;
-    name = iop_alloc(sizeof *name + length + 1);
-    name->id = (uint32_t)names->all.count;
-    name->length = (uint32_t)length;
-    memcpy(name->text, text, length);
-    *IOP_PUSH(names->all) = name;
-    iop_map_put(&names->by_text, text, length, name);
-    return name;
+    if (2 * names->count >= names->capacity)
+        grow(names);
+    uint64_t hash = iop_hash(text, length);
+    struct slot *slot = find(names, text, length, hash);
+    if (!slot->name) {
+        *slot = (struct slot){ hash, iop_alloc(sizeof *slot->name + length + 1) };
+        slot->name->id = (uint32_t)names->count++;
+        slot->name->length = (uint32_t)length;
+        memcpy(slot->name->text, text, length);
+    }
+    return slot->name;
 }
 
 const struct iop_name *iop_intern_text(struct iop_names *names, const char *text) {
