@@ -1,0 +1,270 @@
+/* Benchmark results in a table, one to a row. Its other columns of numbers are attributes. */
+#include "producers/probe_table/columns.h"
+#include "runtime/plugin/plugin.h"
+#include "runtime/tables/sheet.h"
+#include "runtime/util/map.h"
+#include "runtime/util/patterns.h"
+#include "runtime/util/scan.h"
+#include "schemas/json_read.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* A column that is none of the known ones. */
+struct extra {
+    char *title;
+    size_t index;
+    bool low_is_bad, has_numbers;
+};
+
+struct probe_table {
+    struct iop_sheet sheet;
+    const char *low_is_bad, *high_is_bad;
+    bool has_titles;
+    IOP_VECTOR(struct extra) extras;
+    IOP_VECTOR(struct iop_attribute) attributes;
+    struct iop_map seen; /* of each series and time, a hash of the rate */
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(probe_table, low_is_bad, TEXT),
+      .help = "The columns whose lowest value is the worst, with commas between and * for any "
+              "text. Coverage factors (cf_*) always are; in all others it is the highest." },
+    { IOP_OPTION(probe_table, high_is_bad, TEXT), .help = "Exceptions to those." },
+    { 0 },
+};
+
+static void drop_extras(struct probe_table *self) {
+    IOP_EACH (extra, self->extras)
+        free(extra->title);
+    self->extras.count = 0;
+}
+
+static bool is_known_place(const struct iop_layout *layout, size_t place) {
+    for (unsigned column = 0; column < IOP_PROBE_COLUMNS; column++)
+        if (layout->place[column] == place)
+            return true;
+    return false;
+}
+
+static void take_titles(struct probe_table *self, const char *header, const char *delimiter) {
+    struct iop_cells cells = { 0 };
+    char *copy = iop_strdup(header + (*header == '#' ? strspn(header, "# ") : 0));
+    iop_split_cells(copy, delimiter, true, &cells);
+    drop_extras(self);
+    for (size_t i = 0; i < cells.count; i++) {
+        const char *title = iop_trim(cells.item[i]);
+        bool is_low = iop_fits_any("cf_*, CF_*", title) || iop_fits_any(self->low_is_bad, title);
+        if (*title && !is_known_place(&self->sheet.layout, i + 1))
+            *IOP_PUSH(self->extras) =
+                (struct extra){ iop_strdup(title), i,
+                                .low_is_bad = is_low && !iop_fits_any(self->high_is_bad, title) };
+    }
+    self->has_titles = true;
+    free(cells.item);
+    free(copy);
+}
+
+static const char *text_in(const struct iop_sheet *sheet, unsigned column) {
+    const char *text = iop_sheet_cell(sheet, column);
+    return text && !iop_spells_nothing(text) ? text : NULL;
+}
+
+static int read_names(const struct iop_sheet *sheet, struct iop_probe *probe,
+                      struct iop_error *err) {
+    const char *op = text_in(sheet, IOP_PROBE_OP), *fs = text_in(sheet, IOP_PROBE_FS);
+    probe->fs = fs ? fs : sheet->fs;
+    probe->benchmark = text_in(sheet, IOP_PROBE_BENCHMARK);
+    probe->motif = sheet->layout.place[IOP_PROBE_MOTIF] ? text_in(sheet, IOP_PROBE_MOTIF)
+                   : probe->benchmark                   ? probe->benchmark
+                                                        : "default";
+    probe->op = !op                           ? NULL
+                : strcasecmp(op, "read") == 0  ? "read"
+                : strcasecmp(op, "write") == 0 ? "write"
+                                               : NULL;
+    probe->cluster = text_in(sheet, IOP_PROBE_CLUSTER);
+    probe->job = text_in(sheet, IOP_PROBE_JOB);
+    probe->node = text_in(sheet, IOP_PROBE_NODE);
+    probe->versions =
+        (struct iop_versions){ text_in(sheet, IOP_PROBE_KERNEL), text_in(sheet, IOP_PROBE_OS),
+                               text_in(sheet, IOP_PROBE_FS_VERSION) };
+    if (!probe->fs)
+        return iop_fail(err, "the row has no file system; add that column, or -o tables.fs=NAME");
+    if (!probe->motif)
+        return iop_fail(err, "the row has no motif");
+    return probe->op ? 0 : iop_fail(err, "op: expected read or write, got \"%.60s\"", op ? op : "");
+}
+
+/* An hour that repeats is nothing to a trend, so the earlier meaning will do. */
+static int read_times(struct iop_sheet *sheet, struct iop_probe *probe, struct iop_error *err) {
+    struct iop_moment start, end = { IOP_NO_TIME, IOP_NO_TIME };
+    if (iop_sheet_moment(sheet, IOP_PROBE_DATE, IOP_PROBE_START, &start, err) != 0)
+        return iop_fail_at(err, "time");
+    if (sheet->layout.place[IOP_PROBE_END] &&
+        iop_sheet_moment(sheet, IOP_PROBE_DATE, IOP_PROBE_END, &end, err) != 0)
+        return iop_fail_at(err, "end");
+    probe->start = start.earlier;
+    probe->end = end.earlier < start.earlier ? end.later : end.earlier;
+    return probe->start == IOP_NO_TIME ? iop_fail(err, "the row has no time") : 0;
+}
+
+static int read_rate(struct iop_sheet *sheet, double *rate, struct iop_error *err) {
+    unsigned column = iop_rate_column(&sheet->layout);
+    const char *text = text_in(sheet, column);
+    uint64_t bytes = 0;
+    if (!text)
+        return iop_fail(err, "the row has no rate");
+    if (iop_read_real(&sheet->spelling, text, rate) && *rate >= 0)
+        *rate *= iop_rate_unit(column);
+    else if (iop_parse_size(text, &bytes, err) == 0)
+        *rate = (double)bytes;
+    else
+        return iop_fail(err, "expected a rate, got \"%.60s\"", text);
+    return 0;
+}
+
+static int read_counts(struct iop_sheet *sheet, struct iop_probe *probe, struct iop_error *err) {
+    uint64_t *const counts[] = { &probe->bytes,    &probe->ops,       &probe->opens, &probe->stats,
+                                 &probe->transfer, &probe->processes, &probe->nodes };
+    for (unsigned i = 0; i < IOP_COUNT_OF(counts); i++) {
+        const char *text = text_in(sheet, IOP_PROBE_BYTES + i);
+        if (text && iop_read_count(&sheet->spelling, text, counts[i], err) != 0 &&
+            iop_parse_size(text, counts[i], &(struct iop_error){ "" }) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Text in a column of numbers is told of, and costs only that cell. */
+static int add_extras(struct probe_table *self, struct iop_error *err) {
+    int rc = 0;
+    IOP_EACH (extra, self->extras) {
+        const char *text =
+            extra->index < self->sheet.cells.count ? iop_trim(self->sheet.cells.item[extra->index]) : "";
+        struct iop_attribute found = { extra->title, NAN, NAN, NAN, extra->low_is_bad };
+        if (iop_spells_nothing(text))
+            continue;
+        if (iop_read_real(&self->sheet.spelling, text, &found.value)) {
+            *IOP_PUSH(self->attributes) = found;
+            extra->has_numbers = true;
+        } else if (extra->has_numbers) {
+            rc = iop_fail(err, "%.60s: expected a number, got \"%.60s\"; the row is kept without it",
+                          extra->title, text);
+        }
+    }
+    return rc;
+}
+
+/* iopulse's own CSV has them as JSON, in one cell. */
+static int add_listed(struct probe_table *self, msgpack_zone *zone, struct iop_error *err) {
+    const char *text = text_in(&self->sheet, IOP_PROBE_ATTRIBUTES);
+    const struct iop_field *field = iop_shape_of(IOP_PROBE)->fields;
+    struct iop_probe holder = { 0 };
+    while (text && iop_compare_text(field->name, "attributes") != 0)
+        field++;
+    if (text && !iop_json_read_field(field, &holder, text, zone))
+        return iop_fail(err, "attributes: expected a list in JSON, got \"%.60s\"", text);
+    for (size_t i = 0; i < holder.attributes.count; i++)
+        *IOP_PUSH(self->attributes) = ((const struct iop_attribute *)holder.attributes.items)[i];
+    return 0;
+}
+
+static int check_repeat(struct probe_table *self, const struct iop_probe *probe,
+                        struct iop_error *err) {
+    char *key = iop_format("%" PRId64 "\n%s\n%s\n%s", probe->start, probe->fs, probe->motif, probe->op);
+    size_t length = strlen(key);
+    key = realloc(key, length + sizeof probe->rate);
+    if (!key)
+        iop_out_of_memory();
+    memcpy(key + length, &probe->rate, sizeof probe->rate);
+    bool conflicts = iop_map_get(&self->seen, key, length) &&
+                     !iop_map_get(&self->seen, key, length + sizeof probe->rate);
+    iop_map_put(&self->seen, key, length, self);
+    iop_map_put(&self->seen, key, length + sizeof probe->rate, self);
+    free(key);
+    return conflicts ? iop_fail(err, "an earlier row has the same file system, motif, op and time "
+                                     "but another rate; only one of them is kept")
+                     : 0;
+}
+
+static int take_row(struct probe_table *self, const struct iop_output *out, msgpack_zone *zone,
+                    struct iop_error *err) {
+    struct iop_sheet *sheet = &self->sheet;
+    const char *type = text_in(sheet, IOP_PROBE_TYPE);
+    struct iop_probe probe;
+    iop_probe_clear(&probe);
+    self->attributes.count = 0;
+    if (iop_sheet_check_width(sheet, err) != 0)
+        return -1;
+    if (type && sheet->layout.place[IOP_PROBE_ATTRIBUTES] && strcmp(type, "observation") != 0)
+        return 0;
+    if (read_names(sheet, &probe, err) != 0 || read_times(sheet, &probe, err) != 0 ||
+        read_rate(sheet, &probe.rate, err) != 0 || read_counts(sheet, &probe, err) != 0 ||
+        add_listed(self, zone, err) != 0)
+        return -1;
+    int rc = add_extras(self, err);
+    probe.attributes = (struct iop_list){ self->attributes.item, self->attributes.count };
+    const char *fault = iop_probe_fault(&probe);
+    if (fault)
+        return iop_fail(err, "%s", fault);
+    iop_emit(out, IOP_PROBE, &probe);
+    return check_repeat(self, &probe, err) != 0 ? -1 : rc;
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct probe_table *self = instance;
+    struct iop_sheet *sheet = &self->sheet;
+    bool has_row = false;
+    int rc = iop_sheet_read(sheet, &iop_probe_form, line->text, &has_row, err);
+    if (!has_row) {
+        if (sheet->has_header && !sheet->is_open &&
+            iop_layout_from_header(&iop_probe_form, line->text, sheet->layout.delimiter,
+                                   &(struct iop_layout){ 0 }))
+            take_titles(self, line->text, sheet->layout.delimiter);
+        return rc;
+    }
+    if (!self->has_titles && sheet->columns)
+        take_titles(self, sheet->columns, ",");
+    msgpack_zone *zone = iop_zone_create();
+    rc = take_row(self, &host->out, zone, err) != 0 ? -1 : rc;
+    msgpack_zone_free(zone);
+    return rc;
+}
+
+static bool has_a_rate(struct iop_sheet *sheet) {
+    return sheet->cells.count == sheet->layout.width &&
+           read_rate(sheet, &(double){ 0 }, &(struct iop_error){ "" }) == 0;
+}
+
+static bool recognise(const void *self, const char *line) {
+    return iop_sheet_recognise(self, &iop_probe_form, line, has_a_rate);
+}
+
+static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
+    (void)host;
+    return iop_sheet_finish(self, err);
+}
+
+static void release(void *instance) {
+    struct probe_table *self = instance;
+    iop_sheet_free(&self->sheet);
+    drop_extras(self);
+    free(self->extras.item);
+    free(self->attributes.item);
+    iop_map_free(&self->seen);
+}
+
+const struct iop_producer iop_producer_probe_table = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "probe_table",
+                .summary = "Benchmark results in CSV or TSV, with any further numbers as attributes.",
+                .options = options,
+                .borrows = "tables",
+                .size = sizeof(struct probe_table),
+                .release = release },
+    .yields = IOP_SAMPLE,
+    .recognise = recognise,
+    .parse = parse,
+    .finish = finish,
+};

@@ -1,0 +1,10 @@
+/* Lists of names in settings, such as "rsync, dsmc*". */
+#ifndef IOP_RUNTIME_UTIL_PATTERNS_H
+#define IOP_RUNTIME_UTIL_PATTERNS_H
+
+#include <stdbool.h>
+
+/* Whether the text fits one of the list's patterns. Either may be NULL, and then it does not. */
+bool iop_fits_any(const char *list, const char *text);
+
+#endif
