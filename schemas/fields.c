@@ -458,6 +458,8 @@ static const struct iop_field alert[] = {
     { LIST("candidates", candidates, &text_item, const char *) },
     { LIST("contributors", contributors, ITEM(party), struct iop_party) },
     { LIST("nodes", nodes, &text_item, const char *) },
+    { FIELD("motif", TEXT, motif) },
+    { LIST("causes", causes, &text_item, const char *) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -517,6 +519,13 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
         [IOP_HEALTH] = { "health", sizeof(struct iop_health), health },
         [IOP_OBSERVATION] = { "observation", sizeof(struct iop_observed_probe),
                               iop_observation_fields },
+        [IOP_TREND] = { "trend", sizeof(struct iop_trend), iop_trend_fields },
+        [IOP_SHIFT] = { "shift", sizeof(struct iop_shift), iop_shift_fields },
+        [IOP_REGION] = { "region", sizeof(struct iop_region), iop_region_fields },
+        [IOP_CORRELATION] = { "correlation", sizeof(struct iop_correlation),
+                              iop_correlation_fields },
+        [IOP_TRANSIENT] = { "transient", sizeof(struct iop_transient), iop_transient_fields },
+        [IOP_CAUSE] = { "cause", sizeof(struct iop_cause), iop_cause_fields },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

@@ -6,6 +6,7 @@
 #include "schemas/input.h"
 #include "schemas/probe.h"
 #include "schemas/results.h"
+#include "schemas/trends.h"
 
 /* What is known of a run, sent whenever that changes. */
 struct iop_run_change {
@@ -87,12 +88,19 @@ enum iop_record_type {
     IOP_ALERT,
     IOP_HEALTH,
     IOP_OBSERVATION,
+    IOP_TREND,
+    IOP_SHIFT,
+    IOP_REGION,
+    IOP_CORRELATION,
+    IOP_TRANSIENT,
+    IOP_CAUSE,
     IOP_RECORD_TYPES
 };
 
 #define IOP_INPUT_TYPES                                                                    \
     (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_GAUGE) | \
      IOP_BIT(IOP_PROBE))
+#define IOP_TREND_TYPES (IOP_BIT(IOP_CAUSE + 1) - IOP_BIT(IOP_TREND))
 #define IOP_RESULT_TYPES (IOP_BIT(IOP_RECORD_TYPES) - IOP_BIT(IOP_RUN))
 
 struct iop_record {
@@ -118,6 +126,12 @@ struct iop_record {
         const struct iop_alert *alert;
         const struct iop_health *health;
         const struct iop_observed_probe *observation;
+        const struct iop_trend *trend;
+        const struct iop_shift *shift;
+        const struct iop_region *region;
+        const struct iop_correlation *correlation;
+        const struct iop_transient *transient;
+        const struct iop_cause *cause;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

@@ -190,6 +190,8 @@ struct iop_alert {
     struct iop_list candidates;   /* of const char *: the jobs on a shared node */
     struct iop_list contributors; /* of struct iop_party */
     struct iop_list nodes;        /* of const char *, where it is about many */
+    const char *motif;            /* of the probes that were slow */
+    struct iop_list causes;       /* of const char *: what else was unusual then */
 };
 
 /* The monitoring of one file system and side. All but `late_samples` count nodes. */

@@ -125,6 +125,10 @@ void iop_record_clear(enum iop_record_type type, void *body) {
     iop_field_clear(&(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields }, body);
 }
 
+static struct iop_identity identity_in(const struct iop_series_name *series, iop_time time) {
+    return (struct iop_identity){ NULL, series->motif, series->fs, series->op, time };
+}
+
 struct iop_identity iop_identity_of(const struct iop_record *record) {
     const struct iop_profile *profile = record->profile;
     const struct iop_run_result *run = record->run;
@@ -151,6 +155,21 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
         const struct iop_probe *probe = &record->observation->probe;
         return (struct iop_identity){ NULL, probe->motif, probe->fs, probe->op, probe->start };
     }
+    case IOP_TREND:
+        return identity_in(&record->trend->series, record->trend->start);
+    case IOP_SHIFT:
+        return identity_in(&record->shift->series, record->shift->start);
+    case IOP_REGION:
+        return identity_in(&record->region->series, record->region->start);
+    case IOP_TRANSIENT:
+        return identity_in(&record->transient->series, record->transient->time);
+    case IOP_CORRELATION:
+        return (struct iop_identity){ NULL, record->correlation->association.attribute,
+                                      record->correlation->fs, "", record->correlation->start };
+    case IOP_CAUSE:
+        return (struct iop_identity){ NULL, record->cause->attribute,
+                                      record->cause->fs ? record->cause->fs : "", "",
+                                      record->cause->end };
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
     }

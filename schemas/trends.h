@@ -4,12 +4,18 @@
 
 #include "schemas/input.h"
 
+#include <string.h>
+
 /* As both the motif and the operation: all of a file system's series, pooled. */
 #define IOP_ALL_SERIES "all"
 
 struct iop_series_name {
     const char *fs, *motif, *op;
 };
+
+static inline bool iop_is_pool(const struct iop_series_name *series) {
+    return strcmp(series->op, IOP_ALL_SERIES) == 0;
+}
 
 /* How one attribute goes with the fraction of peak. */
 struct iop_association {

@@ -29,15 +29,14 @@ static bool associate(const struct study *study, struct iop_stretch stretch, siz
     struct iop_point *points = iop_alloc(iop_stretch_rows(stretch) * sizeof *points);
     struct iop_fit fit;
     size_t count = 0;
-    for (const struct iop_curve_point *at = stretch.first; at < stretch.end;
-         at++) {
+    for (const struct iop_curve_point *at = stretch.first; at < stretch.end; at++) {
         points[count] = (struct iop_point){ at->fraction, iop_past_value(at->probe, attribute) };
-        count += !isnan(points[count].y);
+        count += isnan(points[count].y) ? 0 : 1;
     }
     bool exists = iop_fit_points(points, count, &fit);
-    *found = (struct iop_association){
-        known->name, count, fit.r, fit.p, fit.slope, fit.p < SIGNIFICANT_P && fit.r < TAUTOLOGY_R
-    };
+    *found = (struct iop_association){ known->name, count,
+                                       fit.r,       fit.p,
+                                       fit.slope,   fit.p < SIGNIFICANT_P && fit.r < TAUTOLOGY_R };
     free(points);
     return exists;
 }
@@ -58,10 +57,9 @@ static struct iop_attribute_test test_attribute(const struct study *study,
     const struct iop_known_attribute *known = &study->history->attributes.item[attribute];
     struct iop_attribute_test test = { known->name, .value = iop_past_value(slowest, attribute) };
     double worst = -INFINITY;
-    for (const struct iop_curve_point *at = stretch.first; at < stretch.end;
-         at++) {
+    for (const struct iop_curve_point *at = stretch.first; at < stretch.end; at++) {
         double badness = iop_bad_sign(known) * iop_past_value(at->probe, attribute);
-        test.measured += !isnan(badness);
+        test.measured += isnan(badness) ? 0 : 1;
         test.ties = badness > worst ? 1 : test.ties + (badness == worst);
         worst = fmax(worst, badness);
     }
@@ -75,9 +73,12 @@ static void tell_transient(struct study *study, const struct iop_region *region,
     const struct iop_curve_point *slowest = stretch.first;
     for (const struct iop_curve_point *at = stretch.first; at < stretch.end; at++)
         slowest = at->fraction < slowest->fraction ? at : slowest;
-    struct iop_transient found = { region->series,       slowest->probe->time,
-                                   region->start,        region->end,
-                                   region->rows,         slowest->probe->rate,
+    struct iop_transient found = { region->series,
+                                   slowest->probe->time,
+                                   region->start,
+                                   region->end,
+                                   region->rows,
+                                   slowest->probe->rate,
                                    .fraction = slowest->fraction };
     IOP_VECTOR(struct iop_attribute_test) tests = { 0 };
     IOP_VECTOR(const char *) causes = { 0 };
@@ -105,7 +106,8 @@ static void tell_transient(struct study *study, const struct iop_region *region,
 static void tell_regions(struct study *study, const struct iop_curve *curve, iop_time *told,
                          iop_time until, struct iop_trend *trend) {
     for (struct iop_stretch stretch = { 0 }; iop_next_stretch(curve, IOP_LONG_AVERAGE, &stretch) &&
-                                             !stretch.is_open && stretch.end->probe->time <= until;) {
+                                             !stretch.is_open &&
+                                             stretch.end->probe->time <= until;) {
         if (stretch.first->probe->time <= *told)
             continue;
         struct iop_region region = { curve->name,
@@ -185,10 +187,9 @@ void iop_judge_cause(struct iop_cause *cause) {
 static struct study begin_study(const struct iop_probe_history *history,
                                 const struct iop_trend_settings *settings,
                                 const struct iop_output *out) {
-    return (struct study){
-        history, settings, out,
-        .causes = iop_alloc((history->attributes.count + 1) * sizeof(struct iop_cause))
-    };
+    return (struct study){ history, settings, out,
+                           .causes = iop_alloc((history->attributes.count + 1) *
+                                               sizeof(struct iop_cause)) };
 }
 
 void iop_study(const struct iop_probe_history *history, const struct iop_trend_settings *settings,

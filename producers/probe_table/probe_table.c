@@ -23,7 +23,7 @@ struct probe_table {
     bool has_titles;
     IOP_VECTOR(struct extra) extras;
     IOP_VECTOR(struct iop_attribute) attributes;
-    struct iop_map seen; /* of each series and time, a hash of the rate */
+    struct iop_map seen; /* each series and time, and the same with each rate */
 };
 
 static const struct iop_option options[] = {
@@ -78,7 +78,7 @@ static int read_names(const struct iop_sheet *sheet, struct iop_probe *probe,
     probe->motif = sheet->layout.place[IOP_PROBE_MOTIF] ? text_in(sheet, IOP_PROBE_MOTIF)
                    : probe->benchmark                   ? probe->benchmark
                                                         : "default";
-    probe->op = !op                           ? NULL
+    probe->op = !op                            ? NULL
                 : strcasecmp(op, "read") == 0  ? "read"
                 : strcasecmp(op, "write") == 0 ? "write"
                                                : NULL;
@@ -139,8 +139,9 @@ static int read_counts(struct iop_sheet *sheet, struct iop_probe *probe, struct 
 static int add_extras(struct probe_table *self, struct iop_error *err) {
     int rc = 0;
     IOP_EACH (extra, self->extras) {
-        const char *text =
-            extra->index < self->sheet.cells.count ? iop_trim(self->sheet.cells.item[extra->index]) : "";
+        const char *text = extra->index < self->sheet.cells.count
+                               ? iop_trim(self->sheet.cells.item[extra->index])
+                               : "";
         struct iop_attribute found = { extra->title, NAN, NAN, NAN, extra->low_is_bad };
         if (iop_spells_nothing(text))
             continue;
@@ -148,8 +149,8 @@ static int add_extras(struct probe_table *self, struct iop_error *err) {
             *IOP_PUSH(self->attributes) = found;
             extra->has_numbers = true;
         } else if (extra->has_numbers) {
-            rc = iop_fail(err, "%.60s: expected a number, got \"%.60s\"; the row is kept without it",
-                          extra->title, text);
+            rc = iop_fail(err, "only the cell of %.60s, since \"%.60s\" is no number", extra->title,
+                          text);
         }
     }
     return rc;
@@ -171,19 +172,16 @@ static int add_listed(struct probe_table *self, msgpack_zone *zone, struct iop_e
 
 static int check_repeat(struct probe_table *self, const struct iop_probe *probe,
                         struct iop_error *err) {
-    char *key = iop_format("%" PRId64 "\n%s\n%s\n%s", probe->start, probe->fs, probe->motif, probe->op);
-    size_t length = strlen(key);
-    key = realloc(key, length + sizeof probe->rate);
-    if (!key)
-        iop_out_of_memory();
-    memcpy(key + length, &probe->rate, sizeof probe->rate);
-    bool conflicts = iop_map_get(&self->seen, key, length) &&
-                     !iop_map_get(&self->seen, key, length + sizeof probe->rate);
-    iop_map_put(&self->seen, key, length, self);
-    iop_map_put(&self->seen, key, length + sizeof probe->rate, self);
+    char *key = iop_format("%" PRId64 "\n%s\n%s\n%s\n%a", probe->start, probe->fs, probe->motif,
+                           probe->op, probe->rate);
+    size_t without_rate = (size_t)(strrchr(key, '\n') - key);
+    bool conflicts =
+        iop_map_get(&self->seen, key, without_rate) && !iop_map_get(&self->seen, key, strlen(key));
+    iop_map_put(&self->seen, key, without_rate, self);
+    iop_map_put(&self->seen, key, strlen(key), self);
     free(key);
-    return conflicts ? iop_fail(err, "an earlier row has the same file system, motif, op and time "
-                                     "but another rate; only one of them is kept")
+    return conflicts ? iop_fail(err, "one of two rows that have the same file system, motif, op "
+                                     "and time, but different rates")
                      : 0;
 }
 
@@ -258,7 +256,8 @@ static void release(void *instance) {
 const struct iop_producer iop_producer_probe_table = {
     .plugin = { .abi = IOP_PLUGIN_ABI,
                 .name = "probe_table",
-                .summary = "Benchmark results in CSV or TSV, with any further numbers as attributes.",
+                .summary =
+                    "Benchmark results in CSV or TSV, with any further numbers as attributes.",
                 .options = options,
                 .borrows = "tables",
                 .size = sizeof(struct probe_table),

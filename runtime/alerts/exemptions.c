@@ -4,8 +4,7 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/map.h"
 #include "runtime/util/nearest.h"
-
-#include <fnmatch.h>
+#include "runtime/util/patterns.h"
 
 struct exemption {
     const char *users, *programs, *nodes, *filesystems, *rules;
@@ -68,28 +67,9 @@ void iop_exemptions_destroy(struct iop_exemptions *exemptions) {
     free(exemptions);
 }
 
-/* Only * and ? are special, since brackets are those of host lists. */
-static bool fits(const char *pattern, size_t length, const char *text) {
-    struct iop_buffer plain = { 0 };
-    for (; length > 0 && pattern[length - 1] == ' ';)
-        length--;
-    for (size_t i = 0; i < length; i++) {
-        if (pattern[i] == '[' || pattern[i] == '\\')
-            iop_buffer_putc(&plain, '\\');
-        iop_buffer_putc(&plain, pattern[i]);
-    }
-    bool matches = fnmatch(iop_buffer_text(&plain), text, 0) == 0;
-    iop_buffer_free(&plain);
-    return matches;
-}
-
 /* A list that is not given asks nothing. */
 static bool allows(const char *list, const char *text) {
-    for (const char *item = list; item && text && *(item += strspn(item, ", "));
-         item += strcspn(item, ","))
-        if (fits(item, strcspn(item, ","), text))
-            return true;
-    return !list;
+    return !list || iop_fits_any(list, text);
 }
 
 bool iop_is_exempt(struct iop_exemptions *exemptions, const struct iop_alert *alert) {

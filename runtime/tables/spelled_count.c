@@ -2,6 +2,8 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/scan.h"
 
+#include <math.h>
+
 enum { MOST_DIGITS = 48 };
 
 /* A number without its punctuation. */
@@ -118,4 +120,45 @@ int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *co
     if (flaw && !spelling->rounded)
         return iop_fail(err, "%s %s; save exact counts, or add -o tables.rounded=true", text, flaw);
     return 0;
+}
+
+/* Into `plain`, which is as long, as strtod takes it. Returns false if thousands are out of step.
+ */
+static bool spell_plainly(const char *text, char decimal, char *plain) {
+    for (const char *at = text; *at;) {
+        size_t gap = separator_length(at, decimal);
+        if (gap && (at == text || strspn(at + gap, "0123456789") != 3))
+            return false;
+        if (!gap)
+            *plain++ = (char)(*at == decimal ? '.' : *at);
+        at += gap ? gap : 1;
+    }
+    *plain = '\0';
+    return true;
+}
+
+/* Unlike in a count, a mark that is in doubt is most likely the decimal one. */
+bool iop_read_real(struct iop_spelling *spelling, const char *text, double *real) {
+    char bare[2 * MOST_DIGITS], plain[sizeof bare], *end = NULL;
+    size_t length = strlen(text);
+    while (length > 0 && strchr("% ", text[length - 1]))
+        length--;
+    if (length >= sizeof bare)
+        return false;
+    memcpy(bare, text, length);
+    bare[length] = '\0';
+    bool in_doubt = false;
+    unsigned shown = mark_shown(bare + (*bare == '-'), &in_doubt);
+    unsigned mark = spelling->given.decimal_mark ? spelling->given.decimal_mark
+                    : shown                      ? shown
+                                                 : spelling->seen.decimal_mark;
+    bool has_comma = mark ? mark == IOP_DECIMAL_COMMA : strchr(bare, ',') != NULL;
+    if (!spell_plainly(bare, has_comma ? ',' : '.', plain) ||
+        plain[strspn(plain, "0123456789+-.eE")])
+        return false;
+    *real = strtod(plain, &end);
+    if (end == plain || *end || !isfinite(*real))
+        return false;
+    spelling->seen.decimal_mark = mark;
+    return true;
 }

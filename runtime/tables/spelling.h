@@ -24,6 +24,9 @@ bool iop_spells_nothing(const char *text);
 int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *count,
                    struct iop_error *err);
 
+/* Returns whether it is a finite number. A percent sign after it is passed over. */
+bool iop_read_real(struct iop_spelling *spelling, const char *text, double *real);
+
 int iop_read_moment(struct iop_spelling *spelling, const char *text, struct iop_moment *moment,
                     struct iop_error *err);
 

@@ -164,20 +164,24 @@ int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_err
     return 0;
 }
 
-static struct iop_label format_time(iop_time time, bool with_zone) {
+static struct iop_label format_time(iop_time time, const char *format) {
     struct iop_label label = { "-" };
     struct tm fields;
     if (time != IOP_NO_TIME && localtime_r(&(time_t){ time / IOP_SECOND }, &fields))
-        strftime(label.text, sizeof label.text, with_zone ? "%F %T %Z" : "%F %T", &fields);
+        strftime(label.text, sizeof label.text, format, &fields);
     return label;
 }
 
 struct iop_label iop_time_label(iop_time time) {
-    return format_time(time, false);
+    return format_time(time, "%F %T");
 }
 
 struct iop_label iop_zoned_time_label(iop_time time) {
-    return format_time(time, true);
+    return format_time(time, "%F %T %Z");
+}
+
+struct iop_label iop_date_label(iop_time time) {
+    return format_time(time, "%F");
 }
 
 static iop_time read_clock(clockid_t clock) {

@@ -18,6 +18,7 @@ int iop_parse_moment(const char *text, struct iop_moment *moment, struct iop_err
 /* In the program's zone; "-" for IOP_NO_TIME. */
 struct iop_label iop_time_label(iop_time time);
 struct iop_label iop_zoned_time_label(iop_time time);
+struct iop_label iop_date_label(iop_time time);
 
 iop_time iop_wall_clock(void);
 iop_time iop_steady_clock(void);

@@ -78,6 +78,7 @@ static char *members_of(const struct iop_alert *alert) {
     write_text(&out, "advice", alert->advice);
     write_text(&out, "job_name", alert->name);
     write_text(&out, "operation", alert->operation);
+    write_text(&out, "motif", alert->motif);
     write_number(&out, "value", alert->value);
     write_number(&out, "threshold", alert->threshold);
     write_text(&out, "unit", alert->unit);

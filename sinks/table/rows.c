@@ -4,6 +4,7 @@
 #include "runtime/util/names.h"
 #include "schemas/levels.h"
 #include "sinks/table/probe_rows.h"
+#include "sinks/table/trend_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -262,5 +263,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_FULLNESS] = { fullness, add_fullness, NULL },
         [IOP_ALERT] = { alert, add_alert, alert_widths },
     };
+    if (IOP_BIT(type) & IOP_TREND_TYPES)
+        return iop_trend_layout_of(type);
     return layouts[type].add ? &layouts[type] : NULL;
 }

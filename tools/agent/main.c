@@ -30,6 +30,8 @@ static const struct iop_section sections[] = {
     FOREIGN("load"),
     FOREIGN("totals"),
     FOREIGN("fullness"),
+    FOREIGN("probe_table"),
+    FOREIGN("trends"),
     FOREIGN("detect"),
     FOREIGN("detect."),
     FOREIGN("exempt."),

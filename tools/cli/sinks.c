@@ -29,10 +29,11 @@ int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t
         size_t length = strcspn(list, ", ");
         enum iop_record_type type = iop_type_named(list, length, IOP_RESULT_TYPES);
         if (type == IOP_RECORD_TYPES)
-            return iop_misuse(err,
-                              "--records: expected profile, totals, alert, load, fullness, health "
-                              "or run, got \"%.*s\"",
-                              (int)length, list);
+            return iop_misuse(
+                err,
+                "--records: expected profile, totals, alert, load, fullness, health, run, "
+                "observation, trend, shift, region, correlation, transient or cause, got \"%.*s\"",
+                (int)length, list);
         *types |= IOP_BIT(type);
         list += length;
     }

@@ -7,9 +7,14 @@
 extern const struct iop_command iop_command_replay, iop_command_run, iop_command_topics,
     iop_command_parse, iop_command_jobs, iop_command_job, iop_command_filesystems,
     iop_command_alerts, iop_command_survey, iop_command_plugins, iop_command_synth;
-extern const struct iop_command iop_command_top;
+extern const struct iop_command iop_command_top, iop_command_trends;
 
 extern const struct iop_command iop_command_serve, iop_command_report;
+
+/* Replays the arguments in this process, and gives the results of `types` to `out`. Only a database
+ * that the command line names stores them too. Returns an exit status. */
+int iop_replay_into(const struct iop_invocation *call, uint64_t types, const struct iop_output *out,
+                    struct iop_error *err);
 
 /* For the commands that compute profiles. */
 /* clang-format off */
@@ -25,9 +30,13 @@ extern const struct iop_command iop_command_serve, iop_command_report;
 
 #define IOP_USUAL_RESULTS                                                                      \
     (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_ALERT) | \
-     IOP_BIT(IOP_OBSERVATION))
+     IOP_BIT(IOP_OBSERVATION) | IOP_TREND_TYPES)
 
 /* clang-format off */
+#define IOP_DIRECTION_FLAGS                                 \
+    { "low-is-bad", "probe_table", "low_is_bad", "LIST" },  \
+    { "high-is-bad", "probe_table", "high_is_bad", "LIST" }
+
 #define IOP_TABLE_FLAGS                             \
     { "columns", "tables", "columns", "A,B,..." },  \
     { "delimiter", "tables", "delimiter", NULL },   \

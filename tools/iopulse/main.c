@@ -1,3 +1,4 @@
+#include "processors/trends/settings.h"
 #include "runtime/alerts/exemptions.h"
 #include "runtime/alerts/rules.h"
 #include "runtime/kafka/client.h"
@@ -11,9 +12,10 @@
 /* clang-format off */
 #define PRODUCERS(X)                                                       \
     X(sacct_json) X(jobcomp) X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) \
-    X(tacc_stats) X(iotrace) X(dxt) X(iosig) X(tables) X(sacct) X(archived)
+    X(tacc_stats) X(iotrace) X(dxt) X(iosig) X(probe_table) X(tables) X(sacct) X(archived)
 
-#define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(features) X(detect) X(health)
+#define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(features) X(detect) \
+    X(trends) X(health)
 
 #define SINKS(X) X(database) X(json) X(csv) X(table) X(archive) X(alertmanager) X(webhook) \
     X(prometheus)
@@ -33,11 +35,10 @@ static const struct iop_sink *const sinks[] = { SINKS(LIST_SINK) NULL };
 /* clang-format on */
 
 static const struct iop_command *const commands[] = {
-    &iop_command_replay,      &iop_command_run,    &iop_command_topics,
-    &iop_command_parse,       &iop_command_jobs,   &iop_command_job,
-    &iop_command_filesystems, &iop_command_alerts, &iop_command_survey,
-    &iop_command_top,         &iop_command_serve,  &iop_command_report,
-    &iop_command_plugins,     &iop_command_synth,  NULL,
+    &iop_command_replay, &iop_command_run,     &iop_command_topics,      &iop_command_parse,
+    &iop_command_jobs,   &iop_command_job,     &iop_command_filesystems, &iop_command_alerts,
+    &iop_command_survey, &iop_command_trends,  &iop_command_top,         &iop_command_serve,
+    &iop_command_report, &iop_command_plugins, &iop_command_synth,       NULL,
 };
 
 static const struct iop_section sections[] = {
@@ -54,7 +55,8 @@ static const struct iop_section sections[] = {
 
 static int check(const struct iop_program *program, const struct iop_config *config,
                  struct iop_error *err) {
-    if (iop_rules_check(config, program->plugins.processors, err) != 0)
+    if (iop_rules_check(config, program->plugins.processors, err) != 0 ||
+        iop_trend_settings_check(config, err) != 0)
         return -1;
     return iop_exemptions_check(config, program->plugins.processors, err);
 }

@@ -30,6 +30,7 @@ static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
     IOP_PROCESSING_FLAGS,
     IOP_TABLE_FLAGS,
+    IOP_DIRECTION_FLAGS,
     { "strip-domain", "nodes", "strip_domain", NULL },
     { "strip-suffix", "nodes", "strip_suffix", "LIST" },
     { "node-map", "nodes", "map", "FILE" },
@@ -47,6 +48,8 @@ struct session {
     struct iop_replay *replay;
     struct iop_outlets stores;
     struct iop_outlet printer;
+    const struct iop_output *reader; /* of another command, in place of the printer */
+    uint64_t read_types;
     struct iop_sums sums;
     struct iop_pipeline_plan plan;
     struct iop_error failure;
@@ -160,8 +163,11 @@ static int commit(struct session *session, struct iop_error *err) {
 static void deliver(void *context, const struct iop_record *record) {
     struct session *session = context;
     store(session, record);
-    if (record->type == IOP_TOTALS ||
-        (record->type == IOP_FULLNESS && !session->call->general.records))
+    if (session->reader) {
+        if (session->read_types & IOP_BIT(record->type))
+            session->reader->take(session->reader->context, record);
+    } else if (record->type == IOP_TOTALS ||
+               (record->type == IOP_FULLNESS && !session->call->general.records))
         iop_sums_take(&session->sums, record);
     else
         iop_outlet_write(&session->printer, record);
@@ -215,9 +221,25 @@ static int open_sinks(struct session *session, struct iop_error *err) {
     return rc ? rc : iop_outlets_open(&session->stores, &session->plan.needs, err);
 }
 
-static int run(const struct iop_invocation *call, struct iop_error *err) {
+static int open_for_reader(struct session *session, struct iop_error *err) {
+    const struct iop_invocation *call = session->call;
+    if (iop_config_is_on_command_line(call->config, "database", "path"))
+        iop_add_configured_outlets(call, 0, &session->stores);
+    for (size_t i = session->stores.count; i-- > 0;)
+        if (strcmp(session->stores.item[i].sink->plugin.name, "database") != 0)
+            session->stores.item[i] = session->stores.item[--session->stores.count];
+    session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
+                                                .config = call->config,
+                                                .needs = { session->read_types, false } };
+    return iop_outlets_open(&session->stores, &session->plan.needs, err);
+}
+
+int iop_replay_into(const struct iop_invocation *call, uint64_t types, const struct iop_output *out,
+                    struct iop_error *err) {
     struct session session = {
         .call = call,
+        .reader = out,
+        .read_types = types,
         .room = { call->program->plugins.producers, call->config, .names = iop_names_create() },
     };
     iop_config_fill(call->config, "replay", &session.settings);
@@ -231,7 +253,10 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
             (struct iop_meter){ iop_bar_show, &session.bar });
 
     int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;
-    if (rc == 0 && iop_config_get(call->config, "kafka", "brokers")) {
+    if (rc == 0 && out) {
+        rc = open_for_reader(&session, err);
+        rc = rc ? rc : compute_at_once(&session, err);
+    } else if (rc == 0 && iop_config_get(call->config, "kafka", "brokers")) {
         rc = iop_kafka_check_config(call->config, err) ? IOP_EXIT_USAGE : publish(&session, err);
     } else if (rc == 0) {
         rc = open_sinks(&session, err);
@@ -248,6 +273,10 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     iop_node_names_destroy(nodes);
     iop_names_destroy(session.room.names);
     return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    return iop_replay_into(call, 0, NULL, err);
 }
 
 const struct iop_command iop_command_replay = {

@@ -2,8 +2,7 @@
 
 #include "schemas/json.h"
 
-static void keep(void *context, const struct iop_record *record) {
-    struct iop_kept *kept = context;
+void iop_kept_add(struct iop_kept *kept, const struct iop_record *record) {
     struct iop_buffer message = { 0 };
     struct iop_record copy;
     kept->zone = kept->zone ? kept->zone : iop_zone_create();
@@ -11,6 +10,10 @@ static void keep(void *context, const struct iop_record *record) {
     if (!iop_result_decode(message.data, message.size, kept->zone, &copy))
         *IOP_PUSH(*kept) = copy;
     iop_buffer_free(&message);
+}
+
+static void keep(void *kept, const struct iop_record *record) {
+    iop_kept_add(kept, record);
 }
 
 int iop_kept_read(struct iop_kept *kept, const struct iop_database *db, enum iop_record_type type,

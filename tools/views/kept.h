@@ -12,6 +12,9 @@ struct iop_kept {
     msgpack_zone *zone;
 };
 
+/* Adds a copy. */
+void iop_kept_add(struct iop_kept *kept, const struct iop_record *record);
+
 /* Adds the records that the query chooses. */
 int iop_kept_read(struct iop_kept *kept, const struct iop_database *db, enum iop_record_type type,
                   const struct iop_query *query, struct iop_error *err);
