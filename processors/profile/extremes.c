@@ -37,8 +37,12 @@ void iop_extremes_set(struct iop_extremes *extremes, size_t node, double rate) {
     size_t at = extremes->leaves + node;
     extremes->nonzero += (size_t)(rate > 0) - (size_t)(tree[at].highest > 0);
     tree[at] = rate > 0 ? (struct iop_range){ rate, rate } : empty;
-    for (; at > 1; at /= 2)
-        tree[at / 2] = join(tree[at], tree[at ^ 1]);
+    for (; at > 1; at /= 2) {
+        struct iop_range joined = join(tree[at], tree[at ^ 1]), *parent = &tree[at / 2];
+        if (joined.least == parent->least && joined.highest == parent->highest)
+            break;
+        *parent = joined;
+    }
 }
 
 double iop_extremes_least(const struct iop_extremes *extremes, size_t nodes) {

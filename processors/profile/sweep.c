@@ -1,6 +1,5 @@
 #include "processors/profile/sweep.h"
 
-#include "processors/profile/events.h"
 #include "runtime/util/units.h"
 
 static void advance_traffic(struct iop_sweep *sweep, iop_time time) {
@@ -69,7 +68,7 @@ static void close_window(struct iop_sweep *sweep, struct iop_window *window) {
 
 static void queue_window(struct iop_sweep *sweep, const struct iop_window *window, iop_time time,
                          enum iop_event event) {
-    iop_heap_push(&sweep->events,
+    iop_heap_push(&sweep->events.heap,
                   (struct iop_heap_entry){ iop_event_key(time, event), .index = window->slot });
 }
 
@@ -111,9 +110,8 @@ static void queue_segment(struct iop_sweep *sweep, struct iop_segment *segment) 
         return;
     }
     segment->begin = IOP_MAX(segment->begin, sweep->swept);
-    enum iop_event event = segment->window ? IOP_SEGMENT_BEGINS : IOP_TRAFFIC_BEGINS;
-    iop_heap_push(&sweep->events, (struct iop_heap_entry){ iop_event_key(segment->begin, event),
-                                                           .pointer = segment });
+    iop_events_add(&sweep->events, segment, segment->begin,
+                   segment->window ? IOP_SEGMENT_BEGINS : IOP_TRAFFIC_BEGINS);
 }
 
 static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct iop_sample *sample,
@@ -246,25 +244,34 @@ static void take_window_event(struct iop_sweep *sweep, struct iop_heap_entry ent
         close_window(sweep, window);
 }
 
-void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
-    struct iop_heap *events = &sweep->events;
-    while (iop_heap_least(events) <= iop_event_key(time, IOP_WINDOW_CLOSES)) {
-        int64_t key = events->item[0].key;
-        struct iop_segment *segment = iop_event_has_segment(key) ? events->item[0].pointer : NULL;
-        if (segment && iop_event_kind(key) == IOP_SEGMENT_ENDS &&
-            segment->end > iop_event_time(key)) { /* lengthened since it was queued */
-            iop_heap_postpone(events, iop_event_key(segment->end, IOP_SEGMENT_ENDS));
+static void take_segment_events(struct iop_sweep *sweep, int64_t key) {
+    bool ends = iop_event_kind(key) == IOP_SEGMENT_ENDS;
+    struct iop_segment *next = iop_events_take_chain(&sweep->events);
+    while (next) {
+        struct iop_segment *segment = next;
+        next = segment->next;
+        __builtin_prefetch(next);
+        /* An idle one may have been lengthened since it was queued. */
+        bool goes_on = !ends || segment->end > iop_event_time(key);
+        if (goes_on)
+            iop_events_add(&sweep->events, segment, segment->end, IOP_SEGMENT_ENDS);
+        if (ends && goes_on)
             continue;
-        }
         advance_traffic(sweep, iop_event_time(key));
-        if (!segment) {
-            take_window_event(sweep, iop_heap_pop(events));
-        } else if (iop_event_kind(key) == IOP_SEGMENT_ENDS) {
-            iop_heap_pop(events);
-            end_segment(sweep, segment);
+        (ends ? end_segment : begin_segment)(sweep, segment);
+    }
+    iop_events_drop_chain(&sweep->events);
+}
+
+void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
+    struct iop_heap *heap = &sweep->events.heap;
+    while (iop_heap_least(heap) <= iop_event_key(time, IOP_WINDOW_CLOSES)) {
+        int64_t key = heap->item[0].key;
+        if (iop_event_has_segment(key)) {
+            take_segment_events(sweep, key);
         } else {
-            iop_heap_postpone(events, iop_event_key(segment->end, IOP_SEGMENT_ENDS));
-            begin_segment(sweep, segment);
+            advance_traffic(sweep, iop_event_time(key));
+            take_window_event(sweep, iop_heap_pop(heap));
         }
     }
     sweep->swept = IOP_MAX(sweep->swept, time);
@@ -274,16 +281,19 @@ iop_time iop_sweep_first_busy(const struct iop_sweep *sweep) {
     IOP_EACH (window, sweep->windows)
         if (*window && (*window)->opened && !(*window)->final)
             return 0;
-    return sweep->events.count ? iop_event_time(iop_heap_least(&sweep->events)) : IOP_TIME_LIMIT;
+    const struct iop_heap *heap = &sweep->events.heap;
+    return heap->count ? iop_event_time(iop_heap_least(heap)) : IOP_TIME_LIMIT;
 }
 
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window) {
-    for (size_t i = 0; window->queued > 0 && i < sweep->events.count; i++) {
-        const struct iop_heap_entry *entry = &sweep->events.item[i];
-        struct iop_segment *segment = iop_event_has_segment(entry->key) ? entry->pointer : NULL;
-        if (segment && segment->window == window) {
-            settle(sweep, segment);
-            segment->window = NULL;
+    const struct iop_heap *heap = &sweep->events.heap;
+    for (size_t i = 0; window->queued > 0 && i < heap->count; i++) {
+        for (struct iop_segment *segment = iop_event_chain(&heap->item[i]); segment;
+             segment = segment->next) {
+            if (segment->window == window) {
+                settle(sweep, segment);
+                segment->window = NULL;
+            }
         }
     }
 }

@@ -2,9 +2,9 @@
 #ifndef IOP_PROCESSORS_PROFILE_SWEEP_H
 #define IOP_PROCESSORS_PROFILE_SWEEP_H
 
+#include "processors/profile/events.h"
 #include "processors/profile/window.h"
 #include "runtime/plugin/lane.h"
-#include "runtime/util/heap.h"
 
 struct iop_target {
     uint32_t observers;
@@ -14,7 +14,7 @@ struct iop_target {
 /* Starts out zeroed. */
 struct iop_sweep {
     struct iop_lane key;
-    struct iop_heap events;
+    struct iop_events events;
     struct iop_segment_pool pool;
     IOP_VECTOR(struct iop_window *) windows; /* by slot */
     IOP_VECTOR(uint32_t) closed;             /* slots whose final profile is due, or due again */
