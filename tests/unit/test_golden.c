@@ -11,7 +11,7 @@
 
 static struct iop_buffer golden(const char *name, const char *extension) {
     struct iop_buffer contents = { 0 };
-    char *path = iop_format(GOLDEN "/v1/%s.%s", name, extension);
+    char *path = iop_format(GOLDEN "/v1/examples/%s.%s", name, extension);
     assert_int_equal(iop_read_file(path, &contents), 0);
     free(path);
     return contents;
