@@ -1,19 +1,30 @@
 #include "processors/detect/cases.h"
 
-#include <inttypes.h>
+#include "schemas/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
 /* More than one side is usually ahead of the other, live or in a replay. */
 enum { HEAD_START_STEPS = 18 };
 
-static char *key_of(const struct iop_case *it) {
-    const char *fs = it->scene->watch->key.fs->text;
+/* Valid until the next call. Without printf, because some are looked up in every step. */
+static const char *key_of(const struct iop_case *it) {
     const struct iop_known_run *run = it->subject.run;
+    const char *lines[] = { it->rule->name, it->scene->watch->key.fs->text,
+                            run ? "job" : it->subject.kind,
+                            run ? run->facts.job : it->subject.name };
+    struct iop_buffer *key = &it->scene->watch->incident_key;
+    key->size = 0;
+    for (size_t i = 0; i < IOP_COUNT_OF(lines); i++) {
+        iop_buffer_puts(key, lines[i]);
+        iop_buffer_putc(key, '\n');
+    }
     if (run)
-        return iop_format("%s\n%s\njob\n%s\n%" PRId64, it->rule->name, fs, run->facts.job,
-                          run->facts.start);
-    return iop_format("%s\n%s\n%s\n%s", it->rule->name, fs, it->subject.kind, it->subject.name);
+        iop_write_count(key, (uint64_t)run->facts.start);
+    else
+        key->size--;
+    return iop_buffer_text(key);
 }
 
 static void begin_alert(struct iop_case *it, double value) {
@@ -36,9 +47,7 @@ bool iop_case_judge(struct iop_case *it, enum iop_rule_number number, double val
     it->incident = NULL;
     if (!it->rule->enabled || (!is_trouble && incidents->all.count == 0))
         return false;
-    char *key = key_of(it);
-    it->incident = iop_incident_get(incidents, key, is_trouble ? it->rule->name : NULL);
-    free(key);
+    it->incident = iop_incident_get(incidents, key_of(it), is_trouble ? it->rule->name : NULL);
     if (!it->incident)
         return false;
     it->incident->mark = number;

@@ -172,9 +172,16 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
 
 static void take_change(struct detect *self, const struct iop_processor_host *host,
                         const struct iop_run_change *change) {
-    IOP_EACH (watch, self->watches)
-        for (enum iop_side side = IOP_CLIENT; change->forgotten && side <= IOP_SERVER; side++)
-            iop_watch_end_run(*watch, host, side, change->slot, change->facts.end);
+    IOP_EACH (item, self->watches) {
+        struct iop_watch *watch = *item;
+        for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
+            struct iop_actor *actor = iop_actors_run(&watch->lookout[side].actors, change->slot);
+            if (actor)
+                actor->steady_until = 0;
+            if (change->forgotten)
+                iop_watch_end_run(watch, host, side, change->slot, change->facts.end);
+        }
+    }
     iop_known_runs_change(&self->runs, change);
 }
 

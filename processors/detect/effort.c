@@ -62,10 +62,10 @@ struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t s
 }
 
 void iop_effort_destroy(struct iop_effort *effort) {
-    free((char *)effort->label);
-    free((char *)effort->user);
-    free((char *)effort->host);
-    free((char *)effort->program);
+    const char *texts[] = { effort->label, effort->user, effort->host, effort->program };
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
+        if (texts[i]) /* most have none, and this is called for every busy sample */
+            free((char *)texts[i]);
     free(effort);
 }
 
@@ -87,5 +87,6 @@ void iop_effort_persist(struct iop_effort *effort, struct iop_state *state) {
     iop_state_text(state, &effort->host);
     iop_state_text(state, &effort->program);
     iop_state_require(state, effort->operation < IOP_COUNTER_COUNT &&
+                                 effort->kind < IOP_ACTOR_USER && effort->slot < 1U << 24 &&
                                  (effort->kind != IOP_ACTOR_ID || effort->label));
 }

@@ -29,7 +29,7 @@ enum iop_actor_kind {
 
 struct iop_effort {
     iop_time begin, end;
-    iop_time own_begin, own_end; /* the part that is the actor's */
+    iop_time own_begin, own_end; /* the part that is the actor's, and is not yet in its habit */
     double rate[IOP_MEASURES];
     double operation_rate;
     uint32_t operation; /* the most frequent on metadata */
@@ -40,7 +40,7 @@ struct iop_effort {
     const char *label;   /* an unknown id, or the jobs of a shared node with a line for each */
     const char *user, *host, *program;
     /* In the step at hand. */
-    size_t actor; /* 1 + its index, or 0 */
+    bool is_own; /* it is held against its actor */
     double own_part;
 };
 

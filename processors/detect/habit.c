@@ -22,14 +22,13 @@ static size_t number_of_host(struct iop_habit *habit, const char *host) {
     return habit->workers.count - 1;
 }
 
-void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side,
-                   double seconds) {
-    double written = effort->rate[IOP_MEASURE_WRITTEN] * seconds;
-    const double bytes[IOP_DIRECTIONS] = { effort->rate[IOP_MEASURE_BYTES] * seconds - written,
-                                           written };
+void iop_habit_add(struct iop_habit *habit, struct iop_effort *effort, enum iop_side side,
+                   iop_time until) {
+    double bytes[IOP_DIRECTIONS] = { 0, 0 };
+    iop_add_uncounted(bytes, effort, until);
+    effort->own_begin = IOP_MIN(until, effort->own_end);
     habit->bytes[IOP_READ] += bytes[IOP_READ];
     habit->bytes[IOP_WRITE] += bytes[IOP_WRITE];
-    habit->rhythm.grain = written > 0 ? effort->end - effort->begin : habit->rhythm.grain;
     if (side == IOP_SERVER && !effort->host)
         return;
     size_t number = side == IOP_SERVER ? number_of_host(habit, effort->host) : effort->node;

@@ -35,9 +35,18 @@ struct iop_habit {
     struct iop_rhythm rhythm;
 };
 
-/* Adds `seconds` of an effort. */
-void iop_habit_add(struct iop_habit *habit, const struct iop_effort *effort, enum iop_side side,
-                   double seconds);
+/* Adds what it lacks of an effort, up to a time. */
+void iop_habit_add(struct iop_habit *habit, struct iop_effort *effort, enum iop_side side,
+                   iop_time until);
+
+/* Adds to `bytes` what its habit lacks of an effort, up to a time. */
+static inline void iop_add_uncounted(double *bytes, const struct iop_effort *effort,
+                                     iop_time until) {
+    double seconds = (double)IOP_MAX(0, IOP_MIN(until, effort->own_end) - effort->own_begin) / 1e6;
+    double written = effort->rate[IOP_MEASURE_WRITTEN] * seconds;
+    bytes[IOP_READ] += effort->rate[IOP_MEASURE_BYTES] * seconds - written;
+    bytes[IOP_WRITE] += written;
+}
 
 /* Takes the job's rate of writing in one step. It is busy above `floor` and a tenth of its peak. */
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,

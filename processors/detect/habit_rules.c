@@ -21,14 +21,30 @@ static double leaders_share(const struct iop_habit *habit, size_t direction, dou
     return habit->workers.item[habit->leader[direction]].bytes[direction] / habit->bytes[direction];
 }
 
+/* Whether one node would have the share, if it did all that the habit still lacks. */
+static bool may_be_serial(const struct iop_scene *scene, const struct iop_habit *habit,
+                          const struct iop_known_run *run) {
+    const struct iop_rule *rule = &scene->watch->rule[IOP_SERIAL_IO];
+    const struct iop_actor *actor = iop_actors_run(&scene->lookout->actors, habit->slot);
+    if ((double)run->facts.nodes < rule->count)
+        return false;
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        double more = actor ? actor->uncounted[d] : 0, all = habit->bytes[d] + more;
+        double led = habit->workers.count ? habit->workers.item[habit->leader[d]].bytes[d] : 0;
+        if (all > 0 && all >= rule->floor && led + more >= rule->share * all)
+            return true;
+    }
+    return habit->is_suspect;
+}
+
 static void judge_serial(struct iop_scene *scene, struct iop_habit *habit,
                          struct iop_known_run *run) {
     const struct iop_rule *rule = &scene->watch->rule[IOP_SERIAL_IO];
+    iop_scene_count_habit(scene, habit);
     const double shares[] = { leaders_share(habit, IOP_READ, rule->floor),
                               leaders_share(habit, IOP_WRITE, rule->floor) };
     size_t d = shares[IOP_WRITE] >= fmin(rule->share, shares[IOP_READ]) ? IOP_WRITE : IOP_READ;
-    if ((double)run->facts.nodes < rule->count || (shares[d] < rule->share && !habit->is_suspect) ||
-        shares[d] == 0)
+    if ((shares[d] < rule->share && !habit->is_suspect) || shares[d] == 0)
         return;
     enum iop_verdict verdict = shares[d] >= rule->share         ? IOP_TROUBLE
                                : shares[d] > 0.75 * rule->share ? IOP_LINGERING
@@ -59,27 +75,21 @@ static void judge_serial(struct iop_scene *scene, struct iop_habit *habit,
 /* It reads; or the clients see it write, so a server has only lost sight of its id. */
 static bool shows_life(const struct iop_scene *scene, const struct iop_habit *habit, double floor) {
     const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
-    const struct iop_habit *client =
-        IOP_AT(scene->watch->lookout[IOP_CLIENT].habit_by_slot, habit->slot);
+    const struct iop_habit *client = iop_habit_at(&scene->watch->lookout[IOP_CLIENT], habit->slot);
     return (actor && actor->rate[IOP_MEASURE_BYTES] - actor->rate[IOP_MEASURE_WRITTEN] > floor) ||
            (client && !client->is_muddled &&
             client->rhythm.last_busy > habit->rhythm.last_busy + habit->rhythm.period / 2);
 }
 
-/* A job that is known only from its samples looks the same when it has ended. So does any other
- * while the job feed is silent. */
-static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
-                        struct iop_known_run *run) {
+/* Of a job that has missed a burst. It looks the same when it has ended while the feed is silent.
+ */
+static void judge_stall(struct iop_scene *scene, struct iop_habit *habit, struct iop_known_run *run,
+                        iop_time period, iop_time was_busy) {
     struct iop_rule rule = scene->watch->rule[IOP_STALLED];
     struct iop_rhythm *rhythm = &habit->rhythm;
-    const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
     struct iop_case it = { scene, &rule, .subject.run = run };
-    iop_time period = rhythm->period, least = rule.duration, was_busy = rhythm->last_busy;
+    iop_time least = rule.duration;
     rule.duration = 0;
-    iop_rhythm_step(rhythm, scene->from, scene->to, actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0,
-                    rule.floor);
-    if (period == 0 || run->inferred || scene->to - was_busy < period)
-        return;
     if (rhythm->last_busy == scene->to) {
         iop_case_judge_step(&it, IOP_STALLED, IOP_CALM, 0);
         if (it.incident)
@@ -110,6 +120,18 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit,
     free(who);
 }
 
+/* A job that is known only from its samples cannot be seen to stall, as it may have ended. */
+static void follow_rhythm(struct iop_scene *scene, struct iop_habit *habit,
+                          struct iop_known_run *run) {
+    const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
+    iop_time period = habit->rhythm.period, was_busy = habit->rhythm.last_busy;
+    iop_rhythm_step(&habit->rhythm, scene->from, scene->to,
+                    actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0,
+                    scene->watch->rule[IOP_STALLED].floor);
+    if (period > 0 && !run->inferred && scene->to - was_busy >= period)
+        judge_stall(scene, habit, run, period, was_busy);
+}
+
 void iop_judge_habits(struct iop_scene *scene) {
     struct iop_lookout *lookout = scene->lookout;
     for (size_t i = lookout->habits.count; i-- > 0;) {
@@ -120,7 +142,8 @@ void iop_judge_habits(struct iop_scene *scene) {
                               run->facts.end);
             continue;
         }
-        judge_serial(scene, habit, run);
-        judge_stall(scene, habit, run);
+        if (may_be_serial(scene, habit, run))
+            judge_serial(scene, habit, run);
+        follow_rhythm(scene, habit, run);
     }
 }

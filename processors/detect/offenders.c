@@ -6,6 +6,8 @@
 /* A job on many shared nodes would otherwise raise an alert for each. */
 enum { MOST_VAGUE_ALERTS = 5 };
 
+enum { USER_BUCKETS = 64 };
+
 /* So many times the limit is an offence however short it was. */
 static const double flagrant = 10;
 
@@ -29,19 +31,19 @@ static struct iop_subject subject_of(const struct iop_scene *scene, const struct
     }
 }
 
-static bool belongs_to(const struct iop_scene *scene, const struct iop_effort *effort,
-                       const struct iop_actor *actor) {
-    const struct iop_actor *own = effort->actor ? &scene->actors.item[effort->actor - 1] : NULL;
-    return own == actor ||
-           (own && actor->kind == IOP_ACTOR_USER && iop_compare_text(own->user, actor->user) == 0);
+static bool is_part_of(const struct iop_actor *part, const struct iop_actor *actor) {
+    return part == actor ||
+           (actor->kind == IOP_ACTOR_USER && iop_compare_text(part->user, actor->user) == 0);
 }
 
 static const char *main_operation(const struct iop_scene *scene, const struct iop_actor *actor) {
     double rate[IOP_COUNTER_COUNT] = { 0 };
     uint32_t most = IOP_OPENS;
-    IOP_EACH (effort, scene->lookout->active)
-        if (belongs_to(scene, *effort, actor))
-            rate[(*effort)->operation] += (*effort)->operation_rate * (*effort)->own_part;
+    IOP_EACH (part, scene->actors)
+        if (is_part_of(*part, actor))
+            IOP_EACH (effort, (*part)->efforts)
+                if ((*effort)->is_own)
+                    rate[(*effort)->operation] += (*effort)->operation_rate * (*effort)->own_part;
     IOP_EACH_BIT (i, IOP_OPERATIONS)
         most = rate[i] > rate[most] * (1 + 1e-9) ? (uint32_t)i : most;
     return iop_operation_name(most);
@@ -190,14 +192,16 @@ static struct iop_subject lasting_subject(const struct iop_scene *scene,
     return subject;
 }
 
-/* Returns whether the actor is an offender by itself. */
-static bool judge(struct iop_scene *scene, const struct iop_actor *actor, struct offence offence) {
+static bool is_calm(double value, struct offence offence) {
+    return iop_verdict_on(value, offence.limit) == IOP_CALM;
+}
+
+/* Of an actor that is not calm. Returns whether it is an offender by itself. */
+static bool judge(struct iop_scene *scene, struct iop_actor *actor, struct offence offence) {
     double value = actor->rate[offence.measure];
     enum iop_verdict verdict = iop_verdict_on(value, offence.limit);
-    if (verdict == IOP_CALM)
-        return false;
+    const struct iop_effort *busiest = iop_scene_busiest(scene, actor, offence.measure);
     struct iop_case it = { scene, .subject = lasting_subject(scene, actor, offence) };
-    const struct iop_effort *busiest = actor->busiest[offence.measure];
     bool is_due = iop_case_judge_step(&it, offence.rule, verdict, value),
          is_vague = actor->kind == IOP_ACTOR_PLACE;
     if (!it.incident)
@@ -233,33 +237,62 @@ static int compare_users(const void *a, const void *b) {
                   (*(const struct iop_actor *const *)b)->user);
 }
 
+struct group {
+    struct iop_actor **item;
+    size_t count, capacity;
+};
+
+static size_t bucket_of(struct iop_actor *actor) {
+    if (!actor->user_hash)
+        actor->user_hash = iop_hash(actor->user, strlen(actor->user));
+    return actor->user_hash % USER_BUCKETS;
+}
+
+/* Sorting by name in every step would be slow, and hardly any user is near the limit. */
+static void leave_out_calm_users(struct group *actors, struct offence offence) {
+    double sum[USER_BUCKETS] = { 0 };
+    size_t kept = 0;
+    IOP_EACH (actor, *actors)
+        sum[bucket_of(*actor)] += (*actor)->rate[offence.measure];
+    IOP_EACH (actor, *actors)
+        if (!is_calm(sum[bucket_of(*actor)], offence))
+            actors->item[kept++] = *actor;
+    actors->count = kept;
+}
+
 /* An array of a thousand jobs is a storm although none of them is. */
-static void judge_users(struct iop_scene *scene, const struct iop_actor **actors, size_t count,
-                        struct offence offence) {
-    qsort(actors, count, sizeof(const struct iop_actor *), compare_users);
-    for (size_t i = 0; i < count;) {
-        struct iop_actor user = { .kind = IOP_ACTOR_USER, .user = actors[i]->user };
-        for (; i < count && strcmp(actors[i]->user, user.user) == 0; i++, user.members++) {
-            user.rate[offence.measure] += actors[i]->rate[offence.measure];
-            iop_scene_compare(scene, &user.busiest[offence.measure],
-                              actors[i]->busiest[offence.measure], offence.measure);
+static void judge_users(struct iop_scene *scene, struct group *actors, struct offence offence) {
+    size_t measure = offence.measure;
+    leave_out_calm_users(actors, offence);
+    IOP_SORT(*actors, compare_users);
+    for (size_t i = 0; i < actors->count;) {
+        struct iop_actor user = { .kind = IOP_ACTOR_USER, .user = actors->item[i]->user };
+        for (; i < actors->count && strcmp(actors->item[i]->user, user.user) == 0; i++) {
+            user.members++;
+            user.rate[measure] += actors->item[i]->rate[measure];
+            iop_scene_compare(scene, &user.busiest[measure],
+                              iop_scene_busiest(scene, actors->item[i], measure), measure);
         }
-        if (user.members > 1)
+        if (user.members > 1 && !is_calm(user.rate[measure], offence))
             judge(scene, &user, offence);
     }
 }
 
 static void judge_all(struct iop_scene *scene, struct offence offence) {
-    IOP_VECTOR(const struct iop_actor *) lesser = { 0 };
-    if (!scene->watch->rule[offence.rule].enabled ||
-        iop_verdict_on(scene->rate[offence.measure], offence.limit) == IOP_CALM)
+    if (!scene->watch->rule[offence.rule].enabled || is_calm(scene->rate[offence.measure], offence))
         return;
-    IOP_EACH (actor, scene->actors)
-        if (!judge(scene, actor, offence) && actor->user && actor->rate[offence.measure] > 0 &&
-            offence.rule != IOP_HEAVY_IO)
-            *IOP_PUSH(lesser) = actor;
+    struct group lesser = { 0 };
+    IOP_EXTEND(lesser, scene->actors.count);
+    lesser.count = 0;
+    IOP_EACH (item, scene->actors) {
+        struct iop_actor *actor = *item;
+        double value = actor->rate[offence.measure];
+        bool is_offender = !is_calm(value, offence) && judge(scene, actor, offence);
+        if (!is_offender && actor->user && value > 0 && offence.rule != IOP_HEAVY_IO)
+            lesser.item[lesser.count++] = actor;
+    }
     if (lesser.count > 1)
-        judge_users(scene, lesser.item, lesser.count, offence);
+        judge_users(scene, &lesser, offence);
     free(lesser.item);
 }
 
@@ -277,7 +310,7 @@ void iop_judge_offenders(struct iop_scene *scene) {
     if (iop_verdict_on(total, top) == IOP_CALM)
         return;
     IOP_EACH (actor, scene->actors)
-        most = fmax(most, actor->rate[IOP_MEASURE_BYTES]);
+        most = fmax(most, (*actor)->rate[IOP_MEASURE_BYTES]);
     judge_all(scene, (struct offence){ IOP_HEAVY_IO, IOP_MEASURE_BYTES,
                                        fmax(heavy->share * total, top - (total - most)) });
 }

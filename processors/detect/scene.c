@@ -2,60 +2,144 @@
 
 static const double enough_heard = 0.8;
 
-static void clear(struct iop_scene *scene) {
-    memset(scene->rate, 0, sizeof scene->rate);
-    scene->heard = -1;
-    scene->actors.count = scene->targets.count = scene->by_slot.count = scene->by_place.count = 0;
-    if (scene->by_id.count > 0) {
-        iop_map_free(&scene->by_id);
-        scene->by_id = (struct iop_map){ 0 };
-    }
+static double part_of_step(const struct iop_scene *scene, iop_time begin, iop_time end) {
+    iop_time inside = IOP_MIN(end, scene->to) - IOP_MAX(begin, scene->from),
+             step = scene->to - scene->from;
+    return inside == step ? 1 : (double)IOP_MAX(inside, 0) / (double)step;
 }
 
-static void update_active(struct iop_lookout *lookout, iop_time from, iop_time to) {
-    size_t kept = 0;
-    while (iop_heap_least(&lookout->waiting) < to)
-        *IOP_PUSH(lookout->active) = iop_heap_pop(&lookout->waiting).pointer;
-    IOP_EACH (effort, lookout->active) {
-        if ((*effort)->end > from)
-            lookout->active.item[kept++] = *effort;
-        else
-            iop_effort_destroy(*effort);
-    }
-    lookout->active.count = kept;
+static void add_rates(double *restrict sum, const double *restrict rate, double part) {
+    for (size_t i = 0; i < IOP_MEASURES; i++)
+        sum[i] += rate[i] * part;
 }
 
-static size_t add_actor(struct iop_scene *scene, const struct iop_effort *effort) {
-    struct iop_actor *actor = IOP_PUSH(scene->actors);
-    actor->kind = effort->kind;
-    actor->first = effort;
-    actor->user =
-        effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.user : effort->user;
-    return scene->actors.count;
+static void admit_efforts(const struct iop_scene *scene) {
+    struct iop_lookout *lookout = scene->lookout;
+    while (iop_heap_least(&lookout->waiting) < scene->to) {
+        struct iop_effort *effort = iop_heap_pop(&lookout->waiting).pointer;
+        effort->own_begin = IOP_MAX(effort->own_begin, scene->from);
+        iop_actors_add(&lookout->actors, effort);
+    }
 }
 
 /* The slot may have gone to another run since the sample came. */
-static bool is_running(const struct iop_scene *scene, const struct iop_effort *effort) {
-    const struct iop_known_run *run = &IOP_AT(*scene->runs, effort->slot);
-    return !iop_run_has_ended(run, scene->to) && run->facts.start < effort->own_end;
+static bool is_of_run(const struct iop_effort *effort, const struct iop_known_run *run) {
+    return run->facts.start < effort->own_end && effort->own_begin < effort->own_end;
 }
 
-static size_t actor_of(struct iop_scene *scene, struct iop_effort *effort) {
-    if (effort->kind == IOP_ACTOR_ID) {
-        const struct iop_effort *first =
-            iop_map_get(&scene->by_id, effort->label, strlen(effort->label));
-        if (!first)
-            iop_map_put(&scene->by_id, effort->label, strlen(effort->label), effort);
-        return first ? first->actor : add_actor(scene, effort);
+static void drop_past_efforts(const struct iop_scene *scene, struct iop_actor *actor,
+                              const struct iop_known_run *run) {
+    struct iop_habit *habit = run ? iop_habit_at(scene->lookout, actor->number) : NULL;
+    size_t kept = 0;
+    IOP_EACH (effort, actor->efforts) {
+        if ((*effort)->end > scene->from) {
+            actor->efforts.item[kept++] = *effort;
+            continue;
+        }
+        if (habit && is_of_run(*effort, run))
+            iop_habit_add(habit, *effort, scene->lookout->side, IOP_FOREVER);
+        iop_effort_destroy(*effort);
     }
-    if (effort->kind != IOP_ACTOR_PLACE &&
-        (effort->kind != IOP_ACTOR_RUN || !is_running(scene, effort)))
-        return 0;
-    size_t *known = effort->kind == IOP_ACTOR_RUN ? &IOP_AT(scene->by_slot, effort->slot)
-                                                  : &IOP_AT(scene->by_place, effort->place);
-    if (!*known)
-        *known = add_actor(scene, effort);
-    return *known;
+    actor->efforts.count = kept;
+}
+
+/* Something begins or ends at `time`, which makes the step that it lies in unlike the others. */
+static iop_time steady_until(const struct iop_scene *scene, iop_time so_far, iop_time time) {
+    return time > scene->from && time < so_far ? time : so_far;
+}
+
+static void add_effort(const struct iop_scene *scene, struct iop_actor *actor,
+                       struct iop_effort *effort, bool may_be_own) {
+    iop_time until = steady_until(scene, IOP_MIN(actor->steady_until, effort->end), effort->begin);
+    actor->steady_until =
+        steady_until(scene, steady_until(scene, until, effort->own_begin), effort->own_end);
+    add_rates(actor->whole, effort->rate, part_of_step(scene, effort->begin, effort->end));
+    effort->own_part = part_of_step(scene, effort->own_begin, effort->own_end);
+    effort->is_own = may_be_own && effort->own_part > 0;
+    if (!effort->is_own)
+        return;
+    add_rates(actor->rate, effort->rate, effort->own_part);
+    actor->first = actor->first ? actor->first : effort;
+}
+
+static void add_efforts_of_run(const struct iop_scene *scene, struct iop_actor *actor,
+                               const struct iop_known_run *run) {
+    bool is_running = !iop_run_has_ended(run, scene->to);
+    iop_time grain = 0;
+    actor->steady_until = steady_until(scene, IOP_FOREVER, run->facts.end);
+    IOP_EACH (item, actor->efforts) {
+        struct iop_effort *effort = *item;
+        add_effort(scene, actor, effort, is_running && is_of_run(effort, run));
+        iop_add_uncounted(actor->uncounted, effort, IOP_FOREVER);
+        if (effort->is_own && effort->rate[IOP_MEASURE_WRITTEN] > 0)
+            grain = effort->end - effort->begin;
+    }
+    if (!actor->first)
+        return;
+    struct iop_rhythm *rhythm = &iop_habit_of(scene->lookout, actor->number)->rhythm;
+    rhythm->grain = grain ? grain : rhythm->grain;
+}
+
+static void add_up(const struct iop_scene *scene, struct iop_actor *actor) {
+    const struct iop_known_run *run =
+        actor->kind == IOP_ACTOR_RUN ? &IOP_AT(*scene->runs, actor->number) : NULL;
+    drop_past_efforts(scene, actor, run);
+    *actor = (struct iop_actor){ actor->kind, actor->number, actor->id, actor->efforts,
+                                 .steady_until = IOP_FOREVER };
+    if (run)
+        add_efforts_of_run(scene, actor, run);
+    else
+        IOP_EACH (effort, actor->efforts)
+            add_effort(scene, actor, *effort, actor->kind != IOP_ACTOR_NONE);
+    actor->user = run ? run->facts.user : actor->first ? actor->first->user : NULL;
+}
+
+static void add_up_targets(struct iop_scene *scene) {
+    IOP_EXTEND(scene->targets, scene->lookout->presence.places.count);
+    IOP_EACH_EFFORT (effort, scene->lookout->actors)
+        add_rates(scene->targets.item[(*effort)->place].rate, (*effort)->rate,
+                  part_of_step(scene, (*effort)->begin, (*effort)->end));
+}
+
+void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from,
+                   iop_time to) {
+    struct iop_actors *actors = &lookout->actors;
+    size_t kept = 0;
+    memset(scene->rate, 0, sizeof scene->rate);
+    scene->heard = -1;
+    scene->actors.count = scene->targets.count = 0;
+    scene->lookout = lookout;
+    scene->from = from;
+    scene->to = to;
+    admit_efforts(scene);
+    IOP_EACH (item, actors->all) {
+        struct iop_actor *actor = *item;
+        if (to > actor->steady_until)
+            add_up(scene, actor);
+        if (actor->efforts.count == 0) {
+            iop_actors_dismiss(actors, actor);
+            continue;
+        }
+        actors->all.item[kept++] = actor;
+        add_rates(scene->rate, actor->whole, 1);
+        if (actor->first)
+            *IOP_PUSH(scene->actors) = actor;
+    }
+    actors->all.count = kept;
+    if (lookout->side == IOP_SERVER)
+        add_up_targets(scene);
+}
+
+void iop_scene_count_habit(const struct iop_scene *scene, struct iop_habit *habit) {
+    struct iop_actor *actor = iop_actors_run(&scene->lookout->actors, habit->slot);
+    if (!actor)
+        return;
+    memset(actor->uncounted, 0, sizeof actor->uncounted);
+    IOP_EACH (effort, actor->efforts) {
+        if ((*effort)->own_begin < scene->to && is_of_run(*effort, &scene->runs->item[habit->slot]))
+            iop_habit_add(habit, *effort, scene->lookout->side, scene->to);
+        iop_add_uncounted(actor->uncounted, *effort, IOP_FOREVER);
+    }
 }
 
 /* Ties go by name, so that the order of the samples does not matter. */
@@ -69,46 +153,13 @@ void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **
         *busiest = other;
 }
 
-static double part_of_step(const struct iop_scene *scene, iop_time begin, iop_time end) {
-    iop_time inside = IOP_MIN(end, scene->to) - IOP_MAX(begin, scene->from),
-             step = scene->to - scene->from;
-    return inside == step ? 1 : (double)IOP_MAX(inside, 0) / (double)step;
-}
-
-static void add_rates(double *sum, const struct iop_effort *effort, double part) {
-    for (size_t i = 0; i < IOP_MEASURES; i++)
-        sum[i] += effort->rate[i] * part;
-}
-
-static void add_effort(struct iop_scene *scene, struct iop_effort *effort) {
-    double part = part_of_step(scene, effort->begin, effort->end);
-    add_rates(scene->rate, effort, part);
-    if (scene->lookout->side == IOP_SERVER)
-        add_rates(scene->targets.item[effort->place].rate, effort, part);
-    effort->own_part = part_of_step(scene, effort->own_begin, effort->own_end);
-    effort->actor = effort->own_part > 0 ? actor_of(scene, effort) : 0;
-    if (!effort->actor)
-        return;
-    struct iop_actor *actor = &scene->actors.item[effort->actor - 1];
-    add_rates(actor->rate, effort, effort->own_part);
-    for (size_t i = 0; i < IOP_COUNT_OF(actor->busiest); i++)
-        iop_scene_compare(scene, &actor->busiest[i], effort, i);
-    if (effort->kind == IOP_ACTOR_RUN)
-        iop_habit_add(iop_habit_of(scene->lookout, effort->slot), effort, scene->lookout->side,
-                      effort->own_part * (double)(scene->to - scene->from) / 1e6);
-}
-
-void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from,
-                   iop_time to) {
-    clear(scene);
-    scene->lookout = lookout;
-    scene->from = from;
-    scene->to = to;
-    if (lookout->side == IOP_SERVER)
-        IOP_EXTEND(scene->targets, lookout->presence.places.count);
-    update_active(lookout, from, to);
-    IOP_EACH (effort, lookout->active)
-        add_effort(scene, *effort);
+const struct iop_effort *iop_scene_busiest(const struct iop_scene *scene, struct iop_actor *actor,
+                                           size_t measure) {
+    if (!actor->busiest[measure])
+        IOP_EACH (effort, actor->efforts)
+            if ((*effort)->is_own)
+                iop_scene_compare(scene, &actor->busiest[measure], *effort, measure);
+    return actor->busiest[measure];
 }
 
 /* In the middle of the step, since nodes do not begin and end at its bounds. */
@@ -132,14 +183,11 @@ bool iop_scene_hears(const struct iop_scene *scene, const struct iop_name *place
 }
 
 const struct iop_actor *iop_scene_run(const struct iop_scene *scene, uint32_t slot) {
-    size_t number = slot < scene->by_slot.count ? scene->by_slot.item[slot] : 0;
-    return number ? &scene->actors.item[number - 1] : NULL;
+    const struct iop_actor *actor = iop_actors_run(&scene->lookout->actors, slot);
+    return actor && actor->first ? actor : NULL;
 }
 
 void iop_scene_free(struct iop_scene *scene) {
     free(scene->actors.item);
     free(scene->targets.item);
-    free(scene->by_slot.item);
-    free(scene->by_place.item);
-    iop_map_free(&scene->by_id);
 }

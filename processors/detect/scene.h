@@ -4,15 +4,6 @@
 
 #include "processors/detect/watch.h"
 
-struct iop_actor {
-    enum iop_actor_kind kind;
-    const struct iop_effort *first; /* says who it is; NULL for a user */
-    const char *user;
-    double rate[IOP_MEASURES];
-    const struct iop_effort *busiest[IOP_MEASURE_SMALL + 1]; /* by measure */
-    size_t members;                                          /* of a user */
-};
-
 struct iop_rates_at {
     double rate[IOP_MEASURES];
 };
@@ -28,14 +19,12 @@ struct iop_scene {
     struct iop_lookout *lookout;
     iop_time from, to;
     double rate[IOP_MEASURES];
-    double heard; /* below 0 until it is asked for */
-    IOP_VECTOR(struct iop_actor) actors;
+    double heard;                            /* below 0 until it is asked for */
+    IOP_VECTOR(struct iop_actor *) actors;   /* those that have an effort of their own */
     IOP_VECTOR(struct iop_rates_at) targets; /* by place; none on the client side */
-    IOP_VECTOR(size_t) by_slot, by_place;    /* 1 + the index of the actor, or 0 */
-    struct iop_map by_id;
 };
 
-/* Adds up the lookout's efforts in the step, and adds them to their jobs' habits. */
+/* Adds up the lookout's efforts in the step, and adds those that are over to their jobs' habits. */
 void iop_scene_set(struct iop_scene *scene, struct iop_lookout *lookout, iop_time from,
                    iop_time to);
 
@@ -49,6 +38,13 @@ bool iop_scene_hears(const struct iop_scene *scene, const struct iop_name *place
 
 /* NULL if the run did nothing. */
 const struct iop_actor *iop_scene_run(const struct iop_scene *scene, uint32_t slot);
+
+/* Brings a run's habit up to the end of the step. */
+void iop_scene_count_habit(const struct iop_scene *scene, struct iop_habit *habit);
+
+/* The actor's own effort with the highest rate. */
+const struct iop_effort *iop_scene_busiest(const struct iop_scene *scene, struct iop_actor *actor,
+                                           size_t measure);
 
 /* Keeps the busier of the two in *busiest. */
 void iop_scene_compare(const struct iop_scene *scene, const struct iop_effort **busiest,

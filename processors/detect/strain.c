@@ -50,6 +50,18 @@ static int compare_parties(const void *a, const void *b) {
     return order ? order : iop_compare_text(x->job, y->job);
 }
 
+static struct iop_party party_of(const struct iop_scene *scene, const struct iop_actor *actor,
+                                 size_t measure, int64_t place, double whole) {
+    struct iop_party party = { actor->id, actor->user, 0 };
+    if (actor->kind == IOP_ACTOR_RUN)
+        party.job = scene->runs->item[actor->number].facts.job;
+    IOP_EACH (effort, actor->efforts)
+        if (party.job && whole > 0 && (*effort)->is_own &&
+            (place == EVERYWHERE || (*effort)->place == place))
+            party.share += (*effort)->rate[measure] * (*effort)->own_part / whole;
+    return party;
+}
+
 /* Sets the alert's contributors, whose items the caller frees, and returns a sentence about them.
  */
 static char *name_contributors(struct iop_case *it, size_t measure, int64_t place, double whole) {
@@ -57,17 +69,8 @@ static char *name_contributors(struct iop_case *it, size_t measure, int64_t plac
     struct iop_party *parties = iop_alloc((scene->actors.count + 1) * sizeof *parties);
     struct iop_buffer text = { 0 };
     size_t count = 0;
-    IOP_EACH (item, scene->lookout->active) {
-        const struct iop_effort *effort = *item;
-        if (!effort->actor || effort->kind == IOP_ACTOR_PLACE ||
-            (place != EVERYWHERE && effort->place != place))
-            continue;
-        struct iop_party *party = &parties[effort->actor - 1];
-        party->job = effort->kind == IOP_ACTOR_RUN ? scene->runs->item[effort->slot].facts.job
-                                                   : effort->label;
-        party->user = scene->actors.item[effort->actor - 1].user;
-        party->share += whole > 0 ? effort->rate[measure] * effort->own_part / whole : 0;
-    }
+    for (size_t i = 0; i < scene->actors.count; i++)
+        parties[i] = party_of(scene, scene->actors.item[i], measure, place, whole);
     qsort(parties, scene->actors.count, sizeof *parties, compare_parties);
     for (; count < IOP_MIN(scene->actors.count, CONTRIBUTORS) && parties[count].share >= 0.005;
          count++)
@@ -118,7 +121,7 @@ static void report_load(struct iop_case *it, struct worst worst, int64_t place,
 
 static const struct iop_name *busiest_place(const struct iop_scene *scene, size_t measure) {
     const struct iop_effort *busiest = NULL;
-    IOP_EACH (effort, scene->lookout->active)
+    IOP_EACH_EFFORT (effort, scene->lookout->actors)
         iop_scene_compare(scene, &busiest, *effort, measure);
     return busiest ? iop_scene_place(scene, busiest->place) : NULL;
 }
@@ -235,7 +238,7 @@ static void report_latency(struct iop_case *it, struct worst worst, int64_t plac
 
 static iop_time grain_of(const struct iop_lookout *lookout) {
     iop_time grain = 0;
-    IOP_EACH (effort, lookout->active)
+    IOP_EACH_EFFORT (effort, lookout->actors)
         grain = IOP_MAX(grain, (*effort)->end - (*effort)->begin);
     return grain;
 }

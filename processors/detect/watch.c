@@ -117,6 +117,22 @@ static struct iop_effort *persist_effort(const struct iop_lookout *lookout,
     return effort;
 }
 
+static void persist_actors(struct iop_lookout *lookout, struct iop_state *state) {
+    size_t count = 0;
+    IOP_EACH (actor, lookout->actors.all)
+        count += (*actor)->efforts.count;
+    count = iop_state_count(state, count);
+    IOP_EACH_EFFORT (effort, lookout->actors)
+        persist_effort(lookout, *effort, state);
+    for (size_t i = 0; state->loading && i < count; i++) {
+        struct iop_effort *effort = persist_effort(lookout, NULL, state);
+        if (state->failed)
+            iop_effort_destroy(effort);
+        else
+            iop_actors_add(&lookout->actors, effort);
+    }
+}
+
 static void persist_lookout(struct iop_lookout *lookout, struct iop_state *state) {
     iop_state_i64(state, &lookout->clock);
     iop_state_i64(state, &lookout->latest);
@@ -126,9 +142,7 @@ static void persist_lookout(struct iop_lookout *lookout, struct iop_state *state
         struct iop_effort *effort = persist_effort(lookout, entry->pointer, state);
         *entry = (struct iop_heap_entry){ effort->begin, .pointer = effort };
     }
-    IOP_STATE_LENGTH(state, lookout->active);
-    IOP_EACH (effort, lookout->active)
-        *effort = persist_effort(lookout, *effort, state);
+    persist_actors(lookout, state);
     IOP_STATE_LENGTH(state, lookout->habits);
     IOP_EACH (item, lookout->habits) {
         struct iop_habit *habit = *item = *item ? *item : iop_alloc(sizeof *habit);
@@ -166,16 +180,15 @@ static void free_norms(struct iop_norms *norms) {
 static void free_lookout(struct iop_lookout *lookout) {
     IOP_EACH (entry, lookout->waiting)
         iop_effort_destroy(entry->pointer);
-    IOP_EACH (effort, lookout->active)
-        iop_effort_destroy(*effort);
+    iop_actors_free(&lookout->actors);
     IOP_EACH (habit, lookout->habits)
         iop_habit_destroy(*habit);
     IOP_EACH (norms, lookout->target_norms)
         free_norms(norms);
     free_norms(&lookout->norms);
     iop_presence_free(&lookout->presence);
-    void *owned[] = { lookout->waiting.item, lookout->active.item, lookout->habits.item,
-                      lookout->habit_by_slot.item, lookout->target_norms.item };
+    void *owned[] = { lookout->waiting.item, lookout->habits.item, lookout->habit_by_slot.item,
+                      lookout->target_norms.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);
 }
@@ -187,5 +200,6 @@ void iop_watch_free(void *item) {
     free(watch->space.stores.item);
     iop_roster_free(&watch->space.roster);
     iop_incidents_free(&watch->incidents);
+    iop_buffer_free(&watch->incident_key);
     free(watch->own_rules.item);
 }

@@ -2,6 +2,7 @@
 #ifndef IOP_PROCESSORS_DETECT_WATCH_H
 #define IOP_PROCESSORS_DETECT_WATCH_H
 
+#include "processors/detect/actors.h"
 #include "processors/detect/habit.h"
 #include "processors/detect/norm.h"
 #include "processors/detect/presence.h"
@@ -42,7 +43,7 @@ struct iop_lookout {
     iop_time clock;          /* all steps before it have been judged; 0 before the first */
     iop_time latest;         /* the end of the latest sample */
     struct iop_heap waiting; /* efforts, by their beginnings */
-    IOP_VECTOR(struct iop_effort *) active;
+    struct iop_actors actors;
     struct iop_presence presence;
     IOP_VECTOR(struct iop_habit *) habits;
     IOP_VECTOR(struct iop_habit *) habit_by_slot;
@@ -68,6 +69,7 @@ struct iop_watch {
     struct iop_lookout lookout[2];
     struct iop_space space;
     struct iop_incidents incidents; /* marked by their rule's number, and owned by 1 + a slot */
+    struct iop_buffer incident_key;
     bool has_rules;
     struct iop_rule rule[IOP_RULES];
     IOP_VECTOR(struct iop_rule) own_rules;
@@ -79,6 +81,11 @@ void iop_watch_prepare(struct iop_watch *watch, const struct iop_processor_host 
 
 /* Adds it if it is not there. */
 struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot);
+
+/* NULL if there is none. */
+static inline struct iop_habit *iop_habit_at(const struct iop_lookout *lookout, uint32_t slot) {
+    return slot < lookout->habit_by_slot.count ? lookout->habit_by_slot.item[slot] : NULL;
+}
 
 /* The run has ended for this side. */
 void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,

@@ -4,8 +4,10 @@ void iop_gaps_note(struct iop_watches *watches, const struct iop_sample *sample)
     struct iop_watch *watch =
         iop_watch_of(iop_watched_node(watches, sample->node, true), sample->node,
                      iop_watched_lane(watches, sample->fs, sample->side));
-    if (watch->last == 0)
+    if (watch->last == 0) {
         watch->first = watch->last = sample->t0;
+        watches->gapless_until = IOP_MIN(watches->gapless_until, sample->t0);
+    }
     /* The longest, because readings at the starts and ends of jobs can look like a short one. */
     watch->interval = IOP_MAX(watch->interval, sample->interval);
     watch->first = IOP_MIN(watch->first, sample->t0);
@@ -46,8 +48,20 @@ static bool ends_a_day(const struct iop_watch *watch, iop_time time, iop_time be
     return false;
 }
 
+static bool is_given_up(const struct iop_watch *watch) {
+    return watch->unheard.lasted > IOP_GIVEN_UP_AFTER + 3 * watch->interval;
+}
+
+/* Up to when there is nothing to say of it. */
+static iop_time gapless_until(const struct iop_watch *watch, struct iop_gap gap) {
+    if (is_given_up(watch))
+        return gap.to;
+    return watch->gaps.count > 0 ? watch->gaps.item->from : watch->last;
+}
+
 void iop_gaps_step(struct iop_watches *watches, struct iop_gap step, bool is_edge) {
     iop_time beginning = IOP_FOREVER, eldest_peer = IOP_FOREVER;
+    watches->gapless_until = step.to + IOP_HINDSIGHT;
     IOP_EACH (node, watches->nodes) {
         IOP_EACH (watch, (*node)->watches) {
             beginning = IOP_MIN(beginning, watch->first);
@@ -65,8 +79,9 @@ void iop_gaps_step(struct iop_watches *watches, struct iop_gap step, bool is_edg
             bool has_ended =
                 is_edge && gap.to == IOP_FOREVER && !watch->member[IOP_NODE_SILENT].group;
             watch->gone = !watch->tells_idleness || watch->first > step.to || has_ended ||
-                          watch->unheard.lasted > IOP_GIVEN_UP_AFTER + 3 * watch->interval ||
+                          is_given_up(watch) ||
                           (gap.from < step.to && ends_a_day(watch, gap.from, beginning));
+            watches->gapless_until = IOP_MIN(watches->gapless_until, gapless_until(watch, gap));
         }
     }
 }

@@ -183,6 +183,13 @@ void iop_groups_review(struct iop_groups *groups, struct iop_watches *watches,
             end_group(groups, group, host, now, group->has_lost ? "No data for a day" : "Over");
 }
 
+bool iop_groups_any(const struct iop_groups *groups) {
+    IOP_EACH (group, groups->all)
+        if (group->key)
+            return true;
+    return false;
+}
+
 void iop_groups_end(struct iop_groups *groups, const struct iop_processor_host *host, iop_time now,
                     const char *reason) {
     IOP_EACH (group, groups->all)

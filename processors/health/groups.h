@@ -24,6 +24,8 @@ struct iop_groups {
 void iop_groups_review(struct iop_groups *groups, struct iop_watches *watches,
                        const struct iop_processor_host *host, iop_time now, iop_time step);
 
+bool iop_groups_any(const struct iop_groups *groups);
+
 void iop_groups_end(struct iop_groups *groups, const struct iop_processor_host *host, iop_time now,
                     const char *reason);
 

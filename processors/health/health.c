@@ -128,9 +128,11 @@ static void judge_archive(struct health *self, const struct iop_processor_host *
                           iop_time until, bool is_edge) {
     while (until - self->judged >= IOP_MINUTE) {
         iop_time step = IOP_MINUTE + iop_round_down((until - self->judged) / 256, IOP_MINUTE);
-        iop_gaps_step(&self->watches, (struct iop_gap){ self->judged, self->judged + step },
-                      is_edge);
         self->judged += step;
+        if (self->judged <= self->watches.gapless_until && !iop_groups_any(&self->groups))
+            continue;
+        iop_gaps_step(&self->watches, (struct iop_gap){ self->judged - step, self->judged },
+                      is_edge);
         iop_groups_review(&self->groups, &self->watches, host, self->judged, step);
     }
 }

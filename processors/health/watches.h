@@ -70,6 +70,7 @@ struct iop_watches {
     IOP_VECTOR(struct iop_watched_node *) nodes;
     struct iop_map by_name;
     IOP_VECTOR(struct iop_watched_node *) by_reporter;
+    iop_time gapless_until; /* in a replay; steps up to there would find nothing */
 };
 
 const struct iop_rule *iop_rule_on(struct iop_watched_lane *lane,

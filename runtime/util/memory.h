@@ -36,6 +36,8 @@ int iop_compare_versions(const void *a, const void *b);
 
 void *iop_vector_extend(void *items, size_t *count, size_t *capacity, size_t new_count,
                         size_t item_size) __attribute__((returns_nonnull));
+void *iop_vector_push(void *items, size_t *count, size_t *capacity, size_t item_size)
+    __attribute__((returns_nonnull));
 
 /* Adds zeroed items until there are `new_count`. */
 #define IOP_EXTEND(vector, new_count)                                                      \
@@ -47,8 +49,10 @@ void *iop_vector_extend(void *items, size_t *count, size_t *capacity, size_t new
     ((index) < (vector).count ? (vector).item : IOP_EXTEND(vector, (size_t)(index) + 1))[index]
 
 /* The address of a new, zeroed last item. */
-#define IOP_PUSH(vector) \
-    (IOP_EXTEND(vector, (vector).count + 1), &(vector).item[(vector).count - 1])
+#define IOP_PUSH(vector)                                                                 \
+    ((vector).item = iop_vector_push((vector).item, &(vector).count, &(vector).capacity, \
+                                     sizeof(__typeof__(*(vector).item))),                \
+     &(vector).item[(vector).count - 1])
 
 #define IOP_EACH(pointer, vector)                               \
     for (__typeof__(*(vector).item) *(pointer) = (vector).item; \
