@@ -1,49 +1,24 @@
 """SASL over TLS with the real broker, and secrets that stay secret."""
 
 import secrets
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from fake_node import SECTOR, FakeNode, stored_jobs
-from harness import Broker, free_port, wait_for
+from harness import free_port, wait_for
+from secure_broker import SecureBroker
 
 PASSWORD = secrets.token_hex(12)
-
-
-def make_certificate(folder):
-    key, certificate = folder / "key.pem", folder / "certificate.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
-                    "-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    (folder / "keystore.pem").write_text(key.read_text() + certificate.read_text())
-    return certificate
 
 
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
     """The flags for a broker that takes nothing but SASL_SSL, without the password."""
-    folder, port, controller = tmp_path_factory.mktemp("secure"), free_port(), free_port()
-    certificate = make_certificate(folder)
-    settings = [
-        f"listeners=SASL_SSL://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
-        f"advertised.listeners=SASL_SSL://127.0.0.1:{port}",
-        f"controller.quorum.voters=1@127.0.0.1:{controller}",
-        "listener.security.protocol.map=SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
-        "inter.broker.listener.name=SASL_SSL",
-        "sasl.enabled.mechanisms=PLAIN",
-        "sasl.mechanism.inter.broker.protocol=PLAIN",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config="
-        "org.apache.kafka.common.security.plain.PlainLoginModule required "
-        f'username="iopulse" password="{PASSWORD}" user_iopulse="{PASSWORD}";',
-        "ssl.keystore.type=PEM", f"ssl.keystore.location={folder / 'keystore.pem'}",
-        "ssl.truststore.type=PEM", f"ssl.truststore.location={certificate}",
-    ]
-    with Broker(folder, settings, port) as broker:
+    with SecureBroker(tmp_path_factory.mktemp("secure"), {"iopulse": PASSWORD}) as broker:
         yield ["--brokers", broker.address, "-X", "security.protocol=SASL_SSL",
                "-X", "sasl.mechanism=PLAIN", "-X", "sasl.username=iopulse",
-               "-X", f"ssl.ca.location={certificate}"]
+               "-X", f"ssl.ca.location={broker.certificate}"]
 
 
 def shown(service):

@@ -12,7 +12,7 @@
     state: directory
     mode: "0755"
 
-- name: Link or remove each drop-in
+- name: Link or remove each drop-in  # noqa risky-file-permissions
   vars:
     iopulse_wanted: >-
       {{ item.stat.exists if iopulse_agent_privileges == 'found' else item.item.key in iopulse_agent_privileges }}
