@@ -49,7 +49,8 @@ endfunction()
 
 # One archive: the linker takes from it only what a program's list of plugins and commands needs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
-     sinks/*.c tools/cli/*.c tools/serve/*.c tools/synth/*.c tools/views/*.c)
+     sinks/*.c tools/cli/*.c tools/doctor/*.c tools/serve/*.c tools/synth/*.c tools/verify/*.c
+     tools/views/*.c)
 list(FILTER sources EXCLUDE REGEX "/sinks/database/postgres/[^/]*$")
 add_library(iopulse_parts STATIC ${sources})
 target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})

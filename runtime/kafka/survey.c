@@ -1,5 +1,6 @@
 #include "runtime/kafka/survey.h"
 
+#include "runtime/kafka/processing.h"
 #include "runtime/util/map.h"
 
 enum { MESSAGES_SAMPLED = 20000 };
@@ -66,4 +67,18 @@ int iop_survey_topics(struct iop_kafka *kafka, iop_status_taker take, void *cont
         }
     }
     return rc;
+}
+
+int iop_count_processors(struct iop_kafka *kafka, int *count, struct iop_error *err) {
+    const struct rd_kafka_group_list *list = NULL;
+    char *group = iop_format("%s." IOP_PROCESSOR_GROUP, kafka->settings.prefix);
+    rd_kafka_resp_err_t code = rd_kafka_list_groups(kafka->handle, group, &list,
+                                                    iop_milliseconds(kafka->settings.timeout));
+    *count = 0;
+    for (int i = 0; list && i < list->group_cnt; i++)
+        *count += list->groups[i].member_cnt;
+    if (list)
+        rd_kafka_group_list_destroy(list);
+    free(group);
+    return code && *count == 0 ? iop_kafka_unreachable(kafka, err) : 0;
 }

@@ -19,4 +19,7 @@ typedef void (*iop_status_taker)(void *context, const struct iop_partition_statu
 int iop_survey_topics(struct iop_kafka *kafka, iop_status_taker take, void *context,
                       struct iop_error *err);
 
+/* The members of the processors' group; none if the login may not see it. */
+int iop_count_processors(struct iop_kafka *kafka, int *count, struct iop_error *err);
+
 #endif

@@ -88,7 +88,8 @@ static void take_bytes(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room) {
         return;
     uv_read_stop(pipe);
     caller->heard = true; /* first, because the answer may come at once */
-    if (!iop_hook_decode(&caller->message, doorbell->names, &doorbell->out))
+    if (caller->message.size == 0 ||
+        !iop_hook_decode(&caller->message, doorbell->names, &doorbell->out))
         hang_up(caller);
 }
 
@@ -159,6 +160,15 @@ void iop_doorbell_close(struct iop_doorbell *doorbell) {
     while (doorbell->callers.count > 0)
         hang_up(doorbell->callers.item[0]);
     uv_close((uv_handle_t *)&doorbell->listener, free_doorbell);
+}
+
+int iop_doorbell_knock(struct iop_doorbell_address address, struct iop_error *err) {
+    int fd = attach(address, false), cause = fd < 0 ? errno : 0;
+    if (fd < 0)
+        cannot("reach an agent at", address, err);
+    else
+        close(fd);
+    return cause;
 }
 
 static int converse(int fd, const struct iop_buffer *message, iop_time patience,

@@ -16,4 +16,11 @@ struct iop_site {
     struct iop_audience audience;
 };
 
+struct iop_agent_settings;
+
+/* The caller destroys `nodes`. */
+int iop_site_init(struct iop_site *site, const struct iop_config *config,
+                  const struct iop_agent_settings *settings, struct iop_names *names,
+                  struct iop_audience audience, struct iop_error *err);
+
 #endif

@@ -12,7 +12,7 @@ static const struct iop_processor *const no_processors[] = { NULL };
 static const struct iop_sink *const no_sinks[] = { NULL };
 
 static const struct iop_command *const commands[] = { &iop_command_watch, &iop_command_notify,
-                                                      NULL };
+                                                      &iop_command_agent_doctor, NULL };
 
 /* One file can serve a whole site, so the sections of `iopulse` are let through. */
 #define FOREIGN(name) { name, NULL, true }
@@ -55,6 +55,7 @@ static const struct iop_section sections[] = {
     FOREIGN("filesystems"),
     FOREIGN("survey"),
     FOREIGN("synth"),
+    FOREIGN("verify"),
     { 0 },
 };
 

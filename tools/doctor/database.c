@@ -1,0 +1,100 @@
+/* Whether the database opens, is of this version, and gets results. It is only read. */
+#include "runtime/util/calendar.h"
+#include "runtime/util/mounts.h"
+#include "sinks/database/migration.h"
+#include "tools/doctor/exam.h"
+
+#include <math.h>
+
+#define RUN_A_WRITER "Start \"iopulse run\" with it as --db, which makes what is missing."
+
+/* Results follow their input by the watermark's wait, and by one interval of load. */
+#define TOLERABLE_AGE (10 * IOP_MINUTE)
+
+static void explain_failure(const struct iop_exam *exam, const char *cause) {
+    static const struct {
+        const char *sign;
+        enum iop_status status;
+        const char *fix;
+    } causes[] = {
+        { "nothing is stored in it yet", IOP_WARNING, RUN_A_WRITER },
+        { "an older iopulse", IOP_WARNING, RUN_A_WRITER },
+        { "use a newer one", IOP_FAULT, "Upgrade iopulse on this host." },
+        { "not a database", IOP_FAULT, "Give iopulse a database, or a schema, of its own." },
+        { "password", IOP_FAULT, "Correct the password in ~/.pgpass or in the URL." },
+        { "pg_hba.conf", IOP_FAULT, "Allow this host and user in the server's pg_hba.conf." },
+        { "does not exist", IOP_FAULT, "Correct the URL, or make the user and the database." },
+        { "ermission denied", IOP_FAULT, "Give this user the right to read it." },
+        { "postgres", IOP_FAULT, "Start the server, or correct its host and port in the URL." },
+        { "No such file", IOP_FAULT, "Correct database.path. If it is right: " RUN_A_WRITER },
+        { "", IOP_FAULT, "Correct database.path, or put a backup in its place." },
+    };
+    size_t i = 0;
+    while (!strstr(cause, causes[i].sign))
+        i++;
+    iop_find(exam, causes[i].status, causes[i].fix, "%s", cause);
+}
+
+static void examine_file(const struct iop_exam *exam, const char *path) {
+    enum { LITTLE_ROOM = 1 << 30 };
+    struct iop_mount mount;
+    if (iop_mount_of(path, &mount, &(struct iop_error){ "" }) != 0)
+        return;
+    if (mount.is_remote)
+        iop_find(exam, IOP_WARNING, "Keep it on a local disk, or use PostgreSQL.",
+                 "on %s, where its write-ahead log is not safe", mount.kind);
+    else if (mount.available < LITTLE_ROOM)
+        iop_find(exam, IOP_WARNING, "Make room, or set database.retention.",
+                 "only %s is free there", iop_size_label((double)mount.available).text);
+}
+
+static void examine_contents(const struct iop_exam *exam, const struct iop_database *db) {
+    const struct iop_config *config = exam->call->config;
+    struct iop_error err;
+    double newest = NAN;
+    if (db->outdated) {
+        iop_find(exam, IOP_WARNING, RUN_A_WRITER,
+                 "it lacks some of this version's tables or columns");
+        return;
+    }
+    if (iop_database_number(db, "SELECT \"end\" FROM load ORDER BY start DESC LIMIT 1",
+                            IOP_NO_VALUES, &newest, &err) != 0) {
+        explain_failure(exam, err.text);
+        return;
+    }
+    double age = fmax(0, iop_seconds(iop_wall_clock()) - newest);
+    /* Without brokers it may well hold only replays. */
+    bool is_stale =
+        iop_config_get(config, "kafka", "brokers") &&
+        (isnan(newest) ||
+         age > iop_seconds(TOLERABLE_AGE + iop_config_duration(config, "load", "interval")));
+    const char *fix = is_stale
+                          ? "Unless all is new, see the log of the \"iopulse run\" that has it "
+                            "as --db: it says why it cannot store."
+                          : NULL;
+    if (isnan(newest))
+        iop_find(exam, is_stale ? IOP_WARNING : IOP_OK, fix, "readable, and has no load yet");
+    else
+        iop_find(exam, is_stale ? IOP_WARNING : IOP_OK, fix, "readable; its newest load is %s old",
+                 iop_duration_label(age).text);
+}
+
+void iop_examine_database(struct iop_exam *exam) {
+    struct iop_database_settings settings = { 0 };
+    struct iop_database db = { 0 };
+    struct iop_error err;
+    iop_config_fill(exam->call->config, "database", &settings);
+    settings.timeout =
+        IOP_MIN(settings.timeout, IOP_MAX(exam->settings.timeout / 2, 2 * IOP_SECOND));
+    int rc = settings.path ? iop_database_open(&db, &settings, false, &err) : 0;
+    iop_exam_turn_to(exam, "database", db.path);
+    if (!settings.path) {
+        iop_find(exam, IOP_SKIPPED, NULL, "none is named; give --db, or the settings with -c");
+    } else if (rc != 0) {
+        explain_failure(exam, err.text);
+    } else {
+        examine_contents(exam, &db);
+        examine_file(exam, db.path);
+    }
+    iop_database_close(&db);
+}

@@ -1,0 +1,58 @@
+/* What the doctor's checks work with. An exam is a group of them, with a process of its own. */
+#ifndef IOP_TOOLS_DOCTOR_EXAM_H
+#define IOP_TOOLS_DOCTOR_EXAM_H
+
+#include "runtime/kafka/client.h"
+#include "tools/cli/command.h"
+
+/* The section [doctor]. */
+struct iop_doctor_settings {
+    const char *only, *nodes;
+    iop_time timeout, window, silence;
+};
+
+/* What is skipped does not apply here, or could not be looked at. It is never a failure. */
+enum iop_status { IOP_OK, IOP_SKIPPED, IOP_WARNING, IOP_FAULT, IOP_STATUSES };
+
+struct iop_exam {
+    const struct iop_invocation *call;
+    struct iop_doctor_settings settings;
+    bool is_for_agent; /* only what an agent needs matters, and all of that does */
+    iop_time deadline; /* on the steady clock; a little later the process is killed */
+    int findings;      /* the file that they are written to */
+    /* What the next findings are about. Scripts rely on the names of checks. */
+    const char *check, *subject;
+};
+
+static inline void iop_exam_turn_to(struct iop_exam *exam, const char *check, const char *subject) {
+    exam->check = check;
+    exam->subject = subject;
+}
+
+/* `fix` says what to do about it, or is NULL. The rest is the summary. */
+void iop_find(const struct iop_exam *exam, enum iop_status status, const char *fix,
+              const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* The exams. */
+void iop_examine_sources(struct iop_exam *exam);
+void iop_examine_agent(struct iop_exam *exam);
+void iop_examine_kafka(struct iop_exam *exam);
+void iop_examine_cluster(struct iop_exam *exam);
+void iop_examine_database(struct iop_exam *exam);
+
+/* Their parts. */
+void iop_examine_job_stats(struct iop_exam *exam, const char *root, const char *source);
+void iop_examine_writing(struct iop_exam *exam, const rd_kafka_metadata_topic_t *input);
+void iop_examine_nodes(struct iop_exam *exam, iop_time now);
+
+/* Judges one topic, whose partitions should be at least so many. Returns whether it is there. */
+bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_topic topic,
+                       const rd_kafka_metadata_t *metadata, int fewest_partitions);
+
+/* NULL if no broker answers. The caller destroys the result, which has this one topic. */
+const rd_kafka_metadata_t *iop_ask_about_topic(struct iop_kafka *kafka, enum iop_topic topic);
+
+/* How far this host's clock is ahead of the broker's. False if that cannot be told. */
+bool iop_measure_clock(const struct iop_config *config, iop_time *offset);
+
+#endif

@@ -1,0 +1,104 @@
+/* Whether Lustre's job stats are on: a client says what it sends, and a server shows what came. */
+#include "runtime/util/scan.h"
+#include "runtime/util/units.h"
+#include "tools/doctor/exam.h"
+
+#include <glob.h>
+#include <stdio.h>
+
+#define TURN_ON "On the MGS: lctl set_param -P jobid_var=SLURM_JOB_ID jobid_name=%j:%u:%H"
+#define TARGETS "/{proc/fs,sys/fs,sys/kernel/debug}/lustre/{obdfilter,mdt}/*/"
+
+/* The source takes an entry that is idle for so long to have expired. */
+enum { USUAL_CLEANUP_SECONDS = 600 };
+
+struct head {
+    char text[256];
+};
+
+/* A job_stats can have many megabytes, and its first lines tell enough. */
+static struct head head_of(const char *path) {
+    struct head head = { "" };
+    FILE *file = fopen(path, "re");
+    if (file) {
+        head.text[fread(head.text, 1, sizeof head.text - 1, file)] = '\0';
+        fclose(file);
+    }
+    return head;
+}
+
+/* Free the result with globfree. */
+static glob_t files_like(const char *root, const char *pattern) {
+    struct iop_plan plan = { .root = root };
+    glob_t found = { 0 };
+    iop_plan_files(&plan, pattern, IOP_MAY_BE_HIDDEN);
+    glob(plan.steps.item[0].pattern, GLOB_BRACE, NULL, &found);
+    iop_plan_free(&plan);
+    return found;
+}
+
+/* Empty if it is not there. */
+static struct head parameter(const char *root, const char *pattern) {
+    glob_t found = files_like(root, pattern);
+    struct head value = found.gl_pathc ? head_of(found.gl_pathv[0]) : (struct head){ "" };
+    value.text[strcspn(value.text, "\n")] = '\0';
+    globfree(&found);
+    return value;
+}
+
+static void examine_client(const struct iop_exam *exam, const char *root) {
+    struct head variable = parameter(root, "/{sys,proc}/fs/lustre/jobid_var"),
+                form = parameter(root, "/{sys,proc}/fs/lustre/jobid_name");
+    if (!*variable.text)
+        iop_find(exam, IOP_SKIPPED, NULL, "jobid_var cannot be read");
+    else if (strcmp(variable.text, "disable") == 0)
+        iop_find(exam, IOP_WARNING, TURN_ON, "off: the servers cannot tell this node's jobs apart");
+    else if (strcmp(variable.text, "procname_uid") == 0)
+        iop_find(exam, IOP_WARNING, TURN_ON,
+                 "jobid_var is procname_uid, which names programs and users, but no jobs");
+    else
+        iop_find(exam, IOP_OK, NULL, "on: jobid_var=%s%s%s", variable.text,
+                 *form.text ? " jobid_name=" : "", form.text);
+}
+
+static void examine_cleanup(const struct iop_exam *exam, const char *root) {
+    glob_t found = files_like(root, TARGETS "job_cleanup_interval");
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct head value = head_of(found.gl_pathv[i]);
+        char *rest = value.text;
+        uint64_t seconds = 0;
+        value.text[strcspn(value.text, "\n")] = '\0';
+        if (!iop_scan_count(iop_next_word(&rest), &seconds) || seconds == USUAL_CLEANUP_SECONDS)
+            continue;
+        iop_find(exam, IOP_WARNING,
+                 "On the MGS: lctl set_param -P obdfilter.*.job_cleanup_interval=600 "
+                 "mdt.*.job_cleanup_interval=600",
+                 "%s is %s, so an entry that expires and returns can be miscounted",
+                 found.gl_pathv[i], value.text);
+    }
+    globfree(&found);
+}
+
+static void examine_server(const struct iop_exam *exam, const char *root) {
+    glob_t found = files_like(root, TARGETS "job_stats");
+    size_t filled = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        filled += strstr(head_of(found.gl_pathv[i]).text, "job_id:") != NULL;
+    if (found.gl_pathc == 0)
+        iop_find(exam, IOP_SKIPPED, NULL, "no target with job_stats is mounted here");
+    else if (filled == 0)
+        iop_find(exam, IOP_WARNING, TURN_ON,
+                 "no target has an entry: the clients send no ids, or have long been idle");
+    else
+        iop_find(exam, IOP_OK, NULL, "on: %zu of %zu targets have entries", filled, found.gl_pathc);
+    globfree(&found);
+    examine_cleanup(exam, root);
+}
+
+void iop_examine_job_stats(struct iop_exam *exam, const char *root, const char *source) {
+    iop_exam_turn_to(exam, "job_stats", source);
+    if (strcmp(source, "llite") == 0)
+        examine_client(exam, root);
+    else if (strcmp(source, "lustre") == 0)
+        examine_server(exam, root);
+}

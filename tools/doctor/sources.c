@@ -1,0 +1,150 @@
+/* Reads each source once, as an agent with these settings would. */
+#include "runtime/live/readout.h"
+#include "runtime/util/calendar.h"
+#include "tools/doctor/exam.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define NOT_WANTED "If it is not wanted here, list only the others in agent.source."
+
+/* What agent.source lists. Starts out zeroed. */
+struct named {
+    char **item;
+    size_t count, capacity;
+};
+
+static void read_named(const struct iop_config *config, struct named *named) {
+    const char *list = NULL;
+    for (size_t at = 0; (list = iop_config_each(config, "agent", "source", &at));)
+        for (; *(list += strspn(list, ", ")); list += strcspn(list, ", "))
+            *IOP_PUSH(*named) = iop_format("%.*s", (int)strcspn(list, ", "), list);
+}
+
+static bool is_named(const struct named *named, const char *source) {
+    IOP_EACH (name, *named)
+        if (strcmp(*name, source) == 0)
+            return true;
+    return false;
+}
+
+static void add_source(struct iop_exam *exam, struct iop_readout *readout,
+                       const struct named *named, const struct iop_producer *producer) {
+    struct iop_error err;
+    bool is_wanted = is_named(named, producer->plugin.name);
+    iop_exam_turn_to(exam, "source", producer->plugin.name);
+    if (!is_wanted && (named->count > 0 || producer->live.on_request))
+        iop_find(exam, IOP_SKIPPED, NULL, "not read unless agent.source names it");
+    else if (iop_readout_add(readout, producer, &err) == 0)
+        return;
+    else if (!is_wanted)
+        iop_find(exam, IOP_SKIPPED, NULL, "%s", err.text);
+    else if (producer->live.may_appear)
+        iop_find(exam, IOP_WARNING, "The agent reads it once it is there. " NOT_WANTED, "%s",
+                 err.text);
+    else
+        iop_find(exam, IOP_FAULT, "The agent does not start without it. " NOT_WANTED, "%s",
+                 err.text);
+}
+
+static const char *fix_for(const struct iop_poller *poller) {
+    const char *cause = poller->source->trouble.last.text;
+    if (poller->is_overdue)
+        return "See whether its file system or daemon hangs. If it is only slow, raise "
+               "agent.deadline.";
+    if (strstr(cause, "/sys/kernel/debug"))
+        return "Mount debugfs (mount -t debugfs none /sys/kernel/debug), and run the agent and "
+               "this check as root or with CAP_DAC_READ_SEARCH.";
+    if (geteuid() != 0 || strstr(cause, strerror(EACCES)))
+        return "Run this check with the agent's privileges; if it has no more, it lacks what "
+               "docs/sources.md lists. " NOT_WANTED;
+    return "Run the program, or read the file, by hand to see more. " NOT_WANTED;
+}
+
+static void describe_lanes(const struct iop_source *source, struct iop_buffer *text) {
+    IOP_EACH (item, source->lanes) {
+        const struct iop_lane *lane = *item;
+        iop_buffer_printf(text, "%s%s", text->size ? ", " : "readable: ", lane->fs->text);
+    }
+    if (text->size == 0)
+        iop_buffer_puts(text, source->producer->yields == IOP_JOB
+                                  ? "the scheduler answers"
+                                  : "readable, and has no file system now");
+}
+
+static void judge(struct iop_exam *exam, const struct iop_poller *poller) {
+    const struct iop_source *source = poller->source;
+    const char *cause = source->trouble.last.text;
+    struct iop_buffer text = { 0 };
+    iop_exam_turn_to(exam, "source", source->producer->plugin.name);
+    describe_lanes(source, &text);
+    if (poller->awaited)
+        iop_find(exam, IOP_WARNING, "Raise --timeout to see how the read ends.",
+                 "still being read, within its deadline of %s",
+                 iop_duration_label(iop_seconds(poller->deadline)).text);
+    else if (*cause && source->last_read == 0)
+        iop_find(exam, IOP_FAULT, fix_for(poller), "%s", cause);
+    else if (*cause)
+        iop_find(exam, IOP_WARNING,
+                 "The rest still counts. Look at that line; it may be of an unknown version.", "%s",
+                 cause);
+    else
+        iop_find(exam, IOP_OK, NULL, "%s", iop_buffer_text(&text));
+    iop_buffer_free(&text);
+}
+
+static void check_names(struct iop_exam *exam, const struct named *named) {
+    IOP_EACH (name, *named) {
+        iop_exam_turn_to(exam, "source", *name);
+        if (strcmp(*name, "notify") == 0)
+            iop_find(exam, IOP_OK, NULL, "a job feed from the scheduler's hooks");
+        else if (!iop_live_producer(exam->call->program->plugins.producers, *name))
+            iop_find(exam, IOP_FAULT, "Correct agent.source; the agent does not start like this.",
+                     "there is no such source");
+    }
+}
+
+static void ignore(void *context, const struct iop_record *record) {
+    (void)context;
+    (void)record;
+}
+
+static void read_all(struct iop_exam *exam, struct iop_readout *readout) {
+    struct named named = { 0 };
+    read_named(exam->call->config, &named);
+    for (const struct iop_producer *const *next = exam->call->program->plugins.producers; *next;
+         next++)
+        if ((*next)->live.plan)
+            add_source(exam, readout, &named, *next);
+    check_names(exam, &named);
+    iop_exam_turn_to(exam, "source", NULL);
+    if (named.count == 0 && readout->pollers.count == 0)
+        iop_find(exam, exam->is_for_agent ? IOP_FAULT : IOP_SKIPPED,
+                 "An agent needs the host's /proc and /sys. In a container, name them with --root.",
+                 "no source of counters is here");
+    iop_readout_take(readout, iop_wall_clock(), exam->deadline - iop_steady_clock());
+    IOP_EACH (poller, readout->pollers)
+        judge(exam, *poller);
+    IOP_EACH (poller, readout->pollers)
+        if ((*poller)->source->last_read != 0)
+            iop_examine_job_stats(exam, readout->site.root,
+                                  (*poller)->source->producer->plugin.name);
+    IOP_EACH (name, named)
+        free(*name);
+    free(named.item);
+}
+
+void iop_examine_sources(struct iop_exam *exam) {
+    struct iop_names *names = iop_names_create();
+    struct iop_readout readout;
+    struct iop_error err;
+    iop_exam_turn_to(exam, "source", NULL);
+    if (iop_readout_open(&readout, exam->call->config, names, (struct iop_output){ ignore, NULL },
+                         &err) == 0)
+        read_all(exam, &readout);
+    else
+        iop_find(exam, IOP_FAULT, "Correct that setting; the agent does not start like this.", "%s",
+                 err.text);
+    iop_readout_close(&readout);
+    iop_names_destroy(names);
+}

@@ -1,0 +1,153 @@
+/* Whether a topic is there, whole, and has the settings that the promises rest on. */
+#include "runtime/kafka/tail.h"
+#include "runtime/util/units.h"
+#include "schemas/pack.h"
+#include "tools/doctor/exam.h"
+
+/* Less does not outlast a night in which the processors or a sink are down. */
+#define SHORT_RETENTION IOP_DAY
+
+/* For the key and headers of a message of the largest size. */
+enum { HEADROOM = 64 << 10 };
+
+struct topic {
+    struct iop_exam *exam;
+    enum iop_topic which;
+    const rd_kafka_ConfigEntry_t **entries;
+    size_t entry_count;
+    bool has_flaw;
+};
+
+static const char *setting_of(const struct topic *topic, const char *name) {
+    for (size_t i = 0; i < topic->entry_count; i++)
+        if (strcmp(rd_kafka_ConfigEntry_name(topic->entries[i]), name) == 0)
+            return rd_kafka_ConfigEntry_value(topic->entries[i]);
+    return NULL;
+}
+
+/* Negative if it is unknown, or unlimited. */
+static int64_t number_of(const struct topic *topic, const char *name) {
+    const char *value = setting_of(topic, name);
+    return value ? strtoll(value, NULL, 10) : -1;
+}
+
+static void object(struct topic *topic, enum iop_status status, const char *name,
+                   const char *wanted, const char *harm) {
+    char *fix = iop_format("kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic %s "
+                           "--add-config %s=%s",
+                           topic->exam->subject, name, wanted);
+    iop_find(topic->exam, status, fix, "%s is %s, so %s", name, setting_of(topic, name), harm);
+    topic->has_flaw = true;
+    free(fix);
+}
+
+static void require(struct topic *topic, enum iop_status status, const char *name,
+                    const char *wanted, const char *harm) {
+    if (setting_of(topic, name) && strcmp(setting_of(topic, name), wanted) != 0)
+        object(topic, status, name, wanted, harm);
+}
+
+static void judge_settings(struct topic *topic) {
+    int64_t retention = number_of(topic, "retention.ms"),
+            largest = number_of(topic, "max.message.bytes");
+    if (topic->which == IOP_TOPIC_INPUT)
+        require(topic, IOP_FAULT, "message.timestamp.type", "LogAppendTime",
+                "one node's wrong clock can close everyone's windows");
+    else
+        require(topic, IOP_WARNING, "message.timestamp.type", "LogAppendTime",
+                "its readers depend on the processors' clocks");
+    if (topic->which == IOP_TOPIC_STATE)
+        require(topic, IOP_FAULT, "cleanup.policy", "compact",
+                "checkpoints expire, and open windows with them");
+    else
+        require(topic, IOP_FAULT, "cleanup.policy", "delete", "messages are lost to compaction");
+    if (topic->which != IOP_TOPIC_STATE && retention >= 0 && retention < SHORT_RETENTION / 1000)
+        object(topic, IOP_WARNING, "retention.ms",
+               topic->which == IOP_TOPIC_ALERTS ? "31622400000" : "604800000",
+               "a reader that is down for less than a day loses messages");
+    if (largest >= 0 && largest < IOP_MESSAGE_LIMIT + HEADROOM)
+        object(topic, IOP_FAULT, "max.message.bytes", "1048588", "large messages are refused");
+}
+
+static void judge_partitions(struct topic *topic, const rd_kafka_metadata_t *metadata, int fewest) {
+    const rd_kafka_metadata_topic_t *about = metadata->topics;
+    int leaderless = 0, thin = 0, single = 0;
+    for (int i = 0; i < about->partition_cnt; i++) {
+        leaderless += about->partitions[i].leader < 0;
+        thin += about->partitions[i].isr_cnt < about->partitions[i].replica_cnt;
+        single += about->partitions[i].replica_cnt == 1 && metadata->broker_cnt > 1;
+    }
+    if (leaderless || thin)
+        iop_find(topic->exam, leaderless ? IOP_FAULT : IOP_WARNING,
+                 "Start the brokers that are down.", "%d of %d partitions %s",
+                 leaderless ? leaderless : thin, about->partition_cnt,
+                 leaderless ? "have no leader" : "lack a copy");
+    if (single)
+        iop_find(topic->exam, IOP_WARNING, "Add replicas with kafka-reassign-partitions.sh.",
+                 "it has one copy, although there are %d brokers", metadata->broker_cnt);
+    if (about->partition_cnt < fewest)
+        iop_find(topic->exam, IOP_FAULT, "Run \"iopulse topics create\", which adds them.",
+                 "it has %d of the %d partitions that the input has", about->partition_cnt, fewest);
+    topic->has_flaw |= leaderless || thin || single || about->partition_cnt < fewest;
+}
+
+/* Returns the answer, in which the entries lie, or NULL. */
+static rd_kafka_event_t *ask_for_settings(struct topic *topic, struct iop_kafka *kafka,
+                                          rd_kafka_resp_err_t *code) {
+    rd_kafka_ConfigResource_t *request =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, kafka->topic[topic->which]);
+    rd_kafka_queue_t *answers = rd_kafka_queue_new(kafka->handle);
+    size_t count = 0;
+    rd_kafka_DescribeConfigs(kafka->handle, &request, 1, NULL, answers);
+    rd_kafka_event_t *event =
+        rd_kafka_queue_poll(answers, iop_milliseconds(kafka->settings.timeout));
+    rd_kafka_queue_destroy(answers);
+    rd_kafka_ConfigResource_destroy(request);
+    *code = event ? rd_kafka_event_error(event) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    if (*code)
+        return event;
+    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(event), &count);
+    *code = count ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
+    if (!*code)
+        topic->entries = rd_kafka_ConfigResource_configs(resources[0], &topic->entry_count);
+    return event;
+}
+
+static void explain_absence(const struct iop_exam *exam, enum iop_topic topic,
+                            rd_kafka_resp_err_t code) {
+    if (iop_is_refusal(code) && topic != IOP_TOPIC_INPUT)
+        iop_find(exam, IOP_SKIPPED, NULL, "this login may not use it, as is right for an agent's");
+    else if (iop_is_refusal(code))
+        iop_find(exam, IOP_FAULT, "Check kafka.prefix, and allow the login to Write to the topic.",
+                 "this login may not use it");
+    else if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+        iop_find(exam, IOP_FAULT, "Check kafka.prefix, or run \"iopulse topics create\".",
+                 "there is no such topic");
+    else
+        iop_find(exam, IOP_FAULT, "See the brokers' logs.", "%s", rd_kafka_err2str(code));
+}
+
+bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_topic which,
+                       const rd_kafka_metadata_t *metadata, int fewest_partitions) {
+    struct topic topic = { exam, .which = which };
+    rd_kafka_resp_err_t code = metadata->topics->err;
+    int count = metadata->topics->partition_cnt;
+    iop_exam_turn_to(exam, "topic", kafka->topic[which]);
+    if (code || count == 0) {
+        explain_absence(exam, which, code ? code : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+        return false;
+    }
+    judge_partitions(&topic, metadata, fewest_partitions);
+    rd_kafka_event_t *answer = ask_for_settings(&topic, kafka, &code);
+    judge_settings(&topic);
+    if (code && !iop_is_refusal(code))
+        iop_find(exam, IOP_WARNING,
+                 "Make sure that this host reaches every broker at its advertised.listeners.",
+                 "its settings cannot be read: %s", rd_kafka_err2str(code));
+    else if (!topic.has_flaw)
+        iop_find(exam, IOP_OK, NULL, "%d partition%s; %s", count, count == 1 ? "" : "s",
+                 code ? "this login may not see its settings" : "its settings are right");
+    rd_kafka_event_destroy(answer);
+    return true;
+}
