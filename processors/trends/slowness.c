@@ -37,7 +37,8 @@ static struct iop_incident *incident_of(const struct iop_slowness *slowness, siz
     const char *rule = iop_slowness_rules[kind].name;
     char *key = iop_format("%s\n%s\n%s\n%s", rule, slowness->history->fs,
                            series ? series->motif : "", series ? series->op : "");
-    struct iop_incident *incident = iop_incident_get(slowness->incidents, key, creates ? rule : NULL);
+    struct iop_incident *incident =
+        iop_incident_get(slowness->incidents, key, creates ? rule : NULL);
     free(key);
     return incident;
 }
@@ -119,10 +120,10 @@ static void judge_probe(const struct turn *turn, const struct iop_probe_series *
     struct iop_alert alert = iop_alert_of(&turn->rule[SLOW_PROBE], turn->now);
     iop_suspects_add(&suspects, slow, turn->of.settings->long_width);
     alert.value = rate / usual;
-    alert.summary = iop_format("The %s %s probe of %s ran at %s, %s of its usual %s.",
-                               series->motif, series->op, turn->of.history->fs,
-                               iop_rate_label(rate).text, iop_percent_label(alert.value).text,
-                               iop_rate_label(usual).text);
+    alert.summary =
+        iop_format("The %s %s probe of %s ran at %s, %s of its usual %s.", series->motif,
+                   series->op, turn->of.history->fs, iop_rate_label(rate).text,
+                   iop_percent_label(alert.value).text, iop_rate_label(usual).text);
     fire(turn, SLOW_PROBE, series, &alert, &suspects);
 }
 
@@ -171,7 +172,8 @@ static double early_level(const struct turn *turn, const struct iop_probe_series
 }
 
 static bool sags(const struct turn *turn, const struct iop_probe_series *series, double limit) {
-    return is_watched(turn, series) && (series->slump.since || early_level(turn, series) < limit);
+    return is_watched(turn, series) &&
+           early_level(turn, series) < (series->slump.since ? clearing_level(turn) : limit);
 }
 
 static bool most_sag(const struct turn *turn, double limit) {

@@ -184,6 +184,12 @@ struct iop_label iop_date_label(iop_time time) {
     return format_time(time, "%F");
 }
 
+iop_time iop_utc_offset(iop_time time) {
+    struct tm fields = { 0 };
+    localtime_r(&(time_t){ time / IOP_SECOND }, &fields);
+    return fields.tm_gmtoff * IOP_SECOND;
+}
+
 static iop_time read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);

@@ -20,6 +20,9 @@ struct iop_label iop_time_label(iop_time time);
 struct iop_label iop_zoned_time_label(iop_time time);
 struct iop_label iop_date_label(iop_time time);
 
+/* How far the program's zone is ahead of UTC at that time. */
+iop_time iop_utc_offset(iop_time time);
+
 iop_time iop_wall_clock(void);
 iop_time iop_steady_clock(void);
 iop_time iop_uptime(void);

@@ -6,6 +6,7 @@
 #include "tools/views/front_page.h"
 #include "tools/views/job_page.h"
 #include "tools/views/survey_page.h"
+#include "tools/views/trends_page.h"
 
 #include <stdio.h>
 
@@ -38,17 +39,18 @@ struct report {
     const char *folder;
     struct iop_database db;
     struct iop_front front;
+    struct iop_trend_settings trends;
     struct iop_selection selection;
     struct iop_map names; /* of the job pages */
     struct iop_page page;
 };
 
 static const char *const index_name = "index.html", *const jobs_name = "jobs.html",
-                         *const survey_name = "survey.html";
+                         *const survey_name = "survey.html", *const trends_name = "trends.html";
 
 /* Nothing is written unless all can be. */
 static int check_names(struct report *report, struct iop_error *err) {
-    const char *const fixed[] = { index_name, jobs_name, survey_name };
+    const char *const fixed[] = { index_name, jobs_name, survey_name, trends_name };
     int rc = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(fixed); i++)
         rc = rc ? rc : iop_folder_check(report->folder, fixed[i], err);
@@ -83,6 +85,8 @@ static int write_job(struct report *report, const char *job, struct iop_error *e
 static int write_pages(struct report *report, struct iop_error *err) {
     struct iop_query surveyed = report->selection.query;
     surveyed.limit = 0;
+    struct iop_query probed = surveyed;
+    probed.since = IOP_NO_TIME; /* a week's report needs the year before it */
     report->page =
         (struct iop_page){ .links = IOP_FILE_LINKS, .job_pages = &report->selection.by_id };
     IOP_EACH (job, report->selection.jobs)
@@ -90,6 +94,8 @@ static int write_pages(struct report *report, struct iop_error *err) {
             return -1;
     if (iop_survey_page(&report->page, &report->db, &surveyed, err) != 0 ||
         put(report, survey_name, err) != 0 ||
+        iop_trends_page(&report->page, &report->db, &probed, &report->trends, err) != 0 ||
+        put(report, trends_name, err) != 0 ||
         iop_selection_page(&report->page, &report->selection, &report->db, err) != 0 ||
         put(report, jobs_name, err) != 0)
         return -1;
@@ -100,6 +106,17 @@ static int write_pages(struct report *report, struct iop_error *err) {
     printf("%s%s%s\n", report->folder, report->folder[strlen(report->folder) - 1] == '/' ? "" : "/",
            index_name);
     return 0;
+}
+
+static bool was_probed(const struct iop_database *db, const char *fs) {
+    const struct iop_query any = {
+        .fs = fs, .since = IOP_NO_TIME, .until = IOP_NO_TIME, .limit = 1
+    };
+    struct iop_kept probes = { 0 };
+    iop_kept_read(&probes, db, IOP_OBSERVATION, &any, &(struct iop_error){ "" });
+    bool found = probes.count > 0;
+    iop_kept_free(&probes);
+    return found;
 }
 
 static int choose(struct report *report, const struct iop_query *query, uint64_t jobs,
@@ -118,7 +135,7 @@ static int choose(struct report *report, const struct iop_query *query, uint64_t
         return iop_misuse(err, "--since must be before --until");
     if (iop_front_read(&report->front, &report->db, &request, err) != 0)
         return -1;
-    if (query->fs && report->front.histories.count == 0)
+    if (query->fs && report->front.histories.count == 0 && !was_probed(&report->db, query->fs))
         return iop_fail(err, "no file system named \"%s\" has had data", query->fs);
     return iop_selection_make(&report->selection, &report->db, &report->front, err);
 }
@@ -129,7 +146,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     iop_config_fill(call->config, "report", &settings);
     if (!settings.out || !*settings.out)
         return iop_misuse(err, "name the folder for the pages with --out DIR");
-    struct report report = { .folder = settings.out };
+    struct report report = { .folder = settings.out,
+                             .trends = iop_trend_settings_of(call->config) };
     int rc = iop_open_stored(call, &report.db, &query, err);
     rc = rc ? rc : choose(&report, &query, settings.jobs, err);
     rc = rc ? rc : check_names(&report, err);
@@ -146,7 +164,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_report = {
     .name = "report",
     .arguments = "",
-    .summary = "Writes the file systems, the jobs that matter and the survey as static pages.",
+    .summary =
+        "Writes the file systems, the jobs that matter, the survey and the trends as static pages.",
     .example = "iopulse report --db io.db --out report --since 7d",
     .flags = flags,
     .options = options,

@@ -92,6 +92,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     iop_config_fill(call->config, "serve", &settings);
     struct iop_site_settings site = { .address = settings.listen, .refresh = settings.refresh };
     iop_config_fill(call->config, "database", &site.database);
+    site.trends = iop_trend_settings_of(call->config);
     int rc = read_token(&settings, &token, &site.token, err);
     rc = rc ? rc : check_database(call, err);
     rc = rc ? rc : serve(&site, err);
@@ -103,7 +104,7 @@ const struct iop_command iop_command_serve = {
     .name = "serve",
     .arguments = "",
     .summary =
-        "Serves live pages of the file systems, the jobs and the survey, and their data as JSON.",
+        "Serves live pages of the file systems, the jobs, the survey and the trends, also as JSON.",
     .example = "iopulse serve --db io.db",
     .flags = flags,
     .options = options,

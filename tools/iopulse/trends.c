@@ -84,7 +84,7 @@ static int read_stored(const struct iop_invocation *call, struct iop_findings *f
     if (iop_config_is_on_command_line(call->config, "probe_table", "low_is_bad") ||
         iop_config_is_on_command_line(call->config, "probe_table", "high_is_bad"))
         iop_say("stored probes keep the directions that they were read with");
-    int rc = iop_open_stored(call, &db, &findings->query, err);
+    int rc = iop_open_stored(call, &db, &(struct iop_query){ 0 }, err);
     rc = rc ? rc : iop_findings_read(findings, &db, err);
     iop_database_close(&db);
     return rc;

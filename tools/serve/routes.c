@@ -5,6 +5,7 @@
 #include "tools/views/front_page.h"
 #include "tools/views/job_page.h"
 #include "tools/views/survey_page.h"
+#include "tools/views/trends_page.h"
 
 enum { LONGEST_VALUE = 4096 };
 
@@ -68,6 +69,14 @@ static int answer_survey(struct iop_visit *visit, const struct iop_database *db,
                           : iop_survey_page(&visit->page, db, &visit->asked.survey, err);
 }
 
+static int answer_trends(struct iop_visit *visit, const struct iop_database *db,
+                         struct iop_error *err) {
+    const struct iop_query *query = &visit->asked.trends;
+    return visit->as_json
+               ? iop_trends_json(&visit->page.html, db, query, visit->trend_settings, err)
+               : iop_trends_page(&visit->page, db, query, visit->trend_settings, err);
+}
+
 static const struct iop_option job_parameters[] = { { IOP_OPTION(iop_job_request, id, TEXT) },
                                                     { 0 } };
 
@@ -85,11 +94,19 @@ static const struct iop_option survey_parameters[] = {
     { 0 },
 };
 
+static const struct iop_option trends_parameters[] = {
+    { IOP_OPTION(iop_query, since, TIME) },
+    { IOP_OPTION(iop_query, until, TIME) },
+    { IOP_OPTION(iop_query, fs, TEXT) },
+    { 0 },
+};
+
 static const struct iop_route routes[] = {
     { "/", "/api/filesystems", iop_front_parameters, .answer = answer_front },
     { "/jobs", "/api/jobs", iop_jobs_parameters, .answer = answer_jobs },
     { "/job", "/api/job", job_parameters, .required = "id", .answer = answer_job },
     { "/survey", "/api/survey", survey_parameters, .is_slow = true, .answer = answer_survey },
+    { "/trends", "/api/trends", trends_parameters, .is_slow = true, .answer = answer_trends },
 };
 
 bool iop_route_find(struct iop_visit *visit, const char *path) {

@@ -2,6 +2,7 @@
 #ifndef IOP_TOOLS_SERVE_ROUTES_H
 #define IOP_TOOLS_SERVE_ROUTES_H
 
+#include "processors/trends/settings.h"
 #include "runtime/http/server.h"
 #include "tools/views/front_page_data.h"
 #include "tools/views/jobs_page.h"
@@ -14,11 +15,12 @@ struct iop_job_request {
 struct iop_visit {
     const struct iop_route *route;
     bool as_json;
+    const struct iop_trend_settings *trend_settings;
     union {
         struct iop_front_request front;
         struct iop_jobs_request jobs;
         struct iop_job_request job;
-        struct iop_query survey;
+        struct iop_query survey, trends;
     } asked;
     struct iop_page page;
     bool changes; /* it follows the latest data, and so is worth loading again */

@@ -80,9 +80,10 @@ static enum status decide(struct iop_web_site *site, const struct iop_http_reque
     if (strcmp(request->path, "/favicon.ico") == 0)
         return NO_CONTENT;
     if (!exists) {
-        iop_error_set(
-            err, "there is no such page; there are /, /jobs, /job?id=ID and /survey, and as JSON "
-                 "/api/filesystems, /api/jobs, /api/job?id=ID and /api/survey");
+        iop_error_set(err,
+                      "there is no such page; there are /, /jobs, /job?id=ID, /survey and /trends, "
+                      "and as JSON "
+                      "/api/filesystems, /api/jobs, /api/job?id=ID, /api/survey and /api/trends");
         return NOT_FOUND;
     }
     return iop_route_read_parameters(visit, request, err) ? BAD : consult(site, visit, err);
@@ -122,7 +123,8 @@ static void add_as_array(struct iop_buffer *out, struct iop_buffer *lines) {
 static void get(void *context, const struct iop_http_request *request,
                 struct iop_http_response *response) {
     struct iop_web_site *site = context;
-    struct iop_visit visit = { .page.links = IOP_SERVED_LINKS };
+    struct iop_visit visit = { .page.links = IOP_SERVED_LINKS,
+                               .trend_settings = &site->settings.trends };
     struct iop_error err = { "" };
     enum status status = decide(site, request, &visit, &err);
     if (status >= BAD)

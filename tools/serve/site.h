@@ -2,11 +2,13 @@
 #ifndef IOP_TOOLS_SERVE_SITE_H
 #define IOP_TOOLS_SERVE_SITE_H
 
+#include "processors/trends/settings.h"
 #include "runtime/http/server.h"
 #include "sinks/database/connection.h"
 
 struct iop_site_settings {
     struct iop_database_settings database;
+    struct iop_trend_settings trends;
     const char *address;
     const char *token; /* NULL if none is asked for */
     iop_time refresh;  /* 0 for never */

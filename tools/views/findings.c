@@ -1,7 +1,8 @@
 #include "tools/views/findings.h"
 
 #include "processors/trends/study.h"
-#include "runtime/util/units.h"
+
+#include <stdio.h>
 
 #define NOTABLE_LOSS 0.1
 
@@ -82,6 +83,14 @@ bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_
     return shift->start_change || (is_long && shift->ratio <= 1 - NOTABLE_LOSS);
 }
 
+struct iop_label iop_days_label(iop_time duration) {
+    struct iop_label label = iop_duration_label(iop_seconds(duration));
+    if (duration >= 2 * IOP_DAY)
+        snprintf(label.text, sizeof label.text, "%.4g days",
+                 round(10 * (double)duration / IOP_DAY) / 10);
+    return label;
+}
+
 char *iop_findings_lack(const struct iop_findings *findings) {
     iop_time span = 0;
     bool has_attributes = false;
@@ -93,8 +102,8 @@ char *iop_findings_lack(const struct iop_findings *findings) {
     if (span < findings->settings.long_width)
         return iop_format("Too little history for trends: the longest series spans %s, and the "
                           "long average is %s wide.",
-                          iop_duration_label(iop_seconds(span)).text,
-                          iop_duration_label(iop_seconds(findings->settings.long_width)).text);
+                          iop_days_label(span).text,
+                          iop_days_label(findings->settings.long_width).text);
     if (findings->regions == 0)
         return iop_strdup("There are no regions: in no series does the short average cross the "
                           "long one twice.");

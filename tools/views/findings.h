@@ -3,6 +3,7 @@
 #define IOP_TOOLS_VIEWS_FINDINGS_H
 
 #include "processors/trends/history.h"
+#include "runtime/util/units.h"
 #include "tools/views/kept.h"
 
 /* Set the first two, and leave the rest zero. Of the query, it uses fs, since and until. */
@@ -28,6 +29,9 @@ void iop_findings_study(struct iop_findings *findings);
 /* Whether a person would want to hear of it: a long loss of a tenth or more, or any change that
  * came with a new version. */
 bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_shift *shift);
+
+/* In days, if there are several. */
+struct iop_label iop_days_label(iop_time duration);
 
 /* Why there are no regions, correlations or transients, or NULL. The caller frees it. */
 char *iop_findings_lack(const struct iop_findings *findings);

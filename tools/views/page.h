@@ -9,8 +9,8 @@
 
 enum iop_links {
     IOP_NO_LINKS,     /* for mailing */
-    IOP_FILE_LINKS,   /* index.html, jobs.html, survey.html and job-ID.html in one folder */
-    IOP_SERVED_LINKS, /* ./, jobs, survey and job?id=ID */
+    IOP_FILE_LINKS,   /* index.html, jobs.html, and so on, in one folder */
+    IOP_SERVED_LINKS, /* ./, jobs, survey, trends and job?id=ID */
 };
 
 /* Set the first two, and leave the rest zero. Free `html` when done. */

@@ -84,6 +84,35 @@ struct iop_plot iop_plot_begin(struct iop_page *page, const struct iop_chart *ch
     return plot;
 }
 
+struct iop_plot iop_plot_begin_rows(struct iop_page *page, const char *title, size_t rows,
+                                    unsigned row_height, bool has_axis_title) {
+    struct iop_plot plot = { page, .height = (double)(rows * row_height) };
+    iop_html(page,
+             "<figure><figcaption>%s</figcaption><svg class=\"plot rows%s\" height=\"%.0f\" "
+             "role=\"img\" aria-label=\"%s\">",
+             title, has_axis_title ? " titled" : "", plot.height, title);
+    return plot;
+}
+
+static bool continues_a_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+void iop_plot_row_label(const struct iop_plot *plot, double y, const char *label) {
+    enum { HEAD = 12, TAIL = 7 };
+    size_t length = strlen(label), head = length, tail = length;
+    if (length > HEAD + TAIL + 2) {
+        for (head = HEAD; head > 0 && continues_a_character(label[head]);)
+            head--;
+        for (tail = length - TAIL; continues_a_character(label[tail]);)
+            tail++;
+    }
+    char *shown = iop_format("%.*s%s%s", (int)head, label, head < length ? "…" : "", label + tail);
+    iop_html(plot->page, "<text x=\"-8\" y=\"%.0f\" text-anchor=\"end\">%s<title>%s</title></text>",
+             y + 4, shown, label);
+    free(shown);
+}
+
 void iop_plot_end(const struct iop_plot *plot, const char *axis_title) {
     if (axis_title)
         iop_html(plot->page, "<text x=\"50%%\" y=\"%.0f\" text-anchor=\"middle\">%s</text>",

@@ -23,6 +23,15 @@ double iop_plot_level(const struct iop_chart *chart, size_t series, size_t point
 void iop_plot_tick(const struct iop_plot *plot, double percent, const char *label,
                    const char *class);
 
+void iop_plot_times(const struct iop_plot *plot, iop_time start, iop_time span);
+
+/* In place of iop_plot_begin, for rows with labels at their left and no axis of values. */
+struct iop_plot iop_plot_begin_rows(struct iop_page *page, const char *title, size_t rows,
+                                    unsigned row_height, bool has_axis_title);
+
+/* One that is too long loses its middle. */
+void iop_plot_row_label(const struct iop_plot *plot, double y, const char *label);
+
 /* For a <title>: a line for each series that has anything at this point. */
 void iop_plot_values(const struct iop_plot *plot, size_t point);
 

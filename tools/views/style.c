@@ -72,6 +72,7 @@ const char iop_page_style[] =
     ".missing,.legend i.missing{background:repeating-linear-gradient(135deg,var(--soft) 0 1px,"
     "transparent 1px 4px)}"
     ".plot{display:block;overflow:visible;width:calc(100% - 84px);margin:12px 10px 22px 74px}"
+    ".plot.rows{width:calc(100% - 150px);margin-left:140px;margin-top:4px}"
     ".plot.titled{margin-bottom:40px}.plot svg{overflow:visible}"
     ".plot text{font-size:12px;fill:var(--soft)}.plot line{stroke:var(--rule)}"
     ".plot .axis{stroke:var(--soft)}"

@@ -73,12 +73,6 @@ static struct iop_label format_time(iop_time time, const char *format) {
     return label;
 }
 
-static iop_time offset_at(iop_time time) {
-    struct tm fields = { 0 };
-    localtime_r(&(time_t){ time / IOP_SECOND }, &fields);
-    return fields.tm_gmtoff * IOP_SECOND;
-}
-
 static iop_time tick_step(iop_time span) {
     static const int seconds[] = {
         1,   2,    5,    10,   15,    30,    60,    120,   300,    600,
@@ -90,17 +84,37 @@ static iop_time tick_step(iop_time span) {
     return iop_round_down(span / MOST_TICKS, 7 * IOP_DAY) + 7 * IOP_DAY;
 }
 
-/* Ticks fall on round times of the local clock, also where that is put forward or back. */
-static void draw_ticks(const struct iop_plot *plot, iop_time start, iop_time span) {
-    iop_time step = tick_step(span), count = span / step;
-    for (iop_time local = iop_round_down(start + offset_at(start) + step - 1, step);;
-         local += step) {
-        iop_time time = local - offset_at(local - offset_at(local));
+static void draw_months(const struct iop_plot *plot, iop_time start, iop_time span) {
+    int least = (int)(span / (31 * IOP_DAY) / MOST_TICKS) + 1;
+    int step = least <= 4 ? least : least <= 6 ? 6 : (least + 11) / 12 * 12;
+    struct tm first = { 0 };
+    localtime_r(&(time_t){ start / IOP_SECOND }, &first);
+    for (int month = 0;; month += step) {
+        struct tm fields = {
+            .tm_year = first.tm_year, .tm_mon = month, .tm_mday = 1, .tm_isdst = -1
+        };
+        iop_time time = mktime(&fields) * IOP_SECOND;
         if (time > start + span)
             break;
-        const char *format = local % IOP_DAY == 0 ? (span > 300 * IOP_DAY ? "%b %Y" : "%b %-d")
-                             : step < IOP_MINUTE  ? "%T"
-                                                  : "%R";
+        if (time >= start)
+            iop_plot_tick(plot, 100 * (double)(time - start) / (double)span,
+                          format_time(time, "%b %Y").text, month / step % 2 ? "minor" : "");
+    }
+}
+
+/* Ticks fall on round times of the local clock, also where that is put forward or back. */
+void iop_plot_times(const struct iop_plot *plot, iop_time start, iop_time span) {
+    if (span > 120 * IOP_DAY) {
+        draw_months(plot, start, span);
+        return;
+    }
+    iop_time step = tick_step(span), count = span / step;
+    for (iop_time local = iop_round_down(start + iop_utc_offset(start) + step - 1, step);;
+         local += step) {
+        iop_time time = local - iop_utc_offset(local - iop_utc_offset(local));
+        if (time > start + span)
+            break;
+        const char *format = local % IOP_DAY == 0 ? "%b %-d" : step < IOP_MINUTE ? "%T" : "%R";
         if (time >= start)
             iop_plot_tick(plot, 100 * (double)(time - start) / (double)span,
                           format_time(time, format).text,
@@ -138,7 +152,7 @@ void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_ti
         has_gaps |= is_gap(chart, i);
     struct iop_plot plot = iop_plot_begin(page, chart, has_gaps);
     draw_gaps(&plot);
-    draw_ticks(&plot, start, (iop_time)ceil(bins_shown(chart) * (double)bin));
+    iop_plot_times(&plot, start, (iop_time)ceil(bins_shown(chart) * (double)bin));
     iop_html(page, "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\">",
              edge(chart, chart->points), plot.height, plot.height);
     /* The top of a stack first, for the others to cover its foot; and lines over all. */
