@@ -230,6 +230,13 @@ int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t part
             return 0;
         if (code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
             return iop_kafka_unreachable(kafka, err);
+        /* EL9's asks with a version of the request that Kafka 4 has dropped. */
+        if (code == RD_KAFKA_RESP_ERR__BAD_MSG && rd_kafka_version() < 0x01080200 &&
+            iop_steady_clock() > deadline)
+            return iop_fail(err,
+                            "cannot read %s: librdkafka %s can write to Kafka 4, but reading needs "
+                            "1.8.2 or later",
+                            kafka->topic[topic], rd_kafka_version_str());
         if (iop_steady_clock() > deadline)
             return iop_fail(err, "%s, partition %d: %s", kafka->topic[topic], partition,
                             rd_kafka_err2str(code));
