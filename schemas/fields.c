@@ -98,9 +98,14 @@ static const struct iop_field sample[] = {
 
 #define SELF struct iop_gauge
 static const struct iop_field gauge[] = {
-    { FIELD("node", NAME, node) },           { FIELD("fs", NAME, fs) },
-    { FIELD("time", TIME, time) },           { FIELD("metadata_target", BOOL, metadata_target) },
-    { IN_LINE(levels, levels_of_fullness) }, IOP_FIELDS_END,
+    { FIELD("node", NAME, node) },
+    { FIELD("fs", NAME, fs) },
+    { FIELD("time", TIME, time) },
+    { FIELD("metadata_target", BOOL, metadata_target) },
+    { IN_LINE(levels, levels_of_fullness) },
+    { FIELD("cpu_ppm", COUNTER, levels), .counter = IOP_CPU_PPM },
+    { FIELD("server", NAME, server) },
+    IOP_FIELDS_END,
 };
 #undef SELF
 

@@ -51,7 +51,7 @@ enum iop_reading_kind {
     IOP_READING_PLAIN,
     IOP_READING_JOB_BEGIN,
     IOP_READING_RESET, /* all counters of the node went to zero; has no `fs` */
-    IOP_READING_GAUGE, /* only inside a replay: a gauge that waits for its turn */
+    IOP_READING_GAUGE, /* only inside a replay: a gauge that waits, with its server for `part` */
 };
 
 /* The cumulative counters of one series at one time. */
@@ -117,12 +117,19 @@ struct iop_sample {
 
 enum { IOP_GAUGE_LIST(IOP_COUNTER_ENUM) IOP_GAUGE_COUNT };
 
-/* How full one target or disk of a file system is. */
+/* A level that is not of fullness: how busy the server's CPUs were since its last gauge, in
+ * millionths. */
+enum { IOP_CPU_PPM = 16 };
+
+#define IOP_FULLNESS_LEVELS (IOP_BIT(IOP_GAUGE_COUNT) - 1)
+
+/* How full one target or disk of a file system is, or how busy its server. */
 struct iop_gauge {
     const struct iop_name *node, *fs;
     iop_time time;
     bool metadata_target;
-    struct iop_counters levels; /* by IOP_GAUGE_LIST */
+    struct iop_counters levels;    /* by IOP_GAUGE_LIST, and IOP_CPU_PPM */
+    const struct iop_name *server; /* the host that serves it now, or NULL */
 };
 
 /* A prolog can put a job's id on samples this long before the scheduler's start. */

@@ -193,7 +193,8 @@ static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool inte
     gauge->node = take_name(&in, intern);
     gauge->time = take_time(&in);
     gauge->metadata_target = take_flags(&in) & IOP_WIRE_METADATA_TARGET;
-    take_counters(&in, IOP_BIT(IOP_GAUGE_COUNT) - 1, &gauge->levels);
+    take_counters(&in, IOP_FULLNESS_LEVELS | IOP_BIT(IOP_CPU_PPM), &gauge->levels);
+    gauge->server = remaining(&in) > 0 && !skip_nil(&in) ? take_name(&in, intern) : NULL;
 }
 
 static void check_gauges(struct cursor *in, struct iop_input_message *message) {

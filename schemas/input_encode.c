@@ -46,11 +46,13 @@ static void pack_sample(struct iop_buffer *out, const struct iop_sample *sample)
 }
 
 static void pack_gauge(struct iop_buffer *out, const struct iop_gauge *gauge) {
-    iop_put_array(out, 5);
+    iop_put_array(out, gauge->server ? 6 : 5);
     iop_put_text(out, gauge->node->text);
     pack_time(out, gauge->time);
     iop_put_unsigned(out, gauge->metadata_target ? IOP_WIRE_METADATA_TARGET : 0);
     pack_counters(out, &gauge->levels);
+    if (gauge->server)
+        iop_put_text(out, gauge->server->text);
 }
 
 static void pack_progress(struct iop_buffer *out, const struct iop_progress *progress) {

@@ -232,6 +232,8 @@ static void process(void *instance, const struct iop_processor_host *host,
             iop_judge_own(&self->scene, record);
         break;
     case IOP_GAUGE:
+        if (!(record->gauge->levels.present & IOP_FULLNESS_LEVELS))
+            break;
         watch_of(self, host, record->gauge->fs);
         iop_take_gauge(&self->scene, record->gauge);
         break;

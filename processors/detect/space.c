@@ -16,16 +16,13 @@ static const struct resource resources[] = { { "space", iop_bytes_share, false }
 
 void iop_take_gauge(const struct iop_scene *scene, const struct iop_gauge *gauge) {
     struct iop_space *space = &scene->watch->space;
-    const struct iop_processor_host *host = scene->host;
-    iop_time time =
-        IOP_MAX(1, host->is_replay || gauge->time < host->arrival + IOP_MINUTE ? gauge->time
-                                                                               : host->arrival);
+    iop_time time = iop_time_of_gauge(scene->host, gauge);
     iop_judge_space(scene, time);
     uint32_t number = iop_roster_number(&space->roster, gauge->node);
     struct iop_store *store = &IOP_AT(space->stores, number);
     if (time < store->time)
         return;
-    IOP_EACH_BIT (i, gauge->levels.present)
+    IOP_EACH_BIT (i, gauge->levels.present & IOP_FULLNESS_LEVELS)
         iop_counters_set(&store->levels, i, gauge->levels.value[i]);
     store->is_metadata_target = gauge->metadata_target;
     store->time = time;

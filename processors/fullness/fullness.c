@@ -105,20 +105,20 @@ static struct period *period_at(const struct iop_processor_host *host, struct la
 
 static void take_gauge(struct fullness *self, const struct iop_processor_host *host,
                        const struct iop_gauge *gauge) {
+    uint64_t present = gauge->levels.present & IOP_FULLNESS_LEVELS;
+    if (!present)
+        return;
     struct lane *lane = iop_lanes_get(&self->lanes, gauge->fs, IOP_SERVER, sizeof *lane);
-    /* A clock that is ahead must not close the others' period. */
-    iop_time time =
-        IOP_MAX(1, host->is_replay || gauge->time < host->arrival + IOP_MINUTE ? gauge->time
-                                                                               : host->arrival);
+    iop_time time = iop_time_of_gauge(host, gauge);
     struct period *period = period_at(host, lane, iop_round_down(time, self->period));
     if (!period)
         return;
     uint32_t number = iop_roster_number(&lane->roster, gauge->node);
     struct target *target = &IOP_AT(period->targets, number);
     /* Bytes and files may come apart, as from lfs df with and without -i. */
-    IOP_EACH_BIT (i, gauge->levels.present & (time >= target->time ? UINT64_MAX : ~target->present))
+    IOP_EACH_BIT (i, present & (time >= target->time ? UINT64_MAX : ~target->present))
         target->level[i] = gauge->levels.value[i];
-    target->present |= gauge->levels.present;
+    target->present |= present;
     target->metadata_target = gauge->metadata_target;
     target->time = IOP_MAX(target->time, time);
     period->time = IOP_MAX(period->time, time);
@@ -147,7 +147,7 @@ static void persist_period(struct period *period, struct iop_state *state, size_
         iop_state_i64(state, &target->time);
         iop_state_bool(state, &target->metadata_target);
         iop_state_u64(state, &target->present);
-        target->present &= IOP_BIT(IOP_GAUGE_COUNT) - 1;
+        target->present &= IOP_FULLNESS_LEVELS;
         IOP_EACH_BIT (i, target->present)
             iop_state_u64(state, &target->level[i]);
     }

@@ -85,7 +85,10 @@ static void take_gauge(struct object *in, const struct iop_output *out) {
         .metadata_target = json_is_true(json_object_get(in->json, "metadata_target")),
     };
     struct iop_counters *counters = &gauge.levels;
+    const json_t *server = json_object_get(in->json, "server");
     IOP_GAUGE_LIST(TAKE)
+    TAKE(CPU_PPM, cpu_ppm)
+    gauge.server = is_unknown(server) ? NULL : name_from(in, server, "server");
     require(in, gauge.time != IOP_NO_TIME, "time", "a time in seconds");
     if (!in->failed)
         iop_emit(out, IOP_GAUGE, &gauge);

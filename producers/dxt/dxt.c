@@ -172,5 +172,6 @@ const struct iop_producer iop_producer_dxt = {
     .parse = parse,
     .finish = finish,
     .binary = &(const struct iop_binary_form){ "a binary Darshan log", is_binary_log,
-                                               "darshan-dxt-parser", "--show-incomplete" },
+                                               .program = "darshan-dxt-parser",
+                                               .flag = "--show-incomplete" },
 };

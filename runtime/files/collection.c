@@ -73,6 +73,7 @@ static const struct iop_reading *as_reading(const struct iop_record *record,
     room->side = IOP_SERVER;
     room->node = record->gauge->node;
     room->fs = record->gauge->fs;
+    room->part = record->gauge->server;
     room->time = record->gauge->time;
     room->metadata_target = record->gauge->metadata_target;
     iop_counters_copy(&room->counters, &record->gauge->levels);

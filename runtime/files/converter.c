@@ -4,12 +4,14 @@
 #include "runtime/util/disk.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 struct iop_converter {
-    const char *program;
+    const struct iop_binary_form *form;
+    void *source; /* of a form that needs no program */
     struct iop_child child;
     bool has_ended;
     char block[64 << 10];
@@ -39,7 +41,8 @@ static ssize_t read_text(void *source, const void **block, struct iop_error *err
     if (size > 0)
         return size;
     converter->has_ended = true;
-    return iop_child_wait(&converter->child, err) ? iop_fail_at(err, "%s", converter->program) : 0;
+    return iop_child_wait(&converter->child, err) ? iop_fail_at(err, "%s", converter->form->program)
+                                                  : 0;
 }
 
 static int start(struct iop_child *child, const struct iop_binary_form *form, int fd,
@@ -58,32 +61,74 @@ static int start(struct iop_child *child, const struct iop_binary_form *form, in
     return rc;
 }
 
-struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
-                                          struct iop_lines *lines, struct iop_error *err) {
-    struct iop_converter *converter = iop_alloc(sizeof *converter);
-    int fd = memfd_create(form->program, 0);
-    int rc = fd < 0 ? iop_fail(err, "cannot keep a copy of it: %s", strerror(errno))
-                    : copy_bytes(lines, fd, err);
-    rc = rc ? rc : start(&converter->child, form, fd, err);
-    if (fd >= 0)
+static int run_program(struct iop_converter *converter, struct iop_lines *lines,
+                       struct iop_error *err) {
+    int fd = memfd_create(converter->form->program, 0);
+    if (fd < 0)
+        return iop_fail(err, "cannot keep a copy of it: %s", strerror(errno));
+    int rc = copy_bytes(lines, fd, err);
+    rc = rc ? rc : start(&converter->child, converter->form, fd, err);
+    close(fd);
+    return rc;
+}
+
+static bool is_uncompressed(const struct iop_binary_form *form, const char *path) {
+    char head[64];
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, head, sizeof head);
+    close(fd);
+    return size > 0 && form->recognise(head, (size_t)size);
+}
+
+/* A library wants a path, and such a file may be larger than the memory. */
+static int open_file(struct iop_converter *converter, struct iop_lines *lines, const char *path,
+                     struct iop_error *err) {
+    if (is_uncompressed(converter->form, path))
+        return (converter->source = converter->form->open(path, err)) ? 0 : -1;
+    const char *folder = getenv("TMPDIR");
+    char *copy = iop_format("%s/iopulse-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(copy, O_CLOEXEC);
+    if (fd < 0) {
+        iop_error_set(err, "cannot keep a copy of it in %s: %s", copy, strerror(errno));
+    } else {
+        if (copy_bytes(lines, fd, err) == 0)
+            converter->source = converter->form->open(copy, err);
+        unlink(copy);
         close(fd);
-    if (rc != 0) {
+    }
+    free(copy);
+    return converter->source ? 0 : -1;
+}
+
+struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
+                                          struct iop_lines *lines, const char *path,
+                                          struct iop_error *err) {
+    struct iop_converter *converter = iop_alloc(sizeof *converter);
+    converter->form = form;
+    if (form->open ? open_file(converter, lines, path, err) : run_program(converter, lines, err)) {
         free(converter);
         return NULL;
     }
-    converter->program = form->program;
     iop_lines_free(lines);
-    *lines = (struct iop_lines){ .read = read_text, .source = converter };
+    *lines = form->open ? (struct iop_lines){ .read = form->read, .source = converter->source }
+                        : (struct iop_lines){ .read = read_text, .source = converter };
     return converter;
 }
 
-void iop_converter_destroy(struct iop_converter *converter) {
-    if (!converter)
-        return;
+static void end_program(struct iop_converter *converter) {
     if (!converter->has_ended) {
         kill(-converter->child.pid, SIGKILL);
         iop_child_wait(&converter->child, &(struct iop_error){ "" });
     }
     iop_child_reap(&converter->child);
+}
+
+void iop_converter_destroy(struct iop_converter *converter) {
+    if (converter && converter->source)
+        converter->form->close(converter->source);
+    else if (converter)
+        end_program(converter);
     free(converter);
 }

@@ -89,7 +89,9 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
             stamp_by_path(reader, iop_stream_name(stream));
         if (!is_binary_of(reader->producer, &reader->lines))
             return 0;
-        reader->converter = iop_converter_start(reader->producer->binary, &reader->lines, err);
+        const char *path = iop_stream_can_reopen(stream) ? iop_stream_name(stream) : NULL;
+        reader->converter =
+            iop_converter_start(reader->producer->binary, &reader->lines, path, err);
         return reader->converter ? 0 : -1;
     }
     if (*reader->lines.broken.text)

@@ -193,7 +193,9 @@ static struct iop_producer_host host_of(struct iop_source *source) {
                                        read->path ? read->path : "",
                                        read->inode,
                                        true,
-                                       read->is_cut };
+                                       read->is_cut,
+                                       source->site->node,
+                                       source->planner };
 }
 
 static void parse(struct iop_source *source, char *text, const struct iop_piece *piece) {

@@ -12,6 +12,8 @@
 #include "runtime/util/names.h"
 #include "schemas/record.h"
 
+#include <sys/types.h>
+
 enum { IOP_PLUGIN_ABI = 1 };
 
 struct iop_plugin {
@@ -53,6 +55,9 @@ struct iop_producer_host {
     uint64_t inode; /* of that file in a live read, or 0 */
     bool is_live;
     bool is_cut; /* for `finish`: the text broke off, or its last line had no end */
+    /* Only in a live read: this node, and the instance that plans the reads and outlasts them. */
+    const struct iop_name *node;
+    void *planner;
 };
 
 /* How a producer is read live. The agent keeps one more instance for these callbacks. */
@@ -67,11 +72,16 @@ struct iop_live_source {
     bool backs_off;     /* reading costs the node something, so a slow read delays the next */
 };
 
-/* A kind of file that is not text, and the program that prints it as the producer's text. */
+/* A kind of file that is not text, and the program that prints it as the producer's text, or
+ * else the functions that do. */
 struct iop_binary_form {
     const char *name; /* such as "a binary Darshan log" */
     bool (*recognise)(const char *head, size_t size);
-    const char *program, *flag; /* the file's path follows them */
+    const char *program, *flag;                             /* the file's path follows them */
+    void *(*open)(const char *path, struct iop_error *err); /* NULL on failure */
+    /* Sets *block to more text and returns its size: 0 at the end, or -1. */
+    ssize_t (*read)(void *source, const void **block, struct iop_error *err);
+    void (*close)(void *source);
 };
 
 struct iop_producer {
@@ -143,6 +153,14 @@ static inline uint64_t iop_next_revision(const struct iop_processor_host *host,
                                          uint64_t *revision) {
     *revision = *revision < host->position ? host->position : *revision + 1;
     return *revision;
+}
+
+/* A clock that is ahead must not make the other servers' gauges look old. */
+static inline iop_time iop_time_of_gauge(const struct iop_processor_host *host,
+                                         const struct iop_gauge *gauge) {
+    iop_time time =
+        host->is_replay || gauge->time < host->arrival + IOP_MINUTE ? gauge->time : host->arrival;
+    return time > 1 ? time : 1;
 }
 
 /* Sinks take results out of iopulse. */

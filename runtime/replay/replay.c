@@ -232,7 +232,7 @@ static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
     pass->replay->extent.gauges++;
     iop_emit(&pass->target->out, IOP_GAUGE,
              &(struct iop_gauge){ reading->node, reading->fs, reading->time,
-                                  reading->metadata_target, reading->counters });
+                                  reading->metadata_target, reading->counters, reading->part });
 }
 
 static void complain(struct pass *pass, const struct iop_found *found, enum iop_step step) {

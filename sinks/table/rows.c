@@ -86,6 +86,7 @@ static void add_gauge(struct iop_grid *grid, const struct iop_record *record) {
     iop_grid_add(grid, gauge->node ? gauge->node->text : NULL);
     iop_grid_add(grid, gauge->fs ? gauge->fs->text : NULL);
     add_levels(grid, &gauge->levels);
+    add_label(grid, iop_percent_label(iop_level(&gauge->levels, IOP_CPU_PPM) / 1e6));
 }
 
 static void add_fullness(struct iop_grid *grid, const struct iop_record *record) {
@@ -231,7 +232,7 @@ static void add_alert(struct iop_grid *grid, const struct iop_record *record) {
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
     static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
-    static const char *const gauge[] = { "TIME", "TARGET", "FS", LEVEL_TITLES, NULL };
+    static const char *const gauge[] = { "TIME", "TARGET", "FS", LEVEL_TITLES, ">CPU", NULL };
     static const char *const fullness[] = { "FILE SYSTEM", "TIME", LEVEL_TITLES, "FULLEST TARGET",
                                             NULL };
     static const char *const access[] = { "START",    ">MICROSECONDS", "JOB",  ">RANK",

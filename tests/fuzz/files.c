@@ -77,16 +77,21 @@ static bool read_one_tick(const struct iop_producer *producer, void *self,
 static void read_as_live(const struct fuzz_input *input, const struct iop_producer *producer) {
     struct sampling sampling = start_sampling(input);
     struct iop_lines lines = { 0 };
+    void *planner = iop_instance_create(&producer->plugin, input->defaults);
     iop_buffer_add(&lines.text, input->bytes, input->size);
     for (bool more = true; more; sampling.clock += IOP_MINUTE) {
-        struct iop_producer_host host = {
-            .names = input->names, .out = { take_record, &sampling }, .inode = 1, .is_live = true
-        };
+        struct iop_producer_host host = { .names = input->names,
+                                          .out = { take_record, &sampling },
+                                          .inode = 1,
+                                          .is_live = true,
+                                          .node = sampling.node,
+                                          .planner = planner };
         void *self = iop_instance_create(&producer->plugin, input->defaults);
         more = read_one_tick(producer, self, &host, &lines);
         iop_instance_destroy(&producer->plugin, self);
         free((char *)host.path);
     }
+    iop_instance_destroy(&producer->plugin, planner);
     iop_lines_free(&lines);
     iop_series_destroy(sampling.series);
 }

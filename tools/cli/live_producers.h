@@ -5,7 +5,8 @@
 #include "runtime/plugin/plugin.h"
 
 #define IOP_LIVE_PRODUCERS(X) \
-    X(mmpmon) X(lustre) X(llite) X(diskstats) X(mountstats) X(cgroup) X(lfs_df) X(mmdf) X(slurm)
+    X(mmpmon)                 \
+    X(lustre) X(llite) X(diskstats) X(mountstats) X(cgroup) X(lfs_df) X(mmdf) X(cpu) X(slurm)
 
 #define IOP_DECLARE_PRODUCER(name) extern const struct iop_producer iop_producer_##name;
 #define IOP_LIST_PRODUCER(name) &iop_producer_##name,

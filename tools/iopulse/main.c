@@ -12,7 +12,8 @@
 /* clang-format off */
 #define PRODUCERS(X)                                                       \
     X(sacct_json) X(jobcomp) X(jobcomp_json) X(pbs) IOP_LIVE_PRODUCERS(X) \
-    X(tacc_stats) X(iotrace) X(dxt) X(iosig) X(probe_table) X(tables) X(sacct) X(archived)
+    X(tacc_stats) X(iotrace) X(dxt) X(iosig) X(darshan) X(ior) X(lmt) \
+    X(probe_table) X(tables) X(sacct) X(archived)
 
 #define PROCESSORS(X) X(attribute) X(profile) X(load) X(totals) X(fullness) X(features) X(detect) \
     X(trends) X(health)

@@ -1,0 +1,230 @@
+/* What darshan-parser prints of a benchmark's job. Its reads and its writes on a mount are each a
+ * probe. */
+#include "producers/darshan/usage.h"
+#include "runtime/plugin/benchmarks.h"
+#include "runtime/util/scan.h"
+
+#include <stdio.h>
+
+enum { MODULE, RANK, ID, COUNTER, VALUE, PATH, MOUNT, TYPE, COLUMNS };
+enum { MOST_RANKS = 1 << 24, MOST_MOUNTS = 256 };
+
+struct log {
+    char job[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
+    uint64_t start, processes;
+    bool has_begun, is_damaged;
+    IOP_VECTOR(struct iop_darshan_usage) mounts;
+    struct iop_darshan_record record;
+    struct iop_darshan_usage *usage; /* that the record is for; NULL if there is no record */
+    bool is_whole;                   /* the record has come to its last counter */
+};
+
+struct darshan {
+    struct iop_benchmark_settings settings;
+    double min_share;
+    struct log log;
+};
+
+static const struct iop_option options[] = {
+    IOP_BENCHMARK_OPTIONS("the last folder of the mount point"),
+    { IOP_OPTION(darshan, min_share, AMOUNT), .fallback = "1%",
+      .help = "Reads or writes on a mount that are less of the job's bytes make no probe." },
+    { 0 },
+};
+
+/* clang-format off */
+#define COUNT(name, member) { "POSIX_" name, offsetof(struct iop_darshan_record, member), true }
+#define TIME(name, member) { "POSIX_F_" name, offsetof(struct iop_darshan_record, member), false }
+static const struct counter {
+    const char *name;
+    size_t offset;
+    bool is_count;
+} counters[] = {
+    COUNT("BYTES_READ", bytes[IOP_READ]),          COUNT("BYTES_WRITTEN", bytes[IOP_WRITE]),
+    COUNT("READS", ops[IOP_READ]),                 COUNT("WRITES", ops[IOP_WRITE]),
+    COUNT("OPENS", opens),                         COUNT("STATS", stats),
+    TIME("READ_START_TIMESTAMP", first[IOP_READ]), TIME("WRITE_START_TIMESTAMP", first[IOP_WRITE]),
+    TIME("READ_END_TIMESTAMP", last[IOP_READ]),    TIME("WRITE_END_TIMESTAMP", last[IOP_WRITE]),
+    TIME("READ_TIME", spent[IOP_READ]),            TIME("WRITE_TIME", spent[IOP_WRITE]),
+    TIME("META_TIME", meta_spent),                 TIME("SLOWEST_RANK_TIME", slowest_rank),
+};
+/* clang-format on */
+
+static void clear_log(struct log *log) {
+    IOP_EACH (usage, log->mounts)
+        iop_darshan_free(usage);
+    free(log->mounts.item);
+    *log = (struct log){ 0 };
+}
+
+static void close_record(struct log *log) {
+    if (log->usage)
+        iop_darshan_add(log->usage, &log->record);
+    log->is_damaged |= log->usage && !log->is_whole;
+    log->usage = NULL;
+}
+
+static int give_probe(const struct darshan *self, const struct iop_darshan_usage *usage,
+                      enum iop_direction direction, const struct iop_output *out,
+                      struct iop_error *err) {
+    const struct log *log = &self->log;
+    const char *slash = strrchr(usage->mount, '/');
+    struct iop_probe probe;
+    iop_probe_clear(&probe);
+    iop_darshan_describe(usage, direction, (iop_time)log->start * IOP_SECOND, &probe);
+    probe.fs = !slash ? usage->mount : slash[1] ? slash + 1 : "local";
+    probe.job = *log->job ? log->job : NULL;
+    probe.benchmark = *log->program ? log->program : NULL;
+    probe.processes = log->processes ? log->processes : IOP_NO_COUNT;
+    return iop_give_probe(&self->settings, usage->mount, probe, out, err);
+}
+
+static int give_probes(const struct darshan *self, const struct iop_output *out,
+                       struct iop_error *err) {
+    const struct log *log = &self->log;
+    double all = 0;
+    int rc = 0;
+    IOP_EACH (usage, log->mounts)
+        all += (double)usage->flow[IOP_READ].bytes + (double)usage->flow[IOP_WRITE].bytes;
+    if (log->is_damaged)
+        return iop_fail(err, "the log is damaged or cut short, so its rates are unknown");
+    if (all == 0)
+        return iop_fail(err, "the log has no POSIX reads or writes; was it printed with --base?");
+    if (log->start == 0 || log->start >= IOP_TIME_LIMIT / IOP_SECOND)
+        return iop_fail(err, "the log has no start_time between 1970 and 2200");
+    IOP_EACH (usage, log->mounts)
+        for (enum iop_direction direction = IOP_DIRECTIONS; direction-- > 0;)
+            if (usage->flow[direction].bytes > 0 &&
+                (double)usage->flow[direction].bytes >= self->min_share * all)
+                rc |= give_probe(self, usage, direction, out, err);
+    return rc;
+}
+
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    struct darshan *self = instance;
+    close_record(&self->log);
+    int rc = self->log.has_begun ? give_probes(self, &host->out, err) : 0;
+    clear_log(&self->log);
+    return rc;
+}
+
+static void take_header(struct log *log, char *rest) {
+    const char *key = iop_next_word(&rest), *value = iop_next_word(&rest);
+    const char *slash = strrchr(value, '/');
+    if (strcmp(key, "exe:") == 0)
+        snprintf(log->program, sizeof log->program, "%s", slash ? slash + 1 : value);
+    else if (strcmp(key, "jobid:") == 0)
+        snprintf(log->job, sizeof log->job, "%s", value);
+    else if (strcmp(key, "start_time:") == 0)
+        iop_scan_digits(value, &log->start);
+    else if (strcmp(key, "nprocs:") == 0)
+        iop_scan_digits(value, &log->processes);
+}
+
+static struct iop_darshan_usage *usage_of(struct log *log, const char *mount) {
+    IOP_EACH (usage, log->mounts)
+        if (strcmp(usage->mount, mount) == 0)
+            return usage;
+    if (log->mounts.count == MOST_MOUNTS)
+        return NULL;
+    struct iop_darshan_usage *usage = IOP_PUSH(log->mounts);
+    usage->mount = iop_strdup(mount);
+    return usage;
+}
+
+static int find_record(struct log *log, char *const *cell, struct iop_error *err) {
+    uint64_t number = 0;
+    bool is_shared = strcmp(cell[RANK], "-1") == 0;
+    if (!is_shared && (!iop_scan_count(cell[RANK], &number) || number >= MOST_RANKS))
+        return iop_fail(err, "expected a rank, got \"%.40s\"", cell[RANK]);
+    int64_t rank = is_shared ? -1 : (int64_t)number;
+    if (log->usage && rank == log->record.rank && strcmp(cell[ID], log->record.id) == 0)
+        return 0;
+    close_record(log);
+    log->record = (struct iop_darshan_record){ .rank = rank };
+    log->is_whole = false;
+    snprintf(log->record.id, sizeof log->record.id, "%s", cell[ID]);
+    log->usage = usage_of(log, cell[MOUNT]);
+    return log->usage ? 0 : iop_fail(err, "more than %d mounts", MOST_MOUNTS);
+}
+
+/* -1 is a counter that was not recorded. */
+static int take_value(struct log *log, const struct counter *counter, const char *text,
+                      struct iop_error *err) {
+    void *place = (char *)&log->record + counter->offset;
+    char *end = NULL;
+    double seconds = strtod(text, &end);
+    uint64_t count = 0;
+    if (seconds == -1)
+        return 0;
+    if (counter->is_count ? !iop_scan_count(text, &count)
+                          : end == text || *end || !(seconds >= 0 && seconds < 1e12))
+        return iop_fail(err, "%s is not a number from 0 up: \"%.40s\"", counter->name, text);
+    if (counter->is_count)
+        *(uint64_t *)place = count;
+    else
+        *(double *)place = seconds;
+    log->is_whole |= counter == &counters[IOP_COUNT_OF(counters) - 1];
+    return 0;
+}
+
+/* A file's name may have tabs, so the last columns are counted from the end. */
+static int take_row(struct log *log, char *rest, struct iop_error *err) {
+    char *cell[COLUMNS] = { 0 };
+    for (size_t i = 0; i < PATH; i++)
+        cell[i] = strsep(&rest, "\t");
+    for (size_t i = TYPE; i > PATH; i--) {
+        char *tab = rest ? strrchr(rest, '\t') : NULL;
+        if (!tab)
+            return iop_fail(err, "expected %d columns with tabs between", COLUMNS);
+        *tab = '\0';
+        cell[i] = tab + 1;
+    }
+    if (find_record(log, cell, err) != 0)
+        return -1;
+    for (size_t i = 0; i < IOP_COUNT_OF(counters); i++)
+        if (strcmp(cell[COUNTER], counters[i].name) == 0)
+            return take_value(log, &counters[i], cell[VALUE], err);
+    return 0;
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct darshan *self = instance;
+    int rc = 0;
+    if (iop_starts_with(line->text, "# darshan log version:")) { /* the next of several logs */
+        rc = finish(self, host, err);
+        self->log.has_begun = true;
+    } else if (*line->text == '#') {
+        take_header(&self->log, line->text + 1);
+    } else if (iop_starts_with(line->text, "POSIX") && iop_is_blank(line->text[strlen("POSIX")])) {
+        self->log.has_begun = true;
+        rc = take_row(&self->log, line->text, err);
+        self->log.is_damaged |= rc != 0;
+    }
+    return rc;
+}
+
+/* The lines above these are the same in darshan-dxt-parser's output. */
+static bool recognise(const void *self, const char *line) {
+    (void)self;
+    return iop_starts_with(line, "#   <module>: module responsible") ||
+           iop_starts_with(line, "#<module>") || iop_starts_with(line, "# POSIX module data");
+}
+
+static void release(void *self) {
+    clear_log(&((struct darshan *)self)->log);
+}
+
+const struct iop_producer iop_producer_darshan = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "darshan",
+                .summary = "Probes from what darshan-parser prints of a benchmark's job.",
+                .options = options,
+                .size = sizeof(struct darshan),
+                .release = release },
+    .yields = IOP_PROBE,
+    .recognise = recognise,
+    .parse = parse,
+    .finish = finish,
+};

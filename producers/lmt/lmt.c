@@ -1,0 +1,161 @@
+/* The Lustre Monitoring Tool's history of a file system's servers, from a copy in SQLite. */
+#include "producers/lmt/dump.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/scan.h"
+
+#include <stdio.h>
+
+enum { KIB = 1024 };
+enum { KBYTES_USED, KBYTES_FREE, INODES_USED, INODES_FREE, SPACES };
+
+struct lmt {
+    char stamp[32]; /* the text of `time` */
+    iop_time time;
+};
+
+struct row {
+    struct iop_reading reading;
+    struct iop_gauge gauge;
+    struct iop_counters space;
+};
+
+/* A server's "create" is no job's doing, and LMT's other operations are not on files. */
+/* clang-format off */
+static const struct {
+    const char *name;
+    enum iop_counter counter;
+} counters[] = {
+    { "read_bytes", IOP_READ_BYTES }, { "write_bytes", IOP_WRITE_BYTES },
+    { "open", IOP_OPENS },            { "close", IOP_CLOSES },
+    { "getattr", IOP_STAT },          { "setattr", IOP_SETATTR },
+    { "mknod", IOP_CREATE },          { "unlink", IOP_UNLINK },
+    { "mkdir", IOP_MKDIR },           { "rmdir", IOP_RMDIR },
+    { "rename", IOP_RENAME },         { "link", IOP_LINK },
+    { "statfs", IOP_STATFS },         { "sync", IOP_SYNC },
+    { "getxattr", IOP_GETXATTR },     { "setxattr", IOP_SETXATTR },
+};
+/* clang-format on */
+
+static const char *const spaces[SPACES] = { "kbytes_used", "kbytes_free", "inodes_used",
+                                            "inodes_free" };
+
+/* Rows come in the order in which they were made, which tells the two passes of autumn's hour. */
+static int take_time(struct lmt *self, const char *stamp, struct iop_error *err) {
+    struct iop_moment moment;
+    if (!*stamp)
+        return iop_fail(err, "TIMESTAMP_INFO lacks its time");
+    if (strcmp(stamp, self->stamp) == 0)
+        return 0;
+    if (iop_parse_moment(stamp, &moment, err) != 0)
+        return -1;
+    self->time = moment.earlier >= self->time ? moment.earlier : moment.later;
+    snprintf(self->stamp, sizeof self->stamp, "%s", stamp);
+    return 0;
+}
+
+static int take_count(const char *name, const char *text, uint64_t most, uint64_t number,
+                      struct iop_counters *counts, struct iop_error *err) {
+    uint64_t value = 0;
+    const char *end = iop_scan_digits(text, &value);
+    if (!end || (*end && strcmp(end, ".0") != 0) || value > most)
+        return iop_fail(err, "%s is not a count: \"%.40s\"", name, text);
+    iop_counters_set(counts, number, value);
+    return 0;
+}
+
+static int take_cpu(const char *text, struct iop_gauge *gauge, struct iop_error *err) {
+    char *end = NULL;
+    double percent = strtod(text, &end);
+    if (end == text || *end || !(percent >= 0 && percent <= 100))
+        return iop_fail(err, "PCT_CPU is not from 0 to 100: \"%.40s\"", text);
+    iop_counters_set(&gauge->levels, IOP_CPU_PPM, (uint64_t)(percent * 1e4 + 0.5));
+    return 0;
+}
+
+static int take_pair(struct row *row, char *name, struct iop_error *err) {
+    char *value = strchr(name, '=');
+    if (!value)
+        return 0;
+    *value++ = '\0';
+    for (size_t i = 0; i < IOP_COUNT_OF(counters); i++)
+        if (strcmp(name, counters[i].name) == 0)
+            return take_count(name, value, INT64_MAX, counters[i].counter, &row->reading.counters,
+                              err);
+    for (size_t i = 0; i < SPACES; i++)
+        if (strcmp(name, spaces[i]) == 0)
+            return take_count(name, value, INT64_MAX / KIB / 2, i, &row->space, err);
+    return strcmp(name, "cpu") == 0 ? take_cpu(value, &row->gauge, err) : 0;
+}
+
+/* A target that is not mounted shows a size of zero. */
+static void set_levels(struct row *row, uint64_t used, uint64_t unit, uint64_t total_level) {
+    const struct iop_counters *space = &row->space;
+    if (!iop_counters_has(space, used) || !iop_counters_has(space, used + 1))
+        return;
+    uint64_t total = space->value[used] + space->value[used + 1];
+    if (total > 0) {
+        iop_counters_set(&row->gauge.levels, total_level, total * unit);
+        iop_counters_set(&row->gauge.levels, total_level + 1, space->value[used] * unit);
+    }
+}
+
+static int start_row(struct row *row, const char *target, iop_time time, struct iop_names *names,
+                     struct iop_error *err) {
+    const char *dash = strrchr(target, '-');
+    if (!dash || dash == target || strlen(target) > IOP_NAME_LIMIT)
+        return iop_fail(err, "expected a target such as scratch-OST0003, got \"%.60s\"", target);
+    row->space.present = 0;
+    row->gauge = (struct iop_gauge){ iop_intern_text(names, target),
+                                     iop_intern(names, target, (size_t)(dash - target)), time,
+                                     .metadata_target = iop_starts_with(dash, "-MDT") };
+    iop_reading_init(&row->reading, false);
+    row->reading.node = row->gauge.node;
+    row->reading.fs = row->gauge.fs;
+    row->reading.time = time;
+    row->reading.side = IOP_SERVER;
+    row->reading.metadata_target = row->gauge.metadata_target;
+    return 0;
+}
+
+/* A bad value costs only itself. */
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct lmt *self = instance;
+    struct row row;
+    char *rest = line->text;
+    const char *stamp = strsep(&rest, "\t"), *target = strsep(&rest, "\t");
+    int rc = 0;
+    if (!rest)
+        return iop_fail(err, "expected a time, a target and values");
+    if (take_time(self, stamp, err) != 0)
+        return iop_fail_at(err, "a row of %.60s", target);
+    if (start_row(&row, target, self->time, host->names, err) != 0)
+        return -1;
+    for (char *pair = iop_next_word(&rest); *pair; pair = iop_next_word(&rest))
+        rc |= take_pair(&row, pair, err);
+    set_levels(&row, KBYTES_USED, KIB, IOP_BYTES_TOTAL);
+    set_levels(&row, INODES_USED, 1, IOP_FILES_TOTAL);
+    if (row.reading.counters.present)
+        iop_emit(&host->out, IOP_READING, &row.reading);
+    if (row.gauge.levels.present)
+        iop_emit(&host->out, IOP_GAUGE, &row.gauge);
+    return rc ? iop_fail_at(err, "%s at %s", target, stamp) : 0;
+}
+
+/* It has no text of its own. */
+static bool recognise(const void *self, const char *line) {
+    (void)self;
+    (void)line;
+    return false;
+}
+
+const struct iop_producer iop_producer_lmt = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "lmt",
+                .summary = "Lustre servers' counters, CPU load and fullness from an LMT database.",
+                .size = sizeof(struct lmt) },
+    .yields = IOP_READING,
+    .recognise = recognise,
+    .parse = parse,
+    .binary = &iop_lmt_form,
+};
