@@ -195,7 +195,7 @@ static int take_counts(struct row *row, struct iop_error *err) {
     if (row->counts.levels.present && row->fs)
         iop_emit(&row->host->out, IOP_GAUGE,
                  &(struct iop_gauge){ row->node, row->fs, time, row->metadata_target,
-                                      row->counts.levels });
+                                      row->counts.levels, NULL });
     return has_counters && !is_increase ? take_reading(row, time, err) : 0;
 }
 
