@@ -50,7 +50,8 @@ endfunction()
 # One archive: the linker takes from it only what a program's list of plugins and commands needs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
      sinks/*.c tools/cli/*.c tools/doctor/*.c tools/serve/*.c tools/synth/*.c tools/verify/*.c
-     tools/views/*.c)
+     tools/views/*.c
+     tools/tracer/planning.c)
 list(FILTER sources EXCLUDE REGEX "/sinks/database/postgres/[^/]*$")
 add_library(iopulse_parts STATIC ${sources})
 target_include_directories(iopulse_parts SYSTEM PUBLIC ${msgpack_headers})
@@ -87,6 +88,7 @@ add_executable(iopulse-agent ${sources})
 target_link_libraries(iopulse-agent PRIVATE iopulse_parts)
 iop_warn(iopulse-agent)
 
+add_subdirectory(tools/tracer)
 include(deploy/cmake/install.cmake)
 
 option(IOP_TESTS "Build the unit tests, which need cmocka" OFF)

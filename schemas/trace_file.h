@@ -8,7 +8,8 @@
 #include "schemas/access.h"
 
 /* The first line of each program that the process runs; the version follows it. */
-#define IOP_TRACE_MAGIC "#iopulse-trace "
+#define IOP_TRACE_NAME "iopulse-trace"
+#define IOP_TRACE_MAGIC "#" IOP_TRACE_NAME " "
 enum { IOP_TRACE_VERSION = 1 };
 
 /* An operation's line begins with its letter here, by enum iop_access_op. */

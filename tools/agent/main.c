@@ -59,6 +59,7 @@ static const struct iop_section sections[] = {
     FOREIGN("filesystems"),
     FOREIGN("survey"),
     FOREIGN("synth"),
+    FOREIGN("trace"),
     FOREIGN("verify"),
     { 0 },
 };

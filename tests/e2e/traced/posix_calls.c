@@ -1,0 +1,202 @@
+/* Programs to be traced. The argument names one, which works in the present folder. */
+#include <aio.h>
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int io_submit(aio_context_t context, long count, struct iocb **blocks) __attribute__((weak));
+
+static char bytes[4096];
+static int common;
+/* What the compiler cannot know makes it call the fortified forms. */
+static volatile size_t ten = 10;
+static volatile int for_reading = O_RDONLY;
+
+static void forms(void) {
+    struct iovec parts[] = { { bytes, 3 }, { bytes, 4 } };
+    int fd = open("a", O_RDWR | O_CREAT, 0640);
+    assert(write(fd, bytes, 100) == 100 && writev(fd, parts, 2) == 7);
+    assert(pwrite(fd, bytes, 10, 5000000000) == 10 && pwritev(fd, parts, 2, 200) == 7);
+    assert(pwritev2(fd, parts, 2, -1, 0) == 7 && pwritev2(fd, parts, 2, 0, RWF_APPEND) == 7);
+    assert(fsync(fd) == 0 && ftruncate(fd, 300) == 0 && close(fd) == 0);
+
+    fd = openat(AT_FDCWD, "a", for_reading);
+    assert(read(fd, bytes, ten) == 10 && lseek(fd, 40, SEEK_CUR) == 50 && readv(fd, parts, 2) == 7);
+    assert(pread(fd, bytes, ten, 295) == 5 && preadv(fd, parts, 2, 20) == 7);
+    assert(preadv2(fd, parts, 2, 30, 0) == 7 && lseek(fd, 0, SEEK_CUR) == 57);
+    assert(read(dup(fd), bytes, 1) == 1 && read(fcntl(fd, F_DUPFD, 50), bytes, 2) == 2);
+    assert(write(fd, bytes, 1) < 0 && errno == EBADF);
+
+    int copy = creat("b", 0600);
+    assert(sendfile(copy, fd, &(off_t){ 100 }, 20) == 20);
+    assert(copy_file_range(fd, NULL, copy, &(off_t){ 70 }, 30, 0) == 30);
+    int log = open("b", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    assert(write(log, bytes, 5) == 5 && pwrite(log, bytes, 6, 0) == 6);
+    assert(dup2(copy, fd) == fd && write(fd, bytes, 1) == 1);
+}
+
+static void streams(void) {
+    int ends[2];
+    FILE *stream = fopen("a", "w");
+    assert(fwrite(bytes, 8, 10, stream) == 10 && fputs("unseen", stream) >= 0);
+    assert(fwrite(bytes, 1, 14, stream) == 14 && fclose(stream) == 0);
+    assert(pipe(ends) == 0 && write(ends[1], bytes, 1) == 1 && read(ends[0], bytes, 1) == 1);
+    stream = fopen("a", "r");
+    assert(fseek(stream, 60, SEEK_SET) == 0 && fread(bytes, 1, ten, stream) == 10);
+    assert(fread(bytes, 8, 10, stream) == 3);
+}
+
+static void requests(void) {
+    int fd = open("a", O_RDWR | O_CREAT, 0600);
+    struct aiocb block = { .aio_fildes = fd, .aio_buf = bytes, .aio_nbytes = 50, .aio_offset = 10 };
+    assert(aio_write(&block) == 0 && aio_suspend((const struct aiocb *[]){ &block }, 1, NULL) == 0);
+    block.aio_offset = 40;
+    assert(aio_read(&block) == 0 && aio_suspend((const struct aiocb *[]){ &block }, 1, NULL) == 0);
+
+    aio_context_t context = 0;
+    struct iocb blocks[40], *list[40];
+    for (int i = 0; i < 40; i++) {
+        blocks[i] = (struct iocb){ .aio_lio_opcode = IOCB_CMD_PWRITE,
+                                   .aio_fildes = (unsigned)fd,
+                                   .aio_buf = (size_t)bytes,
+                                   .aio_nbytes = 4,
+                                   .aio_offset = 8L * i };
+        list[i] = &blocks[i];
+    }
+    assert(syscall(SYS_io_setup, 64, &context) == 0 && io_submit(context, 40, list) == 40);
+    assert(io_submit(0, 1, list) == -EINVAL);
+}
+
+static void write_some(int count) {
+    for (int i = 0; i < count; i++) {
+        errno = EDOM;
+        assert(write(common, bytes, 8) == 8 && errno == EDOM);
+    }
+}
+
+static void open_common(void) {
+    errno = EDOM;
+    common = open("a", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    assert(common == 3 && errno == EDOM);
+}
+
+static void *write_in_thread(void *unused) {
+    write_some(5000);
+    return unused;
+}
+
+/* The children are made while the threads are at work. */
+static void threads(void) {
+    pthread_t all[4];
+    open_common();
+    for (int i = 0; i < 4; i++)
+        pthread_create(&all[i], NULL, write_in_thread, NULL);
+    for (int i = 0, status = 0; i < 10; i++) {
+        if ((i % 2 ? fork() : _Fork()) == 0)
+            _exit(pwrite(open("b", O_WRONLY | O_CREAT, 0600), bytes, 1, i) != 1);
+        assert(wait(&status) > 0 && status == 0);
+    }
+    for (int i = 0; i < 4; i++)
+        pthread_join(all[i], NULL);
+}
+
+static volatile sig_atomic_t alarms;
+
+static void write_on_alarm(int number) {
+    (void)number;
+    alarms += pwrite(common, bytes, 1, alarms) == 1;
+}
+
+static void signals(void) {
+    common = open("a", O_WRONLY | O_CREAT, 0600);
+    int fd = open("b", O_WRONLY | O_CREAT, 0600);
+    signal(SIGALRM, write_on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
+    while (alarms < 200)
+        assert(write(fd, bytes, 1) == 1);
+    signal(SIGALRM, SIG_IGN);
+}
+
+static void killed(void) {
+    open_common();
+    write_some(3000);
+    raise(SIGKILL);
+}
+
+static void quitting(void) {
+    open_common();
+    write_some(3000);
+    _exit(0);
+}
+
+static void replaced(void) {
+    open_common();
+    write_some(1000);
+    if (vfork() == 0) {
+        close(common);
+        _exit(0);
+    }
+    write_some(1000);
+    execl("/proc/self/exe", "calls", "heir", NULL);
+}
+
+static void heir(void) {
+    common = 3;
+    write_some(1000);
+}
+
+/* As a daemon does, and then it takes every number for itself. */
+static void closing(void) {
+    open_common();
+    write_some(1500);
+    syscall(SYS_close_range, 4, ~0U, 0);
+    for (int fd = 4; fd < 1010; fd++)
+        syscall(SYS_dup3, common, fd, 0);
+    write_some(1500);
+}
+
+/* Its own file stays small, and its trace does not. */
+static void busy(void) {
+    int fd = open("a", O_WRONLY | O_CREAT, 0600);
+    for (int i = 0; i < 30000; i++) {
+        errno = EDOM;
+        assert(pwrite(fd, bytes, 1, i % 100) == 1 && errno == EDOM);
+    }
+}
+
+static void limited(void) {
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 20000, 20000 });
+    busy();
+}
+
+int main(int argc, char **argv) {
+#define OFFER(name)                               \
+    if (argc == 2 && strcmp(argv[1], #name) == 0) \
+    return name(), 0
+    OFFER(forms);
+    OFFER(streams);
+    OFFER(requests);
+    OFFER(threads);
+    OFFER(signals);
+    OFFER(killed);
+    OFFER(quitting);
+    OFFER(replaced);
+    OFFER(heir);
+    OFFER(closing);
+    OFFER(busy);
+    OFFER(limited);
+    return 2;
+}

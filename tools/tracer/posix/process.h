@@ -1,0 +1,58 @@
+/* All that the library knows. It never calls malloc, which may be what called it. */
+#ifndef IOP_TOOLS_TRACER_POSIX_PROCESS_H
+#define IOP_TOOLS_TRACER_POSIX_PROCESS_H
+
+#include "tools/tracer/posix/lines.h"
+#include "tools/tracer/posix/lock.h"
+#include "tools/tracer/posix/paths.h"
+#include "tools/tracer/posix/prefetch.h"
+
+enum { MOST_DESCRIPTORS = 1 << 17 };
+
+/* A copy, since programs change their environment and write over it. */
+struct settings {
+    char out[PATH_MAX], only[PATH_MAX], exclude[PATH_MAX];
+    char job[IOP_NAME_LIMIT + 1], user[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
+    char host[HOST_NAME_MAX + 1];
+    uint64_t rank;
+    bool is_unmapped;
+};
+
+enum descriptor_kind { UNSEEN, IGNORED, TRACED, APPENDING };
+
+struct descriptor {
+    struct lock lock; /* over a call and the look at where it was */
+    atomic_uchar kind;
+    uint32_t planned_file; /* as prefetch_file gives it */
+};
+
+/* The child of a fork finds all of this zeroed, and so begins a trace of its own. */
+struct process {
+    _Atomic pid_t id;
+    iop_time start;
+    _Atomic uint64_t lost;
+    atomic_bool is_stuck; /* the lock was given up on */
+    struct lock lock;     /* over the next three */
+    struct lines lines;
+    struct mounts mounts;
+    char path[PATH_MAX];
+    struct prefetcher prefetcher;
+    _Atomic unsigned highest_seen;
+    struct descriptor descriptors[MOST_DESCRIPTORS];
+};
+
+extern struct settings settings;
+
+/* NULL if nothing is traced. */
+struct process *this_process(void);
+
+/* Whether this is a child of vfork, which must leave its parent's memory alone. */
+bool is_borrower(struct process *process);
+
+/* Gives the slot the path of an open file. Returns false if that is not traced. */
+bool name_descriptor(struct process *process, int fd, const struct stat *status);
+
+/* At the process's end. */
+void finish_trace(void);
+
+#endif
