@@ -154,23 +154,10 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
                                            struct iop_error *err) {
     struct iop_collector *collector = iop_alloc(sizeof *collector);
     struct iop_agent_settings *settings = &collector->settings;
-    struct iop_node_names *nodes = iop_agent_settings_read(config, settings, err)
-                                       ? NULL
-                                       : iop_node_names_create(config, names, err);
-    if (nodes) {
-        collector->site = (struct iop_site){ .config = config,
-                                             .names = names,
-                                             .node = iop_plain_node(
-                                                 nodes, iop_intern_text(names, settings->node)),
-                                             .nodes = nodes,
-                                             .root = settings->root,
-                                             .rename = settings->rename,
-                                             .interval = settings->interval,
-                                             .deadline = settings->deadline,
-                                             .audience = audience };
-        if (iop_sources_choose(&collector->sources, &collector->site, producers, err) == 0)
-            return collector;
-    }
+    if (iop_agent_settings_read(config, settings, err) == 0 &&
+        iop_site_init(&collector->site, config, settings, names, audience, err) == 0 &&
+        iop_sources_choose(&collector->sources, &collector->site, producers, err) == 0)
+        return collector;
     iop_collector_destroy(collector);
     return NULL;
 }

@@ -74,10 +74,3 @@ void iop_readout_take(struct iop_readout *readout, iop_time time, iop_time patie
         uv_run(&readout->loop, UV_RUN_DEFAULT);
     uv_timer_stop(&readout->timer);
 }
-
-const struct iop_producer *iop_live_producer(const struct iop_producer *const *producers,
-                                             const char *name) {
-    while (*producers && !((*producers)->live.plan && strcmp((*producers)->plugin.name, name) == 0))
-        producers++;
-    return *producers;
-}

@@ -5,6 +5,7 @@
 
 #include "runtime/live/poller.h"
 #include "runtime/live/settings.h"
+#include "runtime/live/sources.h"
 
 struct iop_readout {
     struct iop_agent_settings settings;
@@ -25,9 +26,5 @@ int iop_readout_add(struct iop_readout *readout, const struct iop_producer *prod
 
 /* Reads all sources at once, with samples that end at `time`. */
 void iop_readout_take(struct iop_readout *readout, iop_time time, iop_time patience);
-
-/* The one of this name that can be read live, or NULL. */
-const struct iop_producer *iop_live_producer(const struct iop_producer *const *producers,
-                                             const char *name);
 
 #endif

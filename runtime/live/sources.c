@@ -25,6 +25,13 @@ static int add(struct iop_sources *sources, const struct iop_site *site,
     return rc;
 }
 
+const struct iop_producer *iop_live_producer(const struct iop_producer *const *producers,
+                                             const char *name) {
+    while (*producers && !((*producers)->live.plan && strcmp((*producers)->plugin.name, name) == 0))
+        producers++;
+    return *producers;
+}
+
 static int unknown_source(const struct iop_producer *const *producers, const char *name,
                           struct iop_error *err) {
     struct iop_buffer known = { 0 };
@@ -44,13 +51,11 @@ static int add_named(struct iop_sources *sources, const struct iop_site *site,
         sources->is_feed = true;
         return 0;
     }
-    const struct iop_producer *const *producer = producers;
-    while (*producer && !((*producer)->live.plan && strcmp((*producer)->plugin.name, name) == 0))
-        producer++;
-    if (!*producer)
+    const struct iop_producer *producer = iop_live_producer(producers, name);
+    if (!producer)
         return unknown_source(producers, name, err);
-    int rc = add(sources, site, *producer, err);
-    if (rc == 0 || !(*producer)->live.may_appear)
+    int rc = add(sources, site, producer, err);
+    if (rc == 0 || !producer->live.may_appear)
         return rc;
     iop_say("%s; it will be read once it is there", err->text);
     return 0;

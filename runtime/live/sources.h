@@ -12,6 +12,10 @@ struct iop_sources {
     const char *boot_id;
 };
 
+/* The one of this name that can be read live, or NULL. */
+const struct iop_producer *iop_live_producer(const struct iop_producer *const *producers,
+                                             const char *name);
+
 /* Those that agent.source names, or else all that are on this node or may appear. */
 int iop_sources_choose(struct iop_sources *sources, const struct iop_site *site,
                        const struct iop_producer *const *producers, struct iop_error *err);

@@ -23,7 +23,6 @@ static struct iop_doorbell_address address_of(const struct iop_circuit *circuit)
     return iop_agent_address(circuit->call->config, &circuit->agent);
 }
 
-/* Asking for the input first tells of a broker that is away, or a wrong prefix. */
 static int open_tail(struct iop_circuit *circuit, struct iop_error *err) {
     const struct iop_config *config = circuit->call->config;
     int count = 0;
@@ -80,6 +79,8 @@ static void tell_agent(struct iop_circuit *circuit, struct iop_job job) {
 /* A job event is sent with the progress that follows it, and must come before its samples. */
 static void publish(struct iop_circuit *circuit, const struct iop_record *record) {
     struct iop_output out = iop_replay_publisher_input(circuit->publisher);
+    if (record->type == IOP_PROGRESS && record->progress->fs)
+        iop_replay_publisher_expect(circuit->publisher, record->progress->fs->text);
     out.take(out.context, record);
     if (record->type == IOP_JOB)
         iop_emit(&out, IOP_PROGRESS,
