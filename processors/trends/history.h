@@ -23,7 +23,7 @@ struct iop_past_probe {
 struct iop_slump {
     iop_time since, calm_since;
     double baseline; /* 0 until there is one */
-    iop_time fresh;  /* older probes have no part in it */
+    iop_time fresh;  /* older probes have no part in it, nor in the next slow period */
 };
 
 struct iop_probe_series {

@@ -149,9 +149,11 @@ static void follow_slump(const struct turn *turn, struct iop_probe_series *serie
     struct iop_slump *slump = &series->slump;
     double level = median_rate(series, 0, turn->count), limit = slow_probes_of(turn, series).limit;
     if (!slump->since && level < limit) {
-        for (size_t i = 0; i < IOP_MIN(turn->count, series->probes.count); i++)
-            if ((iop_latest_probe(series) - i)->rate < limit)
-                slump->since = IOP_MAX((iop_latest_probe(series) - i)->time, 1);
+        for (size_t i = 0; i < IOP_MIN(turn->count, series->probes.count); i++) {
+            const struct iop_past_probe *past = iop_latest_probe(series) - i;
+            if (past->rate < limit && past->time > slump->fresh)
+                slump->since = past->time;
+        }
     } else if (slump->since &&
                has_calmed(turn, slump, level > clearing_level(turn) * slump->baseline)) {
         resolve(&turn->of, SLOW_PERIOD, series, turn->now, "Over");
@@ -223,7 +225,7 @@ static void fire_for_all(const struct turn *turn, iop_time since) {
                                iop_percent_label(alert.value).text);
     free(levels.item);
     fire(turn, SLOW_PERIOD, NULL, &alert, &suspects);
-    history->slump = (struct iop_slump){ .since = is_firing(turn, NULL) ? since : 0 };
+    history->slump.since = is_firing(turn, NULL) ? since : 0;
 }
 
 static void follow_file_system(const struct turn *turn) {
@@ -232,7 +234,7 @@ static void follow_file_system(const struct turn *turn) {
     if (!is_over && turn->now - history->slump.since < turn->of.settings->accept_after)
         return;
     resolve(&turn->of, SLOW_PERIOD, NULL, turn->now, is_over ? "Over" : accepted);
-    history->slump = (struct iop_slump){ 0 };
+    history->slump = (struct iop_slump){ .fresh = turn->now };
     IOP_EACH (series, history->series)
         if (!is_over && series->slump.since && !is_firing(turn, series))
             accept_slump(turn, series);
@@ -258,7 +260,7 @@ void iop_slowness_judge(const struct iop_slowness *slowness, struct iop_probe_se
         is_firing(&turn, series))
         return;
     if (most_sag(&turn, turn.rule[SLOW_PERIOD].threshold))
-        fire_for_all(&turn, series->slump.since);
+        fire_for_all(&turn, IOP_MAX(series->slump.since, history->slump.fresh));
     else
         fire_for_series(&turn, series);
 }
@@ -273,6 +275,8 @@ void iop_slowness_give_up(const struct iop_slowness *slowness, iop_time now) {
         }
         resolve(slowness, SLOW_PROBE, series, now, reason);
         resolve(slowness, SLOW_PERIOD, series, now, reason);
+        if (series->slump.since)
+            series->slump = (struct iop_slump){ .baseline = series->slump.baseline, .fresh = iop_latest_probe(series)->time };
     }
     if (is_probed)
         return;

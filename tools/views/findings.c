@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#define NOTABLE_LOSS 0.1
+#define NOTABLE_CHANGE 0.1
+enum { NOTABLE_ROWS = 5 };
 
 static void take_observation(void *context, const struct iop_record *record) {
     struct iop_findings *findings = context;
@@ -78,9 +79,12 @@ void iop_findings_study(struct iop_findings *findings) {
 }
 
 bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_shift *shift) {
-    bool is_long =
-        shift->end == IOP_NO_TIME || shift->end - shift->start >= findings->settings.long_width;
-    return shift->start_change || (is_long && shift->ratio <= 1 - NOTABLE_LOSS);
+    if (shift->rows < NOTABLE_ROWS || fabs(shift->ratio - 1) < NOTABLE_CHANGE)
+        return false;
+    double loss = 1 - shift->ratio;
+    return shift->start_change ||
+           (loss > 0 && (shift->end == IOP_NO_TIME || loss * (double)(shift->end - shift->start) >=
+                                                          NOTABLE_CHANGE * (double)findings->settings.long_width));
 }
 
 struct iop_label iop_days_label(iop_time duration) {
