@@ -36,6 +36,12 @@ struct iop_list {
     size_t count;
 };
 
+/* One that is known, even if it is empty and so has no memory. */
+static inline struct iop_list iop_known_list(const void *items, size_t count) {
+    static const max_align_t nothing;
+    return (struct iop_list){ count ? items : &nothing, count };
+}
+
 enum iop_side { IOP_CLIENT, IOP_SERVER };
 
 /* What a reading is, in the order in which readings of one instant took place. */

@@ -92,8 +92,8 @@ static void tell_transient(struct study *study, const struct iop_region *region,
         study->causes[i].tests += test.testable;
         study->causes[i].hits += test.testable && test.flagged;
     }
-    found.tests = (struct iop_list){ tests.item, tests.count };
-    found.causes = (struct iop_list){ causes.item, causes.count };
+    found.tests = iop_known_list(tests.item, tests.count);
+    found.causes = iop_known_list(causes.item, causes.count);
     trend->transients += found.anomalous;
     trend->explained += causes.count > 0;
     if (found.anomalous || study->settings->all)
@@ -170,7 +170,8 @@ static void tell_curve(struct study *study, const struct iop_probe_series *serie
     for (size_t i = 0; !series && i < study->history->attributes.count; i++)
         if (!associate(study, whole, i, IOP_PUSH(overall)))
             overall.count--;
-    trend.correlations = (struct iop_list){ overall.item, overall.count };
+    if (!series)
+        trend.correlations = iop_known_list(overall.item, overall.count);
     iop_emit(study->out, IOP_TREND, &trend);
     study->sums.transients += trend.transients;
     study->sums.explained += trend.explained;

@@ -143,9 +143,9 @@ static void name_jobs(struct iop_suspects *suspects, struct iop_buffer *summary)
     suspects->jobs.count = IOP_MIN(count, MOST_JOBS);
     for (size_t i = 0; i < IOP_MIN(count, MOST_JOBS_IN_WORDS); i++) {
         const struct iop_party *job = &suspects->jobs.item[i];
-        iop_buffer_printf(summary, "%s job %s (%s%s%s of the load)",
-                          i ? " and" : " It ran beside", job->job, job->user ? job->user : "",
-                          job->user ? ", " : "", iop_percent_label(job->share).text);
+        iop_buffer_printf(summary, "%s job %s (%s%s%s of the load)", i ? " and" : " It ran beside",
+                          job->job, job->user ? job->user : "", job->user ? ", " : "",
+                          iop_percent_label(job->share).text);
     }
     iop_buffer_puts(summary, count ? "." : "");
 }
@@ -154,8 +154,8 @@ void iop_suspects_name(struct iop_suspects *suspects, struct iop_buffer *summary
                        struct iop_alert *alert) {
     name_causes(suspects, summary);
     name_jobs(suspects, summary);
-    alert->causes = (struct iop_list){ suspects->causes.item, suspects->causes.count };
-    alert->contributors = (struct iop_list){ suspects->jobs.item, suspects->jobs.count };
+    alert->causes = iop_known_list(suspects->causes.item, suspects->causes.count);
+    alert->contributors = iop_known_list(suspects->jobs.item, suspects->jobs.count);
 }
 
 void iop_suspects_free(struct iop_suspects *suspects) {

@@ -12,6 +12,7 @@ from selenium.webdriver.common.by import By
 from conftest import BIN
 from harness import Program, wait_for
 from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, serving, store_day
+from probe_history import contended, save
 
 FLAGS = ["--headless=new", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -170,3 +171,19 @@ def test_is_that_gap_idleness_or_a_broken_collector(browser, fronts, kind):
     browser.driver.get(fronts[kind])
     browser.click_bin(3 * HOUR + 45 * MINUTE)
     assert "100%" in browser.text(place) and "0 B/s" in browser.text(place)
+
+
+def test_the_trends_fit_a_phone_and_keep_hostile_names_as_text(iopulse, chromium):
+    rows = [{**row, "filesystem": HOSTILE, "motif": HOSTILE + row["motif"], "cf_bandwidth": "",
+             "cf_" + HOSTILE: row["cf_bandwidth"], "kernel": f"{HOSTILE}{index // 220}"}
+            for index, row in enumerate(contended(100))]
+    iopulse.run("trends", save(iopulse.folder / "probes.csv", rows), "--db", "io.db")
+    iopulse.run("report", "--db", "io.db", "--out", "out")
+    chromium.resize(PHONE)
+    chromium.driver.get(f"file://{iopulse.folder}/out/trends.html")
+    width, intruders = chromium.script(
+        "document.querySelectorAll('details').forEach(fold => fold.open = true);"
+        "return [document.documentElement.scrollWidth, document.querySelectorAll('script, img')"
+        ".length]")
+    assert (width <= PHONE, intruders) == (True, 0) and HOSTILE in chromium.text("#transients")
+    assert chromium.driver.get_log("browser") == []

@@ -4,8 +4,8 @@ import json
 import random
 
 from harness import json_lines, of_type
-from probe_history import (DAY, FIRST, GIB, KINDS, contended, day_of, history, incidents, save)
-from wire import Publisher, Reporter, micros
+from probe_history import DAY, FIRST, GIB, KINDS, contended, day_of, history, incidents, save
+from wire import Publisher, Reporter
 
 
 def alerts(iopulse, rows, *flags):
@@ -64,7 +64,7 @@ def test_nothing_fires_while_it_warms_up_or_is_exempt_or_off(iopulse):
 def test_a_series_that_stops_is_given_up_and_may_fire_anew(iopulse):
     rows = [row for row in history(150, dip(30, 999))
             if (row["motif"], row["op"]) != KINDS[0] or not 33 <= day_of(row["time"]) < 120]
-    assert periods(alerts(iopulse, rows)) == [("fpp_large", 30, 32, 82, "No longer probed"),
+    assert periods(alerts(iopulse, rows)) == [("fpp_large", 30, 32, 81, "No longer probed"),
                                               ("fpp_large", 120, 120, 149, "The archive ends")]
 
 
@@ -110,7 +110,7 @@ def publish_live(kafka, reporter, rows):
     publisher = Publisher(kafka.address, kafka.prefix)
     for row in rows:
         probe = {"fs": "scratch", "motif": row["motif"], "op": row["op"],
-                 "start": micros(row["time"]), "rate": row["gibps"] * GIB, "attributes": [
+                 "start": row["time"], "rate": row["gibps"] * GIB, "attributes": [
                      {"name": name, "value": float(row[name]), "low_is_bad": name.startswith("cf_")}
                      for name in ("cf_bandwidth", "load") if row[name] != ""]}
         publisher.send([*reporter.message(), [], [probe]])

@@ -2,9 +2,8 @@
 
 import re
 
-from pages import HOSTILE, Outline, serving, store_day
+from pages import Outline, serving, store_day
 from probe_history import KINDS, contended, history, save
-from test_browser import PHONE, chromium  # noqa: F401
 
 CHARTS = {"map", "averages", "correlations", "causes"}
 
@@ -12,7 +11,7 @@ CHARTS = {"map", "averages", "correlations", "causes"}
 def store(iopulse, rows):
     iopulse.run("replay", save(iopulse.folder / "probes.csv", rows), "--db", "io.db", "--format",
                 "none")
-    return "io.db"
+    return iopulse.folder / "io.db"
 
 
 def report(iopulse, db, *flags):
@@ -55,18 +54,3 @@ def test_it_draws_what_the_command_finds(iopulse):
         assert page.count('<rect class="region') == kinds.count("region")
         assert page.count("<circle") == kinds.count("correlation") > 0
         assert re.search(r"home</th><td>all probes</td><td>2024-04-0\d</td><td>the last probe", page)
-
-
-def test_it_fits_a_phone_and_keeps_hostile_names_as_text(iopulse, chromium):  # noqa: F811
-    rows = [{**row, "filesystem": HOSTILE, "motif": HOSTILE + row["motif"], "cf_bandwidth": "",
-             "cf_" + HOSTILE: row["cf_bandwidth"], "kernel": f"{HOSTILE}{index // 290}"}
-            for index, row in enumerate(contended(150))]
-    report(iopulse, store(iopulse, rows))
-    chromium.resize(PHONE)
-    chromium.driver.get(f"file://{iopulse.folder}/out/trends.html")
-    width, intruders = chromium.script(
-        "document.querySelectorAll('details').forEach(fold => fold.open = true);"
-        "return [document.documentElement.scrollWidth, document.querySelectorAll('script, img')"
-        ".length]")
-    assert (width <= PHONE, intruders) == (True, 0) and HOSTILE in chromium.text("#transients")
-    assert chromium.driver.get_log("browser") == []

@@ -55,7 +55,7 @@ static void save(struct trial *trial) {
 
 /* Slow for three weeks in ten. One motif and one attribute get a new name each month. */
 static void probe_a_day(struct trial *trial, int day, struct iop_random *random) {
-    char *passing = iop_format("month%03d", day / 30), *kernel = iop_format("6.%02d", day / 45);
+    char *passing = iop_format("month%03d", day / 30), *kernel = iop_format("6.%02d", day / 50);
     struct iop_output input = iop_pipeline_input(trial->pipeline);
     for (int i = 0; i < 3; i++) {
         bool is_crowded = iop_random_one_in(random, 20);
@@ -83,13 +83,14 @@ static void run_trial(struct trial *trial, int days, bool restarts) {
     struct iop_random random = { 1 };
     struct iop_error err;
     *trial = (struct trial){ .config = iop_config_create(), .names = iop_names_create() };
-    iop_config_declare(trial->config,
-                       (struct iop_section){ "trends", iop_processor_trends.plugin.options, false });
+    iop_config_declare(trial->config, (struct iop_section){
+                                          "trends", iop_processor_trends.plugin.options, false });
     assert_int_equal(iop_config_set(trial->config, "trends", "history", "150d", "", &err), 0);
-    trial->plan = (struct iop_pipeline_plan){ .processors = processors,
-                                              .config = trial->config,
-                                              .needs = { IOP_TREND_TYPES | IOP_BIT(IOP_ALERT), true },
-                                              .results = { keep_result, &trial->results } };
+    trial->plan =
+        (struct iop_pipeline_plan){ .processors = processors,
+                                    .config = trial->config,
+                                    .needs = { IOP_TREND_TYPES | IOP_BIT(IOP_ALERT), true },
+                                    .results = { keep_result, &trial->results } };
     trial->pipeline = iop_pipeline_create(&trial->plan, NULL);
     for (int day = 0; day < days; day++) {
         probe_a_day(trial, day, &random);
@@ -109,8 +110,11 @@ static void end_trial(struct trial *trial) {
 }
 
 TEST(a_restart_each_day_changes_nothing) {
-    static const char *const wanted[] = { "\"slow_period\",\"state\":\"resolved\"", "slow_probe",
-                                          "beside job 77", "version_change", "\"transient\"",
+    static const char *const wanted[] = { "\"slow_period\",\"state\":\"resolved\"",
+                                          "slow_probe",
+                                          "beside job 77",
+                                          "version_change",
+                                          "\"transient\"",
                                           "\"correlation\"" };
     struct trial steady, restarted;
     run_trial(&steady, 300, false);
@@ -141,7 +145,8 @@ TEST(alerts_resolve_when_all_probes_stop) {
     iop_time later = BEGINNING + 500 * IOP_DAY;
     iop_pipeline_locate(trial.pipeline, 1000, later);
     iop_emit(&input, IOP_WATERMARK, &(struct iop_watermark){ .time = later });
-    assert_non_null(strstr(iop_buffer_text(&trial.results), "\"slow_period\",\"state\":\"resolved\""));
+    assert_non_null(
+        strstr(iop_buffer_text(&trial.results), "\"slow_period\",\"state\":\"resolved\""));
     save(&trial);
     assert_in_range(trial.saved.size, 1, 400);
     end_trial(&trial);
