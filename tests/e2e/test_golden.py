@@ -21,9 +21,11 @@ def files(request):
 
 
 def publish(site, topic, rows):
+    """Only the input keeps its times, and its topic keeps messages of any age."""
     producer = Producer({"bootstrap.servers": site.topics.address})
     for time, key, value, headers in rows:
-        producer.produce(site.topics.name(topic), value, key, partition=0, timestamp=time,
+        producer.produce(site.topics.name(topic), value, key, partition=0,
+                         timestamp=time if topic == "input" else 0,
                          headers=[tuple(header) for header in headers])
     assert producer.flush(60) == 0
 

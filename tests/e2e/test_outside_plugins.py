@@ -174,8 +174,9 @@ def writing(minutes=10):
 
 def test_a_processors_state_and_alerts_survive_in_checkpoints(iopulse, kafka, frozen, tmp_path):
     def changes():
+        told = [json.loads(message.value()) for message in site.read("alerts")]
         return [(alert["state"], minute_of(alert["time"]), alert["value"] / MIB)
-                for alert in alerts_of([json.loads(m.value()) for m in site.read("alerts")], BUDGET)]
+                for alert in alerts_of(told, BUDGET)]
     messages = list(writing().job("1", 0, 2).messages())
     flags = ["-o", f"{BUDGET}.limit=250MiB", *loading(frozen, processor="processor", sink="sink"),
              "-o", "example-ledger.path=ledger.txt"]
