@@ -2,8 +2,17 @@
 
 #include "schemas/text.h"
 
+static bool is_plain(char byte) {
+    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
 void iop_json_string(struct iop_buffer *out, const char *text) {
+    size_t plain = 0;
+    while (is_plain(text[plain]))
+        plain++;
     iop_buffer_putc(out, '"');
+    iop_buffer_add(out, text, plain);
+    text += plain;
     while (*text) {
         unsigned char byte = (unsigned char)*text;
         size_t length = iop_utf8_length(text);
@@ -22,6 +31,18 @@ void iop_json_string(struct iop_buffer *out, const char *text) {
     iop_buffer_putc(out, '"');
 }
 
+static void write_key(struct iop_buffer *out, const char *name) {
+    size_t length = strlen(name);
+    char *at = iop_buffer_room(out, length + 4);
+    *at = ',';
+    at += at[-1] != '{';
+    *at++ = '"';
+    at = mempcpy(at, name, length);
+    *at++ = '"';
+    *at++ = ':';
+    out->size = (size_t)(at - out->data);
+}
+
 static void write_members(struct iop_buffer *out, const struct iop_field *field, const char *base,
                           unsigned omit) {
     for (; !field->last; field++) {
@@ -31,9 +52,7 @@ static void write_members(struct iop_buffer *out, const struct iop_field *field,
             write_members(out, field->inner, base + field->offset, omit);
             continue;
         }
-        iop_buffer_puts(out, out->data[out->size - 1] == '{' ? "\"" : ",\"");
-        iop_buffer_puts(out, field->name);
-        iop_buffer_puts(out, "\":");
+        write_key(out, field->name);
         iop_json_field(out, field, base);
     }
 }

@@ -40,7 +40,8 @@ struct iop_origin {
 struct iop_attribution {
     const struct iop_sample *sample;
     struct iop_origin origin;
-    bool overlong; /* too long to give a rate or to count as observed */
+    uint64_t nonzero; /* the sample's counters that are */
+    bool overlong;    /* too long to give a rate or to count as observed */
     const struct iop_share *shares;
     size_t share_count;
     const struct iop_counters *unattributed; /* NULL if the runs got all of it */

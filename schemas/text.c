@@ -4,30 +4,63 @@
 
 enum { SIGNIFICANT_DIGITS = 12 };
 
+static const uint64_t powers[] = {
+    1U,
+    10U,
+    100U,
+    1000U,
+    10000U,
+    100000U,
+    1000000U,
+    10000000U,
+    100000000U,
+    1000000000U,
+    10000000000U,
+    100000000000U,
+    1000000000000U,
+    10000000000000U,
+    100000000000000U,
+    1000000000000000U,
+    10000000000000000U,
+    100000000000000000U,
+    1000000000000000000U,
+    10000000000000000000U,
+};
+
+static size_t digits_of(uint64_t count) {
+    /* A bit is worth 1233 / 4096 of a digit. */
+    size_t guess = (size_t)(64 - __builtin_clzll(count | 1)) * 1233 / 4096;
+    return guess + ((count | 1) >= powers[guess]);
+}
+
+/* Two digits at a time, which halves the divisions. */
 static void write_padded(struct iop_buffer *out, uint64_t count, size_t width) {
-    char digits[20];
-    size_t at = sizeof digits;
-    do {
-        digits[--at] = (char)('0' + count % 10);
-        count /= 10;
-    } while (count > 0 || sizeof digits - at < width);
-    iop_buffer_add(out, digits + at, sizeof digits - at);
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    char *digits = iop_buffer_room(out, width);
+    out->size += width;
+    for (; width >= 2; width -= 2, count /= 100)
+        memcpy(digits + width - 2, pairs + 2 * (count % 100), 2);
+    if (width > 0)
+        *digits = (char)('0' + count);
 }
 
 void iop_write_count(struct iop_buffer *out, uint64_t count) {
-    write_padded(out, count, 1);
+    write_padded(out, count, digits_of(count));
 }
 
-/* Writes scaled / unit, where unit is ten to the power of `decimals`. */
-static void write_fixed(struct iop_buffer *out, uint64_t scaled, uint64_t unit, size_t decimals) {
-    uint64_t fraction = scaled % unit;
-    iop_write_count(out, scaled / unit);
+/* Writes `scaled` over ten to the power of `decimals`. */
+static void write_fixed(struct iop_buffer *out, uint64_t scaled, size_t decimals) {
+    uint64_t fraction = scaled % powers[decimals];
+    iop_write_count(out, scaled / powers[decimals]);
     if (fraction == 0)
         return;
-    for (; fraction % 10 == 0; fraction /= 10)
-        decimals--;
     iop_buffer_putc(out, '.');
     write_padded(out, fraction, decimals);
+    while (out->data[out->size - 1] == '0')
+        out->size--;
 }
 
 /* printf would take most of the time that a profile takes to write. */
@@ -37,18 +70,18 @@ void iop_write_real(struct iop_buffer *out, double real) {
     } else if (real < 1e-6 || real >= 1e18) {
         iop_buffer_printf(out, "%.*g", SIGNIFICANT_DIGITS, real);
     } else {
-        uint64_t unit = 1;
-        size_t decimals = 0;
-        for (; real * (double)unit < 1e11; unit *= 10)
+        size_t whole = digits_of((uint64_t)real);
+        size_t decimals = whole < SIGNIFICANT_DIGITS ? SIGNIFICANT_DIGITS - whole : 0;
+        while (real * (double)(int64_t)powers[decimals] < 1e11)
             decimals++;
-        write_fixed(out, (uint64_t)llround(real * (double)unit), unit, decimals);
+        write_fixed(out, (uint64_t)llround(real * (double)(int64_t)powers[decimals]), decimals);
     }
 }
 
 void iop_write_time(struct iop_buffer *out, iop_time time) {
     if (time < 0)
         iop_buffer_putc(out, '-');
-    write_fixed(out, (uint64_t)(time < 0 ? -time : time), IOP_SECOND, 6);
+    write_fixed(out, (uint64_t)(time < 0 ? -time : time), 6);
 }
 
 size_t iop_utf8_length(const char *text) {

@@ -137,6 +137,7 @@ static bool is_overlong(const struct attribute *self, const struct iop_sample *s
 static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
                              const struct iop_sample *sample) {
     struct iop_attribution result = { .sample = sample,
+                                      .nonzero = iop_counters_nonzero(&sample->counters),
                                       .overlong = is_overlong(self, sample),
                                       .unattributed = &sample->counters };
     if (sample->job)

@@ -105,8 +105,7 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
     struct iop_lookout *lookout = &watch_of(self, host, sample->fs)->lookout[sample->side];
     uint32_t place = iop_presence_note(&lookout->presence, attribution, lookout->clock);
     lookout->latest = IOP_MAX(lookout->latest, sample->t1);
-    if (attribution->overlong || sample->t1 <= lookout->clock ||
-        !iop_counters_nonzero(&sample->counters))
+    if (attribution->overlong || sample->t1 <= lookout->clock || !attribution->nonzero)
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");

@@ -113,7 +113,8 @@ static struct iop_who who_runs(const struct load *self, uint32_t slot) {
 }
 
 static void add_to_bin(const struct load *self, struct bin *bin,
-                       const struct iop_attribution *attribution, uint64_t nonzero) {
+                       const struct iop_attribution *attribution) {
+    uint64_t nonzero = attribution->nonzero;
     const struct iop_sample *sample = attribution->sample;
     const struct iop_counters *counters = &sample->counters;
     double part = (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
@@ -150,12 +151,11 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
         return;
     struct lane *lane = iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof *lane);
     iop_time uncovered = note_node(lane, sample);
-    uint64_t nonzero = iop_counters_nonzero(&sample->counters);
     iop_time start = iop_round_down(IOP_MAX(sample->t0, lane->closed_until), self->interval);
     for (; start < sample->t1; start += self->interval) {
         struct bin *bin = bin_at(self, lane, start);
         bin->heard += overlap(bin, uncovered, sample->t1);
-        add_to_bin(self, bin, attribution, nonzero);
+        add_to_bin(self, bin, attribution);
     }
 }
 

@@ -17,6 +17,7 @@ struct profile {
     uint64_t threshold, small;
     iop_time period;
     const char *strategy; /* its name, for the profiles */
+    bool has_timelines;   /* someone reads them, or may after a restart */
     IOP_VECTOR(struct run) runs;
     struct iop_lanes lanes;
 };
@@ -38,6 +39,7 @@ static void update_window(struct profile *self, struct iop_sweep *sweep, uint32_
         *window = iop_alloc(sizeof **window);
         (*window)->slot = slot;
         (*window)->is_server = sweep->key.side == IOP_SERVER;
+        (*window)->has_timeline = self->has_timelines;
         (*window)->threshold = self->threshold;
         (*window)->small = self->small;
         (*window)->start = (*window)->end = IOP_NO_TIME;
@@ -74,8 +76,20 @@ static void report(const struct profile *self, const struct iop_processor_host *
                window);
 }
 
+static int compare_slots(const void *a, const void *b, void *context) {
+    const struct run *runs = context;
+    const struct iop_run_facts *x = &runs[*(const uint32_t *)a].facts,
+                               *y = &runs[*(const uint32_t *)b].facts;
+    int order = x->end != y->end ? IOP_COMPARE(x->end, y->end) : IOP_COMPARE(x->start, y->start);
+    return order ? order : iop_compare_text(x->job, y->job);
+}
+
+/* Rules compare a run with those before it, so jobs that end together must come in one order. */
 static void report_closed(const struct profile *self, const struct iop_processor_host *host,
                           struct iop_sweep *sweep) {
+    if (sweep->closed.count > 1)
+        qsort_r(sweep->closed.item, sweep->closed.count, sizeof *sweep->closed.item, compare_slots,
+                self->runs.item);
     IOP_EACH (slot, sweep->closed) {
         struct iop_window *window = sweep->windows.item[*slot];
         if (window && window->revised && window->final)
@@ -191,6 +205,7 @@ static void finish(struct profile *self, const struct iop_processor_host *host) 
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct profile *self = instance;
+    self->has_timelines = host->detail || !host->is_replay;
     switch (record->type) {
     case IOP_ATTRIBUTION: {
         const struct iop_sample *sample = record->attribution->sample;

@@ -189,7 +189,7 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
 
 void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    uint64_t nonzero = iop_counters_nonzero(&sample->counters);
+    uint64_t nonzero = attribution->nonzero;
     bool counted = attribution->overlong || (!nonzero && sample->side == IOP_CLIENT);
     for (size_t i = 0; i < attribution->share_count; i++)
         counted |= add_share(sweep, attribution, &attribution->shares[i], nonzero);

@@ -23,34 +23,39 @@ static double observed_nodes(const struct iop_window *window, iop_time duration,
            1e6 / (double)duration;
 }
 
-void iop_window_advance(struct iop_window *window, iop_time time,
-                        const struct iop_traffic *traffic) {
-    iop_time duration = time - window->clock;
-    if (duration <= 0)
-        return;
-    struct iop_bin level;
-    double *rate = level.value;
-    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++)
-        rate[flow] = iop_sum_value(window->rate[flow].sum);
-    for (size_t flow = 0; flow < IOP_TRANSFER_FLOWS; flow++)
-        window->peak[flow] = IOP_MAX(window->peak[flow], rate[flow]);
-
-    /* Striping thins a job's rate out over the targets, so on servers their sum decides. */
-    uint32_t busy = window->is_server ? iop_tracks_above(rate, (double)window->threshold, 1)
-                                      : window->tracks.any_active;
-    iop_tracks_advance(&window->tracks, busy, duration, rate);
-
+static void extend_timeline(struct iop_window *window, iop_time time, uint32_t busy,
+                            double observed) {
     size_t track = IOP_TRACK(IOP_LEVEL_CHOSEN, IOP_EITHER);
+    struct iop_bin level;
+    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++)
+        level.value[flow] = iop_sum_value(window->rate[flow].sum);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         const struct iop_extremes *extremes = &window->transfer[d].extremes;
         level.value[IOP_BIN_LEAST + d] = iop_extremes_least(extremes, window->width);
         level.value[IOP_BIN_HIGHEST + d] = iop_extremes_highest(extremes);
     }
     level.value[IOP_BIN_ACTIVE] = busy & IOP_BIT(track) ? window->tracks.active[track] : 0;
-    level.value[IOP_BIN_OBSERVED] = observed_nodes(window, duration, traffic);
-    window->observed_time += level.value[IOP_BIN_OBSERVED] * (double)duration;
+    level.value[IOP_BIN_OBSERVED] = observed;
     iop_bins_add(&window->bins, window->clock - window->start, time - window->start, &level);
+}
 
+void iop_window_advance(struct iop_window *window, iop_time time,
+                        const struct iop_traffic *traffic) {
+    iop_time duration = time - window->clock;
+    if (duration <= 0)
+        return;
+    double rate[IOP_TRANSFER_FLOWS], observed = observed_nodes(window, duration, traffic);
+    for (size_t flow = 0; flow < IOP_TRANSFER_FLOWS; flow++) {
+        rate[flow] = iop_sum_value(window->rate[flow].sum);
+        window->peak[flow] = IOP_MAX(window->peak[flow], rate[flow]);
+    }
+    /* Striping thins a job's rate out over the targets, so on servers their sum decides. */
+    uint32_t busy = window->is_server ? iop_tracks_above(rate, (double)window->threshold, 1)
+                                      : window->tracks.any_active;
+    iop_tracks_advance(&window->tracks, busy, duration, rate);
+    window->observed_time += observed * (double)duration;
+    if (window->has_timeline)
+        extend_timeline(window, time, busy, observed);
     window->traffic = *traffic;
     window->clock = time;
 }
@@ -58,14 +63,15 @@ void iop_window_advance(struct iop_window *window, iop_time time,
 static void apply_rates(struct iop_window *window, const struct iop_segment *segment, int sign) {
     struct iop_window_node *node = &window->nodes.item[segment->node];
     node->rates += (uint32_t)sign;
-    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++) {
+    size_t flows = window->has_timeline ? IOP_COUNT_OF(window->rate) : IOP_TRANSFER_FLOWS;
+    for (size_t flow = 0; flow < flows; flow++) {
         if (segment->amount[flow] == 0 && (flow >= IOP_TRANSFER_FLOWS || node->rate[flow] == 0))
             continue;
         double rate = iop_segment_rate(segment, flow);
         iop_rate_sum_change(&window->rate[flow], rate, sign);
         if (flow < IOP_TRANSFER_FLOWS)
             node->rate[flow] = node->rates ? node->rate[flow] + sign * rate : 0;
-        if (flow < IOP_FLOW_OPS)
+        if (flow < IOP_FLOW_OPS && window->has_timeline)
             iop_extremes_set(&window->transfer[flow].extremes, segment->node, node->rate[flow]);
     }
     double spread = window->is_server ? (double)IOP_MAX(window->width, 1) : 1;
@@ -177,6 +183,7 @@ static void persist_totals(struct iop_window *window, struct iop_state *state) {
 }
 
 void iop_window_persist(struct iop_window *window, struct iop_state *state) {
+    window->has_timeline |= state->loading;
     iop_state_u64(state, &window->threshold);
     iop_state_u64(state, &window->small);
     iop_state_i64(state, &window->start);

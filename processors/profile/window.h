@@ -33,6 +33,7 @@ struct iop_window_transfer {
 struct iop_window {
     uint32_t slot;
     bool is_server;
+    bool has_timeline;
     uint64_t threshold, small; /* as they were when the job began */
     iop_time start, end;       /* the end is IOP_NO_TIME while it runs */
     iop_time clock;            /* all before this is integrated */

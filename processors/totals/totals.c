@@ -48,10 +48,11 @@ static void add(struct lane *lane, const struct iop_attribution *attribution) {
     totals->last = IOP_MAX(totals->last, sample->t1);
     totals->samples++;
     totals->resets += sample->reset;
-    iop_counters_add(&totals->all, &sample->counters);
     /* The values began as zeros, so this turns "unknown" into "none". */
-    totals->unattributed.present = totals->all.present;
-    if (attribution->unattributed)
+    totals->unattributed.present = totals->all.present |= sample->counters.present;
+    IOP_EACH_BIT (i, attribution->nonzero)
+        totals->all.value[i] += sample->counters.value[i];
+    if (attribution->unattributed && attribution->nonzero)
         iop_counters_add(&totals->unattributed, attribution->unattributed);
 }
 

@@ -1,11 +1,8 @@
 #include "runtime/plugin/lane.h"
 
-void *iop_lanes_get(struct iop_lanes *lanes, const struct iop_name *fs, enum iop_side side,
+void *iop_lanes_add(struct iop_lanes *lanes, const struct iop_name *fs, enum iop_side side,
                     size_t size) {
-    struct iop_lane *lane = iop_lanes_find(lanes, fs, side);
-    if (lane)
-        return lane;
-    lane = iop_alloc(size);
+    struct iop_lane *lane = iop_alloc(size);
     *lane = (struct iop_lane){ fs, side };
     IOP_AT(lanes->by_name, 2 * (size_t)fs->id + side) = lane;
     *IOP_PUSH(*lanes) = lane;

@@ -24,9 +24,15 @@ static inline void *iop_lanes_find(const struct iop_lanes *lanes, const struct i
     return index < lanes->by_name.count ? lanes->by_name.item[index] : NULL;
 }
 
+void *iop_lanes_add(struct iop_lanes *lanes, const struct iop_name *fs, enum iop_side side,
+                    size_t size) __attribute__((returns_nonnull));
+
 /* Finds the lane, or adds a zeroed one of `size` bytes. */
-void *iop_lanes_get(struct iop_lanes *lanes, const struct iop_name *fs, enum iop_side side,
-                    size_t size);
+static inline void *iop_lanes_get(struct iop_lanes *lanes, const struct iop_name *fs,
+                                  enum iop_side side, size_t size) {
+    void *lane = iop_lanes_find(lanes, fs, side);
+    return lane ? lane : iop_lanes_add(lanes, fs, side, size);
+}
 
 void iop_lanes_persist(struct iop_lanes *lanes, struct iop_state *state, size_t size,
                        void (*persist)(void *lane, struct iop_state *state));

@@ -1,30 +1,35 @@
 #include "runtime/plugin/pipeline.h"
 
+/* For each type of record, the next stage that takes it, or NULL. */
+struct route {
+    struct stage *to[IOP_RECORD_TYPES];
+};
+
 struct stage {
     const struct iop_processor *processor;
     void *self;
-    uint64_t takes;
+    struct route onward;
     struct iop_processor_host host;
     struct iop_pipeline *pipeline;
 };
 
 struct iop_pipeline {
     IOP_VECTOR(struct stage) stages;
+    struct route entrance;
     char *stream;
     uint64_t wanted;
     struct iop_output results;
 };
 
-static void pass_on(struct iop_pipeline *pipeline, size_t first, const struct iop_record *record) {
-    for (size_t i = first; i < pipeline->stages.count; i++) {
-        struct stage *stage = &pipeline->stages.item[i];
-        if (!(stage->takes & IOP_BIT(record->type)))
-            continue;
+static void pass_on(struct iop_pipeline *pipeline, const struct route *route,
+                    const struct iop_record *record) {
+    enum iop_record_type type = record->type;
+    for (struct stage *stage = route->to[type]; stage; stage = stage->onward.to[type]) {
         stage->processor->process(stage->self, &stage->host, record);
-        if (stage->processor->amends & IOP_BIT(record->type))
+        if (stage->processor->amends & IOP_BIT(type))
             return;
     }
-    if (pipeline->wanted & IOP_BIT(record->type)) {
+    if (pipeline->wanted & IOP_BIT(type)) {
         struct iop_record result = *record;
         result.stream = pipeline->stream;
         pipeline->results.take(pipeline->results.context, &result);
@@ -36,12 +41,12 @@ static void take_input(void *context, const struct iop_record *record) {
     if (record->type == IOP_END)
         IOP_EACH (stage, pipeline->stages)
             stage->host.is_cut_off = !stage->host.is_replay;
-    pass_on(pipeline, 0, record);
+    pass_on(pipeline, &pipeline->entrance, record);
 }
 
 static void take_from_stage(void *context, const struct iop_record *record) {
     struct stage *stage = context;
-    pass_on(stage->pipeline, (size_t)(stage - stage->pipeline->stages.item) + 1, record);
+    pass_on(stage->pipeline, &stage->onward, record);
 }
 
 static uint64_t followed_by(const struct iop_processor *processor,
@@ -58,6 +63,15 @@ static bool is_needed(const struct iop_processor *const *processor, uint64_t wan
     return (*processor)->gives & wanted;
 }
 
+static void lay_routes(struct iop_pipeline *pipeline, const struct iop_config *config) {
+    for (size_t i = pipeline->stages.count; i-- > 0;) {
+        struct stage *stage = &pipeline->stages.item[i];
+        stage->onward = pipeline->entrance;
+        IOP_EACH_BIT (type, stage->processor->takes | followed_by(stage->processor, config))
+            pipeline->entrance.to[type] = stage;
+    }
+}
+
 struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, const char *stream) {
     struct iop_pipeline *pipeline = iop_alloc(sizeof *pipeline);
     pipeline->stream = iop_strdup(stream);
@@ -66,11 +80,11 @@ struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, c
     for (const struct iop_processor *const *next = plan->processors; *next; next++)
         if (is_needed(next, pipeline->wanted, plan->config))
             IOP_PUSH(pipeline->stages)->processor = *next;
+    lay_routes(pipeline, plan->config);
     uint64_t followed = 0;
     IOP_EACH (stage, pipeline->stages)
         followed |= followed_by(stage->processor, plan->config);
     IOP_EACH (stage, pipeline->stages) {
-        stage->takes = stage->processor->takes | followed_by(stage->processor, plan->config);
         stage->self = iop_instance_create(&stage->processor->plugin, plan->config);
         stage->pipeline = pipeline;
         stage->host = (struct iop_processor_host){ .out = { take_from_stage, stage },

@@ -10,6 +10,7 @@
 struct iop_kept_results {
     bool detail;
     struct iop_scratch scratch;
+    struct iop_buffer flat; /* the result at hand */
     IOP_VECTOR(struct iop_kept_result) index;
     struct iop_error failure;
 };

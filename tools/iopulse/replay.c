@@ -1,6 +1,7 @@
 #include "runtime/replay/replay.h"
 #include "runtime/kafka/replay_publisher.h"
 #include "runtime/plugin/pipeline.h"
+#include "runtime/replay/relay.h"
 #include "runtime/replay/results.h"
 #include "tools/cli/bar.h"
 #include "tools/cli/sinks.h"
@@ -137,13 +138,24 @@ static int publish(struct session *session, struct iop_error *err) {
     return rc;
 }
 
+static int pass_on_two_threads(struct iop_replay *replay, const struct iop_replay_target *target,
+                               struct iop_error *err) {
+    struct iop_relay *relay = iop_relay_start(target->out, target->failure);
+    const struct iop_replay_target relayed = { iop_relay_input(relay), iop_relay_failure(relay),
+                                               0 };
+    int rc = iop_replay_pass(replay, &relayed, err);
+    iop_relay_finish(relay);
+    return rc == 0 && *target->failure->text ? iop_fail(err, "%s", target->failure->text) : rc;
+}
+
 static int compute(struct session *session, struct iop_output results,
                    const struct iop_error *failure, struct iop_error *err) {
     session->plan.results = results;
     struct iop_pipeline *pipeline = iop_pipeline_create(&session->plan, session->stream);
     struct iop_replay_target target = { iop_pipeline_input(pipeline), failure,
                                         session->settings.speed };
-    int rc = iop_replay_pass(session->replay, &target, err);
+    int rc = target.speed > 0 ? iop_replay_pass(session->replay, &target, err)
+                              : pass_on_two_threads(session->replay, &target, err);
     iop_pipeline_destroy(pipeline);
     return rc;
 }
