@@ -1,6 +1,7 @@
 #include "tools/views/trends_page.h"
 
 #include "runtime/util/calendar.h"
+#include "schemas/json.h"
 #include "tools/views/chart.h"
 #include "tools/views/trends_charts.h"
 
@@ -281,7 +282,10 @@ int iop_trends_json(struct iop_buffer *out, const struct iop_database *db,
                     struct iop_error *err) {
     struct iop_findings findings = { *settings, .query = *query };
     int rc = study(&findings, db, err);
-    iop_kept_json(out, &findings.records);
+    IOP_EACH_BIT (type, IOP_TREND_TYPES)
+        IOP_EACH (record, findings.records)
+            if (record->type == type)
+                iop_json_record(out, record, true);
     iop_findings_free(&findings);
     return rc;
 }
