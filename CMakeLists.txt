@@ -89,6 +89,7 @@ target_link_libraries(iopulse-agent PRIVATE iopulse_parts)
 iop_warn(iopulse-agent)
 
 add_subdirectory(tools/tracer)
+add_subdirectory(tools/probe)
 include(deploy/cmake/install.cmake)
 
 option(IOP_TESTS "Build the unit tests, which need cmocka" OFF)

@@ -45,6 +45,9 @@ install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf DESTINATION ${
 
 iop_install_program(server iopulse UNITS processor dashboard SETTINGS server.conf)
 iop_install_manual(server iopulse --manual=settings iopulse.conf.5)
+install(FILES deploy/systemd/iopulse-probe@.service deploy/systemd/iopulse-probe@.timer
+        DESTINATION lib/systemd/system COMPONENT server)
+install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm COMPONENT server)
 install(FILES deploy/grafana/iopulse.json DESTINATION ${iop_data}/grafana COMPONENT server)
 install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN *.md PATTERN *.png
         PATTERN golden EXCLUDE)

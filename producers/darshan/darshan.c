@@ -148,14 +148,15 @@ static int find_record(struct log *log, char *const *cell, struct iop_error *err
     return log->usage ? 0 : iop_fail(err, "more than %d mounts", MOST_MOUNTS);
 }
 
-/* -1 is a counter that was not recorded. */
+/* -1 is a counter that was not recorded, and a clock that was set leaves times below zero. */
 static int take_value(struct log *log, const struct counter *counter, const char *text,
                       struct iop_error *err) {
     void *place = (char *)&log->record + counter->offset;
     char *end = NULL;
     double seconds = strtod(text, &end);
     uint64_t count = 0;
-    if (seconds == -1)
+    log->is_whole |= counter == &counters[IOP_COUNT_OF(counters) - 1];
+    if (counter->is_count ? seconds == -1 : seconds < 0)
         return 0;
     if (counter->is_count ? !iop_scan_count(text, &count)
                           : end == text || *end || !(seconds >= 0 && seconds < 1e12))
@@ -164,7 +165,6 @@ static int take_value(struct log *log, const struct counter *counter, const char
         *(uint64_t *)place = count;
     else
         *(double *)place = seconds;
-    log->is_whole |= counter == &counters[IOP_COUNT_OF(counters) - 1];
     return 0;
 }
 

@@ -11,6 +11,7 @@ enum { KBYTES_USED, KBYTES_FREE, INODES_USED, INODES_FREE, SPACES };
 struct lmt {
     char stamp[32]; /* the text of `time` */
     iop_time time;
+    IOP_VECTOR(struct iop_gauge) gauges; /* of that time, which follow all its readings */
 };
 
 struct row {
@@ -39,13 +40,24 @@ static const struct {
 static const char *const spaces[SPACES] = { "kbytes_used", "kbytes_free", "inodes_used",
                                             "inodes_free" };
 
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    struct lmt *self = instance;
+    (void)err;
+    IOP_EACH (gauge, self->gauges)
+        iop_emit(&host->out, IOP_GAUGE, gauge);
+    self->gauges.count = 0;
+    return 0;
+}
+
 /* Rows come in the order in which they were made, which tells the two passes of autumn's hour. */
-static int take_time(struct lmt *self, const char *stamp, struct iop_error *err) {
+static int take_time(struct lmt *self, const struct iop_producer_host *host, const char *stamp,
+                     struct iop_error *err) {
     struct iop_moment moment;
     if (!*stamp)
         return iop_fail(err, "TIMESTAMP_INFO lacks its time");
     if (strcmp(stamp, self->stamp) == 0)
         return 0;
+    finish(self, host, err);
     if (iop_parse_moment(stamp, &moment, err) != 0)
         return -1;
     self->time = moment.earlier >= self->time ? moment.earlier : moment.later;
@@ -127,7 +139,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     int rc = 0;
     if (!rest)
         return iop_fail(err, "expected a time, a target and values");
-    if (take_time(self, stamp, err) != 0)
+    if (take_time(self, host, stamp, err) != 0)
         return iop_fail_at(err, "a row of %.60s", target);
     if (start_row(&row, target, self->time, host->names, err) != 0)
         return -1;
@@ -138,7 +150,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (row.reading.counters.present)
         iop_emit(&host->out, IOP_READING, &row.reading);
     if (row.gauge.levels.present)
-        iop_emit(&host->out, IOP_GAUGE, &row.gauge);
+        *IOP_PUSH(self->gauges) = row.gauge;
     return rc ? iop_fail_at(err, "%s at %s", target, stamp) : 0;
 }
 
@@ -149,13 +161,19 @@ static bool recognise(const void *self, const char *line) {
     return false;
 }
 
+static void release(void *self) {
+    free(((struct lmt *)self)->gauges.item);
+}
+
 const struct iop_producer iop_producer_lmt = {
     .plugin = { .abi = IOP_PLUGIN_ABI,
                 .name = "lmt",
                 .summary = "Lustre servers' counters, CPU load and fullness from an LMT database.",
-                .size = sizeof(struct lmt) },
+                .size = sizeof(struct lmt),
+                .release = release },
     .yields = IOP_READING,
     .recognise = recognise,
     .parse = parse,
+    .finish = finish,
     .binary = &iop_lmt_form,
 };

@@ -1,6 +1,7 @@
 /* NFS clients, from /proc/self/mountstats. Reading it asks nothing of any server. */
 #include "producers/mountstats/superblocks.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/util/mount_names.h"
 #include "runtime/util/scan.h"
 
 #include <inttypes.h>
@@ -97,19 +98,6 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return iop_fail_at(err, "%.200s", strchr(mount->place, ' ') + 1);
 }
 
-/* The server, which is the same on all nodes wherever they mount it, and for all home folders. */
-static size_t fs_length(const char *place, uint64_t depth) {
-    size_t length = iop_nfs_server_length(place);
-    const char *at = place + length + (place[length] == ':');
-    for (; depth > 0; depth--) {
-        at += strspn(at, "/");
-        size_t folder = strcspn(at, "/ ");
-        at += folder;
-        length = folder ? (size_t)(at - place) : length;
-    }
-    return length;
-}
-
 /* The kernel writes a blank in a path as \040. */
 static void unescape(char *to, size_t size, const char *from) {
     for (; *from && size > 1; size--) {
@@ -143,7 +131,7 @@ static const struct iop_name *part_of(struct mountstats *self, struct iop_nfs_mo
 
 static int give(struct mountstats *self, const struct iop_producer_host *host,
                 struct iop_nfs_mount *mount, struct iop_error *err) {
-    size_t length = fs_length(mount->place, self->depth);
+    size_t length = iop_nfs_name_length(mount->place, self->depth);
     if (!mount->has_bytes)
         return iop_fail(err, "the mount of %.200s has no line \"bytes:\"", mount->place);
     if (length > IOP_NAME_LIMIT)

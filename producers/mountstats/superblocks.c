@@ -1,6 +1,7 @@
 #include "producers/mountstats/superblocks.h"
 
 #include "runtime/util/devices.h"
+#include "runtime/util/mount_names.h"
 #include "runtime/util/scan.h"
 
 struct iop_nfs_numbered {
@@ -64,11 +65,6 @@ void iop_superblocks_number(struct iop_superblocks *blocks, struct iop_nfs_mount
         iop_map_put(&blocks->by_place, mount->place, length, top->below);
     else
         iop_map_remove(&blocks->by_place, mount->place, length);
-}
-
-size_t iop_nfs_server_length(const char *place) {
-    size_t bracketed = *place == '[' ? strcspn(place, "] ") : 0;
-    return bracketed + strcspn(place + bracketed, ": ");
 }
 
 /* The counters move on while the kernel prints the mounts. */

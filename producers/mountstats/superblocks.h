@@ -26,7 +26,4 @@ bool iop_superblocks_is_new(struct iop_superblocks *blocks, struct iop_nfs_mount
 
 void iop_superblocks_free(struct iop_superblocks *blocks);
 
-/* The length of "oak" in "oak:/home", or of "[fe80::1]". */
-size_t iop_nfs_server_length(const char *place);
-
 #endif

@@ -35,6 +35,18 @@ static int check_renames(const char *rules, struct iop_error *err) {
     return 0;
 }
 
+const struct iop_name *iop_renamed_fs(const char *rules, struct iop_names *names,
+                                      const struct iop_name *fs) {
+    for (const char *rule = rules; rule && *rule; rule += strspn(rule, ", ")) {
+        size_t length = strcspn(rule, ", ");
+        if (length > fs->length + 1 && memcmp(rule, fs->text, fs->length) == 0 &&
+            rule[fs->length] == '=')
+            return iop_intern(names, rule + fs->length + 1, length - fs->length - 1);
+        rule += length;
+    }
+    return fs;
+}
+
 int iop_agent_settings_read(const struct iop_config *config, struct iop_agent_settings *settings,
                             struct iop_error *err) {
     *settings = (struct iop_agent_settings){ .root = "" };

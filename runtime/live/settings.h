@@ -18,6 +18,10 @@ extern const struct iop_option iop_agent_options[];
 int iop_agent_settings_read(const struct iop_config *config, struct iop_agent_settings *settings,
                             struct iop_error *err);
 
+/* As agent.rename has it. `rules` may be NULL. */
+const struct iop_name *iop_renamed_fs(const char *rules, struct iop_names *names,
+                                      const struct iop_name *fs);
+
 struct iop_doorbell_address iop_agent_address(const struct iop_config *config,
                                               const struct iop_agent_settings *settings);
 

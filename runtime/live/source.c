@@ -1,6 +1,7 @@
 #include "runtime/live/source.h"
 
 #include "runtime/files/lines.h"
+#include "runtime/live/settings.h"
 
 #include <inttypes.h>
 
@@ -65,20 +66,10 @@ void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *
         ((struct lane *)*lane)->seen = false;
 }
 
-static const struct iop_name *renamed(const struct iop_site *site, const struct iop_name *fs) {
-    for (const char *rule = site->rename; rule && *rule; rule += strspn(rule, ", ")) {
-        size_t length = strcspn(rule, ", ");
-        if (length > fs->length + 1 && memcmp(rule, fs->text, fs->length) == 0 &&
-            rule[fs->length] == '=')
-            return iop_intern(site->names, rule + fs->length + 1, length - fs->length - 1);
-        rule += length;
-    }
-    return fs;
-}
-
 static struct lane *lane_of(struct iop_source *source, const struct iop_name *fs,
                             enum iop_side side) {
-    return iop_lanes_get(&source->lanes, renamed(source->site, fs), side, sizeof(struct lane));
+    fs = iop_renamed_fs(source->site->rename, source->site->names, fs);
+    return iop_lanes_get(&source->lanes, fs, side, sizeof(struct lane));
 }
 
 static void tell(const struct iop_source *source, const struct lane *lane,

@@ -1,17 +1,13 @@
 #include "runtime/plugin/benchmarks.h"
 
+#include "runtime/util/mount_names.h"
+
 enum { LARGE_TRANSFER = 64 << 20 };
 
 const char *iop_motif_name(bool is_shared, uint64_t transfer) {
     if (transfer >= LARGE_TRANSFER)
         return is_shared ? "shared_large" : "fpp_large";
     return is_shared ? "shared_small" : "fpp_small";
-}
-
-static bool lies_in(const char *path, const char *folder, size_t length) {
-    while (length > 0 && folder[length - 1] == '/')
-        length--;
-    return path && strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
 }
 
 /* The name of the deepest folder that holds the path, or else a bare one, or NULL. */
@@ -22,7 +18,7 @@ static char *choose_fs(const char *rules, const char *path) {
         size_t length = strcspn(rules, ", ");
         const char *sign = memchr(rules, '=', length), *given = sign ? sign + 1 : rules;
         size_t depth = (size_t)(given - rules);
-        if (depth >= deepest && (!sign || lies_in(path, rules, depth - 1))) {
+        if (depth >= deepest && (!sign || iop_lies_in(path, rules, depth - 1))) {
             free(name);
             name = iop_format("%.*s", (int)(length - depth), given);
             deepest = depth;

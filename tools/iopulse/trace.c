@@ -1,6 +1,7 @@
 #include "runtime/util/disk.h"
 #include "runtime/util/map.h"
 #include "runtime/util/memory.h"
+#include "runtime/util/own_files.h"
 #include "tools/iopulse/commands.h"
 #include "tools/tracer/environment.h"
 #include "tools/tracer/planning.h"
@@ -66,20 +67,15 @@ static void prepend_variable(const char *name, const char *value) {
     free(both);
 }
 
-/* The libraries are in lib/iopulse beside the program's folder, both as built and as installed. */
 static char *libraries(struct iop_error *err) {
-    char *prefix = realpath("/proc/self/exe", NULL), *both = NULL;
-    for (int i = 0; i < 2 && prefix && strrchr(prefix, '/'); i++)
-        *strrchr(prefix, '/') = '\0';
-    char *posix = iop_format("%s/lib/iopulse/libiopulse-posix.so", prefix ? prefix : "");
-    char *mpi = iop_format("%s/lib/iopulse/libiopulse-mpi.so", prefix ? prefix : "");
+    char *posix = iop_own_library("libiopulse-posix.so"), *both = NULL;
+    char *mpi = iop_own_library("libiopulse-mpi.so");
     if (access(posix, R_OK) != 0 || access(mpi, R_OK) != 0)
         iop_error_set(err, "%s: %s", access(posix, R_OK) ? posix : mpi, strerror(errno));
     else if (strpbrk(posix, " :$"))
         iop_error_set(err, "%s: a path with a blank, a colon or a $ cannot be preloaded", posix);
     else
         both = iop_format("%s:%s", posix, mpi);
-    free(prefix);
     free(posix);
     free(mpi);
     return both;

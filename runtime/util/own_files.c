@@ -1,0 +1,12 @@
+#include "runtime/util/own_files.h"
+
+#include "runtime/util/memory.h"
+
+char *iop_own_library(const char *name) {
+    char *prefix = realpath("/proc/self/exe", NULL);
+    for (int i = 0; i < 2 && prefix && strrchr(prefix, '/'); i++)
+        *strrchr(prefix, '/') = '\0';
+    char *path = iop_format("%s/lib/iopulse/%s", prefix ? prefix : "", name);
+    free(prefix);
+    return path;
+}

@@ -1,0 +1,71 @@
+#include "tools/probe/transfers.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/disk.h"
+#include "runtime/util/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { WORDS_PER_BLOCK = IOP_PROBE_BLOCK / sizeof(uint64_t) };
+
+uint64_t *iop_transfers_buffer(uint64_t size) {
+    uint64_t *words = aligned_alloc(IOP_PROBE_BLOCK, size), word = iop_random_id() | 1;
+    for (size_t i = 0; words && i < size / sizeof *words; i++) {
+        word ^= word << 13;
+        word ^= word >> 7;
+        words[i] = word ^= word << 17;
+    }
+    return words;
+}
+
+static void note(struct iop_transfers *self, enum iop_mishap mishap, int cause) {
+    if (self->mishap == IOP_MISHAP_NONE) {
+        self->mishap = mishap;
+        self->cause = cause;
+    }
+}
+
+/* Each block begins with a word of its own, so none can be deduplicated or mistaken for another. */
+static void write_one(struct iop_transfers *self, int fd, uint64_t offset) {
+    for (size_t i = 0; i < self->size / IOP_PROBE_BLOCK; i++)
+        self->buffer[i * WORDS_PER_BLOCK] = self->mark + offset + i;
+    if (iop_write_at(fd, self->buffer, self->size, offset) != 0)
+        note(self, IOP_MISHAP_WRITE, errno);
+}
+
+static void read_one(struct iop_transfers *self, int fd, uint64_t offset) {
+    if (iop_read_at(fd, self->buffer, self->size, offset) != 0)
+        note(self, IOP_MISHAP_READ, errno);
+    for (size_t i = 0; i < self->size / IOP_PROBE_BLOCK; i++)
+        if (self->buffer[i * WORDS_PER_BLOCK] != self->mark + offset + i)
+            note(self, IOP_MISHAP_WRONG_DATA, 0);
+}
+
+static int open_file(struct iop_transfers *self) {
+    int flags = (self->direction == IOP_WRITE ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC;
+    int fd = open(self->path, flags | O_DIRECT, 0600);
+    self->is_buffered = fd < 0 && errno == EINVAL;
+    return self->is_buffered ? open(self->path, flags, 0600) : fd;
+}
+
+void iop_transfers_run(struct iop_transfers *self) {
+    bool writes = self->direction == IOP_WRITE;
+    int fd = open_file(self);
+    if (fd < 0) {
+        note(self, IOP_MISHAP_OPEN, errno);
+        return;
+    }
+    do
+        (writes ? write_one : read_one)(self, fd, self->offset + self->done++ * self->stride);
+    while (!self->mishap && self->done < self->most && iop_steady_clock() < self->deadline &&
+           !iop_stop_requested());
+    if (writes && !self->mishap && !iop_stop_requested() && fsync(fd) != 0)
+        note(self, IOP_MISHAP_WRITE, errno);
+    if (self->is_buffered)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    if (close(fd) != 0 && writes)
+        note(self, IOP_MISHAP_WRITE, errno);
+}

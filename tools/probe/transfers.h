@@ -1,0 +1,43 @@
+/* One worker's writing or reading of one file, past the page cache. */
+#ifndef IOP_TOOLS_PROBE_TRANSFERS_H
+#define IOP_TOOLS_PROBE_TRANSFERS_H
+
+#include "schemas/results.h"
+
+/* Requests and their buffer are multiples of this. */
+enum { IOP_PROBE_BLOCK = 4096 };
+
+/* A later one is more likely the cause of the others. */
+enum iop_mishap {
+    IOP_MISHAP_NONE,
+    IOP_MISHAP_OPEN,
+    IOP_MISHAP_READ,
+    IOP_MISHAP_WRONG_DATA,
+    IOP_MISHAP_WRITE,
+    IOP_MISHAP_MEMORY,
+    IOP_MISHAP_STOPPED,
+};
+
+struct iop_transfers {
+    const char *path;
+    enum iop_direction direction;
+    uint64_t *buffer;
+    uint64_t size;           /* of a request */
+    uint64_t offset, stride; /* of the first request, and from one to the next */
+    uint64_t mark;           /* the same for a writer and its reader, and otherwise unique */
+    uint64_t most;           /* requests */
+    iop_time deadline;       /* on the steady clock; one request is made in any case */
+    /* What came of it. */
+    uint64_t done;
+    bool is_buffered; /* the file system has no O_DIRECT */
+    enum iop_mishap mishap;
+    int cause; /* an errno */
+};
+
+/* Data that does not compress, or NULL. The caller frees it. */
+uint64_t *iop_transfers_buffer(uint64_t size);
+
+/* Opens the file, makes the requests, and closes it with all of its data stored. */
+void iop_transfers_run(struct iop_transfers *transfers);
+
+#endif
