@@ -3,6 +3,7 @@
 import os
 import random
 import secrets
+import signal
 import socket
 import struct
 import subprocess
@@ -24,12 +25,15 @@ from snapshots import put
 HOSTS = 20
 PASSWORD = secrets.token_hex(12)
 
-# Programs on the head come over loopback, and may do all. The hosts must log in.
+# Programs on the head come over loopback, and may do all. The hosts must log in. The last listener
+# has the commonest mistake: it advertises an address that is right only on the head.
 BROKER = [
-    f"listeners=PLAINTEXT://127.0.0.1:9092,HOSTS://{HEAD}:9093,CONTROLLER://127.0.0.1:9094",
-    f"advertised.listeners=PLAINTEXT://127.0.0.1:9092,HOSTS://{HEAD}:9093",
+    f"listeners=PLAINTEXT://127.0.0.1:9092,HOSTS://{HEAD}:9093,CONTROLLER://127.0.0.1:9094,"
+    f"ASTRAY://{HEAD}:9095",
+    f"advertised.listeners=PLAINTEXT://127.0.0.1:9092,HOSTS://{HEAD}:9093,ASTRAY://127.0.0.1:9095",
     "controller.quorum.voters=1@127.0.0.1:9094",
-    "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,HOSTS:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+    "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,HOSTS:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,"
+    "ASTRAY:PLAINTEXT",
     "sasl.enabled.mechanisms=PLAIN",
     "listener.name.hosts.plain.sasl.jaas.config="
     "org.apache.kafka.common.security.plain.PlainLoginModule required "
@@ -125,6 +129,7 @@ def site(tmp_path_factory):
         iopulse.run("topics", "create", *head, "-o", "kafka.timeout=60s")
         allow("agent", "write", "iopulse.input")
         allow("viewer", "read", "iopulse.input")
+        allow("viewer", "read", "iopulse.results")
         yield SimpleNamespace(nodes=nodes, db=db, iopulse=iopulse, head=head,
                               node=["-c", folder / "node.conf"],
                               webhook=stack.enter_context(Receiver()).listen())
@@ -158,9 +163,10 @@ def test_a_host_is_cut_off_and_comes_back(site):
         before = planted(*nodes)
         for node in nodes:
             node.notify("start", "--job", job)
+            node.work(chance.randrange(1, 1 << 20))
 
         def is_over():
-            for node in chance.sample(nodes, 3) + [lost]:
+            for node in chance.choice(nodes), lost:
                 node.work(chance.randrange(1, 1 << 20))
             return until()
         wait_for(is_over, f"the end of job {job}")
@@ -172,8 +178,9 @@ def test_a_host_is_cut_off_and_comes_back(site):
         return [(each["rule"], each["node"], each["state"]) for each in subscriber.records("alert")]
 
     processors = iopulse.start("run", *site.head, "--db", db.address, *site.webhook.flags)
-    subscriber = iopulse.start("alerts", *site.head, "--follow", "--from-beginning", "--format=json")
-    agents = [node.start(*site.node, interval="500ms") for node in nodes]
+    subscriber = iopulse.start("alerts", *site.head, "--follow", "--from-beginning",
+                               "--format=json")
+    agents = [node.start(*site.node, interval="1s") for node in nodes]
     wait_for(lambda: not faults_of(iopulse, *cluster), "all nodes to report")
 
     with lost.host.cut_off():
@@ -188,13 +195,14 @@ def test_a_host_is_cut_off_and_comes_back(site):
 
     totals = Counter({(fs,): size for fs, size in planted(*nodes).items()})
     for agent in agents:
-        agent.stop()
+        agent.signal(signal.SIGTERM)
+    assert [agent.process.wait(90) for agent in agents] == [0] * HOSTS
     wait_for(lambda: totals == stored(
         db, "SELECT fs, sum(all_write_bytes) AS size FROM totals GROUP BY fs"), "exact totals")
     wait_for(lambda: jobs == stored(
         db, "SELECT job, fs, write_bytes AS size FROM profiles WHERE final"), "exact profiles")
-    assert stored(db, "SELECT fs, sum(unattributed_write_bytes) AS size FROM totals GROUP BY fs") == {
-        ("scratch",): 12345, ("local",): 45 * 512}
+    assert stored(db, "SELECT fs, sum(unattributed_write_bytes) AS size FROM totals GROUP BY fs"
+                  ) == {("scratch",): 12345, ("local",): 45 * 512}
 
     site.webhook.wait_for(2)
     processors.stop()
@@ -215,6 +223,20 @@ def test_the_doctor_finds_no_fault_with_an_agents_login(site):
                             "--only", "kafka,cluster")
     assert status == 0 and found["clock", None] == "ok"
     assert found["topic", "iopulse.results"] == found["nodes", None] == "skipped"
+
+
+def test_the_doctor_sees_the_nodes_with_a_login_that_only_reads(site):
+    node = site.nodes[0]
+    _, found = examine(ProgramOn(node.host, site.iopulse.path, node.root), *site.node, "--only",
+                       "cluster", "-Xsasl.username=viewer", "-okafka.timeout=2s", "--nodes=absent")
+    assert (found["processors", None], found["node_silent", "absent"]) == ("skipped", "fault")
+
+
+def test_the_doctor_names_an_advertised_address_that_is_wrong(site):
+    done = site.nodes[0].agent.run("doctor", "--only=kafka", f"--brokers={HEAD}:9095",
+                                   "-okafka.timeout=2s", check=False)
+    assert done.returncode == 1
+    assert "127.0.0.1:9095" in done.stdout and "advertised.listeners" in done.stdout
 
 
 @pytest.mark.parametrize("flag, fault", [

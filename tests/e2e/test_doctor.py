@@ -10,6 +10,7 @@ import lustre
 import wire
 from alerting import AlertTopic, alert
 from fake_node import FakeNode
+from fake_slurm import FakeSlurm
 from harness import Topics, free_port, json_lines, wait_for
 from processing import Site
 from small import small_archive
@@ -65,7 +66,8 @@ def test_a_source_that_fails_or_hangs(agent, mischief, said):
     node = FakeNode(agent, gpfs=["home"])
     node.mischief(mischief)
     found = sources_of(agent, node, "-o", "agent.deadline=1s")
-    assert found.flaws == {("source", "mmpmon"): "fault"} and said in found.about("source", "mmpmon")
+    assert found.flaws == {("source", "mmpmon"): "fault"}
+    assert said in found.about("source", "mmpmon")
 
 
 def test_sources_that_are_named_must_be_there(agent):
@@ -73,6 +75,18 @@ def test_sources_that_are_named_must_be_there(agent):
     assert found.flaws == {("source", "diskstat"): "fault", ("source", "mmdf"): "fault",
                            ("source", "llite"): "warning"}
     assert found.about("source", "diskstats").startswith("skipped")
+
+
+@pytest.mark.parametrize("broken, status", [(None, "ok"), ("sacct", "warning"),
+                                            ("squeue", "fault")])
+def test_the_job_feed(agent, broken, status):
+    slurm = FakeSlurm(agent)
+    if broken:
+        slurm.answer(broken, error="cannot connect")
+    said = Findings(agent, "--only=sources", "--source=slurm",
+                    *(f"-oslurm.{name}={slurm.folder / name}" for name in ("squeue", "sacct"))
+                    ).about("source", "slurm")
+    assert said.startswith(status) and ("cannot connect" in said) == bool(broken)
 
 
 def test_a_lustre_client_without_debugfs(agent):
@@ -140,7 +154,7 @@ def test_topics_and_their_settings(iopulse, kafka):
                        names["alerts"]: "warning", ("clock", None): "fault"}
 
 
-def test_the_clock_is_measured_and_no_result_changes(agent, iopulse, kafka, clock):  # noqa: F811
+def test_the_clock_is_measured_without_a_result(agent, iopulse, kafka, tmp_path, clock):  # noqa: F811
     offset, env = clock
     site = Site(iopulse, kafka)
     for seconds, status, way in (-10, "warning", "behind"), (3600, "fault", "ahead"):
@@ -149,7 +163,8 @@ def test_the_clock_is_measured_and_no_result_changes(agent, iopulse, kafka, cloc
                          ).about("clock").split()
         assert (words[0], words[3]) == (f"{status}:", way)
         assert abs(float(words[1]) - abs(seconds)) <= float(words[words.index("take") + 1]) + 0.001
-    assert site.read("input") and not any(site.drain().values()) and site.said == ""
+    assert site.read("input") and not any(site.drain("-oarchive.path=archive").values())
+    assert site.said == "" and not any(file.stat().st_size for file in tmp_path.glob("archive/*"))
     assert site.read("results") == site.read("rejects") == []
 
 
@@ -161,7 +176,8 @@ def test_who_is_silent(iopulse, kafka):
             progress=wire.progress(now - ago + ahead, **{"interval": 10, **more}))
     site.send([said("ancient/llite", 5000), said("forgotten/llite", 5000), said("n1/llite", 700),
                said("n2/llite", 700), said("slow/llite", 700, interval=600),
-               said("n3/llite", 600, state=wire.LEAVING), said("off/llite", 600, state=wire.LEAVING),
+               said("n3/llite", 600, state=wire.LEAVING),
+               said("off/llite", 600, state=wire.LEAVING),
                said("ctl/slurm", 600, fs=None), said("n1/llite", 0), said("back/llite", 0),
                said("n5/mmpmon", 0, state=wire.DOWN, reason="no \x1b[2J daemon"),
                said("n6/llite", 0, ahead=900)])

@@ -85,7 +85,8 @@ def test_each_attribution_errs_in_its_own_way(agent, iopulse):
     assert bench.done.returncode == 0 and list(seen) == [*STRATEGIES, "hooks"]
     assert seen["hooks"] == seen["weighted"] == seen["discard"] == seen["double"] == SIZE
     assert 0 < seen["linear"] < SIZE and seen["simple"] <= SIZE
-    assert {(row["fs"], row["counter"], row["expected"]) for row in json_lines(bench.done.stdout)} == {
+    rows = json_lines(bench.done.stdout)
+    assert {(row["fs"], row["counter"], row["expected"]) for row in rows} == {
         ("scratch", f"{way}_{what}", count) for way in ("read", "write")
         for what, count in (("bytes", SIZE), ("ops", 32))} | {
         ("scratch", "opens", 16), ("scratch", "closes", 16)}
@@ -96,8 +97,8 @@ def test_only_hooks_tell_neighbours_apart(agent, iopulse):
     assert seen["hooks"] == SIZE and seen["discard"] < SIZE <= seen["double"]
 
 
-@pytest.mark.parametrize("factor, more, said", [(2, [], "off by +100.00%"), (0, [], "off by -100.00%"),
-                                                (1, ["--fs=idle"], "off by -99.90%")])
+@pytest.mark.parametrize("factor, more, said", [
+    (2, [], "off by +100.00%"), (0, [], "off by -100.00%"), (1, ["--fs=idle"], "off by -99.90%")])
 def test_a_source_that_miscounts_fails(agent, iopulse, factor, more, said):
     bench = Bench(agent, iopulse, factor)
     assert bench.run(*more) and bench.done.returncode == 1 and said in bench.done.stderr
@@ -105,7 +106,7 @@ def test_a_source_that_miscounts_fails(agent, iopulse, factor, more, said):
 
 def test_through_a_bare_broker(agent, iopulse, kafka):
     bench = Bench(agent, iopulse)
-    assert bench.run(*kafka.flags, "-o", "kafka.timeout=20s", "-okafka.partitions=2")["kafka"] == SIZE
+    assert bench.run(*kafka.flags, "-okafka.timeout=20s", "-okafka.partitions=2")["kafka"] == SIZE
     assert bench.done.returncode == 0 and "processed here" in bench.done.stderr
 
 
@@ -117,7 +118,7 @@ def test_through_the_site(agent, iopulse, kafka, has_agent):
         bench.node.start(*kafka.flags, interval="500ms")
         wait_for(lambda: len(site.read("input")) > 2, "the agent")
     wait_for(lambda: '"ok","check":"processors"' in iopulse.run(
-        "doctor", "--only=cluster", *kafka.flags, "--format=json", check=False).stdout, "processors")
+        "doctor", "--only=cluster", *kafka.flags, "--format=json", check=False).stdout, "a member")
     assert bench.run(*kafka.flags, "-o", "kafka.timeout=20s")["kafka"] == SIZE
     assert bench.done.returncode == 0 and "processed here" not in bench.done.stderr
     assert ("as a replay" in bench.done.stderr) != has_agent

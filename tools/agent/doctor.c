@@ -19,7 +19,7 @@ const struct iop_command iop_command_agent_doctor = {
     .arguments = "",
     .summary = "Says what keeps this node's agent from working, and how to fix it.\n"
                "It exits with 1 if it finds a fault, or with --strict a warning.",
-    .example = "iopulse-agent doctor -c /etc/iopulse.conf",
+    .example = "iopulse-agent doctor -c /etc/iopulse/agent.conf",
     .flags = flags,
     .options = iop_doctor_options,
     .run = run,

@@ -61,7 +61,7 @@ static void examine_processors(struct iop_exam *exam, struct iop_kafka *kafka, i
                  err.text);
     else if (count == 0)
         iop_find(exam, IOP_FAULT, "Start \"iopulse run\" with the same brokers and prefix.",
-                 "none runs, and %" PRId64 " messages wait", backlog.all);
+                 "none runs; the lag is %" PRId64, backlog.all);
     else if (backlog.overdue > 0)
         iop_find(exam, IOP_WARNING,
                  "If that does not shrink, see the log of \"iopulse run\", and \"iopulse topics "
@@ -69,9 +69,7 @@ static void examine_processors(struct iop_exam *exam, struct iop_kafka *kafka, i
                  "%d running, but %" PRId64 " messages have waited for over %s", count,
                  backlog.overdue, iop_duration_label(iop_seconds(delay)).text);
     else
-        iop_find(exam, IOP_OK, NULL,
-                 "%d running, with %" PRId64 " messages since the last checkpoint", count,
-                 backlog.all);
+        iop_find(exam, IOP_OK, NULL, "%d running; the lag is %" PRId64, count, backlog.all);
 }
 
 static void examine_rejects(struct iop_exam *exam, struct iop_kafka *kafka, iop_time now) {
@@ -91,7 +89,7 @@ static void examine_rejects(struct iop_exam *exam, struct iop_kafka *kafka, iop_
         iop_find(exam, IOP_WARNING,
                  "The log of \"iopulse run\" says why. If agents are newer than the processors, "
                  "upgrade those.",
-                 "%" PRId64 " messages could not be read in the last %s", count, window.text);
+                 "%" PRId64 " in the last %s", count, window.text);
     else
         iop_find(exam, IOP_OK, NULL, "none in the last %s", window.text);
 }

@@ -130,7 +130,10 @@ int iop_doctor(const struct iop_invocation *call, const struct iop_exam_kind *ki
     int rc = 0;
     for (size_t i = 0; kinds[i].name && rc == 0; i++) {
         struct sitting sitting = { .kind = &kinds[i] };
-        if (chosen & IOP_BIT(i) && (rc = begin(&sitting, exam, err)) == 0)
+        if (!(chosen & IOP_BIT(i)))
+            continue;
+        rc = begin(&sitting, exam, err);
+        if (rc == 0)
             *IOP_PUSH(sittings) = sitting;
     }
     IOP_EACH (sitting, sittings) {

@@ -88,6 +88,10 @@ static void judge(struct iop_exam *exam, const struct iop_poller *poller) {
         iop_find(exam, IOP_WARNING,
                  "The rest still counts. Look at that line; it may be of an unknown version.", "%s",
                  cause);
+    else if (*source->feed.trouble.last.text)
+        iop_find(exam, IOP_WARNING,
+                 "Make the scheduler's accounting answer this user, or the feed misses short jobs.",
+                 "%s", source->feed.trouble.last.text);
     else
         iop_find(exam, IOP_OK, NULL, "%s", iop_buffer_text(&text));
     iop_buffer_free(&text);

@@ -23,7 +23,7 @@ const struct iop_command iop_command_doctor = {
     .arguments = "",
     .summary = "Says what is wrong with this set-up, and how to fix it.\n"
                "It exits with 1 if it finds a fault, or with --strict a warning.",
-    .example = "iopulse doctor -c /etc/iopulse.conf --nodes 'n[001-600]'",
+    .example = "iopulse doctor -c /etc/iopulse/server.conf --nodes 'n[001-600]'",
     .flags = flags,
     .options = iop_doctor_options,
     .run = run,

@@ -99,6 +99,12 @@ static int transfer(const struct run *run, int fd, uint64_t request, uint64_t of
     return 0;
 }
 
+/* So that the writes take place within the job, and the reads reach the storage. */
+static int leave_cache(int fd, struct iop_error *err) {
+    int cause = fdatasync(fd) != 0 ? errno : posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    return cause ? iop_fail(err, "%s", strerror(cause)) : 0;
+}
+
 static int pass_over_file(const struct run *run, uint64_t file, bool writing,
                           struct iop_error *err) {
     struct iop_known_load *load = run->load;
@@ -111,10 +117,8 @@ static int pass_over_file(const struct run *run, uint64_t file, bool writing,
         rc = fd < 0 ? iop_fail(err, "%s", strerror(errno)) : 0;
     for (uint64_t i = first; i < end && rc == 0; i++)
         rc = transfer(run, fd, i, (i - first) * load->settings->request, writing, err);
-    /* So that the writes take place within the job, and the reads leave the node's memory. */
-    if (rc == 0 && writing && !load->is_direct &&
-        (fdatasync(fd) != 0 || (errno = posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED)) != 0))
-        rc = iop_fail(err, "%s", strerror(errno));
+    if (rc == 0 && writing && !load->is_direct)
+        rc = leave_cache(fd, err);
     if (fd >= 0 && close(fd) != 0 && rc == 0)
         rc = iop_fail(err, "%s", strerror(errno));
     iop_counters_raise(&load->done, IOP_OPENS, 1);

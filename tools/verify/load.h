@@ -34,8 +34,8 @@ int iop_load_prepare(struct iop_known_load *load, const struct iop_verify_settin
                      const char *parent, struct iop_error *err);
 void iop_load_remove(struct iop_known_load *load);
 
-/* A thread's function. It spreads its requests evenly over the duration, and ends early if it fails
- * or a stop is requested. */
-void *iop_load_run(void *load);
+/* A thread's function, given the load. It spreads its requests evenly over the duration, and ends
+ * early if it fails or a stop is requested. */
+void *iop_load_run(void *context);
 
 #endif

@@ -18,7 +18,7 @@ struct iop_sighting {
 };
 
 /* An output's function, which passes over all but the job's profiles on the client side. */
-void iop_sighting_take(void *sighting, const struct iop_record *record);
+void iop_sighting_take(void *context, const struct iop_record *record);
 
 /* NULL if the job has no profile there. */
 const struct iop_sight *iop_sight_of(const struct iop_sighting *sighting, const char *fs);

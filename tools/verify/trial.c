@@ -116,8 +116,10 @@ static int tell(struct iop_trial *trial, struct iop_job *run, struct iop_error *
 static int tick_until_done(struct iop_trial *trial, pthread_t thread, struct iop_error *err) {
     int rc = 0;
     while (pthread_tryjoin_np(thread, NULL) != 0) {
-        if (rc == 0 && iop_steady_clock() >= trial->next_tick && (rc = tick(trial, err)) != 0)
+        if (rc == 0 && iop_steady_clock() >= trial->next_tick && tick(trial, err) != 0) {
+            rc = -1;
             iop_request_stop();
+        }
         iop_sleep(IOP_SECOND / 500);
     }
     return rc;
