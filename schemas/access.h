@@ -33,6 +33,7 @@ struct iop_access {
     const struct iop_name *host;
     const struct iop_name *fs; /* the mount point */
     uint64_t rank, process;    /* at least one of them is known */
+    uint64_t ranks;            /* how many the job has, or 0 if the trace does not say; not shown */
     const char *file;          /* its path, or "#" and its number if the trace has no paths */
     const char *routine;       /* such as pwrite or MPI_File_read_all */
     uint64_t offset;           /* in bytes; known for every transfer and seek */

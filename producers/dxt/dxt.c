@@ -6,6 +6,7 @@ struct dxt {
     const char *job, *user, *program, *file;
     const struct iop_name *host, *fs;
     iop_time start, end; /* of the job; 0 without a header */
+    uint64_t ranks;
     bool has_told_job, has_rows;
 };
 
@@ -66,6 +67,8 @@ static int take_comment(struct dxt *self, struct iop_names *names, char *text,
         iop_update_text(&self->user, value);
     else if (strcmp(key, "exe:") == 0 && *value)
         iop_update_text(&self->program, slash ? slash + 1 : value);
+    else if (strcmp(key, "nprocs:") == 0 && !iop_scan_count(value, &self->ranks))
+        self->ranks = 0;
     else if (strcmp(key, "start_time:") == 0)
         return take_time(value, &self->start, err);
     else if (strcmp(key, "end_time:") == 0)
@@ -124,6 +127,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
                                  .host = self->host,
                                  .fs = self->fs,
                                  .file = self->file,
+                                 .ranks = self->ranks,
                                  .process = IOP_NO_COUNT };
     if (take_row(text, self, &access, err) != 0)
         return -1;

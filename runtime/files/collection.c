@@ -217,6 +217,12 @@ int iop_collection_add_samples(struct iop_collection *collection, struct iop_rea
     return file.rc;
 }
 
+int iop_collection_add_found(struct iop_collection *collection, const struct iop_found *found,
+                             struct iop_error *err) {
+    collection->must_sort = true;
+    return iop_sorter_add(collection->sorter, found, err);
+}
+
 static void close_cursor(struct cursor *cursor) {
     if (!cursor)
         return;

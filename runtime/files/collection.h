@@ -28,6 +28,10 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
 int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
                                const struct iop_output *jobs, struct iop_error *err);
 
+/* A sample from elsewhere. Its `file` must outlive the collection. */
+int iop_collection_add_found(struct iop_collection *collection, const struct iop_found *found,
+                             struct iop_error *err);
+
 bool iop_collection_is_empty(const struct iop_collection *collection);
 
 /* Gives every reading. After IOP_DISORDER, start afresh and call again: then they come sorted. */

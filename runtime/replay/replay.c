@@ -4,6 +4,7 @@
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/job_table.h"
 #include "runtime/replay/probe_table.h"
+#include "runtime/replay/traces.h"
 #include "runtime/series/series.h"
 #include "runtime/util/calendar.h"
 
@@ -20,6 +21,7 @@ struct iop_replay {
     struct iop_collection *collection;
     struct iop_job_table jobs;
     struct iop_probe_table probes;
+    struct iop_traces *traces; /* until they are among the jobs and samples */
     struct iop_extent extent;
     const char *templates; /* of job ids */
     bool renames;
@@ -61,6 +63,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_collection_destroy(replay->collection);
     iop_job_table_free(&replay->jobs);
     iop_probe_table_free(&replay->probes);
+    iop_traces_destroy(replay->traces);
     free(replay->extent.nodes.item);
     free(replay);
 }
@@ -82,6 +85,26 @@ static void set_aside(void *context, const struct iop_record *record) {
         take_job(replay, *record->job);
 }
 
+static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struct iop_error *err) {
+    if (!replay->traces)
+        replay->traces = iop_traces_create(replay->room->names);
+    const struct iop_output input = iop_traces_input(replay->traces);
+    while (iop_reader_step(reader, &input))
+        ;
+    return iop_traces_end_file(replay->traces, err);
+}
+
+/* The scheduler and the counters may tell of the same job, with nodes and not ranks. */
+static int settle_traces(struct iop_replay *replay, struct iop_error *err) {
+    bool is_alone = !replay->jobs.given && iop_collection_is_empty(replay->collection);
+    struct iop_trace_choice choice = { replay->settings.layer, replay->settings.max_gap,
+                                       is_alone ? "" : ".trace" };
+    int rc = iop_traces_hand_over(replay->traces, choice, &replay->jobs, replay->collection, err);
+    iop_traces_destroy(replay->traces);
+    replay->traces = NULL;
+    return rc;
+}
+
 static int add_file(void *context, struct iop_reader *reader, struct iop_error *err) {
     struct iop_replay *replay = context;
     const struct iop_producer *producer = reader->producer;
@@ -92,6 +115,8 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
                         producer->plugin.name);
     if (producer->yields == IOP_READING)
         return iop_collection_add(replay->collection, reader, err);
+    if (producer->yields == IOP_ACCESS)
+        return add_trace(replay, reader, err);
     if (producer->yields == IOP_SAMPLE)
         return iop_collection_add_samples(replay->collection, reader, &aside, err);
     while (iop_reader_step(reader, &aside))
@@ -115,7 +140,8 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
 }
 
 bool iop_replay_is_empty(const struct iop_replay *replay) {
-    return iop_collection_is_empty(replay->collection) && replay->probes.count == 0;
+    return iop_collection_is_empty(replay->collection) && replay->probes.count == 0 &&
+           iop_traces_are_empty(replay->traces);
 }
 
 static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_time time) {
@@ -279,6 +305,8 @@ static int take_found(void *context, const struct iop_found *found, struct iop_e
 
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
                     struct iop_error *err) {
+    if (replay->traces && settle_traces(replay, err) != 0)
+        return -1;
     /* At a set speed, a step comes about twice a second. */
     double paced_step = IOP_MAX(1e3, IOP_MIN(target->speed * 5e5, (double)STEP));
     struct pass pass = { .replay = replay,

@@ -8,6 +8,7 @@
 struct iop_replay_settings {
     iop_time max_gap;
     struct iop_node_names *nodes;
+    enum iop_layer layer; /* of traces */
 };
 
 /* Where one pass over the files goes. */

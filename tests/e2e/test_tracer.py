@@ -163,5 +163,5 @@ def test_the_command_is_left_as_it_is(iopulse, tmp_path):
 def test_a_folder_that_cannot_be_made(iopulse, tmp_path):
     (tmp_path / "traces").touch()
     done = trace(iopulse, "echo", "ran")
-    assert done.stdout == "ran\n" and "the command runs untraced: traces" in done.stderr
+    assert done.stdout == "ran\n" and "traces: Not a directory" in done.stderr
     assert trace(iopulse, "echo", "ran", flags=["--strict"], status=1).stdout == ""

@@ -14,6 +14,7 @@
 struct settings {
     const char *jobs, *node;
     double speed;
+    unsigned layer;
 };
 
 static const struct iop_option options[] = {
@@ -24,6 +25,9 @@ static const struct iop_option options[] = {
           "The node of snapshots that do not name theirs, or its place in their paths: logs/%n/." },
     { IOP_OPTION(settings, speed, REAL),
       .help = "A multiple of real time. By default it goes as fast as it can." },
+    { IOP_OPTION(settings, layer, CHOICE), .fallback = "posix",
+      .choices = (const char *const[]){ "posix", "mpiio", NULL },
+      .help = "The layer of a trace that gives the profile, if the job has both." },
     { 0 },
 };
 
@@ -37,6 +41,7 @@ static const struct iop_flag flags[] = {
     { "node-map", "nodes", "map", "FILE" },
     { "node", "replay", "node", "NAME" },
     { "speed", "replay", "speed", NULL },
+    { "layer", "replay", "layer", NULL },
     { 0 },
 };
 
@@ -261,7 +266,7 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
         session.replay = iop_replay_create(
             &session.room,
             (struct iop_replay_settings){ iop_config_duration(call->config, "attribute", "max_gap"),
-                                          nodes },
+                                          nodes, session.settings.layer },
             (struct iop_meter){ iop_bar_show, &session.bar });
 
     int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;

@@ -71,7 +71,7 @@ static void use_views(MPI_File files[2]) {
     USE(create_hindexed, 3, lengths, bytes, MPI_INT);
     USE(create_indexed_block, 3, 2, places, MPI_INT);
     USE(create_hindexed_block, 3, 2, bytes, MPI_INT);
-    USE(create_struct, 3, lengths, bytes, ((MPI_Datatype[]){ inner, inner, MPI_INT }));
+    USE(create_struct, 3, ((int[]){ 2, 1, 3 }), bytes, ((MPI_Datatype[]){ inner, inner, MPI_INT }));
     USE(create_resized, inner, 0, 20);
     int sizes[] = { 5, 7, 3 }, parts[] = { 2, 3, 2 }, starts[] = { 1, 2, 0 };
     int kinds[] = { MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE };
