@@ -167,9 +167,11 @@ static void tell_curve(struct study *study, const struct iop_probe_series *serie
     tell_regions(study, &curve, &(iop_time){ IOP_NO_TIME }, INT64_MAX, &trend);
     if (has_past)
         tell_shifts(study, &curve);
-    for (size_t i = 0; !series && i < study->history->attributes.count; i++)
-        if (!associate(study, whole, i, IOP_PUSH(overall)))
-            overall.count--;
+    for (size_t i = 0; !series && i < study->history->attributes.count; i++) {
+        struct iop_association found;
+        if (associate(study, whole, i, &found))
+            *IOP_PUSH(overall) = found;
+    }
     if (!series)
         trend.correlations = iop_known_list(overall.item, overall.count);
     iop_emit(study->out, IOP_TREND, &trend);

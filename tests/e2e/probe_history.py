@@ -50,7 +50,8 @@ def regions_of(rows, short=14, long=49):
                                 if -width * DAY <= 2 * (other["time"] - row["time"]) < width * DAY)
     above = [average(row, short) > average(row, long) for row in rows]
     crossovers = [i for i in range(1, len(rows)) if above[i] != above[i - 1]]
-    return [(rows[i:k], "above" if above[i] else "below") for i, k in zip(crossovers, crossovers[1:])]
+    return [(rows[i:k], "above" if above[i] else "below")
+            for i, k in zip(crossovers, crossovers[1:])]
 
 
 def expected(rows, attributes, **widths):

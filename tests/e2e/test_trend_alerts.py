@@ -1,9 +1,8 @@
 """slow_period and slow_probe, in a replay and live."""
 
-import json
 import random
 
-from harness import json_lines, of_type
+from harness import of_type
 from probe_history import DAY, FIRST, GIB, KINDS, contended, day_of, history, incidents, save
 from wire import Publisher, Reporter
 
@@ -16,7 +15,8 @@ def alerts(iopulse, rows, *flags):
 def periods(records):
     """The motif, the days that it began, fired and resolved, and why that."""
     return [(fired["motif"], day_of(fired["since"]), day_of(fired["time"]), day_of(ended["time"]),
-             ended["summary"].partition(":")[0]) for fired, ended in incidents(records, "slow_period")]
+             ended["summary"].partition(":")[0])
+            for fired, ended in incidents(records, "slow_period")]
 
 
 def dip(first, end, level=.5):
@@ -39,13 +39,15 @@ def test_hovering_at_the_threshold_does_not_flap(iopulse):
 def test_a_shift_that_lasts_becomes_the_baseline(iopulse):
     rows = history(300, lambda *at: dip(30, 999)(*at) * dip(260, 270)(*at))
     assert periods(alerts(iopulse, rows)) == [
-        ("fpp_large", 30, 32, 210, "Taken as the new baseline"), ("fpp_large", 260, 262, 274, "Over")]
+        ("fpp_large", 30, 32, 210, "Taken as the new baseline"),
+        ("fpp_large", 260, 262, 274, "Over")]
     assert [period[3] for period in periods(alerts(iopulse, rows, "-o", "trends.accept_after=10d"))
             ] == [40, 270]
 
 
 def test_a_slow_file_system_is_one_incident_and_what_stays_slow_gets_its_own(iopulse):
-    rows = history(120, lambda day, *kind: .5 if 40 <= day < (100 if kind == KINDS[0] else 60) else 1)
+    rows = history(120,
+                   lambda day, *kind: .5 if 40 <= day < (100 if kind == KINDS[0] else 60) else 1)
     assert periods(alerts(iopulse, rows)) == [(None, 40, 42, 63, "Over"),
                                               ("fpp_large", 40, 64, 104, "Over")]
     rows = history(260, lambda day, *_: .5 if day >= 40 else 1)
@@ -92,8 +94,8 @@ def test_a_slow_period_names_an_upgrade_and_a_full_target(iopulse):
 
 def test_a_slow_probe_names_the_job_that_competed(iopulse, tmp_path):
     start = FIRST + 30 * DAY
-    rows = history(31, dip(30, 31, .2), kinds=KINDS[:1], bytes=lambda *_: 10 * GIB, job=lambda *_: 1,
-                   end=lambda day, *_: FIRST + day * DAY + 60)
+    rows = history(31, dip(30, 31, .2), kinds=KINDS[:1], bytes=lambda *_: 10 * GIB,
+                   job=lambda *_: 1, end=lambda day, *_: FIRST + day * DAY + 60)
     save(tmp_path / "counters.csv", [
         {"node": node, "fs": "scratch", "t0": start + 60 * k, "t1": start + 60 * (k + 1),
          "write_bytes": written} for node, k, written in
@@ -125,14 +127,14 @@ def test_live_it_goes_on_after_a_restart_and_agrees_with_a_replay(iopulse, kafka
     wrong_clock = {**rows[0], "time": FIRST + 100 * 365 * DAY}
     for part in rows[:350], [wrong_clock, *rows[350:]]:
         publish_live(kafka, reporter, part)
-        live += json_lines(iopulse.run("run", *kafka.flags, "--until-end", "--format", "json").stdout)
+        live += iopulse.json("run", *kafka.flags, "--until-end")
 
     def changes(records):
         return {(alert["id"], alert["state"], alert["time"], alert["summary"])
                 for alert in of_type(records, "alert") if "archive ends" not in alert["summary"]}
 
     def transients(records, until):
-        return {json.dumps([found[key] for key in ("motif", "op", "time", "start", "end", "causes")])
+        return {str([found[key] for key in ("motif", "op", "time", "start", "end", "causes")])
                 for found in of_type(records, "transient") if day_of(found["end"]) < until}
     assert changes(live) == changes(replayed) != set()
     assert transients(live, 160) == transients(replayed, 160 - 26) != set()

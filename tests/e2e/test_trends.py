@@ -79,7 +79,8 @@ def test_order_split_and_spelling_change_nothing(iopulse, tmp_path):
     (tmp_path / "parts/german.csv").write_bytes(
         text.replace(".", ",").replace(";;", ";#N/A;").replace("\n", "\r\n").encode("utf-16"))
     others = [{"Op": row["op"].upper(), "note": "some, text", "MiB/s": row["gibps"] * 1024,
-               **{key: row[key] for key in row if key not in ("op", "gibps")}} for row in rows[300:]]
+               **{key: row[key] for key in row if key not in ("op", "gibps")}}
+              for row in rows[300:]]
     (tmp_path / "parts/rest.tsv.gz").write_bytes(
         gzip.compress(save(tmp_path / "b", others, delimiter="\t").read_bytes()))
     assert iopulse.json("trends", "parts", "--strict") == plain
@@ -109,7 +110,8 @@ def test_stored_and_exported_probes_give_the_same(iopulse, tmp_path):
     (history(100, lambda *_: 0), "no regions"),
     (history(200, lambda day, *_: .7 if day else 1, noise=0), "no regions"),
     (history(100), "no attributes"),
-    (history(100, huge=lambda day, *_: 1e300 * (day % 7 - 3), tiny=lambda day, *_: 1e-300 * day), ""),
+    (history(100, huge=lambda day, *_: 1e300 * (day % 7 - 3),
+             tiny=lambda day, *_: 1e-300 * day), ""),
 ])
 def test_little_to_go_on_gives_a_message_and_never_nan(iopulse, tmp_path, rows, message):
     save(tmp_path / "probes.csv", rows)
@@ -137,7 +139,8 @@ def test_little_to_go_on_gives_a_message_and_never_nan(iopulse, tmp_path, rows, 
     ("1704200000,s,m,read,2,#DIV/0!", 'only the cell of load, since "#DIV/0!" is no number', 2),
 ])
 def test_a_bad_row_is_named(iopulse, tmp_path, row, message, kept):
-    (tmp_path / "t.csv").write_text(f"time,fs,motif,op,gibps,load\n1704100000,s,m,read,1,5\n{row}\n")
+    (tmp_path / "t.csv").write_text(
+        f"time,fs,motif,op,gibps,load\n1704100000,s,m,read,1,5\n{row}\n")
     done = iopulse.run("trends", "t.csv", "--format", "json")
     assert f"t.csv:3: skipped: {message}" in done.stderr
     assert json.loads(done.stdout.splitlines()[0])["rows"] == kept
@@ -145,7 +148,8 @@ def test_a_bad_row_is_named(iopulse, tmp_path, row, message, kept):
 
 
 def test_a_table_needs_only_time_operation_and_rate(iopulse, tmp_path):
-    (tmp_path / "t.csv").write_text('2024-01-01,write,1.5 GiB/s,12%\n2024-01-02,write,"1,048,576",\n')
+    (tmp_path / "t.csv").write_text(
+        '2024-01-01,write,1.5 GiB/s,12%\n2024-01-02,write,"1,048,576",\n')
     first, second = iopulse.json("parse", "t.csv", "--columns", "date,op,rate,full", "-o",
                                  "tables.fs=home")
     assert (first["fs"], first["motif"], first["rate"]) == ("home", "default", 1.5 * GIB)

@@ -37,9 +37,8 @@ def test_two_probes_give_a_map_with_a_gap_and_no_verdict(iopulse):
 
 
 def test_it_draws_what_the_command_finds(iopulse):
-    db = store(iopulse, contended(150) + history(150, lambda day, *_: 1 - (day >= 100) / 2, fs="home",
-                                                 cf_bandwidth=lambda *_: "", load=lambda *_: "",
-                                                 steady=lambda *_: ""))
+    db = store(iopulse, contended(150) + history(150, lambda day, *_: 1 - (day >= 100) / 2,
+                                                 fs="home"))
     widths = ("-o", "trends.short=10d")
     records = iopulse.json("trends", "--db", db, *widths)
     with serving(iopulse, db, *widths) as site:
@@ -53,4 +52,4 @@ def test_it_draws_what_the_command_finds(iopulse):
         assert Outline(page).ids >= CHARTS and len(cells(page)) == 2 * 150 * len(KINDS)
         assert page.count('<rect class="region') == kinds.count("region")
         assert page.count("<circle") == kinds.count("correlation") > 0
-        assert re.search(r"home</th><td>all probes</td><td>2024-04-0\d</td><td>the last probe", page)
+        assert re.search(r"home</th><td>all probes</td><td>2024-04-0\d</td><td>the last", page)

@@ -77,7 +77,7 @@ def check_headlines(records):
 def check_alerts(records):
     periods = incidents(records, "slow_period")
     (fired, ended), = [(fired, ended) for fired, ended in periods
-                       if (fired["fs"], fired["motif"], fired["operation"]) == (*HACC_WRITE.values(),)
+                       if HACC_WRITE.items() <= {**fired, "op": fired["operation"]}.items()
                        and fired["time"] < seconds("2017-09-01T00:00")]
     assert 0 <= fired["time"] - seconds("2017-03-25T00:00") <= 10 * DAY
     assert 0 <= ended["time"] - seconds("2017-08-11T00:00") <= 14 * DAY

@@ -71,7 +71,8 @@ static void probe_a_day(struct trial *trial, int day, struct iop_random *random)
                        .versions = { .kernel = kernel }, .attributes = { attributes, 2 } },
             .competitors = { &rival, is_crowded },
         };
-        iop_pipeline_locate(trial->pipeline, (uint64_t)(3 * day + i + 1), observed.probe.start);
+        iop_pipeline_locate(trial->pipeline, 3 * (uint64_t)day + (uint64_t)i + 1,
+                            observed.probe.start);
         iop_emit(&input, IOP_OBSERVATION, &observed);
     }
     free(passing);

@@ -13,14 +13,16 @@ void iop_trend_charts_style(struct iop_page *page) {
     iop_html(page, "<style>");
     for (unsigned i = 0; i < SHADES; i++)
         iop_html(page, ".s%u{--c:#%s}", i, shades[i]);
-    iop_html(page, ".cells{shape-rendering:crispEdges}.plot .cells path{stroke:none}"
-                   ".scale{gap:0;margin-bottom:10px;align-items:center}.scale span{margin:0 6px}"
-                   ".scale>i{width:16px;margin:0;border-radius:0}"
-                   ".plot .dots{stroke-width:3;stroke-linecap:round;opacity:.6}"
-                   ".plot .thick{stroke-width:2.2}.plot .mean{stroke-dasharray:5 4;stroke-width:1}"
-                   ".region{fill:var(--c);fill-opacity:.25}.region.bare{fill-opacity:0}"
-                   ".region:hover{fill-opacity:.45}"
-                   ".plot circle{fill:var(--c);fill-opacity:.45;stroke:var(--c)}</style>\n");
+    iop_html(
+        page,
+        ".cells{shape-rendering:crispEdges}.plot .cells path{stroke:none}"
+        ".scale{gap:0;margin-bottom:10px;align-items:center}.scale span{margin:0 6px}"
+        ".scale>i{width:16px;margin:0;border-radius:0}"
+        ".plot .dots{stroke-width:3;stroke-linecap:round;opacity:.6}"
+        ".plot .thick{stroke-width:2.2}.plot .mean{stroke-dasharray:5 4;stroke-width:1}"
+        ".region{fill:var(--c);fill-opacity:.25;stroke:var(--card)}.region.bare{fill-opacity:0}"
+        ".region:hover{fill-opacity:.45}"
+        ".plot circle{fill:var(--c);fill-opacity:.45;stroke:var(--c)}</style>\n");
 }
 
 struct iop_trend_axis iop_trend_axis_of(const struct iop_findings *findings) {

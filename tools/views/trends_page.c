@@ -194,7 +194,7 @@ static void add_transients(struct iop_page *page, const struct iop_findings *fin
         iop_html(page, "<td>%s</td>", iop_time_label(transient->time).text);
         iop_html_cell(page, IOP_UNIT_BYTE_RATE, transient->rate);
         iop_html_cell(page, IOP_UNIT_SHARE, transient->fraction);
-        iop_html(page, "<td class=\"wrap\">%s", transient->causes.count ? "" : "nothing measured");
+        iop_html(page, "<td class=\"wrap\">%s", transient->causes.count ? "" : "none");
         for (size_t i = 0; i < transient->causes.count; i++)
             iop_html(page, "%s%s", i ? ", " : "", causes[i]);
         iop_html(page, "</td></tr>\n");

@@ -25,5 +25,6 @@ def run(bench):
                       "peer": [sys.executable, "-c", READ, path]}, bench.rounds(5))
     ours, peer = costs["ours"], costs["peer"]
     yield Row(f"the trends of {count:,} probes ({source})",
-              f"{ours.wall:.2f} s, {ours.peak:.0f} MiB", f"Python's csv reads them in {peer.wall:.2f} s",
+              f"{ours.wall:.2f} s, {ours.peak:.0f} MiB",
+              f"Python's csv reads them in {peer.wall:.2f} s",
               ours.wall / peer.wall, "under 1 s", ours.wall < 1)
