@@ -3,7 +3,12 @@
 #include "runtime/util/calendar.h"
 #include "schemas/pack.h"
 
-enum { MOST_RECORDS_IN_FLIGHT = 256, MOST_BYTES_IN_FLIGHT = 1 << 20 };
+enum { MOST_RECORDS_IN_FLIGHT = 256, MOST_BYTES_IN_FLIGHT = 512 << 10 };
+
+/* With so many messages unanswered, librdkafka 2.0 sends no more, and spins on a whole core while
+ * any wait. So they wait in the spool, until an answer comes or the connection has timed out. */
+enum { UNANSWERED_WHEN_STALLED = 5 };
+#define REQUEST_TIMED_OUT (65 * IOP_SECOND)
 
 #define SILENCE_TOLD_AFTER (2 * IOP_SECOND)
 #define PARTITIONS_CHECKED_EVERY IOP_MINUTE
@@ -14,12 +19,12 @@ struct iop_courier {
     int wakeup;
     struct iop_kafka *kafka;
     int32_t partitions;
-    iop_time next_check, last_success;
+    iop_time next_check, last_success, last_sent;
     size_t in_flight, oldest;                  /* records, and the place of the first below */
     size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
     struct iop_error failure;
     struct iop_trouble trouble;
-    size_t bytes_in_flight;
+    size_t messages_in_flight, bytes_in_flight;
     struct iop_buffer record;
     msgpack_zone *zone;
 };
@@ -88,6 +93,7 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
         return;
     }
     --*(size_t *)message->_private;
+    courier->messages_in_flight--;
     courier->bytes_in_flight -= message->len;
     courier->last_success = iop_steady_clock();
     iop_trouble_clear(&courier->trouble, "kafka");
@@ -142,6 +148,7 @@ static void send_parcel(struct iop_courier *courier, const struct parcel *parcel
             RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
             RD_KAFKA_V_END);
         ++*unanswered;
+        courier->messages_in_flight++;
         courier->bytes_in_flight += parcel->size;
         if (code)
             note_failure(courier, code);
@@ -157,6 +164,7 @@ static void send_next_record(struct iop_courier *courier) {
         return;
     if (courier->in_flight++ == 0)
         courier->last_success = iop_steady_clock();
+    courier->last_sent = iop_steady_clock();
     *unanswered = 0;
     for (size_t at = 0;
          next_parcel(&courier->record, &at, courier->zone, &parcel) && at < courier->record.size;)
@@ -177,7 +185,7 @@ static void start_over(struct iop_courier *courier) {
     iop_kafka_close(courier->kafka);
     courier->kafka = NULL;
     courier->partitions = 0;
-    courier->in_flight = courier->bytes_in_flight = 0;
+    courier->in_flight = courier->messages_in_flight = courier->bytes_in_flight = 0;
     courier->next_check = iop_steady_clock() + IOP_SECOND;
     *courier->failure.text = '\0';
 }
@@ -190,7 +198,9 @@ void iop_courier_work(struct iop_courier *courier) {
     while (rd_kafka_poll(courier->kafka->handle, 0) > 0)
         ;
     remove_delivered(courier);
-    while (courier->partitions > 0 && !*courier->failure.text &&
+    bool is_stalled = courier->messages_in_flight >= UNANSWERED_WHEN_STALLED &&
+                      iop_steady_clock() - courier->last_sent < REQUEST_TIMED_OUT;
+    while (!is_stalled && courier->partitions > 0 && !*courier->failure.text &&
            courier->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
            courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT))
         send_next_record(courier);

@@ -15,7 +15,7 @@ struct member {
     struct iop_kafka *consumer;
     IOP_VECTOR(struct iop_owned *) owned; /* by partition */
     struct iop_lookout lookout;
-    bool assigned;
+    bool assigned, has_heard; /* the latter since it was last looked after */
     iop_time next_checkpoint, next_check, last_heard, last_asked;
     int status; /* of what happened in a callback */
     struct iop_error *err;
@@ -133,8 +133,7 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
         else
             iop_owned_take(owned, message);
         member->consumer->all_down = false;
-        member->last_heard = iop_steady_clock();
-        iop_trouble_clear(member->trouble, "processor");
+        member->has_heard = true;
     }
 }
 
@@ -174,6 +173,11 @@ static void check_silence(struct member *member) {
 static void look_after(struct member *member) {
     struct iop_error trouble;
     iop_watchdog_feed();
+    if (member->has_heard) {
+        member->has_heard = false;
+        member->last_heard = iop_steady_clock();
+        iop_trouble_clear(member->trouble, "processor");
+    }
     /* A broker that is frozen, rather than gone, breaks no connection. */
     if (iop_steady_clock() - IOP_MAX(member->last_heard, member->last_asked) > ASKED_AFTER) {
         member->consumer->all_down |= !broker_answers(member);
@@ -240,7 +244,12 @@ static int conclude(struct member *member) {
 }
 
 static int serve(struct member *member) {
-    int rc = iop_sender_open(&member->sender, member->plan.config, NULL, member->err);
+    /* librdkafka 2.0 spins while a message has waited for an answer to others for longer than it
+     * may linger. A queue this short is sent in less. */
+    static const struct iop_property properties[] = { { "linger.ms", "100" },
+                                                      { "queue.buffering.max.kbytes", "4096" },
+                                                      { 0 } };
+    int rc = iop_sender_open(&member->sender, member->plan.config, properties, member->err);
     rc = rc ? rc : join(member);
     rc = rc ? rc : consume(member);
     rc = rc ? rc : conclude(member);

@@ -1,5 +1,6 @@
 #include "runtime/kafka/sender.h"
 
+#include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 #include "runtime/util/watchdog.h"
 
@@ -53,9 +54,13 @@ static rd_kafka_resp_err_t produce(const struct iop_sender *sender,
 }
 
 void iop_sender_send(struct iop_sender *sender, const struct iop_outgoing *message) {
-    while (!*sender->failure.text) {
+    /* The last checkpoint can be larger than the queue, so a stop too waits while room is made. */
+    for (iop_time deadline = 0; !*sender->failure.text;) {
         rd_kafka_resp_err_t code = produce(sender, message);
-        bool must_wait = code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !iop_stop_requested();
+        bool is_full = code == RD_KAFKA_RESP_ERR__QUEUE_FULL;
+        if (is_full && !deadline)
+            deadline = iop_steady_clock() + sender->kafka->settings.timeout;
+        bool must_wait = is_full && (!iop_stop_requested() || iop_steady_clock() < deadline);
         if (code && !must_wait)
             note_failure(sender, sender->kafka->topic[message->topic], code);
         rd_kafka_poll(sender->kafka->handle, must_wait ? 100 : 0);
