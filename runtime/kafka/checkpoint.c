@@ -30,23 +30,54 @@ static void put(struct iop_sender *sender, int32_t partition, const char *key, c
                     &(struct iop_outgoing){ IOP_TOPIC_STATE, partition, key, data, size, NULL });
 }
 
-int iop_checkpoint_store(struct iop_sender *sender, int32_t partition,
-                         const struct iop_checkpoint *checkpoint, struct iop_checkpoint_keys *keys,
-                         struct iop_error *err) {
-    const struct iop_buffer *state = &checkpoint->state;
-    size_t older = keys->count;
-    char *stem =
-        iop_format("%d/%" PRId64 "/%016" PRIx64, partition, checkpoint->offset, iop_random_id());
-    struct manifest manifest = { checkpoint->offset, (uint32_t)checkpoint->partitions, 0,
-                                 iop_checksum(state->data, state->size) };
-    for (size_t done = 0; done < state->size; done += IOP_MESSAGE_LIMIT) {
-        char *key = *IOP_PUSH(*keys) = iop_format("%s/%u", stem, manifest.chunks++);
-        put(sender, partition, key, state->data + done,
-            IOP_MIN(IOP_MESSAGE_LIMIT, state->size - done));
+struct writer {
+    struct iop_sender *sender;
+    int32_t partition;
+    struct iop_checkpoint_keys *keys;
+    char *stem;
+    struct manifest manifest;
+    struct iop_buffer unsent;
+};
+
+static void send_chunks(struct writer *writer, size_t least) {
+    struct iop_buffer *unsent = &writer->unsent;
+    struct manifest *manifest = &writer->manifest;
+    size_t done = 0;
+    for (size_t size = 0; unsent->size - done >= least; done += size) {
+        char *key = *IOP_PUSH(*writer->keys) =
+            iop_format("%s/%u", writer->stem, manifest->chunks++);
+        size = IOP_MIN(IOP_MESSAGE_LIMIT, unsent->size - done);
+        manifest->checksum = iop_checksum_more(manifest->checksum, unsent->data + done, size);
+        put(writer->sender, writer->partition, key, unsent->data + done, size);
     }
+    unsent->size -= done;
+    if (done > 0)
+        memmove(unsent->data, unsent->data + done, unsent->size);
+}
+
+static void send_whole_chunks(void *writer) {
+    send_chunks(writer, IOP_MESSAGE_LIMIT);
+}
+
+/* Chunks go out as they fill, so that the state is never in memory twice. */
+int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct iop_partition *saved,
+                         struct iop_checkpoint_keys *keys, struct iop_error *err) {
+    size_t older = keys->count;
+    int64_t offset = iop_partition_offset(saved);
+    char *stem = iop_format("%d/%" PRId64 "/%016" PRIx64, partition, offset, iop_random_id());
+    struct writer writer = {
+        sender, partition, keys, stem,
+        .manifest = { offset, (uint32_t)sender->topics.partitions[IOP_TOPIC_INPUT], 0, 0 }
+    };
+    iop_partition_save(saved, &(struct iop_state){ .out = &writer.unsent,
+                                                   .spill = send_whole_chunks,
+                                                   .context = &writer });
+    send_chunks(&writer, 1);
+    iop_buffer_free(&writer.unsent);
+
     struct iop_buffer bytes = { 0 };
     struct iop_state saver = iop_state_saver(&bytes);
-    persist_manifest(&manifest, &saver);
+    persist_manifest(&writer.manifest, &saver);
     char *key = *IOP_PUSH(*keys) = iop_format("%s/manifest", stem);
     put(sender, partition, key, bytes.data, bytes.size);
     iop_buffer_free(&bytes);

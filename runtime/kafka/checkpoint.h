@@ -2,6 +2,7 @@
 #ifndef IOP_RUNTIME_KAFKA_CHECKPOINT_H
 #define IOP_RUNTIME_KAFKA_CHECKPOINT_H
 
+#include "runtime/kafka/partition.h"
 #include "runtime/kafka/sender.h"
 
 struct iop_checkpoint {
@@ -22,9 +23,8 @@ int iop_checkpoint_load(struct iop_kafka *reader, int32_t partition, int32_t sta
                         struct iop_error *err);
 
 /* Deletes the older ones only once the broker has all of this one. */
-int iop_checkpoint_store(struct iop_sender *sender, int32_t partition,
-                         const struct iop_checkpoint *checkpoint, struct iop_checkpoint_keys *keys,
-                         struct iop_error *err);
+int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct iop_partition *saved,
+                         struct iop_checkpoint_keys *keys, struct iop_error *err);
 
 void iop_checkpoint_keys_free(struct iop_checkpoint_keys *keys);
 

@@ -120,15 +120,12 @@ void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) 
 }
 
 int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err) {
-    struct iop_checkpoint checkpoint = { iop_partition_offset(owned->partition),
-                                         owned->sender->topics.partitions[IOP_TOPIC_INPUT],
-                                         { 0 } };
-    if (checkpoint.offset == owned->saved)
+    int64_t offset = iop_partition_offset(owned->partition);
+    if (offset == owned->saved)
         return 0;
-    iop_partition_save(owned->partition, &checkpoint.state);
-    int rc = iop_checkpoint_store(owned->sender, owned->number, &checkpoint, &owned->keys, err);
+    int rc =
+        iop_checkpoint_store(owned->sender, owned->number, owned->partition, &owned->keys, err);
     if (rc == 0)
-        owned->saved = checkpoint.offset;
-    iop_buffer_free(&checkpoint.state);
+        owned->saved = offset;
     return rc;
 }

@@ -184,10 +184,9 @@ static void persist(struct iop_partition *partition, struct iop_state *state) {
     }
 }
 
-void iop_partition_save(struct iop_partition *partition, struct iop_buffer *out) {
-    struct iop_state state = iop_state_saver(out);
-    iop_state_u32(&state, &(uint32_t){ STATE_VERSION });
-    persist(partition, &state);
+void iop_partition_save(struct iop_partition *partition, struct iop_state *saver) {
+    iop_state_u32(saver, &(uint32_t){ STATE_VERSION });
+    persist(partition, saver);
 }
 
 int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,

@@ -44,7 +44,7 @@ int64_t iop_partition_offset(const struct iop_partition *partition);
 /* Of the result that is being given. */
 struct iop_ordinal iop_partition_ordinal(const struct iop_partition *partition);
 
-void iop_partition_save(struct iop_partition *partition, struct iop_buffer *out);
+void iop_partition_save(struct iop_partition *partition, struct iop_state *saver);
 
 /* Into a new partition, which after a failure can only be destroyed. */
 int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,

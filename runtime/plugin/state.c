@@ -68,6 +68,8 @@ void iop_state_side(struct iop_state *state, enum iop_side *side) {
 }
 
 size_t iop_state_count(struct iop_state *state, size_t count) {
+    if (state->spill)
+        state->spill(state->context);
     return bounded(state, count, state->loading ? state->size - state->offset : count);
 }
 

@@ -19,6 +19,9 @@ struct iop_state {
     size_t size, offset;
     struct iop_names *names;
     void *zone;
+    /* If set, it is called now and then while saving, to take bytes out of `out`. */
+    void (*spill)(void *context);
+    void *context;
 };
 
 struct iop_state iop_state_saver(struct iop_buffer *out);
