@@ -46,6 +46,7 @@ static size_t index_of(const struct iop_lane *lane) {
 static void count_node(struct tally *tallies, const struct iop_processor_host *host,
                        const struct iop_watched_node *node) {
     const struct iop_watch *latest = iop_latest_watch(node);
+    bool is_well = iop_is_plainly_well(node);
     IOP_EACH (watch, node->watches) {
         if (watch->gone || !watch->lane->key.fs)
             continue;
@@ -57,7 +58,7 @@ static void count_node(struct tally *tallies, const struct iop_processor_host *h
         health->interval = fmax(health->interval, iop_seconds(watch->interval));
         health->nodes += tally->counted != node;
         tally->counted = node;
-        for (enum iop_health_rule kind = 0; kind < IOP_COUNT_OF(figures); kind++) {
+        for (enum iop_health_rule kind = 0; kind < IOP_COUNT_OF(figures) && !is_well; kind++) {
             if (iop_symptom_of(host, kind, node, latest, watch).verdict != IOP_TROUBLE)
                 continue;
             *figures[kind] += tally->counted_for[kind] != node;

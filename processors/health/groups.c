@@ -160,14 +160,26 @@ static void end_group(struct iop_groups *groups, struct iop_group *group,
     *group = (struct iop_group){ 0 };
 }
 
+static bool is_in_a_group(const struct iop_watched_node *node) {
+    IOP_EACH (watch, node->watches)
+        for (size_t kind = 0; kind < IOP_REPORTER_RULES; kind++)
+            if (watch->member[kind].group)
+                return true;
+    return false;
+}
+
 void iop_groups_review(struct iop_groups *groups, struct iop_watches *watches,
                        const struct iop_processor_host *host, iop_time now, iop_time step) {
     enum iop_health_rule kinds = host->is_replay ? IOP_NODE_SILENT + 1 : IOP_REPORTER_RULES;
     IOP_EACH (group, groups->all)
         group->has_members = false;
+    IOP_VECTOR(const struct iop_watched_node *) doubtful = { 0 };
+    IOP_EACH (node, watches->nodes)
+        if (!iop_is_plainly_well(*node) || is_in_a_group(*node))
+            *IOP_PUSH(doubtful) = *node;
     for (enum iop_health_rule kind = 0; kind < kinds; kind++) {
         struct review review = { groups, host, kind, now, .step = step };
-        IOP_EACH (node, watches->nodes) {
+        IOP_EACH (node, doubtful) {
             const struct iop_watch *latest = iop_latest_watch(*node);
             IOP_EACH (watch, (*node)->watches) {
                 struct iop_symptom symptom = iop_symptom_of(host, kind, *node, latest, watch);
@@ -178,6 +190,7 @@ void iop_groups_review(struct iop_groups *groups, struct iop_watches *watches,
             gather(&review);
         free(review.newcomers.item);
     }
+    free(doubtful.item);
     IOP_EACH (group, groups->all)
         if (group->key && !group->has_members)
             end_group(groups, group, host, now, group->has_lost ? "No data for a day" : "Over");

@@ -54,6 +54,19 @@ struct iop_symptom iop_symptom_of(const struct iop_processor_host *host, enum io
     return symptom;
 }
 
+bool iop_is_plainly_well(const struct iop_watched_node *node) {
+    iop_time unheard = 0, interval = IOP_FOREVER;
+    IOP_EACH (watch, node->watches) {
+        if (watch->gone)
+            continue;
+        if (watch->down.since || watch->skewed.since)
+            return false;
+        unheard = IOP_MAX(unheard, watch->unheard.lasted);
+        interval = IOP_MIN(interval, watch->interval);
+    }
+    return unheard - interval <= interval;
+}
+
 static void name_nodes(struct iop_buffer *text, struct iop_list nodes) {
     const char *const *names = nodes.items;
     if (nodes.count > 1)

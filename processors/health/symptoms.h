@@ -24,4 +24,7 @@ struct iop_symptom iop_symptom_of(const struct iop_processor_host *host, enum io
 void iop_symptom_describe(const struct iop_symptom *lead, struct iop_list nodes,
                           struct iop_alert *alert, struct iop_buffer *text);
 
+/* If so, none of its symptoms is trouble or on the way to it. It is much quicker to tell. */
+bool iop_is_plainly_well(const struct iop_watched_node *node);
+
 #endif
