@@ -179,8 +179,10 @@ static int locate(void *self, const char *root, struct iop_error *err) {
 static void plan_read(void *instance, struct iop_plan *plan) {
     const struct diskstats *self = instance;
     iop_plan_files(plan, "/proc/diskstats", IOP_MUST_EXIST);
-    if (!self->devices)
-        iop_plan_files(plan, IOP_STACK_FILES, IOP_MAY_BE_ABSENT);
+    if (self->devices)
+        return;
+    iop_plan_files(plan, IOP_STACK_FILES, IOP_MAY_BE_ABSENT);
+    iop_plan_ignore(plan, iop_is_virtual_device);
 }
 
 static void release(void *instance) {

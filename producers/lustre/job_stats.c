@@ -83,9 +83,13 @@ static int begin_entry(struct iop_job_stats *self, const struct iop_lustre_param
 }
 
 /* What follows the key, which comes next but for blanks; or NULL. */
-static const char *after(const char *text, const char *key) {
-    text = text ? iop_skip_blanks(text) : NULL;
-    return text && iop_starts_with(text, key) ? iop_skip_blanks(text + strlen(key)) : NULL;
+static inline const char *after(const char *text, const char *key) {
+    if (!text)
+        return NULL;
+    for (text = iop_skip_blanks(text); *key; key++, text++)
+        if (*text != *key)
+            return NULL;
+    return iop_skip_blanks(text);
 }
 
 /* "{ 4K: 1, 1M: 2 }", where a label is its bucket's upper bound. A bad one is left out whole. */

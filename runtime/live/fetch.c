@@ -2,9 +2,9 @@
 
 #include "runtime/files/lines.h"
 #include "runtime/live/child.h"
+#include "runtime/live/finder.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -160,25 +160,12 @@ static int read_file(struct iop_fetch *fetch, const char *path, enum iop_absence
     return is_untouched ? skip_file(fetch, err) : -1;
 }
 
-static _Thread_local struct iop_error unreadable_folder;
-
-static int note_folder(const char *path, int code) {
-    if (code == ENOENT || code == ENOTDIR)
-        return 0;
-    iop_error_set(&unreadable_folder, "%s: %s", path, strerror(code));
-    return 1;
-}
-
 static int read_files(struct iop_fetch *fetch, const struct iop_plan_step *step,
                       struct iop_error *err) {
-    glob_t found = { 0 };
+    glob_t found;
     go_to(fetch, step->pattern, 0);
-    int outcome = glob(step->pattern, GLOB_BRACE,
-                       step->absence == IOP_MAY_BE_HIDDEN ? NULL : note_folder, &found);
-    int rc = outcome == GLOB_ABORTED ? iop_fail(err, "%s", unreadable_folder.text) : 0;
-    if (outcome == GLOB_NOMATCH && step->absence == IOP_MUST_EXIST)
-        rc = iop_fail(err, "%s: %s", step->pattern, strerror(ENOENT));
-    for (size_t i = 0; outcome == 0 && rc == 0 && i < found.gl_pathc; i++)
+    int rc = iop_find_files(step, &found, err);
+    for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)
         rc = read_file(fetch, found.gl_pathv[i], step->absence, err);
     globfree(&found);
     return rc;
@@ -210,9 +197,7 @@ static int run_program(struct iop_fetch *fetch, const struct iop_plan_step *step
     return iop_fail_at(err, "%s", program);
 }
 
-/* A thread of its own, because one stuck in libuv's pool would block others, and the exit. */
-static void *work(void *context) {
-    struct iop_fetch *fetch = context;
+static void take_steps(struct iop_fetch *fetch) {
     struct iop_error err;
     IOP_EACH (step, fetch->plan.steps) {
         if ((step->pattern ? read_files : run_program)(fetch, step, &err) != 0) {
@@ -222,7 +207,43 @@ static void *work(void *context) {
     }
     offer_haul(fetch, true);
     let_go(fetch);
-    return NULL;
+}
+
+/* Threads of our own, because one stuck in libuv's pool would block others, and the exit. One that
+ * is done waits for the next read, since making a thread costs more than most reads do. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t called;
+    size_t idle;
+    IOP_VECTOR(struct iop_fetch *) waiting; /* each has a thread that was idle */
+} crew = { PTHREAD_MUTEX_INITIALIZER, .called = PTHREAD_COND_INITIALIZER };
+
+static _Noreturn void *work(void *fetch) {
+    for (;;) {
+        take_steps(fetch);
+        pthread_mutex_lock(&crew.lock);
+        crew.idle++;
+        while (crew.waiting.count == 0)
+            pthread_cond_wait(&crew.called, &crew.lock);
+        fetch = crew.waiting.item[--crew.waiting.count];
+        pthread_mutex_unlock(&crew.lock);
+    }
+}
+
+/* Returns 0, or an error number. */
+static int give_to_thread(struct iop_fetch *fetch) {
+    pthread_t thread;
+    pthread_mutex_lock(&crew.lock);
+    bool has_idle = crew.idle > 0;
+    if (has_idle) {
+        crew.idle--;
+        *IOP_PUSH(crew.waiting) = fetch;
+    }
+    pthread_mutex_unlock(&crew.lock);
+    if (has_idle)
+        return pthread_cond_signal(&crew.called);
+    int code = pthread_create(&thread, NULL, work, fetch);
+    return code ? code : pthread_detach(thread);
 }
 
 static void closed(uv_handle_t *handle) {
@@ -244,7 +265,6 @@ static void take_offer(uv_async_t *offer) {
 struct iop_fetch *iop_fetch_start(uv_loop_t *loop, struct iop_plan *plan, iop_haul_taker take,
                                   void *context) {
     struct iop_fetch *fetch = iop_alloc(sizeof *fetch);
-    pthread_t thread;
     fetch->plan = *plan;
     fetch->take = take;
     fetch->context = context;
@@ -254,10 +274,8 @@ struct iop_fetch *iop_fetch_start(uv_loop_t *loop, struct iop_plan *plan, iop_ha
     pthread_cond_init(&fetch->resumed, NULL);
     uv_async_init(loop, &fetch->offer, take_offer);
     fetch->offer.data = fetch;
-    int code = pthread_create(&thread, NULL, work, fetch);
-    if (code == 0) {
-        pthread_detach(thread);
-    } else {
+    int code = give_to_thread(fetch);
+    if (code != 0) {
         iop_error_set(&fetch->haul.failure, "no thread for the read: %s", strerror(code));
         fetch->holders--;
         offer_haul(fetch, true);

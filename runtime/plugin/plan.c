@@ -18,6 +18,10 @@ void iop_plan_files(struct iop_plan *plan, const char *pattern, enum iop_absence
         (struct iop_plan_step){ .pattern = iop_buffer_text(&whole), .absence = absence };
 }
 
+void iop_plan_ignore(struct iop_plan *plan, bool (*ignores)(const char *name)) {
+    plan->steps.item[plan->steps.count - 1].ignores = ignores;
+}
+
 static char **copy_texts(const char *const *texts) {
     size_t count = 0;
     while (texts && texts[count])

@@ -18,7 +18,8 @@ struct iop_plan_step {
     char *pattern; /* of files; NULL for a program */
     enum iop_absence absence;
     char *label, *request;
-    char **arguments, **environment; /* each ends with NULL */
+    char **arguments, **environment;   /* each ends with NULL */
+    bool (*ignores)(const char *name); /* may be NULL */
 };
 
 struct iop_plan {
@@ -33,6 +34,9 @@ struct iop_plan {
 
 /* The files below the root that match a pattern such as "/proc/fs/lustre/llite/?*", by name. */
 void iop_plan_files(struct iop_plan *plan, const char *pattern, enum iop_absence absence);
+
+/* The first wildcard of the pattern that was just added is not to match these names. */
+void iop_plan_ignore(struct iop_plan *plan, bool (*ignores)(const char *name));
 
 /* arguments[0] is the program's path. `environment` has NAME=VALUE to add to the agent's, or NAME
  * to take out of it, and `request` is its standard input; both may be NULL. All is copied. */

@@ -65,7 +65,8 @@ def test_a_disk_that_goes_or_comes_changes_no_other(agent):
 def stack(sectors):
     """Nothing in the volume's name says that it stands on the disk."""
     return {"/proc/diskstats": "".join(disk_line(name, sectors) for name in (
-                "sda", "sda1", "acme/v0", "acme/v0p1")),
+                "sda", "sda1", "acme/v0", "acme/v0p1", "vault")),
+            "/sys/block/vault/slaves/dm-0/dev": "253:0\n",
             "/sys/block/acme!v0/slaves/sda1/dev": "8:1\n"}
 
 

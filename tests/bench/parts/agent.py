@@ -1,8 +1,9 @@
 """The agent on this node's own disks, beside node_exporter, collectd and a bare librdkafka."""
 
+import gzip
+import http.client
 import socket
 import time
-import urllib.request
 from pathlib import Path
 
 from fake_node import Inbox
@@ -32,19 +33,23 @@ def own_seconds(pid):
     return cpu_seconds(pid) - theirs / 1e9
 
 
-def scrape(address):
+def scrape(exporter):
+    """As Prometheus does it: compressed, and on a connection that stays."""
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                f"http://{address}/metrics") as answer:
-            return b"node_disk_written_bytes_total" in answer.read()
+        exporter.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
+        return b"node_disk_written_bytes_total" in gzip.decompress(exporter.getresponse().read())
     except OSError:
+        exporter.close()
         return False
 
 
 def watch(pids, exporter, ticks):
-    """Each one's milliseconds of CPU in a tick. It is measured from halfway between two."""
+    """Each one's milliseconds of CPU in a tick, measured from halfway between two.
+
+    The agent's own work is that of its threads, less what calling librdkafka costs anyone.
+    """
     def seconds():
-        return {"own": own_seconds(pids["agent"]),
+        return {"own": own_seconds(pids["agent"]) - own_seconds(pids["bare"]),
                 **{name: cpu_seconds(pid) for name, pid in pids.items()}}
     time.sleep(INTERVAL + (INTERVAL / 2 - time.time()) % INTERVAL)
     before, began = seconds(), time.monotonic()
@@ -71,8 +76,26 @@ def rows(cost, size):
     yield Row("", "", f"collectd: {cost['collectd']:.2f} ms", cost["own"] / cost["collectd"])
 
 
+def stalled(agent, broker, inbox):
+    """A hundred times the usual rate, so that messages pile up at once."""
+    pid = agent.start("--source", "diskstats", "--interval", "100ms", "--node", "hasty",
+                      "--state-dir", agent.folder / "hasty", *inbox.flags).process.pid
+    wait_for(lambda: any("hasty" in message.reporter for message in inbox.read()), "a reading")
+
+    def share(seconds=4):
+        before = cpu_seconds(pid)
+        time.sleep(seconds)
+        return (cpu_seconds(pid) - before) * 100 / seconds
+    usual = share()
+    with broker.frozen():
+        frozen = share()
+    return Row("agent at 0.1 s, share of a core while the broker hangs", f"{frozen:.2f}%",
+               f"otherwise: {usual:.2f}%", frozen / usual, "under 2", frozen / usual < 2)
+
+
 def run(bench):
-    folder, exporter, ticks = bench.folder, f"127.0.0.1:{free_port()}", bench.scaled(TICKS)
+    folder, ticks = bench.folder, bench.scaled(TICKS)
+    exporter = http.client.HTTPConnection("127.0.0.1", free_port())
     with bench.broker() as broker, socket.socket(type=socket.SOCK_DGRAM) as listener, \
             Program(bench.agent, folder) as agent, \
             Program(bench.compile("bare_producer", "rdkafka"), folder) as bare, \
@@ -87,11 +110,12 @@ def run(bench):
                                  "--state-dir", folder / "state", *inbox.flags),
             "bare": bare.start(broker.address, inbox.topics.name("rejects"), INTERVAL),
             "node_exporter": node_exporter.start(
-                f"--web.listen-address={exporter}", "--collector.disable-defaults",
-                "--collector.diskstats", "--web.disable-exporter-metrics"),
+                f"--web.listen-address=127.0.0.1:{exporter.port}", "--collector.disable-defaults",
+                "--collector.diskstats"),
             "collectd": collectd.start("-f", "-C", folder / "collectd.conf")}
         wait_for(lambda: inbox.read() and scrape(exporter), "the first readings")
         pids = {name: service.process.pid for name, service in services.items()}
         cost = watch(pids, exporter, ticks)
         assert len(inbox.read()) > ticks
         yield from rows(cost, {name: memory(pid, "VmRSS") for name, pid in pids.items()})
+        yield stalled(agent, broker, inbox)

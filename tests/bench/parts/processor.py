@@ -17,11 +17,11 @@ class Machine:
     """Topics of their own, for peers/machine.c to fill."""
 
     def __init__(self, iopulse, topics, generator, ticks, file_systems=1, nodes=NODES, jobs=JOBS,
-                 widest=WIDEST, batch=1):
+                 widest=WIDEST, batch=1, shuffles=False):
         self.site = Site(iopulse, topics, file_systems, timed=True)
         self.input, self.samples = [topics.address, topics.name("input")], nodes * ticks
         self.command = [generator, *self.input,
-                        *map(str, [file_systems, nodes, jobs, widest, batch, ticks])]
+                        *map(str, [file_systems, nodes, jobs, widest, batch, int(shuffles), ticks])]
 
     def publish(self):
         self.written = int(subprocess.check_output(self.command))
@@ -97,15 +97,17 @@ def halves(for_one, for_two):
 
 def run(bench):
     generator, consumer = (bench.compile(name, "rdkafka") for name in ("machine", "bare_consumer"))
-    rounds = bench.rounds(3)
+    rounds = bench.rounds(1)
     with bench.broker() as broker, Program(bench.iopulse, bench.folder) as iopulse:
         def machine(name, ticks, **shape):
             return Machine(iopulse, broker.topics(name), generator, bench.scaled(ticks), **shape)
-        yield from throughput("one-sample messages", machine("single", 30).publish(), consumer,
-                              rounds, 300_000)
-        yield from throughput("batched samples", machine("batched", 90, batch=BATCH).publish(),
-                              consumer, rounds, 1_500_000)
+        for work, name, ticks, target, shape in (
+                ("one-sample messages", "single", 24, 300_000, {}),
+                ("the same in random order,", "shuffled", 24, 300_000, {"shuffles": True}),
+                ("batched samples", "batched", 48, 1_500_000, {"batch": BATCH})):
+            yield from throughput(work, machine(name, ticks, **shape).publish(), consumer, rounds,
+                                  target)
         yield width(*(machine(f"width-{nodes}", 60, nodes=WIDEST, jobs=WIDEST // nodes,
                               widest=nodes, batch=BATCH).publish() for nodes in (WIDEST, NARROW)),
                     rounds)
-        yield halves(*(machine(name, 12, file_systems=2) for name in ("one", "two")))
+        yield halves(*(machine(name, 6, file_systems=2) for name in ("one", "two")))

@@ -20,7 +20,7 @@ struct job {
 };
 
 static struct {
-    long file_systems, nodes, jobs, widest, batch, ticks;
+    long file_systems, nodes, jobs, widest, batch, shuffles, ticks;
 } size;
 static rd_kafka_t *kafka;
 static rd_kafka_topic_t *topic;
@@ -159,12 +159,13 @@ static void put_sample(long node, const struct job *job, long tick, int64_t now)
     }
 }
 
-/* The reporters come in another order at each tick, within its first second. */
+/* The reporters come within the first second of a tick, in a new order if they are shuffled. */
 static void report(const struct job *jobs, const long *job_of, long *order, long tick,
                    int64_t now) {
     long reporters = size.nodes / size.batch, count = tick ? size.batch : 0;
     for (long turn = 0; turn < reporters; turn++) {
-        long pick = turn + (long)(scramble(turn, -tick) % (uint64_t)(reporters - turn));
+        long choices = size.shuffles ? reporters - turn : 1;
+        long pick = turn + (long)(scramble(turn, -tick) % (uint64_t)choices);
         long reporter = order[pick], first = reporter * size.batch;
         order[pick] = order[turn];
         order[turn] = reporter;
@@ -203,10 +204,11 @@ static void publish(void) {
 }
 
 int main(int argc, char **argv) {
-    long *sizes[] = { &size.file_systems, &size.nodes, &size.jobs,
-                      &size.widest,       &size.batch, &size.ticks };
-    if (argc != 9) {
-        fputs("usage: machine BROKERS TOPIC FILE_SYSTEMS NODES JOBS WIDEST BATCH TICKS\n", stderr);
+    long *sizes[] = { &size.file_systems, &size.nodes,    &size.jobs, &size.widest,
+                      &size.batch,        &size.shuffles, &size.ticks };
+    if (argc != 10) {
+        fputs("usage: machine BROKERS TOPIC FILE_SYSTEMS NODES JOBS WIDEST BATCH SHUFFLES TICKS\n",
+              stderr);
         return 2;
     }
     for (int i = 3; i < argc; i++)
