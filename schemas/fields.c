@@ -531,6 +531,9 @@ const struct iop_shape *iop_shape_of(enum iop_record_type type) {
                               iop_correlation_fields },
         [IOP_TRANSIENT] = { "transient", sizeof(struct iop_transient), iop_transient_fields },
         [IOP_CAUSE] = { "cause", sizeof(struct iop_cause), iop_cause_fields },
+        [IOP_SIGNATURE] = { "signature", sizeof(struct iop_signature), iop_signature_fields },
+        [IOP_LAYOUT] = { "layout", sizeof(struct iop_layout_advice), iop_layout_fields },
+        [IOP_TRACE] = { "trace", sizeof(struct iop_trace_summary), iop_trace_fields },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

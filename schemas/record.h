@@ -6,6 +6,7 @@
 #include "schemas/input.h"
 #include "schemas/probe.h"
 #include "schemas/results.h"
+#include "schemas/signature.h"
 #include "schemas/trends.h"
 
 /* What is known of a run, sent whenever that changes. */
@@ -95,6 +96,9 @@ enum iop_record_type {
     IOP_CORRELATION,
     IOP_TRANSIENT,
     IOP_CAUSE,
+    IOP_SIGNATURE,
+    IOP_LAYOUT,
+    IOP_TRACE,
     IOP_RECORD_TYPES
 };
 
@@ -102,6 +106,7 @@ enum iop_record_type {
     (IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_GAUGE) | \
      IOP_BIT(IOP_PROBE))
 #define IOP_TREND_TYPES (IOP_BIT(IOP_CAUSE + 1) - IOP_BIT(IOP_TREND))
+#define IOP_SIGNATURE_TYPES (IOP_BIT(IOP_SIGNATURE) | IOP_BIT(IOP_LAYOUT) | IOP_BIT(IOP_TRACE))
 #define IOP_RESULT_TYPES (IOP_BIT(IOP_RECORD_TYPES) - IOP_BIT(IOP_RUN))
 
 struct iop_record {
@@ -133,6 +138,9 @@ struct iop_record {
         const struct iop_correlation *correlation;
         const struct iop_transient *transient;
         const struct iop_cause *cause;
+        const struct iop_signature *signature;
+        const struct iop_layout_advice *layout;
+        const struct iop_trace_summary *trace;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

@@ -166,6 +166,19 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
     case IOP_CORRELATION:
         return (struct iop_identity){ NULL, record->correlation->association.attribute,
                                       record->correlation->fs, "", record->correlation->start };
+    case IOP_SIGNATURE: { /* many begin at one time */
+        const struct iop_signature *signature = record->signature;
+        return (struct iop_identity){ NULL, signature->job, signature->traits.file,
+                                      signature->layer,
+                                      signature->number <= INT64_MAX ? (iop_time)signature->number
+                                                                     : IOP_NO_TIME };
+    }
+    case IOP_LAYOUT:
+        return (struct iop_identity){ NULL, record->layout->job, record->layout->file,
+                                      record->layout->layer, record->layout->start };
+    case IOP_TRACE:
+        return (struct iop_identity){ NULL, record->trace->job, "", record->trace->layer,
+                                      record->trace->start };
     case IOP_CAUSE:
         return (struct iop_identity){ NULL, record->cause->attribute,
                                       record->cause->fs ? record->cause->fs : "", "",

@@ -60,6 +60,7 @@ static const struct iop_section sections[] = {
     FOREIGN("survey"),
     FOREIGN("synth"),
     FOREIGN("trace"),
+    FOREIGN("signature"),
     FOREIGN("verify"),
     { 0 },
 };

@@ -32,7 +32,8 @@ int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t
             return iop_misuse(
                 err,
                 "--records: expected profile, totals, alert, load, fullness, health, run, "
-                "observation, trend, shift, region, correlation, transient or cause, got \"%.*s\"",
+                "observation, trend, shift, region, correlation, transient, cause, signature, "
+                "layout or trace, got \"%.*s\"",
                 (int)length, list);
         *types |= IOP_BIT(type);
         list += length;

@@ -9,7 +9,8 @@ extern const struct iop_command iop_command_replay, iop_command_run, iop_command
     iop_command_alerts, iop_command_survey, iop_command_plugins, iop_command_synth;
 extern const struct iop_command iop_command_trace, iop_command_top, iop_command_trends;
 
-extern const struct iop_command iop_command_doctor, iop_command_probe, iop_command_verify;
+extern const struct iop_command iop_command_signature, iop_command_doctor, iop_command_probe,
+    iop_command_verify;
 extern const struct iop_command iop_command_serve, iop_command_report;
 
 /* Replays the arguments in this process, and gives the results of `types` to `out`. Only a database

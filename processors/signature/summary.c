@@ -1,0 +1,252 @@
+#include "processors/signature/summary.h"
+
+#include "processors/signature/global.h"
+#include "processors/signature/groups.h"
+#include "processors/signature/notation.h"
+#include "runtime/util/units.h"
+#include "schemas/text.h"
+
+#include <math.h>
+
+enum { FILES_SHOWN = 3, REQUESTS_SHOWN = 1500, SHORTEST_REPEATED = 4 };
+
+struct summing {
+    struct iop_trace *trace;
+    const struct iop_output *out;
+    struct iop_trace_summary summary;
+    struct iop_grouping local, global;
+    const struct iop_file *file; /* that is being combined */
+    enum iop_direction direction;
+    struct iop_map seen;                   /* the offsets of each actor's patterns */
+    uint64_t repeated, most_repeated;      /* bytes */
+    double shared_bytes, concurrent_bytes; /* for the mean concurrency */
+};
+
+static int compare_counts(const void *a, const void *b) {
+    return IOP_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Returns the number of actors. */
+static uint64_t write_ranks(struct iop_buffer *out, const struct iop_local *members, size_t count) {
+    uint64_t *ranks = iop_alloc(count * sizeof *ranks);
+    const uint64_t unranked = UINT64_C(1) << 63;
+    size_t known = 0, actors = 0;
+    for (const struct iop_local *member = members; member < members + count; member++)
+        if (member->actor)
+            ranks[known++] = member->actor->rank < unranked ? member->actor->rank
+                                                            : unranked + member->actor->number;
+    qsort(ranks, known, sizeof *ranks, compare_counts);
+    for (size_t first = 0, last = 0; first < known; first = ++last) {
+        while (last + 1 < known && ranks[last + 1] - ranks[last] <= 1)
+            last++;
+        actors += ranks[last] - ranks[first] + 1;
+        if (ranks[first] >= unranked)
+            continue;
+        iop_buffer_puts(out, out->size ? "," : "");
+        iop_write_count(out, ranks[first]);
+        if (ranks[last] > ranks[first]) {
+            iop_buffer_putc(out, '-');
+            iop_write_count(out, ranks[last]);
+        }
+    }
+    free(ranks);
+    return known == count ? actors : IOP_NO_COUNT;
+}
+
+static void take_global(void *context, const struct iop_piece *piece,
+                        const struct iop_local *members, size_t count) {
+    struct summing *summing = context;
+    const struct iop_file *file = summing->file;
+    struct iop_spelled spelled;
+    struct iop_buffer ranks = { 0 };
+    iop_spell(&spelled, summing->trace, file, summing->direction, piece);
+    spelled.signature.traits.scope = "global";
+    spelled.signature.traits.processes = write_ranks(&ranks, members, count);
+    spelled.signature.number = ++summing->trace->signatures;
+    spelled.signature.ranks = ranks.size ? iop_buffer_text(&ranks) : NULL;
+    spelled.signature.file_processes = file->uses.count;
+    spelled.signature.concurrency = file->concurrency;
+    iop_emit(summing->out, IOP_SIGNATURE, &spelled.signature);
+    iop_spelled_free(&spelled);
+    iop_buffer_free(&ranks);
+    if (file->uses.count > 1 || count > 1)
+        iop_grouping_add(&summing->global, file, summing->direction, piece, members, count);
+}
+
+/* In place, or at the same offsets as before, in this file or another. */
+static void look_for_repetition(struct summing *summing, const struct iop_local *local) {
+    const struct iop_piece *piece = &local->piece;
+    const uint64_t key[] = { local->owner, summing->direction, piece->tiling, piece->requests,
+                             piece->offset };
+    bool is_known =
+        piece->requests >= SHORTEST_REPEATED && iop_map_get(&summing->seen, key, sizeof key);
+    if (piece->requests >= SHORTEST_REPEATED)
+        iop_map_put(&summing->seen, key, sizeof key, summing);
+    uint64_t again = is_known ? piece->bytes : piece->bytes - piece->bytes / piece->repetitions;
+    summing->repeated += again;
+    if (again > summing->most_repeated) {
+        summing->most_repeated = again;
+        summing->summary.period = piece->requests / piece->repetitions;
+    }
+}
+
+static void measure_concurrency(struct iop_file *file, size_t actors) {
+    uint32_t tally[IOP_BINS] = { 0 };
+    double sum = 0, busy = 0, most = 0;
+    IOP_EACH (use, file->uses)
+        iop_scale_widen(&file->scale, (*use)->active.scale.first, (*use)->active.scale.last);
+    file->concurrency = file->concurrency_max = 1 / (double)actors;
+    if (file->uses.count == 1)
+        return;
+    IOP_EACH (use, file->uses)
+        iop_bits_tally(&(*use)->active, &file->scale, tally);
+    for (size_t i = 0; i < IOP_BINS; i++) {
+        sum += tally[i];
+        busy += tally[i] > 0;
+        most = fmax(most, tally[i]);
+    }
+    file->concurrency = sum / busy / (double)actors;
+    file->concurrency_max = most / (double)actors;
+}
+
+static void sum_up_file(struct summing *summing, struct iop_file *file) {
+    struct iop_trace_summary *summary = &summing->summary;
+    summary->files_created += file->is_created;
+    if (file->uses.count == 0)
+        return;
+    measure_concurrency(file, summing->trace->actors.count);
+    summary->task_local_files += file->uses.count == 1;
+    if (file->uses.count > 1) {
+        summary->shared_files++;
+        summing->shared_bytes += (double)iop_file_bytes(file);
+        summing->concurrent_bytes += (double)iop_file_bytes(file) * file->concurrency;
+    }
+    summing->file = file;
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++) {
+        summing->direction = d;
+        iop_combine(&file->locals[d], &(struct iop_global_taker){ take_global, summing });
+        IOP_EACH (local, file->locals[d]) {
+            summary->transfer[d].by_pattern[local->piece.pattern] += local->piece.bytes;
+            iop_grouping_add(&summing->local, file, d, &local->piece, local, 1);
+            look_for_repetition(summing, local);
+        }
+    }
+}
+
+struct shown_transfer {
+    struct iop_size_bucket buckets[IOP_SIZE_BITS];
+    double bandwidth[IOP_BINS];
+};
+
+static void show_transfer(const struct iop_trace *trace, enum iop_direction direction,
+                          struct shown_transfer *shown, struct iop_traced_transfer *transfer) {
+    const struct iop_scale *scale = &trace->flow.scale;
+    size_t buckets = 0, bins = 0;
+    for (size_t i = 0; i < IOP_SIZE_BITS; i++)
+        if (trace->sizes[direction][i])
+            shown->buckets[buckets++] =
+                (struct iop_size_bucket){ IOP_BIT(i), trace->sizes[direction][i] };
+    for (iop_time bin = scale->first >> scale->shift; bin <= scale->last >> scale->shift; bin++)
+        shown->bandwidth[bins++] = round(trace->flow.bytes[direction][bin % IOP_BINS] /
+                                         iop_seconds(INT64_C(1) << scale->shift));
+    transfer->requests = trace->requests[direction];
+    transfer->bytes = trace->bytes[direction];
+    transfer->variable_requests = IOP_NO_COUNT;
+    transfer->size_histogram = (struct iop_list){ shown->buckets, buckets };
+    transfer->bandwidth = (struct iop_list){ shown->bandwidth, bins };
+}
+
+static int compare_lots(const void *a, const void *b) {
+    return IOP_COMPARE(((const struct iop_sampled *)a)->lot, ((const struct iop_sampled *)b)->lot);
+}
+
+/* The caller frees its sample. */
+static struct iop_traced_file show_file(const struct iop_trace *trace,
+                                        const struct iop_file *file) {
+    struct iop_traced_request *sample = iop_alloc(REQUESTS_SHOWN * sizeof *sample);
+    size_t count = 0;
+    IOP_EACH (drawn, trace->sample)
+        if (drawn->file == file->number && count < REQUESTS_SHOWN)
+            sample[count++] = (struct iop_traced_request){
+                iop_seconds(drawn->request.start - trace->flow.scale.first), drawn->request.offset,
+                drawn->request.size, drawn->direction == IOP_WRITE
+            };
+    return (struct iop_traced_file){ file->path,
+                                     { file->bytes[IOP_READ], file->bytes[IOP_WRITE] },
+                                     file->uses.count,
+                                     file->concurrency,
+                                     file->concurrency_max,
+                                     { sample, count } };
+}
+
+/* The largest of each family. */
+static size_t show_files(struct iop_trace *trace, struct iop_traced_file shown[FILES_SHOWN]) {
+    const struct iop_file *chosen[FILES_SHOWN] = { 0 };
+    size_t count = 0;
+    IOP_SORT(trace->sample, compare_lots);
+    for (; count < FILES_SHOWN; count++) {
+        IOP_EACH (file, trace->files) {
+            bool is_new = true;
+            for (size_t i = 0; i < count; i++)
+                is_new &= chosen[i]->family != (*file)->family;
+            if (is_new &&
+                iop_file_bytes(*file) > (chosen[count] ? iop_file_bytes(chosen[count]) : 0))
+                chosen[count] = *file;
+        }
+        if (!chosen[count])
+            break;
+        shown[count] = show_file(trace, chosen[count]);
+    }
+    return count;
+}
+
+static void give_summary(struct summing *summing) {
+    struct iop_trace *trace = summing->trace;
+    struct iop_trace_summary *summary = &summing->summary;
+    struct shown_transfer transfers[IOP_DIRECTIONS];
+    struct iop_traced_file files[FILES_SHOWN];
+    struct iop_shown_groups groups = { 0 };
+    /* Only the tracer's own POSIX calls tell an open that made the file from another. */
+    if (summary->files_created == 0 && !(trace->has_opens && trace->layer == IOP_LAYER_POSIX))
+        summary->files_created = IOP_NO_COUNT;
+    summary->concurrency =
+        summing->shared_bytes > 0 ? summing->concurrent_bytes / summing->shared_bytes : (double)NAN;
+    summary->repetitive =
+        summing->repeated > (trace->bytes[IOP_READ] + trace->bytes[IOP_WRITE]) / 10;
+    summary->period = summary->repetitive ? summary->period : IOP_NO_COUNT;
+    summary->signatures = trace->signatures;
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
+        show_transfer(trace, d, &transfers[d], &summary->transfer[d]);
+    iop_grouping_choose(&summing->local, &groups);
+    iop_grouping_choose(&summing->global, &groups);
+    summary->groups = (struct iop_list){ groups.item, groups.count };
+    summary->largest_files = (struct iop_list){ files, show_files(trace, files) };
+    iop_emit(summing->out, IOP_TRACE, summary);
+    for (size_t i = 0; i < summary->largest_files.count; i++)
+        free((void *)files[i].sample.items);
+    free(groups.item);
+}
+
+void iop_trace_sum_up(struct iop_trace *trace, const struct iop_output *out) {
+    const struct iop_scale *scale = &trace->flow.scale;
+    struct summing summing = {
+        .trace = trace,
+        .out = out,
+        .summary = { .job = trace->job,
+                     .layer = iop_layer_names[trace->layer],
+                     .start = scale->first,
+                     .end = scale->last,
+                     .processes = trace->actors.count,
+                     .files = trace->files.count,
+                     .bins_start = scale->first >> scale->shift << scale->shift,
+                     .bin_seconds = iop_seconds(INT64_C(1) << scale->shift) },
+        .local = { .trace = trace, .scope = "local" },
+        .global = { .trace = trace, .scope = "global" },
+    };
+    IOP_EACH (file, trace->files)
+        sum_up_file(&summing, *file);
+    give_summary(&summing);
+    iop_grouping_free(&summing.local);
+    iop_grouping_free(&summing.global);
+    iop_map_free(&summing.seen);
+}
