@@ -80,15 +80,17 @@ static int add_idleness(const struct handover *handover, const struct iop_job *j
     return 0;
 }
 
-/* Its cluster keeps it from taking the place of the scheduler's run in a database. */
+/* In a database, its cluster keeps it apart from the scheduler's run and the other layer's. */
 static int add_job(const struct handover *handover, const struct iop_traced_job *traced,
                    struct iop_job_table *jobs, struct iop_error *err) {
     IOP_VECTOR(const struct iop_name *) ranks = { 0 };
+    static const char *const clusters[IOP_LAYERS] = { "trace-posix", "trace-mpiio" };
+    enum iop_layer layer = layer_of(traced, handover->choice.layer);
     struct iop_sample_key key;
     for (uint64_t rank = 0; rank < traced->ranks; rank++)
         *IOP_PUSH(ranks) = iop_rank_name(handover->traces->names, rank);
     name_job(&key, traced, handover->choice.suffix);
-    struct iop_job job = { .cluster = "trace",
+    struct iop_job job = { .cluster = clusters[layer],
                            .id = key.job,
                            .user = traced->user,
                            .name = traced->program,
@@ -98,8 +100,7 @@ static int add_job(const struct handover *handover, const struct iop_traced_job 
     if (ranks.count == 0)
         job.nodes = (struct iop_list){ traced->processes.all.item, traced->processes.all.count };
     iop_job_table_add(jobs, &job);
-    int rc = add_idleness(handover, &job,
-                          &traced->file_systems[layer_of(traced, handover->choice.layer)], err);
+    int rc = add_idleness(handover, &job, &traced->file_systems[layer], err);
     free(ranks.item);
     return rc;
 }

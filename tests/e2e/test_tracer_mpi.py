@@ -25,7 +25,7 @@ def ints_of(records):
 def test_every_form_and_view(iopulse, calls, tmp_path):
     count = REGIONS * REGION // 4
     (tmp_path / "source").write_bytes(struct.pack(f"{count}i", *range(count)))
-    trace(iopulse, *MPIRUN, "-n", 4, calls, "forms")
+    assert "leaked" not in trace(iopulse, *MPIRUN, "-n", 4, calls, "forms").stderr
     done = defaultdict(list)
     for each in accesses(iopulse, layer="mpiio"):
         done[each["op"], each["rank"]].append(each)

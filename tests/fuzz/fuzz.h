@@ -30,6 +30,8 @@ void fuzz_input_message(const struct fuzz_input *input);
 void fuzz_result_message(const struct fuzz_input *input);
 void fuzz_alert_message(const struct fuzz_input *input);
 void fuzz_hostlist(const struct fuzz_input *input);
+void fuzz_prefetch_plan(const struct fuzz_input *input);
+void fuzz_trace_samples(const struct fuzz_input *input);
 void fuzz_times(const struct fuzz_input *input);
 void fuzz_settings(const struct fuzz_input *input);
 

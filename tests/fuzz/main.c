@@ -17,6 +17,8 @@ static const struct {
     { "result_message", fuzz_result_message },
     { "alert_message", fuzz_alert_message },
     { "hostlist", fuzz_hostlist },
+    { "prefetch_plan", fuzz_prefetch_plan },
+    { "trace_samples", fuzz_trace_samples },
     { "times", fuzz_times },
     { "settings", fuzz_settings },
 };

@@ -81,6 +81,7 @@ static void use_views(MPI_File files[2]) {
         USE(create_subarray, 3, sizes, parts, starts, order, MPI_INT);
         USE(create_darray, RANKS, rank, 3, sizes, kinds, runs, grid, order, MPI_INT);
     }
+    MPI_Type_free(&inner);
 }
 
 static void forms(void) {
