@@ -172,13 +172,13 @@ void iop_kafka_close(struct iop_kafka *kafka) {
     free(kafka);
 }
 
-/* Debian 12's librdkafka cannot speak SCRAM or Kerberos with Kafka 4.0.0. */
+/* Debian 12's librdkafka cannot speak SCRAM with Kafka 4, nor Kerberos with 4.0.0. */
 static const char *version_warning(struct iop_kafka *kafka) {
     char mechanism[32] = "";
     rd_kafka_conf_get(rd_kafka_conf(kafka->handle), "sasl.mechanisms", mechanism,
                       &(size_t){ sizeof mechanism });
     if (iop_starts_with(mechanism, "SCRAM") && rd_kafka_version() < 0x02060100)
-        return " (or librdkafka is too old: against Kafka 4.0.0, SCRAM needs 2.6.1)";
+        return " (or librdkafka is too old: against Kafka 4, SCRAM needs 2.6.1)";
     if (strcmp(mechanism, "GSSAPI") == 0 && rd_kafka_version() < 0x020b0000)
         return " (or librdkafka is too old: against Kafka 4.0.0, Kerberos needs 2.11)";
     return "";

@@ -29,9 +29,9 @@ def play(folder, groups, *flags, inside=()):
     """Runs the playbook, and returns the number of changes. `groups` is an inventory."""
     (folder / "inventory.json").write_text(json.dumps(groups))
     text = output_of(*inside, "ansible-playbook", "-i", folder / "inventory.json",
-                     ROOT / "deploy/ansible/site.yml", *flags,
+                     ROOT / "deploy/ansible/site.yml", "-e", "ansible_become=false", *flags,
                      env={**os.environ, "LC_ALL": "C.UTF-8", "ANSIBLE_HOME": str(folder),
-                          "ANSIBLE_PIPELINING": "true", "ANSIBLE_BECOME": "false"})
+                          "ANSIBLE_PIPELINING": "true"})
     changes = re.findall(r" ok=[1-9]\d* +changed=(\d+)", text)
     assert changes, text
     return sum(map(int, changes))

@@ -120,7 +120,8 @@ def guarded(tmp_path_factory):
             "ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3",
             "iopulse_kafka_admin_config": str(folder / "admin.properties"),
             "iopulse_kafka_acls_command": ["java", "-XX:TieredStopAtLevel=1", "-cp",
-                                           f"{jars}:{folder}/*", "org.apache.kafka.tools.AclCommand"]}
+                                           f"{jars}:{folder}/*",
+                                           "org.apache.kafka.tools.AclCommand"]}
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +130,7 @@ def site(base, built, guarded, tmp_path_factory):
     folder, (broker, admin) = tmp_path_factory.mktemp("site"), guarded
     with DebianRoot(base, folder) as root:
         root.install("systemd python3 python3-apt")
+        root.run("systemctl mask timers.target")
     with DebianRoot(base, folder, boot=True) as root:
         root.run(f"mkdir -p /sys/kernel/debug/{LLITE} /sys/fs/{LLITE}; chmod 700 /sys/kernel/debug")
         root.path(f"/sys/fs/{LLITE}/uuid").write_text("uuid\n")
@@ -176,12 +178,6 @@ def property_of(root, unit, name):
     return root.run(f"systemctl show --value -p {name} {unit}").strip()
 
 
-def test_the_second_run_changes_nothing(site):
-    assert play(site.folder, site.groups) == 0
-    assert site.run(f"systemctl is-enabled {UNITS}").split() == ["enabled"] * 4
-    assert site.path("/etc/iopulse/pgpass").read_text() == "*:*:*:*:a\\:b\\\\c\n"
-
-
 def test_lustre_is_read_without_root_and_shown(site):
     status = site.run(f"cat /proc/{property_of(site, 'iopulse-agent', 'MainPID')}/status")
     assert "Uid:\t0\t" not in status and "CapEff:\t0000000000000004" in status
@@ -191,15 +187,6 @@ def test_lustre_is_read_without_root_and_shown(site):
     wait_for(lambda: "serving" in site.run("journalctl -u iopulse-dashboard"), "the dashboard")
     assert b"scratch" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         request).read()
-
-
-def test_gpfs_gets_its_drop_in_when_it_is_found(site):
-    site.run("mkdir -p /usr/lpp/mmfs/bin; echo 7 >/srv/written")
-    site.path("/usr/lpp/mmfs/bin/mmpmon").write_text(MMPMON)
-    site.path("/usr/lpp/mmfs/bin/mmpmon").chmod(0o755)
-    assert play(site.folder, {name: site.groups[name] for name in ("all", "iopulse_agents")}) == 2
-    assert run_job(site, "2", "gpfs1",
-                   lambda: site.run("echo 107 >/srv/new; mv /srv/new /srv/written")) == 100
 
 
 @pytest.mark.parametrize("unit", ["iopulse-agent", "iopulse-feed", "iopulse-processor"])
@@ -214,16 +201,6 @@ def test_systemd_restarts_what_hangs(site, unit):
     site.run(f"kill -STOP {property_of(site, unit, 'MainPID')}")
     wait_for(lambda: property_of(site, unit, "NRestarts") == "1", "the restart")
     assert "Watchdog timeout" in site.run(f"journalctl -u {unit}")
-
-
-def test_reload_upgrade_and_removal(site):
-    site.run("systemctl reload iopulse-agent")
-    wait_for(lambda: "read again" in site.run("journalctl -u iopulse-agent"), "the reload")
-    before = property_of(site, "iopulse-agent", "MainPID")
-    site.run("dpkg -i /var/cache/iopulse-agent_*.deb")
-    wait_for(lambda: property_of(site, "iopulse-agent", "MainPID") not in (before, "0"), "a restart")
-    site.run("dpkg -r iopulse-agent")
-    assert property_of(site, "iopulse-agent", "MainPID") == "0"
 
 
 def test_an_agent_can_write_input_and_nothing_else(site, guarded):
@@ -249,3 +226,29 @@ def test_an_agent_can_write_input_and_nothing_else(site, guarded):
     for request in (admin.delete_topics(["iopulse.input"]),
                     admin.create_topics([confluent_kafka.admin.NewTopic("iopulse.new", 1, 1)])):
         assert "AUTHORIZATION_FAILED" in str(next(iter(request.values())).exception(60))
+
+
+def test_the_second_run_changes_nothing(site):
+    assert play(site.folder, site.groups) == 0
+    assert site.run(f"systemctl is-enabled {UNITS}").split() == ["enabled"] * 4
+    assert site.path("/etc/iopulse/pgpass").read_text() == "*:*:*:*:a\\:b\\\\c\n"
+
+
+def test_gpfs_gets_its_drop_in_when_it_is_found(site):
+    site.run("mkdir -p /usr/lpp/mmfs/bin; echo 7 >/srv/written")
+    site.path("/usr/lpp/mmfs/bin/mmpmon").write_text(MMPMON)
+    site.path("/usr/lpp/mmfs/bin/mmpmon").chmod(0o755)
+    assert play(site.folder, {name: site.groups[name] for name in ("all", "iopulse_agents")}) == 2
+    assert run_job(site, "2", "gpfs1",
+                   lambda: site.run("echo 107 >/srv/new; mv /srv/new /srv/written")) == 100
+
+
+def test_reload_upgrade_and_removal(site):
+    site.run("systemctl reload iopulse-agent")
+    wait_for(lambda: "read again" in site.run("journalctl -u iopulse-agent"), "the reload")
+    before = property_of(site, "iopulse-agent", "MainPID")
+    site.run("dpkg -i /var/cache/iopulse-agent_*.deb")
+    wait_for(lambda: property_of(site, "iopulse-agent", "MainPID") not in (before, "0"),
+             "a restart")
+    site.run("dpkg -r iopulse-agent")
+    assert property_of(site, "iopulse-agent", "MainPID") == "0"

@@ -45,7 +45,8 @@ def packages(tmp_path_factory):
 def test_each_file_is_in_one_component_and_below_the_prefix(root, components):
     files = [path for paths in components.values() for path in paths]
     assert sorted(files) == sorted(install(root)) and os.listdir(root) == ["usr"]
-    assert {"/usr/bin/iopulse-agent", "/usr/sbin/iopulse-hook", "/usr/share/man/man1/iopulse-agent.1",
+    assert {"/usr/bin/iopulse-agent", "/usr/sbin/iopulse-hook",
+            "/usr/share/man/man1/iopulse-agent.1",
             "/usr/share/bash-completion/completions/iopulse-agent"} <= components["agent"]
     assert {"/usr/bin/iopulse", "/usr/share/man/man5/iopulse.conf.5"} <= components["server"]
     assert "/usr/share/pkgconfig/iopulse.pc" in components["devel"]

@@ -3,6 +3,7 @@
 import gzip
 import random
 from collections import Counter
+from itertools import groupby
 
 import lustre
 import msgpack
@@ -12,11 +13,10 @@ from harness import Program, query, wait_for
 from measuring import KAFKA_PACKAGES, Row
 
 PACKAGES = KAFKA_PACKAGES
-TICKS_A_DAY, TICKS = 8640, 100
-MACHINES = {100: 24, 1000: 6}  # nodes, and the hours that are played
+INTERVAL, TICKS = 10, 100
+MACHINES = {100: 6, 1000: 2}  # nodes, and the hours that are played
 LLITE = "lustre/llite/scratch-ffff88001234a000"
 OPERATIONS = ["open", "close", "getattr", "setattr", "unlink", "mkdir", "readdir", "fsync"]
-STREAM = 1  # its place in an input message
 
 
 def logged(broker, topic):
@@ -46,17 +46,19 @@ def client_day(bench, broker, is_busy):
         wait_for(work, "the ticks")
         service.stop()
     messages = wire.read_topic(broker.address, topics.name("input"))
-    return logged(broker, topics.name("input")) / len(messages) * TICKS_A_DAY
+    return logged(broker, topics.name("input")) / len(messages) * 86400 / INTERVAL
 
 
 def as_live(broker, replayed, live):
-    """Only live input gives the profiles of running jobs, and is archived."""
+    """Tick by tick. Only then are the profiles of running jobs sent as often as they would be."""
     publisher = wire.Publisher(broker.address, live.prefix)
+    reporter = wire.Reporter("all", "scratch")
     for raw in wire.read_topic(broker.address, replayed.name("input")):
-        message = msgpack.unpackb(raw.value())
-        message[STREAM] = None
-        message[10] = 0  # no end of a stream
-        publisher.send(message)
+        jobs, samples = msgpack.unpackb(raw.value())[7:9]
+        publisher.send(reporter.message(jobs))
+        for tick, group in groupby(samples, lambda sample: sample[3] // (INTERVAL * 10**6)):
+            progress = wire.progress((tick - 1) * INTERVAL, INTERVAL)
+            publisher.send(reporter.message([], group, progress))
     publisher.flush()
 
 
@@ -65,12 +67,15 @@ def machine_day(bench, broker, nodes, hours):
     folder.mkdir()
     replayed, live = broker.topics(f"replayed{nodes}"), broker.topics(f"live{nodes}")
     with Program(bench.iopulse, folder) as iopulse:
-        iopulse.run("synth", ".", "--nodes", nodes, "--duration", f"{hours}h", "--interval", "10s")
+        iopulse.run("synth", ".", "--nodes", nodes, "--duration", f"{hours}h",
+                    "--interval", INTERVAL)
         for topics in replayed, live:
             iopulse.run("topics", "create", *topics.flags, "--partitions", 1)
         iopulse.run("replay", "mmpmon.log", "--jobs", "sacct.txt", *replayed.flags)
         as_live(broker, replayed, live)
-        service = iopulse.start("run", *live.flags, "--until-end", "--db", folder / "io.db",
+        # Catching up makes batches that compress far better than live ones.
+        service = iopulse.start("run", *live.flags, "-X", "compression.type=none",
+                                "--until-end", "--db", folder / "io.db",
                                 "-o", f"archive.path={folder / 'archive'}")
         assert service.process.wait() == 0, service.stderr()
     archived = sum(len(gzip.compress(path.read_bytes(), 6)) if path.suffix == ".jsonl"
