@@ -22,7 +22,6 @@ static void add_flow(struct iop_darshan_flow *flow, const struct iop_darshan_rec
         flow->bytes ? fmin(flow->first, record->first[direction]) : record->first[direction];
     flow->last = fmax(flow->last, record->last[direction]);
     raise_count(&flow->bytes, record->bytes[direction]);
-    raise_count(&flow->ops, record->ops[direction]);
     if (record->rank < 0 || iop_map_get(&flow->files, record->id, length))
         raise_count(&flow->shared_bytes, record->bytes[direction]);
     iop_map_put(&flow->files, record->id, length, flow);
@@ -35,9 +34,11 @@ static void add_flow(struct iop_darshan_flow *flow, const struct iop_darshan_rec
 void iop_darshan_add(struct iop_darshan_usage *usage, const struct iop_darshan_record *record) {
     raise_count(&usage->opens, record->opens);
     raise_count(&usage->stats, record->stats);
-    for (enum iop_direction direction = 0; direction < IOP_DIRECTIONS; direction++)
+    for (enum iop_direction direction = 0; direction < IOP_DIRECTIONS; direction++) {
+        raise_count(&usage->flow[direction].ops, record->ops[direction]);
         if (record->bytes[direction] > 0)
             add_flow(&usage->flow[direction], record, direction);
+    }
 }
 
 /* By bytes, in such a way that the two parts add up. */

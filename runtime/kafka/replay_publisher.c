@@ -102,8 +102,19 @@ static void send_probe(struct iop_replay_publisher *publisher, const struct iop_
     iop_composer_flush(&publisher->probes);
 }
 
+/* Gauges bring no progress that would send them, and must not fall behind the others' time. */
+static void send_gauges(struct iop_replay_publisher *publisher) {
+    IOP_EACH (item, publisher->lanes) {
+        struct lane *lane = *item;
+        if (lane->composer.batch.gauge_count > 0)
+            iop_composer_flush(&lane->composer);
+    }
+}
+
 static void take(void *context, const struct iop_record *record) {
     struct iop_replay_publisher *publisher = context;
+    if (record->type == IOP_PROBE || record->type == IOP_PROGRESS)
+        send_gauges(publisher);
     if (record->type == IOP_SAMPLE) {
         publisher->samples++;
         iop_composer_add(composer_of(publisher, record->sample->fs, record->sample->side), record);

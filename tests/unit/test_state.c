@@ -112,6 +112,19 @@ static void tell_node(struct trial *trial, int64_t node, iop_time *last_read) {
                                  sample.side, IOP_REPORTER_UP, sample.t1, INTERVAL, NULL });
 }
 
+/* Some end in the future, so that they have to wait. */
+static void tell_probe(struct trial *trial) {
+    struct iop_probe probe;
+    iop_probe_clear(&probe);
+    probe.fs = "work";
+    probe.motif = "fpp_small";
+    probe.op = "write";
+    probe.start = trial->now - 3 * INTERVAL;
+    probe.end = probe.start + iop_random_between(&trial->random, 1, 5) * INTERVAL;
+    probe.rate = (double)iop_random_between(&trial->random, 1, 1000);
+    give(trial, IOP_PROBE, &probe);
+}
+
 /* One node is cut off for a while, and a job feed that lags joins half way. */
 static void play(struct trial *trial) {
     iop_time last_read[NODES];
@@ -121,6 +134,8 @@ static void play(struct trial *trial) {
         trial->now = BEGINNING + tick * INTERVAL;
         if (iop_random_one_in(&trial->random, 3))
             tell_job(trial, tick);
+        if (tick % 7 == 0)
+            tell_probe(trial);
         for (int64_t node = 0; node < NODES; node++)
             if (node != 1 || tick % 50 < 35)
                 tell_node(trial, node, &last_read[node]);

@@ -1,0 +1,85 @@
+"""Probes from the output of IOR and of darshan-parser."""
+
+import pytest
+
+from harness import ROOT, query
+
+MIB, T = 1 << 20, 1_700_000_000
+IOR, IOR_JSON, DARSHAN = ((ROOT / "tests/fuzz/seeds" / name).read_text()
+                          for name in ("ior.txt", "ior.json", "darshan-parser.txt"))
+IOR_3_0 = """\
+IOR-3.0.1: MPI Coordinated Test of Parallel I/O
+Began: Tue Nov 14 22:13:20 2023
+Test 0 started: Tue Nov 14 22:13:20 2023
+Summary:
+\ttest filename      = testFile
+\taccess             = single-shared-file
+\tclients            = 16 (4 per node)
+\taggregate filesize = 512 MiB
+access    bw(MiB/s)  block(KiB) xfer(KiB)  open(s)    wr/rd(s)   close(s)   total(s)   iter
+Commencing write performance test: Tue Nov 14 22:13:29 2023
+write     341.33     32768      32768      0.1        1.3        0.1        1.50       0
+"""
+
+
+def parse(iopulse, text, fields, *flags, encoding="utf-8"):
+    (iopulse.folder / "out").write_bytes(text.encode(encoding))
+    return [tuple(probe[field] for field in fields.split())
+            for probe in iopulse.json("parse", "out", "--timezone", "UTC", "--strict", *flags)]
+
+
+@pytest.mark.parametrize("line_end, encoding", [("\n", "utf-8"), ("\r\n", "utf-16")])
+def test_each_phase_of_ior_follows_the_last(iopulse, line_end, encoding):
+    text = IOR.replace("\n", line_end)
+    assert parse(iopulse, text, "op start end bytes ops", encoding=encoding) == [
+        ("write", T + 1, T + 4, 4096 * MIB, 1024), ("read", T + 4, T + 6, 4096 * MIB, 1024),
+        ("write", T + 6.5, T + 16.5, 1000 * MIB, 250)]
+    assert parse(iopulse, text, "fs motif rate node nodes processes versions")[1] == (
+        "scratch", "fpp_small", 2048 * MIB, "n1", 2, 8, {"kernel": "5.14.0", "os": None, "fs": None})
+
+
+@pytest.mark.parametrize("text", [IOR_JSON, IOR_JSON.replace("\n", "")])
+def test_iors_json(iopulse, text):
+    assert parse(iopulse, text, "fs motif op start end bytes rate") == \
+        [("scratch", "shared_large", "write", T + 1, T + 3, 1024 * MIB, 512 * MIB)]
+
+
+def test_an_old_ior_needs_to_be_told_its_file_system(iopulse):
+    assert "ior.fs=NAME" in iopulse.run("parse", "-", input=IOR_3_0).stderr
+    assert parse(iopulse, IOR_3_0, "fs start bytes nodes", "-o", "ior.fs=work") == \
+        [("work", T + 9, 512 * MIB, 4)]
+    iopulse.run("probe", "--from", "out", "--fs", "work", "--db", "io.db")
+    assert query(iopulse.folder / "io.db", "SELECT fs, motif FROM observations") == \
+        [{"fs": "work", "motif": "shared_small"}]
+
+
+def test_darshans_rate_is_that_of_the_slowest_rank(iopulse):
+    assert parse(iopulse, DARSHAN * 2, "fs motif op start end bytes rate opens job benchmark") == \
+        [("work", "fpp_small", "write", T + 1, T + 7, 8000, 2000, 2, "77", "hacc_io")] * 2
+    assert parse(iopulse, DARSHAN.replace("\t12\t", "\t11\t"), "fs motif", "-o",
+                 "darshan.min_share=0", "-o", "darshan.fs=/p/work/=fir,/p=no,/hom=no,oak") == \
+        [("fir", "shared_small"), ("oak", "fpp_small")]
+
+
+@pytest.mark.parametrize("text, cause", [
+    (IOR[:IOR.index("Results")], "no result"), (IOR[:IOR.index("341.40")], "fewer columns"),
+    (DARSHAN[:DARSHAN.index("POSIX\t1\t12\tPOSIX_F_META")], "cut short"),
+    (DARSHAN.replace("\t4000\t", "\tx\t", 1), "POSIX_BYTES_WRITTEN is not")])
+def test_a_broken_file_gives_no_rate(iopulse, text, cause):
+    done = iopulse.run("parse", "-", input=text)
+    assert done.stdout == "" and cause in done.stderr
+
+
+def test_real_darshan_logs(iopulse, shared):
+    folder = shared / "data/darshan-parser-text"
+    for line in (shared / "data/EXPECTED.tsv").read_text().splitlines():
+        path, counter, value = line.split("\t")[:3]
+        if path.startswith(folder.name):
+            field = "bytes" if "BYTES" in counter else "opens" if "OPEN" in counter else "ops"
+            ops = ["read"] if "READ" in counter else ["write"] if "WRIT" in counter else None
+            assert sum(probe[field] for probe in iopulse.json("parse", folder.parent / path)
+                       if not ops or probe["op"] in ops) == int(value), line
+    # The same job is a row of the year of probes.
+    [probe] = iopulse.json("parse", folder / "vpicio-edison-nodxt.txt.gz")
+    assert (probe["fs"], probe["motif"]) == ("scratch2", "shared_large")
+    assert probe["rate"] / 2**30 == pytest.approx(23.96023626)
