@@ -57,7 +57,7 @@ def test_the_window(iopulse):
 
 
 @pytest.mark.parametrize("text, message", [
-    ("SCOPE  OP\n", "known:1: "),
+    ("SCOPE  OP\n", "known: expected what"),
     ('{"type": "profile"}\n', 'expected what "iopulse signature --format json" prints'),
     (json.dumps({"type": "signature", "scope": "local", "op": "read", "file": "/a",
                  "terms": [{"depth": 0, "count": 5}]}) + "\n",

@@ -104,10 +104,11 @@ static int read_signatures(struct iop_stream *stream, struct planning *planning,
            (rc = iop_json_stream_feed(&json, line.text, !line.unterminated, &taker, err)) == 0)
         ;
     rc = rc ? rc : iop_json_stream_finish(&json, err);
-    if (rc == 0 && planning->signatures == 0)
-        rc = iop_fail(err, "expected what \"iopulse signature --format json\" prints");
     if (rc != 0)
         iop_error_prefix(err, "%s:%" PRIu64, iop_stream_name(stream), lines.number);
+    else if (planning->signatures == 0)
+        rc = iop_fail(err, "%s: expected what \"iopulse signature --format json\" prints",
+                      iop_stream_name(stream));
     iop_buffer_free(&json.text);
     iop_lines_free(&lines);
     return rc;

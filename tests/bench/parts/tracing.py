@@ -56,7 +56,7 @@ def large_requests(subject, bench):
 
 
 def small_requests(subject, bench):
-    count = -(-bench.scaled(SMALL_CALLS) // 100) * 100
+    count = 1000 * bench.scaled(SMALL_CALLS // 1000)
     for name, kind, flags in [("pread", "pread", []), ("read", "read", []),
                               ("pread, --unmapped", "pread", ["--unmapped"]),
                               ("random pread", "random", [])]:

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, TURNS = 100 };
+enum { PAGE = 4096, TURN = 1 << 20, MOST_TURNS = 1 << 17 };
 
 static char bytes[1 << 20];
 
@@ -54,13 +54,17 @@ static double median(double *values, size_t count) {
     return values[count / 2];
 }
 
-/* A turn is long enough to have the trace file's own page faults and growth in it. */
+/* Turns are short, so that both kinds meet the same machine. Those of small calls are still long
+ * enough to have the trace file's own page faults in them. */
 static void take_turns(int fd, const char *kind, long size, long count) {
-    double bare[TURNS], added[TURNS], seconds[2];
-    long blocks = lseek(fd, 0, SEEK_END) / size, each = (count + TURNS - 1) / TURNS, next = 0;
+    static double bare[MOST_TURNS], added[MOST_TURNS];
+    double seconds[2];
+    long blocks = lseek(fd, 0, SEEK_END) / size, each = size < TURN ? 1000 : 1, next = 0;
+    size_t turns = (size_t)(count / each);
+    require(turns > 0 && turns <= MOST_TURNS);
     bool is_random = strcmp(kind, "random") == 0;
-    for (int turn = 0; turn < TURNS; turn++) {
-        for (int half = 0; half < 2; half++) {
+    for (size_t turn = 0; turn < turns; turn++) {
+        for (size_t half = 0; half < 2; half++) {
             bool is_bare = (turn + half) % 2;
             double began = now();
             for (long i = 0; i < each; i++) {
@@ -72,7 +76,7 @@ static void take_turns(int fd, const char *kind, long size, long count) {
         bare[turn] = seconds[true];
         added[turn] = seconds[false] - seconds[true];
     }
-    printf("%g %g\n", median(bare, TURNS), median(added, TURNS));
+    printf("%g %g\n", median(bare, turns), median(added, turns));
 }
 
 static void read_whole(int fd, long size, long count) {
