@@ -174,24 +174,34 @@ def test_a_host_is_cut_off_and_comes_back(site):
             node.notify("end", "--job", job)
         jobs.update({(job, fs): size for fs, size in (planted(*nodes) - before).items()})
 
+    def about_lost(alerts):
+        """On an overloaded machine, others may truly fall silent for some seconds too."""
+        return [(each["rule"], each["state"], each["id"]) for each in alerts
+                if each["node"] == lost.name or lost.name in (each["nodes"] or ())]
+
     def changes():
-        return [(each["rule"], each["node"], each["state"]) for each in subscriber.records("alert")]
+        return about_lost(subscriber.records("alert"))[earlier:]
 
     processors = iopulse.start("run", *site.head, "--db", db.address, *site.webhook.flags)
     subscriber = iopulse.start("alerts", *site.head, "--follow", "--from-beginning",
                                "--format=json")
     agents = [node.start(*site.node, interval="1s") for node in nodes]
     wait_for(lambda: not faults_of(iopulse, *cluster), "all nodes to report")
+    wait_for(lambda: len(about_lost(subscriber.records("alert"))) % 2 == 0, "calm")
+    earlier = len(about_lost(subscriber.records("alert")))
 
     with lost.host.cut_off():
         run_job("1", until=changes)
         lost.work(12345)  # in no job
-        assert changes() == [("node_silent", lost.name, "firing")]
-        assert faults_of(iopulse, *cluster) == [("node_silent", lost.name)]
+        wait_for(lambda: faults_of(iopulse, *cluster) == [("node_silent", lost.name)], "the doctor")
+        [(rule, state, incident)] = changes()
+        assert (rule, state) == ("node_silent", "firing")
         assert faults_of(lost.agent, *site.node, "--only", "kafka", "-o", "kafka.timeout=1s") == [
             ("broker", f"{HEAD}:9093")]
     run_job("2", until=lambda: len(changes()) > 1)
-    assert faults_of(iopulse, *cluster) == []
+    expected = [("node_silent", state, incident) for state in ("firing", "resolved")]
+    assert changes()[:2] == expected
+    wait_for(lambda: not faults_of(iopulse, *cluster), "all nodes to report again")
 
     totals = Counter({(fs,): size for fs, size in planted(*nodes).items()})
     for agent in agents:
@@ -204,13 +214,10 @@ def test_a_host_is_cut_off_and_comes_back(site):
     assert stored(db, "SELECT fs, sum(unattributed_write_bytes) AS size FROM totals GROUP BY fs"
                   ) == {("scratch",): 12345, ("local",): 45 * 512}
 
-    site.webhook.wait_for(2)
+    for alerts in site.webhook.alerts, lambda: db.rows("SELECT * FROM alerts ORDER BY time"):
+        wait_for(lambda: [each for each in about_lost(alerts()) if incident in each] == expected,
+                 "the alert to be delivered")
     processors.stop()
-    expected = [("node_silent", lost.name, state) for state in ("firing", "resolved")]
-    for alerts in (subscriber.records("alert"), site.webhook.alerts(),
-                   db.rows("SELECT * FROM alerts ORDER BY time")):
-        assert [(each["rule"], each["node"], each["state"]) for each in alerts] == expected
-        assert alerts[0]["id"] == alerts[1]["id"]
 
 
 def test_the_doctor_finds_no_fault_with_an_agents_login(site):

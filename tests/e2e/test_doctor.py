@@ -154,7 +154,7 @@ def test_topics_and_their_settings(iopulse, kafka):
                        names["alerts"]: "warning", ("clock", None): "fault"}
 
 
-def test_the_clock_is_measured_without_a_result(agent, iopulse, kafka, tmp_path, clock):  # noqa: F811
+def test_the_clock_is_measured_harmlessly(agent, iopulse, kafka, tmp_path, clock):  # noqa: F811
     offset, env = clock
     site = Site(iopulse, kafka)
     for seconds, status, way in (-10, "warning", "behind"), (3600, "fault", "ahead"):
