@@ -8,7 +8,10 @@ import pytest
 
 from tracing import accesses, columns, trace
 
-READER = "import os, sys\nfd = os.open('data', 0)\nfor at in sys.argv[1:]: os.pread(fd, 4096, int(at))"
+READER = """import os, sys
+fd = os.open("data", os.O_RDONLY)
+for at in sys.argv[1:]:
+    os.pread(fd, 4096, int(at))"""
 # Of Yin et al., section V-A.
 NESTED = [32768 * i + 8192 * j for i in range(100) for j in range(2)]
 BACKWARD = [(1 << 21) - 12288 * i for i in range(100)]
@@ -49,8 +52,11 @@ def test_a_program_that_strays(iopulse):
     assert fetched(read(iopulse, NESTED[:50] + [4096] + NESTED[55:], *flags)) == NESTED[1:]
 
 
-def test_the_window(iopulse):
-    story = read(iopulse, NESTED, *learn(iopulse, NESTED), "--window", "16KiB")
+def test_the_window_and_indented_signatures(iopulse):
+    flags, known = learn(iopulse, NESTED), iopulse.folder / "known"
+    known.write_text("\n".join(json.dumps(json.loads(line), indent=2)
+                               for line in known.read_text().splitlines()), encoding="utf-16")
+    story = read(iopulse, NESTED, *flags, "--window", "16KiB")
     ahead = [sum(1 if op == "prefetch" else -1 for op, _ in story[1:end])
              for end in range(len(story))]
     assert max(ahead) == 4 and fetched(story) == NESTED[1:]

@@ -3,6 +3,7 @@
 #include "runtime/files/lines.h"
 #include "runtime/files/stream.h"
 #include "runtime/util/json_stream.h"
+#include "runtime/util/scan.h"
 #include "tools/tracer/plan.h"
 
 #include <inttypes.h>
@@ -71,8 +72,7 @@ static bool add_loop(struct pattern *pattern, const json_t *terms, size_t *next,
     return !overflows && loop.requests > 0;
 }
 
-static int take_signature(void *context, const json_t *record, struct iop_error *err) {
-    struct planning *planning = context;
+static int take_signature(struct planning *planning, const json_t *record, struct iop_error *err) {
     const json_t *terms = json_object_get(record, "terms");
     const char *path = iop_json_text(record, "file");
     struct pattern pattern = { 0 };
@@ -92,24 +92,37 @@ static int take_signature(void *context, const json_t *record, struct iop_error 
     return is_sound ? 0 : iop_fail(err, "the terms of a signature of %.200s make no pattern", path);
 }
 
+static int take_text(struct planning *planning, struct iop_buffer *text, struct iop_error *err) {
+    json_error_t fault;
+    json_t *record = json_loadb(text->data, text->size, JSON_DECODE_INT_AS_REAL, &fault);
+    int rc = record ? take_signature(planning, record, err) : iop_fail(err, "%s", fault.text);
+    json_decref(record);
+    text->size = 0;
+    return rc;
+}
+
+/* A record is one line, or is indented as by jq. */
 static int read_signatures(struct iop_stream *stream, struct planning *planning,
                            struct iop_error *err) {
-    const struct iop_json_taker taker = { (const char *[]){ "scope", NULL }, take_signature,
-                                          planning };
-    struct iop_lines lines = { .read = iop_stream_read, .source = stream, .gives_pieces = true };
-    struct iop_json_stream json = { 0 };
+    struct iop_lines lines = { .read = iop_stream_read, .source = stream };
+    struct iop_buffer text = { 0 };
     struct iop_line line;
     int rc = 0;
-    while ((rc = iop_lines_next(&lines, &line, err)) > 0 &&
-           (rc = iop_json_stream_feed(&json, line.text, !line.unterminated, &taker, err)) == 0)
-        ;
-    rc = rc ? rc : iop_json_stream_finish(&json, err);
+    while (rc == 0 && (rc = iop_lines_next(&lines, &line, err)) > 0) {
+        const char *trimmed = iop_trim(line.text);
+        bool ends = trimmed == line.text && trimmed[strlen(trimmed) - 1] == '}';
+        if (text.size > 0 || *trimmed == '{')
+            iop_buffer_puts(&text, trimmed);
+        rc = ends && text.size > 0 ? take_text(planning, &text, err) : 0;
+    }
+    if (rc == 0 && text.size > 0)
+        rc = take_text(planning, &text, err);
     if (rc != 0)
         iop_error_prefix(err, "%s:%" PRIu64, iop_stream_name(stream), lines.number);
     else if (planning->signatures == 0)
         rc = iop_fail(err, "%s: expected what \"iopulse signature --format json\" prints",
                       iop_stream_name(stream));
-    iop_buffer_free(&json.text);
+    iop_buffer_free(&text);
     iop_lines_free(&lines);
     return rc;
 }
