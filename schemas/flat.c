@@ -2,6 +2,8 @@
 
 #include "schemas/shape.h"
 
+#include <assert.h>
+
 /* After the head come the body, what it points to, and the links. Places count from the head. */
 struct head {
     struct iop_record record;
@@ -58,16 +60,41 @@ static void follow(struct flattening *flat, const struct iop_field *field, const
     }
 }
 
+static void follow_change(struct flattening *flat, const struct iop_run_change *change,
+                          size_t copy) {
+    static const struct iop_field strategy = { .type = IOP_FIELD_TEXT,
+                                               .offset =
+                                                   offsetof(struct iop_run_change, strategy) };
+    const struct iop_field *facts = iop_shape_of(IOP_RUN)->fields->inner;
+    follow(flat, &strategy, (const char *)change, copy);
+    for (; !facts->last; facts++)
+        follow(flat, facts, (const char *)&change->facts,
+               copy + offsetof(struct iop_run_change, facts));
+    if (change->nodes)
+        attach(flat, copy + offsetof(struct iop_run_change, nodes), (const void *)change->nodes,
+               change->facts.nodes * sizeof(const struct iop_name *));
+}
+
+static void attach_body(struct flattening *flat, const struct iop_record *record) {
+    const struct iop_shape *shape = iop_shape_of(record->type);
+    size_t body = offsetof(struct head, record.body);
+    if (shape)
+        follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
+               record->body, attach(flat, body, record->body, shape->size));
+    else if (record->type == IOP_RUN_CHANGE)
+        follow_change(flat, record->run_change,
+                      attach(flat, body, record->body, sizeof *record->run_change));
+    else if (record->type == IOP_WATERMARK)
+        attach(flat, body, record->body, sizeof *record->watermark);
+    else
+        assert(!record->body);
+}
+
 void iop_flatten(struct iop_buffer *out, const struct iop_record *record, bool detail) {
     struct flattening flat = { out, out->size, .detail = detail };
     struct head head = { .record = *record };
     iop_buffer_add(out, &head, sizeof head);
-    if (record->body) {
-        const struct iop_shape *shape = iop_shape_of(record->type);
-        follow(&flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
-               record->body,
-               attach(&flat, offsetof(struct head, record.body), record->body, shape->size));
-    }
+    attach_body(&flat, record);
     if (record->stream)
         attach(&flat, offsetof(struct head, record.stream), record->stream,
                strlen(record->stream) + 1);

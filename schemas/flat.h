@@ -6,7 +6,7 @@
 #include "schemas/buffer.h"
 #include "schemas/record.h"
 
-/* Appends a multiple of eight bytes. The record has a shape, or no body. */
+/* Appends a multiple of eight bytes. Of any record but an attribution or a notice. */
 void iop_flatten(struct iop_buffer *out, const struct iop_record *record, bool detail);
 
 /* Makes them a record again where they are, which is aligned to eight. Returns their end. */

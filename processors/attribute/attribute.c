@@ -68,6 +68,7 @@ static int compare_claims(const void *a, const void *b) {
 static void find_claims(struct attribute *self, const struct iop_sample *sample) {
     const struct iop_holds *holds = iop_holds_on(&self->life.runs, sample->node);
     self->claims.count = 0;
+    iop_holds_look_ahead(&self->life.runs, sample->node);
     for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
         const struct iop_hold *hold = &holds->item[i];
         if (!hold->passive && iop_hold_begin(hold) < IOP_MIN(sample->t1, hold->until)) {

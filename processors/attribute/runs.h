@@ -79,6 +79,14 @@ static inline struct iop_holds *iop_holds_on(struct iop_runs *runs, const struct
     return &IOP_AT(runs->by_node, node->id);
 }
 
+/* An archive's nodes mostly come round in the order in which they were numbered. */
+static inline void iop_holds_look_ahead(const struct iop_runs *runs, const struct iop_name *node) {
+    const struct iop_holds *next =
+        node->id + 2 < runs->by_node.count ? &runs->by_node.item[node->id + 2] : NULL;
+    for (size_t back = 1; next && back <= IOP_MIN(next->count, 2); back++)
+        __builtin_prefetch(&next->item[next->count - back].until);
+}
+
 struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start);
 void iop_runs_remove(struct iop_runs *runs, struct iop_run *run);
 

@@ -110,7 +110,7 @@ char *iop_run_title(const struct iop_run_facts *run) {
 }
 
 bool iop_is_about_place(const struct iop_incident *incident) {
-    return strstr(incident->key, "\nplace\n");
+    return !incident->owner && strstr(incident->key, "\nplace\n");
 }
 
 /* One that is due and does not fire is exempt, which explains the trouble as well. */

@@ -109,7 +109,7 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
-    struct iop_effort *effort = iop_effort_create(sample, self->small);
+    struct iop_effort *effort = iop_effort_create(sample, self->small, &lookout->spare);
     effort->place = place;
     find_actor(self, lookout, attribution, effort);
     iop_heap_push(&lookout->waiting, (struct iop_heap_entry){ effort->begin, .pointer = effort });

@@ -48,8 +48,12 @@ static void count_metadata(const struct iop_sample *sample, struct iop_effort *e
     }
 }
 
-struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t small) {
-    struct iop_effort *effort = iop_alloc(sizeof *effort);
+struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t small,
+                                     struct iop_spare_efforts *spare) {
+    static const struct iop_effort blank;
+    struct iop_effort *effort =
+        spare->count ? spare->item[--spare->count] : iop_alloc(sizeof *effort);
+    *effort = blank;
     double seconds = iop_seconds(sample->t1 - sample->t0);
     effort->begin = effort->own_begin = sample->t0;
     effort->end = effort->own_end = sample->t1;
@@ -61,11 +65,20 @@ struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t s
     return effort;
 }
 
-void iop_effort_destroy(struct iop_effort *effort) {
+static void free_texts(struct iop_effort *effort) {
     const char *texts[] = { effort->label, effort->user, effort->host, effort->program };
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         if (texts[i]) /* most have none, and this is called for every busy sample */
             free((char *)texts[i]);
+}
+
+void iop_effort_retire(struct iop_effort *effort, struct iop_spare_efforts *spare) {
+    free_texts(effort);
+    *IOP_PUSH(*spare) = effort;
+}
+
+void iop_effort_destroy(struct iop_effort *effort) {
+    free_texts(effort);
     free(effort);
 }
 

@@ -44,8 +44,16 @@ struct iop_effort {
     double own_part;
 };
 
+/* Used ones, for the next samples. Starts out zeroed. */
+struct iop_spare_efforts {
+    struct iop_effort **item;
+    size_t count, capacity;
+};
+
 /* Sets the times, rates and operation. */
-struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t small);
+struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t small,
+                                     struct iop_spare_efforts *spare);
+void iop_effort_retire(struct iop_effort *effort, struct iop_spare_efforts *spare);
 void iop_effort_destroy(struct iop_effort *effort);
 void iop_effort_persist(struct iop_effort *effort, struct iop_state *state);
 

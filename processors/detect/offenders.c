@@ -15,6 +15,7 @@ struct offence {
     enum iop_rule_number rule;
     enum iop_measure measure;
     double limit;
+    bool may_have_places; /* an alert of the rule that is about one may be firing */
 };
 
 static struct iop_subject subject_of(const struct iop_scene *scene, const struct iop_actor *actor) {
@@ -168,7 +169,7 @@ static struct iop_subject lasting_subject(const struct iop_scene *scene,
                                           const struct iop_actor *actor, struct offence offence) {
     struct iop_subject subject = subject_of(scene, actor);
     bool is_lone = subject.run && subject.run->facts.nodes == 1;
-    if (scene->lookout->side == IOP_SERVER)
+    if (scene->lookout->side == IOP_SERVER || (subject.run && !offence.may_have_places))
         return subject;
     const struct iop_name *node = subject.run ? troubled_before(scene, actor, offence) : NULL;
     if (node)
@@ -281,6 +282,8 @@ static void judge_users(struct iop_scene *scene, struct group *actors, struct of
 static void judge_all(struct iop_scene *scene, struct offence offence) {
     if (!scene->watch->rule[offence.rule].enabled || is_calm(scene->rate[offence.measure], offence))
         return;
+    IOP_EACH (incident, scene->watch->incidents.all)
+        offence.may_have_places |= (*incident)->mark == offence.rule && !(*incident)->owner;
     struct group lesser = { 0 };
     IOP_EXTEND(lesser, scene->actors.count);
     lesser.count = 0;
@@ -288,6 +291,7 @@ static void judge_all(struct iop_scene *scene, struct offence offence) {
         struct iop_actor *actor = *item;
         double value = actor->rate[offence.measure];
         bool is_offender = !is_calm(value, offence) && judge(scene, actor, offence);
+        offence.may_have_places |= actor->kind == IOP_ACTOR_PLACE && !is_calm(value, offence);
         if (!is_offender && actor->user && value > 0 && offence.rule != IOP_HEAVY_IO)
             lesser.item[lesser.count++] = actor;
     }
@@ -299,9 +303,9 @@ static void judge_all(struct iop_scene *scene, struct offence offence) {
 void iop_judge_offenders(struct iop_scene *scene) {
     const struct iop_rule *rule = scene->watch->rule, *heavy = &rule[IOP_HEAVY_IO];
     judge_all(scene, (struct offence){ IOP_METADATA_STORM, IOP_MEASURE_META,
-                                       rule[IOP_METADATA_STORM].threshold });
-    judge_all(scene,
-              (struct offence){ IOP_SMALL_IO, IOP_MEASURE_SMALL, rule[IOP_SMALL_IO].threshold });
+                                       .limit = rule[IOP_METADATA_STORM].threshold });
+    judge_all(scene, (struct offence){ IOP_SMALL_IO, IOP_MEASURE_SMALL,
+                                       .limit = rule[IOP_SMALL_IO].threshold });
 
     /* The job's limit is its share, or what takes the whole over the top if that is more. */
     double total = scene->rate[IOP_MEASURE_BYTES], most = 0;
@@ -312,5 +316,5 @@ void iop_judge_offenders(struct iop_scene *scene) {
     IOP_EACH (actor, scene->actors)
         most = fmax(most, (*actor)->rate[IOP_MEASURE_BYTES]);
     judge_all(scene, (struct offence){ IOP_HEAVY_IO, IOP_MEASURE_BYTES,
-                                       fmax(heavy->share * total, top - (total - most)) });
+                                       .limit = fmax(heavy->share * total, top - (total - most)) });
 }

@@ -17,6 +17,7 @@ static void admit_efforts(const struct iop_scene *scene) {
     struct iop_lookout *lookout = scene->lookout;
     while (iop_heap_least(&lookout->waiting) < scene->to) {
         struct iop_effort *effort = iop_heap_pop(&lookout->waiting).pointer;
+        iop_heap_look_ahead(&lookout->waiting, sizeof *effort);
         effort->own_begin = IOP_MAX(effort->own_begin, scene->from);
         iop_actors_add(&lookout->actors, effort);
     }
@@ -38,7 +39,7 @@ static void drop_past_efforts(const struct iop_scene *scene, struct iop_actor *a
         }
         if (habit && is_of_run(*effort, run))
             iop_habit_add(habit, *effort, scene->lookout->side, IOP_FOREVER);
-        iop_effort_destroy(*effort);
+        iop_effort_retire(*effort, &scene->lookout->spare);
     }
     actor->efforts.count = kept;
 }

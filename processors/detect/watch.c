@@ -181,14 +181,16 @@ static void free_lookout(struct iop_lookout *lookout) {
     IOP_EACH (entry, lookout->waiting)
         iop_effort_destroy(entry->pointer);
     iop_actors_free(&lookout->actors);
+    IOP_EACH (effort, lookout->spare)
+        free(*effort);
     IOP_EACH (habit, lookout->habits)
         iop_habit_destroy(*habit);
     IOP_EACH (norms, lookout->target_norms)
         free_norms(norms);
     free_norms(&lookout->norms);
     iop_presence_free(&lookout->presence);
-    void *owned[] = { lookout->waiting.item, lookout->habits.item, lookout->habit_by_slot.item,
-                      lookout->target_norms.item };
+    void *owned[] = { lookout->waiting.item, lookout->spare.item, lookout->habits.item,
+                      lookout->habit_by_slot.item, lookout->target_norms.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);
 }

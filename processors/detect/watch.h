@@ -44,6 +44,7 @@ struct iop_lookout {
     iop_time latest;         /* the end of the latest sample */
     struct iop_heap waiting; /* efforts, by their beginnings */
     struct iop_actors actors;
+    struct iop_spare_efforts spare;
     struct iop_presence presence;
     IOP_VECTOR(struct iop_habit *) habits;
     IOP_VECTOR(struct iop_habit *) habit_by_slot;

@@ -104,8 +104,8 @@ static void take_progress(struct health *self, const struct iop_processor_host *
 static void take_live(struct health *self, const struct iop_processor_host *host,
                       const struct iop_record *record) {
     struct iop_watches *watches = &self->watches;
-    if (record->type == IOP_SAMPLE) {
-        const struct iop_sample *sample = record->sample;
+    if (record->type == IOP_ATTRIBUTION) {
+        const struct iop_sample *sample = record->attribution->sample;
         struct iop_watched_lane *lane = iop_watched_lane(watches, sample->fs, sample->side);
         lane->late_samples += sample->t0 < lane->watermark;
     } else if (record->type == IOP_WATERMARK) {
@@ -139,8 +139,8 @@ static void judge_archive(struct health *self, const struct iop_processor_host *
 
 static void take_replayed(struct health *self, const struct iop_processor_host *host,
                           const struct iop_record *record) {
-    if (record->type == IOP_SAMPLE) {
-        const struct iop_sample *sample = record->sample;
+    if (record->type == IOP_ATTRIBUTION) {
+        const struct iop_sample *sample = record->attribution->sample;
         if (self->ends == 0)
             self->judged = iop_round_down(sample->t0, IOP_MINUTE);
         self->ends = IOP_MAX(self->ends, sample->t1);
@@ -199,7 +199,7 @@ const struct iop_processor iop_processor_health = {
                 .options = options,
                 .size = sizeof(struct health),
                 .release = release },
-    .takes = IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_WATERMARK) |
+    .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_PROGRESS) | IOP_BIT(IOP_WATERMARK) |
              IOP_BIT(IOP_NOTICE) | IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_HEALTH),
     .process = process,

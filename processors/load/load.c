@@ -23,6 +23,7 @@ struct lane {
     struct iop_lane key;
     struct iop_heap bins; /* the open ones, by their ends */
     struct iop_map bin_by_start;
+    struct bin *recent[8]; /* a cache of that */
     IOP_VECTOR(struct node) nodes;
     struct iop_roster roster;
     iop_time closed_until;
@@ -55,7 +56,14 @@ static void index_bin(struct lane *lane, struct bin *bin) {
     iop_map_put(&lane->bin_by_start, &bin->start, sizeof bin->start, bin);
 }
 
+static struct bin **recent_bin(const struct load *self, struct lane *lane, iop_time start) {
+    return &lane->recent[(uint64_t)(start / self->interval) % IOP_COUNT_OF(lane->recent)];
+}
+
 static struct bin *bin_at(const struct load *self, struct lane *lane, iop_time start) {
+    struct bin **recent = recent_bin(self, lane, start);
+    if (*recent && (*recent)->start == start)
+        return *recent;
     struct bin *bin = iop_map_get(&lane->bin_by_start, &start, sizeof start);
     if (!bin) {
         bin = iop_alloc(sizeof *bin);
@@ -64,7 +72,7 @@ static struct bin *bin_at(const struct load *self, struct lane *lane, iop_time s
         index_bin(lane, bin);
         iop_heap_push(&lane->bins, (struct iop_heap_entry){ bin->end, .pointer = bin });
     }
-    return bin;
+    return *recent = bin;
 }
 
 /* Returns where the part of the sample begins that the node's earlier samples did not cover. */
@@ -250,6 +258,7 @@ static void close_bins(const struct load *self, const struct iop_processor_host 
             iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded);
         send(self, host, lane, bin);
         iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
+        *recent_bin(self, lane, bin->start) = NULL;
         free_bin(bin);
     }
     lane->closed_until = until;

@@ -8,6 +8,7 @@ struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t non
         pool->unused[values] = segment->window;
     else
         segment = iop_alloc(sizeof *segment + values * sizeof *segment->value);
+    __builtin_prefetch(pool->unused[values]);
     segment->nonzero = nonzero;
     segment->sizes = sizes;
     return segment;

@@ -255,12 +255,15 @@ static void take_segment_events(struct iop_sweep *sweep, int64_t key) {
         bool goes_on = !ends || segment->end > iop_event_time(key);
         if (goes_on)
             iop_events_add(&sweep->events, segment, segment->end, IOP_SEGMENT_ENDS);
+        if (!next) { /* so that the next one is on its way while this one is worked on */
+            iop_events_drop_chain(&sweep->events);
+            iop_heap_look_ahead(&sweep->events.heap, sizeof *segment + 64);
+        }
         if (ends && goes_on)
             continue;
         advance_traffic(sweep, iop_event_time(key));
         (ends ? end_segment : begin_segment)(sweep, segment);
     }
-    iop_events_drop_chain(&sweep->events);
 }
 
 void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {

@@ -15,8 +15,10 @@ struct word {
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-/* In line, so that the key's length is a constant and the comparison one instruction. */
-static inline bool take_key(struct cursor *in, const char *key) {
+/* So that the cursor stays in registers, and a key's length is a constant. */
+#define IN_LINE __attribute__((always_inline)) static inline
+
+IN_LINE bool take_key(struct cursor *in, const char *key) {
     size_t length = strlen(key);
     if ((size_t)(in->end - in->at) < length || memcmp(in->at, key, length) != 0)
         return false;
@@ -24,50 +26,56 @@ static inline bool take_key(struct cursor *in, const char *key) {
     return true;
 }
 
-static inline bool take_word(struct cursor *in, const char *key, struct word *word) {
+/* The next eight bytes, with zeros past the end. The first key has made sure of as many before. */
+IN_LINE uint64_t peek(const struct cursor *in) {
+    ptrdiff_t left = in->end - in->at;
+    uint64_t bytes = 0;
+    memcpy(&bytes, left >= 8 ? in->at : in->end - 8, 8);
+    bytes = le64toh(bytes);
+    return __builtin_expect(left >= 8, true) ? bytes : bytes >> (63 - 8 * left) >> 1;
+}
+
+IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
     if (!take_key(in, key))
         return false;
     word->text = in->at;
-    while ((unsigned char)*in->at > ' ')
-        in->at++;
+    for (uint64_t ends = 0; !ends;) {
+        uint64_t bytes = peek(in);
+        ends = (bytes - EACH_BYTE(' ' + 1)) & ~bytes & EACH_BYTE(0x80);
+        in->at += ends ? __builtin_ctzll(ends) / 8 : 8;
+    }
     word->length = (size_t)(in->at - word->text);
     return word->length > 0 && word->length <= IOP_NAME_LIMIT;
 }
 
 /* Takes up to eight digits at once, and returns their number. */
-__attribute__((always_inline)) static inline unsigned take_digits(struct cursor *in,
-                                                                  uint64_t *value) {
+IN_LINE unsigned take_digits(struct cursor *in, uint64_t *value) {
     static const uint64_t powers[] = {
         1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
     };
-    uint64_t bytes = 0;
-    if (in->end - in->at >= 8)
-        memcpy(&bytes, in->at, 8);
-    else
-        memcpy(&bytes, in->at, (size_t)(in->end - in->at));
-    bytes = le64toh(bytes) ^ EACH_BYTE('0');
+    uint64_t bytes = peek(in) ^ EACH_BYTE('0');
     uint64_t others = (bytes | (bytes + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
     unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
     if (count == 0)
         return 0;
     /* Neighbours are joined into pairs, the pairs into fours, and those into one number. */
     bytes <<= 64 - 8 * count;
-    bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
-    bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
-    bytes = (bytes * 10000 + (bytes >> 32)) & 0xffffffff;
+    bytes = bytes * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
+    bytes = bytes * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
+    bytes = bytes * (UINT64_C(10000) << 32 | 1) >> 32;
     *value = *value * powers[count] + bytes;
     in->at += count;
     return count;
 }
 
-__attribute__((always_inline)) static inline bool take_number(struct cursor *in, const char *key,
-                                                              uint64_t *value) {
-    unsigned digits = 0;
-    *value = 0;
+IN_LINE bool take_number(struct cursor *in, const char *key, uint64_t *value) {
+    uint64_t number = 0;
     if (!take_key(in, key))
         return false;
-    for (unsigned more = 8; more == 8; digits += more)
-        more = take_digits(in, value);
+    unsigned digits = take_digits(in, &number);
+    digits += digits == 8 ? take_digits(in, &number) : 0;
+    digits += digits == 16 ? take_digits(in, &number) : 0;
+    *value = number;
     return digits > 0 && digits <= 18;
 }
 

@@ -16,6 +16,7 @@ struct stage {
 struct iop_pipeline {
     IOP_VECTOR(struct stage) stages;
     struct route entrance;
+    struct stage bridge; /* stands for the rear in the routes of the front, once they are parted */
     char *stream;
     uint64_t wanted;
     struct iop_output results;
@@ -113,6 +114,33 @@ const char *iop_pipeline_stream(const struct iop_pipeline *pipeline) {
 
 struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline) {
     return (struct iop_output){ take_input, pipeline };
+}
+
+static void cross(void *self, const struct iop_processor_host *host,
+                  const struct iop_record *record) {
+    (void)self;
+    host->out.take(host->out.context, record);
+}
+
+struct iop_output iop_pipeline_rear(struct iop_pipeline *pipeline) {
+    return (struct iop_output){ take_from_stage, &pipeline->bridge };
+}
+
+void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) {
+    static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
+    const struct stage *stages = pipeline->stages.item;
+    size_t front = 0;
+    while (front < pipeline->stages.count && !stages[front].processor->rules)
+        front++;
+    pipeline->bridge =
+        (struct stage){ &crossing, .host.out = bridge, .pipeline = pipeline,
+                        .onward = front ? stages[front - 1].onward : pipeline->entrance };
+    for (size_t i = 0; i <= front; i++) {
+        struct route *route = i ? &pipeline->stages.item[i - 1].onward : &pipeline->entrance;
+        for (size_t type = 0; type < IOP_RECORD_TYPES; type++)
+            if (route->to[type] ? route->to[type] >= stages + front : pipeline->wanted >> type & 1)
+                route->to[type] = &pipeline->bridge;
+    }
 }
 
 void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_time arrival) {

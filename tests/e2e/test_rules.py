@@ -238,6 +238,16 @@ def test_unusual_run(iopulse, name, mib, minutes, fires):
     assert [(alert["job"], alert["value"]) for alert in alerts] == [("9", 30)] * fires
 
 
+@pytest.mark.parametrize("first, second", [("8", "9"), ("9", "8")])
+def test_of_runs_that_end_together_the_one_that_began_first_is_the_earlier(iopulse, first, second):
+    scenario = Scenario(50)
+    for run in range(2):
+        scenario.job(str(run), 10 * run, 10 * run + 5).writes("n1", 10 * run, 10 * run + 5, 2)
+    scenario.job(first, 30, 36, ("n2",)).writes("n2", 30, 35, 2)
+    scenario.job(second, 31, 36).writes("n1", 31, 36, 60)
+    assert [alert["job"] for alert in scenario.replay(iopulse).fired("unusual_run")] == [second]
+
+
 @pytest.mark.parametrize("mib, fires", [(200, 1), (30, 0)])
 def test_earlier_runs_on_a_shared_node_count_by_their_bounds(iopulse, mib, fires):
     scenario = Scenario(50).job("8", 0, 28, user="bob").writes("n1", 0, 28, 4)

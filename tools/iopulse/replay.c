@@ -143,14 +143,18 @@ static int publish(struct session *session, struct iop_error *err) {
     return rc;
 }
 
-static int pass_on_two_threads(struct iop_replay *replay, const struct iop_replay_target *target,
-                               struct iop_error *err) {
-    struct iop_relay *relay = iop_relay_start(target->out, target->failure);
-    const struct iop_replay_target relayed = { iop_relay_input(relay), iop_relay_failure(relay),
-                                               0 };
-    int rc = iop_replay_pass(replay, &relayed, err);
-    iop_relay_finish(relay);
-    return rc == 0 && *target->failure->text ? iop_fail(err, "%s", target->failure->text) : rc;
+/* One reads, one makes the profiles, and one applies the rules. */
+static int pass_on_three_threads(struct iop_replay *replay, struct iop_pipeline *pipeline,
+                                 const struct iop_error *failure, struct iop_error *err) {
+    struct iop_relay *rear = iop_relay_start(iop_pipeline_rear(pipeline), failure);
+    iop_pipeline_part(pipeline, iop_relay_input(rear));
+    struct iop_relay *front =
+        iop_relay_start(iop_pipeline_input(pipeline), iop_relay_failure(rear));
+    const struct iop_replay_target target = { iop_relay_input(front), iop_relay_failure(front), 0 };
+    int rc = iop_replay_pass(replay, &target, err);
+    iop_relay_finish(front);
+    iop_relay_finish(rear);
+    return rc == 0 && *failure->text ? iop_fail(err, "%s", failure->text) : rc;
 }
 
 static int compute(struct session *session, struct iop_output results,
@@ -160,7 +164,7 @@ static int compute(struct session *session, struct iop_output results,
     struct iop_replay_target target = { iop_pipeline_input(pipeline), failure,
                                         session->settings.speed };
     int rc = target.speed > 0 ? iop_replay_pass(session->replay, &target, err)
-                              : pass_on_two_threads(session->replay, &target, err);
+                              : pass_on_three_threads(session->replay, pipeline, failure, err);
     iop_pipeline_destroy(pipeline);
     return rc;
 }

@@ -25,9 +25,9 @@ WITH readings AS (
            if(least(more_read, more_written) < 0, written, more_written) AS written
     FROM steps WHERE more_read <> 0 OR more_written <> 0
 ), spans AS (
-    SELECT JobIDRaw AS job, "Start" AS start, coalesce(try_cast("End" AS BIGINT), $last) AS finish,
+    SELECT JobIDRaw AS job, "Start" AS start, "End" AS finish,
            unnest(regexp_extract_all(NodeList, '\d+(-\d+)?')).string_split('-')::INTEGER[] AS span
-    FROM read_csv($jobs, delim = '|', types = {{'End': 'VARCHAR'}})
+    FROM read_csv($jobs, delim = '|')
 ), holds AS (
     SELECT job, start, finish, unnest(generate_series(span[1], span[-1]))::INTEGER AS node
     FROM spans
@@ -42,13 +42,13 @@ GROUP BY job
 """
 
 
-def main(folder, last):
+def main(folder):
     columns = {f"c{i}": "BIGINT" if i in (8, 10, 18, 20) else "VARCHAR" for i in range(33)}
     rows = duckdb.connect(config={"threads": 2}).execute(
         QUERY.format(columns=columns),
-        {"log": f"{folder}/mmpmon.log", "jobs": f"{folder}/sacct.txt", "last": last}).fetchall()
+        {"log": f"{folder}/mmpmon.log", "jobs": f"{folder}/sacct.txt"}).fetchall()
     print("\n".join(f"{job} {read:.0f} {written:.0f}" for job, read, written in rows))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1])
