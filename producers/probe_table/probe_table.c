@@ -47,6 +47,11 @@ static bool is_known_place(const struct iop_layout *layout, size_t place) {
     return false;
 }
 
+static bool is_coverage_factor(const char *title) {
+    return (strncasecmp(title, "cf", 2) == 0 && title[2] && strchr("_- ", title[2])) ||
+           strncasecmp(title, "coverage", 8) == 0;
+}
+
 static void take_titles(struct probe_table *self, const char *header, const char *delimiter) {
     struct iop_cells cells = { 0 };
     char *copy = iop_strdup(header + (*header == '#' ? strspn(header, "# ") : 0));
@@ -54,7 +59,7 @@ static void take_titles(struct probe_table *self, const char *header, const char
     drop_extras(self);
     for (size_t i = 0; i < cells.count; i++) {
         const char *title = iop_trim(cells.item[i]);
-        bool is_low = iop_fits_any("cf_*, CF_*", title) || iop_fits_any(self->low_is_bad, title);
+        bool is_low = is_coverage_factor(title) || iop_fits_any(self->low_is_bad, title);
         if (*title && !is_known_place(&self->sheet.layout, i + 1))
             *IOP_PUSH(self->extras) =
                 (struct extra){ iop_strdup(title), i,

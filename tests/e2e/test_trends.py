@@ -147,6 +147,13 @@ def test_a_bad_row_is_named(iopulse, tmp_path, row, message, kept):
     assert iopulse.run("trends", "t.csv", "--strict", check=False).returncode == 1
 
 
+def test_coverage_factors_are_known_however_they_are_spelt(iopulse, tmp_path):
+    (tmp_path / "t.csv").write_text("Time,FS,Op,GiB/s,Cf Open,coverage_factor_bw,cfs_load\n"
+                                    "2024-01-01,home,read,1,.5,.5,.5\n")
+    probe, = iopulse.json("parse", "t.csv")
+    assert [found["low_is_bad"] for found in probe["attributes"]] == [True, True, False]
+
+
 def test_a_table_needs_only_time_operation_and_rate(iopulse, tmp_path):
     (tmp_path / "t.csv").write_text(
         '2024-01-01,write,1.5 GiB/s,12%\n2024-01-02,write,"1,048,576",\n')
