@@ -34,9 +34,11 @@ static int take_block_line(struct dxt *self, struct iop_names *names, char *text
         self->host = self->fs = NULL;
         return self->file ? 0 : iop_fail(err, "expected a file_name after the file_id");
     }
-    if (iop_starts_with(text, "rank:") && (value = after(text, "hostname:")) && *iop_trim(value))
+    value = after(text, "hostname:");
+    if (iop_starts_with(text, "rank:") && value && *iop_trim(value))
         return iop_intern_checked(names, iop_trim(value), &self->host, err);
-    if (iop_starts_with(text, "mnt_pt: /") && (value = strstr(text, ", fs_type:"))) {
+    value = strstr(text, ", fs_type:");
+    if (iop_starts_with(text, "mnt_pt: /") && value) {
         *value = '\0';
         return iop_intern_checked(names, strchr(text, '/'), &self->fs, err);
     }

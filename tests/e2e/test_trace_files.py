@@ -96,7 +96,8 @@ def profiles(iopulse, *args):
 
 def test_the_profile_of_a_trace(iopulse):
     [profile] = profiles(iopulse, DXT, DXT)
-    assert columns([profile], "job", "name", "fs", "nodes", "start", "end", "observed", "opens") == [
+    assert columns([profile], "job", "name", "fs", "nodes", "start", "end", "observed",
+                   "opens") == [
         ("77", "solver", "posix:/scratch", 4, START, START + 4, 1, None)]
     assert columns([profile["read"], profile["write"]], "bytes", "ops", "bandwidth_max",
                    "small_fraction") == [(6000000, 1, 3000000, 0), (4000100, 2, 2000100, 0.5)]
@@ -118,8 +119,8 @@ def test_a_call_through_a_view_is_one_request(iopulse):
 
 def test_a_trace_beside_the_counters_of_its_job(iopulse, tmp_path):
     (tmp_path / "mmpmon.log").write_text("".join(
-        f"_fs_io_s_ _n_ 10.0.0.1 _nn_ n1 _rc_ 0 _t_ {START + time} _tu_ 0 _cl_ c _fs_ scratch _d_ 1 "
-        f"_br_ 0 _bw_ {size} _oc_ 0 _cc_ 0 _rdc_ 0 _wc_ 0 _dir_ 0 _iu_ 0\n"
+        f"_fs_io_s_ _n_ 10.0.0.1 _nn_ n1 _rc_ 0 _t_ {START + time} _tu_ 0 _cl_ c _fs_ scratch "
+        f"_d_ 1 _br_ 0 _bw_ {size} _oc_ 0 _cc_ 0 _rdc_ 0 _wc_ 0 _dir_ 0 _iu_ 0\n"
         for time, size in [(0, 0), (4, 4000100)]))
     (tmp_path / "jobs").write_text(f"JobID|Start|End|NodeList\n77|{START}|{START + 4}|n[1-2]\n")
     found = profiles(iopulse, DXT, "mmpmon.log", "--jobs", "jobs")

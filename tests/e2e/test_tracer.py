@@ -110,7 +110,8 @@ def test_a_full_disk(iopulse, calls, tmp_path, flags):
     if subprocess.run([*unshare, *mount.split()], cwd=tmp_path).returncode != 0:
         pytest.skip("cannot mount a small file system here")
     done = subprocess.run(
-        [*unshare, "sh", "-ec", f'{mount}; "$@"; cp -r small traces; ! cat /dev/zero >small/z; "$@"',
+        [*unshare, "sh", "-ec",
+         f'{mount}; "$@"; cp -r small traces; ! cat /dev/zero >small/z; "$@"',
          "sh", *iopulse.command("trace", "--out", "small", *flags, "--", calls, "busy")],
         cwd=tmp_path, env=environment(None), capture_output=True, text=True)
     assert done.returncode == 0 and "the command runs untraced" in done.stderr, done.stderr
@@ -124,8 +125,8 @@ def test_a_script_with_redirections_and_odd_names(iopulse, tmp_path):
     began = time.time()
     with (tmp_path / "given").open("rb") as given:
         given.seek(200)
-        trace(iopulse, "sh", "-ec", 'cd sub; dd bs=500 >"../$1"; echo x >../left; exit 7', "sh", odd,
-              flags=["--exclude", "left", "--job", "j 1"], status=7, stdin=given)
+        trace(iopulse, "sh", "-ec", 'cd sub; dd bs=500 >"../$1"; echo x >../left; exit 7', "sh",
+              odd, flags=["--exclude", "left", "--job", "j 1"], status=7, stdin=given)
     moved = [each for each in accesses(iopulse) if each["size"]]
     assert columns(moved, "file", "offset", "size") == [
         (str(tmp_path / name), offset, size) for name, offset, size in

@@ -143,9 +143,10 @@ static int put_file(const char *folder, const char *name, const void *bytes, siz
 }
 
 static int preload(const char *out, const struct iop_buffer *plan, struct iop_error *err) {
-    char *paths = libraries(err), *folder = NULL, *plan_path = NULL;
+    char *paths = libraries(err), *plan_path = NULL;
     int rc = paths ? iop_make_folder(out, err) : -1;
-    if (rc == 0 && !(folder = realpath(out, NULL)))
+    char *folder = realpath(out, NULL);
+    if (rc == 0 && !folder)
         rc = iop_fail(err, "%s: %s", out, strerror(errno));
     if (rc == 0 && plan->size > 0)
         plan_path =

@@ -34,7 +34,7 @@ class Subject:
         return list(map(float, subprocess.check_output(list(map(str, command))).split()))
 
     def print(self, command):
-        return subprocess.check_output([self.bench.iopulse, command, self.traces, "--format", "json"])
+        return subprocess.check_output([self.bench.iopulse, command, self.traces, "--format=json"])
 
 
 def large_requests(subject, bench):
@@ -78,10 +78,11 @@ def prefetching(subject, bench):
     signatures = bench.folder / "signatures.json"
     subject.figures(subject.traced("nested", count, 0))
     signatures.write_bytes(subject.print("signature"))
+    flags = ["--prefetch", signatures]
     for pause in 0, PAUSE:
         plain, ahead = zip(*(
             (subject.figures(subject.plain("nested", count, pause)),
-             subject.figures(subject.traced("nested", count, pause, flags=["--prefetch", signatures])))
+             subject.figures(subject.traced("nested", count, pause, flags=flags)))
             for _ in range(bench.rounds(5))))
         (before, old_hits), (after, hits) = (map(statistics.median, zip(*runs))
                                              for runs in (plain, ahead))

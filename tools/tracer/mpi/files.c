@@ -28,8 +28,8 @@ static struct file *find(word handle) {
 
 struct file *file_add(word handle, const char *name) {
     pthread_mutex_lock(&lock);
-    struct file *file = find(0);
-    if (!file && (file = calloc(1, sizeof *file))) {
+    struct file *closed = find(0), *file = closed ? closed : calloc(1, sizeof *file);
+    if (file && !closed) {
         file->slot = iop_trace_slot(IOP_LAYER_MPIIO, file_count++);
         file->next = files;
         files = file;

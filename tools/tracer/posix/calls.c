@@ -12,7 +12,9 @@ static _Thread_local atomic_bool has_descriptor_lock;
 
 void *find_next(void *_Atomic *next, const char *name) {
     int saved = errno;
-    if (!*next && !(*next = dlsym(RTLD_NEXT, name)))
+    if (!*next)
+        *next = dlsym(RTLD_NEXT, name);
+    if (!*next)
         dlerror();
     errno = saved;
     return *next;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TRACE_OPEN(name, routine, folder, flags, parameters, arguments) \
     WRAP(int, name, parameters) {                                       \
         struct call call = open_begin(routine, folder, path, flags);    \
@@ -12,6 +13,7 @@
         open_end(&call, fd);                                            \
         return fd;                                                      \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { NEW = O_CREAT | O_EXCL };
 

@@ -26,7 +26,7 @@ void prefetch_load(const char *path) {
     int fd = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
-    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    size_t size = fstat(fd, &status) == 0 && status.st_size > 0 ? (size_t)status.st_size : 1;
     struct iop_prefetch_head *head =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (head != MAP_FAILED && syscall(SYS_read, fd, head, size) == (long)size &&

@@ -73,7 +73,7 @@ static struct request begin_block(const struct iocb *block) {
 IOP_EXPORT int io_submit(aio_context_t context, long count, struct iocb **blocks);
 
 int io_submit(aio_context_t context, long count, struct iocb **blocks) {
-    struct request requests[32];
+    struct request requests[32] = { 0 };
     long done = 0, batch = 0, taken = 0;
     int saved = errno;
     do {

@@ -70,6 +70,7 @@ static struct call begin_transfer(const char *routine, enum iop_access_op op, FI
 }
 
 /* The C library does not look at the stream if there is nothing to transfer. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TRACE(name, routine, op, parameters, arguments)                          \
     WRAP(size_t, name, parameters) {                                             \
         struct call call = { 0 };                                                \
@@ -79,6 +80,7 @@ static struct call begin_transfer(const char *routine, enum iop_access_op op, FI
         end_transfer(&call, stream, result *item, result == count || item == 1); \
         return result;                                                           \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 #define TRACE_TRANSFERS(kind)                                                  \

@@ -88,6 +88,7 @@ static void end_copy(struct call calls[2], const off_t *from, const off_t *to, s
     call_end(&calls[1], size);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TRACE_COPY(name, routine, to_offset, parameters, arguments)              \
     WRAP(ssize_t, name, parameters) {                                            \
         struct call calls[] = { call_begin(routine, IOP_ACCESS_READ, in, 0),     \
@@ -96,6 +97,7 @@ static void end_copy(struct call calls[2], const off_t *from, const off_t *to, s
         end_copy(calls, from, to_offset, result);                                \
         return result;                                                           \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 TRACE_COPY(copy_file_range, "copy_file_range", to,
