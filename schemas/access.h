@@ -41,6 +41,7 @@ struct iop_access {
     /* A call through an MPI file view with holes is one record for each stretch of the file. All
      * have the call's times, and all but the first are marked. */
     bool same_call;
+    uint32_t thread; /* numbers those of a process; 0 for the first, and if that is unknown */
     /* `start` is always known. A trace without a date begins at 0. */
     iop_time start, end;
 };

@@ -226,6 +226,47 @@ static void take_probes(struct cursor *in, size_t size, struct iop_input_message
     }
 }
 
+static uint64_t take_optional_count(struct cursor *in) {
+    return skip_nil(in)
+               ? IOP_NO_COUNT
+               : take_number(in, UINT64_MAX, "a rank, process or offset is not a whole number");
+}
+
+/* Returns whether this version knows its layer and operation. */
+static bool take_access(struct cursor *accesses, struct iop_access *access, bool intern) {
+    struct cursor in = take_array(accesses, "an access is not an array");
+    uint64_t layer = take_number(&in, UINT64_MAX, "a layer is not a whole number");
+    uint64_t op = take_number(&in, UINT64_MAX, "an operation is not a whole number");
+    access->layer = (enum iop_layer)(layer % IOP_LAYERS);
+    access->op = (enum iop_access_op)(op < IOP_ACCESS_OPS ? op : IOP_ACCESS_OPS);
+    access->job = take_text(&in);
+    access->host = skip_nil(&in) ? NULL : take_name(&in, intern);
+    access->fs = skip_nil(&in) ? NULL : take_name(&in, intern);
+    access->rank = take_optional_count(&in);
+    access->process = take_optional_count(&in);
+    access->thread = (uint32_t)take_number(&in, UINT32_MAX, "a thread is not a whole number");
+    access->file = take_text(&in);
+    access->routine = take_text(&in);
+    access->offset = take_optional_count(&in);
+    access->size = take_number(&in, INT64_MAX, "a size is not a whole number");
+    access->start = take_time(&in);
+    access->end = take_optional_time(&in);
+    access->same_call = take_flags(&in) & IOP_WIRE_SAME_CALL;
+    require(&in, !iop_is_transfer(access->op) || iop_access_fits(access),
+            "a read or write has no offset, or ends past 2^63");
+    return layer < IOP_LAYERS && op < IOP_ACCESS_OPS;
+}
+
+static void check_accesses(struct cursor *in, struct iop_input_message *message) {
+    struct cursor accesses = remaining(in) ? take_array(in, "accesses are not an array") : *in;
+    struct iop_access access;
+    message->accesses = bookmark(&accesses);
+    require(in, message->envelope.stream || remaining(&accesses) == 0,
+            "accesses need a replay's stream");
+    while (remaining(&accesses) > 0 && !in->reader->problem)
+        take_access(&accesses, &access, false);
+}
+
 static struct iop_progress *take_progress(struct cursor *message,
                                           const struct iop_envelope *envelope) {
     struct cursor in = take_array(message, "progress is neither nil nor an array");
@@ -287,6 +328,7 @@ static void take_message(struct cursor *whole, size_t size, struct iop_input_mes
     require(&in, message->envelope.stream || !message->ends_stream, "the live stream cannot end");
     check_gauges(&in, message);
     take_probes(&in, size, message);
+    check_accesses(&in, message);
 }
 
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
@@ -331,6 +373,11 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     }
     for (size_t i = 0; i < message->probe_count; i++)
         iop_emit(out, IOP_PROBE, &message->probes[i]);
+    struct cursor accesses = reopen(&reader, message->accesses);
+    struct iop_access access;
+    while (remaining(&accesses) > 0)
+        if (take_access(&accesses, &access, true))
+            iop_emit(out, IOP_ACCESS, &access);
     if (message->progress)
         iop_emit(out, IOP_PROGRESS, message->progress);
     if (message->ends_stream)

@@ -63,6 +63,29 @@ static void pack_progress(struct iop_buffer *out, const struct iop_progress *pro
     iop_put_text(out, progress->reason);
 }
 
+static void pack_count(struct iop_buffer *out, uint64_t count) {
+    count == IOP_NO_COUNT ? iop_put_nil(out) : iop_put_unsigned(out, count);
+}
+
+static void pack_access(struct iop_buffer *out, const struct iop_access *access) {
+    iop_put_array(out, 15);
+    iop_put_unsigned(out, access->layer);
+    iop_put_unsigned(out, access->op);
+    iop_put_text(out, access->job);
+    iop_put_text(out, access->host ? access->host->text : NULL);
+    iop_put_text(out, access->fs ? access->fs->text : NULL);
+    pack_count(out, access->rank);
+    pack_count(out, access->process);
+    iop_put_unsigned(out, access->thread);
+    iop_put_text(out, access->file);
+    iop_put_text(out, access->routine);
+    pack_count(out, access->offset);
+    iop_put_unsigned(out, access->size);
+    pack_time(out, access->start);
+    pack_time(out, access->end);
+    iop_put_unsigned(out, access->same_call ? IOP_WIRE_SAME_CALL : 0);
+}
+
 void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
     if (record->type == IOP_JOB) {
         pack_job(&batch->jobs, record->job);
@@ -76,6 +99,9 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
     } else if (record->type == IOP_PROBE) {
         iop_probe_pack(&batch->probes, record->probe);
         batch->probe_count++;
+    } else if (record->type == IOP_ACCESS) {
+        pack_access(&batch->accesses, record->access);
+        batch->access_count++;
     } else if (record->type == IOP_PROGRESS) {
         batch->progress.size = 0;
         pack_progress(&batch->progress, record->progress);
@@ -86,12 +112,13 @@ void iop_batch_add(struct iop_batch *batch, const struct iop_record *record) {
 
 size_t iop_batch_size(const struct iop_batch *batch) {
     return batch->jobs.size + batch->samples.size + batch->gauges.size + batch->probes.size +
-           batch->progress.size;
+           batch->accesses.size + batch->progress.size;
 }
 
 void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelope,
                       struct iop_buffer *out) {
-    iop_put_array(out, batch->probe_count ? 13 : batch->gauge_count ? 12 : 11);
+    size_t later_lists = batch->access_count ? 3 : batch->probe_count ? 2 : batch->gauge_count > 0;
+    iop_put_array(out, 11 + later_lists);
     iop_put_unsigned(out, IOP_WIRE_VERSION);
     iop_put_text(out, envelope->stream);
     iop_put_text(out, envelope->reporter->text);
@@ -107,16 +134,20 @@ void iop_batch_encode(struct iop_batch *batch, const struct iop_envelope *envelo
         iop_put_nil(out);
     iop_buffer_add(out, batch->progress.data, batch->progress.size);
     iop_put_unsigned(out, batch->ends_stream ? IOP_WIRE_ENDS_STREAM : 0);
-    if (batch->gauge_count || batch->probe_count)
+    if (later_lists >= 1)
         iop_put_array(out, batch->gauge_count);
     iop_buffer_add(out, batch->gauges.data, batch->gauges.size);
-    if (batch->probe_count)
+    if (later_lists >= 2)
         iop_put_array(out, batch->probe_count);
     iop_buffer_add(out, batch->probes.data, batch->probes.size);
+    if (later_lists >= 3)
+        iop_put_array(out, batch->access_count);
+    iop_buffer_add(out, batch->accesses.data, batch->accesses.size);
 
     batch->jobs.size = batch->samples.size = batch->gauges.size = batch->probes.size =
         batch->progress.size = 0;
     batch->job_count = batch->sample_count = batch->gauge_count = batch->probe_count = 0;
+    batch->accesses.size = batch->access_count = 0;
     batch->ends_stream = false;
 }
 
@@ -125,5 +156,6 @@ void iop_batch_free(struct iop_batch *batch) {
     iop_buffer_free(&batch->samples);
     iop_buffer_free(&batch->gauges);
     iop_buffer_free(&batch->probes);
+    iop_buffer_free(&batch->accesses);
     iop_buffer_free(&batch->progress);
 }

@@ -8,6 +8,7 @@
 enum { IOP_WIRE_ENDS_STREAM = 1 };                         /* flags of a message */
 enum { IOP_WIRE_PARTIAL = 1 };                             /* of a job */
 enum { IOP_WIRE_RESET = 1, IOP_WIRE_METADATA_TARGET = 2 }; /* of a sample or a gauge */
+enum { IOP_WIRE_SAME_CALL = 1 };                           /* of an access */
 
 /* Who sent a message, and what it is about. */
 struct iop_envelope {
@@ -21,12 +22,12 @@ struct iop_envelope {
 
 /* The records of one message while it is being filled. Starts out zeroed. */
 struct iop_batch {
-    struct iop_buffer jobs, samples, gauges, probes, progress;
-    size_t job_count, sample_count, gauge_count, probe_count;
+    struct iop_buffer jobs, samples, gauges, probes, accesses, progress;
+    size_t job_count, sample_count, gauge_count, probe_count, access_count;
     bool ends_stream;
 };
 
-/* Takes a job, a sample, a gauge, a probe, a progress or an end. */
+/* Takes a job, a sample, a gauge, a probe, an access, a progress or an end. */
 void iop_batch_add(struct iop_batch *batch, const struct iop_record *record);
 size_t iop_batch_size(const struct iop_batch *batch);
 
@@ -45,7 +46,7 @@ struct iop_input_message {
     struct iop_envelope envelope;
     struct iop_job *jobs;
     size_t job_count;
-    struct iop_packed_list samples, gauges;
+    struct iop_packed_list samples, gauges, accesses;
     struct iop_probe *probes;
     size_t probe_count;
     struct iop_progress *progress; /* or NULL */
@@ -64,7 +65,7 @@ struct iop_input_decoder {
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
                              struct iop_input_message *message);
 
-/* Passes on a decoded message's jobs, samples, gauges, probes, progress and end, in this order. */
+/* Passes on a decoded message's records in the order above, and then its end. */
 void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out);
 

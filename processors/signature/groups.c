@@ -19,15 +19,12 @@ static struct iop_like_signatures *group_of(struct iop_grouping *groups,
                                             const struct iop_file *file,
                                             enum iop_direction direction,
                                             const struct iop_piece *piece) {
-    /* Where only the sizes tell patterns apart, they need only be about the same. */
+    /* Ranks' parts are seldom of just one size. */
     uint64_t stride = iop_piece_stride(piece), mean = piece->bytes / piece->requests;
     const uint64_t key[] = {
-        file->family,
-        direction,
-        piece->pattern,
-        stride,
-        piece->repetitions > 1,
-        stride ? piece->usual : (uint64_t)(63 - __builtin_clzll(mean | 1)) / 4
+        file->family,           direction,
+        piece->pattern,         stride,
+        piece->repetitions > 1, (uint64_t)(63 - __builtin_clzll(mean | 1)) / 4
     };
     struct iop_like_signatures *group = iop_map_get(&groups->by_key, key, sizeof key);
     if (group)

@@ -26,6 +26,8 @@ static const struct iop_option options[] = {
     { SETTING(patterns, COUNT), .fallback = "200000",
       .help = "The most local signatures of a job that are kept to be combined. Further ones "
               "count only as sums in the global signatures and the advice." },
+    { SETTING(compare, TEXT), .help = "The trace of another run. \"iopulse signature\" counts the "
+                                      "requests whose sizes differ." },
     { 0 },
 };
 

@@ -69,7 +69,10 @@ static void take_global(void *context, const struct iop_piece *piece,
     iop_emit(summing->out, IOP_SIGNATURE, &spelled.signature);
     iop_spelled_free(&spelled);
     iop_buffer_free(&ranks);
-    if (file->uses.count > 1 || count > 1)
+    bool is_joint = file->uses.count > 1;
+    for (size_t i = 1; i < count; i++)
+        is_joint |= members[i].owner != members->owner;
+    if (is_joint)
         iop_grouping_add(&summing->global, file, summing->direction, piece, members, count);
 }
 

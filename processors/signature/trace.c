@@ -203,8 +203,8 @@ void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
                                          within_time(access->end, start),
                                          routine_number(trace, access->routine),
                                          access->same_call };
-    const struct iop_stream_key key = { file->number, actor->number, access->process, IOP_NO_COUNT,
-                                        access->op };
+    const struct iop_stream_key key = { file->number, actor->number, access->process,
+                                        access->thread, access->op };
     add_transfer(trace, iop_trace_stream(trace, key), &request, out);
     if (trace->streams.count > trace->settings->streams) {
         IOP_SORT(trace->streams, compare_last_use);

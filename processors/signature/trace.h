@@ -10,6 +10,7 @@
 struct iop_signature_settings {
     uint64_t servers, stripe_size, stripe_count, page;
     uint64_t streams, patterns;
+    const char *compare; /* for the command */
 };
 
 /* A rank, or without ranks a process. */

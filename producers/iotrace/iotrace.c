@@ -62,6 +62,13 @@ static char *unescape(char *text) {
     return text;
 }
 
+static bool take_thread(struct iotrace *self, const char *value) {
+    uint64_t thread = 0;
+    bool is_number = iop_scan_count(value, &thread) && thread <= UINT32_MAX;
+    self->access.thread = (uint32_t)thread;
+    return is_number;
+}
+
 /* Facts that this version does not know are left alone. */
 static bool take_fact(struct iotrace *self, struct iop_names *names, char *rest) {
     const char *name = iop_next_word(&rest), *value = unescape(rest);
@@ -78,6 +85,8 @@ static bool take_fact(struct iotrace *self, struct iop_names *names, char *rest)
         return iop_scan_count(value, &self->access.process);
     else if (strcmp(name, "rank") == 0)
         return iop_scan_count(value, &self->access.rank);
+    if (strcmp(name, "thread") == 0)
+        return take_thread(self, value);
     if (strcmp(name, "start") != 0)
         return true;
     bool is_time = iop_scan_count(value, &start) && start < IOP_TIME_LIMIT;

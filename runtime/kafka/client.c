@@ -136,12 +136,13 @@ static rd_kafka_conf_t *make_conf(struct iop_kafka *kafka, const struct iop_kafk
 
 struct iop_kafka *iop_kafka_open(const struct iop_config *config, const struct iop_kafka_role *role,
                                  struct iop_error *err) {
-    static const char *const suffixes[] = { "input", "results", "state", "rejects", "alerts" };
+    static const char *const suffixes[] = { "input",   "results", "state",
+                                            "rejects", "alerts",  "traces" };
     struct iop_kafka *kafka = iop_alloc(sizeof *kafka);
     pthread_mutex_init(&kafka->lock, NULL);
     kafka->owner = role->owner;
     iop_config_fill(config, "kafka", &kafka->settings);
-    for (size_t i = 0; i < IOP_TOPICS; i++)
+    for (size_t i = 0; i < IOP_ALL_TOPICS; i++)
         kafka->topic[i] = iop_format("%s.%s", kafka->settings.prefix, suffixes[i]);
 
     rd_kafka_conf_t *conf = make_conf(kafka, role);
@@ -166,7 +167,7 @@ void iop_kafka_close(struct iop_kafka *kafka) {
     /* Whoever is in a group has left it by now, or cannot reach it. */
     if (kafka->handle)
         rd_kafka_destroy_flags(kafka->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    for (size_t i = 0; i < IOP_TOPICS; i++)
+    for (size_t i = 0; i < IOP_ALL_TOPICS; i++)
         free(kafka->topic[i]);
     pthread_mutex_destroy(&kafka->lock);
     free(kafka);

@@ -14,7 +14,9 @@ enum iop_topic {
     IOP_TOPIC_STATE,
     IOP_TOPIC_REJECTS,
     IOP_TOPIC_ALERTS,
-    IOP_TOPICS
+    IOP_TOPICS,                    /* those above are always there */
+    IOP_TOPIC_TRACES = IOP_TOPICS, /* made when a trace is first published */
+    IOP_ALL_TOPICS
 };
 
 struct iop_kafka_settings {
@@ -43,7 +45,7 @@ struct iop_kafka_role {
 struct iop_kafka {
     rd_kafka_t *handle;
     struct iop_kafka_settings settings;
-    char *topic[IOP_TOPICS];
+    char *topic[IOP_ALL_TOPICS];
     void *owner;
     bool all_down; /* set while polling; its owner clears it on hearing from a broker */
     pthread_mutex_t lock;

@@ -9,13 +9,21 @@
 enum { REJECTS_TOLD = 5 };
 
 static const char *input_topic(const struct iop_owned *owned) {
-    return owned->sender->kafka->topic[IOP_TOPIC_INPUT];
+    return owned->sender->kafka->topic[owned->topic];
+}
+
+/* The checkpoints of both topics share one, so those of traces have numbers that no input has. */
+static int32_t state_number(const struct iop_owned *owned) {
+    return owned->number + (owned->topic == IOP_TOPIC_TRACES ? 1000000 : 0);
 }
 
 static void publish(void *context, const struct iop_record *record) {
     struct iop_owned *owned = context;
-    iop_result_log_append(owned->sender, owned->number, iop_partition_ordinal(owned->partition),
-                          record, &owned->scratch);
+    /* A partition of the results has one order, which is that of its input. */
+    struct iop_ordinal ordinal = owned->topic == IOP_TOPIC_INPUT
+                                     ? iop_partition_ordinal(owned->partition)
+                                     : (struct iop_ordinal){ 0 };
+    iop_result_log_append(owned->sender, owned->number, ordinal, record, &owned->scratch);
 }
 
 static void change_log(struct iop_owned *owned) {
@@ -30,7 +38,7 @@ static void check_against_log(struct iop_owned *owned, const struct iop_checkpoi
     int32_t partitions = owned->sender->topics.partitions[IOP_TOPIC_INPUT];
     if (saved->offset > owned->end)
         change_log(owned);
-    if (saved->partitions != partitions)
+    if (owned->topic == IOP_TOPIC_INPUT && saved->partitions != partitions)
         iop_say("%s had %d partitions at the checkpoint of partition %d, and now has %d. File "
                 "systems move to other partitions, where the jobs that are running are unknown or "
                 "seen only in part. Finished jobs are not affected",
@@ -51,11 +59,10 @@ int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
     int64_t first = 0;
     plan.results = (struct iop_output){ publish, owned };
     owned->partition = iop_partition_create(&plan, owned->number);
-    int rc = iop_checkpoint_load(reader, owned->number,
+    int rc = iop_checkpoint_load(reader, state_number(owned),
                                  owned->sender->topics.partitions[IOP_TOPIC_STATE], &saved,
                                  &owned->keys, err);
-    rc = rc ? rc
-            : iop_kafka_extent(reader, IOP_TOPIC_INPUT, owned->number, &first, &owned->end, err);
+    rc = rc ? rc : iop_kafka_extent(reader, owned->topic, owned->number, &first, &owned->end, err);
     if (rc == 0 && saved.offset > 0) {
         owned->next = owned->saved = saved.offset;
         if (iop_partition_load(owned->partition, &saved.state, err) != 0) {
@@ -106,7 +113,7 @@ void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) 
         int64_t first = 0, end = 0;
         struct iop_error ignored;
         /* Transactions leave gaps too, but only retention moves the start of the log. */
-        if (iop_kafka_extent(owned->sender->kafka, IOP_TOPIC_INPUT, owned->number, &first, &end,
+        if (iop_kafka_extent(owned->sender->kafka, owned->topic, owned->number, &first, &end,
                              &ignored) == 0 &&
             first > owned->next)
             skip_removed(owned, message->offset);
@@ -123,8 +130,8 @@ int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err) {
     int64_t offset = iop_partition_offset(owned->partition);
     if (offset == owned->saved)
         return 0;
-    int rc =
-        iop_checkpoint_store(owned->sender, owned->number, owned->partition, &owned->keys, err);
+    int rc = iop_checkpoint_store(owned->sender, state_number(owned), owned->partition,
+                                  &owned->keys, err);
     if (rc == 0)
         owned->saved = offset;
     return rc;

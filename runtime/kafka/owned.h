@@ -6,6 +6,7 @@
 #include "runtime/kafka/partition.h"
 
 struct iop_owned {
+    enum iop_topic topic; /* the input, or the traces */
     int32_t number;
     struct iop_sender *sender;
     struct iop_partition *partition;
@@ -23,7 +24,7 @@ struct iop_owned {
 /* Returned when trying again cannot help. */
 enum { IOP_HOPELESS = -2 };
 
-/* Set `number` and `sender` first. Release it whether or not this succeeds. */
+/* Set `topic`, `number` and `sender` first. Release it whether or not this succeeds. */
 int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
                       struct iop_kafka *reader, struct iop_error *err);
 void iop_owned_release(struct iop_owned *owned);

@@ -13,7 +13,9 @@ struct member {
     struct iop_pipeline_plan plan;
     struct iop_sender sender;
     struct iop_kafka *consumer;
-    IOP_VECTOR(struct iop_owned *) owned; /* by partition */
+    IOP_VECTOR(struct iop_owned *) owned; /* by slot_of */
+    bool reads_traces;
+    iop_time next_look_for_traces;
     struct iop_lookout lookout;
     bool assigned, has_heard; /* the latter since it was last looked after */
     iop_time next_checkpoint, next_check, last_heard, last_asked;
@@ -21,6 +23,15 @@ struct member {
     struct iop_error *err;
     struct iop_trouble *trouble;
 };
+
+static enum iop_topic topic_named(const struct member *member, const char *name) {
+    return strcmp(name, member->sender.kafka->topic[IOP_TOPIC_TRACES]) == 0 ? IOP_TOPIC_TRACES
+                                                                            : IOP_TOPIC_INPUT;
+}
+
+static size_t slot_of(enum iop_topic topic, int32_t partition) {
+    return 2 * (size_t)partition + (topic == IOP_TOPIC_TRACES);
+}
 
 static int checkpoint(struct member *member, struct iop_error *err) {
     iop_time began = iop_steady_clock();
@@ -54,9 +65,11 @@ static int take_over(struct member *member, rd_kafka_topic_partition_list_t *lis
         reader ? iop_topics_ensure(member->sender.kafka, &member->sender.topics, member->err) : -1;
     for (int i = 0; i < list->cnt && rc == 0; i++) {
         struct iop_owned *owned = iop_alloc(sizeof *owned);
-        size_t number = (size_t)list->elems[i].partition;
-        *owned =
-            (struct iop_owned){ .number = list->elems[i].partition, .sender = &member->sender };
+        enum iop_topic topic = topic_named(member, list->elems[i].topic);
+        size_t number = slot_of(topic, list->elems[i].partition);
+        *owned = (struct iop_owned){ .topic = topic,
+                                     .number = list->elems[i].partition,
+                                     .sender = &member->sender };
         IOP_AT(member->owned, number) = owned;
         rc = iop_owned_restore(owned, member->plan, reader, member->err);
         owned->heard_at_check = iop_partition_last_heard(owned->partition);
@@ -82,6 +95,28 @@ static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     rd_kafka_assign(handle, member->assigned ? partitions : NULL);
 }
 
+/* A site that publishes none needs neither the topic nor the right to read it. */
+static bool has_traces(struct member *member) {
+    int32_t count = 0;
+    struct iop_error ignored;
+    member->next_look_for_traces = iop_steady_clock() + ASKED_AFTER;
+    return iop_kafka_partitions(member->consumer, IOP_TOPIC_TRACES, 2 * IOP_SECOND, &count,
+                                &ignored) == 0 &&
+           count > 0;
+}
+
+static int subscribe(struct member *member) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, member->consumer->topic[IOP_TOPIC_INPUT],
+                                      RD_KAFKA_PARTITION_UA);
+    if (member->reads_traces)
+        rd_kafka_topic_partition_list_add(list, member->consumer->topic[IOP_TOPIC_TRACES],
+                                          RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(member->consumer->handle, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    return code ? iop_fail(member->err, "cannot join the group: %s", rd_kafka_err2str(code)) : 0;
+}
+
 static int join(struct member *member) {
     const char *instance = member->settings->instance;
     /* The group's offsets only show the lag: a new owner goes on from the checkpoint. */
@@ -104,16 +139,15 @@ static int join(struct member *member) {
                                       member->err);
     if (!member->consumer)
         return -1;
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, member->consumer->topic[IOP_TOPIC_INPUT],
-                                      RD_KAFKA_PARTITION_UA);
-    rd_kafka_resp_err_t code = rd_kafka_subscribe(member->consumer->handle, list);
-    rd_kafka_topic_partition_list_destroy(list);
-    return code ? iop_fail(member->err, "cannot join the group: %s", rd_kafka_err2str(code)) : 0;
+    member->reads_traces = has_traces(member);
+    return subscribe(member);
 }
 
 static void take(struct member *member, const rd_kafka_message_t *message) {
-    size_t number = (size_t)message->partition;
+    bool is_placed = message->rkt && message->partition >= 0;
+    size_t number = is_placed ? slot_of(topic_named(member, rd_kafka_topic_name(message->rkt)),
+                                        message->partition)
+                              : SIZE_MAX;
     struct iop_owned *owned = number < member->owned.count ? member->owned.item[number] : NULL;
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         char reason[512];
@@ -155,7 +189,7 @@ static void check_silence(struct member *member) {
     bool has_looked = false, knows = true;
     IOP_EACH (item, member->owned) {
         struct iop_owned *owned = *item;
-        if (!owned)
+        if (!owned || owned->topic != IOP_TOPIC_INPUT)
             continue;
         iop_time heard = iop_partition_last_heard(owned->partition);
         bool is_quiet = heard == owned->heard_at_check && (heard != IOP_NO_TIME || !owned->number);
@@ -189,6 +223,10 @@ static void look_after(struct member *member) {
         iop_kafka_unreachable(member->consumer, &trouble);
         iop_trouble_report(member->trouble, "processor", trouble.text);
     }
+    if (!member->reads_traces && !member->settings->until_end && member->status == 0 &&
+        iop_steady_clock() >= member->next_look_for_traces &&
+        (member->reads_traces = has_traces(member)))
+        member->status = subscribe(member);
     if (iop_steady_clock() >= member->next_checkpoint)
         checkpoint(member, &trouble);
     if (!member->settings->until_end && iop_steady_clock() >= member->next_check)
@@ -234,7 +272,7 @@ static int conclude(struct member *member) {
     IOP_EACH (owned, member->owned) {
         if (*owned)
             iop_partition_finish((*owned)->partition);
-        others -= *owned != NULL;
+        others -= *owned && (*owned)->topic == IOP_TOPIC_INPUT;
     }
     if (others > 0)
         iop_say("%d partitions belong to another \"iopulse run\", so their results are only as far "

@@ -173,7 +173,8 @@ static bool is_repeat(struct place *place, struct iop_ordinal ordinal) {
         (ordinal.offset < latest->offset ||
          (ordinal.offset == latest->offset && ordinal.index <= latest->index)))
         return true;
-    place->latest = ordinal;
+    if (ordinal.origin != 0)
+        place->latest = ordinal;
     return false;
 }
 

@@ -125,3 +125,16 @@ int iop_topics_ensure(struct iop_kafka *kafka, struct iop_topics *topics, struct
     ask_for_partitions(kafka, IOP_TOPIC_RESULTS, inputs);
     return await(kafka, IOP_TOPIC_RESULTS, inputs, &topics->partitions[IOP_TOPIC_RESULTS], err);
 }
+
+int iop_topics_ensure_traces(struct iop_kafka *kafka, struct iop_topics *topics,
+                             struct iop_error *err) {
+    int32_t *count = &topics->partitions[IOP_TOPIC_TRACES];
+    if (iop_kafka_partitions(kafka, IOP_TOPIC_TRACES, kafka->settings.timeout, count, err) != 0)
+        return -1;
+    topics->created[IOP_TOPIC_TRACES] = *count == 0;
+    if (*count > 0)
+        return 0;
+    if (create(kafka, IOP_TOPIC_TRACES, topics->partitions[IOP_TOPIC_INPUT], err) != 0)
+        return -1;
+    return await(kafka, IOP_TOPIC_TRACES, 1, count, err);
+}

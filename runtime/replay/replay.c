@@ -85,11 +85,19 @@ static void set_aside(void *context, const struct iop_record *record) {
         take_job(replay, *record->job);
 }
 
+static void take_traced(void *context, const struct iop_record *record) {
+    struct iop_replay *replay = context;
+    const struct iop_output input = iop_traces_input(replay->traces),
+                            *also = &replay->settings.accesses;
+    input.take(input.context, record);
+    if (also->take && record->type == IOP_ACCESS)
+        also->take(also->context, record);
+}
+
 static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struct iop_error *err) {
     if (!replay->traces)
         replay->traces = iop_traces_create(replay->room->names);
-    const struct iop_output input = iop_traces_input(replay->traces);
-    while (iop_reader_step(reader, &input))
+    while (iop_reader_step(reader, &(struct iop_output){ take_traced, replay }))
         ;
     return iop_traces_end_file(replay->traces, err);
 }

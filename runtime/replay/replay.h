@@ -8,7 +8,8 @@
 struct iop_replay_settings {
     iop_time max_gap;
     struct iop_node_names *nodes;
-    enum iop_layer layer; /* of traces */
+    enum iop_layer layer;       /* of traces */
+    struct iop_output accesses; /* gets each traced operation as it is read; may be zero */
 };
 
 /* Where one pass over the files goes. */

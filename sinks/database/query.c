@@ -21,6 +21,9 @@ static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_LOAD] = "start, fs, side",
     [IOP_TOTALS] = "day, fs, side, first, stream",
     [IOP_FULLNESS] = "start, fs",
+    [IOP_SIGNATURE] = "job, layer, number",
+    [IOP_LAYOUT] = "bytes DESC, file",
+    [IOP_TRACE] = "start, job, layer",
     [IOP_OBSERVATION] = "start, fs, motif, op DESC",
 };
 

@@ -8,6 +8,10 @@
 #define SAME_STREAM "(coalesce(stream, '') = coalesce(:stream, ''))"
 #define SAME_JOB "job = :job AND (cluster = :cluster) IS NOT FALSE"
 #define SAME_LANE "fs = :fs AND side = :side"
+/* An index has only the beginning of a path, which may be too long for PostgreSQL's. */
+#define SAME_FILE \
+    "job = :job AND layer = :layer AND substr(file, 1, 600) = substr(:file, 1, 600) AND file = :file"
+#define MEANWHILE "start <= :end AND :start <= \"end\""
 /* A requeued job's next start is rounded down, perhaps to before this run's last epilog. */
 #define A_SECOND_IN_BOTH "CASE WHEN start > :start THEN start ELSE :start END + 1"
 #define NOT_NEIGHBOURS \
@@ -79,6 +83,29 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .clock = "start",
         .expired = "FALSE", /* they are few, and a trend takes years of them */
     },
+    /* A new analysis of a job's file replaces the old one. Each term is a range of the index. */
+    [IOP_SIGNATURE] = {
+        .name = "signatures",
+        .rival = "(" SAME_FILE " AND stream = :stream AND number = :number OR " SAME_FILE " AND stream < :stream"
+                 " OR " SAME_FILE " AND stream > :stream)",
+        .better = "FALSE",
+        .clock = "start",
+        .expired = "\"end\" < ?1",
+    },
+    [IOP_LAYOUT] = {
+        .name = "layouts",
+        .rival = SAME_FILE " AND " MEANWHILE,
+        .better = "FALSE",
+        .clock = "start",
+        .expired = "\"end\" < ?1",
+    },
+    [IOP_TRACE] = {
+        .name = "traces",
+        .rival = "job = :job AND layer = :layer AND " MEANWHILE,
+        .better = "FALSE",
+        .clock = "start",
+        .expired = "\"end\" < ?1",
+    },
     [IOP_ALERT] = {
         .name = "alerts",
         /* A replay finds the same ids, but its archive may end while the trouble goes on. */
@@ -119,6 +146,10 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("fullness_by_time", "fullness (fs, start)"),
     INDEX("fullness_by_start", "fullness (start)"),
     INDEX("observations_by_time", "observations (start, fs)"),
+    INDEX("signatures_by_file", "signatures (job, layer, substr(file, 1, 600), stream, number)"),
+    INDEX("signatures_by_start", "signatures (start)"),
+    INDEX("layouts_by_job", "layouts (job)"),
+    INDEX("traces_by_job", "traces (job)"),
     INDEX("alerts_by_time", "alerts (time)"),
     { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL },
     { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)", NULL },

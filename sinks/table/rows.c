@@ -266,5 +266,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     };
     if (IOP_BIT(type) & IOP_TREND_TYPES)
         return iop_trend_layout_of(type);
+    if (IOP_BIT(type) & IOP_SIGNATURE_TYPES)
+        return iop_trace_row_layout_of(type);
     return layouts[type].add ? &layouts[type] : NULL;
 }

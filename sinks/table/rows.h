@@ -15,4 +15,7 @@ struct iop_row_layout {
 /* NULL for a type that is never shown. */
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type);
 
+/* For one of IOP_SIGNATURE_TYPES. */
+const struct iop_row_layout *iop_trace_row_layout_of(enum iop_record_type type);
+
 #endif

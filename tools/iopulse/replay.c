@@ -6,6 +6,7 @@
 #include "tools/cli/bar.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
+#include "tools/iopulse/traced.h"
 #include "tools/views/sums.h"
 
 #include <inttypes.h>
@@ -57,6 +58,7 @@ struct session {
     const struct iop_output *reader; /* of another command, in place of the printer */
     uint64_t read_types;
     struct iop_sums sums;
+    struct iop_traced traced;
     struct iop_pipeline_plan plan;
     struct iop_error failure;
 };
@@ -113,7 +115,7 @@ static int rehearse(struct session *session, struct iop_replay_publisher *publis
 }
 
 static void warn_of_idle_flags(const struct iop_config *config) {
-    static const char *const sections[] = { "database", "attribute", "profile" };
+    static const char *const sections[] = { "database", "attribute", "profile", "signature" };
     const struct iop_setting *setting = NULL;
     for (size_t i = 0; i < IOP_COUNT_OF(sections); i++)
         for (size_t at = 0; (setting = iop_config_next(config, sections[i], &at));)
@@ -133,6 +135,7 @@ static int publish(struct session *session, struct iop_error *err) {
         rc = iop_replay_pass(session->replay, &target, err);
         iop_bar_clear(&session->bar);
     }
+    rc = rc ? rc : iop_traced_finish(&session->traced, NULL, err);
     char probes[48] = "";
     if (iop_replay_probes(session->replay) > 0)
         snprintf(probes, sizeof probes, " and %zu probes", iop_replay_probes(session->replay));
@@ -204,6 +207,8 @@ static int compute_at_once(struct session *session, struct iop_error *err) {
     }
     rc = rc ? rc : judge_input(session, err);
     rc = rc ? rc : iop_kept_results_read(&kept, &(struct iop_output){ deliver, session }, err);
+    rc = rc ? rc
+            : iop_traced_finish(&session->traced, &(struct iop_output){ deliver, session }, err);
     iop_sums_finish(&session->sums, &printer);
     iop_kept_results_free(&kept);
     return rc ? rc : commit(session, err);
@@ -221,7 +226,10 @@ static void deliver_now(void *context, const struct iop_record *record) {
 static int compute_at_pace(struct session *session, struct iop_error *err) {
     if (rehearse(session, NULL, err) != 0)
         return -1;
-    return compute(session, (struct iop_output){ deliver_now, session }, &session->failure, err);
+    int rc = compute(session, (struct iop_output){ deliver_now, session }, &session->failure, err);
+    rc = rc ? rc
+            : iop_traced_finish(&session->traced, &(struct iop_output){ deliver, session }, err);
+    return rc ? rc : commit(session, err);
 }
 
 static int open_sinks(struct session *session, struct iop_error *err) {
@@ -265,19 +273,23 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
     };
     iop_config_fill(call->config, "replay", &session.settings);
     snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());
+    session.traced = (struct iop_traced){
+        call, session.stream, .publishes = !out && iop_config_get(call->config, "kafka", "brokers")
+    };
     struct iop_node_names *nodes = iop_node_names_create(call->config, session.room.names, err);
     if (nodes)
-        session.replay = iop_replay_create(
-            &session.room,
-            (struct iop_replay_settings){ iop_config_duration(call->config, "attribute", "max_gap"),
-                                          nodes, session.settings.layer },
-            (struct iop_meter){ iop_bar_show, &session.bar });
+        session.replay =
+            iop_replay_create(&session.room,
+                              (struct iop_replay_settings){
+                                  iop_config_duration(call->config, "attribute", "max_gap"), nodes,
+                                  session.settings.layer, iop_traced_input(&session.traced) },
+                              (struct iop_meter){ iop_bar_show, &session.bar });
 
     int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;
     if (rc == 0 && out) {
         rc = open_for_reader(&session, err);
         rc = rc ? rc : compute_at_once(&session, err);
-    } else if (rc == 0 && iop_config_get(call->config, "kafka", "brokers")) {
+    } else if (rc == 0 && session.traced.publishes) {
         rc = iop_kafka_check_config(call->config, err) ? IOP_EXIT_USAGE : publish(&session, err);
     } else if (rc == 0) {
         rc = open_sinks(&session, err);
@@ -291,6 +303,7 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
     iop_outlet_close(&session.printer);
     iop_outlets_free(&session.stores);
     iop_replay_destroy(session.replay);
+    iop_traced_free(&session.traced);
     iop_node_names_destroy(nodes);
     iop_names_destroy(session.room.names);
     return rc;

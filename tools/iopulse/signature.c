@@ -1,44 +1,155 @@
 #include "runtime/files/walk.h"
-#include "runtime/plugin/pipeline.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
+#include "tools/iopulse/request_sizes.h"
+#include "tools/iopulse/traced.h"
+#include "tools/views/trace_text.h"
+
+#include <stdio.h>
 
 static const struct iop_flag flags[] = {
     { "servers", "signature", "servers", NULL },
+    { "stripe-size", "signature", "stripe_size", NULL },
+    { "stripe-count", "signature", "stripe_count", NULL },
+    { "compare", "signature", "compare", "PATH" },
+    { "records", "general", "records", "TYPES" },
     { 0 },
 };
 
-static int read_file(void *out, struct iop_reader *reader, struct iop_error *err) {
+struct reading {
+    struct iop_output pipeline;      /* none for the other run */
+    struct iop_request_sizes *sizes; /* may be NULL */
+    uint64_t transfers;
+};
+
+struct analysis {
+    struct iop_reading_room room;
+    const char *other_path;
+    struct iop_request_sizes own, other;
+    const struct iop_output *out;
+};
+
+static void take_access(void *context, const struct iop_record *record) {
+    struct reading *reading = context;
+    if (record->type != IOP_ACCESS)
+        return;
+    reading->transfers += iop_is_transfer(record->access->op);
+    if (reading->sizes)
+        iop_request_sizes_add(reading->sizes, record->access);
+    if (reading->pipeline.take)
+        reading->pipeline.take(reading->pipeline.context, record);
+}
+
+static int read_file(void *reading, struct iop_reader *reader, struct iop_error *err) {
     (void)err;
-    while (reader->producer->yields == IOP_ACCESS && iop_reader_step(reader, out))
+    if (reader->producer->yields != IOP_ACCESS) {
+        iop_say("%s: passed over: it is no trace, but of the format %s",
+                iop_stream_name(reader->stream), reader->producer->plugin.name);
+        return 0;
+    }
+    while (iop_reader_step(reader, &(struct iop_output){ take_access, reading }))
         ;
+    return 0;
+}
+
+static void take_result(void *context, const struct iop_record *record) {
+    const struct analysis *analysis = context;
+    if (record->type != IOP_TRACE || !analysis->other_path) {
+        analysis->out->take(analysis->out->context, record);
+        return;
+    }
+    struct iop_trace_summary trace = *record->trace;
+    bool is_posix = strcmp(trace.layer, iop_layer_names[IOP_LAYER_POSIX]) == 0;
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
+        trace.transfer[d].variable_requests = iop_count_variable(
+            &analysis->own, &analysis->other, is_posix ? IOP_LAYER_POSIX : IOP_LAYER_MPIIO, d);
+    iop_emit(analysis->out, IOP_TRACE, &trace);
+}
+
+static int read_other_run(struct analysis *analysis, struct iop_error *err) {
+    struct reading reading = { .sizes = &analysis->other };
+    if (iop_visit_files(&analysis->room, analysis->other_path, read_file, &reading, err) != 0)
+        return -1;
+    if (reading.transfers == 0)
+        return iop_fail(err, "%s: no traced read or write to compare with", analysis->other_path);
+    iop_request_sizes_sort(&analysis->other);
+    return 0;
+}
+
+static int read_traces(const struct iop_invocation *call, struct analysis *analysis,
+                       struct iop_output input, struct iop_error *err) {
+    struct reading reading = { input, analysis->other_path ? &analysis->own : NULL, 0 };
+    int rc = analysis->other_path ? read_other_run(analysis, err) : 0;
+    for (size_t i = 0; i < call->count && rc == 0; i++)
+        rc = iop_visit_files(&analysis->room, call->arguments[i], read_file, &reading, err);
+    iop_complaints_finish(&analysis->room.complaints);
+    if (rc != 0)
+        return rc;
+    if (reading.transfers == 0)
+        return iop_fail(err, "nothing to analyse: the input has no traced read or write");
+    if (call->general.strict && analysis->room.complaints.count > analysis->room.empty_files)
+        return iop_fail(err, "--strict: input was skipped");
+    if (analysis->own.has_several_jobs || analysis->other.has_several_jobs)
+        return iop_fail(err,
+                        "--compare takes one run on each side, and the traces are of several jobs");
+    iop_request_sizes_sort(&analysis->own);
+    iop_emit(&input, IOP_END, NULL);
     return 0;
 }
 
 static int analyse(const struct iop_invocation *call, const struct iop_output *out,
                    struct iop_error *err) {
-    struct iop_reading_room room = { call->program->plugins.producers, call->config,
-                                     .names = iop_names_create() };
-    struct iop_pipeline *pipeline = iop_pipeline_create(
-        &(struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
-                                     .config = call->config,
-                                     .needs = { IOP_SIGNATURE_TYPES, true },
-                                     .results = *out },
-        "replay");
-    struct iop_output input = iop_pipeline_input(pipeline);
-    int rc = 0;
-    for (size_t i = 0; i < call->count && rc == 0; i++)
-        rc = iop_visit_files(&room, call->arguments[i], read_file, &input, err);
-    if (rc == 0)
-        iop_emit(&input, IOP_END, NULL);
-    iop_complaints_finish(&room.complaints);
+    /* The job's page needs the run and its profile too. */
+    if (iop_config_is_on_command_line(call->config, "database", "path"))
+        return iop_replay_into(call, IOP_SIGNATURE_TYPES, out, err);
+    struct analysis analysis = {
+        .room = { call->program->plugins.producers, call->config, .names = iop_names_create() },
+        .other_path = iop_config_get(call->config, "signature", "compare"),
+        .out = out,
+    };
+    struct iop_pipeline *pipeline =
+        iop_signature_pipeline(call, "replay", (struct iop_output){ take_result, &analysis });
+    int rc = read_traces(call, &analysis, iop_pipeline_input(pipeline), err);
     iop_pipeline_destroy(pipeline);
-    iop_names_destroy(room.names);
+    iop_request_sizes_free(&analysis.own);
+    iop_request_sizes_free(&analysis.other);
+    iop_names_destroy(analysis.room.names);
+    return rc;
+}
+
+static void keep_summary(void *kept, const struct iop_record *record) {
+    if (record->type != IOP_SIGNATURE)
+        iop_kept_add(kept, record);
+}
+
+static int describe(const struct iop_invocation *call, struct iop_error *err) {
+    struct iop_kept kept = { 0 };
+    struct iop_buffer text = { 0 };
+    int rc = analyse(call, &(struct iop_output){ keep_summary, &kept }, err);
+    iop_describe_traces(&text, &kept);
+    if (rc == 0)
+        fputs(iop_buffer_text(&text), stdout);
+    iop_buffer_free(&text);
+    iop_kept_free(&kept);
     return rc;
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(call, IOP_SIGNATURE_TYPES, analyse, err);
+    bool publishes = iop_config_is_on_command_line(call->config, "kafka", "brokers");
+    uint64_t types =
+        call->general.format == IOP_FORMAT_CSV ? IOP_BIT(IOP_SIGNATURE) : IOP_SIGNATURE_TYPES;
+    if (iop_config_get(call->config, "signature", "compare") &&
+        (publishes || iop_config_is_on_command_line(call->config, "database", "path")))
+        return iop_misuse(err, "--compare only prints, so it does not go with --db or --brokers");
+    if (publishes)
+        return iop_replay_into(call, 0, NULL, err);
+    if (call->general.format == IOP_FORMAT_TABLE && !call->general.records)
+        return describe(call, err);
+    if (iop_chosen_types(call, types, &types, err) != IOP_EXIT_OK)
+        return IOP_EXIT_USAGE;
+    if (types & ~IOP_SIGNATURE_TYPES)
+        return iop_misuse(err, "--records: expected signature, layout or trace");
+    return iop_print_records(call, types, analyse, err);
 }
 
 const struct iop_command iop_command_signature = {

@@ -81,6 +81,7 @@ static void show_story(struct iop_page *page, const struct iop_job_story *story)
         iop_buffer_text(&span), iop_buffer_text(&owner));
     iop_tell_verdict(story, &(struct iop_listener){ show_finding, page });
     iop_html(page, "</section>\n");
+    iop_html_traces(page, &story->traces);
     IOP_EACH (chapter, story->chapters)
         show_chapter(page, chapter, chapter == story->chapters.item);
     iop_buffer_free(&owner);

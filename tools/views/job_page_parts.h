@@ -16,6 +16,9 @@ void iop_html_latency(struct iop_page *page, const struct iop_chapter *chapter);
 void iop_html_earlier_runs(struct iop_page *page, const struct iop_chapter *chapter);
 void iop_html_neighbours(struct iop_page *page, const struct iop_chapter *chapter);
 
+/* The summaries of traces, each with its layouts. */
+void iop_html_traces(struct iop_page *page, const struct iop_kept *records);
+
 /* The titles and the cells by which runs are compared. */
 void iop_html_run_table(struct iop_page *page);
 void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run,

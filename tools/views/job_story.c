@@ -230,6 +230,26 @@ static void arrange_chapters(struct iop_job_story *story) {
     }
 }
 
+/* Beside counters, a traced run has ".trace" after its id. The trace belongs to both. */
+static int read_traces(struct iop_job_story *story, const struct iop_database *db,
+                       struct iop_error *err) {
+    const struct iop_run_facts *run = &story->run->run;
+    const char *dot = strrchr(run->job, '.');
+    char *job = iop_format(
+        "%.*s", dot && strcmp(dot, ".trace") == 0 ? (int)(dot - run->job) : (int)strlen(run->job),
+        run->job);
+    const struct iop_query query = { .job = job,
+                                     .since = run->start - IOP_SECOND,
+                                     .until = run->end == IOP_NO_TIME ? IOP_NO_TIME
+                                                                      : run->end + IOP_SECOND,
+                                     .detail = true };
+    int rc = iop_kept_read(&story->traces, db, IOP_TRACE, &query, err);
+    if (rc == 0 && story->traces.count > 0)
+        rc = iop_kept_read(&story->traces, db, IOP_LAYOUT, &query, err);
+    free(job);
+    return rc;
+}
+
 int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full,
                        struct iop_error *err) {
     struct iop_query query = iop_query_of_run(&story->run->run);
@@ -241,6 +261,7 @@ int iop_job_story_read(struct iop_job_story *story, const struct iop_database *d
     query.until += query.until == IOP_NO_TIME ? 0 : IOP_DAY;
     query.detail = true;
     rc = rc ? rc : iop_kept_read(&story->alerts, db, IOP_ALERT, &query, err);
+    rc = rc || !in_full ? rc : read_traces(story, db, err);
     arrange_chapters(story);
     for (size_t i = 0; in_full && i < story->chapters.count; i++) {
         struct iop_chapter *chapter = &story->chapters.item[i];
@@ -263,4 +284,5 @@ void iop_job_story_free(struct iop_job_story *story) {
     free(story->chapters.item);
     iop_kept_free(&story->profiles);
     iop_kept_free(&story->alerts);
+    iop_kept_free(&story->traces);
 }

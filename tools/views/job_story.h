@@ -30,6 +30,7 @@ struct iop_job_story {
     const char *fs; /* NULL for all */
     bool for_owner; /* tell nothing of other users' jobs */
     struct iop_kept profiles, alerts;
+    struct iop_kept traces;                  /* and the advice that follows from them */
     IOP_VECTOR(struct iop_chapter) chapters; /* the file system with the most bytes first */
 };
 

@@ -4,6 +4,7 @@
 #include "runtime/util/grid.h"
 #include "schemas/text.h"
 #include "tools/views/job_verdict.h"
+#include "tools/views/trace_text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -283,6 +284,7 @@ void iop_describe_story(struct iop_buffer *out, const struct iop_job_story *stor
     iop_describe_span(out, run);
     iop_buffer_puts(out, "\n\n");
     iop_tell_verdict(story, &(struct iop_listener){ describe_finding, out });
+    iop_mention_traces(out, &story->traces);
     IOP_EACH (chapter, story->chapters)
         describe_chapter(out, chapter);
 }

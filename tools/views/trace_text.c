@@ -115,7 +115,9 @@ static void add_file(struct iop_grid *grid, const char *path, uint64_t files) {
 }
 
 static void write_notation(struct iop_buffer *out, const struct iop_traits *traits) {
-    if (!traits->notation || strlen(traits->notation) > LONGEST_NOTATION)
+    /* A pattern signature says no more than the table. */
+    if (!traits->notation || strstr(traits->notation, ">}") ||
+        strlen(traits->notation) > LONGEST_NOTATION)
         return;
     iop_buffer_puts(out, "  ");
     iop_write_printable(out, traits->notation);

@@ -91,7 +91,18 @@ static char *put_stretch(struct lines *lines, char *at, enum iop_access_op op,
     return at;
 }
 
+/* The caller has the process's lock. Small numbers keep the lines short. */
+static void name_thread(struct lines *lines) {
+    static uint32_t threads;
+    static _Thread_local uint32_t own __attribute__((tls_model("initial-exec")));
+    own = own ? own : ++threads;
+    if (lines->thread != own - 1)
+        lines_add_number(lines, "thread", own - 1);
+    lines->thread = own - 1;
+}
+
 void lines_add_event(struct lines *lines, const struct iop_event *event) {
+    name_thread(lines);
     size_t routine = number_of(lines, event->routine);
     /* The clock may have been set back. */
     iop_time duration = event->end > event->start ? event->end - event->start : 0;

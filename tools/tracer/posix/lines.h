@@ -12,6 +12,7 @@ struct lines {
     struct output output;
     iop_time time;
     struct iop_stretch last; /* `offset` is where it ended */
+    uint32_t thread;         /* of the last event */
     size_t routine_count, size;
     const char *routines[MOST_ROUTINES];
     char path[IOP_TRACE_PATH_LIMIT];

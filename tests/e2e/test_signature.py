@@ -1,0 +1,231 @@
+"""Signatures, the criteria that need offsets, and layout advice."""
+
+import random
+import sqlite3
+import subprocess
+
+import pytest
+from confluent_kafka import Producer
+from confluent_kafka.admin import NewTopic
+
+from harness import of_type
+from processing import LONG, Site
+from traces import KIB, MIB, dxt, expand, nested
+
+FIGURE_4 = [("/s/shared", rank, "read", nested(rank * MIB, MIB, (100, 4 * MIB)))
+            for rank in range(4)]
+
+
+def save(iopulse, blocks, name="trace.txt", **options):
+    (iopulse.folder / name).write_text(dxt(blocks, **options))
+    return name
+
+
+def analyse(iopulse, blocks, *flags):
+    return iopulse.json("signature", save(iopulse, blocks), *flags)
+
+
+def scoped(records, scope):
+    return [record for record in of_type(records, "signature") if record["scope"] == scope]
+
+
+def alone(iopulse, requests):
+    return scoped(analyse(iopulse, [("/s/f", 0, "read", requests)]), "local")
+
+
+def noise(rng, count):
+    return [(rng.randrange(1 << 40), rng.randrange(1, 1 << 16)) for _ in range(count)]
+
+
+def random_pattern(rng):
+    size = extent = rng.choice([1, 96, 4096, 65536])
+    loops = []
+    for depth in range(rng.randint(1, 5)):
+        count = rng.choice([2, 2, 3, 4, 7]) if depth or rng.random() < .5 else rng.randint(8, 30)
+        stride = extent + rng.randrange(1, 100_000)
+        loops.insert(0, (count, stride * rng.choice([1, 1, 1, -1])))
+        extent = stride * count
+    if len(nested(0, size, *loops)) < 8:
+        loops[0] = (9, loops[0][1])
+    return nested((1 << 41) + rng.randrange(1 << 40), size, *loops), len(loops)
+
+
+@pytest.mark.parametrize("seed", range(40 if LONG else 2))
+def test_nested_patterns_between_noise_expand_to_the_same_requests(iopulse, seed):
+    rng = random.Random(seed)
+    blocks, planted = [], []
+    for rank in range(25):
+        requests = []
+        for _ in range(4):
+            pattern, depth = random_pattern(rng)
+            requests += noise(rng, rng.randint(1, 10)) + pattern
+            planted.append((rank, pattern[0][0], len(pattern), depth))
+        blocks.append(("/s/f", rank, "write", requests))
+    local = scoped(analyse(iopulse, blocks), "local")
+    for _, rank, _, requests in blocks:
+        assert [request for record in local if record["rank"] == rank
+                for request in expand(record["terms"])] == requests
+    assert sorted((r["rank"], r["offset"], r["requests"], r["dimension"])
+                  for r in local if r["pattern"] != "random") == sorted(planted)
+    assert sum(record["pattern"] == "random" for record in local) == len(planted)
+
+
+def test_the_nested_stride_of_the_paper(iopulse):
+    [record] = alone(iopulse, nested(0, 4096, (100, 32768), (2, 8192)))
+    assert record["notation"] == ("{READ, /s/f, 0, 2, ([{0, 32768, 1}, 4096, 1], "
+                                  "[{8192, 32768, 1}, 4096, 1, fixed_interval], 100), 1}")
+    assert record["pattern_notation"] == ("{READ, <nested, 2>, <single occurrence>, "
+                                          "<fixed, medium>, <fixed>}")
+
+
+def test_four_strided_ranks_are_contiguous_together(iopulse):
+    records = analyse(iopulse, FIGURE_4)
+    assert [(r["pattern"], r["stride"]) for r in scoped(records, "local")] == \
+        [("strided", 4 * MIB)] * 4
+    [whole] = scoped(records, "global")
+    assert (whole["pattern"], whole["ranks"], whole["concurrency"]) == ("contiguous", "0-3", 1)
+    assert list(expand(whole["terms"])) == nested(0, MIB, (400, MIB))
+
+
+@pytest.mark.parametrize("ranks, pattern", [((0, 1, 2), "nested"), ((0, 2), "strided")])
+def test_ranks_that_leave_holes_are_not_contiguous(iopulse, ranks, pattern):
+    [whole] = scoped(analyse(iopulse, [FIGURE_4[rank] for rank in ranks]), "global")
+    assert whole["pattern"] == pattern
+    assert list(expand(whole["terms"])) == sorted(sum((FIGURE_4[rank][3] for rank in ranks), []))
+
+
+def test_figure_2_rates_16_mb_best_and_4_mb_worst(iopulse):
+    blocks = [("/s/f", 0, "read", nested(0, 4 * MIB, (64, 16 * MIB)))]
+    [advice] = of_type(analyse(iopulse, blocks, "--servers", 4), "layout")
+    ratings = [(r["stripe_size"] // MIB, r["balance"], r["pieces"])
+               for r in advice["segments"][0]["ratings"]]
+    assert ratings[0] == (16, 1, 1) and ratings[-1] == (4, 4, 1)
+    assert {(1, 1, 4), (8, 2, 1)} <= set(ratings)
+    assert advice["command"] == "lfs setstripe -S 16M -c 4 /s/f"
+    assert (advice["balance_before"], advice["balance_after"]) == (4, 1)
+
+
+def test_segments_get_stripes_of_their_own(iopulse):
+    requests = nested(0, 64 * KIB, (1024, 64 * KIB)) + nested(64 * MIB, 4 * MIB, (64, 4 * MIB))
+    [advice] = of_type(analyse(iopulse, [("/s/f", 0, "write", requests)]), "layout")
+    assert advice["command"] == "lfs setstripe -E 64M -S 64K -c 8 -E -1 -S 4M -c 8 /s/f"
+
+
+@pytest.mark.parametrize("files, layout, count", [(1, "1-DH", 8), (4, "2-D", 2), (16, "1-DV", 1)])
+def test_files_of_one_rank_each_share_the_servers(iopulse, files, layout, count):
+    blocks = [(f"/s/out.{rank}", rank, "write", nested(0, MIB, (16, MIB))) for rank in range(files)]
+    records = analyse(iopulse, blocks)
+    [advice], [trace] = of_type(records, "layout"), of_type(records, "trace")
+    [segment] = advice["segments"]
+    assert (advice["files"], segment["layout"], segment["after"]["stripe_count"]) == \
+        (files, layout, count)
+    assert (trace["task_local_files"], trace["shared_files"], trace["files_created"]) == \
+        (files, 0, None)
+
+
+@pytest.mark.parametrize("name", ["/s/a b'; echo $(id) `x`", "/s/\x1b[2J'é\t<b>x"])
+def test_a_file_name_stays_one_word_of_the_command(iopulse, name):
+    [advice] = of_type(analyse(iopulse, [(name, *FIGURE_4[0][1:])]), "layout")
+    last = subprocess.check_output(
+        ["bash", "-c", 'lfs() { printf "%s %s" "$#" "${!#}"; }; ' + advice["command"]], text=True)
+    assert last == f"6 {name}"
+    assert "\x1b" not in iopulse.run("signature", "trace.txt").stdout
+
+
+def appended(rng):
+    sizes = [rng.randrange(1, 500) for _ in range(500)]
+    return [(sum(sizes[:i]), size) for i, size in enumerate(sizes)]
+
+
+@pytest.mark.parametrize("requests, expected", [
+    (nested(MIB, 512, (50, -4096)), {"pattern": "strided", "backward": True, "stride": 4096}),
+    (nested(0, MIB, (3, 0), (10, MIB)), {"pattern": "contiguous", "repetitions": 3}),
+    (appended(random.Random(1)), {"pattern": "contiguous", "sizes": "variable"}),
+    ([(i * MIB, size) for i, (_, size) in enumerate(noise(random.Random(1), 200))],
+     {"pattern": "strided", "sizes": "variable", "stride": MIB}),
+    (random.Random(1).sample(nested(0, 4096, (256, 4096)), 256) + random.Random(2).choices(
+        nested(0, 4096, (256, 4096)), k=5000), {"pattern": "random", "terms": None}),
+    ([r for i in range(1, 50) for r in [(i * MIB, MIB), (0, 96)]], {"pattern": "nested"}),
+])
+def test_one_pattern_is_one_record(iopulse, requests, expected):
+    [record] = alone(iopulse, requests)
+    assert {name: record[name] for name in expected} == expected
+    assert (record["requests"], record["bytes"]) == (len(requests), sum(r[1] for r in requests))
+
+
+def test_a_header_leaves_the_body_whole(iopulse):
+    records = alone(iopulse, [(0, 96)] + nested(MIB, 4096, (100, MIB)))
+    assert [(r["pattern"], r["requests"]) for r in records] == [("random", 1), ("strided", 100)]
+
+
+def test_the_same_offsets_in_another_file_are_a_repetition(iopulse):
+    steps = [(f"/s/step{i}", 0, "write", nested(0, MIB, (12, 2 * MIB))) for i in range(3)]
+    found = [of_type(analyse(iopulse, blocks), "trace")[0] for blocks in (steps, steps[:1])]
+    assert [(t["repetitive"], t["period"]) for t in found] == [(True, 12), (False, None)]
+
+
+def test_sizes_are_compared_with_another_run(iopulse):
+    other = [(*block[:3], block[3][:97] + [(0, 5)]) for block in FIGURE_4]
+    [trace] = of_type(analyse(iopulse, FIGURE_4, "--compare", save(iopulse, other, "b.txt")),
+                      "trace")
+    assert trace["read"]["variable_requests"] == 4 * 3
+
+
+def test_limits_lose_no_byte(iopulse):
+    records = analyse(iopulse, FIGURE_4, "-o", "signature.streams=1", "-o", "signature.patterns=1")
+    for scope in "local", "global":
+        assert sum(record["bytes"] for record in scoped(records, scope)) == 400 * MIB
+
+
+def test_a_thousand_ranks_and_files_fit_a_screen(iopulse):
+    blocks = [(file, rank, "write", nested(offset, 64 * KIB, (20, stride))) for rank in range(1000)
+              for file, offset, stride in [(f"/s/out.{rank}", 0, 64 * KIB),
+                                           ("/s/all", rank * 64 * KIB, 64000 * KIB)]]
+    text = iopulse.run("signature", save(iopulse, blocks)).stdout
+    assert len(text.splitlines()) < 25 and "1000 task-local, 1 shared" in text
+
+
+def test_real_traces_keep_their_totals_in_both_scopes(iopulse, shared):
+    records = iopulse.json("signature", shared / "data/darshan-dxt-text/vpic-summit.txt.gz")
+    for scope in "local", "global":
+        writes = [r for r in scoped(records, scope) if (r["layer"], r["op"]) == ("posix", "write")]
+        assert (sum(r["requests"] for r in writes), sum(r["bytes"] for r in writes)) == \
+            (43904, 17496571648)
+
+
+def rows(db):
+    with sqlite3.connect(db) as connection:
+        return [sorted((row[1:] for row in connection.execute(f"SELECT * FROM {table}")), key=str)
+                for table in ("signatures", "layouts", "traces")]
+
+
+def test_a_stored_trace_shows_with_its_job(iopulse):
+    name = save(iopulse, [("/s/<b>x", *block[1:]) for block in FIGURE_4])
+    for command in "signature", "replay":
+        iopulse.run(command, name, "--db", "io.db")
+        assert [len(table) for table in rows(iopulse.folder / "io.db")] == [5, 1, 1]
+    assert "strided reads of 1 MiB" in iopulse.run("job", 77, "--db", "io.db").stdout
+    iopulse.run("job", 77, "--db", "io.db", "--page", "job.html")
+    page = (iopulse.folder / "job.html").read_text()
+    assert "Offsets in &lt;b&gt;x" in page and "lfs setstripe" in page and "<b>x" not in page
+
+
+def test_traces_give_the_same_through_kafka_with_a_restart_in_the_middle(iopulse, kafka):
+    rng = random.Random(3)
+    blocks = [("/s/f", 0, "write", [r for _ in range(30)
+                                    for r in noise(rng, 40) + random_pattern(rng)[0]][:9000])]
+    name = save(iopulse, blocks + [("/s/g", 1, "read", nested(0, 512, (40, MIB), (300, 999)))])
+    iopulse.run("signature", name, "--db", "alone.db")
+    site = Site(iopulse, kafka)
+    iopulse.run("signature", name, *kafka.flags)
+    messages = site.read("traces")
+    assert len(messages) > 3 and {message.key() for message in messages} == {b"77"}
+    resumed = site.twin()
+    resumed.ask(resumed.admin.create_topics, NewTopic(resumed.topics.name("traces"), 1, 1))
+    producer = Producer({"bootstrap.servers": kafka.address})
+    for part in messages[:1], messages[1:]:
+        for message in part:
+            producer.produce(resumed.topics.name("traces"), message.value(), message.key())
+        producer.flush()
+        resumed.drain()
+    assert rows(resumed.db) == rows(iopulse.folder / "alone.db")
