@@ -270,7 +270,8 @@ static int conclude(struct member *member) {
         return -1;
     int32_t others = member->sender.topics.partitions[IOP_TOPIC_INPUT];
     IOP_EACH (owned, member->owned) {
-        if (*owned)
+        /* A trace without its end is still being published, and half of it would mislead. */
+        if (*owned && (*owned)->topic == IOP_TOPIC_INPUT)
             iop_partition_finish((*owned)->partition);
         others -= *owned && (*owned)->topic == IOP_TOPIC_INPUT;
     }

@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import subprocess
+import sys
 
 import pytest
 from confluent_kafka import Producer
@@ -193,6 +194,27 @@ def test_real_traces_keep_their_totals_in_both_scopes(iopulse, shared):
             (43904, 17496571648)
 
 
+THREADS = """
+import os, threading
+fd, step = os.open("data", os.O_CREAT | os.O_WRONLY), threading.Barrier(3)
+def write(part):
+    for i in range(50):
+        step.wait()
+        os.pwrite(fd, bytes(512), (3 * i + part) * 512)
+for part in range(3):
+    threading.Thread(target=write, args=[part]).start()
+"""
+
+
+def test_threads_have_patterns_of_their_own(iopulse):
+    iopulse.run("trace", "--out", "traces", "--", sys.executable, "-BSc", THREADS)
+    records = iopulse.json("signature", "traces")
+    assert [(r["scope"], r["pattern"], r["requests"]) for r in of_type(records, "signature")
+            if r["op"] == "write"] == \
+        [("local", "strided", 50)] * 3 + [("global", "contiguous", 150)]
+    assert of_type(records, "trace")[0]["files_created"] == 1
+
+
 def rows(db):
     with sqlite3.connect(db) as connection:
         return [sorted((row[1:] for row in connection.execute(f"SELECT * FROM {table}")), key=str)
@@ -207,7 +229,8 @@ def test_a_stored_trace_shows_with_its_job(iopulse):
     assert "strided reads of 1 MiB" in iopulse.run("job", 77, "--db", "io.db").stdout
     iopulse.run("job", 77, "--db", "io.db", "--page", "job.html")
     page = (iopulse.folder / "job.html").read_text()
-    assert "Offsets in &lt;b&gt;x" in page and "lfs setstripe" in page and "<b>x" not in page
+    assert "Offsets in &#60;b&#62;x" in page and "lfs setstripe" in page
+    assert "<b>x" not in page
 
 
 def test_traces_give_the_same_through_kafka_with_a_restart_in_the_middle(iopulse, kafka):

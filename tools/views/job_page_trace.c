@@ -60,7 +60,7 @@ static void end_plot(const struct iop_plot *plot, double seconds) {
     double step = power * (digit < 2 ? 1 : digit < 5 ? 2 : 5);
     for (unsigned i = 0; i * step <= seconds; i++)
         iop_plot_tick(plot, 100 * i * step / seconds,
-                      iop_exact_label(IOP_UNIT_RATIO, i * step).text, i % 2 ? "minor" : "");
+                      iop_exact_label(IOP_UNIT_RATIO, i * step).text, "");
     iop_plot_end(plot, "seconds since the first request");
 }
 
