@@ -66,14 +66,18 @@ static void take_access(struct iop_ior_run *run, const char *value) {
 }
 
 /* The first is the table's name for it, and the second JSON's. */
-static double *number_named(struct iop_ior_phase *phase, const char *key) {
+static void take_number(struct iop_ior_phase *phase, const char *key, const char *value) {
+    char *end = NULL;
+    double number = strtod(value, &end);
+    number = end == value || *end ? (double)NAN : number;
     if (is(key, "bw(MiB/s)") || is(key, "bwMiB"))
-        return &phase->mibps;
-    if (is(key, "block(KiB)") || is(key, "blockKiB"))
-        return &phase->block_kib;
-    if (is(key, "xfer(KiB)") || is(key, "xferKiB"))
-        return &phase->transfer_kib;
-    return is(key, "total(s)") || is(key, "totalTime") ? &phase->seconds : NULL;
+        phase->mibps = number;
+    else if (is(key, "block(KiB)") || is(key, "blockKiB"))
+        phase->block_kib = number;
+    else if (is(key, "xfer(KiB)") || is(key, "xferKiB"))
+        phase->transfer_kib = number;
+    else if (is(key, "total(s)") || is(key, "totalTime"))
+        phase->seconds = number;
 }
 
 static void take_setting(struct iop_ior_test *test, const char *key, const char *value) {
@@ -91,8 +95,6 @@ int iop_ior_take(struct iop_ior_run *run, const char *key, char *value, struct i
     bool starts_test =
         is(key, "StartTime") || (iop_starts_with(key, "Test ") && strstr(key, "started"));
     bool starts_run = is(key, "Began") || is(key, "Run began");
-    double *number = number_named(&run->phase, key);
-    char *end = NULL;
     if (starts_run)
         *run = (struct iop_ior_run){ .results = run->results };
     if (starts_test)
@@ -103,10 +105,8 @@ int iop_ior_take(struct iop_ior_run *run, const char *key, char *value, struct i
         take_machine(run, value);
     } else if (is(key, "access")) {
         take_access(run, value);
-    } else if (number) {
-        *number = strtod(value, &end);
-        *number = end == value || *end ? (double)NAN : *number;
     } else {
+        take_number(&run->phase, key, value);
         take_setting(&run->test, key, value);
     }
     return 0;

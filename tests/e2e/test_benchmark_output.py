@@ -35,7 +35,8 @@ def test_each_phase_of_ior_follows_the_last(iopulse, line_end, encoding):
         ("write", T + 1, T + 4, 4096 * MIB, 1024), ("read", T + 4, T + 6, 4096 * MIB, 1024),
         ("write", T + 6.5, T + 16.5, 1000 * MIB, 250)]
     assert parse(iopulse, text, "fs motif rate node nodes processes versions")[1] == (
-        "scratch", "fpp_small", 2048 * MIB, "n1", 2, 8, {"kernel": "5.14.0", "os": None, "fs": None})
+        "scratch", "fpp_small", 2048 * MIB, "n1", 2, 8,
+        {"kernel": "5.14.0", "os": None, "fs": None})
 
 
 @pytest.mark.parametrize("text", [IOR_JSON, IOR_JSON.replace("\n", "")])

@@ -29,7 +29,8 @@ def folder(tmp_path):
 @pytest.fixture
 def mpiexec(iopulse):
     launcher = shutil.which("mpiexec.mpich")
-    if not launcher or not (iopulse.path.parent / "../lib/iopulse/libiopulse-probe-mpi.so").exists():
+    library = iopulse.path.parent / "../lib/iopulse/libiopulse-probe-mpi.so"
+    if not launcher or not library.exists():
         pytest.skip("there is no MPICH, or iopulse was built without it")
     return [launcher, "-n", "2", iopulse.path, "probe"]
 

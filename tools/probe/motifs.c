@@ -37,7 +37,8 @@ int iop_motifs_named(const char *list, uint64_t *mask, struct iop_error *err) {
     *mask = 0;
     do {
         size_t length = strcspn(list, ", "), i = 0;
-        while (i < IOP_MOTIFS && (strncmp(list, motifs[i].name, length) || motifs[i].name[length]))
+        while (i < IOP_MOTIFS &&
+               (strncmp(list, motifs[i].name, length) != 0 || motifs[i].name[length]))
             i++;
         if (i == IOP_MOTIFS)
             return iop_fail(err,
@@ -125,7 +126,7 @@ static void keep_result(const struct worker *self, const struct motif *motif,
 /* Timed from before the first worker's open to after the last one's close. */
 static bool run_phase(struct worker *self, const struct motif *motif,
                       struct iop_transfers *transfers) {
-    iop_time allowed = self->probing->time / (iop_time)(2 * iop_bit_count(self->probing->motifs));
+    iop_time allowed = self->probing->time / 2 / __builtin_popcountll(self->probing->motifs);
     if (!agree(self, IOP_MISHAP_NONE, 0))
         return false;
     iop_time start = iop_wall_clock(), began = iop_steady_clock();

@@ -22,9 +22,9 @@ struct iop_probing {
 };
 
 /* Makes a mask of names with commas between. */
-int iop_motifs_named(const char *list, uint64_t *motifs, struct iop_error *err);
+int iop_motifs_named(const char *list, uint64_t *mask, struct iop_error *err);
 
 /* An iop_team_work on a struct iop_probing. */
-void iop_run_motifs(const struct iop_team *team, void *probing);
+void iop_run_motifs(const struct iop_team *team, void *context);
 
 #endif

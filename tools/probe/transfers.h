@@ -38,6 +38,6 @@ struct iop_transfers {
 uint64_t *iop_transfers_buffer(uint64_t size);
 
 /* Opens the file, makes the requests, and closes it with all of its data stored. */
-void iop_transfers_run(struct iop_transfers *transfers);
+void iop_transfers_run(struct iop_transfers *self);
 
 #endif
