@@ -102,12 +102,12 @@ def test_what_a_later_version_adds_is_ignored(iopulse, kafka):
     sample[5] |= 1 << 20
     sample[6] |= 1 << 40
     sample[7].append(77)
-    message[7][0].append("9_1")  # all that this version knows: an alias, sizes, gauges and probes
+    message[7][0].append("9_1")  # all that is known: alias, sizes, gauges, probes and accesses
     sample += [0, []]
     gauge = wire.gauge("n0", START + 60, bytes_total=1000)
     gauge[3] |= 1 << 40
     gauge[4].append(77)
-    message += [[gauge], []]
+    message += [[gauge], [], []]
     for array in (message[7][0], sample, message[9], gauge):
         array.append("more")
     site = Site(iopulse, kafka)
