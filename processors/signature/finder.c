@@ -90,7 +90,8 @@ static bool advance(const struct search *search, struct iop_level_queue *level) 
         return false;
     const struct iop_item *head = &level->items.item[level->head];
     size_t width = level->next ? choose_width(level) : 0;
-    if (width && (level->loop = iop_loop_open(head, width)))
+    level->loop = width ? iop_loop_open(head, width) : NULL;
+    if (level->loop)
         return true;
     level->head++;
     level->passed = head->request.size;

@@ -205,7 +205,7 @@ static size_t show_files(struct iop_trace *trace, struct iop_traced_file shown[F
 
 static void give_summary(struct summing *summing) {
     struct iop_trace *trace = summing->trace;
-    struct iop_trace_summary *summary = &summing->summary;
+    struct iop_trace_summary whole = summing->summary, *summary = &whole;
     struct shown_transfer transfers[IOP_DIRECTIONS];
     struct iop_traced_file files[FILES_SHOWN];
     struct iop_shown_groups groups = { 0 };

@@ -224,9 +224,10 @@ static void look_after(struct member *member) {
         iop_trouble_report(member->trouble, "processor", trouble.text);
     }
     if (!member->reads_traces && !member->settings->until_end && member->status == 0 &&
-        iop_steady_clock() >= member->next_look_for_traces &&
-        (member->reads_traces = has_traces(member)))
-        member->status = subscribe(member);
+        iop_steady_clock() >= member->next_look_for_traces) {
+        member->reads_traces = has_traces(member);
+        member->status = member->reads_traces ? subscribe(member) : 0;
+    }
     if (iop_steady_clock() >= member->next_checkpoint)
         checkpoint(member, &trouble);
     if (!member->settings->until_end && iop_steady_clock() >= member->next_check)

@@ -86,9 +86,11 @@ static int send_all(struct iop_trace_publisher *publisher, struct iop_sender *se
         jobs[partition] = message->job;
         rc = rc ? rc : send_kept(publisher, sender, message, partition, err);
     }
-    for (int32_t i = 0; i < partitions && rc == 0; i++)
-        if ((end.job = jobs[i]))
+    for (int32_t i = 0; i < partitions && rc == 0; i++) {
+        end.job = jobs[i];
+        if (end.job)
             rc = send_kept(publisher, sender, &end, i, err);
+    }
     free(jobs);
     return rc ? rc : iop_sender_flush(sender, 2 * IOP_MINUTE, err);
 }
