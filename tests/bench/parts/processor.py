@@ -37,15 +37,19 @@ class Machine:
         return cost
 
     def last_totals(self):
-        topics = self.site.topics
+        """From the end backward, because the results are many."""
+        topics, head = self.site.topics, b"\x94\x01" + msgpack.packb("totals")
         consumer = kafka.Consumer({"bootstrap.servers": topics.address, "group.id": "bench"})
-        tail = kafka.TopicPartition(topics.name("results"), 0)
-        tail.offset = max(0, consumer.get_watermark_offsets(tail, 30)[1] - 20)
-        consumer.assign([tail])
-        results = [msgpack.unpackb(message.value()) for message in consumer.consume(20, 30)
-                   if "part" not in dict(message.headers())]
+        place = kafka.TopicPartition(topics.name("results"), 0)
+        place.offset, found = consumer.get_watermark_offsets(place, 30)[1], []
+        while place.offset > 0 and not found:
+            count = min(place.offset, 10_000)
+            place.offset -= count
+            consumer.assign([place])
+            found = [message.value() for message in consumer.consume(count, 60)
+                     if message.value().startswith(head)]
         consumer.close()
-        return [result[3] for result in results if result[1] == "totals"][-1]
+        return msgpack.unpackb(found[-1])[3]
 
     def delete(self, *topics):
         for topic in topics:

@@ -82,16 +82,21 @@ static void put_progress_and_flags(int64_t time) {
 
 /* File system N has partition N. */
 static void send_to(long first, long last, int64_t arrival) {
-    for (long partition = first; partition <= last; partition++)
-        while (rd_kafka_producev(kafka, RD_KAFKA_V_RKT(topic),
-                                 RD_KAFKA_V_PARTITION((int32_t)partition),
-                                 RD_KAFKA_V_VALUE(message, (size_t)(end - message)),
-                                 RD_KAFKA_V_TIMESTAMP(arrival / 1000),
-                                 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_END)) {
-            if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL)
-                exit(fprintf(stderr, "%s\n", rd_kafka_err2str(rd_kafka_last_error())) != 0);
+    for (long partition = first; partition <= last;) {
+        rd_kafka_resp_err_t code = rd_kafka_producev(
+            kafka, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION((int32_t)partition),
+            RD_KAFKA_V_VALUE(message, (size_t)(end - message)),
+            RD_KAFKA_V_TIMESTAMP(arrival / 1000), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+            RD_KAFKA_V_END);
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
             rd_kafka_poll(kafka, 10);
+        } else if (code) {
+            fprintf(stderr, "%s\n", rd_kafka_err2str(code));
+            exit(1);
+        } else {
+            partition++;
         }
+    }
     end = message;
 }
 
