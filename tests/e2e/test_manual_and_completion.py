@@ -65,7 +65,7 @@ def test_completes(iopulse, words, expected):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("iopulse-agent ", "notify"),
+    ("iopulse-agent n", "notify"),
     ("iopulse-agent --state", "--state-dir"),
     ("iopulse-agent notify ", "start end"),
     ("iopulse jobs --format=c", "csv"),
