@@ -17,10 +17,13 @@ struct word {
 
 /* So that the cursor stays in registers, and a key's length is a constant. */
 #define IN_LINE __attribute__((always_inline)) static inline
+/* Or the compiler would take the end of a long chain of conditions for rare, and not optimise it.
+ */
+#define USUALLY(condition) __builtin_expect_with_probability(condition, true, 0.9999)
 
 IN_LINE bool take_key(struct cursor *in, const char *key) {
     size_t length = strlen(key);
-    if ((size_t)(in->end - in->at) < length || memcmp(in->at, key, length) != 0)
+    if (!USUALLY((size_t)(in->end - in->at) >= length) || !USUALLY(!memcmp(in->at, key, length)))
         return false;
     in->at += length;
     return true;
@@ -32,7 +35,7 @@ IN_LINE uint64_t peek(const struct cursor *in) {
     uint64_t bytes = 0;
     memcpy(&bytes, left >= 8 ? in->at : in->end - 8, 8);
     bytes = le64toh(bytes);
-    return __builtin_expect(left >= 8, true) ? bytes : bytes >> (63 - 8 * left) >> 1;
+    return USUALLY(left >= 8) ? bytes : bytes >> (63 - 8 * left) >> 1;
 }
 
 IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
@@ -45,7 +48,7 @@ IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
         in->at += ends ? __builtin_ctzll(ends) / 8 : 8;
     }
     word->length = (size_t)(in->at - word->text);
-    return word->length > 0 && word->length <= IOP_NAME_LIMIT;
+    return USUALLY(word->length > 0 && word->length <= IOP_NAME_LIMIT);
 }
 
 /* Takes up to eight digits at once, and returns their number. */
@@ -76,7 +79,7 @@ IN_LINE bool take_number(struct cursor *in, const char *key, uint64_t *value) {
     digits += digits == 8 ? take_digits(in, &number) : 0;
     digits += digits == 16 ? take_digits(in, &number) : 0;
     *value = number;
-    return digits > 0 && digits <= 18;
+    return USUALLY(digits > 0 && digits <= 18);
 }
 
 bool iop_mmpmon_read_usual(const struct iop_line *line, struct iop_names *names,
