@@ -64,7 +64,8 @@ def test_a_file_that_hangs_has_one_reader_and_delays_nothing_else(agent):
     node.write(5, "scratch")
     node.notify("start", "--job", 1)
     wait_for_bytes(service, node, "scratch")
-    assert len(os.listdir(f"/proc/{service.process.pid}/task")) == 2
+    # The loop, the one that hangs, and those that wait for the other source's tick and hook.
+    assert len(os.listdir(f"/proc/{service.process.pid}/task")) <= 4
     node.write(7)
     fifo.write_text("8 0 sda 0 0 0 0 1 0 999999 0 0 0 0\n")  # too late to be believed
     wait_for_bytes(service, node, "local")
