@@ -174,9 +174,7 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
     IOP_EACH (item, self->watches) {
         struct iop_watch *watch = *item;
         for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
-            struct iop_actor *actor = iop_actors_run(&watch->lookout[side].actors, change->slot);
-            if (actor)
-                actor->steady_until = 0;
+            iop_lookout_review(&watch->lookout[side], change->slot);
             if (change->forgotten)
                 iop_watch_end_run(watch, host, side, change->slot, change->facts.end);
         }

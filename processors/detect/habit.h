@@ -25,6 +25,9 @@ struct iop_rhythm {
 };
 
 struct iop_habit {
+    /* Steps that end by then only go on writing at this rate. Neither is saved. */
+    iop_time steady_until;
+    double written;
     uint32_t slot;
     bool is_muddled; /* some of its I/O cannot be told from another job's */
     bool is_suspect; /* of serial I/O */

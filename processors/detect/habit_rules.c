@@ -120,30 +120,49 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit, struct
     free(who);
 }
 
+static void go_on_writing(const struct iop_scene *scene, struct iop_habit *habit) {
+    iop_rhythm_step(&habit->rhythm, scene->from, scene->to, habit->written,
+                    scene->watch->rule[IOP_STALLED].floor);
+}
+
 /* A job that is known only from its samples cannot be seen to stall, as it may have ended. */
 static void follow_rhythm(struct iop_scene *scene, struct iop_habit *habit,
                           struct iop_known_run *run) {
     const struct iop_actor *actor = iop_scene_run(scene, habit->slot);
     iop_time period = habit->rhythm.period, was_busy = habit->rhythm.last_busy;
-    iop_rhythm_step(&habit->rhythm, scene->from, scene->to,
-                    actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0,
-                    scene->watch->rule[IOP_STALLED].floor);
+    habit->written = actor ? actor->rate[IOP_MEASURE_WRITTEN] : 0;
+    go_on_writing(scene, habit);
     if (period > 0 && !run->inferred && scene->to - was_busy >= period)
         judge_stall(scene, habit, run, period, was_busy);
 }
 
+/* Unless its efforts or its run change before. */
+static iop_time steady_until(const struct iop_rhythm *rhythm, const struct iop_known_run *run) {
+    iop_time end = run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
+    return rhythm->period > 0 ? IOP_MIN(end, rhythm->last_busy + rhythm->period - 1) : end;
+}
+
+static void judge_habit(struct iop_scene *scene, struct iop_habit *habit) {
+    struct iop_known_run *run = &IOP_AT(*scene->runs, habit->slot);
+    if (iop_run_has_ended(run, scene->to)) {
+        iop_watch_end_run(scene->watch, scene->host, scene->lookout->side, habit->slot,
+                          run->facts.end);
+        return;
+    }
+    bool is_watched = may_be_serial(scene, habit, run);
+    if (is_watched)
+        judge_serial(scene, habit, run);
+    follow_rhythm(scene, habit, run);
+    habit->steady_until = is_watched ? 0 : steady_until(&habit->rhythm, run);
+}
+
 void iop_judge_habits(struct iop_scene *scene) {
-    struct iop_lookout *lookout = scene->lookout;
+    const struct iop_lookout *lookout = scene->lookout;
     for (size_t i = lookout->habits.count; i-- > 0;) {
         struct iop_habit *habit = lookout->habits.item[i];
-        struct iop_known_run *run = &IOP_AT(*scene->runs, habit->slot);
-        if (iop_run_has_ended(run, scene->to)) {
-            iop_watch_end_run(scene->watch, scene->host, lookout->side, habit->slot,
-                              run->facts.end);
-            continue;
-        }
-        if (may_be_serial(scene, habit, run))
-            judge_serial(scene, habit, run);
-        follow_rhythm(scene, habit, run);
+        if (scene->to > habit->steady_until)
+            judge_habit(scene, habit);
+        else if (habit->written > 0)
+            go_on_writing(scene, habit);
     }
 }

@@ -283,7 +283,8 @@ static void judge_all(struct iop_scene *scene, struct offence offence) {
     if (!scene->watch->rule[offence.rule].enabled || is_calm(scene->rate[offence.measure], offence))
         return;
     IOP_EACH (incident, scene->watch->incidents.all)
-        offence.may_have_places |= (*incident)->mark == offence.rule && !(*incident)->owner;
+        offence.may_have_places |= (*incident)->is_firing && (*incident)->mark == offence.rule &&
+                                   iop_is_about_place(*incident);
     struct group lesser = { 0 };
     IOP_EXTEND(lesser, scene->actors.count);
     lesser.count = 0;

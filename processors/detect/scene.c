@@ -32,6 +32,8 @@ static void drop_past_efforts(const struct iop_scene *scene, struct iop_actor *a
                               const struct iop_known_run *run) {
     struct iop_habit *habit = run ? iop_habit_at(scene->lookout, actor->number) : NULL;
     size_t kept = 0;
+    if (habit)
+        habit->steady_until = 0;
     IOP_EACH (effort, actor->efforts) {
         if ((*effort)->end > scene->from) {
             actor->efforts.item[kept++] = *effort;

@@ -74,6 +74,15 @@ struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot) {
     return *habit;
 }
 
+void iop_lookout_review(struct iop_lookout *lookout, uint32_t slot) {
+    struct iop_actor *actor = iop_actors_run(&lookout->actors, slot);
+    struct iop_habit *habit = iop_habit_at(lookout, slot);
+    if (actor)
+        actor->steady_until = 0;
+    if (habit)
+        habit->steady_until = 0;
+}
+
 void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,
                        enum iop_side side, uint32_t slot, iop_time time) {
     struct iop_lookout *lookout = &watch->lookout[side];

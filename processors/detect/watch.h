@@ -88,6 +88,9 @@ static inline struct iop_habit *iop_habit_at(const struct iop_lookout *lookout, 
     return slot < lookout->habit_by_slot.count ? lookout->habit_by_slot.item[slot] : NULL;
 }
 
+/* The run has changed, so the next step must look at it anew. */
+void iop_lookout_review(struct iop_lookout *lookout, uint32_t slot);
+
 /* The run has ended for this side. */
 void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host *host,
                        enum iop_side side, uint32_t slot, iop_time time);

@@ -59,12 +59,24 @@ static const char **text_at(const struct iop_who *who, size_t index) {
     return (const char **)texts[index];
 }
 
-/* In one piece of memory, because every interval makes one for every active job. */
-static struct iop_tally_entry *make_entry(const char *key, const struct iop_who *who) {
+/* From large blocks, because every interval makes an entry for every active job. */
+static void *take_room(struct iop_tally *tally, size_t size) {
+    enum { LARGEST_BLOCK = 32 << 10, ALIGNMENT = _Alignof(struct iop_tally_entry) };
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > tally->room_left) {
+        tally->room_left = IOP_MAX(size, IOP_MIN(size * (tally->count + 2), LARGEST_BLOCK));
+        *IOP_PUSH(tally->blocks) = iop_alloc(tally->room_left);
+    }
+    tally->room_left -= size;
+    return tally->blocks.item[tally->blocks.count - 1] + tally->room_left;
+}
+
+static struct iop_tally_entry *make_entry(struct iop_tally *tally, const char *key,
+                                          const struct iop_who *who) {
     size_t size = strlen(key) + 1;
     for (size_t i = 0; i < TEXTS; i++)
         size += *text_at(who, i) ? strlen(*text_at(who, i)) + 1 : 0;
-    struct iop_tally_entry *entry = iop_alloc(sizeof *entry + size);
+    struct iop_tally_entry *entry = take_room(tally, sizeof *entry + size);
     char *next = stpcpy(entry->texts, key) + 1;
     entry->key = entry->texts;
     entry->who = *who;
@@ -82,8 +94,10 @@ struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
     size_t length = strlen(key);
     struct iop_tally_entry *entry = iop_map_get(&tally->by_key, key, length);
     if (!entry) {
-        entry = *IOP_PUSH(*tally) = make_entry(key, who);
-        iop_map_put(&tally->by_key, key, length, entry);
+        entry = make_entry(tally, key, who);
+        *IOP_PUSH(*tally) = entry;
+        tally->by_key.borrows_keys = true;
+        iop_map_put(&tally->by_key, entry->key, length, entry);
     }
     return &entry->amounts;
 }
@@ -290,8 +304,9 @@ void iop_tally_persist(struct iop_tally *tally, struct iop_state *state) {
 }
 
 void iop_tally_free(struct iop_tally *tally) {
-    IOP_EACH (entry, *tally)
-        free(*entry);
+    IOP_EACH (block, tally->blocks)
+        free(*block);
+    free(tally->blocks.item);
     free(tally->item);
     free(tally->by_number.item);
     iop_map_free(&tally->by_key);

@@ -30,6 +30,8 @@ struct iop_tally {
     struct iop_tally_entry **item;
     size_t count, capacity;
     struct iop_map by_key;
+    IOP_VECTOR(char *) blocks;                  /* where the entries are */
+    size_t room_left;                           /* in the last of those */
     IOP_VECTOR(struct iop_amounts *) by_number; /* a cache, for iop_tally_at */
 };
 

@@ -56,7 +56,8 @@ void iop_map_put(struct iop_map *map, const void *key, size_t size, void *value)
     uint64_t hash = iop_hash(key, size);
     struct iop_map_slot *slot = find(map, key, size, hash);
     if (!slot->key) {
-        *slot = (struct iop_map_slot){ hash, memcpy(iop_alloc(size), key, size), NULL, size };
+        void *kept = map->borrows_keys ? (void *)key : memcpy(iop_alloc(size), key, size);
+        *slot = (struct iop_map_slot){ hash, kept, NULL, size };
         map->count++;
     }
     slot->value = value;
@@ -66,7 +67,8 @@ void iop_map_remove(struct iop_map *map, const void *key, size_t size) {
     struct iop_map_slot *hole = map->count ? find(map, key, size, iop_hash(key, size)) : NULL;
     if (!hole || !hole->key)
         return;
-    free(hole->key);
+    if (!map->borrows_keys)
+        free(hole->key);
     *hole = (struct iop_map_slot){ 0 };
     map->count--;
     /* The entries after it may have been placed past the hole, so place them again. */
@@ -79,7 +81,7 @@ void iop_map_remove(struct iop_map *map, const void *key, size_t size) {
 }
 
 void iop_map_free(struct iop_map *map) {
-    for (size_t i = 0; i < map->capacity; i++)
+    for (size_t i = 0; i < map->capacity && !map->borrows_keys; i++)
         free(map->slot[i].key);
     free(map->slot);
     *map = (struct iop_map){ 0 };

@@ -2,6 +2,7 @@
 #ifndef IOP_RUNTIME_UTIL_MAP_H
 #define IOP_RUNTIME_UTIL_MAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,6 +10,7 @@
 struct iop_map {
     struct iop_map_slot *slot;
     size_t count, capacity;
+    bool borrows_keys; /* may be set while it is empty, if the keys outlive their entries */
 };
 
 uint64_t iop_hash(const void *bytes, size_t size);
