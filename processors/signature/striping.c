@@ -120,6 +120,6 @@ int iop_compare_merit(const struct iop_rating *a, const struct iop_rating *b) {
 int iop_compare_ratings(const void *a, const void *b) {
     const struct iop_rating *x = a, *y = b;
     int order = iop_compare_merit(x, y);
-    order = order ? order : IOP_COMPARE(x->stripe_count, y->stripe_count);
-    return order ? order : IOP_COMPARE(x->stripe_size, y->stripe_size);
+    order = order ? order : IOP_COMPARE(x->stripe_size, y->stripe_size);
+    return order ? order : IOP_COMPARE(x->stripe_count, y->stripe_count);
 }

@@ -47,9 +47,12 @@ static int survey_input(struct iop_kafka *kafka, struct iop_partition_status *st
 int iop_survey_topics(struct iop_kafka *kafka, iop_status_taker take, void *context,
                       struct iop_error *err) {
     int rc = 0;
-    for (enum iop_topic topic = 0; topic < IOP_TOPICS && rc == 0; topic++) {
+    for (enum iop_topic topic = 0; topic < IOP_ALL_TOPICS && rc == 0; topic++) {
         int32_t count = 0;
         rc = iop_kafka_partitions(kafka, topic, kafka->settings.timeout, &count, err);
+        /* A site that publishes no traces needs neither their topic nor the right to see it. */
+        if (topic == IOP_TOPIC_TRACES && (rc != 0 || count == 0))
+            return 0;
         if (rc == 0 && count == 0)
             rc = iop_fail(err, "there is no topic %s; make it with \"iopulse topics create\"",
                           kafka->topic[topic]);

@@ -9,7 +9,8 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
-from harness import of_type
+import wire
+from harness import of_type, query, wait_for
 from processing import LONG, Site
 from traces import KIB, MIB, dxt, expand, nested
 
@@ -252,3 +253,34 @@ def test_traces_give_the_same_through_kafka_with_a_restart_in_the_middle(iopulse
         producer.flush()
         resumed.drain()
     assert rows(resumed.db) == rows(iopulse.folder / "alone.db")
+
+
+def test_signatures_are_stored_in_postgresql(iopulse, postgres):
+    db, name = postgres.database(), save(iopulse, FIGURE_4)
+    for address in db.address, db.address, "io.db":
+        iopulse.run("replay", name, "--db", address)
+    assert [db.count(table) for table in ("signatures", "layouts", "traces")] == [5, 1, 1]
+    shown = iopulse.run("job", 77, "--db", db.address).stdout
+    assert "strided reads of 1 MiB" in shown
+    assert shown == iopulse.run("job", 77, "--db", "io.db").stdout
+
+
+def test_status_and_doctor_know_the_topic_of_traces_once_it_exists(iopulse, kafka):
+    def told():
+        return [kafka.name("traces") in iopulse.run(*command, *kafka.flags, check=False).stdout
+                for command in (("topics", "status"), ("doctor",))]
+
+    Site(iopulse, kafka)
+    assert told() == [False, False]
+    iopulse.run("signature", save(iopulse, FIGURE_4), *kafka.flags)
+    assert told() == [True, True]
+
+
+@pytest.mark.skipif(not LONG, reason="waits for the next look for the topic")
+def test_a_running_processor_finds_the_topic_of_traces(iopulse, kafka):
+    site = Site(iopulse, kafka, partitions=3).send([wire.Reporter("a", "work").message()])
+    service = site.start("--db", site.db)
+    site.wait_to_catch_up()
+    iopulse.run("signature", save(iopulse, FIGURE_4), *kafka.flags)
+    wait_for(lambda: len(query(site.db, "SELECT * FROM signatures")) == 5, "the signatures")
+    service.stop()

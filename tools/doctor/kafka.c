@@ -76,15 +76,17 @@ static void describe_login(struct iop_exam *exam, const struct iop_kafka *kafka)
 static void examine_topics(struct iop_exam *exam, struct iop_kafka *kafka,
                            const rd_kafka_metadata_t *input) {
     bool has_input = iop_examine_topic(exam, kafka, IOP_TOPIC_INPUT, input, 1);
-    for (enum iop_topic topic = IOP_TOPIC_RESULTS; topic < IOP_TOPICS && !exam->is_for_agent;
+    for (enum iop_topic topic = IOP_TOPIC_RESULTS; topic < IOP_ALL_TOPICS && !exam->is_for_agent;
          topic++) {
         const rd_kafka_metadata_t *metadata = iop_ask_about_topic(kafka, topic);
         if (!metadata) {
             explain_silence(exam, kafka);
             return;
         }
-        iop_examine_topic(exam, kafka, topic, metadata,
-                          topic == IOP_TOPIC_RESULTS ? input->topics->partition_cnt : 1);
+        /* The first trace that is published makes its topic. */
+        if (topic != IOP_TOPIC_TRACES || metadata->topics->partition_cnt > 0)
+            iop_examine_topic(exam, kafka, topic, metadata,
+                              topic == IOP_TOPIC_RESULTS ? input->topics->partition_cnt : 1);
         rd_kafka_metadata_destroy(metadata);
     }
     if (has_input)
