@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MOST_IDLE_SAMPLES = 1 << 22 };
+enum { MOST_IDLE_SAMPLES = 1 << 22, MOST_DAYS = 100 };
 
 struct handover {
     struct iop_traces *traces;
@@ -109,6 +109,13 @@ int iop_traces_hand_over(struct iop_traces *traces, struct iop_trace_choice choi
                          struct iop_job_table *jobs, struct iop_collection *collection,
                          struct iop_error *err) {
     struct handover handover = { traces, choice, collection, .instant = IOP_NO_TIME };
+    /* A profile costs by its length, so one damaged time would keep a replay busy for hours. */
+    IOP_EACH (job, traces->jobs)
+        if ((*job)->end - (*job)->start > MOST_DAYS * IOP_DAY)
+            return iop_fail(err,
+                            "the trace of job %s spans more than %d days, so a time in it is wrong "
+                            "or two runs share the id; \"iopulse parse\" shows the times",
+                            (*job)->id, MOST_DAYS);
     int rc = iop_sorter_read(traces->sorter, take_sample, &handover, err);
     rc |= iop_sample_bins_empty(&handover.bins, rc == 0 ? collect : NULL, collection, err);
     IOP_EACH (job, traces->jobs)

@@ -284,3 +284,10 @@ def test_a_running_processor_finds_the_topic_of_traces(iopulse, kafka):
     iopulse.run("signature", save(iopulse, FIGURE_4), *kafka.flags)
     wait_for(lambda: len(query(site.db, "SELECT * FROM signatures")) == 5, "the signatures")
     service.stop()
+
+
+@pytest.mark.parametrize("times", ["1000000000.0 1000000000.1", "1.0 1000000000.0"])
+def test_a_trace_with_a_wild_time_is_refused(iopulse, times):
+    (iopulse.folder / "wild.txt").write_text(dxt(FIGURE_4) + f" X_POSIX 3 read 0 0 1 {times}\n")
+    done = iopulse.run("replay", "wild.txt", "--db", "io.db", check=False)
+    assert done.returncode == 1 and "job 77 spans more than 100 days" in done.stderr
