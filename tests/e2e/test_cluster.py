@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import secrets
 import signal
 import socket
@@ -14,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 import lustre
+import wire
 from alerting import Receiver
 from conftest import BIN
 from databases import Postgres
@@ -23,6 +25,7 @@ from network import HEAD, ProgramOn, network, obstacle
 from snapshots import put
 
 HOSTS = 20
+SILENCE = 5  # seconds
 PASSWORD = secrets.token_hex(12)
 
 # Programs on the head come over loopback, and may do all. The hosts must log in. The last listener
@@ -52,7 +55,7 @@ sasl.username = agent
 sasl.password = {PASSWORD}
 """
 
-HEAD_SETTINGS = """
+HEAD_SETTINGS = f"""
 [kafka]
 brokers = 127.0.0.1:9092
 partitions = 1
@@ -61,10 +64,10 @@ max_wait = 3s
 [totals]
 period = 1s
 [detect.node_silent]
-duration = 5s
+duration = {SILENCE}s
 calm = 2s
 [doctor]
-silence = 5s
+silence = {SILENCE}s
 """
 
 
@@ -154,6 +157,24 @@ def stored(db, sql):
     return Counter({tuple(row.values())[:-1]: row["size"] for row in db.rows(sql)})
 
 
+def arrivals():
+    """When the broker took each node's messages, in ms."""
+    times = {}
+    for message in wire.read_topic("127.0.0.1:9092", "iopulse.input"):
+        if sender := re.search(rb"(n\d\d)/(diskstats|llite)", message.value() or b""):
+            times.setdefault(sender[1].decode(), []).append(message.timestamp()[1])
+    return times
+
+
+def assert_true_silence(alert, times):
+    """An overloaded machine stalls agents, so the broker's log must say who was silent."""
+    assert alert["rule"] == "node_silent", alert
+    now = round(alert["time"] * 1000)
+    silences = [(now - max(time for time in times[node] if time < now)) / 1000
+                for node in alert["nodes"] or [alert["node"]]]
+    assert max(silences) >= SILENCE and min(silences) >= SILENCE / 2, (alert, silences)
+
+
 def test_a_host_is_cut_off_and_comes_back(site):
     nodes, db, iopulse, chance = site.nodes, site.db, site.iopulse, random.Random(7)
     lost, jobs = nodes[12], Counter()
@@ -175,7 +196,6 @@ def test_a_host_is_cut_off_and_comes_back(site):
         jobs.update({(job, fs): size for fs, size in (planted(*nodes) - before).items()})
 
     def about_lost(alerts):
-        """On an overloaded machine, others may truly fall silent for some seconds too."""
         return [(each["rule"], each["state"], each["id"]) for each in alerts
                 if each["node"] == lost.name or lost.name in (each["nodes"] or ())]
 
@@ -218,6 +238,11 @@ def test_a_host_is_cut_off_and_comes_back(site):
         wait_for(lambda: [each for each in about_lost(alerts()) if incident in each] == expected,
                  "the alert to be delivered")
     processors.stop()
+    times = arrivals()
+    assert len(times) == HOSTS
+    for alert in subscriber.records("alert") + site.webhook.alerts():
+        if alert["state"] == "firing":
+            assert_true_silence(alert, times)
 
 
 def test_the_doctor_finds_no_fault_with_an_agents_login(site):
