@@ -3,13 +3,17 @@
 import gzip
 
 import msgpack
+from confluent_kafka import Producer
+from confluent_kafka.admin import NewTopic
 
 import lustre
 import wire
 from fake_node import SECTOR, FakeNode
 from harness import ROOT
+from probe_history import KINDS, as_probe, contended
 from scenario import MIB, Scenario, at
 from snapshots import put
+from traces import dxt, nested
 
 GOLDEN = ROOT / "tests/golden"
 # The checkpoint falls inside job 2, while its alert fires.
@@ -20,9 +24,15 @@ TOTALS = {"client": JOBS["1", "client"] + JOBS["2", "client"] + 60 * MIB,
           "server": JOBS["2", "server"]}
 STATS = 5000 * 360
 ALERTS = [("metadata_storm", "firing", "2"), ("metadata_storm", "resolved", "2")]
-# Replayed, each on a stream of its own. Records of other types belong here.
-REPLAYED = [{"type": "probe", "fs": "probed", "motif": "shared", "op": "write", "start": at(1),
-             "end": at(2), "rate": 5e8}]
+
+# Job 77's two ranks take turns to read a file. The checkpoint has its patterns still open.
+TRACE = dxt([("/s/f", rank, "read", nested(rank * MIB, MIB, (6, 2 * MIB))) for rank in range(2)])
+SIGNATURES = [("contiguous", 12 * MIB), ("strided", 6 * MIB), ("strided", 6 * MIB)]
+
+# The file system "live" sends a probe a day, and "replayed" has the same in a table.
+DAYS, DAYS_BEFORE_CHECKPOINT = 70, 30
+# The slowest probes of the first two regions, and their causes. Both begin before the checkpoint.
+TRANSIENTS = [(1705654800, []), (1706259600, ["cf_bandwidth"])]
 
 OST = "work-OST0000"
 SPOOLED = {"local": 30 * SECTOR, "work": 7000}
@@ -35,13 +45,20 @@ def story():
             .writes(OST, 2, 14, 2, job="2", latency=0.002))
 
 
+def probes(fs):
+    return [row for row in contended(DAYS, fs) if (row["motif"], row["op"]) == KINDS[0]]
+
+
 def halves():
     """The input before the checkpoint, and after it."""
     gauges = wire.Reporter("df", "work", wire.SERVER).message(gauges=[
         wire.gauge(OST, at(1), bytes_total=1000, bytes_used=250, bytes_available=750)])
     messages = list(story().messages())
     cut = next(i for i, message in enumerate(messages) if message[9][0] > wire.micros(CHECKPOINT))
-    return [gauges, *messages[:cut]], messages[cut:]
+    prober = wire.Reporter("probe", "live")
+    daily = [[*prober.message(), [], [as_probe(row)]] for row in probes("live")]
+    return ([gauges, *daily[:DAYS_BEFORE_CHECKPOINT], *messages[:cut]],
+            [*daily[DAYS_BEFORE_CHECKPOINT:], *messages[cut:]])
 
 
 def spooling_node(agent):
@@ -56,8 +73,23 @@ def show_job(node, written):
     put(node.root, {lustre.path_of(OST): lustre.job_stats({"3": 1_000_000 + written})})
 
 
-def save_topic(path, messages):
-    rows = [[m.timestamp()[1], m.key(), m.value(), m.headers() or []] for m in messages]
+def rows_of(site, topic):
+    return [[m.timestamp()[1], m.key(), m.value(), m.headers() or []] for m in site.read(topic)]
+
+
+def publish(site, topic, rows):
+    """What the processors read keeps its times, and its topic keeps messages of any age."""
+    name, timed = site.topics.name(topic), topic in ("input", "traces")
+    if name not in site.admin.list_topics(timeout=30).topics:
+        site.ask(site.admin.create_topics, NewTopic(name, 1, 1, config={"retention.ms": "-1"}))
+    producer = Producer({"bootstrap.servers": site.topics.address})
+    for time, key, value, headers in rows:
+        producer.produce(name, value, key, partition=0, timestamp=time if timed else 0,
+                         headers=[tuple(header) for header in headers])
+    assert producer.flush(60) == 0
+
+
+def save_topic(path, rows):
     path.write_bytes(gzip.compress(msgpack.packb(rows), mtime=0))
 
 

@@ -40,6 +40,14 @@ def save(path, rows, **options):
     return path
 
 
+def as_probe(row):
+    """A row of `contended`, as it is in an input message."""
+    return {"fs": row["filesystem"], "motif": row["motif"], "op": row["op"], "start": row["time"],
+            "rate": row["gibps"] * GIB, "attributes": [
+                {"name": name, "value": float(row[name]), "low_is_bad": name.startswith("cf_")}
+                for name in ("cf_bandwidth", "load") if row[name] != ""]}
+
+
 def day_of(time):
     return (time - FIRST) // DAY
 

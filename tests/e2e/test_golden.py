@@ -4,13 +4,15 @@ import gzip
 import subprocess
 import tarfile
 
+import msgpack
 import pytest
-from confluent_kafka import Producer
 
 import golden
 from databases import SqliteFile
 from fake_node import SECTOR, Inbox, stored_totals
+from golden import publish
 from harness import of_type, wait_for
+from probe_history import GIB
 from processing import Site
 from small import WRITTEN, small_archive
 
@@ -20,19 +22,9 @@ def files(request):
     return golden.GOLDEN / request.param
 
 
-def publish(site, topic, rows):
-    """Only the input keeps its times, and its topic keeps messages of any age."""
-    producer = Producer({"bootstrap.servers": site.topics.address})
-    for time, key, value, headers in rows:
-        producer.produce(site.topics.name(topic), value, key, partition=0,
-                         timestamp=time if topic == "input" else 0,
-                         headers=[tuple(header) for header in headers])
-    assert producer.flush(60) == 0
-
-
 def changes(records):
     return [(alert["rule"], alert["state"], alert["job"]) for alert in of_type(records, "alert")
-            if alert["severity"] != "info"]
+            if alert["severity"] != "info" and alert["fs"] == "work"]
 
 
 def stored_records(iopulse, db):
@@ -50,7 +42,7 @@ def check_totals(records):
 def check_story(records, ended_before=()):
     check_totals(records)
     profiles = {(profile["job"], profile["side"]): profile
-                for profile in of_type(records, "profile")}
+                for profile in of_type(records, "profile") if profile["fs"] == "work"}
     assert {key: profile["write"]["bytes"] for key, profile in profiles.items()} == {
         key: size for key, size in golden.JOBS.items() if key[0] not in ended_before}
     second = profiles["2", "client"]
@@ -66,14 +58,50 @@ def check_whole_story(records):
     assert [record["bytes_share"] for record in of_type(records, "fullness")] == [0.25]
 
 
+def check_signatures(database):
+    assert [tuple(row.values()) for row in database.rows(
+        "SELECT pattern, bytes FROM signatures WHERE job = '77' ORDER BY 1")] == golden.SIGNATURES
+    assert database.rows("SELECT file FROM layouts") == [{"file": "/s/f"}]
+    assert database.rows("SELECT shared_files FROM traces") == [{"shared_files": 1}]
+
+
+def check_transients(records, fs):
+    found = {each["time"]: each["causes"] for each in of_type(records, "transient")
+             if each["fs"] == fs}
+    assert sorted(found.items())[:2] == golden.TRANSIENTS
+
+
 def check_database(iopulse, database):
     check_whole_story(stored_records(iopulse, database.address))
-    assert database.rows("SELECT fs, rate FROM observations") == [{"fs": "probed", "rate": 5e8}]
+    check_signatures(database)
+    assert "strided reads of 1 MiB" in iopulse.run("job", 77, "--db", database.address).stdout
+    trends = iopulse.json("trends", "--db", database.address)
+    for fs in "live", "replayed":
+        check_transients(trends, fs)
+        rows = database.rows(f"SELECT rate FROM observations WHERE fs = '{fs}' ORDER BY start")
+        assert [row["rate"] / GIB for row in rows] == pytest.approx(
+            [row["gibps"] for row in golden.probes(fs)])
+
+
+def results_of(site):
+    return [{"type": kind, **fields}
+            for _, kind, _, fields in (msgpack.unpackb(m.value()) for m in site.read("results"))]
+
+
+def open_sqlite(files, path):
+    path.write_bytes(gzip.decompress((files / "sqlite.db.gz").read_bytes()))
+    return SqliteFile(path)
+
+
+def tables_of(database):
+    return {row["name"]
+            for row in database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
 
 def test_input_messages_are_processed(iopulse, kafka, files):
     site = Site(iopulse, kafka, timed=True)
-    publish(site, "input", golden.load_topic(files / "input.topic.gz"))
+    for topic in "input", "traces":
+        publish(site, topic, golden.load_topic(files / f"{topic}.topic.gz"))
     site.drain()
     assert site.said == ""
     check_database(iopulse, SqliteFile(site.db))
@@ -93,12 +121,16 @@ def test_a_checkpoint_is_resumed(iopulse, kafka, files):
     """The input before it is blanked, so the first half can come only from the checkpoint."""
     site = Site(iopulse, kafka, timed=True)
     state = golden.load_topic(files / "state.topic.gz")
-    offset = max(int(key.split(b"/")[1]) for _, key, _, _ in state)
-    rows = golden.load_topic(files / "input.topic.gz")
     publish(site, "state", state)
-    publish(site, "input", [[row[0], None, b"gone", []] for row in rows[:offset]] + rows[offset:])
+    for topic, partition in ("input", b"0/"), ("traces", b"1000000/"):
+        offset = max(int(key.split(b"/")[1]) for _, key, _, _ in state if key.startswith(partition))
+        rows = golden.load_topic(files / f"{topic}.topic.gz")
+        assert 0 < offset < len(rows)
+        publish(site, topic, [[row[0], None, b"gone", []] for row in rows[:offset]] + rows[offset:])
     site.drain()
-    assert site.said == "" and 0 < offset < len(rows)
+    assert site.said == ""
+    check_signatures(SqliteFile(site.db))
+    check_transients(results_of(site), "live")
     records = stored_records(iopulse, site.db)
     check_story(records, ended_before=["1"])
     [resolved] = [alert for alert in of_type(records, "alert") if alert["rule"] == "metadata_storm"]
@@ -127,14 +159,15 @@ def test_a_spool_is_sent_and_its_baselines_go_on(agent, iopulse, kafka, files):
 
 
 def test_an_archive_is_replayed(iopulse, files):
-    check_whole_story(iopulse.json("replay", files / "archive", "--strict"))
+    records = iopulse.json("replay", files / "archive", "--strict")
+    check_whole_story(records)
+    check_transients(records, "live")
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_a_database_is_read_and_written_to(iopulse, files, tmp_path, request, kind):
     if kind == "sqlite":
-        database = SqliteFile(tmp_path / "io.db")
-        database.address.write_bytes(gzip.decompress((files / "sqlite.db.gz").read_bytes()))
+        database = open_sqlite(files, tmp_path / "io.db")
     else:
         database = request.getfixturevalue("postgres").database()
         database.run(gzip.decompress((files / "postgres.sql.gz").read_bytes()).decode())
@@ -145,6 +178,16 @@ def test_a_database_is_read_and_written_to(iopulse, files, tmp_path, request, ki
     after = iopulse.json("jobs", "--db", database.address, "--detail")
     assert [profile for profile in after if profile["job"] != "7"] == before
     assert [profile["write"]["bytes"] for profile in after if profile["job"] == "7"] == [WRITTEN]
+
+
+def test_every_table_has_golden_rows(iopulse, tmp_path):
+    iopulse.run("replay", *small_archive().write(tmp_path), "--db", "new.db")
+    lacking = tables_of(SqliteFile(tmp_path / "new.db"))
+    assert "profiles" in lacking
+    for files in golden.GOLDEN.glob("v*"):
+        database = open_sqlite(files, tmp_path / f"{files.name}.db")
+        lacking -= set(filter(database.count, tables_of(database)))
+    assert not lacking, "add them to the story; see tests/golden/README.md"
 
 
 def test_the_script_does_not_replace_a_versions_files(tmp_path):

@@ -3,7 +3,8 @@
 import random
 
 from harness import of_type
-from probe_history import DAY, FIRST, GIB, KINDS, contended, day_of, history, incidents, save
+from probe_history import (DAY, FIRST, GIB, KINDS, as_probe, contended, day_of, history, incidents,
+                           save)
 from wire import Publisher, Reporter
 
 
@@ -111,11 +112,7 @@ def test_a_slow_probe_names_the_job_that_competed(iopulse, tmp_path):
 def publish_live(kafka, reporter, rows):
     publisher = Publisher(kafka.address, kafka.prefix)
     for row in rows:
-        probe = {"fs": "scratch", "motif": row["motif"], "op": row["op"],
-                 "start": row["time"], "rate": row["gibps"] * GIB, "attributes": [
-                     {"name": name, "value": float(row[name]), "low_is_bad": name.startswith("cf_")}
-                     for name in ("cf_bandwidth", "load") if row[name] != ""]}
-        publisher.send([*reporter.message(), [], [probe]])
+        publisher.send([*reporter.message(), [], [as_probe(row)]])
     publisher.flush()
 
 
