@@ -50,7 +50,7 @@ endfunction()
 # One archive: the linker takes from it only what a program's list of plugins and commands needs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS schemas/*.c runtime/*.c producers/*.c processors/*.c
      sinks/*.c tools/cli/*.c tools/doctor/*.c tools/serve/*.c tools/synth/*.c tools/verify/*.c
-     tools/views/*.c
+     tools/simulator/*.c tools/views/*.c
      tools/tracer/planning.c)
 list(FILTER sources EXCLUDE REGEX "/sinks/database/postgres/[^/]*$")
 add_library(iopulse_parts STATIC ${sources})

@@ -6,7 +6,7 @@ import pytest
 
 from pages import Outline, store_day
 
-FIXED = {"index.html", "jobs.html", "survey.html", "trends.html"}
+FIXED = {"index.html", "jobs.html", "survey.html", "trends.html", "simulation.html"}
 
 
 def report(iopulse, db, *flags, check=True):

@@ -36,6 +36,7 @@ static const struct iop_section sections[] = {
     FOREIGN("probe"),
     FOREIGN("probe_table"),
     FOREIGN("trends"),
+    FOREIGN("simulate"),
     FOREIGN("detect"),
     FOREIGN("detect."),
     FOREIGN("exempt."),

@@ -11,7 +11,7 @@ extern const struct iop_command iop_command_trace, iop_command_top, iop_command_
 
 extern const struct iop_command iop_command_signature, iop_command_doctor, iop_command_probe,
     iop_command_verify;
-extern const struct iop_command iop_command_serve, iop_command_report;
+extern const struct iop_command iop_command_serve, iop_command_report, iop_command_simulate;
 
 /* Replays the arguments in this process, and gives the results of `types` to `out`. Only a database
  * that the command line names stores them too. Returns an exit status. */

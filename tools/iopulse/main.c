@@ -36,13 +36,17 @@ static const struct iop_sink *const sinks[] = { SINKS(LIST_SINK) NULL };
 /* clang-format on */
 
 static const struct iop_command *const commands[] = {
-    &iop_command_replay,      &iop_command_run,    &iop_command_topics,
-    &iop_command_parse,       &iop_command_jobs,   &iop_command_job,
-    &iop_command_filesystems, &iop_command_alerts, &iop_command_survey,
-    &iop_command_probe,       &iop_command_trends, &iop_command_top,
-    &iop_command_serve,       &iop_command_report, &iop_command_doctor,
-    &iop_command_verify,      &iop_command_trace,  &iop_command_signature,
-    &iop_command_plugins,     &iop_command_synth,  NULL,
+    &iop_command_replay,      &iop_command_run,
+    &iop_command_topics,      &iop_command_parse,
+    &iop_command_jobs,        &iop_command_job,
+    &iop_command_filesystems, &iop_command_alerts,
+    &iop_command_survey,      &iop_command_probe,
+    &iop_command_trends,      &iop_command_top,
+    &iop_command_serve,       &iop_command_report,
+    &iop_command_doctor,      &iop_command_verify,
+    &iop_command_trace,       &iop_command_signature,
+    &iop_command_simulate,    &iop_command_plugins,
+    &iop_command_synth,       NULL,
 };
 
 static const struct iop_section sections[] = {

@@ -5,6 +5,7 @@
 #include "tools/serve/selection.h"
 #include "tools/views/front_page.h"
 #include "tools/views/job_page.h"
+#include "tools/views/simulation_page.h"
 #include "tools/views/survey_page.h"
 #include "tools/views/trends_page.h"
 
@@ -50,7 +51,8 @@ static const char *const index_name = "index.html", *const jobs_name = "jobs.htm
 
 /* Nothing is written unless all can be. */
 static int check_names(struct report *report, struct iop_error *err) {
-    const char *const fixed[] = { index_name, jobs_name, survey_name, trends_name };
+    const char *const fixed[] = { index_name, jobs_name, survey_name, trends_name,
+                                  IOP_SIMULATION_PAGE };
     int rc = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(fixed); i++)
         rc = rc ? rc : iop_folder_check(report->folder, fixed[i], err);
@@ -81,6 +83,14 @@ static int write_job(struct report *report, const char *job, struct iop_error *e
     return rc;
 }
 
+/* It needs every sample, which the database does not keep, so `simulate` writes the real one. */
+static int keep_simulation(struct report *report, struct iop_error *err) {
+    if (iop_folder_has(report->folder, IOP_SIMULATION_PAGE))
+        return 0;
+    iop_page_without_simulation(&report->page);
+    return put(report, IOP_SIMULATION_PAGE, err);
+}
+
 /* The index comes last, so that its links work as soon as it is there. */
 static int write_pages(struct report *report, struct iop_error *err) {
     struct iop_query surveyed = report->selection.query;
@@ -97,7 +107,7 @@ static int write_pages(struct report *report, struct iop_error *err) {
         iop_trends_page(&report->page, &report->db, &probed, &report->trends, err) != 0 ||
         put(report, trends_name, err) != 0 ||
         iop_selection_page(&report->page, &report->selection, &report->db, err) != 0 ||
-        put(report, jobs_name, err) != 0)
+        put(report, jobs_name, err) != 0 || keep_simulation(report, err) != 0)
         return -1;
     iop_front_page(&report->page, &report->front);
     if (put(report, index_name, err) != 0)

@@ -31,6 +31,13 @@ static bool is_page(const char *path, const char *name) {
     return is_marked;
 }
 
+bool iop_folder_has(const char *folder, const char *name) {
+    char *path = iop_format("%s/%s", folder, name);
+    bool has = is_page(path, name);
+    free(path);
+    return has;
+}
+
 int iop_folder_check(const char *folder, const char *name, struct iop_error *err) {
     char *path = iop_format("%s/%s", folder, name);
     int rc = 0;

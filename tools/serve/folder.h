@@ -7,6 +7,8 @@
 #include "runtime/util/map.h"
 #include "schemas/buffer.h"
 
+bool iop_folder_has(const char *folder, const char *name);
+
 /* Fails if something other than a page has this name. */
 int iop_folder_check(const char *folder, const char *name, struct iop_error *err);
 

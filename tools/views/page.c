@@ -91,6 +91,8 @@ void iop_page_begin(struct iop_page *page, const char *title) {
                  "<a href=\"%s\">File systems</a><a href=\"jobs%s\">Jobs</a><a "
                  "href=\"survey%s\">Survey</a><a href=\"trends%s\">Trends</a>",
                  is_served ? "./" : "index.html", ending, ending, ending);
+    if (page->links == IOP_FILE_LINKS)
+        iop_html(page, "<a href=\"simulation.html\">Simulation</a>");
     if (is_served)
         iop_html(page, "<form action=\"jobs\" role=\"search\"><input name=\"q\" type=\"search\" "
                        "placeholder=\"Job, user or name\" aria-label=\"Find a job\"></form>");

@@ -1,12 +1,12 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
-#include "schemas/text.h"
+#include "tools/views/paragraph.h"
 #include "tools/views/survey_jobs.h"
 #include "tools/views/survey_tables.h"
 
 #include <stdio.h>
 
-enum { LINE_WIDTH = 100, NAME_WIDTH = 36 };
+enum { NAME_WIDTH = 36 };
 
 struct iop_label iop_survey_value_label(const struct iop_figure *figure, double value) {
     return figure->is_index ? iop_ratio_label(value) : iop_unit_label(figure->unit, value);
@@ -119,23 +119,6 @@ char *iop_survey_verdict(const struct iop_survey *survey) {
     return iop_buffer_text(&out);
 }
 
-static void write_paragraph(struct iop_buffer *out, const char *text) {
-    struct iop_buffer safe = { 0 };
-    size_t column = 0;
-    iop_write_printable(&safe, text);
-    for (const char *word = iop_buffer_text(&safe); *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        bool fits = column + 1 + length <= LINE_WIDTH;
-        if (column > 0)
-            iop_buffer_putc(out, fits ? ' ' : '\n');
-        column = (column > 0 && fits ? column + 1 : 0) + length;
-        iop_buffer_add(out, word, length);
-        word += length;
-    }
-    iop_buffer_putc(out, '\n');
-    iop_buffer_free(&safe);
-}
-
 static void add_cell(struct iop_grid *grid, const struct iop_survey_cell *cell) {
     if (cell->kind < IOP_CELL_BAR) {
         iop_grid_add_short(grid, cell->text, NAME_WIDTH);
@@ -152,7 +135,7 @@ static void write_table(struct iop_buffer *out, const struct iop_survey_table *t
     struct iop_grid grid = { 0 };
     iop_buffer_printf(out, "\n== %s ==\n", table->title);
     if (table->note)
-        write_paragraph(out, table->note);
+        iop_write_paragraph(out, table->note);
     iop_grid_start(&grid, table->titles);
     IOP_EACH (cell, table->cells)
         add_cell(&grid, cell);
@@ -162,7 +145,7 @@ static void write_table(struct iop_buffer *out, const struct iop_survey_table *t
 
 void iop_survey_describe(struct iop_buffer *out, const struct iop_survey *survey) {
     char *scope = iop_survey_scope(survey), *verdict = iop_survey_verdict(survey);
-    write_paragraph(out, scope);
+    iop_write_paragraph(out, scope);
     /* The verdict and its table come last, where a terminal leaves them in sight. */
     for (size_t i = 1; i <= IOP_PARTS; i++) {
         struct iop_survey_table table = iop_survey_table(survey, i % IOP_PARTS);
@@ -171,7 +154,7 @@ void iop_survey_describe(struct iop_buffer *out, const struct iop_survey *survey
         free(table.cells.item);
     }
     iop_buffer_putc(out, '\n');
-    write_paragraph(out, verdict);
+    iop_write_paragraph(out, verdict);
     free(scope);
     free(verdict);
 }

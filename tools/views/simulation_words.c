@@ -1,0 +1,164 @@
+#include "runtime/util/calendar.h"
+#include "tools/views/chart.h"
+#include "tools/views/simulation_exhibits.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+struct iop_label iop_link_label(double bytes_per_second) {
+    struct iop_label label;
+    double megabits = bytes_per_second * 8 / 1e6;
+    snprintf(label.text, sizeof label.text, megabits < 1000 ? "%.4g Mbit/s" : "%.5g Gbit/s",
+             megabits < 1000 ? megabits : round(megabits / 10) / 100);
+    return label;
+}
+
+static struct iop_label storage_label(double rate) {
+    return iop_unit_label(IOP_UNIT_BYTE_RATE, rate);
+}
+
+static void name_rates(struct iop_buffer *out, const double rates[IOP_DIRECTIONS],
+                       struct iop_label (*label)(double)) {
+    iop_buffer_puts(out, label(rates[IOP_READ]).text);
+    if (rates[IOP_READ] != rates[IOP_WRITE])
+        iop_buffer_printf(out, " (%s for writes)", label(rates[IOP_WRITE]).text);
+}
+
+char *iop_simulation_scope(const struct iop_comparison *comparison) {
+    const struct iop_demand *demand = &comparison->demand;
+    struct iop_buffer out = { 0 };
+    if (demand->samples > 0)
+        iop_buffer_printf(&out, "From %s to %s, %" PRIu64 " I/O node%s read %s and wrote %s. ",
+                          iop_time_label(demand->first).text,
+                          iop_zoned_time_label(demand->last).text, demand->nodes,
+                          demand->nodes == 1 ? "" : "s",
+                          iop_size_label((double)demand->bytes[IOP_READ]).text,
+                          iop_size_label((double)demand->bytes[IOP_WRITE]).text);
+    iop_buffer_printf(&out, "Today each I/O node has a page pool of %s and a link of ",
+                      iop_unit_label(IOP_UNIT_BYTES, comparison->today.page_pool).text);
+    name_rates(&out, comparison->today.link, iop_link_label);
+    iop_buffer_puts(&out, ", and all share storage of ");
+    name_rates(&out, comparison->today.storage, storage_label);
+    iop_buffer_putc(&out, '.');
+    return iop_buffer_text(&out);
+}
+
+char *iop_change_phrase(const struct iop_model_change *change) {
+    struct iop_buffer out = { 0 };
+    if (!isnan(change->link))
+        iop_buffer_printf(&out, "links of %s", iop_link_label(change->link).text);
+    if (!isnan(change->storage))
+        iop_buffer_printf(&out, "%sstorage of %s",
+                          out.size == 0              ? ""
+                          : change->burst_buffer > 0 ? ", "
+                                                     : " and ",
+                          storage_label(change->storage).text);
+    if (change->burst_buffer > 0)
+        iop_buffer_printf(&out, "%sburst buffers of %s, filled at %s", out.size ? " and " : "",
+                          iop_unit_label(IOP_UNIT_BYTES, change->burst_buffer).text,
+                          storage_label(change->buffer_rate).text);
+    if (out.size == 0)
+        iop_buffer_puts(&out, "no change");
+    return iop_buffer_text(&out);
+}
+
+static void name_limit(struct iop_buffer *out, const struct iop_model_settings *settings) {
+    if (settings->exceptions > 0)
+        iop_buffer_printf(out, "all but %.3g%% of the jobs", 100 * settings->exceptions);
+    else
+        iop_buffer_puts(out, "every job");
+    iop_buffer_printf(out, " within %g times %s run time", settings->max_slowdown,
+                      settings->exceptions > 0 ? "their" : "its");
+}
+
+static void name_choice(struct iop_buffer *out, const struct iop_comparison *comparison,
+                        const struct iop_verdict *best) {
+    size_t fitting = 0, cheapest = 0;
+    char *phrase = iop_change_phrase(&best->change);
+    IOP_EACH (verdict, comparison->verdicts) {
+        fitting += verdict->is_within_limit;
+        cheapest += verdict->is_cheapest;
+    }
+    iop_buffer_printf(out, "Of %zu machines, ", comparison->verdicts.count);
+    iop_buffer_printf(out,
+                      fitting == 0   ? "none keeps "
+                      : fitting == 1 ? "one keeps "
+                                     : "%zu keep ",
+                      fitting);
+    name_limit(out, &comparison->settings);
+    iop_buffer_printf(out, ". %s has %s.",
+                      cheapest == 0   ? "The nearest"
+                      : cheapest == 1 ? "The cheapest"
+                                      : "One of the cheapest",
+                      phrase);
+    if (cheapest > 1 && isnan(best->cost))
+        iop_buffer_puts(out, " Prices (--link-price, --buffer-price, --storage-price) would "
+                             "decide among them.");
+    free(phrase);
+}
+
+char *iop_simulation_advice(const struct iop_comparison *comparison) {
+    const struct iop_verdict *best = iop_best_verdict(comparison);
+    struct iop_buffer out = { 0 };
+    if (!best)
+        return iop_strdup("To try a change on them, add counters and their jobs.");
+    if (!iop_model_has_changes(&comparison->settings))
+        return iop_strdup("To try a change, give --new-link, --burst-buffer or --new-storage.");
+    if (best->jobs == 0)
+        return iop_strdup("No job has I/O, so nothing can be said of a change.");
+    if (comparison->verdicts.count > 1) {
+        name_choice(&out, comparison, best);
+        return iop_buffer_text(&out);
+    }
+    iop_buffer_printf(&out, "This machine %s ", best->is_within_limit ? "keeps" : "does not keep");
+    name_limit(&out, &comparison->settings);
+    iop_buffer_printf(&out, ". Jobs over that limit: %" PRIu64 " of %" PRIu64 ".", best->over_limit,
+                      best->jobs);
+    return iop_buffer_text(&out);
+}
+
+static bool has_job_with_samples(const struct iop_demand *demand) {
+    IOP_EACH (job, demand->jobs)
+        if (job->is_sampled)
+            return true;
+    return false;
+}
+
+static bool uses_bound(const struct iop_model_fit *fit) {
+    bool uses = false;
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        uses |= (fit->link[d].is_used && fit->link[d].is_bound) ||
+                (fit->storage[d].is_used && fit->storage[d].is_bound);
+    return uses;
+}
+
+struct iop_doubts iop_simulation_doubts(const struct iop_comparison *comparison) {
+    const struct iop_demand *demand = &comparison->demand;
+    const struct iop_verification *found = &comparison->verification;
+    struct iop_doubts doubts = { 0 };
+    if (demand->samples > 0 && !has_job_with_samples(demand))
+        *IOP_PUSH(doubts) = iop_strdup("no job has samples; name the job table with --jobs");
+    if (demand->bytes[IOP_READ] > 0)
+        *IOP_PUSH(doubts) = iop_strdup("clients count cached reads too, and the model sends those "
+                                       "over the link, so it can overstate the time of reads");
+    if (demand->long_samples > demand->samples / 10)
+        *IOP_PUSH(doubts) =
+            iop_format("samples are %.0f s long, and the model takes each for one burst, so it "
+                       "overstates bursts and the buffers that they need",
+                       iop_seconds(demand->long_interval));
+    if (demand->overlong > 0)
+        *IOP_PUSH(doubts) = iop_format("samples with I/O that span more than --max-gap are left "
+                                       "out of the model: %" PRIu64,
+                                       demand->overlong);
+    if (uses_bound(&comparison->fit) && iop_model_has_changes(&comparison->settings))
+        *IOP_PUSH(doubts) = iop_strdup("the fitted rates are lower bounds, so a changed machine "
+                                       "can look better against today's than it is");
+    if (found->late > found->intervals / 100)
+        *IOP_PUSH(doubts) = iop_format(
+            "the model of today's machine cannot finish %s of the intervals in time, so its rates "
+            "may be too low; see %s",
+            iop_percent_label((double)found->late / (double)found->intervals).text,
+            comparison->settings.fit ? "--link and --storage" : "--link, --storage and --fit");
+    return doubts;
+}
