@@ -18,6 +18,7 @@ function(iop_install_program component program)
   cmake_parse_arguments(PARSE_ARGV 2 its "" "" "UNITS;SETTINGS")
   install(TARGETS ${program} COMPONENT ${component})
   iop_install_manual(${component} ${program} --manual ${program}.1)
+  iop_install_manual(${component} ${program} --manual=settings ${program}.conf.5)
   install(FILES deploy/completion/bash RENAME ${program} COMPONENT ${component}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
   install(FILES deploy/completion/zsh RENAME _${program} COMPONENT ${component}
@@ -44,7 +45,6 @@ install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf DESTINATION ${
         COMPONENT agent)
 
 iop_install_program(server iopulse UNITS processor dashboard SETTINGS server.conf)
-iop_install_manual(server iopulse --manual=settings iopulse.conf.5)
 install(FILES deploy/systemd/iopulse-probe@.service deploy/systemd/iopulse-probe@.timer
         DESTINATION lib/systemd/system COMPONENT server)
 install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm COMPONENT server)

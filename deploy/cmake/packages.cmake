@@ -36,7 +36,7 @@ function(iop_write_script path call)
 endfunction()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/services.sh)
 
-macro(iop_package component name description settings units)
+macro(iop_package component name description settings units timers)
   string(TOUPPER ${component} key)
   set(scripts ${CMAKE_BINARY_DIR}/scripts/${component})
   set(CPACK_COMPONENT_${key}_GROUP ${component})
@@ -53,7 +53,7 @@ macro(iop_package component name description settings units)
     list(APPEND CPACK_RPM_${key}_USER_FILELIST "%config(noreplace) /etc/iopulse/${file}")
   endforeach()
   iop_write_script(${scripts}/postinst "installed iopulse-${component} ${units}")
-  iop_write_script(${scripts}/prerm "removing \"$1\" ${units}")
+  iop_write_script(${scripts}/prerm "removing \"$1\" ${timers} ${units}")
   set(CPACK_DEBIAN_${key}_PACKAGE_CONTROL_EXTRA ${scripts}/conffiles ${scripts}/postinst
       ${scripts}/prerm)
   set(CPACK_RPM_${key}_POST_INSTALL_SCRIPT_FILE ${scripts}/postinst)
@@ -61,9 +61,9 @@ macro(iop_package component name description settings units)
 endmacro()
 
 iop_package(agent iopulse-agent "The agent for each node, the job feed, and Slurm's hook."
-            "agent.conf;feed.conf" "iopulse-agent iopulse-feed")
+            "agent.conf;feed.conf" "iopulse-agent iopulse-feed" "")
 iop_package(server iopulse "The processors, replay, the dashboard and all other commands."
-            server.conf "iopulse-processor iopulse-dashboard")
+            server.conf "iopulse-processor iopulse-dashboard" iopulse-probe@.timer)
 
 set(CPACK_DEBIAN_DEVEL_PACKAGE_NAME iopulse-dev)
 set(CPACK_DEBIAN_DEVEL_DESCRIPTION "The files for building plugins.")

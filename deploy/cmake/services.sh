@@ -16,6 +16,9 @@ installed() {
 removing() {
     [ "$1" = remove ] || [ "$1" = 0 ] || return 0
     shift
-    systemctl --quiet disable "$@" 2>/dev/null || true
-    [ ! -d /run/systemd/system ] || systemctl stop "$@" || true
+    for unit; do
+        systemctl --quiet disable "$unit" 2>/dev/null || true
+        # A template stands for all its instances.
+        [ ! -d /run/systemd/system ] || systemctl stop "$(echo "$unit" | sed 's/@/@*/')" || true
+    done
 }

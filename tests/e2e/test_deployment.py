@@ -19,12 +19,15 @@ from fake_node import LONG
 from harness import ROOT, free_port, json_lines, wait_for
 from installing import needs_root, once_only, output_of, path_without_apt, play
 from secure_broker import SecureBroker
+from traces import MIB, dxt, nested
 
 pytestmark = [once_only, needs_root,
               pytest.mark.skipif(not LONG, reason="builds in a fresh system; needs IOPULSE_LONG")]
 PASSWORDS = {user: secrets.token_hex(12) for user in ("admin", "iopulse-agent", "iopulse-server")}
 UNITS = "iopulse-agent iopulse-feed iopulse-processor iopulse-dashboard"
 LLITE = "lustre/llite/scratch-ffff88001234a000"
+SERVER = "-c /etc/iopulse/server.conf"
+PROBE = "iopulse-probe@srv-probes"
 MMPMON = """#!/bin/sh
 [ "$(id -u)" = 0 ] || { echo "only for root" >&2; exit 1; }
 echo _fs_io_s_ _n_ 192.0.2.1 _nn_ n _rc_ 0 _t_ 1 _tu_ 0 _cl_ c _fs_ gpfs1 _d_ 1 _br_ 0 \\
@@ -72,6 +75,8 @@ def test_the_packages_need_only_what_they_declare(base, built, iopulse, tmp_path
         assert len(found) > 10 and [(row["job"], row["write"]["bytes"]) for row in found] == [
             (row["job"], row["write"]["bytes"]) for row in expected]
         assert found[0]["job"] in root.run(f"iopulse job {found[0]['job']} --db /srv/io.db")
+        root.run("cd /srv; iopulse trace --out traces -- dd if=/dev/zero of=zeros bs=1M count=9")
+        assert "contiguous writes of 1 MiB" in root.run("iopulse signature /srv/traces")
 
         root.run("""echo '# ours' >>/etc/iopulse/agent.conf
                     dpkg-deb -R /srv/packages/iopulse-agent_*.deb /srv/next
@@ -147,6 +152,8 @@ def site(base, built, guarded, tmp_path_factory):
                 "iopulse_agent_settings": fast,
                 "iopulse_feed_settings": {"agent": {"interval": "1s", "source": "notify"}},
                 "iopulse_server_settings": {"kafka": {"partitions": 2, "timeout": "30s"},
+                                            "probe": {"size": "8MiB", "small": "1MiB",
+                                                      "motifs": "fpp_small", "fs": "probed"},
                                             "serve": {"listen": f"127.0.0.1:{root.port}"}}}},
             "iopulse_kafka_admin": {"hosts": {"kafka": admin}},
             "iopulse_servers": host, "iopulse_feeds": host, "iopulse_agents": host}
@@ -163,10 +170,10 @@ def show_lustre(root, written):
 def run_job(root, job, fs, write):
     """Through Slurm's hook. Returns the bytes in the job's profile."""
     def profiles():
-        rows = json_lines(root.run("iopulse jobs -c /etc/iopulse/server.conf --format json"))
+        rows = json_lines(root.run(f"iopulse jobs {SERVER} --format json"))
         return [row for row in rows if (row["job"], row["fs"]) == (job, fs) and row["end"]]
-    wait_for(lambda: f" {fs} " in root.run("iopulse filesystems -c /etc/iopulse/server.conf")
-             .replace("\n", "\n "), f"the totals of {fs}")
+    wait_for(lambda: f" {fs} " in root.run(f"iopulse filesystems {SERVER}").replace("\n", "\n "),
+             f"the totals of {fs}")
     hook = f"env -i SLURM_JOB_ID={job} SLURM_SCRIPT_CONTEXT=%s /usr/sbin/iopulse-hook; sleep 3"
     root.run(hook % "prolog_slurmd")
     write()
@@ -185,8 +192,8 @@ def test_lustre_is_read_without_root_and_shown(site):
     request = urllib.request.Request(f"http://127.0.0.1:{site.port}/",
                                      headers={"Authorization": "Bearer " + "t" * 16})
     wait_for(lambda: "serving" in site.run("journalctl -u iopulse-dashboard"), "the dashboard")
-    assert b"scratch" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        request).read()
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    wait_for(lambda: b"scratch" in browser.open(request).read(), "the first minute's load", 180)
 
 
 @pytest.mark.parametrize("unit", ["iopulse-agent", "iopulse-feed", "iopulse-processor"])
@@ -209,7 +216,8 @@ def test_an_agent_can_write_input_and_nothing_else(site, guarded):
              "sasl.username": "iopulse-agent", "sasl.password": PASSWORDS["iopulse-agent"],
              "log_level": 0}
     producer, outcomes = confluent_kafka.Producer(login), {}
-    others = [f"iopulse.{name}" for name in ("results", "state", "rejects", "alerts", "new")]
+    others = [f"iopulse.{name}" for name in ("results", "state", "rejects", "alerts", "traces",
+                                             "new")]
     for topic in "iopulse.input", *others:
         producer.produce(topic, b"test", b"key", on_delivery=lambda error, message: outcomes.update(
             {message.topic(): error and error.code()}))
@@ -226,6 +234,20 @@ def test_an_agent_can_write_input_and_nothing_else(site, guarded):
     for request in (admin.delete_topics(["iopulse.input"]),
                     admin.create_topics([confluent_kafka.admin.NewTopic("iopulse.new", 1, 1)])):
         assert "AUTHORIZATION_FAILED" in str(next(iter(request.values())).exception(60))
+
+
+def test_the_servers_rights_cover_traces_and_the_doctor(site, guarded):
+    site.path("/srv/trace.txt").write_text(dxt([("/s/f", 0, "read", nested(0, MIB, (9, 2 * MIB)))]))
+    site.run(f"iopulse signature /srv/trace.txt {SERVER} --brokers {guarded[0].address}")
+    wait_for(lambda: "strided reads" in site.run(f"iopulse job 77 {SERVER} || true"), "signatures")
+    found = json_lines(site.run(f"iopulse doctor {SERVER} --only kafka --format json"))
+    assert {each["status"] for each in found if each["check"] != "clock"} == {"ok"}
+    assert "iopulse.traces" in [each["subject"] for each in found]
+
+
+def test_the_probes_unit_measures_and_publishes(site):
+    site.run(f"install -d -o iopulse-server /srv/probes; systemctl start {PROBE}")
+    wait_for(lambda: "probed" in site.run(f"iopulse trends {SERVER} || true"), "the probe")
 
 
 def test_the_second_run_changes_nothing(site):
@@ -252,3 +274,6 @@ def test_reload_upgrade_and_removal(site):
              "a restart")
     site.run("dpkg -r iopulse-agent")
     assert property_of(site, "iopulse-agent", "MainPID") == "0"
+    site.run(f"systemctl enable --now {PROBE}.timer; dpkg -r iopulse")
+    assert property_of(site, f"{PROBE}.timer", "ActiveState") == "inactive"
+    assert site.run("find /etc/systemd/system/*.wants -name 'iopulse*'") == ""

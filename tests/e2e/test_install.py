@@ -52,6 +52,15 @@ def test_each_file_is_in_one_component_and_below_the_prefix(root, components):
     assert "/usr/share/pkgconfig/iopulse.pc" in components["devel"]
 
 
+@pytest.mark.parametrize("component", ["agent", "server"])
+def test_a_package_has_the_manual_pages_that_its_files_name(root, components, component):
+    named = {f"/usr/share/man/man{section}/{page}.{section}"
+             for path in components[component] if path.endswith((".conf", ".service", ".timer"))
+             for page, section in re.findall(r"(iopulse[\w.-]*)\((\d)\)",
+                                             (root / path[1:]).read_text())}
+    assert len(named) == 2 and named <= components[component]
+
+
 @pytest.mark.parametrize("component", PACKAGES)
 def test_the_packages_have_the_files_and_keep_the_settings(packages, components, component):
     deb, = packages.glob(f"{PACKAGES[component][0]}_*.deb")

@@ -284,7 +284,7 @@ static bool describes_itself(const struct iop_command_line *line, char **argv) {
     else if (strcmp(first, "--manual") == 0)
         iop_print_manual(line->program, line->config);
     else if (strcmp(first, "--manual=settings") == 0)
-        iop_print_settings_manual(line->config);
+        iop_print_settings_manual(line->program, line->config);
     else
         return false;
     return true;

@@ -67,7 +67,8 @@ void iop_print_manual(const struct iop_program *program, const struct iop_config
     print_entry(stdout, "--complete WORD...", "Print what the last word may become, for a shell.");
     puts(".SH EXIT STATUS\n"
          "0 for success, also with skipped lines; 1 for failure; 2 for bad usage or settings.\n"
-         ".SH SEE ALSO\n.BR iopulse (1),\n.BR iopulse\\-agent (1),\n.BR iopulse.conf (5)");
+         ".SH SEE ALSO\n.BR iopulse (1),\n.BR iopulse.conf (5),\n"
+         ".BR iopulse\\-agent (1),\n.BR iopulse\\-agent.conf (5)");
     free(usage);
 }
 
@@ -81,9 +82,13 @@ static void print_section(const struct iop_section *section) {
     }
 }
 
-void iop_print_settings_manual(const struct iop_config *config) {
+void iop_print_settings_manual(const struct iop_program *program, const struct iop_config *config) {
     const struct iop_section *section = NULL;
-    print_head("iopulse.conf", 5, "The settings of iopulse and iopulse-agent.");
+    char *name = iop_format("%s.conf", program->name),
+         *summary = iop_format("The settings of %s.", program->name);
+    print_head(name, 5, summary);
+    free(name);
+    free(summary);
     print_after(
         ".SH DESCRIPTION\n",
         "An INI file, which is read if -c names it. The services read agent.conf, feed.conf "

@@ -8,6 +8,6 @@
 void iop_print_manual(const struct iop_program *program, const struct iop_config *config);
 
 /* That of the settings. */
-void iop_print_settings_manual(const struct iop_config *config);
+void iop_print_settings_manual(const struct iop_program *program, const struct iop_config *config);
 
 #endif
