@@ -10,7 +10,8 @@ struct ior {
 };
 
 static const struct iop_option options[] = {
-    IOP_BENCHMARK_OPTIONS("the first folder of the test's path"),
+    IOP_BENCHMARK_OPTIONS(
+        "the first folder of the test's path, or the second in /mnt and the like"),
     { 0 },
 };
 
@@ -61,6 +62,8 @@ static int take_row(struct ior *self, const struct iop_output *out, char *cells,
         if (is_its_time)
             break;
     }
+    if (!is_removal && *iop_next_word(&cells))
+        return iop_fail(err, "a result has more columns than its table");
     return iop_ior_end_phase(&self->run, &self->settings, out, err);
 }
 
@@ -69,10 +72,20 @@ static bool is_result(const char *text) {
            iop_starts_with(text, "remove ");
 }
 
+/* A launcher may put the rank before each line: "0: ", "[0] " or "[1,0]<stdout>:". */
+static size_t label_length(const char *line) {
+    static const char *const endings[] = { ": ", "] ", "]<stdout>:" };
+    size_t start = strspn(line, " ["), end = start + strspn(line + start, "0123456789,");
+    for (size_t i = 0; end > start && i < IOP_COUNT_OF(endings); i++)
+        if (iop_starts_with(line + end, endings[i]))
+            return end + strlen(endings[i]);
+    return 0;
+}
+
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct ior *self = instance;
-    char *text = iop_trim(line->text), *sign = strpbrk(text, ":=");
+    char *text = iop_trim(line->text + label_length(line->text)), *sign = strpbrk(text, ":=");
     if (*text && strchr("{[,\"", *text))
         return take_members(self, &host->out, text, err);
     if (sign) {
@@ -93,17 +106,19 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return 0;
 }
 
-static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    struct ior *self = instance;
     (void)host;
-    if (((const struct ior *)self)->run.results == 0)
+    if (self->run.results == 0)
         return iop_fail(err, "IOR gave no result; it failed, or is older than version 3");
-    return 0;
+    return iop_ior_end_test(&self->run, err);
 }
 
+/* What -O summaryFile gets has no first line with the name. */
 static bool recognise(const void *self, const char *line) {
     (void)self;
     return (strstr(line, "IOR-") && strstr(line, "MPI Coordinated Test of Parallel I/O")) ||
-           strstr(line, "\"Began\":");
+           strstr(line, "\"Began\":") || iop_starts_with(line, "Began               : ");
 }
 
 const struct iop_producer iop_producer_ior = {

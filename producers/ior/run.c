@@ -1,6 +1,7 @@
 #include "producers/ior/run.h"
 
 #include "runtime/util/calendar.h"
+#include "runtime/util/patterns.h"
 #include "runtime/util/scan.h"
 
 #include <math.h>
@@ -80,9 +81,22 @@ static void take_number(struct iop_ior_phase *phase, const char *key, const char
         phase->seconds = number;
 }
 
+/* "Path" came before. It is the file's folder, or from version 4 on the file. */
+static void take_file_name(struct iop_ior_test *test, const char *name) {
+    const char *slash = strrchr(name, '/'), *leaf = slash ? slash + 1 : name;
+    const char *last = strrchr(test->path, '/');
+    size_t length = strlen(test->path);
+    if (*name == '/')
+        snprintf(test->path, sizeof test->path, "%s", name);
+    else if (last && !iop_starts_with(last + 1, leaf))
+        snprintf(test->path + length, sizeof test->path - length, "/%s", leaf);
+}
+
 static void take_setting(struct iop_ior_test *test, const char *key, const char *value) {
-    if (is(key, "Path") || (is(key, "test filename") && *value == '/'))
+    if (is(key, "Path"))
         snprintf(test->path, sizeof test->path, "%s", value);
+    else if (is(key, "test filename"))
+        take_file_name(test, value);
     else if (is(key, "clients") || is(key, "tasks"))
         take_clients(test, value);
     else if (is(key, "nodes"))
@@ -91,16 +105,22 @@ static void take_setting(struct iop_ior_test *test, const char *key, const char 
         test->planned = size_of(value);
 }
 
+int iop_ior_end_test(struct iop_ior_run *run, struct iop_error *err) {
+    bool has_failed = run->test.awaits_result;
+    run->test = (struct iop_ior_test){ 0 };
+    return has_failed ? iop_fail(err, "the test that ends here, since it gave no result") : 0;
+}
+
 int iop_ior_take(struct iop_ior_run *run, const char *key, char *value, struct iop_error *err) {
     bool starts_test =
         is(key, "StartTime") || (iop_starts_with(key, "Test ") && strstr(key, "started"));
     bool starts_run = is(key, "Began") || is(key, "Run began");
+    int rc = starts_run || starts_test ? iop_ior_end_test(run, err) : 0;
     if (starts_run)
         *run = (struct iop_ior_run){ .results = run->results };
-    if (starts_test)
-        run->test = (struct iop_ior_test){ 0 };
+    run->test.awaits_result |= starts_test;
     if (starts_run || starts_test || (iop_starts_with(key, "Commencing ") && *value))
-        return take_date(run, value, err);
+        return rc | take_date(run, value, err);
     if (is(key, "Machine")) {
         take_machine(run, value);
     } else if (is(key, "access")) {
@@ -139,15 +159,26 @@ static void describe(const struct iop_ior_run *run, const struct iop_ior_phase *
     probe->motif = iop_motif_name(run->test.access == IOP_IOR_SHARED, probe->transfer);
 }
 
+/* The first folder, unless that is one in which sites mount several file systems. */
+static const char *guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]) {
+    static const char mount_places[] = "global,gpfs,lus,lustre,media,mnt,net,nfs,p";
+    char second[IOP_NAME_LIMIT + 1], slash = 0;
+    int count = sscanf(path, "/%255[^/]/%255[^/]%c", name, second, &slash);
+    if (count == 3 && iop_fits_any(mount_places, name))
+        memcpy(name, second, sizeof second);
+    return count >= 1 ? name : NULL;
+}
+
 int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settings *settings,
                       const struct iop_output *out, struct iop_error *err) {
     struct iop_ior_phase phase = run->phase;
     struct iop_probe probe;
-    char top[IOP_NAME_LIMIT + 1] = "";
+    char fs[IOP_NAME_LIMIT + 1] = "";
     run->phase.op = NULL;
     if (!phase.op)
         return 0;
     run->results++;
+    run->test.awaits_result = false;
     if (run->clock == 0 || run->test.access == IOP_IOR_ACCESS_UNKNOWN)
         return iop_fail(err, "the lines with this test's date and its kind of access are missing");
     if (!(phase.seconds >= 0 && phase.seconds * 1e6 <= (double)(IOP_TIME_LIMIT - run->clock)))
@@ -160,7 +191,6 @@ int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settin
     if (!isfinite(phase.mibps) || known(phase.transfer_kib * KIB) == IOP_NO_COUNT)
         return iop_fail(err, "the %s has no bandwidth or no transfer size", phase.op);
     describe(run, &phase, &probe);
-    if (sscanf(run->test.path, "/%255[^/]", top) == 1)
-        probe.fs = top;
+    probe.fs = guess_fs(run->test.path, fs);
     return iop_give_probe(settings, run->test.path, probe, out, err);
 }

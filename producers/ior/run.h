@@ -13,6 +13,7 @@ struct iop_ior_run {
         enum { IOP_IOR_ACCESS_UNKNOWN, IOP_IOR_SHARED, IOP_IOR_PER_PROCESS } access;
         uint64_t tasks, nodes;
         double planned; /* bytes, as rounded for people */
+        bool awaits_result;
     } test;
     struct iop_ior_phase {
         const char *op; /* "read", "write" or "remove" */
@@ -27,5 +28,8 @@ int iop_ior_take(struct iop_ior_run *run, const char *key, char *value, struct i
 /* Gives the phase's probe, if it moved data, and moves the clock past it. */
 int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settings *settings,
                       const struct iop_output *out, struct iop_error *err);
+
+/* Fails if a test began and gave nothing. */
+int iop_ior_end_test(struct iop_ior_run *run, struct iop_error *err);
 
 #endif

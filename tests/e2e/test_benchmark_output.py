@@ -45,6 +45,35 @@ def test_iors_json(iopulse, text):
         [("scratch", "shared_large", "write", T + 1, T + 3, 1024 * MIB, 512 * MIB)]
 
 
+@pytest.mark.parametrize("text", [
+    IOR.partition("\n")[2],  # from -O summaryFile
+    *("".join(label + line for line in IOR.splitlines(True))
+      for label in ("  0: ", "[0] ", "[1,0]<stdout>:"))])
+def test_ior_without_its_first_line_or_with_a_launchers_labels(iopulse, text):
+    assert parse(iopulse, text, "fs op start rate") == parse(iopulse, IOR, "fs op start rate")
+
+
+@pytest.mark.parametrize("path, name, fs", [
+    ("/gpfs/fs1/ann/test.00000000", "/gpfs/fs1/ann/test", "fs1"), ("/mnt/fir", "test", "fir"),
+    ("/lustre/test.00000000", "./test", "lustre"), ("/lustre", "test", "lustre"),
+    ("/work/ann", "test", "work")])
+def test_file_systems_under_one_folder_are_told_apart(iopulse, path, name, fs):
+    text = IOR.replace(": /scratch/ann\n", f": {path}\n").replace(": /scratch/ann/test", f": {name}")
+    assert set(parse(iopulse, text, "fs")) == {(fs,)}
+
+
+def test_a_run_that_failed_among_others_is_told_of(iopulse):
+    failed = IOR[:IOR.index("write  ")]
+    done = iopulse.run("parse", "-", "--format", "json", input=failed + IOR + failed)
+    assert len(done.stdout.splitlines()) == 3 and done.stderr.count("gave no result") == 2
+
+
+def test_a_summary_without_its_titles_is_no_result(iopulse):
+    text = IOR.replace("Operation ", "").replace("6.50000", "6.5 3 8 4 2 1")
+    done = iopulse.run("parse", "-", "--format", "json", input=text)
+    assert len(done.stdout.splitlines()) == 3 and "more columns" in done.stderr
+
+
 def test_an_old_ior_needs_to_be_told_its_file_system(iopulse):
     assert "ior.fs=NAME" in iopulse.run("parse", "-", input=IOR_3_0).stderr
     assert parse(iopulse, IOR_3_0, "fs start bytes nodes", "-o", "ior.fs=work") == \
