@@ -52,6 +52,17 @@ def test_each_motif_is_written_read_and_stored(iopulse, folder):
     assert os.listdir(folder) == []
 
 
+def test_without_o_direct_it_goes_on_and_says_so(iopulse, folder):
+    on_ramfs = ["unshare", "-rm", "sh", "-c", 'mount -t ramfs none "$0" && "$@" && ls -A "$0"',
+                folder]
+    if subprocess.run([*on_ramfs, "true"]).returncode != 0:
+        pytest.skip("a ramfs cannot be mounted here")
+    done = subprocess.run([*on_ramfs, *iopulse.command("probe", folder, *TINY, "--format", "json")],
+                          capture_output=True, text=True, env=environment({}), check=True)
+    assert [probe["bytes"] for probe in json_lines(done.stdout)] == [MIB] * 8
+    assert "has no O_DIRECT" in done.stderr and "is in memory" in done.stderr
+
+
 def test_the_time_limit_ends_a_phase(iopulse, folder):
     write, read = iopulse.json("probe", folder, *ENDLESS, "--time", "2ms")
     assert 0 < read["bytes"] <= write["bytes"] < 256 * MIB
@@ -62,18 +73,22 @@ def test_the_time_limit_ends_a_phase(iopulse, folder):
     ("lustre 10.0.0.1@o2ib:10.0.0.2@o2ib:/fir/sub rw", [], "fir", "lustre 2.15.4"),
     ("gpfs /dev/fs1 rw", ["-o", "agent.rename=fs1=home"], "home", "gpfs"),
     ("nfs4 oak:/a/b rw,vers=4.2,hard", ["-o", "mountstats.depth=1"], "oak:/a", "nfs4 4.2"),
+    ("nfs oak:/a/b rw,vers=3", ["-o", "mountstats.depth=9"], "oak:/a/b", "nfs 3"),
     ("xfs /dev/sda1 rw", ["--fs-version", "xfs 5"], "local", "xfs 5"),
     ("beegfs beegfs_nodev rw", [], "my work", "beegfs")])
 def test_the_file_system_has_the_agents_name(iopulse, tmp_path, mount, flags, fs, version):
     files = {"proc/self/mountinfo": "1 0 8:1 / / rw - ext4 /dev/sdb rw\n"
                                     f"2 1 0:9 / {tmp_path}/my\\040work rw shared:1 - {mount}\n"
-                                    f"3 1 0:8 / {tmp_path}/my rw - tmpfs none rw\n",
-             "sys/fs/lustre/version": "2.15.4\n", "my work/file": "",
+                                    f"3 1 0:8 / {tmp_path}/my rw - tmpfs none rw\n"
+                                    # What the systemd unit adds.
+                                    f"4 2 0:9 /p {tmp_path}/my\\040work/p rw - "
+                                    f"{mount.replace('oak:/a/b', 'oak:/a/b/p')}\n",
+             "sys/fs/lustre/version": "2.15.4\n", "my work/p/file": "",
              "etc/os-release": 'NAME=x\nPRETTY_NAME="Some Linux 9"\n'}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
-    probe, _ = iopulse.json("probe", "my work", *TINY, "--motifs", "fpp_large", *flags,
+    probe, _ = iopulse.json("probe", "my work/p", *TINY, "--motifs", "fpp_large", *flags,
                             "-o", f"agent.root={tmp_path}")
     assert (probe["fs"], probe["versions"]["fs"], probe["versions"]["os"]) == \
         (fs, version, "Some Linux 9")

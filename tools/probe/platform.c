@@ -10,7 +10,7 @@
 #define SET(text, ...) snprintf(text, sizeof(text), __VA_ARGS__)
 
 struct mount {
-    const char *folder, *type, *source, *options;
+    const char *device, *folder, *type, *source, *options;
 };
 
 /* Empty if it cannot be read. The caller frees it. */
@@ -34,18 +34,24 @@ static char *unescape(char *text) {
     return text;
 }
 
-/* The last of the deepest, from lines such as "32 2 254:0 / /mnt rw - ext4 /dev/vda rw". */
+/* The last of the deepest, from lines such as "32 2 254:0 / /mnt rw - ext4 /dev/vda rw". A folder
+ * that is bound onto itself, as systemd's ReadWritePaths does, is still the same file system. */
 static struct mount find_mount(char *mountinfo, const char *path) {
-    struct mount found = { "", "", "", "" };
+    enum { DEVICE = 2, FOLDER = 4, WORDS };
+    struct mount found = { "", "", "", "", "" };
     for (char *line = NULL; (line = strsep(&mountinfo, "\n"));) {
         char *rest = strstr(line, " - ");
-        for (int i = 0; rest && i < 4; i++)
-            iop_next_word(&line);
-        const char *folder = rest ? unescape(iop_next_word(&line)) : "";
-        if (!rest || strlen(folder) < strlen(found.folder) ||
-            !iop_lies_in(path, folder, strlen(folder)))
+        char *word[WORDS];
+        if (!rest)
+            continue;
+        for (size_t i = 0; i < WORDS; i++)
+            word[i] = iop_next_word(&line);
+        const char *folder = unescape(word[FOLDER]);
+        if (strlen(folder) < strlen(found.folder) || !iop_lies_in(path, folder, strlen(folder)) ||
+            strcmp(word[DEVICE], found.device) == 0)
             continue;
         rest += strlen(" - ");
+        found.device = word[DEVICE];
         found.folder = folder;
         found.type = iop_next_word(&rest);
         found.source = iop_next_word(&rest);

@@ -11,8 +11,10 @@
 
 enum { WORDS_PER_BLOCK = IOP_PROBE_BLOCK / sizeof(uint64_t) };
 
+/* Lustre's O_DIRECT wants the start of a page, which on some machines has 64 KiB. */
 uint64_t *iop_transfers_buffer(uint64_t size) {
-    uint64_t *words = aligned_alloc(IOP_PROBE_BLOCK, size), word = iop_random_id() | 1;
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), word = iop_random_id() | 1;
+    uint64_t *words = aligned_alloc(page, (size + page - 1) / page * page);
     for (size_t i = 0; words && i < size / sizeof *words; i++) {
         word ^= word << 13;
         word ^= word >> 7;
