@@ -3,6 +3,15 @@
 #define TITLE(title, name) { .text = (title), .column = IOP_PROBE_##name }
 
 /* clang-format off */
+#define MEASURED_IN(word, unit, name) \
+    TITLE(word "(" unit "/s)", name), TITLE(word "[" unit "/s]", name), \
+    TITLE(word unit "/s", name)
+/* Not "gbps" or "mbps", which often are bits. */
+#define RATES(word) \
+    MEASURED_IN(word, "gib", GIBPS), MEASURED_IN(word, "mib", MIBPS), \
+    MEASURED_IN(word, "gb", GBPS), MEASURED_IN(word, "mb", MBPS), \
+    TITLE(word "gibps", GIBPS), TITLE(word "mibps", MIBPS)
+
 static const struct iop_title titles[] = {
     TITLE("date", DATE), TITLE("day", DATE),
     TITLE("start", START), TITLE("start_time", START), TITLE("time", START),
@@ -24,9 +33,8 @@ static const struct iop_title titles[] = {
     TITLE("transfer", TRANSFER), TITLE("processes", PROCESSES), TITLE("nodes", NODES),
     TITLE("type", TYPE), TITLE("partial", PARTIAL), TITLE("revision", REVISION),
     TITLE("attributes", ATTRIBUTES),
-    TITLE("gibps", GIBPS), TITLE("gib/s", GIBPS), TITLE("mibps", MIBPS), TITLE("mib/s", MIBPS),
-    TITLE("gb/s", GBPS), TITLE("mb/s", MBPS),
-    TITLE("rate", RATE), TITLE("bandwidth", RATE),
+    RATES(""), RATES("rate"), RATES("bandwidth"), RATES("bw"), RATES("throughput"),
+    TITLE("rate", RATE), TITLE("bandwidth", RATE), TITLE("bw", RATE), TITLE("throughput", RATE),
     { 0 },
 };
 /* clang-format on */

@@ -154,6 +154,14 @@ def test_coverage_factors_are_known_however_they_are_spelt(iopulse, tmp_path):
     assert [found["low_is_bad"] for found in probe["attributes"]] == [True, True, False]
 
 
+@pytest.mark.parametrize("title, unit", [
+    ("Bandwidth (MiB/s)", 1 << 20), ("bw(MiB/s)", 1 << 20), ("Rate [GB/s]", 1e9),
+    ("throughput_gibps", GIB), ("BW MB/s", 1e6), ("Throughput", 1)])
+def test_a_rates_title_may_have_its_unit(iopulse, tmp_path, title, unit):
+    (tmp_path / "t.csv").write_text(f"Date,File System,Access,{title}\n2024-01-01,home,read,3\n")
+    assert [probe["rate"] for probe in iopulse.json("parse", "t.csv")] == [3 * unit]
+
+
 def test_a_table_needs_only_time_operation_and_rate(iopulse, tmp_path):
     (tmp_path / "t.csv").write_text(
         '2024-01-01,write,1.5 GiB/s,12%\n2024-01-02,write,"1,048,576",\n')
