@@ -5,10 +5,10 @@
 enum { MOST_COMPETITORS = 5 };
 
 /* A zeroed item at `index`, before the one that was there. */
-#define INSERT(vector, index)                                                   \
-    (IOP_EXTEND(vector, (vector).count + 1),                                    \
-     memmove(&(vector).item[(index) + 1], &(vector).item[index],                \
-             ((vector).count - 1 - (index)) * sizeof *(vector).item),           \
+#define INSERT(vector, index)                                         \
+    (IOP_EXTEND(vector, (vector).count + 1),                          \
+     memmove(&(vector).item[(index) + 1], &(vector).item[index],      \
+             ((vector).count - 1 - (index)) * sizeof *(vector).item), \
      memset(&(vector).item[index], 0, sizeof *(vector).item), &(vector).item[index])
 
 struct iop_probe_history *iop_probe_history_of(struct iop_probe_histories *histories,
@@ -17,9 +17,9 @@ struct iop_probe_history *iop_probe_history_of(struct iop_probe_histories *histo
     while (at < histories->count && strcmp(histories->item[at].fs, fs) < 0)
         at++;
     if (at == histories->count || strcmp(histories->item[at].fs, fs) != 0)
-        *INSERT(*histories, at) = (struct iop_probe_history){ iop_strdup(fs),
-                                                              .forgotten = IOP_NO_TIME,
-                                                              .told = IOP_NO_TIME };
+        *INSERT(*histories, at) =
+            (struct iop_probe_history){ iop_strdup(fs), .forgotten = IOP_NO_TIME,
+                                        .told = IOP_NO_TIME };
     return &histories->item[at];
 }
 
@@ -34,9 +34,9 @@ static struct iop_probe_series *series_of(struct iop_probe_history *history,
     while (at < history->series.count && compare_series(&history->series.item[at], probe) < 0)
         at++;
     if (at == history->series.count || compare_series(&history->series.item[at], probe) != 0)
-        *INSERT(history->series, at) = (struct iop_probe_series){
-            iop_strdup(probe->motif), iop_strdup(probe->op), .told = IOP_NO_TIME
-        };
+        *INSERT(history->series, at) =
+            (struct iop_probe_series){ iop_strdup(probe->motif), iop_strdup(probe->op),
+                                       .told = IOP_NO_TIME };
     return &history->series.item[at];
 }
 
@@ -80,14 +80,26 @@ static void free_probe(struct iop_past_probe *past) {
     drop_competitors(past);
 }
 
+static size_t count_measured(const struct iop_past_probe *past) {
+    size_t count = 0;
+    IOP_EACH (value, past->values)
+        count += isnan(*value) ? 0 : 1;
+    return count;
+}
+
+/* As when a log is published anew, and its samples are gone. Text has rounded the rate. */
+static bool is_poorer_copy(const struct iop_past_probe *copy, const struct iop_past_probe *past) {
+    return fabs(copy->rate - past->rate) <= 1e-9 * past->rate &&
+           count_measured(copy) < count_measured(past);
+}
+
 struct iop_probe_series *iop_probe_history_add(struct iop_probe_history *history,
                                                const struct iop_observed_probe *observed,
                                                const struct iop_trend_settings *settings) {
     const struct iop_probe *probe = &observed->probe;
     const struct iop_attribute *attributes = probe->attributes.items;
     struct iop_probe_series *series = series_of(history, probe);
-    struct iop_past_probe past = { probe->start,
-                                   probe->rate,
+    struct iop_past_probe past = { probe->start, probe->rate,
                                    .version = { iop_strdup(probe->versions.kernel),
                                                 iop_strdup(probe->versions.os),
                                                 iop_strdup(probe->versions.fs) } };
@@ -100,7 +112,12 @@ struct iop_probe_series *iop_probe_history_add(struct iop_probe_history *history
     while (at > 0 && series->probes.item[at - 1].time >= past.time)
         at--;
     bool is_latest = at == series->probes.count;
-    if (!is_latest && series->probes.item[at].time == past.time)
+    bool is_known = !is_latest && series->probes.item[at].time == past.time;
+    if (is_known && is_poorer_copy(&past, &series->probes.item[at])) {
+        free_probe(&past);
+        return NULL;
+    }
+    if (is_known)
         free_probe(&series->probes.item[at]);
     else
         (void)INSERT(series->probes, at);

@@ -57,8 +57,8 @@ struct iop_probe_histories {
 struct iop_probe_history *iop_probe_history_of(struct iop_probe_histories *histories,
                                                const char *fs);
 
-/* A probe replaces one of the same series and time. Returns its series if it is later than all that
- * this had, and else NULL. */
+/* A probe replaces one of the same series and time, unless it only has fewer attributes. Returns
+ * its series if it is later than all that this had, and else NULL. */
 struct iop_probe_series *iop_probe_history_add(struct iop_probe_history *history,
                                                const struct iop_observed_probe *observed,
                                                const struct iop_trend_settings *settings);

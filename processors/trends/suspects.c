@@ -5,6 +5,8 @@
 #include "runtime/util/patterns.h"
 #include "runtime/util/units.h"
 
+#include <stdio.h>
+
 enum { FEWEST_TO_COMPARE = 10, MOST_JOBS = 5, MOST_JOBS_IN_WORDS = 2, MOST_CAUSES_IN_WORDS = 4 };
 
 /* How far a suspect must be off its course: in standard deviations, and as a part of itself. */
@@ -58,7 +60,8 @@ static void examine(struct iop_suspects *suspects, struct iop_slow_probes slow, 
     for (const struct iop_past_probe *past = first;
          past > slow.series->probes.item && first->time - past[-1].time <= memory; past--) {
         double value = iop_past_value(past - 1, attribute);
-        if (isnan(value))
+        /* Other slow probes would make a cause that recurs look usual. */
+        if (isnan(value) || past[-1].rate < slow.limit)
             continue;
         iop_time time = past[-1].time - iop_latest_probe(slow.series)->time;
         *IOP_PUSH(earlier) = (struct iop_point){ iop_seconds(time), value };
@@ -102,6 +105,15 @@ void iop_suspects_add(struct iop_suspects *suspects, struct iop_slow_probes slow
             iop_version_changes(suspects->history, slow.series, first_of(slow)->time, latest->time);
 }
 
+static struct iop_label label_of(const char *attribute, double value) {
+    struct iop_label label;
+    if (strcmp(attribute, "other_bandwidth") == 0)
+        return iop_rate_label(value);
+    snprintf(label.text, sizeof label.text,
+             fabs(value) >= 100 && fabs(value) < 1e12 ? "%.0f" : "%.3g", value);
+    return label;
+}
+
 static void name_causes(struct iop_suspects *suspects, struct iop_buffer *summary) {
     static const char opening[] = " It coincides with ";
     for (size_t i = 0; i < suspects->by_attribute.count; i++) {
@@ -112,10 +124,10 @@ static void name_causes(struct iop_suspects *suspects, struct iop_buffer *summar
         *IOP_PUSH(suspects->causes) = name;
         if (suspects->causes.count > MOST_CAUSES_IN_WORDS)
             continue;
-        iop_buffer_printf(summary, "%s%s at %.3g", suspects->causes.count > 1 ? ", " : opening,
-                          name, suspect->value);
+        iop_buffer_printf(summary, "%s%s at %s", suspects->causes.count > 1 ? ", " : opening, name,
+                          label_of(name, suspect->value).text);
         if (!isnan(suspect->usual))
-            iop_buffer_printf(summary, " (usually %.3g)", suspect->usual);
+            iop_buffer_printf(summary, " (usually %s)", label_of(name, suspect->usual).text);
     }
     if (suspects->upgrade) {
         iop_buffer_printf(summary, "%sa change of %s", suspects->causes.count ? ", and " : opening,

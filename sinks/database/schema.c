@@ -19,6 +19,7 @@
     " AND (" A_SECOND_IN_BOTH " <= :end) IS NOT FALSE)"
 #define BY_REVISION_OR(between_streams) \
     "CASE WHEN " SAME_STREAM " THEN revision > :revision ELSE " between_streams " END"
+#define IS_LOST(column) column " IS NOT NULL AND CAST(:" column " AS TEXT) IS NULL"
 /* Node-seconds, and a little more for a final profile so that it wins a tie. */
 #define SEEN(row) \
     "coalesce(" row "observed, 0) * " row "seconds * coalesce(" row "nodes, 1)" \
@@ -79,7 +80,9 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     [IOP_OBSERVATION] = {
         .name = "observations",
         .rival = "fs = :fs AND start = :start AND motif = :motif AND op = :op",
-        .better = BY_REVISION_OR("side IS NOT NULL AND CAST(:side AS TEXT) IS NULL"),
+        /* A probe that is given again, when its samples are gone, keeps what it was joined with. */
+        .better = "(" BY_REVISION_OR("FALSE") ") OR abs(rate - :rate) <= 1e-9 * rate AND ("
+                  IS_LOST("side") " OR side IS NULL AND CAST(:side AS TEXT) IS NULL AND " IS_LOST("attributes") ")",
         .clock = "start",
         .expired = "FALSE", /* they are few, and a trend takes years of them */
     },

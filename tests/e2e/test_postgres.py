@@ -12,6 +12,7 @@ from archives import MIDNIGHT, random_archive
 from databases import PASSWORD, PostgresDatabase, SqliteFile
 from harness import json_lines, wait_for
 from machine import HOUR, Machine, random_runs, slices
+from probe_history import contended, save
 from processing import LONG, Site
 from small import JOB, NODES, small_archive
 
@@ -285,3 +286,31 @@ def test_a_password_is_never_repeated(iopulse, postgres, url, message):
     done = iopulse.run("jobs", "--db", url.format(f"127.0.0.1:{postgres.port}"), check=False)
     assert done.returncode == 1 and message in done.stderr
     assert "hush" not in done.stdout + done.stderr and done.stderr.count("\n") == 1
+
+
+def test_probes_give_the_same_trends_and_alerts(iopulse, tmp_path, both):
+    save(tmp_path / "probes.csv", contended(120, fs="a") + contended(90, fs="B", seed=2))
+    for db in both:
+        iopulse.run("replay", "probes.csv", "--db", db.address)
+    assert same_output(iopulse, both, "trends", "--all", "--format", "json") == \
+        iopulse.run("trends", "probes.csv", "--all", "--format", "json").stdout
+    assert "slow_period" in same_output(iopulse, both, "alerts", "--fs", "a")
+    for number, db in enumerate(both):
+        iopulse.run("report", "--db", db.address, "--out", number)
+    assert (tmp_path / "0/trends.html").read_text() == (tmp_path / "1/trends.html").read_text()
+
+
+def test_a_probe_is_replaced_by_a_correction_and_not_by_a_poorer_copy(iopulse, kafka, both):
+    site = Site(iopulse, kafka)
+    measured = {"attributes": [{"name": "load", "value": 1.0, "low_is_bad": False}]}
+    joined = {"side": "server", **measured}
+    pairs = [(joined, {}), (joined, measured), (measured, {}), ({}, joined), (joined, {"rate": 7.0})]
+    for start, pair in enumerate(pairs, MIDNIGHT):
+        for revision, fields in enumerate(pair, 1):
+            publish(site, "observation", **{"fs": "a", "motif": "m", "op": "read", "rate": 5.0,
+                                            "start": start, "revision": revision, **fields})
+    drain(site, *both)
+    for db in both:
+        assert [(row["revision"], row["rate"])
+                for row in db.rows("SELECT * FROM observations ORDER BY start")] == \
+            [(1, 5), (1, 5), (1, 5), (2, 5), (2, 7)]

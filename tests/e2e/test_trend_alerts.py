@@ -2,7 +2,7 @@
 
 import random
 
-from harness import of_type
+from harness import of_type, query
 from probe_history import (DAY, FIRST, GIB, KINDS, as_probe, contended, day_of, history, incidents,
                            save)
 from wire import Publisher, Reporter
@@ -85,6 +85,19 @@ def test_a_slow_probe_names_what_stood_out_and_not_what_always_rises(iopulse):
     assert (day_of(fired["time"]), day_of(ended["time"])) == (50, 51)
 
 
+def test_a_cause_that_recurs_is_named_each_time_and_with_its_unit(iopulse):
+    def is_bad(day):
+        return day >= 20 and day % 5 == 0
+    rows = history(60, lambda day, *_: .2 if is_bad(day) else 1, kinds=KINDS[:1],
+                   other_bandwidth=lambda day, *_: 2 * GIB if is_bad(day) else 3 << 20,
+                   other_meta_rate=lambda day, *_: 45678 if is_bad(day) else 1.5)
+    summaries = [fired["summary"] for fired, _ in incidents(alerts(iopulse, rows), "slow_probe")]
+    assert len(summaries) == 8
+    for summary in summaries:
+        assert ("other_bandwidth at 2.00 GiB/s (usually 3.00 MiB/s), "
+                "other_meta_rate at 45678 (usually 1.5)") in summary
+
+
 def test_a_slow_period_names_an_upgrade_and_a_full_target(iopulse):
     rows = history(60, dip(40, 60), fullest_ost_pct=lambda day, *_: 72 + day / 2,
                    kernel=lambda day, *_: "5.14" if day < 40 else "6.1")
@@ -135,3 +148,15 @@ def test_live_it_goes_on_after_a_restart_and_agrees_with_a_replay(iopulse, kafka
                 for found in of_type(records, "transient") if day_of(found["end"]) < until}
     assert changes(live) == changes(replayed) != set()
     assert transients(live, 160) == transients(replayed, 160 - 26) != set()
+
+
+def test_a_probe_that_is_published_again_keeps_its_attributes(iopulse, kafka):
+    rows = contended(160)
+    bare = [{**row, "cf_bandwidth": "", "load": ""} for row in rows]
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", 1)
+    publish_live(kafka, Reporter("probe", "scratch"), rows[:80] + bare[:80] + rows[80:])
+    live = iopulse.json("run", *kafka.flags, "--until-end", "--db", "io.db", "-o", "trends.all=yes")
+    assert {found["n"] == found["rows"] for found in of_type(live, "correlation")
+            if found["attribute"] == "cf_bandwidth" and day_of(found["start"]) < 20} == {True}
+    assert query(iopulse.folder / "io.db", "SELECT count(attributes) AS n FROM observations") == \
+        [{"n": len(rows)}]
