@@ -58,7 +58,7 @@ def test_ior_without_its_first_line_or_with_a_launchers_labels(iopulse, text):
     ("/lustre/test.00000000", "./test", "lustre"), ("/lustre", "test", "lustre"),
     ("/work/ann", "test", "work")])
 def test_file_systems_under_one_folder_are_told_apart(iopulse, path, name, fs):
-    text = IOR.replace(": /scratch/ann\n", f": {path}\n").replace(": /scratch/ann/test", f": {name}")
+    text = IOR.replace("/scratch/ann/test", name).replace("/scratch/ann", path)
     assert set(parse(iopulse, text, "fs")) == {(fs,)}
 
 

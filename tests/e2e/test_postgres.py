@@ -304,7 +304,8 @@ def test_a_probe_is_replaced_by_a_correction_and_not_by_a_poorer_copy(iopulse, k
     site = Site(iopulse, kafka)
     measured = {"attributes": [{"name": "load", "value": 1.0, "low_is_bad": False}]}
     joined = {"side": "server", **measured}
-    pairs = [(joined, {}), (joined, measured), (measured, {}), ({}, joined), (joined, {"rate": 7.0})]
+    pairs = [(joined, {}), (joined, measured), (measured, {}), ({}, joined),
+             (joined, {"rate": 7.0})]
     for start, pair in enumerate(pairs, MIDNIGHT):
         for revision, fields in enumerate(pair, 1):
             publish(site, "observation", **{"fs": "a", "motif": "m", "op": "read", "rate": 5.0,
