@@ -109,14 +109,24 @@ static const char *take_text(struct cursor *in) {
     return bytes ? iop_zone_text(in->reader->decoder->zone, bytes, token.value) : NULL;
 }
 
-/* Without `intern` it is only checked. */
-static const struct iop_name *take_name(struct cursor *in, bool intern) {
-    const struct iop_input_decoder *decoder = in->reader->decoder;
+struct raw_name {
+    const char *text; /* NULL if it is bad */
+    size_t length;
+};
+
+static struct raw_name take_raw_name(struct cursor *in) {
     struct iop_token token = take(in);
     const char *bytes = text_of(in, token);
     bool good = bytes && token.value > 0 && token.value <= IOP_NAME_LIMIT;
     require(in, good, "a name is not 1 to 255 bytes without NUL");
-    return good && intern ? decoder->intern(decoder->names, bytes, token.value) : NULL;
+    return (struct raw_name){ good ? bytes : NULL, token.value };
+}
+
+/* Without `intern` it is only checked. */
+static const struct iop_name *take_name(struct cursor *in, bool intern) {
+    const struct iop_input_decoder *decoder = in->reader->decoder;
+    struct raw_name name = take_raw_name(in);
+    return name.text && intern ? decoder->intern(decoder->names, name.text, name.length) : NULL;
 }
 
 /* For reading an array again, once all of the message has been checked. */
@@ -170,22 +180,60 @@ static void take_counters(struct cursor *in, uint64_t known, struct iop_counters
     }
 }
 
-static void take_sample(struct cursor *samples, struct iop_sample *sample, bool intern) {
+/* Reading a sample twice takes longer than keeping it. Its node is interned only once all of the
+ * message has proved good. */
+struct iop_decoded_sample {
+    struct iop_decoded_sample *next;
+    struct raw_name node;
+    const char *job;
+    iop_time t0, t1, interval;
+    uint64_t flags, counters, sizes; /* the last two are masks */
+    uint64_t value[];
+};
+
+static struct iop_decoded_sample *take_sample(struct cursor *samples) {
     struct cursor in = take_array(samples, "a sample is not an array");
-    sample->node = take_name(&in, intern);
-    sample->job = take_text(&in);
-    sample->t0 = take_time(&in);
-    sample->t1 = take_time(&in);
-    sample->interval = take_time(&in);
-    uint64_t flags = take_flags(&in);
-    sample->reset = flags & IOP_WIRE_RESET;
-    sample->metadata_target = flags & IOP_WIRE_METADATA_TARGET;
-    take_counters(&in, IOP_ALL_COUNTERS, &sample->counters);
-    sample->sizes.present = 0;
+    struct iop_decoded_sample head = { .node = take_raw_name(&in) };
+    struct iop_counters counters, sizes;
+    head.job = take_text(&in);
+    head.t0 = take_time(&in);
+    head.t1 = take_time(&in);
+    head.interval = take_time(&in);
+    head.flags = take_flags(&in);
+    take_counters(&in, IOP_ALL_COUNTERS, &counters);
+    sizes.present = 0;
     if (remaining(&in) > 0)
-        take_counters(&in, UINT64_MAX, &sample->sizes);
-    require(&in, sample->t0 < sample->t1, "a sample's t0 is not before its t1");
-    require(&in, sample->interval > 0, "a sample's interval is zero");
+        take_counters(&in, UINT64_MAX, &sizes);
+    require(&in, head.t0 < head.t1, "a sample's t0 is not before its t1");
+    require(&in, head.interval > 0, "a sample's interval is zero");
+    head.counters = counters.present;
+    head.sizes = sizes.present;
+
+    size_t values = iop_bit_count(head.counters) + iop_bit_count(head.sizes);
+    struct iop_decoded_sample *kept =
+        iop_zone_alloc(in.reader->decoder->zone, sizeof head + values * sizeof *head.value);
+    *kept = head;
+    iop_counters_store(&sizes, iop_counters_store(&counters, kept->value));
+    return kept;
+}
+
+static void emit_samples(const struct iop_input_decoder *decoder,
+                         const struct iop_input_message *message, const struct iop_output *out) {
+    struct iop_sample sample;
+    sample.fs = message->envelope.fs;
+    sample.side = message->envelope.side;
+    for (const struct iop_decoded_sample *kept = message->samples; kept; kept = kept->next) {
+        sample.node = decoder->intern(decoder->names, kept->node.text, kept->node.length);
+        sample.job = kept->job;
+        sample.t0 = kept->t0;
+        sample.t1 = kept->t1;
+        sample.interval = kept->interval;
+        sample.reset = kept->flags & IOP_WIRE_RESET;
+        sample.metadata_target = kept->flags & IOP_WIRE_METADATA_TARGET;
+        iop_counters_load(&sample.sizes, kept->sizes,
+                          iop_counters_load(&sample.counters, kept->counters, kept->value));
+        iop_emit(out, IOP_SAMPLE, &sample);
+    }
 }
 
 static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool intern) {
@@ -306,13 +354,13 @@ static void take_jobs(struct cursor *in, size_t size, struct iop_input_message *
         take_job(&jobs, &message->jobs[i]);
 }
 
-static void check_samples(struct cursor *in, struct iop_input_message *message) {
+static void take_samples(struct cursor *in, struct iop_input_message *message) {
     struct cursor samples = take_array(in, "samples are not an array");
-    struct iop_sample sample;
-    message->samples = bookmark(&samples);
     require(in, message->envelope.fs || remaining(&samples) == 0, "samples need a file system");
-    while (remaining(&samples) > 0 && !in->reader->problem)
-        take_sample(&samples, &sample, false);
+    message->samples = NULL;
+    for (struct iop_decoded_sample **last = &message->samples;
+         remaining(&samples) > 0 && !in->reader->problem; last = &(*last)->next)
+        *last = take_sample(&samples);
 }
 
 static void take_message(struct cursor *whole, size_t size, struct iop_input_message *message) {
@@ -322,7 +370,7 @@ static void take_message(struct cursor *whole, size_t size, struct iop_input_mes
         return;
     take_envelope(&in, &message->envelope);
     take_jobs(&in, size, message);
-    check_samples(&in, message);
+    take_samples(&in, message);
     message->progress = skip_nil(&in) ? NULL : take_progress(&in, &message->envelope);
     message->ends_stream = take_flags(&in) & IOP_WIRE_ENDS_STREAM;
     require(&in, message->envelope.stream || !message->ends_stream, "the live stream cannot end");
@@ -354,16 +402,9 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out) {
     for (size_t i = 0; i < message->job_count; i++)
         iop_emit(out, IOP_JOB, &message->jobs[i]);
+    emit_samples(decoder, message, out);
 
     struct reader reader = { .decoder = decoder };
-    struct cursor samples = reopen(&reader, message->samples);
-    struct iop_sample sample;
-    sample.fs = message->envelope.fs;
-    sample.side = message->envelope.side;
-    while (remaining(&samples) > 0) {
-        take_sample(&samples, &sample, true);
-        iop_emit(out, IOP_SAMPLE, &sample);
-    }
     struct cursor gauges = reopen(&reader, message->gauges);
     struct iop_gauge gauge;
     gauge.fs = message->envelope.fs;

@@ -46,7 +46,8 @@ struct iop_input_message {
     struct iop_envelope envelope;
     struct iop_job *jobs;
     size_t job_count;
-    struct iop_packed_list samples, gauges, accesses;
+    struct iop_decoded_sample *samples; /* the first of a list */
+    struct iop_packed_list gauges, accesses;
     struct iop_probe *probes;
     size_t probe_count;
     struct iop_progress *progress; /* or NULL */

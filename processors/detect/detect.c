@@ -112,12 +112,12 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
     struct iop_effort *effort = iop_effort_create(sample, self->small, &lookout->spare);
     effort->place = place;
     find_actor(self, lookout, attribution, effort);
-    iop_heap_push(&lookout->waiting, (struct iop_heap_entry){ effort->begin, .pointer = effort });
+    iop_queue_add(&lookout->waiting, 0, &effort->link, effort->begin);
 }
 
 /* The next time at which anything can happen. After a day without data, nothing does. */
 static iop_time skip_void(const struct iop_lookout *lookout, iop_time until) {
-    iop_time next = iop_heap_least(&lookout->waiting);
+    iop_time next = iop_queue_least(&lookout->waiting);
     IOP_EACH (place, lookout->presence.places)
         if (lookout->clock == 0 || place->until > lookout->clock - 2 * IOP_DAY)
             next = IOP_MIN(next, place->gap_from < lookout->clock - 2 * IOP_DAY &&
@@ -275,7 +275,7 @@ const struct iop_processor iop_processor_detect = {
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,
-    .state_version = 2,
+    .state_version = 3,
     .amends = IOP_BIT(IOP_PROFILE),
     .follows = follows,
     .rules = iop_detect_rules,

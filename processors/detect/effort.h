@@ -28,6 +28,7 @@ enum iop_actor_kind {
 };
 
 struct iop_effort {
+    struct iop_link link; /* while it waits for its step */
     iop_time begin, end;
     iop_time own_begin, own_end; /* the part that is the actor's, and is not yet in its habit */
     double rate[IOP_MEASURES];

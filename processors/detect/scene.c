@@ -15,9 +15,8 @@ static void add_rates(double *restrict sum, const double *restrict rate, double 
 
 static void admit_efforts(const struct iop_scene *scene) {
     struct iop_lookout *lookout = scene->lookout;
-    while (iop_heap_least(&lookout->waiting) < scene->to) {
-        struct iop_effort *effort = iop_heap_pop(&lookout->waiting).pointer;
-        iop_heap_look_ahead(&lookout->waiting, sizeof *effort);
+    while (iop_queue_least(&lookout->waiting) < scene->to) {
+        struct iop_effort *effort = iop_queue_take(&lookout->waiting, sizeof *effort);
         effort->own_begin = IOP_MAX(effort->own_begin, scene->from);
         iop_actors_add(&lookout->actors, effort);
     }

@@ -118,9 +118,9 @@ static void persist_norms(struct iop_norms *norms, struct iop_state *state) {
         iop_norm_persist(&norms->latency[i], state);
 }
 
-static struct iop_effort *persist_effort(const struct iop_lookout *lookout,
-                                         struct iop_effort *effort, struct iop_state *state) {
-    effort = effort ? effort : iop_alloc(sizeof *effort);
+static void *persist_effort(void *context, void *item, struct iop_state *state) {
+    const struct iop_lookout *lookout = context;
+    struct iop_effort *effort = item ? item : iop_alloc(sizeof *effort);
     iop_effort_persist(effort, state);
     iop_state_require(state, effort->place < lookout->presence.places.count);
     return effort;
@@ -146,11 +146,7 @@ static void persist_lookout(struct iop_lookout *lookout, struct iop_state *state
     iop_state_i64(state, &lookout->clock);
     iop_state_i64(state, &lookout->latest);
     iop_presence_persist(&lookout->presence, state);
-    IOP_STATE_LENGTH(state, lookout->waiting);
-    IOP_EACH (entry, lookout->waiting) {
-        struct iop_effort *effort = persist_effort(lookout, entry->pointer, state);
-        *entry = (struct iop_heap_entry){ effort->begin, .pointer = effort };
-    }
+    iop_state_queue(state, &lookout->waiting, persist_effort, lookout);
     persist_actors(lookout, state);
     IOP_STATE_LENGTH(state, lookout->habits);
     IOP_EACH (item, lookout->habits) {
@@ -187,8 +183,8 @@ static void free_norms(struct iop_norms *norms) {
 }
 
 static void free_lookout(struct iop_lookout *lookout) {
-    IOP_EACH (entry, lookout->waiting)
-        iop_effort_destroy(entry->pointer);
+    IOP_EACH_QUEUED (effort, lookout->waiting)
+        iop_effort_destroy((struct iop_effort *)effort);
     iop_actors_free(&lookout->actors);
     IOP_EACH (effort, lookout->spare)
         free(*effort);
@@ -198,7 +194,7 @@ static void free_lookout(struct iop_lookout *lookout) {
         free_norms(norms);
     free_norms(&lookout->norms);
     iop_presence_free(&lookout->presence);
-    void *owned[] = { lookout->waiting.item, lookout->spare.item, lookout->habits.item,
+    void *owned[] = { lookout->waiting.runs.item, lookout->spare.item, lookout->habits.item,
                       lookout->habit_by_slot.item, lookout->target_norms.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);

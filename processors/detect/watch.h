@@ -9,7 +9,6 @@
 #include "processors/detect/runs.h"
 #include "runtime/alerts/incidents.h"
 #include "runtime/plugin/lane.h"
-#include "runtime/util/heap.h"
 
 /* In the order of iop_detect_rules. */
 enum iop_rule_number {
@@ -40,9 +39,9 @@ struct iop_norms {
 /* One side. */
 struct iop_lookout {
     enum iop_side side;
-    iop_time clock;          /* all steps before it have been judged; 0 before the first */
-    iop_time latest;         /* the end of the latest sample */
-    struct iop_heap waiting; /* efforts, by their beginnings */
+    iop_time clock;           /* all steps before it have been judged; 0 before the first */
+    iop_time latest;          /* the end of the latest sample */
+    struct iop_queue waiting; /* efforts, by their beginnings */
     struct iop_actors actors;
     struct iop_spare_efforts spare;
     struct iop_presence presence;

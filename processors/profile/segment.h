@@ -17,8 +17,8 @@ enum iop_flow {
 };
 
 struct iop_segment {
+    struct iop_link link;
     struct iop_window *window; /* NULL if it is no job's */
-    struct iop_segment *next;  /* in its chain of events */
     iop_time begin, end;
     iop_time divisor; /* a rate is an amount over this; 0 gives none */
     iop_time interval;
@@ -45,7 +45,7 @@ struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t non
 void iop_segment_return(struct iop_segment_pool *pool, struct iop_segment *segment);
 void iop_segment_pool_free(struct iop_segment_pool *pool);
 
-/* All but `window` and `next`. When loading, pass NULL. */
+/* All but `link` and `window`. When loading, pass NULL. */
 struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_segment_pool *pool,
                                         struct iop_state *state);
 

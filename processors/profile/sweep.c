@@ -2,6 +2,9 @@
 
 #include "runtime/util/units.h"
 
+/* The doors of the queue. An idle segment is lengthened after its end has been queued. */
+enum { NEW_OF_JOB, NEW_TRAFFIC, BEGUN, LENGTHENED };
+
 static void advance_traffic(struct iop_sweep *sweep, iop_time time) {
     if (time <= sweep->clock)
         return;
@@ -68,7 +71,7 @@ static void close_window(struct iop_sweep *sweep, struct iop_window *window) {
 
 static void queue_window(struct iop_sweep *sweep, const struct iop_window *window, iop_time time,
                          enum iop_event event) {
-    iop_heap_push(&sweep->events.heap,
+    iop_heap_push(&sweep->borders,
                   (struct iop_heap_entry){ iop_event_key(time, event), .index = window->slot });
 }
 
@@ -110,8 +113,9 @@ static void queue_segment(struct iop_sweep *sweep, struct iop_segment *segment) 
         return;
     }
     segment->begin = IOP_MAX(segment->begin, sweep->swept);
-    iop_events_add(&sweep->events, segment, segment->begin,
-                   segment->window ? IOP_SEGMENT_BEGINS : IOP_TRAFFIC_BEGINS);
+    iop_queue_add(
+        &sweep->segments, segment->window ? NEW_OF_JOB : NEW_TRAFFIC, &segment->link,
+        iop_event_key(segment->begin, segment->window ? IOP_SEGMENT_BEGINS : IOP_TRAFFIC_BEGINS));
 }
 
 static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct iop_sample *sample,
@@ -244,37 +248,30 @@ static void take_window_event(struct iop_sweep *sweep, struct iop_heap_entry ent
         close_window(sweep, window);
 }
 
-static void take_segment_events(struct iop_sweep *sweep, int64_t key) {
+static void take_segment_event(struct iop_sweep *sweep, int64_t key) {
+    struct iop_segment *segment = iop_queue_take(&sweep->segments, sizeof *segment + 64);
     bool ends = iop_event_kind(key) == IOP_SEGMENT_ENDS;
-    struct iop_segment *next = iop_events_take_chain(&sweep->events);
-    while (next) {
-        struct iop_segment *segment = next;
-        next = segment->next;
-        __builtin_prefetch(next);
-        /* An idle one may have been lengthened since it was queued. */
-        bool goes_on = !ends || segment->end > iop_event_time(key);
-        if (goes_on)
-            iop_events_add(&sweep->events, segment, segment->end, IOP_SEGMENT_ENDS);
-        if (!next) { /* so that the next one is on its way while this one is worked on */
-            iop_events_drop_chain(&sweep->events);
-            iop_heap_look_ahead(&sweep->events.heap, sizeof *segment + 64);
-        }
-        if (ends && goes_on)
-            continue;
-        advance_traffic(sweep, iop_event_time(key));
-        (ends ? end_segment : begin_segment)(sweep, segment);
+    if (!ends || segment->end > iop_event_time(key)) {
+        iop_queue_add(&sweep->segments, ends ? LENGTHENED : BEGUN, &segment->link,
+                      iop_event_key(segment->end, IOP_SEGMENT_ENDS));
+        if (ends)
+            return;
     }
+    advance_traffic(sweep, iop_event_time(key));
+    (ends ? end_segment : begin_segment)(sweep, segment);
+}
+
+static int64_t next_event(const struct iop_sweep *sweep) {
+    return IOP_MIN(iop_queue_least(&sweep->segments), iop_heap_least(&sweep->borders));
 }
 
 void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
-    struct iop_heap *heap = &sweep->events.heap;
-    while (iop_heap_least(heap) <= iop_event_key(time, IOP_WINDOW_CLOSES)) {
-        int64_t key = heap->item[0].key;
-        if (iop_event_has_segment(key)) {
-            take_segment_events(sweep, key);
+    for (int64_t key = 0; (key = next_event(sweep)) <= iop_event_key(time, IOP_WINDOW_CLOSES);) {
+        if (key == iop_queue_least(&sweep->segments)) {
+            take_segment_event(sweep, key);
         } else {
             advance_traffic(sweep, iop_event_time(key));
-            take_window_event(sweep, iop_heap_pop(heap));
+            take_window_event(sweep, iop_heap_pop(&sweep->borders));
         }
     }
     sweep->swept = IOP_MAX(sweep->swept, time);
@@ -284,19 +281,17 @@ iop_time iop_sweep_first_busy(const struct iop_sweep *sweep) {
     IOP_EACH (window, sweep->windows)
         if (*window && (*window)->opened && !(*window)->final)
             return 0;
-    const struct iop_heap *heap = &sweep->events.heap;
-    return heap->count ? iop_event_time(iop_heap_least(heap)) : IOP_TIME_LIMIT;
+    return next_event(sweep) < INT64_MAX ? iop_event_time(next_event(sweep)) : IOP_TIME_LIMIT;
 }
 
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window) {
-    const struct iop_heap *heap = &sweep->events.heap;
-    for (size_t i = 0; window->queued > 0 && i < heap->count; i++) {
-        for (struct iop_segment *segment = iop_event_chain(&heap->item[i]); segment;
-             segment = segment->next) {
-            if (segment->window == window) {
-                settle(sweep, segment);
-                segment->window = NULL;
-            }
+    IOP_EACH_QUEUED (link, sweep->segments) {
+        struct iop_segment *segment = (struct iop_segment *)link;
+        if (window->queued == 0)
+            return;
+        if (segment->window == window) {
+            settle(sweep, segment);
+            segment->window = NULL;
         }
     }
 }

@@ -14,7 +14,8 @@ struct iop_target {
 /* Starts out zeroed. */
 struct iop_sweep {
     struct iop_lane key;
-    struct iop_events events;
+    struct iop_queue segments; /* by their next event */
+    struct iop_heap borders;   /* the events of windows, with their slots */
     struct iop_segment_pool pool;
     IOP_VECTOR(struct iop_window *) windows; /* by slot */
     IOP_VECTOR(uint32_t) closed;             /* slots whose final profile is due, or due again */

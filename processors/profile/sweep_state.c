@@ -36,39 +36,20 @@ static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
     window->queued += state->loading;
 }
 
-static struct iop_segment *persist_segment(struct iop_sweep *sweep, struct iop_segment *segment,
-                                           struct iop_state *state) {
-    segment = iop_segment_persist(segment, &sweep->pool, state);
+static void *persist_segment(void *context, void *item, struct iop_state *state) {
+    struct iop_sweep *sweep = context;
+    struct iop_segment *segment = iop_segment_persist(item, &sweep->pool, state);
     persist_owner(sweep, segment, state);
     return segment;
 }
 
-/* Exactly as it is, because the order of what happens at one instant follows from it. Version 1 had
- * one segment in each entry. */
-static void persist_chain(struct iop_sweep *sweep, struct iop_heap_entry *entry,
-                          struct iop_state *state) {
-    struct iop_segment *last = entry->pointer = persist_segment(sweep, entry->pointer, state);
-    if (state->version < 2)
-        return;
-    while (iop_state_has(state, last->next != NULL))
-        last = last->next = persist_segment(sweep, last->next, state);
-    struct iop_chain_end *latest = &sweep->events.latest[iop_event_kind(entry->key)];
-    if (iop_state_has(state, latest->segment == last))
-        *latest = (struct iop_chain_end){ entry->key, last };
-}
-
 static void persist_events(struct iop_sweep *sweep, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, sweep->events.heap);
-    IOP_EACH (entry, sweep->events.heap) {
+    iop_state_queue(state, &sweep->segments, persist_segment, sweep);
+    IOP_STATE_LENGTH(state, sweep->borders);
+    IOP_EACH (entry, sweep->borders) {
         iop_state_i64(state, &entry->key);
-        if (!iop_state_require(state, iop_event_kind(entry->key) < IOP_EVENT_KINDS))
-            entry->key = iop_event_key(0, IOP_WINDOW_OPENS);
-        if (iop_event_has_segment(entry->key)) {
-            persist_chain(sweep, entry, state);
-        } else {
-            iop_state_u64(state, &entry->index);
-            iop_state_require(state, entry->index < sweep->windows.count);
-        }
+        iop_state_u64(state, &entry->index);
+        iop_state_require(state, entry->index < sweep->windows.count);
     }
 }
 
@@ -99,16 +80,13 @@ void iop_sweep_persist(void *lane, struct iop_state *state) {
 
 void iop_sweep_free(void *lane) {
     struct iop_sweep *sweep = lane;
-    IOP_EACH (entry, sweep->events.heap) {
-        for (struct iop_segment *next = iop_event_chain(entry), *segment; (segment = next);) {
-            next = segment->next;
-            free(segment);
-        }
-    }
+    IOP_EACH_QUEUED (segment, sweep->segments)
+        free(segment);
     IOP_EACH (window, sweep->windows)
         iop_window_destroy(*window);
     iop_segment_pool_free(&sweep->pool);
-    free(sweep->events.heap.item);
+    free(sweep->segments.runs.item);
+    free(sweep->borders.item);
     free(sweep->windows.item);
     free(sweep->closed.item);
     free(sweep->targets.item);

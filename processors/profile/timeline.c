@@ -68,7 +68,6 @@ static void describe_bin(const double *sum, double duration, double nodes, bool 
     series[IOP_SERIES_META_OPS] = sum[IOP_FLOW_META] / duration;
     series[IOP_SERIES_META_LATENCY] = ratio(sum[IOP_FLOW_META_TIME] / 1e6, sum[IOP_FLOW_META]);
     series[IOP_SERIES_ACTIVE] = ratio(sum[IOP_BIN_ACTIVE] / duration, nodes);
-    series[IOP_SERIES_OBSERVED] = ratio(sum[IOP_BIN_OBSERVED] / duration, nodes);
 }
 
 /* The counters of which a series needs at least one. */
@@ -96,12 +95,16 @@ double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes
     double *values = iop_alloc(IOP_SERIES_COUNT * count * sizeof *values);
     for (size_t i = 0; i < count; i++) {
         const double *sum = bins->item[i].value;
-        double series[IOP_SERIES_COUNT];
+        double series[IOP_SERIES_COUNT] = { 0 };
         iop_time length = IOP_MIN(bins->width, duration - (iop_time)i * bins->width);
-        describe_bin(sum, (double)length, (double)nodes, present & IOP_BIT(IOP_READ_OPS), series);
         bool seen = sum[IOP_BIN_OBSERVED] > 0 || sum[IOP_FLOW_META] > 0;
+        if (seen)
+            describe_bin(sum, (double)length, (double)nodes, present & IOP_BIT(IOP_READ_OPS),
+                         series);
         for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
-            values[s * count + i] = seen || s == IOP_SERIES_OBSERVED ? series[s] : (double)NAN;
+            values[s * count + i] = seen ? series[s] : (double)NAN;
+        values[IOP_SERIES_OBSERVED * count + i] =
+            ratio(sum[IOP_BIN_OBSERVED] / (double)length, (double)nodes);
     }
     timeline->bin_seconds = iop_seconds(bins->width);
     for (size_t s = 0; s < IOP_SERIES_COUNT; s++)

@@ -241,7 +241,9 @@ static int consume(struct member *member) {
     member->last_heard = iop_steady_clock();
     member->next_checkpoint = member->last_heard + member->settings->checkpoint;
     for (uint64_t turn = 1; member->status == 0 && !iop_stop_requested(); turn++) {
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->consumer->handle, 50);
+        /* A poll that may wait reads the clock several times, even if it need not. */
+        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->consumer->handle, 0);
+        message = message ? message : rd_kafka_consumer_poll(member->consumer->handle, 50);
         if (message) {
             take(member, message);
             rd_kafka_message_destroy(message);

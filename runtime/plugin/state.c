@@ -157,3 +157,22 @@ size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster) {
     }
     return roster->names.count;
 }
+
+void iop_state_queue(struct iop_state *state, struct iop_queue *queue,
+                     void *(*persist)(void *context, void *item, struct iop_state *state),
+                     void *context) {
+    IOP_STATE_LENGTH(state, queue->runs);
+    IOP_EACH (run, queue->runs) {
+        iop_state_i64(state, &run->key);
+        run->pointer = persist(context, run->pointer, state);
+        struct iop_run_end end = { run->pointer, run->key };
+        while (iop_state_has(state, end.item->next != NULL)) {
+            iop_state_i64(state, &end.item->next_key);
+            end.item->next = persist(context, end.item->next, state);
+            end = (struct iop_run_end){ end.item->next, end.item->next_key };
+        }
+        for (size_t door = 0; door < IOP_QUEUE_DOORS; door++)
+            if (iop_state_has(state, queue->latest[door].item == end.item))
+                queue->latest[door] = end;
+    }
+}

@@ -6,6 +6,7 @@
 #ifndef IOP_RUNTIME_PLUGIN_STATE_H
 #define IOP_RUNTIME_PLUGIN_STATE_H
 
+#include "runtime/util/queue.h"
 #include "runtime/util/roster.h"
 #include "runtime/util/sum.h"
 #include "schemas/buffer.h"
@@ -58,6 +59,12 @@ void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts);
 
 /* Returns the number of its names. */
 size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster);
+
+/* Exactly as it is, because the order of equal keys follows from it. `persist` saves an item, or is
+ * given NULL and loads one. It returns the item. */
+void iop_state_queue(struct iop_state *state, struct iop_queue *queue,
+                     void *(*persist)(void *context, void *item, struct iop_state *state),
+                     void *context);
 
 /* Saves `count` and returns it, or returns the one loaded. Items of a byte or more must follow. */
 size_t iop_state_count(struct iop_state *state, size_t count);

@@ -65,13 +65,6 @@ static inline void iop_heap_postpone(struct iop_heap *heap, int64_t key) {
     item[at] = entry;
 }
 
-/* Starts to load so many bytes of what the least entry points to. */
-static inline void iop_heap_look_ahead(const struct iop_heap *heap, size_t size) {
-    for (size_t at = 0; heap->count > 0 && at < size; at += 64)
-        __builtin_prefetch((const void *)(uintptr_t)(heap->item[0].index +
-                                                     at)); // NOLINT(performance-no-int-to-ptr)
-}
-
 static inline struct iop_heap_entry iop_heap_pop(struct iop_heap *heap) {
     struct iop_heap_entry least = heap->item[0];
     heap->item[0] = heap->item[--heap->count];
