@@ -27,9 +27,9 @@ static const struct iop_flag flags[] = {
     { "top", "simulate", "top", NULL },
     { "out", "simulate", "out", "DIR" },
     { "html", "simulate", "html", NULL },
-    { "records", "general", "records", "TYPES" },
+    { "records", "simulate", "records", "TYPES" },
     { "fs", "query", "fs", "NAME" },
-    { "min-duration", "general", "min_duration", NULL },
+    { "min-duration", "simulate", "min_duration", NULL },
     { "attribution", "attribute", "strategy", "STRATEGY" },
     { "max-gap", "attribute", "max_gap", NULL },
     IOP_TABLE_FLAGS,
@@ -129,10 +129,10 @@ static void print(const struct iop_invocation *call, struct iop_comparison *comp
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct iop_comparison comparison = { .min_duration = call->general.min_duration };
+    struct iop_comparison comparison = { 0 };
     uint64_t types = 0;
     if (iop_model_settings_read(&comparison.settings, call->config, err) != 0 ||
-        (call->general.records && iop_simulation_types(call->general.records, &types, err) != 0))
+        iop_simulation_types(comparison.settings.records, &types, err) != 0)
         return IOP_EXIT_USAGE;
     const char *folder = comparison.settings.out;
     if (folder && !*folder)

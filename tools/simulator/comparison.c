@@ -9,10 +9,10 @@ struct changes {
     size_t count, capacity;
 };
 
-const char *const iop_ratio_bin_names[IOP_RATIO_BINS] = { "≤ 0.5",   "0.5–0.9",  "0.9–0.99",
-                                                          "about 1", "1.01–1.1", "1.1–1.5",
-                                                          "1.5–3",   "3–8",      "> 8" };
-static const double bin_tops[IOP_RATIO_BINS] = { 0.5, 0.9, 0.99, 1.01, 1.1, 1.5, 3, 8, INFINITY };
+const char *const iop_ratio_bin_names[IOP_RATIO_BINS] = {
+    "≤ 0.5", "0.5–0.99", "about 1", "1.01–1.1", "1.1–1.5", "1.5–3", "3–8", "> 8",
+};
+static const double bin_tops[IOP_RATIO_BINS] = { 0.5, 0.99, 1.01, 1.1, 1.5, 3, 8, INFINITY };
 
 /* Rounding must not put a job over a limit that it meets exactly. */
 static bool is_above(double ratio, double limit) {
@@ -115,7 +115,7 @@ static void try_machine(struct iop_comparison *comparison, const struct iop_mode
     double node_time = 0, new_node_time = 0;
     for (size_t i = 0; i < demand->jobs.count; i++) {
         const struct iop_demand_job *job = &demand->jobs.item[i];
-        if (!job->is_sampled || job->end - job->start < comparison->min_duration)
+        if (!job->is_sampled || job->end - job->start < comparison->settings.min_duration)
             continue;
         struct iop_job_change change = change_of(job, today->jobs[i], played.jobs[i]);
         if (watcher.take)

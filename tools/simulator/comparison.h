@@ -17,7 +17,7 @@ struct iop_job_change {
 /* The ratio that the thesis counts the jobs above. */
 #define IOP_NOTABLE_RATIO 1.1
 
-enum { IOP_RATIO_BINS = 9 };
+enum { IOP_RATIO_BINS = 8 };
 extern const char *const iop_ratio_bin_names[IOP_RATIO_BINS];
 
 /* Of the jobs that have I/O. NAN if there are none. */
@@ -37,10 +37,9 @@ struct iop_verdict {
     IOP_VECTOR(struct iop_job_change) worst;
 };
 
-/* Set the first two, record the demand, and leave the rest zero. */
+/* Read the settings, record the demand, and leave the rest zero. */
 struct iop_comparison {
     struct iop_model_settings settings;
-    iop_time min_duration;
     struct iop_demand demand;
     struct iop_model_machine today;
     struct iop_model_fit fit; /* only with `settings.fit` */

@@ -156,6 +156,11 @@ const struct iop_option iop_model_options[] = {
       .help = "Where to find them. With either, in probes if there are any." },
     { OPTION(top, COUNT), .fallback = "10", .min = 1, .max = 100000,
       .help = "How many of the worst-hit jobs the table and the page list." },
+    { OPTION(min_duration, DURATION), .fallback = "0",
+      .help = "Leave shorter jobs out of the results. Their I/O stays in the model." },
+    { OPTION(records, TEXT),
+      .help = "The types to print, of simulation, simulation_summary, simulation_verification and "
+              "simulation_fit, with commas between." },
     { OPTION(out, TEXT), .help = "A report's folder, to write the page simulation.html to." },
     { OPTION(html, FLAG), .help = "Print that page, in place of the results." },
     { 0 },

@@ -19,7 +19,8 @@ struct iop_model_settings {
     bool fit, html;
     unsigned fit_from;
     uint64_t top;
-    const char *out;
+    iop_time min_duration;
+    const char *records, *out;
     bool keeps_link[IOP_DIRECTIONS], keeps_storage[IOP_DIRECTIONS]; /* whatever a fit finds */
 };
 

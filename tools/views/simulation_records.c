@@ -113,7 +113,7 @@ static const struct iop_shape shapes[IOP_SIMULATION_TYPES] = {
 
 int iop_simulation_types(const char *list, uint64_t *types, struct iop_error *err) {
     *types = 0;
-    for (; *list; list += strspn(list, ", ")) {
+    for (; list && *list; list += strspn(list, ", ")) {
         size_t length = strcspn(list, ", "), type = 0;
         while (type < IOP_SIMULATION_TYPES && (strlen(shapes[type].name) != length ||
                                                strncmp(shapes[type].name, list, length) != 0))

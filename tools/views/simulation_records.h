@@ -15,7 +15,7 @@ enum iop_simulation_type {
     IOP_SIMULATION_TYPES
 };
 
-/* The mask of the types that a list names. */
+/* The mask of the types that a list names. It may be NULL. */
 int iop_simulation_types(const char *list, uint64_t *types, struct iop_error *err);
 
 /* Compares the machines, and prints the records as they come. */

@@ -1,0 +1,188 @@
+"""The I/O model against closed forms, and against a model of single requests."""
+
+import os
+import random
+
+import pytest
+from pytest import approx
+
+import request_model
+from archives import MAX_GAP, MIB, random_archive
+from bursts import GBIT, GIB, job, write_archive
+from harness import of_type
+from request_model import REQUEST
+
+SEEDS = range(int(os.environ.get("IOPULSE_SEEDS", 6)))
+LINK, FILL, INTERNAL = 10 * GBIT, 850 * MIB, 850 * MIB
+BUFFERED = "--new-link", "1Gbit", "--burst-buffer", "16GiB"
+
+
+def simulate(iopulse, jobs, bursts, *flags, **shape):
+    records = iopulse.json("simulate", *write_archive(iopulse.folder, jobs, bursts, **shape), *flags)
+    return {record["job"]: record for record in of_type(records, "simulation")}
+
+
+@pytest.mark.parametrize("bursts, flags, today, changed", [
+    pytest.param({0: (20 * GIB, 0)}, ("--new-link", "4Gbit"),
+                 20 * GIB / LINK, 20 * GIB / (4 * GBIT), id="one read"),
+    pytest.param({0: (0, 20 * GIB)}, ("--new-link", "4Gbit"),
+                 19 * GIB / LINK, 19 * GIB / (4 * GBIT), id="one write, less the page pool"),
+    pytest.param({0: (0, 20 * GIB)}, ("--page-pool", "0", "--new-storage", "100MiB/s"),
+                 20 * GIB / LINK, 20 * GIB / (100 * MIB), id="no page pool"),
+    pytest.param({0: (0, GIB)}, ("--new-link", "1Gbit"),
+                 GIB / (128 * INTERNAL), GIB / (128 * INTERNAL), id="fits the page pool"),
+    pytest.param({0: (20 * GIB, 0)}, ("--compute-nodes", "1", "--new-link", "100Gbit"),
+                 20 * GIB / INTERNAL, 20 * GIB / INTERNAL, id="one internal link"),
+    pytest.param({0: (20 * GIB, 11 * GIB)}, ("--new-link", "1Gbit"),
+                 20 * GIB / LINK, 20 * GIB / GBIT, id="a link carries both directions"),
+    pytest.param({0: (10 * GIB, 0)}, BUFFERED,
+                 10 * GIB / LINK, 10 * GIB / GBIT, id="reads bypass the buffers"),
+    pytest.param({0: (0, 12 * GIB)}, BUFFERED,
+                 11 * GIB / LINK, 11 * GIB / FILL, id="fits the buffer"),
+    pytest.param({0: (0, 12 * GIB)}, (*BUFFERED, "--buffer-rate", "4GiB/s"),
+                 11 * GIB / LINK, 11 / 4, id="a faster buffer"),
+    pytest.param({0: (0, 40 * GIB)}, BUFFERED,
+                 39 * GIB / LINK, 23 * GIB / GBIT, id="overflows the buffer"),
+    pytest.param({0: (0, 17 * GIB), 600: (0, 17 * GIB)}, BUFFERED,
+                 32 * GIB / LINK, 32 * GIB / FILL, id="drained before the next burst"),
+    # The link never rests until the last byte is in the buffers. All that time is I/O, but for
+    # the computation between the bursts.
+    pytest.param({0: (0, 17 * GIB), 120: (0, 30 * GIB)}, BUFFERED,
+                 45 * GIB / LINK, 30 * GIB / GBIT - (120 - 16 * GIB / LINK),
+                 id="not drained before the next burst"),
+])
+def test_one_node_matches_its_closed_form(iopulse, bursts, flags, today, changed):
+    found = simulate(iopulse, [job("1", 0, 1200, 1)],
+                     {(1, time): amounts for time, amounts in bursts.items()}, *flags)["1"]
+    assert (found["io_seconds"], found["new_io_seconds"]) == approx((today, changed))
+    assert found["runtime_ratio"] == approx((1200 - today + changed) / 1200)
+
+
+@pytest.mark.parametrize("request_size, links", [(16 * MIB, 16), (4 * MIB, 16), (MIB, 64)])
+def test_large_requests_are_split_and_each_takes_one_internal_link(iopulse, request_size, links):
+    found = simulate(iopulse, [job("1", 0, 120, 1)], {(1, 0): (0, 64 * MIB)}, request=request_size)
+    assert found["1"]["io_seconds"] == approx(64 * MIB / (links * INTERNAL))
+
+
+@pytest.mark.parametrize("count", [2, 8, 100])
+def test_flows_share_the_storage(iopulse, count):
+    jobs = [job(str(node), 0, 600, node) for node in range(1, count + 1)]
+    bursts = {(node, 0): (5 * GIB, 0) if node % 2 else (0, 6 * GIB) for node in range(1, count + 1)}
+    found = simulate(iopulse, jobs, bursts, "--storage", "4GiB/s", "--new-storage", "1GiB/s")
+    assert [(each["io_seconds"], each["new_io_seconds"]) for each in found.values()] == [
+        approx((5 * GIB / min(LINK, 4 * GIB / count), 5 * count))] * count
+
+
+def test_a_flow_that_ends_leaves_its_part_to_the_others(iopulse):
+    found = simulate(iopulse, [job("1", 0, 120, 1), job("2", 0, 120, 2)],
+                     {(1, 0): (10 * GIB, 0), (2, 0): (30 * GIB, 0)}, "--storage", "1GiB/s")
+    assert [each["io_seconds"] for each in found.values()] == approx([20, 40])
+
+
+def test_reads_and_writes_share_the_storage_at_rates_of_their_own(iopulse):
+    found = simulate(iopulse, [job("1", 0, 120, 1), job("2", 0, 120, 2)],
+                     {(1, 0): (10 * GIB, 0), (2, 0): (0, 11 * GIB)},
+                     "-o", "simulate.read_storage=1GiB/s", "-o", "simulate.write_storage=512MiB/s")
+    assert [each["io_seconds"] for each in found.values()] == approx([20, 30])
+
+
+def test_jobs_on_one_node_share_its_link(iopulse):
+    found = simulate(iopulse, [job("1", 0, 120, 1), job("2", 0, 120, 1)], {(1, 0): (20 * GIB, 0)})
+    assert [each["io_seconds"] for each in found.values()] == approx([20 * GIB / LINK] * 2)
+
+
+def test_io_outside_jobs_takes_its_part_of_the_storage(iopulse):
+    found = simulate(iopulse, [job("1", 0, 120, 1)], {(1, 0): (10 * GIB, 0), (2, 0): (50 * GIB, 0)},
+                     "--storage", "1GiB/s")
+    assert found["1"]["io_seconds"] == approx(20)
+
+
+def test_a_job_takes_as_long_as_its_slowest_node(iopulse):
+    bursts = {(1, 0): (10 * GIB, 0), (1, 120): (10 * GIB, 0), (2, 240): (15 * GIB, 0)}
+    found = simulate(iopulse, [job("1", 0, 360, 1, 2)], bursts, "--link", "1GiB/s")
+    assert found["1"]["io_seconds"] == approx(20)
+
+
+@pytest.mark.parametrize("link, shift", [("512MiB/s", 60), ("2GiB/s", -10)])
+def test_a_job_starts_when_the_last_of_its_nodes_is_free(iopulse, link, shift):
+    jobs = [job("1", 0, 120, 1), job("2", 0, 120, 2), job("3", 120, 240, 1, 2),
+            job("4", 360, 480, 2), job("5", 120, 240, 3)]
+    found = simulate(iopulse, jobs, {(1, 0): (60 * GIB, 0), (2, 0): (20 * GIB, 0)},
+                     "--link", "1GiB/s", "--new-link", link)
+    assert {name: each["shift_seconds"] for name, each in found.items()} == approx(
+        {"1": 0, "2": 0, "3": shift, "4": shift, "5": 0})
+    assert (found["3"]["io_ratio"], found["3"]["runtime_ratio"]) == (None, 1)
+
+
+def test_a_later_burst_shifts_and_so_misses_another_job(iopulse):
+    """Today the bursts at 120 s meet. Then the first job's comes 60 s later, and each is alone."""
+    bursts = {(1, 0): (60 * GIB, 0), (1, 120): (10 * GIB, 0), (2, 120): (10 * GIB, 0)}
+    found = simulate(iopulse, [job("1", 0, 240, 1), job("2", 0, 240, 2)], bursts,
+                     "--storage", "1GiB/s", "--new-storage", "512MiB/s")
+    assert [(each["io_seconds"], each["new_io_seconds"]) for each in found.values()] == [
+        approx((80, 140)), approx((20, 20))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_bytes_are_conserved_and_an_unchanged_machine_changes_nothing(iopulse, tmp_path, seed):
+    """On archives with shared nodes, two file systems, resets and I/O outside jobs."""
+    arguments = [*random_archive(seed).write(tmp_path), "--max-gap", 10 * MAX_GAP]
+    replayed = iopulse.json("replay", *arguments)
+    records = iopulse.json("simulate", *arguments, "--link", "1GiB/s", "--storage", "3GiB/s",
+                           "--new-link", "100MiB/s,1GiB/s", "--burst-buffer", "0,8GiB")
+    summaries, jobs = of_type(records, "simulation_summary"), of_type(records, "simulation")
+    for op in "read", "write":
+        logged = sum(total["all"][f"{op}_bytes"] for total in of_type(replayed, "totals"))
+        assert of_type(records, "simulation_verification")[0][f"{op}_bytes"] == logged > 0
+        assert [each[f"served_{op}_bytes"] for each in summaries] == approx([logged] * 4, rel=1e-9)
+        for each in jobs:
+            assert each[f"{op}_bytes"] == sum(profile[op]["bytes"]
+                                              for profile in of_type(replayed, "profile")
+                                              if profile["job"] == each["job"])
+    same = [each for each in jobs if (each["new_link"], each["burst_buffer"]) == (GIB, 0)]
+    assert len(same) == len(jobs) / 4 > 0
+    for each in same:
+        assert each["new_io_seconds"] == approx(each["io_seconds"], rel=1e-6)
+
+
+def random_load(rng, nodes, interval):
+    free, jobs = dict.fromkeys(range(1, nodes + 1), 0), []
+    for number in range(1, 6):
+        held = sorted(rng.sample(list(free), rng.randint(1, nodes)))
+        start = max(free[node] for node in held) + interval * rng.choice([0, 0, 1])
+        end = start + interval * rng.randint(1, 3)
+        free.update(dict.fromkeys(held, end))
+        jobs.append(request_model.Job(str(number), start, end, {node: [
+            (time, rng.choice([0, 0, rng.randint(150, 400)]), rng.randint(150, 600))
+            for time in range(start, end, interval) if time == start or rng.random() < 0.7]
+            for node in held}))
+    return sorted(jobs, key=lambda run: run.start)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_flows_take_as_long_as_single_requests(iopulse, seed):
+    rng, interval = random.Random(seed), 30
+    jobs = random_load(rng, 3, interval)
+    today = request_model.Machine(8, INTERNAL, rng.choice([16, 64]) * REQUEST, 200 * MIB,
+                                  rng.choice([150, 300, 2000]) * MIB, 0, 0)
+    changed = today._replace(link=rng.choice([40, 100, 400]) * MIB, buffer_rate=300 * MIB,
+                             buffer=rng.choice([0, 128, 512]) * REQUEST)
+    before = request_model.Play(today, jobs)
+    after = request_model.Play(changed, jobs, before)
+
+    bursts = {(node, time): (reads * REQUEST, writes * REQUEST) for run in jobs
+              for node, own in run.bursts.items() for time, reads, writes in own}
+    records = iopulse.json(
+        "simulate", *write_archive(iopulse.folder, [job(*run[:3], *run.bursts) for run in jobs],
+                                   bursts, interval),
+        "--compute-nodes", today.compute_nodes, "--page-pool", f"{today.pool}B",
+        "--link", f"{today.link}B/s", "--storage", f"{today.storage}B/s",
+        "--new-link", f"{changed.link}B/s", "--burst-buffer", f"{changed.buffer}B",
+        "--buffer-rate", f"{changed.buffer_rate}B/s")
+    for field, play in ("io_seconds", before), ("new_io_seconds", after):
+        found = {each["job"]: each[field] for each in of_type(records, "simulation")}
+        assert found == approx(play.io_seconds, rel=0.03), field
+    summary, = of_type(records, "simulation_summary")
+    for direction, op in enumerate(("read", "write")):
+        assert summary[f"served_{op}_bytes"] == approx(
+            sum(node.served[direction] for node in after.nodes.values()), rel=1e-9)
