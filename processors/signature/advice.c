@@ -4,6 +4,8 @@
 #include "processors/signature/setstripe.h"
 #include "processors/signature/striping.h"
 
+#include <math.h>
+
 /* Lustre's stripes are multiples of the smallest. Below a usual one, a file needs no advice. */
 enum { SMALLEST_STRIPE = 1 << 16, USUAL_STRIPE = 1 << 20, LARGEST_STRIPE = 1 << 30 };
 enum { MOST_FAMILIES = 16, MOST_SEGMENTS = 8, SEGMENT_PARTS = 20 };
@@ -17,6 +19,7 @@ struct segment {
     size_t first, end;    /* among the locals */
     struct iop_piece sum; /* of those that are not strays */
     IOP_VECTOR(struct iop_rating) ratings;
+    double tolerance;
 };
 
 struct advising {
@@ -113,18 +116,20 @@ static void rate_sizes(struct advising *advising, struct segment *segment, uint6
 
 /* One file needs all servers to be balanced. Many at once may each do with a few. */
 static void rate(struct advising *advising, struct segment *segment) {
+    static const struct iop_rating flawless = { .balance = 1, .pieces = 1 };
     uint64_t servers = advising->workload.servers, files = advising->workload.files;
     segment->ratings.count = 0;
     take_requests(advising, segment, NULL);
+    segment->tolerance = fmax(advising->settings->tolerance, advising->workload.error);
     for (uint64_t count = (servers + files - 1) / files;; count = IOP_MIN(2 * count, servers)) {
         if (count == 1)
             *IOP_PUSH(segment->ratings) =
                 iop_workload_rate(&advising->workload, USUAL_STRIPE, 1, NULL);
         else
             rate_sizes(advising, segment, count);
-        IOP_SORT(segment->ratings, iop_compare_ratings);
+        iop_rank(segment->ratings.item, segment->ratings.count, segment->tolerance);
         if (count == servers ||
-            iop_compare_merit(segment->ratings.item, &(struct iop_rating){ 0, 0, 1, 1 }) <= 0)
+            !iop_is_better(&flawless, segment->ratings.item, segment->tolerance))
             break;
     }
 }
@@ -200,7 +205,8 @@ static void give(struct advising *advising, struct iop_layout_advice advice,
         advice.balance_after += segments[i].after.balance * (double)sum->bytes / bytes;
         advice.pieces_before += segments[i].before.pieces * (double)sum->requests / requests;
         advice.pieces_after += segments[i].after.pieces * (double)sum->requests / requests;
-        advice.is_better |= iop_compare_merit(&segments[i].after, &segments[i].before) < 0;
+        advice.is_better |=
+            iop_is_better(&segments[i].after, &segments[i].before, advising->segment[i].tolerance);
     }
     advice.segments = (struct iop_list){ segments, advising->count };
     iop_write_setstripe(&command, &advice);
@@ -214,8 +220,8 @@ static void advise(const struct iop_trace *trace, const struct family *family,
     const struct iop_file *file = family->largest;
     struct advising advising = { .settings = trace->settings,
                                  .file = file,
-                                 .workload = { .servers = trace->settings->servers,
-                                               .files = family->concurrent } };
+                                 .workload = { trace, file, trace->settings->servers,
+                                               family->concurrent } };
     for (size_t d = 0; d < IOP_DIRECTIONS; d++)
         IOP_EACH (local, file->locals[d])
             *IOP_PUSH(advising.locals) = *local;

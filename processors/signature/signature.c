@@ -18,6 +18,10 @@ static const struct iop_option options[] = {
       .help = "The stripe size of today's layout, which the advice is compared with." },
     { SETTING(stripe_count, COUNT), .fallback = "1", .min = 1, .max = 2000,
       .help = "The stripe count of today's layout." },
+    { SETTING(tolerance, AMOUNT), .fallback = "0",
+      .help =
+          "Layouts whose balances differ by no more than this share, such as 5%, count as equally "
+          "even, so that the fewest pieces per request decide." },
     { SETTING(page, SIZE), .fallback = "4KiB", .min = 1,
       .help = "Requests of this size are medium; others are small or large." },
     { SETTING(streams, COUNT), .fallback = "50000", .min = 1,

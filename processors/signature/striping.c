@@ -2,67 +2,8 @@
 
 #include <math.h>
 
-/* Each class of sizes has a sample of its own, so that a few huge requests are not missed. */
-enum { SAMPLED = 16384, SHORTEST_CYCLE = 251, SIZE_CLASSES = 16, STEPS_PER_UNIT = 20 };
-
-struct iop_weighted_request {
-    uint64_t offset, size;
-    double weight;
-};
-
-static unsigned class_of(const struct iop_local *local, const struct iop_actor *actor) {
-    if (local->piece.bytes == 0 || (actor && local->actor != actor))
-        return SIZE_CLASSES;
-    return (unsigned)(63 - __builtin_clzll(local->piece.bytes / local->piece.requests | 1)) / 4;
-}
-
-static uint64_t prime_from(uint64_t number) {
-    for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
-        if (number % divisor == 0) {
-            number++;
-            divisor = 1;
-        }
-    }
-    return number;
-}
-
-/* The first `taken` of every `cycle`, which is a prime, so as not to fall in step with a loop. */
-struct sieve {
-    uint64_t cycle, taken, passed;
-};
-
-static void sift(struct iop_workload *workload, const struct iop_piece *piece,
-                 struct sieve *sieve) {
-    for (uint64_t i = 0; i < piece->requests;) {
-        uint64_t phase = (sieve->passed + i) % sieve->cycle;
-        if (phase >= sieve->taken) {
-            i += sieve->cycle - phase;
-            continue;
-        }
-        struct iop_request request = iop_piece_request(piece, i++);
-        if (request.size > 0)
-            *IOP_PUSH(workload->requests) =
-                (struct iop_weighted_request){ request.offset, request.size,
-                                               (double)sieve->cycle / (double)sieve->taken };
-    }
-    sieve->passed += piece->requests;
-}
-
-void iop_workload_set(struct iop_workload *workload, const struct iop_local *locals, size_t count,
-                      const struct iop_actor *actor) {
-    uint64_t requests[SIZE_CLASSES + 1] = { 0 }, wanted = IOP_MAX(SAMPLED, 256 * workload->servers);
-    struct sieve sieves[SIZE_CLASSES];
-    for (size_t i = 0; i < count; i++)
-        requests[class_of(&locals[i], actor)] += locals[i].piece.requests;
-    for (size_t i = 0; i < SIZE_CLASSES; i++) {
-        uint64_t cycle = prime_from(IOP_MAX(SHORTEST_CYCLE, requests[i] / wanted + 1));
-        sieves[i] = (struct sieve){ cycle, cycle * wanted / IOP_MAX(requests[i], wanted), 0 };
-    }
-    workload->requests.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (class_of(&locals[i], actor) < SIZE_CLASSES)
-            sift(workload, &locals[i].piece, &sieves[class_of(&locals[i], actor)]);
-}
+/* What rounding may do to equal figures. */
+#define ROUNDING 1e-9
 
 /* `rise` has what each server gets more than the one before it, so that a request costs the same
  * however many stripes it spans. This adds all of the file that lies before `offset`. */
@@ -108,18 +49,36 @@ struct iop_rating iop_workload_rate(const struct iop_workload *workload, uint64_
     return rating;
 }
 
-static int compare_steps(double a, double b) {
-    return IOP_COMPARE(floor(a * STEPS_PER_UNIT + 1e-6), floor(b * STEPS_PER_UNIT + 1e-6));
-}
-
-int iop_compare_merit(const struct iop_rating *a, const struct iop_rating *b) {
-    int order = compare_steps(a->balance, b->balance);
-    return order ? order : compare_steps(a->pieces, b->pieces);
-}
-
-int iop_compare_ratings(const void *a, const void *b) {
+static int compare_balances(const void *a, const void *b) {
     const struct iop_rating *x = a, *y = b;
-    int order = iop_compare_merit(x, y);
+    return IOP_COMPARE(x->balance, y->balance);
+}
+
+static int compare_pieces(const struct iop_rating *a, const struct iop_rating *b) {
+    return IOP_COMPARE(round(a->pieces / ROUNDING), round(b->pieces / ROUNDING));
+}
+
+static int compare_equally_balanced(const void *a, const void *b) {
+    const struct iop_rating *x = a, *y = b;
+    int order = compare_pieces(x, y);
     order = order ? order : IOP_COMPARE(x->stripe_size, y->stripe_size);
     return order ? order : IOP_COMPARE(x->stripe_count, y->stripe_count);
+}
+
+static bool is_more_even(const struct iop_rating *a, const struct iop_rating *b, double tolerance) {
+    return a->balance * (1 + tolerance + ROUNDING) < b->balance;
+}
+
+bool iop_is_better(const struct iop_rating *a, const struct iop_rating *b, double tolerance) {
+    return is_more_even(a, b, tolerance) ||
+           (!is_more_even(b, a, tolerance) && compare_pieces(a, b) < 0);
+}
+
+void iop_rank(struct iop_rating *ratings, size_t count, double tolerance) {
+    qsort(ratings, count, sizeof *ratings, compare_balances);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && !is_more_even(&ratings[first], &ratings[end], tolerance))
+            end++;
+        qsort(ratings + first, end - first, sizeof *ratings, compare_equally_balanced);
+    }
 }

@@ -10,6 +10,7 @@
 struct iop_signature_settings {
     uint64_t servers, stripe_size, stripe_count, page;
     uint64_t streams, patterns;
+    double tolerance;
     const char *compare; /* for the command */
 };
 

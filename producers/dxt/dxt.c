@@ -30,7 +30,7 @@ static int take_block_line(struct dxt *self, struct iop_names *names, char *text
     if (iop_starts_with(text, "file_id:")) {
         value = after(text, ", file_name: ");
         free((char *)self->file);
-        self->file = value && *value ? iop_strdup(value) : NULL;
+        self->file = value && *iop_trim(value) ? iop_strdup(iop_trim(value)) : NULL;
         self->host = self->fs = NULL;
         return self->file ? 0 : iop_fail(err, "expected a file_name after the file_id");
     }

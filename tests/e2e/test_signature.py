@@ -4,6 +4,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+from fractions import Fraction
 
 import pytest
 from confluent_kafka import Producer
@@ -105,6 +106,56 @@ def test_figure_2_rates_16_mb_best_and_4_mb_worst(iopulse):
     assert {(1, 1, 4), (8, 2, 1)} <= set(ratings)
     assert advice["command"] == "lfs setstripe -S 16M -c 4 /s/f"
     assert (advice["balance_before"], advice["balance_after"]) == (4, 1)
+
+
+def rating(requests, stripe, servers):
+    """The balance and the pieces per request, counted stripe by stripe."""
+    loads, pieces = [0] * servers, 0
+    for offset, size in requests:
+        for number in range(offset // stripe, (offset + size - 1) // stripe + 1):
+            loads[number % servers] += (min(offset + size, (number + 1) * stripe) -
+                                        max(offset, number * stripe))
+            pieces += 1
+    return Fraction(max(loads) * servers, sum(loads)), Fraction(pieces, len(requests))
+
+
+def advised(iopulse, requests, *flags):
+    [advice] = of_type(analyse(iopulse, [("/s/f", 0, "read", requests)], *flags), "layout")
+    [segment] = advice["segments"]
+    return segment
+
+
+@pytest.mark.parametrize("seed", range(200 if LONG else 12))
+def test_layouts_rank_by_balance_then_pieces_then_stripe(iopulse, seed):
+    rng = random.Random(seed)
+    servers, size = rng.choice([2, 3, 4, 8, 12]), rng.choice([100_000, 64 * KIB, MIB, 3 * MIB])
+    requests = nested(rng.choice([0, 96, MIB]), size,
+                      (rng.randint(20, 200), size * rng.choice([1, 1, 2, 4]) + rng.choice([0, 512])))
+    if seed % 3 == 0:
+        requests = rng.choices(requests, k=300)
+    found = advised(iopulse, requests, "--servers", servers)["ratings"]
+    stripes = {each["stripe_size"] for each in found}
+    exact = sorted((*rating(requests, stripe, servers), stripe)
+                   for stripe in stripes | {1 << bits for bits in range(16, 31)})
+    assert found[0]["stripe_size"] == exact[0][2]
+    assert [(each["balance"], each["pieces"], each["stripe_size"]) for each in found] == [
+        pytest.approx(row, rel=1e-5) for row in exact if row[2] in stripes]
+
+
+@pytest.mark.parametrize("count, flags, stripe", [
+    (801, [], 128 * KIB), (801, ["--tolerance", "1%"], MIB), (100_001, [], MIB)])
+def test_a_ragged_end_decides_unless_it_is_tolerated_or_within_the_error(iopulse, count, flags,
+                                                                         stripe):
+    assert advised(iopulse, nested(0, MIB, (count, MIB)), *flags)["after"]["stripe_size"] == stripe
+
+
+def test_a_hot_spot_among_random_requests_shows_in_the_balance(iopulse):
+    rng, blocks = random.Random(1), nested(0, 64 * KIB, (4096, 64 * KIB))
+    requests = rng.choices(blocks, [1500] + [1] * 4095, k=20_000)
+    after = advised(iopulse, requests)["after"]
+    assert (after["balance"], after["pieces"]) == pytest.approx(
+        rating(requests, after["stripe_size"], 8), rel=0.1)
+    assert after["balance"] > 2.5
 
 
 def test_segments_get_stripes_of_their_own(iopulse):

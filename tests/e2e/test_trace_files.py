@@ -49,6 +49,7 @@ def test_however_it_was_saved(iopulse, tmp_path, path):
     text, expected = path.read_text(), accesses(iopulse, path)
     for data, copies in [(text.replace("\n", "\r\n").encode("utf-16"), 1),
                          (gzip.compress(text.encode("utf-8-sig")), 1),
+                         ((text if path == GOLDEN else text.replace("\n", " \n")).encode(), 1),
                          ((text + "\0" * 5000 + text).encode(), 2)]:
         (tmp_path / "saved").write_bytes(data)
         assert accesses(iopulse, "saved") == expected * copies

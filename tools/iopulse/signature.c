@@ -11,6 +11,7 @@ static const struct iop_flag flags[] = {
     { "servers", "signature", "servers", NULL },
     { "stripe-size", "signature", "stripe_size", NULL },
     { "stripe-count", "signature", "stripe_count", NULL },
+    { "tolerance", "signature", "tolerance", "SHARE" },
     { "compare", "signature", "compare", "PATH" },
     { "records", "general", "records", "TYPES" },
     { 0 },
