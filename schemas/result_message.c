@@ -5,14 +5,19 @@
 static void pack_field(struct iop_buffer *out, const struct iop_field *field, const char *base,
                        unsigned omit);
 
-/* Most of a timeline is zero, which an integer says in one byte. */
-static void pack_real(struct iop_buffer *out, double real) {
-    if (real == 0)
-        iop_put_unsigned(out, 0);
-    else if (isfinite(real))
-        iop_put_real(out, real);
-    else
-        iop_put_nil(out);
+/* Most of a timeline is zero, which an integer says in one byte. What is not finite is nil. */
+static void pack_reals(struct iop_buffer *out, const double *reals, size_t count) {
+    char *next = iop_buffer_room(out, count * (1 + sizeof *reals));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, &reals[i], sizeof bits);
+        bits = htobe64(bits);
+        bool is_float = reals[i] != 0 && isfinite(reals[i]);
+        *next = (char)(is_float ? 0xcb : reals[i] == 0 ? 0 : 0xc0);
+        memcpy(next + 1, &bits, sizeof bits);
+        next += is_float ? 1 + sizeof bits : 1;
+    }
+    out->size = (size_t)(next - out->data);
 }
 
 static void pack_value(struct iop_buffer *out, struct iop_value value) {
@@ -30,7 +35,7 @@ static void pack_value(struct iop_buffer *out, struct iop_value value) {
         iop_put_unsigned(out, value.count);
         break;
     case IOP_REAL:
-        pack_real(out, value.real);
+        pack_reals(out, &value.real, 1);
         break;
     case IOP_TIME:
         iop_put_real(out, (double)value.time / 1e6);
@@ -63,8 +68,7 @@ static void pack_list(struct iop_buffer *out, const struct iop_field *field,
     const char *item = list->items, *end = item + list->count * field->item_size;
     iop_put_array(out, list->count);
     if (field->inner->type == IOP_FIELD_REAL && field->item_size == sizeof(double))
-        for (const double *real = list->items; real < (const double *)end; real++)
-            pack_real(out, *real);
+        pack_reals(out, list->items, list->count);
     else
         for (; item < end; item += field->item_size)
             pack_field(out, field->inner, item, 0);

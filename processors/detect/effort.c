@@ -53,6 +53,8 @@ struct iop_effort *iop_effort_create(const struct iop_sample *sample, uint64_t s
     static const struct iop_effort blank;
     struct iop_effort *effort =
         spare->count ? spare->item[--spare->count] : iop_alloc(sizeof *effort);
+    if (spare->count > 1)
+        iop_prefetch(spare->item[spare->count - 2], sizeof *effort);
     *effort = blank;
     double seconds = iop_seconds(sample->t1 - sample->t0);
     effort->begin = effort->own_begin = sample->t0;

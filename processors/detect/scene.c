@@ -30,10 +30,13 @@ static bool is_of_run(const struct iop_effort *effort, const struct iop_known_ru
 static void drop_past_efforts(const struct iop_scene *scene, struct iop_actor *actor,
                               const struct iop_known_run *run) {
     struct iop_habit *habit = run ? iop_habit_at(scene->lookout, actor->number) : NULL;
+    enum { AHEAD = 4 };
     size_t kept = 0;
     if (habit)
         habit->steady_until = 0;
     IOP_EACH (effort, actor->efforts) {
+        if (actor->efforts.item + actor->efforts.count - effort > AHEAD)
+            iop_prefetch(effort[AHEAD], sizeof **effort);
         if ((*effort)->end > scene->from) {
             actor->efforts.item[kept++] = *effort;
             continue;

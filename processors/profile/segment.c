@@ -8,7 +8,8 @@ struct iop_segment *iop_segment_take(struct iop_segment_pool *pool, uint64_t non
         pool->unused[values] = segment->window;
     else
         segment = iop_alloc(sizeof *segment + values * sizeof *segment->value);
-    __builtin_prefetch(pool->unused[values]);
+    if (pool->unused[values])
+        iop_prefetch(pool->unused[values], sizeof *segment + values * sizeof *segment->value);
     segment->nonzero = nonzero;
     segment->sizes = sizes;
     return segment;

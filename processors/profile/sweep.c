@@ -250,6 +250,9 @@ static void take_window_event(struct iop_sweep *sweep, struct iop_heap_entry ent
 
 static void take_segment_event(struct iop_sweep *sweep, int64_t key) {
     struct iop_segment *segment = iop_queue_take(&sweep->segments, sizeof *segment + 64);
+    const struct iop_segment *next = iop_queue_first(&sweep->segments);
+    if (next && next->window)
+        iop_prefetch(&next->window->nodes.item[next->node], sizeof(struct iop_window_node));
     bool ends = iop_event_kind(key) == IOP_SEGMENT_ENDS;
     if (!ends || segment->end > iop_event_time(key)) {
         iop_queue_add(&sweep->segments, ends ? LENGTHENED : BEGUN, &segment->link,

@@ -91,8 +91,9 @@ double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes
     if (bins->width == 0 || duration == 0)
         return NULL;
     reach(bins, duration);
-    size_t count = bins->count;
-    double *values = iop_alloc(IOP_SERIES_COUNT * count * sizeof *values);
+    size_t count = bins->count,
+           stride = count | 8; /* or all series might share a set of the cache */
+    double *values = iop_alloc(IOP_SERIES_COUNT * stride * sizeof *values);
     for (size_t i = 0; i < count; i++) {
         const double *sum = bins->item[i].value;
         double series[IOP_SERIES_COUNT] = { 0 };
@@ -102,14 +103,14 @@ double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes
             describe_bin(sum, (double)length, (double)nodes, present & IOP_BIT(IOP_READ_OPS),
                          series);
         for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
-            values[s * count + i] = seen ? series[s] : (double)NAN;
-        values[IOP_SERIES_OBSERVED * count + i] =
+            values[s * stride + i] = seen ? series[s] : (double)NAN;
+        values[IOP_SERIES_OBSERVED * stride + i] =
             ratio(sum[IOP_BIN_OBSERVED] / (double)length, (double)nodes);
     }
     timeline->bin_seconds = iop_seconds(bins->width);
     for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
         if (present & needs_of(s))
-            timeline->series[s] = (struct iop_list){ values + s * count, count };
+            timeline->series[s] = (struct iop_list){ values + s * stride, count };
     return values;
 }
 

@@ -15,6 +15,11 @@
 void *iop_alloc(size_t size) __attribute__((returns_nonnull));
 char *iop_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+static inline void iop_prefetch(const void *memory, size_t size) {
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)memory + at);
+}
+
 /* NULL for NULL. */
 char *iop_strdup(const char *text);
 

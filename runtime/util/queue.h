@@ -40,7 +40,12 @@ static inline void iop_queue_add(struct iop_queue *queue, size_t door, struct io
     *latest = (struct iop_run_end){ item, key };
 }
 
-/* Takes the least item out, and starts to load `size` bytes of the one after. */
+/* The least item, or NULL. */
+static inline void *iop_queue_first(const struct iop_queue *queue) {
+    return queue->runs.count ? queue->runs.item[0].pointer : NULL;
+}
+
+/* Takes the least item out, and starts to load `size` bytes of the next but one. */
 static inline void *iop_queue_take(struct iop_queue *queue, size_t size) {
     struct iop_link *item = queue->runs.item[0].pointer;
     if (item->next) {
@@ -52,8 +57,9 @@ static inline void *iop_queue_take(struct iop_queue *queue, size_t size) {
             if (queue->latest[door].item == item)
                 queue->latest[door].item = NULL;
     }
-    for (size_t at = 0; queue->runs.count > 0 && at < size; at += 64)
-        __builtin_prefetch((const char *)queue->runs.item[0].pointer + at);
+    const struct iop_link *first = iop_queue_first(queue);
+    if (first && first->next)
+        iop_prefetch(first->next, size);
     return item;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/util/heap.h"
 #include "runtime/util/map.h"
 #include "runtime/util/names.h"
+#include "runtime/util/queue.h"
 #include "tools/synth/random.h"
 
 TEST(map_agrees_with_an_array) {
@@ -40,6 +41,62 @@ TEST(heap_gives_the_least_first) {
     }
     assert_int_equal(popped, 1000);
     free(heap.item);
+}
+
+TEST(queue_gives_the_least_first_however_orderly_its_input) {
+    enum { ITEMS = 200 };
+    struct iop_random random = { 4 };
+    for (int64_t disorder = 0; disorder < 1000; disorder = 10 * disorder + 1) {
+        struct item {
+            struct iop_link link;
+            int64_t key; /* 0 while it is not queued */
+        } items[ITEMS] = { 0 };
+        struct iop_queue queue = { 0 };
+        for (int64_t step = 1; step < 20000; step++) {
+            struct item *item = &items[iop_random_between(&random, 0, ITEMS - 1)];
+            int64_t least = INT64_MAX, unseen = 0;
+            for (size_t i = 0; i < ITEMS; i++) {
+                least = items[i].key ? IOP_MIN(least, items[i].key) : least;
+                unseen += items[i].key;
+            }
+            IOP_EACH_QUEUED (link, queue)
+                unseen -= ((struct item *)link)->key;
+            assert_int_equal(unseen, 0);
+            assert_int_equal(iop_queue_least(&queue), least);
+            if (item->key == 0) {
+                item->key = step + iop_random_between(&random, 0, disorder);
+                iop_queue_add(&queue, (size_t)step % IOP_QUEUE_DOORS, &item->link, item->key);
+            } else {
+                item = iop_queue_take(&queue, sizeof *item);
+                assert_int_equal(item->key, least);
+                item->key = 0;
+            }
+            assert_true(disorder > 0 || queue.runs.count <= IOP_QUEUE_DOORS);
+        }
+        free(queue.runs.item);
+    }
+}
+
+TEST(a_text_has_one_name_whatever_came_before_it) {
+    enum { TEXTS = 3000 };
+    static const struct iop_name *known[TEXTS];
+    struct iop_random random = { 5 };
+    struct iop_names *names = iop_names_create();
+    uint32_t count = 0;
+    for (int64_t step = 0, number = 0; step < 50000; step++) {
+        number = iop_random_one_in(&random, 9) ? iop_random_between(&random, 0, TEXTS - 1)
+                                               : (number + 1) % TEXTS;
+        char *text = iop_format("%0*d", (int)(number % IOP_NAME_LIMIT), (int)number);
+        const struct iop_name *name = iop_intern_text(names, text);
+        assert_string_equal(name->text, text);
+        if (known[number])
+            assert_ptr_equal(name, known[number]);
+        else
+            assert_int_equal(name->id, count++);
+        known[number] = name;
+        free(text);
+    }
+    iop_names_destroy(names);
 }
 
 TEST(checksum_is_that_of_zlib) {
@@ -90,6 +147,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(heap_gives_the_least_first),
+        cmocka_unit_test(queue_gives_the_least_first_however_orderly_its_input),
+        cmocka_unit_test(a_text_has_one_name_whatever_came_before_it),
         cmocka_unit_test(checksum_is_that_of_zlib),
         cmocka_unit_test(sorter_merges_runs_from_disk),
     };

@@ -3,6 +3,7 @@
 
 #include "runtime/alerts/rules.h"
 #include "runtime/plugin/pipeline.h"
+#include "schemas/flat.h"
 #include "schemas/json.h"
 #include "tools/synth/random.h"
 
@@ -31,11 +32,13 @@ struct trial {
     bool restarts;
     iop_time now;
     uint64_t position;
-    struct iop_buffer results, saved;
+    struct iop_buffer results, flat, saved;
 };
 
-static void keep_result(void *results, const struct iop_record *record) {
-    iop_json_record(results, record, true);
+static void keep_result(void *context, const struct iop_record *record) {
+    struct trial *trial = context;
+    iop_json_record(&trial->results, record, true);
+    iop_flatten(&trial->flat, record, true);
 }
 
 static bool load(struct trial *trial, size_t size) {
@@ -189,7 +192,7 @@ static void run_trial(struct trial *trial, uint64_t seed, bool restarts) {
     assert_int_equal(
         iop_config_set(trial->config, "detect.node_silent", "duration", "1m", "", &err), 0);
     trial->plan = (struct iop_pipeline_plan){
-        processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, &trial->results }, 0
+        processors, trial->config, { IOP_RESULT_TYPES, true }, { keep_result, trial }, 0
     };
     trial->pipeline = iop_pipeline_create(&trial->plan, NULL);
     play(trial);
@@ -200,6 +203,7 @@ static void end_trial(struct trial *trial) {
     iop_names_destroy(trial->names);
     iop_config_destroy(trial->config);
     iop_buffer_free(&trial->results);
+    iop_buffer_free(&trial->flat);
     iop_buffer_free(&trial->saved);
 }
 
@@ -223,6 +227,22 @@ TEST(restarts_change_nothing) {
     }
 }
 
+/* The restarts have freed all that the results pointed to. */
+TEST(flat_results_outlive_their_processors) {
+    struct trial trial;
+    struct iop_buffer json = { 0 };
+    run_trial(&trial, 5, true);
+    for (char *next = trial.flat.data; next < trial.flat.data + trial.flat.size;) {
+        struct iop_record record;
+        next = iop_unflatten(next, &record);
+        iop_json_record(&json, &record, true);
+    }
+    assert_true(json.size > 0);
+    assert_string_equal(iop_buffer_text(&json), iop_buffer_text(&trial.results));
+    iop_buffer_free(&json);
+    end_trial(&trial);
+}
+
 TEST(state_that_is_cut_short_is_refused) {
     struct trial trial;
     run_trial(&trial, 4, true);
@@ -234,6 +254,7 @@ TEST(state_that_is_cut_short_is_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(restarts_change_nothing),
+        cmocka_unit_test(flat_results_outlive_their_processors),
         cmocka_unit_test(state_that_is_cut_short_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
