@@ -129,8 +129,8 @@ def advised(iopulse, requests, *flags):
 def test_layouts_rank_by_balance_then_pieces_then_stripe(iopulse, seed):
     rng = random.Random(seed)
     servers, size = rng.choice([2, 3, 4, 8, 12]), rng.choice([100_000, 64 * KIB, MIB, 3 * MIB])
-    requests = nested(rng.choice([0, 96, MIB]), size,
-                      (rng.randint(20, 200), size * rng.choice([1, 1, 2, 4]) + rng.choice([0, 512])))
+    stride = size * rng.choice([1, 1, 2, 4]) + rng.choice([0, 512])
+    requests = nested(rng.choice([0, 96, MIB]), size, (rng.randint(20, 200), stride))
     if seed % 3 == 0:
         requests = rng.choices(requests, k=300)
     found = advised(iopulse, requests, "--servers", servers)["ratings"]

@@ -50,9 +50,41 @@ def test_streams(iopulse, calls):
     trace(iopulse, calls, "streams")
     assert story(iopulse) == [
         ("a", "create", "fopen", None, 0), ("a", "write", "fwrite", 0, 80),
-        ("a", "write", "fwrite", 86, 14), ("a", "close", "fclose", None, 0),
-        ("a", "open", "fopen", None, 0), ("a", "read", "fread", 60, 10),
-        ("a", "read", "fread", 70, 30)]
+        ("a", "write", "stdio", 80, 6), ("a", "write", "fwrite", 86, 14),
+        ("a", "close", "fclose", None, 0),
+        ("a", "open", "fopen", None, 0), ("a", "seek", "fseek", 60, 0),
+        ("a", "read", "fread", 60, 10), ("a", "read", "fread", 70, 30)]
+
+
+def test_what_the_calls_for_text_move(iopulse, calls):
+    trace(iopulse, calls, "text")
+    rows = [row for row in story(iopulse) if row[3] is not None]
+    assert sorted(row[3:] for row in rows if row[0] == "d") == [(0, 2), (2, 3)]
+    assert [row for row in rows if row[0] != "d"] == [
+        ("a", "write", "stdio", 0, 10000), ("a", "seek", "rewind", 0, 0),
+        ("a", "read", "stdio", 0, 5), ("a", "seek", "fseek", 9990, 0),
+        ("a", "read", "stdio", 9990, 4), ("a", "seek", "fsetpos", 5, 0),
+        ("a", "write", "stdio", 5, 1), ("b", "write", "write", 2, 7), ("c", "write", "write", 0, 9)]
+
+
+def test_threads_that_share_a_stream(iopulse, calls):
+    trace(iopulse, calls, "shared_stream")
+    assert columns(accesses(iopulse, name="a", op="write"), "offset", "size") == [
+        (offset, 8) for offset in range(0, 120000, 8)]
+
+
+@pytest.mark.parametrize("command", [
+    "cp a b", "dd if=a of=b bs=3000 status=none", "cat a | cat >b", "sed -n 'w b' a",
+    "sort -n -o b a", "tar cf - a | tar xf - --transform s/a/b/"])
+def test_ordinary_programs_move_what_their_files_hold(iopulse, tmp_path, command):
+    text = "".join(f"{number}\n" for number in range(3000))
+    (tmp_path / "a").write_text(text)
+    trace(iopulse, "sh", "-c", command)
+    assert (tmp_path / "b").read_text() == text
+    moved = Counter()
+    for each in accesses(iopulse):
+        moved[each["name"], each["op"]] += each["size"]
+    assert +moved == {("a", "read"): len(text), ("b", "write"): len(text)}
 
 
 def test_asynchronous_requests(iopulse, calls):

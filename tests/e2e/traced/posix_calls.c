@@ -51,12 +51,59 @@ static void forms(void) {
 static void streams(void) {
     int ends[2];
     FILE *stream = fopen("a", "w");
-    assert(fwrite(bytes, 8, 10, stream) == 10 && fputs("unseen", stream) >= 0);
+    assert(fwrite(bytes, 8, 10, stream) == 10 && fputs("a text", stream) >= 0);
     assert(fwrite(bytes, 1, 14, stream) == 14 && fclose(stream) == 0);
     assert(pipe(ends) == 0 && write(ends[1], bytes, 1) == 1 && read(ends[0], bytes, 1) == 1);
     stream = fopen("a", "r");
     assert(fseek(stream, 60, SEEK_SET) == 0 && fread(bytes, 1, ten, stream) == 10);
     assert(fread(bytes, 8, 10, stream) == 3);
+}
+
+static void text(void) {
+    fpos_t place;
+    int number = 0;
+    FILE *stream = fopen("a", "w+");
+    for (int i = 0; i < 2000; i++)
+        fprintf(stream, "%04d\n", i);
+    errno = EDOM;
+    rewind(stream);
+    assert(fgets(bytes, 99, stream) && fgetpos(stream, &place) == 0 && errno == EDOM);
+    assert(fseeko(stream, -10, SEEK_END) == 0 && fscanf(stream, "%d", &number) == 1);
+    assert(number == 1998 && fseek(stream, -1, SEEK_SET) == -1 && errno == EINVAL);
+    assert(fsetpos(stream, &place) == 0 && putc_unlocked('x', stream) == 'x');
+    /* What does not go through the stream must not count twice. */
+    assert(freopen("b", "w", stream) && fputs("ab", stream) >= 0 && fflush(stream) == 0);
+    assert(write(fileno(stream), bytes, 7) == 7 && fclose(stream) == 0);
+    stream = fopen("c", "w");
+    assert(write(dup(fileno(stream)), bytes, 9) == 9 && fclose(stream) == 0);
+    stream = fopen("d", "w");
+    assert(fwrite(bytes, 1, 2, stream) == 2 && fflush(stream) == 0);
+    if (fork() == 0)
+        exit(fwrite(bytes, 1, 3, stream) != 3);
+    assert(wait(NULL) > 0 && fclose(stream) == 0);
+}
+
+static void *write_to_stream(void *stream) {
+    for (int i = 0; i < 5000; i++)
+        assert(fwrite(bytes, 4, 2, stream) == 2);
+    return NULL;
+}
+
+static void *write_until_cancelled(void *stream) {
+    pthread_cancel(pthread_self());
+    for (;;)
+        fwrite(bytes, 1, sizeof bytes, stream);
+}
+
+static void shared_stream(void) {
+    pthread_t all[4];
+    FILE *stream = fopen("a", "w"), *other = fopen("b", "w");
+    for (int i = 0; i < 4; i++)
+        pthread_create(&all[i], NULL, i ? write_to_stream : write_until_cancelled,
+                       i ? stream : other);
+    for (int i = 0; i < 4; i++)
+        pthread_join(all[i], NULL);
+    assert(fclose(stream) == 0 && ftrylockfile(other) == 0);
 }
 
 static void requests(void) {
@@ -188,6 +235,8 @@ int main(int argc, char **argv) {
     return name(), 0
     OFFER(forms);
     OFFER(streams);
+    OFFER(text);
+    OFFER(shared_stream);
     OFFER(requests);
     OFFER(threads);
     OFFER(signals);

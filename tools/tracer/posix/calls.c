@@ -49,6 +49,7 @@ static void look_at(int fd, struct descriptor *descriptor) {
     _Atomic unsigned *highest = &this_process()->highest_seen;
     for (unsigned old = *highest; old < (unsigned)fd;)
         atomic_compare_exchange_weak(highest, &old, (unsigned)fd);
+    descriptor->is_followed = false;
     if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
         descriptor->kind = IGNORED;
     if (descriptor->kind == IGNORED || !name_descriptor(this_process(), fd, &status))
@@ -103,6 +104,8 @@ void call_end(struct call *call, ssize_t result) {
     struct iop_event *event = &call->event;
     int saved = errno;
     event->end = iop_tracer_now();
+    if (call->offset == AT_POSITION && call->descriptor->is_followed)
+        call->descriptor->is_followed = false;
     if (result >= 0 && iop_is_transfer(event->op)) {
         event->stretch.size = (uint64_t)result;
         result = offset_of(call, result);
@@ -132,16 +135,16 @@ struct call open_begin(const char *routine, int folder, const char *path, int fl
                                      .start = iop_tracer_now() } };
 }
 
-void open_end(struct call *call, int fd) {
+struct descriptor *open_end(struct call *call, int fd) {
     int saved = errno;
     if (fd < 0 || !call->event.routine || is_borrower(this_process()))
-        return;
+        return NULL;
     struct call opened = call_on(call->event.routine, call->event.op, fd);
     opened.event.start = call->event.start;
     opened.event.end = iop_tracer_now();
     if (!opened.descriptor) {
         iop_tracer_lose();
-        return;
+        return NULL;
     }
     take_lock(&opened); /* until the close that freed the number has been recorded */
     opened.descriptor->kind = UNSEEN;
@@ -152,6 +155,7 @@ void open_end(struct call *call, int fd) {
         opened.descriptor->kind = UNSEEN;
     call_unlock(&opened);
     errno = saved;
+    return opened.descriptor->kind >= TRACED ? opened.descriptor : NULL;
 }
 
 struct call close_begin(const char *routine, int fd) {

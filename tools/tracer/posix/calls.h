@@ -42,7 +42,9 @@ void call_unlock(struct call *call);
 
 /* `flags` are those of open. */
 struct call open_begin(const char *routine, int folder, const char *path, int flags);
-void open_end(struct call *call, int fd);
+
+/* Returns NULL unless the file is traced. */
+struct descriptor *open_end(struct call *call, int fd);
 
 /* End it with call_end. */
 struct call close_begin(const char *routine, int fd);

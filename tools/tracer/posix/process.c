@@ -75,9 +75,15 @@ static void begin_child(void) {
     errno = saved;
 }
 
+/* The child shares the positions, and records for itself what it moves. */
+static void go_on_as_parent(void) {
+    for (unsigned fd = 0; fd <= the_process->highest_seen; fd++)
+        the_process->descriptors[fd].is_followed = false;
+}
+
 __attribute__((constructor)) static void begin(void) {
     if (this_process())
-        pthread_atfork(NULL, NULL, begin_child);
+        pthread_atfork(NULL, go_on_as_parent, begin_child);
 }
 
 __attribute__((destructor)) static void end(void) {

@@ -23,7 +23,11 @@ enum descriptor_kind { UNSEEN, IGNORED, TRACED, APPENDING };
 struct descriptor {
     struct lock lock; /* over a call and the look at where it was */
     atomic_uchar kind;
-    uint32_t planned_file; /* as prefetch_file gives it */
+    atomic_bool is_followed; /* only the stream that opened it moves its position */
+    uint32_t planned_file;   /* as prefetch_file gives it */
+    /* Where that stream was last seen, and when. Its own lock is over these. */
+    off_t seen_at;
+    iop_time seen;
 };
 
 /* The child of a fork finds all of this zeroed, and so begins a trace of its own. */
