@@ -76,7 +76,7 @@ def test_the_packages_need_only_what_they_declare(base, built, iopulse, tmp_path
             (row["job"], row["write"]["bytes"]) for row in expected]
         assert found[0]["job"] in root.run(f"iopulse job {found[0]['job']} --db /srv/io.db")
         root.run("cd /srv; iopulse trace --out traces -- dd if=/dev/zero of=zeros bs=1M count=9")
-        assert "contiguous writes of 1 MiB" in root.run("iopulse signature /srv/traces")
+        assert "Wrote 9 MiB in 9 requests" in root.run("iopulse signature /srv/traces")
 
         root.run("""echo '# ours' >>/etc/iopulse/agent.conf
                     dpkg-deb -R /srv/packages/iopulse-agent_*.deb /srv/next
