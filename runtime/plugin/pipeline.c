@@ -39,9 +39,9 @@ static void pass_on(struct iop_pipeline *pipeline, const struct route *route,
 
 static void take_input(void *context, const struct iop_record *record) {
     struct iop_pipeline *pipeline = context;
-    if (record->type == IOP_END)
+    if (record->type == IOP_END && !pipeline->stream)
         IOP_EACH (stage, pipeline->stages)
-            stage->host.is_cut_off = !stage->host.is_replay;
+            stage->host.is_cut_off = true;
     pass_on(pipeline, &pipeline->entrance, record);
 }
 
