@@ -100,18 +100,34 @@ static const struct iop_local *largest_in(const struct advising *advising,
     return largest;
 }
 
-/* The powers of two that reach all servers. A whole file may also take its own size or stride;
- * segments could not end at a multiple of both. */
+static uint64_t stripes_in(const struct iop_piece *sum, uint64_t size) {
+    return (IOP_MAX(sum->high, sum->low + 1) - 1) / size - sum->low / size + 1;
+}
+
+/* A stripe so large that it leaves servers out is rated only if it could still win. */
+static void rate_size(struct advising *advising, struct segment *segment, uint64_t size,
+                      uint64_t count) {
+    double lowest = INFINITY;
+    IOP_EACH (rating, segment->ratings)
+        lowest = fmin(lowest, rating->balance);
+    if ((double)count / (double)stripes_in(&segment->sum, size) <=
+        lowest * (1 + segment->tolerance) + 1e-9)
+        *IOP_PUSH(segment->ratings) = iop_workload_rate(&advising->workload, size, count, NULL);
+}
+
+/* The powers of two. A whole file may also take its own size or stride; segments could not end at
+ * a multiple of both. */
 static void rate_sizes(struct advising *advising, struct segment *segment, uint64_t count) {
     const struct iop_piece *largest = &largest_in(advising, segment)->piece;
     uint64_t own[] = { largest->usual, iop_distance(iop_piece_stride(largest)) };
-    uint64_t most = IOP_MIN(LARGEST_STRIPE, (segment->sum.high - segment->sum.low) / (count - 1));
-    for (uint64_t size = SMALLEST_STRIPE; size <= IOP_MAX(most, SMALLEST_STRIPE); size *= 2)
-        *IOP_PUSH(segment->ratings) = iop_workload_rate(&advising->workload, size, count, NULL);
+    for (uint64_t size = SMALLEST_STRIPE; size <= LARGEST_STRIPE; size *= 2) {
+        rate_size(advising, segment, size, count);
+        if (stripes_in(&segment->sum, size) == 1)
+            break;
+    }
     for (size_t i = 0; advising->count == 1 && i < (own[0] == own[1] ? 1U : 2U); i++)
-        if (own[i] % SMALLEST_STRIPE == 0 && own[i] & (own[i] - 1) && own[i] <= most)
-            *IOP_PUSH(segment->ratings) =
-                iop_workload_rate(&advising->workload, own[i], count, NULL);
+        if (own[i] % SMALLEST_STRIPE == 0 && own[i] & (own[i] - 1) && own[i] <= LARGEST_STRIPE)
+            rate_size(advising, segment, own[i], count);
 }
 
 /* One file needs all servers to be balanced. Many at once may each do with a few. */
