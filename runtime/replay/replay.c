@@ -4,6 +4,7 @@
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/job_table.h"
 #include "runtime/replay/probe_table.h"
+#include "runtime/replay/trace_copies.h"
 #include "runtime/replay/traces.h"
 #include "runtime/series/series.h"
 #include "runtime/util/calendar.h"
@@ -22,6 +23,7 @@ struct iop_replay {
     struct iop_job_table jobs;
     struct iop_probe_table probes;
     struct iop_traces *traces; /* until they are among the jobs and samples */
+    struct iop_trace_copies trace_copies;
     struct iop_extent extent;
     const char *templates; /* of job ids */
     bool renames;
@@ -64,6 +66,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_job_table_free(&replay->jobs);
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
+    iop_trace_copies_free(&replay->trace_copies);
     free(replay->extent.nodes.item);
     free(replay);
 }
@@ -97,8 +100,7 @@ static void take_traced(void *context, const struct iop_record *record) {
 static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struct iop_error *err) {
     if (!replay->traces)
         replay->traces = iop_traces_create(replay->room->names);
-    while (iop_reader_step(reader, &(struct iop_output){ take_traced, replay }))
-        ;
+    iop_read_trace_once(&replay->trace_copies, reader, &(struct iop_output){ take_traced, replay });
     return iop_traces_end_file(replay->traces, err);
 }
 

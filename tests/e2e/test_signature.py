@@ -224,6 +224,18 @@ def test_sizes_are_compared_with_another_run(iopulse):
     assert trace["read"]["variable_requests"] == 4 * 3
 
 
+def test_a_trace_that_is_given_twice_counts_once(iopulse):
+    names = [save(iopulse, FIGURE_4, name) for name in ("a.txt", "b.txt")]
+    assert iopulse.json("signature", *names) == iopulse.json("signature", "a.txt")
+    iopulse.run("replay", *names, "--db", "twice.db")
+    iopulse.run("replay", "a.txt", "--db", "once.db")
+    assert rows(iopulse.folder / "twice.db") == rows(iopulse.folder / "once.db")
+    done = iopulse.run("signature", save(iopulse, FIGURE_4[:1], "part.txt"), "a.txt")
+    assert "a.txt begins as part.txt does" in done.stderr and "Read 500 MiB" in done.stdout
+    subprocess.run(["tar", "cf", "both.tar", "part.txt", "a.txt"], cwd=iopulse.folder, check=True)
+    assert iopulse.run("signature", "both.tar").stdout == done.stdout
+
+
 def test_limits_lose_no_byte(iopulse):
     records = analyse(iopulse, FIGURE_4, "-o", "signature.streams=1", "-o", "signature.patterns=1")
     for scope in "local", "global":

@@ -1,4 +1,5 @@
 #include "runtime/files/walk.h"
+#include "runtime/replay/trace_copies.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/request_sizes.h"
@@ -21,6 +22,7 @@ struct reading {
     struct iop_output pipeline;      /* none for the other run */
     struct iop_request_sizes *sizes; /* may be NULL */
     uint64_t transfers;
+    struct iop_trace_copies copies;
 };
 
 struct analysis {
@@ -41,15 +43,15 @@ static void take_access(void *context, const struct iop_record *record) {
         reading->pipeline.take(reading->pipeline.context, record);
 }
 
-static int read_file(void *reading, struct iop_reader *reader, struct iop_error *err) {
+static int read_file(void *context, struct iop_reader *reader, struct iop_error *err) {
+    struct reading *reading = context;
     (void)err;
     if (reader->producer->yields != IOP_ACCESS) {
         iop_say("%s: passed over: it is no trace, but of the format %s",
                 iop_stream_name(reader->stream), reader->producer->plugin.name);
         return 0;
     }
-    while (iop_reader_step(reader, &(struct iop_output){ take_access, reading }))
-        ;
+    iop_read_trace_once(&reading->copies, reader, &(struct iop_output){ take_access, reading });
     return 0;
 }
 
@@ -69,7 +71,9 @@ static void take_result(void *context, const struct iop_record *record) {
 
 static int read_other_run(struct analysis *analysis, struct iop_error *err) {
     struct reading reading = { .sizes = &analysis->other };
-    if (iop_visit_files(&analysis->room, analysis->other_path, read_file, &reading, err) != 0)
+    int rc = iop_visit_files(&analysis->room, analysis->other_path, read_file, &reading, err);
+    iop_trace_copies_free(&reading.copies);
+    if (rc != 0)
         return -1;
     if (reading.transfers == 0)
         return iop_fail(err, "%s: no traced read or write to compare with", analysis->other_path);
@@ -79,10 +83,11 @@ static int read_other_run(struct analysis *analysis, struct iop_error *err) {
 
 static int read_traces(const struct iop_invocation *call, struct analysis *analysis,
                        struct iop_output input, struct iop_error *err) {
-    struct reading reading = { input, analysis->other_path ? &analysis->own : NULL, 0 };
+    struct reading reading = { input, .sizes = analysis->other_path ? &analysis->own : NULL };
     int rc = analysis->other_path ? read_other_run(analysis, err) : 0;
     for (size_t i = 0; i < call->count && rc == 0; i++)
         rc = iop_visit_files(&analysis->room, call->arguments[i], read_file, &reading, err);
+    iop_trace_copies_free(&reading.copies);
     iop_complaints_finish(&analysis->room.complaints);
     if (rc != 0)
         return rc;
