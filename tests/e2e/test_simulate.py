@@ -3,6 +3,7 @@
 import csv
 import io
 import statistics
+import subprocess
 
 import pytest
 from pytest import approx
@@ -152,6 +153,14 @@ def test_the_archive_gives_the_least_rates_that_carry_it(iopulse, tmp_path):
     assert one(kept, "simulation_verification")["read_link"] == GIB
 
 
+def test_reads_and_writes_that_came_together_need_more_of_the_storage(iopulse, tmp_path):
+    """900 / 1200 + 100 / 400 is all of its time."""
+    arguments = write_archive(tmp_path, [job("1", 0, 120, 1)],
+                              {(1, 0): (900 * 120 * MIB, 100 * 120 * MIB)})
+    rates = fitted(iopulse.json("simulate", *arguments, "--fit"))
+    assert (rates["storage", "read"], rates["storage", "write"]) == ((1200, True), (400, True))
+
+
 def probes(path, *runs):
     return save(path, [{"time": MIDNIGHT + 60 * number, "fs": "work", "motif": motif, "op": op,
                         "nodes": nodes, "bytes": size * GIB, "mibps": rate}
@@ -223,11 +232,13 @@ def test_a_bad_value_is_refused_with_its_flag(iopulse, day, flag, value, message
 
 
 def test_input_that_cannot_drive_the_model_is_named(iopulse, day):
-    for flags, message in [(("--fs", "home"), 'no client has samples of a file system named "home"'),
+    for flags, message in [(("--fs", "home"), 'samples of a file system named "home"'),
                            (("--max-gap", "1m"), "all samples span more than --max-gap"),
                            (("--fit-from", "probes"), "there are no probes in the input")]:
         done = iopulse.run("simulate", *day, *flags, check=False)
         assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
+    table = probes(iopulse.folder / "probes.csv", ("large", "read", 1, 1, 500))
+    assert "only probes; --fit" in iopulse.run("simulate", table, check=False).stderr
     done = iopulse.run("simulate", day[0], "--new-link", "1Gbit", "--format", "json")
     assert "name the job table with --jobs" in done.stderr
     assert one(json_lines(done.stdout), "simulation_summary")["io_ratio_mean"] is None
@@ -239,6 +250,23 @@ def test_it_warns_of_cached_reads_and_long_samples(iopulse, tmp_path, interval, 
     arguments = write_archive(tmp_path, [job("1", 0, 3600, 1)], {(1, 0): (read, GIB)}, interval)
     lines = iopulse.run("simulate", *arguments).stderr.splitlines()
     assert len(lines) == len(doubts) and all(doubt in line for doubt, line in zip(doubts, lines))
+
+
+def test_only_the_clients_of_lustre_drive_it(iopulse):
+    iopulse.run("synth", "site", "--lustre", "--nodes", 32, "--duration", "1h")
+    arguments = "site/lustre.log", "--jobs", "site/sacct.txt"
+    clients, = [total["all"] for total in of_type(iopulse.json("replay", *arguments), "totals")
+                if total["side"] == "client"]
+    summary = one(iopulse.json("simulate", *arguments), "simulation_summary")
+    for name in "read_bytes", "write_bytes":
+        assert summary[f"served_{name}"] == approx(clients[name], rel=1e-9)
+
+
+def test_output_that_cannot_be_written_is_a_failure(iopulse, day):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(iopulse.command("simulate", *day, *SWEEP, "--html"), stdout=full,
+                              stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 1 and "standard output: " in done.stderr
 
 
 def check_set_ups(iopulse, *arguments):

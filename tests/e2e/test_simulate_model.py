@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import request_model
-from archives import MAX_GAP, MIB, random_archive
+from archives import MAX_GAP, MIB, MIDNIGHT, Archive, random_archive, reading_line
 from bursts import GBIT, GIB, job, write_archive
 from harness import of_type
 from request_model import REQUEST
@@ -18,7 +18,8 @@ BUFFERED = "--new-link", "1Gbit", "--burst-buffer", "16GiB"
 
 
 def simulate(iopulse, jobs, bursts, *flags, **shape):
-    records = iopulse.json("simulate", *write_archive(iopulse.folder, jobs, bursts, **shape), *flags)
+    arguments = write_archive(iopulse.folder, jobs, bursts, **shape)
+    records = iopulse.json("simulate", *arguments, *flags)
     return {record["job"]: record for record in of_type(records, "simulation")}
 
 
@@ -62,6 +63,27 @@ def test_one_node_matches_its_closed_form(iopulse, bursts, flags, today, changed
 def test_large_requests_are_split_and_each_takes_one_internal_link(iopulse, request_size, links):
     found = simulate(iopulse, [job("1", 0, 120, 1)], {(1, 0): (0, 64 * MIB)}, request=request_size)
     assert found["1"]["io_seconds"] == approx(64 * MIB / (links * INTERNAL))
+
+
+def test_requests_that_are_not_counted_have_the_largest_size(iopulse, tmp_path):
+    (tmp_path / "counters.csv").write_text(
+        f"time,node,fs,read_bytes,write_bytes\n{MIDNIGHT},ion001,work,0,0\n"
+        f"{MIDNIGHT + 120},ion001,work,0,{64 * MIB}\n")
+    records = iopulse.json("simulate", "counters.csv",
+                           *Archive([], [job("1", 0, 120, 1)]).write_jobs(tmp_path))
+    assert of_type(records, "simulation")[0]["io_seconds"] == approx(4 * MIB / INTERNAL)
+    assert of_type(records, "simulation_verification")[0]["write_ops_error"] is None
+
+
+@pytest.mark.parametrize("flags, written", [((), 30), (("--fs", "home"), 10)])
+def test_a_node_s_file_systems_make_one_burst(iopulse, tmp_path, flags, written):
+    """They are read a second apart, and share one page pool and one link."""
+    lines = [reading_line("ion001", fs, MIDNIGHT + time + lag, write_bytes=size * GIB * (time > 0))
+             for time in (0, 120, 240) for fs, lag, size in (("work", 0, 20), ("home", 1, 10))]
+    records = iopulse.json("simulate", *Archive(lines, [job("1", 0, 241, 1)]).write(tmp_path),
+                           *flags)
+    assert of_type(records, "simulation")[0]["io_seconds"] == approx((written - 1) * GIB / LINK)
+    assert of_type(records, "simulation_verification")[0]["intervals"] == 2
 
 
 @pytest.mark.parametrize("count", [2, 8, 100])

@@ -306,6 +306,8 @@ int iop_main(const struct iop_program *program, int argc, char **argv) {
             take_words(&line, argv + (argc > 0), &err) == 0 ? run(&line, &err) : IOP_EXIT_USAGE;
     if (fflush(stdout) != 0 && status == IOP_EXIT_OK)
         status = iop_fail(&err, "standard output: %s", strerror(errno));
+    if (ferror(stdout) && status == IOP_EXIT_OK)
+        status = iop_fail(&err, "standard output: not all of it could be written");
     if (status != IOP_EXIT_OK && *err.text)
         iop_say("%s", err.text);
     if (line.command && line.command->is_hook && !says_strict(argv))

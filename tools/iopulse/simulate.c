@@ -83,8 +83,10 @@ static int gather(const struct iop_invocation *call, struct iop_comparison *comp
         return iop_fail(err, "all samples span more than --max-gap, so nothing drives the model");
     if (fs)
         return iop_fail(err, "no client has samples of a file system named \"%s\"", fs);
-    return iop_fail(err, "the model needs the bytes that clients moved, and the input has none on "
-                         "a shared file system; --fs chooses a local one");
+    return iop_fail(err, "the model needs the bytes that clients moved, and the input has %s",
+                    demand->local_samples > 0  ? "only local disks; choose one with --fs"
+                    : demand->probes.count > 0 ? "only probes; --fit finds the rates in those"
+                                               : "none; servers' counters do not tell the nodes");
 }
 
 static void say_doubts(const struct iop_comparison *comparison) {

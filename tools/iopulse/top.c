@@ -71,6 +71,7 @@ static void show(void *context, const struct iop_top_board *board) {
     iop_top_print(&self->printer, board);
     if (fflush(stdout) != 0 || ferror(stdout))
         self->failure = errno;
+    clearerr(stdout);
     if (self->failure || self->printer.boards == self->iterations)
         iop_request_stop();
 }

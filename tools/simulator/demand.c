@@ -70,9 +70,12 @@ static void link_jobs(struct iop_demand *demand) {
     IOP_SORT(turns, compare_turns);
     IOP_EACH (turn, turns) {
         IOP_EACH (track, demand->jobs.item[turn->job].tracks) {
-            if (!turn->is_taking)
+            if (!turn->is_taking) {
                 last_to_leave[track->node] = turn->job;
-            else if ((track->after = last_to_leave[track->node]) != IOP_NO_JOB)
+                continue;
+            }
+            track->after = last_to_leave[track->node];
+            if (track->after != IOP_NO_JOB)
                 *IOP_PUSH(demand->jobs.item[track->after].followers) = turn->job;
         }
     }

@@ -47,6 +47,7 @@ struct iop_demand {
     uint64_t nodes;                 /* that have samples */
     uint64_t samples, long_samples; /* all that are used, and those of IOP_LONG_SAMPLE */
     uint64_t overlong;              /* left out, though they have I/O */
+    uint64_t local_samples;         /* left out, as they are of the nodes' own disks */
     iop_time long_interval;         /* the usual length of the long ones */
     uint64_t bytes[IOP_DIRECTIONS];
 };

@@ -17,11 +17,29 @@ static double rate_of(const struct iop_io_interval *interval, size_t direction) 
     return length > 0 ? interval->bytes[direction] / iop_seconds(length) : 0;
 }
 
-/* The highest weighted sum of all nodes' mean rates at one time. */
-static double peak_load(const struct iop_demand *demand, const double weights[IOP_DIRECTIONS]) {
+struct peaks {
+    double of[IOP_DIRECTIONS];
+    double margin; /* what both need in addition, to carry reads and writes at once */
+};
+
+static void raise_peaks(struct peaks *peaks, double read, double write) {
+    peaks->of[IOP_READ] = fmax(peaks->of[IOP_READ], read);
+    peaks->of[IOP_WRITE] = fmax(peaks->of[IOP_WRITE], write);
+}
+
+/* Solves read / (peak + margin) + write / (peak + margin) = 1. */
+static void raise_margin(struct peaks *peaks, double read, double write) {
+    double spare_read = peaks->of[IOP_READ] - read, spare_write = peaks->of[IOP_WRITE] - write,
+           root = sqrt((spare_read - spare_write) * (spare_read - spare_write) + 4 * read * write);
+    peaks->margin = fmax(peaks->margin, (root - spare_read - spare_write) / 2);
+}
+
+/* Shows `take` each sum of all nodes' mean rates. */
+static void sweep_load(const struct iop_demand *demand, struct peaks *peaks,
+                       void (*take)(struct peaks *peaks, double read, double write)) {
     struct iop_heap edges = { 0 };
     size_t *passed = iop_alloc(demand->log.count * sizeof *passed); /* two for each interval */
-    long double load = 0, peak = 0;
+    long double load[IOP_DIRECTIONS] = { 0 };
     IOP_EACH (track, demand->log)
         if (track->intervals.count > 0)
             iop_heap_push(&edges, (struct iop_heap_entry){ track->intervals.item[0].begin,
@@ -32,22 +50,23 @@ static double peak_load(const struct iop_demand *demand, const double weights[IO
         const struct iop_io_interval *interval = &track->intervals.item[passed[edge.index] / 2];
         bool begins = passed[edge.index]++ % 2 == 0;
         for (size_t d = 0; d < IOP_DIRECTIONS; d++)
-            load += (begins ? 1 : -1) * weights[d] * rate_of(interval, d);
+            load[d] += (begins ? 1 : -1) * rate_of(interval, d);
         if (passed[edge.index] == 2 * track->intervals.count)
             iop_heap_pop(&edges);
         else
             iop_heap_postpone(&edges, begins ? interval->end : interval[1].begin);
         if (iop_heap_least(&edges) > edge.key)
-            peak = IOP_MAX(peak, load);
+            take(peaks, (double)load[IOP_READ], (double)load[IOP_WRITE]);
     }
     free(passed);
     free(edges.item);
-    return (double)peak;
 }
 
 void iop_fit_archive(struct iop_model_fit *fit, const struct iop_demand *demand) {
-    double weights[IOP_DIRECTIONS] = { 0 };
+    struct peaks peaks = { 0 };
     clear(fit, false);
+    sweep_load(demand, &peaks, raise_peaks);
+    sweep_load(demand, &peaks, raise_margin);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         IOP_EACH (track, demand->log) {
             IOP_EACH (interval, track->intervals) {
@@ -58,13 +77,8 @@ void iop_fit_archive(struct iop_model_fit *fit, const struct iop_demand *demand)
             }
         }
         if (fit->link[d].basis > 0)
-            weights[d] = 1 / peak_load(demand, (const double[]){ d == IOP_READ, d == IOP_WRITE });
+            fit->storage[d].rate = peaks.of[d] + peaks.margin;
     }
-    /* Reads and writes share the storage, so where they came together it can do more of each. */
-    double together = peak_load(demand, weights);
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
-        if (weights[d] > 0)
-            fit->storage[d].rate = together / weights[d];
 }
 
 static int compare_kinds(const void *a, const void *b) {

@@ -149,8 +149,9 @@ struct iop_playback iop_play(const struct iop_demand *demand,
             start_job(&player, player.ready.item[--player.ready.count]);
         double until = player.starts.count ? iop_real_of_key(player.starts.item[0].key) : INFINITY;
         if (iop_network_run(player.network, until, &index)) {
-            if (--player.runners.item[index].passages == 0)
-                end_transfer(&player, &player.runners.item[index]);
+            struct runner *runner = &IOP_AT(player.runners, index);
+            if (--runner->passages == 0)
+                end_transfer(&player, runner);
         } else if (player.starts.count > 0) {
             start_transfer(&player, (uint32_t)iop_heap_pop(&player.starts).index);
         } else {

@@ -102,6 +102,7 @@ static void take_attribution(struct instance *self, const struct iop_attribution
     signed char *chosen = &IOP_AT(self->by_fs, sample->fs->id);
     if (*chosen == 0)
         *chosen = is_chosen(self->recorder, sample->fs->text) ? 1 : -1;
+    demand->local_samples += *chosen < 0 && !self->recorder->fs;
     if (*chosen < 0 || sample->side != IOP_CLIENT ||
         !(sample->counters.present & (IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES))))
         return;

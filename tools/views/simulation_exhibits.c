@@ -38,9 +38,10 @@ struct iop_exhibit iop_fit_exhibit(const struct iop_comparison *comparison) {
     const struct iop_model_fit *fit = &comparison->fit;
     struct iop_exhibit exhibit = {
         iop_format("Rates found in the %s", fit->is_from_probes ? "probes" : "archive"),
-        .note = iop_strdup(fit->is_from_probes
-                               ? "Probes of one node give the link, and those of more the storage."
-                               : "The least that can have carried this load. Probes tell more."),
+        .note = iop_strdup(
+            fit->is_from_probes
+                ? "Probes of one node give the link, and those of more the storage."
+                : "Together, the least that can have carried this load. Probes tell more."),
     };
     const char *const names[] = { "link, reads", "link, writes", "storage, reads",
                                   "storage, writes" };

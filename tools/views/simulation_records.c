@@ -29,13 +29,6 @@ struct job_row {
     { FIELD("burst_buffer", REAL, change.burst_buffer) }, \
     { FIELD("buffer_rate", REAL, change.buffer_rate) }
 
-#define RATIO_FIELDS(of)                                     \
-    { FIELD(#of "_ratio_mean", REAL, of.mean) },             \
-    { FIELD(#of "_ratio_deviation", REAL, of.deviation) },   \
-    { FIELD(#of "_ratio_median", REAL, of.median) },         \
-    { FIELD(#of "_ratio_max", REAL, of.max) },               \
-    { FIELD(#of "_slowed_share", REAL, of.notable) }
-
 #define DIRECTION_FIELDS(op, d)                                    \
     { FIELD(op "_link", REAL, today.link[d]) },                    \
     { FIELD(op "_storage", REAL, today.storage[d]) },              \
@@ -91,8 +84,16 @@ static const struct iop_field job_fields[] = {
 static const struct iop_field summary_fields[] = {
     CHANGE_FIELDS,
     { FIELD("jobs", COUNT, jobs) },
-    RATIO_FIELDS(io),
-    RATIO_FIELDS(runtime),
+    { FIELD("io_ratio_mean", REAL, io.mean) },
+    { FIELD("io_ratio_deviation", REAL, io.deviation) },
+    { FIELD("io_ratio_median", REAL, io.median) },
+    { FIELD("io_ratio_max", REAL, io.max) },
+    { FIELD("io_slowed_share", REAL, io.notable) },
+    { FIELD("runtime_ratio_mean", REAL, runtime.mean) },
+    { FIELD("runtime_ratio_deviation", REAL, runtime.deviation) },
+    { FIELD("runtime_ratio_median", REAL, runtime.median) },
+    { FIELD("runtime_ratio_max", REAL, runtime.max) },
+    { FIELD("runtime_slowed_share", REAL, runtime.notable) },
     { FIELD("node_time_ratio", REAL, node_time_ratio) },
     { FIELD("served_read_bytes", REAL, moved[IOP_READ]) },
     { FIELD("served_write_bytes", REAL, moved[IOP_WRITE]) },

@@ -106,7 +106,8 @@ char *iop_simulation_advice(const struct iop_comparison *comparison) {
     if (!iop_model_has_changes(&comparison->settings))
         return iop_strdup("To try a change, give --new-link, --burst-buffer or --new-storage.");
     if (best->jobs == 0)
-        return iop_strdup("No job has I/O, so nothing can be said of a change.");
+        return iop_format("No job%s has I/O, so nothing can be said of a change.",
+                          comparison->settings.min_duration > 0 ? " of --min-duration" : "");
     if (comparison->verdicts.count > 1) {
         name_choice(&out, comparison, best);
         return iop_buffer_text(&out);
