@@ -59,8 +59,9 @@ static double add_series(struct iop_curve *curve, const struct iop_probe_series 
 struct iop_curve iop_curve_of(const struct iop_probe_history *history,
                               const struct iop_probe_series *series,
                               const struct iop_trend_settings *settings) {
-    struct iop_curve curve = { history, series, { history->fs, IOP_ALL_SERIES, IOP_ALL_SERIES },
-                               .peak = NAN };
+    struct iop_curve curve = {
+        history, series, { history->fs, IOP_ALL_SERIES, IOP_ALL_SERIES }, .peak = NAN
+    };
     size_t count = series ? series->probes.count : iop_probe_history_size(history);
     curve.point = iop_alloc((count + 1) * sizeof *curve.point);
     if (series) {

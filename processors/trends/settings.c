@@ -3,9 +3,9 @@
 #include "runtime/util/units.h"
 
 #define LONGEST (3650 * IOP_DAY)
-#define WIDTH(label, member)                                                                      \
-    .name = (label), .type = IOP_OPT_DURATION, .offset = offsetof(struct iop_trend_settings, member), \
-    .min = IOP_SECOND, .max = LONGEST
+#define WIDTH(label, member)                   \
+    .name = (label), .type = IOP_OPT_DURATION, \
+    .offset = offsetof(struct iop_trend_settings, member), .min = IOP_SECOND, .max = LONGEST
 
 const struct iop_option iop_trend_options[] = {
     { WIDTH("short", short_width), .fallback = "14d",
@@ -13,7 +13,8 @@ const struct iop_option iop_trend_options[] = {
     { WIDTH("long", long_width), .fallback = "49d",
       .help = "The width of the long moving average, and of the alerts' baseline." },
     { IOP_OPTION(iop_trend_settings, ignore, TEXT),
-      .help = "The attributes that are no possible cause, with commas between and * for any text." },
+      .help =
+          "The attributes that are no possible cause, with commas between and * for any text." },
     { IOP_OPTION(iop_trend_settings, all, FLAG),
       .help = "Also give the correlations that are not significant, and the transients that are "
               "not anomalous." },

@@ -276,7 +276,8 @@ void iop_slowness_give_up(const struct iop_slowness *slowness, iop_time now) {
         resolve(slowness, SLOW_PROBE, series, now, reason);
         resolve(slowness, SLOW_PERIOD, series, now, reason);
         if (series->slump.since)
-            series->slump = (struct iop_slump){ .baseline = series->slump.baseline, .fresh = iop_latest_probe(series)->time };
+            series->slump = (struct iop_slump){ .baseline = series->slump.baseline,
+                                                .fresh = iop_latest_probe(series)->time };
     }
     if (is_probed)
         return;

@@ -1,4 +1,5 @@
-/* Keeps each file system's probes, raises alerts on them as they come, and studies their history. */
+/* Keeps each file system's probes, raises alerts on them as they come, and studies their history.
+ */
 #include "processors/trends/slowness.h"
 #include "processors/trends/study.h"
 #include "runtime/util/calendar.h"
@@ -93,7 +94,8 @@ static void release(void *instance) {
 const struct iop_processor iop_processor_trends = {
     .plugin = { .abi = IOP_PLUGIN_ABI,
                 .name = "trends",
-                .summary = "Says from probes whether a file system gets slower, since when and why.",
+                .summary =
+                    "Says from probes whether a file system gets slower, since when and why.",
                 .options = iop_trend_options,
                 .size = sizeof(struct trends),
                 .release = release },

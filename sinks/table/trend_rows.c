@@ -99,16 +99,20 @@ static void add_cause(struct iop_grid *grid, const struct iop_record *record) {
 }
 
 const struct iop_row_layout *iop_trend_layout_of(enum iop_record_type type) {
-    static const char *const trend[] = { SERIES_TITLES, "FROM",  "TO",       ">PROBES",     ">PEAK",
-                                         ">MEAN",       ">NOW/MEAN", ">REGIONS", ">TRANSIENTS", NULL };
-    static const char *const shift[] = { SERIES_TITLES, "SIDE", "FROM", "TO", ">OF MEAN",
-                                         "CHANGE AT START", "CHANGE AT END", NULL };
-    static const char *const region[] = { SERIES_TITLES, "FROM", "TO", ">PROBES", "SIDE", ">OF PEAK", NULL };
-    static const char *const correlation[] = { "FS", "FROM", "TO", "ATTRIBUTE", ">N", ">R", ">P", NULL };
-    static const char *const transient[] = { SERIES_TITLES, "TIME", ">RATE", ">OF PEAK",
-                                             "COINCIDES WITH", NULL };
-    static const char *const cause[] = { "FS", "ATTRIBUTE", ">TESTS", ">HITS", ">SHARE", ">P",
-                                         "SIGNIFICANT", NULL };
+    static const char *const trend[] = { SERIES_TITLES, "FROM",  "TO",        ">PROBES",
+                                         ">PEAK",       ">MEAN", ">NOW/MEAN", ">REGIONS",
+                                         ">TRANSIENTS", NULL };
+    static const char *const shift[] = {
+        SERIES_TITLES, "SIDE", "FROM", "TO", ">OF MEAN", "CHANGE AT START", "CHANGE AT END", NULL
+    };
+    static const char *const region[] = { SERIES_TITLES, "FROM",     "TO", ">PROBES",
+                                          "SIDE",        ">OF PEAK", NULL };
+    static const char *const correlation[] = { "FS", "FROM", "TO", "ATTRIBUTE",
+                                               ">N", ">R",   ">P", NULL };
+    static const char *const transient[] = { SERIES_TITLES, "TIME",           ">RATE",
+                                             ">OF PEAK",    "COINCIDES WITH", NULL };
+    static const char *const cause[] = { "FS",     "ATTRIBUTE", ">TESTS",      ">HITS",
+                                         ">SHARE", ">P",        "SIGNIFICANT", NULL };
     static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
         [IOP_TREND] = { trend, add_trend, NULL },
         [IOP_SHIFT] = { shift, add_shift, NULL },

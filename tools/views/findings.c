@@ -83,8 +83,9 @@ bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_
         return false;
     double loss = 1 - shift->ratio;
     return shift->start_change ||
-           (loss > 0 && (shift->end == IOP_NO_TIME || loss * (double)(shift->end - shift->start) >=
-                                                          NOTABLE_CHANGE * (double)findings->settings.long_width));
+           (loss > 0 && (shift->end == IOP_NO_TIME ||
+                         loss * (double)(shift->end - shift->start) >=
+                             NOTABLE_CHANGE * (double)findings->settings.long_width));
 }
 
 struct iop_label iop_days_label(iop_time duration) {

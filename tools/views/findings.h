@@ -26,7 +26,9 @@ int iop_findings_read(struct iop_findings *findings, const struct iop_database *
 
 void iop_findings_study(struct iop_findings *findings);
 
-/* Whether a person would want to hear of it: a change of a tenth or more that came with a new version, or such a loss that goes on or cost as much as a tenth does in the long average's time. */
+/* Whether a person would want to hear of it: a change of a tenth or more that came with a new
+ * version, or such a loss that goes on or cost as much as a tenth does in the long average's time.
+ */
 bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_shift *shift);
 
 /* In days, if there are several. */
