@@ -52,9 +52,41 @@ def test_the_overview_lists_the_worst_hit_first_and_ends_with_a_verdict(iopulse,
     first = lines.index("== The worst-hit jobs ==") + 2
     assert [line[:1] for line in lines[first:first + 3]] == ["2", "1", ""]
     assert lines[first].split()[-5:] == ["1m00s", "8m00s", "20m00s", "27m00s", "1.350"]
-    assert lines[-2].startswith("This machine does not keep every job within 1.1 times")
+    # 7 times 68 s, of 4 times 1200 s.
+    assert " ".join(lines[first + 3:-1]) == (
+        "This machine does not keep every job within 1.1 times its run time. Jobs over that "
+        "limit: 1 of 3. All jobs together need 9.92% more node time.")
     listed = iopulse.run(*flags, "--records", "simulation").stdout.splitlines()
     assert [line.split()[0] for line in listed] == ["Job", "1", "2", "3", "4"]
+
+
+def test_an_upgrade_tells_who_gains_and_how_much(iopulse, day):
+    """The writer saves 45 s and the third job nothing, as it reads for as long."""
+    flags = "simulate", *day, "--link", "1GiB/s", "--buffer-rate", "4GiB/s", "--burst-buffer"
+    lines = iopulse.run(*flags, "64GiB").stdout.splitlines()
+    first = lines.index("== The jobs that gain the most ==") + 2
+    assert [line[:1] for line in lines[first:first + 2]] == ["2", ""]
+    assert "worst-hit" not in " ".join(lines) and "0.94% less node time" in " ".join(lines)
+    assert "The jobs that gain the most" in iopulse.run(*flags, "64GiB", "--html").stdout
+    assert ("The cheapest is today's. On it, the jobs need as much node time as today. The fastest "
+            "has burst buffers of 64 GiB, filled at 4 GiB/s; on that, they need 0.94% less node"
+            ) in " ".join(iopulse.run(*flags, "0,8GiB,64GiB,128GiB").stdout.split())
+
+
+@pytest.mark.parametrize("flags, warns", [
+    ((), True), (("--new-link", "4Gbit"), False), (("--new-link", "4Gbit,10Gbit"), True),
+    (("--buffer-rate", "2GiB/s"), False)])
+def test_it_warns_of_a_buffer_that_is_slower_than_the_link(iopulse, day, flags, warns):
+    warnings = iopulse.run("simulate", *day, "--burst-buffer", "0,64GiB", *flags).stderr
+    assert ("850 MiB/s is slower than a link of 10 Gbit/s" in warnings) == warns
+
+
+@pytest.mark.parametrize("outside, warns", [(1, False), (9, True)])
+def test_it_warns_if_most_of_the_load_is_of_no_job(iopulse, tmp_path, outside, warns):
+    arguments = write_archive(tmp_path, [job("1", 0, 120, 1)],
+                              {(1, 0): (0, 3 * GIB), (2, 0): (0, outside * GIB)})
+    warnings = iopulse.run("simulate", *arguments).stderr
+    assert "75% of the bytes are of no job" in warnings if warns else not warnings
 
 
 def test_short_jobs_can_be_left_out_and_still_load_the_storage(iopulse, tmp_path):
@@ -181,6 +213,18 @@ def test_probes_give_the_rates_by_regression(iopulse, day, tmp_path):
     assert of_type(records, "simulation")[0]["io_seconds"] == approx(6 * 1024 / 500)
     from_archive = iopulse.json("simulate", table, *day, "--fit-from", "archive")
     assert {each["source"] for each in of_type(from_archive, "simulation_fit")} == {"archive"}
+
+
+def test_no_fitted_rate_is_below_what_a_probe_reached(iopulse, tmp_path):
+    """One node wrote faster than sixteen, and four read faster than links of 10 Gbit/s could."""
+    table = probes(tmp_path / "probes.csv", ("large", "write", 1, 10, 1000),
+                   ("small", "write", 16, 1, 50), ("large", "read", 4, 100, 20000))
+    records = iopulse.json("simulate", table, table, "--fit")
+    assert fitted(records) == {("link", "read"): (5000, True), ("link", "write"): (1000, True),
+                               ("storage", "read"): (20000, False),
+                               ("storage", "write"): (1000, False)}
+    assert [(each["lower_bound"], each["basis"]) for each in records] == [
+        (True, 1), (True, 1), (False, 1), (True, 1)]
 
 
 def test_the_page_joins_a_report_and_outlasts_the_next(iopulse, day, tmp_path):

@@ -4,11 +4,6 @@
 
 #include <math.h>
 
-struct changes {
-    struct iop_job_change *item;
-    size_t count, capacity;
-};
-
 const char *const iop_ratio_bin_names[IOP_RATIO_BINS] = {
     "≤ 0.5", "0.5–0.99", "about 1", "1.01–1.1", "1.1–1.5", "1.5–3", "3–8", "> 8",
 };
@@ -40,7 +35,7 @@ static int compare_reals(const void *a, const void *b) {
     return IOP_COMPARE(*(const double *)a, *(const double *)b);
 }
 
-static struct iop_ratio_summary summarise(const struct changes *changes, bool of_io) {
+static struct iop_ratio_summary summarise(const struct iop_job_changes *changes, bool of_io) {
     size_t count = changes->count, bin = 0;
     if (count == 0)
         return (struct iop_ratio_summary){ NAN, NAN, NAN, NAN, NAN, { 0 } };
@@ -87,7 +82,7 @@ static double cost_of(const struct iop_comparison *comparison,
 }
 
 static void judge(const struct iop_comparison *comparison, struct iop_verdict *verdict,
-                  struct changes *changes) {
+                  struct iop_job_changes *changes) {
     const struct iop_model_settings *settings = &comparison->settings;
     verdict->jobs = changes->count;
     verdict->io = summarise(changes, true);
@@ -95,9 +90,14 @@ static void judge(const struct iop_comparison *comparison, struct iop_verdict *v
     IOP_SORT(*changes, compare_harm);
     IOP_EACH (change, *changes) {
         verdict->over_limit += is_above(change->runtime_ratio, settings->max_slowdown);
-        if (verdict->worst.count < settings->top)
+        if (verdict->worst.count < settings->top && is_above(change->runtime_ratio, 1))
             *IOP_PUSH(verdict->worst) = *change;
     }
+    /* A smaller gain is chance, as bursts miss each other on any changed machine. */
+    const double least_gain = 0.001;
+    for (size_t i = changes->count; i-- > 0 && verdict->best.count < settings->top;)
+        if (changes->item[i].runtime_ratio <= 1 - least_gain)
+            *IOP_PUSH(verdict->best) = changes->item[i];
     verdict->is_within_limit =
         verdict->jobs > 0 &&
         !is_above((double)verdict->over_limit / (double)verdict->jobs, settings->exceptions);
@@ -111,7 +111,7 @@ static void try_machine(struct iop_comparison *comparison, const struct iop_mode
     struct iop_verdict verdict = { .change = *tried,
                                    .cost = cost_of(comparison, &machine),
                                    .moved = { played.moved[IOP_READ], played.moved[IOP_WRITE] } };
-    struct changes changes = { 0 };
+    struct iop_job_changes changes = { 0 };
     double node_time = 0, new_node_time = 0;
     for (size_t i = 0; i < demand->jobs.count; i++) {
         const struct iop_demand_job *job = &demand->jobs.item[i];
@@ -209,8 +209,10 @@ const struct iop_verdict *iop_best_verdict(const struct iop_comparison *comparis
 }
 
 void iop_comparison_free(struct iop_comparison *comparison) {
-    IOP_EACH (verdict, comparison->verdicts)
+    IOP_EACH (verdict, comparison->verdicts) {
         free(verdict->worst.item);
+        free(verdict->best.item);
+    }
     free(comparison->verdicts.item);
     iop_demand_free(&comparison->demand);
 }

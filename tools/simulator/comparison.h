@@ -26,6 +26,11 @@ struct iop_ratio_summary {
     double bins[IOP_RATIO_BINS]; /* shares of the jobs */
 };
 
+struct iop_job_changes {
+    struct iop_job_change *item;
+    size_t count, capacity;
+};
+
 struct iop_verdict {
     struct iop_model_change change;
     uint64_t jobs, over_limit;
@@ -34,7 +39,7 @@ struct iop_verdict {
     double moved[IOP_DIRECTIONS];
     double cost; /* NAN without prices */
     bool is_within_limit, is_cheapest;
-    IOP_VECTOR(struct iop_job_change) worst;
+    struct iop_job_changes worst, best; /* of the jobs that lose time, and of those that gain */
 };
 
 /* Read the settings, record the demand, and leave the rest zero. */

@@ -91,6 +91,7 @@ static void arrange_by_node(struct iop_io_tracks *tracks) {
 }
 
 void iop_demand_arrange(struct iop_demand *demand) {
+    iop_probe_table_sort(&demand->probes);
     IOP_SORT(demand->jobs, compare_jobs);
     IOP_EACH (job, demand->jobs) {
         iop_time end = job->facts.end == IOP_NO_TIME ? demand->last : job->facts.end;

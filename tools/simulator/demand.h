@@ -56,7 +56,7 @@ struct iop_demand {
 #define IOP_LONG_SAMPLE (5 * IOP_MINUTE)
 
 /* Once all is recorded: joins the intervals of a node's file systems, sorts the jobs by start, and
- * finds which follows which. */
+ * finds which follows which. A probe that was given twice is kept once. */
 void iop_demand_arrange(struct iop_demand *demand);
 
 void iop_demand_free(struct iop_demand *demand);

@@ -102,18 +102,63 @@ static double regress(struct iop_probe *const *runs, size_t count) {
     return squares / products;
 }
 
-/* The model has no cost per request, so the fastest motif comes nearest to its rates. */
-static void fit_kind(struct iop_model_fit *fit, struct iop_probe *const *runs, size_t count,
-                     const struct iop_model_machine *machine) {
-    size_t d = strcmp(runs[0]->op, "write") == 0 ? IOP_WRITE : IOP_READ;
-    uint64_t nodes = runs[0]->nodes;
-    double rate = regress(runs, count),
-           link = isnan(fit->link[d].rate) ? machine->link[d] : fit->link[d].rate;
-    struct iop_fitted_rate *fitted = nodes == 1 ? &fit->link[d] : &fit->storage[d];
-    if (rate > 0 && (fitted->basis == 0 || rate > fitted->rate)) {
-        bool is_held_back = nodes > 1 && nodes != IOP_NO_COUNT && rate > 0.9 * (double)nodes * link;
-        *fitted = (struct iop_fitted_rate){ rate, count, .is_bound = is_held_back };
+/* A rate within this share of what some links carry is taken to be theirs. */
+static const double nearly = 0.9;
+
+/* The runs of one motif, direction and width. */
+struct kind {
+    enum iop_direction direction;
+    uint64_t nodes, runs;
+    double rate;
+};
+
+struct kinds {
+    struct kind *item;
+    size_t count, capacity;
+};
+
+static struct kinds kinds_of(const struct iop_probe_table *probes) {
+    struct kinds kinds = { 0 };
+    IOP_SORT(*probes, compare_kinds);
+    for (size_t first = 0, end = 0; first < probes->count; first = end) {
+        struct iop_probe *const *runs = &probes->item[first];
+        while (end < probes->count && !compare_kinds(runs, &probes->item[end]))
+            end++;
+        *IOP_PUSH(kinds) = (struct kind){ strcmp(runs[0]->op, "write") == 0 ? IOP_WRITE : IOP_READ,
+                                          runs[0]->nodes, end - first, regress(runs, end - first) };
     }
+    return kinds;
+}
+
+/* The model has no cost per request, so the fastest motif comes nearest to its rates. */
+static void keep_faster(struct iop_fitted_rate *fitted, double rate, uint64_t runs, bool is_bound) {
+    if (rate > 0 && (fitted->basis == 0 || rate > fitted->rate))
+        *fitted = (struct iop_fitted_rate){ rate, runs, .is_bound = is_bound };
+}
+
+static bool is_wide(const struct kind *kind) {
+    return kind->nodes > 1 && kind->nodes != IOP_NO_COUNT;
+}
+
+/* Every run went through both links and storage, so each part is no slower than any run shows. */
+static void fit_direction(struct iop_model_fit *fit, const struct kinds *kinds,
+                          enum iop_direction d, double assumed_link) {
+    struct iop_fitted_rate *link = &fit->link[d], *storage = &fit->storage[d];
+    IOP_EACH (kind, *kinds)
+        if (kind->direction == d && kind->nodes == 1)
+            keep_faster(link, kind->rate, kind->runs, false);
+    double alone = link->basis > 0 ? link->rate : assumed_link;
+    IOP_EACH (kind, *kinds)
+        if (kind->direction == d && is_wide(kind) &&
+            nearly * kind->rate > (double)kind->nodes * alone)
+            keep_faster(link, kind->rate / (double)kind->nodes, kind->runs, true);
+    double each = link->basis > 0 ? link->rate : assumed_link;
+    IOP_EACH (kind, *kinds)
+        if (kind->direction == d && kind->nodes != 1)
+            keep_faster(storage, kind->rate, kind->runs,
+                        is_wide(kind) && kind->rate > nearly * (double)kind->nodes * each);
+    if (storage->basis > 0)
+        keep_faster(storage, link->rate, link->basis, true);
 }
 
 int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_table *probes,
@@ -123,15 +168,9 @@ int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_table *prob
         if (strcmp((*probe)->fs, probes->item[0]->fs) != 0)
             return iop_fail(err, "there are probes of \"%s\" and of \"%s\"; choose one with --fs",
                             probes->item[0]->fs, (*probe)->fs);
-    IOP_SORT(*probes, compare_kinds);
-    /* The links first, as the storage's rate is judged by them. */
-    for (int of_one_node = 1; of_one_node >= 0; of_one_node--) {
-        for (size_t first = 0, end = 0; first < probes->count; first = end) {
-            while (end < probes->count && !compare_kinds(&probes->item[first], &probes->item[end]))
-                end++;
-            if ((probes->item[first]->nodes == 1) == of_one_node)
-                fit_kind(fit, &probes->item[first], end - first, machine);
-        }
-    }
+    struct kinds kinds = kinds_of(probes);
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
+        fit_direction(fit, &kinds, d, machine->link[d]);
+    free(kinds.item);
     return 0;
 }

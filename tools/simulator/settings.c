@@ -155,7 +155,7 @@ const struct iop_option iop_model_options[] = {
     { OPTION(fit_from, CHOICE), .choices = fit_sources, .fallback = "either",
       .help = "Where to find them. With either, in probes if there are any." },
     { OPTION(top, COUNT), .fallback = "10", .min = 1, .max = 100000,
-      .help = "How many of the worst-hit jobs the table and the page list." },
+      .help = "How many jobs to list of the worst-hit, and of those that gain the most." },
     { OPTION(min_duration, DURATION), .fallback = "0",
       .help = "Leave shorter jobs out of the results. Their I/O stays in the model." },
     { OPTION(records, TEXT),

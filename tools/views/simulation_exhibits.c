@@ -168,9 +168,17 @@ void iop_add_simulated_job(struct iop_exhibit *exhibit, const struct iop_model_c
     put_number(exhibit, ">Ratio", "%.3f", job->runtime_ratio);
 }
 
-struct iop_exhibit iop_worst_jobs_exhibit(const struct iop_verdict *verdict) {
-    struct iop_exhibit exhibit = { .title = iop_strdup("The worst-hit jobs") };
-    IOP_EACH (job, verdict->worst)
+static struct iop_exhibit jobs_exhibit(const char *title, const struct iop_job_changes *jobs) {
+    struct iop_exhibit exhibit = { .title = iop_strdup(title) };
+    IOP_EACH (job, *jobs)
         iop_add_simulated_job(&exhibit, NULL, job);
     return exhibit;
+}
+
+struct iop_exhibit iop_worst_jobs_exhibit(const struct iop_verdict *verdict) {
+    return jobs_exhibit("The worst-hit jobs", &verdict->worst);
+}
+
+struct iop_exhibit iop_best_jobs_exhibit(const struct iop_verdict *verdict) {
+    return jobs_exhibit("The jobs that gain the most", &verdict->best);
 }

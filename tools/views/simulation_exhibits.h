@@ -24,6 +24,7 @@ struct iop_exhibit iop_machines_exhibit(const struct iop_comparison *comparison,
 
 struct iop_exhibit iop_summary_exhibit(const struct iop_verdict *verdict);
 struct iop_exhibit iop_worst_jobs_exhibit(const struct iop_verdict *verdict);
+struct iop_exhibit iop_best_jobs_exhibit(const struct iop_verdict *verdict);
 
 /* With `change`, the row begins with the machine. */
 void iop_add_simulated_job(struct iop_exhibit *exhibit, const struct iop_model_change *change,

@@ -90,6 +90,7 @@ static void write_machine(struct iop_page *page, const struct iop_verdict *verdi
                      "new time over today's", iop_ratio_bin_names);
     iop_html(page, "</section>\n");
     write_card(page, iop_worst_jobs_exhibit(verdict));
+    write_card(page, iop_best_jobs_exhibit(verdict));
 }
 
 static void write_doubts(struct iop_page *page, const struct iop_comparison *comparison) {

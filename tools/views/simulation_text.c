@@ -42,6 +42,7 @@ static void write_overview(struct iop_buffer *out, struct iop_comparison *compar
     if (best && best->jobs > 0 && iop_model_has_changes(&comparison->settings)) {
         write_exhibit(out, iop_summary_exhibit(best));
         write_exhibit(out, iop_worst_jobs_exhibit(best));
+        write_exhibit(out, iop_best_jobs_exhibit(best));
     }
     write_words(out, iop_simulation_advice(comparison));
     if (best && best->jobs > 0)

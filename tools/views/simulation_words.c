@@ -72,6 +72,34 @@ static void name_limit(struct iop_buffer *out, const struct iop_model_settings *
                       settings->exceptions > 0 ? "their" : "its");
 }
 
+static void name_node_time(struct iop_buffer *out, double ratio) {
+    double percent = 100 * fabs(ratio - 1);
+    if (percent < 0.005)
+        iop_buffer_puts(out, "as much node time as today");
+    else
+        iop_buffer_printf(out, "%.2f%% %s node time", percent, ratio < 1 ? "less" : "more");
+}
+
+/* The cheapest machine does not tell what more money would buy. */
+static void name_fastest(struct iop_buffer *out, const struct iop_comparison *comparison,
+                         const struct iop_verdict *best) {
+    const struct iop_verdict *fastest = best;
+    IOP_EACH (verdict, comparison->verdicts)
+        if (verdict->node_time_ratio < fmin(fastest->node_time_ratio, 1) - 1e-9)
+            fastest = verdict;
+    if (fastest == best)
+        return;
+    char *phrase = iop_change_phrase(&fastest->change);
+    iop_buffer_printf(out, " The fastest has %s; on that, they need ", phrase);
+    name_node_time(out, fastest->node_time_ratio);
+    iop_buffer_putc(out, '.');
+    free(phrase);
+}
+
+static bool is_today(const struct iop_model_change *change) {
+    return isnan(change->link) && isnan(change->storage) && change->burst_buffer == 0;
+}
+
 static void name_choice(struct iop_buffer *out, const struct iop_comparison *comparison,
                         const struct iop_verdict *best) {
     size_t fitting = 0, cheapest = 0;
@@ -87,14 +115,19 @@ static void name_choice(struct iop_buffer *out, const struct iop_comparison *com
                                      : "%zu keep ",
                       fitting);
     name_limit(out, &comparison->settings);
-    iop_buffer_printf(out, ". %s has %s.",
+    iop_buffer_printf(out, ". %s %s %s.",
                       cheapest == 0   ? "The nearest"
                       : cheapest == 1 ? "The cheapest"
                                       : "One of the cheapest",
-                      phrase);
+                      is_today(&best->change) ? "is" : "has",
+                      is_today(&best->change) ? "today's" : phrase);
+    iop_buffer_puts(out, " On it, the jobs need ");
+    name_node_time(out, best->node_time_ratio);
+    iop_buffer_putc(out, '.');
+    name_fastest(out, comparison, best);
     if (cheapest > 1 && isnan(best->cost))
         iop_buffer_puts(out, " Prices (--link-price, --buffer-price, --storage-price) would "
-                             "decide among them.");
+                             "decide among the cheapest.");
     free(phrase);
 }
 
@@ -116,6 +149,9 @@ char *iop_simulation_advice(const struct iop_comparison *comparison) {
     name_limit(&out, &comparison->settings);
     iop_buffer_printf(&out, ". Jobs over that limit: %" PRIu64 " of %" PRIu64 ".", best->over_limit,
                       best->jobs);
+    iop_buffer_puts(&out, " All jobs together need ");
+    name_node_time(&out, best->node_time_ratio);
+    iop_buffer_putc(&out, '.');
     return iop_buffer_text(&out);
 }
 
@@ -134,12 +170,43 @@ static bool uses_bound(const struct iop_model_fit *fit) {
     return uses;
 }
 
+/* NAN without I/O. */
+static double share_of_no_job(const struct iop_demand *demand) {
+    double all = (double)demand->bytes[IOP_READ] + (double)demand->bytes[IOP_WRITE], rest = all;
+    IOP_EACH (job, demand->jobs)
+        rest -= (double)job->bytes[IOP_READ] + (double)job->bytes[IOP_WRITE];
+    return all > 0 ? rest / all : (double)NAN;
+}
+
+/* NULL unless some machine's buffer is slower than its link. */
+static char *doubt_buffers(const struct iop_comparison *comparison) {
+    struct iop_model_changes changes = iop_model_changes(&comparison->settings);
+    char *doubt = NULL;
+    IOP_EACH (change, changes) {
+        double link = iop_model_changed(&comparison->today, change).link[IOP_WRITE];
+        if (!doubt && change->buffer_rate < link)
+            doubt = iop_format("a burst buffer that is filled at %s is slower than a link of %s "
+                               "(%s), so it can slow writes down; see --buffer-rate",
+                               storage_label(change->buffer_rate).text, iop_link_label(link).text,
+                               storage_label(link).text);
+    }
+    free(changes.item);
+    return doubt;
+}
+
 struct iop_doubts iop_simulation_doubts(const struct iop_comparison *comparison) {
     const struct iop_demand *demand = &comparison->demand;
     const struct iop_verification *found = &comparison->verification;
     struct iop_doubts doubts = { 0 };
     if (demand->samples > 0 && !has_job_with_samples(demand))
         *IOP_PUSH(doubts) = iop_strdup("no job has samples; name the job table with --jobs");
+    else if (share_of_no_job(demand) > 0.5)
+        *IOP_PUSH(doubts) = iop_format("%s of the bytes are of no job, and their delays are not "
+                                       "judged; see --jobs, --timezone and --node-map",
+                                       iop_percent_label(share_of_no_job(demand)).text);
+    char *of_buffers = demand->bytes[IOP_WRITE] > 0 ? doubt_buffers(comparison) : NULL;
+    if (of_buffers)
+        *IOP_PUSH(doubts) = of_buffers;
     if (demand->bytes[IOP_READ] > 0)
         *IOP_PUSH(doubts) = iop_strdup("clients count cached reads too, and the model sends those "
                                        "over the link, so it can overstate the time of reads");
