@@ -12,6 +12,7 @@ from installing import output_of
 
 # It has this machine's network, so that it reaches the mirror and a broker on loopback, but may
 # change neither that nor the kernel. /sys/fs and /sys/kernel are empty, for a test to fill.
+# Capability 39 is bpf, a name that Debian 11 lacks.
 ENTER = """
 mount -t overlay -o "lowerdir=$0,upperdir=upper,workdir=work" none root
 cd root
@@ -29,7 +30,7 @@ pivot_root . old
 umount -l /old
 touch /run/entered
 exec env -i container=other setpriv --bounding-set \\
-    -sys_time,-sys_module,-sys_boot,-sys_rawio,-net_admin,-syslog,-bpf "$@"
+    -sys_time,-sys_module,-sys_boot,-sys_rawio,-net_admin,-syslog,-cap_39 "$@"
 """
 
 
