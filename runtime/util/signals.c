@@ -1,5 +1,7 @@
 #include "runtime/util/signals.h"
 
+#include "runtime/util/calendar.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,6 +12,7 @@
 enum { STOP_WITHIN_SECONDS = 30 };
 
 static atomic_bool stop, reload, can_reload;
+static _Atomic iop_time first_asked;
 static int wakeup = -1;
 
 /* Whatever is unfinished is as safe as after a kill. */
@@ -29,6 +32,17 @@ static void note_signal(int number) {
     errno = cause;
 }
 
+/* timeout(1) signals a program and then its group, which is one request and not two. */
+static void note_stop(int number) {
+    iop_time now = iop_steady_clock(), first = 0;
+    if (atomic_compare_exchange_strong(&first_asked, &first, now) || now - first < IOP_SECOND) {
+        note_signal(number);
+        return;
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 void iop_signals_watch(bool reloads) {
     struct sigaction action = { .sa_handler = note_signal, .sa_flags = SA_RESTART };
     wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -36,7 +50,7 @@ void iop_signals_watch(bool reloads) {
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN || reloads) /* nohup is obeyed */
         sigaction(SIGHUP, &action, NULL);
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL);
-    action.sa_flags |= (int)SA_RESETHAND;
+    action.sa_handler = note_stop;
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);

@@ -4,9 +4,9 @@
 
 #include <stdbool.h>
 
-/* SIGTERM and SIGINT then ask for a stop. A second one, or half a minute, ends the program at once.
- * SIGHUP asks for a reload, or without `reloads` for a stop. SIGPIPE and SIGXFSZ become errors of
- * the write. */
+/* SIGTERM and SIGINT then ask for a stop. Another one after a second or more, or half a minute,
+ * ends the program at once. SIGHUP asks for a reload, or without `reloads` for a stop. SIGPIPE and
+ * SIGXFSZ become errors of the write. */
 void iop_signals_watch(bool reloads);
 
 /* An eventfd that is written to at each signal. */

@@ -2,13 +2,14 @@
 
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from fake_node import FakeNode, Inbox, planted, stored_jobs, stored_totals
-from harness import Broker, wait_for
+from harness import Broker, free_port, wait_for
 
 
 @pytest.fixture
@@ -115,6 +116,29 @@ def test_a_database_that_is_locked_at_the_start(iopulse, node, kafka, tmp_path):
     wait_for(lambda: stored_totals(tmp_path / "io.db") == planted(node), "the database")
     processor.signal(signal.SIGHUP)
     assert processor.process.wait(90) == 0
+
+
+def slow_to_stop(node, timeout):
+    """A running agent with samples for a broker that is not there."""
+    service = node.start("--brokers", f"127.0.0.1:{free_port()}", "-o", f"kafka.timeout={timeout}")
+    node.notify("start", "--job", 1)
+    return service
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_that_comes_twice_at_once_is_one_request(node, number):
+    """As from timeout(1)."""
+    service = slow_to_stop(node, "1s")
+    service.signal(number)
+    time.sleep(0.02)  # or the kernel merges them
+    service.signal(number)
+    assert service.process.wait(90) == 0
+
+
+def test_a_later_signal_ends_a_slow_stop(node):
+    service = slow_to_stop(node, "20s")
+    wait_for(lambda: service.signal(signal.SIGTERM) or service.process.poll() is not None, "it")
+    assert service.process.returncode == -signal.SIGTERM
 
 
 def test_a_frozen_broker_does_not_prevent_a_stop(iopulse, node, tmp_path):
