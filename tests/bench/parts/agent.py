@@ -111,7 +111,7 @@ def run(bench):
             "bare": bare.start(broker.address, inbox.topics.name("rejects"), INTERVAL),
             "node_exporter": node_exporter.start(
                 f"--web.listen-address=127.0.0.1:{exporter.port}", "--collector.disable-defaults",
-                "--collector.diskstats"),
+                "--collector.diskstats", "--web.disable-exporter-metrics"),
             "collectd": collectd.start("-f", "-C", folder / "collectd.conf")}
         wait_for(lambda: inbox.read() and scrape(exporter), "the first readings")
         pids = {name: service.process.pid for name, service in services.items()}

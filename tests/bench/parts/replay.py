@@ -10,8 +10,10 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
+from harness import query
 from measuring import Row, in_turns, measure
 
 PEER = Path(__file__).resolve().parents[1] / "peers/bytes_per_job.py"
@@ -41,26 +43,42 @@ def replay(bench, folder, *flags, log="mmpmon.log"):
     return [bench.iopulse, "replay", folder / log, "--jobs", folder / "sacct.txt", *flags]
 
 
-def check_agreement(ours, theirs):
-    """The peer divides a sample by time alone, so it gives jobs a little less."""
-    records = map(json.loads, subprocess.check_output(ours).splitlines())
-    our_bytes = sum(record["read"]["bytes"] + record["write"]["bytes"]
-                    for record in records if record["type"] == "profile")
-    their_bytes = sum(int(cell) for line in subprocess.check_output(theirs).splitlines()
-                      for cell in line.split()[1:])
-    assert math.isclose(our_bytes, their_bytes, rel_tol=0.05), (our_bytes, their_bytes)
+@contextmanager
+def on_two_cores():
+    """DuckDB has two threads, and a replay has three."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:2])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def bytes_of_jobs(command):
+    records = map(json.loads, subprocess.check_output(command).splitlines())
+    return {record["job"]: (record["read"]["bytes"], record["write"]["bytes"])
+            for record in records if record["type"] == "profile"}
+
+
+def check_agreement(to_json, duckdb):
+    """The peer divides a sample by time alone, as the linear strategy does."""
+    ours = bytes_of_jobs([*to_json, "--attribution", "linear"])
+    theirs = {job: tuple(map(int, cells)) for job, *cells
+              in map(str.split, subprocess.check_output(duckdb, text=True).splitlines())}
+    assert ours, "the replay gave no profile"
+    for job in ours.keys() | theirs.keys():
+        pairs = list(zip(ours.get(job, (0, 0)), theirs.get(job, (0, 0))))
+        assert all(math.isclose(*pair, rel_tol=1e-6, abs_tol=1000) for pair in pairs), (job, pairs)
 
 
 def text(cost):
     return f"{cost.wall:.2f} s, {cost.cpu:.2f} s of CPU, {cost.peak:.0f} MiB"
 
 
-def run(bench):
-    seconds = bench.scaled(WEEK)
-    week, db = archive(bench, "week", seconds), bench.folder / "io.db"
+def one_week(bench, week):
     subprocess.run(["sort", "--stable", "-k5,5", "-o", week / "by-node.log", week / "mmpmon.log"],
                    check=True, env={**os.environ, "LC_ALL": "C"})
-    duckdb = [python_with_duckdb(), PEER, week]
+    duckdb, db = [python_with_duckdb(), PEER, week], bench.folder / "io.db"
     to_json = replay(bench, week, "--format", "json")
     check_agreement(to_json, duckdb)
 
@@ -69,9 +87,13 @@ def run(bench):
         return measure(replay(bench, week, "--format", "none", "--db", db))
 
     cost = in_turns({"wc": ["wc", "-l", week / "mmpmon.log"], "duckdb": duckdb, "json": to_json,
-                     "sqlite": store,
+                     "detail": [*to_json, "--detail"], "sqlite": store,
                      "unsorted": replay(bench, week, "--format", "json", log="by-node.log")},
                     bench.rounds(5))
+    stored = query(db, "SELECT job, read_bytes, write_bytes FROM profiles"
+                       " WHERE timeline IS NOT NULL")
+    assert {row["job"]: (row["read_bytes"], row["write_bytes"])
+            for row in stored} == bytes_of_jobs(to_json)
     ours = cost["json"]
     lead, storing = cost["duckdb"].wall / ours.wall, cost["sqlite"].wall / ours.wall
     yield Row("replay a week to JSON", text(ours), f"DuckDB: {text(cost['duckdb'])}", lead,
@@ -79,11 +101,25 @@ def run(bench):
     yield Row("  the same", "", f"wc -l: {cost['wc'].wall:.2f} s", ours.wall / cost["wc"].wall)
     yield Row("  from a log ordered by node", text(cost["unsorted"]), "in order of time",
               cost["unsorted"].wall / ours.wall)
+    yield Row("  with timelines", text(cost["detail"]), "without", cost["detail"].wall / ours.wall)
     yield Row("  into SQLite, with timelines and load", text(cost["sqlite"]), "to JSON", storing,
               "at most 2", storing <= 2)
 
-    weeks = replay(bench, archive(bench, "weeks", 10 * seconds), "--format", "json")
-    cost = in_turns({"one": to_json, "ten": weeks}, bench.rounds(1))
-    growth = cost["ten"].wall / cost["one"].wall
-    yield Row("  ten weeks", text(cost["ten"]), f"one: {text(cost['one'])}", growth,
-              "at most 12; under 128 MiB", growth <= 12 and cost["ten"].peak < 128)
+
+def ten_weeks(bench, week, weeks):
+    one, ten = in_turns({folder: replay(bench, folder, "--format", "json")
+                         for folder in (week, weeks)}, bench.rounds(1)).values()
+    yield Row("  ten weeks", text(ten), f"one: {text(one)}", ten.wall / one.wall,
+              "linear: at most 12", ten.wall / one.wall <= 12)
+    yield Row("  their peak memory", f"{ten.peak:.0f} MiB", target="under 128 MiB",
+              met=ten.peak < 128)
+    yield Row("  the same", "", f"one: {one.peak:.0f} MiB", ten.peak / one.peak,
+              "flat: at most 1.2", ten.peak / one.peak <= 1.2)
+
+
+def run(bench):
+    seconds = bench.scaled(WEEK)
+    with on_two_cores():
+        week = archive(bench, "week", seconds)
+        yield from one_week(bench, week)
+        yield from ten_weeks(bench, week, archive(bench, "weeks", 10 * seconds))

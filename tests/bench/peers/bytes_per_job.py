@@ -10,8 +10,9 @@ import duckdb
 
 QUERY = r"""
 WITH readings AS (
-    SELECT c4[4:]::INTEGER AS node, c8 + c10 / 1e6 AS time,
-           coalesce(c18, 0) AS read, coalesce(c20, 0) AS written  -- a reset has no counters
+    -- A reset has no counters, and comes after the reading that has the same time.
+    SELECT c4[4:]::INTEGER AS node, c8 + (c10 + (c18 IS NULL)::INTEGER) / 1e6 AS time,
+           coalesce(c18, 0) AS read, coalesce(c20, 0) AS written
     FROM read_csv($log, delim = ' ', header = false, auto_detect = false, quote = '',
                   null_padding = true, columns = {columns})
 ), steps AS (
