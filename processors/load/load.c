@@ -195,6 +195,7 @@ static struct iop_list list_targets(const struct iop_tally *targets, double seco
 static void update_jobs(const struct load *self, struct bin *bin) {
     IOP_EACH (job, bin->jobs) {
         uint32_t slot = (*job)->who.slot;
+        iop_prefetch(&(*job)->amounts, sizeof(double[IOP_COUNTER_COUNT])); /* for the roll-up */
         if (slot < self->runs.count &&
             iop_compare_text(self->runs.item[slot].key, (*job)->key) == 0)
             (*job)->who = who_runs(self, slot);

@@ -59,8 +59,14 @@ static int start_log(const struct iop_database *db, struct iop_error *err) {
     return run(db, "PRAGMA synchronous = NORMAL", err);
 }
 
+/* A statement keeps the old state of each page that it changes, and a profile changes one in every
+ * index. In a temporary file, those would be several times the bytes that are stored. The cache is
+ * to hold the pages of the indexes that are in use, while rows pass through it. */
 static int settle(const struct iop_database *db, struct iop_error *err) {
-    return db->writing ? start_log(db, err) : run(db, "PRAGMA query_only = ON", err);
+    if (!db->writing)
+        return run(db, "PRAGMA query_only = ON", err);
+    int rc = start_log(db, err);
+    return rc ? rc : run(db, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192", err);
 }
 
 static void close_file(struct iop_database *db) {

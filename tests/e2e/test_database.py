@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +105,18 @@ def test_no_io_is_told_from_not_observed(iopulse, tmp_path):
     assert "The job was not observed" in iopulse.run("job", "8", "--db", "io.db").stdout
     unknown = iopulse.run("job", "9", "--db", "io.db", check=False)
     assert unknown.returncode == 1 and 'has no job "9"' in unknown.stderr
+
+
+def bytes_written():
+    """By this process, and by its children that have ended."""
+    return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
+
+
+def test_storing_writes_little_more_than_the_log_and_the_file(iopulse, tmp_path):
+    iopulse.run("synth", ".", "--nodes", 200, "--duration", "4h")
+    before = bytes_written()
+    iopulse.run("replay", "mmpmon.log", "--jobs", "sacct.txt", "--db", "io.db", "--format", "none")
+    assert 1 < (bytes_written() - before) / (tmp_path / "io.db").stat().st_size < 2.6
 
 
 @pytest.mark.parametrize("sql, message", [
