@@ -52,7 +52,7 @@ def test_kills_at_random_moments_change_no_result(iopulse, kafka, ends):
     expected = site.twin().send(messages).drain()
     site.configure("state", {"cleanup.policy": "compact", "segment.ms": "100",
                              "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "2000"})
-    *parts, rest = slices(messages, KILLS + 1)
+    *parts, almost, rest = slices(messages, KILLS + 2)
     most_chunks = interrupted = 0
     for part in parts:
         topic = rng.choice(["state", "results"])
@@ -69,6 +69,8 @@ def test_kills_at_random_moments_change_no_result(iopulse, kafka, ends):
         interrupted += len(left) > len({partition for partition, _, _ in left})
     print(f"{interrupted} of {KILLS} kills left a checkpoint unfinished")
     assert interrupted > 0 or not LONG
+    # All checkpoints so far may be unfinished, and Kafka never compacts what was written last.
+    site.send(almost).drain(*NAMED)
     assert differences(expected, site.send(rest).drain(*NAMED)) == []
     assert most_chunks > 2 and site.results().repeats > 0
     wait_for(lambda: len(site.read("state")) < ends("state"), "compaction")
