@@ -1,6 +1,7 @@
 """`iopulse run` on what a machine of 100,000 nodes publishes to a real Kafka."""
 
 import math
+import statistics
 import subprocess
 
 import confluent_kafka as kafka
@@ -92,8 +93,10 @@ def width(wide, narrow, rounds):
                f"at most {bound:.2f}, as the logarithms", own / peer <= bound)
 
 
-def halves(for_one, for_two):
-    [alone], busier = for_one.follow(1), max(for_two.follow(2))
+def halves(machine, rounds):
+    turns = [[max(machine(f"{processes}-in-{turn}", 6, file_systems=2).follow(processes))
+              for processes in (1, 2)] for turn in range(rounds)]
+    alone, busier = map(statistics.median, zip(*turns))
     return Row("the busier of two processors, on two file systems", f"{busier:.2f} s of CPU",
                f"one: {alone:.2f} s", busier / alone, "about half: at most 0.6",
                busier / alone <= 0.6)
@@ -101,7 +104,7 @@ def halves(for_one, for_two):
 
 def run(bench):
     generator, consumer = (bench.compile(name, "rdkafka") for name in ("machine", "bare_consumer"))
-    rounds = bench.rounds(1)
+    rounds = bench.rounds(3)
     with bench.broker() as broker, Program(bench.iopulse, bench.folder) as iopulse:
         def machine(name, ticks, **shape):
             return Machine(iopulse, broker.topics(name), generator, bench.scaled(ticks), **shape)
@@ -114,4 +117,4 @@ def run(bench):
         yield width(*(machine(f"width-{nodes}", 60, nodes=WIDEST, jobs=WIDEST // nodes,
                               widest=nodes, batch=BATCH).publish() for nodes in (WIDEST, NARROW)),
                     rounds)
-        yield halves(*(machine(name, 6, file_systems=2) for name in ("one", "two")))
+        yield halves(machine, rounds)
