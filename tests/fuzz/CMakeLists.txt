@@ -6,7 +6,7 @@ iop_warn(fuzz_targets)
 
 if(IOP_FUZZ)
   # The program itself is linked in, so that a producer in its list needs nothing more.
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/iopulse/*.c)
+  get_target_property(sources iopulse SOURCES)
   add_executable(iopulse-fuzz ${sources})
   target_compile_definitions(iopulse-fuzz PRIVATE main=fuzz_program_main iop_main=fuzz_take_program)
   target_link_libraries(iopulse-fuzz PRIVATE fuzz_targets)
