@@ -74,7 +74,7 @@ static bool take_fact(struct iotrace *self, struct iop_names *names, char *rest)
     const char *name = iop_next_word(&rest), *value = unescape(rest);
     uint64_t start = 0;
     if (strcmp(name, "job") == 0)
-        iop_update_text(&self->job, value);
+        iop_update_text(&self->job, *value ? value : NULL);
     else if (strcmp(name, "user") == 0)
         iop_update_text(&self->user, value);
     else if (strcmp(name, "program") == 0)

@@ -1,6 +1,7 @@
 """The traces of Darshan, IOSIG and iopulse itself, as `parse` and `replay` read them."""
 
 import gzip
+import re
 import struct
 from collections import Counter
 
@@ -53,6 +54,13 @@ def test_however_it_was_saved(iopulse, tmp_path, path):
                          ((text + "\0" * 5000 + text).encode(), 2)]:
         (tmp_path / "saved").write_bytes(data)
         assert accesses(iopulse, "saved") == expected * copies
+
+
+@pytest.mark.parametrize("path, line", [(GOLDEN, "#job "), (DXT, "# jobid: ")])
+def test_an_empty_job_id_is_none(iopulse, tmp_path, path, line):
+    (tmp_path / "nameless").write_text(re.sub(f"{line}.+", line, path.read_text()))
+    found = iopulse.json("parse", "--strict", "nameless")
+    assert {(each["type"], each["job"]) for each in found} == {("access", None)}
 
 
 @pytest.mark.parametrize("path, old, new, lost, message", [
