@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import ROOT, Program, environment, json_lines, of_type, query, wait_for
+from tracing import MPIRUN
 
 KIB, MIB = 1 << 10, 1 << 20
 MOTIFS = ["shared_small", "fpp_small", "shared_large", "fpp_large"]
@@ -28,11 +29,10 @@ def folder(tmp_path):
 
 @pytest.fixture
 def mpiexec(iopulse):
-    launcher = shutil.which("mpiexec.mpich")
     library = iopulse.path.parent / "../lib/iopulse/libiopulse-probe-mpi.so"
-    if not launcher or not library.exists():
-        pytest.skip("there is no MPICH, or iopulse was built without it")
-    return [launcher, "-n", "2", iopulse.path, "probe"]
+    if not shutil.which(MPIRUN[0]) or not library.exists():
+        pytest.skip("there is no MPI, or iopulse was built without it")
+    return [*MPIRUN, "-n", "2", iopulse.path, "probe"]
 
 
 def test_each_motif_is_written_read_and_stored(iopulse, folder):

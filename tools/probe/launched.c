@@ -51,7 +51,8 @@ int iop_work_in_ranks(iop_team_work work, void *context, struct iop_error *err) 
     if (team.size != copies)
         return iop_fail(err,
                         "%" PRIu64 " copies were started, but MPI joins %" PRIu64 "; use the "
-                        "launcher of the MPI that iopulse was built with, or srun --mpi=pmi2",
+                        "launcher of the MPI that iopulse was built with, or srun with --mpi=pmix "
+                        "for Open MPI and --mpi=pmi2 for MPICH",
                         copies, team.size);
     return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "schemas/trace_file.h"
 
+#include <sys/types.h>
 #include <time.h>
 
 #define IOP_EXPORT __attribute__((visibility("default")))
@@ -42,7 +43,14 @@ IOP_EXPORT void iop_tracer_lose(void);
 
 IOP_EXPORT void iop_tracer_set_rank(uint64_t rank);
 
-/* The next eight-byte write of this thread is copied to *word, unless NULL is given before. */
-IOP_EXPORT void iop_tracer_catch_word(int64_t *word);
+/* What the POSIX calls beneath a call of MPI give away. Both start out as -1. */
+struct iop_clues {
+    ino_t inode;
+    int64_t offset; /* of the first transfer on the file with that inode */
+    int64_t word;   /* what the first write of eight bytes wrote, to any file */
+};
+
+/* Has this thread's calls fill in *clues, until NULL is given. */
+IOP_EXPORT void iop_tracer_gather(struct iop_clues *clues);
 
 #endif

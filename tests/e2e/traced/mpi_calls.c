@@ -2,13 +2,14 @@
  *
  * "forms" makes each kind of call, and uses each kind of view, in a region of its own. What it
  * writes to "written" says who wrote it. "source" has each int's own number, and the program
- * prints those that it read. So where each call went is known without the tracer. */
+ * prints those that it read. So where each call went is known without the tracer.
+ * "race" does the same with many calls at the shared pointer. */
 #include <assert.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { COUNT = 11, REGION = 4096, FORMS = 14, RANKS = 4 };
+enum { COUNT = 11, REGION = 4096, FORMS = 14, RANKS = 4, TURNS = 200 };
 
 static int rank, region, data[COUNT];
 
@@ -43,26 +44,27 @@ static int rank, region, data[COUNT];
 TRANSFER(read)
 TRANSFER(write)
 
-static void use(MPI_File files[2], MPI_Datatype view, int form) {
+static void use(MPI_File files[2], MPI_Datatype view, int form, int turns) {
     MPI_Type_commit(&view);
     for (int i = 0; i < 2; i++)
         MPI_File_set_view(files[i], (MPI_Offset)region * REGION + 8, MPI_INT, view, "native",
                           MPI_INFO_NULL);
     MPI_Type_free(&view);
-    for (int i = 0; i < COUNT; i++)
-        data[i] = 1 + rank;
-    write_by(form, files[0]);
-    read_by(form, files[1]);
-    for (int i = 0; i < COUNT; i++)
-        printf("%d\n", data[i]);
-    region++;
+    for (int turn = 0; turn < turns; turn++, region++) {
+        for (int i = 0; i < COUNT; i++)
+            data[i] = 1 + rank;
+        write_by(form, files[0]);
+        read_by(form, files[1]);
+        for (int i = 0; i < COUNT; i++)
+            printf("%d\n", data[i]);
+    }
 }
 
 static void use_views(MPI_File files[2]) {
     MPI_Datatype view, inner;
     int lengths[] = { 2, 0, 3 }, places[] = { 1, 4, 6 };
     MPI_Aint bytes[] = { 4, 32, 64 };
-#define USE(how, ...) (MPI_Type_##how(__VA_ARGS__, &view), use(files, view, 0))
+#define USE(how, ...) (MPI_Type_##how(__VA_ARGS__, &view), use(files, view, 0, 1))
     MPI_Type_vector(2, 1, 2, MPI_INT, &inner);
     USE(contiguous, 3, inner);
     USE(dup, inner);
@@ -84,19 +86,36 @@ static void use_views(MPI_File files[2]) {
     MPI_Type_free(&inner);
 }
 
-static void forms(void) {
-    MPI_File files[2];
+/* The ranks take the shared pointer from one another, as fast as they can. */
+static void race(MPI_File files[2]) {
     MPI_Datatype view;
+    for (int form = 5; form <= 6; form++) {
+        MPI_Type_vector(2, 3, 5, MPI_INT, &view);
+        use(files, view, form, TURNS);
+    }
+}
+
+static void use_all(MPI_File files[2]) {
+    MPI_Datatype view;
+    for (int form = 0; form < FORMS; form++) {
+        MPI_Type_vector(2, 3, 5, MPI_INT, &view);
+        use(files, view, form, 1);
+    }
+    use_views(files);
+}
+
+static void with_files(void (*work)(MPI_File files[2])) {
+    MPI_File files[2];
     char name[16];
     snprintf(name, sizeof name, "read-%d", rank);
     assert(freopen(name, "w", stdout));
     MPI_File_open(MPI_COMM_WORLD, "written", MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL, files);
     MPI_File_open(MPI_COMM_WORLD, "source", MPI_MODE_RDONLY, MPI_INFO_NULL, files + 1);
-    for (int form = 0; form < FORMS; form++) {
-        MPI_Type_vector(2, 3, 5, MPI_INT, &view);
-        use(files, view, form);
-    }
-    use_views(files);
+    /* Beyond a file's end, Open MPI fills the holes of a view with whatever is in its memory. */
+    MPI_Offset size = 0;
+    MPI_File_get_size(files[1], &size);
+    MPI_File_set_size(files[0], size);
+    work(files);
     MPI_File_close(files);
     MPI_File_close(files + 1);
 }
@@ -115,6 +134,9 @@ static void interleaved(void) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    (strcmp(argv[1], "forms") == 0 ? forms : interleaved)();
+    if (strcmp(argv[1], "interleaved") == 0)
+        interleaved();
+    else
+        with_files(strcmp(argv[1], "race") == 0 ? race : use_all);
     return MPI_Finalize();
 }

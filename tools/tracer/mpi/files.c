@@ -3,6 +3,7 @@
 #include "runtime/util/memory.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,6 +39,9 @@ struct file *file_add(word handle, const char *name) {
         *file = (struct file){ file->next, handle, file->slot, .unit = 1 };
     pthread_mutex_unlock(&lock);
     char *path = realpath(without_prefix(name), NULL);
+    struct stat status;
+    if (file && path && stat(path, &status) == 0)
+        file->inode = status.st_ino;
     if (file)
         file->is_traced = iop_tracer_name_file(file->slot, path ? path : name);
     free(path);
@@ -95,6 +99,23 @@ static struct walk walk_from(const struct file *file, int64_t byte, int64_t size
 
 static uint64_t offset_of(const struct walk *walk) {
     return (uint64_t)(walk->tile + walk->view->blocks[walk->block].offset + walk->skipped);
+}
+
+static int64_t offset_at(const struct file *file, int64_t position) {
+    struct walk walk = walk_from(file, position * file->unit, 0);
+    return (int64_t)offset_of(&walk);
+}
+
+/* A view's offsets rise with its positions. */
+int64_t file_position_at(const struct file *file, int64_t offset, int64_t latest) {
+    if (file->view.has_failed || latest < 0)
+        return -1;
+    int64_t low = 0, high = latest + 1;
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        *(offset_at(file, middle) <= offset ? &low : &high) = middle;
+    }
+    return offset_at(file, low) == offset ? low : -1;
 }
 
 static bool next_stretch(void *context, struct iop_stretch *stretch) {

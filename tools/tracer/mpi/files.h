@@ -16,6 +16,7 @@ struct file {
     struct file *next;
     word handle; /* 0 once it is closed, and this may serve another */
     uint32_t slot;
+    ino_t inode;
     bool is_traced, is_sequential;
     int64_t displacement, unit; /* the latter is the size of the elementary type */
     struct layout view;         /* zeroed for the first view, which is all bytes */
@@ -35,6 +36,9 @@ struct file *file_of(word handle);
 void file_remove(struct file *file);
 
 void file_set_view(struct file *file, int64_t displacement, word element, word type);
+
+/* The position, up to `latest`, that the view puts at this offset in the file. -1 if none. */
+int64_t file_position_at(const struct file *file, int64_t offset, int64_t latest);
 
 /* Records the stretches of the file that it covers. A seek has no size. */
 void file_record(const struct file *file, const struct transfer *transfer);

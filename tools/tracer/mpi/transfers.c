@@ -44,13 +44,17 @@ static int64_t ordered_position(struct file *file, int64_t size) {
     return position;
 }
 
-/* To ask for the shared pointer is a race with the other ranks. But ROMIO keeps it in a hidden
- * file, and the value that it writes there in this very call is where this call ends. */
-static int64_t shared_position(struct file *file, int64_t caught, int64_t size) {
-    int64_t end = mpi.is_open_mpi ? -1 : caught;
-    if (end < 0 && (file->is_sequential || mpi.File_get_position_shared(file->handle, &end) != 0))
+/* To ask for the shared pointer is a race with the other ranks, who may have moved it on. But
+ * MPICH keeps it in a hidden file, and the value that it writes there in this very call is where
+ * this call ends. With Open MPI, the first request to the file itself is where it begins. */
+static int64_t shared_position(struct file *file, const struct iop_clues *clues, int64_t size) {
+    int64_t end = 0, length = size / file->unit;
+    if (!mpi.is_open_mpi && clues->word >= 0)
+        return clues->word - length;
+    if (file->is_sequential || mpi.File_get_position_shared(file->handle, &end) != 0)
         return -1;
-    return end - size / file->unit;
+    int64_t seen = mpi.is_open_mpi ? file_position_at(file, clues->offset, end - length) : -1;
+    return seen >= 0 ? seen : end - length;
 }
 
 /* A read is short at the end of the file. */
@@ -69,16 +73,16 @@ static int transfer_data(struct invocation *call) {
     union argument *rest = &call->arguments[form & AT ? 3 : 2]; /* count, type, status */
     union room status = { .status = { 0 } };
     struct transfer transfer = { .position = form & AT ? call->arguments[1].value : -1 };
-    int64_t caught = -1;
+    struct iop_clues clues = { file->inode, -1, -1 };
     bool has_status = !(form & (STARTS | BEGINS));
     if (has_status && rest[2].value == mpi.ignored_status)
         rest[2].pointer = &status;
     if (!(form & (AT | SHARED | ORDERED)) && !file->is_sequential)
         mpi.File_get_position(file->handle, &transfer.position);
 
-    iop_tracer_catch_word(form & (SHARED | ORDERED) ? &caught : NULL);
+    iop_tracer_gather(form & (SHARED | ORDERED) ? &clues : NULL);
     int rc = proceed(call);
-    iop_tracer_catch_word(NULL);
+    iop_tracer_gather(NULL);
 
     if (rc == 0 && mpi.Type_size_x(rest[1].value, &transfer.size) == 0)
         transfer.size *= form & LARGE ? rest[0].value : (int)rest[0].value;
@@ -90,7 +94,7 @@ static int transfer_data(struct invocation *call) {
     if (counts_back && !(form & BEGINS))
         transfer.position = ordered_position(file, transfer.size);
     else if (rc == 0 && !counts_back && form & (SHARED | ORDERED))
-        transfer.position = shared_position(file, caught, transfer.size);
+        transfer.position = shared_position(file, &clues, transfer.size);
     if (form & BEGINS) {
         file->begun = transfer;
         file->begun_counts_back = counts_back;

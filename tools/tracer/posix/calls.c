@@ -1,5 +1,6 @@
 #include "tools/tracer/posix/calls.h"
 
+#include "tools/tracer/posix/clues.h"
 #include "tools/tracer/posix/process.h"
 
 #include <dlfcn.h>
@@ -111,6 +112,7 @@ void call_end(struct call *call, ssize_t result) {
         result = offset_of(call, result);
         if (result < 0) /* it was closed unseen, and is now a pipe or socket */
             call->descriptor->kind = UNSEEN;
+        clues_note_offset(call->fd, result);
     }
     event->stretch.offset = (uint64_t)result;
     if (result >= 0)

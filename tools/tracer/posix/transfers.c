@@ -1,21 +1,9 @@
 /* Reads, writes, seeks and syncs on descriptors. */
 #include "tools/tracer/posix/calls.h"
+#include "tools/tracer/posix/clues.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
-
-static _Thread_local int64_t *caught_word;
-
-void iop_tracer_catch_word(int64_t *word) {
-    caught_word = word;
-}
-
-static void catch_word(const void *bytes, ssize_t size) {
-    if (size == sizeof *caught_word && caught_word) {
-        memcpy(caught_word, bytes, sizeof *caught_word);
-        caught_word = NULL;
-    }
-}
 
 /* `routine` is the name in the program's source, which the compiler may have changed. */
 #define TRACE(type, name, routine, op, at, parameters, arguments, ...)   \
@@ -35,7 +23,7 @@ TRACE(ssize_t, __read_chk, "read", READ, AT_POSITION,
 TRACE(ssize_t, readv, "readv", READ, AT_POSITION,
       (int fd, const struct iovec *parts, int count), (fd, parts, count))
 TRACE(ssize_t, write, "write", WRITE, AT_POSITION,
-      (int fd, const void *bytes, size_t size), (fd, bytes, size), catch_word(bytes, result))
+      (int fd, const void *bytes, size_t size), (fd, bytes, size), clues_note_written(bytes, result))
 TRACE(ssize_t, writev, "writev", WRITE, AT_POSITION,
       (int fd, const struct iovec *parts, int count), (fd, parts, count))
 TRACE(int, fsync, "fsync", SYNC, 0, (int fd), (fd))
@@ -49,7 +37,7 @@ TRACE(int, fdatasync, "fdatasync", SYNC, 0, (int fd), (fd))
           (int fd, void *bytes, size_t size, off_t at, size_t room), (fd, bytes, size, at, room)) \
     TRACE(ssize_t, pwrite##bits, "pwrite", WRITE, at,                                             \
           (int fd, const void *bytes, size_t size, off_t at), (fd, bytes, size, at),              \
-          catch_word(bytes, result))                                                              \
+          clues_note_written(bytes, result))                                                              \
     TRACE(ssize_t, preadv##bits, "preadv", READ, at,                                              \
           (int fd, const struct iovec *parts, int count, off_t at), (fd, parts, count, at))       \
     TRACE(ssize_t, pwritev##bits, "pwritev", WRITE, at,                                           \
