@@ -35,6 +35,9 @@ struct iop_engine {
     /* Need not wait for the statement: its failure may be that of any later call. */
     int (*submit)(const struct iop_database *db, size_t number, struct iop_values values,
                   struct iop_error *err);
+    /* Sets whether such a statement gives a row. NULL where waiting for that would be slow. */
+    int (*ask)(const struct iop_database *db, size_t number, struct iop_values values,
+               bool *has_row, struct iop_error *err);
 };
 
 extern const struct iop_engine iop_engine_sqlite, iop_engine_postgres;

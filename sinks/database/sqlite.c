@@ -84,11 +84,12 @@ static void close_file(struct iop_database *db) {
     free(link);
 }
 
-static void bind_all(sqlite3_stmt *statement, struct iop_values values) {
+static void bind_all(sqlite3_stmt *statement, struct iop_values values,
+                     sqlite3_destructor_type texts) {
     for (int number = 1; number <= (int)values.count; number++) {
         struct iop_value value = values.item[number - 1];
         if (value.kind == IOP_TEXT)
-            sqlite3_bind_text(statement, number, value.text, -1, SQLITE_TRANSIENT);
+            sqlite3_bind_text(statement, number, value.text, -1, texts);
         else if (value.kind == IOP_BOOL)
             sqlite3_bind_int(statement, number, value.truth);
         else if (value.kind == IOP_COUNT && value.count <= INT64_MAX)
@@ -111,7 +112,7 @@ static void select_rows(struct iop_rows *rows, const char *sql, struct iop_value
     sqlite3_stmt *statement = NULL;
     if (compile(rows->db, sql, &statement, &rows->failure) != 0)
         return;
-    bind_all(statement, values);
+    bind_all(statement, values, SQLITE_TRANSIENT);
     rows->cursor = statement;
     rows->width = (size_t)sqlite3_column_count(statement);
     rows->cell = iop_alloc((rows->width + 1) * sizeof *rows->cell);
@@ -149,13 +150,19 @@ static int prepare(const struct iop_database *db, size_t number, const char *sql
     return compile(db, sql, &IOP_AT(link->prepared, number), err);
 }
 
-static int submit(const struct iop_database *db, size_t number, struct iop_values values,
-                  struct iop_error *err) {
+static int ask(const struct iop_database *db, size_t number, struct iop_values values,
+               bool *has_row, struct iop_error *err) {
     sqlite3_stmt *statement = ((struct link *)db->link)->prepared.item[number];
-    bind_all(statement, values);
-    int rc = check(db, sqlite3_step(statement), err);
+    bind_all(statement, values, SQLITE_STATIC);
+    int step = sqlite3_step(statement), rc = check(db, step, err);
+    *has_row = step == SQLITE_ROW;
     sqlite3_reset(statement);
     return rc;
+}
+
+static int submit(const struct iop_database *db, size_t number, struct iop_values values,
+                  struct iop_error *err) {
+    return ask(db, number, values, &(bool){ false }, err);
 }
 
 const struct iop_engine iop_engine_sqlite = {
@@ -182,4 +189,5 @@ const struct iop_engine iop_engine_sqlite = {
     .finish = finish_rows,
     .prepare = prepare,
     .submit = submit,
+    .ask = ask,
 };

@@ -6,8 +6,14 @@
 
 #include <assert.h>
 
-/* The first removes all rivals unless one is better. The second adds the row if none is left. */
-enum { DISPLACE, INSERT, STATEMENTS };
+enum {
+    DISPLACE,  /* removes all rivals, unless one is better */
+    FILL_VOID, /* adds the row if none is left */
+    /* SQLite takes a row of FILL_VOID through a temporary table, which most rows can do without. */
+    FIND_RIVAL,
+    INSERT,
+    STATEMENTS
+};
 
 /* A row's cells are its columns, and then its stream. */
 enum { MAX_CELLS = IOP_MAX_COLUMNS + 1 };
@@ -41,13 +47,18 @@ static void write_statement(enum iop_record_type type, size_t which,
             table->name, table->rival, table->name, table->rival, table->better);
         return;
     }
+    if (which == FIND_RIVAL) {
+        iop_buffer_printf(sql, "SELECT 1 FROM %s WHERE %s", table->name, table->rival);
+        return;
+    }
     iop_buffer_printf(sql, "INSERT INTO %s ", table->name);
     for (size_t i = 0; i <= columns->count; i++)
         iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "(", cell_name(columns, i));
     for (size_t i = 0; i <= columns->count; i++)
         iop_buffer_printf(sql, "%s:%s", i ? ", " : ") SELECT ", cell_name(columns, i));
-    iop_buffer_printf(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table->name,
-                      table->rival);
+    if (which == FILL_VOID)
+        iop_buffer_printf(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table->name,
+                          table->rival);
 }
 
 static size_t cell_named(const struct iop_columns *columns, const char *name, size_t length) {
@@ -98,11 +109,12 @@ static int prepare(struct iop_writer *writer, enum iop_record_type type, size_t 
 
 struct iop_writer *iop_writer_create(const struct iop_database *db, struct iop_error *err) {
     struct iop_writer *writer = iop_alloc(sizeof *writer);
+    size_t needed = db->engine->ask ? STATEMENTS : FIND_RIVAL;
     int rc = 0;
     writer->db = db;
     IOP_EACH_BIT (type, iop_stored_types()) {
         iop_columns_of((enum iop_record_type)type, true, &writer->table[type].columns);
-        for (size_t which = 0; which < STATEMENTS && rc == 0; which++)
+        for (size_t which = 0; which < needed && rc == 0; which++)
             rc = prepare(writer, (enum iop_record_type)type, which, err);
     }
     if (rc == 0)
@@ -117,21 +129,34 @@ void iop_writer_destroy(struct iop_writer *writer) {
     free(writer);
 }
 
+/* `has_row` is NULL for a statement that gives none. */
+static int run(const struct iop_writer *writer, enum iop_record_type type, size_t which,
+               const struct iop_value *cells, bool *has_row, struct iop_error *err) {
+    const struct iop_database *db = writer->db;
+    const struct statement *statement = &writer->table[type].statement[which];
+    size_t number = (size_t)type * STATEMENTS + which;
+    struct iop_value chosen[MAX_CELLS];
+    struct iop_values values = { chosen, statement->count };
+    for (size_t i = 0; i < statement->count; i++)
+        chosen[i] = cells[statement->cell[i]];
+    return has_row ? db->engine->ask(db, number, values, has_row, err)
+                   : db->engine->submit(db, number, values, err);
+}
+
 int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
                      struct iop_error *err) {
     const struct table *table = &writer->table[record->type];
     size_t count = table->columns.count;
-    struct iop_value cells[MAX_CELLS], values[MAX_CELLS];
+    struct iop_value cells[MAX_CELLS];
     for (size_t i = 0; i < count; i++)
         cells[i] = iop_column_get(&table->columns.column[i], record->body, &writer->scratch[i]);
     cells[count] = iop_storable(iop_text_value(record->stream), &writer->scratch[count]);
-    int rc = 0;
-    for (size_t which = 0; which < STATEMENTS && rc == 0; which++) {
-        const struct statement *statement = &table->statement[which];
-        for (size_t i = 0; i < statement->count; i++)
-            values[i] = cells[statement->cell[i]];
-        rc = writer->db->engine->submit(writer->db, (size_t)record->type * STATEMENTS + which,
-                                        (struct iop_values){ values, statement->count }, err);
-    }
+    bool has_rival = true;
+    int rc =
+        writer->db->engine->ask ? run(writer, record->type, FIND_RIVAL, cells, &has_rival, err) : 0;
+    if (rc == 0 && has_rival)
+        rc = run(writer, record->type, DISPLACE, cells, NULL, err);
+    if (rc == 0)
+        rc = run(writer, record->type, has_rival ? FILL_VOID : INSERT, cells, NULL, err);
     return iop_database_outcome(writer->db, rc, err);
 }
