@@ -1,8 +1,8 @@
 #include "runtime/files/sorter.h"
 
 #include "runtime/series/series.h"
-#include "runtime/util/disk.h"
 #include "runtime/util/map.h"
+#include "runtime/util/pile.h"
 
 /* The file never leaves this process, so it can hold pointers. */
 struct entry {
@@ -34,79 +34,41 @@ enum {
     LARGEST_ENTRY = sizeof(struct entry) + 2 * sizeof(struct iop_counters) + IOP_NAME_LIMIT + 1
 };
 
-/* A sorted part of the file, and the piece of it that is in memory. */
-struct run {
-    uint64_t begin, end, loaded;
-    char *block;
-    size_t at, size;
+struct iop_sorter {
+    struct iop_pile pile;
+    struct iop_buffer entry; /* the one at hand */
 };
 
-struct iop_sorter {
-    size_t memory;
-    uint64_t count;
-    struct iop_buffer entries;
-    IOP_VECTOR(size_t) offsets;
-    IOP_VECTOR(struct run) runs;
-    struct iop_scratch scratch;
-};
+/* Of two equal readings, the one that is surely whole comes first. */
+static int compare(const void *first, const void *second) {
+    const struct entry *a = first, *b = second;
+    if (a->time != b->time)
+        return IOP_COMPARE(a->time, b->time);
+    return a->rank != b->rank ? IOP_COMPARE(a->rank, b->rank) : a->unsure - b->unsure;
+}
 
 struct iop_sorter *iop_sorter_create(size_t memory) {
     struct iop_sorter *sorter = iop_alloc(sizeof *sorter);
-    sorter->memory = memory;
+    sorter->pile = (struct iop_pile){ .compare = compare, .memory = memory };
     return sorter;
 }
 
 void iop_sorter_destroy(struct iop_sorter *sorter) {
     if (!sorter)
         return;
-    iop_buffer_free(&sorter->entries);
-    iop_scratch_free(&sorter->scratch);
-    free(sorter->offsets.item);
-    free(sorter->runs.item);
+    iop_pile_free(&sorter->pile);
+    iop_buffer_free(&sorter->entry);
     free(sorter);
 }
 
 uint64_t iop_sorter_count(const struct iop_sorter *sorter) {
-    return sorter->count;
+    return sorter->pile.count;
 }
 
 static size_t size_of(const struct entry *entry) {
     size_t words =
         iop_bit_count(entry->present) + iop_bit_count(entry->sizes) + (entry->job_size + 7U) / 8;
     return sizeof *entry + 8 * words;
-}
-
-static const struct entry *entry_at(const char *bytes, size_t offset) {
-    return (const void *)(bytes + offset);
-}
-
-/* Of two equal readings, the one that is surely whole comes first. */
-static int compare(const struct entry *a, const struct entry *b) {
-    if (a->time != b->time)
-        return IOP_COMPARE(a->time, b->time);
-    return a->rank != b->rank ? IOP_COMPARE(a->rank, b->rank) : a->unsure - b->unsure;
-}
-
-static int compare_offsets(const void *a, const void *b, void *bytes) {
-    return compare(entry_at(bytes, *(const size_t *)a), entry_at(bytes, *(const size_t *)b));
-}
-
-static int write_run(struct iop_sorter *sorter, struct iop_error *err) {
-    if (sorter->offsets.count == 0)
-        return 0;
-    qsort_r(sorter->offsets.item, sorter->offsets.count, sizeof(size_t), compare_offsets,
-            sorter->entries.data);
-    struct run *run = IOP_PUSH(sorter->runs);
-    run->begin = iop_scratch_size(&sorter->scratch);
-    IOP_EACH (offset, sorter->offsets) {
-        const struct entry *entry = entry_at(sorter->entries.data, *offset);
-        iop_buffer_add(&sorter->scratch.tail, entry, size_of(entry));
-        if (iop_scratch_settle(&sorter->scratch, err) != 0)
-            return -1;
-    }
-    run->end = iop_scratch_size(&sorter->scratch);
-    sorter->entries.size = sorter->offsets.count = 0;
-    return 0;
 }
 
 static void set_tail(struct entry *entry, const struct iop_counters *counters,
@@ -157,18 +119,15 @@ static void set_sample(struct entry *entry, const struct iop_sample *sample) {
 
 int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found,
                    struct iop_error *err) {
-    struct entry *entry =
-        memset(iop_buffer_room(&sorter->entries, LARGEST_ENTRY), 0, sizeof *entry);
+    struct entry *entry = memset(iop_buffer_room(&sorter->entry, LARGEST_ENTRY), 0, sizeof *entry);
     if (found->sample)
         set_sample(entry, found->sample);
     else
         set_reading(entry, found->reading);
     entry->file = found->file;
     entry->line = found->line;
-    *IOP_PUSH(sorter->offsets) = sorter->entries.size;
-    sorter->entries.size += size_of(entry);
-    sorter->count++;
-    return sorter->entries.size >= sorter->memory ? write_run(sorter, err) : 0;
+    iop_pile_add(&sorter->pile, entry, size_of(entry));
+    return iop_pile_check(&sorter->pile, err);
 }
 
 /* Returns the job id. */
@@ -198,7 +157,6 @@ static void get_reading(const struct entry *entry, struct iop_reading *reading) 
 
 static void get_sample(const struct entry *entry, struct iop_sample *sample) {
     sample->t0 = entry->time;
-
     sample->node = entry->node;
     sample->fs = entry->fs;
     sample->side = entry->side;
@@ -224,66 +182,19 @@ static int give(const struct entry *entry, iop_found_taker take, void *context,
     return take(context, &found, err);
 }
 
-/* Makes sure that the run's next entry, if it has one, is in memory. */
-static int load(const struct iop_sorter *sorter, struct run *run, size_t block_size,
-                struct iop_error *err) {
-    size_t kept = run->size - run->at;
-    if (kept >= LARGEST_ENTRY || run->loaded == run->end)
-        return 0;
-    size_t more = IOP_MIN(block_size - kept, run->end - run->loaded);
-    memmove(run->block, run->block + run->at, kept);
-    run->at = 0;
-    run->size = kept + more;
-    run->loaded += more;
-    return iop_scratch_read(&sorter->scratch, run->block + kept, more, run->loaded - more, err);
-}
-
-static const struct entry *next_of(const struct run *run) {
-    return entry_at(run->block, run->at);
-}
-
-/* The runs form a heap by their next entries. */
-static void sift_down(struct run *runs, size_t count, size_t at) {
-    for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
-        child += child + 1 < count && compare(next_of(&runs[child + 1]), next_of(&runs[child])) < 0;
-        if (compare(next_of(&runs[at]), next_of(&runs[child])) <= 0)
-            break;
-        struct run parent = runs[at];
-        runs[at] = runs[child];
-        runs[child] = parent;
-    }
-}
-
 int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *context,
                     struct iop_error *err) {
-    int rc = write_run(sorter, err);
-    iop_buffer_free(&sorter->entries);
-    size_t count = sorter->runs.count;
-    size_t block_size = IOP_MAX(4096, sorter->memory / 8 / (count + 1) / 8 * 8);
-    struct run *runs = iop_alloc(count * sizeof *runs);
-    char *blocks = iop_alloc(count * block_size);
-    for (size_t i = count; rc == 0 && i-- > 0;) {
-        runs[i] = sorter->runs.item[i];
-        runs[i].loaded = runs[i].begin;
-        runs[i].block = blocks + i * block_size;
-        rc = load(sorter, &runs[i], block_size, err);
-        sift_down(runs, count, i);
-    }
+    struct iop_pile_reader reader;
     iop_time last_time = IOP_NO_TIME;
     uint64_t last_rank = 0;
-    while (rc == 0 && count > 0) {
-        const struct entry *entry = next_of(runs);
+    int rc = 0;
+    iop_pile_open(&reader, &sorter->pile);
+    for (const struct entry *entry = NULL; rc == 0 && (entry = iop_pile_next(&reader));) {
         if (!entry->is_sample || entry->time != last_time || entry->rank != last_rank)
             rc = give(entry, take, context, err);
         last_time = entry->time;
         last_rank = entry->rank;
-        runs->at += size_of(entry);
-        rc = rc ? rc : load(sorter, runs, block_size, err);
-        if (runs->at == runs->size)
-            runs[0] = runs[--count];
-        sift_down(runs, rc == 0 ? count : 0, 0);
     }
-    free(blocks);
-    free(runs);
-    return rc;
+    iop_pile_close(&reader);
+    return rc ? rc : iop_pile_check(&sorter->pile, err);
 }

@@ -2,7 +2,7 @@
 
 #include "runtime/files/walk.h"
 #include "runtime/plugin/lane.h"
-#include "runtime/replay/job_table.h"
+#include "runtime/replay/fit.h"
 #include "runtime/replay/probe_table.h"
 #include "runtime/replay/trace_copies.h"
 #include "runtime/replay/traces.h"
@@ -41,7 +41,11 @@ struct pass {
     iop_time step, step_end;
     iop_time jobs_told; /* all that start by then */
     iop_time worst_disorder;
-    size_t next_job, next_probe;
+    struct iop_pile_reader jobs;
+    const struct iop_job *next_job;
+    iop_time last_start; /* of the job before it */
+    struct iop_job_spans spans;
+    size_t next_probe;
     iop_time began, first_time; /* on the steady clock, and in the archive */
 };
 
@@ -63,7 +67,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
     if (!replay)
         return;
     iop_collection_destroy(replay->collection);
-    iop_job_table_free(&replay->jobs);
+    iop_pile_free(&replay->jobs.pile);
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
     iop_trace_copies_free(&replay->trace_copies);
@@ -187,23 +191,22 @@ static void tell_last_probes(struct pass *pass) {
 
 /* A little ahead of the counters, so that no sample has to wait for its jobs or probes. */
 static void tell_jobs(struct pass *pass, iop_time time) {
-    const struct iop_job_table *jobs = &pass->replay->jobs;
     iop_time earliest = iop_round_down(pass->first_time - TOLERATED_DISORDER, STEP);
     if (time <= pass->jobs_told)
         return;
     pass->jobs_told = time;
     tell_probes(pass, time);
-    for (; pass->next_job < jobs->count; pass->next_job++) {
-        const struct iop_job *job = &jobs->item[pass->next_job];
+    for (; pass->next_job; pass->next_job = iop_job_table_next(&pass->jobs)) {
+        const struct iop_job *job = pass->next_job;
         if (iop_job_told_at(job) > pass->jobs_told)
             break;
         /* One that was listed while it ran must be told of its end, however long ago. */
-        bool seen_running =
-            job->start == IOP_NO_TIME || (pass->next_job > 0 && job[-1].start == job->start);
+        bool seen_running = job->start == IOP_NO_TIME || job->start == pass->last_start;
+        pass->last_start = job->start;
         if (job->end == IOP_NO_TIME || job->end > earliest || seen_running)
             iop_emit(&pass->target->out, IOP_JOB, job);
     }
-    if (jobs->given)
+    if (pass->replay->jobs.given)
         tell_progress(pass, &(struct iop_lane){ 0 }, pass->jobs_told);
 }
 
@@ -244,7 +247,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
     extent->client_resets += sample->side == IOP_CLIENT && sample->reset;
     if (sample->job)
-        iop_job_table_compare(&replay->jobs, replay->templates, sample, extent);
+        iop_fit_compare(&replay->jobs, &pass->spans, replay->templates, sample, extent);
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
              iop_counters_nonzero(&sample->counters))
         extent->overlong++;
@@ -324,15 +327,19 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .series = iop_series_create(),
                          .step = target->speed > 0 ? (iop_time)paced_step : STEP,
                          .jobs_told = IOP_NO_TIME,
+                         .last_start = IOP_NO_TIME,
                          .step_end = IOP_NO_TIME,
                          .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
     replay->extent = (struct iop_extent){ .nodes = replay->extent.nodes };
-    iop_job_table_sort(&replay->jobs);
+    iop_pile_open(&pass.jobs, &replay->jobs.pile);
+    pass.next_job = iop_job_table_next(&pass.jobs);
     iop_probe_table_sort(&replay->probes);
 
-    int rc = iop_collection_read(replay->collection, take_found, &pass, err);
+    int rc = iop_pile_check(&replay->jobs.pile, err);
+    rc = rc ? rc : iop_collection_read(replay->collection, take_found, &pass, err);
+    rc = rc ? rc : iop_pile_check(&replay->jobs.pile, err);
     if (rc == 0) {
         tell_last_probes(&pass);
         iop_emit(&target->out, IOP_END, NULL);
@@ -340,6 +347,8 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     replay->slack = rc == 0 ? pass.worst_disorder : 0;
     iop_lanes_free(&pass.lanes, NULL);
     iop_series_destroy(pass.series);
+    iop_pile_close(&pass.jobs);
+    iop_job_spans_free(&pass.spans);
     if (rc == 0 && target->failure && *target->failure->text)
         return iop_fail(err, "%s", target->failure->text);
     return rc;
@@ -364,12 +373,12 @@ static void doubt_given_node(const struct iop_replay *replay) {
                 resets, node->text);
 }
 
-int iop_replay_check(const struct iop_replay *replay, struct iop_error *err) {
+int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
     if (replay->extent.samples == 0 && replay->extent.gauges + replay->probes.count > 0)
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
-    iop_job_table_tell_strays(&replay->extent, replay->templates);
+    iop_fit_tell_strays(&replay->extent, replay->templates);
     doubt_given_node(replay);
-    return iop_job_table_check(&replay->jobs, &replay->extent, err);
+    return iop_fit_check(&replay->jobs, &replay->extent, err);
 }

@@ -44,6 +44,6 @@ uint64_t iop_replay_overlong(const struct iop_replay *replay);
 
 /* After a pass: fails, with the likely cause, if jobs and counters have nothing in common.
  * Lesser doubts are only said. */
-int iop_replay_check(const struct iop_replay *replay, struct iop_error *err);
+int iop_replay_check(struct iop_replay *replay, struct iop_error *err);
 
 #endif

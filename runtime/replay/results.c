@@ -4,14 +4,25 @@
 #include "schemas/flat.h"
 #include "schemas/shape.h"
 
-/* The first four are the result's identity. */
-struct iop_kept_result {
+enum { INDEX_MEMORY = 512 << 10 };
+
+struct entry {
+    uint64_t offset;
+    uint32_t size;
+    /* The result's identity. */
     enum iop_record_type type;
     iop_time time;
     uint64_t job, place;
-    uint64_t offset;
-    uint32_t size;
 };
+
+static int compare_identities(const void *first, const void *second) {
+    const struct entry *a = first, *b = second;
+    if (a->type != b->type)
+        return IOP_COMPARE(a->type, b->type);
+    if (a->time != b->time)
+        return IOP_COMPARE(a->time, b->time);
+    return a->job != b->job ? IOP_COMPARE(a->job, b->job) : IOP_COMPARE(a->place, b->place);
+}
 
 static uint64_t hash_of(const char *a, const char *b) {
     return 3 * iop_hash(a, a ? strlen(a) : 0) + iop_hash(b, b ? strlen(b) : 0);
@@ -60,58 +71,54 @@ static void keep(void *context, const struct iop_record *record) {
     kept->flat.size = 0;
     iop_flatten(&kept->flat, record, kept->detail);
     squeeze(&kept->scratch.tail, &kept->flat);
-    *IOP_PUSH(kept->index) =
-        (struct iop_kept_result){ .type = record->type,
-                                  .time = identity.time,
-                                  .job = hash_of(identity.cluster, identity.job),
-                                  .place = place_of(record, &identity),
-                                  .offset = offset,
-                                  .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset) };
-    iop_scratch_settle(&kept->scratch, &kept->failure);
+    struct entry entry = { .offset = offset,
+                           .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset),
+                           .type = record->type,
+                           .time = identity.time,
+                           .job = hash_of(identity.cluster, identity.job),
+                           .place = place_of(record, &identity) };
+    iop_pile_add(&kept->index, &entry, sizeof entry);
+    if (iop_pile_check(&kept->index, &kept->failure) == 0)
+        iop_scratch_settle(&kept->scratch, &kept->failure);
 }
 
 struct iop_output iop_kept_results_input(struct iop_kept_results *kept) {
+    kept->index.compare = compare_identities;
+    kept->index.memory = INDEX_MEMORY;
     return (struct iop_output){ keep, kept };
 }
 
-static int compare_identities(const struct iop_kept_result *a, const struct iop_kept_result *b) {
-    if (a->type != b->type)
-        return IOP_COMPARE(a->type, b->type);
-    if (a->time != b->time)
-        return IOP_COMPARE(a->time, b->time);
-    return a->job != b->job ? IOP_COMPARE(a->job, b->job) : IOP_COMPARE(a->place, b->place);
-}
-
-static int compare_results(const void *a, const void *b) {
-    const struct iop_kept_result *x = a, *y = b;
-    int order = compare_identities(x, y);
-    return order ? order : IOP_COMPARE(x->offset, y->offset);
+static int give(struct iop_kept_results *kept, const struct entry *entry, struct iop_buffer *bytes,
+                const struct iop_output *out, struct iop_error *err) {
+    struct iop_record record;
+    if (iop_scratch_read(&kept->scratch, iop_buffer_room(bytes, entry->size), entry->size,
+                         entry->offset, err) != 0)
+        return -1;
+    iop_unflatten(unsqueeze(&kept->flat, bytes->data, entry->size), &record);
+    out->take(out->context, &record);
+    return 0;
 }
 
 int iop_kept_results_read(struct iop_kept_results *kept, const struct iop_output *out,
                           struct iop_error *err) {
+    struct iop_pile_reader reader;
     struct iop_buffer bytes = { 0 };
     int rc = 0;
-    IOP_SORT(kept->index, compare_results);
-    for (size_t i = 0; i < kept->index.count; i++) {
-        const struct iop_kept_result *result = &kept->index.item[i];
-        struct iop_record record;
-        if (i + 1 < kept->index.count && compare_identities(result, result + 1) == 0)
-            continue;
-        rc = iop_scratch_read(&kept->scratch, iop_buffer_room(&bytes, result->size), result->size,
-                              result->offset, err);
-        if (rc != 0)
-            break;
-        iop_unflatten(unsqueeze(&kept->flat, bytes.data, result->size), &record);
-        out->take(out->context, &record);
+    iop_pile_open(&reader, &kept->index);
+    for (const struct entry *next = iop_pile_next(&reader); next && rc == 0;) {
+        struct entry entry = *next;
+        next = iop_pile_next(&reader);
+        if (!next || compare_identities(&entry, next) != 0)
+            rc = give(kept, &entry, &bytes, out, err);
     }
+    iop_pile_close(&reader);
     iop_buffer_free(&bytes);
-    return rc;
+    return rc ? rc : iop_pile_check(&kept->index, err);
 }
 
 void iop_kept_results_free(struct iop_kept_results *kept) {
     iop_scratch_free(&kept->scratch);
     iop_buffer_free(&kept->flat);
-    free(kept->index.item);
+    iop_pile_free(&kept->index);
     *kept = (struct iop_kept_results){ .detail = kept->detail };
 }

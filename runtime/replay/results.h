@@ -2,8 +2,7 @@
 #ifndef IOP_RUNTIME_REPLAY_RESULTS_H
 #define IOP_RUNTIME_REPLAY_RESULTS_H
 
-#include "runtime/util/disk.h"
-#include "runtime/util/memory.h"
+#include "runtime/util/pile.h"
 #include "schemas/record.h"
 
 /* Set `detail`, and leave the rest zero. */
@@ -11,7 +10,7 @@ struct iop_kept_results {
     bool detail;
     struct iop_scratch scratch;
     struct iop_buffer flat; /* the result at hand */
-    IOP_VECTOR(struct iop_kept_result) index;
+    struct iop_pile index;
     struct iop_error failure;
 };
 

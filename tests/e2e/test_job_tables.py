@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from archives import MIB, MIDNIGHT
+from archives import MIB, MIDNIGHT, Job
 from harness import json_lines, of_type
 from small import JOB, WRITTEN, small_archive, written_by_job
 
@@ -254,3 +254,22 @@ def test_captures_of_one_cluster_agree(iopulse, shared):
     assert runs == jobs("sacct-steps.txt")
     assert [job["name"] for job in jobs("sacct-default.txt")] == \
         ["plain", "cancelled", "my job|with pipe", "arr", "arr", "arr", "requeued"]
+
+
+def crowded_archive(folder):
+    """The job that matters, among too many others for the table to stay in memory."""
+    others = [Job(str(number), MIDNIGHT - number, MIDNIGHT - number + 5, ("ion001",), "u2", "early")
+              for number in range(1000, 21000)]
+    return small_archive([*others[::2], JOB, *others[1::2]]).write(folder)
+
+
+def test_a_large_table_in_any_order_is_replayed(iopulse, tmp_path):
+    records = iopulse.json("replay", *crowded_archive(tmp_path), "--strict")
+    assert written_by_job(records) == {"7": WRITTEN}
+
+
+def test_a_large_table_needs_a_temporary_folder(iopulse, tmp_path):
+    done = iopulse.run("replay", *crowded_archive(tmp_path), "--format", "json", check=False,
+                       env={"TMPDIR": str(tmp_path / "missing")})
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"cannot use a temporary file in {tmp_path}/missing" in done.stderr

@@ -1,0 +1,46 @@
+/* Whether a replay's job table fits its counters, and if not, why. */
+#ifndef IOP_RUNTIME_REPLAY_FIT_H
+#define IOP_RUNTIME_REPLAY_FIT_H
+
+#include "runtime/replay/job_table.h"
+#include "runtime/util/map.h"
+
+/* Samples whose job ids have one fault in common. */
+struct iop_strays {
+    uint64_t count;
+    char example[IOP_JOB_ID_LIMIT + 1];
+};
+
+/* What the counters of a replay cover. Starts out zeroed. */
+struct iop_extent {
+    iop_time first, last;
+    uint64_t readings, samples, gauges, overlong;
+    uint64_t client_samples;           /* without a job id, so that they go by node and time */
+    uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
+    uint64_t with_ids, client_resets;
+    struct iop_strays formless, unlisted; /* fit no template; name a job that the table lacks */
+    bool has_job_ids;
+    IOP_VECTOR(const struct iop_name *) nodes; /* by the ids of their names, with gaps */
+};
+
+/* When each id of a table ran. It is filled when a sample first needs it. Starts out zeroed. */
+struct iop_job_spans {
+    IOP_VECTOR(struct iop_job_span *) all;
+    struct iop_map by_id;
+};
+
+/* Counts a sample that carries a job id. */
+void iop_fit_compare(struct iop_job_table *table, struct iop_job_spans *spans,
+                     const char *templates, const struct iop_sample *sample,
+                     struct iop_extent *extent);
+
+void iop_job_spans_free(struct iop_job_spans *spans);
+
+/* Says which ids found no job. A sound archive can have some, so that is no failure. */
+void iop_fit_tell_strays(const struct iop_extent *extent, const char *templates);
+
+/* Fails, with the likely cause, if the table does not fit the counters. */
+int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
+                  struct iop_error *err);
+
+#endif
