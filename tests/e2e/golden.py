@@ -1,6 +1,8 @@
 """The story that the golden files tell. Add to it, but change no value that a test expects."""
 
 import gzip
+import subprocess
+import tarfile
 
 import msgpack
 from confluent_kafka import Producer
@@ -37,6 +39,11 @@ TRANSIENTS = [(1705654800, []), (1706259600, ["cf_bandwidth"])]
 OST = "work-OST0000"
 SPOOLED = {"local": 30 * SECTOR, "work": 7000}
 
+# Their names are so long that a checkpoint and a result of their job each need several messages.
+WIDE_NODES = [f"{number:04}-{'n' * 200}" for number in range(3000)]
+BUDGET = "example-budget"
+PREFETCHED = [32768 * i + 8192 * j for i in range(10) for j in range(2)]
+
 
 def story():
     return (Scenario(18, nodes=["n1", "n2"], targets=[OST])
@@ -61,6 +68,26 @@ def halves():
             [*daily[DAYS_BEFORE_CHECKPOINT:], *messages[cut:]])
 
 
+def wide_halves():
+    """Only the job's start names its nodes."""
+    feed = wire.Reporter("feed")
+    return ([feed.message([wire.job("5", at(0), None, WIDE_NODES)], progress=wire.progress(at(1)))],
+            [feed.message([wire.job("5", at(0), at(2))], progress=wire.progress(at(3)))])
+
+
+def budget_halves():
+    """The node has written 180 MiB at the checkpoint, and passes its budget with 270."""
+    messages = list(Scenario(10, nodes=["n1"]).writes("n1", 0, 10, 1).job("1", 0, 2).messages())
+    return messages[:14], messages[14:]
+
+
+def budget_flags(folder):
+    """Builds the example of a processor from outside, as for the first release."""
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT / 'tests/outside/v1'}",
+                    ROOT / "docs/examples/processor.c", "-o", folder / "budget.so"], check=True)
+    return ["-o", f"plugins.processor={folder / 'budget.so'}", "-o", f"{BUDGET}.limit=250MiB"]
+
+
 def spooling_node(agent):
     node = FakeNode(agent)
     node.sources = ["diskstats", "lustre"]
@@ -77,9 +104,9 @@ def rows_of(site, topic):
     return [[m.timestamp()[1], m.key(), m.value(), m.headers() or []] for m in site.read(topic)]
 
 
-def publish(site, topic, rows):
+def publish(site, topic, rows, timed=False):
     """What the processors read keeps its times, and its topic keeps messages of any age."""
-    name, timed = site.topics.name(topic), topic in ("input", "traces")
+    name, timed = site.topics.name(topic), timed or topic in ("input", "traces")
     if name not in site.admin.list_topics(timeout=30).topics:
         site.ask(site.admin.create_topics, NewTopic(name, 1, 1, config={"retention.ms": "-1"}))
     producer = Producer({"bootstrap.servers": site.topics.address})
@@ -95,3 +122,20 @@ def save_topic(path, rows):
 
 def load_topic(path):
     return msgpack.unpackb(gzip.decompress(path.read_bytes()))
+
+
+def save_folder(path, folder):
+    def without_owner(member):
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+        return member
+    with tarfile.open(path, "w:gz") as tar:
+        for file in sorted(file for file in folder.iterdir() if file.is_file()):
+            tar.add(file, file.name, filter=without_owner)
+
+
+def load_folder(path, folder):
+    folder.mkdir()
+    with tarfile.open(path) as tar:
+        for member in tar:
+            (folder / member.name).write_bytes(tar.extractfile(member).read())
+    return folder

@@ -5,9 +5,38 @@ import re
 import subprocess
 from http.client import HTTPConnection
 from pathlib import Path
+from time import time as now
 from urllib.parse import urlencode
 
+import msgpack
+
+import wire
 from harness import Program, free_port, wait_for
+
+NASTY = b'a"b\\c\nd=\x1b[2J\xff\xc3\xa9\\xff'
+
+
+def send_busy_minutes(site):
+    """Job n writes n MB/s to one target. One server falls silent, and one sample is late."""
+    end = int(now()) // 60 * 60
+    jobs = [wire.job(str(n), end - 900, user=f"u{n}") for n in range(1, 41)]
+    jobs[-1][5] = "NASTY".ljust(len(NASTY))
+    server, silent = (wire.Reporter(f"{node}/lustre", "work", wire.SERVER) for node in ("a", "b"))
+    site.publisher.send_bytes(
+        msgpack.packb(wire.Reporter("feed").message(jobs)).replace(jobs[-1][5].encode(), NASTY),
+        timestamp=1000 * (end - 900))
+    site.send([(end - 900, silent.message(progress=wire.progress(end - 900)))])
+    site.publisher.send_bytes(b"nonsense", timestamp=1000 * (end - 900))
+    for time in range(end - 840, end + 1, 60):
+        samples = [wire.sample("OST0", time - 60, time, str(n), write_bytes=n * 60_000_000,
+                               write_ops=60, write_time_us=120_000, create=120)
+                   for n in range(1, 41)]
+        late = [wire.sample("OST1", end - 900, end - 840, write_bytes=1)] * (time == end)
+        full = wire.gauge("OST0", time, bytes_total=1000, bytes_used=600, bytes_available=200)
+        site.send([(time, server.message(samples=samples + late, gauges=[full],
+                                         progress=wire.progress(time)))])
+    site.send([(end, server.message(progress=wire.progress(end + 1)))])
+    return end
 
 
 def fetch(port, path, method="GET"):

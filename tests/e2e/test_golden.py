@@ -1,20 +1,26 @@
 """The files of each format version, in tests/golden, open in the present programs."""
 
 import gzip
+import json
 import subprocess
-import tarfile
 
 import msgpack
 import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
 
 import golden
+import sink_position
 from databases import SqliteFile
-from fake_node import SECTOR, Inbox, stored_totals
+from fake_node import SECTOR, FakeNode, Inbox, stored_totals
+from fake_slurm import FakeSlurm, row
 from golden import publish
-from harness import of_type, wait_for
+from harness import json_lines, of_type, wait_for
 from probe_history import GIB
 from processing import Site
+from public_names import public_names
+from scenario import MIB, at
 from small import WRITTEN, small_archive
+from tracing import read_at
 
 
 @pytest.fixture(params=sorted(path.name for path in golden.GOLDEN.glob("v*")))
@@ -117,18 +123,28 @@ def test_result_and_alert_messages_are_read(iopulse, kafka, files):
         golden.ALERTS)
 
 
-def test_a_checkpoint_is_resumed(iopulse, kafka, files):
-    """The input before it is blanked, so the first half can come only from the checkpoint."""
-    site = Site(iopulse, kafka, timed=True)
+def blanked(rows):
+    return [[time, None, b"gone", []] for time, *_ in rows]
+
+
+def resume(site, files, *flags, topics=("input",)):
+    """The input before the checkpoint is blanked, so the first half can come only from that."""
     state = golden.load_topic(files / "state.topic.gz")
     publish(site, "state", state)
-    for topic, partition in ("input", b"0/"), ("traces", b"1000000/"):
+    for topic in topics:
+        partition = {"input": b"0/", "traces": b"1000000/"}[topic]
         offset = max(int(key.split(b"/")[1]) for _, key, _, _ in state if key.startswith(partition))
         rows = golden.load_topic(files / f"{topic}.topic.gz")
         assert 0 < offset < len(rows)
-        publish(site, topic, [[row[0], None, b"gone", []] for row in rows[:offset]] + rows[offset:])
-    site.drain()
+        publish(site, topic, blanked(rows[:offset]) + rows[offset:])
+    stored = site.drain(*flags)
     assert site.said == ""
+    return stored
+
+
+def test_a_checkpoint_is_resumed(iopulse, kafka, files):
+    site = Site(iopulse, kafka, timed=True)
+    resume(site, files, topics=("input", "traces"))
     check_signatures(SqliteFile(site.db))
     check_transients(results_of(site), "live")
     records = stored_records(iopulse, site.db)
@@ -138,12 +154,68 @@ def test_a_checkpoint_is_resumed(iopulse, kafka, files):
     assert resolved["state"] == "resolved" and resolved["id"].encode() in [row[1] for row in fired]
 
 
+def test_a_checkpoint_and_a_result_of_several_messages(iopulse, kafka, files):
+    state, results = (golden.load_topic(files / f"wide/{topic}.topic.gz")
+                      for topic in ("state", "results"))
+    assert any(key.endswith(b"/1") for _, key, _, _ in state)
+    assert any("part" in dict(headers) for *_, headers in results)
+    site = Site(iopulse, kafka, timed=True)
+    reader = site.twin()
+    publish(reader, "results", results)
+    for stored in resume(site, files / "wide"), reader.drain():
+        assert [(job["end"], job["hosts"]) for job in stored["jobs"]] == [
+            (at(2), golden.WIDE_NODES)]
+
+
+def test_the_state_of_a_plugin_from_outside_is_resumed(iopulse, kafka, files, tmp_path):
+    site = Site(iopulse, kafka, timed=True)
+    resume(site, files / "plugin", *golden.budget_flags(tmp_path))
+    assert [(alert["time"], alert["value"]) for alert in of_type(results_of(site), "alert")
+            if alert["rule"] == golden.BUDGET] == [(at(4.5), 270 * MIB)]
+
+
+def test_a_sink_goes_on_from_its_position(iopulse, kafka, files, tmp_path):
+    """What it has had is blanked, and then comes again as after a processor's crash."""
+    admin = AdminClient({"bootstrap.servers": kafka.address})
+    Site.ask(admin.create_topics,
+             NewTopic(kafka.name("results"), 1, 1, config={"retention.ms": "-1"}))
+    site, printed = Site(iopulse, kafka), tmp_path / "printed.jsonl"
+    position = json.loads((files / "sink/position.json").read_text())
+    rows = golden.load_topic(files / "sink/results.topic.gz")
+    had, later = rows[:position["offset"]], rows[position["offset"]:]
+    publish(site, "results", blanked(had) + had + later, timed=True)
+    printed.touch()
+    sink_position.commit(site, sink_position.group_of(site, "json", printed), position)
+    done = iopulse.run("run", *kafka.flags, "--until-end", "-o", f"json.path={printed}",
+                       "--records", "load")
+    assert done.stderr == ""
+
+    def starts_of_load(rows):
+        return [fields["start"] for _, kind, _, fields in (msgpack.unpackb(row[2]) for row in rows)
+                if kind == "load"]
+    assert starts_of_load(had) and starts_of_load(later)
+    assert [load["start"] for load in of_type(json_lines(printed.read_text()), "load")] == (
+        starts_of_load(later))
+
+
+def test_rejects_keep_their_form_and_are_counted(iopulse, kafka, files):
+    """A reason's words may change."""
+    site, rows = Site(iopulse, kafka), golden.load_topic(files / "rejects.topic.gz")
+    _, key, value, headers = rows[0]
+    site.publisher.send_bytes(value, partition=0)
+    site.send([]).drain()
+    [again] = site.read("rejects")
+    assert (again.key(), again.value()) == (key, value)
+    assert dict(headers).keys() <= dict(again.headers()).keys()
+    publish(site, "rejects", rows)
+    done = iopulse.run("doctor", *kafka.flags, "--only", "cluster", "--format=json", check=False)
+    [found] = [each for each in json_lines(done.stdout) if each["check"] == "rejects"]
+    assert found["summary"].startswith(f"{len(rows) + 1} in the last")
+
+
 def test_a_spool_is_sent_and_its_baselines_go_on(agent, iopulse, kafka, files):
     node = golden.spooling_node(agent)
-    node.state_dir.mkdir()
-    with tarfile.open(files / "spool.tar.gz") as tar:
-        for member in tar:
-            (node.state_dir / member.name).write_bytes(tar.extractfile(member).read())
+    golden.load_folder(files / "spool.tar.gz", node.state_dir)
     expected = {"local": golden.SPOOLED["local"] + 5 * SECTOR, "work": golden.SPOOLED["work"] + 11}
     node.write(expected["local"] // SECTOR)
     golden.show_job(node, expected["work"])
@@ -156,6 +228,53 @@ def test_a_spool_is_sent_and_its_baselines_go_on(agent, iopulse, kafka, files):
         assert sorted(m.written for m in inbox.read() if m.fs == "work" and m.written) == [
             11, golden.SPOOLED["work"]]
         assert stored_totals(inbox.process()) == expected
+
+
+def test_a_feed_sends_its_spool_and_reads_on_where_it_stopped(agent, iopulse, kafka, files):
+    slurm, stopped = FakeSlurm(agent), int((files / "feed/stopped.txt").read_text())
+    state = golden.load_folder(files / "feed/spool.tar.gz", agent.folder / "state")
+    slurm.answer("sacct", row("6", stopped - 60, stopped + 1, "COMPLETED"),
+                 row("told before", stopped - 9000, stopped - 8000, "COMPLETED"))
+
+    def told():
+        return [(job[1], job[8]) for message in inbox.read() for job in message.jobs]
+    with Inbox(iopulse, kafka, partitions=1) as inbox:
+        service = slurm.start(*inbox.flags, "--state-dir", state)
+        wait_for(lambda: ("6", "COMPLETED") in told(), "the end that came meanwhile")
+        service.stop()
+        assert told()[0][0] == "6" and told()[0][1] != "COMPLETED"
+        assert {job for job, _ in told()} == {"6"}
+
+
+def test_events_that_hooks_left_are_taken(agent, files):
+    node = FakeNode(agent)
+    golden.load_folder(files / "events.tar.gz", node.state_dir)
+    service = node.start()
+    wait_for(lambda: len(service.records("job")) == 2, "both events")
+    assert [(job["job"], job["user"], job["nodes"], job["end"] or job["start"])
+            for job in service.records("job")] == [("8", "ann", ["n1"], at(minute))
+                                                   for minute in (0, 2)]
+
+
+def test_signatures_are_read_ahead_along(iopulse, files):
+    (iopulse.folder / "known").write_text((files / "signatures.jsonl").read_text().replace(
+        '"/scratch/', f'"{iopulse.folder.resolve()}/'))
+    story = read_at(iopulse, golden.PREFETCHED, "--prefetch", "known")
+    assert [offset for op, offset in story if op == "prefetch"] == golden.PREFETCHED[1:]
+
+
+def test_a_report_is_replaced(iopulse, files, tmp_path):
+    folder = golden.load_folder(files / "report.tar.gz", tmp_path / "report")
+    index = (folder / "index.html").read_text()
+    assert (folder / "job-1.html").exists()
+    iopulse.run("replay", *small_archive().write(tmp_path), "--db", "io.db")
+    iopulse.run("report", "--db", "io.db", "--out", folder)
+    assert (folder / "index.html").read_text() != index and not (folder / "job-1.html").exists()
+
+
+def test_no_public_name_has_gone(iopulse, agent, kafka, files):
+    names = set((files / "names.txt").read_text().splitlines())
+    assert sorted(names - public_names(iopulse, agent, kafka)) == []
 
 
 def test_an_archive_is_replayed(iopulse, files):

@@ -1,33 +1,19 @@
 """`iopulse trace --prefetch` asks for what a signature says will be read, and for little else."""
 
 import json
-import shutil
-import sys
 
 import pytest
 
-from tracing import accesses, columns, trace
+from tracing import read_at, trace
 
-READER = """import os, sys
-fd = os.open("data", os.O_RDONLY)
-for at in sys.argv[1:]:
-    os.pread(fd, 4096, int(at))"""
 # Of Yin et al., section V-A.
 NESTED = [32768 * i + 8192 * j for i in range(100) for j in range(2)]
 BACKWARD = [(1 << 21) - 12288 * i for i in range(100)]
 DEEP = [(1 << 19) * i + 65536 * j + 8192 * k for i in range(5) for j in range(4) for k in range(3)]
 
 
-def read(iopulse, offsets, *flags):
-    shutil.rmtree(iopulse.folder / "traces", ignore_errors=True)
-    with (iopulse.folder / "data").open("ab") as data:
-        data.truncate(4 << 20)
-    trace(iopulse, sys.executable, "-IS", "-c", READER, *offsets, flags=flags)
-    return columns([each for each in accesses(iopulse) if each["size"]], "op", "offset")
-
-
 def learn(iopulse, offsets):
-    read(iopulse, offsets)
+    read_at(iopulse, offsets)
     (iopulse.folder / "known").write_text(
         iopulse.run("signature", "traces", "--format", "json").stdout)
     return "--prefetch", "known"
@@ -39,7 +25,7 @@ def fetched(story):
 
 @pytest.mark.parametrize("offsets", [NESTED, BACKWARD, DEEP], ids=["nested", "backward", "deep"])
 def test_all_but_the_first_request_is_fetched_before_it_is_read(iopulse, offsets):
-    story = read(iopulse, offsets, *learn(iopulse, offsets))
+    story = read_at(iopulse, offsets, *learn(iopulse, offsets))
     assert fetched(story) == offsets[1:]
     assert all(story.index(("prefetch", at)) < story.index(("read", at)) for at in offsets[1:])
     [profile] = [each for each in iopulse.json("replay", "traces") if each["type"] == "profile"]
@@ -48,15 +34,15 @@ def test_all_but_the_first_request_is_fetched_before_it_is_read(iopulse, offsets
 
 def test_a_program_that_strays(iopulse):
     flags = learn(iopulse, NESTED)
-    assert fetched(read(iopulse, [0, *range(4096, 1 << 20, 32768)], *flags)) == NESTED[1:3]
-    assert fetched(read(iopulse, NESTED[:50] + [4096] + NESTED[55:], *flags)) == NESTED[1:]
+    assert fetched(read_at(iopulse, [0, *range(4096, 1 << 20, 32768)], *flags)) == NESTED[1:3]
+    assert fetched(read_at(iopulse, NESTED[:50] + [4096] + NESTED[55:], *flags)) == NESTED[1:]
 
 
 def test_the_window_and_indented_signatures(iopulse):
     flags, known = learn(iopulse, NESTED), iopulse.folder / "known"
     known.write_text("\n".join(json.dumps(json.loads(line), indent=2)
                                for line in known.read_text().splitlines()), encoding="utf-16")
-    story = read(iopulse, NESTED, *flags, "--window", "16KiB")
+    story = read_at(iopulse, NESTED, *flags, "--window", "16KiB")
     ahead = [sum(1 if op == "prefetch" else -1 for op, _ in story[1:end])
              for end in range(len(story))]
     assert max(ahead) == 4 and fetched(story) == NESTED[1:]
