@@ -167,12 +167,12 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
     }
 }
 
-/* A node is expected from its first sample until it has been away for a day. */
+/* A node is expected from the interval of its first sample until it has been away for a day. */
 static double share_heard(const struct lane *lane, const struct bin *bin) {
     iop_time expected = 0;
     IOP_EACH (node, lane->nodes)
-        if (node->last + IOP_DAY > bin->start)
-            expected += overlap(bin, node->first, IOP_FOREVER);
+        if (node->first < bin->end && node->last + IOP_DAY > bin->start)
+            expected += bin->end - bin->start;
     return (double)bin->heard / (double)IOP_MAX(expected, 1);
 }
 

@@ -6,7 +6,7 @@ import os
 import pty
 import subprocess
 
-from archives import MIB, MIDNIGHT
+from archives import MIB, MIDNIGHT, Archive, reading_line
 from harness import environment, json_lines, of_type, query
 from small import JOB, WRITTEN, small_archive
 
@@ -87,3 +87,10 @@ def test_a_progress_bar_only_on_a_terminal(iopulse, tmp_path):
     os.close(ours)
     assert "replaying [###" in shown and shown.endswith("\r\x1b[K")
     assert iopulse.run("replay", *flags).stderr == ""
+
+
+def test_load_says_that_its_first_interval_was_heard_only_in_part(iopulse, tmp_path):
+    lines = [reading_line("ion001", "work", MIDNIGHT + 45 + 60 * minute, write_bytes=MIB * minute)
+             for minute in range(3)]
+    loads = iopulse.json("replay", *Archive(lines, [JOB]).write(tmp_path), "--records", "load")
+    assert [load["heard"] for load in loads] == [0.25, 1, 0.75]
