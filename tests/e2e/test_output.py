@@ -54,6 +54,20 @@ def test_a_file_sink_beside_standard_output(iopulse, tmp_path):
     assert (tmp_path / "all.csv").read_text().count("type,") == 1
 
 
+def test_a_csv_file_that_is_added_to_keeps_its_columns(iopulse, tmp_path):
+    old = tmp_path / "old.csv"
+    old.write_text("type,write_bytes,gone,job\nprofile,5,x,6\n")
+    flags = [*small_archive().write(tmp_path), "--records", "profile", "-o", f"csv.path={old}"]
+    said = iopulse.run("replay", *flags).stderr
+    assert old.read_text().splitlines()[1:] == ["profile,5,x,6", f"profile,{WRITTEN},,7"]
+    assert "old.csv lacks" in said and "such as cluster" in said
+
+    old.write_text("my notes\n")
+    done = iopulse.run("replay", *flags, check=False)
+    assert done.returncode == 1 and "old.csv: it does not begin with a header" in done.stderr
+    assert old.read_text() == "my notes\n"
+
+
 def test_load_has_rates_and_who_caused_them(iopulse, tmp_path):
     archive = small_archive()
     del archive.lines[-1]
