@@ -4,6 +4,7 @@
 #include "runtime/plugin/benchmarks.h"
 #include "runtime/util/scan.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { MODULE, RANK, ID, COUNTER, VALUE, PATH, MOUNT, TYPE, COLUMNS };
@@ -11,7 +12,7 @@ enum { MOST_RANKS = 1 << 24, MOST_MOUNTS = 256 };
 
 struct log {
     char job[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
-    uint64_t start, processes;
+    uint64_t start, end, processes;
     bool has_begun, is_damaged;
     IOP_VECTOR(struct iop_darshan_usage) mounts;
     struct iop_darshan_record record;
@@ -72,6 +73,8 @@ static int give_probe(const struct darshan *self, const struct iop_darshan_usage
     struct iop_probe probe;
     iop_probe_clear(&probe);
     iop_darshan_describe(usage, direction, (iop_time)log->start * IOP_SECOND, &probe);
+    if (log->end >= log->start) /* threads' times overlap, and so can add up to more than the run */
+        probe.rate = fmax(probe.rate, (double)probe.bytes / ((double)(log->end - log->start) + 1));
     probe.fs = !slash ? usage->mount : slash[1] ? slash + 1 : "local";
     probe.job = *log->job ? log->job : NULL;
     probe.benchmark = *log->program ? log->program : NULL;
@@ -117,6 +120,8 @@ static void take_header(struct log *log, char *rest) {
         snprintf(log->job, sizeof log->job, "%s", value);
     else if (strcmp(key, "start_time:") == 0)
         iop_scan_digits(value, &log->start);
+    else if (strcmp(key, "end_time:") == 0)
+        iop_scan_digits(value, &log->end);
     else if (strcmp(key, "nprocs:") == 0)
         iop_scan_digits(value, &log->processes);
 }

@@ -91,6 +91,11 @@ def test_darshans_rate_is_that_of_the_slowest_rank(iopulse):
         [("fir", "shared_small"), ("oak", "fpp_small")]
 
 
+def test_darshans_io_time_is_at_most_the_run_time(iopulse):
+    short = DARSHAN.replace("# nprocs", f"# end_time: {T + 1}\n# nprocs")
+    assert parse(iopulse, short, "rate") == [(4000,)]
+
+
 @pytest.mark.parametrize("text, cause", [
     (IOR[:IOR.index("Results")], "no result"), (IOR[:IOR.index("341.40")], "fewer columns"),
     (DARSHAN[:DARSHAN.index("POSIX\t1\t12\tPOSIX_F_META")], "cut short"),
