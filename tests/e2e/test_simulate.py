@@ -89,6 +89,18 @@ def test_it_warns_if_most_of_the_load_is_of_no_job(iopulse, tmp_path, outside, w
     assert "75% of the bytes are of no job" in warnings if warns else not warnings
 
 
+def test_bytes_that_were_not_counted_are_not_zero(iopulse, tmp_path):
+    (tmp_path / "c.csv").write_text("time,node,fs,write_bytes\n" + "".join(
+        f"{MIDNIGHT + 60 * minute},n1,work,{minute * GIB}\n" for minute in range(3)))
+    (tmp_path / "j.txt").write_text(f"JobID|Start|End|NodeList\n1|{MIDNIGHT}|{MIDNIGHT + 120}|n1\n")
+    done = iopulse.run("simulate", "c.csv", "--jobs", "j.txt", "--new-link", "1Gbit",
+                       "--format", "json")
+    for name in "simulation", "simulation_verification":
+        record = one(json_lines(done.stdout), name)
+        assert (record["read_bytes"], record["write_bytes"]) == (None, 2 * GIB)
+    assert "samples that lack the bytes read are modelled as having none: 2" in done.stderr
+
+
 def test_short_jobs_can_be_left_out_and_still_load_the_storage(iopulse, tmp_path):
     arguments = write_archive(tmp_path, [job("1", 0, 120, 1), job("2", 0, 600, 2)],
                               {(1, 0): (10 * GIB, 0), (2, 0): (10 * GIB, 0)})

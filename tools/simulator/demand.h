@@ -32,6 +32,7 @@ struct iop_demand_job {
     struct iop_run_facts facts;
     iop_time start, end; /* within the archive */
     bool is_sampled;
+    bool is_counted[IOP_DIRECTIONS]; /* if not, its bytes are unknown and modelled as none */
     uint64_t bytes[IOP_DIRECTIONS];
     struct iop_io_tracks tracks;    /* one for each of its nodes, without the idle intervals */
     IOP_VECTOR(uint32_t) followers; /* for each track that comes after it, that track's job */
@@ -50,6 +51,7 @@ struct iop_demand {
     uint64_t local_samples;         /* left out, as they are of the nodes' own disks */
     iop_time long_interval;         /* the usual length of the long ones */
     uint64_t bytes[IOP_DIRECTIONS];
+    uint64_t counting[IOP_DIRECTIONS]; /* the samples that have those bytes */
 };
 
 /* Well above the two minutes that the model was verified with. */
@@ -60,6 +62,15 @@ struct iop_demand {
 void iop_demand_arrange(struct iop_demand *demand);
 
 void iop_demand_free(struct iop_demand *demand);
+
+/* These two are IOP_NO_COUNT if no sample had that direction. */
+static inline uint64_t iop_job_bytes(const struct iop_demand_job *job, size_t direction) {
+    return job->is_counted[direction] ? job->bytes[direction] : IOP_NO_COUNT;
+}
+
+static inline uint64_t iop_demand_bytes(const struct iop_demand *demand, size_t direction) {
+    return demand->counting[direction] ? demand->bytes[direction] : IOP_NO_COUNT;
+}
 
 /* The model's time: seconds since the first sample began. */
 static inline double iop_demand_seconds(const struct iop_demand *demand, iop_time time) {

@@ -71,8 +71,10 @@ static void log_sample(struct iop_demand *demand, const struct iop_sample *sampl
     *IOP_PUSH(track->intervals) = *interval;
     demand->first = demand->samples++ ? IOP_MIN(demand->first, sample->t0) : sample->t0;
     demand->last = IOP_MAX(demand->last, sample->t1);
-    for (unsigned d = 0; d < IOP_DIRECTIONS; d++)
+    for (unsigned d = 0; d < IOP_DIRECTIONS; d++) {
         demand->bytes[d] += iop_counters_get(&sample->counters, IOP_READ_BYTES + d, 0);
+        demand->counting[d] += iop_counters_has(&sample->counters, IOP_READ_BYTES + d);
+    }
     if (sample->interval >= IOP_LONG_SAMPLE) {
         demand->long_samples++;
         demand->long_interval = sample->interval;
@@ -86,6 +88,8 @@ static void take_share(struct instance *self, const struct iop_sample *sample,
     struct iop_io_interval part =
         interval_of(share->counters, share->begin, share->end, self->recorder->max_request);
     job->is_sampled = true;
+    for (unsigned d = 0; d < IOP_DIRECTIONS; d++)
+        job->is_counted[d] |= iop_counters_has(&sample->counters, IOP_READ_BYTES + d);
     if (!has_bytes(&part))
         return;
     struct iop_io_track *track = &IOP_AT(job->tracks, share->node);

@@ -159,8 +159,10 @@ void iop_add_simulated_job(struct iop_exhibit *exhibit, const struct iop_model_c
     put(exhibit, "User", facts->user);
     put(exhibit, "Name", facts->name);
     put_number(exhibit, ">Nodes", "%.0f", iop_count_as_real(facts->nodes));
-    put_amount(exhibit, ">Read", IOP_UNIT_BYTES, (double)job->job->bytes[IOP_READ]);
-    put_amount(exhibit, ">Written", IOP_UNIT_BYTES, (double)job->job->bytes[IOP_WRITE]);
+    put_amount(exhibit, ">Read", IOP_UNIT_BYTES,
+               iop_count_as_real(iop_job_bytes(job->job, IOP_READ)));
+    put_amount(exhibit, ">Written", IOP_UNIT_BYTES,
+               iop_count_as_real(iop_job_bytes(job->job, IOP_WRITE)));
     put_amount(exhibit, ">I/O", IOP_UNIT_SECONDS, job->io_seconds);
     put_amount(exhibit, ">New I/O", IOP_UNIT_SECONDS, job->new_io_seconds);
     put_amount(exhibit, ">Run", IOP_UNIT_SECONDS, job->runtime);

@@ -10,7 +10,7 @@ struct fit_row {
 };
 
 struct verification_row {
-    const struct iop_demand demand;
+    struct iop_demand demand;
     struct iop_model_machine today;
     struct iop_verification found;
     double bytes_error[IOP_DIRECTIONS], ops_error[IOP_DIRECTIONS];
@@ -200,6 +200,7 @@ static void write_verification(struct writer *writer, const struct iop_compariso
     struct verification_row row = { comparison->demand, comparison->today,
                                     .found = comparison->verification };
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        row.demand.bytes[d] = iop_demand_bytes(&comparison->demand, d);
         row.bytes_error[d] = iop_mean_error(&row.found.bytes[d]);
         row.ops_error[d] = iop_mean_error(&row.found.ops[d]);
         if (row.found.bytes[d].intervals == 0)
@@ -212,7 +213,10 @@ static void write_verification(struct writer *writer, const struct iop_compariso
 
 static void write_job(void *writer, const struct iop_model_change *change,
                       const struct iop_job_change *job) {
-    write_row(writer, IOP_SIMULATION_JOB, &(struct job_row){ *job->job, *change, *job });
+    struct job_row row = { *job->job, *change, *job };
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        row.job.bytes[d] = iop_job_bytes(job->job, d);
+    write_row(writer, IOP_SIMULATION_JOB, &row);
 }
 
 void iop_print_simulation_records(FILE *file, struct iop_comparison *comparison, uint64_t types,

@@ -29,12 +29,12 @@ char *iop_simulation_scope(const struct iop_comparison *comparison) {
     const struct iop_demand *demand = &comparison->demand;
     struct iop_buffer out = { 0 };
     if (demand->samples > 0)
-        iop_buffer_printf(&out, "From %s to %s, %" PRIu64 " I/O node%s read %s and wrote %s. ",
-                          iop_time_label(demand->first).text,
-                          iop_zoned_time_label(demand->last).text, demand->nodes,
-                          demand->nodes == 1 ? "" : "s",
-                          iop_size_label((double)demand->bytes[IOP_READ]).text,
-                          iop_size_label((double)demand->bytes[IOP_WRITE]).text);
+        iop_buffer_printf(
+            &out, "From %s to %s, %" PRIu64 " I/O node%s read %s and wrote %s. ",
+            iop_time_label(demand->first).text, iop_zoned_time_label(demand->last).text,
+            demand->nodes, demand->nodes == 1 ? "" : "s",
+            iop_size_label(iop_count_as_real(iop_demand_bytes(demand, IOP_READ))).text,
+            iop_size_label(iop_count_as_real(iop_demand_bytes(demand, IOP_WRITE))).text);
     iop_buffer_printf(&out, "Today each I/O node has a page pool of %s and a link of ",
                       iop_unit_label(IOP_UNIT_BYTES, comparison->today.page_pool).text);
     name_rates(&out, comparison->today.link, iop_link_label);
@@ -210,6 +210,11 @@ struct iop_doubts iop_simulation_doubts(const struct iop_comparison *comparison)
     if (demand->bytes[IOP_READ] > 0)
         *IOP_PUSH(doubts) = iop_strdup("clients count cached reads too, and the model sends those "
                                        "over the link, so it can overstate the time of reads");
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        if (demand->counting[d] < demand->samples)
+            *IOP_PUSH(doubts) = iop_format(
+                "samples that lack the bytes %s are modelled as having none: %" PRIu64,
+                d == IOP_READ ? "read" : "written", demand->samples - demand->counting[d]);
     if (demand->long_samples > demand->samples / 10)
         *IOP_PUSH(doubts) =
             iop_format("samples are %.0f s long, and the model takes each for one burst, so it "
