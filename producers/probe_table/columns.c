@@ -31,6 +31,7 @@ static const struct iop_title titles[] = {
     TITLE("gpfs_version", FS_VERSION), TITLE("version", FS_VERSION),
     TITLE("bytes", BYTES), TITLE("ops", OPS), TITLE("opens", OPENS), TITLE("stats", STATS),
     TITLE("transfer", TRANSFER), TITLE("processes", PROCESSES), TITLE("nodes", NODES),
+    TITLE("unit", UNIT), TITLE("units", UNIT),
     TITLE("type", TYPE), TITLE("partial", PARTIAL), TITLE("revision", REVISION),
     TITLE("attributes", ATTRIBUTES),
     RATES(""), RATES("rate"), RATES("bandwidth"), RATES("bw"), RATES("throughput"),

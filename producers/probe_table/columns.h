@@ -25,6 +25,7 @@ enum iop_probe_column {
     IOP_PROBE_TRANSFER,
     IOP_PROBE_PROCESSES,
     IOP_PROBE_NODES,
+    IOP_PROBE_UNIT, /* of IOP_PROBE_RATE */
     /* Of iopulse's own CSV. */
     IOP_PROBE_TYPE,
     IOP_PROBE_PARTIAL,

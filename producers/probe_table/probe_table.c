@@ -7,8 +7,10 @@
 #include "runtime/util/scan.h"
 #include "schemas/json_read.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 /* A column that is none of the known ones. */
 struct extra {
@@ -20,7 +22,7 @@ struct extra {
 struct probe_table {
     struct iop_sheet sheet;
     const char *low_is_bad, *high_is_bad;
-    bool has_titles;
+    bool has_titles, may_be_bits;
     IOP_VECTOR(struct extra) extras;
     IOP_VECTOR(struct iop_attribute) attributes;
     struct iop_map seen; /* each series and time, and the same with each rate */
@@ -60,6 +62,8 @@ static void take_titles(struct probe_table *self, const char *header, const char
     for (size_t i = 0; i < cells.count; i++) {
         const char *title = iop_trim(cells.item[i]);
         bool is_low = is_coverage_factor(title) || iop_fits_any(self->low_is_bad, title);
+        if (self->sheet.layout.place[iop_rate_column(&self->sheet.layout)] == i + 1)
+            self->may_be_bits = iop_may_be_bits(title);
         if (*title && !is_known_place(&self->sheet.layout, i + 1))
             *IOP_PUSH(self->extras) =
                 (struct extra){ iop_strdup(title), i,
@@ -115,16 +119,24 @@ static int read_times(struct iop_sheet *sheet, struct iop_probe *probe, struct i
 
 static int read_rate(struct iop_sheet *sheet, double *rate, struct iop_error *err) {
     unsigned column = iop_rate_column(&sheet->layout);
-    const char *text = text_in(sheet, column);
+    const char *text = text_in(sheet, column), *unit = text_in(sheet, IOP_PROBE_UNIT);
     uint64_t bytes = 0;
     if (!text)
         return iop_fail(err, "the row has no rate");
-    if (iop_read_real(&sheet->spelling, text, rate) && *rate >= 0)
-        *rate *= iop_rate_unit(column);
-    else if (iop_parse_size(text, &bytes, err) == 0)
+    if (!iop_read_real(&sheet->spelling, text, rate) || !(*rate >= 0)) {
+        if (iop_parse_size(text, &bytes, err) != 0)
+            return iop_may_be_bits(text) ? -1
+                                         : iop_fail(err, "expected a rate, got \"%.60s\"", text);
         *rate = (double)bytes;
-    else
-        return iop_fail(err, "expected a rate, got \"%.60s\"", text);
+    } else if (unit && column == IOP_PROBE_RATE) {
+        char eight[32]; /* since bits come in eighths of a byte */
+        snprintf(eight, sizeof eight, "8%s", unit);
+        if (!isalpha((unsigned char)*unit) || iop_parse_size(eight, &bytes, err) != 0)
+            return iop_fail(err, "expected a unit such as GiB/s or Gbit/s, got \"%.60s\"", unit);
+        *rate *= (double)bytes / 8;
+    } else {
+        *rate *= iop_rate_unit(column);
+    }
     return 0;
 }
 
@@ -201,6 +213,9 @@ static int take_row(struct probe_table *self, const struct iop_output *out, msgp
         return -1;
     if (type && sheet->layout.place[IOP_PROBE_ATTRIBUTES] && strcmp(type, "observation") != 0)
         return 0;
+    if (self->may_be_bits)
+        return iop_fail(err, "the title of the rate could mean bits or bytes; write it with B/s, "
+                             "or name it rate and add a column unit");
     if (read_names(sheet, &probe, err) != 0 || read_times(sheet, &probe, err) != 0 ||
         read_rate(sheet, &probe.rate, err) != 0 || read_counts(sheet, &probe, err) != 0 ||
         add_listed(self, zone, err) != 0)

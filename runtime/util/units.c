@@ -34,12 +34,22 @@ static long double size_unit(const char *unit) {
     return *unit == '\0' || strcmp(unit, "/s") == 0 ? factor : 0;
 }
 
+bool iop_may_be_bits(const char *text) {
+    const char *end = strstr(text, "b/s");
+    if (!end)
+        return false;
+    end -= end > text && end[-1] == 'i';
+    return end > text && strchr("KMGTP", end[-1]);
+}
+
 int iop_parse_size(const char *text, uint64_t *bytes, struct iop_error *err) {
     long double amount = 0;
     const char *unit = scan_amount(text, &amount);
     long double factor = unit ? size_unit(unit) : 0;
     if (factor == 0 || amount * factor > 0x1p62L)
         return iop_fail(err, "expected a size such as 4096, 128KiB or 1MiB, got \"%s\"", text);
+    if (iop_may_be_bits(unit))
+        return iop_fail(err, "\"%s\" could be bits or bytes; write B/s or bit/s", text);
     *bytes = (uint64_t)llroundl(amount * factor);
     return 0;
 }

@@ -8,6 +8,9 @@
 /* "1MiB", "1.5GB", "4Gbit/s", or bare bytes. */
 int iop_parse_size(const char *text, uint64_t *bytes, struct iop_error *err);
 
+/* Whether it has a unit such as Gb/s, which means bits to some and bytes to others. */
+bool iop_may_be_bits(const char *text);
+
 /* "200ms", "14d", "1h30m", or bare seconds. */
 int iop_parse_duration(const char *text, iop_time *duration, struct iop_error *err);
 

@@ -131,6 +131,7 @@ def test_little_to_go_on_gives_a_message_and_never_nan(iopulse, tmp_path, rows, 
     ("1704200000,s,m,read,,1", "the row has no rate", 1),
     ("1704200000,s,m,read,-2,1", 'expected a rate, got "-2"', 1),
     ("1704200000,s,m,read,inf,1", 'expected a rate, got "inf"', 1),
+    ("1704200000,s,m,read,5 Gb/s,1", '"5 Gb/s" could be bits or bytes', 1),
     ("1704200000,s,m,stat,2,1", 'op: expected read or write, got "stat"', 1),
     ("1704200000,,m,read,2,1", "the row has no file system", 1),
     (",s,m,read,2,1", "the row has no time", 1),
@@ -160,6 +161,29 @@ def test_coverage_factors_are_known_however_they_are_spelt(iopulse, tmp_path):
 def test_a_rates_title_may_have_its_unit(iopulse, tmp_path, title, unit):
     (tmp_path / "t.csv").write_text(f"Date,File System,Access,{title}\n2024-01-01,home,read,3\n")
     assert [probe["rate"] for probe in iopulse.json("parse", "t.csv")] == [3 * unit]
+
+
+@pytest.mark.parametrize("titles, cells, rates, said", [
+    ("rate,unit", "3,GiB/s", [3 * GIB], ""), ("bw,Units", "4,Gbit/s", [5e8], ""),
+    ("gibps,unit", "3,GiB/s", [3 * GIB], ""), ("rate,unit", "3,IOPS", [], "expected a unit"),
+    ("rate,unit", "3,Gb/s", [], "expected a unit"), ("Gb/s", "3", [], "could mean bits or bytes"),
+    ("Bandwidth (Mb/s)", "3", [], "could mean bits or bytes")])
+def test_a_unit_is_never_guessed(iopulse, titles, cells, rates, said):
+    done = iopulse.run("parse", "-", "--format", "json", check=False,
+                       input=f"date,fs,op,{titles}\n2024-01-01,home,read,{cells}\n")
+    assert [json.loads(line)["rate"] for line in done.stdout.splitlines()] == rates
+    assert said in done.stderr
+
+
+@pytest.mark.parametrize("flags, said", [
+    (["--short", "14"], "The short average is 14s wide"),
+    (["--ignore", "load, lod"], '--ignore: no attribute is named "lod"'),
+    (["--low-is-bad", "free*"], '--low-is-bad: no attribute is named "free*"'),
+    (["--ignore", "l*", "--high-is-bad", "cf_open"], "")])
+def test_likely_slips_are_told_of(iopulse, tmp_path, flags, said):
+    save(tmp_path / "p.csv", history(200, load=lambda day, *_: day, cf_open=lambda day, *_: .5))
+    stderr = iopulse.run("trends", "p.csv", *flags).stderr
+    assert said in stderr and len(stderr.splitlines()) == bool(said)
 
 
 def test_a_table_needs_only_time_operation_and_rate(iopulse, tmp_path):

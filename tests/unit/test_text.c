@@ -19,9 +19,8 @@ TEST(sizes_take_units) {
                   { "128KiB/s", 131072 },
                   { "4Gbit", 500000000 },
                   { "10Gbit/s", 1250000000 } };
-    static const char *const bad[] = {
-        "", "-1", "1XB", "MiB", "1e9", "0x10", "1.2.3", "9999999PiB"
-    };
+    static const char *const bad[] = { "",     "-1",    "1XB",        "MiB",    "1e9",
+                                       "0x10", "1.2.3", "9999999PiB", "5 Gb/s", "5Mib/s" };
     struct iop_error err;
     uint64_t bytes = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(cases); i++) {

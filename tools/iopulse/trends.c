@@ -1,3 +1,5 @@
+#include "runtime/util/patterns.h"
+#include "runtime/util/scan.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/stored.h"
@@ -103,8 +105,33 @@ static int gather(const struct iop_invocation *call, struct iop_findings *findin
                     call->count > 0 ? "input" : "database");
 }
 
+static bool names_an_attribute(const char *pattern, const struct iop_findings *findings) {
+    IOP_EACH (name, findings->attributes)
+        if (iop_fits_any(pattern, *name))
+            return true;
+    return false;
+}
+
+/* Only of flags, since a site's settings may well name what these probes lack. */
+static void doubt_names(const struct iop_invocation *call, const struct iop_findings *findings) {
+    for (const struct iop_flag *flag = flags; flag->name; flag++) {
+        bool lists_attributes = strcmp(flag->key, "ignore") == 0 || strstr(flag->key, "_is_bad");
+        if (!lists_attributes ||
+            !iop_config_is_on_command_line(call->config, flag->section, flag->key))
+            continue;
+        char *list = iop_strdup(iop_config_get(call->config, flag->section, flag->key));
+        for (char *rest = list; rest;) {
+            const char *pattern = iop_trim(strsep(&rest, ","));
+            if (*pattern && !names_an_attribute(pattern, findings))
+                iop_say("--%s: no attribute is named \"%s\"", flag->name, pattern);
+        }
+        free(list);
+    }
+}
+
 static int tell(const struct iop_invocation *call, struct iop_findings *findings, uint64_t types,
                 struct iop_error *err) {
+    doubt_names(call, findings);
     iop_findings_study(findings);
     char *lack = iop_findings_lack(findings);
     if (lack)

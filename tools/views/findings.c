@@ -7,10 +7,21 @@
 #define NOTABLE_CHANGE 0.1
 enum { NOTABLE_ROWS = 5 };
 
+static void note_attributes(struct iop_findings *findings, const struct iop_probe *probe) {
+    for (size_t i = 0; i < probe->attributes.count; i++) {
+        const char *name = ((const struct iop_attribute *)probe->attributes.items)[i].name;
+        if (!name || iop_map_get(&findings->by_name, name, strlen(name)))
+            continue;
+        *IOP_PUSH(findings->attributes) = iop_strdup(name);
+        iop_map_put(&findings->by_name, name, strlen(name), findings);
+    }
+}
+
 static void take_observation(void *context, const struct iop_record *record) {
     struct iop_findings *findings = context;
     const struct iop_query *query = &findings->query;
     const struct iop_probe *probe = &record->observation->probe;
+    note_attributes(findings, probe);
     if ((query->fs && strcmp(query->fs, probe->fs) != 0) || probe->start < query->since ||
         (query->until != IOP_NO_TIME && probe->start >= query->until) || iop_probe_fault(probe))
         findings->passed_over++;
@@ -98,17 +109,25 @@ struct iop_label iop_days_label(iop_time duration) {
 
 char *iop_findings_lack(const struct iop_findings *findings) {
     iop_time span = 0;
-    bool has_attributes = false;
+    bool has_attributes = false, averages = false;
     IOP_EACH (history, findings->histories) {
         has_attributes |= history->attributes.count > 0;
-        IOP_EACH (series, history->series)
-            span = IOP_MAX(span, iop_latest_probe(series)->time - series->probes.item[0].time);
+        IOP_EACH (series, history->series) {
+            iop_time own = iop_latest_probe(series)->time - series->probes.item[0].time;
+            span = IOP_MAX(span, own);
+            averages |=
+                own / (iop_time)series->probes.count < findings->settings.short_width && own > 0;
+        }
     }
     if (span < findings->settings.long_width)
         return iop_format("Too little history for trends: the longest series spans %s, and the "
                           "long average is %s wide.",
                           iop_days_label(span).text,
                           iop_days_label(findings->settings.long_width).text);
+    if (!averages)
+        return iop_format("The short average is %s wide, which is less than the time between two "
+                          "probes, so it averages nothing. Days are written as in 14d.",
+                          iop_days_label(findings->settings.short_width).text);
     if (findings->regions == 0)
         return iop_strdup("There are no regions: in no series does the short average cross the "
                           "long one twice.");
@@ -119,4 +138,8 @@ char *iop_findings_lack(const struct iop_findings *findings) {
 void iop_findings_free(struct iop_findings *findings) {
     iop_probe_histories_free(&findings->histories);
     iop_kept_free(&findings->records);
+    IOP_EACH (name, findings->attributes)
+        free(*name);
+    free(findings->attributes.item);
+    iop_map_free(&findings->by_name);
 }

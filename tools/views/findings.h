@@ -3,6 +3,7 @@
 #define IOP_TOOLS_VIEWS_FINDINGS_H
 
 #include "processors/trends/history.h"
+#include "runtime/util/map.h"
 #include "runtime/util/units.h"
 #include "tools/views/kept.h"
 
@@ -11,7 +12,9 @@ struct iop_findings {
     struct iop_trend_settings settings;
     struct iop_query query;
     struct iop_probe_histories histories;
-    uint64_t passed_over; /* by the query */
+    uint64_t passed_over;          /* by the query */
+    IOP_VECTOR(char *) attributes; /* all that came, the ignored ones too */
+    struct iop_map by_name;
     /* After the study. The records are in order of file system and series, and the sums of causes
      * come last, the most frequent first. */
     struct iop_kept records;
@@ -34,7 +37,8 @@ bool iop_shift_is_notable(const struct iop_findings *findings, const struct iop_
 /* In days, if there are several. */
 struct iop_label iop_days_label(iop_time duration);
 
-/* Why there are no regions, correlations or transients, or NULL. The caller frees it. */
+/* Why there are no regions, correlations or transients, or none to trust; or NULL. The caller
+ * frees it. */
 char *iop_findings_lack(const struct iop_findings *findings);
 
 void iop_findings_free(struct iop_findings *findings);
