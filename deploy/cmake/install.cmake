@@ -50,7 +50,7 @@ install(FILES deploy/systemd/iopulse-probe@.service deploy/systemd/iopulse-probe
 install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm COMPONENT server)
 install(FILES deploy/grafana/iopulse.json DESTINATION ${iop_data}/grafana COMPONENT server)
 install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN *.md PATTERN *.png
-        PATTERN golden EXCLUDE)
+        REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
 install(FILES README.md TYPE DOC COMPONENT server)
 
 include(runtime/outside/install.cmake)
