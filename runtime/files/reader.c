@@ -58,7 +58,8 @@ static int unknown_format(const struct iop_producer *const *producers, struct io
         if ((*producers)->recognise)
             iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", (*producers)->plugin.name);
     iop_error_set(err,
-                  "not in a known format (%s); a table needs its header line, or --columns A,B,...",
+                  "not in a known format (%s); a table needs its header line, or --columns "
+                  "A,B,..., with all required columns",
                   iop_buffer_text(&known));
     iop_buffer_free(&known);
     return -1;

@@ -1,4 +1,4 @@
-/* The jobs of a replay, in order of their starts. Memory does not grow with their number. */
+/* The jobs of a replay, in order of their starts. A large table stays on disk. */
 #ifndef IOP_RUNTIME_REPLAY_JOB_TABLE_H
 #define IOP_RUNTIME_REPLAY_JOB_TABLE_H
 

@@ -1,4 +1,5 @@
-/* Sorts any number of items of any size in bounded memory, through a temporary file. */
+/* Sorts items of any size through a temporary file. Reading takes a page, or one item, for each
+ * `memory` of them. */
 #ifndef IOP_RUNTIME_UTIL_PILE_H
 #define IOP_RUNTIME_UTIL_PILE_H
 

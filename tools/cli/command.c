@@ -17,8 +17,9 @@ const struct iop_option iop_general_options[] = {
     { IOP_OPTION(iop_general, format, CHOICE), .choices = formats,
       .help = "How results are printed; a table unless said otherwise." },
     { IOP_OPTION(iop_general, records, TEXT),
-      .help = "The types to print, of profile, totals, alert, load, fullness and run, with commas "
-              "between." },
+      .help = "The types to print, with commas between. Of counters: profile, totals, alert, load, "
+              "fullness, health, run. Of trends: trend, shift, region, correlation, transient, "
+              "cause. Of traces: signature, layout, trace." },
     { IOP_OPTION(iop_general, detail, FLAG),
       .help = "Print each profile's timeline and per-node totals too." },
     { IOP_OPTION(iop_general, min_duration, DURATION), .fallback = "0",

@@ -75,7 +75,7 @@ static int add_inputs(struct session *session, struct iop_error *err) {
     for (size_t i = 0; i < call->count && rc == 0; i++)
         rc = iop_replay_add(session->replay, call->arguments[i], false, err);
     if (rc == 0 && iop_replay_is_empty(session->replay))
-        return iop_fail(err, "nothing to replay: the input is empty, or has no counter readings");
+        return iop_fail(err, "the input is empty, or has no counter readings, probes or traces");
     return rc;
 }
 

@@ -151,9 +151,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_replay_into(call, 0, NULL, err);
     if (call->general.format == IOP_FORMAT_TABLE && !call->general.records)
         return describe(call, err);
-    if (iop_chosen_types(call, types, &types, err) != IOP_EXIT_OK)
-        return IOP_EXIT_USAGE;
-    if (types & ~IOP_SIGNATURE_TYPES)
+    if (iop_chosen_types(call, types, &types, err) != IOP_EXIT_OK || types & ~IOP_SIGNATURE_TYPES)
         return iop_misuse(err, "--records: expected signature, layout or trace");
     return iop_print_records(call, types, analyse, err);
 }
