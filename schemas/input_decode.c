@@ -36,24 +36,25 @@ static inline const uint8_t *align(const struct cursor *in) {
     return reader->tokens.at;
 }
 
-static inline struct iop_token take(struct cursor *in) {
+static inline struct iop_token take(struct cursor *in, enum iop_token_kind likely) {
     require(in, in->left > 0, "an array has too few elements");
     if (in->left == 0)
         return (struct iop_token){ IOP_TOKEN_NIL, 0 };
     align(in);
     in->left--;
-    return iop_next_token(&in->reader->tokens);
+    return iop_next_token(&in->reader->tokens, likely);
 }
 
 static inline bool skip_nil(struct cursor *in) {
-    bool is_nil = in->left > 0 && align(in) < in->reader->tokens.end && *align(in) == 0xc0;
+    const struct iop_tokens *tokens = &in->reader->tokens;
+    bool is_nil = in->left > 0 && align(in) < tokens->end && *tokens->at == 0xc0;
     if (is_nil)
-        take(in);
+        take(in, IOP_TOKEN_NIL);
     return is_nil;
 }
 
 static inline struct cursor take_array(struct cursor *in, const char *problem) {
-    struct iop_token token = take(in);
+    struct iop_token token = take(in, IOP_TOKEN_ARRAY);
     uint64_t count = token.kind == IOP_TOKEN_ARRAY ? token.value : 0;
     require(in, token.kind == IOP_TOKEN_ARRAY, problem);
     return (struct cursor){ in->reader, count, in->reader->tokens.pending - count };
@@ -63,7 +64,7 @@ static inline struct cursor take_array(struct cursor *in, const char *problem) {
 static msgpack_object take_object(struct cursor *in) {
     msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
     const uint8_t *start = align(in);
-    take(in);
+    take(in, IOP_TOKEN_OTHER);
     size_t size = (size_t)(align(in) - start);
     require(in,
             !in->reader->tokens.is_cut &&
@@ -74,7 +75,7 @@ static msgpack_object take_object(struct cursor *in) {
 }
 
 static inline uint64_t take_number(struct cursor *in, uint64_t most, const char *problem) {
-    struct iop_token token = take(in);
+    struct iop_token token = take(in, IOP_TOKEN_UNSIGNED);
     bool good = token.kind == IOP_TOKEN_UNSIGNED && token.value <= most;
     require(in, good, problem);
     return good ? token.value : 0;
@@ -102,7 +103,7 @@ static const char *text_of(const struct cursor *in, struct iop_token token) {
 }
 
 static const char *take_text(struct cursor *in) {
-    struct iop_token token = take(in);
+    struct iop_token token = take(in, IOP_TOKEN_BYTES);
     const char *bytes = text_of(in, token);
     require(in, bytes || token.kind == IOP_TOKEN_NIL,
             "a text is neither nil nor bytes without NUL");
@@ -115,7 +116,7 @@ struct raw_name {
 };
 
 static struct raw_name take_raw_name(struct cursor *in) {
-    struct iop_token token = take(in);
+    struct iop_token token = take(in, IOP_TOKEN_BYTES);
     const char *bytes = text_of(in, token);
     bool good = bytes && token.value > 0 && token.value <= IOP_NAME_LIMIT;
     require(in, good, "a name is not 1 to 255 bytes without NUL");

@@ -1,21 +1,39 @@
 #include "schemas/result_message.h"
 
-#include <math.h>
-
 static void pack_field(struct iop_buffer *out, const struct iop_field *field, const char *base,
                        unsigned omit);
 
 /* Most of a timeline is zero, which an integer says in one byte. What is not finite is nil. */
+static char *pack_real(char *next, double real) {
+    const uint64_t infinity = UINT64_C(0x7ff) << 53; /* without the sign, as below */
+    uint64_t bits = 0;
+    memcpy(&bits, &real, sizeof bits);
+    if (bits << 1 == 0 || bits << 1 >= infinity) {
+        *next = (char)(bits << 1 ? 0xc0 : 0);
+        return next + 1;
+    }
+    *next = (char)0xcb;
+    bits = htobe64(bits);
+    memcpy(next + 1, &bits, sizeof bits);
+    return next + 1 + sizeof bits;
+}
+
+/* Idle and unobserved times are long runs of one byte, which are taken a stride at a time. */
 static void pack_reals(struct iop_buffer *out, const double *reals, size_t count) {
+    enum { STRIDE = 16 };
     char *next = iop_buffer_room(out, count * (1 + sizeof *reals));
-    for (size_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, &reals[i], sizeof bits);
-        bits = htobe64(bits);
-        bool is_float = reals[i] != 0 && isfinite(reals[i]);
-        *next = (char)(is_float ? 0xcb : reals[i] == 0 ? 0 : 0xc0);
-        memcpy(next + 1, &bits, sizeof bits);
-        next += is_float ? 1 + sizeof bits : 1;
+    for (const double *end = reals + count; reals < end;) {
+        const double *stop = end - reals > STRIDE ? reals + STRIDE : end;
+        char *first = next;
+        next = pack_real(next, *reals++);
+        size_t rest = (size_t)(stop - reals);
+        if (rest == STRIDE - 1 && next == first + 1 &&
+            memcmp(reals - 1, reals, rest * sizeof *reals) == 0) {
+            next = (char *)memset(next, *first, rest) + rest;
+            reals = stop;
+        }
+        while (reals < stop)
+            next = pack_real(next, *reals++);
     }
     out->size = (size_t)(next - out->data);
 }

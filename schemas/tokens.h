@@ -35,22 +35,33 @@ static inline struct iop_tokens iop_tokens_in(const void *bytes, size_t size, ui
 
 struct iop_token iop_any_token(struct iop_tokens *in);
 
-/* One must be pending. */
-static inline struct iop_token iop_next_token(struct iop_tokens *in) {
+/* Takes the tag, and so many bytes after it. */
+static inline struct iop_token iop_pass_token(struct iop_tokens *in, size_t bytes,
+                                              enum iop_token_kind kind, uint64_t value) {
+    in->at += 1 + bytes;
+    in->pending = in->pending - 1 + (kind == IOP_TOKEN_ARRAY ? value : 0);
+    return (struct iop_token){ kind, value };
+}
+
+/* One must be pending. It may be of any kind, but the usual forms of `likely` are read in line. */
+static inline struct iop_token iop_next_token(struct iop_tokens *in, enum iop_token_kind likely) {
+    size_t room = (size_t)(in->end - in->at);
+    unsigned tag = room ? *in->at : 0xc1; /* which is unused */
     uint64_t bytes = 0;
-    if (in->end - in->at <= (ptrdiff_t)sizeof bytes)
-        return iop_any_token(in);
-    unsigned tag = *in->at;
-    if (tag >= 0x80 && (tag & ~3U) != 0xcc)
-        return iop_any_token(in);
-    in->pending--;
-    in->at++;
-    if (tag < 0x80)
-        return (struct iop_token){ IOP_TOKEN_UNSIGNED, tag };
-    unsigned width = 1U << (tag & 3);
-    memcpy(&bytes, in->at, sizeof bytes);
-    in->at += width;
-    return (struct iop_token){ IOP_TOKEN_UNSIGNED, be64toh(bytes) >> (64 - 8 * width) };
+    if (likely == IOP_TOKEN_UNSIGNED && tag < 0x80)
+        return iop_pass_token(in, 0, likely, tag);
+    if (likely == IOP_TOKEN_UNSIGNED && (tag & ~3U) == 0xcc && room > sizeof bytes) {
+        size_t width = (size_t)1 << (tag & 3);
+        memcpy(&bytes, in->at + 1, sizeof bytes);
+        return iop_pass_token(in, width, likely, be64toh(bytes) >> (64 - 8 * width));
+    }
+    if (likely == IOP_TOKEN_ARRAY && (tag & ~15U) == 0x90 && (tag & 15) < room)
+        return iop_pass_token(in, 0, likely, tag & 15);
+    if (likely == IOP_TOKEN_BYTES && (tag & ~31U) == 0xa0 && (tag & 31) < room)
+        return iop_pass_token(in, tag & 31, likely, tag & 31);
+    if (likely != IOP_TOKEN_UNSIGNED && tag == 0xc0)
+        return iop_pass_token(in, 0, IOP_TOKEN_NIL, 0);
+    return iop_any_token(in);
 }
 
 /* Passes over values until only so many are pending. */

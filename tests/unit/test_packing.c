@@ -2,8 +2,10 @@
 #include "tests/unit/unit.h"
 
 #include "runtime/util/checksum.h"
-#include "schemas/pack.h"
+#include "schemas/result_message.h"
 #include "schemas/tokens.h"
+
+#include <math.h>
 
 static int append(void *buffer, const char *bytes, size_t size) {
     iop_buffer_add(buffer, bytes, size);
@@ -74,13 +76,56 @@ TEST(every_form_of_an_integer_is_read) {
         memcpy(padded, cases[i].bytes, cases[i].size);
         for (size_t size = 0; size <= sizeof padded; size++) {
             struct iop_tokens in = iop_tokens_in(padded, size, 1);
-            struct iop_token token = iop_next_token(&in);
+            struct iop_token token = iop_next_token(&in, IOP_TOKEN_UNSIGNED);
             assert_int_equal(in.is_cut, size < cases[i].size);
             assert_int_equal(token.kind, in.is_cut ? IOP_TOKEN_NIL : cases[i].kind);
             assert_int_equal(token.value, in.is_cut ? 0 : cases[i].value);
             assert_ptr_equal(in.at, padded + IOP_MIN(size, cases[i].size));
         }
     }
+}
+
+TEST(a_token_is_the_same_whatever_kind_was_likely) {
+    uint8_t bytes[40] = { 0, 0, 0, 0, 3, 5, 7, 11, 13 };
+    for (unsigned i = 0; i < 256 * (IOP_TOKEN_OTHER + 1); i++) {
+        *bytes = (uint8_t)i;
+        for (size_t size = 0; size <= sizeof bytes; size++) {
+            struct iop_tokens quick = iop_tokens_in(bytes, size, 1), general = quick;
+            struct iop_token token = iop_next_token(&quick, i / 256),
+                             right = iop_any_token(&general);
+            assert_int_equal(token.kind, right.kind);
+            assert_int_equal(token.value, right.value);
+            assert_ptr_equal(quick.at, general.at);
+            assert_int_equal(quick.pending, general.pending);
+            assert_int_equal(quick.is_cut, general.is_cut);
+        }
+    }
+}
+
+TEST(a_run_of_equal_reals_may_end_anywhere) {
+    enum { COUNT = 40 };
+    static const double kinds[] = { 0, -0.0, NAN, -INFINITY, 5e-324, -1.7e308 };
+    static const struct iop_field real = { .type = IOP_FIELD_REAL }, list = {
+        .type = IOP_FIELD_LIST, .inner = &real, .item_size = sizeof(double)
+    };
+    const size_t count = IOP_COUNT_OF(kinds);
+    struct iop_buffer ours = { 0 }, theirs = { 0 };
+    msgpack_packer packer = { &theirs, append };
+    for (size_t i = 0; i < count * count * COUNT; i++) {
+        double reals[COUNT];
+        msgpack_pack_array(&packer, COUNT);
+        for (size_t place = 0; place < COUNT; place++) {
+            reals[place] = kinds[place == i / count / count ? i % count : i / count % count];
+            if (!isfinite(reals[place]))
+                msgpack_pack_nil(&packer);
+            else if (reals[place] == 0)
+                msgpack_pack_int(&packer, 0);
+            else
+                msgpack_pack_double(&packer, reals[place]);
+        }
+        iop_field_pack(&ours, &list, &(struct iop_list){ reals, COUNT });
+    }
+    assert_same(&ours, &theirs);
 }
 
 TEST(a_checksum_is_the_same_in_any_two_parts) {
@@ -95,6 +140,8 @@ int main(void) {
         cmocka_unit_test(numbers_are_written_in_their_shortest_form),
         cmocka_unit_test(texts_are_str_or_bin),
         cmocka_unit_test(every_form_of_an_integer_is_read),
+        cmocka_unit_test(a_token_is_the_same_whatever_kind_was_likely),
+        cmocka_unit_test(a_run_of_equal_reals_may_end_anywhere),
         cmocka_unit_test(a_checksum_is_the_same_in_any_two_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
