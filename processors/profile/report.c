@@ -136,16 +136,25 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->flags = (struct iop_list){ no_flags, 0 };
 }
 
+/* Clearing walks some hundred fields, which takes far longer than a copy. */
+static const struct iop_profile *blank_profile(void) {
+    static _Thread_local struct iop_profile blank;
+    static _Thread_local bool is_cleared;
+    if (!is_cleared)
+        iop_record_clear(IOP_PROFILE, &blank);
+    is_cleared = true;
+    return &blank;
+}
+
 void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
                 struct iop_window *window) {
     const struct iop_counters *totals = &window->totals;
     window->revised = false;
     if (!(iop_counters_nonzero(totals) & ~IOP_TIME_COUNTERS))
         return;
-    struct iop_profile profile;
+    struct iop_profile profile = *blank_profile();
     struct iop_size_bucket buckets[IOP_DIRECTIONS][SIZE_BUCKETS];
     iop_time duration = window->clock - window->start;
-    iop_record_clear(IOP_PROFILE, &profile);
     describe_subject(subject, window, &profile);
     describe_context(window, &profile);
     profile.revision = subject->interim ? 0 : iop_next_revision(host, &window->revision);
@@ -168,15 +177,14 @@ void iop_report(const struct iop_processor_host *host, const struct iop_report_s
                           totals->present & (IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS)),
                           &profile.pattern);
 
-    double *series = NULL;
+    struct iop_series_room room;
     if (host->detail && !subject->interim) {
         profile.timeline.start = window->start;
-        series = iop_bins_report(&window->bins, duration, window->width, totals->present,
-                                 &profile.timeline);
+        iop_bins_report(&window->bins, duration, window->width, totals->present, &room,
+                        &profile.timeline);
         if (window->final)
             profile.by_node = list_nodes(window, subject->nodes);
     }
     iop_emit(&host->out, IOP_PROFILE, &profile);
-    free(series);
     free((void *)profile.by_node.items);
 }

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-enum { MOST_BINS = 512 };
-
 static void double_width(struct iop_bins *bins) {
     for (size_t i = 1; i < bins->count; i++)
         for (size_t v = 0; v < IOP_BIN_VALUES; v++)
@@ -25,9 +23,17 @@ void iop_bins_widen(struct iop_bins *bins, iop_time interval) {
 static void reach(struct iop_bins *bins, iop_time time) {
     if (time <= bins->width * (iop_time)bins->count)
         return;
-    while (time > bins->width * MOST_BINS)
+    while (time > bins->width * IOP_TIMELINE_BINS)
         double_width(bins);
-    IOP_EXTEND(*bins, (size_t)((time + bins->width - 1) / bins->width));
+    size_t count = (size_t)((time + bins->width - 1) / bins->width);
+    /* Bins are most of a processor's memory, so they get less to spare than other vectors. */
+    if (count > bins->capacity) {
+        bins->capacity = IOP_MIN(count + count / 4, (size_t)IOP_TIMELINE_BINS);
+        bins->item = reallocarray(bins->item, bins->capacity, sizeof *bins->item);
+        if (!bins->item)
+            iop_out_of_memory();
+    }
+    IOP_EXTEND(*bins, count);
 }
 
 void iop_bins_add(struct iop_bins *bins, iop_time from, iop_time to, const struct iop_bin *level) {
@@ -86,37 +92,40 @@ static uint64_t needs_of(size_t series) {
     return needs[series] ? needs[series] : IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES);
 }
 
-double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes, uint64_t present,
-                        struct iop_timeline *timeline) {
+static bool is_seen(const struct iop_bin *bin) {
+    return bin->value[IOP_BIN_OBSERVED] > 0 || bin->value[IOP_FLOW_META] > 0;
+}
+
+void iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes, uint64_t present,
+                     struct iop_series_room *room, struct iop_timeline *timeline) {
     if (bins->width == 0 || duration == 0)
-        return NULL;
+        return;
     reach(bins, duration);
-    size_t count = bins->count,
-           stride = count | 8; /* or all series might share a set of the cache */
-    double *values = iop_alloc(IOP_SERIES_COUNT * stride * sizeof *values);
-    for (size_t i = 0; i < count; i++) {
-        const double *sum = bins->item[i].value;
-        double series[IOP_SERIES_COUNT] = { 0 };
-        iop_time length = IOP_MIN(bins->width, duration - (iop_time)i * bins->width);
-        bool seen = sum[IOP_BIN_OBSERVED] > 0 || sum[IOP_FLOW_META] > 0;
-        if (seen)
-            describe_bin(sum, (double)length, (double)nodes, present & IOP_BIT(IOP_READ_OPS),
-                         series);
-        for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
-            values[s * stride + i] = seen ? series[s] : (double)NAN;
-        values[IOP_SERIES_OBSERVED * stride + i] =
-            ratio(sum[IOP_BIN_OBSERVED] / (double)length, (double)nodes);
-    }
     timeline->bin_seconds = iop_seconds(bins->width);
-    for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
-        if (present & needs_of(s))
-            timeline->series[s] = (struct iop_list){ values + s * stride, count };
-    return values;
+    for (size_t s = 0; s < IOP_SERIES_COUNT; s++) {
+        if (!(present & needs_of(s)))
+            continue;
+        timeline->series[s] = (struct iop_list){ room->series[s], bins->count };
+        for (size_t i = 0; i < bins->count; i++)
+            room->series[s][i] = NAN;
+    }
+    for (size_t i = 0; i < bins->count; i++) {
+        const double *sum = bins->item[i].value;
+        double length = (double)IOP_MIN(bins->width, duration - (iop_time)i * bins->width);
+        if (is_seen(&bins->item[i])) {
+            double series[IOP_SERIES_COUNT] = { 0 };
+            describe_bin(sum, length, (double)nodes, present & IOP_BIT(IOP_READ_OPS), series);
+            for (size_t s = 0; s < IOP_SERIES_COUNT; s++)
+                room->series[s][i] = series[s];
+        }
+        room->series[IOP_SERIES_OBSERVED][i] = ratio(sum[IOP_BIN_OBSERVED] / length, (double)nodes);
+    }
 }
 
 void iop_bins_persist(struct iop_bins *bins, struct iop_state *state) {
     iop_state_i64(state, &bins->width);
     IOP_STATE_LENGTH(state, *bins);
+    iop_state_require(state, bins->count <= IOP_TIMELINE_BINS);
     IOP_EACH (bin, *bins)
         iop_state_reals(state, bin->value, IOP_BIN_VALUES);
 }

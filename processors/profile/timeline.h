@@ -13,6 +13,8 @@ enum {
     IOP_BIN_VALUES,
 };
 
+enum { IOP_TIMELINE_BINS = 512 };
+
 struct iop_bin {
     double value[IOP_BIN_VALUES];
 };
@@ -33,9 +35,14 @@ void iop_bins_add(struct iop_bins *bins, iop_time from, iop_time to, const struc
 /* A node turns out to have been part of the job all along, with a rate of zero. */
 void iop_bins_add_idle_node(struct iop_bins *bins);
 
-/* `present` has the counters that the source gives. Returns memory to free after use. */
-double *iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes, uint64_t present,
-                        struct iop_timeline *timeline);
+/* What a timeline's lists point to. Rows of a power of two would share a set of the cache. */
+struct iop_series_room {
+    double series[IOP_SERIES_COUNT][IOP_TIMELINE_BINS + 8];
+};
+
+/* `present` has the counters that the source gives. `room` need not be initialised. */
+void iop_bins_report(struct iop_bins *bins, iop_time duration, uint64_t nodes, uint64_t present,
+                     struct iop_series_room *room, struct iop_timeline *timeline);
 
 void iop_bins_persist(struct iop_bins *bins, struct iop_state *state);
 

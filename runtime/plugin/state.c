@@ -75,13 +75,20 @@ size_t iop_state_count(struct iop_state *state, size_t count) {
 
 /* By their bits, which is exact, and one byte for the many zeros. */
 void iop_state_reals(struct iop_state *state, double *values, size_t count) {
+    int64_t bits = 0;
+    if (state->loading) {
+        for (size_t i = 0; i < count; i++) {
+            bits = load_number(state);
+            memcpy(&values[i], &bits, sizeof bits);
+        }
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
-        union {
-            double real;
-            int64_t bits;
-        } value = { values[i] };
-        iop_state_i64(state, &value.bits);
-        values[i] = value.real;
+        memcpy(&bits, &values[i], sizeof bits);
+        if (bits == 0)
+            iop_buffer_putc(state->out, 0);
+        else
+            iop_put_signed(state->out, bits);
     }
 }
 
