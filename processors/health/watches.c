@@ -30,7 +30,7 @@ struct iop_watched_lane *iop_watched_lane(struct iop_watches *watches, const str
 
 struct iop_watched_node *iop_watched_node(struct iop_watches *watches,
                                           const struct iop_name *reporter, bool is_node) {
-    struct iop_watched_node **node = &IOP_AT(watches->by_reporter, reporter->id);
+    struct iop_watched_node **node = &IOP_AT(watches->by_reporter, reporter->id).node;
     if (*node)
         return *node;
     const char *slash = is_node ? NULL : strrchr(reporter->text, '/');
@@ -96,11 +96,22 @@ static void welcome_back(struct iop_watched_node *node) {
                 watch->unheard.lasted = 0;
 }
 
+static void prefetch_place(const struct iop_watches *watches, size_t id) {
+    if (id >= watches->by_reporter.count || !watches->by_reporter.item[id].last_watch)
+        return;
+    __builtin_prefetch(watches->by_reporter.item[id].node);
+    iop_prefetch(watches->by_reporter.item[id].last_watch, offsetof(struct iop_watch, member));
+}
+
 void iop_watches_hear(struct iop_watches *watches, const struct iop_processor_host *host,
                       const struct iop_progress *progress) {
+    /* Reporters mostly come round in the order of their names' ids, with their nodes' between. */
+    prefetch_place(watches, progress->reporter->id);
+    prefetch_place(watches, progress->reporter->id + 2);
     struct iop_watched_node *node = iop_watched_node(watches, progress->reporter, false);
     struct iop_watch *watch = iop_watch_of(node, progress->reporter,
                                            iop_watched_lane(watches, progress->fs, progress->side));
+    watches->by_reporter.item[progress->reporter->id].last_watch = watch;
     if (progress->fs && (iop_is_overdue(watch) || watch->gone || !watch->unheard.since))
         welcome_back(node);
     watch->interval = progress->interval;

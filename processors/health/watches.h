@@ -63,13 +63,18 @@ struct iop_watched_node {
     IOP_VECTOR(struct iop_watch) watches;
 };
 
+struct iop_reporter_place {
+    struct iop_watched_node *node;
+    const void *last_watch; /* only to prefetch, since watches can move */
+};
+
 /* Starts out zeroed. */
 struct iop_watches {
     struct iop_lanes lanes;
     struct iop_watched_lane feeds;
     IOP_VECTOR(struct iop_watched_node *) nodes;
     struct iop_map by_name;
-    IOP_VECTOR(struct iop_watched_node *) by_reporter;
+    IOP_VECTOR(struct iop_reporter_place) by_reporter;
     iop_time gapless_until; /* in a replay; steps up to there would find nothing */
 };
 
