@@ -3,6 +3,7 @@
 #include "runtime/util/scan.h"
 
 #include <ctype.h>
+#include <endian.h>
 
 static const char header[] = "job_stats:", id_key[] = "- job_id:";
 
@@ -84,12 +85,19 @@ static int begin_entry(struct iop_job_stats *self, const struct iop_lustre_param
 
 /* What follows the key, which comes next but for blanks; or NULL. */
 static inline const char *after(const char *text, const char *key) {
-    if (!text)
-        return NULL;
-    for (text = iop_skip_blanks(text); *key; key++, text++)
-        if (*text != *key)
-            return NULL;
-    return iop_skip_blanks(text);
+    text = text ? iop_lustre_past(iop_skip_blanks(text), key) : NULL;
+    return text ? iop_skip_blanks(text) : NULL;
+}
+
+/* The same for a key that comes at once, and is followed by spaces that line up a column. */
+static inline const char *after_padded(const char *text, const char *key, const char *end) {
+    const uint64_t spaces = UINT64_C(0x2020202020202020);
+    text = text ? iop_lustre_past(text, key) : NULL;
+    for (uint64_t word = spaces; text && word == spaces && end - text >= 8;) {
+        memcpy(&word, text, sizeof word);
+        text += word == spaces ? sizeof word : (size_t)__builtin_ctzll(le64toh(word) ^ spaces) / 8;
+    }
+    return text ? iop_skip_blanks(text) : NULL;
 }
 
 /* "{ 4K: 1, 1M: 2 }", where a label is its bucket's upper bound. A bad one is left out whole. */
@@ -112,13 +120,13 @@ static void take_sizes(const char *text, size_t direction, struct iop_counters *
     sizes->present = text ? sizes->present : before;
 }
 
-static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line, const char *text,
-                        struct iop_error *err) {
-    text = after(after(text, "{"), "samples:");
+static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line, const char *colon,
+                        const char *end, struct iop_error *err) {
+    const char *text = after_padded(after(after_padded(colon, ":", end), "{"), "samples:", end);
     line.unit = after(after(text ? iop_scan_digits(text, &line.samples) : NULL, ","), "unit:");
     if (!line.unit)
         return iop_fail(err, "expected \"{ samples: COUNT, unit: ...\"");
-    const char *sum = line.samples ? after(strstr(line.unit, "sum:"), "sum:") : NULL;
+    const char *sum = line.samples ? after_padded(strstr(line.unit, "sum:"), "sum:", end) : NULL;
     const char *rest = sum ? iop_scan_digits(sum, &line.sum) : NULL;
     rest = after(rest, ",") || after(rest, "}") ? rest : NULL;
     if (line.samples && !rest)
@@ -163,10 +171,10 @@ static int take_member(struct iop_job_stats *self, const struct iop_output *out,
     if (counter.counter != IOP_COUNTER_COUNT && !is_whole)
         return iop_fail(err, "the line ends before its \"}\", as if it had been cut short");
     if (counter.counter != IOP_COUNTER_COUNT)
-        return take_counter(self, counter, colon + 1, err);
-    if (iop_starts_with(name, "snapshot_time:"))
+        return take_counter(self, counter, colon, line->text + line->length, err);
+    if (iop_lustre_past(name, "snapshot_time:"))
         return take_time(self, out, colon + 1, err);
-    if (iop_starts_with(name, "start_time:") && !line->unterminated)
+    if (iop_lustre_past(name, "start_time:") && !line->unterminated)
         self->entry.epoch = iop_lustre_nanoseconds(colon + 1);
     return 0;
 }

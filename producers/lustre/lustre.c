@@ -80,11 +80,19 @@ static int parse_counters(struct lustre *self, const struct iop_output *out, str
     return iop_job_stats_parse(&self->job_stats, &self->parameter, out, line, err);
 }
 
+/* Nearly all lines of a server are such, and need none of the other tests. */
+static bool is_member_of_entry(const struct lustre *self, const char *line) {
+    return *line == ' ' && self->job_stats.is_open && !self->stats.is_open &&
+           *iop_skip_blanks(line);
+}
+
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct lustre *self = instance;
-    size_t name_length = iop_lustre_name_length(line->text);
     self->was_unterminated = line->unterminated;
+    if (is_member_of_entry(self, line->text))
+        return iop_job_stats_parse(&self->job_stats, &self->parameter, &host->out, line, err);
+    size_t name_length = iop_lustre_name_length(line->text);
     if (name_length > 0) { /* the value follows on this line, or on the next ones */
         close_parameter(self, &host->out, false);
         self->parameter = iop_lustre_parameter_named(line->text, name_length, host->names);

@@ -4,37 +4,29 @@
 
 #define NAME(text, counter) { text, sizeof(text) - 1, IOP_##counter }
 
-static const struct {
-    char text[16];
+enum { LETTERS = 'z' - 'a' + 1, MOST_WITH_A_LETTER = 6 };
+
+/* By their first letter, because a job_stats can have a million lines. */
+static const struct name {
+    const char *text;
     size_t length;
     enum iop_counter counter;
-} names[] = {
-    NAME("read_bytes", READ_BYTES),
-    NAME("write_bytes", WRITE_BYTES),
-    NAME("read", READ_BYTES),
-    NAME("write", WRITE_BYTES),
-    NAME("open", OPENS),
-    NAME("close", CLOSES),
-    NAME("getattr", STAT),
-    NAME("setattr", SETATTR),
-    NAME("mknod", CREATE),
-    NAME("create", CREATE),
-    NAME("unlink", UNLINK),
-    NAME("mkdir", MKDIR),
-    NAME("rmdir", RMDIR),
-    NAME("rename", RENAME),
-    NAME("link", LINK),
-    NAME("symlink", LINK),
-    NAME("readdir", READDIR),
-    NAME("sync", SYNC),
-    NAME("fsync", SYNC),
-    NAME("punch", TRUNCATE),
-    NAME("truncate", TRUNCATE),
-    NAME("statfs", STATFS),
-    NAME("getxattr", GETXATTR),
-    NAME("listxattr", GETXATTR),
-    NAME("setxattr", SETXATTR),
-    NAME("removexattr", SETXATTR),
+} names[LETTERS][MOST_WITH_A_LETTER + 1] = {
+    ['c' - 'a'] = { NAME("close", CLOSES), NAME("create", CREATE) },
+    ['f' - 'a'] = { NAME("fsync", SYNC) },
+    ['g' - 'a'] = { NAME("getattr", STAT), NAME("getxattr", GETXATTR) },
+    ['l' - 'a'] = { NAME("link", LINK), NAME("listxattr", GETXATTR) },
+    ['m' - 'a'] = { NAME("mknod", CREATE), NAME("mkdir", MKDIR) },
+    ['o' - 'a'] = { NAME("open", OPENS) },
+    ['p' - 'a'] = { NAME("punch", TRUNCATE) },
+    ['r' - 'a'] = { NAME("read_bytes", READ_BYTES), NAME("read", READ_BYTES), NAME("rmdir", RMDIR),
+                    NAME("rename", RENAME), NAME("readdir", READDIR),
+                    NAME("removexattr", SETXATTR) },
+    ['s' - 'a'] = { NAME("setattr", SETATTR), NAME("symlink", LINK), NAME("sync", SYNC),
+                    NAME("statfs", STATFS), NAME("setxattr", SETXATTR) },
+    ['t' - 'a'] = { NAME("truncate", TRUNCATE) },
+    ['u' - 'a'] = { NAME("unlink", UNLINK) },
+    ['w' - 'a'] = { NAME("write_bytes", WRITE_BYTES), NAME("write", WRITE_BYTES) },
 };
 
 enum iop_counter iop_lustre_counter_named(const char *name, size_t length,
@@ -42,15 +34,16 @@ enum iop_counter iop_lustre_counter_named(const char *name, size_t length,
     /* A server's "create" is the MDS stocking up on objects, and no job's doing. */
     if (role != IOP_LUSTRE_CLIENT && *name == 'c' && length == strlen("create"))
         return IOP_COUNTER_COUNT;
-    for (size_t i = 0; i < IOP_COUNT_OF(names); i++)
-        if (names[i].length == length && *name == *names[i].text &&
-            memcmp(name, names[i].text, length) == 0)
-            return names[i].counter;
+    if (*name < 'a' || *name > 'z')
+        return IOP_COUNTER_COUNT;
+    for (const struct name *known = names[*name - 'a']; known->text; known++)
+        if (known->length == length && memcmp(name, known->text, length) == 0)
+            return known->counter;
     return IOP_COUNTER_COUNT;
 }
 
 bool iop_lustre_is_time(const struct iop_lustre_line *line) {
-    return *line->unit == 'u' && iop_starts_with(line->unit, "usec");
+    return iop_lustre_past(line->unit, "usec");
 }
 
 /* "read" was bytes in 2.5, and is time since 2.14, so only the unit tells. */
@@ -63,7 +56,7 @@ int iop_lustre_count(const struct iop_lustre_line *line, struct iop_counters *co
             iop_counters_spend(counters, line->counter, line->sum);
     } else if (is_timed) {
         iop_counters_set(counters, IOP_READ_TIME + line->counter, line->sum);
-    } else if (iop_starts_with(line->unit, "bytes")) {
+    } else if (iop_lustre_past(line->unit, "bytes")) {
         if (line->sum == IOP_NO_COUNT)
             return iop_fail(err, "the sum of bytes is missing, or is not a count");
         iop_counters_set(counters, line->counter, line->sum);
@@ -92,7 +85,7 @@ uint64_t iop_lustre_nanoseconds(const char *text) {
     if (!rest || seconds >= IOP_TIME_LIMIT / IOP_SECOND || fraction >= 1000000000)
         return 0;
     return seconds * 1000000000 +
-           fraction * (strstr(rest, "usecs") && fraction < IOP_SECOND ? 1000 : 1);
+           fraction * (fraction < IOP_SECOND && strstr(rest, "usecs") ? 1000 : 1);
 }
 
 iop_time iop_lustre_time(const char *text) {

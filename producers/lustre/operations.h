@@ -4,6 +4,8 @@
 
 #include "producers/lustre/parameter.h"
 
+#include <string.h>
+
 /* One line. */
 struct iop_lustre_line {
     enum iop_counter counter; /* the bytes, for reads and writes */
@@ -11,6 +13,17 @@ struct iop_lustre_line {
     uint64_t samples;
     uint64_t sum; /* or IOP_NO_COUNT */
 };
+
+/* What follows the word that begins the text, or NULL. For such short words, a call of strncmp
+ * costs more than the comparing. */
+static inline const char *iop_lustre_past(const char *text, const char *word) {
+    size_t length = strlen(word);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != word[i])
+            return NULL;
+    return text + length;
+}
 
 /* IOP_COUNTER_COUNT for a name that is not counted, often because it repeats another. */
 enum iop_counter iop_lustre_counter_named(const char *name, size_t length,

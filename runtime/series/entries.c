@@ -52,23 +52,42 @@ static void remove_at(struct iop_entries *entries, struct iop_entry **link) {
     free(entry);
 }
 
-void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
-                     struct iop_bytes value, iop_time time, struct iop_entry_journal journal) {
-    if (*link)
-        remove_at(entries, link);
-    struct iop_entry *entry = iop_alloc(sizeof *entry + key.size + value.size);
-    *entry = (struct iop_entry){ *link, time, (uint16_t)key.size, (uint16_t)value.size, 0, 0 };
+static void insert_at(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
+                      size_t size) {
+    struct iop_entry *entry = iop_alloc(sizeof *entry + key.size + size);
+    *entry = (struct iop_entry){ *link, .key_size = (uint16_t)key.size, .size = (uint16_t)size };
     memcpy(entry->bytes, key.data, key.size);
-    memcpy(entry->bytes + key.size, value.data, value.size);
     *link = entry;
     entries->count++;
-    entries->size += key.size + value.size;
+    entries->size += key.size + size;
+}
+
+void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
+                     struct iop_bytes value, iop_time time, struct iop_entry_journal journal) {
+    if (!*link || (*link)->size != value.size) {
+        if (*link)
+            remove_at(entries, link);
+        insert_at(entries, link, key, value.size);
+    }
+    struct iop_entry *entry = *link;
+    entry->time = time;
+    entry->missed = entry->idle = 0;
+    memcpy(entry->bytes + key.size, value.data, value.size);
     note(journal, entry, entry->size);
+}
+
+/* A walk by buckets meets the entries in no order that the cache could foresee. */
+enum { AHEAD = 16 };
+
+static void prefetch_bucket(const struct iop_entries *entries, size_t index) {
+    if (index < entries->buckets)
+        __builtin_prefetch(entries->bucket[index]);
 }
 
 void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, iop_time),
                       iop_time time, struct iop_entry_journal journal) {
     for (size_t i = 0; i < entries->buckets; i++) {
+        prefetch_bucket(entries, i + AHEAD);
         for (struct iop_entry **link = &entries->bucket[i]; *link;) {
             if (keep(*link, time)) {
                 link = &(*link)->next;
@@ -82,9 +101,11 @@ void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry
 
 void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
                       struct iop_entry_journal journal) {
-    for (size_t i = slice.index; i < entries->buckets; i += slice.count)
+    for (size_t i = slice.index; i < entries->buckets; i += slice.count) {
+        prefetch_bucket(entries, i + AHEAD * slice.count);
         for (const struct iop_entry *entry = entries->bucket[i]; entry; entry = entry->next)
             note(journal, entry, entry->size);
+    }
 }
 
 void iop_entries_redo(struct iop_entries *entries, struct iop_unpacker *in, iop_time latest) {

@@ -20,10 +20,13 @@ static inline uint8_t *iop_pack_number(uint8_t *to, uint64_t number) {
 
 static inline uint64_t iop_unpack_number(struct iop_unpacker *in) {
     uint64_t number = 0;
-    for (unsigned shift = 0; in->at && in->at < in->end && shift < 64; shift += 7) {
-        number |= (uint64_t)(*in->at & 0x7f) << shift;
-        if (*in->at++ < 0x80)
+    const uint8_t *at = in->at;
+    for (unsigned shift = 0; at && at < in->end && shift < 64; shift += 7) {
+        number |= (uint64_t)(*at & 0x7f) << shift;
+        if (*at++ < 0x80) {
+            in->at = at;
             return number;
+        }
     }
     in->at = NULL;
     return 0;
