@@ -48,7 +48,7 @@ int iop_parse_size(const char *text, uint64_t *bytes, struct iop_error *err) {
     long double factor = unit ? size_unit(unit) : 0;
     if (factor == 0 || amount * factor > 0x1p62L)
         return iop_fail(err, "expected a size such as 4096, 128KiB or 1MiB, got \"%s\"", text);
-    if (iop_may_be_bits(unit))
+    if (iop_may_be_bits(text))
         return iop_fail(err, "\"%s\" could be bits or bytes; write B/s or bit/s", text);
     *bytes = (uint64_t)llroundl(amount * factor);
     return 0;
