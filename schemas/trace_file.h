@@ -21,7 +21,7 @@ enum {
     IOP_TRACE_ROUTINE = '=', /* the name of the next routine; they are numbered from 0 */
     IOP_TRACE_FILE = 'f',    /* slot, bytes shared with the last path, mount's length; the rest */
     IOP_TRACE_PIECE = '+',   /* offset and size of a further stretch of the last call */
-    IOP_TRACE_LOST = '?',    /* how many operations could not be recorded */
+    IOP_TRACE_LOST = '?',    /* how many operations could not be recorded, and perhaps the slot */
     IOP_TRACE_STOPPED = '!', /* nothing more could be written */
 };
 

@@ -182,10 +182,20 @@ static bool take_line(struct iotrace *self, const struct iop_producer_host *host
     return true;
 }
 
+/* The count may be followed by the slot of the file. */
+static int tell_loss(const struct iotrace *self, const char *at, struct iop_error *err) {
+    uint64_t lost = 0, slot = 0;
+    if (iop_trace_get(iop_trace_get(at, &lost), &slot) && slot < self->files.count &&
+        self->files.item[slot].path)
+        return iop_fail(err,
+                        "text that the tracer could not record, so bytes may be missing for %s",
+                        self->files.item[slot].path);
+    return iop_fail(err, "%" PRIu64 " operations that the tracer could not record", lost);
+}
+
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct iotrace *self = instance;
-    uint64_t lost = 0;
     if (iop_starts_with(line->text, IOP_TRACE_MAGIC))
         return begin_program(self, line->text + strlen(IOP_TRACE_MAGIC), err);
     if (self->stage == SKIPPING)
@@ -195,8 +205,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (*line->text == IOP_TRACE_STOPPED)
         return iop_fail(err, "what the process did from here on, as the tracer could write no "
                              "more; its disk may have been full");
-    if (*line->text == IOP_TRACE_LOST && iop_trace_get(line->text + 1, &lost))
-        return iop_fail(err, "%" PRIu64 " operations that the tracer could not record", lost);
+    if (*line->text == IOP_TRACE_LOST && iop_trace_get(line->text + 1, &(uint64_t){ 0 }))
+        return tell_loss(self, line->text + 1, err);
     if (line->unterminated)
         return iop_fail(err, "the last line has no end, so the trace was cut short");
     if (!line->follows_gap && take_line(self, host, line->text))

@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from collections import Counter
 
@@ -56,15 +58,87 @@ def test_streams(iopulse, calls):
         ("a", "read", "fread", 60, 10), ("a", "read", "fread", 70, 30)]
 
 
-def test_what_the_calls_for_text_move(iopulse, calls):
+def test_what_the_calls_for_text_move(iopulse, calls, tmp_path):
     trace(iopulse, calls, "text")
+    block = min((tmp_path / "a").stat().st_blksize, 8192)
     rows = [row for row in story(iopulse) if row[3] is not None]
     assert sorted(row[3:] for row in rows if row[0] == "d") == [(0, 2), (2, 3)]
     assert [row for row in rows if row[0] != "d"] == [
-        ("a", "write", "stdio", 0, 10000), ("a", "seek", "rewind", 0, 0),
+        *(("a", "write", "stdio", at, min(block, 10000 - at)) for at in range(0, 10000, block)),
+        ("a", "seek", "rewind", 0, 0),
         ("a", "read", "stdio", 0, 5), ("a", "seek", "fseek", 9990, 0),
         ("a", "read", "stdio", 9990, 4), ("a", "seek", "fsetpos", 5, 0),
-        ("a", "write", "stdio", 5, 1), ("b", "write", "write", 2, 7), ("c", "write", "write", 0, 9)]
+        ("a", "write", "stdio", 5, 1), ("b", "write", "stdio", 0, 2), ("b", "write", "write", 2, 7),
+        ("c", "write", "write", 0, 9)]
+
+
+def moved_bytes(iopulse):
+    moved = Counter()
+    for each in accesses(iopulse):
+        moved[each["name"], each["op"]] += each["size"]
+    return +moved
+
+
+def assert_in_sequence(iopulse, name, op, start, end):
+    for offset, size in columns(accesses(iopulse, name=name, op=op), "offset", "size"):
+        assert offset == start
+        start += size
+    assert start == end
+
+
+@pytest.mark.parametrize("flags", [[], ["-O2", "-D_FORTIFY_SOURCE=2"]])
+def test_text_of_processes_that_share_their_files(iopulse, tmp_path, flags):
+    program = build(tmp_path, "posix_calls", *flags)
+    trace(iopulse, "sh", "-c", '("$0" printing & "$0" printing; wait) >out 2>>err', program,
+          flags=["--exclude", "made"])
+    assert moved_bytes(iopulse) == {
+        (name, "write"): (tmp_path / name).stat().st_size for name in ("out", "err", "log")}
+    shutil.rmtree(tmp_path / "traces")
+    trace(iopulse, program, "printing", flags=["--exclude", "log"])
+    assert moved_bytes(iopulse) == {("made", "write"): (tmp_path / "made").stat().st_size}
+
+
+@pytest.mark.parametrize("flags", [[], ["-O2", "-D_FORTIFY_SOURCE=2"]])
+def test_text_from_the_standard_input(iopulse, tmp_path, flags):
+    (tmp_path / "a").write_text("head\n" + "".join(f"{i:05}\n" for i in range(9000)))
+    with (tmp_path / "a").open("rb", buffering=0) as given:
+        given.seek(5)
+        trace(iopulse, build(tmp_path, "posix_calls", *flags), "scanning", stdin=given)
+    assert_in_sequence(iopulse, "a", "read", 5, 54005)
+
+
+def test_text_that_is_appended(iopulse, tmp_path):
+    (tmp_path / "a").write_text("old\n")
+    trace(iopulse, "sh", "-c", """awk 'BEGIN { for (i = 0; i < 9000; i++) print i }' >>a""")
+    assert_in_sequence(iopulse, "a", "write", 4, (tmp_path / "a").stat().st_size)
+
+
+def test_text_at_a_sudden_end(iopulse, calls, tmp_path):
+    (tmp_path / "a").write_text("0000")
+    trace(iopulse, "sh", "-c", '"$0" dropping <a >b', calls)
+    assert (tmp_path / "b").read_text() == "kept"
+    assert moved_bytes(iopulse) == {("a", "read"): 2, ("b", "write"): 4}
+
+
+@pytest.mark.parametrize("name, file", [
+    ("wide", "b"), ("warning", "b"), ("complaining", "b"), ("erring", "b"), ("long_words", "a")])
+def test_text_that_cannot_be_counted_is_told_of(iopulse, calls, tmp_path, name, file):
+    (tmp_path / "a").write_text(("x" * 20100 + " ") * 3)
+    trace(iopulse, "sh", "-c", f'"$0" {name} <a >b 2>&1', calls)
+    for command in "parse", "signature":
+        said = iopulse.run(command, "traces", check=False).stderr
+        assert said.count(f"bytes may be missing for {tmp_path / file}\n") == 1
+
+
+@pytest.mark.parametrize("only, is_traced", [
+    ([], False), (["--only", ".", "--only", "/dev"], False),
+    (["--only", ".", "--only", "/dev/shm/"], True), (["--only", ".", "--only", "FILE"], True)])
+def test_shared_memory_is_traced_only_by_name(iopulse, only, is_traced):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        iopulse.run("trace", "--out", "traces",
+                    *(file.name if word == "FILE" else word for word in only),
+                    "--", "sh", "-c", f"echo >a; echo >{file.name}")
+        assert bool(accesses(iopulse, file=file.name)) == is_traced
 
 
 def test_threads_that_share_a_stream(iopulse, calls):
@@ -75,16 +149,14 @@ def test_threads_that_share_a_stream(iopulse, calls):
 
 @pytest.mark.parametrize("command", [
     "cp a b", "dd if=a of=b bs=3000 status=none", "cat a | cat >b", "sed -n 'w b' a",
-    "sort -n -o b a", "tar cf - a | tar xf - --transform s/a/b/"])
+    "sort -n -o b a", "tar cf - a | tar xf - --transform s/a/b/", "uniq a b",
+    "awk '{ print $1 }' a >b", "sed '' <a >b", "cut -f1 <a >b", "grep '' a >>b"])
 def test_ordinary_programs_move_what_their_files_hold(iopulse, tmp_path, command):
     text = "".join(f"{number}\n" for number in range(3000))
     (tmp_path / "a").write_text(text)
     trace(iopulse, "sh", "-c", command)
     assert (tmp_path / "b").read_text() == text
-    moved = Counter()
-    for each in accesses(iopulse):
-        moved[each["name"], each["op"]] += each["size"]
-    assert +moved == {("a", "read"): len(text), ("b", "write"): len(text)}
+    assert moved_bytes(iopulse) == {("a", "read"): len(text), ("b", "write"): len(text)}
 
 
 def test_asynchronous_requests(iopulse, calls):

@@ -2,6 +2,7 @@
 #include "runtime/util/map.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/own_files.h"
+#include "runtime/util/scan.h"
 #include "tools/iopulse/commands.h"
 #include "tools/tracer/environment.h"
 #include "tools/tracer/planning.h"
@@ -31,7 +32,8 @@ static const struct iop_option options[] = {
     { IOP_OPTION(settings, only, TEXT),
       .help = "Trace only this file, or those in this folder. May be given several times." },
     { IOP_OPTION(settings, exclude, TEXT),
-      .help = "Leave out this file or folder, beside /proc and /sys. May be given several times." },
+      .help = "Leave out this file or folder, beside /proc, /sys and, unless --only names it, "
+              "/dev/shm. May be given several times." },
     { IOP_OPTION(settings, prefetch, TEXT),
       .help = "Read ahead along what \"iopulse signature --format json\" printed to this file." },
     { IOP_OPTION(settings, window, SIZE), .fallback = "16MiB", .min = 4096, .max = 1 << 30,
@@ -113,6 +115,15 @@ static int set_paths(const struct iop_config *config, const char *key, const cha
     return fits ? 0 : iop_misuse(err, "--%s: the paths have more than %d bytes", key, PATH_MAX);
 }
 
+/* MPI passes its messages through files in /dev/shm, which would drown the program's own. */
+static const char *always_excluded(void) {
+    const char *only = getenv(IOP_TRACE_ONLY);
+    for (; only && *only; only += strcspn(only, "\n") + 1)
+        if (iop_starts_with(only, "/dev/shm/") || iop_starts_with(only, "/dev/shm\n"))
+            return "/proc\n/sys\n";
+    return "/proc\n/sys\n/dev/shm\n";
+}
+
 /* Ranks that each run this command cannot agree on a new id, so they have none. */
 static void set_job(const char *job) {
     static const char *const names[] = { "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID",
@@ -177,7 +188,7 @@ static int prepare(const struct iop_invocation *call, const struct settings *set
     if (settings->job && (!*settings->job || strlen(settings->job) > IOP_JOB_ID_LIMIT))
         return iop_misuse(err, "--job: expected an id of 1 to %d bytes", IOP_JOB_ID_LIMIT);
     if (set_paths(call->config, "only", IOP_TRACE_ONLY, "", err) != 0 ||
-        set_paths(call->config, "exclude", IOP_TRACE_EXCLUDE, "/proc\n/sys\n", err) != 0 ||
+        set_paths(call->config, "exclude", IOP_TRACE_EXCLUDE, always_excluded(), err) != 0 ||
         (settings->prefetch &&
          iop_plan_prefetching(settings->prefetch, settings->window, &plan, err)))
         return IOP_EXIT_USAGE;

@@ -1,7 +1,9 @@
 /* Programs to be traced. The argument names one, which works in the present folder. */
 #include <aio.h>
 #include <assert.h>
+#include <err.h>
 #include <errno.h>
+#include <error.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <pthread.h>
@@ -16,6 +18,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wchar.h>
 
 int io_submit(aio_context_t context, long count, struct iocb **blocks) __attribute__((weak));
 
@@ -81,6 +84,91 @@ static void text(void) {
     if (fork() == 0)
         exit(fwrite(bytes, 1, 3, stream) != 3);
     assert(wait(NULL) > 0 && fclose(stream) == 0);
+}
+
+static void print_lines(FILE *stream) {
+    for (int i = 0; i < 700; i++) {
+        errno = EDOM;
+        assert(fprintf(stream, "%d", i) > 0 && fputs(i % 2 ? " odd" : "", stream) >= 0);
+        assert(putc(' ', stream) == ' ' && fwrite("1 2", 1, i % 699 ? 0 : 3, stream) <= 3);
+        assert(putc_unlocked('\n', stream) == '\n' && errno == EDOM);
+    }
+}
+
+static void *print_in_thread(void *stream) {
+    for (int i = 0; i < 5000; i++)
+        assert(fprintf(stream, "%d", i) > 0 && putc('\n', stream) == '\n');
+    return NULL;
+}
+
+static void print_at_last(void) {
+    puts("the end");
+}
+
+/* None of the streams is closed, and the child writes what waited in them once more. */
+static void printing(void) {
+    pthread_t other;
+    FILE *all[] = { stdout, stderr, fopen("log", "a"), fdopen(creat("made", 0600), "w") };
+    atexit(print_at_last);
+    for (int i = 0; i < 4; i++)
+        print_lines(all[i]);
+    pid_t child = fork();
+    for (int i = 0; i < 4; i++) {
+        print_lines(all[i]);
+        assert(fflush(i % 2 ? all[i] : NULL) == 0 && dprintf(fileno(all[i]), "%d\n", i) == 2);
+    }
+    pthread_create(&other, NULL, print_in_thread, stdout);
+    print_in_thread(stdout);
+    pthread_join(other, NULL);
+    assert(child == 0 || wait(NULL) == child);
+}
+
+static void scanning(void) {
+    char *line = NULL;
+    size_t room = 0;
+    for (int i = 0, number = 0; ungetc(getchar(), stdin) != EOF; i++) {
+        if (i % 5 == 0)
+            assert(scanf("%d ", &number) == 1 && number == i);
+        else if (i % 5 == 1)
+            assert(fgets(bytes, (int)ten, stdin));
+        else if (i % 5 == 2)
+            assert(getline(&line, &room, stdin) > 0);
+        else if (i % 1000 == 3)
+            assert(ungetc('x', stdin) && getc(stdin) == 'x' && fread(bytes, 1, 6, stdin) == 6);
+        else
+            while (getc_unlocked(stdin) != '\n')
+                continue;
+    }
+}
+
+static void long_words(void) {
+    while (scanf("%*s") != EOF)
+        continue;
+}
+
+/* What waits in the buffer never reaches the file. */
+static void dropping(void) {
+    printf("%s", "kept");
+    error(0, 0, "this flushes");
+    assert(getchar() == '0' && getchar() == '0' && printf("%d", 1) == 1);
+    _exit(0);
+}
+
+static void wide(void) {
+    wprintf(L"text");
+}
+
+static void warning(void) {
+    warnx("text");
+}
+
+static void erring(void) {
+    fputs("counted", stderr);
+    error(0, 0, "text");
+}
+
+static void complaining(void) {
+    perror("text");
 }
 
 static void *write_to_stream(void *stream) {
@@ -236,6 +324,14 @@ int main(int argc, char **argv) {
     OFFER(forms);
     OFFER(streams);
     OFFER(text);
+    OFFER(printing);
+    OFFER(scanning);
+    OFFER(long_words);
+    OFFER(dropping);
+    OFFER(wide);
+    OFFER(erring);
+    OFFER(warning);
+    OFFER(complaining);
     OFFER(shared_stream);
     OFFER(requests);
     OFFER(threads);

@@ -21,11 +21,6 @@ void *find_next(void *_Atomic *next, const char *name) {
     return *next;
 }
 
-static struct descriptor *descriptor_of(int fd) {
-    struct process *process = this_process();
-    return process && fd >= 0 && fd < MOST_DESCRIPTORS ? &process->descriptors[fd] : NULL;
-}
-
 /* The kernel lets only one call at a time use a file's position, so this costs no parallelism.
  * A lock that is not given back in time is taken over. */
 static void take_lock(struct call *call) {
@@ -50,7 +45,8 @@ static void look_at(int fd, struct descriptor *descriptor) {
     _Atomic unsigned *highest = &this_process()->highest_seen;
     for (unsigned old = *highest; old < (unsigned)fd;)
         atomic_compare_exchange_weak(highest, &old, (unsigned)fd);
-    descriptor->is_followed = false;
+    descriptor->text.read_to = 0;
+    descriptor->text.has_lost = false;
     if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
         descriptor->kind = IGNORED;
     if (descriptor->kind == IGNORED || !name_descriptor(this_process(), fd, &status))
@@ -59,6 +55,12 @@ static void look_at(int fd, struct descriptor *descriptor) {
     if (flags & O_DIRECT) /* it would not look in the cache */
         descriptor->planned_file = 0;
     descriptor->kind = flags & O_APPEND ? APPENDING : TRACED;
+}
+
+void look_at_unseen(int fd) {
+    int saved = errno;
+    look_at(fd, descriptor_of(fd));
+    errno = saved;
 }
 
 static struct call call_on(const char *routine, enum iop_access_op op, int fd) {
@@ -105,8 +107,8 @@ void call_end(struct call *call, ssize_t result) {
     struct iop_event *event = &call->event;
     int saved = errno;
     event->end = iop_tracer_now();
-    if (call->offset == AT_POSITION && call->descriptor->is_followed)
-        call->descriptor->is_followed = false;
+    if (call->offset == AT_POSITION && call->descriptor->text.read_to)
+        call->descriptor->text.read_to = 0;
     if (result >= 0 && iop_is_transfer(event->op)) {
         event->stretch.size = (uint64_t)result;
         result = offset_of(call, result);
@@ -137,16 +139,16 @@ struct call open_begin(const char *routine, int folder, const char *path, int fl
                                      .start = iop_tracer_now() } };
 }
 
-struct descriptor *open_end(struct call *call, int fd) {
+void open_end(struct call *call, int fd) {
     int saved = errno;
     if (fd < 0 || !call->event.routine || is_borrower(this_process()))
-        return NULL;
+        return;
     struct call opened = call_on(call->event.routine, call->event.op, fd);
     opened.event.start = call->event.start;
     opened.event.end = iop_tracer_now();
     if (!opened.descriptor) {
         iop_tracer_lose();
-        return NULL;
+        return;
     }
     take_lock(&opened); /* until the close that freed the number has been recorded */
     opened.descriptor->kind = UNSEEN;
@@ -157,7 +159,6 @@ struct descriptor *open_end(struct call *call, int fd) {
         opened.descriptor->kind = UNSEEN;
     call_unlock(&opened);
     errno = saved;
-    return opened.descriptor->kind >= TRACED ? opened.descriptor : NULL;
 }
 
 struct call close_begin(const char *routine, int fd) {

@@ -31,6 +31,9 @@ struct call {
     struct iop_event event;
 };
 
+/* Finds out whether an unseen descriptor is traced. */
+void look_at_unseen(int fd);
+
 /* `offset` is that of a transfer. */
 struct call call_begin(const char *routine, enum iop_access_op op, int fd, off_t offset);
 
@@ -43,8 +46,7 @@ void call_unlock(struct call *call);
 /* `flags` are those of open. */
 struct call open_begin(const char *routine, int folder, const char *path, int flags);
 
-/* Returns NULL unless the file is traced. */
-struct descriptor *open_end(struct call *call, int fd);
+void open_end(struct call *call, int fd);
 
 /* End it with call_end. */
 struct call close_begin(const char *routine, int fd);

@@ -122,3 +122,7 @@ void lines_add_piece(struct lines *lines, struct iop_stretch stretch) {
 void lines_add_lost(struct lines *lines, uint64_t count) {
     end_line(lines, iop_trace_put(begin_line(lines, IOP_TRACE_LOST, 0), count));
 }
+
+void lines_add_lost_on(struct lines *lines, uint32_t slot) {
+    end_line(lines, iop_trace_put(iop_trace_put(begin_line(lines, IOP_TRACE_LOST, 0), 1), slot));
+}

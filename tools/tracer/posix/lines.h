@@ -29,6 +29,7 @@ void lines_add_file(struct lines *lines, uint32_t slot, const char *path, size_t
 void lines_add_event(struct lines *lines, const struct iop_event *event);
 void lines_add_piece(struct lines *lines, struct iop_stretch stretch);
 void lines_add_lost(struct lines *lines, uint64_t count);
+void lines_add_lost_on(struct lines *lines, uint32_t slot);
 void lines_flush(struct lines *lines);
 
 #endif

@@ -93,8 +93,9 @@ WRAP(void, closefrom, (int first)) {
 }
 #endif
 
-/* Nothing would be lost without this, but the file would keep its unused end. */
+/* The trace would keep its unused end without this. */
 WRAP(void, _exit, (int status)) {
+    text_quit();
     finish_trace();
     NEXT(_exit)(status);
 }

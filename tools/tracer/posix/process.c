@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 struct settings settings;
-static struct process *_Atomic the_process;
+struct process *_Atomic the_process;
 
 static void copy_text(char *to, size_t size, const char *text) {
     if (text)
@@ -50,7 +50,7 @@ static void start(void) {
 }
 
 /* Other libraries' constructors may come before this one's. */
-struct process *this_process(void) {
+struct process *start_process(void) {
     static atomic_bool has_started;
     if (!the_process && !has_started && environ && !atomic_exchange(&has_started, true)) {
         int saved = errno;
@@ -75,17 +75,9 @@ static void begin_child(void) {
     errno = saved;
 }
 
-/* The child shares the positions, and records for itself what it moves. */
-static void go_on_as_parent(void) {
-    for (unsigned fd = 0; fd <= the_process->highest_seen; fd++)
-        the_process->descriptors[fd].is_followed = false;
-}
-
 __attribute__((constructor)) static void begin(void) {
-    if (this_process())
-        pthread_atfork(NULL, go_on_as_parent, begin_child);
-}
-
-__attribute__((destructor)) static void end(void) {
-    finish_trace();
+    if (!this_process())
+        return;
+    pthread_atfork(NULL, NULL, begin_child);
+    text_start();
 }

@@ -6,6 +6,7 @@
 #include "tools/tracer/posix/lock.h"
 #include "tools/tracer/posix/paths.h"
 #include "tools/tracer/posix/prefetch.h"
+#include "tools/tracer/posix/text.h"
 
 enum { MOST_DESCRIPTORS = 1 << 17 };
 
@@ -23,11 +24,8 @@ enum descriptor_kind { UNSEEN, IGNORED, TRACED, APPENDING };
 struct descriptor {
     struct lock lock; /* over a call and the look at where it was */
     atomic_uchar kind;
-    atomic_bool is_followed; /* only the stream that opened it moves its position */
-    uint32_t planned_file;   /* as prefetch_file gives it */
-    /* Where that stream was last seen, and when. Its own lock is over these. */
-    off_t seen_at;
-    iop_time seen;
+    uint32_t planned_file; /* as prefetch_file gives it */
+    struct text text;
 };
 
 /* The child of a fork finds all of this zeroed, and so begins a trace of its own. */
@@ -46,15 +44,30 @@ struct process {
 };
 
 extern struct settings settings;
+extern struct process *_Atomic the_process;
+
+struct process *start_process(void);
 
 /* NULL if nothing is traced. */
-struct process *this_process(void);
+static inline struct process *this_process(void) {
+    struct process *process = the_process;
+    return process ? process : start_process();
+}
+
+/* NULL too if the number is out of range. */
+static inline struct descriptor *descriptor_of(int fd) {
+    struct process *process = this_process();
+    return process && fd >= 0 && fd < MOST_DESCRIPTORS ? &process->descriptors[fd] : NULL;
+}
 
 /* Whether this is a child of vfork, which must leave its parent's memory alone. */
 bool is_borrower(struct process *process);
 
 /* Gives the slot the path of an open file. Returns false if that is not traced. */
 bool name_descriptor(struct process *process, int fd, const struct stat *status);
+
+/* Some of what was done on this traced descriptor is missing. It leaves errno alone. */
+void record_loss_on(int fd);
 
 /* At the process's end. */
 void finish_trace(void);

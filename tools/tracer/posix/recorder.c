@@ -142,6 +142,18 @@ void iop_tracer_lose(void) {
     errno = saved;
 }
 
+void record_loss_on(int fd) {
+    struct process *process = this_process();
+    int saved = errno;
+    if (enter(process)) {
+        lines_add_lost_on(&process->lines, iop_trace_slot(IOP_LAYER_POSIX, (uint32_t)fd));
+        leave(process);
+    } else {
+        process->lost++;
+    }
+    errno = saved;
+}
+
 void iop_tracer_set_rank(uint64_t rank) {
     struct process *process = this_process();
     int saved = errno;
