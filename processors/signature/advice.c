@@ -3,6 +3,7 @@
 #include "processors/signature/notation.h"
 #include "processors/signature/setstripe.h"
 #include "processors/signature/striping.h"
+#include "runtime/util/scan.h"
 
 #include <math.h>
 
@@ -292,6 +293,8 @@ void iop_advise_layouts(const struct iop_trace *trace, const struct iop_trace *b
     IOP_VECTOR(struct family) families = { 0 };
     IOP_EACH (file, trace->files) {
         const char *path = (*file)->path;
+        if (iop_starts_with(path, "/dev/shm/")) /* memory has no stripes */
+            continue;
         const struct iop_file *twin =
             below ? iop_map_get(&below->file_map, path, strlen(path) + 1) : NULL;
         if (iop_file_bytes(*file) >= USUAL_STRIPE && (!twin || iop_file_bytes(twin) < USUAL_STRIPE))

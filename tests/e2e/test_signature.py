@@ -277,6 +277,15 @@ def test_threads_have_patterns_of_their_own(iopulse):
             if r["op"] == "write"] == \
         [("local", "strided", 50)] * 3 + [("global", "contiguous", 150)]
     assert of_type(records, "trace")[0]["files_created"] == 1
+    text = iopulse.run("signature", "traces").stdout
+    assert " 0 shared" in text and text.count("shared") == 1
+    assert "threads in one file together (global)" in text
+
+
+def test_no_advice_for_files_in_memory(iopulse):
+    blocks = [(file, 0, "write", nested(0, MIB, (8, MIB))) for file in ("/dev/shm/x", "/dev/shmoo")]
+    records = iopulse.json("signature", save(iopulse, blocks))
+    assert [r["file"] for r in of_type(records, "layout")] == ["/dev/shmoo"]
 
 
 def rows(db):

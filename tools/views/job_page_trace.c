@@ -210,8 +210,8 @@ static void show_trace(struct iop_page *page, const struct iop_trace_summary *tr
              iop_layer_title(trace->layer), iop_count_as_real(trace->processes),
              trace->processes == 1 ? "" : "es");
     show_facts(page, trace);
-    show_groups(page, trace, "local", "The main patterns of each process");
-    show_groups(page, trace, "global", "Of all processes together, in shared files");
+    show_groups(page, trace, "local", "The main patterns of each process or thread");
+    show_groups(page, trace, "global", "Of the processes or threads in one file together");
     iop_html(page, "</section>\n");
     show_advice(page, trace, records);
     iop_html(page, "<section class=\"card\"><div class=\"pair\">");

@@ -189,8 +189,9 @@ static void describe_trace(struct iop_buffer *out, const struct iop_trace_summar
         iop_layer_title(trace->layer), trace->processes, trace->processes == 1 ? "" : "es",
         iop_duration_label(iop_seconds(trace->end - trace->start)).text, trace->signatures);
     iop_write_trace_facts(out, trace);
-    describe_groups(out, trace, "local", "The main patterns of each process (local):");
-    describe_groups(out, trace, "global", "Of all processes together, in shared files (global):");
+    describe_groups(out, trace, "local", "The main patterns of each process or thread (local):");
+    describe_groups(out, trace, "global",
+                    "Of the processes or threads in one file together (global):");
     IOP_EACH (record, *records) {
         if (!iop_is_advice_for(record, trace))
             continue;
