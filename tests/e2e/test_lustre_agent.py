@@ -372,8 +372,10 @@ def test_100000_entries_fit_in_32_mib(agent, request, publishes):
         now = time.time()
         wait_for(lambda: has_read_since(now), "a read")
         peak = int(status_of(service, "VmHWM"))
-        print(f"peak of {peak} KiB after {what}")
-        assert peak <= 32 << 10
+        # The code of Debian 12's libraries takes under 6 MiB. Debian 13's librdkafka brings curl.
+        more_code = max(0, int(status_of(service, "RssFile")) - (6 << 10))
+        print(f"peak of {peak} KiB after {what}, with {more_code} KiB of further libraries")
+        assert peak - more_code <= 32 << 10
 
     wait_for(lambda: has_read_since(0), "the baselines")
     write_many(file, count, lambda number: 1 + (number % 1000 == 0))
