@@ -43,6 +43,7 @@ static bool fill(struct iop_lines *lines) {
         lines->read = NULL;
         return false;
     }
+    lines->clean_until = 0;
     if (lines->next > 0) {
         lines->text.size -= lines->next;
         memmove(lines->text.data, lines->text.data + lines->next, lines->text.size);
@@ -118,6 +119,16 @@ static void trim_line(struct iop_line *line) {
     line->length = (size_t)(end - start);
 }
 
+/* Of the line that was just passed. One search usually clears a whole block. */
+static bool may_have_nul(struct iop_lines *lines, const char *line) {
+    const char *end = lines->text.data + lines->text.size;
+    if (lines->next > lines->clean_until) {
+        const char *nul = memchr(line, '\0', (size_t)(end - line));
+        lines->clean_until = (size_t)((nul ? nul : end) - lines->text.data);
+    }
+    return lines->next > lines->clean_until;
+}
+
 int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
     if (lines->encoding == IOP_LINES_NEW)
         iop_lines_head(lines, &(size_t){ 0 });
@@ -142,9 +153,10 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
             return 0;
         if (!whole && !lines->in_line)
             return iop_fail(err, "the line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
+        bool is_doubtful = may_have_nul(lines, line->text);
         line->text[line->length] = '\0';
         trim_line(line);
-        if (strlen(line->text) < line->length)
+        if (is_doubtful && strlen(line->text) < line->length)
             return iop_fail(err, "the line has a NUL byte");
     } while (*iop_skip_blanks(line->text) == '\0');
     lines->has_failed = false;

@@ -18,7 +18,8 @@ struct iop_lines {
     void *source;
     struct iop_buffer text, undecoded;
     size_t next;
-    uint64_t number; /* of the latest line */
+    size_t clean_until; /* from `next` up to here, `text` has no NUL */
+    uint64_t number;    /* of the latest line */
     enum { IOP_LINES_NEW, IOP_LINES_BYTES, IOP_LINES_UTF16_LE, IOP_LINES_UTF16_BE } encoding;
     char line_end;
     bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
