@@ -21,6 +21,22 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def module_state_home(tmp_path_factory):
+    """Programs that a module's fixtures start must not keep state in /var/lib or the real home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    """Where this test's programs keep their state when they are given no --state-dir."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture
 def iopulse(tmp_path):
     with Program(BIN / "iopulse", tmp_path) as program:
