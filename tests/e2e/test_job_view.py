@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from scenario import MIB, Scenario
+from scenario import MIB, Scenario, at
+from traces import dxt, nested
 
 NODES = ("n1", "n2", "n3", "n4")
 
@@ -47,9 +48,53 @@ def test_neighbours_count_for_the_time_together(iopulse, request, engine):
 
 def test_the_owner_sees_nobody_else(iopulse):
     tell = stored(iopulse, crowd())
-    assert "bob" in page_of(iopulse, "1")
-    for text in tell("1", "--for-owner"), page_of(iopulse, "1", "--for-owner"):
+    for text in (tell("1", "--for-owner"), page_of(iopulse, "1", "--for-owner"),
+                 page_of(iopulse, "1")):
         assert "bob" not in text and "4.69 GiB" in text
+    assert "bob" in page_of(iopulse, "1", "--with-others")
+
+
+def refusal(iopulse, *flags):
+    done = iopulse.run("job", "1", "--db", "io.db", *flags, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert not (iopulse.folder / "job.html").exists()
+    return done.stderr
+
+
+@pytest.mark.parametrize("start, clusters", [(20, (None, None)), (0, ("a", "b")), (1, (None, "b"))])
+def test_an_id_of_two_users_is_shown_to_neither_whole(iopulse, start, clusters):
+    scenario = Scenario(30).job("1", 0, 10).job("1", start, 30, ["n2"], "bob", "covert")
+    for job, cluster in zip(scenario.jobs, clusters):
+        job["cluster"] = cluster
+    tell = stored(iopulse, scenario.writes("n1", 0, 10, 1).does("n2", 20, 30, stat=9000))
+    for flags in (["--page", "job.html"], ["--page", "job.html", "--for-owner"], ["--for-owner"],
+                  ["--for-owner", "--format", "json"]):
+        said = refusal(iopulse, *flags)
+        assert "of ann" in said and "of bob" in said and "--user" in said
+    for text in page_of(iopulse, "1", "--user", "ann"), tell("1", "--for-owner", "--user", "ann"):
+        assert "600 MiB" in text and not re.search("bob|covert|metadata_storm|5.40M", text)
+    assert "bob" not in tell("1", "--for-owner", "--user", "ann", "--format", "json")
+    assert "metadata_storm" in page_of(iopulse, "1", "--user", "bob")
+    assert "2 runs" in page_of(iopulse, "1", "--with-others")
+
+
+def test_runs_without_users_are_not_taken_for_one_owners(iopulse):
+    scenario = Scenario(30).job("1", 0, 10, user=None).job("1", 20, 30, user=None, name="covert")
+    stored(iopulse, scenario.writes("n1", 0, 10, 1))
+    assert "an unknown user" in refusal(iopulse, "--page", "job.html")
+    assert "covert" not in page_of(iopulse, "1", "--until", at(15))
+
+
+def test_a_trace_that_may_be_another_users_is_left_out(iopulse):
+    (iopulse.folder / "trace.txt").write_text(
+        dxt([("/s/covert", 0, "read", nested(0, MIB, (9, 2 * MIB)))]))
+    iopulse.run("signature", "trace.txt", "--db", "io.db")
+    scenario = Scenario(5).job("77", -10, 5).job("77", -10, 5, ["n2"], "bob")
+    for job, cluster in zip(scenario.jobs, "ab"):
+        job["cluster"] = cluster
+    stored(iopulse, scenario)
+    assert "covert" in page_of(iopulse, "77", "--user", "ann", "--with-others")
+    assert "covert" not in page_of(iopulse, "77", "--user", "ann")
 
 
 def test_the_verdict_has_the_jobs_own_alerts_once(iopulse):

@@ -230,6 +230,43 @@ static void arrange_chapters(struct iop_job_story *story) {
     }
 }
 
+static bool is_number(const char *user) {
+    return !user[strspn(user, "0123456789")];
+}
+
+/* Darshan and Lustre know users only by number, which cannot be compared with a name. */
+static bool is_another_user(const struct iop_job_story *story, const char *user) {
+    const char *own = story->run->run.user;
+    return user && (!own || (strcmp(user, own) != 0 && is_number(user) == is_number(own)));
+}
+
+/* A record without a cluster is found with the runs of every cluster that has its id. */
+static void drop_other_users(const struct iop_job_story *story, struct iop_kept *records) {
+    size_t count = 0;
+    IOP_EACH (record, *records)
+        if (!is_another_user(story, record->type == IOP_ALERT ? record->alert->user
+                                                              : record->profile->run.user))
+            records->item[count++] = *record;
+    records->count = count;
+}
+
+/* A trace has paths, but neither user nor cluster. So it is known to be the owner's only if nobody
+ * else had a run of its id at the time. */
+static int drop_doubtful_traces(struct iop_job_story *story, const struct iop_database *db,
+                                struct iop_query query, struct iop_error *err) {
+    struct iop_kept runs = { 0 };
+    char *traced = iop_format("%s.trace", query.job);
+    int rc = iop_kept_read(&runs, db, IOP_RUN, &query, err);
+    query.job = traced;
+    rc = rc ? rc : iop_kept_read(&runs, db, IOP_RUN, &query, err);
+    IOP_EACH (record, runs)
+        if (is_another_user(story, record->run->run.user))
+            story->traces.count = 0;
+    iop_kept_free(&runs);
+    free(traced);
+    return rc;
+}
+
 /* Beside counters, a traced run has ".trace" after its id. The trace belongs to both. */
 static int read_traces(struct iop_job_story *story, const struct iop_database *db,
                        struct iop_error *err) {
@@ -244,6 +281,8 @@ static int read_traces(struct iop_job_story *story, const struct iop_database *d
                                                                       : run->end + IOP_SECOND,
                                      .detail = true };
     int rc = iop_kept_read(&story->traces, db, IOP_TRACE, &query, err);
+    if (rc == 0 && story->traces.count > 0 && story->for_owner)
+        rc = drop_doubtful_traces(story, db, query, err);
     if (rc == 0 && story->traces.count > 0)
         rc = iop_kept_read(&story->traces, db, IOP_LAYOUT, &query, err);
     free(job);
@@ -262,6 +301,10 @@ int iop_job_story_read(struct iop_job_story *story, const struct iop_database *d
     query.detail = true;
     rc = rc ? rc : iop_kept_read(&story->alerts, db, IOP_ALERT, &query, err);
     rc = rc || !in_full ? rc : read_traces(story, db, err);
+    if (story->for_owner) {
+        drop_other_users(story, &story->profiles);
+        drop_other_users(story, &story->alerts);
+    }
     arrange_chapters(story);
     for (size_t i = 0; in_full && i < story->chapters.count; i++) {
         struct iop_chapter *chapter = &story->chapters.item[i];
