@@ -109,42 +109,27 @@ class Node:
 
 
 class Play:
-    """The jobs, in order of start, on one machine. `today` is the Play to compare with."""
+    """The jobs, in order of start, on one machine. `today` is the Play to compare with: then each
+    node computes before a burst for as long as it did there, and its later bursts shift."""
 
     def __init__(self, machine, jobs, today=None):
         self.clock, self.today = Clock(), today
         storage = Slots(self.clock, 1)
         self.nodes = {name: Node(self.clock, machine, storage)
                       for job in jobs for name in job.bursts}
-        self.spells, self.io_seconds, self.shifts = {}, {}, {}
-        self.over = {job.id: Slots(self.clock, 0) for job in jobs}
-        holders = {}
-        for job in jobs:
-            self.clock.start(self.job(job, [holders.get(name) for name in job.bursts]))
-            holders.update(dict.fromkeys(job.bursts, job.id))
+        self.computed, self.io_seconds = {}, {job.id: 0 for job in jobs}
+        for name in self.nodes:
+            self.clock.start(self.node(name, [job for job in jobs if name in job.bursts]))
         self.clock.run()
 
-    def delay_of(self, job):
-        if not (job and self.today):
-            return 0
-        return self.shifts[job] + self.io_seconds[job] - self.today.io_seconds[job]
-
-    def job(self, job, before):
-        for earlier in filter(None, before):
-            yield self.over[earlier]
-            self.over[earlier].give()
-        self.shifts[job.id], self.io_seconds[job.id] = max(map(self.delay_of, before)), 0
-        yield from self.clock.together([self.track(job, name) for name in job.bursts])
-        self.over[job.id].give()
-
-    def track(self, job, name):
-        shift, spent = self.shifts[job.id], 0
-        for time, *counts in job.bursts[name]:
-            old = self.today.spells[name, time] if self.today else None
-            yield (old[0] + shift if old else time) - self.clock.now
-            began = self.clock.now
-            yield from self.nodes[name].burst(*counts)
-            self.spells[name, time] = began, self.clock.now
-            spent += self.clock.now - began
-            shift = self.clock.now - old[1] if old else 0
-        self.io_seconds[job.id] = max(self.io_seconds[job.id], spent)
+    def node(self, name, jobs):
+        for job in jobs:
+            spent = 0
+            for time, *counts in job.bursts[name]:
+                self.computed[name, time] = (self.today.computed[name, time] if self.today
+                                             else max(time - self.clock.now, 0))
+                yield self.computed[name, time]
+                began = self.clock.now
+                yield from self.nodes[name].burst(*counts)
+                spent += self.clock.now - began
+            self.io_seconds[job.id] = max(self.io_seconds[job.id], spent)

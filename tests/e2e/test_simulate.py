@@ -280,6 +280,7 @@ def test_another_file_of_the_page_s_name_is_left_alone(iopulse, day, tmp_path):
     ("--burst-buffer", "4Gbit", "expected a size such as"),
     ("--page-pool", "1024", '"1024" has no unit'),
     ("--exceptions", "5", "expected a share below 100%"),
+    ("--growth", "5000", "expected a factor from 0.001 to 1000"),
     ("--records", "profile", "expected simulation, simulation_summary"),
 ])
 def test_a_bad_value_is_refused_with_its_flag(iopulse, day, flag, value, message):

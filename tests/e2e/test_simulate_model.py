@@ -2,6 +2,7 @@
 
 import os
 import random
+from itertools import pairwise
 
 import pytest
 from pytest import approx
@@ -136,13 +137,83 @@ def test_a_job_starts_when_the_last_of_its_nodes_is_free(iopulse, link, shift):
     assert (found["3"]["io_ratio"], found["3"]["runtime_ratio"]) == (None, 1)
 
 
-def test_a_later_burst_shifts_and_so_misses_another_job(iopulse):
-    """Today the bursts at 120 s meet. Then the first job's comes 60 s later, and each is alone."""
+def test_bursts_that_meet_today_meet_on_the_changed_machine_too(iopulse):
+    """The first job is 60 s behind by its second burst, which must not spare the other job."""
     bursts = {(1, 0): (60 * GIB, 0), (1, 120): (10 * GIB, 0), (2, 120): (10 * GIB, 0)}
     found = simulate(iopulse, [job("1", 0, 240, 1), job("2", 0, 240, 2)], bursts,
                      "--storage", "1GiB/s", "--new-storage", "512MiB/s")
     assert [(each["io_seconds"], each["new_io_seconds"]) for each in found.values()] == [
-        approx((80, 140)), approx((20, 20))]
+        approx((80, 160)), approx((20, 40))]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_fast_buffer_cannot_take_a_node_past_its_link(iopulse, jobs):
+    """The link is busy all the time today, so the jobs gain only what the buffer holds."""
+    found = simulate(iopulse, [job(str(number), 0, 1200, 1) for number in range(1, jobs + 1)],
+                     {(1, time): (0, 120 * GIB) for time in range(0, 1200, 120)}, "--page-pool", 0,
+                     "--link", "1GiB/s", "--burst-buffer", "100GiB", "--buffer-rate", "50GiB/s")
+    assert [each["new_io_seconds"] for each in found.values()] == approx([1100] * jobs)
+
+
+def test_growth_multiplies_the_load_of_the_changed_machine(iopulse):
+    """The reader meets the grown I/O of no job. The writer's burst outgrows the page pool."""
+    bursts = {(1, 0): (10 * GIB, 0), (2, 0): (10 * GIB, 0), (3, 120): (0, 2 * GIB)}
+    arguments = write_archive(iopulse.folder, [job("1", 0, 240, 1), job("2", 0, 240, 3)], bursts)
+    flags = "simulate", *arguments, "--storage", "1GiB/s", "--growth", 3
+    records = iopulse.json(*flags)
+    assert [(each["io_seconds"], each["new_io_seconds"], each["growth"])
+            for each in of_type(records, "simulation")] == [approx((20, 60, 3)), approx((1, 5, 3))]
+    assert of_type(records, "simulation_summary")[0]["served_read_bytes"] == approx(60 * GIB)
+    assert ("does not keep every job within 1.1 times its run time under 3 times today's load"
+            in " ".join(iopulse.run(*flags).stdout.split()))
+
+
+def check_steps(records, field, today):
+    """Of a sweep in rising order, which has today's rate and pairs that are 1% apart."""
+    machines = of_type(records, "simulation_summary")
+    seconds = [sum(each["new_io_seconds"] for each in of_type(records, "simulation")
+                   if each[field] == machine[field]) for machine in machines]
+    rates = [machine[field] for machine in machines]
+    ratios = [machine["io_ratio_mean"] for machine in machines]
+    # In deep overload, one job that hardly waits today can decide the mean of the ratios.
+    for means, least in (seconds, 0), (ratios, today / 2):
+        for (rate, slow), (next_rate, fast) in pairwise(zip(rates, means)):
+            assert rate < least or slow >= fast * (1 - 1e-9), (field, rate)
+            assert next_rate > 1.02 * rate or slow < 1.04 * fast, (field, rate)
+    return machines[rates.index(today)]["io_ratio_mean"]
+
+
+@pytest.mark.parametrize("buffer", ["0", "4GiB"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_slower_parts_never_shorten_the_io_and_a_percent_changes_little(iopulse, seed, buffer):
+    rng, nodes = random.Random(seed), range(1, 25)
+    jobs, bursts = [], {}
+    for first in nodes[::3]:
+        for start, end in pairwise([0, *sorted(rng.sample(range(60, 3600, 30), 4)), 3600]):
+            jobs.append(job(str(len(jobs) + 1), start, end, *nodes[first - 1:][:rng.randint(1, 3)]))
+    for node in nodes:
+        for time in range(0, 3600, 120):
+            bursts[node, time] = [int(rng.choice([0, 1]) * rng.expovariate(1 / (3 * GIB)))
+                                  for _ in range(2)]
+    arguments = write_archive(iopulse.folder, jobs, bursts)
+    today = {"link": rng.choice([1000, 10000]) * MIB, "storage": rng.choice([2000, 10000]) * MIB}
+    for part, rate in today.items():
+        tried = [round(rate * times) for times in (.1, .25, .5, .505, .75, .99, 1, 1.01, 2, 2.02)]
+        records = iopulse.json(
+            "simulate", *arguments, *(f"--{name}={value}B/s" for name, value in today.items()),
+            "--burst-buffer", buffer, "--buffer-rate", "20GiB/s",
+            f"--new-{part}", ",".join(f"{value}B/s" for value in tried))
+        unchanged = check_steps(records, f"new_{part}", rate)
+        assert unchanged == approx(1) if buffer == "0" else unchanged < 1
+
+
+def test_the_storage_of_a_synthetic_site_can_be_changed_by_a_percent(iopulse):
+    iopulse.run("synth", "site", "--lustre", "--anomalies", "--seed", 7)
+    records = iopulse.json(
+        "simulate", "site/lustre.log", "--jobs", "site/sacct.txt", "--compute-nodes", 1,
+        "--internal-link", "20GiB/s", "--link", "100Gbit", "--storage", "10GiB/s",
+        "--new-storage", "5GiB/s,9.9GiB/s,10GiB/s,10.1GiB/s")
+    assert check_steps(records, "new_storage", 10 * GIB) == approx(1)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -183,12 +254,13 @@ def random_load(rng, nodes, interval):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_flows_take_as_long_as_single_requests(iopulse, seed):
+    """The changed machine's storage is ample, so that it does not matter which bursts meet."""
     rng, interval = random.Random(seed), 30
     jobs = random_load(rng, 3, interval)
     today = request_model.Machine(8, INTERNAL, rng.choice([16, 64]) * REQUEST, 200 * MIB,
                                   rng.choice([150, 300, 2000]) * MIB, 0, 0)
     changed = today._replace(link=rng.choice([40, 100, 400]) * MIB, buffer_rate=300 * MIB,
-                             buffer=rng.choice([0, 128, 512]) * REQUEST)
+                             buffer=rng.choice([0, 128, 512]) * REQUEST, storage=10000 * MIB)
     before = request_model.Play(today, jobs)
     after = request_model.Play(changed, jobs, before)
 
@@ -200,7 +272,7 @@ def test_flows_take_as_long_as_single_requests(iopulse, seed):
         "--compute-nodes", today.compute_nodes, "--page-pool", f"{today.pool}B",
         "--link", f"{today.link}B/s", "--storage", f"{today.storage}B/s",
         "--new-link", f"{changed.link}B/s", "--burst-buffer", f"{changed.buffer}B",
-        "--buffer-rate", f"{changed.buffer_rate}B/s")
+        "--buffer-rate", f"{changed.buffer_rate}B/s", "--new-storage", f"{changed.storage}B/s")
     for field, play in ("io_seconds", before), ("new_io_seconds", after):
         found = {each["job"]: each[field] for each in of_type(records, "simulation")}
         assert found == approx(play.io_seconds, rel=0.03), field

@@ -19,6 +19,7 @@ static const struct iop_flag flags[] = {
     { "new-storage", "simulate", "new_storage", "RATE,..." },
     { "burst-buffer", "simulate", "burst_buffer", "SIZE,..." },
     { "buffer-rate", "simulate", "buffer_rate", "RATE,..." },
+    { "growth", "simulate", "growth", "FACTOR" },
     { "max-slowdown", "simulate", "max_slowdown", "RATIO" },
     { "exceptions", "simulate", "exceptions", "SHARE" },
     { "link-price", "simulate", "link_price", NULL },

@@ -93,7 +93,7 @@ static void judge(const struct iop_comparison *comparison, struct iop_verdict *v
         if (verdict->worst.count < settings->top && is_above(change->runtime_ratio, 1))
             *IOP_PUSH(verdict->worst) = *change;
     }
-    /* A smaller gain is chance, as bursts miss each other on any changed machine. */
+    /* A smaller gain does not show in the list's three decimals. */
     const double least_gain = 0.001;
     for (size_t i = changes->count; i-- > 0 && verdict->best.count < settings->top;)
         if (changes->item[i].runtime_ratio <= 1 - least_gain)
@@ -107,7 +107,7 @@ static void try_machine(struct iop_comparison *comparison, const struct iop_mode
                         const struct iop_playback *today, struct iop_change_watcher watcher) {
     const struct iop_demand *demand = &comparison->demand;
     struct iop_model_machine machine = iop_model_changed(&comparison->today, tried);
-    struct iop_playback played = iop_play(demand, &machine, today);
+    struct iop_playback played = iop_play(demand, &machine, tried->growth, today);
     struct iop_verdict verdict = { .change = *tried,
                                    .cost = cost_of(comparison, &machine),
                                    .moved = { played.moved[IOP_READ], played.moved[IOP_WRITE] } };
@@ -181,7 +181,7 @@ void iop_compare_machines(struct iop_comparison *comparison, struct iop_change_w
     if (comparison->demand.samples == 0)
         return;
     struct iop_model_changes changes = iop_model_changes(&comparison->settings);
-    struct iop_playback today = iop_play(&comparison->demand, &comparison->today, NULL);
+    struct iop_playback today = iop_play(&comparison->demand, &comparison->today, 1, NULL);
     IOP_EACH (change, changes)
         try_machine(comparison, change, &today, watcher);
     IOP_EACH (verdict, comparison->verdicts) {

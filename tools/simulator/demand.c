@@ -59,9 +59,9 @@ static int compare_turns(const void *a, const void *b) {
 /* A job without length leaves just after it came, so that none can wait for itself. */
 static void link_jobs(struct iop_demand *demand) {
     IOP_VECTOR(struct turn) turns = { 0 };
-    uint32_t *last_to_leave = iop_alloc(demand->log.count * sizeof *last_to_leave);
+    struct iop_track_index *last_to_leave = iop_alloc(demand->log.count * sizeof *last_to_leave);
     for (size_t node = 0; node < demand->log.count; node++)
-        last_to_leave[node] = IOP_NO_JOB;
+        last_to_leave[node].job = IOP_NO_JOB;
     for (uint32_t i = 0; i < demand->jobs.count; i++) {
         const struct iop_demand_job *job = &demand->jobs.item[i];
         *IOP_PUSH(turns) = (struct turn){ job->start, true, i };
@@ -69,14 +69,13 @@ static void link_jobs(struct iop_demand *demand) {
     }
     IOP_SORT(turns, compare_turns);
     IOP_EACH (turn, turns) {
-        IOP_EACH (track, demand->jobs.item[turn->job].tracks) {
-            if (!turn->is_taking) {
-                last_to_leave[track->node] = turn->job;
-                continue;
-            }
-            track->after = last_to_leave[track->node];
-            if (track->after != IOP_NO_JOB)
-                *IOP_PUSH(demand->jobs.item[track->after].followers) = turn->job;
+        struct iop_io_tracks *tracks = &demand->jobs.item[turn->job].tracks;
+        IOP_EACH (track, *tracks) {
+            if (turn->is_taking)
+                track->after = last_to_leave[track->node];
+            else
+                last_to_leave[track->node] =
+                    (struct iop_track_index){ turn->job, (uint32_t)(track - tracks->item) };
         }
     }
     free(last_to_leave);
@@ -122,7 +121,6 @@ void iop_demand_free(struct iop_demand *demand) {
         free((char *)job->facts.user);
         free((char *)job->facts.name);
         free_tracks(&job->tracks);
-        free(job->followers.item);
     }
     free(demand->jobs.item);
     free_tracks(&demand->unattributed);

@@ -16,11 +16,16 @@ struct iop_io_interval {
 
 #define IOP_NO_JOB UINT32_MAX
 
+/* One track of one job, by their indexes. */
+struct iop_track_index {
+    uint32_t job, track;
+};
+
 /* Intervals that follow each other on one node. */
 struct iop_io_track {
     IOP_VECTOR(struct iop_io_interval) intervals;
     uint32_t node;
-    uint32_t after; /* the job that had the node before this track's, or IOP_NO_JOB */
+    struct iop_track_index after; /* what had the node before it; the job may be IOP_NO_JOB */
 };
 
 struct iop_io_tracks {
@@ -34,8 +39,7 @@ struct iop_demand_job {
     bool is_sampled;
     bool is_counted[IOP_DIRECTIONS]; /* if not, its bytes are unknown and modelled as none */
     uint64_t bytes[IOP_DIRECTIONS];
-    struct iop_io_tracks tracks;    /* one for each of its nodes, without the idle intervals */
-    IOP_VECTOR(uint32_t) followers; /* for each track that comes after it, that track's job */
+    struct iop_io_tracks tracks; /* one for each of its nodes, without the idle intervals */
 };
 
 /* Starts out zeroed. A node's number is the id of its name, so some numbers are unused. */

@@ -16,6 +16,7 @@ struct iop_model_machine {
 /* What a changed machine has in place of today's. NAN is as today, and the rate of no buffer. */
 struct iop_model_change {
     double link, storage, burst_buffer, buffer_rate;
+    double growth; /* its load over today's */
 };
 
 #endif

@@ -13,8 +13,9 @@ struct flow {
 /* One node's side of a passage. Its flows share equally what it takes. */
 struct queue {
     IOP_VECTOR(struct flow) flows;
-    double held;
-    double clock; /* up to which the flows and `held` are reckoned */
+    double held, paused;            /* bytes in its buffers that drain, and that do not for now */
+    double clock;                   /* up to which the flows and `held` are reckoned */
+    double resumed_at, served_then; /* the time, and the passage's `served` */
     int64_t due;
     bool is_busy;
 };
@@ -23,6 +24,7 @@ struct passage {
     double room;       /* of each node */
     double most, rate; /* of each busy node */
     double clock, busy, moved;
+    double served; /* like the clock, but never set back */
     struct queue *queues;
     struct iop_heap events; /* those that are no longer a queue's `due` are passed over */
 };
@@ -153,17 +155,22 @@ static void plan(struct iop_network *network, struct passage *passage, uint32_t 
 }
 
 /* Room is handed out only once the clock has moved, so that flows which start together share it. */
-static unsigned enter(struct iop_network *network, struct passage *passage, uint32_t node,
-                      struct flow flow) {
-    struct queue *queue = &passage->queues[node];
-    if (flow.bytes == 0)
-        return 0;
+static void prepare_change(struct iop_network *network, struct passage *passage,
+                           struct queue *queue) {
     if (passage->busy == 0)
         passage->clock = 0; /* so that it keeps its precision */
     if (!queue->is_busy)
         queue->clock = passage->clock;
     else if (queue->clock != passage->clock)
         catch_up(network, passage, queue, false);
+}
+
+static unsigned enter(struct iop_network *network, struct passage *passage, uint32_t node,
+                      struct flow flow) {
+    struct queue *queue = &passage->queues[node];
+    if (flow.bytes == 0)
+        return 0;
+    prepare_change(network, passage, queue);
     size_t at = 0;
     while (at < queue->flows.count && queue->flows.item[at].owner != flow.owner)
         at++;
@@ -187,6 +194,37 @@ unsigned iop_network_start(struct iop_network *network, uint32_t node, uint32_t 
         passages += enter(network, &network->passages[FILLING], node,
                           (struct flow){ interval->bytes[IOP_WRITE], owner });
     return passages;
+}
+
+void iop_network_pause(struct iop_network *network, uint32_t node) {
+    for (struct passage *at = network->passages; at < network->passages + PASSAGES; at++) {
+        struct queue *queue = &at->queues[node];
+        if (!queue->is_busy)
+            continue;
+        prepare_change(network, at, queue);
+        queue->paused += queue->held;
+        queue->held = 0;
+        plan(network, at, node);
+    }
+}
+
+void iop_network_resume(struct iop_network *network, uint32_t node, double extra_seconds) {
+    for (struct passage *at = network->passages; at < network->passages + PASSAGES; at++) {
+        struct queue *queue = &at->queues[node];
+        if (queue->paused > 0 || (queue->is_busy && extra_seconds > 0)) {
+            double seconds = network->now - queue->resumed_at,
+                   rate = seconds > 0 ? (at->served - queue->served_then) / seconds : at->rate;
+            prepare_change(network, at, queue);
+            double held = queue->held + queue->paused,
+                   drained = IOP_MIN(held, rate * extra_seconds);
+            at->moved += drained;
+            queue->held = held - drained;
+            queue->paused = 0;
+            plan(network, at, node);
+        }
+        queue->resumed_at = network->now;
+        queue->served_then = at->served;
+    }
 }
 
 double iop_network_least_time(const struct iop_network *network,
@@ -225,6 +263,7 @@ bool iop_network_run(struct iop_network *network, double until, uint32_t *owner)
             return false;
         for (struct passage *at = network->passages; at < network->passages + PASSAGES; at++) {
             at->clock += at->rate * wait;
+            at->served += at->rate * wait;
             at->moved += at->busy * at->rate * wait;
         }
         network->now = next ? IOP_MIN(network->now + wait, until) : until;

@@ -22,6 +22,13 @@ double iop_network_now(const struct iop_network *network);
 unsigned iop_network_start(struct iop_network *network, uint32_t node, uint32_t owner,
                            const struct iop_io_interval *interval);
 
+/* Stops the buffers of a node that has no transfer from draining. */
+void iop_network_pause(struct iop_network *network, uint32_t node);
+
+/* Comes before each start. The node's buffers drain again, and first for `extra_seconds` outside
+ * the network's time, at the mean rate that they have had since its last start. */
+void iop_network_resume(struct iop_network *network, uint32_t node, double extra_seconds);
+
 /* The least that the transfer takes, as its compute nodes send one request at a time. */
 double iop_network_least_time(const struct iop_network *network,
                               const struct iop_io_interval *interval);

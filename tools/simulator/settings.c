@@ -143,6 +143,8 @@ const struct iop_option iop_model_options[] = {
       .help = "The burst buffer that each I/O node gets, or several; 0 is none." },
     { OPTION(buffer_rate, TEXT), .fallback = "850MiB/s", .check = check_link_rates,
       .help = "How fast a burst buffer is filled, or several rates." },
+    { OPTION(growth, REAL), .fallback = "1",
+      .help = "On the changed machine, the jobs move so many times their bytes and requests." },
     { OPTION(max_slowdown, REAL), .fallback = "1.1",
       .help = "The limit on a job's new run time over its old one." },
     { OPTION(exceptions, AMOUNT), .fallback = "0%",
@@ -199,6 +201,8 @@ int iop_model_settings_read(struct iop_model_settings *settings, const struct io
     storage[IOP_READ] = settle_rate(config, "storage", "read_storage", &settings->read_storage);
     storage[IOP_WRITE] = settle_rate(config, "storage", "write_storage", &settings->write_storage);
     settings->fit |= iop_config_is_on_command_line(config, "simulate", "fit_from");
+    if (settings->growth < 0.001 || settings->growth > 1000)
+        return iop_fail(err, "--growth: expected a factor from 0.001 to 1000, such as 1.5");
     if (settings->exceptions >= 1)
         return iop_fail(err, "--exceptions: expected a share below 100%%, such as 2%%");
     struct iop_model_changes changes = iop_model_changes(settings);
@@ -226,7 +230,8 @@ struct iop_model_machine iop_model_today(const struct iop_model_settings *settin
 }
 
 bool iop_model_has_changes(const struct iop_model_settings *settings) {
-    return settings->new_link || settings->new_storage || settings->burst_buffer;
+    return settings->new_link || settings->new_storage || settings->burst_buffer ||
+           settings->growth != 1;
 }
 
 static void add_buffers(struct iop_model_changes *changes, struct iop_model_change change,
@@ -248,7 +253,9 @@ struct iop_model_changes iop_model_changes(const struct iop_model_settings *sett
                   storages = values_of(&storage_rate, settings->new_storage, NAN);
     IOP_EACH (link, links)
         IOP_EACH (storage, storages)
-            add_buffers(&changes, (struct iop_model_change){ .link = *link, .storage = *storage },
+            add_buffers(&changes,
+                        (struct iop_model_change){
+                            .link = *link, .storage = *storage, .growth = settings->growth },
                         settings);
     return changes;
 }

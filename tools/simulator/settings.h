@@ -14,7 +14,7 @@ struct iop_model_settings {
     const char *internal_link, *page_pool, *max_request;
     uint64_t compute_nodes;
     const char *new_link, *new_storage, *burst_buffer, *buffer_rate;
-    double max_slowdown, exceptions;
+    double growth, max_slowdown, exceptions;
     double link_price, buffer_price, storage_price; /* 0 if not given */
     bool fit, html;
     unsigned fit_from;

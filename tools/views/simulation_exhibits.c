@@ -141,9 +141,12 @@ static void put_ratios(struct iop_exhibit *exhibit, const char *name,
 
 struct iop_exhibit iop_summary_exhibit(const struct iop_verdict *verdict) {
     char *phrase = iop_change_phrase(&verdict->change);
-    struct iop_exhibit exhibit = { iop_format("With %s", phrase),
-                                   .note =
-                                       iop_format("Jobs with I/O: %" PRIu64 ".", verdict->jobs) };
+    double growth = verdict->change.growth;
+    struct iop_exhibit exhibit = {
+        growth == 1 ? iop_format("With %s", phrase)
+                    : iop_format("With %s, under %g times the load", phrase, growth),
+        .note = iop_format("Jobs with I/O: %" PRIu64 ".", verdict->jobs)
+    };
     put_ratios(&exhibit, "I/O time", &verdict->io);
     put_ratios(&exhibit, "run time", &verdict->runtime);
     free(phrase);

@@ -101,8 +101,11 @@ static void write_doubts(struct iop_page *page, const struct iop_comparison *com
         iop_html(page, "<li>%s.</li>", *doubt);
         free(*doubt);
     }
-    iop_html(page, "<li>The model has no metadata, no latency and no disks that seek, and its "
-                   "buffers help only writes.</li></ul></section>\n");
+    iop_html(
+        page,
+        "<li>The model has no metadata, no latency and no disks that seek, and its "
+        "buffers help only writes.</li><li>All I/O of one sampling interval starts together, "
+        "so the model overstates how much jobs contend for the storage.</li></ul></section>\n");
     free(doubts.item);
 }
 

@@ -27,7 +27,8 @@ struct job_row {
     { FIELD("new_link", REAL, change.link) },             \
     { FIELD("new_storage", REAL, change.storage) },       \
     { FIELD("burst_buffer", REAL, change.burst_buffer) }, \
-    { FIELD("buffer_rate", REAL, change.buffer_rate) }
+    { FIELD("buffer_rate", REAL, change.buffer_rate) },   \
+    { FIELD("growth", REAL, change.growth) }
 
 #define DIRECTION_FIELDS(op, d)                                    \
     { FIELD(op "_link", REAL, today.link[d]) },                    \

@@ -70,6 +70,8 @@ static void name_limit(struct iop_buffer *out, const struct iop_model_settings *
         iop_buffer_puts(out, "every job");
     iop_buffer_printf(out, " within %g times %s run time", settings->max_slowdown,
                       settings->exceptions > 0 ? "their" : "its");
+    if (settings->growth != 1)
+        iop_buffer_printf(out, " under %g times today's load", settings->growth);
 }
 
 static void name_node_time(struct iop_buffer *out, double ratio) {
@@ -137,7 +139,8 @@ char *iop_simulation_advice(const struct iop_comparison *comparison) {
     if (!best)
         return iop_strdup("To try a change on them, add counters and their jobs.");
     if (!iop_model_has_changes(&comparison->settings))
-        return iop_strdup("To try a change, give --new-link, --burst-buffer or --new-storage.");
+        return iop_strdup(
+            "To try a change, give --new-link, --burst-buffer, --new-storage or --growth.");
     if (best->jobs == 0)
         return iop_format("No job%s has I/O, so nothing can be said of a change.",
                           comparison->settings.min_duration > 0 ? " of --min-duration" : "");
