@@ -88,6 +88,8 @@ static const struct iop_field sample[] = {
     { FIELD("t1", TIME, t1) },
     { FIELD("interval", TIME, interval) },
     { FIELD("reset", BOOL, reset) },
+    { FIELD("lower_bound", BOOL, lower_bound), .flags = IOP_RARE },
+    { FIELD("booted", TIME, booted), .flags = IOP_RARE },
     { FIELD("metadata_target", BOOL, metadata_target) },
     { IN_LINE(counters, counts_and_times) },
     { OBJECT("read_sizes", sizes, read_sizes), .flags = FEW },
@@ -122,6 +124,8 @@ static const struct iop_field job[] = {
     { FIELD("end", TIME, end) },
     { LIST("nodes", nodes, &name_item, const struct iop_name *) },
     { FIELD("partial", BOOL, partial) },
+    { FIELD("seen", TIME, seen), .flags = IOP_RARE },
+    { FIELD("clock_error", TIME, clock_error), .flags = IOP_RARE },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -293,6 +297,8 @@ static const struct iop_field profile[] = {
     { OBJECT("write", transfer[IOP_WRITE], transfer) },
     { OBJECT("timeline", timeline, timeline), .flags = IOP_DETAIL | IOP_ONE_CELL },
     { LIST("by_node", by_node, ITEM(node_totals), struct iop_node_totals), .flags = IOP_DETAIL },
+    { FIELD("exact", BOOL, exact) },
+    { LIST("doubts", doubts, &text_item, const char *) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -328,6 +334,7 @@ static const struct iop_field contribution[] = {
     { FIELD("rank_bytes", COUNT, rank[IOP_BY_BYTES]) },
     { FIELD("rank_ops", COUNT, rank[IOP_BY_OPS]) },
     { FIELD("rank_meta", COUNT, rank[IOP_BY_META]) },
+    { FIELD("estimate", BOOL, estimate) },
     { IN_LINE(counters, counts) },
     IOP_FIELDS_END,
 };

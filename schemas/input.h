@@ -77,6 +77,7 @@ struct iop_reading {
     bool undated;         /* `time` is worth showing, but is not when the counters were read */
     bool lasting;         /* an entry that has not ended just because a listing lacks it */
     bool metadata_target; /* from a server target that holds no file data */
+    bool lower_bound;     /* the source is known to have missed some bytes */
     struct iop_counters counters;
     struct iop_counters sizes; /* the source's own histogram, by IOP_SIZE_BUCKET; only of entries */
 };
@@ -103,9 +104,11 @@ struct iop_sample {
     const char *job; /* the raw job id, if the source gives one */
     iop_time t0, t1;
     iop_time interval; /* the usual time between this series' readings */
+    iop_time booted;   /* when the node booted, in an agent's first samples; else 0 */
     enum iop_side side;
     bool reset;           /* the counters restarted, so the values are a lower bound */
     bool metadata_target; /* from a server target that holds no file data */
+    bool lower_bound;     /* the source is known to have missed some bytes */
     struct iop_counters counters;
     struct iop_counters sizes; /* the source's own histogram, by IOP_SIZE_BUCKET */
 };
@@ -148,7 +151,12 @@ struct iop_job {
     iop_time start, end;
     struct iop_list nodes; /* of const struct iop_name * */
     bool partial;          /* speaks only for `nodes`, as a node's own prolog or epilog does */
+    iop_time seen;         /* when the scheduler listed it in this state, or 0 */
+    iop_time clock_error;  /* by which its times have been moved back */
 };
+
+/* The state of a run that keeps its nodes, but gives way to another. */
+#define IOP_SUSPENDED "SUSPENDED"
 
 /* The state of a run whose end is a guess, which the true one replaces. */
 #define IOP_END_UNKNOWN "END_UNKNOWN"
@@ -166,8 +174,9 @@ struct iop_progress {
     enum iop_side side;
     enum iop_reporter_state state;
     iop_time time;
-    iop_time interval;  /* until the next one; 0 from a replay that is not paced */
-    const char *reason; /* why it is down */
+    iop_time interval;    /* until the next one; 0 from a replay that is not paced */
+    const char *reason;   /* why it is down */
+    iop_time clock_error; /* by which its time has been moved back */
 };
 
 #endif

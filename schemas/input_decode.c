@@ -90,6 +90,11 @@ static iop_time take_time(struct cursor *in) {
                                  "a time is not whole microseconds between 1970 and 2200");
 }
 
+/* 0 if it is left out or nil. */
+static iop_time take_added_time(struct cursor *in) {
+    return remaining(in) == 0 || skip_nil(in) ? 0 : take_time(in);
+}
+
 static iop_time take_optional_time(struct cursor *in) {
     return skip_nil(in) ? IOP_NO_TIME : take_time(in);
 }
@@ -159,6 +164,8 @@ static void take_job(struct cursor *jobs, struct iop_job *job) {
     job->state = take_text(&in);
     job->partial = take_flags(&in) & IOP_WIRE_PARTIAL;
     job->alias = remaining(&in) ? take_text(&in) : NULL;
+    job->seen = take_added_time(&in);
+    job->clock_error = 0;
     require(&in, job->id && *job->id, "a job has no id");
     require(&in, job->start != IOP_NO_TIME || job->end != IOP_NO_TIME,
             "a job has neither start nor end");
@@ -187,7 +194,7 @@ struct iop_decoded_sample {
     struct iop_decoded_sample *next;
     struct raw_name node;
     const char *job;
-    iop_time t0, t1, interval;
+    iop_time t0, t1, interval, booted;
     uint64_t flags, counters, sizes; /* the last two are masks */
     uint64_t value[];
 };
@@ -205,6 +212,7 @@ static struct iop_decoded_sample *take_sample(struct cursor *samples) {
     sizes.present = 0;
     if (remaining(&in) > 0)
         take_counters(&in, UINT64_MAX, &sizes);
+    head.booted = take_added_time(&in);
     require(&in, head.t0 < head.t1, "a sample's t0 is not before its t1");
     require(&in, head.interval > 0, "a sample's interval is zero");
     head.counters = counters.present;
@@ -229,6 +237,8 @@ static void emit_samples(const struct iop_input_decoder *decoder,
         sample.t0 = kept->t0;
         sample.t1 = kept->t1;
         sample.interval = kept->interval;
+        sample.booted = kept->booted;
+        sample.lower_bound = kept->flags & IOP_WIRE_LOWER_BOUND;
         sample.reset = kept->flags & IOP_WIRE_RESET;
         sample.metadata_target = kept->flags & IOP_WIRE_METADATA_TARGET;
         iop_counters_load(&sample.sizes, kept->sizes,
@@ -328,6 +338,7 @@ static struct iop_progress *take_progress(struct cursor *message,
     progress->state = (enum iop_reporter_state)take_number(&in, IOP_REPORTER_LEAVING,
                                                            "a reporter's state is not 0, 1 or 2");
     progress->reason = take_text(&in);
+    progress->clock_error = 0;
     return progress;
 }
 

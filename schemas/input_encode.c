@@ -7,7 +7,7 @@ static void pack_time(struct iop_buffer *out, iop_time time) {
 }
 
 static void pack_job(struct iop_buffer *out, const struct iop_job *job) {
-    iop_put_array(out, job->alias ? 11 : 10);
+    iop_put_array(out, job->seen ? 12 : job->alias ? 11 : 10);
     iop_put_text(out, job->cluster);
     iop_put_text(out, job->id);
     pack_time(out, job->start);
@@ -20,8 +20,10 @@ static void pack_job(struct iop_buffer *out, const struct iop_job *job) {
     iop_put_text(out, job->name);
     iop_put_text(out, job->state);
     iop_put_unsigned(out, job->partial ? IOP_WIRE_PARTIAL : 0);
-    if (job->alias)
+    if (job->alias || job->seen)
         iop_put_text(out, job->alias);
+    if (job->seen)
+        pack_time(out, job->seen);
 }
 
 static void pack_counters(struct iop_buffer *out, const struct iop_counters *counters) {
@@ -32,17 +34,20 @@ static void pack_counters(struct iop_buffer *out, const struct iop_counters *cou
 }
 
 static void pack_sample(struct iop_buffer *out, const struct iop_sample *sample) {
-    iop_put_array(out, sample->sizes.present ? 10 : 8);
+    iop_put_array(out, sample->booted ? 11 : sample->sizes.present ? 10 : 8);
     iop_put_text(out, sample->node->text);
     iop_put_text(out, sample->job);
     pack_time(out, sample->t0);
     pack_time(out, sample->t1);
     pack_time(out, sample->interval);
     iop_put_unsigned(out, (sample->reset ? IOP_WIRE_RESET : 0) |
+                              (sample->lower_bound ? IOP_WIRE_LOWER_BOUND : 0) |
                               (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0));
     pack_counters(out, &sample->counters);
-    if (sample->sizes.present)
+    if (sample->sizes.present || sample->booted)
         pack_counters(out, &sample->sizes);
+    if (sample->booted)
+        pack_time(out, sample->booted);
 }
 
 static void pack_gauge(struct iop_buffer *out, const struct iop_gauge *gauge) {

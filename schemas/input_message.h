@@ -8,6 +8,7 @@
 enum { IOP_WIRE_ENDS_STREAM = 1 };                         /* flags of a message */
 enum { IOP_WIRE_PARTIAL = 1 };                             /* of a job */
 enum { IOP_WIRE_RESET = 1, IOP_WIRE_METADATA_TARGET = 2 }; /* of a sample or a gauge */
+enum { IOP_WIRE_LOWER_BOUND = 4 };                         /* of a sample */
 enum { IOP_WIRE_SAME_CALL = 1 };                           /* of an access */
 
 /* Who sent a message, and what it is about. */

@@ -3,6 +3,7 @@
 #define IOP_SCHEMAS_RECORD_H
 
 #include "schemas/access.h"
+#include "schemas/doubts.h"
 #include "schemas/input.h"
 #include "schemas/probe.h"
 #include "schemas/results.h"
@@ -28,7 +29,7 @@ struct iop_share {
     double fraction;     /* the unrounded part of the sample */
     /* A counter's rate is the sample's value over this, exactly. 0 gives no rate. */
     iop_time divisor;
-    bool alone;                          /* no other run could have had a part */
+    uint32_t doubts;                     /* of enum iop_doubt */
     const struct iop_counters *counters; /* the rounded part */
 };
 

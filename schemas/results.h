@@ -96,6 +96,8 @@ struct iop_profile {
     struct iop_run_facts run;
     const char *fs, *side;
     bool final, shared_nodes;
+    bool exact;             /* its bytes are; false too if `doubts` is unknown */
+    struct iop_list doubts; /* of const char *; unknown in what release 0.1 stored */
     uint64_t revision;
     double seconds, observed, interval;
     const char *attribution;
@@ -132,6 +134,7 @@ struct iop_contributor {
     const char *alias, *account, *name;
     iop_time start;             /* only of a job */
     const char *host, *program; /* that an unknown id tells */
+    bool estimate;              /* some of its part may be somebody else's */
     uint64_t rank[IOP_RANKINGS];
     struct iop_counters counters;
 };

@@ -23,6 +23,7 @@ enum iop_field_flag {
     IOP_DETAIL = 1,   /* large; printed only on request */
     IOP_SPARSE = 2,   /* an object whose unknown members are left out */
     IOP_ONE_CELL = 4, /* an object that is one column of JSON in CSV and SQL, as lists are */
+    IOP_RARE = 8,     /* a truth or time that is left out while it is zero */
 };
 
 /* A table of these ends with IOP_FIELDS_END. */
@@ -87,6 +88,10 @@ struct iop_value iop_field_get(const struct iop_field *field, const void *base);
 /* Whether a writer leaves the field out. `omit` holds IOP_DETAIL, IOP_SPARSE or both. */
 static inline bool iop_field_is_omitted(const struct iop_field *field, const void *base,
                                         unsigned omit) {
+    if (field->flags & IOP_RARE) {
+        struct iop_value value = iop_field_get(field, base);
+        return value.kind == IOP_BOOL ? !value.truth : value.time == 0;
+    }
     return field->flags & omit & IOP_DETAIL ||
            (omit & IOP_SPARSE && iop_field_get(field, base).kind == IOP_NULL);
 }

@@ -43,7 +43,9 @@ static const struct iop_option options[] = {
           "The forms of the job ids in counters, as in Lustre's jobid_name, with commas between. "
           "The first that fits counts." },
     { OPTION("max_gap", life.max_gap, DURATION), .fallback = "1h", .min = 1000, .max = 30 * IOP_DAY,
-      .help = "A longer sample gives no rate, and goes to a job only if it carries its id." },
+      .help =
+          "A longer sample gives no rate, and goes to a job only if it carries its id, or that job "
+          "alone held its node throughout." },
     { OPTION("max_wait", patience.max_wait, DURATION), .fallback = "60s",
       .help = "How long to wait for a silent reporter; at least three of its intervals." },
     { OPTION("max_lag", patience.max_lag, DURATION), .fallback = "1h",
@@ -83,7 +85,13 @@ static void share_by_time(struct attribute *self, const struct iop_processor_hos
                           struct iop_attribution *result) {
     const struct iop_sample *sample = result->sample;
     find_claims(self, sample);
+    const struct iop_hold *first = self->claims.item;
     size_t count = self->claims.count;
+    /* Nothing tells when in a long gap the bytes moved, so only a job that had all of it will do.
+     */
+    if (result->overlong &&
+        (count != 1 || iop_hold_begin(first) > sample->t0 || first->until < sample->t1))
+        return;
     (void)IOP_AT(self->parts, count);
     (void)IOP_AT(self->shares, count);
     struct iop_share *shares = self->shares.item;
@@ -93,9 +101,13 @@ static void share_by_time(struct attribute *self, const struct iop_processor_hos
                                         .node = claim->node,
                                         .begin = IOP_MAX(sample->t0, iop_hold_begin(claim)),
                                         .end = IOP_MIN(sample->t1, claim->until) };
+        if (shares[i].end - shares[i].begin < sample->t1 - sample->t0)
+            shares[i].doubts = IOP_DOUBT_EDGE_SAMPLES;
         claim->run->samples++;
         for (size_t j = 0; j < i; j++) {
             if (shares[i].begin < shares[j].end && shares[j].begin < shares[i].end) {
+                shares[i].doubts |= IOP_DOUBT_SHARED_NODE;
+                shares[j].doubts |= IOP_DOUBT_SHARED_NODE;
                 iop_lifecycle_share(&self->life, host, claim->run);
                 iop_lifecycle_share(&self->life, host, self->claims.item[j].run);
             }
@@ -104,6 +116,8 @@ static void share_by_time(struct attribute *self, const struct iop_processor_hos
     result->shares = shares;
     result->share_count = count;
     result->unattributed = iop_split(self->life.strategy, sample, shares, count, self->parts.item);
+    if (result->overlong)
+        shares->divisor = 0;
 }
 
 static void share_by_id(struct attribute *self, const struct iop_processor_host *host,
@@ -124,7 +138,6 @@ static void share_by_id(struct attribute *self, const struct iop_processor_host 
                                                   .end = end,
                                                   .fraction = 1,
                                                   .divisor = result->overlong ? 0 : end - begin,
-                                                  .alone = true,
                                                   .counters = &sample->counters };
     result->shares = self->shares.item;
     result->share_count = 1;
@@ -143,7 +156,7 @@ static void attribute_sample(struct attribute *self, const struct iop_processor_
                                       .unattributed = &sample->counters };
     if (sample->job)
         share_by_id(self, host, &result);
-    else if (!result.overlong && sample->side == IOP_CLIENT)
+    else if (sample->side == IOP_CLIENT)
         share_by_time(self, host, &result);
     iop_emit(&host->out, IOP_ATTRIBUTION, &result);
 }
@@ -166,10 +179,10 @@ static void take_sample(struct attribute *self, const struct iop_processor_host 
         redated.t0 = IOP_MAX(0, redated.t1 - (sample->t1 - sample->t0));
         sample = &redated;
     }
-    if (sample->t1 <= jobs_known_until(self) || is_overlong(self, sample))
+    if (sample->t1 <= jobs_known_until(self))
         attribute_sample(self, host, sample);
-    else
-        iop_held_add(&lane->held, sample);
+    else /* one that gives no rate need not hold the windows back */
+        iop_held_add(&lane->held, sample, is_overlong(self, sample) ? sample->t1 : sample->t0);
 }
 
 /* A node's hooks read its clock too. */
@@ -358,5 +371,5 @@ const struct iop_processor iop_processor_attribute = {
              IOP_BIT(IOP_RUN),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

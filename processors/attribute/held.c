@@ -3,8 +3,8 @@
 struct held_sample {
     const struct iop_name *node;
     const char *job;
-    iop_time t1, interval;
-    bool reset, metadata_target;
+    iop_time t0, t1, interval;
+    bool reset, metadata_target, lower_bound;
     uint64_t present, sizes;
     uint64_t value[]; /* one for each bit of `present`, and of `sizes` */
 };
@@ -17,16 +17,18 @@ static struct held_sample *allocate(uint64_t present, uint64_t sizes) {
     return held;
 }
 
-void iop_held_add(struct iop_heap *held, const struct iop_sample *sample) {
+void iop_held_add(struct iop_heap *held, const struct iop_sample *sample, iop_time from) {
     struct held_sample *copy = allocate(sample->counters.present, sample->sizes.present);
     copy->node = sample->node;
     copy->job = iop_strdup(sample->job);
+    copy->t0 = sample->t0;
     copy->t1 = sample->t1;
+    copy->lower_bound = sample->lower_bound;
     copy->interval = sample->interval;
     copy->reset = sample->reset;
     copy->metadata_target = sample->metadata_target;
     iop_counters_store(&sample->sizes, iop_counters_store(&sample->counters, copy->value));
-    iop_heap_push(held, (struct iop_heap_entry){ sample->t0, .pointer = copy });
+    iop_heap_push(held, (struct iop_heap_entry){ from, .pointer = copy });
 }
 
 bool iop_held_take(struct iop_heap *held, const struct iop_lane *lane, iop_time until,
@@ -38,7 +40,10 @@ bool iop_held_take(struct iop_heap *held, const struct iop_lane *lane, iop_time 
     sample->side = lane->side;
     sample->node = copy->node;
     sample->job = copy->job;
-    sample->t0 = iop_heap_pop(held).key;
+    iop_heap_pop(held);
+    sample->t0 = copy->t0;
+    sample->booted = 0;
+    sample->lower_bound = copy->lower_bound;
     sample->t1 = copy->t1;
     sample->interval = copy->interval;
     sample->reset = copy->reset;
@@ -65,6 +70,12 @@ void iop_held_persist(struct iop_heap *held, struct iop_state *state) {
         iop_state_i64(state, &copy->interval);
         iop_state_bool(state, &copy->reset);
         iop_state_bool(state, &copy->metadata_target);
+        if (state->version >= 2) {
+            iop_state_i64(state, &copy->t0);
+            iop_state_bool(state, &copy->lower_bound);
+        } else {
+            copy->t0 = entry->key;
+        }
         for (size_t i = 0; i < iop_bit_count(present) + iop_bit_count(sizes); i++)
             iop_state_u64(state, &copy->value[i]);
         iop_state_require(state, copy->node != NULL);

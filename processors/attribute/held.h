@@ -5,8 +5,8 @@
 #include "runtime/plugin/lane.h"
 #include "runtime/util/heap.h"
 
-/* The queue is ordered by t0, so its least key is how far the watermark may go. */
-void iop_held_add(struct iop_heap *held, const struct iop_sample *sample);
+/* The queue is ordered by `from`, so its least key is how far the watermark may go. */
+void iop_held_add(struct iop_heap *held, const struct iop_sample *sample, iop_time from);
 
 /* Takes the first sample out if it ends by `until`. The caller frees its `job`. */
 bool iop_held_take(struct iop_heap *held, const struct iop_lane *lane, iop_time until,

@@ -49,7 +49,6 @@ const struct iop_counters *iop_split(enum iop_strategy strategy, const struct io
                                      struct iop_counters *parts) {
     iop_time weights = 0, given = 0;
     if (count == 1 && strategy == IOP_WEIGHTED && shares->end > shares->begin) { /* most samples */
-        shares->alone = true;
         shares->fraction = 1;
         shares->divisor = shares->end - shares->begin;
         shares->counters = &sample->counters;
@@ -65,7 +64,6 @@ const struct iop_counters *iop_split(enum iop_strategy strategy, const struct io
         iop_time weight = weight_of(strategy, sample, share, count);
         iop_time from = strategy == IOP_DOUBLE ? 0 : given;
         given = from + weight;
-        share->alone = count == 1;
         share->fraction = (double)weight / (double)whole;
         share->divisor = by_time ? whole : weight * whole * (share->end - share->begin);
         share->counters = part_between(&sample->counters, from, given, whole, &parts[i]);

@@ -148,8 +148,12 @@ static void measure_traits(const struct iop_profile *profile, double *trait) {
         (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0));
     bool is_sure = iop_profile_is_sure(profile);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        trait[IOP_TRAIT_READ + d] = known(profile->transfer[d].bytes_low);
-        trait[IOP_TRAIT_READ + d + IOP_TRAIT_AT_MOST] = known(profile->transfer[d].bytes_high);
+        const struct iop_transfer *transfer = &profile->transfer[d];
+        /* Only runs that were well observed come here, so little can be missing. */
+        double unbounded = is_sure ? known(transfer->bytes) : (double)INFINITY;
+        trait[IOP_TRAIT_READ + d] = known(transfer->bytes_low);
+        trait[IOP_TRAIT_READ + d + IOP_TRAIT_AT_MOST] =
+            transfer->bytes_high == IOP_NO_COUNT ? unbounded : (double)transfer->bytes_high;
     }
     trait[IOP_TRAIT_META] = is_sure ? meta : 0;
     trait[IOP_TRAIT_META + IOP_TRAIT_AT_MOST] = is_sure ? meta : (double)INFINITY;

@@ -145,8 +145,9 @@ static void add_to_bin(const struct load *self, struct bin *bin,
         const struct iop_who who = who_runs(self, share->slot);
         const char *key = self->runs.item[share->slot].key;
         double fraction = (double)inside / (double)share->divisor;
-        iop_amounts_add(iop_tally_at(&bin->jobs, share->slot, key, &who), counters, nonzero,
-                        fraction);
+        struct iop_amounts *amounts = iop_tally_at(&bin->jobs, share->slot, key, &who);
+        iop_amounts_add(amounts, counters, nonzero, fraction);
+        amounts->estimate |= share->doubts & IOP_DOUBTS_OF_OWNER;
         part -= fraction;
     }
     if (attribution->unattributed && part > ROUNDING_ERROR)
@@ -377,5 +378,5 @@ const struct iop_processor iop_processor_load = {
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
     .persist = persist,
-    .state_version = 3,
+    .state_version = 4,
 };

@@ -47,6 +47,8 @@ struct iop_latency iop_amounts_latency(const struct iop_amounts *amounts) {
 void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
     iop_state_u64(state, &amounts->present);
     amounts->present &= IOP_ALL_COUNTERS;
+    if (state->version >= 4)
+        iop_state_bool(state, &amounts->estimate);
     IOP_EACH_BIT (i, amounts->present)
         iop_state_reals(state, &amounts->value[i], 1);
 }
@@ -104,6 +106,7 @@ struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
 
 static void add_amounts(struct iop_amounts *sum, const struct iop_amounts *more) {
     sum->present |= more->present;
+    sum->estimate |= more->estimate;
     IOP_EACH_BIT (i, more->present)
         sum->value[i] += more->value[i];
 }
@@ -240,6 +243,7 @@ static void describe(const struct candidate *candidate, struct iop_contributor *
     out->start = entry->who.start;
     out->host = entry->who.host;
     out->program = entry->who.program;
+    out->estimate = entry->amounts.estimate;
     memcpy(out->rank, candidate->rank, sizeof out->rank);
     IOP_EACH_BIT (i, entry->amounts.present)
         iop_counters_set(&out->counters, i, (uint64_t)round_amount(entry->amounts.value[i]));

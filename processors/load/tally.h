@@ -8,6 +8,7 @@
 /* Counters that have been divided among intervals. */
 struct iop_amounts {
     uint64_t present;
+    bool estimate; /* some of it may be somebody else's */
     double value[IOP_COUNTER_LIMIT];
 };
 

@@ -258,5 +258,5 @@ const struct iop_processor iop_processor_profile = {
     .gives = IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,
-    .state_version = 3,
+    .state_version = 4,
 };

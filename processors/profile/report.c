@@ -15,19 +15,37 @@ static double share_of_both(const double *pair, size_t direction) {
     return ratio(pair[direction], pair[IOP_READ] + pair[IOP_WRITE]);
 }
 
-/* Without a span of time to spread them over, there are totals but no rates. */
-static double peak_of(const struct iop_window *window, size_t flow) {
-    return window->peak[flow] > 0 || window->unrounded[flow] == 0 ? window->peak[flow]
-                                                                  : (double)NAN;
+/* Without a span of time to spread them over, there are totals but no rates. Where only some of
+ * the amounts had one, the mean is still known to have been reached. */
+static double peak_of(const struct iop_window *window, size_t flow, double mean) {
+    if (window->peak[flow] == 0 && window->unrounded[flow] != 0)
+        return NAN;
+    return fmax(window->peak[flow], mean);
+}
+
+static uint32_t doubts_of(const struct iop_window *window) {
+    double whole = (double)window->width * (double)(window->clock - window->start);
+    bool is_covered = window->observed_time + window->unrated_time >= whole * (1 - 1e-9);
+    return window->doubts | (is_covered ? 0U : IOP_DOUBT_NOT_OBSERVED);
+}
+
+static struct iop_list name_doubts(uint32_t doubts, const char **room) {
+#define NAME(id, name) #name,
+    static const char *const names[] = { IOP_DOUBT_LIST(NAME) };
+    size_t count = 0;
+    IOP_EACH_BIT (doubt, doubts & (IOP_BIT(IOP_DOUBTS) - 1))
+        room[count++] = names[doubt];
+    return (struct iop_list){ room, count };
 }
 
 static void describe_bytes(const struct iop_window *window, size_t d, double seconds,
                            struct iop_transfer *out) {
     out->bytes = window->totals.value[IOP_READ_BYTES + d];
     out->bytes_low = window->transfer[d].bytes_low;
-    out->bytes_high = window->transfer[d].bytes_high;
+    out->bytes_high =
+        doubts_of(window) & IOP_DOUBTS_OF_AMOUNT ? IOP_NO_COUNT : window->transfer[d].bytes_high;
     out->bandwidth_avg = ratio(window->unrounded[IOP_FLOW_BYTES + d], seconds);
-    out->bandwidth_max = peak_of(window, IOP_FLOW_BYTES + d);
+    out->bandwidth_max = peak_of(window, IOP_FLOW_BYTES + d, out->bandwidth_avg);
     out->bytes_fraction = share_of_both(window->unrounded + IOP_FLOW_BYTES, d);
     iop_tracks_report(&window->tracks, d, window->width, window->interval,
                       iop_counters_has(&window->totals, IOP_READ_OPS + d), &out->pattern);
@@ -37,7 +55,7 @@ static void describe_ops(const struct iop_window *window, size_t d, double secon
                          struct iop_transfer *out) {
     out->ops = window->totals.value[IOP_READ_OPS + d];
     out->iops_avg = ratio(window->unrounded[IOP_FLOW_OPS + d], seconds);
-    out->iops_max = peak_of(window, IOP_FLOW_OPS + d);
+    out->iops_max = peak_of(window, IOP_FLOW_OPS + d, out->iops_avg);
     out->ops_fraction = share_of_both(window->unrounded + IOP_FLOW_OPS, d);
 }
 
@@ -161,6 +179,9 @@ void iop_report(const struct iop_processor_host *host, const struct iop_report_s
     profile.seconds = iop_seconds(duration);
     profile.observed = ratio(window->observed_time, (double)window->width * (double)duration);
     iop_counters_copy(&profile.counters, totals);
+    const char *doubts[IOP_DOUBTS];
+    profile.doubts = name_doubts(doubts_of(window), doubts);
+    profile.exact = !(doubts_of(window) & (IOP_DOUBTS_OF_OWNER | IOP_DOUBTS_OF_AMOUNT));
 
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         bool has_bytes = iop_counters_has(totals, IOP_READ_BYTES + d);

@@ -46,7 +46,13 @@ struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_
     iop_state_reals(state, &segment->fraction, 1);
     iop_state_u32(state, &segment->node);
     iop_state_bool(state, &segment->observed);
-    iop_state_bool(state, &segment->alone);
+    if (state->version >= 4) {
+        iop_state_u32(state, &segment->doubts);
+    } else {
+        bool was_alone = false;
+        iop_state_bool(state, &was_alone);
+        segment->doubts = was_alone ? 0 : IOP_DOUBT_EDGE_SAMPLES;
+    }
     iop_state_bool(state, &segment->is_traffic);
     iop_state_bool(state, &segment->in_effect);
     for (size_t i = 0; i < IOP_FLOWS; i++)

@@ -24,8 +24,8 @@ struct iop_segment {
     iop_time interval;
     double fraction; /* the job's unrounded part of the amounts */
     uint32_t node;
+    uint32_t doubts;            /* of the job's part */
     bool observed;              /* counts as time that was watched */
-    bool alone;                 /* no other job could have had a part */
     bool is_traffic;            /* counts toward the whole file system's load */
     bool in_effect;             /* its rates are part of its window's */
     uint64_t amount[IOP_FLOWS]; /* of the whole sample */

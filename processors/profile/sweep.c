@@ -166,6 +166,10 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
     uint32_t index = window->is_server ? target_index(sweep, sample->node) : share->node;
     struct iop_window_node *node = &IOP_AT(window->nodes, index);
     bool is_idle = !sample_nonzero && !attribution->overlong;
+    window->doubts |=
+        (sample->reset ? IOP_DOUBT_RESET : 0U) | (sample->lower_bound ? IOP_DOUBT_LOWER_BOUND : 0U);
+    if (attribution->overlong && !window->is_server)
+        window->unrated_time += (double)(share->end - share->begin);
     if (is_idle && lengthen_idle(node->idle, sample, share))
         return false;
 
@@ -183,7 +187,7 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
     segment->divisor = is_idle ? 0 : share->divisor;
     segment->fraction = share->fraction;
     segment->observed = !attribution->overlong;
-    segment->alone = share->alone;
+    segment->doubts = share->doubts;
     segment->is_traffic = is_traffic;
     node->idle = is_idle ? segment : NULL;
     window->queued++;

@@ -118,7 +118,8 @@ static void settle_transfer(struct iop_window *window, const struct iop_segment 
     uint64_t bytes = segment->amount[IOP_FLOW_BYTES + direction];
     uint64_t ops = segment->amount[IOP_FLOW_OPS + direction];
     transfer->bytes_high += bytes;
-    transfer->bytes_low += segment->alone ? bytes : 0;
+    transfer->bytes_low += segment->doubts & IOP_DOUBTS_OF_OWNER ? 0 : bytes;
+    window->doubts |= bytes ? segment->doubts : 0;
     if ((segment->sizes && settle_sizes(window, segment, direction)) || ops == 0)
         return;
     uint64_t size = bytes / ops + (bytes % ops != 0);
@@ -209,6 +210,14 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
     iop_tracks_persist(&window->tracks, state);
     iop_bins_persist(&window->bins, state);
     persist_totals(window, state);
+    if (state->version >= 4) {
+        iop_state_u32(state, &window->doubts);
+        iop_state_reals(state, &window->unrated_time, 1);
+        return;
+    }
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        if (window->transfer[d].bytes_low < window->transfer[d].bytes_high)
+            window->doubts = IOP_DOUBT_EDGE_SAMPLES;
 }
 
 void iop_window_destroy(struct iop_window *window) {

@@ -50,9 +50,11 @@ struct iop_window {
 
     iop_time interval;
     double observed_time, peak[IOP_TRANSFER_FLOWS];
+    double unrated_time; /* like `observed_time`, of samples that are too long for a rate */
     struct iop_tracks tracks;
     struct iop_bins bins;
 
+    uint32_t doubts;
     struct iop_counters totals;
     double unrounded[IOP_FLOWS];
     struct iop_window_transfer transfer[IOP_DIRECTIONS];

@@ -48,6 +48,15 @@ static iop_time time_of(struct object *in, const char *key) {
     return good ? llround(time) : IOP_NO_TIME;
 }
 
+/* Of a time that is left out while it is zero. */
+static iop_time rare_time_of(struct object *in, const char *key) {
+    const json_t *value = json_object_get(in->json, key);
+    double time = json_number_value(value) * 1e6;
+    bool good = json_is_number(value) && fabs(time) <= (double)IOP_TIME_LIMIT;
+    require(in, good || is_unknown(value), key, "a number of seconds");
+    return good ? llround(time) : 0;
+}
+
 static void take_counter(struct object *in, const json_t *from, const char *key, uint64_t counter,
                          struct iop_counters *counters) {
     const json_t *value = json_object_get(from, key);
@@ -103,6 +112,8 @@ static void take_sample(struct object *in, const struct iop_output *out) {
         .t1 = time_of(in, "t1"),
         .interval = time_of(in, "interval"),
         .side = iop_compare_text(text_of(in, "side"), "server") == 0 ? IOP_SERVER : IOP_CLIENT,
+        .booted = rare_time_of(in, "booted"),
+        .lower_bound = json_is_true(json_object_get(in->json, "lower_bound")),
         .reset = json_is_true(json_object_get(in->json, "reset")),
         .metadata_target = json_is_true(json_object_get(in->json, "metadata_target")),
     };
@@ -135,6 +146,8 @@ static void take_job(struct object *in, struct iop_hosts *hosts, const struct io
         .end = time_of(in, "end"),
         .nodes = { hosts->item, hosts->count },
         .partial = json_is_true(json_object_get(in->json, "partial")),
+        .seen = rare_time_of(in, "seen"),
+        .clock_error = rare_time_of(in, "clock_error"),
     };
     require(in, job.id && *job.id, "job", "an id");
     require(in, job.end == IOP_NO_TIME ? job.start != IOP_NO_TIME : job.start <= job.end, "start",

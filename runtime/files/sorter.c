@@ -20,12 +20,12 @@ struct entry {
             bool lasting;
         } reading;
         struct {
-            iop_time t1, interval;
+            iop_time t1, interval, booted;
             bool reset;
         } sample;
     };
     uint8_t side, kind;
-    bool is_sample, unsure, metadata_target;
+    bool is_sample, unsure, metadata_target, lower_bound;
     uint16_t job_size; /* with its NUL; 0 for none */
     uint64_t value[];  /* one for each bit of `present` and of `sizes`, and then the job id */
 };
@@ -99,6 +99,7 @@ static void set_reading(struct entry *entry, const struct iop_reading *reading) 
     entry->reading.age = reading->age;
     entry->reading.lasting = reading->lasting;
     entry->metadata_target = reading->metadata_target;
+    entry->lower_bound = reading->lower_bound;
     set_tail(entry, &reading->counters, &reading->sizes, reading->job);
 }
 
@@ -112,7 +113,9 @@ static void set_sample(struct entry *entry, const struct iop_sample *sample) {
     entry->sample.t1 = sample->t1;
     entry->sample.interval = sample->interval;
     entry->sample.reset = sample->reset;
+    entry->sample.booted = sample->booted;
     entry->metadata_target = sample->metadata_target;
+    entry->lower_bound = sample->lower_bound;
     set_tail(entry, &sample->counters, &sample->sizes, sample->job);
     entry->rank = iop_hash(entry, size_of(entry));
 }
@@ -152,6 +155,7 @@ static void get_reading(const struct entry *entry, struct iop_reading *reading) 
     reading->age = entry->reading.age;
     reading->lasting = entry->reading.lasting;
     reading->metadata_target = entry->metadata_target;
+    reading->lower_bound = entry->lower_bound;
     reading->job = get_tail(entry, &reading->counters, &reading->sizes);
 }
 
@@ -163,7 +167,9 @@ static void get_sample(const struct entry *entry, struct iop_sample *sample) {
     sample->t1 = entry->sample.t1;
     sample->interval = entry->sample.interval;
     sample->reset = entry->sample.reset;
+    sample->booted = entry->sample.booted;
     sample->metadata_target = entry->metadata_target;
+    sample->lower_bound = entry->lower_bound;
     sample->job = get_tail(entry, &sample->counters, &sample->sizes);
 }
 

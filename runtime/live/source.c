@@ -83,6 +83,7 @@ static void gather(struct lane *lane, const struct iop_sample *sample) {
         if (sum->t0 == sample->t0 && sum->node == sample->node) {
             iop_counters_add(&sum->counters, &sample->counters);
             sum->reset |= sample->reset;
+            sum->lower_bound |= sample->lower_bound;
             return;
         }
     }
@@ -104,6 +105,8 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
     if (iop_series_step(source->series, &reading, &sample) != IOP_STEP_SAMPLE)
         return;
     sample.fs = lane->key.fs;
+    sample.lower_bound = reading.lower_bound;
+    sample.booted = 0;
     sample.interval = source->interval;
     if (sample.job)
         tell(source, lane, IOP_SAMPLE, &sample);

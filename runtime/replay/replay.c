@@ -300,6 +300,8 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
         tell_gauge(pass, reading);
         return 0;
     }
+    sample.lower_bound = reading->lower_bound;
+    sample.booted = 0;
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
     if (step == IOP_STEP_SAMPLE)
         tell_sample(pass, &sample);

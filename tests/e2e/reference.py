@@ -160,12 +160,21 @@ class Replay:
     def is_gap(self, sample):
         return sample.t1 - sample.t0 > self.max_gap
 
+    def shares(self, sample):
+        """A long gap goes only to a job that alone held the node for all of it."""
+        if self.is_gap(sample) and not any(self.is_own(sample, job) for job in self.jobs):
+            return {}
+        return shares(sample, self.jobs, self.strategy)
+
+    def is_own(self, sample, job):
+        return (job.start <= sample.t0 and sample.t1 <= job.end
+                and list(shares(sample, self.jobs, "double")) == [job])
+
     def _totals(self, fs):
         samples = [sample for sample in self.samples if sample.fs == fs]
         left = []
         for sample in samples:
-            taken = {} if self.is_gap(sample) else shares(sample, self.jobs, self.strategy)
-            left.append((sample, max(0, 1 - sum(taken.values()))))
+            left.append((sample, max(0, 1 - sum(self.shares(sample).values()))))
         return {"type": "totals", "fs": fs, "side": "client",
                 "all": {total: sum(sample.counts[name] for sample in samples for name in names)
                         for total, names in TOTALS.items()},
@@ -215,19 +224,33 @@ class Profile:
         self.concurrent = [sample for sample in replay.samples
                            if sample.fs == fs and not replay.is_gap(sample)
                            and _overlap(sample.t0, sample.t1, job.start, job.end)]
-        self.parts = self._parts(replay.strategy)
+        self.parts = [(sample, replay.shares(sample)[job]) for sample in replay.samples
+                      if sample.fs == fs and job in replay.shares(sample)]
         # grid[second][node] holds the rates. A node is left out of a second that has no sample.
         self.grid = [{} for _ in range(self.seconds)]
         for sample, share in self.parts:
+            if replay.is_gap(sample):
+                continue
             covered = range(max(sample.t0, job.start), min(sample.t1, job.end))
             rates = {name: Fraction(count * share, len(covered))
                      for name, count in sample.counts.items()}
             for time in covered:
                 self.grid[time - job.start][sample.node] = rates
 
-    def _parts(self, strategy):
-        return [(sample, shares(sample, self.replay.jobs, strategy)[self.job])
-                for sample in self.concurrent if sample.node in self.job.nodes]
+    def _bounds(self, name):
+        samples = [sample for sample, _ in self.parts]
+        covered = sum(_overlap(sample.t0, sample.t1, self.job.start, self.job.end)
+                      for sample in samples)
+        is_bounded = (covered == self.seconds * len(self.job.nodes)
+                      and all(sample.kind != "restart" for sample in samples))
+        return {"bytes_low": sum(sample.counts[name] for sample in samples
+                                 if self.replay.is_own(sample, self.job)),
+                "bytes_high": sum(s.counts[name] for s in samples) if is_bounded else None}
+
+    def _peak(self, name):
+        """A long gap has no rate, but the mean must have been reached."""
+        peak, mean = max(self._summed(name)), self.total(name).value / self.seconds
+        return None if mean and not peak else float(max(peak, mean))
 
     def total(self, *names):
         return _total(self.parts, names)
@@ -257,6 +280,7 @@ class Profile:
             "user": job.user, "name": job.name, "start": job.start, "end": job.end,
             "seconds": self.seconds, "nodes": len(job.nodes),
             "observed": sum(map(len, self.grid)) / (len(job.nodes) * self.seconds),
+            "exact": all(len(set(self._bounds(name).values())) == 1 for name in WIDE),
             "shared_nodes": any(other != job and set(other.nodes) & set(job.nodes)
                                 and _overlap(job.start, job.end, other.start, other.end)
                                 for other in self.replay.jobs),
@@ -297,12 +321,11 @@ class Profile:
                     if sample.counts[bytes_name] <= self.replay.small * sample.counts[ops_name])
         return {
             "bytes": moved, "ops": ops,
-            "bytes_low": _total(self._parts("discard"), [bytes_name]),
-            "bytes_high": _total(self._parts("double"), [bytes_name]),
+            **self._bounds(bytes_name),
             "bandwidth_avg": Fraction(moved.value, self.seconds),
             "iops_avg": Fraction(ops.value, self.seconds),
-            "bandwidth_max": float(max(self._summed(bytes_name))),
-            "iops_max": float(max(self._summed(ops_name))),
+            "bandwidth_max": self._peak(bytes_name),
+            "iops_max": self._peak(ops_name),
             "small_fraction":
                 Near(Fraction(small, ops.value), 0, ops.could_be_zero()) if ops.value else None,
             "bytes_fraction": self._fraction(moved, "bytes"),

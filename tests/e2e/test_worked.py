@@ -123,6 +123,7 @@ def tiny_answers(strategy):
         # With a share, job 2 is busy for 4 s, idle for 14 s and busy for 6 s at 5 MiB/s.
         # Without, it is idle for 18 s and busy for 6 s.
         {"job": "2", "seconds": 24, "observed": 20 / 24, "shared_nodes": False, "parallel": None,
+         "exact": False,
          "intensity": 10 / 24 if second else 6 / 24,
          "burstiness": 1 - math.tanh(5 / 14 if second else 6 / 18),
          "bursts": 2 if second else 1,
@@ -131,7 +132,7 @@ def tiny_answers(strategy):
          # The file system saw 4/10 of the disputed 60 MiB during the job, and then 30.
          "coverage": {"bytes": min(1, (second + 30) / 54), "opens": None},
          "write": {"bytes": (second + 30) * MIB, "ops": second + 30,
-                   "bytes_low": 30 * MIB, "bytes_high": 90 * MIB,
+                   "bytes_low": 30 * MIB, "bytes_high": None,
                    "bandwidth_max": max(5, second / 4) * MIB}},
     ]
     totals = {"all": {"write_bytes": 105 * MIB, "write_ops": 105},
