@@ -34,13 +34,8 @@ void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop
     iop_put_bin(record, bytes->data, bytes->size);
 }
 
-struct parcel {
-    const char *key, *bytes;
-    size_t size;
-};
-
-static bool next_parcel(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
-                        struct parcel *parcel) {
+bool iop_parcel_next(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
+                     struct iop_parcel *parcel) {
     msgpack_object key, bytes;
     return *at < record->size && msgpack_unpack(record->data, record->size, at, zone, &key) > 0 &&
            msgpack_unpack(record->data, record->size, at, zone, &bytes) > 0 &&
@@ -50,8 +45,8 @@ static bool next_parcel(const struct iop_buffer *record, size_t *at, msgpack_zon
 
 void iop_parcel_keep_last(struct iop_buffer *record) {
     msgpack_zone *zone = iop_zone_create();
-    struct parcel last = { 0 };
-    for (size_t at = 0; next_parcel(record, &at, zone, &last);)
+    struct iop_parcel last = { 0 };
+    for (size_t at = 0; iop_parcel_next(record, &at, zone, &last);)
         ;
     if (last.size > 0)
         memmove(record->data, last.bytes, last.size);
@@ -135,9 +130,9 @@ static void find_partitions(struct iop_courier *courier) {
         iop_steady_clock() + (courier->partitions ? PARTITIONS_CHECKED_EVERY : IOP_SECOND / 2);
 }
 
-static void send_parcel(struct iop_courier *courier, const struct parcel *parcel,
-                        size_t *unanswered) {
-    int32_t first = parcel->key ? iop_partition_of(parcel->key, courier->partitions) : 0;
+static void send_parcel(struct iop_courier *courier, const struct iop_parcel *parcel,
+                        int32_t partitions, size_t *unanswered) {
+    int32_t first = parcel->key ? iop_partition_of(parcel->key, partitions) : 0;
     int32_t end = parcel->key ? first + 1 : courier->partitions;
     for (int32_t partition = first; partition < end && !*courier->failure.text; partition++) {
         rd_kafka_resp_err_t code = rd_kafka_producev(
@@ -155,10 +150,10 @@ static void send_parcel(struct iop_courier *courier, const struct parcel *parcel
     }
 }
 
-static void send_next_record(struct iop_courier *courier) {
+static void send_next_record(struct iop_courier *courier, int32_t partitions) {
     size_t *unanswered =
         &courier->unanswered[(courier->oldest + courier->in_flight) % MOST_RECORDS_IN_FLIGHT];
-    struct parcel parcel;
+    struct iop_parcel parcel;
     if (iop_spool_read(courier->spool, courier->in_flight, &courier->record, &courier->failure) !=
         0)
         return;
@@ -166,9 +161,9 @@ static void send_next_record(struct iop_courier *courier) {
         courier->last_success = iop_steady_clock();
     courier->last_sent = iop_steady_clock();
     *unanswered = 0;
-    for (size_t at = 0;
-         next_parcel(&courier->record, &at, courier->zone, &parcel) && at < courier->record.size;)
-        send_parcel(courier, &parcel, unanswered);
+    for (size_t at = 0; iop_parcel_next(&courier->record, &at, courier->zone, &parcel) &&
+                        at < courier->record.size;)
+        send_parcel(courier, &parcel, partitions, unanswered);
     msgpack_zone_clear(courier->zone);
 }
 
@@ -202,8 +197,13 @@ void iop_courier_work(struct iop_courier *courier) {
                       iop_steady_clock() - courier->last_sent < REQUEST_TIMED_OUT;
     while (!is_stalled && courier->partitions > 0 && !*courier->failure.text &&
            courier->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
-           courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT))
-        send_next_record(courier);
+           courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT)) {
+        int32_t partitions =
+            iop_spool_route(courier->spool, courier->in_flight, courier->partitions);
+        if (partitions == 0)
+            break;
+        send_next_record(courier, partitions);
+    }
     remove_delivered(courier);
     if (*courier->failure.text) {
         start_over(courier);

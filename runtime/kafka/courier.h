@@ -5,10 +5,20 @@
 
 #include "runtime/kafka/client.h"
 #include "runtime/kafka/spool.h"
+#include "schemas/pack.h"
 
 /* A spool record is a list of parcels, each a key and some bytes, and its last one is the agent's
  * snapshot. The key of a message is its file system, or NULL for all partitions. */
 void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop_buffer *bytes);
+
+struct iop_parcel {
+    const char *key, *bytes;
+    size_t size;
+};
+
+/* Reads the one at *at, and moves that past it. Returns false at the end. */
+bool iop_parcel_next(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
+                     struct iop_parcel *parcel);
 
 /* Replaces the record by its snapshot. */
 void iop_parcel_keep_last(struct iop_buffer *record);

@@ -7,7 +7,7 @@
 
 /* For one stream of one partition. Starts out zeroed. */
 struct iop_dedup {
-    IOP_VECTOR(struct iop_last_seen) reporters;
+    IOP_VECTOR(struct iop_seen_spools) reporters;
     struct iop_roster roster;
 };
 

@@ -3,6 +3,7 @@
  * up. Recovery takes every record whose checksum is right, wherever it lies. */
 #include "runtime/kafka/spool.h"
 
+#include "runtime/util/bookmark.h"
 #include "runtime/util/checksum.h"
 #include "runtime/util/disk.h"
 #include "runtime/util/memory.h"
@@ -17,6 +18,10 @@
 #include <unistd.h>
 
 enum { VERSION = 1, ALIGNMENT = 8, RESERVED = 128 * 1024 };
+
+/* In the bookmark: the last record that was delivered, the last that was sent, and the number of
+ * partitions that it was sent to. */
+enum { DELIVERED, SENT, PARTITIONS };
 
 static const char magic[4] = "iops";
 
@@ -42,6 +47,7 @@ struct iop_spool {
     uint64_t used, last_number;
     IOP_VECTOR(struct entry) waiting;
     size_t first; /* of those that still wait */
+    struct iop_bookmark progress;
 };
 
 static uint64_t padded(uint64_t size) {
@@ -73,6 +79,8 @@ static bool parse_header(const char *bytes, uint64_t room, struct header *header
 static int scan(struct iop_spool *spool, uint32_t file, uint64_t *delivered,
                 struct iop_error *err) {
     uint64_t length = spool->length[file];
+    if (length == 0)
+        return 0;
     const char *bytes = mmap(NULL, length, PROT_READ, MAP_PRIVATE, spool->fd[file], 0);
     if (bytes == MAP_FAILED)
         return failed(spool, file, err);
@@ -102,7 +110,7 @@ static int open_file(struct iop_spool *spool, const char *folder, uint32_t file,
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return iop_fail(err, "%s: another agent is using it", spool->path[file]);
     errno = posix_fallocate(fd, 0, (off_t)spool->reserved);
-    if (errno != 0)
+    if (errno != 0 && errno != ENOSPC && errno != EDQUOT) /* appending tells of a full disk */
         return failed(spool, file, err);
     spool->length[file] = (uint64_t)lseek(fd, 0, SEEK_END);
     return 0;
@@ -131,6 +139,14 @@ static int recover(struct iop_spool *spool, uint64_t delivered, struct iop_buffe
     return 0;
 }
 
+/* The bookmark is ahead of the records if the newest are gone. Their numbers are not used again. */
+static void skip_delivered(struct iop_spool *spool) {
+    uint64_t delivered = spool->progress.value[DELIVERED];
+    while (iop_spool_count(spool) > 0 && iop_spool_number(spool, 0) <= delivered)
+        spool->first++;
+    spool->last_number = IOP_MAX(spool->last_number, delivered);
+}
+
 struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_buffer *latest,
                                  struct iop_error *err) {
     struct iop_spool *spool = iop_alloc(sizeof *spool);
@@ -138,13 +154,18 @@ struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_
     spool->fd[0] = spool->fd[1] = -1;
     spool->limit = limit;
     spool->reserved = IOP_MIN(RESERVED, limit / 2);
+    spool->progress.fd = -1;
     int rc = folder ? iop_make_folder(folder, err) : 0;
     for (uint32_t file = 0; file < 2 && rc == 0; file++)
         rc = open_file(spool, folder, file, err) ? -1 : scan(spool, file, &delivered, err);
     if (rc == 0 && folder && iop_sync_folder(folder) != 0)
         rc = iop_fail(err, "%s: %s", folder, strerror(errno));
-    if (rc == 0 && recover(spool, delivered, latest, err) == 0)
+    if (rc == 0 && folder)
+        spool->progress = iop_bookmark_open(folder, "delivered");
+    if (rc == 0 && recover(spool, delivered, latest, err) == 0) {
+        skip_delivered(spool);
         return spool;
+    }
     iop_spool_close(spool);
     return NULL;
 }
@@ -157,6 +178,7 @@ void iop_spool_close(struct iop_spool *spool) {
             close(spool->fd[file]);
         free(spool->path[file]);
     }
+    iop_bookmark_close(&spool->progress);
     free(spool->waiting.item);
     free(spool);
 }
@@ -222,7 +244,27 @@ int iop_spool_read(const struct iop_spool *spool, size_t index, struct iop_buffe
     return 0;
 }
 
+uint64_t iop_spool_number(const struct iop_spool *spool, size_t index) {
+    return index < iop_spool_count(spool) ? spool->waiting.item[spool->first + index].number
+                                          : spool->last_number + 1;
+}
+
+int32_t iop_spool_route(struct iop_spool *spool, size_t index, int32_t partitions) {
+    uint64_t *progress = spool->progress.value, number = iop_spool_number(spool, index);
+    if (number <= progress[SENT])
+        return (int32_t)IOP_MIN(progress[PARTITIONS], (uint64_t)partitions);
+    if (progress[PARTITIONS] != (uint64_t)partitions &&
+        iop_spool_number(spool, 0) <= progress[SENT])
+        return 0;
+    progress[SENT] = number;
+    progress[PARTITIONS] = (uint64_t)partitions;
+    iop_bookmark_save(&spool->progress);
+    return partitions;
+}
+
 void iop_spool_pop(struct iop_spool *spool) {
+    spool->progress.value[DELIVERED] = iop_spool_number(spool, 0);
+    iop_bookmark_save(&spool->progress);
     if (2 * ++spool->first < spool->waiting.count)
         return;
     spool->waiting.count -= spool->first;

@@ -27,6 +27,14 @@ size_t iop_spool_count(const struct iop_spool *spool);
 int iop_spool_read(const struct iop_spool *spool, size_t index, struct iop_buffer *record,
                    struct iop_error *err);
 
+/* Records are numbered from 1. Past those that wait, this is the number that the next will get. */
+uint64_t iop_spool_number(const struct iop_spool *spool, size_t index);
+
+/* Call it before sending a record to a topic of so many partitions. Returns the number of
+ * partitions to choose among: that of its first sending, since only the partition that has a
+ * message knows it for a repeat. Returns 0 if it must wait for those before it. */
+int32_t iop_spool_route(struct iop_spool *spool, size_t index, int32_t partitions);
+
 /* The oldest has been delivered. */
 void iop_spool_pop(struct iop_spool *spool);
 

@@ -26,6 +26,7 @@ def module_state_home(tmp_path_factory):
     """Programs that a module's fixtures start must not keep state in /var/lib or the real home."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("runtime")))
         yield
 
 
