@@ -131,11 +131,14 @@ enum iop_http_outcome iop_http_post(struct iop_http *http, const char *path,
         outcome = exchange(http, iop_buffer_text(&url), body);
     iop_buffer_free(&url);
     http->last_try = iop_steady_clock();
-    http->pause = outcome == IOP_HTTP_DELIVERED ? 0
-                  : outcome == IOP_HTTP_BODY_REFUSED
-                      ? FIRST_PAUSE
+    http->pause = outcome == IOP_HTTP_DELIVERED
+                      ? 0
                       : IOP_MIN(IOP_MAX(2 * http->pause, FIRST_PAUSE), LONGEST_PAUSE);
     return outcome;
+}
+
+void iop_http_shorten_pause(struct iop_http *http) {
+    http->pause = FIRST_PAUSE;
 }
 
 bool iop_http_must_wait(const struct iop_http *http, bool in_a_hurry) {

@@ -30,7 +30,7 @@ struct iop_http {
 
 enum iop_http_outcome {
     IOP_HTTP_DELIVERED,
-    IOP_HTTP_BODY_REFUSED, /* the same body will never do */
+    IOP_HTTP_BODY_REFUSED, /* the body may be at fault, or the receiver */
     IOP_HTTP_FAILED,
 };
 
@@ -47,5 +47,8 @@ enum iop_http_outcome iop_http_post(struct iop_http *http, const char *path,
 /* Whether the pause after a failure is still on. It doubles each time, but is a second at most for
  * one who is in a hurry. It is never shorter than the server asked for. */
 bool iop_http_must_wait(const struct iop_http *http, bool in_a_hurry);
+
+/* For a next post that differs from the one that was refused. */
+void iop_http_shorten_pause(struct iop_http *http);
 
 #endif

@@ -3,12 +3,13 @@
 #define IOP_RUNTIME_HTTP_PAGER_H
 
 #include "runtime/alerts/words.h"
-#include "runtime/http/client.h"
+#include "runtime/http/backlog.h"
 #include "runtime/plugin/plugin.h"
 
 /* The first member of the sink's own struct. */
 struct iop_pager {
     struct iop_http http;
+    struct iop_backlog backlog;
     unsigned severity;
     bool replayed;
     const struct iop_sink_host *host;

@@ -14,7 +14,8 @@ enum { RESENDS_TO_EXPIRY = 10, MOST_IN_A_POST = 500 };
 struct entry {
     char *members;       /* of the firing, whose labels alone identify it to Alertmanager */
     iop_time start, end; /* no end while it fires */
-    bool is_due;
+    char *id;
+    bool is_due, is_in_backlog;
 };
 
 struct alertmanager {
@@ -100,8 +101,8 @@ static void note(struct alertmanager *self, const struct iop_alert *alert, bool 
     } else if (!entry && iop_alert_is_firing(alert) && iop_pager_wants(&self->pager, alert)) {
         iop_time since = alert->since == IOP_NO_TIME ? alert->time : alert->since;
         entry = *IOP_PUSH(self->entries) = iop_alloc(sizeof *entry);
-        *entry =
-            (struct entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)), IOP_NO_TIME, true };
+        *entry = (struct entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)), IOP_NO_TIME,
+                                 iop_strdup(alert->id), .is_due = true };
         iop_map_put(&self->firing, key, strlen(key), entry);
         self->has_news = true;
     }
@@ -120,46 +121,53 @@ static void recall(void *self, const struct iop_alert *alert) {
 
 static void free_entry(struct entry *entry) {
     free(entry->members);
+    free(entry->id);
     free(entry);
 }
 
 static void forget_resolved(struct alertmanager *self) {
     size_t kept = 0;
     IOP_EACH (entry, self->entries)
-        if ((*entry)->end == IOP_NO_TIME || (*entry)->is_due)
+        if ((*entry)->end == IOP_NO_TIME || (*entry)->is_in_backlog)
             self->entries.item[kept++] = *entry;
         else
             free_entry(*entry);
     self->entries.count = kept;
 }
 
-/* Posts some of those that are due from *next on, and moves it past them. */
-static enum iop_http_outcome post_some(struct alertmanager *self, size_t *next) {
-    struct iop_buffer body = { 0 };
+static void write_post(void *instance, void *const *items, size_t count, struct iop_buffer *body) {
+    const struct alertmanager *self = instance;
     iop_time expiry = iop_wall_clock() + RESENDS_TO_EXPIRY * self->resend;
-    size_t first = *next, count = 0;
-    for (; *next < self->entries.count && count < MOST_IN_A_POST; ++*next) {
-        const struct entry *entry = self->entries.item[*next];
-        if (!entry->is_due)
-            continue;
-        iop_buffer_printf(&body, "%c{%s", count++ ? ',' : '[', entry->members);
-        write_time(&body, "startsAt", entry->start);
-        write_time(&body, "endsAt", entry->end == IOP_NO_TIME ? expiry : entry->end);
-        iop_buffer_putc(&body, '}');
+    for (size_t i = 0; i < count; i++) {
+        const struct entry *entry = items[i];
+        iop_buffer_printf(body, "%c{%s", i ? ',' : '[', entry->members);
+        write_time(body, "startsAt", entry->start);
+        write_time(body, "endsAt", entry->end == IOP_NO_TIME ? expiry : entry->end);
+        iop_buffer_putc(body, '}');
     }
-    iop_buffer_putc(&body, ']');
-    enum iop_http_outcome outcome =
-        count ? iop_http_post(&self->pager.http, "/api/v2/alerts", &body) : IOP_HTTP_DELIVERED;
-    while (outcome == IOP_HTTP_DELIVERED && first < *next)
-        self->entries.item[first++]->is_due = false;
-    iop_buffer_free(&body);
-    return outcome;
+    iop_buffer_putc(body, ']');
 }
 
+/* One that is given up and still fires is tried again with the next round. */
+static void finish_entry(void *item) {
+    struct entry *entry = item;
+    entry->is_due = entry->is_in_backlog = false;
+}
+
+static const struct iop_post_format format = { "alertmanager", "/api/v2/alerts", MOST_IN_A_POST,
+                                               write_post, finish_entry };
+
 static void post_due(struct alertmanager *self) {
-    self->has_news = false;
-    for (size_t next = 0; next < self->entries.count && !self->has_news;)
-        self->has_news = post_some(self, &next) != IOP_HTTP_DELIVERED;
+    struct iop_backlog *backlog = &self->pager.backlog;
+    IOP_EACH (entry, self->entries) {
+        if ((*entry)->is_due && !(*entry)->is_in_backlog)
+            iop_backlog_add(backlog, (*entry)->id, *entry);
+        (*entry)->is_in_backlog |= (*entry)->is_due;
+    }
+    while (backlog->waiting.count > 0 &&
+           iop_backlog_post(backlog, &self->pager.http, &format, self) == IOP_HTTP_DELIVERED)
+        ;
+    self->has_news = backlog->waiting.count > 0;
     forget_resolved(self);
 }
 
@@ -181,6 +189,7 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
 
 static void release(void *instance) {
     struct alertmanager *self = instance;
+    iop_backlog_free(&self->pager.backlog, &format);
     IOP_EACH (entry, self->entries)
         free_entry(*entry);
     free(self->entries.item);

@@ -8,9 +8,6 @@ enum { MOST_IN_A_POST = 200 };
 struct webhook {
     struct iop_pager pager;
     iop_time interval;
-    IOP_VECTOR(struct iop_notice) queue;
-    size_t sent; /* of the queue */
-    size_t most; /* in a post, while the receiver refuses larger ones; otherwise 0 */
     iop_time last_post;
 };
 
@@ -22,68 +19,56 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
+static void write_post(void *instance, void *const *items, size_t count, struct iop_buffer *body) {
+    struct iop_notice notices[MOST_IN_A_POST];
+    (void)instance;
+    for (size_t i = 0; i < count; i++)
+        notices[i] = *(struct iop_notice *)items[i];
+    iop_webhook_message(body, notices, count);
+}
+
+static void finish_notice(void *notice) {
+    iop_notice_free(notice);
+    free(notice);
+}
+
+static const struct iop_post_format format = { "webhook", "", MOST_IN_A_POST, write_post,
+                                               finish_notice };
+
 static int write_alert(void *instance, const struct iop_record *record, struct iop_error *err) {
-    struct webhook *self = instance;
+    struct iop_pager *pager = instance;
     (void)err;
-    if (iop_pager_wants(&self->pager, record->alert))
-        *IOP_PUSH(self->queue) = iop_notice_of(record->alert);
-    return self->queue.count >= MOST_IN_A_POST ? IOP_SINK_FULL : 0;
+    if (iop_pager_wants(pager, record->alert)) {
+        struct iop_notice *notice = iop_alloc(sizeof *notice);
+        *notice = iop_notice_of(record->alert);
+        iop_backlog_add(&pager->backlog, notice->id, notice);
+    }
+    return pager->backlog.waiting.count >= MOST_IN_A_POST ? IOP_SINK_FULL : 0;
 }
 
 static bool is_too_soon(const struct webhook *self) {
     iop_time interval =
         self->pager.host->is_ending ? IOP_MIN(self->interval, IOP_SECOND) : self->interval;
-    return self->last_post && iop_steady_clock() - self->last_post < interval;
-}
-
-/* A digest that is refused is halved, until the one alert that will never do is found. */
-static void post_next(struct webhook *self) {
-    struct iop_http *http = &self->pager.http;
-    struct iop_notice *first = &self->queue.item[self->sent];
-    struct iop_buffer body = { 0 };
-    size_t count =
-        IOP_MIN(self->queue.count - self->sent, self->most ? self->most : MOST_IN_A_POST);
-    iop_webhook_message(&body, first, count);
-    enum iop_http_outcome outcome = iop_http_post(http, "", &body);
-    iop_buffer_free(&body);
-    if (outcome == IOP_HTTP_DELIVERED) {
-        self->sent += count;
-        self->last_post = http->last_try;
-    } else if (outcome == IOP_HTTP_BODY_REFUSED && count > 1) {
-        self->most = count / 2;
-    } else if (outcome == IOP_HTTP_BODY_REFUSED) {
-        iop_say("webhook: the alert %s is given up: %s", first->id, http->trouble.text);
-        self->sent++;
-        self->most = 0;
-    }
-    if (outcome == IOP_HTTP_BODY_REFUSED)
-        *http->trouble.text = '\0';
-}
-
-static void empty_queue(struct webhook *self) {
-    IOP_EACH (notice, self->queue)
-        iop_notice_free(notice);
-    self->queue.count = self->sent = self->most = 0;
+    return self->last_post && iop_steady_clock() - self->last_post < interval &&
+           !iop_backlog_has_last_try(&self->pager.backlog);
 }
 
 static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
     struct webhook *self = instance;
+    struct iop_pager *pager = &self->pager;
     (void)positions;
     (void)count;
-    if (self->queue.count > 0 && !is_too_soon(self) && !iop_pager_must_wait(&self->pager))
-        post_next(self);
-    if (self->sent < self->queue.count)
-        return iop_pager_later(&self->pager, err);
-    empty_queue(self);
-    return 0;
+    if (pager->backlog.waiting.count > 0 && !is_too_soon(self) && !iop_pager_must_wait(pager) &&
+        iop_backlog_post(&pager->backlog, &pager->http, &format, self) == IOP_HTTP_DELIVERED)
+        self->last_post = pager->http.last_try;
+    return pager->backlog.waiting.count > 0 ? iop_pager_later(pager, err) : 0;
 }
 
 static void release(void *instance) {
-    struct webhook *self = instance;
-    empty_queue(self);
-    free(self->queue.item);
-    iop_http_close(&self->pager.http);
+    struct iop_pager *pager = instance;
+    iop_backlog_free(&pager->backlog, &format);
+    iop_http_close(&pager->http);
 }
 
 const struct iop_sink iop_sink_webhook = {

@@ -52,8 +52,8 @@ class AlertTopic:
 class Receiver:
     """A webhook's other end. `answer` gives the status, headers and text for a body."""
 
-    def __init__(self):
-        self.tries, self.posts = [], []
+    def __init__(self, suffix=""):
+        self.tries, self.posts, self.path = [], [], f"/{SECRET}{suffix}"
         self.answer = lambda body: (200, {}, "ok")
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler(),
                                           bind_and_activate=False)
@@ -67,7 +67,7 @@ class Receiver:
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 receiver.tries.append(time.monotonic())
-                known = self.path == f"/{SECRET}"
+                known = self.path == receiver.path
                 status, headers, text = receiver.answer(body) if known else (404, {}, self.path)
                 if status == 200:
                     receiver.posts.append(body)

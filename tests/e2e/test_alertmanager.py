@@ -50,3 +50,19 @@ def test_people_hear_of_the_firing_and_the_resolution(iopulse, kafka, tmp_path):
         service.stop()
         assert [(each["status"], each["labels"]["replayed"]) for each in receiver.alerts()] == [
             ("firing", "true"), ("resolved", "true")]
+
+
+def test_a_refused_alert_is_given_up_only_once_another_got_through(iopulse, kafka):
+    """A proxy in front of Alertmanager refuses one alert, and at first all."""
+    def ids(body):
+        return [each["labels"]["alert_id"] for each in body]
+    with Receiver("/api/v2/alerts") as proxy:
+        proxy.answer = lambda _: (400, {}, "")
+        service = AlertTopic(iopulse, kafka).send(alert(1), alert(2)).start(
+            "-o", f"alertmanager.url={proxy.listen().url}")
+        wait_for(lambda: len(proxy.tries) >= 5, "the refusals")
+        assert "given up" not in service.stderr()
+        proxy.answer = lambda body: (400 if "a1" in ids(body) else 200, {}, "")
+        service.wait_to_say("alertmanager: the alert a1 is given up")
+        assert ids(proxy.posts[0]) == ["a2"]
+        service.stop()

@@ -102,6 +102,30 @@ def test_a_refused_alert_is_named_and_holds_up_no_other(topic, receiver):
     assert "a2 is given up: the receiver answers with status 400, invalid_payload" in said
 
 
+def test_a_receiver_that_refuses_everything_for_a_while_loses_nothing(topic, receiver):
+    """As Mattermost does while its database is away."""
+    alerts = [alert(1), alert(2), alert(1, "resolved"), alert(3)]
+    receiver.answer = lambda _: (400, {}, "")
+    service = topic.send(*alerts).start(*receiver.listen().flags)
+    wait_for(lambda: len(receiver.tries) >= 8 or "given up" in service.stderr(), "the refusals")
+    receiver.answer = lambda _: (200, {}, "")
+    assert "status 400" in service.stderr() and "given up" not in service.stderr()
+    delivered = receiver.wait_for(4)
+    service.stop()
+    assert sorted(delivered) == sorted(changes(alerts))
+    assert delivered.index("a1 firing") < delivered.index("a1 resolved")
+
+
+def test_a_refused_alert_waits_through_a_restart_for_another(topic, receiver):
+    receiver.answer = lambda body: (422 if "a1 firing" in changes(body["alerts"]) else 200, {}, "")
+    service = topic.send(alert(1)).start(*receiver.listen().flags)
+    service.wait_to_say("status 422")
+    service.stop()
+    assert "given up" not in service.stderr()
+    assert "a1 is given up" in topic.send(alert(2)).drain(*receiver.flags).stderr
+    assert changes(receiver.alerts()) == ["a2 firing"]
+
+
 def test_a_wrong_url_is_told_of_and_can_be_put_right(topic, receiver, tmp_path):
     file = tmp_path / "url"
     file.write_text(f"{receiver.listen().url}_revoked\n")
