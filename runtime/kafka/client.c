@@ -16,7 +16,8 @@ const struct iop_option iop_kafka_options[] = {
     { IOP_OPTION(iop_kafka_settings, partitions, COUNT), .fallback = "8", .min = 1, .max = 1024,
       .help = "The number of partitions of new topics." },
     { IOP_OPTION(iop_kafka_settings, replicas, COUNT), .min = 1, .max = 16,
-      .help = "The copies of new topics. By default 3, or as many as there are brokers." },
+      .help = "The copies of new topics. By default 3, or as many as the cluster has brokers, up "
+              "or down." },
     { IOP_OPTION(iop_kafka_settings, retention, DURATION), .fallback = "7d", .min = IOP_SECOND,
       .help = "How long new topics keep their messages." },
     { IOP_OPTION(iop_kafka_settings, alert_retention, DURATION), .fallback = "366d",
@@ -49,6 +50,8 @@ static const struct iop_property common_properties[] = {
     { "socket.keepalive.enable", "true" },
     { "reconnect.backoff.max.ms", "2000" },
     { "client.id", "iopulse" },
+    /* Before 2.0, any certificate from a trusted authority passes for the broker's. */
+    { "ssl.endpoint.identification.algorithm", "https" },
     { 0 },
 };
 

@@ -7,7 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -149,11 +149,17 @@ class Broker:
         folder.mkdir(exist_ok=True)
         (folder / "extra.properties").write_text("\n".join([*self.SETTINGS, *settings, ""]))
 
-    def control(self, *args):
-        subprocess.run([ROOT / "deploy/kafka/broker", *map(str, args)], check=True)
+    def control(self, *args, **env):
+        subprocess.run([ROOT / "deploy/kafka/broker", *map(str, args)], check=True,
+                       env={**os.environ, **env})
 
-    def start(self):
-        self.control("start", self.folder, self.port)
+    def start(self, **env):
+        self.control("start", self.folder, self.port, **env)
+
+    def kill(self):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
+        self.stop()
 
     def stop(self):
         self.control("stop", self.folder)

@@ -61,3 +61,15 @@ def test_a_missing_secret_is_refused_at_the_start(agent, value, message):
     done = agent.run(*FakeNode(agent).flags(), "--brokers", f"127.0.0.1:{free_port()}",
                      "-X", f"sasl.password={value}", check=False)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_certificate_for_another_host_is_refused(iopulse, secure):
+    """It names 127.0.0.1. Only librdkafka before 2.0 needs to be told to check that."""
+    flags = [flag.replace("127.0.0.1:", "localhost:") for flag in secure]
+    flags += ["-X", f"sasl.password={PASSWORD}", "-X", "broker.address.family=v4"]
+    done = iopulse.run("topics", "status", *flags, "-X", "debug=conf", check=False)
+    assert done.returncode == 1 and "certificate verify failed" in done.stderr
+    assert "ssl.endpoint.identification.algorithm = https" in done.stderr
+    unchecked = iopulse.run("doctor", "--only", "kafka", *flags, "-o", "kafka.timeout=20s", "-X",
+                            "ssl.endpoint.identification.algorithm=none", check=False)
+    assert "host name is not checked" in unchecked.stdout

@@ -144,14 +144,16 @@ def test_topics_and_their_settings(iopulse, kafka):
     assert flaws() == dict.fromkeys(names.values(), "fault")
     site = Site(iopulse, kafka, partitions=2)
     assert flaws() == {}
-    right = {"message.timestamp.type": "LogAppendTime"}
-    site.configure("input", {"message.timestamp.type": "CreateTime"})
+    right = {"message.timestamp.type": "LogAppendTime", "flush.messages": "1"}
+    site.configure("input", {**right, "message.timestamp.type": "CreateTime"})
+    site.configure("rejects", {"message.timestamp.type": "LogAppendTime"})
     site.configure("results", {**right, "max.message.bytes": "100000"})
     site.configure("state", {**right, "cleanup.policy": "delete"})
     site.configure("alerts", {**right, "retention.ms": "3600000"})
     wait_for(lambda: site.settings("alerts")["retention.ms"] == "3600000", "the settings")
     assert flaws() == {names["input"]: "fault", names["results"]: "fault", names["state"]: "fault",
-                       names["alerts"]: "warning", ("clock", None): "fault"}
+                       names["alerts"]: "warning", names["rejects"]: "warning",
+                       ("clock", None): "fault"}
 
 
 def test_the_clock_is_measured_harmlessly(agent, iopulse, kafka, tmp_path, clock):  # noqa: F811

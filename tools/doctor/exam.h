@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_DOCTOR_EXAM_H
 #define IOP_TOOLS_DOCTOR_EXAM_H
 
-#include "runtime/kafka/client.h"
+#include "runtime/kafka/topics.h"
 #include "tools/cli/command.h"
 
 /* The section [doctor]. */
@@ -48,9 +48,6 @@ void iop_examine_nodes(struct iop_exam *exam, iop_time now);
 /* Judges one topic, whose partitions should be at least so many. Returns whether it is there. */
 bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_topic topic,
                        const rd_kafka_metadata_t *metadata, int fewest_partitions);
-
-/* NULL if no broker answers. The caller destroys the result, which has this one topic. */
-const rd_kafka_metadata_t *iop_ask_about_topic(struct iop_kafka *kafka, enum iop_topic topic);
 
 /* How far this host's clock is ahead of the broker's. False if that cannot be told. */
 bool iop_measure_clock(const struct iop_config *config, iop_time *offset);

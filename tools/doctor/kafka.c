@@ -2,21 +2,6 @@
 #include "runtime/util/scan.h"
 #include "tools/doctor/exam.h"
 
-const rd_kafka_metadata_t *iop_ask_about_topic(struct iop_kafka *kafka, enum iop_topic topic) {
-    const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(kafka->handle, kafka->topic[topic], NULL);
-    if (!handle)
-        return NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(kafka->handle, 0, handle, &metadata,
-                                                 iop_milliseconds(kafka->settings.timeout));
-    rd_kafka_topic_destroy(handle);
-    if (!code && metadata->topic_cnt == 0) {
-        rd_kafka_metadata_destroy(metadata);
-        return NULL;
-    }
-    return code ? NULL : metadata;
-}
-
 struct property {
     char text[128];
 };
@@ -71,6 +56,14 @@ static void describe_login(struct iop_exam *exam, const struct iop_kafka *kafka)
                  "accepted, but the password crosses the network unencrypted");
     else
         iop_find(exam, IOP_OK, NULL, "accepted with %s, over %s", mechanism.text, protocol.text);
+    if (strstr(protocol.text, "ssl") &&
+        strcmp(property_of(kafka, "ssl.endpoint.identification.algorithm").text, "https") != 0)
+        iop_find(
+            exam, IOP_WARNING,
+            "Give each broker a certificate with its host name, and remove "
+            "ssl.endpoint.identification.algorithm from [librdkafka].",
+            "the broker's host name is not checked, so anyone with a certificate from the same "
+            "authority can pose as it");
 }
 
 static void examine_topics(struct iop_exam *exam, struct iop_kafka *kafka,

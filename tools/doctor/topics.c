@@ -13,16 +13,12 @@ enum { HEADROOM = 64 << 10 };
 struct topic {
     struct iop_exam *exam;
     enum iop_topic which;
-    const rd_kafka_ConfigEntry_t **entries;
-    size_t entry_count;
+    struct iop_topic_settings settings;
     bool has_flaw;
 };
 
 static const char *setting_of(const struct topic *topic, const char *name) {
-    for (size_t i = 0; i < topic->entry_count; i++)
-        if (strcmp(rd_kafka_ConfigEntry_name(topic->entries[i]), name) == 0)
-            return rd_kafka_ConfigEntry_value(topic->entries[i]);
-    return NULL;
+    return iop_topic_setting(&topic->settings, name);
 }
 
 /* Negative if it is unknown, or unlimited. */
@@ -69,49 +65,50 @@ static void judge_settings(struct topic *topic) {
         object(topic, IOP_FAULT, "max.message.bytes", "1048588", "large messages are refused");
 }
 
+/* Whether a message that was acknowledged can still be lost. */
+static void judge_durability(struct topic *topic, int copies) {
+    int64_t needed = number_of(topic, "min.insync.replicas");
+    require(topic, copies > 1 ? IOP_FAULT : IOP_WARNING, "unclean.leader.election.enable", "false",
+            "a copy that lacks acknowledged messages can become the leader");
+    if (copies >= IOP_FULL_COPIES && needed == 1)
+        object(topic, IOP_FAULT, "min.insync.replicas", "2",
+               "a message is acknowledged even when only one broker has it");
+    else if (copies > 1 && needed >= copies)
+        object(topic, IOP_WARNING, "min.insync.replicas", copies >= IOP_FULL_COPIES ? "2" : "1",
+               "nothing can be written while any one broker is down");
+    else if (copies < IOP_FULL_COPIES)
+        require(topic, IOP_WARNING, "flush.messages", "1",
+                "a broker that loses power can lose acknowledged messages, with fewer than three "
+                "copies");
+}
+
 static void judge_partitions(struct topic *topic, const rd_kafka_metadata_t *metadata, int fewest) {
     const rd_kafka_metadata_topic_t *about = metadata->topics;
-    int leaderless = 0, thin = 0, single = 0;
+    int64_t needed = number_of(topic, "min.insync.replicas");
+    int leaderless = 0, thin = 0, unwritable = 0, copies = iop_copies_of(about);
+    bool has_too_few = copies < IOP_MIN(IOP_FULL_COPIES, metadata->broker_cnt);
     for (int i = 0; i < about->partition_cnt; i++) {
         leaderless += about->partitions[i].leader < 0;
         thin += about->partitions[i].isr_cnt < about->partitions[i].replica_cnt;
-        single += about->partitions[i].replica_cnt == 1 && metadata->broker_cnt > 1;
+        unwritable +=
+            about->partitions[i].isr_cnt < IOP_MIN(needed, about->partitions[i].replica_cnt);
     }
-    if (leaderless || thin)
-        iop_find(topic->exam, leaderless ? IOP_FAULT : IOP_WARNING,
-                 "Start the brokers that are down.", "%d of %d partitions %s",
-                 leaderless ? leaderless : thin, about->partition_cnt,
-                 leaderless ? "have no leader" : "lack a copy");
-    if (single)
+    if (leaderless || unwritable)
+        iop_find(topic->exam, IOP_FAULT, "Start the brokers that are down.",
+                 "%d of %d partitions %s", leaderless ? leaderless : unwritable,
+                 about->partition_cnt,
+                 leaderless ? "have no leader" : "have too few copies in sync to take messages");
+    else if (thin)
+        iop_find(topic->exam, IOP_WARNING, "Start the brokers that are down.",
+                 "%d of %d partitions lack a copy", thin, about->partition_cnt);
+    if (has_too_few)
         iop_find(topic->exam, IOP_WARNING, "Add replicas with kafka-reassign-partitions.sh.",
-                 "it has one copy, although there are %d brokers", metadata->broker_cnt);
+                 "it has %s, although there are %d brokers",
+                 copies == 1 ? "one copy" : "two copies", metadata->broker_cnt);
     if (about->partition_cnt < fewest)
         iop_find(topic->exam, IOP_FAULT, "Run \"iopulse topics create\", which adds them.",
                  "it has %d of the %d partitions that the input has", about->partition_cnt, fewest);
-    topic->has_flaw |= leaderless || thin || single || about->partition_cnt < fewest;
-}
-
-/* Returns the answer, in which the entries lie, or NULL. */
-static rd_kafka_event_t *ask_for_settings(struct topic *topic, struct iop_kafka *kafka,
-                                          rd_kafka_resp_err_t *code) {
-    rd_kafka_ConfigResource_t *request =
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, kafka->topic[topic->which]);
-    rd_kafka_queue_t *answers = rd_kafka_queue_new(kafka->handle);
-    size_t count = 0;
-    rd_kafka_DescribeConfigs(kafka->handle, &request, 1, NULL, answers);
-    rd_kafka_event_t *event =
-        rd_kafka_queue_poll(answers, iop_milliseconds(kafka->settings.timeout));
-    rd_kafka_queue_destroy(answers);
-    rd_kafka_ConfigResource_destroy(request);
-    *code = event ? rd_kafka_event_error(event) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-    if (*code)
-        return event;
-    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
-        rd_kafka_event_DescribeConfigs_result(event), &count);
-    *code = count ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
-    if (!*code)
-        topic->entries = rd_kafka_ConfigResource_configs(resources[0], &topic->entry_count);
-    return event;
+    topic->has_flaw |= leaderless || thin || has_too_few || about->partition_cnt < fewest;
 }
 
 static void explain_absence(const struct iop_exam *exam, enum iop_topic topic,
@@ -138,9 +135,11 @@ bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_
         explain_absence(exam, which, code ? code : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
         return false;
     }
+    topic.settings = iop_ask_for_settings(kafka, which);
+    code = topic.settings.code;
     judge_partitions(&topic, metadata, fewest_partitions);
-    rd_kafka_event_t *answer = ask_for_settings(&topic, kafka, &code);
     judge_settings(&topic);
+    judge_durability(&topic, iop_copies_of(metadata->topics));
     if (code && !iop_is_refusal(code))
         iop_find(exam, IOP_WARNING,
                  "Make sure that this host reaches every broker at its advertised.listeners.",
@@ -148,6 +147,6 @@ bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_
     else if (!topic.has_flaw)
         iop_find(exam, IOP_OK, NULL, "%d partition%s; %s", count, count == 1 ? "" : "s",
                  code ? "this login may not see its settings" : "its settings are right");
-    rd_kafka_event_destroy(answer);
+    rd_kafka_event_destroy(topic.settings.answer);
     return true;
 }

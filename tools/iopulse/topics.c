@@ -11,9 +11,17 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
+static uint64_t count_copies(struct iop_kafka *kafka, enum iop_topic topic) {
+    const rd_kafka_metadata_t *metadata = iop_ask_about_topic(kafka, topic);
+    int copies = metadata ? iop_copies_of(metadata->topics) : 0;
+    if (metadata)
+        rd_kafka_metadata_destroy(metadata);
+    return copies ? (uint64_t)copies : IOP_NO_COUNT;
+}
+
 static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
                   struct iop_error *err) {
-    static const char *const titles[] = { "TOPIC", ">PARTITIONS", "STATE", NULL };
+    static const char *const titles[] = { "TOPIC", ">PARTITIONS", "STATE", ">COPIES", NULL };
     struct iop_printout rows = { .format = call->general.format,
                                  .type = "topic",
                                  .titles = titles };
@@ -21,10 +29,11 @@ static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
     if (iop_topics_ensure(kafka, &topics, err) != 0)
         return -1;
     for (size_t i = 0; i < IOP_TOPICS; i++)
-        iop_printout_add(&rows, (struct iop_value[]){
-                                    iop_text_value(kafka->topic[i]),
-                                    iop_count_value((uint64_t)topics.partitions[i]),
-                                    iop_text_value(topics.created[i] ? "made" : "was there") });
+        iop_printout_add(
+            &rows, (struct iop_value[]){ iop_text_value(kafka->topic[i]),
+                                         iop_count_value((uint64_t)topics.partitions[i]),
+                                         iop_text_value(topics.created[i] ? "made" : "was there"),
+                                         iop_count_value(count_copies(kafka, (enum iop_topic)i)) });
     iop_printout_finish(&rows);
     if (iop_config_get(call->config, "kafka", "partitions") &&
         (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
