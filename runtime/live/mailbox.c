@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void iop_hook_encode(const struct iop_job *job, struct iop_buffer *message) {
@@ -37,14 +38,25 @@ bool iop_hook_decode(const struct iop_buffer *message, struct iop_names *names,
     return !problem;
 }
 
+/* Hooks mostly run as root, and the agent as the folder's owner or as one of its group. */
+static int give_to_agent(int fd, const char *folder) {
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return -1;
+    bool has_group =
+        fchown(fd, status.st_uid, status.st_gid) == 0 || fchown(fd, (uid_t)-1, status.st_gid) == 0;
+    return has_group && status.st_mode & S_IWGRP ? fchmod(fd, 0640) : 0;
+}
+
 int iop_mailbox_leave(const char *folder, const struct iop_job *job, struct iop_error *err) {
     struct iop_buffer message = { 0 };
     char *draft = iop_format("%s/.event-%d", folder, (int)getpid());
     char *path = iop_format("%s/event-%" PRId64 "-%d", folder, iop_wall_clock(), (int)getpid());
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    unlink(draft); /* root must not give away a file that was linked here */
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     iop_hook_encode(job, &message);
-    bool left =
-        fd >= 0 && iop_write_at(fd, message.data, message.size, 0) == 0 && rename(draft, path) == 0;
+    bool left = fd >= 0 && give_to_agent(fd, folder) == 0 &&
+                iop_write_at(fd, message.data, message.size, 0) == 0 && rename(draft, path) == 0;
     int rc = left ? 0 : iop_fail(err, "%s: %s", folder, strerror(errno));
     if (fd >= 0)
         close(fd);

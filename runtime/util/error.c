@@ -7,11 +7,34 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static void mask(char *from, const char *to) {
+    static const char placeholder[] = "PASSWORD";
+    size_t length = (size_t)(to - from);
+    if (length != strlen(placeholder) || memcmp(from, placeholder, length) != 0)
+        memset(from, '*', length);
+}
+
+/* Messages quote what was typed, and an address may have been typed in the place of anything. */
+static void mask_passwords(char *text) {
+    for (char *rest = text; (rest = strstr(rest, "://"));) {
+        rest += strlen("://");
+        char *at = memrchr(rest, '@', strcspn(rest, " "));
+        char *colon = at ? memchr(rest, ':', (size_t)(at - rest)) : NULL;
+        if (colon)
+            mask(colon + 1, at);
+    }
+    for (char *rest = text; (rest = strstr(rest, "password="));) {
+        rest += strlen("password=");
+        mask(rest, rest + strcspn(rest, " "));
+    }
+}
+
 void iop_error_set(struct iop_error *err, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(err->text, sizeof err->text, format, arguments);
     va_end(arguments);
+    mask_passwords(err->text);
 }
 
 void iop_error_prefix(struct iop_error *err, const char *format, ...) {
@@ -29,6 +52,7 @@ void iop_say(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    mask_passwords(text);
     struct iop_buffer line = { 0 };
     iop_write_printable(&line, text);
     const char *over_progress_bar = isatty(STDERR_FILENO) ? "\r\x1b[K" : "";

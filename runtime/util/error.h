@@ -1,4 +1,5 @@
-/* Errors travel up as text that says where and why. Only the top level prints them. */
+/* Errors travel up as text that says where and why. Only the top level prints them.
+ * A password in a URL, or after "password=", is replaced by stars in every error and message. */
 #ifndef IOP_RUNTIME_UTIL_ERROR_H
 #define IOP_RUNTIME_UTIL_ERROR_H
 

@@ -1,5 +1,6 @@
 #include "sinks/database/connection.h"
 
+#include "runtime/util/secret.h"
 #include "schemas/text.h"
 #include "sinks/database/engine.h"
 #include "sinks/database/migration.h"
@@ -28,12 +29,22 @@ int iop_database_outcome(const struct iop_database *db, int rc, struct iop_error
     return rc == 0 ? 0 : iop_fail_at(err, "%s", db->path ? db->path : "--db");
 }
 
+static int open_address(struct iop_database *db, const char *setting, struct iop_error *err) {
+    struct iop_buffer address = { 0 };
+    int rc = iop_database_outcome(db, iop_resolve_secret(setting, &address, err), err);
+    if (rc == 0 && address.size == 0)
+        rc = iop_fail(err, "--db: %s is empty", setting);
+    rc = rc ? rc : choose_engine(db, iop_buffer_text(&address), err);
+    if (rc == 0)
+        rc = iop_database_outcome(db, db->engine->open(db, iop_buffer_text(&address), err), err);
+    iop_buffer_free(&address);
+    return rc;
+}
+
 int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,
                       bool writing, struct iop_error *err) {
     *db = (struct iop_database){ .timeout = settings->timeout, .writing = writing };
-    if (choose_engine(db, settings->path, err) != 0 ||
-        iop_database_outcome(db, db->engine->open(db, settings->path, err), err) != 0 ||
-        iop_schema_check(db, err) != 0)
+    if (open_address(db, settings->path, err) != 0 || iop_schema_check(db, err) != 0)
         return -1;
     return iop_database_outcome(db, db->engine->settle(db, err), err);
 }

@@ -3,15 +3,19 @@
 #include "runtime/outside/outside.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/nearest.h"
-#include "runtime/util/scan.h"
+#include "runtime/util/secret.h"
 #include "tools/cli/complete.h"
 #include "tools/cli/help.h"
 #include "tools/cli/manual.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static const char *const formats[] = { "table", "json", "csv", "none", NULL };
+
+enum readers { OWNER, GROUP, ALL };
+static const char *const readers[] = { "owner", "group", "all", NULL };
 
 const struct iop_option iop_general_options[] = {
     { IOP_OPTION(iop_general, format, CHOICE), .choices = formats,
@@ -27,17 +31,16 @@ const struct iop_option iop_general_options[] = {
     { IOP_OPTION(iop_general, timezone, TEXT), .fallback = "local",
       .help = "The zone of times that are read or shown without one." },
     { IOP_OPTION(iop_general, strict, FLAG), .help = "Fail if any input is skipped or in doubt." },
+    { IOP_OPTION(iop_general, readable_by, CHOICE), .choices = readers, .fallback = "owner",
+      .help = "Who may read the files and folders that are made. They hold users' jobs." },
     { 0 },
 };
 
 const struct iop_flag iop_common_flags[] = {
-    { "format", "general", "format", NULL },
-    { "timezone", "general", "timezone", "ZONE" },
-    { "strict", "general", "strict", NULL },
-    { "db", "database", "path", "FILE|URL" },
-    { "brokers", "kafka", "brokers", "HOST:PORT" },
-    { "prefix", "kafka", "prefix", "NAME" },
-    { 0 },
+    { "format", "general", "format", NULL },  { "timezone", "general", "timezone", "ZONE" },
+    { "strict", "general", "strict", NULL },  { "readable-by", "general", "readable_by", NULL },
+    { "db", "database", "path", "FILE|URL" }, { "brokers", "kafka", "brokers", "HOST:PORT" },
+    { "prefix", "kafka", "prefix", "NAME" },  { 0 },
 };
 
 /* A flag as it was given. */
@@ -117,18 +120,16 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
     return NULL;
 }
 
-/* Anyone can read a command line, in ps. */
-static void hide_secret(char *assignment) {
-    static const char *const secrets[] = { "password=", "secret=", "key.pem=", "passphrase=",
-                                           "webhook.url=" };
-    for (size_t i = 0; i < IOP_COUNT_OF(secrets); i++) {
-        char *key = strstr(assignment, secrets[i]), *value = key ? key + strlen(secrets[i]) : NULL;
-        if (value && !iop_starts_with(value, "${")) {
-            memset(value, '*', strlen(value));
-            iop_say("a secret on the command line is visible for a moment to all; in its place, "
-                    "write ${file:PATH} or ${env:NAME}");
-        }
-    }
+/* Anyone can read a command line, in ps. Without a flag, the word is "KEY=VALUE". */
+static void hide_secret(const struct iop_flag *flag, char *word) {
+    char *equals = flag ? NULL : strchr(word, '=');
+    char *key = flag ? iop_format("%s.%s", flag->section, flag->key)
+                     : iop_format("%.*s", equals ? (int)(equals - word) : 0, word);
+    /* Views run from cron with --db, and a word on standard error would be a mail each time. */
+    if (iop_hide_secret(key, equals ? equals + 1 : word) && !flag)
+        iop_say("a secret on the command line is visible for a moment to all; in its place, "
+                "write ${file:PATH} or ${env:NAME}");
+    free(key);
 }
 
 /* Moves *argv past the flag's value if that is a word of its own. */
@@ -158,8 +159,7 @@ static int take_flag(struct iop_command_line *line, char ***argv, struct iop_err
         return iop_fail(err, "%s needs a value", word);
     value = value ? value : *++*argv;
     given.value = iop_strdup(value);
-    if (!given.flag)
-        hide_secret(value);
+    hide_secret(given.flag, value);
     *IOP_PUSH(line->flags) = given;
     return 0;
 }
@@ -249,6 +249,15 @@ struct iop_config *iop_read_config_again(const struct iop_invocation *call, stru
     return NULL;
 }
 
+/* The umask covers every file, also those of SQLite and of plugins. The group is shut out too,
+ * because at many sites all users are in one. Returns the umask from before. */
+static mode_t restrict_files(enum readers readable_by) {
+    static const mode_t denied[] = { [OWNER] = 077, [GROUP] = 007, [ALL] = 0 };
+    mode_t inherited = umask(denied[OWNER]);
+    umask(denied[readable_by] | (inherited & (S_IWGRP | S_IWOTH)));
+    return inherited;
+}
+
 static int run(struct iop_command_line *line, struct iop_error *err) {
     const struct iop_program *program = line->program;
     const struct iop_command *command =
@@ -272,6 +281,7 @@ static int run(struct iop_command_line *line, struct iop_error *err) {
     if (settle(line, command->is_hook, err) != 0)
         return IOP_EXIT_USAGE;
     iop_config_fill(line->config, "general", &call.general);
+    call.inherited_umask = restrict_files(call.general.readable_by);
     if (iop_set_timezone(call.general.timezone, err) != 0)
         return IOP_EXIT_USAGE;
     return command->run(&call, err);

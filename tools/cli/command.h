@@ -5,6 +5,8 @@
 
 #include "runtime/plugin/config.h"
 
+#include <sys/types.h>
+
 enum { IOP_EXIT_OK, IOP_EXIT_FAILURE, IOP_EXIT_USAGE };
 
 /* A table ends with an entry without a name. */
@@ -17,7 +19,7 @@ enum iop_format { IOP_FORMAT_TABLE, IOP_FORMAT_JSON, IOP_FORMAT_CSV, IOP_FORMAT_
 
 /* The section [general]. */
 struct iop_general {
-    unsigned format;
+    unsigned format, readable_by;
     const char *records, *timezone;
     bool detail, strict;
     iop_time min_duration;
@@ -30,6 +32,7 @@ struct iop_invocation {
     char **arguments;
     size_t count;
     const struct iop_command_line *line;
+    mode_t inherited_umask; /* for a user's own program; ours follows general.readable_by */
 };
 
 struct iop_command {

@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -208,6 +209,13 @@ static int prepare(const struct iop_invocation *call, const struct settings *set
     return call->general.strict ? rc : 0;
 }
 
+/* The command makes its files as it would untraced, so the traces' mode must be said apart. */
+static void restore_umask(mode_t inherited) {
+    char mode[8];
+    snprintf(mode, sizeof mode, "%o", 0666 & ~umask(inherited));
+    set_variable(IOP_TRACE_MODE, mode);
+}
+
 /* It becomes the command, which so has its process id, its signals and its exit status. */
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct settings settings = { 0 };
@@ -217,6 +225,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return rc;
     char **command = iop_alloc((call->count + 1) * sizeof *command);
     memcpy(command, call->arguments, call->count * sizeof *command);
+    restore_umask(call->inherited_umask);
     execvp(command[0], command);
     rc = errno == ENOENT ? NOT_FOUND : CANNOT_RUN;
     iop_error_set(err, "%s: %s", command[0], strerror(errno));

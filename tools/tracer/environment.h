@@ -10,6 +10,7 @@
 #define IOP_TRACE_ONLY "IOPULSE_TRACE_ONLY" /* paths, with line ends between */
 #define IOP_TRACE_EXCLUDE "IOPULSE_TRACE_EXCLUDE"
 #define IOP_TRACE_UNMAPPED "IOPULSE_TRACE_UNMAPPED"
+#define IOP_TRACE_MODE "IOPULSE_TRACE_MODE" /* of the files, in octal; without it 600 */
 #define IOP_TRACE_PLAN "IOPULSE_TRACE_PLAN" /* a file, as in plan.h */
 
 /* As a launcher of parallel programs gives it, or NULL. */

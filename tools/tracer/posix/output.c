@@ -17,8 +17,12 @@ enum { MOST_GROWTH = 256 << 10, OUT_OF_THE_WAY = 1000 };
 
 static const char stop_line[2] = { IOP_TRACE_STOPPED, '\n' };
 
+static int open_with_mode(const char *path, int flags, unsigned mode) {
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW, mode);
+}
+
 static int open_quietly(const char *path, int flags) {
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+    return open_with_mode(path, flags, 0);
 }
 
 static void close_quietly(int fd) {
@@ -82,11 +86,12 @@ static bool move_window(struct output *output, size_t needed) {
     return true;
 }
 
-void output_open(struct output *output, const char *folder, const char *host, bool may_map) {
+void output_open(struct output *output, const char *folder, const char *host, unsigned mode,
+                 bool may_map) {
     struct stat status;
     int length = snprintf(output->path, sizeof output->path, "%s/%s-%d-%08x.iotrace", folder, host,
                           getpid(), process_tag());
-    int fd = length < PATH_MAX ? open_quietly(output->path, O_RDWR | O_CREAT) : -1;
+    int fd = length < PATH_MAX ? open_with_mode(output->path, O_RDWR | O_CREAT, mode) : -1;
     output->mode = OUTPUT_STOPPED;
     output->fd = -1;
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {

@@ -19,7 +19,8 @@ struct output {
     char path[PATH_MAX];
 };
 
-void output_open(struct output *output, const char *folder, const char *host, bool may_map);
+void output_open(struct output *output, const char *folder, const char *host, unsigned mode,
+                 bool may_map);
 
 /* Whole lines. */
 void output_add(struct output *output, const char *text, size_t size);

@@ -16,7 +16,7 @@ static void copy_text(char *to, size_t size, const char *text) {
 #define COPY_SETTING(member, text) copy_text(settings.member, sizeof settings.member, text)
 
 static void read_settings(void) {
-    const char *rank = iop_rank_in_environment();
+    const char *rank = iop_rank_in_environment(), *mode = getenv(IOP_TRACE_MODE);
     COPY_SETTING(out, secure_getenv(IOP_TRACE_OUT));
     COPY_SETTING(only, getenv(IOP_TRACE_ONLY));
     COPY_SETTING(exclude, getenv(IOP_TRACE_EXCLUDE));
@@ -26,6 +26,7 @@ static void read_settings(void) {
     gethostname(settings.host, sizeof settings.host - 1);
     settings.rank = rank && *rank >= '0' && *rank <= '9' ? strtoul(rank, NULL, 10) : IOP_NO_COUNT;
     settings.rank = settings.rank > INT_MAX ? IOP_NO_COUNT : settings.rank;
+    settings.mode = mode ? strtoul(mode, NULL, 8) & 0666 : 0600;
     settings.is_unmapped = getenv(IOP_TRACE_UNMAPPED);
 }
 

@@ -16,6 +16,7 @@ struct settings {
     char job[IOP_NAME_LIMIT + 1], user[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
     char host[HOST_NAME_MAX + 1];
     uint64_t rank;
+    unsigned mode;
     bool is_unmapped;
 };
 

@@ -53,7 +53,7 @@ static void begin_trace(struct process *process) {
     struct lines *lines = &process->lines;
     if (lines->output.mode != OUTPUT_UNOPENED)
         return;
-    output_open(&lines->output, settings.out, settings.host, !settings.is_unmapped);
+    output_open(&lines->output, settings.out, settings.host, settings.mode, !settings.is_unmapped);
     lines_begin(lines, process->start);
     lines_add_text(lines, "host", settings.host);
     lines_add_text(lines, "job", settings.job);

@@ -39,6 +39,8 @@ iopulse_part_settings:
       state_dir: /var/lib/iopulse-feed
       source: slurm
   server:
+    general:
+      readable_by: group
     database:
       path: "{{ iopulse_database }}"
     serve: "{{ {'token_file': '/etc/iopulse/token'} if iopulse_is_server and iopulse_dashboard_token else {} }}"
