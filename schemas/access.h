@@ -18,6 +18,8 @@ enum iop_access_op {
     IOP_ACCESS_SEEK,
     IOP_ACCESS_SYNC,
     IOP_ACCESS_PREFETCH, /* what the tracer read ahead, and the program did not ask for */
+    IOP_ACCESS_MAP,      /* the file was mapped into memory, where its I/O cannot be seen */
+    IOP_ACCESS_GAP,      /* in no file: the trace of this job and layer lacks some operations */
     IOP_ACCESS_OPS
 };
 
@@ -36,8 +38,8 @@ struct iop_access {
     uint64_t ranks;            /* how many the job has, or 0 if the trace does not say; not shown */
     const char *file;          /* its path, or "#" and its number if the trace has no paths */
     const char *routine;       /* such as pwrite or MPI_File_read_all */
-    uint64_t offset;           /* in bytes; known for every transfer and seek */
-    uint64_t size;             /* the bytes that were transferred, and 0 for other operations */
+    uint64_t offset; /* in bytes; of transfers and seeks, unless Darshan did not record it */
+    uint64_t size;   /* the bytes that were transferred, and 0 for other operations */
     /* A call through an MPI file view with holes is one record for each stretch of the file. All
      * have the call's times, and all but the first are marked. */
     bool same_call;
@@ -52,7 +54,8 @@ static inline bool iop_is_transfer(enum iop_access_op op) {
 
 /* Whether it ends within the largest possible file, as every record does. */
 static inline bool iop_access_fits(const struct iop_access *access) {
-    return access->offset <= INT64_MAX && access->size <= INT64_MAX - access->offset;
+    uint64_t offset = access->offset == IOP_NO_COUNT ? 0 : access->offset;
+    return offset <= INT64_MAX && access->size <= INT64_MAX - offset;
 }
 
 #endif

@@ -1,8 +1,8 @@
 #include "schemas/field_macros.h"
 
 const char *const iop_layer_names[] = { "posix", "mpiio" };
-const char *const iop_access_op_names[] = { "read",  "write", "open", "create",
-                                            "close", "seek",  "sync", "prefetch" };
+const char *const iop_access_op_names[] = { "read", "write", "open",     "create", "close",
+                                            "seek", "sync",  "prefetch", "map",    "gap" };
 
 #define SELF struct iop_access
 const struct iop_field iop_access_fields[] = {

@@ -312,7 +312,7 @@ static bool take_access(struct cursor *accesses, struct iop_access *access, bool
     access->end = take_optional_time(&in);
     access->same_call = take_flags(&in) & IOP_WIRE_SAME_CALL;
     require(&in, !iop_is_transfer(access->op) || iop_access_fits(access),
-            "a read or write has no offset, or ends past 2^63");
+            "a read or write ends past 2^63");
     return layer < IOP_LAYERS && op < IOP_ACCESS_OPS;
 }
 

@@ -109,9 +109,10 @@ struct iop_traced_file {
 struct iop_trace_summary {
     const char *job, *layer;
     iop_time start, end;
-    uint64_t processes, files, files_created, task_local_files, shared_files;
+    uint64_t processes, files, files_created, files_mapped, task_local_files, shared_files;
     double concurrency;
     bool repetitive;
+    bool incomplete; /* it is known to lack some I/O */
     uint64_t period;
     uint64_t signatures;
     iop_time bins_start;

@@ -188,6 +188,8 @@ const struct iop_field iop_trace_fields[] = {
     { OBJECT("write", transfer[IOP_WRITE], transfer) },
     { LIST("groups", groups, ITEM(group), struct iop_signature_group) },
     { LIST("largest_files", largest_files, ITEM(file), struct iop_traced_file) },
+    { FIELD("files_mapped", COUNT, files_mapped) },
+    { FIELD("incomplete", BOOL, incomplete) },
     IOP_FIELDS_END,
 };
 #undef SELF

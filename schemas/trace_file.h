@@ -13,7 +13,7 @@
 enum { IOP_TRACE_VERSION = 1 };
 
 /* An operation's line begins with its letter here, by enum iop_access_op. */
-#define IOP_TRACE_OPS "rwoncsyp"
+#define IOP_TRACE_OPS "rwoncsypm"
 
 /* What other lines begin with. */
 enum {

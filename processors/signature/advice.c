@@ -295,6 +295,8 @@ void iop_advise_layouts(const struct iop_trace *trace, const struct iop_trace *b
         const char *path = (*file)->path;
         if (iop_starts_with(path, "/dev/shm/")) /* memory has no stripes */
             continue;
+        if ((*file)->locals[IOP_READ].count + (*file)->locals[IOP_WRITE].count == 0)
+            continue; /* none of its offsets is known */
         const struct iop_file *twin =
             below ? iop_map_get(&below->file_map, path, strlen(path) + 1) : NULL;
         if (iop_file_bytes(*file) >= USUAL_STRIPE && (!twin || iop_file_bytes(twin) < USUAL_STRIPE))

@@ -114,5 +114,5 @@ const struct iop_processor iop_processor_signature = {
     .gives = IOP_SIGNATURE_TYPES,
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

@@ -115,6 +115,7 @@ static void measure_concurrency(struct iop_file *file, size_t actors) {
 static void sum_up_file(struct summing *summing, struct iop_file *file) {
     struct iop_trace_summary *summary = &summing->summary;
     summary->files_created += file->is_created;
+    summary->files_mapped += file->is_mapped;
     if (file->uses.count == 0)
         return;
     measure_concurrency(file, summing->trace->actors.count);
@@ -217,6 +218,7 @@ static void give_summary(struct summing *summing) {
     summary->repetitive =
         summing->repeated > (trace->bytes[IOP_READ] + trace->bytes[IOP_WRITE]) / 10;
     summary->period = summary->repetitive ? summary->period : IOP_NO_COUNT;
+    summary->incomplete = trace->has_gaps || summary->files_mapped > 0;
     summary->signatures = trace->signatures;
     for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
         show_transfer(trace, d, &transfers[d], &summary->transfer[d]);

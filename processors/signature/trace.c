@@ -165,16 +165,21 @@ static void draw(struct iop_trace *trace, const struct iop_stream_key *key,
     }
 }
 
-static void add_transfer(struct iop_trace *trace, struct iop_request_stream *stream,
-                         const struct iop_request *request, const struct iop_output *out) {
-    enum iop_direction direction = (enum iop_direction)stream->key.direction;
+static void count_transfer(struct iop_trace *trace, const struct iop_stream_key *key,
+                           const struct iop_request *request, struct iop_use *use) {
+    enum iop_direction direction = (enum iop_direction)key->direction;
     int bits = request->size > 1 ? 64 - __builtin_clzll(request->size - 1) : 0;
     trace->requests[direction]++;
     trace->bytes[direction] += request->size;
     trace->sizes[direction][IOP_MIN(bits, IOP_SIZE_BITS - 1)]++;
-    trace->files.item[stream->key.file]->bytes[direction] += request->size;
+    trace->files.item[key->file]->bytes[direction] += request->size;
     iop_flow_add(&trace->flow, direction, request->size, request->start, request->end);
-    iop_bits_mark(&stream->use->active, request->start, request->end);
+    iop_bits_mark(&use->active, request->start, request->end);
+}
+
+static void add_transfer(struct iop_trace *trace, struct iop_request_stream *stream,
+                         const struct iop_request *request, const struct iop_output *out) {
+    count_transfer(trace, &stream->key, request, stream->use);
     draw(trace, &stream->key, request);
     stream->last_used = trace->requests[IOP_READ] + trace->requests[IOP_WRITE];
     iop_finder_add(
@@ -188,12 +193,17 @@ static iop_time within_time(iop_time time, iop_time least) {
 
 void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
                    const struct iop_output *out) {
+    if (access->op == IOP_ACCESS_GAP) {
+        trace->has_gaps = true;
+        return;
+    }
     struct iop_file *file = iop_trace_file(trace, access->file ? access->file : "#");
     const struct iop_actor *actor =
         iop_trace_actor(trace, (struct iop_actor){ access->rank, access->process,
                                                    access->host ? access->host->text : NULL, 0 });
     trace->has_opens |= access->op == IOP_ACCESS_OPEN;
     file->is_created |= access->op == IOP_ACCESS_CREATE;
+    file->is_mapped |= access->op == IOP_ACCESS_MAP;
     if (!iop_is_transfer(access->op))
         return;
     iop_time start = within_time(access->start, 0);
@@ -205,6 +215,10 @@ void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
                                          access->same_call };
     const struct iop_stream_key key = { file->number, actor->number, access->process,
                                         access->thread, access->op };
+    if (access->offset == IOP_NO_COUNT) { /* it has a size and times, but no place in a pattern */
+        count_transfer(trace, &key, &request, iop_trace_use(trace, key.file, key.actor));
+        return;
+    }
     add_transfer(trace, iop_trace_stream(trace, key), &request, out);
     if (trace->streams.count > trace->settings->streams) {
         IOP_SORT(trace->streams, compare_last_use);

@@ -42,7 +42,7 @@ struct iop_file {
     const char *path;
     uint64_t family; /* the same for paths that differ only in numbers, as ranks and steps do */
     uint32_t number;
-    bool is_created;
+    bool is_created, is_mapped;
     uint64_t bytes[IOP_DIRECTIONS];
     IOP_VECTOR(struct iop_use *) uses;
     struct iop_locals locals[IOP_DIRECTIONS];
@@ -74,7 +74,7 @@ struct iop_trace {
     const struct iop_signature_settings *settings;
     const char *job;
     uint32_t layer;
-    bool has_opens;
+    bool has_opens, has_gaps;
     uint64_t requests[IOP_DIRECTIONS], bytes[IOP_DIRECTIONS];
     uint64_t sizes[IOP_DIRECTIONS][IOP_SIZE_BITS]; /* requests of up to 2^N bytes */
     uint64_t signatures, kept;

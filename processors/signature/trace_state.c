@@ -40,6 +40,8 @@ static void persist_file(struct iop_trace *trace, struct iop_file *file, struct 
         iop_bits_persist(&iop_trace_use(trace, file->number, actor)->active, state);
     }
     iop_state_bool(state, &file->is_created);
+    if (state->version >= 2)
+        iop_state_bool(state, &file->is_mapped);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         iop_state_u64(state, &file->bytes[d]);
         persist_locals(trace, &file->locals[d], state);
@@ -92,6 +94,8 @@ static void persist_sample(struct iop_trace *trace, struct iop_state *state) {
 
 void iop_trace_persist(struct iop_trace *trace, struct iop_state *state) {
     iop_state_bool(state, &trace->has_opens);
+    if (state->version >= 2)
+        iop_state_bool(state, &trace->has_gaps);
     iop_state_u64(state, &trace->signatures);
     iop_state_u64(state, &trace->kept);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {

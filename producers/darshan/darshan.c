@@ -2,6 +2,7 @@
  * probe. */
 #include "producers/darshan/usage.h"
 #include "runtime/plugin/benchmarks.h"
+#include "runtime/util/mount_names.h"
 #include "runtime/util/scan.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@ enum { MOST_RANKS = 1 << 24, MOST_MOUNTS = 256 };
 struct log {
     char job[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
     uint64_t start, end, processes;
-    bool has_begun, is_damaged;
+    bool has_begun, is_damaged, is_incomplete;
     IOP_VECTOR(struct iop_darshan_usage) mounts;
     struct iop_darshan_record record;
     struct iop_darshan_usage *usage; /* that the record is for; NULL if there is no record */
@@ -66,23 +67,22 @@ static void close_record(struct log *log) {
 }
 
 static int give_probe(const struct darshan *self, const struct iop_darshan_usage *usage,
-                      enum iop_direction direction, const struct iop_output *out,
+                      enum iop_direction direction, const struct iop_producer_host *host,
                       struct iop_error *err) {
     const struct log *log = &self->log;
-    const char *slash = strrchr(usage->mount, '/');
     struct iop_probe probe;
     iop_probe_clear(&probe);
     iop_darshan_describe(usage, direction, (iop_time)log->start * IOP_SECOND, &probe);
     if (log->end >= log->start) /* threads' times overlap, and so can add up to more than the run */
         probe.rate = fmax(probe.rate, (double)probe.bytes / ((double)(log->end - log->start) + 1));
-    probe.fs = !slash ? usage->mount : slash[1] ? slash + 1 : "local";
+    probe.fs = usage->fs;
     probe.job = *log->job ? log->job : NULL;
     probe.benchmark = *log->program ? log->program : NULL;
     probe.processes = log->processes ? log->processes : IOP_NO_COUNT;
-    return iop_give_probe(&self->settings, usage->mount, probe, out, err);
+    return iop_give_probe(&self->settings, "darshan", probe, host, err);
 }
 
-static int give_probes(const struct darshan *self, const struct iop_output *out,
+static int give_probes(const struct darshan *self, const struct iop_producer_host *host,
                        struct iop_error *err) {
     const struct log *log = &self->log;
     double all = 0;
@@ -91,6 +91,9 @@ static int give_probes(const struct darshan *self, const struct iop_output *out,
         all += (double)usage->flow[IOP_READ].bytes + (double)usage->flow[IOP_WRITE].bytes;
     if (log->is_damaged)
         return iop_fail(err, "the log is damaged or cut short, so its rates are unknown");
+    if (log->is_incomplete)
+        return iop_fail(err, "Darshan ran out of room for files' records and says that the log is "
+                             "incomplete, so its rates are unknown; raise DARSHAN_MODMEM");
     if (all == 0)
         return iop_fail(err, "the log has no POSIX reads or writes; was it printed with --base?");
     if (log->start == 0 || log->start >= IOP_TIME_LIMIT / IOP_SECOND)
@@ -99,14 +102,14 @@ static int give_probes(const struct darshan *self, const struct iop_output *out,
         for (enum iop_direction direction = IOP_DIRECTIONS; direction-- > 0;)
             if (usage->flow[direction].bytes > 0 &&
                 (double)usage->flow[direction].bytes >= self->min_share * all)
-                rc |= give_probe(self, usage, direction, out, err);
+                rc |= give_probe(self, usage, direction, host, err);
     return rc;
 }
 
 static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
     struct darshan *self = instance;
     close_record(&self->log);
-    int rc = self->log.has_begun ? give_probes(self, &host->out, err) : 0;
+    int rc = self->log.has_begun ? give_probes(self, host, err) : 0;
     clear_log(&self->log);
     return rc;
 }
@@ -116,6 +119,9 @@ static void take_header(struct log *log, char *rest) {
     const char *slash = strrchr(value, '/');
     if (strcmp(key, "exe:") == 0)
         snprintf(log->program, sizeof log->program, "%s", slash ? slash + 1 : value);
+    else if (strcmp(key, "*WARNING*:") == 0 || strcmp(key, "*ERROR*:") == 0)
+        log->is_incomplete |=
+            iop_starts_with(iop_skip_blanks(rest), "POSIX module contains incomplete");
     else if (strcmp(key, "jobid:") == 0)
         snprintf(log->job, sizeof log->job, "%s", value);
     else if (strcmp(key, "start_time:") == 0)
@@ -126,18 +132,34 @@ static void take_header(struct log *log, char *rest) {
         iop_scan_digits(value, &log->processes);
 }
 
-static struct iop_darshan_usage *usage_of(struct log *log, const char *mount) {
+/* The mount is UNKNOWN in a log without a mount table. The path is a hash in one that was made
+ * anonymous. */
+static char *fs_of(const struct iop_benchmark_settings *settings, const char *mount,
+                   const char *path) {
+    char guess[IOP_NAME_LIMIT + 1];
+    const char *slash = strrchr(mount, '/');
+    if (strcmp(mount, "UNKNOWN") == 0)
+        return iop_benchmark_fs(settings, path, iop_guess_fs(path, guess));
+    return iop_benchmark_fs(settings, iop_lies_in(path, mount, strlen(mount)) ? path : mount,
+                            !slash     ? mount
+                            : slash[1] ? slash + 1
+                                       : "local");
+}
+
+static struct iop_darshan_usage *usage_of(struct log *log, const char *mount, const char *fs) {
     IOP_EACH (usage, log->mounts)
-        if (strcmp(usage->mount, mount) == 0)
+        if (strcmp(usage->mount, mount) == 0 && iop_compare_text(usage->fs, fs) == 0)
             return usage;
     if (log->mounts.count == MOST_MOUNTS)
         return NULL;
     struct iop_darshan_usage *usage = IOP_PUSH(log->mounts);
     usage->mount = iop_strdup(mount);
+    usage->fs = iop_strdup(fs);
     return usage;
 }
 
-static int find_record(struct log *log, char *const *cell, struct iop_error *err) {
+static int find_record(struct darshan *self, char *const *cell, struct iop_error *err) {
+    struct log *log = &self->log;
     uint64_t number = 0;
     bool is_shared = strcmp(cell[RANK], "-1") == 0;
     if (!is_shared && (!iop_scan_count(cell[RANK], &number) || number >= MOST_RANKS))
@@ -149,7 +171,9 @@ static int find_record(struct log *log, char *const *cell, struct iop_error *err
     log->record = (struct iop_darshan_record){ .rank = rank };
     log->is_whole = false;
     snprintf(log->record.id, sizeof log->record.id, "%s", cell[ID]);
-    log->usage = usage_of(log, cell[MOUNT]);
+    char *fs = fs_of(&self->settings, cell[MOUNT], cell[PATH]);
+    log->usage = usage_of(log, cell[MOUNT], fs);
+    free(fs);
     return log->usage ? 0 : iop_fail(err, "more than %d mounts", MOST_MOUNTS);
 }
 
@@ -174,7 +198,7 @@ static int take_value(struct log *log, const struct counter *counter, const char
 }
 
 /* A file's name may have tabs, so the last columns are counted from the end. */
-static int take_row(struct log *log, char *rest, struct iop_error *err) {
+static int take_row(struct darshan *self, char *rest, struct iop_error *err) {
     char *cell[COLUMNS] = { 0 };
     for (size_t i = 0; i < PATH; i++)
         cell[i] = strsep(&rest, "\t");
@@ -185,11 +209,12 @@ static int take_row(struct log *log, char *rest, struct iop_error *err) {
         *tab = '\0';
         cell[i] = tab + 1;
     }
-    if (find_record(log, cell, err) != 0)
+    cell[PATH] = rest;
+    if (find_record(self, cell, err) != 0)
         return -1;
     for (size_t i = 0; i < IOP_COUNT_OF(counters); i++)
         if (strcmp(cell[COUNTER], counters[i].name) == 0)
-            return take_value(log, &counters[i], cell[VALUE], err);
+            return take_value(&self->log, &counters[i], cell[VALUE], err);
     return 0;
 }
 
@@ -204,7 +229,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         take_header(&self->log, line->text + 1);
     } else if (iop_starts_with(line->text, "POSIX") && iop_is_blank(line->text[strlen("POSIX")])) {
         self->log.has_begun = true;
-        rc = take_row(&self->log, line->text, err);
+        rc = take_row(self, line->text, err);
         self->log.is_damaged |= rc != 0;
     }
     return rc;

@@ -71,6 +71,7 @@ void iop_darshan_describe(const struct iop_darshan_usage *usage, enum iop_direct
 
 void iop_darshan_free(struct iop_darshan_usage *usage) {
     free(usage->mount);
+    free(usage->fs);
     for (size_t i = 0; i < IOP_DIRECTIONS; i++) {
         free(usage->flow[i].rank_seconds.item);
         iop_map_free(&usage->flow[i].files);

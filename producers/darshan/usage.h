@@ -16,9 +16,9 @@ struct iop_darshan_record {
     double meta_spent, slowest_rank;
 };
 
-/* Starts out zeroed, but for `mount`, which it owns. */
+/* Starts out zeroed, but for `mount` and `fs`, which it owns. */
 struct iop_darshan_usage {
-    char *mount;
+    char *mount, *fs; /* the name may be NULL */
     struct iop_darshan_flow {
         uint64_t bytes, ops, shared_bytes;
         double first, last;

@@ -61,7 +61,8 @@ static int take_comment(struct dxt *self, struct iop_names *names, char *text,
     if (strcmp(key, "DXT,") == 0)
         return take_block_line(self, names, text, err);
     if (strcmp(key, "*ERROR*:") == 0 || strcmp(key, "*WARNING*:") == 0)
-        return iop_fail(err, "Darshan says: %.200s", text);
+        return strstr(text, "LUSTRE module") ? 0 /* it has only the files' layouts */
+                                             : iop_fail(err, "Darshan says: %.200s", text);
     const char *value = iop_next_word(&text), *slash = strrchr(value, '/');
     if (strcmp(key, "jobid:") == 0 && *value)
         iop_update_text(&self->job, value);
@@ -82,6 +83,15 @@ static int take_count(char **rest, const char *name, uint64_t *count, struct iop
     const char *word = iop_next_word(rest);
     return iop_scan_count(word, count) ? 0
                                        : iop_fail(err, "expected %s, got \"%.40s\"", name, word);
+}
+
+/* Darshan has -1 for MPI-IO before version 3.2, and if it was built with Open MPI. */
+static int take_offset(char **rest, uint64_t *offset, struct iop_error *err) {
+    const char *word = iop_next_word(rest);
+    *offset = IOP_NO_COUNT;
+    return strcmp(word, "-1") == 0 || iop_scan_count(word, offset)
+               ? 0
+               : iop_fail(err, "expected an offset, got \"%.40s\"", word);
 }
 
 /* A call in a library's constructor comes a little before the job's start. */
@@ -108,7 +118,7 @@ static int take_row(char *rest, const struct dxt *self, struct iop_access *acces
     if (access->op == IOP_ACCESS_READ && strcmp(op, "read") != 0)
         return iop_fail(err, "expected read or write, got \"%.40s\"", op);
     if (take_count(&rest, "a segment's number", &segment, err) != 0 ||
-        take_count(&rest, "an offset", &access->offset, err) != 0 ||
+        take_offset(&rest, &access->offset, err) != 0 ||
         take_count(&rest, "a length", &access->size, err) != 0 ||
         take_job_time(self, &rest, &access->start, err) != 0 ||
         take_job_time(self, &rest, &access->end, err) != 0)

@@ -26,7 +26,7 @@ static char *end_quoted(char *quote) {
 
 /* IOR neither escapes texts nor keeps its warnings out of its JSON, so a JSON library would refuse
  * many a real file. */
-static int take_members(struct ior *self, const struct iop_output *out, char *rest,
+static int take_members(struct ior *self, const struct iop_producer_host *host, char *rest,
                         struct iop_error *err) {
     int rc = 0;
     for (char *key = NULL; rest && (key = strchr(rest, '"')) && (rest = end_quoted(key++));) {
@@ -41,12 +41,12 @@ static int take_members(struct ior *self, const struct iop_output *out, char *re
             strsep(&rest, ",}");
         rc |= iop_ior_take(&self->run, key, iop_trim(value), err);
         if (strcmp(key, "totalTime") == 0)
-            rc |= iop_ior_end_phase(&self->run, &self->settings, out, err);
+            rc |= iop_ior_end_phase(&self->run, &self->settings, host, err);
     }
     return rc;
 }
 
-static int take_row(struct ior *self, const struct iop_output *out, char *cells,
+static int take_row(struct ior *self, const struct iop_producer_host *host, char *cells,
                     struct iop_error *err) {
     char copy[sizeof self->titles], *titles = memcpy(copy, self->titles, sizeof copy);
     bool is_removal = iop_starts_with(cells, "remove");
@@ -64,7 +64,7 @@ static int take_row(struct ior *self, const struct iop_output *out, char *cells,
     }
     if (!is_removal && *iop_next_word(&cells))
         return iop_fail(err, "a result has more columns than its table");
-    return iop_ior_end_phase(&self->run, &self->settings, out, err);
+    return iop_ior_end_phase(&self->run, &self->settings, host, err);
 }
 
 static bool is_result(const char *text) {
@@ -87,7 +87,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     struct ior *self = instance;
     char *text = iop_trim(line->text + label_length(line->text)), *sign = strpbrk(text, ":=");
     if (*text && strchr("{[,\"", *text))
-        return take_members(self, &host->out, text, err);
+        return take_members(self, host, text, err);
     if (sign) {
         *sign = '\0';
         return iop_ior_take(&self->run, iop_trim(text), iop_trim(sign + 1), err);
@@ -101,7 +101,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         if (iop_scan_digits(text + strlen("delaying "), &seconds) && self->run.clock > 0)
             self->run.clock += IOP_MIN((iop_time)seconds, IOP_DAY / IOP_SECOND) * IOP_SECOND;
     } else if (*self->titles && is_result(text)) {
-        return take_row(self, &host->out, text, err);
+        return take_row(self, host, text, err);
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "runtime/util/patterns.h"
 #include "runtime/util/scan.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -57,10 +58,14 @@ static double size_of(const char *text) {
     return prefix ? ldexp(number, 10 * (int)(prefix - prefixes + 1)) : number;
 }
 
+/* Version 3.0 adds ", independent" or ", collective" for all interfaces but POSIX. */
 static void take_access(struct iop_ior_run *run, const char *value) {
     static const char *const ops[] = { "read", "write", "remove" };
-    if (is(value, "file-per-process") || is(value, "single-shared-file"))
+    if (iop_starts_with(value, "file-per-process") ||
+        iop_starts_with(value, "single-shared-file")) {
         run->test.access = *value == 'f' ? IOP_IOR_PER_PROCESS : IOP_IOR_SHARED;
+        run->test.is_collective |= strstr(value, ", collective") != NULL;
+    }
     for (size_t i = 0; i < IOP_COUNT_OF(ops); i++)
         if (is(value, ops[i]))
             run->phase = (struct iop_ior_phase){ ops[i], NAN, NAN, NAN, NAN };
@@ -92,8 +97,22 @@ static void take_file_name(struct iop_ior_test *test, const char *name) {
         snprintf(test->path + length, sizeof test->path - length, "/%s", leaf);
 }
 
+/* "MPIIO (version=3, subversion=1)" or "HDF5-1.8.14 (Parallel)" */
+static void take_api(struct iop_ior_test *test, const char *text) {
+    size_t length = 0;
+    for (; length + 1 < sizeof test->api && isalnum((unsigned char)text[length]); length++)
+        test->api[length] = (char)tolower((unsigned char)text[length]);
+    test->api[length] = '\0';
+}
+
 static void take_setting(struct iop_ior_test *test, const char *key, const char *value) {
-    if (is(key, "Path"))
+    if (is(key, "api"))
+        take_api(test, value);
+    else if (is(key, "type"))
+        test->is_collective = is(value, "collective");
+    else if (is(key, "ordering in a file"))
+        test->is_random = iop_starts_with(value, "random");
+    else if (is(key, "Path"))
         snprintf(test->path, sizeof test->path, "%s", value);
     else if (is(key, "test filename"))
         take_file_name(test, value);
@@ -156,24 +175,29 @@ static void describe(const struct iop_ior_run *run, const struct iop_ior_phase *
     probe->nodes = known((double)run->test.nodes);
     probe->node = *run->node ? run->node : NULL;
     probe->versions.kernel = *run->kernel ? run->kernel : NULL;
-    probe->motif = iop_motif_name(run->test.access == IOP_IOR_SHARED, probe->transfer);
 }
 
-/* The first folder, unless that is one in which sites mount several file systems. */
-static const char *guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]) {
-    static const char mount_places[] = "global,gpfs,lus,lustre,media,mnt,net,nfs,p";
-    char second[IOP_NAME_LIMIT + 1], slash = 0;
-    int count = sscanf(path, "/%255[^/]/%255[^/]%c", name, second, &slash);
-    if (count == 3 && iop_fits_any(mount_places, name))
-        memcpy(name, second, sizeof second);
-    return count >= 1 ? name : NULL;
+/* Whatever changes the rate on a healthy file system makes a series of its own. Below 1 MiB, the
+ * size of a request does. */
+static char *motif_of(const struct iop_ior_test *test, uint64_t transfer) {
+    struct iop_buffer motif = { 0 };
+    iop_buffer_puts(&motif, iop_motif_name(test->access == IOP_IOR_SHARED, transfer));
+    if (transfer < KIB)
+        iop_buffer_printf(&motif, "_%uB", (unsigned)transfer);
+    else if (transfer < MIB)
+        iop_buffer_printf(&motif, "_%uKiB", (unsigned)(transfer + KIB / 2) / KIB);
+    if (test->is_random)
+        iop_buffer_puts(&motif, "_random");
+    if (*test->api && !is(test->api, "posix"))
+        iop_buffer_printf(&motif, "_%s%s", test->api, test->is_collective ? "_collective" : "");
+    return iop_buffer_text(&motif);
 }
 
 int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settings *settings,
-                      const struct iop_output *out, struct iop_error *err) {
+                      const struct iop_producer_host *host, struct iop_error *err) {
     struct iop_ior_phase phase = run->phase;
     struct iop_probe probe;
-    char fs[IOP_NAME_LIMIT + 1] = "";
+    char guess[IOP_NAME_LIMIT + 1] = "";
     run->phase.op = NULL;
     if (!phase.op)
         return 0;
@@ -191,6 +215,12 @@ int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settin
     if (!isfinite(phase.mibps) || known(phase.transfer_kib * KIB) == IOP_NO_COUNT)
         return iop_fail(err, "the %s has no bandwidth or no transfer size", phase.op);
     describe(run, &phase, &probe);
-    probe.fs = guess_fs(run->test.path, fs);
-    return iop_give_probe(settings, run->test.path, probe, out, err);
+    char *fs = iop_benchmark_fs(settings, run->test.path, iop_guess_fs(run->test.path, guess)),
+         *motif = motif_of(&run->test, probe.transfer);
+    probe.fs = fs;
+    probe.motif = motif;
+    int rc = iop_give_probe(settings, "ior", probe, host, err);
+    free(fs);
+    free(motif);
+    return rc;
 }

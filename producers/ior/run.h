@@ -11,6 +11,8 @@ struct iop_ior_run {
     struct iop_ior_test {
         char path[1024];
         enum { IOP_IOR_ACCESS_UNKNOWN, IOP_IOR_SHARED, IOP_IOR_PER_PROCESS } access;
+        char api[16]; /* in lower case, such as "mpiio" */
+        bool is_collective, is_random;
         uint64_t tasks, nodes;
         double planned; /* bytes, as rounded for people */
         bool awaits_result;
@@ -27,7 +29,7 @@ int iop_ior_take(struct iop_ior_run *run, const char *key, char *value, struct i
 
 /* Gives the phase's probe, if it moved data, and moves the clock past it. */
 int iop_ior_end_phase(struct iop_ior_run *run, const struct iop_benchmark_settings *settings,
-                      const struct iop_output *out, struct iop_error *err);
+                      const struct iop_producer_host *host, struct iop_error *err);
 
 /* Fails if a test began and gave nothing. */
 int iop_ior_end_test(struct iop_ior_run *run, struct iop_error *err);

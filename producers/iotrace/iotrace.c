@@ -124,7 +124,9 @@ static bool take_extent(struct iotrace *self, const char *at) {
         access->offset = iop_trace_follow(self->offset, step);
         self->offset = access->offset + access->size;
     }
-    return at && !*at && (!iop_trace_has_offset(access->op) || iop_access_fits(access));
+    return at && !*at &&
+           (!iop_trace_has_offset(access->op) ||
+            (access->offset != IOP_NO_COUNT && iop_access_fits(access)));
 }
 
 static bool take_call(struct iotrace *self, const char *at) {

@@ -1,6 +1,9 @@
 #include "runtime/plugin/benchmarks.h"
 
 #include "runtime/util/mount_names.h"
+#include "runtime/util/patterns.h"
+
+#include <stdio.h>
 
 enum { LARGE_TRANSFER = 64 << 20 };
 
@@ -10,9 +13,11 @@ const char *iop_motif_name(bool is_shared, uint64_t transfer) {
     return is_shared ? "shared_small" : "fpp_small";
 }
 
-/* The name of the deepest folder that holds the path, or else a bare one, or NULL. */
-static char *choose_fs(const char *rules, const char *path) {
-    char *name = NULL;
+/* The name of the deepest folder that holds the path goes before a bare one. */
+char *iop_benchmark_fs(const struct iop_benchmark_settings *settings, const char *path,
+                       const char *usual) {
+    const char *rules = settings->fs;
+    char *name = iop_strdup(usual);
     size_t deepest = 0;
     while (rules && *(rules += strspn(rules, ", "))) {
         size_t length = strcspn(rules, ", ");
@@ -28,15 +33,24 @@ static char *choose_fs(const char *rules, const char *path) {
     return name;
 }
 
-int iop_give_probe(const struct iop_benchmark_settings *settings, const char *path,
-                   struct iop_probe probe, const struct iop_output *out, struct iop_error *err) {
-    char *fs = choose_fs(settings->fs, path);
-    probe.fs = fs ? fs : probe.fs;
+const char *iop_guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]) {
+    static const char mount_places[] = "global,gpfs,lus,lustre,media,mnt,net,nfs,p";
+    char second[IOP_NAME_LIMIT + 1], slash = 0;
+    int count = sscanf(path, "%*[/]%255[^/]%*[/]%255[^/]%c", name, second, &slash);
+    if (count == 3 && iop_fits_any(mount_places, name))
+        memcpy(name, second, sizeof second);
+    return count >= 1 ? name : NULL;
+}
+
+int iop_give_probe(const struct iop_benchmark_settings *settings, const char *format,
+                   struct iop_probe probe, const struct iop_producer_host *host,
+                   struct iop_error *err) {
+    if (!probe.fs)
+        return iop_fail(err, "it names no file system; give one, as with -o %s.fs=NAME", format);
     probe.motif = settings->motif ? settings->motif : probe.motif;
-    const char *fault = probe.fs ? iop_probe_fault(&probe)
-                                 : "it names no file system; give one, as with -o ior.fs=NAME";
-    if (!fault)
-        iop_emit(out, IOP_PROBE, &probe);
-    free(fs);
-    return fault ? iop_fail(err, "%s", fault) : 0;
+    const char *fault = iop_probe_fault(&probe);
+    if (fault)
+        return iop_fail(err, "%s", fault);
+    iop_emit(&host->out, IOP_PROBE, &probe);
+    return 0;
 }

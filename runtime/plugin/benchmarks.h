@@ -21,9 +21,19 @@ struct iop_benchmark_settings {
 /* Such as "fpp_small". */
 const char *iop_motif_name(bool is_shared, uint64_t transfer);
 
-/* Gives the probe, unless it has a fault. The settings go before its own `fs` and `motif`. `path`
- * is where it ran, and may be NULL. */
-int iop_give_probe(const struct iop_benchmark_settings *settings, const char *path,
-                   struct iop_probe probe, const struct iop_output *out, struct iop_error *err);
+/* The file system that the settings give for the path, or else `usual`, which may be NULL. The
+ * caller frees it. */
+char *iop_benchmark_fs(const struct iop_benchmark_settings *settings, const char *path,
+                       const char *usual);
+
+/* What a path alone says of its file system: the first folder, or the second where the first is one
+ * in which sites mount several. NULL for a relative path. */
+const char *iop_guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]);
+
+/* Gives the probe, unless it has a fault. The settings go before its own `motif`. `format` is the
+ * producer's name. */
+int iop_give_probe(const struct iop_benchmark_settings *settings, const char *format,
+                   struct iop_probe probe, const struct iop_producer_host *host,
+                   struct iop_error *err);
 
 #endif

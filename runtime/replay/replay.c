@@ -104,7 +104,9 @@ static void take_traced(void *context, const struct iop_record *record) {
 static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struct iop_error *err) {
     if (!replay->traces)
         replay->traces = iop_traces_create(replay->room->names);
-    iop_read_trace_once(&replay->trace_copies, reader, &(struct iop_output){ take_traced, replay });
+    if (iop_read_trace_once(&replay->trace_copies, reader,
+                            &(struct iop_output){ take_traced, replay }, err) != 0)
+        return -1;
     return iop_traces_end_file(replay->traces, err);
 }
 

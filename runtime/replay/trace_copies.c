@@ -1,23 +1,29 @@
 #include "runtime/replay/trace_copies.h"
 
+/* What one program of one process did, or one log of Darshan or IOSIG. A file may have several. */
 struct iop_known_trace {
     char *name;
-    uint64_t size; /* 0 if it is not known */
+    uint64_t count, hash;       /* of its operations so far */
+    IOP_VECTOR(uint64_t) marks; /* that hash after 1, 2, 4, ... of them */
 };
 
 struct reading {
     struct iop_trace_copies *copies;
-    const struct iop_stream *stream;
+    const char *name;
     const struct iop_output *out;
-    bool has_begun, is_copy;
+    struct iop_known_trace *trace; /* NULL before its first operation */
+    uint64_t count, hash, process;
+    const char *original; /* the file that has had some of its operations, or NULL */
+    bool differs;
+    IOP_VECTOR(struct iop_access) gaps; /* to give if need be; they own their `job` */
 };
 
 static uint64_t hash_of(const char *text) {
     return text ? iop_hash(text, strlen(text)) : 0;
 }
 
-static bool is_copy(struct iop_trace_copies *copies, const struct iop_stream *stream,
-                    const struct iop_access *first) {
+static struct iop_known_trace *find_trace(struct reading *reading, const struct iop_access *first) {
+    struct iop_trace_copies *copies = reading->copies;
     const uint64_t key[] = { hash_of(first->job),
                              hash_of(first->file),
                              hash_of(first->host ? first->host->text : NULL),
@@ -29,42 +35,91 @@ static bool is_copy(struct iop_trace_copies *copies, const struct iop_stream *st
                              first->size,
                              (uint64_t)first->start };
     struct iop_known_trace *known = iop_map_get(&copies->by_first_operation, key, sizeof key);
-    uint64_t size = iop_stream_is_tar(stream) ? 0 : iop_stream_size(stream);
-    if (!known) {
-        known = *IOP_PUSH(copies->known) = iop_alloc(sizeof *known);
-        *known = (struct iop_known_trace){ iop_strdup(iop_stream_name(stream)), size };
-        iop_map_put(&copies->by_first_operation, key, sizeof key, known);
-        return false;
+    if (known)
+        return known;
+    known = *IOP_PUSH(copies->known) = iop_alloc(sizeof *known);
+    known->name = iop_strdup(reading->name);
+    iop_map_put(&copies->by_first_operation, key, sizeof key, known);
+    return known;
+}
+
+/* The tracer's files name host and process, and without a job nothing else tells where one ends. */
+static bool is_new(struct reading *reading, const struct iop_access *access) {
+    if (!reading->trace || (access->host && access->process != reading->process)) {
+        reading->trace = find_trace(reading, access);
+        reading->process = access->process;
+        reading->count = reading->hash = 0;
     }
-    bool is_same = size > 0 && size == known->size;
-    if (is_same)
-        iop_say("%s: passed over: it is a copy of %s", iop_stream_name(stream), known->name);
-    else
-        iop_say("%s begins as %s does; what is in both counts twice in the signatures",
-                iop_stream_name(stream), known->name);
-    return is_same;
+    struct iop_known_trace *trace = reading->trace;
+    const uint64_t facts[] = { reading->hash,  access->rank, access->op,
+                               access->offset, access->size, (uint64_t)access->start };
+    uint64_t count = ++reading->count, hash = reading->hash = iop_hash(facts, sizeof facts);
+    bool is_mark = (count & (count - 1)) == 0;
+    if (count > trace->count) {
+        trace->count = count;
+        trace->hash = hash;
+        if (is_mark)
+            *IOP_PUSH(trace->marks) = hash;
+        return true;
+    }
+    reading->original = trace->name;
+    reading->differs = (count == trace->count && hash != trace->hash) ||
+                       (is_mark && hash != trace->marks.item[__builtin_ctzll(count)]);
+    return false;
+}
+
+static void note_job(struct reading *reading, const struct iop_access *access) {
+    for (size_t i = reading->gaps.count;
+         i-- > 0 && iop_compare_text(reading->gaps.item[i].job, access->job) == 0;)
+        if (reading->gaps.item[i].layer == access->layer)
+            return;
+    *IOP_PUSH(reading->gaps) = (struct iop_access){ .layer = access->layer,
+                                                    .op = IOP_ACCESS_GAP,
+                                                    .job = iop_strdup(access->job),
+                                                    .rank = access->rank,
+                                                    .process = access->process,
+                                                    .offset = IOP_NO_COUNT,
+                                                    .start = access->start,
+                                                    .end = IOP_NO_TIME };
 }
 
 static void take(void *context, const struct iop_record *record) {
     struct reading *reading = context;
-    if (record->type == IOP_ACCESS && !reading->has_begun) {
-        reading->has_begun = true;
-        reading->is_copy = is_copy(reading->copies, reading->stream, record->access);
-    }
-    if (!reading->is_copy)
-        reading->out->take(reading->out->context, record);
+    if (record->type != IOP_ACCESS)
+        reading->trace = NULL;
+    else if (reading->differs || !is_new(reading, record->access))
+        return;
+    else
+        note_job(reading, record->access);
+    reading->out->take(reading->out->context, record);
 }
 
-void iop_read_trace_once(struct iop_trace_copies *copies, struct iop_reader *reader,
-                         const struct iop_output *out) {
-    struct reading reading = { copies, reader->stream, out, false, false };
-    while (!reading.is_copy && iop_reader_step(reader, &(struct iop_output){ take, &reading }))
+int iop_read_trace_once(struct iop_trace_copies *copies, struct iop_reader *reader,
+                        const struct iop_output *out, struct iop_error *err) {
+    struct reading reading = { copies, iop_stream_name(reader->stream), .out = out };
+    uint64_t complaints = reader->room->complaints.count;
+    while (!reading.differs && iop_reader_step(reader, &(struct iop_output){ take, &reading }))
         ;
+    IOP_EACH (gap, reading.gaps) {
+        if (reader->room->complaints.count > complaints)
+            iop_emit(out, IOP_ACCESS, gap);
+        free((char *)gap->job);
+    }
+    free(reading.gaps.item);
+    if (reading.differs)
+        return iop_fail(err, "%s begins as %s does but goes on differently; give only one of them",
+                        reading.name, reading.original);
+    if (reading.original && reading.gaps.count == 0)
+        iop_say("%s: passed over: it is a copy of %s", reading.name, reading.original);
+    else if (reading.original)
+        iop_say("%s: what it repeats of %s counts once", reading.name, reading.original);
+    return 0;
 }
 
 void iop_trace_copies_free(struct iop_trace_copies *copies) {
     IOP_EACH (known, copies->known) {
         free((*known)->name);
+        free((*known)->marks.item);
         free(*known);
     }
     free(copies->known.item);

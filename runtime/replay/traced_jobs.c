@@ -54,6 +54,8 @@ static int take_sample(void *context, const struct iop_found *found, struct iop_
         key.node = iop_rank_name(handover->traces->names, 0);
     name_job(&key, job, handover->choice.suffix);
     struct iop_sample *sum = iop_sample_bin(&handover->bins, &key);
+    sum->lower_bound =
+        job->has_gaps[layer] || iop_map_get(&job->mapped.has, &key.fs->id, sizeof key.fs->id);
     add_all(&sum->counters, &sample->counters);
     add_all(&sum->sizes, &sample->sizes);
     return 0;

@@ -22,7 +22,8 @@ struct iop_traced_job {
     uint64_t ranks;                /* as many as it is known to have had */
     struct iop_name_set processes; /* of those without a rank */
     struct iop_name_set file_systems[IOP_LAYERS];
-    bool has_layer[IOP_LAYERS], has_transfers[IOP_LAYERS];
+    struct iop_name_set mapped; /* the file systems of which it mapped files */
+    bool has_layer[IOP_LAYERS], has_transfers[IOP_LAYERS], has_gaps[IOP_LAYERS];
 };
 
 /* The last call, whose further stretches may still come. */
@@ -40,8 +41,8 @@ struct iop_traces {
     struct iop_sorter *sorter;
     struct iop_sample_bins bins;
     struct iop_error failure;
-    /* Of the file at hand. */
     uint64_t batch;
+    /* Of the file at hand. */
     struct iop_job told; /* what its header says */
     uint64_t told_bytes;
     struct iop_traced_job *job;

@@ -34,6 +34,7 @@ void iop_traces_destroy(struct iop_traces *traces) {
     IOP_EACH (each, traces->jobs) {
         struct iop_traced_job *job = *each;
         free_set(&job->processes);
+        free_set(&job->mapped);
         for (size_t layer = 0; layer < IOP_LAYERS; layer++)
             free_set(&job->file_systems[layer]);
         free((char *)job->user);
@@ -96,8 +97,7 @@ static const struct iop_name *node_of(struct iop_traces *traces, struct iop_trac
     return node;
 }
 
-/* The sorter drops copies, so a file that is given twice counts once. The tag keeps apart what
- * only looks alike. */
+/* The sorter drops copies, so the tag keeps apart what only looks alike. */
 static void begin_series(struct iop_traces *traces, struct iop_traced_job *job,
                          const struct iop_access *access) {
     struct iop_sample_key *key = &traces->call.key;
@@ -207,6 +207,10 @@ static void take_access(struct iop_traces *traces, const struct iop_access *acce
     end_call(traces);
     if (access->op == IOP_ACCESS_PREFETCH)
         return;
+    if (access->op == IOP_ACCESS_GAP) {
+        job_of(traces, access)->has_gaps[access->layer] = true;
+        return;
+    }
     if (traces->bins.all.count >= MOST_BINS)
         sort_bins(traces);
     struct iop_traced_job *job = job_of(traces, access);
@@ -215,6 +219,8 @@ static void take_access(struct iop_traces *traces, const struct iop_access *acce
         access->host != last->host)
         begin_series(traces, job, access);
     note_bytes(traces, access);
+    if (access->op == IOP_ACCESS_MAP)
+        iop_name_set_add(&job->mapped, call->key.fs);
     call->access = *access;
     call->is_due = true;
     call->counts_opens = access->routine; /* Darshan's have only transfers, and no routines */
@@ -242,6 +248,5 @@ int iop_traces_end_file(struct iop_traces *traces, struct iop_error *err) {
     end_call(traces);
     sort_bins(traces);
     forget_header(traces);
-    traces->batch = 0;
     return *traces->failure.text ? iop_fail(err, "%s", traces->failure.text) : 0;
 }

@@ -1,5 +1,7 @@
 """Probes from the output of IOR and of darshan-parser."""
 
+import re
+
 import pytest
 
 from harness import ROOT, query
@@ -7,6 +9,7 @@ from harness import ROOT, query
 MIB, T = 1 << 20, 1_700_000_000
 IOR, IOR_JSON, DARSHAN = ((ROOT / "tests/fuzz/seeds" / name).read_text()
                           for name in ("ior.txt", "ior.json", "darshan-parser.txt"))
+INCOMPLETE = "# *WARNING*: The POSIX module contains incomplete data!\n"
 IOR_3_0 = """\
 IOR-3.0.1: MPI Coordinated Test of Parallel I/O
 Began: Tue Nov 14 22:13:20 2023
@@ -56,7 +59,7 @@ def test_ior_without_its_first_line_or_with_a_launchers_labels(iopulse, text):
 @pytest.mark.parametrize("path, name, fs", [
     ("/gpfs/fs1/ann/test.00000000", "/gpfs/fs1/ann/test", "fs1"), ("/mnt/fir", "test", "fir"),
     ("/lustre/test.00000000", "./test", "lustre"), ("/lustre", "test", "lustre"),
-    ("/work/ann", "test", "work")])
+    ("/work/ann", "test", "work"), ("//mnt//fir/test", "//mnt//fir/test", "fir")])
 def test_file_systems_under_one_folder_are_told_apart(iopulse, path, name, fs):
     text = IOR.replace("/scratch/ann/test", name).replace("/scratch/ann", path)
     assert set(parse(iopulse, text, "fs")) == {(fs,)}
@@ -83,6 +86,38 @@ def test_an_old_ior_needs_to_be_told_its_file_system(iopulse):
         [{"fs": "work", "motif": "shared_small"}]
 
 
+@pytest.mark.parametrize("api, access, motif", [
+    ("POSIX", "", "shared_small"),
+    ("MPIIO (version=3, subversion=1)", ", independent", "shared_small_mpiio"),
+    ("HDF5-1.8.14 (Parallel)", ", collective", "shared_small_hdf5_collective"),
+    ("NCMPI (1.3.1)", ", independent", "shared_small_ncmpi")])
+def test_each_interface_of_ior_3_0(iopulse, api, access, motif):
+    text = IOR_3_0.replace("shared-file", f"shared-file{access}\n\tapi                = {api}")
+    assert parse(iopulse, text, "motif bytes", "-o", "ior.fs=work") == [(motif, 512 * MIB)]
+
+
+@pytest.mark.parametrize("options, kib, motif", [
+    ("api : POSIX\nordering in a file  : sequential", "1024", "fpp_small"),
+    ("api : POSIX", "45.91", "fpp_small_46KiB"), ("api : POSIX", "0.5", "fpp_small_512B"),
+    ("ordering in a file  : random", "1024", "fpp_small_random"),
+    ("ordering in a file  : random", "4.00", "fpp_small_4KiB_random"),
+    ("api : MPIIO\napiVersion : (3.1)\ntype : collective", "4096", "fpp_small_mpiio_collective")])
+def test_unlike_tests_of_ior_are_series_of_their_own(iopulse, options, kib, motif):
+    text = IOR.replace("api                 : POSIX", options).replace(" 4096 ", f" {kib} ")
+    assert set(parse(iopulse, text, "motif")) == {(motif,)}
+    assert set(parse(iopulse, text, "motif", "-o", "ior.motif=daily")) == {("daily",)}
+
+
+@pytest.mark.parametrize("flags, fs", [((), "work"), (("-o", "darshan.fs=/p/work=fir"), "fir")])
+def test_darshan_without_a_mount_table_goes_by_the_files_paths(iopulse, flags, fs):
+    text = re.sub(r"(?m)^(POSIX.*)\t.*\t.*$", r"\1\tUNKNOWN\tUNKNOWN", DARSHAN)
+    assert parse(iopulse, text, "fs bytes", *flags) == [(fs, 8000)]
+
+
+def test_only_an_incomplete_posix_module_spoils_a_darshan_log(iopulse):
+    assert parse(iopulse, DARSHAN + INCOMPLETE.replace("POSIX", "STDIO"), "bytes") == [(8000,)]
+
+
 def test_darshans_rate_is_that_of_the_slowest_rank(iopulse):
     assert parse(iopulse, DARSHAN * 2, "fs motif op start end bytes rate opens job benchmark") == \
         [("work", "fpp_small", "write", T + 1, T + 7, 8000, 2000, 2, "77", "hacc_io")] * 2
@@ -99,6 +134,7 @@ def test_darshans_io_time_is_at_most_the_run_time(iopulse):
 @pytest.mark.parametrize("text, cause", [
     (IOR[:IOR.index("Results")], "no result"), (IOR[:IOR.index("341.40")], "fewer columns"),
     (DARSHAN[:DARSHAN.index("POSIX\t1\t12\tPOSIX_F_META")], "cut short"),
+    (DARSHAN.replace("#<module>", INCOMPLETE + "#<module>", 1), "the log is incomplete"),
     (DARSHAN.replace("\t4000\t", "\tx\t", 1), "POSIX_BYTES_WRITTEN is not")])
 def test_a_broken_file_gives_no_rate(iopulse, text, cause):
     done = iopulse.run("parse", "-", input=text)
@@ -112,8 +148,10 @@ def test_real_darshan_logs(iopulse, shared):
         if path.startswith(folder.name):
             field = "bytes" if "BYTES" in counter else "opens" if "OPEN" in counter else "ops"
             ops = ["read"] if "READ" in counter else ["write"] if "WRIT" in counter else None
-            assert sum(probe[field] for probe in iopulse.json("parse", folder.parent / path)
-                       if not ops or probe["op"] in ops) == int(value), line
+            # That job opens three files on a file system where it moves no bytes.
+            idle = 3 if "serial-1469s" in path and field == "opens" else 0
+            assert idle + sum(probe[field] for probe in iopulse.json("parse", folder.parent / path)
+                              if not ops or probe["op"] in ops) == int(value), line
     # The same job is a row of the year of probes.
     [probe] = iopulse.json("parse", folder / "vpicio-edison-nodxt.txt.gz")
     assert (probe["fs"], probe["motif"]) == ("scratch2", "shared_large")

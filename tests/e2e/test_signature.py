@@ -230,10 +230,23 @@ def test_a_trace_that_is_given_twice_counts_once(iopulse):
     iopulse.run("replay", *names, "--db", "twice.db")
     iopulse.run("replay", "a.txt", "--db", "once.db")
     assert rows(iopulse.folder / "twice.db") == rows(iopulse.folder / "once.db")
-    done = iopulse.run("signature", save(iopulse, FIGURE_4[:1], "part.txt"), "a.txt")
-    assert "a.txt begins as part.txt does" in done.stderr and "Read 500 MiB" in done.stdout
-    subprocess.run(["tar", "cf", "both.tar", "part.txt", "a.txt"], cwd=iopulse.folder, check=True)
-    assert iopulse.run("signature", "both.tar").stdout == done.stdout
+    whole = iopulse.run("signature", "a.txt").stdout
+    save(iopulse, FIGURE_4[:1], "part.txt")
+    subprocess.run("tar cf both.tar part.txt a.txt; gzip -k a.txt; cat a.txt b.txt > joined",
+                   shell=True, cwd=iopulse.folder, check=True)
+    for paths in ["part.txt", "a.txt"], ["a.txt", "part.txt"], ["both.tar", "a.txt.gz"], ["joined"]:
+        assert iopulse.run("signature", *paths).stdout == whole
+        [profile] = of_type(iopulse.json("replay", *paths), "profile")
+        assert profile["read"]["bytes"] == 400 * MIB
+
+
+@pytest.mark.parametrize("command", ["signature", "replay"])
+def test_two_traces_that_only_begin_alike_are_refused(iopulse, command):
+    names = [save(iopulse, [("/a", 0, "read", [(0, 9), (9, 9), (18, size)])], f"{size}.txt")
+             for size in (1, 2)]
+    done = iopulse.run(command, *names, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "2.txt begins as 1.txt does but goes on differently" in done.stderr
 
 
 def test_limits_lose_no_byte(iopulse):

@@ -118,6 +118,31 @@ def test_the_profile_of_a_trace(iopulse):
         "mpiio:/scratch", 0, 4000100)
 
 
+def test_requests_without_offsets_keep_their_sizes_and_times(iopulse, tmp_path):
+    (tmp_path / "dxt").write_text(re.sub(r"(X_MPIIO +2 +write +0 +)0", r"\1-1", DXT.read_text()))
+    assert columns(accesses(iopulse, "dxt", layer="mpiio"), "offset", "size") == [(None, 4000100)]
+    assert profiles(iopulse, "dxt", "--layer=mpiio") == profiles(iopulse, DXT, "--layer=mpiio")
+    records = [each for each in iopulse.json("signature", "dxt") if each["layer"] == "mpiio"]
+    assert [(each["type"], each["write"]["bytes"]) for each in records] == [("trace", 4000100)]
+    assert "100% at offsets that the trace does not have" in iopulse.run("signature", "dxt").stdout
+    iopulse.run("replay", "dxt", "--layer", "mpiio", "--db", "io.db")
+    iopulse.run("job", 77, "--db", "io.db", "--page", "77.html")
+
+
+@pytest.mark.parametrize("text", [
+    DXT.read_text().replace("# DXT, file_id", "# *WARNING*: The DXT_POSIX module contains "
+                            "incomplete data!\n# DXT, file_id", 1),
+    DXT.read_text().replace("4000000 ", "4e6 ", 1), GOLDEN.read_text() + "!\n",
+    GOLDEN.read_text() + "?3\n", GOLDEN.read_text()[:-1]], ids=range(5))
+def test_an_incomplete_trace_gives_lower_bounds(iopulse, tmp_path, text):
+    (tmp_path / "trace").write_text(text)
+    found = of_type(iopulse.json("replay", "trace"), "profile")
+    assert {(each["exact"], each["write"]["bytes_high"], *each["doubts"]) for each in found} == {
+        (False, None, "lower_bound")}
+    assert "lower bounds: the trace is incomplete" in iopulse.run("signature", "trace").stdout
+    assert all(each["exact"] for each in profiles(iopulse, DXT) + profiles(iopulse, GOLDEN))
+
+
 def test_a_call_through_a_view_is_one_request(iopulse):
     calls = accesses(iopulse, GOLDEN, layer="mpiio", op="write")
     [profile] = profiles(iopulse, GOLDEN, "--layer", "mpiio")

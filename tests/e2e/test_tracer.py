@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -270,3 +271,17 @@ def test_a_folder_that_cannot_be_made(iopulse, tmp_path):
     done = trace(iopulse, "echo", "ran")
     assert done.stdout == "ran\n" and "traces: Not a directory" in done.stderr
     assert trace(iopulse, "echo", "ran", flags=["--strict"], status=1).stdout == ""
+
+
+@pytest.mark.parametrize("flags", [(), ("--unmapped",)])
+def test_a_mapped_file_makes_the_bytes_a_lower_bound(iopulse, flags):
+    trace(iopulse, sys.executable, "-IS", "-c", """import mmap, os
+fd = os.open("data", os.O_RDWR | os.O_CREAT)
+os.write(fd, bytes(8192))
+mmap.mmap(-1, 8192)
+mmap.mmap(fd, 8192).write(b"x" * 8192)""", flags=flags)
+    assert columns(accesses(iopulse, op="map"), "name", "routine") == [("data", "mmap")]
+    [profile] = of_type(iopulse.json("replay", "--strict", "traces"), "profile")
+    assert (profile["write"]["bytes"], profile["write"]["bytes_high"], profile["doubts"]) == (
+        8192, None, ["lower_bound"])
+    assert "through mmap of 1 file is not recorded" in iopulse.run("signature", "traces").stdout

@@ -45,14 +45,13 @@ static void take_access(void *context, const struct iop_record *record) {
 
 static int read_file(void *context, struct iop_reader *reader, struct iop_error *err) {
     struct reading *reading = context;
-    (void)err;
     if (reader->producer->yields != IOP_ACCESS) {
         iop_say("%s: passed over: it is no trace, but of the format %s",
                 iop_stream_name(reader->stream), reader->producer->plugin.name);
         return 0;
     }
-    iop_read_trace_once(&reading->copies, reader, &(struct iop_output){ take_access, reading });
-    return 0;
+    return iop_read_trace_once(&reading->copies, reader,
+                               &(struct iop_output){ take_access, reading }, err);
 }
 
 static void take_result(void *context, const struct iop_record *record) {

@@ -57,13 +57,18 @@ static void write_shares(struct iop_buffer *out, const char *verb,
         return;
     iop_buffer_printf(out, "%s %s in %s request%s", verb, size_of(transfer->bytes).text,
                       count_of(transfer->requests).text, transfer->requests == 1 ? "" : "s");
+    double rest = transfer->bytes > 0;
     for (size_t i = 0; i < IOP_SPATIALS; i++) {
         double share = (double)transfer->by_pattern[i] / (double)IOP_MAX(transfer->bytes, 1);
+        rest -= share;
         if (share < 0.005)
             continue;
         iop_buffer_printf(out, "%s%.0f%% %s", before, 100 * share, iop_spatial_names[i]);
         before = ", ";
     }
+    if (rest >= 0.005)
+        iop_buffer_printf(out, "%s%.0f%% at offsets that the trace does not have", before,
+                          100 * rest);
     if (transfer->variable_requests != IOP_NO_COUNT)
         iop_buffer_printf(out, "; %" PRIu64 " with another size in the other run",
                           transfer->variable_requests);
@@ -73,6 +78,13 @@ static void write_shares(struct iop_buffer *out, const char *verb,
 void iop_write_trace_facts(struct iop_buffer *out, const struct iop_trace_summary *trace) {
     write_shares(out, "Read", &trace->transfer[IOP_READ]);
     write_shares(out, "Wrote", &trace->transfer[IOP_WRITE]);
+    if (trace->incomplete && trace->files_mapped > 0)
+        iop_buffer_printf(out,
+                          "These are lower bounds: the I/O through mmap of %" PRIu64
+                          " file%s is not recorded.\n",
+                          trace->files_mapped, trace->files_mapped == 1 ? "" : "s");
+    else if (trace->incomplete)
+        iop_buffer_puts(out, "These are lower bounds: the trace is incomplete.\n");
     iop_buffer_printf(out, "Files: %" PRIu64 " task-local, %" PRIu64 " shared",
                       trace->task_local_files, trace->shared_files);
     if (isfinite(trace->concurrency))
@@ -239,7 +251,8 @@ void iop_mention_traces(struct iop_buffer *out, const struct iop_kept *records) 
             best = record->layout;
         if (record->type != IOP_TRACE)
             continue;
-        iop_buffer_printf(out, "  Its %s trace", iop_layer_title(record->trace->layer));
+        iop_buffer_printf(out, "  Its %s%s trace", record->trace->incomplete ? "incomplete " : "",
+                          iop_layer_title(record->trace->layer));
         mention_group(out, record->trace, "local", ": the largest pattern is ");
         mention_group(out, record->trace, "global", "; of the processes together, ");
         iop_buffer_puts(out, ".\n");

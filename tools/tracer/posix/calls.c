@@ -21,6 +21,11 @@ void *find_next(void *_Atomic *next, const char *name) {
     return *next;
 }
 
+void *map_untraced(void *at, size_t size, int protection, int flags, int fd, off_t offset) {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (void *)syscall(SYS_mmap, at, size, (long)protection, (long)flags, (long)fd, offset);
+}
+
 /* The kernel lets only one call at a time use a file's position, so this costs no parallelism.
  * A lock that is not given back in time is taken over. */
 static void take_lock(struct call *call) {

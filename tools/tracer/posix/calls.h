@@ -20,6 +20,9 @@
 
 void *find_next(void *_Atomic *next, const char *name);
 
+/* The system call, for the tracer's own use. */
+void *map_untraced(void *at, size_t size, int protection, int flags, int fd, off_t offset);
+
 /* In place of an offset. */
 enum { AT_POSITION = -1, AT_END = -2 };
 

@@ -2,6 +2,7 @@
 
 #include "runtime/util/memory.h"
 #include "schemas/trace_file.h"
+#include "tools/tracer/posix/calls.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -73,7 +74,7 @@ static bool move_window(struct output *output, size_t needed) {
     int fd = may_reach(start + length) ? open_quietly(output->path, O_RDWR) : -1;
     char *window = MAP_FAILED;
     if (fd >= 0 && syscall(SYS_fallocate, fd, 0, start, length) == 0)
-        window = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)start);
+        window = map_untraced(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)start);
     close_quietly(fd);
     if (window == MAP_FAILED)
         return false;

@@ -1,7 +1,8 @@
-/* Reads, writes, seeks and syncs on descriptors. */
+/* Reads, writes, seeks, syncs and mappings on descriptors. */
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/clues.h"
 
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -99,3 +100,21 @@ TRACE_COPY(sendfile, "sendfile", NULL,
 TRACE_COPY(sendfile64, "sendfile", NULL,
            (int out, int in, off_t *from, size_t size), (out, in, from, size))
 /* clang-format on */
+
+/* What goes through a mapping cannot be seen, so the trace says that the file was mapped.
+ * Allocators map memory before this library is set up, when looking a function up could call them.
+ */
+#define TRACE_MAP(name)                                                                            \
+    WRAP(void *, name, (void *at, size_t size, int protection, int flags, int fd, off_t offset)) { \
+        struct call call = { 0 };                                                                  \
+        if (!next_##name)                                                                          \
+            return map_untraced(at, size, protection, flags, fd, offset);                          \
+        if (!(flags & MAP_ANONYMOUS))                                                              \
+            call = call_begin("mmap", IOP_ACCESS_MAP, fd, 0);                                      \
+        void *result = NEXT(name)(at, size, protection, flags, fd, offset);                        \
+        call_end(&call, result == MAP_FAILED ? -1 : 0);                                            \
+        return result;                                                                             \
+    }
+
+TRACE_MAP(mmap)
+TRACE_MAP(mmap64)
