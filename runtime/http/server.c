@@ -5,13 +5,28 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
-enum { MOST_CONNECTIONS = 256, IDLE_SECONDS = 30 };
+/* Past the first number, each new connection ends an old one. The rest is room for those that are
+ * still closing, or whose pages are being made. */
+enum { USUAL_CONNECTIONS = 256, MOST_CONNECTIONS = 480, IDLE_SECONDS = 30 };
+
+/* In the order in which they are given up. The last two never are. */
+enum stage { ASKING, RECEIVING, BEING_ANSWERED, EVICTED };
+
+struct client {
+    int fd;
+    enum stage stage;
+};
 
 struct iop_http_server {
     struct MHD_Daemon *daemon;
     struct iop_http_handler handler;
+    pthread_mutex_t lock;                /* for the clients */
+    IOP_VECTOR(struct client *) clients; /* the oldest first */
 };
 
 int iop_http_check_address(const char *address, struct iop_error *err) {
@@ -85,6 +100,71 @@ static int listen_on(const char *address, struct iop_error *err) {
     return fd;
 }
 
+/* A client that sends a byte now and then never times out, and a limit for each address is no use
+ * on loopback or behind a proxy. A real request arrives at once, so the oldest that has not must
+ * go. */
+static void make_room(struct iop_http_server *server) {
+    struct client *victim = NULL;
+    size_t open = 0;
+    IOP_EACH (client, server->clients) {
+        open += (*client)->stage != EVICTED;
+        if ((*client)->stage < (victim ? victim->stage : BEING_ANSWERED))
+            victim = *client;
+    }
+    if (open < USUAL_CONNECTIONS || !victim)
+        return;
+    victim->stage = EVICTED;
+    shutdown(victim->fd, SHUT_RDWR);
+}
+
+static void forget_client(struct iop_http_server *server, struct client *client) {
+    size_t count = 0;
+    IOP_EACH (other, server->clients)
+        if (*other != client)
+            server->clients.item[count++] = *other;
+    server->clients.count = count;
+    free(client);
+}
+
+/* The library tells of an end before it closes the socket, so no listed descriptor is stale. */
+static void track_client(void *context, struct MHD_Connection *connection, void **own,
+                         enum MHD_ConnectionNotificationCode event) {
+    struct iop_http_server *server = context;
+    pthread_mutex_lock(&server->lock);
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        struct client *client = *own = iop_alloc(sizeof *client);
+        client->fd =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        make_room(server);
+        *IOP_PUSH(server->clients) = client;
+    } else {
+        forget_client(server, *own);
+    }
+    pthread_mutex_unlock(&server->lock);
+}
+
+static void enter_stage(struct iop_http_server *server, struct MHD_Connection *connection,
+                        enum stage stage) {
+    struct client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    pthread_mutex_lock(&server->lock);
+    if (client->stage != EVICTED)
+        client->stage = stage;
+    pthread_mutex_unlock(&server->lock);
+}
+
+void iop_http_add_header(struct iop_http_response *response, const char *name, const char *format,
+                         ...) {
+    char *value = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&value, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        iop_out_of_memory();
+    *IOP_PUSH(response->headers) = (struct iop_http_header){ name, value };
+}
+
 static enum MHD_Result respond(struct MHD_Connection *connection, struct iop_http_response *ours) {
     struct MHD_Response *response =
         MHD_create_response_from_buffer(ours->body.size, ours->body.data, MHD_RESPMEM_MUST_FREE);
@@ -93,8 +173,10 @@ static enum MHD_Result respond(struct MHD_Connection *connection, struct iop_htt
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, ours->type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    IOP_EACH (header, ours->headers)
+    IOP_EACH (header, ours->headers) {
         MHD_add_response_header(response, header->name, header->value);
+        free(header->value);
+    }
     free(ours->headers.item);
     enum MHD_Result result = MHD_queue_response(connection, ours->status, response);
     MHD_destroy_response(response);
@@ -125,24 +207,27 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state) { /* NOLINT */
-    const struct iop_http_handler *handler = context;
+    struct iop_http_server *server = context;
     struct iop_http_response response = { 0 };
     struct iop_http_request request = {
         .path = path,
         .host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
         .authorization = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"),
+        .cookie = MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, IOP_HTTP_COOKIE),
     };
     (void)version, (void)upload, (void)upload_size, (void)state;
+    enter_stage(server, connection, BEING_ANSWERED);
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &request);
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         refuse(&response, MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and HEAD are served.\n");
     else if (!request.path)
         refuse(&response, MHD_HTTP_BAD_REQUEST, "A parameter has a NUL byte in it.\n");
     else
-        handler->get(handler->context, &request, &response);
+        server->handler.get(server->handler.context, &request, &response);
     if (!response.status)
         refuse(&response, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
     free(request.parameters.item);
+    enter_stage(server, connection, RECEIVING);
     return respond(connection, &response);
 }
 
@@ -153,12 +238,13 @@ struct iop_http_server *iop_http_serve(const char *address, struct iop_http_hand
         return NULL;
     struct iop_http_server *server = iop_alloc(sizeof *server);
     server->handler = handler;
+    pthread_mutex_init(&server->lock, NULL);
     unsigned threads = handler.concurrent ? MHD_USE_THREAD_PER_CONNECTION : 0;
-    server->daemon =
-        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | threads, 0, NULL, NULL,
-                         answer, &server->handler, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | threads, 0, NULL, NULL, answer, server,
+        MHD_OPTION_NOTIFY_CONNECTION, track_client, server, MHD_OPTION_LISTEN_SOCKET, fd,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (server->daemon)
         return server;
     /* The socket is left, since the library may have closed it. */
@@ -168,7 +254,10 @@ struct iop_http_server *iop_http_serve(const char *address, struct iop_http_hand
 }
 
 void iop_http_server_stop(struct iop_http_server *server) {
-    if (server)
-        MHD_stop_daemon(server->daemon);
+    if (!server)
+        return;
+    MHD_stop_daemon(server->daemon);
+    pthread_mutex_destroy(&server->lock);
+    free(server->clients.item);
     free(server);
 }

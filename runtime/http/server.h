@@ -6,22 +6,34 @@
 #include "runtime/util/memory.h"
 #include "schemas/buffer.h"
 
+/* The name of the one cookie that is read. */
+#define IOP_HTTP_COOKIE "iopulse"
+
 struct iop_http_parameter {
     const char *name, *value;
 };
 
 struct iop_http_request {
     const char *path;
-    const char *host, *authorization; /* headers; NULL if they were not sent */
+    const char *host, *authorization, *cookie; /* NULL if they were not sent */
     IOP_VECTOR(struct iop_http_parameter) parameters;
+};
+
+struct iop_http_header {
+    const char *name;
+    char *value;
 };
 
 struct iop_http_response {
     unsigned status;
     const char *type;
     struct iop_buffer body;
-    IOP_VECTOR(struct iop_http_parameter) headers; /* their texts must outlive the call */
+    IOP_VECTOR(struct iop_http_header) headers;
 };
+
+/* The name must outlive the handler's call. The value is formatted like printf. */
+void iop_http_add_header(struct iop_http_response *response, const char *name, const char *format,
+                         ...) __attribute__((format(printf, 3, 4)));
 
 struct iop_http_handler {
     /* Sets the status and the type, or leaves the response as it is if there is no such page. */

@@ -1,5 +1,6 @@
 /* Serves the latest live results to Prometheus. */
 #include "runtime/http/server.h"
+#include "runtime/http/token.h"
 #include "runtime/plugin/plugin.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/map.h"
@@ -17,7 +18,9 @@ struct latest {
 };
 
 struct prometheus {
-    const char *listen;
+    const char *listen, *token_file;
+    bool no_token;
+    char *token;
     iop_time stale, stale_fullness;
     struct iop_http_server *server;
     pthread_mutex_t lock; /* for the rest */
@@ -28,6 +31,11 @@ struct prometheus {
 static const struct iop_option options[] = {
     { IOP_OPTION(prometheus, listen, TEXT), .check = iop_http_check_address,
       .help = "Where to serve /metrics, as HOST:PORT." },
+    { IOP_OPTION(prometheus, token_file, TEXT),
+      .help = "A file with the token that scrapers must give. Without one, the series of jobs and "
+              "users are left out." },
+    { IOP_OPTION(prometheus, no_token, FLAG),
+      .help = "Show the series of jobs and users without a token, to all who reach the port." },
     { IOP_OPTION(prometheus, stale, DURATION), .fallback = "5m", .min = 1000, .max = IOP_DAY,
       .help = "Rates and counts of nodes that are overdue by this much are left out." },
     { IOP_OPTION(prometheus, stale_fullness, DURATION), .fallback = "30m", .min = 1000,
@@ -47,7 +55,7 @@ static void show(const struct prometheus *self, struct iop_scrape *page,
         /* The next one is due when its interval is over and the slowest source has told of it. */
         double length = iop_seconds(record->load->end) - iop_seconds(record->load->start);
         if (age <= stale + length + latest->interval)
-            iop_show_load(page, record->load);
+            iop_show_load(page, record->load, self->token || self->no_token);
     }
 }
 
@@ -56,6 +64,13 @@ static void get(void *instance, const struct iop_http_request *request,
     struct prometheus *self = instance;
     if (strcmp(request->path, "/metrics") != 0)
         return;
+    if (self->token && !iop_has_token(request->authorization, self->token)) {
+        response->status = 401;
+        response->type = "text/plain";
+        iop_http_add_header(response, "WWW-Authenticate", "Bearer realm=\"iopulse\"");
+        iop_buffer_puts(&response->body, "Give the token of prometheus.token_file.\n");
+        return;
+    }
     struct iop_scrape page = { 0 };
     msgpack_zone *zone = iop_zone_create();
     size_t before = iop_scrape_label(&page, "version", IOP_VERSION);
@@ -73,6 +88,9 @@ static void get(void *instance, const struct iop_http_request *request,
     pthread_mutex_unlock(&self->lock);
     msgpack_zone_free(zone);
     iop_scrape_finish(&page, &response->body);
+    if (!self->token && !self->no_token)
+        iop_buffer_puts(&response->body,
+                        "# The series of jobs and users need prometheus.token_file.\n");
     response->status = 200;
     response->type = "text/plain; version=0.0.4; charset=utf-8";
 }
@@ -85,6 +103,8 @@ static int open_server(void *instance, const struct iop_sink_host *host,
         (struct iop_sink_needs){ IOP_BIT(IOP_LOAD) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_HEALTH),
                                  false };
     pthread_mutex_init(&self->lock, NULL);
+    if (self->token_file && !(self->token = iop_token_read(self->token_file, err)))
+        return -1;
     self->server = iop_http_serve(self->listen, (struct iop_http_handler){ get, self, false }, err);
     return self->server ? 0 : -1;
 }
@@ -152,6 +172,7 @@ static iop_time recent(const void *instance) {
 static void release(void *instance) {
     struct prometheus *self = instance;
     iop_http_server_stop(self->server);
+    free(self->token);
     IOP_EACH (latest, self->all) {
         iop_buffer_free(&(*latest)->bytes);
         free(*latest);

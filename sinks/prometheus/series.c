@@ -103,7 +103,7 @@ static void show_contributors(struct iop_scrape *page, const struct iop_load *lo
     page->labels.size = before;
 }
 
-void iop_show_load(struct iop_scrape *page, const struct iop_load *load) {
+void iop_show_load(struct iop_scrape *page, const struct iop_load *load, bool with_users) {
     size_t before = iop_scrape_label(page, "fs", load->fs);
     iop_scrape_label(page, "side", load->side);
     show_rates(page, "fs_", &load->rates);
@@ -113,7 +113,8 @@ void iop_show_load(struct iop_scrape *page, const struct iop_load *load) {
                    load->heard);
     iop_scrape_add(page, "fs_", "load_timestamp_seconds", "The end of the rates' interval.",
                    iop_seconds(load->end));
-    show_contributors(page, load);
+    if (with_users)
+        show_contributors(page, load);
     EACH_OF (struct iop_target_load, target, load->targets) {
         size_t without = iop_scrape_label(page, "target", target->target);
         show_rates(page, "target_", &target->rates);

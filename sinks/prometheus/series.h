@@ -5,7 +5,7 @@
 #include "schemas/results.h"
 #include "sinks/prometheus/page.h"
 
-void iop_show_load(struct iop_scrape *page, const struct iop_load *load);
+void iop_show_load(struct iop_scrape *page, const struct iop_load *load, bool with_users);
 void iop_show_fullness(struct iop_scrape *page, const struct iop_fullness *fullness);
 
 /* What is true only of the moment is left out unless `is_fresh`. */

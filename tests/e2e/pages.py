@@ -1,6 +1,7 @@
 """A small day with known answers to an administrator's questions, and ways to see its pages."""
 
 import json
+import re
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -48,10 +49,14 @@ def store_day(iopulse, db):
 class Site:
     def __init__(self, service, address):
         self.service, self.address, self.url = service, address, f"http://{address}/"
+        printed = re.search(r"serving (\S+\?token=(\w+))", service.stderr())
+        self.login, self.token = printed.groups() if printed else (None, None)
 
     def get(self, path, method="GET", **headers):
         """The status, headers and text."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        if self.token:
+            headers.setdefault("Authorization", "Bearer " + self.token)
         request = urllib.request.Request(self.url + path, headers=headers, method=method)
         try:
             response = opener.open(request, timeout=90)

@@ -32,7 +32,7 @@ def metrics(iopulse, topics):
         samples=[wire.sample("MDT0", end - 60, end, stat=10, stat_us=500)],
         gauges=[wire.gauge("MDT0", end, flags=2, files_total=100, files_used=10)],
         progress=wire.progress(end + 1)))])
-    service = site.start("--instance", "one", page.flag)
+    service = site.start("--instance", "one", *page.flags)
     wait_for(lambda: page.scrape().values("fs_load_timestamp_seconds") == [end, end] and
              page.values("late_samples_total", fs="work") == [1] and
              all(map(page.values, ["alerts_firing", "fs_used_bytes", "fs_used_files"])),

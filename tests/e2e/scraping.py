@@ -2,7 +2,10 @@
 
 import json
 import re
+import socket
 import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from time import time as now
@@ -13,6 +16,7 @@ import msgpack
 import wire
 from harness import Program, free_port, wait_for
 
+TOKEN = "0123456789abcdef"
 NASTY = b'a"b\\c\nd=\x1b[2J\xff\xc3\xa9\\xff'
 
 
@@ -39,10 +43,22 @@ def send_busy_minutes(site):
     return end
 
 
-def fetch(port, path, method="GET"):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
+@contextmanager
+def slow_connections(port):
+    """More than a server takes at once, each with half of a request. They come in groups, and
+    the answer to a whole request shows that the server has taken those before it."""
+    with ExitStack() as stack:
+        for number in range(600):
+            slow = stack.enter_context(socket.create_connection(("127.0.0.1", port), 30))
+            slow.sendall(b"GET / HTTP/1.1\r\nHost: ")
+            assert number % 50 or fetch(port, "/none", timeout=20)[0] in (401, 404)
+        yield
+
+
+def fetch(port, path, method="GET", token=TOKEN, timeout=30):
+    connection = HTTPConnection("127.0.0.1", port, timeout=timeout)
     try:
-        connection.request(method, path)
+        connection.request(method, path, headers={"Authorization": "Bearer " + token})
         answer = connection.getresponse()
         return answer.status, answer.read().decode()
     except ConnectionError:
@@ -55,6 +71,9 @@ class Metrics:
     def __init__(self):
         self.port = free_port()
         self.flag = f"-oprometheus.listen=127.0.0.1:{self.port}"
+        self.token_file = tempfile.NamedTemporaryFile(buffering=0)
+        self.token_file.write(TOKEN.encode())
+        self.flags = [self.flag, f"-oprometheus.token_file={self.token_file.name}"]
         self.text = ""
 
     def scrape(self):
@@ -81,6 +100,7 @@ class Prometheus(Program):
         self.port = free_port()
         (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
             "job_name": "iopulse", "scrape_interval": "1s",
+            "authorization": {"credentials_file": pages[0].token_file.name},
             "static_configs": [{"targets": [f"127.0.0.1:{page.port}" for page in pages]}]}]}))
         self.start(f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb",
                    f"--web.listen-address=127.0.0.1:{self.port}")

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from urllib.parse import urlsplit
 
 import pytest
@@ -79,13 +81,14 @@ def chromium(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def fronts(tmp_path_factory):
+def fronts(tmp_path_factory, chromium):
     with Program(BIN / "iopulse", tmp_path_factory.mktemp("pages")) as iopulse:
         db = store_day(iopulse, iopulse.folder / "io.db")
         index = iopulse.run("report", "--db", db, "--out", iopulse.folder / "report",
                             "--timezone", "UTC").stdout.strip()
         with serving(iopulse, db) as site:
-            yield {"served": site.url, "static": "file://" + index}
+            chromium.driver.get(site.login)
+            yield {"served": chromium.driver.current_url, "static": "file://" + index}
 
 
 @pytest.fixture(params=["served", "static"])
@@ -130,6 +133,20 @@ def test_every_page_fits_a_phone_and_keeps_a_hostile_name_as_text(browser, front
     assert len(seen) >= 8
     assert with_name >= ({"jobs", "job?id=102"} if kind == "served" else
                          {"jobs.html", "job-102.html"})
+
+
+def test_the_login_is_not_sent_to_another_port_of_the_host(chromium, fronts):
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            cookies.append(self.headers["Cookie"])
+            self.send_response(200)
+            self.end_headers()
+    cookies = []
+    with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        chromium.driver.get(f"http://127.0.0.1:{server.server_port}/jobs")
+        server.shutdown()
+    assert set(cookies) == {None} and "token" not in fronts["served"]
 
 
 def test_who_is_hammering_scratch_now_and_with_which_operation(browser):

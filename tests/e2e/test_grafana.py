@@ -49,7 +49,7 @@ def test_every_query_gets_data(iopulse, kafka, tmp_path):
     site, pages = Site(iopulse, kafka, timed=True), (Metrics(), Metrics())
     send_minutes(site)
     for page in pages:
-        site.start(page.flag)
+        site.start(*page.flags)
     sums = {}
     with Prometheus(tmp_path, *pages) as prometheus:
         wait_for(lambda: len(prometheus.query("iopulse_fs_heard_ratio") or ()) == 2, "both pages")

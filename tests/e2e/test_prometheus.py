@@ -10,7 +10,7 @@ import wire
 from fake_node import FakeNode
 from harness import wait_for
 from processing import Site
-from scraping import Metrics, Prometheus, fetch, send_busy_minutes
+from scraping import Metrics, Prometheus, fetch, send_busy_minutes, slow_connections
 
 # How the user NASTY of the busy minutes is shown.
 SPELLED = 'a"b\\c\nd=\\x1b[2J\\xffé\\x5cxff'
@@ -19,12 +19,13 @@ SPELLED = 'a"b\\c\nd=\\x1b[2J\\xffé\\x5cxff'
 def test_site_through_kafka_and_after_a_restart(iopulse, kafka, tmp_path):
     site, metrics = Site(iopulse, kafka, timed=True), Metrics()
     end = send_busy_minutes(site)
-    options = ["--instance", "one", metrics.flag, "-oload.top=3"]
+    options = ["--instance", "one", *metrics.flags, "-oload.top=3"]
     for _ in range(2):
         service = site.start(*options)
         wait_for(lambda: metrics.scrape().values("fs_load_timestamp_seconds") == [end] and
                  metrics.values("late_samples_total") == [1], "the last minute")
         metrics.lint()
+        assert fetch(metrics.port, "/metrics", token="wrong")[0] == 401
         values = metrics.values
         assert values("fs_bytes_per_second", fs="work", side="server") == [820e6]  # and no reads
         assert values("target_bytes_per_second", target="OST0") == [820e6]
@@ -47,6 +48,17 @@ def test_site_through_kafka_and_after_a_restart(iopulse, kafka, tmp_path):
         [series] = wait_for(lambda: prometheus.query('iopulse_job_bytes_per_second{job_id="40"}'),
                             "a scrape")
     assert (series["metric"]["user"], float(series["value"][1])) == (SPELLED, 40e6)
+
+
+def test_jobs_and_users_are_named_only_to_those_who_were_chosen(iopulse, kafka):
+    site, metrics = Site(iopulse, kafka, timed=True), Metrics()
+    end = send_busy_minutes(site)
+    for flags, is_named in ([], False), (["-oprometheus.no_token=true"], True):
+        service = site.start("--instance", "one", metrics.flag, *flags)
+        wait_for(lambda: metrics.scrape().values("fs_load_timestamp_seconds") == [end], "the load")
+        metrics.lint()
+        assert bool(re.search("u39|job_id|iopulse_user_", metrics.text)) == is_named
+        service.stop()
 
 
 def test_replayed_and_stale_results_are_not_shown(iopulse, kafka):
@@ -79,7 +91,8 @@ def test_without_a_broker(iopulse, agent):
     wait_for(lambda: node.write(100) or any(
         metrics.scrape().values("fs_bytes_per_second", direction="write")), "a rate")
     metrics.lint()
-    assert fetch(metrics.port, "/metrics", "HEAD") == (200, "")
+    with slow_connections(metrics.port):
+        assert fetch(metrics.port, "/metrics", "HEAD") == (200, "")
     assert fetch(metrics.port, "/other")[0] == 404
     assert fetch(metrics.port, "/metrics", "POST")[0] == 405
     service.stop()

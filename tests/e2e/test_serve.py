@@ -1,18 +1,22 @@
 """`iopulse serve`: its data, its refusals, and who may see it."""
 
 import base64
+import os
+import socket
 import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import quote
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
 from conftest import BIN
-from harness import Program, free_port, of_type, wait_for
+from harness import Program, environment, free_port, of_type, wait_for
 from pages import HOSTILE, HOUR, MIB, MIDNIGHT, MINUTE, serving, store_day
+from scraping import slow_connections
 
 TOKEN = "0123456789abcdef:secret"
 PATHS = ["filesystems?last=24h", "filesystems?at=03:12", "jobs?sort=bytes", "jobs?q=CLIM",
@@ -137,11 +141,54 @@ def test_it_only_reads_and_runs_no_script(site):
     assert [site.get(path)[1]["Refresh"] for path in ("?at=03:12", "job?id=101")] == [None, None]
 
 
-@pytest.mark.parametrize("host, status", [
-    ("localhost:8000", 200), ("[::1]", 200), ("127.0.0.2:1", 200), ("other.example", 403),
-    ("127.0.0.1.example", 403), ("localhost.example:80", 403)])
-def test_only_its_own_name_is_answered(site, host, status):
-    assert site.get("api/jobs", Host=host)[0] == status
+def test_without_a_token_only_its_own_name_is_answered(iopulse, tmp_path):
+    hosts = {"localhost:8000": 200, "[::1]": 200, "127.0.0.2:1": 200, "other.example": 403,
+             "127.0.0.1.example": 403, "localhost.example:80": 403}
+    with serving(iopulse, store_day(iopulse, tmp_path / "io.db"), "--no-token") as site:
+        assert {host: site.get("api/jobs", Host=host)[0] for host in hosts} == hosts
+
+
+def log_in(address):
+    """A client that keeps cookies, and the address at which it arrives."""
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    with browser.open(address, timeout=90) as answer:
+        assert b"scratch" in answer.read()
+        return browser, answer.url
+
+
+def test_by_default_only_the_printed_address_lets_anyone_in(site):
+    session = "s-" + "0" * 32 + "/"
+    for path in ("", "api/jobs", "?token=", "?token=" + "0" * 32, session, session + "api/jobs"):
+        status, _, text = site.get(path, Authorization="", Cookie="iopulse=" + "0" * 32)
+        assert status == 401 and "scratch" not in text
+    (browser, front), (_, second) = log_in(site.login), log_in(site.login)
+    assert site.token not in front and front != second
+    assert b'"ada"' in browser.open(front + "api/jobs").read()
+    assert site.get(front.removeprefix(site.url), Authorization="")[0] == 401
+    assert site.service.paths[1].stat().st_mode & 0o077 == 0
+
+
+def test_a_service_keeps_its_token_out_of_the_journal(iopulse, tmp_path):
+    db, tokens = store_day(iopulse, tmp_path / "io.db"), set()
+    for _ in range(2):
+        with serving(iopulse, db, env={"STATE_DIRECTORY": tmp_path}) as site:
+            tokens.add(token := (tmp_path / "token").read_text().strip())
+            assert site.get("")[0] == 401 and token not in site.service.stderr()
+            log_in(f"{site.url}?token={token}")
+    assert len(tokens) == 1 and (tmp_path / "token").stat().st_mode & 0o777 == 0o600
+
+    journal, stream = socket.socketpair()
+    with journal, stream:
+        status = os.fstat(stream.fileno())
+        done = subprocess.run(
+            iopulse.command("serve", "--db", db, "--listen", site.address), stderr=stream,
+            env=environment({"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}), timeout=30)
+        assert done.returncode == 2 and b"--token-file" in journal.recv(999)
+
+
+def test_slow_connections_lock_nobody_out(site):
+    with slow_connections(int(site.address.partition(":")[2])):
+        assert len(site.json("jobs")) == 5
 
 
 @pytest.mark.parametrize("from_file", [False, True])
@@ -159,6 +206,7 @@ def test_token_is_asked_for_and_never_shown(iopulse, tmp_path, from_file):
             assert site.get("api/jobs", Authorization=wrong)[0] == 401
         for right in ("bearer " + TOKEN, basic(":" + TOKEN), basic("me:" + TOKEN)):
             assert site.get("api/jobs", Authorization=right, Host="io.example")[0] == 200
+        log_in(f"{site.url}?token={quote(TOKEN)}")
     assert TOKEN not in text + site.service.stderr()
 
 

@@ -120,13 +120,22 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
     return NULL;
 }
 
+/* Such as serve.no_token, whatever its name suggests. */
+static bool is_switch(const struct iop_config *config, const char *name) {
+    const char *dot = iop_config_find_dot(config, name);
+    char *section = iop_format("%.*s", dot ? (int)(dot - name) : 0, name);
+    const struct iop_option *option = dot ? iop_config_option(config, section, dot + 1) : NULL;
+    free(section);
+    return option && option->type == IOP_OPT_FLAG;
+}
+
 /* Anyone can read a command line, in ps. Without a flag, the word is "KEY=VALUE". */
-static void hide_secret(const struct iop_flag *flag, char *word) {
+static void hide_secret(const struct iop_config *config, const struct iop_flag *flag, char *word) {
     char *equals = flag ? NULL : strchr(word, '=');
     char *key = flag ? iop_format("%s.%s", flag->section, flag->key)
                      : iop_format("%.*s", equals ? (int)(equals - word) : 0, word);
     /* Views run from cron with --db, and a word on standard error would be a mail each time. */
-    if (iop_hide_secret(key, equals ? equals + 1 : word) && !flag)
+    if (!is_switch(config, key) && iop_hide_secret(key, equals ? equals + 1 : word) && !flag)
         iop_say("a secret on the command line is visible for a moment to all; in its place, "
                 "write ${file:PATH} or ${env:NAME}");
     free(key);
@@ -159,7 +168,7 @@ static int take_flag(struct iop_command_line *line, char ***argv, struct iop_err
         return iop_fail(err, "%s needs a value", word);
     value = value ? value : *++*argv;
     given.value = iop_strdup(value);
-    hide_secret(given.flag, value);
+    hide_secret(line->config, given.flag, value);
     *IOP_PUSH(line->flags) = given;
     return 0;
 }

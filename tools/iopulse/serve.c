@@ -1,28 +1,35 @@
-#include "runtime/util/disk.h"
-#include "runtime/util/scan.h"
+#include "runtime/http/token.h"
 #include "runtime/util/signals.h"
 #include "tools/iopulse/commands.h"
 #include "tools/iopulse/stored.h"
 #include "tools/serve/site.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-enum { SHORTEST_TOKEN = 16, LONGEST_TOKEN = 1024 };
 #define TOKEN_VARIABLE "IOPULSE_TOKEN"
+#define GIVE_A_TOKEN \
+    "give --token-file FILE or set " TOKEN_VARIABLE ". `openssl rand -hex 16` makes one"
 
 struct settings {
     const char *listen, *token_file;
+    bool no_token;
     iop_time refresh;
 };
 
 static const struct iop_option options[] = {
     { IOP_OPTION(settings, listen, TEXT), .fallback = "127.0.0.1:9470",
       .check = iop_http_check_address,
-      .help = "Where to serve, as HOST:PORT. Any address but loopback needs a token." },
+      .help = "Where to serve, as HOST:PORT. Any address but loopback needs a token of your own." },
     { IOP_OPTION(settings, token_file, TEXT),
       .help = "A file with the token that visitors must give. By default it is $" TOKEN_VARIABLE
-              ", if that is set." },
+              ", and without that a new one." },
+    { IOP_OPTION(settings, no_token, FLAG),
+      .help = "Make no token, so that every user of this host can see all jobs." },
     { IOP_OPTION(settings, refresh, DURATION), .fallback = "60s", .max = IOP_DAY,
       .help = "How often a page of the latest data loads itself again; 0 is never." },
     { 0 },
@@ -31,38 +38,83 @@ static const struct iop_option options[] = {
 static const struct iop_flag flags[] = {
     { "listen", "serve", "listen", "HOST:PORT" },
     { "token-file", "serve", "token_file", "FILE" },
+    { "no-token", "serve", "no_token", NULL },
     { "refresh", "serve", "refresh", NULL },
     { 0 },
 };
 
-/* Sets *token, which lies in `text`, if there is one. Returns an exit status. */
-static int read_token(const struct settings *settings, struct iop_buffer *text, const char **token,
-                      struct iop_error *err) {
-    const char *variable = getenv(TOKEN_VARIABLE);
-    const char *place = settings->token_file ? settings->token_file : "$" TOKEN_VARIABLE;
-    if (!settings->token_file && !variable)
-        return iop_http_is_loopback(settings->listen)
-                   ? 0
-                   : iop_misuse(
-                         err,
-                         "%s is not loopback, so it needs a token: give --token-file FILE or "
-                         "set " TOKEN_VARIABLE ". `openssl rand -hex 16` makes one",
-                         settings->listen);
-    if (!settings->token_file)
-        iop_buffer_puts(text, variable);
-    else if (iop_read_file(settings->token_file, text) != 0)
-        return iop_misuse(err, "%s: %s", place, strerror(errno));
-    while (text->size > 0 && strchr(" \t\r\n", text->data[text->size - 1]))
-        text->size--;
-    *token = iop_buffer_text(text);
-    *token = iop_skip_blanks(*token + (iop_starts_with(*token, "\xef\xbb\xbf") ? 3 : 0));
-    size_t length = 0;
-    while ((*token)[length] >= ' ' && (*token)[length] <= '~')
-        length++;
-    if ((*token)[length] || length < SHORTEST_TOKEN || length > LONGEST_TOKEN)
-        return iop_misuse(err, "%s: a token is one line of %d to %d ASCII characters", place,
-                          SHORTEST_TOKEN, LONGEST_TOKEN);
-    return 0;
+/* The token, and how its owner gets to know it. */
+struct login {
+    char *token; /* NULL if none is asked for */
+    char *kept_in;
+    bool is_printed;
+};
+
+/* A service's messages go to the journal, which more users can read than its database. */
+static int keep_token(struct login *login, const char *folders, struct iop_error *err) {
+    login->kept_in = iop_format("%.*s/token", (int)strcspn(folders, ":"), folders);
+    struct stat status;
+    if (stat(login->kept_in, &status) == 0 && status.st_size > 0)
+        return (login->token = iop_token_read(login->kept_in, err)) ? 0 : IOP_EXIT_USAGE;
+    login->token = iop_token_make(err);
+    if (!login->token)
+        return -1;
+    int fd = open(login->kept_in, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
+    int rc = fd >= 0 && dprintf(fd, "%s\n", login->token) > 0 && fsync(fd) == 0
+                 ? 0
+                 : iop_fail(err, "%s: %s", login->kept_in, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return rc;
+}
+
+/* Makes sure that other users cannot read standard error, or returns false. */
+static bool make_messages_private(void) {
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    if (S_ISREG(status.st_mode) && status.st_mode & (S_IRGRP | S_IROTH))
+        return fchmod(STDERR_FILENO, status.st_mode & S_IRWXU) == 0;
+    /* A desktop's terminals inherit the variable, though they have a standard error of their own.
+     */
+    const char *journal = getenv("JOURNAL_STREAM");
+    char own[48];
+    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return !journal || strcmp(journal, own) != 0;
+}
+
+/* Returns an exit status. */
+static int choose_login(const struct settings *settings, struct login *login,
+                        struct iop_error *err) {
+    const char *variable = getenv(TOKEN_VARIABLE), *state = getenv("STATE_DIRECTORY");
+    if (settings->token_file || variable) {
+        login->token = settings->token_file ? iop_token_read(settings->token_file, err)
+                                            : iop_token_parse(variable, "$" TOKEN_VARIABLE, err);
+        return login->token ? 0 : IOP_EXIT_USAGE;
+    }
+    if (!iop_http_is_loopback(settings->listen))
+        return iop_misuse(err, "%s is not loopback, so it needs a token: " GIVE_A_TOKEN,
+                          settings->listen);
+    if (settings->no_token)
+        return 0;
+    if (state && *state)
+        return keep_token(login, state, err);
+    if (!make_messages_private())
+        return iop_misuse(err, "others can read standard error, so a token cannot be printed "
+                               "there: " GIVE_A_TOKEN);
+    login->is_printed = true;
+    return (login->token = iop_token_make(err)) ? 0 : -1;
+}
+
+static void announce(const char *address, const struct login *login) {
+    if (login->is_printed)
+        iop_say("serving http://%s/?token=%s", address, login->token);
+    else if (login->kept_in)
+        iop_say("serving http://%s/, with the token in %s as the password", address,
+                login->kept_in);
+    else
+        iop_say("serving http://%s/%s", address,
+                login->token ? ", with the token as the password" : ", to all users of this host");
 }
 
 /* A database that is wrong from the start is a mistake, and not an outage. */
@@ -73,13 +125,13 @@ static int check_database(const struct iop_invocation *call, struct iop_error *e
     return rc;
 }
 
-static int serve(const struct iop_site_settings *settings, struct iop_error *err) {
+static int serve(const struct iop_site_settings *settings, const struct login *login,
+                 struct iop_error *err) {
     iop_signals_watch(false);
     struct iop_web_site *site = iop_web_site_start(settings, err);
     if (!site)
         return -1;
-    iop_say("serving http://%s/%s", settings->address,
-            settings->token ? ", with the token as the password" : "");
+    announce(settings->address, login);
     while (!iop_stop_requested())
         poll(&(struct pollfd){ .fd = iop_signals_fd(), .events = POLLIN }, 1, -1);
     iop_web_site_stop(site);
@@ -88,15 +140,17 @@ static int serve(const struct iop_site_settings *settings, struct iop_error *err
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct settings settings = { 0 };
-    struct iop_buffer token = { 0 };
+    struct login login = { 0 };
     iop_config_fill(call->config, "serve", &settings);
     struct iop_site_settings site = { .address = settings.listen, .refresh = settings.refresh };
     iop_config_fill(call->config, "database", &site.database);
     site.trends = iop_trend_settings_of(call->config);
-    int rc = read_token(&settings, &token, &site.token, err);
+    int rc = choose_login(&settings, &login, err);
+    site.token = login.token;
     rc = rc ? rc : check_database(call, err);
-    rc = rc ? rc : serve(&site, err);
-    iop_buffer_free(&token);
+    rc = rc ? rc : serve(&site, &login, err);
+    free(login.token);
+    free(login.kept_in);
     return rc;
 }
 

@@ -1,45 +1,65 @@
 #include "tools/serve/access.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/http/token.h"
 #include "runtime/util/scan.h"
-#include "schemas/buffer.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <strings.h>
 
-/* Up to the first byte that is no digit of it. */
-static void decode_base64(const char *text, struct iop_buffer *out) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    unsigned bits = 0, count = 0;
-    for (const char *digit = NULL; *text && (digit = strchr(digits, *text)); text++) {
-        bits = bits << 6 | (unsigned)(digit - digits);
-        count += 6;
-        if (count >= 8) {
-            count -= 8;
-            iop_buffer_putc(out, (char)(bits >> count & 0xff));
-        }
+#define SESSION "/s-"
+
+/* Fit for both an address and a cookie. */
+static char *percent_encoded(const char *text) {
+    struct iop_buffer encoded = { 0 };
+    for (; *text; text++)
+        if (isalnum((unsigned char)*text))
+            iop_buffer_putc(&encoded, *text);
+        else
+            iop_buffer_printf(&encoded, "%%%02X", (unsigned char)*text);
+    return iop_buffer_text(&encoded);
+}
+
+const char *iop_path_within_session(const char *path) {
+    if (!iop_starts_with(path, SESSION))
+        return path;
+    const char *name = path + strlen(SESSION), *end = name + strspn(name, "0123456789abcdef");
+    return end - name == IOP_MADE_TOKEN_LENGTH && *end == '/' ? end : path;
+}
+
+bool iop_is_admitted(const struct iop_http_request *request, const char *token) {
+    char *encoded = percent_encoded(token);
+    bool has_cookie = request->cookie && iop_is_same_secret(request->cookie, encoded);
+    free(encoded);
+    return has_cookie || iop_has_token(request->authorization, token);
+}
+
+bool iop_is_login(const struct iop_http_request *request, const char *token) {
+    const struct iop_http_parameter *first = request->parameters.item;
+    return strcmp(iop_path_within_session(request->path), "/") == 0 &&
+           request->parameters.count == 1 && strcmp(first->name, "token") == 0 &&
+           iop_is_same_secret(first->value, token);
+}
+
+/* It takes two steps, because a cookie without a Path gets the folder of the address that set it.
+ * That is right under any path that a proxy adds, which cannot be known here. */
+int iop_log_in(const struct iop_http_request *request, const char *token,
+               struct iop_http_response *response, struct iop_error *err) {
+    bool has_session = iop_path_within_session(request->path) != request->path;
+    char *session = has_session ? NULL : iop_token_make(err);
+    if (!has_session && !session)
+        return -1;
+    char *encoded = percent_encoded(token);
+    if (has_session) {
+        iop_http_add_header(response, "Set-Cookie", IOP_HTTP_COOKIE "=%s; HttpOnly; SameSite=Lax",
+                            encoded);
+        iop_http_add_header(response, "Location", "./");
+    } else {
+        iop_http_add_header(response, "Location", "." SESSION "%s/?token=%s", session, encoded);
     }
-}
-
-static bool is_same_secret(const char *given, const char *secret) {
-    size_t given_length = strlen(given), length = strlen(secret);
-    volatile size_t difference = given_length ^ length;
-    for (size_t i = 0; i < given_length; i++)
-        difference |= (unsigned char)(given[i] ^ secret[i % length]);
-    return difference == 0;
-}
-
-bool iop_has_token(const char *authorization, const char *token) {
-    if (authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
-        return is_same_secret(iop_skip_blanks(authorization + 7), token);
-    if (!authorization || strncasecmp(authorization, "Basic ", 6) != 0)
-        return false;
-    struct iop_buffer pair = { 0 };
-    decode_base64(iop_skip_blanks(authorization + 6), &pair);
-    const char *colon = strchr(iop_buffer_text(&pair), ':');
-    bool has = colon && is_same_secret(colon + 1, token);
-    iop_buffer_free(&pair);
-    return has;
+    free(encoded);
+    free(session);
+    return 0;
 }
 
 static char *without_port(const char *host) {

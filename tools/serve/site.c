@@ -15,6 +15,7 @@ enum { QUICK_AT_ONCE = 8, SLOW_AT_ONCE = 2, PATIENCE_SECONDS = 20 };
 enum status {
     OK = 200,
     NO_CONTENT = 204,
+    SEE_OTHER = 303,
     BAD = 400,
     WHO = 401,
     FORBIDDEN = 403,
@@ -30,10 +31,6 @@ struct iop_web_site {
     struct iop_trouble trouble;
     struct iop_http_server *server;
 };
-
-static void add_header(struct iop_http_response *response, const char *name, const char *value) {
-    *IOP_PUSH(response->headers) = (struct iop_http_parameter){ name, value };
-}
 
 static void note_outcome(struct iop_web_site *site, const char *failure) {
     pthread_mutex_lock(&site->lock);
@@ -64,11 +61,15 @@ static enum status consult(struct iop_web_site *site, struct iop_visit *visit,
 }
 
 static enum status decide(struct iop_web_site *site, const struct iop_http_request *request,
-                          struct iop_visit *visit, struct iop_error *err) {
+                          struct iop_http_response *response, struct iop_visit *visit,
+                          struct iop_error *err) {
     const struct iop_site_settings *settings = &site->settings;
-    bool exists = iop_route_find(visit, request->path);
-    if (settings->token && !iop_has_token(request->authorization, settings->token)) {
-        iop_error_set(err, "give the token as the password, with any user name, or in the header "
+    bool exists = iop_route_find(visit, iop_path_within_session(request->path));
+    if (settings->token && iop_is_login(request, settings->token))
+        return iop_log_in(request, settings->token, response, err) ? DOWN : SEE_OTHER;
+    if (settings->token && !iop_is_admitted(request, settings->token)) {
+        iop_error_set(err, "open the address that \"iopulse serve\" printed, or give the token as "
+                           "the password, with any user name, or in the header "
                            "\"Authorization: Bearer TOKEN\"");
         return WHO;
     }
@@ -126,7 +127,7 @@ static void get(void *context, const struct iop_http_request *request,
     struct iop_visit visit = { .page.links = IOP_SERVED_LINKS,
                                .trend_settings = &site->settings.trends };
     struct iop_error err = { "" };
-    enum status status = decide(site, request, &visit, &err);
+    enum status status = decide(site, request, response, &visit, &err);
     if (status >= BAD)
         explain(&visit, status, err.text);
     if (status == OK && visit.as_json)
@@ -135,15 +136,16 @@ static void get(void *context, const struct iop_http_request *request,
         response->body = visit.page.html;
     response->status = status;
     response->type = visit.as_json ? "application/json" : "text/html; charset=utf-8";
-    add_header(response, "Content-Security-Policy",
-               "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; "
-               "form-action 'self'; base-uri 'none'; frame-ancestors 'none'");
-    add_header(response, "Cache-Control", "no-store");
-    add_header(response, "Referrer-Policy", "no-referrer");
+    iop_http_add_header(response, "Content-Security-Policy",
+                        "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:; "
+                        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'");
+    iop_http_add_header(response, "Cache-Control", "no-store");
+    iop_http_add_header(response, "Referrer-Policy", "no-referrer");
     if (status == WHO)
-        add_header(response, "WWW-Authenticate", "Basic realm=\"iopulse\", charset=\"UTF-8\"");
+        iop_http_add_header(response, "WWW-Authenticate",
+                            "Basic realm=\"iopulse\", charset=\"UTF-8\"");
     if (site->refresh && !visit.as_json && (status == DOWN || (status == OK && visit.changes)))
-        add_header(response, "Refresh", site->refresh);
+        iop_http_add_header(response, "Refresh", "%s", site->refresh);
 }
 
 struct iop_web_site *iop_web_site_start(const struct iop_site_settings *settings,

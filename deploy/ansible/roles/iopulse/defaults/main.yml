@@ -32,7 +32,8 @@ iopulse_database: /var/lib/iopulse-server/io.db
 # For a postgresql:// database.
 iopulse_database_password: ""
 iopulse_dashboard: true
-# Needed if serve.listen is not on loopback.
+# Needed if serve.listen is not on loopback. Without it, the dashboard makes one, and keeps it in
+# /var/lib/iopulse-server/token.
 iopulse_dashboard_token: ""
 
 # On the host in iopulse_kafka_admin: Kafka's tool, and the file with an administrator's login.
