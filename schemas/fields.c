@@ -405,6 +405,7 @@ static const struct iop_field totals[] = {
     { FIELD("resets", COUNT, resets) },
     { OBJECT("all", all, counts) },
     { OBJECT("unattributed", unattributed, counts) },
+    { FIELD("since", TIME, since) },
     IOP_FIELDS_END,
 };
 #undef SELF

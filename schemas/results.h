@@ -223,8 +223,9 @@ struct iop_health {
 
 struct iop_totals {
     const char *fs, *side;
-    iop_time day; /* unknown in a sum of days */
-    iop_time first, last;
+    iop_time day;         /* unknown in a sum of days */
+    iop_time first, last; /* of the samples' ends */
+    iop_time since;       /* the earliest of their beginnings */
     uint64_t revision;
     uint64_t samples, resets;
     struct iop_counters all, unattributed;

@@ -34,7 +34,7 @@ static struct day *day_of(struct lane *lane, iop_time time) {
     }
     struct day *day = IOP_PUSH(lane->days);
     day->totals.day = iop_round_down(time, IOP_DAY);
-    day->totals.first = day->totals.last = time;
+    day->totals.since = day->totals.first = day->totals.last = time;
     return day;
 }
 
@@ -44,6 +44,7 @@ static void add(struct lane *lane, const struct iop_attribution *attribution) {
     struct iop_totals *totals = &day->totals;
     lane->changed_days += !day->changed;
     day->changed = true;
+    totals->since = IOP_MIN(totals->since, sample->t0);
     totals->first = IOP_MIN(totals->first, sample->t1);
     totals->last = IOP_MAX(totals->last, sample->t1);
     totals->samples++;
@@ -112,6 +113,10 @@ static void persist_lane(void *item, struct iop_state *state) {
         iop_state_u64(state, &day->totals.resets);
         iop_state_counters(state, &day->totals.all);
         iop_state_counters(state, &day->totals.unattributed);
+        if (state->version >= 2)
+            iop_state_i64(state, &day->totals.since);
+        else
+            day->totals.since = IOP_NO_TIME;
     }
 }
 
@@ -139,5 +144,5 @@ const struct iop_processor iop_processor_totals = {
     .gives = IOP_BIT(IOP_TOTALS),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

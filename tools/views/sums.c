@@ -17,6 +17,7 @@ static struct iop_totals *sum_for(struct iop_sums *sums, const struct iop_totals
     sum->side = iop_strdup(day->side);
     sum->day = IOP_NO_TIME;
     sum->first = day->first;
+    sum->since = day->since;
     sum->revision = IOP_NO_COUNT;
     return sum;
 }
@@ -39,6 +40,7 @@ void iop_sums_take(void *context, const struct iop_record *record) {
     }
     const struct iop_totals *day = record->totals;
     struct iop_totals *sum = sum_for(context, day);
+    sum->since = IOP_MIN(sum->since, day->since);
     sum->first = IOP_MIN(sum->first, day->first);
     sum->last = IOP_MAX(sum->last, day->last);
     sum->samples += day->samples;
