@@ -1,5 +1,6 @@
 /* Stores results, each once, together with how far the results topic has been read. */
-#include "runtime/plugin/plugin.h"
+#include "sinks/database/database.h"
+
 #include "sinks/database/retention.h"
 #include "sinks/database/schema.h"
 #include "sinks/database/writer.h"
@@ -44,6 +45,14 @@ static int begin(struct database *self, struct iop_error *err) {
         return -1;
     self->in_transaction = true;
     return 0;
+}
+
+struct iop_database *iop_database_of_sink(void *instance) {
+    return &((struct database *)instance)->db;
+}
+
+int iop_database_sink_begin(void *instance, struct iop_error *err) {
+    return begin(instance, err);
 }
 
 static void note_stream(struct database *self, const char *stream) {

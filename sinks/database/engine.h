@@ -16,6 +16,7 @@ struct iop_engine {
     const char *get_version;   /* 0 if the database is new, and -1 if it is another program's */
     const char *set_version;   /* the number follows */
     const char *replace_totals_view;
+    const char *row_id; /* the hidden column that tells the rows of a table apart */
 
     /* Sets db->path and db->link. It changes nothing yet: the database may be another's. */
     int (*open)(struct iop_database *db, const char *address, struct iop_error *err);

@@ -93,7 +93,7 @@ static void plan_additions(const struct iop_database *db, struct iop_buffer *scr
     for (const struct iop_schema_object *object = iop_schema_objects; object->name; object++) {
         bool differs = db->engine == &iop_engine_sqlite && object->in_sqlite;
         const char *create = differs ? object->in_sqlite : object->create;
-        if (create && !iop_schema_has(db, object->name, NULL))
+        if (create && !iop_schema_has(db, object->name, object->column))
             iop_buffer_printf(script, "%s;", create);
     }
     if (needs_view)

@@ -11,7 +11,9 @@ enum { ROWS_PER_STEP = 1000 };
 int iop_retention_note_replay(const struct iop_database *db, const char *stream,
                               struct iop_error *err) {
     return iop_database_execute(
-        db, "INSERT INTO replays VALUES (?1, ?2) ON CONFLICT (stream) DO UPDATE SET stored = ?2",
+        db,
+        "INSERT INTO replays (stream, stored) VALUES (?1, ?2)"
+        " ON CONFLICT (stream) DO UPDATE SET stored = ?2",
         IOP_VALUES(iop_text_value(stream), iop_time_value(iop_wall_clock())), err);
 }
 
@@ -41,6 +43,14 @@ static int delete_step(const struct iop_database *db, const struct iop_table *ta
     return rc ? rc : iop_database_run(db, "COMMIT", err);
 }
 
+/* A replay's state holds jobs, too. */
+static int forget_replays(const struct iop_database *db, iop_time limit, struct iop_error *err) {
+    return iop_database_execute(db,
+                                "UPDATE replays SET coverage = NULL, state = NULL"
+                                " WHERE stored < ?1 AND last < ?1 AND coverage IS NOT NULL",
+                                IOP_VALUES(iop_time_value(limit)), err);
+}
+
 static int take_step(struct iop_sweep *sweep, const struct iop_database *db,
                      const struct iop_database_settings *settings, struct iop_error *err) {
     enum iop_record_type type = (enum iop_record_type)__builtin_ctzll(sweep->types);
@@ -53,6 +63,8 @@ static int take_step(struct iop_sweep *sweep, const struct iop_database *db,
         return -1;
     if (!isnan(sweep->done))
         return delete_step(db, table, sweep->began - age, done, sweep->done, err);
+    if (type == IOP_RUN && age > 0 && forget_replays(db, sweep->began - age, err) != 0)
+        return -1;
     sweep->types &= ~IOP_BIT(type);
     sweep->done = -INFINITY;
     return 0;

@@ -17,6 +17,8 @@
 #define NOT_NEIGHBOURS \
     " AND (abs(start - :start) <= 5 OR (" A_SECOND_IN_BOTH " <= \"end\") IS NOT FALSE" \
     " AND (" A_SECOND_IN_BOTH " <= :end) IS NOT FALSE)"
+/* A corrected time zone moves a run by up to 26 hours. */
+#define WAS_MISPLACED IOP_SQL_IS_SUPERSEDED " AND abs(start - :start) <= 93600"
 #define BY_REVISION_OR(between_streams) \
     "CASE WHEN " SAME_STREAM " THEN revision > :revision ELSE " between_streams " END"
 #define IS_LOST(column) column " IS NOT NULL AND CAST(:" column " AS TEXT) IS NULL"
@@ -29,28 +31,34 @@
 #define IS_LIVE(stream) "(substr(coalesce(" stream ", ''), 1, 5) = 'live-')"
 #define PARTITION(stream) \
     "coalesce(nullif(rtrim(" stream ", '0123456789'), 'live-'), " stream ")"
+/* Nor do two replays of traces, since one of the same job supersedes the other. */
+#define IS_TRACED(stream) IOP_SQL_ENDS(stream, IOP_TRACED_ENDING)
 #define MAY_REPEAT(a, b) \
-    "(" IS_LIVE(a) " AND " IS_LIVE(b) " AND " PARTITION(a) " != " PARTITION(b) ") IS NOT TRUE"
+    "(" IS_LIVE(a) " AND " IS_LIVE(b) " AND " PARTITION(a) " != " PARTITION(b) \
+    " OR " IS_TRACED(a) " AND " IS_TRACED(b) " AND " a " != " b ") IS NOT TRUE"
 
 static const struct iop_table tables[IOP_RECORD_TYPES] = {
     /* Every partition tells of every job, and some have none of its samples. */
     [IOP_RUN] = {
         .name = "jobs",
-        .rival = SAME_JOB " AND (start = :start OR NOT " SAME_STREAM NOT_NEIGHBOURS
+        .rival = SAME_JOB " AND (start = :start OR " WAS_MISPLACED " OR NOT " SAME_STREAM NOT_NEIGHBOURS
                  " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
         .better = "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)"
                   " OR " BY_REVISION_OR("FALSE"),
+        .distance = "abs(start - :start)",
         .clock = "start",
         .expired = "\"end\" < ?1",
     },
     [IOP_PROFILE] = {
         .name = "profiles",
-        .rival = SAME_JOB " AND " SAME_LANE " AND (start = :start OR NOT " SAME_STREAM NOT_NEIGHBOURS
+        .rival = SAME_JOB " AND " SAME_LANE " AND (start = :start OR " WAS_MISPLACED
+                 " OR NOT " SAME_STREAM NOT_NEIGHBOURS
                  " AND start + 0.001 < :start + :seconds AND :start + 0.001 < start + seconds)",
         /* One that runs on past the other's end was made before that end was known. */
         .better = BY_REVISION_OR("CASE WHEN final AND NOT :final AND :seconds > seconds THEN TRUE"
                                  " WHEN :final AND NOT final AND seconds > :seconds THEN FALSE"
                                  " ELSE " SEEN("") " > " SEEN(":") " * 1.000000001 END"),
+        .distance = "abs(start - :start)",
         .clock = "start",
         .expired = "final AND coalesce(\"end\", start + seconds) < ?1",
     },
@@ -64,7 +72,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     [IOP_TOTALS] = {
         .name = "daily_totals",
         .rival = SAME_LANE " AND day = :day AND " MAY_REPEAT("stream", ":stream")
-                 " AND (" SAME_STREAM " OR first >= :first AND last <= :last"
+                 " AND (" SAME_STREAM " OR " IOP_SQL_IS_SUPERSEDED " OR first >= :first AND last <= :last"
                  " AND samples <= :samples AND NOT " IS_LIVE("stream") ")",
         .better = BY_REVISION_OR("FALSE"),
         .clock = "day",
@@ -92,6 +100,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .rival = "(" SAME_FILE " AND stream = :stream AND number = :number OR " SAME_FILE " AND stream < :stream"
                  " OR " SAME_FILE " AND stream > :stream)",
         .better = "FALSE",
+        .distance = "number != :number",
         .clock = "start",
         .expired = "\"end\" < ?1",
     },
@@ -114,6 +123,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         /* A replay finds the same ids, but its archive may end while the trouble goes on. */
         .rival = "id = :id AND (state = :state OR replayed != :replayed)",
         .better = "(replayed AND NOT :replayed) IS NOT TRUE",
+        .distance = "state != :state",
         .clock = "time",
         .expired = "EXISTS (SELECT 1 FROM alerts AS later WHERE later.id = alerts.id"
                    " AND later.state = 'resolved' AND later.time < ?1)",
@@ -121,15 +131,17 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
 };
 
 #define CREATE(name, on) "CREATE INDEX " name " ON " on
-#define INDEX(name, on) { name, CREATE(name, on), NULL }
+#define INDEX(name, on) { name, CREATE(name, on), NULL, NULL }
 /* SQLite keeps timelines in their rows, so reading many is slow. With these in an index, a list
  * passes over a profile without reading its row. */
 #define FILTERS ", \"end\", fs, final, seconds)"
 #define LIST_INDEX(name, on) \
-    { name, CREATE(name, "profiles (" on ")"), CREATE(name, "profiles (" on FILTERS) }
+    { name, CREATE(name, "profiles (" on ")"), CREATE(name, "profiles (" on FILTERS), NULL }
 #define ORDER_INDEX(name, term) LIST_INDEX("profiles_by_" name, "(" term "), start"),
 /* PostgreSQL takes neither a long text nor more than 32 columns in an index. */
-#define SQLITE_INDEX(name, on) { name, NULL, CREATE(name, on) }
+#define SQLITE_INDEX(name, on) { name, NULL, CREATE(name, on), NULL }
+#define REPLAYS_COLUMN(name, type) \
+    { "replays", "ALTER TABLE replays ADD COLUMN \"" name "\" " type, NULL, name }
 
 const struct iop_schema_object iop_schema_objects[] = {
     INDEX("jobs_by_id", "jobs (job)"),
@@ -154,11 +166,17 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("layouts_by_job", "layouts (job)"),
     INDEX("traces_by_job", "traces (job)"),
     INDEX("alerts_by_time", "alerts (time)"),
-    { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL },
-    { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)", NULL },
+    { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL, NULL },
+    { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)",
+      NULL, NULL },
+    REPLAYS_COLUMN("first", "DOUBLE PRECISION"),
+    REPLAYS_COLUMN("last", "DOUBLE PRECISION"),
+    REPLAYS_COLUMN("follows", "TEXT"),
+    REPLAYS_COLUMN("coverage", "TEXT"),
+    REPLAYS_COLUMN("state", "TEXT"),
     { "positions", "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER,"
                    " \"offset\" BIGINT NOT NULL, latest_us BIGINT NOT NULL,"
-                   " PRIMARY KEY (topic, \"partition\"))", NULL },
+                   " PRIMARY KEY (topic, \"partition\"))", NULL, NULL },
     { 0 },
 };
 

@@ -9,9 +9,18 @@ struct iop_table {
     /* A new row is dropped if one of its rivals is better, and otherwise replaces them all.
      * In both conditions, :name is a column of the new row. */
     const char *rival, *better;
+    /* The rival with the least of this hands on its values in a site's own columns. May be NULL. */
+    const char *distance;
     /* An indexed column that is no later than a row's end, and whether it was over before ?1. */
     const char *clock, *expired;
 };
+
+/* Endings of the names of a replay's streams, which replays.h explains. */
+#define IOP_PROVISIONAL_ENDING "-end"
+#define IOP_SUPERSEDED_ENDING "-old"
+#define IOP_TRACED_ENDING "-job"
+#define IOP_SQL_ENDS(stream, ending) "(substr(coalesce(" stream ", ''), 24) = '" ending "')"
+#define IOP_SQL_IS_SUPERSEDED IOP_SQL_ENDS("stream", IOP_SUPERSEDED_ENDING)
 
 /* NULL for a type that is not stored. */
 const struct iop_table *iop_table_of(enum iop_record_type type);
@@ -23,6 +32,7 @@ uint64_t iop_stored_types(void);
 struct iop_schema_object {
     const char *name, *create; /* `create` is NULL if only SQLite has it */
     const char *in_sqlite;     /* NULL if it is the same */
+    const char *column;        /* if only this column of the table is meant */
 };
 
 extern const struct iop_schema_object iop_schema_objects[];

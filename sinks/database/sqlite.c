@@ -180,6 +180,7 @@ const struct iop_engine iop_engine_sqlite = {
                    " FROM pragma_application_id, pragma_user_version",
     .set_version = "PRAGMA application_id = " IOP_APPLICATION_ID "; PRAGMA user_version = ",
     .replace_totals_view = "DROP VIEW IF EXISTS totals; CREATE VIEW totals",
+    .row_id = "_rowid_",
     .open = open_file,
     .settle = settle,
     .close = close_file,

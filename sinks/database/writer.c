@@ -6,10 +6,11 @@
 
 #include <assert.h>
 
+/* A row is changed in place, and not deleted and added, so that it keeps its values in columns that
+ * a site has added. That holds for columns that are added while a writer runs, too. */
 enum {
-    DISPLACE,  /* removes all rivals, unless one is better */
-    FILL_VOID, /* adds the row if none is left */
-    /* SQLite takes a row of FILL_VOID through a temporary table, which most rows can do without. */
+    DISPLACE, /* removes all rivals but the nearest, unless one is better */
+    REPLACE,  /* overwrites that one. Where asking is slow, it also adds a row that has no rival. */
     FIND_RIVAL,
     INSERT,
     STATEMENTS
@@ -38,27 +39,60 @@ static const char *cell_name(const struct iop_columns *columns, size_t cell) {
     return cell < columns->count ? columns->column[cell].name : "stream";
 }
 
-static void write_statement(enum iop_record_type type, size_t which,
-                            const struct iop_columns *columns, struct iop_buffer *sql) {
-    const struct iop_table *table = iop_table_of(type);
-    if (which == DISPLACE) {
-        iop_buffer_printf(
-            sql, "DELETE FROM %s WHERE %s AND NOT EXISTS (SELECT 1 FROM %s WHERE %s AND (%s))",
-            table->name, table->rival, table->name, table->rival, table->better);
-        return;
-    }
-    if (which == FIND_RIVAL) {
-        iop_buffer_printf(sql, "SELECT 1 FROM %s WHERE %s", table->name, table->rival);
-        return;
-    }
+static void write_insert(const struct iop_table *table, const struct iop_columns *columns,
+                         struct iop_buffer *sql) {
     iop_buffer_printf(sql, "INSERT INTO %s ", table->name);
     for (size_t i = 0; i <= columns->count; i++)
         iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "(", cell_name(columns, i));
     for (size_t i = 0; i <= columns->count; i++)
         iop_buffer_printf(sql, "%s:%s", i ? ", " : ") SELECT ", cell_name(columns, i));
-    if (which == FILL_VOID)
-        iop_buffer_printf(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table->name,
-                          table->rival);
+}
+
+/* Compares a row with the nearest rival, and holds only if no rival is better than the new row. */
+static void write_nearest(const struct iop_engine *engine, const struct iop_table *table,
+                          const char *comparison, struct iop_buffer *sql) {
+    iop_buffer_printf(sql, "%s %s (SELECT %s FROM %s WHERE %s ORDER BY ", engine->row_id,
+                      comparison, engine->row_id, table->name, table->rival);
+    if (table->distance)
+        iop_buffer_printf(sql, "%s, ", table->distance);
+    iop_buffer_printf(sql,
+                      "%s LIMIT 1) AND NOT EXISTS (SELECT 1 FROM %s WHERE %s"
+                      " AND NOT " IOP_SQL_IS_SUPERSEDED " AND (%s))",
+                      engine->row_id, table->name, table->rival, table->better);
+}
+
+static void write_replace(const struct iop_engine *engine, const struct iop_table *table,
+                          const struct iop_columns *columns, struct iop_buffer *sql) {
+    iop_buffer_printf(sql, "%sUPDATE %s", engine->ask ? "" : "WITH replaced AS (", table->name);
+    for (size_t i = 0; i <= columns->count; i++)
+        iop_buffer_printf(sql, "%s\"%s\" = :%s", i ? ", " : " SET ", cell_name(columns, i),
+                          cell_name(columns, i));
+    iop_buffer_puts(sql, " WHERE ");
+    write_nearest(engine, table, "=", sql);
+    if (engine->ask)
+        return;
+    iop_buffer_puts(sql, ") ");
+    write_insert(table, columns, sql);
+    iop_buffer_printf(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table->name,
+                      table->rival);
+}
+
+static void write_statement(const struct iop_engine *engine, enum iop_record_type type,
+                            size_t which, const struct iop_columns *columns,
+                            struct iop_buffer *sql) {
+    const struct iop_table *table = iop_table_of(type);
+    if (which == DISPLACE) {
+        /* A superseded row may yet be the nearest to another new one. */
+        iop_buffer_printf(sql, "DELETE FROM %s WHERE %s AND NOT " IOP_SQL_IS_SUPERSEDED " AND ",
+                          table->name, table->rival);
+        write_nearest(engine, table, "!=", sql);
+    } else if (which == REPLACE) {
+        write_replace(engine, table, columns, sql);
+    } else if (which == FIND_RIVAL) {
+        iop_buffer_printf(sql, "SELECT 1 FROM %s WHERE %s", table->name, table->rival);
+    } else {
+        write_insert(table, columns, sql);
+    }
 }
 
 static size_t cell_named(const struct iop_columns *columns, const char *name, size_t length) {
@@ -93,7 +127,7 @@ static int prepare(struct iop_writer *writer, enum iop_record_type type, size_t 
     struct statement *statement = &writer->table[type].statement[which];
     struct iop_buffer named = { 0 }, numbered = { 0 };
     struct iop_value kinds[MAX_CELLS];
-    write_statement(type, which, columns, &named);
+    write_statement(writer->db->engine, type, which, columns, &named);
     number_parameters(iop_buffer_text(&named), columns, statement, &numbered);
     for (size_t i = 0; i < statement->count; i++)
         kinds[i].kind = statement->cell[i] < columns->count
@@ -157,6 +191,6 @@ int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
     if (rc == 0 && has_rival)
         rc = run(writer, record->type, DISPLACE, cells, NULL, err);
     if (rc == 0)
-        rc = run(writer, record->type, has_rival ? FILL_VOID : INSERT, cells, NULL, err);
+        rc = run(writer, record->type, has_rival ? REPLACE : INSERT, cells, NULL, err);
     return iop_database_outcome(writer->db, rc, err);
 }

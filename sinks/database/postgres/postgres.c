@@ -242,6 +242,7 @@ const struct iop_engine iop_engine_postgres = {
     .set_version = "CREATE TABLE IF NOT EXISTS iopulse_schema (version INTEGER PRIMARY KEY);"
                    " DELETE FROM iopulse_schema; INSERT INTO iopulse_schema SELECT ",
     .replace_totals_view = "CREATE OR REPLACE VIEW totals", /* which keeps its grants */
+    .row_id = "ctid",
     .open = open_server,
     .settle = settle,
     .close = close_server,

@@ -1,0 +1,16 @@
+/* The database sink, for a replay, which keeps its own records in the transaction of its rows. */
+#ifndef IOP_SINKS_DATABASE_DATABASE_H
+#define IOP_SINKS_DATABASE_DATABASE_H
+
+#include "runtime/plugin/plugin.h"
+#include "sinks/database/connection.h"
+
+extern const struct iop_sink iop_sink_database;
+
+/* Of an instance that is open. */
+struct iop_database *iop_database_of_sink(void *instance);
+
+/* Starts the transaction that the sink's next commit ends, unless it has begun. */
+int iop_database_sink_begin(void *instance, struct iop_error *err);
+
+#endif
