@@ -1,6 +1,7 @@
 /* The block I/O of each Slurm job, from the file io.stat of its cgroup. */
 #include "producers/cgroup/layout.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/series/auxiliary.h"
 #include "runtime/util/devices.h"
 #include "runtime/util/map.h"
 #include "runtime/util/scan.h"
@@ -19,7 +20,8 @@ struct row {
     char job[IOP_JOB_ID_LIMIT + 1]; /* empty if the cgroup is no job's */
     const struct iop_name *device;
     uint64_t number, inode, value[KEYS];
-    bool unsure;
+    uint64_t left_out; /* bytes of the job's other devices, which may have been disks too */
+    bool unsure, counts;
 };
 
 struct cgroup {
@@ -138,13 +140,44 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return take_row(self, host, line, err);
 }
 
-/* Without sysfs, nothing says what a number stands for. */
-static bool counts(const struct cgroup *self, const struct row *row) {
+static bool is_disk(const struct cgroup *self, const struct row *row) {
     const struct iop_name *name = iop_map_get(&self->devices, &row->number, sizeof row->number);
-    if (!name)
-        return self->devices.count == 0;
-    return !iop_is_virtual_device(name->text) &&
+    return name && !iop_is_virtual_device(name->text) &&
            !iop_map_get(&self->stacked, name->text, name->length);
+}
+
+/* Chooses among one job's rows, without sysfs. Devices that are surely disks count. If there are
+ * none, those of the highest major number do, since the kernel hands numbers out from the top, and
+ * a disk's driver is needed first. The choice does not depend on the counters, or it could change
+ * and count a device's past again. */
+static void choose_by_numbers(struct row *first, struct row *end) {
+    uint64_t highest = 0, counted = 0, left_out = 0;
+    bool has_disk = false;
+    for (const struct row *row = first; row < end; row++) {
+        has_disk |= iop_device_kind_of(row->number) == IOP_DEVICE_DISK;
+        if (iop_device_kind_of(row->number) == IOP_DEVICE_UNKNOWN)
+            highest = IOP_MAX(highest, row->number >> 32);
+    }
+    for (struct row *row = first; row < end; row++) {
+        enum iop_device_kind kind = iop_device_kind_of(row->number);
+        uint64_t bytes = row->value[0] + row->value[1];
+        row->counts = has_disk ? kind == IOP_DEVICE_DISK : highest && row->number >> 32 == highest;
+        counted += row->counts ? bytes : 0;
+        left_out += !row->counts && kind == IOP_DEVICE_UNKNOWN ? bytes : 0;
+    }
+    /* Volumes that have just what the disks have are stacked on them. */
+    for (struct row *row = first; row < end; row++)
+        row->left_out = left_out == counted ? 0 : left_out;
+}
+
+static void choose_rows(struct cgroup *self) {
+    struct row *all_end = self->rows.item + self->rows.count;
+    for (struct row *first = self->rows.item, *end = first; first < all_end; first = end) {
+        for (; end < all_end && strcmp(end->job, first->job) == 0; end++)
+            end->counts = self->devices.count == 0 || is_disk(self, end);
+        if (self->devices.count == 0 && *first->job)
+            choose_by_numbers(first, end);
+    }
 }
 
 static void give(const struct row *row, enum iop_reading_kind kind, const struct iop_name *fs,
@@ -159,40 +192,34 @@ static void give(const struct row *row, enum iop_reading_kind kind, const struct
     reading.lasting = kind == IOP_READING_ENTRY;
     for (size_t key = 0; key < KEYS; key++)
         iop_counters_set(&reading.counters, keys[key].counter, row->value[key]);
+    if (kind == IOP_READING_ENTRY)
+        iop_counters_set(&reading.counters, IOP_AUX_UNSIZED, row->left_out);
     iop_emit(&host->out, IOP_READING, &reading);
 }
 
-static int find_fault(const struct cgroup *self, const struct iop_producer_host *host,
-                      struct iop_error *err) {
+static int find_fault(const struct cgroup *self, struct iop_error *err) {
     if (self->has_v1)
         return iop_fail(err, IOP_CGROUP_NO_V1);
     if (self->is_of_slurm && self->has_other)
         return iop_fail(err, "a cgroup that is no job's is left out beside those of Slurm");
-    if (self->devices.count > 0 || host->is_live)
-        return 0;
-    IOP_EACH (row, self->rows) {
-        if (row > self->rows.item && *row->job && strcmp(row->job, row[-1].job) == 0)
-            return iop_fail(err,
-                            "all devices of job %s count, even stacked ones: to tell them apart, "
-                            "save " IOP_DEVICE_FILES " and " IOP_STACK_FILES " too",
-                            row->job);
-    }
     return 0;
 }
 
 static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
-    const struct cgroup *self = instance;
+    struct cgroup *self = instance;
     const struct iop_name *fs = NULL;
     if (iop_intern_checked(host->names, self->fs, &fs, err) != 0)
         return iop_fail_at(err, "cgroup.fs");
     if (self->lists_controllers && !self->has_io && !self->has_jobs)
         return iop_fail(err, IOP_CGROUP_NO_IO);
+    if (self->rows.count > 0)
+        choose_rows(self);
     IOP_EACH (row, self->rows)
-        if (counts(self, row) && (*row->job || !self->is_of_slurm))
+        if (row->counts && (*row->job || !self->is_of_slurm))
             give(row, *row->job ? IOP_READING_ENTRY : IOP_READING_PLAIN, fs, host);
     if ((host->is_live || self->is_of_slurm) && !host->is_cut && (self->has_jobs || !self->has_v1))
         give(&(struct row){ 0 }, IOP_READING_LISTING, fs, host);
-    return find_fault(self, host, err);
+    return find_fault(self, err);
 }
 
 static bool recognise(const void *self, const char *line) {

@@ -1,5 +1,6 @@
 #include "producers/lustre/job_stats.h"
 
+#include "runtime/series/auxiliary.h"
 #include "runtime/util/scan.h"
 
 #include <ctype.h>
@@ -15,6 +16,12 @@ bool iop_job_stats_begins(const char *line) {
 static void give_entry(struct iop_job_stats *self, const struct iop_output *out) {
     if (self->untimed & IOP_META_COUNTERS)
         self->entry.counters.present &= ~IOP_BIT(IOP_META_TIME);
+    if (self->entry.time != IOP_NO_TIME) {
+        iop_time start = (iop_time)(self->entry.epoch / 1000);
+        self->entry.age = start ? IOP_MAX(0, self->entry.time - start) : 0;
+        iop_counters_set(&self->entry.counters, IOP_AUX_CHANGED,
+                         (uint64_t)(self->entry.time / IOP_SECOND));
+    }
     if (self->has_entry)
         iop_emit(out, IOP_READING, &self->entry);
     self->has_entry = false;
@@ -44,7 +51,7 @@ void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_par
     IOP_EACH_BIT (i, iop_lustre_counters_of(target->role))
         iop_counters_set(&listing.counters, i, 0);
     iop_emit(out, IOP_READING, &listing);
-    self->is_open = self->is_damaged = false;
+    self->is_open = self->has_text = self->is_damaged = false;
     self->lines = 0;
 }
 
@@ -183,8 +190,10 @@ int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_para
                         const struct iop_output *out, const struct iop_line *line,
                         struct iop_error *err) {
     bool begins = iop_job_stats_begins(line->text);
+    self->has_text = true;
+    /* From 2.17 all readers of a target share the flag that says whether the header is due. So it
+     * can be missing, or come between two entries. */
     if (begins && *line->text == *header) {
-        iop_job_stats_close(self, target, out, false);
         self->is_open = true;
         return 0;
     }

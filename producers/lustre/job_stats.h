@@ -6,7 +6,7 @@
 
 /* Starts out zeroed. */
 struct iop_job_stats {
-    bool is_open, has_entry, has_time;
+    bool is_open, has_text, has_entry, has_time;
     bool is_damaged; /* an entry may be missing */
     struct iop_reading entry;
     uint64_t untimed;           /* operations of the entry whose time was unreadable */

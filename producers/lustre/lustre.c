@@ -11,7 +11,7 @@ struct lustre {
     struct iop_job_stats job_stats;
     struct iop_lustre_stats stats;
     struct iop_lustre_devices devices;
-    bool was_unterminated;
+    bool is_live, was_unterminated;
 };
 
 static const struct iop_option options[] = {
@@ -23,7 +23,7 @@ static const struct iop_option options[] = {
 
 static void close_stats(struct lustre *self, const struct iop_output *out) {
     struct iop_reading reading;
-    if (!iop_lustre_stats_close(&self->stats, &reading))
+    if (!iop_lustre_stats_close(&self->stats, self->is_live, &reading))
         return;
     if (reading.node)
         iop_lustre_keep_total(&self->devices, &self->stats.owner, &reading, out);
@@ -50,10 +50,12 @@ static struct iop_lustre_parameter given_device(const char *text, struct iop_nam
 static void begin(void *instance, const struct iop_producer_host *host) {
     struct lustre *self = instance;
     struct iop_lustre_parameter *parameter = &self->parameter;
+    self->is_live = host->is_live;
     close_parameter(self, &host->out, false);
     *parameter = iop_lustre_parameter_at(host->path, host->names);
     if (parameter->content == IOP_LUSTRE_COUNTERS && !parameter->device && self->device)
         *parameter = given_device(self->device, host->names);
+    self->job_stats.is_open = parameter->is_job_stats;
     if (!host->is_live || !parameter->device || parameter->content > IOP_LUSTRE_UUID)
         return;
     iop_lustre_note(&self->devices, parameter, &host->out);
@@ -67,6 +69,7 @@ static void begin(void *instance, const struct iop_producer_host *host) {
 static int parse_counters(struct lustre *self, const struct iop_output *out, struct iop_line *line,
                           struct iop_error *err) {
     if (iop_lustre_stats_begins(line->text)) {
+        self->job_stats.is_open &= self->job_stats.has_text; /* the name was misleading */
         close_parameter(self, out, false);
         iop_lustre_stats_open(&self->stats, &self->parameter, line);
         return 0;
@@ -96,13 +99,17 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (name_length > 0) { /* the value follows on this line, or on the next ones */
         close_parameter(self, &host->out, false);
         self->parameter = iop_lustre_parameter_named(line->text, name_length, host->names);
+        self->job_stats.is_open = self->parameter.is_job_stats;
         line->text += name_length;
         line->length -= name_length;
     }
+    self->job_stats.is_damaged |= self->job_stats.is_open && line->unterminated && !*line->text;
     if (!*iop_skip_blanks(line->text) || *line->text == '#')
         return 0;
-    if (iop_starts_with(line->text, "error: "))
+    if (iop_starts_with(line->text, "error: ")) {
+        self->job_stats.is_damaged = self->job_stats.is_open;
         return iop_fail(err, "lctl failed: %.200s", line->text + strlen("error: "));
+    }
     if (self->parameter.content == IOP_LUSTRE_COUNTERS)
         return parse_counters(self, &host->out, line, err);
     if (self->parameter.content >= IOP_LUSTRE_KBYTES_TOTAL)

@@ -84,6 +84,7 @@ static struct iop_lustre_parameter classify(struct word whole, char separator,
         dash + 1 + length != word[1].text + word[1].length)
         return (struct iop_lustre_parameter){ 0 };
     parameter.content = content_of(word[0], parameter.role, word[2]);
+    parameter.is_job_stats = parameter.content == IOP_LUSTRE_COUNTERS && is(word[2], "job_stats");
     if (parameter.content != IOP_LUSTRE_OTHER)
         set_device(&parameter, word[1], dash, names);
     return parameter;

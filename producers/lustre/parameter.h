@@ -21,6 +21,7 @@ enum iop_lustre_content {
 struct iop_lustre_parameter {
     enum iop_lustre_content content;
     enum iop_lustre_role role;
+    bool is_job_stats;                  /* by its name, which is all that an empty one has */
     const struct iop_name *fs, *device; /* a target or a mount's instance; both may be NULL */
 };
 

@@ -1,8 +1,21 @@
 #include "producers/lustre/stats.h"
 
+#include "runtime/series/auxiliary.h"
+#include "runtime/util/map.h"
 #include "runtime/util/scan.h"
 
 static const char first_key[] = "snapshot_time";
+
+/* The counters that come from one line each. */
+#define OF_ONE_LINE                                                                         \
+    (IOP_BYTE_COUNTERS | IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CLOSES) | \
+     IOP_BIT(IOP_STAT) | IOP_BIT(IOP_SETATTR) | IOP_BIT(IOP_UNLINK) | IOP_BIT(IOP_MKDIR) |  \
+     IOP_BIT(IOP_RMDIR) | IOP_BIT(IOP_RENAME) | IOP_BIT(IOP_READDIR) | IOP_BIT(IOP_STATFS))
+
+/* The first release counted these otherwise on a client. */
+#define REDEFINED                                                                      \
+    (IOP_BIT(IOP_WRITE_OPS) | IOP_BIT(IOP_CREATE) | IOP_BIT(IOP_TIME_OF(IOP_CREATE)) | \
+     IOP_BIT(IOP_META_TIME))
 
 bool iop_lustre_stats_begins(const char *line) {
     return *line == *first_key && iop_starts_with(line, first_key) &&
@@ -43,10 +56,22 @@ static int take_counter(struct iop_lustre_stats *self, const char *name, char *r
         guess_role(&self->owner, name, unit);
     line.counter = iop_lustre_counter_named(name, strlen(name), self->owner.role);
     line.unit = unit + 1;
-    if (line.counter == IOP_COUNTER_COUNT)
+    bool is_mapped = strcmp(name, "mmap") == 0 || strcmp(name, "page_fault") == 0 ||
+                     strcmp(name, "page_mkwrite") == 0;
+    if (line.counter == IOP_COUNTER_COUNT && !is_mapped)
         return 0;
     if (!iop_scan_count(count, &line.samples))
         return iop_fail(err, "the samples of %s are not a count: \"%.40s\"", name, count);
+    if (is_mapped) {
+        self->mapped += line.samples;
+        return 0;
+    }
+    if (strcmp(name, "create") == 0) {
+        self->creates = iop_lustre_is_time(&line) ? 0 : line.samples;
+        return 0;
+    }
+    if (line.counter == IOP_WRITE_BYTES && iop_lustre_is_time(&line))
+        self->writes = line.samples;
     iop_next_word(&rest);
     iop_next_word(&rest);
     if (!iop_scan_count(iop_next_word(&rest), &line.sum))
@@ -80,11 +105,29 @@ static uint64_t times_of(uint64_t counters) {
            (counters & IOP_META_COUNTERS ? IOP_BIT(IOP_META_TIME) : 0);
 }
 
+/* A buffered write into a page that is already dirty is in "write", but not in "write_bytes". No
+ * line has the bytes of mapped files. A "create" is counted as a "mknod" too, except on kernels
+ * so old that "create" is the larger. */
+static void finish_mount(const struct iop_lustre_stats *self, struct iop_reading *reading) {
+    struct iop_counters *counters = &reading->counters;
+    uint64_t sized = counters->value[IOP_WRITE_OPS], writes = IOP_MAX(sized, self->writes);
+    const struct iop_name *fs = reading->fs;
+    iop_counters_set(counters, IOP_WRITE_OPS, writes);
+    iop_counters_set(counters, IOP_CREATE, IOP_MAX(counters->value[IOP_CREATE], self->creates));
+    iop_counters_set(counters, IOP_AUX_UNSIZED, writes - sized + self->mapped);
+    iop_counters_set(counters, IOP_AUX_MEANING, REDEFINED);
+    iop_counters_set(counters, IOP_AUX_MOUNTED, fs ? iop_hash(fs->text, fs->length) : 0);
+    if (reading->epoch && reading->time != IOP_NO_TIME)
+        reading->age = IOP_MAX(1, reading->time - (iop_time)(reading->epoch / 1000));
+}
+
 /* Lustre leaves out what has no samples. So a damaged text, where that would be a guess, gives
  * nothing. */
-bool iop_lustre_stats_close(struct iop_lustre_stats *self, struct iop_reading *reading) {
+bool iop_lustre_stats_close(struct iop_lustre_stats *self, bool is_live,
+                            struct iop_reading *reading) {
     const struct iop_counters *found = &self->reading.counters;
-    bool is_good = self->is_open && !self->is_damaged && (self->owner.device || found->present);
+    bool is_good = self->is_open && !self->is_damaged &&
+                   (self->owner.device || found->present || self->creates);
     self->is_open = false;
     if (!is_good)
         return false;
@@ -97,5 +140,9 @@ bool iop_lustre_stats_close(struct iop_lustre_stats *self, struct iop_reading *r
     reading->unsure = self->reading.unsure;
     IOP_EACH_BIT (i, counters)
         iop_counters_set(&reading->counters, i, iop_counters_get(found, i, 0));
+    if (self->owner.role == IOP_LUSTRE_CLIENT)
+        finish_mount(self, reading);
+    if (!is_live)
+        iop_counters_set(&reading->counters, IOP_AUX_UNCUT, OF_ONE_LINE);
     return true;
 }

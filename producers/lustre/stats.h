@@ -10,6 +10,8 @@ struct iop_lustre_stats {
     struct iop_lustre_parameter owner; /* whose role the lines tell if its name did not */
     struct iop_reading reading;
     uint64_t untimed; /* operations whose time was unreadable */
+    /* Only of a client: the samples of its lines "write" and "create", and of mapped files. */
+    uint64_t writes, creates, mapped;
 };
 
 bool iop_lustre_stats_begins(const char *line);
@@ -22,6 +24,7 @@ int iop_lustre_stats_parse(struct iop_lustre_stats *self, struct iop_line *line,
                            struct iop_error *err);
 
 /* Returns whether there is a reading, which it then sets. */
-bool iop_lustre_stats_close(struct iop_lustre_stats *self, struct iop_reading *reading);
+bool iop_lustre_stats_close(struct iop_lustre_stats *self, bool is_live,
+                            struct iop_reading *reading);
 
 #endif

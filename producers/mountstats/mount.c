@@ -1,7 +1,9 @@
 #include "producers/mountstats/mount.h"
 
+#include "runtime/series/auxiliary.h"
 #include "runtime/util/map.h"
 #include "runtime/util/memory.h"
+#include "runtime/util/mount_names.h"
 #include "runtime/util/scan.h"
 
 enum { EVENT_OPEN = 4, EVENT_RELEASE = 17 };
@@ -65,14 +67,21 @@ static void spend(struct iop_nfs_mount *mount, enum iop_counter counter, const c
 static int take_operation(struct iop_nfs_mount *mount, const char *label, char *rest,
                           struct iop_error *err) {
     size_t known = 0;
+    uint64_t calls = 0;
+    if (strcmp(label, "COPY:") == 0 || strcmp(label, "CLONE:") == 0) {
+        int rc = take_counts(label, &rest, &calls, 1, err);
+        mount->copies += calls;
+        return rc;
+    }
     while (known < IOP_COUNT_OF(operations) && strcmp(label, operations[known].name) != 0)
         known++;
     if (known == IOP_COUNT_OF(operations))
         return 0;
-    /* Version 4 makes files with OPEN, and folders with CREATE. */
-    enum iop_counter counter =
-        mount->is_v4 && strcmp(label, "CREATE:") == 0 ? IOP_MKDIR : operations[known].counter;
-    uint64_t calls = 0;
+    /* Version 4 makes folders with CREATE. It makes files with OPEN, and does not count those
+     * apart, so it must have no `create` at all. */
+    enum iop_counter counter = operations[known].counter;
+    if (mount->is_v4 && counter == IOP_CREATE)
+        counter = strcmp(label, "SYMLINK:") == 0 ? IOP_LINK : IOP_MKDIR;
     const char *word = "";
     if (take_counts(label, &rest, &calls, 1, err) != 0)
         return -1;
@@ -98,30 +107,44 @@ int iop_nfs_take_line(struct iop_nfs_mount *mount, char *line, struct iop_error 
     if (strcmp(label, "opts:") == 0) {
         const char *settings = iop_trim(line);
         mount->settings = iop_hash(settings, strlen(settings));
+        mount->is_multipath = iop_nfs_is_multipath(settings);
     }
     /* Other lines differ by kernel, and the server's own description can take several. */
     mount->in_operations = strcmp(label, "per-op") == 0;
     return 0;
 }
 
+/* Version 3 has no calls for opens and closes. Version 4 leaves files out of the event for opens.
+ */
+static void count_opens(const struct iop_nfs_mount *mount, enum iop_nfs_layer layer,
+                        struct iop_counters *counters) {
+    if (mount->has_events && !mount->is_v4)
+        iop_counters_set(counters, IOP_OPENS, mount->events[EVENT_OPEN]);
+    if (mount->has_events && (!mount->is_v4 || layer == IOP_NFS_APPLICATION)) {
+        iop_counters_set(counters, IOP_CLOSES, mount->events[EVENT_RELEASE]);
+        counters->present &= ~IOP_BIT(IOP_TIME_OF(IOP_CLOSES));
+    }
+}
+
 void iop_nfs_counters(const struct iop_nfs_mount *mount, enum iop_nfs_layer layer,
                       struct iop_counters *counters) {
+    const uint64_t *bytes = mount->bytes;
+    uint64_t meaning = mount->is_v4 ? IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CREATE) | IOP_BIT(IOP_LINK) |
+                                          IOP_BIT(IOP_TIME_OF(IOP_LINK))
+                                    : 0;
     iop_counters_copy(counters, &mount->calls);
     counters->present &= ~mount->bad_times;
-    if (layer == IOP_NFS_SERVER) {
-        iop_counters_set(counters, IOP_READ_BYTES, mount->bytes[ON_THE_WIRE]);
-        iop_counters_set(counters, IOP_WRITE_BYTES, mount->bytes[ON_THE_WIRE + 1]);
-        return;
+    count_opens(mount, layer, counters);
+    for (size_t way = 0; way < 2; way++) {
+        if (layer == IOP_NFS_SERVER) {
+            iop_counters_set(counters, IOP_READ_BYTES + way, bytes[ON_THE_WIRE + way]);
+            meaning |= IOP_BIT(IOP_READ_BYTES + way) | (mount->is_v4 ? IOP_BIT(IOP_CLOSES) : 0);
+            continue;
+        }
+        iop_counters_set(counters, IOP_READ_BYTES + way, bytes[CACHED + way]);
+        iop_counters_raise(counters, IOP_READ_BYTES + way, bytes[DIRECT + way]);
+        iop_counters_set(counters, IOP_AUX_REQUESTED_READ + way, bytes[ON_THE_WIRE + way]);
     }
-    iop_counters_set(counters, IOP_READ_BYTES, mount->bytes[CACHED]);
-    iop_counters_raise(counters, IOP_READ_BYTES, mount->bytes[DIRECT]);
-    iop_counters_set(counters, IOP_WRITE_BYTES, mount->bytes[CACHED + 1]);
-    iop_counters_raise(counters, IOP_WRITE_BYTES, mount->bytes[DIRECT + 1]);
-    /* The times of OPEN and CLOSE are not those of the programs' opens and closes. */
-    const uint64_t both = IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CLOSES);
-    counters->present &= ~(both | both << IOP_TIME_OF(0));
-    if (mount->has_events) {
-        iop_counters_set(counters, IOP_OPENS, mount->events[EVENT_OPEN]);
-        iop_counters_set(counters, IOP_CLOSES, mount->events[EVENT_RELEASE]);
-    }
+    iop_counters_set(counters, IOP_AUX_UNSIZED, mount->copies);
+    iop_counters_set(counters, IOP_AUX_MEANING, meaning);
 }

@@ -16,9 +16,10 @@ struct iop_nfs_mount {
     uint64_t age;      /* in seconds */
     uint64_t events[IOP_NFS_EVENTS], bytes[IOP_NFS_BYTES];
     struct iop_counters calls; /* from the lines of the operations */
+    uint64_t copies;           /* calls that had the server copy data */
     uint64_t bad_times;        /* the counters among them that cannot be trusted */
     bool is_v4, has_age, has_events, has_bytes, in_operations;
-    bool is_damaged, unsure;
+    bool is_multipath, is_damaged, unsure;
     unsigned level; /* 1, or more if it lies on top of others */
     /* The superblock's device number, if mountinfo tells it. */
     bool has_number;

@@ -1,6 +1,7 @@
 /* NFS clients, from /proc/self/mountstats. Reading it asks nothing of any server. */
 #include "producers/mountstats/superblocks.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/series/auxiliary.h"
 #include "runtime/util/mount_names.h"
 #include "runtime/util/scan.h"
 
@@ -11,7 +12,7 @@
 enum { MOST_MOUNTS = 100000 };
 
 struct mountstats {
-    unsigned layer;
+    unsigned layer, name;
     uint64_t depth;
     bool every_mount;
     IOP_VECTOR(struct iop_nfs_mount) mounts;
@@ -22,11 +23,14 @@ struct mountstats {
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(mountstats, layer, CHOICE), .fallback = "application",
+    { IOP_OPTION(mountstats, layer, CHOICE), .fallback = "server",
       .choices = (const char *const[]){ "application", "server", NULL },
-      .help = "Whose bytes, opens and closes count: the programs', with cache hits, or those that "
-              "reached the server. Ops are calls to the server either way, so request sizes are "
-              "true only with server." },
+      .help = "Whose bytes count: those that crossed the network, with mapped files, or the "
+              "programs', with cache hits. Ops and request sizes are those of the calls to the "
+              "server either way." },
+    { IOP_OPTION(mountstats, name, CHOICE), .fallback = "auto", .choices = iop_nfs_namings,
+      .help = "Whether a file system is named after its server or its mount point. With auto it "
+              "is the server, unless that is one of several addresses in the option remoteports." },
     { IOP_OPTION(mountstats, depth, COUNT), .fallback = "0", .max = 16,
       .help = "How many folders of an export's path follow the server in the file system's name." },
     { IOP_OPTION(mountstats, every_mount, FLAG),
@@ -129,12 +133,26 @@ static const struct iop_name *part_of(struct mountstats *self, struct iop_nfs_mo
     return iop_intern_text(names, part);
 }
 
+/* NULL if the name is too long. */
+static const struct iop_name *fs_of(const struct mountstats *self,
+                                    const struct iop_nfs_mount *mount, struct iop_names *names) {
+    char folder[IOP_NAME_LIMIT + 2];
+    const char *name = mount->place;
+    size_t length = iop_nfs_name_length(name, self->depth);
+    if (iop_nfs_goes_by_mount(self->name, mount->place, mount->is_multipath)) {
+        unescape(folder, sizeof folder, strchr(mount->place, ' ') + 1);
+        name = folder;
+        length = strlen(folder);
+    }
+    return length > 0 && length <= IOP_NAME_LIMIT ? iop_intern(names, name, length) : NULL;
+}
+
 static int give(struct mountstats *self, const struct iop_producer_host *host,
                 struct iop_nfs_mount *mount, struct iop_error *err) {
-    size_t length = iop_nfs_name_length(mount->place, self->depth);
+    const struct iop_name *fs = fs_of(self, mount, host->names);
     if (!mount->has_bytes)
         return iop_fail(err, "the mount of %.200s has no line \"bytes:\"", mount->place);
-    if (length > IOP_NAME_LIMIT)
+    if (!fs)
         return iop_fail(err, "the name of %.40s... has more than %d bytes", mount->place,
                         IOP_NAME_LIMIT);
     /* It came between the reads of the two files, and may repeat another. */
@@ -144,12 +162,16 @@ static int give(struct mountstats *self, const struct iop_producer_host *host,
         return 0;
     struct iop_reading reading;
     iop_reading_init(&reading, mount->unsure);
-    reading.fs = iop_intern(host->names, mount->place, length);
+    reading.fs = fs;
     reading.part = part_of(self, mount, host->names);
     reading.time_step = 1000;
     if (mount->has_age && mount->age < IOP_TIME_LIMIT / IOP_SECOND)
         reading.age = IOP_MAX(1, (iop_time)mount->age * IOP_SECOND);
     iop_nfs_counters(mount, self->layer, &reading.counters);
+    iop_counters_set(&reading.counters, IOP_AUX_MOUNTED,
+                     iop_hash(mount->place, iop_nfs_server_length(mount->place)) ^ mount->settings);
+    if (!host->is_live)
+        iop_counters_set(&reading.counters, IOP_AUX_UNCUT, IOP_BYTE_COUNTERS);
     iop_emit(&host->out, IOP_READING, &reading);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "runtime/live/settings.h"
 
+#include "runtime/util/patterns.h"
+
 #include <unistd.h>
 
 const struct iop_option iop_agent_options[] = {
@@ -18,7 +20,8 @@ const struct iop_option iop_agent_options[] = {
     { IOP_OPTION(iop_agent_settings, deadline, DURATION), .fallback = "5s", .min = 10000,
       .help = "A source that takes longer to read is down." },
     { IOP_OPTION(iop_agent_settings, rename, TEXT),
-      .help = "Other names for file systems, as old=new with commas between." },
+      .help = "Other names for file systems, as old=new with commas between. The first that fits "
+              "counts, and the old name may have * and ?, as in 10.0.1.*=vast." },
     { IOP_OPTION(iop_agent_settings, root, TEXT),
       .help = "A folder to use in place of / for proc and sys." },
     { 0 },
@@ -30,6 +33,9 @@ static int check_renames(const char *rules, struct iop_error *err) {
         if (old == 0 || old + 1 >= length || length - old - 1 > IOP_NAME_LIMIT)
             return iop_fail(err, "agent.rename: expected old=new, got \"%.*s\"", (int)length,
                             rules);
+        if (strcspn(rules + old, "*?") < length - old)
+            return iop_fail(err, "agent.rename: only the old name may have * or ?, in \"%.*s\"",
+                            (int)length, rules);
         rules += length;
     }
     return 0;
@@ -38,10 +44,12 @@ static int check_renames(const char *rules, struct iop_error *err) {
 const struct iop_name *iop_renamed_fs(const char *rules, struct iop_names *names,
                                       const struct iop_name *fs) {
     for (const char *rule = rules; rule && *rule; rule += strspn(rule, ", ")) {
-        size_t length = strcspn(rule, ", ");
-        if (length > fs->length + 1 && memcmp(rule, fs->text, fs->length) == 0 &&
-            rule[fs->length] == '=')
-            return iop_intern(names, rule + fs->length + 1, length - fs->length - 1);
+        size_t length = strcspn(rule, ", "), old = strcspn(rule, "=");
+        bool is_pattern = strcspn(rule, "*?") < old;
+        if (old + 1 < length &&
+            (is_pattern ? iop_fits(rule, old, fs->text)
+                        : old == fs->length && memcmp(rule, fs->text, old) == 0))
+            return iop_intern(names, rule + old + 1, length - old - 1);
         rule += length;
     }
     return fs;

@@ -80,14 +80,24 @@ static void tell(const struct iop_source *source, const struct lane *lane,
 /* The parts of a node, such as its disks, make one sample. */
 static void gather(struct lane *lane, const struct iop_sample *sample) {
     IOP_EACH (sum, lane->samples) {
-        if (sum->t0 == sample->t0 && sum->node == sample->node) {
+        if (sum->t0 == sample->t0 && sum->t1 == sample->t1 && sum->node == sample->node) {
             iop_counters_add(&sum->counters, &sample->counters);
+            iop_counters_add(&sum->sizes, &sample->sizes);
             sum->reset |= sample->reset;
             sum->lower_bound |= sample->lower_bound;
             return;
         }
     }
     *IOP_PUSH(lane->samples) = *sample;
+}
+
+static void take_sample(struct iop_source *source, struct lane *lane, struct iop_sample *sample) {
+    sample->fs = lane->key.fs;
+    sample->interval = source->interval;
+    if (sample->job)
+        tell(source, lane, IOP_SAMPLE, sample);
+    else
+        gather(lane, sample);
 }
 
 /* The agent's own name and clock count, which are those that the scheduler knows. */
@@ -102,16 +112,10 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
         return;
     struct lane *lane = lane_of(source, reading.fs, reading.side);
     lane->seen = true;
-    if (iop_series_step(source->series, &reading, &sample) != IOP_STEP_SAMPLE)
-        return;
-    sample.fs = lane->key.fs;
-    sample.lower_bound = reading.lower_bound;
-    sample.booted = 0;
-    sample.interval = source->interval;
-    if (sample.job)
-        tell(source, lane, IOP_SAMPLE, &sample);
-    else
-        gather(lane, &sample);
+    if (iop_series_step(source->series, &reading, &sample) == IOP_STEP_SAMPLE)
+        take_sample(source, lane, &sample);
+    while (iop_series_next(source->series, &sample))
+        take_sample(source, lane_of(source, sample.fs, sample.side), &sample);
 }
 
 /* Gauges bring no progress, or a slow source of them would hold back the file system's windows. */

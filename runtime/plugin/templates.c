@@ -2,6 +2,8 @@
 
 #include "runtime/util/scan.h"
 
+#include <ctype.h>
+
 enum field { JOB, USER, HOST, PROGRAM, NO_FIELD };
 
 /* Lustre cuts an id at this length without a sign. */
@@ -12,6 +14,7 @@ static const char separators[] = ", ", codes[] = "juhHegp*";
 struct match {
     const char *end; /* of the template */
     bool may_be_cut;
+    bool may_be_of_pbs; /* tried if no template fits otherwise, so that "%j.%h" keeps its host */
     bool may_end_early; /* before the template does: tried if no template fits otherwise */
     size_t steps;
     struct {
@@ -46,10 +49,33 @@ static size_t reach_of(char code, const char *id) {
 
 static bool fits(struct match *match, const char *template, const char *id);
 
+/* PBS_JOBID is "123.server" or "123[4].server", and the job is known without its server. */
+static bool fits_pbs_job(struct match *match, const char *template, const char *id) {
+    size_t length = strspn(id, "0123456789");
+    if (length > 0 && id[length] == '[') {
+        length += 1 + strspn(id + length + 1, "0123456789");
+        length = id[length] == ']' ? length + 1 : 0;
+    }
+    if (length == 0 || id[length] != '.' || !isalpha((unsigned char)id[length + 1]))
+        return false;
+    size_t end = length + 1;
+    while (isalnum((unsigned char)id[end]) || (id[end] && strchr(".-_", id[end])))
+        end++;
+    for (; end > length + 1 && match->steps++ < MOST_STEPS; end--) {
+        match->field[JOB].text = id;
+        match->field[JOB].length = length;
+        if (fits(match, template + 2, id + end))
+            return true;
+    }
+    return false;
+}
+
 /* The longest first, because a program's name can have dots and colons itself. */
 static bool fits_code(struct match *match, const char *template, const char *id) {
     char code = template[1];
     enum field field = field_of(code);
+    if (field == JOB && match->may_be_of_pbs && fits_pbs_job(match, template, id))
+        return true;
     size_t least = strchr("ugp", code) ? 1 : 0; /* outside a job, %j is empty */
     for (size_t length = reach_of(code, id) + 1; length-- > least && match->steps++ < MOST_STEPS;) {
         /* A number that was cut is another number. A name that was cut is still a hint. */
@@ -98,6 +124,9 @@ static bool find_template(const char *list, const char *id, struct match *match)
 static bool match_id(const char *list, const char *id, struct match *match) {
     *match = (struct match){ .may_be_cut = strlen(id) == CUT_LENGTH };
     if (find_template(list, id, match))
+        return true;
+    match->may_be_of_pbs = true;
+    if (iop_is_digit(*id) && find_template(list, id, match))
         return true;
     match->may_end_early = match->may_be_cut;
     return match->may_end_early && find_template(list, id, match);

@@ -279,11 +279,17 @@ static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
 static void complain(struct pass *pass, const struct iop_found *found, enum iop_step step) {
     static const char *const causes[] = {
         [IOP_STEP_CONFLICT] = "another reading of this node at the same time has higher values",
-        [IOP_STEP_CUT] = "the last line has no line end and a counter fell, so it was cut short",
+        [IOP_STEP_CUT] = "a counter fell or is missing, as if this snapshot had been cut short",
         [IOP_STEP_COVERED] = ("these totals would count again what was saved per job at other "
                               "times; save both under one stamp"),
     };
     iop_complain(&pass->replay->room->complaints, found->file, found->line, causes[step]);
+}
+
+static void tell_due_samples(struct pass *pass) {
+    struct iop_sample sample;
+    while (iop_series_next(pass->series, &sample))
+        tell_sample(pass, &sample);
 }
 
 static int take_reading(struct pass *pass, const struct iop_found *found) {
@@ -309,6 +315,7 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
         tell_sample(pass, &sample);
     else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
         complain(pass, found, step);
+    tell_due_samples(pass);
     return step == IOP_STEP_DISORDER ? IOP_DISORDER : 0;
 }
 
@@ -345,6 +352,8 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     rc = rc ? rc : iop_collection_read(replay->collection, take_found, &pass, err);
     rc = rc ? rc : iop_pile_check(&replay->jobs.pile, err);
     if (rc == 0) {
+        iop_series_conclude(pass.series);
+        tell_due_samples(&pass);
         tell_last_probes(&pass);
         iop_emit(&target->out, IOP_END, NULL);
     }

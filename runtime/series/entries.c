@@ -84,12 +84,12 @@ static void prefetch_bucket(const struct iop_entries *entries, size_t index) {
         __builtin_prefetch(entries->bucket[index]);
 }
 
-void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, iop_time),
-                      iop_time time, struct iop_entry_journal journal) {
+void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, void *),
+                      void *context, struct iop_entry_journal journal) {
     for (size_t i = 0; i < entries->buckets; i++) {
         prefetch_bucket(entries, i + AHEAD);
         for (struct iop_entry **link = &entries->bucket[i]; *link;) {
-            if (keep(*link, time)) {
+            if (keep(*link, context)) {
                 link = &(*link)->next;
                 continue;
             }

@@ -50,8 +50,8 @@ void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struc
                      struct iop_bytes value, iop_time time, struct iop_entry_journal journal);
 
 /* Removes those for which `keep`, which may change their time, is false. */
-void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, iop_time),
-                      iop_time time, struct iop_entry_journal journal);
+void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, void *),
+                      void *context, struct iop_entry_journal journal);
 
 /* Notes every entry of the slice as if it were new. */
 void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,

@@ -1,8 +1,13 @@
 #include "runtime/series/listing.h"
 
-/* For how many listings a missing entry is kept. A file that changes while it is read can skip one,
- * which shows when it returns with the same epoch, or sooner than it could have expired. */
-enum { KEPT_IF_TIMELY = 0, KEPT_WITH_EPOCH = 3, KEPT_IF_LASTING = 1000 };
+#include "runtime/series/auxiliary.h"
+
+/* For how many listings a missing entry is kept at least. A file that changes while it is read can
+ * skip one. Saved baselines may also have 0. */
+enum { KEPT_IF_LASTING = 1000 };
+
+/* A new entry with fewer bytes is believed without asking the total. */
+#define LARGE IOP_BIT(30)
 
 /* Lustre's default for how long an idle entry stays. */
 #define EXPIRY (10 * IOP_MINUTE)
@@ -28,9 +33,7 @@ static struct iop_bytes key_of(const struct iop_reading *reading, uint8_t *room)
 
 static struct iop_bytes pack(const struct iop_reading *reading, const struct iop_counters *counters,
                              uint8_t *room) {
-    uint64_t kept_for = reading->lasting ? KEPT_IF_LASTING
-                        : reading->epoch ? KEPT_WITH_EPOCH
-                                         : KEPT_IF_TIMELY;
+    uint64_t kept_for = reading->lasting ? KEPT_IF_LASTING : IOP_MOST_SKIPS;
     uint8_t *end = iop_pack_number(iop_pack_number(room, kept_for), reading->epoch);
     end = iop_pack_counters(iop_pack_counters(end, counters), &reading->sizes);
     return (struct iop_bytes){ room, (size_t)(end - room) };
@@ -55,7 +58,7 @@ static bool subtract(const struct iop_counters *now, const struct iop_counters *
     bool rose = true;
     increase->present = which;
     IOP_EACH_BIT (i, which) {
-        rose &= now->value[i] >= iop_counters_get(before, i, 0);
+        rose &= now->value[i] >= iop_counters_get(before, i, 0) || IOP_BIT(i) & IOP_AUXILIARY;
         increase->value[i] = now->value[i] - iop_counters_get(before, i, 0);
     }
     return rose;
@@ -70,14 +73,37 @@ static uint16_t idle_after(uint16_t idle, iop_time from, iop_time to) {
     return (uint16_t)IOP_MIN(UINT16_MAX, idle + to / IOP_SECOND - from / IOP_SECOND);
 }
 
+static bool may_have_expired(const struct iop_entry *entry, iop_time time) {
+    return entry->idle * IOP_SECOND + time - entry->time >= EXPIRY;
+}
+
+/* The sample has what the entry has done at least. If it began anew, it has done all that the
+ * reading shows. The total decides that if it can, and otherwise what is likely does. */
+static void doubt(struct iop_listing *listing, const struct iop_reading *reading, bool is_likely,
+                  struct iop_sample *sample) {
+    struct iop_sample rest = *sample;
+    subtract(&reading->counters, &sample->counters, reading->counters.present & ~IOP_AUXILIARY,
+             &rest.counters);
+    subtract(&reading->sizes, &sample->sizes, reading->sizes.present, &rest.sizes);
+    rest.sizes.present = iop_counters_nonzero(&rest.sizes);
+    if (listing->has_total && iop_balance_claim(&listing->balance, &rest, is_likely))
+        return;
+    if (is_likely)
+        count_from_zero(reading, sample);
+    else
+        sample->lower_bound = true;
+}
+
 /* Sets the sample's values, and adds to `next` the counts that a damaged entry has left out. */
-static void compare(const struct iop_entry *entry, const struct iop_reading *reading,
-                    struct iop_sample *sample, struct iop_counters *next) {
+static void compare(struct iop_listing *listing, const struct iop_entry *entry,
+                    const struct iop_reading *reading, struct iop_sample *sample,
+                    struct iop_counters *next) {
     struct baseline old;
     unpack(entry, &old);
+    bool has_epochs = old.epoch && reading->epoch;
     bool rose = subtract(&reading->counters, &old.counters,
                          reading->counters.present & old.counters.present, &sample->counters);
-    if (!rose || (old.epoch && reading->epoch && old.epoch != reading->epoch)) {
+    if (!rose || (has_epochs && old.epoch != reading->epoch)) {
         sample->reset = entry->missed == 0;
         count_from_zero(reading, sample);
         return;
@@ -86,6 +112,28 @@ static void compare(const struct iop_entry *entry, const struct iop_reading *rea
         sample->sizes.present = 0;
     IOP_EACH_BIT (i, old.counters.present & ~next->present & ~IOP_TIME_COUNTERS)
         iop_counters_set(next, i, old.counters.value[i]);
+    if (entry->missed > 0 && !has_epochs && !reading->lasting)
+        doubt(listing, reading,
+              entry->missed > IOP_MOST_SKIPS || may_have_expired(entry, listing->time), sample);
+}
+
+/* An entry without a baseline is new, unless all listings so far have skipped it, as a first one
+ * that was cut short does. Its age shows that, or else the total. */
+static void take_unknown(struct iop_listing *listing, const struct iop_reading *reading,
+                         struct iop_sample *sample) {
+    const struct iop_counters *counters = &reading->counters;
+    count_from_zero(reading, sample);
+    if (sample->t0 == IOP_NO_TIME || reading->unsure)
+        return;
+    bool is_old = reading->age > reading->time - sample->t0 + IOP_MINUTE;
+    bool may_be_old = reading->epoch ? (iop_time)(reading->epoch / 1000) < sample->t0
+                                     : iop_counters_get(counters, IOP_READ_BYTES, 0) >= LARGE ||
+                                           iop_counters_get(counters, IOP_WRITE_BYTES, 0) >= LARGE;
+    if (!is_old && !(may_be_old && listing->has_total))
+        return;
+    memset(sample->counters.value, 0, sizeof sample->counters.value);
+    sample->sizes.present = 0;
+    doubt(listing, reading, listing->has_total, sample);
 }
 
 static enum iop_step repeat(const struct iop_entry *entry, const struct iop_reading *reading) {
@@ -125,9 +173,9 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
     struct iop_counters next;
     iop_counters_copy(&next, &reading->counters);
     if (entry)
-        compare(entry, reading, sample, &next);
+        compare(listing, entry, reading, sample, &next);
     else
-        count_from_zero(reading, sample);
+        take_unknown(listing, reading, sample);
     if (reading->unsure && (sample->reset || !entry))
         return IOP_STEP_CUT;
     if (next.present != reading->counters.present)
@@ -139,18 +187,28 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
         return IOP_STEP_NOTHING;
     (*link)->idle = idle_after(0, sample->t0, reading->time);
     sample->sizes.present = iop_counters_nonzero(&sample->sizes);
-    iop_counters_add(&listing->told, &sample->counters);
-    return IOP_STEP_SAMPLE;
+    iop_auxiliary_apply(sample);
+    iop_counters_add(&listing->balance.told, &sample->counters);
+    bool says_nothing = !iop_counters_nonzero(&sample->counters) && !sample->lower_bound;
+    return reading->side == IOP_SERVER && entry && !sample->reset && says_nothing ? IOP_STEP_NOTHING
+                                                                                  : IOP_STEP_SAMPLE;
 }
 
-static bool outlives_listing(struct iop_entry *entry, iop_time time) {
-    struct iop_unpacker in = unpacker_of(entry);
-    if (entry->time >= time)
+/* `context` is the listing, whose time is that of the one that has just ended. */
+static bool outlives_listing(struct iop_entry *entry, void *context) {
+    struct iop_listing *listing = context;
+    struct baseline old;
+    if (entry->time >= listing->time)
         return true;
-    uint64_t kept_for = iop_unpack_number(&in);
-    if (kept_for == KEPT_IF_TIMELY && entry->idle * IOP_SECOND + time - entry->time < EXPIRY)
-        kept_for = KEPT_WITH_EPOCH;
-    return ++entry->missed <= kept_for;
+    unpack(entry, &old);
+    if (entry->missed < UINT16_MAX)
+        entry->missed++;
+    uint64_t now = (uint64_t)(listing->time / IOP_SECOND);
+    uint64_t changed = iop_counters_get(&old.counters, IOP_AUX_CHANGED, now);
+    bool is_too_early = !may_have_expired(entry, listing->time);
+    listing->awaits_entry |=
+        is_too_early && entry->missed <= IOP_MOST_SKIPS && changed + EXPIRY / IOP_SECOND > now;
+    return is_too_early || entry->missed <= IOP_MAX(old.kept_for, IOP_MOST_SKIPS);
 }
 
 static enum iop_step end_listing(struct iop_listing *listing, const struct iop_reading *reading,
@@ -159,9 +217,10 @@ static enum iop_step end_listing(struct iop_listing *listing, const struct iop_r
         return IOP_STEP_DISORDER;
     if (reading->unsure || reading->time == listing->time)
         return IOP_STEP_NOTHING;
-    iop_entries_sift(&listing->entries, outlives_listing, reading->time, journal);
     sample->t0 = listing->time;
     listing->time = reading->time;
+    listing->awaits_entry = false;
+    iop_entries_sift(&listing->entries, outlives_listing, listing, journal);
     count_from_zero(reading, sample);
     return sample->t0 == IOP_NO_TIME ? IOP_STEP_NOTHING : IOP_STEP_SAMPLE;
 }
@@ -179,41 +238,32 @@ enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_rea
     return step;
 }
 
-/* The two files are not read at one instant, so entries can be ahead. The total catches up. */
-void iop_listing_deduct(struct iop_listing *listing, struct iop_sample *total) {
-    struct iop_counters *told = &listing->told;
-    told->present &= total->counters.present;
-    IOP_EACH_BIT (i, told->present) {
-        uint64_t common = IOP_MIN(told->value[i], total->counters.value[i]);
-        total->counters.value[i] -= common;
-        told->value[i] = total->reset ? 0 : told->value[i] - common;
-    }
-}
-
-static bool keep_none(struct iop_entry *entry, iop_time time) {
+static bool keep_none(struct iop_entry *entry, void *context) {
     (void)entry;
-    (void)time;
+    (void)context;
     return false;
 }
 
 void iop_listing_clear(struct iop_listing *listing, iop_time time,
                        struct iop_entry_journal journal) {
-    iop_entries_sift(&listing->entries, keep_none, time, journal);
+    iop_entries_sift(&listing->entries, keep_none, NULL, journal);
     iop_entries_free(&listing->entries);
     listing->time = time;
     listing->latest = IOP_MAX(listing->latest, time);
-    listing->told.present = 0;
+    listing->balance.told.present = 0;
+    listing->awaits_entry = false;
 }
 
 iop_time iop_listing_earliest(const struct iop_listing *listing, iop_time from, iop_time to) {
+    to = iop_balance_earliest(&listing->balance, from, to);
     if (listing->time != IOP_NO_TIME)
         return listing->time >= from ? IOP_MIN(to, listing->time) : to;
     /* Without listings each entry has a time of its own, which can lie anywhere in the span. */
     return listing->latest >= from ? from : to;
 }
 
-static bool move_time(struct iop_entry *entry, iop_time jump) {
-    entry->time = IOP_MAX(0, entry->time + jump);
+static bool move_time(struct iop_entry *entry, void *jump) {
+    entry->time = IOP_MAX(0, entry->time + *(const iop_time *)jump);
     return true;
 }
 
@@ -221,5 +271,5 @@ void iop_listing_shift(struct iop_listing *listing, iop_time jump) {
     if (listing->time != IOP_NO_TIME)
         listing->time = IOP_MAX(0, listing->time + jump);
     listing->latest = IOP_MAX(0, listing->latest + jump);
-    iop_entries_sift(&listing->entries, move_time, jump, (struct iop_entry_journal){ 0 });
+    iop_entries_sift(&listing->entries, move_time, &jump, (struct iop_entry_journal){ 0 });
 }

@@ -2,22 +2,22 @@
 #ifndef IOP_RUNTIME_SERIES_LISTING_H
 #define IOP_RUNTIME_SERIES_LISTING_H
 
+#include "runtime/series/balance.h"
 #include "runtime/series/entries.h"
 #include "runtime/series/series.h"
 
 struct iop_listing {
     struct iop_entries entries;
-    iop_time time;            /* of the last whole listing, or IOP_NO_TIME */
-    iop_time latest;          /* of any entry or listing */
-    struct iop_counters told; /* what entries have given that the total has not yet shown */
+    iop_time time;   /* of the last whole listing, or IOP_NO_TIME */
+    iop_time latest; /* of any entry or listing */
+    struct iop_balance balance;
+    bool has_total;    /* the last listing came with one */
+    bool awaits_entry; /* the last listing lacked one that cannot have expired */
 };
 
-/* Takes an entry or the end of a listing. Sets the sample's t0, counters, sizes and reset. */
+/* Takes an entry or the end of a listing. The sample comes with its names, its job and t1. */
 enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_reading *reading,
                                struct iop_entry_journal journal, struct iop_sample *sample);
-
-/* Leaves of the total's increase what no entry has given. */
-void iop_listing_deduct(struct iop_listing *listing, struct iop_sample *total);
 
 /* As if there had been an empty listing at `time`, or with IOP_NO_TIME none at all. */
 void iop_listing_clear(struct iop_listing *listing, iop_time time,

@@ -1,10 +1,21 @@
 #include "runtime/series/series.h"
 
+#include "runtime/series/auxiliary.h"
 #include "runtime/series/listing.h"
 
 #include <stdio.h>
 
 enum { KIND_SHIFT = 61 }; /* in a rank */
+
+/* The rank of a baseline that is no reading, but is known to be zero. */
+#define RANK_OF_ZERO UINT64_MAX
+
+/* For so many readings in a row, lines that are missing are taken for a cut. */
+enum { MOST_CUTS = 3 };
+
+/* By how much two estimates of when a mount was made can differ. A stamp is not the very instant
+ * of the read, and an age may be cut to whole seconds. */
+#define BIRTH_TOLERANCE (5 * IOP_SECOND)
 
 struct spacing {
     iop_time last_span, interval;
@@ -17,7 +28,9 @@ struct series {
     struct spacing spacing;
     uint64_t rank, epoch;
     iop_time age;
-    bool restarted;
+    bool restarted, is_busy_mount;
+    uint8_t reads, cuts; /* up to 3; and the readings in a row that were dropped as cut */
+    uint64_t missing;    /* the counters whose lines have been missing for longer than that */
     char job[IOP_JOB_ID_LIMIT + 1];
     uint64_t present, value[IOP_COUNTER_LIMIT];
 };
@@ -43,6 +56,8 @@ struct iop_series_set {
     struct iop_roster roster;
     IOP_VECTOR(struct keyed_series) keyed;
     struct iop_buffer changes;
+    struct iop_deferred_list due;
+    size_t next_due;
     iop_time whole_read; /* the latest that showed which targets there are, or 0 */
     bool is_journaled;
     bool has_restarted; /* since the journal was written */
@@ -60,7 +75,10 @@ void iop_series_destroy(struct iop_series_set *set) {
         free(node->keyed.item);
     }
     iop_series_drop_entries(set);
+    IOP_EACH (keyed, set->keyed)
+        iop_balance_free(&keyed->listing.balance);
     free(set->keyed.item);
+    free(set->due.item);
     iop_buffer_free(&set->changes);
     free(set->nodes.item);
     iop_roster_free(&set->roster);
@@ -76,8 +94,9 @@ static struct node *node_named(struct iop_series_set *set, const struct iop_name
 
 static void zero_at(struct series *series, iop_time time) {
     series->time = time;
-    series->rank = UINT64_MAX;
-    series->present = IOP_ALL_COUNTERS;
+    series->rank = RANK_OF_ZERO;
+    series->present = IOP_ALL_COUNTERS | IOP_AUX_COUNTS;
+    series->missing = 0;
     memset(series->value, 0, sizeof series->value);
 }
 
@@ -94,13 +113,64 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
                                        (uint64_t)(keyed - set->keyed.item) };
 }
 
+static bool is_mount(const struct iop_reading *reading) {
+    return iop_counters_has(&reading->counters, IOP_AUX_MOUNTED);
+}
+
+static uint64_t auxiliary_of(const struct series *series, uint64_t which) {
+    return series->present & IOP_BIT(which) ? series->value[which] : 0;
+}
+
+/* Whether the reading goes on from that baseline, for all that a mount without an epoch tells. */
+static bool continues_mount(const struct series *series, const struct iop_reading *reading) {
+    const struct iop_counters *now = &reading->counters;
+    if (!series->age || series->time == IOP_NO_TIME || series->time >= reading->time ||
+        auxiliary_of(series, IOP_AUX_MOUNTED) != now->value[IOP_AUX_MOUNTED])
+        return false;
+    iop_time span = reading->time - series->time;
+    IOP_EACH_BIT (i, series->present & now->present & IOP_BYTE_COUNTERS)
+        if (now->value[i] < series->value[i])
+            return false;
+    return reading->age + IOP_SECOND > span &&
+           llabs(reading->age - series->age - span) <= BIRTH_TOLERANCE;
+}
+
+/* Several mounts can show the counters of one superblock, and whichever comes first gives the
+ * series its names. When another takes its place, the baseline goes over to the new names. */
+static struct series *follow_superblock(struct node *node, struct series *named,
+                                        const struct iop_reading *reading) {
+    struct series *best = NULL;
+    if (named && (named->time >= reading->time || continues_mount(named, reading)))
+        return named;
+    IOP_EACH (series, node->series)
+        if (continues_mount(series, reading) && (!best || series->rank < best->rank))
+            best = series;
+    if (!best)
+        return named;
+    if (named) {
+        named->fs = best->fs;
+        named->part = best->part;
+    }
+    best->fs = reading->fs;
+    best->part = reading->part;
+    return best;
+}
+
 static struct series *series_of(const struct iop_series_set *set, struct node *node,
                                 const struct iop_reading *reading) {
-    IOP_EACH (series, node->series)
-        if (series->fs == reading->fs && series->part == reading->part &&
-            series->side == reading->side)
-            return series;
-    struct series *series = IOP_PUSH(node->series);
+    struct series *series = NULL;
+    IOP_EACH (known, node->series) {
+        if (known->fs == reading->fs && known->part == reading->part &&
+            known->side == reading->side) {
+            series = known;
+            break;
+        }
+    }
+    if (is_mount(reading) && reading->age && !reading->epoch)
+        series = follow_superblock(node, series, reading);
+    if (series)
+        return series;
+    series = IOP_PUSH(node->series);
     *series = (struct series){ .fs = reading->fs, .part = reading->part, .side = reading->side };
     zero_at(series, IOP_MAX(node->reset, mounted_after(set, node, reading)));
     return series;
@@ -118,7 +188,7 @@ static struct keyed_series *find_keyed(const struct iop_series_set *set, const s
 
 uint64_t iop_counters_weight(const struct iop_counters *counters) {
     uint64_t sum = 0;
-    IOP_EACH_BIT (i, counters->present)
+    IOP_EACH_BIT (i, counters->present & ~IOP_AUXILIARY)
         sum = IOP_MIN(IOP_BIT(KIND_SHIFT) - 1, sum + counters->value[i]);
     return sum;
 }
@@ -148,21 +218,31 @@ static void set_baseline(struct series *series, const struct iop_reading *readin
     series->epoch = reading->epoch;
     series->age = reading->age;
     series->restarted = false;
+    if (series->reads < 3)
+        series->reads++;
     series->present = reading->counters.present | kept;
-    IOP_EACH_BIT (i, reading->counters.present)
+    IOP_EACH_BIT (i, reading->counters.present & ~series->missing)
         series->value[i] = reading->counters.value[i];
     set_job(series, reading->job);
+}
+
+/* The counters that meant something else when the baseline was saved. */
+static uint64_t redefined_since(const struct series *series, const struct iop_reading *reading) {
+    uint64_t before = auxiliary_of(series, IOP_AUX_MEANING),
+             now = iop_counters_get(&reading->counters, IOP_AUX_MEANING, 0);
+    return series->rank == RANK_OF_ZERO ? 0 : before ^ now;
 }
 
 /* Sets the increases, and returns the counters that fell and those of them that only wrapped. */
 static uint64_t subtract(const struct series *series, const struct iop_reading *reading,
                          struct iop_counters *increase, uint64_t *wrapped) {
     uint64_t fell = 0;
-    increase->present = series->present & reading->counters.present;
+    increase->present =
+        series->present & reading->counters.present & ~redefined_since(series, reading);
     IOP_EACH_BIT (i, increase->present) {
         uint64_t before = series->value[i], now = reading->counters.value[i];
         increase->value[i] = now - before;
-        if (now >= before)
+        if (now >= before || IOP_BIT(i) & IOP_AUXILIARY)
             continue;
         uint64_t modulus = IOP_BIT(32) * (IOP_BIT(i) & IOP_TIME_COUNTERS ? reading->time_step : 1);
         fell |= IOP_BIT(i);
@@ -219,8 +299,9 @@ static enum iop_step reset_node(struct node *node, iop_time time) {
 }
 
 static bool says_restarted(const struct series *series, const struct iop_reading *reading) {
-    return series->restarted || (reading->age && reading->age < series->age) ||
-           (reading->epoch && series->epoch && reading->epoch != series->epoch);
+    if (reading->epoch && series->epoch)
+        return series->restarted || reading->epoch != series->epoch;
+    return series->restarted || (reading->age && reading->age < series->age);
 }
 
 static void move_on(struct node *node, iop_time time) {
@@ -241,8 +322,10 @@ static void unmount_target(struct iop_series_set *set, struct node *node, iop_ti
     }
     IOP_EACH (place, node->keyed) {
         struct keyed_series *keyed = &set->keyed.item[*place];
-        if (keyed->side == IOP_SERVER)
-            iop_listing_clear(&keyed->listing, time, journal_of(set, keyed));
+        if (keyed->side != IOP_SERVER)
+            continue;
+        iop_balance_conclude(&keyed->listing.balance, &set->due);
+        iop_listing_clear(&keyed->listing, time, journal_of(set, keyed));
     }
 }
 
@@ -258,42 +341,168 @@ void iop_series_note_targets(struct iop_series_set *set, iop_time time) {
     set->whole_read = time;
 }
 
-/* An automounter can mount a folder, and a job be done with it, between two reads. Ages are cut to
- * whole seconds. */
-static bool is_newly_mounted(const struct node *node, const struct series *series,
-                             const struct iop_reading *reading) {
-    return reading->age && node->previous && series->time < node->previous &&
-           reading->age + IOP_SECOND <= reading->time - node->previous;
+/* Whether the mount, which tells its age, was made after that read. Ages may be cut to whole
+ * seconds. An epoch is exact, but of use only if the stamps are on the same clock. */
+static bool is_younger(const struct iop_reading *reading, iop_time read) {
+    iop_time start = (iop_time)(reading->epoch / 1000);
+    if (start && llabs(start + reading->age - reading->time) < IOP_MINUTE)
+        return start >= read;
+    return reading->age + IOP_SECOND <= reading->time - read;
 }
 
-static enum iop_step step_plain(struct node *node, struct series *series,
-                                const struct iop_reading *reading, struct iop_sample *sample) {
-    uint64_t rank = iop_reading_rank(reading), wrapped = 0;
+/* The latest earlier read of other mounts, or 0. Sets whether that shows that the reading's was
+ * not there: a single read may have been cut short before it. */
+static iop_time last_read_of_peers(const struct node *node, const struct iop_reading *reading,
+                                   bool of_any_fs, bool *is_sure) {
+    iop_time last = 0;
+    IOP_EACH (peer, node->series) {
+        bool has_moved_on = peer->time >= reading->time;
+        bool is_peer =
+            peer->fs == reading->fs || (of_any_fs && peer->present & IOP_BIT(IOP_AUX_MOUNTED));
+        if (!is_peer || peer->side != IOP_CLIENT || peer->time == IOP_NO_TIME ||
+            (has_moved_on && (peer->time > reading->time || !peer->spacing.last_span)))
+            continue;
+        last = IOP_MAX(last, peer->time - (has_moved_on ? peer->spacing.last_span : 0));
+        *is_sure |= peer->restarted || (iop_counters_has(&reading->counters, IOP_AUX_UNCUT) &&
+                                        peer->reads - has_moved_on >= 2);
+    }
+    return last;
+}
+
+/* An automounter can mount a folder, and a job be done with it, between two reads. Returns the
+ * last read that lacked the mount, or 0. Without `*is_sure`, that read may just have missed it. */
+static iop_time mounted_since(const struct iop_series_set *set, const struct node *node,
+                              const struct series *series, const struct iop_reading *reading,
+                              bool *is_sure) {
+    *is_sure = true;
+    if (reading->side != IOP_CLIENT || (reading->epoch && reading->epoch == series->epoch))
+        return 0;
+    if (reading->age && node->previous && series->time < node->previous &&
+        is_younger(reading, node->previous))
+        return node->previous;
+    if (!is_mount(reading))
+        return 0;
+    /* A mount without an epoch may be a further one of an old superblock. */
+    if ((!reading->age || reading->epoch) && set->whole_read && series->time < set->whole_read)
+        return set->whole_read;
+    if (series->time != IOP_NO_TIME)
+        return 0;
+    bool is_shown = false;
+    iop_time read = last_read_of_peers(node, reading, reading->age, &is_shown);
+    *is_sure = reading->age ? is_younger(reading, read) : is_shown;
+    return *is_sure ? read : last_read_of_peers(node, reading, false, &is_shown);
+}
+
+/* What a mount does between its last read and its unmounting is lost, while other mounts make that
+ * span look observed. That is told for one that was busy; an automounter removes only idle ones. */
+static void note_unmounts(struct iop_series_set *set, struct node *node,
+                          const struct iop_sample *sample) {
+    IOP_EACH (series, node->series) {
+        if (!series->is_busy_mount || series->fs != sample->fs || series->time >= sample->t0)
+            continue;
+        struct iop_deferred *due = IOP_PUSH(set->due);
+        *due = (struct iop_deferred){ .sample = *sample };
+        due->sample.t0 = series->time;
+        due->sample.t1 = sample->t0;
+        due->sample.reset = false;
+        due->sample.lower_bound = true;
+        due->sample.sizes.present = 0;
+        memset(due->sample.counters.value, 0, sizeof due->sample.counters.value);
+        series->is_busy_mount = false;
+    }
+}
+
+/* Some sources leave out the lines of counters that are zero, so a text that is cut at a line's
+ * end looks like a restart. Returns whether such a cut would explain all that fell. */
+static bool may_lack_lines(const struct series *series, const struct iop_reading *reading,
+                           uint64_t fell) {
+    const struct iop_counters *now = &reading->counters;
+    if (!fell || !iop_counters_has(now, IOP_AUX_UNCUT) || says_restarted(series, reading))
+        return false;
+    return !(fell & now->value[IOP_AUX_UNCUT] & iop_counters_nonzero(now));
+}
+
+/* Lines that were missing for long are back with lower values, so those counters were cleared. The
+ * others have been counted since then. */
+static bool restart_missing(struct series *series, const struct iop_reading *reading,
+                            uint64_t fell) {
+    if (!fell || fell & ~series->missing || may_lack_lines(series, reading, fell))
+        return false;
+    IOP_EACH_BIT (i, series->missing)
+        series->value[i] = 0;
+    return true;
+}
+
+/* Sets the sample's counters, and whether they restarted or are a lower bound. */
+static enum iop_step measure(struct series *series, const struct iop_reading *reading,
+                             struct iop_sample *sample, bool *has_restarted) {
+    uint64_t wrapped = 0, fell = subtract(series, reading, &sample->counters, &wrapped);
+    if (fell && reading->unsure)
+        return IOP_STEP_CUT;
+    sample->reset = restart_missing(series, reading, fell);
+    if (sample->reset)
+        fell = subtract(series, reading, &sample->counters, &wrapped);
+    uint64_t missing = may_lack_lines(series, reading, fell) ? fell : 0;
+    if (missing & ~series->missing && series->cuts++ < MOST_CUTS) {
+        /* A text without any counter is also what a clearing leaves. */
+        bool is_empty = !(iop_counters_nonzero(&reading->counters) & IOP_ALL_COUNTERS);
+        return is_empty && !reading->epoch ? IOP_STEP_NOTHING : IOP_STEP_CUT;
+    }
+    /* They go on being missing. To call that a restart would count all others again. */
+    IOP_EACH_BIT (i, missing)
+        sample->counters.value[i] = 0;
+    sample->lower_bound |=
+        ((missing | series->missing | redefined_since(series, reading)) & IOP_BYTE_COUNTERS) != 0;
+    series->missing = missing;
+    series->cuts = 0;
+    *has_restarted = (fell & ~missing) != wrapped || says_restarted(series, reading);
+    if (*has_restarted) {
+        sample->reset = true;
+        iop_counters_copy(&sample->counters, &reading->counters);
+    }
+    return IOP_STEP_SAMPLE;
+}
+
+static enum iop_step step_plain(struct iop_series_set *set, struct node *node,
+                                struct series *series, const struct iop_reading *reading,
+                                struct iop_sample *sample) {
+    uint64_t rank = iop_reading_rank(reading);
+    bool is_sure = false, has_restarted = false;
     if (reading->time <= series->time)
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
     move_on(node, reading->time);
-    if (is_newly_mounted(node, series, reading)) {
-        zero_at(series, node->previous);
+    iop_time mounted = mounted_since(set, node, series, reading, &is_sure);
+    if (mounted && is_sure) {
+        zero_at(series, mounted);
         series->age = 0;
     }
     if (series->time == IOP_NO_TIME) {
         set_baseline(series, reading, rank, 0);
-        return IOP_STEP_NOTHING;
+        if (!mounted)
+            return IOP_STEP_NOTHING;
+        /* What it has done since that read is missing. */
+        series->time = mounted;
+        sample->lower_bound = true;
     }
 
-    uint64_t fell = subtract(series, reading, &sample->counters, &wrapped);
-    if (fell && reading->unsure)
-        return IOP_STEP_CUT;
-    sample->reset = fell != wrapped || says_restarted(series, reading);
-    if (sample->reset)
-        iop_counters_copy(&sample->counters, &reading->counters);
+    enum iop_step step = measure(series, reading, sample, &has_restarted);
+    if (step != IOP_STEP_SAMPLE)
+        return step;
     sample->sizes.present = 0;
+    iop_auxiliary_apply(sample);
     sample->job =
         names_a_job(reading->job) && strcmp(reading->job, series->job) == 0 ? reading->job : NULL;
     sample->t0 = series->time;
     sample->interval = estimate_interval(&series->spacing, reading->time - sample->t0);
     /* A count that is unknown this once comes with the next sample. A time would mislead there. */
-    set_baseline(series, reading, rank, sample->reset ? 0 : series->present & ~IOP_TIME_COUNTERS);
+    set_baseline(series, reading, rank,
+                 has_restarted ? 0
+                               : series->present & ~IOP_TIME_COUNTERS & ~IOP_AUXILIARY &
+                                     ~redefined_since(series, reading));
+    if (is_mount(reading)) {
+        series->is_busy_mount = iop_counters_nonzero(&sample->counters) & IOP_BYTE_COUNTERS;
+        note_unmounts(set, node, sample);
+    }
     return IOP_STEP_SAMPLE;
 }
 
@@ -313,24 +522,26 @@ static enum iop_step step_total(struct iop_series_set *set, struct node *node,
         return reading->time == listing->latest ? IOP_STEP_NOTHING : IOP_STEP_COVERED;
     struct series *series = series_of(set, node, reading);
     bool is_first = series->time == IOP_NO_TIME;
-    enum iop_step step = step_plain(node, series, reading, sample);
+    enum iop_step step = step_plain(set, node, series, reading, sample);
     if (step == IOP_STEP_SAMPLE)
-        iop_listing_deduct(listing, sample);
+        iop_balance_deduct(&listing->balance, sample,
+                           listing->awaits_entry && listing->time == reading->time, &set->due);
     else if (is_first)
-        listing->told.present = 0;
+        listing->balance.told.present = 0;
     /* The total has gone on alone, so entries that return have been counted. */
-    if (listing->time != IOP_NO_TIME && listing->time < series->time)
+    if (listing->time != IOP_NO_TIME && listing->time < series->time) {
+        iop_balance_conclude(&listing->balance, &set->due);
         iop_listing_clear(listing, IOP_NO_TIME, journal_of(set, keyed));
+    }
     return step;
 }
 
-/* A total of this time or later was taken without what this reading tells. */
-static bool total_has_passed(const struct node *node, const struct iop_listing *listing,
-                             const struct iop_reading *reading) {
+/* Of the latest total of which the reading is a part, or IOP_NO_TIME. */
+static iop_time time_of_total(const struct node *node, const struct iop_reading *reading) {
     IOP_EACH (series, node->series)
         if (series->fs == reading->fs && series->side == reading->side && !series->part)
-            return series->time >= reading->time && reading->time > listing->time;
-    return false;
+            return series->time;
+    return IOP_NO_TIME;
 }
 
 static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
@@ -343,16 +554,28 @@ static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
         keyed->side = reading->side;
         keyed->listing.time = mounted_after(set, node, reading);
     }
-    if (total_has_passed(node, &keyed->listing, reading))
+    struct iop_listing *listing = &keyed->listing;
+    iop_time total = time_of_total(node, reading);
+    /* A total of this time or later was taken without what this reading tells. */
+    if (total >= reading->time && reading->time > listing->time)
         return IOP_STEP_DISORDER;
-    enum iop_step step = iop_listing_step(&keyed->listing, reading, journal_of(set, keyed), sample);
-    if (step != IOP_STEP_SAMPLE)
-        return step;
+    if (reading->time > listing->latest) { /* the next listing begins */
+        listing->has_total = total != IOP_NO_TIME && total >= listing->time;
+        if (!listing->has_total)
+            iop_balance_conclude(&listing->balance, &set->due);
+    }
     bool is_entry = reading->kind == IOP_READING_ENTRY;
-    struct spacing copy = keyed->spacing; /* a listing is one span, however many its entries */
+    size_t claims = listing->balance.claims.count;
     sample->job = is_entry ? reading->job : NULL;
+    enum iop_step step = iop_listing_step(listing, reading, journal_of(set, keyed), sample);
+    bool has_claimed = listing->balance.claims.count > claims;
+    if (step != IOP_STEP_SAMPLE && !has_claimed)
+        return step;
+    struct spacing copy = keyed->spacing; /* a listing is one span, however many its entries */
     sample->interval =
         estimate_interval(is_entry ? &copy : &keyed->spacing, reading->time - sample->t0);
+    if (has_claimed)
+        listing->balance.claims.item[claims].sample.interval = sample->interval;
     return step;
 }
 
@@ -367,11 +590,29 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
     sample->side = reading->side;
     sample->metadata_target = reading->metadata_target;
     sample->t1 = reading->time;
+    sample->booted = 0;
+    sample->lower_bound = reading->lower_bound;
     if (reading->kind <= IOP_READING_LISTING)
         return step_keyed(set, node, reading, sample);
     struct keyed_series *keyed = reading->part ? NULL : find_keyed(set, node, reading);
     return keyed ? step_total(set, node, keyed, reading, sample)
-                 : step_plain(node, series_of(set, node, reading), reading, sample);
+                 : step_plain(set, node, series_of(set, node, reading), reading, sample);
+}
+
+bool iop_series_next(struct iop_series_set *set, struct iop_sample *sample) {
+    if (set->next_due == set->due.count) {
+        set->next_due = set->due.count = 0;
+        return false;
+    }
+    const struct iop_deferred *due = &set->due.item[set->next_due++];
+    *sample = due->sample;
+    sample->job = due->has_job ? due->job : NULL;
+    return true;
+}
+
+void iop_series_conclude(struct iop_series_set *set) {
+    IOP_EACH (keyed, set->keyed)
+        iop_balance_conclude(&keyed->listing.balance, &set->due);
 }
 
 iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, iop_time to) {
@@ -389,6 +630,11 @@ iop_time iop_series_earliest(const struct iop_series_set *set, iop_time from, io
 
 void iop_series_shift(struct iop_series_set *set, iop_time jump) {
     set->whole_read = 0;
+    iop_series_conclude(set);
+    IOP_EACH (due, set->due) {
+        due->sample.t0 = IOP_MAX(0, due->sample.t0 + jump);
+        due->sample.t1 = IOP_MAX(1, due->sample.t1 + jump);
+    }
     IOP_EACH (node, set->nodes) {
         node->latest += jump;
         node->previous = 0;
@@ -431,11 +677,12 @@ static void persist_series(struct series *series, struct iop_state *state) {
     iop_state_u64(state, &series->rank);
     iop_state_bool(state, &series->restarted);
     iop_state_u64(state, &series->present);
-    series->present &= IOP_ALL_COUNTERS;
+    series->present &= IOP_ALL_COUNTERS | IOP_AUXILIARY;
     IOP_EACH_BIT (i, series->present)
         iop_state_u64(state, &series->value[i]);
     iop_state_text(state, &job);
     if (state->loading) {
+        series->reads = 2;
         set_job(series, job);
         free((char *)job);
     }
@@ -446,7 +693,7 @@ static void persist_keyed(struct keyed_series *keyed, struct iop_state *state) {
     iop_state_side(state, &keyed->side);
     iop_state_i64(state, &keyed->listing.time);
     iop_state_i64(state, &keyed->listing.latest);
-    iop_state_counters(state, &keyed->listing.told);
+    iop_state_counters(state, &keyed->listing.balance.told);
 }
 
 /* Spacings are left out, because an agent knows its interval. */

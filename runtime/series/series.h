@@ -12,7 +12,7 @@ enum iop_step {
     IOP_STEP_SAMPLE,
     IOP_STEP_NOTHING,  /* a baseline, a reset, or the same reading again */
     IOP_STEP_CONFLICT, /* the same time as the last reading, with lower values: dropped */
-    IOP_STEP_CUT,      /* it may have been cut short, and a counter fell: dropped */
+    IOP_STEP_CUT,      /* a counter fell, and a text that was cut short explains it: dropped */
     IOP_STEP_COVERED,  /* a total whose entries were read at other times: dropped */
     IOP_STEP_DISORDER, /* it should have come earlier: nothing was changed */
 };
@@ -23,6 +23,13 @@ void iop_series_destroy(struct iop_series_set *set);
 /* A sample's `job` lies in the reading. */
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample);
+
+/* A step can also give samples that had to wait for it. Call this after each, until it returns
+ * false. The sample's `job` lasts until the next call. */
+bool iop_series_next(struct iop_series_set *set, struct iop_sample *sample);
+
+/* No reading follows, so the samples that wait for one become due. */
+void iop_series_conclude(struct iop_series_set *set);
 
 /* The node has been read, even if that gave no reading. */
 void iop_series_note_read(struct iop_series_set *set, const struct iop_name *node, iop_time time);

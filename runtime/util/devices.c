@@ -30,6 +30,16 @@ bool iop_is_virtual_device(const char *device) {
     return false;
 }
 
+enum iop_device_kind iop_device_kind_of(uint64_t number) {
+    enum { RAM = 1, FLOPPY = 2, LOOP = 7, MD = 9, OPTICAL = 11, DRBD = 147, ZVOL = 230 };
+    enum { FIRST_DYNAMIC = 234, LAST_DYNAMIC = 254 };
+    uint64_t major = number >> 32;
+    if (major == RAM || major == FLOPPY || major == LOOP || major == MD || major == OPTICAL ||
+        major == DRBD || major == ZVOL)
+        return IOP_DEVICE_VIRTUAL;
+    return major >= FIRST_DYNAMIC && major <= LAST_DYNAMIC ? IOP_DEVICE_UNKNOWN : IOP_DEVICE_DISK;
+}
+
 const char *iop_scan_device_number(const char *text, uint64_t *number) {
     uint64_t major = 0, minor = 0;
     const char *end = iop_scan_digits(text, &major);

@@ -20,6 +20,11 @@ bool iop_is_device_file(const char *path, struct iop_device_file *file);
 /* By the name alone: sysfs does not link all of these to what lies below them. */
 bool iop_is_virtual_device(const char *device);
 
+/* What a device's major number alone tells. The kernel hands some out as drivers ask for them, to
+ * virtio disks as well as to the device mapper. */
+enum iop_device_kind { IOP_DEVICE_DISK, IOP_DEVICE_VIRTUAL, IOP_DEVICE_UNKNOWN };
+enum iop_device_kind iop_device_kind_of(uint64_t number);
+
 /* Reads a device number such as "259:0". Returns what follows, or NULL. */
 const char *iop_scan_device_number(const char *text, uint64_t *number);
 

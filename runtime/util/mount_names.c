@@ -19,6 +19,17 @@ size_t iop_nfs_name_length(const char *place, uint64_t depth) {
     return length;
 }
 
+const char *const iop_nfs_namings[] = { "auto", "server", "mount", NULL };
+
+bool iop_nfs_is_multipath(const char *options) {
+    return strstr(options, ",remoteports=");
+}
+
+bool iop_nfs_goes_by_mount(enum iop_nfs_naming naming, const char *place, bool is_multipath) {
+    bool is_address = *place == '[' || strspn(place, "0123456789.") == iop_nfs_server_length(place);
+    return naming == IOP_NFS_NAME_AUTO ? is_address && is_multipath : naming == IOP_NFS_NAME_MOUNT;
+}
+
 bool iop_lies_in(const char *path, const char *folder, size_t length) {
     while (length > 0 && folder[length - 1] == '/')
         length--;

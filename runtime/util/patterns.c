@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 
 /* Only * and ? are special, since brackets are those of host lists. */
-static bool fits(const char *pattern, size_t length, const char *text) {
+bool iop_fits(const char *pattern, size_t length, const char *text) {
     struct iop_buffer plain = { 0 };
     for (; length > 0 && pattern[length - 1] == ' ';)
         length--;
@@ -22,7 +22,7 @@ static bool fits(const char *pattern, size_t length, const char *text) {
 bool iop_fits_any(const char *list, const char *text) {
     for (const char *item = list; item && text && *(item += strspn(item, ", "));
          item += strcspn(item, ","))
-        if (fits(item, strcspn(item, ","), text))
+        if (iop_fits(item, strcspn(item, ","), text))
             return true;
     return false;
 }

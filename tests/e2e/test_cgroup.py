@@ -80,9 +80,19 @@ def test_replay_gives_each_job_its_bytes(iopulse):
             for profile in of_type(records, "profile")} == {"1": 150, "2": 9}
 
 
-def test_without_sysfs_all_devices_count_and_that_is_said(iopulse):
-    records, said = read(iopulse, "parse", parts(jobs(job_1=5)))
-    assert total(records, "write_bytes") == 15 and "all devices of job 1 count" in said
+@pytest.mark.parametrize("devices, expected, is_bound", [
+    ({"8:0": 100, "253:0": 100}, 100, False),  # a volume on a disk
+    ({"254:32": 100, "253:0": 100}, 100, False),  # on a virtio disk
+    ({"259:0": 100, "259:1": 100, "9:0": 100}, 200, False),  # a mirror
+    ({"259:0": 60, "259:1": 40, "253:0": 100, "7:0": 30}, 100, False),  # stripes, and an image
+    ({"254:0": 60, "254:16": 40}, 100, False),
+    ({"8:0": 100, "254:0": 70}, 100, True)])  # a volume, or a second disk
+def test_without_sysfs_the_numbers_tell_disks_from_what_is_stacked(iopulse, devices, expected,
+                                                                   is_bound):
+    log = log_of(*(parts({f"{SCOPE}/job_1/io.stat": "".join(
+        io_stat(size * step, [device]) for device, size in devices.items())}) for step in (1, 2)))
+    [profile] = of_type(read(iopulse, "replay", log, "--strict")[0], "profile")
+    assert (profile["write"]["bytes"], "lower_bound" in profile["doubts"]) == (expected, is_bound)
 
 
 def entries(iopulse, folder):

@@ -28,6 +28,10 @@ def replay(iopulse, text, *args):
     ("%j.%u, %e.%u", "123.500", "123"),
     ("%*-%j", "a-b-123", "123"),
     ("%%%j", "%123", "123"),
+    ("%j:%u:%H", "123.pbs01:500:n1", "123"),
+    ("%j:%u:%H", "123.pbs-01.example.org:500:node", "123"),
+    ("%j:%u:%H", "123.pbs-01.cluster.example.org:", "123"),
+    ("%j:%u:%H", "123.pbs-01.cluster.of.example.o", "123"),
     # Lustre cuts ids at 31 bytes.
     ("%j:%u:%H", "123:500:" + "n" * 23, "123"),
     ("%H:%j", "n" * 27 + ":123", None),
@@ -44,6 +48,7 @@ def test_the_job_in_an_id(iopulse, templates, raw, job):
     ("%e.%u", ".500", "500", None, None),
     ("%e.%u", "loop36", None, None, None),
     ("%j:%u:%H", ":988:login1", "988", "login1", None),
+    ("%j.%h", "0.n1.example.org", None, "n1.example.org", None),
     ("%e.%g.%p.%u", "dd.1.2.3", "3", None, "dd"),
     ("%e.%u", "p" * 27 + ".500", None, None, "p" * 27),
     ("%e.%u", "p" * 31, None, None, "p" * 31),
@@ -72,6 +77,15 @@ def test_the_host_tells_two_clusters_jobs_of_one_number_apart(iopulse, early, la
                      "--jobs", "jobs.txt", "-o", "attribute.job_ids=%j:%u:%H")
     assert {profile["cluster"]: profile["write"]["bytes"]
             for profile in of_type(records, "profile")} == {"a": 3001, "b": 30}
+
+
+def test_the_ids_of_pbs_fit_the_recommended_form(iopulse):
+    (iopulse.folder / "jobs.txt").write_text("JobID|Start|End|NodeList\n" + "".join(
+        f"{job}|{START}|{START + STEP}|n1\n" for job in ("7", "8[1]", "8[2]")))
+    records = replay(iopulse, job_stats({"7.pbs:500:n1": 5, "8[1].pbs:500:n1": 6, "8[2].pbs": 7}),
+                     "--jobs", "jobs.txt")
+    assert {profile["job"]: profile["write"]["bytes"]
+            for profile in of_type(records, "profile")} == {"7": 5, "8[1]": 6, "8[2]": 7}
 
 
 @pytest.mark.parametrize("templates, cause", [("%j:%x", '"%x"'), ("%j%", '"%"'), ("%,%j", '"%,"')])

@@ -137,12 +137,12 @@ def test_an_unreadable_file_stops_no_other_target_and_loses_nothing(agent):
     assert by_job(server.show({path_of(OST): job_stats({"6": 103})})) == {"6": 3}
 
 
-def test_a_remount_is_a_new_series(agent):
+def test_a_new_mount_counts_from_zero(agent):
     client = Watched(agent, "llite", mount("work-ffff8800aa001000", 100))
     assert total(client.show(mount("work-ffff8800aa001000", 130)), "write_bytes") == 30
     shutil.rmtree(client.root / "sys")
     assert client.show({}) == []
-    assert client.show(mount("work-ffff8800aa002000", 9000)) == []
+    assert total(client.show(mount("work-ffff8800aa002000", 9000)), "write_bytes") == 9000
     assert total(client.show(mount("work-ffff8800aa002000", 9007)), "write_bytes") == 7
 
 

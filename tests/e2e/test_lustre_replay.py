@@ -100,7 +100,7 @@ def test_entries_that_are_ahead_of_the_total_are_not_counted_twice(iopulse):
 
 @pytest.mark.parametrize("sizes, expected", [
     ([1000, 1010, None, 1030], 30), ([1000, None, None, None, 1030], 30),
-    ([1000, 1010, None, 30], 40), ([1000, *[1010] * 12, None, 1010], 1020),
+    ([1000, 1010, None, 30], 40), ([1000, *[1010] * 12, None, 1010], 10),
     ([1000, *[1010] * 8, None, 1030], 30), ([1000, *[1010] * 9, None, 1030], 1040),
     ([1000, *[None] * 4, 1030], 1030)])
 def test_an_old_entry_that_cannot_have_expired_was_skipped(iopulse, sizes, expected):

@@ -2,21 +2,23 @@
 
 import pytest
 
-from harness import wait_for
-from snapshots import Watched, expected_in, log_of, parts, pick, read, total, totals
+from fake_node import FakeNode, Inbox
+from harness import of_type, wait_for
+from snapshots import START, Watched, expected_in, log_of, parts, pick, put, read, total, totals
 
 STATS, INFO = "/proc/self/mountstats", "/proc/self/mountinfo"
 ROOT_MOUNT = "device /dev/sda1 mounted on / with fstype ext4\n"
-SERVER, EVERY = ("-o", "mountstats.layer=server"), ("-o", "mountstats.every_mount=yes")
+PROGRAMS, EVERY = ("-o", "mountstats.layer=application"), ("-o", "mountstats.every_mount=yes")
 
 
-def mount(export="fir:/home", folder="/home", written=0, age=100, version=3, calls=None):
+def mount(export="fir:/home", folder="/home", written=0, age=100, version=3, calls=None,
+          options="", cached=0):
     operations = "".join(f"\t{name:>12}: {count} {count} 0 10 10 1 2 {ms} 0\n"
                          for name, (count, ms) in (calls or {"WRITE": (1, 3)}).items())
     return (f"device {export} mounted on {folder} with fstype nfs{'4' * (version == 4)} "
-            f"statvers=1.1\n\topts:\trw,vers={version}\n\tage:\t{age}\n"
+            f"statvers=1.1\n\topts:\trw,vers={version}{options}\n\tage:\t{age}\n"
             f"\tevents:\t{' '.join(str(number) for number in range(101, 128))}\n"
-            f"\tbytes:\t900 {written} 30 0 500 {written // 2} 1 1\n"
+            f"\tbytes:\t900 {cached} 30 0 500 {written} 1 1\n"
             f"\txprt:\ttcp 1 1 1 0 0 6 6 0 6 0 2 0 0\n\tper-op statistics\n{operations}\n")
 
 
@@ -25,15 +27,102 @@ def info(minor, export="fir:/home", folder="/home"):
 
 
 def test_the_layers_are_kept_apart(iopulse):
-    text = mount(written=800, version=4, calls={
+    text = mount(written=400, cached=800, version=4, calls={
         "READ": (2, 5), "READ_PLUS": (1, 1), "WRITE": (4, 7), "OPEN": (6, 9), "CLOSE": (5, 2)})
     keys = ("read_bytes", "write_bytes", "read_ops", "write_ops", "opens", "closes",
             "read_time_us", "write_time_us", "operation_time_us")
     assert pick(read(iopulse, "parse", text)[0], *keys) == [
-        (930, 800, 3, 4, 105, 118, 6000, 7000, {})]
-    assert pick(read(iopulse, "parse", text, *SERVER)[0], *keys) == [
         (500, 400, 3, 4, 6, 5, 6000, 7000, {"open": 9000, "close": 2000})]
-    assert pick(read(iopulse, "parse", mount(), *SERVER)[0], "opens") == [(None,)]
+    assert pick(read(iopulse, "parse", text, *PROGRAMS)[0], *keys) == [
+        (930, 800, 3, 4, 6, 118, 6000, 7000, {"open": 9000})]
+    for layer in (), PROGRAMS:
+        assert pick(read(iopulse, "parse", mount(), *layer)[0], "opens", "closes") == [(105, 118)]
+
+
+def profile_of(iopulse, snapshots, *args):
+    """Of a job that has the node to itself throughout."""
+    (iopulse.folder / "jobs.txt").write_text(
+        f"JobID|NodeList|Start|End\n1|n1|{START}|{START + 10 * (len(snapshots) - 1)}\n")
+    records, _ = read(iopulse, "replay", log_of(*snapshots), "--jobs", "jobs.txt",
+                      "--detail", *args)
+    [profile] = of_type(records, "profile")
+    return profile
+
+
+@pytest.mark.parametrize("layer, size, doubts", [((), 100 << 17, []),
+                                                 (PROGRAMS, 0, ["lower_bound"])])
+def test_mapped_pages_are_no_small_requests(iopulse, layer, size, doubts):
+    profile = profile_of(iopulse, [mount(written=calls << 17, calls={"WRITE": (calls, 1)})
+                                   for calls in (5, 105)], *layer)
+    assert pick([profile["write"]], "bytes", "small_fraction", "size_histogram") == [
+        (size, 0, [{"upto": 1 << 17, "ops": 100}])]
+    assert profile["doubts"] == doubts
+
+
+def test_version_4_gives_no_zero_for_what_it_does_not_count(iopulse):
+    profile = profile_of(iopulse, [mount(version=4, calls=dict.fromkeys(
+        ["OPEN", "CLOSE", "CREATE", "SYMLINK", "COPY"], (count, 1))) for count in (1, 8)])
+    assert (profile["opens"], profile["meta"]) == (7, {"mkdir": 7, "link": 7})
+    assert (profile["doubts"], profile["write"]["bytes_high"]) == (["lower_bound"], None)
+
+
+def test_a_snapshot_that_lacks_its_last_lines_is_no_restart(iopulse):
+    texts = [mount(written=10**9 + step, age=100 + 10 * step,
+                   calls={"GETATTR": (5, 1), "ACCESS": (50 + step, 1)}) for step in range(4)]
+    texts[1] = texts[1][:texts[1].index("\t      ACCESS")]
+    profile = profile_of(iopulse, texts)
+    assert (profile["write"]["bytes"], profile["meta"]["stat"]) == (3, 3)
+
+
+@pytest.mark.parametrize("has_info", [False, True])
+@pytest.mark.parametrize("naming", ["name=auto", "name=mount", "depth=1"])
+def test_a_superblock_counts_once_while_its_mounts_come_and_go(iopulse, has_info, naming):
+    def snapshot(step, users):
+        places = [(f"fir:/{user}", f"/{user}") for user in users]
+        return parts({STATS: "".join(mount(*place, 10**6 + 100 * step, 500 + 10 * step)
+                                     for place in places),
+                      INFO: "".join(info(5, *place) for place in places if has_info)})
+    log = log_of(*map(snapshot, range(6), ["a", "ab", "b", "b", "ab", "c"]))
+    assert total(totals(iopulse, log, "-o", f"mountstats.{naming}").values(), "write_bytes") == 500
+
+
+@pytest.mark.parametrize("export, options, naming, name", [
+    ("10.0.1.7:/x", ",remoteports=10.0.1.1-10.0.1.16", "auto", "/big data"),
+    ("10.0.1.7:/x", ",remoteports=10.0.1.1-10.0.1.16", "server", "10.0.1.7"),
+    ("pool:/x", ",remoteports=dns", "auto", "pool"),
+    ("10.0.1.7:/x", "", "auto", "10.0.1.7"), ("10.0.1.7:/x", "", "mount", "/big data")])
+def test_a_server_with_many_addresses_is_one_file_system(iopulse, export, options, naming, name):
+    records, _ = read(iopulse, "parse", mount(export, "/big\\040data", options=options),
+                      *["-o", f"mountstats.name={naming}"] * (naming != "auto"))
+    assert pick(records, "fs") == [(name,)]
+
+
+def test_a_wildcard_renames_all_addresses(agent):
+    def files(written):
+        return {STATS: "".join(mount(f"{server}:/x", f"/{server}", written)
+                               for server in ("10.0.1.7", "10.0.1.12", "10.0.2.1"))}
+    node = Watched(agent, "mountstats", files(0), "-o", "agent.rename=10.0.1.*=vast")
+    assert pick(node.show(files(5)), "fs", "write_bytes") == [("vast", 10), ("10.0.2.1", 5)]
+    done = agent.run("-o", "agent.rename=a*=b*", check=False)
+    assert done.returncode == 2 and "only the old name may have * or ?" in done.stderr
+
+
+def test_a_saved_baseline_of_another_layer_is_not_subtracted(agent, iopulse, kafka):
+    node = FakeNode(agent)
+    node.sources = ["mountstats"]
+    put(node.root, {STATS: mount(written=10**9, cached=2 * 10**9)})
+    with Inbox(iopulse, kafka) as inbox:
+        service = node.start(*inbox.flags, *PROGRAMS)
+        inbox.wait_for_baselines(node)
+        service.kill()
+        service = node.start(*inbox.flags)
+        wait_for(lambda: any(not sample[6] & 2 for message in inbox.read()
+                             for sample in message.samples), "a sample without bytes")
+        put(node.root, {STATS: mount(written=10**9 + 77)})
+        wait_for(lambda: any(sample[6] & 2 and sample[7][1] for message in inbox.read()
+                             for sample in message.samples), "the bytes")
+        assert sum(sample[7][1] for message in inbox.read() for sample in message.samples
+                   if sample[6] & 2) == 77
 
 
 @pytest.mark.parametrize("version, made", [(3, "create"), (4, "mkdir")])
@@ -138,14 +227,17 @@ def test_live_mounts_come_and_go(agent):
 def test_captures(iopulse, shared):
     for path, expected in expected_in(shared, "mountstats").items():
         programs, server = (iopulse.json("parse", path, "--strict", *EVERY, *layer)
-                            for layer in ((), SERVER))
-        found = {"NFS mounts": len(programs),
-                 "vfs opens, every mount summed": total(programs, "opens")}
+                            for layer in (PROGRAMS, ()))
+        found = {"NFS mounts": len(programs)}
+        if "fstype nfs4" in path.read_text():  # whose opens of files are not in that event
+            expected.pop("vfs opens, every mount summed", None)
+        else:
+            found["vfs opens, every mount summed"] = total(programs, "opens")
         for layer, records in ("application", programs), ("server", server):
             for way in "read", "write":
                 found[f"{layer} {way} bytes, every mount summed"] = total(records, f"{way}_bytes")
         assert expected and {key: found[key] for key in expected} == expected, path
-    mixed = iopulse.json("parse", shared / "data/mountstats/pcp-mixed.txt")
+    mixed = iopulse.json("parse", shared / "data/mountstats/pcp-mixed.txt", *PROGRAMS)
     assert pick(mixed, "read_bytes") == [(167,), (0,)]
 
 
@@ -153,14 +245,14 @@ def test_field_cases(iopulse, shared):
     def case(name):
         return (shared / f"cases/field/mountstats/{name}.txt").read_text()
     keys = "read_bytes", "write_bytes"
-    records, _ = read(iopulse, "parse", case("variants"), "--strict")
+    records, _ = read(iopulse, "parse", case("variants"), "--strict", *PROGRAMS)
     assert pick(records, "device", "read_ops", "write_ops", *keys) == [
         ("/mnt/a", 1, 2, 4096, 8192), ("/mnt/b two", 3, 4, 54096, 16384),
         ("/mnt/c", 5, 6, 20480, 24576), ("/mnt/d", 7, 8, 28672, 32768)]
-    assert pick(read(iopulse, "parse", case("variants"), *SERVER)[0], *keys) == [
+    assert pick(read(iopulse, "parse", case("variants"))[0], *keys) == [
         (4096, 8192), (12288, 16384), (20480, 24576), (28672, 32768)]
     for text in case("duplicates"), case("duplicates") + case("duplicates-mountinfo"):
-        records, _ = read(iopulse, "parse", text, "--strict")
+        records, _ = read(iopulse, "parse", text, "--strict", *PROGRAMS)
         assert [total(records, key) for key in keys] == [45056, 90112]
-    found = totals(iopulse, log_of(case("remount-1"), case("remount-2")))
+    found = totals(iopulse, log_of(case("remount-1"), case("remount-2")), *PROGRAMS)
     assert pick(found.values(), *keys) == [(12288, 36864)]

@@ -28,6 +28,8 @@ static void take_record(void *context, const struct iop_record *record) {
         return;
     if (iop_series_step(sampling->series, &reading, &sample) == IOP_STEP_SAMPLE)
         fuzz_print(&(struct iop_record){ .type = IOP_SAMPLE, .sample = &sample });
+    while (iop_series_next(sampling->series, &sample))
+        fuzz_print(&(struct iop_record){ .type = IOP_SAMPLE, .sample = &sample });
 }
 
 static int read_file(void *sampling, struct iop_reader *reader, struct iop_error *err) {

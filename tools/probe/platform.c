@@ -69,15 +69,26 @@ static const char *setting(const struct iop_config *config, const char *section,
     return text ? text : iop_config_option(config, section, key)->fallback;
 }
 
+static bool goes_by_mount(const struct mount *mount, const struct iop_config *config) {
+    unsigned naming = 0;
+    while (iop_nfs_namings[naming] &&
+           strcmp(iop_nfs_namings[naming], setting(config, "mountstats", "name")) != 0)
+        naming++;
+    return iop_nfs_goes_by_mount(naming, mount->source, iop_nfs_is_multipath(mount->options));
+}
+
 static void name_fs(const struct mount *mount, const struct iop_config *config,
                     struct iop_platform *platform) {
     const char *source = mount->source, *export = strstr(source, ":/");
     const char *device = strrchr(source, '/'), *leaf = strrchr(mount->folder, '/');
+    bool is_nfs = is(mount, "nfs") || is(mount, "nfs4");
     if (is(mount, "lustre") && export)
         SET(platform->fs, "%.*s", (int)strcspn(export + 2, "/"), export + 2);
     else if (is(mount, "gpfs"))
         SET(platform->fs, "%s", device ? device + 1 : source);
-    else if (is(mount, "nfs") || is(mount, "nfs4"))
+    else if (is_nfs && goes_by_mount(mount, config))
+        SET(platform->fs, "%s", mount->folder);
+    else if (is_nfs)
         SET(platform->fs, "%.*s",
             (int)iop_nfs_name_length(source,
                                      strtoull(setting(config, "mountstats", "depth"), NULL, 10)),
