@@ -171,6 +171,15 @@ int iop_doorbell_knock(struct iop_doorbell_address address, struct iop_error *er
     return cause;
 }
 
+int iop_doorbell_listener(struct iop_doorbell_address address, struct ucred *listener) {
+    int fd = attach(address, false);
+    if (fd < 0)
+        return -1;
+    int rc = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, listener, &(socklen_t){ sizeof *listener });
+    close(fd);
+    return rc;
+}
+
 static int converse(int fd, const struct iop_buffer *message, iop_time patience,
                     struct iop_error *err) {
     struct timeval timeout = { patience / IOP_SECOND, patience % IOP_SECOND };

@@ -28,6 +28,9 @@ void iop_doorbell_answer(struct iop_doorbell *doorbell);
 /* Whether an agent listens, without telling it anything. Returns 0, or else an errno. */
 int iop_doorbell_knock(struct iop_doorbell_address address, struct iop_error *err);
 
+/* The process that listens. Returns -1 if there is none. */
+int iop_doorbell_listener(struct iop_doorbell_address address, struct ucred *listener);
+
 /* The hook's side. Waits at most `patience` for the agent to have taken its readings. */
 int iop_doorbell_ring(struct iop_doorbell_address address, const struct iop_job *job,
                       iop_time patience, struct iop_error *err);

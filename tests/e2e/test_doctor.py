@@ -1,8 +1,12 @@
 """`doctor` finds each planted fault, and no other. Logins are in test_cluster.py."""
 
 import csv
+import os
+import shutil
 import socket
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +15,7 @@ import wire
 from alerting import AlertTopic, alert
 from fake_node import FakeNode
 from fake_slurm import FakeSlurm
-from harness import Topics, free_port, json_lines, wait_for
+from harness import Program, Topics, free_port, json_lines, wait_for
 from processing import Site
 from small import small_archive
 from snapshots import put
@@ -117,6 +121,60 @@ def test_job_stats_on_a_server(agent):
     assert sources_of(agent, node).about("job_stats").startswith("ok: on: 1 of 2 targets")
     put(node.root, {lustre.path_of(targets[1], "job_cleanup_interval"): "30\n"})
     assert sources_of(agent, node).flaws == {("job_stats", "lustre"): "warning"}
+
+
+def test_a_node_without_disks_is_fine_and_a_wrong_pattern_is_not(agent):
+    node = FakeNode(agent, gpfs=["home"])
+    assert sources_of(agent, node, "-odiskstats.devices=md*").flaws == {
+        ("source", "diskstats"): "warning"}
+    node.diskstats.write_text("")
+    found = sources_of(agent, node)
+    assert found.flaws == {} and "no disks" in found.about("source", "diskstats")
+
+
+def put_newer_server(root, target="scratch-OST0000"):
+    """Returns its stats, which unlike job_stats are in debugfs."""
+    stats = f"/sys/kernel/debug/lustre/obdfilter/{target}/stats"
+    put(root, {f"/sys/fs/lustre/obdfilter/{target}/uuid": "x\n",
+               lustre.path_of(target): lustre.job_stats({"7": 1}),
+               stats: lustre.stats(lustre.writes(1))})
+    return root / stats[1:]
+
+
+@pytest.mark.parametrize("modes, is_locked", [("[none] integrity confidentiality\n", False),
+                                              ("none [integrity] confidentiality\n", True)])
+def test_a_closed_debugfs_and_the_lockdown_behind_it(agent, modes, is_locked):
+    node = FakeNode(agent)
+    stats = put_newer_server(node.root)
+    put(node.root, {"/sys/kernel/security/lockdown": modes})
+    assert sources_of(agent, node).flaws == {}
+    stats.unlink()
+    put(node.root, {"/sys/fs/lustre/llite/scratch-ffff8800aa001000/uuid": "x\n"})
+    faults = [each for each in sources_of(agent, node).all if each["status"] == "fault"]
+    assert {each["subject"]: "lockdown" in each["summary"] for each in faults} == {
+        "lustre": is_locked, "llite": is_locked}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
+@pytest.mark.parametrize("capability", ["-dac_read_search", "+dac_read_search"])
+def test_root_is_told_what_the_running_agent_cannot_read(agent, capability):
+    with tempfile.TemporaryDirectory() as name:  # pytest's own are closed to other users
+        root = Path(name)
+        put_newer_server(root)
+        root.chmod(0o777)
+        (root / "sys/kernel/debug").chmod(0o700)
+        flags = ["--root", root, "--state-dir", root / "state", "--source", "lustre"]
+        with Program(Path("setpriv"), agent.folder) as setpriv:
+            service = setpriv.start("--reuid=65534", "--regid=65534", "--clear-groups",
+                                    f"--inh-caps={capability}", f"--ambient-caps={capability}",
+                                    shutil.copy(agent.path, root), *flags)
+            wait_for(lambda: service.process.poll() or service.records("progress"), "the agent")
+            if "apply" in service.stderr() or "activate" in service.stderr():
+                pytest.skip(f"root cannot pass the capability on here: {service.stderr()}")
+            found = Findings(agent, "--only", "sources", *flags)
+    assert "UID 65534" in found.about("privileges")
+    assert [(subject, status) for (_, subject), status in found.flaws.items()] == (
+        [("lustre", "fault")] if capability[0] == "-" else [])
 
 
 def test_it_ends_in_time_whatever_hangs(iopulse):
@@ -229,6 +287,29 @@ def test_sqlite(iopulse, tmp_path):
     assert db.read_bytes() == before
     db.write_bytes(before[:60] + (99).to_bytes(4, "big") + before[64:])  # user_version
     assert "Upgrade iopulse" in database_of(iopulse, db)
+
+
+@pytest.mark.parametrize("quarter", range(4))
+def test_a_damaged_sqlite_file(iopulse, tmp_path, quarter):
+    db = tmp_path / "io.db"
+    iopulse.run("replay", *small_archive().write(tmp_path), "--db", db)
+    with db.open("r+b") as file:
+        length = db.stat().st_size // 4
+        file.seek(quarter * length)
+        file.write(bytes(length))
+    said = database_of(iopulse, db)
+    assert said.startswith("fault") and "backup" in said
+
+
+def test_a_database_that_all_can_read(iopulse, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        db = Path(name) / "io.db"
+        iopulse.run("replay", *small_archive().write(tmp_path), "--db", db, "--readable-by=all")
+        for mode, flags, is_told in [(0o700, [], False), (0o755, [], True),
+                                     (0o755, ["--readable-by=all"], False)]:
+            db.parent.chmod(mode)
+            found = Findings(iopulse, "--only", "database", "--db", db, *flags)
+            assert ("every user of this host" in found.text) == is_told
 
 
 def test_postgres(iopulse, postgres, tmp_path):

@@ -5,12 +5,14 @@ The source diskstats leaves loop devices out, so a stand-in for mmpmon reports t
 """
 
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, query, wait_for
+from harness import ROOT, json_lines, query, wait_for
 from slurm_cluster import NODE, Cluster, ProgramInside, obstacle
 
 BLOCK = 4096
@@ -118,3 +120,49 @@ def test_each_run_holds_what_it_wrote(agent, iopulse, cluster):
         ("trial", "root", 1, 0)}
     assert [run["job"] for run in runs() if run["name"] == ODD_NAME] == [odd]
     assert len(query(db, "SELECT * FROM jobs")) == len(runs())
+
+
+def test_doctor_tells_when_slurm_hides_jobs_from_the_feed(agent):
+    """The user nobody is the feed's. Another passwd file makes a host where its UID differs."""
+    def as_user(uid, *command):
+        (folder / "passwd").write_text(f"root:x:0:0::/:/bin/sh\nnobody:x:{uid}:{uid}::/:/bin/sh\n")
+        return cluster.run("unshare", "--mount", "sh", "-c",
+                           'mount --bind passwd /etc/passwd && exec setpriv "$@"', "-",
+                           f"--reuid={uid}", f"--regid={uid}", "--clear-groups", *command,
+                           check=False).stdout
+
+    def verdict(uid):
+        findings = json_lines(as_user(uid, "./iopulse-agent", "doctor", "--only=sources",
+                                      "--source=slurm", "--format=json"))
+        [found] = [each for each in findings if each["check"] == "job_access"]
+        sees_the_job = bool(as_user(uid, "squeue", "--all", "--noheader"))
+        assert sees_the_job == (found["status"] != "fault")
+        return f"{found['status']}: {found['summary']}"
+
+    def hide_jobs(name):
+        with (folder / name).open("a") as file:
+            file.write("PrivateData=jobs\n")
+
+    if reason := obstacle():
+        pytest.skip(reason)
+    with tempfile.TemporaryDirectory() as name:  # pytest's own are closed to other users
+        folder = Path(name)
+        with Cluster(folder, "/bin/true") as cluster:
+            folder.chmod(0o755)
+            (folder / "slurm.conf").chmod(0o644)
+            shutil.copy(agent.path, folder)
+            hide_jobs("slurmdbd.conf")
+            cluster.start()
+            cluster.submit("true", "--hold")
+            assert verdict(65534).startswith("warning: the feed misses")
+            cluster.stop_daemon("slurmctld")
+            hide_jobs("slurm.conf")
+            cluster.launch("slurmctld", "-D")
+            cluster.wait_until("squeue", "--noheader", prints="root")
+            assert "knows no operator" in verdict(65534)
+            cluster.run("sacctmgr", "-i", "add", "account", "ops")
+            cluster.run("sacctmgr", "-i", "add", "user", "nobody", "account=ops",
+                        "adminlevel=operator")
+            cluster.wait_until("scontrol", "show", "assoc_mgr", "flags=users", prints="Operator")
+            assert verdict(65534).startswith("ok")
+            assert "nobody has UID 901 here but 65534 on the controller" in verdict(901)

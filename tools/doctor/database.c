@@ -1,10 +1,15 @@
-/* Whether the database opens, is of this version, and gets results. It is only read. */
+/* Whether the database opens, is whole, is of this version, and gets results. It is only read. */
 #include "runtime/util/calendar.h"
 #include "runtime/util/mounts.h"
+#include "sinks/database/engine.h"
 #include "sinks/database/migration.h"
 #include "tools/doctor/exam.h"
 
 #include <math.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 
 #define RUN_A_WRITER "Start \"iopulse run\" with it as --db, which makes what is missing."
 
@@ -20,6 +25,9 @@ static void explain_failure(const struct iop_exam *exam, const char *cause) {
         { "nothing is stored in it yet", IOP_WARNING, RUN_A_WRITER },
         { "an older iopulse", IOP_WARNING, RUN_A_WRITER },
         { "use a newer one", IOP_FAULT, "Upgrade iopulse on this host." },
+        { "file is not a database", IOP_FAULT,
+          "Correct database.path. If it is right, the file is damaged: put a backup in its "
+          "place." },
         { "not a database", IOP_FAULT, "Give iopulse a database, or a schema, of its own." },
         { "password", IOP_FAULT, "Correct the password in ~/.pgpass or in the URL." },
         { "pg_hba.conf", IOP_FAULT, "Allow this host and user in the server's pg_hba.conf." },
@@ -35,9 +43,66 @@ static void explain_failure(const struct iop_exam *exam, const char *cause) {
     iop_find(exam, causes[i].status, causes[i].fix, "%s", cause);
 }
 
+static sqlite3 *being_checked;
+
+static void stop_checking(int signal_number) {
+    (void)signal_number;
+    sqlite3_interrupt(being_checked); /* it only sets a flag */
+}
+
+/* SQLite notices damage only on the pages that a query reads, so all are read here. That is stopped
+ * in time, since a large file is no fault. Returns false if it is damaged. */
+static bool examine_pages(const struct iop_exam *exam, const char *path) {
+    sqlite3_stmt *check = NULL;
+    sqlite3_open_v2(path, &being_checked, SQLITE_OPEN_READONLY, NULL);
+    sqlite3_busy_timeout(being_checked, 1000);
+    int code = sqlite3_prepare_v2(being_checked, "PRAGMA quick_check(1)", -1, &check, NULL);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = stop_checking, .sa_flags = SA_RESTART },
+              NULL);
+    iop_time patience = IOP_MAX((exam->deadline - iop_steady_clock()) / 4 * 3, 1);
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){ .it_value = { patience / IOP_SECOND, patience % IOP_SECOND } },
+              NULL);
+    code = code == SQLITE_OK ? sqlite3_step(check) : code;
+    struct itimerval left;
+    setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, &left);
+    const char *said = code == SQLITE_ROW ? (const char *)sqlite3_column_text(check, 0)
+                                          : sqlite3_errmsg(being_checked);
+    bool is_whole = code == SQLITE_ROW && strcmp(said, "ok") == 0;
+    bool is_undecided = !is_whole && (!timerisset(&left.it_value) || code == SQLITE_BUSY);
+    if (is_undecided)
+        iop_find(exam, IOP_SKIPPED, NULL, "not all of it was checked for damage; raise --timeout");
+    else if (!is_whole)
+        iop_find(exam, IOP_FAULT,
+                 "Stop its writer, and put a backup in its place, or what \"sqlite3 FILE "
+                 ".recover\" can save.",
+                 "it is damaged: %s", strchr(said, '\n') ? strchr(said, '\n') + 1 : said);
+    sqlite3_finalize(check);
+    sqlite3_close(being_checked);
+    return is_whole || is_undecided;
+}
+
+static bool is_open_to_all(const char *path) {
+    char *real = realpath(path, NULL);
+    struct stat status;
+    bool is_open = real && stat(real, &status) == 0 && status.st_mode & S_IROTH;
+    for (char *slash = NULL; is_open && (slash = strrchr(real, '/')) != real;) {
+        *slash = '\0';
+        is_open = stat(real, &status) == 0 && status.st_mode & S_IXOTH;
+    }
+    free(real);
+    return is_open;
+}
+
 static void examine_file(const struct iop_exam *exam, const char *path) {
     enum { LITTLE_ROOM = 1 << 30 };
     struct iop_mount mount;
+    const char *readers = iop_config_get(exam->call->config, "general", "readable_by");
+    if (iop_compare_text(readers, "all") != 0 && is_open_to_all(path))
+        iop_find(
+            exam, IOP_WARNING,
+            "Run \"chmod o-r\" on it and its -wal and -shm, or set general.readable_by to all.",
+            "every user of this host can read all jobs in it");
     if (iop_mount_of(path, &mount, &(struct iop_error){ "" }) != 0)
         return;
     if (mount.is_remote)
@@ -92,7 +157,9 @@ void iop_examine_database(struct iop_exam *exam) {
         iop_find(exam, IOP_SKIPPED, NULL, "none is named; give --db, or the settings with -c");
     } else if (rc != 0) {
         explain_failure(exam, err.text);
-    } else {
+    } else if (db.engine != &iop_engine_sqlite) {
+        examine_contents(exam, &db);
+    } else if (examine_pages(exam, db.path)) {
         examine_contents(exam, &db);
         examine_file(exam, db.path);
     }

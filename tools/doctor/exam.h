@@ -42,8 +42,15 @@ void iop_examine_database(struct iop_exam *exam);
 
 /* Their parts. */
 void iop_examine_job_stats(struct iop_exam *exam, const char *root, const char *source);
+void iop_examine_job_access(struct iop_exam *exam);
 void iop_examine_writing(struct iop_exam *exam, const rd_kafka_metadata_topic_t *input);
 void iop_examine_nodes(struct iop_exam *exam, iop_time now);
+
+/* If this is root and the agent runs as another user, the exam's process becomes that user. */
+void iop_take_agents_privileges(struct iop_exam *exam);
+
+/* The fault that a file in debugfs cannot be read, with the kernel's lockdown if that is on. */
+void iop_find_debugfs_closed(const struct iop_exam *exam, const char *root, const char *cause);
 
 /* Judges one topic, whose partitions should be at least so many. Returns whether it is there. */
 bool iop_examine_topic(struct iop_exam *exam, struct iop_kafka *kafka, enum iop_topic topic,

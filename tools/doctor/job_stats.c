@@ -1,10 +1,13 @@
-/* Whether Lustre's job stats are on: a client says what it sends, and a server shows what came. */
+/* Whether Lustre's job stats are on: a client says what it sends, and a server shows what came.
+ * On a server, also whether the totals can be read that job stats leave out. */
 #include "runtime/util/scan.h"
 #include "runtime/util/units.h"
 #include "tools/doctor/exam.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define TURN_ON "On the MGS: lctl set_param -P jobid_var=SLURM_JOB_ID jobid_name=%j:%u:%H"
 #define TARGETS "/{proc/fs,sys/fs,sys/kernel/debug}/lustre/{obdfilter,mdt}/*/"
@@ -95,10 +98,46 @@ static void examine_server(const struct iop_exam *exam, const char *root) {
     examine_cleanup(exam, root);
 }
 
+static bool has_totals(const char *root, const char *target) {
+    glob_t found = files_like(root, TARGETS "{stats,md_stats}");
+    char *folder = iop_format("/%s/", target);
+    bool has = false;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        has |= strstr(found.gl_pathv[i], folder) != NULL;
+    free(folder);
+    globfree(&found);
+    return has;
+}
+
+/* The source is up with job_stats alone, which newer servers keep in /proc while the totals are in
+ * debugfs. Their targets are listed in /sys, where anyone can look. */
+static void examine_totals(struct iop_exam *exam, const char *root) {
+    glob_t targets = files_like(root, "/{proc,sys}/fs/lustre/{obdfilter,mdt}/*-{OST,MDT}*");
+    char *debugfs = iop_format("%s/sys/kernel/debug/lustre", root);
+    bool is_closed = stat(debugfs, &(struct stat){ 0 }) != 0 && errno == EACCES;
+    iop_exam_turn_to(exam, "target_stats", "lustre");
+    for (size_t i = 0; i < targets.gl_pathc; i++) {
+        const char *target = strrchr(targets.gl_pathv[i], '/') + 1;
+        bool is_newer = iop_starts_with(targets.gl_pathv[i] + strlen(root), "/sys/");
+        if (!(is_closed || is_newer) || has_totals(root, target))
+            continue;
+        char *cause = iop_format("the stats of %s cannot be read in /sys/kernel/debug, so I/O "
+                                 "without a job id is not counted",
+                                 target);
+        iop_find_debugfs_closed(exam, root, cause);
+        free(cause);
+        break;
+    }
+    free(debugfs);
+    globfree(&targets);
+}
+
 void iop_examine_job_stats(struct iop_exam *exam, const char *root, const char *source) {
     iop_exam_turn_to(exam, "job_stats", source);
     if (strcmp(source, "llite") == 0)
         examine_client(exam, root);
-    else if (strcmp(source, "lustre") == 0)
-        examine_server(exam, root);
+    if (strcmp(source, "lustre") != 0)
+        return;
+    examine_server(exam, root);
+    examine_totals(exam, root);
 }

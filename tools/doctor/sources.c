@@ -1,6 +1,7 @@
 /* Reads each source once, as an agent with these settings would. */
 #include "runtime/live/readout.h"
 #include "runtime/util/calendar.h"
+#include "runtime/util/disk.h"
 #include "tools/doctor/exam.h"
 
 #include <errno.h>
@@ -52,9 +53,6 @@ static const char *fix_for(const struct iop_poller *poller) {
     if (poller->is_overdue)
         return "See whether its file system or daemon hangs. If it is only slow, raise "
                "agent.deadline.";
-    if (strstr(cause, "/sys/kernel/debug"))
-        return "Mount debugfs (mount -t debugfs none /sys/kernel/debug), and run the agent and "
-               "this check as root or with CAP_DAC_READ_SEARCH.";
     if (geteuid() != 0 || strstr(cause, strerror(EACCES)))
         return "Run this check with the agent's privileges; if it has no more, it lacks what "
                "docs/sources.md lists. " NOT_WANTED;
@@ -72,16 +70,33 @@ static void describe_lanes(const struct iop_source *source, struct iop_buffer *t
                                   : "readable, and has no file system now");
 }
 
+/* The kernel lists no block device on a node that boots from the network. */
+static bool has_no_disks(const char *root) {
+    struct iop_buffer devices = { 0 };
+    char *path = iop_format("%s/proc/diskstats", root);
+    bool is_empty = iop_read_file(path, &devices) == 0 && devices.size == 0;
+    iop_buffer_free(&devices);
+    free(path);
+    return is_empty;
+}
+
 static void judge(struct iop_exam *exam, const struct iop_poller *poller) {
     const struct iop_source *source = poller->source;
     const char *cause = source->trouble.last.text;
     struct iop_buffer text = { 0 };
-    iop_exam_turn_to(exam, "source", source->producer->plugin.name);
+    const char *name = source->producer->plugin.name, *root = source->site->root;
+    const char *devices = iop_config_get(exam->call->config, "diskstats", "devices");
+    bool is_of_disks = strcmp(name, "diskstats") == 0;
+    iop_exam_turn_to(exam, "source", name);
     describe_lanes(source, &text);
     if (poller->awaited)
         iop_find(exam, IOP_WARNING, "Raise --timeout to see how the read ends.",
                  "still being read, within its deadline of %s",
                  iop_duration_label(iop_seconds(poller->deadline)).text);
+    else if (is_of_disks && !poller->is_overdue && has_no_disks(root))
+        iop_find(exam, IOP_SKIPPED, NULL, "this node has no disks");
+    else if (source->last_read == 0 && !poller->is_overdue && strstr(cause, "/sys/kernel/debug"))
+        iop_find_debugfs_closed(exam, root, cause);
     else if (*cause && source->last_read == 0)
         iop_find(exam, IOP_FAULT, fix_for(poller), "%s", cause);
     else if (*cause)
@@ -92,6 +107,9 @@ static void judge(struct iop_exam *exam, const struct iop_poller *poller) {
         iop_find(exam, IOP_WARNING,
                  "Make the scheduler's accounting answer this user, or the feed misses short jobs.",
                  "%s", source->feed.trouble.last.text);
+    else if (is_of_disks && devices && source->lanes.count == 0)
+        iop_find(exam, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",
+                 devices);
     else
         iop_find(exam, IOP_OK, NULL, "%s", iop_buffer_text(&text));
     iop_buffer_free(&text);
@@ -129,10 +147,15 @@ static void read_all(struct iop_exam *exam, struct iop_readout *readout) {
     iop_readout_take(readout, iop_wall_clock(), exam->deadline - iop_steady_clock());
     IOP_EACH (poller, readout->pollers)
         judge(exam, *poller);
-    IOP_EACH (poller, readout->pollers)
-        if ((*poller)->source->last_read != 0)
-            iop_examine_job_stats(exam, readout->site.root,
-                                  (*poller)->source->producer->plugin.name);
+    IOP_EACH (poller, readout->pollers) {
+        const char *name = (*poller)->source->producer->plugin.name;
+        if ((*poller)->source->last_read == 0)
+            continue;
+        if (strcmp(name, "slurm") == 0)
+            iop_examine_job_access(exam);
+        else
+            iop_examine_job_stats(exam, readout->site.root, name);
+    }
     IOP_EACH (name, named)
         free(*name);
     free(named.item);
@@ -142,6 +165,7 @@ void iop_examine_sources(struct iop_exam *exam) {
     struct iop_names *names = iop_names_create();
     struct iop_readout readout;
     struct iop_error err;
+    iop_take_agents_privileges(exam);
     iop_exam_turn_to(exam, "source", NULL);
     if (iop_readout_open(&readout, exam->call->config, names, (struct iop_output){ ignore, NULL },
                          &err) == 0)
