@@ -14,8 +14,8 @@
  * still closing, or whose pages are being made. */
 enum { USUAL_CONNECTIONS = 256, MOST_CONNECTIONS = 480, IDLE_SECONDS = 30 };
 
-/* In the order in which they are given up. The last two never are. */
-enum stage { ASKING, RECEIVING, BEING_ANSWERED, EVICTED };
+/* A client is awaited while it sends its request, and while it takes the answer. */
+enum stage { AWAITED, BEING_ANSWERED, EVICTED };
 
 struct client {
     int fd;
@@ -26,7 +26,7 @@ struct iop_http_server {
     struct MHD_Daemon *daemon;
     struct iop_http_handler handler;
     pthread_mutex_t lock;                /* for the clients */
-    IOP_VECTOR(struct client *) clients; /* the oldest first */
+    IOP_VECTOR(struct client *) clients; /* in the order in which they entered their stage */
 };
 
 int iop_http_check_address(const char *address, struct iop_error *err) {
@@ -101,14 +101,14 @@ static int listen_on(const char *address, struct iop_error *err) {
 }
 
 /* A client that sends a byte now and then never times out, and a limit for each address is no use
- * on loopback or behind a proxy. A real request arrives at once, so the oldest that has not must
- * go. */
+ * on loopback or behind a proxy. A real request arrives at once, so the client that has been
+ * awaited longest must go. */
 static void make_room(struct iop_http_server *server) {
     struct client *victim = NULL;
     size_t open = 0;
     IOP_EACH (client, server->clients) {
         open += (*client)->stage != EVICTED;
-        if ((*client)->stage < (victim ? victim->stage : BEING_ANSWERED))
+        if (!victim && (*client)->stage == AWAITED)
             victim = *client;
     }
     if (open < USUAL_CONNECTIONS || !victim)
@@ -117,13 +117,12 @@ static void make_room(struct iop_http_server *server) {
     shutdown(victim->fd, SHUT_RDWR);
 }
 
-static void forget_client(struct iop_http_server *server, struct client *client) {
+static void unlist(struct iop_http_server *server, const struct client *client) {
     size_t count = 0;
     IOP_EACH (other, server->clients)
         if (*other != client)
             server->clients.item[count++] = *other;
     server->clients.count = count;
-    free(client);
 }
 
 /* The library tells of an end before it closes the socket, so no listed descriptor is stale. */
@@ -138,7 +137,8 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
         make_room(server);
         *IOP_PUSH(server->clients) = client;
     } else {
-        forget_client(server, *own);
+        unlist(server, *own);
+        free(*own);
     }
     pthread_mutex_unlock(&server->lock);
 }
@@ -150,6 +150,8 @@ static void enter_stage(struct iop_http_server *server, struct MHD_Connection *c
     pthread_mutex_lock(&server->lock);
     if (client->stage != EVICTED)
         client->stage = stage;
+    unlist(server, client);
+    *IOP_PUSH(server->clients) = client;
     pthread_mutex_unlock(&server->lock);
 }
 
@@ -227,7 +229,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     if (!response.status)
         refuse(&response, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
     free(request.parameters.item);
-    enter_stage(server, connection, RECEIVING);
+    enter_stage(server, connection, AWAITED);
     return respond(connection, &response);
 }
 

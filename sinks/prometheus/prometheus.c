@@ -103,7 +103,8 @@ static int open_server(void *instance, const struct iop_sink_host *host,
         (struct iop_sink_needs){ IOP_BIT(IOP_LOAD) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_HEALTH),
                                  false };
     pthread_mutex_init(&self->lock, NULL);
-    if (self->token_file && !(self->token = iop_token_read(self->token_file, err)))
+    self->token = self->token_file ? iop_token_read(self->token_file, err) : NULL;
+    if (self->token_file && !self->token)
         return -1;
     self->server = iop_http_serve(self->listen, (struct iop_http_handler){ get, self, false }, err);
     return self->server ? 0 : -1;
