@@ -1,5 +1,7 @@
 #include "processors/health/watches.h"
 
+#include "runtime/alerts/host_alerts.h"
+
 const struct iop_rule_kind iop_health_rules[] = {
     [IOP_NODE_SILENT] = { "node_silent", "duration=5m calm=5m",
                           "Nothing comes from a node, while others are heard." },
@@ -11,6 +13,7 @@ const struct iop_rule_kind iop_health_rules[] = {
                               "A job feed is silent or down, while nodes are heard." },
     [IOP_TOTAL_SILENCE] = { "total_silence", "severity=critical duration=5m",
                             "Nothing comes from any agent." },
+    IOP_HOST_RULE_KINDS,
     { 0 },
 };
 

@@ -255,8 +255,3 @@ iop_time iop_arrival_of(const rd_kafka_message_t *message) {
     int64_t milliseconds = rd_kafka_message_timestamp(message, NULL);
     return IOP_MAX(0, IOP_MIN(milliseconds, IOP_TIME_LIMIT / 1000)) * 1000;
 }
-
-void iop_read_from_start(const rd_kafka_message_t *message) {
-    enum { TIMEOUT_MS = 10000 };
-    rd_kafka_seek(message->rkt, message->partition, RD_KAFKA_OFFSET_BEGINNING, TIMEOUT_MS);
-}

@@ -73,16 +73,6 @@ int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t part
 /* When the broker took the message. */
 iop_time iop_arrival_of(const rd_kafka_message_t *message);
 
-/* Offsets begin again in a topic that is deleted and made anew. A message that lies before one's
- * place, and yet came after all that one has read, shows it. */
-static inline bool iop_is_of_new_log(const rd_kafka_message_t *message, int64_t next,
-                                     iop_time latest) {
-    return message->offset < next && iop_arrival_of(message) > latest;
-}
-
-/* Makes the consumer read the message's partition from its start. */
-void iop_read_from_start(const rd_kafka_message_t *message);
-
 /* Where a file system's input goes: murmur2, as Java clients do it. */
 int32_t iop_partition_of(const char *fs, int32_t partitions);
 

@@ -1,6 +1,8 @@
 #include "runtime/kafka/owned.h"
 
 #include "runtime/kafka/result_log.h"
+#include "runtime/kafka/sink_watch.h"
+#include "runtime/kafka/tail.h"
 #include "schemas/pack.h"
 
 #include <inttypes.h>
@@ -26,18 +28,58 @@ static void publish(void *context, const struct iop_record *record) {
     iop_result_log_append(owned->sender, owned->number, ordinal, record, &owned->scratch);
 }
 
-static void change_log(struct iop_owned *owned) {
-    iop_say("%s, partition %d: the topic was made anew, so it is read from its start; whatever the "
-            "old one held from offset %" PRId64 " on is missing",
-            input_topic(owned), owned->number, owned->next);
-    iop_partition_change_log(owned->partition);
-    owned->next = owned->saved = 0;
+static int tell_of_loss(const struct iop_owned *owned, iop_time since, const char *text,
+                        struct iop_error *err) {
+    char *subject = iop_format("%s %d", input_topic(owned), owned->number);
+    iop_say("%s", text);
+    /* Without a checkpoint, what retention removed may well have been processed. */
+    int rc = since ? iop_report_lost_messages(owned->config, subject, since, text, err) : 0;
+    free(subject);
+    return rc;
 }
 
-static void check_against_log(struct iop_owned *owned, const struct iop_checkpoint *saved) {
+static int take_break(struct iop_owned *owned, const struct iop_log_break *found,
+                      struct iop_error *err) {
+    if (found->kind == IOP_LOG_WHOLE)
+        return 0;
+    char *text = iop_log_break_text(&owned->cursor, found, "the processors");
+    int rc = tell_of_loss(owned, found->since, text, err);
+    if (found->kind != IOP_LOG_EXPIRED) {
+        iop_partition_change_log(owned->partition);
+        owned->saved = 0;
+    }
+    free(text);
+    return rc;
+}
+
+/* A tail that was lost after the checkpoint shows only in the results that were made from it. */
+static int check_last_result(const struct iop_owned *owned, struct iop_kafka *reader,
+                             struct iop_error *err) {
+    rd_kafka_message_t *message = NULL;
+    int64_t first = 0, end = 0, unread = 0;
+    int rc = iop_kafka_extent(reader, IOP_TOPIC_RESULTS, owned->number, &first, &end, err);
+    if (rc == 0 && end > first)
+        rc = iop_kafka_fetch_one(reader, IOP_TOPIC_RESULTS, owned->number, end - 1, &message, err);
+    if (!message)
+        return rc;
+    struct iop_ordinal last = iop_ordinal_of(message);
+    rd_kafka_message_destroy(message);
+    if (last.latest <= owned->cursor.latest)
+        return 0;
+    rc = iop_kafka_extent_since(reader, owned->topic, owned->number,
+                                last.latest + IOP_SECOND / 1000, &unread, &end, err);
+    if (rc != 0 || unread > last.offset)
+        return rc;
+    char *text = iop_format("%s, partition %d: the log has lost offsets %" PRId64 " to %" PRId64
+                            ", which no checkpoint covers, so their I/O and job events are missing",
+                            input_topic(owned), owned->number, unread, last.offset);
+    rc = tell_of_loss(owned, last.latest, text, err);
+    free(text);
+    return rc;
+}
+
+static void check_partitions(const struct iop_owned *owned, const struct iop_checkpoint *saved) {
     int32_t partitions = owned->sender->topics.partitions[IOP_TOPIC_INPUT];
-    if (saved->offset > owned->end)
-        change_log(owned);
     if (owned->topic == IOP_TOPIC_INPUT && saved->partitions != partitions)
         iop_say("%s had %d partitions at the checkpoint of partition %d, and now has %d. File "
                 "systems move to other partitions, where the jobs that are running are unknown or "
@@ -45,39 +87,33 @@ static void check_against_log(struct iop_owned *owned, const struct iop_checkpoi
                 input_topic(owned), saved->partitions, owned->number, partitions);
 }
 
-static void skip_removed(struct iop_owned *owned, int64_t first) {
-    iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
-            " before they were processed, so their I/O and job events are missing; keep the "
-            "topic for longer than a processor may be down",
-            input_topic(owned), owned->number, owned->next, first - 1);
-    owned->next = first;
-}
-
 int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
                       struct iop_kafka *reader, struct iop_error *err) {
     struct iop_checkpoint saved = { 0 };
-    int64_t first = 0;
+    struct iop_log_break found;
     plan.results = (struct iop_output){ publish, owned };
+    owned->config = plan.config;
     owned->partition = iop_partition_create(&plan, owned->number);
     int rc = iop_checkpoint_load(reader, state_number(owned),
                                  owned->sender->topics.partitions[IOP_TOPIC_STATE], &saved,
                                  &owned->keys, err);
-    rc = rc ? rc : iop_kafka_extent(reader, owned->topic, owned->number, &first, &owned->end, err);
     if (rc == 0 && saved.offset > 0) {
-        owned->next = owned->saved = saved.offset;
+        owned->saved = saved.offset;
         if (iop_partition_load(owned->partition, &saved.state, err) != 0) {
             iop_error_prefix(err, "%s, partition %d", input_topic(owned), owned->number);
             rc = IOP_HOPELESS;
         } else {
-            check_against_log(owned, &saved);
+            check_partitions(owned, &saved);
         }
     }
-    if (rc == 0 && first > owned->next)
-        skip_removed(owned, first);
-    /* The last message is read again, to see that it is still the same log. */
-    owned->first_read = IOP_MAX(first, owned->next - 1);
     iop_buffer_free(&saved.state);
-    return rc;
+    owned->cursor =
+        (struct iop_cursor){ owned->sender->kafka, owned->topic, owned->number, owned->saved,
+                             .latest = iop_partition_latest(owned->partition) };
+    rc = rc ? rc : iop_cursor_start(&owned->cursor, &owned->first_read, &owned->end, &found, err);
+    if (rc == 0 && owned->topic == IOP_TOPIC_INPUT && owned->first_read == owned->saved)
+        rc = check_last_result(owned, reader, err);
+    return rc ? rc : take_break(owned, &found, err);
 }
 
 void iop_owned_release(struct iop_owned *owned) {
@@ -101,29 +137,20 @@ static void reject(struct iop_owned *owned, const rd_kafka_message_t *message, c
                 owned->sender->kafka->topic[IOP_TOPIC_REJECTS]);
 }
 
-void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message) {
-    if (iop_is_of_new_log(message, owned->next, iop_partition_latest(owned->partition))) {
-        change_log(owned);
-        iop_read_from_start(message);
-        return;
-    }
-    if (message->offset < owned->next)
-        return;
-    if (message->offset > owned->next) {
-        int64_t first = 0, end = 0;
-        struct iop_error ignored;
-        /* Transactions leave gaps too, but only retention moves the start of the log. */
-        if (iop_kafka_extent(owned->sender->kafka, owned->topic, owned->number, &first, &end,
-                             &ignored) == 0 &&
-            first > owned->next)
-            skip_removed(owned, message->offset);
-    }
-    owned->next = message->offset + 1;
+int iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message,
+                   struct iop_error *err) {
+    struct iop_log_break found;
+    int rc = iop_cursor_step(&owned->cursor, message, &found, err);
+    if (rc <= 0)
+        return rc;
+    if (take_break(owned, &found, err) != 0)
+        return -1;
     const char *problem = iop_partition_take(
         owned->partition, &(struct iop_logged){ message->offset, iop_arrival_of(message),
                                                 message->payload, message->len });
     if (problem)
         reject(owned, message, problem);
+    return 0;
 }
 
 int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err) {

@@ -3,6 +3,7 @@
 #define IOP_RUNTIME_KAFKA_OWNED_H
 
 #include "runtime/kafka/checkpoint.h"
+#include "runtime/kafka/cursor.h"
 #include "runtime/kafka/partition.h"
 
 struct iop_owned {
@@ -11,8 +12,9 @@ struct iop_owned {
     struct iop_sender *sender;
     struct iop_partition *partition;
     struct iop_checkpoint_keys keys;
-    int64_t next;  /* the offset that is expected */
-    int64_t saved; /* that of the last checkpoint */
+    const struct iop_config *config;
+    struct iop_cursor cursor;
+    int64_t saved; /* the offset of the last checkpoint */
     int64_t end;   /* of the partition when it was taken over */
     int64_t first_read;
     bool heard;              /* from the broker, since it was taken over */
@@ -29,7 +31,8 @@ int iop_owned_restore(struct iop_owned *owned, struct iop_pipeline_plan plan,
                       struct iop_kafka *reader, struct iop_error *err);
 void iop_owned_release(struct iop_owned *owned);
 
-void iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message);
+int iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message,
+                   struct iop_error *err);
 
 /* Call it only when the results so far are acknowledged. Does nothing if nothing has changed. */
 int iop_owned_checkpoint(struct iop_owned *owned, struct iop_error *err);

@@ -90,12 +90,18 @@ static void drop_abandoned(struct iop_partition *partition, iop_time arrival) {
     }
 }
 
+/* Revisions follow from this. The time makes it rise even where offsets are used again, so that a
+ * result is never hidden by one from a tail that the log has lost. */
+static uint64_t position_of(const struct iop_partition *partition) {
+    return (uint64_t)(partition->latest + iop_partition_offset(partition));
+}
+
 /* It has no effect on the stream's last arrival, which is that of its reporters. */
 static void notify(struct iop_partition *partition, const struct iop_logged *message,
                    struct iop_host_notice notice) {
     struct iop_pipeline *live = stream_named(partition, NULL)->pipeline;
     struct iop_output input = iop_pipeline_input(live);
-    iop_pipeline_locate(live, (uint64_t)message->offset + 1, message->arrival);
+    iop_pipeline_locate(live, position_of(partition), message->arrival);
     iop_emit(&input, IOP_NOTICE, &notice);
 }
 
@@ -123,7 +129,7 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     stream->last_arrival = message->arrival;
     if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
         struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
-        iop_pipeline_locate(stream->pipeline, (uint64_t)message->offset + 1, message->arrival);
+        iop_pipeline_locate(stream->pipeline, position_of(partition), message->arrival);
         iop_input_emit(&partition->decoder, &input, &pipeline);
     }
     if (input.ends_stream)
@@ -135,8 +141,7 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
 void iop_partition_finish(struct iop_partition *partition) {
     IOP_EACH (stream, partition->streams) {
         struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
-        iop_pipeline_locate(stream->pipeline, (uint64_t)iop_partition_offset(partition),
-                            stream->last_arrival);
+        iop_pipeline_locate(stream->pipeline, position_of(partition), stream->last_arrival);
         iop_emit(&pipeline, IOP_END, NULL);
     }
 }
@@ -161,7 +166,9 @@ int64_t iop_partition_offset(const struct iop_partition *partition) {
 }
 
 struct iop_ordinal iop_partition_ordinal(const struct iop_partition *partition) {
-    return partition->ordinal;
+    struct iop_ordinal ordinal = partition->ordinal;
+    ordinal.latest = partition->latest;
+    return ordinal;
 }
 
 static void persist(struct iop_partition *partition, struct iop_state *state) {

@@ -16,6 +16,7 @@ struct iop_ordinal {
     uint64_t origin; /* tells one history of the partition from another */
     int64_t offset;  /* of the input message that caused it */
     uint64_t index;
+    iop_time latest; /* of the input's arrivals; it rises even where a lost tail's offsets repeat */
 };
 
 struct iop_partition;
@@ -29,7 +30,7 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
 /* Gives results for all open windows. After this the partition can only be destroyed. */
 void iop_partition_finish(struct iop_partition *partition);
 
-/* The topic was made anew. The windows stay, and the offsets begin again. */
+/* The topic was made anew, or lost its tail. The windows stay, and the offsets go back. */
 void iop_partition_change_log(struct iop_partition *partition);
 
 /* The latest arrival of any message so far. */

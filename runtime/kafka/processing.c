@@ -163,9 +163,9 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
     } else if (owned) {
         owned->heard = true;
         if (message->err)
-            owned->end = IOP_MIN(owned->end, owned->next);
-        else
-            iop_owned_take(owned, message);
+            owned->end = IOP_MIN(owned->end, owned->cursor.next);
+        else if (iop_owned_take(owned, message, member->err) != 0)
+            member->status = -1;
         member->consumer->all_down = false;
         member->has_heard = true;
     }
@@ -173,7 +173,7 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
 
 static bool is_at_end(const struct member *member) {
     IOP_EACH (owned, member->owned)
-        if (*owned && (!(*owned)->heard || (*owned)->next < (*owned)->end))
+        if (*owned && (!(*owned)->heard || (*owned)->cursor.next < (*owned)->end))
             return false;
     return member->assigned;
 }
@@ -199,7 +199,7 @@ static void check_silence(struct member *member) {
             has_looked = true;
         }
         if (is_quiet && knows)
-            iop_lookout_tell(&member->lookout, &member->sender, owned->number, owned->next);
+            iop_lookout_tell(&member->lookout, &member->sender, owned->number, owned->cursor.next);
     }
     member->next_check = iop_steady_clock() + member->settings->silence_check;
 }

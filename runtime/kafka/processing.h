@@ -8,7 +8,7 @@
 
 struct iop_processing_settings {
     bool until_end;
-    iop_time checkpoint, silence_check;
+    iop_time checkpoint, silence_check, sink_check;
     const char *instance;
 };
 

@@ -17,28 +17,19 @@ struct iop_unfinished {
     struct iop_buffer bytes;
 };
 
-struct iop_ordinal_text iop_ordinal_format(struct iop_ordinal ordinal) {
-    struct iop_ordinal_text out;
-    snprintf(out.text, sizeof out.text, "%" PRIu64 " %" PRId64 " %" PRIu64, ordinal.origin,
-             ordinal.offset, ordinal.index);
-    return out;
-}
+/* A header's value, of up to three numbers. */
+struct numbers {
+    char text[72];
+};
 
 static bool parse_three(const char *text, size_t length, uint64_t number[3]) {
-    struct iop_ordinal_text copy;
+    struct numbers copy;
     char *rest = copy.text;
     snprintf(copy.text, sizeof copy.text, "%.*s", (int)IOP_MIN(length, sizeof copy.text),
              text ? text : "");
     return iop_scan_count(iop_next_word(&rest), &number[0]) &&
            iop_scan_count(iop_next_word(&rest), &number[1]) &&
            iop_scan_count(iop_next_word(&rest), &number[2]);
-}
-
-struct iop_ordinal iop_ordinal_parse(const char *text, size_t length) {
-    uint64_t number[3];
-    if (!parse_three(text, length, number))
-        return (struct iop_ordinal){ 0 };
-    return (struct iop_ordinal){ number[0], (int64_t)number[1], number[2] };
 }
 
 static const char *header_of(const rd_kafka_message_t *message, const char *name, size_t *size) {
@@ -53,17 +44,29 @@ static const char *header_of(const rd_kafka_message_t *message, const char *name
 struct iop_ordinal iop_ordinal_of(const rd_kafka_message_t *message) {
     size_t size = 0;
     const char *text = header_of(message, "ordinal", &size);
-    return iop_ordinal_parse(text, size);
+    uint64_t number[3];
+    if (!parse_three(text, size, number))
+        return (struct iop_ordinal){ 0 };
+    struct numbers latest;
+    text = header_of(message, "latest", &size);
+    snprintf(latest.text, sizeof latest.text, "%.*s", (int)IOP_MIN(size, sizeof latest.text),
+             text ? text : "");
+    return (struct iop_ordinal){ number[0], (int64_t)number[1], number[2],
+                                 strtoll(latest.text, NULL, 10) };
 }
 
 void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
                            const struct iop_record *record, struct iop_buffer *scratch) {
     scratch->size = 0;
     iop_result_encode(scratch, record, true);
-    struct iop_ordinal_text place = iop_ordinal_format(ordinal), part;
+    struct numbers place, latest, part;
+    snprintf(place.text, sizeof place.text, "%" PRIu64 " %" PRId64 " %" PRIu64, ordinal.origin,
+             ordinal.offset, ordinal.index);
+    snprintf(latest.text, sizeof latest.text, "%" PRId64, ordinal.latest);
     size_t parts = (scratch->size + IOP_MESSAGE_LIMIT - 1) / IOP_MESSAGE_LIMIT;
     uint32_t checksum = parts > 1 ? iop_checksum(scratch->data, scratch->size) : 0;
     const struct iop_property headers[] = { { "ordinal", place.text },
+                                            { "latest", latest.text },
                                             { parts > 1 ? "part" : NULL, part.text },
                                             { 0 } };
     const char *fs = iop_identity_of(record).fs;

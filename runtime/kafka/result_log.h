@@ -9,15 +9,7 @@
 void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
                            const struct iop_record *record, struct iop_buffer *scratch);
 
-/* "origin offset index" */
-struct iop_ordinal_text {
-    char text[72];
-};
-
-struct iop_ordinal_text iop_ordinal_format(struct iop_ordinal ordinal);
-
-/* All zero if the text is no ordinal. */
-struct iop_ordinal iop_ordinal_parse(const char *text, size_t length);
+/* All zero if the message has none. */
 struct iop_ordinal iop_ordinal_of(const rd_kafka_message_t *message);
 
 /* The large results of one partition of which only some parts have been read. Starts out zeroed. */

@@ -1,15 +1,16 @@
 #include "runtime/kafka/sink_reader.h"
 
 #include "runtime/kafka/alert_log.h"
+#include "runtime/kafka/cursor.h"
 #include "runtime/kafka/dedup.h"
 #include "runtime/kafka/result_log.h"
+#include "runtime/kafka/sink_group.h"
+#include "runtime/kafka/sink_watch.h"
 #include "runtime/plugin/decoder.h"
 #include "runtime/util/calendar.h"
-#include "runtime/util/checksum.h"
 #include "schemas/result_message.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 /* A commit comes when the topic is quiet, and at least this often. */
 #define LONGEST_BATCH (IOP_SECOND / 2)
@@ -17,8 +18,9 @@
 #define RECENT (60 * IOP_MINUTE)
 
 struct place {
-    int64_t next, end;
-    iop_time last_arrival;
+    struct iop_cursor cursor;
+    int64_t fetched; /* the end that the consumer last came to, if no message followed; else 0 */
+    int64_t end;
     bool heard;               /* from the broker, since the start */
     struct iop_position told; /* alerts before it are history */
     struct iop_ordinal latest;
@@ -28,7 +30,7 @@ struct place {
 
 struct reader {
     struct iop_outlet *outlet;
-    struct iop_kafka *kafka;
+    struct iop_kafka *kafka, *asker;
     enum iop_topic topic;
     char *log; /* the topic and its cluster, in which the offsets have their meaning */
     IOP_VECTOR(struct place) places;
@@ -38,24 +40,9 @@ struct reader {
     bool is_recalling;    /* the alerts that were there at the start are still being read */
     struct iop_seen_alerts seen;
     struct iop_trouble outage;
+    char *loss; /* the first that no alert has told of yet */
+    iop_time loss_since;
 };
-
-/* Sinks on other hosts, or with other settings, are other sinks. */
-static char *group_of(const struct iop_outlet *outlet) {
-    const char *name = outlet->sink->plugin.name;
-    const char *key = iop_sink_destination(outlet->sink);
-    const char *place = outlet->config ? iop_config_get(outlet->config, name, key) : NULL;
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    char *whole = !place                      ? NULL
-                  : outlet->sink->destination ? iop_strdup(place)
-                                              : realpath(place, NULL);
-    char *identity = iop_format("%s %s", host, whole ? whole : "");
-    free(whole);
-    char *group = iop_format("sink.%s.%08" PRIx32, name, iop_checksum(identity, strlen(identity)));
-    free(identity);
-    return group;
-}
 
 static rd_kafka_topic_partition_list_t *list_partitions(const struct reader *reader) {
     rd_kafka_topic_partition_list_t *list =
@@ -65,15 +52,33 @@ static rd_kafka_topic_partition_list_t *list_partitions(const struct reader *rea
     return list;
 }
 
-/* Beside an offset, the group keeps a note: the latest arrival, and the latest ordinal. */
-static void read_note(const rd_kafka_topic_partition_t *entry, struct iop_position *position,
-                      struct place *place) {
-    char *note = iop_format("%.*s", (int)entry->metadata_size,
-                            entry->metadata ? (const char *)entry->metadata : "");
-    char *rest = NULL;
-    position->latest = strtoll(note, &rest, 10);
-    place->latest = iop_ordinal_parse(rest, strlen(rest));
-    free(note);
+static void take_break(struct reader *reader, const struct place *place,
+                       const struct iop_log_break *found) {
+    if (found->kind == IOP_LOG_WHOLE)
+        return;
+    char *sink = iop_format("the %s sink", reader->outlet->sink->plugin.name);
+    char *text = iop_log_break_text(&place->cursor, found, sink);
+    iop_say("%s", text);
+    free(sink);
+    /* What is only printed, or shows only the present, leaves no gap in anything that is kept. */
+    if (reader->loss || !found->since || !reader->outlet->config || reader->outlet->sink->recent) {
+        free(text);
+        return;
+    }
+    reader->loss = text;
+    reader->loss_since = found->since;
+    reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
+}
+
+/* Once the sink works, since one that fails meets the same gap at each new start. */
+static void report_loss(struct reader *reader) {
+    struct iop_error passing;
+    if (!reader->loss ||
+        iop_report_lost_messages(reader->outlet->config, iop_outlet_identity(reader->outlet).text,
+                                 reader->loss_since, reader->loss, &passing) != 0)
+        return;
+    free(reader->loss);
+    reader->loss = NULL;
 }
 
 /* Alerts are always read from the start, to know the repeats and what is still firing. */
@@ -101,50 +106,55 @@ static int find_recent(struct reader *reader, rd_kafka_topic_partition_list_t *l
             return iop_kafka_unreachable(kafka, err);
         if (iop_kafka_extent(kafka, reader->topic, i, &(int64_t){ 0 }, &place->end, err) != 0)
             return -1;
-        place->next = *offset = *offset < 0 ? place->end : *offset;
+        place->cursor.next = *offset = *offset < 0 ? place->end : *offset;
     }
     return 0;
+}
+
+/* Replaces the group's offset in `entry` by the one to fetch from. */
+static int find_offset(struct reader *reader, struct place *place,
+                       rd_kafka_topic_partition_t *entry, struct iop_error *err) {
+    const struct iop_sink *sink = reader->outlet->sink;
+    struct iop_sink_note note = iop_sink_note_of(entry);
+    struct iop_position position = { reader->log, entry->partition, entry->offset, note.latest };
+    struct iop_log_break found;
+    place->latest = note.ordinal;
+    if (sink->resume && sink->resume(reader->outlet->self, &position, err) != 0)
+        return -1;
+    if (position.offset >= 0 && position.offset != IOP_PRESENT_END) {
+        place->cursor.next = position.offset;
+        place->cursor.latest = position.latest;
+    }
+    if (iop_cursor_start(&place->cursor, &entry->offset, &place->end, &found, err) != 0)
+        return -1;
+    if (position.offset >= 0 && position.offset != IOP_PRESENT_END)
+        take_break(reader, place, &found);
+    if (!sink->takes_alerts)
+        return 0;
+    find_history(reader, place, position);
+    place->cursor.next = place->cursor.latest = 0;
+    return iop_cursor_start(&place->cursor, &entry->offset, &(int64_t){ 0 }, &found, err);
 }
 
 static int find_offsets(struct reader *reader, rd_kafka_topic_partition_list_t *list,
                         struct iop_error *err) {
-    const struct iop_sink *sink = reader->outlet->sink;
-    if (!sink->resume && rd_kafka_committed(reader->kafka->handle, list,
-                                            iop_milliseconds(3 * reader->kafka->settings.timeout)))
+    if (!reader->outlet->sink->resume &&
+        rd_kafka_committed(reader->kafka->handle, list,
+                           iop_milliseconds(3 * reader->kafka->settings.timeout)))
         return iop_kafka_unreachable(reader->kafka, err);
-    for (int32_t i = 0; i < list->cnt; i++) {
-        rd_kafka_topic_partition_t *entry = &list->elems[i];
-        struct place *place = &reader->places.item[i];
-        struct iop_position position = { reader->log, i, entry->offset, 0 };
-        read_note(entry, &position, place);
-        int64_t first = 0;
-        if ((sink->resume && sink->resume(reader->outlet->self, &position, err) != 0) ||
-            iop_kafka_extent(reader->kafka, reader->topic, i, &first, &place->end, err) != 0)
+    for (int32_t i = 0; i < list->cnt; i++)
+        if (find_offset(reader, &reader->places.item[i], &list->elems[i], err) != 0)
             return -1;
-        if (position.offset >= 0 && position.offset < first)
-            iop_say("%s, partition %d: retention removed offsets %" PRId64 " to %" PRId64
-                    " before the %s sink had them",
-                    entry->topic, i, position.offset, first - 1, sink->plugin.name);
-        if (sink->takes_alerts) {
-            find_history(reader, place, position);
-            place->next = entry->offset = first;
-            continue;
-        }
-        bool is_there = position.offset >= first && position.offset <= place->end;
-        place->next = is_there ? position.offset : first;
-        place->last_arrival = position.latest;
-        /* The last message is read again, to see that it is still the same log. */
-        entry->offset = IOP_MAX(first, place->next - 1);
-    }
     return 0;
 }
 
 static int start(struct reader *reader, const struct iop_config *config, struct iop_error *err) {
-    char *group = group_of(reader->outlet);
     int32_t count = 0;
-    reader->kafka = iop_kafka_open(
-        config, &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER, .group = group }, err);
-    free(group);
+    reader->asker =
+        iop_kafka_open(config, &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER }, err);
+    if (reader->asker)
+        reader->kafka =
+            iop_sink_group_open(config, iop_outlet_identity(reader->outlet).text, NULL, err);
     struct iop_kafka *kafka = reader->kafka;
     if (!kafka ||
         iop_kafka_partitions(kafka, reader->topic, kafka->settings.timeout, &count, err) != 0)
@@ -156,7 +166,9 @@ static int start(struct reader *reader, const struct iop_config *config, struct 
         return iop_kafka_unreachable(kafka, err);
     reader->log = iop_format("%s@%s", kafka->topic[reader->topic], cluster);
     rd_kafka_mem_free(kafka->handle, cluster);
-    IOP_EXTEND(reader->places, (size_t)count);
+    for (int32_t i = 0; i < count; i++)
+        IOP_PUSH(reader->places)->cursor =
+            (struct iop_cursor){ reader->asker, reader->topic, .partition = i };
 
     rd_kafka_topic_partition_list_t *list = list_partitions(reader);
     int rc = (reader->outlet->sink->recent ? find_recent : find_offsets)(reader, list, err);
@@ -169,7 +181,8 @@ static int start(struct reader *reader, const struct iop_config *config, struct 
 /* After a crash, a processor sends again what it had computed since its checkpoint. */
 static bool is_repeat(struct place *place, struct iop_ordinal ordinal) {
     const struct iop_ordinal *latest = &place->latest;
-    if (ordinal.origin != 0 && ordinal.origin == latest->origin &&
+    bool is_of_newer_input = latest->latest != 0 && ordinal.latest > latest->latest;
+    if (ordinal.origin != 0 && ordinal.origin == latest->origin && !is_of_newer_input &&
         (ordinal.offset < latest->offset ||
          (ordinal.offset == latest->offset && ordinal.index <= latest->index)))
         return true;
@@ -235,11 +248,8 @@ static int commit_to_group(struct reader *reader, const struct iop_position *pos
                            struct iop_error *err) {
     rd_kafka_topic_partition_list_t *list = list_partitions(reader);
     for (int i = 0; i < list->cnt; i++) {
-        char *note = iop_format("%" PRId64 " %s", positions[i].latest,
-                                iop_ordinal_format(reader->places.item[i].latest).text);
         list->elems[i].offset = positions[i].offset;
-        list->elems[i].metadata = note; /* freed with the list */
-        list->elems[i].metadata_size = strlen(note);
+        iop_sink_note_put(&list->elems[i], positions[i].latest, reader->places.item[i].latest);
     }
     rd_kafka_queue_t *answers = rd_kafka_queue_new(reader->kafka->handle);
     rd_kafka_commit_queue(reader->kafka->handle, list, answers, NULL, NULL);
@@ -263,18 +273,37 @@ static int pin_history(struct reader *reader, struct iop_error *err) {
     return rc;
 }
 
-static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop_error *err) {
-    size_t count = reader->places.count;
-    struct iop_position *positions = iop_alloc(count * sizeof *positions);
-    for (size_t i = 0; i < count; i++) {
+/* The caller frees them. */
+static struct iop_position *list_positions(const struct reader *reader) {
+    struct iop_position *positions = iop_alloc(reader->places.count * sizeof *positions);
+    for (size_t i = 0; i < reader->places.count; i++) {
         const struct place *place = &reader->places.item[i];
         positions[i] =
             (struct iop_position){ reader->log, (int32_t)i,
-                                   iop_assembly_safe_offset(&place->assembly, place->next),
-                                   place->last_arrival };
+                                   iop_assembly_safe_offset(&place->assembly, place->cursor.next),
+                                   place->cursor.latest };
     }
+    return positions;
+}
+
+/* A sink that keeps its own position needs no group, so a failure only hides its lag. */
+static void show_position(struct reader *reader) {
     struct iop_error passing;
-    int rc = iop_outlet_commit(reader->outlet, positions, count, err);
+    if (!reader->outlet->sink->resume || !reader->outlet->config)
+        return;
+    struct iop_position *positions = list_positions(reader);
+    commit_to_group(reader, positions, &passing);
+    free(positions);
+}
+
+static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop_error *err) {
+    struct iop_position *positions = list_positions(reader);
+    struct iop_error passing;
+    int rc = iop_outlet_commit(reader->outlet, positions, reader->places.count, err);
+    if (rc == 0 && reader->dirty_since) {
+        report_loss(reader);
+        show_position(reader);
+    }
     /* The sink has the data, so without the broker it is enough to try again later. */
     bool done = rc == 0 &&
                 (!reader->dirty_since || reader->outlet->sink->resume ||
@@ -290,36 +319,40 @@ static int commit(struct reader *reader, struct iop_trouble *trouble, struct iop
     return 0;
 }
 
-static void take(struct reader *reader, struct place *place, const rd_kafka_message_t *message) {
-    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
-        return;
-    place->heard = true;
-    if (message->err) {
-        place->next = IOP_MAX(place->next, message->offset);
-    } else if (iop_is_of_new_log(message, place->next, place->last_arrival)) {
-        place->next = 0;
-        iop_read_from_start(message);
-    } else if (message->offset >= place->next) {
-        (reader->topic == IOP_TOPIC_INPUT    ? take_input
-         : reader->topic == IOP_TOPIC_ALERTS ? take_alert
-                                             : take_result)(reader, place, message);
-        msgpack_zone_clear(reader->decoder.zone);
-        place->next = message->offset + 1;
-        place->last_arrival = IOP_MAX(place->last_arrival, iop_arrival_of(message));
-        reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
+static int take(struct reader *reader, struct place *place, const rd_kafka_message_t *message,
+                struct iop_error *err) {
+    struct iop_log_break found;
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        place->heard = true;
+        place->fetched = message->offset;
     }
+    if (message->err)
+        return 0;
+    int rc = iop_cursor_step(&place->cursor, message, &found, err);
+    if (rc <= 0)
+        return rc;
+    place->heard = true;
+    place->fetched = 0;
+    take_break(reader, place, &found);
+    (reader->topic == IOP_TOPIC_INPUT    ? take_input
+     : reader->topic == IOP_TOPIC_ALERTS ? take_alert
+                                         : take_result)(reader, place, message);
+    msgpack_zone_clear(reader->decoder.zone);
+    reader->dirty_since = reader->dirty_since ? reader->dirty_since : iop_steady_clock();
+    return 0;
 }
 
-/* Returns whether there was a message. */
-static bool take_next(struct reader *reader) {
+/* Returns 1 if there was a message, 0 or -1. */
+static int take_next(struct reader *reader, struct iop_error *err) {
     rd_kafka_message_t *message = rd_kafka_consumer_poll(reader->kafka->handle, 50);
     if (!message)
-        return false;
+        return 0;
     size_t number = (size_t)message->partition;
-    if (reader->places.item && number < reader->places.count)
-        take(reader, &reader->places.item[number], message);
+    int rc = reader->places.item && number < reader->places.count
+                 ? take(reader, &reader->places.item[number], message, err)
+                 : 0;
     rd_kafka_message_destroy(message);
-    return true;
+    return rc ? rc : 1;
 }
 
 static int find_ends(struct reader *reader, struct iop_error *err) {
@@ -332,7 +365,7 @@ static int find_ends(struct reader *reader, struct iop_error *err) {
 
 static bool is_at_end(const struct reader *reader) {
     IOP_EACH (place, reader->places)
-        if (!place->heard || place->next < place->end)
+        if (!place->heard || (place->fetched ? place->fetched : place->cursor.next) < place->end)
             return false;
     return true;
 }
@@ -360,13 +393,13 @@ static void watch_broker(struct reader *reader) {
         iop_trouble_clear(&reader->outage, kafka->topic[reader->topic]);
 }
 
-/* Returns whether anything came. A sink that is full is given time instead. */
-static bool read_some(struct reader *reader) {
+/* Returns 1 if anything came, 0 or -1. A sink that is full is given time instead. */
+static int read_some(struct reader *reader, struct iop_error *err) {
     if (reader->outlet->is_full) {
         iop_sleep(IOP_SINK_PULSE);
-        return false;
+        return 0;
     }
-    bool busy = take_next(reader);
+    int busy = take_next(reader, err);
     reader->is_recalling &= !is_at_end(reader) && !reader->outlet->is_full;
     if (!busy && reader->topic == IOP_TOPIC_ALERTS)
         watch_broker(reader);
@@ -404,7 +437,10 @@ static int read_on(struct reader *reader, const _Atomic enum iop_sink_order *ord
             rc = check_partitions(reader, err) ? -1 : find_ends(reader, err);
             continue;
         }
-        bool busy = read_some(reader);
+        int came = read_some(reader, err);
+        if (came < 0)
+            return -1;
+        bool busy = came > 0;
         iop_time now = iop_steady_clock();
         last_heard = busy || outlet->is_full ? now : last_heard;
         if (is_commit_due(reader, busy))
@@ -414,6 +450,7 @@ static int read_on(struct reader *reader, const _Atomic enum iop_sink_order *ord
             rc = iop_kafka_unreachable(reader->kafka, err);
         } else if (rc == 0 && !reader->dirty_since && now - last_check > IOP_MINUTE) {
             last_check = now;
+            rd_kafka_poll(reader->asker->handle, 0);
             rc = check_partitions(reader, err);
             /* Alerts can be so rare that the broker would forget the position. */
             reader->dirty_since = reader->topic == IOP_TOPIC_ALERTS ? now : 0;
@@ -427,16 +464,18 @@ int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
                   struct iop_error *err) {
     struct reader reader = {
         .outlet = outlet,
-        .topic = outlet->sink->takes_input    ? IOP_TOPIC_INPUT
-                 : outlet->sink->takes_alerts ? IOP_TOPIC_ALERTS
-                                              : IOP_TOPIC_RESULTS,
+        .topic = iop_topic_of_sink(outlet->sink),
         .decoder = iop_decoder_for(iop_names_create()),
     };
     int rc = start(&reader, config, err);
     if (rc == 0 && reader.is_recalling && !outlet->sink->resume)
         rc = pin_history(&reader, err);
+    if (rc == 0)
+        show_position(&reader);
     rc = rc ? rc : read_on(&reader, order, trouble, err);
     iop_kafka_close(reader.kafka);
+    iop_kafka_close(reader.asker);
+    free(reader.loss);
     IOP_EACH (place, reader.places) {
         iop_assembly_free(&place->assembly);
         iop_dedup_free(&place->dedup);

@@ -1,4 +1,4 @@
-/* What the topics hold, and how far the processors are behind. */
+/* What the topics hold, and how far the processors and the sinks are behind. */
 #ifndef IOP_RUNTIME_KAFKA_SURVEY_H
 #define IOP_RUNTIME_KAFKA_SURVEY_H
 
@@ -8,6 +8,8 @@ struct iop_partition_status {
     const char *topic;
     int32_t partition;
     int64_t first, end;
+    uint64_t sink_lag; /* of the sink that is furthest behind */
+    const char *sinks; /* "NAME@HOST=LAG" for each, or NULL */
     /* Only for the input: */
     uint64_t lag;
     const char *file_systems; /* those among its latest messages */
@@ -16,8 +18,8 @@ struct iop_partition_status {
 typedef void (*iop_status_taker)(void *context, const struct iop_partition_status *status);
 
 /* `kafka` is a consumer with the processors' group id. It does not join them. */
-int iop_survey_topics(struct iop_kafka *kafka, iop_status_taker take, void *context,
-                      struct iop_error *err);
+int iop_survey_topics(struct iop_kafka *kafka, const struct iop_config *config,
+                      iop_status_taker take, void *context, struct iop_error *err);
 
 /* The members of the processors' group; none if the login may not see it. */
 int iop_count_processors(struct iop_kafka *kafka, int *count, struct iop_error *err);

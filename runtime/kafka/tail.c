@@ -1,6 +1,20 @@
 #include "runtime/kafka/tail.h"
 
+#include "runtime/util/calendar.h"
+
 enum { MOMENT_MS = 100 };
+
+static rd_kafka_resp_err_t find_since(struct iop_kafka *kafka, enum iop_topic topic,
+                                      int32_t partition, iop_time since, int64_t *offset) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, kafka->topic[topic], partition)->offset = since / 1000;
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(kafka->handle, list, iop_milliseconds(kafka->settings.timeout));
+    code = code ? code : list->elems->err;
+    *offset = list->elems->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+    return code;
+}
 
 int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                            iop_time since, int64_t *first, int64_t *end, struct iop_error *err) {
@@ -10,14 +24,36 @@ int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_
         *first = *end;
     if (since <= 0 || *first == *end)
         return 0;
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, kafka->topic[topic], partition)->offset = since / 1000;
-    rd_kafka_resp_err_t code =
-        rd_kafka_offsets_for_times(kafka->handle, list, iop_milliseconds(kafka->settings.timeout));
-    code = code ? code : list->elems->err;
-    *first = list->elems->offset < 0 ? *end : IOP_MIN(list->elems->offset, *end);
-    rd_kafka_topic_partition_list_destroy(list);
+    /* The leader may change between the two questions. */
+    rd_kafka_resp_err_t code = 0;
+    iop_time deadline = iop_steady_clock() + kafka->settings.timeout;
+    for (;; iop_sleep(IOP_SECOND / 20)) {
+        code = find_since(kafka, topic, partition, since, first);
+        if (!code || iop_steady_clock() > deadline)
+            break;
+    }
+    *first = *first < 0 ? *end : IOP_MIN(*first, *end);
     return code ? iop_fail(err, "%s: %s", kafka->topic[topic], rd_kafka_err2str(code)) : 0;
+}
+
+int iop_kafka_fetch_one(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                        int64_t offset, rd_kafka_message_t **message, struct iop_error *err) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, kafka->topic[topic], partition)->offset = offset;
+    rd_kafka_assign(kafka->handle, list);
+    *message = rd_kafka_consumer_poll(kafka->handle, iop_milliseconds(3 * kafka->settings.timeout));
+    rd_kafka_assign(kafka->handle, NULL);
+    rd_kafka_topic_partition_list_destroy(list);
+    if (!*message)
+        return iop_kafka_unreachable(kafka, err);
+    if (!(*message)->err)
+        return 0;
+    int rc = (*message)->err == RD_KAFKA_RESP_ERR__PARTITION_EOF
+                 ? 0
+                 : iop_fail(err, "%s: %s", kafka->topic[topic], rd_kafka_message_errstr(*message));
+    rd_kafka_message_destroy(*message);
+    *message = NULL;
+    return rc;
 }
 
 int iop_tail_open(struct iop_tail *tail, const struct iop_config *config, enum iop_topic topic,

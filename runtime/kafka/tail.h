@@ -28,6 +28,11 @@ int iop_tail_next(struct iop_tail *tail, struct iop_error *err);
 int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                            iop_time since, int64_t *first, int64_t *end, struct iop_error *err);
 
+/* Has a consumer with a group id, and nothing assigned, fetch the first message at or after the
+ * offset. Sets *message, which the caller destroys, or NULL if there is none. */
+int iop_kafka_fetch_one(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                        int64_t offset, rd_kafka_message_t **message, struct iop_error *err);
+
 /* Whether a broker's answer means that the login lacks a right. */
 static inline bool iop_is_refusal(rd_kafka_resp_err_t code) {
     return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||

@@ -1,6 +1,12 @@
 #include "runtime/plugin/outlet.h"
 
 #include "runtime/util/calendar.h"
+#include "runtime/util/checksum.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define PATIENCE (10 * IOP_SECOND)
 
@@ -58,6 +64,41 @@ void iop_outlet_report(const struct iop_outlet *outlet, struct iop_trouble *trou
         iop_trouble_report(trouble, outlet->sink->plugin.name, err->text);
     else
         iop_trouble_clear(trouble, outlet->sink->plugin.name);
+}
+
+struct iop_host_name iop_host_name(void) {
+    struct iop_host_name name = { "" };
+    gethostname(name.text, sizeof name.text - 1);
+    return name;
+}
+
+/* The same before and after the sink has made its file. NULL if even the folder is not there. */
+static char *whole_path(const char *path) {
+    char *whole = realpath(path, NULL);
+    if (whole)
+        return whole;
+    char *for_folder = iop_strdup(path), *for_name = iop_strdup(path);
+    char *folder = realpath(dirname(for_folder), NULL);
+    if (folder)
+        whole = iop_format("%s/%s", folder[1] ? folder : "", basename(for_name));
+    free(folder);
+    free(for_folder);
+    free(for_name);
+    return whole;
+}
+
+struct iop_sink_identity iop_outlet_identity(const struct iop_outlet *outlet) {
+    const char *name = outlet->sink->plugin.name;
+    const char *key = iop_sink_destination(outlet->sink);
+    const char *place = outlet->config ? iop_config_get(outlet->config, name, key) : NULL;
+    char *whole = !place ? NULL : outlet->sink->destination ? iop_strdup(place) : whole_path(place);
+    char *where = iop_format("%s %s", iop_host_name().text, whole ? whole : "");
+    struct iop_sink_identity identity;
+    snprintf(identity.text, sizeof identity.text, "%s.%08" PRIx32, name,
+             iop_checksum(where, strlen(where)));
+    free(where);
+    free(whole);
+    return identity;
 }
 
 int iop_outlets_open(struct iop_outlets *outlets, struct iop_sink_needs *needs,

@@ -36,6 +36,19 @@ int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *posi
 void iop_outlet_report(const struct iop_outlet *outlet, struct iop_trouble *trouble, int rc,
                        const struct iop_error *err);
 
+struct iop_host_name {
+    char text[256];
+};
+
+struct iop_host_name iop_host_name(void);
+
+/* "NAME.CHECKSUM". Sinks on other hosts, or with another destination, are other sinks. */
+struct iop_sink_identity {
+    char text[64];
+};
+
+struct iop_sink_identity iop_outlet_identity(const struct iop_outlet *outlet);
+
 /* All the sinks of one command. Starts out zeroed. */
 struct iop_outlets {
     struct iop_outlet *item;

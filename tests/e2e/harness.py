@@ -161,6 +161,11 @@ class Broker:
             os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
         self.stop()
 
+        def has_let_go():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self.port)) != 0
+        wait_for(has_let_go, "the dying broker to close its port")
+
     def stop(self):
         self.control("stop", self.folder)
 

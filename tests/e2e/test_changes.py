@@ -6,7 +6,7 @@ import msgpack
 from confluent_kafka.admin import NewPartitions
 
 import wire
-from harness import wait_for
+from harness import query, wait_for
 from machine import HOUR, NODES, START, Machine, Run, by_job, total
 from processing import Site, differences
 
@@ -67,7 +67,9 @@ def test_offsets_removed_by_retention_are_explained(iopulse, kafka):
     site.configure("input", {"message.timestamp.type": "CreateTime", "retention.ms": "3600000"})
     wait_for(lambda: site.status()[0]["first"] == 155, "retention")
     site.drain()
-    assert "retention removed offsets 105 to 154 before they were processed" in site.said
+    assert "retention removed offsets 105 to 154 before the processors had them" in site.said
+    [lost] = query(site.db, "SELECT * FROM alerts WHERE rule = 'messages_lost'")
+    assert lost["since"] == START + 1200 and "105 to 154" in lost["summary"]
 
     actual = site.send((time.time(), message)
                        for _, message in between(messages, 1800, HOUR)).drain()

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from fake_node import FakeNode, Inbox, planted, stored_jobs, stored_totals
-from harness import Broker, free_port, wait_for
+from harness import Broker, free_port, query, wait_for
 
 
 @pytest.fixture
@@ -49,7 +49,11 @@ def test_topics_made_anew_lose_nothing(iopulse, node, kafka, tmp_path, topics, l
     make_anew(iopulse, kafka, *topics)
     for job in range(3, 3 + later_jobs):
         run_job(node, kafka, job, 10 * job)
-    assert ("was made anew" in drain(iopulse, kafka).stderr) == ("state" not in topics)
+    said = drain(iopulse, kafka).stderr
+    noticed = kafka.name("results" if "state" in topics else "input")
+    assert f"{noticed}, partition 0: the topic was made anew" in said
+    [lost] = query(tmp_path / "io.db", "SELECT * FROM alerts WHERE rule = 'messages_lost'")
+    assert lost["summary"].startswith(noticed)
     assert stored_totals(tmp_path / "io.db") == planted(node)
     assert stored_jobs(tmp_path / "io.db") == \
         {(str(job), "local"): 5120 * job for job in range(1, 3 + later_jobs)}

@@ -1,5 +1,6 @@
 #include "runtime/kafka/processing.h"
 #include "runtime/kafka/sender.h"
+#include "runtime/kafka/sink_watch.h"
 #include "runtime/kafka/sinking.h"
 #include "runtime/util/signals.h"
 #include "runtime/util/watchdog.h"
@@ -15,6 +16,8 @@ static const struct iop_option options[] = {
     { IOP_OPTION(iop_processing_settings, silence_check, DURATION), .fallback = "60s",
       .min = 100000, .max = IOP_DAY,
       .help = "How often a partition that hears nothing is told whether the others do." },
+    { IOP_OPTION(iop_processing_settings, sink_check, DURATION), .fallback = "15s", .min = 100000,
+      .max = IOP_DAY, .help = "How often the sinks' lag and disks are looked at." },
     { IOP_OPTION(iop_processing_settings, instance, TEXT),
       .help = "A name that no other running process has. With it, a restart takes its "
               "partitions back at once, not after six seconds." },
@@ -55,7 +58,11 @@ static int run_from_kafka(const struct iop_invocation *call,
         return -1;
     iop_watchdog_start();
     struct iop_sinking *sinking = iop_sinking_start(outlets, call->config);
+    struct iop_sink_watch *watch =
+        settings->until_end ? NULL
+                            : iop_sink_watch_start(outlets, call->config, settings->sink_check);
     int rc = iop_process(call->program->plugins.processors, call->config, settings, err);
+    iop_sink_watch_stop(watch);
     return iop_sinking_stop(sinking, rc == 0 && settings->until_end && !iop_stop_requested(), err) |
            rc;
 }

@@ -48,17 +48,18 @@ static void add_row(void *rows, const struct iop_partition_status *status) {
         rows, (struct iop_value[]){
                   iop_text_value(status->topic), iop_count_value((uint64_t)status->partition),
                   iop_count_value((uint64_t)status->first), iop_count_value((uint64_t)status->end),
-                  iop_count_value(status->lag), iop_text_value(status->file_systems) });
+                  iop_count_value(status->lag), iop_text_value(status->file_systems),
+                  iop_count_value(status->sink_lag), iop_text_value(status->sinks) });
 }
 
 static int show_status(const struct iop_invocation *call, struct iop_kafka *kafka,
                        struct iop_error *err) {
-    static const char *const titles[] = { "TOPIC", ">PARTITION",   ">FIRST", ">END",
-                                          ">LAG",  "FILE SYSTEMS", NULL };
+    static const char *const titles[] = { "TOPIC",        ">PARTITION", ">FIRST", ">END", ">LAG",
+                                          "FILE SYSTEMS", ">SINK LAG",  "SINKS",  NULL };
     struct iop_printout rows = { .format = call->general.format,
                                  .type = "partition",
                                  .titles = titles };
-    int rc = iop_survey_topics(kafka, add_row, &rows, err);
+    int rc = iop_survey_topics(kafka, call->config, add_row, &rows, err);
     iop_printout_finish(&rows);
     return rc;
 }
@@ -83,7 +84,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_topics = {
     .name = "topics",
     .arguments = "create|status",
-    .summary = "Makes the topics with the right settings, or shows their lag and file systems.",
+    .summary = "Makes the topics with the right settings, or shows who lags, and the file systems.",
     .example = "iopulse topics create --brokers kafka1:9092 --partitions 8",
     .least = 1,
     .most = 1,

@@ -1,0 +1,160 @@
+#include "runtime/alerts/host_alerts.h"
+
+#include "runtime/alerts/words.h"
+#include "runtime/util/calendar.h"
+#include "runtime/util/checksum.h"
+#include "runtime/util/units.h"
+#include "schemas/result_message.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/statvfs.h>
+
+/* An id is "RULE-SUBJECT-SINCE". All but its last part is the incident's key, so the alerts topic
+ * alone tells a new process what fires. */
+
+static const struct iop_rule_kind kinds[] = { IOP_HOST_RULE_KINDS };
+
+struct iop_rule iop_host_rule(const struct iop_config *config, enum iop_host_rule rule) {
+    return iop_rule_read(config, &kinds[rule], NULL);
+}
+
+bool iop_is_host_alert(const char *id, size_t length) {
+    for (size_t i = 0; i < IOP_HOST_RULES; i++) {
+        size_t name = strlen(kinds[i].name);
+        if (length > name && memcmp(id, kinds[i].name, name) == 0 && id[name] == '-')
+            return true;
+    }
+    return false;
+}
+
+static char *key_of(const char *rule, const char *subject) {
+    return iop_format("%s-%08" PRIx32, rule, iop_checksum(subject, strlen(subject)));
+}
+
+static struct iop_processor_host host_of(const struct iop_host_alerts *alerts) {
+    return (struct iop_processor_host){ .out = alerts->out, .config = alerts->config };
+}
+
+void iop_host_alerts_recall(struct iop_host_alerts *alerts, const struct iop_alert *alert) {
+    if (!iop_is_host_alert(alert->id, strlen(alert->id)))
+        return;
+    char *key = iop_format("%.*s", (int)(strrchr(alert->id, '-') - alert->id), alert->id);
+    struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, alert->rule);
+    incident->is_firing = iop_alert_is_firing(alert);
+    incident->alert.size = 0;
+    iop_result_encode(&incident->alert, &(struct iop_record){ IOP_ALERT, .alert = alert }, true);
+    free(key);
+}
+
+void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule *rule,
+                          const char *subject, struct iop_alert alert) {
+    struct iop_processor_host host = host_of(alerts);
+    char *key = key_of(rule->name, subject);
+    const struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, NULL);
+    struct iop_host_name name = iop_host_name();
+    alert.since = alert.since == IOP_NO_TIME ? alert.time : alert.since;
+    char *id = iop_format("%s-%" PRIx64, key, (uint64_t)alert.since);
+    alert.id = id;
+    alert.node = name.text;
+    alert.state = "firing";
+    alert.revision = 1;
+    if (rule->enabled && !(incident && incident->is_firing) &&
+        !iop_incidents_exempt(&alerts->incidents, &host, &alert)) {
+        iop_host_alerts_recall(alerts, &alert);
+        iop_emit(&alerts->out, IOP_ALERT, &alert);
+    }
+    free(id);
+    free(key);
+}
+
+static void end(struct iop_host_alerts *alerts, struct iop_incident *incident, const char *reason) {
+    struct iop_processor_host host = host_of(alerts);
+    iop_incident_end(incident, &host, iop_wall_clock(), reason);
+}
+
+void iop_host_alerts_resolve(struct iop_host_alerts *alerts, const struct iop_rule *rule,
+                             const char *subject) {
+    char *key = key_of(rule->name, subject);
+    struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, NULL);
+    if (incident)
+        end(alerts, incident, "Over");
+    free(key);
+}
+
+/* A full disk may have kept the file from being made. A database's URL is neither. */
+static bool look_at_disk(const char *path, struct statvfs *disk) {
+    char *copy = iop_strdup(path);
+    bool is_there = statvfs(path, disk) == 0 || statvfs(dirname(copy), disk) == 0;
+    free(copy);
+    return is_there && disk->f_blocks > 0;
+}
+
+void iop_host_alerts_check_disk(struct iop_host_alerts *alerts, const struct iop_outlet *outlet) {
+    const char *name = outlet->sink->plugin.name;
+    const char *path = outlet->config ? iop_config_get(outlet->config, name, "path") : NULL;
+    struct statvfs disk;
+    if (!path || outlet->sink->destination || !look_at_disk(path, &disk))
+        return;
+    struct iop_rule rule = iop_host_rule(alerts->config, IOP_SINK_DISK_FULL);
+    struct iop_sink_identity sink = iop_outlet_identity(outlet);
+    double left = (double)disk.f_bavail * (double)disk.f_frsize,
+           used = (double)(disk.f_blocks - disk.f_bfree) * (double)disk.f_frsize,
+           least = IOP_MIN(rule.floor, (1 - rule.share) * (used + left));
+    /* With a margin, so that a file that comes and goes does not raise it again and again. */
+    if (!rule.enabled || left >= least * 1.2)
+        iop_host_alerts_resolve(alerts, &rule, sink.text);
+    if (left >= least)
+        return;
+    struct iop_alert alert = iop_alert_of(&rule, iop_wall_clock());
+    char *summary = iop_format("The disk of the %s sink on %s is %s full, with %s left: %s", name,
+                               iop_host_name().text, iop_percent_label(used / (used + left)).text,
+                               iop_size_label(left).text, path);
+    alert.summary = summary;
+    alert.value = left;
+    alert.threshold = least;
+    alert.unit = "B";
+    if (!alert.advice)
+        alert.advice =
+            "Make room on that disk; for a database, database.retention bounds its size.";
+    iop_host_alerts_fire(alerts, &rule, sink.text, alert);
+    free(summary);
+}
+
+static bool is_about_one_of(const struct iop_incident *incident,
+                            const struct iop_outlets *outlets) {
+    bool found = false;
+    IOP_EACH (outlet, *outlets) {
+        char *key = key_of(incident->rule, iop_outlet_identity(outlet).text);
+        found |= strcmp(key, incident->key) == 0;
+        free(key);
+    }
+    return found;
+}
+
+void iop_host_alerts_sweep(struct iop_host_alerts *alerts, const struct iop_outlets *outlets) {
+    struct iop_rule loss = iop_host_rule(alerts->config, IOP_MESSAGES_LOST);
+    msgpack_zone *zone = iop_zone_create();
+    IOP_EACH (item, alerts->incidents.all) {
+        struct iop_incident *incident = *item;
+        struct iop_record fired;
+        if (!incident->is_firing ||
+            iop_result_decode(incident->alert.data, incident->alert.size, zone, &fired) ||
+            fired.type != IOP_ALERT)
+            continue;
+        if (strcmp(incident->rule, loss.name) == 0) {
+            if (iop_wall_clock() - fired.alert->time >= loss.calm)
+                end(alerts, incident, "Past");
+        } else if (outlets && iop_compare_text(fired.alert->node, iop_host_name().text) == 0 &&
+                   !is_about_one_of(incident, outlets)) {
+            end(alerts, incident, "The sink is no longer in use");
+        }
+    }
+    msgpack_zone_free(zone);
+    iop_incidents_sweep(&alerts->incidents, iop_wall_clock());
+}
+
+void iop_host_alerts_free(struct iop_host_alerts *alerts) {
+    iop_incidents_free(&alerts->incidents);
+    alerts->incidents = (struct iop_incidents){ 0 };
+}
