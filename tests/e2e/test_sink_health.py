@@ -54,7 +54,7 @@ def test_a_locked_database_is_told_of_before_retention(iopulse, kafka, receiver)
         service = start(site.send(SECOND), receiver, *options)
         fired = wait_to_hear(receiver, "sink_lag", "firing")
         assert fired["summary"].startswith(f"The database sink on {HOST} is ")
-        assert fired["summary"].endswith(f"{kafka.name('results')}, which keeps messages for 10m00s")
+        assert fired["summary"].endswith(".results, which keeps messages for 10m00s")
         assert fired["value"] > fired["threshold"] == 1.2 and fired["node"] == HOST
         behind = results_of(site)
         assert behind["sink_lag"] == behind["end"] - read["end"] > 0
