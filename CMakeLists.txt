@@ -38,7 +38,7 @@ find_package(PkgConfig REQUIRED)
 find_path(msgpack_headers msgpack.h REQUIRED)
 find_library(msgpack_library NAMES msgpack-c msgpackc REQUIRED)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=1.6)
-foreach(library libuv inih jansson sqlite3 libcurl libarchive libmicrohttpd)
+foreach(library libuv inih jansson sqlite3 libcurl libarchive libmicrohttpd zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -59,12 +59,13 @@ target_link_libraries(iopulse_parts PUBLIC ${msgpack_library} PkgConfig::rdkafka
                       PkgConfig::inih Threads::Threads m ${CMAKE_DL_LIBS})
 target_include_directories(iopulse_parts PRIVATE ${jansson_INCLUDE_DIRS} ${sqlite3_INCLUDE_DIRS}
                            ${libcurl_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS}
-                           ${libmicrohttpd_INCLUDE_DIRS})
+                           ${libmicrohttpd_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
 iop_warn(iopulse_parts)
 
 add_library(iopulse_full INTERFACE)
 target_link_libraries(iopulse_full INTERFACE iopulse_parts PkgConfig::jansson PkgConfig::sqlite3
-                      PkgConfig::libcurl PkgConfig::libarchive PkgConfig::libmicrohttpd)
+                      PkgConfig::libcurl PkgConfig::libarchive PkgConfig::libmicrohttpd
+                      PkgConfig::zlib)
 
 if(IOP_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET libpq>=14)

@@ -61,10 +61,10 @@ install_build_packages() {
     if uses_dnf; then
         install_missing_rpms gcc make cmake pkgconf-pkg-config tzdata librdkafka-devel \
             msgpack-devel libuv-devel inih-devel jansson-devel sqlite-devel libarchive-devel \
-            libcurl-devel libmicrohttpd-devel "$@"
+            libcurl-devel libmicrohttpd-devel zlib-devel "$@"
         return
     fi
     install_missing gcc libc6-dev make cmake pkg-config tzdata librdkafka-dev \
         'libmsgpack-c-dev|libmsgpack-dev' libuv1-dev libinih-dev libjansson-dev libsqlite3-dev \
-        libpq-dev libarchive-dev libcurl4-openssl-dev libmicrohttpd-dev "$@"
+        libpq-dev libarchive-dev libcurl4-openssl-dev libmicrohttpd-dev zlib1g-dev "$@"
 }

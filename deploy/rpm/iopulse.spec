@@ -12,6 +12,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make cmake >= 3.18 pkgconf-pkg-config
 BuildRequires:  librdkafka-devel >= 1.6 msgpack-devel libuv-devel inih-devel
 BuildRequires:  jansson-devel sqlite-devel libarchive-devel libcurl-devel libmicrohttpd-devel
+BuildRequires:  zlib-devel
 %if %{with postgres}
 BuildRequires:  pkgconfig(libpq) >= 14
 %endif

@@ -283,7 +283,8 @@ static int merge(struct iop_collection *collection, iop_found_taker take, void *
         }
         struct cursor *cursor = cursors.item[0].pointer;
         struct iop_found found = found_at(cursor);
-        rc = take(context, &found, err);
+        rc = iop_complaints_check(&collection->room->complaints, err);
+        rc = rc ? rc : take(context, &found, err);
         if (advance(collection, cursor, "replaying"))
             iop_heap_postpone(&cursors, reading_at(cursor)->time);
         else
@@ -332,7 +333,8 @@ int iop_collection_read(struct iop_collection *collection, iop_found_taker take,
     collection->done = collection->total = 0;
     IOP_EACH (file, collection->files)
         collection->total += file->sorted ? 0 : file->size;
-    if (collection->must_sort && sort_files(collection, err) != 0)
+    if ((collection->must_sort && sort_files(collection, err) != 0) ||
+        iop_complaints_check(complaints, err) != 0)
         return -1;
 
     uint64_t complaints_before = complaints->count;
@@ -346,5 +348,5 @@ int iop_collection_read(struct iop_collection *collection, iop_found_taker take,
     }
     collection->repeated_complaints = complaints->count - complaints_before;
     collection->must_sort |= rc == IOP_DISORDER;
-    return rc;
+    return iop_complaints_check(complaints, err) ? -1 : rc;
 }

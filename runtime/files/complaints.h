@@ -1,4 +1,5 @@
-/* Input that was skipped: the first few cases are told, and the rest counted. */
+/* Input that was skipped: the first few cases are told, and the rest counted. And input that must
+ * not be skipped, which ends the reading. */
 #ifndef IOP_RUNTIME_FILES_COMPLAINTS_H
 #define IOP_RUNTIME_FILES_COMPLAINTS_H
 
@@ -14,11 +15,19 @@ struct iop_complaints {
     uint64_t count;
     size_t told;
     struct iop_error first[IOP_COMPLAINTS_TOLD];
+    struct iop_error refusal; /* the first, with its place */
 };
 
 /* A `line` of 0 means the whole file. */
 void iop_complain(struct iop_complaints *complaints, const char *file, uint64_t line,
                   const char *cause);
+
+/* For input that nothing may be made of. */
+void iop_refuse_input(struct iop_complaints *complaints, const char *file, uint64_t line,
+                      const char *cause);
+
+/* Fails if any input was refused. */
+int iop_complaints_check(const struct iop_complaints *complaints, struct iop_error *err);
 
 /* Tells the count, if there is more to it than was told. */
 void iop_complaints_finish(const struct iop_complaints *complaints);

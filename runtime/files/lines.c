@@ -2,7 +2,20 @@
 
 #include "runtime/util/scan.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 enum { HEAD_SIZE = 64 << 10 };
+
+ssize_t iop_read_block(void *file, const void **block, struct iop_error *err) {
+    struct iop_open_file *open = file;
+    ssize_t size = TEMP_FAILURE_RETRY(read(open->fd, open->block, sizeof open->block));
+    if (size < 0)
+        return iop_fail(err, "%s", strerror(errno));
+    open->offset += (uint64_t)size;
+    *block = open->block;
+    return size;
+}
 
 static void write_character(struct iop_buffer *out, uint32_t code) {
     static const unsigned char lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
@@ -84,7 +97,7 @@ const char *iop_lines_head(struct iop_lines *lines, size_t *size) {
  * is then dropped, unless it is to be given in pieces. */
 static bool find_end(struct iop_lines *lines, char **end) {
     bool whole = true;
-    size_t searched = 0;
+    size_t searched = 0, dropped = 0;
     for (;;) {
         char *start = lines->text.data + lines->next;
         size_t size = lines->text.size - lines->next;
@@ -98,6 +111,12 @@ static bool find_end(struct iop_lines *lines, char **end) {
             lines->text.size = lines->next + 1;
             searched = 1;
             whole = false;
+            dropped += size;
+        }
+        if (dropped > IOP_ENDLESS) {
+            iop_error_set(&lines->broken, "a line has no end in %d MiB", IOP_ENDLESS >> 20);
+            lines->is_abandoned = true;
+            lines->read = NULL;
         }
         if (!fill(lines))
             return whole;

@@ -8,9 +8,21 @@
 
 /* Well above the host list of the largest job. */
 enum { IOP_LINE_LIMIT = 4 << 20 };
+/* A longer line is passed over up to here. Then it may never end, so the file is given up. */
+enum { IOP_ENDLESS = 64 << 20 };
 
 /* Sets *block and returns its size: 0 at the end, or -1. */
 typedef ssize_t (*iop_block_reader)(void *source, const void **block, struct iop_error *err);
+
+/* The source for iop_read_block. */
+struct iop_open_file {
+    int fd;
+    uint64_t offset;
+    char block[64 << 10];
+};
+
+/* An iop_block_reader. */
+ssize_t iop_read_block(void *file, const void **block, struct iop_error *err);
 
 /* Set `read` and `source`, or fill `text` with all there is. Leave the rest zero. */
 struct iop_lines {
@@ -25,6 +37,7 @@ struct iop_lines {
     bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
     bool in_line;            /* the last thing given was such a piece */
     bool has_failed;         /* at the last line */
+    bool is_abandoned;       /* before its end, because a line had none */
     struct iop_error broken; /* why the source ended early, until that has been told */
 };
 

@@ -1,5 +1,39 @@
 #include "runtime/files/reader.h"
 
+#include "runtime/util/scan.h"
+
+const struct iop_option iop_input_options[] = {
+    { IOP_OPTION(iop_input_settings, format, TEXT),
+      .help = "The source that reads the files, such as mmpmon or tables. By default each file's "
+              "first 64 KiB tell." },
+    { IOP_OPTION(iop_input_settings, jobs_format, TEXT),
+      .help = "The same for the files of --jobs, such as sacct or pbs." },
+    { IOP_OPTION(iop_input_settings, lenient, FLAG),
+      .help = "Warn and go on where the input is ambiguous or does not fit together. The results "
+              "may then be wrong." },
+    { IOP_OPTION(iop_input_settings, other_filesystems, TEXT),
+      .help = "File systems that rules have sections for, though a replay's input may lack them. "
+              "With commas between, and * for any text." },
+    { 0 },
+};
+
+struct iop_input_settings iop_input_settings_of(const struct iop_config *config) {
+    struct iop_input_settings settings = { 0 };
+    iop_config_fill(config, "input", &settings);
+    return settings;
+}
+
+/* Also in a line that follows a node's name. */
+static bool recognises(const struct iop_producer *producer, const void *self, const char *line,
+                       bool *has_prefix) {
+    const char *rest = iop_past_node_prefix(line);
+    *has_prefix = false;
+    if (!producer->recognise || producer->recognise(self, line))
+        return producer->recognise;
+    *has_prefix = rest && producer->yields == IOP_READING && producer->recognise(self, rest);
+    return *has_prefix;
+}
+
 static bool is_binary_of(const struct iop_producer *producer, struct iop_lines *lines) {
     size_t size = 0;
     const char *head = iop_lines_head(lines, &size);
@@ -7,9 +41,9 @@ static bool is_binary_of(const struct iop_producer *producer, struct iop_lines *
 }
 
 /* `instances` has one for each of the first `count` producers. */
-static size_t find_producer(struct iop_reader *reader, void *const *instances, size_t count,
-                            bool *has_text) {
-    const struct iop_producer *const *producers = reader->room->producers;
+static size_t find_producer(struct iop_reader *reader, const struct iop_producer *const *producers,
+                            void *const *instances, size_t count, bool *has_text) {
+    bool has_prefix = false;
     size_t found = SIZE_MAX, size = 0;
     const char *head = iop_lines_head(&reader->lines, &size);
     struct iop_lines copy = { .encoding = IOP_LINES_BYTES, .line_end = reader->lines.line_end };
@@ -23,53 +57,133 @@ static size_t find_producer(struct iop_reader *reader, void *const *instances, s
     for (int rc = 0; found == SIZE_MAX && (rc = iop_lines_next(&copy, &line, &ignored)) != 0;) {
         *has_text |= rc < 0 || iop_find_stamp(line.text) != line.text;
         for (size_t i = 0; rc > 0 && i < count && found == SIZE_MAX; i++)
-            if (producers[i]->recognise && producers[i]->recognise(instances[i], line.text))
+            if (recognises(producers[i], instances[i], line.text, &has_prefix))
                 found = i;
     }
     iop_lines_free(&copy);
+    if (has_prefix)
+        reader->prefixed = iop_prefixed_create(reader->room->names);
     return found;
+}
+
+/* Its place in the list, or NULL. */
+static const struct iop_producer *const *producer_named(const struct iop_producer *const *producers,
+                                                        const char *name) {
+    for (const struct iop_producer *const *each = producers; name && *each; each++)
+        if ((*each)->recognise && strcmp((*each)->plugin.name, name) == 0)
+            return each;
+    return NULL;
 }
 
 static bool choose_producer(struct iop_reader *reader, bool *has_text) {
     const struct iop_reading_room *room = reader->room;
-    size_t count = 0;
-    while (room->producers[count])
+    struct iop_input_settings settings = iop_input_settings_of(room->config);
+    const struct iop_producer *const *named =
+        producer_named(room->producers, room->reads_jobs ? settings.jobs_format : settings.format);
+    const struct iop_producer *const *producers = named ? named : room->producers;
+    size_t count = named ? 1 : 0;
+    while (!named && producers[count])
         count++;
     void **instances = iop_alloc(count * sizeof *instances);
     for (size_t i = 0; i < count; i++)
-        instances[i] = iop_instance_create(&room->producers[i]->plugin, room->config);
-    size_t found = find_producer(reader, instances, count, has_text);
+        instances[i] = iop_instance_create(&producers[i]->plugin, room->config);
+    size_t found = find_producer(reader, producers, instances, count, has_text);
+    found = named && (*has_text || reader->lines.read) ? 0 : found;
     for (size_t i = 0; i < count; i++) {
         if (i == found) {
-            reader->producer = room->producers[i];
+            reader->producer = producers[i];
             reader->self = instances[i];
             reader->lines.gives_pieces = reader->producer->takes_pieces;
         } else {
-            iop_instance_destroy(&room->producers[i]->plugin, instances[i]);
+            iop_instance_destroy(&producers[i]->plugin, instances[i]);
         }
     }
     free(instances);
     return reader->producer;
 }
 
-static int unknown_format(const struct iop_producer *const *producers, struct iop_error *err) {
+static char *list_formats(const struct iop_producer *const *producers) {
     struct iop_buffer known = { 0 };
     for (; *producers; producers++)
         if ((*producers)->recognise)
             iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", (*producers)->plugin.name);
+    return iop_buffer_text(&known);
+}
+
+int iop_check_formats(const struct iop_config *config, const struct iop_producer *const *producers,
+                      struct iop_error *err) {
+    const struct iop_setting *setting = NULL;
+    for (size_t at = 0; (setting = iop_config_next(config, "input", &at));) {
+        if (!strstr(setting->key, "format") || producer_named(producers, setting->value))
+            continue;
+        char *known = list_formats(producers);
+        iop_error_set(err, "%s: expected one of %s, got \"%s\"", setting->origin, known,
+                      setting->value);
+        free(known);
+        return -1;
+    }
+    return 0;
+}
+
+static bool is_named_as_packed(const char *name) {
+    static const char *const endings[] = { ".gz", ".tgz", ".bz2", ".xz", ".zst" };
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < IOP_COUNT_OF(endings); i++)
+        if (iop_starts_with(dot, endings[i]) && strchr(")", dot[strlen(endings[i])]))
+            return true;
+    return false;
+}
+
+/* A folder may hold files of no known format, but a log that damage has made one is no such file.
+ * Only its checksum tells, at its end. */
+static int explain_format(struct iop_reader *reader, bool has_text, struct iop_error *err) {
+    const char *name = iop_stream_name(reader->stream);
+    const void *block = NULL;
+    bool is_packed = iop_stream_is_packed(reader->stream);
+    if (is_packed && reader->lines.read && iop_stream_size(reader->stream) > 0)
+        while (iop_stream_read(reader->stream, &block, &reader->lines.broken) > 0)
+            ;
+    if (!is_packed && has_text && is_named_as_packed(name))
+        iop_error_set(&reader->lines.broken, "it is damaged, or not compressed as its name says");
+    if (*reader->lines.broken.text) {
+        iop_refuse_input(&reader->room->complaints, name, 0, reader->lines.broken.text);
+        return iop_fail(err, "%s", reader->lines.broken.text);
+    }
+    if (!has_text)
+        return iop_fail(err, "%s", iop_empty_file);
+    char *known = list_formats(reader->room->producers);
     iop_error_set(err,
                   "not in a known format (%s); a table needs its header line, or --columns "
-                  "A,B,..., with all required columns",
-                  iop_buffer_text(&known));
-    iop_buffer_free(&known);
+                  "A,B,..., with all required columns. --input-format and --jobs-format name a "
+                  "format that the first 64 KiB do not show",
+                  known);
+    free(known);
     return -1;
+}
+
+/* `rc` tells what kind of fault it is. A `line` of 0 means the whole file. */
+static void report(const struct iop_reader *reader, uint64_t line, int rc, struct iop_error *err) {
+    struct iop_reading_room *room = reader->room;
+    const char *name = iop_stream_name(reader->stream);
+    if (rc == IOP_UNREADABLE) {
+        iop_refuse_input(&room->complaints, name, line, err->text);
+        return;
+    }
+    if (rc != IOP_UNCLEAR || room->only_shows || iop_input_settings_of(room->config).lenient) {
+        iop_complain(&room->complaints, name, line, err->text);
+        return;
+    }
+    char *cause = iop_format("%s. To skip such input, add --lenient", err->text);
+    iop_refuse_input(&room->complaints, name, line, cause);
+    free(cause);
 }
 
 static void stamp_by_path(struct iop_reader *reader, const char *path) {
     struct iop_reading_room *room = reader->room;
     struct iop_error err;
-    if (iop_stamp_of_path(path, room->names, &reader->stamp, &err) != 0)
-        iop_complain(&room->complaints, path, 0, err.text);
+    int rc = iop_stamp_of_path(path, room->names, &reader->stamp, &err);
+    if (rc != 0)
+        report(reader, 0, rc, &err);
     reader->has_loose_stamp = !reader->stamp.node && reader->stamp.time != IOP_NO_TIME;
     if (!reader->stamp.node)
         reader->stamp.node = iop_node_of_path(path, room->node, room->names);
@@ -88,22 +202,26 @@ int iop_reader_open(struct iop_reader *reader, struct iop_reading_room *room,
     if (choose_producer(reader, &has_text)) {
         if (reader->producer->saves_snapshots)
             stamp_by_path(reader, iop_stream_name(stream));
+        reader->shared_stamp = reader->stamp;
         if (!is_binary_of(reader->producer, &reader->lines))
             return 0;
         const char *path = iop_stream_can_reopen(stream) ? iop_stream_name(stream) : NULL;
         reader->converter =
             iop_converter_start(reader->producer->binary, &reader->lines, path, err);
+        if (iop_stream_has_failed(stream))
+            iop_refuse_input(&room->complaints, iop_stream_name(stream), 0, err->text);
         return reader->converter ? 0 : -1;
     }
-    if (*reader->lines.broken.text)
-        return iop_fail(err, "%s", reader->lines.broken.text);
-    return has_text ? unknown_format(room->producers, err) : iop_fail(err, "%s", iop_empty_file);
+    return explain_format(reader, has_text, err);
 }
 
 void iop_reader_close(struct iop_reader *reader) {
     if (reader->producer)
         iop_instance_destroy(&reader->producer->plugin, reader->self);
     iop_converter_destroy(reader->converter);
+    iop_lookahead_destroy(reader->lookahead);
+    iop_prefixed_destroy(reader->prefixed);
+    iop_repeated_hour_free(&reader->stamp_order.hour);
     iop_lines_free(&reader->lines);
     free((char *)reader->part);
     *reader = (struct iop_reader){ 0 };
@@ -146,9 +264,9 @@ static void apply_stamp(void *context, const struct iop_record *record) {
     }
 }
 
-static void complain(const struct iop_reader *reader, const struct iop_error *err) {
-    iop_complain(&reader->room->complaints, iop_stream_name(reader->stream), reader->lines.number,
-                 err->text);
+static void look_ahead(void *file, iop_line_visitor visit, void *context) {
+    struct iop_reader *reader = file;
+    iop_look_ahead(&reader->lookahead, &reader->lines, visit, context);
 }
 
 static void begin_part(struct step *step, const char *path) {
@@ -163,23 +281,52 @@ static void finish(struct step *step) {
     struct iop_reader *reader = step->reader;
     struct iop_error err;
     step->host.is_cut = reader->is_cut;
-    if (reader->part && reader->producer->finish &&
-        reader->producer->finish(reader->self, &step->host, &err) != 0)
-        complain(reader, &err);
+    if (!reader->part || !reader->producer->finish)
+        return;
+    int rc = reader->producer->finish(reader->self, &step->host, &err);
+    if (rc != 0)
+        report(reader, reader->lines.number, rc, &err);
 }
 
-static void begin_snapshot(struct step *step, char *stamp) {
+static void begin_instance(struct step *step) {
     struct iop_reader *reader = step->reader;
-    struct iop_error err;
     finish(step);
     iop_instance_destroy(&reader->producer->plugin, reader->self);
     reader->self = iop_instance_create(&reader->producer->plugin, reader->room->config);
     free((char *)reader->part);
     reader->part = NULL;
-    reader->is_cut = reader->has_loose_stamp = reader->keeps_own_clock = false;
-    reader->stamp.node = reader->node;
-    if (iop_read_stamp(stamp, reader->room->names, &reader->stamp, &err) != 0)
-        complain(reader, &err);
+    reader->is_cut = false;
+}
+
+static void begin_snapshot(struct step *step, char *stamp) {
+    struct iop_reader *reader = step->reader;
+    struct iop_error err;
+    begin_instance(step);
+    reader->has_loose_stamp = reader->keeps_own_clock = false;
+    reader->stamp.node = reader->prefix ? reader->prefix : reader->node;
+    int rc = iop_read_stamp(stamp, &step->host, &reader->stamp_order, &reader->stamp, &err);
+    if (rc != 0)
+        report(reader, reader->lines.number, rc, &err);
+    if (!reader->prefix)
+        reader->shared_stamp = reader->stamp;
+}
+
+/* Each node's lines in the output of pdsh are a snapshot of their own. A stamp without a prefix
+ * dates them all, though it can name only the host that ran pdsh. */
+static int next_line(struct step *step, struct iop_line *line, struct iop_error *err) {
+    struct iop_reader *reader = step->reader;
+    const struct iop_name *node = NULL;
+    if (!reader->prefixed)
+        return iop_lines_next(&reader->lines, line, err);
+    step->host.look_ahead = NULL;
+    int rc = iop_prefixed_next(reader->prefixed, &reader->lines, line, &node, err);
+    if (rc > 0 && node != reader->prefix) {
+        begin_instance(step);
+        reader->prefix = node;
+        reader->stamp = (struct iop_stamp){ reader->shared_stamp.time, node };
+        reader->part_line = 0;
+    }
+    return rc;
 }
 
 /* Returns whether the line is about the snapshots, rather than in one. */
@@ -209,25 +356,36 @@ static bool take_frame(struct step *step, struct iop_line *line) {
 
 bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
     const struct iop_producer *producer = reader->producer;
-    struct step step = { reader, out, { reader->room->names, *out, .path = reader->part } };
+    struct iop_complaints *complaints = &reader->room->complaints;
+    struct step step = { reader,
+                         out,
+                         { reader->room->names, *out, .path = reader->part,
+                           .look_ahead = look_ahead, .file = reader } };
     struct iop_line line;
     struct iop_error err;
-    if (reader->has_ended)
+    if (reader->has_ended || *complaints->refusal.text)
         return false;
     if (producer->saves_snapshots)
         step.host.out = (struct iop_output){ apply_stamp, &step };
-    int rc = iop_lines_next(&reader->lines, &line, &err);
+    int rc = next_line(&step, &line, &err);
     if (rc == 0) {
         reader->has_ended = true;
         finish(&step);
         return true;
+    }
+    if (rc < 0 && (reader->lines.is_abandoned || iop_stream_has_failed(reader->stream))) {
+        const char *cause = *reader->lines.broken.text ? reader->lines.broken.text : err.text;
+        iop_refuse_input(complaints, iop_stream_name(reader->stream),
+                         reader->lines.is_abandoned ? reader->lines.number : 0, cause);
+        return false;
     }
     if (rc > 0 && producer->saves_snapshots && take_frame(&step, &line))
         return true;
     if (!reader->part)
         begin_part(&step, iop_stream_name(reader->stream));
     reader->is_cut |= rc < 0 || line.unterminated;
-    if (rc < 0 || producer->parse(reader->self, &step.host, &line, &err) != 0)
-        complain(reader, &err);
+    rc = rc < 0 ? rc : producer->parse(reader->self, &step.host, &line, &err);
+    if (rc != 0)
+        report(reader, reader->lines.number, rc, &err);
     return true;
 }

@@ -25,32 +25,75 @@ bool iop_is_bare_stamp(const char *line) {
            iop_parse_moment(line, &(struct iop_moment){ 0 }, &(struct iop_error){ "" }) == 0;
 }
 
+static int refuse_ambiguous(const char *text, struct iop_error *err) {
+    iop_error_set(err,
+                  "%s is ambiguous, because that hour repeats when clocks go back; stamp "
+                  "snapshots with date +%%s",
+                  text);
+    return IOP_UNCLEAR;
+}
+
 static int read_time(const char *text, iop_time *time, struct iop_error *err) {
     struct iop_moment moment;
     if (iop_parse_moment(text, &moment, err) != 0)
         return -1;
     if (moment.earlier != moment.later)
-        return iop_fail(err,
-                        "%s is ambiguous, because that hour repeats when clocks go back; stamp "
-                        "snapshots with date +%%s",
-                        text);
+        return refuse_ambiguous(text, err);
     *time = moment.earlier;
     return 0;
 }
 
-int iop_read_stamp(char *text, struct iop_names *names, struct iop_stamp *stamp,
-                   struct iop_error *err) {
-    stamp->time = IOP_NO_TIME;
+/* Returns the text of the time, or NULL. *node is empty if the stamp names none. */
+static const char *split_stamp(char *text, const char **node) {
+    *node = "";
     if (!iop_starts_with(text, keyword))
-        return read_time(iop_trim(text + (*text == 'B' ? strlen(nersc_keyword) : 0)), &stamp->time,
-                         err);
+        return iop_trim(text + (*text == 'B' ? strlen(nersc_keyword) : 0));
     char *rest = text + strlen(keyword);
-    const char *time = iop_next_word(&rest), *node = iop_next_word(&rest);
-    if (*iop_next_word(&rest) || strchr(node, ':'))
+    const char *time = iop_next_word(&rest);
+    *node = iop_next_word(&rest);
+    return *iop_next_word(&rest) || strchr(*node, ':') ? NULL : time;
+}
+
+/* Only a stamp with a date can be ambiguous, so only those are counted. */
+static bool note_stamp(void *context, struct iop_line *line) {
+    struct iop_stamp_order *order = context;
+    struct iop_placed_time placed = { .position = order->count + 1 };
+    char *stamp = iop_find_stamp(line->text);
+    stamp = stamp || !iop_is_bare_stamp(line->text) ? stamp : line->text;
+    const char *time = stamp ? split_stamp(stamp, &placed.series) : NULL;
+    if (time && strchr(time, ':') &&
+        iop_parse_moment(time, &placed.moment, &(struct iop_error){ "" }) == 0) {
+        order->count++;
+        iop_repeated_hour_note(&order->hour, &placed);
+    }
+    return true;
+}
+
+int iop_read_stamp(char *text, const struct iop_producer_host *host, struct iop_stamp_order *order,
+                   struct iop_stamp *stamp, struct iop_error *err) {
+    struct iop_placed_time placed = { 0 };
+    const char *time = split_stamp(text, &placed.series);
+    stamp->time = IOP_NO_TIME;
+    if (!time)
         return iop_fail(err, "expected \"# iopulse TIME NODE\", with no space in the time");
-    if (*node && iop_intern_checked(names, node, &stamp->node, err) != 0)
+    if (iop_parse_moment(time, &placed.moment, err) != 0)
         return -1;
-    return read_time(time, &stamp->time, err);
+    placed.position = order->count += strchr(time, ':') != NULL;
+    if (*placed.series && iop_intern_checked(host->names, placed.series, &stamp->node, err) != 0)
+        return -1;
+    if (!order->is_known)
+        iop_repeated_hour_note(&order->hour, &placed);
+    if (placed.moment.earlier == placed.moment.later) {
+        stamp->time = placed.moment.earlier;
+        return 0;
+    }
+    if (!order->is_known && host->look_ahead) {
+        host->look_ahead(host->file, note_stamp, order);
+        order->count = placed.position;
+        order->is_known = true;
+    }
+    stamp->time = order->is_known ? iop_repeated_hour_settle(&order->hour, &placed) : IOP_NO_TIME;
+    return stamp->time == IOP_NO_TIME ? refuse_ambiguous(time, err) : 0;
 }
 
 /* Takes `count` digits, after one of the separators or none. */

@@ -3,7 +3,8 @@
 #ifndef IOP_RUNTIME_FILES_STAMP_H
 #define IOP_RUNTIME_FILES_STAMP_H
 
-#include "runtime/util/names.h"
+#include "runtime/plugin/plugin.h"
+#include "runtime/util/repeated_hour.h"
 
 struct iop_stamp {
     iop_time time;               /* or IOP_NO_TIME */
@@ -17,9 +18,18 @@ char *iop_find_stamp(char *line);
 /* Whether the line is a time and nothing else, as `date` prints it. */
 bool iop_is_bare_stamp(const char *line);
 
-/* Takes what either of those found. The node stays if the line names none. */
-int iop_read_stamp(char *text, struct iop_names *names, struct iop_stamp *stamp,
-                   struct iop_error *err);
+/* The order of a file's stamps, which settles those in the hour that repeats in autumn. Starts out
+ * zeroed. */
+struct iop_stamp_order {
+    struct iop_repeated_hour hour;
+    uint64_t count;
+    bool is_known;
+};
+
+/* Takes what either of those found. The node stays if the line names none. A time that remains
+ * ambiguous is IOP_UNCLEAR. */
+int iop_read_stamp(char *text, const struct iop_producer_host *host, struct iop_stamp_order *order,
+                   struct iop_stamp *stamp, struct iop_error *err);
 
 /* Sets what the path tells. */
 int iop_stamp_of_path(const char *path, struct iop_names *names, struct iop_stamp *stamp,

@@ -27,6 +27,12 @@ bool iop_stream_can_reopen(const struct iop_stream *stream);
 uint64_t iop_stream_size(const struct iop_stream *stream);
 uint64_t iop_stream_consumed(const struct iop_stream *stream);
 
+/* Whether the present file is compressed, or lies in an archive that is. */
+bool iop_stream_is_packed(const struct iop_stream *stream);
+
+/* Whether reading has failed. What was read before may then be wrong, and not only incomplete. */
+bool iop_stream_has_failed(const struct iop_stream *stream);
+
 /* An iop_block_reader. */
 ssize_t iop_stream_read(void *source, const void **block, struct iop_error *err);
 

@@ -16,8 +16,8 @@ static int visit_member(const struct visit *visit, struct iop_stream *stream, bo
                         struct iop_error *err) {
     struct iop_reader reader;
     int rc = iop_reader_open(&reader, visit->room, stream, err);
-    if (rc == 0) {
-        rc = visit->visit(visit->context, &reader, err);
+    if (rc == 0 || *visit->room->complaints.refusal.text) {
+        rc = rc ? rc : visit->visit(visit->context, &reader, err);
     } else if (named && !iop_stream_is_tar(stream) && strcmp(err->text, iop_empty_file) != 0) {
         iop_error_prefix(err, "%s", iop_stream_name(stream));
     } else {
@@ -26,7 +26,7 @@ static int visit_member(const struct visit *visit, struct iop_stream *stream, bo
         rc = 0;
     }
     iop_reader_close(&reader);
-    return rc;
+    return iop_complaints_check(&visit->room->complaints, err) ? -1 : rc;
 }
 
 /* A file that cannot be opened costs only itself, unless the user named it. */
@@ -36,8 +36,9 @@ static int visit_file(const struct visit *visit, const char *path, bool named,
     int more = stream ? 1 : -1, rc = 0;
     while (rc == 0 && more > 0 && (more = iop_stream_next(stream, err)) > 0)
         rc = visit_member(visit, stream, named, err);
+    bool is_open = stream != NULL;
     iop_stream_close(stream);
-    if (more >= 0 || named)
+    if (is_open || named)
         return more < 0 ? -1 : rc;
     iop_complain(&visit->room->complaints, path, 0,
                  iop_starts_with(err->text, path) ? err->text + strlen(path) + strlen(": ")

@@ -193,7 +193,7 @@ static struct iop_producer_host host_of(struct iop_source *source) {
                                        true,
                                        read->is_cut,
                                        source->site->node,
-                                       source->planner };
+                                       .planner = source->planner };
 }
 
 static void parse(struct iop_source *source, char *text, const struct iop_piece *piece) {

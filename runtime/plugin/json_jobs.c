@@ -37,6 +37,10 @@ int iop_json_jobs_parse(struct iop_json_jobs *self, const struct iop_json_job_fo
                         const struct iop_producer_host *host, const struct iop_line *line,
                         struct iop_error *err) {
     struct parsing parsing = { &self->hosts, format, host };
+    if (self->stream.since_item > 4 * (size_t)IOP_JSON_RECORD_LIMIT) {
+        iop_error_set(err, "no JSON record ends in %d MiB", 4 * IOP_JSON_RECORD_LIMIT >> 20);
+        return IOP_UNREADABLE;
+    }
     return iop_json_stream_feed(&self->stream, line->text, !line->unterminated,
                                 &(struct iop_json_taker){ format->keys, take, &parsing }, err);
 }

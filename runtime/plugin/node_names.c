@@ -2,11 +2,12 @@
 
 #include "runtime/files/lines.h"
 #include "runtime/util/cells.h"
-#include "runtime/util/disk.h"
 #include "runtime/util/scan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 struct node {
     const struct iop_name *plain;
@@ -94,11 +95,12 @@ static int take_line(struct iop_node_names *rules, char *line, struct iop_error 
 }
 
 static int read_map(struct iop_node_names *rules, struct iop_error *err) {
-    struct iop_lines lines = { 0 };
+    struct iop_open_file source = { .fd = open(rules->map, O_RDONLY | O_CLOEXEC) };
+    struct iop_lines lines = { .read = iop_read_block, .source = &source };
     struct iop_line line;
-    int rc = iop_read_file(rules->map, &lines.text)
-                 ? iop_fail(err, "%s: %s", rules->map, strerror(errno))
-                 : 0;
+    int rc = 0;
+    if (source.fd < 0)
+        return iop_fail(err, "%s: %s", rules->map, strerror(errno));
     for (int more = 1; rc == 0 && (more = iop_lines_next(&lines, &line, err)) != 0;) {
         if (more > 0)
             line.text[strcspn(line.text, "#")] = '\0';
@@ -106,6 +108,7 @@ static int read_map(struct iop_node_names *rules, struct iop_error *err) {
             rc = iop_fail_at(err, "%s:%" PRIu64, rules->map, lines.number);
     }
     iop_lines_free(&lines);
+    close(source.fd);
     return rc;
 }
 

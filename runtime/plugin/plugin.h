@@ -45,6 +45,17 @@ struct iop_line {
     bool follows_gap;  /* zeros, or a line that could not be read, came just before it */
 };
 
+/* Returns whether it wants the next line too. */
+typedef bool (*iop_line_visitor)(void *context, struct iop_line *line);
+
+/* What `parse` may return in place of -1, for a file. */
+enum {
+    /* The line is sound, but cannot be read rightly without more from the user. A result that lacks
+     * it would be wrong, so the file is refused. */
+    IOP_UNCLEAR = -2,
+    IOP_UNREADABLE = -3, /* nothing more can be made of the file, and it may never end */
+};
+
 struct iop_producer_host {
     struct iop_names *names;
     /* Fills in the time, and a client's node, where it knows them. In a live read, a progress with
@@ -58,6 +69,9 @@ struct iop_producer_host {
     /* Only in a live read: this node, and the instance that plans the reads and outlasts them. */
     const struct iop_name *node;
     void *planner;
+    /* Only in a file, and else NULL: shows the lines after the one at hand, which come again. */
+    void (*look_ahead)(void *file, iop_line_visitor visit, void *context);
+    void *file;
 };
 
 /* How a producer is read live. The agent keeps one more instance for these callbacks. */

@@ -101,6 +101,7 @@ static void close_level(struct feeding *feeding, char bracket) {
     if (!level.is_item && stream->depth > 0)
         return;
     stream->text.size = level.start;
+    stream->since_item = 0;
     if (ends_with(stream, ","))
         stream->text.size--;
     else if (stream->depth > 0) /* what held the item must stay JSON */
@@ -173,6 +174,7 @@ static const char *step(struct feeding *feeding, const char *at, bool starts_lin
 int iop_json_stream_feed(struct iop_json_stream *stream, const char *text, bool ends_line,
                          const struct iop_json_taker *taker, struct iop_error *err) {
     struct feeding feeding = { stream, taker, err, 0 };
+    stream->since_item += strlen(text);
     for (const char *at = text; *at;) {
         at = stream->in_string ? step_in_string(stream, at)
                                : step(&feeding, at, at == text && !stream->in_line);

@@ -33,6 +33,7 @@ struct iop_json_stream {
     struct iop_buffer text; /* of all that is open, without blanks and finished items */
     struct iop_json_level levels[IOP_JSON_DEPTH_LIMIT];
     size_t depth, string_start;
+    size_t since_item; /* about how many bytes have come since one was complete */
     bool in_string, escaped, in_line, has_begun;
     bool is_lost; /* after damage, until a document begins: leftovers are no further fault */
 };

@@ -61,16 +61,15 @@ def test_a_cut_last_line_counts_only_if_no_counter_fell(iopulse, tmp_path):
     for cut, expected in [(1, [150]), (2, [])]:
         done = replay(iopulse, tmp_path, Archive([lines[0], lines[1][:-cut]], [JOB]))
         assert [totals["all"]["meta_ops"] for totals in json_lines(done.stdout)] == expected
-        assert ("mmpmon.log:2: skipped: the last line" in done.stderr) == (not expected)
+        assert ("mmpmon.log:2: skipped: a counter fell" in done.stderr) == (not expected)
 
 
-def test_a_cut_compressed_file_gives_what_it_has(iopulse, tmp_path):
+def test_a_cut_compressed_file_is_refused(iopulse, tmp_path):
     packed = gzip.compress(small_archive(minutes=range(3000)).log.encode())
     (tmp_path / "cut.gz").write_bytes(packed[:len(packed) // 2])
-    jobs = small_archive().write_jobs(tmp_path)
-    done = iopulse.run("replay", "cut.gz", *jobs, "--format", "json")
-    assert "cannot read on from here" in done.stderr
-    assert written_by_job(json_lines(done.stdout)) == {"7": WRITTEN}
+    done = iopulse.run("replay", "cut.gz", *small_archive().write_jobs(tmp_path), check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "cut.gz: it is damaged or cut short" in done.stderr
 
 
 @pytest.mark.parametrize("contents, message", [

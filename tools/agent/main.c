@@ -22,6 +22,7 @@ static const struct iop_section sections[] = {
     { "nodes", iop_nodes_options, false },
     { "kafka", iop_kafka_options, false },
     { "librdkafka", NULL, true },
+    FOREIGN("input"),
     FOREIGN("tacc_stats"),
     FOREIGN("sacct"),
     FOREIGN("tables"),

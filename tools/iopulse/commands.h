@@ -40,6 +40,8 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
     { "high-is-bad", "probe_table", "high_is_bad", "LIST" }
 
 #define IOP_TABLE_FLAGS                             \
+    { "input-format", "input", "format", "NAME" },  \
+    { "lenient", "input", "lenient", NULL },        \
     { "columns", "tables", "columns", "A,B,..." },  \
     { "delimiter", "tables", "delimiter", NULL },   \
     { "date-order", "tables", "date_order", NULL }, \

@@ -1,6 +1,7 @@
 #include "processors/trends/settings.h"
 #include "runtime/alerts/exemptions.h"
 #include "runtime/alerts/rules.h"
+#include "runtime/files/reader.h"
 #include "runtime/kafka/client.h"
 #include "runtime/live/settings.h"
 #include "runtime/plugin/node_names.h"
@@ -54,6 +55,7 @@ static const struct iop_section sections[] = {
     { "librdkafka", NULL, true },
     { "agent", iop_agent_options, false },
     { "nodes", iop_nodes_options, false },
+    { "input", iop_input_options, false },
     { IOP_RULE_FAMILY, iop_rule_options, false },
     { IOP_EXEMPTION_FAMILY, iop_exemption_options, false },
     { "query", iop_query_options, false },
@@ -64,6 +66,7 @@ static const struct iop_section sections[] = {
 static int check(const struct iop_program *program, const struct iop_config *config,
                  struct iop_error *err) {
     if (iop_rules_check(config, program->plugins.processors, err) != 0 ||
+        iop_check_formats(config, program->plugins.producers, err) != 0 ||
         iop_trend_settings_check(config, err) != 0)
         return -1;
     return iop_exemptions_check(config, program->plugins.processors, err);

@@ -28,7 +28,7 @@ static int parse_file(void *context, struct iop_reader *reader, struct iop_error
 static int parse_all(const struct iop_invocation *call, const struct iop_output *out,
                      struct iop_error *err) {
     struct iop_reading_room room = { call->program->plugins.producers, call->config,
-                                     .names = iop_names_create() };
+                                     .names = iop_names_create(), .only_shows = true };
     struct parsing parsing = { out, 0 };
     int rc = 0;
     for (size_t i = 0; i < call->count && rc == 0; i++)
