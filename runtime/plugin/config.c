@@ -1,11 +1,15 @@
 #include "runtime/plugin/config.h"
 
+#include "runtime/files/lines.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/nearest.h"
 #include "runtime/util/scan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ini.h>
+#include <inttypes.h>
+#include <unistd.h>
 
 struct iop_config {
     IOP_VECTOR(struct iop_section) sections;
@@ -136,31 +140,34 @@ int iop_config_check_outside(const struct iop_config *config, bool knows_all,
     return 0;
 }
 
-/* inih as distributions build it tells its handler no line number, and splits lines of more than
- * 200 bytes. So it is fed one line at a time, and a long value is taken from that line. */
+/* inih as distributions build it tells its handler no line number, splits lines of more than 200
+ * bytes, and knows no quotes. So it is fed one line at a time, and a value is taken from that line.
+ */
 struct ini_file {
     struct iop_config *config;
     const char *path;
-    FILE *stream;
-    char *line;
-    char *section; /* whole, where inih would cut it */
-    size_t capacity;
-    int number, failed_line;
-    bool is_long;
+    struct iop_lines lines;
+    struct iop_line line;
+    char *section;               /* whole, where inih would cut it */
+    IOP_VECTOR(uint64_t) places; /* in the file, of the lines that inih got: it gets no blank one */
+    int failed_line;             /* as inih counts, or -1 if the file cannot be read */
     struct iop_error *err;
 };
 
 static char *next_line(char *buffer, int size, void *context) {
     struct ini_file *file = context;
-    if (file->failed_line || getline(&file->line, &file->capacity, file->stream) < 0)
+    int rc = file->failed_line ? 0 : iop_lines_next(&file->lines, &file->line, file->err);
+    if (rc < 0) {
+        iop_error_prefix(file->err, "%s:%" PRIu64, file->path, file->lines.number);
+        file->failed_line = -1;
+    }
+    if (rc <= 0)
         return NULL;
-    file->number++;
-    file->line[strcspn(file->line, "\r\n")] = '\0';
+    *IOP_PUSH(file->places) = file->lines.number;
     /* Without its indent, or inih would take the line for more of the value above; and never a
      * full buffer, which newer versions refuse. */
-    size -= 3;
-    file->is_long = snprintf(buffer, (size_t)size, "%s", iop_trim(file->line)) >= size;
-    const char *start = iop_skip_blanks(file->line), *end = strchr(start, ']');
+    const char *start = iop_trim(file->line.text), *end = strchr(start, ']');
+    snprintf(buffer, (size_t)size - 3, "%s", start);
     if (*start == '[' && end) {
         free(file->section);
         file->section = iop_format("%.*s", (int)(end - start - 1), start + 1);
@@ -168,36 +175,61 @@ static char *next_line(char *buffer, int size, void *context) {
     return buffer;
 }
 
-static int take_setting(void *context, const char *section, const char *key, const char *value) {
-    struct ini_file *file = context;
-    if (file->is_long) {
-        char *whole = file->line + strcspn(file->line, "=:") + 1, *comment = strstr(whole, " ;");
-        if (comment)
-            *comment = '\0';
-        value = iop_trim(whole);
+/* Without its quotes, or the comment after it. NULL if a comment cannot be told from more text. */
+static const char *bare_value(char *text) {
+    char *value = iop_skip_blanks(text);
+    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    if (close && strchr("#;", *iop_skip_blanks(close + 1))) {
+        *close = '\0';
+        return value + 1;
     }
-    char *origin = iop_format("%s:%d: %s", file->path, file->number, key);
-    if (iop_config_set(file->config, file->section ? file->section : section, key, value, origin,
-                       file->err) != 0)
-        file->failed_line = file->number;
+    for (char *sign = text; *sign; sign++) {
+        if (sign == text || !iop_is_blank(sign[-1]) || (*sign != ';' && *sign != '#'))
+            continue;
+        bool begins_word = *sign == '#' && sign[1] && !strchr("# \t", sign[1]);
+        if (begins_word && sign == value) /* such as a chat's channel */
+            continue;
+        if (begins_word)
+            return NULL;
+        *sign = '\0';
+        break;
+    }
+    return iop_trim(text);
+}
+
+static int take_setting(void *context, const char *section, const char *key, const char *cut) {
+    struct ini_file *file = context;
+    const char *value = bare_value(file->line.text + strcspn(file->line.text, "=:") + 1);
+    char *origin = iop_format("%s:%" PRIu64 ": %s", file->path, file->lines.number, key);
+    (void)cut;
+    int rc = value ? iop_config_set(file->config, file->section ? file->section : section, key,
+                                    value, origin, file->err)
+                   : iop_fail(file->err,
+                              "%s: the # could begin a comment or belong to the value; put a blank "
+                              "after it, or quotes around the value",
+                              origin);
+    if (rc != 0)
+        file->failed_line = (int)file->places.count;
     free(origin);
-    return !file->failed_line;
+    return rc == 0;
 }
 
 int iop_config_read(struct iop_config *config, const char *path, struct iop_error *err) {
-    struct ini_file file = { .config = config, .path = path, .err = err };
-    file.stream = fopen(path, "re");
-    if (!file.stream)
+    struct iop_open_file source = { .fd = open(path, O_RDONLY | O_CLOEXEC) };
+    struct ini_file file = {
+        config, path, { .read = iop_read_block, .source = &source }, .err = err
+    };
+    if (source.fd < 0)
         return iop_fail(err, "%s: %s", path, strerror(errno));
     int bad_line = ini_parse_stream(next_line, &file, take_setting, &file);
-    if (ferror(file.stream))
-        bad_line = iop_fail(err, "%s: %s", path, strerror(errno));
-    else if (bad_line != file.failed_line)
-        iop_error_set(err, "%s:%d: expected \"[section]\" or \"key = value\"", path, bad_line);
-    free(file.line);
+    if (bad_line > 0 && bad_line != file.failed_line)
+        iop_error_set(err, "%s:%" PRIu64 ": expected \"[section]\" or \"key = value\"", path,
+                      file.places.item[bad_line - 1]);
+    iop_lines_free(&file.lines);
+    free(file.places.item);
     free(file.section);
-    fclose(file.stream);
-    return bad_line ? -1 : 0;
+    close(source.fd);
+    return bad_line || file.failed_line ? -1 : 0;
 }
 
 const struct iop_setting *iop_config_next(const struct iop_config *config, const char *section,

@@ -21,6 +21,7 @@ COMMANDS = ["replay", "run", "topics", "parse", "jobs", "job", "filesystems", "p
     ("[attribute]\nstrategy = fair\n", "expected weighted, linear, simple, discard or double"),
     ("[load]\ntop = 0\n", 'site.conf:2: top: expected at least 1, got "0"'),
     ("[load]\ntop 3\nbottom = 1\n", 'site.conf:2: expected "[section]" or "key = value"'),
+    ("[tables]\nfs = work #big\n", "site.conf:2: fs: the # could begin a comment"),
     ("colour = red\n", "site.conf:1: colour: a key needs a [section] above it"),
     (f"[kafka]\nbrokers = {'k:1,' * 99}k:1\nprefx = a\n", "site.conf:3: prefx: unknown key"),
 ])
@@ -46,6 +47,17 @@ def test_a_mistake_is_named_with_file_and_line(iopulse, tmp_path, text, message)
 def test_bad_usage(iopulse, words, message):
     done = iopulse.run(*words.split(), check=False)
     assert done.returncode == 2 and message in done.stderr
+
+
+@pytest.mark.parametrize("saved, value", [
+    (b"[tables]\nfs = work  # the big one\n", "work"), (b"[tables]\rfs = work\r", "work"),
+    (b'[tables] # ours\nfs = "a #1 ; b" # why\n', "a #1 ; b"), (b"[tables]\nfs='a'\n", "a"),
+    (b"[tables]\nfs = a#1\n", "a#1"), (b"[tables]\nfs = #1 ; why\n", "#1"),
+    (b'[tables]\nfs = "a" "b"\n', '"a" "b"'), ("[tables]\r\nfs = work".encode("utf-16"), "work")])
+def test_comments_and_quotes_are_no_part_of_a_value(iopulse, tmp_path, saved, value):
+    (tmp_path / "site.conf").write_bytes(saved)
+    (tmp_path / "table").write_text("time,node,write_bytes\n9,n1,1\n")
+    assert [row["fs"] for row in iopulse.json("parse", "table", "-c", "site.conf")] == [value]
 
 
 def test_the_command_line_wins_over_the_file(iopulse, tmp_path):
