@@ -2,6 +2,7 @@
  * several lines, and a crash can leave two in one. */
 #include "producers/jobcomp/record.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/util/repeated_hour.h"
 #include "runtime/util/scan.h"
 #include "schemas/buffer.h"
 
@@ -13,7 +14,32 @@ struct jobcomp {
     struct iop_buffer record; /* that may go on in the next line */
     struct iop_hosts hosts;
     bool has_begun;
+    /* A job is logged as it ends, so the log's order settles ends in the hour that repeats. */
+    struct iop_repeated_hour hour;
+    struct iop_placed_time end; /* of the latest line that has one */
+    bool knows_order;
 };
+
+static bool note_end(void *instance, struct iop_line *line) {
+    struct jobcomp *self = instance;
+    if (iop_jobcomp_end_time(line->text, &self->end.moment)) {
+        self->end.position++;
+        if (!self->knows_order)
+            iop_repeated_hour_note(&self->hour, &self->end);
+    }
+    return true;
+}
+
+static void follow_order(struct jobcomp *self, const struct iop_producer_host *host,
+                         struct iop_line *line) {
+    note_end(self, line);
+    const struct iop_placed_time end = self->end;
+    if (self->knows_order || end.moment.earlier == end.moment.later || !host->look_ahead)
+        return;
+    host->look_ahead(host->file, note_end, self);
+    self->end = end;
+    self->knows_order = true;
+}
 
 static int take_record(void *instance, const struct iop_producer_host *host,
                        struct iop_error *err) {
@@ -23,10 +49,13 @@ static int take_record(void *instance, const struct iop_producer_host *host,
         return 0;
     char *record = iop_buffer_text(&self->record);
     self->record.size = 0;
-    if (iop_jobcomp_read(record, &logged, err) != 0 ||
-        iop_emit_logged_job(&logged, host->names, &self->hosts, &host->out, err) != 0)
-        return iop_fail_at(err, "job %" PRIu64, logged.id);
-    return 0;
+    bool is_ambiguous = self->end.moment.earlier != self->end.moment.later;
+    iop_time end = is_ambiguous ? iop_repeated_hour_settle(&self->hour, &self->end) : IOP_NO_TIME;
+    int rc = iop_jobcomp_read(record, end, &logged, err);
+    rc = rc ? rc : iop_emit_logged_job(&logged, host->names, &self->hosts, &host->out, err);
+    if (rc != 0)
+        iop_error_prefix(err, "job %" PRIu64, logged.id);
+    return rc;
 }
 
 /* Takes what precedes the first record of a line. */
@@ -54,14 +83,16 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     while (next) {
         const char *record = next;
         next = iop_jobcomp_find(record + 1);
-        if (take_record(self, host, rc ? &later : err) != 0 && rc == 0)
-            rc = iop_fail_at(err, "the record before this one");
+        int fault = take_record(self, host, rc ? &later : err);
+        if (fault != 0 && rc == 0)
+            iop_error_prefix(err, "the record before this one");
+        rc = rc ? rc : fault;
         iop_buffer_add(&self->record, record, (size_t)((next ? next : end) - record));
         self->has_begun = true;
     }
-    if (iop_jobcomp_ends(line->text) && take_record(self, host, rc ? &later : err) != 0)
-        return -1;
-    return rc;
+    follow_order(self, host, line);
+    int fault = iop_jobcomp_ends(line->text) ? take_record(self, host, rc ? &later : err) : 0;
+    return rc ? rc : fault;
 }
 
 static bool recognise(const void *self, const char *line) {
@@ -73,6 +104,7 @@ static bool recognise(const void *self, const char *line) {
 static void release(void *instance) {
     struct jobcomp *self = instance;
     iop_buffer_free(&self->record);
+    iop_repeated_hour_free(&self->hour);
     free(self->hosts.item);
 }
 

@@ -3,6 +3,8 @@
 #include "runtime/util/calendar.h"
 #include "runtime/util/scan.h"
 
+#include <stdio.h>
+
 /* The fields between name and folder, which hold no spaces. */
 enum { STATE, PARTITION, TIME_LIMIT, START, END, NODES, NODE_COUNT, MIDDLE_FIELDS };
 
@@ -56,11 +58,24 @@ static bool match_middle(char *at, char *values[MIDDLE_FIELDS]) {
     return true;
 }
 
-/* Ends the name and each of the values, but the last. */
-static bool split_middle(char *name, char *values[MIDDLE_FIELDS]) {
-    char *at = strstr(name, " JobState=");
+static char *find_middle(const char *text, char *values[MIDDLE_FIELDS]) {
+    char *at = strstr(text, " JobState=");
     while (at && !match_middle(at, values))
         at = strstr(at + 1, " JobState=");
+    return at;
+}
+
+bool iop_jobcomp_end_time(const char *text, struct iop_moment *end) {
+    char *middle[MIDDLE_FIELDS], time[48];
+    if (!find_middle(text, middle))
+        return false;
+    snprintf(time, sizeof time, "%.*s", (int)strcspn(middle[END], " "), middle[END]);
+    return iop_parse_moment(time, end, &(struct iop_error){ "" }) == 0;
+}
+
+/* Ends the name and each of the values, but the last. */
+static bool split_middle(char *name, char *values[MIDDLE_FIELDS]) {
+    char *at = find_middle(name, values);
     if (!at)
         return false;
     *at = '\0';
@@ -114,14 +129,16 @@ static size_t choose(struct iop_moment start, struct iop_moment end, iop_time ea
     return meanings;
 }
 
-static int read_times(char *const middle[MIDDLE_FIELDS], const char *submitted, struct iop_job *job,
-                      struct iop_error *err) {
+static int read_times(char *const middle[MIDDLE_FIELDS], const char *submitted, iop_time known_end,
+                      struct iop_job *job, struct iop_error *err) {
     struct iop_moment start, end, submission = { 0 };
     uint64_t minutes = 0;
     if (iop_parse_moment(middle[START], &start, err) != 0)
         return iop_fail_at(err, "StartTime");
     if (iop_parse_moment(middle[END], &end, err) != 0)
         return iop_fail_at(err, "EndTime");
+    if (known_end == end.earlier || known_end == end.later)
+        end.earlier = end.later = known_end;
     size_t meanings = choose(start, end, 0, IOP_FOREVER, job);
     if (meanings == 0)
         return iop_fail(err, "it ends (%s) before it starts (%s)", middle[END], middle[START]);
@@ -133,13 +150,15 @@ static int read_times(char *const middle[MIDDLE_FIELDS], const char *submitted, 
     iop_time longest = is_limited ? (iop_time)minutes * IOP_MINUTE + OVERRUN : IOP_FOREVER;
     if (choose(start, end, submission.earlier, longest, job) == 1)
         return 0;
-    return iop_fail(err,
-                    "%s is ambiguous, because that hour repeats when clocks go back; take this "
-                    "job from sacct --json",
-                    middle[start.earlier != start.later ? START : END]);
+    iop_error_set(err,
+                  "%s is ambiguous, because that hour repeats when clocks go back; take this "
+                  "job from sacct --json",
+                  middle[start.earlier != start.later ? START : END]);
+    return IOP_UNCLEAR;
 }
 
-int iop_jobcomp_read(char *record, struct iop_logged_job *logged, struct iop_error *err) {
+int iop_jobcomp_read(char *record, iop_time known_end, struct iop_logged_job *logged,
+                     struct iop_error *err) {
     *logged = (struct iop_logged_job){ .job = { .start = IOP_NO_TIME, .end = IOP_NO_TIME } };
     iop_scan_digits(record + strlen("JobId="), &logged->id);
     char *user = strchr(record + strlen("JobId="), '=') + 1, *name = strstr(user, ") Name=");
@@ -147,11 +166,14 @@ int iop_jobcomp_read(char *record, struct iop_logged_job *logged, struct iop_err
     name = name ? name + strlen(") Name=") : NULL;
     if (!name || !split_middle(name, middle))
         return iop_fail(err, "the record is cut short, or lacks a field from Name to NodeCnt");
+    if (find_middle(middle[NODE_COUNT], (char *[MIDDLE_FIELDS]){ 0 }))
+        return iop_fail(err, "its name or folder imitates the fields from JobState to NodeCnt, so "
+                             "its times and nodes are in doubt; take this job from sacct --json");
     if (strcasecmp(middle[START], "Unknown") == 0 || strcmp(middle[NODES], "(null)") == 0)
         return 0;
     logged->job.user = up_to(user, "(");
     logged->job.name = *name ? name : NULL;
     logged->job.state = *middle[STATE] ? middle[STATE] : NULL;
     logged->hostlist = middle[NODES];
-    return read_times(middle, read_tail(middle[NODE_COUNT], logged), &logged->job, err);
+    return read_times(middle, read_tail(middle[NODE_COUNT], logged), known_end, &logged->job, err);
 }

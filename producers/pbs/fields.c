@@ -30,6 +30,50 @@ static char *value_end(char *value, bool *quotes_close) {
     return end ? end : plain_end(value);
 }
 
+/* Whether one of PBS's keys follows the blank, and does not come again. */
+static bool begins_field(const char *blank) {
+    static const char *const keys[] = {
+        " user=",      " group=",         " account=",       " project=", " queue=",
+        " owner=",     " ctime=",         " qtime=",         " etime=",   " start=",
+        " end=",       " exec_host=",     " exec_vnode=",    " session=", " Exit_status=",
+        " run_count=", " Resource_List.", " resources_used."
+    };
+    for (size_t i = 0; i < IOP_COUNT_OF(keys); i++)
+        if (iop_starts_with(blank, keys[i]))
+            return strchr(keys[i], '.') || !strstr(blank + 1, keys[i]);
+    return false;
+}
+
+/* Whether a field that is needed stands between `from` and `to`, and nowhere else. */
+static bool would_lose_field(const struct iop_pbs_fields *before, const char *from,
+                             const char *to) {
+    const struct {
+        const char *key, *value;
+    } needed[] = { { " user=", before->user },
+                   { " start=", before->start },
+                   { " end=", before->end },
+                   { " Exit_status=", before->exit_status },
+                   { " exec_host=", before->hosts } };
+    for (size_t i = 0; i < IOP_COUNT_OF(needed); i++)
+        if (!needed[i].value && strstr(from, needed[i].key) && !strstr(to, needed[i].key))
+            return true;
+    return false;
+}
+
+/* A name is written as it is, whatever it holds. Where the fields come in PBS's own order, the
+ * queue ends it. In any other, the next key that PBS has does. NULL if there is none. */
+static char *name_end(const struct iop_pbs_fields *before, char *name) {
+    char *queue = strstr(name, " queue=");
+    const char *next = queue ? strchrnul(queue + 1, ' ') : "";
+    if ((iop_starts_with(next, " ctime=") || iop_starts_with(next, " start=")) && !before->start &&
+        !before->hosts && !would_lose_field(before, name, queue))
+        return queue;
+    char *blank = strchr(is_quote(*name) && quoted_end(name) ? quoted_end(name) : name, ' ');
+    while (blank && !begins_field(blank))
+        blank = strchr(blank + 1, ' ');
+    return blank;
+}
+
 static const char *unquote(char *value) {
     value = iop_trim(value);
     size_t length = strlen(value);
@@ -55,9 +99,8 @@ struct iop_pbs_fields iop_pbs_split(char *text) {
     for (char *value = strchr(text, '='); value; value = strchr(text, '=')) {
         *value++ = '\0';
         const char *key = iop_skip_blanks(text);
-        /* A name is written as it is, whatever it holds, and the queue comes next. */
         bool is_name = !has_name && strcmp(key, "jobname") == 0;
-        char *end = is_name ? strstr(value, " queue=") : NULL;
+        char *end = is_name ? name_end(&fields, value) : NULL;
         end = end ? end : value_end(value, &quotes_close);
         has_name |= is_name;
         text = *end ? end + 1 : end;

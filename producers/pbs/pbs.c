@@ -50,9 +50,11 @@ static int time_of_prefix(const struct pbs *self, const char *prefix, iop_time *
         offset = iop_round_down(then.earlier - self->dated_time + zone_step / 2, zone_step);
     if (parse_prefix(prefix, knows_zone ? "Z" : "", &now, err) != 0)
         return -1;
-    if (now.earlier != now.later)
-        return iop_fail(err, "%.19s is ambiguous, because that hour repeats when clocks go back",
-                        prefix);
+    if (now.earlier != now.later) {
+        iop_error_set(err, "%.19s is ambiguous, because that hour repeats when clocks go back",
+                      prefix);
+        return IOP_UNCLEAR;
+    }
     *time = now.earlier - offset;
     return *time > 0 && *time < IOP_TIME_LIMIT ? 0 : iop_fail(err, "%.19s is out of range", prefix);
 }
@@ -98,7 +100,7 @@ static const char *state_of(char type, const char *exit_status) {
 
 /* Whether a line without its end has all that is read of it. */
 static bool is_enough(char type, const struct iop_pbs_fields *fields) {
-    return fields->hosts && fields->hosts != fields->last &&
+    return fields->hosts && fields->hosts != fields->last && fields->start != fields->last &&
            (type == STARTED || (fields->end && fields->end != fields->last));
 }
 
@@ -120,8 +122,10 @@ static int take_run(struct pbs *self, struct iop_names *names, const char *prefi
     if (type == STARTED || end != IOP_NO_TIME) {
         memcpy(self->dated_prefix, prefix, PREFIX_LENGTH);
         self->dated_time = type == STARTED ? start : end;
-    } else if (time_of_prefix(self, prefix, &end, err) != 0) {
-        return -1;
+    } else {
+        int rc = time_of_prefix(self, prefix, &end, err);
+        if (rc != 0)
+            return rc;
     }
     if (type != STARTED && end < start)
         return iop_fail(err, "it ends (%s) before it starts (%s)", iop_time_label(end).text,
@@ -164,8 +168,11 @@ static int take_record(struct pbs *self, const struct iop_producer_host *host, c
                            .state = state_of(type, fields.exit_status),
                            .start = IOP_NO_TIME,
                            .end = IOP_NO_TIME };
-    if (take_run(self, host->names, record, &fields, &job, err) != 0)
-        return iop_fail_at(err, "job %s", id);
+    int rc = take_run(self, host->names, record, &fields, &job, err);
+    if (rc != 0) {
+        iop_error_prefix(err, "job %s", id);
+        return rc;
+    }
     if (job.start != IOP_NO_TIME || job.end != IOP_NO_TIME)
         iop_emit(&host->out, IOP_JOB, &job);
     return 0;
@@ -189,9 +196,9 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (!record)
         return iop_fail(err, "expected MM/DD/YYYY hh:mm:ss;TYPE;ID;");
     self->has_begun = true;
-    if (take_record(self, host, record, line->unterminated, err) != 0)
-        return -1;
-    return record == text ? 0 : iop_fail(err, "a cut record comes before the one that was read");
+    int rc = take_record(self, host, record, line->unterminated, err);
+    return rc || record == text ? rc
+                                : iop_fail(err, "a cut record comes before the one that was read");
 }
 
 static bool recognise(const void *self, const char *line) {

@@ -60,4 +60,4 @@ static bool suffices(const struct iop_layout *layout) {
            (*layout->delimiter != ' ' || 3 * layout->known > layout->width);
 }
 
-const struct iop_table_form iop_probe_form = { { titles, NULL }, suffices };
+const struct iop_table_form iop_probe_form = { { titles, NULL }, suffices, IOP_PROBE_GIBPS, false };

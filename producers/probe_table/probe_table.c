@@ -123,6 +123,7 @@ static int read_rate(struct iop_sheet *sheet, double *rate, struct iop_error *er
     uint64_t bytes = 0;
     if (!text)
         return iop_fail(err, "the row has no rate");
+    iop_sheet_settle_mark(sheet, text);
     if (!iop_read_real(&sheet->spelling, text, rate) || !(*rate >= 0)) {
         if (iop_parse_size(text, &bytes, err) != 0)
             return iop_may_be_bits(text) ? -1
@@ -145,6 +146,8 @@ static int read_counts(struct iop_sheet *sheet, struct iop_probe *probe, struct 
                                  &probe->transfer, &probe->processes, &probe->nodes };
     for (unsigned i = 0; i < IOP_COUNT_OF(counts); i++) {
         const char *text = text_in(sheet, IOP_PROBE_BYTES + i);
+        if (text)
+            iop_sheet_settle_mark(sheet, text);
         if (text && iop_read_count(&sheet->spelling, text, counts[i], err) != 0 &&
             iop_parse_size(text, counts[i], &(struct iop_error){ "" }) != 0)
             return -1;
@@ -234,7 +237,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     struct probe_table *self = instance;
     struct iop_sheet *sheet = &self->sheet;
     bool has_row = false;
-    int rc = iop_sheet_read(sheet, &iop_probe_form, line->text, &has_row, err);
+    int rc = iop_sheet_read(sheet, &iop_probe_form, host, line->text, &has_row, err);
     if (!has_row) {
         if (sheet->has_header && !sheet->is_open &&
             iop_layout_from_header(&iop_probe_form, line->text, sheet->layout.delimiter,
@@ -245,7 +248,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (!self->has_titles && sheet->columns)
         take_titles(self, sheet->columns, ",");
     msgpack_zone *zone = iop_zone_create();
-    rc = take_row(self, &host->out, zone, err) != 0 ? -1 : rc;
+    rc = take_row(self, &host->out, zone, err) != 0 ? iop_sheet_fault(sheet) : rc;
     msgpack_zone_free(zone);
     return rc;
 }

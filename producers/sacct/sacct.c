@@ -38,7 +38,7 @@ static bool suffices(const struct iop_layout *layout) {
     return from_slurm ? layout->known > 1 : place[IOP_COLUMN_JOB] && has_times;
 }
 
-static const struct iop_table_form form = { { iop_job_titles }, suffices };
+static const struct iop_table_form form = { { iop_job_titles }, .suffices = suffices };
 
 static bool recognise(const void *self, const char *line) {
     return iop_sheet_recognise(self, &form, line, iop_sacct_has_an_id);
@@ -85,8 +85,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (!is_cut_id && iop_sheet_continues(&self->sheet, &form, line->text))
         return continue_text(self, line->text, err);
     give_job(self, host);
-    int rc = iop_sheet_read(&self->sheet, &form, line->text, &has_row, err);
-    return has_row && take_row(self, host->names, err) != 0 ? -1 : rc;
+    int rc = iop_sheet_read(&self->sheet, &form, host, line->text, &has_row, err);
+    return has_row && take_row(self, host->names, err) != 0 ? iop_sheet_fault(&self->sheet) : rc;
 }
 
 static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
@@ -104,7 +104,7 @@ static int check_columns(const void *instance, struct iop_error *err) {
         return 0;
     return iop_fail(err,
                     "the job table has no %s column; make it with sacct -P -X -D -a "
-                    "--format=JobIDRaw,JobID,User,Account,Start,End,State,NodeList,JobName",
+                    "--format=JobIDRaw,JobID,User,Account,Start,End,State,NodeList",
                     self->lacking);
 }
 

@@ -11,6 +11,7 @@ _Static_assert(IOP_LAYOUT_COLUMNS - IOP_TABLE_COLUMNS >= 0, "a layout has room f
 #define COUNTER(id, name) { #name, IOP_FIRST_COUNTER_COLUMN + IOP_##id, false },
 #define SPENT(id, name) \
     { #name "_time_us", IOP_FIRST_COUNTER_COLUMN + IOP_TIME_OF(IOP_##id), false },
+#define LDMS(text, id) { text, IOP_FIRST_COUNTER_COLUMN + IOP_##id, false }
 #define LEVEL(id, name) { #name, IOP_FIRST_LEVEL_COLUMN + IOP_##id, false },
 
 /* clang-format off */
@@ -27,6 +28,12 @@ const struct iop_title iop_table_titles[] = {
     IOP_GAUGE_LIST(LEVEL)
     IOP_COUNTER_LIST(COUNTER, COUNTER, COUNTER)
     IOP_OPERATION_LIST(SPENT)
+    TITLE("producer_name", PRODUCER), TITLE("fs_name", FS), TITLE("llite", DEVICE),
+    TITLE("ost", SERVER_TARGET), TITLE("mdt", SERVER_TARGET),
+    LDMS("read_bytes.sum", READ_BYTES), LDMS("write_bytes.sum", WRITE_BYTES), LDMS("open", OPENS),
+    LDMS("close", CLOSES), LDMS("getattr", STAT), LDMS("fsync", SYNC),
+    TITLE("mknod", MKNOD), TITLE("symlink", SYMLINK), TITLE("listxattr", LISTXATTR),
+    TITLE("removexattr", REMOVEXATTR),
     { 0 },
 };
 /* clang-format on */
@@ -68,6 +75,16 @@ static int read_object(unsigned column, const char *text, struct iop_counters *c
     return good ? 0 : iop_fail(err, "expected a JSON object of known counts, got \"%.60s\"", text);
 }
 
+/* A Lustre client counts each create as a mknod too. */
+static void add_other_name(unsigned column, uint64_t count, struct iop_counters *counters) {
+    static const enum iop_counter names[] = { IOP_CREATE, IOP_LINK, IOP_GETXATTR, IOP_SETXATTR };
+    enum iop_counter counter = names[column - IOP_COLUMN_MKNOD];
+    if (column == IOP_COLUMN_MKNOD)
+        iop_counters_set(counters, counter, IOP_MAX(count, iop_counters_get(counters, counter, 0)));
+    else
+        iop_counters_raise(counters, counter, count);
+}
+
 static int read_cell(struct iop_sheet *sheet, unsigned column, struct iop_row_counts *counts,
                      struct iop_error *err) {
     const char *text = iop_sheet_cell(sheet, column);
@@ -77,10 +94,13 @@ static int read_cell(struct iop_sheet *sheet, unsigned column, struct iop_row_co
     if (column < IOP_FIRST_LEVEL_COLUMN)
         return read_object(
             column, text, column < IOP_COLUMN_READ_SIZES ? &counts->counters : &counts->sizes, err);
+    iop_sheet_settle_mark(sheet, text);
     if (iop_read_count(&sheet->spelling, text, &count, err) != 0)
         return -1;
     if (column < IOP_FIRST_COUNTER_COLUMN)
         iop_counters_set(&counts->levels, column - IOP_FIRST_LEVEL_COLUMN, count);
+    else if (column >= IOP_COLUMN_MKNOD)
+        add_other_name(column, count, &counts->counters);
     else
         iop_counters_set(&counts->counters, column - IOP_FIRST_COUNTER_COLUMN, count);
     return 0;
@@ -100,8 +120,6 @@ int iop_read_row_counts(struct iop_sheet *sheet, struct iop_row_counts *counts,
                         struct iop_error *err) {
     struct iop_counters *counters = &counts->counters;
     int rc = read_cells(sheet, counts, err);
-    if (rc != 0) /* a cell further on may have shown which sign marks decimals */
-        rc = read_cells(sheet, counts, err);
     if (!iop_counters_has(counters, IOP_META_TIME))
         IOP_EACH_BIT (i, counters->present & IOP_META_COUNTERS << IOP_TIME_OF(0))
             iop_counters_raise(counters, IOP_META_TIME, counters->value[i]);

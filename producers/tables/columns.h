@@ -18,6 +18,8 @@ enum iop_table_column {
     IOP_COLUMN_INTERVAL,
     IOP_COLUMN_RESET,
     IOP_COLUMN_METADATA_TARGET,
+    IOP_COLUMN_PRODUCER,      /* the node, in a file of LDMS */
+    IOP_COLUMN_SERVER_TARGET, /* marks one of its samplers for servers */
     /* Each of these four is a JSON object. */
     IOP_COLUMN_META,
     IOP_COLUMN_OPERATION_TIMES,
@@ -25,7 +27,12 @@ enum iop_table_column {
     IOP_COLUMN_WRITE_SIZES,
     IOP_FIRST_LEVEL_COLUMN,
     IOP_FIRST_COUNTER_COLUMN = IOP_FIRST_LEVEL_COLUMN + IOP_GAUGE_COUNT,
-    IOP_TABLE_COLUMNS = IOP_FIRST_COUNTER_COLUMN + IOP_COUNTER_LIMIT
+    /* What LDMS counts apart, and iopulse under another name. */
+    IOP_COLUMN_MKNOD = IOP_FIRST_COUNTER_COLUMN + IOP_COUNTER_LIMIT,
+    IOP_COLUMN_SYMLINK,
+    IOP_COLUMN_LISTXATTR,
+    IOP_COLUMN_REMOVEXATTR,
+    IOP_TABLE_COLUMNS
 };
 
 extern const struct iop_title iop_table_titles[];

@@ -1,7 +1,9 @@
 /* Plain tables with named columns, through which any other source can be brought in: cumulative
- * counters, increases, fullness, and all that `iopulse parse --format csv` prints. */
+ * counters, increases, fullness, the CSV store of LDMS, and all that `iopulse parse --format csv`
+ * prints. */
 #include "producers/tables/columns.h"
 #include "runtime/plugin/plugin.h"
+#include "runtime/util/repeated_hour.h"
 #include "runtime/util/scan.h"
 
 #include <ctype.h>
@@ -9,10 +11,14 @@
 struct tables {
     struct iop_sheet sheet;
     struct iop_hosts hosts;
+    struct iop_repeated_hour hour;
+    bool knows_order; /* of the rows, which is looked at when a time first needs it */
+    struct iop_moment above[IOP_COLUMN_T1 - IOP_COLUMN_TIME + 1]; /* the last times before that */
 };
 
 /* What rows of counters and of fullness have in common. */
 struct row {
+    struct tables *table;
     struct iop_sheet *sheet;
     const struct iop_producer_host *host;
     const struct iop_name *node, *fs;
@@ -34,7 +40,9 @@ static bool suffices(const struct iop_layout *layout) {
            (*layout->delimiter != ' ' || 2 * layout->known > layout->width);
 }
 
-static const struct iop_table_form form = { { iop_table_titles, iop_job_titles }, suffices };
+static const struct iop_table_form form = {
+    { iop_table_titles, iop_job_titles }, suffices, IOP_FIRST_LEVEL_COLUMN, true
+};
 
 static bool says(const struct iop_sheet *sheet, unsigned column, const char *word) {
     const char *text = iop_sheet_cell(sheet, column);
@@ -60,18 +68,75 @@ static int read_flag(const struct iop_sheet *sheet, unsigned column, bool *flag,
                                  iop_sheet_cell(sheet, column));
 }
 
-static int read_time(struct iop_sheet *sheet, unsigned column, const char *title, iop_time *time,
+static bool is_ldms(const struct iop_sheet *sheet) {
+    return sheet->layout.place[IOP_COLUMN_PRODUCER] && !sheet->layout.place[IOP_COLUMN_NODE];
+}
+
+static unsigned node_column(const struct iop_sheet *sheet) {
+    return is_ldms(sheet) ? IOP_COLUMN_PRODUCER : IOP_COLUMN_NODE;
+}
+
+/* The caller frees it. */
+static char *series_of(const struct iop_sheet *sheet) {
+    const char *const parts[] = { iop_sheet_cell(sheet, node_column(sheet)),
+                                  iop_sheet_cell(sheet, IOP_COLUMN_FS),
+                                  iop_sheet_cell(sheet, IOP_COLUMN_SIDE),
+                                  iop_sheet_cell(sheet, IOP_COLUMN_DEVICE),
+                                  is_ldms(sheet) ? NULL : iop_job_row_id(sheet) };
+    struct iop_buffer series = { 0 };
+    for (size_t i = 0; i < IOP_COUNT_OF(parts); i++)
+        iop_buffer_printf(&series, "%s\n", parts[i] ? parts[i] : "");
+    return iop_buffer_text(&series);
+}
+
+static bool note_times(void *hour, struct iop_sheet *sheet) {
+    char *series = series_of(sheet);
+    struct iop_placed_time time = { .position = sheet->rows, .series = series };
+    struct iop_error told_later;
+    for (time.column = IOP_COLUMN_TIME; time.column <= IOP_COLUMN_T1; time.column++)
+        if ((sheet->layout.place[time.column] || time.column == IOP_COLUMN_TIME) &&
+            iop_sheet_moment(sheet, IOP_COLUMN_DATE, time.column, &time.moment, &told_later) == 0)
+            iop_repeated_hour_note(hour, &time);
+    free(series);
+    return true;
+}
+
+static void learn_order(struct tables *self) {
+    for (unsigned i = 0; i < IOP_COUNT_OF(self->above); i++)
+        if (self->above[i].earlier > 0)
+            iop_repeated_hour_note(
+                &self->hour,
+                &(struct iop_placed_time){ self->above[i], .column = IOP_COLUMN_TIME + i });
+    note_times(&self->hour, &self->sheet);
+    iop_sheet_look_ahead(&self->sheet, note_times, &self->hour);
+    self->knows_order = true;
+}
+
+static int read_time(struct tables *self, unsigned column, const char *title, iop_time *time,
                      struct iop_error *err) {
+    struct iop_sheet *sheet = &self->sheet;
     struct iop_moment moment;
     if (iop_sheet_moment(sheet, IOP_COLUMN_DATE, column, &moment, err) != 0)
         return iop_fail_at(err, "%s", title);
     *time = moment.earlier;
-    if (moment.earlier == moment.later)
+    if (moment.earlier == moment.later) {
+        self->above[column - IOP_COLUMN_TIME] = moment;
         return 0;
+    }
+    if (!self->knows_order)
+        learn_order(self);
+    char *series = series_of(sheet);
+    *time = iop_repeated_hour_settle(
+        &self->hour, &(struct iop_placed_time){ moment, sheet->rows, column, series });
+    free(series);
+    if (*time != IOP_NO_TIME)
+        return 0;
+    sheet->spelling.is_unclear = true;
     return iop_fail(err,
-                    "%s is ambiguous, because that hour repeats when clocks go back; write "
-                    "times with their offset, or as seconds since 1970",
-                    iop_time_label(*time).text);
+                    "%s is ambiguous, because that hour repeats when clocks go back, and the order "
+                    "of the rows does not show both passes; write times with their offset, or as "
+                    "seconds since 1970",
+                    iop_time_label(moment.earlier).text);
 }
 
 static int read_name(const struct row *row, unsigned column, const char *title,
@@ -99,7 +164,7 @@ static int read_place(struct row *row, bool with_fs, struct iop_error *err) {
         row->job = NULL;
     if (row->job && strlen(row->job) > IOP_JOB_ID_LIMIT)
         return iop_fail(err, "the job id is longer than %d bytes", IOP_JOB_ID_LIMIT);
-    if (read_name(row, IOP_COLUMN_NODE, "node", sheet->node, &row->node, err) != 0 ||
+    if (read_name(row, node_column(sheet), "node", sheet->node, &row->node, err) != 0 ||
         (with_fs && read_name(row, IOP_COLUMN_FS, "fs", sheet->fs, &row->fs, err) != 0))
         return -1;
     return read_flag(sheet, IOP_COLUMN_METADATA_TARGET, &row->metadata_target, err);
@@ -119,8 +184,8 @@ static int read_interval(const struct iop_sheet *sheet, iop_time *interval, stru
 static int take_increase(struct row *row, struct iop_error *err) {
     struct iop_sample sample = { 0 };
     if (read_place(row, true, err) != 0 ||
-        read_time(row->sheet, IOP_COLUMN_T0, "t0", &sample.t0, err) != 0 ||
-        read_time(row->sheet, IOP_COLUMN_T1, "t1", &sample.t1, err) != 0)
+        read_time(row->table, IOP_COLUMN_T0, "t0", &sample.t0, err) != 0 ||
+        read_time(row->table, IOP_COLUMN_T1, "t1", &sample.t1, err) != 0)
         return -1;
     if (sample.t0 == IOP_NO_TIME || sample.t1 <= sample.t0)
         return iop_fail(err, "an increase needs a t0, and a t1 that is later");
@@ -139,7 +204,8 @@ static int take_increase(struct row *row, struct iop_error *err) {
     return 0;
 }
 
-/* Without a column of marks, a job's row has that job's own counters. */
+/* Without a column of marks, a job's row has that job's own counters. In LDMS it has the
+ * node's, and names the job that was on it. */
 static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct iop_error *err) {
     static const char *const marks[] = { "", "entry", "listing", "begin", "end", "reset", NULL };
     static const enum iop_reading_kind kinds[] = { IOP_READING_PLAIN,   IOP_READING_ENTRY,
@@ -149,7 +215,7 @@ static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct 
     if (mark < 0)
         return iop_fail(err, "mark: expected entry, listing, begin, end or reset, got \"%.60s\"",
                         iop_sheet_cell(row->sheet, IOP_COLUMN_MARK));
-    bool is_marked = row->sheet->layout.place[IOP_COLUMN_MARK];
+    bool is_marked = row->sheet->layout.place[IOP_COLUMN_MARK] || is_ldms(row->sheet);
     *kind = row->job && !is_marked ? IOP_READING_ENTRY : kinds[mark];
     return 0;
 }
@@ -188,7 +254,8 @@ static int take_counts(struct row *row, struct iop_error *err) {
     if (!row->counts.levels.present && (!has_counters || is_increase))
         return 0;
     if (read_place(row, !is_reset, err) != 0 ||
-        read_time(sheet, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, "time", &time, err) != 0)
+        read_time(row->table, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, "time", &time, err) !=
+            0)
         return -1;
     if (time == IOP_NO_TIME)
         return iop_fail(err, "the row has no time");
@@ -214,6 +281,17 @@ static void restore_text(char *text) {
     *text = '\0';
 }
 
+static int check_titles(struct iop_sheet *sheet, struct iop_error *err) {
+    const struct iop_layout *layout = &sheet->layout;
+    if (!*layout->foreign_title && !(is_ldms(sheet) && layout->place[IOP_COLUMN_SERVER_TARGET]))
+        return 0;
+    sheet->spelling.is_unclear = true;
+    if (!*layout->foreign_title)
+        return iop_fail(err, "of LDMS's samplers, only that of the Lustre client is read");
+    return iop_fail(err, "the table has %s; save plain counts, in bytes and microseconds",
+                    layout->foreign_title);
+}
+
 static int take_row(struct tables *self, struct row *row, struct iop_error *err) {
     struct iop_sheet *sheet = &self->sheet;
     struct iop_job job;
@@ -222,6 +300,8 @@ static int take_row(struct tables *self, struct row *row, struct iop_error *err)
     if (sheet->layout.place[IOP_COLUMN_TYPE] && sheet->layout.place[IOP_COLUMN_PARTIAL])
         IOP_EACH (cell, sheet->cells)
             restore_text(*cell);
+    if (check_titles(sheet, err) != 0)
+        return -1;
     if (!says(sheet, IOP_COLUMN_TYPE, "job"))
         return take_counts(row, err);
     if (iop_job_row_read(sheet, row->host->names, &self->hosts, &job, err) != 0)
@@ -234,10 +314,12 @@ static int take_row(struct tables *self, struct row *row, struct iop_error *err)
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct tables *self = instance;
-    struct row row = { .sheet = &self->sheet, .host = host, .unterminated = line->unterminated };
+    struct row row = {
+        .table = self, .sheet = &self->sheet, .host = host, .unterminated = line->unterminated
+    };
     bool has_row = false;
-    int rc = iop_sheet_read(&self->sheet, &form, line->text, &has_row, err);
-    return has_row && take_row(self, &row, err) != 0 ? -1 : rc;
+    int rc = iop_sheet_read(&self->sheet, &form, host, line->text, &has_row, err);
+    return has_row && take_row(self, &row, err) != 0 ? iop_sheet_fault(&self->sheet) : rc;
 }
 
 static bool has_a_time(struct iop_sheet *sheet) {
@@ -260,6 +342,7 @@ static int finish(void *self, const struct iop_producer_host *host, struct iop_e
 static void release(void *instance) {
     struct tables *self = instance;
     iop_sheet_free(&self->sheet);
+    iop_repeated_hour_free(&self->hour);
     free(self->hosts.item);
 }
 

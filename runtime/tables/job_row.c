@@ -1,6 +1,7 @@
 #include "runtime/tables/job_row.h"
 
 #include "runtime/tables/job_times.h"
+#include "runtime/tables/node_list.h"
 #include "runtime/util/scan.h"
 
 #include <inttypes.h>
@@ -12,17 +13,22 @@
 /* clang-format off */
 const struct iop_title iop_job_titles[] = {
     TITLE("job", JOB), TITLE("id", JOB),
-    TITLE("jobid", SLURM_ID), TITLE("jobidraw", RAW_ID), TITLE("alias", ALIAS),
+    TITLE("jobid", SLURM_ID), TITLE("jobidraw", RAW_ID), TITLE("id_job", RAW_ID),
+    TITLE("alias", ALIAS),
     TITLE("cluster", CLUSTER),
-    TITLE("user", USER), TITLE("username", USER),
+    TITLE("user", USER), TITLE("username", USER), TITLE("id_user", USER),
     TITLE("account", ACCOUNT), TITLE("project", ACCOUNT),
     FREE_TEXT("jobname", NAME), FREE_TEXT("name", NAME),
     TITLE("state", STATE), TITLE("status", STATE),
-    TITLE("submit", SUBMIT),
+    TITLE("submit", SUBMIT), TITLE("time_submit", SUBMIT),
     TITLE("start", START), TITLE("starttime", START), TITLE("startdate", START_DATE),
+    TITLE("time_start", START),
     TITLE("end", END), TITLE("endtime", END), TITLE("enddate", END_DATE),
+    TITLE("time_end", END),
     TITLE("elapsedraw", ELAPSED), TITLE("elapsed", ELAPSED),
-    TITLE("nodelist", NODES), TITLE("hosts", NODES), TITLE("nodes", NODES), TITLE("node", NODES),
+    TITLE("nodelist", NODES), TITLE("hosts", NODES), TITLE("exec_host", NODES),
+    TITLE("exec_hosts", NODES), TITLE("exec_vnode", NODES), TITLE("nodes", NODES),
+    TITLE("node", NODES),
     TITLE("partial", PARTIAL),
     FREE_TEXT("comment", UNUSED), FREE_TEXT("admincomment", UNUSED),
     FREE_TEXT("systemcomment", UNUSED), FREE_TEXT("constraints", UNUSED),
@@ -32,16 +38,27 @@ const struct iop_title iop_job_titles[] = {
 };
 /* clang-format on */
 
+/* Where the comma marks decimals, spreadsheets put semicolons between the cells. */
+static bool has_thousands_point(const struct iop_sheet *sheet, const char *id, const char *rest) {
+    const struct iop_spelling *spelling = &sheet->spelling;
+    unsigned mark =
+        spelling->given.decimal_mark ? spelling->given.decimal_mark : spelling->seen.decimal_mark;
+    return *rest == '.' && iop_mark_is_in_doubt(&(struct iop_spelling){ 0 }, id) &&
+           (mark ? mark == IOP_DECIMAL_COMMA : strcmp(sheet->layout.delimiter, ";") == 0);
+}
+
 /* A spreadsheet takes ids for numbers, and may save 70061 as 70,061 or 7.0061E+04. With one point,
- * an id can be a step's or a task's, so only the 70061.0 of another scheduler is changed. */
+ * an id can be a step's or a task's, so only another scheduler's 70061.0 or 70.061 is changed. */
 static const char *id_in(const struct iop_sheet *sheet, unsigned column) {
     char *id = iop_sheet_cell(sheet, column);
     const char *rest = id ? id + strspn(id, "0123456789") : "";
     struct iop_spelling spelling = { .seen.decimal_mark = IOP_DECIMAL_POINT };
     uint64_t number = 0;
-    if (!*rest || strchr("_+eE", *rest) || strcmp(rest, ",0") == 0 ||
-        (*rest == '.' && !strpbrk(rest + 1, ".,E") &&
-         (column != IOP_COLUMN_JOB || strcmp(rest, ".0") != 0)))
+    if (column == IOP_COLUMN_JOB && has_thousands_point(sheet, id, rest))
+        spelling.seen.decimal_mark = IOP_DECIMAL_COMMA;
+    else if (!*rest || strchr("_+eE", *rest) || strcmp(rest, ",0") == 0 ||
+             (*rest == '.' && !strpbrk(rest + 1, ".,E") &&
+              (column != IOP_COLUMN_JOB || strcmp(rest, ".0") != 0)))
         return id;
     if (iop_read_count(&spelling, id, &number, &(struct iop_error){ "" }) == 0)
         snprintf(id, strlen(id) + 1, "%" PRIu64, number);
@@ -74,26 +91,18 @@ bool iop_job_row_is_step(const struct iop_sheet *sheet) {
     return is_step(id_in(sheet, IOP_COLUMN_SLURM_ID)) || is_step(id_in(sheet, IOP_COLUMN_RAW_ID));
 }
 
-/* sacct ends a value that is too wide for its column with a plus sign. */
-static int check_whole(const struct iop_sheet *sheet, const struct iop_job *job,
-                       struct iop_error *err) {
-    const char *const texts[] = { job->id, job->cluster, job->user,
-                                  iop_sheet_cell(sheet, IOP_COLUMN_NODES) };
-    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
-        if (is_cut(texts[i]))
-            return iop_fail(err, "sacct has cut \"%.60s\" to its column's width; use sacct -P",
-                            texts[i]);
+/* sacct ends a value that is too wide for its column with a plus sign. The texts that
+ * attribution does not need are kept that way. */
+static int check_whole(struct iop_sheet *sheet, const struct iop_job *job, struct iop_error *err) {
+    const char *const texts[] = { job->id, job->cluster, iop_sheet_cell(sheet, IOP_COLUMN_NODES) };
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++) {
+        if (!is_cut(texts[i]))
+            continue;
+        sheet->spelling.is_unclear = true;
+        return iop_fail(err, "sacct has cut \"%.60s\" to its column's width; use sacct -P",
+                        texts[i]);
+    }
     return 0;
-}
-
-/* Makes a host list of the likes of ["n1","n2"] and n1;n2. */
-static void simplify_list(char *list) {
-    size_t length = strlen(list);
-    if (list[0] == '[' && list[length - 1] == ']' && strchr("\"']", list[1]))
-        list[0] = list[length - 1] = ' ';
-    for (; *list; list++)
-        if (strchr("\"';\n", *list))
-            *list = ' ';
 }
 
 static int read_nodes(const struct iop_sheet *sheet, struct iop_names *names,
@@ -101,8 +110,7 @@ static int read_nodes(const struct iop_sheet *sheet, struct iop_names *names,
     char *list = iop_sheet_cell(sheet, IOP_COLUMN_NODES);
     if (!list || iop_spells_nothing(list))
         return 0;
-    simplify_list(list);
-    if (iop_expand_hostlist(list, names, hosts, err) != 0)
+    if (iop_read_node_list(list, names, hosts, err) != 0)
         return -1;
     job->nodes = (struct iop_list){ hosts->item, hosts->count };
     return 0;

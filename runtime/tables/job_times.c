@@ -71,6 +71,7 @@ static int settle_repeated_hour(struct iop_sheet *sheet, struct times *times, st
     times->elapsed = parse_elapsed(iop_sheet_cell(sheet, IOP_COLUMN_ELAPSED));
     if (choose(times, job) == 1)
         return 0;
+    sheet->spelling.is_unclear = true;
     return iop_fail(err,
                     "%s is ambiguous, because that hour repeats when clocks go back; "
                     "run sacct with SLURM_TIME_FORMAT=%%s",

@@ -37,6 +37,34 @@ static const struct iop_title *find_title(const struct iop_table_form *form, con
     return NULL;
 }
 
+static bool is_own_unit(const char *title, const char *unit) {
+    bool has_bytes = strstr(title, "bytes"), has_time = strstr(title, "_us");
+    const char *const *own = has_bytes ? (const char *const[]){ "b", "byte", "bytes", NULL }
+                             : has_time
+                                 ? (const char *const[]){ "us", "usec", "usecs", "\u00b5s", NULL }
+                                 : (const char *const[]){ "count", "ops", "n", "#", NULL };
+    while (*own && strcasecmp(unit, *own) != 0)
+        own++;
+    return *own;
+}
+
+/* Such as "read_bytes (B)" or "read_bytes [KiB]". */
+static const struct iop_title *find_with_unit(const struct iop_table_form *form, char *cell,
+                                              size_t *rank, struct iop_layout *layout) {
+    char *open = strpbrk(cell, "(["), *close = open ? strpbrk(open, ")]") : NULL;
+    if (!form->takes_units || !close || *skip_fillers(close + 1))
+        return NULL;
+    *open = *close = '\0';
+    *rank = 0;
+    const struct iop_title *title = find_title(form, cell, rank);
+    if (!title || title->column < form->first_number)
+        return NULL;
+    if (!is_own_unit(title->text, open + 1))
+        snprintf(layout->foreign_title, sizeof layout->foreign_title, "%.24s in %.16s", title->text,
+                 open + 1);
+    return title;
+}
+
 static void place_titles(const struct iop_table_form *form, const char *line, const char *delimiter,
                          struct iop_layout *layout) {
     size_t ranks[IOP_LAYOUT_COLUMNS] = { 0 };
@@ -48,6 +76,7 @@ static void place_titles(const struct iop_table_form *form, const char *line, co
         size_t rank = 0;
         const struct iop_title *title = find_title(form, cells.item[place - 1], &rank);
         layout->titled = *skip_fillers(cells.item[place - 1]) ? place : layout->titled;
+        title = title ? title : find_with_unit(form, cells.item[place - 1], &rank, layout);
         if (!title)
             continue;
         layout->known++;

@@ -21,12 +21,15 @@ struct iop_layout {
     size_t width, titled, known; /* cells: all, up to the last with a title, and those we read */
     size_t place[IOP_LAYOUT_COLUMNS]; /* 1 + the index of the column's cell, or 0 */
     size_t free_text[IOP_LAYOUT_FREE_TEXTS], free_texts; /* places, from left to right */
+    char foreign_title[48]; /* one of a number, with a unit that is not the number's own */
 };
 
 /* One kind of table. */
 struct iop_table_form {
     const struct iop_title *titles[2]; /* the second may be NULL */
     bool (*suffices)(const struct iop_layout *layout);
+    unsigned first_number; /* the columns from this one on hold numbers; 0 if none do */
+    bool takes_units;      /* in brackets, after the titles of those */
 };
 
 /* Returns whether the line is a header of this form. `delimiter` is tried first, unless NULL. */

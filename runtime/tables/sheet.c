@@ -170,9 +170,13 @@ static bool closes_quotes(const struct iop_sheet *sheet, const char *line) {
     return odd;
 }
 
-int iop_sheet_read(struct iop_sheet *sheet, const struct iop_table_form *form, const char *line,
-                   bool *has_row, struct iop_error *err) {
+int iop_sheet_read(struct iop_sheet *sheet, const struct iop_table_form *form,
+                   const struct iop_producer_host *host, const char *line, bool *has_row,
+                   struct iop_error *err) {
     int rc = 0;
+    sheet->form = form;
+    sheet->host = host;
+    sheet->spelling.is_unclear = false;
     *has_row = false;
     if (sheet->is_open && !closes_quotes(sheet, line) && breaks_off(sheet, line))
         rc = iop_sheet_finish(sheet, err);
@@ -181,6 +185,7 @@ int iop_sheet_read(struct iop_sheet *sheet, const struct iop_table_form *form, c
     } else if (take_heading(sheet, form, line)) {
         return rc;
     } else {
+        sheet->rows++;
         sheet->row.size = 0;
         sheet->partial = (struct iop_cell_count){ 0 };
     }
@@ -203,7 +208,7 @@ bool iop_sheet_recognise(const struct iop_sheet *settings, const struct iop_tabl
                          const char *line, bool (*fits)(struct iop_sheet *sheet)) {
     struct iop_sheet sheet = *settings;
     bool has_row = false;
-    iop_sheet_read(&sheet, form, line, &has_row, &(struct iop_error){ "" });
+    iop_sheet_read(&sheet, form, NULL, line, &has_row, &(struct iop_error){ "" });
     bool known = sheet.has_header || (has_row && fits(&sheet));
     iop_sheet_free(&sheet);
     return known;
@@ -232,6 +237,9 @@ int iop_sheet_check_width(const struct iop_sheet *sheet, struct iop_error *err) 
 }
 
 int iop_sheet_finish(struct iop_sheet *sheet, struct iop_error *err) {
+    if (sheet->form && !sheet->layout.width)
+        return iop_fail(err, "no line is a header with the columns that are needed; name them with "
+                             "--columns A,B,...");
     if (!sheet->is_open)
         return 0;
     sheet->is_open = false;
@@ -255,6 +263,72 @@ char *iop_sheet_cell(const struct iop_sheet *sheet, unsigned column) {
     return *text ? text : NULL;
 }
 
+struct look {
+    struct iop_sheet below;
+    bool (*visit)(void *context, struct iop_sheet *below);
+    void *context;
+};
+
+static bool look_at(void *context, struct iop_line *line) {
+    struct look *look = context;
+    struct iop_sheet *below = &look->below;
+    bool has_row = false;
+    iop_sheet_read(below, below->form, NULL, line->text, &has_row, &(struct iop_error){ "" });
+    return !has_row || below->cells.count != below->layout.width ||
+           look->visit(look->context, below);
+}
+
+void iop_sheet_look_ahead(const struct iop_sheet *sheet,
+                          bool (*visit)(void *context, struct iop_sheet *below), void *context) {
+    if (!sheet->host || !sheet->host->look_ahead)
+        return;
+    struct look look = { *sheet, visit, context };
+    look.below.row = (struct iop_buffer){ 0 };
+    look.below.cells = (struct iop_cells){ 0 };
+    memset(&look.below.cell_ends, 0, sizeof look.below.cell_ends);
+    IOP_EACH (end, sheet->cell_ends)
+        *IOP_PUSH(look.below.cell_ends) = *end;
+    sheet->host->look_ahead(sheet->host->file, look_at, &look);
+    iop_sheet_free(&look.below);
+}
+
+/* These two return whether the question is still open. */
+
+static bool learn_decimal_mark(void *context, struct iop_sheet *row) {
+    struct iop_spelling *spelling = context;
+    for (unsigned column = row->form->first_number; column < IOP_LAYOUT_COLUMNS; column++) {
+        const char *text = iop_sheet_cell(row, column);
+        if (text && !spelling->seen.decimal_mark)
+            iop_read_real(spelling, text, &(double){ 0 });
+    }
+    return !spelling->seen.decimal_mark;
+}
+
+static bool learn_date_order(void *context, struct iop_sheet *row) {
+    struct iop_spelling *spelling = context, tried = { 0 };
+    for (unsigned column = 0; column < IOP_LAYOUT_COLUMNS && !tried.seen.date_order; column++) {
+        const char *text = iop_sheet_cell(row, column);
+        if (text && strpbrk(text, "/-") &&
+            !iop_layout_is_free_text(&row->layout, row->layout.place[column]))
+            iop_read_moment(&tried, text, &(struct iop_moment){ 0 }, &(struct iop_error){ "" });
+    }
+    spelling->seen.date_order = tried.seen.date_order;
+    return !tried.seen.date_order;
+}
+
+/* One look goes to the end if need be, so a second would find nothing more. */
+static void seek_answer(struct iop_sheet *sheet, bool *was_sought,
+                        bool (*learn)(void *context, struct iop_sheet *row)) {
+    if (!*was_sought && learn(&sheet->spelling, sheet))
+        iop_sheet_look_ahead(sheet, learn, &sheet->spelling);
+    *was_sought = true;
+}
+
+void iop_sheet_settle_mark(struct iop_sheet *sheet, const char *number) {
+    if (iop_mark_is_in_doubt(&sheet->spelling, number))
+        seek_answer(sheet, &sheet->sought_decimal_mark, learn_decimal_mark);
+}
+
 int iop_sheet_moment(struct iop_sheet *sheet, unsigned date_column, unsigned column,
                      struct iop_moment *moment, struct iop_error *err) {
     const char *date = iop_sheet_cell(sheet, date_column), *time = iop_sheet_cell(sheet, column);
@@ -267,5 +341,7 @@ int iop_sheet_moment(struct iop_sheet *sheet, unsigned date_column, unsigned col
         snprintf(both, sizeof both, "%.60s %.60s", date, time);
         text = both;
     }
+    if (iop_date_order_is_in_doubt(&sheet->spelling, text))
+        seek_answer(sheet, &sheet->sought_date_order, learn_date_order);
     return iop_read_moment(&sheet->spelling, text, moment, err);
 }

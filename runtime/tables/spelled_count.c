@@ -39,6 +39,13 @@ static unsigned mark_shown(const char *text, bool *in_doubt) {
     return *in_doubt ? IOP_ANY_MARK : mark_for(*first, true);
 }
 
+bool iop_mark_is_in_doubt(const struct iop_spelling *spelling, const char *text) {
+    bool in_doubt = false;
+    if (!spelling->given.decimal_mark && !spelling->seen.decimal_mark)
+        mark_shown(text, &in_doubt);
+    return in_doubt;
+}
+
 /* The length of the separator of thousands at `text`, or 0. Some are no-break spaces. */
 static size_t separator_length(const char *text, char decimal) {
     static const char *const others[] = { " ", "'", "\u00a0", "\u202f", "\u2019", "\xa0" };
@@ -108,6 +115,7 @@ int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *co
     unsigned mark = spelling->given.decimal_mark ? spelling->given.decimal_mark
                     : shown                      ? shown
                                                  : spelling->seen.decimal_mark;
+    spelling->is_unclear |= in_doubt && !mark;
     if (in_doubt && !mark)
         return iop_fail(err, "the %c in %s could mark decimals or thousands; give --decimal-mark",
                         *strpbrk(text, ".,"), text);
@@ -117,6 +125,7 @@ int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *co
     const char *flaw = evaluate(&numeral, count);
     if (*count > INT64_MAX)
         return iop_fail(err, "%s is not below 2^63", text);
+    spelling->is_unclear |= flaw && !spelling->rounded;
     if (flaw && !spelling->rounded)
         return iop_fail(err, "%s %s; save exact counts, or add -o tables.rounded=true", text, flaw);
     return 0;

@@ -51,6 +51,13 @@ static const char *scan_year_last(const char *text, uint64_t part[3]) {
     return rest && *rest == sign ? iop_scan_digits(rest + 1, &part[2]) : NULL;
 }
 
+bool iop_date_order_is_in_doubt(const struct iop_spelling *spelling, const char *text) {
+    uint64_t part[3];
+    return !spelling->given.date_order && !spelling->seen.date_order &&
+           scan_year_last(text, part) && part[0] != part[1] && part[0] <= 12 && part[1] <= 12 &&
+           part[2] >= 100;
+}
+
 static int read_year_last(struct iop_spelling *spelling, const char *text, const uint64_t part[3],
                           const char *rest, struct iop_moment *moment, struct iop_error *err) {
     char in_order[128];
@@ -61,12 +68,16 @@ static int read_year_last(struct iop_spelling *spelling, const char *text, const
                 : part[1] > 12            ? IOP_MONTH_FIRST
                                           : IOP_ANY_ORDER;
     }
-    if (!order && (part[0] != part[1] || part[2] < 100))
+    if (!order && (part[0] != part[1] || part[2] < 100)) {
+        spelling->is_unclear = true;
         return iop_fail(err,
                         "in %.60s, day and month could be either way round; give --date-order "
                         "dmy or mdy",
                         text);
+    }
     bool day_first = order == IOP_DAY_FIRST;
+    /* A date that is right only the other way round puts all the others in doubt. */
+    spelling->is_unclear |= part[day_first] > 12 && part[day_first] <= 31 && part[!day_first] <= 12;
     snprintf(in_order, sizeof in_order, "%" PRIu64 "-%02" PRIu64 "-%02" PRIu64 "%.60s",
              part[2] + (part[2] < 100 ? 2000 : 0), part[day_first], part[!day_first], rest);
     if (iop_parse_moment(in_order, moment, err) != 0)

@@ -16,10 +16,15 @@ struct iop_spelling {
     struct iop_conventions given, seen;
     bool rounded;        /* a count need not be exact */
     bool counts_seconds; /* a small time was seen that cannot be a spreadsheet's day */
+    bool is_unclear;     /* a cell was refused that a setting would have made readable */
 };
 
 /* Whether the text stands for no value: empty, "-", "NA", "None" and the like. */
 bool iop_spells_nothing(const char *text);
+
+/* Whether the text could mean two things, and nothing so far has told which. */
+bool iop_mark_is_in_doubt(const struct iop_spelling *spelling, const char *text);
+bool iop_date_order_is_in_doubt(const struct iop_spelling *spelling, const char *text);
 
 int iop_read_count(struct iop_spelling *spelling, const char *text, uint64_t *count,
                    struct iop_error *err);

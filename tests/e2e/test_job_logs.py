@@ -1,6 +1,7 @@
 """Jobs from sacct --json, jobcomp and PBS."""
 
 import gzip
+import itertools
 import json
 import subprocess
 import time
@@ -115,10 +116,11 @@ def test_a_bad_json_job_costs_only_itself(parse, bad, cause):
     assert cause in said and len(said.splitlines()) == 1
 
 
-def test_a_cut_compressed_line_gives_the_jobs_before_the_cut(parse):
+def test_a_cut_compressed_line_is_refused(iopulse, tmp_path):
     packed = gzip.compress(sacct_json(*map(sacct_job, range(1, 2001)), indent=None).encode())
-    jobs, said = parse(packed[:-100])
-    assert len(jobs) > 1500 and "cannot read on" in said
+    (tmp_path / "log").write_bytes(packed[:-100])
+    done = iopulse.run("parse", "log", check=False)
+    assert done.returncode == 1 and "log: it is damaged or cut short" in done.stderr
 
 
 def test_an_error_of_sacct_is_told(parse):
@@ -209,6 +211,20 @@ def test_the_repeated_hour_in_jobcomp(parse, start, end, more, minutes):
     assert (pick(jobs, "start", "end"), "ambiguous" in said) == (expected, not minutes)
 
 
+def test_the_order_of_jobcomp_settles_the_ends(parse):
+    ends = ["01:55", "02:10", "02:50", "02:05", "02:40", "03:10"]
+    jobs, said = parse("".join(jobcomp(job, start="2024-10-27T01:00:00", end=f"2024-10-27T{end}:00")
+                               for job, end in enumerate(ends, 1)), "--timezone", "Europe/Berlin")
+    assert [(end - 1729987200) // 60 for end in pick(jobs, "end")] == [-5, 10, 50, 65, 100, 130]
+    assert said == ""
+
+
+def test_a_name_that_imitates_the_times_and_nodes_gives_no_job_those(parse):
+    imitation = jobcomp(1, nodes="n9").split("Name=", 1)[1].split(" ProcCnt")[0]
+    jobs, said = parse(jobcomp(1, name=imitation) + jobcomp(2), "--timezone", "UTC")
+    assert pick(jobs, "job") == ["2"] and "job 1: its name or folder imitates" in said
+
+
 STARTED = {"jobid": 8, "username": "u1", "@start": "1970-01-01T00:01:40", "nodes": "n[1-2]",
            "state": "RUNNING", "cluster": "c1", "account": "acc", "job_name": "a", "het_job_id": 0,
            "het_job_offset": 0, "array_job_id": 7, "array_task_id": 1}
@@ -252,6 +268,15 @@ def pbs(kind, job_id, start=100, end=None, hosts="n1/0*2+n2/0", who="jobname=a",
     if end:
         fields += f" session=1 end={end} Exit_status={status}"
     return f"{stamp};{kind};{job_id};{fields if hosts else ''}\n"
+
+
+def test_pbs_fields_in_any_order(parse):
+    fields = ["user=u1", "jobname=a b", "queue=q ctime=5", "start=100", "end=200", "exec_host=n1/0"]
+    jobs, said = parse("".join(f"01/01/1970 00:03:20;E;1;{' '.join(order)}\n"
+                               for order in itertools.permutations(fields)))
+    assert pick(jobs, "user", "name", "start", "end", "nodes") == \
+        [("u1", "a b", 100, 200, ["n1"])] * 720
+    assert said == ""
 
 
 def test_the_kinds_of_pbs_records(parse):

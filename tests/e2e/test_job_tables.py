@@ -123,6 +123,33 @@ def test_ids_that_a_spreadsheet_took_for_numbers(iopulse):
     assert "every id has a dot" in parse(iopulse, "JobID;Start;End\n70.061;100;200\n")[1]
 
 
+def test_an_id_with_a_point_for_thousands(iopulse):
+    rows = ["job;start;end", "70.061;100;200", "70.1;100;200", "17.pbs;100;200"]
+    for delimiter, first in (";", "70061"), (",", "70.061"):
+        done = iopulse.run("parse", "-", "--format", "json",
+                           input="\n".join(rows).replace(";", delimiter) + "\n")
+        assert [job["job"] for job in json_lines(done.stdout)] == [first, "70.1", "17.pbs"]
+
+
+def test_node_lists_of_other_schedulers_and_databases(iopulse):
+    lists = ["{n1,n2}", '{"n[1-2]"}', "('n1', 'n2')", "[n1, n2]", "n1/0*4+n2/0*4+n1/1",
+             "n1/0-3,6+n2/0", "(n1:ncpus=4:mem=1gb)+(n2[0]:ncpus=2+n2[1]:ncpus=2)", "n1+n2",
+             "4*n1:16*n2", "n1:n1:n2", "n1*4 n2*4", "n1 4 n2 16"]
+    done = iopulse.run("parse", "-", "--format", "json", "--strict", input="".join(
+        f"{row}\n" for row in ["job|start|end|exec_host", *(f"1|5|9|{each}" for each in lists)]))
+    assert [job["nodes"] for job in json_lines(done.stdout)] == [["n1", "n2"]] * len(lists)
+
+
+@pytest.mark.parametrize("table, user", [
+    ("id_job,id_user,time_start,time_end,nodelist\n7,5150,100,200,n1\n", "5150"),
+    ("     User JobID Start End NodeList\n--------- ----- ----- --- --------\n"
+     "ada.love+     7   100 200       n1\n", "ada.love+")], ids=["database", "cut user"])
+def test_further_forms_of_slurms_table(iopulse, table, user):
+    [job] = json_lines(iopulse.run("parse", "-", "--format", "json", input=table).stdout)
+    assert [job[key] for key in ("job", "user", "start", "end", "nodes")] == \
+        ["7", user, 100, 200, ["n1"]]
+
+
 def test_a_sentence_is_no_header(iopulse):
     done = iopulse.run("parse", "-", input="Each JobID has a user and a name too\n", check=False)
     assert done.returncode == 1 and "not in a known format" in done.stderr

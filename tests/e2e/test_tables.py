@@ -159,3 +159,17 @@ def test_a_failed_read_is_no_zero(iopulse):
 def test_the_gap_from_the_field(iopulse, shared):
     text = (shared / "cases/field/series/gap-then-reset.txt").read_text()
     assert gap_totals(iopulse, text) == (8500, 4, 1)
+
+
+def test_the_csv_store_of_ldms(iopulse):
+    table = ("#Time,Time_usec,ProducerName,component_id,job_id,app_id,fs_name,llite,read_bytes.sum,"
+             "write_bytes.sum,open,getattr,create,mknod,link,symlink\n") + "".join(
+        f"{TIME + 60 * n}.001,1000,n1,1,{job},0,work,work-ff00,{n},{10 * n},{2 * n},{3 * n},{n},"
+        f"{5 * n},{n},{n}\n" for n, job in enumerate([0, 7, 7, 7, 8]))
+    records = replay(iopulse, table, "--strict")
+    assert written_by_job(records) == {"7": 20}
+    [totals] = of_type(records, "totals")
+    assert [totals["all"][key] for key in ("read_bytes", "write_bytes", "opens", "meta_ops")] == \
+        [4, 40, 8, 4 * (3 + 5 + 2)]
+    servers = iopulse.run("replay", "-", input=table.replace("llite", "mdt"), check=False)
+    assert servers.returncode == 1 and "only that of the Lustre client" in servers.stderr
