@@ -136,3 +136,47 @@ def test_gzip_is_read_like_plain_text(iopulse, tmp_path):
     profiles, totals = replay(iopulse, packed)
     assert mismatches([profile_for("41", 10, 0, 900)], profiles) == []
     assert mismatches(totals_for(10, 0), totals) == []
+
+
+def short_file(banner, schema, *rows):
+    """Each of the rows is a reading of job 41."""
+    return f"${banner}\n$hostname c1\n{schema}\n" + "".join(
+        f"\n{MIDNIGHT + 600 * number}.000000 41 c1\n{row}\n" for number, row in enumerate(rows))
+
+
+@pytest.mark.parametrize("banner", ["tacc_stats 2.3.5", "hpcperfstats 2.4"])
+def test_every_metadata_operation_counts_once(iopulse, tmp_path, banner):
+    keys = "write_bytes fsync readdir create mknod link symlink unlink mkdir rmdir rename".split()
+    text = short_file(banner, "!llite " + " ".join(f"{key},E" for key in keys),
+                      "llite /s" + " 0" * len(keys), "llite /s 9 1 2 3 40 5 6 7 8 9 10")
+    [profile], _ = replay(iopulse, written(tmp_path / "c1", text), "--strict")
+    assert profile["meta_ops"] == 1 + 2 + 40 + 5 + 6 + 7 + 8 + 9 + 10
+
+
+def test_what_version_1_never_counted_is_unknown(iopulse, tmp_path):
+    text = short_file("tacc_stats 1.0.5", "!llite getattr,E unlink,E", "llite /s 3 0")
+    [reading] = iopulse.json("parse", written(tmp_path / "c1", text))
+    assert reading["meta"] == {"stat": 3}
+
+
+def test_the_names_tiers_and_missing_values_of_version_3(iopulse, tmp_path):
+    schema = "!lustre_llite vfs_unlink_ops,E,R=S vfs_write_ops,E vfs_write_bytes,E,U=B"
+    text = short_file("hpcperfstats 3.0", schema, *(
+        f"lustre_llite /s {values}"
+        for values in ("@full 5 1 100", "@fast 2 200", "@full -2 -2 -2", "@full 8 4 400")))
+    [profile], totals = replay(iopulse, written(tmp_path / "c1", text), "--strict")
+    assert (profile["meta_ops"], profile["write"]["ops"], profile["write"]["bytes"]) == (3, 3, 300)
+    assert totals["/s"]["resets"] == 0
+
+
+def test_disks_are_read_where_there_is_no_lustre(iopulse, tmp_path):
+    schema = "!block rd_sectors,E,U=512B wr_sectors,E,U=512B\n!llite write_bytes,E"
+    disks = [f"block sda {n} {2 * n}\nblock dm-0 {n} {2 * n}" for n in (1, 9)]
+    alone = short_file("tacc_stats 2", schema, *disks)
+    [profile], _ = replay(iopulse, written(tmp_path / "c1", alone))
+    assert (profile["fs"], profile["read"]["bytes"], profile["write"]["bytes"]) == \
+        ("local", 4096, 8192)
+    both = short_file("tacc_stats 2", schema, *(f"{rows}\nllite /s 1" for rows in disks))
+    assert list(replay(iopulse, written(tmp_path / "c1", both))[1]) == ["/s"]
+    neither = written(tmp_path / "c1", short_file("tacc_stats 2", "!cpu user,E", "cpu 0 5"))
+    assert "has no rows of a Lustre client or of disks" in iopulse.run("parse", neither).stderr

@@ -1,0 +1,22 @@
+/* The "!" lines of a raw file, which name the columns of each type's rows, and the values in such a
+ * row. Version 3 of HPCPerfStats has other names for the same columns. */
+#ifndef IOP_PRODUCERS_TACC_STATS_SCHEMA_H
+#define IOP_PRODUCERS_TACC_STATS_SCHEMA_H
+
+#include "runtime/util/error.h"
+#include "runtime/util/memory.h"
+#include "schemas/counters.h"
+
+/* Starts out zeroed. Free `columns.item` when done. */
+struct iop_tacc_schema {
+    IOP_VECTOR(struct iop_tacc_column) columns;
+};
+
+/* `keys` is what follows the type. `is_version_1` is of the collector that wrote the file. */
+void iop_tacc_read_schema(struct iop_tacc_schema *schema, char *keys, bool is_version_1);
+
+/* `values` is what follows the device. */
+int iop_tacc_read_values(const struct iop_tacc_schema *schema, char *values,
+                         struct iop_counters *counters, struct iop_error *err);
+
+#endif
