@@ -60,10 +60,14 @@ enum iop_reading_kind {
     IOP_READING_GAUGE, /* only inside a replay: a gauge that waits, with its server for `part` */
 };
 
+/* The file system of mmpmon's io_s, which is the sum of all of a node's. */
+#define IOP_ALL_GPFS "all-gpfs"
+
 /* The cumulative counters of one series at one time. */
 struct iop_reading {
     const struct iop_name *node, *fs;
-    const struct iop_name *part; /* one of several series that add up to the node's, or NULL */
+    const struct iop_name *part;    /* one of several series that add up to the node's, or NULL */
+    const struct iop_name *cluster; /* the GPFS cluster that owns `fs`, or NULL */
     const char
         *job; /* an entry's id; else the job on the node at that time, NULL or "0" for none */
     iop_time time;

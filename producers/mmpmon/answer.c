@@ -61,6 +61,18 @@ static int take_counters(const struct iop_mmpmon_answer *answer, struct iop_read
     return 0;
 }
 
+static int take_fs(const struct iop_mmpmon_answer *answer, struct iop_names *names,
+                   struct iop_reading *reading, struct iop_error *err) {
+    if (answer->is_sum) {
+        reading->fs = iop_intern_text(names, IOP_ALL_GPFS);
+        return 0;
+    }
+    if (answer->value[IOP_MMPMON_CLUSTER] &&
+        take_name(answer, IOP_MMPMON_CLUSTER, names, &reading->cluster, err) != 0)
+        return -1;
+    return take_name(answer, IOP_MMPMON_FS, names, &reading->fs, err);
+}
+
 int iop_mmpmon_check_code(const struct iop_mmpmon_answer *answer, struct iop_error *err) {
     uint64_t code = 0;
     if (take_number(answer, IOP_MMPMON_RC, UINT64_MAX, &code, err) != 0)
@@ -78,9 +90,8 @@ int iop_mmpmon_give(const struct iop_mmpmon_answer *answer, const struct iop_pro
         take_number(answer, IOP_MMPMON_MICROSECONDS, IOP_SECOND, &microseconds, err) != 0)
         return -1;
     reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
-    if (reading->kind != IOP_READING_RESET &&
-        (take_counters(answer, reading, err) != 0 ||
-         take_name(answer, IOP_MMPMON_FS, host->names, &reading->fs, err) != 0))
+    if (reading->kind != IOP_READING_RESET && (take_counters(answer, reading, err) != 0 ||
+                                               take_fs(answer, host->names, reading, err) != 0))
         return -1;
     if (take_name(answer, IOP_MMPMON_NODE, host->names, &reading->node, err) != 0)
         return -1;

@@ -21,6 +21,7 @@ enum iop_mmpmon_key {
 struct iop_mmpmon_answer {
     const char *const *names;           /* of the keys, as this form spells them */
     const char *value[IOP_MMPMON_KEYS]; /* NULL where it is missing */
+    bool is_sum;                        /* to io_s, which names no file system */
 };
 
 static inline void iop_mmpmon_start_reading(struct iop_reading *reading, bool unsure) {

@@ -52,9 +52,10 @@ int iop_mmpmon_take_heading(struct iop_mmpmon_human *human, const struct iop_pro
     for (size_t i = 0; i < WORDS; i++)
         word[i] = iop_next_word(&heading);
     bool is_reset = strcmp(word[REQUEST], "reset") == 0;
-    if (*word[OUTCOME] && !is_reset && strcmp(word[REQUEST], "fs_io_s") != 0)
+    human->is_sum = strcmp(word[REQUEST], "io_s") == 0;
+    if (*word[OUTCOME] && !is_reset && !human->is_sum && strcmp(word[REQUEST], "fs_io_s") != 0)
         return rc;
-    struct iop_mmpmon_answer answer = { labels, { 0 } };
+    struct iop_mmpmon_answer answer = { .names = labels };
     answer.value[IOP_MMPMON_RC] = strcmp(word[OUTCOME], "OK") == 0 ? "0"
                                   : *word[CODE]                    ? word[CODE]
                                                                    : NULL;
@@ -70,7 +71,7 @@ int iop_mmpmon_take_heading(struct iop_mmpmon_human *human, const struct iop_pro
 
 static int give(struct iop_mmpmon_human *human, const struct iop_producer_host *host, bool unsure,
                 struct iop_error *err) {
-    struct iop_mmpmon_answer answer = { labels, { 0 } };
+    struct iop_mmpmon_answer answer = { .names = labels, .is_sum = human->is_sum };
     struct iop_reading reading;
     for (size_t key = 0; key < IOP_MMPMON_KEYS; key++)
         answer.value[key] = *human->value[key] ? human->value[key] : NULL;

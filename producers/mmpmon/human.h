@@ -9,6 +9,7 @@
 struct iop_mmpmon_human {
     enum { IOP_MMPMON_NO_HEADING, IOP_MMPMON_IN_VALUES, IOP_MMPMON_IN_OTHER } state;
     const struct iop_name *node;
+    bool is_sum;
     bool is_due; /* a heading or some values have come, and the last value has not */
     char value[IOP_MMPMON_KEYS][IOP_NAME_LIMIT + 1];
     struct iop_roster nodes;

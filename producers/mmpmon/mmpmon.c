@@ -1,4 +1,4 @@
-/* GPFS: the answers of `mmpmon` to fs_io_s and reset. */
+/* GPFS: the answers of `mmpmon` to fs_io_s, io_s and reset. */
 #include "producers/mmpmon/human.h"
 #include "producers/mmpmon/usual.h"
 #include "runtime/util/scan.h"
@@ -7,6 +7,11 @@ struct mmpmon {
     const char *program;
     char *found;
     struct iop_mmpmon_human human;
+    struct iop_output out; /* the host's */
+    bool is_live;
+    const struct iop_name *last_cluster;
+    IOP_VECTOR(iop_time) last_part; /* by the id of a node's name: its last answer to fs_io_s */
+    IOP_VECTOR(struct iop_reading) held; /* of a live read */
 };
 
 static const struct iop_option options[] = {
@@ -43,9 +48,9 @@ static int split_pairs(char *rest, const char **value, struct iop_error *err) {
     return 0;
 }
 
-static int parse_answer(const struct iop_producer_host *host, char *pairs,
+static int parse_answer(const struct iop_producer_host *host, char *pairs, bool is_sum,
                         struct iop_reading *reading, struct iop_error *err) {
-    struct iop_mmpmon_answer answer = { key_names, { 0 } };
+    struct iop_mmpmon_answer answer = { .names = key_names, .is_sum = is_sum };
     if (split_pairs(pairs, answer.value, err) != 0)
         return -1;
     int has_values = iop_mmpmon_check_code(&answer, err);
@@ -64,20 +69,20 @@ static char *find_tag(const char *line) {
 }
 
 static bool is_other_answer(const char *tag) {
-    static const char *const tags[] = { "io_s_", "response_", "ver_",   "nlist_",  "rhist_", "R_",
-                                        "L_",    "end_",      "rpc_s_", "nsd_ds_", "vio_s_" };
+    static const char *const tags[] = { "response_", "ver_", "nlist_", "rhist_",  "R_",
+                                        "L_",        "end_", "rpc_s_", "nsd_ds_", "vio_s_" };
     for (size_t i = 0; i < IOP_COUNT_OF(tags); i++)
         if (strcmp(tag, tags[i]) == 0)
             return true;
     return false;
 }
 
-static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
-                 struct iop_error *err) {
-    struct iop_mmpmon_human *human = &((struct mmpmon *)instance)->human;
+static int read_line(struct mmpmon *self, const struct iop_producer_host *host,
+                     struct iop_line *line, struct iop_error *err) {
+    struct iop_mmpmon_human *human = &self->human;
     struct iop_reading reading;
     iop_mmpmon_start_reading(&reading, line->unterminated);
-    if (iop_mmpmon_read_usual(line, host->names, &reading)) {
+    if (iop_mmpmon_read_usual(line, host->names, self->last_cluster, &reading)) {
         iop_emit(&host->out, IOP_READING, &reading);
         return 0;
     }
@@ -92,15 +97,56 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     const char *tag = rest ? iop_next_word(&rest) : "";
     if (same_word(tag, "reset_"))
         reading.kind = IOP_READING_RESET;
-    else if (!same_word(tag, "fs_io_s_"))
+    else if (!same_word(tag, "fs_io_s_") && !same_word(tag, "io_s_"))
         return is_other_answer(tag) ? 0
                                     : iop_fail(err, "not a line of mmpmon -p: \"%.40s\"", start);
-    return parse_answer(host, rest, &reading, err);
+    return parse_answer(host, rest, same_word(tag, "io_s_"), &reading, err);
 }
 
-static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
-    (void)host;
-    return iop_mmpmon_end_answer(&((struct mmpmon *)self)->human, err);
+/* A sum is left out where the log has its parts. A replay does the same across files. */
+static void take_reading(void *instance, const struct iop_record *record) {
+    struct mmpmon *self = instance;
+    const struct iop_reading *reading = record->reading;
+    iop_time *last_part = &IOP_AT(self->last_part, reading->node->id);
+    if (reading->cluster) {
+        self->last_cluster = reading->cluster;
+        *last_part = reading->time;
+    } else if (reading->fs && strcmp(reading->fs->text, IOP_ALL_GPFS) == 0 &&
+               (self->is_live || (*last_part && llabs(reading->time - *last_part) < IOP_HOUR))) {
+        return;
+    }
+    if (self->is_live)
+        iop_reading_copy(IOP_PUSH(self->held), reading);
+    else
+        self->out.take(self->out.context, record);
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct mmpmon *self = instance;
+    const struct iop_producer_host own = { host->names, .out = { take_reading, self } };
+    self->out = host->out;
+    self->is_live = host->is_live;
+    return read_line(self, &own, line, err);
+}
+
+static bool shares_its_name(const struct mmpmon *self, const struct iop_reading *reading) {
+    IOP_EACH (other, self->held)
+        if (other->fs == reading->fs && reading->cluster && other->cluster != reading->cluster)
+            return true;
+    return false;
+}
+
+static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
+    struct mmpmon *self = instance;
+    IOP_EACH (held, self->held) {
+        struct iop_reading reading;
+        iop_reading_copy(&reading, held);
+        if (shares_its_name(self, held))
+            reading.fs = iop_fs_of_cluster(host->names, held->fs, held->cluster);
+        iop_emit(&host->out, IOP_READING, &reading);
+    }
+    return iop_mmpmon_end_answer(&self->human, err);
 }
 
 static bool recognise(const void *self, const char *line) {
@@ -108,7 +154,9 @@ static bool recognise(const void *self, const char *line) {
     (void)self;
     if (iop_mmpmon_find_heading(line))
         return true;
-    return tag && (iop_starts_with(tag, "fs_io_s_") || iop_starts_with(tag, "reset_")) &&
+    return tag &&
+           (iop_starts_with(tag, "fs_io_s_") || iop_starts_with(tag, "io_s_") ||
+            iop_starts_with(tag, "reset_")) &&
            strstr(tag, "_nn_");
 }
 
@@ -129,6 +177,8 @@ static void plan_read(void *instance, struct iop_plan *plan) {
 static void release(void *instance) {
     struct mmpmon *self = instance;
     iop_mmpmon_human_free(&self->human);
+    free(self->last_part.item);
+    free(self->held.item);
     free(self->found);
 }
 

@@ -83,13 +83,13 @@ IN_LINE bool take_number(struct cursor *in, const char *key, uint64_t *value) {
 }
 
 bool iop_mmpmon_read_usual(const struct iop_line *line, struct iop_names *names,
-                           struct iop_reading *reading) {
+                           const struct iop_name *last_cluster, struct iop_reading *reading) {
     struct cursor in = { line->text, line->text + line->length };
-    struct word node, fs, unused;
+    struct word node, cluster, fs, unused;
     uint64_t seconds = 0, microseconds = 0, *value = reading->counters.value;
     bool usual = take_word(&in, "_fs_io_s_ _n_ ", &unused) && take_word(&in, " _nn_ ", &node) &&
                  take_number(&in, " _rc_ 0 _t_ ", &seconds) &&
-                 take_number(&in, " _tu_ ", &microseconds) && take_word(&in, " _cl_ ", &unused) &&
+                 take_number(&in, " _tu_ ", &microseconds) && take_word(&in, " _cl_ ", &cluster) &&
                  take_word(&in, " _fs_ ", &fs) && take_word(&in, " _d_ ", &unused) &&
                  take_number(&in, " _br_ ", &value[IOP_READ_BYTES]) &&
                  take_number(&in, " _bw_ ", &value[IOP_WRITE_BYTES]) &&
@@ -107,5 +107,8 @@ bool iop_mmpmon_read_usual(const struct iop_line *line, struct iop_names *names,
     reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
     reading->node = iop_intern(names, node.text, node.length);
     reading->fs = iop_intern(names, fs.text, fs.length);
+    bool is_same = last_cluster && last_cluster->length == cluster.length &&
+                   memcmp(last_cluster->text, cluster.text, cluster.length) == 0;
+    reading->cluster = is_same ? last_cluster : iop_intern(names, cluster.text, cluster.length);
     return true;
 }

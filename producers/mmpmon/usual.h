@@ -5,8 +5,8 @@
 #include "runtime/plugin/plugin.h"
 
 /* Reads a good line that is exactly as mmpmon prints it. For any other line it returns false,
- * and leaves that line to the general parser. */
+ * and leaves that line to the general parser. `last_cluster` saves a look-up, and may be NULL. */
 bool iop_mmpmon_read_usual(const struct iop_line *line, struct iop_names *names,
-                           struct iop_reading *reading);
+                           const struct iop_name *last_cluster, struct iop_reading *reading);
 
 #endif

@@ -13,7 +13,7 @@ struct entry {
     uint64_t line, present, sizes;
     union {
         struct {
-            const struct iop_name *part;
+            const struct iop_name *part, *cluster;
             uint64_t narrow, epoch;
             iop_time age;
             uint32_t time_step;
@@ -93,6 +93,7 @@ static void set_reading(struct entry *entry, const struct iop_reading *reading) 
     entry->kind = (uint8_t)reading->kind;
     entry->unsure = reading->unsure;
     entry->reading.part = reading->part;
+    entry->reading.cluster = reading->cluster;
     entry->reading.narrow = reading->narrow;
     entry->reading.time_step = reading->time_step;
     entry->reading.epoch = reading->epoch;
@@ -149,6 +150,7 @@ static void get_reading(const struct entry *entry, struct iop_reading *reading) 
     reading->side = entry->side;
     reading->kind = entry->kind;
     reading->part = entry->reading.part;
+    reading->cluster = entry->reading.cluster;
     reading->narrow = entry->reading.narrow;
     reading->time_step = entry->reading.time_step;
     reading->epoch = entry->reading.epoch;

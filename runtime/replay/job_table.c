@@ -27,6 +27,8 @@ static int compare_jobs(const void *a, const void *b) {
 
 void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {
     struct iop_buffer item = { 0 };
+    size_t digits = strspn(job->id, "0123456789");
+    table->lacks_raw_ids |= digits > 0 && (job->id[digits] == '_' || job->id[digits] == '+');
     iop_buffer_add(&item, job, sizeof *job);
     iop_buffer_add(&item, job->nodes.items, size_of_nodes(job));
     for (size_t i = 0; i < TEXTS; i++)

@@ -8,7 +8,8 @@
 /* Starts out zeroed. */
 struct iop_job_table {
     struct iop_pile pile;
-    bool given; /* even if it is empty */
+    bool given;         /* even if it is empty */
+    bool lacks_raw_ids; /* it has an array's task, or the like, only under its alias */
 };
 
 /* A hook's word of an end has no start. */

@@ -130,6 +130,14 @@ int iop_intern_checked(struct iop_names *names, const char *text, const struct i
     return 0;
 }
 
+const struct iop_name *iop_fs_of_cluster(struct iop_names *names, const struct iop_name *fs,
+                                         const struct iop_name *cluster) {
+    char *text = iop_format("%s@%s", fs->text, cluster->text);
+    const struct iop_name *name = iop_intern(names, text, strnlen(text, IOP_NAME_LIMIT));
+    free(text);
+    return name;
+}
+
 size_t iop_short_length(const char *host) {
     bool is_address = host[strspn(host, "0123456789.")] == '\0';
     return is_address || *host == '.' ? strlen(host) : strcspn(host, ".");

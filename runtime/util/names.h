@@ -22,6 +22,10 @@ int iop_intern_checked(struct iop_names *names, const char *text, const struct i
  * their counters have no cache hits. */
 bool iop_is_local_fs(const char *fs);
 
+/* NAME@CLUSTER, for one of several GPFS file systems of one name. */
+const struct iop_name *iop_fs_of_cluster(struct iop_names *names, const struct iop_name *fs,
+                                         const struct iop_name *cluster);
+
 /* The length of a host's name without its domain. */
 size_t iop_short_length(const char *host);
 

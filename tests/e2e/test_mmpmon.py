@@ -2,7 +2,7 @@
 
 import pytest
 
-from snapshots import START, expected_in, pick, read, total, totals
+from snapshots import START, Watched, expected_in, pick, read, stand_in, total, totals
 
 
 def heading(rest, node="n1"):
@@ -35,6 +35,23 @@ def test_a_reset_without_a_time_follows_its_nodes_last_reading(iopulse):
     text = (reset + human(0, 100) + human(0, 100, node="n2") + reset + human(10, 100) +
             human(10, 101, node="n2") + reset + human(20, 100))
     assert totals(iopulse, text)["work"]["write_bytes"] == 201
+
+
+def test_the_form_for_people_behind_the_prefix_of_pdsh(iopulse):
+    def lines(node):
+        text = human(0, 100, node=node) + human(10, 130, node=node)
+        return [f"{node}: {line}\n" for line in text.splitlines()]
+    mixed = "".join(a + b for a, b in zip(lines("n1"), lines("n2")))
+    assert totals(iopulse, mixed)["work"]["write_bytes"] == 60
+
+
+def test_an_agent_tells_two_clusters_apart(agent, tmp_path):
+    def answer(written):
+        return {"answer": tagged(0, written) + tagged(0, 10 * written).replace("_cl_ c", "_cl_ d")}
+    stand_in(tmp_path / "mmpmon", f"cat {tmp_path}/n1/answer\n")
+    watched = Watched(agent, "mmpmon", answer(1), "-o", f"mmpmon.program={tmp_path}/mmpmon")
+    assert sorted(pick(watched.show(answer(3)), "fs", "write_bytes")) == \
+        [("work@c", 2), ("work@d", 20)]
 
 
 def test_nothing_mounted_is_no_error_and_no_zero(iopulse):
