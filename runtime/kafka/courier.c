@@ -1,5 +1,6 @@
 #include "runtime/kafka/courier.h"
 
+#include "runtime/kafka/relocation.h"
 #include "runtime/util/calendar.h"
 #include "schemas/pack.h"
 
@@ -11,7 +12,11 @@ enum { UNANSWERED_WHEN_STALLED = 5 };
 #define REQUEST_TIMED_OUT (65 * IOP_SECOND)
 
 #define SILENCE_TOLD_AFTER (2 * IOP_SECOND)
+
+/* Between two readings, and on all nodes at once, so that a file system which moves to a new
+ * partition does so between two steps of its load. */
 #define PARTITIONS_CHECKED_EVERY IOP_MINUTE
+#define PARTITIONS_CHECKED_AT (5 * IOP_SECOND)
 
 struct iop_courier {
     const struct iop_config *config;
@@ -19,6 +24,7 @@ struct iop_courier {
     int wakeup;
     struct iop_kafka *kafka;
     int32_t partitions;
+    struct iop_relocation relocation;
     iop_time next_check, last_success, last_sent;
     size_t in_flight, oldest;                  /* records, and the place of the first below */
     size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
@@ -69,6 +75,7 @@ void iop_courier_destroy(struct iop_courier *courier) {
     if (!courier)
         return;
     iop_kafka_close(courier->kafka);
+    iop_relocation_free(&courier->relocation);
     iop_buffer_free(&courier->record);
     msgpack_zone_free(courier->zone);
     free(courier);
@@ -126,28 +133,41 @@ static void find_partitions(struct iop_courier *courier) {
         courier->partitions = count;
     else if (iop_steady_clock() - courier->last_success > SILENCE_TOLD_AFTER)
         iop_trouble_report(&courier->trouble, "kafka", err.text);
-    courier->next_check =
-        iop_steady_clock() + (courier->partitions ? PARTITIONS_CHECKED_EVERY : IOP_SECOND / 2);
+    iop_time phase = iop_wall_clock() - PARTITIONS_CHECKED_AT;
+    iop_time rest =
+        iop_round_down(phase, PARTITIONS_CHECKED_EVERY) + PARTITIONS_CHECKED_EVERY - phase;
+    courier->next_check = iop_steady_clock() + (courier->partitions ? rest : IOP_SECOND / 2);
+}
+
+static void produce(struct iop_courier *courier, const struct iop_parcel *parcel, int32_t partition,
+                    size_t *unanswered) {
+    if (*courier->failure.text)
+        return;
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        courier->kafka->handle, RD_KAFKA_V_TOPIC(courier->kafka->topic[IOP_TOPIC_INPUT]),
+        RD_KAFKA_V_PARTITION(partition),
+        RD_KAFKA_V_KEY(parcel->key, parcel->key ? strlen(parcel->key) : 0),
+        RD_KAFKA_V_VALUE((void *)parcel->bytes, parcel->size),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered), RD_KAFKA_V_END);
+    ++*unanswered;
+    courier->messages_in_flight++;
+    courier->bytes_in_flight += parcel->size;
+    if (code)
+        note_failure(courier, code);
 }
 
 static void send_parcel(struct iop_courier *courier, const struct iop_parcel *parcel,
                         int32_t partitions, size_t *unanswered) {
+    struct iop_buffer goodbye = { 0 };
+    int32_t left = iop_relocation_check(&courier->relocation, parcel, partitions, &goodbye);
+    if (left >= 0)
+        produce(courier, &(struct iop_parcel){ parcel->key, goodbye.data, goodbye.size }, left,
+                unanswered);
+    iop_buffer_free(&goodbye);
     int32_t first = parcel->key ? iop_partition_of(parcel->key, partitions) : 0;
     int32_t end = parcel->key ? first + 1 : courier->partitions;
-    for (int32_t partition = first; partition < end && !*courier->failure.text; partition++) {
-        rd_kafka_resp_err_t code = rd_kafka_producev(
-            courier->kafka->handle, RD_KAFKA_V_TOPIC(courier->kafka->topic[IOP_TOPIC_INPUT]),
-            RD_KAFKA_V_PARTITION(partition),
-            RD_KAFKA_V_KEY(parcel->key, parcel->key ? strlen(parcel->key) : 0),
-            RD_KAFKA_V_VALUE((void *)parcel->bytes, parcel->size),
-            RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
-            RD_KAFKA_V_END);
-        ++*unanswered;
-        courier->messages_in_flight++;
-        courier->bytes_in_flight += parcel->size;
-        if (code)
-            note_failure(courier, code);
-    }
+    for (int32_t partition = first; partition < end; partition++)
+        produce(courier, parcel, partition, unanswered);
 }
 
 static void send_next_record(struct iop_courier *courier, int32_t partitions) {

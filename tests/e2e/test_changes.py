@@ -55,6 +55,9 @@ def test_more_partitions_are_explained_and_totals_stay_right(iopulse, kafka):
         "filesystems", "--db", site.db)) == machine.written()
     assert differences(*([row for row in tables["profiles"] if row["job"] != "open"]
                          for tables in (expected, actual))) == []
+    for whole, part in zip(expected["profiles"], actual["profiles"]):
+        assert part["write_bytes"] == whole["write_bytes"] or (
+            "not_observed" in part["doubts"] and part["write_bytes_high"] is None)
     assert {message.partition() for message in site.read("results")} == {0, 1, 2}
 
 
