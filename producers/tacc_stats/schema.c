@@ -29,7 +29,7 @@ static const struct key keys_read[] = {
     RECENT("unlink", UNLINK), RECENT("mkdir", MKDIR), RECENT("rmdir", RMDIR),
     RECENT("rename", RENAME), RECENT("listxattr", GETXATTR), RECENT("setxattr", SETXATTR),
     RECENT("removexattr", SETXATTR),
-    /* Before version 3, these two have Lustre's sum of microseconds. */
+    KEY("read", READ_TIME), KEY("write", WRITE_TIME),
     KEY("vfs_read_ops", READ_OPS), KEY("vfs_write_ops", WRITE_OPS),
     /* Of disks. */
     KEY("rd_ios", READ_OPS), KEY("wr_ios", WRITE_OPS),
@@ -43,8 +43,10 @@ static const struct key *key_named(const char *name) {
     const char *ending = strstr(stem, "_ops");
     size_t length = ending && stem > name ? (size_t)(ending - stem) : strlen(stem);
     for (const struct key *key = keys_read; key < keys_read + IOP_COUNT_OF(keys_read); key++)
-        if (strcmp(key->name, name) == 0 ||
-            (strlen(key->name) == length && memcmp(key->name, stem, length) == 0))
+        if (strcmp(key->name, name) == 0)
+            return key;
+    for (const struct key *key = keys_read; key < keys_read + IOP_COUNT_OF(keys_read); key++)
+        if (strlen(key->name) == length && memcmp(key->name, stem, length) == 0)
             return key;
     return NULL;
 }
@@ -69,7 +71,18 @@ static void add_count(const struct key *key, uint64_t count, struct iop_counters
         iop_counters_raise(counters, key->counter, count * key->unit);
 }
 
-int iop_tacc_read_values(const struct iop_tacc_schema *schema, char *values,
+/* Before version 3, the collector keeps the sum of a line of Lustre's if it has one, and else its
+ * count. From Lustre 2.14 on, each operation's line has a sum of microseconds. The lines "read" and
+ * "write" came with that change, so they tell it. */
+static void drop_false_counts(struct iop_tacc_schema *schema, struct iop_counters *counters) {
+    const uint64_t times = IOP_BIT(IOP_READ_TIME) | IOP_BIT(IOP_WRITE_TIME);
+    if (iop_counters_has(counters, IOP_READ_OPS) || iop_counters_has(counters, IOP_WRITE_OPS))
+        return;
+    schema->has_times |= (iop_counters_nonzero(counters) & times) != 0;
+    counters->present &= schema->has_times ? ~IOP_OPERATIONS : ~times;
+}
+
+int iop_tacc_read_values(struct iop_tacc_schema *schema, char *values,
                          struct iop_counters *counters, struct iop_error *err) {
     const char *tier = *iop_skip_blanks(values) == '@' ? iop_next_word(&values) : "@full";
     bool is_fast = strcmp(tier, "@fast") == 0;
@@ -97,5 +110,6 @@ int iop_tacc_read_values(const struct iop_tacc_schema *schema, char *values,
             add_count(column->key, count, counters);
     }
     counters->present &= ~unknown; /* or a sum that lacks a part would seem to have fallen */
+    drop_false_counts(schema, counters);
     return *iop_next_word(&values) ? iop_fail(err, "the row has more than its %zu values", due) : 0;
 }

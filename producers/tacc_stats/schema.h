@@ -10,13 +10,14 @@
 /* Starts out zeroed. Free `columns.item` when done. */
 struct iop_tacc_schema {
     IOP_VECTOR(struct iop_tacc_column) columns;
+    bool has_times; /* in the columns of operations, in place of their counts */
 };
 
 /* `keys` is what follows the type. `is_version_1` is of the collector that wrote the file. */
 void iop_tacc_read_schema(struct iop_tacc_schema *schema, char *keys, bool is_version_1);
 
 /* `values` is what follows the device. */
-int iop_tacc_read_values(const struct iop_tacc_schema *schema, char *values,
+int iop_tacc_read_values(struct iop_tacc_schema *schema, char *values,
                          struct iop_counters *counters, struct iop_error *err);
 
 #endif

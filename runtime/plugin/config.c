@@ -4,6 +4,7 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/nearest.h"
 #include "runtime/util/scan.h"
+#include "schemas/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -154,6 +155,18 @@ struct ini_file {
     struct iop_error *err;
 };
 
+/* Text that is pasted from a web page has no-break spaces, in UTF-8 or in Windows' own encoding. */
+static void make_blanks_plain(char *text) {
+    const char *space = iop_is_utf8(text) ? "\u00a0" : "\xa0";
+    char *to = text;
+    for (const char *from = text; *from;) {
+        bool is_space = iop_starts_with(from, space);
+        *to++ = (char)(is_space ? ' ' : *from);
+        from += is_space ? strlen(space) : 1;
+    }
+    *to = '\0';
+}
+
 static char *next_line(char *buffer, int size, void *context) {
     struct ini_file *file = context;
     int rc = file->failed_line ? 0 : iop_lines_next(&file->lines, &file->line, file->err);
@@ -163,6 +176,7 @@ static char *next_line(char *buffer, int size, void *context) {
     }
     if (rc <= 0)
         return NULL;
+    make_blanks_plain(file->line.text);
     *IOP_PUSH(file->places) = file->lines.number;
     /* Without its indent, or inih would take the line for more of the value above; and never a
      * full buffer, which newer versions refuse. */

@@ -12,8 +12,8 @@
 
 /* clang-format off */
 const struct iop_title iop_job_titles[] = {
-    TITLE("job", JOB), TITLE("id", JOB),
-    TITLE("jobid", SLURM_ID), TITLE("jobidraw", RAW_ID), TITLE("id_job", RAW_ID),
+    TITLE("job", JOB), TITLE("id_job", JOB), TITLE("id", JOB),
+    TITLE("jobid", SLURM_ID), TITLE("jobidraw", RAW_ID),
     TITLE("alias", ALIAS),
     TITLE("cluster", CLUSTER),
     TITLE("user", USER), TITLE("username", USER), TITLE("id_user", USER),

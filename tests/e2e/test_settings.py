@@ -52,6 +52,7 @@ def test_bad_usage(iopulse, words, message):
 @pytest.mark.parametrize("saved, value", [
     (b"[tables]\nfs = work  # the big one\n", "work"), (b"[tables]\rfs = work\r", "work"),
     (b'[tables] # ours\nfs = "a #1 ; b" # why\n', "a #1 ; b"), (b"[tables]\nfs='a'\n", "a"),
+    ("[tables]\nfs\u00a0=\u00a0\u00e0\u00a0# pasted\n".encode(), "\u00e0"),
     (b"[tables]\nfs = a#1\n", "a#1"), (b"[tables]\nfs = #1 ; why\n", "#1"),
     (b'[tables]\nfs = "a" "b"\n', '"a" "b"'), ("[tables]\r\nfs = work".encode("utf-16"), "work")])
 def test_comments_and_quotes_are_no_part_of_a_value(iopulse, tmp_path, saved, value):

@@ -153,6 +153,14 @@ def test_every_metadata_operation_counts_once(iopulse, tmp_path, banner):
     assert profile["meta_ops"] == 1 + 2 + 40 + 5 + 6 + 7 + 8 + 9 + 10
 
 
+@pytest.mark.parametrize("microseconds, opens", [(0, 70), (5, None)])
+def test_microseconds_of_a_recent_lustre_are_no_counts(iopulse, tmp_path, microseconds, opens):
+    text = short_file("tacc_stats 2.3.5", "!llite write,E write_bytes,E open,E unlink,E",
+                      f"llite /s {microseconds} 1 10 10", f"llite /s {microseconds} 9 80 80")
+    [profile], _ = replay(iopulse, written(tmp_path / "c1", text), "--strict")
+    assert (profile["write"]["bytes"], profile["opens"], profile["meta_ops"]) == (8, opens, opens)
+
+
 def test_what_version_1_never_counted_is_unknown(iopulse, tmp_path):
     text = short_file("tacc_stats 1.0.5", "!llite getattr,E unlink,E", "llite /s 3 0")
     [reading] = iopulse.json("parse", written(tmp_path / "c1", text))
