@@ -54,6 +54,7 @@ static bool fill(struct iop_lines *lines) {
     ssize_t size = lines->read ? lines->read(lines->source, &block, &lines->broken) : 0;
     if (size <= 0) {
         lines->read = NULL;
+        lines->is_abandoned |= size < 0;
         return false;
     }
     lines->clean_until = 0;

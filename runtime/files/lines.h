@@ -37,7 +37,7 @@ struct iop_lines {
     bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
     bool in_line;            /* the last thing given was such a piece */
     bool has_failed;         /* at the last line */
-    bool is_abandoned;       /* before its end, because a line had none */
+    bool is_abandoned;       /* before its end, because reading failed or a line had none */
     struct iop_error broken; /* why the source ended early, until that has been told */
 };
 

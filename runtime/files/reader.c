@@ -161,21 +161,27 @@ static int explain_format(struct iop_reader *reader, bool has_text, struct iop_e
     return -1;
 }
 
+void iop_report_unclear(struct iop_reading_room *room, const char *file, uint64_t line,
+                        const char *cause) {
+    if (room->only_shows || iop_input_settings_of(room->config).lenient) {
+        iop_complain(&room->complaints, file, line, cause);
+        return;
+    }
+    char *advice = iop_format("%s. To skip such input, add --lenient", cause);
+    iop_refuse_input(&room->complaints, file, line, advice);
+    free(advice);
+}
+
 /* `rc` tells what kind of fault it is. A `line` of 0 means the whole file. */
 static void report(const struct iop_reader *reader, uint64_t line, int rc, struct iop_error *err) {
     struct iop_reading_room *room = reader->room;
     const char *name = iop_stream_name(reader->stream);
-    if (rc == IOP_UNREADABLE) {
+    if (rc == IOP_UNREADABLE)
         iop_refuse_input(&room->complaints, name, line, err->text);
-        return;
-    }
-    if (rc != IOP_UNCLEAR || room->only_shows || iop_input_settings_of(room->config).lenient) {
+    else if (rc == IOP_UNCLEAR)
+        iop_report_unclear(room, name, line, err->text);
+    else
         iop_complain(&room->complaints, name, line, err->text);
-        return;
-    }
-    char *cause = iop_format("%s. To skip such input, add --lenient", err->text);
-    iop_refuse_input(&room->complaints, name, line, cause);
-    free(cause);
 }
 
 static void stamp_by_path(struct iop_reader *reader, const char *path) {
@@ -373,11 +379,13 @@ bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
         finish(&step);
         return true;
     }
-    if (rc < 0 && (reader->lines.is_abandoned || iop_stream_has_failed(reader->stream))) {
-        const char *cause = *reader->lines.broken.text ? reader->lines.broken.text : err.text;
-        iop_refuse_input(complaints, iop_stream_name(reader->stream),
-                         reader->lines.is_abandoned ? reader->lines.number : 0, cause);
-        return false;
+    if (rc < 0 && reader->lines.is_abandoned) {
+        struct iop_error *cause = *reader->lines.broken.text ? &reader->lines.broken : &err;
+        /* What a converter gave before it failed is sound, though it is not all. */
+        report(reader, iop_stream_has_failed(reader->stream) ? 0 : reader->lines.number,
+               reader->converter ? IOP_UNCLEAR : IOP_UNREADABLE, cause);
+        reader->is_cut = true;
+        return true;
     }
     if (rc > 0 && producer->saves_snapshots && take_frame(&step, &line))
         return true;

@@ -53,6 +53,11 @@ struct iop_reader {
     bool has_bare_stamps, is_cut, has_ended;
 };
 
+/* For input that a result needs, and that cannot be read as it is. That is a refusal, unless the
+ * user has asked to skip it. */
+void iop_report_unclear(struct iop_reading_room *room, const char *file, uint64_t line,
+                        const char *cause);
+
 /* The error's text for a file without any. */
 extern const char iop_empty_file[];
 

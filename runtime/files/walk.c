@@ -29,7 +29,7 @@ static int visit_member(const struct visit *visit, struct iop_stream *stream, bo
     return iop_complaints_check(&visit->room->complaints, err) ? -1 : rc;
 }
 
-/* A file that cannot be opened costs only itself, unless the user named it. */
+/* A file in a folder that cannot be opened may well be a log. */
 static int visit_file(const struct visit *visit, const char *path, bool named,
                       struct iop_error *err) {
     struct iop_stream *stream = iop_stream_open(path, err);
@@ -40,10 +40,10 @@ static int visit_file(const struct visit *visit, const char *path, bool named,
     iop_stream_close(stream);
     if (is_open || named)
         return more < 0 ? -1 : rc;
-    iop_complain(&visit->room->complaints, path, 0,
-                 iop_starts_with(err->text, path) ? err->text + strlen(path) + strlen(": ")
-                                                  : err->text);
-    return 0;
+    iop_report_unclear(visit->room, path, 0,
+                       iop_starts_with(err->text, path) ? err->text + strlen(path) + strlen(": ")
+                                                        : err->text);
+    return iop_complaints_check(&visit->room->complaints, err);
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b) {

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
 import subprocess
 import tarfile
@@ -68,6 +69,19 @@ def test_no_damage_passes(iopulse, tmp_path, name, pack):
 ], ids=["text", "checksum", "tar.gz", "gz in tar", "no known format", "zeros", "cut tar"])
 def test_damage_that_leaves_readable_text(iopulse, tmp_path, damaged):
     assert_refused(replay_folder(iopulse, tmp_path, "saved", damaged), tmp_path, "saved")
+
+
+def test_a_file_of_a_folder_that_may_not_be_read(iopulse, tmp_path):
+    ARCHIVE.write(tmp_path / "logs")
+    (tmp_path / "logs/closed").write_bytes(LOG)
+    (tmp_path / "logs/closed").chmod(0)
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    for flags, status in ([], 1), (["--lenient"], 0):
+        done = subprocess.run(powerless + iopulse.command("replay", tmp_path / "logs", *flags),
+                              capture_output=True, text=True, env=environment({}))
+        if done.stderr.startswith("setpriv"):
+            pytest.skip("root cannot give up its privileges here")
+        assert done.returncode == status and "Permission denied" in done.stderr
 
 
 def test_a_damaged_job_table(iopulse, tmp_path):
