@@ -15,6 +15,8 @@ const struct iop_option iop_kafka_options[] = {
       .help = "How long a command waits for a broker's answer." },
     { IOP_OPTION(iop_kafka_settings, partitions, COUNT), .fallback = "8", .min = 1, .max = 1024,
       .help = "The number of partitions of new topics." },
+    { IOP_OPTION(iop_kafka_settings, partition_check, DURATION), .fallback = "60s", .min = 100000,
+      .max = IOP_DAY, .help = "How often an agent looks for partitions that were added." },
     { IOP_OPTION(iop_kafka_settings, replicas, COUNT), .min = 1, .max = 16,
       .help = "The copies of new topics. By default 3, or as many as the cluster has brokers, up "
               "or down." },

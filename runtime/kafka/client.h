@@ -21,7 +21,7 @@ enum iop_topic {
 
 struct iop_kafka_settings {
     const char *brokers, *prefix;
-    iop_time timeout, retention, alert_retention;
+    iop_time timeout, retention, alert_retention, partition_check;
     uint64_t partitions, replicas;
 };
 

@@ -13,11 +13,6 @@ enum { UNANSWERED_WHEN_STALLED = 5 };
 
 #define SILENCE_TOLD_AFTER (2 * IOP_SECOND)
 
-/* Between two readings, and on all nodes at once, so that a file system which moves to a new
- * partition does so between two steps of its load. */
-#define PARTITIONS_CHECKED_EVERY IOP_MINUTE
-#define PARTITIONS_CHECKED_AT (5 * IOP_SECOND)
-
 struct iop_courier {
     const struct iop_config *config;
     struct iop_spool *spool;
@@ -25,7 +20,8 @@ struct iop_courier {
     struct iop_kafka *kafka;
     int32_t partitions;
     struct iop_relocation relocation;
-    iop_time next_check, last_success, last_sent;
+    iop_time checked_period, next_check; /* the latter while there are no partitions */
+    iop_time last_success, last_sent;
     size_t in_flight, oldest;                  /* records, and the place of the first below */
     size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
     struct iop_error failure;
@@ -121,6 +117,13 @@ static int connect_producer(struct iop_courier *courier, struct iop_error *err) 
     return 0;
 }
 
+/* All nodes look for new partitions at once, and between two readings, so that a file system which
+ * moves does so between two steps of its load. By default that is 5 s after each minute. */
+static iop_time present_period(const struct iop_courier *courier) {
+    iop_time period = courier->kafka ? courier->kafka->settings.partition_check : IOP_MINUTE;
+    return iop_round_down(iop_wall_clock() - period / 12, period);
+}
+
 static void find_partitions(struct iop_courier *courier) {
     struct iop_error err;
     int32_t count = 0;
@@ -133,10 +136,8 @@ static void find_partitions(struct iop_courier *courier) {
         courier->partitions = count;
     else if (iop_steady_clock() - courier->last_success > SILENCE_TOLD_AFTER)
         iop_trouble_report(&courier->trouble, "kafka", err.text);
-    iop_time phase = iop_wall_clock() - PARTITIONS_CHECKED_AT;
-    iop_time rest =
-        iop_round_down(phase, PARTITIONS_CHECKED_EVERY) + PARTITIONS_CHECKED_EVERY - phase;
-    courier->next_check = iop_steady_clock() + (courier->partitions ? rest : IOP_SECOND / 2);
+    courier->checked_period = present_period(courier);
+    courier->next_check = iop_steady_clock() + IOP_SECOND / 2;
 }
 
 static void produce(struct iop_courier *courier, const struct iop_parcel *parcel, int32_t partition,
@@ -206,7 +207,8 @@ static void start_over(struct iop_courier *courier) {
 }
 
 void iop_courier_work(struct iop_courier *courier) {
-    if (iop_steady_clock() >= courier->next_check)
+    if (courier->partitions ? present_period(courier) != courier->checked_period
+                            : iop_steady_clock() >= courier->next_check)
         find_partitions(courier);
     if (!courier->kafka)
         return;

@@ -12,7 +12,6 @@ import wire
 from fake_node import FakeNode, Inbox, planted, stored_jobs, stored_totals
 from harness import Broker, free_port, query, wait_for
 from processing import Site
-from test_agent_restarts import clock  # noqa: F401
 
 
 @pytest.fixture
@@ -85,19 +84,17 @@ def test_a_stopped_agent_sends_nothing_again_to_a_new_partition(iopulse, node, k
     assert stored_totals(tmp_path / "io.db") == planted(node)
 
 
-def test_a_file_system_that_moves_says_goodbye(iopulse, node, kafka, clock):  # noqa: F811
+def test_a_file_system_that_moves_says_goodbye(iopulse, node, kafka):
     """Or its old partition would tell of the node as silent. The job's profile is marked."""
-    offset, env = clock
     with Inbox(iopulse, kafka, partitions=1) as inbox:
-        # Agents look for new partitions five seconds after each minute.
-        offset.write_text(str(round(1 - time.time() % 60)))
-        service = node.start(*kafka.flags, env=env)
+        service = node.start(*kafka.flags, "-o", "kafka.partition_check=500ms")
         node.notify("start", "--job", 1)
         node.write(10)
         inbox.wait_for_bytes(node)
         admin = AdminClient({"bootstrap.servers": kafka.address})
         Site.ask(admin.create_partitions, NewPartitions(kafka.name("input"), 8))
-        wait_for(lambda: wire.LEAVING in (inbox.read()[-1].progress or ())[2:3], "the goodbye")
+        wait_for(lambda: any(each.progress and each.progress[2] == wire.LEAVING
+                             for each in inbox.read()), "the goodbye")
         node.write(5)
         node.notify("end", "--job", 1)
         service.stop()
