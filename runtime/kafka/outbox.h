@@ -1,5 +1,5 @@
-/* The agent's way out. A thread of its own writes the spool and talks to Kafka, so that neither a
- * disk nor a broker can hold up the agent's loop. */
+/* The agent's way out. A thread of its own writes the spool and talks to Kafka, or to a reader in
+ * this process, so that neither a disk nor a broker can hold up the agent's loop. */
 #ifndef IOP_RUNTIME_KAFKA_OUTBOX_H
 #define IOP_RUNTIME_KAFKA_OUTBOX_H
 
@@ -14,12 +14,24 @@ struct iop_consignment {
 
 struct iop_outbox;
 
-/* Puts the last snapshot that was stored, if any, in `snapshot`. */
-struct iop_outbox *iop_outbox_open(const char *folder, uint64_t limit, struct iop_buffer *snapshot,
-                                   struct iop_error *err);
+/* Takes the place of Kafka: removes from the spool what it is done with. It must not block for
+ * long. Returns whether it has more to do at once. */
+struct iop_spool_reader {
+    bool (*read)(void *context, struct iop_spool *spool, bool is_ending);
+    void *context;
+};
+
+/* Puts the last record that was stored, if any, in `latest`. `owner` is that of the mirror. */
+struct iop_outbox *iop_outbox_open(const char *folder, const char *owner, uint64_t limit,
+                                   struct iop_buffer *latest, struct iop_error *err);
 void iop_outbox_close(struct iop_outbox *outbox);
 
+/* These two are only for while it is not started. */
+struct iop_spool *iop_outbox_spool(struct iop_outbox *outbox);
+int iop_outbox_mirror(const struct iop_outbox *outbox);
+
 void iop_outbox_start(struct iop_outbox *outbox, const struct iop_config *config);
+void iop_outbox_start_reader(struct iop_outbox *outbox, struct iop_spool_reader reader);
 
 /* Waits at most `patience` for deliveries. Returns the number of records left in the spool. */
 size_t iop_outbox_stop(struct iop_outbox *outbox, iop_time patience);
@@ -33,6 +45,10 @@ bool iop_outbox_has_room(struct iop_outbox *outbox);
 
 /* Whether all that was put is in the spool. */
 bool iop_outbox_is_idle(struct iop_outbox *outbox);
+
+/* How many records were put, and how many of them are in the spool and were shown to its reader. */
+uint64_t iop_outbox_count_put(const struct iop_outbox *outbox);
+uint64_t iop_outbox_count_stored(const struct iop_outbox *outbox);
 
 /* Takes the buffers' memory, and leaves them empty. */
 void iop_outbox_put(struct iop_outbox *outbox, struct iop_consignment *consignment);

@@ -101,10 +101,8 @@ static int scan(struct iop_spool *spool, uint32_t file, uint64_t *delivered,
 
 static int open_file(struct iop_spool *spool, const char *folder, uint32_t file,
                      struct iop_error *err) {
-    spool->path[file] =
-        folder ? iop_format("%s/spool.%u", folder, file) : iop_strdup("the spool in memory");
-    int fd = spool->fd[file] = folder ? open(spool->path[file], O_RDWR | O_CREAT | O_CLOEXEC, 0600)
-                                      : memfd_create("iopulse-spool", MFD_CLOEXEC);
+    spool->path[file] = iop_format("%s/spool.%u", folder, file);
+    int fd = spool->fd[file] = open(spool->path[file], O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return failed(spool, file, err);
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -155,12 +153,12 @@ struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_
     spool->limit = limit;
     spool->reserved = IOP_MIN(RESERVED, limit / 2);
     spool->progress.fd = -1;
-    int rc = folder ? iop_make_folder(folder, err) : 0;
+    int rc = iop_make_folder(folder, err);
     for (uint32_t file = 0; file < 2 && rc == 0; file++)
         rc = open_file(spool, folder, file, err) ? -1 : scan(spool, file, &delivered, err);
-    if (rc == 0 && folder && iop_sync_folder(folder) != 0)
+    if (rc == 0 && iop_sync_folder(folder) != 0)
         rc = iop_fail(err, "%s: %s", folder, strerror(errno));
-    if (rc == 0 && folder)
+    if (rc == 0)
         spool->progress = iop_bookmark_open(folder, "delivered");
     if (rc == 0 && recover(spool, delivered, latest, err) == 0) {
         skip_delivered(spool);

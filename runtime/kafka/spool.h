@@ -1,4 +1,4 @@
-/* What an agent has measured but Kafka does not have yet, in bounded space. A record holds some
+/* What an agent has measured but not delivered yet, in bounded space. A record holds some
  * messages and the baselines that follow them, so both are stored in one atomic step. */
 #ifndef IOP_RUNTIME_KAFKA_SPOOL_H
 #define IOP_RUNTIME_KAFKA_SPOOL_H
@@ -11,7 +11,7 @@
 
 struct iop_spool;
 
-/* Without a folder it is kept in memory. Puts the newest record, if there is one, in `latest`. */
+/* Puts the newest record, if there is one, in `latest`. */
 struct iop_spool *iop_spool_open(const char *folder, uint64_t limit, struct iop_buffer *latest,
                                  struct iop_error *err);
 void iop_spool_close(struct iop_spool *spool);

@@ -5,6 +5,11 @@
 #include "runtime/plugin/lane.h"
 #include "schemas/record.h"
 
+/* How many commits were made, and how many of them would survive a kill. */
+struct iop_commits {
+    uint64_t made, stored;
+};
+
 struct iop_audience {
     struct iop_output out; /* its context is that of the callbacks too */
     /* Whether a reading may be taken now. NULL means always. */
@@ -17,6 +22,8 @@ struct iop_audience {
     /* In a long read, when a commit would be right: makes one if much has piled up. Returns false
      * while that is still in memory, and the read should pause. May be NULL. */
     bool (*keep_up)(void *context);
+    /* NULL if nothing is stored. */
+    struct iop_commits (*count_commits)(void *context);
 };
 
 static inline void iop_audience_tell(const struct iop_audience *audience,

@@ -1,6 +1,5 @@
 #include "runtime/live/collector.h"
 
-#include "runtime/live/mailbox.h"
 #include "runtime/live/poller.h"
 
 #include "runtime/util/calendar.h"
@@ -15,17 +14,24 @@
 #define CLOCK_JUMP IOP_SECOND
 #define LAST_READING_WITHIN IOP_SECOND
 
+/* While the spool has no room, events past so many are kept only in the mailbox. */
+enum { MOST_EVENTS_IN_MEMORY = 1000 };
+enum { STORE_CHECK_MILLISECONDS = 1 };
+
 struct iop_collector {
     struct iop_agent_settings settings;
     struct iop_site site;
     struct iop_sources sources;
     IOP_VECTOR(struct iop_poller) pollers;
-    bool has_started, stands_aside;
+    bool has_started;
     uv_loop_t loop;
-    uv_timer_t ticker, feeder;
+    uv_timer_t ticker, feeder, answerer;
     uv_poll_t signals;
-    struct iop_doorbell *doorbell;
-    const struct iop_name *hooks; /* the reporter of job events */
+    const char *folder; /* NULL if it takes no events */
+    struct iop_doorbell *doorbell, *abstract_doorbell;
+    bool owes_answer, has_mail_waiting;
+    uint64_t last_event, last_reading; /* as counts of commits */
+    const struct iop_name *hooks;      /* the reporter of job events */
     iop_time next_tick;
     uint64_t ticks;
     iop_time latest;      /* no two readings have the same time */
@@ -33,12 +39,34 @@ struct iop_collector {
     bool stopping;
 };
 
+static struct iop_commits count_commits(const struct iop_collector *collector) {
+    const struct iop_audience *audience = &collector->site.audience;
+    return audience->count_commits ? audience->count_commits(audience->out.context)
+                                   : (struct iop_commits){ 0 };
+}
+
+static void answer_once_stored(uv_timer_t *timer) {
+    struct iop_collector *collector = timer->data;
+    struct iop_commits commits = count_commits(collector);
+    if (commits.stored < collector->last_reading &&
+        iop_audience_has_room(&collector->site.audience)) {
+        uv_timer_start(timer, answer_once_stored, STORE_CHECK_MILLISECONDS, 0);
+        return;
+    }
+    iop_doorbell_answer(collector->doorbell, commits.stored >= collector->last_event);
+    iop_doorbell_answer(collector->abstract_doorbell, commits.stored >= collector->last_event);
+}
+
 static void after_readings(void *context) {
     struct iop_collector *collector = context;
     IOP_EACH (poller, collector->pollers)
         if (poller->awaited)
             return;
-    iop_doorbell_answer(collector->doorbell);
+    if (collector->owes_answer) {
+        collector->owes_answer = false;
+        collector->last_reading = count_commits(collector).made;
+        uv_timer_start(&collector->answerer, answer_once_stored, 0, 0);
+    }
     if (collector->stopping)
         uv_stop(&collector->loop);
 }
@@ -87,9 +115,13 @@ static void tell_feed_progress(struct iop_collector *collector, enum iop_reporte
 }
 
 /* The event and the extra reading get the same time, so the samples end exactly at it. */
-static void take_event(void *context, const struct iop_record *record) {
+static bool take_event(void *context, struct iop_hook_event event) {
     struct iop_collector *collector = context;
-    struct iop_job job = *record->job;
+    struct iop_taken_events *taken = &collector->sources.events;
+    if (taken->count >= MOST_EVENTS_IN_MEMORY && !iop_audience_has_room(&collector->site.audience))
+        return false;
+    iop_taken_events_add(taken, event.id);
+    struct iop_job job = *event.job;
     iop_time now = stamp(collector, read_clock(collector));
     job.start = job.start == IOP_RIGHT_NOW ? now : job.start;
     job.end = job.end == IOP_RIGHT_NOW ? now : job.end;
@@ -98,16 +130,40 @@ static void take_event(void *context, const struct iop_record *record) {
     job.nodes = iop_serving_nodes(collector->site.nodes, job.nodes);
     collector->sources.is_feed |= !job.partial;
     tell(collector, IOP_JOB, &job);
+    collector->last_event = count_commits(collector).made;
     tell_feed_progress(collector, IOP_REPORTER_UP);
+    uv_timer_stop(&collector->answerer);
+    collector->owes_answer = true;
     read_for_event(collector, now);
+    return true;
+}
+
+/* An agent that was frozen may find an event in the mailbox before it hears the hook's call. */
+static bool take_call(void *context, struct iop_hook_event event) {
+    struct iop_collector *collector = context;
+    if (event.id && iop_taken_events_have(&collector->sources.events, event.id)) {
+        collector->owes_answer = true;
+        after_readings(collector);
+        return true;
+    }
+    collector->has_mail_waiting = collector->has_mail_waiting || !take_event(collector, event);
+    return !collector->has_mail_waiting;
+}
+
+/* Twice at the start, for a hook that came just then. After that only a hook that was heard, or
+ * told to wait, leaves anything. */
+static void read_mail(struct iop_collector *collector) {
+    struct iop_taken_events *taken = &collector->sources.events;
+    if (collector->folder && (collector->ticks++ < 2 || taken->count > 0))
+        collector->has_mail_waiting =
+            !iop_mailbox_read(collector->folder, collector->site.names, taken,
+                              count_commits(collector).stored >= collector->last_event,
+                              (struct iop_event_taker){ take_event, collector });
 }
 
 static void tick(uv_timer_t *timer) {
     struct iop_collector *collector = timer->data;
-    /* Twice, for a hook that came just as the agent was starting. */
-    if (collector->ticks++ < 2 && collector->settings.state_dir)
-        iop_mailbox_empty(collector->settings.state_dir, collector->site.names,
-                          &(struct iop_output){ take_event, collector });
+    read_mail(collector);
     iop_time interval = collector->settings.interval, now = read_clock(collector);
     if (now >= collector->next_tick) {
         bool punctual = now - collector->next_tick <= IOP_MIN(PUNCTUAL, interval / 2);
@@ -162,14 +218,35 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
     return NULL;
 }
 
-void iop_collector_stand_aside(struct iop_collector *collector) {
-    collector->stands_aside = true;
-    collector->settings.state_dir = NULL;
+void iop_collector_use_folder(struct iop_collector *collector, const char *folder) {
+    collector->folder = folder;
+}
+
+/* A hook that runs as another user cannot work out a default folder, so such an agent has a socket
+ * with an abstract name too, unless another has taken that. */
+static void listen_for_hooks(struct iop_collector *collector) {
+    struct iop_doorbell_address named =
+        iop_agent_address(collector->site.config, &collector->settings);
+    struct iop_doorbell_address address = { .folder = collector->folder };
+    struct iop_event_taker taker = { take_call, collector };
+    struct iop_error err;
+    if (iop_doorbell_knock(address, &err) == 0) {
+        iop_say("another program takes the job hooks in %s, so they will not be heard here",
+                collector->folder);
+        collector->folder = NULL;
+        return;
+    }
+    collector->doorbell =
+        iop_doorbell_open(&collector->loop, address, collector->site.names, taker, &err);
+    if (!collector->doorbell)
+        iop_say("%s; job hooks will not be heard", err.text);
+    if (!named.folder)
+        collector->abstract_doorbell =
+            iop_doorbell_open(&collector->loop, named, collector->site.names, taker, &err);
 }
 
 static void start(struct iop_collector *collector) {
     uv_loop_t *loop = &collector->loop;
-    struct iop_error err;
     char *hooks = iop_format("%.200s/notify", collector->settings.node);
     iop_time now = iop_wall_clock();
     collector->hooks = iop_intern_text(collector->site.names, hooks);
@@ -185,17 +262,15 @@ static void start(struct iop_collector *collector) {
         if (source->last_read >= now) /* the clock was set back while no agent ran */
             iop_source_shift(source, now - collector->settings.interval - source->last_read);
     }
-    if (!collector->stands_aside)
-        collector->doorbell = iop_doorbell_open(
-            loop, iop_agent_address(collector->site.config, &collector->settings),
-            collector->site.names, (struct iop_output){ take_event, collector }, &err);
-    if (!collector->doorbell && !collector->stands_aside)
-        iop_say("%s; job hooks will not be heard", err.text);
+    if (collector->folder)
+        listen_for_hooks(collector);
+    collector->last_event = count_commits(collector).made;
+    uv_timer_init(loop, &collector->answerer);
     collector->boot_moment = now - iop_uptime();
     collector->next_tick = now;
     uv_timer_init(loop, &collector->ticker);
     uv_poll_init(loop, &collector->signals, iop_signals_fd());
-    collector->ticker.data = collector->signals.data = collector;
+    collector->ticker.data = collector->answerer.data = collector->signals.data = collector;
     uv_poll_start(&collector->signals, UV_READABLE, take_signal);
     uv_timer_start(&collector->ticker, tick, 0, 0);
     /* A timer of its own, because a tick may be an hour away. */
@@ -221,6 +296,8 @@ static void close_loop(struct iop_collector *collector) {
     IOP_EACH (poller, collector->pollers)
         iop_poller_close(poller);
     iop_doorbell_close(collector->doorbell);
+    iop_doorbell_close(collector->abstract_doorbell);
+    uv_close((uv_handle_t *)&collector->answerer, NULL);
     uv_close((uv_handle_t *)&collector->ticker, NULL);
     uv_close((uv_handle_t *)&collector->feeder, NULL);
     uv_close((uv_handle_t *)&collector->signals, NULL);

@@ -14,8 +14,9 @@ struct iop_collector *iop_collector_create(const struct iop_config *config,
                                            struct iop_error *err);
 void iop_collector_destroy(struct iop_collector *collector);
 
-/* For one that runs beside the node's agent: it leaves the hooks' socket and mail alone. */
-void iop_collector_stand_aside(struct iop_collector *collector);
+/* Makes it take the hooks' events, by the socket and the mailbox in this folder, which must outlast
+ * it. One that runs beside the node's agent does not call this, and so leaves them alone. */
+void iop_collector_use_folder(struct iop_collector *collector, const char *folder);
 
 /* Runs until a signal asks for something. For a stop it takes a last reading, says that it is
  * leaving, and returns false. For a reload it returns true, and may be run again. */

@@ -1,7 +1,6 @@
 /* A hook sends one input message and closes its side. The agent answers with one byte. */
 #include "runtime/live/doorbell.h"
 
-#include "runtime/live/mailbox.h"
 #include "runtime/util/disk.h"
 
 #include <errno.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 enum { LARGEST_MESSAGE = 32 << 20 };
+enum { STORED = '\n', NOT_STORED = '?' };
 
 struct caller {
     uv_pipe_t pipe;
@@ -20,7 +20,7 @@ struct caller {
 struct iop_doorbell {
     uv_pipe_t listener;
     struct iop_names *names;
-    struct iop_output out;
+    struct iop_event_taker taker;
     IOP_VECTOR(struct caller *) callers;
 };
 
@@ -73,6 +73,11 @@ static void hang_up(struct caller *caller) {
     uv_close((uv_handle_t *)&caller->pipe, free_caller);
 }
 
+static void answer(struct caller *caller, char word) {
+    uv_try_write((uv_stream_t *)&caller->pipe, &(uv_buf_t){ .base = &word, .len = 1 }, 1);
+    hang_up(caller);
+}
+
 static void make_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *room) {
     enum { BLOCK = 4096 };
     (void)suggested;
@@ -88,8 +93,13 @@ static void take_bytes(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room) {
         return;
     uv_read_stop(pipe);
     caller->heard = true; /* first, because the answer may come at once */
-    if (caller->message.size == 0 ||
-        !iop_hook_decode(&caller->message, doorbell->names, &doorbell->out))
+    enum iop_event_fate fate =
+        caller->message.size == 0
+            ? IOP_EVENT_REFUSED
+            : iop_hook_decode(&caller->message, doorbell->names, doorbell->taker);
+    if (fate == IOP_EVENT_WAITS)
+        answer(caller, NOT_STORED);
+    else if (fate == IOP_EVENT_REFUSED)
         hang_up(caller);
 }
 
@@ -118,7 +128,7 @@ static void take_call(uv_stream_t *listener, int status) {
 }
 
 struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_address address,
-                                       struct iop_names *names, struct iop_output out,
+                                       struct iop_names *names, struct iop_event_taker taker,
                                        struct iop_error *err) {
     if (address.folder && iop_make_folder(address.folder, err) != 0)
         return NULL;
@@ -129,7 +139,7 @@ struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_addr
     }
     struct iop_doorbell *doorbell = iop_alloc(sizeof *doorbell);
     doorbell->names = names;
-    doorbell->out = out;
+    doorbell->taker = taker;
     uv_pipe_init(loop, &doorbell->listener, 0);
     doorbell->listener.data = doorbell;
     uv_pipe_open(&doorbell->listener, fd);
@@ -137,13 +147,11 @@ struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_addr
     return doorbell;
 }
 
-void iop_doorbell_answer(struct iop_doorbell *doorbell) {
+void iop_doorbell_answer(struct iop_doorbell *doorbell, bool are_stored) {
     for (size_t i = doorbell ? doorbell->callers.count : 0; i-- > 0;) {
         struct caller *caller = doorbell->callers.item[i];
-        if (caller->heard) {
-            uv_try_write((uv_stream_t *)&caller->pipe, &(uv_buf_t){ .base = "\n", .len = 1 }, 1);
-            hang_up(caller);
-        }
+        if (caller->heard)
+            answer(caller, are_stored ? STORED : NOT_STORED);
     }
 }
 
@@ -156,7 +164,7 @@ static void free_doorbell(uv_handle_t *listener) {
 void iop_doorbell_close(struct iop_doorbell *doorbell) {
     if (!doorbell)
         return;
-    iop_doorbell_answer(doorbell);
+    iop_doorbell_answer(doorbell, false);
     while (doorbell->callers.count > 0)
         hang_up(doorbell->callers.item[0]);
     uv_close((uv_handle_t *)&doorbell->listener, free_doorbell);
@@ -183,26 +191,26 @@ int iop_doorbell_listener(struct iop_doorbell_address address, struct ucred *lis
 static int converse(int fd, const struct iop_buffer *message, iop_time patience,
                     struct iop_error *err) {
     struct timeval timeout = { patience / IOP_SECOND, patience % IOP_SECOND };
-    char answer = 0;
+    char word = 0;
     fcntl(fd, F_SETFL, 0);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     bool sent = send(fd, message->data, message->size, MSG_NOSIGNAL) == (ssize_t)message->size &&
                 shutdown(fd, SHUT_WR) == 0;
-    ssize_t got = sent ? recv(fd, &answer, 1, 0) : 0;
+    ssize_t got = sent ? recv(fd, &word, 1, 0) : 0;
     /* An agent that is slow to answer still gets the message. */
     if (got > 0 || (got < 0 && errno == EAGAIN))
-        return 0;
+        return word == STORED ? 0 : IOP_DOORBELL_UNCONFIRMED;
     return iop_fail(err, "the agent did not take the event; hooks must run as root or as its user");
 }
 
-int iop_doorbell_ring(struct iop_doorbell_address address, const struct iop_job *job,
+int iop_doorbell_ring(struct iop_doorbell_address address, struct iop_hook_event event,
                       iop_time patience, struct iop_error *err) {
     int fd = attach(address, false);
     if (fd < 0)
         return cannot("reach an agent at", address, err);
     struct iop_buffer message = { 0 };
-    iop_hook_encode(job, &message);
+    iop_hook_encode(event, &message);
     int rc = converse(fd, &message, patience, err);
     close(fd);
     iop_buffer_free(&message);

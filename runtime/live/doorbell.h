@@ -2,7 +2,7 @@
 #ifndef IOP_RUNTIME_LIVE_DOORBELL_H
 #define IOP_RUNTIME_LIVE_DOORBELL_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/live/mailbox.h"
 
 #include <uv.h>
 
@@ -16,14 +16,14 @@ struct iop_doorbell_address {
 
 struct iop_doorbell;
 
-/* `out` gets the jobs. */
 struct iop_doorbell *iop_doorbell_open(uv_loop_t *loop, struct iop_doorbell_address address,
-                                       struct iop_names *names, struct iop_output out,
+                                       struct iop_names *names, struct iop_event_taker taker,
                                        struct iop_error *err);
 void iop_doorbell_close(struct iop_doorbell *doorbell);
 
-/* Lets the hooks go on whose jobs have been given to `out`. */
-void iop_doorbell_answer(struct iop_doorbell *doorbell);
+/* Lets the hooks go on whose events have been taken. Unless those `are_stored`, the hooks leave
+ * them in the mailbox too. */
+void iop_doorbell_answer(struct iop_doorbell *doorbell, bool are_stored);
 
 /* Whether an agent listens, without telling it anything. Returns 0, or else an errno. */
 int iop_doorbell_knock(struct iop_doorbell_address address, struct iop_error *err);
@@ -31,8 +31,12 @@ int iop_doorbell_knock(struct iop_doorbell_address address, struct iop_error *er
 /* The process that listens. Returns -1 if there is none. */
 int iop_doorbell_listener(struct iop_doorbell_address address, struct ucred *listener);
 
-/* The hook's side. Waits at most `patience` for the agent to have taken its readings. */
-int iop_doorbell_ring(struct iop_doorbell_address address, const struct iop_job *job,
+/* The agent may have the event, but has not said that it is stored. */
+enum { IOP_DOORBELL_UNCONFIRMED = 1 };
+
+/* The hook's side. Waits at most `patience` for the agent to have taken its readings and stored
+ * them. Returns 0, IOP_DOORBELL_UNCONFIRMED or -1. */
+int iop_doorbell_ring(struct iop_doorbell_address address, struct iop_hook_event event,
                       iop_time patience, struct iop_error *err);
 
 #endif

@@ -13,10 +13,10 @@ const struct iop_option iop_agent_options[] = {
     { IOP_OPTION(iop_agent_settings, node, TEXT),
       .help = "This node's name as the scheduler knows it. By default, the short host name." },
     { IOP_OPTION(iop_agent_settings, state_dir, TEXT),
-      .help = "A local folder for the hooks' socket and the agent's spool. Without it, the spool "
-              "is in memory and a restart loses it." },
+      .help = "A local folder for the spool, the baselines and the hooks' socket. By default "
+              "/var/lib/iopulse for root and ~/.local/state/iopulse for a user, or one below it." },
     { IOP_OPTION(iop_agent_settings, spool_limit, SIZE), .fallback = "32MiB", .min = 4096,
-      .help = "The most that the spool holds while Kafka is away." },
+      .help = "The most that the spool holds while Kafka or the output is away." },
     { IOP_OPTION(iop_agent_settings, deadline, DURATION), .fallback = "5s", .min = 10000,
       .help = "A source that takes longer to read is down." },
     { IOP_OPTION(iop_agent_settings, rename, TEXT),
@@ -59,11 +59,10 @@ int iop_agent_settings_read(const struct iop_config *config, struct iop_agent_se
                             struct iop_error *err) {
     *settings = (struct iop_agent_settings){ .root = "" };
     iop_config_fill(config, "agent", settings);
-    if (!settings->node) {
-        gethostname(settings->host, sizeof settings->host - 1);
-        settings->host[iop_short_length(settings->host)] = '\0';
+    gethostname(settings->host, sizeof settings->host - 1);
+    settings->host[iop_short_length(settings->host)] = '\0';
+    if (!settings->node)
         settings->node = settings->host;
-    }
     if (!*settings->node || strlen(settings->node) > IOP_NAME_LIMIT)
         return iop_fail(err, "--node: expected a name of 1 to %d bytes", IOP_NAME_LIMIT);
     return check_renames(settings->rename, err);

@@ -5,11 +5,14 @@
 #include "runtime/live/doorbell.h"
 #include "runtime/plugin/config.h"
 
+#include <limits.h>
+
 struct iop_agent_settings {
     const char *source, *node, *root, *state_dir, *rename;
     iop_time interval, deadline;
     uint64_t spool_limit;
     char host[IOP_NAME_LIMIT + 1]; /* holds `node` if that was not set */
+    char found[PATH_MAX];          /* holds `state_dir` if iop_agent_find set it */
 };
 
 extern const struct iop_option iop_agent_options[];

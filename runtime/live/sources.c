@@ -177,5 +177,6 @@ void iop_sources_free(struct iop_sources *sources) {
     IOP_EACH (source, *sources)
         iop_source_release(source);
     free(sources->item);
+    free(sources->events.item);
     free((char *)sources->boot_id);
 }

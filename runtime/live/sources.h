@@ -2,6 +2,7 @@
 #ifndef IOP_RUNTIME_LIVE_SOURCES_H
 #define IOP_RUNTIME_LIVE_SOURCES_H
 
+#include "runtime/live/mailbox.h"
 #include "runtime/live/source.h"
 
 /* Starts out zeroed. */
@@ -10,6 +11,7 @@ struct iop_sources {
     size_t count, capacity;
     bool is_feed; /* it speaks for the scheduler, and tells how far it has spoken */
     const char *boot_id;
+    struct iop_taken_events events; /* of the hooks */
 };
 
 /* The one of this name that can be read live, or NULL. */

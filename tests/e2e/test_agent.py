@@ -210,9 +210,9 @@ def test_says_that_the_broker_is_unreachable(agent):
     service = agent.start("--brokers", address, "--root", node.root, "--source", "diskstats",
                           "--node", f"node-{os.getpid()}")
     service.wait_to_say(f"cannot reach the Kafka broker at {address}")
-    service.stop(status=1)
+    service.stop()
     assert "Connection refused" in service.stderr()
-    assert "--state-dir would have kept them" in service.stderr()
+    assert "for the next start" in service.stderr()
 
 
 def test_waits_for_a_missing_topic(agent, iopulse, kafka):

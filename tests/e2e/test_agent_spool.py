@@ -95,16 +95,18 @@ def test_a_full_spool_keeps_its_limit_and_costs_only_resolution(agent, iopulse, 
     assert (stored_jobs(db), stored_totals(db)) == ({("1", "local"): 209 * SECTOR}, node.written)
 
 
-def test_a_stop_with_a_full_spool_loses_no_byte_and_says_what_it_loses(agent, iopulse, kafka):
+def test_a_stop_with_a_full_spool_loses_no_byte_and_no_event(agent, iopulse, kafka):
     node = FakeNode(agent)
     service = node.start(*kafka.flags, "--spool-limit", "4KiB", interval="10ms")
     service.wait_to_say("spool: it is full")
     node.write(9)
     node.notify("start", "--job", 1)
+    node.notify("start", "--job", 2)
     service.stop()
-    assert "job events in them are lost" in service.stderr()
     with Inbox(iopulse, kafka) as inbox:
         assert drain(node, inbox)[1] == node.written
+        assert [job[1] for message in inbox.read() for job in message.jobs
+                if message.partition == 0] == ["1", "2"]
 
 
 @pytest.mark.parametrize("frozen", [False, True])

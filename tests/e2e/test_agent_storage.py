@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fake_node import SECTOR, FakeNode, Inbox, stored_jobs, stored_totals
+from fake_node import SECTOR, FakeNode, Inbox, printed, stored_jobs, stored_totals
 from harness import Program, json_lines, wait_for
 
 OFTEN = ["-o", "profile.period=100ms", "-o", "totals.period=100ms"]
@@ -76,6 +76,19 @@ def test_a_full_disk_under_the_spool(agent, iopulse, kafka, disk):
             service.stop()
             assert stored_totals(inbox.process()) == node.written
     assert f"spool: {node.state_dir}/spool." in service.stderr()
+
+
+def test_a_first_start_on_a_full_disk(agent, disk):
+    with ProgramOnDisk(agent, disk) as confined:
+        node = FakeNode(confined)
+        node.state_dir = disk.path / "state"
+        disk.fill()
+        service = node.start()
+        service.wait_to_say("No space left on device")
+        node.write(9)
+        disk.free()
+        wait_for(lambda: printed(service) == node.written, "what was written meanwhile")
+        service.stop()
 
 
 @pytest.fixture(params=["through Kafka", "without brokers"])

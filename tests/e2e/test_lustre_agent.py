@@ -167,12 +167,13 @@ def test_an_unreadable_debugfs_is_down_and_gives_no_zeros(agent, source, kind, d
         root = Path(folder)
         put(root, {f"/sys/fs/lustre/{kind}/{device}/uuid": "1234\n",
                    f"{DEBUGFS}/{kind}/{device}/stats": stats(writes(5))})
-        root.chmod(0o755)
+        root.chmod(0o777)
         (root / "sys/kernel/debug").chmod(0)
         user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
         with subprocess.Popen([shutil.copy(agent.path, root), "--root", root, "--source", source,
                                "--interval", "50ms"], stdout=subprocess.PIPE, text=True,
-                              env=environment({}), **user) as process:
+                              env=environment({"XDG_STATE_HOME": root, "XDG_RUNTIME_DIR": root}),
+                              **user) as process:
             try:
                 records = json_lines("".join(process.stdout.readline() for _ in range(3)))
             finally:

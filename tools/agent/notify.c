@@ -1,7 +1,7 @@
 /* The scheduler's hook. What a flag does not say is taken from Slurm's environment. */
-#include "runtime/live/mailbox.h"
-#include "runtime/live/settings.h"
+#include "runtime/live/state_folder.h"
 #include "runtime/util/calendar.h"
+#include "runtime/util/disk.h"
 #include "runtime/util/scan.h"
 #include "tools/agent/commands.h"
 
@@ -72,18 +72,24 @@ static int describe(const struct iop_invocation *call, const struct event *event
     return job->id ? IOP_EXIT_OK : iop_misuse(err, "name the job with --job ID or $SLURM_JOB_ID");
 }
 
-/* With --strict the caller sees the failure, and can try again. */
-static int tell(const struct iop_invocation *call, const struct iop_agent_settings *settings,
+/* With --strict the caller sees a failure, and can try again, so the event is not left then. */
+static int tell(const struct iop_invocation *call, struct iop_agent_settings *settings,
                 struct iop_job job, iop_time patience, struct iop_error *err) {
     struct iop_error also;
-    if (iop_doorbell_ring(iop_agent_address(call->config, settings), &job, patience, err) == 0)
-        return 0;
-    job.start = job.start == IOP_RIGHT_NOW ? iop_wall_clock() : job.start;
-    job.end = job.end == IOP_RIGHT_NOW ? iop_wall_clock() : job.end;
-    if (call->general.strict || !settings->state_dir ||
-        iop_mailbox_leave(settings->state_dir, &job, &also) != 0)
-        return -1;
-    return iop_fail_at(err, "the event waits for the agent's next start");
+    struct iop_hook_event event = { iop_random_id(), &job };
+    iop_time now = iop_wall_clock();
+    int rc = iop_doorbell_ring(iop_agent_find(call->config, settings, !job.partial), event,
+                               patience, err);
+    if (rc == 0 || (rc < 0 && call->general.strict))
+        return rc;
+    job.start = job.start == IOP_RIGHT_NOW ? now : job.start;
+    job.end = job.end == IOP_RIGHT_NOW ? now : job.end;
+    bool is_left = settings->state_dir && iop_mailbox_leave(settings->state_dir, event, &also) == 0;
+    if (rc < 0)
+        return is_left ? iop_fail_at(err, "the event waits for the agent's next start") : -1;
+    if (!is_left && settings->state_dir)
+        iop_say("the agent has not stored the event yet, and it cannot be left in %s", also.text);
+    return 0;
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
@@ -113,7 +119,7 @@ const struct iop_command iop_command_notify = {
     .arguments = "[start|end]",
     .summary = "Tells this node's agent that a job starts or ends. It exits with 0 whatever "
                "happens, unless --strict is given.",
-    .example = "iopulse-agent notify start --job 4711 --state-dir /var/lib/iopulse",
+    .example = "iopulse-agent notify start --job 4711",
     .most = 1,
     .flags = flags,
     .options = options,

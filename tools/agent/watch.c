@@ -1,11 +1,10 @@
 /* What the agent does when it is given no command. */
-#include "runtime/live/collector.h"
+#include "runtime/live/dispatch.h"
 #include "runtime/util/signals.h"
-#include "schemas/json.h"
 #include "tools/agent/commands.h"
-#include "tools/agent/dispatch.h"
+#include "tools/agent/printing.h"
 
-#include <stdio.h>
+#include <errno.h>
 
 static const struct iop_flag flags[] = {
     { "source", "agent", "source", "NAME" },
@@ -21,34 +20,17 @@ struct agent {
     const struct iop_invocation *call;
     struct iop_config *reloaded; /* in place of the call's */
     struct iop_names *names;
-    struct iop_audience audience;
+    bool prints;
     struct iop_collector *collector;
-    struct iop_dispatch dispatch; /* not opened when printing */
-    struct iop_buffer text;       /* for standard output */
+    struct iop_dispatch dispatch;
 };
 
-static void print_record(void *agent, const struct iop_record *record) {
-    iop_json_record(&((struct agent *)agent)->text, record, false);
-}
-
-static void print_all(void *context) {
-    struct agent *agent = context;
-    if (fputs(iop_buffer_text(&agent->text), stdout) == EOF || fflush(stdout) != 0)
-        iop_request_stop();
-    agent->text.size = 0;
-}
-
-static bool print_so_far(void *agent) {
-    print_all(agent);
-    return true;
-}
-
-static struct iop_collector *
-make_collector(const struct agent *agent, const struct iop_config *config, struct iop_error *err) {
-    if (agent->audience.begin && iop_kafka_check_config(config, err) != 0)
+static struct iop_collector *make_collector(struct agent *agent, const struct iop_config *config,
+                                            struct iop_error *err) {
+    if (!agent->prints && iop_kafka_check_config(config, err) != 0)
         return NULL;
     return iop_collector_create(config, agent->call->program->plugins.producers, agent->names,
-                                agent->audience, err);
+                                iop_dispatch_audience(&agent->dispatch), err);
 }
 
 /* The spool that is open, and the baselines in it, depend on these. */
@@ -75,10 +57,10 @@ static void reload(struct agent *agent) {
         iop_config_destroy(config);
         return;
     }
-    iop_dispatch_hand_over(&agent->dispatch, iop_collector_sources(collector));
+    iop_dispatch_hand_over(&agent->dispatch, collector);
     iop_collector_destroy(agent->collector);
     agent->collector = collector;
-    if (agent->dispatch.outbox) {
+    if (!agent->prints) {
         iop_outbox_stop(agent->dispatch.outbox, 0);
         iop_outbox_start(agent->dispatch.outbox, config);
     }
@@ -89,41 +71,39 @@ static void reload(struct agent *agent) {
 
 static int serve(struct agent *agent, struct iop_error *err) {
     const struct iop_config *config = agent->call->config;
-    struct iop_agent_settings settings = { 0 };
-    agent->dispatch.sources = iop_collector_sources(agent->collector);
-    if (agent->audience.begin) {
-        iop_agent_settings_read(config, &settings, err);
-        if (iop_dispatch_open(&agent->dispatch, &settings, err) != 0)
-            return -1;
-        iop_outbox_start(agent->dispatch.outbox, config);
-    }
+    struct iop_dispatch *dispatch = &agent->dispatch;
+    struct iop_printing printing = { 0 };
+    if (iop_dispatch_open(dispatch, agent->collector, config,
+                          agent->prints ? IOP_TO_JSON : IOP_TO_KAFKA, err) != 0)
+        return -1;
+    if (agent->prints)
+        iop_outbox_start_reader(dispatch->outbox,
+                                iop_printing_open(&printing, dispatch->folders.spool));
+    else
+        iop_outbox_start(dispatch->outbox, config);
     while (iop_collector_run(agent->collector))
         reload(agent);
-    size_t left = agent->dispatch.outbox ? iop_dispatch_stop(&agent->dispatch) : 0;
-    if (left > 0 && !settings.state_dir)
-        return iop_fail(err, "%zu records did not reach Kafka; --state-dir would have kept them",
-                        left);
+    size_t left = iop_dispatch_stop(dispatch);
     if (left > 0)
-        iop_say("%zu records wait in %s for the next start", left, settings.state_dir);
-    return ferror(stdout) ? iop_fail(err, "standard output was closed") : 0;
+        iop_say("%zu records wait in %s for the next start", left, dispatch->folders.spool);
+    if (agent->prints)
+        iop_printing_close(&printing);
+    if (printing.failure == EPIPE)
+        return iop_fail(err, "standard output was closed");
+    return printing.failure ? iop_fail(err, "cannot print: %s", strerror(printing.failure)) : 0;
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct agent agent = { .call = call, .names = iop_names_create() };
+    struct agent agent = { .call = call,
+                           .names = iop_names_create(),
+                           .prints = !iop_config_get(call->config, "kafka", "brokers") };
     iop_dispatch_init(&agent.dispatch, agent.names);
-    if (iop_config_get(call->config, "kafka", "brokers"))
-        agent.audience = iop_dispatch_audience(&agent.dispatch);
-    else
-        agent.audience = (struct iop_audience){ { print_record, &agent },
-                                                .commit = print_all,
-                                                .keep_up = print_so_far };
     iop_signals_watch(true);
     agent.collector = make_collector(&agent, call->config, err);
     int rc = agent.collector ? serve(&agent, err) : IOP_EXIT_USAGE;
 
     iop_collector_destroy(agent.collector);
     iop_dispatch_release(&agent.dispatch);
-    iop_buffer_free(&agent.text);
     iop_config_destroy(agent.reloaded);
     iop_names_destroy(agent.names);
     return rc;
@@ -134,7 +114,7 @@ const struct iop_command iop_command_watch = {
     .arguments = "",
     .summary = "Reads this node's counters and publishes their increases to Kafka.\n"
                "Without --brokers it prints them as JSON.",
-    .example = "iopulse-agent --brokers kafka1:9092 --state-dir /var/lib/iopulse",
+    .example = "iopulse-agent --brokers kafka1:9092",
     .flags = flags,
     .run = run,
 };

@@ -1,5 +1,5 @@
 /* Whether this node's agent runs, and has a fit place for its spool. */
-#include "runtime/live/settings.h"
+#include "runtime/live/state_folder.h"
 #include "runtime/util/mounts.h"
 #include "runtime/util/units.h"
 #include "tools/doctor/exam.h"
@@ -12,10 +12,10 @@
     "Set agent.state_dir to a folder on a local disk, such as /var/lib/iopulse."
 
 /* Returns whether it may be running. */
-static bool examine_socket(struct iop_exam *exam, const struct iop_agent_settings *settings) {
+static bool examine_socket(struct iop_exam *exam, struct iop_agent_settings *settings) {
     struct iop_error err;
     iop_exam_turn_to(exam, "agent", settings->node);
-    int cause = iop_doorbell_knock(iop_agent_address(exam->call->config, settings), &err);
+    int cause = iop_doorbell_knock(iop_agent_find(exam->call->config, settings, false), &err);
     if (cause == 0)
         iop_find(exam, IOP_OK, NULL, "running, and listening for job hooks");
     else if (cause == EACCES)
@@ -66,7 +66,9 @@ void iop_examine_agent(struct iop_exam *exam) {
         return;
     if (settings.state_dir)
         examine_folder(exam, &settings, is_running);
-    else if (iop_config_get(exam->call->config, "kafka", "brokers"))
-        iop_find(exam, IOP_WARNING, USE_LOCAL_FOLDER,
-                 "none is set, so the I/O between two runs of the agent is not counted");
+    else if (is_running)
+        iop_find(exam, IOP_SKIPPED, NULL, "the agent keeps it where only its own user knows");
+    else
+        iop_find(exam, IOP_FAULT, USE_LOCAL_FOLDER,
+                 "none is set, and this user has no home folder");
 }

@@ -1,6 +1,6 @@
 /* What decides whether a source can be read: the agent's user, and the kernel's lockdown. An
  * administrator runs the doctor as root, who can read much that the service cannot. */
-#include "runtime/live/settings.h"
+#include "runtime/live/state_folder.h"
 #include "runtime/util/disk.h"
 #include "tools/doctor/exam.h"
 
@@ -41,7 +41,7 @@ void iop_take_agents_privileges(struct iop_exam *exam) {
     struct ucred agent;
     iop_agent_settings_read(exam->call->config, &settings, &(struct iop_error){ "" });
     if (geteuid() != 0 ||
-        iop_doorbell_listener(iop_agent_address(exam->call->config, &settings), &agent) != 0 ||
+        iop_doorbell_listener(iop_agent_find(exam->call->config, &settings, false), &agent) != 0 ||
         agent.uid == 0)
         return;
     const struct passwd *user = getpwuid(agent.uid);

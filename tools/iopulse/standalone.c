@@ -1,213 +1,221 @@
 #include "tools/iopulse/standalone.h"
 
-#include "runtime/live/collector.h"
-#include "runtime/plugin/pipeline.h"
+#include "runtime/live/dispatch.h"
 #include "runtime/util/calendar.h"
-#include "runtime/util/signals.h"
-#include "schemas/result_message.h"
+#include "runtime/util/disk.h"
+#include "tools/iopulse/sink_queues.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
 
-/* With no topic behind it, this is all that a failing sink can be given again later. */
-enum { MOST_KEPT = 64 << 20 };
-
-#define RETRY_AFTER (IOP_SECOND / 2)
-
-/* Each sink has a thread, so that one that waits holds up neither the readings nor the others.
- * The buffers hold encoded results, each after its size. */
-struct worker {
-    struct iop_outlet *outlet;
-    uint64_t types;
-    pthread_t thread;
-    pthread_mutex_t lock; /* for `offered` and `is_last` */
-    pthread_cond_t changed;
-    struct iop_buffer gathered, offered, taken; /* results pass through them in this order */
-    size_t written;                             /* of `taken`, to the present instance */
-    bool is_last, is_behind;
-    atomic_size_t kept; /* bytes offered or taken */
-    struct iop_trouble trouble;
-};
+enum { CHECKPOINT_VERSION = 1 };
 
 struct standalone {
-    IOP_VECTOR(struct worker) workers;
-    struct iop_pipeline *pipeline;
-    char *stream;
+    struct iop_agent_settings settings;
+    struct iop_dispatch dispatch;
+    struct iop_pipeline_plan plan;
+    struct iop_partition *partition;
+    struct iop_sink_queues *queues;
+    struct iop_spool *checkpoints; /* only its newest record is of use */
+    const char *node;              /* whose state this is */
+    const char *log;               /* what sinks call this input when they store their position */
+    int64_t offset;                /* of the last message that was processed, from 1 */
+    uint64_t processed;            /* the number of its record */
+    size_t held;                   /* records that were processed since the checkpoint */
+    uint64_t held_bytes;
+    iop_time checkpoint_period, next_checkpoint;
+    struct iop_buffer record;
+    struct iop_trouble input_trouble, checkpoint_trouble;
 };
-
-static int deliver(struct worker *worker, struct iop_error *err) {
-    struct iop_outlet *outlet = worker->outlet;
-    if (!outlet->self && iop_outlet_open(outlet, err) != 0)
-        return -1;
-    msgpack_zone *zone = iop_zone_create();
-    for (size_t size = 0; worker->written < worker->taken.size;
-         worker->written += sizeof size + size) {
-        const char *next = worker->taken.data + worker->written;
-        struct iop_record record;
-        memcpy(&size, next, sizeof size);
-        if (!iop_result_decode(next + sizeof size, size, zone, &record))
-            iop_outlet_write(outlet, &record);
-        msgpack_zone_clear(zone);
-    }
-    msgpack_zone_free(zone);
-    return iop_outlet_commit(outlet, NULL, 0, err);
-}
-
-static void store_taken(struct worker *worker) {
-    struct iop_outlet *outlet = worker->outlet;
-    struct iop_error err;
-    int rc = deliver(worker, &err);
-    iop_outlet_report(outlet, &worker->trouble, rc, &err);
-    worker->is_behind = rc == IOP_SINK_LATER;
-    if (worker->is_behind) {
-        iop_sleep(IOP_SINK_PULSE);
-        return;
-    }
-    worker->written = 0;
-    if (rc == 0) {
-        worker->kept -= worker->taken.size;
-        worker->taken.size = 0;
-        return;
-    }
-    iop_outlet_close(outlet);
-    if (!outlet->config) /* whoever was reading standard output has gone */
-        iop_request_stop();
-    iop_sleep(RETRY_AFTER);
-}
-
-/* Waits until there is something to do. Returns whether more may come. */
-static bool take_offered(struct worker *worker) {
-    bool keeps_time = worker->outlet->sink->keeps_time;
-    if (keeps_time && worker->kept == 0)
-        iop_sleep(IOP_SINK_PULSE);
-    pthread_mutex_lock(&worker->lock);
-    while (worker->kept == 0 && !worker->is_last && !keeps_time)
-        pthread_cond_wait(&worker->changed, &worker->lock);
-    if (worker->offered.size > 0)
-        iop_buffer_add(&worker->taken, worker->offered.data, worker->offered.size);
-    worker->offered.size = 0;
-    bool more = !worker->is_last;
-    pthread_mutex_unlock(&worker->lock);
-    return more;
-}
-
-static void *work(void *context) {
-    struct worker *worker = context;
-    for (bool more = true; more || (worker->is_behind && worker->kept > 0);) {
-        more = take_offered(worker);
-        worker->outlet->host.is_ending = !more;
-        if (worker->taken.size > 0 || (more && worker->outlet->sink->keeps_time))
-            store_taken(worker);
-    }
-    return NULL;
-}
-
-static void offer_results(struct standalone *self, bool is_last) {
-    IOP_EACH (worker, self->workers) {
-        pthread_mutex_lock(&worker->lock);
-        iop_buffer_add(&worker->offered, worker->gathered.data, worker->gathered.size);
-        worker->kept += worker->gathered.size;
-        worker->gathered.size = 0;
-        worker->is_last = is_last;
-        pthread_cond_signal(&worker->changed);
-        pthread_mutex_unlock(&worker->lock);
-    }
-}
-
-static void start_workers(struct standalone *self, struct iop_outlets *outlets) {
-    IOP_EACH (outlet, *outlets)
-        *IOP_PUSH(self->workers) =
-            (struct worker){ .outlet = outlet, .types = outlet->needs.types };
-    IOP_EACH (worker, self->workers) {
-        pthread_mutex_init(&worker->lock, NULL);
-        pthread_cond_init(&worker->changed, NULL);
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
-            iop_out_of_memory();
-    }
-}
-
-static int stop_workers(struct standalone *self, struct iop_error *err) {
-    int rc = 0;
-    offer_results(self, true);
-    IOP_EACH (worker, self->workers) {
-        pthread_join(worker->thread, NULL);
-        if (worker->kept > 0)
-            rc = iop_fail(err, "the last results were not stored: %s", worker->trouble.last.text);
-        iop_buffer_free(&worker->gathered);
-        iop_buffer_free(&worker->offered);
-        iop_buffer_free(&worker->taken);
-        pthread_cond_destroy(&worker->changed);
-        pthread_mutex_destroy(&worker->lock);
-    }
-    free(self->workers.item);
-    return rc;
-}
 
 static void keep_result(void *context, const struct iop_record *record) {
     struct standalone *self = context;
-    struct iop_record named = *record;
-    struct iop_buffer bytes = { 0 };
-    named.stream = self->stream;
-    iop_result_encode(&bytes, &named, true);
-    IOP_EACH (worker, self->workers) {
-        if (!(worker->types & IOP_BIT(record->type)))
-            continue;
-        iop_buffer_add(&worker->gathered, &bytes.size, sizeof bytes.size);
-        iop_buffer_add(&worker->gathered, bytes.data, bytes.size);
+    iop_sink_queues_add(self->queues, iop_partition_ordinal(self->partition), record);
+}
+
+static void persist(struct standalone *self, struct iop_state *state,
+                    struct iop_buffer *processors) {
+    uint32_t version = CHECKPOINT_VERSION;
+    iop_state_u32(state, &version);
+    if (!iop_state_require(state, version == CHECKPOINT_VERSION))
+        return;
+    iop_state_text(state, &self->node);
+    iop_state_text(state, &self->log);
+    iop_state_i64(state, &self->offset);
+    iop_state_u64(state, &self->processed);
+    iop_state_buffer(state, processors);
+    iop_sink_queues_persist(self->queues, state);
+    iop_state_require(state, self->node && self->log);
+}
+
+static void checkpoint(struct standalone *self, struct iop_spool *input) {
+    struct iop_buffer processors = { 0 }, whole = { 0 };
+    struct iop_state inner = iop_state_saver(&processors), outer = iop_state_saver(&whole);
+    struct iop_error err;
+    iop_time began = iop_steady_clock();
+    iop_partition_save(self->partition, &inner);
+    persist(self, &outer, &processors);
+    iop_buffer_free(&processors);
+    while (iop_spool_count(self->checkpoints) > 0)
+        iop_spool_pop(self->checkpoints);
+    int rc = iop_spool_append(self->checkpoints, &whole, &err);
+    iop_buffer_free(&whole);
+    /* Saving a large state is not to take more than a tenth of the time. */
+    iop_time now = iop_steady_clock();
+    self->next_checkpoint = now + IOP_MAX(self->checkpoint_period, 10 * (now - began));
+    self->held_bytes = 0;
+    if (rc != 0) {
+        iop_trouble_report(&self->checkpoint_trouble, "checkpoint", err.text);
+        return;
     }
-    iop_buffer_free(&bytes);
+    iop_trouble_clear(&self->checkpoint_trouble, "checkpoint");
+    for (; self->held > 0; self->held--)
+        iop_spool_pop(input);
 }
 
-static void commit(void *self) {
-    offer_results(self, false);
+static int process_next(struct standalone *self, struct iop_spool *input, struct iop_error *err) {
+    const struct iop_buffer *record = &self->record;
+    if (iop_spool_read(input, self->held, &self->record, err) != 0)
+        return -1;
+    iop_time arrival = iop_dispatch_time_of(record);
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_parcel parcel;
+    for (size_t at = 0; iop_parcel_next(record, &at, zone, &parcel) && at < record->size;) {
+        const char *problem =
+            iop_partition_take(self->partition, &(struct iop_logged){ .offset = ++self->offset,
+                                                                      .arrival = arrival,
+                                                                      .data = parcel.bytes,
+                                                                      .size = parcel.size });
+        if (problem)
+            iop_say("a message in the spool was rejected: %s", problem);
+    }
+    msgpack_zone_free(zone);
+    self->processed = iop_spool_number(input, self->held++);
+    self->held_bytes += record->size;
+    return 0;
 }
 
-/* As with a full spool, the readings pause and one longer sample follows. */
-static bool has_room(void *context) {
+static bool process_some(void *context, struct iop_spool *input, bool is_ending) {
     struct standalone *self = context;
-    IOP_EACH (worker, self->workers)
-        if (worker->kept >= MOST_KEPT)
-            return false;
-    return true;
+    struct iop_error err;
+    while (self->held < iop_spool_count(input) && iop_sink_queues_have_room(self->queues)) {
+        if (process_next(self, input, &err) != 0) {
+            iop_trouble_report(&self->input_trouble, "processor", err.text);
+            break;
+        }
+        iop_trouble_clear(&self->input_trouble, "processor");
+        iop_sink_queues_offer(self->queues);
+    }
+    if (self->held > 0 && (is_ending || iop_steady_clock() >= self->next_checkpoint ||
+                           self->held_bytes > self->settings.spool_limit / 8))
+        checkpoint(self, input);
+    return false;
 }
 
-static void take_input(void *context, const struct iop_record *record) {
-    struct standalone *self = context;
-    struct iop_output pipeline = iop_pipeline_input(self->pipeline);
-    iop_pipeline_locate(self->pipeline, 0, iop_wall_clock());
-    pipeline.take(pipeline.context, record);
+static int load_checkpoint(struct standalone *self, struct iop_error *err) {
+    struct iop_buffer whole = { 0 }, processors = { 0 };
+    char *folder = iop_format("%s/checkpoints", self->dispatch.folders.spool);
+    self->checkpoints = iop_spool_open(folder, UINT64_MAX, &whole, err);
+    int rc = self->checkpoints ? 0 : -1;
+    if (rc == 0 && whole.size > 0) {
+        struct iop_state loader = iop_state_loader(whole.data, whole.size, NULL);
+        persist(self, &loader, &processors);
+        if (!iop_state_finish(&loader) ||
+            iop_partition_load(self->partition, &processors, err) != 0)
+            rc = iop_fail(err,
+                          "the checkpoint in %s cannot be read; a newer iopulse may have "
+                          "written it",
+                          folder);
+    }
+    iop_buffer_free(&whole);
+    iop_buffer_free(&processors);
+    free(folder);
+    return rc;
+}
+
+/* The stream gets a new name, so its totals add to the stored ones instead of replacing them. */
+static void begin_anew(struct standalone *self, int64_t reached) {
+    iop_partition_destroy(self->partition);
+    self->partition = iop_partition_create(&self->plan, 0);
+    iop_sink_queues_clear(self->queues);
+    iop_update_text(&self->node, self->settings.node);
+    free((char *)self->log);
+    self->log = iop_format("local@%016" PRIx64, iop_random_id());
+    self->offset = IOP_MAX(self->offset, reached);
+}
+
+/* Computes again what came after the checkpoint. If a sink has had more than that, the folder is an
+ * old copy: going on from it would put smaller totals in the place of the stored ones. */
+static int recover(struct standalone *self, struct iop_spool *input, struct iop_error *err) {
+    int64_t reached = 0;
+    if (load_checkpoint(self, err) != 0 ||
+        iop_sink_queues_reached(self->queues, self->log ? self->log : "", &reached, err) != 0)
+        return -1;
+    while (iop_spool_count(input) > 0 && iop_spool_number(input, 0) <= self->processed)
+        iop_spool_pop(input);
+    self->processed = iop_spool_number(input, 0) - 1;
+    if (!self->log && reached == 0)
+        begin_anew(self, 0);
+    while (self->held < iop_spool_count(input))
+        if (process_next(self, input, err) != 0)
+            return -1;
+    if (!self->log || reached > self->offset || self->dispatch.is_old_copy ||
+        strcmp(self->node, self->settings.node) != 0) {
+        iop_say("%s holds an old state, or another node's, so windows and totals begin anew and "
+                "add to the stored ones",
+                self->dispatch.folders.spool);
+        begin_anew(self, reached);
+    }
+    checkpoint(self, input);
+    return 0;
 }
 
 static int serve(struct standalone *self, const struct iop_invocation *call,
                  struct iop_outlets *outlets, struct iop_collector *collector,
                  struct iop_error *err) {
-    struct iop_pipeline_plan plan = { .processors = call->program->plugins.processors,
-                                      .config = call->config,
-                                      .results = { keep_result, self } };
-    if (iop_outlets_open(outlets, &plan.needs, err) != 0)
+    struct iop_sink_needs needs = { 0 };
+    if (iop_outlets_open(outlets, &needs, err) != 0)
         return -1;
-    if (plan.needs.types & IOP_INPUT_TYPES)
+    if (needs.types & IOP_INPUT_TYPES)
         return iop_misuse(err, "the archive sink reads the input topic, so it needs --brokers");
-    self->pipeline = iop_pipeline_create(&plan, NULL);
-    start_workers(self, outlets);
+    if (iop_agent_settings_read(call->config, &self->settings, err) != 0 ||
+        iop_dispatch_open(&self->dispatch, collector, call->config, IOP_TO_PROCESSORS, err) != 0)
+        return -1;
+    /* All processors run, since the next start may have other sinks. */
+    self->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
+                                             .config = call->config,
+                                             .needs = { IOP_RESULT_TYPES, true },
+                                             .results = { keep_result, self } };
+    self->partition = iop_partition_create(&self->plan, 0);
+    self->queues = iop_sink_queues_create(outlets, self->dispatch.folders.spool);
+    if (recover(self, iop_outbox_spool(self->dispatch.outbox), err) != 0)
+        return -1;
+    iop_sink_queues_start(self->queues, self->log);
+    iop_outbox_start_reader(self->dispatch.outbox, (struct iop_spool_reader){ process_some, self });
     iop_collector_run(collector);
-    take_input(self, &(struct iop_record){ .type = IOP_END });
-    return stop_workers(self, err);
+    iop_dispatch_stop(&self->dispatch);
+    /* After the last checkpoint, so that the next start goes on as if this one had not ended. */
+    iop_partition_finish(self->partition);
+    return iop_sink_queues_stop(self->queues, err);
 }
 
 int iop_run_standalone(const struct iop_invocation *call, struct iop_outlets *outlets,
                        struct iop_error *err) {
     struct iop_names *names = iop_names_create();
-    struct standalone self = { .stream = iop_format("live-%" PRId64, iop_wall_clock() / 1000) };
-    struct iop_collector *collector = iop_collector_create(
-        call->config, call->program->plugins.producers, names,
-        (struct iop_audience){ { take_input, &self }, .has_room = has_room, .commit = commit },
-        err);
+    struct standalone self = { .checkpoint_period =
+                                   iop_config_duration(call->config, "run", "checkpoint") };
+    iop_dispatch_init(&self.dispatch, names);
+    struct iop_collector *collector =
+        iop_collector_create(call->config, call->program->plugins.producers, names,
+                             iop_dispatch_audience(&self.dispatch), err);
     int rc = collector ? serve(&self, call, outlets, collector, err) : IOP_EXIT_USAGE;
     iop_collector_destroy(collector);
-    iop_pipeline_destroy(self.pipeline);
-    free(self.stream);
+    iop_partition_destroy(self.partition);
+    iop_sink_queues_destroy(self.queues);
+    iop_spool_close(self.checkpoints);
+    iop_dispatch_release(&self.dispatch);
+    iop_buffer_free(&self.record);
+    free((char *)self.node);
+    free((char *)self.log);
     iop_names_destroy(names);
     return rc;
 }

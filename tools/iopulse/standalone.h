@@ -1,4 +1,6 @@
-/* `iopulse run` without brokers: this node's sources, the processors and the sinks in one loop. */
+/* `iopulse run` without brokers: an agent whose spool is read by the processors in the same
+ * process. The spool stands in for the input topic. A record leaves it once a checkpoint includes
+ * it, so a start after a kill computes the same results again and goes on. */
 #ifndef IOP_TOOLS_IOPULSE_STANDALONE_H
 #define IOP_TOOLS_IOPULSE_STANDALONE_H
 

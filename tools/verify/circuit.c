@@ -4,7 +4,7 @@
 #include "runtime/kafka/result_log.h"
 #include "runtime/kafka/survey.h"
 #include "runtime/kafka/tail.h"
-#include "runtime/live/settings.h"
+#include "runtime/live/state_folder.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/signals.h"
 #include "schemas/result_message.h"
@@ -13,15 +13,12 @@ struct iop_circuit {
     const struct iop_invocation *call;
     struct iop_sighting *sighting;
     struct iop_agent_settings agent;
+    struct iop_doorbell_address address;
     struct iop_replay_publisher *publisher; /* NULL if the agent does that */
     bool has_processors;
     struct iop_tail tail; /* of the results if it has, and else of the input */
     struct iop_error failure;
 };
-
-static struct iop_doorbell_address address_of(const struct iop_circuit *circuit) {
-    return iop_agent_address(circuit->call->config, &circuit->agent);
-}
 
 static int open_tail(struct iop_circuit *circuit, struct iop_error *err) {
     const struct iop_config *config = circuit->call->config;
@@ -46,7 +43,9 @@ struct iop_circuit *iop_circuit_open(const struct iop_invocation *call,
     circuit->call = call;
     circuit->sighting = sighting;
     int rc = iop_agent_settings_read(call->config, &circuit->agent, err);
-    if (rc == 0 && iop_doorbell_knock(address_of(circuit), &absence) != 0) {
+    if (rc == 0)
+        circuit->address = iop_agent_find(call->config, &circuit->agent, false);
+    if (rc == 0 && iop_doorbell_knock(circuit->address, &absence) != 0) {
         circuit->publisher =
             iop_replay_publisher_create(call->config, sighting->job, &circuit->failure, err);
         rc = circuit->publisher ? 0 : -1;
@@ -73,7 +72,8 @@ static void tell_agent(struct iop_circuit *circuit, struct iop_job job) {
     job.start = job.start == IOP_NO_TIME ? IOP_NO_TIME : IOP_RIGHT_NOW;
     job.end = job.end == IOP_NO_TIME ? IOP_NO_TIME : IOP_RIGHT_NOW;
     job.nodes = (struct iop_list){ 0 };
-    iop_doorbell_ring(address_of(circuit), &job, circuit->agent.deadline, &circuit->failure);
+    iop_doorbell_ring(circuit->address, (struct iop_hook_event){ .job = &job },
+                      circuit->agent.deadline, &circuit->failure);
 }
 
 /* A job event is sent with the progress that follows it, and must come before its samples. */

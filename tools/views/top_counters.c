@@ -123,7 +123,6 @@ static void run(struct counters *self) {
                                       .results = { take_result, self } };
     pthread_t thread;
     self->pipeline = iop_pipeline_create(&plan, NULL);
-    iop_collector_stand_aside(self->collector);
     if (pthread_create(&thread, NULL, collect, self->collector) != 0)
         iop_out_of_memory();
     follow(self);

@@ -1,22 +1,49 @@
-#include "tools/agent/dispatch.h"
+#include "runtime/live/dispatch.h"
 
+#include "runtime/kafka/mirror.h"
+#include "runtime/util/calendar.h"
 #include "runtime/util/disk.h"
 
-enum { SNAPSHOT_VERSION = 1 };
+/* Version 2 added the time, and the ids of the latest hook events. */
+enum { SNAPSHOT_VERSION = 2 };
 enum { PILE = 256 << 10, JOURNAL_SLACK = 256 << 10, JOURNAL_SLICE = 256 << 10 };
 
 #define DELIVERY_AT_STOP (3 * IOP_SECOND)
 
-static void persist(struct iop_dispatch *dispatch, struct iop_state *state) {
+/* Returns the version. */
+static uint32_t persist_head(struct iop_state *state, iop_time *time) {
     uint32_t version = SNAPSHOT_VERSION;
     iop_state_u32(state, &version);
-    if (!iop_state_require(state, version == SNAPSHOT_VERSION))
+    if (iop_state_require(state, version >= 1 && version <= SNAPSHOT_VERSION) && version >= 2)
+        iop_state_i64(state, time);
+    return version;
+}
+
+iop_time iop_dispatch_time_of(const struct iop_buffer *record) {
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_parcel last = { 0 };
+    iop_time time = 0;
+    for (size_t at = 0; iop_parcel_next(record, &at, zone, &last);)
+        ;
+    struct iop_state loader = iop_state_loader(last.bytes, last.size, NULL);
+    if (last.size > 0)
+        persist_head(&loader, &time);
+    iop_state_finish(&loader);
+    msgpack_zone_free(zone);
+    return time;
+}
+
+static void persist(struct iop_dispatch *dispatch, struct iop_state *state) {
+    uint32_t version = persist_head(state, &(iop_time){ iop_wall_clock() });
+    if (state->failed)
         return;
     iop_state_u64(state, &dispatch->composer.envelope.spool);
     iop_state_u64(state, &dispatch->sequence);
     iop_state_u64(state, &dispatch->journal_end.generation);
     iop_state_u64(state, &dispatch->journal_end.offset);
     iop_sources_persist(dispatch->sources, state);
+    if (version >= 2)
+        iop_taken_events_persist(&dispatch->sources->events, state);
 }
 
 static void take_snapshot(struct iop_dispatch *dispatch) {
@@ -36,12 +63,28 @@ static bool has_room(void *dispatch) {
     return iop_outbox_has_room(((struct iop_dispatch *)dispatch)->outbox);
 }
 
+static struct iop_commits count_commits(void *context) {
+    const struct iop_outbox *outbox = ((struct iop_dispatch *)context)->outbox;
+    return (struct iop_commits){ iop_outbox_count_put(outbox), iop_outbox_count_stored(outbox) };
+}
+
+/* A machine that was resumed from a snapshot has used its next numbers before. All that shows it
+ * is that its clock is stepped, so that begins a new sequence. */
+static void watch_clock(struct iop_dispatch *dispatch) {
+    iop_time boot_moment = iop_wall_clock() - iop_steady_clock();
+    if (llabs(boot_moment - dispatch->boot_moment) > IOP_SECOND)
+        dispatch->composer.envelope.spool = iop_random_id();
+    dispatch->boot_moment = boot_moment;
+}
+
 static void begin_message(void *dispatch, const struct iop_name *reporter,
                           const struct iop_lane *lane) {
     struct iop_composer *composer = &((struct iop_dispatch *)dispatch)->composer;
     struct iop_envelope *envelope = &composer->envelope;
     if (envelope->reporter != reporter || envelope->fs != lane->fs || envelope->side != lane->side)
         iop_composer_flush(composer);
+    if (((struct iop_dispatch *)dispatch)->next.record.size == 0)
+        watch_clock(dispatch);
     envelope->reporter = reporter;
     envelope->fs = lane->fs;
     envelope->side = lane->side;
@@ -66,7 +109,7 @@ static bool write_in_slices(struct iop_dispatch *dispatch) {
     for (; is_written && slice.index < slice.count; slice.index++) {
         entries.size = 0;
         iop_sources_drain(dispatch->sources, &slice, &entries);
-        is_written = entries.size == 0 || iop_journal_write(dispatch->folder, end, &entries,
+        is_written = entries.size == 0 || iop_journal_write(dispatch->folders.spool, end, &entries,
                                                             &(struct iop_error){ "" }) == 0;
         end = iop_journal_after(end, entries.size);
     }
@@ -100,8 +143,7 @@ static void spool_all(void *context) {
     iop_composer_flush(&dispatch->composer);
     if (dispatch->next.record.size == 0 && dispatch->next.changes.size == 0)
         return;
-    if (dispatch->folder)
-        update_journal(dispatch);
+    update_journal(dispatch);
     take_snapshot(dispatch);
     iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);
     iop_outbox_put(dispatch->outbox, &dispatch->next);
@@ -109,8 +151,7 @@ static void spool_all(void *context) {
 
 static bool keep_up(void *context) {
     struct iop_dispatch *dispatch = context;
-    if (dispatch->folder)
-        iop_sources_drain(dispatch->sources, NULL, &dispatch->next.changes);
+    iop_sources_drain(dispatch->sources, NULL, &dispatch->next.changes);
     if (dispatch->next.record.size + dispatch->next.changes.size < PILE)
         return true;
     bool is_idle = iop_outbox_is_idle(dispatch->outbox);
@@ -120,15 +161,15 @@ static bool keep_up(void *context) {
 }
 
 struct iop_audience iop_dispatch_audience(struct iop_dispatch *dispatch) {
-    return (
-        struct iop_audience){ { compose, dispatch }, has_room, begin_message, spool_all, keep_up };
+    return (struct iop_audience){
+        { compose, dispatch }, has_room, begin_message, spool_all, keep_up, count_commits
+    };
 }
 
 void iop_dispatch_init(struct iop_dispatch *dispatch, struct iop_names *names) {
     *dispatch = (struct iop_dispatch){ .names = names, .is_journal_stale = true };
     dispatch->composer = (struct iop_composer){ .send = add_message,
                                                 .context = dispatch,
-                                                .envelope.spool = iop_random_id(),
                                                 .sequence = &dispatch->sequence };
 }
 
@@ -138,25 +179,42 @@ void iop_dispatch_release(struct iop_dispatch *dispatch) {
     iop_buffer_free(&dispatch->next.record);
     iop_buffer_free(&dispatch->next.changes);
     iop_buffer_free(&dispatch->snapshot);
-    free((char *)dispatch->folder);
+    free(dispatch->folders.hooks);
+    free(dispatch->folders.spool);
 }
 
 static bool redo(void *sources, const struct iop_buffer *changes) {
     return iop_sources_redo(sources, changes);
 }
 
-int iop_dispatch_open(struct iop_dispatch *dispatch, const struct iop_agent_settings *settings,
-                      struct iop_error *err) {
-    iop_update_text(&dispatch->folder, settings->state_dir);
-    dispatch->outbox =
-        iop_outbox_open(settings->state_dir, settings->spool_limit, &dispatch->snapshot, err);
-    if (!dispatch->outbox || dispatch->snapshot.size == 0)
-        return dispatch->outbox ? 0 : -1;
+/* The mirror is newer than the spool if a kill came between the two writes, if the disk damaged the
+ * newest record, or if the folder is an old copy. Its baselines are then the true ones. */
+static void consult_mirror(struct iop_dispatch *dispatch) {
+    struct iop_buffer *latest = &dispatch->snapshot;
+    struct iop_consignment newer = { 0 };
+    uint64_t number = 0, next = iop_spool_number(iop_outbox_spool(dispatch->outbox), SIZE_MAX);
+    if (iop_mirror_read(iop_outbox_mirror(dispatch->outbox), &number, &newer.record) &&
+        iop_dispatch_time_of(&newer.record) > iop_dispatch_time_of(latest)) {
+        latest->size = 0;
+        iop_buffer_add(latest, newer.record.data, newer.record.size);
+        dispatch->is_old_copy = number != next && number != next - 1;
+        if (dispatch->is_old_copy)
+            iop_say("%s is an old copy; the baselines go on from the last reading since the boot",
+                    dispatch->folders.spool);
+        if (number == next)
+            iop_outbox_put(dispatch->outbox, &newer);
+    }
+    iop_buffer_free(&newer.record);
+}
+
+static int restore(struct iop_dispatch *dispatch, struct iop_error *err) {
+    consult_mirror(dispatch);
+    iop_parcel_keep_last(&dispatch->snapshot);
     if (!restore_snapshot(dispatch))
         return iop_fail(
             err,
             "the baselines in the spool cannot be read; a newer iopulse may have written them");
-    if (iop_journal_read(settings->state_dir, dispatch->journal_end, redo, dispatch->sources,
+    if (iop_journal_read(dispatch->folders.spool, dispatch->journal_end, redo, dispatch->sources,
                          err) != 0) {
         iop_say("%s; what jobs did since the last reading is unattributed", err->text);
         iop_sources_drop_entries(dispatch->sources);
@@ -164,8 +222,40 @@ int iop_dispatch_open(struct iop_dispatch *dispatch, const struct iop_agent_sett
     return 0;
 }
 
-void iop_dispatch_hand_over(struct iop_dispatch *dispatch, struct iop_sources *sources) {
-    struct iop_sources *old = dispatch->sources;
+static bool reads_only_jobs(const struct iop_sources *sources) {
+    IOP_EACH (source, *sources)
+        if (source->producer->yields != IOP_JOB)
+            return false;
+    return true;
+}
+
+int iop_dispatch_open(struct iop_dispatch *dispatch, struct iop_collector *collector,
+                      const struct iop_config *config, enum iop_destination destination,
+                      struct iop_error *err) {
+    struct iop_agent_settings settings;
+    dispatch->sources = iop_collector_sources(collector);
+    if (iop_agent_settings_read(config, &settings, err) != 0 ||
+        iop_state_folders_choose(&dispatch->folders, config, &settings, destination,
+                                 reads_only_jobs(dispatch->sources), err) != 0)
+        return -1;
+    iop_collector_use_folder(collector, dispatch->folders.hooks);
+    dispatch->outbox = iop_outbox_open(dispatch->folders.spool, settings.node, settings.spool_limit,
+                                       &dispatch->snapshot, err);
+    if (!dispatch->outbox && !settings.state_dir) {
+        struct iop_error cause = *err;
+        return iop_fail(err, "%s; name another folder with --state-dir", cause.text);
+    }
+    if (!dispatch->outbox || (dispatch->snapshot.size > 0 && restore(dispatch, err) != 0))
+        return -1;
+    /* The folder may come from an image, so the next numbers may have been used with the old id. */
+    dispatch->composer.envelope.spool = iop_random_id();
+    dispatch->boot_moment = iop_wall_clock() - iop_steady_clock();
+    return 0;
+}
+
+void iop_dispatch_hand_over(struct iop_dispatch *dispatch, struct iop_collector *collector) {
+    struct iop_sources *old = dispatch->sources, *sources = iop_collector_sources(collector);
+    iop_collector_use_folder(collector, dispatch->folders.hooks);
     take_snapshot(dispatch);
     dispatch->sources = sources;
     dispatch->is_journal_stale = true;
@@ -177,8 +267,7 @@ size_t iop_dispatch_stop(struct iop_dispatch *dispatch) {
     size_t left = iop_outbox_stop(dispatch->outbox, DELIVERY_AT_STOP);
     if (left > 0 || dispatch->snapshot.size == 0)
         return left;
-    if (dispatch->folder)
-        update_journal(dispatch);
+    update_journal(dispatch);
     take_snapshot(dispatch);
     iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);
     iop_outbox_seal(dispatch->outbox, &dispatch->next);
