@@ -112,9 +112,15 @@ static void compare(struct iop_listing *listing, const struct iop_entry *entry,
         sample->sizes.present = 0;
     IOP_EACH_BIT (i, old.counters.present & ~next->present & ~IOP_TIME_COUNTERS)
         iop_counters_set(next, i, old.counters.value[i]);
-    if (entry->missed > 0 && !has_epochs && !reading->lasting)
+    if (has_epochs || reading->lasting)
+        return;
+    /* It can also have expired and returned between two listings, if it rested for long enough. */
+    uint64_t rested = iop_counters_get(&sample->counters, IOP_AUX_CHANGED, 0);
+    if (entry->missed > 0)
         doubt(listing, reading,
               entry->missed > IOP_MOST_SKIPS || may_have_expired(entry, listing->time), sample);
+    else if (rested >= EXPIRY / IOP_SECOND && may_have_expired(entry, reading->time))
+        doubt(listing, reading, false, sample);
 }
 
 /* An entry without a baseline is new, unless all listings so far have skipped it, as a first one

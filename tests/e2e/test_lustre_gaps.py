@@ -103,6 +103,15 @@ def test_the_total_tells_a_cleared_entry_from_a_skipped_one(iopulse, totals, exp
     assert outcome(iopulse, log) == expected
 
 
+@pytest.mark.parametrize("totals, expected", [
+    ((1000, 2030), ({"7": 1030}, 1030, set())), ((1000, 1030), ({"7": 30}, 30, set())),
+    ((None, None), ({"7": 30}, 30, {"7"}))])
+def test_an_entry_may_expire_and_outgrow_itself_between_two_reads(iopulse, totals, expected):
+    log = stamped((START + 900 * step, target(total, {"7": (size, START + 850 * step, START)}))
+                  for step, (total, size) in enumerate(zip(totals, (1000, 1030))))
+    assert outcome(iopulse, log) == expected
+
+
 @pytest.mark.parametrize("version, has_total", [(OLD, True), (NEW, True), (NEW, False)])
 def test_an_entry_that_the_first_listing_skipped_brings_no_past(iopulse, version, has_total):
     sizes = [1000 * GIB + 100 * step for step in range(4)]
