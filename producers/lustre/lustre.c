@@ -12,6 +12,7 @@ struct lustre {
     struct iop_lustre_stats stats;
     struct iop_lustre_devices devices;
     bool is_live, was_unterminated;
+    bool is_part_empty; /* so far */
 };
 
 static const struct iop_option options[] = {
@@ -53,9 +54,12 @@ static void begin(void *instance, const struct iop_producer_host *host) {
     self->is_live = host->is_live;
     close_parameter(self, &host->out, false);
     *parameter = iop_lustre_parameter_at(host->path, host->names);
+    bool is_job_stats = parameter->is_job_stats;
     if (parameter->content == IOP_LUSTRE_COUNTERS && !parameter->device && self->device)
         *parameter = given_device(self->device, host->names);
-    self->job_stats.is_open = parameter->is_job_stats;
+    /* From 2.17, the job_stats of a target without entries lack even their header. */
+    self->job_stats.is_open = is_job_stats && parameter->device;
+    self->is_part_empty = true;
     if (!host->is_live || !parameter->device || parameter->content > IOP_LUSTRE_UUID)
         return;
     iop_lustre_note(&self->devices, parameter, &host->out);
@@ -93,6 +97,8 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
                  struct iop_error *err) {
     struct lustre *self = instance;
     self->was_unterminated = line->unterminated;
+    if (self->is_part_empty && *iop_skip_blanks(line->text)) /* the text counts, not the path */
+        self->is_part_empty = self->job_stats.is_open = false;
     if (is_member_of_entry(self, line->text))
         return iop_job_stats_parse(&self->job_stats, &self->parameter, &host->out, line, err);
     size_t name_length = iop_lustre_name_length(line->text);
@@ -133,11 +139,17 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
 
 static bool recognise(const void *self, const char *line) {
     size_t name_length = iop_lustre_name_length(line);
-    (void)self;
     if (name_length > 0)
         return iop_lustre_parameter_named(line, name_length, NULL).content != IOP_LUSTRE_OTHER;
-    return iop_job_stats_begins(line) || iop_lustre_stats_begins(line) ||
-           (iop_starts_with(line, "==> ") && strstr(line, "/lustre/osd-"));
+    if (!iop_starts_with(line, "==> "))
+        return iop_job_stats_begins(line) || iop_lustre_stats_begins(line);
+    const char *name = line + strlen("==> "), *end = strstr(name, " <==");
+    char *path = iop_format("%.*s", end ? (int)(end - name) : 0, name);
+    struct iop_lustre_parameter parameter = iop_lustre_parameter_at(path, NULL);
+    free(path);
+    return strstr(line, "/lustre/osd-") ||
+           (parameter.is_job_stats &&
+            (parameter.role != IOP_LUSTRE_ANYONE || ((const struct lustre *)self)->device));
 }
 
 static void release(void *self) {

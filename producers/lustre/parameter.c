@@ -123,7 +123,8 @@ struct iop_lustre_parameter iop_lustre_parameter_at(const char *path, struct iop
         classify((struct word){ path, (size_t)(leaf - path) + strcspn(leaf, ".)") }, '/', names);
     if (parameter.content != IOP_LUSTRE_OTHER)
         return parameter;
-    parameter = (struct iop_lustre_parameter){ .content = IOP_LUSTRE_COUNTERS };
+    parameter = (struct iop_lustre_parameter){ .content = IOP_LUSTRE_COUNTERS,
+                                               .is_job_stats = strstr(leaf, "job_stats") };
     for (const char *dash = strchr(path, '-'); dash; dash = strchr(dash + 1, '-')) {
         size_t length = 0;
         enum iop_lustre_role role = role_after(dash + 1, &length);

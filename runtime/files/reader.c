@@ -34,6 +34,17 @@ static bool recognises(const struct iop_producer *producer, const void *self, co
     return *has_prefix;
 }
 
+/* Some live files say something by being empty, and then a copy has only its name to go by. */
+static bool recognises_name(const struct iop_producer *producer, const void *self,
+                            const struct iop_reader *reader) {
+    if (!producer->saves_snapshots || !producer->recognise)
+        return false;
+    char *line = iop_format("==> %s <==", iop_stream_name(reader->stream));
+    bool is_known = producer->recognise(self, line);
+    free(line);
+    return is_known;
+}
+
 static bool is_binary_of(const struct iop_producer *producer, struct iop_lines *lines) {
     size_t size = 0;
     const char *head = iop_lines_head(lines, &size);
@@ -61,6 +72,9 @@ static size_t find_producer(struct iop_reader *reader, const struct iop_producer
                 found = i;
     }
     iop_lines_free(&copy);
+    for (size_t i = 0; i < count && found == SIZE_MAX && !*has_text; i++)
+        if (!*reader->lines.broken.text && recognises_name(producers[i], instances[i], reader))
+            found = i;
     if (has_prefix)
         reader->prefixed = iop_prefixed_create(reader->room->names);
     return found;
@@ -287,6 +301,11 @@ static void finish(struct step *step) {
     struct iop_reader *reader = step->reader;
     struct iop_error err;
     step->host.is_cut = reader->is_cut;
+    bool is_empty_snapshot = !reader->part && !reader->prefixed &&
+                             reader->stamp.time != IOP_NO_TIME &&
+                             (reader->has_stamp_lines || reader->has_ended);
+    if (is_empty_snapshot && recognises_name(reader->producer, reader->self, reader))
+        begin_part(step, iop_stream_name(reader->stream));
     if (!reader->part || !reader->producer->finish)
         return;
     int rc = reader->producer->finish(reader->self, &step->host, &err);
@@ -308,6 +327,7 @@ static void begin_snapshot(struct step *step, char *stamp) {
     struct iop_reader *reader = step->reader;
     struct iop_error err;
     begin_instance(step);
+    reader->has_stamp_lines = true;
     reader->has_loose_stamp = reader->keeps_own_clock = false;
     reader->stamp.node = reader->prefix ? reader->prefix : reader->node;
     int rc = iop_read_stamp(stamp, &step->host, &reader->stamp_order, &reader->stamp, &err);

@@ -50,7 +50,7 @@ struct iop_reader {
     uint64_t part_line;   /* where it began */
     bool has_loose_stamp; /* a time in the path, which may be that of a log or an export */
     bool keeps_own_clock;
-    bool has_bare_stamps, is_cut, has_ended;
+    bool has_stamp_lines, has_bare_stamps, is_cut, has_ended;
 };
 
 /* For input that a result needs, and that cannot be read as it is. That is a refusal, unless the

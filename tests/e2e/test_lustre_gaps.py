@@ -10,7 +10,7 @@ from fake_node import LONG
 from harness import of_type
 from lustre import (NEW, OLD, START, STEP, as_lctl, entry, every_step, job_stats, path_of, stamped,
                     stats, writes)
-from snapshots import parts, read
+from snapshots import parts, put, read
 from test_lustre_agent import Ticking, by_job
 
 OST, GIB = "work-OST0000", 1 << 30
@@ -42,6 +42,18 @@ def test_an_empty_file_is_an_empty_listing(iopulse, form):
         [*[idle] * 8, target(801, {"7": 800})])), form)
     assert outcome(iopulse, log.replace("stats=# ", "stats=\n# "), "--strict") == (
         {"7": 800}, 800, set())
+
+
+@pytest.mark.parametrize("files", [
+    {f"{START}{path_of(OST)}": "", f"{START + STEP}{path_of(OST)}": job_stats({"7": 800})},
+    {f"{OST}/job_stats.{START}": "", f"{OST}/job_stats.{START + STEP}": job_stats({"7": 800})},
+    {f"{OST}.job_stats": f"# iopulse {START}\n# iopulse {START + STEP}\n" + job_stats({"7": 800})},
+    {f"{OST}.job_stats": stamped(((START + step, {path_of(OST): job_stats({"7": 1 + 800 * step})})
+                                  for step in (0, 1)), as_lctl)}])
+def test_an_empty_copy_is_known_by_its_name(iopulse, tmp_path, files):
+    put(tmp_path / "kept", files)
+    [profile] = of_type(iopulse.json("replay", "kept", "--strict"), "profile")
+    assert profile["write"]["bytes"] == 800
 
 
 def test_live_an_empty_file_is_an_empty_listing(agent):
