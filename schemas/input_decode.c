@@ -1,5 +1,6 @@
 #include "schemas/input_message.h"
 
+#include "schemas/plausible.h"
 #include "schemas/probe_message.h"
 #include "schemas/tokens.h"
 
@@ -90,9 +91,13 @@ static iop_time take_time(struct cursor *in) {
                                  "a time is not whole microseconds between 1970 and 2200");
 }
 
-/* 0 if it is left out or nil. */
+/* 0 if it is left out or is no time, since the first release let anything stand there. */
 static iop_time take_added_time(struct cursor *in) {
-    return remaining(in) == 0 || skip_nil(in) ? 0 : take_time(in);
+    if (remaining(in) == 0)
+        return 0;
+    struct iop_token token = take(in, IOP_TOKEN_UNSIGNED);
+    return token.kind == IOP_TOKEN_UNSIGNED && token.value <= IOP_TIME_LIMIT ? (iop_time)token.value
+                                                                             : 0;
 }
 
 static iop_time take_optional_time(struct cursor *in) {
@@ -226,6 +231,33 @@ static struct iop_decoded_sample *take_sample(struct cursor *samples) {
     return kept;
 }
 
+static bool is_plausible(const struct iop_decoded_sample *sample) {
+    uint64_t most = iop_plausible_rise(sample->t1 - sample->t0);
+    for (size_t i = iop_bit_count(sample->counters) + iop_bit_count(sample->sizes); i-- > 0;)
+        if (sample->value[i] > most)
+            return false;
+    return true;
+}
+
+/* A time that is unknown or left out stays so. */
+static iop_time corrected(const struct iop_input_message *message, iop_time time) {
+    if (message->clock_error == 0 || time <= 0)
+        return time;
+    time -= message->clock_error;
+    return time < 1 ? 1 : time > IOP_TIME_LIMIT ? IOP_TIME_LIMIT : time;
+}
+
+static void emit_jobs(const struct iop_input_message *message, const struct iop_output *out) {
+    for (size_t i = 0; i < message->job_count; i++) {
+        struct iop_job job = message->jobs[i];
+        job.start = corrected(message, job.start);
+        job.end = corrected(message, job.end);
+        job.seen = corrected(message, job.seen);
+        job.clock_error = message->clock_error;
+        iop_emit(out, IOP_JOB, &job);
+    }
+}
+
 static void emit_samples(const struct iop_input_decoder *decoder,
                          const struct iop_input_message *message, const struct iop_output *out) {
     struct iop_sample sample;
@@ -234,10 +266,11 @@ static void emit_samples(const struct iop_input_decoder *decoder,
     for (const struct iop_decoded_sample *kept = message->samples; kept; kept = kept->next) {
         sample.node = decoder->intern(decoder->names, kept->node.text, kept->node.length);
         sample.job = kept->job;
-        sample.t0 = kept->t0;
-        sample.t1 = kept->t1;
+        sample.t1 = corrected(message, kept->t1);
+        sample.t0 = sample.t1 - (kept->t1 - kept->t0);
+        sample.t0 = sample.t0 < 0 ? 0 : sample.t0;
         sample.interval = kept->interval;
-        sample.booted = kept->booted;
+        sample.booted = corrected(message, kept->booted);
         sample.lower_bound = kept->flags & IOP_WIRE_LOWER_BOUND;
         sample.reset = kept->flags & IOP_WIRE_RESET;
         sample.metadata_target = kept->flags & IOP_WIRE_METADATA_TARGET;
@@ -370,9 +403,19 @@ static void take_samples(struct cursor *in, struct iop_input_message *message) {
     struct cursor samples = take_array(in, "samples are not an array");
     require(in, message->envelope.fs || remaining(&samples) == 0, "samples need a file system");
     message->samples = NULL;
+    message->implausible = NULL;
+    message->clock_error = 0;
     for (struct iop_decoded_sample **last = &message->samples;
-         remaining(&samples) > 0 && !in->reader->problem; last = &(*last)->next)
-        *last = take_sample(&samples);
+         remaining(&samples) > 0 && !in->reader->problem;) {
+        struct iop_decoded_sample *sample = take_sample(&samples);
+        if (in->reader->problem || is_plausible(sample)) {
+            *last = sample;
+            last = &sample->next;
+        } else {
+            message->implausible =
+                iop_zone_text(in->reader->decoder->zone, sample->node.text, sample->node.length);
+        }
+    }
 }
 
 static void take_message(struct cursor *whole, size_t size, struct iop_input_message *message) {
@@ -412,8 +455,7 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
 
 void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out) {
-    for (size_t i = 0; i < message->job_count; i++)
-        iop_emit(out, IOP_JOB, &message->jobs[i]);
+    emit_jobs(message, out);
     emit_samples(decoder, message, out);
 
     struct reader reader = { .decoder = decoder };
@@ -422,6 +464,7 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     gauge.fs = message->envelope.fs;
     while (remaining(&gauges) > 0) {
         take_gauge(&gauges, &gauge, true);
+        gauge.time = corrected(message, gauge.time);
         iop_emit(out, IOP_GAUGE, &gauge);
     }
     for (size_t i = 0; i < message->probe_count; i++)
@@ -431,8 +474,12 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     while (remaining(&accesses) > 0)
         if (take_access(&accesses, &access, true))
             iop_emit(out, IOP_ACCESS, &access);
-    if (message->progress)
-        iop_emit(out, IOP_PROGRESS, message->progress);
+    if (message->progress) {
+        struct iop_progress progress = *message->progress;
+        progress.time = corrected(message, progress.time);
+        progress.clock_error = message->clock_error;
+        iop_emit(out, IOP_PROGRESS, &progress);
+    }
     if (message->ends_stream)
         iop_emit(out, IOP_END, NULL);
 }

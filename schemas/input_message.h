@@ -53,6 +53,8 @@ struct iop_input_message {
     size_t probe_count;
     struct iop_progress *progress; /* or NULL */
     bool ends_stream;
+    const char *implausible; /* the node of a sample that is left out for that, or NULL */
+    iop_time clock_error;    /* for the caller to set: by so much all times are moved back */
 };
 
 /* What decoding needs from its caller. */

@@ -44,6 +44,10 @@ struct iop_attribution {
     struct iop_origin origin;
     uint64_t nonzero; /* the sample's counters that are */
     bool overlong;    /* too long to give a rate or to count as observed */
+    /* While a job feed is behind, a sample comes twice: first with the jobs that are known so far,
+     * and again when they all are. */
+    bool provisional, repeated;
+    bool is_slow; /* its node is read so much less often than the others that it is always late */
     const struct iop_share *shares;
     size_t share_count;
     const struct iop_counters *unattributed; /* NULL if the runs got all of it */
@@ -54,8 +58,11 @@ struct iop_watermark {
     const struct iop_name *fs;
     enum iop_side side;
     iop_time time;
-    bool paced;    /* someone may be watching, so results for open windows are worth sending */
-    bool deserted; /* the last reporter has left, so it may not move again */
+    bool paced;         /* someone may be watching, so results for open windows are worth sending */
+    bool deserted;      /* the last reporter has left, so it may not move again */
+    bool forgotten;     /* the file system has been gone for long, so its state can go too */
+    iop_time settled;   /* at most `time`; no provisional sample begins before it */
+    iop_time revisable; /* rates from here on are kept so that late samples can change them */
 };
 
 /* What the host tells a live stream beside its input. It too comes from the log. */

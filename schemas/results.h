@@ -150,6 +150,7 @@ struct iop_load {
     struct iop_list jobs, users, unknown_ids; /* of struct iop_contributor */
     struct iop_list accounts, programs;       /* the same */
     struct iop_rates unattributed;            /* what neither a job nor an unknown id got */
+    bool is_revised; /* only between processors: later intervals may have gone out before it */
 };
 
 struct iop_target_fullness {

@@ -1,19 +1,31 @@
 /* Gives each sample to the jobs that caused it, and says how far each file system's time is
- * complete. */
-#include "processors/attribute/clocks.h"
+ * complete. A sample waits here until the job feeds have told all jobs up to its end. While a feed
+ * is away or behind, the sample also goes out at once as a provisional attribution, so that alerts
+ * and windows go on, and is repeated when its jobs are known. */
+#include "processors/attribute/feeds.h"
 #include "processors/attribute/held.h"
-#include "processors/attribute/lifecycle.h"
-#include "processors/attribute/reporters.h"
+#include "processors/attribute/shares.h"
 #include "processors/attribute/split.h"
+#include "runtime/plugin/clocks.h"
 #include "runtime/plugin/templates.h"
 
+/* So many samples of a file system are kept for a job feed even when they are older than max_lag.
+ */
+enum { PLENTY_OF_SAMPLES = 250000 };
+
+/* Longer than the health rules expect a silent node. */
+#define FORGOTTEN_AFTER (25 * IOP_HOUR)
+/* Runs begin and end without waiting for a file system that is read less often than this. */
+#define SLOW_INTERVAL (10 * IOP_MINUTE)
+
 struct lane {
-    struct iop_lane key;
+    struct iop_clocks clocks; /* with the key */
     struct iop_reporters reporters;
-    struct iop_clocks clocks;
     struct iop_heap held;
-    iop_time watermark;
-    bool paced;
+    struct iop_heap guessed; /* also held, and have gone out as provisional */
+    iop_time watermark, settled;
+    iop_time heard; /* on the waiting clock */
+    bool paced, deserted;
 };
 
 struct attribute {
@@ -22,13 +34,9 @@ struct attribute {
     const char *templates;
     struct iop_origin_texts origin;
     struct iop_lanes lanes;
-    struct iop_reporters feeds;
-    iop_time feed_time;   /* 0 until a feed has been heard; IOP_FOREVER while none is waited for */
-    uint64_t until_count; /* progress records until the median is taken again */
+    struct iop_feeds feeds;
     iop_time last_review; /* of all lanes, on the waiting clock */
-    IOP_VECTOR(struct iop_hold) claims;
-    IOP_VECTOR(struct iop_share) shares;
-    IOP_VECTOR(struct iop_counters) parts;
+    struct iop_shares shares;
 };
 
 #define OPTION(key, member, kind) \
@@ -49,7 +57,8 @@ static const struct iop_option options[] = {
     { OPTION("max_wait", patience.max_wait, DURATION), .fallback = "60s",
       .help = "How long to wait for a silent reporter; at least three of its intervals." },
     { OPTION("max_lag", patience.max_lag, DURATION), .fallback = "1h",
-      .help = "How far a reporter may be behind the others and still be waited for." },
+      .help = "How far a reporter that is catching up may be behind the others and still be waited "
+              "for. Rates and load are revised for so long." },
     { OPTION("linger", life.linger, DURATION), .fallback = "1d", .min = IOP_SECOND,
       .help = "How long after its end a job still takes late samples." },
     { OPTION("max_runtime", life.max_runtime, DURATION), .fallback = "14d", .min = IOP_SECOND,
@@ -59,150 +68,84 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-/* An order that does not depend on which job was told of first, so that rounding does not. */
-static int compare_claims(const void *a, const void *b) {
-    const struct iop_run_facts *x = &((const struct iop_hold *)a)->run->facts,
-                               *y = &((const struct iop_hold *)b)->run->facts;
-    int order = x->start != y->start ? IOP_COMPARE(x->start, y->start) : strcmp(x->job, y->job);
-    return order ? order : iop_compare_text(x->cluster, y->cluster);
-}
-
-static void find_claims(struct attribute *self, const struct iop_sample *sample) {
-    const struct iop_holds *holds = iop_holds_on(&self->life.runs, sample->node);
-    self->claims.count = 0;
-    iop_holds_look_ahead(&self->life.runs, sample->node);
-    for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
-        const struct iop_hold *hold = &holds->item[i];
-        if (!hold->passive && iop_hold_begin(hold) < IOP_MIN(sample->t1, hold->until)) {
-            size_t next = self->claims.count;
-            IOP_AT(self->claims, next) = *hold;
-        }
-    }
-    IOP_SORT(self->claims, compare_claims);
-}
-
-static void share_by_time(struct attribute *self, const struct iop_processor_host *host,
-                          struct iop_attribution *result) {
-    const struct iop_sample *sample = result->sample;
-    find_claims(self, sample);
-    const struct iop_hold *first = self->claims.item;
-    size_t count = self->claims.count;
-    /* Nothing tells when in a long gap the bytes moved, so only a job that had all of it will do.
-     */
-    if (result->overlong &&
-        (count != 1 || iop_hold_begin(first) > sample->t0 || first->until < sample->t1))
-        return;
-    (void)IOP_AT(self->parts, count);
-    (void)IOP_AT(self->shares, count);
-    struct iop_share *shares = self->shares.item;
-    for (size_t i = 0; i < count; i++) {
-        const struct iop_hold *claim = &self->claims.item[i];
-        shares[i] = (struct iop_share){ .slot = claim->run->slot,
-                                        .node = claim->node,
-                                        .begin = IOP_MAX(sample->t0, iop_hold_begin(claim)),
-                                        .end = IOP_MIN(sample->t1, claim->until) };
-        if (shares[i].end - shares[i].begin < sample->t1 - sample->t0)
-            shares[i].doubts = IOP_DOUBT_EDGE_SAMPLES;
-        claim->run->samples++;
-        for (size_t j = 0; j < i; j++) {
-            if (shares[i].begin < shares[j].end && shares[j].begin < shares[i].end) {
-                shares[i].doubts |= IOP_DOUBT_SHARED_NODE;
-                shares[j].doubts |= IOP_DOUBT_SHARED_NODE;
-                iop_lifecycle_share(&self->life, host, claim->run);
-                iop_lifecycle_share(&self->life, host, self->claims.item[j].run);
-            }
-        }
-    }
-    result->shares = shares;
-    result->share_count = count;
-    result->unattributed = iop_split(self->life.strategy, sample, shares, count, self->parts.item);
-    if (result->overlong)
-        shares->divisor = 0;
-}
-
-static void share_by_id(struct attribute *self, const struct iop_processor_host *host,
-                        struct iop_attribution *result) {
-    const struct iop_sample *sample = result->sample;
-    uint32_t node = 0;
-    result->origin = iop_templates_match(self->templates, sample->job, &self->origin);
-    struct iop_run *run =
-        iop_lifecycle_identify(&self->life, host, result, self->feed_time == 0, &node);
-    if (!run)
-        return;
-    iop_time end = IOP_MAX(run->facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
-    iop_time begin = IOP_MIN(end, IOP_MAX(sample->t0, run->facts.start));
-    run->samples++;
-    IOP_AT(self->shares, 0) = (struct iop_share){ .slot = run->slot,
-                                                  .node = node,
-                                                  .begin = begin,
-                                                  .end = end,
-                                                  .fraction = 1,
-                                                  .divisor = result->overlong ? 0 : end - begin,
-                                                  .counters = &sample->counters };
-    result->shares = self->shares.item;
-    result->share_count = 1;
-    result->unattributed = NULL;
-}
-
 static bool is_overlong(const struct attribute *self, const struct iop_sample *sample) {
     return sample->t1 - sample->t0 > self->life.max_gap;
 }
 
-static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
-                             const struct iop_sample *sample) {
-    struct iop_attribution result = { .sample = sample,
-                                      .nonzero = iop_counters_nonzero(&sample->counters),
-                                      .overlong = is_overlong(self, sample),
-                                      .unattributed = &sample->counters };
-    if (sample->job)
-        share_by_id(self, host, &result);
-    else if (sample->side == IOP_CLIENT)
-        share_by_time(self, host, &result);
-    iop_emit(&host->out, IOP_ATTRIBUTION, &result);
-}
-
-static struct lane *lane_of(struct attribute *self, const struct iop_name *fs, enum iop_side side) {
-    return iop_lanes_get(&self->lanes, fs, side, sizeof(struct lane));
+static bool has_feed(const struct attribute *self) {
+    return self->feeds.reporters.all.count > 0;
 }
 
 static iop_time jobs_known_until(const struct attribute *self) {
-    return self->feed_time ? self->feed_time : IOP_FOREVER;
+    return has_feed(self) ? self->feeds.known : IOP_FOREVER;
+}
+
+static iop_time jobs_awaited_until(const struct attribute *self) {
+    return has_feed(self) ? self->feeds.awaited : IOP_FOREVER;
+}
+
+/* A number is taken for a job unless a scheduler would have told of it. */
+static bool may_infer(const struct attribute *self, const struct iop_processor_host *host,
+                      const struct iop_attribution *result) {
+    if (host->is_replay)
+        return !has_feed(self);
+    return !self->feeds.tell_jobs ||
+           (!result->provisional && result->sample->t1 > jobs_known_until(self));
+}
+
+/* `result` comes with the sample, and says whether this is its first or its last turn. */
+static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
+                             const struct lane *lane, struct iop_attribution result) {
+    const struct iop_sample *sample = result.sample;
+    result.nonzero = iop_counters_nonzero(&sample->counters);
+    result.overlong = is_overlong(self, sample);
+    result.is_slow = iop_reporters_outpace(&lane->reporters, &self->patience, sample->interval);
+    result.unattributed = &sample->counters;
+    if (sample->job) {
+        result.origin = iop_templates_match(self->templates, sample->job, &self->origin);
+        iop_share_by_id(&self->shares, &self->life, host, may_infer(self, host, &result), &result);
+    } else if (sample->side == IOP_CLIENT) {
+        iop_time vouched = host->is_replay || !has_feed(self)
+                               ? IOP_FOREVER
+                               : IOP_MIN(self->feeds.known, self->feeds.lost);
+        iop_share_by_time(&self->shares, &self->life, host, vouched, &result);
+    }
+    iop_emit(&host->out, IOP_ATTRIBUTION, &result);
+}
+
+static struct lane *hear_lane(struct attribute *self, const struct iop_name *fs,
+                              enum iop_side side) {
+    struct lane *lane = iop_lanes_get(&self->lanes, fs, side, sizeof *lane);
+    lane->heard = self->patience.clock;
+    return lane;
+}
+
+/* One that gives no rate need not hold the windows back. */
+static void hold(const struct attribute *self, struct iop_heap *held,
+                 const struct iop_sample *sample) {
+    iop_held_add(held, sample, is_overlong(self, sample) ? sample->t1 : sample->t0);
 }
 
 static void take_sample(struct attribute *self, const struct iop_processor_host *host,
                         const struct iop_sample *sample) {
-    struct lane *lane = lane_of(self, sample->fs, sample->side);
+    struct lane *lane = hear_lane(self, sample->fs, sample->side);
     struct iop_sample redated;
-    if (!host->is_replay && !iop_clocks_check(&lane->clocks, host, sample)) {
-        redated = *sample;
-        redated.t1 = IOP_MAX(host->arrival, 1);
-        redated.t0 = IOP_MAX(0, redated.t1 - (sample->t1 - sample->t0));
-        sample = &redated;
-    }
+    if (!host->is_replay)
+        sample = iop_clocks_date_sample(&lane->clocks, sample, host->arrival, &redated);
+    if (sample->booted && sample->side == IOP_CLIENT)
+        iop_lifecycle_reboot(&self->life, host, sample);
     if (sample->t1 <= jobs_known_until(self))
-        attribute_sample(self, host, sample);
-    else /* one that gives no rate need not hold the windows back */
-        iop_held_add(&lane->held, sample, is_overlong(self, sample) ? sample->t1 : sample->t0);
-}
-
-/* A node's hooks read its clock too. */
-static bool is_misdated(const struct attribute *self, const struct iop_processor_host *host,
-                        const struct iop_job *job, iop_time time) {
-    if (!job->partial || time == IOP_NO_TIME)
-        return false;
-    if (job->nodes.count == 1 && iop_has_gone_back(host, time, host->arrival))
-        IOP_EACH (lane, self->lanes)
-            if (iop_clocks_is_behind(&((const struct lane *)*lane)->clocks, iop_job_node(job, 0)))
-                return true;
-    return iop_is_ahead(host, time);
+        attribute_sample(self, host, lane, (struct iop_attribution){ .sample = sample });
+    else
+        hold(self, &lane->held, sample);
 }
 
 static void take_job(struct attribute *self, const struct iop_processor_host *host,
                      struct iop_job job) {
-    if (is_misdated(self, host, &job, job.end))
-        job.end = host->arrival;
-    if (is_misdated(self, host, &job, job.start))
-        job.start = host->arrival;
+    if (!host->is_replay) {
+        iop_clocks_date_job(&self->lanes, &job, host->arrival);
+        iop_feeds_note_job(&self->feeds, host, &job);
+    }
     if (job.end != IOP_NO_TIME)
         job.start = IOP_MIN(job.start, job.end);
     iop_lifecycle_event(&self->life, host, &job);
@@ -211,92 +154,162 @@ static void take_job(struct attribute *self, const struct iop_processor_host *ho
 static void release_held(struct attribute *self, const struct iop_processor_host *host,
                          struct lane *lane, iop_time until) {
     struct iop_sample sample;
-    while (iop_held_take(&lane->held, &lane->key, until, &sample)) {
-        attribute_sample(self, host, &sample);
+    while (iop_held_take(&lane->guessed, &lane->clocks.key, until, &sample)) {
+        attribute_sample(self, host, lane, (struct iop_attribution){ &sample, .repeated = true });
         free((char *)sample.job);
     }
+    while (iop_held_take(&lane->held, &lane->clocks.key, until, &sample)) {
+        attribute_sample(self, host, lane, (struct iop_attribution){ .sample = &sample });
+        free((char *)sample.job);
+    }
+}
+
+static void guess_held(struct attribute *self, const struct iop_processor_host *host,
+                       struct lane *lane) {
+    struct iop_sample sample;
+    while (iop_held_take(&lane->held, &lane->clocks.key, jobs_awaited_until(self), &sample)) {
+        attribute_sample(self, host, lane,
+                         (struct iop_attribution){ &sample, .provisional = true });
+        hold(self, &lane->guessed, &sample);
+        free((char *)sample.job);
+    }
+}
+
+/* The minute is for a sample that is as long as max_lag. */
+static struct iop_watermark watermark_of(const struct attribute *self,
+                                         const struct iop_processor_host *host,
+                                         const struct lane *lane) {
+    iop_time span = host->is_replay ? 0 : self->patience.max_lag + IOP_MINUTE;
+    return (struct iop_watermark){ .fs = lane->clocks.key.fs,
+                                   .side = lane->clocks.key.side,
+                                   .time = lane->watermark,
+                                   .settled = lane->settled,
+                                   .revisable = lane->settled - span,
+                                   .paced = lane->paced };
+}
+
+static void send_watermark(const struct iop_processor_host *host, struct iop_watermark watermark) {
+    iop_emit(&host->out, IOP_WATERMARK, &watermark);
 }
 
 /* Returns whether the watermark moved. */
 static bool advance_lane(struct attribute *self, const struct iop_processor_host *host,
                          struct lane *lane) {
-    release_held(self, host, lane, jobs_known_until(self));
-    iop_time time = iop_reporters_least(&lane->reporters, &self->patience);
-    if (time == IOP_FOREVER && (host->is_replay || lane->reporters.all.count == 0))
+    iop_time known = jobs_known_until(self);
+    if (lane->guessed.count > PLENTY_OF_SAMPLES)
+        known = IOP_MAX(known, lane->watermark - self->patience.max_lag);
+    release_held(self, host, lane, known);
+    if (known < jobs_awaited_until(self))
+        guess_held(self, host, lane);
+    iop_time time = iop_reporters_least(&lane->reporters, &self->patience, lane->watermark);
+    lane->deserted = time == IOP_FOREVER;
+    if (lane->deserted && (host->is_replay || lane->reporters.all.count == 0))
         return false;
-    time = IOP_MIN(time, jobs_known_until(self));
+    time = IOP_MIN(time, jobs_awaited_until(self));
     if (time == IOP_FOREVER) /* nobody is left, so follow the other file systems at a distance */
         time = self->life.front - self->patience.max_lag;
-    time = IOP_MIN(time, iop_heap_least(&lane->held));
-    if (time <= lane->watermark)
+    time = IOP_MAX(lane->watermark, IOP_MIN(time, iop_heap_least(&lane->held)));
+    iop_time settled = IOP_MIN(time, IOP_MIN(known, iop_heap_least(&lane->guessed)));
+    if (time == lane->watermark && settled <= lane->settled)
         return false;
     lane->watermark = time;
+    lane->settled = IOP_MAX(lane->settled, settled);
     self->life.front = IOP_MAX(self->life.front, time);
-    iop_emit(&host->out, IOP_WATERMARK,
-             &(struct iop_watermark){ lane->key.fs, lane->key.side, time, lane->paced, false });
+    send_watermark(host, watermark_of(self, host, lane));
     return true;
 }
 
-/* The lowest watermark. A partition without samples follows the job feed. */
-static iop_time horizon_of(const struct attribute *self) {
-    iop_time horizon = IOP_FOREVER;
+/* The lowest watermark, but for odd file systems. A partition without samples follows the feed. */
+static iop_time horizon_of(const struct attribute *self, const struct iop_processor_host *host) {
+    iop_time horizon = IOP_FOREVER, of_usual = IOP_FOREVER;
     IOP_EACH (item, self->lanes) {
         const struct lane *lane = *item;
-        if (lane->reporters.all.count > 0)
-            horizon = IOP_MIN(horizon, lane->watermark);
+        if (lane->reporters.all.count == 0)
+            continue;
+        horizon = IOP_MIN(horizon, lane->watermark);
+        if (host->is_replay || (!lane->deserted && lane->reporters.pace.interval <= SLOW_INTERVAL))
+            of_usual = IOP_MIN(of_usual, lane->watermark);
     }
-    if (horizon == IOP_FOREVER && self->feed_time != IOP_FOREVER)
-        return self->feed_time - self->life.max_gap - self->patience.max_lag;
-    return horizon == IOP_FOREVER ? 0 : horizon;
+    if (horizon != IOP_FOREVER)
+        return of_usual == IOP_FOREVER ? horizon : of_usual;
+    iop_time awaited = jobs_awaited_until(self);
+    return awaited == IOP_FOREVER ? 0 : awaited - self->life.max_gap - self->patience.max_lag;
 }
 
-static int compare_times(const void *a, const void *b) {
-    return IOP_COMPARE(*(const iop_time *)a, *(const iop_time *)b);
+static void measure_paces(struct attribute *self, struct lane *lane) {
+    if (lane && lane->reporters.pace.until_count-- == 0)
+        iop_pace_measure(&lane->reporters.pace,
+                         (const struct iop_reporters *[]){ &lane->reporters }, 1, &self->patience);
+    if (self->patience.pace.until_count-- > 0)
+        return;
+    IOP_VECTOR(const struct iop_reporters *) sets = { 0 };
+    *IOP_PUSH(sets) = &self->feeds.reporters;
+    IOP_EACH (other, self->lanes)
+        *IOP_PUSH(sets) = &((struct lane *)*other)->reporters;
+    iop_pace_measure(&self->patience.pace, sets.item, sets.count, &self->patience);
+    free(sets.item);
 }
 
-/* Once in as many records as there are reporters, which keeps the cost per record low. */
-static void take_median(struct attribute *self) {
-    IOP_VECTOR(iop_time) times = { 0 };
-    for (size_t i = 0; i <= self->lanes.count; i++) {
-        const struct iop_reporters *reporters =
-            i < self->lanes.count ? &((struct lane *)self->lanes.item[i])->reporters : &self->feeds;
-        IOP_EACH (reporter, reporters->all)
-            if (iop_reporter_is_heard(reporter, &self->patience))
-                *IOP_PUSH(times) = reporter->progress;
+static void release_lane(void *item) {
+    struct lane *lane = item;
+    iop_reporters_free(&lane->reporters);
+    iop_clocks_release(&lane->clocks);
+    iop_held_free(&lane->held);
+    iop_held_free(&lane->guessed);
+}
+
+static void forget_gone_lanes(struct attribute *self, const struct iop_processor_host *host) {
+    for (size_t i = self->lanes.count; i-- > 0;) {
+        struct lane *lane = self->lanes.item[i];
+        if (!lane->deserted || lane->held.count + lane->guessed.count > 0 ||
+            self->patience.clock - lane->heard <= IOP_MAX(FORGOTTEN_AFTER, self->life.linger))
+            continue;
+        lane->watermark = lane->settled = self->life.front - self->patience.max_lag;
+        struct iop_watermark last = watermark_of(self, host, lane);
+        last.deserted = last.forgotten = true;
+        send_watermark(host, last);
+        iop_lanes_remove(&self->lanes, lane, release_lane);
     }
-    IOP_SORT(times, compare_times);
-    self->patience.median = times.count ? times.item[times.count / 2] : 0;
-    self->until_count = times.count;
-    free(times.item);
+}
+
+/* Returns whether the time up to which jobs are known or awaited has changed. A feed is given up
+ * while the runs of the samples that wait for it still linger. */
+static bool review_feeds(struct attribute *self) {
+    iop_time known = jobs_known_until(self), awaited = jobs_awaited_until(self);
+    if (has_feed(self))
+        iop_feeds_review(&self->feeds, &self->patience, self->life.front, self->life.linger / 2);
+    return known != jobs_known_until(self) || awaited != jobs_awaited_until(self);
 }
 
 static void take_progress(struct attribute *self, const struct iop_processor_host *host,
                           const struct iop_progress *progress) {
-    struct lane *lane = progress->fs ? lane_of(self, progress->fs, progress->side) : NULL;
-    iop_reporters_hear(lane ? &lane->reporters : &self->feeds, &self->patience, host, progress);
-    if (lane)
+    struct lane *lane = progress->fs ? hear_lane(self, progress->fs, progress->side) : NULL;
+    if (lane) {
+        iop_reporters_hear(&lane->reporters, &self->patience, host, progress);
+        lane->heard = self->patience.clock;
         lane->paced = progress->interval > 0;
-    if (!host->is_replay && self->until_count-- == 0)
-        take_median(self);
+    } else {
+        iop_feeds_hear(&self->feeds, &self->patience, host, progress);
+    }
+    if (!host->is_replay)
+        measure_paces(self, lane);
 
-    iop_time feed_time = self->feed_time;
-    if (self->feeds.all.count > 0)
-        self->feed_time = IOP_MAX(1, iop_reporters_least(&self->feeds, &self->patience));
     bool moved = !lane;
-    if (feed_time != self->feed_time || self->patience.clock - self->last_review >= IOP_SECOND) {
+    if (review_feeds(self) || self->patience.clock - self->last_review >= IOP_SECOND) {
         self->last_review = self->patience.clock;
         IOP_EACH (other, self->lanes)
             moved |= advance_lane(self, host, *other);
+        forget_gone_lanes(self, host);
     } else if (lane) {
         moved = advance_lane(self, host, lane);
     }
     if (moved)
-        iop_lifecycle_advance(&self->life, host, horizon_of(self));
-    if (lane && progress->state == IOP_REPORTER_LEAVING &&
-        iop_reporters_least(&lane->reporters, &self->patience) == IOP_FOREVER)
-        iop_emit(&host->out, IOP_WATERMARK,
-                 &(struct iop_watermark){ lane->key.fs, lane->key.side, lane->watermark,
-                                          lane->paced, true });
+        iop_lifecycle_advance(&self->life, host, horizon_of(self, host));
+    if (lane && progress->state == IOP_REPORTER_LEAVING && lane->deserted) {
+        struct iop_watermark watermark = watermark_of(self, host, lane);
+        watermark.deserted = true;
+        send_watermark(host, watermark);
+    }
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -310,6 +323,8 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_job(self, host, *record->job);
         break;
     case IOP_PROGRESS:
+        /* First, so that the rules know how far a feed has come when its watermarks follow. */
+        iop_emit(&host->out, IOP_PROGRESS, record->progress);
         take_progress(self, host, record->progress);
         break;
     default:
@@ -326,6 +341,14 @@ static void persist_lane(void *item, struct iop_state *state) {
     iop_held_persist(&lane->held, state);
     iop_state_i64(state, &lane->watermark);
     iop_state_bool(state, &lane->paced);
+    if (state->version < 2) {
+        lane->settled = lane->watermark;
+        return;
+    }
+    iop_held_persist(&lane->guessed, state);
+    iop_state_i64(state, &lane->settled);
+    iop_state_i64(state, &lane->heard);
+    iop_state_bool(state, &lane->deserted);
 }
 
 static void persist(void *instance, struct iop_state *state) {
@@ -334,29 +357,24 @@ static void persist(void *instance, struct iop_state *state) {
     iop_state_i64(state, &self->life.front);
     iop_state_i64(state, &self->patience.clock);
     iop_state_i64(state, &self->patience.last_arrival);
-    iop_state_i64(state, &self->patience.median);
+    iop_state_i64(state, &self->patience.pace.progress);
     iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
-    iop_reporters_persist(&self->feeds, state);
-    iop_state_i64(state, &self->feed_time);
-    iop_state_u64(state, &self->until_count);
+    iop_feeds_persist(&self->feeds, state);
+    iop_state_u64(state, &self->patience.pace.until_count);
     iop_state_i64(state, &self->last_review);
-}
-
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    iop_reporters_free(&lane->reporters);
-    iop_clocks_free(&lane->clocks);
-    iop_held_free(&lane->held);
+    if (state->version >= 2)
+        iop_state_i64(state, &self->patience.pace.interval);
+    else
+        IOP_EACH (lane, self->lanes)
+            ((struct lane *)*lane)->heard = self->patience.clock;
 }
 
 static void release(void *instance) {
     struct attribute *self = instance;
     iop_runs_free(&self->life.runs);
     iop_lanes_free(&self->lanes, release_lane);
-    iop_reporters_free(&self->feeds);
-    free(self->claims.item);
-    free(self->shares.item);
-    free(self->parts.item);
+    iop_reporters_free(&self->feeds.reporters);
+    iop_shares_free(&self->shares);
 }
 
 const struct iop_processor iop_processor_attribute = {
@@ -372,4 +390,5 @@ const struct iop_processor iop_processor_attribute = {
     .process = process,
     .persist = persist,
     .state_version = 2,
+    .amends = IOP_BIT(IOP_PROGRESS),
 };

@@ -26,6 +26,7 @@ void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const st
     if (!run->scheduled) { /* it knows better than hooks and samples */
         iop_end_set(runs, run, IOP_NO_TIME, false);
         run->scheduled = true;
+        run->clock_error = job->clock_error;
         run->told_start = job->start == IOP_NO_TIME ? run->facts.start : job->start;
     }
     if (job->start != IOP_NO_TIME)
@@ -44,7 +45,7 @@ void iop_end_hear_scheduler(struct iop_runs *runs, struct iop_run *run, const st
 /* A node that crashed has no epilog. The guess is rounded, so that it seldom moves. */
 static void end_by_epilogs(struct iop_runs *runs, struct iop_run *run) {
     if (run->open_holds == 0)
-        iop_end_set(runs, run, run->last, false);
+        iop_end_set(runs, run, run->last, run->crashed);
     else if (run->closed_holds >= run->open_holds)
         iop_end_set(runs, run, iop_round_down(run->last, EPILOG_GRACE) + 2 * EPILOG_GRACE, true);
     else

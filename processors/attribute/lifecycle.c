@@ -91,7 +91,8 @@ static iop_time sure_until(const struct iop_hold *hold) {
 static bool surely_overlap(const struct iop_hold *a, const struct iop_hold *b) {
     const struct iop_hold *earlier = iop_hold_begin(a) <= iop_hold_begin(b) ? a : b;
     iop_time known_end = earlier->run->presumed ? earlier->to : earlier->until;
-    return a != b && !a->passive && !b->passive && known_end != IOP_FOREVER &&
+    return a != b && !a->passive && !b->passive && !a->run->pauses.count && !b->run->pauses.count &&
+           known_end != IOP_FOREVER &&
            IOP_MAX(iop_hold_begin(a), iop_hold_begin(b)) < IOP_MIN(sure_until(a), sure_until(b));
 }
 
@@ -202,8 +203,24 @@ static bool has_moved(const struct iop_run *run, const struct iop_run_facts *bef
            run->facts.nodes != before->nodes;
 }
 
+/* When the scheduler's clock is set, the starts that it has recorded stay as they were. */
+static struct iop_job with_first_start(const struct iop_runs *runs, struct iop_job job) {
+    if (job.partial || job.start == IOP_NO_TIME)
+        return job;
+    for (const struct iop_run *run = iop_runs_with_id(runs, job.id); run; run = run->same_id) {
+        if (run->scheduled && run->clock_error != job.clock_error && iop_same_cluster(run, &job) &&
+            run->told_start + run->clock_error == job.start + job.clock_error) {
+            job.start = run->told_start;
+            job.clock_error = run->clock_error;
+            job.end = job.end == IOP_NO_TIME ? job.end : IOP_MAX(job.end, job.start);
+        }
+    }
+    return job;
+}
+
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
-                         const struct iop_job *job) {
+                         const struct iop_job *told) {
+    const struct iop_job dated = with_first_start(&life->runs, *told), *job = &dated;
     struct iop_run *run = find_or_start(life, host, job);
     /* Without a run, it is the end of one that began before anyone was watching. */
     if (!run || iop_end_is_better_known(run, job))
@@ -221,6 +238,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     move_start(life, run, job->start);
     if (!job->partial)
         iop_end_hear_scheduler(&life->runs, run, job, life->front);
+    iop_run_note_state(run, job);
     apply_to_nodes(&life->runs, run, job);
     iop_end_review(&life->runs, run);
     if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
@@ -234,12 +252,21 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
             meet_neighbours(life, host, run, iop_job_node(job, i));
 }
 
-static bool has_host(const struct iop_run *run, const char *host) {
-    size_t length = iop_short_length(host);
-    IOP_EACH (node, run->nodes)
-        if (strncmp((*node)->text, host, length) == 0 && iop_short_length((*node)->text) == length)
-            return true;
-    return false;
+void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                          const struct iop_sample *sample) {
+    const struct iop_holds *holds = iop_holds_on(&life->runs, sample->node);
+    for (size_t i = 0; i < holds->count;) {
+        struct iop_hold *hold = &holds->item[i++];
+        struct iop_run *run = hold->run;
+        if (!iop_hold_is_open(hold) || hold->from >= sample->booted)
+            continue;
+        run->crashed = true;
+        iop_runs_close_hold(&life->runs, hold,
+                            IOP_MAX(hold->from, IOP_MIN(sample->t0, sample->booted)));
+        iop_end_review(&life->runs, run);
+        note_change(life, host, run);
+        i = 0; /* the holds are in a new order */
+    }
 }
 
 /* The run that overlaps the sample most, or else the nearest. Among those that overlap it, as two
@@ -255,7 +282,7 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char 
             continue;
         int order = best ? 0 : 1;
         if (order == 0 && host && overlap > 0 && most > 0)
-            order = has_host(run, host) - has_host(best, host);
+            order = iop_run_has_host(run, host) - iop_run_has_host(best, host);
         if (order == 0)
             order = overlap != most ? IOP_COMPARE(overlap, most)
                                     : IOP_COMPARE(run->facts.start, best->facts.start);
@@ -285,11 +312,12 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
     const struct iop_sample *sample = attribution->sample;
     const struct iop_origin *origin = &attribution->origin;
     uint64_t number = 0;
-    struct iop_run *run = nearest_run(life, sample->job, NULL, sample);
+    const char *client = sample->side == IOP_CLIENT ? sample->node->text : NULL;
+    struct iop_run *run = nearest_run(life, sample->job, client, sample);
     if (!run)
         run = nearest_pbs_run(life, sample);
     if (!run && origin->job)
-        run = nearest_run(life, origin->job, origin->host, sample);
+        run = nearest_run(life, origin->job, client ? client : origin->host, sample);
     bool is_new = !run;
     if (is_new && !(infer && origin->job && iop_scan_count(origin->job, &number) && number > 0))
         return NULL;

@@ -9,11 +9,15 @@ struct iop_lifecycle {
     struct iop_runs runs;
     unsigned strategy;
     iop_time max_gap, linger, max_runtime;
-    iop_time front; /* the highest watermark: what lies before it cannot change */
+    iop_time front; /* the highest watermark: a start or end before it cannot move */
 };
 
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
                          const struct iop_job *job);
+
+/* The sample tells when its node booted. No job that had its prolog there before has survived. */
+void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor_host *host,
+                          const struct iop_sample *sample);
 
 /* The run that a sample's job id means, or NULL. With `infer`, a number is always a job.
  * Sets *node to the sample's place among the run's nodes. */

@@ -1,4 +1,5 @@
-/* How far the reporters of a stream have come, and which of them are no longer waited for. */
+/* How far the reporters of a stream have come, and which of them are no longer waited for: those
+ * that are silent, and those that are slower than their peers and do not catch up. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_REPORTERS_H
 #define IOP_PROCESSORS_ATTRIBUTE_REPORTERS_H
 
@@ -7,8 +8,17 @@
 
 struct iop_reporter {
     iop_time progress, interval;
-    iop_time heard; /* on the waiting clock */
+    iop_time heard;   /* on the waiting clock */
+    iop_time kept_up; /* the same, when it was last near its peers or gained on them */
+    iop_time lag;     /* of its progress behind its arrival, when that last changed much */
+    uint64_t cluster; /* a hash of the one whose jobs a feed tells; 0 if it has told none */
     bool queued, gone;
+};
+
+/* The medians of some reporters, which one odd reporter cannot move. */
+struct iop_pace {
+    iop_time progress, interval;
+    uint64_t until_count; /* progress records until they are taken again */
 };
 
 /* The reporters of one file system and side, or the job feeds. Starts out zeroed. */
@@ -16,6 +26,7 @@ struct iop_reporters {
     IOP_VECTOR(struct iop_reporter) all;
     struct iop_roster roster;
     struct iop_heap waited_for; /* by progress, which may have risen since */
+    struct iop_pace pace;       /* unused for job feeds, which must keep up with everybody */
 };
 
 /* What all reporters of a stream are measured against. */
@@ -24,18 +35,25 @@ struct iop_patience {
     /* Runs only while someone is heard, so an outage that silences everyone silences no one. */
     iop_time clock;
     iop_time last_arrival;
-    iop_time median; /* of the reporters' progress; one wrong clock cannot move it */
+    struct iop_pace pace;
 };
 
-void iop_reporters_hear(struct iop_reporters *reporters, struct iop_patience *patience,
-                        const struct iop_processor_host *host, const struct iop_progress *progress);
+struct iop_reporter *iop_reporters_hear(struct iop_reporters *reporters,
+                                        struct iop_patience *patience,
+                                        const struct iop_processor_host *host,
+                                        const struct iop_progress *progress);
+
+/* Takes the medians anew, of the `count` sets of reporters. */
+void iop_pace_measure(struct iop_pace *pace, const struct iop_reporters *const *sets, size_t count,
+                      const struct iop_patience *patience);
+
+/* Whether a reporter with this interval is too slow beside these to be waited for at all. */
+bool iop_reporters_outpace(const struct iop_reporters *reporters,
+                           const struct iop_patience *patience, iop_time interval);
 
 /* The least progress among those who are waited for, or IOP_FOREVER. */
-iop_time iop_reporters_least(struct iop_reporters *reporters, const struct iop_patience *patience);
-
-/* Whether a reporter has been heard lately, however far behind it is. */
-bool iop_reporter_is_heard(const struct iop_reporter *reporter,
-                           const struct iop_patience *patience);
+iop_time iop_reporters_least(struct iop_reporters *reporters, const struct iop_patience *patience,
+                             iop_time watermark);
 
 void iop_reporters_persist(struct iop_reporters *reporters, struct iop_state *state);
 void iop_reporters_free(struct iop_reporters *reporters);

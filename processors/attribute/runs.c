@@ -2,6 +2,38 @@
 
 #include "runtime/plugin/facts.h"
 
+const struct iop_pause *iop_run_pause_after(const struct iop_run *run, iop_time time) {
+    size_t low = 0, high = run->pauses.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (run->pauses.item[middle].to > time)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < run->pauses.count ? &run->pauses.item[low] : NULL;
+}
+
+void iop_run_note_state(struct iop_run *run, const struct iop_job *job) {
+    struct iop_pause *last = run->pauses.count ? &run->pauses.item[run->pauses.count - 1] : NULL;
+    if (!job->seen || !job->state || job->end != IOP_NO_TIME)
+        return;
+    if (strcmp(job->state, IOP_SUSPENDED) != 0) {
+        if (last && last->to == IOP_FOREVER && job->seen >= last->from)
+            last->to = job->seen;
+    } else if (!last || last->to <= job->seen) {
+        *IOP_PUSH(run->pauses) = (struct iop_pause){ job->seen, IOP_FOREVER };
+    }
+}
+
+bool iop_run_has_host(const struct iop_run *run, const char *host) {
+    size_t length = iop_short_length(host);
+    IOP_EACH (node, run->nodes)
+        if (strncmp((*node)->text, host, length) == 0 && iop_short_length((*node)->text) == length)
+            return true;
+    return false;
+}
+
 struct iop_run *iop_runs_with_id(const struct iop_runs *runs, const char *id) {
     return iop_map_get(&runs->by_id, id, strlen(id));
 }
@@ -42,6 +74,7 @@ static void free_run(struct iop_run *run) {
         return;
     iop_facts_free(&run->facts);
     free(run->nodes.item);
+    free(run->pauses.item);
     free(run);
 }
 
@@ -150,6 +183,15 @@ static void persist_run(struct iop_run *run, struct iop_state *state) {
     iop_state_u64(state, &run->samples);
     iop_state_u64(state, &run->revision);
     iop_state_i64(state, &run->due);
+    if (state->version < 2)
+        return;
+    iop_state_bool(state, &run->crashed);
+    iop_state_i64(state, &run->clock_error);
+    IOP_STATE_LENGTH(state, run->pauses);
+    IOP_EACH (pause, run->pauses) {
+        iop_state_i64(state, &pause->from);
+        iop_state_i64(state, &pause->to);
+    }
 }
 
 /* A run's holds are saved with it, because the order of nodes differs between processes. */

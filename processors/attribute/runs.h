@@ -7,6 +7,11 @@
 #include "runtime/util/hostlist.h"
 #include "runtime/util/map.h"
 
+/* From when a feed first saw a run suspended, until it saw it run again or IOP_FOREVER. */
+struct iop_pause {
+    iop_time from, to;
+};
+
 struct iop_run {
     struct iop_run_facts facts;
     struct iop_hosts nodes;
@@ -15,15 +20,18 @@ struct iop_run {
     bool scheduled; /* told of as a whole, rather than node by node */
     bool presumed;  /* its end is a guess, which the true one replaces */
     bool shared_nodes;
+    bool crashed;              /* one of its nodes rebooted before its epilog */
     bool announced, concluded; /* its start, and its end, have gone out as results */
     /* As the scheduler has them, or IOP_NO_TIME. Its end comes before the nodes' epilogs. */
     iop_time told_start, told_end;
+    iop_time clock_error;  /* by which `told_start` has been moved back */
     iop_time last;         /* the end of its latest sample, or its latest node's epilog */
     uint64_t open_holds;   /* nodes that have had their prolog but not their epilog */
     uint64_t closed_holds; /* nodes that have had their epilog */
     uint64_t samples, revision;
-    iop_time due;            /* its key in the deadline queue */
-    struct iop_run *same_id; /* ids come back after a requeue */
+    IOP_VECTOR(struct iop_pause) pauses; /* in order of time */
+    iop_time due;                        /* its key in the deadline queue */
+    struct iop_run *same_id;             /* ids come back after a requeue */
 };
 
 struct iop_hold {
@@ -86,6 +94,15 @@ static inline void iop_holds_look_ahead(const struct iop_runs *runs, const struc
     for (size_t back = 1; next && back <= IOP_MIN(next->count, 2); back++)
         __builtin_prefetch(&next->item[next->count - back].until);
 }
+
+/* The first of the run's pauses that ends after `time`, or NULL. */
+const struct iop_pause *iop_run_pause_after(const struct iop_run *run, iop_time time);
+
+/* Takes what a job feed saw of a running job. */
+void iop_run_note_state(struct iop_run *run, const struct iop_job *job);
+
+/* By short names. */
+bool iop_run_has_host(const struct iop_run *run, const char *host);
 
 struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start);
 void iop_runs_remove(struct iop_runs *runs, struct iop_run *run);

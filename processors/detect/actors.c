@@ -18,21 +18,23 @@ static struct iop_actor *actor_with_id(struct iop_actors *actors, const char *id
     return actor;
 }
 
-static struct iop_actor **entry_of(struct iop_actors *actors, enum iop_actor_kind kind,
-                                   uint32_t number) {
-    if (kind == IOP_ACTOR_RUN)
-        return &IOP_AT(actors->by_slot, number);
-    return kind == IOP_ACTOR_PLACE ? &IOP_AT(actors->by_place, number) : &actors->nobody;
+static struct iop_sparse *table_of(struct iop_actors *actors, enum iop_actor_kind kind) {
+    return kind == IOP_ACTOR_RUN ? &actors->by_slot : &actors->by_place;
 }
 
 static struct iop_actor *actor_of(struct iop_actors *actors, const struct iop_effort *effort) {
+    uint32_t number = effort->kind == IOP_ACTOR_RUN ? effort->slot : effort->place;
     if (effort->kind == IOP_ACTOR_ID)
         return actor_with_id(actors, effort->label);
-    uint32_t number = effort->kind == IOP_ACTOR_RUN ? effort->slot : effort->place;
-    struct iop_actor **entry = entry_of(actors, effort->kind, number);
-    if (!*entry)
-        *entry = create(actors, effort->kind, number);
-    return *entry;
+    if (effort->kind == IOP_ACTOR_NONE)
+        return actors->nobody =
+                   actors->nobody ? actors->nobody : create(actors, IOP_ACTOR_NONE, number);
+    struct iop_actor *actor = iop_sparse_get(table_of(actors, effort->kind), number);
+    if (!actor) {
+        actor = create(actors, effort->kind, number);
+        iop_sparse_add(table_of(actors, effort->kind), number, actor);
+    }
+    return actor;
 }
 
 void iop_actors_add(struct iop_actors *actors, struct iop_effort *effort) {
@@ -52,8 +54,10 @@ static void destroy(struct iop_actor *actor) {
 void iop_actors_dismiss(struct iop_actors *actors, struct iop_actor *actor) {
     if (actor->kind == IOP_ACTOR_ID)
         iop_map_remove(&actors->by_id, actor->id, strlen(actor->id));
+    else if (actor->kind == IOP_ACTOR_NONE)
+        actors->nobody = NULL;
     else
-        *entry_of(actors, actor->kind, actor->number) = NULL;
+        iop_sparse_remove(table_of(actors, actor->kind), actor->number);
     destroy(actor);
 }
 
@@ -61,7 +65,7 @@ void iop_actors_free(struct iop_actors *actors) {
     IOP_EACH (actor, actors->all)
         destroy(*actor);
     free(actors->all.item);
-    free(actors->by_slot.item);
-    free(actors->by_place.item);
+    iop_sparse_free(&actors->by_slot);
+    iop_sparse_free(&actors->by_place);
     iop_map_free(&actors->by_id);
 }

@@ -26,7 +26,7 @@ struct iop_actor {
 /* Starts out zeroed. */
 struct iop_actors {
     IOP_VECTOR(struct iop_actor *) all; /* in the order in which they came */
-    IOP_VECTOR(struct iop_actor *) by_slot, by_place;
+    struct iop_sparse by_slot, by_place;
     struct iop_map by_id;
     struct iop_actor *nobody;
 };
@@ -43,7 +43,7 @@ void iop_actors_dismiss(struct iop_actors *actors, struct iop_actor *actor);
 
 /* NULL if the run has no effort in effect. */
 static inline struct iop_actor *iop_actors_run(const struct iop_actors *actors, uint32_t slot) {
-    return slot < actors->by_slot.count ? actors->by_slot.item[slot] : NULL;
+    return iop_sparse_get(&actors->by_slot, slot);
 }
 
 void iop_actors_free(struct iop_actors *actors);

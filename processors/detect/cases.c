@@ -89,6 +89,13 @@ void iop_case_fire(struct iop_case *it, const char *advice, const char *format, 
     if (vasprintf(&summary, format, arguments) < 0)
         iop_out_of_memory();
     va_end(arguments);
+    if (it->subject.run && it->seen.side == IOP_CLIENT &&
+        iop_run_may_be_over(it->scene, it->subject.run)) {
+        char *sure = summary;
+        summary = iop_format("%s The job feed is behind, so another job may have its nodes by now.",
+                             sure);
+        free(sure);
+    }
     struct iop_watch *watch = it->scene->watch;
     it->alert.summary = summary;
     it->alert.advice = it->alert.advice ? it->alert.advice : advice;

@@ -99,8 +99,8 @@ static void find_actor(struct detect *self, struct iop_lookout *lookout,
     }
 }
 
-static void take_attribution(struct detect *self, const struct iop_processor_host *host,
-                             const struct iop_attribution *attribution) {
+static void add_sample(struct detect *self, const struct iop_processor_host *host,
+                       const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct iop_lookout *lookout = &watch_of(self, host, sample->fs)->lookout[sample->side];
     uint32_t place = iop_presence_note(&lookout->presence, attribution, lookout->clock);
@@ -113,6 +113,36 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
     effort->place = place;
     find_actor(self, lookout, attribution, effort);
     iop_queue_add(&lookout->waiting, 0, &effort->link, effort->begin);
+}
+
+/* A step cannot be judged again, so a node that is always late is judged one sample behind. */
+static void take_attribution(struct detect *self, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
+    if (attribution->repeated)
+        return;
+    iop_time delay =
+        attribution->is_slow && !attribution->overlong
+            ? watch_of(self, host, sample->fs)->lookout[sample->side].clock - sample->t0
+            : 0;
+    if (delay <= 0 || delay > 3 * (sample->t1 - sample->t0) / 2) {
+        add_sample(self, host, attribution);
+        return;
+    }
+    struct iop_sample later = *sample;
+    struct iop_attribution delayed = *attribution;
+    struct iop_share *shares = iop_alloc(attribution->share_count * sizeof *shares);
+    later.t0 += delay;
+    later.t1 += delay;
+    for (size_t i = 0; i < attribution->share_count; i++) {
+        shares[i] = attribution->shares[i];
+        shares[i].begin += delay;
+        shares[i].end += delay;
+    }
+    delayed.sample = &later;
+    delayed.shares = shares;
+    add_sample(self, host, &delayed);
+    free(shares);
 }
 
 /* The next time at which anything can happen. After a day without data, nothing does. */
@@ -154,10 +184,13 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
     enum iop_side side = iop_side_named(profile.side);
     if (watch && run->facts.job && profile.interim)
         iop_judge_own(&self->scene, record);
-    if (watch && run->facts.job && profile.final && iop_run_take_turn(run, &profile)) {
+    enum iop_turn turn =
+        watch && run->facts.job && profile.final ? iop_run_take_turn(run, &profile) : IOP_NO_TURN;
+    if (turn != IOP_NO_TURN) {
         advance(self, &watch->lookout[side], profile.run.end);
-        iop_judge_outcome(&self->scene, &self->history, &profile);
-        iop_judge_own(&self->scene, record);
+        iop_judge_outcome(&self->scene, turn == IOP_FIRST_TURN ? &self->history : NULL, &profile);
+        if (turn == IOP_FIRST_TURN)
+            iop_judge_own(&self->scene, record);
         iop_watch_end_run(watch, host, side, profile.slot, profile.run.end);
     }
     if (profile.interim)
@@ -185,9 +218,31 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
 static void judge_all_space(struct detect *self, const struct iop_processor_host *host,
                             iop_time now) {
     IOP_EACH (watch, self->watches) {
+        if (((struct iop_watch *)*watch)->space.stores.count == 0)
+            continue;
         turn_to(self, host, *watch);
         iop_judge_space(&self->scene, now);
     }
+}
+
+/* Its other side, or its gauges, may still be there. */
+static bool is_gone(const struct iop_watch *watch, iop_time time) {
+    iop_time latest = IOP_MAX(watch->lookout[IOP_CLIENT].latest, watch->lookout[IOP_SERVER].latest);
+    IOP_EACH (store, watch->space.stores)
+        latest = IOP_MAX(latest, store->time);
+    return latest < time - IOP_DAY / 2;
+}
+
+static void take_watermark(struct detect *self, const struct iop_processor_host *host,
+                           const struct iop_watermark *watermark) {
+    struct iop_watch *watch = watch_of(self, host, watermark->fs);
+    advance(self, &watch->lookout[watermark->side], watermark->time);
+    judge_all_space(self, host, watermark->time);
+    if (!watermark->forgotten || !is_gone(watch, watermark->time))
+        return;
+    IOP_EACH (incident, watch->incidents.all)
+        iop_incident_end(*incident, host, watermark->time, "The file system has gone");
+    iop_lanes_remove(&self->watches, watch, iop_watch_free);
 }
 
 static void finish(struct detect *self, const struct iop_processor_host *host) {
@@ -213,10 +268,7 @@ static void process(void *instance, const struct iop_processor_host *host,
                                                : IOP_MAX(self->feed_time, record->progress->time);
         break;
     case IOP_WATERMARK:
-        advance(self,
-                &watch_of(self, host, record->watermark->fs)->lookout[record->watermark->side],
-                record->watermark->time);
-        judge_all_space(self, host, record->watermark->time);
+        take_watermark(self, host, record->watermark);
         break;
     case IOP_RUN_CHANGE:
         take_change(self, host, record->run_change);
@@ -225,7 +277,8 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_profile(self, host, record);
         break;
     case IOP_LOAD:
-        if (!host->is_cut_off && watch_named(self, host, record->load->fs))
+        if (!host->is_cut_off && !record->load->is_revised &&
+            watch_named(self, host, record->load->fs))
             iop_judge_own(&self->scene, record);
         break;
     case IOP_GAUGE:

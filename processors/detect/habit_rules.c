@@ -98,7 +98,7 @@ static void judge_stall(struct iop_scene *scene, struct iop_habit *habit, struct
     }
     if ((double)rhythm->bursts < rule.count)
         return;
-    if (habit->is_muddled || scene->to > scene->jobs_known_until || !hears_run(scene, run, false) ||
+    if (habit->is_muddled || iop_run_may_be_over(scene, run) || !hears_run(scene, run, false) ||
         shows_life(scene, habit, rule.floor))
         rhythm->last_unseen = scene->to;
     iop_time last = rhythm->start[(rhythm->bursts - 1) % IOP_BURSTS_KEPT];

@@ -33,7 +33,8 @@ static bool accuse(struct outcome *outcome, enum iop_rule_number number, double 
                              { .run = &outcome->scene->runs->item[profile->slot] },
                              .seen = { iop_side_named(profile->side), profile->run.start,
                                        profile->run.end, IOP_TROUBLE } };
-    if (!iop_case_judge(it, number, value))
+    if (iop_run_has_flag(it->subject.run, outcome->scene->watch->key.fs, outcome->rule.name) ||
+        !iop_case_judge(it, number, value))
         return false;
     it->alert.threshold = threshold;
     it->alert.unit = unit;
@@ -186,6 +187,7 @@ void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *histor
         judge_intensity(&outcome);
         judge_bursts(&outcome);
     }
-    judge_lineage(&outcome, history);
+    if (history)
+        judge_lineage(&outcome, history);
     free(who);
 }

@@ -18,7 +18,7 @@ double iop_limit_by(const struct iop_scene *scene, const struct iop_norm *norm, 
 /* What running jobs have been doing: serial_io and stalled. */
 void iop_judge_habits(struct iop_scene *scene);
 
-/* A final profile, once: io_bound, bursty and unusual_run. */
+/* A final profile: io_bound, bursty and, unless `history` is NULL, unusual_run. */
 void iop_judge_outcome(const struct iop_scene *scene, struct iop_history *history,
                        const struct iop_profile *profile);
 

@@ -26,11 +26,17 @@ void iop_known_runs_change(struct iop_known_runs *runs, const struct iop_run_cha
         *IOP_PUSH(run->nodes) = change->nodes[i];
 }
 
-void iop_run_raise_flag(struct iop_known_run *run, const struct iop_name *fs, const char *rule) {
+bool iop_run_has_flag(const struct iop_known_run *run, const struct iop_name *fs,
+                      const char *rule) {
     IOP_EACH (flag, run->flags)
         if (flag->fs == fs && strcmp(flag->rule, rule) == 0)
-            return;
-    *IOP_PUSH(run->flags) = (struct iop_flag_raised){ fs, iop_strdup(rule) };
+            return true;
+    return false;
+}
+
+void iop_run_raise_flag(struct iop_known_run *run, const struct iop_name *fs, const char *rule) {
+    if (!iop_run_has_flag(run, fs, rule))
+        *IOP_PUSH(run->flags) = (struct iop_flag_raised){ fs, iop_strdup(rule) };
 }
 
 struct iop_list iop_run_flags(const struct iop_known_run *run, const char *fs) {
@@ -43,16 +49,25 @@ struct iop_list iop_run_flags(const struct iop_known_run *run, const char *fs) {
     return (struct iop_list){ rules, count };
 }
 
-bool iop_run_take_turn(struct iop_known_run *run, const struct iop_profile *profile) {
-    char *lane = iop_format("%s %s", profile->side, profile->fs);
-    IOP_EACH (judged, run->judged) {
-        if (strcmp(*judged, lane) == 0) {
-            free(lane);
-            return false;
-        }
-    }
-    *IOP_PUSH(run->judged) = lane;
-    return true;
+static bool was_judged(const struct iop_known_run *run, const char *key) {
+    IOP_EACH (judged, run->judged)
+        if (strcmp(*judged, key) == 0)
+            return true;
+    return false;
+}
+
+enum iop_turn iop_run_take_turn(struct iop_known_run *run, const struct iop_profile *profile) {
+    char *partly = iop_format("partly %s %s", profile->side, profile->fs);
+    const char *wholly = strchr(partly, ' ') + 1;
+    bool is_whole = !(profile->observed < 1 - 1e-9);
+    enum iop_turn turn = was_judged(run, wholly)    ? IOP_NO_TURN
+                         : !was_judged(run, partly) ? IOP_FIRST_TURN
+                         : is_whole                 ? IOP_SECOND_TURN
+                                                    : IOP_NO_TURN;
+    if (turn != IOP_NO_TURN)
+        *IOP_PUSH(run->judged) = iop_strdup(is_whole ? wholly : partly);
+    free(partly);
+    return turn;
 }
 
 void iop_known_runs_persist(struct iop_known_runs *runs, struct iop_state *state) {

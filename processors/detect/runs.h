@@ -27,11 +27,16 @@ void iop_known_runs_change(struct iop_known_runs *runs, const struct iop_run_cha
 
 void iop_run_raise_flag(struct iop_known_run *run, const struct iop_name *fs, const char *rule);
 
+bool iop_run_has_flag(const struct iop_known_run *run, const struct iop_name *fs, const char *rule);
+
 /* The rules, in order of name. Free the items after use. */
 struct iop_list iop_run_flags(const struct iop_known_run *run, const char *fs);
 
-/* True only the first time for a profile's file system and side: late data revises it. */
-bool iop_run_take_turn(struct iop_known_run *run, const struct iop_profile *profile);
+/* Late data revises a final profile. It is judged when it first comes, and if part of the run was
+ * not observed then, once more when all of it is. */
+enum iop_turn { IOP_NO_TURN, IOP_FIRST_TURN, IOP_SECOND_TURN };
+
+enum iop_turn iop_run_take_turn(struct iop_known_run *run, const struct iop_profile *profile);
 
 static inline bool iop_run_has_ended(const struct iop_known_run *run, iop_time time) {
     return !run->facts.job || (run->facts.end != IOP_NO_TIME && run->facts.end < time);

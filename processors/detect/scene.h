@@ -57,4 +57,11 @@ static inline const struct iop_name *iop_scene_place(const struct iop_scene *sce
 
 void iop_scene_free(struct iop_scene *scene);
 
+/* The job feed that told of the run is away or behind, so its end would not be known yet. */
+static inline bool iop_run_may_be_over(const struct iop_scene *scene,
+                                       const struct iop_known_run *run) {
+    return scene->to > scene->jobs_known_until && run->facts.start <= scene->jobs_known_until &&
+           run->facts.end == IOP_NO_TIME;
+}
+
 #endif

@@ -66,12 +66,13 @@ void iop_watch_prepare(struct iop_watch *watch, const struct iop_processor_host 
 }
 
 struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot) {
-    struct iop_habit **habit = &IOP_AT(lookout->habit_by_slot, slot);
-    if (!*habit) {
-        *habit = *IOP_PUSH(lookout->habits) = iop_alloc(sizeof **habit);
-        (*habit)->slot = slot;
+    struct iop_habit *habit = iop_habit_at(lookout, slot);
+    if (!habit) {
+        habit = *IOP_PUSH(lookout->habits) = iop_alloc(sizeof *habit);
+        habit->slot = slot;
+        iop_sparse_add(&lookout->habit_by_slot, slot, habit);
     }
-    return *habit;
+    return habit;
 }
 
 void iop_lookout_review(struct iop_lookout *lookout, uint32_t slot) {
@@ -93,13 +94,13 @@ void iop_watch_end_run(struct iop_watch *watch, const struct iop_processor_host 
         else if (incident->owner == slot + 1) /* the other side may not have come this far */
             incident->side[side] = (struct iop_testimony){ 0 };
     }
-    struct iop_habit *habit = IOP_AT(lookout->habit_by_slot, slot);
+    struct iop_habit *habit = iop_habit_at(lookout, slot);
     if (!habit)
         return;
     IOP_EACH (other, lookout->habits)
         if (*other == habit)
             *other = lookout->habits.item[--lookout->habits.count];
-    lookout->habit_by_slot.item[slot] = NULL;
+    iop_sparse_remove(&lookout->habit_by_slot, slot);
     iop_habit_destroy(habit);
 }
 
@@ -152,8 +153,9 @@ static void persist_lookout(struct iop_lookout *lookout, struct iop_state *state
     IOP_EACH (item, lookout->habits) {
         struct iop_habit *habit = *item = *item ? *item : iop_alloc(sizeof *habit);
         iop_habit_persist(habit, state);
-        if (iop_state_require(state, habit->slot < 1U << 24))
-            IOP_AT(lookout->habit_by_slot, habit->slot) = habit;
+        if (state->loading &&
+            iop_state_require(state, habit->slot < 1U << 24 && !iop_habit_at(lookout, habit->slot)))
+            iop_sparse_add(&lookout->habit_by_slot, habit->slot, habit);
     }
     persist_norms(&lookout->norms, state);
     IOP_STATE_LENGTH(state, lookout->target_norms);
@@ -194,8 +196,9 @@ static void free_lookout(struct iop_lookout *lookout) {
         free_norms(norms);
     free_norms(&lookout->norms);
     iop_presence_free(&lookout->presence);
+    iop_sparse_free(&lookout->habit_by_slot);
     void *owned[] = { lookout->waiting.runs.item, lookout->spare.item, lookout->habits.item,
-                      lookout->habit_by_slot.item, lookout->target_norms.item };
+                      lookout->target_norms.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);
 }

@@ -46,7 +46,7 @@ struct iop_lookout {
     struct iop_spare_efforts spare;
     struct iop_presence presence;
     IOP_VECTOR(struct iop_habit *) habits;
-    IOP_VECTOR(struct iop_habit *) habit_by_slot;
+    struct iop_sparse habit_by_slot;
     struct iop_norms norms;
     IOP_VECTOR(struct iop_norms) target_norms;
 };
@@ -84,7 +84,7 @@ struct iop_habit *iop_habit_of(struct iop_lookout *lookout, uint32_t slot);
 
 /* NULL if there is none. */
 static inline struct iop_habit *iop_habit_at(const struct iop_lookout *lookout, uint32_t slot) {
-    return slot < lookout->habit_by_slot.count ? lookout->habit_by_slot.item[slot] : NULL;
+    return iop_sparse_get(&lookout->habit_by_slot, slot);
 }
 
 /* The run has changed, so the next step must look at it anew. */

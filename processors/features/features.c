@@ -187,7 +187,7 @@ static struct iop_traffic *traffic_of(struct lane *lane, const struct iop_name *
 static void take_attribution(struct features *self, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct iop_traffic *traffic = traffic_of(lane_of(self, sample->fs, sample->side), sample->node);
-    if (traffic && !attribution->overlong)
+    if (traffic && !attribution->overlong && !attribution->repeated)
         iop_traffic_add(traffic, attribution);
 }
 
@@ -210,13 +210,24 @@ static void take_gauge(struct features *self, const struct iop_processor_host *h
     settle(self, lane, time);
 }
 
+static void release_lane(void *item) {
+    struct lane *lane = item;
+    IOP_EACH (traffic, lane->traffic)
+        iop_traffic_free(traffic);
+    free(lane->traffic.item);
+    iop_servers_free(&lane->servers);
+}
+
 static void take_watermark(struct features *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
     struct lane *lane = lane_of(self, watermark->fs, watermark->side);
     lane->watermark = watermark->deserted ? 0 : watermark->time;
     self->now = IOP_MAX(self->now, watermark->time);
     give_due(self, host, IOP_WATERMARK);
+    bool has_gauges = lane->settled > watermark->time;
     settle(self, lane, watermark->time);
+    if (watermark->forgotten && !has_gauges)
+        iop_lanes_remove(&self->lanes, lane, release_lane);
 }
 
 static void take_probe(struct features *self, const struct iop_processor_host *host,
@@ -270,14 +281,6 @@ static void persist(void *instance, struct iop_state *state) {
     iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
     iop_probe_queue_persist(&self->queue, state);
     iop_recent_jobs_persist(&self->jobs, state);
-}
-
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    IOP_EACH (traffic, lane->traffic)
-        iop_traffic_free(traffic);
-    free(lane->traffic.item);
-    iop_servers_free(&lane->servers);
 }
 
 static void release(void *instance) {

@@ -91,7 +91,9 @@ static void add_share(struct iop_traffic *traffic, struct iop_span_parts *parts,
                                   amount_of(share->counters, IOP_AMOUNT_META) };
     if (part.bytes == 0 && part.meta == 0)
         return;
-    uint32_t *last = &IOP_AT(traffic->last_part, share->slot);
+    /* An index by slot would be too much for each of many file systems with one job. */
+    uint32_t latest = (uint32_t)parts->count - 1;
+    uint32_t *last = parts->count > RUNS_KEPT ? &IOP_AT(traffic->last_part, share->slot) : &latest;
     if (*last < parts->count && parts->item[*last].slot == share->slot) {
         raise_part(&parts->item[*last], &part);
         return;

@@ -107,10 +107,14 @@ static void take_live(struct health *self, const struct iop_processor_host *host
     if (record->type == IOP_ATTRIBUTION) {
         const struct iop_sample *sample = record->attribution->sample;
         struct iop_watched_lane *lane = iop_watched_lane(watches, sample->fs, sample->side);
-        lane->late_samples += sample->t0 < lane->watermark;
+        lane->late_samples += sample->t0 < lane->watermark && !record->attribution->repeated;
     } else if (record->type == IOP_WATERMARK) {
         const struct iop_watermark *watermark = record->watermark;
-        iop_watched_lane(watches, watermark->fs, watermark->side)->watermark = watermark->time;
+        struct iop_watched_lane *lane = iop_watched_lane(watches, watermark->fs, watermark->side);
+        lane->watermark = watermark->time;
+        watches->feeds.watermark = IOP_MAX(watches->feeds.watermark, watermark->time);
+        if (watermark->forgotten)
+            iop_watches_forget(watches, lane);
     } else if (record->type == IOP_ALERT) {
         iop_census_count(&self->census, record->alert);
     } else if (record->type != IOP_END) {
@@ -183,6 +187,8 @@ static void persist(void *instance, struct iop_state *state) {
     iop_groups_persist(&self->groups, state);
     iop_watches_persist(&self->watches, state, self->groups.all.count);
     iop_census_persist(&self->census, state);
+    if (state->version >= 2)
+        iop_state_i64(state, &self->watches.feeds.watermark);
 }
 
 static void release(void *instance) {
@@ -204,6 +210,6 @@ const struct iop_processor iop_processor_health = {
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_HEALTH),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
     .rules = iop_health_rules,
 };

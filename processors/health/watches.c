@@ -1,6 +1,7 @@
 #include "processors/health/watches.h"
 
 #include "runtime/alerts/host_alerts.h"
+#include "runtime/util/units.h"
 
 const struct iop_rule_kind iop_health_rules[] = {
     [IOP_NODE_SILENT] = { "node_silent", "duration=5m calm=5m",
@@ -11,6 +12,9 @@ const struct iop_rule_kind iop_health_rules[] = {
                          "A node's clock differs from the broker's." },
     [IOP_JOB_FEED_SILENT] = { "job_feed_silent", "duration=5m calm=5m",
                               "A job feed is silent or down, while nodes are heard." },
+    [IOP_REPORTER_BEHIND] = { "reporter_behind", "threshold=2m duration=1m calm=5m",
+                              "An agent or a job feed is heard, but its data comes later than the "
+                              "others'." },
     [IOP_TOTAL_SILENCE] = { "total_silence", "severity=critical duration=5m",
                             "Nothing comes from any agent." },
     IOP_HOST_RULE_KINDS,
@@ -74,9 +78,10 @@ static void prolong(struct iop_spell *spell, iop_time now, iop_time span) {
 
 /* Old times can also be a backlog. But a backlog shrinks or grows, and a wrong clock stays put. */
 static void read_clock(struct iop_watch *watch, const struct iop_processor_host *host,
-                       iop_time time) {
+                       const struct iop_progress *progress) {
     double threshold = iop_rule_on(watch->lane, host, IOP_CLOCK_SKEW)->threshold;
-    watch->offset = time - host->arrival;
+    /* A feed's progress trails its clock on purpose. */
+    watch->offset = progress->clock_error + (progress->fs ? progress->time - host->arrival : 0);
     bool is_steady = (double)llabs(watch->offset - watch->first_offset) <= threshold * 1e6 / 2;
     if (!iop_is_off_by(watch, threshold)) {
         watch->skewed = (struct iop_spell){ 0 };
@@ -118,6 +123,7 @@ void iop_watches_hear(struct iop_watches *watches, const struct iop_processor_ho
     if (progress->fs && (iop_is_overdue(watch) || watch->gone || !watch->unheard.since))
         welcome_back(node);
     watch->interval = progress->interval;
+    watch->progress = progress->time;
     watch->gone = progress->state == IOP_REPORTER_LEAVING;
     if (progress->state == IOP_REPORTER_DOWN) {
         prolong(&watch->down, host->arrival, watch->down.since ? watch->interval : 0);
@@ -127,12 +133,23 @@ void iop_watches_hear(struct iop_watches *watches, const struct iop_processor_ho
     }
     if (watch->gone)
         watch->skewed = (struct iop_spell){ 0 };
-    else if (progress->state == IOP_REPORTER_UP && progress->fs) /* a feed lags on purpose */
-        read_clock(watch, host, progress->time);
+    else if (progress->state == IOP_REPORTER_UP)
+        read_clock(watch, host, progress);
     watch->unheard = (struct iop_spell){ host->arrival, 0 };
 }
 
 /* One step is at most a third of the limit, so that no outage of the broker can use it up. */
+/* One that is silent or down, or whose clock is wrong, has a rule of its own. */
+static void follow_lag(struct iop_watch *watch, const struct iop_processor_host *host, iop_time now,
+                       iop_time waited) {
+    watch->lag = watch->progress ? watch->lane->watermark - watch->progress : 0;
+    if (watch->lag <= 0 || iop_is_overdue(watch) || watch->down.since || watch->skewed.since ||
+        iop_seconds(watch->lag) <= iop_rule_on(watch->lane, host, IOP_REPORTER_BEHIND)->threshold)
+        watch->behind = (struct iop_spell){ 0 };
+    else
+        prolong(&watch->behind, now, watch->behind.since ? waited : 0);
+}
+
 void iop_watches_wait(struct iop_watches *watches, const struct iop_processor_host *host,
                       iop_time now, iop_time waited) {
     IOP_EACH (node, watches->nodes) {
@@ -145,6 +162,7 @@ void iop_watches_wait(struct iop_watches *watches, const struct iop_processor_ho
             iop_time step = IOP_MIN(waited, IOP_MAX(0, now - watch->unheard.since));
             watch->unheard.lasted += IOP_MIN(step, limit / 3);
             watch->gone = watch->unheard.lasted >= limit + IOP_GIVEN_UP_AFTER;
+            follow_lag(watch, host, now, waited);
         }
     }
 }
@@ -171,11 +189,15 @@ static void persist_watch(struct iop_watches *watches, struct iop_watch *watch,
     iop_state_bool(state, &watch->gone);
     iop_state_bool(state, &watch->tells_idleness);
     iop_state_text(state, &watch->reason);
-    for (size_t i = 0; i < IOP_REPORTER_RULES; i++) {
+    for (size_t i = 0; i < (state->version >= 2 ? IOP_REPORTER_RULES : IOP_REPORTER_BEHIND); i++) {
         iop_state_u32(state, &watch->member[i].group);
         iop_state_i64(state, &watch->member[i].well);
         iop_state_require(state, watch->reporter && watch->member[i].group <= groups);
     }
+    iop_time *added[] = { &watch->behind.since, &watch->behind.lasted, &watch->progress,
+                          &watch->lag };
+    for (size_t i = 0; i < IOP_COUNT_OF(added) && state->version >= 2; i++)
+        iop_state_i64(state, added[i]);
     IOP_STATE_LENGTH(state, watch->gaps);
     IOP_EACH (gap, watch->gaps) {
         iop_state_i64(state, &gap->from);
@@ -197,12 +219,29 @@ void iop_watches_persist(struct iop_watches *watches, struct iop_state *state, s
     }
 }
 
+static void free_watch(struct iop_watch *watch) {
+    free((char *)watch->reason);
+    free(watch->gaps.item);
+}
+
+void iop_watches_forget(struct iop_watches *watches, struct iop_watched_lane *lane) {
+    IOP_EACH (node, watches->nodes) {
+        size_t kept = 0;
+        IOP_EACH (watch, (*node)->watches) {
+            if (watch->lane == lane)
+                free_watch(watch);
+            else
+                (*node)->watches.item[kept++] = *watch;
+        }
+        (*node)->watches.count = kept;
+    }
+    iop_lanes_remove(&watches->lanes, lane, NULL);
+}
+
 void iop_watches_free(struct iop_watches *watches) {
     IOP_EACH (node, watches->nodes) {
-        IOP_EACH (watch, (*node)->watches) {
-            free((char *)watch->reason);
-            free(watch->gaps.item);
-        }
+        IOP_EACH (watch, (*node)->watches)
+            free_watch(watch);
         free((*node)->watches.item);
         free((char *)(*node)->name);
         free(*node);

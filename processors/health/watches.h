@@ -12,6 +12,7 @@ enum iop_health_rule {
     IOP_SOURCE_DOWN,
     IOP_CLOCK_SKEW,
     IOP_JOB_FEED_SILENT,
+    IOP_REPORTER_BEHIND,
     IOP_REPORTER_RULES,
     IOP_TOTAL_SILENCE = IOP_REPORTER_RULES,
     IOP_HEALTH_RULES
@@ -44,10 +45,11 @@ struct iop_watch {
     struct iop_watched_lane *lane;
     iop_time interval;
     bool gone;
-    struct iop_spell unheard, down, skewed;
-    const char *reason;    /* why it is down */
-    iop_time offset;       /* of its clock from the broker's */
-    iop_time first_offset; /* the same when `skewed` began */
+    struct iop_spell unheard, down, skewed, behind;
+    iop_time progress, lag; /* the second behind the watermark */
+    const char *reason;     /* why it is down */
+    iop_time offset;        /* of its clock from the broker's */
+    iop_time first_offset;  /* the same when `skewed` began */
     struct iop_membership {
         uint32_t group; /* 1 + its index, or 0 */
         iop_time well;
@@ -116,6 +118,9 @@ void iop_watches_hear(struct iop_watches *watches, const struct iop_processor_ho
 /* Others have been heard for `waited`, up to `now`. */
 void iop_watches_wait(struct iop_watches *watches, const struct iop_processor_host *host,
                       iop_time now, iop_time waited);
+
+/* With its watches. */
+void iop_watches_forget(struct iop_watches *watches, struct iop_watched_lane *lane);
 
 void iop_watches_persist(struct iop_watches *watches, struct iop_state *state, size_t groups);
 void iop_watches_free(struct iop_watches *watches);

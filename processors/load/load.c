@@ -1,19 +1,10 @@
 /* Each file system's rates in fixed intervals, and who caused them. */
-#include "processors/load/tally.h"
+#include "processors/load/bins.h"
 #include "runtime/plugin/facts.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/util/calendar.h"
-#include "runtime/util/heap.h"
 
 #define ROUNDING_ERROR 1e-12
-
-struct bin {
-    iop_time start, end;
-    iop_time heard; /* node-microseconds covered by samples */
-    struct iop_amounts all, unattributed;
-    struct iop_tally targets, jobs, unknown_ids;
-    struct iop_rollup folded; /* of the unknown ids that are no longer kept apart */
-};
 
 struct node {
     iop_time first, last; /* the span of its samples */
@@ -21,12 +12,10 @@ struct node {
 
 struct lane {
     struct iop_lane key;
-    struct iop_heap bins; /* the open ones, by their ends */
-    struct iop_map bin_by_start;
-    struct bin *recent[8]; /* a cache of that */
+    struct iop_load_bins bins;
     IOP_VECTOR(struct node) nodes;
     struct iop_roster roster;
-    iop_time closed_until;
+    iop_time watermark;
 };
 
 struct run {
@@ -52,29 +41,6 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static void index_bin(struct lane *lane, struct bin *bin) {
-    iop_map_put(&lane->bin_by_start, &bin->start, sizeof bin->start, bin);
-}
-
-static struct bin **recent_bin(const struct load *self, struct lane *lane, iop_time start) {
-    return &lane->recent[(uint64_t)(start / self->interval) % IOP_COUNT_OF(lane->recent)];
-}
-
-static struct bin *bin_at(const struct load *self, struct lane *lane, iop_time start) {
-    struct bin **recent = recent_bin(self, lane, start);
-    if (*recent && (*recent)->start == start)
-        return *recent;
-    struct bin *bin = iop_map_get(&lane->bin_by_start, &start, sizeof start);
-    if (!bin) {
-        bin = iop_alloc(sizeof *bin);
-        bin->start = start;
-        bin->end = start + self->interval;
-        index_bin(lane, bin);
-        iop_heap_push(&lane->bins, (struct iop_heap_entry){ bin->end, .pointer = bin });
-    }
-    return *recent = bin;
-}
-
 /* Returns where the part of the sample begins that the node's earlier samples did not cover. */
 static iop_time note_node(struct lane *lane, const struct iop_sample *sample) {
     uint32_t number = iop_roster_number(&lane->roster, sample->node);
@@ -87,23 +53,23 @@ static iop_time note_node(struct lane *lane, const struct iop_sample *sample) {
     return uncovered;
 }
 
-static iop_time overlap(const struct bin *bin, iop_time begin, iop_time end) {
+static iop_time overlap(const struct iop_load_bin *bin, iop_time begin, iop_time end) {
     return IOP_MAX(0, IOP_MIN(end, bin->end) - IOP_MAX(begin, bin->start));
 }
 
 /* Folding waits until there are twice as many, which keeps its cost for each low. */
-static struct iop_amounts *unknown_id_of(const struct load *self, struct bin *bin,
+static struct iop_amounts *unknown_id_of(const struct load *self, struct iop_load_causes *causes,
                                          const struct iop_attribution *attribution) {
     const struct iop_origin *origin = &attribution->origin;
     const char *id = attribution->sample->job;
-    if (bin->unknown_ids.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded);
-    if (bin->folded.users.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->folded.users, self->unknown_ids, NULL);
-    if (bin->folded.programs.count > 2 * self->unknown_ids)
-        iop_tally_fold(&bin->folded.programs, self->unknown_ids, NULL);
+    if (causes->unknown_ids.count > 2 * self->unknown_ids)
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, &causes->folded);
+    if (causes->folded.users.count > 2 * self->unknown_ids)
+        iop_tally_fold(&causes->folded.users, self->unknown_ids, NULL);
+    if (causes->folded.programs.count > 2 * self->unknown_ids)
+        iop_tally_fold(&causes->folded.programs, self->unknown_ids, NULL);
     return iop_tally_get(
-        &bin->unknown_ids, id,
+        &causes->unknown_ids, id,
         &(struct iop_who){
             .job = id, .user = origin->user, .host = origin->host, .program = origin->program });
 }
@@ -120,21 +86,31 @@ static struct iop_who who_runs(const struct load *self, uint32_t slot) {
                              .slot = slot };
 }
 
-static void add_to_bin(const struct load *self, struct bin *bin,
-                       const struct iop_attribution *attribution) {
-    uint64_t nonzero = attribution->nonzero;
+static double part_in(const struct iop_load_bin *bin, const struct iop_sample *sample) {
+    return (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
+}
+
+static void add_traffic(struct iop_load_bin *bin, const struct iop_attribution *attribution,
+                        iop_time uncovered) {
     const struct iop_sample *sample = attribution->sample;
-    const struct iop_counters *counters = &sample->counters;
-    double part = (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
-    iop_amounts_add(&bin->all, counters, nonzero, part);
+    double part = part_in(bin, sample);
+    bin->first = IOP_MIN(bin->first, IOP_MAX(bin->start, sample->t0));
+    bin->last = IOP_MAX(bin->last, IOP_MIN(bin->end, sample->t1));
+    bin->heard += overlap(bin, uncovered, sample->t1);
+    iop_amounts_add(&bin->all, &sample->counters, attribution->nonzero, part);
     if (sample->side == IOP_SERVER)
         iop_amounts_add(iop_tally_at(&bin->targets, sample->node->id, sample->node->text,
                                      &(struct iop_who){ 0 }),
-                        counters, nonzero, part);
-    if (!nonzero)
-        return;
-    if (sample->job && attribution->share_count == 0) {
-        iop_amounts_add(unknown_id_of(self, bin, attribution), counters, nonzero, part);
+                        &sample->counters, attribution->nonzero, part);
+}
+
+static void add_causes(const struct load *self, const struct iop_load_bin *bin,
+                       struct iop_load_causes *causes, const struct iop_attribution *attribution) {
+    uint64_t nonzero = attribution->nonzero;
+    const struct iop_counters *counters = &attribution->sample->counters;
+    double part = part_in(bin, attribution->sample);
+    if (attribution->sample->job && attribution->share_count == 0) {
+        iop_amounts_add(unknown_id_of(self, causes, attribution), counters, nonzero, part);
         return;
     }
     for (size_t i = 0; i < attribution->share_count; i++) {
@@ -145,31 +121,39 @@ static void add_to_bin(const struct load *self, struct bin *bin,
         const struct iop_who who = who_runs(self, share->slot);
         const char *key = self->runs.item[share->slot].key;
         double fraction = (double)inside / (double)share->divisor;
-        struct iop_amounts *amounts = iop_tally_at(&bin->jobs, share->slot, key, &who);
+        struct iop_amounts *amounts = iop_tally_at(&causes->jobs, share->slot, key, &who);
         iop_amounts_add(amounts, counters, nonzero, fraction);
         amounts->estimate |= share->doubts & IOP_DOUBTS_OF_OWNER;
         part -= fraction;
     }
     if (attribution->unattributed && part > ROUNDING_ERROR)
-        iop_amounts_add(&bin->unattributed, counters, nonzero, part);
+        iop_amounts_add(&causes->unattributed, counters, nonzero, part);
 }
 
 static void add(struct load *self, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    if (attribution->overlong)
+    if (attribution->overlong || (attribution->repeated && !attribution->nonzero))
         return;
     struct lane *lane = iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof *lane);
     iop_time uncovered = note_node(lane, sample);
-    iop_time start = iop_round_down(IOP_MAX(sample->t0, lane->closed_until), self->interval);
+    iop_time start = iop_round_down(IOP_MAX(sample->t0, lane->bins.dropped_until), self->interval);
     for (; start < sample->t1; start += self->interval) {
-        struct bin *bin = bin_at(self, lane, start);
-        bin->heard += overlap(bin, uncovered, sample->t1);
-        add_to_bin(self, bin, attribution);
+        struct iop_load_bin *bin = iop_load_bin_at(&lane->bins, start, self->interval);
+        if (!attribution->repeated)
+            add_traffic(bin, attribution, uncovered);
+        if (!attribution->nonzero)
+            continue;
+        if (attribution->provisional)
+            iop_load_bin_begin_draft(bin);
+        else
+            add_causes(self, bin, &bin->causes, attribution);
+        if (bin->draft && !attribution->repeated)
+            add_causes(self, bin, bin->draft, attribution);
     }
 }
 
 /* A node is expected from the interval of its first sample until it has been away for a day. */
-static double share_heard(const struct lane *lane, const struct bin *bin) {
+static double share_heard(const struct lane *lane, const struct iop_load_bin *bin) {
     iop_time expected = 0;
     IOP_EACH (node, lane->nodes)
         if (node->first < bin->end && node->last + IOP_DAY > bin->start)
@@ -193,8 +177,8 @@ static struct iop_list list_targets(const struct iop_tally *targets, double seco
 }
 
 /* More may be known of a job than at its first sample, and the order of the two must not matter. */
-static void update_jobs(const struct load *self, struct bin *bin) {
-    IOP_EACH (job, bin->jobs) {
+static void update_jobs(const struct load *self, struct iop_load_causes *causes) {
+    IOP_EACH (job, causes->jobs) {
         uint32_t slot = (*job)->who.slot;
         iop_prefetch(&(*job)->amounts, sizeof(double[IOP_COUNTER_COUNT])); /* for the roll-up */
         if (slot < self->runs.count &&
@@ -204,33 +188,37 @@ static void update_jobs(const struct load *self, struct bin *bin) {
 }
 
 static void send(const struct load *self, const struct iop_processor_host *host,
-                 const struct lane *lane, struct bin *bin) {
+                 const struct lane *lane, struct iop_load_bin *bin) {
     double seconds = iop_seconds(bin->end - bin->start);
     struct iop_rollup rollup = { 0 };
-    update_jobs(self, bin);
-    iop_rollup_add(&rollup, &bin->jobs);
-    iop_rollup_add(&rollup, &bin->unknown_ids);
-    iop_rollup_add(&rollup, &bin->folded.users);
-    iop_rollup_add(&rollup, &bin->folded.programs);
+    struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
+    if (causes->unknown_ids.count > self->unknown_ids)
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, &causes->folded);
+    update_jobs(self, causes);
+    iop_rollup_add(&rollup, &causes->jobs);
+    iop_rollup_add(&rollup, &causes->unknown_ids);
+    iop_rollup_add(&rollup, &causes->folded.users);
+    iop_rollup_add(&rollup, &causes->folded.programs);
     iop_tally_trim(&rollup.accounts);
     iop_tally_trim(&rollup.programs);
-    bin->unattributed.present = bin->all.present;
+    causes->unattributed.present = bin->all.present;
     struct iop_load load = {
         .fs = lane->key.fs->text,
         .side = iop_side_name(lane->key.side),
         .start = bin->start,
         .end = bin->end,
-        .revision = iop_next_revision(host, &(uint64_t){ 0 }),
+        .revision = iop_next_revision(host, &bin->revision),
+        .is_revised = bin->end <= lane->watermark,
         .heard = share_heard(lane, bin),
         .nodes = iop_seconds(bin->heard) / seconds,
         .rates = iop_amounts_rates(&bin->all, seconds),
         .latency = iop_amounts_latency(&bin->all),
-        .jobs = iop_tally_top(&bin->jobs, self->top),
+        .jobs = iop_tally_top(&causes->jobs, self->top),
         .users = iop_tally_top(&rollup.users, self->top),
-        .unknown_ids = iop_tally_top(&bin->unknown_ids, self->top),
+        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top),
         .accounts = iop_tally_top(&rollup.accounts, self->top),
         .programs = iop_tally_top(&rollup.programs, self->top),
-        .unattributed = iop_amounts_rates(&bin->unattributed, seconds),
+        .unattributed = iop_amounts_rates(&causes->unattributed, seconds),
     };
     if (lane->key.side == IOP_SERVER)
         load.targets = list_targets(&bin->targets, seconds);
@@ -244,26 +232,42 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     iop_rollup_free(&rollup);
 }
 
-static void free_bin(struct bin *bin) {
-    iop_tally_free(&bin->targets);
-    iop_tally_free(&bin->jobs);
-    iop_tally_free(&bin->unknown_ids);
-    iop_rollup_free(&bin->folded);
-    free(bin);
+static void send_due(const struct load *self, const struct iop_processor_host *host,
+                     struct lane *lane, struct iop_heap *due, iop_time until, iop_time settled) {
+    while (due->count > 0 && iop_heap_least(due) <= until) {
+        struct iop_heap_entry entry = iop_heap_pop(due);
+        struct iop_load_bin *bin = entry.pointer;
+        if (bin->end <= settled)
+            iop_load_bin_drop_draft(bin);
+        send(self, host, lane, bin);
+        if (bin->draft)
+            iop_heap_push(&lane->bins.unsettled, entry);
+        else
+            iop_load_bins_put_away(&lane->bins, bin);
+    }
 }
 
 static void close_bins(const struct load *self, const struct iop_processor_host *host,
-                       struct lane *lane, iop_time until) {
-    while (lane->bins.count > 0 && iop_heap_least(&lane->bins) <= until) {
-        struct bin *bin = iop_heap_pop(&lane->bins).pointer;
-        if (bin->unknown_ids.count > self->unknown_ids)
-            iop_tally_fold(&bin->unknown_ids, self->unknown_ids, &bin->folded);
-        send(self, host, lane, bin);
-        iop_map_remove(&lane->bin_by_start, &bin->start, sizeof bin->start);
-        *recent_bin(self, lane, bin->start) = NULL;
-        free_bin(bin);
-    }
-    lane->closed_until = until;
+                       struct lane *lane, const struct iop_watermark *watermark) {
+    iop_load_bins_drop(&lane->bins, watermark->revisable);
+    send_due(self, host, lane, &lane->bins.unsettled, watermark->settled, watermark->settled);
+    send_due(self, host, lane, &lane->bins.open, watermark->time, watermark->settled);
+    lane->watermark = watermark->time;
+}
+
+static void release_lane(void *item) {
+    struct lane *lane = item;
+    iop_load_bins_free(&lane->bins);
+    free(lane->nodes.item);
+    iop_roster_free(&lane->roster);
+}
+
+static void take_watermark(struct load *self, const struct iop_processor_host *host,
+                           const struct iop_watermark *watermark) {
+    struct lane *lane = iop_lanes_get(&self->lanes, watermark->fs, watermark->side, sizeof *lane);
+    close_bins(self, host, lane, watermark);
+    if (watermark->forgotten)
+        iop_lanes_remove(&self->lanes, lane, release_lane);
 }
 
 static void free_run(struct run *run) {
@@ -276,8 +280,7 @@ static void take_change(struct load *self, const struct iop_run_change *change) 
     struct run *run = &IOP_AT(self->runs, change->slot);
     if (change->forgotten) {
         IOP_EACH (lane, self->lanes)
-            IOP_EACH (open, ((struct lane *)*lane)->bins)
-                iop_tally_forget(&((struct bin *)open->pointer)->jobs, change->slot);
+            iop_load_bins_forget(&((struct lane *)*lane)->bins, change->slot);
         free_run(run);
         return;
     }
@@ -295,42 +298,23 @@ static void process(void *instance, const struct iop_processor_host *host,
     } else if (record->type == IOP_RUN_CHANGE) {
         take_change(self, record->run_change);
     } else if (record->type == IOP_WATERMARK) {
-        const struct iop_watermark *watermark = record->watermark;
-        close_bins(self, host,
-                   iop_lanes_get(&self->lanes, watermark->fs, watermark->side, sizeof(struct lane)),
-                   watermark->time);
+        take_watermark(self, host, record->watermark);
     } else {
+        const struct iop_watermark end = { .time = IOP_FOREVER,
+                                           .settled = IOP_FOREVER,
+                                           .revisable = IOP_FOREVER };
         IOP_EACH (lane, self->lanes)
-            close_bins(self, host, *lane, IOP_FOREVER);
-    }
-}
-
-static void persist_bin(struct bin *bin, struct iop_state *state) {
-    iop_state_i64(state, &bin->start);
-    iop_state_i64(state, &bin->end);
-    iop_state_i64(state, &bin->heard);
-    iop_amounts_persist(&bin->all, state);
-    iop_tally_persist(&bin->targets, state);
-    iop_tally_persist(&bin->jobs, state);
-    iop_tally_persist(&bin->unknown_ids, state);
-    if (state->version >= 2)
-        iop_tally_persist(&bin->folded.users, state);
-    if (state->version >= 3) {
-        iop_tally_persist(&bin->folded.programs, state);
-        iop_amounts_persist(&bin->unattributed, state);
+            close_bins(self, host, *lane, &end);
     }
 }
 
 static void persist_lane(void *item, struct iop_state *state) {
     struct lane *lane = item;
-    iop_state_i64(state, &lane->closed_until);
-    IOP_STATE_LENGTH(state, lane->bins);
-    IOP_EACH (entry, lane->bins) {
-        struct bin *bin = entry->pointer ? entry->pointer : iop_alloc(sizeof *bin);
-        persist_bin(bin, state);
-        *entry = (struct iop_heap_entry){ bin->end, .pointer = bin };
-        index_bin(lane, bin);
-    }
+    iop_load_bins_persist(&lane->bins, state);
+    if (state->version >= 4)
+        iop_state_i64(state, &lane->watermark);
+    else
+        lane->watermark = lane->bins.dropped_until;
     IOP_STATE_ROSTER(state, lane->roster, lane->nodes);
     IOP_EACH (node, lane->nodes) {
         iop_state_i64(state, &node->first);
@@ -346,16 +330,6 @@ static void persist(void *instance, struct iop_state *state) {
         iop_state_text(state, &run->key);
     }
     iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
-}
-
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    IOP_EACH (entry, lane->bins)
-        free_bin(entry->pointer);
-    free(lane->bins.item);
-    iop_map_free(&lane->bin_by_start);
-    free(lane->nodes.item);
-    iop_roster_free(&lane->roster);
 }
 
 static void release(void *instance) {
@@ -378,5 +352,5 @@ const struct iop_processor iop_processor_load = {
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
     .persist = persist,
-    .state_version = 4,
+    .state_version = IOP_LOAD_STATE_VERSION,
 };

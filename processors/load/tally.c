@@ -312,6 +312,6 @@ void iop_tally_free(struct iop_tally *tally) {
         free(*block);
     free(tally->blocks.item);
     free(tally->item);
-    free(tally->by_number.item);
+    iop_sparse_free(&tally->by_number);
     iop_map_free(&tally->by_key);
 }

@@ -31,9 +31,9 @@ struct iop_tally {
     struct iop_tally_entry **item;
     size_t count, capacity;
     struct iop_map by_key;
-    IOP_VECTOR(char *) blocks;                  /* where the entries are */
-    size_t room_left;                           /* in the last of those */
-    IOP_VECTOR(struct iop_amounts *) by_number; /* a cache, for iop_tally_at */
+    IOP_VECTOR(char *) blocks;   /* where the entries are */
+    size_t room_left;            /* in the last of those */
+    struct iop_sparse by_number; /* a cache, for iop_tally_at */
 };
 
 /* Jobs and unknown ids, added up. A job's program is its name. Starts out zeroed. */
@@ -59,16 +59,17 @@ struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
 /* The same for a key that has a small number too, which saves looking its text up again. */
 static inline struct iop_amounts *iop_tally_at(struct iop_tally *tally, uint32_t number,
                                                const char *key, const struct iop_who *who) {
-    struct iop_amounts **cached = &IOP_AT(tally->by_number, number);
-    if (!*cached)
-        *cached = iop_tally_get(tally, key, who);
-    return *cached;
+    struct iop_amounts *amounts = iop_sparse_get(&tally->by_number, number);
+    if (!amounts) {
+        amounts = iop_tally_get(tally, key, who);
+        iop_sparse_add(&tally->by_number, number, amounts);
+    }
+    return amounts;
 }
 
 /* The number may stand for another key from now on. */
 static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
-    if (number < tally->by_number.count)
-        tally->by_number.item[number] = NULL;
+    iop_sparse_remove(&tally->by_number, number);
 }
 
 /* Keeps the `most` that count most in any ranking, and adds the others up as "(other)", and

@@ -46,8 +46,8 @@ static void follow_bursts(struct iop_tracks *tracks, uint32_t busy, uint32_t beg
     }
 }
 
-void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, iop_time duration,
-                        const double *rate) {
+void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, const uint32_t *active,
+                        iop_time duration, const double *rate) {
     uint32_t changed = tracks->elapsed == 0 ? (1U << IOP_TRACKS) - 1 : busy ^ tracks->was_busy;
     IOP_EACH_BIT (track, changed & busy)
         tracks->busy_runs[track]++;
@@ -55,7 +55,7 @@ void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, iop_time durat
         tracks->idle_runs[track]++;
     IOP_EACH_BIT (track, busy) {
         tracks->busy[track] += duration;
-        tracks->node_time[track] += tracks->active[track] * (double)duration;
+        tracks->node_time[track] += active[track] * (double)duration;
     }
     size_t chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
     follow_bursts(tracks, busy >> chosen, (changed & busy) >> chosen, duration, rate);
@@ -96,6 +96,16 @@ void iop_tracks_report(const struct iop_tracks *tracks, size_t way, uint64_t nod
     pattern->burst_bytes = bursts->bytes / (double)pattern->bursts;
     pattern->burst_bytes_max = bursts->bytes_max;
     iop_period_report(&bursts->period, interval, pattern);
+}
+
+struct iop_tracks iop_tracks_copy(const struct iop_tracks *tracks) {
+    struct iop_tracks copy = *tracks;
+    for (size_t way = 0; way < IOP_WAYS; way++) {
+        copy.bursts[way].period = (struct iop_period){ 0 };
+        IOP_EACH (start, tracks->bursts[way].period.starts)
+            iop_period_note(&copy.bursts[way].period, *start);
+    }
+    return copy;
 }
 
 void iop_tracks_persist(struct iop_tracks *tracks, struct iop_state *state) {

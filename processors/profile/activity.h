@@ -38,13 +38,15 @@ uint32_t iop_tracks_above(const double *rate, double threshold, double spread);
 /* One node's mask changes. */
 void iop_tracks_change(struct iop_tracks *tracks, uint32_t before, uint32_t after);
 
-/* Time passes, with the job busy on the tracks in `busy`, at these summed rates. */
-void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, iop_time duration,
-                        const double *rate);
+/* Time passes, with the job busy on the tracks in `busy`, so many nodes active on each, and these
+ * summed rates. */
+void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, const uint32_t *active,
+                        iop_time duration, const double *rate);
 
 void iop_tracks_report(const struct iop_tracks *tracks, size_t way, uint64_t nodes,
                        iop_time interval, bool has_ops, struct iop_pattern *pattern);
 
+struct iop_tracks iop_tracks_copy(const struct iop_tracks *tracks);
 void iop_tracks_persist(struct iop_tracks *tracks, struct iop_state *state);
 void iop_tracks_free(struct iop_tracks *tracks);
 

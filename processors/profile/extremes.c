@@ -45,8 +45,8 @@ void iop_extremes_set(struct iop_extremes *extremes, size_t node, double rate) {
     }
 }
 
-double iop_extremes_least(const struct iop_extremes *extremes, size_t nodes) {
-    return extremes->nonzero > 0 && extremes->nonzero >= nodes ? extremes->tree[1].least : 0;
+double iop_extremes_least(const struct iop_extremes *extremes) {
+    return extremes->nonzero > 0 ? extremes->tree[1].least : 0;
 }
 
 double iop_extremes_highest(const struct iop_extremes *extremes) {

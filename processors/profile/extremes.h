@@ -12,7 +12,8 @@ struct iop_extremes {
 
 void iop_extremes_set(struct iop_extremes *extremes, size_t node, double rate);
 
-double iop_extremes_least(const struct iop_extremes *extremes, size_t nodes);
+/* Of the rates above zero, or 0. */
+double iop_extremes_least(const struct iop_extremes *extremes);
 double iop_extremes_highest(const struct iop_extremes *extremes);
 
 void iop_extremes_free(struct iop_extremes *extremes);

@@ -1,4 +1,8 @@
-/* Keeps a window for each job on each file system, and says when its profile goes out. */
+/* Keeps a window for each job on each file system, and says when its profile goes out.
+ *
+ * A file system's sweep takes only samples whose jobs are known. While a job feed is behind, a copy
+ * of it, the draft, goes ahead with the provisional samples, and the profiles come from there until
+ * the sweep itself has caught up and replaces them. */
 #include "processors/profile/report.h"
 #include "processors/profile/sweep.h"
 #include "runtime/plugin/facts.h"
@@ -6,6 +10,12 @@
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
+
+enum { STATE_VERSION = 4 };
+
+/* Coverage needs a file system's traffic at a job's start, so on so many file systems of each side
+ * every job has a window from its start. On any others it gets one with its first sample. */
+static const size_t with_every_run[] = { [IOP_CLIENT] = 8, [IOP_SERVER] = 16 };
 
 struct run {
     struct iop_run_facts facts; /* without `job` if the slot is free */
@@ -20,6 +30,7 @@ struct profile {
     bool has_timelines;   /* someone reads them, or may after a restart */
     IOP_VECTOR(struct run) runs;
     struct iop_lanes lanes;
+    iop_time tended; /* when the forgotten file systems were last moved on */
 };
 
 static const struct iop_option options[] = {
@@ -32,48 +43,87 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static void update_window(struct profile *self, struct iop_sweep *sweep, uint32_t slot) {
+static struct iop_window *update_window(const struct profile *self, struct iop_sweep *sweep,
+                                        uint32_t slot) {
     const struct run *run = &self->runs.item[slot];
-    struct iop_window **window = &IOP_AT(sweep->windows, slot);
-    if (!*window) {
-        *window = iop_alloc(sizeof **window);
-        (*window)->slot = slot;
-        (*window)->is_server = sweep->key.side == IOP_SERVER;
-        (*window)->has_timeline = self->has_timelines;
-        (*window)->threshold = self->threshold;
-        (*window)->small = self->small;
-        (*window)->start = (*window)->end = IOP_NO_TIME;
+    struct iop_window *window = iop_sweep_window(sweep, slot);
+    if (!window) {
+        window = iop_sweep_add_window(sweep, slot);
+        window->terms.has_timeline = self->has_timelines;
+        window->terms.threshold = self->threshold;
+        window->small = self->small;
+        window->start = window->end = IOP_NO_TIME;
     }
     if (sweep->key.side == IOP_CLIENT)
-        iop_window_set_width(*window, run->nodes.count);
-    iop_sweep_schedule(sweep, *window, run->facts.start, run->facts.end);
+        iop_window_set_width(window, run->nodes.count);
+    iop_sweep_schedule(sweep, window, run->facts.start, run->facts.end);
+    return window;
 }
 
-/* Every job gets a window at once, because coverage needs the traffic at its start. */
+/* The draft has each window of the sweep that is not final, and no other. */
+static void update_windows(const struct profile *self, struct iop_sweep *sweep, uint32_t slot) {
+    if (!update_window(self, sweep, slot)->final && sweep->draft)
+        update_window(self, sweep->draft, slot);
+}
+
 static struct iop_sweep *sweep_of(struct profile *self, const struct iop_name *fs,
                                   enum iop_side side) {
     struct iop_sweep *sweep = iop_lanes_find(&self->lanes, fs, side);
+    size_t others = 0;
     if (sweep)
         return sweep;
+    IOP_EACH (lane, self->lanes)
+        others +=
+            ((struct iop_sweep *)*lane)->has_every_run && ((struct iop_lane *)*lane)->side == side;
     sweep = iop_lanes_get(&self->lanes, fs, side, sizeof *sweep);
-    for (uint32_t slot = 0; slot < self->runs.count; slot++)
+    sweep->has_every_run = others < with_every_run[side];
+    for (uint32_t slot = 0; sweep->has_every_run && slot < self->runs.count; slot++)
         if (self->runs.item[slot].facts.job)
             update_window(self, sweep, slot);
     return sweep;
 }
 
+static void begin_draft(struct iop_sweep *sweep) {
+    if (sweep->draft)
+        return;
+    struct iop_sweep *draft = iop_alloc(sizeof *draft);
+    draft->key = sweep->key;
+    iop_state_copy(iop_sweep_persist, STATE_VERSION, sweep, draft);
+    sweep->draft = draft;
+}
+
+static bool is_empty(const struct iop_window *window) {
+    return !(iop_counters_nonzero(&window->totals) & ~IOP_TIME_COUNTERS);
+}
+
+/* `sweep` may be a draft. The window of the sweep itself keeps track of what has gone out. */
 static void report(const struct profile *self, const struct iop_processor_host *host,
                    const struct iop_sweep *sweep, struct iop_window *window, iop_time interim) {
     const struct run *run = &self->runs.item[window->slot];
+    struct iop_window *own = iop_sweep_window(
+        iop_lanes_find(&self->lanes, sweep->key.fs, sweep->key.side), window->slot);
+    window->revised = false;
+    if (!own || (own != window && own->final) || (is_empty(window) && !own->published))
+        return;
+    own->published |= !interim;
     iop_report(host,
-               &(struct iop_report_subject){ .lane = &sweep->key,
-                                             .run = &run->facts,
-                                             .nodes = window->is_server ? &sweep->roster.names
-                                                                        : &run->nodes,
-                                             .strategy = self->strategy,
-                                             .shared_nodes = run->shared_nodes,
-                                             .interim = interim },
+               &(struct iop_report_subject){
+                   .lane = &sweep->key,
+                   .run = &run->facts,
+                   .nodes = window->terms.is_server ? &sweep->roster.names : &run->nodes,
+                   .strategy = self->strategy,
+                   .shared_nodes = run->shared_nodes,
+                   .interim = interim,
+                   .revision = interim ? 0 : iop_next_revision(host, &own->revision) },
                window);
+}
+
+static void drop_window(struct iop_sweep *sweep, uint32_t slot) {
+    struct iop_window *window = sweep ? iop_sweep_window(sweep, slot) : NULL;
+    if (!window)
+        return;
+    iop_sweep_detach(sweep, window);
+    iop_sweep_remove_window(sweep, window);
 }
 
 static int compare_slots(const void *a, const void *b, void *context) {
@@ -91,11 +141,13 @@ static void report_closed(const struct profile *self, const struct iop_processor
         qsort_r(sweep->closed.item, sweep->closed.count, sizeof *sweep->closed.item, compare_slots,
                 self->runs.item);
     IOP_EACH (slot, sweep->closed) {
-        struct iop_window *window = sweep->windows.item[*slot];
-        if (window && window->revised && window->final)
+        struct iop_window *window = iop_sweep_window(sweep, *slot);
+        if (window && window->revised && window->final) {
             report(self, host, sweep, window, 0);
-        else if (window)
+            drop_window(sweep->draft, *slot);
+        } else if (window) {
             window->revised = false;
+        }
     }
     sweep->closed.count = 0;
 }
@@ -104,7 +156,9 @@ static void report_running(const struct profile *self, const struct iop_processo
                            struct iop_sweep *sweep, iop_time time, bool all) {
     IOP_EACH (item, sweep->windows) {
         struct iop_window *window = *item;
-        if (!window || !window->opened || window->final || (!all && time < window->next_report))
+        if (window->final && window->rates.kept.count > 0)
+            iop_rates_settle(&window->rates, &window->terms, sweep->revisable - window->start);
+        if (!window->opened || window->final || (!all && time < window->next_report))
             continue;
         /* A job known only from its samples may have ended with the last of them. */
         if (!self->runs.item[window->slot].inferred)
@@ -128,7 +182,7 @@ static void report_interim(const struct profile *self, const struct iop_processo
         report_closed(self, host, sweep);
         IOP_EACH (item, sweep->windows) {
             struct iop_window *window = *item;
-            if (!window || !window->opened || window->final)
+            if (!window->opened || window->final)
                 continue;
             if (!self->runs.item[window->slot].inferred)
                 iop_sweep_catch_up(sweep, window, time);
@@ -146,7 +200,7 @@ static void free_run(struct run *run) {
 static void forget_run(struct profile *self, const struct iop_processor_host *host, uint32_t slot) {
     IOP_EACH (lane, self->lanes) {
         struct iop_sweep *sweep = *lane;
-        struct iop_window *window = IOP_AT(sweep->windows, slot);
+        struct iop_window *window = iop_sweep_window(sweep, slot);
         if (!window)
             continue;
         /* A file system without a watermark has not been swept this far. */
@@ -154,8 +208,8 @@ static void forget_run(struct profile *self, const struct iop_processor_host *ho
             iop_sweep_to(sweep, window->end);
         iop_sweep_detach(sweep, window);
         report_closed(self, host, sweep);
-        iop_window_destroy(window);
-        sweep->windows.item[slot] = NULL;
+        drop_window(sweep->draft, slot);
+        iop_sweep_remove_window(sweep, window);
     }
     free_run(&IOP_AT(self->runs, slot));
 }
@@ -173,27 +227,84 @@ static void take_change(struct profile *self, const struct iop_processor_host *h
     run->shared_nodes = change->shared_nodes;
     for (size_t i = run->nodes.count; i < change->facts.nodes; i++)
         *IOP_PUSH(run->nodes) = change->nodes[i];
-    IOP_EACH (sweep, self->lanes)
-        update_window(self, *sweep, change->slot);
+    IOP_EACH (lane, self->lanes) {
+        struct iop_sweep *sweep = *lane;
+        if (sweep->has_every_run || iop_sweep_window(sweep, change->slot))
+            update_windows(self, sweep, change->slot);
+    }
+}
+
+static void take_attribution(struct profile *self, const struct iop_attribution *attribution) {
+    struct iop_sweep *sweep = sweep_of(self, attribution->sample->fs, attribution->sample->side);
+    sweep->is_forgotten = false;
+    if (attribution->provisional)
+        begin_draft(sweep);
+    for (size_t i = 0; i < attribution->share_count && !sweep->has_every_run; i++)
+        if (!iop_sweep_window(sweep, attribution->shares[i].slot))
+            update_windows(self, sweep, attribution->shares[i].slot);
+    if (sweep->draft && !attribution->repeated)
+        iop_sweep_add(sweep->draft, attribution);
+    if (!attribution->provisional)
+        iop_sweep_add(sweep, attribution);
+}
+
+/* With `is_watched`, running jobs' profiles go out on the way. */
+static void advance(const struct profile *self, const struct iop_processor_host *host,
+                    struct iop_sweep *sweep, iop_time time, bool is_watched) {
+    iop_time mark = iop_round_down(time, self->period);
+    iop_sweep_apply_late(sweep, time, false);
+    if (is_watched && mark > sweep->last_mark && mark >= sweep->swept) {
+        sweep->last_mark = mark;
+        iop_sweep_to(sweep, mark);
+        report_running(self, host, sweep, mark, false);
+    }
+    iop_sweep_to(sweep, time);
+    report_closed(self, host, sweep);
+}
+
+/* They have no watermarks any more, but the jobs that used them must still get a final profile. */
+static void tend_forgotten(struct profile *self, const struct iop_processor_host *host,
+                           iop_time time) {
+    self->tended = time;
+    for (size_t i = self->lanes.count; i-- > 0;) {
+        struct iop_sweep *sweep = self->lanes.item[i];
+        bool is_needed = false;
+        if (!sweep->is_forgotten)
+            continue;
+        advance(self, host, sweep, time, false);
+        IOP_EACH (window, sweep->windows)
+            is_needed |= (*window)->published || !is_empty(*window);
+        if (!is_needed)
+            iop_lanes_remove(&self->lanes, sweep, iop_sweep_free);
+    }
 }
 
 static void take_watermark(struct profile *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
     struct iop_sweep *sweep = sweep_of(self, watermark->fs, watermark->side);
-    iop_time mark = iop_round_down(watermark->time, self->period);
-    report_interim(self, host, sweep, watermark->time);
-    if (watermark->paced && mark > sweep->last_mark && mark >= sweep->swept) {
-        sweep->last_mark = mark;
-        iop_sweep_to(sweep, mark);
-        report_running(self, host, sweep, mark, false);
+    sweep->revisable = watermark->revisable;
+    if (watermark->settled < watermark->time)
+        begin_draft(sweep);
+    else
+        iop_sweep_drop_draft(sweep);
+    report_interim(self, host, sweep, watermark->settled);
+    advance(self, host, sweep, watermark->settled, watermark->paced && !sweep->draft);
+    if (sweep->draft) {
+        sweep->draft->revisable = watermark->time - (watermark->settled - watermark->revisable);
+        advance(self, host, sweep->draft, watermark->time, watermark->paced);
     }
-    iop_sweep_to(sweep, watermark->time);
-    report_closed(self, host, sweep);
+    sweep->is_forgotten = watermark->forgotten;
+    sweep->has_every_run &= !watermark->forgotten;
+    if (!host->is_replay && watermark->revisable >= self->tended + IOP_MINUTE)
+        tend_forgotten(self, host, watermark->revisable);
 }
 
 static void finish(struct profile *self, const struct iop_processor_host *host) {
     IOP_EACH (lane, self->lanes) {
         struct iop_sweep *sweep = *lane;
+        iop_sweep_drop_draft(sweep);
+        iop_sweep_apply_late(sweep, sweep->swept, true);
+        sweep->revisable = IOP_TIME_LIMIT;
         report_interim(self, host, sweep, sweep->latest);
         iop_sweep_to(sweep, IOP_TIME_LIMIT + 1);
         report_closed(self, host, sweep);
@@ -207,11 +318,9 @@ static void process(void *instance, const struct iop_processor_host *host,
     struct profile *self = instance;
     self->has_timelines = host->detail || !host->is_replay;
     switch (record->type) {
-    case IOP_ATTRIBUTION: {
-        const struct iop_sample *sample = record->attribution->sample;
-        iop_sweep_add(sweep_of(self, sample->fs, sample->side), record->attribution);
+    case IOP_ATTRIBUTION:
+        take_attribution(self, record->attribution);
         break;
-    }
     case IOP_RUN_CHANGE:
         take_change(self, host, record->run_change);
         break;
@@ -220,6 +329,15 @@ static void process(void *instance, const struct iop_processor_host *host,
         break;
     default:
         finish(self, host);
+    }
+}
+
+/* In version 3 every run had a window on every file system. */
+static void adopt_old_sweeps(struct profile *self) {
+    size_t count[IOP_COUNT_OF(with_every_run)] = { 0 };
+    IOP_EACH (lane, self->lanes) {
+        struct iop_sweep *sweep = *lane;
+        sweep->has_every_run = count[sweep->key.side]++ < with_every_run[sweep->key.side];
     }
 }
 
@@ -234,6 +352,10 @@ static void persist(void *instance, struct iop_state *state) {
         iop_state_bool(state, &run->shared_nodes);
     }
     iop_lanes_persist(&self->lanes, state, sizeof(struct iop_sweep), iop_sweep_persist);
+    if (state->version >= 4)
+        iop_state_i64(state, &self->tended);
+    else
+        adopt_old_sweeps(self);
 }
 
 static void release(void *instance) {
@@ -258,5 +380,5 @@ const struct iop_processor iop_processor_profile = {
     .gives = IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,
-    .state_version = 4,
+    .state_version = STATE_VERSION,
 };

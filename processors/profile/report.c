@@ -18,14 +18,14 @@ static double share_of_both(const double *pair, size_t direction) {
 /* Without a span of time to spread them over, there are totals but no rates. Where only some of
  * the amounts had one, the mean is still known to have been reached. */
 static double peak_of(const struct iop_window *window, size_t flow, double mean) {
-    if (window->peak[flow] == 0 && window->unrounded[flow] != 0)
+    if (window->rates.peak[flow] == 0 && window->unrounded[flow] != 0)
         return NAN;
-    return fmax(window->peak[flow], mean);
+    return fmax(window->rates.peak[flow], mean);
 }
 
 static uint32_t doubts_of(const struct iop_window *window) {
-    double whole = (double)window->width * (double)(window->clock - window->start);
-    bool is_covered = window->observed_time + window->unrated_time >= whole * (1 - 1e-9);
+    double whole = (double)window->terms.width * (double)(window->clock - window->start);
+    bool is_covered = window->rates.observed_time + window->unrated_time >= whole * (1 - 1e-9);
     return window->doubts | (is_covered ? 0U : IOP_DOUBT_NOT_OBSERVED);
 }
 
@@ -47,7 +47,7 @@ static void describe_bytes(const struct iop_window *window, size_t d, double sec
     out->bandwidth_avg = ratio(window->unrounded[IOP_FLOW_BYTES + d], seconds);
     out->bandwidth_max = peak_of(window, IOP_FLOW_BYTES + d, out->bandwidth_avg);
     out->bytes_fraction = share_of_both(window->unrounded + IOP_FLOW_BYTES, d);
-    iop_tracks_report(&window->tracks, d, window->width, window->interval,
+    iop_tracks_report(&window->rates.tracks, d, window->terms.width, window->interval,
                       iop_counters_has(&window->totals, IOP_READ_OPS + d), &out->pattern);
 }
 
@@ -82,7 +82,7 @@ static double latency_of(const struct iop_window *window, uint64_t counter, size
 
 static double coverage_of(const struct iop_window *window, size_t traffic, double own) {
     double all = iop_sum_since(window->traffic.sum[traffic], window->traffic_at_start.sum[traffic]);
-    return ratio(own, IOP_MAX(own, all));
+    return window->lacks_traffic ? (double)NAN : ratio(own, IOP_MAX(own, all));
 }
 
 static void describe_context(const struct iop_window *window, struct iop_profile *profile) {
@@ -119,7 +119,7 @@ static struct iop_list list_nodes(const struct iop_window *window, const struct 
     for (size_t i = 0; i < names->count; i++) {
         const struct iop_window_node *node =
             i < window->nodes.count ? &window->nodes.item[i] : &unheard;
-        if (window->is_server && !node->present)
+        if (window->terms.is_server && !node->present)
             continue;
         list[count++] = (struct iop_node_totals){
             .node = names->item[i]->text,
@@ -146,9 +146,9 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->final = window->final;
     profile->slot = window->slot;
     profile->interim = subject->interim;
-    profile->shared_nodes = subject->shared_nodes && !window->is_server;
+    profile->shared_nodes = subject->shared_nodes && !window->terms.is_server;
     profile->attribution = subject->strategy;
-    profile->threshold = window->threshold;
+    profile->threshold = window->terms.threshold;
     profile->small = window->small;
     profile->interval = window->interval ? iop_seconds(window->interval) : (double)NAN;
     profile->flags = (struct iop_list){ no_flags, 0 };
@@ -164,20 +164,18 @@ static const struct iop_profile *blank_profile(void) {
     return &blank;
 }
 
-void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
-                struct iop_window *window) {
+static void send(const struct iop_processor_host *host, const struct iop_report_subject *subject,
+                 struct iop_window *window) {
     const struct iop_counters *totals = &window->totals;
-    window->revised = false;
-    if (!(iop_counters_nonzero(totals) & ~IOP_TIME_COUNTERS))
-        return;
     struct iop_profile profile = *blank_profile();
     struct iop_size_bucket buckets[IOP_DIRECTIONS][SIZE_BUCKETS];
     iop_time duration = window->clock - window->start;
     describe_subject(subject, window, &profile);
     describe_context(window, &profile);
-    profile.revision = subject->interim ? 0 : iop_next_revision(host, &window->revision);
-    profile.seconds = iop_seconds(duration);
-    profile.observed = ratio(window->observed_time, (double)window->width * (double)duration);
+    profile.revision = subject->revision;
+    profile.seconds = iop_seconds(window->final ? window->end - window->start : duration);
+    profile.observed =
+        ratio(window->rates.observed_time, (double)window->terms.width * (double)duration);
     iop_counters_copy(&profile.counters, totals);
     const char *doubts[IOP_DOUBTS];
     profile.doubts = name_doubts(doubts_of(window), doubts);
@@ -194,18 +192,30 @@ void iop_report(const struct iop_processor_host *host, const struct iop_report_s
             describe_sizes(window, d, buckets[d], &profile.transfer[d]);
     }
     if (totals->present & (IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES)))
-        iop_tracks_report(&window->tracks, IOP_EITHER, window->width, window->interval,
+        iop_tracks_report(&window->rates.tracks, IOP_EITHER, window->terms.width, window->interval,
                           totals->present & (IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS)),
                           &profile.pattern);
 
     struct iop_series_room room;
     if (host->detail && !subject->interim) {
         profile.timeline.start = window->start;
-        iop_bins_report(&window->bins, duration, window->width, totals->present, &room,
+        iop_bins_report(&window->rates.bins, duration, window->terms.width, totals->present, &room,
                         &profile.timeline);
         if (window->final)
             profile.by_node = list_nodes(window, subject->nodes);
     }
     iop_emit(&host->out, IOP_PROFILE, &profile);
     free((void *)profile.by_node.items);
+}
+
+void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
+                struct iop_window *window) {
+    if (window->rates.kept.count == 0) {
+        send(host, subject, window);
+        return;
+    }
+    struct iop_window so_far = *window;
+    so_far.rates = iop_rates_preview(&window->rates, &window->terms);
+    send(host, subject, &so_far);
+    iop_rates_free(&so_far.rates);
 }

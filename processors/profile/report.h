@@ -14,9 +14,9 @@ struct iop_report_subject {
     const char *strategy;
     bool shared_nodes;
     iop_time interim;
+    uint64_t revision;
 };
 
-/* Sends nothing if the job has done nothing on this file system. */
 void iop_report(const struct iop_processor_host *host, const struct iop_report_subject *subject,
                 struct iop_window *window);
 

@@ -16,27 +16,63 @@ static void advance_traffic(struct iop_sweep *sweep, iop_time time) {
     sweep->clock = time;
 }
 
-static void apply_traffic(struct iop_sweep *sweep, const struct iop_segment *segment, int sign) {
-    struct iop_rate_sum *rate = sweep->traffic_rate;
+/* All but that of targets. */
+static void traffic_rates(const struct iop_segment *segment, double *rate) {
     const uint64_t *amount = segment->amount;
-    if (segment->divisor > 0) {
-        double per_second = 1e6 / (double)segment->divisor;
-        uint64_t bytes = amount[IOP_FLOW_BYTES] + amount[IOP_FLOW_BYTES + 1];
-        uint64_t ops = amount[IOP_FLOW_OPS] + amount[IOP_FLOW_OPS + 1];
-        iop_rate_sum_change(&rate[IOP_TRAFFIC_BYTES], (double)bytes * per_second, sign);
-        iop_rate_sum_change(&rate[IOP_TRAFFIC_OPS], (double)ops * per_second, sign);
-        iop_rate_sum_change(&rate[IOP_TRAFFIC_OPENS], (double)amount[IOP_FLOW_OPENS] * per_second,
-                            sign);
-    }
-    if (sweep->key.side != IOP_SERVER || !segment->observed)
-        return;
+    double per_second = segment->divisor > 0 ? 1e6 / (double)segment->divisor : 0;
+    uint64_t bytes = amount[IOP_FLOW_BYTES] + amount[IOP_FLOW_BYTES + 1];
+    uint64_t ops = amount[IOP_FLOW_OPS] + amount[IOP_FLOW_OPS + 1];
+    rate[IOP_TRAFFIC_BYTES] = (double)bytes * per_second;
+    rate[IOP_TRAFFIC_OPS] = (double)ops * per_second;
+    rate[IOP_TRAFFIC_OPENS] = (double)amount[IOP_FLOW_OPENS] * per_second;
+}
+
+static void count_target(struct iop_sweep *sweep, const struct iop_segment *segment) {
     struct iop_target *target = &sweep->targets.item[segment->node];
     sweep->data_targets += !target->counted;
     sweep->interval = IOP_MAX(sweep->interval, segment->interval);
     target->counted = true;
+}
+
+static void apply_traffic(struct iop_sweep *sweep, const struct iop_segment *segment, int sign) {
+    struct iop_rate_sum *rate = sweep->traffic_rate;
+    double own[IOP_TRAFFICS];
+    traffic_rates(segment, own);
+    for (size_t i = 0; i < IOP_TRAFFIC_TARGETS; i++)
+        iop_rate_sum_change(&rate[i], own[i], sign);
+    if (sweep->key.side != IOP_SERVER || !segment->observed)
+        return;
+    struct iop_target *target = &sweep->targets.item[segment->node];
+    count_target(sweep, segment);
     if (target->observers == (sign > 0 ? 0 : 1))
         iop_rate_sum_change(&rate[IOP_TRAFFIC_TARGETS], 1, sign);
     target->observers += (uint32_t)sign;
+}
+
+struct iop_window *iop_sweep_add_window(struct iop_sweep *sweep, uint32_t slot) {
+    struct iop_window *window = iop_alloc(sizeof *window);
+    window->slot = slot;
+    window->place = (uint32_t)sweep->windows.count;
+    window->terms.is_server = sweep->key.side == IOP_SERVER;
+    *IOP_PUSH(sweep->windows) = window;
+    iop_sparse_add(&sweep->window_by_slot, slot, window);
+    return window;
+}
+
+void iop_sweep_remove_window(struct iop_sweep *sweep, struct iop_window *window) {
+    struct iop_window *last = sweep->windows.item[--sweep->windows.count];
+    last->place = window->place;
+    sweep->windows.item[last->place] = last;
+    iop_sparse_remove(&sweep->window_by_slot, window->slot);
+    iop_window_destroy(window);
+}
+
+/* Whether there has been traffic at or after `time`, as far as that can be told. */
+static bool has_passed(const struct iop_sweep *sweep, iop_time time) {
+    double sum = 0;
+    for (size_t i = 0; i < IOP_TRAFFIC_TARGETS; i++)
+        sum += iop_sum_value(sweep->traffic.sum[i]);
+    return sweep->clock > time && sum > 0;
 }
 
 static void open_window(struct iop_sweep *sweep, struct iop_window *window) {
@@ -50,11 +86,11 @@ static void open_window(struct iop_sweep *sweep, struct iop_window *window) {
 void iop_sweep_catch_up(struct iop_sweep *sweep, struct iop_window *window, iop_time time) {
     advance_traffic(sweep, time);
     open_window(sweep, window);
-    if (window->is_server) {
+    if (window->terms.is_server) {
         iop_window_set_width(window, sweep->data_targets);
         iop_window_note_interval(window, sweep->interval);
     }
-    iop_window_advance(window, time, &sweep->traffic);
+    iop_window_advance(window, time, &sweep->traffic, sweep->revisable);
 }
 
 static void make_due(struct iop_sweep *sweep, struct iop_window *window) {
@@ -64,6 +100,9 @@ static void make_due(struct iop_sweep *sweep, struct iop_window *window) {
 }
 
 static void close_window(struct iop_sweep *sweep, struct iop_window *window) {
+    window->lacks_traffic |= has_passed(sweep, window->end);
+    if (window->opened && window->clock > window->end)
+        iop_window_cut(window);
     iop_sweep_catch_up(sweep, window, window->end);
     window->final = true;
     make_due(sweep, window);
@@ -79,6 +118,7 @@ void iop_sweep_schedule(struct iop_sweep *sweep, struct iop_window *window, iop_
                         iop_time end) {
     if (!window->opened && start != window->start) {
         window->start = start;
+        window->lacks_traffic = has_passed(sweep, start);
         queue_window(sweep, window, start, IOP_WINDOW_OPENS);
     }
     if (end != window->end) {
@@ -104,8 +144,39 @@ static void settle(struct iop_sweep *sweep, const struct iop_segment *segment) {
         make_due(sweep, window);
 }
 
-/* The part of a late segment that lies in swept time counts in the totals, but not in the rates. */
+static void add_late_traffic(struct iop_sweep *sweep, const struct iop_segment *segment,
+                             iop_time until) {
+    struct iop_late_span span = { segment->begin, until, { 0 } };
+    traffic_rates(segment, span.rate);
+    iop_late_add(&sweep->late, span, sweep->swept);
+    if (sweep->key.side != IOP_SERVER || !segment->observed)
+        return;
+    iop_time from = IOP_MAX(segment->begin, sweep->targets.item[segment->node].covered);
+    count_target(sweep, segment);
+    if (from < until)
+        iop_late_add(&sweep->late,
+                     (struct iop_late_span){ from, until, { [IOP_TRAFFIC_TARGETS] = 1 } },
+                     sweep->swept);
+}
+
+/* The part of the segment that lies in swept time. */
+static void add_late(struct iop_sweep *sweep, const struct iop_segment *segment) {
+    struct iop_window *window = segment->window;
+    iop_time until = IOP_MIN(segment->end, sweep->swept);
+    if (segment->is_traffic)
+        add_late_traffic(sweep, segment, until);
+    if (!window || !segment->observed)
+        return;
+    if (window->final)
+        make_due(sweep, window);
+    else
+        iop_sweep_catch_up(sweep, window, until);
+    iop_window_add_late(window, segment, until);
+}
+
 static void queue_segment(struct iop_sweep *sweep, struct iop_segment *segment) {
+    if (segment->begin < IOP_MIN(segment->end, sweep->swept))
+        add_late(sweep, segment);
     if (segment->end <= sweep->swept) {
         if (segment->window)
             settle(sweep, segment);
@@ -162,22 +233,26 @@ static bool lengthen_idle(struct iop_segment *idle, const struct iop_sample *sam
 static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *attribution,
                       const struct iop_share *share, uint64_t sample_nonzero) {
     const struct iop_sample *sample = attribution->sample;
-    struct iop_window *window = sweep->windows.item[share->slot];
-    uint32_t index = window->is_server ? target_index(sweep, sample->node) : share->node;
+    struct iop_window *window = iop_sweep_window(sweep, share->slot);
+    if (!window)
+        return false;
+    uint32_t index = window->terms.is_server ? target_index(sweep, sample->node) : share->node;
     struct iop_window_node *node = &IOP_AT(window->nodes, index);
     bool is_idle = !sample_nonzero && !attribution->overlong;
     window->doubts |=
         (sample->reset ? IOP_DOUBT_RESET : 0U) | (sample->lower_bound ? IOP_DOUBT_LOWER_BOUND : 0U);
-    if (attribution->overlong && !window->is_server)
+    if (attribution->overlong && !window->terms.is_server)
         window->unrated_time += (double)(share->end - share->begin);
-    if (is_idle && lengthen_idle(node->idle, sample, share))
+    if (is_idle && lengthen_idle(node->idle, sample, share)) {
+        node->covered = IOP_MAX(node->covered, share->end);
         return false;
+    }
 
     bool is_whole = share->counters == &sample->counters;
     struct iop_segment *segment =
         make_segment(sweep, sample, share->counters,
                      is_whole ? sample_nonzero : iop_counters_nonzero(share->counters));
-    bool is_traffic = !window->is_server && attribution->share_count == 1 && !is_idle &&
+    bool is_traffic = !window->terms.is_server && attribution->share_count == 1 && !is_idle &&
                       share->end - share->begin == sample->t1 - sample->t0 &&
                       share->divisor == sample->t1 - sample->t0;
     segment->window = window;
@@ -192,6 +267,8 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
     node->idle = is_idle ? segment : NULL;
     window->queued++;
     queue_segment(sweep, segment);
+    if (!attribution->overlong)
+        node->covered = IOP_MAX(node->covered, share->end);
     return is_traffic;
 }
 
@@ -214,7 +291,10 @@ void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attrib
         segment->node = target_index(sweep, sample->node);
         segment->observed = !sample->metadata_target;
     }
+    struct iop_target *target = segment->observed ? &sweep->targets.item[segment->node] : NULL;
     queue_segment(sweep, segment);
+    if (target)
+        target->covered = IOP_MAX(target->covered, sample->t1);
 }
 
 static void begin_segment(struct iop_sweep *sweep, struct iop_segment *segment) {
@@ -242,7 +322,7 @@ static void end_segment(struct iop_sweep *sweep, struct iop_segment *segment) {
 
 /* A window's times may have changed since the event was queued. */
 static void take_window_event(struct iop_sweep *sweep, struct iop_heap_entry entry) {
-    struct iop_window *window = sweep->windows.item[entry.index];
+    struct iop_window *window = iop_sweep_window(sweep, (uint32_t)entry.index);
     iop_time time = iop_event_time(entry.key);
     if (!window)
         return;
@@ -284,9 +364,19 @@ void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
     sweep->swept = IOP_MAX(sweep->swept, time);
 }
 
+void iop_sweep_apply_late(struct iop_sweep *sweep, iop_time time, bool now) {
+    sweep->late.is_coming &= !now;
+    if (!iop_late_is_due(&sweep->late, time))
+        return;
+    IOP_EACH (window, sweep->windows)
+        if (iop_late_apply(&sweep->late, *window) && (*window)->final)
+            make_due(sweep, *window);
+    sweep->late.spans.count = 0;
+}
+
 iop_time iop_sweep_first_busy(const struct iop_sweep *sweep) {
     IOP_EACH (window, sweep->windows)
-        if (*window && (*window)->opened && !(*window)->final)
+        if ((*window)->opened && !(*window)->final)
             return 0;
     return next_event(sweep) < INT64_MAX ? iop_event_time(next_event(sweep)) : IOP_TIME_LIMIT;
 }

@@ -3,12 +3,13 @@
 #define IOP_PROCESSORS_PROFILE_SWEEP_H
 
 #include "processors/profile/events.h"
-#include "processors/profile/window.h"
+#include "processors/profile/late.h"
 #include "runtime/plugin/lane.h"
 
 struct iop_target {
     uint32_t observers;
-    bool counted; /* among the data targets that have reported */
+    iop_time covered; /* the end of its latest sample */
+    bool counted;     /* among the data targets that have reported */
 };
 
 /* Starts out zeroed. */
@@ -17,11 +18,18 @@ struct iop_sweep {
     struct iop_queue segments; /* by their next event */
     struct iop_heap borders;   /* the events of windows, with their slots */
     struct iop_segment_pool pool;
-    IOP_VECTOR(struct iop_window *) windows; /* by slot */
-    IOP_VECTOR(uint32_t) closed;             /* slots whose final profile is due, or due again */
-    iop_time swept;                          /* nothing before this can be changed */
-    iop_time latest;                         /* the end of the latest sample */
-    iop_time last_mark;                      /* of the periodic reports */
+    IOP_VECTOR(struct iop_window *) windows;
+    struct iop_sparse window_by_slot;
+    bool has_every_run; /* rather than only those that have had a sample here */
+    bool is_forgotten;  /* its file system has gone, and it waits only for its jobs to end */
+    /* While a job feed is behind, a copy goes ahead with the provisional samples. */
+    struct iop_sweep *draft;
+    struct iop_late_traffic late;
+    iop_time revisable;
+    IOP_VECTOR(uint32_t) closed; /* slots whose final profile is due, or due again */
+    iop_time swept;              /* all breakpoints before this are taken */
+    iop_time latest;             /* the end of the latest sample */
+    iop_time last_mark;          /* of the periodic reports */
 
     iop_time clock; /* of `traffic` */
     struct iop_traffic traffic;
@@ -34,15 +42,29 @@ struct iop_sweep {
     iop_time interval;
 };
 
+/* NULL if there is none. */
+static inline struct iop_window *iop_sweep_window(const struct iop_sweep *sweep, uint32_t slot) {
+    return iop_sparse_get(&sweep->window_by_slot, slot);
+}
+
+/* Adds a zeroed one. */
+struct iop_window *iop_sweep_add_window(struct iop_sweep *sweep, uint32_t slot);
+
+/* After iop_sweep_detach. */
+void iop_sweep_remove_window(struct iop_sweep *sweep, struct iop_window *window);
+
 /* Sets or changes the times of a window that is in `windows`. */
 void iop_sweep_schedule(struct iop_sweep *sweep, struct iop_window *window, iop_time start,
                         iop_time end);
 
-/* The windows of the shares must be there. */
+/* A share without a window counts only in the traffic. */
 void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attribution);
 
 /* Takes every breakpoint before `time`, and the ends at it. */
 void iop_sweep_to(struct iop_sweep *sweep, iop_time time);
+
+/* Gives the windows the traffic that has come late, if it is time for that or `now` is set. */
+void iop_sweep_apply_late(struct iop_sweep *sweep, iop_time time, bool now);
 
 /* A time before which no window is open, from `swept` on; 0 if one is open now. */
 iop_time iop_sweep_first_busy(const struct iop_sweep *sweep);
@@ -54,6 +76,7 @@ void iop_sweep_catch_up(struct iop_sweep *sweep, struct iop_window *window, iop_
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window);
 
 void iop_sweep_persist(void *lane, struct iop_state *state);
+void iop_sweep_drop_draft(struct iop_sweep *sweep);
 void iop_sweep_free(void *lane);
 
 #endif

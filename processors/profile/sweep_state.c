@@ -1,23 +1,23 @@
 /* Saves, loads and frees a sweep. */
 #include "processors/profile/sweep.h"
 
+/* A copy is a draft, which has no use for the windows that are finished. */
 static void persist_windows(struct iop_sweep *sweep, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, sweep->windows);
-    for (uint32_t slot = 0; slot < sweep->windows.count; slot++) {
-        struct iop_window **window = &sweep->windows.item[slot];
-        if (!iop_state_has(state, *window != NULL))
+    size_t count = iop_state_count(state, sweep->windows.count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct iop_window *window = state->loading ? NULL : sweep->windows.item[i];
+        uint32_t slot = window ? window->slot : i;
+        if (!iop_state_has(state, window && !(state->is_copy && window->final && !window->queued)))
             continue;
-        if (!*window)
-            *window = iop_alloc(sizeof **window);
-        (*window)->slot = slot;
-        (*window)->is_server = sweep->key.side == IOP_SERVER;
-        iop_window_persist(*window, state);
+        if (state->version >= 4)
+            iop_state_u32(state, &slot);
+        if (!window && !iop_state_require(state, !iop_sweep_window(sweep, slot)))
+            return;
+        iop_window_persist(window ? window : iop_sweep_add_window(sweep, slot), state);
     }
     IOP_STATE_LENGTH(state, sweep->closed);
-    IOP_EACH (slot, sweep->closed) {
+    IOP_EACH (slot, sweep->closed)
         iop_state_u32(state, slot);
-        iop_state_require(state, *slot < sweep->windows.count);
-    }
 }
 
 static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
@@ -26,7 +26,7 @@ static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
         return;
     uint32_t slot = segment->window ? segment->window->slot : 0;
     iop_state_u32(state, &slot);
-    struct iop_window *window = slot < sweep->windows.count ? sweep->windows.item[slot] : NULL;
+    struct iop_window *window = iop_sweep_window(sweep, slot);
     if (!iop_state_require(state, window && segment->node < window->nodes.count))
         return;
     struct iop_window_node *node = &window->nodes.item[segment->node];
@@ -49,7 +49,6 @@ static void persist_events(struct iop_sweep *sweep, struct iop_state *state) {
     IOP_EACH (entry, sweep->borders) {
         iop_state_i64(state, &entry->key);
         iop_state_u64(state, &entry->index);
-        iop_state_require(state, entry->index < sweep->windows.count);
     }
 }
 
@@ -58,13 +57,14 @@ static void persist_targets(struct iop_sweep *sweep, struct iop_state *state) {
     IOP_EACH (target, sweep->targets) {
         iop_state_u32(state, &target->observers);
         iop_state_bool(state, &target->counted);
+        if (state->version >= 4)
+            iop_state_i64(state, &target->covered);
     }
     iop_state_u64(state, &sweep->data_targets);
     iop_state_i64(state, &sweep->interval);
 }
 
-void iop_sweep_persist(void *lane, struct iop_state *state) {
-    struct iop_sweep *sweep = lane;
+static void persist_sweep(struct iop_sweep *sweep, struct iop_state *state) {
     persist_windows(sweep, state);
     persist_events(sweep, state);
     persist_targets(sweep, state);
@@ -76,10 +76,26 @@ void iop_sweep_persist(void *lane, struct iop_state *state) {
         iop_state_sum(state, &sweep->traffic.sum[i]);
         iop_state_rate_sum(state, &sweep->traffic_rate[i]);
     }
+    if (state->version < 4)
+        return;
+    iop_state_bool(state, &sweep->has_every_run);
+    iop_state_bool(state, &sweep->is_forgotten);
+    iop_state_i64(state, &sweep->revisable);
+    iop_late_persist(&sweep->late, state);
 }
 
-void iop_sweep_free(void *lane) {
+void iop_sweep_persist(void *lane, struct iop_state *state) {
     struct iop_sweep *sweep = lane;
+    persist_sweep(sweep, state);
+    if (state->version < 4 || !iop_state_has(state, sweep->draft))
+        return;
+    if (!sweep->draft)
+        sweep->draft = iop_alloc(sizeof *sweep);
+    sweep->draft->key = sweep->key;
+    persist_sweep(sweep->draft, state);
+}
+
+static void free_sweep(struct iop_sweep *sweep) {
     IOP_EACH_QUEUED (segment, sweep->segments)
         free(segment);
     IOP_EACH (window, sweep->windows)
@@ -90,5 +106,19 @@ void iop_sweep_free(void *lane) {
     free(sweep->windows.item);
     free(sweep->closed.item);
     free(sweep->targets.item);
+    free(sweep->late.spans.item);
+    iop_sparse_free(&sweep->window_by_slot);
     iop_roster_free(&sweep->roster);
+}
+
+void iop_sweep_drop_draft(struct iop_sweep *sweep) {
+    if (sweep->draft)
+        free_sweep(sweep->draft);
+    free(sweep->draft);
+    sweep->draft = NULL;
+}
+
+void iop_sweep_free(void *lane) {
+    iop_sweep_drop_draft(lane);
+    free_sweep(lane);
 }

@@ -49,6 +49,15 @@ void iop_bins_add(struct iop_bins *bins, iop_time from, iop_time to, const struc
     }
 }
 
+double iop_bins_highest(const struct iop_bins *bins, iop_time from, iop_time to, size_t value) {
+    double highest = 0;
+    if (bins->width == 0)
+        return 0;
+    for (iop_time i = from / bins->width; i * bins->width < to && (size_t)i < bins->count; i++)
+        highest = fmax(highest, bins->item[i].value[value] / (double)bins->width);
+    return highest;
+}
+
 void iop_bins_add_idle_node(struct iop_bins *bins) {
     IOP_EACH (bin, *bins)
         bin->value[IOP_BIN_LEAST + IOP_READ] = bin->value[IOP_BIN_LEAST + IOP_WRITE] = 0;

@@ -32,6 +32,9 @@ void iop_bins_widen(struct iop_bins *bins, iop_time interval);
 /* The values of `level` held from `from` to `to`. */
 void iop_bins_add(struct iop_bins *bins, iop_time from, iop_time to, const struct iop_bin *level);
 
+/* The highest mean of a value in the bins from `from` to `to`. */
+double iop_bins_highest(const struct iop_bins *bins, iop_time from, iop_time to, size_t value);
+
 /* A node turns out to have been part of the job all along, with a rate of zero. */
 void iop_bins_add_idle_node(struct iop_bins *bins);
 

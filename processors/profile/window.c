@@ -1,69 +1,106 @@
 #include "processors/profile/window.h"
 
+#include "runtime/util/units.h"
+
 void iop_window_set_width(struct iop_window *window, uint64_t width) {
-    if (width > window->width)
-        iop_bins_add_idle_node(&window->bins);
-    window->width = width;
+    if (width > window->terms.width)
+        iop_bins_add_idle_node(&window->rates.bins);
+    window->terms.width = width;
 }
 
 void iop_window_note_interval(struct iop_window *window, iop_time interval) {
     if (interval > window->interval) {
         window->interval = interval;
-        iop_bins_widen(&window->bins, interval);
+        iop_bins_widen(&window->rates.bins, interval);
     }
 }
 
 /* Servers report idle jobs by saying nothing, so there a target counts whenever it is heard. */
 static double observed_nodes(const struct iop_window *window, iop_time duration,
                              const struct iop_traffic *traffic) {
-    if (!window->is_server)
+    if (!window->terms.is_server)
         return (double)window->observed_nodes;
     return iop_sum_since(traffic->sum[IOP_TRAFFIC_TARGETS],
                          window->traffic.sum[IOP_TRAFFIC_TARGETS]) *
            1e6 / (double)duration;
 }
 
-static void extend_timeline(struct iop_window *window, iop_time time, uint32_t busy,
-                            double observed) {
-    size_t track = IOP_TRACK(IOP_LEVEL_CHOSEN, IOP_EITHER);
-    struct iop_bin level;
-    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++)
-        level.value[flow] = iop_sum_value(window->rate[flow].sum);
+void iop_window_advance(struct iop_window *window, iop_time time, const struct iop_traffic *traffic,
+                        iop_time revisable) {
+    if (time <= window->clock)
+        return;
+    struct iop_rate_step step; /* not cleared, since this is done at every breakpoint */
+    step.begin = window->clock - window->start;
+    step.end = time - window->start;
+    step.observed = observed_nodes(window, time - window->clock, traffic);
+    for (size_t flow = 0; flow < IOP_COUNT_OF(step.rate); flow++)
+        step.rate[flow] = iop_sum_value(window->rate[flow].sum);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         const struct iop_extremes *extremes = &window->transfer[d].extremes;
-        level.value[IOP_BIN_LEAST + d] = iop_extremes_least(extremes, window->width);
-        level.value[IOP_BIN_HIGHEST + d] = iop_extremes_highest(extremes);
+        step.least[d] = iop_extremes_least(extremes);
+        step.highest[d] = iop_extremes_highest(extremes);
+        step.moving[d] = (uint32_t)extremes->nonzero;
     }
-    level.value[IOP_BIN_ACTIVE] = busy & IOP_BIT(track) ? window->tracks.active[track] : 0;
-    level.value[IOP_BIN_OBSERVED] = observed;
-    iop_bins_add(&window->bins, window->clock - window->start, time - window->start, &level);
-}
-
-void iop_window_advance(struct iop_window *window, iop_time time,
-                        const struct iop_traffic *traffic) {
-    iop_time duration = time - window->clock;
-    if (duration <= 0)
-        return;
-    double rate[IOP_TRANSFER_FLOWS], observed = observed_nodes(window, duration, traffic);
-    for (size_t flow = 0; flow < IOP_TRANSFER_FLOWS; flow++) {
-        rate[flow] = iop_sum_value(window->rate[flow].sum);
-        window->peak[flow] = IOP_MAX(window->peak[flow], rate[flow]);
-    }
-    /* Striping thins a job's rate out over the targets, so on servers their sum decides. */
-    uint32_t busy = window->is_server ? iop_tracks_above(rate, (double)window->threshold, 1)
-                                      : window->tracks.any_active;
-    iop_tracks_advance(&window->tracks, busy, duration, rate);
-    window->observed_time += observed * (double)duration;
-    if (window->has_timeline)
-        extend_timeline(window, time, busy, observed);
+    memcpy(step.active, window->rates.tracks.active, sizeof step.active);
+    step.any_active = window->rates.tracks.any_active;
+    iop_rates_add(&window->rates, &window->terms, &step, revisable - window->start);
     window->traffic = *traffic;
     window->clock = time;
+}
+
+static uint32_t tracks_of_node(const struct iop_window *window, const double *rate) {
+    double spread = window->terms.is_server ? (double)IOP_MAX(window->terms.width, 1) : 1;
+    return iop_tracks_above(rate, (double)window->terms.threshold, spread);
+}
+
+/* A node that has another segment there is not one more node, and their sum is not kept. */
+static bool revise(struct iop_window *window, const struct iop_segment *segment, iop_time from,
+                   iop_time to, bool is_first) {
+    struct iop_rate_step late = { from - window->start, to - window->start,
+                                  .observed = is_first && !window->terms.is_server };
+    for (size_t flow = 0; flow < IOP_COUNT_OF(late.rate) && segment->divisor > 0; flow++)
+        late.rate[flow] = iop_segment_rate(segment, flow);
+    for (size_t d = 0; d < IOP_DIRECTIONS && is_first; d++) {
+        late.least[d] = late.highest[d] = late.rate[d];
+        late.moving[d] = late.rate[d] > 0;
+    }
+    uint32_t tracks = tracks_of_node(window, late.rate);
+    late.any_active = is_first ? tracks : 0;
+    return from >= to || (iop_rates_revise(&window->rates, &window->terms, &late) && is_first) ||
+           !tracks;
+}
+
+void iop_window_add_late(struct iop_window *window, const struct iop_segment *segment,
+                         iop_time until) {
+    iop_time from = IOP_MAX(segment->begin, window->start), to = IOP_MIN(until, window->clock);
+    iop_time covered = IOP_MIN(to, IOP_MAX(from, window->nodes.item[segment->node].covered));
+    iop_window_note_interval(window, segment->interval);
+    if (!revise(window, segment, from, covered, false))
+        window->doubts |= IOP_DOUBT_LATE_DATA;
+    if (!revise(window, segment, covered, to, true))
+        window->doubts |= IOP_DOUBT_LATE_DATA;
+}
+
+void iop_window_observe_late(struct iop_window *window, iop_time from, iop_time to,
+                             double targets) {
+    iop_time clock = IOP_MIN(to, IOP_MAX(from, window->clock));
+    if (from < clock)
+        iop_rates_revise(&window->rates, &window->terms,
+                         &(struct iop_rate_step){ from - window->start, clock - window->start,
+                                                  .observed = targets });
+    iop_sum_add(&window->traffic.sum[IOP_TRAFFIC_TARGETS], -targets * iop_seconds(to - clock));
+}
+
+void iop_window_cut(struct iop_window *window) {
+    window->clock = window->start + iop_rates_cut(&window->rates, window->end - window->start);
+    window->lacks_traffic = true;
+    window->doubts |= window->clock > window->end ? IOP_DOUBT_LATE_DATA : 0;
 }
 
 static void apply_rates(struct iop_window *window, const struct iop_segment *segment, int sign) {
     struct iop_window_node *node = &window->nodes.item[segment->node];
     node->rates += (uint32_t)sign;
-    size_t flows = window->has_timeline ? IOP_COUNT_OF(window->rate) : IOP_TRANSFER_FLOWS;
+    size_t flows = window->terms.has_timeline ? IOP_COUNT_OF(window->rate) : IOP_TRANSFER_FLOWS;
     for (size_t flow = 0; flow < flows; flow++) {
         if (segment->amount[flow] == 0 && (flow >= IOP_TRANSFER_FLOWS || node->rate[flow] == 0))
             continue;
@@ -71,13 +108,11 @@ static void apply_rates(struct iop_window *window, const struct iop_segment *seg
         iop_rate_sum_change(&window->rate[flow], rate, sign);
         if (flow < IOP_TRANSFER_FLOWS)
             node->rate[flow] = node->rates ? node->rate[flow] + sign * rate : 0;
-        if (flow < IOP_FLOW_OPS && window->has_timeline)
+        if (flow < IOP_FLOW_OPS && window->terms.has_timeline)
             iop_extremes_set(&window->transfer[flow].extremes, segment->node, node->rate[flow]);
     }
-    double spread = window->is_server ? (double)IOP_MAX(window->width, 1) : 1;
-    uint32_t tracks =
-        node->rates ? iop_tracks_above(node->rate, (double)window->threshold, spread) : 0;
-    iop_tracks_change(&window->tracks, node->tracks, tracks);
+    uint32_t tracks = node->rates ? tracks_of_node(window, node->rate) : 0;
+    iop_tracks_change(&window->rates.tracks, node->tracks, tracks);
     node->tracks = tracks;
 }
 
@@ -163,6 +198,8 @@ static void persist_nodes(struct iop_window *window, struct iop_state *state) {
         for (size_t counter = 0; counter < IOP_COUNT_OF(node->total); counter++)
             iop_state_u64(state, &node->total[counter]);
         iop_state_u64(state, &node->meta_ops);
+        if (state->version >= 4)
+            iop_state_i64(state, &node->covered);
         for (size_t d = 0; d < IOP_DIRECTIONS && state->loading; d++)
             if (node->rate[d] > 0)
                 iop_extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
@@ -184,8 +221,8 @@ static void persist_totals(struct iop_window *window, struct iop_state *state) {
 }
 
 void iop_window_persist(struct iop_window *window, struct iop_state *state) {
-    window->has_timeline |= state->loading;
-    iop_state_u64(state, &window->threshold);
+    window->terms.has_timeline |= state->loading;
+    iop_state_u64(state, &window->terms.threshold);
     iop_state_u64(state, &window->small);
     iop_state_i64(state, &window->start);
     iop_state_i64(state, &window->end);
@@ -195,7 +232,7 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
     iop_state_bool(state, &window->revised);
     iop_state_u64(state, &window->revision);
     iop_state_i64(state, &window->next_report);
-    iop_state_u64(state, &window->width);
+    iop_state_u64(state, &window->terms.width);
     persist_nodes(window, state);
     iop_state_u64(state, &window->observed_nodes);
     for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++)
@@ -205,12 +242,11 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
         iop_state_sum(state, &window->traffic.sum[i]);
     }
     iop_state_i64(state, &window->interval);
-    iop_state_reals(state, &window->observed_time, 1);
-    iop_state_reals(state, window->peak, IOP_TRANSFER_FLOWS);
-    iop_tracks_persist(&window->tracks, state);
-    iop_bins_persist(&window->bins, state);
+    iop_rates_persist(&window->rates, state);
     persist_totals(window, state);
     if (state->version >= 4) {
+        iop_state_bool(state, &window->published);
+        iop_state_bool(state, &window->lacks_traffic);
         iop_state_u32(state, &window->doubts);
         iop_state_reals(state, &window->unrated_time, 1);
         return;
@@ -227,8 +263,7 @@ void iop_window_destroy(struct iop_window *window) {
         free(window->transfer[d].ops_by_size.item);
         iop_extremes_free(&window->transfer[d].extremes);
     }
-    iop_tracks_free(&window->tracks);
-    free(window->bins.item);
+    iop_rates_free(&window->rates);
     free(window->nodes.item);
     free(window);
 }

@@ -3,9 +3,8 @@
 #ifndef IOP_PROCESSORS_PROFILE_WINDOW_H
 #define IOP_PROCESSORS_PROFILE_WINDOW_H
 
-#include "processors/profile/activity.h"
 #include "processors/profile/extremes.h"
-#include "processors/profile/timeline.h"
+#include "processors/profile/rates.h"
 
 /* What the whole file system has done so far. A job's run is the difference of two of these. */
 enum { IOP_TRAFFIC_BYTES, IOP_TRAFFIC_OPS, IOP_TRAFFIC_OPENS, IOP_TRAFFIC_TARGETS, IOP_TRAFFICS };
@@ -18,6 +17,7 @@ struct iop_window_node {
     double rate[IOP_TRANSFER_FLOWS];
     uint32_t rates, observers; /* segments in effect */
     uint32_t tracks;
+    iop_time covered; /* the end of its latest segment */
     uint64_t present;
     uint64_t total[IOP_CLOSES + 1], meta_ops;
     struct iop_segment *idle; /* its latest segment if that is idle, to be lengthened */
@@ -31,28 +31,26 @@ struct iop_window_transfer {
 };
 
 struct iop_window {
-    uint32_t slot;
-    bool is_server;
-    bool has_timeline;
-    uint64_t threshold, small; /* as they were when the job began */
-    iop_time start, end;       /* the end is IOP_NO_TIME while it runs */
-    iop_time clock;            /* all before this is integrated */
+    uint32_t slot, place; /* the second among its sweep's windows */
+    struct iop_rate_terms terms;
+    uint64_t small;      /* as it was when the job began */
+    iop_time start, end; /* the end is IOP_NO_TIME while it runs */
+    iop_time clock;      /* all before this is in `rates` */
     bool opened, final, revised;
+    bool published;     /* a profile has gone out, so it must be replaced even by an empty one */
+    bool lacks_traffic; /* the file system's traffic at its start or its end is not known */
     uint64_t revision;
     iop_time next_report;
     uint64_t queued; /* its segments in the sweep */
 
-    uint64_t width; /* the number of nodes, or of data targets */
     IOP_VECTOR(struct iop_window_node) nodes;
     uint64_t observed_nodes;
     struct iop_rate_sum rate[IOP_FLOW_OPENS];
     struct iop_traffic traffic_at_start, traffic;
 
     iop_time interval;
-    double observed_time, peak[IOP_TRANSFER_FLOWS];
-    double unrated_time; /* like `observed_time`, of samples that are too long for a rate */
-    struct iop_tracks tracks;
-    struct iop_bins bins;
+    struct iop_rate_history rates;
+    double unrated_time; /* node-microseconds of samples that are too long for a rate */
 
     uint32_t doubts;
     struct iop_counters totals;
@@ -63,9 +61,19 @@ struct iop_window {
 void iop_window_set_width(struct iop_window *window, uint64_t width);
 void iop_window_note_interval(struct iop_window *window, iop_time interval);
 
-/* Integrates the rates in effect up to `time`. */
-void iop_window_advance(struct iop_window *window, iop_time time,
-                        const struct iop_traffic *traffic);
+/* The rates in effect have held up to `time`. Late samples may yet come from `revisable` on. */
+void iop_window_advance(struct iop_window *window, iop_time time, const struct iop_traffic *traffic,
+                        iop_time revisable);
+
+/* Adds the part of a segment that lies before the window's clock. */
+void iop_window_add_late(struct iop_window *window, const struct iop_segment *segment,
+                         iop_time until);
+
+/* So many more targets turn out to have been observed in past time. */
+void iop_window_observe_late(struct iop_window *window, iop_time from, iop_time to, double targets);
+
+/* The job has turned out to end before the window's clock. */
+void iop_window_cut(struct iop_window *window);
 
 /* Puts a segment's rates into effect (sign 1), or takes them out again (-1). */
 void iop_window_apply(struct iop_window *window, const struct iop_segment *segment, int sign);

@@ -3,6 +3,9 @@
 #include "runtime/plugin/plugin.h"
 #include "runtime/util/calendar.h"
 
+/* A live sample that is later than this counts toward the oldest day that is still kept. */
+#define DAYS_KEPT (31 * IOP_DAY)
+
 struct day {
     struct iop_totals totals;
     bool changed;
@@ -10,7 +13,7 @@ struct day {
 
 struct lane {
     struct iop_lane key;
-    IOP_VECTOR(struct day) days; /* all of them, because a sample may come at any later time */
+    IOP_VECTOR(struct day) days;
     uint64_t changed_days;
     iop_time last_mark;
 };
@@ -18,6 +21,7 @@ struct lane {
 struct totals {
     iop_time period;
     struct iop_lanes lanes;
+    iop_time kept_from;
 };
 
 static const struct iop_option options[] = {
@@ -38,12 +42,23 @@ static struct day *day_of(struct lane *lane, iop_time time) {
     return day;
 }
 
-static void add(struct lane *lane, const struct iop_attribution *attribution) {
+static void add(const struct totals *self, struct lane *lane,
+                const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    struct day *day = day_of(lane, sample->t1);
+    struct day *day = day_of(lane, IOP_MAX(sample->t1, self->kept_from));
     struct iop_totals *totals = &day->totals;
     lane->changed_days += !day->changed;
     day->changed = true;
+    /* A provisional sample is nobody's until it is repeated. */
+    const struct iop_counters *left =
+        attribution->provisional ? &sample->counters : attribution->unattributed;
+    if (left && attribution->nonzero)
+        iop_counters_add(&totals->unattributed, left);
+    if (attribution->repeated) {
+        IOP_EACH_BIT (i, attribution->nonzero)
+            totals->unattributed.value[i] -= sample->counters.value[i];
+        return;
+    }
     totals->since = IOP_MIN(totals->since, sample->t0);
     totals->first = IOP_MIN(totals->first, sample->t1);
     totals->last = IOP_MAX(totals->last, sample->t1);
@@ -53,8 +68,6 @@ static void add(struct lane *lane, const struct iop_attribution *attribution) {
     totals->unattributed.present = totals->all.present |= sample->counters.present;
     IOP_EACH_BIT (i, attribution->nonzero)
         totals->all.value[i] += sample->counters.value[i];
-    if (attribution->unattributed && attribution->nonzero)
-        iop_counters_add(&totals->unattributed, attribution->unattributed);
 }
 
 /* Sends the changed days that began by `until`. */
@@ -73,8 +86,30 @@ static void send(struct lane *lane, const struct iop_processor_host *host, iop_t
     }
 }
 
+static void release_lane(void *lane) {
+    free(((struct lane *)lane)->days.item);
+}
+
+static void drop_old_days(struct totals *self, const struct iop_processor_host *host,
+                          iop_time kept_from) {
+    self->kept_from = kept_from;
+    for (size_t i = self->lanes.count; i-- > 0;) {
+        struct lane *lane = self->lanes.item[i];
+        size_t kept = 0;
+        send(lane, host, kept_from);
+        IOP_EACH (day, lane->days)
+            if (day->totals.day >= kept_from)
+                lane->days.item[kept++] = *day;
+        lane->days.count = kept;
+        if (kept == 0)
+            iop_lanes_remove(&self->lanes, lane, release_lane);
+    }
+}
+
 static void take_watermark(struct totals *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
+    if (!host->is_replay && watermark->settled - DAYS_KEPT >= self->kept_from + IOP_DAY)
+        drop_old_days(self, host, iop_round_down(watermark->settled - DAYS_KEPT, IOP_DAY));
     struct lane *lane = iop_lanes_find(&self->lanes, watermark->fs, watermark->side);
     iop_time mark = iop_round_down(watermark->time, watermark->paced ? self->period : IOP_DAY);
     if (!lane || (mark <= lane->last_mark && !watermark->deserted))
@@ -88,7 +123,7 @@ static void process(void *instance, const struct iop_processor_host *host,
     struct totals *self = instance;
     if (record->type == IOP_ATTRIBUTION) {
         const struct iop_sample *sample = record->attribution->sample;
-        add(iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof(struct lane)),
+        add(self, iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof(struct lane)),
             record->attribution);
     } else if (record->type == IOP_WATERMARK) {
         take_watermark(self, host, record->watermark);
@@ -123,10 +158,8 @@ static void persist_lane(void *item, struct iop_state *state) {
 static void persist(void *instance, struct iop_state *state) {
     iop_lanes_persist(&((struct totals *)instance)->lanes, state, sizeof(struct lane),
                       persist_lane);
-}
-
-static void release_lane(void *lane) {
-    free(((struct lane *)lane)->days.item);
+    if (state->version >= 2)
+        iop_state_i64(state, &((struct totals *)instance)->kept_from);
 }
 
 static void release(void *instance) {

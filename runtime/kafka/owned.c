@@ -1,5 +1,6 @@
 #include "runtime/kafka/owned.h"
 
+#include "runtime/kafka/clock_error.h"
 #include "runtime/kafka/result_log.h"
 #include "runtime/kafka/sink_watch.h"
 #include "runtime/kafka/tail.h"
@@ -146,8 +147,9 @@ int iop_owned_take(struct iop_owned *owned, const rd_kafka_message_t *message,
     if (take_break(owned, &found, err) != 0)
         return -1;
     const char *problem = iop_partition_take(
-        owned->partition, &(struct iop_logged){ message->offset, iop_arrival_of(message),
-                                                message->payload, message->len });
+        owned->partition,
+        &(struct iop_logged){ message->offset, iop_arrival_of(message), message->payload,
+                              message->len, iop_clock_error_of(message) });
     if (problem)
         reject(owned, message, problem);
     return 0;

@@ -1,13 +1,15 @@
 #include "runtime/kafka/partition.h"
 
+#include "runtime/kafka/admission.h"
 #include "runtime/kafka/dedup.h"
 #include "runtime/kafka/lookout.h"
 #include "runtime/plugin/decoder.h"
+#include "schemas/plausible.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { STATE_VERSION = 1 };
+enum { STATE_VERSION = 2 };
 
 /* A replay that was broken off never sends its end. */
 #define ABANDONED_AFTER IOP_DAY
@@ -27,6 +29,8 @@ struct iop_partition {
     struct iop_ordinal ordinal;
     struct iop_input_decoder decoder;
     IOP_VECTOR(struct stream) streams;
+    struct iop_admission admission;
+    struct iop_error refusal;
 };
 
 /* If a file system moves to another partition, or a partition starts afresh, its totals start
@@ -67,6 +71,7 @@ void iop_partition_destroy(struct iop_partition *partition) {
     while (partition->streams.count > 0)
         drop_stream(partition, partition->streams.item);
     free(partition->streams.item);
+    iop_admission_free(&partition->admission);
     msgpack_zone_free(partition->decoder.zone);
     iop_names_destroy(partition->decoder.names);
     free(partition);
@@ -117,6 +122,9 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     msgpack_zone_clear(partition->decoder.zone);
     const char *problem =
         iop_input_decode(&partition->decoder, message->data, message->size, &input);
+    if (!problem && iop_admit(&partition->admission, &input.envelope, message->arrival,
+                              &partition->refusal) != 0)
+        problem = partition->refusal.text;
     if (problem) {
         notify(partition, message, (struct iop_host_notice){ .kind = IOP_NOTICE_REJECT });
         return problem;
@@ -130,12 +138,20 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
         struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
         iop_pipeline_locate(stream->pipeline, position_of(partition), message->arrival);
+        input.clock_error = input.envelope.stream ? 0 : message->clock_error;
         iop_input_emit(&partition->decoder, &input, &pipeline);
     }
     if (input.ends_stream)
         drop_stream(partition, stream);
     drop_abandoned(partition, message->arrival);
-    return NULL;
+    if (!input.implausible)
+        return NULL;
+    notify(partition, message, (struct iop_host_notice){ .kind = IOP_NOTICE_REJECT });
+    iop_error_set(&partition->refusal,
+                  "%s says of %s that " IOP_IMPLAUSIBLE
+                  "; that sample is left out, and the rest of the message counts",
+                  input.envelope.reporter->text, input.implausible);
+    return partition->refusal.text;
 }
 
 void iop_partition_finish(struct iop_partition *partition) {
@@ -194,6 +210,7 @@ static void persist(struct iop_partition *partition, struct iop_state *state) {
 void iop_partition_save(struct iop_partition *partition, struct iop_state *saver) {
     iop_state_u32(saver, &(uint32_t){ STATE_VERSION });
     persist(partition, saver);
+    iop_admission_persist(&partition->admission, saver);
 }
 
 int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,
@@ -201,8 +218,10 @@ int iop_partition_load(struct iop_partition *partition, const struct iop_buffer 
     struct iop_state state = iop_state_loader(saved->data, saved->size, partition->decoder.names);
     uint32_t version = 0;
     iop_state_u32(&state, &version);
-    if (iop_state_require(&state, version == STATE_VERSION))
+    if (iop_state_require(&state, version >= 1 && version <= STATE_VERSION))
         persist(partition, &state);
+    if (version == STATE_VERSION)
+        iop_admission_persist(&partition->admission, &state);
     if (!iop_state_finish(&state))
         return iop_fail(err, "its checkpoint cannot be read; a newer iopulse may have written it");
     return 0;

@@ -9,6 +9,7 @@ struct iop_logged {
     iop_time arrival;
     const void *data;
     size_t size;
+    iop_time clock_error; /* of its sender */
 };
 
 /* Where a result stands among those of its partition. A recomputed result has the same one. */
@@ -24,7 +25,8 @@ struct iop_partition;
 struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan, int32_t number);
 void iop_partition_destroy(struct iop_partition *partition);
 
-/* Returns NULL, or why the message cannot be read; then it is only counted. */
+/* Returns NULL, or why the message or a sample in it was refused, which is valid until the next
+ * call. */
 const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message);
 
 /* Gives results for all open windows. After this the partition can only be destroyed. */

@@ -1,11 +1,13 @@
 #include "runtime/kafka/sink_reader.h"
 
 #include "runtime/kafka/alert_log.h"
+#include "runtime/kafka/clock_error.h"
 #include "runtime/kafka/cursor.h"
 #include "runtime/kafka/dedup.h"
 #include "runtime/kafka/result_log.h"
 #include "runtime/kafka/sink_group.h"
 #include "runtime/kafka/sink_watch.h"
+#include "runtime/plugin/clocks.h"
 #include "runtime/plugin/decoder.h"
 #include "runtime/util/calendar.h"
 #include "schemas/result_message.h"
@@ -35,6 +37,7 @@ struct reader {
     char *log; /* the topic and its cluster, in which the offsets have their meaning */
     IOP_VECTOR(struct place) places;
     struct iop_input_decoder decoder;
+    struct iop_lanes clocks;
     iop_time dirty_since; /* 0 if all is committed */
     bool is_behind;       /* the sink put the last commit off */
     bool is_recalling;    /* the alerts that were there at the start are still being read */
@@ -218,10 +221,13 @@ static void take_result(struct reader *reader, struct place *place,
 static void take_input(struct reader *reader, struct place *place,
                        const rd_kafka_message_t *message) {
     struct iop_input_message input;
-    struct iop_output sink = iop_outlet_input(reader->outlet);
+    struct iop_dating dating = { &reader->clocks, iop_arrival_of(message),
+                                 iop_outlet_input(reader->outlet) };
+    struct iop_output sink = { iop_date_record, &dating };
     if (iop_input_decode(&reader->decoder, message->payload, message->len, &input) ||
         input.envelope.stream || !iop_dedup_admit(&place->dedup, &input.envelope))
         return;
+    input.clock_error = iop_clock_error_of(message);
     if (input.envelope.fs || message->partition == 0) /* every partition has the jobs */
         iop_input_emit(&reader->decoder, &input, &sink);
 }
@@ -481,6 +487,7 @@ int iop_feed_sink(struct iop_outlet *outlet, const struct iop_config *config,
         iop_dedup_free(&place->dedup);
     }
     free(reader.places.item);
+    iop_lanes_free(&reader.clocks, iop_clocks_release);
     iop_seen_alerts_free(&reader.seen);
     free(reader.log);
     msgpack_zone_free(reader.decoder.zone);

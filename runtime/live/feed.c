@@ -13,7 +13,7 @@ struct iop_open_run {
     iop_time start, seen;
     uint64_t fingerprint;
     uint64_t told_in, seen_in; /* numbers of reads */
-    bool has_ended;
+    bool has_ended, was_suspended;
 };
 
 static void tell(const struct iop_feed *feed, enum iop_record_type type, const void *body) {
@@ -64,7 +64,11 @@ static void take_running(struct iop_feed *feed, struct iop_open_run *run, const 
         return;
     run->fingerprint = fingerprint;
     run->told_in = feed->reads;
-    tell(feed, IOP_JOB, job);
+    struct iop_job seen = *job;
+    bool is_suspended = iop_compare_text(job->state, IOP_SUSPENDED) == 0;
+    seen.seen = is_suspended || run->was_suspended ? time : 0;
+    run->was_suspended = is_suspended;
+    tell(feed, IOP_JOB, &seen);
 }
 
 static void take_ended(struct iop_feed *feed, const struct iop_job *job) {

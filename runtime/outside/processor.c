@@ -123,7 +123,8 @@ static void process(void *instance, const struct iop_processor_host *host,
     judge->has_begun = true;
     if (record->type == IOP_END)
         end_all(judge, host, "The archive ends");
-    if (!(call->adapter->takes & IOP_BIT(record->type)))
+    if (!(call->adapter->takes & IOP_BIT(record->type)) ||
+        (record->type == IOP_LOAD && record->load->is_revised))
         return;
     iop_call_enter(call, &err)->processor = host;
     call->adapter->given.process(call->self, call, &(struct iopulse_record){ record, call });

@@ -9,6 +9,19 @@ void *iop_lanes_add(struct iop_lanes *lanes, const struct iop_name *fs, enum iop
     return lane;
 }
 
+void iop_lanes_remove(struct iop_lanes *lanes, void *lane, void (*release)(void *lane)) {
+    const struct iop_lane *key = lane;
+    size_t kept = 0;
+    IOP_EACH (other, *lanes)
+        if (*other != lane)
+            lanes->item[kept++] = *other;
+    lanes->count = kept;
+    lanes->by_name.item[2 * (size_t)key->fs->id + key->side] = NULL;
+    if (release)
+        release(lane);
+    free(lane);
+}
+
 void iop_lanes_persist(struct iop_lanes *lanes, struct iop_state *state, size_t size,
                        void (*persist)(void *lane, struct iop_state *state)) {
     size_t count = iop_state_count(state, lanes->count);

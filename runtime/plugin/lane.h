@@ -34,6 +34,9 @@ static inline void *iop_lanes_get(struct iop_lanes *lanes, const struct iop_name
     return lane ? lane : iop_lanes_add(lanes, fs, side, size);
 }
 
+/* Frees it, after `release` unless that is NULL. */
+void iop_lanes_remove(struct iop_lanes *lanes, void *lane, void (*release)(void *lane));
+
 void iop_lanes_persist(struct iop_lanes *lanes, struct iop_state *state, size_t size,
                        void (*persist)(void *lane, struct iop_state *state));
 void iop_lanes_free(struct iop_lanes *lanes, void (*release)(void *lane));

@@ -18,6 +18,19 @@ bool iop_state_finish(struct iop_state *state) {
     return iop_state_require(state, state->offset == state->size);
 }
 
+void iop_state_copy(void (*persist)(void *item, struct iop_state *state), unsigned version,
+                    void *from, void *to) {
+    struct iop_buffer saved = { 0 };
+    struct iop_state state = { .out = &saved, .version = version, .is_copy = true };
+    persist(from, &state);
+    state = iop_state_loader(saved.data, saved.size, NULL);
+    state.version = version;
+    state.is_copy = true;
+    persist(to, &state);
+    iop_state_finish(&state);
+    iop_buffer_free(&saved);
+}
+
 static msgpack_object next(struct iop_state *state) {
     msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
     if (!iop_state_require(state, state->offset < state->size))
@@ -131,7 +144,11 @@ void iop_state_text(struct iop_state *state, const char **text) {
 void iop_state_name(struct iop_state *state, const struct iop_name **name) {
     const char *bytes = NULL;
     size_t size = 0;
-    if (transfer_text(state, *name ? (*name)->text : NULL, &bytes, &size))
+    if (state->is_copy) {
+        uint64_t address = (uintptr_t)*name;
+        iop_state_u64(state, &address);
+        *name = (const struct iop_name *)(uintptr_t)address; /* NOLINT(*-no-int-to-ptr) */
+    } else if (transfer_text(state, *name ? (*name)->text : NULL, &bytes, &size))
         *name = iop_intern(state->names, bytes, size);
 }
 

@@ -14,6 +14,7 @@
 
 struct iop_state {
     bool loading, failed;
+    bool is_copy;     /* within this process, so a name is saved as its address */
     unsigned version; /* of the part that is being saved or loaded */
     struct iop_buffer *out;
     const char *in;
@@ -27,6 +28,10 @@ struct iop_state {
 
 struct iop_state iop_state_saver(struct iop_buffer *out);
 struct iop_state iop_state_loader(const char *bytes, size_t size, struct iop_names *names);
+
+/* Copies a struct into a zeroed one, by saving and loading it. */
+void iop_state_copy(void (*persist)(void *item, struct iop_state *state), unsigned version,
+                    void *from, void *to);
 
 /* Ends a load. Returns whether all of it was read, and was right. */
 bool iop_state_finish(struct iop_state *state);

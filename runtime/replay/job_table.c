@@ -22,7 +22,10 @@ static int compare_jobs(const void *a, const void *b) {
     const struct iop_job *x = a, *y = b;
     if (iop_job_told_at(x) != iop_job_told_at(y))
         return IOP_COMPARE(iop_job_told_at(x), iop_job_told_at(y));
-    return x->end != y->end ? IOP_COMPARE(x->end, y->end) : strcmp(first_text(x), first_text(y));
+    if (x->end != y->end)
+        return IOP_COMPARE(x->end, y->end);
+    return x->seen != y->seen ? IOP_COMPARE(x->seen, y->seen)
+                              : strcmp(first_text(x), first_text(y));
 }
 
 void iop_job_table_add(struct iop_job_table *table, const struct iop_job *job) {

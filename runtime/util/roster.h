@@ -3,35 +3,38 @@
 #define IOP_RUNTIME_UTIL_ROSTER_H
 
 #include "runtime/util/hostlist.h"
+#include "runtime/util/sparse.h"
 
 /* Starts out zeroed. */
 struct iop_roster {
     struct iop_hosts names;
-    IOP_VECTOR(uint32_t) by_id; /* 1 + the name's number, or 0 */
+    struct iop_sparse by_id; /* 1 + the name's number, in place of a pointer */
 };
 
 static inline bool iop_roster_has(const struct iop_roster *roster, const struct iop_name *name) {
-    return name->id < roster->by_id.count && roster->by_id.item[name->id] > 0;
+    return iop_sparse_get(&roster->by_id, name->id);
 }
 
 /* The name must be there. */
 static inline uint32_t iop_roster_find(const struct iop_roster *roster,
                                        const struct iop_name *name) {
-    return roster->by_id.item[name->id] - 1;
+    return (uint32_t)(uintptr_t)iop_sparse_get(&roster->by_id, name->id) - 1;
 }
 
 /* Adds the name if it is new. */
 static inline uint32_t iop_roster_number(struct iop_roster *roster, const struct iop_name *name) {
-    if (!iop_roster_has(roster, name)) {
+    uintptr_t place = (uintptr_t)iop_sparse_get(&roster->by_id, name->id);
+    if (!place) {
         *IOP_PUSH(roster->names) = name;
-        IOP_AT(roster->by_id, name->id) = (uint32_t)roster->names.count;
+        place = roster->names.count;
+        iop_sparse_add(&roster->by_id, name->id, (void *)place); /* NOLINT(*-no-int-to-ptr) */
     }
-    return iop_roster_find(roster, name);
+    return (uint32_t)place - 1;
 }
 
 static inline void iop_roster_free(struct iop_roster *roster) {
     free(roster->names.item);
-    free(roster->by_id.item);
+    iop_sparse_free(&roster->by_id);
 }
 
 #endif

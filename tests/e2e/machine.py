@@ -67,6 +67,11 @@ def random_runs(seed, seconds):
     return runs
 
 
+def cut_off(who, after, until):
+    """For `arrives`."""
+    return lambda sender, tick: until if sender == who and after < tick < until else tick
+
+
 def slices(items, count):
     return [items[len(items) * i // count:len(items) * (i + 1) // count] for i in range(count)]
 

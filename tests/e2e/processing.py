@@ -15,7 +15,7 @@ IDENTITIES = {"jobs": "job, start", "profiles": "job, start, fs, side", "load": 
               "totals": "fs, side, day"}
 JSON_COLUMNS = {"hosts", "meta", "flags", "read_size_histogram", "write_size_histogram", "timeline",
                 "by_node", "targets", "jobs", "users", "unknown_ids", "all_meta",
-                "unattributed_meta", "accounts", "programs"}
+                "unattributed_meta", "accounts", "programs", "doubts"}
 
 
 def stored(db):

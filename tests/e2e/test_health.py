@@ -13,7 +13,8 @@ from harness import of_type, wait_for
 from machine import DAY, HOUR, MINUTE, START, slices
 from processing import Site
 
-RULES = {"node_silent", "source_down", "clock_skew", "job_feed_silent", "total_silence"}
+RULES = {"node_silent", "source_down", "clock_skew", "job_feed_silent", "total_silence",
+         "reporter_behind"}
 
 
 def says(reporter, fs="work", interval=MINUTE, until=2 * HOUR, away=(), down=(), skew=lambda t: 0,
@@ -76,6 +77,7 @@ def test_each_trouble_fires_once_and_resolves_once_across_restarts(site):
     rack = ["r1", "r2", "r10"]
     assert story(alerts) == [
         (6, "clock_skew", "firing", "fast"),
+        (6, "reporter_behind", "firing", "r1"),
         (15, "node_silent", "firing", rack),
         (27, "source_down", "firing", "sick"),
         (40, "node_silent", "firing", "later"),
@@ -99,17 +101,21 @@ def test_each_trouble_fires_once_and_resolves_once_across_restarts(site):
     assert again == alerts
 
 
-def test_goodbyes_drains_and_slow_sources_raise_nothing(site):
+def test_goodbyes_and_drains_raise_nothing_and_slow_reporters_are_only_named(site):
     """After an outage of 50 minutes the slow source is first, and each drains at its own speed."""
     def drains(speed, delay):
         return lambda tick: max(tick, HOUR + delay + (tick - 600) / speed) if tick > 600 else tick
 
-    assert judge(site, log_of(
+    alerts = judge(site, log_of(
         says("leaver/mmpmon", until=5 * MINUTE, leaves=True),
         says("n0/slow", interval=20 * MINUTE, arrives=lambda tick: max(tick, HOUR) if tick else 0),
         says("head/slurm", None, arrives=drains(50, 20), skew=lambda tick: -300),
         *(says(f"n{n}/mmpmon", interval=20, arrives=drains(speed, 30 * n + 1))
-          for n, speed in enumerate([2, 5, 100])))) == []
+          for n, speed in enumerate([2, 5, 100]))))
+    assert {(rule, node) for _, rule, _, node in story(alerts)} == {
+        ("reporter_behind", "head"), ("reporter_behind", "n0")}
+    assert alerts[0]["summary"] == (
+        "The job feed on head is 5m00s behind the others, and reports every 1m00s")
 
 
 def test_large_failure_does_not_hide_in_a_small_one_nor_a_source_behind_its_node(site):

@@ -34,12 +34,13 @@ def masked(numbers, values):
     return [sum(1 << numbers[name] for name in names), [values[name] for name in names]]
 
 
-def sample(node, t0, t1, job=None, interval=None, flags=0, sizes=None, **counters):
+def sample(node, t0, t1, job=None, interval=None, flags=0, sizes=None, booted=None, **counters):
     """`sizes` counts requests by direction and upper bound, as in {("write", 4096): 3}."""
     buckets = {(way, upto): 32 * (way == "write") + upto.bit_length() - 1
                for way, upto in sizes or ()}
     return [node, job, micros(t0), micros(t1), micros(interval or t1 - t0), flags,
-            *masked(NUMBERS, counters), *(masked(buckets, sizes) if sizes else ())]
+            *masked(NUMBERS, counters), *(masked(buckets, sizes or {}) if sizes or booted else ()),
+            *([micros(booted)] if booted else ())]
 
 
 def gauge(target, time, flags=0, **levels):

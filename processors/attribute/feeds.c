@@ -1,0 +1,78 @@
+#include "processors/attribute/feeds.h"
+
+#include "runtime/util/map.h"
+
+/* A hook's job and the progress after it are two messages. */
+#define SENT_TOGETHER (5 * IOP_SECOND)
+
+enum { UNNAMED_CLUSTER = 1 };
+
+void iop_feeds_note_job(struct iop_feeds *feeds, const struct iop_processor_host *host,
+                        const struct iop_job *job) {
+    if (job->partial)
+        return;
+    feeds->cluster =
+        job->cluster ? iop_hash(job->cluster, strlen(job->cluster)) | 2 : UNNAMED_CLUSTER;
+    feeds->job_arrival = host->arrival;
+}
+
+void iop_feeds_hear(struct iop_feeds *feeds, struct iop_patience *patience,
+                    const struct iop_processor_host *host, const struct iop_progress *progress) {
+    struct iop_reporter *feed = iop_reporters_hear(&feeds->reporters, patience, host, progress);
+    if (feeds->cluster && host->arrival - feeds->job_arrival <= SENT_TOGETHER)
+        feed->cluster = feeds->cluster;
+    feeds->cluster = 0;
+}
+
+/* The feed has moved to another host, or a cluster has two. */
+static bool has_stand_in(const struct iop_feeds *feeds, const struct iop_reporter *feed) {
+    IOP_EACH (other, feeds->reporters.all)
+        if (other->progress > feed->progress && other->cluster &&
+            (other->cluster == feed->cluster || !feed->cluster))
+            return true;
+    return false;
+}
+
+/* One that has never told of a job may be an agent that somebody tried out. */
+static bool is_expected(const struct iop_reporter *feed, const struct iop_patience *patience,
+                        iop_time give_up_after) {
+    iop_time away = patience->clock - feed->heard;
+    return feed->cluster ? away <= give_up_after
+                         : !feed->gone && away <= IOP_MIN(give_up_after, patience->max_lag);
+}
+
+void iop_feeds_review(struct iop_feeds *feeds, const struct iop_patience *patience,
+                      iop_time watermark, iop_time give_up_after) {
+    feeds->awaited = feeds->known = iop_reporters_least(&feeds->reporters, patience, watermark);
+    feeds->lost = IOP_FOREVER;
+    feeds->tell_jobs = false;
+    IOP_EACH (feed, feeds->reporters.all) {
+        if (has_stand_in(feeds, feed))
+            continue;
+        if (feed->queued || is_expected(feed, patience, give_up_after)) {
+            feeds->known = IOP_MIN(feeds->known, feed->progress);
+            feeds->tell_jobs |= feed->cluster != 0;
+        } else if (feed->cluster) {
+            feeds->lost = IOP_MIN(feeds->lost, feed->progress);
+        }
+    }
+}
+
+void iop_feeds_persist(struct iop_feeds *feeds, struct iop_state *state) {
+    iop_reporters_persist(&feeds->reporters, state);
+    iop_state_i64(state, &feeds->awaited);
+    if (state->version < 2) {
+        feeds->awaited = feeds->known = feeds->awaited ? feeds->awaited : IOP_FOREVER;
+        feeds->lost = IOP_FOREVER;
+        IOP_EACH (feed, feeds->reporters.all) {
+            feed->cluster = feed->queued ? UNNAMED_CLUSTER : 0;
+            feeds->tell_jobs |= feed->queued;
+        }
+        return;
+    }
+    iop_state_i64(state, &feeds->known);
+    iop_state_i64(state, &feeds->lost);
+    iop_state_bool(state, &feeds->tell_jobs);
+    iop_state_u64(state, &feeds->cluster);
+    iop_state_i64(state, &feeds->job_arrival);
+}

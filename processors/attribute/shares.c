@@ -1,0 +1,191 @@
+#include "processors/attribute/shares.h"
+
+#include "processors/attribute/matching.h"
+#include "processors/attribute/split.h"
+
+/* A job that preempts another starts up to this long before a feed sees that one suspended. */
+#define SEEN_WITHIN (2 * IOP_MINUTE)
+
+static struct iop_run *run_of(const struct iop_runs *runs, const struct iop_share *share) {
+    return runs->by_slot.item[share->slot];
+}
+
+/* An order that does not depend on which job was told of first, so that rounding does not. */
+static int compare_shares(const void *a, const void *b, void *runs) {
+    const struct iop_run_facts *x = &run_of(runs, a)->facts, *y = &run_of(runs, b)->facts;
+    int order = x->start != y->start ? IOP_COMPARE(x->start, y->start) : strcmp(x->job, y->job);
+    return order ? order : iop_compare_text(x->cluster, y->cluster);
+}
+
+static void add_share(struct iop_shares *room, struct iop_share share) {
+    size_t next = room->shares.count;
+    if (next < room->shares.capacity)
+        room->shares.count++;
+    IOP_AT(room->shares, next) = share;
+}
+
+static void find_holders(struct iop_shares *room, struct iop_runs *runs,
+                         const struct iop_attribution *result, iop_time vouched) {
+    const struct iop_sample *sample = result->sample;
+    const struct iop_holds *holds = iop_holds_on(runs, sample->node);
+    room->shares.count = 0;
+    iop_holds_look_ahead(runs, sample->node);
+    for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
+        const struct iop_hold *hold = &holds->item[i];
+        struct iop_share share = { .slot = hold->run->slot,
+                                   .node = hold->node,
+                                   .begin = IOP_MAX(sample->t0, iop_hold_begin(hold)),
+                                   .end = IOP_MIN(sample->t1, hold->until) };
+        if (hold->passive || share.begin >= share.end)
+            continue;
+        if (sample->t1 > vouched && !iop_hold_is_hooked(hold) &&
+            (result->provisional || hold->run->facts.start <= vouched))
+            share.doubts = IOP_DOUBT_JOB_FEED;
+        add_share(room, share);
+    }
+}
+
+/* What a suspended run's node does while another run is there is that other one's doing. */
+static void give_way(const struct iop_runs *runs, struct iop_share *own,
+                     const struct iop_share *other) {
+    const struct iop_run *running = run_of(runs, other);
+    const struct iop_pause *pause = iop_run_pause_after(run_of(runs, own), own->begin),
+                           *also = iop_run_pause_after(running, other->begin);
+    if (!pause || (also && also->from < other->end))
+        return;
+    bool has_preempted =
+        running->facts.start < pause->from && running->facts.start >= pause->from - SEEN_WITHIN;
+    iop_time from = has_preempted ? other->begin : IOP_MAX(other->begin, pause->from),
+             to = IOP_MIN(other->end, pause->to);
+    if (from <= own->begin && to > own->begin)
+        own->begin = IOP_MIN(to, own->end);
+    else if (from < own->end && to >= own->end)
+        own->end = from;
+}
+
+static void leave_out_suspended(struct iop_shares *room, const struct iop_runs *runs) {
+    size_t kept = 0;
+    IOP_EACH (own, room->shares)
+        if (run_of(runs, own)->pauses.count > 0)
+            IOP_EACH (other, room->shares)
+                if (other != own && other->begin < other->end)
+                    give_way(runs, own, other);
+    IOP_EACH (share, room->shares)
+        if (share->begin < share->end)
+            room->shares.item[kept++] = *share;
+    room->shares.count = kept;
+}
+
+static void mark_shared(struct iop_shares *room, struct iop_lifecycle *life,
+                        const struct iop_processor_host *host, bool is_final) {
+    IOP_EACH (own, room->shares) {
+        IOP_EACH (other, room->shares) {
+            if (other != own && own->begin < other->end && other->begin < own->end) {
+                own->doubts |= IOP_DOUBT_SHARED_NODE;
+                break;
+            }
+        }
+        if (is_final && own->doubts & IOP_DOUBT_SHARED_NODE)
+            iop_lifecycle_share(life, host, run_of(&life->runs, own));
+    }
+}
+
+static void divide(struct iop_shares *room, const struct iop_runs *runs, enum iop_strategy strategy,
+                   struct iop_attribution *result) {
+    size_t count = room->shares.count;
+    (void)IOP_AT(room->parts, count);
+    result->shares = room->shares.item;
+    result->share_count = count;
+    result->unattributed =
+        iop_split(strategy, result->sample, room->shares.item, count, room->parts.item);
+    IOP_EACH (share, room->shares) {
+        run_of(runs, share)->samples += !result->provisional;
+        share->divisor = result->overlong ? 0 : share->divisor;
+    }
+}
+
+static bool is_whole(const struct iop_share *share, const struct iop_sample *sample) {
+    return share->begin == sample->t0 && share->end == sample->t1;
+}
+
+void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
+                       const struct iop_processor_host *host, iop_time vouched,
+                       struct iop_attribution *result) {
+    find_holders(room, &life->runs, result, vouched);
+    if (room->shares.count > 1) {
+        qsort_r(room->shares.item, room->shares.count, sizeof *room->shares.item, compare_shares,
+                &life->runs);
+        leave_out_suspended(room, &life->runs);
+    }
+    /* Nothing tells when in a long gap the bytes moved, so only a job that had all of it will do.
+     */
+    if (result->overlong &&
+        (room->shares.count != 1 || !is_whole(room->shares.item, result->sample)))
+        return;
+    if (room->shares.count > 1)
+        mark_shared(room, life, host, !result->provisional);
+    IOP_EACH (share, room->shares)
+        share->doubts |= is_whole(share, result->sample) ? 0 : IOP_DOUBT_EDGE_SAMPLES;
+    divide(room, &life->runs, life->strategy, result);
+}
+
+static struct iop_share share_in_run(const struct iop_run *run, const struct iop_sample *sample) {
+    iop_time end = IOP_MAX(run->facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
+    return (struct iop_share){ .slot = run->slot,
+                               .begin = IOP_MIN(end, IOP_MAX(sample->t0, run->facts.start)),
+                               .end = end };
+}
+
+/* Two clusters' jobs of one number can run at once, and a server's id need not tell which it is.
+ * Returns whether that is so. */
+static bool find_namesakes(struct iop_shares *room, struct iop_runs *runs,
+                           const struct iop_run *run, const struct iop_attribution *result) {
+    const char *host = result->origin.host;
+    if (result->sample->side != IOP_SERVER)
+        return false;
+    room->shares.count = 0;
+    for (struct iop_run *other = iop_runs_with_id(runs, run->facts.job); other;
+         other = other->same_id) {
+        struct iop_share share = share_in_run(other, result->sample);
+        bool is_rival =
+            other != run &&
+            !iop_same_cluster(other, &(struct iop_job){ .cluster = run->facts.cluster }) &&
+            (!host || iop_run_has_host(other, host) == iop_run_has_host(run, host));
+        share.doubts = IOP_DOUBT_AMBIGUOUS_ID;
+        if ((other == run || is_rival) && share.begin < share.end)
+            add_share(room, share);
+    }
+    return room->shares.count > 1;
+}
+
+void iop_share_by_id(struct iop_shares *room, struct iop_lifecycle *life,
+                     const struct iop_processor_host *host, bool infer,
+                     struct iop_attribution *result) {
+    const struct iop_sample *sample = result->sample;
+    uint32_t node = 0;
+    struct iop_run *run = iop_lifecycle_identify(life, host, result, infer, &node);
+    if (!run)
+        return;
+    if (find_namesakes(room, &life->runs, run, result)) {
+        qsort_r(room->shares.item, room->shares.count, sizeof *room->shares.item, compare_shares,
+                &life->runs);
+        divide(room, &life->runs, IOP_WEIGHTED, result);
+        return;
+    }
+    struct iop_share share = share_in_run(run, sample);
+    share.node = node;
+    share.fraction = 1;
+    share.divisor = result->overlong ? 0 : share.end - share.begin;
+    share.counters = &sample->counters;
+    run->samples += !result->provisional;
+    room->shares.count = 0;
+    add_share(room, share);
+    result->shares = room->shares.item;
+    result->share_count = 1;
+    result->unattributed = NULL;
+}
+
+void iop_shares_free(struct iop_shares *room) {
+    free(room->shares.item);
+    free(room->parts.item);
+}

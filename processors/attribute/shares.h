@@ -1,0 +1,28 @@
+/* Finds the runs that have a part in one sample, by its job id or by who held its node, and how
+ * sure each part is. */
+#ifndef IOP_PROCESSORS_ATTRIBUTE_SHARES_H
+#define IOP_PROCESSORS_ATTRIBUTE_SHARES_H
+
+#include "processors/attribute/lifecycle.h"
+
+/* Room for the parts of one sample. Starts out zeroed. */
+struct iop_shares {
+    IOP_VECTOR(struct iop_share) shares;
+    IOP_VECTOR(struct iop_counters) parts;
+};
+
+/* Each sets the result's shares and its unattributed part, which are valid until the next call. */
+
+/* No job feed has vouched for the time after `vouched`. */
+void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
+                       const struct iop_processor_host *host, iop_time vouched,
+                       struct iop_attribution *result);
+
+/* With `infer`, a number is always a job. */
+void iop_share_by_id(struct iop_shares *room, struct iop_lifecycle *life,
+                     const struct iop_processor_host *host, bool infer,
+                     struct iop_attribution *result);
+
+void iop_shares_free(struct iop_shares *room);
+
+#endif

@@ -1,0 +1,58 @@
+/* One file system's intervals of load. One that has gone out is kept in packed form for as long as
+ * late samples may revise it. */
+#ifndef IOP_PROCESSORS_LOAD_BINS_H
+#define IOP_PROCESSORS_LOAD_BINS_H
+
+#include "processors/load/tally.h"
+#include "runtime/util/heap.h"
+
+enum { IOP_LOAD_STATE_VERSION = 4 };
+
+/* Whose the traffic was. */
+struct iop_load_causes {
+    struct iop_amounts unattributed;
+    struct iop_tally jobs, unknown_ids;
+    struct iop_rollup folded; /* of the unknown ids that are no longer kept apart */
+};
+
+struct iop_load_bin {
+    iop_time start, end;
+    iop_time first, last; /* the part of it that any sample covers */
+    iop_time heard;       /* node-microseconds covered by samples */
+    uint64_t revision;
+    struct iop_amounts all;
+    struct iop_tally targets;
+    struct iop_load_causes causes;
+    struct iop_load_causes *draft; /* the same with the provisional samples, if there are any */
+};
+
+/* Starts out zeroed. The heaps are by the bins' ends. */
+struct iop_load_bins {
+    struct iop_heap open;
+    struct iop_heap unsettled;      /* have gone out with their drafts */
+    struct iop_map by_start;        /* those two */
+    struct iop_load_bin *recent[8]; /* a cache of that */
+    struct iop_heap packed;
+    struct iop_map packed_by_start;
+    iop_time dropped_until;
+};
+
+/* Finds the bin, or opens it. One that had gone out is due again. */
+struct iop_load_bin *iop_load_bin_at(struct iop_load_bins *bins, iop_time start, iop_time interval);
+
+void iop_load_bin_begin_draft(struct iop_load_bin *bin);
+void iop_load_bin_drop_draft(struct iop_load_bin *bin);
+
+/* Takes a bin that is in no heap. It is packed, unless it ends by `dropped_until`. */
+void iop_load_bins_put_away(struct iop_load_bins *bins, struct iop_load_bin *bin);
+
+/* Nothing before `time` will be revised. */
+void iop_load_bins_drop(struct iop_load_bins *bins, iop_time time);
+
+/* The slot may stand for another run from now on. */
+void iop_load_bins_forget(struct iop_load_bins *bins, uint32_t slot);
+
+void iop_load_bins_persist(struct iop_load_bins *bins, struct iop_state *state);
+void iop_load_bins_free(struct iop_load_bins *bins);
+
+#endif
