@@ -7,8 +7,6 @@
 #include "schemas/result_message.h"
 
 #include <inttypes.h>
-#include <libgen.h>
-#include <sys/statvfs.h>
 
 /* An id is "RULE-SUBJECT-SINCE". All but its last part is the incident's key, so the alerts topic
  * alone tells a new process what fires. */
@@ -82,25 +80,15 @@ void iop_host_alerts_resolve(struct iop_host_alerts *alerts, const struct iop_ru
     free(key);
 }
 
-/* A full disk may have kept the file from being made. A database's URL is neither. */
-static bool look_at_disk(const char *path, struct statvfs *disk) {
-    char *copy = iop_strdup(path);
-    bool is_there = statvfs(path, disk) == 0 || statvfs(dirname(copy), disk) == 0;
-    free(copy);
-    return is_there && disk->f_blocks > 0;
-}
-
 void iop_host_alerts_check_disk(struct iop_host_alerts *alerts, const struct iop_outlet *outlet) {
-    const char *name = outlet->sink->plugin.name;
-    const char *path = outlet->config ? iop_config_get(outlet->config, name, "path") : NULL;
-    struct statvfs disk;
-    if (!path || outlet->sink->destination || !look_at_disk(path, &disk))
+    double used = (double)outlet->disk_used, left = (double)outlet->disk_left;
+    if (!outlet->place || used + left == 0)
         return;
+    const char *name = outlet->sink->plugin.name;
+    const char *path = iop_config_get(outlet->config, name, "path");
     struct iop_rule rule = iop_host_rule(alerts->config, IOP_SINK_DISK_FULL);
     struct iop_sink_identity sink = iop_outlet_identity(outlet);
-    double left = (double)disk.f_bavail * (double)disk.f_frsize,
-           used = (double)(disk.f_blocks - disk.f_bfree) * (double)disk.f_frsize,
-           least = IOP_MIN(rule.floor, (1 - rule.share) * (used + left));
+    double least = IOP_MIN(rule.floor, (1 - rule.share) * (used + left));
     /* With a margin, so that a file that comes and goes does not raise it again and again. */
     if (!rule.enabled || left >= least * 1.2)
         iop_host_alerts_resolve(alerts, &rule, sink.text);
@@ -126,7 +114,7 @@ static bool is_about_one_of(const struct iop_incident *incident,
     bool found = false;
     IOP_EACH (outlet, *outlets) {
         char *key = key_of(incident->rule, iop_outlet_identity(outlet).text);
-        found |= strcmp(key, incident->key) == 0;
+        found |= !outlet->place || strcmp(key, incident->key) == 0;
         free(key);
     }
     return found;

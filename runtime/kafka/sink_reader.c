@@ -169,8 +169,9 @@ static int start(struct reader *reader, const struct iop_config *config, struct 
         return iop_kafka_unreachable(kafka, err);
     reader->log = iop_format("%s@%s", kafka->topic[reader->topic], cluster);
     rd_kafka_mem_free(kafka->handle, cluster);
+    IOP_EXTEND(reader->places, (size_t)count);
     for (int32_t i = 0; i < count; i++)
-        IOP_PUSH(reader->places)->cursor =
+        reader->places.item[i].cursor =
             (struct iop_cursor){ reader->asker, reader->topic, .partition = i };
 
     rd_kafka_topic_partition_list_t *list = list_partitions(reader);

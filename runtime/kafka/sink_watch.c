@@ -21,7 +21,8 @@ struct publisher {
 struct watched {
     const struct iop_outlet *outlet;
     struct iop_kafka *group;
-    iop_time age; /* of its oldest unread message, at the last check */
+    uint32_t place; /* the outlet's, when the group was opened */
+    iop_time age;   /* of its oldest unread message, at the last check */
 };
 
 struct iop_sink_watch {
@@ -169,11 +170,17 @@ static void fire_lag(struct iop_sink_watch *watch, const struct watched *sink,
 static int check_lag(struct iop_sink_watch *watch, struct watched *sink, struct iop_error *err) {
     static const struct iop_property properties[] = { { "fetch.wait.max.ms", "1" }, { 0 } };
     struct iop_rule rule = iop_host_rule(watch->alerts.config, IOP_SINK_LAG);
+    uint32_t place = sink->outlet->place;
+    if (place == 0 || sink->outlet->sink->recent)
+        return 0;
     struct iop_sink_identity identity = iop_outlet_identity(sink->outlet);
     enum iop_topic topic = iop_topic_of_sink(sink->outlet->sink);
     iop_time retention = 0, before = sink->age;
-    if (!sink->group)
+    if (!sink->group || sink->place != place) {
+        iop_kafka_close(sink->group);
         sink->group = iop_sink_group_open(watch->alerts.config, identity.text, properties, err);
+        sink->place = place;
+    }
     if (!sink->group || find_retention(sink->group, topic, &retention, err) != 0)
         return -1;
     double seconds = IOP_MIN(rule.threshold, rule.share * iop_seconds(retention));
@@ -210,7 +217,7 @@ static void check(struct iop_sink_watch *watch) {
         if (rc != 0 || watch->is_stopping)
             break;
         iop_host_alerts_check_disk(&watch->alerts, sink->outlet);
-        rc = sink->outlet->sink->recent ? 0 : check_lag(watch, sink, &ignored);
+        rc = check_lag(watch, sink, &ignored);
     }
     if (finish_publishing(&watch->publisher, &ignored) != 0 || rc != 0)
         disconnect(watch);

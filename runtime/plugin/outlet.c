@@ -2,19 +2,72 @@
 
 #include "runtime/util/calendar.h"
 #include "runtime/util/checksum.h"
+#include "runtime/util/scan.h"
 
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define PATIENCE (10 * IOP_SECOND)
+
+static const char *destination_of(const struct iop_outlet *outlet) {
+    const struct iop_sink *sink = outlet->sink;
+    return outlet->config
+               ? iop_config_get(outlet->config, sink->plugin.name, iop_sink_destination(sink))
+               : NULL;
+}
+
+/* The same before and after the sink has made its file. NULL if even the folder is not there. */
+static char *whole_path(const char *path) {
+    char *whole = realpath(path, NULL);
+    if (whole)
+        return whole;
+    char *for_folder = iop_strdup(path), *for_name = iop_strdup(path);
+    char *folder = realpath(dirname(for_folder), NULL);
+    if (folder)
+        whole = iop_format("%s/%s", folder[1] ? folder : "", basename(for_name));
+    free(folder);
+    free(for_folder);
+    free(for_name);
+    return whole;
+}
+
+static void find_place(struct iop_outlet *outlet) {
+    const char *given = destination_of(outlet);
+    char *whole = !given ? NULL : outlet->sink->destination ? iop_strdup(given) : whole_path(given);
+    char *where = iop_format("%s %s", iop_host_name().text, whole ? whole : "");
+    outlet->place = iop_checksum(where, strlen(where));
+    free(where);
+    free(whole);
+}
+
+/* A full disk may have kept the file from being made. A database's URL, or a secret that
+ * holds one, is on no disk here. */
+static void measure_disk(struct iop_outlet *outlet) {
+    const char *path = outlet->sink->destination ? NULL : destination_of(outlet);
+    struct statvfs disk;
+    if (!path || iop_starts_with(path, "${") ||
+        (outlet->disk_measured && iop_steady_clock() - outlet->disk_measured < IOP_SECOND))
+        return;
+    char *copy = iop_strdup(path);
+    if (statvfs(path, &disk) == 0 || statvfs(dirname(copy), &disk) == 0) {
+        outlet->disk_left = (uint64_t)disk.f_bavail * disk.f_frsize;
+        outlet->disk_used = (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize;
+    }
+    free(copy);
+    outlet->disk_measured = iop_steady_clock();
+}
 
 int iop_outlet_open(struct iop_outlet *outlet, struct iop_error *err) {
     outlet->self = iop_instance_create(&outlet->sink->plugin, outlet->config);
     *outlet->failure.text = '\0';
     outlet->is_full = false;
-    return outlet->sink->open(outlet->self, &outlet->host, &outlet->needs, err);
+    int rc = outlet->sink->open(outlet->self, &outlet->host, &outlet->needs, err);
+    measure_disk(outlet);
+    find_place(outlet);
+    return rc;
 }
 
 void iop_outlet_close(struct iop_outlet *outlet) {
@@ -50,6 +103,7 @@ static int postpone(struct iop_outlet *outlet, struct iop_error *err) {
 
 int iop_outlet_commit(struct iop_outlet *outlet, const struct iop_position *positions, size_t count,
                       struct iop_error *err) {
+    measure_disk(outlet);
     if (!*outlet->failure.text &&
         outlet->sink->commit(outlet->self, positions, count, &outlet->failure) == IOP_SINK_LATER)
         return postpone(outlet, err);
@@ -72,32 +126,10 @@ struct iop_host_name iop_host_name(void) {
     return name;
 }
 
-/* The same before and after the sink has made its file. NULL if even the folder is not there. */
-static char *whole_path(const char *path) {
-    char *whole = realpath(path, NULL);
-    if (whole)
-        return whole;
-    char *for_folder = iop_strdup(path), *for_name = iop_strdup(path);
-    char *folder = realpath(dirname(for_folder), NULL);
-    if (folder)
-        whole = iop_format("%s/%s", folder[1] ? folder : "", basename(for_name));
-    free(folder);
-    free(for_folder);
-    free(for_name);
-    return whole;
-}
-
 struct iop_sink_identity iop_outlet_identity(const struct iop_outlet *outlet) {
-    const char *name = outlet->sink->plugin.name;
-    const char *key = iop_sink_destination(outlet->sink);
-    const char *place = outlet->config ? iop_config_get(outlet->config, name, key) : NULL;
-    char *whole = !place ? NULL : outlet->sink->destination ? iop_strdup(place) : whole_path(place);
-    char *where = iop_format("%s %s", iop_host_name().text, whole ? whole : "");
     struct iop_sink_identity identity;
-    snprintf(identity.text, sizeof identity.text, "%s.%08" PRIx32, name,
-             iop_checksum(where, strlen(where)));
-    free(where);
-    free(whole);
+    snprintf(identity.text, sizeof identity.text, "%s.%08" PRIx32, outlet->sink->plugin.name,
+             (uint32_t)outlet->place);
     return identity;
 }
 

@@ -17,6 +17,10 @@ struct iop_outlet {
     struct iop_error failure; /* the first; every commit from then on returns it */
     bool is_full;
     iop_time stuck_since; /* while it is ending */
+    /* Found when it opens and commits, so that a dead mount can hold up no other thread. */
+    _Atomic uint32_t place;                /* a checksum of its host and destination, or 0 */
+    _Atomic uint64_t disk_used, disk_left; /* both 0 unless it writes to a file or folder */
+    iop_time disk_measured;
 };
 
 /* Close it whether or not this succeeds. It may then be opened again. */
@@ -42,7 +46,8 @@ struct iop_host_name {
 
 struct iop_host_name iop_host_name(void);
 
-/* "NAME.CHECKSUM". Sinks on other hosts, or with another destination, are other sinks. */
+/* "NAME.CHECKSUM". Sinks on other hosts, or with another destination, are other sinks. It is
+ * known once `place` is. */
 struct iop_sink_identity {
     char text[64];
 };

@@ -104,6 +104,8 @@ def test_totals_are_exact_through_the_failure_of_each_broker(iopulse, agent, tmp
         iopulse.run("run", *kafka.flags, *PATIENT, "--db", db, "--until-end")
         assert stored_totals(db) == planted(*nodes)
         assert stored_jobs(db) == {(node.name, "local"): node.written["local"] for node in nodes}
+        status = iopulse.json("topics", "status", *kafka.flags, *PATIENT)
+        assert {row["sink_lag"] for row in status if row["topic"] == kafka.name("results")} == {0}
 
         # Nothing but the controller tells this client of the broker that is down.
         survivor = next(each for each in cluster.brokers.values() if each is not lost)

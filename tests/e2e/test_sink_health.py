@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from alerting import DIRECT, Receiver
+from fake_node import FakeNode
 from harness import query, wait_for
 from machine import HOUR, Machine, random_runs, slices
 from processing import Site
@@ -86,6 +87,23 @@ def test_a_disk_that_fills_is_told_of(iopulse, kafka, receiver, tmp_path):
     ended = wait_to_hear(receiver, "sink_disk_full", "firing", "resolved")
     assert ended["summary"].startswith("The sink is no longer in use")
     service.stop()
+
+
+def test_the_same_without_kafka_and_across_a_kill(iopulse, agent, receiver, tmp_path):
+    def run(floor):
+        return iopulse.start("run", *flags, "-o", f"detect.sink_disk_full.floor={floor}",
+                             "-o", "detect.sink_disk_full.share=0", env=DIRECT)
+    db = tmp_path / "io.db"
+    flags = [*FakeNode(agent).flags(), "--db", db, *receiver.flags]
+    service = run("1000TiB")
+    wait_to_hear(receiver, "sink_disk_full", "firing")
+    service.kill()
+    service = run("1KiB")
+    wait_for(lambda: "resolved" in [each["state"] for each in receiver.alerts()], "the resolution")
+    service.stop()
+    assert len({each["id"] for each in receiver.alerts()}) == 1
+    assert [row["state"] for row in query(db, "SELECT * FROM alerts ORDER BY time")] == [
+        "firing", "resolved"]
 
 
 def expire(site, topic):

@@ -1,5 +1,6 @@
 #include "tools/iopulse/standalone.h"
 
+#include "runtime/alerts/host_alerts.h"
 #include "runtime/live/dispatch.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/disk.h"
@@ -23,6 +24,10 @@ struct standalone {
     size_t held;                   /* records that were processed since the checkpoint */
     uint64_t held_bytes;
     iop_time checkpoint_period, next_checkpoint;
+    const struct iop_outlets *outlets; /* set once the sinks run */
+    struct iop_host_alerts alerts;
+    iop_time sink_check, next_sink_check;
+    bool has_unsaved_alert;
     struct iop_buffer record;
     struct iop_trouble input_trouble, checkpoint_trouble;
 };
@@ -30,6 +35,22 @@ struct standalone {
 static void keep_result(void *context, const struct iop_record *record) {
     struct standalone *self = context;
     iop_sink_queues_add(self->queues, iop_partition_ordinal(self->partition), record);
+}
+
+/* Its ordinal lies just before the results of the message that is about to be processed. */
+static void keep_host_alert(void *context, const struct iop_record *record) {
+    struct standalone *self = context;
+    iop_sink_queues_add(self->queues, (struct iop_ordinal){ .offset = self->offset + 1 }, record);
+    self->has_unsaved_alert = true;
+}
+
+static void check_sinks(struct standalone *self) {
+    if (!self->outlets || iop_steady_clock() < self->next_sink_check)
+        return;
+    iop_host_alerts_sweep(&self->alerts, self->outlets);
+    IOP_EACH (outlet, *self->outlets)
+        iop_host_alerts_check_disk(&self->alerts, outlet);
+    self->next_sink_check = iop_steady_clock() + self->sink_check;
 }
 
 static void persist(struct standalone *self, struct iop_state *state,
@@ -44,6 +65,7 @@ static void persist(struct standalone *self, struct iop_state *state,
     iop_state_u64(state, &self->processed);
     iop_state_buffer(state, processors);
     iop_sink_queues_persist(self->queues, state);
+    iop_incidents_persist(&self->alerts.incidents, state);
     iop_state_require(state, self->node && self->log);
 }
 
@@ -80,6 +102,7 @@ static int process_next(struct standalone *self, struct iop_spool *input, struct
     msgpack_zone *zone = iop_zone_create();
     struct iop_parcel parcel;
     for (size_t at = 0; iop_parcel_next(record, &at, zone, &parcel) && at < record->size;) {
+        check_sinks(self);
         const char *problem =
             iop_partition_take(self->partition, &(struct iop_logged){ .offset = ++self->offset,
                                                                       .arrival = arrival,
@@ -103,6 +126,10 @@ static bool process_some(void *context, struct iop_spool *input, bool is_ending)
             break;
         }
         iop_trouble_clear(&self->input_trouble, "processor");
+        /* It cannot be computed again from the input, so it is saved before anyone hears of it. */
+        if (self->has_unsaved_alert)
+            checkpoint(self, input);
+        self->has_unsaved_alert = false;
         iop_sink_queues_offer(self->queues);
     }
     if (self->held > 0 && (is_ending || iop_steady_clock() >= self->next_checkpoint ||
@@ -137,6 +164,7 @@ static void begin_anew(struct standalone *self, int64_t reached) {
     iop_partition_destroy(self->partition);
     self->partition = iop_partition_create(&self->plan, 0);
     iop_sink_queues_clear(self->queues);
+    iop_host_alerts_free(&self->alerts);
     iop_update_text(&self->node, self->settings.node);
     free((char *)self->log);
     self->log = iop_format("local@%016" PRIx64, iop_random_id());
@@ -187,8 +215,11 @@ static int serve(struct standalone *self, const struct iop_invocation *call,
                                              .results = { keep_result, self } };
     self->partition = iop_partition_create(&self->plan, 0);
     self->queues = iop_sink_queues_create(outlets, self->dispatch.folders.spool);
+    self->alerts = (struct iop_host_alerts){ call->config, .out = { keep_host_alert, self } };
     if (recover(self, iop_outbox_spool(self->dispatch.outbox), err) != 0)
         return -1;
+    self->outlets = outlets;
+    self->sink_check = iop_config_duration(call->config, "run", "sink_check");
     iop_sink_queues_start(self->queues, self->log);
     iop_outbox_start_reader(self->dispatch.outbox, (struct iop_spool_reader){ process_some, self });
     iop_collector_run(collector);
@@ -211,6 +242,7 @@ int iop_run_standalone(const struct iop_invocation *call, struct iop_outlets *ou
     iop_collector_destroy(collector);
     iop_partition_destroy(self.partition);
     iop_sink_queues_destroy(self.queues);
+    iop_host_alerts_free(&self.alerts);
     iop_spool_close(self.checkpoints);
     iop_dispatch_release(&self.dispatch);
     iop_buffer_free(&self.record);
