@@ -42,6 +42,12 @@ class BrokerCluster:
                           for each in self.partitions().values()} == {True},
                  "all copies to be in sync", timeout=180)
 
+    def wait_for_all_to_know(self, topic):
+        """Each broker learns of a new topic in its own time."""
+        for broker in self.brokers.values():
+            admin = AdminClient({"bootstrap.servers": broker.address})
+            wait_for(lambda: topic in admin.list_topics(timeout=30).topics, topic)
+
     def each(self, action):
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(action, self.brokers.values()))

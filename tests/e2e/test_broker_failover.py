@@ -4,6 +4,8 @@ import itertools
 import threading
 from contextlib import contextmanager
 
+import pytest
+
 from broker_cluster import BrokerCluster
 from fake_node import FakeNode, planted, stored_jobs, stored_totals
 from harness import Topics, free_port, json_lines, wait_for
@@ -38,7 +40,10 @@ def flaws(iopulse, topics):
             if each.get("check") == "topic" and each["status"] != "ok"}
 
 
-def check_doctor(iopulse, topics):
+def check_doctor(iopulse, cluster):
+    topics = cluster.topics("checked")
+    iopulse.run("topics", "create", *topics.flags, *PATIENT, "--partitions", 1)
+    cluster.wait_for_all_to_know(topics.name("alerts"))
     site = Site(iopulse, topics)
     assert flaws(iopulse, topics) == set()
     right = {"message.timestamp.type": "LogAppendTime", "min.insync.replicas": "2"}
@@ -57,6 +62,8 @@ def check_doctor(iopulse, topics):
 
 
 def test_totals_are_exact_through_the_failure_of_each_broker(iopulse, agent, tmp_path):
+    if b"__asan_init" in iopulse.path.read_bytes():
+        pytest.skip("it takes a minute, and tests Kafka's behaviour more than the code's memory")
     db, nodes = tmp_path / "io.db", [FakeNode(agent, name) for name in ("n1", "n2")]
 
     def wait_for_more():
@@ -71,9 +78,10 @@ def test_totals_are_exact_through_the_failure_of_each_broker(iopulse, agent, tmp
     with BrokerCluster(tmp_path) as cluster:
         kafka = cluster.topics("three")
         made = iopulse.json("topics", "create", *kafka.flags, *PATIENT, "--partitions", 3)
+        cluster.wait_for_all_to_know(kafka.name("alerts"))
         assert Site(iopulse, kafka).settings("input")["min.insync.replicas"] == "2"
         assert {row["copies"] for row in made} == {3}
-        check_doctor(iopulse, cluster.topics("checked"))
+        check_doctor(iopulse, cluster)
 
         services = [node.start(*kafka.flags, interval="500ms") for node in nodes]
         processor = iopulse.start("run", *kafka.flags, "--db", db, "-o", "totals.period=500ms",

@@ -1,6 +1,7 @@
 #include "runtime/kafka/topics.h"
 #include "runtime/kafka/processing.h"
 #include "runtime/kafka/survey.h"
+#include "runtime/util/calendar.h"
 #include "tools/cli/rows.h"
 #include "tools/iopulse/commands.h"
 
@@ -11,12 +12,19 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
+/* The broker that is asked may not have heard of a new topic yet. */
 static uint64_t count_copies(struct iop_kafka *kafka, enum iop_topic topic) {
-    const rd_kafka_metadata_t *metadata = iop_ask_about_topic(kafka, topic);
-    int copies = metadata ? iop_copies_of(metadata->topics) : 0;
-    if (metadata)
+    iop_time deadline = iop_steady_clock() + kafka->settings.timeout;
+    for (; iop_steady_clock() < deadline; iop_sleep(IOP_SECOND / 50)) {
+        const rd_kafka_metadata_t *metadata = iop_ask_about_topic(kafka, topic);
+        if (!metadata)
+            break;
+        int copies = iop_copies_of(metadata->topics);
         rd_kafka_metadata_destroy(metadata);
-    return copies ? (uint64_t)copies : IOP_NO_COUNT;
+        if (copies > 0)
+            return (uint64_t)copies;
+    }
+    return IOP_NO_COUNT;
 }
 
 static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
