@@ -7,6 +7,7 @@
 #include "runtime/util/watchdog.h"
 
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 /* A tick that is at most this late keeps its round time, so that all nodes' samples line up. */
 #define PUNCTUAL (IOP_SECOND / 10)
@@ -147,11 +148,13 @@ static bool take_call(void *context, struct iop_hook_event event) {
         return true;
     }
     collector->has_mail_waiting = collector->has_mail_waiting || !take_event(collector, event);
+    if (collector->has_mail_waiting)
+        collector->ticks = 0;
     return !collector->has_mail_waiting;
 }
 
-/* Twice at the start, for a hook that came just then. After that only a hook that was heard, or
- * told to wait, leaves anything. */
+/* Twice at the start, for a hook that came just then. Likewise after a hook was told to wait.
+ * Otherwise only a hook that was heard leaves anything. */
 static void read_mail(struct iop_collector *collector) {
     struct iop_taken_events *taken = &collector->sources.events;
     if (collector->folder && (collector->ticks++ < 2 || taken->count > 0))
@@ -230,7 +233,9 @@ static void listen_for_hooks(struct iop_collector *collector) {
     struct iop_doorbell_address address = { .folder = collector->folder };
     struct iop_event_taker taker = { take_call, collector };
     struct iop_error err;
-    if (iop_doorbell_knock(address, &err) == 0) {
+    struct ucred other;
+    /* After a reload, a program that is just being started may still hold our own old socket. */
+    if (iop_doorbell_listener(address, &other) == 0 && other.pid != getpid()) {
         iop_say("another program takes the job hooks in %s, so they will not be heard here",
                 collector->folder);
         collector->folder = NULL;

@@ -196,6 +196,9 @@ struct iop_sink_host {
     bool detail;
     iop_time min_duration; /* of the jobs whose profiles are shown */
     bool is_ending;        /* someone waits for the end; this changes while the sink is open */
+    /* So many bytes at the end of the sink's file came after the last commit that the host knows
+     * of, so they may be of results that it gives again. */
+    uint64_t unconfirmed;
 };
 
 struct iop_sink_needs {

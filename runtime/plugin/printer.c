@@ -1,5 +1,6 @@
 #include "runtime/plugin/printer.h"
 
+#include "runtime/util/disk.h"
 #include "runtime/util/units.h"
 
 #include <errno.h>
@@ -22,6 +23,41 @@ static int failed(const struct iop_printer *printer, struct iop_error *err) {
                     strerror(errno));
 }
 
+/* Without it the results are only written again. */
+static void read_tail(struct iop_printer *printer, uint64_t size) {
+    enum { LONGEST_TAIL = 256 << 20 };
+    if (size == 0 || size > LONGEST_TAIL || size > (uint64_t)printer->committed)
+        return;
+    uint64_t start = (uint64_t)printer->committed - size;
+    int fd = open(printer->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (iop_read_at(fd, iop_buffer_room(&printer->tail, size), size, start) == 0)
+        printer->tail.size = size;
+    close(fd);
+}
+
+/* Returns how much of the text the file has already: whole lines, and one that a kill cut short. */
+static size_t skip_repeated(struct iop_printer *printer) {
+    size_t done = 0;
+    while (printer->repeated < printer->tail.size && done < printer->text.size) {
+        const char *old = printer->tail.data + printer->repeated;
+        size_t left = printer->tail.size - printer->repeated;
+        const char *line_end = memchr(old, '\n', left);
+        size_t length = line_end ? (size_t)(line_end + 1 - old) : left;
+        bool is_same = length <= printer->text.size - done &&
+                       memcmp(old, printer->text.data + done, length) == 0;
+        bool may_be_header = printer->repeated == 0;
+        printer->repeated += is_same || may_be_header ? length : left;
+        done += is_same ? length : 0;
+    }
+    if (printer->repeated == printer->tail.size) {
+        iop_buffer_free(&printer->tail);
+        printer->repeated = 0;
+    }
+    return done;
+}
+
 int iop_printer_open(void *self, const struct iop_sink_host *host, struct iop_sink_needs *needs,
                      struct iop_error *err) {
     struct iop_printer *printer = self;
@@ -36,6 +72,7 @@ int iop_printer_open(void *self, const struct iop_sink_host *host, struct iop_si
         return failed(printer, err);
     printer->is_file = S_ISREG(status.st_mode);
     printer->committed = status.st_size;
+    read_tail(printer, host->unconfirmed);
     return 0;
 }
 
@@ -45,7 +82,7 @@ bool iop_printer_shows(const struct iop_printer *printer, const struct iop_recor
 }
 
 static int write_out(struct iop_printer *printer, struct iop_error *err) {
-    for (size_t done = 0; done < printer->text.size;) {
+    for (size_t done = skip_repeated(printer); done < printer->text.size;) {
         ssize_t more = write(printer->fd, printer->text.data + done, printer->text.size - done);
         if (more < 0 && errno != EINTR)
             return failed(printer, err);
@@ -82,4 +119,5 @@ void iop_printer_release(void *self) {
     if (printer->fd > STDERR_FILENO)
         close(printer->fd);
     iop_buffer_free(&printer->text);
+    iop_buffer_free(&printer->tail);
 }

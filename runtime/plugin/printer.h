@@ -12,6 +12,8 @@ struct iop_printer {
     bool is_file;
     int64_t committed;      /* the file's size at the last commit */
     struct iop_buffer text; /* append here */
+    struct iop_buffer tail; /* the file's unconfirmed end, while the text repeats it */
+    size_t repeated;        /* of that */
 };
 
 extern const struct iop_option iop_printer_options[];

@@ -99,6 +99,28 @@ def test_results_that_are_computed_again_are_not_printed_again(iopulse, node, db
     assert second.records("totals")[-1]["all"]["write_bytes"] == 9 * SECTOR
 
 
+@pytest.mark.parametrize("sink", ["json", "csv"])
+def test_a_kill_in_the_middle_of_a_write_leaves_each_line_once(iopulse, node, db, tmp_path, sink):
+    """The sink's bookmark is put back, and its file cut, as such a kill would leave them."""
+    path, bookmark = tmp_path / "results", node.state_dir / "run" / f"sink.{sink}"
+    flags = ["-o", f"{sink}.path={path}", "-o", "run.checkpoint=1h"]
+    first = start(iopulse, node, db, *flags)
+    wait_for(lambda: path.exists() and path.read_text(), "a result")
+    earlier = bookmark.read_bytes()
+    node.notify("start", "--job", "wanted")
+    node.write(9)
+    wait_for(lambda: path.read_text().count("wanted") > 2, "later results")
+    first.kill()
+    whole = path.read_text()
+    bookmark.write_bytes(earlier)
+    path.write_text(whole[:-5])
+    second = start(iopulse, node, db, *flags)
+    node.notify("end", "--job", "wanted")
+    second.stop()
+    lines = path.read_text().splitlines()
+    assert path.read_text().startswith(whole) and len(set(lines)) == len(lines)
+
+
 def test_results_that_wait_for_a_sink_survive_a_kill(iopulse, node, db):
     first = start(iopulse, node, db, "--format", "json", "-o", "run.checkpoint=1ms")
     node.notify("start", "--job", 1)

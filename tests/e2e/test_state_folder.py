@@ -9,8 +9,10 @@ import subprocess
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from fake_node import SECTOR, FakeNode, Inbox, planted, printed, stored_totals, wait_to_print
-from harness import environment, free_port, json_lines, of_type, wait_for
+from fake_node import (SECTOR, FakeNode, Inbox, planted, printed, replace, stored_totals,
+                       wait_to_print)
+from harness import ROOT, environment, free_port, json_lines, of_type, wait_for
+from test_agent_restarts import clock  # noqa: F401
 
 
 @pytest.fixture
@@ -91,6 +93,25 @@ def test_a_hook_with_another_home_finds_the_agent(agent, node, tmp_path):
     wait_for(lambda: service.records("job"), "the event")
 
 
+def test_root_keeps_it_in_var_lib_where_a_prolog_finds_it(agent):
+    """With the real counters, and with a /var/lib and abstract sockets of the test's own."""
+    script = """mount -t tmpfs tmpfs /var/lib && echo ready || exit
+        "$0" --brokers 127.0.0.1:9 --source diskstats & agent=$!
+        until "$0" notify start --job 1 --strict; do kill -0 $agent || exit; sleep 0.05; done
+        kill -KILL $agent; wait
+        export SLURM_SCRIPT_CONTEXT=epilog_slurmd SLURM_JOB_ID=1
+        IOPULSE_AGENT="$0" IOPULSE_CONFIG=none "$1"
+        ls /var/lib/iopulse"""
+    kept = {name: value for name, value in environment(None).items()
+            if name in ("PATH", "XDG_RUNTIME_DIR", "ASAN_OPTIONS", "UBSAN_OPTIONS")}
+    done = subprocess.run(["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", script,
+                           agent.path, ROOT / "deploy/slurm/iopulse-hook"],
+                          env=kept, capture_output=True, text=True, timeout=90)
+    if not done.stdout.startswith("ready"):
+        pytest.skip(f"a tmpfs cannot be mounted here: {done.stderr.strip()}")
+    assert "spool.0" in done.stdout and "event-" in done.stdout, done.stderr
+
+
 def test_programs_that_share_a_host_or_a_home_have_their_own_state(agent, iopulse, node):
     other = FakeNode(agent, f"other{os.getpid()}")
     nowhere = ["--brokers", f"127.0.0.1:{free_port()}"]
@@ -156,6 +177,16 @@ def test_a_folder_that_is_put_back_without_a_reboot(iopulse, kafka, node, tmp_pa
         said = report(node, inbox, 4000).stderr()
         assert stored_totals(inbox.process()) == node.written
     assert "is an old copy" in said
+
+
+def test_a_step_of_the_clock_begins_a_new_sequence(iopulse, kafka, node, clock):  # noqa: F811
+    """It is how a machine that was resumed from a snapshot can tell."""
+    offset, env = clock
+    with Inbox(iopulse, kafka) as inbox:
+        node.start(*kafka.flags, env=env)
+        inbox.wait_for_baselines(node)
+        replace(offset, "600")
+        wait_for(lambda: len({message.spool for message in inbox.read()}) > 1, "a new spool id")
 
 
 def test_a_damaged_newest_record_that_was_delivered_counts_once(iopulse, kafka, node):

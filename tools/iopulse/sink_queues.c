@@ -1,6 +1,7 @@
 #include "tools/iopulse/sink_queues.h"
 
 #include "runtime/alerts/words.h"
+#include "runtime/plugin/printer.h"
 #include "runtime/util/bookmark.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/map.h"
@@ -10,11 +11,14 @@
 #include <endian.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 /* Past this for one sink, the input waits in the spool. */
 enum { MOST_KEPT = 64 << 20 };
 
-enum { OFFSET, INDEX }; /* in a bookmark: the ordinal of the last result that was committed */
+/* In a bookmark: the ordinal of the last result that was committed, and where the next byte of the
+ * sink's file then was, counted from 1. */
+enum { OFFSET, INDEX, NEXT_BYTE };
 
 #define RETRY_AFTER (IOP_SECOND / 2)
 
@@ -134,10 +138,37 @@ static void update_firing(struct queue *queue) {
     iop_buffer_free(&all);
 }
 
+/* 0 unless the sink appends text to a file. */
+static uint64_t next_byte_of(const struct iop_outlet *outlet) {
+    const struct iop_plugin *plugin = &outlet->sink->plugin;
+    const char *path = outlet->config && plugin->options == iop_printer_options
+                           ? iop_config_get(outlet->config, plugin->name, "path")
+                           : NULL;
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+               ? (uint64_t)status.st_size + 1
+               : 0;
+}
+
+/* A kill may have come between writing to a file and saving the bookmark. The sink is then opened
+ * again, to compare what it is given with the end of its file. */
+static void check_file(struct queue *queue) {
+    uint64_t *known = &queue->committed.value[NEXT_BYTE], next = next_byte_of(queue->outlet);
+    if (*known > 0 && next > *known) {
+        queue->outlet->host.unconfirmed = next - *known;
+        iop_outlet_close(queue->outlet);
+    } else {
+        *known = next;
+        iop_bookmark_save(&queue->committed);
+    }
+}
+
 static void forget_taken(struct queue *queue) {
     if (!is_committed(queue, queue->last)) {
         queue->committed.value[OFFSET] = queue->last.offset;
         queue->committed.value[INDEX] = queue->last.index;
+        queue->committed.value[NEXT_BYTE] = next_byte_of(queue->outlet);
+        queue->outlet->host.unconfirmed = 0;
         iop_bookmark_save(&queue->committed);
     }
     pthread_mutex_lock(&queue->lock);
@@ -187,6 +218,7 @@ static bool take_offered(struct queue *queue) {
 
 static void *work(void *context) {
     struct queue *queue = context;
+    check_file(queue);
     for (bool more = true; more || (queue->is_behind && queue->kept > 0);) {
         more = take_offered(queue);
         queue->outlet->host.is_ending = !more;
