@@ -12,7 +12,8 @@
     X(NOT_OBSERVED, not_observed)  \
     X(RESET, reset)                \
     X(LOWER_BOUND, lower_bound)    \
-    X(LATE_DATA, late_data)
+    X(LATE_DATA, late_data)        \
+    X(AFTER_END, after_end)
 /* clang-format on */
 
 #define IOP_DOUBT_NUMBER(id, name) IOP_DOUBT_NUMBER_##id,
@@ -24,7 +25,7 @@ enum iop_doubt {
     IOP_DOUBT_LIST(IOP_DOUBT_BIT)
     /* The bytes may be somebody else's, so they do not count toward `bytes_low`. */
     IOP_DOUBTS_OF_OWNER = IOP_DOUBT_SHARED_NODE | IOP_DOUBT_EDGE_SAMPLES | IOP_DOUBT_AMBIGUOUS_ID |
-                          IOP_DOUBT_JOB_FEED,
+                          IOP_DOUBT_JOB_FEED | IOP_DOUBT_AFTER_END,
     /* Bytes may be missing, so there is no `bytes_high`. */
     IOP_DOUBTS_OF_AMOUNT = IOP_DOUBT_NOT_OBSERVED | IOP_DOUBT_RESET | IOP_DOUBT_LOWER_BOUND,
 };

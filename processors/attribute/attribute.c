@@ -45,7 +45,7 @@ struct attribute {
 static const struct iop_option options[] = {
     { OPTION("strategy", life.strategy, CHOICE), .choices = iop_strategies, .fallback = "weighted",
       .help = "How a sample is divided where a job starts or ends in it, or jobs share a node." },
-    { OPTION("job_ids", templates, TEXT), .fallback = "%j, %j:%u:%H, %e.%u",
+    { OPTION("job_ids", templates, TEXT), .fallback = "%j, %j:%u:%h, %j.%u, %j.%u.%h, %e.%u",
       .check = iop_templates_check,
       .help =
           "The forms of the job ids in counters, as in Lustre's jobid_name, with commas between. "

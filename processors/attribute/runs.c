@@ -26,12 +26,12 @@ void iop_run_note_state(struct iop_run *run, const struct iop_job *job) {
     }
 }
 
-bool iop_run_has_host(const struct iop_run *run, const char *host) {
+const struct iop_name *iop_run_node_named(const struct iop_run *run, const char *host) {
     size_t length = iop_short_length(host);
     IOP_EACH (node, run->nodes)
         if (strncmp((*node)->text, host, length) == 0 && iop_short_length((*node)->text) == length)
-            return true;
-    return false;
+            return *node;
+    return NULL;
 }
 
 struct iop_run *iop_runs_with_id(const struct iop_runs *runs, const char *id) {

@@ -101,8 +101,12 @@ const struct iop_pause *iop_run_pause_after(const struct iop_run *run, iop_time 
 /* Takes what a job feed saw of a running job. */
 void iop_run_note_state(struct iop_run *run, const struct iop_job *job);
 
-/* By short names. */
-bool iop_run_has_host(const struct iop_run *run, const char *host);
+/* By short names. NULL if the run has no such node. */
+const struct iop_name *iop_run_node_named(const struct iop_run *run, const char *host);
+
+static inline bool iop_run_has_host(const struct iop_run *run, const char *host) {
+    return iop_run_node_named(run, host);
+}
 
 struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start);
 void iop_runs_remove(struct iop_runs *runs, struct iop_run *run);

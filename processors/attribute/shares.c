@@ -158,6 +158,19 @@ static bool find_namesakes(struct iop_shares *room, struct iop_runs *runs,
     return room->shares.count > 1;
 }
 
+/* They get nothing, but the sample counts toward their upper bounds. */
+static void add_candidates(struct iop_shares *room, const struct iop_attribution *result) {
+    struct iop_counters *nothing = &IOP_AT(room->parts, 0);
+    *nothing = (struct iop_counters){ .present = result->sample->counters.present };
+    IOP_EACH (other, room->candidates) {
+        struct iop_share share = share_in_run(*other, result->sample);
+        share.counters = nothing;
+        share.doubts = IOP_DOUBT_AMBIGUOUS_ID;
+        (*other)->samples += !result->provisional;
+        add_share(room, share);
+    }
+}
+
 void iop_share_by_id(struct iop_shares *room, struct iop_lifecycle *life,
                      const struct iop_processor_host *host, bool infer,
                      struct iop_attribution *result) {
@@ -172,7 +185,12 @@ void iop_share_by_id(struct iop_shares *room, struct iop_lifecycle *life,
         divide(room, &life->runs, IOP_WEIGHTED, result);
         return;
     }
+    uint32_t doubts = 0;
+    room->candidates.count = 0;
+    if (sample->side == IOP_SERVER)
+        run = iop_find_candidates(&life->runs, run, result, &room->candidates, &doubts);
     struct iop_share share = share_in_run(run, sample);
+    share.doubts = doubts;
     share.node = node;
     share.fraction = 1;
     share.divisor = result->overlong ? 0 : share.end - share.begin;
@@ -180,12 +198,15 @@ void iop_share_by_id(struct iop_shares *room, struct iop_lifecycle *life,
     run->samples += !result->provisional;
     room->shares.count = 0;
     add_share(room, share);
+    if (room->candidates.count > 0)
+        add_candidates(room, result);
     result->shares = room->shares.item;
-    result->share_count = 1;
+    result->share_count = room->shares.count;
     result->unattributed = NULL;
 }
 
 void iop_shares_free(struct iop_shares *room) {
     free(room->shares.item);
     free(room->parts.item);
+    free(room->candidates.item);
 }

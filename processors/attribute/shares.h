@@ -3,12 +3,14 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 #define IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 
+#include "processors/attribute/candidates.h"
 #include "processors/attribute/lifecycle.h"
 
 /* Room for the parts of one sample. Starts out zeroed. */
 struct iop_shares {
     IOP_VECTOR(struct iop_share) shares;
     IOP_VECTOR(struct iop_counters) parts;
+    struct iop_candidates candidates;
 };
 
 /* Each sets the result's shares and its unattributed part, which are valid until the next call. */

@@ -92,8 +92,10 @@ static void begin_draft(struct iop_sweep *sweep) {
     sweep->draft = draft;
 }
 
+/* A job whose bytes may be under another's id must not be told that it did no I/O. */
 static bool is_empty(const struct iop_window *window) {
-    return !(iop_counters_nonzero(&window->totals) & ~IOP_TIME_COUNTERS);
+    return !(iop_counters_nonzero(&window->totals) & ~IOP_TIME_COUNTERS) &&
+           !(window->doubts & IOP_DOUBT_AMBIGUOUS_ID);
 }
 
 /* `sweep` may be a draft. The window of the sweep itself keeps track of what has gone out. */

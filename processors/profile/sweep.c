@@ -189,14 +189,28 @@ static void queue_segment(struct iop_sweep *sweep, struct iop_segment *segment) 
         iop_event_key(segment->begin, segment->window ? IOP_SEGMENT_BEGINS : IOP_TRAFFIC_BEGINS));
 }
 
+/* A histogram cannot be divided, so a part of a sample goes by its mean size, except in a
+ * direction whose requests are all in one bucket. */
+static uint64_t buckets_of_part(const struct iop_sample *sample, const struct iop_counters *part) {
+    uint64_t buckets = 0;
+    for (size_t d = 0; d < IOP_DIRECTIONS && sample->sizes.present; d++) {
+        uint64_t own = sample->sizes.present & (uint64_t)UINT32_MAX << IOP_SIZE_BUCKET(d, 0);
+        if (iop_bit_count(own) == 1 && iop_counters_get(part, IOP_READ_OPS + d, 0) > 0)
+            buckets |= own;
+    }
+    return buckets;
+}
+
 static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct iop_sample *sample,
                                         const struct iop_counters *part, uint64_t nonzero) {
     static const enum iop_counter source[IOP_FLOWS] = {
         IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_READ_OPS,  IOP_WRITE_OPS, IOP_COUNTER_COUNT,
         IOP_READ_TIME,  IOP_WRITE_TIME,  IOP_META_TIME, IOP_OPENS,
     };
-    /* A histogram cannot be divided, so a part of a sample goes by its mean size. */
-    uint64_t sizes = nonzero && part == &sample->counters ? sample->sizes.present : 0;
+    bool is_whole = part == &sample->counters;
+    uint64_t sizes = !nonzero   ? 0
+                     : is_whole ? sample->sizes.present
+                                : buckets_of_part(sample, part);
     struct iop_segment *segment = iop_segment_take(&sweep->pool, nonzero, sizes);
     *segment = (struct iop_segment){ .interval = sample->interval,
                                      .present = sample->counters.present,
@@ -209,7 +223,8 @@ static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct io
     IOP_EACH_BIT (i, nonzero)
         *value++ = part->value[i];
     IOP_EACH_BIT (i, sizes)
-        *value++ = sample->sizes.value[i];
+        *value++ =
+            is_whole ? sample->sizes.value[i] : part->value[IOP_READ_OPS + i / IOP_SIZE_BUCKETS];
     return segment;
 }
 
@@ -239,8 +254,10 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
     uint32_t index = window->terms.is_server ? target_index(sweep, sample->node) : share->node;
     struct iop_window_node *node = &IOP_AT(window->nodes, index);
     bool is_idle = !sample_nonzero && !attribution->overlong;
+    /* A cgroup that goes after its job's last reading takes nothing with it. */
+    bool misses_bytes = sample->lower_bound && (sample_nonzero || share->begin < share->end);
     window->doubts |=
-        (sample->reset ? IOP_DOUBT_RESET : 0U) | (sample->lower_bound ? IOP_DOUBT_LOWER_BOUND : 0U);
+        (sample->reset ? IOP_DOUBT_RESET : 0U) | (misses_bytes ? IOP_DOUBT_LOWER_BOUND : 0U);
     if (attribution->overlong && !window->terms.is_server)
         window->unrated_time += (double)(share->end - share->begin);
     if (is_idle && lengthen_idle(node->idle, sample, share)) {

@@ -79,6 +79,53 @@ def test_the_host_tells_two_clusters_jobs_of_one_number_apart(iopulse, early, la
             for profile in of_type(records, "profile")} == {"a": 3001, "b": 30}
 
 
+def test_the_usual_forms_with_dots_need_no_setting(iopulse):
+    sizes = {"7.500": 1, "7.500.n1": 2, "7.500.n1.example.org": 4, "7:500:n1.example.org": 8,
+             "7z.500": 16, ".500": 32}
+    assert replay_with_table(iopulse, sizes, START) == ({"7": 15}, "")
+
+
+def bounds(iopulse, runs, *snapshots):
+    """The bytes, their bounds and the doubts of each run, which has its raw id, its id, its first
+    and last step, and its nodes."""
+    (iopulse.folder / "jobs.txt").write_text("JobIDRaw|JobID|Start|End|NodeList\n" + "".join(
+        f"{raw}|{job}|{START + int(STEP * first)}|{START + int(STEP * last)}|{nodes}\n"
+        for raw, job, first, last, nodes in runs))
+    log = every_step(*({PATH: "job_stats:\n" + "".join(map(entry, ids, ids.values()))}
+                       for ids in ({}, *snapshots)))
+    records, _ = read(iopulse, "replay", log, "--jobs", "jobs.txt")
+    return [(*(each["read"][key] + each["write"][key]
+               for key in ("bytes", "bytes_low", "bytes_high")), *each["doubts"])
+            for each in sorted(of_type(records, "profile"),
+                               key=lambda each: (each["job"], each["start"]))]
+
+
+@pytest.mark.parametrize("sizes, expected", [
+    ({"70:500:n1": 1, "70:500:n2": 20, "70:500:n3": 300}, [(1, 1, 1), (20, 20, 20), (300,) * 3]),
+    ({"70": 321}, [(321, 0, 321, "ambiguous_id"), *[(0, 0, 321, "ambiguous_id")] * 2]),
+    ({"70:500:n4": 5}, [(5, 0, 5, "ambiguous_id"), (0, 0, 5, "ambiguous_id")])])
+def test_the_components_of_a_heterogeneous_job_share_one_id(iopulse, sizes, expected):
+    runs = [(70, "70+0", 0, 1, "n1"), (71, "70+1", 0, 1, "n[2,4]"), (72, "70+2", 0, 1, "n[3-4]"),
+            (73, "73", 0, 1, "n5")]
+    assert bounds(iopulse, runs, {job: writes(size) for job, size in sizes.items()}) == expected
+
+
+def test_a_sample_in_which_a_job_was_requeued_may_be_of_either_run(iopulse):
+    assert bounds(iopulse, [(7, 7, 0, 1.2, "n1"), (7, 7, 1.5, 3, "n1")],
+                  *({"7": writes(size)} for size in (1, 21, 321))) == [
+        (1, 1, 21, "ambiguous_id"), (320, 300, 320, "ambiguous_id")]
+
+
+@pytest.mark.parametrize("step, way, expected", [
+    (1, "write", [(25, 25, 25)]),  # from the client's cache
+    (1, "read", [(25, 5, 25, "after_end"), (0, 0, 20, "ambiguous_id")]),
+    (2, "write", [(25, 5, 25, "after_end"), (0, 0, 20, "ambiguous_id")])])
+def test_bytes_after_a_jobs_end_may_be_those_of_its_nodes_next_job(iopulse, step, way, expected):
+    early, late = writes(5), writes(5) + Counter({way: 1, (way, "bytes"): 20})
+    assert bounds(iopulse, [(7, 7, 0, 1, "n1"), (8, 8, 1, 3, "n1"), (9, 9, 1, 3, "n2")],
+                  *({"7:500:n1": early if at < step else late} for at in range(3))) == expected
+
+
 def test_the_ids_of_pbs_fit_the_recommended_form(iopulse):
     (iopulse.folder / "jobs.txt").write_text("JobID|Start|End|NodeList\n" + "".join(
         f"{job}|{START}|{START + STEP}|n1\n" for job in ("7", "8[1]", "8[2]")))
@@ -123,7 +170,7 @@ def test_the_recommended_form_needs_no_setting(iopulse):
 
 
 @pytest.mark.parametrize("raw, advice", [
-    ("7@n1", '"7@n1" fits none of "%j, %j:%u:%H, %e.%u"'), ("8:500:n1", "table lacks, such as 8;")])
+    ("7@n1", '"7@n1" fits none of "%j, %j:%u:%h, %j.%u,'), ("8:500:n1", "table lacks, such as 8;")])
 def test_ids_that_find_no_job_are_told(iopulse, raw, advice):
     written, said = replay_with_table(iopulse, {"7": 5, raw: 9}, START, "--strict")
     assert written == {"7": 5} and "1 of the 2 samples" in said and advice in said

@@ -41,6 +41,13 @@ def test_an_idle_target(iopulse, shared):
     assert totals["server"]["unattributed"]["write_bytes"] == 0
 
 
+def test_a_heterogeneous_job(iopulse, shared):
+    folder = shared / "cases/files/heterogeneous-job"
+    records = iopulse.json("replay", folder / "het.log", "--jobs", folder / "het_jobs.txt")
+    assert {each["job"]: (each["write"]["bytes"] >> 30, each["exact"])
+            for each in of_type(records, "profile")} == {"70070": (10, True), "70071": (100, True)}
+
+
 def test_a_repeated_header(iopulse, shared):
     profiles, totals = replay(iopulse, shared, "lustre-repeated-header", "lustre", jobs=None)
     assert Counter(map(moved, profiles.values())) == {(0, 0, 8 * KIB, 2): 100}
@@ -55,6 +62,10 @@ def test_mapped_files_and_tiny_writes(iopulse, shared):
         assert profiles[job, "client"]["write"]["ops"] == calls
         assert profiles[job, "server"]["write"]["bytes"] == 4096000
     assert profiles[504, "client"]["latency"]["write"] == pytest.approx(516535e-6 / 40960)
+    for job, own, doubt in (501, 0, "after_end"), (502, 16 * MIB, "ambiguous_id"):
+        read = profiles[job, "server"]["read"]
+        assert read["bytes_low"] <= own <= read["bytes_high"]
+        assert profiles[job, "server"]["doubts"] == [doubt]
     assert profiles[506, "client"]["meta"]["create"] == 10
 
 
@@ -64,15 +75,17 @@ def test_workloads(iopulse, shared):
                 110: (0, 50000), 111: (50000, 0), 112: (0, 33564432), 113: (0, 20000),
                 114: (8 * MIB, 8 * MIB), 115: (0, 20 * MIB), 116: (0, 5 * MIB)}
     servers = {**programs, 102: (32 * MIB, 0), 111: (0, 0), 114: (4 * MIB, 8 * MIB)}
-    del servers[102]
+    # The reading with 105's mapped bytes, which have 102's id, overlaps 104 by a second.
     for side, truths in ("client", programs), ("server", servers):
         for job, truth in truths.items():
             profile = profiles[job, side]
             assert profile["exact"] == ((job, side) not in {
-                (104, "client"), (115, "client"), (116, "client"), (102, "server")}), (job, side)
+                (104, "client"), (115, "client"), (116, "client"),
+                (102, "server"), (104, "server")}), (job, side)
             for way, size in zip(("read", "write"), truth):
                 high = profile[way]["bytes_high"]
                 assert profile[way]["bytes_low"] <= size <= (size if high is None else high)
+    assert profiles[105, "server"]["read"]["bytes_high"] == 32 * MIB
     assert profiles[104, "client"]["write"]["ops"] == 2200
     assert [profiles[job, side]["meta"]["create"] for job in (106, 109) for side in totals] == [
         100, 100, 10, 10]

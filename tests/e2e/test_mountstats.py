@@ -59,6 +59,15 @@ def test_mapped_pages_are_no_small_requests(iopulse, layer, size, doubts):
     assert profile["doubts"] == doubts
 
 
+def test_jobs_that_share_a_node_share_its_request_size(iopulse):
+    (iopulse.folder / "jobs.txt").write_text(
+        "JobID|NodeList|Start|End\n" + "".join(f"{job}|n1|{START}|{START + 10}\n" for job in "12"))
+    log = log_of(*(mount(written=calls << 17, calls={"WRITE": (calls, 1)}) for calls in (5, 105)))
+    records, _ = read(iopulse, "replay", log, "--jobs", "jobs.txt", "--detail", *PROGRAMS)
+    assert [each["write"]["size_histogram"] for each in of_type(records, "profile")] == [
+        [{"upto": 1 << 17, "ops": 50}]] * 2
+
+
 def test_version_4_gives_no_zero_for_what_it_does_not_count(iopulse):
     profile = profile_of(iopulse, [mount(version=4, calls=dict.fromkeys(
         ["OPEN", "CLOSE", "CREATE", "SYMLINK", "COPY"], (count, 1))) for count in (1, 8)])
