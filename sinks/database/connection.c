@@ -97,6 +97,12 @@ double iop_cell_real(struct iop_value cell) {
     return cell.kind == IOP_REAL ? cell.real : cell.kind == IOP_COUNT ? (double)cell.count : NAN;
 }
 
+double iop_cell_getxattr(struct iop_value cell) {
+    static const char key[] = "\"getxattr\":";
+    const char *found = cell.kind == IOP_TEXT ? strstr(cell.text, key) : NULL;
+    return found ? strtod(found + sizeof key - 1, NULL) : NAN;
+}
+
 int iop_database_number(const struct iop_database *db, const char *sql, struct iop_values values,
                         double *number, struct iop_error *err) {
     struct iop_rows rows;

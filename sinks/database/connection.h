@@ -78,6 +78,10 @@ int iop_rows_close(struct iop_rows *rows, struct iop_error *err);
 /* Either kind of number; NAN for anything else. */
 double iop_cell_real(struct iop_value cell);
 
+/* The getxattr in a cell of operations such as `meta`, or NAN. A JSON parser would take longer than
+ * all the rest of a scan. */
+double iop_cell_getxattr(struct iop_value cell);
+
 /* The first value of a query, or NAN if it has none. */
 int iop_database_number(const struct iop_database *db, const char *sql, struct iop_values values,
                         double *number, struct iop_error *err);

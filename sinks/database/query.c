@@ -1,19 +1,23 @@
 #include "sinks/database/query.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/memory.h"
 #include "schemas/columns.h"
 #include "schemas/json_read.h"
+#include "sinks/database/engine.h"
 #include "sinks/database/migration.h"
 #include "sinks/database/schema.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-#define ORDER_NAME(name, term) name,
-#define ORDER_TERM(name, term) term,
+#define ORDER_NAME(name, ...) name,
+#define SAME_TERM(name, term) { term, term },
+#define BOTH_TERMS(name, term, in_sqlite) { term, in_sqlite },
 
-const char *const iop_query_orders[] = { "start", IOP_PROFILE_ORDERS(ORDER_NAME) NULL };
-static const char *const order_terms[] = { "start", IOP_PROFILE_ORDERS(ORDER_TERM) };
+const char *const iop_query_orders[] = { "start", IOP_PROFILE_ORDERS(ORDER_NAME, ORDER_NAME) NULL };
+static const char *const order_terms[][2] = { { "start", "start" },
+                                              IOP_PROFILE_ORDERS(SAME_TERM, BOTH_TERMS) };
 
 static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_RUN] = "start, job, cluster NULLS FIRST",
@@ -99,6 +103,46 @@ static void search_profiles(struct selection *selection, const struct iop_query 
               pattern_with(&selection->flag, "\"", query->flag));
 }
 
+/* The order of iop_choose_views, the best lowest. Traces are runs of their own here. An @ in
+ * `figure` stands for the row. */
+static void write_view_rank(struct selection *selection, const char *row, const char *figure) {
+    char *rank = iop_format(
+        "(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
+        " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
+        " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
+        " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
+        " WHEN @.shared_nodes THEN 20 ELSE 10 END"
+        " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' THEN 0 ELSE 1 END)",
+        figure, is_missing(selection, "exact") ? "NULL" : "@.exact", IOP_FULLY_OBSERVED);
+    for (const char *at = rank; *at; at++)
+        iop_buffer_add(&selection->sql, *at == '@' ? row : at, *at == '@' ? strlen(row) : 1);
+    free(rank);
+}
+
+static void where_best_view(struct selection *selection, const struct iop_query *query) {
+    const char *order = iop_query_orders[query->order];
+    const char *figure = strcmp(order, "meta") == 0 ? "@.meta_ops, @.opens, @.closes"
+                         : strcmp(order, "ops") == 0 || strcmp(order, "small") == 0
+                             ? "@.read_ops, @.write_ops"
+                             : "@.read_bytes, @.write_bytes";
+    iop_buffer_printf(
+        &selection->sql,
+        " AND NOT EXISTS (SELECT 1 FROM profiles AS other"
+        " WHERE other.job = profiles.job AND (other.cluster = profiles.cluster) IS NOT FALSE"
+        " AND coalesce(profiles.flags, '[]') IN ('[]', other.flags)"
+        " AND (other.start = profiles.start OR other.start + 1 <= profiles.start + profiles.seconds"
+        " AND profiles.start + 1 <= other.start + other.seconds)"
+        " AND (other.fs = profiles.fs AND other.side != profiles.side OR %s) AND ",
+        query->fs ? "FALSE"
+                  : "(other.fs = 'local-cgroup') != (profiles.fs = 'local-cgroup')"
+                    " AND substr(other.fs || '-', 1, 6) = 'local-'"
+                    " AND substr(profiles.fs || '-', 1, 6) = 'local-'");
+    write_view_rank(selection, "other", figure);
+    iop_buffer_puts(&selection->sql, " < ");
+    write_view_rank(selection, "profiles", figure);
+    iop_buffer_puts(&selection->sql, ")");
+}
+
 static void where_latest(struct selection *selection, const struct iop_query *query) {
     iop_buffer_puts(&selection->sql,
                     " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE TRUE");
@@ -173,11 +217,14 @@ static void build(struct selection *selection, enum iop_record_type type,
         search_profiles(selection, query);
     if (profiles && query->min_duration > 0)
         where_time(selection, "seconds >= ?", query->min_duration);
+    if (profiles && query->best_views && !query->side)
+        where_best_view(selection, query);
     if (profiles && query->running)
         iop_buffer_puts(sql, " AND NOT final");
     iop_buffer_puts(sql, " ORDER BY ");
     if (profiles && query->order > 0)
-        iop_buffer_printf(sql, "%s DESC, ", order_terms[query->order]);
+        iop_buffer_printf(sql, "%s DESC, ",
+                          order_terms[query->order][selection->db->engine == &iop_engine_sqlite]);
     iop_buffer_puts(sql, usual_orders[type]);
     if (query->limit > 0)
         iop_buffer_printf(sql, " LIMIT %" PRIu64 " OFFSET %" PRIu64,

@@ -20,6 +20,9 @@ struct iop_query {
      * for it, or "any"; and how many of the first to pass over, which needs a limit. */
     const char *containing, *flag;
     uint64_t offset;
+    /* Of the views of one I/O, only the best and those for which other rules fired; unless `side`
+     * or `fs` asks for another. */
+    bool best_views;
     const char *rule;
     unsigned severity; /* this of iop_severities, or worse */
     bool firing;       /* only alerts that are not resolved, or were not by `until` */

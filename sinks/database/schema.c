@@ -138,6 +138,11 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
 #define LIST_INDEX(name, on) \
     { name, CREATE(name, "profiles (" on ")"), CREATE(name, "profiles (" on FILTERS), NULL }
 #define ORDER_INDEX(name, term) LIST_INDEX("profiles_by_" name, "(" term "), start"),
+/* An index whose contents have changed has "_2" after its name, and replaces the one without. */
+#define REPLACE(name, on) "DROP INDEX IF EXISTS " name ";" CREATE(name "_2", on)
+#define NEW_ORDER_INDEX(name, term, in_sqlite) \
+    { "profiles_by_" name "_2", REPLACE("profiles_by_" name, "profiles ((" term "), start)"), \
+      REPLACE("profiles_by_" name, "profiles ((" in_sqlite "), start" FILTERS), NULL },
 /* PostgreSQL takes neither a long text nor more than 32 columns in an index. */
 #define SQLITE_INDEX(name, on) { name, NULL, CREATE(name, on), NULL }
 #define REPLAYS_COLUMN(name, type) \
@@ -151,11 +156,12 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("profiles_by_alias", "profiles (alias) WHERE alias IS NOT NULL"),
     LIST_INDEX("profiles_by_start", "start"),
     INDEX("profiles_flagged", "profiles (start) WHERE flags != '[]'"),
-    IOP_PROFILE_ORDERS(ORDER_INDEX)
+    IOP_PROFILE_ORDERS(ORDER_INDEX, NEW_ORDER_INDEX)
     SQLITE_INDEX("profiles_by_user", "profiles (\"user\", start" FILTERS),
     SQLITE_INDEX("profiles_by_account", "profiles (account, start" FILTERS),
     SQLITE_INDEX("profiles_by_name", "profiles (name, start" FILTERS),
-    SQLITE_INDEX(IOP_SURVEY_INDEX, "profiles (" IOP_SURVEY_COLUMNS ")"),
+    { IOP_SURVEY_INDEX, NULL,
+      REPLACE("profiles_for_survey", "profiles (" IOP_SURVEY_COLUMNS ")"), NULL },
     INDEX("load_by_time", "load (start, fs, side)"),
     INDEX("daily_totals_by_day", "daily_totals (day, fs, side)"),
     INDEX("fullness_by_time", "fullness (fs, start)"),

@@ -41,33 +41,44 @@ extern const struct iop_schema_object iop_schema_objects[];
 /* As a real, so that a sum cannot overflow. */
 #define IOP_SQL_AMOUNT(column) "CAST(coalesce(" column ", 0) AS DOUBLE PRECISION)"
 
+/* A profile's count of getxattr, or NULL. Not by the functions for JSON, which not every SQLite has,
+ * and which fail on a damaged text. */
+#define IOP_SQLITE_GETXATTR \
+    "CAST(substr(meta, nullif(instr(meta, '\"getxattr\":'), 0) + 11) AS INTEGER)"
+#define IOP_POSTGRES_GETXATTR "substring(meta FROM '\"getxattr\":([0-9]+)')::numeric"
+
 /* The orders of profiles other than by start: each has a name, a term and an index on that term.
  * No term is ever NULL, since no index sorts those alike in both databases. */
-#define IOP_PROFILE_ORDERS(X)                                                                \
+#define IOP_METADATA_TERM(getxattr)                                                          \
+    IOP_SQL_AMOUNT("meta_ops") " + " IOP_SQL_AMOUNT("opens") " + " IOP_SQL_AMOUNT("closes")  \
+    " - " IOP_SQL_AMOUNT("CASE WHEN side = 'client' THEN " getxattr " END")
+#define IOP_PROFILE_ORDERS(X, BY_ENGINE)                                                     \
     X("bytes", IOP_SQL_AMOUNT("read_bytes") " + " IOP_SQL_AMOUNT("write_bytes"))             \
     X("read", "coalesce(read_bytes, -1)")                                                    \
     X("write", "coalesce(write_bytes, -1)")                                                  \
     X("peak", "CASE WHEN read_bandwidth_max > coalesce(write_bandwidth_max, 0)"              \
               " THEN read_bandwidth_max ELSE coalesce(write_bandwidth_max, 0) END")          \
     X("ops", IOP_SQL_AMOUNT("read_ops") " + " IOP_SQL_AMOUNT("write_ops"))                   \
-    X("meta", IOP_SQL_AMOUNT("meta_ops") " + " IOP_SQL_AMOUNT("opens") " + "                 \
-              IOP_SQL_AMOUNT("closes"))                                                      \
+    BY_ENGINE("meta", IOP_METADATA_TERM(IOP_POSTGRES_GETXATTR),                              \
+              IOP_METADATA_TERM(IOP_SQLITE_GETXATTR))                                        \
     X("intensity", "coalesce(intensity, -1)")                                                \
     X("small", IOP_SQL_AMOUNT("read_small_fraction * read_ops") " + "                        \
                IOP_SQL_AMOUNT("write_small_fraction * write_ops"))                           \
     X("duration", "coalesce(seconds, -1)")
 
 /* What the survey reads of profiles, in the order that it expects, and the index that has it. */
-#define IOP_SURVEY_INDEX "profiles_for_survey"
+#define IOP_SURVEY_INDEX "profiles_for_survey_2"
 #define IOP_SQL_ACTIVITY(of) of "intensity, " of "burstiness, " of "parallel"
 #define IOP_SQL_TRANSFER(of)                                                                 \
     of "bytes, " of "ops, " of "bandwidth_max, " of "iops_max, " of "small_fraction, "       \
+    of "bytes_low, " of "bytes_high, "                                                       \
     of "size_histogram, " of "period, " IOP_SQL_ACTIVITY(of) ", "                            \
     IOP_SQL_ACTIVITY(of "by_threshold_0_") ", " IOP_SQL_ACTIVITY(of "by_threshold_128kib_")  \
     ", " IOP_SQL_ACTIVITY(of "by_threshold_1mib_")
 #define IOP_SURVEY_COLUMNS                                                                   \
     "job, start, fs, side, cluster, \"user\", account, name, final, seconds, nodes,"         \
-    " observed, small, opens, closes, meta_ops, "                                            \
+    " observed, small, opens, closes, meta_ops, meta, exact,"                                \
+    " shared_nodes, "                                                                        \
     IOP_SQL_TRANSFER("read_") ", " IOP_SQL_TRANSFER("write_")
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 
 #include "runtime/util/units.h"
 #include "schemas/levels.h"
+#include "schemas/metadata.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +19,9 @@ static const struct metric
     bytes = { "bytes_per_second", "Bytes read or written. Clients count cache hits too." },
     requests = { "requests_per_second", "Reads or writes." },
     metadata = { "metadata_operations_per_second", "Metadata operations but opens and closes." },
+    metadata_load = { "metadata_load_per_second", "Metadata operations with opens and closes, and "
+                                                  "without a client's getxattr." },
+    estimate = { "estimate", "1 if some of its rates may be another job's, as on a shared node." },
     operations = { "operations_per_second", "Opens, closes and each metadata operation." },
     latency = { "latency_seconds", "The mean time of a read, a write or a metadata operation." },
     operation_latency = { "operation_latency_seconds", "The mean time of one kind of operation." };
@@ -31,12 +35,14 @@ static void add_with(struct iop_scrape *page, const char *scope, struct metric m
     page->labels.size = before;
 }
 
-static void show_rates(struct iop_scrape *page, const char *scope, const struct iop_rates *rates) {
+static void show_rates(struct iop_scrape *page, const char *scope, const struct iop_rates *rates,
+                       double all_metadata) {
     for (size_t way = 0; way < IOP_DIRECTIONS; way++) {
         add_with(page, scope, bytes, "direction", directions[way], rates->bytes[way]);
         add_with(page, scope, requests, "direction", directions[way], rates->ops[way]);
     }
     iop_scrape_add(page, scope, metadata.name, metadata.help, rates->meta_ops);
+    iop_scrape_add(page, scope, metadata_load.name, metadata_load.help, all_metadata);
 }
 
 static void show_latency(struct iop_scrape *page, const char *scope,
@@ -58,55 +64,73 @@ static void show_operations(struct iop_scrape *page, const struct iop_load *load
 }
 
 /* Counts are rounded, so those listed can come to a little more than all. */
-static double take(double *rest, uint64_t count, double seconds) {
-    double rate = iop_count_as_real(count) / seconds;
+static double take_rate(double *rest, double rate) {
     if (!isnan(rate) && !isnan(*rest))
         *rest = fmax(0, *rest - rate);
     return rate;
 }
 
+static double take(double *rest, uint64_t count, double seconds) {
+    return take_rate(rest, iop_count_as_real(count) / seconds);
+}
+
+/* Those who are not listed. */
+struct rest {
+    struct iop_rates rates;
+    double metadata;
+    bool is_estimate;
+};
+
 /* Shows those listed, and takes their rates from `rest`. */
 static void show_top(struct iop_scrape *page, const struct iop_load *load, struct iop_list top,
-                     const char *kind, struct iop_rates *rest) {
+                     const char *kind, struct rest *rest) {
     double seconds = iop_seconds(load->end - load->start);
     EACH_OF (struct iop_contributor, one, top) {
         const struct iop_counters *counts = &one->counters;
-        struct iop_rates rates = {
-            .meta_ops = take(&rest->meta_ops, iop_counters_meta(counts, IOP_NO_COUNT), seconds)
-        };
+        struct iop_rates rates = { .meta_ops =
+                                       take(&rest->rates.meta_ops,
+                                            iop_counters_meta(counts, IOP_NO_COUNT), seconds) };
         for (uint64_t way = 0; way < IOP_DIRECTIONS; way++) {
             rates.bytes[way] =
-                take(&rest->bytes[way],
+                take(&rest->rates.bytes[way],
                      iop_counters_get(counts, IOP_READ_BYTES + way, IOP_NO_COUNT), seconds);
             rates.ops[way] =
-                take(&rest->ops[way], iop_counters_get(counts, IOP_READ_OPS + way, IOP_NO_COUNT),
-                     seconds);
+                take(&rest->rates.ops[way],
+                     iop_counters_get(counts, IOP_READ_OPS + way, IOP_NO_COUNT), seconds);
         }
         size_t before = iop_scrape_label(page, "kind", kind);
         /* Prometheus has a label "job" of its own, and many sites one called "cluster". */
         iop_scrape_label(page, "job_cluster", one->cluster);
         iop_scrape_label(page, "job_id", one->job);
         iop_scrape_label(page, "user", one->user);
-        show_rates(page, strcmp(kind, "user") == 0 ? "user_" : "job_", &rates);
+        const char *scope = strcmp(kind, "user") == 0 ? "user_" : "job_";
+        double all_metadata = iop_metadata_count(counts, iop_side_of(load->side)) / seconds;
+        show_rates(page, scope, &rates, take_rate(&rest->metadata, all_metadata));
+        iop_scrape_add(page, scope, estimate.name, estimate.help, one->estimate);
+        rest->is_estimate |= one->estimate;
         page->labels.size = before;
     }
 }
 
 static void show_contributors(struct iop_scrape *page, const struct iop_load *load) {
-    struct iop_rates other_jobs = load->rates, other_users = load->rates;
+    struct rest other_jobs = { load->rates,
+                               iop_metadata_rate(&load->rates, iop_side_of(load->side)), false },
+                other_users = other_jobs;
     show_top(page, load, load->jobs, "job", &other_jobs);
     show_top(page, load, load->unknown_ids, "unknown_id", &other_jobs);
     show_top(page, load, load->users, "user", &other_users);
     size_t before = iop_scrape_label(page, "kind", "other");
-    show_rates(page, "job_", &other_jobs);
-    show_rates(page, "user_", &other_users);
+    show_rates(page, "job_", &other_jobs.rates, other_jobs.metadata);
+    iop_scrape_add(page, "job_", estimate.name, estimate.help, other_jobs.is_estimate);
+    show_rates(page, "user_", &other_users.rates, other_users.metadata);
+    iop_scrape_add(page, "user_", estimate.name, estimate.help, other_users.is_estimate);
     page->labels.size = before;
 }
 
 void iop_show_load(struct iop_scrape *page, const struct iop_load *load, bool with_users) {
     size_t before = iop_scrape_label(page, "fs", load->fs);
     iop_scrape_label(page, "side", load->side);
-    show_rates(page, "fs_", &load->rates);
+    show_rates(page, "fs_", &load->rates, iop_metadata_rate(&load->rates, iop_side_of(load->side)));
     show_latency(page, "fs_", &load->latency);
     show_operations(page, load);
     iop_scrape_add(page, "fs_", "heard_ratio", "The share of the nodes that the rates cover.",
@@ -117,7 +141,7 @@ void iop_show_load(struct iop_scrape *page, const struct iop_load *load, bool wi
         show_contributors(page, load);
     EACH_OF (struct iop_target_load, target, load->targets) {
         size_t without = iop_scrape_label(page, "target", target->target);
-        show_rates(page, "target_", &target->rates);
+        show_rates(page, "target_", &target->rates, iop_metadata_rate(&target->rates, IOP_SERVER));
         show_latency(page, "target_", &target->latency);
         page->labels.size = without;
     }

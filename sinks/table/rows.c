@@ -1,8 +1,10 @@
 #include "sinks/table/rows.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/names.h"
 #include "schemas/levels.h"
+#include "schemas/metadata.h"
 #include "sinks/table/probe_rows.h"
 #include "sinks/table/trend_rows.h"
 
@@ -37,13 +39,14 @@ static void add_fs(struct iop_grid *grid, const char *fs, const char *side) {
 
 #define COUNTER_TITLES ">READ", ">WRITTEN", ">READS", ">WRITES", ">OPENS", ">META"
 
-static void add_counters(struct iop_grid *grid, const struct iop_counters *counters) {
+static void add_counters(struct iop_grid *grid, const struct iop_counters *counters,
+                         enum iop_side side) {
     add_size(grid, iop_counters_get(counters, IOP_READ_BYTES, IOP_NO_COUNT));
     add_size(grid, iop_counters_get(counters, IOP_WRITE_BYTES, IOP_NO_COUNT));
     add_count(grid, iop_counters_get(counters, IOP_READ_OPS, IOP_NO_COUNT));
     add_count(grid, iop_counters_get(counters, IOP_WRITE_OPS, IOP_NO_COUNT));
     add_count(grid, iop_counters_get(counters, IOP_OPENS, IOP_NO_COUNT));
-    add_count(grid, iop_counters_meta(counters, IOP_NO_COUNT));
+    add_label(grid, iop_count_label(iop_metadata_count(counters, side)));
 }
 
 static void add_reading(struct iop_grid *grid, const struct iop_record *record) {
@@ -57,7 +60,7 @@ static void add_reading(struct iop_grid *grid, const struct iop_record *record) 
     iop_grid_add(grid, reading->kind == IOP_READING_RESET ? "(reset)" : both ? both : fs);
     free(both);
     iop_grid_add(grid, reading->job);
-    add_counters(grid, &reading->counters);
+    add_counters(grid, &reading->counters, reading->side);
 }
 
 static void add_sample(struct iop_grid *grid, const struct iop_record *record) {
@@ -66,7 +69,7 @@ static void add_sample(struct iop_grid *grid, const struct iop_record *record) {
     add_label(grid, iop_duration_label(iop_seconds(sample->t1 - sample->t0)));
     iop_grid_add(grid, sample->node->text);
     add_fs(grid, sample->fs->text, iop_side_name(sample->side));
-    add_counters(grid, &sample->counters);
+    add_counters(grid, &sample->counters, sample->side);
 }
 
 #define LEVEL_TITLES ">SIZE", ">USED", ">AVAILABLE", ">FULL", ">FILES", ">FILES USED"
@@ -174,13 +177,14 @@ static void add_profile(struct iop_grid *grid, const struct iop_record *record) 
     add_run_facts(grid, &profile->run);
     add_label(grid, iop_duration_label(profile->seconds));
     add_fs(grid, profile->fs, profile->side);
-    add_size(grid, read->bytes);
-    add_size(grid, write->bytes);
+    add_label(grid, iop_bytes_label(profile, IOP_READ));
+    add_label(grid, iop_bytes_label(profile, IOP_WRITE));
     add_label(grid, iop_rate_label(fmax(read->bandwidth_max, write->bandwidth_max)));
     add_count(grid, read->ops == IOP_NO_COUNT || write->ops == IOP_NO_COUNT
                         ? IOP_MIN(read->ops, write->ops)
                         : read->ops + write->ops);
-    add_count(grid, iop_counters_meta(&profile->counters, IOP_NO_COUNT));
+    add_label(grid,
+              iop_count_label(iop_metadata_count(&profile->counters, iop_side_of(profile->side))));
     add_label(grid, iop_percent_label(profile->pattern.activity.intensity));
     add_count(grid, profile->pattern.bursts);
     add_label(grid, iop_ratio_label(profile->pattern.activity.parallel));
@@ -195,9 +199,12 @@ static void add_load(struct iop_grid *grid, const struct iop_record *record) {
     add_label(grid, iop_rate_label(load->rates.bytes[IOP_READ]));
     add_label(grid, iop_rate_label(load->rates.bytes[IOP_WRITE]));
     add_label(grid, iop_count_label(load->rates.ops[IOP_READ] + load->rates.ops[IOP_WRITE]));
-    add_label(grid, iop_count_label(load->rates.meta_ops));
+    add_label(grid, iop_count_label(iop_metadata_rate(&load->rates, iop_side_of(load->side))));
     add_label(grid, iop_percent_label(load->heard));
-    iop_grid_add(grid, top ? top->job : NULL);
+    char *job =
+        top && top->job ? iop_format("%s%s", top->job, top->estimate ? " (estimate)" : "") : NULL;
+    iop_grid_add(grid, job);
+    free(job);
 }
 
 static double bytes_of(const struct iop_counters *counters) {
@@ -211,7 +218,7 @@ static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
     add_fs(grid, totals->fs, totals->side);
     add_label(grid, iop_time_label(totals->first));
     add_label(grid, iop_time_label(totals->last));
-    add_counters(grid, &totals->all);
+    add_counters(grid, &totals->all, iop_side_of(totals->side));
     add_label(grid,
               iop_percent_label(bytes > 0 ? bytes_of(&totals->unattributed) / bytes : (double)NAN));
 }

@@ -1,5 +1,6 @@
 /* Aligned tables with units, for people. */
 #include "runtime/plugin/printer.h"
+#include "runtime/util/best_view.h"
 #include "sinks/table/rows.h"
 
 /* Rows are held back to find the columns' widths, but not without bound. */
@@ -9,6 +10,7 @@ struct table {
     struct iop_printer printer;
     struct iop_grid grid;
     bool note_due, noted;
+    bool has_estimate, has_explained;
 };
 
 /* A node's own disks count what reached them. Other clients count what programs asked for. */
@@ -36,6 +38,8 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
     }
     layout->add(&self->grid, record);
     self->note_due |= includes_cache_hits(record);
+    for (enum iop_direction d = 0; record->type == IOP_PROFILE && d < IOP_DIRECTIONS; d++)
+        self->has_estimate |= iop_bytes_are_estimate(record->profile, d);
     if (self->grid.count >= MOST_CELLS_HELD)
         iop_grid_flush(&self->grid, &self->printer.text);
     return iop_printer_settle(&self->printer, err);
@@ -50,6 +54,11 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
             &self->printer.text,
             "\nClient counters include cache hits: less may have reached the servers.\n");
     self->noted = self->note_due;
+    if (self->has_estimate && !self->has_explained)
+        iop_buffer_puts(
+            &self->printer.text,
+            "\n~ marks a row of estimates; \"iopulse job\" gives their bounds and the reason.\n");
+    self->has_explained = self->has_estimate;
     return iop_printer_commit(self, positions, count, err);
 }
 

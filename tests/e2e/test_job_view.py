@@ -119,12 +119,13 @@ def test_hints_for_what_no_rule_minds(iopulse):
     assert "100% of its 1.44M requests on work were of 4.00 KiB or less" in tell("1")
 
 
-def test_much_metadata_is_told_though_no_rule_counts_it(iopulse):
-    scenario = Scenario(60).job("1", 0, 60).job("2", 0, 60, ["n2"])
-    scenario.does("n1", 0, 60, getxattr=4500, stat=500).does("n2", 0, 60, getxattr=900)
+def test_much_metadata_is_told_though_no_rule_fired(iopulse):
+    scenario = Scenario(120).job("1", 0, 120).job("2", 0, 120, ["n2"])
+    scenario.does("n1", 0, 120, stat=1200, opens=150, closes=150).does("n2", 0, 120, getxattr=9000)
     tell = stored(iopulse, scenario)
-    assert "It made 18.0M metadata operations on work, 90% of them getxattr." in tell("1")
+    assert "It made 10.8M metadata operations on work, 80% of them stat." in tell("1")
     assert "Nothing stands out" not in tell("1") and "Nothing stands out" in tell("2")
+    assert "Not counted as metadata, since the cache answers most: 64.8M getxattr" in tell("2")
 
 
 def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):

@@ -53,6 +53,7 @@ def combine(profiles):
     job = {**profiles[0], **{name: known_sum(row[name] for row in profiles) for name in AMOUNTS}}
     for name in "opens", "closes", "meta_ops", "seconds", "nodes", "observed":
         job[name, None] = job[name]
+    job["metadata_ops", None] = job["opens"] + job["closes"] + job["meta_ops"]
     for way in WAYS:
         size, ops = job[f"{way}_bytes"], job[f"{way}_ops"]
         leader = max(profiles, key=lambda row: row[f"{way}_bytes"])
@@ -170,7 +171,7 @@ def test_every_figure_agrees_with_the_stored_rows(iopulse, db):
         assert min(len(now), len(before)) >= 10
         kinds = Counter(record["type"] for record in records)
         assert [kinds[f"survey_{kind}"] for kind in ("percentile", "activity", "top_share",
-                                                     "small_io")] == [192, 18, 4, 14]
+                                                     "small_io")] == [198, 18, 4, 14]
         for field, jobs in ("value", now), ("previous", before):
             assert totals(records, field)["jobs_with_io"] == len(jobs)
             check_cells(records, field, jobs)
@@ -213,7 +214,8 @@ def test_each_run_counts_once_and_sides_stay_apart(iopulse, db, store):
         return [found[name] for name in ("jobs", "jobs_with_io", "jobs_on_other_side",
                                          "jobs_without_io", "jobs_unobserved", "jobs_running",
                                          "write_bytes")]
-    assert counted() == [6, 3, 1, 1, 1, 1, 15]
+    assert counted() == [6, 4, 0, 1, 1, 1, 47]
+    assert counted("--side", "client") == [6, 3, 1, 1, 1, 1, 15]
     assert counted("--side", "server") == [6, 2, 2, 1, 1, 0, 48]
     assert counted("--fs", "home") == [6, 1, 0, 4, 1, 0, 2]
     assert counted("--cluster", "b", "--until", 1100, "--side", "client") == [3, 1, 1, 0, 1, 0, 4]
@@ -221,7 +223,7 @@ def test_each_run_counts_once_and_sides_stay_apart(iopulse, db, store):
     assert counted("--min-duration", "101s") == [0, 0, 0, 0, 0, 0, None]
     assert counted("--since", 1100) == [1, 1, 0, 0, 0, 1, 8]
     text = " ".join(iopulse.run("survey", "--db", db.address).stdout.split())
-    assert "the source does not count requests" in text and "include cache hits" in text
+    assert "the source does not count requests" in text and "includes cache hits" in text
 
 
 class Page(HTMLParser):

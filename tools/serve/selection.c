@@ -56,6 +56,7 @@ int iop_selection_make(struct iop_selection *selection, const struct iop_databas
         struct iop_query query = selection->query;
         query.flag = i == 0 ? "any" : NULL;
         query.order = iop_order_named(orders[i]);
+        query.best_views = true;
         query.limit *= i == 1 ? PROFILES_PER_JOB : 1;
         rc = iop_database_query(db, IOP_PROFILE, &query,
                                 &(struct iop_output){ propose_profile, &lists[i] },
@@ -79,6 +80,7 @@ static int show_top(struct iop_page *page, const char *title, const struct iop_d
                     struct iop_query query, struct iop_error *err) {
     struct iop_kept profiles = { 0 };
     query.limit = TOP_ROWS;
+    query.best_views = true;
     int rc = iop_kept_read(&profiles, db, IOP_PROFILE, &query, err);
     if (profiles.count > 0) {
         iop_html(page, "<section class=\"card\"><h2>%s</h2>\n", title);
@@ -99,6 +101,7 @@ static int show_chosen(struct iop_page *page, const struct iop_selection *select
         *IOP_PUSH(sorted) = *job;
     IOP_SORT(sorted, iop_compare_versions);
     query.limit = TOP_ROWS;
+    query.best_views = true;
     IOP_EACH (job, sorted) {
         query.job = *job;
         rc = rc ? rc : iop_kept_read(&profiles, db, IOP_PROFILE, &query, err);

@@ -1,5 +1,6 @@
 #include "tools/views/plot.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/memory.h"
 
 #include <math.h>
@@ -45,9 +46,23 @@ struct iop_label iop_exact_label(enum iop_unit unit, double value) {
     return with_ending(label, endings[unit]);
 }
 
+void iop_html_marked_cell(struct iop_page *page, enum iop_unit unit, double value,
+                          bool is_estimate) {
+    is_estimate &= !isnan(value);
+    iop_html(page, "<td class=\"n\" title=\"%s%s\">%s</td>", iop_exact_label(unit, value).text,
+             is_estimate ? ", an estimate" : "",
+             iop_marked_label(iop_unit_label(unit, value), is_estimate).text);
+}
+
 void iop_html_cell(struct iop_page *page, enum iop_unit unit, double value) {
-    iop_html(page, "<td class=\"n\" title=\"%s\">%s</td>", iop_exact_label(unit, value).text,
-             iop_unit_label(unit, value).text);
+    iop_html_marked_cell(page, unit, value, false);
+}
+
+void iop_html_bytes_cell(struct iop_page *page, const struct iop_profile *profile,
+                         enum iop_direction direction) {
+    iop_html_marked_cell(page, IOP_UNIT_BYTES,
+                         iop_count_as_real(profile->transfer[direction].bytes),
+                         iop_bytes_are_estimate(profile, direction));
 }
 
 static void draw_column(const struct iop_plot *plot, size_t series, size_t point, double left,

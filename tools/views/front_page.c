@@ -205,10 +205,13 @@ static void show_summary_row(struct iop_page *page, const struct iop_front *fron
         iop_html(page, "<a href=\"#fs%zu\">%s</a>", section, history->fs);
     iop_html(page, " <span class=\"note\">%ss</span></td>", history->side);
     if (load) {
-        iop_html_cell(page, IOP_UNIT_BYTE_RATE, iop_ranked_rate(&load->rates, IOP_BY_BYTES));
+        iop_html_cell(page, IOP_UNIT_BYTE_RATE,
+                      iop_ranked_rate(&load->rates, load->side, IOP_BY_BYTES));
         iop_front_leader_cell(page, load, IOP_BY_BYTES);
-        iop_html_cell(page, IOP_UNIT_COUNT_RATE, iop_ranked_rate(&load->rates, IOP_BY_OPS));
-        iop_html_cell(page, IOP_UNIT_COUNT_RATE, iop_ranked_rate(&load->rates, IOP_BY_META));
+        iop_html_cell(page, IOP_UNIT_COUNT_RATE,
+                      iop_ranked_rate(&load->rates, load->side, IOP_BY_OPS));
+        iop_html_cell(page, IOP_UNIT_COUNT_RATE,
+                      iop_ranked_rate(&load->rates, load->side, IOP_BY_META));
         iop_front_leader_cell(page, load, IOP_BY_META);
         iop_html_cell(page, IOP_UNIT_SHARE, load->heard);
     } else {

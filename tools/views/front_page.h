@@ -19,7 +19,7 @@ void iop_front_leader_cell(struct iop_page *page, const struct iop_load *load, e
 
 /* A job as a link, or an id that is no job as text; then its user and share, where known. */
 void iop_front_loader(struct iop_page *page, const char *id, bool unknown, const char *user,
-                      double share);
+                      double share, bool is_estimate);
 
 static inline enum iop_unit iop_ranking_unit(enum iop_ranking by) {
     return by == IOP_BY_BYTES ? IOP_UNIT_BYTE_RATE : IOP_UNIT_COUNT_RATE;

@@ -42,7 +42,8 @@ static void draw(const struct charts *charts, struct iop_chart chart, enum iop_r
 
 static char *name_of(const struct iop_loader *who) {
     const char *more = who->unknown ? "(no job)" : who->user;
-    return more ? iop_format("%s %s", who->job, more) : iop_strdup(who->job);
+    return iop_format("%s%s%s%s", who->job, more ? " " : "", more ? more : "",
+                      who->is_estimate ? " (estimate)" : "");
 }
 
 static void draw_load(const struct charts *charts, enum iop_ranking by) {
@@ -125,7 +126,7 @@ static void show_leader(const struct charts *charts, enum iop_ranking by, size_t
     iop_html(charts->page, "<td>");
     if (leader->who)
         iop_front_loader(charts->page, leader->who->job, leader->who->unknown, leader->who->user,
-                         leader->share);
+                         leader->share, leader->is_estimate);
     iop_html(charts->page, "</td>");
 }
 

@@ -55,7 +55,9 @@ static void add_history(struct iop_buffer *out, const struct iop_load_history *h
         add_text(out, "job", stacked->who->job);
         add_text(out, "user", stacked->who->user);
         add_rates(out, stacked->rate, bins->count);
-        iop_buffer_printf(out, "\"unknown_id\":%s}", stacked->who->unknown ? "true" : "false");
+        iop_buffer_printf(out, "\"unknown_id\":%s,\"estimate\":%s}",
+                          stacked->who->unknown ? "true" : "false",
+                          stacked->who->is_estimate ? "true" : "false");
     }
     iop_buffer_puts(out, "]}\n");
 }

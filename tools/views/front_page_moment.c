@@ -1,5 +1,6 @@
 /* The tables of one moment: who loads a file system, and how its targets are doing. */
 #include "runtime/util/calendar.h"
+#include "schemas/metadata.h"
 #include "tools/views/front_page.h"
 
 enum { LOADER_ROWS = 8, TARGET_ROWS = 12 };
@@ -37,8 +38,9 @@ static struct loaders loaders_of(const struct iop_load *load) {
         row->unknown = i >= load->jobs.count;
         row->listed = row->unknown ? &ids[i - load->jobs.count] : &jobs[i];
         for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++) {
-            double whole = iop_ranked_rate(&load->rates, by);
-            row->rate[by] = iop_ranked_count(&row->listed->counters, by) / seconds_of(load);
+            double whole = iop_ranked_rate(&load->rates, load->side, by);
+            row->rate[by] =
+                iop_ranked_count(&row->listed->counters, load->side, by) / seconds_of(load);
             row->share[by] = row->rate[by] > 0 ? fmin(row->rate[by] / whole, 1) : row->rate[by];
             row->weight = fmax(row->weight, row->rate[by] / heavy[by]);
         }
@@ -47,10 +49,11 @@ static struct loaders loaders_of(const struct iop_load *load) {
     return all;
 }
 
-static void show_main_operation(struct iop_page *page, const struct iop_counters *counters) {
+static void show_main_operation(struct iop_page *page, const struct iop_load *load,
+                                const struct iop_counters *counters) {
     const char *name = NULL;
     uint64_t most = 0;
-    IOP_EACH_BIT (i, counters->present & IOP_OPERATIONS)
+    IOP_EACH_BIT (i, counters->present & iop_metadata_counters(iop_side_of(load->side)))
         if (counters->value[i] > most) {
             most = counters->value[i];
             name = iop_operation_name(i);
@@ -59,7 +62,7 @@ static void show_main_operation(struct iop_page *page, const struct iop_counters
 }
 
 void iop_front_loader(struct iop_page *page, const char *id, bool unknown, const char *user,
-                      double share) {
+                      double share, bool is_estimate) {
     if (unknown || !id)
         iop_html(page, "<span title=\"An id that is no job of the scheduler\">%s (no job)</span>",
                  id);
@@ -69,6 +72,9 @@ void iop_front_loader(struct iop_page *page, const char *id, bool unknown, const
         iop_html(page, " %s", user);
     if (!isnan(share))
         iop_html(page, ", %s", iop_percent_label(fmin(share, 1)).text);
+    if (is_estimate)
+        iop_html(page, " <span class=\"note\" title=\"It may be another job's I/O, as on a shared "
+                       "node\">(estimate)</span>");
 }
 
 void iop_front_leader_cell(struct iop_page *page, const struct iop_load *load,
@@ -77,11 +83,11 @@ void iop_front_leader_cell(struct iop_page *page, const struct iop_load *load,
     const struct loader *best = NULL;
     IOP_EACH (row, all)
         best = row->share[by] > (best ? best->share[by] : 0) ? row : best;
-    double whole = iop_ranked_rate(&load->rates, by);
+    double whole = iop_ranked_rate(&load->rates, load->side, by);
     iop_html(page, "<td>");
     if (best) {
         iop_front_loader(page, best->listed->job, best->unknown, best->listed->user,
-                         best->share[by]);
+                         best->share[by], best->listed->estimate);
     } else {
         iop_html(page, "<span class=\"note\">%s</span>",
                  whole > 0    ? "no known job"
@@ -90,7 +96,7 @@ void iop_front_leader_cell(struct iop_page *page, const struct iop_load *load,
     }
     if (best && by == IOP_BY_META) {
         iop_html(page, ", ");
-        show_main_operation(page, &best->listed->counters);
+        show_main_operation(page, load, &best->listed->counters);
     }
     iop_html(page, "</td>");
     free(all.item);
@@ -105,17 +111,19 @@ static void show_loader(struct iop_page *page, const struct iop_load *load,
                         const struct loader *row) {
     const struct iop_contributor *listed = row->listed;
     iop_html(page, "<tr><td>");
-    iop_front_loader(page, listed->job, row->unknown, NULL, NAN);
+    iop_front_loader(page, listed->job, row->unknown, NULL, NAN, listed->estimate);
     iop_html(page, "</td><td>%s</td>", listed->user);
-    iop_html_cell(page, IOP_UNIT_BYTE_RATE, rate_of(load, row, IOP_READ_BYTES));
-    iop_html_cell(page, IOP_UNIT_BYTE_RATE, rate_of(load, row, IOP_WRITE_BYTES));
+    iop_html_marked_cell(page, IOP_UNIT_BYTE_RATE, rate_of(load, row, IOP_READ_BYTES),
+                         listed->estimate);
+    iop_html_marked_cell(page, IOP_UNIT_BYTE_RATE, rate_of(load, row, IOP_WRITE_BYTES),
+                         listed->estimate);
     iop_html_share_cell(page, row->share[IOP_BY_BYTES], IOP_COLOUR_READ);
-    iop_html_cell(page, IOP_UNIT_COUNT_RATE, row->rate[IOP_BY_OPS]);
+    iop_html_marked_cell(page, IOP_UNIT_COUNT_RATE, row->rate[IOP_BY_OPS], listed->estimate);
     iop_html_share_cell(page, row->share[IOP_BY_OPS], IOP_COLOUR_WRITE);
-    iop_html_cell(page, IOP_UNIT_COUNT_RATE, row->rate[IOP_BY_META]);
+    iop_html_marked_cell(page, IOP_UNIT_COUNT_RATE, row->rate[IOP_BY_META], listed->estimate);
     iop_html_share_cell(page, row->share[IOP_BY_META], IOP_COLOUR_META);
     iop_html(page, "<td>");
-    show_main_operation(page, &listed->counters);
+    show_main_operation(page, load, &listed->counters);
     iop_html(page, "</td></tr>\n");
 }
 
@@ -132,7 +140,7 @@ void iop_front_loaders(struct iop_page *page, const struct iop_load *load) {
     iop_html_cell(page, IOP_UNIT_BYTE_RATE, load->rates.bytes[IOP_WRITE]);
     for (enum iop_ranking by = IOP_BY_OPS; by < IOP_RANKINGS; by++) {
         iop_html(page, "<td></td>");
-        iop_html_cell(page, IOP_UNIT_COUNT_RATE, iop_ranked_rate(&load->rates, by));
+        iop_html_cell(page, IOP_UNIT_COUNT_RATE, iop_ranked_rate(&load->rates, load->side, by));
     }
     iop_html(page, "<td></td><td></td></tr>\n");
     iop_html_table_end(page);
@@ -179,15 +187,17 @@ void iop_front_targets(struct iop_page *page, const struct iop_load *load) {
     for (size_t i = 0; i < load->targets.count; i++) {
         scores[i].index = i;
         for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
-            scores[i].score = fmax(scores[i].score, iop_ranked_rate(&targets[i].rates, by) /
-                                                        iop_ranked_rate(&load->rates, by));
+            scores[i].score =
+                fmax(scores[i].score, iop_ranked_rate(&targets[i].rates, load->side, by) /
+                                          iop_ranked_rate(&load->rates, load->side, by));
     }
     size_t rows = begin_targets(page, "busiest", scores, load->targets.count, titles);
     for (size_t i = 0; i < rows; i++) {
         const struct iop_target_load *target = &targets[scores[i].index];
         iop_html(page, "<tr><td>%s</td>", target->target);
         for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
-            iop_html_cell(page, iop_ranking_unit(by), iop_ranked_rate(&target->rates, by));
+            iop_html_cell(page, iop_ranking_unit(by),
+                          iop_ranked_rate(&target->rates, load->side, by));
         iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.read);
         iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.write);
         iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.meta);

@@ -1,6 +1,8 @@
 #include "tools/views/job_page.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
+#include "schemas/metadata.h"
 #include "tools/views/job_page_parts.h"
 #include "tools/views/job_text.h"
 #include "tools/views/job_verdict.h"
@@ -26,16 +28,19 @@ static void show_finding(void *page, const struct iop_finding *finding) {
 static void show_tiles(struct iop_page *page, const struct iop_profile *profile) {
     static const char *const titles[] = { "Read", "Written" };
     iop_html(page, "<div class=\"tiles\">");
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++) {
         double bytes = iop_count_as_real(profile->transfer[d].bytes);
-        iop_html_tile(page, titles[d], iop_size_label(bytes).text,
-                      iop_exact_label(IOP_UNIT_BYTES, bytes).text);
+        iop_html_tile(page, titles[d], iop_bytes_label(profile, d).text,
+                      iop_bytes_are_estimate(profile, d)
+                          ? "an estimate"
+                          : iop_exact_label(IOP_UNIT_BYTES, bytes).text);
     }
-    iop_html_tile(
-        page, "Metadata operations",
-        iop_count_label(iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT)))
-            .text,
-        "without opens and closes");
+    iop_html_tile(page, "Metadata operations",
+                  iop_marked_label(iop_count_label(iop_metadata_count(&profile->counters,
+                                                                      iop_side_of(profile->side))),
+                                   !iop_profile_is_exact(profile))
+                      .text,
+                  "with opens and closes");
     iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text,
                   "of its time");
     iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text,
@@ -43,15 +48,20 @@ static void show_tiles(struct iop_page *page, const struct iop_profile *profile)
     iop_html(page, "</div>\n");
 }
 
+static struct iop_label heading_label(const struct iop_profile *profile, enum iop_direction d) {
+    return iop_marked_label(
+        iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[d].bytes)),
+        iop_bytes_are_estimate(profile, d));
+}
+
 static void show_chapter(struct iop_page *page, const struct iop_chapter *chapter, bool is_open) {
     const struct iop_profile *profile = chapter->profile;
-    iop_html(
-        page,
-        "<details%s><summary><h2>%s <span class=\"note\">%s side: %s read, %s "
-        "written</span></h2></summary>\n",
-        is_open ? " open" : "", profile->fs, profile->side,
-        iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_READ].bytes)).text,
-        iop_unit_label(IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_WRITE].bytes)).text);
+    iop_html(page,
+             "<details%s><summary><h2>%s <span class=\"note\">%s side: %s read, %s "
+             "written%s</span></h2></summary>\n",
+             is_open ? " open" : "", profile->fs, profile->side,
+             heading_label(profile, IOP_READ).text, heading_label(profile, IOP_WRITE).text,
+             chapter->repeats ? " (another view of the same I/O)" : "");
     show_tiles(page, profile);
     iop_draw_timeline(page, profile);
     iop_html(page, "<div class=\"columns\">");

@@ -1,6 +1,8 @@
 #include "tools/views/job_page_parts.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
+#include "schemas/metadata.h"
 
 #include <math.h>
 
@@ -14,9 +16,13 @@ static void end_card(struct iop_page *page) {
     iop_html(page, "</section>\n");
 }
 
+static void begin_row(struct iop_page *page, const char *number, const char *title) {
+    iop_html(page, "<tr><td class=\"wrap\"><span class=\"note\">%s</span> %s</td>", number, title);
+}
+
 static void add_row(struct iop_page *page, const char *number, const char *title,
                     enum iop_unit unit, const double value[3], bool has_either) {
-    iop_html(page, "<tr><td class=\"wrap\"><span class=\"note\">%s</span> %s</td>", number, title);
+    begin_row(page, number, title);
     for (size_t i = 0; i < 2 + (size_t)has_either; i++)
         iop_html_cell(page, unit, value[i]);
     iop_html(page, has_either ? "</tr>\n" : "<td></td></tr>\n");
@@ -49,7 +55,10 @@ void iop_html_analysis_map(struct iop_page *page, const struct iop_profile *prof
                               *write = &profile->transfer[IOP_WRITE];
     begin_card(page, "Analysis map", "");
     iop_html_table(page, (const char *[]){ "criterion", ">read", ">write", ">either", NULL });
-    ROW("1.1", "Volume", BYTES, iop_count_as_real, bytes);
+    begin_row(page, "1.1", "Volume");
+    iop_html_bytes_cell(page, profile, IOP_READ);
+    iop_html_bytes_cell(page, profile, IOP_WRITE);
+    iop_html(page, "<td></td></tr>\n");
     if (read->bytes_low != read->bytes_high || write->bytes_low != write->bytes_high) {
         ROW("1.1", "Volume, at least", BYTES, iop_count_as_real, bytes_low);
         ROW("1.1", "Volume, at most", BYTES, iop_count_as_real, bytes_high);
@@ -62,7 +71,8 @@ void iop_html_analysis_map(struct iop_page *page, const struct iop_profile *prof
     add_file_commands(page, "Opens", profile, IOP_OPENS);
     add_file_commands(page, "Closes", profile, IOP_CLOSES);
     PATTERN_ROW("1.6", "Intensity (time busy)", SHARE, AS_IS, activity.intensity);
-    ROW("2.2", "Small requests", SHARE, AS_IS, small_fraction);
+    ROW("2.2", iop_sizes_are_estimate(profile) ? "Small requests (estimate)" : "Small requests",
+        SHARE, AS_IS, small_fraction);
     ROW("2.4", "Share of requests", SHARE, AS_IS, ops_fraction);
     ROW("2.4", "Share of bytes", SHARE, AS_IS, bytes_fraction);
     PATTERN_ROW("2.9", "Burstiness", RATIO, AS_IS, activity.burstiness);
@@ -87,11 +97,10 @@ void iop_html_bursts(struct iop_page *page, const struct iop_profile *profile) {
 void iop_html_operations(struct iop_page *page, const struct iop_profile *profile) {
     const uint64_t *count = profile->counters.value;
     uint64_t left = iop_counters_nonzero(&profile->counters) & IOP_OPERATIONS;
-    double all = 0;
+    enum iop_side side = iop_side_of(profile->side);
+    double all = iop_metadata_count(&profile->counters, side);
     if (!left)
         return;
-    IOP_EACH_BIT (i, left)
-        all += (double)count[i];
     begin_card(page, "Metadata by operation", "");
     iop_html_table(page, (const char *[]){ "operation", ">count", ">each took", ">share", NULL });
     while (left) {
@@ -102,7 +111,10 @@ void iop_html_operations(struct iop_page *page, const struct iop_profile *profil
         iop_html(page, "<tr><td>%s</td>", iop_operation_name(most));
         iop_html_cell(page, IOP_UNIT_COUNT, (double)count[most]);
         iop_html_cell(page, IOP_UNIT_SECONDS, profile->latency.by_operation[most]);
-        iop_html_share_cell(page, (double)count[most] / all, IOP_COLOUR_META);
+        if (IOP_BIT(most) & iop_metadata_counters(side))
+            iop_html_share_cell(page, (double)count[most] / all, IOP_COLOUR_META);
+        else
+            iop_html(page, "<td class=\"n note\">cached; not counted</td>");
         iop_html(page, "</tr>\n");
     }
     end_card(page);
@@ -148,10 +160,11 @@ void iop_html_run_row(struct iop_page *page, const struct iop_run_facts *run,
     }
     iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
     iop_html(page, "<td>%s</td>", profile->fs);
-    iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_READ].bytes));
-    iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[IOP_WRITE].bytes));
-    iop_html_cell(page, IOP_UNIT_COUNT,
-                  iop_count_as_real(iop_counters_meta(&profile->counters, IOP_NO_COUNT)));
+    iop_html_bytes_cell(page, profile, IOP_READ);
+    iop_html_bytes_cell(page, profile, IOP_WRITE);
+    iop_html_marked_cell(page, IOP_UNIT_COUNT,
+                         iop_metadata_count(&profile->counters, iop_side_of(profile->side)),
+                         !iop_profile_is_exact(profile));
     iop_html_share_cell(page, profile->pattern.activity.intensity, IOP_COLOUR_REST);
     iop_html(page, "</tr>\n");
 }
@@ -179,9 +192,10 @@ void iop_html_neighbours(struct iop_page *page, const struct iop_chapter *chapte
         iop_html_job(page, other->job);
         iop_html(page, "</td><td>%s</td><td>%s</td>", other->user, other->name);
         iop_html_cell(page, IOP_UNIT_SECONDS, other->seconds);
-        iop_html_cell(page, IOP_UNIT_BYTES, round(other->bytes[IOP_READ]));
-        iop_html_cell(page, IOP_UNIT_BYTES, round(other->bytes[IOP_WRITE]));
-        iop_html_cell(page, IOP_UNIT_COUNT, round(other->meta_ops));
+        iop_html_marked_cell(page, IOP_UNIT_BYTES, round(other->bytes[IOP_READ]), other->is_shared);
+        iop_html_marked_cell(page, IOP_UNIT_BYTES, round(other->bytes[IOP_WRITE]),
+                             other->is_shared);
+        iop_html_marked_cell(page, IOP_UNIT_COUNT, round(other->metadata), other->is_shared);
         iop_html(page, "</tr>\n");
     }
     end_card(page);

@@ -1,7 +1,9 @@
 #include "tools/views/job_story.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/names.h"
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -148,6 +150,7 @@ static void take_neighbour(void *context, const struct iop_record *record) {
         { amount_between(&other->timeline, IOP_SERIES_READ_BYTES, from, to),
           amount_between(&other->timeline, IOP_SERIES_WRITE_BYTES, from, to) },
         amount_between(&other->timeline, IOP_SERIES_META_OPS, from, to),
+        other->shared_nodes,
     };
 }
 
@@ -160,7 +163,7 @@ static int compare_by_bytes(const void *a, const void *b) {
 
 static int compare_by_meta(const void *a, const void *b) {
     const struct iop_neighbour *x = a, *y = b;
-    int order = IOP_COMPARE(fmax(y->meta_ops, 0), fmax(x->meta_ops, 0));
+    int order = IOP_COMPARE(fmax(y->metadata, 0), fmax(x->metadata, 0));
     return order ? order : compare_by_bytes(a, b);
 }
 
@@ -201,33 +204,36 @@ static int read_neighbours(struct iop_chapter *chapter, const struct iop_databas
 }
 
 static void add_chapter(struct iop_job_story *story, const struct iop_profile *profile,
-                        bool repeats) {
+                        const struct iop_view *view) {
     *IOP_PUSH(story->chapters) =
         (struct iop_chapter){ profile,
                               { profile->latency.read, profile->latency.write,
                                 profile->latency.meta },
                               { NAN, NAN, NAN },
-                              .repeats = repeats };
+                              .fs = view->place,
+                              .repeats = view->best != view };
 }
 
-static bool has_chapter(const struct iop_job_story *story, const char *fs) {
-    IOP_EACH (chapter, story->chapters)
-        if (strcmp(chapter->profile->fs, fs) == 0)
-            return true;
-    return false;
-}
-
-/* The two sides of a file system stay together, the client's first. */
+/* The views of one I/O stay together, the best first. */
 static void arrange_chapters(struct iop_job_story *story) {
-    IOP_EACH (first, story->profiles) {
-        if (has_chapter(story, first->profile->fs))
+    size_t count = story->profiles.count;
+    struct iop_view *views = iop_alloc(count * sizeof *views);
+    bool *is_told = iop_alloc(count * sizeof *is_told);
+    for (size_t i = 0; i < count; i++)
+        views[i] = iop_view_of(story->profiles.item[i].profile);
+    iop_choose_views(views, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct iop_view *best = views[i].best;
+        if (!best || is_told[best - views])
             continue;
-        for (int is_server = 0; is_server < 2; is_server++)
-            IOP_EACH (record, story->profiles)
-                if (strcmp(record->profile->fs, first->profile->fs) == 0 &&
-                    (strcmp(record->profile->side, "server") == 0) == is_server)
-                    add_chapter(story, record->profile, has_chapter(story, first->profile->fs));
+        is_told[best - views] = true;
+        add_chapter(story, story->profiles.item[best - views].profile, best);
+        for (size_t k = 0; k < count; k++)
+            if (views[k].best == best && &views[k] != best)
+                add_chapter(story, story->profiles.item[k].profile, &views[k]);
     }
+    free(is_told);
+    free(views);
 }
 
 static bool is_number(const char *user) {
@@ -289,6 +295,35 @@ static int read_traces(struct iop_job_story *story, const struct iop_database *d
     return rc;
 }
 
+/* A trace's profiles are of a run of their own: in a cluster of traces, and with ".trace" after the
+ * id if it was replayed beside counters. */
+static int read_traced_profiles(struct iop_job_story *story, const struct iop_database *db,
+                                struct iop_error *err) {
+    struct iop_query query = iop_query_of_run(&story->run->run);
+    char *marked = iop_format("%s.trace", query.job);
+    const char *const ids[] = { query.job, marked };
+    struct iop_kept found = { 0 };
+    int rc = 0;
+    query.cluster = "trace-posix";
+    for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(ids); i++) {
+        query.job = ids[i];
+        rc = iop_kept_read(&found, db, IOP_PROFILE, &query, err);
+    }
+    IOP_EACH (record, found)
+        if (iop_view_is_trace(iop_view_of(record->profile).kind))
+            iop_kept_add(&story->profiles, record);
+    iop_kept_free(&found);
+    free(marked);
+    return rc;
+}
+
+static bool has_only_counters(const struct iop_job_story *story) {
+    IOP_EACH (record, story->profiles)
+        if (iop_view_is_trace(iop_view_of(record->profile).kind))
+            return false;
+    return story->profiles.count > 0;
+}
+
 int iop_job_story_read(struct iop_job_story *story, const struct iop_database *db, bool in_full,
                        struct iop_error *err) {
     struct iop_query query = iop_query_of_run(&story->run->run);
@@ -301,19 +336,26 @@ int iop_job_story_read(struct iop_job_story *story, const struct iop_database *d
     query.detail = true;
     rc = rc ? rc : iop_kept_read(&story->alerts, db, IOP_ALERT, &query, err);
     rc = rc || !in_full ? rc : read_traces(story, db, err);
+    if (rc == 0 && story->traces.count > 0 && !story->fs && has_only_counters(story))
+        rc = read_traced_profiles(story, db, err);
     if (story->for_owner) {
         drop_other_users(story, &story->profiles);
         drop_other_users(story, &story->alerts);
     }
     arrange_chapters(story);
+    bool lacks_neighbours = false;
     for (size_t i = 0; in_full && i < story->chapters.count; i++) {
         struct iop_chapter *chapter = &story->chapters.item[i];
         rc = rc ? rc : read_usual_latency(chapter, db, err);
         if (rc == 0 && !chapter->repeats)
             rc = read_earlier_runs(chapter, db, err);
-        if (rc == 0 && !chapter->repeats && !story->for_owner &&
+        /* A trace shows no other jobs, so then the next view does. */
+        bool is_trace = iop_view_is_trace(iop_view_of(chapter->profile).kind);
+        lacks_neighbours |= !chapter->repeats;
+        if (rc == 0 && lacks_neighbours && !is_trace && !story->for_owner &&
             !iop_is_local_fs(chapter->profile->fs))
             rc = read_neighbours(chapter, db, err);
+        lacks_neighbours &= is_trace;
     }
     return rc;
 }

@@ -10,10 +10,11 @@ enum iop_timed { IOP_TIMED_READ, IOP_TIMED_WRITE, IOP_TIMED_META, IOP_TIMED_KIND
 struct iop_neighbour {
     const char *job, *user, *name;
     iop_time start;
-    double seconds, bytes[IOP_DIRECTIONS], meta_ops;
+    double seconds, bytes[IOP_DIRECTIONS], metadata;
+    bool is_shared; /* its figures are shares of nodes */
 };
 
-/* One file system and side. */
+/* One view of one file system. */
 struct iop_chapter {
     const struct iop_profile *profile;
     /* Seconds per operation: the job's, and the median of the file system's intervals from a day
@@ -21,15 +22,16 @@ struct iop_chapter {
     double latency[IOP_TIMED_KINDS], usual_latency[IOP_TIMED_KINDS];
     struct iop_kept earlier; /* profiles of the same user and job name, the latest first */
     IOP_VECTOR(struct iop_neighbour) neighbours;
-    bool repeats; /* the chapter before has the other side of this file system */
+    const char *fs; /* for a trace, the name that counters have for its file system */
+    bool repeats;   /* the chapters before have a better view of this I/O */
 };
 
 /* Set the first three, and leave the rest zero. */
 struct iop_job_story {
     const struct iop_run_result *run;
-    const char *fs; /* NULL for all */
-    bool for_owner; /* tell nothing of other users' jobs */
-    struct iop_kept profiles, alerts;
+    const char *fs;                          /* NULL for all */
+    bool for_owner;                          /* tell nothing of other users' jobs */
+    struct iop_kept profiles, alerts;        /* the profiles of its traces too */
     struct iop_kept traces;                  /* and the advice that follows from them */
     IOP_VECTOR(struct iop_chapter) chapters; /* the file system with the most bytes first */
 };

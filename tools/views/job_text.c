@@ -1,7 +1,9 @@
 #include "tools/views/job_text.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
+#include "schemas/metadata.h"
 #include "schemas/text.h"
 #include "tools/views/job_verdict.h"
 #include "tools/views/trace_text.h"
@@ -70,7 +72,8 @@ static void describe_transfers(struct iop_buffer *out, const struct iop_profile 
     (either = label(profile->pattern.member),                                              \
      add_row(&grid, "  " title, label(read->pattern.member), label(write->pattern.member), \
              &either))
-    ROW("Volume", size_of, bytes);
+    add_row(&grid, "  Volume", iop_bytes_label(profile, IOP_READ),
+            iop_bytes_label(profile, IOP_WRITE), NULL);
     if (read->bytes_low != read->bytes_high || write->bytes_low != write->bytes_high) {
         ROW("  at least", size_of, bytes_low);
         ROW("  at most", size_of, bytes_high);
@@ -81,7 +84,10 @@ static void describe_transfers(struct iop_buffer *out, const struct iop_profile 
     ROW("  per second", iop_count_label, iops_avg);
     ROW("  per second at the peak", iop_count_label, iops_max);
     add_row(&grid, "    mean size", mean_request(read), mean_request(write), NULL);
-    ROW("  small ones", iop_percent_label, small_fraction);
+    bool by_mean = iop_sizes_are_estimate(profile);
+    add_row(&grid, "    small ones",
+            iop_marked_label(iop_percent_label(read->small_fraction), by_mean),
+            iop_marked_label(iop_percent_label(write->small_fraction), by_mean), NULL);
     ROW("Share of bytes", iop_percent_label, bytes_fraction);
     ROW("Share of requests", iop_percent_label, ops_fraction);
     PATTERN_ROW("Intensity (time busy)", iop_percent_label, activity.intensity);
@@ -101,7 +107,8 @@ static void describe_metadata(struct iop_buffer *out, const struct iop_profile *
     static const char *const names[] = { IOP_COUNTER_LIST(COUNTER_NAME, COUNTER_NAME,
                                                           COUNTER_NAME) };
     uint64_t shown = counters->present & (IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CLOSES));
-    shown |= iop_counters_nonzero(counters) & IOP_META_COUNTERS;
+    uint64_t counted = iop_metadata_counters(iop_side_of(profile->side));
+    shown |= iop_counters_nonzero(counters) & counted;
     const char *separator = "\n  Metadata: ";
     IOP_EACH_BIT (i, shown) {
         iop_buffer_printf(out, "%s%s %s", separator, count_of(counters->value[i]).text, names[i]);
@@ -112,6 +119,9 @@ static void describe_metadata(struct iop_buffer *out, const struct iop_profile *
     }
     if (shown)
         iop_buffer_putc(out, '\n');
+    IOP_EACH_BIT (i, iop_counters_nonzero(counters) & IOP_OPERATIONS & ~counted)
+        iop_buffer_printf(out, "%s  Not counted as metadata, since the cache answers most: %s %s\n",
+                          shown ? "" : "\n", count_of(counters->value[i]).text, names[i]);
 }
 
 /* Each column shows the highest of its bins, so that no burst disappears. */
@@ -217,13 +227,13 @@ static void describe_others(struct iop_buffer *out, const struct iop_chapter *ch
     iop_grid_start(&grid, earlier);
     IOP_EACH (record, chapter->earlier) {
         const struct iop_profile *other = record->profile;
-        add_cells(&grid, (const char *[]){
-                             other->run.alias ? other->run.alias : other->run.job,
-                             iop_time_label(other->run.start).text, count_of(other->run.nodes).text,
-                             iop_duration_label(other->seconds).text,
-                             size_of(other->transfer[IOP_READ].bytes).text,
-                             size_of(other->transfer[IOP_WRITE].bytes).text,
-                             iop_percent_label(other->pattern.activity.intensity).text });
+        add_cells(&grid,
+                  (const char *[]){
+                      other->run.alias ? other->run.alias : other->run.job,
+                      iop_time_label(other->run.start).text, count_of(other->run.nodes).text,
+                      iop_duration_label(other->seconds).text,
+                      iop_bytes_label(other, IOP_READ).text, iop_bytes_label(other, IOP_WRITE).text,
+                      iop_percent_label(other->pattern.activity.intensity).text });
     }
     if (chapter->earlier.count > 0) {
         iop_buffer_puts(out, "\n  Earlier runs of the same user and name:\n");
@@ -231,11 +241,15 @@ static void describe_others(struct iop_buffer *out, const struct iop_chapter *ch
     }
     iop_grid_start(&grid, beside);
     IOP_EACH (other, chapter->neighbours)
-        add_cells(&grid, (const char *[]){ other->job, other->user, other->name,
-                                           iop_duration_label(other->seconds).text,
-                                           iop_size_label(round(other->bytes[IOP_READ])).text,
-                                           iop_size_label(round(other->bytes[IOP_WRITE])).text,
-                                           iop_count_label(round(other->meta_ops)).text });
+        add_cells(
+            &grid,
+            (const char *[]){
+                other->job, other->user, other->name, iop_duration_label(other->seconds).text,
+                iop_marked_label(iop_size_label(round(other->bytes[IOP_READ])), other->is_shared)
+                    .text,
+                iop_marked_label(iop_size_label(round(other->bytes[IOP_WRITE])), other->is_shared)
+                    .text,
+                iop_marked_label(iop_count_label(round(other->metadata)), other->is_shared).text });
     if (chapter->neighbours.count > 0) {
         iop_buffer_puts(
             out, "\n  The busiest jobs beside it, with about what they did here meanwhile:\n");
@@ -258,7 +272,7 @@ static void describe_chapter(struct iop_buffer *out, const struct iop_chapter *c
     const struct iop_profile *profile = chapter->profile;
     write_fact(out, "\nOn ", profile->fs);
     write_fact(out, ", ", profile->side);
-    iop_buffer_puts(out, " side");
+    iop_buffer_puts(out, chapter->repeats ? " side (another view of the same I/O)" : " side");
     if (!profile->final)
         iop_buffer_printf(out, ", the first %s", iop_duration_label(profile->seconds).text);
     iop_buffer_putc(out, '\n');

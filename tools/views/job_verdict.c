@@ -1,8 +1,10 @@
 #include "tools/views/job_verdict.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/names.h"
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,20 +29,76 @@ const char *iop_explain_no_io(const struct iop_run_result *run, const char *fs) 
                             : "was not observed: no sample covers its nodes while it ran";
 }
 
-static void tell_gist(const struct iop_profile *profile, const struct iop_listener *listener) {
-    static const char *const verbs[] = { "read", "wrote" };
+/* To follow "because". NULL if there is no such doubt. The caller frees it. */
+static char *explain_doubts(const struct iop_profile *profile) {
+    static const char *const reasons[][2] = {
+        /* in the order of IOP_DOUBT_LIST */
+        { "shared_node", "it shared nodes with other jobs" },
+        { "edge_samples", "some readings reach beyond its start or end" },
+        { "ambiguous_id", "some I/O under its id may be another run's" },
+        { "job_feed_behind", "the list of jobs was not up to date" },
+        { "not_observed", "a part of the run was not observed" },
+        { "reset", "counters restarted" },
+        { "lower_bound", "the source is known to miss some of it" },
+        { "late_data", "some data came too late for the rates" },
+    };
+    const char *const *doubts = profile->doubts.items;
     struct iop_buffer text = { 0 };
-    iop_buffer_printf(&text, "On %s it", profile->fs);
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        const struct iop_transfer *transfer = &profile->transfer[d];
-        iop_buffer_printf(&text, "%s %s %s", d ? " and" : "", verbs[d],
-                          transfer->bytes == IOP_NO_COUNT ? "an unknown amount"
-                          : transfer->bytes == 0          ? "nothing"
-                                                 : iop_size_label((double)transfer->bytes).text);
-        if (isfinite(transfer->pattern.period))
+    if (!doubts && !iop_profile_is_exact(profile))
+        return iop_strdup(
+            reasons[profile->shared_nodes                    ? IOP_DOUBT_NUMBER_SHARED_NODE
+                    : profile->observed < IOP_FULLY_OBSERVED ? IOP_DOUBT_NUMBER_NOT_OBSERVED
+                                                             : IOP_DOUBT_NUMBER_EDGE_SAMPLES][1]);
+    for (size_t i = 0; doubts && i < profile->doubts.count; i++) {
+        const char *reason = doubts[i] ? doubts[i] : "of an unknown doubt";
+        for (size_t k = 0; k < IOP_COUNT_OF(reasons); k++)
+            reason = iop_compare_text(doubts[i], reasons[k][0]) == 0 ? reasons[k][1] : reason;
+        iop_buffer_printf(&text, "%s%s",
+                          i == 0                          ? ""
+                          : i + 1 < profile->doubts.count ? ", "
+                                                          : ", and ",
+                          reason);
+    }
+    return text.size ? iop_buffer_text(&text) : NULL;
+}
+
+/* Where the bounds are far apart, the figure between them says little. */
+static void write_amount(struct iop_buffer *text, const struct iop_profile *profile,
+                         enum iop_direction direction) {
+    const struct iop_transfer *transfer = &profile->transfer[direction];
+    double bytes = iop_count_as_real(transfer->bytes), low = iop_count_as_real(transfer->bytes_low),
+           high = iop_count_as_real(transfer->bytes_high);
+    if (isnan(bytes))
+        iop_buffer_puts(text, "an unknown amount");
+    else if (!iop_bytes_are_estimate(profile, direction))
+        iop_buffer_puts(text, bytes > 0 ? iop_size_label(bytes).text : "nothing");
+    else if (bytes == 0 && !(high > 0))
+        iop_buffer_puts(text, "nothing that was seen");
+    else if (isnan(high) && low == bytes)
+        iop_buffer_printf(text, "at least %s", iop_size_label(bytes).text);
+    else if (high > 1.5 * low)
+        iop_buffer_printf(text, "between %s and %s", iop_size_label(low).text,
+                          iop_size_label(high).text);
+    else
+        iop_buffer_printf(text, "about %s", iop_size_label(bytes).text);
+}
+
+static void tell_gist(const struct iop_chapter *chapter, const struct iop_listener *listener) {
+    static const char *const verbs[] = { "read", "wrote" };
+    const struct iop_profile *profile = chapter->profile;
+    struct iop_buffer text = { 0 };
+    iop_buffer_printf(&text, "On %s%s it", chapter->fs,
+                      iop_side_of(profile->side) == IOP_SERVER ? ", as the servers saw it,"
+                      : strcmp(chapter->fs, profile->fs) != 0  ? ", by its trace,"
+                                                               : "");
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++) {
+        const struct iop_pattern *pattern = &profile->transfer[d].pattern;
+        iop_buffer_printf(&text, "%s %s ", d ? " and" : "", verbs[d]);
+        write_amount(&text, profile, d);
+        if (isfinite(pattern->period))
             iop_buffer_printf(&text, " (on average %s every %s)",
-                              iop_size_label(transfer->pattern.burst_bytes).text,
-                              iop_duration_label(transfer->pattern.period).text);
+                              iop_size_label(pattern->burst_bytes).text,
+                              iop_duration_label(pattern->period).text);
     }
     if (profile->pattern.activity.intensity > 0)
         iop_buffer_printf(&text, ", and was busy with that for %s of its time",
@@ -49,7 +107,7 @@ static void tell_gist(const struct iop_profile *profile, const struct iop_listen
     if (profile->observed < well_observed)
         iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.",
                           iop_percent_label(profile->observed).text);
-    if (profile->shared_nodes)
+    if (profile->shared_nodes && !iop_profile_is_exact(profile))
         iop_buffer_puts(&text, " It shared nodes, so these are estimates.");
     tell(listener, NULL, iop_buffer_text(&text), NULL);
 }
@@ -81,17 +139,19 @@ static void tell_alert(const struct iop_alert *alert, const struct iop_listener 
 static bool hint_at_metadata(const struct iop_profile *profile,
                              const struct iop_listener *listener) {
     const uint64_t *count = profile->counters.value;
-    uint64_t counted = profile->counters.present & IOP_META_COUNTERS;
-    double all = (double)iop_counters_meta(&profile->counters, 0);
+    enum iop_side side = iop_side_of(profile->side);
+    uint64_t counted = profile->counters.present & iop_metadata_counters(side);
+    double all = iop_metadata_count(&profile->counters, side);
     if (!counted || all < many_operations || all < operations_per_second * profile->seconds)
         return false;
     uint64_t most = (uint64_t)__builtin_ctzll(counted);
     IOP_EACH_BIT (i, counted)
         most = count[i] > count[most] ? i : most;
     tell(listener, "info",
-         iop_format("It made %s metadata operations on %s, %s of them %s.",
-                    iop_count_label(all).text, profile->fs,
-                    iop_percent_label((double)count[most] / all).text, iop_operation_name(most)),
+         iop_format("It made %s%s metadata operations on %s, %s of them %s.",
+                    iop_profile_is_exact(profile) ? "" : "about ", iop_count_label(all).text,
+                    profile->fs, iop_percent_label((double)count[most] / all).text,
+                    iop_operation_name(most)),
          most == IOP_GETXATTR
              ? "Linux may ask for an attribute before each write, so look for many small writes."
              : "Look for a loop that repeats this operation, or for very many small files.");
@@ -109,7 +169,8 @@ static bool hint_at_small_requests(const struct iop_profile *profile,
     if (small < many_requests || small < all / 2)
         return false;
     tell(listener, "info",
-         iop_format("%s of its %s requests on %s were of %s or less.",
+         iop_format("%s%s of its %s requests on %s were of %s or less.",
+                    iop_sizes_are_estimate(profile) ? "An estimated " : "",
                     iop_percent_label(small / all).text, iop_count_label(all).text, profile->fs,
                     iop_size_label((double)profile->small).text),
          "Fewer, larger requests would cost the job and the file system less.");
@@ -159,6 +220,26 @@ static bool hint_at_latency(const struct iop_chapter *chapter,
     return false;
 }
 
+enum { SMALL_REQUESTS = 1, ONE_NODE = 2, METADATA = 4, LATENCY = 8 };
+
+/* Returns `given` with the hints that it adds. */
+static unsigned give_hints(const struct iop_job_story *story, const struct iop_chapter *chapter,
+                           unsigned given, const struct iop_listener *listener) {
+    const struct iop_profile *profile = chapter->profile;
+    if (!(given & SMALL_REQUESTS) && !has_fired(story, chapter->fs, "small_io") &&
+        hint_at_small_requests(profile, listener))
+        given |= SMALL_REQUESTS;
+    if (!(given & ONE_NODE) && !has_fired(story, chapter->fs, "serial_io") &&
+        hint_at_one_node(profile, listener))
+        given |= ONE_NODE;
+    if (!(given & METADATA) && !has_fired(story, chapter->fs, "metadata_storm") &&
+        hint_at_metadata(profile, listener))
+        given |= METADATA;
+    if (!(given & LATENCY) && hint_at_latency(chapter, listener))
+        given |= LATENCY;
+    return given;
+}
+
 void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listener *listener) {
     bool stands_out = false, is_well_observed = true;
     if (story->chapters.count == 0)
@@ -166,7 +247,7 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
              NULL);
     IOP_EACH (chapter, story->chapters)
         if (!chapter->repeats)
-            tell_gist(chapter->profile, listener);
+            tell_gist(chapter, listener);
     IOP_EACH (record, story->alerts) {
         const struct iop_alert *alert = record->alert;
         if (!is_own(story, alert))
@@ -174,18 +255,15 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
         tell_alert(alert, listener);
         stands_out = true;
     }
+    /* Another view can show what the best one does not, unless it is only a share of a node. */
+    unsigned hints = 0;
     IOP_EACH (chapter, story->chapters) {
         const struct iop_profile *profile = chapter->profile;
-        if (chapter->repeats || iop_is_local_fs(profile->fs))
+        if (iop_is_local_fs(chapter->fs) || (chapter->repeats && profile->shared_nodes))
             continue;
-        stands_out |=
-            !has_fired(story, profile->fs, "small_io") && hint_at_small_requests(profile, listener);
-        stands_out |=
-            !has_fired(story, profile->fs, "serial_io") && hint_at_one_node(profile, listener);
-        stands_out |=
-            !has_fired(story, profile->fs, "metadata_storm") && hint_at_metadata(profile, listener);
-        stands_out |= hint_at_latency(chapter, listener);
-        is_well_observed &= profile->observed >= well_observed;
+        hints = give_hints(story, chapter, chapter->repeats ? hints : 0, listener);
+        stands_out |= hints != 0;
+        is_well_observed &= chapter->repeats || profile->observed >= well_observed;
     }
     if (!stands_out && story->chapters.count > 0)
         tell(listener, is_well_observed ? "fine" : NULL,
@@ -210,9 +288,21 @@ void iop_tell_trust(const struct iop_profile *profile, const struct iop_listener
         tell(listener, NULL,
              iop_strdup("The run is only a few readings long, so its peaks and bursts say little."),
              NULL);
-    if (profile->shared_nodes)
+    char *doubts = explain_doubts(profile);
+    if (doubts)
+        tell(listener, NULL, iop_format("Its figures here are estimates, because %s.", doubts),
+             NULL);
+    else if (profile->shared_nodes)
         tell(listener, NULL,
-             iop_strdup("It shared nodes with other jobs, so its part is an estimate."), NULL);
+             iop_strdup("It shared nodes with other jobs, so its metadata counts may be shares."),
+             NULL);
+    free(doubts);
+    if (iop_sizes_are_estimate(profile) && (isfinite(profile->transfer[IOP_READ].small_fraction) ||
+                                            isfinite(profile->transfer[IOP_WRITE].small_fraction)))
+        tell(listener, NULL,
+             iop_strdup("Request sizes are estimates: each counts at the mean size of its sample, "
+                        "so a few large ones can hide many small ones."),
+             NULL);
     if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
         tell(listener, NULL,
              iop_strdup("Client counters include cache hits: less may have reached the servers."),

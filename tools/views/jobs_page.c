@@ -217,7 +217,9 @@ static void show_listing(struct iop_page *page, const struct iop_jobs_request *r
 int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
                   const struct iop_jobs_request *request, struct iop_error *err) {
     struct listing list;
-    int rc = read_listing(&list, db, request, err);
+    struct iop_jobs_request shown = *request;
+    shown.query.best_views = true;
+    int rc = read_listing(&list, db, &shown, err);
     iop_page_begin(page, "Jobs");
     iop_html(page, "<h1>Jobs</h1>\n");
     show_form(page, request);

@@ -1,4 +1,6 @@
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
+#include "schemas/metadata.h"
 #include "tools/views/chart.h"
 #include "tools/views/jobs_page.h"
 #include "tools/views/load_history.h"
@@ -40,16 +42,22 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
              iop_zoned_time_label(run->start).text, iop_time_label(run->start).text);
     iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
     iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(run->nodes));
-    for (size_t i = 0; i < IOP_DIRECTIONS; i++)
-        iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[i].bytes));
-    iop_html_cell(page, IOP_UNIT_COUNT, requests_of(profile));
-    iop_html_cell(page, IOP_UNIT_SHARE, small_requests_of(profile) / requests_of(profile));
-    iop_html_cell(page, IOP_UNIT_COUNT, iop_ranked_count(&profile->counters, IOP_BY_META));
+    bool is_estimate = !iop_profile_is_exact(profile) || profile->shared_nodes;
+    iop_html_bytes_cell(page, profile, IOP_READ);
+    iop_html_bytes_cell(page, profile, IOP_WRITE);
+    iop_html_marked_cell(page, IOP_UNIT_COUNT, requests_of(profile), is_estimate);
+    iop_html_marked_cell(page, IOP_UNIT_SHARE, small_requests_of(profile) / requests_of(profile),
+                         is_estimate || iop_sizes_are_estimate(profile));
+    iop_html_marked_cell(page, IOP_UNIT_COUNT,
+                         iop_metadata_count(&profile->counters, iop_side_of(profile->side)),
+                         is_estimate);
     iop_html(page, "<td>");
     for (size_t i = 0; i < profile->flags.count; i++)
         iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
     if (!profile->final)
         iop_html(page, "<span class=\"note\">running</span> ");
+    if (profile->shared_nodes)
+        iop_html(page, "<span class=\"note\">shared nodes</span> ");
     if (profile->observed < 0.9)
         iop_html(page, "<span class=\"note\">%s observed</span>",
                  iop_percent_label(profile->observed).text);
@@ -69,17 +77,18 @@ void iop_profiles_table(struct iop_page *page, const struct iop_record *profiles
         show_profile(page, profiles[i].profile);
     iop_html_table_end(page);
     iop_html(page,
-             "</div><p class=\"note\">A row is one job on one file system. Client figures include "
-             "cache hits. "
+             "</div><p class=\"note\">A row is one job on one file system, from its best view. "
+             "Client figures include "
+             "cache hits. A ~ marks an estimate. "
              "A dash means that the source does not count it. Times are in the zone of %s.</p>\n",
              iop_zoned_time_label(profiles[0].profile->run.start).text);
 }
 
-/* One user, as one side sees it. */
+/* One user, as one kind of view sees it. */
 struct small_user {
     const struct iop_profile *worst;
     double small, all;
-    bool flagged;
+    bool flagged, is_estimate;
 };
 
 struct small_users {
@@ -93,7 +102,7 @@ static void add_to_user(struct small_users *users, const struct iop_profile *pro
     struct small_user *found = NULL;
     IOP_EACH (user, *users)
         if (iop_compare_text(user->worst->run.user, profile->run.user) == 0 &&
-            strcmp(user->worst->side, profile->side) == 0)
+            iop_view_of(user->worst).kind == iop_view_of(profile).kind)
             found = user;
     if (!found) {
         found = IOP_PUSH(*users);
@@ -101,6 +110,7 @@ static void add_to_user(struct small_users *users, const struct iop_profile *pro
     }
     found->small += small_requests_of(profile);
     found->all += requests_of(profile);
+    found->is_estimate |= !iop_profile_is_exact(profile) || iop_sizes_are_estimate(profile);
     for (size_t i = 0; i < profile->flags.count; i++)
         found->flagged |= iop_compare_text(flags[i], "small_io") == 0;
 }
@@ -112,7 +122,7 @@ static int compare_users(const void *a, const void *b) {
     return order ? order : strcmp(left->worst->side, right->worst->side);
 }
 
-/* Each stays only with the side that saw more. They are in order. */
+/* Each stays only with the view that saw more. They are in order. */
 static void keep_one_side(struct small_users *users) {
     size_t kept = 0;
     IOP_EACH (user, *users) {
@@ -133,7 +143,7 @@ static void show_users(struct iop_page *page, const struct small_users *users) {
     for (size_t i = 0; i < IOP_MIN(users->count, SMALL_USERS); i++) {
         const struct small_user *user = &users->item[i];
         iop_html(page, "<tr><td>%s</td><td>%ss</td>", user->worst->run.user, user->worst->side);
-        iop_html_cell(page, IOP_UNIT_COUNT, round(user->small));
+        iop_html_marked_cell(page, IOP_UNIT_COUNT, round(user->small), user->is_estimate);
         iop_html_share_cell(page, user->small / user->all, IOP_COLOUR_WRITE);
         iop_html(page, "<td>");
         iop_html_job(page, user->worst->run.job);
@@ -144,7 +154,8 @@ static void show_users(struct iop_page *page, const struct small_users *users) {
     }
     iop_html_table_end(page);
     iop_html(page,
-             "<p class=\"note\">Small is at most %s. Summed over the %d profiles, at most, that "
+             "<p class=\"note\">Small is at most %s, and a ~ marks an estimate. Summed over the %d "
+             "profiles, at most, that "
              "have the "
              "most small requests.</p>\n",
              iop_size_label(iop_count_as_real(users->item[0].worst->small)).text, SMALL_PROFILES);
@@ -158,6 +169,7 @@ int iop_small_io_users(struct iop_page *page, const struct iop_database *db,
     smallest.order = iop_order_named("small");
     smallest.limit = SMALL_PROFILES;
     smallest.offset = 0;
+    smallest.best_views = false; /* a user's sum is of one kind of view */
     int rc = iop_kept_read(&profiles, db, IOP_PROFILE, &smallest, err);
     IOP_EACH (record, profiles)
         if (small_requests_of(record->profile) >= 1)

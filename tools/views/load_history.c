@@ -1,6 +1,7 @@
 #include "tools/views/load_history.h"
 
 #include "runtime/util/calendar.h"
+#include "schemas/metadata.h"
 
 struct iop_bins iop_bins_over(iop_time since, iop_time until, iop_time interval) {
     static const iop_time round_seconds[] = { 1,     2,     5,     10,    20,   30,   60,
@@ -27,19 +28,21 @@ double iop_bin_overlap(const struct iop_bins *bins, size_t bin, const struct iop
     return iop_seconds(IOP_MAX(inside, 0));
 }
 
-double iop_ranked_rate(const struct iop_rates *rates, enum iop_ranking ranking) {
+double iop_ranked_rate(const struct iop_rates *rates, const char *side, enum iop_ranking ranking) {
     if (ranking == IOP_BY_META)
-        return iop_add_known(rates->meta_ops, iop_add_known(rates->opens, rates->closes));
+        return iop_metadata_rate(rates, iop_side_of(side));
     const double *both = ranking == IOP_BY_BYTES ? rates->bytes : rates->ops;
     return iop_add_known(both[IOP_READ], both[IOP_WRITE]);
 }
 
-double iop_ranked_count(const struct iop_counters *counters, enum iop_ranking ranking) {
+double iop_ranked_count(const struct iop_counters *counters, const char *side,
+                        enum iop_ranking ranking) {
     static const uint64_t masks[IOP_RANKINGS] = {
         [IOP_BY_BYTES] = IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES),
         [IOP_BY_OPS] = IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS),
-        [IOP_BY_META] = IOP_OPERATIONS,
     };
+    if (ranking == IOP_BY_META)
+        return iop_metadata_count(counters, iop_side_of(side));
     double sum = NAN;
     IOP_EACH_BIT (i, counters->present & masks[ranking])
         sum = iop_add_known(sum, (double)counters->value[i]);
@@ -88,10 +91,11 @@ static void add_to_mean(double *sum, double *weights, double value, double weigh
     }
 }
 
-#define SCALARS                                                                  \
-    "SELECT fs, side, start, \"end\", heard, rate_read_bytes, rate_write_bytes," \
-    " rate_read_ops, rate_write_ops, rate_opens, rate_closes, rate_meta_ops,"    \
-    " latency_read, latency_write, latency_meta FROM load WHERE start >= ? AND start < ?"
+#define SCALARS                                                                         \
+    "SELECT fs, side, start, \"end\", heard, rate_read_bytes, rate_write_bytes,"        \
+    " rate_read_ops, rate_write_ops, rate_opens, rate_closes, rate_meta_ops,"           \
+    " rate_meta, latency_read, latency_write, latency_meta FROM load WHERE start >= ? " \
+    "AND start < ?"
 
 /* `cell` is a row of SCALARS, from its start on. */
 static void add_record(struct iop_load_history *history, const struct iop_bins *bins,
@@ -106,10 +110,11 @@ static void add_record(struct iop_load_history *history, const struct iop_bins *
                                &rates.meta_ops };
     for (size_t i = 0; i < IOP_COUNT_OF(places); i++)
         *places[i] = iop_cell_real(*cell++);
+    rates.meta[IOP_GETXATTR] = iop_cell_getxattr(*cell++);
     if (span.end <= IOP_MAX(span.start, bins->start))
         return;
     for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
-        span.rate[by] = iop_ranked_rate(&rates, by);
+        span.rate[by] = iop_ranked_rate(&rates, history->side, by);
     *IOP_PUSH(history->intervals) = span;
     const double timed[IOP_LATENCIES] = { rates.ops[IOP_READ], rates.ops[IOP_WRITE],
                                           rates.meta_ops };

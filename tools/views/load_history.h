@@ -19,6 +19,7 @@ struct iop_bins {
 struct iop_loader {
     char *job, *user, *program;
     bool unknown;
+    bool is_estimate;                /* some of its part is */
     double prominence[IOP_RANKINGS]; /* the sum of squares over the bins, so that peaks count */
     size_t last_part;                /* 1 + its index */
 };
@@ -31,6 +32,7 @@ struct iop_loader_rates {
 struct iop_leader {
     const struct iop_loader *who; /* may be NULL */
     double share;
+    bool is_estimate;
 };
 
 /* One stored record of load, without its lists. */
@@ -84,8 +86,9 @@ static inline double iop_add_known(double a, double b) {
 }
 
 /* What a ranking goes by. NAN if the source does not count it. */
-double iop_ranked_rate(const struct iop_rates *rates, enum iop_ranking ranking);
-double iop_ranked_count(const struct iop_counters *counters, enum iop_ranking ranking);
+double iop_ranked_rate(const struct iop_rates *rates, const char *side, enum iop_ranking ranking);
+double iop_ranked_count(const struct iop_counters *counters, const char *side,
+                        enum iop_ranking ranking);
 
 /* The bin that has this time, or the nearest. */
 size_t iop_bin_at(const struct iop_bins *bins, iop_time time);

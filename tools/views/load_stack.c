@@ -17,6 +17,7 @@ struct part {
     struct iop_loader *who;
     size_t bin;
     double amount[IOP_RANKINGS];
+    bool is_estimate;
 };
 
 struct stack {
@@ -102,11 +103,13 @@ static void add_listed(struct stack *stack, const struct pick *pick,
     size_t last = iop_bin_at(stack->bins, span->end - 1);
     for (size_t bin = iop_bin_at(stack->bins, span->start); bin <= last; bin++) {
         struct part *part = part_of(stack, who, bin);
+        part->is_estimate |= listed->estimate;
+        who->is_estimate |= listed->estimate;
         double inside =
             iop_bin_overlap(stack->bins, bin, span) / iop_seconds(span->end - span->start);
         for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++) {
-            double amount =
-                fmax(iop_ranked_count(&listed->counters, by), 0) * pick->weight[by] * inside;
+            double amount = fmax(iop_ranked_count(&listed->counters, stack->history->side, by), 0) *
+                            pick->weight[by] * inside;
             part->amount[by] += amount;
         }
     }
@@ -191,7 +194,7 @@ static void place_part(struct iop_load_history *history, const struct part *part
         if (stacked)
             stacked->rate[by][part->bin] += rate;
         if (rate / all > leader->share)
-            *leader = (struct iop_leader){ part->who, rate / all };
+            *leader = (struct iop_leader){ part->who, rate / all, part->is_estimate };
     }
 }
 

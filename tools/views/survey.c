@@ -1,3 +1,4 @@
+#include "schemas/metadata.h"
 #include "tools/views/survey_jobs.h"
 
 /* Those who together make this share of the small requests are advised, unless they make few. */
@@ -25,7 +26,8 @@ const struct iop_figure iop_criteria[IOP_CRITERIA] = {
     [IOP_CRITERION_PARALLEL] = { "parallel", "Parallel intensity", IOP_UNIT_SHARE, true, true },
     [IOP_CRITERION_OPENS] = { "opens", "Opens", IOP_UNIT_COUNT },
     [IOP_CRITERION_CLOSES] = { "closes", "Closes", IOP_UNIT_COUNT },
-    [IOP_CRITERION_META_OPS] = { "meta_ops", "Other metadata operations", IOP_UNIT_COUNT },
+    [IOP_CRITERION_META_OPS] = { "meta_ops", "Other operations", IOP_UNIT_COUNT },
+    [IOP_CRITERION_METADATA] = { "metadata_ops", "Metadata operations", IOP_UNIT_COUNT },
     [IOP_CRITERION_SECONDS] = { "seconds", "Duration", IOP_UNIT_SECONDS },
     [IOP_CRITERION_NODES] = { "nodes", "Nodes", IOP_UNIT_COUNT },
     [IOP_CRITERION_OBSERVED] = { "observed", "Observed", IOP_UNIT_SHARE },
@@ -41,7 +43,10 @@ const struct iop_figure iop_amount_figures[IOP_AMOUNTS] = {
     { "small_write_ops", "Small writes", .unit = IOP_UNIT_COUNT },
     { "opens", "Opens", .unit = IOP_UNIT_COUNT },
     { "closes", "Closes", .unit = IOP_UNIT_COUNT },
-    { "meta_ops", "Other metadata operations", .unit = IOP_UNIT_COUNT },
+    { "meta_ops", "Other operations", .unit = IOP_UNIT_COUNT },
+    { "metadata_ops", "Metadata operations", .unit = IOP_UNIT_COUNT },
+    { "jobs_estimated", "Jobs whose figures are estimates", .unit = IOP_UNIT_COUNT },
+    { "jobs_with_mean_sizes", "Jobs whose request sizes are means", .unit = IOP_UNIT_COUNT },
 };
 
 const uint64_t iop_survey_sizes[] = { 4 << 10,   8 << 10, 64 << 10, 128 << 10,
@@ -55,8 +60,12 @@ double iop_merit_of(const struct iop_amounts *amounts, enum iop_merit merit) {
         return iop_add_known(of[IOP_AMOUNT_SMALL_READS], of[IOP_AMOUNT_SMALL_WRITES]);
     if (merit == IOP_MOST_BYTES)
         return iop_add_known(of[IOP_AMOUNT_READ_BYTES], of[IOP_AMOUNT_WRITE_BYTES]);
-    return iop_add_known(iop_add_known(of[IOP_AMOUNT_OPENS], of[IOP_AMOUNT_CLOSES]),
-                         of[IOP_AMOUNT_META_OPS]);
+    return of[IOP_AMOUNT_METADATA];
+}
+
+bool iop_merit_is_estimate(const struct iop_amounts *amounts, enum iop_merit merit) {
+    return amounts->of[IOP_AMOUNT_ESTIMATES] > 0 ||
+           (merit == IOP_MOST_SMALL && amounts->of[IOP_AMOUNT_MEAN_SIZES] > 0);
 }
 
 static struct iop_entrant *entrant_create(const char *key) {
@@ -90,7 +99,7 @@ static void note_job(struct iop_entrant *entrant, const struct iop_surveyed_job 
     entrant->start = llround(job->start * 1e6);
 }
 
-static void credit(struct iop_side_study *study, enum iop_league league, const char *key,
+static void credit(struct iop_study *study, enum iop_league league, const char *key,
                    const struct iop_surveyed_job *job, const struct iop_amounts *amounts) {
     /* With its NUL, so that an empty name is not the unknown one. */
     size_t size = key ? strlen(key) + 1 : 0;
@@ -127,42 +136,39 @@ static void enter_job(struct iop_entrants *top, size_t most, enum iop_merit meri
     note_job(top->item[place], job);
 }
 
-static void add_criteria(struct iop_tally *tally, const struct iop_job_side *side) {
+static void add_criteria(struct iop_tally *tally, const struct iop_job_io *io) {
     for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++) {
         for (size_t i = 0; i < IOP_CRITERIA; i++)
-            iop_spread_add(&tally->spread[direction][i], side->criterion[direction][i]);
+            iop_spread_add(&tally->spread[direction][i], io->criterion[direction][i]);
         for (size_t i = 0; i <= IOP_SURVEY_SIZES; i++)
-            tally->sized_ops[direction][i] += side->sized_ops[direction][i];
+            tally->sized_ops[direction][i] += io->sized_ops[direction][i];
     }
     for (size_t i = 0; i < IOP_CRITERIA; i++)
         if (tally->heat[i])
-            iop_heat_add(tally->heat[i], side->criterion[IOP_READ][i],
-                         side->criterion[IOP_WRITE][i]);
+            iop_heat_add(tally->heat[i], io->criterion[IOP_READ][i], io->criterion[IOP_WRITE][i]);
 }
 
-static void take_job(struct iop_survey *survey, const struct iop_surveyed_job *job) {
-    for (size_t which = 0; which < IOP_COUNT_OF(job->side); which++) {
-        const struct iop_job_side *side = &job->side[which];
-        struct iop_side_study *study = &survey->sides[which];
-        struct iop_tally *tally = &study->tally[job->epoch];
-        if (!side->seen) {
-            tally->elsewhere++;
-            continue;
-        }
-        tally->running += side->running;
-        iop_amounts_add(&tally->amounts, &side->amounts);
-        iop_spread_add(&study->small, side->small);
-        add_criteria(tally, side);
-        credit(study, IOP_USERS, job->user, job, &side->amounts);
-        credit(study, IOP_ACCOUNTS, job->account, job, &side->amounts);
-        for (enum iop_merit merit = 0; merit < IOP_MERITS; merit++)
-            enter_job(&tally->top_jobs[merit], survey->query.limit, merit, job, &side->amounts);
+static void take_job(struct iop_survey *survey, const struct iop_surveyed_job *job,
+                     const struct iop_job_io *io) {
+    struct iop_study *study = &survey->study;
+    struct iop_tally *tally = &study->tally[job->epoch];
+    if (!io) {
+        tally->elsewhere++;
+        return;
     }
+    tally->running += io->running;
+    iop_amounts_add(&tally->amounts, &io->amounts);
+    iop_spread_add(&study->small, io->small);
+    add_criteria(tally, io);
+    credit(study, IOP_USERS, job->user, job, &io->amounts);
+    credit(study, IOP_ACCOUNTS, job->account, job, &io->amounts);
+    for (enum iop_merit merit = 0; merit < IOP_MERITS; merit++)
+        enter_job(&tally->top_jobs[merit], survey->query.limit, merit, job, &io->amounts);
 }
 
-static void take_profile(struct iop_survey *survey, const struct iop_surveyed_job *job, size_t side,
+static void take_profile(struct iop_survey *survey, const struct iop_surveyed_job *job,
                          const char *fs, const struct iop_amounts *amounts) {
-    credit(&survey->sides[side], IOP_FILE_SYSTEMS, fs, job, amounts);
+    credit(&survey->study, IOP_FILE_SYSTEMS, fs, job, amounts);
 }
 
 static void begin_tally(struct iop_tally *tally) {
@@ -172,15 +178,11 @@ static void begin_tally(struct iop_tally *tally) {
             tally->heat[i] = iop_heat_create(iop_criteria[i].unit);
 }
 
-static void choose_side(struct iop_survey *survey) {
-    const char *wanted = survey->query.side;
-    size_t which = wanted ? strcmp(wanted, iop_survey_sides[1]) == 0
-                          : survey->sides[1].tally->amounts.of[IOP_AMOUNT_JOBS] >
-                                survey->sides[0].tally->amounts.of[IOP_AMOUNT_JOBS];
-    survey->side = iop_survey_sides[which];
-    survey->study = &survey->sides[which];
-    survey->tally = survey->study->tally;
-    survey->compares = iop_survey_census(survey, IOP_BEFORE, IOP_ALL_JOBS) > 0;
+static const char *side_of(const struct iop_survey *survey) {
+    const bool *uses = survey->uses_side;
+    if (uses[IOP_CLIENT] && uses[IOP_SERVER])
+        return "both";
+    return iop_survey_sides[uses[IOP_SERVER] || iop_side_of(survey->query.side) == IOP_SERVER];
 }
 
 int iop_survey_check(const struct iop_query *query, struct iop_error *err) {
@@ -199,14 +201,15 @@ struct iop_survey *iop_survey_create(const struct iop_database *db, const struct
     survey->query = *query;
     survey->query.limit =
         query->limit ? IOP_MIN(query->limit, IOP_SURVEY_LONGEST_TOP) : IOP_SURVEY_USUAL_TOP;
-    for (size_t side = 0; side < IOP_COUNT_OF(survey->sides); side++)
-        for (size_t epoch = 0; epoch < IOP_EPOCHS; epoch++)
-            begin_tally(&survey->sides[side].tally[epoch]);
+    survey->tally = survey->study.tally;
+    for (size_t epoch = 0; epoch < IOP_EPOCHS; epoch++)
+        begin_tally(&survey->study.tally[epoch]);
     if (iop_survey_check(query, err) != 0 || iop_survey_read(survey, db, &take, err) != 0) {
         iop_survey_destroy(survey);
         return NULL;
     }
-    choose_side(survey);
+    survey->side = side_of(survey);
+    survey->compares = iop_survey_census(survey, IOP_BEFORE, IOP_ALL_JOBS) > 0;
     return survey;
 }
 
@@ -227,16 +230,16 @@ static void free_tally(struct iop_tally *tally) {
 }
 
 void iop_survey_destroy(struct iop_survey *survey) {
-    for (size_t side = 0; survey && side < IOP_COUNT_OF(survey->sides); side++) {
-        struct iop_side_study *study = &survey->sides[side];
-        for (size_t epoch = 0; epoch < IOP_EPOCHS; epoch++)
-            free_tally(&study->tally[epoch]);
-        for (size_t league = 0; league < IOP_JOBS; league++) {
-            free_entrants(&study->entrants[league]);
-            iop_map_free(&study->by_key[league]);
-        }
-        iop_spread_free(&study->small);
+    if (!survey)
+        return;
+    struct iop_study *study = &survey->study;
+    for (size_t epoch = 0; epoch < IOP_EPOCHS; epoch++)
+        free_tally(&study->tally[epoch]);
+    for (size_t league = 0; league < IOP_JOBS; league++) {
+        free_entrants(&study->entrants[league]);
+        iop_map_free(&study->by_key[league]);
     }
+    iop_spread_free(&study->small);
     free(survey);
 }
 
@@ -284,7 +287,7 @@ static double previous_of(const struct iop_survey *survey, enum iop_league leagu
 size_t iop_survey_rank(const struct iop_survey *survey, enum iop_league league,
                        enum iop_merit merit, struct iop_place *places) {
     const struct iop_entrants *entrants =
-        league == IOP_JOBS ? &survey->tally->top_jobs[merit] : &survey->study->entrants[league];
+        league == IOP_JOBS ? &survey->tally->top_jobs[merit] : &survey->study.entrants[league];
     double all = iop_merit_of(&survey->tally->amounts, merit);
     IOP_VECTOR(struct iop_place) ranked = { 0 };
     for (size_t i = 0; i < entrants->count; i++) {

@@ -23,6 +23,9 @@ enum iop_amount {
     IOP_AMOUNT_OPENS,
     IOP_AMOUNT_CLOSES,
     IOP_AMOUNT_META_OPS,
+    IOP_AMOUNT_METADATA,
+    IOP_AMOUNT_ESTIMATES,  /* the jobs whose figures are */
+    IOP_AMOUNT_MEAN_SIZES, /* those whose requests count at the mean size of their sample */
     IOP_AMOUNTS
 };
 
@@ -52,6 +55,7 @@ enum iop_criterion {
         IOP_CRITERION_BY_THRESHOLD + IOP_SURVEY_THRESHOLDS * IOP_SURVEY_ACTIVITIES,
     IOP_CRITERION_CLOSES,
     IOP_CRITERION_META_OPS,
+    IOP_CRITERION_METADATA,
     IOP_CRITERION_SECONDS,
     IOP_CRITERION_NODES,
     IOP_CRITERION_OBSERVED,
@@ -92,17 +96,18 @@ struct iop_entrants {
     size_t count, capacity;
 };
 
-/* One side in one period. */
+/* One period. */
 struct iop_tally {
     struct iop_amounts amounts;
-    uint64_t running, elsewhere; /* `elsewhere` have a profile only on the other side */
+    uint64_t running,
+        elsewhere; /* `elsewhere` have a profile only on a side that was not asked for */
     struct iop_spread spread[IOP_DIRECTIONS][IOP_CRITERIA];
     struct iop_heat *heat[IOP_CRITERIA];
     double sized_ops[IOP_DIRECTIONS][IOP_SURVEY_SIZES + 1]; /* by the least size that they fit */
     struct iop_entrants top_jobs[IOP_MERITS];
 };
 
-struct iop_side_study {
+struct iop_study {
     struct iop_tally tally[IOP_EPOCHS];
     struct iop_entrants entrants[IOP_JOBS];
     struct iop_map by_key[IOP_JOBS];
@@ -114,11 +119,10 @@ struct iop_survey {
     iop_time before;        /* where the period before begins, or IOP_NO_TIME */
     iop_time first_stored;
     uint64_t idle[IOP_EPOCHS], unobserved[IOP_EPOCHS];
-    struct iop_side_study sides[2];
-    /* The side that is shown. */
-    const char *side;
-    const struct iop_side_study *study;
-    const struct iop_tally *tally; /* by epoch */
+    struct iop_study study;
+    bool uses_side[2];
+    const char *side;              /* that the figures are from, or "both" */
+    const struct iop_tally *tally; /* the study's, by epoch */
     bool compares;                 /* the period before has a job */
 };
 
@@ -149,6 +153,8 @@ double iop_survey_small_share(const struct iop_tally *tally, enum iop_direction 
                               size_t size);
 
 double iop_merit_of(const struct iop_amounts *amounts, enum iop_merit merit);
+
+bool iop_merit_is_estimate(const struct iop_amounts *amounts, enum iop_merit merit);
 
 /* A place in a top list. `previous` is the entrant's own in the period before; for a job, that of
  * the job which had this place. */

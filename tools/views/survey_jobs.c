@@ -1,17 +1,11 @@
 #include "tools/views/survey_jobs.h"
 
+#include "schemas/metadata.h"
 #include "sinks/database/migration.h"
 #include "sinks/database/schema.h"
+#include "tools/views/survey_profiles.h"
 
 const char *const iop_survey_sides[2] = { "client", "server" };
-
-/* The places of IOP_SURVEY_COLUMNS. */
-/* clang-format off */
-enum { JOB, START, FS, SIDE, CLUSTER, USER, ACCOUNT, NAME, FINAL, SECONDS, NODES, OBSERVED, SMALL,
-       OPENS, CLOSES, META_OPS, READING };
-enum { BYTES, OPS, BANDWIDTH_MAX, IOPS_MAX, SMALL_FRACTION, HISTOGRAM, PATTERN,
-       PER_DIRECTION = PATTERN + IOP_CRITERION_OPENS - IOP_CRITERION_PERIOD };
-/* clang-format on */
 
 struct statement {
     const struct iop_database *db;
@@ -20,16 +14,22 @@ struct statement {
     IOP_VECTOR(struct iop_value) values;
 };
 
+/* Its profiles are those on the side that was asked for, the counters' first. */
+struct run {
+    struct iop_surveyed_job job;
+    struct iop_surveyed_profiles profiles;
+    struct run *next; /* among traces, another of this id */
+    bool is_joined;   /* a trace's profiles have gone to another run */
+};
+
 struct scan {
     struct iop_survey *survey;
     const struct iop_survey_takers *take;
     /* The runs of one id that may get more profiles: one for each cluster that has it. */
-    IOP_VECTOR(struct iop_surveyed_job) open;
+    IOP_VECTOR(struct run) open;
+    IOP_VECTOR(struct run *) traces;
+    struct iop_map traces_by_id;
 };
-
-static const char *text_of(struct iop_value cell) {
-    return cell.kind == IOP_TEXT ? cell.text : NULL;
-}
 
 static void add(struct statement *statement, const char *sql, struct iop_value value) {
     iop_buffer_puts(&statement->sql, sql);
@@ -81,11 +81,13 @@ static void list_columns(struct statement *statement) {
 }
 
 static void select_profiles(const struct iop_survey *survey, const struct iop_database *db,
-                            struct iop_rows *rows) {
+                            bool of_traces, struct iop_rows *rows) {
     struct statement statement = { .db = db, .table = "profiles" };
     list_columns(&statement);
     iop_buffer_printf(&statement.sql, " FROM profiles%s", index_hint(db));
     choose(&statement, survey);
+    iop_buffer_printf(&statement.sql, " AND (cluster IN ('trace-posix', 'trace-mpiio')) IS %sTRUE",
+                      of_traces ? "" : "NOT ");
     if (survey->query.fs)
         add(&statement, " AND fs = ?", iop_text_value(survey->query.fs));
     if (survey->query.min_duration > 0)
@@ -150,99 +152,71 @@ static int settle_periods(struct iop_survey *survey, const struct iop_database *
     return iop_rows_close(&rows, err);
 }
 
-/* Reads [{"upto":4096,"ops":7},...] as the writer spells it. A JSON parser would take longer than
- * all the rest of the survey. */
-static void add_sizes(double *sized_ops, const char *histogram) {
-    for (const char *at = histogram; at && (at = strchr(at, ':'));) {
-        char *end = NULL;
-        uint64_t upto = strtoull(at + 1, &end, 10);
-        size_t size = 0;
-        at = strchr(end, ':');
-        if (!at)
-            return;
-        while (size < IOP_SURVEY_SIZES && upto > iop_survey_sizes[size])
-            size++;
-        sized_ops[size] += (double)strtoull(++at, NULL, 10);
+static void begin_run(const struct scan *scan, struct run *run, const struct iop_value *cell) {
+    struct iop_surveyed_job *job = &run->job;
+    job->job = iop_strdup(cell[JOB].text);
+    job->start = job->end = iop_cell_real(cell[START]);
+    job->epoch = job->start < iop_seconds(scan->survey->query.since) ? IOP_BEFORE : IOP_PRESENT;
+}
+
+static void add_profile(const struct scan *scan, struct run *run, const struct iop_value *cell) {
+    struct iop_surveyed_job *job = &run->job;
+    const char *side = scan->survey->query.side;
+    iop_update_text(&job->cluster, iop_text_of_cell(cell[CLUSTER]));
+    iop_update_text(&job->user, iop_text_of_cell(cell[USER]));
+    iop_update_text(&job->account, iop_text_of_cell(cell[ACCOUNT]));
+    iop_update_text(&job->name, iop_text_of_cell(cell[NAME]));
+    job->end = fmax(job->end, iop_cell_real(cell[START]) + iop_cell_real(cell[SECONDS]));
+    if (!side || iop_side_of(side) == iop_side_of(iop_text_of_cell(cell[SIDE])))
+        iop_surveyed_profile_read(IOP_PUSH(run->profiles), cell);
+}
+
+/* A trace that was replayed beside counters has ".trace" after its job's id. */
+static size_t length_of_id(const char *id) {
+    const char *dot = strrchr(id, '.');
+    return dot && strcmp(dot, ".trace") == 0 ? (size_t)(dot - id) : strlen(id);
+}
+
+static struct run *traces_of(const struct scan *scan, const char *id) {
+    return scan->traces.count ? iop_map_get(&scan->traces_by_id, id, length_of_id(id)) : NULL;
+}
+
+/* The two layers of a trace are one run. */
+static struct run *traced_run_of(struct scan *scan, const struct iop_value *cell) {
+    double start = iop_cell_real(cell[START]), end = start + iop_cell_real(cell[SECONDS]);
+    struct run *first = traces_of(scan, cell[JOB].text), *run = first;
+    while (run && !(start <= run->job.end && run->job.start <= end))
+        run = run->next;
+    if (run)
+        return run;
+    run = *IOP_PUSH(scan->traces) = iop_alloc(sizeof *run);
+    run->next = first;
+    begin_run(scan, run, cell);
+    iop_map_put(&scan->traces_by_id, cell[JOB].text, length_of_id(cell[JOB].text), run);
+    return run;
+}
+
+static void join_traces(const struct scan *scan, struct run *run) {
+    for (struct run *trace = traces_of(scan, run->job.job); trace; trace = trace->next) {
+        if (trace->is_joined || trace->job.start > run->job.end || run->job.start > trace->job.end)
+            continue;
+        IOP_EACH (profile, trace->profiles)
+            *IOP_PUSH(run->profiles) = *profile;
+        trace->profiles.count = 0;
+        trace->is_joined = true;
     }
 }
 
-static void add_direction(struct iop_job_side *side, size_t direction, const struct iop_value *cell,
-                          struct iop_amounts *amounts) {
-    double *criterion = side->criterion[direction];
-    double bytes = iop_cell_real(cell[BYTES]), ops = iop_cell_real(cell[OPS]);
-    amounts->of[IOP_AMOUNT_READ_BYTES + direction] = bytes;
-    amounts->of[IOP_AMOUNT_READ_OPS + direction] = ops;
-    amounts->of[IOP_AMOUNT_SMALL_READS + direction] =
-        ops == 0 ? 0 : round(ops * iop_cell_real(cell[SMALL_FRACTION]));
-    if (!isnan(ops))
-        side->counted_bytes[direction] = iop_add_known(side->counted_bytes[direction], bytes);
-    criterion[IOP_CRITERION_BANDWIDTH_MAX] =
-        fmax(criterion[IOP_CRITERION_BANDWIDTH_MAX], iop_cell_real(cell[BANDWIDTH_MAX]));
-    criterion[IOP_CRITERION_IOPS_MAX] =
-        fmax(criterion[IOP_CRITERION_IOPS_MAX], iop_cell_real(cell[IOPS_MAX]));
-    add_sizes(side->sized_ops[direction], text_of(cell[HISTOGRAM]));
-    if (!(bytes > side->leading_bytes[direction]))
-        return;
-    side->leading_bytes[direction] = bytes;
-    for (size_t i = 0; i < PER_DIRECTION - PATTERN; i++)
-        criterion[IOP_CRITERION_PERIOD + i] = iop_cell_real(cell[PATTERN + i]);
-}
-
-static void begin_side(struct iop_job_side *side) {
-    *side = (struct iop_job_side){ .seen = true,
-                                   .counted_bytes = { NAN, NAN },
-                                   .leading_bytes = { -1, -1 } };
-    iop_amounts_clear(&side->amounts);
-    for (size_t i = 0; i < IOP_CRITERIA; i++)
-        side->criterion[IOP_READ][i] = side->criterion[IOP_WRITE][i] = NAN;
-}
-
-static void add_profile(struct scan *scan, struct iop_surveyed_job *job,
-                        const struct iop_value *cell) {
-    size_t which = iop_compare_text(text_of(cell[SIDE]), iop_survey_sides[1]) == 0;
-    struct iop_job_side *side = &job->side[which];
-    double *whole = side->criterion[IOP_READ], seconds = iop_cell_real(cell[SECONDS]);
-    struct iop_amounts amounts = { { [IOP_AMOUNT_JOBS] = 1,
-                                     [IOP_AMOUNT_OPENS] = iop_cell_real(cell[OPENS]),
-                                     [IOP_AMOUNT_CLOSES] = iop_cell_real(cell[CLOSES]),
-                                     [IOP_AMOUNT_META_OPS] = iop_cell_real(cell[META_OPS]) } };
-    if (!side->seen)
-        begin_side(side);
-    iop_update_text(&job->cluster, text_of(cell[CLUSTER]));
-    iop_update_text(&job->user, text_of(cell[USER]));
-    iop_update_text(&job->account, text_of(cell[ACCOUNT]));
-    iop_update_text(&job->name, text_of(cell[NAME]));
-    job->end = fmax(job->end, iop_cell_real(cell[START]) + seconds);
-    side->running |= iop_cell_real(cell[FINAL]) == 0;
-    side->small = iop_cell_real(cell[SMALL]);
-    whole[IOP_CRITERION_SECONDS] = fmax(whole[IOP_CRITERION_SECONDS], seconds);
-    whole[IOP_CRITERION_NODES] = fmax(whole[IOP_CRITERION_NODES], iop_cell_real(cell[NODES]));
-    whole[IOP_CRITERION_OBSERVED] =
-        fmin(whole[IOP_CRITERION_OBSERVED], iop_cell_real(cell[OBSERVED]));
-    for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++)
-        add_direction(side, direction, cell + READING + direction * PER_DIRECTION, &amounts);
-    iop_amounts_add(&side->amounts, &amounts);
-    scan->take->profile(scan->survey, job, which, text_of(cell[FS]), &amounts);
-}
-
-static void derive(struct iop_job_side *side) {
-    double *of = side->amounts.of, *whole = side->criterion[IOP_READ];
-    of[IOP_AMOUNT_JOBS] = 1;
-    whole[IOP_CRITERION_OPENS] = of[IOP_AMOUNT_OPENS];
-    whole[IOP_CRITERION_CLOSES] = of[IOP_AMOUNT_CLOSES];
-    whole[IOP_CRITERION_META_OPS] = of[IOP_AMOUNT_META_OPS];
-    for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++) {
-        double *criterion = side->criterion[direction];
-        double bytes = criterion[IOP_CRITERION_BYTES] = of[IOP_AMOUNT_READ_BYTES + direction];
-        double ops = criterion[IOP_CRITERION_OPS] = of[IOP_AMOUNT_READ_OPS + direction];
-        criterion[IOP_CRITERION_BANDWIDTH_AVG] = iop_share_of(bytes, whole[IOP_CRITERION_SECONDS]);
-        criterion[IOP_CRITERION_IOPS_AVG] = iop_share_of(ops, whole[IOP_CRITERION_SECONDS]);
-        criterion[IOP_CRITERION_REQUEST_SIZE] = iop_share_of(side->counted_bytes[direction], ops);
-        criterion[IOP_CRITERION_SMALL_FRACTION] =
-            iop_share_of(of[IOP_AMOUNT_SMALL_READS + direction], ops);
-        criterion[IOP_CRITERION_BYTES_FRACTION] =
-            iop_share_of(bytes, of[IOP_AMOUNT_READ_BYTES] + of[IOP_AMOUNT_WRITE_BYTES]);
-    }
+static void close_run(const struct scan *scan, struct run *run) {
+    const struct iop_surveyed_job *job = &run->job;
+    if (!run->is_joined)
+        iop_survey_add_up(scan->survey, scan->take, job, &run->profiles);
+    const char *const texts[] = { job->cluster, job->job, job->user, job->account, job->name };
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
+        free((char *)texts[i]);
+    IOP_EACH (profile, run->profiles)
+        free(profile->fs);
+    free(run->profiles.item);
 }
 
 /* A requeued job's next start is rounded down, so runs may share less than a second. */
@@ -251,51 +225,57 @@ static bool may_go_on(const struct iop_surveyed_job *job, const char *id, double
 }
 
 /* Hands on the runs that a profile of this id and start, or any after it, cannot belong to. */
-static void close_jobs(struct scan *scan, const char *id, double start) {
+static void close_runs(struct scan *scan, const char *id, double start) {
     size_t kept = 0;
-    IOP_EACH (job, scan->open) {
-        if (may_go_on(job, id, start)) {
-            memmove(&scan->open.item[kept++], job, sizeof *job);
-            continue;
+    IOP_EACH (run, scan->open) {
+        if (may_go_on(&run->job, id, start)) {
+            scan->open.item[kept++] = *run;
+        } else {
+            join_traces(scan, run);
+            close_run(scan, run);
         }
-        for (size_t i = 0; i < IOP_COUNT_OF(job->side); i++)
-            if (job->side[i].seen)
-                derive(&job->side[i]);
-        scan->take->job(scan->survey, job);
-        const char *const texts[] = { job->cluster, job->job, job->user, job->account, job->name };
-        for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
-            free((char *)texts[i]);
     }
     scan->open.count = kept;
 }
 
-static struct iop_surveyed_job *job_of(struct scan *scan, const struct iop_value *cell) {
-    const char *cluster = text_of(cell[CLUSTER]);
-    double start = iop_cell_real(cell[START]);
-    close_jobs(scan, cell[JOB].text, start);
-    IOP_EACH (job, scan->open)
-        if (!cluster || !job->cluster || strcmp(cluster, job->cluster) == 0)
-            return job;
-    struct iop_surveyed_job *job = IOP_PUSH(scan->open);
-    job->job = iop_strdup(cell[JOB].text);
-    job->start = job->end = start;
-    job->epoch = start < iop_seconds(scan->survey->query.since) ? IOP_BEFORE : IOP_PRESENT;
-    return job;
+static struct run *run_of(struct scan *scan, const struct iop_value *cell) {
+    const char *cluster = iop_text_of_cell(cell[CLUSTER]);
+    close_runs(scan, cell[JOB].text, iop_cell_real(cell[START]));
+    IOP_EACH (run, scan->open)
+        if (!cluster || !run->job.cluster || strcmp(cluster, run->job.cluster) == 0)
+            return run;
+    struct run *run = IOP_PUSH(scan->open);
+    begin_run(scan, run, cell);
+    return run;
 }
 
+static int read_profiles(struct scan *scan, const struct iop_database *db, bool of_traces,
+                         struct iop_error *err) {
+    struct iop_rows rows;
+    select_profiles(scan->survey, db, of_traces, &rows);
+    while (iop_rows_next(&rows))
+        if (rows.cell[JOB].kind == IOP_TEXT)
+            add_profile(scan, (of_traces ? traced_run_of : run_of)(scan, rows.cell), rows.cell);
+    return iop_rows_close(&rows, err);
+}
+
+/* Traces are few. They are read first, since their ids do not sort beside their jobs'. */
 int iop_survey_read(struct iop_survey *survey, const struct iop_database *db,
                     const struct iop_survey_takers *take, struct iop_error *err) {
     struct scan scan = { .survey = survey, .take = take };
-    struct iop_rows rows;
     if (settle_periods(survey, db, err) != 0)
         return -1;
     if (survey->first_stored == IOP_NO_TIME)
         return 0;
-    select_profiles(survey, db, &rows);
-    while (iop_rows_next(&rows))
-        if (rows.cell[JOB].kind == IOP_TEXT)
-            add_profile(&scan, job_of(&scan, rows.cell), rows.cell);
-    close_jobs(&scan, NULL, 0);
+    int rc = read_profiles(&scan, db, true, err);
+    rc = rc ? rc : read_profiles(&scan, db, false, err);
+    close_runs(&scan, NULL, 0);
+    IOP_EACH (trace, scan.traces) {
+        close_run(&scan, *trace);
+        free(*trace);
+    }
     free(scan.open.item);
-    return iop_rows_close(&rows, err) ? -1 : count_quiet_jobs(survey, db, err);
+    free((void *)scan.traces.item);
+    iop_map_free(&scan.traces_by_id);
+    return rc ? rc : count_quiet_jobs(survey, db, err);
 }

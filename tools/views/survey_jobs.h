@@ -8,9 +8,9 @@
 
 extern const char *const iop_survey_sides[2];
 
-/* A job's I/O on all file systems, as one side saw it. */
-struct iop_job_side {
-    bool seen, running;
+/* A job's I/O on all file systems, from the best view of each. */
+struct iop_job_io {
+    bool running;
     struct iop_amounts amounts;
     double criterion[IOP_DIRECTIONS][IOP_CRITERIA];
     double sized_ops[IOP_DIRECTIONS][IOP_SURVEY_SIZES + 1];
@@ -23,13 +23,14 @@ struct iop_surveyed_job {
     const char *cluster, *job, *user, *account, *name;
     double start, end;
     enum iop_epoch epoch;
-    struct iop_job_side side[2];
 };
 
 struct iop_survey_takers {
-    void (*job)(struct iop_survey *survey, const struct iop_surveyed_job *job);
-    void (*profile)(struct iop_survey *survey, const struct iop_surveyed_job *job, size_t side,
-                    const char *fs, const struct iop_amounts *amounts);
+    /* `io` is NULL if the job has none on the side that was asked for. */
+    void (*job)(struct iop_survey *survey, const struct iop_surveyed_job *job,
+                const struct iop_job_io *io);
+    void (*profile)(struct iop_survey *survey, const struct iop_surveyed_job *job, const char *fs,
+                    const struct iop_amounts *amounts);
 };
 
 /* Also settles the survey's periods, and counts its jobs that have no profile. */

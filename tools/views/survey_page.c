@@ -1,5 +1,6 @@
 #include "tools/views/survey_page.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "tools/views/survey_jobs.h"
 #include "tools/views/survey_tables.h"
@@ -46,7 +47,7 @@ static void write_form(const struct view *view) {
     write_field(page, "Account", "account", asked->account, "all");
     write_field(page, "Job name", "name", asked->name, "all");
     write_field(page, "Cluster", "cluster", asked->cluster, "all");
-    iop_html(page, "<label>Side <select name=\"side\"><option value=\"\">with most jobs</option>");
+    iop_html(page, "<label>Side <select name=\"side\"><option value=\"\">best view</option>");
     for (size_t i = 0; i < IOP_COUNT_OF(iop_survey_sides); i++)
         iop_html(page, "<option%s>%s</option>",
                  iop_compare_text(asked->side, iop_survey_sides[i]) ? "" : " selected",
@@ -97,7 +98,9 @@ static void write_number(struct iop_page *page, const struct iop_survey_cell *ce
     iop_html(page, "<td class=\"n\" title=\"%s", exact_label(&cell->figure, cell->value).text);
     if (*change.text)
         iop_html(page, "; before, %s", exact_label(&cell->figure, cell->previous).text);
-    iop_html(page, "\">%s", iop_survey_value_label(&cell->figure, cell->value).text);
+    iop_html(page, "\">%s",
+             iop_marked_label(iop_survey_value_label(&cell->figure, cell->value), cell->is_estimate)
+                 .text);
     if (*change.text)
         iop_html(page, " <span class=\"change\">%s</span>", change.text);
     iop_html(page, "</td>");

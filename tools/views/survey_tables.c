@@ -14,11 +14,19 @@ static void add_text(struct iop_survey_table *table, enum iop_cell_kind kind, co
 static void add_number(struct iop_survey_table *table, const struct iop_figure *figure,
                        double value, double previous) {
     *IOP_PUSH(table->cells) =
-        (struct iop_survey_cell){ IOP_CELL_NUMBER, NULL, *figure, value, previous };
+        (struct iop_survey_cell){ IOP_CELL_NUMBER, NULL, *figure, value, previous, false };
+}
+
+/* The number that was added last is made of these amounts. */
+static void mark(struct iop_survey_table *table, const struct iop_amounts *amounts,
+                 enum iop_merit merit) {
+    struct iop_survey_cell *cell = &table->cells.item[table->cells.count - 1];
+    cell->is_estimate = !isnan(cell->value) && iop_merit_is_estimate(amounts, merit);
 }
 
 static void add_bar(struct iop_survey_table *table, double share) {
-    *IOP_PUSH(table->cells) = (struct iop_survey_cell){ IOP_CELL_BAR, NULL, shares, share, NAN };
+    *IOP_PUSH(table->cells) =
+        (struct iop_survey_cell){ IOP_CELL_BAR, NULL, shares, share, NAN, false };
 }
 
 static void add_percentile(struct iop_survey_table *table, const struct iop_survey *survey,
@@ -48,6 +56,7 @@ static struct iop_survey_table small_users(const struct iop_survey *survey) {
         const struct iop_amounts *now = user->amounts, *before = &now[IOP_BEFORE];
         add_text(&table, IOP_CELL_USER, user->key);
         add_number(&table, &counts, places[i].value, places[i].previous);
+        mark(&table, now, IOP_MOST_SMALL);
         add_bar(&table, places[i].share);
         add_number(&table, &shares, small_fraction(now), small_fraction(before));
         add_number(&table, &counts, now->of[IOP_AMOUNT_SMALL_READS], NAN);
@@ -99,6 +108,9 @@ static struct iop_survey_table totals(const struct iop_survey *survey) {
         add_text(&table, IOP_CELL_TEXT, iop_amount_figures[i].title);
         add_number(&table, &iop_amount_figures[i], survey->tally->amounts.of[i],
                    survey->tally[IOP_BEFORE].amounts.of[i]);
+        bool is_small = i == IOP_AMOUNT_SMALL_READS || i == IOP_AMOUNT_SMALL_WRITES;
+        if (i < IOP_AMOUNT_ESTIMATES)
+            mark(&table, &survey->tally->amounts, is_small ? IOP_MOST_SMALL : IOP_MOST_BYTES);
     }
     return table;
 }
@@ -194,6 +206,7 @@ static struct iop_survey_table top_list(const struct iop_survey *survey, enum io
         add_text(&table, kinds[league], entrant->key);
         add_number(&table, merit == IOP_MOST_BYTES ? &sizes : &counts, places[i].value,
                    places[i].previous);
+        mark(&table, entrant->amounts, merit);
         add_bar(&table, places[i].share);
         if (league == IOP_JOBS) {
             add_text(&table, IOP_CELL_USER, entrant->user);

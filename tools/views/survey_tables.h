@@ -11,6 +11,7 @@ struct iop_survey_cell {
     const char *text; /* of the first three kinds; it lives as long as the survey */
     struct iop_figure figure;
     double value, previous;
+    bool is_estimate;
 };
 
 enum iop_survey_part {

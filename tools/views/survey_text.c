@@ -1,3 +1,4 @@
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
 #include "tools/views/paragraph.h"
@@ -60,6 +61,25 @@ static void name_comparison(struct iop_buffer *out, const struct iop_survey *sur
                           iop_zoned_time_label(survey->first_stored).text);
 }
 
+static void name_sources(struct iop_buffer *out, const struct iop_survey *survey) {
+    const double *of = survey->tally->amounts.of;
+    if (strcmp(survey->side, "both") == 0)
+        iop_buffer_puts(out, " Each job's figures are from its best view: the clients', which "
+                             "includes cache hits, or the servers' where that is more exact.");
+    else if (strcmp(survey->side, "client") == 0)
+        iop_buffer_puts(out, " Figures are from the client side, and so include cache hits.");
+    else
+        iop_buffer_puts(out, " Figures are from the server side.");
+    if (of[IOP_AMOUNT_ESTIMATES] > 0)
+        iop_buffer_printf(out, " Those of %.0f of %.0f jobs are estimates.",
+                          of[IOP_AMOUNT_ESTIMATES], of[IOP_AMOUNT_JOBS]);
+    if (of[IOP_AMOUNT_MEAN_SIZES] > 0)
+        iop_buffer_puts(
+            out, " Counts of small requests are estimates where the source has no histogram.");
+    if (iop_merit_is_estimate(&survey->tally->amounts, IOP_MOST_SMALL))
+        iop_buffer_puts(out, " A ~ marks the sums that have an estimate in them.");
+}
+
 char *iop_survey_scope(const struct iop_survey *survey) {
     struct iop_buffer out = { 0 };
     double elsewhere = iop_survey_census(survey, IOP_PRESENT, IOP_ELSEWHERE);
@@ -74,9 +94,7 @@ char *iop_survey_scope(const struct iop_survey *survey) {
                       iop_zoned_time_label(survey->query.since).text,
                       iop_zoned_time_label(survey->query.until).text);
     name_comparison(&out, survey);
-    iop_buffer_puts(&out, survey->study == survey->sides
-                              ? " Figures are from the client side, and so include cache hits."
-                              : " Figures are from the server side.");
+    name_sources(&out, survey);
     if (survey->query.fs && elsewhere + iop_survey_census(survey, IOP_PRESENT, IOP_WITH_IO) == 0)
         iop_buffer_puts(&out, " None has I/O there: check the name with `iopulse filesystems`.");
     if (elsewhere > 0)
@@ -101,7 +119,7 @@ char *iop_survey_verdict(const struct iop_survey *survey) {
     struct iop_buffer out = { 0 };
     struct iop_place places[IOP_SURVEY_LONGEST_TOP];
     double all = iop_merit_of(&survey->tally->amounts, IOP_MOST_SMALL);
-    double limit = iop_spread_percentile(&survey->study->small, 100);
+    double limit = iop_spread_percentile(&survey->study.small, 100);
     if (iop_survey_census(survey, IOP_PRESENT, IOP_WITH_IO) == 0)
         return iop_strdup("No job with I/O matches.");
     if (isnan(all))
@@ -125,8 +143,11 @@ static void add_cell(struct iop_grid *grid, const struct iop_survey_cell *cell) 
         return;
     }
     struct iop_label change = iop_survey_change_label(&cell->figure, cell->value, cell->previous);
-    char *text = iop_format(*change.text ? "%s (%s)" : "%s%s",
-                            iop_survey_value_label(&cell->figure, cell->value).text, change.text);
+    char *text = iop_format(
+        *change.text ? "%s (%s)" : "%s%s",
+        iop_marked_label(iop_survey_value_label(&cell->figure, cell->value), cell->is_estimate)
+            .text,
+        change.text);
     iop_grid_add(grid, text);
     free(text);
 }

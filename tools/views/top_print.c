@@ -11,7 +11,7 @@ static const char *const fields[] = {
     "time", "fs", "side", "start", "end", "stale", "heard", "open_alerts",
     "kind", "id", "cluster", "job", "user", "account", "program",
     "share", "read_bytes", "write_bytes", "read_ops", "write_ops", "metadata",
-    "main_operation", "main_operation_share", NULL
+    "main_operation", "main_operation_share", "estimate", NULL
 };
 /* clang-format on */
 
@@ -55,7 +55,8 @@ static void add_load(struct iop_top_printer *printer, const struct iop_top_board
             iop_text_value(row->who.account), iop_text_value(row->who.program),
             real(row->share), real(row->rate[IOP_READ_BYTES]), real(row->rate[IOP_WRITE_BYTES]),
             real(row->rate[IOP_READ_OPS]), real(row->rate[IOP_WRITE_OPS]),
-            real(row->amount[IOP_BY_META]), iop_text_value(operation), real(share) });
+            real(row->amount[IOP_BY_META]), iop_text_value(operation), real(share),
+            { IOP_BOOL, .truth = row->who.estimate } });
         /* clang-format on */
     }
     free(rows.item);

@@ -1,6 +1,7 @@
 #include "tools/views/top_ranking.h"
 
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 #include <math.h>
 
@@ -19,6 +20,9 @@ static double plus(double a, double b) {
 }
 
 static void add_up(struct iop_top_row *row) {
+    if (!(iop_metadata_counters(row->side) & IOP_BIT(IOP_GETXATTR)) &&
+        !isnan(row->rate[IOP_GETXATTR]))
+        row->rate[IOP_GETXATTR] = 0;
     for (size_t ranking = 0; ranking < IOP_RANKINGS; ranking++) {
         row->amount[ranking] = (double)NAN;
         IOP_EACH_BIT (i, ranked_counters[ranking])
@@ -27,8 +31,8 @@ static void add_up(struct iop_top_row *row) {
 }
 
 static struct iop_top_row row_of_rates(enum iop_top_kind kind, const char *id,
-                                       const struct iop_rates *rates) {
-    struct iop_top_row row = { kind, id, .who.start = IOP_NO_TIME };
+                                       const struct iop_rates *rates, enum iop_side side) {
+    struct iop_top_row row = { kind, id, .who.start = IOP_NO_TIME, .side = side };
     for (size_t i = 0; i < IOP_COUNTER_COUNT; i++)
         row.rate[i] = IOP_BIT(i) & IOP_META_COUNTERS ? rates->meta[i] : (double)NAN;
     row.rate[IOP_READ_BYTES] = rates->bytes[IOP_READ];
@@ -42,11 +46,11 @@ static struct iop_top_row row_of_rates(enum iop_top_kind kind, const char *id,
 }
 
 static void add_contributors(struct iop_top_ranking *rows, enum iop_top_kind kind,
-                             struct iop_list list, double seconds) {
+                             struct iop_list list, double seconds, enum iop_side side) {
     for (size_t at = 0; at < list.count; at++) {
         const struct iop_contributor *who = (const struct iop_contributor *)list.items + at;
         struct iop_top_row *row = IOP_PUSH(*rows);
-        *row = (struct iop_top_row){ kind, .who = *who };
+        *row = (struct iop_top_row){ kind, .who = *who, .side = side };
         row->who.start = kind == IOP_TOP_JOB ? who->start : IOP_NO_TIME;
         row->who.program = who->program ? who->program : who->name;
         row->id = kind == IOP_TOP_USER      ? who->user
@@ -66,11 +70,12 @@ static void add_named(struct iop_top_ranking *rows, const struct iop_load *load,
     const struct iop_list lists[IOP_TOP_GROUPS] = { load->jobs, load->users, load->accounts,
                                                     load->programs };
     const struct iop_target_load *targets = load->targets.items;
-    add_contributors(rows, group, lists[group], seconds);
+    enum iop_side side = iop_side_of(load->side);
+    add_contributors(rows, group, lists[group], seconds, side);
     if (group == IOP_TOP_JOB)
-        add_contributors(rows, IOP_TOP_UNKNOWN_ID, load->unknown_ids, seconds);
+        add_contributors(rows, IOP_TOP_UNKNOWN_ID, load->unknown_ids, seconds, side);
     for (size_t i = 0; group == IOP_TOP_TARGET && i < load->targets.count; i++)
-        *IOP_PUSH(*rows) = row_of_rates(group, targets[i].target, &targets[i].rates);
+        *IOP_PUSH(*rows) = row_of_rates(group, targets[i].target, &targets[i].rates, side);
 }
 
 static double weight(const struct iop_top_row *row, size_t ranking) {
@@ -119,6 +124,7 @@ static struct iop_top_row remainder_of(const struct iop_top_ranking *rows,
         for (const struct iop_top_row *row = rows->item + 1; row < rows->item + rows->count;
              row++) {
             taken = plus(taken, row->rate[i]);
+            rest.who.estimate |= row->who.estimate;
             doubt += row->rate[i] > 0 && row->kind != IOP_TOP_TARGET ? 0.5 / seconds : 0;
         }
         rest.rate[i] = rest.rate[i] - taken <= doubt ? 0 : rest.rate[i] - taken;
@@ -146,10 +152,11 @@ static void give_shares(struct iop_top_ranking *rows, size_t sort) {
 
 struct iop_top_ranking iop_top_rank(const struct iop_load *load, struct iop_top_choice choice) {
     struct iop_top_ranking rows = { 0 };
-    *IOP_PUSH(rows) = row_of_rates(IOP_TOP_TOTAL, NULL, &load->rates);
+    *IOP_PUSH(rows) = row_of_rates(IOP_TOP_TOTAL, NULL, &load->rates, iop_side_of(load->side));
     if (load->end != IOP_NO_TIME) {
         double seconds = iop_seconds(load->end - load->start);
-        struct iop_top_row nobody = row_of_rates(IOP_TOP_UNATTRIBUTED, NULL, &load->unattributed);
+        struct iop_top_row nobody =
+            row_of_rates(IOP_TOP_UNATTRIBUTED, NULL, &load->unattributed, iop_side_of(load->side));
         bool by_target = choice.group == IOP_TOP_TARGET;
         add_named(&rows, load, choice.group, seconds);
         qsort_r(rows.item + 1, rows.count - 1, sizeof *rows.item, compare_rows, &choice.sort);

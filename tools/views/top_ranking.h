@@ -32,7 +32,9 @@ struct iop_top_row {
     enum iop_top_kind kind;
     const char *id; /* of the job, user, account, program or target */
     struct iop_contributor who;
-    double rate[IOP_COUNTER_COUNT]; /* by counter; NAN if it is not counted */
+    enum iop_side side;
+    double rate[IOP_COUNTER_COUNT]; /* by counter; NAN if it is not counted. A client's getxattr is
+                                       0. */
     double amount[IOP_RANKINGS], share;
 };
 

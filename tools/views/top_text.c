@@ -1,5 +1,6 @@
 #include "tools/views/top_text.h"
 
+#include "runtime/util/best_view.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/grid.h"
 #include "runtime/util/names.h"
@@ -30,6 +31,11 @@ static void take_line(struct iop_buffer *out, enum iop_top_look look, char *text
     free(text);
 }
 
+static void add_figure(struct iop_grid *grid, const struct iop_top_row *row,
+                       struct iop_label label) {
+    iop_grid_add(grid, iop_marked_label(label, row->who.estimate).text);
+}
+
 static void add_row(struct iop_grid *grid, const struct iop_top_row *row, bool by_job) {
     static const char *const sums[] = { [IOP_TOP_OTHERS] = "(others)",
                                         [IOP_TOP_UNATTRIBUTED] = "(unattributed)",
@@ -38,11 +44,11 @@ static void add_row(struct iop_grid *grid, const struct iop_top_row *row, bool b
     const char *sum = sums[row->kind], *operation = iop_top_main_operation(row, &share);
     char *main = operation ? iop_format("%s %s", operation, iop_percent_label(share).text) : NULL;
     iop_grid_add_short(grid, sum ? sum : row->id, WIDEST_ID);
-    iop_grid_add(grid, iop_percent_label(row->share).text);
-    iop_grid_add(grid, iop_size_label(row->rate[IOP_READ_BYTES]).text);
-    iop_grid_add(grid, iop_size_label(row->rate[IOP_WRITE_BYTES]).text);
-    iop_grid_add(grid, iop_count_label(row->amount[IOP_BY_OPS]).text);
-    iop_grid_add(grid, iop_count_label(row->amount[IOP_BY_META]).text);
+    add_figure(grid, row, iop_percent_label(row->share));
+    add_figure(grid, row, iop_size_label(row->rate[IOP_READ_BYTES]));
+    add_figure(grid, row, iop_size_label(row->rate[IOP_WRITE_BYTES]));
+    add_figure(grid, row, iop_count_label(row->amount[IOP_BY_OPS]));
+    add_figure(grid, row, iop_count_label(row->amount[IOP_BY_META]));
     iop_grid_add(grid, main || isnan(row->amount[IOP_BY_META]) ? main : "");
     const char *facts[] = { row->who.user, row->who.program, row->who.account };
     for (size_t i = 0; by_job && i < IOP_COUNT_OF(facts); i++)
@@ -106,6 +112,12 @@ static void write_load(struct iop_buffer *out, const struct iop_top_board *board
         return;
     struct iop_top_ranking rows = iop_top_rank(load, choice);
     write_rows(out, &rows, choice.group);
+    bool has_estimate = false;
+    IOP_EACH (row, rows)
+        has_estimate |= row->who.estimate;
+    if (has_estimate)
+        iop_top_line(out, IOP_TOP_PLAIN,
+                     "~ is an estimate: it may be another job's I/O, as on a shared node.");
     if (rows.count > 1 && rows.item[1].kind == IOP_TOP_OTHERS)
         take_line(out, IOP_TOP_PLAIN,
                   iop_format("No %s is known for this load.", iop_top_groups[choice.group]));

@@ -1,0 +1,207 @@
+"""In all that is shown, the best view leads, estimates are marked, and metadata is one thing."""
+
+import html
+import re
+import time
+
+import pytest
+
+import wire
+from harness import of_type, wait_for
+from pages import serving
+from processing import Site
+from scenario import MIB, Scenario, at
+from scraping import Metrics
+from traces import START, dxt
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    if request.param == "sqlite":
+        return tmp_path / "io.db"
+    return request.getfixturevalue("postgres").database().address
+
+
+def text_of(iopulse, db, *args):
+    return " ".join(iopulse.run(*args, "--db", db).stdout.split())
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page)).split())
+
+
+def survey(iopulse, db, *flags):
+    return {row["figure"]: row["value"]
+            for row in of_type(iopulse.json("survey", "--db", db, *flags), "survey_total")}
+
+
+def listed(iopulse, db, *flags):
+    """Each row's job and file system."""
+    lines = iopulse.run("jobs", "--db", db, *flags).stdout.partition("\n\n")[0].splitlines()
+    return [(line.split()[0], line[lines[0].index("FS"):].split("  ")[0]) for line in lines[1:]]
+
+
+def shared_node(targets=()):
+    """Job 1 is idle but for one stat a second. Beside it, job 2 reads 512 KiB/s."""
+    scenario = Scenario(10, ["n1"], targets).job("1", 0, 10).job("2", 0, 10, user="bob")
+    scenario.does("n1", 0, 10, read_bytes=MIB / 2, read_ops=1, stat=1)
+    for target in targets:
+        scenario.does(target, 0, 10, "1", stat=1)
+        scenario.does(target, 0, 10, "2", read_bytes=MIB / 2, read_ops=1)
+    return scenario
+
+
+def test_the_servers_exact_figure_leads(iopulse, db):
+    shared_node(["OST0"]).replay(iopulse, flags=("--db", db))
+    assert ("On work, as the servers saw it, it read nothing and wrote nothing."
+            in text_of(iopulse, db, "job", 1))
+    assert listed(iopulse, db) == [("2", "work (server)"), ("1", "work (server)")]
+    assert listed(iopulse, db, "--side", "client") == [("1", "work"), ("2", "work")]
+    assert len(listed(iopulse, db, "--all-views")) == len(iopulse.json("jobs", "--db", db)) == 4
+    assert [(row["job"], row["value"], row["jobs_estimated"], row["side"])
+            for row in of_type(iopulse.json("survey", "--db", db), "survey_job")
+            if row["figure"] == "bytes"] == [("2", 300 * MIB, 0, "server")]
+    assert survey(iopulse, db, "--side", "client")["jobs_estimated"] == 2
+    with serving(iopulse, db) as site:
+        page = words(site.get("jobs")[2])
+        assert "300 MiB" in page and "150 MiB" not in page
+
+
+def test_an_exact_client_goes_before_the_servers(iopulse, db):
+    scenario = Scenario(10, ["n1"], ["OST0"]).job("1", 0, 10).does("n1", 0, 10, read_bytes=MIB / 2)
+    scenario.does("OST0", 0, 10, "1", read_bytes=1024).replay(iopulse, flags=("--db", db))
+    assert "On work it read 300 MiB" in text_of(iopulse, db, "job", 1)
+    assert listed(iopulse, db) == [("1", "work")] and "~" not in text_of(iopulse, db, "jobs")
+    assert survey(iopulse, db)["read_bytes"] == 300 * MIB
+
+
+def store_table(iopulse, db, *tables):
+    """Of job 77, which has n1 for 100 s. Each table is a header and rows, without their times."""
+    names = [f"{number}.csv" for number in range(len(tables))]
+    for name, (header, *rows) in zip(names, tables):
+        (iopulse.folder / name).write_text(
+            f"t0,t1,{header}\n" + "".join(f"{START},{START + 100},{row}\n" for row in rows))
+    (iopulse.folder / "jobs").write_text(f"JobID|Start|End|NodeList\n77|{START}|{START + 100}|n1\n")
+    return "replay", *names, "--jobs", "jobs", "--db", db
+
+
+def test_a_cgroup_and_its_nodes_disks_are_not_added(iopulse, db):
+    iopulse.run(*store_table(iopulse, db, [
+        "node,fs,job,write_bytes", "n1,local,,4000", "n1,local-nvme,,500",
+        "n1,local-cgroup,77,3000", "n1,work,,20"]))
+    assert survey(iopulse, db)["write_bytes"] == 3020
+    assert survey(iopulse, db, "--fs", "local")["write_bytes"] == 4000
+    assert listed(iopulse, db) == [("77", "local-cgroup"), ("77", "work")]
+    assert listed(iopulse, db, "--fs", "local") == [("77", "local")]
+    assert re.findall(r"On (\S+) it", text_of(iopulse, db, "job", 77)) == ["local-cgroup", "work"]
+
+
+def test_what_the_best_view_does_not_count_comes_from_another(iopulse, db):
+    """The client's bytes are unknown, and so is the metadata of the servers."""
+    iopulse.run(*store_table(iopulse, db, ["node,fs,opens,stat", "n1,work,5,7"],
+                             ["node,fs,side,job,write_bytes", "OST0,work,server,77,9"]))
+    found = survey(iopulse, db)
+    assert (found["jobs_with_io"], found["write_bytes"], found["metadata_ops"]) == (1, 9, 12)
+    assert listed(iopulse, db) == [("77", "work (server)")]
+    assert listed(iopulse, db, "--sort", "meta") == [("77", "work")]
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("mount, size, verdict", [
+    ("/lustre/work", 900, "On work, by its trace, it read nothing and wrote 900 B"),
+    ("/lustre/work", 400, "On work it read nothing and wrote 900 B"),  # of one step only
+    ("/p/unknown", 900, "On work it read nothing and wrote 900 B")])
+def test_a_trace_is_not_added_to_the_counters(iopulse, db, together, mount, size, verdict):
+    trace = dxt([(f"{mount}/a", 0, "write", [(0, size)])])
+    trace = trace.replace("hostname: n1", f"hostname: n1\n# DXT, mnt_pt: {mount}, fs_type: lustre")
+    (iopulse.folder / "dxt").write_text(trace + trace.replace("POSIX 0", "MPIIO 0"))
+    replay = store_table(iopulse, db, ["node,fs,read_bytes,write_bytes,stat", "n1,work,0,900,3"])
+    iopulse.run(*replay, *["dxt"] * together)
+    for layer in [] if together else ["posix", "mpiio"]:
+        iopulse.run("replay", "dxt", "--layer", layer, "--db", db)
+    found = survey(iopulse, db)
+    assert (found["jobs"], found["write_bytes"], found["metadata_ops"]) == (1, 900, 3)
+    assert verdict in text_of(iopulse, db, "job", 77)
+
+
+def test_shares_of_a_node_are_marked_everywhere(iopulse):
+    shared_node().replay(iopulse, flags=("--db", "io.db"))
+    story = text_of(iopulse, "io.db", "job", 1)
+    assert "it read between 0 B and 300 MiB and wrote nothing" in story
+    assert "Volume ~150 MiB 0 B" in story and "because it shared nodes with other jobs" in story
+    assert "~150 MiB 0 B" in text_of(iopulse, "io.db", "jobs")
+    top = "top", "--at", at(5)
+    assert "1 ~50% ~256 KiB" in text_of(iopulse, "io.db", *top)
+    assert "bob ~50%" in text_of(iopulse, "io.db", *top, "--group", "user")
+    assert [(row["id"], row["estimate"]) for row in iopulse.json(*top, "--db", "io.db")] == [
+        (None, False), ("1", True), ("2", True)]
+    overview = text_of(iopulse, "io.db", "survey")
+    assert "Those of 2 of 2 jobs are estimates" in overview and "bob ~150 MiB" in overview
+    with serving(iopulse, iopulse.folder / "io.db") as site:
+        for path, mark in [("", "1 (estimate) ann ~256 KiB/s"), ("", "1 ann (estimate)"),
+                           ("jobs", "~150 MiB"), ("job?id=1", "~150 MiB read"),
+                           ("survey", "~150 MiB")]:
+            assert mark in words(site.get(path)[2]), path
+
+
+def cached_and_real():
+    """Job 1 only asks its cache for attributes. Job 2 makes 300 metadata operations a second."""
+    scenario = Scenario(10, ["n1", "n2"]).job("1", 0, 10).job("2", 0, 10, ["n2"], user="bob")
+    scenario.does("n1", 0, 10, getxattr=20000)
+    return scenario.does("n2", 0, 10, stat=100, opens=100, closes=100)
+
+
+def test_metadata_is_the_same_in_every_list(iopulse, db):
+    cached_and_real().replay(iopulse, flags=("--db", db))
+    assert listed(iopulse, db, "--sort", "meta") == [("2", "work"), ("1", "work")]
+    for command in "jobs", "filesystems":
+        assert " 180k " in text_of(iopulse, db, command)
+    assert "12M" not in text_of(iopulse, db, "jobs")
+    assert [(row["id"], row["metadata"]) for row in iopulse.json(
+        "top", "--db", db, "--at", at(5), "--sort", "metadata")][:2] == [(None, 300), ("2", 300)]
+    found = survey(iopulse, db)
+    assert (found["metadata_ops"], found["meta_ops"]) == (180_000, 12_060_000)
+    with serving(iopulse, db) as site:
+        [history] = of_type(site.json("filesystems"), "history")
+        assert set(history["meta"]) - {None} == {300}
+        assert "Metadata operations 180k" in words(site.get("job?id=2")[2])
+        assert "getxattr" not in words(site.get("")[2])
+
+
+def test_a_servers_getxattr_is_metadata(iopulse, db):
+    scenario = Scenario(10, [], ["MDT0"]).job("1", 0, 10).job("2", 0, 10)
+    scenario.does("MDT0", 0, 10, "1", stat=100).does("MDT0", 0, 10, "2", getxattr=200)
+    scenario.replay(iopulse, flags=("--db", db))
+    assert [job for job, _ in listed(iopulse, db, "--sort", "meta")] == ["2", "1"]
+    assert survey(iopulse, db)["metadata_ops"] == 180_000
+
+
+def test_metrics_mark_estimates_and_count_metadata_alike(iopulse, kafka):
+    site, metrics = Site(iopulse, kafka, timed=True), Metrics()
+    end = int(time.time()) // 60 * 60
+    feed, agent = wire.Reporter("feed"), wire.Reporter("n", "work")
+    jobs = [wire.job(job, end - 300, None, [node], user=user)
+            for job, node, user in [("1", "n1", "ann"), ("2", "n2", "bob"), ("3", "n2", "cyd")]]
+    for t1 in range(end - 240, end + 1, 60):
+        samples = [wire.sample("n1", t1 - 60, t1, getxattr=1_200_000, stat=60),
+                   wire.sample("n2", t1 - 60, t1, stat=6000, opens=6000, closes=6000)]
+        site.send([(t1, feed.message(jobs, progress=wire.progress(t1))),
+                   (t1, agent.message(samples=samples, progress=wire.progress(t1)))])
+    service = site.start("--instance", "one", *metrics.flags)
+    wait_for(lambda: metrics.scrape().values("fs_load_timestamp_seconds") == [end], "the load")
+    metrics.lint()
+    assert [metrics.values("job_estimate", job_id=job) for job in "123"] == [[0], [1], [1]]
+    assert metrics.values("user_estimate", user="bob") == [1]
+    assert metrics.values("job_metadata_load_per_second", job_id="2") == [150]
+    assert metrics.values("fs_metadata_load_per_second") == [301]
+    assert metrics.values("fs_metadata_operations_per_second") == [20101]
+    service.stop()
+
+
+def test_small_requests_by_their_samples_mean_are_marked(iopulse):
+    scenario = Scenario(10, ["n1"]).job("1", 0, 10)
+    scenario.does("n1", 0, 10, write_ops=5001, write_bytes=64 * MIB + 500_000)
+    scenario.replay(iopulse, flags=("--db", "io.db"))
+    story = text_of(iopulse, "io.db", "job", 1)
+    assert "small ones - ~0%" in story and "Request sizes are estimates" in story
+    assert "Small writes ~0" in text_of(iopulse, "io.db", "survey")
