@@ -63,11 +63,13 @@ static struct iop_amounts *unknown_id_of(const struct load *self, struct iop_loa
     const struct iop_origin *origin = &attribution->origin;
     const char *id = attribution->sample->job;
     if (causes->unknown_ids.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, &causes->folded);
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, attribution->sample->side,
+                       &causes->folded);
     if (causes->folded.users.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->folded.users, self->unknown_ids, NULL);
+        iop_tally_fold(&causes->folded.users, self->unknown_ids, attribution->sample->side, NULL);
     if (causes->folded.programs.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->folded.programs, self->unknown_ids, NULL);
+        iop_tally_fold(&causes->folded.programs, self->unknown_ids, attribution->sample->side,
+                       NULL);
     return iop_tally_get(
         &causes->unknown_ids, id,
         &(struct iop_who){
@@ -193,7 +195,7 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     struct iop_rollup rollup = { 0 };
     struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
     if (causes->unknown_ids.count > self->unknown_ids)
-        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, &causes->folded);
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, lane->key.side, &causes->folded);
     update_jobs(self, causes);
     iop_rollup_add(&rollup, &causes->jobs);
     iop_rollup_add(&rollup, &causes->unknown_ids);
@@ -213,11 +215,11 @@ static void send(const struct load *self, const struct iop_processor_host *host,
         .nodes = iop_seconds(bin->heard) / seconds,
         .rates = iop_amounts_rates(&bin->all, seconds),
         .latency = iop_amounts_latency(&bin->all),
-        .jobs = iop_tally_top(&causes->jobs, self->top),
-        .users = iop_tally_top(&rollup.users, self->top),
-        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top),
-        .accounts = iop_tally_top(&rollup.accounts, self->top),
-        .programs = iop_tally_top(&rollup.programs, self->top),
+        .jobs = iop_tally_top(&causes->jobs, self->top, lane->key.side),
+        .users = iop_tally_top(&rollup.users, self->top, lane->key.side),
+        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, lane->key.side),
+        .accounts = iop_tally_top(&rollup.accounts, self->top, lane->key.side),
+        .programs = iop_tally_top(&rollup.programs, self->top, lane->key.side),
         .unattributed = iop_amounts_rates(&causes->unattributed, seconds),
     };
     if (lane->key.side == IOP_SERVER)

@@ -1,5 +1,7 @@
 #include "processors/load/tally.h"
 
+#include "schemas/metadata.h"
+
 #include <math.h>
 
 static double sum_of(const struct iop_amounts *amounts, uint64_t counters) {
@@ -185,11 +187,11 @@ static void rank(struct candidate *candidates, size_t count, size_t ranking, siz
         best[place]->rank[ranking] = place + 1;
 }
 
-static struct candidate candidate_of(const struct iop_tally_entry *entry) {
-    static const uint64_t counters[IOP_RANKINGS] = {
+static struct candidate candidate_of(const struct iop_tally_entry *entry, enum iop_side side) {
+    const uint64_t counters[IOP_RANKINGS] = {
         IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES),
         IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS),
-        IOP_META_COUNTERS | IOP_BIT(IOP_OPENS) | IOP_BIT(IOP_CLOSES),
+        iop_metadata_counters(side),
     };
     struct candidate candidate = { .entry = entry };
     for (size_t r = 0; r < IOP_RANKINGS; r++)
@@ -210,12 +212,13 @@ static void weigh(struct candidate *candidates, size_t count) {
     }
 }
 
-void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_rollup *rollup) {
+void iop_tally_fold(struct iop_tally *tally, size_t most, enum iop_side side,
+                    struct iop_rollup *rollup) {
     static const char other[] = "(other)";
     struct iop_tally kept = { 0 };
     struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
     for (size_t i = 0; i < tally->count; i++)
-        candidates[i] = candidate_of(tally->item[i]);
+        candidates[i] = candidate_of(tally->item[i], side);
     weigh(candidates, tally->count);
     qsort(candidates, tally->count, sizeof *candidates, compare_by_bytes);
     for (size_t i = 0, named = 0; i < tally->count; i++) {
@@ -249,12 +252,12 @@ static void describe(const struct candidate *candidate, struct iop_contributor *
         iop_counters_set(&out->counters, i, (uint64_t)round_amount(entry->amounts.value[i]));
 }
 
-struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top) {
+struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top, enum iop_side side) {
     struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
     struct candidate **best = iop_alloc((top + 1) * sizeof *best);
     size_t count = 0;
     for (size_t i = 0; i < tally->count; i++)
-        candidates[i] = candidate_of(tally->item[i]);
+        candidates[i] = candidate_of(tally->item[i], side);
     for (size_t ranking = 0; ranking < IOP_RANKINGS; ranking++)
         rank(candidates, tally->count, ranking, top, best);
     for (size_t i = 0; i < tally->count; i++) {

@@ -74,7 +74,8 @@ static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
 
 /* Keeps the `most` that count most in any ranking, and adds the others up as "(other)", and
  * in `rollup` unless that is NULL. */
-void iop_tally_fold(struct iop_tally *tally, size_t most, struct iop_rollup *rollup);
+void iop_tally_fold(struct iop_tally *tally, size_t most, enum iop_side side,
+                    struct iop_rollup *rollup);
 
 /* Adds each entry to those of the groups that it names. */
 void iop_rollup_add(struct iop_rollup *rollup, const struct iop_tally *tally);
@@ -84,7 +85,7 @@ void iop_rollup_free(struct iop_rollup *rollup);
 void iop_tally_trim(struct iop_tally *tally);
 
 /* Those who are among the first `top` of any ranking. Free the items after use. */
-struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top);
+struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top, enum iop_side side);
 
 void iop_tally_persist(struct iop_tally *tally, struct iop_state *state);
 void iop_tally_free(struct iop_tally *tally);

@@ -128,6 +128,7 @@ const struct iop_producer iop_producer_ior = {
                 .options = options,
                 .size = sizeof(struct ior) },
     .yields = IOP_PROBE,
+    .follows_noise = true,
     .recognise = recognise,
     .parse = parse,
     .finish = finish,

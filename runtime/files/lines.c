@@ -94,6 +94,11 @@ const char *iop_lines_head(struct iop_lines *lines, size_t *size) {
     return iop_buffer_text(&lines->text);
 }
 
+void iop_lines_lengthen_head(struct iop_lines *lines, size_t size) {
+    while (lines->text.size < size && fill(lines))
+        ;
+}
+
 /* Finds the line's end, reading more as needed. Returns false if the line is too long. Its start
  * is then dropped, unless it is to be given in pieces. */
 static bool find_end(struct iop_lines *lines, char **end) {

@@ -44,6 +44,9 @@ struct iop_lines {
 /* The first 64 KiB or more, which is not yet consumed. It ends with a NUL. */
 const char *iop_lines_head(struct iop_lines *lines, size_t *size);
 
+/* Makes the head `size` bytes or more, if there is so much. */
+void iop_lines_lengthen_head(struct iop_lines *lines, size_t size);
+
 /* Returns 1 for a line that is not blank, 0 at the end, and -1 for one that cannot be read, after
  * which reading may go on. */
 int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err);

@@ -80,6 +80,23 @@ static size_t find_producer(struct iop_reader *reader, const struct iop_producer
     return found;
 }
 
+/* Each of many thousand ranks may print a notice before a benchmark's first line. */
+static size_t find_after_noise(struct iop_reader *reader,
+                               const struct iop_producer *const *producers, void *const *instances,
+                               size_t count) {
+    enum { MOST_NOISE = 8 << 20 };
+    size_t size = 0;
+    const char *head = iop_lines_head(&reader->lines, &size);
+    if (!reader->lines.read || strlen(head) < size) /* it has all been seen, or is no text */
+        return SIZE_MAX;
+    iop_lines_lengthen_head(&reader->lines, MOST_NOISE);
+    for (size_t i = 0; i < count; i++)
+        if (producers[i]->follows_noise &&
+            find_producer(reader, &producers[i], &instances[i], 1, &(bool){ true }) == 0)
+            return i;
+    return SIZE_MAX;
+}
+
 /* Its place in the list, or NULL. */
 static const struct iop_producer *const *producer_named(const struct iop_producer *const *producers,
                                                         const char *name) {
@@ -102,6 +119,8 @@ static bool choose_producer(struct iop_reader *reader, bool *has_text) {
     for (size_t i = 0; i < count; i++)
         instances[i] = iop_instance_create(&producers[i]->plugin, room->config);
     size_t found = find_producer(reader, producers, instances, count, has_text);
+    if (found == SIZE_MAX && !named)
+        found = find_after_noise(reader, producers, instances, count);
     found = named && (*has_text || reader->lines.read) ? 0 : found;
     for (size_t i = 0; i < count; i++) {
         if (i == found) {
@@ -386,7 +405,8 @@ bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out) {
     struct step step = { reader,
                          out,
                          { reader->room->names, *out, .path = reader->part,
-                           .look_ahead = look_ahead, .file = reader } };
+                           .only_shows = reader->room->only_shows, .look_ahead = look_ahead,
+                           .file = reader } };
     struct iop_line line;
     struct iop_error err;
     if (reader->has_ended || *complaints->refusal.text)

@@ -45,10 +45,12 @@ const char *iop_guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]) {
 int iop_give_probe(const struct iop_benchmark_settings *settings, const char *format,
                    struct iop_probe probe, const struct iop_producer_host *host,
                    struct iop_error *err) {
-    if (!probe.fs)
+    if (!probe.fs && !host->only_shows)
         return iop_fail(err, "it names no file system; give one, as with -o %s.fs=NAME", format);
     probe.motif = settings->motif ? settings->motif : probe.motif;
-    const char *fault = iop_probe_fault(&probe);
+    struct iop_probe named = probe;
+    named.fs = probe.fs ? probe.fs : "unknown";
+    const char *fault = iop_probe_fault(&named);
     if (fault)
         return iop_fail(err, "%s", fault);
     iop_emit(&host->out, IOP_PROBE, &probe);

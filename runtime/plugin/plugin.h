@@ -65,7 +65,8 @@ struct iop_producer_host {
     const char *path;
     uint64_t inode; /* of that file in a live read, or 0 */
     bool is_live;
-    bool is_cut; /* for `finish`: the text broke off, or its last line had no end */
+    bool only_shows; /* nothing is computed, so a probe may lack its file system */
+    bool is_cut;     /* for `finish`: the text broke off, or its last line had no end */
     /* Only in a live read: this node, and the instance that plans the reads and outlasts them. */
     const struct iop_name *node;
     void *planner;
@@ -107,6 +108,8 @@ struct iop_producer {
     bool saves_snapshots;
     /* A file's lines may have any length. A long one comes in pieces, which are `unterminated`. */
     bool takes_pieces;
+    /* Other programs may have printed much before it, so it is looked for further down. */
+    bool follows_noise;
     /* Whether a line near the top of a file marks it as this format. The instance has its options
      * and nothing else. NULL if the producer reads no files. */
     bool (*recognise)(const void *self, const char *line);

@@ -138,8 +138,9 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
 #define LIST_INDEX(name, on) \
     { name, CREATE(name, "profiles (" on ")"), CREATE(name, "profiles (" on FILTERS), NULL }
 #define ORDER_INDEX(name, term) LIST_INDEX("profiles_by_" name, "(" term "), start"),
-/* An index whose contents have changed has "_2" after its name, and replaces the one without. */
-#define REPLACE(name, on) "DROP INDEX IF EXISTS " name ";" CREATE(name "_2", on)
+#define DROP(name) "DROP INDEX IF EXISTS " name ";"
+/* An index whose term has changed has "_2" after its name, and replaces the one without. */
+#define REPLACE(name, on) DROP(name) CREATE(name "_2", on)
 #define NEW_ORDER_INDEX(name, term, in_sqlite) \
     { "profiles_by_" name "_2", REPLACE("profiles_by_" name, "profiles ((" term "), start)"), \
       REPLACE("profiles_by_" name, "profiles ((" in_sqlite "), start" FILTERS), NULL },
@@ -161,7 +162,8 @@ const struct iop_schema_object iop_schema_objects[] = {
     SQLITE_INDEX("profiles_by_account", "profiles (account, start" FILTERS),
     SQLITE_INDEX("profiles_by_name", "profiles (name, start" FILTERS),
     { IOP_SURVEY_INDEX, NULL,
-      REPLACE("profiles_for_survey", "profiles (" IOP_SURVEY_COLUMNS ")"), NULL },
+      DROP(IOP_SURVEY_INDEX) CREATE(IOP_SURVEY_INDEX, "profiles (" IOP_SURVEY_COLUMNS ")"),
+      IOP_NEWEST_SURVEY_COLUMN },
     INDEX("load_by_time", "load (start, fs, side)"),
     INDEX("daily_totals_by_day", "daily_totals (day, fs, side)"),
     INDEX("fullness_by_time", "fullness (fs, start)"),

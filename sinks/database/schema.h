@@ -67,7 +67,8 @@ extern const struct iop_schema_object iop_schema_objects[];
     X("duration", "coalesce(seconds, -1)")
 
 /* What the survey reads of profiles, in the order that it expects, and the index that has it. */
-#define IOP_SURVEY_INDEX "profiles_for_survey_2"
+#define IOP_SURVEY_INDEX "profiles_for_survey"
+#define IOP_NEWEST_SURVEY_COLUMN "exact" /* an index that lacks it is made anew */
 #define IOP_SQL_ACTIVITY(of) of "intensity, " of "burstiness, " of "parallel"
 #define IOP_SQL_TRANSFER(of)                                                                 \
     of "bytes, " of "ops, " of "bandwidth_max, " of "iops_max, " of "small_fraction, "       \

@@ -174,7 +174,9 @@ const struct iop_engine iop_engine_sqlite = {
     .begin = "BEGIN IMMEDIATE",
     /* Users' own views are not looked into, since they may be broken. */
     .catalog = "SELECT o.name, c.name FROM sqlite_master AS o LEFT JOIN pragma_table_info("
-               "CASE WHEN o.rootpage > 0 OR o.name = 'totals' THEN o.name END) AS c",
+               "CASE WHEN o.rootpage > 0 OR o.name = 'totals' THEN o.name END) AS c"
+               " UNION ALL SELECT o.name, c.name FROM sqlite_master AS o,"
+               " pragma_index_info(o.name) AS c WHERE o.type = 'index'",
     .get_version = "SELECT CASE WHEN application_id = " IOP_APPLICATION_ID " THEN user_version"
                    " ELSE -EXISTS (SELECT 1 FROM sqlite_master) END"
                    " FROM pragma_application_id, pragma_user_version",

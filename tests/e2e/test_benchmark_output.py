@@ -65,6 +65,13 @@ def test_file_systems_under_one_folder_are_told_apart(iopulse, path, name, fs):
     assert set(parse(iopulse, text, "fs")) == {(fs,)}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_ior_after_a_notice_from_each_of_many_ranks(iopulse, encoding):
+    noise = "preload: the storage client is active on this rank\n" * 20_000
+    assert parse(iopulse, noise + IOR, "fs op start rate", encoding=encoding) == \
+        parse(iopulse, IOR, "fs op start rate")
+
+
 def test_a_run_that_failed_among_others_is_told_of(iopulse):
     failed = IOR[:IOR.index("write  ")]
     done = iopulse.run("parse", "-", "--format", "json", input=failed + IOR + failed)
@@ -78,7 +85,10 @@ def test_a_summary_without_its_titles_is_no_result(iopulse):
 
 
 def test_an_old_ior_needs_to_be_told_its_file_system(iopulse):
-    assert "ior.fs=NAME" in iopulse.run("parse", "-", input=IOR_3_0).stderr
+    assert parse(iopulse, IOR_3_0, "fs bytes") == [(None, 512 * MIB)]
+    for command in ["replay"], ["trends"], ["probe", "--from"]:
+        done = iopulse.run(*command, "out", check=False)
+        assert done.returncode == 1 and "ior.fs=NAME" in done.stderr
     assert parse(iopulse, IOR_3_0, "fs start bytes nodes", "-o", "ior.fs=work") == \
         [("work", T + 9, 512 * MIB, 4)]
     iopulse.run("probe", "--from", "out", "--fs", "work", "--db", "io.db")

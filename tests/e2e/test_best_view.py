@@ -168,6 +168,13 @@ def test_metadata_is_the_same_in_every_list(iopulse, db):
         assert "getxattr" not in words(site.get("")[2])
 
 
+def test_cached_calls_push_nobody_off_the_list_of_a_load(iopulse):
+    scenario = cached_and_real().writes("n1", 0, 10, 1)
+    scenario.replay(iopulse, "load.top=1", flags=("--db", "io.db"))
+    assert [row["id"] for row in iopulse.json("top", "--db", "io.db", "--at", at(5),
+                                              "--sort", "metadata")] == [None, "2", "1"]
+
+
 def test_a_servers_getxattr_is_metadata(iopulse, db):
     scenario = Scenario(10, [], ["MDT0"]).job("1", 0, 10).job("2", 0, 10)
     scenario.does("MDT0", 0, 10, "1", stat=100).does("MDT0", 0, 10, "2", getxattr=200)

@@ -178,7 +178,7 @@ def test_how_much_did_a_job_read_and_write_and_who_ran_beside_it(browser, kind):
 def test_which_users_should_hear_about_small_io(browser):
     browser.follow("small I/O")
     first = browser.text("#small tbody tr")
-    assert first.startswith("bob clients 10.8") and first.endswith("small_io")
+    assert first.startswith("bob clients ~10.8") and first.endswith("small_io")
 
 
 def test_is_that_gap_idleness_or_a_broken_collector(browser, fronts, kind):

@@ -54,6 +54,7 @@ static const struct iop_section sections[] = {
     FOREIGN("top"),
     FOREIGN("query"),
     FOREIGN("job"),
+    FOREIGN("jobs"),
     FOREIGN("serve"),
     FOREIGN("report"),
     FOREIGN("replay"),

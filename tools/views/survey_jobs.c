@@ -69,7 +69,9 @@ static void start(struct statement *statement, struct iop_rows *rows) {
 
 /* SQLite cannot tell how much of the table a period is, and would read the wide rows. */
 static const char *index_hint(const struct iop_database *db) {
-    return iop_schema_has(db, IOP_SURVEY_INDEX, NULL) ? " INDEXED BY " IOP_SURVEY_INDEX : "";
+    return iop_schema_has(db, IOP_SURVEY_INDEX, IOP_NEWEST_SURVEY_COLUMN)
+               ? " INDEXED BY " IOP_SURVEY_INDEX
+               : "";
 }
 
 static void list_columns(struct statement *statement) {
