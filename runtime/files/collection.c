@@ -63,6 +63,10 @@ bool iop_collection_is_empty(const struct iop_collection *collection) {
     return collection->files.count == 0 && iop_sorter_count(collection->sorter) == 0;
 }
 
+void iop_collection_sort_next_time(struct iop_collection *collection) {
+    collection->must_sort = true;
+}
+
 /* A gauge waits for its turn as a reading does. */
 static const struct iop_reading *as_reading(const struct iop_record *record,
                                             struct iop_reading *room) {

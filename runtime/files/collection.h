@@ -34,6 +34,9 @@ int iop_collection_add_found(struct iop_collection *collection, const struct iop
 
 bool iop_collection_is_empty(const struct iop_collection *collection);
 
+/* For disorder that shows only after a read has ended. */
+void iop_collection_sort_next_time(struct iop_collection *collection);
+
 /* Gives every reading. After IOP_DISORDER, start afresh and call again: then they come sorted. */
 int iop_collection_read(struct iop_collection *collection, iop_found_taker take, void *context,
                         struct iop_error *err);

@@ -3,6 +3,7 @@
 #include "runtime/files/walk.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/fit.h"
+#include "runtime/replay/handover.h"
 #include "runtime/replay/probe_table.h"
 #include "runtime/replay/trace_copies.h"
 #include "runtime/replay/traces.h"
@@ -30,6 +31,9 @@ struct iop_replay {
     iop_time slack; /* how far a reading may lie before the latest one */
     bool jobs_only;
     size_t tables; /* rises with each job and each table of jobs */
+    struct iop_replay_coverage coverage;
+    bool records_coverage, is_surveyed;
+    struct iop_handover earlier;
 };
 
 struct pass {
@@ -47,6 +51,8 @@ struct pass {
     struct iop_job_spans spans;
     size_t next_probe;
     iop_time began, first_time; /* on the steady clock, and in the archive */
+    iop_time origin, complete;  /* as `first` and `complete` in iop_pass_times */
+    struct iop_holdback held;
 };
 
 struct iop_replay *iop_replay_create(struct iop_reading_room *room,
@@ -72,6 +78,8 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_traces_destroy(replay->traces);
     iop_trace_copies_free(&replay->trace_copies);
     free(replay->extent.nodes.item);
+    iop_coverage_free(&replay->coverage);
+    iop_handover_free(&replay->earlier);
     free(replay);
 }
 
@@ -113,6 +121,7 @@ static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struc
 /* The scheduler and the counters may tell of the same job, with nodes and not ranks. */
 static int settle_traces(struct iop_replay *replay, struct iop_error *err) {
     bool is_alone = !replay->jobs.given && iop_collection_is_empty(replay->collection);
+    replay->coverage.is_traced = iop_collection_is_empty(replay->collection);
     struct iop_trace_choice choice = { replay->settings.layer, replay->settings.max_gap,
                                        is_alone ? "" : ".trace" };
     int rc = iop_traces_hand_over(replay->traces, choice, &replay->jobs, replay->collection, err);
@@ -193,7 +202,7 @@ static void tell_last_probes(struct pass *pass) {
 
 /* A little ahead of the counters, so that no sample has to wait for its jobs or probes. */
 static void tell_jobs(struct pass *pass, iop_time time) {
-    iop_time earliest = iop_round_down(pass->first_time - TOLERATED_DISORDER, STEP);
+    iop_time earliest = iop_round_down(pass->origin - TOLERATED_DISORDER, STEP);
     if (time <= pass->jobs_told)
         return;
     pass->jobs_told = time;
@@ -221,6 +230,7 @@ static void take_step(struct pass *pass, iop_time time) {
     /* A series that has been away for longer than the gap will give no rate. */
     iop_time progress =
         iop_series_earliest(pass->series, complete - replay->settings.max_gap, complete);
+    pass->complete = IOP_MAX(pass->complete, progress);
     IOP_EACH (lane, pass->lanes)
         tell_progress(pass, *lane, progress);
 }
@@ -230,6 +240,7 @@ static bool reach(struct pass *pass, iop_time time, const struct iop_name *node,
     struct iop_extent *extent = &pass->replay->extent;
     if (extent->readings++ == 0)
         pass->first_time = extent->first = extent->last = time;
+    pass->origin = pass->origin == IOP_NO_TIME ? time : pass->origin;
     extent->first = IOP_MIN(extent->first, time);
     extent->last = IOP_MAX(extent->last, time);
     extent->has_job_ids |= job != NULL;
@@ -246,6 +257,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     struct iop_replay *replay = pass->replay;
     struct iop_extent *extent = &replay->extent;
     extent->samples++;
+    replay->coverage.has_io = replay->coverage.has_io || iop_counters_nonzero(&sample->counters);
     extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
     extent->client_resets += sample->side == IOP_CLIENT && sample->reset;
     if (sample->job)
@@ -327,6 +339,108 @@ static int take_found(void *context, const struct iop_found *found, struct iop_e
     return found->sample ? take_sample(pass, found->sample) : take_reading(pass, found);
 }
 
+static int note_found(void *context, const struct iop_found *found, struct iop_error *err) {
+    struct iop_replay *replay = context;
+    (void)err;
+    iop_coverage_note(&replay->coverage, found, replay->settings.max_gap);
+    return 0;
+}
+
+static int hold_found(void *context, const struct iop_found *found, struct iop_error *err) {
+    struct pass *pass = context;
+    if (!pass->replay->is_surveyed)
+        note_found(pass->replay, found, err);
+    return pass->replay->coverage.is_traced
+               ? take_found(pass, found, err)
+               : iop_holdback_add(&pass->held, found, take_found, pass, err);
+}
+
+static struct iop_replay_parts parts_of(struct pass *pass) {
+    return (struct iop_replay_parts){ &pass->replay->jobs, &pass->replay->probes, &pass->held,
+                                      pass->series, &pass->lanes };
+}
+
+/* Takes up where the earlier replay's checkpoint was, and tells what is new of its jobs. */
+static int resume(struct pass *pass, struct iop_error *err) {
+    const struct iop_handover *earlier = &pass->replay->earlier;
+    if (!iop_handover_restore(earlier, parts_of(pass), pass->replay->room->names))
+        return iop_fail(err, "the baselines of the earlier replay cannot be read; add --afresh");
+    pass->origin = earlier->times.first;
+    pass->jobs_told = earlier->times.jobs_told;
+    pass->complete = earlier->times.complete;
+    pass->step_end = earlier->times.step_end;
+    pass->held.cut = earlier->cut;
+    pass->held.horizon = earlier->horizon;
+    for (; pass->next_job && iop_job_told_at(pass->next_job) <= pass->jobs_told;
+         pass->next_job = iop_job_table_next(&pass->jobs))
+        if (iop_known_jobs_is_news(&earlier->known, pass->next_job))
+            iop_emit(&pass->target->out, IOP_JOB, pass->next_job);
+    tell_probes(pass, pass->jobs_told);
+    return 0;
+}
+
+static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
+    struct iop_replay *replay = pass->replay;
+    pass->held = (struct iop_holdback){ replay->settings.max_gap, .cut = IOP_NO_TIME,
+                                        .horizon = IOP_NO_TIME };
+    int rc = replay->earlier.is_loaded ? resume(pass, err) : 0;
+    rc = rc ? rc : iop_collection_read(replay->collection, hold_found, pass, err);
+    rc = rc ? rc : iop_holdback_settle(&pass->held, take_found, pass, err);
+    if (rc == 0 && pass->target->checkpoint && replay->coverage.count > 0 &&
+        !replay->coverage.is_traced) {
+        struct iop_pass_checkpoint checkpoint = { .cut = pass->held.cut,
+                                                  .complete = pass->complete };
+        struct iop_state state = iop_state_saver(&checkpoint.handover);
+        iop_handover_save(&replay->earlier, parts_of(pass),
+                          (struct iop_pass_times){ pass->origin, pass->jobs_told, pass->complete,
+                                                   pass->step_end },
+                          &state);
+        pass->target->checkpoint(pass->target->context, &checkpoint);
+        iop_buffer_free(&checkpoint.handover);
+    }
+    rc = rc ? rc : iop_holdback_read(&pass->held, take_found, pass, err);
+    if (rc == IOP_DISORDER)
+        iop_collection_sort_next_time(replay->collection);
+    iop_buffer_free(&pass->held.items);
+    return rc;
+}
+
+int iop_replay_record_coverage(struct iop_replay *replay, struct iop_error *err) {
+    replay->records_coverage = true;
+    return replay->traces ? settle_traces(replay, err) : 0;
+}
+
+int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
+    int rc = IOP_DISORDER;
+    while (rc == IOP_DISORDER)
+        rc = iop_collection_read(replay->collection, note_found, replay, err);
+    replay->is_surveyed = true;
+    return rc;
+}
+
+const struct iop_replay_coverage *iop_replay_coverage(const struct iop_replay *replay) {
+    return &replay->coverage;
+}
+
+struct iop_names *iop_replay_names(const struct iop_replay *replay) {
+    return replay->room->names;
+}
+
+static int add_found(void *collection, const struct iop_found *found, struct iop_error *err) {
+    return iop_collection_add_found(collection, found, err);
+}
+
+int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
+                         struct iop_error *err) {
+    struct pass pass = { .replay = replay };
+    int rc =
+        iop_handover_load(&replay->earlier, parts_of(&pass),
+                          replay->coverage.first - last > replay->settings.max_gap, state, err);
+    rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->collection, err);
+    iop_buffer_free(&pass.held.items);
+    return rc;
+}
+
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
                     struct iop_error *err) {
     if (replay->traces && settle_traces(replay, err) != 0)
@@ -339,6 +453,8 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .step = target->speed > 0 ? (iop_time)paced_step : STEP,
                          .jobs_told = IOP_NO_TIME,
                          .last_start = IOP_NO_TIME,
+                         .origin = IOP_NO_TIME,
+                         .complete = IOP_NO_TIME,
                          .step_end = IOP_NO_TIME,
                          .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
@@ -349,7 +465,10 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     iop_probe_table_sort(&replay->probes);
 
     int rc = iop_pile_check(&replay->jobs.pile, err);
-    rc = rc ? rc : iop_collection_read(replay->collection, take_found, &pass, err);
+    if (rc == 0)
+        rc = replay->records_coverage
+                 ? read_with_checkpoint(&pass, err)
+                 : iop_collection_read(replay->collection, take_found, &pass, err);
     rc = rc ? rc : iop_pile_check(&replay->jobs.pile, err);
     if (rc == 0) {
         iop_series_conclude(pass.series);

@@ -4,6 +4,7 @@
 
 #include "runtime/files/collection.h"
 #include "runtime/plugin/node_names.h"
+#include "runtime/replay/coverage.h"
 
 struct iop_replay_settings {
     iop_time max_gap;
@@ -12,11 +13,21 @@ struct iop_replay_settings {
     struct iop_output accesses; /* gets each traced operation as it is read; may be zero */
 };
 
+/* The moment, a little before the end of a pass, that the next replay can go on from. */
+struct iop_pass_checkpoint {
+    struct iop_buffer handover; /* for iop_replay_take_over */
+    iop_time cut;               /* no reading or sample that was given lies after this */
+    iop_time complete;          /* the progress that was told last */
+};
+
 /* Where one pass over the files goes. */
 struct iop_replay_target {
     struct iop_output out;
     const struct iop_error *failure; /* the pass stops once this has a text; may be NULL */
     double speed;                    /* a multiple of real time, or 0 for as fast as it can */
+    /* Of a replay that records its coverage. It may change `out` and `failure`, and be NULL. */
+    void (*checkpoint)(void *context, const struct iop_pass_checkpoint *checkpoint);
+    void *context;
 };
 
 struct iop_replay;
@@ -30,6 +41,21 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
                    struct iop_error *err);
 
 bool iop_replay_is_empty(const struct iop_replay *replay);
+
+/* For a replay into a database, after all files have been added. From now on a pass records what
+ * it covers, and has a checkpoint unless it has only traces. */
+int iop_replay_record_coverage(struct iop_replay *replay, struct iop_error *err);
+
+/* Reads the input, to know its coverage before any pass. */
+int iop_replay_survey(struct iop_replay *replay, struct iop_error *err);
+
+const struct iop_replay_coverage *iop_replay_coverage(const struct iop_replay *replay);
+struct iop_names *iop_replay_names(const struct iop_replay *replay);
+
+/* After the survey: makes each pass go on from the checkpoint of a replay that ended at `last`.
+ * Fails if the job tables contradict each other. A handover that is damaged shows in `state`. */
+int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
+                         struct iop_error *err);
 
 /* Gives jobs, probes, samples and progress, and then an end. After IOP_DISORDER, throw away all
  * that it gave and call again. A pass after one that succeeded never finds disorder. */

@@ -88,6 +88,10 @@ struct iop_output iop_kept_results_input(struct iop_kept_results *kept) {
     return (struct iop_output){ keep, kept };
 }
 
+void iop_kept_results_mark(struct iop_kept_results *kept) {
+    kept->mark = iop_scratch_size(&kept->scratch) + 1;
+}
+
 static int give(struct iop_kept_results *kept, const struct entry *entry, struct iop_buffer *bytes,
                 const struct iop_output *out, struct iop_error *err) {
     struct iop_record record;
@@ -95,6 +99,7 @@ static int give(struct iop_kept_results *kept, const struct entry *entry, struct
                          entry->offset, err) != 0)
         return -1;
     iop_unflatten(unsqueeze(&kept->flat, bytes->data, entry->size), &record);
+    kept->is_provisional = kept->mark && entry->offset + 1 >= kept->mark;
     out->take(out->context, &record);
     return 0;
 }

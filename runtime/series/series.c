@@ -1,7 +1,7 @@
 #include "runtime/series/series.h"
 
 #include "runtime/series/auxiliary.h"
-#include "runtime/series/listing.h"
+#include "runtime/series/listing_state.h"
 
 #include <stdio.h>
 
@@ -712,6 +712,33 @@ void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
         IOP_EACH (place, node->keyed) {
             iop_state_u32(state, place);
             iop_state_require(state, *place < set->keyed.count);
+        }
+    }
+}
+
+static void persist_spacing(struct spacing *spacing, struct iop_state *state) {
+    iop_state_i64(state, &spacing->last_span);
+    iop_state_i64(state, &spacing->interval);
+}
+
+void iop_series_persist_whole(struct iop_series_set *set, struct iop_state *state) {
+    iop_series_persist(set, state);
+    IOP_EACH (keyed, set->keyed) {
+        persist_spacing(&keyed->spacing, state);
+        iop_listing_persist_rest(&keyed->listing, state);
+    }
+    IOP_EACH (node, set->nodes) {
+        iop_state_i64(state, &node->previous);
+        iop_state_bool(state, &node->is_new);
+        IOP_EACH (series, node->series) {
+            uint32_t reads = series->reads, cuts = series->cuts;
+            persist_spacing(&series->spacing, state);
+            iop_state_u32(state, &reads);
+            iop_state_u32(state, &cuts);
+            iop_state_u64(state, &series->missing);
+            iop_state_bool(state, &series->is_busy_mount);
+            series->reads = (uint8_t)reads;
+            series->cuts = (uint8_t)cuts;
         }
     }
 }

@@ -61,6 +61,9 @@ void iop_series_forget(struct iop_series_set *set, iop_time time);
 /* All but the baselines of entries, which are too many to save at every step. */
 void iop_series_persist(struct iop_series_set *set, struct iop_state *state);
 
+/* All that later samples depend on, for a replay that another goes on from. */
+void iop_series_persist_whole(struct iop_series_set *set, struct iop_state *state);
+
 /* Moves the changes to those baselines to `journal`, or with `slice` all that are in it. Changes
  * are noted from the first call on. */
 void iop_series_drain(struct iop_series_set *set, const struct iop_slice *slice,

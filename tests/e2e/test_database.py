@@ -70,13 +70,14 @@ def test_a_cut_job_never_replaces_a_better_observed_one(iopulse, tmp_path, order
     assert stored(iopulse, "filesystems")[0]["all"]["write_bytes"] == 1200 * MIB
 
 
-def test_totals_of_successive_replays_add_up_and_overlaps_are_told(iopulse, tmp_path):
+def test_totals_of_successive_replays_add_up_and_a_repeat_counts_once(iopulse, tmp_path):
     for minutes in range(4), range(3, 7):
         store(iopulse, tmp_path, small_archive(minutes=minutes))
     assert stored(iopulse, "filesystems")[0]["all"]["write_bytes"] == 1200 * MIB
     store(iopulse, tmp_path, small_archive(minutes=range(2, 5), nodes=NODES[:1]))
     assert stored(iopulse, "filesystems")[0]["all"]["write_bytes"] == 1200 * MIB
-    assert "left out: 1 of the daily totals" in iopulse.run("filesystems", "--db", "io.db").stderr
+    assert iopulse.run("filesystems", "--db", "io.db").stderr == ""
+    assert written_by_job(stored(iopulse, "jobs")) == {"7": WRITTEN}
 
 
 def test_filters_and_orders(iopulse, tmp_path):

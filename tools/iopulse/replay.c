@@ -3,19 +3,25 @@
 #include "runtime/plugin/pipeline.h"
 #include "runtime/replay/relay.h"
 #include "runtime/replay/results.h"
+#include "sinks/database/database.h"
 #include "tools/cli/bar.h"
 #include "tools/cli/sinks.h"
 #include "tools/iopulse/commands.h"
+#include "tools/iopulse/replay_store.h"
 #include "tools/iopulse/traced.h"
 #include "tools/views/sums.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct settings {
     const char *jobs, *node;
     double speed;
     unsigned layer;
+    bool replace, afresh;
 };
 
 static const struct iop_option options[] = {
@@ -29,6 +35,11 @@ static const struct iop_option options[] = {
     { IOP_OPTION(settings, layer, CHOICE), .fallback = "posix",
       .choices = (const char *const[]){ "posix", "mpiio", NULL },
       .help = "The layer of a trace that gives the profile, if the job has both." },
+    { IOP_OPTION(settings, replace, FLAG),
+      .help = "Delete the stored results of each replay that this one overlaps, and of those that "
+              "followed it, even if this one lacks some of their nodes or hours." },
+    { IOP_OPTION(settings, afresh, FLAG),
+      .help = "Store these hours by themselves, and do not go on from a stored replay." },
     { 0 },
 };
 
@@ -43,6 +54,8 @@ static const struct iop_flag flags[] = {
     { "node", "replay", "node", "NAME" },
     { "speed", "replay", "speed", NULL },
     { "layer", "replay", "layer", NULL },
+    { "replace", "replay", "replace", NULL },
+    { "afresh", "replay", "afresh", NULL },
     { 0 },
 };
 
@@ -54,6 +67,8 @@ struct session {
     struct iop_bar bar;
     struct iop_replay *replay;
     struct iop_outlets stores;
+    struct iop_replay_store *store; /* if the database is among them */
+    struct iop_kept_results kept;
     struct iop_outlet printer;
     const struct iop_output *reader; /* of another command, in place of the printer */
     uint64_t read_types;
@@ -131,7 +146,7 @@ static int publish(struct session *session, struct iop_error *err) {
     int rc = publisher ? rehearse(session, publisher, err) : -1;
     if (rc == 0) {
         struct iop_replay_target target = { iop_replay_publisher_input(publisher),
-                                            &session->failure, session->settings.speed };
+                                            &session->failure, .speed = session->settings.speed };
         rc = iop_replay_pass(session->replay, &target, err);
         iop_bar_clear(&session->bar);
     }
@@ -146,47 +161,89 @@ static int publish(struct session *session, struct iop_error *err) {
     return rc;
 }
 
-/* One reads, one makes the profiles, and one applies the rules. */
-static int pass_on_three_threads(struct iop_replay *replay, struct iop_pipeline *pipeline,
-                                 const struct iop_error *failure, struct iop_error *err) {
-    struct iop_relay *rear = iop_relay_start(iop_pipeline_rear(pipeline), failure);
-    iop_pipeline_part(pipeline, iop_relay_input(rear));
-    struct iop_relay *front =
-        iop_relay_start(iop_pipeline_input(pipeline), iop_relay_failure(rear));
-    const struct iop_replay_target target = { iop_relay_input(front), iop_relay_failure(front), 0 };
-    int rc = iop_replay_pass(replay, &target, err);
-    iop_relay_finish(front);
-    iop_relay_finish(rear);
-    return rc == 0 && *failure->text ? iop_fail(err, "%s", failure->text) : rc;
+/* One pass through a new pipeline. Unless it is paced, one thread reads, one makes the profiles,
+ * and one applies the rules. */
+struct computation {
+    struct session *session;
+    struct iop_pipeline *pipeline;
+    const struct iop_error *failure;
+    struct iop_replay_target target;
+    struct iop_output bridge;
+    struct iop_relay *front, *rear;
+};
+
+static void cross_bridge(void *context, const struct iop_record *record) {
+    const struct iop_output *bridge = context;
+    bridge->take(bridge->context, record);
+}
+
+static void start_threads(struct computation *run) {
+    if (run->target.speed > 0)
+        return;
+    run->rear = iop_relay_start(iop_pipeline_rear(run->pipeline), run->failure);
+    run->bridge = iop_relay_input(run->rear);
+    run->front = iop_relay_start(iop_pipeline_input(run->pipeline), iop_relay_failure(run->rear));
+    run->target.out = iop_relay_input(run->front);
+    run->target.failure = iop_relay_failure(run->front);
+}
+
+static void finish_threads(const struct computation *run) {
+    if (run->target.speed > 0)
+        return;
+    iop_relay_finish(run->front);
+    iop_relay_finish(run->rear);
+}
+
+static void save_state(void *context, const struct iop_pass_checkpoint *checkpoint) {
+    struct computation *run = context;
+    finish_threads(run);
+    iop_replay_store_save(run->session->store, run->pipeline, checkpoint);
+    iop_kept_results_mark(&run->session->kept);
+    run->session->kept.is_provisional = true; /* of those that a paced replay gives from now on */
+    start_threads(run);
 }
 
 static int compute(struct session *session, struct iop_output results,
                    const struct iop_error *failure, struct iop_error *err) {
     session->plan.results = results;
-    struct iop_pipeline *pipeline = iop_pipeline_create(&session->plan, session->stream);
-    struct iop_replay_target target = { iop_pipeline_input(pipeline), failure,
-                                        session->settings.speed };
-    int rc = target.speed > 0 ? iop_replay_pass(session->replay, &target, err)
-                              : pass_on_three_threads(session->replay, pipeline, failure, err);
-    iop_pipeline_destroy(pipeline);
-    return rc;
+    struct computation run = { session, iop_pipeline_create(&session->plan, session->stream),
+                               .failure = failure };
+    run.target = (struct iop_replay_target){ iop_pipeline_input(run.pipeline), failure,
+                                             session->settings.speed, save_state, &run };
+    int rc = session->store ? iop_replay_store_load(session->store, run.pipeline, err) : 0;
+    if (rc == 0) {
+        if (!(run.target.speed > 0))
+            iop_pipeline_part(run.pipeline, (struct iop_output){ cross_bridge, &run.bridge });
+        start_threads(&run);
+        rc = iop_replay_pass(session->replay, &run.target, err);
+        finish_threads(&run);
+    }
+    iop_pipeline_destroy(run.pipeline);
+    return rc == 0 && *failure->text ? iop_fail(err, "%s", failure->text) : rc;
 }
 
-static void store(struct session *session, const struct iop_record *record) {
-    IOP_EACH (outlet, session->stores)
-        iop_outlet_write(outlet, record);
-}
-
-static int commit(struct session *session, struct iop_error *err) {
-    int rc = iop_outlets_commit(&session->stores, err);
-    if (session->printer.sink)
-        rc |= iop_outlet_commit(&session->printer, NULL, 0, err);
-    return rc;
-}
-
-static void deliver(void *context, const struct iop_record *record) {
+static void store(void *context, const struct iop_record *record) {
     struct session *session = context;
-    store(session, record);
+    IOP_EACH (outlet, session->stores) {
+        if (outlet->sink == &iop_sink_database)
+            iop_replay_store_write(session->store, record, session->kept.is_provisional);
+        else
+            iop_outlet_write(outlet, record);
+    }
+}
+
+/* Whoever has stopped reading, as head does, has not asked for less to be stored. */
+static int commit_printer(struct session *session, struct iop_error *err) {
+    struct iop_error cause;
+    struct pollfd output = { .fd = STDOUT_FILENO };
+    if (!session->printer.sink || iop_outlet_commit(&session->printer, NULL, 0, &cause) == 0)
+        return 0;
+    bool is_unread = poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+    return is_unread && session->stores.count > 0 ? 0 : iop_fail(err, "%s", cause.text);
+}
+
+static void show(void *context, const struct iop_record *record) {
+    struct session *session = context;
     if (session->reader) {
         if (session->read_types & IOP_BIT(record->type))
             session->reader->take(session->reader->context, record);
@@ -197,39 +254,81 @@ static void deliver(void *context, const struct iop_record *record) {
         iop_outlet_write(&session->printer, record);
 }
 
+static int give_results(struct session *session, struct iop_output out, struct iop_error *err) {
+    int rc = iop_kept_results_read(&session->kept, &out, err);
+    session->kept.is_provisional = false;
+    return rc ? rc : iop_traced_finish(&session->traced, &out, err);
+}
+
+static int begin_storing(struct session *session, struct iop_error *err) {
+    return session->store ? iop_replay_store_begin(session->store, err) : 0;
+}
+
+static int end_storing(struct session *session, struct iop_error *err) {
+    int rc = session->store ? iop_replay_store_end(session->store, err) : 0;
+    return rc ? rc : iop_outlets_commit(&session->stores, err);
+}
+
+/* It stores first, so that a pager keeps no database locked. */
 static int compute_at_once(struct session *session, struct iop_error *err) {
-    struct iop_kept_results kept = { .detail = session->plan.needs.detail };
+    struct iop_kept_results *kept = &session->kept;
     struct iop_output printer = iop_outlet_input(&session->printer);
     int rc = IOP_DISORDER;
+    kept->detail = session->plan.needs.detail;
     while (rc == IOP_DISORDER) {
-        iop_kept_results_free(&kept);
-        rc = compute(session, iop_kept_results_input(&kept), &kept.failure, err);
+        iop_kept_results_free(kept);
+        rc = compute(session, iop_kept_results_input(kept), &kept->failure, err);
     }
     rc = rc ? rc : judge_input(session, err);
-    rc = rc ? rc : iop_kept_results_read(&kept, &(struct iop_output){ deliver, session }, err);
-    rc = rc ? rc
-            : iop_traced_finish(&session->traced, &(struct iop_output){ deliver, session }, err);
+    if (rc == 0 && session->stores.count > 0) {
+        rc = begin_storing(session, err);
+        rc = rc ? rc : give_results(session, (struct iop_output){ store, session }, err);
+        rc = rc ? rc : end_storing(session, err);
+    }
+    if (rc == 0 && (session->reader || session->printer.sink))
+        rc = give_results(session, (struct iop_output){ show, session }, err);
     iop_sums_finish(&session->sums, &printer);
-    iop_kept_results_free(&kept);
-    return rc ? rc : commit(session, err);
+    return rc ? rc : commit_printer(session, err);
+}
+
+static void deliver(void *context, const struct iop_record *record) {
+    struct session *session = context;
+    store(session, record);
+    iop_outlet_write(&session->printer, record);
 }
 
 static void deliver_now(void *context, const struct iop_record *record) {
     struct session *session = context;
-    store(session, record);
-    iop_outlet_write(&session->printer, record);
+    deliver(session, record);
     iop_bar_clear(&session->bar);
-    if (!*session->failure.text)
-        commit(session, &session->failure);
+    if (!*session->failure.text && iop_outlets_commit(&session->stores, &session->failure) == 0)
+        commit_printer(session, &session->failure);
 }
 
 static int compute_at_pace(struct session *session, struct iop_error *err) {
-    if (rehearse(session, NULL, err) != 0)
+    if (rehearse(session, NULL, err) != 0 || begin_storing(session, err) != 0 ||
+        iop_outlets_commit(&session->stores, err) != 0)
         return -1;
     int rc = compute(session, (struct iop_output){ deliver_now, session }, &session->failure, err);
+    session->kept.is_provisional = false;
     rc = rc ? rc
             : iop_traced_finish(&session->traced, &(struct iop_output){ deliver, session }, err);
-    return rc ? rc : commit(session, err);
+    rc = rc ? rc : end_storing(session, err);
+    return rc ? rc : commit_printer(session, err);
+}
+
+static int open_stores(struct session *session, struct iop_error *err) {
+    if (session->stores.count > 0)
+        signal(SIGPIPE, SIG_IGN);
+    int rc = iop_outlets_open(&session->stores, &session->plan.needs, err);
+    IOP_EACH (outlet, session->stores)
+        if (rc == 0 && outlet->sink == &iop_sink_database)
+            rc = iop_replay_store_open(&session->store, outlet, session->replay, &session->plan,
+                                       session->stream,
+                                       (struct iop_succession_choice){ session->settings.replace,
+                                                                       session->settings.afresh },
+                                       err);
+    return rc;
 }
 
 static int open_sinks(struct session *session, struct iop_error *err) {
@@ -247,7 +346,7 @@ static int open_sinks(struct session *session, struct iop_error *err) {
     session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
                                                 .config = call->config,
                                                 .needs = session->printer.needs };
-    return rc ? rc : iop_outlets_open(&session->stores, &session->plan.needs, err);
+    return rc ? rc : open_stores(session, err);
 }
 
 static int open_for_reader(struct session *session, struct iop_error *err) {
@@ -260,7 +359,7 @@ static int open_for_reader(struct session *session, struct iop_error *err) {
     session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
                                                 .config = call->config,
                                                 .needs = { session->read_types, false } };
-    return iop_outlets_open(&session->stores, &session->plan.needs, err);
+    return open_stores(session, err);
 }
 
 int iop_replay_into(const struct iop_invocation *call, uint64_t types, const struct iop_output *out,
@@ -301,6 +400,8 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
         rc = iop_fail(err, "the input changed while it was being read");
     iop_bar_clear(&session.bar);
     iop_outlet_close(&session.printer);
+    iop_replay_store_close(session.store);
+    iop_kept_results_free(&session.kept);
     iop_outlets_free(&session.stores);
     iop_replay_destroy(session.replay);
     iop_traced_free(&session.traced);

@@ -38,7 +38,9 @@ int iop_traced_finish(struct iop_traced *traced, const struct iop_output *result
     if (!traced->pipeline)
         return 0;
     struct iop_output input = iop_pipeline_input(traced->pipeline);
-    iop_emit(&input, IOP_END, NULL);
+    if (!traced->has_ended)
+        iop_emit(&input, IOP_END, NULL);
+    traced->has_ended = true;
     if (*traced->kept.failure.text)
         return iop_fail(err, "%s", traced->kept.failure.text);
     return iop_kept_results_read(&traced->kept, results, err);

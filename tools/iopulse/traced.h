@@ -16,6 +16,7 @@ struct iop_traced {
     struct iop_trace_publisher *publisher;
     struct iop_pipeline *pipeline;
     struct iop_kept_results kept;
+    bool has_ended; /* so that finishing again gives the same results again */
 };
 
 struct iop_output iop_traced_input(struct iop_traced *traced);

@@ -1,0 +1,150 @@
+#include "runtime/replay/known_jobs.h"
+
+#include "runtime/util/calendar.h"
+#include "runtime/util/checksum.h"
+
+/* `start` and `id` tell the run. The checksums are stored, so they are not the tables' hash. */
+struct iop_job_print {
+    iop_time start, end;
+    uint32_t id, nodes, node_count;
+    bool partial;
+};
+
+static uint32_t add_text(uint32_t sum, const char *text) {
+    return text ? iop_checksum_more(sum, text, strlen(text) + 1) : sum;
+}
+
+static struct iop_job_print print_of(const struct iop_job *job) {
+    struct iop_job_print print = { .start = iop_job_told_at(job),
+                                   .end = job->end,
+                                   .id = add_text(add_text(0, job->cluster), job->id),
+                                   .node_count = (uint32_t)job->nodes.count,
+                                   .partial = job->partial };
+    for (size_t i = 0; i < job->nodes.count; i++)
+        print.nodes += add_text(0, iop_job_node(job, i)->text);
+    print.id += job->partial ? print.nodes : 0;
+    return print;
+}
+
+/* Without an end in time, it is never forgotten. */
+static struct iop_job_print print_of_probe(const struct iop_probe *probe) {
+    return (struct iop_job_print){
+        .start = probe->start,
+        .end = IOP_FOREVER,
+        .id = add_text(add_text(add_text(0, probe->fs), probe->motif), probe->op),
+    };
+}
+
+static int compare_runs(const struct iop_job_print *a, const struct iop_job_print *b) {
+    return a->start != b->start ? IOP_COMPARE(a->start, b->start) : IOP_COMPARE(a->id, b->id);
+}
+
+/* A run's latest end comes first, and its rows without an end last. */
+static int compare_prints(const void *first, const void *second) {
+    const struct iop_job_print *a = first, *b = second;
+    int order = compare_runs(a, b);
+    order = order ? order : IOP_COMPARE(b->end, a->end);
+    return order ? order : IOP_COMPARE(a->nodes, b->nodes);
+}
+
+/* The first row of the same run, or NULL. */
+static const struct iop_job_print *find_run(const struct iop_known_jobs *known,
+                                            const struct iop_job_print *print) {
+    size_t low = 0, high = known->sorted;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_runs(&known->item[middle], print) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < known->sorted && compare_runs(&known->item[low], print) == 0 ? &known->item[low]
+                                                                              : NULL;
+}
+
+void iop_known_jobs_add(struct iop_known_jobs *known, const struct iop_job *job) {
+    *IOP_PUSH(*known) = print_of(job);
+}
+
+void iop_known_jobs_add_probe(struct iop_known_jobs *known, const struct iop_probe *probe) {
+    *IOP_PUSH(*known) = print_of_probe(probe);
+}
+
+void iop_known_jobs_sort(struct iop_known_jobs *known, iop_time forget) {
+    struct iop_job_print last = { .start = IOP_NO_TIME };
+    size_t kept = 0;
+    IOP_SORT(*known, compare_prints);
+    IOP_EACH (print, *known) {
+        bool is_running = print->end == IOP_NO_TIME;
+        bool repeats =
+            is_running ? compare_runs(&last, print) == 0 : compare_prints(&last, print) == 0;
+        /* A prolog's end comes as a row of its own. */
+        bool is_old = is_running ? print->partial && print->start <= forget : print->end <= forget;
+        last = *print;
+        if (!repeats && !is_old)
+            known->item[kept++] = last;
+    }
+    known->sorted = known->count = kept;
+}
+
+bool iop_known_jobs_has_run(const struct iop_known_jobs *known, const struct iop_job *job) {
+    struct iop_job_print print = print_of(job);
+    return find_run(known, &print) != NULL;
+}
+
+bool iop_known_jobs_is_news(const struct iop_known_jobs *known, const struct iop_job *job) {
+    struct iop_job_print print = print_of(job);
+    if (job->end == IOP_NO_TIME || known->sorted == 0)
+        return !find_run(known, &print);
+    return !bsearch(&print, known->item, known->sorted, sizeof print, compare_prints);
+}
+
+bool iop_known_jobs_has_ended(const struct iop_known_jobs *known, const struct iop_job *job) {
+    struct iop_job_print print = print_of(job);
+    const struct iop_job_print *run = find_run(known, &print);
+    return run && run->end != IOP_NO_TIME;
+}
+
+bool iop_known_jobs_has_probe(const struct iop_known_jobs *known, const struct iop_probe *probe) {
+    struct iop_job_print print = print_of_probe(probe);
+    return find_run(known, &print) != NULL;
+}
+
+int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_job *job,
+                         iop_time horizon, struct iop_error *err) {
+    struct iop_job_print print = print_of(job);
+    const struct iop_job_print *run = find_run(known, &print);
+    if (print.start >= horizon || !iop_known_jobs_is_news(known, job))
+        return 0;
+    if (!run)
+        return iop_fail(err, "job %s %s at %s, and the earlier job table lacked that", job->id,
+                        job->start == IOP_NO_TIME ? "ended" : "began",
+                        iop_zoned_time_label(print.start).text);
+    /* A scheduler lists fewer nodes once some have left. */
+    if (print.nodes != run->nodes && print.node_count >= run->node_count)
+        return iop_fail(err, "job %s has other nodes than in the earlier job table", job->id);
+    if (job->end != run->end &&
+        (job->end < horizon || (run->end != IOP_NO_TIME && run->end < horizon)))
+        return iop_fail(err, "job %s ended at %s, and the earlier job table had it %s", job->id,
+                        iop_zoned_time_label(job->end).text,
+                        run->end == IOP_NO_TIME ? "running after that" : "end at another time");
+    return 0;
+}
+
+void iop_known_jobs_copy(struct iop_known_jobs *to, const struct iop_known_jobs *from) {
+    IOP_EACH (print, *from)
+        *IOP_PUSH(*to) = *print;
+}
+
+void iop_known_jobs_persist(struct iop_known_jobs *known, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, *known);
+    known->sorted = known->count;
+    IOP_EACH (print, *known) {
+        iop_state_i64(state, &print->start);
+        iop_state_i64(state, &print->end);
+        iop_state_u32(state, &print->id);
+        iop_state_u32(state, &print->nodes);
+        iop_state_u32(state, &print->node_count);
+        iop_state_bool(state, &print->partial);
+    }
+}
