@@ -56,9 +56,18 @@ static void decide(struct iop_balance *balance, struct iop_deferred *claim, bool
     *IOP_PUSH(*due) = *claim;
 }
 
+/* A claim that is granted leaves less for the next, so the order of a listing must not matter. */
+static int compare_claims(const void *first, const void *second) {
+    const struct iop_deferred *a = first, *b = second;
+    int order = a->is_likely != b->is_likely ? b->is_likely - a->is_likely
+                                             : IOP_COMPARE(a->sample.t1, b->sample.t1);
+    return order ? order : strcmp(a->job, b->job);
+}
+
 static void judge_claims(struct iop_balance *balance, const struct iop_sample *total,
                          struct iop_deferred_list *due) {
     size_t kept = 0;
+    IOP_SORT(balance->claims, compare_claims);
     IOP_EACH (claim, balance->claims) {
         const struct iop_counters *claimed = &claim->sample.counters;
         /* A total that was cleared rules nothing out. */
