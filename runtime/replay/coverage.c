@@ -102,6 +102,7 @@ void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_fo
 
 void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state *state) {
     iop_state_bool(state, &coverage->is_traced);
+    iop_state_bool(state, &coverage->has_job_table);
     iop_state_i64(state, &coverage->first);
     iop_state_i64(state, &coverage->last);
     iop_text_set_persist(&coverage->lanes, state);

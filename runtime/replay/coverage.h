@@ -29,6 +29,7 @@ void iop_text_set_free(struct iop_text_set *set);
 /* Starts out zeroed. */
 struct iop_replay_coverage {
     bool is_traced; /* it has only traces, and so is of jobs and not of nodes */
+    bool has_job_table;
     bool has_io;    /* known only after a pass */
     uint64_t count; /* of readings and samples */
     iop_time first, last;

@@ -131,6 +131,35 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
     return 0;
 }
 
+int iop_job_table_find_ends(struct iop_job_table *table, iop_end_finder find, void *context,
+                            struct iop_error *err) {
+    struct iop_known_jobs listed = { 0 };
+    struct iop_job_table ended = { 0 }; /* a pile cannot grow while it is read */
+    struct iop_pile_reader reader;
+    const struct iop_job *job = NULL;
+    int rc = 0;
+    for (iop_pile_open(&reader, &table->pile); (job = iop_job_table_next(&reader));)
+        iop_known_jobs_add(&listed, job);
+    iop_pile_close(&reader);
+    iop_known_jobs_sort(&listed, IOP_NO_TIME);
+    for (iop_pile_open(&reader, &table->pile); rc == 0 && (job = iop_job_table_next(&reader));) {
+        struct iop_job copy = *job;
+        if (job->partial || iop_known_jobs_has_ended(&listed, job))
+            continue;
+        rc = find(context, &copy, err);
+        if (copy.end != IOP_NO_TIME)
+            iop_job_table_add(&ended, &copy);
+    }
+    iop_pile_close(&reader);
+    for (iop_pile_open(&reader, &ended.pile); (job = iop_job_table_next(&reader));)
+        iop_job_table_add(table, job);
+    iop_pile_close(&reader);
+    rc = rc ? rc : iop_pile_check(&ended.pile, err);
+    iop_pile_free(&ended.pile);
+    free(listed.item);
+    return rc;
+}
+
 void iop_known_jobs_copy(struct iop_known_jobs *to, const struct iop_known_jobs *from) {
     IOP_EACH (print, *from)
         *IOP_PUSH(*to) = *print;

@@ -33,6 +33,13 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
 /* Whether any row of this run is known. */
 bool iop_known_jobs_has_run(const struct iop_known_jobs *known, const struct iop_job *job);
 
+/* Sets the job's end and state, if it knows them. The state lasts until the next call. */
+typedef int (*iop_end_finder)(void *context, struct iop_job *job, struct iop_error *err);
+
+/* Adds a row for each job that the table has only as running, and whose end `find` knows. */
+int iop_job_table_find_ends(struct iop_job_table *table, iop_end_finder find, void *context,
+                            struct iop_error *err);
+
 void iop_known_jobs_copy(struct iop_known_jobs *to, const struct iop_known_jobs *from);
 void iop_known_jobs_persist(struct iop_known_jobs *known, struct iop_state *state);
 

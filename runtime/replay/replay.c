@@ -407,6 +407,7 @@ static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
 
 int iop_replay_record_coverage(struct iop_replay *replay, struct iop_error *err) {
     replay->records_coverage = true;
+    replay->coverage.has_job_table = replay->jobs.given;
     return replay->traces ? settle_traces(replay, err) : 0;
 }
 
@@ -420,6 +421,10 @@ int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
 
 const struct iop_replay_coverage *iop_replay_coverage(const struct iop_replay *replay) {
     return &replay->coverage;
+}
+
+struct iop_job_table *iop_replay_jobs(struct iop_replay *replay) {
+    return &replay->jobs;
 }
 
 struct iop_names *iop_replay_names(const struct iop_replay *replay) {

@@ -5,6 +5,7 @@
 #include "runtime/files/collection.h"
 #include "runtime/plugin/node_names.h"
 #include "runtime/replay/coverage.h"
+#include "runtime/replay/job_table.h"
 
 struct iop_replay_settings {
     iop_time max_gap;
@@ -50,6 +51,7 @@ int iop_replay_record_coverage(struct iop_replay *replay, struct iop_error *err)
 int iop_replay_survey(struct iop_replay *replay, struct iop_error *err);
 
 const struct iop_replay_coverage *iop_replay_coverage(const struct iop_replay *replay);
+struct iop_job_table *iop_replay_jobs(struct iop_replay *replay);
 struct iop_names *iop_replay_names(const struct iop_replay *replay);
 
 /* After the survey: makes each pass go on from the checkpoint of a replay that ended at `last`.

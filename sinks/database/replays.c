@@ -166,6 +166,27 @@ int iop_replays_read_state(const struct iop_database *db, const char *stream,
     return iop_rows_close(&rows, err);
 }
 
+int iop_replays_find_end(const struct iop_database *db, const struct iop_stored_replays *stored,
+                         struct iop_job *job, struct iop_buffer *state, struct iop_error *err) {
+    struct iop_rows rows;
+    iop_database_select(db,
+                        "SELECT substr(stream, 1, 23), \"end\", state FROM jobs WHERE job = ?"
+                        " AND start = ? AND (cluster = ?) IS NOT FALSE AND \"end\" IS NOT NULL"
+                        " AND coalesce(state, '') NOT IN ('RUNNING', '" IOP_END_UNKNOWN "')",
+                        IOP_VALUES(iop_text_value(job->id), iop_time_value(job->start),
+                                   iop_text_value(job->cluster)),
+                        &rows);
+    const struct iop_stored_replay *old =
+        iop_rows_next(&rows) ? iop_stored_replay_named(stored, text_of(rows.cell[0])) : NULL;
+    if (old && old->is_superseded && old->coverage.has_job_table) {
+        state->size = 0;
+        iop_buffer_puts(state, text_of(rows.cell[2]) ? rows.cell[2].text : "ENDED");
+        job->end = time_of(rows.cell[1]);
+        job->state = iop_buffer_text(state);
+    }
+    return iop_rows_close(&rows, err);
+}
+
 #define LANE "fs || ' (' || side || ')'"
 
 int iop_replays_meet_live(const struct iop_database *db, const struct iop_replay_coverage *coverage,

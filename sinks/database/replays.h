@@ -22,6 +22,11 @@ int iop_replays_read(const struct iop_database *db, const struct iop_replay_cove
 int iop_replays_read_state(const struct iop_database *db, const char *stream,
                            struct iop_buffer *state, struct iop_error *err);
 
+/* Sets the end of a running job if the job table of a superseded replay had it, and its state to a
+ * text in `state`. */
+int iop_replays_find_end(const struct iop_database *db, const struct iop_stored_replays *stored,
+                         struct iop_job *job, struct iop_buffer *state, struct iop_error *err);
+
 /* Fails if live totals cover some of the same hours, since only one of the two would count. With
  * `replace`, it deletes those that lie wholly within the replay's hours instead. */
 int iop_replays_meet_live(const struct iop_database *db, const struct iop_replay_coverage *coverage,

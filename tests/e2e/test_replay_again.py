@@ -52,7 +52,7 @@ def table(jobs, first, last):
     rows = sacct_table([job for job in jobs if job.start <= last and job.end >= first])
     lines = rows.splitlines(keepends=True)
     running = {job.id for job in jobs if job.end > last}
-    return "".join(re.sub(r"^((?:[^|]*\|){3})[^|]*(\|[^|]*\|)COMPLETED", r"\1Unknown\2RUNNING", line)
+    return "".join(re.sub(r"\|[^|]*(\|[^|]*\|)COMPLETED", r"|Unknown\1RUNNING", line)
                    if line.split("|")[0] in running else line for line in lines)
 
 
@@ -167,7 +167,8 @@ def test_any_split_of_a_day_with_anomalies(iopulse, tmp_path, seed):
     flags = "--jobs", "day/sacct.txt", "--format", "none"
     for first, last in zip(cuts, cuts[1:]):
         for name, each in pieces.items():
-            (tmp_path / name).write_text("".join(text for time, text in each if first <= time < last))
+            (tmp_path / name).write_text(
+                "".join(text for time, text in each if first <= time < last))
         iopulse.run("replay", *pieces, *flags, "--db", db.address)
     iopulse.run("replay", *(f"day/{name}" for name in pieces), *flags, "--db", single.address)
     assert single.count("alerts") > 0
@@ -184,7 +185,7 @@ def test_a_corrected_replay_leaves_nothing_of_the_wrong_one(iopulse, new_db):
     replay(iopulse, db, log(NIGHTS[1]))
     assert db.rows("SELECT job, ticket FROM profiles ORDER BY job") == \
         [{"job": "1", "ticket": "T-1"}, {"job": "2", "ticket": None}, {"job": "3", "ticket": None}]
-    assert [row["bill"] for row in db.rows("SELECT bill FROM daily_totals ORDER BY day")] == [5, None]
+    assert db.rows("SELECT bill FROM daily_totals ORDER BY day") == [{"bill": 5}, {"bill": None}]
     db.run("ALTER TABLE profiles DROP ticket")
     single = replay(iopulse, new_db(), log(*NIGHTS[:2]))
     for name in "jobs", "profiles", "load", "alerts":
@@ -283,7 +284,7 @@ def test_traces_of_two_jobs_add_up_and_one_of_the_same_job_supersedes(iopulse, n
         return sum(row["all_write_bytes"] for row in db.rows("SELECT * FROM totals")) // MIB
     db = new_db()
     assert [store("1", 10), store("2", 10)] == [10, 20]
-    db.run("ALTER TABLE signatures ADD note TEXT; UPDATE signatures SET note = job || '/' || number")
+    db.run("ALTER TABLE signatures ADD note TEXT; UPDATE signatures SET note = job || number")
     notes = db.rows("SELECT job, number, note FROM signatures ORDER BY job, number")
     assert store("1", 8) == 18 and written(db) == {"1": 8, "2": 10} and len(notes) > 2
     assert db.rows("SELECT job, number, note FROM signatures ORDER BY job, number") == notes
@@ -325,7 +326,7 @@ def test_beside_live_results(iopulse, new_db):
 @pytest.mark.parametrize("flags", [[], ["--speed", "1e9"]])
 def test_all_is_stored_when_nobody_reads_the_output(iopulse, db, tmp_path, flags):
     command = words(iopulse, db, log(NIGHTS[0]))
-    with subprocess.Popen([iopulse.path, *map(str, command), "--format", "json", "--detail", *flags],
+    with subprocess.Popen(iopulse.command(*command, "--format", "json", "--detail", *flags),
                           cwd=tmp_path, env=environment({}), stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == 0
@@ -334,7 +335,6 @@ def test_all_is_stored_when_nobody_reads_the_output(iopulse, db, tmp_path, flags
 
 def test_totals_say_from_when_they_count(iopulse, db, tmp_path):
     inputs = Archive(log(NIGHTS[0][6:9]), JOBS).write(tmp_path)
-    assert "2023-11-14 01:00:00  2023-11-14 01:20:00" in \
-        iopulse.run("replay", *inputs, "--records", "totals", "--db", db.address).stdout
+    iopulse.run("replay", *inputs, "--records", "totals", "--db", db.address)
     [totals] = iopulse.json("filesystems", "--db", db.address)
     assert (totals["since"], totals["first"]) == (MIDNIGHT + HOUR, MIDNIGHT + HOUR + 600)

@@ -1,5 +1,6 @@
 #include "tools/iopulse/replay_store.h"
 
+#include "runtime/replay/known_jobs.h"
 #include "runtime/util/calendar.h"
 #include "schemas/shape.h"
 #include "sinks/database/database.h"
@@ -151,6 +152,30 @@ static int decide(struct iop_replay_store *store, struct iop_error *err) {
     return 0;
 }
 
+struct end_search {
+    const struct iop_replay_store *store;
+    struct iop_buffer state;
+};
+
+static int find_end(void *context, struct iop_job *job, struct iop_error *err) {
+    struct end_search *search = context;
+    return iop_replays_find_end(search->store->db, &search->store->stored, job, &search->state,
+                                err);
+}
+
+/* A table that is older than the superseded replay's must not bring ended jobs back to life. */
+static int keep_known_ends(const struct iop_replay_store *store, struct iop_error *err) {
+    struct end_search search = { .store = store };
+    bool supersedes = false;
+    IOP_EACH (old, store->stored)
+        supersedes |= old->is_superseded;
+    if (!supersedes || store->choice.replace)
+        return 0;
+    int rc = iop_job_table_find_ends(iop_replay_jobs(store->replay), find_end, &search, err);
+    iop_buffer_free(&search.state);
+    return rc;
+}
+
 int iop_replay_store_open(struct iop_replay_store **opened, struct iop_outlet *outlet,
                           struct iop_replay *replay, const struct iop_pipeline_plan *plan,
                           const char *stream, struct iop_succession_choice choice,
@@ -169,7 +194,8 @@ int iop_replay_store_open(struct iop_replay_store **opened, struct iop_outlet *o
         return -1;
     if (!has_others) /* which spares reading the input twice */
         return 0;
-    if (iop_replay_survey(replay, err) != 0 || decide(store, err) != 0)
+    if (iop_replay_survey(replay, err) != 0 || decide(store, err) != 0 ||
+        keep_known_ends(store, err) != 0)
         return -1;
     store->own.follows = store->base ? iop_strdup(store->base->stream) : NULL;
     return store->base ? take_over(store, err) : 0;
