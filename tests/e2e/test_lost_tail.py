@@ -189,7 +189,9 @@ CASES = [input_that_outgrows_a_running_processor, results_that_outgrow_a_running
 @pytest.fixture(scope="module")
 def after_the_cut(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cut")
-    with Broker(folder / "kafka") as broker, Program(BIN / "iopulse", folder) as iopulse:
+    # A broker that was killed can come back only when its old session has run out.
+    hasty = ["broker.heartbeat.interval.ms=500", "broker.session.timeout.ms=3000"]
+    with Broker(folder / "kafka", hasty) as broker, Program(BIN / "iopulse", folder) as iopulse:
         sites = {case: Case(iopulse, broker, case.__name__) for case in CASES}
         steps = {case: case(site) for case, site in sites.items()}
         try:
