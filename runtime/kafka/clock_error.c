@@ -30,6 +30,21 @@ struct iop_clock_stamp iop_clock_stamp(void) {
     return stamp;
 }
 
+/* Returns whether it is of this boot. */
+static bool read_stamp(const char *stamp, iop_time *booted, iop_time *error) {
+    char *rest = NULL;
+    *booted = strtoll(stamp ? stamp : "", &rest, 10);
+    *error = strtoll(rest, &rest, 10);
+    return *rest == ' ' && strcmp(rest + 1, boot_id()) == 0;
+}
+
+iop_time iop_clock_jump_since(const char *stamp) {
+    iop_time booted = 0;
+    iop_time jump =
+        read_stamp(stamp, &booted, &(iop_time){ 0 }) ? iop_wall_clock() - iop_uptime() - booted : 0;
+    return llabs(jump) < IOP_SECOND ? 0 : jump;
+}
+
 static iop_time clamp(iop_time time, iop_time least, iop_time most) {
     return IOP_MAX(least, IOP_MIN(time, most));
 }
@@ -58,11 +73,8 @@ bool iop_broker_clock_is_known(const struct iop_broker_clock *clock) {
 /* In whole seconds, and steady, so that a node's samples still join and a job's times stay round.
  */
 iop_time iop_broker_clock_error(struct iop_broker_clock *clock, const char *stamp) {
-    char *rest = NULL;
-    if (!stamp || clock->latest == 0)
-        return 0;
-    iop_time booted = strtoll(stamp, &rest, 10), error_then = strtoll(rest, &rest, 10);
-    if (*rest != ' ' || strcmp(rest + 1, boot_id()) != 0)
+    iop_time booted = 0, error_then = 0;
+    if (!read_stamp(stamp, &booted, &error_then) || clock->latest == 0)
         return error_then;
     iop_time error = booted - clamp(booted, clock->earliest, clock->latest);
     if (llabs(error - clock->error) >= (clock->error ? IOP_SECOND : TOLERANCE))

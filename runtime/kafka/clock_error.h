@@ -28,6 +28,9 @@ struct iop_clock_stamp {
 /* For a record that is made now. */
 struct iop_clock_stamp iop_clock_stamp(void);
 
+/* By how much the clock has been set forward since; 0 after a reboot. `stamp` may be NULL. */
+iop_time iop_clock_jump_since(const char *stamp);
+
 void iop_broker_clock_learn(struct iop_broker_clock *clock, const rd_kafka_message_t *delivered);
 
 /* If not, the broker must first be sent a message whose times do not matter. */

@@ -1,8 +1,12 @@
 #include "runtime/kafka/courier.h"
 
+#include "runtime/kafka/clock_error.h"
 #include "runtime/kafka/relocation.h"
 #include "runtime/util/calendar.h"
-#include "schemas/pack.h"
+#include "schemas/input_message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 enum { MOST_RECORDS_IN_FLIGHT = 256, MOST_BYTES_IN_FLIGHT = 512 << 10 };
 
@@ -22,8 +26,11 @@ struct iop_courier {
     struct iop_relocation relocation;
     iop_time checked_period, next_check; /* the latter while there are no partitions */
     iop_time last_success, last_sent;
-    size_t in_flight, oldest;                  /* records, and the place of the first below */
-    size_t unanswered[MOST_RECORDS_IN_FLIGHT]; /* messages of each, in a ring */
+    size_t in_flight, oldest;                   /* records, and the place of the first below */
+    size_t unanswered[MOST_RECORDS_IN_FLIGHT];  /* messages of each, in a ring */
+    IOP_VECTOR(struct iop_broker_clock) clocks; /* by partition */
+    size_t unanswered_probes;
+    const char *stamp; /* of the record at hand */
     struct iop_error failure;
     struct iop_trouble trouble;
     size_t messages_in_flight, bytes_in_flight;
@@ -45,11 +52,16 @@ bool iop_parcel_next(const struct iop_buffer *record, size_t *at, msgpack_zone *
            iop_unpack_bytes(&bytes, &parcel->bytes, &parcel->size);
 }
 
-void iop_parcel_keep_last(struct iop_buffer *record) {
-    msgpack_zone *zone = iop_zone_create();
+struct iop_parcel iop_parcel_last(const struct iop_buffer *record, msgpack_zone *zone) {
     struct iop_parcel last = { 0 };
     for (size_t at = 0; iop_parcel_next(record, &at, zone, &last);)
         ;
+    return last;
+}
+
+void iop_parcel_keep_last(struct iop_buffer *record) {
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_parcel last = iop_parcel_last(record, zone);
     if (last.size > 0)
         memmove(record->data, last.bytes, last.size);
     record->size = last.size;
@@ -73,6 +85,7 @@ void iop_courier_destroy(struct iop_courier *courier) {
     iop_kafka_close(courier->kafka);
     iop_relocation_free(&courier->relocation);
     iop_buffer_free(&courier->record);
+    free(courier->clocks.item);
     msgpack_zone_free(courier->zone);
     free(courier);
 }
@@ -90,6 +103,7 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
         note_failure(courier, message->err);
         return;
     }
+    iop_broker_clock_learn(&IOP_AT(courier->clocks, (size_t)message->partition), message);
     --*(size_t *)message->_private;
     courier->messages_in_flight--;
     courier->bytes_in_flight -= message->len;
@@ -144,12 +158,22 @@ static void produce(struct iop_courier *courier, const struct iop_parcel *parcel
                     size_t *unanswered) {
     if (*courier->failure.text)
         return;
+    char text[24];
+    iop_time error =
+        iop_broker_clock_error(&IOP_AT(courier->clocks, (size_t)partition), courier->stamp);
+    rd_kafka_headers_t *headers = error ? rd_kafka_headers_new(1) : NULL;
+    if (headers)
+        rd_kafka_header_add(headers, IOP_CLOCK_ERROR_HEADER, -1, text,
+                            snprintf(text, sizeof text, "%" PRId64, error));
     rd_kafka_resp_err_t code = rd_kafka_producev(
         courier->kafka->handle, RD_KAFKA_V_TOPIC(courier->kafka->topic[IOP_TOPIC_INPUT]),
         RD_KAFKA_V_PARTITION(partition),
         RD_KAFKA_V_KEY(parcel->key, parcel->key ? strlen(parcel->key) : 0),
         RD_KAFKA_V_VALUE((void *)parcel->bytes, parcel->size),
-        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered), RD_KAFKA_V_END);
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+    if (code && headers)
+        rd_kafka_headers_destroy(headers);
     ++*unanswered;
     courier->messages_in_flight++;
     courier->bytes_in_flight += parcel->size;
@@ -171,6 +195,34 @@ static void send_parcel(struct iop_courier *courier, const struct iop_parcel *pa
         produce(courier, parcel, partition, unanswered);
 }
 
+/* An empty message, for the sake of its delivery report. */
+static void probe_clock(struct iop_courier *courier, int32_t partition) {
+    struct iop_names *names = iop_names_create();
+    struct iop_batch batch = { 0 };
+    struct iop_buffer message = { 0 };
+    iop_batch_encode(
+        &batch, &(struct iop_envelope){ .reporter = iop_intern_text(names, "(clock)") }, &message);
+    produce(courier, &(struct iop_parcel){ NULL, message.data, message.size }, partition,
+            &courier->unanswered_probes);
+    iop_buffer_free(&message);
+    iop_names_destroy(names);
+}
+
+/* Returns whether the clocks of all brokers that the record goes to are known. If not, asks. */
+static bool knows_clocks(struct iop_courier *courier, int32_t partitions) {
+    struct iop_parcel parcel;
+    for (size_t at = 0; courier->unanswered_probes == 0 &&
+                        iop_parcel_next(&courier->record, &at, courier->zone, &parcel) &&
+                        at < courier->record.size;) {
+        int32_t first = parcel.key ? iop_partition_of(parcel.key, partitions) : 0;
+        int32_t end = parcel.key ? first + 1 : courier->partitions;
+        for (int32_t partition = first; partition < end; partition++)
+            if (!iop_broker_clock_is_known(&IOP_AT(courier->clocks, (size_t)partition)))
+                probe_clock(courier, partition);
+    }
+    return courier->unanswered_probes == 0;
+}
+
 static void send_next_record(struct iop_courier *courier, int32_t partitions) {
     size_t *unanswered =
         &courier->unanswered[(courier->oldest + courier->in_flight) % MOST_RECORDS_IN_FLIGHT];
@@ -178,9 +230,14 @@ static void send_next_record(struct iop_courier *courier, int32_t partitions) {
     if (iop_spool_read(courier->spool, courier->in_flight, &courier->record, &courier->failure) !=
         0)
         return;
-    if (courier->in_flight++ == 0)
+    if (courier->in_flight == 0)
         courier->last_success = iop_steady_clock();
     courier->last_sent = iop_steady_clock();
+    courier->stamp = NULL;
+    if (!knows_clocks(courier, partitions))
+        return;
+    courier->stamp = iop_parcel_last(&courier->record, courier->zone).key;
+    courier->in_flight++;
     *unanswered = 0;
     for (size_t at = 0; iop_parcel_next(&courier->record, &at, courier->zone, &parcel) &&
                         at < courier->record.size;)
@@ -202,6 +259,7 @@ static void start_over(struct iop_courier *courier) {
     courier->kafka = NULL;
     courier->partitions = 0;
     courier->in_flight = courier->messages_in_flight = courier->bytes_in_flight = 0;
+    courier->unanswered_probes = 0;
     courier->next_check = iop_steady_clock() + IOP_SECOND;
     *courier->failure.text = '\0';
 }
@@ -217,8 +275,8 @@ void iop_courier_work(struct iop_courier *courier) {
     remove_delivered(courier);
     bool is_stalled = courier->messages_in_flight >= UNANSWERED_WHEN_STALLED &&
                       iop_steady_clock() - courier->last_sent < REQUEST_TIMED_OUT;
-    while (!is_stalled && courier->partitions > 0 && !*courier->failure.text &&
-           courier->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
+    while (!is_stalled && courier->unanswered_probes == 0 && courier->partitions > 0 &&
+           !*courier->failure.text && courier->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
            courier->in_flight < IOP_MIN(iop_spool_count(courier->spool), MOST_RECORDS_IN_FLIGHT)) {
         int32_t partitions =
             iop_spool_route(courier->spool, courier->in_flight, courier->partitions);
@@ -229,7 +287,7 @@ void iop_courier_work(struct iop_courier *courier) {
     remove_delivered(courier);
     if (*courier->failure.text) {
         start_over(courier);
-    } else if (courier->in_flight > 0 &&
+    } else if (courier->in_flight + courier->unanswered_probes > 0 &&
                iop_steady_clock() - courier->last_success > SILENCE_TOLD_AFTER) {
         struct iop_error err;
         iop_kafka_unreachable(courier->kafka, &err);

@@ -8,7 +8,8 @@
 #include "schemas/pack.h"
 
 /* A spool record is a list of parcels, each a key and some bytes, and its last one is the agent's
- * snapshot. The key of a message is its file system, or NULL for all partitions. */
+ * snapshot. The key of a message is its file system, or NULL for all partitions. That of the
+ * snapshot is an iop_clock_stamp, or NULL in the first format. */
 void iop_parcel_add(struct iop_buffer *record, const char *key, const struct iop_buffer *bytes);
 
 struct iop_parcel {
@@ -19,6 +20,8 @@ struct iop_parcel {
 /* Reads the one at *at, and moves that past it. Returns false at the end. */
 bool iop_parcel_next(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
                      struct iop_parcel *parcel);
+
+struct iop_parcel iop_parcel_last(const struct iop_buffer *record, msgpack_zone *zone);
 
 /* Replaces the record by its snapshot. */
 void iop_parcel_keep_last(struct iop_buffer *record);

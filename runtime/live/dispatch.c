@@ -1,5 +1,6 @@
 #include "runtime/live/dispatch.h"
 
+#include "runtime/kafka/clock_error.h"
 #include "runtime/kafka/mirror.h"
 #include "runtime/util/calendar.h"
 #include "runtime/util/disk.h"
@@ -21,10 +22,8 @@ static uint32_t persist_head(struct iop_state *state, iop_time *time) {
 
 iop_time iop_dispatch_time_of(const struct iop_buffer *record) {
     msgpack_zone *zone = iop_zone_create();
-    struct iop_parcel last = { 0 };
+    struct iop_parcel last = iop_parcel_last(record, zone);
     iop_time time = 0;
-    for (size_t at = 0; iop_parcel_next(record, &at, zone, &last);)
-        ;
     struct iop_state loader = iop_state_loader(last.bytes, last.size, NULL);
     if (last.size > 0)
         persist_head(&loader, &time);
@@ -145,7 +144,7 @@ static void spool_all(void *context) {
         return;
     update_journal(dispatch);
     take_snapshot(dispatch);
-    iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);
+    iop_parcel_add(&dispatch->next.record, iop_clock_stamp().text, &dispatch->snapshot);
     iop_outbox_put(dispatch->outbox, &dispatch->next);
 }
 
@@ -209,6 +208,9 @@ static void consult_mirror(struct iop_dispatch *dispatch) {
 
 static int restore(struct iop_dispatch *dispatch, struct iop_error *err) {
     consult_mirror(dispatch);
+    msgpack_zone *zone = iop_zone_create();
+    iop_time jump = iop_clock_jump_since(iop_parcel_last(&dispatch->snapshot, zone).key);
+    msgpack_zone_free(zone);
     iop_parcel_keep_last(&dispatch->snapshot);
     if (!restore_snapshot(dispatch))
         return iop_fail(
@@ -219,6 +221,10 @@ static int restore(struct iop_dispatch *dispatch, struct iop_error *err) {
         iop_say("%s; what jobs did since the last reading is unattributed", err->text);
         iop_sources_drop_entries(dispatch->sources);
     }
+    /* The clock was set while no agent ran. A scheduler's books keep the times that they had. */
+    IOP_EACH (source, *dispatch->sources)
+        if (jump != 0 && source->producer->yields != IOP_JOB)
+            iop_source_shift(source, jump);
     return 0;
 }
 
@@ -269,7 +275,7 @@ size_t iop_dispatch_stop(struct iop_dispatch *dispatch) {
         return left;
     update_journal(dispatch);
     take_snapshot(dispatch);
-    iop_parcel_add(&dispatch->next.record, NULL, &dispatch->snapshot);
+    iop_parcel_add(&dispatch->next.record, iop_clock_stamp().text, &dispatch->snapshot);
     iop_outbox_seal(dispatch->outbox, &dispatch->next);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/files/lines.h"
 #include "runtime/live/settings.h"
+#include "runtime/util/calendar.h"
 
 #include <inttypes.h>
 
@@ -10,6 +11,7 @@
 
 struct lane {
     struct iop_lane key;
+    bool has_told_boot;
     bool present, seen; /* at the last good read, and at this one */
     IOP_VECTOR(struct iop_sample) samples;
 };
@@ -91,9 +93,18 @@ static void gather(struct lane *lane, const struct iop_sample *sample) {
     *IOP_PUSH(lane->samples) = *sample;
 }
 
+/* By this the processors know of a job that died without its epilog. */
+static iop_time boot_time(const struct iop_source *source, const struct iop_sample *first) {
+    iop_time booted = IOP_MAX(iop_wall_clock() - iop_uptime(), source->rebooted_after);
+    return IOP_MIN(booted, first->t0 + 1);
+}
+
 static void take_sample(struct iop_source *source, struct lane *lane, struct iop_sample *sample) {
     sample->fs = lane->key.fs;
     sample->interval = source->interval;
+    sample->booted =
+        lane->has_told_boot || sample->side != IOP_CLIENT ? 0 : boot_time(source, sample);
+    lane->has_told_boot = true;
     if (sample->job)
         tell(source, lane, IOP_SAMPLE, sample);
     else

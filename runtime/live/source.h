@@ -25,8 +25,9 @@ struct iop_source {
     struct iop_series_set *series;
     struct iop_lanes lanes;
     struct iop_feed feed;
-    iop_time last_read; /* the time of the baselines, or 0 */
-    iop_time interval;  /* until the next read */
+    iop_time last_read;      /* the time of the baselines, or 0 */
+    iop_time rebooted_after; /* if they are of another boot: just after that time */
+    iop_time interval;       /* until the next read */
     struct iop_source_read read;
     struct iop_trouble trouble;
 };

@@ -99,8 +99,10 @@ static void load_source(const struct iop_sources *sources, bool rebooted, struct
     iop_source_persist(source ? source : &unused, state);
     iop_source_release(&unused);
     free((char *)name);
-    if (source && rebooted)
-        iop_series_restart(source->series, iop_wall_clock() - iop_uptime());
+    if (!source || !rebooted)
+        return;
+    iop_series_restart(source->series, iop_wall_clock() - iop_uptime());
+    source->rebooted_after = source->last_read + 1;
 }
 
 void iop_sources_persist(struct iop_sources *sources, struct iop_state *state) {

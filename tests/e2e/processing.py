@@ -72,10 +72,11 @@ class Site:
                  ConfigResource("topic", self.topics.name(topic), set_config=settings))
 
     def send(self, messages):
-        """Takes (arrival, message) pairs if the site is timed."""
+        """Takes (arrival, message) pairs if the site is timed, with headers as a third item."""
         for message in messages:
             if self.timed:
-                self.publisher.send(message[1], timestamp=round(message[0] * 1000))
+                self.publisher.send(message[1], timestamp=round(message[0] * 1000),
+                                    headers=message[2] if len(message) > 2 else {})
             else:
                 self.publisher.send(message)
         self.publisher.flush()

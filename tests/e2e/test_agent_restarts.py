@@ -7,9 +7,10 @@ import time
 
 import pytest
 
+import wire
 from fake_node import (LONG, SECTOR, FakeNode, Inbox, printed, replace, stored_jobs, stored_totals,
                        wait_to_print)
-from harness import free_port, query, wait_for
+from harness import free_port, of_type, query, wait_for
 
 DAY = 86400
 
@@ -186,3 +187,68 @@ def test_setting_the_clock_loses_no_byte(agent, inbox, clock, error):
     db = inbox.process()
     assert stored_totals(db) == node.written + peer.written
     assert stored_jobs(db) == {("1", "local"): 6000 * SECTOR}
+
+
+def tell_of_jobs(inbox):
+    """The node had a job ten minutes ago, has one now, and will have another in ten minutes."""
+    now, publisher = int(time.time()), wire.Publisher(inbox.topics.address, inbox.topics.prefix)
+    publisher.send(wire.Reporter("books").message([
+        wire.job(name, now + start, now + end, ["n1"]) for name, start, end in
+        (("before", -1200, -15), ("now", -15, 300), ("after", 300, 1200))]))
+    publisher.flush()
+
+
+@pytest.mark.parametrize("error", [-600, -40, 600])
+def test_clock_that_is_wrong_from_the_start_misleads_no_job(agent, inbox, clock, error):
+    (offset, env), node, archive = clock, FakeNode(agent), agent.folder / "archive"
+    tell_of_jobs(inbox)
+    replace(offset, str(error))
+    service = node.start(*inbox.flags, env=env)
+    inbox.wait_for_baselines(node)
+    node.write(500)
+    inbox.wait_for_bytes(node)
+    seen = len(inbox.read())
+    wait_for(lambda: len(inbox.read()) > seen + 6, "the clock to have been wrong for a while")
+    service.stop()
+    db = inbox.process("-o", f"archive.path={archive}", "-o", "detect.clock_skew.duration=0")
+    assert stored_jobs(db) == {("now", "local"): 500 * SECTOR}
+    assert [(profile["job"], profile["write"]["bytes"]) for profile in of_type(
+        inbox.iopulse.json("replay", archive), "profile")] == [("now", 500 * SECTOR)]
+    [skew] = query(db, "SELECT value FROM alerts WHERE rule = 'clock_skew' AND state = 'firing'")
+    assert skew["value"] == pytest.approx(error, abs=10)
+
+
+def test_backlog_from_before_the_clock_was_set_is_dated_right(agent, inbox, clock):
+    """The node boots with a wrong clock, and reaches a broker only after that is put right."""
+    (offset, env), node = clock, FakeNode(agent)
+    tell_of_jobs(inbox)
+    replace(offset, "-600")
+    service = node.start("--brokers", f"127.0.0.1:{free_port()}", *inbox.flags[2:], env=env)
+    node.notify("end", "--job", "only for a reading")
+    node.write(500)
+    service.stop()
+    replace(offset, "0")
+    node.write(20)
+    service = node.start(*inbox.flags, env=env)
+    inbox.wait_for_bytes(node)
+    service.stop()
+    assert stored_jobs(inbox.process()) == {("now", "local"): 520 * SECTOR}
+
+
+def test_reboot_ends_the_job_that_had_no_epilog(agent, inbox):
+    node = FakeNode(agent)
+    service = node.start(*inbox.flags)
+    node.notify("start", "--job", "dead")
+    node.write(5)
+    inbox.wait_for_bytes(node)
+    service.kill()
+    node.reboot()
+    service = node.start(*inbox.flags)
+    node.notify("start", "--job", "next")
+    node.write(70)
+    node.notify("end", "--job", "next")
+    service.stop()
+    db = inbox.process()
+    assert stored_jobs(db) == {("dead", "local"): 5 * SECTOR, ("next", "local"): 70 * SECTOR}
+    assert query(db, "SELECT state, final FROM profiles WHERE job = 'dead'") == [
+        {"state": "END_UNKNOWN", "final": 1}]

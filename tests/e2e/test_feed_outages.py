@@ -130,3 +130,22 @@ def test_job_that_died_in_a_reboot_ends_there(site):
     dead = by_job(tables["profiles"])["dead"]
     assert (dead["end"], dead["seconds"], dead["state"]) == (START + 1200, 600, "END_UNKNOWN")
     assert (dead["observed"], dead["shared_nodes"]) == (1, 0)
+
+
+def test_scheduler_whose_clock_is_behind_until_it_is_set(site):
+    """What it recorded before keeps its times, so a job's start must not move."""
+    def as_told(arrival, message):
+        def by_its_clock(time):
+            return time and time - error * (time < wire.micros(START + 3000))
+
+        if message[2] != "feed":
+            return arrival, message
+        for job in message[7]:
+            job[2], job[3] = by_its_clock(job[2]), by_its_clock(job[3])
+        message[9][0] = by_its_clock(message[9][0])
+        return arrival, message, {"clock_error": str(-error)} if arrival < START + 3000 else {}
+
+    machine, error = Machine(RUNS, 2 * HOUR), wire.micros(3000)
+    expected = site.twin().send(machine.input()).drain()
+    site.send(as_told(*pair) for pair in machine.input())
+    assert differences(expected, site.drain()) == []

@@ -1,5 +1,6 @@
 #include "tools/verify/circuit.h"
 
+#include "runtime/kafka/clock_error.h"
 #include "runtime/kafka/replay_publisher.h"
 #include "runtime/kafka/result_log.h"
 #include "runtime/kafka/survey.h"
@@ -112,7 +113,8 @@ static void take_message(struct iop_circuit *circuit, struct partition *partitio
                            &(struct iop_logged){ .data = message->payload,
                                                  .size = message->len,
                                                  .offset = message->offset,
-                                                 .arrival = iop_arrival_of(message) });
+                                                 .arrival = iop_arrival_of(message),
+                                                 .clock_error = iop_clock_error_of(message) });
     else if (iop_assembly_take(&partition->assembly, message, &data, &size) && data &&
              !iop_result_decode(data, size, partition->zone, &record))
         iop_sighting_take(circuit->sighting, &record);
