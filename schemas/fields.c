@@ -270,6 +270,7 @@ static const struct iop_field node_totals[] = {
     { FIELD("opens", COUNT, opens) },
     { FIELD("closes", COUNT, closes) },
     { FIELD("meta_ops", COUNT, meta_ops) },
+    { FIELD("metadata", COUNT, metadata) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -299,6 +300,7 @@ static const struct iop_field profile[] = {
     { LIST("by_node", by_node, ITEM(node_totals), struct iop_node_totals), .flags = IOP_DETAIL },
     { FIELD("exact", BOOL, exact) },
     { LIST("doubts", doubts, &text_item, const char *) },
+    { FIELD("exact_sizes", BOOL, exact_sizes) },
     IOP_FIELDS_END,
 };
 #undef SELF

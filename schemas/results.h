@@ -75,7 +75,8 @@ struct iop_coverage {
     X(READ_NODE_MAX, read_node_max)     \
     X(WRITE_NODE_MAX, write_node_max)   \
     X(ACTIVE, active)                   \
-    X(OBSERVED, observed)
+    X(OBSERVED, observed)               \
+    X(METADATA, metadata)
 /* clang-format on */
 #define IOP_SERIES_ENUM(id, name) IOP_SERIES_##id,
 
@@ -89,7 +90,7 @@ struct iop_timeline {
 
 struct iop_node_totals {
     const char *node;
-    uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops;
+    uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops, metadata;
 };
 
 struct iop_profile {
@@ -97,6 +98,7 @@ struct iop_profile {
     const char *fs, *side;
     bool final, shared_nodes;
     bool exact;             /* its bytes are; false too if `doubts` is unknown */
+    bool exact_sizes;       /* no request was taken to have the mean size of its sample */
     struct iop_list doubts; /* of const char *; unknown in what release 0.1 stored */
     uint64_t revision;
     double seconds, observed, interval;

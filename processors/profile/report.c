@@ -128,6 +128,7 @@ static struct iop_list list_nodes(const struct iop_window *window, const struct 
             .opens = node_total(node, IOP_OPENS),
             .closes = node_total(node, IOP_CLOSES),
             .meta_ops = node->present & IOP_META_COUNTERS ? node->meta_ops : IOP_NO_COUNT,
+            .metadata = node->present & IOP_OPERATIONS ? node->metadata : IOP_NO_COUNT,
         };
     }
     qsort(list, count, sizeof *list, compare_nodes);
@@ -150,6 +151,7 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->attribution = subject->strategy;
     profile->threshold = window->terms.threshold;
     profile->small = window->small;
+    profile->exact_sizes = !window->has_mean_sizes;
     profile->interval = window->interval ? iop_seconds(window->interval) : (double)NAN;
     profile->flags = (struct iop_list){ no_flags, 0 };
 }

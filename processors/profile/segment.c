@@ -55,10 +55,24 @@ struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_
     }
     iop_state_bool(state, &segment->is_traffic);
     iop_state_bool(state, &segment->in_effect);
-    for (size_t i = 0; i < IOP_FLOWS; i++)
-        iop_state_u64(state, &segment->amount[i]);
+    for (size_t i = 0; i < IOP_FLOWS; i++) {
+        if (iop_flow_is_saved(state, i))
+            iop_state_u64(state, &segment->amount[i]);
+        else
+            segment->amount[i] = segment->amount[IOP_FLOW_META];
+    }
     iop_state_u64(state, &segment->present);
     for (size_t i = 0; i < iop_bit_count(segment->nonzero) + iop_bit_count(segment->sizes); i++)
         iop_state_u64(state, &segment->value[i]);
     return segment;
+}
+
+void iop_flows_persist(double *values, size_t count, struct iop_state *state) {
+    if (iop_flow_is_saved(state, IOP_FLOW_METADATA)) {
+        iop_state_reals(state, values, count);
+        return;
+    }
+    iop_state_reals(state, values, IOP_FLOW_METADATA);
+    values[IOP_FLOW_METADATA] = values[IOP_FLOW_META];
+    iop_state_reals(state, values + IOP_FLOW_METADATA + 1, count - IOP_FLOW_METADATA - 1);
 }

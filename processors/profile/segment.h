@@ -11,6 +11,7 @@ enum iop_flow {
     IOP_FLOW_META = IOP_FLOW_OPS + IOP_DIRECTIONS,
     IOP_FLOW_TIME, /* + direction */
     IOP_FLOW_META_TIME = IOP_FLOW_TIME + IOP_DIRECTIONS,
+    IOP_FLOW_METADATA, /* as it is shown; IOP_FLOW_META is `meta_ops` */
     IOP_FLOW_OPENS,
     IOP_FLOWS,
     IOP_TRANSFER_FLOWS = IOP_FLOW_META, /* bytes and ops come first */
@@ -48,6 +49,14 @@ void iop_segment_pool_free(struct iop_segment_pool *pool);
 /* All but `link` and `window`. When loading, pass NULL. */
 struct iop_segment *iop_segment_persist(struct iop_segment *segment, struct iop_segment_pool *pool,
                                         struct iop_state *state);
+
+/* State before version 4 has no IOP_FLOW_METADATA. There, IOP_FLOW_META stands in for it. */
+static inline bool iop_flow_is_saved(const struct iop_state *state, size_t flow) {
+    return flow != IOP_FLOW_METADATA || state->version >= 4;
+}
+
+/* Of values that begin with the flows. */
+void iop_flows_persist(double *values, size_t count, struct iop_state *state);
 
 /* Per second. One division, so that a rate that equals a threshold comes out exactly equal. */
 static inline double iop_segment_rate(const struct iop_segment *segment, size_t flow) {

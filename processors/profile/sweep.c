@@ -1,5 +1,7 @@
 #include "processors/profile/sweep.h"
 
+#include "schemas/metadata.h"
+
 #include "runtime/util/units.h"
 
 /* The doors of the queue. An idle segment is lengthened after its end has been queued. */
@@ -204,8 +206,8 @@ static uint64_t buckets_of_part(const struct iop_sample *sample, const struct io
 static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct iop_sample *sample,
                                         const struct iop_counters *part, uint64_t nonzero) {
     static const enum iop_counter source[IOP_FLOWS] = {
-        IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_READ_OPS,  IOP_WRITE_OPS, IOP_COUNTER_COUNT,
-        IOP_READ_TIME,  IOP_WRITE_TIME,  IOP_META_TIME, IOP_OPENS,
+        IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_READ_OPS,  IOP_WRITE_OPS,     IOP_COUNTER_COUNT,
+        IOP_READ_TIME,  IOP_WRITE_TIME,  IOP_META_TIME, IOP_COUNTER_COUNT, IOP_OPENS,
     };
     bool is_whole = part == &sample->counters;
     uint64_t sizes = !nonzero   ? 0
@@ -219,6 +221,8 @@ static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct io
     for (size_t flow = 0; flow < IOP_FLOWS; flow++)
         segment->amount[flow] = iop_counters_get(&sample->counters, source[flow], 0);
     segment->amount[IOP_FLOW_META] = iop_counters_meta(&sample->counters, 0);
+    IOP_EACH_BIT (i, sample->counters.present & iop_metadata_counters(sample->side))
+        segment->amount[IOP_FLOW_METADATA] += sample->counters.value[i];
     uint64_t *value = segment->value;
     IOP_EACH_BIT (i, nonzero)
         *value++ = part->value[i];

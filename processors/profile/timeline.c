@@ -81,6 +81,7 @@ static void describe_bin(const double *sum, double duration, double nodes, bool 
     const double *moved = sum + (has_ops ? IOP_FLOW_OPS : IOP_FLOW_BYTES);
     series[IOP_SERIES_READ_SHARE] = ratio(moved[IOP_READ], moved[IOP_READ] + moved[IOP_WRITE]);
     series[IOP_SERIES_META_OPS] = sum[IOP_FLOW_META] / duration;
+    series[IOP_SERIES_METADATA] = sum[IOP_FLOW_METADATA] / duration;
     series[IOP_SERIES_META_LATENCY] = ratio(sum[IOP_FLOW_META_TIME] / 1e6, sum[IOP_FLOW_META]);
     series[IOP_SERIES_ACTIVE] = ratio(sum[IOP_BIN_ACTIVE] / duration, nodes);
 }
@@ -93,6 +94,7 @@ static uint64_t needs_of(size_t series) {
         [IOP_SERIES_READ_OPS] = IOP_BIT(IOP_READ_OPS),
         [IOP_SERIES_WRITE_OPS] = IOP_BIT(IOP_WRITE_OPS),
         [IOP_SERIES_META_OPS] = IOP_META_COUNTERS,
+        [IOP_SERIES_METADATA] = IOP_OPERATIONS,
         [IOP_SERIES_READ_LATENCY] = IOP_BIT(IOP_READ_TIME),
         [IOP_SERIES_WRITE_LATENCY] = IOP_BIT(IOP_WRITE_TIME),
         [IOP_SERIES_META_LATENCY] = IOP_BIT(IOP_META_TIME),
@@ -136,5 +138,5 @@ void iop_bins_persist(struct iop_bins *bins, struct iop_state *state) {
     IOP_STATE_LENGTH(state, *bins);
     iop_state_require(state, bins->count <= IOP_TIMELINE_BINS);
     IOP_EACH (bin, *bins)
-        iop_state_reals(state, bin->value, IOP_BIN_VALUES);
+        iop_flows_persist(bin->value, IOP_BIN_VALUES, state);
 }

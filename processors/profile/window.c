@@ -1,6 +1,7 @@
 #include "processors/profile/window.h"
 
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 void iop_window_set_width(struct iop_window *window, uint64_t width) {
     if (width > window->terms.width)
@@ -157,6 +158,7 @@ static void settle_transfer(struct iop_window *window, const struct iop_segment 
     window->doubts |= bytes ? segment->doubts : 0;
     if ((segment->sizes && settle_sizes(window, segment, direction)) || ops == 0)
         return;
+    window->has_mean_sizes |= ops > 1;
     uint64_t size = bytes / ops + (bytes % ops != 0);
     size_t bucket = size <= 1 ? 0 : (size_t)(64 - __builtin_clzll(size - 1));
     IOP_AT(transfer->ops_by_size, bucket) += own_ops;
@@ -176,6 +178,8 @@ void iop_window_settle(struct iop_window *window, const struct iop_segment *segm
             node->total[i] += *value;
         else if (IOP_BIT(i) & IOP_META_COUNTERS)
             node->meta_ops += *value;
+        if (IOP_BIT(i) & iop_metadata_counters(window->terms.is_server ? IOP_SERVER : IOP_CLIENT))
+            node->metadata += *value;
         if (i == IOP_READ_OPS || i == IOP_WRITE_OPS)
             own_ops[i - IOP_READ_OPS] = *value;
         value++;
@@ -198,8 +202,12 @@ static void persist_nodes(struct iop_window *window, struct iop_state *state) {
         for (size_t counter = 0; counter < IOP_COUNT_OF(node->total); counter++)
             iop_state_u64(state, &node->total[counter]);
         iop_state_u64(state, &node->meta_ops);
-        if (state->version >= 4)
+        if (state->version >= 4) {
             iop_state_i64(state, &node->covered);
+            iop_state_u64(state, &node->metadata);
+        } else {
+            node->metadata = node->total[IOP_OPENS] + node->total[IOP_CLOSES] + node->meta_ops;
+        }
         for (size_t d = 0; d < IOP_DIRECTIONS && state->loading; d++)
             if (node->rate[d] > 0)
                 iop_extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
@@ -208,7 +216,7 @@ static void persist_nodes(struct iop_window *window, struct iop_state *state) {
 
 static void persist_totals(struct iop_window *window, struct iop_state *state) {
     iop_state_counters(state, &window->totals);
-    iop_state_reals(state, window->unrounded, IOP_FLOWS);
+    iop_flows_persist(window->unrounded, IOP_FLOWS, state);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         struct iop_window_transfer *transfer = &window->transfer[d];
         iop_state_u64(state, &transfer->bytes_low);
@@ -235,8 +243,12 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
     iop_state_u64(state, &window->terms.width);
     persist_nodes(window, state);
     iop_state_u64(state, &window->observed_nodes);
-    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++)
-        iop_state_rate_sum(state, &window->rate[flow]);
+    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++) {
+        if (iop_flow_is_saved(state, flow))
+            iop_state_rate_sum(state, &window->rate[flow]);
+        else
+            window->rate[flow] = window->rate[IOP_FLOW_META];
+    }
     for (size_t i = 0; i < IOP_TRAFFICS; i++) {
         iop_state_sum(state, &window->traffic_at_start.sum[i]);
         iop_state_sum(state, &window->traffic.sum[i]);
@@ -248,9 +260,11 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
         iop_state_bool(state, &window->published);
         iop_state_bool(state, &window->lacks_traffic);
         iop_state_u32(state, &window->doubts);
+        iop_state_bool(state, &window->has_mean_sizes);
         iop_state_reals(state, &window->unrated_time, 1);
         return;
     }
+    window->has_mean_sizes = true;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++)
         if (window->transfer[d].bytes_low < window->transfer[d].bytes_high)
             window->doubts = IOP_DOUBT_EDGE_SAMPLES;

@@ -19,7 +19,7 @@ struct iop_window_node {
     uint32_t tracks;
     iop_time covered; /* the end of its latest segment */
     uint64_t present;
-    uint64_t total[IOP_CLOSES + 1], meta_ops;
+    uint64_t total[IOP_CLOSES + 1], meta_ops, metadata;
     struct iop_segment *idle; /* its latest segment if that is idle, to be lengthened */
 };
 
@@ -53,6 +53,7 @@ struct iop_window {
     double unrated_time; /* node-microseconds of samples that are too long for a rate */
 
     uint32_t doubts;
+    bool has_mean_sizes; /* some requests were taken to have the mean size of their sample */
     struct iop_counters totals;
     double unrounded[IOP_FLOWS];
     struct iop_window_transfer transfer[IOP_DIRECTIONS];

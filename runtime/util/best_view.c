@@ -40,7 +40,7 @@ bool iop_bytes_are_estimate(const struct iop_profile *profile, enum iop_directio
 }
 
 bool iop_sizes_are_estimate(const struct iop_profile *profile) {
-    return !iop_view_is_trace(iop_view_of(profile).kind);
+    return !profile->exact_sizes && !iop_view_is_trace(iop_view_of(profile).kind);
 }
 
 struct iop_label iop_marked_label(struct iop_label label, bool is_estimate) {

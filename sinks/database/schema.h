@@ -68,7 +68,7 @@ extern const struct iop_schema_object iop_schema_objects[];
 
 /* What the survey reads of profiles, in the order that it expects, and the index that has it. */
 #define IOP_SURVEY_INDEX "profiles_for_survey"
-#define IOP_NEWEST_SURVEY_COLUMN "exact" /* an index that lacks it is made anew */
+#define IOP_NEWEST_SURVEY_COLUMN "exact_sizes" /* an index that lacks it is made anew */
 #define IOP_SQL_ACTIVITY(of) of "intensity, " of "burstiness, " of "parallel"
 #define IOP_SQL_TRANSFER(of)                                                                 \
     of "bytes, " of "ops, " of "bandwidth_max, " of "iops_max, " of "small_fraction, "       \
@@ -78,7 +78,7 @@ extern const struct iop_schema_object iop_schema_objects[];
     ", " IOP_SQL_ACTIVITY(of "by_threshold_1mib_")
 #define IOP_SURVEY_COLUMNS                                                                   \
     "job, start, fs, side, cluster, \"user\", account, name, final, seconds, nodes,"         \
-    " observed, small, opens, closes, meta_ops, meta, exact,"                                \
+    " observed, small, opens, closes, meta_ops, meta, exact, exact_sizes,"                   \
     " shared_nodes, "                                                                        \
     IOP_SQL_TRANSFER("read_") ", " IOP_SQL_TRANSFER("write_")
 /* clang-format on */

@@ -3,9 +3,11 @@
 import html
 import re
 import time
+from collections import Counter
 
 import pytest
 
+import lustre
 import wire
 from harness import of_type, wait_for
 from pages import serving
@@ -212,3 +214,26 @@ def test_small_requests_by_their_samples_mean_are_marked(iopulse):
     story = text_of(iopulse, "io.db", "job", 1)
     assert "small ones - ~0%" in story and "Request sizes are estimates" in story
     assert "Small writes ~0" in text_of(iopulse, "io.db", "survey")
+
+
+def test_sizes_from_a_histogram_are_not_marked(iopulse):
+    counts = Counter({"write": 10, ("write", "bytes"): 5 * MIB + 500, ("write", "4K"): 5,
+                      ("write", "1M"): 5})
+    (iopulse.folder / "log").write_text(lustre.every_step(*(
+        {lustre.path_of("work-OST0000"): "job_stats:\n" + lustre.entry("1", each, lustre.NEW)}
+        for each in (Counter(), counts))))
+    [profile] = of_type(iopulse.json("replay", "log", "--db", "io.db"), "profile")
+    story = text_of(iopulse, "io.db", "job", 1)
+    assert profile["exact_sizes"] and "small ones - 50%" in story and "sizes are est" not in story
+    assert survey(iopulse, "io.db")["jobs_with_mean_sizes"] == 0
+
+
+def test_a_jobs_chart_nodes_and_neighbours_have_the_same_metadata(iopulse):
+    scenario = Scenario(10).job("1", 0, 10, ["n1", "n2"]).job("2", 0, 10, ["n3"])
+    scenario.does("n1", 0, 10, getxattr=20000, stat=1).does("n2", 0, 10, opens=100, closes=100)
+    scenario.does("n3", 0, 10, stat=1).replay(iopulse, flags=("--db", "io.db"))
+    [profile] = iopulse.json("job", 1, "--db", "io.db")
+    assert set(profile["timeline"]["metadata"]) == {201}
+    assert [node["metadata"] for node in profile["by_node"]] == [600, 120_000]
+    assert "n1 0 B 0 B 0 600 n2 0 B 0 B 60.0k 120k" in text_of(iopulse, "io.db", "job", 1)
+    assert "1 ann solver 10m00s 0 B 0 B 121k" in text_of(iopulse, "io.db", "job", 2)

@@ -1,5 +1,7 @@
 #include "tools/views/job_page_parts.h"
 
+#include "runtime/util/best_view.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -118,10 +120,13 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
     draw_spread(page, profile, IOP_WRITE);
     draw_one(page, profile, IOP_SERIES_ACTIVE,
              (struct iop_chart){ .title = title, .unit = IOP_UNIT_SHARE, .top = 1 });
-    if (has_any(timeline, IOP_SERIES_META_OPS))
-        draw_one(page, profile, IOP_SERIES_META_OPS,
+    enum iop_series metadata = iop_metadata_series(timeline);
+    if (has_any(timeline, metadata))
+        draw_one(page, profile, metadata,
                  (struct iop_chart){ .title = "Metadata operations",
-                                     .note = "without opens and closes",
+                                     .note = metadata == IOP_SERIES_METADATA
+                                                 ? "with opens and closes"
+                                                 : "without opens and closes",
                                      .unit = IOP_UNIT_COUNT_RATE });
     iop_html(page, "</section>\n");
     free(title);
@@ -169,8 +174,10 @@ void iop_draw_request_sizes(struct iop_page *page, const struct iop_profile *pro
                                      .unit = IOP_UNIT_COUNT,
                                      .points = last - first + 1 },
                  &columns, first, "size, up to");
-    iop_html(page, "<p class=\"note\">Where the source has no histogram, a request counts at the "
-                   "mean size of its sample.</p></section>\n");
+    if (iop_sizes_are_estimate(profile))
+        iop_html(page, "<p class=\"note\">An estimate: without a histogram from the source, a "
+                       "request counts at the mean size of its sample.</p>");
+    iop_html(page, "</section>\n");
 }
 
 static void list_nodes(struct iop_page *page, const struct iop_profile *profile,
@@ -182,7 +189,7 @@ static void list_nodes(struct iop_page *page, const struct iop_profile *profile,
         iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(node->bytes[IOP_READ]));
         iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(node->bytes[IOP_WRITE]));
         iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(node->opens));
-        iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(node->meta_ops));
+        iop_html_cell(page, IOP_UNIT_COUNT, iop_node_metadata(node));
         iop_html(page, "</tr>\n");
     }
     iop_html_table_end(page);

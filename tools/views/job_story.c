@@ -17,6 +17,17 @@ double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]) {
            fmax(0, iop_count_as_real(bytes[IOP_WRITE]));
 }
 
+enum iop_series iop_metadata_series(const struct iop_timeline *timeline) {
+    return timeline->series[IOP_SERIES_METADATA].items ? IOP_SERIES_METADATA : IOP_SERIES_META_OPS;
+}
+
+double iop_node_metadata(const struct iop_node_totals *node) {
+    if (node->metadata != IOP_NO_COUNT)
+        return (double)node->metadata;
+    return iop_metadata_of_sums(iop_count_as_real(node->opens), iop_count_as_real(node->closes),
+                                iop_count_as_real(node->meta_ops), NAN, IOP_CLIENT);
+}
+
 static int compare_nodes(const void *a, const void *b) {
     const struct iop_node_totals *x = a, *y = b;
     int order = IOP_COMPARE(iop_volume_of(y->bytes), iop_volume_of(x->bytes));
@@ -149,7 +160,7 @@ static void take_neighbour(void *context, const struct iop_record *record) {
         iop_seconds(to - from),
         { amount_between(&other->timeline, IOP_SERIES_READ_BYTES, from, to),
           amount_between(&other->timeline, IOP_SERIES_WRITE_BYTES, from, to) },
-        amount_between(&other->timeline, IOP_SERIES_META_OPS, from, to),
+        amount_between(&other->timeline, iop_metadata_series(&other->timeline), from, to),
         other->shared_nodes,
     };
 }

@@ -49,6 +49,10 @@ void iop_job_story_free(struct iop_job_story *story);
 /* Read and written; what is unknown adds nothing. */
 double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]);
 
+/* A profile of release 0.1 has only `meta_ops` in its timeline, and no `metadata` for its nodes. */
+enum iop_series iop_metadata_series(const struct iop_timeline *timeline);
+double iop_node_metadata(const struct iop_node_totals *node);
+
 /* A copy of a profile's nodes, those with the most bytes first. The caller frees it. */
 struct iop_node_totals *iop_busiest_nodes(const struct iop_profile *profile);
 

@@ -170,7 +170,7 @@ static void describe_nodes(struct iop_buffer *out, const struct iop_profile *pro
         iop_grid_add(&grid, size_of(nodes[i].bytes[IOP_READ]).text);
         iop_grid_add(&grid, size_of(nodes[i].bytes[IOP_WRITE]).text);
         iop_grid_add(&grid, count_of(nodes[i].opens).text);
-        iop_grid_add(&grid, count_of(nodes[i].meta_ops).text);
+        iop_grid_add(&grid, iop_count_label(iop_node_metadata(&nodes[i])).text);
     }
     iop_buffer_putc(out, '\n');
     iop_grid_flush(&grid, out);

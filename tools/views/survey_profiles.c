@@ -62,7 +62,7 @@ static void add_direction(struct iop_job_io *io, size_t direction,
     amounts->of[IOP_AMOUNT_READ_OPS + direction] = ops;
     amounts->of[IOP_AMOUNT_SMALL_READS + direction] =
         ops == 0 ? 0 : round(ops * number[SMALL_FRACTION]);
-    if (ops > 0 && !iop_view_is_trace(profile->kind))
+    if (ops > 0 && !(profile->number[EXACT_SIZES] > 0) && !iop_view_is_trace(profile->kind))
         amounts->of[IOP_AMOUNT_MEAN_SIZES] = 1;
     if (!isnan(ops))
         io->counted_bytes[direction] = iop_add_known(io->counted_bytes[direction], bytes);
