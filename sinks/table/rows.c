@@ -216,7 +216,7 @@ static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
     const struct iop_totals *totals = record->totals;
     double bytes = bytes_of(&totals->all);
     add_fs(grid, totals->fs, totals->side);
-    add_label(grid, iop_time_label(totals->first));
+    add_label(grid, iop_time_label(totals->since == IOP_NO_TIME ? totals->first : totals->since));
     add_label(grid, iop_time_label(totals->last));
     add_counters(grid, &totals->all, iop_side_of(totals->side));
     add_label(grid,
