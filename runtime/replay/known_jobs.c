@@ -94,8 +94,12 @@ bool iop_known_jobs_has_run(const struct iop_known_jobs *known, const struct iop
 
 bool iop_known_jobs_is_news(const struct iop_known_jobs *known, const struct iop_job *job) {
     struct iop_job_print print = print_of(job);
-    if (job->end == IOP_NO_TIME || known->sorted == 0)
-        return !find_run(known, &print);
+    const struct iop_job_print *run = find_run(known, &print);
+    if (!run)
+        return true;
+    /* A feed's word that the job is suspended, or goes on, does no harm if it comes twice. */
+    if (job->end == IOP_NO_TIME)
+        return job->seen && run->end == IOP_NO_TIME;
     return !bsearch(&print, known->item, known->sorted, sizeof print, compare_prints);
 }
 
@@ -120,6 +124,8 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
         return iop_fail(err, "job %s %s at %s, and the earlier job table lacked that", job->id,
                         job->start == IOP_NO_TIME ? "ended" : "began",
                         iop_zoned_time_label(print.start).text);
+    if (job->end == IOP_NO_TIME)
+        return 0;
     /* A scheduler lists fewer nodes once some have left. */
     if (print.nodes != run->nodes && print.node_count >= run->node_count)
         return iop_fail(err, "job %s has other nodes than in the earlier job table", job->id);

@@ -143,9 +143,11 @@ int iop_succession_refuse(const struct iop_stored_replays *stored,
         is_replaced |= old->is_superseded && iop_compare_text(old->follows, base->stream) == 0;
     return iop_fail(err,
                     "cannot go on from the stored replay that ends at %s: %.500s. Replay the "
-                    "earlier files again with these, at most from %s on%s",
+                    "earlier files again with these%s%s%s",
                     iop_zoned_time_label(base->coverage.last).text, cause.text,
-                    iop_time_label(base->began).text, is_replaced ? "" : OR_AFRESH);
+                    base->is_unrecorded ? "" : ", at most those since ",
+                    base->is_unrecorded ? "" : iop_time_label(base->began).text,
+                    is_replaced ? "" : OR_AFRESH);
 }
 
 /* The last of its line that stays, and that the new replay has to do with. */

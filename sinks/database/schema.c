@@ -98,7 +98,8 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
     [IOP_SIGNATURE] = {
         .name = "signatures",
         .rival = "(" SAME_FILE " AND stream = :stream AND number = :number OR " SAME_FILE " AND stream < :stream"
-                 " OR " SAME_FILE " AND stream > :stream)",
+                 " OR " SAME_FILE " AND stream > :stream)"
+                 " AND (number = :number OR NOT " IOP_SQL_IS_SUPERSEDED ")",
         .better = "FALSE",
         .distance = "number != :number",
         .clock = "start",

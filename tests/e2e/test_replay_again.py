@@ -1,6 +1,7 @@
 """Several replays into one database give what one replay of all their files gives, or a refusal
 that changes nothing."""
 
+import json
 import random
 import re
 import subprocess
@@ -151,7 +152,7 @@ def snapshots(text):
     return re.split(r"(?m)^(?=# iopulse )", text)[1:]
 
 
-@pytest.mark.parametrize("seed", range(12 if LONG else 2))
+@pytest.mark.parametrize("seed", range(12) if LONG else [0, 1, 3])
 def test_any_split_of_a_day_with_anomalies(iopulse, tmp_path, seed):
     rng, make = random.Random(seed), sqlite_files(tmp_path)
     is_lustre = seed % 2 == 1
@@ -164,7 +165,7 @@ def test_any_split_of_a_day_with_anomalies(iopulse, tmp_path, seed):
     times = sorted({time for each in pieces.values() for time, _ in each})
     cuts = [0, *sorted(rng.sample(times[5:], 4)), times[-1] + 1]
     db, single = make(), make()
-    flags = "--jobs", "day/sacct.txt", "--format", "none"
+    flags = ["--format", "none", *["--jobs", "day/sacct.txt"] * (seed % 4 != 3)]
     for first, last in zip(cuts, cuts[1:]):
         for name, each in pieces.items():
             (tmp_path / name).write_text(
@@ -173,6 +174,47 @@ def test_any_split_of_a_day_with_anomalies(iopulse, tmp_path, seed):
     iopulse.run("replay", *(f"day/{name}" for name in pieces), *flags, "--db", single.address)
     assert single.count("alerts") > 0
     assert_same(db, single)
+
+
+def live_archive(rng):
+    """(time, record) in the order of their sending: samples, gauges, probes and job events."""
+    def job(time, number, start, state, end=None):
+        return time, dict(type="job", job=str(number), start=start, end=end, state=state,
+                          nodes=NODES, seen=None if end else time)
+    sent = []
+    for number, start in enumerate(range(MIDNIGHT + 100, MIDNIGHT + DAY, 4 * HOUR)):
+        pause, end = start + rng.randrange(HOUR, 2 * HOUR), start + 3 * HOUR
+        sent += [job(start, number, start, "RUNNING"), job(pause, number, start, "SUSPENDED"),
+                 job(pause + 1800, number, start, "RUNNING"), job(end, number, start, "DONE", end),
+                 job(pause, number + 50, pause, "RUNNING"),
+                 job(pause + 1800, number + 50, pause, "DONE", pause + 1800)]
+    for time in range(MIDNIGHT, MIDNIGHT + DAY, 300):
+        sent += [(time + 300, dict(type="sample", node=node, fs="work", t0=time, t1=time + 300,
+                                   interval=300, write_bytes=rng.randrange(2**32), write_ops=9))
+                 for node in NODES]
+        sent.append((time, dict(type="gauge", node="ost0", fs="work", time=time, bytes_total=1000,
+                                bytes_used=(time - MIDNIGHT) // 87)))
+        if time % HOUR == 0:
+            sent.append((time + 60, dict(type="probe", fs="work", motif="fpp_large", op="write",
+                                         start=time, end=time + 60, rate=rng.uniform(1e9, 2e9))))
+    return sorted(sent, key=lambda entry: entry[0])
+
+
+@pytest.mark.parametrize("seed", range(12 if LONG else 2))
+def test_any_split_of_a_live_archive(iopulse, tmp_path, seed):
+    rng, make = random.Random(seed), sqlite_files(tmp_path)
+    sent = live_archive(rng)
+    cuts = [0, *sorted(rng.sample(range(MIDNIGHT + HOUR, MIDNIGHT + DAY - 900, 700), 5)), 2**40]
+    db, single = make(), make()
+    for into, first, last in *((db, *pair) for pair in zip(cuts, cuts[1:])), (single, 0, 2**40):
+        (tmp_path / "part.jsonl").write_text("".join(
+            json.dumps(record, separators=(",", ":")) + "\n"
+            for time, record in sent if first <= time < last))
+        iopulse.run("replay", "part.jsonl", "--db", into.address, "-o", "load.interval=10m")
+    assert_same(db, single)
+    probes = "SELECT start, rate, side, attributes FROM observations ORDER BY start"
+    assert list(map(rounded, db.rows(probes))) == list(map(rounded, single.rows(probes)))
+    assert single.count("observations") == 24 and single.count("alerts") > 0
 
 
 def test_a_corrected_replay_leaves_nothing_of_the_wrong_one(iopulse, new_db):
@@ -335,6 +377,7 @@ def test_all_is_stored_when_nobody_reads_the_output(iopulse, db, tmp_path, flags
 
 def test_totals_say_from_when_they_count(iopulse, db, tmp_path):
     inputs = Archive(log(NIGHTS[0][6:9]), JOBS).write(tmp_path)
-    iopulse.run("replay", *inputs, "--records", "totals", "--db", db.address)
+    assert "2023-11-14 01:00:00  2023-11-14 01:20:00" in \
+        iopulse.run("replay", *inputs, "--records", "totals", "--db", db.address).stdout
     [totals] = iopulse.json("filesystems", "--db", db.address)
     assert (totals["since"], totals["first"]) == (MIDNIGHT + HOUR, MIDNIGHT + HOUR + 600)
