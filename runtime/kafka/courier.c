@@ -31,6 +31,7 @@ struct iop_courier {
     IOP_VECTOR(struct iop_broker_clock) clocks; /* by partition */
     size_t unanswered_probes;
     const char *stamp; /* of the record at hand */
+    bool has_delivered, has_broken;
     struct iop_error failure;
     struct iop_trouble trouble;
     size_t messages_in_flight, bytes_in_flight;
@@ -105,6 +106,7 @@ static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
     }
     iop_broker_clock_learn(&IOP_AT(courier->clocks, (size_t)message->partition), message);
     --*(size_t *)message->_private;
+    courier->has_delivered = true;
     courier->messages_in_flight--;
     courier->bytes_in_flight -= message->len;
     courier->last_success = iop_steady_clock();
@@ -257,11 +259,19 @@ static void start_over(struct iop_courier *courier) {
     iop_trouble_report(&courier->trouble, "kafka", courier->failure.text);
     iop_kafka_close(courier->kafka);
     courier->kafka = NULL;
+    courier->has_broken |= courier->has_delivered;
+    courier->has_delivered = false;
     courier->partitions = 0;
     courier->in_flight = courier->messages_in_flight = courier->bytes_in_flight = 0;
     courier->unanswered_probes = 0;
     courier->next_check = iop_steady_clock() + IOP_SECOND;
     *courier->failure.text = '\0';
+}
+
+bool iop_courier_take_break(struct iop_courier *courier) {
+    bool has_broken = courier->has_broken;
+    courier->has_broken = false;
+    return has_broken;
 }
 
 void iop_courier_work(struct iop_courier *courier) {

@@ -33,6 +33,9 @@ struct iop_courier *iop_courier_create(const struct iop_config *config, struct i
                                        int wakeup);
 void iop_courier_destroy(struct iop_courier *courier);
 
+/* Whether a producer that had delivered something has failed for good since the last call. */
+bool iop_courier_take_break(struct iop_courier *courier);
+
 /* Does what can be done now. It may block for a second while no broker answers. */
 void iop_courier_work(struct iop_courier *courier);
 

@@ -23,7 +23,7 @@ struct iop_outbox {
     pthread_t thread;
     int wakeup;
     _Atomic iop_time deadline; /* on the steady clock; 0 until it is to stop */
-    atomic_bool blocked;
+    atomic_bool blocked, has_broken;
     struct iop_trouble trouble;
     pthread_mutex_t lock;
     IOP_VECTOR(struct iop_consignment) queue; /* not yet in the spool */
@@ -139,6 +139,8 @@ static void *serve_kafka(void *context) {
         if (deadline && iop_steady_clock() >= deadline)
             break;
         iop_courier_work(courier);
+        if (iop_courier_take_break(courier))
+            outbox->has_broken = true;
         if (deadline && backlog(outbox) == 0)
             break;
     }
@@ -196,6 +198,10 @@ uint64_t iop_outbox_count_put(const struct iop_outbox *outbox) {
 
 uint64_t iop_outbox_count_stored(const struct iop_outbox *outbox) {
     return outbox->stored;
+}
+
+bool iop_outbox_take_break(struct iop_outbox *outbox) {
+    return atomic_exchange(&outbox->has_broken, false);
 }
 
 void iop_outbox_put(struct iop_outbox *outbox, struct iop_consignment *consignment) {

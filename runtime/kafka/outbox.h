@@ -50,6 +50,9 @@ bool iop_outbox_is_idle(struct iop_outbox *outbox);
 uint64_t iop_outbox_count_put(const struct iop_outbox *outbox);
 uint64_t iop_outbox_count_stored(const struct iop_outbox *outbox);
 
+/* As iop_courier_take_break. */
+bool iop_outbox_take_break(struct iop_outbox *outbox);
+
 /* Takes the buffers' memory, and leaves them empty. */
 void iop_outbox_put(struct iop_outbox *outbox, struct iop_consignment *consignment);
 

@@ -67,11 +67,13 @@ static struct iop_commits count_commits(void *context) {
     return (struct iop_commits){ iop_outbox_count_put(outbox), iop_outbox_count_stored(outbox) };
 }
 
-/* A machine that was resumed from a snapshot has used its next numbers before. All that shows it
- * is that its clock is stepped, so that begins a new sequence. */
-static void watch_clock(struct iop_dispatch *dispatch) {
+/* A machine that was resumed from a snapshot has used its next numbers before. That shows when the
+ * broker refuses its producer's old numbers too, or when its clock is stepped, so both begin a new
+ * sequence. */
+static void watch_for_resumption(struct iop_dispatch *dispatch) {
     iop_time boot_moment = iop_wall_clock() - iop_steady_clock();
-    if (llabs(boot_moment - dispatch->boot_moment) > IOP_SECOND)
+    if (iop_outbox_take_break(dispatch->outbox) ||
+        llabs(boot_moment - dispatch->boot_moment) > IOP_SECOND)
         dispatch->composer.envelope.spool = iop_random_id();
     dispatch->boot_moment = boot_moment;
 }
@@ -83,7 +85,7 @@ static void begin_message(void *dispatch, const struct iop_name *reporter,
     if (envelope->reporter != reporter || envelope->fs != lane->fs || envelope->side != lane->side)
         iop_composer_flush(composer);
     if (((struct iop_dispatch *)dispatch)->next.record.size == 0)
-        watch_clock(dispatch);
+        watch_for_resumption(dispatch);
     envelope->reporter = reporter;
     envelope->fs = lane->fs;
     envelope->side = lane->side;

@@ -3,6 +3,7 @@
 import signal
 import struct
 
+import confluent_kafka
 import msgpack
 import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource
@@ -133,23 +134,45 @@ def test_goes_on_when_the_topic_is_made_again(agent, iopulse, kafka, frozen):
         assert stored_totals(inbox.process()) == node.written
 
 
-def test_a_producer_that_fails_for_good_is_replaced(agent, iopulse, kafka):
+def allow(kafka, size):
     """A message that the broker refuses is fatal to a producer that must leave no gaps."""
-    node, admin = FakeNode(agent), AdminClient({"bootstrap.servers": kafka.address})
+    admin = AdminClient({"bootstrap.servers": kafka.address})
+    settings = {"max.message.bytes": str(size), "message.timestamp.type": "LogAppendTime"}
+    topic = ConfigResource("topic", kafka.name("input"), settings)
+    admin.alter_configs([topic])[topic].result()
 
-    def allow(size):
-        settings = {"max.message.bytes": str(size), "message.timestamp.type": "LogAppendTime"}
-        topic = ConfigResource("topic", kafka.name("input"), settings)
-        admin.alter_configs([topic])[topic].result()
 
+def test_a_machine_that_is_resumed_from_a_snapshot_is_heard_again(agent, iopulse, kafka):
+    """As then, the agent's next numbers have been used, and its producer is refused."""
+    node = FakeNode(agent)
+    with Inbox(iopulse, kafka, partitions=1) as inbox:
+        service = node.start(*kafka.flags)
+        inbox.wait_for_baselines(node)
+        used = msgpack.unpackb(next(each for each in inbox.messages if each.fs).value)
+        used[4] += 10**6
+        producer = confluent_kafka.Producer({"bootstrap.servers": kafka.address})
+        producer.produce(kafka.name("input"), msgpack.packb(used))
+        assert producer.flush(60) == 0
+        allow(kafka, 64)
+        service.wait_to_say(f"cannot write to {kafka.name('input')}")
+        allow(kafka, 1 << 20)
+        service.wait_to_say("kafka: working again")
+        node.write(9)
+        inbox.wait_for_bytes(node)
+        service.stop()
+        assert stored_totals(inbox.process()) == node.written
+
+
+def test_a_producer_that_fails_for_good_is_replaced(agent, iopulse, kafka):
+    node = FakeNode(agent)
     with Inbox(iopulse, kafka) as inbox:
         service = node.start(*kafka.flags)
         inbox.wait_for_baselines(node)
         node.write(9)
-        allow(64)
+        allow(kafka, 64)
         service.wait_to_say(f"cannot write to {kafka.name('input')}")
         node.write(200)
-        allow(1 << 20)
+        allow(kafka, 1 << 20)
         inbox.wait_for_bytes(node)
         service.stop()
         assert stored_totals(inbox.process()) == node.written
