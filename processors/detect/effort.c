@@ -1,6 +1,7 @@
 #include "processors/detect/effort.h"
 
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 static double count_of(const struct iop_counters *counters, uint64_t counter) {
     return (double)iop_counters_get(counters, counter, 0);
@@ -34,7 +35,7 @@ static void count_transfers(const struct iop_sample *sample, uint64_t small, dou
 static void count_metadata(const struct iop_sample *sample, struct iop_effort *effort) {
     const struct iop_counters *counters = &sample->counters;
     /* A client asks for security attributes at every write, and answers itself from its cache. */
-    uint64_t counted = IOP_OPERATIONS & ~(sample->side == IOP_CLIENT ? IOP_BIT(IOP_GETXATTR) : 0);
+    uint64_t counted = iop_metadata_counters(sample->side);
     IOP_EACH_BIT (i, counters->present & counted) {
         effort->rate[IOP_MEASURE_META] += count_of(counters, i);
         if (count_of(counters, i) > effort->operation_rate) {

@@ -36,8 +36,15 @@ static void persist_generation(struct iop_generation *generation, struct iop_sta
         struct iop_lineage *lineage = *item = *item ? *item : iop_alloc(sizeof *lineage);
         iop_state_text(state, &lineage->key);
         iop_state_u64(state, &lineage->runs);
-        for (size_t i = 0; i < IOP_MIN(lineage->runs, IOP_RUNS_KEPT); i++)
+        for (size_t i = 0; i < IOP_MIN(lineage->runs, IOP_RUNS_KEPT); i++) {
             iop_state_reals(state, lineage->trait[i], IOP_TRAITS);
+            /* These counts had a client's getxattr and lacked the closes, so they are only bounds.
+             */
+            if (state->version < 4) {
+                lineage->trait[i][IOP_TRAIT_META] = 0;
+                lineage->trait[i][IOP_TRAIT_META + IOP_TRAIT_AT_MOST] *= 2;
+            }
+        }
         if (state->loading && iop_state_require(state, lineage->key != NULL))
             iop_map_put(&generation->by_key, lineage->key, strlen(lineage->key), lineage);
     }

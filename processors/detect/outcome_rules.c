@@ -1,6 +1,7 @@
 #include "processors/detect/rules.h"
 
 #include "runtime/util/units.h"
+#include "schemas/metadata.h"
 
 #include <math.h>
 
@@ -144,9 +145,7 @@ static void compare_with(struct outcome *outcome, const struct iop_lineage *line
 }
 
 static void measure_traits(const struct iop_profile *profile, double *trait) {
-    const struct iop_counters *counters = &profile->counters;
-    double meta =
-        (double)(iop_counters_meta(counters, 0) + iop_counters_get(counters, IOP_OPENS, 0));
+    double meta = fmax(0, iop_metadata_count(&profile->counters, iop_side_of(profile->side)));
     bool is_sure = iop_profile_is_sure(profile);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         const struct iop_transfer *transfer = &profile->transfer[d];

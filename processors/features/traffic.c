@@ -1,5 +1,7 @@
 #include "processors/features/traffic.h"
 
+#include "schemas/metadata.h"
+
 #include <math.h>
 
 enum { MOST_SPANS = 1 << 14, SPANS_SEARCHED = 64 };
@@ -18,9 +20,11 @@ static const uint64_t counters_of[IOP_AMOUNTS] = {
     [IOP_AMOUNT_META] = IOP_OPERATIONS,
 };
 
-static uint64_t amount_of(const struct iop_counters *counters, enum iop_amount amount) {
-    uint64_t sum = 0;
-    IOP_EACH_BIT (i, counters->present & counters_of[amount])
+static uint64_t amount_of(const struct iop_counters *counters, enum iop_side side,
+                          enum iop_amount amount) {
+    uint64_t sum = 0, counted = amount == IOP_AMOUNT_META ? iop_metadata_counters(side)
+                                                          : counters_of[amount];
+    IOP_EACH_BIT (i, counters->present & counted)
         sum = plus(sum, counters->value[i]);
     return sum;
 }
@@ -86,9 +90,9 @@ void iop_span_parts_merge(struct iop_span_parts *parts) {
 }
 
 static void add_share(struct iop_traffic *traffic, struct iop_span_parts *parts,
-                      const struct iop_share *share) {
-    struct iop_span_part part = { share->slot, amount_of(share->counters, IOP_AMOUNT_BYTES),
-                                  amount_of(share->counters, IOP_AMOUNT_META) };
+                      const struct iop_share *share, enum iop_side side) {
+    struct iop_span_part part = { share->slot, amount_of(share->counters, side, IOP_AMOUNT_BYTES),
+                                  amount_of(share->counters, side, IOP_AMOUNT_META) };
     if (part.bytes == 0 && part.meta == 0)
         return;
     /* An index by slot would be too much for each of many file systems with one job. */
@@ -112,7 +116,7 @@ void iop_traffic_add(struct iop_traffic *traffic, const struct iop_attribution *
     span->t1 = IOP_MAX(span->t1, sample->t1);
     span->samples++;
     for (enum iop_amount i = 0; i < IOP_AMOUNTS; i++) {
-        amount[i] = amount_of(&sample->counters, i);
+        amount[i] = amount_of(&sample->counters, sample->side, i);
         span->amount[i] = plus(span->amount[i], amount[i]);
         span->known |= sample->counters.present & counters_of[i] ? IOP_BIT(i) : 0;
     }
@@ -120,7 +124,7 @@ void iop_traffic_add(struct iop_traffic *traffic, const struct iop_attribution *
         span->largest_request = fmax(span->largest_request, (double)amount[IOP_AMOUNT_BYTES] /
                                                                 (double)amount[IOP_AMOUNT_OPS]);
     for (size_t i = 0; i < attribution->share_count; i++)
-        add_share(traffic, &span->parts, &attribution->shares[i]);
+        add_share(traffic, &span->parts, &attribution->shares[i], sample->side);
 }
 
 static void keep_major_runs(struct iop_span_parts *parts) {

@@ -4,7 +4,7 @@
 
 #include "runtime/plugin/plugin.h"
 
-/* META is all that moves no data, opens and closes too. */
+/* META is as in schemas/metadata.h. */
 enum iop_amount {
     IOP_AMOUNT_BYTES,
     IOP_AMOUNT_OPS,

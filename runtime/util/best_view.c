@@ -45,7 +45,10 @@ bool iop_sizes_are_estimate(const struct iop_profile *profile) {
 
 struct iop_label iop_marked_label(struct iop_label label, bool is_estimate) {
     struct iop_label marked;
-    snprintf(marked.text, sizeof marked.text, "~%.46s", label.text);
+    const char *text = strcmp(label.text, "<1%") == 0    ? "0%"
+                       : strcmp(label.text, ">99%") == 0 ? "100%"
+                                                         : label.text;
+    snprintf(marked.text, sizeof marked.text, "~%.46s", text);
     return is_estimate && strcmp(label.text, "-") != 0 ? marked : label;
 }
 

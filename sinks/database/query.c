@@ -129,7 +129,8 @@ static void where_best_view(struct selection *selection, const struct iop_query 
         &selection->sql,
         " AND NOT EXISTS (SELECT 1 FROM profiles AS other"
         " WHERE other.job = profiles.job AND (other.cluster = profiles.cluster) IS NOT FALSE"
-        " AND coalesce(profiles.flags, '[]') IN ('[]', other.flags)"
+        " AND coalesce(other.flags, '') LIKE"
+        " '%%' || replace(rtrim(ltrim(coalesce(profiles.flags, ''), '['), ']'), ',', '%%') || '%%'"
         " AND (other.start = profiles.start OR other.start + 1 <= profiles.start + profiles.seconds"
         " AND profiles.start + 1 <= other.start + other.seconds)"
         " AND (other.fs = profiles.fs AND other.side != profiles.side OR %s) AND ",

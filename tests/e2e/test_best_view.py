@@ -1,6 +1,7 @@
 """In all that is shown, the best view leads, estimates are marked, and metadata is one thing."""
 
 import html
+import json
 import re
 import time
 from collections import Counter
@@ -237,3 +238,18 @@ def test_a_jobs_chart_nodes_and_neighbours_have_the_same_metadata(iopulse):
     assert [node["metadata"] for node in profile["by_node"]] == [600, 120_000]
     assert "n1 0 B 0 B 0 600 n2 0 B 0 B 60.0k 120k" in text_of(iopulse, "io.db", "job", 1)
     assert "1 ann solver 10m00s 0 B 0 B 121k" in text_of(iopulse, "io.db", "job", 2)
+
+
+@pytest.mark.parametrize("operation, counts", [("getxattr", False), ("closes", True)])
+def test_an_unusual_run_and_a_probes_competitor_go_by_the_same_metadata(iopulse, operation, counts):
+    scenario = Scenario(50)
+    for run in range(4):
+        scenario.job(str(run), 10 * run, 10 * run + 9).does("n1", 10 * run, 10 * run + 9, stat=1)
+    scenario.does("n1", 30, 39, **{operation: 1900}).writes("n2", 32, 33, 1)
+    assert len(scenario.replay(iopulse).fired("unusual_run")) == counts
+    (iopulse.folder / "probe.jsonl").write_text(json.dumps(dict(
+        type="probe", fs="work", motif="m", op="write", start=at(32), end=at(33), bytes=60 * MIB,
+        rate=MIB)) + "\n")
+    [seen] = of_type(iopulse.json("replay", "scenario.jsonl", "probe.jsonl"), "observation")
+    assert [each["value"] for each in seen["attributes"] if each["name"] == "other_meta_rate"] == [
+        1 + 1900 * counts]

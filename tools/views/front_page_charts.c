@@ -40,10 +40,10 @@ static void draw(const struct charts *charts, struct iop_chart chart, enum iop_r
     iop_buffer_free(&link.html);
 }
 
-static char *name_of(const struct iop_loader *who) {
+static char *name_of(const struct iop_loader *who, enum iop_ranking by) {
     const char *more = who->unknown ? "(no job)" : who->user;
     return iop_format("%s%s%s%s", who->job, more ? " " : "", more ? more : "",
-                      who->is_estimate ? " (estimate)" : "");
+                      iop_loader_is_estimate(who, by) ? " (estimate)" : "");
 }
 
 static void draw_load(const struct charts *charts, enum iop_ranking by) {
@@ -64,7 +64,8 @@ static void draw_load(const struct charts *charts, enum iop_ranking by) {
         if (!(highest(stacked->rate[by], points) > top / 100))
             continue; /* too thin to see */
         series[count++] =
-            (struct iop_chart_series){ name_of(stacked->who), stacked->rate[by], i, IOP_MARK_AREA,
+            (struct iop_chart_series){ name_of(stacked->who, by), stacked->rate[by], i,
+                                       IOP_MARK_AREA,
                                        stacked->who->unknown ? NULL : stacked->who->job };
         for (size_t bin = 0; bin < points; bin++)
             rest[bin] -= fmin(stacked->rate[by][bin], rest[bin]);

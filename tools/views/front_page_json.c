@@ -51,13 +51,15 @@ static void add_history(struct iop_buffer *out, const struct iop_load_history *h
     iop_buffer_printf(out, "\"sampled\":%s,\"top\":[", history->sampled ? "true" : "false");
     for (size_t i = 0; i < history->stacked_count; i++) {
         const struct iop_loader_rates *stacked = &history->stacked[i];
+        bool is_estimate = false;
+        for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
+            is_estimate |= iop_loader_is_estimate(stacked->who, by);
         iop_buffer_puts(out, i ? ",{" : "{");
         add_text(out, "job", stacked->who->job);
         add_text(out, "user", stacked->who->user);
         add_rates(out, stacked->rate, bins->count);
         iop_buffer_printf(out, "\"unknown_id\":%s,\"estimate\":%s}",
-                          stacked->who->unknown ? "true" : "false",
-                          stacked->who->is_estimate ? "true" : "false");
+                          stacked->who->unknown ? "true" : "false", is_estimate ? "true" : "false");
     }
     iop_buffer_puts(out, "]}\n");
 }

@@ -19,10 +19,15 @@ struct iop_bins {
 struct iop_loader {
     char *job, *user, *program;
     bool unknown;
-    bool is_estimate;                /* some of its part is */
     double prominence[IOP_RANKINGS]; /* the sum of squares over the bins, so that peaks count */
-    size_t last_part;                /* 1 + its index */
+    double amount[IOP_RANKINGS], estimated[IOP_RANKINGS]; /* in all, and of that in estimates */
+    size_t last_part;                                     /* 1 + its index */
 };
+
+/* Nearly every job has a doubtful sample at its start, which is too little to show in a chart. */
+static inline bool iop_loader_is_estimate(const struct iop_loader *who, enum iop_ranking by) {
+    return who->estimated[by] > 0.01 * who->amount[by];
+}
 
 struct iop_loader_rates {
     const struct iop_loader *who;
