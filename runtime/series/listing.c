@@ -6,6 +6,9 @@
  * skip one. Saved baselines may also have 0. */
 enum { KEPT_IF_LASTING = 1000 };
 
+/* Bounds the memory when a target with very many busy entries goes. */
+enum { MOST_LOSSES = 4096 };
+
 /* A new entry with fewer bytes is believed without asking the total. */
 #define LARGE IOP_BIT(30)
 
@@ -200,13 +203,39 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
                                                                                   : IOP_STEP_SAMPLE;
 }
 
-/* `context` is the listing, whose time is that of the one that has just ended. */
+/* For a walk over the entries, some of which may have gone with their last bytes. */
+struct walk {
+    struct iop_listing *listing;
+    const struct iop_sample *model; /* for the names, the interval and t1 */
+    struct iop_deferred_list *due;
+    iop_time span;
+};
+
+static void tell_loss(const struct walk *walk, const struct iop_entry *entry,
+                      const struct baseline *old) {
+    if (walk->due->count >= MOST_LOSSES || entry->time >= walk->model->t1)
+        return;
+    struct iop_deferred *loss = IOP_PUSH(*walk->due);
+    *loss = (struct iop_deferred){ *walk->model, .has_job = true };
+    loss->sample.t0 = entry->time;
+    loss->sample.lower_bound = true;
+    loss->sample.counters =
+        (struct iop_counters){ .present = old->counters.present & ~IOP_AUXILIARY };
+    loss->sample.sizes.present = 0;
+    memcpy(loss->job, entry->bytes, IOP_MIN(entry->key_size, IOP_JOB_ID_LIMIT));
+}
+
+/* The listing's time is that of the one that has just ended. */
 static bool outlives_listing(struct iop_entry *entry, void *context) {
-    struct iop_listing *listing = context;
+    const struct walk *walk = context;
+    struct iop_listing *listing = walk->listing;
     struct baseline old;
     if (entry->time >= listing->time)
         return true;
     unpack(entry, &old);
+    /* Such an entry does not expire. It goes with its job, and may be busy to the last. */
+    if (entry->missed == 0 && old.kept_for == KEPT_IF_LASTING)
+        tell_loss(walk, entry, &old);
     if (entry->missed < UINT16_MAX)
         entry->missed++;
     uint64_t now = (uint64_t)(listing->time / IOP_SECOND);
@@ -218,7 +247,8 @@ static bool outlives_listing(struct iop_entry *entry, void *context) {
 }
 
 static enum iop_step end_listing(struct iop_listing *listing, const struct iop_reading *reading,
-                                 struct iop_entry_journal journal, struct iop_sample *sample) {
+                                 struct iop_entry_journal journal, struct iop_sample *sample,
+                                 struct iop_deferred_list *due) {
     if (reading->time < listing->latest)
         return IOP_STEP_DISORDER;
     if (reading->unsure || reading->time == listing->time)
@@ -226,22 +256,42 @@ static enum iop_step end_listing(struct iop_listing *listing, const struct iop_r
     sample->t0 = listing->time;
     listing->time = reading->time;
     listing->awaits_entry = false;
-    iop_entries_sift(&listing->entries, outlives_listing, listing, journal);
+    iop_entries_sift(&listing->entries, outlives_listing, &(struct walk){ listing, sample, due, 0 },
+                     journal);
     count_from_zero(reading, sample);
     return sample->t0 == IOP_NO_TIME ? IOP_STEP_NOTHING : IOP_STEP_SAMPLE;
 }
 
 enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_reading *reading,
-                               struct iop_entry_journal journal, struct iop_sample *sample) {
+                               struct iop_entry_journal journal, struct iop_sample *sample,
+                               struct iop_deferred_list *due) {
     /* The next listing has begun, which this one's end would have changed. */
     if (listing->time != IOP_NO_TIME && reading->time < listing->latest)
         return IOP_STEP_DISORDER;
     sample->reset = false;
     enum iop_step step = reading->kind == IOP_READING_ENTRY
                              ? take_entry(listing, reading, journal, sample)
-                             : end_listing(listing, reading, journal, sample);
+                             : end_listing(listing, reading, journal, sample, due);
     listing->latest = IOP_MAX(listing->latest, reading->time);
     return step;
+}
+
+static bool tell_if_busy(struct iop_entry *entry, void *context) {
+    const struct walk *walk = context;
+    struct baseline old;
+    if (entry->missed > 0 || entry->idle > walk->span / IOP_SECOND + 1)
+        return true;
+    unpack(entry, &old);
+    if (iop_counters_nonzero(&old.counters) & IOP_BYTE_COUNTERS)
+        tell_loss(walk, entry, &old);
+    return true;
+}
+
+void iop_listing_abandon(struct iop_listing *listing, const struct iop_sample *gone, iop_time span,
+                         struct iop_deferred_list *due) {
+    iop_balance_conclude(&listing->balance, due);
+    iop_entries_sift(&listing->entries, tell_if_busy, &(struct walk){ listing, gone, due, span },
+                     (struct iop_entry_journal){ 0 });
 }
 
 static bool keep_none(struct iop_entry *entry, void *context) {

@@ -15,9 +15,16 @@ struct iop_listing {
     bool awaits_entry; /* the last listing lacked one that cannot have expired */
 };
 
-/* Takes an entry or the end of a listing. The sample comes with its names, its job and t1. */
+/* Takes an entry or the end of a listing. The sample comes with its names, its job and t1. Adds to
+ * `due` what it finds of other entries. */
 enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_reading *reading,
-                               struct iop_entry_journal journal, struct iop_sample *sample);
+                               struct iop_entry_journal journal, struct iop_sample *sample,
+                               struct iop_deferred_list *due);
+
+/* The target has gone, with what was done on it since the last listing. Tells that to the jobs that
+ * were busy in the `span` before it. `gone` has the names, the interval and t1. */
+void iop_listing_abandon(struct iop_listing *listing, const struct iop_sample *gone, iop_time span,
+                         struct iop_deferred_list *due);
 
 /* As if there had been an empty listing at `time`, or with IOP_NO_TIME none at all. */
 void iop_listing_clear(struct iop_listing *listing, iop_time time,

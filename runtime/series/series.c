@@ -1,7 +1,7 @@
 #include "runtime/series/series.h"
 
-#include "runtime/series/auxiliary.h"
 #include "runtime/series/listing_state.h"
+#include "runtime/series/mounts.h"
 
 #include <stdio.h>
 
@@ -13,46 +13,16 @@ enum { KIND_SHIFT = 61 }; /* in a rank */
 /* For so many readings in a row, lines that are missing are taken for a cut. */
 enum { MOST_CUTS = 3 };
 
-/* By how much two estimates of when a mount was made can differ. A stamp is not the very instant
- * of the read, and an age may be cut to whole seconds. */
-#define BIRTH_TOLERANCE (5 * IOP_SECOND)
-
-struct spacing {
-    iop_time last_span, interval;
-};
-
-struct series {
-    const struct iop_name *fs, *part;
-    enum iop_side side;
-    iop_time time; /* of the baseline */
-    struct spacing spacing;
-    uint64_t rank, epoch;
-    iop_time age;
-    bool restarted, is_busy_mount;
-    uint8_t reads, cuts; /* up to 3; and the readings in a row that were dropped as cut */
-    uint64_t missing;    /* the counters whose lines have been missing for longer than that */
-    char job[IOP_JOB_ID_LIMIT + 1];
-    uint64_t present, value[IOP_COUNTER_LIMIT];
-};
-
 struct keyed_series {
     const struct iop_name *fs;
     enum iop_side side;
-    struct spacing spacing;
+    bool metadata_target;
+    struct iop_spacing spacing;
     struct iop_listing listing;
 };
 
-struct node {
-    IOP_VECTOR(struct series) series;
-    IOP_VECTOR(uint32_t) keyed; /* places in the set's */
-    iop_time latest;            /* of its readings and resets */
-    iop_time previous;          /* of the read before the latest, or 0 */
-    iop_time reset;             /* the latest logged one, or IOP_NO_TIME */
-    bool is_seen, is_new;       /* in the live read under way */
-};
-
 struct iop_series_set {
-    IOP_VECTOR(struct node) nodes;
+    IOP_VECTOR(struct iop_series_node) nodes;
     struct iop_roster roster;
     IOP_VECTOR(struct keyed_series) keyed;
     struct iop_buffer changes;
@@ -85,14 +55,14 @@ void iop_series_destroy(struct iop_series_set *set) {
     free(set);
 }
 
-static struct node *node_named(struct iop_series_set *set, const struct iop_name *name) {
+static struct iop_series_node *node_named(struct iop_series_set *set, const struct iop_name *name) {
     uint32_t number = iop_roster_number(&set->roster, name);
     if (number == set->nodes.count)
-        *IOP_PUSH(set->nodes) = (struct node){ .reset = IOP_NO_TIME, .is_new = true };
+        *IOP_PUSH(set->nodes) = (struct iop_series_node){ .reset = IOP_NO_TIME, .is_new = true };
     return &set->nodes.item[number];
 }
 
-static void zero_at(struct series *series, iop_time time) {
+static void zero_at(struct iop_plain_series *series, iop_time time) {
     series->time = time;
     series->rank = RANK_OF_ZERO;
     series->present = IOP_ALL_COUNTERS | IOP_AUX_COUNTS;
@@ -101,7 +71,7 @@ static void zero_at(struct series *series, iop_time time) {
 }
 
 /* When the counters of a target that has just come were zero, or IOP_NO_TIME. */
-static iop_time mounted_after(const struct iop_series_set *set, const struct node *node,
+static iop_time mounted_after(const struct iop_series_set *set, const struct iop_series_node *node,
                               const struct iop_reading *reading) {
     return reading->side == IOP_SERVER && node->is_new && set->whole_read ? set->whole_read
                                                                           : IOP_NO_TIME;
@@ -113,52 +83,10 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
                                        (uint64_t)(keyed - set->keyed.item) };
 }
 
-static bool is_mount(const struct iop_reading *reading) {
-    return iop_counters_has(&reading->counters, IOP_AUX_MOUNTED);
-}
-
-static uint64_t auxiliary_of(const struct series *series, uint64_t which) {
-    return series->present & IOP_BIT(which) ? series->value[which] : 0;
-}
-
-/* Whether the reading goes on from that baseline, for all that a mount without an epoch tells. */
-static bool continues_mount(const struct series *series, const struct iop_reading *reading) {
-    const struct iop_counters *now = &reading->counters;
-    if (!series->age || series->time == IOP_NO_TIME || series->time >= reading->time ||
-        auxiliary_of(series, IOP_AUX_MOUNTED) != now->value[IOP_AUX_MOUNTED])
-        return false;
-    iop_time span = reading->time - series->time;
-    IOP_EACH_BIT (i, series->present & now->present & IOP_BYTE_COUNTERS)
-        if (now->value[i] < series->value[i])
-            return false;
-    return reading->age + IOP_SECOND > span &&
-           llabs(reading->age - series->age - span) <= BIRTH_TOLERANCE;
-}
-
-/* Several mounts can show the counters of one superblock, and whichever comes first gives the
- * series its names. When another takes its place, the baseline goes over to the new names. */
-static struct series *follow_superblock(struct node *node, struct series *named,
-                                        const struct iop_reading *reading) {
-    struct series *best = NULL;
-    if (named && (named->time >= reading->time || continues_mount(named, reading)))
-        return named;
-    IOP_EACH (series, node->series)
-        if (continues_mount(series, reading) && (!best || series->rank < best->rank))
-            best = series;
-    if (!best)
-        return named;
-    if (named) {
-        named->fs = best->fs;
-        named->part = best->part;
-    }
-    best->fs = reading->fs;
-    best->part = reading->part;
-    return best;
-}
-
-static struct series *series_of(const struct iop_series_set *set, struct node *node,
-                                const struct iop_reading *reading) {
-    struct series *series = NULL;
+static struct iop_plain_series *series_of(const struct iop_series_set *set,
+                                          struct iop_series_node *node,
+                                          const struct iop_reading *reading) {
+    struct iop_plain_series *series = NULL;
     IOP_EACH (known, node->series) {
         if (known->fs == reading->fs && known->part == reading->part &&
             known->side == reading->side) {
@@ -166,17 +94,20 @@ static struct series *series_of(const struct iop_series_set *set, struct node *n
             break;
         }
     }
-    if (is_mount(reading) && reading->age && !reading->epoch)
-        series = follow_superblock(node, series, reading);
+    if (iop_is_mount(reading) && reading->age && !reading->epoch)
+        series = iop_mounts_follow(node, series, reading);
     if (series)
         return series;
     series = IOP_PUSH(node->series);
-    *series = (struct series){ .fs = reading->fs, .part = reading->part, .side = reading->side };
+    *series = (struct iop_plain_series){ .fs = reading->fs,
+                                         .part = reading->part,
+                                         .side = reading->side };
     zero_at(series, IOP_MAX(node->reset, mounted_after(set, node, reading)));
     return series;
 }
 
-static struct keyed_series *find_keyed(const struct iop_series_set *set, const struct node *node,
+static struct keyed_series *find_keyed(const struct iop_series_set *set,
+                                       const struct iop_series_node *node,
                                        const struct iop_reading *reading) {
     IOP_EACH (place, node->keyed) {
         struct keyed_series *keyed = &set->keyed.item[*place];
@@ -203,7 +134,7 @@ static bool names_a_job(const char *job) {
     return job && *job && strcmp(job, "0") != 0;
 }
 
-static void set_job(struct series *series, const char *job) {
+static void set_job(struct iop_plain_series *series, const char *job) {
     if (!job)
         series->job[0] = '\0';
     else if (strcmp(series->job, job) != 0)
@@ -211,8 +142,8 @@ static void set_job(struct series *series, const char *job) {
 }
 
 /* The counters in `kept` keep their old baseline if the reading lacks them. */
-static void set_baseline(struct series *series, const struct iop_reading *reading, uint64_t rank,
-                         uint64_t kept) {
+static void set_baseline(struct iop_plain_series *series, const struct iop_reading *reading,
+                         uint64_t rank, uint64_t kept) {
     series->time = reading->time;
     series->rank = rank;
     series->epoch = reading->epoch;
@@ -227,14 +158,15 @@ static void set_baseline(struct series *series, const struct iop_reading *readin
 }
 
 /* The counters that meant something else when the baseline was saved. */
-static uint64_t redefined_since(const struct series *series, const struct iop_reading *reading) {
-    uint64_t before = auxiliary_of(series, IOP_AUX_MEANING),
+static uint64_t redefined_since(const struct iop_plain_series *series,
+                                const struct iop_reading *reading) {
+    uint64_t before = iop_auxiliary_of(series, IOP_AUX_MEANING),
              now = iop_counters_get(&reading->counters, IOP_AUX_MEANING, 0);
     return series->rank == RANK_OF_ZERO ? 0 : before ^ now;
 }
 
 /* Sets the increases, and returns the counters that fell and those of them that only wrapped. */
-static uint64_t subtract(const struct series *series, const struct iop_reading *reading,
+static uint64_t subtract(const struct iop_plain_series *series, const struct iop_reading *reading,
                          struct iop_counters *increase, uint64_t *wrapped) {
     uint64_t fell = 0;
     increase->present =
@@ -267,7 +199,7 @@ static iop_time tidy(iop_time span) {
 
 /* A span counts as the interval once it has come twice in a row, which missed readings and those
  * at a job's start or end seldom do. Until then each sample has only its own. */
-static iop_time estimate_interval(struct spacing *spacing, iop_time span) {
+static iop_time estimate_interval(struct iop_spacing *spacing, iop_time span) {
     bool repeats = llabs(span - spacing->last_span) <= span / 20;
     if (repeats && llabs(span - spacing->interval) > span / 20)
         spacing->interval = tidy(span);
@@ -275,7 +207,7 @@ static iop_time estimate_interval(struct spacing *spacing, iop_time span) {
     return spacing->interval ? spacing->interval : tidy(span);
 }
 
-static enum iop_step repeat(struct series *series, const struct iop_reading *reading,
+static enum iop_step repeat(struct iop_plain_series *series, const struct iop_reading *reading,
                             uint64_t rank) {
     if (rank < series->rank)
         return IOP_STEP_DISORDER;
@@ -289,7 +221,7 @@ static enum iop_step repeat(struct series *series, const struct iop_reading *rea
     return reading->unsure ? IOP_STEP_CUT : IOP_STEP_CONFLICT;
 }
 
-static enum iop_step reset_node(struct node *node, iop_time time) {
+static enum iop_step reset_node(struct iop_series_node *node, iop_time time) {
     if (time < node->latest)
         return IOP_STEP_DISORDER;
     node->latest = node->reset = time;
@@ -298,13 +230,14 @@ static enum iop_step reset_node(struct node *node, iop_time time) {
     return IOP_STEP_NOTHING;
 }
 
-static bool says_restarted(const struct series *series, const struct iop_reading *reading) {
+static bool says_restarted(const struct iop_plain_series *series,
+                           const struct iop_reading *reading) {
     if (reading->epoch && series->epoch)
         return series->restarted || reading->epoch != series->epoch;
     return series->restarted || (reading->age && reading->age < series->age);
 }
 
-static void move_on(struct node *node, iop_time time) {
+static void move_on(struct iop_series_node *node, iop_time time) {
     node->previous = time > node->latest ? node->latest : node->previous;
     node->latest = IOP_MAX(node->latest, time);
 }
@@ -313,7 +246,8 @@ void iop_series_note_read(struct iop_series_set *set, const struct iop_name *nod
     move_on(node_named(set, node), time);
 }
 
-static void unmount_target(struct iop_series_set *set, struct node *node, iop_time time) {
+static void unmount_target(struct iop_series_set *set, struct iop_series_node *node,
+                           iop_time time) {
     IOP_EACH (series, node->series) {
         if (series->side != IOP_SERVER)
             continue;
@@ -324,7 +258,13 @@ static void unmount_target(struct iop_series_set *set, struct node *node, iop_ti
         struct keyed_series *keyed = &set->keyed.item[*place];
         if (keyed->side != IOP_SERVER)
             continue;
-        iop_balance_conclude(&keyed->listing.balance, &set->due);
+        struct iop_sample gone = { .node = set->roster.names.item[node - set->nodes.item],
+                                   .fs = keyed->fs,
+                                   .t1 = time,
+                                   .interval = IOP_MAX(1, keyed->spacing.last_span),
+                                   .side = IOP_SERVER,
+                                   .metadata_target = keyed->metadata_target };
+        iop_listing_abandon(&keyed->listing, &gone, keyed->spacing.last_span, &set->due);
         iop_listing_clear(&keyed->listing, time, journal_of(set, keyed));
     }
 }
@@ -341,80 +281,9 @@ void iop_series_note_targets(struct iop_series_set *set, iop_time time) {
     set->whole_read = time;
 }
 
-/* Whether the mount, which tells its age, was made after that read. Ages may be cut to whole
- * seconds. An epoch is exact, but of use only if the stamps are on the same clock. */
-static bool is_younger(const struct iop_reading *reading, iop_time read) {
-    iop_time start = (iop_time)(reading->epoch / 1000);
-    if (start && llabs(start + reading->age - reading->time) < IOP_MINUTE)
-        return start >= read;
-    return reading->age + IOP_SECOND <= reading->time - read;
-}
-
-/* The latest earlier read of other mounts, or 0. Sets whether that shows that the reading's was
- * not there: a single read may have been cut short before it. */
-static iop_time last_read_of_peers(const struct node *node, const struct iop_reading *reading,
-                                   bool of_any_fs, bool *is_sure) {
-    iop_time last = 0;
-    IOP_EACH (peer, node->series) {
-        bool has_moved_on = peer->time >= reading->time;
-        bool is_peer =
-            peer->fs == reading->fs || (of_any_fs && peer->present & IOP_BIT(IOP_AUX_MOUNTED));
-        if (!is_peer || peer->side != IOP_CLIENT || peer->time == IOP_NO_TIME ||
-            (has_moved_on && (peer->time > reading->time || !peer->spacing.last_span)))
-            continue;
-        last = IOP_MAX(last, peer->time - (has_moved_on ? peer->spacing.last_span : 0));
-        *is_sure |= peer->restarted || (iop_counters_has(&reading->counters, IOP_AUX_UNCUT) &&
-                                        peer->reads - has_moved_on >= 2);
-    }
-    return last;
-}
-
-/* An automounter can mount a folder, and a job be done with it, between two reads. Returns the
- * last read that lacked the mount, or 0. Without `*is_sure`, that read may just have missed it. */
-static iop_time mounted_since(const struct iop_series_set *set, const struct node *node,
-                              const struct series *series, const struct iop_reading *reading,
-                              bool *is_sure) {
-    *is_sure = true;
-    if (reading->side != IOP_CLIENT || (reading->epoch && reading->epoch == series->epoch))
-        return 0;
-    if (reading->age && node->previous && series->time < node->previous &&
-        is_younger(reading, node->previous))
-        return node->previous;
-    if (!is_mount(reading))
-        return 0;
-    /* A mount without an epoch may be a further one of an old superblock. */
-    if ((!reading->age || reading->epoch) && set->whole_read && series->time < set->whole_read)
-        return set->whole_read;
-    if (series->time != IOP_NO_TIME)
-        return 0;
-    bool is_shown = false;
-    iop_time read = last_read_of_peers(node, reading, reading->age, &is_shown);
-    *is_sure = reading->age ? is_younger(reading, read) : is_shown;
-    return *is_sure ? read : last_read_of_peers(node, reading, false, &is_shown);
-}
-
-/* What a mount does between its last read and its unmounting is lost, while other mounts make that
- * span look observed. That is told for one that was busy; an automounter removes only idle ones. */
-static void note_unmounts(struct iop_series_set *set, struct node *node,
-                          const struct iop_sample *sample) {
-    IOP_EACH (series, node->series) {
-        if (!series->is_busy_mount || series->fs != sample->fs || series->time >= sample->t0)
-            continue;
-        struct iop_deferred *due = IOP_PUSH(set->due);
-        *due = (struct iop_deferred){ .sample = *sample };
-        due->sample.t0 = series->time;
-        due->sample.t1 = sample->t0;
-        due->sample.reset = false;
-        due->sample.lower_bound = true;
-        due->sample.sizes.present = 0;
-        memset(due->sample.counters.value, 0, sizeof due->sample.counters.value);
-        series->is_busy_mount = false;
-    }
-}
-
 /* Some sources leave out the lines of counters that are zero, so a text that is cut at a line's
  * end looks like a restart. Returns whether such a cut would explain all that fell. */
-static bool may_lack_lines(const struct series *series, const struct iop_reading *reading,
+static bool may_lack_lines(const struct iop_plain_series *series, const struct iop_reading *reading,
                            uint64_t fell) {
     const struct iop_counters *now = &reading->counters;
     if (!fell || !iop_counters_has(now, IOP_AUX_UNCUT) || says_restarted(series, reading))
@@ -424,7 +293,7 @@ static bool may_lack_lines(const struct series *series, const struct iop_reading
 
 /* Lines that were missing for long are back with lower values, so those counters were cleared. The
  * others have been counted since then. */
-static bool restart_missing(struct series *series, const struct iop_reading *reading,
+static bool restart_missing(struct iop_plain_series *series, const struct iop_reading *reading,
                             uint64_t fell) {
     if (!fell || fell & ~series->missing || may_lack_lines(series, reading, fell))
         return false;
@@ -434,7 +303,7 @@ static bool restart_missing(struct series *series, const struct iop_reading *rea
 }
 
 /* Sets the sample's counters, and whether they restarted or are a lower bound. */
-static enum iop_step measure(struct series *series, const struct iop_reading *reading,
+static enum iop_step measure(struct iop_plain_series *series, const struct iop_reading *reading,
                              struct iop_sample *sample, bool *has_restarted) {
     uint64_t wrapped = 0, fell = subtract(series, reading, &sample->counters, &wrapped);
     if (fell && reading->unsure)
@@ -463,15 +332,15 @@ static enum iop_step measure(struct series *series, const struct iop_reading *re
     return IOP_STEP_SAMPLE;
 }
 
-static enum iop_step step_plain(struct iop_series_set *set, struct node *node,
-                                struct series *series, const struct iop_reading *reading,
+static enum iop_step step_plain(struct iop_series_set *set, struct iop_series_node *node,
+                                struct iop_plain_series *series, const struct iop_reading *reading,
                                 struct iop_sample *sample) {
     uint64_t rank = iop_reading_rank(reading);
     bool is_sure = false, has_restarted = false;
     if (reading->time <= series->time)
         return reading->time < series->time ? IOP_STEP_DISORDER : repeat(series, reading, rank);
     move_on(node, reading->time);
-    iop_time mounted = mounted_since(set, node, series, reading, &is_sure);
+    iop_time mounted = iop_mounts_last_absence(node, set->whole_read, series, reading, &is_sure);
     if (mounted && is_sure) {
         zero_at(series, mounted);
         series->age = 0;
@@ -499,9 +368,9 @@ static enum iop_step step_plain(struct iop_series_set *set, struct node *node,
                  has_restarted ? 0
                                : series->present & ~IOP_TIME_COUNTERS & ~IOP_AUXILIARY &
                                      ~redefined_since(series, reading));
-    if (is_mount(reading)) {
+    if (iop_is_mount(reading)) {
         series->is_busy_mount = iop_counters_nonzero(&sample->counters) & IOP_BYTE_COUNTERS;
-        note_unmounts(set, node, sample);
+        iop_mounts_note_gone(&set->due, node, sample);
     }
     return IOP_STEP_SAMPLE;
 }
@@ -512,7 +381,7 @@ static iop_time cover_of(const struct keyed_series *keyed) {
     return span ? IOP_MIN(IOP_HOUR, IOP_MAX(5 * IOP_MINUTE, 3 * span)) : IOP_HOUR;
 }
 
-static enum iop_step step_total(struct iop_series_set *set, struct node *node,
+static enum iop_step step_total(struct iop_series_set *set, struct iop_series_node *node,
                                 struct keyed_series *keyed, const struct iop_reading *reading,
                                 struct iop_sample *sample) {
     struct iop_listing *listing = &keyed->listing;
@@ -520,7 +389,7 @@ static enum iop_step step_total(struct iop_series_set *set, struct node *node,
         return IOP_STEP_DISORDER;
     if (reading->time != listing->time && reading->time - listing->latest <= cover_of(keyed))
         return reading->time == listing->latest ? IOP_STEP_NOTHING : IOP_STEP_COVERED;
-    struct series *series = series_of(set, node, reading);
+    struct iop_plain_series *series = series_of(set, node, reading);
     bool is_first = series->time == IOP_NO_TIME;
     enum iop_step step = step_plain(set, node, series, reading, sample);
     if (step == IOP_STEP_SAMPLE)
@@ -537,14 +406,15 @@ static enum iop_step step_total(struct iop_series_set *set, struct node *node,
 }
 
 /* Of the latest total of which the reading is a part, or IOP_NO_TIME. */
-static iop_time time_of_total(const struct node *node, const struct iop_reading *reading) {
+static iop_time time_of_total(const struct iop_series_node *node,
+                              const struct iop_reading *reading) {
     IOP_EACH (series, node->series)
         if (series->fs == reading->fs && series->side == reading->side && !series->part)
             return series->time;
     return IOP_NO_TIME;
 }
 
-static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
+static enum iop_step step_keyed(struct iop_series_set *set, struct iop_series_node *node,
                                 const struct iop_reading *reading, struct iop_sample *sample) {
     struct keyed_series *keyed = find_keyed(set, node, reading);
     if (!keyed) {
@@ -565,15 +435,21 @@ static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
             iop_balance_conclude(&listing->balance, &set->due);
     }
     bool is_entry = reading->kind == IOP_READING_ENTRY;
-    size_t claims = listing->balance.claims.count;
+    size_t claims = listing->balance.claims.count, due = set->due.count;
+    keyed->metadata_target = reading->metadata_target;
     sample->job = is_entry ? reading->job : NULL;
-    enum iop_step step = iop_listing_step(listing, reading, journal_of(set, keyed), sample);
+    enum iop_step step =
+        iop_listing_step(listing, reading, journal_of(set, keyed), sample, &set->due);
     bool has_claimed = listing->balance.claims.count > claims;
-    if (step != IOP_STEP_SAMPLE && !has_claimed)
+    if (step != IOP_STEP_SAMPLE && !has_claimed) {
+        set->due.count = due; /* a first listing has no span in which anything could be lost */
         return step;
-    struct spacing copy = keyed->spacing; /* a listing is one span, however many its entries */
+    }
+    struct iop_spacing copy = keyed->spacing; /* a listing is one span, however many its entries */
     sample->interval =
         estimate_interval(is_entry ? &copy : &keyed->spacing, reading->time - sample->t0);
+    for (; due < set->due.count; due++)
+        set->due.item[due].sample.interval = sample->interval;
     if (has_claimed)
         listing->balance.claims.item[claims].sample.interval = sample->interval;
     return step;
@@ -581,7 +457,7 @@ static enum iop_step step_keyed(struct iop_series_set *set, struct node *node,
 
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample) {
-    struct node *node = node_named(set, reading->node);
+    struct iop_series_node *node = node_named(set, reading->node);
     node->is_seen = true;
     if (reading->kind == IOP_READING_RESET)
         return reset_node(node, reading->time);
@@ -666,7 +542,7 @@ void iop_series_forget(struct iop_series_set *set, iop_time time) {
                 node->series.item[i] = node->series.item[--node->series.count];
 }
 
-static void persist_series(struct series *series, struct iop_state *state) {
+static void persist_series(struct iop_plain_series *series, struct iop_state *state) {
     const char *job = state->loading ? NULL : series->job;
     iop_state_name(state, &series->fs);
     iop_state_name(state, &series->part);
@@ -716,7 +592,7 @@ void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
     }
 }
 
-static void persist_spacing(struct spacing *spacing, struct iop_state *state) {
+static void persist_spacing(struct iop_spacing *spacing, struct iop_state *state) {
     iop_state_i64(state, &spacing->last_span);
     iop_state_i64(state, &spacing->interval);
 }

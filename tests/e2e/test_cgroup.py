@@ -6,7 +6,7 @@ import pytest
 
 from fake_node import FakeNode
 from harness import of_type, wait_for
-from snapshots import Watched, expected_in, log_of, parts, pick, put, read, total, totals
+from snapshots import START, Watched, expected_in, log_of, parts, pick, put, read, total, totals
 
 SCOPE = "/sys/fs/cgroup/system.slice/slurmstepd.scope"
 CONTROLLERS = f"{SCOPE}/cgroup.subtree_control"
@@ -78,6 +78,17 @@ def test_replay_gives_each_job_its_bytes(iopulse):
     records, _ = read(iopulse, "replay", log, "--strict")
     assert {profile["job"]: profile["write"]["bytes"]
             for profile in of_type(records, "profile")} == {"1": 150, "2": 9}
+
+
+@pytest.mark.parametrize("end, doubts", [(20, []), (25, ["lower_bound"])])
+def test_a_cgroup_takes_its_last_bytes_with_it(iopulse, end, doubts):
+    (iopulse.folder / "jobs.txt").write_text("JobID|NodeList|Start|End\n"
+                                             f"1|n1|{START}|{START + end}\n"
+                                             f"2|n1|{START}|{START + 30}\n")
+    log = log_of(*(parts({**jobs(**written), **NODE}) for written in (
+        {}, {"job_1": 100}, {"job_1": 150, "job_2": 7}, {"job_2": 9})))
+    records, _ = read(iopulse, "replay", log, "--jobs", "jobs.txt")
+    assert sorted(pick(of_type(records, "profile"), "job", "doubts")) == [("1", doubts), ("2", [])]
 
 
 @pytest.mark.parametrize("devices, expected, is_bound", [

@@ -1,5 +1,6 @@
 """The live sources lustre and llite."""
 
+import itertools
 import os
 import random
 import re
@@ -122,6 +123,16 @@ def test_a_target_that_fails_over_and_back_counts_from_zero(agent, tmp_path):
         assert by_job(samples) == {"7": size, None: 9}
         folder.rename(tmp_path / "away")
         server.show({})
+
+
+def test_a_target_that_leaves_makes_its_busy_jobs_bytes_a_lower_bound(agent, tmp_path):
+    other = path_of("work-OST0001")
+    server = Ticking(agent, {path_of(OST): job_stats({}), other: job_stats({"7": 10})})
+    sizes = itertools.count(11)
+    wait_for(lambda: by_job(server.show({other: job_stats({"7": next(sizes)})})), "the job's bytes")
+    (server.root / other[1:]).parent.rename(tmp_path / "away")
+    wait_for(lambda: ("7", "work-OST0001", True) in pick(
+        server.service.records("sample"), "job", "node", "lower_bound"), "the loss to be told")
 
 
 def test_an_unreadable_file_stops_no_other_target_and_loses_nothing(agent):
