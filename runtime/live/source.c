@@ -111,6 +111,12 @@ static void take_sample(struct iop_source *source, struct lane *lane, struct iop
         gather(lane, sample);
 }
 
+static void take_due_samples(struct iop_source *source) {
+    struct iop_sample sample;
+    while (iop_series_next(source->series, &sample))
+        take_sample(source, lane_of(source, sample.fs, sample.side), &sample);
+}
+
 /* The agent's own name and clock count, which are those that the scheduler knows. */
 static void take_reading(struct iop_source *source, const struct iop_reading *found) {
     struct iop_reading reading;
@@ -125,8 +131,7 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
     lane->seen = true;
     if (iop_series_step(source->series, &reading, &sample) == IOP_STEP_SAMPLE)
         take_sample(source, lane, &sample);
-    while (iop_series_next(source->series, &sample))
-        take_sample(source, lane_of(source, sample.fs, sample.side), &sample);
+    take_due_samples(source);
 }
 
 /* Gauges bring no progress, or a slow source of them would hold back the file system's windows. */
@@ -197,13 +202,13 @@ void iop_source_leave(struct iop_source *source) {
 
 static struct iop_producer_host host_of(struct iop_source *source) {
     const struct iop_source_read *read = &source->read;
-    return (struct iop_producer_host){ source->site->names,
-                                       { take_record, source },
-                                       read->path ? read->path : "",
-                                       read->inode,
-                                       true,
-                                       read->is_cut,
-                                       source->site->node,
+    return (struct iop_producer_host){ .names = source->site->names,
+                                       .out = { take_record, source },
+                                       .path = read->path ? read->path : "",
+                                       .inode = read->inode,
+                                       .is_live = true,
+                                       .is_cut = read->is_cut,
+                                       .node = source->site->node,
                                        .planner = source->planner };
 }
 
@@ -257,6 +262,7 @@ static void finish(struct iop_source *source, const char *skipped) {
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
         if (!*read->first_problem.text)
             iop_series_note_targets(source->series, read->time);
+        take_due_samples(source);
         report(source, IOP_REPORTER_UP, NULL);
     }
 }

@@ -1,6 +1,5 @@
 """The live sources lustre and llite."""
 
-import itertools
 import os
 import random
 import re
@@ -46,12 +45,12 @@ def wait_for_read(service):
 class Ticking:
     """Servers are not read at a job's boundaries, so it waits for the clock."""
 
-    def __init__(self, agent, files):
+    def __init__(self, agent, files, interval="50ms"):
         self.node = FakeNode(agent)
         self.node.sources = ["lustre"]
         self.root = self.node.root
         put(self.root, files)
-        self.service = self.node.start(interval="50ms")
+        self.service = self.node.start(interval=interval)
         wait_for_read(self.service)
 
     def show(self, files):
@@ -127,12 +126,13 @@ def test_a_target_that_fails_over_and_back_counts_from_zero(agent, tmp_path):
 
 def test_a_target_that_leaves_makes_its_busy_jobs_bytes_a_lower_bound(agent, tmp_path):
     other = path_of("work-OST0001")
-    server = Ticking(agent, {path_of(OST): job_stats({}), other: job_stats({"7": 10})})
-    sizes = itertools.count(11)
-    wait_for(lambda: by_job(server.show({other: job_stats({"7": next(sizes)})})), "the job's bytes")
+    server = Ticking(agent, {other: job_stats({"7": 10})}, interval="500ms")
+    put(server.root, {other: job_stats({"7": 15})})
+    wait_for(lambda: by_job(server.service.records("sample")), "the job's bytes")
     (server.root / other[1:]).parent.rename(tmp_path / "away")
-    wait_for(lambda: ("7", "work-OST0001", True) in pick(
-        server.service.records("sample"), "job", "node", "lower_bound"), "the loss to be told")
+    lost = wait_for(lambda: [sample for sample in server.service.records("sample")
+                             if sample.get("lower_bound")], "the loss to be told")
+    assert pick(lost, "job", "node", "write_bytes") == [("7", "work-OST0001", 0)]
 
 
 def test_an_unreadable_file_stops_no_other_target_and_loses_nothing(agent):

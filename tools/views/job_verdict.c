@@ -35,12 +35,13 @@ static char *explain_doubts(const struct iop_profile *profile) {
         /* in the order of IOP_DOUBT_LIST */
         { "shared_node", "it shared nodes with other jobs" },
         { "edge_samples", "some readings reach beyond its start or end" },
-        { "ambiguous_id", "some I/O under its id may be another run's" },
+        { "ambiguous_id", "job ids do not tell some of its I/O from another run's" },
         { "job_feed_behind", "the list of jobs was not up to date" },
         { "not_observed", "a part of the run was not observed" },
         { "reset", "counters restarted" },
         { "lower_bound", "the source is known to miss some of it" },
         { "late_data", "some data came too late for the rates" },
+        { "after_end", "some I/O under its id came after its end" },
     };
     const char *const *doubts = profile->doubts.items;
     struct iop_buffer text = { 0 };
