@@ -120,7 +120,7 @@ def test_sighup_applies_good_settings_and_loses_nothing(agent, inbox, tmp_path):
     service.wait_to_say("the settings were read again")
     node.write(20)
     inbox.wait_for_bytes(node)
-    assert inbox.messages[-1].progress[1] == 50000
+    assert [each.progress for each in inbox.messages if each.progress][-1][1] == 50000
     node.notify("end", "--job", 1)
     service.stop()
     db = inbox.process()
