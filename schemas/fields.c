@@ -391,6 +391,7 @@ static const struct iop_field load[] = {
     { LIST("accounts", accounts, ITEM(account_load), struct iop_contributor) },
     { LIST("programs", programs, ITEM(program_load), struct iop_contributor) },
     { OBJECT("unattributed", unattributed, rates) },
+    { FIELD("seconds", REAL, seconds) },
     IOP_FIELDS_END,
 };
 #undef SELF

@@ -146,6 +146,7 @@ struct iop_load {
     iop_time start, end;
     uint64_t revision;
     double heard, nodes;
+    double seconds; /* from its first sample to its last; unknown in what release 0.1 stored */
     struct iop_rates rates;
     struct iop_latency latency;
     struct iop_list targets;                  /* of struct iop_target_load */
@@ -154,6 +155,11 @@ struct iop_load {
     struct iop_rates unattributed;            /* what neither a job nor an unknown id got */
     bool is_revised; /* only between processors: later intervals may have gone out before it */
 };
+
+/* The time over which its rates and counts were measured. */
+static inline double iop_load_seconds(const struct iop_load *load) {
+    return load->seconds > 0 ? load->seconds : (double)(load->end - load->start) / 1e6;
+}
 
 struct iop_target_fullness {
     const char *target;

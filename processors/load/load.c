@@ -191,7 +191,9 @@ static void update_jobs(const struct load *self, struct iop_load_causes *causes)
 
 static void send(const struct load *self, const struct iop_processor_host *host,
                  const struct lane *lane, struct iop_load_bin *bin) {
-    double seconds = iop_seconds(bin->end - bin->start);
+    /* Time before the first reading or after the last was not idle, but unmeasured. */
+    double seconds =
+        iop_seconds(bin->first < bin->last ? bin->last - bin->first : bin->end - bin->start);
     struct iop_rollup rollup = { 0 };
     struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
     if (causes->unknown_ids.count > self->unknown_ids)
@@ -212,7 +214,8 @@ static void send(const struct load *self, const struct iop_processor_host *host,
         .revision = iop_next_revision(host, &bin->revision),
         .is_revised = bin->end <= lane->watermark,
         .heard = share_heard(lane, bin),
-        .nodes = iop_seconds(bin->heard) / seconds,
+        .nodes = (double)bin->heard / (double)(bin->end - bin->start),
+        .seconds = seconds,
         .rates = iop_amounts_rates(&bin->all, seconds),
         .latency = iop_amounts_latency(&bin->all),
         .jobs = iop_tally_top(&causes->jobs, self->top, lane->key.side),

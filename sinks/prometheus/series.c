@@ -84,7 +84,7 @@ struct rest {
 /* Shows those listed, and takes their rates from `rest`. */
 static void show_top(struct iop_scrape *page, const struct iop_load *load, struct iop_list top,
                      const char *kind, struct rest *rest) {
-    double seconds = iop_seconds(load->end - load->start);
+    double seconds = iop_load_seconds(load);
     EACH_OF (struct iop_contributor, one, top) {
         const struct iop_counters *counts = &one->counters;
         struct iop_rates rates = { .meta_ops =

@@ -78,3 +78,17 @@ def test_each_doubt_is_named(iopulse, tmp_path):
         "exact": ([], 2 * MIB, 2 * MIB), "edge": (["edge_samples"], 0, 2 * MIB),
         "shared": (["shared_node"], 0, 2 * MIB), "beside": (["shared_node"], 0, 2 * MIB),
         "restarted": (["reset"], 2 * MIB, None), "unseen": (["not_observed"], 2 * MIB, None)}
+
+
+def test_load_is_over_the_time_that_was_measured(iopulse, tmp_path):
+    """A steady 10 MiB/s from 50 s into one minute until 20 s into the third."""
+    archive = Archive([reading_line(NODES[0], "work", MIDNIGHT + t, write_bytes=10 * t * MIB)
+                       for t in range(50, 141, 10)],
+                      [Job("1", MIDNIGHT, MIDNIGHT + 200, NODES[:1])])
+    loads = iopulse.json("replay", *archive.write(tmp_path), "--records", "load",
+                         "--db", tmp_path / "io.db")
+    assert [(load["seconds"], load["rate"]["write_bytes"]) for load in loads] == [
+        (10, 10 * MIB), (60, 10 * MIB), (20, 10 * MIB)]
+    rows = of_type(iopulse.json("top", "--db", tmp_path / "io.db", "--at", MIDNIGHT + 55), "top")
+    assert {(row["kind"], row["write_bytes"]) for row in rows} == {
+        ("total", 10 * MIB), ("job", 10 * MIB)}

@@ -21,7 +21,7 @@ struct loaders {
 };
 
 static double seconds_of(const struct iop_load *load) {
-    return iop_seconds(load->end - load->start);
+    return iop_load_seconds(load);
 }
 
 static int compare_loaders(const void *a, const void *b) {

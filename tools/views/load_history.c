@@ -2,6 +2,7 @@
 
 #include "runtime/util/calendar.h"
 #include "schemas/metadata.h"
+#include "sinks/database/migration.h"
 
 struct iop_bins iop_bins_over(iop_time since, iop_time until, iop_time interval) {
     static const iop_time round_seconds[] = { 1,     2,     5,     10,    20,   30,   60,
@@ -92,10 +93,10 @@ static void add_to_mean(double *sum, double *weights, double value, double weigh
 }
 
 #define SCALARS                                                                         \
-    "SELECT fs, side, start, \"end\", heard, rate_read_bytes, rate_write_bytes,"        \
+    "SELECT fs, side, start, \"end\", heard, %s, rate_read_bytes, rate_write_bytes,"    \
     " rate_read_ops, rate_write_ops, rate_opens, rate_closes, rate_meta_ops,"           \
     " rate_meta, latency_read, latency_write, latency_meta FROM load WHERE start >= ? " \
-    "AND start < ?"
+    "AND start < ?%s ORDER BY start"
 
 /* `cell` is a row of SCALARS, from its start on. */
 static void add_record(struct iop_load_history *history, const struct iop_bins *bins,
@@ -103,6 +104,8 @@ static void add_record(struct iop_load_history *history, const struct iop_bins *
     struct iop_interval span = { .start = iop_time_from_seconds(iop_cell_real(*cell++)) };
     span.end = iop_time_from_seconds(iop_cell_real(*cell++));
     span.heard = iop_cell_real(*cell++);
+    span.seconds = iop_load_seconds(&(struct iop_load){
+        .start = span.start, .end = span.end, .seconds = iop_cell_real(*cell++) });
     struct iop_rates rates = { 0 };
     double *const places[] = { &rates.bytes[IOP_READ], &rates.bytes[IOP_WRITE],
                                &rates.ops[IOP_READ],   &rates.ops[IOP_WRITE],
@@ -168,9 +171,10 @@ int iop_load_histories_read(struct iop_load_histories *all, const struct iop_dat
         iop_time_value(bins->start - bins->width),
         iop_time_value(bins->start + (iop_time)bins->count * bins->width), iop_text_value(all->fs)
     };
-    iop_database_select(db,
-                        all->fs ? SCALARS " AND fs = ? ORDER BY start" : SCALARS " ORDER BY start",
-                        (struct iop_values){ values, all->fs ? 3 : 2 }, &rows);
+    bool has_seconds = !db->outdated || iop_schema_has(db, "load", "seconds");
+    char *sql = iop_format(SCALARS, has_seconds ? "seconds" : "NULL", all->fs ? " AND fs = ?" : "");
+    iop_database_select(db, sql, (struct iop_values){ values, all->fs ? 3 : 2 }, &rows);
+    free(sql);
     while (iop_rows_next(&rows)) {
         struct iop_load_history *history = history_of(all, rows.cell, &key);
         if (history)

@@ -43,7 +43,7 @@ struct iop_leader {
 /* One stored record of load, without its lists. */
 struct iop_interval {
     iop_time start, end;
-    double heard, rate[IOP_RANKINGS];
+    double heard, seconds, rate[IOP_RANKINGS];
 };
 
 struct iop_load_history {

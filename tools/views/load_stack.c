@@ -104,8 +104,7 @@ static void add_listed(struct stack *stack, const struct pick *pick,
     for (size_t bin = iop_bin_at(stack->bins, span->start); bin <= last; bin++) {
         struct part *part = part_of(stack, who, bin);
         part->is_estimate |= listed->estimate;
-        double inside =
-            iop_bin_overlap(stack->bins, bin, span) / iop_seconds(span->end - span->start);
+        double inside = iop_bin_overlap(stack->bins, bin, span) / span->seconds;
         for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++) {
             double amount = fmax(iop_ranked_count(&listed->counters, stack->history->side, by), 0) *
                             pick->weight[by] * inside;

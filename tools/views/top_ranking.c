@@ -154,7 +154,7 @@ struct iop_top_ranking iop_top_rank(const struct iop_load *load, struct iop_top_
     struct iop_top_ranking rows = { 0 };
     *IOP_PUSH(rows) = row_of_rates(IOP_TOP_TOTAL, NULL, &load->rates, iop_side_of(load->side));
     if (load->end != IOP_NO_TIME) {
-        double seconds = iop_seconds(load->end - load->start);
+        double seconds = iop_load_seconds(load);
         struct iop_top_row nobody =
             row_of_rates(IOP_TOP_UNATTRIBUTED, NULL, &load->unattributed, iop_side_of(load->side));
         bool by_target = choice.group == IOP_TOP_TARGET;
