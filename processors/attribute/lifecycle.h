@@ -13,7 +13,7 @@ struct iop_lifecycle {
 };
 
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
-                         const struct iop_job *job);
+                         const struct iop_job *told);
 
 /* The sample tells when its node booted. No job that had its prolog there before has survived. */
 void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor_host *host,

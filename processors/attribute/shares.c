@@ -117,8 +117,7 @@ void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
                 &life->runs);
         leave_out_suspended(room, &life->runs);
     }
-    /* Nothing tells when in a long gap the bytes moved, so only a job that had all of it will do.
-     */
+    /* Nothing tells when in a long gap the bytes moved, so the job must have had all of it. */
     if (result->overlong &&
         (room->shares.count != 1 || !is_whole(room->shares.item, result->sample)))
         return;

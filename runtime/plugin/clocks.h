@@ -44,6 +44,6 @@ struct iop_dating {
 void iop_date_record(void *dating, const struct iop_record *record);
 
 void iop_clocks_persist(struct iop_clocks *clocks, struct iop_state *state);
-void iop_clocks_release(void *clocks);
+void iop_clocks_release(void *item);
 
 #endif

@@ -1,8 +1,12 @@
 #include "runtime/replay/fit.h"
 
+#include "runtime/alerts/rules.h"
+#include "runtime/files/reader.h"
 #include "runtime/plugin/templates.h"
+#include "runtime/replay/short_names.h"
 #include "runtime/util/calendar.h"
-#include "runtime/util/names.h"
+#include "runtime/util/nearest.h"
+#include "runtime/util/patterns.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,6 +45,13 @@ void iop_job_spans_free(struct iop_job_spans *spans) {
     iop_map_free(&spans->by_id);
 }
 
+void iop_extent_free(struct iop_extent *extent) {
+    free(extent->nodes.item);
+    free(extent->filesystems.item);
+    iop_falls_free(&extent->falls);
+    *extent = (struct iop_extent){ 0 };
+}
+
 static void note_stray(struct iop_strays *strays, const char *id) {
     if (strays->count++ == 0)
         snprintf(strays->example, sizeof strays->example, "%s", id);
@@ -72,47 +83,59 @@ void iop_fit_compare(struct iop_job_table *table, struct iop_job_spans *spans,
     if (!span)
         return;
     extent->known_ids++;
+    extent->early_ids += sample->t1 + IOP_EARLY_JOB_ID <= span->start;
     extent->misplaced_ids +=
         sample->t1 + IOP_EARLY_JOB_ID <= span->start ||
         (span->end != IOP_NO_TIME && sample->t0 - IOP_EARLY_JOB_ID >= span->end);
 }
 
-void iop_fit_tell_strays(const struct iop_extent *extent, const char *templates) {
-    if (10 * extent->formless.count > extent->with_ids) /* kernel threads always make a few */
-        iop_say("%" PRIu64 " of the %" PRIu64
-                " samples with a job id are unattributed, because an id "
-                "such as \"%s\" fits none of \"%s\"; add its form to attribute.job_ids",
-                extent->formless.count, extent->with_ids, extent->formless.example, templates);
-    if (extent->unlisted.count > 0)
-        iop_say("%" PRIu64 " of the %" PRIu64
-                " samples with a job id name a job that the job table "
-                "lacks, such as %s; give sacct -a, and all clusters and times of the counters",
-                extent->unlisted.count, extent->with_ids, extent->unlisted.example);
+static int check_formless(const struct iop_extent *extent, const char *templates,
+                          struct iop_error *err) {
+    if (10 * extent->formless.count <= extent->with_ids) /* kernel threads always make a few */
+        return 0;
+    return iop_fail(err,
+                    "%" PRIu64 " of the %" PRIu64
+                    " samples with a job id are unattributed, because an id "
+                    "such as \"%s\" fits none of \"%s\"; add its form to attribute.job_ids",
+                    extent->formless.count, extent->with_ids, extent->formless.example, templates);
 }
 
-static bool is_counted(const struct iop_name *node, const struct iop_extent *extent) {
-    return node->id < extent->nodes.count && extent->nodes.item[node->id];
+static int check_unlisted(const struct iop_job_table *table, const struct iop_extent *extent,
+                          struct iop_error *err) {
+    if (extent->unlisted.count == 0)
+        return 0;
+    return iop_fail(err,
+                    "%" PRIu64 " of the %" PRIu64
+                    " samples with a job id name a job that the job table lacks, such as %s; %s",
+                    extent->unlisted.count, extent->with_ids, extent->unlisted.example,
+                    table->lacks_raw_ids
+                        ? "the table has array tasks or components and no JobIDRaw column; add it"
+                        : "give sacct -a, and all clusters and times of the counters");
+}
+
+void iop_fit_tell_strays(const struct iop_job_table *table, const struct iop_extent *extent,
+                         const char *templates) {
+    struct iop_error doubt;
+    if (check_formless(extent, templates, &doubt) != 0)
+        iop_say("%s", doubt.text);
+    if (check_unlisted(table, extent, &doubt) != 0)
+        iop_say("%s", doubt.text);
 }
 
 /* What the table has on the nodes of the counters. */
 struct findings {
-    const struct iop_name *listed;         /* its first node */
-    const struct iop_name *unheard, *twin; /* one that lacks counters only for a domain suffix */
+    const struct iop_name *listed; /* its first node */
     bool overlaps;
     iop_time first, last;
 };
 
 static void look_at(const struct iop_job *job, const struct iop_extent *extent,
-                    const struct iop_map *by_short_name, struct findings *found) {
+                    struct findings *found) {
     bool holds_a_counted_node = false;
-    for (size_t i = 0; i < job->nodes.count; i++) {
+    for (size_t i = 0; i < job->nodes.count && !holds_a_counted_node; i++) {
         const struct iop_name *node = iop_job_node(job, i);
         found->listed = found->listed ? found->listed : node;
-        holds_a_counted_node |= is_counted(node, extent);
-        if (!found->twin && !is_counted(node, extent)) {
-            found->unheard = node;
-            found->twin = iop_map_get(by_short_name, node->text, iop_short_length(node->text));
-        }
+        holds_a_counted_node = iop_extent_has(extent, node);
     }
     if (!holds_a_counted_node)
         return;
@@ -124,34 +147,17 @@ static void look_at(const struct iop_job *job, const struct iop_extent *extent,
 
 static struct findings look_through(struct iop_job_table *table, const struct iop_extent *extent) {
     struct findings found = { .first = IOP_FOREVER };
-    struct iop_map by_short_name = { 0 };
     struct iop_pile_reader reader;
-    IOP_EACH (node, extent->nodes)
-        if (*node)
-            iop_map_put(&by_short_name, (*node)->text, iop_short_length((*node)->text),
-                        (void *)*node);
     iop_pile_open(&reader, &table->pile);
-    for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));)
-        look_at(job, extent, &by_short_name, &found);
+    for (const struct iop_job *job = NULL; !found.overlaps && (job = iop_job_table_next(&reader));)
+        look_at(job, extent, &found);
     iop_pile_close(&reader);
-    iop_map_free(&by_short_name);
     return found;
-}
-
-static int check_suffixes(const struct findings *found, const char *fault, struct iop_error *err) {
-    if (!found->twin)
-        return 0;
-    return iop_fail(err,
-                    "the job table %s of the counters: it has \"%s\" and they have \"%s\". Only "
-                    "the domain suffix differs; add --strip-domain",
-                    fault, found->unheard->text, found->twin->text);
 }
 
 static int explain_nodes(const struct findings *found, const struct iop_extent *extent,
                          struct iop_error *err) {
     const char *counted = "";
-    if (check_suffixes(found, "matches no node", err) != 0)
-        return -1;
     IOP_EACH (node, extent->nodes)
         counted = !*counted && *node ? (*node)->text : counted;
     if (!found->listed)
@@ -164,35 +170,87 @@ static int explain_nodes(const struct findings *found, const struct iop_extent *
                     found->listed->text, counted);
 }
 
-int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
-                  struct iop_error *err) {
-    if (!table->given)
-        return extent->has_job_ids || extent->client_samples == 0
-                   ? 0
-                   : iop_fail(err, "there is no job table and the counters carry no "
-                                   "job ids, so all I/O is unattributed; add --jobs "
-                                   "FILE with the output of sacct -P");
-    if (table->pile.count == 0)
-        return iop_fail(err, "the job table has no job that ran, so all I/O is unattributed");
-    if (50 * extent->misplaced_ids > extent->known_ids)
-        return iop_fail(err,
-                        "%" PRIu64 " of the %" PRIu64
-                        " samples that name a job of the table lie outside its times. The usual "
-                        "cause is the time zone: give the one that sacct ran in with --timezone",
-                        extent->misplaced_ids, extent->known_ids);
-    if (extent->client_samples == 0)
-        return 0;
+static int explain_misplaced(const struct iop_extent *extent, struct iop_error *err) {
+    return iop_fail(err,
+                    "%" PRIu64 " of the %" PRIu64
+                    " samples that name a job of the table lie outside its times. The usual "
+                    "cause is the time zone: give the one that sacct ran in with --timezone. "
+                    "Without -D, sacct lacks the earlier runs of requeued jobs",
+                    extent->misplaced_ids, extent->known_ids);
+}
+
+static int check_nodes(struct iop_job_table *table, const struct iop_extent *extent,
+                       struct iop_error *err) {
     struct findings found = look_through(table, extent);
-    if (iop_pile_check(&table->pile, err) != 0)
+    if (iop_pile_check(&table->pile, err) != 0 || iop_check_short_names(table, extent, err) != 0)
         return -1;
-    if (found.overlaps)
-        return check_suffixes(&found, "misses some nodes", err);
-    if (found.first == IOP_FOREVER) /* if the ids match, the nodes need not */
-        return extent->known_ids > 0 ? 0 : explain_nodes(&found, extent, err);
+    if (found.overlaps || extent->known_ids > 0) /* if the ids match, the nodes need not */
+        return 0;
+    if (found.first == IOP_FOREVER)
+        return explain_nodes(&found, extent, err);
     return iop_fail(err,
                     "the job table matches no time of the counters: its jobs on these nodes "
                     "run from %s to %s, and the counters from %s to %s. The usual cause is the "
                     "time zone: give the one that sacct ran in with --timezone",
                     iop_time_label(found.first).text, iop_zoned_time_label(found.last).text,
                     iop_time_label(extent->first).text, iop_zoned_time_label(extent->last).text);
+}
+
+int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
+                  const char *templates, struct iop_error *err) {
+    if (!table->given)
+        return 0;
+    if (table->pile.count == 0)
+        return iop_fail(err, "the job table has no job that ran, so all I/O is unattributed");
+    /* Some I/O does come after its job's end, when caches are written back. None comes before. */
+    if (50 * extent->early_ids > extent->known_ids || 2 * extent->misplaced_ids > extent->known_ids)
+        return explain_misplaced(extent, err);
+    if (extent->client_samples > 0)
+        return check_nodes(table, extent, err);
+    if (extent->known_ids > 0)
+        return 0;
+    return check_unlisted(table, extent, err) != 0 ? -1 : check_formless(extent, templates, err);
+}
+
+int iop_fit_doubt(const struct iop_job_table *table, const struct iop_extent *extent,
+                  struct iop_error *err) {
+    if (!table->given && !extent->has_job_ids && extent->client_samples > 0)
+        return iop_fail(err, "there is no job table and the counters carry no job ids, so all I/O "
+                             "is unattributed; add --jobs FILE with the output of sacct -P");
+    return 50 * extent->misplaced_ids > extent->known_ids ? explain_misplaced(extent, err) : 0;
+}
+
+/* `section` is RULE:FS. The section may have been meant for any file system that has none. */
+static int check_section(const struct iop_config *config, const char *section, const char *colon,
+                         const struct iop_extent *extent, struct iop_error *err) {
+    struct iop_nearest meant = { .word = colon + 1 };
+    IOP_EACH (fs, extent->filesystems) {
+        if (!*fs)
+            continue;
+        if (strcmp((*fs)->text, meant.word) == 0)
+            return 0;
+        char *own = iop_format("%.*s:%s", (int)(colon - section), section, (*fs)->text);
+        if (!iop_config_next(config, own, &(size_t){ 0 }))
+            iop_nearest_offer(&meant, (*fs)->text);
+        free(own);
+    }
+    if (!meant.best)
+        return 0;
+    return iop_fail(err,
+                    "%s: [%s] is for a file system that the input lacks; the nearest is \"%s\". If "
+                    "\"%s\" does exist, add it to input.other_filesystems",
+                    iop_config_next(config, section, &(size_t){ 0 })->origin, section, meant.best,
+                    meant.word);
+}
+
+int iop_fit_check_rules(const struct iop_config *config, const struct iop_extent *extent,
+                        struct iop_error *err) {
+    const char *others = iop_input_settings_of(config).other_filesystems, *section = NULL;
+    for (size_t at = 0; (section = iop_config_next_of(config, IOP_RULE_FAMILY, &at));) {
+        const char *colon = strchr(section, ':');
+        if (colon && !iop_fits_any(others, colon + 1) &&
+            check_section(config, section, colon, extent, err) != 0)
+            return -1;
+    }
+    return 0;
 }

@@ -142,6 +142,7 @@ static void persist_reading(struct iop_reading *reading, struct iop_state *state
     iop_state_name(state, &reading->node);
     iop_state_name(state, &reading->fs);
     iop_state_name(state, &reading->part);
+    iop_state_name(state, &reading->cluster);
     iop_state_text(state, &reading->job);
     iop_state_i64(state, &reading->time);
     iop_state_u64(state, &reading->epoch);

@@ -3,8 +3,10 @@
 #include "runtime/files/walk.h"
 #include "runtime/plugin/lane.h"
 #include "runtime/replay/fit.h"
+#include "runtime/replay/gpfs.h"
 #include "runtime/replay/handover.h"
 #include "runtime/replay/probe_table.h"
+#include "runtime/replay/short_names.h"
 #include "runtime/replay/trace_copies.h"
 #include "runtime/replay/traces.h"
 #include "runtime/series/series.h"
@@ -26,6 +28,7 @@ struct iop_replay {
     struct iop_traces *traces; /* until they are among the jobs and samples */
     struct iop_trace_copies trace_copies;
     struct iop_extent extent;
+    struct iop_gpfs gpfs;
     const char *templates; /* of job ids */
     bool renames;
     iop_time slack; /* how far a reading may lie before the latest one */
@@ -77,7 +80,8 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
     iop_trace_copies_free(&replay->trace_copies);
-    free(replay->extent.nodes.item);
+    iop_extent_free(&replay->extent);
+    iop_gpfs_free(&replay->gpfs);
     iop_coverage_free(&replay->coverage);
     iop_handover_free(&replay->earlier);
     free(replay);
@@ -156,8 +160,10 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
 int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
                    struct iop_error *err) {
     size_t tables = replay->tables;
-    replay->jobs_only = jobs_only;
-    if (iop_visit_files(replay->room, path, add_file, replay, err) != 0)
+    replay->jobs_only = replay->room->reads_jobs = jobs_only;
+    int rc = iop_visit_files(replay->room, path, add_file, replay, err);
+    replay->room->reads_jobs = false;
+    if (rc != 0)
         return -1;
     if (jobs_only && replay->tables == tables)
         return iop_fail(err, "%s: there is no job table in it", path);
@@ -256,10 +262,12 @@ static bool reach(struct pass *pass, iop_time time, const struct iop_name *node,
 static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     struct iop_replay *replay = pass->replay;
     struct iop_extent *extent = &replay->extent;
+    if (iop_gpfs_is_repeat(&replay->gpfs, sample))
+        return;
+    IOP_AT(extent->filesystems, sample->fs->id) = sample->fs;
     extent->samples++;
     replay->coverage.has_io = replay->coverage.has_io || iop_counters_nonzero(&sample->counters);
     extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
-    extent->client_resets += sample->side == IOP_CLIENT && sample->reset;
     if (sample->job)
         iop_fit_compare(&replay->jobs, &pass->spans, replay->templates, sample, extent);
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
@@ -283,6 +291,7 @@ static int take_sample(struct pass *pass, const struct iop_sample *found) {
 
 static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
     pass->replay->extent.gauges++;
+    IOP_AT(pass->replay->extent.filesystems, reading->fs->id) = reading->fs;
     iop_emit(&pass->target->out, IOP_GAUGE,
              &(struct iop_gauge){ reading->node, reading->fs, reading->time,
                                   reading->metadata_target, reading->counters, reading->part });
@@ -307,12 +316,19 @@ static void tell_due_samples(struct pass *pass) {
 static int take_reading(struct pass *pass, const struct iop_found *found) {
     struct iop_replay *replay = pass->replay;
     const struct iop_reading *reading = found->reading;
-    struct iop_reading renamed;
+    struct iop_reading renamed, qualified;
     struct iop_sample sample;
     if (replay->renames && reading->side == IOP_CLIENT) {
         iop_reading_copy(&renamed, reading);
         renamed.node = iop_plain_node(replay->settings.nodes, reading->node);
         reading = &renamed;
+    }
+    const struct iop_name *fs =
+        reading->cluster ? iop_gpfs_take(&replay->gpfs, replay->room->names, reading) : reading->fs;
+    if (fs != reading->fs) {
+        iop_reading_copy(&qualified, reading);
+        qualified.fs = fs;
+        reading = &qualified;
     }
     if (!reach(pass, reading->time, reading->node, reading->job))
         return IOP_DISORDER;
@@ -323,6 +339,7 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
     sample.lower_bound = reading->lower_bound;
     sample.booted = 0;
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
+    iop_falls_note(&replay->extent.falls, reading, step, &sample, found->file);
     if (step == IOP_STEP_SAMPLE)
         tell_sample(pass, &sample);
     else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
@@ -395,6 +412,7 @@ static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
                           (struct iop_pass_times){ pass->origin, pass->jobs_told, pass->complete,
                                                    pass->step_end },
                           &state);
+        iop_gpfs_persist(&replay->gpfs, &state);
         pass->target->checkpoint(pass->target->context, &checkpoint);
         iop_buffer_free(&checkpoint.handover);
     }
@@ -411,10 +429,22 @@ int iop_replay_record_coverage(struct iop_replay *replay, struct iop_error *err)
     return replay->traces ? settle_traces(replay, err) : 0;
 }
 
+/* The job table must have its final names of nodes before it is held against an earlier one. */
+static int survey_found(void *context, const struct iop_found *found, struct iop_error *err) {
+    struct iop_replay *replay = context;
+    const struct iop_name *node = found->sample ? found->sample->node : found->reading->node;
+    if ((found->sample ? found->sample->side : found->reading->side) == IOP_CLIENT) {
+        node = iop_plain_node(replay->settings.nodes, node);
+        IOP_AT(replay->extent.nodes, node->id) = node;
+    }
+    return note_found(replay, found, err);
+}
+
 int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
     int rc = IOP_DISORDER;
     while (rc == IOP_DISORDER)
-        rc = iop_collection_read(replay->collection, note_found, replay, err);
+        rc = iop_collection_read(replay->collection, survey_found, replay, err);
+    iop_match_short_names(&replay->jobs, &replay->extent);
     replay->is_surveyed = true;
     return rc;
 }
@@ -441,9 +471,17 @@ int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_st
     int rc =
         iop_handover_load(&replay->earlier, parts_of(&pass),
                           replay->coverage.first - last > replay->settings.max_gap, state, err);
+    if (rc == 0)
+        iop_gpfs_persist(&replay->gpfs, state);
     rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->collection, err);
     iop_buffer_free(&pass.held.items);
     return rc;
+}
+
+/* What only the whole input shows calls for another pass, as disorder does. */
+static bool has_learned_names(struct iop_replay *replay) {
+    bool has_renamed_nodes = iop_match_short_names(&replay->jobs, &replay->extent);
+    return !iop_gpfs_end_pass(&replay->gpfs) || has_renamed_nodes;
 }
 
 int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *target,
@@ -464,7 +502,7 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
-    replay->extent = (struct iop_extent){ .nodes = replay->extent.nodes };
+    iop_extent_free(&replay->extent);
     iop_pile_open(&pass.jobs, &replay->jobs.pile);
     pass.next_job = iop_job_table_next(&pass.jobs);
     iop_probe_table_sort(&replay->probes);
@@ -488,7 +526,7 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     iop_job_spans_free(&pass.spans);
     if (rc == 0 && target->failure && *target->failure->text)
         return iop_fail(err, "%s", target->failure->text);
-    return rc;
+    return rc == 0 && has_learned_names(replay) ? IOP_DISORDER : rc;
 }
 
 size_t iop_replay_probes(const struct iop_replay *replay) {
@@ -499,15 +537,19 @@ uint64_t iop_replay_overlong(const struct iop_replay *replay) {
     return replay->extent.overlong;
 }
 
-/* Under one name, the counters of several nodes fall again and again. */
-static void doubt_given_node(const struct iop_replay *replay) {
-    const struct iop_name *node = replay->room->node;
-    uint64_t resets = replay->extent.client_resets;
-    if (node && !strstr(node->text, IOP_NODE_IN_PATH) && resets >= 2 &&
-        100 * resets >= replay->extent.samples)
-        iop_say("counters fell %" PRIu64 " times, as if snapshots of several nodes had all been "
-                "taken for %s. If their paths name the nodes, say where, as in --node logs/%%n/",
-                resets, node->text);
+int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct iop_error *err) {
+    const struct iop_reading_room *room = replay->room;
+    const char *node =
+        room->node ? room->node->text : iop_config_get(room->config, "tables", "node");
+    for (size_t i = 0; i < replay->probes.count; i++) {
+        const struct iop_name *fs = iop_intern_text(room->names, replay->probes.item[i]->fs);
+        IOP_AT(replay->extent.filesystems, fs->id) = fs;
+    }
+    if (iop_falls_check(&replay->extent.falls, node, err) != 0 ||
+        (replay->coverage.has_io &&
+         iop_fit_check(&replay->jobs, &replay->extent, replay->templates, err) != 0))
+        return -1;
+    return applies_rules ? iop_fit_check_rules(room->config, &replay->extent, err) : 0;
 }
 
 int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
@@ -515,7 +557,6 @@ int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
-    iop_fit_tell_strays(&replay->extent, replay->templates);
-    doubt_given_node(replay);
-    return iop_fit_check(&replay->jobs, &replay->extent, err);
+    iop_fit_tell_strays(&replay->jobs, &replay->extent, replay->templates);
+    return iop_fit_doubt(&replay->jobs, &replay->extent, err);
 }

@@ -70,8 +70,12 @@ size_t iop_replay_probes(const struct iop_replay *replay);
 /* After a pass: the samples with I/O that no job could get, because they were too long. */
 uint64_t iop_replay_overlong(const struct iop_replay *replay);
 
-/* After a pass: fails, with the likely cause, if jobs and counters have nothing in common.
- * Lesser doubts are only said. */
+/* After a pass: fails, with the likely cause, if its results are wrong because the jobs, the
+ * counters and the settings of rules do not fit together. */
+int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct iop_error *err);
+
+/* After a pass: fails if its results are right, but hardly what was wanted, such as all I/O being
+ * unattributed for lack of a job table. Lesser doubts are only said. */
 int iop_replay_check(struct iop_replay *replay, struct iop_error *err);
 
 #endif

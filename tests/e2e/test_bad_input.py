@@ -58,9 +58,11 @@ def test_strict_fails_and_stores_nothing(iopulse, tmp_path):
 def test_a_cut_last_line_counts_only_if_no_counter_fell(iopulse, tmp_path):
     lines = [reading_line("ion001", "work", MIDNIGHT + second, inode_update=count)
              for second, count in [(0, 100), (60, 250)]]
+    job = JOB._replace(start=MIDNIGHT)
     for cut, expected in [(1, [150]), (2, [])]:
-        done = replay(iopulse, tmp_path, Archive([lines[0], lines[1][:-cut]], [JOB]))
-        assert [totals["all"]["meta_ops"] for totals in json_lines(done.stdout)] == expected
+        done = replay(iopulse, tmp_path, Archive([lines[0], lines[1][:-cut]], [job]))
+        assert [totals["all"]["meta_ops"]
+                for totals in of_type(json_lines(done.stdout), "totals")] == expected
         assert ("mmpmon.log:2: skipped: a counter fell" in done.stderr) == (not expected)
 
 
@@ -116,16 +118,15 @@ def test_without_a_job_table_all_is_unattributed(iopulse, tmp_path):
 def test_the_wrong_time_zone_is_suspected(iopulse, tmp_path):
     done = replay(iopulse, tmp_path, small_archive(), "--timezone", "America/Chicago")
     assert "matches no time of the counters" in done.stderr and "time zone" in done.stderr
-    assert of_type(json_lines(done.stdout), "profile") == []
+    assert (done.returncode, done.stdout) == (1, "")
 
 
 def test_a_domain_suffix_is_found_and_can_be_cut(iopulse, tmp_path):
     archive = Archive([line.replace(" _rc_", ".hpc.example _rc_")
                        for line in small_archive().lines], [JOB])
-    said = replay(iopulse, tmp_path, archive).stderr
-    assert '"ion001" and they have "ion001.hpc.example"' in said and "--strip-domain" in said
-    done = replay(iopulse, tmp_path, archive, "--strip-domain")
-    assert (written_by_job(json_lines(done.stdout)), done.stderr) == ({"7": WRITTEN}, "")
+    for flags in [], ["--strip-domain"]:
+        done = replay(iopulse, tmp_path, archive, *flags)
+        assert (written_by_job(json_lines(done.stdout)), done.stderr) == ({"7": WRITTEN}, "")
 
 
 def test_other_nodes_are_named(iopulse, tmp_path):

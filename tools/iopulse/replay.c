@@ -45,6 +45,7 @@ static const struct iop_option options[] = {
 
 static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
+    { "jobs-format", "input", "jobs_format", "NAME" },
     IOP_PROCESSING_FLAGS,
     IOP_TABLE_FLAGS,
     IOP_DIRECTION_FLAGS,
@@ -97,13 +98,19 @@ static int add_inputs(struct session *session, struct iop_error *err) {
 /* Says what was doubtful about the input, once all of it has been read. */
 static int judge_input(struct session *session, struct iop_error *err) {
     struct iop_error doubt;
-    bool doubtful = iop_replay_check(session->replay, &doubt) != 0;
+    bool applies_rules = !session->reader && !session->traced.publishes;
+    bool is_wrong = iop_replay_check_fit(session->replay, applies_rules, &doubt) != 0;
     iop_bar_clear(&session->bar);
     iop_complaints_finish(&session->room.complaints);
+    if (is_wrong && !iop_input_settings_of(session->call->config).lenient)
+        return iop_fail(err, "%s. Nothing was stored; to go on all the same, add --lenient",
+                        doubt.text);
+    bool doubtful = is_wrong || iop_replay_check(session->replay, &doubt) != 0;
     if (doubtful)
         iop_say("%s", doubt.text);
     if (iop_replay_overlong(session->replay) > 0)
-        iop_say("%" PRIu64 " samples span more than --max-gap, so their I/O is unattributed",
+        iop_say("%" PRIu64 " samples span more than --max-gap, so they give no rates. Their I/O is "
+                "unattributed, unless one job held the node all that time",
                 iop_replay_overlong(session->replay));
     if (session->call->general.strict && (doubtful || session->room.complaints.count > 0))
         return iop_fail(err, "--strict: nothing was printed, stored or published");

@@ -1,0 +1,121 @@
+#include "runtime/replay/short_names.h"
+
+#include "runtime/util/roster.h"
+
+/* The names that agree up to their first dot. */
+struct namesakes {
+    const struct iop_name *counted, *listed; /* one of each */
+    const struct iop_name *only_counted, *only_listed;
+    size_t counted_names, full_names;
+    bool has_short_name;
+};
+
+struct census {
+    struct iop_roster listed;
+    IOP_VECTOR(struct namesakes *) groups;
+    struct iop_map by_short_name;
+};
+
+static struct namesakes *group_of(struct census *census, const struct iop_name *node) {
+    size_t length = iop_short_length(node->text);
+    struct namesakes *group = iop_map_get(&census->by_short_name, node->text, length);
+    if (!group) {
+        group = *IOP_PUSH(census->groups) = iop_alloc(sizeof *group);
+        iop_map_put(&census->by_short_name, node->text, length, group);
+    }
+    return group;
+}
+
+static void count_name(struct census *census, const struct iop_name *node, bool is_counted) {
+    struct namesakes *group = group_of(census, node);
+    bool is_listed = iop_roster_has(&census->listed, node);
+    bool is_short = iop_short_length(node->text) == node->length;
+    group->has_short_name |= is_short;
+    group->full_names += !is_short;
+    group->counted_names += is_counted;
+    group->counted = is_counted ? node : group->counted;
+    group->listed = is_listed ? node : group->listed;
+    if (is_counted != is_listed)
+        *(is_counted ? &group->only_counted : &group->only_listed) = node;
+}
+
+static struct census take_census(struct iop_job_table *table, const struct iop_extent *extent) {
+    struct census census = { .by_short_name.borrows_keys = true };
+    struct iop_pile_reader reader;
+    iop_pile_open(&reader, &table->pile);
+    for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));)
+        for (size_t i = 0; i < job->nodes.count; i++)
+            iop_roster_number(&census.listed, iop_job_node(job, i));
+    iop_pile_close(&reader);
+    IOP_EACH (node, extent->nodes)
+        if (*node)
+            count_name(&census, *node, true);
+    IOP_EACH (node, census.listed.names)
+        if (!iop_extent_has(extent, *node))
+            count_name(&census, *node, false);
+    return census;
+}
+
+static void free_census(struct census *census) {
+    IOP_EACH (group, census->groups)
+        free(*group);
+    free(census->groups.item);
+    iop_map_free(&census->by_short_name);
+    iop_roster_free(&census->listed);
+}
+
+static bool is_one_node(const struct namesakes *group) {
+    return group->counted_names == 1 && group->full_names == 1 && group->only_listed;
+}
+
+static void rename_nodes(struct iop_job_table *table, struct census *census) {
+    struct iop_job_table old = *table;
+    struct iop_pile_reader reader;
+    table->pile = (struct iop_pile){ 0 };
+    iop_pile_open(&reader, &old.pile);
+    for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));) {
+        const struct iop_name **nodes = (const struct iop_name **)job->nodes.items;
+        for (size_t i = 0; i < job->nodes.count; i++) {
+            const struct namesakes *group = group_of(census, nodes[i]);
+            nodes[i] = is_one_node(group) ? group->counted : nodes[i];
+        }
+        iop_job_table_add(table, job);
+    }
+    iop_pile_close(&reader);
+    iop_pile_check(&old.pile, &table->pile.failure);
+    iop_pile_free(&old.pile);
+}
+
+bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent) {
+    struct census census = take_census(table, extent);
+    bool changes = false;
+    IOP_EACH (group, census.groups)
+        changes |= is_one_node(*group);
+    if (changes)
+        rename_nodes(table, &census);
+    free_census(&census);
+    return changes;
+}
+
+/* Two full names are two nodes, of two clusters, if the table and the counters agree on one. */
+static bool is_in_doubt(const struct namesakes *group) {
+    return group->listed && group->only_counted && (group->has_short_name || group->only_listed);
+}
+
+int iop_check_short_names(struct iop_job_table *table, const struct iop_extent *extent,
+                          struct iop_error *err) {
+    struct census census = take_census(table, extent);
+    int rc = 0;
+    IOP_EACH (each, census.groups) {
+        const struct namesakes *group = *each;
+        if (rc == 0 && is_in_doubt(group))
+            rc = iop_fail(err,
+                          "the job table misses nodes of the counters: it has \"%s\" and they have "
+                          "\"%s\". If names that differ only in their domain suffix are always one "
+                          "node, add --strip-domain, and else --node-map",
+                          (group->only_listed ? group->only_listed : group->listed)->text,
+                          group->only_counted->text);
+    }
+    free_census(&census);
+    return rc;
+}
