@@ -31,7 +31,6 @@ def test_the_commands_work(iopulse, agent, kafka, tmp_path):
     # What stands for the reader's own.
     mine = {"/var/log/mmpmon": ["mmpmon.log"], "4711": [job["job"]], "io.db": [tmp_path / "io.db"],
             "kafka1:9092": [kafka.address, "--prefix", kafka.prefix, "-o", "agent.interval=200ms"],
-            "/var/lib/iopulse": [tmp_path / "state"],
             "serve": ["serve", "--listen", f"127.0.0.1:{free_port()}"]}
     programs, services = {"iopulse": iopulse, "iopulse-agent": agent}, []
     for name, *words in (words for words in COMMANDS if words[0] in programs):
