@@ -1,19 +1,25 @@
 #include "runtime/replay/coverage.h"
 
+#include "runtime/util/calendar.h"
 #include "schemas/record.h"
 
-static void index_text(struct iop_text_set *set, char *text) {
-    set->index.borrows_keys = true;
-    iop_map_put(&set->index, text, strlen(text), text);
+#include <inttypes.h>
+
+/* From 1, or 0 if the set lacks it. */
+static size_t place_in(const struct iop_text_set *set, const char *text) {
+    return (uintptr_t)iop_map_get(&set->index, text, strlen(text));
 }
 
 bool iop_text_set_has(const struct iop_text_set *set, const char *text) {
-    return iop_map_get(&set->index, text, strlen(text)) != NULL;
+    return place_in(set, text) > 0;
 }
 
 void iop_text_set_add(struct iop_text_set *set, const char *text) {
-    if (!iop_text_set_has(set, text))
-        index_text(set, *IOP_PUSH(*set) = iop_strdup(text));
+    if (iop_text_set_has(set, text))
+        return;
+    text = *IOP_PUSH(*set) = iop_strdup(text);
+    set->index.borrows_keys = true;
+    iop_map_put(&set->index, text, strlen(text), (void *)set->count); /* NOLINT(*-int-to-ptr) */
 }
 
 const char *iop_text_set_shared(const struct iop_text_set *set, const struct iop_text_set *other) {
@@ -70,34 +76,99 @@ void iop_coverage_extend(struct iop_replay_coverage *coverage, iop_time first, i
     coverage->count++;
 }
 
-static void note_series(struct iop_replay_coverage *coverage, const struct iop_name *node,
-                        const struct iop_name *fs, const char *side) {
-    const void *key[] = { node, fs, side };
-    if (iop_map_get(&coverage->seen, (const void *)key, sizeof key))
+#define BRIDGED_GAP (2 * IOP_HOUR)
+
+/* Readings come nearly in order, so the search begins at the end. */
+static void add_time(struct iop_time_spans *spans, iop_time time) {
+    size_t at = spans->count;
+    while (at > 0 && spans->item[at - 1].first > time + BRIDGED_GAP)
+        at--;
+    if (at == 0 || spans->item[at - 1].last + BRIDGED_GAP < time) {
+        (void)IOP_PUSH(*spans);
+        memmove(spans->item + at + 1, spans->item + at,
+                (spans->count - 1 - at) * sizeof *spans->item);
+        spans->item[at] = (struct iop_time_span){ time, time };
         return;
-    iop_map_put(&coverage->seen, (const void *)key, sizeof key, coverage);
-    iop_coverage_add(coverage, node->text, fs->text, side);
+    }
+    struct iop_time_span *span = &spans->item[at - 1];
+    span->first = IOP_MIN(span->first, time);
+    span->last = IOP_MAX(span->last, time);
+    if (at > 1 && span[-1].last + BRIDGED_GAP >= span->first) {
+        span[-1].last = span->last;
+        memmove(span, span + 1, (spans->count-- - at) * sizeof *span);
+    }
+}
+
+static void note_series(struct iop_replay_coverage *coverage, const struct iop_name *node,
+                        const struct iop_name *fs, const char *side, iop_time time) {
+    const void *key[] = { node, fs, side };
+    struct iop_time_spans *spans = iop_map_get(&coverage->seen, (const void *)key, sizeof key);
+    if (!spans) {
+        size_t known = coverage->series.count;
+        iop_coverage_add(coverage, node->text, fs->text, side);
+        if (coverage->series.count == known) /* other names that are spelled alike */
+            return;
+        spans = IOP_AT(coverage->spans, known) = iop_alloc(sizeof *spans);
+        iop_map_put(&coverage->seen, (const void *)key, sizeof key, spans);
+    }
+    add_time(spans, time);
 }
 
 void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_found *found,
                        iop_time max_gap) {
     const struct iop_reading *reading = found->reading;
     const struct iop_sample *sample = found->sample;
-    if (!sample) {
-        iop_coverage_extend(coverage, reading->time, reading->time);
-        if (reading->fs)
-            note_series(coverage, reading->node, reading->fs,
-                        reading->kind == IOP_READING_GAUGE ? "gauges"
-                                                           : iop_side_name(reading->side));
-        return;
-    }
-    /* One that is too long for a rate counts at its end, wherever it began. */
-    iop_coverage_extend(coverage, sample->t1 - sample->t0 > max_gap ? sample->t1 : sample->t0,
-                        sample->t1);
-    if (coverage->is_traced && sample->job)
+    iop_time last = sample ? sample->t1 : reading->time;
+    /* A sample that is too long for a rate counts at its end, wherever it began. */
+    iop_time first = sample && last - sample->t0 <= max_gap ? sample->t0 : last;
+    if (found->file && (coverage->count == 0 || first < coverage->first))
+        iop_error_set(&coverage->first_place, "%.300s:%" PRIu64, found->file, found->line);
+    iop_coverage_extend(coverage, first, last);
+    if (sample && coverage->is_traced && sample->job)
         iop_coverage_add(coverage, sample->job, "traces", "jobs");
-    else
-        note_series(coverage, sample->node, sample->fs, iop_side_name(sample->side));
+    else if (sample)
+        note_series(coverage, sample->node, sample->fs, iop_side_name(sample->side), last);
+    else if (reading->fs)
+        note_series(coverage, reading->node, reading->fs,
+                    reading->kind == IOP_READING_GAUGE ? "gauges" : iop_side_name(reading->side),
+                    last);
+}
+
+static const struct iop_time_spans *spans_of(const struct iop_replay_coverage *coverage,
+                                             size_t series) {
+    static const struct iop_time_spans none;
+    return series < coverage->spans.count && coverage->spans.item[series]
+               ? coverage->spans.item[series]
+               : &none;
+}
+
+static bool spans_include(const struct iop_time_spans *spans, const struct iop_time_spans *part) {
+    size_t at = 0;
+    IOP_EACH (span, *part) {
+        while (at < spans->count && spans->item[at].last < span->last)
+            at++;
+        if (at == spans->count || spans->item[at].first > span->first)
+            return false;
+    }
+    return true;
+}
+
+bool iop_coverage_includes(const struct iop_replay_coverage *coverage,
+                           const struct iop_replay_coverage *part) {
+    for (size_t i = 0; i < part->series.count; i++) {
+        size_t place = place_in(&coverage->series, part->series.item[i]);
+        if (!place || !spans_include(spans_of(coverage, place - 1), spans_of(part, i)))
+            return false;
+    }
+    return true;
+}
+
+bool iop_coverage_has_between(const struct iop_replay_coverage *coverage, size_t series,
+                              iop_time first, iop_time last) {
+    IOP_EACH (span, *spans_of(coverage, series))
+        if (span->first <= last && first <= span->last)
+            return true;
+    return false;
 }
 
 void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state *state) {
@@ -107,11 +178,26 @@ void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state
     iop_state_i64(state, &coverage->last);
     iop_text_set_persist(&coverage->lanes, state);
     iop_text_set_persist(&coverage->series, state);
+    for (size_t i = 0; i < coverage->series.count; i++) {
+        struct iop_time_spans saved = *spans_of(coverage, i), *spans = &saved;
+        if (state->loading)
+            spans = *IOP_PUSH(coverage->spans) = iop_alloc(sizeof *spans);
+        IOP_STATE_LENGTH(state, *spans);
+        IOP_EACH (span, *spans) {
+            iop_state_i64(state, &span->first);
+            iop_state_i64(state, &span->last);
+        }
+    }
 }
 
 void iop_coverage_free(struct iop_replay_coverage *coverage) {
     iop_text_set_free(&coverage->lanes);
     iop_text_set_free(&coverage->series);
     iop_map_free(&coverage->seen);
+    IOP_EACH (spans, coverage->spans) {
+        free(*spans ? (*spans)->item : NULL);
+        free(*spans);
+    }
+    free((void *)coverage->spans.item);
     *coverage = (struct iop_replay_coverage){ 0 };
 }

@@ -8,6 +8,7 @@
 #include "runtime/files/sorter.h"
 #include "runtime/plugin/state.h"
 #include "runtime/util/map.h"
+#include "runtime/util/memory.h"
 
 /* A set of texts, which it owns. Starts out zeroed. */
 struct iop_text_set {
@@ -26,6 +27,16 @@ const char *iop_text_set_lacking(const struct iop_text_set *set, const struct io
 void iop_text_set_persist(struct iop_text_set *set, struct iop_state *state);
 void iop_text_set_free(struct iop_text_set *set);
 
+struct iop_time_span {
+    iop_time first, last;
+};
+
+/* When one series has readings. They are in order, and gaps of up to two hours are bridged. */
+struct iop_time_spans {
+    struct iop_time_span *item;
+    size_t count, capacity;
+};
+
 /* Starts out zeroed. */
 struct iop_replay_coverage {
     bool is_traced; /* it has only traces, and so is of jobs and not of nodes */
@@ -35,7 +46,9 @@ struct iop_replay_coverage {
     iop_time first, last;
     struct iop_text_set lanes;  /* such as "work (client)" */
     struct iop_text_set series; /* such as "n1 on work (client)" */
-    struct iop_map seen;        /* the same by their names' addresses, which is faster */
+    struct iop_map seen;        /* their spans by their names' addresses, which is faster */
+    IOP_VECTOR(struct iop_time_spans *) spans; /* in the order of `series`; none for traces */
+    struct iop_error first_place;              /* the file and line of `first` */
 };
 
 void iop_coverage_add(struct iop_replay_coverage *coverage, const char *node, const char *fs,
@@ -43,6 +56,14 @@ void iop_coverage_add(struct iop_replay_coverage *coverage, const char *node, co
 void iop_coverage_extend(struct iop_replay_coverage *coverage, iop_time first, iop_time last);
 void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_found *found,
                        iop_time max_gap);
+
+/* Whether `coverage` has readings of each series of `part` for all the time that `part` has. */
+bool iop_coverage_includes(const struct iop_replay_coverage *coverage,
+                           const struct iop_replay_coverage *part);
+
+/* Whether the series with this index has a reading between two times. */
+bool iop_coverage_has_between(const struct iop_replay_coverage *coverage, size_t series,
+                              iop_time first, iop_time last);
 
 void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state *state);
 

@@ -66,7 +66,9 @@ static bool is_too_many(const struct count *count, bool is_given) {
                     : count->times >= 3 && 4 * count->faults > count->steps;
 }
 
-static int check_tally(const struct tally *tally, bool is_given, struct iop_error *err) {
+/* One node among many may well crash a few times in a row. */
+static int check_tally(const struct tally *tally, bool is_given, bool is_rare,
+                       struct iop_error *err) {
     const char *advice =
         is_given ? "if the files' paths name the nodes, say where, as in --node logs/%n/"
                  : "a table with several series for one node needs a column device or job";
@@ -76,7 +78,7 @@ static int check_tally(const struct tally *tally, bool is_given, struct iop_erro
                         " times, as if several nodes had been taken for one; %s",
                         tally->file, tally->node->text, tally->fs->text, tally->conflicts.times,
                         advice);
-    if (!is_too_many(&tally->falls, is_given))
+    if (!is_too_many(&tally->falls, is_given) || (is_rare && !is_given && tally->falls.times < 10))
         return 0;
     return iop_fail(err,
                     "%s: the counters of %s on %s fell in %" PRIu64 " of their %" PRIu64
@@ -88,9 +90,17 @@ static int check_tally(const struct tally *tally, bool is_given, struct iop_erro
 }
 
 int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop_error *err) {
+    size_t changing = 0, falling = 0;
+    IOP_EACH (node, falls->nodes) {
+        IOP_EACH (tally, node->tallies) {
+            changing += tally->falls.steps > 0;
+            falling += tally->falls.faults > 0;
+        }
+    }
     IOP_EACH (node, falls->nodes)
         IOP_EACH (tally, node->tallies)
-            if (check_tally(tally, iop_compare_text(given, tally->node->text) == 0, err) != 0)
+            if (check_tally(tally, iop_compare_text(given, tally->node->text) == 0,
+                            2 * falling < changing, err) != 0)
                 return -1;
     return 0;
 }

@@ -139,8 +139,8 @@ static void look_at(const struct iop_job *job, const struct iop_extent *extent,
     }
     if (!holds_a_counted_node)
         return;
-    found->overlaps |=
-        job->start < extent->last && (job->end == IOP_NO_TIME || job->end > extent->first);
+    found->overlaps |= job->start < IOP_MAX(extent->last, extent->last_end) &&
+                       (job->end == IOP_NO_TIME || job->end > extent->first);
     found->first = IOP_MIN(found->first, iop_job_told_at(job));
     found->last = IOP_MAX(found->last, IOP_MAX(job->start, job->end));
 }
@@ -184,7 +184,8 @@ static int check_nodes(struct iop_job_table *table, const struct iop_extent *ext
     struct findings found = look_through(table, extent);
     if (iop_pile_check(&table->pile, err) != 0 || iop_check_short_names(table, extent, err) != 0)
         return -1;
-    if (found.overlaps || extent->known_ids > 0) /* if the ids match, the nodes need not */
+    /* If the ids match, the nodes need not. */
+    if (found.overlaps || extent->goes_on || extent->known_ids > 0)
         return 0;
     if (found.first == IOP_FOREVER)
         return explain_nodes(&found, extent, err);
@@ -193,21 +194,24 @@ static int check_nodes(struct iop_job_table *table, const struct iop_extent *ext
                     "run from %s to %s, and the counters from %s to %s. The usual cause is the "
                     "time zone: give the one that sacct ran in with --timezone",
                     iop_time_label(found.first).text, iop_zoned_time_label(found.last).text,
-                    iop_time_label(extent->first).text, iop_zoned_time_label(extent->last).text);
+                    iop_time_label(extent->first).text,
+                    iop_zoned_time_label(IOP_MAX(extent->last, extent->last_end)).text);
 }
 
 int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
                   const char *templates, struct iop_error *err) {
     if (!table->given)
         return 0;
-    if (table->pile.count == 0)
+    if (table->pile.count == 0 && !extent->goes_on)
         return iop_fail(err, "the job table has no job that ran, so all I/O is unattributed");
     /* Some I/O does come after its job's end, when caches are written back. None comes before. */
-    if (50 * extent->early_ids > extent->known_ids || 2 * extent->misplaced_ids > extent->known_ids)
+    uint64_t share = extent->misplaced_ids < 10 ? 2 : 10;
+    if (50 * extent->early_ids > extent->known_ids ||
+        share * extent->misplaced_ids > extent->known_ids)
         return explain_misplaced(extent, err);
     if (extent->client_samples > 0)
         return check_nodes(table, extent, err);
-    if (extent->known_ids > 0)
+    if (extent->known_ids > 0 || (extent->goes_on && extent->unlisted.count == 0))
         return 0;
     return check_unlisted(table, extent, err) != 0 ? -1 : check_formless(extent, templates, err);
 }

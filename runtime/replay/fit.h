@@ -22,7 +22,9 @@ struct iop_extent {
     uint64_t with_ids, early_ids; /* the latter are the misplaced ones before their job's start */
     struct iop_falls falls;
     struct iop_strays formless, unlisted; /* fit no template; name a job that the table lacks */
+    iop_time last_end; /* of the samples that were read as such, which go by their beginnings */
     bool has_job_ids;
+    bool goes_on; /* from a replay whose table did fit, so these hours may simply have no job */
     IOP_VECTOR(const struct iop_name *) nodes, filesystems; /* by their ids, with gaps */
 };
 

@@ -2,7 +2,7 @@
 
 #include "runtime/series/listing_state.h"
 
-enum { MEMORY = 8 << 20 };
+enum { MEMORY = 32 << 20 };
 
 /* It is followed by the reading or sample up to its counters, their values, and the job id. */
 struct item {

@@ -10,8 +10,9 @@
 #include "runtime/files/sorter.h"
 #include "runtime/plugin/state.h"
 
-/* How long a reading is kept back, where the memory for it suffices. */
-#define IOP_HOLDBACK (15 * IOP_MINUTE)
+/* How long a reading is kept back, where the memory for it suffices. Both anacron and systemd
+ * start logrotate at a random time within about an hour. */
+#define IOP_HOLDBACK (90 * IOP_MINUTE)
 
 /* Set the first three, and leave the rest zero. */
 struct iop_holdback {

@@ -128,7 +128,10 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
         return 0;
     /* A scheduler lists fewer nodes once some have left. */
     if (print.nodes != run->nodes && print.node_count >= run->node_count)
-        return iop_fail(err, "job %s has other nodes than in the earlier job table", job->id);
+        return iop_fail(err,
+                        "job %s has other nodes than in the earlier job table (if only their "
+                        "domains differ, replay all with --strip-domain)",
+                        job->id);
     if (job->end != run->end &&
         (job->end < horizon || (run->end != IOP_NO_TIME && run->end < horizon)))
         return iop_fail(err, "job %s ended at %s, and the earlier job table had it %s", job->id,

@@ -14,6 +14,7 @@ struct census {
     struct iop_roster listed;
     IOP_VECTOR(struct namesakes *) groups;
     struct iop_map by_short_name;
+    const char *domain; /* that of all counted nodes, which may be empty; NULL if they differ */
 };
 
 static struct namesakes *group_of(struct census *census, const struct iop_name *node) {
@@ -47,9 +48,14 @@ static struct census take_census(struct iop_job_table *table, const struct iop_e
         for (size_t i = 0; i < job->nodes.count; i++)
             iop_roster_number(&census.listed, iop_job_node(job, i));
     iop_pile_close(&reader);
-    IOP_EACH (node, extent->nodes)
-        if (*node)
-            count_name(&census, *node, true);
+    IOP_EACH (node, extent->nodes) {
+        if (!*node)
+            continue;
+        const char *domain = (*node)->text + iop_short_length((*node)->text);
+        bool is_first = census.groups.count == 0;
+        census.domain = is_first || iop_compare_text(domain, census.domain) == 0 ? domain : NULL;
+        count_name(&census, *node, true);
+    }
     IOP_EACH (node, census.listed.names)
         if (!iop_extent_has(extent, *node))
             count_name(&census, *node, false);
@@ -68,17 +74,31 @@ static bool is_one_node(const struct namesakes *group) {
     return group->counted_names == 1 && group->full_names == 1 && group->only_listed;
 }
 
-static void rename_nodes(struct iop_job_table *table, struct census *census) {
+/* A node that is down tonight must get the name that it has on the other nights. */
+static const struct iop_name *name_in_counters(struct census *census, struct iop_names *names,
+                                               const struct iop_name *node) {
+    const struct namesakes *group = group_of(census, node);
+    if (is_one_node(group))
+        return group->counted;
+    if (group->counted || !census->domain || group->full_names > (*census->domain ? 0 : 1))
+        return node;
+    char *text =
+        iop_format("%.*s%s", (int)iop_short_length(node->text), node->text, census->domain);
+    node = iop_intern_text(names, text);
+    free(text);
+    return node;
+}
+
+static void rename_nodes(struct iop_job_table *table, struct census *census,
+                         struct iop_names *names) {
     struct iop_job_table old = *table;
     struct iop_pile_reader reader;
     table->pile = (struct iop_pile){ 0 };
     iop_pile_open(&reader, &old.pile);
     for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));) {
         const struct iop_name **nodes = (const struct iop_name **)job->nodes.items;
-        for (size_t i = 0; i < job->nodes.count; i++) {
-            const struct namesakes *group = group_of(census, nodes[i]);
-            nodes[i] = is_one_node(group) ? group->counted : nodes[i];
-        }
+        for (size_t i = 0; i < job->nodes.count; i++)
+            nodes[i] = name_in_counters(census, names, nodes[i]);
         iop_job_table_add(table, job);
     }
     iop_pile_close(&reader);
@@ -86,13 +106,14 @@ static void rename_nodes(struct iop_job_table *table, struct census *census) {
     iop_pile_free(&old.pile);
 }
 
-bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent) {
+bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent,
+                           struct iop_names *names) {
     struct census census = take_census(table, extent);
     bool changes = false;
     IOP_EACH (group, census.groups)
         changes |= is_one_node(*group);
     if (changes)
-        rename_nodes(table, &census);
+        rename_nodes(table, &census, names);
     free_census(&census);
     return changes;
 }
@@ -100,6 +121,24 @@ bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent 
 /* Two full names are two nodes, of two clusters, if the table and the counters agree on one. */
 static bool is_in_doubt(const struct namesakes *group) {
     return group->listed && group->only_counted && (group->has_short_name || group->only_listed);
+}
+
+/* Counters often know a node by its storage network's interface, as "n1-ib". */
+static int check_suffix(const struct census *census, const struct iop_name *counted,
+                        struct iop_error *err) {
+    size_t length = iop_short_length(counted->text);
+    const char *dash = memrchr(counted->text, '-', length);
+    const struct namesakes *plain =
+        dash ? iop_map_get(&census->by_short_name, counted->text, (size_t)(dash - counted->text))
+             : NULL;
+    if (!plain || plain->counted)
+        return 0;
+    return iop_fail(err,
+                    "the job table misses nodes of the counters: it has \"%s\" and they have "
+                    "\"%s\". If that is one node, add %s--strip-suffix=%.*s",
+                    plain->listed->text, counted->text,
+                    length < counted->length ? "--strip-domain " : "",
+                    (int)(counted->text + length - dash), dash);
 }
 
 int iop_check_short_names(struct iop_job_table *table, const struct iop_extent *extent,
@@ -115,6 +154,8 @@ int iop_check_short_names(struct iop_job_table *table, const struct iop_extent *
                           "node, add --strip-domain, and else --node-map",
                           (group->only_listed ? group->only_listed : group->listed)->text,
                           group->only_counted->text);
+        if (rc == 0 && !group->listed)
+            rc = check_suffix(&census, group->counted, err);
     }
     free_census(&census);
     return rc;

@@ -7,9 +7,11 @@
 #include "runtime/replay/fit.h"
 
 /* Returns whether it changed the table, which a second call does not. */
-bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent);
+bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent,
+                           struct iop_names *names);
 
-/* Fails if names remain that differ only in their domains, and may or may not be one node's. */
+/* Fails if names remain that differ only in a domain or suffix, and may or may not be one node's.
+ */
 int iop_check_short_names(struct iop_job_table *table, const struct iop_extent *extent,
                           struct iop_error *err);
 

@@ -32,37 +32,42 @@ static bool is_related(const struct iop_stored_replay *old, const struct iop_rep
 }
 
 /* Rows have the names that --strip-domain left, and the coverage has those of the files. */
-static const char *lacking_by_short_name(const struct iop_text_set *old,
-                                         const struct iop_text_set *new) {
+static const char *lacking_by_short_name(const struct iop_stored_replay *old,
+                                         const struct iop_replay_coverage *new) {
     struct iop_text_set names = { 0 };
-    IOP_EACH (series, *new) {
+    IOP_EACH (series, new->series) {
+        if (!old->lacks_totals &&
+            !iop_coverage_has_between(new, (size_t)(series - new->series.item), old->coverage.first,
+                                      old->coverage.last))
+            continue;
         char *stripped = iop_format("%.*s%s", (int)strcspn(*series, ". "), *series,
                                     *series + strcspn(*series, " "));
         iop_text_set_add(&names, *series);
         iop_text_set_add(&names, stripped);
         free(stripped);
     }
-    const char *lacking = iop_text_set_lacking(old, &names);
+    const char *lacking = iop_text_set_lacking(&old->coverage.series, &names);
     iop_text_set_free(&names);
     return lacking;
 }
 
-/* What the old replay has and the new one lacks, whatever the time; or NULL. */
+/* What the old replay has and the new one lacks, or NULL. */
 static const char *lack_of(const struct iop_stored_replay *old,
                            const struct iop_replay_coverage *new) {
     const struct iop_replay_coverage *had = &old->coverage;
     if (!old->is_unrecorded)
         return iop_text_set_lacking(&had->series, &new->series);
     const char *lacking = iop_text_set_lacking(&had->lanes, &new->lanes);
-    lacking = lacking ? lacking : lacking_by_short_name(&had->series, &new->series);
+    lacking = lacking ? lacking : lacking_by_short_name(old, new);
     if (!lacking && (had->series.count == 0 || had->count > new->count))
         return "nodes that are not known";
     return lacking;
 }
 
+/* One old file or wrong clock among tonight's logs must not pass for all the nights between. */
 static bool is_covered(const struct iop_stored_replay *old, const struct iop_replay_coverage *new) {
     return new->first <= old->coverage.first && old->coverage.last <= new->last &&
-           !lack_of(old, new);
+           (old->is_unrecorded ? !lack_of(old, new) : iop_coverage_includes(new, &old->coverage));
 }
 
 static bool may_go_on(const struct iop_stored_replay *old, const struct iop_replay_coverage *new) {
@@ -115,10 +120,12 @@ static int refuse_overlap(const struct iop_stored_replays *stored,
     const char *lack = lack_of(old, new);
     return iop_fail(err,
                     "this replay (%s to %s) overlaps what is stored from %s to %s, but %s%s. "
+                    "It begins in %s; leave that out if it was not meant. "
                     "Replay all files from %s to %s together; or add --replace, which deletes the "
                     "results of each replay that this one overlaps, and of those that followed it",
                     FROM_TO(new->first, new->last), FROM_TO(old->began, old->coverage.last),
                     lack ? "lacks " : "does not cover all of it", lack ? lack : "",
+                    *new->first_place.text ? new->first_place.text : "its first trace",
                     FROM_TO(IOP_MIN(new->first, restart_of(stored, old, new->first)),
                             IOP_MAX(new->last, old->coverage.last)));
 }

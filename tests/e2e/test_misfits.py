@@ -72,14 +72,15 @@ BY_ID = "time,node,fs,side,job,write_bytes\n" + "".join(
 
 
 @pytest.mark.parametrize("counters, jobs, cause", [
-    (steady("n1-ib"), job_table("n1"), "matches no node"),
+    (steady("ion1"), job_table("n1"), "matches no node"),
+    (steady("n1", "n2-ib"), job_table("n1", "n2"), "add --strip-suffix=-ib"),
     (steady("n1"), job_table("n1", start=START + 3600, end=START + 4200), "matches no time"),
     (steady("n1"), job_table(), "no job that ran"),
     (BY_ID, job_table("n1"), "give sacct -a"),
     (BY_ID, job_table("n1").replace("\n1|", "\n500_1|"), "no JobIDRaw column"),
     (BY_ID, job_table("n1", start=START + 3600, end=START + 4200).replace("\n1|", "\n501|"),
      "outside its times"),
-], ids=range(6))
+], ids=range(7))
 def test_a_job_table_that_matches_nothing(replay, refusal, counters, jobs, cause):
     assert cause in refusal(counters, jobs)
     done = replay(counters, jobs, "--lenient")
@@ -113,6 +114,18 @@ def test_one_restart_of_many_disks_is_a_restart(written):
     log = "".join(disks(START + 60 * minute, sectors, count=4)
                   for minute, sectors in enumerate([8, 9, 1]))
     assert written(log, job_table("n1"), "--node", "n1") == {"1": 4 * 2 * 512}
+
+
+def test_one_node_among_many_may_crash_three_times(written):
+    crashing = "".join(f"{START + 60 * minute},n4,work,{count}\n"
+                       for minute, count in enumerate([50, 10, 20, 5, 30, 7]))
+    assert written(steady("n1", "n2", "n3") + crashing, job_table("n4")) == {"1": 57}
+
+
+def test_a_table_that_is_an_hour_early(refusal):
+    counters = "time,node,fs,side,job,write_bytes\n" + "".join(
+        f"{START + 60 * minute},ost0,work,server,1,{minute}\n" for minute in range(241))
+    assert "time zone" in refusal(counters, job_table("n1", start=START - 3600, end=START + 10800))
 
 
 def test_a_rules_section_for_a_file_system_that_is_not_there(refusal, written):

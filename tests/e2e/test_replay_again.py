@@ -258,6 +258,55 @@ def test_other_nodes_or_overlapping_hours_are_refused(iopulse, new_db):
     assert written(db)["1"] == 2 * 2 * HOUR
 
 
+@pytest.mark.parametrize("stray", [log(NIGHTS[0]), log(NIGHTS[0][:1], nodes=NODES[:1]),
+                                   [reading_line(NODES[0], "work", 1262304000, write_bytes=5)]],
+                         ids=["an old file", "an old line", "a wrong clock"])
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_an_old_reading_does_not_supersede_the_nights_between(iopulse, db, stray, is_recorded):
+    for night in NIGHTS[:3]:
+        replay(iopulse, db, log(night))
+    if not is_recorded:
+        as_from_version_1(db)
+    said = refusal(iopulse, db, stray + log(NIGHTS[3]), jobs=sacct_table(JOBS))
+    assert "It begins in night.log:1;" in said
+
+
+def test_superseding_is_said(iopulse, db):
+    replay(iopulse, db, log(NIGHTS[0]))
+    assert "replacing the stored results from 2023-11-14 00:00:00 to 2023-11-14 23:50:00" in \
+        iopulse.run(*words(iopulse, db, log(NIGHTS[0]))).stderr
+
+
+def assert_nights_equal_one(iopulse, folder, nights, jobs):
+    make = sqlite_files(folder)
+    db = make()
+    for night in nights:
+        replay(iopulse, db, night, jobs=jobs)
+    lines = sorted((line for night in nights for line in night), key=time_of)
+    assert_same(db, replay(iopulse, make(), lines, jobs=jobs))
+
+
+@pytest.mark.parametrize("absent", [0, 1])
+def test_a_node_with_a_long_name_is_down_for_a_night(iopulse, tmp_path, absent):
+    names = [f"{node}.example.org" for node in NODES]
+    assert_nights_equal_one(iopulse, tmp_path, [
+        log(night, nodes=names[:1] if number == absent else names)
+        for number, night in enumerate(NIGHTS[:3])], JOBS)
+
+
+def test_days_without_jobs(iopulse, tmp_path):
+    jobs = [JOBS[0], JOBS[3]._replace(start=MIDNIGHT + 3 * DAY + 60)]
+    assert_nights_equal_one(iopulse, tmp_path, [log(night) for night in NIGHTS], jobs)
+
+
+def test_logs_that_rotate_an_hour_apart(iopulse, tmp_path):
+    times = [time for night in NIGHTS[:3] for time in night]
+    assert_nights_equal_one(iopulse, tmp_path, [
+        log(times[144 * day:144 * day + 144], nodes=NODES[:1]) +
+        log(times[144 * day + 6 * (day > 0):144 * day + 150], nodes=NODES[1:])
+        for day in range(3)], JOBS)
+
+
 def test_other_file_systems_go_their_own_ways(iopulse, db, tmp_path):
     for night in NIGHTS[:2]:
         for fs in "work", "home":

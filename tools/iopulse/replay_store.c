@@ -255,6 +255,19 @@ static int record(struct iop_replay_store *store, iop_time earliest, struct iop_
     return iop_replays_write(store->db, &store->stored, own, has_state ? &store->saved : NULL, err);
 }
 
+static void tell_superseded(const struct iop_stored_replays *stored) {
+    iop_time first = IOP_FOREVER, last = IOP_NO_TIME;
+    IOP_EACH (old, *stored) {
+        if (old->is_superseded && !old->lacks_totals) {
+            first = IOP_MIN(first, old->coverage.first);
+            last = IOP_MAX(last, old->coverage.last);
+        }
+    }
+    if (first <= last)
+        iop_say("replacing the stored results from %s to %s", iop_time_label(first).text,
+                iop_zoned_time_label(last).text);
+}
+
 /* Decides again under the lock, because another replay may have stored meanwhile. */
 static int make_room(struct iop_replay_store *store, struct iop_error *err) {
     if (decide(store, err) != 0)
@@ -267,6 +280,7 @@ static int make_room(struct iop_replay_store *store, struct iop_error *err) {
     if (iop_replays_meet_live(store->db, iop_replay_coverage(store->replay), store->choice.replace,
                               err) != 0)
         return -1;
+    tell_superseded(&store->stored);
     return iop_replays_supersede(store->db, &store->stored, store->base, store->own.stream,
                                  &store->superseded, err);
 }
