@@ -224,14 +224,26 @@ int iop_kafka_partitions(struct iop_kafka *kafka, enum iop_topic topic, iop_time
     return 0;
 }
 
+/* Not by rd_kafka_query_watermark_offsets, which before 2.3 outlasts its time-out by minutes when
+ * the leader has died. */
+static rd_kafka_resp_err_t ask_for_offset(struct iop_kafka *kafka, enum iop_topic topic,
+                                          int32_t partition, int64_t wanted, int64_t *offset) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, kafka->topic[topic], partition)->offset = wanted;
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(kafka->handle, list, iop_milliseconds(kafka->settings.timeout));
+    code = code ? code : list->elems->err;
+    *offset = list->elems->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+    return code;
+}
+
 /* A partition that is new, or has a new leader, needs a moment before it answers. */
-int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
-                     int64_t *first, int64_t *end, struct iop_error *err) {
+int iop_kafka_offset(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                     int64_t wanted, int64_t *offset, struct iop_error *err) {
     iop_time deadline = iop_steady_clock() + kafka->settings.timeout;
     for (;; iop_sleep(IOP_SECOND / 20)) {
-        rd_kafka_resp_err_t code =
-            rd_kafka_query_watermark_offsets(kafka->handle, kafka->topic[topic], partition, first,
-                                             end, iop_milliseconds(kafka->settings.timeout));
+        rd_kafka_resp_err_t code = ask_for_offset(kafka, topic, partition, wanted, offset);
         if (!code)
             return 0;
         if (code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
@@ -246,7 +258,16 @@ int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t part
         if (iop_steady_clock() > deadline)
             return iop_fail(err, "%s, partition %d: %s", kafka->topic[topic], partition,
                             rd_kafka_err2str(code));
+        if (iop_kafka_partitions(kafka, topic, kafka->settings.timeout, &(int32_t){ 0 }, err) != 0)
+            return -1;
     }
+}
+
+int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                     int64_t *first, int64_t *end, struct iop_error *err) {
+    if (iop_kafka_offset(kafka, topic, partition, RD_KAFKA_OFFSET_BEGINNING, first, err) != 0)
+        return -1;
+    return iop_kafka_offset(kafka, topic, partition, RD_KAFKA_OFFSET_END, end, err);
 }
 
 int32_t iop_partition_of(const char *fs, int32_t partitions) {

@@ -70,6 +70,11 @@ int iop_kafka_partitions(struct iop_kafka *kafka, enum iop_topic topic, iop_time
 int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                      int64_t *first, int64_t *end, struct iop_error *err);
 
+/* `wanted` is a time in milliseconds, RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The offset
+ * is negative if no message is as late as that time. */
+int iop_kafka_offset(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                     int64_t wanted, int64_t *offset, struct iop_error *err);
+
 /* When the broker took the message. */
 iop_time iop_arrival_of(const rd_kafka_message_t *message);
 

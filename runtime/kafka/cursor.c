@@ -12,6 +12,10 @@
 /* The first message that arrived after all that were read, or else the end. */
 static int find_unread(struct iop_cursor *cursor, int64_t *unread, struct iop_error *err) {
     cursor->last_asked = iop_wall_clock();
+    /* The asker has been idle, and may still take a dead broker for the leader. */
+    if (iop_kafka_partitions(cursor->asker, cursor->topic, cursor->asker->settings.timeout,
+                             &(int32_t){ 0 }, err) != 0)
+        return -1;
     return iop_kafka_extent_since(cursor->asker, cursor->topic, cursor->partition,
                                   cursor->latest + MILLISECOND, unread, &(int64_t){ 0 }, err);
 }

@@ -4,18 +4,6 @@
 
 enum { MOMENT_MS = 100 };
 
-static rd_kafka_resp_err_t find_since(struct iop_kafka *kafka, enum iop_topic topic,
-                                      int32_t partition, iop_time since, int64_t *offset) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, kafka->topic[topic], partition)->offset = since / 1000;
-    rd_kafka_resp_err_t code =
-        rd_kafka_offsets_for_times(kafka->handle, list, iop_milliseconds(kafka->settings.timeout));
-    code = code ? code : list->elems->err;
-    *offset = list->elems->offset;
-    rd_kafka_topic_partition_list_destroy(list);
-    return code;
-}
-
 int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                            iop_time since, int64_t *first, int64_t *end, struct iop_error *err) {
     if (iop_kafka_extent(kafka, topic, partition, first, end, err) != 0)
@@ -24,16 +12,10 @@ int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_
         *first = *end;
     if (since <= 0 || *first == *end)
         return 0;
-    /* The leader may change between the two questions. */
-    rd_kafka_resp_err_t code = 0;
-    iop_time deadline = iop_steady_clock() + kafka->settings.timeout;
-    for (;; iop_sleep(IOP_SECOND / 20)) {
-        code = find_since(kafka, topic, partition, since, first);
-        if (!code || iop_steady_clock() > deadline)
-            break;
-    }
+    if (iop_kafka_offset(kafka, topic, partition, since / 1000, first, err) != 0)
+        return -1;
     *first = *first < 0 ? *end : IOP_MIN(*first, *end);
-    return code ? iop_fail(err, "%s: %s", kafka->topic[topic], rd_kafka_err2str(code)) : 0;
+    return 0;
 }
 
 int iop_kafka_fetch_one(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
