@@ -51,7 +51,7 @@ install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm CO
 install(FILES deploy/grafana/iopulse.json DESTINATION ${iop_data}/grafana COMPONENT server)
 install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN *.md PATTERN *.png
         REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
-install(FILES README.md TYPE DOC COMPONENT server)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT server)
 
 include(runtime/outside/install.cmake)
 include(deploy/cmake/packages.cmake)

@@ -35,7 +35,8 @@ struct attribute {
     struct iop_origin_texts origin;
     struct iop_lanes lanes;
     struct iop_feeds feeds;
-    iop_time last_review; /* of all lanes, on the waiting clock */
+    iop_time archived_feed; /* in a replay: how far the archive's job feed had come, or 0 */
+    iop_time last_review;   /* of all lanes, on the waiting clock */
     struct iop_shares shares;
 };
 
@@ -105,9 +106,10 @@ static void attribute_sample(struct attribute *self, const struct iop_processor_
         result.origin = iop_templates_match(self->templates, sample->job, &self->origin);
         iop_share_by_id(&self->shares, &self->life, host, may_infer(self, host, &result), &result);
     } else if (sample->side == IOP_CLIENT) {
-        iop_time vouched = host->is_replay || !has_feed(self)
-                               ? IOP_FOREVER
-                               : IOP_MIN(self->feeds.known, self->feeds.lost);
+        iop_time vouched = has_feed(self) && !host->is_replay
+                               ? IOP_MIN(self->feeds.known, self->feeds.lost)
+                           : self->archived_feed ? self->archived_feed
+                                                 : IOP_FOREVER;
         iop_share_by_time(&self->shares, &self->life, host, vouched, &result);
     }
     iop_emit(&host->out, IOP_ATTRIBUTION, &result);
@@ -323,6 +325,11 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_job(self, host, *record->job);
         break;
     case IOP_PROGRESS:
+        if (host->is_replay && !record->progress->fs &&
+            record->progress->state == IOP_REPORTER_DOWN) {
+            self->archived_feed = record->progress->time;
+            break;
+        }
         /* First, so that the rules know how far a feed has come when its watermarks follow. */
         iop_emit(&host->out, IOP_PROGRESS, record->progress);
         take_progress(self, host, record->progress);
@@ -362,11 +369,13 @@ static void persist(void *instance, struct iop_state *state) {
     iop_feeds_persist(&self->feeds, state);
     iop_state_u64(state, &self->patience.pace.until_count);
     iop_state_i64(state, &self->last_review);
-    if (state->version >= 2)
+    if (state->version >= 2) {
         iop_state_i64(state, &self->patience.pace.interval);
-    else
+        iop_state_i64(state, &self->archived_feed);
+    } else {
         IOP_EACH (lane, self->lanes)
             ((struct lane *)*lane)->heard = self->patience.clock;
+    }
 }
 
 static void release(void *instance) {

@@ -5,7 +5,7 @@
 /* A hook's job and the progress after it are two messages. */
 #define SENT_TOGETHER (5 * IOP_SECOND)
 
-enum { UNNAMED_CLUSTER = 1 };
+enum { UNNAMED_CLUSTER = 1, AWAITED_PER_RUN_TIME = 20 };
 
 void iop_feeds_note_job(struct iop_feeds *feeds, const struct iop_processor_host *host,
                         const struct iop_job *job) {
@@ -18,26 +18,36 @@ void iop_feeds_note_job(struct iop_feeds *feeds, const struct iop_processor_host
 
 void iop_feeds_hear(struct iop_feeds *feeds, struct iop_patience *patience,
                     const struct iop_processor_host *host, const struct iop_progress *progress) {
+    bool is_new = !iop_roster_has(&feeds->reporters.roster, progress->reporter);
     struct iop_reporter *feed = iop_reporters_hear(&feeds->reporters, patience, host, progress);
+    feed->first = is_new ? progress->time : feed->first;
     if (feeds->cluster && host->arrival - feeds->job_arrival <= SENT_TOGETHER)
         feed->cluster = feeds->cluster;
     feeds->cluster = 0;
 }
 
-/* The feed has moved to another host, or a cluster has two. */
+static bool is_fed_by_hooks(const struct iop_feeds *feeds, const struct iop_reporter *feed) {
+    const char *name = feeds->reporters.roster.names.item[feed - feeds->reporters.all.item]->text;
+    return iop_compare_text(strrchr(name, '/'), "/notify") == 0;
+}
+
+/* The feed has moved to another host, or a cluster has two. One that is fed by hooks knows only the
+ * jobs that it was told of, so it can only take over from one that has left. */
 static bool has_stand_in(const struct iop_feeds *feeds, const struct iop_reporter *feed) {
     IOP_EACH (other, feeds->reporters.all)
         if (other->progress > feed->progress && other->cluster &&
-            (other->cluster == feed->cluster || !feed->cluster))
+            (other->cluster == feed->cluster || !feed->cluster) &&
+            (!is_fed_by_hooks(feeds, other) || (feed->gone && is_fed_by_hooks(feeds, feed))))
             return true;
     return false;
 }
 
-/* One that has never told of a job may be an agent that somebody tried out. */
+/* One that has never told of a job, or has run only briefly, may have been a trial. */
 static bool is_expected(const struct iop_reporter *feed, const struct iop_patience *patience,
                         iop_time give_up_after) {
     iop_time away = patience->clock - feed->heard;
-    return feed->cluster ? away <= give_up_after
+    return feed->cluster ? away <= IOP_MIN(give_up_after,
+                                           AWAITED_PER_RUN_TIME * (feed->progress - feed->first))
                          : !feed->gone && away <= IOP_MIN(give_up_after, patience->max_lag);
 }
 

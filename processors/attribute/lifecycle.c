@@ -258,6 +258,9 @@ void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor
     for (size_t i = 0; i < holds->count;) {
         struct iop_hold *hold = &holds->item[i++];
         struct iop_run *run = hold->run;
+        /* It is not ended, since a job does outlive the reboot of a node that only forwards I/O. */
+        if (!iop_hold_is_hooked(hold) && !hold->rebooted && iop_hold_begin(hold) < sample->booted)
+            hold->rebooted = sample->booted;
         if (!iop_hold_is_open(hold) || hold->from >= sample->booted)
             continue;
         run->crashed = true;

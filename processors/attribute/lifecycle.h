@@ -15,7 +15,8 @@ struct iop_lifecycle {
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
                          const struct iop_job *told);
 
-/* The sample tells when its node booted. No job that had its prolog there before has survived. */
+/* The sample tells when its node booted. No job that had its prolog there before has survived, and
+ * any other that held it may not have. */
 void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor_host *host,
                           const struct iop_sample *sample);
 

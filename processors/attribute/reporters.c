@@ -159,6 +159,7 @@ void iop_reporters_persist(struct iop_reporters *reporters, struct iop_state *st
         if (state->version >= 2) {
             iop_state_i64(state, &reporter->kept_up);
             iop_state_i64(state, &reporter->lag);
+            iop_state_i64(state, &reporter->first);
             iop_state_u64(state, &reporter->cluster);
         } else {
             reporter->kept_up = reporter->heard;

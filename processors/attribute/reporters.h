@@ -11,6 +11,7 @@ struct iop_reporter {
     iop_time heard;   /* on the waiting clock */
     iop_time kept_up; /* the same, when it was last near its peers or gained on them */
     iop_time lag;     /* of its progress behind its arrival, when that last changed much */
+    iop_time first;   /* the first progress of a feed, or 0 if that is not known */
     uint64_t cluster; /* a hash of the one whose jobs a feed tells; 0 if it has told none */
     bool queued, gone;
 };

@@ -204,6 +204,8 @@ static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop
         iop_state_i64(state, &hold->from);
         iop_state_i64(state, &hold->to);
         iop_state_i64(state, &hold->after);
+        if (state->version >= 2)
+            iop_state_i64(state, &hold->rebooted);
         if (state->loading) {
             hold->run = run;
             hold->node = i;

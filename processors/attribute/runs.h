@@ -40,6 +40,7 @@ struct iop_hold {
     bool passive;      /* only a job id in a sample puts the run here, so it claims nothing else */
     iop_time from, to; /* the node's own prolog and epilog, else 0 and IOP_FOREVER */
     iop_time after;    /* stands in for `from`: when the node's previous job had left */
+    iop_time rebooted; /* when its node did, if no hook would tell of the run's end there; or 0 */
     iop_time until;    /* the earlier of `to` and the run's end; without hooks, its told end */
 };
 

@@ -3,7 +3,7 @@
 #include "processors/attribute/matching.h"
 #include "processors/attribute/split.h"
 
-/* A job that preempts another starts up to this long before a feed sees that one suspended. */
+/* A feed sees a job suspended, or running again, up to this long after it happened. */
 #define SEEN_WITHIN (2 * IOP_MINUTE)
 
 static struct iop_run *run_of(const struct iop_runs *runs, const struct iop_share *share) {
@@ -25,7 +25,7 @@ static void add_share(struct iop_shares *room, struct iop_share share) {
 }
 
 static void find_holders(struct iop_shares *room, struct iop_runs *runs,
-                         const struct iop_attribution *result, iop_time vouched) {
+                         const struct iop_attribution *result, iop_time vouched, bool is_replay) {
     const struct iop_sample *sample = result->sample;
     const struct iop_holds *holds = iop_holds_on(runs, sample->node);
     room->shares.count = 0;
@@ -38,9 +38,12 @@ static void find_holders(struct iop_shares *room, struct iop_runs *runs,
                                    .end = IOP_MIN(sample->t1, hold->until) };
         if (hold->passive || share.begin >= share.end)
             continue;
+        bool has_end = hold->run->told_end != IOP_NO_TIME && !hold->run->presumed;
         if (sample->t1 > vouched && !iop_hold_is_hooked(hold) &&
-            (result->provisional || hold->run->facts.start <= vouched))
+            (result->provisional || hold->run->facts.start <= vouched) && !(is_replay && has_end))
             share.doubts = IOP_DOUBT_JOB_FEED;
+        if (hold->rebooted && sample->t1 > hold->rebooted && !has_end)
+            share.doubts |= IOP_DOUBT_AFTER_END;
         add_share(room, share);
     }
 }
@@ -55,8 +58,10 @@ static void give_way(const struct iop_runs *runs, struct iop_share *own,
         return;
     bool has_preempted =
         running->facts.start < pause->from && running->facts.start >= pause->from - SEEN_WITHIN;
+    /* Unless the other's end let it go on, it may have done so well before the feed saw that. */
+    bool takes_turns = pause->to != IOP_FOREVER && iop_run_told_end(running) > pause->to;
     iop_time from = has_preempted ? other->begin : IOP_MAX(other->begin, pause->from),
-             to = IOP_MIN(other->end, pause->to);
+             to = IOP_MIN(other->end, pause->to - (takes_turns ? SEEN_WITHIN : 0));
     if (from <= own->begin && to > own->begin)
         own->begin = IOP_MIN(to, own->end);
     else if (from < own->end && to >= own->end)
@@ -111,7 +116,7 @@ static bool is_whole(const struct iop_share *share, const struct iop_sample *sam
 void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
                        const struct iop_processor_host *host, iop_time vouched,
                        struct iop_attribution *result) {
-    find_holders(room, &life->runs, result, vouched);
+    find_holders(room, &life->runs, result, vouched, host->is_replay);
     if (room->shares.count > 1) {
         qsort_r(room->shares.item, room->shares.count, sizeof *room->shares.item, compare_shares,
                 &life->runs);

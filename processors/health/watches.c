@@ -90,6 +90,7 @@ static void read_clock(struct iop_watch *watch, const struct iop_processor_host 
         iop_time span = IOP_MAX(0, host->arrival - watch->unheard.since);
         watch->skewed.lasted += IOP_MIN(span, watch->interval);
     } else {
+        watch->falls_behind = watch->skewed.since && watch->offset < watch->first_offset;
         watch->skewed = (struct iop_spell){ host->arrival, 0 };
         watch->first_offset = watch->offset;
     }
@@ -138,18 +139,19 @@ void iop_watches_hear(struct iop_watches *watches, const struct iop_processor_ho
     watch->unheard = (struct iop_spell){ host->arrival, 0 };
 }
 
-/* One step is at most a third of the limit, so that no outage of the broker can use it up. */
 /* One that is silent or down, or whose clock is wrong, has a rule of its own. */
 static void follow_lag(struct iop_watch *watch, const struct iop_processor_host *host, iop_time now,
                        iop_time waited) {
+    bool has_wrong_clock = watch->skewed.since && !watch->falls_behind;
     watch->lag = watch->progress ? watch->lane->watermark - watch->progress : 0;
-    if (watch->lag <= 0 || iop_is_overdue(watch) || watch->down.since || watch->skewed.since ||
+    if (watch->lag <= 0 || iop_is_overdue(watch) || watch->down.since || has_wrong_clock ||
         iop_seconds(watch->lag) <= iop_rule_on(watch->lane, host, IOP_REPORTER_BEHIND)->threshold)
         watch->behind = (struct iop_spell){ 0 };
     else
         prolong(&watch->behind, now, watch->behind.since ? waited : 0);
 }
 
+/* One step is at most a third of the limit, so that no outage of the broker can use it up. */
 void iop_watches_wait(struct iop_watches *watches, const struct iop_processor_host *host,
                       iop_time now, iop_time waited) {
     IOP_EACH (node, watches->nodes) {
@@ -198,6 +200,8 @@ static void persist_watch(struct iop_watches *watches, struct iop_watch *watch,
                           &watch->lag };
     for (size_t i = 0; i < IOP_COUNT_OF(added) && state->version >= 2; i++)
         iop_state_i64(state, added[i]);
+    if (state->version >= 2)
+        iop_state_bool(state, &watch->falls_behind);
     IOP_STATE_LENGTH(state, watch->gaps);
     IOP_EACH (gap, watch->gaps) {
         iop_state_i64(state, &gap->from);

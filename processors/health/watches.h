@@ -50,6 +50,7 @@ struct iop_watch {
     const char *reason;     /* why it is down */
     iop_time offset;        /* of its clock from the broker's */
     iop_time first_offset;  /* the same when `skewed` began */
+    bool falls_behind;      /* `skewed` began anew because its times grew older still */
     struct iop_membership {
         uint32_t group; /* 1 + its index, or 0 */
         iop_time well;

@@ -147,6 +147,10 @@ static void report_closed(const struct profile *self, const struct iop_processor
         if (window && window->revised && window->final) {
             report(self, host, sweep, window, 0);
             drop_window(sweep->draft, *slot);
+            /* Or each job would keep one for a day on each of a node's idle file systems. */
+            if (!sweep->has_every_run && !window->published && !window->queued &&
+                sweep == iop_lanes_find(&self->lanes, sweep->key.fs, sweep->key.side))
+                drop_window(sweep, *slot);
         } else if (window) {
             window->revised = false;
         }
@@ -211,7 +215,7 @@ static void forget_run(struct profile *self, const struct iop_processor_host *ho
         iop_sweep_detach(sweep, window);
         report_closed(self, host, sweep);
         drop_window(sweep->draft, slot);
-        iop_sweep_remove_window(sweep, window);
+        drop_window(sweep, slot);
     }
     free_run(&IOP_AT(self->runs, slot));
 }

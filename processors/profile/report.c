@@ -117,8 +117,8 @@ static struct iop_list list_nodes(const struct iop_window *window, const struct 
     struct iop_node_totals *list = iop_alloc(names->count * sizeof *list);
     size_t count = 0;
     for (size_t i = 0; i < names->count; i++) {
-        const struct iop_window_node *node =
-            i < window->nodes.count ? &window->nodes.item[i] : &unheard;
+        const struct iop_window_node *node = iop_window_node(window, (uint32_t)i);
+        node = node ? node : &unheard;
         if (window->terms.is_server && !node->present)
             continue;
         list[count++] = (struct iop_node_totals){

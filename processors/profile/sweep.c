@@ -137,7 +137,7 @@ void iop_sweep_schedule(struct iop_sweep *sweep, struct iop_window *window, iop_
 
 static void settle(struct iop_sweep *sweep, const struct iop_segment *segment) {
     struct iop_window *window = segment->window;
-    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_window_node *node = iop_window_node(window, segment->node);
     if (node->idle == segment)
         node->idle = NULL;
     window->queued--;
@@ -256,7 +256,8 @@ static bool add_share(struct iop_sweep *sweep, const struct iop_attribution *att
     if (!window)
         return false;
     uint32_t index = window->terms.is_server ? target_index(sweep, sample->node) : share->node;
-    struct iop_window_node *node = &IOP_AT(window->nodes, index);
+    struct iop_window_node *node = iop_window_node(window, index);
+    node = node ? node : iop_window_add_node(window, index);
     bool is_idle = !sample_nonzero && !attribution->overlong;
     /* A cgroup that goes after its job's last reading takes nothing with it. */
     bool misses_bytes = sample->lower_bound && (sample_nonzero || share->begin < share->end);
@@ -357,7 +358,7 @@ static void take_segment_event(struct iop_sweep *sweep, int64_t key) {
     struct iop_segment *segment = iop_queue_take(&sweep->segments, sizeof *segment + 64);
     const struct iop_segment *next = iop_queue_first(&sweep->segments);
     if (next && next->window)
-        iop_prefetch(&next->window->nodes.item[next->node], sizeof(struct iop_window_node));
+        iop_prefetch(iop_window_node(next->window, next->node), sizeof(struct iop_window_node));
     bool ends = iop_event_kind(key) == IOP_SEGMENT_ENDS;
     if (!ends || segment->end > iop_event_time(key)) {
         iop_queue_add(&sweep->segments, ends ? LENGTHENED : BEGUN, &segment->link,

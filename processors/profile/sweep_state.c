@@ -27,9 +27,9 @@ static void persist_owner(struct iop_sweep *sweep, struct iop_segment *segment,
     uint32_t slot = segment->window ? segment->window->slot : 0;
     iop_state_u32(state, &slot);
     struct iop_window *window = iop_sweep_window(sweep, slot);
-    if (!iop_state_require(state, window && segment->node < window->nodes.count))
+    if (!iop_state_require(state, window && iop_window_node(window, segment->node)))
         return;
-    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_window_node *node = iop_window_node(window, segment->node);
     if (iop_state_has(state, node->idle == segment))
         node->idle = segment;
     segment->window = window;

@@ -3,6 +3,18 @@
 #include "runtime/util/units.h"
 #include "schemas/metadata.h"
 
+static void index_node(struct iop_window *window, size_t index) {
+    iop_sparse_add(&window->places, window->nodes.item[index].number,
+                   (void *)(index + 1)); /* NOLINT(*-no-int-to-ptr) */
+}
+
+struct iop_window_node *iop_window_add_node(struct iop_window *window, uint32_t number) {
+    struct iop_window_node *node = IOP_PUSH(window->nodes);
+    node->number = number;
+    index_node(window, window->nodes.count - 1);
+    return node;
+}
+
 void iop_window_set_width(struct iop_window *window, uint64_t width) {
     if (width > window->terms.width)
         iop_bins_add_idle_node(&window->rates.bins);
@@ -74,7 +86,7 @@ static bool revise(struct iop_window *window, const struct iop_segment *segment,
 void iop_window_add_late(struct iop_window *window, const struct iop_segment *segment,
                          iop_time until) {
     iop_time from = IOP_MAX(segment->begin, window->start), to = IOP_MIN(until, window->clock);
-    iop_time covered = IOP_MIN(to, IOP_MAX(from, window->nodes.item[segment->node].covered));
+    iop_time covered = IOP_MIN(to, IOP_MAX(from, iop_window_node(window, segment->node)->covered));
     iop_window_note_interval(window, segment->interval);
     if (!revise(window, segment, from, covered, false))
         window->doubts |= IOP_DOUBT_LATE_DATA;
@@ -99,7 +111,7 @@ void iop_window_cut(struct iop_window *window) {
 }
 
 static void apply_rates(struct iop_window *window, const struct iop_segment *segment, int sign) {
-    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_window_node *node = iop_window_node(window, segment->node);
     node->rates += (uint32_t)sign;
     size_t flows = window->terms.has_timeline ? IOP_COUNT_OF(window->rate) : IOP_TRANSFER_FLOWS;
     for (size_t flow = 0; flow < flows; flow++) {
@@ -110,7 +122,8 @@ static void apply_rates(struct iop_window *window, const struct iop_segment *seg
         if (flow < IOP_TRANSFER_FLOWS)
             node->rate[flow] = node->rates ? node->rate[flow] + sign * rate : 0;
         if (flow < IOP_FLOW_OPS && window->terms.has_timeline)
-            iop_extremes_set(&window->transfer[flow].extremes, segment->node, node->rate[flow]);
+            iop_extremes_set(&window->transfer[flow].extremes, (size_t)(node - window->nodes.item),
+                             node->rate[flow]);
     }
     uint32_t tracks = node->rates ? tracks_of_node(window, node->rate) : 0;
     iop_tracks_change(&window->rates.tracks, node->tracks, tracks);
@@ -118,7 +131,7 @@ static void apply_rates(struct iop_window *window, const struct iop_segment *seg
 }
 
 void iop_window_apply(struct iop_window *window, const struct iop_segment *segment, int sign) {
-    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_window_node *node = iop_window_node(window, segment->node);
     node->present |= segment->present;
     if (segment->observed) {
         iop_window_note_interval(window, segment->interval);
@@ -167,7 +180,7 @@ static void settle_transfer(struct iop_window *window, const struct iop_segment 
 }
 
 void iop_window_settle(struct iop_window *window, const struct iop_segment *segment) {
-    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_window_node *node = iop_window_node(window, segment->node);
     uint64_t own_ops[IOP_DIRECTIONS] = { 0, 0 };
     const uint64_t *value = segment->value;
     node->present |= segment->present;
@@ -203,11 +216,15 @@ static void persist_nodes(struct iop_window *window, struct iop_state *state) {
             iop_state_u64(state, &node->total[counter]);
         iop_state_u64(state, &node->meta_ops);
         if (state->version >= 4) {
+            iop_state_u32(state, &node->number);
             iop_state_i64(state, &node->covered);
             iop_state_u64(state, &node->metadata);
         } else {
+            node->number = (uint32_t)i;
             node->metadata = node->total[IOP_OPENS] + node->total[IOP_CLOSES] + node->meta_ops;
         }
+        if (state->loading && iop_state_require(state, !iop_window_node(window, node->number)))
+            index_node(window, i);
         for (size_t d = 0; d < IOP_DIRECTIONS && state->loading; d++)
             if (node->rate[d] > 0)
                 iop_extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
@@ -279,5 +296,6 @@ void iop_window_destroy(struct iop_window *window) {
     }
     iop_rates_free(&window->rates);
     free(window->nodes.item);
+    iop_sparse_free(&window->places);
     free(window);
 }

@@ -17,6 +17,7 @@ struct iop_window_node {
     double rate[IOP_TRANSFER_FLOWS];
     uint32_t rates, observers; /* segments in effect */
     uint32_t tracks;
+    uint32_t number;  /* among the run's nodes, or the file system's targets */
     iop_time covered; /* the end of its latest segment */
     uint64_t present;
     uint64_t total[IOP_CLOSES + 1], meta_ops, metadata;
@@ -43,7 +44,9 @@ struct iop_window {
     iop_time next_report;
     uint64_t queued; /* its segments in the sweep */
 
+    /* Only those that were heard: one node of a large job may have a thousand file systems. */
     IOP_VECTOR(struct iop_window_node) nodes;
+    struct iop_sparse places; /* 1 + a node's index, by its number */
     uint64_t observed_nodes;
     struct iop_rate_sum rate[IOP_FLOW_OPENS];
     struct iop_traffic traffic_at_start, traffic;
@@ -58,6 +61,15 @@ struct iop_window {
     double unrounded[IOP_FLOWS];
     struct iop_window_transfer transfer[IOP_DIRECTIONS];
 };
+
+/* NULL if it has not been heard. */
+static inline struct iop_window_node *iop_window_node(const struct iop_window *window,
+                                                      uint32_t number) {
+    uintptr_t place = (uintptr_t)iop_sparse_get(&window->places, number);
+    return place ? &window->nodes.item[place - 1] : NULL;
+}
+
+struct iop_window_node *iop_window_add_node(struct iop_window *window, uint32_t number);
 
 void iop_window_set_width(struct iop_window *window, uint64_t width);
 void iop_window_note_interval(struct iop_window *window, iop_time interval);

@@ -173,6 +173,18 @@ static void take_probe(struct object *in, const struct iop_line *line,
     msgpack_zone_free(zone);
 }
 
+/* Only a job feed's says something that the other records do not. */
+static void take_progress(struct object *in, const struct iop_output *out) {
+    if (text_of(in, "fs"))
+        return;
+    struct iop_progress progress = {
+        .reporter = name_from(in, json_object_get(in->json, "reporter"), "reporter"),
+        .time = time_of(in, "time"),
+    };
+    if (!in->failed)
+        iop_emit(out, IOP_PROGRESS, &progress);
+}
+
 /* An observation is a probe with more attributes. */
 static bool is_probe(const char *type) {
     return iop_compare_text(type, "probe") == 0 || iop_compare_text(type, "observation") == 0;
@@ -194,9 +206,10 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         take_probe(&in, line, &host->out);
     else if (iop_compare_text(type, "job") == 0)
         take_job(&in, &((struct archived *)instance)->hosts, &host->out);
+    else if (iop_compare_text(type, "progress") == 0)
+        take_progress(&in, &host->out);
     else
-        require(&in, iop_compare_text(type, "progress") == 0, "type",
-                "sample, gauge, job, probe or progress");
+        require(&in, false, "type", "sample, gauge, job, probe or progress");
     json_decref(json);
     return in.failed ? -1 : 0;
 }

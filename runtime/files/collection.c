@@ -198,7 +198,7 @@ static void sort_sample(void *context, const struct iop_record *record) {
     struct sample_file *file = context;
     struct iop_reading gauge;
     struct iop_found found = { .file = file->name, .line = file->reader->lines.number };
-    if (record->type == IOP_JOB || record->type == IOP_PROBE)
+    if (record->type == IOP_JOB || record->type == IOP_PROBE || record->type == IOP_PROGRESS)
         file->jobs->take(file->jobs->context, record);
     else if (record->type == IOP_SAMPLE)
         found.sample = record->sample;

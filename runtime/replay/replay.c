@@ -31,7 +31,8 @@ struct iop_replay {
     struct iop_gpfs gpfs;
     const char *templates; /* of job ids */
     bool renames;
-    iop_time slack; /* how far a reading may lie before the latest one */
+    iop_time archived_feed; /* how far an archive's job feed had come, or 0 */
+    iop_time slack;         /* how far a reading may lie before the latest one */
     bool jobs_only;
     size_t tables; /* rises with each job and each table of jobs */
     struct iop_replay_coverage coverage;
@@ -102,6 +103,8 @@ static void set_aside(void *context, const struct iop_record *record) {
         iop_probe_table_add(&replay->probes, record->probe);
     else if (record->type == IOP_JOB)
         take_job(replay, *record->job);
+    else if (record->type == IOP_PROGRESS)
+        replay->archived_feed = IOP_MAX(replay->archived_feed, record->progress->time);
 }
 
 static void take_traced(void *context, const struct iop_record *record) {
@@ -285,6 +288,7 @@ static int take_sample(struct pass *pass, const struct iop_sample *found) {
         return IOP_DISORDER;
     tell_jobs(pass,
               IOP_MIN(sample.t1, sample.t0 + pass->replay->settings.max_gap) + IOP_EARLY_JOB_ID);
+    pass->replay->extent.last_end = IOP_MAX(pass->replay->extent.last_end, sample.t1);
     tell_sample(pass, &sample);
     return 0;
 }
@@ -444,7 +448,7 @@ int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
     int rc = IOP_DISORDER;
     while (rc == IOP_DISORDER)
         rc = iop_collection_read(replay->collection, survey_found, replay, err);
-    iop_match_short_names(&replay->jobs, &replay->extent);
+    iop_match_short_names(&replay->jobs, &replay->extent, replay->room->names);
     replay->is_surveyed = true;
     return rc;
 }
@@ -480,7 +484,8 @@ int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_st
 
 /* What only the whole input shows calls for another pass, as disorder does. */
 static bool has_learned_names(struct iop_replay *replay) {
-    bool has_renamed_nodes = iop_match_short_names(&replay->jobs, &replay->extent);
+    bool has_renamed_nodes =
+        iop_match_short_names(&replay->jobs, &replay->extent, replay->room->names);
     return !iop_gpfs_end_pass(&replay->gpfs) || has_renamed_nodes;
 }
 
@@ -507,6 +512,11 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     pass.next_job = iop_job_table_next(&pass.jobs);
     iop_probe_table_sort(&replay->probes);
 
+    /* Past this, a job without an end may only be one whose end was never told. */
+    if (replay->archived_feed)
+        iop_emit(&target->out, IOP_PROGRESS,
+                 &(struct iop_progress){ pass.progress.reporter, .state = IOP_REPORTER_DOWN,
+                                         .time = replay->archived_feed });
     int rc = iop_pile_check(&replay->jobs.pile, err);
     if (rc == 0)
         rc = replay->records_coverage
@@ -545,6 +555,7 @@ int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct i
         const struct iop_name *fs = iop_intern_text(room->names, replay->probes.item[i]->fs);
         IOP_AT(replay->extent.filesystems, fs->id) = fs;
     }
+    replay->extent.goes_on = replay->earlier.is_loaded;
     if (iop_falls_check(&replay->extent.falls, node, err) != 0 ||
         (replay->coverage.has_io &&
          iop_fit_check(&replay->jobs, &replay->extent, replay->templates, err) != 0))

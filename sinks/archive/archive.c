@@ -46,9 +46,9 @@ static int open_archive(void *instance, const struct iop_sink_host *host,
                         struct iop_sink_needs *needs, struct iop_error *err) {
     struct archive_sink *self = instance;
     (void)host;
-    *needs = (struct iop_sink_needs){
-        IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_PROBE), false
-    };
+    *needs = (struct iop_sink_needs){ IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) | IOP_BIT(IOP_GAUGE) |
+                                          IOP_BIT(IOP_PROBE) | IOP_BIT(IOP_PROGRESS),
+                                      false };
     if (iop_make_folder(self->path, err) != 0)
         return -1;
     self->folder = opendir(self->path);
@@ -82,6 +82,9 @@ static void drop_file(struct archive_sink *self) {
 
 static int write_record(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct archive_sink *self = instance;
+    /* A replay must know how far the jobs were told. The samples show their own progress. */
+    if (record->type == IOP_PROGRESS && record->progress->fs)
+        return 0;
     if (!self->file.path && begin_file(self, err) != 0)
         return -1;
     iop_json_record(&self->file.text, record, false);

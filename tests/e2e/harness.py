@@ -118,6 +118,12 @@ class Program:
         assert done.returncode in ((0,) if check else (0, 1, 2)), done.stderr
         return done
 
+    def refusal(self, *args, input=None):
+        """What it says when it fails and prints no result."""
+        done = self.run(*args, check=False, input=input)
+        assert (done.returncode, done.stdout) == (1, ""), done.stderr
+        return done.stderr
+
     def json(self, *args):
         return json_lines(self.run(*args, "--format", "json").stdout)
 

@@ -289,6 +289,14 @@ def test_sqlite(iopulse, tmp_path):
     assert "Upgrade iopulse" in database_of(iopulse, db)
 
 
+def test_zeros_within_a_long_text(iopulse, tmp_path):
+    """SQLite's own check does not see them."""
+    db = tmp_path / "io.db"
+    iopulse.run("replay", *small_archive().write(tmp_path), "--db", db)
+    db.write_bytes(db.read_bytes().replace(b'"bin_seconds"', bytes(13)))
+    assert "a row of profiles has zeros" in database_of(iopulse, db)
+
+
 @pytest.mark.parametrize("quarter", range(4))
 def test_a_damaged_sqlite_file(iopulse, tmp_path, quarter):
     db = tmp_path / "io.db"

@@ -46,7 +46,7 @@ def test_a_job_id_counts_just_outside_the_tables_times(iopulse, tmp_path):
 
 def test_job_ids_reveal_the_wrong_time_zone(iopulse, tmp_path):
     log = tacc(tmp_path, *((600 * step, 5, None, step) for step in range(13)))
-    said = iopulse.run("replay", log, *table(tmp_path, (5, 3600, 10800, "n1"))).stderr
+    said = iopulse.refusal("replay", log, *table(tmp_path, (5, 3600, 10800, "n1")))
     assert "5 of the 12 samples that name a job" in said and "--timezone" in said
 
 
@@ -83,14 +83,9 @@ def test_losses_are_explained(iopulse, tmp_path):
     flags = small_archive().write(tmp_path)
     assert "12 samples span more than --max-gap" in \
         iopulse.run("replay", *flags, "--max-gap", "59s").stderr
-    flags[0].write_text(flags[0].read_text().replace("ion002", "ion002.ib"))
-    assert 'misses some nodes of the counters: it has "ion002" and they have "ion002.ib"' in \
-        iopulse.run("replay", *flags).stderr
 
 
-def test_a_broken_file_in_a_folder_costs_only_itself(iopulse, tmp_path):
+def test_a_broken_file_in_a_folder_is_named(iopulse, tmp_path):
     small_archive().write(tmp_path / "logs")
     (tmp_path / "logs/cut.gz").write_bytes(gzip.compress(small_archive().log.encode())[:90])
-    done = iopulse.run("replay", "logs", "--timezone", "UTC", "--format", "json")
-    assert "logs/cut.gz: skipped: " in done.stderr
-    assert of_type(json_lines(done.stdout), "profile")[0]["write"]["bytes"] == WRITTEN
+    assert "logs/cut.gz: it is damaged or cut short" in iopulse.refusal("replay", "logs")

@@ -85,15 +85,65 @@ def test_samples_that_cannot_wait_for_the_feed_any_longer_are_marked(site):
 
 
 @pytest.mark.parametrize("state", [wire.LEAVING, wire.UP], ids=["stopped", "killed"])
-def test_feed_that_was_only_tried_out_does_not_end_jobs_known_by_their_ids(site, state):
+@pytest.mark.parametrize("told", [[], [wire.job("999", START + 1, START + 1, ["login1"])]],
+                         ids=["no job", "a test job"])
+def test_feed_that_was_only_tried_out_does_not_end_jobs_known_by_their_ids(site, state, told):
     feed, agent = wire.Reporter("login1/notify"), wire.Reporter("oss/lustre", "work", wire.SERVER)
-    pairs = [(START + 1, feed.message(progress=wire.progress(START + 1, 10))),
+    pairs = [(START + 1, feed.message(told, progress=wire.progress(START + 1, 10))),
              (START + 3, feed.message(progress=wire.progress(START + 3, 10, state)))]
     pairs += [(START + tick, agent.message(
         samples=[wire.sample("ost0", START + tick - 60, START + tick, str(1 + tick // HOUR),
                              write_bytes=MIB)], progress=wire.progress(START + tick)))
               for tick in range(60, 2 * HOUR, 60)]
-    assert written(site.send(pairs).drain()) == {"1": 59 * MIB, "2": 60 * MIB}
+    service = site.send(pairs).start("--db", site.db)
+    site.wait_for_row("SELECT * FROM profiles WHERE job = '2'")
+    service.stop()
+    assert written(site.drain()) == {"1": 59 * MIB, "2": 60 * MIB}
+
+
+def test_hooks_on_another_host_do_not_stand_in_for_a_silent_feed(site):
+    machine, hooks = Machine(RUNS, 2 * HOUR), wire.Reporter("login1/notify")
+    other = [(START + tick, hooks.message([wire.job("9", START, None, ["login1"])] * (tick == 0),
+                                          progress=wire.progress(START + tick)))
+             for tick in range(0, 2 * HOUR + 1, 60)]
+    expected = site.twin().send(machine.input()).drain()
+    actual = site.send(in_order(machine.input(cut_off("feed", 1200, 3000)) + other)).drain()
+    assert written(actual) == written(expected)
+
+
+def test_archive_knows_where_the_feed_stopped(site, iopulse, tmp_path):
+    machine = Machine(RUNS, HOUR)
+    site.send([(arrival, message) for arrival, message in machine.input()
+               if message[2] != "feed" or arrival <= START + 1200])
+    live = by_job(site.drain("-o", f"archive.path={tmp_path}/archive")["profiles"])["ends"]
+    replayed = by_job(iopulse.json("replay", tmp_path / "archive", "--records", "profile"))["ends"]
+    assert replayed["doubts"] == ["job_feed_behind"]
+    assert replayed["write"]["bytes_low"] == live["write_bytes_low"] == \
+        machine.written(["n3"], 600, 1200)
+
+
+def test_jobs_that_take_turns_have_true_bounds(site):
+    """The first one goes on at 1201, which the feed sees at 1259. Only that one writes."""
+    machine = Machine([Run("one", 600, 3000, ["n1"]), Run("two", 600, 3000, ["n1"])], HOUR)
+    machine.wrote.update({key: 0 for key in machine.wrote if 900 < key[2] <= 1200})
+    feed = wire.Reporter("states")
+    states = [(START + time, feed.message([
+        wire.job(job, START + 600, state="RUNNING" if job == runs else "SUSPENDED")
+        for job in ("one", "two")])) for time, runs in ((601, "one"), (900, "two"), (1259, "one"))]
+    profiles = by_job(site.send(in_order(machine.input() + states)).drain()["profiles"])
+    assert profiles["two"]["write_bytes_low"] == 0
+    assert profiles["one"]["write_bytes_high"] == machine.written(["n1"], 600, 3000)
+
+
+def test_job_without_node_hooks_is_in_doubt_after_a_reboot(site):
+    agent, feed = wire.Reporter("n1/work", "work"), wire.Reporter("ctl/notify")
+    pairs = [(START + 600, feed.message([wire.job("dead", START + 600, None, ["n1"])]))]
+    pairs += [(START + t1 + 0.5, agent.message(
+        samples=[wire.sample("n1", START + t1 - 60, START + t1, write_bytes=MIB,
+                             booted=START + 1230 if t1 == 1260 else None)],
+        progress=wire.progress(START + t1))) for t1 in range(60, HOUR, 60)]
+    [dead] = site.send(in_order(pairs)).drain()["profiles"]
+    assert (dead["write_bytes_low"], dead["doubts"]) == (10 * MIB, '["after_end"]')
 
 
 def test_suspended_job_leaves_its_node_to_the_one_that_preempts_it(site, iopulse, tmp_path):

@@ -96,7 +96,7 @@ def test_a_shared_node_waits_for_servers_that_are_behind(iopulse, kafka):
     (["detect.metadata_storm.duration=3m", "detect.metadata_storm.calm=1m"], [8, 11]),
     (["detect.metadata_storm.threshold=6k"], []),
     (["detect.metadata_storm.threshold=6k", "detect.metadata_storm:work.threshold=100"], [6, 15]),
-    (["detect.metadata_storm:home.enabled=no"], [6, 15]),
+    (["detect.metadata_storm:home.enabled=no", "input.other_filesystems=home"], [6, 15]),
     (["detect.metadata_storm:work.enabled=no"], []),
     (["exempt.a.users=bob, ann"], []),
     (["exempt.a.programs=sol*"], []),

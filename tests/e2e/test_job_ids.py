@@ -177,4 +177,4 @@ def test_ids_that_find_no_job_are_told(iopulse, raw, advice):
 
 
 def test_ids_of_a_template_reveal_the_wrong_time_zone(iopulse):
-    assert "--timezone" in replay_with_table(iopulse, {"7:500:n1": 5}, START - 7200)[1]
+    assert "--timezone" in replay_with_table(iopulse, {"7:500:n1": 5}, START - 7200, "--lenient")[1]

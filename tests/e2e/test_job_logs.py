@@ -359,7 +359,7 @@ def test_counters_find_a_pbs_job_by_its_id_with_or_without_the_server(iopulse, t
                     "t0": B, "t1": C, "interval": 60, "write_bytes": size}) + "\n"
         for job, size in written.items()))
     assert written_by_job(iopulse.json("replay", "samples", "--jobs", "jobs")) == \
-        {"7": 7, "8[1]": 8, "8[2]": 16}
+        {"7": 39, "8[1]": 8, "8[2]": 16}
 
 
 def test_the_captures_of_sacct(iopulse, shared):

@@ -215,7 +215,7 @@ def test_nodes_are_needed_only_if_the_counters_carry_no_ids(iopulse, tmp_path):
     records = iopulse.json("replay", "ids", "--jobs", "jobs", "--strict")
     assert written_by_job(records) == {"7": 4096} and records[0]["user"] == "u1"
     log = small_archive().write(tmp_path)[0]
-    assert "NodeList" in iopulse.run("replay", log, "--jobs", "jobs").stderr
+    assert "NodeList" in iopulse.refusal("replay", log, "--jobs", "jobs")
 
 
 def test_the_cases_from_the_field(iopulse, shared):

@@ -167,3 +167,11 @@ def test_live_mounts(agent, shared):
         put(client.root, files)
         written += sum(sample["write_bytes"] for sample in client.show({}))
     assert written == 80 * MIB
+
+
+def test_a_verdict_does_not_vouch_for_mapped_files(iopulse, shared):
+    folder = shared / "data/live/lustre-mmap-tiny"
+    iopulse.run("replay", *folder.glob("*.log.gz"), "--jobs", folder / "jobs.txt", "--db", "io.db")
+    assert [job for job in (503, 506)
+            if "If it maps" in " ".join(iopulse.run("job", job, "--db", "io.db").stdout.split())] \
+        == [503]

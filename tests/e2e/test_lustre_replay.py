@@ -70,9 +70,10 @@ def test_each_job_gets_what_was_planted(iopulse, seed, version, with_totals):
 
     [load] = of_type(records, "load")
     everything = sum(site.planted.values(), Counter())
+    seconds = site.snapshots[-1][0] - site.snapshots[0][0]
     load["jobs"].sort(key=lambda job: job["job"])
     assert mismatches({
-        "rate": {"meta": {name: ops / 86400 for name, ops in meta_of(everything).items()}},
+        "rate": {"meta": {name: ops / seconds for name, ops in meta_of(everything).items()}},
         "latency": latency_of(everything if version == NEW else Counter()),
         "jobs": [{"job": job, **amounts_of(site.planted[job])} for job in site.JOBS],
         "unknown_ids": [{"job": "rsync.0", "program": "rsync", "user": "0",

@@ -61,8 +61,10 @@ JOBS = [wire.job("1", START - HOUR, None, ["n1"], user="ada"),
 @pytest.mark.parametrize("odd, culprit, rule", [
     (lambda: [feed(JOBS), agent("odd", HOUR)], "odd", "reporter_behind"),
     (lambda: [feed(JOBS), agent("odd", lag=3000, begin=-3000)], "odd", "clock_skew"),
+    (lambda: [feed(JOBS), ((2 * arrival - START, message) for arrival, message in agent("odd"))],
+     "odd", "reporter_behind"),
     (lambda: [feed(JOBS, behind=50 * MINUTE)], "ctl", "reporter_behind")],
-    ids=["long interval", "agent behind", "feed behind"])
+    ids=["long interval", "agent behind", "agent falling behind", "feed behind"])
 def test_slow_reporter_delays_no_alert_and_is_named(site, odd, culprit, rule):
     log = log_of(agent("n1", counts=storm()), agent("n2"), *odd())
     alerts = alerts_by(site, log, STORM + 90)
@@ -78,10 +80,13 @@ def test_node_that_is_read_seldom_is_still_judged_and_counted(site):
     assert rates == [{"rate": 3 * MIB, "heard": 1}]
 
 
-def test_thousand_file_systems_beside_three_thousand_jobs(site, iopulse):
+@pytest.mark.parametrize("is_one_job", [False, True], ids=["3,000 jobs", "a job on 3,000 nodes"])
+def test_thousand_file_systems_beside_three_thousand_nodes(site, iopulse, is_one_job):
     nodes = [f"n{number}" for number in range(3000)]
     jobs = [wire.job(str(number), START + number / 100, None, [node], user=f"u{number}")
             for number, node in enumerate([*nodes, "odd"])]
+    if is_one_job:
+        jobs = [wire.job("3000", START + 30, None, [*nodes, "odd"])]
     cluster = wire.Reporter("all/x", "work")
     site.send(log_of(
         feed(jobs, until=180),
@@ -92,7 +97,22 @@ def test_thousand_file_systems_beside_three_thousand_jobs(site, iopulse):
         *(agent("odd", 60, 180, f"home{number}") for number in range(1000))))
     service = site.start("--db", site.db)
     site.wait_for_row("SELECT 1 FROM profiles WHERE job = '3000' AND seconds = 150 "
-                      "GROUP BY job HAVING count(*) = 1000")
+                      "GROUP BY job HAVING count(*) >= 1000")
+    assert_small(site, iopulse, service)
+
+
+def test_many_jobs_on_a_node_with_a_thousand_idle_file_systems(site, iopulse):
+    jobs = [wire.job(str(number), START + 10 * number, START + 10 * number + 10, ["odd"])
+            for number in range(150)]
+    site.send(log_of(feed(jobs, until=1500), *(
+        agent("odd", 100, 1500, f"home{number}", counts=lambda t0: {"write_bytes": 0})
+        for number in range(1000))))
+    service = site.start("--db", site.db)
+    site.wait_for_row("SELECT 1 FROM jobs WHERE job = '149'")
+    assert_small(site, iopulse, service)
+
+
+def assert_small(site, iopulse, service):
     site.wait_to_catch_up()
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())
     service.stop()

@@ -53,7 +53,7 @@ def test_replays_leave_the_same_rows_and_answers(iopulse, tmp_path, both):
                 small_archive(jobs), small_archive(jobs, range(2, 5), NODES[:1])]
     for archive in archives:
         for db in both:
-            iopulse.run("replay", *archive.write(tmp_path), "--db", db.address)
+            iopulse.run("replay", *archive.write(tmp_path), "--db", db.address, "--replace")
     contents = both[0].contents()
     assert both[1].contents() == contents and len(contents["profiles"]) > 7
     commands = [*(["jobs", "--sort", order, "--format", "csv"] for order in ORDERS),

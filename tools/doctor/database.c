@@ -3,6 +3,7 @@
 #include "runtime/util/mounts.h"
 #include "sinks/database/engine.h"
 #include "sinks/database/migration.h"
+#include "sinks/database/schema.h"
 #include "tools/doctor/exam.h"
 
 #include <math.h>
@@ -50,13 +51,37 @@ static void stop_checking(int signal_number) {
     sqlite3_interrupt(being_checked); /* it only sets a flag */
 }
 
-/* SQLite notices damage only on the pages that a query reads, so all are read here. That is stopped
- * in time, since a large file is no fault. Returns false if it is damaged. */
+/* SQLite notices damage only on the pages that a query reads, and not at all within a long text.
+ * No text of ours has a zero byte, which a zeroed page does. The caller frees it. */
+static char *damage_query(void) {
+    sqlite3_stmt *column = NULL;
+    struct iop_buffer sql = { 0 };
+    iop_buffer_puts(&sql, "SELECT * FROM pragma_quick_check(1) WHERE quick_check != 'ok'");
+    sqlite3_prepare_v2(being_checked,
+                       "SELECT group_concat(printf('instr(CAST(\"%w\" AS BLOB), x''00'')', name),"
+                       " ' OR ') FROM pragma_table_info(?) WHERE type = 'TEXT'",
+                       -1, &column, NULL);
+    IOP_EACH_BIT (type, iop_stored_types()) {
+        const char *table = iop_table_of((enum iop_record_type)type)->name;
+        sqlite3_bind_text(column, 1, table, -1, SQLITE_STATIC);
+        if (sqlite3_step(column) == SQLITE_ROW && sqlite3_column_text(column, 0))
+            iop_buffer_printf(&sql, " UNION ALL SELECT 'a row of %s has zeros' FROM %s WHERE %s",
+                              table, table, (const char *)sqlite3_column_text(column, 0));
+        sqlite3_reset(column);
+    }
+    sqlite3_finalize(column);
+    iop_buffer_puts(&sql, " UNION ALL SELECT 'ok'");
+    return iop_buffer_text(&sql);
+}
+
+/* It is stopped in time, since a large file is no fault. Returns false if it is damaged. */
 static bool examine_pages(const struct iop_exam *exam, const char *path) {
     sqlite3_stmt *check = NULL;
     sqlite3_open_v2(path, &being_checked, SQLITE_OPEN_READONLY, NULL);
     sqlite3_busy_timeout(being_checked, 1000);
-    int code = sqlite3_prepare_v2(being_checked, "PRAGMA quick_check(1)", -1, &check, NULL);
+    char *sql = damage_query();
+    int code = sqlite3_prepare_v2(being_checked, sql, -1, &check, NULL);
+    free(sql);
     sigaction(SIGALRM, &(struct sigaction){ .sa_handler = stop_checking, .sa_flags = SA_RESTART },
               NULL);
     iop_time patience = IOP_MAX((exam->deadline - iop_steady_clock()) / 4 * 3, 1);

@@ -41,7 +41,7 @@ static char *explain_doubts(const struct iop_profile *profile) {
         { "reset", "counters restarted" },
         { "lower_bound", "the source is known to miss some of it" },
         { "late_data", "some data came too late for the rates" },
-        { "after_end", "some I/O under its id came after its end" },
+        { "after_end", "some I/O came after its end, or after a reboot of its node" },
     };
     const char *const *doubts = profile->doubts.items;
     struct iop_buffer text = { 0 };
@@ -84,6 +84,26 @@ static void write_amount(struct iop_buffer *text, const struct iop_profile *prof
         iop_buffer_printf(text, "about %s", iop_size_label(bytes).text);
 }
 
+static bool has_doubt(const struct iop_profile *profile, const char *doubt) {
+    const char *const *doubts = profile->doubts.items;
+    for (size_t i = 0; doubts && i < profile->doubts.count; i++)
+        if (iop_compare_text(doubts[i], doubt) == 0)
+            return true;
+    return false;
+}
+
+/* Lustre's servers get a mapped file's I/O without the job's id, so their figure can lack it. */
+static void tell_uncounted(const struct iop_chapter *best, const struct iop_chapter *other,
+                           const struct iop_listener *listener) {
+    if (iop_side_of(best->profile->side) == IOP_SERVER && !other->profile->shared_nodes &&
+        has_doubt(other->profile, "lower_bound"))
+        tell(listener, NULL,
+             iop_format("Its nodes could not count the bytes of all its I/O on %s. If it maps "
+                        "files into memory, it may have moved more than the servers saw of it.",
+                        best->fs),
+             NULL);
+}
+
 static void tell_gist(const struct iop_chapter *chapter, const struct iop_listener *listener) {
     static const char *const verbs[] = { "read", "wrote" };
     const struct iop_profile *profile = chapter->profile;
@@ -108,7 +128,7 @@ static void tell_gist(const struct iop_chapter *chapter, const struct iop_listen
     if (profile->observed < well_observed)
         iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.",
                           iop_percent_label(profile->observed).text);
-    if (profile->shared_nodes && !iop_profile_is_exact(profile))
+    if (profile->doubts.items ? has_doubt(profile, "shared_node") : profile->shared_nodes)
         iop_buffer_puts(&text, " It shared nodes, so these are estimates.");
     tell(listener, NULL, iop_buffer_text(&text), NULL);
 }
@@ -246,9 +266,14 @@ void iop_tell_verdict(const struct iop_job_story *story, const struct iop_listen
     if (story->chapters.count == 0)
         tell(listener, NULL, iop_format("The job %s.", iop_explain_no_io(story->run, story->fs)),
              NULL);
-    IOP_EACH (chapter, story->chapters)
-        if (!chapter->repeats)
+    const struct iop_chapter *best = story->chapters.item;
+    IOP_EACH (chapter, story->chapters) {
+        best = chapter->repeats ? best : chapter;
+        if (chapter->repeats)
+            tell_uncounted(best, chapter, listener);
+        else
             tell_gist(chapter, listener);
+    }
     IOP_EACH (record, story->alerts) {
         const struct iop_alert *alert = record->alert;
         if (!is_own(story, alert))
