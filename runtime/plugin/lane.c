@@ -1,11 +1,20 @@
 #include "runtime/plugin/lane.h"
 
+/* The order must not follow the input's. If both sides see a trouble at one instant, it decides
+ * which of them the alert speaks of. */
+static bool precedes(const struct iop_lane *a, const struct iop_lane *b) {
+    return a->fs == b->fs ? a->side < b->side : strcmp(a->fs->text, b->fs->text) < 0;
+}
+
 void *iop_lanes_add(struct iop_lanes *lanes, const struct iop_name *fs, enum iop_side side,
                     size_t size) {
     struct iop_lane *lane = iop_alloc(size);
     *lane = (struct iop_lane){ fs, side };
     IOP_AT(lanes->by_name, 2 * (size_t)fs->id + side) = lane;
-    *IOP_PUSH(*lanes) = lane;
+    void **place = IOP_PUSH(*lanes);
+    for (; place > lanes->item && precedes(lane, place[-1]); place--)
+        place[0] = place[-1];
+    *place = lane;
     return lane;
 }
 

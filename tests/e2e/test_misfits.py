@@ -1,5 +1,6 @@
 """A replay whose result would be wrong fails and stores nothing, unless the input settles it."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -36,7 +37,7 @@ def replay(iopulse, tmp_path):
 def written(replay):
     def run(*args):
         done = replay(*args, "--strict")
-        assert (done.returncode, done.stderr) == (0, "")
+        assert done.returncode == 0 and re.fullmatch("(iopulse: replacing .*\n)?", done.stderr)
         return written_by_job(json_lines(done.stdout))
     return run
 

@@ -8,7 +8,7 @@ import time
 import msgpack
 import pytest
 
-from archives import MIDNIGHT, random_archive
+from archives import MIDNIGHT, Archive, random_archive
 from databases import PASSWORD, PostgresDatabase, SqliteFile
 from harness import json_lines, wait_for
 from machine import HOUR, Machine, random_runs, slices
@@ -49,11 +49,12 @@ def drain(site, *databases):
 
 def test_replays_leave_the_same_rows_and_answers(iopulse, tmp_path, both):
     jobs = [JOB._replace(id=name, nodes=NODES[:1]) for name in ("a", "B", "70_1", "70_2")]
-    archives = [random_archive(2), random_archive(2), small_archive(jobs, range(3, 7)),
-                small_archive(jobs), small_archive(jobs, range(2, 5), NODES[:1])]
+    archives = [small_archive(jobs, range(3, 7)), small_archive(jobs), small_archive(jobs),
+                Archive([line.replace(" _fs_ ", " _fs_ odd") for line in random_archive(2).lines],
+                        random_archive(2).jobs)]
     for archive in archives:
         for db in both:
-            iopulse.run("replay", *archive.write(tmp_path), "--db", db.address, "--replace")
+            iopulse.run("replay", *archive.write(tmp_path), "--db", db.address)
     contents = both[0].contents()
     assert both[1].contents() == contents and len(contents["profiles"]) > 7
     commands = [*(["jobs", "--sort", order, "--format", "csv"] for order in ORDERS),

@@ -288,9 +288,9 @@ def assert_nights_equal_one(iopulse, folder, nights, jobs):
 
 @pytest.mark.parametrize("absent", [0, 1])
 def test_a_node_with_a_long_name_is_down_for_a_night(iopulse, tmp_path, absent):
-    names = [f"{node}.example.org" for node in NODES]
     assert_nights_equal_one(iopulse, tmp_path, [
-        log(night, nodes=names[:1] if number == absent else names)
+        [line.replace(" _rc_", ".example.org _rc_")
+         for line in log(night, nodes=NODES[:1] if number == absent else NODES)]
         for number, night in enumerate(NIGHTS[:3])], JOBS)
 
 
