@@ -46,9 +46,9 @@ static bool has_stand_in(const struct iop_feeds *feeds, const struct iop_reporte
 static bool is_expected(const struct iop_reporter *feed, const struct iop_patience *patience,
                         iop_time give_up_after) {
     iop_time away = patience->clock - feed->heard;
-    return feed->cluster ? away <= IOP_MIN(give_up_after,
-                                           AWAITED_PER_RUN_TIME * (feed->progress - feed->first))
-                         : !feed->gone && away <= IOP_MIN(give_up_after, patience->max_lag);
+    iop_time earned = feed->cluster ? AWAITED_PER_RUN_TIME * (feed->progress - feed->first) : 0;
+    return (feed->cluster || !feed->gone) &&
+           away <= IOP_MIN(give_up_after, IOP_MAX(patience->max_lag, earned));
 }
 
 void iop_feeds_review(struct iop_feeds *feeds, const struct iop_patience *patience,
