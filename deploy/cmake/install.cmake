@@ -53,5 +53,5 @@ install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN 
         REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT server)
 
-include(runtime/outside/install.cmake)
+include(runtime/external/install.cmake)
 include(deploy/cmake/packages.cmake)

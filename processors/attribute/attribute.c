@@ -2,12 +2,12 @@
  * complete. A sample waits here until the job feeds have told all jobs up to its end. While a feed
  * is away or behind, the sample also goes out at once as a provisional attribution, so that alerts
  * and windows go on, and is repeated when its jobs are known. */
-#include "processors/attribute/feeds.h"
-#include "processors/attribute/held.h"
+#include "processors/attribute/held_samples.h"
+#include "processors/attribute/job_feeds.h"
 #include "processors/attribute/shares.h"
 #include "processors/attribute/split.h"
-#include "runtime/plugin/clocks.h"
-#include "runtime/plugin/templates.h"
+#include "runtime/hpc/job_id_templates.h"
+#include "runtime/plugin/node_clocks.h"
 
 /* So many samples of a file system are kept for a job feed even when they are older than max_lag.
  */
@@ -18,7 +18,7 @@ enum { PLENTY_OF_SAMPLES = 250000 };
 /* Runs begin and end without waiting for a file system that is read less often than this. */
 #define SLOW_INTERVAL (10 * IOP_MINUTE)
 
-struct lane {
+struct fs_side {
     struct iop_clocks clocks; /* with the key */
     struct iop_reporters reporters;
     struct iop_heap held;
@@ -30,13 +30,13 @@ struct lane {
 
 struct attribute {
     struct iop_lifecycle life;
-    struct iop_patience patience;
+    struct iop_wait_limits wait_limits;
     const char *templates;
     struct iop_origin_texts origin;
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
     struct iop_feeds feeds;
     iop_time archived_feed; /* in a replay: how far the archive's job feed had come, or 0 */
-    iop_time last_review;   /* of all lanes, on the waiting clock */
+    iop_time last_review;   /* of all file system sides, on the waiting clock */
     struct iop_shares shares;
 };
 
@@ -55,9 +55,9 @@ static const struct iop_option options[] = {
       .help =
           "A longer sample gives no rate, and goes to a job only if it carries its id, or that job "
           "alone held its node throughout." },
-    { OPTION("max_wait", patience.max_wait, DURATION), .fallback = "60s",
+    { OPTION("max_wait", wait_limits.max_wait, DURATION), .fallback = "60s",
       .help = "How long to wait for a silent reporter; at least three of its intervals." },
-    { OPTION("max_lag", patience.max_lag, DURATION), .fallback = "1h",
+    { OPTION("max_lag", wait_limits.max_lag, DURATION), .fallback = "1h",
       .help = "How far a reporter that is catching up may be behind the others and still be waited "
               "for. Rates and load are revised for so long." },
     { OPTION("linger", life.linger, DURATION), .fallback = "1d", .min = IOP_SECOND,
@@ -96,11 +96,12 @@ static bool may_infer(const struct attribute *self, const struct iop_processor_h
 
 /* `result` comes with the sample, and says whether this is its first or its last turn. */
 static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
-                             const struct lane *lane, struct iop_attribution result) {
+                             const struct fs_side *fs_side, struct iop_attribution result) {
     const struct iop_sample *sample = result.sample;
     result.nonzero = iop_counters_nonzero(&sample->counters);
     result.overlong = is_overlong(self, sample);
-    result.is_slow = iop_reporters_outpace(&lane->reporters, &self->patience, sample->interval);
+    result.is_slow =
+        iop_reporters_outpace(&fs_side->reporters, &self->wait_limits, sample->interval);
     result.unattributed = &sample->counters;
     if (sample->job) {
         result.origin = iop_templates_match(self->templates, sample->job, &self->origin);
@@ -115,11 +116,11 @@ static void attribute_sample(struct attribute *self, const struct iop_processor_
     iop_emit(&host->out, IOP_ATTRIBUTION, &result);
 }
 
-static struct lane *hear_lane(struct attribute *self, const struct iop_name *fs,
-                              enum iop_side side) {
-    struct lane *lane = iop_lanes_get(&self->lanes, fs, side, sizeof *lane);
-    lane->heard = self->patience.clock;
-    return lane;
+static struct fs_side *hear_fs_side(struct attribute *self, const struct iop_name *fs,
+                                    enum iop_side side) {
+    struct fs_side *fs_side = iop_fs_sides_get(&self->fs_sides, fs, side, sizeof *fs_side);
+    fs_side->heard = self->wait_limits.clock;
+    return fs_side;
 }
 
 /* One that gives no rate need not hold the windows back. */
@@ -130,22 +131,22 @@ static void hold(const struct attribute *self, struct iop_heap *held,
 
 static void take_sample(struct attribute *self, const struct iop_processor_host *host,
                         const struct iop_sample *sample) {
-    struct lane *lane = hear_lane(self, sample->fs, sample->side);
+    struct fs_side *fs_side = hear_fs_side(self, sample->fs, sample->side);
     struct iop_sample redated;
     if (!host->is_replay)
-        sample = iop_clocks_date_sample(&lane->clocks, sample, host->arrival, &redated);
+        sample = iop_clocks_date_sample(&fs_side->clocks, sample, host->arrival, &redated);
     if (sample->booted && sample->side == IOP_CLIENT)
         iop_lifecycle_reboot(&self->life, host, sample);
     if (sample->t1 <= jobs_known_until(self))
-        attribute_sample(self, host, lane, (struct iop_attribution){ .sample = sample });
+        attribute_sample(self, host, fs_side, (struct iop_attribution){ .sample = sample });
     else
-        hold(self, &lane->held, sample);
+        hold(self, &fs_side->held, sample);
 }
 
 static void take_job(struct attribute *self, const struct iop_processor_host *host,
                      struct iop_job job) {
     if (!host->is_replay) {
-        iop_clocks_date_job(&self->lanes, &job, host->arrival);
+        iop_clocks_date_job(&self->fs_sides, &job, host->arrival);
         iop_feeds_note_job(&self->feeds, host, &job);
     }
     if (job.end != IOP_NO_TIME)
@@ -154,25 +155,26 @@ static void take_job(struct attribute *self, const struct iop_processor_host *ho
 }
 
 static void release_held(struct attribute *self, const struct iop_processor_host *host,
-                         struct lane *lane, iop_time until) {
+                         struct fs_side *fs_side, iop_time until) {
     struct iop_sample sample;
-    while (iop_held_take(&lane->guessed, &lane->clocks.key, until, &sample)) {
-        attribute_sample(self, host, lane, (struct iop_attribution){ &sample, .repeated = true });
+    while (iop_held_take(&fs_side->guessed, &fs_side->clocks.key, until, &sample)) {
+        attribute_sample(self, host, fs_side,
+                         (struct iop_attribution){ &sample, .repeated = true });
         free((char *)sample.job);
     }
-    while (iop_held_take(&lane->held, &lane->clocks.key, until, &sample)) {
-        attribute_sample(self, host, lane, (struct iop_attribution){ .sample = &sample });
+    while (iop_held_take(&fs_side->held, &fs_side->clocks.key, until, &sample)) {
+        attribute_sample(self, host, fs_side, (struct iop_attribution){ .sample = &sample });
         free((char *)sample.job);
     }
 }
 
 static void guess_held(struct attribute *self, const struct iop_processor_host *host,
-                       struct lane *lane) {
+                       struct fs_side *fs_side) {
     struct iop_sample sample;
-    while (iop_held_take(&lane->held, &lane->clocks.key, jobs_awaited_until(self), &sample)) {
-        attribute_sample(self, host, lane,
+    while (iop_held_take(&fs_side->held, &fs_side->clocks.key, jobs_awaited_until(self), &sample)) {
+        attribute_sample(self, host, fs_side,
                          (struct iop_attribution){ &sample, .provisional = true });
-        hold(self, &lane->guessed, &sample);
+        hold(self, &fs_side->guessed, &sample);
         free((char *)sample.job);
     }
 }
@@ -180,14 +182,14 @@ static void guess_held(struct attribute *self, const struct iop_processor_host *
 /* The minute is for a sample that is as long as max_lag. */
 static struct iop_watermark watermark_of(const struct attribute *self,
                                          const struct iop_processor_host *host,
-                                         const struct lane *lane) {
-    iop_time span = host->is_replay ? 0 : self->patience.max_lag + IOP_MINUTE;
-    return (struct iop_watermark){ .fs = lane->clocks.key.fs,
-                                   .side = lane->clocks.key.side,
-                                   .time = lane->watermark,
-                                   .settled = lane->settled,
-                                   .revisable = lane->settled - span,
-                                   .paced = lane->paced };
+                                         const struct fs_side *fs_side) {
+    iop_time span = host->is_replay ? 0 : self->wait_limits.max_lag + IOP_MINUTE;
+    return (struct iop_watermark){ .fs = fs_side->clocks.key.fs,
+                                   .side = fs_side->clocks.key.side,
+                                   .time = fs_side->watermark,
+                                   .settled = fs_side->settled,
+                                   .revisable = fs_side->settled - span,
+                                   .paced = fs_side->paced };
 }
 
 static void send_watermark(const struct iop_processor_host *host, struct iop_watermark watermark) {
@@ -195,82 +197,85 @@ static void send_watermark(const struct iop_processor_host *host, struct iop_wat
 }
 
 /* Returns whether the watermark moved. */
-static bool advance_lane(struct attribute *self, const struct iop_processor_host *host,
-                         struct lane *lane) {
+static bool advance_fs_side(struct attribute *self, const struct iop_processor_host *host,
+                            struct fs_side *fs_side) {
     iop_time known = jobs_known_until(self);
-    if (lane->guessed.count > PLENTY_OF_SAMPLES)
-        known = IOP_MAX(known, lane->watermark - self->patience.max_lag);
-    release_held(self, host, lane, known);
+    if (fs_side->guessed.count > PLENTY_OF_SAMPLES)
+        known = IOP_MAX(known, fs_side->watermark - self->wait_limits.max_lag);
+    release_held(self, host, fs_side, known);
     if (known < jobs_awaited_until(self))
-        guess_held(self, host, lane);
-    iop_time time = iop_reporters_least(&lane->reporters, &self->patience, lane->watermark);
-    lane->deserted = time == IOP_FOREVER;
-    if (lane->deserted && (host->is_replay || lane->reporters.all.count == 0))
+        guess_held(self, host, fs_side);
+    iop_time time =
+        iop_reporters_least(&fs_side->reporters, &self->wait_limits, fs_side->watermark);
+    fs_side->deserted = time == IOP_FOREVER;
+    if (fs_side->deserted && (host->is_replay || fs_side->reporters.all.count == 0))
         return false;
     time = IOP_MIN(time, jobs_awaited_until(self));
     if (time == IOP_FOREVER) /* nobody is left, so follow the other file systems at a distance */
-        time = self->life.front - self->patience.max_lag;
-    time = IOP_MAX(lane->watermark, IOP_MIN(time, iop_heap_least(&lane->held)));
-    iop_time settled = IOP_MIN(time, IOP_MIN(known, iop_heap_least(&lane->guessed)));
-    if (time == lane->watermark && settled <= lane->settled)
+        time = self->life.front - self->wait_limits.max_lag;
+    time = IOP_MAX(fs_side->watermark, IOP_MIN(time, iop_heap_least(&fs_side->held)));
+    iop_time settled = IOP_MIN(time, IOP_MIN(known, iop_heap_least(&fs_side->guessed)));
+    if (time == fs_side->watermark && settled <= fs_side->settled)
         return false;
-    lane->watermark = time;
-    lane->settled = IOP_MAX(lane->settled, settled);
+    fs_side->watermark = time;
+    fs_side->settled = IOP_MAX(fs_side->settled, settled);
     self->life.front = IOP_MAX(self->life.front, time);
-    send_watermark(host, watermark_of(self, host, lane));
+    send_watermark(host, watermark_of(self, host, fs_side));
     return true;
 }
 
 /* The lowest watermark, but for odd file systems. A partition without samples follows the feed. */
 static iop_time horizon_of(const struct attribute *self, const struct iop_processor_host *host) {
     iop_time horizon = IOP_FOREVER, of_usual = IOP_FOREVER;
-    IOP_EACH (item, self->lanes) {
-        const struct lane *lane = *item;
-        if (lane->reporters.all.count == 0)
+    IOP_EACH (item, self->fs_sides) {
+        const struct fs_side *fs_side = *item;
+        if (fs_side->reporters.all.count == 0)
             continue;
-        horizon = IOP_MIN(horizon, lane->watermark);
-        if (host->is_replay || (!lane->deserted && lane->reporters.pace.interval <= SLOW_INTERVAL))
-            of_usual = IOP_MIN(of_usual, lane->watermark);
+        horizon = IOP_MIN(horizon, fs_side->watermark);
+        if (host->is_replay ||
+            (!fs_side->deserted && fs_side->reporters.pace.interval <= SLOW_INTERVAL))
+            of_usual = IOP_MIN(of_usual, fs_side->watermark);
     }
     if (horizon != IOP_FOREVER)
         return of_usual == IOP_FOREVER ? horizon : of_usual;
     iop_time awaited = jobs_awaited_until(self);
-    return awaited == IOP_FOREVER ? 0 : awaited - self->life.max_gap - self->patience.max_lag;
+    return awaited == IOP_FOREVER ? 0 : awaited - self->life.max_gap - self->wait_limits.max_lag;
 }
 
-static void measure_paces(struct attribute *self, struct lane *lane) {
-    if (lane && lane->reporters.pace.until_count-- == 0)
-        iop_pace_measure(&lane->reporters.pace,
-                         (const struct iop_reporters *[]){ &lane->reporters }, 1, &self->patience);
-    if (self->patience.pace.until_count-- > 0)
+static void measure_paces(struct attribute *self, struct fs_side *fs_side) {
+    if (fs_side && fs_side->reporters.pace.until_count-- == 0)
+        iop_pace_measure(&fs_side->reporters.pace,
+                         (const struct iop_reporters *[]){ &fs_side->reporters }, 1,
+                         &self->wait_limits);
+    if (self->wait_limits.pace.until_count-- > 0)
         return;
     IOP_VECTOR(const struct iop_reporters *) sets = { 0 };
     *IOP_PUSH(sets) = &self->feeds.reporters;
-    IOP_EACH (other, self->lanes)
-        *IOP_PUSH(sets) = &((struct lane *)*other)->reporters;
-    iop_pace_measure(&self->patience.pace, sets.item, sets.count, &self->patience);
+    IOP_EACH (other, self->fs_sides)
+        *IOP_PUSH(sets) = &((struct fs_side *)*other)->reporters;
+    iop_pace_measure(&self->wait_limits.pace, sets.item, sets.count, &self->wait_limits);
     free(sets.item);
 }
 
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    iop_reporters_free(&lane->reporters);
-    iop_clocks_release(&lane->clocks);
-    iop_held_free(&lane->held);
-    iop_held_free(&lane->guessed);
+static void release_fs_side(void *item) {
+    struct fs_side *fs_side = item;
+    iop_reporters_free(&fs_side->reporters);
+    iop_clocks_release(&fs_side->clocks);
+    iop_held_free(&fs_side->held);
+    iop_held_free(&fs_side->guessed);
 }
 
-static void forget_gone_lanes(struct attribute *self, const struct iop_processor_host *host) {
-    for (size_t i = self->lanes.count; i-- > 0;) {
-        struct lane *lane = self->lanes.item[i];
-        if (!lane->deserted || lane->held.count + lane->guessed.count > 0 ||
-            self->patience.clock - lane->heard <= IOP_MAX(FORGOTTEN_AFTER, self->life.linger))
+static void forget_gone_fs_sides(struct attribute *self, const struct iop_processor_host *host) {
+    for (size_t i = self->fs_sides.count; i-- > 0;) {
+        struct fs_side *fs_side = self->fs_sides.item[i];
+        if (!fs_side->deserted || fs_side->held.count + fs_side->guessed.count > 0 ||
+            self->wait_limits.clock - fs_side->heard <= IOP_MAX(FORGOTTEN_AFTER, self->life.linger))
             continue;
-        lane->watermark = lane->settled = self->life.front - self->patience.max_lag;
-        struct iop_watermark last = watermark_of(self, host, lane);
+        fs_side->watermark = fs_side->settled = self->life.front - self->wait_limits.max_lag;
+        struct iop_watermark last = watermark_of(self, host, fs_side);
         last.deserted = last.forgotten = true;
         send_watermark(host, last);
-        iop_lanes_remove(&self->lanes, lane, release_lane);
+        iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
     }
 }
 
@@ -279,36 +284,37 @@ static void forget_gone_lanes(struct attribute *self, const struct iop_processor
 static bool review_feeds(struct attribute *self) {
     iop_time known = jobs_known_until(self), awaited = jobs_awaited_until(self);
     if (has_feed(self))
-        iop_feeds_review(&self->feeds, &self->patience, self->life.front, self->life.linger / 2);
+        iop_feeds_review(&self->feeds, &self->wait_limits, self->life.front, self->life.linger / 2);
     return known != jobs_known_until(self) || awaited != jobs_awaited_until(self);
 }
 
 static void take_progress(struct attribute *self, const struct iop_processor_host *host,
                           const struct iop_progress *progress) {
-    struct lane *lane = progress->fs ? hear_lane(self, progress->fs, progress->side) : NULL;
-    if (lane) {
-        iop_reporters_hear(&lane->reporters, &self->patience, host, progress);
-        lane->heard = self->patience.clock;
-        lane->paced = progress->interval > 0;
+    struct fs_side *fs_side =
+        progress->fs ? hear_fs_side(self, progress->fs, progress->side) : NULL;
+    if (fs_side) {
+        iop_reporters_hear(&fs_side->reporters, &self->wait_limits, host, progress);
+        fs_side->heard = self->wait_limits.clock;
+        fs_side->paced = progress->interval > 0;
     } else {
-        iop_feeds_hear(&self->feeds, &self->patience, host, progress);
+        iop_feeds_hear(&self->feeds, &self->wait_limits, host, progress);
     }
     if (!host->is_replay)
-        measure_paces(self, lane);
+        measure_paces(self, fs_side);
 
-    bool moved = !lane;
-    if (review_feeds(self) || self->patience.clock - self->last_review >= IOP_SECOND) {
-        self->last_review = self->patience.clock;
-        IOP_EACH (other, self->lanes)
-            moved |= advance_lane(self, host, *other);
-        forget_gone_lanes(self, host);
-    } else if (lane) {
-        moved = advance_lane(self, host, lane);
+    bool moved = !fs_side;
+    if (review_feeds(self) || self->wait_limits.clock - self->last_review >= IOP_SECOND) {
+        self->last_review = self->wait_limits.clock;
+        IOP_EACH (other, self->fs_sides)
+            moved |= advance_fs_side(self, host, *other);
+        forget_gone_fs_sides(self, host);
+    } else if (fs_side) {
+        moved = advance_fs_side(self, host, fs_side);
     }
     if (moved)
         iop_lifecycle_advance(&self->life, host, horizon_of(self, host));
-    if (lane && progress->state == IOP_REPORTER_LEAVING && lane->deserted) {
-        struct iop_watermark watermark = watermark_of(self, host, lane);
+    if (fs_side && progress->state == IOP_REPORTER_LEAVING && fs_side->deserted) {
+        struct iop_watermark watermark = watermark_of(self, host, fs_side);
         watermark.deserted = true;
         send_watermark(host, watermark);
     }
@@ -335,53 +341,53 @@ static void process(void *instance, const struct iop_processor_host *host,
         take_progress(self, host, record->progress);
         break;
     default:
-        IOP_EACH (lane, self->lanes)
-            release_held(self, host, *lane, IOP_FOREVER);
+        IOP_EACH (fs_side, self->fs_sides)
+            release_held(self, host, *fs_side, IOP_FOREVER);
         iop_lifecycle_finish(&self->life, host);
     }
 }
 
-static void persist_lane(void *item, struct iop_state *state) {
-    struct lane *lane = item;
-    iop_reporters_persist(&lane->reporters, state);
-    iop_clocks_persist(&lane->clocks, state);
-    iop_held_persist(&lane->held, state);
-    iop_state_i64(state, &lane->watermark);
-    iop_state_bool(state, &lane->paced);
+static void persist_fs_side(void *item, struct iop_state *state) {
+    struct fs_side *fs_side = item;
+    iop_reporters_persist(&fs_side->reporters, state);
+    iop_clocks_persist(&fs_side->clocks, state);
+    iop_held_persist(&fs_side->held, state);
+    iop_state_i64(state, &fs_side->watermark);
+    iop_state_bool(state, &fs_side->paced);
     if (state->version < 2) {
-        lane->settled = lane->watermark;
+        fs_side->settled = fs_side->watermark;
         return;
     }
-    iop_held_persist(&lane->guessed, state);
-    iop_state_i64(state, &lane->settled);
-    iop_state_i64(state, &lane->heard);
-    iop_state_bool(state, &lane->deserted);
+    iop_held_persist(&fs_side->guessed, state);
+    iop_state_i64(state, &fs_side->settled);
+    iop_state_i64(state, &fs_side->heard);
+    iop_state_bool(state, &fs_side->deserted);
 }
 
 static void persist(void *instance, struct iop_state *state) {
     struct attribute *self = instance;
     iop_runs_persist(&self->life.runs, state);
     iop_state_i64(state, &self->life.front);
-    iop_state_i64(state, &self->patience.clock);
-    iop_state_i64(state, &self->patience.last_arrival);
-    iop_state_i64(state, &self->patience.pace.progress);
-    iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
+    iop_state_i64(state, &self->wait_limits.clock);
+    iop_state_i64(state, &self->wait_limits.last_arrival);
+    iop_state_i64(state, &self->wait_limits.pace.progress);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
     iop_feeds_persist(&self->feeds, state);
-    iop_state_u64(state, &self->patience.pace.until_count);
+    iop_state_u64(state, &self->wait_limits.pace.until_count);
     iop_state_i64(state, &self->last_review);
     if (state->version >= 2) {
-        iop_state_i64(state, &self->patience.pace.interval);
+        iop_state_i64(state, &self->wait_limits.pace.interval);
         iop_state_i64(state, &self->archived_feed);
     } else {
-        IOP_EACH (lane, self->lanes)
-            ((struct lane *)*lane)->heard = self->patience.clock;
+        IOP_EACH (fs_side, self->fs_sides)
+            ((struct fs_side *)*fs_side)->heard = self->wait_limits.clock;
     }
 }
 
 static void release(void *instance) {
     struct attribute *self = instance;
     iop_runs_free(&self->life.runs);
-    iop_lanes_free(&self->lanes, release_lane);
+    iop_fs_sides_free(&self->fs_sides, release_fs_side);
     iop_reporters_free(&self->feeds.reporters);
     iop_shares_free(&self->shares);
 }

@@ -1,10 +1,10 @@
 #include "processors/attribute/lifecycle.h"
 
-#include "processors/attribute/ends.h"
-#include "processors/attribute/matching.h"
+#include "processors/attribute/run_end.h"
+#include "processors/attribute/run_matching.h"
 #include "processors/attribute/split.h"
-#include "runtime/plugin/facts.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/run_facts.h"
 
 static void send_change(const struct iop_lifecycle *life, const struct iop_processor_host *host,
                         const struct iop_run *run, bool forgotten) {

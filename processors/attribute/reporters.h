@@ -3,8 +3,8 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_REPORTERS_H
 #define IOP_PROCESSORS_ATTRIBUTE_REPORTERS_H
 
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/heap.h"
+#include "runtime/base/heap.h"
+#include "runtime/plugin/contract.h"
 
 struct iop_reporter {
     iop_time progress, interval;
@@ -25,13 +25,13 @@ struct iop_pace {
 /* The reporters of one file system and side, or the job feeds. Starts out zeroed. */
 struct iop_reporters {
     IOP_VECTOR(struct iop_reporter) all;
-    struct iop_roster roster;
+    struct iop_name_index name_index;
     struct iop_heap waited_for; /* by progress, which may have risen since */
     struct iop_pace pace;       /* unused for job feeds, which must keep up with everybody */
 };
 
 /* What all reporters of a stream are measured against. */
-struct iop_patience {
+struct iop_wait_limits {
     iop_time max_wait, max_lag; /* settings */
     /* Runs only while someone is heard, so an outage that silences everyone silences no one. */
     iop_time clock;
@@ -40,21 +40,21 @@ struct iop_patience {
 };
 
 struct iop_reporter *iop_reporters_hear(struct iop_reporters *reporters,
-                                        struct iop_patience *patience,
+                                        struct iop_wait_limits *wait_limits,
                                         const struct iop_processor_host *host,
                                         const struct iop_progress *progress);
 
 /* Takes the medians anew, of the `count` sets of reporters. */
 void iop_pace_measure(struct iop_pace *pace, const struct iop_reporters *const *sets, size_t count,
-                      const struct iop_patience *patience);
+                      const struct iop_wait_limits *wait_limits);
 
 /* Whether a reporter with this interval is too slow beside these to be waited for at all. */
 bool iop_reporters_outpace(const struct iop_reporters *reporters,
-                           const struct iop_patience *patience, iop_time interval);
+                           const struct iop_wait_limits *wait_limits, iop_time interval);
 
 /* The least progress among those who are waited for, or IOP_FOREVER. */
-iop_time iop_reporters_least(struct iop_reporters *reporters, const struct iop_patience *patience,
-                             iop_time watermark);
+iop_time iop_reporters_least(struct iop_reporters *reporters,
+                             const struct iop_wait_limits *wait_limits, iop_time watermark);
 
 void iop_reporters_persist(struct iop_reporters *reporters, struct iop_state *state);
 void iop_reporters_free(struct iop_reporters *reporters);

@@ -2,10 +2,10 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_RUNS_H
 #define IOP_PROCESSORS_ATTRIBUTE_RUNS_H
 
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/heap.h"
-#include "runtime/util/hostlist.h"
-#include "runtime/util/map.h"
+#include "runtime/base/heap.h"
+#include "runtime/base/map.h"
+#include "runtime/hpc/hostlist.h"
+#include "runtime/plugin/contract.h"
 
 /* From when a feed first saw a run suspended, until it saw it run again or IOP_FOREVER. */
 struct iop_pause {

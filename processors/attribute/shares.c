@@ -1,6 +1,6 @@
 #include "processors/attribute/shares.h"
 
-#include "processors/attribute/matching.h"
+#include "processors/attribute/run_matching.h"
 #include "processors/attribute/split.h"
 
 /* A feed sees a job suspended, or running again, up to this long after it happened. */

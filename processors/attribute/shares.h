@@ -3,7 +3,7 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 #define IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 
-#include "processors/attribute/candidates.h"
+#include "processors/attribute/ambiguous_ids.h"
 #include "processors/attribute/lifecycle.h"
 
 /* Room for the parts of one sample. Starts out zeroed. */

@@ -1,6 +1,6 @@
 #include "processors/attribute/split.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 __extension__ typedef unsigned __int128 wide_count;
 

@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SPLIT_H
 #define IOP_PROCESSORS_ATTRIBUTE_SPLIT_H
 
-#include "schemas/record.h"
+#include "schemas/records/record.h"
 
 enum iop_strategy { IOP_WEIGHTED, IOP_LINEAR, IOP_SIMPLE, IOP_DISCARD, IOP_DOUBLE };
 

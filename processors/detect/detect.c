@@ -1,19 +1,19 @@
 /* Judges each file system step by step as the watermark passes, and flags the profiles. */
 #include "processors/detect/rules.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
 
 #include <math.h>
 
-enum { STEPS_PER_VALUE = 6 }; /* of a norm */
+enum { STEPS_PER_VALUE = 6 }; /* of a baseline */
 
 struct detect {
     iop_time step, warmup;
     uint64_t small;     /* 0 until it is first needed */
     iop_time feed_time; /* 0 if there is no job feed */
     struct iop_known_runs runs;
-    struct iop_lanes watches;
+    struct iop_fs_sides fs_states;
     struct iop_history history;
-    struct iop_scene scene;
+    struct iop_step_sums step_sums;
 };
 
 static const struct iop_option options[] = {
@@ -24,31 +24,32 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-/* Turns the scene to a file system. */
-static struct iop_watch *turn_to(struct detect *self, const struct iop_processor_host *host,
-                                 struct iop_watch *watch) {
-    self->scene.host = host;
-    self->scene.runs = &self->runs;
-    self->scene.watch = watch;
-    self->scene.warm_after = (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
-    self->scene.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
-    if (!watch->has_rules)
-        iop_watch_prepare(watch, host);
-    return watch;
+/* Turns the step to a file system. */
+static struct iop_fs_state *turn_to(struct detect *self, const struct iop_processor_host *host,
+                                    struct iop_fs_state *fs_state) {
+    self->step_sums.host = host;
+    self->step_sums.runs = &self->runs;
+    self->step_sums.fs_state = fs_state;
+    self->step_sums.warm_after =
+        (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
+    self->step_sums.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
+    if (!fs_state->has_rules)
+        iop_fs_state_prepare(fs_state, host);
+    return fs_state;
 }
 
-static struct iop_watch *watch_of(struct detect *self, const struct iop_processor_host *host,
-                                  const struct iop_name *fs) {
+static struct iop_fs_state *fs_state_of(struct detect *self, const struct iop_processor_host *host,
+                                        const struct iop_name *fs) {
     return turn_to(self, host,
-                   iop_lanes_get(&self->watches, fs, IOP_CLIENT, sizeof(struct iop_watch)));
+                   iop_fs_sides_get(&self->fs_states, fs, IOP_CLIENT, sizeof(struct iop_fs_state)));
 }
 
 /* NULL if no sample of it has come since the rules were first applied. */
-static struct iop_watch *watch_named(struct detect *self, const struct iop_processor_host *host,
-                                     const char *fs) {
-    IOP_EACH (watch, self->watches)
-        if (strcmp(((struct iop_watch *)*watch)->key.fs->text, fs) == 0)
-            return turn_to(self, host, *watch);
+static struct iop_fs_state *fs_state_named(struct detect *self,
+                                           const struct iop_processor_host *host, const char *fs) {
+    IOP_EACH (fs_state, self->fs_states)
+        if (strcmp(((struct iop_fs_state *)*fs_state)->key.fs->text, fs) == 0)
+            return turn_to(self, host, *fs_state);
     return NULL;
 }
 
@@ -61,58 +62,62 @@ static bool are_at_once(const struct iop_attribution *attribution) {
     return false;
 }
 
-static const char *list_candidates(struct detect *self, struct iop_lookout *lookout,
+static const char *list_candidates(struct detect *self, struct iop_side_state *side_state,
                                    const struct iop_attribution *attribution) {
     struct iop_buffer jobs = { 0 };
     for (size_t i = 0; i < attribution->share_count; i++) {
         uint32_t slot = attribution->shares[i].slot;
         const char *job = IOP_AT(self->runs, slot).facts.job;
         iop_buffer_printf(&jobs, "%s\n", job ? job : "");
-        iop_habit_of(lookout, slot)->is_muddled = true;
+        iop_job_activity_of(side_state, slot)->is_muddled = true;
     }
     return iop_buffer_text(&jobs);
 }
 
 /* However the sample was divided, it is held against a job only if nobody else can have done it. */
-static void find_actor(struct detect *self, struct iop_lookout *lookout,
-                       const struct iop_attribution *attribution, struct iop_effort *effort) {
+static void find_load_source(struct detect *self, struct iop_side_state *side_state,
+                             const struct iop_attribution *attribution,
+                             struct iop_sample_rates *sample_rates) {
     const struct iop_share *share = attribution->shares;
-    effort->host = iop_strdup(attribution->origin.host);
+    sample_rates->host = iop_strdup(attribution->origin.host);
     for (size_t i = 0; i < attribution->share_count; i++)
-        effort->is_start_up |= effort->begin - IOP_AT(self->runs, share[i].slot).facts.start <
-                               effort->end - effort->begin;
+        sample_rates->is_start_up |=
+            sample_rates->begin - IOP_AT(self->runs, share[i].slot).facts.start <
+            sample_rates->end - sample_rates->begin;
     if (attribution->share_count == 1) {
-        effort->kind = IOP_ACTOR_RUN;
-        effort->slot = share->slot;
-        effort->node = share->node;
-        effort->own_begin = share->begin;
-        effort->own_end = share->end;
+        sample_rates->kind = IOP_LOAD_SOURCE_RUN;
+        sample_rates->slot = share->slot;
+        sample_rates->node = share->node;
+        sample_rates->own_begin = share->begin;
+        sample_rates->own_end = share->end;
     } else if (attribution->sample->job) {
-        effort->kind = IOP_ACTOR_ID;
-        effort->label = iop_strdup(attribution->sample->job);
-        effort->user = iop_strdup(attribution->origin.user);
-        effort->program = iop_strdup(attribution->origin.program);
+        sample_rates->kind = IOP_LOAD_SOURCE_ID;
+        sample_rates->label = iop_strdup(attribution->sample->job);
+        sample_rates->user = iop_strdup(attribution->origin.user);
+        sample_rates->program = iop_strdup(attribution->origin.program);
     } else if (attribution->share_count == 0 || are_at_once(attribution)) {
-        effort->kind = IOP_ACTOR_PLACE;
-        effort->label =
-            attribution->share_count ? list_candidates(self, lookout, attribution) : NULL;
+        sample_rates->kind = IOP_LOAD_SOURCE_PLACE;
+        sample_rates->label =
+            attribution->share_count ? list_candidates(self, side_state, attribution) : NULL;
     }
 }
 
 static void add_sample(struct detect *self, const struct iop_processor_host *host,
                        const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    struct iop_lookout *lookout = &watch_of(self, host, sample->fs)->lookout[sample->side];
-    uint32_t place = iop_presence_note(&lookout->presence, attribution, lookout->clock);
-    lookout->latest = IOP_MAX(lookout->latest, sample->t1);
-    if (attribution->overlong || sample->t1 <= lookout->clock || !attribution->nonzero)
+    struct iop_side_state *side_state =
+        &fs_state_of(self, host, sample->fs)->side_state[sample->side];
+    uint32_t place = iop_presence_note(&side_state->presence, attribution, side_state->clock);
+    side_state->latest = IOP_MAX(side_state->latest, sample->t1);
+    if (attribution->overlong || sample->t1 <= side_state->clock || !attribution->nonzero)
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
-    struct iop_effort *effort = iop_effort_create(sample, self->small, &lookout->spare);
-    effort->place = place;
-    find_actor(self, lookout, attribution, effort);
-    iop_queue_add(&lookout->waiting, 0, &effort->link, effort->begin);
+    struct iop_sample_rates *sample_rates =
+        iop_sample_rates_create(sample, self->small, &side_state->spare);
+    sample_rates->place = place;
+    find_load_source(self, side_state, attribution, sample_rates);
+    iop_queue_add(&side_state->waiting, 0, &sample_rates->link, sample_rates->begin);
 }
 
 /* A step cannot be judged again, so a node that is always late is judged one sample behind. */
@@ -123,7 +128,7 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
         return;
     iop_time delay =
         attribution->is_slow && !attribution->overlong
-            ? watch_of(self, host, sample->fs)->lookout[sample->side].clock - sample->t0
+            ? fs_state_of(self, host, sample->fs)->side_state[sample->side].clock - sample->t0
             : 0;
     if (delay <= 0 || delay > 3 * (sample->t1 - sample->t0) / 2) {
         add_sample(self, host, attribution);
@@ -146,32 +151,32 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
 }
 
 /* The next time at which anything can happen. After a day without data, nothing does. */
-static iop_time skip_void(const struct iop_lookout *lookout, iop_time until) {
-    iop_time next = iop_queue_least(&lookout->waiting);
-    IOP_EACH (place, lookout->presence.places)
-        if (lookout->clock == 0 || place->until > lookout->clock - 2 * IOP_DAY)
-            next = IOP_MIN(next, place->gap_from < lookout->clock - 2 * IOP_DAY &&
-                                         place->gap_to > lookout->clock
+static iop_time skip_void(const struct iop_side_state *side_state, iop_time until) {
+    iop_time next = iop_queue_least(&side_state->waiting);
+    IOP_EACH (place, side_state->presence.places)
+        if (side_state->clock == 0 || place->until > side_state->clock - 2 * IOP_DAY)
+            next = IOP_MIN(next, place->gap_from < side_state->clock - 2 * IOP_DAY &&
+                                         place->gap_to > side_state->clock
                                      ? place->gap_to
                                      : place->first);
-    return IOP_MAX(lookout->clock, IOP_MIN(next, until));
+    return IOP_MAX(side_state->clock, IOP_MIN(next, until));
 }
 
-static void advance(struct detect *self, struct iop_lookout *lookout, iop_time until) {
-    struct iop_scene *scene = &self->scene;
+static void advance(struct detect *self, struct iop_side_state *side_state, iop_time until) {
+    struct iop_step_sums *step_sums = &self->step_sums;
     for (;;) {
-        if (lookout->clock % IOP_DAY < self->step)
-            lookout->clock =
-                IOP_MAX(lookout->clock, iop_round_down(skip_void(lookout, until), self->step));
-        iop_time to = iop_round_down(lookout->clock, self->step) + self->step;
+        if (side_state->clock % IOP_DAY < self->step)
+            side_state->clock = IOP_MAX(side_state->clock,
+                                        iop_round_down(skip_void(side_state, until), self->step));
+        iop_time to = iop_round_down(side_state->clock, self->step) + self->step;
         if (to > until)
             return;
-        iop_scene_set(scene, lookout, lookout->clock, to);
-        iop_judge_offenders(scene);
-        iop_judge_strain(scene, to / self->step % STEPS_PER_VALUE == 0);
-        iop_judge_habits(scene);
-        iop_close_step(scene);
-        lookout->clock = to;
+        iop_step_sums_set(step_sums, side_state, side_state->clock, to);
+        iop_judge_offenders(step_sums);
+        iop_judge_strain(step_sums, to / self->step % STEPS_PER_VALUE == 0);
+        iop_judge_job_activities(step_sums);
+        iop_close_step(step_sums);
+        side_state->clock = to;
     }
 }
 
@@ -179,24 +184,28 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
                          const struct iop_record *record) {
     struct iop_profile profile = *record->profile;
     /* An alert cannot be taken back, so nothing is judged that the watermark has not passed. */
-    struct iop_watch *watch = host->is_cut_off ? NULL : watch_named(self, host, profile.fs);
+    struct iop_fs_state *fs_state =
+        host->is_cut_off ? NULL : fs_state_named(self, host, profile.fs);
     struct iop_known_run *run = &IOP_AT(self->runs, profile.slot);
     enum iop_side side = iop_side_named(profile.side);
-    if (watch && run->facts.job && profile.interim)
-        iop_judge_own(&self->scene, record);
-    enum iop_turn turn =
-        watch && run->facts.job && profile.final ? iop_run_take_turn(run, &profile) : IOP_NO_TURN;
+    if (fs_state && run->facts.job && profile.interim)
+        iop_judge_own(&self->step_sums, record);
+    enum iop_turn turn = fs_state && run->facts.job && profile.final
+                             ? iop_run_take_turn(run, &profile)
+                             : IOP_NO_TURN;
     if (turn != IOP_NO_TURN) {
-        advance(self, &watch->lookout[side], profile.run.end);
-        iop_judge_outcome(&self->scene, turn == IOP_FIRST_TURN ? &self->history : NULL, &profile);
+        advance(self, &fs_state->side_state[side], profile.run.end);
+        iop_judge_outcome(&self->step_sums, turn == IOP_FIRST_TURN ? &self->history : NULL,
+                          &profile);
         if (turn == IOP_FIRST_TURN)
-            iop_judge_own(&self->scene, record);
-        iop_watch_end_run(watch, host, side, profile.slot, profile.run.end);
+            iop_judge_own(&self->step_sums, record);
+        iop_fs_state_end_run(fs_state, host, side, profile.slot, profile.run.end);
     }
     if (profile.interim)
         return;
-    if (watch && !profile.final) /* it tells of no time that the watermark has not passed */
-        advance(self, &watch->lookout[side], profile.run.start + llround(profile.seconds * 1e6));
+    if (fs_state && !profile.final) /* it tells of no time that the watermark has not passed */
+        advance(self, &fs_state->side_state[side],
+                profile.run.start + llround(profile.seconds * 1e6));
     profile.flags = iop_run_flags(&self->runs.item[profile.slot], profile.fs);
     iop_emit(&host->out, IOP_PROFILE, &profile);
     free((void *)profile.flags.items);
@@ -204,12 +213,12 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
 
 static void take_change(struct detect *self, const struct iop_processor_host *host,
                         const struct iop_run_change *change) {
-    IOP_EACH (item, self->watches) {
-        struct iop_watch *watch = *item;
+    IOP_EACH (item, self->fs_states) {
+        struct iop_fs_state *fs_state = *item;
         for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
-            iop_lookout_review(&watch->lookout[side], change->slot);
+            iop_side_state_review(&fs_state->side_state[side], change->slot);
             if (change->forgotten)
-                iop_watch_end_run(watch, host, side, change->slot, change->facts.end);
+                iop_fs_state_end_run(fs_state, host, side, change->slot, change->facts.end);
         }
     }
     iop_known_runs_change(&self->runs, change);
@@ -217,43 +226,45 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
 
 static void judge_all_space(struct detect *self, const struct iop_processor_host *host,
                             iop_time now) {
-    IOP_EACH (watch, self->watches) {
-        if (((struct iop_watch *)*watch)->space.stores.count == 0)
+    IOP_EACH (fs_state, self->fs_states) {
+        if (((struct iop_fs_state *)*fs_state)->space.target_spaces.count == 0)
             continue;
-        turn_to(self, host, *watch);
-        iop_judge_space(&self->scene, now);
+        turn_to(self, host, *fs_state);
+        iop_judge_space(&self->step_sums, now);
     }
 }
 
 /* Its other side, or its gauges, may still be there. */
-static bool is_gone(const struct iop_watch *watch, iop_time time) {
-    iop_time latest = IOP_MAX(watch->lookout[IOP_CLIENT].latest, watch->lookout[IOP_SERVER].latest);
-    IOP_EACH (store, watch->space.stores)
-        latest = IOP_MAX(latest, store->time);
+static bool is_gone(const struct iop_fs_state *fs_state, iop_time time) {
+    iop_time latest =
+        IOP_MAX(fs_state->side_state[IOP_CLIENT].latest, fs_state->side_state[IOP_SERVER].latest);
+    IOP_EACH (target_space, fs_state->space.target_spaces)
+        latest = IOP_MAX(latest, target_space->time);
     return latest < time - IOP_DAY / 2;
 }
 
 static void take_watermark(struct detect *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
-    struct iop_watch *watch = watch_of(self, host, watermark->fs);
-    advance(self, &watch->lookout[watermark->side], watermark->time);
+    struct iop_fs_state *fs_state = fs_state_of(self, host, watermark->fs);
+    advance(self, &fs_state->side_state[watermark->side], watermark->time);
     judge_all_space(self, host, watermark->time);
-    if (!watermark->forgotten || !is_gone(watch, watermark->time))
+    if (!watermark->forgotten || !is_gone(fs_state, watermark->time))
         return;
-    IOP_EACH (incident, watch->incidents.all)
+    IOP_EACH (incident, fs_state->incidents.all)
         iop_incident_end(*incident, host, watermark->time, "The file system has gone");
-    iop_lanes_remove(&self->watches, watch, iop_watch_free);
+    iop_fs_sides_remove(&self->fs_states, fs_state, iop_fs_state_free);
 }
 
 static void finish(struct detect *self, const struct iop_processor_host *host) {
-    IOP_EACH (item, self->watches) {
-        struct iop_watch *watch = turn_to(self, host, *item);
-        for (size_t side = 0; side < IOP_COUNT_OF(watch->lookout) && !host->is_cut_off; side++)
-            advance(self, &watch->lookout[side], watch->lookout[side].latest);
+    IOP_EACH (item, self->fs_states) {
+        struct iop_fs_state *fs_state = turn_to(self, host, *item);
+        for (size_t side = 0; side < IOP_COUNT_OF(fs_state->side_state) && !host->is_cut_off;
+             side++)
+            advance(self, &fs_state->side_state[side], fs_state->side_state[side].latest);
     }
     judge_all_space(self, host, IOP_FOREVER);
-    for (size_t i = 0; host->is_replay && i < self->watches.count; i++)
-        iop_watch_end_archive(self->watches.item[i], host);
+    for (size_t i = 0; host->is_replay && i < self->fs_states.count; i++)
+        iop_fs_state_end_archive(self->fs_states.item[i], host);
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -278,14 +289,14 @@ static void process(void *instance, const struct iop_processor_host *host,
         break;
     case IOP_LOAD:
         if (!host->is_cut_off && !record->load->is_revised &&
-            watch_named(self, host, record->load->fs))
-            iop_judge_own(&self->scene, record);
+            fs_state_named(self, host, record->load->fs))
+            iop_judge_own(&self->step_sums, record);
         break;
     case IOP_GAUGE:
         if (!(record->gauge->levels.present & IOP_FULLNESS_LEVELS))
             break;
-        watch_of(self, host, record->gauge->fs);
-        iop_take_gauge(&self->scene, record->gauge);
+        fs_state_of(self, host, record->gauge->fs);
+        iop_take_gauge(&self->step_sums, record->gauge);
         break;
     default:
         finish(self, host);
@@ -304,16 +315,17 @@ static void persist(void *instance, struct iop_state *state) {
     struct detect *self = instance;
     iop_state_i64(state, &self->feed_time);
     iop_known_runs_persist(&self->runs, state);
-    iop_lanes_persist(&self->watches, state, sizeof(struct iop_watch), iop_watch_persist);
+    iop_fs_sides_persist(&self->fs_states, state, sizeof(struct iop_fs_state),
+                         iop_fs_state_persist);
     iop_history_persist(&self->history, state);
 }
 
 static void release(void *instance) {
     struct detect *self = instance;
     iop_known_runs_free(&self->runs);
-    iop_lanes_free(&self->watches, iop_watch_free);
+    iop_fs_sides_free(&self->fs_states, iop_fs_state_free);
     iop_history_free(&self->history);
-    iop_scene_free(&self->scene);
+    iop_step_sums_free(&self->step_sums);
 }
 
 const struct iop_processor iop_processor_detect = {

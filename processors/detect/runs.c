@@ -1,13 +1,13 @@
 #include "processors/detect/runs.h"
 
-#include "runtime/plugin/facts.h"
+#include "runtime/plugin/run_facts.h"
 
 static void free_run(struct iop_known_run *run) {
     iop_facts_free(&run->facts);
     IOP_EACH (flag, run->flags)
         free((char *)flag->rule);
-    IOP_EACH (lane, run->judged)
-        free((char *)*lane);
+    IOP_EACH (fs_side, run->judged)
+        free((char *)*fs_side);
     free(run->flags.item);
     free(run->judged.item);
     free(run->nodes.item);
@@ -83,9 +83,9 @@ void iop_known_runs_persist(struct iop_known_runs *runs, struct iop_state *state
             iop_state_require(state, flag->fs && flag->rule);
         }
         IOP_STATE_LENGTH(state, run->judged);
-        IOP_EACH (lane, run->judged) {
-            iop_state_text(state, lane);
-            iop_state_require(state, *lane != NULL);
+        IOP_EACH (fs_side, run->judged) {
+            iop_state_text(state, fs_side);
+            iop_state_require(state, *fs_side != NULL);
         }
     }
 }

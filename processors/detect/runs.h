@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_DETECT_RUNS_H
 #define IOP_PROCESSORS_DETECT_RUNS_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 struct iop_flag_raised {
     const struct iop_name *fs;

@@ -1,8 +1,8 @@
 /* Puts the gauges of a file system's targets together, one record for each period. */
-#include "runtime/plugin/lane.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
-#include "schemas/levels.h"
+#include "runtime/base/calendar.h"
+#include "runtime/plugin/contract.h"
+#include "runtime/plugin/fs_side.h"
+#include "schemas/records/levels.h"
 
 /* Servers do not report in step, so the period before the latest still takes gauges. */
 enum { OPEN_PERIODS = 2 };
@@ -22,15 +22,15 @@ struct period {
     IOP_VECTOR(struct target) targets;
 };
 
-struct lane {
-    struct iop_lane key;
-    struct iop_roster roster;
+struct fs_side {
+    struct iop_fs_side key;
+    struct iop_name_index name_index;
     struct period period[OPEN_PERIODS];
 };
 
 struct fullness {
     iop_time period;
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
 };
 
 static const struct iop_option options[] = {
@@ -63,17 +63,17 @@ static void add_up(const struct iop_target_fullness *targets, size_t count,
             iop_counters_raise(sum, i, target->levels.value[i]);
 }
 
-static void send(const struct iop_processor_host *host, const struct lane *lane,
+static void send(const struct iop_processor_host *host, const struct fs_side *fs_side,
                  struct period *period) {
     if (!period->changed)
         return;
     struct iop_target_fullness *targets = iop_alloc(period->targets.count * sizeof *targets);
-    struct iop_fullness result = { lane->key.fs->text, period->start, period->time,
+    struct iop_fullness result = { fs_side->key.fs->text, period->start, period->time,
                                    iop_next_revision(host, &period->revision),
                                    .targets = { targets, 0 } };
     for (size_t i = 0; i < period->targets.count; i++)
         if (period->targets.item[i].time)
-            describe(&period->targets.item[i], lane->roster.names.item[i]->text,
+            describe(&period->targets.item[i], fs_side->name_index.names.item[i]->text,
                      &targets[result.targets.count++]);
     qsort(targets, result.targets.count, sizeof *targets, compare_targets);
     add_up(targets, result.targets.count, &result.levels);
@@ -84,17 +84,17 @@ static void send(const struct iop_processor_host *host, const struct lane *lane,
     free(targets);
 }
 
-static void send_all(const struct iop_processor_host *host, struct lane *lane) {
+static void send_all(const struct iop_processor_host *host, struct fs_side *fs_side) {
     for (size_t i = 0; i < OPEN_PERIODS; i++)
-        send(host, lane, &lane->period[i]);
+        send(host, fs_side, &fs_side->period[i]);
 }
 
 /* NULL if it has been closed. */
-static struct period *period_at(const struct iop_processor_host *host, struct lane *lane,
+static struct period *period_at(const struct iop_processor_host *host, struct fs_side *fs_side,
                                 iop_time start) {
-    struct period *older = &lane->period[0], *newer = &lane->period[1];
+    struct period *older = &fs_side->period[0], *newer = &fs_side->period[1];
     if (start > older->start && start != newer->start) {
-        send_all(host, lane);
+        send_all(host, fs_side);
         struct period fresh = { .start = start, .targets = older->targets };
         fresh.targets.count = 0;
         *older = start < newer->start ? fresh : *newer;
@@ -108,12 +108,13 @@ static void take_gauge(struct fullness *self, const struct iop_processor_host *h
     uint64_t present = gauge->levels.present & IOP_FULLNESS_LEVELS;
     if (!present)
         return;
-    struct lane *lane = iop_lanes_get(&self->lanes, gauge->fs, IOP_SERVER, sizeof *lane);
+    struct fs_side *fs_side =
+        iop_fs_sides_get(&self->fs_sides, gauge->fs, IOP_SERVER, sizeof *fs_side);
     iop_time time = iop_time_of_gauge(host, gauge);
-    struct period *period = period_at(host, lane, iop_round_down(time, self->period));
+    struct period *period = period_at(host, fs_side, iop_round_down(time, self->period));
     if (!period)
         return;
-    uint32_t number = iop_roster_number(&lane->roster, gauge->node);
+    uint32_t number = iop_name_index_number(&fs_side->name_index, gauge->node);
     struct target *target = &IOP_AT(period->targets, number);
     /* Bytes and files may come apart, as from lfs df with and without -i. */
     IOP_EACH_BIT (i, present & (time >= target->time ? UINT64_MAX : ~target->present))
@@ -132,8 +133,8 @@ static void process(void *instance, const struct iop_processor_host *host,
     if (record->type == IOP_GAUGE)
         take_gauge(self, host, record->gauge);
     else if (record->type == IOP_END || record->watermark->paced)
-        IOP_EACH (lane, self->lanes)
-            send_all(host, *lane);
+        IOP_EACH (fs_side, self->fs_sides)
+            send_all(host, *fs_side);
 }
 
 static void persist_period(struct period *period, struct iop_state *state, size_t names) {
@@ -153,26 +154,27 @@ static void persist_period(struct period *period, struct iop_state *state, size_
     }
 }
 
-static void persist_lane(void *item, struct iop_state *state) {
-    struct lane *lane = item;
-    size_t names = iop_state_roster(state, &lane->roster);
+static void persist_fs_side(void *item, struct iop_state *state) {
+    struct fs_side *fs_side = item;
+    size_t names = iop_state_name_index(state, &fs_side->name_index);
     for (size_t i = 0; i < OPEN_PERIODS; i++)
-        persist_period(&lane->period[i], state, names);
+        persist_period(&fs_side->period[i], state, names);
 }
 
 static void persist(void *self, struct iop_state *state) {
-    iop_lanes_persist(&((struct fullness *)self)->lanes, state, sizeof(struct lane), persist_lane);
+    iop_fs_sides_persist(&((struct fullness *)self)->fs_sides, state, sizeof(struct fs_side),
+                         persist_fs_side);
 }
 
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    iop_roster_free(&lane->roster);
+static void release_fs_side(void *item) {
+    struct fs_side *fs_side = item;
+    iop_name_index_free(&fs_side->name_index);
     for (size_t i = 0; i < OPEN_PERIODS; i++)
-        free(lane->period[i].targets.item);
+        free(fs_side->period[i].targets.item);
 }
 
 static void release(void *self) {
-    iop_lanes_free(&((struct fullness *)self)->lanes, release_lane);
+    iop_fs_sides_free(&((struct fullness *)self)->fs_sides, release_fs_side);
 }
 
 const struct iop_processor iop_processor_fullness = {

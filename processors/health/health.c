@@ -1,8 +1,8 @@
 /* Tells when the monitoring itself is impaired. It comes last, to count the others' alerts too. */
-#include "processors/health/census.h"
-#include "processors/health/gaps.h"
-#include "processors/health/groups.h"
-#include "runtime/util/calendar.h"
+#include "processors/health/alert_groups.h"
+#include "processors/health/archive_gaps.h"
+#include "processors/health/summary.h"
+#include "runtime/base/calendar.h"
 
 /* A review looks at every reporter, so it comes twice in an interval, within these bounds. */
 #define SHORTEST_STEP (IOP_SECOND / 10)
@@ -12,9 +12,9 @@ static const char total_silence[] = "total_silence";
 
 struct health {
     iop_time interval;
-    struct iop_watches watches;
+    struct iop_statuses statuses;
     struct iop_groups groups;
-    struct iop_census census;
+    struct iop_summary summary;
     struct iop_host_notice latest; /* the latest progress, here or in another partition */
     iop_time waited;               /* for how long someone has been heard since the last review */
     iop_time quiet, noticed;       /* for how long nobody has been heard, and up to when */
@@ -43,15 +43,15 @@ static void hear_someone(struct health *self, const struct iop_processor_host *h
     }
     self->quiet = 0;
     if (self->waited >= IOP_MAX(SHORTEST_STEP, IOP_MIN(heard.interval / 2, LONGEST_STEP))) {
-        iop_watches_wait(&self->watches, host, heard.heard, self->waited);
-        iop_groups_review(&self->groups, &self->watches, host, host->arrival, self->waited);
+        iop_statuses_wait(&self->statuses, host, heard.heard, self->waited);
+        iop_groups_review(&self->groups, &self->statuses, host, host->arrival, self->waited);
         self->waited = 0;
     }
 }
 
 /* It takes three notices, so that agents have time to find a broker that was away. */
 static void hear_nobody(struct health *self, const struct iop_processor_host *host) {
-    const struct iop_rule *rule = iop_rule_on(&self->watches.feeds, host, IOP_TOTAL_SILENCE);
+    const struct iop_rule *rule = iop_rule_on(&self->statuses.feeds, host, IOP_TOTAL_SILENCE);
     iop_time limit = iop_limit_of(rule, self->latest.interval);
     iop_time span = host->arrival - IOP_MAX(self->noticed, self->latest.heard);
     self->quiet += IOP_MIN(IOP_MAX(span, 0), limit / 3 + 1);
@@ -81,10 +81,10 @@ static void hear_nobody(struct health *self, const struct iop_processor_host *ho
 static void take_notice(struct health *self, const struct iop_processor_host *host,
                         const struct iop_host_notice *notice) {
     if (notice->kind == IOP_NOTICE_REJECT) {
-        self->census.rejects++;
+        self->summary.rejects++;
         return;
     }
-    self->census.is_urgent = true;
+    self->summary.is_urgent = true;
     if (notice->heard > self->latest.heard && notice->heard <= host->arrival + IOP_MINUTE)
         hear_someone(self, host, *notice, IOP_FOREVER);
     else
@@ -93,7 +93,7 @@ static void take_notice(struct health *self, const struct iop_processor_host *ho
 
 static void take_progress(struct health *self, const struct iop_processor_host *host,
                           const struct iop_progress *progress) {
-    iop_watches_hear(&self->watches, host, progress);
+    iop_statuses_hear(&self->statuses, host, progress);
     hear_someone(self, host,
                  (struct iop_host_notice){ .heard = IOP_MAX(host->arrival, self->latest.heard),
                                            .interval = progress->interval,
@@ -103,27 +103,28 @@ static void take_progress(struct health *self, const struct iop_processor_host *
 
 static void take_live(struct health *self, const struct iop_processor_host *host,
                       const struct iop_record *record) {
-    struct iop_watches *watches = &self->watches;
+    struct iop_statuses *statuses = &self->statuses;
     if (record->type == IOP_ATTRIBUTION) {
         const struct iop_sample *sample = record->attribution->sample;
-        struct iop_watched_lane *lane = iop_watched_lane(watches, sample->fs, sample->side);
-        lane->late_samples += sample->t0 < lane->watermark && !record->attribution->repeated;
+        struct iop_known_fs_side *fs_side = iop_known_fs_side(statuses, sample->fs, sample->side);
+        fs_side->late_samples += sample->t0 < fs_side->watermark && !record->attribution->repeated;
     } else if (record->type == IOP_WATERMARK) {
         const struct iop_watermark *watermark = record->watermark;
-        struct iop_watched_lane *lane = iop_watched_lane(watches, watermark->fs, watermark->side);
-        lane->watermark = watermark->time;
-        watches->feeds.watermark = IOP_MAX(watches->feeds.watermark, watermark->time);
+        struct iop_known_fs_side *fs_side =
+            iop_known_fs_side(statuses, watermark->fs, watermark->side);
+        fs_side->watermark = watermark->time;
+        statuses->feeds.watermark = IOP_MAX(statuses->feeds.watermark, watermark->time);
         if (watermark->forgotten)
-            iop_watches_forget(watches, lane);
+            iop_statuses_forget(statuses, fs_side);
     } else if (record->type == IOP_ALERT) {
-        iop_census_count(&self->census, record->alert);
+        iop_summary_count(&self->summary, record->alert);
     } else if (record->type != IOP_END) {
         if (record->type == IOP_NOTICE)
             take_notice(self, host, record->notice);
         else
             take_progress(self, host, record->progress);
-        if (self->census.is_urgent || llabs(host->arrival - self->census.sent) >= self->interval)
-            iop_census_send(&self->census, watches, host);
+        if (self->summary.is_urgent || llabs(host->arrival - self->summary.sent) >= self->interval)
+            iop_summary_send(&self->summary, statuses, host);
     }
 }
 
@@ -133,11 +134,11 @@ static void judge_archive(struct health *self, const struct iop_processor_host *
     while (until - self->judged >= IOP_MINUTE) {
         iop_time step = IOP_MINUTE + iop_round_down((until - self->judged) / 256, IOP_MINUTE);
         self->judged += step;
-        if (self->judged <= self->watches.gapless_until && !iop_groups_any(&self->groups))
+        if (self->judged <= self->statuses.gapless_until && !iop_groups_any(&self->groups))
             continue;
-        iop_gaps_step(&self->watches, (struct iop_gap){ self->judged - step, self->judged },
+        iop_gaps_step(&self->statuses, (struct iop_gap){ self->judged - step, self->judged },
                       is_edge);
-        iop_groups_review(&self->groups, &self->watches, host, self->judged, step);
+        iop_groups_review(&self->groups, &self->statuses, host, self->judged, step);
     }
 }
 
@@ -148,7 +149,7 @@ static void take_replayed(struct health *self, const struct iop_processor_host *
         if (self->ends == 0)
             self->judged = iop_round_down(sample->t0, IOP_MINUTE);
         self->ends = IOP_MAX(self->ends, sample->t1);
-        iop_gaps_note(&self->watches, sample);
+        iop_gaps_note(&self->statuses, sample);
         judge_archive(self, host, sample->t0 - IOP_HINDSIGHT, false);
     } else if (record->type == IOP_END) {
         judge_archive(self, host, self->ends - IOP_HINDSIGHT, false);
@@ -160,7 +161,7 @@ static void take_replayed(struct health *self, const struct iop_processor_host *
 static void give(void *context, const struct iop_record *record) {
     struct health *self = context;
     if (record->type == IOP_ALERT)
-        iop_census_count(&self->census, record->alert);
+        iop_summary_count(&self->summary, record->alert);
     self->out->take(self->out->context, record);
 }
 
@@ -185,17 +186,17 @@ static void persist(void *instance, struct iop_state *state) {
         iop_state_i64(state, times[i]);
     iop_state_bool(state, &self->latest.has_left);
     iop_groups_persist(&self->groups, state);
-    iop_watches_persist(&self->watches, state, self->groups.all.count);
-    iop_census_persist(&self->census, state);
+    iop_statuses_persist(&self->statuses, state, self->groups.all.count);
+    iop_summary_persist(&self->summary, state);
     if (state->version >= 2)
-        iop_state_i64(state, &self->watches.feeds.watermark);
+        iop_state_i64(state, &self->statuses.feeds.watermark);
 }
 
 static void release(void *instance) {
     struct health *self = instance;
-    iop_watches_free(&self->watches);
+    iop_statuses_free(&self->statuses);
     iop_groups_free(&self->groups);
-    iop_census_free(&self->census);
+    iop_summary_free(&self->summary);
 }
 
 const struct iop_processor iop_processor_health = {

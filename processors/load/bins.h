@@ -4,7 +4,7 @@
 #define IOP_PROCESSORS_LOAD_BINS_H
 
 #include "processors/load/tally.h"
-#include "runtime/util/heap.h"
+#include "runtime/base/heap.h"
 
 enum { IOP_LOAD_STATE_VERSION = 4 };
 

@@ -1,8 +1,8 @@
 /* Each file system's rates in fixed intervals, and who caused them. */
 #include "processors/load/bins.h"
-#include "runtime/plugin/facts.h"
-#include "runtime/plugin/lane.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/plugin/fs_side.h"
+#include "runtime/plugin/run_facts.h"
 
 #define ROUNDING_ERROR 1e-12
 
@@ -10,11 +10,11 @@ struct node {
     iop_time first, last; /* the span of its samples */
 };
 
-struct lane {
-    struct iop_lane key;
+struct fs_side {
+    struct iop_fs_side key;
     struct iop_load_bins bins;
     IOP_VECTOR(struct node) nodes;
-    struct iop_roster roster;
+    struct iop_name_index name_index;
     iop_time watermark;
 };
 
@@ -27,7 +27,7 @@ struct load {
     iop_time interval;
     uint64_t top, unknown_ids;
     IOP_VECTOR(struct run) runs; /* by slot */
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
 };
 
 static const struct iop_option options[] = {
@@ -42,11 +42,11 @@ static const struct iop_option options[] = {
 };
 
 /* Returns where the part of the sample begins that the node's earlier samples did not cover. */
-static iop_time note_node(struct lane *lane, const struct iop_sample *sample) {
-    uint32_t number = iop_roster_number(&lane->roster, sample->node);
-    if (number == lane->nodes.count)
-        *IOP_PUSH(lane->nodes) = (struct node){ sample->t0, sample->t0 };
-    struct node *node = &lane->nodes.item[number];
+static iop_time note_node(struct fs_side *fs_side, const struct iop_sample *sample) {
+    uint32_t number = iop_name_index_number(&fs_side->name_index, sample->node);
+    if (number == fs_side->nodes.count)
+        *IOP_PUSH(fs_side->nodes) = (struct node){ sample->t0, sample->t0 };
+    struct node *node = &fs_side->nodes.item[number];
     iop_time uncovered = IOP_MAX(sample->t0, node->last);
     node->first = IOP_MIN(node->first, sample->t0);
     node->last = IOP_MAX(node->last, sample->t1);
@@ -136,11 +136,13 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     if (attribution->overlong || (attribution->repeated && !attribution->nonzero))
         return;
-    struct lane *lane = iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof *lane);
-    iop_time uncovered = note_node(lane, sample);
-    iop_time start = iop_round_down(IOP_MAX(sample->t0, lane->bins.dropped_until), self->interval);
+    struct fs_side *fs_side =
+        iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
+    iop_time uncovered = note_node(fs_side, sample);
+    iop_time start =
+        iop_round_down(IOP_MAX(sample->t0, fs_side->bins.dropped_until), self->interval);
     for (; start < sample->t1; start += self->interval) {
-        struct iop_load_bin *bin = iop_load_bin_at(&lane->bins, start, self->interval);
+        struct iop_load_bin *bin = iop_load_bin_at(&fs_side->bins, start, self->interval);
         if (!attribution->repeated)
             add_traffic(bin, attribution, uncovered);
         if (!attribution->nonzero)
@@ -155,9 +157,9 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
 }
 
 /* A node is expected from the interval of its first sample until it has been away for a day. */
-static double share_heard(const struct lane *lane, const struct iop_load_bin *bin) {
+static double share_heard(const struct fs_side *fs_side, const struct iop_load_bin *bin) {
     iop_time expected = 0;
-    IOP_EACH (node, lane->nodes)
+    IOP_EACH (node, fs_side->nodes)
         if (node->first < bin->end && node->last + IOP_DAY > bin->start)
             expected += bin->end - bin->start;
     return (double)bin->heard / (double)IOP_MAX(expected, 1);
@@ -190,14 +192,14 @@ static void update_jobs(const struct load *self, struct iop_load_causes *causes)
 }
 
 static void send(const struct load *self, const struct iop_processor_host *host,
-                 const struct lane *lane, struct iop_load_bin *bin) {
+                 const struct fs_side *fs_side, struct iop_load_bin *bin) {
     /* Time before the first reading or after the last was not idle, but unmeasured. */
     double seconds =
         iop_seconds(bin->first < bin->last ? bin->last - bin->first : bin->end - bin->start);
     struct iop_rollup rollup = { 0 };
     struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
     if (causes->unknown_ids.count > self->unknown_ids)
-        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, lane->key.side, &causes->folded);
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, fs_side->key.side, &causes->folded);
     update_jobs(self, causes);
     iop_rollup_add(&rollup, &causes->jobs);
     iop_rollup_add(&rollup, &causes->unknown_ids);
@@ -207,25 +209,25 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     iop_tally_trim(&rollup.programs);
     causes->unattributed.present = bin->all.present;
     struct iop_load load = {
-        .fs = lane->key.fs->text,
-        .side = iop_side_name(lane->key.side),
+        .fs = fs_side->key.fs->text,
+        .side = iop_side_name(fs_side->key.side),
         .start = bin->start,
         .end = bin->end,
         .revision = iop_next_revision(host, &bin->revision),
-        .is_revised = bin->end <= lane->watermark,
-        .heard = share_heard(lane, bin),
+        .is_revised = bin->end <= fs_side->watermark,
+        .heard = share_heard(fs_side, bin),
         .nodes = (double)bin->heard / (double)(bin->end - bin->start),
         .seconds = seconds,
         .rates = iop_amounts_rates(&bin->all, seconds),
         .latency = iop_amounts_latency(&bin->all),
-        .jobs = iop_tally_top(&causes->jobs, self->top, lane->key.side),
-        .users = iop_tally_top(&rollup.users, self->top, lane->key.side),
-        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, lane->key.side),
-        .accounts = iop_tally_top(&rollup.accounts, self->top, lane->key.side),
-        .programs = iop_tally_top(&rollup.programs, self->top, lane->key.side),
+        .jobs = iop_tally_top(&causes->jobs, self->top, fs_side->key.side),
+        .users = iop_tally_top(&rollup.users, self->top, fs_side->key.side),
+        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, fs_side->key.side),
+        .accounts = iop_tally_top(&rollup.accounts, self->top, fs_side->key.side),
+        .programs = iop_tally_top(&rollup.programs, self->top, fs_side->key.side),
         .unattributed = iop_amounts_rates(&causes->unattributed, seconds),
     };
-    if (lane->key.side == IOP_SERVER)
+    if (fs_side->key.side == IOP_SERVER)
         load.targets = list_targets(&bin->targets, seconds);
     iop_emit(&host->out, IOP_LOAD, &load);
     free((void *)load.targets.items);
@@ -238,41 +240,43 @@ static void send(const struct load *self, const struct iop_processor_host *host,
 }
 
 static void send_due(const struct load *self, const struct iop_processor_host *host,
-                     struct lane *lane, struct iop_heap *due, iop_time until, iop_time settled) {
+                     struct fs_side *fs_side, struct iop_heap *due, iop_time until,
+                     iop_time settled) {
     while (due->count > 0 && iop_heap_least(due) <= until) {
         struct iop_heap_entry entry = iop_heap_pop(due);
         struct iop_load_bin *bin = entry.pointer;
         if (bin->end <= settled)
             iop_load_bin_drop_draft(bin);
-        send(self, host, lane, bin);
+        send(self, host, fs_side, bin);
         if (bin->draft)
-            iop_heap_push(&lane->bins.unsettled, entry);
+            iop_heap_push(&fs_side->bins.unsettled, entry);
         else
-            iop_load_bins_put_away(&lane->bins, bin);
+            iop_load_bins_put_away(&fs_side->bins, bin);
     }
 }
 
 static void close_bins(const struct load *self, const struct iop_processor_host *host,
-                       struct lane *lane, const struct iop_watermark *watermark) {
-    iop_load_bins_drop(&lane->bins, watermark->revisable);
-    send_due(self, host, lane, &lane->bins.unsettled, watermark->settled, watermark->settled);
-    send_due(self, host, lane, &lane->bins.open, watermark->time, watermark->settled);
-    lane->watermark = watermark->time;
+                       struct fs_side *fs_side, const struct iop_watermark *watermark) {
+    iop_load_bins_drop(&fs_side->bins, watermark->revisable);
+    send_due(self, host, fs_side, &fs_side->bins.unsettled, watermark->settled, watermark->settled);
+    send_due(self, host, fs_side, &fs_side->bins.open, watermark->time, watermark->settled);
+    fs_side->watermark = watermark->time;
 }
 
-static void release_lane(void *item) {
-    struct lane *lane = item;
-    iop_load_bins_free(&lane->bins);
-    free(lane->nodes.item);
-    iop_roster_free(&lane->roster);
+static void release_fs_side(void *item) {
+    struct fs_side *fs_side = item;
+    iop_load_bins_free(&fs_side->bins);
+    free(fs_side->nodes.item);
+    iop_name_index_free(&fs_side->name_index);
 }
 
 static void take_watermark(struct load *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
-    struct lane *lane = iop_lanes_get(&self->lanes, watermark->fs, watermark->side, sizeof *lane);
-    close_bins(self, host, lane, watermark);
+    struct fs_side *fs_side =
+        iop_fs_sides_get(&self->fs_sides, watermark->fs, watermark->side, sizeof *fs_side);
+    close_bins(self, host, fs_side, watermark);
     if (watermark->forgotten)
-        iop_lanes_remove(&self->lanes, lane, release_lane);
+        iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
 }
 
 static void free_run(struct run *run) {
@@ -284,8 +288,8 @@ static void free_run(struct run *run) {
 static void take_change(struct load *self, const struct iop_run_change *change) {
     struct run *run = &IOP_AT(self->runs, change->slot);
     if (change->forgotten) {
-        IOP_EACH (lane, self->lanes)
-            iop_load_bins_forget(&((struct lane *)*lane)->bins, change->slot);
+        IOP_EACH (fs_side, self->fs_sides)
+            iop_load_bins_forget(&((struct fs_side *)*fs_side)->bins, change->slot);
         free_run(run);
         return;
     }
@@ -308,20 +312,20 @@ static void process(void *instance, const struct iop_processor_host *host,
         const struct iop_watermark end = { .time = IOP_FOREVER,
                                            .settled = IOP_FOREVER,
                                            .revisable = IOP_FOREVER };
-        IOP_EACH (lane, self->lanes)
-            close_bins(self, host, *lane, &end);
+        IOP_EACH (fs_side, self->fs_sides)
+            close_bins(self, host, *fs_side, &end);
     }
 }
 
-static void persist_lane(void *item, struct iop_state *state) {
-    struct lane *lane = item;
-    iop_load_bins_persist(&lane->bins, state);
+static void persist_fs_side(void *item, struct iop_state *state) {
+    struct fs_side *fs_side = item;
+    iop_load_bins_persist(&fs_side->bins, state);
     if (state->version >= 4)
-        iop_state_i64(state, &lane->watermark);
+        iop_state_i64(state, &fs_side->watermark);
     else
-        lane->watermark = lane->bins.dropped_until;
-    IOP_STATE_ROSTER(state, lane->roster, lane->nodes);
-    IOP_EACH (node, lane->nodes) {
+        fs_side->watermark = fs_side->bins.dropped_until;
+    IOP_STATE_NAME_INDEX(state, fs_side->name_index, fs_side->nodes);
+    IOP_EACH (node, fs_side->nodes) {
         iop_state_i64(state, &node->first);
         iop_state_i64(state, &node->last);
     }
@@ -334,7 +338,7 @@ static void persist(void *instance, struct iop_state *state) {
         iop_facts_persist(&run->facts, state);
         iop_state_text(state, &run->key);
     }
-    iop_lanes_persist(&self->lanes, state, sizeof(struct lane), persist_lane);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
 }
 
 static void release(void *instance) {
@@ -342,7 +346,7 @@ static void release(void *instance) {
     IOP_EACH (run, self->runs)
         free_run(run);
     free(self->runs.item);
-    iop_lanes_free(&self->lanes, release_lane);
+    iop_fs_sides_free(&self->fs_sides, release_fs_side);
 }
 
 const struct iop_processor iop_processor_load = {

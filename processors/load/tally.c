@@ -1,6 +1,6 @@
 #include "processors/load/tally.h"
 
-#include "schemas/metadata.h"
+#include "schemas/records/metadata.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #ifndef IOP_PROCESSORS_LOAD_TALLY_H
 #define IOP_PROCESSORS_LOAD_TALLY_H
 
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/map.h"
+#include "runtime/base/map.h"
+#include "runtime/plugin/contract.h"
 
 /* Counters that have been divided among intervals. */
 struct iop_amounts {

@@ -1,7 +1,7 @@
 #include "processors/profile/activity.h"
 
 #include "processors/profile/segment.h"
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 
 #include <math.h>
 

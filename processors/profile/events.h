@@ -2,10 +2,10 @@
 #ifndef IOP_PROCESSORS_PROFILE_EVENTS_H
 #define IOP_PROCESSORS_PROFILE_EVENTS_H
 
-#include "schemas/input.h"
+#include "schemas/records/input.h"
 
 /* In the order in which they take place at one instant. */
-enum iop_event {
+enum iop_sweep_event {
     IOP_SEGMENT_ENDS,
     IOP_WINDOW_CLOSES,
     IOP_WINDOW_OPENS,
@@ -15,12 +15,12 @@ enum iop_event {
 
 enum { IOP_EVENT_BITS = 3 };
 
-static inline int64_t iop_event_key(iop_time time, enum iop_event event) {
+static inline int64_t iop_event_key(iop_time time, enum iop_sweep_event event) {
     return time << IOP_EVENT_BITS | event;
 }
 
-static inline enum iop_event iop_event_kind(int64_t key) {
-    return (enum iop_event)(key & ((1 << IOP_EVENT_BITS) - 1));
+static inline enum iop_sweep_event iop_event_kind(int64_t key) {
+    return (enum iop_sweep_event)(key & ((1 << IOP_EVENT_BITS) - 1));
 }
 
 static inline iop_time iop_event_time(int64_t key) {

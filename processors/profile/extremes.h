@@ -6,7 +6,7 @@
 
 /* Starts out zeroed, with every rate zero. */
 struct iop_extremes {
-    struct iop_range *tree;
+    struct iop_rate_range *tree;
     size_t leaves, nonzero;
 };
 

@@ -1,6 +1,6 @@
 #include "processors/profile/late.h"
 
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 
 /* A node that is always late must not have every finished job's profile sent at every tick. */
 #define GATHERED_FOR (10 * IOP_MINUTE)

@@ -1,6 +1,6 @@
 #include "processors/profile/period.h"
 
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 
 enum { GAPS_KEPT = 64 };
 

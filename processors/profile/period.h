@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_PROFILE_PERIOD_H
 #define IOP_PROCESSORS_PROFILE_PERIOD_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 /* Starts out zeroed. */
 struct iop_period {

@@ -5,8 +5,8 @@
  * the sweep itself has caught up and replaces them. */
 #include "processors/profile/report.h"
 #include "processors/profile/sweep.h"
-#include "runtime/plugin/facts.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/plugin/run_facts.h"
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
@@ -29,7 +29,7 @@ struct profile {
     const char *strategy; /* its name, for the profiles */
     bool has_timelines;   /* someone reads them, or may after a restart */
     IOP_VECTOR(struct run) runs;
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
     iop_time tended; /* when the forgotten file systems were last moved on */
 };
 
@@ -68,14 +68,14 @@ static void update_windows(const struct profile *self, struct iop_sweep *sweep, 
 
 static struct iop_sweep *sweep_of(struct profile *self, const struct iop_name *fs,
                                   enum iop_side side) {
-    struct iop_sweep *sweep = iop_lanes_find(&self->lanes, fs, side);
+    struct iop_sweep *sweep = iop_fs_sides_find(&self->fs_sides, fs, side);
     size_t others = 0;
     if (sweep)
         return sweep;
-    IOP_EACH (lane, self->lanes)
-        others +=
-            ((struct iop_sweep *)*lane)->has_every_run && ((struct iop_lane *)*lane)->side == side;
-    sweep = iop_lanes_get(&self->lanes, fs, side, sizeof *sweep);
+    IOP_EACH (fs_side, self->fs_sides)
+        others += ((struct iop_sweep *)*fs_side)->has_every_run &&
+                  ((struct iop_fs_side *)*fs_side)->side == side;
+    sweep = iop_fs_sides_get(&self->fs_sides, fs, side, sizeof *sweep);
     sweep->has_every_run = others < with_every_run[side];
     for (uint32_t slot = 0; sweep->has_every_run && slot < self->runs.count; slot++)
         if (self->runs.item[slot].facts.job)
@@ -103,16 +103,16 @@ static void report(const struct profile *self, const struct iop_processor_host *
                    const struct iop_sweep *sweep, struct iop_window *window, iop_time interim) {
     const struct run *run = &self->runs.item[window->slot];
     struct iop_window *own = iop_sweep_window(
-        iop_lanes_find(&self->lanes, sweep->key.fs, sweep->key.side), window->slot);
+        iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side), window->slot);
     window->revised = false;
     if (!own || (own != window && own->final) || (is_empty(window) && !own->published))
         return;
     own->published |= !interim;
     iop_report(host,
                &(struct iop_report_subject){
-                   .lane = &sweep->key,
+                   .fs_side = &sweep->key,
                    .run = &run->facts,
-                   .nodes = window->terms.is_server ? &sweep->roster.names : &run->nodes,
+                   .nodes = window->terms.is_server ? &sweep->name_index.names : &run->nodes,
                    .strategy = self->strategy,
                    .shared_nodes = run->shared_nodes,
                    .interim = interim,
@@ -149,7 +149,7 @@ static void report_closed(const struct profile *self, const struct iop_processor
             drop_window(sweep->draft, *slot);
             /* Or each job would keep one for a day on each of a node's idle file systems. */
             if (!sweep->has_every_run && !window->published && !window->queued &&
-                sweep == iop_lanes_find(&self->lanes, sweep->key.fs, sweep->key.side))
+                sweep == iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side))
                 drop_window(sweep, *slot);
         } else if (window) {
             window->revised = false;
@@ -204,8 +204,8 @@ static void free_run(struct run *run) {
 }
 
 static void forget_run(struct profile *self, const struct iop_processor_host *host, uint32_t slot) {
-    IOP_EACH (lane, self->lanes) {
-        struct iop_sweep *sweep = *lane;
+    IOP_EACH (fs_side, self->fs_sides) {
+        struct iop_sweep *sweep = *fs_side;
         struct iop_window *window = iop_sweep_window(sweep, slot);
         if (!window)
             continue;
@@ -233,8 +233,8 @@ static void take_change(struct profile *self, const struct iop_processor_host *h
     run->shared_nodes = change->shared_nodes;
     for (size_t i = run->nodes.count; i < change->facts.nodes; i++)
         *IOP_PUSH(run->nodes) = change->nodes[i];
-    IOP_EACH (lane, self->lanes) {
-        struct iop_sweep *sweep = *lane;
+    IOP_EACH (fs_side, self->fs_sides) {
+        struct iop_sweep *sweep = *fs_side;
         if (sweep->has_every_run || iop_sweep_window(sweep, change->slot))
             update_windows(self, sweep, change->slot);
     }
@@ -272,8 +272,8 @@ static void advance(const struct profile *self, const struct iop_processor_host 
 static void tend_forgotten(struct profile *self, const struct iop_processor_host *host,
                            iop_time time) {
     self->tended = time;
-    for (size_t i = self->lanes.count; i-- > 0;) {
-        struct iop_sweep *sweep = self->lanes.item[i];
+    for (size_t i = self->fs_sides.count; i-- > 0;) {
+        struct iop_sweep *sweep = self->fs_sides.item[i];
         bool is_needed = false;
         if (!sweep->is_forgotten)
             continue;
@@ -281,7 +281,7 @@ static void tend_forgotten(struct profile *self, const struct iop_processor_host
         IOP_EACH (window, sweep->windows)
             is_needed |= (*window)->published || !is_empty(*window);
         if (!is_needed)
-            iop_lanes_remove(&self->lanes, sweep, iop_sweep_free);
+            iop_fs_sides_remove(&self->fs_sides, sweep, iop_sweep_free);
     }
 }
 
@@ -306,8 +306,8 @@ static void take_watermark(struct profile *self, const struct iop_processor_host
 }
 
 static void finish(struct profile *self, const struct iop_processor_host *host) {
-    IOP_EACH (lane, self->lanes) {
-        struct iop_sweep *sweep = *lane;
+    IOP_EACH (fs_side, self->fs_sides) {
+        struct iop_sweep *sweep = *fs_side;
         iop_sweep_drop_draft(sweep);
         iop_sweep_apply_late(sweep, sweep->swept, true);
         sweep->revisable = IOP_TIME_LIMIT;
@@ -341,8 +341,8 @@ static void process(void *instance, const struct iop_processor_host *host,
 /* In version 3 every run had a window on every file system. */
 static void adopt_old_sweeps(struct profile *self) {
     size_t count[IOP_COUNT_OF(with_every_run)] = { 0 };
-    IOP_EACH (lane, self->lanes) {
-        struct iop_sweep *sweep = *lane;
+    IOP_EACH (fs_side, self->fs_sides) {
+        struct iop_sweep *sweep = *fs_side;
         sweep->has_every_run = count[sweep->key.side]++ < with_every_run[sweep->key.side];
     }
 }
@@ -357,7 +357,7 @@ static void persist(void *instance, struct iop_state *state) {
         iop_state_bool(state, &run->inferred);
         iop_state_bool(state, &run->shared_nodes);
     }
-    iop_lanes_persist(&self->lanes, state, sizeof(struct iop_sweep), iop_sweep_persist);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct iop_sweep), iop_sweep_persist);
     if (state->version >= 4)
         iop_state_i64(state, &self->tended);
     else
@@ -370,7 +370,7 @@ static void release(void *instance) {
         free_run(run);
     free(self->runs.item);
     free((char *)self->strategy);
-    iop_lanes_free(&self->lanes, iop_sweep_free);
+    iop_fs_sides_free(&self->fs_sides, iop_sweep_free);
 }
 
 const struct iop_processor iop_processor_profile = {

@@ -1,7 +1,7 @@
 #include "processors/profile/report.h"
 
-#include "runtime/util/units.h"
-#include "schemas/shape.h"
+#include "runtime/base/units.h"
+#include "schemas/fields/field.h"
 
 #include <math.h>
 
@@ -142,8 +142,8 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->run.end = window->final ? window->end : IOP_NO_TIME;
     if (profile->run.nodes == 0)
         profile->run.nodes = IOP_NO_COUNT;
-    profile->fs = subject->lane->fs->text;
-    profile->side = iop_side_name(subject->lane->side);
+    profile->fs = subject->fs_side->fs->text;
+    profile->side = iop_side_name(subject->fs_side->side);
     profile->final = window->final;
     profile->slot = window->slot;
     profile->interim = subject->interim;

@@ -3,12 +3,12 @@
 #define IOP_PROCESSORS_PROFILE_REPORT_H
 
 #include "processors/profile/window.h"
-#include "runtime/plugin/lane.h"
-#include "runtime/util/hostlist.h"
+#include "runtime/hpc/hostlist.h"
+#include "runtime/plugin/fs_side.h"
 
 /* What a profile says beyond its window. */
 struct iop_report_subject {
-    const struct iop_lane *lane;
+    const struct iop_fs_side *fs_side;
     const struct iop_run_facts *run;
     const struct iop_hosts *nodes; /* by the window's numbers */
     const char *strategy;

@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_PROFILE_SEGMENT_H
 #define IOP_PROCESSORS_PROFILE_SEGMENT_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 /* The sums of a sample's counters that are followed over time. */
 enum iop_flow {

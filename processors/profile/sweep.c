@@ -1,8 +1,8 @@
 #include "processors/profile/sweep.h"
 
-#include "schemas/metadata.h"
+#include "schemas/records/metadata.h"
 
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 
 /* The doors of the queue. An idle segment is lengthened after its end has been queued. */
 enum { NEW_OF_JOB, NEW_TRAFFIC, BEGUN, LENGTHENED };
@@ -111,7 +111,7 @@ static void close_window(struct iop_sweep *sweep, struct iop_window *window) {
 }
 
 static void queue_window(struct iop_sweep *sweep, const struct iop_window *window, iop_time time,
-                         enum iop_event event) {
+                         enum iop_sweep_event event) {
     iop_heap_push(&sweep->borders,
                   (struct iop_heap_entry){ iop_event_key(time, event), .index = window->slot });
 }
@@ -233,8 +233,8 @@ static struct iop_segment *make_segment(struct iop_sweep *sweep, const struct io
 }
 
 static uint32_t target_index(struct iop_sweep *sweep, const struct iop_name *name) {
-    uint32_t number = iop_roster_number(&sweep->roster, name);
-    IOP_EXTEND(sweep->targets, sweep->roster.names.count);
+    uint32_t number = iop_name_index_number(&sweep->name_index, name);
+    IOP_EXTEND(sweep->targets, sweep->name_index.names.count);
     return number;
 }
 

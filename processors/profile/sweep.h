@@ -4,7 +4,7 @@
 
 #include "processors/profile/events.h"
 #include "processors/profile/late.h"
-#include "runtime/plugin/lane.h"
+#include "runtime/plugin/fs_side.h"
 
 struct iop_target {
     uint32_t observers;
@@ -14,7 +14,7 @@ struct iop_target {
 
 /* Starts out zeroed. */
 struct iop_sweep {
-    struct iop_lane key;
+    struct iop_fs_side key;
     struct iop_queue segments; /* by their next event */
     struct iop_heap borders;   /* the events of windows, with their slots */
     struct iop_segment_pool pool;
@@ -37,7 +37,7 @@ struct iop_sweep {
 
     /* Only on the server side. */
     IOP_VECTOR(struct iop_target) targets;
-    struct iop_roster roster;
+    struct iop_name_index name_index;
     uint64_t data_targets;
     iop_time interval;
 };
@@ -75,8 +75,8 @@ void iop_sweep_catch_up(struct iop_sweep *sweep, struct iop_window *window, iop_
 /* Puts what is still queued for a window into its totals, so that it can be destroyed. */
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window);
 
-void iop_sweep_persist(void *lane, struct iop_state *state);
+void iop_sweep_persist(void *fs_side, struct iop_state *state);
 void iop_sweep_drop_draft(struct iop_sweep *sweep);
-void iop_sweep_free(void *lane);
+void iop_sweep_free(void *fs_side);
 
 #endif

@@ -53,7 +53,7 @@ static void persist_events(struct iop_sweep *sweep, struct iop_state *state) {
 }
 
 static void persist_targets(struct iop_sweep *sweep, struct iop_state *state) {
-    IOP_STATE_ROSTER(state, sweep->roster, sweep->targets);
+    IOP_STATE_NAME_INDEX(state, sweep->name_index, sweep->targets);
     IOP_EACH (target, sweep->targets) {
         iop_state_u32(state, &target->observers);
         iop_state_bool(state, &target->counted);
@@ -84,8 +84,8 @@ static void persist_sweep(struct iop_sweep *sweep, struct iop_state *state) {
     iop_late_persist(&sweep->late, state);
 }
 
-void iop_sweep_persist(void *lane, struct iop_state *state) {
-    struct iop_sweep *sweep = lane;
+void iop_sweep_persist(void *fs_side, struct iop_state *state) {
+    struct iop_sweep *sweep = fs_side;
     persist_sweep(sweep, state);
     if (state->version < 4 || !iop_state_has(state, sweep->draft))
         return;
@@ -108,7 +108,7 @@ static void free_sweep(struct iop_sweep *sweep) {
     free(sweep->targets.item);
     free(sweep->late.spans.item);
     iop_sparse_free(&sweep->window_by_slot);
-    iop_roster_free(&sweep->roster);
+    iop_name_index_free(&sweep->name_index);
 }
 
 void iop_sweep_drop_draft(struct iop_sweep *sweep) {
@@ -118,7 +118,7 @@ void iop_sweep_drop_draft(struct iop_sweep *sweep) {
     sweep->draft = NULL;
 }
 
-void iop_sweep_free(void *lane) {
-    iop_sweep_drop_draft(lane);
-    free_sweep(lane);
+void iop_sweep_free(void *fs_side) {
+    iop_sweep_drop_draft(fs_side);
+    free_sweep(fs_side);
 }

@@ -1,6 +1,6 @@
 #include "processors/profile/timeline.h"
 
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 
 #include <math.h>
 

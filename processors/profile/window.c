@@ -1,7 +1,7 @@
 #include "processors/profile/window.h"
 
-#include "runtime/util/units.h"
-#include "schemas/metadata.h"
+#include "runtime/base/units.h"
+#include "schemas/records/metadata.h"
 
 static void index_node(struct iop_window *window, size_t index) {
     iop_sparse_add(&window->places, window->nodes.item[index].number,

@@ -3,7 +3,7 @@
 #include "processors/signature/notation.h"
 #include "processors/signature/setstripe.h"
 #include "processors/signature/striping.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 #include <math.h>
 
@@ -18,7 +18,7 @@ struct family {
 
 struct segment {
     size_t first, end;    /* among the locals */
-    struct iop_piece sum; /* of those that are not strays */
+    struct iop_piece sum; /* of those that are not unmatched ids */
     IOP_VECTOR(struct iop_rating) ratings;
     double tolerance;
 };
@@ -87,7 +87,7 @@ static void find_segments(struct advising *advising) {
 }
 
 static void take_requests(struct advising *advising, const struct segment *segment,
-                          const struct iop_actor *actor) {
+                          const struct iop_traced_process *actor) {
     iop_workload_set(&advising->workload, advising->locals.item + segment->first,
                      segment->end - segment->first, actor);
 }

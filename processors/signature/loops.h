@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_SIGNATURE_LOOPS_H
 #define IOP_PROCESSORS_SIGNATURE_LOOPS_H
 
-#include "processors/signature/piece.h"
+#include "processors/signature/request_run.h"
 
 /* The most items in one turn of a loop. */
 enum { IOP_WIDEST_TURN = 8 };

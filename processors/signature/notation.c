@@ -1,6 +1,6 @@
 #include "processors/signature/notation.h"
 
-#include "schemas/text.h"
+#include "schemas/formats/text.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "processors/signature/setstripe.h"
 
-#include "schemas/text.h"
+#include "schemas/formats/text.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Finds the access patterns in traces, and what follows from them. */
 #include "processors/signature/advice.h"
 #include "processors/signature/summary.h"
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 struct signature {
     struct iop_signature_settings settings;

@@ -1,10 +1,10 @@
 #include "processors/signature/summary.h"
 
-#include "processors/signature/global.h"
+#include "processors/signature/global_patterns.h"
 #include "processors/signature/groups.h"
 #include "processors/signature/notation.h"
-#include "runtime/util/units.h"
-#include "schemas/text.h"
+#include "runtime/base/units.h"
+#include "schemas/formats/text.h"
 
 #include <math.h>
 

@@ -6,18 +6,19 @@
 
 enum { MOST_SAMPLED = 4096, MOST_ROUTINES = 256 };
 
-struct iop_actor *iop_trace_actor(struct iop_trace *trace, struct iop_actor actor) {
+struct iop_traced_process *iop_trace_process(struct iop_trace *trace,
+                                             struct iop_traced_process actor) {
     uint64_t key[] = { actor.rank, 0, 0 };
     if (actor.rank == IOP_NO_COUNT) {
         key[1] = actor.process;
         key[2] = actor.host ? iop_hash(actor.host, strlen(actor.host)) : 0;
     }
-    struct iop_actor *known = iop_map_get(&trace->actor_map, key, sizeof key);
+    struct iop_traced_process *known = iop_map_get(&trace->actor_map, key, sizeof key);
     if (known)
         return known;
     known = iop_alloc(sizeof *known);
-    *known = (struct iop_actor){ actor.rank, actor.process, iop_strdup(actor.host),
-                                 (uint32_t)trace->actors.count };
+    *known = (struct iop_traced_process){ actor.rank, actor.process, iop_strdup(actor.host),
+                                          (uint32_t)trace->actors.count };
     iop_map_put(&trace->actor_map, key, sizeof key, known);
     return *IOP_PUSH(trace->actors) = known;
 }
@@ -96,7 +97,7 @@ struct finding {
 static void take_pattern(void *context, struct iop_piece *piece) {
     const struct finding *finding = context;
     const struct iop_stream_key *key = &finding->stream->key;
-    const struct iop_actor *actor = finding->stream->use->actor;
+    const struct iop_traced_process *actor = finding->stream->use->actor;
     struct iop_file *file = finding->trace->files.item[key->file];
     struct iop_spelled spelled;
     iop_spell(&spelled, finding->trace, file, (enum iop_direction)key->direction, piece);
@@ -173,7 +174,7 @@ static void count_transfer(struct iop_trace *trace, const struct iop_stream_key 
     trace->bytes[direction] += request->size;
     trace->sizes[direction][IOP_MIN(bits, IOP_SIZE_BITS - 1)]++;
     trace->files.item[key->file]->bytes[direction] += request->size;
-    iop_flow_add(&trace->flow, direction, request->size, request->start, request->end);
+    iop_byte_bins_add(&trace->flow, direction, request->size, request->start, request->end);
     iop_bits_mark(&use->active, request->start, request->end);
 }
 
@@ -198,9 +199,9 @@ void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
         return;
     }
     struct iop_file *file = iop_trace_file(trace, access->file ? access->file : "#");
-    const struct iop_actor *actor =
-        iop_trace_actor(trace, (struct iop_actor){ access->rank, access->process,
-                                                   access->host ? access->host->text : NULL, 0 });
+    const struct iop_traced_process *actor = iop_trace_process(
+        trace, (struct iop_traced_process){ access->rank, access->process,
+                                            access->host ? access->host->text : NULL, 0 });
     trace->has_opens |= access->op == IOP_ACCESS_OPEN;
     file->is_created |= access->op == IOP_ACCESS_CREATE;
     file->is_mapped |= access->op == IOP_ACCESS_MAP;

@@ -2,10 +2,10 @@
 #ifndef IOP_PROCESSORS_SIGNATURE_TRACE_H
 #define IOP_PROCESSORS_SIGNATURE_TRACE_H
 
-#include "processors/signature/bins.h"
-#include "processors/signature/finder.h"
-#include "runtime/util/map.h"
-#include "schemas/record.h"
+#include "processors/signature/pattern_finder.h"
+#include "processors/signature/time_bins.h"
+#include "runtime/base/map.h"
+#include "schemas/records/record.h"
 
 struct iop_signature_settings {
     uint64_t servers, stripe_size, stripe_count, page;
@@ -15,7 +15,7 @@ struct iop_signature_settings {
 };
 
 /* A rank, or without ranks a process. */
-struct iop_actor {
+struct iop_traced_process {
     uint64_t rank, process;
     const char *host;
     uint32_t number;
@@ -23,14 +23,15 @@ struct iop_actor {
 
 /* One actor's use of one file. */
 struct iop_use {
-    const struct iop_actor *actor;
+    const struct iop_traced_process *actor;
     struct iop_presence_bits active;
 };
 
 struct iop_local {
     struct iop_piece piece;
-    const struct iop_actor *actor; /* NULL for the sum of those that there was no room for */
-    uint64_t owner;                /* tells threads apart */
+    const struct iop_traced_process
+        *actor;     /* NULL for the sum of those that there was no room for */
+    uint64_t owner; /* tells threads apart */
 };
 
 struct iop_locals {
@@ -78,9 +79,9 @@ struct iop_trace {
     uint64_t requests[IOP_DIRECTIONS], bytes[IOP_DIRECTIONS];
     uint64_t sizes[IOP_DIRECTIONS][IOP_SIZE_BITS]; /* requests of up to 2^N bytes */
     uint64_t signatures, kept;
-    struct iop_flow flow;
+    struct iop_byte_bins flow;
     IOP_VECTOR(const char *) routines;
-    IOP_VECTOR(struct iop_actor *) actors;
+    IOP_VECTOR(struct iop_traced_process *) actors;
     IOP_VECTOR(struct iop_file *) files;
     IOP_VECTOR(struct iop_request_stream *) streams;
     IOP_VECTOR(struct iop_sampled) sample; /* the requests whose lot is at most 2^64 >> rarity */
@@ -96,7 +97,8 @@ void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
 void iop_trace_end_streams(struct iop_trace *trace, const struct iop_output *out);
 
 /* Each of these adds what is not there yet. */
-struct iop_actor *iop_trace_actor(struct iop_trace *trace, struct iop_actor actor);
+struct iop_traced_process *iop_trace_process(struct iop_trace *trace,
+                                             struct iop_traced_process actor);
 struct iop_file *iop_trace_file(struct iop_trace *trace, const char *path);
 struct iop_use *iop_trace_use(struct iop_trace *trace, uint64_t file, uint64_t actor);
 struct iop_request_stream *iop_trace_stream(struct iop_trace *trace, struct iop_stream_key key);

@@ -8,11 +8,12 @@ static uint64_t persist_index(struct iop_state *state, uint64_t index, size_t co
 static void persist_actors(struct iop_trace *trace, struct iop_state *state) {
     size_t count = iop_state_count(state, trace->actors.count);
     for (size_t i = 0; i < count && !state->failed; i++) {
-        struct iop_actor actor = state->loading ? (struct iop_actor){ 0 } : *trace->actors.item[i];
+        struct iop_traced_process actor =
+            state->loading ? (struct iop_traced_process){ 0 } : *trace->actors.item[i];
         iop_state_u64(state, &actor.rank);
         iop_state_u64(state, &actor.process);
         iop_state_text(state, &actor.host);
-        iop_state_require(state, iop_trace_actor(trace, actor)->number == i);
+        iop_state_require(state, iop_trace_process(trace, actor)->number == i);
         if (state->loading)
             free((char *)actor.host);
     }
@@ -104,7 +105,7 @@ void iop_trace_persist(struct iop_trace *trace, struct iop_state *state) {
         for (size_t i = 0; i < IOP_SIZE_BITS; i++)
             iop_state_u64(state, &trace->sizes[d][i]);
     }
-    iop_flow_persist(&trace->flow, state);
+    iop_byte_bins_persist(&trace->flow, state);
     IOP_STATE_LENGTH(state, trace->routines);
     IOP_EACH (routine, trace->routines) {
         iop_state_text(state, routine);

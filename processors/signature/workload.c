@@ -59,7 +59,7 @@ static bool draw_scattered(struct iop_workload *workload, const struct iop_local
 }
 
 /* SIZE_CLASSES if it is left out. */
-static unsigned class_of(const struct iop_local *local, const struct iop_actor *actor,
+static unsigned class_of(const struct iop_local *local, const struct iop_traced_process *actor,
                          bool has_scattered) {
     if (local->piece.bytes == 0 || (actor && local->actor != actor) ||
         (has_scattered && is_scattered(&local->piece)))
@@ -102,7 +102,7 @@ static void sift(struct iop_workload *workload, const struct iop_piece *piece,
 }
 
 void iop_workload_set(struct iop_workload *workload, const struct iop_local *locals, size_t count,
-                      const struct iop_actor *actor) {
+                      const struct iop_traced_process *actor) {
     uint64_t requests[SIZE_CLASSES + 1] = { 0 }, wanted = IOP_MAX(SAMPLED, 256 * workload->servers);
     struct sieve sieves[SIZE_CLASSES];
     workload->requests.count = 0;

@@ -23,6 +23,6 @@ struct iop_workload {
 /* Replaces its requests with those of the locals. Unless `actor` is NULL, it takes only that
  * one's. */
 void iop_workload_set(struct iop_workload *workload, const struct iop_local *locals, size_t count,
-                      const struct iop_actor *actor);
+                      const struct iop_traced_process *actor);
 
 #endif

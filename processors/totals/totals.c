@@ -1,7 +1,7 @@
 /* Adds up every sample, and what no job got of it, by file system and UTC day. */
-#include "runtime/plugin/lane.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/plugin/contract.h"
+#include "runtime/plugin/fs_side.h"
 
 /* A live sample that is later than this counts toward the oldest day that is still kept. */
 #define DAYS_KEPT (31 * IOP_DAY)
@@ -11,8 +11,8 @@ struct day {
     bool changed;
 };
 
-struct lane {
-    struct iop_lane key;
+struct fs_side {
+    struct iop_fs_side key;
     IOP_VECTOR(struct day) days;
     uint64_t changed_days;
     iop_time last_mark;
@@ -20,7 +20,7 @@ struct lane {
 
 struct totals {
     iop_time period;
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
     iop_time kept_from;
 };
 
@@ -30,24 +30,24 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static struct day *day_of(struct lane *lane, iop_time time) {
-    for (size_t i = lane->days.count; i-- > 0;) {
-        iop_time start = lane->days.item[i].totals.day;
+static struct day *day_of(struct fs_side *fs_side, iop_time time) {
+    for (size_t i = fs_side->days.count; i-- > 0;) {
+        iop_time start = fs_side->days.item[i].totals.day;
         if (time >= start && time < start + IOP_DAY)
-            return &lane->days.item[i];
+            return &fs_side->days.item[i];
     }
-    struct day *day = IOP_PUSH(lane->days);
+    struct day *day = IOP_PUSH(fs_side->days);
     day->totals.day = iop_round_down(time, IOP_DAY);
     day->totals.since = day->totals.first = day->totals.last = time;
     return day;
 }
 
-static void add(const struct totals *self, struct lane *lane,
+static void add(const struct totals *self, struct fs_side *fs_side,
                 const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    struct day *day = day_of(lane, IOP_MAX(sample->t1, self->kept_from));
+    struct day *day = day_of(fs_side, IOP_MAX(sample->t1, self->kept_from));
     struct iop_totals *totals = &day->totals;
-    lane->changed_days += !day->changed;
+    fs_side->changed_days += !day->changed;
     day->changed = true;
     /* A provisional sample is nobody's until it is repeated. */
     const struct iop_counters *left =
@@ -71,38 +71,38 @@ static void add(const struct totals *self, struct lane *lane,
 }
 
 /* Sends the changed days that began by `until`. */
-static void send(struct lane *lane, const struct iop_processor_host *host, iop_time until) {
-    for (size_t i = lane->days.count, left = lane->changed_days; left > 0 && i-- > 0;) {
-        struct day *day = &lane->days.item[i];
+static void send(struct fs_side *fs_side, const struct iop_processor_host *host, iop_time until) {
+    for (size_t i = fs_side->days.count, left = fs_side->changed_days; left > 0 && i-- > 0;) {
+        struct day *day = &fs_side->days.item[i];
         left -= day->changed;
         if (!day->changed || day->totals.day > until)
             continue;
         day->changed = false;
-        lane->changed_days--;
-        day->totals.fs = lane->key.fs->text;
-        day->totals.side = iop_side_name(lane->key.side);
+        fs_side->changed_days--;
+        day->totals.fs = fs_side->key.fs->text;
+        day->totals.side = iop_side_name(fs_side->key.side);
         iop_next_revision(host, &day->totals.revision);
         iop_emit(&host->out, IOP_TOTALS, &day->totals);
     }
 }
 
-static void release_lane(void *lane) {
-    free(((struct lane *)lane)->days.item);
+static void release_fs_side(void *fs_side) {
+    free(((struct fs_side *)fs_side)->days.item);
 }
 
 static void drop_old_days(struct totals *self, const struct iop_processor_host *host,
                           iop_time kept_from) {
     self->kept_from = kept_from;
-    for (size_t i = self->lanes.count; i-- > 0;) {
-        struct lane *lane = self->lanes.item[i];
+    for (size_t i = self->fs_sides.count; i-- > 0;) {
+        struct fs_side *fs_side = self->fs_sides.item[i];
         size_t kept = 0;
-        send(lane, host, kept_from);
-        IOP_EACH (day, lane->days)
+        send(fs_side, host, kept_from);
+        IOP_EACH (day, fs_side->days)
             if (day->totals.day >= kept_from)
-                lane->days.item[kept++] = *day;
-        lane->days.count = kept;
+                fs_side->days.item[kept++] = *day;
+        fs_side->days.count = kept;
         if (kept == 0)
-            iop_lanes_remove(&self->lanes, lane, release_lane);
+            iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
     }
 }
 
@@ -110,12 +110,12 @@ static void take_watermark(struct totals *self, const struct iop_processor_host 
                            const struct iop_watermark *watermark) {
     if (!host->is_replay && watermark->settled - DAYS_KEPT >= self->kept_from + IOP_DAY)
         drop_old_days(self, host, iop_round_down(watermark->settled - DAYS_KEPT, IOP_DAY));
-    struct lane *lane = iop_lanes_find(&self->lanes, watermark->fs, watermark->side);
+    struct fs_side *fs_side = iop_fs_sides_find(&self->fs_sides, watermark->fs, watermark->side);
     iop_time mark = iop_round_down(watermark->time, watermark->paced ? self->period : IOP_DAY);
-    if (!lane || (mark <= lane->last_mark && !watermark->deserted))
+    if (!fs_side || (mark <= fs_side->last_mark && !watermark->deserted))
         return;
-    lane->last_mark = mark;
-    send(lane, host, watermark->paced ? IOP_FOREVER : mark - IOP_DAY);
+    fs_side->last_mark = mark;
+    send(fs_side, host, watermark->paced ? IOP_FOREVER : mark - IOP_DAY);
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -123,22 +123,23 @@ static void process(void *instance, const struct iop_processor_host *host,
     struct totals *self = instance;
     if (record->type == IOP_ATTRIBUTION) {
         const struct iop_sample *sample = record->attribution->sample;
-        add(self, iop_lanes_get(&self->lanes, sample->fs, sample->side, sizeof(struct lane)),
+        add(self,
+            iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof(struct fs_side)),
             record->attribution);
     } else if (record->type == IOP_WATERMARK) {
         take_watermark(self, host, record->watermark);
     } else {
-        IOP_EACH (lane, self->lanes)
-            send(*lane, host, IOP_FOREVER);
+        IOP_EACH (fs_side, self->fs_sides)
+            send(*fs_side, host, IOP_FOREVER);
     }
 }
 
-static void persist_lane(void *item, struct iop_state *state) {
-    struct lane *lane = item;
-    iop_state_u64(state, &lane->changed_days);
-    iop_state_i64(state, &lane->last_mark);
-    IOP_STATE_LENGTH(state, lane->days);
-    IOP_EACH (day, lane->days) {
+static void persist_fs_side(void *item, struct iop_state *state) {
+    struct fs_side *fs_side = item;
+    iop_state_u64(state, &fs_side->changed_days);
+    iop_state_i64(state, &fs_side->last_mark);
+    IOP_STATE_LENGTH(state, fs_side->days);
+    IOP_EACH (day, fs_side->days) {
         iop_state_bool(state, &day->changed);
         iop_state_i64(state, &day->totals.day);
         iop_state_i64(state, &day->totals.first);
@@ -156,14 +157,14 @@ static void persist_lane(void *item, struct iop_state *state) {
 }
 
 static void persist(void *instance, struct iop_state *state) {
-    iop_lanes_persist(&((struct totals *)instance)->lanes, state, sizeof(struct lane),
-                      persist_lane);
+    iop_fs_sides_persist(&((struct totals *)instance)->fs_sides, state, sizeof(struct fs_side),
+                         persist_fs_side);
     if (state->version >= 2)
         iop_state_i64(state, &((struct totals *)instance)->kept_from);
 }
 
 static void release(void *instance) {
-    iop_lanes_free(&((struct totals *)instance)->lanes, release_lane);
+    iop_fs_sides_free(&((struct totals *)instance)->fs_sides, release_fs_side);
 }
 
 const struct iop_processor iop_processor_totals = {

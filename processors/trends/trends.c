@@ -1,8 +1,8 @@
 /* Keeps each file system's probes, raises alerts on them as they come, and studies their history.
  */
-#include "processors/trends/slowness.h"
-#include "processors/trends/study.h"
-#include "runtime/util/calendar.h"
+#include "processors/trends/slow_rules.h"
+#include "runtime/base/calendar.h"
+#include "runtime/trends/study.h"
 
 /* Live, of each series: a year of hourly probes. */
 enum { MOST_PROBES = 9000 };

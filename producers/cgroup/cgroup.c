@@ -1,10 +1,10 @@
 /* The block I/O of each Slurm job, from the file io.stat of its cgroup. */
 #include "producers/cgroup/layout.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/devices.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/block_devices.h"
+#include "runtime/plugin/contract.h"
+#include "runtime/series/auxiliary_counters.h"
 
 static const struct {
     const char *prefix;

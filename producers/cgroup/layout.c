@@ -1,7 +1,7 @@
 #include "producers/cgroup/layout.h"
 
-#include "runtime/util/disk.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/system/disk.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_CGROUP_LAYOUT_H
 #define IOP_PRODUCERS_CGROUP_LAYOUT_H
 
-#include "runtime/plugin/plan.h"
+#include "runtime/plugin/read_plan.h"
 
 #define IOP_CGROUP_NO_V1 "cgroup v1 has no io.stat; counting by job needs cgroup v2"
 #define IOP_CGROUP_NO_IO \

@@ -1,7 +1,7 @@
 /* How busy a storage server's processors are, from /proc/stat, as a gauge of each of its targets.
  */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 /* The columns after these repeat time that is in USER and NICE. */
 enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, STOLEN, COLUMNS };

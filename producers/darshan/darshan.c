@@ -1,9 +1,9 @@
 /* What darshan-parser prints of a benchmark's job. Its reads and its writes on a mount are each a
  * probe. */
 #include "producers/darshan/usage.h"
-#include "runtime/plugin/benchmarks.h"
-#include "runtime/util/mount_names.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/mount_names.h"
+#include "runtime/parsing/benchmarks.h"
 
 #include <math.h>
 #include <stdio.h>

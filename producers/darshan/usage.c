@@ -1,6 +1,6 @@
 #include "producers/darshan/usage.h"
 
-#include "runtime/plugin/benchmarks.h"
+#include "runtime/parsing/benchmarks.h"
 
 #include <math.h>
 

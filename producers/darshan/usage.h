@@ -2,10 +2,10 @@
 #ifndef IOP_PRODUCERS_DARSHAN_USAGE_H
 #define IOP_PRODUCERS_DARSHAN_USAGE_H
 
-#include "runtime/util/map.h"
-#include "runtime/util/memory.h"
-#include "schemas/probe.h"
-#include "schemas/results.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "schemas/records/probe.h"
+#include "schemas/records/results.h"
 
 /* The POSIX counters of one file and rank. Times are seconds, from the job's start. */
 struct iop_darshan_record {

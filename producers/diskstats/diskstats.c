@@ -1,9 +1,9 @@
 /* Linux block devices, from /proc/diskstats. Partitions and stacked devices repeat the I/O of the
  * disks below them, so only whole disks count. */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/devices.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/block_devices.h"
+#include "runtime/plugin/contract.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* What darshan-dxt-parser prints: a job's header, and a block of rows for each file and rank. */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 struct dxt {
     const char *job, *user, *program, *file;

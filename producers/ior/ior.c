@@ -1,7 +1,7 @@
 /* The output of the benchmark IOR, as text or as JSON. Each read or write of each repetition is a
  * probe. */
 #include "producers/ior/run.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 struct ior {
     struct iop_benchmark_settings settings;

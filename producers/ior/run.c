@@ -1,8 +1,8 @@
 #include "producers/ior/run.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/patterns.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/patterns.h"
+#include "runtime/base/scan.h"
 
 #include <ctype.h>
 #include <math.h>

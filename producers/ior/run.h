@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_IOR_RUN_H
 #define IOP_PRODUCERS_IOR_RUN_H
 
-#include "runtime/plugin/benchmarks.h"
+#include "runtime/parsing/benchmarks.h"
 
 /* Starts out zeroed. An unknown text is empty, and an unknown number 0. */
 struct iop_ior_run {

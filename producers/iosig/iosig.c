@@ -3,9 +3,9 @@
  *     [PID] RANK FILE POSITION BYTES TIME OPERATION [END]
  *     OPERATION FILE POSITION BYTES TIME END [PATH]
  */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The files of `iopulse trace`. */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/scan.h"
-#include "schemas/trace_file.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
+#include "schemas/records/trace_file.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* The log of Slurm's jobcomp/filetxt. A line break in a name or folder spreads a record over
  * several lines, and a crash can leave two in one. */
 #include "producers/jobcomp/record.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/repeated_hour.h"
-#include "runtime/util/scan.h"
-#include "schemas/buffer.h"
+#include "runtime/base/scan.h"
+#include "runtime/parsing/repeated_hour.h"
+#include "runtime/plugin/contract.h"
+#include "schemas/formats/buffer.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "producers/jobcomp/record.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
 
 #include <stdio.h>
 

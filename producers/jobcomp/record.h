@@ -3,9 +3,9 @@
 #ifndef IOP_PRODUCERS_JOBCOMP_RECORD_H
 #define IOP_PRODUCERS_JOBCOMP_RECORD_H
 
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/logged_job.h"
+#include "runtime/base/calendar.h"
+#include "runtime/parsing/slurm_job.h"
+#include "runtime/plugin/contract.h"
 
 /* Where the first record in the text begins, or NULL. */
 char *iop_jobcomp_find(const char *text);

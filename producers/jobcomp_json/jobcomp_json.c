@@ -1,6 +1,6 @@
 /* The messages of Slurm's jobcomp/kafka and jobcomp/elasticsearch. */
-#include "runtime/plugin/json_jobs.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/json/json_jobs.h"
 
 #include <stdio.h>
 

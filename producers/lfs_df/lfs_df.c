@@ -1,7 +1,7 @@
 /* How full Lustre's targets are, from `lfs df` and `lfs df -i` on a client. */
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 enum { KIB = 1024 };
 enum { TOTAL, USED, AVAILABLE, AMOUNTS };

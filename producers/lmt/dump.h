@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_LMT_DUMP_H
 #define IOP_PRODUCERS_LMT_DUMP_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 extern const struct iop_binary_form iop_lmt_form;
 

@@ -1,7 +1,7 @@
 /* The Lustre Monitoring Tool's history of a file system's servers, from a copy in SQLite. */
 #include "producers/lmt/dump.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "producers/lustre/devices.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 /* Far above the targets of a server. A dump of more gives them in several goes. */
 enum { MOST_KEPT = 2048, KIB = 1024 };

@@ -1,7 +1,7 @@
 #include "producers/lustre/job_stats.h"
 
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/series/auxiliary_counters.h"
 
 #include <ctype.h>
 #include <endian.h>

@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_LUSTRE_LIVE_H
 #define IOP_PRODUCERS_LUSTRE_LIVE_H
 
-#include "runtime/plugin/plan.h"
+#include "runtime/plugin/read_plan.h"
 
 int iop_lustre_locate_server(void *self, const char *root, struct iop_error *err);
 void iop_lustre_plan_server(void *self, struct iop_plan *plan);

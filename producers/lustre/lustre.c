@@ -3,7 +3,7 @@
 #include "producers/lustre/job_stats.h"
 #include "producers/lustre/live.h"
 #include "producers/lustre/stats.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 struct lustre {
     const char *device;

@@ -1,6 +1,6 @@
 #include "producers/lustre/operations.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 #define NAME(text, counter) { text, sizeof(text) - 1, IOP_##counter }
 

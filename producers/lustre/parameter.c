@@ -1,6 +1,6 @@
 #include "producers/lustre/parameter.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 #include <ctype.h>
 

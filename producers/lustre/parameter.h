@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_LUSTRE_PARAMETER_H
 #define IOP_PRODUCERS_LUSTRE_PARAMETER_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 enum iop_lustre_role { IOP_LUSTRE_ANYONE, IOP_LUSTRE_CLIENT, IOP_LUSTRE_OST, IOP_LUSTRE_MDT };
 

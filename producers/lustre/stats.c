@@ -1,8 +1,8 @@
 #include "producers/lustre/stats.h"
 
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/series/auxiliary_counters.h"
 
 static const char first_key[] = "snapshot_time";
 

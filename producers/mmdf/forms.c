@@ -1,6 +1,6 @@
 #include "producers/mmdf/forms.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 #include <stdio.h>
 

@@ -2,8 +2,8 @@
 #ifndef IOP_PRODUCERS_MMDF_FORMS_H
 #define IOP_PRODUCERS_MMDF_FORMS_H
 
-#include "runtime/util/cells.h"
-#include "runtime/util/error.h"
+#include "runtime/base/cells.h"
+#include "runtime/base/error.h"
 
 enum iop_mmdf_field {
     IOP_MMDF_DISK,

@@ -1,7 +1,7 @@
 /* How full the disks of a GPFS file system are, from `mmdf`. */
 #include "producers/mmdf/forms.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 #include <strings.h>
 

@@ -1,6 +1,6 @@
 #include "producers/mmpmon/answer.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 static const enum iop_counter counters[IOP_MMPMON_KEYS - IOP_MMPMON_FIRST_COUNTER] = {
     IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_OPENS,   IOP_CLOSES,

@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_MMPMON_ANSWER_H
 #define IOP_PRODUCERS_MMPMON_ANSWER_H
 
-#include "runtime/plugin/plugin.h"
+#include "runtime/plugin/contract.h"
 
 /* In the order in which mmpmon prints them. */
 enum iop_mmpmon_key {

@@ -1,7 +1,7 @@
 /* GPFS: the answers of `mmpmon` to fs_io_s, io_s and reset. */
-#include "producers/mmpmon/human.h"
-#include "producers/mmpmon/usual.h"
-#include "runtime/util/scan.h"
+#include "producers/mmpmon/fast_path.h"
+#include "producers/mmpmon/human_format.h"
+#include "runtime/base/scan.h"
 
 struct mmpmon {
     const char *program;

@@ -1,10 +1,10 @@
 #include "producers/mountstats/mount.h"
 
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/map.h"
-#include "runtime/util/memory.h"
-#include "runtime/util/mount_names.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/mount_names.h"
+#include "runtime/series/auxiliary_counters.h"
 
 enum { EVENT_OPEN = 4, EVENT_RELEASE = 17 };
 enum { CACHED = 0, DIRECT = 2, ON_THE_WIRE = 4 }; /* of "bytes:": each is read, then written */

@@ -2,8 +2,8 @@
 #ifndef IOP_PRODUCERS_MOUNTSTATS_MOUNT_H
 #define IOP_PRODUCERS_MOUNTSTATS_MOUNT_H
 
-#include "runtime/util/error.h"
-#include "schemas/input.h"
+#include "runtime/base/error.h"
+#include "schemas/records/input.h"
 
 enum iop_nfs_layer { IOP_NFS_APPLICATION, IOP_NFS_SERVER };
 

@@ -1,9 +1,9 @@
 /* NFS clients, from /proc/self/mountstats. Reading it asks nothing of any server. */
 #include "producers/mountstats/superblocks.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/mount_names.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/mount_names.h"
+#include "runtime/plugin/contract.h"
+#include "runtime/series/auxiliary_counters.h"
 
 #include <inttypes.h>
 #include <stdio.h>

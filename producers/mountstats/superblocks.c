@@ -1,8 +1,8 @@
 #include "producers/mountstats/superblocks.h"
 
-#include "runtime/util/devices.h"
-#include "runtime/util/mount_names.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/block_devices.h"
+#include "runtime/hpc/mount_names.h"
 
 struct iop_nfs_numbered {
     uint64_t number;

@@ -3,8 +3,8 @@
 #define IOP_PRODUCERS_MOUNTSTATS_SUPERBLOCKS_H
 
 #include "producers/mountstats/mount.h"
-#include "runtime/util/map.h"
-#include "runtime/util/memory.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
 
 /* Starts out zeroed. */
 struct iop_superblocks {

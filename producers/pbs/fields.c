@@ -1,7 +1,7 @@
 #include "producers/pbs/fields.h"
 
-#include "runtime/util/memory.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
 
 static bool is_quote(char c) {
     return c == '"' || c == '\'';

@@ -1,9 +1,9 @@
 /* The accounting logs of PBS and Torque: "MM/DD/YYYY hh:mm:ss;TYPE;ID;FIELDS". */
 #include "producers/pbs/fields.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/hostlist.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/hostlist.h"
+#include "runtime/plugin/contract.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_PROBE_TABLE_COLUMNS_H
 #define IOP_PRODUCERS_PROBE_TABLE_COLUMNS_H
 
-#include "runtime/tables/layout.h"
+#include "runtime/parsing/table_header.h"
 
 enum iop_probe_column {
     IOP_PROBE_DATE,

@@ -1,11 +1,11 @@
 /* Benchmark results in a table, one to a row. Its other columns of numbers are attributes. */
 #include "producers/probe_table/columns.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/tables/sheet.h"
-#include "runtime/util/map.h"
-#include "runtime/util/patterns.h"
-#include "runtime/util/scan.h"
-#include "schemas/json_read.h"
+#include "runtime/base/map.h"
+#include "runtime/base/patterns.h"
+#include "runtime/base/scan.h"
+#include "runtime/json/json_read.h"
+#include "runtime/parsing/table_reader.h"
+#include "runtime/plugin/contract.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -20,7 +20,7 @@ struct extra {
 };
 
 struct probe_table {
-    struct iop_sheet sheet;
+    struct iop_table_reader table_reader;
     const char *low_is_bad, *high_is_bad;
     bool has_titles, may_be_bits;
     IOP_VECTOR(struct extra) extras;
@@ -62,9 +62,9 @@ static void take_titles(struct probe_table *self, const char *header, const char
     for (size_t i = 0; i < cells.count; i++) {
         const char *title = iop_trim(cells.item[i]);
         bool is_low = is_coverage_factor(title) || iop_fits_any(self->low_is_bad, title);
-        if (self->sheet.layout.place[iop_rate_column(&self->sheet.layout)] == i + 1)
+        if (self->table_reader.layout.place[iop_rate_column(&self->table_reader.layout)] == i + 1)
             self->may_be_bits = iop_may_be_bits(title);
-        if (*title && !is_known_place(&self->sheet.layout, i + 1))
+        if (*title && !is_known_place(&self->table_reader.layout, i + 1))
             *IOP_PUSH(self->extras) =
                 (struct extra){ iop_strdup(title), i,
                                 .low_is_bad = is_low && !iop_fits_any(self->high_is_bad, title) };
@@ -74,29 +74,30 @@ static void take_titles(struct probe_table *self, const char *header, const char
     free(copy);
 }
 
-static const char *text_in(const struct iop_sheet *sheet, unsigned column) {
-    const char *text = iop_sheet_cell(sheet, column);
+static const char *text_in(const struct iop_table_reader *table_reader, unsigned column) {
+    const char *text = iop_table_reader_cell(table_reader, column);
     return text && !iop_spells_nothing(text) ? text : NULL;
 }
 
-static int read_names(const struct iop_sheet *sheet, struct iop_probe *probe,
+static int read_names(const struct iop_table_reader *table_reader, struct iop_probe *probe,
                       struct iop_error *err) {
-    const char *op = text_in(sheet, IOP_PROBE_OP), *fs = text_in(sheet, IOP_PROBE_FS);
-    probe->fs = fs ? fs : sheet->fs;
-    probe->benchmark = text_in(sheet, IOP_PROBE_BENCHMARK);
-    probe->motif = sheet->layout.place[IOP_PROBE_MOTIF] ? text_in(sheet, IOP_PROBE_MOTIF)
-                   : probe->benchmark                   ? probe->benchmark
-                                                        : "default";
+    const char *op = text_in(table_reader, IOP_PROBE_OP), *fs = text_in(table_reader, IOP_PROBE_FS);
+    probe->fs = fs ? fs : table_reader->fs;
+    probe->benchmark = text_in(table_reader, IOP_PROBE_BENCHMARK);
+    probe->motif = table_reader->layout.place[IOP_PROBE_MOTIF]
+                       ? text_in(table_reader, IOP_PROBE_MOTIF)
+                   : probe->benchmark ? probe->benchmark
+                                      : "default";
     probe->op = !op                            ? NULL
                 : strcasecmp(op, "read") == 0  ? "read"
                 : strcasecmp(op, "write") == 0 ? "write"
                                                : NULL;
-    probe->cluster = text_in(sheet, IOP_PROBE_CLUSTER);
-    probe->job = text_in(sheet, IOP_PROBE_JOB);
-    probe->node = text_in(sheet, IOP_PROBE_NODE);
-    probe->versions =
-        (struct iop_versions){ text_in(sheet, IOP_PROBE_KERNEL), text_in(sheet, IOP_PROBE_OS),
-                               text_in(sheet, IOP_PROBE_FS_VERSION) };
+    probe->cluster = text_in(table_reader, IOP_PROBE_CLUSTER);
+    probe->job = text_in(table_reader, IOP_PROBE_JOB);
+    probe->node = text_in(table_reader, IOP_PROBE_NODE);
+    probe->versions = (struct iop_versions){ text_in(table_reader, IOP_PROBE_KERNEL),
+                                             text_in(table_reader, IOP_PROBE_OS),
+                                             text_in(table_reader, IOP_PROBE_FS_VERSION) };
     if (!probe->fs)
         return iop_fail(err, "the row has no file system; add that column, or -o tables.fs=NAME");
     if (!probe->motif)
@@ -105,26 +106,27 @@ static int read_names(const struct iop_sheet *sheet, struct iop_probe *probe,
 }
 
 /* An hour that repeats is nothing to a trend, so the earlier meaning will do. */
-static int read_times(struct iop_sheet *sheet, struct iop_probe *probe, struct iop_error *err) {
+static int read_times(struct iop_table_reader *table_reader, struct iop_probe *probe,
+                      struct iop_error *err) {
     struct iop_moment start, end = { IOP_NO_TIME, IOP_NO_TIME };
-    if (iop_sheet_moment(sheet, IOP_PROBE_DATE, IOP_PROBE_START, &start, err) != 0)
+    if (iop_table_reader_moment(table_reader, IOP_PROBE_DATE, IOP_PROBE_START, &start, err) != 0)
         return iop_fail_at(err, "time");
-    if (sheet->layout.place[IOP_PROBE_END] &&
-        iop_sheet_moment(sheet, IOP_PROBE_DATE, IOP_PROBE_END, &end, err) != 0)
+    if (table_reader->layout.place[IOP_PROBE_END] &&
+        iop_table_reader_moment(table_reader, IOP_PROBE_DATE, IOP_PROBE_END, &end, err) != 0)
         return iop_fail_at(err, "end");
     probe->start = start.earlier;
     probe->end = end.earlier < start.earlier ? end.later : end.earlier;
     return probe->start == IOP_NO_TIME ? iop_fail(err, "the row has no time") : 0;
 }
 
-static int read_rate(struct iop_sheet *sheet, double *rate, struct iop_error *err) {
-    unsigned column = iop_rate_column(&sheet->layout);
-    const char *text = text_in(sheet, column), *unit = text_in(sheet, IOP_PROBE_UNIT);
+static int read_rate(struct iop_table_reader *table_reader, double *rate, struct iop_error *err) {
+    unsigned column = iop_rate_column(&table_reader->layout);
+    const char *text = text_in(table_reader, column), *unit = text_in(table_reader, IOP_PROBE_UNIT);
     uint64_t bytes = 0;
     if (!text)
         return iop_fail(err, "the row has no rate");
-    iop_sheet_settle_mark(sheet, text);
-    if (!iop_read_real(&sheet->spelling, text, rate) || !(*rate >= 0)) {
+    iop_table_reader_settle_mark(table_reader, text);
+    if (!iop_read_real(&table_reader->spelling, text, rate) || !(*rate >= 0)) {
         if (iop_parse_size(text, &bytes, err) != 0)
             return iop_may_be_bits(text) ? -1
                                          : iop_fail(err, "expected a rate, got \"%.60s\"", text);
@@ -141,14 +143,15 @@ static int read_rate(struct iop_sheet *sheet, double *rate, struct iop_error *er
     return 0;
 }
 
-static int read_counts(struct iop_sheet *sheet, struct iop_probe *probe, struct iop_error *err) {
+static int read_counts(struct iop_table_reader *table_reader, struct iop_probe *probe,
+                       struct iop_error *err) {
     uint64_t *const counts[] = { &probe->bytes,    &probe->ops,       &probe->opens, &probe->stats,
                                  &probe->transfer, &probe->processes, &probe->nodes };
     for (unsigned i = 0; i < IOP_COUNT_OF(counts); i++) {
-        const char *text = text_in(sheet, IOP_PROBE_BYTES + i);
+        const char *text = text_in(table_reader, IOP_PROBE_BYTES + i);
         if (text)
-            iop_sheet_settle_mark(sheet, text);
-        if (text && iop_read_count(&sheet->spelling, text, counts[i], err) != 0 &&
+            iop_table_reader_settle_mark(table_reader, text);
+        if (text && iop_read_count(&table_reader->spelling, text, counts[i], err) != 0 &&
             iop_parse_size(text, counts[i], &(struct iop_error){ "" }) != 0)
             return -1;
     }
@@ -159,13 +162,13 @@ static int read_counts(struct iop_sheet *sheet, struct iop_probe *probe, struct 
 static int add_extras(struct probe_table *self, struct iop_error *err) {
     int rc = 0;
     IOP_EACH (extra, self->extras) {
-        const char *text = extra->index < self->sheet.cells.count
-                               ? iop_trim(self->sheet.cells.item[extra->index])
+        const char *text = extra->index < self->table_reader.cells.count
+                               ? iop_trim(self->table_reader.cells.item[extra->index])
                                : "";
         struct iop_attribute found = { extra->title, NAN, NAN, NAN, extra->low_is_bad };
         if (iop_spells_nothing(text))
             continue;
-        if (iop_read_real(&self->sheet.spelling, text, &found.value)) {
+        if (iop_read_real(&self->table_reader.spelling, text, &found.value)) {
             *IOP_PUSH(self->attributes) = found;
             extra->has_numbers = true;
         } else if (extra->has_numbers) {
@@ -178,7 +181,7 @@ static int add_extras(struct probe_table *self, struct iop_error *err) {
 
 /* iopulse's own CSV has them as JSON, in one cell. */
 static int add_listed(struct probe_table *self, msgpack_zone *zone, struct iop_error *err) {
-    const char *text = text_in(&self->sheet, IOP_PROBE_ATTRIBUTES);
+    const char *text = text_in(&self->table_reader, IOP_PROBE_ATTRIBUTES);
     const struct iop_field *field = iop_shape_of(IOP_PROBE)->fields;
     struct iop_probe holder = { 0 };
     while (text && iop_compare_text(field->name, "attributes") != 0)
@@ -207,21 +210,22 @@ static int check_repeat(struct probe_table *self, const struct iop_probe *probe,
 
 static int take_row(struct probe_table *self, const struct iop_output *out, msgpack_zone *zone,
                     struct iop_error *err) {
-    struct iop_sheet *sheet = &self->sheet;
-    const char *type = text_in(sheet, IOP_PROBE_TYPE);
+    struct iop_table_reader *table_reader = &self->table_reader;
+    const char *type = text_in(table_reader, IOP_PROBE_TYPE);
     struct iop_probe probe;
     iop_probe_clear(&probe);
     self->attributes.count = 0;
-    if (iop_sheet_check_width(sheet, err) != 0)
+    if (iop_table_reader_check_width(table_reader, err) != 0)
         return -1;
-    if (type && sheet->layout.place[IOP_PROBE_ATTRIBUTES] && strcmp(type, "observation") != 0)
+    if (type && table_reader->layout.place[IOP_PROBE_ATTRIBUTES] &&
+        strcmp(type, "observation") != 0)
         return 0;
     if (self->may_be_bits)
         return iop_fail(err, "the title of the rate could mean bits or bytes; write it with B/s, "
                              "or name it rate and add a column unit");
-    if (read_names(sheet, &probe, err) != 0 || read_times(sheet, &probe, err) != 0 ||
-        read_rate(sheet, &probe.rate, err) != 0 || read_counts(sheet, &probe, err) != 0 ||
-        add_listed(self, zone, err) != 0)
+    if (read_names(table_reader, &probe, err) != 0 || read_times(table_reader, &probe, err) != 0 ||
+        read_rate(table_reader, &probe.rate, err) != 0 ||
+        read_counts(table_reader, &probe, err) != 0 || add_listed(self, zone, err) != 0)
         return -1;
     int rc = add_extras(self, err);
     probe.attributes = (struct iop_list){ self->attributes.item, self->attributes.count };
@@ -235,41 +239,41 @@ static int take_row(struct probe_table *self, const struct iop_output *out, msgp
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct probe_table *self = instance;
-    struct iop_sheet *sheet = &self->sheet;
+    struct iop_table_reader *table_reader = &self->table_reader;
     bool has_row = false;
-    int rc = iop_sheet_read(sheet, &iop_probe_form, host, line->text, &has_row, err);
+    int rc = iop_table_reader_read(table_reader, &iop_probe_form, host, line->text, &has_row, err);
     if (!has_row) {
-        if (sheet->has_header && !sheet->is_open &&
-            iop_layout_from_header(&iop_probe_form, line->text, sheet->layout.delimiter,
+        if (table_reader->has_header && !table_reader->is_open &&
+            iop_layout_from_header(&iop_probe_form, line->text, table_reader->layout.delimiter,
                                    &(struct iop_layout){ 0 }))
-            take_titles(self, line->text, sheet->layout.delimiter);
+            take_titles(self, line->text, table_reader->layout.delimiter);
         return rc;
     }
-    if (!self->has_titles && sheet->columns)
-        take_titles(self, sheet->columns, ",");
+    if (!self->has_titles && table_reader->columns)
+        take_titles(self, table_reader->columns, ",");
     msgpack_zone *zone = iop_zone_create();
-    rc = take_row(self, &host->out, zone, err) != 0 ? iop_sheet_fault(sheet) : rc;
+    rc = take_row(self, &host->out, zone, err) != 0 ? iop_table_reader_fault(table_reader) : rc;
     msgpack_zone_free(zone);
     return rc;
 }
 
-static bool has_a_rate(struct iop_sheet *sheet) {
-    return sheet->cells.count == sheet->layout.width &&
-           read_rate(sheet, &(double){ 0 }, &(struct iop_error){ "" }) == 0;
+static bool has_a_rate(struct iop_table_reader *table_reader) {
+    return table_reader->cells.count == table_reader->layout.width &&
+           read_rate(table_reader, &(double){ 0 }, &(struct iop_error){ "" }) == 0;
 }
 
 static bool recognise(const void *self, const char *line) {
-    return iop_sheet_recognise(self, &iop_probe_form, line, has_a_rate);
+    return iop_table_reader_recognise(self, &iop_probe_form, line, has_a_rate);
 }
 
 static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
     (void)host;
-    return iop_sheet_finish(self, err);
+    return iop_table_reader_finish(self, err);
 }
 
 static void release(void *instance) {
     struct probe_table *self = instance;
-    iop_sheet_free(&self->sheet);
+    iop_table_reader_free(&self->table_reader);
     drop_extras(self);
     free(self->extras.item);
     free(self->attributes.item);

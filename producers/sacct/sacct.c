@@ -1,10 +1,10 @@
 /* Job tables, as sacct prints them, a spreadsheet saves them, or a site's own script makes them. */
-#include "producers/sacct/surplus.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/scan.h"
+#include "producers/sacct/free_text.h"
+#include "runtime/base/scan.h"
+#include "runtime/plugin/contract.h"
 
 struct sacct {
-    struct iop_sheet sheet;
+    struct iop_table_reader table_reader;
     const char *cluster;
     struct iop_hosts hosts;
     struct iop_job job; /* waits, if it has an id, since its name may go on in the next line */
@@ -41,7 +41,7 @@ static bool suffices(const struct iop_layout *layout) {
 static const struct iop_table_form form = { { iop_job_titles }, .suffices = suffices };
 
 static bool recognise(const void *self, const char *line) {
-    return iop_sheet_recognise(self, &form, line, iop_sacct_has_an_id);
+    return iop_table_reader_recognise(self, &form, line, iop_sacct_has_an_id);
 }
 
 static void give_job(struct sacct *self, const struct iop_producer_host *host) {
@@ -56,7 +56,7 @@ static void give_job(struct sacct *self, const struct iop_producer_host *host) {
 }
 
 static int continue_text(struct sacct *self, const char *line, struct iop_error *err) {
-    const struct iop_layout *layout = &self->sheet.layout;
+    const struct iop_layout *layout = &self->table_reader.layout;
     if (!self->job.id || layout->place[IOP_COLUMN_NAME] != layout->width)
         return 0;
     if (self->long_name.size > IOP_BROKEN_ROW_LIMIT)
@@ -68,25 +68,28 @@ static int continue_text(struct sacct *self, const char *line, struct iop_error 
 }
 
 static int take_row(struct sacct *self, struct iop_names *names, struct iop_error *err) {
-    struct iop_sheet *sheet = &self->sheet;
-    if (!has_start(&sheet->layout) || !has_end(&sheet->layout))
-        self->lacking = has_start(&sheet->layout) ? "End" : "Start";
-    if (iop_sacct_absorb_surplus(sheet, err) != 0 || iop_sheet_check_width(sheet, err) != 0)
+    struct iop_table_reader *table_reader = &self->table_reader;
+    if (!has_start(&table_reader->layout) || !has_end(&table_reader->layout))
+        self->lacking = has_start(&table_reader->layout) ? "End" : "Start";
+    if (iop_sacct_absorb_surplus(table_reader, err) != 0 ||
+        iop_table_reader_check_width(table_reader, err) != 0)
         return -1;
     self->rows++;
-    self->steps += iop_job_row_is_step(sheet);
-    return iop_job_row_read(sheet, names, &self->hosts, &self->job, err);
+    self->steps += iop_job_row_is_step(table_reader);
+    return iop_job_row_read(table_reader, names, &self->hosts, &self->job, err);
 }
 
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct sacct *self = instance;
     bool has_row = false, is_cut_id = line->unterminated && iop_is_digit(*line->text);
-    if (!is_cut_id && iop_sheet_continues(&self->sheet, &form, line->text))
+    if (!is_cut_id && iop_table_reader_continues(&self->table_reader, &form, line->text))
         return continue_text(self, line->text, err);
     give_job(self, host);
-    int rc = iop_sheet_read(&self->sheet, &form, host, line->text, &has_row, err);
-    return has_row && take_row(self, host->names, err) != 0 ? iop_sheet_fault(&self->sheet) : rc;
+    int rc = iop_table_reader_read(&self->table_reader, &form, host, line->text, &has_row, err);
+    return has_row && take_row(self, host->names, err) != 0
+               ? iop_table_reader_fault(&self->table_reader)
+               : rc;
 }
 
 static int finish(void *instance, const struct iop_producer_host *host, struct iop_error *err) {
@@ -95,7 +98,7 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
     if (self->rows > 0 && self->steps == self->rows)
         return iop_fail(err, "every id has a dot, as a step's has, so there is no job; a "
                              "spreadsheet may have taken the ids for numbers");
-    return iop_sheet_finish(&self->sheet, err);
+    return iop_table_reader_finish(&self->table_reader, err);
 }
 
 static int check_columns(const void *instance, struct iop_error *err) {
@@ -110,7 +113,7 @@ static int check_columns(const void *instance, struct iop_error *err) {
 
 static void release(void *instance) {
     struct sacct *self = instance;
-    iop_sheet_free(&self->sheet);
+    iop_table_reader_free(&self->table_reader);
     iop_buffer_free(&self->long_name);
     free(self->hosts.item);
 }

@@ -1,5 +1,5 @@
 /* Slurm's jobs as `sacct --json` prints them. */
-#include "runtime/plugin/json_jobs.h"
+#include "runtime/json/json_jobs.h"
 
 static int take_time(const json_t *times, const char *key, iop_time *time, struct iop_error *err) {
     const json_t *value = json_object_get(times, key);

@@ -1,8 +1,8 @@
 #include "producers/slurm/queries.h"
 
 #include "producers/slurm/rows.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
 
 #include <inttypes.h>
 #include <stdio.h>

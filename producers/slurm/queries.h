@@ -2,7 +2,7 @@
 #ifndef IOP_PRODUCERS_SLURM_QUERIES_H
 #define IOP_PRODUCERS_SLURM_QUERIES_H
 
-#include "runtime/plugin/plan.h"
+#include "runtime/plugin/read_plan.h"
 
 /* After sacct's rows comes the mark, this, and STATUS|UNTIL|WHAT IT SAID. Its exit status is 0 if
  * all ends up to the time UNTIL were among the rows. */

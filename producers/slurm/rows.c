@@ -1,7 +1,7 @@
 #include "producers/slurm/rows.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
 
 const char iop_squeue_columns[] = "SubmitTime:|,JobID:|,JobArrayID:|,Cluster:|,UserName:|,State:|,"
                                   "StartTime:|,EndTime:|,NodeList:|,Account:|,SubmitTime:|,Name:|";

@@ -9,8 +9,8 @@
 #ifndef IOP_PRODUCERS_SLURM_ROWS_H
 #define IOP_PRODUCERS_SLURM_ROWS_H
 
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/hostlist.h"
+#include "runtime/hpc/hostlist.h"
+#include "runtime/plugin/contract.h"
 
 extern const char iop_squeue_columns[], iop_sacct_columns[];
 

@@ -2,8 +2,8 @@
  * runs that were requeued, and those that the controller forgot while nobody was asking. */
 #include "producers/slurm/queries.h"
 #include "producers/slurm/rows.h"
-#include "runtime/util/scan.h"
-#include "schemas/buffer.h"
+#include "runtime/base/scan.h"
+#include "schemas/formats/buffer.h"
 
 /* Users' text ends far sooner. */
 enum { LONGEST_ROW = 8 << 20 };

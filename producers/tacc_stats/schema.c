@@ -1,6 +1,6 @@
 #include "producers/tacc_stats/schema.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 struct key {
     const char *name;

@@ -3,9 +3,9 @@
 #ifndef IOP_PRODUCERS_TACC_STATS_SCHEMA_H
 #define IOP_PRODUCERS_TACC_STATS_SCHEMA_H
 
-#include "runtime/util/error.h"
-#include "runtime/util/memory.h"
-#include "schemas/counters.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+#include "schemas/records/counters.h"
 
 /* Starts out zeroed. Free `columns.item` when done. */
 struct iop_tacc_schema {

@@ -1,11 +1,11 @@
 /* The raw files of TACC Stats, now called HPCPerfStats: its Lustre client rows, or on a node
  * without Lustre its disks, with the job that was on the node. */
 #include "producers/tacc_stats/schema.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/devices.h"
-#include "runtime/util/map.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/map.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/block_devices.h"
+#include "runtime/plugin/contract.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,10 +1,11 @@
 #include "runtime/alerts/exemptions.h"
 
 #include "runtime/alerts/rules.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/map.h"
-#include "runtime/util/nearest.h"
-#include "runtime/util/patterns.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/did_you_mean.h"
+#include "runtime/base/map.h"
+#include "runtime/base/patterns.h"
+#include "runtime/hpc/hostlist.h"
 
 struct exemption {
     const char *users, *programs, *nodes, *filesystems, *rules;
@@ -83,14 +84,14 @@ bool iop_is_exempt(struct iop_exemptions *exemptions, const struct iop_alert *al
     return false;
 }
 
-static bool offer(struct iop_nearest *pattern, const char *rule) {
-    iop_nearest_offer(pattern, rule);
+static bool offer(struct iop_suggestion *pattern, const char *rule) {
+    iop_suggestion_offer(pattern, rule);
     return allows(pattern->word, rule);
 }
 
 static bool fits_a_rule(const struct iop_config *config,
                         const struct iop_processor *const *processors,
-                        struct iop_nearest *pattern) {
+                        struct iop_suggestion *pattern) {
     struct iop_rule own;
     for (; *processors; processors++)
         for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++)
@@ -108,7 +109,7 @@ static int check_rules(const struct iop_config *config,
     int rc = 0;
     for (; rc == 0 && *(list += strspn(list, ", ")); list += strcspn(list, ",")) {
         char *item = iop_format("%.*s", (int)strcspn(list, ","), list);
-        struct iop_nearest pattern = { .word = item };
+        struct iop_suggestion pattern = { .word = item };
         if (!fits_a_rule(config, processors, &pattern))
             rc = iop_fail(err, "there is no rule \"%s\"; the nearest is %s", item, pattern.best);
         free(item);

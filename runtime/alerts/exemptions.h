@@ -2,7 +2,7 @@
 #ifndef IOP_RUNTIME_ALERTS_EXEMPTIONS_H
 #define IOP_RUNTIME_ALERTS_EXEMPTIONS_H
 
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/contract.h"
 
 #define IOP_EXEMPTION_FAMILY "exempt."
 

@@ -1,10 +1,10 @@
 #include "runtime/alerts/host_alerts.h"
 
-#include "runtime/alerts/words.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/checksum.h"
-#include "runtime/util/units.h"
-#include "schemas/result_message.h"
+#include "runtime/alerts/severity.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/units.h"
+#include "runtime/system/checksum.h"
+#include "schemas/formats/result_message.h"
 
 #include <inttypes.h>
 
@@ -80,14 +80,15 @@ void iop_host_alerts_resolve(struct iop_host_alerts *alerts, const struct iop_ru
     free(key);
 }
 
-void iop_host_alerts_check_disk(struct iop_host_alerts *alerts, const struct iop_outlet *outlet) {
-    double used = (double)outlet->disk_used, left = (double)outlet->disk_left;
-    if (!outlet->place || used + left == 0)
+void iop_host_alerts_check_disk(struct iop_host_alerts *alerts,
+                                const struct iop_sink_instance *sink_instance) {
+    double used = (double)sink_instance->disk_used, left = (double)sink_instance->disk_left;
+    if (!sink_instance->place || used + left == 0)
         return;
-    const char *name = outlet->sink->plugin.name;
-    const char *path = iop_config_get(outlet->config, name, "path");
+    const char *name = sink_instance->sink->plugin.name;
+    const char *path = iop_config_get(sink_instance->config, name, "path");
     struct iop_rule rule = iop_host_rule(alerts->config, IOP_SINK_DISK_FULL);
-    struct iop_sink_identity sink = iop_outlet_identity(outlet);
+    struct iop_sink_identity sink = iop_sink_instance_identity(sink_instance);
     double least = IOP_MIN(rule.floor, (1 - rule.share) * (used + left));
     /* With a margin, so that a file that comes and goes does not raise it again and again. */
     if (!rule.enabled || left >= least * 1.2)
@@ -110,17 +111,18 @@ void iop_host_alerts_check_disk(struct iop_host_alerts *alerts, const struct iop
 }
 
 static bool is_about_one_of(const struct iop_incident *incident,
-                            const struct iop_outlets *outlets) {
+                            const struct iop_sink_instances *sink_instances) {
     bool found = false;
-    IOP_EACH (outlet, *outlets) {
-        char *key = key_of(incident->rule, iop_outlet_identity(outlet).text);
-        found |= !outlet->place || strcmp(key, incident->key) == 0;
+    IOP_EACH (sink_instance, *sink_instances) {
+        char *key = key_of(incident->rule, iop_sink_instance_identity(sink_instance).text);
+        found |= !sink_instance->place || strcmp(key, incident->key) == 0;
         free(key);
     }
     return found;
 }
 
-void iop_host_alerts_sweep(struct iop_host_alerts *alerts, const struct iop_outlets *outlets) {
+void iop_host_alerts_sweep(struct iop_host_alerts *alerts,
+                           const struct iop_sink_instances *sink_instances) {
     struct iop_rule loss = iop_host_rule(alerts->config, IOP_MESSAGES_LOST);
     msgpack_zone *zone = iop_zone_create();
     IOP_EACH (item, alerts->incidents.all) {
@@ -133,8 +135,9 @@ void iop_host_alerts_sweep(struct iop_host_alerts *alerts, const struct iop_outl
         if (strcmp(incident->rule, loss.name) == 0) {
             if (iop_wall_clock() - fired.alert->time >= loss.calm)
                 end(alerts, incident, "Past");
-        } else if (outlets && iop_compare_text(fired.alert->node, iop_host_name().text) == 0 &&
-                   !is_about_one_of(incident, outlets)) {
+        } else if (sink_instances &&
+                   iop_compare_text(fired.alert->node, iop_host_name().text) == 0 &&
+                   !is_about_one_of(incident, sink_instances)) {
             end(alerts, incident, "The sink is no longer in use");
         }
     }

@@ -5,7 +5,7 @@
 #define IOP_RUNTIME_ALERTS_HOST_ALERTS_H
 
 #include "runtime/alerts/incidents.h"
-#include "runtime/plugin/outlet.h"
+#include "runtime/host/sink_instance.h"
 
 enum iop_host_rule { IOP_SINK_LAG, IOP_SINK_DISK_FULL, IOP_MESSAGES_LOST, IOP_HOST_RULES };
 
@@ -44,11 +44,13 @@ void iop_host_alerts_resolve(struct iop_host_alerts *alerts, const struct iop_ru
                              const char *subject);
 
 /* Fires or resolves `sink_disk_full`, if the sink writes to a file or folder on this host. */
-void iop_host_alerts_check_disk(struct iop_host_alerts *alerts, const struct iop_outlet *outlet);
+void iop_host_alerts_check_disk(struct iop_host_alerts *alerts,
+                                const struct iop_sink_instance *sink_instance);
 
-/* Resolves `messages_lost` after its `calm`. With `outlets`, also this host's alerts about sinks
- * that are not among them. */
-void iop_host_alerts_sweep(struct iop_host_alerts *alerts, const struct iop_outlets *outlets);
+/* Resolves `messages_lost` after its `calm`. With `sink_instances`, also this host's alerts about
+ * sinks that are not among them. */
+void iop_host_alerts_sweep(struct iop_host_alerts *alerts,
+                           const struct iop_sink_instances *sink_instances);
 
 void iop_host_alerts_free(struct iop_host_alerts *alerts);
 

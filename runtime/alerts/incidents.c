@@ -1,6 +1,6 @@
 #include "runtime/alerts/incidents.h"
 
-#include "schemas/result_message.h"
+#include "schemas/formats/result_message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,7 +25,7 @@ struct iop_incident *iop_incident_get(struct iop_incidents *incidents, const cha
     return incident;
 }
 
-static void take_trouble(struct iop_testimony *side, const struct iop_incident *incident,
+static void take_trouble(struct iop_evidence *side, const struct iop_incident *incident,
                          struct iop_observation seen) {
     /* What the slower side sees of an incident that is over does not begin another. */
     iop_time from = IOP_MAX(seen.from, incident->ended);
@@ -38,7 +38,7 @@ static void take_trouble(struct iop_testimony *side, const struct iop_incident *
 
 bool iop_incident_observe(struct iop_incident *incident, const struct iop_processor_host *host,
                           const struct iop_rule *rule, struct iop_observation seen) {
-    struct iop_testimony *side = &incident->side[seen.side];
+    struct iop_evidence *side = &incident->side[seen.side];
     if (seen.from == IOP_SINCE_LAST)
         seen.from = side->since ? side->until : seen.to;
     iop_time span = seen.to - seen.from;
@@ -59,7 +59,7 @@ bool iop_incident_observe(struct iop_incident *incident, const struct iop_proces
     bool is_over = incident->is_firing ? seen.verdict == IOP_CALM && side->quiet >= rule->calm
                                        : seen.verdict == IOP_CALM || side->lasted <= 0;
     if (is_over || (is_lost && seen.verdict == IOP_UNSEEN))
-        *side = (struct iop_testimony){ .until = seen.to };
+        *side = (struct iop_evidence){ .until = seen.to };
     if (!side->since && !incident->side[!seen.side].since)
         iop_incident_end(incident, host, seen.to, is_over ? "Over" : "No data for a day");
     return false;
@@ -163,14 +163,14 @@ void iop_incidents_sweep(struct iop_incidents *incidents, iop_time time) {
     incidents->all.count = kept;
 }
 
-static void persist_testimony(struct iop_testimony *side, struct iop_state *state) {
+static void persist_evidence(struct iop_evidence *side, struct iop_state *state) {
     iop_state_i64(state, &side->since);
     iop_state_i64(state, &side->lasted);
     iop_state_i64(state, &side->quiet);
     iop_state_i64(state, &side->unseen);
     iop_state_i64(state, &side->until);
     iop_state_reals(state, &side->value, 1);
-    iop_state_name(state, &side->witness);
+    iop_state_name(state, &side->required_node);
 }
 
 void iop_incidents_persist(struct iop_incidents *incidents, struct iop_state *state) {
@@ -184,7 +184,7 @@ void iop_incidents_persist(struct iop_incidents *incidents, struct iop_state *st
         iop_state_bool(state, &incident->is_firing);
         iop_state_i64(state, &incident->ended);
         for (size_t i = 0; i < IOP_COUNT_OF(incident->side); i++)
-            persist_testimony(&incident->side[i], state);
+            persist_evidence(&incident->side[i], state);
         iop_state_buffer(state, &incident->alert);
         if (state->loading && iop_state_require(state, incident->key && incident->rule))
             add(incidents, incident);

@@ -5,7 +5,7 @@
 
 #include "runtime/alerts/exemptions.h"
 #include "runtime/alerts/rules.h"
-#include "runtime/util/map.h"
+#include "runtime/base/map.h"
 
 enum iop_verdict {
     IOP_CALM,
@@ -15,13 +15,13 @@ enum iop_verdict {
 };
 
 /* What one side has seen. */
-struct iop_testimony {
+struct iop_evidence {
     iop_time since; /* 0 while it sees nothing amiss */
     iop_time lasted, quiet, unseen;
     iop_time until; /* of its latest verdict */
     double value;
     const struct iop_name
-        *witness; /* for the rule's own use: who must be heard for calm to count */
+        *required_node; /* for the rule's own use: who must be heard for calm to count */
 };
 
 struct iop_incident {
@@ -30,7 +30,7 @@ struct iop_incident {
     uint32_t owner; /* the same */
     bool is_firing;
     iop_time ended; /* when it last resolved, or 0 */
-    struct iop_testimony side[2];
+    struct iop_evidence side[2];
     struct iop_buffer alert; /* as it fired */
 };
 

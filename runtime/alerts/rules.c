@@ -1,8 +1,8 @@
 #include "runtime/alerts/rules.h"
 
-#include "runtime/util/nearest.h"
-#include "runtime/util/scan.h"
-#include "runtime/util/units.h"
+#include "runtime/base/did_you_mean.h"
+#include "runtime/base/scan.h"
+#include "runtime/base/units.h"
 
 #include <math.h>
 
@@ -162,13 +162,13 @@ static int check_bounds(const struct iop_config *config, const char *name, const
 /* The defaults of the rule that a section is about, or NULL with the name that is nearest. */
 static const char *defaults_of(const struct iop_config *config,
                                const struct iop_processor *const *processors,
-                               struct iop_nearest *name) {
+                               struct iop_suggestion *name) {
     struct iop_rule own;
     for (; *processors; processors++) {
         for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++) {
             if (strcmp(kind->name, name->word) == 0)
                 return kind->defaults;
-            iop_nearest_offer(name, kind->name);
+            iop_suggestion_offer(name, kind->name);
         }
     }
     for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &own);)
@@ -180,7 +180,7 @@ static const char *defaults_of(const struct iop_config *config,
 static int check_section(const struct iop_config *config,
                          const struct iop_processor *const *processors, const char *section,
                          const char *name, struct iop_error *err) {
-    struct iop_nearest nearest = { .word = name };
+    struct iop_suggestion nearest = { .word = name };
     const char *defaults = defaults_of(config, processors, &nearest);
     const struct iop_setting *setting = iop_config_next(config, section, &(size_t){ 0 });
     if (!defaults)

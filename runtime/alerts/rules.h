@@ -3,8 +3,8 @@
 #ifndef IOP_RUNTIME_ALERTS_RULES_H
 #define IOP_RUNTIME_ALERTS_RULES_H
 
-#include "runtime/plugin/config.h"
-#include "schemas/path.h"
+#include "runtime/plugin/contract.h"
+#include "schemas/fields/field_path.h"
 
 #define IOP_RULE_FAMILY "detect."
 

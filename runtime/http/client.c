@@ -1,9 +1,9 @@
 #include "runtime/http/client.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/memory.h"
-#include "runtime/util/scan.h"
-#include "runtime/util/secret.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
+#include "runtime/config/secret.h"
 
 #include <curl/curl.h>
 #include <pthread.h>

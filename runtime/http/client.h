@@ -3,9 +3,9 @@
 #ifndef IOP_RUNTIME_HTTP_CLIENT_H
 #define IOP_RUNTIME_HTTP_CLIENT_H
 
-#include "runtime/plugin/option.h"
-#include "schemas/buffer.h"
-#include "schemas/input.h"
+#include "runtime/config/option.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/records/input.h"
 
 #include <stdbool.h>
 

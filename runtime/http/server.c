@@ -1,6 +1,6 @@
 #include "runtime/http/server.h"
 
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
 
 #include <errno.h>
 #include <microhttpd.h>

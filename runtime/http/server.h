@@ -2,9 +2,9 @@
 #ifndef IOP_RUNTIME_HTTP_SERVER_H
 #define IOP_RUNTIME_HTTP_SERVER_H
 
-#include "runtime/util/error.h"
-#include "runtime/util/memory.h"
-#include "schemas/buffer.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+#include "schemas/formats/buffer.h"
 
 /* The name of the one cookie that is read. */
 #define IOP_HTTP_COOKIE "iopulse"

@@ -1,8 +1,8 @@
 #include "runtime/http/token.h"
 
-#include "runtime/util/disk.h"
-#include "runtime/util/memory.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
+#include "runtime/system/disk.h"
 
 #include <errno.h>
 #include <inttypes.h>

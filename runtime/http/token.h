@@ -3,7 +3,7 @@
 #ifndef IOP_RUNTIME_HTTP_TOKEN_H
 #define IOP_RUNTIME_HTTP_TOKEN_H
 
-#include "runtime/util/error.h"
+#include "runtime/base/error.h"
 
 #include <stdbool.h>
 

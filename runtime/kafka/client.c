@@ -1,8 +1,8 @@
 #include "runtime/kafka/client.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/scan.h"
-#include "runtime/util/secret.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
+#include "runtime/config/secret.h"
 
 #include <syslog.h>
 
@@ -60,7 +60,7 @@ static const struct iop_property common_properties[] = {
 static void note_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
     struct iop_kafka *kafka = rd_kafka_opaque(handle);
     if (level == LOG_DEBUG) /* only with -X debug=... */
-        iop_say("librdkafka: %s: %s", facility, text);
+        iop_log("librdkafka: %s: %s", facility, text);
     if (strcmp(facility, "FAIL") != 0)
         return;
     const char *after_thread = strstr(text, "]: ");

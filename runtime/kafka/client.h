@@ -3,7 +3,7 @@
 #ifndef IOP_RUNTIME_KAFKA_CLIENT_H
 #define IOP_RUNTIME_KAFKA_CLIENT_H
 
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/contract.h"
 
 #include <librdkafka/rdkafka.h>
 #include <pthread.h>
@@ -18,6 +18,8 @@ enum iop_topic {
     IOP_TOPIC_TRACES = IOP_TOPICS, /* made when a trace is first published */
     IOP_ALL_TOPICS
 };
+
+#define IOP_PROCESSOR_GROUP "processors"
 
 struct iop_kafka_settings {
     const char *brokers, *prefix;

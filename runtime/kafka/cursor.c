@@ -1,7 +1,7 @@
 #include "runtime/kafka/cursor.h"
 
-#include "runtime/kafka/tail.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/kafka/topic_reader.h"
 
 #include <inttypes.h>
 

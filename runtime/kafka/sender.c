@@ -1,8 +1,8 @@
 #include "runtime/kafka/sender.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/signals.h"
-#include "runtime/util/watchdog.h"
+#include "runtime/base/calendar.h"
+#include "runtime/system/signals.h"
+#include "runtime/system/watchdog.h"
 
 static void note_failure(struct iop_sender *sender, const char *topic, rd_kafka_resp_err_t code) {
     if (*sender->failure.text)

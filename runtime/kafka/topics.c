@@ -1,6 +1,6 @@
 #include "runtime/kafka/topics.h"
 
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
 
 #include <inttypes.h>
 #include <stdio.h>

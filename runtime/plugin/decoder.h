@@ -2,8 +2,8 @@
 #ifndef IOP_RUNTIME_PLUGIN_DECODER_H
 #define IOP_RUNTIME_PLUGIN_DECODER_H
 
-#include "runtime/util/names.h"
-#include "schemas/input_message.h"
+#include "runtime/base/names.h"
+#include "schemas/formats/input_message.h"
 
 static inline const struct iop_name *iop_decoder_intern(void *names, const char *text,
                                                         size_t length) {

@@ -153,12 +153,12 @@ void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_t
 /* The state of a plugin from outside is one value, so the others do not depend on its presence. */
 static void pass_over(const char *name, struct iop_state *state) {
     struct iop_buffer unused = { 0 };
-    if (!iop_state_require(state, name && iop_is_outside_name(name)))
+    if (!iop_state_require(state, name && iop_is_external_name(name)))
         return;
     iop_state_u32(state, &state->version);
     iop_state_buffer(state, &unused);
     iop_buffer_free(&unused);
-    iop_say("the plugin %s is not loaded, so its state in the checkpoint is dropped", name);
+    iop_log("the plugin %s is not loaded, so its state in the checkpoint is dropped", name);
 }
 
 /* NULL if the pipeline lacks it. */

@@ -3,7 +3,7 @@
 #ifndef IOP_RUNTIME_PLUGIN_PIPELINE_H
 #define IOP_RUNTIME_PLUGIN_PIPELINE_H
 
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/contract.h"
 
 struct iop_pipeline_plan {
     const struct iop_processor *const *processors;

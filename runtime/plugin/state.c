@@ -1,6 +1,6 @@
 #include "runtime/plugin/state.h"
 
-#include "schemas/pack.h"
+#include "schemas/formats/msgpack_tree.h"
 
 struct iop_state iop_state_saver(struct iop_buffer *out) {
     return (struct iop_state){ .out = out };
@@ -171,15 +171,15 @@ void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts) {
     }
 }
 
-size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster) {
-    size_t count = iop_state_count(state, roster->names.count);
+size_t iop_state_name_index(struct iop_state *state, struct iop_name_index *name_index) {
+    size_t count = iop_state_count(state, name_index->names.count);
     for (size_t i = 0; i < count; i++) {
-        const struct iop_name *name = state->loading ? NULL : roster->names.item[i];
+        const struct iop_name *name = state->loading ? NULL : name_index->names.item[i];
         iop_state_name(state, &name);
-        if (!iop_state_require(state, name && iop_roster_number(roster, name) == i))
+        if (!iop_state_require(state, name && iop_name_index_number(name_index, name) == i))
             break;
     }
-    return roster->names.count;
+    return name_index->names.count;
 }
 
 void iop_state_queue(struct iop_state *state, struct iop_queue *queue,

@@ -6,11 +6,11 @@
 #ifndef IOP_RUNTIME_PLUGIN_STATE_H
 #define IOP_RUNTIME_PLUGIN_STATE_H
 
-#include "runtime/util/queue.h"
-#include "runtime/util/roster.h"
-#include "runtime/util/sum.h"
-#include "schemas/buffer.h"
-#include "schemas/results.h"
+#include "runtime/base/name_index.h"
+#include "runtime/base/queue.h"
+#include "runtime/base/sum.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/records/results.h"
 
 struct iop_state {
     bool loading, failed;
@@ -63,7 +63,7 @@ void iop_state_buffer(struct iop_state *state, struct iop_buffer *buffer);
 void iop_state_hosts(struct iop_state *state, struct iop_hosts *hosts);
 
 /* Returns the number of its names. */
-size_t iop_state_roster(struct iop_state *state, struct iop_roster *roster);
+size_t iop_state_name_index(struct iop_state *state, struct iop_name_index *name_index);
 
 /* Exactly as it is, because the order of equal keys follows from it. `persist` saves an item, or is
  * given NULL and loads one. It returns the item. */
@@ -80,8 +80,8 @@ bool iop_state_has(struct iop_state *state, bool present);
 /* The length of a vector, which is given zeroed items when loading. Its items are left to do. */
 #define IOP_STATE_LENGTH(state, vector) IOP_EXTEND(vector, iop_state_count(state, (vector).count))
 
-/* A roster, and with it the length of the vector that it indexes. */
-#define IOP_STATE_ROSTER(state, roster, vector) \
-    IOP_EXTEND(vector, iop_state_roster(state, &(roster)))
+/* A name index, and with it the length of the vector that it indexes. */
+#define IOP_STATE_NAME_INDEX(state, name_index, vector) \
+    IOP_EXTEND(vector, iop_state_name_index(state, &(name_index)))
 
 #endif

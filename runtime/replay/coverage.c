@@ -1,7 +1,7 @@
 #include "runtime/replay/coverage.h"
 
-#include "runtime/util/calendar.h"
-#include "schemas/record.h"
+#include "runtime/base/calendar.h"
+#include "schemas/records/record.h"
 
 #include <inttypes.h>
 
@@ -60,14 +60,14 @@ void iop_text_set_free(struct iop_text_set *set) {
 /* `node` may be NULL. */
 void iop_coverage_add(struct iop_replay_coverage *coverage, const char *node, const char *fs,
                       const char *side) {
-    char *lane = iop_format("%s (%s)", fs, side);
-    iop_text_set_add(&coverage->lanes, lane);
+    char *fs_side = iop_format("%s (%s)", fs, side);
+    iop_text_set_add(&coverage->fs_sides, fs_side);
     if (node) {
-        char *series = iop_format("%s on %s", node, lane);
+        char *series = iop_format("%s on %s", node, fs_side);
         iop_text_set_add(&coverage->series, series);
         free(series);
     }
-    free(lane);
+    free(fs_side);
 }
 
 void iop_coverage_extend(struct iop_replay_coverage *coverage, iop_time first, iop_time last) {
@@ -176,7 +176,7 @@ void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state
     iop_state_bool(state, &coverage->has_job_table);
     iop_state_i64(state, &coverage->first);
     iop_state_i64(state, &coverage->last);
-    iop_text_set_persist(&coverage->lanes, state);
+    iop_text_set_persist(&coverage->fs_sides, state);
     iop_text_set_persist(&coverage->series, state);
     for (size_t i = 0; i < coverage->series.count; i++) {
         struct iop_time_spans saved = *spans_of(coverage, i), *spans = &saved;
@@ -191,7 +191,7 @@ void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state
 }
 
 void iop_coverage_free(struct iop_replay_coverage *coverage) {
-    iop_text_set_free(&coverage->lanes);
+    iop_text_set_free(&coverage->fs_sides);
     iop_text_set_free(&coverage->series);
     iop_map_free(&coverage->seen);
     IOP_EACH (spans, coverage->spans) {

@@ -5,10 +5,10 @@
 #ifndef IOP_RUNTIME_REPLAY_COVERAGE_H
 #define IOP_RUNTIME_REPLAY_COVERAGE_H
 
-#include "runtime/files/sorter.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "runtime/input/reading_sort.h"
 #include "runtime/plugin/state.h"
-#include "runtime/util/map.h"
-#include "runtime/util/memory.h"
 
 /* A set of texts, which it owns. Starts out zeroed. */
 struct iop_text_set {
@@ -44,9 +44,9 @@ struct iop_replay_coverage {
     bool has_io;    /* known only after a pass */
     uint64_t count; /* of readings and samples */
     iop_time first, last;
-    struct iop_text_set lanes;  /* such as "work (client)" */
-    struct iop_text_set series; /* such as "n1 on work (client)" */
-    struct iop_map seen;        /* their spans by their names' addresses, which is faster */
+    struct iop_text_set fs_sides; /* such as "work (client)" */
+    struct iop_text_set series;   /* such as "n1 on work (client)" */
+    struct iop_map seen;          /* their spans by their names' addresses, which is faster */
     IOP_VECTOR(struct iop_time_spans *) spans; /* in the order of `series`; none for traces */
     struct iop_error first_place;              /* the file and line of `first` */
 };

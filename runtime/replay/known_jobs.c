@@ -1,7 +1,7 @@
 #include "runtime/replay/known_jobs.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/checksum.h"
+#include "runtime/base/calendar.h"
+#include "runtime/system/checksum.h"
 
 /* `start` and `id` tell the run. The checksums are stored, so they are not the tables' hash. */
 struct iop_job_print {
@@ -143,15 +143,17 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
 int iop_job_table_find_ends(struct iop_job_table *table, iop_end_finder find, void *context,
                             struct iop_error *err) {
     struct iop_known_jobs listed = { 0 };
-    struct iop_job_table ended = { 0 }; /* a pile cannot grow while it is read */
-    struct iop_pile_reader reader;
+    struct iop_job_table ended = { 0 }; /* an external sort cannot grow while it is read */
+    struct iop_external_sort_reader reader;
     const struct iop_job *job = NULL;
     int rc = 0;
-    for (iop_pile_open(&reader, &table->pile); (job = iop_job_table_next(&reader));)
+    for (iop_external_sort_open(&reader, &table->external_sort);
+         (job = iop_job_table_next(&reader));)
         iop_known_jobs_add(&listed, job);
-    iop_pile_close(&reader);
+    iop_external_sort_close(&reader);
     iop_known_jobs_sort(&listed, IOP_NO_TIME);
-    for (iop_pile_open(&reader, &table->pile); rc == 0 && (job = iop_job_table_next(&reader));) {
+    for (iop_external_sort_open(&reader, &table->external_sort);
+         rc == 0 && (job = iop_job_table_next(&reader));) {
         struct iop_job copy = *job;
         if (job->partial || iop_known_jobs_has_ended(&listed, job))
             continue;
@@ -159,12 +161,13 @@ int iop_job_table_find_ends(struct iop_job_table *table, iop_end_finder find, vo
         if (copy.end != IOP_NO_TIME)
             iop_job_table_add(&ended, &copy);
     }
-    iop_pile_close(&reader);
-    for (iop_pile_open(&reader, &ended.pile); (job = iop_job_table_next(&reader));)
+    iop_external_sort_close(&reader);
+    for (iop_external_sort_open(&reader, &ended.external_sort);
+         (job = iop_job_table_next(&reader));)
         iop_job_table_add(table, job);
-    iop_pile_close(&reader);
-    rc = rc ? rc : iop_pile_check(&ended.pile, err);
-    iop_pile_free(&ended.pile);
+    iop_external_sort_close(&reader);
+    rc = rc ? rc : iop_external_sort_check(&ended.external_sort, err);
+    iop_external_sort_free(&ended.external_sort);
     free(listed.item);
     return rc;
 }

@@ -5,9 +5,9 @@
 #ifndef IOP_RUNTIME_REPLAY_KNOWN_JOBS_H
 #define IOP_RUNTIME_REPLAY_KNOWN_JOBS_H
 
+#include "runtime/input/job_table.h"
 #include "runtime/plugin/state.h"
-#include "runtime/replay/job_table.h"
-#include "schemas/probe.h"
+#include "schemas/records/probe.h"
 
 /* Starts out zeroed. Free `item` when done. */
 struct iop_known_jobs {

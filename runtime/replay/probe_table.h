@@ -2,8 +2,8 @@
 #ifndef IOP_RUNTIME_REPLAY_PROBE_TABLE_H
 #define IOP_RUNTIME_REPLAY_PROBE_TABLE_H
 
-#include "runtime/util/memory.h"
-#include "schemas/probe.h"
+#include "runtime/base/memory.h"
+#include "schemas/records/probe.h"
 
 /* Starts out zeroed. */
 struct iop_probe_table {

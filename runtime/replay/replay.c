@@ -1,16 +1,16 @@
 #include "runtime/replay/replay.h"
 
-#include "runtime/files/walk.h"
-#include "runtime/plugin/lane.h"
-#include "runtime/replay/fit.h"
-#include "runtime/replay/gpfs.h"
-#include "runtime/replay/handover.h"
+#include "runtime/base/calendar.h"
+#include "runtime/input/file_walk.h"
+#include "runtime/plugin/fs_side.h"
+#include "runtime/replay/gpfs_clusters.h"
+#include "runtime/replay/input_check.h"
 #include "runtime/replay/probe_table.h"
+#include "runtime/replay/saved_state.h"
 #include "runtime/replay/short_names.h"
-#include "runtime/replay/trace_copies.h"
-#include "runtime/replay/traces.h"
 #include "runtime/series/series.h"
-#include "runtime/util/calendar.h"
+#include "runtime/traces/trace_copies.h"
+#include "runtime/traces/traces.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,7 @@
 #define TOLERATED_DISORDER (2 * IOP_MINUTE)
 
 struct iop_replay {
-    struct iop_reading_room *room;
+    struct iop_input_context *input_context;
     struct iop_replay_settings settings;
     struct iop_collection *collection;
     struct iop_job_table jobs;
@@ -44,12 +44,12 @@ struct pass {
     struct iop_replay *replay;
     const struct iop_replay_target *target;
     struct iop_series_set *series;
-    struct iop_lanes lanes;
+    struct iop_fs_sides fs_sides;
     struct iop_progress progress;
     iop_time step, step_end;
     iop_time jobs_told; /* all that start by then */
     iop_time worst_disorder;
-    struct iop_pile_reader jobs;
+    struct iop_external_sort_reader jobs;
     const struct iop_job *next_job;
     iop_time last_start; /* of the job before it */
     struct iop_job_spans spans;
@@ -59,16 +59,17 @@ struct pass {
     struct iop_holdback held;
 };
 
-struct iop_replay *iop_replay_create(struct iop_reading_room *room,
+struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
                                      struct iop_replay_settings settings, struct iop_meter meter) {
     struct iop_replay *replay = iop_alloc(sizeof *replay);
-    replay->room = room;
+    replay->input_context = input_context;
     replay->settings = settings;
-    replay->collection = iop_collection_create(room, meter);
+    replay->collection = iop_collection_create(input_context, meter);
     replay->slack = TOLERATED_DISORDER;
-    replay->templates = iop_config_get(room->config, "attribute", "job_ids");
+    replay->templates = iop_config_get(input_context->config, "attribute", "job_ids");
     if (!replay->templates)
-        replay->templates = iop_config_option(room->config, "attribute", "job_ids")->fallback;
+        replay->templates =
+            iop_config_option(input_context->config, "attribute", "job_ids")->fallback;
     replay->renames = iop_node_names_apply(settings.nodes);
     return replay;
 }
@@ -77,7 +78,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
     if (!replay)
         return;
     iop_collection_destroy(replay->collection);
-    iop_pile_free(&replay->jobs.pile);
+    iop_external_sort_free(&replay->jobs.external_sort);
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
     iop_trace_copies_free(&replay->trace_copies);
@@ -118,7 +119,7 @@ static void take_traced(void *context, const struct iop_record *record) {
 
 static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struct iop_error *err) {
     if (!replay->traces)
-        replay->traces = iop_traces_create(replay->room->names);
+        replay->traces = iop_traces_create(replay->input_context->names);
     if (iop_read_trace_once(&replay->trace_copies, reader,
                             &(struct iop_output){ take_traced, replay }, err) != 0)
         return -1;
@@ -163,9 +164,9 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
 int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
                    struct iop_error *err) {
     size_t tables = replay->tables;
-    replay->jobs_only = replay->room->reads_jobs = jobs_only;
-    int rc = iop_visit_files(replay->room, path, add_file, replay, err);
-    replay->room->reads_jobs = false;
+    replay->jobs_only = replay->input_context->reads_jobs = jobs_only;
+    int rc = iop_visit_files(replay->input_context, path, add_file, replay, err);
+    replay->input_context->reads_jobs = false;
     if (rc != 0)
         return -1;
     if (jobs_only && replay->tables == tables)
@@ -178,9 +179,9 @@ bool iop_replay_is_empty(const struct iop_replay *replay) {
            iop_traces_are_empty(replay->traces);
 }
 
-static void tell_progress(struct pass *pass, const struct iop_lane *lane, iop_time time) {
-    pass->progress.fs = lane->fs;
-    pass->progress.side = lane->side;
+static void tell_progress(struct pass *pass, const struct iop_fs_side *fs_side, iop_time time) {
+    pass->progress.fs = fs_side->fs;
+    pass->progress.side = fs_side->side;
     pass->progress.time = IOP_MAX(time, 0);
     iop_emit(&pass->target->out, IOP_PROGRESS, &pass->progress);
 }
@@ -227,7 +228,7 @@ static void tell_jobs(struct pass *pass, iop_time time) {
             iop_emit(&pass->target->out, IOP_JOB, job);
     }
     if (pass->replay->jobs.given)
-        tell_progress(pass, &(struct iop_lane){ 0 }, pass->jobs_told);
+        tell_progress(pass, &(struct iop_fs_side){ 0 }, pass->jobs_told);
 }
 
 static void take_step(struct pass *pass, iop_time time) {
@@ -240,8 +241,8 @@ static void take_step(struct pass *pass, iop_time time) {
     iop_time progress =
         iop_series_earliest(pass->series, complete - replay->settings.max_gap, complete);
     pass->complete = IOP_MAX(pass->complete, progress);
-    IOP_EACH (lane, pass->lanes)
-        tell_progress(pass, *lane, progress);
+    IOP_EACH (fs_side, pass->fs_sides)
+        tell_progress(pass, *fs_side, progress);
 }
 
 /* Moves the replay on to something that was found. Returns false if that comes too late. */
@@ -276,7 +277,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
              iop_counters_nonzero(&sample->counters))
         extent->overlong++;
-    iop_lanes_get(&pass->lanes, sample->fs, sample->side, sizeof(struct iop_lane));
+    iop_fs_sides_get(&pass->fs_sides, sample->fs, sample->side, sizeof(struct iop_fs_side));
     iop_emit(&pass->target->out, IOP_SAMPLE, sample);
 }
 
@@ -308,7 +309,8 @@ static void complain(struct pass *pass, const struct iop_found *found, enum iop_
         [IOP_STEP_COVERED] = ("these totals would count again what was saved per job at other "
                               "times; save both under one stamp"),
     };
-    iop_complain(&pass->replay->room->complaints, found->file, found->line, causes[step]);
+    iop_skip_line(&pass->replay->input_context->skipped_lines, found->file, found->line,
+                  causes[step]);
 }
 
 static void tell_due_samples(struct pass *pass) {
@@ -328,7 +330,8 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
         reading = &renamed;
     }
     const struct iop_name *fs =
-        reading->cluster ? iop_gpfs_take(&replay->gpfs, replay->room->names, reading) : reading->fs;
+        reading->cluster ? iop_gpfs_take(&replay->gpfs, replay->input_context->names, reading)
+                         : reading->fs;
     if (fs != reading->fs) {
         iop_reading_copy(&qualified, reading);
         qualified.fs = fs;
@@ -378,13 +381,13 @@ static int hold_found(void *context, const struct iop_found *found, struct iop_e
 
 static struct iop_replay_parts parts_of(struct pass *pass) {
     return (struct iop_replay_parts){ &pass->replay->jobs, &pass->replay->probes, &pass->held,
-                                      pass->series, &pass->lanes };
+                                      pass->series, &pass->fs_sides };
 }
 
 /* Takes up where the earlier replay's checkpoint was, and tells what is new of its jobs. */
 static int resume(struct pass *pass, struct iop_error *err) {
     const struct iop_handover *earlier = &pass->replay->earlier;
-    if (!iop_handover_restore(earlier, parts_of(pass), pass->replay->room->names))
+    if (!iop_handover_restore(earlier, parts_of(pass), pass->replay->input_context->names))
         return iop_fail(err, "the baselines of the earlier replay cannot be read; add --afresh");
     pass->origin = earlier->times.first;
     pass->jobs_told = earlier->times.jobs_told;
@@ -448,7 +451,7 @@ int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
     int rc = IOP_DISORDER;
     while (rc == IOP_DISORDER)
         rc = iop_collection_read(replay->collection, survey_found, replay, err);
-    iop_match_short_names(&replay->jobs, &replay->extent, replay->room->names);
+    iop_match_short_names(&replay->jobs, &replay->extent, replay->input_context->names);
     replay->is_surveyed = true;
     return rc;
 }
@@ -462,7 +465,7 @@ struct iop_job_table *iop_replay_jobs(struct iop_replay *replay) {
 }
 
 struct iop_names *iop_replay_names(const struct iop_replay *replay) {
-    return replay->room->names;
+    return replay->input_context->names;
 }
 
 static int add_found(void *collection, const struct iop_found *found, struct iop_error *err) {
@@ -485,7 +488,7 @@ int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_st
 /* What only the whole input shows calls for another pass, as disorder does. */
 static bool has_learned_names(struct iop_replay *replay) {
     bool has_renamed_nodes =
-        iop_match_short_names(&replay->jobs, &replay->extent, replay->room->names);
+        iop_match_short_names(&replay->jobs, &replay->extent, replay->input_context->names);
     return !iop_gpfs_end_pass(&replay->gpfs) || has_renamed_nodes;
 }
 
@@ -505,10 +508,10 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                          .complete = IOP_NO_TIME,
                          .step_end = IOP_NO_TIME,
                          .began = iop_steady_clock() };
-    pass.progress.reporter = iop_intern_text(replay->room->names, "replay");
+    pass.progress.reporter = iop_intern_text(replay->input_context->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
     iop_extent_free(&replay->extent);
-    iop_pile_open(&pass.jobs, &replay->jobs.pile);
+    iop_external_sort_open(&pass.jobs, &replay->jobs.external_sort);
     pass.next_job = iop_job_table_next(&pass.jobs);
     iop_probe_table_sort(&replay->probes);
 
@@ -517,12 +520,12 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
         iop_emit(&target->out, IOP_PROGRESS,
                  &(struct iop_progress){ pass.progress.reporter, .state = IOP_REPORTER_DOWN,
                                          .time = replay->archived_feed });
-    int rc = iop_pile_check(&replay->jobs.pile, err);
+    int rc = iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0)
         rc = replay->records_coverage
                  ? read_with_checkpoint(&pass, err)
                  : iop_collection_read(replay->collection, take_found, &pass, err);
-    rc = rc ? rc : iop_pile_check(&replay->jobs.pile, err);
+    rc = rc ? rc : iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0) {
         iop_series_conclude(pass.series);
         tell_due_samples(&pass);
@@ -530,9 +533,9 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
         iop_emit(&target->out, IOP_END, NULL);
     }
     replay->slack = rc == 0 ? pass.worst_disorder : 0;
-    iop_lanes_free(&pass.lanes, NULL);
+    iop_fs_sides_free(&pass.fs_sides, NULL);
     iop_series_destroy(pass.series);
-    iop_pile_close(&pass.jobs);
+    iop_external_sort_close(&pass.jobs);
     iop_job_spans_free(&pass.spans);
     if (rc == 0 && target->failure && *target->failure->text)
         return iop_fail(err, "%s", target->failure->text);
@@ -548,11 +551,13 @@ uint64_t iop_replay_overlong(const struct iop_replay *replay) {
 }
 
 int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct iop_error *err) {
-    const struct iop_reading_room *room = replay->room;
-    const char *node =
-        room->node ? room->node->text : iop_config_get(room->config, "tables", "node");
+    const struct iop_input_context *input_context = replay->input_context;
+    const char *node = input_context->node
+                           ? input_context->node->text
+                           : iop_config_get(input_context->config, "tables", "node");
     for (size_t i = 0; i < replay->probes.count; i++) {
-        const struct iop_name *fs = iop_intern_text(room->names, replay->probes.item[i]->fs);
+        const struct iop_name *fs =
+            iop_intern_text(input_context->names, replay->probes.item[i]->fs);
         IOP_AT(replay->extent.filesystems, fs->id) = fs;
     }
     replay->extent.goes_on = replay->earlier.is_loaded;
@@ -560,7 +565,7 @@ int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct i
         (replay->coverage.has_io &&
          iop_fit_check(&replay->jobs, &replay->extent, replay->templates, err) != 0))
         return -1;
-    return applies_rules ? iop_fit_check_rules(room->config, &replay->extent, err) : 0;
+    return applies_rules ? iop_fit_check_rules(input_context->config, &replay->extent, err) : 0;
 }
 
 int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
@@ -568,6 +573,6 @@ int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
-    iop_fit_tell_strays(&replay->jobs, &replay->extent, replay->templates);
+    iop_fit_tell_unmatched_ids(&replay->jobs, &replay->extent, replay->templates);
     return iop_fit_doubt(&replay->jobs, &replay->extent, err);
 }

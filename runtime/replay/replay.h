@@ -2,10 +2,10 @@
 #ifndef IOP_RUNTIME_REPLAY_REPLAY_H
 #define IOP_RUNTIME_REPLAY_REPLAY_H
 
-#include "runtime/files/collection.h"
-#include "runtime/plugin/node_names.h"
+#include "runtime/hpc/node_names.h"
+#include "runtime/input/job_table.h"
+#include "runtime/input/merge.h"
 #include "runtime/replay/coverage.h"
-#include "runtime/replay/job_table.h"
 
 struct iop_replay_settings {
     iop_time max_gap;
@@ -33,7 +33,7 @@ struct iop_replay_target {
 
 struct iop_replay;
 
-struct iop_replay *iop_replay_create(struct iop_reading_room *room,
+struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
                                      struct iop_replay_settings settings, struct iop_meter meter);
 void iop_replay_destroy(struct iop_replay *replay);
 

@@ -1,6 +1,6 @@
 #include "runtime/replay/short_names.h"
 
-#include "runtime/util/roster.h"
+#include "runtime/base/name_index.h"
 
 /* The names that agree up to their first dot. */
 struct namesakes {
@@ -11,7 +11,7 @@ struct namesakes {
 };
 
 struct census {
-    struct iop_roster listed;
+    struct iop_name_index listed;
     IOP_VECTOR(struct namesakes *) groups;
     struct iop_map by_short_name;
     const char *domain; /* that of all counted nodes, which may be empty; NULL if they differ */
@@ -29,7 +29,7 @@ static struct namesakes *group_of(struct census *census, const struct iop_name *
 
 static void count_name(struct census *census, const struct iop_name *node, bool is_counted) {
     struct namesakes *group = group_of(census, node);
-    bool is_listed = iop_roster_has(&census->listed, node);
+    bool is_listed = iop_name_index_has(&census->listed, node);
     bool is_short = iop_short_length(node->text) == node->length;
     group->has_short_name |= is_short;
     group->full_names += !is_short;
@@ -42,12 +42,12 @@ static void count_name(struct census *census, const struct iop_name *node, bool 
 
 static struct census take_census(struct iop_job_table *table, const struct iop_extent *extent) {
     struct census census = { .by_short_name.borrows_keys = true };
-    struct iop_pile_reader reader;
-    iop_pile_open(&reader, &table->pile);
+    struct iop_external_sort_reader reader;
+    iop_external_sort_open(&reader, &table->external_sort);
     for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));)
         for (size_t i = 0; i < job->nodes.count; i++)
-            iop_roster_number(&census.listed, iop_job_node(job, i));
-    iop_pile_close(&reader);
+            iop_name_index_number(&census.listed, iop_job_node(job, i));
+    iop_external_sort_close(&reader);
     IOP_EACH (node, extent->nodes) {
         if (!*node)
             continue;
@@ -67,7 +67,7 @@ static void free_census(struct census *census) {
         free(*group);
     free(census->groups.item);
     iop_map_free(&census->by_short_name);
-    iop_roster_free(&census->listed);
+    iop_name_index_free(&census->listed);
 }
 
 static bool is_one_node(const struct namesakes *group) {
@@ -92,18 +92,18 @@ static const struct iop_name *name_in_counters(struct census *census, struct iop
 static void rename_nodes(struct iop_job_table *table, struct census *census,
                          struct iop_names *names) {
     struct iop_job_table old = *table;
-    struct iop_pile_reader reader;
-    table->pile = (struct iop_pile){ 0 };
-    iop_pile_open(&reader, &old.pile);
+    struct iop_external_sort_reader reader;
+    table->external_sort = (struct iop_external_sort){ 0 };
+    iop_external_sort_open(&reader, &old.external_sort);
     for (const struct iop_job *job = NULL; (job = iop_job_table_next(&reader));) {
         const struct iop_name **nodes = (const struct iop_name **)job->nodes.items;
         for (size_t i = 0; i < job->nodes.count; i++)
             nodes[i] = name_in_counters(census, names, nodes[i]);
         iop_job_table_add(table, job);
     }
-    iop_pile_close(&reader);
-    iop_pile_check(&old.pile, &table->pile.failure);
-    iop_pile_free(&old.pile);
+    iop_external_sort_close(&reader);
+    iop_external_sort_check(&old.external_sort, &table->external_sort.failure);
+    iop_external_sort_free(&old.external_sort);
 }
 
 bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent,

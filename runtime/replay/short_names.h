@@ -4,7 +4,7 @@
 #ifndef IOP_RUNTIME_REPLAY_SHORT_NAMES_H
 #define IOP_RUNTIME_REPLAY_SHORT_NAMES_H
 
-#include "runtime/replay/fit.h"
+#include "runtime/replay/input_check.h"
 
 /* Returns whether it changed the table, which a second call does not. */
 bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent,

@@ -2,8 +2,8 @@
 #ifndef IOP_RUNTIME_SERIES_NODE_H
 #define IOP_RUNTIME_SERIES_NODE_H
 
-#include "runtime/series/auxiliary.h"
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
+#include "runtime/series/auxiliary_counters.h"
 
 struct iop_spacing {
     iop_time last_span, interval;

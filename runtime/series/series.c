@@ -1,7 +1,7 @@
 #include "runtime/series/series.h"
 
-#include "runtime/series/listing_state.h"
-#include "runtime/series/mounts.h"
+#include "runtime/series/job_series_state.h"
+#include "runtime/series/mount_series.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ struct keyed_series {
 
 struct iop_series_set {
     IOP_VECTOR(struct iop_series_node) nodes;
-    struct iop_roster roster;
+    struct iop_name_index name_index;
     IOP_VECTOR(struct keyed_series) keyed;
     struct iop_buffer changes;
     struct iop_deferred_list due;
@@ -51,12 +51,12 @@ void iop_series_destroy(struct iop_series_set *set) {
     free(set->due.item);
     iop_buffer_free(&set->changes);
     free(set->nodes.item);
-    iop_roster_free(&set->roster);
+    iop_name_index_free(&set->name_index);
     free(set);
 }
 
 static struct iop_series_node *node_named(struct iop_series_set *set, const struct iop_name *name) {
-    uint32_t number = iop_roster_number(&set->roster, name);
+    uint32_t number = iop_name_index_number(&set->name_index, name);
     if (number == set->nodes.count)
         *IOP_PUSH(set->nodes) = (struct iop_series_node){ .reset = IOP_NO_TIME, .is_new = true };
     return &set->nodes.item[number];
@@ -258,7 +258,7 @@ static void unmount_target(struct iop_series_set *set, struct iop_series_node *n
         struct keyed_series *keyed = &set->keyed.item[*place];
         if (keyed->side != IOP_SERVER)
             continue;
-        struct iop_sample gone = { .node = set->roster.names.item[node - set->nodes.item],
+        struct iop_sample gone = { .node = set->name_index.names.item[node - set->nodes.item],
                                    .fs = keyed->fs,
                                    .t1 = time,
                                    .interval = IOP_MAX(1, keyed->spacing.last_span),
@@ -577,7 +577,7 @@ void iop_series_persist(struct iop_series_set *set, struct iop_state *state) {
     IOP_STATE_LENGTH(state, set->keyed);
     IOP_EACH (keyed, set->keyed)
         persist_keyed(keyed, state);
-    IOP_STATE_ROSTER(state, set->roster, set->nodes);
+    IOP_STATE_NAME_INDEX(state, set->name_index, set->nodes);
     IOP_EACH (node, set->nodes) {
         iop_state_i64(state, &node->latest);
         iop_state_i64(state, &node->reset);

@@ -4,7 +4,7 @@
 #define IOP_RUNTIME_SERIES_SERIES_H
 
 #include "runtime/plugin/state.h"
-#include "runtime/series/entries.h"
+#include "runtime/series/baseline_table.h"
 
 struct iop_series_set;
 

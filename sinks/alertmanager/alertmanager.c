@@ -1,10 +1,10 @@
 /* Tells Alertmanager of alerts. It forgets them at a restart and lets them expire, so those that
  * fire are sent again and again. */
-#include "runtime/http/pager.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/map.h"
-#include "schemas/json.h"
-#include "schemas/text.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/map.h"
+#include "runtime/http/alert_sink.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/text.h"
 
 #include <math.h>
 #include <time.h>
@@ -19,7 +19,7 @@ struct entry {
 };
 
 struct alertmanager {
-    struct iop_pager pager;
+    struct iop_alert_sink alert_sink;
     iop_time resend;
     IOP_VECTOR(struct entry *) entries;
     struct iop_map firing;
@@ -29,7 +29,7 @@ struct alertmanager {
 
 static const struct iop_option options[] = {
     IOP_HTTP_OPTIONS("Alertmanager's address, such as http://monitor:9093"),
-    IOP_PAGER_OPTIONS("info"),
+    IOP_ALERT_SINK_OPTIONS("info"),
     { IOP_OPTION(alertmanager, resend, DURATION), .fallback = "30s", .min = IOP_SECOND / 10,
       .max = IOP_DAY,
       .help = "How often firing alerts are sent again. Unless they are, they expire after ten "
@@ -98,7 +98,8 @@ static void note(struct alertmanager *self, const struct iop_alert *alert, bool 
         entry->end = IOP_MAX(entry->start, IOP_MIN(alert->time, now));
         entry->is_due = is_news;
         self->has_news = true;
-    } else if (!entry && iop_alert_is_firing(alert) && iop_pager_wants(&self->pager, alert)) {
+    } else if (!entry && iop_alert_is_firing(alert) &&
+               iop_alert_sink_wants(&self->alert_sink, alert)) {
         iop_time since = alert->since == IOP_NO_TIME ? alert->time : alert->since;
         entry = *IOP_PUSH(self->entries) = iop_alloc(sizeof *entry);
         *entry = (struct entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)), IOP_NO_TIME,
@@ -158,14 +159,14 @@ static const struct iop_post_format format = { "alertmanager", "/api/v2/alerts",
                                                write_post, finish_entry };
 
 static void post_due(struct alertmanager *self) {
-    struct iop_backlog *backlog = &self->pager.backlog;
+    struct iop_alert_backlog *backlog = &self->alert_sink.backlog;
     IOP_EACH (entry, self->entries) {
         if ((*entry)->is_due && !(*entry)->is_in_backlog)
             iop_backlog_add(backlog, (*entry)->id, *entry);
         (*entry)->is_in_backlog |= (*entry)->is_due;
     }
     while (backlog->waiting.count > 0 &&
-           iop_backlog_post(backlog, &self->pager.http, &format, self) == IOP_HTTP_DELIVERED)
+           iop_backlog_post(backlog, &self->alert_sink.http, &format, self) == IOP_HTTP_DELIVERED)
         ;
     self->has_news = backlog->waiting.count > 0;
     forget_resolved(self);
@@ -182,19 +183,19 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
         IOP_EACH (entry, self->entries)
             (*entry)->is_due |= (*entry)->end == IOP_NO_TIME;
     }
-    if (self->has_news && !iop_pager_must_wait(&self->pager))
+    if (self->has_news && !iop_alert_sink_must_wait(&self->alert_sink))
         post_due(self);
-    return self->has_news ? iop_pager_later(&self->pager, err) : 0;
+    return self->has_news ? iop_alert_sink_later(&self->alert_sink, err) : 0;
 }
 
 static void release(void *instance) {
     struct alertmanager *self = instance;
-    iop_backlog_free(&self->pager.backlog, &format);
+    iop_backlog_free(&self->alert_sink.backlog, &format);
     IOP_EACH (entry, self->entries)
         free_entry(*entry);
     free(self->entries.item);
     iop_map_free(&self->firing);
-    iop_http_close(&self->pager.http);
+    iop_http_close(&self->alert_sink.http);
 }
 
 const struct iop_sink iop_sink_alertmanager = {
@@ -207,7 +208,7 @@ const struct iop_sink iop_sink_alertmanager = {
     .destination = "url",
     .takes_alerts = true,
     .keeps_time = true,
-    .open = iop_pager_open,
+    .open = iop_alert_sink_open,
     .write = write_alert,
     .commit = commit,
     .recall = recall,

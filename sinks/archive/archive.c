@@ -1,9 +1,9 @@
 /* Keeps the live input as JSON lines, for a replay after Kafka has forgotten it. The newest file is
  * plain, so that every commit is durable at once, and is compressed when the next one begins. */
-#include "runtime/plugin/printer.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
-#include "schemas/json.h"
+#include "runtime/base/calendar.h"
+#include "runtime/output/printer.h"
+#include "runtime/system/disk.h"
+#include "schemas/formats/json.h"
 #include "sinks/archive/compress.h"
 
 #include <dirent.h>

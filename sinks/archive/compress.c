@@ -1,7 +1,7 @@
 #include "sinks/archive/compress.h"
 
-#include "runtime/util/disk.h"
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
+#include "runtime/system/disk.h"
 
 #include <archive.h>
 #include <archive_entry.h>

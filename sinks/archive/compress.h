@@ -1,7 +1,7 @@
 #ifndef IOP_SINKS_ARCHIVE_COMPRESS_H
 #define IOP_SINKS_ARCHIVE_COMPRESS_H
 
-#include "runtime/util/error.h"
+#include "runtime/base/error.h"
 
 /* Replaces the file by PATH.gz, without a last line that was cut short. Whenever the process dies,
  * one of the two is whole. An empty file is simply removed. */

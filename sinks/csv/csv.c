@@ -1,9 +1,9 @@
 /* One table with one header. It has the columns of every type that may come, so that any CSV
  * reader can open it; a row leaves those of other types empty. */
-#include "runtime/plugin/printer.h"
-#include "runtime/util/scan.h"
-#include "schemas/columns.h"
-#include "schemas/text.h"
+#include "runtime/base/scan.h"
+#include "runtime/output/printer.h"
+#include "schemas/fields/columns.h"
+#include "schemas/formats/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -52,7 +52,7 @@ static int take_old_header(struct csv *self, struct iop_error *err) {
 
 static void keep_old_columns(struct csv *self, size_t count) {
     if (self->headings.count > count)
-        iop_say(
+        iop_log(
             "%s lacks %zu of the columns, such as %s, so they are left out; a new file gets all",
             self->printer.path, self->headings.count - count, self->headings.item[count].name);
     self->headings.count = count;

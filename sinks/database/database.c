@@ -1,9 +1,9 @@
 /* Stores results, each once, together with how far the results topic has been read. */
 #include "sinks/database/database.h"
 
-#include "sinks/database/retention.h"
-#include "sinks/database/schema.h"
-#include "sinks/database/writer.h"
+#include "runtime/database/retention.h"
+#include "runtime/database/schema.h"
+#include "runtime/database/writer.h"
 
 #define SWEEP_PER_COMMIT (IOP_SECOND / 2)
 
@@ -11,7 +11,7 @@ struct database {
     struct iop_database_settings settings; /* first, since the options are its members */
     struct iop_database db;
     struct iop_writer *writer;
-    struct iop_sweep sweep;
+    struct iop_retention_pass sweep;
     bool in_transaction;
     IOP_VECTOR(char *) replays; /* of which this transaction has rows */
 };

@@ -2,8 +2,8 @@
 #ifndef IOP_SINKS_DATABASE_DATABASE_H
 #define IOP_SINKS_DATABASE_DATABASE_H
 
-#include "runtime/plugin/plugin.h"
-#include "sinks/database/connection.h"
+#include "runtime/database/connection.h"
+#include "runtime/plugin/contract.h"
 
 extern const struct iop_sink iop_sink_database;
 

@@ -1,6 +1,6 @@
 /* One JSON object per line. */
-#include "schemas/json.h"
-#include "runtime/plugin/printer.h"
+#include "schemas/formats/json.h"
+#include "runtime/output/printer.h"
 
 static int write_record(void *self, const struct iop_record *record, struct iop_error *err) {
     struct iop_printer *printer = self;

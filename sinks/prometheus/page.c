@@ -1,6 +1,6 @@
 #include "sinks/prometheus/page.h"
 
-#include "schemas/text.h"
+#include "schemas/formats/text.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #ifndef IOP_SINKS_PROMETHEUS_PAGE_H
 #define IOP_SINKS_PROMETHEUS_PAGE_H
 
-#include "runtime/util/memory.h"
-#include "schemas/buffer.h"
+#include "runtime/base/memory.h"
+#include "schemas/formats/buffer.h"
 
 struct iop_scrape_metric {
     char *name;

@@ -1,10 +1,10 @@
 /* Serves the latest live results to Prometheus. */
+#include "runtime/base/calendar.h"
+#include "runtime/base/map.h"
 #include "runtime/http/server.h"
 #include "runtime/http/token.h"
-#include "runtime/plugin/plugin.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/map.h"
-#include "schemas/result_message.h"
+#include "runtime/plugin/contract.h"
+#include "schemas/formats/result_message.h"
 #include "sinks/prometheus/series.h"
 
 #include <inttypes.h>
@@ -135,11 +135,11 @@ static void keep(struct latest *latest, const struct iop_record *record, iop_tim
 
 static void keep_health(struct prometheus *self, const struct iop_record *record) {
     const struct iop_health *health = record->health;
-    const struct iop_lane_health *lanes = health->file_systems.items;
+    const struct iop_fs_side_health *fs_sides = health->file_systems.items;
     keep(latest_at(self, iop_format("health %" PRIu64, health->partition)), record, health->time);
     for (size_t i = 0; i < health->file_systems.count; i++)
-        if (lanes[i].fs && lanes[i].side && lanes[i].interval > 0)
-            load_of(self, lanes[i].fs, lanes[i].side)->interval = lanes[i].interval;
+        if (fs_sides[i].fs && fs_sides[i].side && fs_sides[i].interval > 0)
+            load_of(self, fs_sides[i].fs, fs_sides[i].side)->interval = fs_sides[i].interval;
 }
 
 static int write_result(void *instance, const struct iop_record *record, struct iop_error *err) {

@@ -1,8 +1,8 @@
 #include "sinks/prometheus/series.h"
 
-#include "runtime/util/units.h"
-#include "schemas/levels.h"
-#include "schemas/metadata.h"
+#include "runtime/base/units.h"
+#include "schemas/records/levels.h"
+#include "schemas/records/metadata.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -180,24 +180,25 @@ static double age_of(iop_time time, iop_time now) {
     return time == IOP_NO_TIME ? (double)NAN : fmax(0, iop_seconds(now) - iop_seconds(time));
 }
 
-static void show_lane(struct iop_scrape *page, const struct iop_lane_health *lane, iop_time now,
-                      bool is_fresh) {
-    size_t before = iop_scrape_label(page, "fs", lane->fs);
-    iop_scrape_label(page, "side", lane->side);
+static void show_fs_side(struct iop_scrape *page, const struct iop_fs_side_health *fs_side,
+                         iop_time now, bool is_fresh) {
+    size_t before = iop_scrape_label(page, "fs", fs_side->fs);
+    iop_scrape_label(page, "side", fs_side->side);
     iop_scrape_add(page, "", "late_samples_total", "Samples that came after their time was closed.",
-                   iop_count_as_real(lane->late_samples));
-    if (lane->nodes > 0)
+                   iop_count_as_real(fs_side->late_samples));
+    if (fs_side->nodes > 0)
         iop_scrape_add(page, "", "watermark_lag_seconds",
-                       "The age of the latest time that is closed.", age_of(lane->watermark, now));
-    if (lane->nodes > 0 && is_fresh) {
+                       "The age of the latest time that is closed.",
+                       age_of(fs_side->watermark, now));
+    if (fs_side->nodes > 0 && is_fresh) {
         iop_scrape_add(page, "", "nodes", "Nodes whose agents are expected to report.",
-                       iop_count_as_real(lane->nodes));
+                       iop_count_as_real(fs_side->nodes));
         iop_scrape_add(page, "", "silent_nodes", "Nodes from which nothing comes.",
-                       iop_count_as_real(lane->silent));
+                       iop_count_as_real(fs_side->silent));
         iop_scrape_add(page, "", "source_down_nodes", "Nodes that cannot read a source.",
-                       iop_count_as_real(lane->down));
+                       iop_count_as_real(fs_side->down));
         iop_scrape_add(page, "", "clock_skew_nodes", "Nodes whose clocks are wrong.",
-                       iop_count_as_real(lane->skewed));
+                       iop_count_as_real(fs_side->skewed));
     }
     page->labels.size = before;
 }
@@ -212,8 +213,8 @@ void iop_show_health(struct iop_scrape *page, const struct iop_health *health, i
                    age_of(health->time, now));
     iop_scrape_add(page, "", "rejected_messages_total", "Input messages that could not be read.",
                    iop_count_as_real(health->rejects));
-    EACH_OF (struct iop_lane_health, lane, health->file_systems)
-        show_lane(page, lane, now, is_fresh);
+    EACH_OF (struct iop_fs_side_health, fs_side, health->file_systems)
+        show_fs_side(page, fs_side, now, is_fresh);
     EACH_OF (struct iop_alert_count, alerts, health->firing) {
         size_t without = iop_scrape_label(page, "rule", alerts->rule);
         iop_scrape_label(page, "severity", alerts->severity);

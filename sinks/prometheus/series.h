@@ -2,7 +2,7 @@
 #ifndef IOP_SINKS_PROMETHEUS_SERIES_H
 #define IOP_SINKS_PROMETHEUS_SERIES_H
 
-#include "schemas/results.h"
+#include "schemas/records/results.h"
 #include "sinks/prometheus/page.h"
 
 void iop_show_load(struct iop_scrape *page, const struct iop_load *load, bool with_users);

@@ -1,6 +1,6 @@
 #include "sinks/table/probe_rows.h"
 
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 #include "sinks/table/rows.h"
 
-#include "runtime/util/best_view.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/names.h"
-#include "schemas/levels.h"
-#include "schemas/metadata.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/names.h"
+#include "runtime/output/best_view.h"
+#include "schemas/records/levels.h"
+#include "schemas/records/metadata.h"
 #include "sinks/table/probe_rows.h"
 #include "sinks/table/trend_rows.h"
 

@@ -2,8 +2,8 @@
 #ifndef IOP_SINKS_TABLE_ROWS_H
 #define IOP_SINKS_TABLE_ROWS_H
 
-#include "runtime/util/grid.h"
-#include "schemas/record.h"
+#include "runtime/output/text_table.h"
+#include "schemas/records/record.h"
 
 struct iop_row_layout {
     const char *const *titles;

@@ -1,6 +1,6 @@
 /* Aligned tables with units, for people. */
-#include "runtime/plugin/printer.h"
-#include "runtime/util/best_view.h"
+#include "runtime/output/best_view.h"
+#include "runtime/output/printer.h"
 #include "sinks/table/rows.h"
 
 /* Rows are held back to find the columns' widths, but not without bound. */

@@ -1,5 +1,5 @@
 /* The rows of what is made of traces. */
-#include "runtime/util/units.h"
+#include "runtime/base/units.h"
 #include "sinks/table/rows.h"
 
 static void add_count(struct iop_grid *grid, uint64_t count) {

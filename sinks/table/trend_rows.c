@@ -1,6 +1,6 @@
 #include "sinks/table/trend_rows.h"
 
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
 
 #include <stdio.h>
 

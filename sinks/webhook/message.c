@@ -1,9 +1,9 @@
 #include "sinks/webhook/message.h"
 
-#include "runtime/alerts/words.h"
-#include "runtime/util/memory.h"
-#include "schemas/json.h"
-#include "schemas/text.h"
+#include "runtime/alerts/severity.h"
+#include "runtime/base/memory.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/text.h"
 
 #include <ctype.h>
 

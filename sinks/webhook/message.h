@@ -2,8 +2,8 @@
 #ifndef IOP_SINKS_WEBHOOK_MESSAGE_H
 #define IOP_SINKS_WEBHOOK_MESSAGE_H
 
-#include "schemas/buffer.h"
-#include "schemas/record.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/records/record.h"
 
 /* An alert that waits to be sent. */
 struct iop_notice {

@@ -1,19 +1,19 @@
 /* Posts each change of an alert. Those that come too close together share one post. */
-#include "runtime/http/pager.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/http/alert_sink.h"
 #include "sinks/webhook/message.h"
 
 enum { MOST_IN_A_POST = 200 };
 
 struct webhook {
-    struct iop_pager pager;
+    struct iop_alert_sink alert_sink;
     iop_time interval;
     iop_time last_post;
 };
 
 static const struct iop_option options[] = {
     IOP_HTTP_OPTIONS("Where to post"),
-    IOP_PAGER_OPTIONS("warning"),
+    IOP_ALERT_SINK_OPTIONS("warning"),
     { IOP_OPTION(webhook, interval, DURATION), .fallback = "10s",
       .help = "The least time between two posts. What comes meanwhile goes in one digest." },
     { 0 },
@@ -36,39 +36,41 @@ static const struct iop_post_format format = { "webhook", "", MOST_IN_A_POST, wr
                                                finish_notice };
 
 static int write_alert(void *instance, const struct iop_record *record, struct iop_error *err) {
-    struct iop_pager *pager = instance;
+    struct iop_alert_sink *alert_sink = instance;
     (void)err;
-    if (iop_pager_wants(pager, record->alert)) {
+    if (iop_alert_sink_wants(alert_sink, record->alert)) {
         struct iop_notice *notice = iop_alloc(sizeof *notice);
         *notice = iop_notice_of(record->alert);
-        iop_backlog_add(&pager->backlog, notice->id, notice);
+        iop_backlog_add(&alert_sink->backlog, notice->id, notice);
     }
-    return pager->backlog.waiting.count >= MOST_IN_A_POST ? IOP_SINK_FULL : 0;
+    return alert_sink->backlog.waiting.count >= MOST_IN_A_POST ? IOP_SINK_FULL : 0;
 }
 
 static bool is_too_soon(const struct webhook *self) {
     iop_time interval =
-        self->pager.host->is_ending ? IOP_MIN(self->interval, IOP_SECOND) : self->interval;
+        self->alert_sink.host->is_ending ? IOP_MIN(self->interval, IOP_SECOND) : self->interval;
     return self->last_post && iop_steady_clock() - self->last_post < interval &&
-           !iop_backlog_has_last_try(&self->pager.backlog);
+           !iop_backlog_has_last_try(&self->alert_sink.backlog);
 }
 
 static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
     struct webhook *self = instance;
-    struct iop_pager *pager = &self->pager;
+    struct iop_alert_sink *alert_sink = &self->alert_sink;
     (void)positions;
     (void)count;
-    if (pager->backlog.waiting.count > 0 && !is_too_soon(self) && !iop_pager_must_wait(pager) &&
-        iop_backlog_post(&pager->backlog, &pager->http, &format, self) == IOP_HTTP_DELIVERED)
-        self->last_post = pager->http.last_try;
-    return pager->backlog.waiting.count > 0 ? iop_pager_later(pager, err) : 0;
+    if (alert_sink->backlog.waiting.count > 0 && !is_too_soon(self) &&
+        !iop_alert_sink_must_wait(alert_sink) &&
+        iop_backlog_post(&alert_sink->backlog, &alert_sink->http, &format, self) ==
+            IOP_HTTP_DELIVERED)
+        self->last_post = alert_sink->http.last_try;
+    return alert_sink->backlog.waiting.count > 0 ? iop_alert_sink_later(alert_sink, err) : 0;
 }
 
 static void release(void *instance) {
-    struct iop_pager *pager = instance;
-    iop_backlog_free(&pager->backlog, &format);
-    iop_http_close(&pager->http);
+    struct iop_alert_sink *alert_sink = instance;
+    iop_backlog_free(&alert_sink->backlog, &format);
+    iop_http_close(&alert_sink->http);
 }
 
 const struct iop_sink iop_sink_webhook = {
@@ -80,7 +82,7 @@ const struct iop_sink iop_sink_webhook = {
                 .release = release },
     .destination = "url",
     .takes_alerts = true,
-    .open = iop_pager_open,
+    .open = iop_alert_sink_open,
     .write = write_alert,
     .commit = commit,
 };

@@ -1,7 +1,7 @@
 # Without IOP_FUZZ the targets are only compiled, so that the linters see them.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(fuzz_targets OBJECT ${sources})
-target_link_libraries(fuzz_targets PUBLIC iopulse_full)
+target_link_libraries(fuzz_targets PUBLIC ${iop_libraries})
 iop_warn(fuzz_targets)
 
 if(IOP_FUZZ)

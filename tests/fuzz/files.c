@@ -1,5 +1,5 @@
 /* A producer's text, as a file and as a live read. */
-#include "runtime/files/walk.h"
+#include "runtime/input/file_walk.h"
 #include "runtime/series/series.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -40,12 +40,12 @@ static int read_file(void *sampling, struct iop_reader *reader, struct iop_error
 
 static void read_as_file(const struct fuzz_input *input,
                          const struct iop_producer *const *producers) {
-    struct iop_reading_room room = { .producers = producers,
-                                     .config = input->defaults,
-                                     .names = input->names };
+    struct iop_input_context input_context = { .producers = producers,
+                                               .config = input->defaults,
+                                               .names = input->names };
     struct sampling sampling = start_sampling(input);
     struct iop_error err;
-    iop_visit_files(&room, input->path, read_file, &sampling, &err);
+    iop_visit_files(&input_context, input->path, read_file, &sampling, &err);
     iop_series_destroy(sampling.series);
 }
 

@@ -2,7 +2,7 @@
 #ifndef IOP_TESTS_FUZZ_FUZZ_H
 #define IOP_TESTS_FUZZ_FUZZ_H
 
-#include "schemas/buffer.h"
+#include "schemas/formats/buffer.h"
 #include "tools/cli/command.h"
 
 struct fuzz_input {

@@ -1,6 +1,6 @@
 /* libFuzzer's entry points. IOPULSE_FUZZ names the target; without it, the targets are listed. */
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
+#include "runtime/base/calendar.h"
+#include "runtime/system/disk.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>

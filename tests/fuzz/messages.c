@@ -1,7 +1,7 @@
 /* What comes from Kafka. */
-#include "runtime/kafka/alert_log.h"
+#include "runtime/consume/alert_topic.h"
 #include "runtime/plugin/decoder.h"
-#include "schemas/result_message.h"
+#include "schemas/formats/result_message.h"
 #include "sinks/webhook/message.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
-#include "schemas/json.h"
-#include "schemas/text.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_job(const struct iop_job *job) {

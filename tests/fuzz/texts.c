@@ -1,6 +1,6 @@
 /* What people type. */
-#include "runtime/util/calendar.h"
-#include "runtime/util/hostlist.h"
+#include "runtime/base/calendar.h"
+#include "runtime/hpc/hostlist.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *text_of(const struct fuzz_input *input) {

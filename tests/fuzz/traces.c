@@ -1,6 +1,6 @@
 /* What is made of traces and their signatures. */
-#include "runtime/replay/traces.h"
-#include "runtime/files/walk.h"
+#include "runtime/traces/traces.h"
+#include "runtime/input/file_walk.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/tracer/plan.h"
 #include "tools/tracer/planning.h"
@@ -30,9 +30,9 @@ static int read_trace(void *traces, struct iop_reader *reader, struct iop_error 
 }
 
 void fuzz_trace_samples(const struct fuzz_input *input) {
-    struct iop_reading_room room = { .producers = input->program->plugins.producers,
-                                     .config = input->defaults,
-                                     .names = input->names };
+    struct iop_input_context room = { .producers = input->program->plugins.producers,
+                                      .config = input->defaults,
+                                      .names = input->names };
     struct iop_traces *traces = iop_traces_create(input->names);
     struct iop_error err;
     iop_visit_files(&room, input->path, read_trace, traces, &err);

@@ -1,12 +1,12 @@
 #include "tests/unit/unit.h"
 
-#include "runtime/files/sorter.h"
-#include "runtime/util/checksum.h"
-#include "runtime/util/heap.h"
-#include "runtime/util/map.h"
-#include "runtime/util/names.h"
-#include "runtime/util/pile.h"
-#include "runtime/util/queue.h"
+#include "runtime/base/heap.h"
+#include "runtime/base/map.h"
+#include "runtime/base/names.h"
+#include "runtime/base/queue.h"
+#include "runtime/input/reading_sort.h"
+#include "runtime/system/checksum.h"
+#include "runtime/system/external_sort.h"
 #include "tools/synth/random.h"
 
 TEST(map_agrees_with_an_array) {
@@ -153,45 +153,47 @@ static int compare_parcels(const void *a, const void *b) {
     return IOP_COMPARE(((const struct parcel *)a)->key, ((const struct parcel *)b)->key);
 }
 
-static void add_parcels(struct iop_pile *pile, struct iop_random *random, int64_t count) {
+static void add_parcels(struct iop_external_sort *external_sort, struct iop_random *random,
+                        int64_t count) {
     static struct parcel parcel;
     for (int64_t i = 0; i < count; i++) {
         parcel.key = iop_random_between(random, 0, 99);
-        parcel.number = (int64_t)pile->count;
+        parcel.number = (int64_t)external_sort->count;
         parcel.length = iop_random_between(random, 1, i % 50 ? 40 : (int64_t)sizeof parcel.fill);
         memset(parcel.fill, (unsigned char)parcel.number, (size_t)parcel.length);
-        iop_pile_add(pile, &parcel, offsetof(struct parcel, fill) + (size_t)parcel.length);
+        iop_external_sort_add(external_sort, &parcel,
+                              offsetof(struct parcel, fill) + (size_t)parcel.length);
     }
 }
 
-static uint64_t count_in_order(struct iop_pile_reader *reader) {
+static uint64_t count_in_order(struct iop_external_sort_reader *reader) {
     int64_t key = 0, number = -1;
     uint64_t count = 0;
-    for (const int64_t *word = NULL; (word = iop_pile_next(reader)); count++) {
+    for (const int64_t *word = NULL; (word = iop_external_sort_next(reader)); count++) {
         assert_true(word[0] > key || (word[0] == key && word[1] > number));
         key = word[0];
         number = word[1];
         assert_int_equal(((const unsigned char *)(word + 3))[word[2] - 1], number % 256);
     }
-    iop_pile_close(reader);
+    iop_external_sort_close(reader);
     return count;
 }
 
 /* Some items are larger than a block, and some larger than the memory. */
-TEST(pile_keeps_equals_in_order_and_has_any_number_of_readers) {
+TEST(external_sort_keeps_equals_in_order_and_has_any_number_of_readers) {
     struct iop_random random = { 4 };
-    struct iop_pile pile = { .compare = compare_parcels, .memory = 15000 };
-    struct iop_pile_reader none, early, late;
-    iop_pile_open(&none, &pile);
-    add_parcels(&pile, &random, 10000);
-    iop_pile_open(&early, &pile);
-    add_parcels(&pile, &random, 5000);
-    iop_pile_open(&late, &pile);
-    assert_true(pile.scratch.written > 0);
+    struct iop_external_sort external_sort = { .compare = compare_parcels, .memory = 15000 };
+    struct iop_external_sort_reader none, early, late;
+    iop_external_sort_open(&none, &external_sort);
+    add_parcels(&external_sort, &random, 10000);
+    iop_external_sort_open(&early, &external_sort);
+    add_parcels(&external_sort, &random, 5000);
+    iop_external_sort_open(&late, &external_sort);
+    assert_true(external_sort.scratch.written > 0);
     assert_int_equal(count_in_order(&none), 0);
     assert_int_equal(count_in_order(&late), 15000);
     assert_int_equal(count_in_order(&early), 10000);
-    iop_pile_free(&pile);
+    iop_external_sort_free(&external_sort);
 }
 
 int main(void) {
@@ -201,7 +203,7 @@ int main(void) {
         cmocka_unit_test(queue_gives_the_least_first_however_orderly_its_input),
         cmocka_unit_test(a_text_has_one_name_whatever_came_before_it),
         cmocka_unit_test(checksum_is_that_of_zlib),
-        cmocka_unit_test(pile_keeps_equals_in_order_and_has_any_number_of_readers),
+        cmocka_unit_test(external_sort_keeps_equals_in_order_and_has_any_number_of_readers),
         cmocka_unit_test(sorter_merges_runs_from_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

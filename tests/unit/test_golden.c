@@ -3,9 +3,9 @@
 #include "tests/unit/unit.h"
 
 #include "runtime/plugin/decoder.h"
-#include "runtime/util/disk.h"
-#include "schemas/json.h"
-#include "schemas/result_message.h"
+#include "runtime/system/disk.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/result_message.h"
 
 #include <glob.h>
 #include <jansson.h>

@@ -1,9 +1,9 @@
 /* MessagePack is written and read as msgpack-c does it, and checksums are zlib's. */
 #include "tests/unit/unit.h"
 
-#include "runtime/util/checksum.h"
-#include "schemas/result_message.h"
-#include "schemas/tokens.h"
+#include "runtime/system/checksum.h"
+#include "schemas/formats/msgpack_reader.h"
+#include "schemas/formats/result_message.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 
 #include "runtime/alerts/rules.h"
 #include "runtime/plugin/pipeline.h"
-#include "schemas/flat.h"
-#include "schemas/json.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/record_copy.h"
 #include "tools/synth/random.h"
 
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Reading and writing single values. */
 #include "tests/unit/unit.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/hostlist.h"
-#include "schemas/json.h"
-#include "schemas/text.h"
+#include "runtime/base/calendar.h"
+#include "runtime/hpc/hostlist.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/text.h"
 
 TEST(sizes_take_units) {
     static const struct {

@@ -1,9 +1,9 @@
 /* The tests of significance, and the state of the live processor. */
 #include "tests/unit/unit.h"
 
-#include "processors/trends/statistics.h"
 #include "runtime/plugin/pipeline.h"
-#include "schemas/json.h"
+#include "runtime/trends/statistics.h"
+#include "schemas/formats/json.h"
 #include "tools/synth/random.h"
 
 #include <math.h>

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 #define TEST(name) static void name(void **unused __attribute__((unused)))
 

@@ -4,6 +4,6 @@
 
 #include "tools/cli/command.h"
 
-extern const struct iop_command iop_command_watch, iop_command_notify, iop_command_agent_doctor;
+extern const struct iop_command iop_command_collect, iop_command_notify, iop_command_agent_doctor;
 
 #endif

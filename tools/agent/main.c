@@ -1,17 +1,21 @@
+#include "runtime/agent/settings.h"
+#include "runtime/hpc/node_names.h"
 #include "runtime/kafka/client.h"
-#include "runtime/live/settings.h"
-#include "runtime/plugin/node_names.h"
 #include "tools/agent/commands.h"
-#include "tools/cli/live_producers.h"
 
-IOP_LIVE_PRODUCERS(IOP_DECLARE_PRODUCER)
+#define LIVE_SOURCE(name) extern const struct iop_producer iop_producer_##name;
+#include "tools/cli/plugin_list.h"
 
-static const struct iop_producer *const producers[] = { IOP_LIVE_PRODUCERS(IOP_LIST_PRODUCER)
-                                                            NULL };
+static const struct iop_producer *const producers[] = {
+#define LIVE_SOURCE(name) &iop_producer_##name,
+#include "tools/cli/plugin_list.h"
+    NULL
+};
+
 static const struct iop_processor *const no_processors[] = { NULL };
 static const struct iop_sink *const no_sinks[] = { NULL };
 
-static const struct iop_command *const commands[] = { &iop_command_watch, &iop_command_notify,
+static const struct iop_command *const commands[] = { &iop_command_collect, &iop_command_notify,
                                                       &iop_command_agent_doctor, NULL };
 
 /* One file can serve a whole site, so the sections of `iopulse` are let through. */
@@ -23,48 +27,14 @@ static const struct iop_section sections[] = {
     { "kafka", iop_kafka_options, false },
     { "librdkafka", NULL, true },
     FOREIGN("input"),
-    FOREIGN("tacc_stats"),
-    FOREIGN("sacct"),
-    FOREIGN("tables"),
-    FOREIGN("attribute"),
-    FOREIGN("profile"),
-    FOREIGN("load"),
-    FOREIGN("totals"),
-    FOREIGN("fullness"),
-    FOREIGN("features"),
-    FOREIGN("ior"),
-    FOREIGN("darshan"),
-    FOREIGN("probe"),
-    FOREIGN("probe_table"),
-    FOREIGN("trends"),
-    FOREIGN("simulate"),
-    FOREIGN("detect"),
+    FOREIGN("query"),
     FOREIGN("detect."),
     FOREIGN("exempt."),
-    FOREIGN("database"),
-    FOREIGN("json"),
-    FOREIGN("csv"),
-    FOREIGN("table"),
-    FOREIGN("archive"),
-    FOREIGN("health"),
-    FOREIGN("prometheus"),
-    FOREIGN("alertmanager"),
-    FOREIGN("webhook"),
-    FOREIGN("alerts"),
-    FOREIGN("top"),
-    FOREIGN("query"),
-    FOREIGN("job"),
-    FOREIGN("jobs"),
-    FOREIGN("serve"),
-    FOREIGN("report"),
-    FOREIGN("replay"),
-    FOREIGN("run"),
-    FOREIGN("filesystems"),
-    FOREIGN("survey"),
-    FOREIGN("synth"),
-    FOREIGN("trace"),
-    FOREIGN("signature"),
-    FOREIGN("verify"),
+#define FILE_SOURCE(name) FOREIGN(#name),
+#define PROCESSOR(name) FOREIGN(#name),
+#define SINK(name) FOREIGN(#name),
+#define COMMAND(name) FOREIGN(#name),
+#include "tools/cli/plugin_list.h"
     { 0 },
 };
 

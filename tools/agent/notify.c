@@ -1,8 +1,9 @@
 /* The scheduler's hook. What a flag does not say is taken from Slurm's environment. */
-#include "runtime/live/state_folder.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
-#include "runtime/util/scan.h"
+#include "runtime/agent/state_folder.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/hostlist.h"
+#include "runtime/system/disk.h"
 #include "tools/agent/commands.h"
 
 struct event {
@@ -78,17 +79,18 @@ static int tell(const struct iop_invocation *call, struct iop_agent_settings *se
     struct iop_error also;
     struct iop_hook_event event = { iop_random_id(), &job };
     iop_time now = iop_wall_clock();
-    int rc = iop_doorbell_ring(iop_agent_find(call->config, settings, !job.partial), event,
-                               patience, err);
+    int rc = iop_hook_socket_send(iop_agent_find(call->config, settings, !job.partial), event,
+                                  patience, err);
     if (rc == 0 || (rc < 0 && call->general.strict))
         return rc;
     job.start = job.start == IOP_RIGHT_NOW ? now : job.start;
     job.end = job.end == IOP_RIGHT_NOW ? now : job.end;
-    bool is_left = settings->state_dir && iop_mailbox_leave(settings->state_dir, event, &also) == 0;
+    bool is_left =
+        settings->state_dir && iop_hook_backlog_add(settings->state_dir, event, &also) == 0;
     if (rc < 0)
         return is_left ? iop_fail_at(err, "the event waits for the agent's next start") : -1;
     if (!is_left && settings->state_dir)
-        iop_say("the agent has not stored the event yet, and it cannot be left in %s", also.text);
+        iop_log("the agent has not stored the event yet, and it cannot be left in %s", also.text);
     return 0;
 }
 

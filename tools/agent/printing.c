@@ -1,8 +1,8 @@
 #include "tools/agent/printing.h"
 
 #include "runtime/plugin/decoder.h"
-#include "runtime/util/signals.h"
-#include "schemas/json.h"
+#include "runtime/system/signals.h"
+#include "schemas/formats/json.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -19,13 +19,14 @@ static void add_line(void *text, const struct iop_record *record) {
 static void make_text(struct iop_printing *printing) {
     const struct iop_buffer *record = &printing->record;
     struct iop_input_decoder *decoder = &printing->decoder;
-    struct iop_parcel parcel;
+    struct iop_spooled_message spooled_message;
     struct iop_input_message input;
-    for (size_t at = 0;
-         iop_parcel_next(record, &at, decoder->zone, &parcel) && at < record->size;) {
-        const char *problem = iop_input_decode(decoder, parcel.bytes, parcel.size, &input);
+    for (size_t at = 0; iop_spooled_message_next(record, &at, decoder->zone, &spooled_message) &&
+                        at < record->size;) {
+        const char *problem =
+            iop_input_decode(decoder, spooled_message.bytes, spooled_message.size, &input);
         if (problem)
-            iop_say("a message in the spool cannot be printed: %s", problem);
+            iop_log("a message in the spool cannot be printed: %s", problem);
         else
             iop_input_emit(decoder, &input, &(struct iop_output){ add_line, &printing->text });
     }

@@ -3,9 +3,9 @@
 #ifndef IOP_TOOLS_AGENT_PRINTING_H
 #define IOP_TOOLS_AGENT_PRINTING_H
 
-#include "runtime/kafka/outbox.h"
-#include "runtime/util/bookmark.h"
-#include "schemas/input_message.h"
+#include "runtime/publish/publisher_thread.h"
+#include "runtime/system/bookmark.h"
+#include "schemas/formats/input_message.h"
 
 struct iop_printing {
     struct iop_input_decoder decoder;

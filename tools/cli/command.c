@@ -1,9 +1,9 @@
 #include "tools/cli/command.h"
 
-#include "runtime/outside/outside.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/nearest.h"
-#include "runtime/util/secret.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/did_you_mean.h"
+#include "runtime/config/secret.h"
+#include "runtime/external/loader.h"
 #include "tools/cli/complete.h"
 #include "tools/cli/help.h"
 #include "tools/cli/manual.h"
@@ -57,7 +57,7 @@ struct iop_command_line {
     IOP_VECTOR(struct given) flags;
     IOP_VECTOR(char *) arguments;
     bool help, version;
-    struct iop_outside *outside;
+    struct iop_external_plugins *outside;
     struct iop_program extended; /* `program`, with the plugins from outside */
 };
 
@@ -69,7 +69,7 @@ struct iop_config *iop_program_config(const struct iop_program *program) {
     struct iop_config *config = iop_config_create();
     const struct iop_plugins *plugins = &program->plugins;
     iop_config_declare(config, (struct iop_section){ "general", iop_general_options, false });
-    iop_config_declare(config, (struct iop_section){ "plugins", iop_outside_options, false });
+    iop_config_declare(config, (struct iop_section){ "plugins", iop_external_options, false });
     for (size_t i = 0; plugins->producers[i]; i++)
         declare_plugin(config, &plugins->producers[i]->plugin);
     for (size_t i = 0; plugins->processors[i]; i++)
@@ -93,13 +93,13 @@ const struct iop_command *iop_command_named(const struct iop_program *program, c
 }
 
 static int take_command(struct iop_command_line *line, const char *name, struct iop_error *err) {
-    struct iop_nearest nearest = { .word = name };
+    struct iop_suggestion nearest = { .word = name };
     line->command = iop_command_named(line->program, name);
     if (line->command)
         return 0;
     for (const struct iop_command *const *command = line->program->commands; *command; command++)
         if (*(*command)->name)
-            iop_nearest_offer(&nearest, (*command)->name);
+            iop_suggestion_offer(&nearest, (*command)->name);
     return iop_fail(err, "unknown command \"%s\"; the nearest is \"%s\"", name, nearest.best);
 }
 
@@ -108,12 +108,12 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
     const struct iop_command *command =
         line->command ? line->command : iop_command_named(line->program, "");
     const struct iop_flag *tables[] = { command ? command->flags : NULL, iop_common_flags };
-    struct iop_nearest nearest = { .word = name };
+    struct iop_suggestion nearest = { .word = name };
     for (size_t i = 0; i < IOP_COUNT_OF(tables); i++) {
         for (const struct iop_flag *flag = tables[i]; flag && flag->name; flag++) {
             if (strcmp(flag->name, name) == 0)
                 return flag;
-            iop_nearest_offer(&nearest, flag->name);
+            iop_suggestion_offer(&nearest, flag->name);
         }
     }
     iop_error_set(err, "unknown flag --%s; the nearest is --%s", name, nearest.best);
@@ -136,7 +136,7 @@ static void hide_secret(const struct iop_config *config, const struct iop_flag *
                      : iop_format("%.*s", equals ? (int)(equals - word) : 0, word);
     /* Views run from cron with --db, and a word on standard error would be a mail each time. */
     if (!is_switch(config, key) && iop_hide_secret(key, equals ? equals + 1 : word) && !flag)
-        iop_say("a secret on the command line is visible for a moment to all; in its place, "
+        iop_log("a secret on the command line is visible for a moment to all; in its place, "
                 "write ${file:PATH} or ${env:NAME}");
     free(key);
 }
@@ -244,14 +244,14 @@ static int settle(struct iop_command_line *line, bool is_hook, struct iop_error 
     if (apply_flags(line, line->config, err) != 0)
         return -1;
     line->extended = *line->program;
-    line->outside = iop_outside_load(line->config, &line->extended.plugins, !is_hook, err);
+    line->outside = iop_external_load(line->config, &line->extended.plugins, !is_hook, err);
     return line->outside ? check_whole(&line->extended, line->config, err) : -1;
 }
 
 struct iop_config *iop_read_config_again(const struct iop_invocation *call, struct iop_error *err) {
     struct iop_config *config = iop_program_config(call->program);
     if (apply_flags(call->line, config, err) == 0 &&
-        iop_outside_check(call->line->outside, config, err) == 0 &&
+        iop_external_check(call->line->outside, config, err) == 0 &&
         check_whole(call->program, config, err) == 0)
         return config;
     iop_config_destroy(config);
@@ -329,7 +329,7 @@ int iop_main(const struct iop_program *program, int argc, char **argv) {
     if (ferror(stdout) && status == IOP_EXIT_OK)
         status = iop_fail(&err, "standard output: not all of it could be written");
     if (status != IOP_EXIT_OK && *err.text)
-        iop_say("%s", err.text);
+        iop_log("%s", err.text);
     if (line.command && line.command->is_hook && !says_strict(argv))
         status = IOP_EXIT_OK;
     IOP_EACH (given, line.flags)
@@ -337,6 +337,6 @@ int iop_main(const struct iop_program *program, int argc, char **argv) {
     free(line.flags.item);
     free(line.arguments.item);
     iop_config_destroy(line.config);
-    iop_outside_destroy(line.outside);
+    iop_external_destroy(line.outside);
     return status < 0 ? IOP_EXIT_FAILURE : status;
 }

@@ -3,7 +3,7 @@
 #ifndef IOP_TOOLS_CLI_COMMAND_H
 #define IOP_TOOLS_CLI_COMMAND_H
 
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/contract.h"
 
 #include <sys/types.h>
 

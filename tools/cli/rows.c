@@ -1,7 +1,7 @@
 #include "tools/cli/rows.h"
 
-#include "schemas/json.h"
-#include "schemas/text.h"
+#include "schemas/formats/json.h"
+#include "schemas/formats/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #ifndef IOP_TOOLS_CLI_ROWS_H
 #define IOP_TOOLS_CLI_ROWS_H
 
-#include "runtime/util/grid.h"
-#include "schemas/shape.h"
+#include "runtime/output/text_table.h"
+#include "schemas/fields/field.h"
 #include "tools/cli/command.h"
 
 /* Set the first three, and leave the rest zero. */

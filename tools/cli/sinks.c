@@ -1,24 +1,25 @@
 #include "tools/cli/sinks.h"
 
-#include "schemas/shape.h"
+#include "schemas/fields/field.h"
 
-static struct iop_outlet outlet_for(const struct iop_invocation *call, const struct iop_sink *sink,
-                                    uint64_t types) {
-    return (struct iop_outlet){
+static struct iop_sink_instance sink_instance_for(const struct iop_invocation *call,
+                                                  const struct iop_sink *sink, uint64_t types) {
+    return (struct iop_sink_instance){
         .sink = sink,
         .config = call->config,
         .host = { types, call->general.detail, call->general.min_duration },
     };
 }
 
-struct iop_outlet iop_printing_outlet(const struct iop_invocation *call, uint64_t types) {
+struct iop_sink_instance iop_printing_sink_instance(const struct iop_invocation *call,
+                                                    uint64_t types) {
     const struct iop_option *format = iop_option_named(iop_general_options, "format");
     const struct iop_sink *const *sink = call->program->plugins.sinks;
     while (*sink && strcmp((*sink)->plugin.name, format->choices[call->general.format]) != 0)
         sink++;
-    struct iop_outlet outlet = outlet_for(call, *sink, types);
-    outlet.config = NULL; /* a path in its section makes another sink, beside this one */
-    return outlet;
+    struct iop_sink_instance sink_instance = sink_instance_for(call, *sink, types);
+    sink_instance.config = NULL; /* a path in its section makes another sink, beside this one */
+    return sink_instance;
 }
 
 int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t *types,
@@ -41,23 +42,23 @@ int iop_chosen_types(const struct iop_invocation *call, uint64_t usual, uint64_t
     return IOP_EXIT_OK;
 }
 
-void iop_add_configured_outlets(const struct iop_invocation *call, uint64_t types,
-                                struct iop_outlets *outlets) {
+void iop_add_configured_sink_instances(const struct iop_invocation *call, uint64_t types,
+                                       struct iop_sink_instances *sink_instances) {
     for (const struct iop_sink *const *sink = call->program->plugins.sinks; *sink; sink++)
         if (iop_config_get(call->config, (*sink)->plugin.name, iop_sink_destination(*sink)))
-            *IOP_PUSH(*outlets) = outlet_for(call, *sink, types);
+            *IOP_PUSH(*sink_instances) = sink_instance_for(call, *sink, types);
 }
 
 int iop_print_records(const struct iop_invocation *call, uint64_t types,
                       int (*produce)(const struct iop_invocation *call,
                                      const struct iop_output *out, struct iop_error *err),
                       struct iop_error *err) {
-    struct iop_outlet outlet = iop_printing_outlet(call, types);
-    struct iop_output out = iop_outlet_input(&outlet);
-    int rc = outlet.sink ? iop_outlet_open(&outlet, err) : 0;
+    struct iop_sink_instance sink_instance = iop_printing_sink_instance(call, types);
+    struct iop_output out = iop_sink_instance_input(&sink_instance);
+    int rc = sink_instance.sink ? iop_sink_instance_open(&sink_instance, err) : 0;
     rc = rc ? rc : produce(call, &out, err);
-    if (rc == 0 && outlet.sink)
-        rc = iop_outlet_commit(&outlet, NULL, 0, err);
-    iop_outlet_close(&outlet);
+    if (rc == 0 && sink_instance.sink)
+        rc = iop_sink_instance_commit(&sink_instance, NULL, 0, err);
+    iop_sink_instance_close(&sink_instance);
     return rc;
 }

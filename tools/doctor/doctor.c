@@ -1,11 +1,12 @@
 /* A dead mount or name server can hold a call for ever, and no thread can be freed from that. So
- * each exam is a process, which shares no pipe with whoever reads the output, and can be left. */
+ * each check group is a process, which shares no pipe with whoever reads the output, and can be
+ * left. */
 #include "tools/doctor/doctor.h"
 
-#include "runtime/live/settings.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/hostlist.h"
-#include "tools/doctor/diagnosis.h"
+#include "runtime/agent/settings.h"
+#include "runtime/base/calendar.h"
+#include "runtime/hpc/hostlist.h"
+#include "tools/doctor/findings.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -15,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* In which an exam that sees its time run out can still say so. */
+/* In which a check group that sees its time run out can still say so. */
 #define GRACE (IOP_SECOND / 2)
 
 static int check_hostlist(const char *list, struct iop_error *err) {
@@ -43,25 +44,26 @@ const struct iop_option iop_doctor_options[] = {
     { 0 },
 };
 
-struct sitting {
-    const struct iop_exam_kind *kind;
+struct check_process {
+    const struct iop_check_group_kind *kind;
     pid_t process;
     int findings, said; /* files in memory */
 };
 
-static int begin(struct sitting *sitting, struct iop_exam exam, struct iop_error *err) {
-    exam.findings = sitting->findings = memfd_create("findings", MFD_CLOEXEC);
-    sitting->said = memfd_create("said", MFD_CLOEXEC);
-    sitting->process = sitting->findings < 0 || sitting->said < 0 ? -1 : fork();
-    if (sitting->process < 0)
+static int begin(struct check_process *check_process, struct iop_check_group check_group,
+                 struct iop_error *err) {
+    check_group.findings = check_process->findings = memfd_create("findings", MFD_CLOEXEC);
+    check_process->said = memfd_create("said", MFD_CLOEXEC);
+    check_process->process = check_process->findings < 0 || check_process->said < 0 ? -1 : fork();
+    if (check_process->process < 0)
         return iop_fail(err, "cannot start a process: %s", strerror(errno));
-    if (sitting->process > 0)
+    if (check_process->process > 0)
         return 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
-    dup2(sitting->said, STDOUT_FILENO);
-    dup2(sitting->said, STDERR_FILENO);
-    sitting->kind->examine(&exam);
+    dup2(check_process->said, STDOUT_FILENO);
+    dup2(check_process->said, STDERR_FILENO);
+    check_process->kind->examine(&check_group);
     _exit(0);
 }
 
@@ -72,32 +74,33 @@ static void pass_on(int file) {
         fwrite(block, 1, (size_t)size, stderr);
 }
 
-/* What an exam says on the side repeats its findings, unless it crashes or is asked to debug. */
-static void await(const struct sitting *sitting, struct iop_exam exam) {
+/* What a check group says on the side repeats its findings, unless it crashes or is asked to
+ * debug. */
+static void await(const struct check_process *check_process, struct iop_check_group check_group) {
     int status = 0;
     pid_t ended = 0;
-    while ((ended = waitpid(sitting->process, &status, WNOHANG)) == 0 &&
-           iop_steady_clock() < exam.deadline + GRACE)
+    while ((ended = waitpid(check_process->process, &status, WNOHANG)) == 0 &&
+           iop_steady_clock() < check_group.deadline + GRACE)
         iop_sleep(IOP_SECOND / 100);
-    exam.findings = sitting->findings;
-    iop_exam_turn_to(&exam, "exam", sitting->kind->name);
+    check_group.findings = check_process->findings;
+    iop_check_group_turn_to(&check_group, "exam", check_process->kind->name);
     if (ended == 0) {
-        kill(sitting->process, SIGKILL);
-        iop_find(&exam, IOP_FAULT,
+        kill(check_process->process, SIGKILL);
+        iop_find(&check_group, IOP_FAULT,
                  "Look for a mount, a name server or a server that does not answer, or raise "
                  "--timeout.",
                  "not finished within %s",
-                 iop_duration_label(iop_seconds(exam.settings.timeout)).text);
+                 iop_duration_label(iop_seconds(check_group.settings.timeout)).text);
     } else if (status != 0) {
-        iop_find(&exam, IOP_FAULT, "Report it as a bug, with what is on standard error.",
+        iop_find(&check_group, IOP_FAULT, "Report it as a bug, with what is on standard error.",
                  "it broke off");
     }
-    if (status != 0 || iop_config_get(exam.call->config, "librdkafka", "debug"))
-        pass_on(sitting->said);
+    if (status != 0 || iop_config_get(check_group.call->config, "librdkafka", "debug"))
+        pass_on(check_process->said);
 }
 
-/* Gives a bit for each exam. */
-static int choose(const struct iop_exam_kind *kinds, const char *list, uint64_t *chosen,
+/* Gives a bit for each check group. */
+static int choose(const struct iop_check_group_kind *kinds, const char *list, uint64_t *chosen,
                   struct iop_error *err) {
     *chosen = list ? 0 : UINT64_MAX;
     for (size_t length = 0; list && (*list || !*chosen);
@@ -115,36 +118,36 @@ static int choose(const struct iop_exam_kind *kinds, const char *list, uint64_t 
     return 0;
 }
 
-int iop_doctor(const struct iop_invocation *call, const struct iop_exam_kind *kinds,
+int iop_doctor(const struct iop_invocation *call, const struct iop_check_group_kind *kinds,
                bool is_for_agent, struct iop_error *err) {
-    struct iop_exam exam = { call, .is_for_agent = is_for_agent };
-    struct iop_diagnosis diagnosis = { 0 };
-    IOP_VECTOR(struct sitting) sittings = { 0 };
+    struct iop_check_group check_group = { call, .is_for_agent = is_for_agent };
+    struct iop_doctor_findings diagnosis = { 0 };
+    IOP_VECTOR(struct check_process) sittings = { 0 };
     uint64_t chosen = 0;
-    iop_config_fill(call->config, "doctor", &exam.settings);
-    if (choose(kinds, exam.settings.only, &chosen, err) != 0 ||
+    iop_config_fill(call->config, "doctor", &check_group.settings);
+    if (choose(kinds, check_group.settings.only, &chosen, err) != 0 ||
         iop_agent_settings_read(call->config, &(struct iop_agent_settings){ 0 }, err) != 0)
         return IOP_EXIT_USAGE;
-    exam.deadline = iop_steady_clock() + exam.settings.timeout - GRACE;
+    check_group.deadline = iop_steady_clock() + check_group.settings.timeout - GRACE;
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
     int rc = 0;
     for (size_t i = 0; kinds[i].name && rc == 0; i++) {
-        struct sitting sitting = { .kind = &kinds[i] };
+        struct check_process check_process = { .kind = &kinds[i] };
         if (!(chosen & IOP_BIT(i)))
             continue;
-        rc = begin(&sitting, exam, err);
+        rc = begin(&check_process, check_group, err);
         if (rc == 0)
-            *IOP_PUSH(sittings) = sitting;
+            *IOP_PUSH(sittings) = check_process;
     }
-    IOP_EACH (sitting, sittings) {
-        await(sitting, exam);
-        iop_diagnosis_collect(&diagnosis, sitting->findings);
-        close(sitting->findings);
-        close(sitting->said);
+    IOP_EACH (check_process, sittings) {
+        await(check_process, check_group);
+        iop_doctor_findings_collect(&diagnosis, check_process->findings);
+        close(check_process->findings);
+        close(check_process->said);
     }
-    iop_diagnosis_print(&diagnosis, call->general.format);
+    iop_doctor_findings_print(&diagnosis, call->general.format);
     bool fails = diagnosis.with[IOP_FAULT] || (call->general.strict && diagnosis.with[IOP_WARNING]);
-    iop_diagnosis_free(&diagnosis);
+    iop_doctor_findings_free(&diagnosis);
     free(sittings.item);
     return rc || fails ? IOP_EXIT_FAILURE : IOP_EXIT_OK;
 }

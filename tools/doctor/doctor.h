@@ -1,13 +1,13 @@
-/* The command `doctor` of both programs, which differ in their exams. */
+/* The command `doctor` of both programs, which differ in their check groups. */
 #ifndef IOP_TOOLS_DOCTOR_DOCTOR_H
 #define IOP_TOOLS_DOCTOR_DOCTOR_H
 
-#include "tools/doctor/exam.h"
+#include "tools/doctor/check.h"
 
 /* A list of these ends with one without a name. */
-struct iop_exam_kind {
+struct iop_check_group_kind {
     const char *name;
-    void (*examine)(struct iop_exam *exam);
+    void (*examine)(struct iop_check_group *check_group);
 };
 
 /* clang-format off */
@@ -22,8 +22,8 @@ struct iop_exam_kind {
 
 extern const struct iop_option iop_doctor_options[];
 
-/* Holds the exams side by side, and prints what they find. Returns an exit status. */
-int iop_doctor(const struct iop_invocation *call, const struct iop_exam_kind *kinds,
+/* Holds the check groups side by side, and prints what they find. Returns an exit status. */
+int iop_doctor(const struct iop_invocation *call, const struct iop_check_group_kind *kinds,
                bool is_for_agent, struct iop_error *err);
 
 #endif

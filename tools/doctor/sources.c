@@ -1,8 +1,8 @@
 /* Reads each source once, as an agent with these settings would. */
-#include "runtime/live/readout.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
-#include "tools/doctor/exam.h"
+#include "runtime/agent/oneshot_read.h"
+#include "runtime/base/calendar.h"
+#include "runtime/system/disk.h"
+#include "tools/doctor/check.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -29,22 +29,22 @@ static bool is_named(const struct named *named, const char *source) {
     return false;
 }
 
-static void add_source(struct iop_exam *exam, struct iop_readout *readout,
+static void add_source(struct iop_check_group *check_group, struct iop_oneshot_read *oneshot_read,
                        const struct named *named, const struct iop_producer *producer) {
     struct iop_error err;
     bool is_wanted = is_named(named, producer->plugin.name);
-    iop_exam_turn_to(exam, "source", producer->plugin.name);
+    iop_check_group_turn_to(check_group, "source", producer->plugin.name);
     if (!is_wanted && (named->count > 0 || producer->live.on_request))
-        iop_find(exam, IOP_SKIPPED, NULL, "not read unless agent.source names it");
-    else if (iop_readout_add(readout, producer, &err) == 0)
+        iop_find(check_group, IOP_SKIPPED, NULL, "not read unless agent.source names it");
+    else if (iop_oneshot_read_add(oneshot_read, producer, &err) == 0)
         return;
     else if (!is_wanted)
-        iop_find(exam, IOP_SKIPPED, NULL, "%s", err.text);
+        iop_find(check_group, IOP_SKIPPED, NULL, "%s", err.text);
     else if (producer->live.may_appear)
-        iop_find(exam, IOP_WARNING, "The agent reads it once it is there. " NOT_WANTED, "%s",
+        iop_find(check_group, IOP_WARNING, "The agent reads it once it is there. " NOT_WANTED, "%s",
                  err.text);
     else
-        iop_find(exam, IOP_FAULT, "The agent does not start without it. " NOT_WANTED, "%s",
+        iop_find(check_group, IOP_FAULT, "The agent does not start without it. " NOT_WANTED, "%s",
                  err.text);
 }
 
@@ -59,10 +59,10 @@ static const char *fix_for(const struct iop_poller *poller) {
     return "Run the program, or read the file, by hand to see more. " NOT_WANTED;
 }
 
-static void describe_lanes(const struct iop_source *source, struct iop_buffer *text) {
-    IOP_EACH (item, source->lanes) {
-        const struct iop_lane *lane = *item;
-        iop_buffer_printf(text, "%s%s", text->size ? ", " : "readable: ", lane->fs->text);
+static void describe_fs_sides(const struct iop_source *source, struct iop_buffer *text) {
+    IOP_EACH (item, source->fs_sides) {
+        const struct iop_fs_side *fs_side = *item;
+        iop_buffer_printf(text, "%s%s", text->size ? ", " : "readable: ", fs_side->fs->text);
     }
     if (text->size == 0)
         iop_buffer_puts(text, source->producer->yields == IOP_JOB
@@ -80,48 +80,49 @@ static bool has_no_disks(const char *root) {
     return is_empty;
 }
 
-static void judge(struct iop_exam *exam, const struct iop_poller *poller) {
+static void judge(struct iop_check_group *check_group, const struct iop_poller *poller) {
     const struct iop_source *source = poller->source;
     const char *cause = source->trouble.last.text;
     struct iop_buffer text = { 0 };
-    const char *name = source->producer->plugin.name, *root = source->site->root;
-    const char *devices = iop_config_get(exam->call->config, "diskstats", "devices");
+    const char *name = source->producer->plugin.name, *root = source->agent_context->root;
+    const char *devices = iop_config_get(check_group->call->config, "diskstats", "devices");
     bool is_of_disks = strcmp(name, "diskstats") == 0;
-    iop_exam_turn_to(exam, "source", name);
-    describe_lanes(source, &text);
+    iop_check_group_turn_to(check_group, "source", name);
+    describe_fs_sides(source, &text);
     if (poller->awaited)
-        iop_find(exam, IOP_WARNING, "Raise --timeout to see how the read ends.",
+        iop_find(check_group, IOP_WARNING, "Raise --timeout to see how the read ends.",
                  "still being read, within its deadline of %s",
                  iop_duration_label(iop_seconds(poller->deadline)).text);
     else if (is_of_disks && !poller->is_overdue && has_no_disks(root))
-        iop_find(exam, IOP_SKIPPED, NULL, "this node has no disks");
+        iop_find(check_group, IOP_SKIPPED, NULL, "this node has no disks");
     else if (source->last_read == 0 && !poller->is_overdue && strstr(cause, "/sys/kernel/debug"))
-        iop_find_debugfs_closed(exam, root, cause);
+        iop_find_debugfs_closed(check_group, root, cause);
     else if (*cause && source->last_read == 0)
-        iop_find(exam, IOP_FAULT, fix_for(poller), "%s", cause);
+        iop_find(check_group, IOP_FAULT, fix_for(poller), "%s", cause);
     else if (*cause)
-        iop_find(exam, IOP_WARNING,
+        iop_find(check_group, IOP_WARNING,
                  "The rest still counts. Look at that line; it may be of an unknown version.", "%s",
                  cause);
     else if (*source->feed.trouble.last.text)
-        iop_find(exam, IOP_WARNING,
+        iop_find(check_group, IOP_WARNING,
                  "Make the scheduler's accounting answer this user, or the feed misses short jobs.",
                  "%s", source->feed.trouble.last.text);
-    else if (is_of_disks && devices && source->lanes.count == 0)
-        iop_find(exam, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",
+    else if (is_of_disks && devices && source->fs_sides.count == 0)
+        iop_find(check_group, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",
                  devices);
     else
-        iop_find(exam, IOP_OK, NULL, "%s", iop_buffer_text(&text));
+        iop_find(check_group, IOP_OK, NULL, "%s", iop_buffer_text(&text));
     iop_buffer_free(&text);
 }
 
-static void check_names(struct iop_exam *exam, const struct named *named) {
+static void check_names(struct iop_check_group *check_group, const struct named *named) {
     IOP_EACH (name, *named) {
-        iop_exam_turn_to(exam, "source", *name);
+        iop_check_group_turn_to(check_group, "source", *name);
         if (strcmp(*name, "notify") == 0)
-            iop_find(exam, IOP_OK, NULL, "a job feed from the scheduler's hooks");
-        else if (!iop_live_producer(exam->call->program->plugins.producers, *name))
-            iop_find(exam, IOP_FAULT, "Correct agent.source; the agent does not start like this.",
+            iop_find(check_group, IOP_OK, NULL, "a job feed from the scheduler's hooks");
+        else if (!iop_live_producer(check_group->call->program->plugins.producers, *name))
+            iop_find(check_group, IOP_FAULT,
+                     "Correct agent.source; the agent does not start like this.",
                      "there is no such source");
     }
 }
@@ -131,48 +132,49 @@ static void ignore(void *context, const struct iop_record *record) {
     (void)record;
 }
 
-static void read_all(struct iop_exam *exam, struct iop_readout *readout) {
+static void read_all(struct iop_check_group *check_group, struct iop_oneshot_read *oneshot_read) {
     struct named named = { 0 };
-    read_named(exam->call->config, &named);
-    for (const struct iop_producer *const *next = exam->call->program->plugins.producers; *next;
-         next++)
+    read_named(check_group->call->config, &named);
+    for (const struct iop_producer *const *next = check_group->call->program->plugins.producers;
+         *next; next++)
         if ((*next)->live.plan)
-            add_source(exam, readout, &named, *next);
-    check_names(exam, &named);
-    iop_exam_turn_to(exam, "source", NULL);
-    if (named.count == 0 && readout->pollers.count == 0)
-        iop_find(exam, exam->is_for_agent ? IOP_FAULT : IOP_SKIPPED,
+            add_source(check_group, oneshot_read, &named, *next);
+    check_names(check_group, &named);
+    iop_check_group_turn_to(check_group, "source", NULL);
+    if (named.count == 0 && oneshot_read->pollers.count == 0)
+        iop_find(check_group, check_group->is_for_agent ? IOP_FAULT : IOP_SKIPPED,
                  "An agent needs the host's /proc and /sys. In a container, name them with --root.",
                  "no source of counters is here");
-    iop_readout_take(readout, iop_wall_clock(), exam->deadline - iop_steady_clock());
-    IOP_EACH (poller, readout->pollers)
-        judge(exam, *poller);
-    IOP_EACH (poller, readout->pollers) {
+    iop_oneshot_read_take(oneshot_read, iop_wall_clock(),
+                          check_group->deadline - iop_steady_clock());
+    IOP_EACH (poller, oneshot_read->pollers)
+        judge(check_group, *poller);
+    IOP_EACH (poller, oneshot_read->pollers) {
         const char *name = (*poller)->source->producer->plugin.name;
         if ((*poller)->source->last_read == 0)
             continue;
         if (strcmp(name, "slurm") == 0)
-            iop_examine_job_access(exam);
+            iop_examine_job_access(check_group);
         else
-            iop_examine_job_stats(exam, readout->site.root, name);
+            iop_examine_job_stats(check_group, oneshot_read->agent_context.root, name);
     }
     IOP_EACH (name, named)
         free(*name);
     free(named.item);
 }
 
-void iop_examine_sources(struct iop_exam *exam) {
+void iop_examine_sources(struct iop_check_group *check_group) {
     struct iop_names *names = iop_names_create();
-    struct iop_readout readout;
+    struct iop_oneshot_read oneshot_read;
     struct iop_error err;
-    iop_take_agents_privileges(exam);
-    iop_exam_turn_to(exam, "source", NULL);
-    if (iop_readout_open(&readout, exam->call->config, names, (struct iop_output){ ignore, NULL },
-                         &err) == 0)
-        read_all(exam, &readout);
+    iop_take_agents_privileges(check_group);
+    iop_check_group_turn_to(check_group, "source", NULL);
+    if (iop_oneshot_read_open(&oneshot_read, check_group->call->config, names,
+                              (struct iop_output){ ignore, NULL }, &err) == 0)
+        read_all(check_group, &oneshot_read);
     else
-        iop_find(exam, IOP_FAULT, "Correct that setting; the agent does not start like this.", "%s",
-                 err.text);
-    iop_readout_close(&readout);
+        iop_find(check_group, IOP_FAULT,
+                 "Correct that setting; the agent does not start like this.", "%s", err.text);
+    iop_oneshot_read_close(&oneshot_read);
     iop_names_destroy(names);
 }

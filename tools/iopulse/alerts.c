@@ -1,10 +1,10 @@
+#include "runtime/consume/sink_feed.h"
 #include "runtime/kafka/client.h"
-#include "runtime/kafka/sink_reader.h"
-#include "runtime/util/signals.h"
+#include "runtime/system/signals.h"
+#include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
-#include "tools/iopulse/commands.h"
-#include "tools/iopulse/stored.h"
-#include "tools/views/alert_history.h"
+#include "tools/iopulse/alert_history.h"
+#include "tools/query/query_flags.h"
 
 enum { TABLE_ROWS = 25 };
 
@@ -46,9 +46,9 @@ static bool is_shortened(const struct iop_invocation *call) {
 
 static void explain_count(const struct iop_invocation *call, uint64_t count) {
     if (count == 0)
-        iop_say("no alert matches");
+        iop_log("no alert matches");
     if (count == TABLE_ROWS && is_shortened(call))
-        iop_say("the latest %d; --limit 0 shows all", TABLE_ROWS);
+        iop_log("the latest %d; --limit 0 shows all", TABLE_ROWS);
 }
 
 static int list_stored(const struct iop_invocation *call, const struct iop_output *out,
@@ -68,7 +68,7 @@ static int list_stored(const struct iop_invocation *call, const struct iop_outpu
 /* The topic is read as for any sink of alerts. This one hands them on to the printer. */
 struct subscriber {
     const struct iop_invocation *call;
-    struct iop_outlet printer;
+    struct iop_sink_instance printer;
     struct iop_alert_history history;
     bool follows, shows_history, is_caught_up;
     _Atomic enum iop_sink_order order;
@@ -93,23 +93,24 @@ static int print_alert(void *instance, const struct iop_record *record, struct i
     if (!self->is_caught_up)
         iop_alert_history_add(&self->history, record->alert);
     else if (self->follows && iop_alert_matches(record->alert, &self->history.query))
-        iop_outlet_write(&self->printer, record);
+        iop_sink_instance_write(&self->printer, record);
     return 0;
 }
 
 static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
     struct subscriber *self = instance;
-    struct iop_output printer = iop_outlet_input(&self->printer);
+    struct iop_output printer = iop_sink_instance_input(&self->printer);
     uint64_t told = self->is_caught_up ? 0 : iop_alert_history_tell(&self->history, &printer);
-    int rc = self->printer.sink ? iop_outlet_commit(&self->printer, positions, count, err) : 0;
+    int rc =
+        self->printer.sink ? iop_sink_instance_commit(&self->printer, positions, count, err) : 0;
     if (!self->is_caught_up) {
         iop_alert_history_free(&self->history);
         if (self->shows_history)
             explain_count(self->call, told);
         if (self->follows) {
             iop_signals_watch(false);
-            iop_say("waiting for new alerts");
+            iop_log("waiting for new alerts");
         }
     }
     self->is_caught_up = true;
@@ -128,9 +129,11 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
                                           .resume = begin_at_end,
                                           .recall = recall };
     struct subscriber self = { .call = call,
-                               .printer = iop_printing_outlet(call, IOP_BIT(IOP_ALERT)),
+                               .printer = iop_printing_sink_instance(call, IOP_BIT(IOP_ALERT)),
                                .follows = settings->follow && !settings->until_end };
-    struct iop_outlet outlet = { .sink = &sink, .self = &self, .needs.types = IOP_BIT(IOP_ALERT) };
+    struct iop_sink_instance sink_instance = { .sink = &sink,
+                                               .self = &self,
+                                               .needs.types = IOP_BIT(IOP_ALERT) };
     struct iop_query *query = &self.history.query;
     if (iop_kafka_check_config(call->config, err) != 0)
         return IOP_EXIT_USAGE;
@@ -138,11 +141,12 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
     self.shows_history = !self.follows || settings->from_beginning || query->firing ||
                          query->since != IOP_NO_TIME || query->limit > 0;
     query->limit = is_shortened(call) ? TABLE_ROWS : query->limit;
-    int rc = self.printer.sink ? iop_outlet_open(&self.printer, err) : 0;
+    int rc = self.printer.sink ? iop_sink_instance_open(&self.printer, err) : 0;
     rc = rc ? rc
-            : iop_feed_sink(&outlet, call->config, &self.order, &(struct iop_trouble){ 0 }, err);
+            : iop_feed_sink(&sink_instance, call->config, &self.order,
+                            &(struct iop_repeated_error){ 0 }, err);
     iop_alert_history_free(&self.history);
-    iop_outlet_close(&self.printer);
+    iop_sink_instance_close(&self.printer);
     return rc;
 }
 

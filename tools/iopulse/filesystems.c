@@ -1,7 +1,7 @@
+#include "runtime/output/fs_totals.h"
+#include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
-#include "tools/iopulse/commands.h"
-#include "tools/iopulse/stored.h"
-#include "tools/views/sums.h"
+#include "tools/query/query_flags.h"
 
 #include <inttypes.h>
 
@@ -42,9 +42,9 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
     iop_sums_finish(&sums, out);
     rc = rc ? rc : iop_database_query(&db, IOP_FULLNESS, &query, out, &fullness, err);
     if (rc == 0 && days + fullness == 0)
-        iop_say("no stored totals match");
+        iop_log("no stored totals match");
     if (overlaps > 0)
-        iop_say("left out: %" PRId64 " of the daily totals, whose time a fuller replay or the live "
+        iop_log("left out: %" PRId64 " of the daily totals, whose time a fuller replay or the live "
                 "data also covers; to count them, replay all files of those days together",
                 overlaps);
     iop_database_close(&db);

@@ -1,6 +1,6 @@
-#include "runtime/files/walk.h"
+#include "runtime/input/file_walk.h"
+#include "tools/cli/shared_flags.h"
 #include "tools/cli/sinks.h"
-#include "tools/iopulse/commands.h"
 
 static const struct iop_flag flags[] = { IOP_TABLE_FLAGS, { 0 } };
 
@@ -27,17 +27,18 @@ static int parse_file(void *context, struct iop_reader *reader, struct iop_error
 
 static int parse_all(const struct iop_invocation *call, const struct iop_output *out,
                      struct iop_error *err) {
-    struct iop_reading_room room = { call->program->plugins.producers, call->config,
-                                     .names = iop_names_create(), .only_shows = true };
+    struct iop_input_context input_context = { call->program->plugins.producers, call->config,
+                                               .names = iop_names_create(), .only_shows = true };
     struct parsing parsing = { out, 0 };
     int rc = 0;
     for (size_t i = 0; i < call->count && rc == 0; i++)
-        rc = iop_visit_files(&room, call->arguments[i], parse_file, &parsing, err);
-    iop_complaints_finish(&room.complaints);
-    iop_names_destroy(room.names);
-    if (rc == 0 && parsing.files + room.empty_files == 0)
+        rc = iop_visit_files(&input_context, call->arguments[i], parse_file, &parsing, err);
+    iop_skipped_lines_finish(&input_context.skipped_lines);
+    iop_names_destroy(input_context.names);
+    if (rc == 0 && parsing.files + input_context.empty_files == 0)
         return iop_fail(err, "nothing to parse: the input has no file of a known format");
-    if (rc == 0 && call->general.strict && room.complaints.count > room.empty_files)
+    if (rc == 0 && call->general.strict &&
+        input_context.skipped_lines.count > input_context.empty_files)
         return iop_fail(err, "--strict: input was skipped");
     return rc;
 }

@@ -1,8 +1,8 @@
 #include "runtime/alerts/rules.h"
-#include "runtime/outside/outside.h"
+#include "runtime/external/loader.h"
+#include "tools/cli/command.h"
 #include "tools/cli/help.h"
 #include "tools/cli/rows.h"
-#include "tools/iopulse/commands.h"
 
 static void print_section(const char *kind, const struct iop_plugin *plugin) {
     bool is_family = plugin->name[strlen(plugin->name) - 1] == '.';
@@ -69,7 +69,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     for (size_t i = 0; plugins->processors[i]; i++)
         list_rules(&rows, plugins->processors[i]->rules);
     list_settings(&rows, "general", iop_general_options);
-    list_settings(&rows, "plugins", iop_outside_options);
+    list_settings(&rows, "plugins", iop_external_options);
     for (const struct iop_section *section = program->sections; section->name; section++)
         list_settings(&rows, section->name, section->options);
     for (const struct iop_command *const *command = program->commands; *command; command++)

@@ -1,9 +1,9 @@
 #include "runtime/kafka/topics.h"
-#include "runtime/kafka/processing.h"
-#include "runtime/kafka/survey.h"
-#include "runtime/util/calendar.h"
+#include "runtime/base/calendar.h"
+#include "runtime/consume/status.h"
+#include "runtime/processing/consumer_group.h"
+#include "tools/cli/command.h"
 #include "tools/cli/rows.h"
-#include "tools/iopulse/commands.h"
 
 static const struct iop_flag flags[] = {
     { "partitions", "kafka", "partitions", NULL },
@@ -45,7 +45,7 @@ static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
     iop_printout_finish(&rows);
     if (iop_config_get(call->config, "kafka", "partitions") &&
         (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
-        iop_say("%s keeps its %d partitions, because a change would move file systems away from "
+        iop_log("%s keeps its %d partitions, because a change would move file systems away from "
                 "their open windows",
                 kafka->topic[IOP_TOPIC_INPUT], topics.partitions[IOP_TOPIC_INPUT]);
     return 0;
@@ -67,7 +67,7 @@ static int show_status(const struct iop_invocation *call, struct iop_kafka *kafk
     struct iop_printout rows = { .format = call->general.format,
                                  .type = "partition",
                                  .titles = titles };
-    int rc = iop_survey_topics(kafka, call->config, add_row, &rows, err);
+    int rc = iop_topics_status(kafka, call->config, add_row, &rows, err);
     iop_printout_finish(&rows);
     return rc;
 }

@@ -1,6 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-target_sources(iopulse PRIVATE ${sources})
-
 # Only a probe that a launcher started loads this, so iopulse needs no MPI to start.
 option(IOP_MPI "Let probes run across nodes, if MPI is found" ON)
 if(IOP_MPI)
@@ -12,6 +9,6 @@ if(IOP_MPI AND MPI_C_FOUND)
   set_target_properties(iopulse-probe-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/iopulse)
   iop_warn(iopulse-probe-mpi)
-  add_dependencies(iopulse iopulse-probe-mpi)
+  add_dependencies(tools.probe iopulse-probe-mpi)
   install(TARGETS iopulse-probe-mpi DESTINATION lib/iopulse COMPONENT server)
 endif()

@@ -1,23 +1,24 @@
 #include "tools/probe/delivery.h"
 
-#include "runtime/kafka/composer.h"
+#include "runtime/base/calendar.h"
 #include "runtime/kafka/sender.h"
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
+#include "runtime/publish/input_batcher.h"
+#include "runtime/system/disk.h"
 #include "tools/cli/sinks.h"
 
 #include <inttypes.h>
 
 static int print(const struct iop_invocation *call, const struct iop_probe_table *probes,
                  struct iop_error *err) {
-    struct iop_outlet printer = iop_printing_outlet(call, IOP_BIT(IOP_PROBE));
+    struct iop_sink_instance printer = iop_printing_sink_instance(call, IOP_BIT(IOP_PROBE));
     if (!printer.sink)
         return 0;
-    int rc = iop_outlet_open(&printer, err);
+    int rc = iop_sink_instance_open(&printer, err);
     for (size_t i = 0; i < probes->count && rc == 0; i++)
-        iop_outlet_write(&printer, &(struct iop_record){ IOP_PROBE, .probe = probes->item[i] });
-    rc = rc ? rc : iop_outlet_commit(&printer, NULL, 0, err);
-    iop_outlet_close(&printer);
+        iop_sink_instance_write(&printer,
+                                &(struct iop_record){ IOP_PROBE, .probe = probes->item[i] });
+    rc = rc ? rc : iop_sink_instance_commit(&printer, NULL, 0, err);
+    iop_sink_instance_close(&printer);
     return rc;
 }
 
@@ -34,20 +35,20 @@ static void compose(struct iop_sender *sender, const char *node,
                     const struct iop_probe_table *probes) {
     struct iop_names *names = iop_names_create();
     char *reporter = iop_format("%.200s/probe", node);
-    struct iop_composer composer = { send_message,
-                                     sender,
-                                     { .reporter = iop_intern_text(names, reporter),
-                                       .spool = iop_random_id() },
-                                     .sequence = &(uint64_t){ 0 } };
+    struct iop_batcher batcher = { send_message,
+                                   sender,
+                                   { .reporter = iop_intern_text(names, reporter),
+                                     .spool = iop_random_id() },
+                                   .sequence = &(uint64_t){ 0 } };
     IOP_EACH (probe, *probes) {
         const struct iop_name *fs = iop_intern_text(names, (*probe)->fs);
-        if (fs != composer.envelope.fs)
-            iop_composer_flush(&composer);
-        composer.envelope.fs = fs;
-        iop_composer_add(&composer, &(struct iop_record){ IOP_PROBE, .probe = *probe });
+        if (fs != batcher.envelope.fs)
+            iop_batcher_flush(&batcher);
+        batcher.envelope.fs = fs;
+        iop_batcher_add(&batcher, &(struct iop_record){ IOP_PROBE, .probe = *probe });
     }
-    iop_composer_flush(&composer);
-    iop_composer_free(&composer);
+    iop_batcher_flush(&batcher);
+    iop_batcher_free(&batcher);
     free(reporter);
     iop_names_destroy(names);
 }
@@ -65,33 +66,33 @@ static int publish(const struct iop_config *config, const char *node,
 }
 
 /* With no samples at hand, an observation is just the probe. */
-static int store(struct iop_outlet *database, const struct iop_probe_table *probes,
+static int store(struct iop_sink_instance *database, const struct iop_probe_table *probes,
                  struct iop_error *err) {
     char *stream = iop_format("probe-%" PRId64, iop_wall_clock());
-    int rc = iop_outlet_open(database, err);
+    int rc = iop_sink_instance_open(database, err);
     for (size_t i = 0; i < probes->count && rc == 0; i++) {
         const struct iop_observed_probe observation = { *probes->item[i], .revision = 1 };
-        iop_outlet_write(
+        iop_sink_instance_write(
             database,
             &(struct iop_record){ IOP_OBSERVATION, .observation = &observation, .stream = stream });
     }
-    rc = rc ? rc : iop_outlets_commit(&(struct iop_outlets){ database, 1, 1 }, err);
-    iop_outlet_close(database);
+    rc = rc ? rc : iop_sink_instances_commit(&(struct iop_sink_instances){ database, 1, 1 }, err);
+    iop_sink_instance_close(database);
     free(stream);
     return rc ? iop_fail_at(err, "the results were not stored") : 0;
 }
 
 static int keep(const struct iop_invocation *call, const char *node,
                 const struct iop_probe_table *probes, struct iop_error *err) {
-    struct iop_outlets outlets = { 0 };
+    struct iop_sink_instances sink_instances = { 0 };
     bool has_brokers = iop_config_get(call->config, "kafka", "brokers");
     int rc = 0;
     if (!has_brokers || iop_config_is_on_command_line(call->config, "database", "path"))
-        iop_add_configured_outlets(call, IOP_BIT(IOP_OBSERVATION), &outlets);
-    IOP_EACH (outlet, outlets)
-        if (strcmp(outlet->sink->plugin.name, "database") == 0)
-            rc = store(outlet, probes, err);
-    free(outlets.item);
+        iop_add_configured_sink_instances(call, IOP_BIT(IOP_OBSERVATION), &sink_instances);
+    IOP_EACH (sink_instance, sink_instances)
+        if (strcmp(sink_instance->sink->plugin.name, "database") == 0)
+            rc = store(sink_instance, probes, err);
+    free(sink_instances.item);
     return has_brokers ? rc | publish(call->config, node, probes, err) : rc;
 }
 

@@ -1,8 +1,8 @@
 #include "tools/probe/folder.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/memory.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -44,7 +44,7 @@ static void remove_abandoned(const char *parent) {
             continue;
         char *path = iop_format("%s/%s", parent, entry->d_name);
         if (is_abandoned(path) && iop_probe_folder_remove(path) == 0)
-            iop_say("removed %s, which an earlier probe left", path);
+            iop_log("removed %s, which an earlier probe left", path);
         free(path);
     }
     if (folder)

@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_PROBE_FOLDER_H
 #define IOP_TOOLS_PROBE_FOLDER_H
 
-#include "runtime/util/error.h"
+#include "runtime/base/error.h"
 
 #include <stdint.h>
 

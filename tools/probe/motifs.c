@@ -1,9 +1,9 @@
 #include "tools/probe/motifs.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
-#include "runtime/util/memory.h"
-#include "runtime/util/signals.h"
+#include "runtime/base/calendar.h"
+#include "runtime/base/memory.h"
+#include "runtime/system/disk.h"
+#include "runtime/system/signals.h"
 #include "tools/probe/folder.h"
 #include "tools/probe/transfers.h"
 
@@ -55,32 +55,32 @@ static int64_t highest(const struct worker *self, int64_t value) {
     return self->team->combine(self->team, IOP_TEAM_MAX, value);
 }
 
-static void describe_mishap(const struct worker *self, enum iop_mishap mishap, int cause) {
+static void describe_failure(const struct worker *self, enum iop_failure failure, int cause) {
     static const char *const texts[] = {
-        [IOP_MISHAP_OPEN] = "cannot open a file",
-        [IOP_MISHAP_READ] = "cannot read",
-        [IOP_MISHAP_WRONG_DATA] = "what was read is not what was written",
-        [IOP_MISHAP_WRITE] = "cannot write",
-        [IOP_MISHAP_MEMORY] = "no memory for the requests; give a smaller --large",
-        [IOP_MISHAP_STOPPED] = "stopped by a signal",
+        [IOP_FAILURE_OPEN] = "cannot open a file",
+        [IOP_FAILURE_READ] = "cannot read",
+        [IOP_FAILURE_WRONG_DATA] = "what was read is not what was written",
+        [IOP_FAILURE_WRITE] = "cannot write",
+        [IOP_FAILURE_MEMORY] = "no memory for the requests; give a smaller --large",
+        [IOP_FAILURE_STOPPED] = "stopped by a signal",
     };
     bool may_be_local = cause == ENOENT && self->team->nodes > 1;
-    iop_error_set(&self->probing->failure, "%s: %s%s%s%s", self->probing->folder, texts[mishap],
+    iop_error_set(&self->probing->failure, "%s: %s%s%s%s", self->probing->folder, texts[failure],
                   cause ? ": " : "", cause ? strerror(cause) : "",
                   may_be_local ? "; do all nodes have this file system?" : "");
 }
 
 /* Waits for the others, and returns whether all went well for all. A launcher that has passed on a
  * signal may kill at any time, so then the files go before the waiting. */
-static bool agree(const struct worker *self, enum iop_mishap mishap, int cause) {
-    int64_t own = (int64_t)mishap * CAUSES + cause;
+static bool agree(const struct worker *self, enum iop_failure failure, int cause) {
+    int64_t own = (int64_t)failure * CAUSES + cause;
     if (iop_stop_requested()) {
-        own = (int64_t)IOP_MISHAP_STOPPED * CAUSES;
+        own = (int64_t)IOP_FAILURE_STOPPED * CAUSES;
         iop_probe_folder_remove(self->folder);
     }
     int64_t worst = highest(self, own);
     if (worst > 0 && self->team->rank == 0)
-        describe_mishap(self, (enum iop_mishap)(worst / CAUSES), (int)(worst % CAUSES));
+        describe_failure(self, (enum iop_failure)(worst / CAUSES), (int)(worst % CAUSES));
     return worst == 0;
 }
 
@@ -127,13 +127,13 @@ static void keep_result(const struct worker *self, const struct motif *motif,
 static bool run_phase(struct worker *self, const struct motif *motif,
                       struct iop_transfers *transfers) {
     iop_time allowed = self->probing->time / 2 / __builtin_popcountll(self->probing->motifs);
-    if (!agree(self, IOP_MISHAP_NONE, 0))
+    if (!agree(self, IOP_FAILURE_NONE, 0))
         return false;
     iop_time start = iop_wall_clock(), began = iop_steady_clock();
     highest(self, 0);
     transfers->deadline = began + allowed;
     iop_transfers_run(transfers);
-    if (!agree(self, transfers->mishap, transfers->cause))
+    if (!agree(self, transfers->failure, transfers->cause))
         return false;
     iop_time duration = IOP_MAX(1, iop_steady_clock() - began);
     int64_t requests = self->team->combine(self->team, IOP_TEAM_SUM, (int64_t)transfers->done);
@@ -168,7 +168,7 @@ static int prepare(const struct worker *self) {
                         "--size leaves less than 4 KiB for each of %" PRIu64 " processes",
                         self->team->size);
     if (self->share < probing->large && probing->motifs >= IOP_BIT(IOP_MOTIFS / 2))
-        iop_say("--size leaves each process %s, so no request is larger",
+        iop_log("--size leaves each process %s, so no request is larger",
                 iop_size_label((double)self->share).text);
     return iop_probe_folder_make(probing->folder, self->id, self->share * self->team->size,
                                  &probing->failure);
@@ -179,7 +179,7 @@ static void run_all(struct worker *self) {
     IOP_EACH_BIT (i, self->probing->motifs)
         largest = IOP_MAX(largest, request_size(self, &motifs[i]));
     self->buffer = iop_transfers_buffer(largest);
-    bool is_good = agree(self, self->buffer ? IOP_MISHAP_NONE : IOP_MISHAP_MEMORY, 0);
+    bool is_good = agree(self, self->buffer ? IOP_FAILURE_NONE : IOP_FAILURE_MEMORY, 0);
     IOP_EACH_BIT (i, self->probing->motifs)
         is_good = is_good && run_motif(self, &motifs[i]);
     free(self->buffer);
@@ -189,9 +189,9 @@ static void tidy_up(const struct worker *self) {
     bool is_buffered = highest(self, self->is_buffered);
     int cause = self->team->rank == 0 ? iop_probe_folder_remove(self->folder) : 0;
     if (cause != 0)
-        iop_say("cannot remove %s: %s", self->folder, strerror(cause));
+        iop_log("cannot remove %s: %s", self->folder, strerror(cause));
     if (is_buffered && self->team->rank == 0)
-        iop_say("%s has no O_DIRECT, so the cache was only asked to drop the data",
+        iop_log("%s has no O_DIRECT, so the cache was only asked to drop the data",
                 self->probing->folder);
 }
 

@@ -3,9 +3,9 @@
 #ifndef IOP_TOOLS_PROBE_MOTIFS_H
 #define IOP_TOOLS_PROBE_MOTIFS_H
 
-#include "schemas/probe.h"
-#include "schemas/results.h"
-#include "tools/probe/team.h"
+#include "schemas/records/probe.h"
+#include "schemas/records/results.h"
+#include "tools/probe/workers.h"
 
 enum { IOP_MOTIFS = 4 };
 

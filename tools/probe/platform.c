@@ -1,8 +1,8 @@
 #include "tools/probe/platform.h"
 
-#include "runtime/util/disk.h"
-#include "runtime/util/mount_names.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/hpc/mount_names.h"
+#include "runtime/system/disk.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

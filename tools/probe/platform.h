@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_PROBE_PLATFORM_H
 #define IOP_TOOLS_PROBE_PLATFORM_H
 
-#include "runtime/plugin/config.h"
+#include "runtime/plugin/contract.h"
 
 /* An unknown text is empty. */
 struct iop_platform {

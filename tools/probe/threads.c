@@ -1,5 +1,5 @@
-#include "runtime/util/memory.h"
-#include "tools/probe/team.h"
+#include "runtime/base/memory.h"
+#include "tools/probe/workers.h"
 
 #include <pthread.h>
 

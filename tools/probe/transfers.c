@@ -1,8 +1,8 @@
 #include "tools/probe/transfers.h"
 
-#include "runtime/util/calendar.h"
-#include "runtime/util/disk.h"
-#include "runtime/util/signals.h"
+#include "runtime/base/calendar.h"
+#include "runtime/system/disk.h"
+#include "runtime/system/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,9 +23,9 @@ uint64_t *iop_transfers_buffer(uint64_t size) {
     return words;
 }
 
-static void note(struct iop_transfers *self, enum iop_mishap mishap, int cause) {
-    if (self->mishap == IOP_MISHAP_NONE) {
-        self->mishap = mishap;
+static void note(struct iop_transfers *self, enum iop_failure failure, int cause) {
+    if (self->failure == IOP_FAILURE_NONE) {
+        self->failure = failure;
         self->cause = cause;
     }
 }
@@ -35,15 +35,15 @@ static void write_one(struct iop_transfers *self, int fd, uint64_t offset) {
     for (size_t i = 0; i < self->size / IOP_PROBE_BLOCK; i++)
         self->buffer[i * WORDS_PER_BLOCK] = self->mark + offset + i;
     if (iop_write_at(fd, self->buffer, self->size, offset) != 0)
-        note(self, IOP_MISHAP_WRITE, errno);
+        note(self, IOP_FAILURE_WRITE, errno);
 }
 
 static void read_one(struct iop_transfers *self, int fd, uint64_t offset) {
     if (iop_read_at(fd, self->buffer, self->size, offset) != 0)
-        note(self, IOP_MISHAP_READ, errno);
+        note(self, IOP_FAILURE_READ, errno);
     for (size_t i = 0; i < self->size / IOP_PROBE_BLOCK; i++)
         if (self->buffer[i * WORDS_PER_BLOCK] != self->mark + offset + i)
-            note(self, IOP_MISHAP_WRONG_DATA, 0);
+            note(self, IOP_FAILURE_WRONG_DATA, 0);
 }
 
 static int open_file(struct iop_transfers *self) {
@@ -57,17 +57,17 @@ void iop_transfers_run(struct iop_transfers *self) {
     bool writes = self->direction == IOP_WRITE;
     int fd = open_file(self);
     if (fd < 0) {
-        note(self, IOP_MISHAP_OPEN, errno);
+        note(self, IOP_FAILURE_OPEN, errno);
         return;
     }
     do
         (writes ? write_one : read_one)(self, fd, self->offset + self->done++ * self->stride);
-    while (!self->mishap && self->done < self->most && iop_steady_clock() < self->deadline &&
+    while (!self->failure && self->done < self->most && iop_steady_clock() < self->deadline &&
            !iop_stop_requested());
-    if (writes && !self->mishap && !iop_stop_requested() && fsync(fd) != 0)
-        note(self, IOP_MISHAP_WRITE, errno);
+    if (writes && !self->failure && !iop_stop_requested() && fsync(fd) != 0)
+        note(self, IOP_FAILURE_WRITE, errno);
     if (self->is_buffered)
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     if (close(fd) != 0 && writes)
-        note(self, IOP_MISHAP_WRITE, errno);
+        note(self, IOP_FAILURE_WRITE, errno);
 }

@@ -2,20 +2,20 @@
 #ifndef IOP_TOOLS_PROBE_TRANSFERS_H
 #define IOP_TOOLS_PROBE_TRANSFERS_H
 
-#include "schemas/results.h"
+#include "schemas/records/results.h"
 
 /* Requests and their buffer are multiples of this. */
 enum { IOP_PROBE_BLOCK = 4096 };
 
 /* A later one is more likely the cause of the others. */
-enum iop_mishap {
-    IOP_MISHAP_NONE,
-    IOP_MISHAP_OPEN,
-    IOP_MISHAP_READ,
-    IOP_MISHAP_WRONG_DATA,
-    IOP_MISHAP_WRITE,
-    IOP_MISHAP_MEMORY,
-    IOP_MISHAP_STOPPED,
+enum iop_failure {
+    IOP_FAILURE_NONE,
+    IOP_FAILURE_OPEN,
+    IOP_FAILURE_READ,
+    IOP_FAILURE_WRONG_DATA,
+    IOP_FAILURE_WRITE,
+    IOP_FAILURE_MEMORY,
+    IOP_FAILURE_STOPPED,
 };
 
 struct iop_transfers {
@@ -30,7 +30,7 @@ struct iop_transfers {
     /* What came of it. */
     uint64_t done;
     bool is_buffered; /* the file system has no O_DIRECT */
-    enum iop_mishap mishap;
+    enum iop_failure failure;
     int cause; /* an errno */
 };
 

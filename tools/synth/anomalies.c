@@ -5,7 +5,7 @@
 enum { MINUTE = 60, HOUR = 3600, CALM_START = 6 * HOUR, SLOT = HOUR, EARLIER_RUNS = 5 };
 
 struct plot {
-    struct iop_site *site;
+    struct iop_synth_site *site;
     struct iop_random *random;
     int64_t usual_rate; /* of the healthy machine, in bytes per second */
     struct iop_plant plant;
@@ -19,14 +19,14 @@ struct need {
     size_t earlier_runs;
 };
 
-static size_t earlier_runs(const struct iop_site *site, const struct iop_actor *actor) {
+static size_t earlier_runs(const struct iop_synth_site *site, const struct iop_synth_actor *actor) {
     size_t count = 0;
-    for (const struct iop_actor *other = site->actors.item; other < actor; other++)
+    for (const struct iop_synth_actor *other = site->actors.item; other < actor; other++)
         count += other->program == actor->program && !other->planted && other->to < actor->from;
     return count;
 }
 
-static bool suits(const struct plot *plot, const struct iop_actor *actor, struct need need) {
+static bool suits(const struct plot *plot, const struct iop_synth_actor *actor, struct need need) {
     const struct iop_plant *plant = &plot->plant;
     if (actor->command || actor->planted || actor->job.nodes < need.nodes ||
         actor->shares_node != need.shares_node)
@@ -57,7 +57,7 @@ static bool cast(struct plot *plot, struct need need, size_t least, size_t most)
     return true;
 }
 
-static void drop(struct iop_actor *actor, enum iop_counter operation) {
+static void drop(struct iop_synth_actor *actor, enum iop_counter operation) {
     IOP_EACH (phase, actor->phases)
         if (phase->operation == operation)
             phase->rate = 0;
@@ -138,12 +138,13 @@ static bool user_storm(struct plot *plot) {
 static bool unknown_id_storm(struct plot *plot) {
     static const char *const commands[] = { "find", "rsync", "du", "python3" };
     struct iop_plant *plant = &plot->plant;
-    struct iop_actor *actor = plant->culprit[plant->culprits++] = IOP_PUSH(plot->site->actors);
-    *actor = (struct iop_actor){ .command = commands[iop_random_between(plot->random, 0, 3)],
-                                 .job.user = new_user(plot),
-                                 .from = plant->from,
-                                 .to = plant->to,
-                                 .program = SIZE_MAX };
+    struct iop_synth_actor *actor = plant->culprit[plant->culprits++] =
+        IOP_PUSH(plot->site->actors);
+    *actor = (struct iop_synth_actor){ .command = commands[iop_random_between(plot->random, 0, 3)],
+                                       .job.user = new_user(plot),
+                                       .from = plant->from,
+                                       .to = plant->to,
+                                       .program = SIZE_MAX };
     return storm(plot, 3000, 3);
 }
 
@@ -239,7 +240,7 @@ static bool stalled(struct plot *plot) {
     int64_t shortest = IOP_MAX(4 * plot->site->interval, 5L * MINUTE);
     if (!cast(plot, (struct need){ .seconds = periods * shortest }, 1, 1))
         return false;
-    struct iop_actor *actor = plant->culprit[0];
+    struct iop_synth_actor *actor = plant->culprit[0];
     int64_t period =
         iop_random_between(plot->random, shortest, (actor->to - actor->from) / periods);
     int64_t node_rate = iop_random_scale(plot->random, 20 * IOP_MIB, 3);
@@ -254,7 +255,7 @@ static bool stalled(struct plot *plot) {
     return true;
 }
 
-static int64_t bytes_of(const struct iop_actor *actor) {
+static int64_t bytes_of(const struct iop_synth_actor *actor) {
     int64_t bytes = 0;
     IOP_EACH (phase, actor->phases)
         if (iop_is_data(phase->operation))
@@ -278,7 +279,7 @@ static bool fail(struct plot *plot, enum iop_fault_kind kind, int64_t place, con
     plant->place = (size_t)place;
     plant->unit = unit;
     *IOP_PUSH(plot->site->faults) =
-        (struct iop_fault){ kind, plant->from, plant->to, plant->place, plant->size };
+        (struct iop_synth_fault){ kind, plant->from, plant->to, plant->place, plant->size };
     return true;
 }
 
@@ -349,7 +350,7 @@ static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
     }
 }
 
-void iop_site_plant(struct iop_site *site) {
+void iop_site_plant(struct iop_synth_site *site) {
     struct plot plot = { .site = site, .random = &site->random };
     size_t times[IOP_COUNT_OF(kinds)] = { 0 };
     IOP_EACH (actor, site->actors)

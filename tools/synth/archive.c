@@ -1,8 +1,8 @@
 #include "tools/synth/archive.h"
 
-#include "runtime/util/disk.h"
-#include "runtime/util/memory.h"
-#include "schemas/text.h"
+#include "runtime/base/memory.h"
+#include "runtime/system/disk.h"
+#include "schemas/formats/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef IOP_TOOLS_SYNTH_ARCHIVE_H
 #define IOP_TOOLS_SYNTH_ARCHIVE_H
 
-#include "runtime/util/error.h"
-#include "schemas/buffer.h"
+#include "runtime/base/error.h"
+#include "schemas/formats/buffer.h"
 #include "tools/synth/machine.h"
 #include "tools/synth/workload.h"
 
@@ -19,7 +19,7 @@ struct iop_synth_job {
     int64_t user;
     iop_time start, end;
     size_t first_node, nodes;
-    struct iop_workload workload;
+    struct iop_synth_workload workload;
     struct iop_counters done;
     bool exact;     /* no sample with I/O in it was shared with another job */
     size_t holders; /* nodes that have yet to count all of it */

@@ -4,7 +4,7 @@
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400, LONGEST_PAUSE = 40 * MINUTE };
 
 struct run {
-    struct iop_actor *actor;
+    struct iop_synth_actor *actor;
     struct iop_random habits; /* the same draws in every run of a program */
     struct iop_random *chance;
     int64_t nodes, fair_rate; /* what a job can sustain without standing out */
@@ -119,18 +119,18 @@ static const struct {
     { "attributes", attributes },     { "quiet", keep_a_log },
 };
 
-static struct iop_random habits_of(const struct iop_site *site, size_t program) {
+static struct iop_random habits_of(const struct iop_synth_site *site, size_t program) {
     struct iop_random seeds = { site->synth->seed ^ (uint64_t)(program + 1) << 32 };
     return (struct iop_random){ (uint64_t)iop_random_between(&seeds, 0, INT64_MAX - 1) };
 }
 
 /* Every fourth program is for one node. */
-static size_t width_of(const struct iop_site *site, size_t program) {
+static size_t width_of(const struct iop_synth_site *site, size_t program) {
     return IOP_MIN((size_t)1 << (program % 4 + (program % 12 == 11)), site->synth->nodes / 4);
 }
 
 /* Returns when its nodes are free again: later at night, when the queue is short. */
-static int64_t start_job(struct iop_site *site, size_t program, size_t node, int64_t time,
+static int64_t start_job(struct iop_synth_site *site, size_t program, size_t node, int64_t time,
                          bool shares_node) {
     struct run run = { .habits = habits_of(site, program),
                        .chance = &site->random,
@@ -143,7 +143,7 @@ static int64_t start_job(struct iop_site *site, size_t program, size_t node, int
         return site->end;
     size_t kind = program % IOP_COUNT_OF(kinds);
     run.actor = IOP_PUSH(site->actors);
-    *run.actor = (struct iop_actor){
+    *run.actor = (struct iop_synth_actor){
         .job = { .id = 100000 + ++site->synth->jobs,
                  .user = (int64_t)program + 1,
                  .start = iop_site_time(site, from),
@@ -172,7 +172,7 @@ static bool is_free(const int64_t *free_at, size_t count, int64_t time) {
 }
 
 /* First come, first served, but the last eighth of the nodes take two small jobs each. */
-static void schedule_jobs(struct iop_site *site) {
+static void schedule_jobs(struct iop_synth_site *site) {
     size_t nodes = site->synth->nodes, shared = nodes / 8;
     int64_t programs = 12 * (int64_t)(2 + nodes / 64);
     int64_t *free_at = iop_alloc((nodes + shared) * sizeof *free_at);
@@ -199,9 +199,9 @@ static void schedule_jobs(struct iop_site *site) {
 }
 
 /* People copy files and list folders, five times as much at noon as at midnight. */
-static void add_logins(struct iop_site *site) {
+static void add_logins(struct iop_synth_site *site) {
     struct run run = { .actor = IOP_PUSH(site->actors) };
-    *run.actor = (struct iop_actor){ .command = "cp", .to = site->end, .program = SIZE_MAX };
+    *run.actor = (struct iop_synth_actor){ .command = "cp", .to = site->end, .program = SIZE_MAX };
     for (int64_t from = 0; from < site->end; from += HOUR / 4) {
         int64_t level = 100 - 80 * labs(from % DAY - DAY / 2) / (DAY / 2);
         level = level * iop_random_between(&site->random, 70, 130) / 100;
@@ -222,7 +222,7 @@ static void add_logins(struct iop_site *site) {
     }
 }
 
-void iop_site_schedule(struct iop_site *site) {
+void iop_site_schedule(struct iop_synth_site *site) {
     schedule_jobs(site);
     if (site->synth->lustre)
         add_logins(site);

@@ -19,7 +19,7 @@ static void write_subject(FILE *file, const struct iop_plant *plant) {
     fputs("],", file);
 }
 
-void iop_write_label(struct iop_site *site, const struct iop_plant *plant) {
+void iop_write_label(struct iop_synth_site *site, const struct iop_plant *plant) {
     static const char *const side_effects[] = { "heavy_io", "load_spike", "hot_target",
                                                 "io_bound", "bursty",     "unusual_run" };
     FILE *file = site->archive.file[IOP_SYNTH_LABELS];

@@ -23,11 +23,11 @@ struct iop_plant {
     const char *unit;
     enum { IOP_ABOUT_JOB, IOP_ABOUT_USER, IOP_ABOUT_TARGET, IOP_ABOUT_NODES, IOP_ABOUT_FS } subject;
     size_t place; /* the target, or the first of `size` nodes */
-    struct iop_actor *culprit[IOP_MOST_CULPRITS];
+    struct iop_synth_actor *culprit[IOP_MOST_CULPRITS];
     size_t culprits;
     unsigned side_effects;
 };
 
-void iop_write_label(struct iop_site *site, const struct iop_plant *plant);
+void iop_write_label(struct iop_synth_site *site, const struct iop_plant *plant);
 
 #endif

@@ -16,7 +16,7 @@ struct iop_synth_name iop_target_name(size_t target) {
     return name;
 }
 
-struct iop_synth_name iop_actor_id(const struct iop_actor *actor) {
+struct iop_synth_name iop_actor_id(const struct iop_synth_actor *actor) {
     struct iop_synth_name name;
     if (actor->command)
         snprintf(name.text, sizeof name.text, "%s.%" PRId64, actor->command, actor->job.user);
@@ -96,7 +96,7 @@ void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_
     fprintf(log, "%s.%s.job_stats=\njob_stats:\n", type, name.text);
 }
 
-void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_actor *actor,
+void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_synth_actor *actor,
                      const struct iop_counters *counters) {
     fprintf(log, "- job_id: %s\n  snapshot_time: %" PRId64 ".000000000 secs.nsecs\n",
             iop_actor_id(actor).text, time / IOP_SECOND);

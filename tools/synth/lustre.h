@@ -9,7 +9,7 @@ struct iop_synth_name {
 };
 
 struct iop_synth_name iop_target_name(size_t target);
-struct iop_synth_name iop_actor_id(const struct iop_actor *actor);
+struct iop_synth_name iop_actor_id(const struct iop_synth_actor *actor);
 
 /* The counter of the microseconds spent in an operation, and that of how many there were. */
 size_t iop_time_counter(size_t operation);
@@ -20,7 +20,7 @@ void iop_print_client(FILE *log, iop_time time, size_t node, const struct iop_co
 /* Ends with the heading of its job_stats, so the entries come next. */
 void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_counters *counters,
                       int64_t thousandths_full);
-void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_actor *actor,
+void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_synth_actor *actor,
                      const struct iop_counters *counters);
 
 #endif

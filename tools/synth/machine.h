@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_SYNTH_MACHINE_H
 #define IOP_TOOLS_SYNTH_MACHINE_H
 
-#include "runtime/files/collection.h"
+#include "runtime/input/merge.h"
 
 struct iop_synth {
     const char *out;

@@ -10,7 +10,7 @@ struct reporter {
 
 /* An actor that runs, or that a target still lists. */
 struct player {
-    struct iop_actor *actor;
+    struct iop_synth_actor *actor;
     struct entry {
         struct iop_counters counters;
         int64_t changed;
@@ -19,7 +19,7 @@ struct player {
 };
 
 struct stage {
-    struct iop_site *site;
+    struct iop_synth_site *site;
     int64_t now;
     struct reporter *nodes, targets[IOP_SITE_TARGETS + 1];
     int64_t pace[IOP_SITE_TARGETS + 1]; /* latency, in hundredths of the usual */
@@ -84,7 +84,7 @@ static bool as_gpfs_counts(struct iop_phase *phase) {
 }
 
 static void perform(struct stage *stage, struct player *player, struct iop_phase phase) {
-    struct iop_actor *actor = player->actor;
+    struct iop_synth_actor *actor = player->actor;
     bool lustre = stage->site->synth->lustre;
     int64_t before = iop_phase_requests(&phase, stage->now - stage->site->interval);
     int64_t after = iop_phase_requests(&phase, IOP_MIN(stage->now, actor->to));
@@ -149,7 +149,7 @@ static bool is_silent(const struct stage *stage, size_t node) {
 }
 
 static void read_nodes(struct stage *stage) {
-    struct iop_site *site = stage->site;
+    struct iop_synth_site *site = stage->site;
     iop_time time = iop_site_time(site, stage->now);
     for (size_t i = 0; i < site->synth->nodes; i++) {
         if (is_silent(stage, i) || misses(stage, &stage->nodes[i]))
@@ -162,7 +162,7 @@ static void read_nodes(struct stage *stage) {
 }
 
 static void read_target(struct stage *stage, size_t target) {
-    struct iop_site *site = stage->site;
+    struct iop_synth_site *site = stage->site;
     FILE *log = site->archive.file[IOP_SYNTH_LOG];
     if (misses(stage, &stage->targets[target]))
         return;
@@ -189,7 +189,7 @@ static void change_players(struct stage *stage) {
             *IOP_PUSH(stage->players) = (struct player){ .actor = actor };
 }
 
-void iop_site_play(struct iop_site *site, struct iop_meter meter) {
+void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
     struct stage stage = { .site = site,
                            .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
     for (; stage.now <= site->end; stage.now += site->interval) {

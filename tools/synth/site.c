@@ -1,9 +1,9 @@
 #include "tools/synth/site.h"
 
 int iop_synthesise_site(struct iop_synth *synth, struct iop_meter meter, struct iop_error *err) {
-    struct iop_site site = { .synth = synth,
-                             .random = { synth->seed },
-                             .interval = synth->interval / IOP_SECOND };
+    struct iop_synth_site site = { .synth = synth,
+                                   .random = { synth->seed },
+                                   .interval = synth->interval / IOP_SECOND };
     site.end = (synth->duration / synth->interval - 1) * site.interval;
     int rc = iop_archive_open(&site.archive, synth, err);
     if (rc == 0) {

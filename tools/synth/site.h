@@ -3,7 +3,7 @@
 #ifndef IOP_TOOLS_SYNTH_SITE_H
 #define IOP_TOOLS_SYNTH_SITE_H
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 #include "tools/synth/archive.h"
 #include "tools/synth/machine.h"
 
@@ -21,7 +21,7 @@ struct iop_phase {
 };
 
 /* A job, or a program on a login node, which has a `command` and no nodes. */
-struct iop_actor {
+struct iop_synth_actor {
     struct iop_synth_job job;
     const char *command;
     int64_t from, to;
@@ -32,27 +32,27 @@ struct iop_actor {
 
 enum iop_fault_kind { IOP_FAULT_SLOW, IOP_FAULT_FULL, IOP_FAULT_SILENT };
 
-struct iop_fault {
+struct iop_synth_fault {
     enum iop_fault_kind kind;
     int64_t from, to;
     size_t place; /* a target, or the first silent node */
     int64_t size; /* times the usual latency, the peak in thousandths, or how many nodes */
 };
 
-struct iop_site {
+struct iop_synth_site {
     struct iop_synth *synth;
     struct iop_random random;
     struct iop_synth_archive archive;
     int64_t interval, end;
-    IOP_VECTOR(struct iop_actor) actors;
-    IOP_VECTOR(struct iop_fault) faults;
+    IOP_VECTOR(struct iop_synth_actor) actors;
+    IOP_VECTOR(struct iop_synth_fault) faults;
 };
 
 static inline bool iop_is_data(enum iop_counter operation) {
     return operation <= IOP_WRITE_BYTES;
 }
 
-static inline iop_time iop_site_time(const struct iop_site *site, int64_t seconds) {
+static inline iop_time iop_site_time(const struct iop_synth_site *site, int64_t seconds) {
     return site->synth->start + seconds * IOP_SECOND;
 }
 
@@ -60,8 +60,8 @@ static inline iop_time iop_site_time(const struct iop_site *site, int64_t second
 int64_t iop_phase_requests(const struct iop_phase *phase, int64_t time);
 
 /* In this order: the healthy jobs, the anomalies with their labels, and the readings. */
-void iop_site_schedule(struct iop_site *site);
-void iop_site_plant(struct iop_site *site);
-void iop_site_play(struct iop_site *site, struct iop_meter meter);
+void iop_site_schedule(struct iop_synth_site *site);
+void iop_site_plant(struct iop_synth_site *site);
+void iop_site_play(struct iop_synth_site *site, struct iop_meter meter);
 
 #endif

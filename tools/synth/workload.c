@@ -1,6 +1,6 @@
 #include "tools/synth/workload.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 static struct iop_stream_plan steady(struct iop_random *random, int64_t low, int doublings,
                                      int64_t request) {
@@ -23,9 +23,9 @@ static struct iop_stream_plan checkpoints(struct iop_random *random, int64_t dur
                                      true };
 }
 
-struct iop_workload iop_workload_draw(struct iop_random *random, int64_t nodes, int64_t duration,
-                                      int64_t interval) {
-    struct iop_workload job = { .kind = "idle", .requests_per_file = 2000 };
+struct iop_synth_workload iop_workload_draw(struct iop_random *random, int64_t nodes,
+                                            int64_t duration, int64_t interval) {
+    struct iop_synth_workload job = { .kind = "idle", .requests_per_file = 2000 };
     int64_t draw = iop_random_between(random, 0, 99);
     if (draw < 5)
         return job;
@@ -58,7 +58,7 @@ static int64_t bytes_by(const struct iop_stream_plan *plan, iop_time elapsed) {
            plan->request;
 }
 
-void iop_workload_counters(const struct iop_workload *workload, bool is_first_node,
+void iop_workload_counters(const struct iop_synth_workload *workload, bool is_first_node,
                            iop_time elapsed, struct iop_counters *counters) {
     uint64_t files[IOP_DIRECTIONS];
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {

@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_SYNTH_WORKLOAD_H
 #define IOP_TOOLS_SYNTH_WORKLOAD_H
 
-#include "schemas/results.h"
+#include "schemas/records/results.h"
 #include "tools/synth/random.h"
 
 #define IOP_KIB INT64_C(1024)
@@ -14,7 +14,7 @@ struct iop_stream_plan {
     bool at_end;
 };
 
-struct iop_workload {
+struct iop_synth_workload {
     const char *kind;
     bool one_writer;
     struct iop_stream_plan plan[IOP_DIRECTIONS];
@@ -22,11 +22,11 @@ struct iop_workload {
 };
 
 /* `interval` and `duration` are in seconds. */
-struct iop_workload iop_workload_draw(struct iop_random *random, int64_t nodes, int64_t duration,
-                                      int64_t interval);
+struct iop_synth_workload iop_workload_draw(struct iop_random *random, int64_t nodes,
+                                            int64_t duration, int64_t interval);
 
 /* One node's counters, `elapsed` into the job. */
-void iop_workload_counters(const struct iop_workload *workload, bool is_first_node,
+void iop_workload_counters(const struct iop_synth_workload *workload, bool is_first_node,
                            iop_time elapsed, struct iop_counters *counters);
 
 #endif

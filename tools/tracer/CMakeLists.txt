@@ -16,7 +16,7 @@ foreach(layer posix mpi)
   target_link_options(iopulse-${layer} PRIVATE -fno-sanitize=all LINKER:-z,now,--as-needed)
   target_link_libraries(iopulse-${layer} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   iop_warn(iopulse-${layer})
-  add_dependencies(iopulse iopulse-${layer})
+  add_dependencies(tools.tracer iopulse-${layer})
   # `iopulse trace` looks for them from its own folder, so an installation can be moved.
   install(TARGETS iopulse-${layer} DESTINATION lib/iopulse COMPONENT server)
 endforeach()

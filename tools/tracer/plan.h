@@ -19,15 +19,15 @@ struct iop_prefetch_pattern {
 
 /* A request, or a loop over the terms inside it, which come next. */
 struct iop_prefetch_term {
-    uint64_t inside;          /* how many terms, at all depths; 0 for a request */
-    uint64_t requests, turn;  /* how many in all, and in one turn */
-    uint64_t stride;          /* with each turn of the loop around it; modulo 2^64 */
-    struct iop_stretch first; /* of a request */
+    uint64_t inside;             /* how many terms, at all depths; 0 for a request */
+    uint64_t requests, turn;     /* how many in all, and in one turn */
+    uint64_t stride;             /* with each turn of the loop around it; modulo 2^64 */
+    struct iop_byte_range first; /* of a request */
 };
 
 /* `number` is below the loop's `requests`. */
-static inline struct iop_stretch iop_prefetch_request(const struct iop_prefetch_term *term,
-                                                      uint64_t number) {
+static inline struct iop_byte_range iop_prefetch_request(const struct iop_prefetch_term *term,
+                                                         uint64_t number) {
     uint64_t shift = 0;
     while (term->inside > 0) {
         uint64_t turn = number / term->turn;
@@ -36,7 +36,7 @@ static inline struct iop_stretch iop_prefetch_request(const struct iop_prefetch_
             number -= term->requests;
         shift += turn * term->stride;
     }
-    return (struct iop_stretch){ term->first.offset + shift, term->first.size };
+    return (struct iop_byte_range){ term->first.offset + shift, term->first.size };
 }
 
 #endif

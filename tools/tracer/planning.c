@@ -1,9 +1,9 @@
 #include "tools/tracer/planning.h"
 
-#include "runtime/files/lines.h"
-#include "runtime/files/stream.h"
-#include "runtime/util/json_stream.h"
-#include "runtime/util/scan.h"
+#include "runtime/base/scan.h"
+#include "runtime/input/decompress.h"
+#include "runtime/json/json_stream.h"
+#include "runtime/system/line_reader.h"
 #include "tools/tracer/plan.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef IOP_TOOLS_TRACER_PLANNING_H
 #define IOP_TOOLS_TRACER_PLANNING_H
 
-#include "runtime/util/error.h"
-#include "schemas/buffer.h"
+#include "runtime/base/error.h"
+#include "schemas/formats/buffer.h"
 
 #include <stdint.h>
 

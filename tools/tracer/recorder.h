@@ -3,14 +3,14 @@
 #ifndef IOP_TOOLS_TRACER_RECORDER_H
 #define IOP_TOOLS_TRACER_RECORDER_H
 
-#include "schemas/trace_file.h"
+#include "schemas/records/trace_file.h"
 
 #include <sys/types.h>
 #include <time.h>
 
 #define IOP_EXPORT __attribute__((visibility("default")))
 
-struct iop_stretch {
+struct iop_byte_range {
     uint64_t offset, size;
 };
 
@@ -19,11 +19,11 @@ struct iop_event {
     uint32_t slot;
     const char *routine; /* a constant, which is known by its address */
     iop_time start, end;
-    struct iop_stretch stretch;
+    struct iop_byte_range stretch;
 };
 
 /* Gives the next stretch of a call, or returns false. */
-typedef bool (*iop_stretch_source)(void *context, struct iop_stretch *stretch);
+typedef bool (*iop_stretch_source)(void *context, struct iop_byte_range *stretch);
 
 static inline iop_time iop_tracer_now(void) {
     struct timespec now;

@@ -1,5 +1,5 @@
 /* All that a probe needs of MPI. */
-#include "tools/probe/team.h"
+#include "tools/probe/workers.h"
 
 #include <mpi.h>
 #include <stddef.h>

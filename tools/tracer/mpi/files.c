@@ -1,6 +1,6 @@
 #include "tools/tracer/mpi/files.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
@@ -118,10 +118,10 @@ int64_t file_position_at(const struct file *file, int64_t offset, int64_t latest
     return offset_at(file, low) == offset ? low : -1;
 }
 
-static bool next_stretch(void *context, struct iop_stretch *stretch) {
+static bool next_stretch(void *context, struct iop_byte_range *stretch) {
     struct walk *walk = context;
     const struct layout *view = walk->view;
-    *stretch = (struct iop_stretch){ offset_of(walk), 0 };
+    *stretch = (struct iop_byte_range){ offset_of(walk), 0 };
     while (walk->left > 0 && offset_of(walk) == stretch->offset + stretch->size) {
         int64_t size = layout_is_dense(view)
                            ? walk->left

@@ -1,6 +1,6 @@
 #include "tools/tracer/mpi/layout.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 /* At 24 bytes each, of the program's memory. */
 enum { MOST_BLOCKS = 1 << 22 };

@@ -79,7 +79,7 @@ static size_t number_of(struct lines *lines, const char *routine) {
 }
 
 static char *put_stretch(struct lines *lines, char *at, enum iop_access_op op,
-                         struct iop_stretch stretch) {
+                         struct iop_byte_range stretch) {
     if (iop_trace_has_size(op)) {
         at = iop_trace_put(at, stretch.size == lines->last.size ? 0 : stretch.size + 1);
         lines->last.size = stretch.size;
@@ -114,7 +114,7 @@ void lines_add_event(struct lines *lines, const struct iop_event *event) {
     end_line(lines, put_stretch(lines, at, event->op, event->stretch));
 }
 
-void lines_add_piece(struct lines *lines, struct iop_stretch stretch) {
+void lines_add_piece(struct lines *lines, struct iop_byte_range stretch) {
     char *at = begin_line(lines, IOP_TRACE_PIECE, 0);
     end_line(lines, put_stretch(lines, at, IOP_ACCESS_READ, stretch));
 }

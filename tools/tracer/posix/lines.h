@@ -1,4 +1,4 @@
-/* Makes the lines of schemas/trace_file.h. */
+/* Makes the lines of schemas/records/trace_file.h. */
 #ifndef IOP_TOOLS_TRACER_POSIX_LINES_H
 #define IOP_TOOLS_TRACER_POSIX_LINES_H
 
@@ -11,8 +11,8 @@ enum { MOST_ROUTINES = 256 };
 struct lines {
     struct output output;
     iop_time time;
-    struct iop_stretch last; /* `offset` is where it ended */
-    uint32_t thread;         /* of the last event */
+    struct iop_byte_range last; /* `offset` is where it ended */
+    uint32_t thread;            /* of the last event */
     size_t routine_count, size;
     const char *routines[MOST_ROUTINES];
     char path[IOP_TRACE_PATH_LIMIT];
@@ -27,7 +27,7 @@ void lines_add_number(struct lines *lines, const char *name, uint64_t number);
 
 void lines_add_file(struct lines *lines, uint32_t slot, const char *path, size_t mount_length);
 void lines_add_event(struct lines *lines, const struct iop_event *event);
-void lines_add_piece(struct lines *lines, struct iop_stretch stretch);
+void lines_add_piece(struct lines *lines, struct iop_byte_range stretch);
 void lines_add_lost(struct lines *lines, uint64_t count);
 void lines_add_lost_on(struct lines *lines, uint32_t slot);
 void lines_flush(struct lines *lines);

@@ -1,7 +1,7 @@
 #include "tools/tracer/posix/output.h"
 
-#include "runtime/util/memory.h"
-#include "schemas/trace_file.h"
+#include "runtime/base/memory.h"
+#include "schemas/records/trace_file.h"
 #include "tools/tracer/posix/calls.h"
 
 #include <fcntl.h>

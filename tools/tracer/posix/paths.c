@@ -1,6 +1,6 @@
 #include "tools/tracer/posix/paths.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 #include <stdio.h>
 #include <unistd.h>

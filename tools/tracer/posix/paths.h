@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_TRACER_POSIX_PATHS_H
 #define IOP_TOOLS_TRACER_POSIX_PATHS_H
 
-#include "schemas/input.h"
+#include "schemas/records/input.h"
 
 #include <limits.h>
 #include <sys/stat.h>

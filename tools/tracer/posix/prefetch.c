@@ -1,6 +1,6 @@
 #include "tools/tracer/posix/prefetch.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -61,13 +61,13 @@ uint32_t prefetch_file(const char *path) {
 }
 
 static bool is_request(const struct iop_prefetch_term *pattern, uint64_t number,
-                       struct iop_stretch read) {
-    struct iop_stretch request = iop_prefetch_request(pattern, number);
+                       struct iop_byte_range read) {
+    struct iop_byte_range request = iop_prefetch_request(pattern, number);
     return request.offset == read.offset && request.size == read.size;
 }
 
 /* Moves on to after the read, if that is among what was fetched. The program may skip some. */
-static bool keeps_up(struct follower *follower, struct iop_stretch read) {
+static bool keeps_up(struct follower *follower, struct iop_byte_range read) {
     uint64_t number = follower->next;
     while (number < follower->ahead && !is_request(follower->pattern, number, read))
         number++;
@@ -87,7 +87,8 @@ static struct follower *new_follower(struct prefetcher *prefetcher) {
     return oldest;
 }
 
-static void begin_following(struct prefetcher *prefetcher, uint32_t file, struct iop_stretch read) {
+static void begin_following(struct prefetcher *prefetcher, uint32_t file,
+                            struct iop_byte_range read) {
     uint64_t path = plan.patterns[file - 1].path, first = search(plan.paths + path, read.offset);
     for (uint64_t at = first; at < IOP_MIN(first + MOST_CANDIDATES, plan.head.pattern_count);
          at++) {
@@ -99,7 +100,7 @@ static void begin_following(struct prefetcher *prefetcher, uint32_t file, struct
 }
 
 struct batch {
-    struct iop_stretch item[16];
+    struct iop_byte_range item[16];
     size_t count;
 };
 
@@ -108,7 +109,7 @@ static void go_ahead(struct follower *follower, struct batch *batch) {
                            follower->pattern->requests);
     while (follower->ahead < end && batch->count < IOP_COUNT_OF(batch->item) &&
            follower->bytes_ahead < plan.head.window) {
-        struct iop_stretch request = iop_prefetch_request(follower->pattern, follower->ahead++);
+        struct iop_byte_range request = iop_prefetch_request(follower->pattern, follower->ahead++);
         uint64_t room = plan.head.window - follower->bytes_ahead;
         follower->bytes_ahead += request.size;
         /* The kernel reads ahead by itself within a request that is larger than all the window. */
@@ -119,7 +120,7 @@ static void go_ahead(struct follower *follower, struct batch *batch) {
     }
 }
 
-static void fetch(int fd, struct iop_stretch stretch) {
+static void fetch(int fd, struct iop_byte_range stretch) {
     struct iop_event event = { IOP_ACCESS_PREFETCH, iop_trace_slot(IOP_LAYER_POSIX, (uint32_t)fd),
                                "posix_fadvise", iop_tracer_now(), .stretch = stretch };
     for (uint64_t done = 0; done < stretch.size; done += ADVICE)
@@ -130,7 +131,8 @@ static void fetch(int fd, struct iop_stretch stretch) {
     iop_tracer_record(&event, NULL, NULL);
 }
 
-void prefetch_after(struct prefetcher *prefetcher, int fd, uint32_t file, struct iop_stretch read) {
+void prefetch_after(struct prefetcher *prefetcher, int fd, uint32_t file,
+                    struct iop_byte_range read) {
     struct follower *first = prefetcher->followers,
                     *end = first + IOP_COUNT_OF(prefetcher->followers);
     struct batch batch = { .count = 0 };

@@ -27,6 +27,7 @@ void prefetch_load(const char *path);
 /* A number for the file if the plan has patterns for it, and otherwise 0. */
 uint32_t prefetch_file(const char *path);
 
-void prefetch_after(struct prefetcher *prefetcher, int fd, uint32_t file, struct iop_stretch read);
+void prefetch_after(struct prefetcher *prefetcher, int fd, uint32_t file,
+                    struct iop_byte_range read);
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 #include "tools/tracer/posix/process.h"
 
 enum { PATIENCE_SECONDS = 5 };
@@ -109,7 +109,7 @@ bool iop_tracer_name_file(uint32_t slot, const char *path) {
 
 void iop_tracer_record(const struct iop_event *event, iop_stretch_source more, void *context) {
     struct process *process = this_process();
-    struct iop_stretch stretch;
+    struct iop_byte_range stretch;
     int saved = errno;
     if (is_inside) {
         size_t place = waiting_count++;

@@ -1,5 +1,5 @@
 /* Asynchronous requests, which are recorded as they are handed in. */
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 #include "tools/tracer/posix/calls.h"
 
 #include <aio.h>

@@ -1,6 +1,6 @@
 #include "tools/tracer/posix/text.h"
 
-#include "runtime/util/memory.h"
+#include "runtime/base/memory.h"
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/process.h"
 

@@ -1,0 +1,178 @@
+#include "processors/detect/evaluation.h"
+
+#include "schemas/formats/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* More than one side is usually ahead of the other, live or in a replay. */
+enum { HEAD_START_STEPS = 18 };
+
+/* Valid until the next call. Without printf, because some are looked up in every step. */
+static const char *key_of(const struct iop_evaluation *it) {
+    const struct iop_known_run *run = it->subject.run;
+    const char *lines[] = { it->rule->name, it->step_sums->fs_state->key.fs->text,
+                            run ? "job" : it->subject.kind,
+                            run ? run->facts.job : it->subject.name };
+    struct iop_buffer *key = &it->step_sums->fs_state->incident_key;
+    key->size = 0;
+    for (size_t i = 0; i < IOP_COUNT_OF(lines); i++) {
+        iop_buffer_puts(key, lines[i]);
+        iop_buffer_putc(key, '\n');
+    }
+    if (run)
+        iop_write_count(key, (uint64_t)run->facts.start);
+    else
+        key->size--;
+    return iop_buffer_text(key);
+}
+
+static void begin_alert(struct iop_evaluation *it, double value) {
+    it->alert = iop_alert_of(it->rule, it->seen.to);
+    it->alert.fs = it->step_sums->fs_state->key.fs->text;
+    it->alert.side = iop_side_name(it->seen.side);
+    it->alert.value = value;
+    if (it->subject.run) {
+        const struct iop_run_facts *run = &it->subject.run->facts;
+        it->alert.cluster = run->cluster;
+        it->alert.job = run->job;
+        it->alert.user = run->user;
+        it->alert.name = run->name;
+    }
+}
+
+bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value) {
+    struct iop_incidents *incidents = &it->step_sums->fs_state->incidents;
+    bool is_trouble = it->seen.verdict == IOP_TROUBLE;
+    it->incident = NULL;
+    if (!it->rule->enabled || (!is_trouble && incidents->all.count == 0))
+        return false;
+    it->incident = iop_incident_get(incidents, key_of(it), is_trouble ? it->rule->name : NULL);
+    if (!it->incident)
+        return false;
+    it->incident->mark = number;
+    it->incident->owner =
+        it->subject.run ? (uint32_t)(it->subject.run - it->step_sums->runs->item) + 1 : 0;
+    bool is_due = iop_incident_observe(it->incident, it->step_sums->host, it->rule, it->seen);
+    if (it->seen.verdict != IOP_UNSEEN)
+        it->incident->side[it->seen.side].value = value;
+    if (is_due)
+        begin_alert(it, value);
+    return is_due;
+}
+
+bool iop_evaluation_judge_step(struct iop_evaluation *it, enum iop_rule_number number,
+                               enum iop_verdict verdict, double value) {
+    const struct iop_step_sums *step_sums = it->step_sums;
+    it->rule = it->rule ? it->rule : &step_sums->fs_state->rule[number];
+    it->seen = (struct iop_observation){ step_sums->side_state->side, step_sums->from,
+                                         step_sums->to, verdict };
+    return iop_evaluation_judge(it, number, value);
+}
+
+/* A server names a target, so it cannot tell by the alert whether a job's nodes are exempt. */
+static bool runs_on_exempt_nodes(const struct iop_evaluation *it) {
+    struct iop_alert alert = it->alert;
+    if (!it->subject.run || it->seen.side != IOP_SERVER)
+        return false;
+    IOP_EACH (node, it->subject.run->nodes) {
+        alert.node = (*node)->text;
+        if (!iop_incidents_exempt(&it->step_sums->fs_state->incidents, it->step_sums->host, &alert))
+            return false;
+    }
+    return it->subject.run->nodes.count > 0;
+}
+
+void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const char *format, ...) {
+    char *summary = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&summary, format, arguments) < 0)
+        iop_out_of_memory();
+    va_end(arguments);
+    if (it->subject.run && it->seen.side == IOP_CLIENT &&
+        iop_run_may_be_over(it->step_sums, it->subject.run)) {
+        char *sure = summary;
+        summary = iop_format("%s The job feed is behind, so another job may have its nodes by now.",
+                             sure);
+        free(sure);
+    }
+    struct iop_fs_state *fs_state = it->step_sums->fs_state;
+    it->alert.summary = summary;
+    it->alert.advice = it->alert.advice ? it->alert.advice : advice;
+    if (!runs_on_exempt_nodes(it) &&
+        iop_incident_fire(&fs_state->incidents, it->incident, it->step_sums->host, &it->alert) &&
+        it->subject.run)
+        iop_run_raise_flag(it->subject.run, fs_state->key.fs, it->rule->name);
+    free(summary);
+}
+
+enum iop_verdict iop_verdict_on(double value, double limit) {
+    value *= 1 - 1e-9;
+    return value > limit ? IOP_TROUBLE : value > limit / 2 ? IOP_LINGERING : IOP_CALM;
+}
+
+char *iop_run_title(const struct iop_run_facts *run) {
+    return run->user ? iop_format("Job %s (%s)", run->job, run->user)
+                     : iop_format("Job %s", run->job);
+}
+
+bool iop_is_about_place(const struct iop_incident *incident) {
+    return !incident->owner && strstr(incident->key, "\nplace\n");
+}
+
+/* One that is due and does not fire is exempt, which explains the trouble as well. */
+static bool has_a_name(const struct iop_incident *incident, const struct iop_rule *rule,
+                       enum iop_side side) {
+    return !iop_is_about_place(incident) && incident->side[side].since &&
+           (incident->is_firing || incident->side[side].lasted >= rule->duration);
+}
+
+static iop_time patience_of(const struct iop_evaluation *it, iop_time grain) {
+    return it->rule->duration + HEAD_START_STEPS * (it->step_sums->to - it->step_sums->from) +
+           2 * grain;
+}
+
+static bool has_other_side(const struct iop_evaluation *it) {
+    return it->step_sums->fs_state->side_state[!it->seen.side].latest >=
+           it->step_sums->from - IOP_HOUR;
+}
+
+bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, iop_time grain) {
+    const struct iop_step_sums *step_sums = it->step_sums;
+    enum iop_side other = it->seen.side == IOP_CLIENT ? IOP_SERVER : IOP_CLIENT;
+    if (!has_other_side(it))
+        return false;
+    const struct iop_evidence *own = &it->incident->side[it->seen.side];
+    iop_time wait = patience_of(it, grain);
+    /* One missed reading holds up a whole side, which must still have its turn. */
+    bool is_behind = step_sums->fs_state->side_state[other].clock < own->since + wait;
+    if (own->lasted < (is_behind ? 2 * wait : wait))
+        return true;
+    double explained = 0;
+    IOP_EACH (item, step_sums->fs_state->incidents.all) {
+        const struct iop_incident *incident = *item;
+        if (incident->mark == it->incident->mark && incident->side[other].since &&
+            (incident->is_firing || has_a_name(incident, it->rule, other)))
+            explained += incident->side[other].value;
+    }
+    return explained >= value / 2;
+}
+
+bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain) {
+    const struct iop_fs_state *fs_state = it->step_sums->fs_state;
+    const struct iop_evidence *own = &it->incident->side[IOP_SERVER];
+    double named = 0, unnamed = 0;
+    if (it->seen.side != IOP_SERVER || !has_other_side(it))
+        return false;
+    if (fs_state->side_state[IOP_CLIENT].clock < own->since + it->rule->duration)
+        return own->lasted < patience_of(it, grain);
+    IOP_EACH (item, fs_state->incidents.all) {
+        const struct iop_evidence *side = (*item)->side;
+        if ((*item)->mark != it->incident->mark || iop_is_about_place(*item))
+            continue;
+        named += side[IOP_CLIENT].since && !side[IOP_SERVER].since ? side[IOP_CLIENT].value : 0;
+        unnamed += side[IOP_SERVER].since && !side[IOP_CLIENT].since ? side[IOP_SERVER].value : 0;
+    }
+    return named > 0 && named >= 0.75 * unnamed;
+}

@@ -1,0 +1,51 @@
+/* What all rules do alike: find the incident for a subject, and make its alert. */
+#ifndef IOP_PROCESSORS_DETECT_EVALUATION_H
+#define IOP_PROCESSORS_DETECT_EVALUATION_H
+
+#include "processors/detect/step_sums.h"
+
+/* Whom an incident is about: a run if that is set, and else a kind such as "node" and a name. */
+struct iop_subject {
+    struct iop_known_run *run;
+    const char *kind, *name;
+};
+
+/* One rule's look at one subject. */
+struct iop_evaluation {
+    const struct iop_step_sums *step_sums;
+    const struct iop_rule *rule;
+    struct iop_subject subject;
+    struct iop_observation seen;
+    struct iop_incident *incident;
+    struct iop_alert alert;
+};
+
+/* Gives the verdict to the incident. Returns whether that is due to fire: then the alert has the
+ * rule, the time, the place and the run. */
+bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value);
+
+/* The same for the step at hand, by the built-in rule. */
+bool iop_evaluation_judge_step(struct iop_evaluation *it, enum iop_rule_number number,
+                               enum iop_verdict verdict, double value);
+
+/* Fires the alert with this summary, and the advice unless the site has its own. */
+void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Trouble above the limit, and lingering above half of it. A sum's rounding does not decide. */
+enum iop_verdict iop_verdict_on(double value, double limit);
+
+/* "Job 101 (alice)". The caller frees it. */
+char *iop_run_title(const struct iop_run_facts *run);
+
+/* Whether the other side may be seeing the same as a vague subject, and can name who it is.
+ * `grain` is the length of the samples. */
+bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, iop_time grain);
+
+/* Whether what a server sees under an id that is no job, such as solver.501, is what the clients
+ * see of a job or user; or whether they have yet to come that far. */
+bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain);
+
+bool iop_is_about_place(const struct iop_incident *incident);
+
+#endif

@@ -1,0 +1,64 @@
+/* What one running job has been doing on one file system side: through which nodes, and in what
+ * rhythm. */
+#ifndef IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
+#define IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
+
+#include "processors/detect/sample_rates.h"
+#include "runtime/base/map.h"
+
+enum { IOP_BURSTS_KEPT = 9 };
+
+/* A node of the job's; on servers, a host that its ids name. */
+struct iop_worker {
+    const char *host;
+    double bytes[IOP_DIRECTIONS];
+};
+
+struct iop_rhythm {
+    uint64_t bursts;
+    iop_time start[IOP_BURSTS_KEPT]; /* of burst n at n modulo their number */
+    double bytes[IOP_BURSTS_KEPT];   /* the same */
+    iop_time last_busy;
+    iop_time last_unseen;
+    iop_time grain; /* the length of its latest sample */
+    double peak;
+    iop_time period; /* 0 unless the bursts so far were regular */
+};
+
+struct iop_job_activity {
+    /* Steps that end by then only go on writing at this rate. Neither is saved. */
+    iop_time steady_until;
+    double written;
+    uint32_t slot;
+    bool is_muddled; /* some of its I/O cannot be told from another job's */
+    bool is_suspect; /* of serial I/O */
+    double bytes[IOP_DIRECTIONS];
+    IOP_VECTOR(struct iop_worker) workers;
+    struct iop_map by_host; /* to 1 + the index */
+    uint32_t leader[IOP_DIRECTIONS];
+    struct iop_rhythm rhythm;
+};
+
+/* Adds what it lacks of a rated sample, up to a time. */
+void iop_job_activity_add(struct iop_job_activity *job_activity,
+                          struct iop_sample_rates *sample_rates, enum iop_side side,
+                          iop_time until);
+
+/* Adds to `bytes` what its activity lacks of a rated sample, up to a time. */
+static inline void iop_add_uncounted(double *bytes, const struct iop_sample_rates *sample_rates,
+                                     iop_time until) {
+    double seconds =
+        (double)IOP_MAX(0, IOP_MIN(until, sample_rates->own_end) - sample_rates->own_begin) / 1e6;
+    double written = sample_rates->rate[IOP_MEASURE_WRITTEN] * seconds;
+    bytes[IOP_READ] += sample_rates->rate[IOP_MEASURE_BYTES] * seconds - written;
+    bytes[IOP_WRITE] += written;
+}
+
+/* Takes the job's rate of writing in one step. It is busy above `floor` and a tenth of its peak. */
+void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
+                     double floor);
+
+void iop_job_activity_persist(struct iop_job_activity *job_activity, struct iop_state *state);
+void iop_job_activity_destroy(struct iop_job_activity *job_activity);
+
+#endif

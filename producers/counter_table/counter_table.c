@@ -1,0 +1,371 @@
+/* Plain tables with named columns, through which any other source can be brought in: cumulative
+ * counters, increases, fullness, the CSV store of LDMS, and all that `iopulse parse --format csv`
+ * prints. */
+#include "producers/counter_table/columns.h"
+#include "runtime/base/scan.h"
+#include "runtime/parsing/repeated_hour.h"
+#include "runtime/plugin/contract.h"
+
+#include <ctype.h>
+
+struct tables {
+    struct iop_table_reader table_reader;
+    struct iop_hosts hosts;
+    struct iop_repeated_hour hour;
+    bool knows_order; /* of the rows, which is looked at when a time first needs it */
+    struct iop_moment above[IOP_COLUMN_T1 - IOP_COLUMN_TIME + 1]; /* the last times before that */
+};
+
+/* What rows of counters and of fullness have in common. */
+struct row {
+    struct tables *table;
+    struct iop_table_reader *table_reader;
+    const struct iop_producer_host *host;
+    const struct iop_name *node, *fs;
+    const char *job;
+    enum iop_side side;
+    bool metadata_target, unterminated;
+    struct iop_row_counts counts;
+};
+
+static bool suffices(const struct iop_layout *layout) {
+    const size_t *place = layout->place;
+    bool has_counts = false;
+    for (unsigned column = IOP_FIRST_LEVEL_COLUMN; column < IOP_TABLE_COLUMNS; column++)
+        has_counts |= place[column] != 0;
+    bool has_time = place[IOP_COLUMN_TIME] || place[IOP_COLUMN_DATE] ||
+                    (place[IOP_COLUMN_T0] && place[IOP_COLUMN_T1]);
+    /* With only blanks between the titles, a sentence could pass for them. */
+    return has_counts && has_time &&
+           (*layout->delimiter != ' ' || 2 * layout->known > layout->width);
+}
+
+static const struct iop_table_form form = {
+    { iop_table_titles, iop_job_titles }, suffices, IOP_FIRST_LEVEL_COLUMN, true
+};
+
+static bool says(const struct iop_table_reader *table_reader, unsigned column, const char *word) {
+    const char *text = iop_table_reader_cell(table_reader, column);
+    return text && strcasecmp(text, word) == 0;
+}
+
+/* The index of the cell's word, or -1. An empty cell has the first. */
+static int read_choice(const struct iop_table_reader *table_reader, unsigned column,
+                       const char *const *words) {
+    const char *text = iop_table_reader_cell(table_reader, column);
+    for (int i = 0; words[i]; i++)
+        if (!text || iop_spells_nothing(text) || strcasecmp(text, words[i]) == 0)
+            return i;
+    return -1;
+}
+
+static int read_flag(const struct iop_table_reader *table_reader, unsigned column, bool *flag,
+                     struct iop_error *err) {
+    static const char *const words[] = { "false", "true", "0", "1", "no", "yes", NULL };
+    int index = read_choice(table_reader, column, words);
+    *flag = index % 2 == 1;
+    return index >= 0 ? 0
+                      : iop_fail(err, "expected true or false, got \"%.60s\"",
+                                 iop_table_reader_cell(table_reader, column));
+}
+
+static bool is_ldms(const struct iop_table_reader *table_reader) {
+    return table_reader->layout.place[IOP_COLUMN_PRODUCER] &&
+           !table_reader->layout.place[IOP_COLUMN_NODE];
+}
+
+static unsigned node_column(const struct iop_table_reader *table_reader) {
+    return is_ldms(table_reader) ? IOP_COLUMN_PRODUCER : IOP_COLUMN_NODE;
+}
+
+/* The caller frees it. */
+static char *series_of(const struct iop_table_reader *table_reader) {
+    const char *const parts[] = { iop_table_reader_cell(table_reader, node_column(table_reader)),
+                                  iop_table_reader_cell(table_reader, IOP_COLUMN_FS),
+                                  iop_table_reader_cell(table_reader, IOP_COLUMN_SIDE),
+                                  iop_table_reader_cell(table_reader, IOP_COLUMN_DEVICE),
+                                  is_ldms(table_reader) ? NULL : iop_job_row_id(table_reader) };
+    struct iop_buffer series = { 0 };
+    for (size_t i = 0; i < IOP_COUNT_OF(parts); i++)
+        iop_buffer_printf(&series, "%s\n", parts[i] ? parts[i] : "");
+    return iop_buffer_text(&series);
+}
+
+static bool note_times(void *hour, struct iop_table_reader *table_reader) {
+    char *series = series_of(table_reader);
+    struct iop_placed_time time = { .position = table_reader->rows, .series = series };
+    struct iop_error told_later;
+    for (time.column = IOP_COLUMN_TIME; time.column <= IOP_COLUMN_T1; time.column++)
+        if ((table_reader->layout.place[time.column] || time.column == IOP_COLUMN_TIME) &&
+            iop_table_reader_moment(table_reader, IOP_COLUMN_DATE, time.column, &time.moment,
+                                    &told_later) == 0)
+            iop_repeated_hour_note(hour, &time);
+    free(series);
+    return true;
+}
+
+static void learn_order(struct tables *self) {
+    for (unsigned i = 0; i < IOP_COUNT_OF(self->above); i++)
+        if (self->above[i].earlier > 0)
+            iop_repeated_hour_note(
+                &self->hour,
+                &(struct iop_placed_time){ self->above[i], .column = IOP_COLUMN_TIME + i });
+    note_times(&self->hour, &self->table_reader);
+    iop_table_reader_look_ahead(&self->table_reader, note_times, &self->hour);
+    self->knows_order = true;
+}
+
+static int read_time(struct tables *self, unsigned column, const char *title, iop_time *time,
+                     struct iop_error *err) {
+    struct iop_table_reader *table_reader = &self->table_reader;
+    struct iop_moment moment;
+    if (iop_table_reader_moment(table_reader, IOP_COLUMN_DATE, column, &moment, err) != 0)
+        return iop_fail_at(err, "%s", title);
+    *time = moment.earlier;
+    if (moment.earlier == moment.later) {
+        self->above[column - IOP_COLUMN_TIME] = moment;
+        return 0;
+    }
+    if (!self->knows_order)
+        learn_order(self);
+    char *series = series_of(table_reader);
+    *time = iop_repeated_hour_settle(
+        &self->hour, &(struct iop_placed_time){ moment, table_reader->rows, column, series });
+    free(series);
+    if (*time != IOP_NO_TIME)
+        return 0;
+    table_reader->spelling.is_unclear = true;
+    return iop_fail(err,
+                    "%s is ambiguous, because that hour repeats when clocks go back, and the order "
+                    "of the rows does not show both passes; write times with their offset, or as "
+                    "seconds since 1970",
+                    iop_time_label(moment.earlier).text);
+}
+
+static int read_name(const struct row *row, unsigned column, const char *title,
+                     const char *fallback, const struct iop_name **name, struct iop_error *err) {
+    const char *text = iop_table_reader_cell(row->table_reader, column);
+    text = text ? text : fallback;
+    if (!text)
+        return iop_fail(err, "the row has no %s; add that column, or -o tables.%s=NAME", title,
+                        title);
+    return iop_intern_checked(row->host->names, text, name, err) == 0
+               ? 0
+               : iop_fail_at(err, "%s", title);
+}
+
+static int read_place(struct row *row, bool with_fs, struct iop_error *err) {
+    static const char *const sides[] = { "client", "server", NULL };
+    const struct iop_table_reader *table_reader = row->table_reader;
+    int side = read_choice(table_reader, IOP_COLUMN_SIDE, sides);
+    if (side < 0)
+        return iop_fail(err, "side: expected client or server, got \"%.60s\"",
+                        iop_table_reader_cell(table_reader, IOP_COLUMN_SIDE));
+    row->side = (enum iop_side)side;
+    row->job = iop_job_row_id(table_reader);
+    if (!table_reader->layout.place[IOP_COLUMN_MARK] && row->job && iop_spells_nothing(row->job))
+        row->job = NULL;
+    if (row->job && strlen(row->job) > IOP_JOB_ID_LIMIT)
+        return iop_fail(err, "the job id is longer than %d bytes", IOP_JOB_ID_LIMIT);
+    if (read_name(row, node_column(table_reader), "node", table_reader->node, &row->node, err) !=
+            0 ||
+        (with_fs && read_name(row, IOP_COLUMN_FS, "fs", table_reader->fs, &row->fs, err) != 0))
+        return -1;
+    return read_flag(table_reader, IOP_COLUMN_METADATA_TARGET, &row->metadata_target, err);
+}
+
+static int read_interval(const struct iop_table_reader *table_reader, iop_time *interval,
+                         struct iop_error *err) {
+    char *text = iop_table_reader_cell(table_reader, IOP_COLUMN_INTERVAL),
+         *comma = text ? strchr(text, ',') : 0;
+    if (!text || iop_spells_nothing(text))
+        return 0;
+    if (comma)
+        *comma = '.';
+    if (iop_parse_duration(text, interval, err) != 0)
+        return iop_fail_at(err, "interval");
+    return *interval > 0 ? 0 : iop_fail(err, "the interval is zero");
+}
+
+static int take_increase(struct row *row, struct iop_error *err) {
+    struct iop_sample sample = { 0 };
+    if (read_place(row, true, err) != 0 ||
+        read_time(row->table, IOP_COLUMN_T0, "t0", &sample.t0, err) != 0 ||
+        read_time(row->table, IOP_COLUMN_T1, "t1", &sample.t1, err) != 0)
+        return -1;
+    if (sample.t0 == IOP_NO_TIME || sample.t1 <= sample.t0)
+        return iop_fail(err, "an increase needs a t0, and a t1 that is later");
+    sample.interval = sample.t1 - sample.t0;
+    if (read_interval(row->table_reader, &sample.interval, err) != 0 ||
+        read_flag(row->table_reader, IOP_COLUMN_RESET, &sample.reset, err) != 0)
+        return -1;
+    sample.node = row->node;
+    sample.fs = row->fs;
+    sample.job = row->job;
+    sample.side = row->side;
+    sample.metadata_target = row->metadata_target;
+    iop_counters_copy(&sample.counters, &row->counts.counters);
+    iop_counters_copy(&sample.sizes, &row->counts.sizes);
+    iop_emit(&row->host->out, IOP_SAMPLE, &sample);
+    return 0;
+}
+
+/* Without a column of marks, a job's row has that job's own counters. In LDMS it has the
+ * node's, and names the job that was on it. */
+static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct iop_error *err) {
+    static const char *const marks[] = { "", "entry", "listing", "begin", "end", "reset", NULL };
+    static const enum iop_reading_kind kinds[] = { IOP_READING_PLAIN,   IOP_READING_ENTRY,
+                                                   IOP_READING_LISTING, IOP_READING_JOB_BEGIN,
+                                                   IOP_READING_JOB_END, IOP_READING_RESET };
+    int mark = read_choice(row->table_reader, IOP_COLUMN_MARK, marks);
+    if (mark < 0)
+        return iop_fail(err, "mark: expected entry, listing, begin, end or reset, got \"%.60s\"",
+                        iop_table_reader_cell(row->table_reader, IOP_COLUMN_MARK));
+    bool is_marked = row->table_reader->layout.place[IOP_COLUMN_MARK] || is_ldms(row->table_reader);
+    *kind = row->job && !is_marked ? IOP_READING_ENTRY : kinds[mark];
+    return 0;
+}
+
+static int take_reading(const struct row *row, iop_time time, struct iop_error *err) {
+    struct iop_reading reading;
+    const char *device = iop_table_reader_cell(row->table_reader, IOP_COLUMN_DEVICE);
+    iop_reading_init(&reading, row->unterminated);
+    if (read_kind(row, &reading.kind, err) != 0 ||
+        (device && iop_intern_checked(row->host->names, device, &reading.part, err) != 0))
+        return -1;
+    reading.node = row->node;
+    reading.fs = row->fs;
+    reading.job = reading.kind == IOP_READING_ENTRY && !row->job ? "" : row->job;
+    reading.side = row->side;
+    reading.time = time;
+    reading.metadata_target = row->metadata_target;
+    iop_counters_copy(&reading.counters, &row->counts.counters);
+    if (reading.kind == IOP_READING_ENTRY)
+        iop_counters_copy(&reading.sizes, &row->counts.sizes);
+    iop_emit(&row->host->out, IOP_READING, &reading);
+    return 0;
+}
+
+/* A row without any count is a read that failed, and tells nothing. */
+static int take_counts(struct row *row, struct iop_error *err) {
+    struct iop_table_reader *table_reader = row->table_reader;
+    bool is_reset = says(table_reader, IOP_COLUMN_MARK, "reset");
+    iop_time time = IOP_NO_TIME;
+    if (iop_read_row_counts(table_reader, &row->counts, err) != 0)
+        return -1;
+    bool has_counters = row->counts.counters.present || is_reset;
+    bool is_increase = iop_table_reader_cell(table_reader, IOP_COLUMN_T0) ||
+                       iop_table_reader_cell(table_reader, IOP_COLUMN_T1);
+    if (has_counters && is_increase && take_increase(row, err) != 0)
+        return -1;
+    if (!row->counts.levels.present && (!has_counters || is_increase))
+        return 0;
+    if (read_place(row, !is_reset, err) != 0 ||
+        read_time(row->table, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, "time", &time, err) !=
+            0)
+        return -1;
+    if (time == IOP_NO_TIME)
+        return iop_fail(err, "the row has no time");
+    if (row->counts.levels.present && row->fs)
+        iop_emit(&row->host->out, IOP_GAUGE,
+                 &(struct iop_gauge){ row->node, row->fs, time, row->metadata_target,
+                                      row->counts.levels, NULL });
+    return has_counters && !is_increase ? take_reading(row, time, err) : 0;
+}
+
+/* Undoes what iopulse's own CSV does to a text: an apostrophe before what a spreadsheet would take
+ * for a formula, and \xNN for a byte that cannot be printed. */
+static void restore_text(char *text) {
+    const char *from = text + (text[0] == '\'' && text[1] && strchr("=+-@", text[1]));
+    while (*from) {
+        bool is_hex = from[0] == '\\' && from[1] == 'x' && isxdigit((unsigned char)from[2]) &&
+                      isxdigit((unsigned char)from[3]);
+        long byte = is_hex ? strtol((char[]){ from[2], from[3], '\0' }, NULL, 16) : 0;
+        bool is_escape = byte > 0 && (byte < ' ' || byte > '~');
+        *text++ = (char)(is_escape ? byte : *from);
+        from += is_escape ? 4 : 1;
+    }
+    *text = '\0';
+}
+
+static int check_titles(struct iop_table_reader *table_reader, struct iop_error *err) {
+    const struct iop_layout *layout = &table_reader->layout;
+    if (!*layout->foreign_title &&
+        !(is_ldms(table_reader) && layout->place[IOP_COLUMN_SERVER_TARGET]))
+        return 0;
+    table_reader->spelling.is_unclear = true;
+    if (!*layout->foreign_title)
+        return iop_fail(err, "of LDMS's samplers, only that of the Lustre client is read");
+    return iop_fail(err, "the table has %s; save plain counts, in bytes and microseconds",
+                    layout->foreign_title);
+}
+
+static int take_row(struct tables *self, struct row *row, struct iop_error *err) {
+    struct iop_table_reader *table_reader = &self->table_reader;
+    struct iop_job job;
+    if (iop_table_reader_check_width(table_reader, err) != 0)
+        return -1;
+    if (table_reader->layout.place[IOP_COLUMN_TYPE] &&
+        table_reader->layout.place[IOP_COLUMN_PARTIAL])
+        IOP_EACH (cell, table_reader->cells)
+            restore_text(*cell);
+    if (check_titles(table_reader, err) != 0)
+        return -1;
+    if (!says(table_reader, IOP_COLUMN_TYPE, "job"))
+        return take_counts(row, err);
+    if (iop_job_row_read(table_reader, row->host->names, &self->hosts, &job, err) != 0)
+        return -1;
+    if (job.id)
+        iop_emit(&row->host->out, IOP_JOB, &job);
+    return 0;
+}
+
+static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
+                 struct iop_error *err) {
+    struct tables *self = instance;
+    struct row row = { .table = self,
+                       .table_reader = &self->table_reader,
+                       .host = host,
+                       .unterminated = line->unterminated };
+    bool has_row = false;
+    int rc = iop_table_reader_read(&self->table_reader, &form, host, line->text, &has_row, err);
+    return has_row && take_row(self, &row, err) != 0 ? iop_table_reader_fault(&self->table_reader)
+                                                     : rc;
+}
+
+static bool has_a_time(struct iop_table_reader *table_reader) {
+    struct iop_moment moment;
+    unsigned column = table_reader->layout.place[IOP_COLUMN_T0] ? IOP_COLUMN_T0 : IOP_COLUMN_TIME;
+    return table_reader->cells.count == table_reader->layout.width &&
+           iop_table_reader_moment(table_reader, IOP_COLUMN_DATE, column, &moment,
+                                   &(struct iop_error){ "" }) == 0;
+}
+
+static bool recognise(const void *self, const char *line) {
+    return iop_table_reader_recognise(self, &form, line, has_a_time);
+}
+
+static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
+    (void)host;
+    return iop_table_reader_finish(self, err);
+}
+
+static void release(void *instance) {
+    struct tables *self = instance;
+    iop_table_reader_free(&self->table_reader);
+    iop_repeated_hour_free(&self->hour);
+    free(self->hosts.item);
+}
+
+const struct iop_producer iop_producer_tables = {
+    .plugin = { .abi = IOP_PLUGIN_ABI,
+                .name = "tables",
+                .summary = "Counters, increases or fullness in CSV or TSV with named columns.",
+                .options = iop_table_reader_options,
+                .size = sizeof(struct tables),
+                .release = release },
+    .yields = IOP_SAMPLE,
+    .recognise = recognise,
+    .parse = parse,
+    .finish = finish,
+};

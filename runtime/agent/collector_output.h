@@ -1,0 +1,44 @@
+/* Whoever takes what live sources say: Kafka, a pipeline in this process, or standard output. */
+#ifndef IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H
+#define IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H
+
+#include "runtime/plugin/fs_side.h"
+#include "schemas/records/record.h"
+
+/* How many commits were made, and how many of them would survive a kill. */
+struct iop_commits {
+    uint64_t made, stored;
+};
+
+struct iop_collector_output {
+    struct iop_output out; /* its context is that of the callbacks too */
+    /* Whether a reading may be taken now. NULL means always. */
+    bool (*has_room)(void *context);
+    /* The records that follow are this reporter's on this file system side, whose `fs` is NULL for
+     * jobs. May be NULL. */
+    void (*begin)(void *context, const struct iop_name *reporter,
+                  const struct iop_fs_side *fs_side);
+    /* The records so far and the present baselines belong together. */
+    void (*commit)(void *context);
+    /* In a long read, when a commit would be right: makes one if much has piled up. Returns false
+     * while that is still in memory, and the read should pause. May be NULL. */
+    bool (*keep_up)(void *context);
+    /* NULL if nothing is stored. */
+    struct iop_commits (*count_commits)(void *context);
+};
+
+static inline void iop_collector_output_tell(const struct iop_collector_output *collector_output,
+                                             const struct iop_name *reporter,
+                                             const struct iop_fs_side *fs_side,
+                                             enum iop_record_type type, const void *body) {
+    if (collector_output->begin)
+        collector_output->begin(collector_output->out.context, reporter, fs_side);
+    iop_emit(&collector_output->out, type, body);
+}
+
+static inline bool
+iop_collector_output_has_room(const struct iop_collector_output *collector_output) {
+    return !collector_output->has_room || collector_output->has_room(collector_output->out.context);
+}
+
+#endif

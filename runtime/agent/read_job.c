@@ -1,0 +1,316 @@
+#include "runtime/agent/read_job.h"
+
+#include "runtime/agent/file_finder.h"
+#include "runtime/system/line_reader.h"
+#include "runtime/system/subprocess.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { BLOCK = 32 << 10, CHUNK = 256 << 10 };
+
+struct iop_read_job {
+    struct iop_plan plan;
+    iop_chunk_taker take;
+    void *context;
+    struct iop_chunk chunk; /* the loop's while `is_offered`, and otherwise the thread's */
+    uv_async_t offer;
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t resumed;
+    bool is_offered, is_interrupted, is_abandoned;
+    int holders; /* the thread and the loop */
+    pid_t child;
+    const char *whereabouts;
+};
+
+static void empty_chunk(struct iop_chunk *chunk) {
+    IOP_EACH (piece, chunk->pieces)
+        free((char *)piece->path);
+    chunk->pieces.count = chunk->text.size = 0;
+}
+
+static void let_go(struct iop_read_job *read_job) {
+    pthread_mutex_lock(&read_job->lock);
+    bool is_last = --read_job->holders == 0;
+    pthread_mutex_unlock(&read_job->lock);
+    if (!is_last)
+        return;
+    empty_chunk(&read_job->chunk);
+    free(read_job->chunk.pieces.item);
+    iop_buffer_free(&read_job->chunk.text);
+    iop_plan_free(&read_job->plan);
+    free((char *)read_job->whereabouts);
+    pthread_cond_destroy(&read_job->resumed);
+    pthread_mutex_destroy(&read_job->lock);
+    free(read_job);
+}
+
+/* Returns whether to go on, once the loop is done with the chunk. */
+static bool offer_chunk(struct iop_read_job *read_job, bool is_last) {
+    pthread_mutex_lock(&read_job->lock);
+    read_job->chunk.is_last = is_last;
+    read_job->is_offered = !read_job->is_abandoned && (is_last || !read_job->is_interrupted);
+    if (read_job->is_offered)
+        uv_async_send(&read_job->offer);
+    while (read_job->is_offered && !is_last)
+        pthread_cond_wait(&read_job->resumed, &read_job->lock);
+    bool goes_on = !read_job->is_interrupted;
+    pthread_mutex_unlock(&read_job->lock);
+    return goes_on;
+}
+
+/* Returns whether to go on. */
+static bool go_to(struct iop_read_job *read_job, const char *path, pid_t child) {
+    pthread_mutex_lock(&read_job->lock);
+    iop_update_text(&read_job->whereabouts, path);
+    read_job->child = child;
+    bool goes_on = !read_job->is_interrupted;
+    if (child && !goes_on)
+        kill(-child, SIGKILL);
+    pthread_mutex_unlock(&read_job->lock);
+    return goes_on;
+}
+
+static struct iop_chunk_part *open_piece(const struct iop_chunk *chunk) {
+    return &chunk->pieces.item[chunk->pieces.count - 1];
+}
+
+static void drop_open_piece(struct iop_chunk *chunk) {
+    chunk->text.size = open_piece(chunk)->offset;
+    free((char *)open_piece(chunk)->path);
+    chunk->pieces.count--;
+}
+
+/* Hands over all whole lines, and keeps the rest for the next chunk. */
+static int make_room(struct iop_read_job *read_job, struct iop_error *err) {
+    struct iop_chunk *chunk = &read_job->chunk;
+    struct iop_chunk_part *piece = open_piece(chunk);
+    const char *start = chunk->text.data + piece->offset, *end = start + piece->size;
+    const char *newline = memrchr(start, '\n', piece->size);
+    if (!newline && piece->size > IOP_LINE_LIMIT)
+        return iop_fail(err, "a line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
+    if (!newline)
+        return 0;
+    size_t rest = (size_t)(end - newline - 1);
+    piece->size -= rest;
+    bool goes_on = offer_chunk(read_job, false);
+    empty_chunk(chunk);
+    memmove(chunk->text.data, newline + 1, rest);
+    chunk->text.size = IOP_PUSH(chunk->pieces)->size = rest;
+    return goes_on ? 0 : iop_fail(err, "it was interrupted");
+}
+
+/* From the child if there is one, and else from `fd`. Returns how much, or -1. */
+static int64_t pour(struct iop_read_job *read_job, struct iop_chunk_part first,
+                    struct iop_subprocess *child, int fd, struct iop_error *err) {
+    struct iop_chunk *chunk = &read_job->chunk;
+    first.offset = chunk->text.size;
+    *IOP_PUSH(chunk->pieces) = first;
+    for (int64_t total = 0;;) {
+        char *room = iop_buffer_room(&chunk->text, BLOCK);
+        ssize_t size = child ? iop_subprocess_read(child, room, BLOCK) : read(fd, room, BLOCK);
+        if (size < 0 && errno == EINTR)
+            continue;
+        if (size < 0)
+            return iop_fail(err, "%s", strerror(errno));
+        if (size == 0) {
+            iop_buffer_putc(&chunk->text, '\0');
+            return total;
+        }
+        total += size;
+        chunk->text.size += (size_t)size;
+        open_piece(chunk)->size += (size_t)size;
+        if (chunk->text.size >= CHUNK && make_room(read_job, err) != 0)
+            return -1;
+    }
+}
+
+/* For a file of which nothing was handed over. */
+static int skip_file(struct iop_read_job *read_job, const struct iop_error *err) {
+    if (!read_job->plan.skips_unreadable)
+        return -1;
+    if (!*read_job->chunk.skipped.text)
+        read_job->chunk.skipped = *err;
+    return 0;
+}
+
+static int read_file(struct iop_read_job *read_job, const char *path, enum iop_absence absence,
+                     struct iop_error *err) {
+    struct stat status;
+    if (!go_to(read_job, path, 0))
+        return iop_fail(err, "it was interrupted");
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && absence != IOP_MUST_EXIST && (errno == ENOENT || errno == ENODEV))
+        return 0; /* targets and jobs can go at any moment */
+    if (fd < 0) {
+        iop_error_set(err, "%s: %s", path, strerror(errno));
+        return skip_file(read_job, err);
+    }
+    struct iop_chunk_part piece = { iop_strdup(path),
+                                    .inode = fstat(fd, &status) ? 0 : status.st_ino };
+    int64_t size = pour(read_job, piece, NULL, fd, err);
+    close(fd);
+    if (size == 0 && absence == IOP_MUST_EXIST)
+        size = iop_fail(err, "it gave nothing");
+    if (size >= 0)
+        return 0;
+    bool is_untouched = open_piece(&read_job->chunk)->path;
+    drop_open_piece(&read_job->chunk);
+    iop_error_prefix(err, "%s", path);
+    return is_untouched ? skip_file(read_job, err) : -1;
+}
+
+static int read_files(struct iop_read_job *read_job, const struct iop_plan_step *step,
+                      struct iop_error *err) {
+    glob_t found;
+    go_to(read_job, step->pattern, 0);
+    int rc = iop_find_files(step, &found, err);
+    for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)
+        rc = read_file(read_job, found.gl_pathv[i], step->absence, err);
+    globfree(&found);
+    return rc;
+}
+
+static int run_program(struct iop_read_job *read_job, const struct iop_plan_step *step,
+                       struct iop_error *err) {
+    const char *program = step->arguments[0];
+    struct iop_subprocess child;
+    struct iop_error end;
+    if (!go_to(read_job, program, 0))
+        return iop_fail(err, "it was interrupted");
+    if (iop_subprocess_start(&child, step->arguments, step->environment, step->request) != 0)
+        return iop_fail(err, "%s: %s", program, strerror(errno));
+    go_to(read_job, program, child.pid);
+    int64_t size =
+        pour(read_job, (struct iop_chunk_part){ .path = iop_strdup(step->label) }, &child, -1, err);
+    if (size < 0)
+        kill(-child.pid, SIGKILL);
+    if (iop_subprocess_wait(&child, &end) != 0 && size >= 0)
+        size = iop_fail(err, "%s", end.text);
+    go_to(read_job, program, 0);
+    iop_subprocess_reap(&child);
+    if (size == 0 && step->request)
+        size = iop_fail(err, "it gave nothing");
+    if (size >= 0)
+        return 0;
+    drop_open_piece(&read_job->chunk);
+    return iop_fail_at(err, "%s", program);
+}
+
+static void take_steps(struct iop_read_job *read_job) {
+    struct iop_error err;
+    IOP_EACH (step, read_job->plan.steps) {
+        if ((step->pattern ? read_files : run_program)(read_job, step, &err) != 0) {
+            read_job->chunk.failure = err;
+            break;
+        }
+    }
+    offer_chunk(read_job, true);
+    let_go(read_job);
+}
+
+/* Threads of our own, because one stuck in libuv's pool would block others, and the exit. One that
+ * is done waits for the next read, since making a thread costs more than most reads do. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t called;
+    size_t idle;
+    IOP_VECTOR(struct iop_read_job *) waiting; /* each has a thread that was idle */
+} crew = { PTHREAD_MUTEX_INITIALIZER, .called = PTHREAD_COND_INITIALIZER };
+
+static _Noreturn void *work(void *read_job) {
+    for (;;) {
+        take_steps(read_job);
+        pthread_mutex_lock(&crew.lock);
+        crew.idle++;
+        while (crew.waiting.count == 0)
+            pthread_cond_wait(&crew.called, &crew.lock);
+        read_job = crew.waiting.item[--crew.waiting.count];
+        pthread_mutex_unlock(&crew.lock);
+    }
+}
+
+/* Returns 0, or an error number. */
+static int give_to_thread(struct iop_read_job *read_job) {
+    pthread_t thread;
+    pthread_mutex_lock(&crew.lock);
+    bool has_idle = crew.idle > 0;
+    if (has_idle) {
+        crew.idle--;
+        *IOP_PUSH(crew.waiting) = read_job;
+    }
+    pthread_mutex_unlock(&crew.lock);
+    if (has_idle)
+        return pthread_cond_signal(&crew.called);
+    int code = pthread_create(&thread, NULL, work, read_job);
+    return code ? code : pthread_detach(thread);
+}
+
+static void closed(uv_handle_t *handle) {
+    let_go(handle->data);
+}
+
+static void take_offer(uv_async_t *offer) {
+    struct iop_read_job *read_job = offer->data;
+    pthread_mutex_lock(&read_job->lock);
+    bool is_offered = read_job->is_offered;
+    pthread_mutex_unlock(&read_job->lock);
+    if (!is_offered)
+        return;
+    if (read_job->chunk.is_last)
+        uv_close((uv_handle_t *)offer, closed);
+    read_job->take(read_job->context, &read_job->chunk);
+}
+
+struct iop_read_job *iop_read_job_start(uv_loop_t *loop, struct iop_plan *plan,
+                                        iop_chunk_taker take, void *context) {
+    struct iop_read_job *read_job = iop_alloc(sizeof *read_job);
+    read_job->plan = *plan;
+    read_job->take = take;
+    read_job->context = context;
+    read_job->holders = 2;
+    *plan = (struct iop_plan){ 0 };
+    pthread_mutex_init(&read_job->lock, NULL);
+    pthread_cond_init(&read_job->resumed, NULL);
+    uv_async_init(loop, &read_job->offer, take_offer);
+    read_job->offer.data = read_job;
+    int code = give_to_thread(read_job);
+    if (code != 0) {
+        iop_error_set(&read_job->chunk.failure, "no thread for the read: %s", strerror(code));
+        read_job->holders--;
+        offer_chunk(read_job, true);
+    }
+    return read_job;
+}
+
+void iop_read_job_resume(struct iop_read_job *read_job) {
+    pthread_mutex_lock(&read_job->lock);
+    read_job->is_offered = false;
+    pthread_cond_signal(&read_job->resumed);
+    pthread_mutex_unlock(&read_job->lock);
+}
+
+char *iop_read_job_whereabouts(struct iop_read_job *read_job) {
+    pthread_mutex_lock(&read_job->lock);
+    char *path = iop_strdup(read_job->whereabouts ? read_job->whereabouts : "the read");
+    pthread_mutex_unlock(&read_job->lock);
+    return path;
+}
+
+void iop_read_job_interrupt(struct iop_read_job *read_job) {
+    pthread_mutex_lock(&read_job->lock);
+    read_job->is_interrupted = true;
+    if (read_job->child)
+        kill(-read_job->child, SIGKILL);
+    pthread_mutex_unlock(&read_job->lock);
+}
+
+void iop_read_job_abandon(struct iop_read_job *read_job) {
+    iop_read_job_interrupt(read_job);
+    pthread_mutex_lock(&read_job->lock);
+    read_job->is_abandoned = true;
+    pthread_mutex_unlock(&read_job->lock);
+    iop_read_job_resume(read_job);
+    uv_close((uv_handle_t *)&read_job->offer, closed);
+}

@@ -1,0 +1,76 @@
+#include "runtime/agent/settings.h"
+
+#include "runtime/base/patterns.h"
+
+#include <unistd.h>
+
+const struct iop_option iop_agent_options[] = {
+    { IOP_OPTION(iop_agent_settings, source, TEXT),
+      .help = "A source to read; may be given several times. By default, those that are found. "
+              "\"notify\" alone makes a job feed that reads no counters." },
+    { IOP_OPTION(iop_agent_settings, interval, DURATION), .fallback = "10s", .min = 10000,
+      .max = IOP_HOUR, .help = "The time between readings, which fall on its multiples." },
+    { IOP_OPTION(iop_agent_settings, node, TEXT),
+      .help = "This node's name as the scheduler knows it. By default, the short host name." },
+    { IOP_OPTION(iop_agent_settings, state_dir, TEXT),
+      .help = "A local folder for the spool, the baselines and the hooks' socket. By default "
+              "/var/lib/iopulse for root and ~/.local/state/iopulse for a user, or one below it." },
+    { IOP_OPTION(iop_agent_settings, spool_limit, SIZE), .fallback = "32MiB", .min = 4096,
+      .help = "The most that the spool holds while Kafka or the output is away." },
+    { IOP_OPTION(iop_agent_settings, deadline, DURATION), .fallback = "5s", .min = 10000,
+      .help = "A source that takes longer to read is down." },
+    { IOP_OPTION(iop_agent_settings, rename, TEXT),
+      .help = "Other names for file systems, as old=new with commas between. The first that fits "
+              "counts, and the old name may have * and ?, as in 10.0.1.*=vast." },
+    { IOP_OPTION(iop_agent_settings, root, TEXT),
+      .help = "A folder to use in place of / for proc and sys." },
+    { 0 },
+};
+
+static int check_renames(const char *rules, struct iop_error *err) {
+    for (; rules && *rules; rules += strspn(rules, ", ")) {
+        size_t length = strcspn(rules, ", "), old = strcspn(rules, "=");
+        if (old == 0 || old + 1 >= length || length - old - 1 > IOP_NAME_LIMIT)
+            return iop_fail(err, "agent.rename: expected old=new, got \"%.*s\"", (int)length,
+                            rules);
+        if (strcspn(rules + old, "*?") < length - old)
+            return iop_fail(err, "agent.rename: only the old name may have * or ?, in \"%.*s\"",
+                            (int)length, rules);
+        rules += length;
+    }
+    return 0;
+}
+
+const struct iop_name *iop_renamed_fs(const char *rules, struct iop_names *names,
+                                      const struct iop_name *fs) {
+    for (const char *rule = rules; rule && *rule; rule += strspn(rule, ", ")) {
+        size_t length = strcspn(rule, ", "), old = strcspn(rule, "=");
+        bool is_pattern = strcspn(rule, "*?") < old;
+        if (old + 1 < length &&
+            (is_pattern ? iop_fits(rule, old, fs->text)
+                        : old == fs->length && memcmp(rule, fs->text, old) == 0))
+            return iop_intern(names, rule + old + 1, length - old - 1);
+        rule += length;
+    }
+    return fs;
+}
+
+int iop_agent_settings_read(const struct iop_config *config, struct iop_agent_settings *settings,
+                            struct iop_error *err) {
+    *settings = (struct iop_agent_settings){ .root = "" };
+    iop_config_fill(config, "agent", settings);
+    gethostname(settings->host, sizeof settings->host - 1);
+    settings->host[iop_short_length(settings->host)] = '\0';
+    if (!settings->node)
+        settings->node = settings->host;
+    if (!*settings->node || strlen(settings->node) > IOP_NAME_LIMIT)
+        return iop_fail(err, "--node: expected a name of 1 to %d bytes", IOP_NAME_LIMIT);
+    return check_renames(settings->rename, err);
+}
+
+struct iop_hook_socket_address iop_agent_address(const struct iop_config *config,
+                                                 const struct iop_agent_settings *settings) {
+    const char *prefix = iop_config_get(config, "kafka", "prefix");
+    return (struct iop_hook_socket_address){ settings->state_dir, prefix ? prefix : "iopulse",
+                                             settings->node };
+}

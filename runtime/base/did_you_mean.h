@@ -1,0 +1,15 @@
+/* Finds what a mistyped word was meant to be. */
+#ifndef IOP_RUNTIME_BASE_DID_YOU_MEAN_H
+#define IOP_RUNTIME_BASE_DID_YOU_MEAN_H
+
+#include <stddef.h>
+
+/* Set `word`, leave the rest zero, and offer each valid word. `best` is NULL until then. */
+struct iop_suggestion {
+    const char *word, *best;
+    size_t distance;
+};
+
+void iop_suggestion_offer(struct iop_suggestion *nearest, const char *candidate);
+
+#endif

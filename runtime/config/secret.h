@@ -1,0 +1,17 @@
+/* Keeps secrets out of the configuration and the command line. */
+#ifndef IOP_RUNTIME_CONFIG_SECRET_H
+#define IOP_RUNTIME_CONFIG_SECRET_H
+
+#include "runtime/base/error.h"
+#include "schemas/formats/buffer.h"
+
+#include <stdbool.h>
+
+/* Appends what "${env:NAME}" or "${file:PATH}" stands for, and any other value as it is. */
+int iop_resolve_secret(const char *value, struct iop_buffer *out, struct iop_error *err);
+
+/* Overwrites a setting's value with stars if it may hold a secret, by its key or by its form.
+ * Returns whether it is known to hold one. */
+bool iop_hide_secret(const char *key, char *value);
+
+#endif

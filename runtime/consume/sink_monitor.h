@@ -1,0 +1,22 @@
+/* Watches the sinks of `iopulse run` from a thread of its own, since a sink in trouble may hang.
+ * Its alerts go to the topics like the processors', and it reads there which of them still fire. */
+#ifndef IOP_RUNTIME_CONSUME_SINK_MONITOR_H
+#define IOP_RUNTIME_CONSUME_SINK_MONITOR_H
+
+#include "runtime/host/sink_instance.h"
+
+struct iop_sink_monitor;
+
+/* The first check comes after one interval. */
+struct iop_sink_monitor *iop_sink_monitor_start(const struct iop_sink_instances *sink_instances,
+                                                const struct iop_config *config, iop_time interval);
+
+/* Takes NULL too. */
+void iop_sink_monitor_stop(struct iop_sink_monitor *watch);
+
+/* Raises `messages_lost`, which any watch resolves later. One `subject` and `since` make one alert,
+ * however often it is raised. */
+int iop_report_lost_messages(const struct iop_config *config, const char *subject, iop_time since,
+                             const char *summary, struct iop_error *err);
+
+#endif

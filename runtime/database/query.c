@@ -1,0 +1,300 @@
+#include "runtime/database/query.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/database/engine.h"
+#include "runtime/database/migration.h"
+#include "runtime/database/schema.h"
+#include "runtime/json/json_read.h"
+#include "runtime/output/best_view.h"
+#include "schemas/fields/columns.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define ORDER_NAME(name, ...) name,
+#define SAME_TERM(name, term) { term, term },
+#define BOTH_TERMS(name, term, in_sqlite) { term, in_sqlite },
+
+const char *const iop_query_orders[] = { "start", IOP_PROFILE_ORDERS(ORDER_NAME, ORDER_NAME) NULL };
+static const char *const order_terms[][2] = { { "start", "start" },
+                                              IOP_PROFILE_ORDERS(SAME_TERM, BOTH_TERMS) };
+
+static const char *const usual_orders[IOP_RECORD_TYPES] = {
+    [IOP_RUN] = "start, job, cluster NULLS FIRST",
+    [IOP_PROFILE] = "start DESC, job, fs, side, cluster NULLS FIRST",
+    [IOP_LOAD] = "start, fs, side",
+    [IOP_TOTALS] = "day, fs, side, first, stream",
+    [IOP_FULLNESS] = "start, fs",
+    [IOP_SIGNATURE] = "job, layer, number",
+    [IOP_LAYOUT] = "bytes DESC, file",
+    [IOP_TRACE] = "start, job, layer",
+    [IOP_OBSERVATION] = "start, fs, motif, op DESC",
+};
+
+struct selection {
+    const struct iop_database *db;
+    const char *table;
+    struct iop_columns columns;
+    struct iop_buffer sql;
+    IOP_VECTOR(struct iop_value) parameters;
+    struct iop_buffer word, flag; /* patterns among them */
+};
+
+static void where(struct selection *selection, const char *condition, struct iop_value value) {
+    iop_buffer_printf(&selection->sql, " AND %s", condition);
+    *IOP_PUSH(selection->parameters) = value;
+}
+
+/* A column that the database does not have yet is unknown in every row. */
+static bool is_missing(const struct selection *selection, const char *column) {
+    return selection->db->outdated && !iop_schema_has(selection->db, selection->table, column);
+}
+
+static void where_equal(struct selection *selection, const char *column, const char *text) {
+    if (!text || !iop_column_named(&selection->columns, column))
+        return;
+    if (is_missing(selection, column)) {
+        iop_buffer_puts(&selection->sql, " AND FALSE");
+        return;
+    }
+    char *condition = iop_format("\"%s\" = ?", column);
+    where(selection, condition, iop_text_value(text));
+    free(condition);
+}
+
+static void where_time(struct selection *selection, const char *condition, iop_time time) {
+    if (time != IOP_NO_TIME)
+        where(selection, condition, iop_time_value(time));
+}
+
+/* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in.
+ * Prefixes are given as ranges, which an index can find: ` follows _, and a comma follows +. */
+static void where_known_as(struct selection *selection, const char *id) {
+    where(selection,
+          "(job = ?1 OR alias = ?1"
+          " OR alias >= ?1 || '_' AND alias < ?1 || '`' OR alias >= ?1 || '+' AND alias < ?1 || ','"
+          " OR job >= ?1 || '_' AND job < ?1 || '`' AND alias IS NULL"
+          " OR job >= ?1 || '+' AND job < ?1 || ',' AND alias IS NULL)",
+          iop_text_value(id));
+}
+
+/* For LIKE ... ESCAPE '!', on a column in lower case. */
+static struct iop_value pattern_with(struct iop_buffer *pattern, const char *quote,
+                                     const char *text) {
+    iop_buffer_printf(pattern, "%%%s", quote);
+    for (; *text; text++) {
+        iop_buffer_puts(pattern, strchr("%_!", *text) ? "!" : "");
+        iop_buffer_putc(pattern, (char)tolower((unsigned char)*text));
+    }
+    iop_buffer_printf(pattern, "%s%%", quote);
+    return iop_text_value(iop_buffer_text(pattern));
+}
+
+static void search_profiles(struct selection *selection, const struct iop_query *query) {
+    if (query->containing)
+        where(selection,
+              "lower(job || ' ' || coalesce(alias, '') || ' ' || coalesce(\"user\", '') || ' ' ||"
+              " coalesce(account, '') || ' ' || coalesce(name, '')) LIKE ? ESCAPE '!'",
+              pattern_with(&selection->word, "", query->containing));
+    if (query->flag)
+        iop_buffer_puts(&selection->sql, " AND flags != '[]'");
+    if (query->flag && strcmp(query->flag, "any") != 0)
+        where(selection, "lower(flags) LIKE ? ESCAPE '!'",
+              pattern_with(&selection->flag, "\"", query->flag));
+}
+
+/* The order of iop_choose_views, the best lowest. Traces are runs of their own here. An @ in
+ * `figure` stands for the row. */
+static void write_view_rank(struct selection *selection, const char *row, const char *figure) {
+    char *rank = iop_format(
+        "(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
+        " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
+        " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
+        " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
+        " WHEN @.shared_nodes THEN 20 ELSE 10 END"
+        " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' THEN 0 ELSE 1 END)",
+        figure, is_missing(selection, "exact") ? "NULL" : "@.exact", IOP_FULLY_OBSERVED);
+    for (const char *at = rank; *at; at++)
+        iop_buffer_add(&selection->sql, *at == '@' ? row : at, *at == '@' ? strlen(row) : 1);
+    free(rank);
+}
+
+static void where_best_view(struct selection *selection, const struct iop_query *query) {
+    const char *order = iop_query_orders[query->order];
+    const char *figure = strcmp(order, "meta") == 0 ? "@.meta_ops, @.opens, @.closes"
+                         : strcmp(order, "ops") == 0 || strcmp(order, "small") == 0
+                             ? "@.read_ops, @.write_ops"
+                             : "@.read_bytes, @.write_bytes";
+    iop_buffer_printf(
+        &selection->sql,
+        " AND NOT EXISTS (SELECT 1 FROM profiles AS other"
+        " WHERE other.job = profiles.job AND (other.cluster = profiles.cluster) IS NOT FALSE"
+        " AND coalesce(other.flags, '') LIKE"
+        " '%%' || replace(rtrim(ltrim(coalesce(profiles.flags, ''), '['), ']'), ',', '%%') || '%%'"
+        " AND (other.start = profiles.start OR other.start + 1 <= profiles.start + profiles.seconds"
+        " AND profiles.start + 1 <= other.start + other.seconds)"
+        " AND (other.fs = profiles.fs AND other.side != profiles.side OR %s) AND ",
+        query->fs ? "FALSE"
+                  : "(other.fs = 'local-cgroup') != (profiles.fs = 'local-cgroup')"
+                    " AND substr(other.fs || '-', 1, 6) = 'local-'"
+                    " AND substr(profiles.fs || '-', 1, 6) = 'local-'");
+    write_view_rank(selection, "other", figure);
+    iop_buffer_puts(&selection->sql, " < ");
+    write_view_rank(selection, "profiles", figure);
+    iop_buffer_puts(&selection->sql, ")");
+}
+
+static void where_latest(struct selection *selection, const struct iop_query *query) {
+    iop_buffer_puts(&selection->sql,
+                    " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE TRUE");
+    where_time(selection, "time >= ?", query->since);
+    where_time(selection, "time < ?", query->until);
+    iop_buffer_puts(&selection->sql, " GROUP BY fs)");
+}
+
+/* The latest so many, oldest first. Of one time, "firing" sorts before "resolved". */
+static void choose_alerts(struct selection *selection, const struct iop_query *query) {
+    static const char *const at_least[] = { "", " AND severity IN ('warning', 'critical')",
+                                            " AND severity = 'critical'" };
+    struct iop_buffer *sql = &selection->sql;
+    where_equal(selection, "rule", query->rule);
+    iop_buffer_puts(sql, at_least[query->severity]);
+    where_time(selection, "time >= ?", query->since);
+    where_time(selection, "time < ?", query->until);
+    if (query->firing) {
+        iop_buffer_puts(sql, " AND state = 'firing' AND NOT EXISTS (SELECT 1 FROM alerts AS later"
+                             " WHERE later.id = alerts.id AND later.state = 'resolved'");
+        where_time(selection, "later.time < ?", query->until);
+        iop_buffer_puts(sql, ")");
+    }
+    if (query->limit > 0)
+        iop_buffer_printf(sql, " ORDER BY time DESC, state DESC, id DESC LIMIT %" PRIu64,
+                          IOP_MIN(query->limit, INT64_MAX));
+    iop_buffer_puts(sql, ") AS chosen ORDER BY time, state, id");
+}
+
+static void choose_columns(struct selection *selection) {
+    for (size_t i = 0; i < selection->columns.count; i++) {
+        const char *name = selection->columns.column[i].name;
+        iop_buffer_printf(&selection->sql, "%s%s\"%s\"", i ? ", " : "SELECT ",
+                          is_missing(selection, name) ? "NULL AS " : "", name);
+    }
+    iop_buffer_printf(&selection->sql, " FROM %s WHERE TRUE", selection->table);
+}
+
+static void build(struct selection *selection, enum iop_record_type type,
+                  const struct iop_query *query) {
+    struct iop_buffer *sql = &selection->sql;
+    bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
+    if (type == IOP_ALERT)
+        iop_buffer_puts(sql, "SELECT * FROM (");
+    choose_columns(selection);
+    if (query->known_as) /* first, since it names its parameter by number */
+        where_known_as(selection, query->known_as);
+    where_equal(selection, "job", query->job);
+    if (query->cluster && !totals) /* a job that is known only from its samples has none */
+        where(selection, "(cluster = ?) IS NOT FALSE", iop_text_value(query->cluster));
+    where_equal(selection, "user", query->user);
+    where_equal(selection, "account", query->account);
+    where_equal(selection, "name", query->name);
+    where_equal(selection, "fs", query->fs);
+    where_equal(selection, "side", query->side);
+    if (type == IOP_ALERT) {
+        choose_alerts(selection, query);
+        return;
+    }
+    if (type == IOP_FULLNESS) {
+        where_latest(selection, query);
+    } else {
+        /* For the first few in another order, that order's index is better than the one by start.
+         */
+        const char *began = query->order > 0 && query->limit > 0 ? "start + 0 < ?" : "start < ?";
+        where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
+        where_time(selection, totals ? "first < ?" : began, query->until);
+    }
+    if (type == IOP_LOAD && query->since != IOP_NO_TIME) /* for the index; none is longer */
+        where_time(selection, "start > ?", query->since - IOP_DAY);
+    if (profiles)
+        search_profiles(selection, query);
+    if (profiles && query->min_duration > 0)
+        where_time(selection, "seconds >= ?", query->min_duration);
+    if (profiles && query->best_views && !query->side)
+        where_best_view(selection, query);
+    if (profiles && query->running)
+        iop_buffer_puts(sql, " AND NOT final");
+    iop_buffer_puts(sql, " ORDER BY ");
+    if (profiles && query->order > 0)
+        iop_buffer_printf(sql, "%s DESC, ",
+                          order_terms[query->order][selection->db->engine == &iop_engine_sqlite]);
+    iop_buffer_puts(sql, usual_orders[type]);
+    if (query->limit > 0)
+        iop_buffer_printf(sql, " LIMIT %" PRIu64 " OFFSET %" PRIu64,
+                          IOP_MIN(query->limit, INT64_MAX), query->offset);
+}
+
+static bool read_cell(struct iop_value value, const struct iop_column *column, char *body,
+                      msgpack_zone *zone) {
+    if (value.kind == IOP_NULL)
+        return true;
+    if (iop_field_is_scalar(column->field))
+        return iop_field_set(column->field, body + column->base, value);
+    return value.kind == IOP_TEXT &&
+           iop_json_read_field(column->field, body + column->base, value.text, zone);
+}
+
+static int give_row(const struct iop_rows *rows, enum iop_record_type type,
+                    const struct iop_columns *columns, msgpack_zone *zone,
+                    const struct iop_output *out, struct iop_error *err) {
+    char *body = iop_zone_alloc(zone, iop_shape_of(type)->size);
+    struct iop_record record = { .type = type, .body = body };
+    iop_record_clear(type, body);
+    for (size_t i = 0; i < columns->count; i++)
+        if (!read_cell(rows->cell[i], &columns->column[i], body, zone))
+            return iop_fail(err, "%s: a row of %s has a value of the wrong kind in %s",
+                            rows->db->path, iop_table_of(type)->name, columns->column[i].name);
+    if (!iop_is_identified(&record))
+        return iop_fail(err, "%s: a row of %s lacks its job, file system or time", rows->db->path,
+                        iop_table_of(type)->name);
+    out->take(out->context, &record);
+    return 0;
+}
+
+int iop_database_query(const struct iop_database *db, enum iop_record_type type,
+                       const struct iop_query *query, const struct iop_output *out, uint64_t *count,
+                       struct iop_error *err) {
+    *count = 0;
+    if (db->outdated && !iop_schema_has(db, iop_table_of(type)->name, NULL))
+        return 0; /* the iopulse that wrote it had no such results */
+    struct selection selection = { .db = db,
+                                   .table =
+                                       type == IOP_TOTALS ? "totals" : iop_table_of(type)->name };
+    struct iop_rows rows;
+    msgpack_zone *zone = iop_zone_create();
+    iop_columns_of(type, query->detail, &selection.columns);
+    build(&selection, type, query);
+    iop_database_select(
+        db, iop_buffer_text(&selection.sql),
+        (struct iop_values){ selection.parameters.item, selection.parameters.count }, &rows);
+    int rc = 0;
+    for (; rc == 0 && iop_rows_next(&rows); ++*count) {
+        rc = give_row(&rows, type, &selection.columns, zone, out, err);
+        msgpack_zone_clear(zone);
+    }
+    rc |= iop_rows_close(&rows, err);
+    msgpack_zone_free(zone);
+    iop_buffer_free(&selection.sql);
+    iop_buffer_free(&selection.word);
+    iop_buffer_free(&selection.flag);
+    free(selection.parameters.item);
+    return rc;
+}
+
+int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
+                                struct iop_error *err) {
+    double number = 0;
+    int rc = iop_database_number(
+        db, "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)",
+        IOP_NO_VALUES, &number, err);
+    *count = rc == 0 ? (int64_t)number : 0;
+    return rc;
+}

@@ -1,0 +1,196 @@
+#include "runtime/database/writer.h"
+
+#include "runtime/database/engine.h"
+#include "runtime/database/schema.h"
+#include "schemas/fields/columns.h"
+
+#include <assert.h>
+
+/* A row is changed in place, and not deleted and added, so that it keeps its values in columns that
+ * a site has added. That holds for columns that are added while a writer runs, too. */
+enum {
+    DISPLACE, /* removes all rivals but the nearest, unless one is better */
+    REPLACE,  /* overwrites that one. Where asking is slow, it also adds a row that has no rival. */
+    FIND_RIVAL,
+    INSERT,
+    STATEMENTS
+};
+
+/* A row's cells are its columns, and then its stream. */
+enum { MAX_CELLS = IOP_MAX_COLUMNS + 1 };
+
+struct statement {
+    size_t count;
+    size_t cell[MAX_CELLS]; /* of each parameter */
+};
+
+struct table {
+    struct iop_columns columns;
+    struct statement statement[STATEMENTS];
+};
+
+struct iop_writer {
+    const struct iop_database *db;
+    struct table table[IOP_RECORD_TYPES];
+    struct iop_buffer scratch[MAX_CELLS];
+};
+
+static const char *cell_name(const struct iop_columns *columns, size_t cell) {
+    return cell < columns->count ? columns->column[cell].name : "stream";
+}
+
+static void write_insert(const struct iop_table *table, const struct iop_columns *columns,
+                         struct iop_buffer *sql) {
+    iop_buffer_printf(sql, "INSERT INTO %s ", table->name);
+    for (size_t i = 0; i <= columns->count; i++)
+        iop_buffer_printf(sql, "%s\"%s\"", i ? ", " : "(", cell_name(columns, i));
+    for (size_t i = 0; i <= columns->count; i++)
+        iop_buffer_printf(sql, "%s:%s", i ? ", " : ") SELECT ", cell_name(columns, i));
+}
+
+/* Compares a row with the nearest rival, and holds only if no rival is better than the new row. */
+static void write_nearest(const struct iop_engine *engine, const struct iop_table *table,
+                          const char *comparison, struct iop_buffer *sql) {
+    iop_buffer_printf(sql, "%s %s (SELECT %s FROM %s WHERE %s ORDER BY ", engine->row_id,
+                      comparison, engine->row_id, table->name, table->rival);
+    if (table->distance)
+        iop_buffer_printf(sql, "%s, ", table->distance);
+    iop_buffer_printf(sql,
+                      "%s LIMIT 1) AND NOT EXISTS (SELECT 1 FROM %s WHERE %s"
+                      " AND NOT " IOP_SQL_IS_SUPERSEDED " AND (%s))",
+                      engine->row_id, table->name, table->rival, table->better);
+}
+
+static void write_replace(const struct iop_engine *engine, const struct iop_table *table,
+                          const struct iop_columns *columns, struct iop_buffer *sql) {
+    iop_buffer_printf(sql, "%sUPDATE %s", engine->ask ? "" : "WITH replaced AS (", table->name);
+    for (size_t i = 0; i <= columns->count; i++)
+        iop_buffer_printf(sql, "%s\"%s\" = :%s", i ? ", " : " SET ", cell_name(columns, i),
+                          cell_name(columns, i));
+    iop_buffer_puts(sql, " WHERE ");
+    write_nearest(engine, table, "=", sql);
+    if (engine->ask)
+        return;
+    iop_buffer_puts(sql, ") ");
+    write_insert(table, columns, sql);
+    iop_buffer_printf(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table->name,
+                      table->rival);
+}
+
+static void write_statement(const struct iop_engine *engine, enum iop_record_type type,
+                            size_t which, const struct iop_columns *columns,
+                            struct iop_buffer *sql) {
+    const struct iop_table *table = iop_table_of(type);
+    if (which == DISPLACE) {
+        /* A superseded row may yet be the nearest to another new one. */
+        iop_buffer_printf(sql, "DELETE FROM %s WHERE %s AND NOT " IOP_SQL_IS_SUPERSEDED " AND ",
+                          table->name, table->rival);
+        write_nearest(engine, table, "!=", sql);
+    } else if (which == REPLACE) {
+        write_replace(engine, table, columns, sql);
+    } else if (which == FIND_RIVAL) {
+        iop_buffer_printf(sql, "SELECT 1 FROM %s WHERE %s", table->name, table->rival);
+    } else {
+        write_insert(table, columns, sql);
+    }
+}
+
+static size_t cell_named(const struct iop_columns *columns, const char *name, size_t length) {
+    size_t cell = 0;
+    while (strncmp(cell_name(columns, cell), name, length) != 0 ||
+           cell_name(columns, cell)[length]) {
+        assert(cell < columns->count);
+        cell++;
+    }
+    return cell;
+}
+
+/* Turns each :name into ?N, so that a statement is sent only the cells that it uses. */
+static void number_parameters(const char *sql, const struct iop_columns *columns,
+                              struct statement *statement, struct iop_buffer *out) {
+    for (const char *colon = NULL; (colon = strchr(sql, ':'));) {
+        size_t length = strspn(colon + 1, "abcdefghijklmnopqrstuvwxyz0123456789_");
+        size_t cell = cell_named(columns, colon + 1, length), index = 0;
+        while (index < statement->count && statement->cell[index] != cell)
+            index++;
+        if (index == statement->count)
+            statement->cell[statement->count++] = cell;
+        iop_buffer_printf(out, "%.*s?%zu", (int)(colon - sql), sql, index + 1);
+        sql = colon + 1 + length;
+    }
+    iop_buffer_puts(out, sql);
+}
+
+static int prepare(struct iop_writer *writer, enum iop_record_type type, size_t which,
+                   struct iop_error *err) {
+    const struct iop_columns *columns = &writer->table[type].columns;
+    struct statement *statement = &writer->table[type].statement[which];
+    struct iop_buffer named = { 0 }, numbered = { 0 };
+    struct iop_value kinds[MAX_CELLS];
+    write_statement(writer->db->engine, type, which, columns, &named);
+    number_parameters(iop_buffer_text(&named), columns, statement, &numbered);
+    for (size_t i = 0; i < statement->count; i++)
+        kinds[i].kind = statement->cell[i] < columns->count
+                            ? iop_field_kind(columns->column[statement->cell[i]].field)
+                            : IOP_TEXT;
+    int rc = writer->db->engine->prepare(writer->db, (size_t)type * STATEMENTS + which,
+                                         iop_buffer_text(&numbered),
+                                         (struct iop_values){ kinds, statement->count }, err);
+    iop_buffer_free(&named);
+    iop_buffer_free(&numbered);
+    return iop_database_outcome(writer->db, rc, err);
+}
+
+struct iop_writer *iop_writer_create(const struct iop_database *db, struct iop_error *err) {
+    struct iop_writer *writer = iop_alloc(sizeof *writer);
+    size_t needed = db->engine->ask ? STATEMENTS : FIND_RIVAL;
+    int rc = 0;
+    writer->db = db;
+    IOP_EACH_BIT (type, iop_stored_types()) {
+        iop_columns_of((enum iop_record_type)type, true, &writer->table[type].columns);
+        for (size_t which = 0; which < needed && rc == 0; which++)
+            rc = prepare(writer, (enum iop_record_type)type, which, err);
+    }
+    if (rc == 0)
+        return writer;
+    iop_writer_destroy(writer);
+    return NULL;
+}
+
+void iop_writer_destroy(struct iop_writer *writer) {
+    for (size_t i = 0; writer && i < MAX_CELLS; i++)
+        iop_buffer_free(&writer->scratch[i]);
+    free(writer);
+}
+
+/* `has_row` is NULL for a statement that gives none. */
+static int run(const struct iop_writer *writer, enum iop_record_type type, size_t which,
+               const struct iop_value *cells, bool *has_row, struct iop_error *err) {
+    const struct iop_database *db = writer->db;
+    const struct statement *statement = &writer->table[type].statement[which];
+    size_t number = (size_t)type * STATEMENTS + which;
+    struct iop_value chosen[MAX_CELLS];
+    struct iop_values values = { chosen, statement->count };
+    for (size_t i = 0; i < statement->count; i++)
+        chosen[i] = cells[statement->cell[i]];
+    return has_row ? db->engine->ask(db, number, values, has_row, err)
+                   : db->engine->submit(db, number, values, err);
+}
+
+int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
+                     struct iop_error *err) {
+    const struct table *table = &writer->table[record->type];
+    size_t count = table->columns.count;
+    struct iop_value cells[MAX_CELLS];
+    for (size_t i = 0; i < count; i++)
+        cells[i] = iop_column_get(&table->columns.column[i], record->body, &writer->scratch[i]);
+    cells[count] = iop_storable(iop_text_value(record->stream), &writer->scratch[count]);
+    bool has_rival = true;
+    int rc =
+        writer->db->engine->ask ? run(writer, record->type, FIND_RIVAL, cells, &has_rival, err) : 0;
+    if (rc == 0 && has_rival)
+        rc = run(writer, record->type, DISPLACE, cells, NULL, err);
+    if (rc == 0)
+        rc = run(writer, record->type, has_rival ? REPLACE : INSERT, cells, NULL, err);
+    return iop_database_outcome(writer->db, rc, err);
+}

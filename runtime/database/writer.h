@@ -1,0 +1,17 @@
+/* Stores records by the rules of their tables. No statement needs the answer to an earlier one. */
+#ifndef IOP_RUNTIME_DATABASE_WRITER_H
+#define IOP_RUNTIME_DATABASE_WRITER_H
+
+#include "runtime/database/connection.h"
+
+struct iop_writer;
+
+/* At most one for each database. NULL on failure. */
+struct iop_writer *iop_writer_create(const struct iop_database *db, struct iop_error *err);
+void iop_writer_destroy(struct iop_writer *writer);
+
+/* Within a transaction. A failure may show only at its end. */
+int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
+                     struct iop_error *err);
+
+#endif

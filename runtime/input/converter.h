@@ -1,0 +1,16 @@
+/* A binary file, as the text that is made of it. */
+#ifndef IOP_RUNTIME_INPUT_CONVERTER_H
+#define IOP_RUNTIME_INPUT_CONVERTER_H
+
+#include "runtime/plugin/contract.h"
+
+struct iop_converter;
+
+/* Takes all the bytes of `lines`, which from then on gives that text. `path` is where the
+ * file can be opened again, perhaps compressed, or NULL. Returns NULL on failure. */
+struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
+                                          struct iop_lines *lines, const char *path,
+                                          struct iop_error *err);
+void iop_converter_destroy(struct iop_converter *converter);
+
+#endif

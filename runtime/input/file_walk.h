@@ -1,0 +1,15 @@
+/* The files that a path stands for. */
+#ifndef IOP_RUNTIME_INPUT_FILE_WALK_H
+#define IOP_RUNTIME_INPUT_FILE_WALK_H
+
+#include "runtime/input/reader.h"
+
+typedef int (*iop_file_visitor)(void *context, struct iop_reader *reader, struct iop_error *err);
+
+/* Visits each known file at, below or inside `path`, in order of name. One that is not known is
+ * an error if `path` names it, and is otherwise skipped with a complaint. An empty one is always
+ * skipped. */
+int iop_visit_files(struct iop_input_context *input_context, const char *path,
+                    iop_file_visitor visit, void *context, struct iop_error *err);
+
+#endif

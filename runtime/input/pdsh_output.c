@@ -1,0 +1,104 @@
+#include "runtime/input/pdsh_output.h"
+
+#include "runtime/base/scan.h"
+#include "runtime/input/snapshot_stamp.h"
+#include "runtime/system/external_sort.h"
+
+#include <ctype.h>
+
+enum { SORT_MEMORY = 1 << 20 };
+
+struct kept_line {
+    uint64_t stamps; /* without a prefix, up to and with this line */
+    uint64_t number;
+    const struct iop_name *node;
+    bool unterminated, follows_gap;
+    char text[];
+};
+
+struct iop_prefixed {
+    struct iop_names *names;
+    struct iop_external_sort external_sort;
+    struct iop_external_sort_reader reader;
+    struct iop_buffer kept;
+    uint64_t stamps;
+    bool has_all, has_ended;
+};
+
+char *iop_past_node_prefix(const char *line) {
+    const char *end = line;
+    while (isalnum((unsigned char)*end) || (end > line && *end && strchr(".-_", *end)))
+        end++;
+    if (end == line || end - line > IOP_NAME_LIMIT || *end != ':' || (end[1] && end[1] != ' '))
+        return NULL;
+    return (char *)end + (end[1] ? 2 : 1);
+}
+
+static int compare(const void *first, const void *second) {
+    const struct kept_line *a = first, *b = second;
+    if (a->stamps != b->stamps)
+        return IOP_COMPARE(a->stamps, b->stamps);
+    return a->node && b->node ? IOP_COMPARE(a->node->id, b->node->id) : !b->node - !a->node;
+}
+
+struct iop_prefixed *iop_prefixed_create(struct iop_names *names) {
+    struct iop_prefixed *prefixed = iop_alloc(sizeof *prefixed);
+    prefixed->names = names;
+    prefixed->external_sort =
+        (struct iop_external_sort){ .compare = compare, .memory = SORT_MEMORY };
+    return prefixed;
+}
+
+void iop_prefixed_destroy(struct iop_prefixed *prefixed) {
+    if (!prefixed)
+        return;
+    iop_external_sort_close(&prefixed->reader);
+    iop_external_sort_free(&prefixed->external_sort);
+    iop_buffer_free(&prefixed->kept);
+    free(prefixed);
+}
+
+static void keep(struct iop_prefixed *prefixed, const struct iop_line *line, uint64_t number) {
+    const char *rest = iop_past_node_prefix(line->text);
+    if (rest && !*iop_skip_blanks(rest))
+        return;
+    prefixed->stamps += !rest && (iop_find_stamp(line->text) || iop_is_bare_stamp(line->text));
+    const struct kept_line head = {
+        prefixed->stamps, number,
+        rest ? iop_intern(prefixed->names, line->text, strcspn(line->text, ":")) : NULL,
+        line->unterminated, line->follows_gap
+    };
+    rest = rest ? rest : line->text;
+    prefixed->kept.size = 0;
+    iop_buffer_add(&prefixed->kept, &head, offsetof(struct kept_line, text));
+    iop_buffer_add(&prefixed->kept, rest, strlen(rest) + 1);
+    iop_external_sort_add(&prefixed->external_sort, prefixed->kept.data, prefixed->kept.size);
+}
+
+int iop_prefixed_next(struct iop_prefixed *prefixed, struct iop_lines *lines, struct iop_line *line,
+                      const struct iop_name **node, struct iop_error *err) {
+    *node = NULL;
+    while (!prefixed->has_all) {
+        int rc = iop_lines_next(lines, line, err);
+        if (rc < 0)
+            return rc;
+        prefixed->has_all = rc == 0;
+        if (prefixed->has_all)
+            iop_external_sort_open(&prefixed->reader, &prefixed->external_sort);
+        else
+            keep(prefixed, line, lines->number);
+    }
+    if (prefixed->has_ended)
+        return 0;
+    struct kept_line *kept = iop_external_sort_next(&prefixed->reader);
+    prefixed->has_ended = !kept;
+    if (!kept) {
+        lines->is_abandoned |= iop_external_sort_check(&prefixed->external_sort, err) != 0;
+        return iop_external_sort_check(&prefixed->external_sort, err);
+    }
+    *line =
+        (struct iop_line){ kept->text, strlen(kept->text), kept->unterminated, kept->follows_gap };
+    *node = kept->node;
+    lines->number = kept->number;
+    return 1;
+}

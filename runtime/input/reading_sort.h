@@ -1,0 +1,33 @@
+/* Sorts any number of readings by time in bounded memory, through a temporary file. */
+#ifndef IOP_RUNTIME_INPUT_READING_SORT_H
+#define IOP_RUNTIME_INPUT_READING_SORT_H
+
+#include "runtime/base/error.h"
+#include "schemas/records/input.h"
+
+/* A reading or a sample, and where it was found. */
+struct iop_found {
+    const struct iop_reading *reading;
+    const struct iop_sample *sample;
+    const char *file;
+    uint64_t line;
+};
+
+/* Returns 0 to go on, and anything else to stop with that value. */
+typedef int (*iop_found_taker)(void *context, const struct iop_found *found, struct iop_error *err);
+
+struct iop_sorter;
+
+struct iop_sorter *iop_sorter_create(size_t memory);
+void iop_sorter_destroy(struct iop_sorter *sorter);
+
+/* `file` must outlive the sorter. */
+int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found, struct iop_error *err);
+
+uint64_t iop_sorter_count(const struct iop_sorter *sorter);
+
+/* Gives all in order: samples by t0, and only one of equals. It may be called again. */
+int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *context,
+                    struct iop_error *err);
+
+#endif

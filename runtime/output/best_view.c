@@ -1,0 +1,137 @@
+#include "runtime/output/best_view.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/base/names.h"
+#include "schemas/records/metadata.h"
+
+#include <stdio.h>
+
+enum iop_view_kind iop_view_kind_of(const char *cluster, const char *fs, const char *side) {
+    if (iop_side_of(side) == IOP_SERVER)
+        return IOP_VIEW_SERVER;
+    if (iop_compare_text(cluster, "trace-posix") == 0)
+        return IOP_VIEW_POSIX;
+    if (iop_compare_text(cluster, "trace-mpiio") == 0)
+        return IOP_VIEW_MPIIO;
+    return strcmp(fs, "local-cgroup") == 0 ? IOP_VIEW_CGROUP : IOP_VIEW_CLIENT;
+}
+
+static bool has_wide_bounds(const struct iop_transfer *transfer) {
+    return transfer->bytes_low != transfer->bytes_high;
+}
+
+/* For a profile of release 0.1, whose bounds took no account of what was not observed. */
+static bool is_old_and_unsure(const struct iop_profile *profile) {
+    return !profile->doubts.items &&
+           (profile->shared_nodes || !(profile->observed >= IOP_FULLY_OBSERVED));
+}
+
+bool iop_profile_is_exact(const struct iop_profile *profile) {
+    if (profile->doubts.items)
+        return profile->exact;
+    return !is_old_and_unsure(profile) && !has_wide_bounds(&profile->transfer[IOP_READ]) &&
+           !has_wide_bounds(&profile->transfer[IOP_WRITE]);
+}
+
+bool iop_bytes_are_estimate(const struct iop_profile *profile, enum iop_direction direction) {
+    const struct iop_transfer *transfer = &profile->transfer[direction];
+    return transfer->bytes != IOP_NO_COUNT &&
+           (has_wide_bounds(transfer) || is_old_and_unsure(profile));
+}
+
+bool iop_sizes_are_estimate(const struct iop_profile *profile) {
+    return !profile->exact_sizes && !iop_view_is_trace(iop_view_of(profile).kind);
+}
+
+struct iop_label iop_marked_label(struct iop_label label, bool is_estimate) {
+    struct iop_label marked;
+    const char *text = strcmp(label.text, "<1%") == 0    ? "0%"
+                       : strcmp(label.text, ">99%") == 0 ? "100%"
+                                                         : label.text;
+    snprintf(marked.text, sizeof marked.text, "~%.46s", text);
+    return is_estimate && strcmp(label.text, "-") != 0 ? marked : label;
+}
+
+struct iop_label iop_bytes_label(const struct iop_profile *profile, enum iop_direction direction) {
+    return iop_marked_label(iop_size_label(iop_count_as_real(profile->transfer[direction].bytes)),
+                            iop_bytes_are_estimate(profile, direction));
+}
+
+struct iop_view iop_view_of(const struct iop_profile *profile) {
+    double read = iop_count_as_real(profile->transfer[IOP_READ].bytes),
+           written = iop_count_as_real(profile->transfer[IOP_WRITE].bytes);
+    return (struct iop_view){
+        .fs = profile->fs,
+        .kind = iop_view_kind_of(profile->run.cluster, profile->fs, profile->side),
+        .is_exact = iop_profile_is_exact(profile),
+        .is_shared = profile->shared_nodes,
+        .lacks_figure = isnan(read) && isnan(written),
+        .bytes = fmax(read, 0) + fmax(written, 0),
+    };
+}
+
+/* A trace's is its layer and its mount point, as in "posix:/lustre/scratch". */
+static const char *mount_of(const struct iop_view *trace) {
+    return trace->fs + strcspn(trace->fs, ":");
+}
+
+static const char *name_of(const struct iop_view *view) {
+    const char *slash = iop_view_is_trace(view->kind) ? strrchr(view->fs, '/') : NULL;
+    return !slash ? view->fs : slash[1] ? slash + 1 : "local";
+}
+
+/* A cgroup counts all of a node's disks, under whatever names they are watched. */
+static bool show_same_io(const struct iop_view *a, const struct iop_view *b) {
+    if (iop_view_is_trace(a->kind) && iop_view_is_trace(b->kind))
+        return strcmp(mount_of(a), mount_of(b)) == 0;
+    if (a->kind == IOP_VIEW_CGROUP || b->kind == IOP_VIEW_CGROUP)
+        return iop_is_local_fs(name_of(a)) && iop_is_local_fs(name_of(b));
+    return strcmp(name_of(a), name_of(b)) == 0;
+}
+
+/* A client counts the same calls as the tracer. If it is sure of more, some were not traced. */
+static const char *place_of(const struct iop_view *view, const struct iop_view *views,
+                            size_t count) {
+    const double rounding = 0.99;
+    const char *place = NULL;
+    bool is_alone = true;
+    for (const struct iop_view *other = views; other < views + count; other++) {
+        if (!iop_view_is_trace(view->kind) || iop_view_is_trace(other->kind))
+            continue;
+        is_alone = false;
+        if (!show_same_io(view, other))
+            continue;
+        if (other->kind == IOP_VIEW_CLIENT && !other->is_shared &&
+            view->bytes < rounding * other->bytes)
+            return NULL;
+        place = other->fs;
+    }
+    return is_alone ? view->fs : place;
+}
+
+enum { KINDS = IOP_VIEW_SERVER + 1 };
+
+static unsigned rank_of(const struct iop_view *view) {
+    unsigned doubt = view->is_exact ? 0 : view->is_shared ? 2 : 1;
+    return (view->lacks_figure * 3U + doubt) * KINDS + view->kind;
+}
+
+void iop_choose_views(struct iop_view *views, size_t count) {
+    struct iop_view *end = views + count;
+    uint64_t ranks = 0;
+    for (struct iop_view *view = views; view < end; view++) {
+        view->best = NULL;
+        view->place = place_of(view, views, count);
+        ranks |= IOP_BIT(rank_of(view));
+    }
+    IOP_EACH_BIT (rank, ranks) {
+        for (struct iop_view *view = views; view < end; view++) {
+            if (!view->place || rank_of(view) != rank)
+                continue;
+            const struct iop_view *best = views;
+            while (best < end && !(best->best == best && show_same_io(view, best)))
+                best++;
+            view->best = best < end ? best : view;
+        }
+    }
+}

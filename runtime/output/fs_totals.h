@@ -1,0 +1,27 @@
+/* Adds daily totals up by file system and side, and keeps each file system's last fullness. */
+#ifndef IOP_RUNTIME_OUTPUT_FS_TOTALS_H
+#define IOP_RUNTIME_OUTPUT_FS_TOTALS_H
+
+#include "runtime/base/memory.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/records/record.h"
+
+struct iop_latest_fullness {
+    const char *fs;
+    struct iop_buffer message;
+};
+
+/* Starts out zeroed. */
+struct iop_sums {
+    struct iop_totals *item;
+    size_t count, capacity;
+    IOP_VECTOR(struct iop_latest_fullness) fullness;
+};
+
+/* An output's callback, for totals and, in order of time, fullness. */
+void iop_sums_take(void *context, const struct iop_record *record);
+
+/* Gives them in order of name, and frees them. */
+void iop_sums_finish(struct iop_sums *sums, const struct iop_output *out);
+
+#endif

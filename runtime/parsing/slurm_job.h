@@ -1,0 +1,28 @@
+/* What Slurm's logs say of a run, whatever their format. */
+#ifndef IOP_RUNTIME_PARSING_SLURM_JOB_H
+#define IOP_RUNTIME_PARSING_SLURM_JOB_H
+
+#include "runtime/hpc/hostlist.h"
+#include "schemas/records/record.h"
+
+/* Slurm's numbers have 32 bits, and from this one up they mean "none". */
+#define IOP_SLURM_NONE UINT64_C(0xfffffffe)
+
+/* A task of an array, or a component of a heterogeneous job. A `leader` of 0 is none. */
+struct iop_job_membership {
+    uint64_t leader, index;
+};
+
+struct iop_logged_job {
+    struct iop_job job; /* without id, alias and nodes */
+    uint64_t id;
+    struct iop_job_membership array, heterogeneous;
+    const char *hostlist; /* may be NULL */
+};
+
+/* Passes the job on, unless it never ran. `hosts` is room to work in. */
+int iop_emit_logged_job(const struct iop_logged_job *logged, struct iop_names *names,
+                        struct iop_hosts *hosts, const struct iop_output *out,
+                        struct iop_error *err);
+
+#endif

@@ -1,0 +1,37 @@
+#include "runtime/plugin/run_facts.h"
+
+enum { TEXTS = 7 };
+
+static const char **text_at(const struct iop_run_facts *facts, size_t index) {
+    const char *const *texts[TEXTS] = { &facts->cluster, &facts->job,  &facts->alias, &facts->user,
+                                        &facts->account, &facts->name, &facts->state };
+    return (const char **)texts[index];
+}
+
+bool iop_facts_learn(struct iop_run_facts *facts, const struct iop_run_facts *from) {
+    bool changed = false;
+    for (size_t i = 0; i < TEXTS; i++)
+        changed |= iop_update_text(text_at(facts, i), *text_at(from, i));
+    return changed;
+}
+
+void iop_facts_copy(struct iop_run_facts *facts, const struct iop_run_facts *from) {
+    iop_facts_learn(facts, from);
+    facts->start = from->start;
+    facts->end = from->end;
+    facts->nodes = from->nodes;
+}
+
+void iop_facts_persist(struct iop_run_facts *facts, struct iop_state *state) {
+    for (size_t i = 0; i < TEXTS; i++)
+        iop_state_text(state, text_at(facts, i));
+    iop_state_i64(state, &facts->start);
+    iop_state_i64(state, &facts->end);
+    iop_state_u64(state, &facts->nodes);
+}
+
+void iop_facts_free(struct iop_run_facts *facts) {
+    for (size_t i = 0; i < TEXTS; i++)
+        free((char *)*text_at(facts, i));
+    *facts = (struct iop_run_facts){ 0 };
+}

@@ -1,0 +1,113 @@
+#include "runtime/replay/counter_drops.h"
+
+#include "runtime/base/memory.h"
+
+#include <inttypes.h>
+
+struct count {
+    uint64_t steps, faults; /* of single series */
+    uint64_t times;         /* with a fault, since one restart makes all of a node's series fall */
+    iop_time last;
+};
+
+struct tally {
+    const struct iop_name *node, *fs;
+    enum iop_side side;
+    struct count falls;     /* among the steps with a change: idle ones would hide them */
+    struct count conflicts; /* second readings of one time, among all */
+    const char *file;
+};
+
+struct iop_node_falls {
+    IOP_VECTOR(struct tally) tallies;
+};
+
+static struct tally *tally_of(struct iop_falls *falls, const struct iop_reading *reading) {
+    struct iop_node_falls *node = &IOP_AT(falls->nodes, reading->node->id);
+    IOP_EACH (tally, node->tallies)
+        if (tally->fs == reading->fs && tally->side == reading->side)
+            return tally;
+    struct tally *tally = IOP_PUSH(node->tallies);
+    *tally = (struct tally){ reading->node, reading->fs, reading->side, .file = NULL };
+    return tally;
+}
+
+static bool has_changed(const struct iop_counters *increase) {
+    IOP_EACH_BIT (i, increase->present)
+        if (increase->value[i])
+            return true;
+    return false;
+}
+
+static void count_step(struct count *count, bool is_fault, iop_time time) {
+    count->steps++;
+    count->faults += is_fault;
+    count->times += is_fault && time != count->last;
+    count->last = is_fault ? time : count->last;
+}
+
+void iop_falls_note(struct iop_falls *falls, const struct iop_reading *reading, enum iop_step step,
+                    const struct iop_sample *sample, const char *file) {
+    if (step != IOP_STEP_SAMPLE && step != IOP_STEP_CONFLICT)
+        return;
+    struct tally *tally = tally_of(falls, reading);
+    bool conflicts = step == IOP_STEP_CONFLICT;
+    /* Counters that tell when they began prove their restarts. */
+    bool fell = !conflicts && sample->reset && !reading->epoch && !reading->age;
+    count_step(&tally->conflicts, conflicts, reading->time);
+    if (fell || (!conflicts && has_changed(&sample->counters)))
+        count_step(&tally->falls, fell, reading->time);
+    tally->file = fell || conflicts ? file : tally->file;
+}
+
+/* Amounts that vary at random fall at every second step. */
+static bool is_too_many(const struct count *count, bool is_given) {
+    return is_given ? count->times >= 2 && 10 * count->faults > count->steps
+                    : count->times >= 3 && 4 * count->faults > count->steps;
+}
+
+/* One node among many may well crash a few times in a row. */
+static int check_tally(const struct tally *tally, bool is_given, bool is_rare,
+                       struct iop_error *err) {
+    const char *advice =
+        is_given ? "if the files' paths name the nodes, say where, as in --node logs/%n/"
+                 : "a table with several series for one node needs a column device or job";
+    if (is_too_many(&tally->conflicts, is_given))
+        return iop_fail(err,
+                        "%s: %s has different counters on %s for one time, %" PRIu64
+                        " times, as if several nodes had been taken for one; %s",
+                        tally->file, tally->node->text, tally->fs->text, tally->conflicts.times,
+                        advice);
+    if (!is_too_many(&tally->falls, is_given) || (is_rare && !is_given && tally->falls.times < 10))
+        return 0;
+    return iop_fail(err,
+                    "%s: the counters of %s on %s fell in %" PRIu64 " of their %" PRIu64
+                    " changes, which is too often for restarts. They may be amounts per interval, "
+                    "which a table gives with the columns t0 and t1 in place of time. Or they are "
+                    "those of several nodes; %s",
+                    tally->file, tally->node->text, tally->fs->text, tally->falls.faults,
+                    tally->falls.steps, advice);
+}
+
+int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop_error *err) {
+    size_t changing = 0, falling = 0;
+    IOP_EACH (node, falls->nodes) {
+        IOP_EACH (tally, node->tallies) {
+            changing += tally->falls.steps > 0;
+            falling += tally->falls.faults > 0;
+        }
+    }
+    IOP_EACH (node, falls->nodes)
+        IOP_EACH (tally, node->tallies)
+            if (check_tally(tally, iop_compare_text(given, tally->node->text) == 0,
+                            2 * falling < changing, err) != 0)
+                return -1;
+    return 0;
+}
+
+void iop_falls_free(struct iop_falls *falls) {
+    IOP_EACH (node, falls->nodes)
+        free(node->tallies.item);
+    free(falls->nodes.item);
+    *falls = (struct iop_falls){ 0 };
+}

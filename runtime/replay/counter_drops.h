@@ -1,0 +1,24 @@
+/* Counts how often each node's cumulative counters fall. Now and then, that is a restart. If it
+ * happens at every other reading, the values are amounts per interval, or those of several nodes
+ * under one name, and their differences mean nothing. */
+#ifndef IOP_RUNTIME_REPLAY_COUNTER_DROPS_H
+#define IOP_RUNTIME_REPLAY_COUNTER_DROPS_H
+
+#include "runtime/series/series.h"
+
+/* Starts out zeroed. */
+struct iop_falls {
+    IOP_VECTOR(struct iop_node_falls) nodes; /* by the ids of their names */
+};
+
+/* `step` and `sample` are what the reading gave. `file` must outlive the counts. */
+void iop_falls_note(struct iop_falls *falls, const struct iop_reading *reading, enum iop_step step,
+                    const struct iop_sample *sample, const char *file);
+
+/* Fails, with the likely cause, if they are too many. `given` is the name that the user gave to
+ * nodes without one, or NULL: for that node it takes fewer. */
+int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop_error *err);
+
+void iop_falls_free(struct iop_falls *falls);
+
+#endif

@@ -1,0 +1,108 @@
+#include "runtime/replay/gpfs_clusters.h"
+
+struct iop_gpfs_owner {
+    const struct iop_name *fs, *cluster; /* the first that was seen to have it */
+    bool has_several;
+    bool keeps_name; /* an earlier replay has stored that cluster's under the plain name */
+};
+
+/* Both are 0 while it is empty. */
+struct span {
+    iop_time first, last;
+};
+
+struct iop_gpfs_node {
+    const struct iop_name *name;
+    struct span parts; /* of its readings of single file systems */
+    struct span sums;  /* of those samples of the sum that this pass has given */
+};
+
+static void widen(struct span *span, iop_time from, iop_time to) {
+    span->first = span->last ? IOP_MIN(span->first, from) : from;
+    span->last = IOP_MAX(span->last, to);
+}
+
+static bool overlaps(struct span a, struct span b) {
+    return a.first < b.last && b.first < a.last;
+}
+
+const struct iop_name *iop_gpfs_take(struct iop_gpfs *gpfs, struct iop_names *names,
+                                     const struct iop_reading *reading) {
+    struct iop_gpfs_owner *owner = &IOP_AT(gpfs->owners, reading->fs->id);
+    struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, reading->node->id);
+    node->name = reading->node;
+    widen(&node->parts, reading->time, reading->time);
+    owner->fs = reading->fs;
+    owner->cluster = owner->cluster ? owner->cluster : reading->cluster;
+    if (owner->cluster != reading->cluster && !owner->has_several)
+        owner->has_several = gpfs->needs_another_pass = true;
+    bool is_plain =
+        !owner->has_several || (owner->keeps_name && owner->cluster == reading->cluster);
+    return is_plain ? reading->fs : iop_fs_of_cluster(names, reading->fs, reading->cluster);
+}
+
+bool iop_gpfs_is_repeat(struct iop_gpfs *gpfs, const struct iop_sample *sample) {
+    if (strcmp(sample->fs->text, IOP_ALL_GPFS) != 0)
+        return false;
+    struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, sample->node->id);
+    if (overlaps(node->parts, (struct span){ sample->t0, sample->t1 }))
+        return true;
+    widen(&node->sums, sample->t0, sample->t1);
+    return false;
+}
+
+/* After one whole pass all is known, so the second always stands. */
+bool iop_gpfs_end_pass(struct iop_gpfs *gpfs) {
+    IOP_EACH (node, gpfs->nodes)
+        gpfs->needs_another_pass |= overlaps(node->parts, node->sums);
+    bool stands = !gpfs->needs_another_pass || gpfs->knows_all;
+    gpfs->knows_all = true;
+    return stands;
+}
+
+static void persist_owner(struct iop_gpfs_owner *owner, struct iop_state *state) {
+    iop_state_name(state, &owner->fs);
+    iop_state_name(state, &owner->cluster);
+    iop_state_bool(state, &owner->has_several);
+    iop_state_bool(state, &owner->keeps_name);
+}
+
+static void persist_node(struct iop_gpfs_node *node, struct iop_state *state) {
+    iop_state_name(state, &node->name);
+    iop_state_i64(state, &node->parts.first);
+    iop_state_i64(state, &node->parts.last);
+}
+
+static void load(struct iop_gpfs *gpfs, struct iop_state *state) {
+    for (struct iop_gpfs_owner owner = { 0 }; iop_state_has(state, false);) {
+        persist_owner(&owner, state);
+        owner.keeps_name |= !owner.has_several;
+        if (iop_state_require(state, owner.fs && owner.cluster))
+            IOP_AT(gpfs->owners, owner.fs->id) = owner;
+    }
+    for (struct iop_gpfs_node node = { 0 }; iop_state_has(state, false);) {
+        persist_node(&node, state);
+        if (iop_state_require(state, node.name != NULL))
+            IOP_AT(gpfs->nodes, node.name->id) = node;
+    }
+}
+
+void iop_gpfs_persist(struct iop_gpfs *gpfs, struct iop_state *state) {
+    if (state->loading) {
+        load(gpfs, state);
+        return;
+    }
+    IOP_EACH (owner, gpfs->owners)
+        if (owner->fs && iop_state_has(state, true))
+            persist_owner(owner, state);
+    iop_state_has(state, false);
+    IOP_EACH (node, gpfs->nodes)
+        if (node->name && iop_state_has(state, true))
+            persist_node(node, state);
+    iop_state_has(state, false);
+}
+
+void iop_gpfs_free(struct iop_gpfs *gpfs) {
+    free(gpfs->owners.item);
+    free(gpfs->nodes.item);
+}

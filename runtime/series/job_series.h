@@ -1,0 +1,38 @@
+/* The series of one node and file system that are keyed by job id, and come and go. */
+#ifndef IOP_RUNTIME_SERIES_JOB_SERIES_H
+#define IOP_RUNTIME_SERIES_JOB_SERIES_H
+
+#include "runtime/series/baseline_table.h"
+#include "runtime/series/series.h"
+#include "runtime/series/target_balance.h"
+
+struct iop_listing {
+    struct iop_entries entries;
+    iop_time time;   /* of the last whole listing, or IOP_NO_TIME */
+    iop_time latest; /* of any entry or listing */
+    struct iop_balance balance;
+    bool has_total;    /* the last listing came with one */
+    bool awaits_entry; /* the last listing lacked one that cannot have expired */
+};
+
+/* Takes an entry or the end of a listing. The sample comes with its names, its job and t1. Adds to
+ * `due` what it finds of other entries. */
+enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_reading *reading,
+                               struct iop_entry_journal journal, struct iop_sample *sample,
+                               struct iop_deferred_list *due);
+
+/* The target has gone, with what was done on it since the last listing. Tells that to the jobs that
+ * were busy in the `span` before it. `gone` has the names, the interval and t1. */
+void iop_listing_abandon(struct iop_listing *listing, const struct iop_sample *gone, iop_time span,
+                         struct iop_deferred_list *due);
+
+/* As if there had been an empty listing at `time`, or with IOP_NO_TIME none at all. */
+void iop_listing_clear(struct iop_listing *listing, iop_time time,
+                       struct iop_entry_journal journal);
+
+/* As iop_series_earliest. */
+iop_time iop_listing_earliest(const struct iop_listing *listing, iop_time from, iop_time to);
+
+void iop_listing_shift(struct iop_listing *listing, iop_time jump);
+
+#endif

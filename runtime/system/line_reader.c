@@ -1,0 +1,194 @@
+#include "runtime/system/line_reader.h"
+
+#include "runtime/base/scan.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { HEAD_SIZE = 64 << 10 };
+
+ssize_t iop_read_block(void *file, const void **block, struct iop_error *err) {
+    struct iop_open_file *open = file;
+    ssize_t size = TEMP_FAILURE_RETRY(read(open->fd, open->block, sizeof open->block));
+    if (size < 0)
+        return iop_fail(err, "%s", strerror(errno));
+    open->offset += (uint64_t)size;
+    *block = open->block;
+    return size;
+}
+
+static void write_character(struct iop_buffer *out, uint32_t code) {
+    static const unsigned char lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    iop_buffer_putc(out, (char)(lead[more] | code >> 6 * more));
+    while (more-- > 0)
+        iop_buffer_putc(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+static uint32_t unit_at(const struct iop_lines *lines, size_t offset) {
+    const unsigned char *byte = (const unsigned char *)lines->undecoded.data + offset;
+    size_t high = lines->encoding == IOP_LINES_UTF16_LE;
+    return (uint32_t)byte[high] << 8 | byte[!high];
+}
+
+static void decode_utf16(struct iop_lines *lines) {
+    struct iop_buffer *raw = &lines->undecoded;
+    size_t at = 0;
+    for (; at + 2 <= raw->size; at += 2) {
+        uint32_t code = unit_at(lines, at);
+        if (code >> 10 == 0xd800 >> 10) {
+            if (at + 4 > raw->size)
+                break;
+            at += 2;
+            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(lines, at) & 0x3ff));
+        }
+        write_character(&lines->text, code);
+    }
+    raw->size -= at;
+    memmove(raw->data, raw->data + at, raw->size);
+}
+
+/* Returns whether there was more. */
+static bool fill(struct iop_lines *lines) {
+    const void *block = NULL;
+    ssize_t size = lines->read ? lines->read(lines->source, &block, &lines->broken) : 0;
+    if (size <= 0) {
+        lines->read = NULL;
+        lines->is_abandoned |= size < 0;
+        return false;
+    }
+    lines->clean_until = 0;
+    if (lines->next > 0) {
+        lines->text.size -= lines->next;
+        memmove(lines->text.data, lines->text.data + lines->next, lines->text.size);
+        lines->next = 0;
+    }
+    bool utf16 = lines->encoding > IOP_LINES_BYTES;
+    iop_buffer_add(utf16 ? &lines->undecoded : &lines->text, block, (size_t)size);
+    if (utf16)
+        decode_utf16(lines);
+    return true;
+}
+
+const char *iop_lines_head(struct iop_lines *lines, size_t *size) {
+    if (lines->encoding == IOP_LINES_NEW) {
+        while (lines->text.size < HEAD_SIZE && fill(lines))
+            ;
+        const char *text = iop_buffer_text(&lines->text);
+        lines->encoding = iop_starts_with(text, "\xff\xfe")   ? IOP_LINES_UTF16_LE
+                          : iop_starts_with(text, "\xfe\xff") ? IOP_LINES_UTF16_BE
+                                                              : IOP_LINES_BYTES;
+        if (lines->encoding != IOP_LINES_BYTES) {
+            lines->undecoded = lines->text;
+            lines->text = (struct iop_buffer){ 0 };
+            decode_utf16(lines);
+        }
+        text = iop_buffer_text(&lines->text);
+        const char *first_return = strchr(text, '\r'), *first_newline = strchr(text, '\n');
+        bool only_returns =
+            first_return &&
+            (!first_newline || (!first_newline[1] && first_newline > first_return + 1));
+        lines->line_end = only_returns ? '\r' : '\n';
+    }
+    *size = lines->text.size;
+    return iop_buffer_text(&lines->text);
+}
+
+void iop_lines_lengthen_head(struct iop_lines *lines, size_t size) {
+    while (lines->text.size < size && fill(lines))
+        ;
+}
+
+/* Finds the line's end, reading more as needed. Returns false if the line is too long. Its start
+ * is then dropped, unless it is to be given in pieces. */
+static bool find_end(struct iop_lines *lines, char **end) {
+    bool whole = true;
+    size_t searched = 0, dropped = 0;
+    for (;;) {
+        char *start = lines->text.data + lines->next;
+        size_t size = lines->text.size - lines->next;
+        *end = memchr(start + searched, lines->line_end, size - searched);
+        if (*end)
+            return whole && (*end - start <= IOP_LINE_LIMIT || lines->gives_pieces);
+        searched = size;
+        if (size > IOP_LINE_LIMIT) {
+            if (lines->gives_pieces)
+                return false;
+            lines->text.size = lines->next + 1;
+            searched = 1;
+            whole = false;
+            dropped += size;
+        }
+        if (dropped > IOP_ENDLESS) {
+            iop_error_set(&lines->broken, "a line has no end in %d MiB", IOP_ENDLESS >> 20);
+            lines->is_abandoned = true;
+            lines->read = NULL;
+        }
+        if (!fill(lines))
+            return whole;
+    }
+}
+
+/* A crash can leave zeros before the next good line, and joined files have marks in the middle. */
+static void trim_line(struct iop_line *line) {
+    char *start = line->text, *end = start + line->length;
+    while (start < end && *start == '\0')
+        start++;
+    line->follows_gap |= start > line->text;
+    if (*start == '\xef' && iop_starts_with(start, "\xef\xbb\xbf"))
+        start += 3;
+    while (end > start && (end[-1] == '\r' || end[-1] == '\n' || end[-1] == '\x1a'))
+        end--;
+    *end = '\0';
+    line->text = start;
+    line->length = (size_t)(end - start);
+}
+
+/* Of the line that was just passed. One search usually clears a whole block. */
+static bool may_have_nul(struct iop_lines *lines, const char *line) {
+    const char *end = lines->text.data + lines->text.size;
+    if (lines->next > lines->clean_until) {
+        const char *nul = memchr(line, '\0', (size_t)(end - line));
+        lines->clean_until = (size_t)((nul ? nul : end) - lines->text.data);
+    }
+    return lines->next > lines->clean_until;
+}
+
+int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
+    if (lines->encoding == IOP_LINES_NEW)
+        iop_lines_head(lines, &(size_t){ 0 });
+    line->follows_gap = lines->has_failed;
+    lines->has_failed = true;
+    do {
+        char *end = NULL;
+        bool whole = find_end(lines, &end);
+        size_t rest = lines->text.size - lines->next;
+        line->text = lines->text.data + lines->next;
+        line->unterminated = !end;
+        line->length = end ? (size_t)(end - line->text) : rest;
+        lines->next += line->length + (end != NULL);
+        lines->number += !lines->in_line;
+        lines->in_line = !whole && lines->gives_pieces;
+        if (!end && *lines->broken.text && !(lines->gives_pieces && rest > 0)) {
+            *err = lines->broken;
+            *lines->broken.text = '\0';
+            return -1;
+        }
+        if (rest == 0)
+            return 0;
+        if (!whole && !lines->in_line)
+            return iop_fail(err, "the line is longer than %d MiB", IOP_LINE_LIMIT >> 20);
+        bool is_doubtful = may_have_nul(lines, line->text);
+        line->text[line->length] = '\0';
+        trim_line(line);
+        if (is_doubtful && strlen(line->text) < line->length)
+            return iop_fail(err, "the line has a NUL byte");
+    } while (*iop_skip_blanks(line->text) == '\0');
+    lines->has_failed = false;
+    return 1;
+}
+
+void iop_lines_free(struct iop_lines *lines) {
+    iop_buffer_free(&lines->text);
+    iop_buffer_free(&lines->undecoded);
+}

@@ -1,0 +1,66 @@
+/* Lines of text, however they were saved: with any line ends, a byte order mark, or as UTF-16. */
+#ifndef IOP_RUNTIME_SYSTEM_LINE_READER_H
+#define IOP_RUNTIME_SYSTEM_LINE_READER_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+#include "schemas/formats/buffer.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Well above the host list of the largest job. */
+enum { IOP_LINE_LIMIT = 4 << 20 };
+/* A longer line is passed over up to here. Then it may never end, so the file is given up. */
+enum { IOP_ENDLESS = 64 << 20 };
+
+struct iop_line {
+    char *text; /* ends with a NUL in place of the line end, and may be changed */
+    size_t length;
+    bool unterminated; /* the last line, without a line end: it may have been cut short */
+    bool follows_gap;  /* zeros, or a line that could not be read, came just before it */
+};
+
+/* Sets *block and returns its size: 0 at the end, or -1. */
+typedef ssize_t (*iop_block_reader)(void *source, const void **block, struct iop_error *err);
+
+/* The source for iop_read_block. */
+struct iop_open_file {
+    int fd;
+    uint64_t offset;
+    char block[64 << 10];
+};
+
+/* An iop_block_reader. */
+ssize_t iop_read_block(void *file, const void **block, struct iop_error *err);
+
+/* Set `read` and `source`, or fill `text` with all there is. Leave the rest zero. */
+struct iop_lines {
+    iop_block_reader read;
+    void *source;
+    struct iop_buffer text, undecoded;
+    size_t next;
+    size_t clean_until; /* from `next` up to here, `text` has no NUL */
+    uint64_t number;    /* of the latest line */
+    enum { IOP_LINES_NEW, IOP_LINES_BYTES, IOP_LINES_UTF16_LE, IOP_LINES_UTF16_BE } encoding;
+    char line_end;
+    bool gives_pieces;       /* of a line above the limit, rather than refusing it; may be set */
+    bool in_line;            /* the last thing given was such a piece */
+    bool has_failed;         /* at the last line */
+    bool is_abandoned;       /* before its end, because reading failed or a line had none */
+    struct iop_error broken; /* why the source ended early, until that has been told */
+};
+
+/* The first 64 KiB or more, which is not yet consumed. It ends with a NUL. */
+const char *iop_lines_head(struct iop_lines *lines, size_t *size);
+
+/* Makes the head `size` bytes or more, if there is so much. */
+void iop_lines_lengthen_head(struct iop_lines *lines, size_t size);
+
+/* Returns 1 for a line that is not blank, 0 at the end, and -1 for one that cannot be read, after
+ * which reading may go on. */
+int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err);
+
+void iop_lines_free(struct iop_lines *lines);
+
+#endif

@@ -1,0 +1,120 @@
+#include "runtime/system/subprocess.h"
+
+#include "runtime/base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool is_replaced(const char *variable, char *const *own) {
+    size_t length = strcspn(variable, "=");
+    while (*own && !(strcspn(*own, "=") == length && strncmp(*own, variable, length) == 0))
+        own++;
+    return *own;
+}
+
+static char **environment_with(char *const *own) {
+    IOP_VECTOR(char *) all = { 0 };
+    for (char **variable = environ; *variable; variable++)
+        if (!is_replaced(*variable, own))
+            *IOP_PUSH(all) = *variable;
+    for (; *own; own++)
+        if (strchr(*own, '='))
+            *IOP_PUSH(all) = *own;
+    *IOP_PUSH(all) = NULL;
+    return all.item;
+}
+
+/* Returns 0 or an errno. */
+static int spawn(pid_t *pid, char *const *arguments, char *const *variables, int pipes[3][2]) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all, none;
+    char **environment = environment_with(variables);
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd < 3; fd++)
+        posix_spawn_file_actions_adddup2(&actions, pipes[fd][fd != STDIN_FILENO], fd);
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    int code = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment);
+    return code;
+}
+
+static void close_if_open(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+int iop_subprocess_start(struct iop_subprocess *child, char *const *arguments,
+                         char *const *variables, const char *input) {
+    int pipes[3][2] = { { -1, -1 }, { -1, -1 }, { -1, -1 } }, code = 0;
+    for (size_t i = 0; i < 3 && code == 0; i++)
+        code = pipe2(pipes[i], O_CLOEXEC) == 0 ? 0 : errno;
+    /* The request is far smaller than a pipe, so it can be written before the program starts. */
+    if (code == 0 && input && write(pipes[0][1], input, strlen(input)) < 0)
+        code = errno;
+    *child = (struct iop_subprocess){ .output = pipes[1][0], .errors = pipes[2][0] };
+    code = code ? code : spawn(&child->pid, arguments, variables, pipes);
+    for (size_t i = 0; i < 3; i++) {
+        close_if_open(&pipes[i][1]);
+        if (code != 0 || i == 0)
+            close_if_open(&pipes[i][0]);
+    }
+    errno = code;
+    return code ? -1 : 0;
+}
+
+static void take_complaint(struct iop_subprocess *child) {
+    char text[4096];
+    ssize_t size = read(child->errors, text, sizeof text - 1);
+    if (size <= 0) {
+        close_if_open(&child->errors);
+        return;
+    }
+    size_t used = strlen(child->complaint);
+    memcpy(child->complaint + used, text,
+           IOP_MIN((size_t)size, sizeof child->complaint - 1 - used));
+}
+
+ssize_t iop_subprocess_read(struct iop_subprocess *child, char *bytes, size_t size) {
+    for (;;) {
+        struct pollfd ready[] = { { child->output, POLLIN, 0 }, { child->errors, POLLIN, 0 } };
+        if (poll(ready, 2, -1) < 0)
+            return -1;
+        if (ready[1].revents)
+            take_complaint(child);
+        if (ready[0].revents)
+            return read(child->output, bytes, size);
+    }
+}
+
+int iop_subprocess_wait(struct iop_subprocess *child, struct iop_error *err) {
+    siginfo_t end = { 0 };
+    close_if_open(&child->output);
+    while (child->errors >= 0)
+        take_complaint(child);
+    while (waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
+        ;
+    if (end.si_status == 0)
+        return 0;
+    child->complaint[strcspn(child->complaint, "\n")] = '\0';
+    return iop_fail(err, "%s %d%s%s", end.si_code == CLD_EXITED ? "exit status" : "ended by signal",
+                    end.si_status, *child->complaint ? ": " : "", child->complaint);
+}
+
+void iop_subprocess_reap(const struct iop_subprocess *child) {
+    waitpid(child->pid, NULL, 0);
+}

@@ -1,0 +1,17 @@
+/* A field of a record, found by its name in JSON, such as "write.bytes", or in SQL. */
+#ifndef IOP_SCHEMAS_FIELDS_FIELD_PATH_H
+#define IOP_SCHEMAS_FIELDS_FIELD_PATH_H
+
+#include "schemas/fields/field.h"
+
+struct iop_path {
+    const struct iop_field *field; /* NULL if there is no number of that name */
+    size_t base;
+};
+
+struct iop_path iop_path_named(enum iop_record_type type, const char *name);
+
+/* NAN if it is unknown. True is 1. */
+double iop_path_value(struct iop_path path, const void *body);
+
+#endif

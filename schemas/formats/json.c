@@ -1,0 +1,98 @@
+#include "schemas/formats/json.h"
+
+#include "schemas/formats/text.h"
+
+static bool is_plain(char byte) {
+    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+void iop_json_string(struct iop_buffer *out, const char *text) {
+    size_t plain = 0;
+    while (is_plain(text[plain]))
+        plain++;
+    iop_buffer_putc(out, '"');
+    iop_buffer_add(out, text, plain);
+    text += plain;
+    while (*text) {
+        unsigned char byte = (unsigned char)*text;
+        size_t length = iop_utf8_length(text);
+        if (length == 0)
+            iop_buffer_printf(out, "\\\\x%02x", byte);
+        else if (byte == '"' || byte == '\\')
+            iop_buffer_printf(out, "\\%c", byte);
+        else if (byte < 0x20 || byte == 0x7f)
+            iop_buffer_printf(out, "\\u%04x", byte);
+        else if (byte == 0xc2 && (unsigned char)text[1] < 0xa0)
+            iop_buffer_printf(out, "\\u%04x", (unsigned char)text[1]);
+        else
+            iop_buffer_add(out, text, length);
+        text += length ? length : 1;
+    }
+    iop_buffer_putc(out, '"');
+}
+
+static void write_key(struct iop_buffer *out, const char *name) {
+    size_t length = strlen(name);
+    char *at = iop_buffer_room(out, length + 4);
+    *at = ',';
+    at += at[-1] != '{';
+    *at++ = '"';
+    at = mempcpy(at, name, length);
+    *at++ = '"';
+    *at++ = ':';
+    out->size = (size_t)(at - out->data);
+}
+
+static void write_members(struct iop_buffer *out, const struct iop_field *field, const char *base,
+                          unsigned omit) {
+    for (; !field->last; field++) {
+        if (iop_field_is_omitted(field, base, omit))
+            continue;
+        if (!field->name) {
+            write_members(out, field->inner, base + field->offset, omit);
+            continue;
+        }
+        write_key(out, field->name);
+        iop_json_field(out, field, base);
+    }
+}
+
+static void write_list(struct iop_buffer *out, const struct iop_field *field,
+                       const struct iop_list *list) {
+    if (!list->items) {
+        iop_buffer_puts(out, "null");
+        return;
+    }
+    iop_buffer_putc(out, '[');
+    for (size_t i = 0; i < list->count; i++) {
+        if (i > 0)
+            iop_buffer_putc(out, ',');
+        iop_json_field(out, field->inner, (const char *)list->items + i * field->item_size);
+    }
+    iop_buffer_putc(out, ']');
+}
+
+void iop_json_field(struct iop_buffer *out, const struct iop_field *field, const void *base) {
+    const void *place = (const char *)base + field->offset;
+    if (field->type == IOP_FIELD_LIST) {
+        write_list(out, field, place);
+    } else if (field->type == IOP_FIELD_OBJECT) {
+        iop_buffer_putc(out, '{');
+        write_members(out, field->inner, place, field->flags & IOP_SPARSE);
+        iop_buffer_putc(out, '}');
+    } else {
+        struct iop_value value = iop_field_get(field, base);
+        if (value.kind == IOP_TEXT)
+            iop_json_string(out, value.text);
+        else
+            iop_write_literal(out, value);
+    }
+}
+
+void iop_json_record(struct iop_buffer *out, const struct iop_record *record, bool detail) {
+    const struct iop_shape *shape = iop_shape_of(record->type);
+    iop_buffer_puts(out, "{\"type\":");
+    iop_json_string(out, shape->name);
+    write_members(out, shape->fields, record->body, detail ? 0 : IOP_DETAIL);
+    iop_buffer_puts(out, "}\n");
+}

@@ -1,0 +1,41 @@
+/* What "metadata" means in every list, chart, hint and rule. Opens and closes are in. A client's
+ * getxattr is out, since Linux asks for one before each write and the cache answers it. The stored
+ * `meta_ops` is another sum: it has getxattr, and neither opens nor closes. */
+#ifndef IOP_SCHEMAS_RECORDS_METADATA_H
+#define IOP_SCHEMAS_RECORDS_METADATA_H
+
+#include "schemas/records/results.h"
+
+#include <math.h>
+
+static inline enum iop_side iop_side_of(const char *name) {
+    return name && strcmp(name, "server") == 0 ? IOP_SERVER : IOP_CLIENT;
+}
+
+static inline uint64_t iop_metadata_counters(enum iop_side side) {
+    return IOP_OPERATIONS & ~(side == IOP_CLIENT ? IOP_BIT(IOP_GETXATTR) : 0);
+}
+
+/* NAN if the source counts no operation. */
+static inline double iop_metadata_count(const struct iop_counters *counters, enum iop_side side) {
+    double sum = counters->present & IOP_OPERATIONS ? 0 : (double)NAN;
+    IOP_EACH_BIT (i, counters->present & iop_metadata_counters(side))
+        sum += (double)counters->value[i];
+    return sum;
+}
+
+/* The same from stored sums, each of which may be NAN. */
+static inline double iop_metadata_of_sums(double opens, double closes, double meta_ops,
+                                          double getxattr, enum iop_side side) {
+    if (isnan(opens) && isnan(closes) && isnan(meta_ops))
+        return NAN;
+    double cached = side == IOP_CLIENT ? fmax(getxattr, 0) : 0;
+    return fmax(opens, 0) + fmax(closes, 0) + fmax(meta_ops - cached, 0);
+}
+
+static inline double iop_metadata_rate(const struct iop_rates *rates, enum iop_side side) {
+    return iop_metadata_of_sums(rates->opens, rates->closes, rates->meta_ops,
+                                rates->meta[IOP_GETXATTR], side);
+}
+
+#endif

@@ -1,0 +1,23 @@
+iop_library(tools/cli USES runtime/external runtime/output)
+iop_library(tools/doctor USES tools/cli runtime/agent)
+
+# The agent has none of these.
+iop_library(tools/doctor/site USES tools/doctor runtime/database runtime/processing)
+iop_library(tools/html USES runtime/output)
+iop_library(tools/query USES tools/cli runtime/database)
+iop_library(tools/replay USES tools/cli sinks/database runtime/publish)
+iop_library(tools/run USES tools/cli runtime/agent runtime/processing)
+iop_library(tools/signature USES tools/html tools/replay)
+iop_library(tools/job USES tools/query tools/signature)
+iop_library(tools/survey USES tools/html tools/query)
+iop_library(tools/trends USES tools/html tools/query tools/replay runtime/trends)
+iop_library(tools/simulate USES tools/html tools/replay)
+iop_library(tools/dashboard USES tools/job tools/simulate tools/survey tools/trends runtime/http)
+iop_library(tools/top USES tools/query runtime/agent runtime/consume)
+iop_library(tools/probe USES tools/cli runtime/agent runtime/replay)
+iop_library(tools/verify USES tools/cli runtime/agent runtime/processing)
+iop_library(tools/synth USES tools/cli runtime/input)
+iop_library(tools/tracer USES tools/cli runtime/input runtime/json)
+
+add_subdirectory(probe)
+add_subdirectory(tracer)

@@ -1,0 +1,58 @@
+/* What the front page shows. */
+#ifndef IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
+#define IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
+
+#include "runtime/database/newest_load.h"
+#include "runtime/database/record_list.h"
+#include "tools/dashboard/load_history.h"
+
+/* The names of the rankings in links and in JSON, and NULL. */
+extern const char *const iop_front_rankings[];
+
+struct iop_front_request {
+    const char *fs;
+    iop_time since, until, last; /* `last` is the length, unless both ends are given */
+    const char *at;              /* the moment: a time, or only a time of day; NULL is the latest */
+    /* After a click on a chart, the moment is the busiest of so long from `at`, on this side and
+     * by this ranking. */
+    iop_time within;
+    const char *side;
+    unsigned by;
+    size_t budget; /* the most records whose lists are read */
+};
+
+/* The parameters of the served page. They fill a struct iop_front_request. */
+extern const struct iop_option iop_front_parameters[];
+
+struct iop_front {
+    struct iop_front_request request;
+    iop_time now, newest; /* of all data; IOP_NO_TIME if there is none */
+    bool is_live;         /* the newest data is not from a replay */
+    bool is_stale;        /* it is live, and more should have come */
+    iop_time since, until;
+    iop_time at; /* IOP_NO_TIME for the latest moment of each file system */
+    struct iop_load_histories histories;
+    struct iop_record_list moments, fullness;
+    struct iop_record_list firing,
+        changes; /* alerts: those open at the moment, and those of the range */
+};
+
+/* Free it whether or not this succeeds. */
+int iop_front_read(struct iop_front *front, const struct iop_database *db,
+                   const struct iop_front_request *request, struct iop_error *err);
+void iop_front_free(struct iop_front *front);
+
+/* NULL if there is no record of that moment. */
+const struct iop_load *iop_front_moment(const struct iop_front *front,
+                                        const struct iop_load_history *history);
+
+/* NULL if it is not known. */
+const struct iop_fullness *iop_front_fullness(const struct iop_front *front, const char *fs);
+
+/* Whether an alert belongs on the page: one of no file system does on all. */
+bool iop_front_has_alert(const struct iop_front *front, const struct iop_alert *alert);
+
+/* Adds its records, one to a line. */
+void iop_front_json(struct iop_buffer *out, const struct iop_front *front);
+
+#endif

@@ -1,0 +1,168 @@
+#include "tools/dashboard/routes.h"
+
+#include "runtime/base/scan.h"
+#include "schemas/formats/json.h"
+#include "tools/dashboard/front_page.h"
+#include "tools/job/page.h"
+#include "tools/survey/page.h"
+#include "tools/trends/page.h"
+
+enum { LONGEST_VALUE = 4096 };
+
+static int answer_front(struct iop_visit *visit, const struct iop_database *db,
+                        struct iop_error *err) {
+    const struct iop_front_request *request = &visit->asked.front;
+    struct iop_front front;
+    int rc = iop_front_read(&front, db, request, err);
+    if (rc == 0 && request->fs && front.histories.count == 0) {
+        iop_error_set(err, "no file system named \"%s\" has had data", request->fs);
+        rc = IOP_NO_SUCH_THING;
+    }
+    if (rc == 0 && visit->as_json)
+        iop_front_json(&visit->page.html, &front);
+    else if (rc == 0)
+        iop_front_page(&visit->page, &front);
+    visit->changes = request->until == IOP_NO_TIME && !request->at;
+    iop_front_free(&front);
+    return rc;
+}
+
+static int answer_jobs(struct iop_visit *visit, const struct iop_database *db,
+                       struct iop_error *err) {
+    visit->changes = visit->asked.jobs.query.running;
+    return visit->as_json ? iop_jobs_json(&visit->page.html, db, &visit->asked.jobs, err)
+                          : iop_jobs_page(&visit->page, db, &visit->asked.jobs, err);
+}
+
+static void add_in_full(void *out, const struct iop_record *record) {
+    iop_json_record(out, record, true);
+}
+
+static int answer_job(struct iop_visit *visit, const struct iop_database *db,
+                      struct iop_error *err) {
+    const char *id = visit->asked.job.id;
+    const struct iop_query query = {
+        .known_as = id, .since = IOP_NO_TIME, .until = IOP_NO_TIME, .detail = true
+    };
+    struct iop_record_list runs = { 0 };
+    int rc = iop_record_list_read(&runs, db, IOP_RUN, &query, err);
+    IOP_EACH (record, runs)
+        visit->changes |= record->run->run.end == IOP_NO_TIME;
+    if (rc == 0 && visit->as_json) {
+        iop_record_list_json(&visit->page.html, &runs);
+        rc = iop_database_query(db, IOP_PROFILE, &query,
+                                &(struct iop_output){ add_in_full, &visit->page.html },
+                                &(uint64_t){ 0 }, err);
+        rc = rc == 0 && visit->page.html.size == 0 ? IOP_NO_SUCH_THING : rc;
+    } else if (rc == 0) {
+        rc = iop_job_page(&visit->page, db, id, false, err);
+    }
+    if (rc == IOP_NO_SUCH_THING)
+        iop_error_set(err, "there is no job \"%s\"", id);
+    iop_record_list_free(&runs);
+    return rc;
+}
+
+static int answer_survey(struct iop_visit *visit, const struct iop_database *db,
+                         struct iop_error *err) {
+    return visit->as_json ? iop_survey_json(&visit->page.html, db, &visit->asked.survey, err)
+                          : iop_survey_page(&visit->page, db, &visit->asked.survey, err);
+}
+
+static int answer_trends(struct iop_visit *visit, const struct iop_database *db,
+                         struct iop_error *err) {
+    const struct iop_query *query = &visit->asked.trends;
+    return visit->as_json
+               ? iop_trends_json(&visit->page.html, db, query, visit->trend_settings, err)
+               : iop_trends_page(&visit->page, db, query, visit->trend_settings, err);
+}
+
+static const struct iop_option job_parameters[] = { { IOP_OPTION(iop_job_request, id, TEXT) },
+                                                    { 0 } };
+
+static const struct iop_option survey_parameters[] = {
+    { IOP_OPTION(iop_query, since, TIME) },
+    { IOP_OPTION(iop_query, until, TIME) },
+    { IOP_OPTION(iop_query, min_duration, DURATION) },
+    { IOP_OPTION(iop_query, fs, TEXT) },
+    { IOP_OPTION(iop_query, user, TEXT) },
+    { IOP_OPTION(iop_query, account, TEXT) },
+    { IOP_OPTION(iop_query, name, TEXT) },
+    { IOP_OPTION(iop_query, cluster, TEXT) },
+    { IOP_OPTION(iop_query, side, TEXT) },
+    { IOP_OPTION(iop_query, limit, COUNT), .max = 1000 },
+    { 0 },
+};
+
+static const struct iop_option trends_parameters[] = {
+    { IOP_OPTION(iop_query, since, TIME) },
+    { IOP_OPTION(iop_query, until, TIME) },
+    { IOP_OPTION(iop_query, fs, TEXT) },
+    { 0 },
+};
+
+static const struct iop_route routes[] = {
+    { "/", "/api/filesystems", iop_front_parameters, .answer = answer_front },
+    { "/jobs", "/api/jobs", iop_jobs_parameters, .answer = answer_jobs },
+    { "/job", "/api/job", job_parameters, .required = "id", .answer = answer_job },
+    { "/survey", "/api/survey", survey_parameters, .is_slow = true, .answer = answer_survey },
+    { "/trends", "/api/trends", trends_parameters, .is_slow = true, .answer = answer_trends },
+};
+
+bool iop_route_find(struct iop_visit *visit, const char *path) {
+    visit->as_json = iop_starts_with(path, "/api/");
+    for (size_t i = 0; i < IOP_COUNT_OF(routes); i++)
+        if (strcmp(path, visit->as_json ? routes[i].api_path : routes[i].path) == 0)
+            visit->route = &routes[i];
+    return visit->route;
+}
+
+static int refuse_unknown(const struct iop_option *options, const char *name,
+                          struct iop_error *err) {
+    struct iop_buffer known = { 0 };
+    for (; options->name; options++)
+        iop_buffer_printf(&known, "%s%s", known.size ? ", " : "", options->name);
+    iop_error_set(err, "there is no parameter \"%.60s\" here; there are: %s", name,
+                  iop_buffer_text(&known));
+    iop_buffer_free(&known);
+    return -1;
+}
+
+static void set_defaults(const struct iop_option *option, void *base) {
+    for (; option->name; option++) {
+        if (option->type == IOP_OPT_TIME)
+            *(iop_time *)((char *)base + option->offset) = IOP_NO_TIME;
+        if (option->fallback)
+            iop_option_parse(option, option->fallback, base, &(struct iop_error){ "" });
+    }
+}
+
+static iop_time time_named(const struct iop_visit *visit, const char *name) {
+    const struct iop_option *option = iop_option_named(visit->route->parameters, name);
+    return option ? *(const iop_time *)((const char *)&visit->asked + option->offset) : IOP_NO_TIME;
+}
+
+int iop_route_read_parameters(struct iop_visit *visit, const struct iop_http_request *request,
+                              struct iop_error *err) {
+    const struct iop_route *route = visit->route;
+    bool is_complete = !route->required;
+    memset(&visit->asked, 0, sizeof visit->asked);
+    set_defaults(route->parameters, &visit->asked);
+    IOP_EACH (given, request->parameters) {
+        const struct iop_option *option = iop_option_named(route->parameters, given->name);
+        const char *value = given->value;
+        if (!option && *given->name)
+            return refuse_unknown(route->parameters, given->name, err);
+        if (!option || !*value) /* forms send their empty fields too */
+            continue;
+        if (strlen(value) > LONGEST_VALUE)
+            return iop_fail(err, "%s: longer than %d bytes", option->name, LONGEST_VALUE);
+        if (iop_option_parse(option, value, &visit->asked, err) != 0)
+            return iop_fail_at(err, "%s", option->name);
+        is_complete = is_complete || strcmp(option->name, route->required) == 0;
+    }
+    iop_time until = time_named(visit, "until");
+    if (until != IOP_NO_TIME && time_named(visit, "since") >= until)
+        return iop_fail(err, "since must be before until");
+    return is_complete ? 0 : iop_fail(err, "the parameter %s is missing", route->required);
+}

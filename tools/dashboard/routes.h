@@ -1,0 +1,47 @@
+/* The pages that are served, each of them also as JSON. */
+#ifndef IOP_TOOLS_DASHBOARD_ROUTES_H
+#define IOP_TOOLS_DASHBOARD_ROUTES_H
+
+#include "runtime/http/server.h"
+#include "runtime/trends/settings.h"
+#include "tools/dashboard/front_page_data.h"
+#include "tools/job/list_page.h"
+
+struct iop_job_request {
+    const char *id;
+};
+
+/* One request, and its answer: a page, or records one to a line. */
+struct iop_visit {
+    const struct iop_route *route;
+    bool as_json;
+    const struct iop_trend_settings *trend_settings;
+    union {
+        struct iop_front_request front;
+        struct iop_jobs_request jobs;
+        struct iop_job_request job;
+        struct iop_query survey, trends;
+    } asked;
+    struct iop_page page;
+    bool changes; /* it follows the latest data, and so is worth loading again */
+};
+
+enum { IOP_NO_SUCH_THING = 1 };
+
+struct iop_route {
+    const char *path, *api_path;
+    const struct iop_option *parameters;
+    const char *required; /* a parameter, or NULL */
+    bool is_slow;
+    /* Returns 0, or fills *err and returns -1 or IOP_NO_SUCH_THING. */
+    int (*answer)(struct iop_visit *visit, const struct iop_database *db, struct iop_error *err);
+};
+
+/* Sets the visit's route and form, and returns whether there is such a page. */
+bool iop_route_find(struct iop_visit *visit, const char *path);
+
+/* Fills `asked`. Its texts lie in the request. */
+int iop_route_read_parameters(struct iop_visit *visit, const struct iop_http_request *request,
+                              struct iop_error *err);
+
+#endif

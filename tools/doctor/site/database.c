@@ -1,0 +1,196 @@
+/* Whether the database opens, is whole, is of this version, and gets results. It is only read. */
+#include "runtime/base/calendar.h"
+#include "runtime/database/engine.h"
+#include "runtime/database/migration.h"
+#include "runtime/database/schema.h"
+#include "runtime/hpc/mounts.h"
+#include "tools/doctor/check.h"
+
+#include <math.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#define RUN_A_WRITER "Start \"iopulse run\" with it as --db, which makes what is missing."
+
+/* Results follow their input by the watermark's wait, and by one interval of load. */
+#define TOLERABLE_AGE (10 * IOP_MINUTE)
+
+static void explain_failure(const struct iop_check_group *check_group, const char *cause) {
+    static const struct {
+        const char *sign;
+        enum iop_status status;
+        const char *fix;
+    } causes[] = {
+        { "nothing is stored in it yet", IOP_WARNING, RUN_A_WRITER },
+        { "an older iopulse", IOP_WARNING, RUN_A_WRITER },
+        { "use a newer one", IOP_FAULT, "Upgrade iopulse on this host." },
+        { "file is not a database", IOP_FAULT,
+          "Correct database.path. If it is right, the file is damaged: put a backup in its "
+          "place." },
+        { "not a database", IOP_FAULT, "Give iopulse a database, or a schema, of its own." },
+        { "password", IOP_FAULT, "Correct the password in ~/.pgpass or in the URL." },
+        { "pg_hba.conf", IOP_FAULT, "Allow this host and user in the server's pg_hba.conf." },
+        { "does not exist", IOP_FAULT, "Correct the URL, or make the user and the database." },
+        { "ermission denied", IOP_FAULT, "Give this user the right to read it." },
+        { "postgres", IOP_FAULT, "Start the server, or correct its host and port in the URL." },
+        { "No such file", IOP_FAULT, "Correct database.path. If it is right: " RUN_A_WRITER },
+        { "", IOP_FAULT, "Correct database.path, or put a backup in its place." },
+    };
+    size_t i = 0;
+    while (!strstr(cause, causes[i].sign))
+        i++;
+    iop_find(check_group, causes[i].status, causes[i].fix, "%s", cause);
+}
+
+static sqlite3 *being_checked;
+
+static void stop_checking(int signal_number) {
+    (void)signal_number;
+    sqlite3_interrupt(being_checked); /* it only sets a flag */
+}
+
+/* SQLite notices damage only on the pages that a query reads, and not at all within a long text.
+ * No text of ours has a zero byte, which a zeroed page does. The caller frees it. */
+static char *damage_query(void) {
+    sqlite3_stmt *column = NULL;
+    struct iop_buffer sql = { 0 };
+    iop_buffer_puts(&sql, "SELECT * FROM pragma_quick_check(1) WHERE quick_check != 'ok'");
+    sqlite3_prepare_v2(being_checked,
+                       "SELECT group_concat(printf('instr(CAST(\"%w\" AS BLOB), x''00'')', name),"
+                       " ' OR ') FROM pragma_table_info(?) WHERE type = 'TEXT'",
+                       -1, &column, NULL);
+    IOP_EACH_BIT (type, iop_stored_types()) {
+        const char *table = iop_table_of((enum iop_record_type)type)->name;
+        sqlite3_bind_text(column, 1, table, -1, SQLITE_STATIC);
+        if (sqlite3_step(column) == SQLITE_ROW && sqlite3_column_text(column, 0))
+            iop_buffer_printf(&sql, " UNION ALL SELECT 'a row of %s has zeros' FROM %s WHERE %s",
+                              table, table, (const char *)sqlite3_column_text(column, 0));
+        sqlite3_reset(column);
+    }
+    sqlite3_finalize(column);
+    iop_buffer_puts(&sql, " UNION ALL SELECT 'ok'");
+    return iop_buffer_text(&sql);
+}
+
+/* It is stopped in time, since a large file is no fault. Returns false if it is damaged. */
+static bool examine_pages(const struct iop_check_group *check_group, const char *path) {
+    sqlite3_stmt *check = NULL;
+    sqlite3_open_v2(path, &being_checked, SQLITE_OPEN_READONLY, NULL);
+    sqlite3_busy_timeout(being_checked, 1000);
+    char *sql = damage_query();
+    int code = sqlite3_prepare_v2(being_checked, sql, -1, &check, NULL);
+    free(sql);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = stop_checking, .sa_flags = SA_RESTART },
+              NULL);
+    iop_time patience = IOP_MAX((check_group->deadline - iop_steady_clock()) / 4 * 3, 1);
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){ .it_value = { patience / IOP_SECOND, patience % IOP_SECOND } },
+              NULL);
+    code = code == SQLITE_OK ? sqlite3_step(check) : code;
+    struct itimerval left;
+    setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, &left);
+    const char *said = code == SQLITE_ROW ? (const char *)sqlite3_column_text(check, 0)
+                                          : sqlite3_errmsg(being_checked);
+    bool is_whole = code == SQLITE_ROW && strcmp(said, "ok") == 0;
+    bool is_undecided = !is_whole && (!timerisset(&left.it_value) || code == SQLITE_BUSY);
+    if (is_undecided)
+        iop_find(check_group, IOP_SKIPPED, NULL,
+                 "not all of it was checked for damage; raise --timeout");
+    else if (!is_whole)
+        iop_find(check_group, IOP_FAULT,
+                 "Stop its writer, and put a backup in its place, or what \"sqlite3 FILE "
+                 ".recover\" can save.",
+                 "it is damaged: %s", strchr(said, '\n') ? strchr(said, '\n') + 1 : said);
+    sqlite3_finalize(check);
+    sqlite3_close(being_checked);
+    return is_whole || is_undecided;
+}
+
+static bool is_open_to_all(const char *path) {
+    char *real = realpath(path, NULL);
+    struct stat status;
+    bool is_open = real && stat(real, &status) == 0 && status.st_mode & S_IROTH;
+    for (char *slash = NULL; is_open && (slash = strrchr(real, '/')) != real;) {
+        *slash = '\0';
+        is_open = stat(real, &status) == 0 && status.st_mode & S_IXOTH;
+    }
+    free(real);
+    return is_open;
+}
+
+static void examine_file(const struct iop_check_group *check_group, const char *path) {
+    enum { LITTLE_ROOM = 1 << 30 };
+    struct iop_mount mount;
+    const char *readers = iop_config_get(check_group->call->config, "general", "readable_by");
+    if (iop_compare_text(readers, "all") != 0 && is_open_to_all(path))
+        iop_find(
+            check_group, IOP_WARNING,
+            "Run \"chmod o-r\" on it and its -wal and -shm, or set general.readable_by to all.",
+            "every user of this host can read all jobs in it");
+    if (iop_mount_of(path, &mount, &(struct iop_error){ "" }) != 0)
+        return;
+    if (mount.is_remote)
+        iop_find(check_group, IOP_WARNING, "Keep it on a local disk, or use PostgreSQL.",
+                 "on %s, where its write-ahead log is not safe", mount.kind);
+    else if (mount.available < LITTLE_ROOM)
+        iop_find(check_group, IOP_WARNING, "Make room, or set database.retention.",
+                 "only %s is free there", iop_size_label((double)mount.available).text);
+}
+
+static void examine_contents(const struct iop_check_group *check_group,
+                             const struct iop_database *db) {
+    const struct iop_config *config = check_group->call->config;
+    struct iop_error err;
+    double newest = NAN;
+    if (db->outdated) {
+        iop_find(check_group, IOP_WARNING, RUN_A_WRITER,
+                 "it lacks some of this version's tables or columns");
+        return;
+    }
+    if (iop_database_number(db, "SELECT \"end\" FROM load ORDER BY start DESC LIMIT 1",
+                            IOP_NO_VALUES, &newest, &err) != 0) {
+        explain_failure(check_group, err.text);
+        return;
+    }
+    double age = fmax(0, iop_seconds(iop_wall_clock()) - newest);
+    /* Without brokers it may well hold only replays. */
+    bool is_stale =
+        iop_config_get(config, "kafka", "brokers") &&
+        (isnan(newest) ||
+         age > iop_seconds(TOLERABLE_AGE + iop_config_duration(config, "load", "interval")));
+    const char *fix = is_stale
+                          ? "Unless all is new, see the log of the \"iopulse run\" that has it "
+                            "as --db: it says why it cannot store."
+                          : NULL;
+    if (isnan(newest))
+        iop_find(check_group, is_stale ? IOP_WARNING : IOP_OK, fix,
+                 "readable, and has no load yet");
+    else
+        iop_find(check_group, is_stale ? IOP_WARNING : IOP_OK, fix,
+                 "readable; its newest load is %s old", iop_duration_label(age).text);
+}
+
+void iop_examine_database(struct iop_check_group *check_group) {
+    struct iop_database_settings settings = { 0 };
+    struct iop_database db = { 0 };
+    struct iop_error err;
+    iop_config_fill(check_group->call->config, "database", &settings);
+    settings.timeout =
+        IOP_MIN(settings.timeout, IOP_MAX(check_group->settings.timeout / 2, 2 * IOP_SECOND));
+    int rc = settings.path ? iop_database_open(&db, &settings, false, &err) : 0;
+    iop_check_group_turn_to(check_group, "database", db.path);
+    if (!settings.path) {
+        iop_find(check_group, IOP_SKIPPED, NULL,
+                 "none is named; give --db, or the settings with -c");
+    } else if (rc != 0) {
+        explain_failure(check_group, err.text);
+    } else if (db.engine != &iop_engine_sqlite) {
+        examine_contents(check_group, &db);
+    } else if (examine_pages(check_group, db.path)) {
+        examine_contents(check_group, &db);
+        examine_file(check_group, db.path);
+    }
+    iop_database_close(&db);
+}

@@ -1,0 +1,173 @@
+#include "tools/cli/command.h"
+#include "runtime/base/calendar.h"
+#include "tools/cli/sinks.h"
+#include "tools/job/page.h"
+#include "tools/job/text.h"
+#include "tools/job/verdict.h"
+#include "tools/query/query_flags.h"
+
+#include <stdio.h>
+
+struct job_settings {
+    const char *page;
+    bool for_owner, with_others;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(job_settings, page, TEXT),
+      .help = "Write a web page that can be mailed to the job's owner, in place of the text." },
+    { IOP_OPTION(job_settings, for_owner, FLAG),
+      .help = "Leave other users' jobs out of the text, as a page does." },
+    { IOP_OPTION(job_settings, with_others, FLAG), .help = "Show other users' jobs in the page." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "cluster", "query", "cluster", "NAME" },
+    { "fs", "query", "fs", "NAME" },
+    { "user", "query", "user", "NAME" },
+    { "since", "query", "since", NULL },
+    { "until", "query", "until", NULL },
+    { "page", "job", "page", "FILE" },
+    { "for-owner", "job", "for_owner", NULL },
+    { "with-others", "job", "with_others", NULL },
+    { 0 },
+};
+
+struct lookup {
+    struct job_settings settings;
+    struct iop_database db;
+    struct iop_query query;
+    const struct iop_output *out; /* NULL for text */
+    struct iop_buffer text;
+    struct iop_error *err;
+    int rc;
+};
+
+static void describe_run(void *context, const struct iop_record *record) {
+    struct lookup *lookup = context;
+    struct iop_job_data job_data = { .run = record->run,
+                                     lookup->query.fs,
+                                     lookup->settings.for_owner };
+    lookup->rc =
+        lookup->rc ? lookup->rc : iop_job_data_read(&job_data, &lookup->db, true, lookup->err);
+    if (lookup->rc == 0)
+        iop_describe_job_data(&lookup->text, &job_data);
+    iop_job_data_free(&job_data);
+}
+
+static void give_run(void *context, const struct iop_record *record) {
+    struct lookup *lookup = context;
+    struct iop_query query = iop_query_of_run(&record->run->run);
+    uint64_t profiles = 0;
+    query.fs = lookup->query.fs;
+    query.order = lookup->query.order;
+    query.user = lookup->settings.for_owner ? record->run->run.user : NULL;
+    lookup->rc |=
+        iop_database_query(&lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
+    if (profiles > 0 || lookup->rc != 0)
+        return;
+    lookup->out->take(lookup->out->context, record);
+    iop_log("job %s %s", record->run->run.job, iop_explain_no_io(record->run, query.fs));
+}
+
+/* These two return 1 if there is no such job. */
+static int print_runs(struct lookup *lookup) {
+    uint64_t runs = 0;
+    int rc = iop_database_query(
+        &lookup->db, IOP_RUN, &lookup->query,
+        &(struct iop_output){ lookup->out ? give_run : describe_run, lookup }, &runs, lookup->err);
+    fputs(iop_buffer_text(&lookup->text), stdout);
+    return rc || lookup->rc ? -1 : runs == 0;
+}
+
+static int write_page(struct lookup *lookup) {
+    struct iop_page page = { .links = IOP_NO_LINKS };
+    int rc =
+        iop_runs_page(&page, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
+    rc = rc ? rc : iop_page_save(&page, lookup->settings.page, lookup->err);
+    iop_buffer_free(&page.html);
+    return rc;
+}
+
+/* Without users' names, only the tasks of one array are known to have one owner. */
+static bool have_one_owner(const struct iop_run_facts *a, const struct iop_run_facts *b) {
+    if (a->user || b->user)
+        return iop_compare_text(a->user, b->user) == 0;
+    return iop_compare_text(a->cluster, b->cluster) == 0 && strcmp(a->job, b->job) != 0;
+}
+
+static void describe_choice(struct iop_buffer *text, const struct iop_run_facts *run) {
+    iop_buffer_printf(text, "%s%s%s%s from %s", text->size ? " and one of " : "",
+                      run->user ? run->user : "an unknown user", run->cluster ? " on " : "",
+                      run->cluster ? run->cluster : "", iop_zoned_time_label(run->start).text);
+}
+
+/* Ids are used again, and each cluster has its own. A guess could mail a job to a stranger. */
+static int check_owner(const struct lookup *lookup) {
+    struct iop_record_list runs = { 0 };
+    struct iop_buffer text = { 0 };
+    int rc = iop_record_list_read(&runs, &lookup->db, IOP_RUN, &lookup->query, lookup->err);
+    for (size_t i = 1; rc == 0 && i < runs.count; i++) {
+        const struct iop_run_facts *first = &runs.item[0].run->run, *run = &runs.item[i].run->run;
+        if (have_one_owner(first, run))
+            continue;
+        describe_choice(&text, first);
+        describe_choice(&text, run);
+        rc = iop_fail(lookup->err,
+                      "the id \"%s\" names a job of %s; say which one is meant with --user, "
+                      "--cluster, --since or --until",
+                      lookup->query.known_as, iop_buffer_text(&text));
+    }
+    iop_buffer_free(&text);
+    iop_record_list_free(&runs);
+    return rc;
+}
+
+static int show(const struct iop_invocation *call, const struct iop_output *out,
+                struct iop_error *err) {
+    struct lookup lookup = { .out = out, .err = err };
+    iop_config_fill(call->config, "job", &lookup.settings);
+    if (lookup.settings.for_owner && lookup.settings.with_others)
+        return iop_misuse(err, "give either --for-owner or --with-others");
+    lookup.settings.for_owner |= lookup.settings.page && !lookup.settings.with_others;
+    int rc = iop_open_stored(call, &lookup.db, &lookup.query, err);
+    lookup.query = (struct iop_query){ .known_as = call->arguments[0],
+                                       .cluster = lookup.query.cluster,
+                                       .fs = lookup.query.fs,
+                                       .user = lookup.query.user,
+                                       .since = lookup.query.since,
+                                       .until = lookup.query.until,
+                                       .order = lookup.query.order,
+                                       .detail = true };
+    if (rc == 0 && lookup.settings.for_owner)
+        rc = check_owner(&lookup);
+    if (rc == 0)
+        rc = lookup.settings.page ? write_page(&lookup) : print_runs(&lookup);
+    if (rc == 1)
+        rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
+    iop_buffer_free(&lookup.text);
+    iop_database_close(&lookup.db);
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    struct iop_invocation in_full = *call;
+    in_full.general.detail = true;
+    in_full.general.min_duration = 0;
+    if (call->general.format == IOP_FORMAT_TABLE)
+        return show(call, NULL, err);
+    return iop_print_records(&in_full, IOP_BIT(IOP_RUN) | IOP_BIT(IOP_PROFILE), show, err);
+}
+
+const struct iop_command iop_command_job = {
+    .name = "job",
+    .arguments = "ID",
+    .summary = "Shows one stored job in full, or each task of an array.",
+    .example = "iopulse job 4711 --db io.db",
+    .least = 1,
+    .most = 1,
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

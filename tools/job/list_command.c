@@ -1,0 +1,70 @@
+#include "tools/cli/command.h"
+#include "tools/cli/sinks.h"
+#include "tools/query/query_flags.h"
+
+enum { TABLE_ROWS = 25 };
+
+struct settings {
+    bool all_views;
+};
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(settings, all_views, FLAG), .help = "List every view of a job's I/O in the table, "
+                                                     "as in JSON and CSV, and not only the best." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "user", "query", "user", "NAME" },
+    { "account", "query", "account", "NAME" },
+    { "name", "query", "name", "NAME" },
+    { "cluster", "query", "cluster", "NAME" },
+    { "fs", "query", "fs", "NAME" },
+    { "side", "query", "side", "SIDE" },
+    { "all-views", "jobs", "all_views", NULL },
+    { "since", "query", "since", NULL },
+    { "until", "query", "until", NULL },
+    { "running", "query", "running", NULL },
+    { "min-duration", "general", "min_duration", NULL },
+    { "sort", "query", "order", NULL },
+    { "limit", "query", "limit", NULL },
+    { "detail", "general", "detail", NULL },
+    { 0 },
+};
+
+static int list(const struct iop_invocation *call, const struct iop_output *out,
+                struct iop_error *err) {
+    struct iop_database db;
+    struct iop_query query;
+    struct settings settings = { 0 };
+    uint64_t count = 0;
+    iop_config_fill(call->config, "jobs", &settings);
+    int rc = iop_open_stored(call, &db, &query, err);
+    bool shortened =
+        call->general.format == IOP_FORMAT_TABLE && !iop_config_get(call->config, "query", "limit");
+    query.best_views = call->general.format == IOP_FORMAT_TABLE && !settings.all_views;
+    if (shortened)
+        query.limit = TABLE_ROWS;
+    rc = rc ? rc : iop_database_query(&db, IOP_PROFILE, &query, out, &count, err);
+    if (rc == 0 && count == 0)
+        iop_log("no stored profile matches");
+    if (rc == 0 && shortened && count == TABLE_ROWS)
+        iop_log("the first %d by %s; --limit 0 shows all", TABLE_ROWS,
+                iop_query_orders[query.order]);
+    iop_database_close(&db);
+    return rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    return iop_print_records(call, IOP_BIT(IOP_PROFILE), list, err);
+}
+
+const struct iop_command iop_command_jobs = {
+    .name = "jobs",
+    .arguments = "",
+    .summary = "Lists stored profiles, filtered and sorted.",
+    .example = "iopulse jobs --db io.db --fs scratch --since 7d --sort meta",
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

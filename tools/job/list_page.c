@@ -1,0 +1,233 @@
+#include "tools/job/list_page.h"
+
+#include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
+
+#define FILTER(member, kind)                 \
+    .name = #member, .type = IOP_OPT_##kind, \
+    .offset = offsetof(struct iop_jobs_request, query.member)
+
+const struct iop_option iop_jobs_parameters[] = {
+    { IOP_OPTION(iop_jobs_request, q, TEXT) },
+    { FILTER(user, TEXT) },
+    { FILTER(account, TEXT) },
+    { FILTER(name, TEXT) },
+    { FILTER(cluster, TEXT) },
+    { FILTER(fs, TEXT) },
+    { FILTER(flag, TEXT) },
+    { FILTER(since, TIME) },
+    { FILTER(until, TIME) },
+    { FILTER(min_duration, DURATION) },
+    { FILTER(running, FLAG) },
+    { .name = "sort",
+      .type = IOP_OPT_CHOICE,
+      .offset = offsetof(struct iop_jobs_request, query.order),
+      .choices = iop_query_orders },
+    { FILTER(limit, COUNT), .fallback = "50", .min = 1, .max = 1000 },
+    { IOP_OPTION(iop_jobs_request, page, COUNT), .fallback = "1", .min = 1, .max = 1000000 },
+    { 0 },
+};
+
+struct listing {
+    struct iop_query query;
+    const char *meaning; /* what the search was taken for, or NULL */
+    char *search;        /* without the blanks of a pasted text */
+    bool is_job;
+    struct iop_record_list profiles;
+    bool has_more;
+};
+
+static int has_any(const struct iop_database *db, enum iop_record_type type, struct iop_query query,
+                   bool *found, struct iop_error *err) {
+    struct iop_record_list first = { 0 };
+    query.limit = 1;
+    int rc = iop_record_list_read(&first, db, type, &query, err);
+    *found = first.count > 0;
+    iop_record_list_free(&first);
+    return rc;
+}
+
+/* Whole words come first, since indexes find them. A job without I/O has a run, but no profile. */
+static int interpret(struct listing *list, const struct iop_database *db, const char *text,
+                     struct iop_error *err) {
+    struct iop_query *query = &list->query;
+    const struct {
+        const char **filter, *meaning;
+    } tries[] = { { &query->user, "of the user" },
+                  { &query->account, "of the account" },
+                  { &query->name, "named" } };
+    const struct iop_query by_id = { .known_as = text, .since = IOP_NO_TIME, .until = IOP_NO_TIME };
+    int rc = has_any(db, IOP_RUN, by_id, &list->is_job, err);
+    if (list->is_job) {
+        query->known_as = text;
+        list->meaning = "with the id";
+    }
+    for (size_t i = 0; rc == 0 && !list->meaning && i < IOP_COUNT_OF(tries); i++) {
+        bool found = false;
+        if (*tries[i].filter)
+            continue;
+        *tries[i].filter = text;
+        rc = has_any(db, IOP_PROFILE, *query, &found, err);
+        *tries[i].filter = found ? text : NULL;
+        list->meaning = found ? tries[i].meaning : NULL;
+    }
+    if (!list->meaning) {
+        query->containing = text;
+        list->meaning = "whose id, user, account or name has";
+    }
+    return rc;
+}
+
+static int read_listing(struct listing *list, const struct iop_database *db,
+                        const struct iop_jobs_request *request, struct iop_error *err) {
+    *list = (struct listing){ .query = request->query };
+    char *copy = iop_strdup(request->q);
+    list->search = copy ? iop_strdup(iop_trim(copy)) : NULL;
+    free(copy);
+    if (list->search && interpret(list, db, list->search, err) != 0)
+        return -1;
+    list->query.offset = (request->page - 1) * request->query.limit;
+    list->query.limit++;
+    int rc = iop_record_list_read(&list->profiles, db, IOP_PROFILE, &list->query, err);
+    list->has_more = list->profiles.count > request->query.limit;
+    list->profiles.count -= list->has_more;
+    return rc;
+}
+
+int iop_jobs_json(struct iop_buffer *out, const struct iop_database *db,
+                  const struct iop_jobs_request *request, struct iop_error *err) {
+    struct listing list;
+    int rc = read_listing(&list, db, request, err);
+    iop_record_list_json(out, &list.profiles);
+    iop_record_list_free(&list.profiles);
+    free(list.search);
+    return rc;
+}
+
+/* A filter as it would be typed, or NULL if it is not set. The caller frees it. */
+static char *typed(const struct iop_jobs_request *request, const struct iop_option *option) {
+    const void *place = (const char *)request + option->offset;
+    const iop_time *time = place;
+    switch (option->type) {
+    case IOP_OPT_TEXT:
+        return iop_strdup(*(const char *const *)place);
+    case IOP_OPT_TIME:
+        return *time == IOP_NO_TIME ? NULL : iop_strdup(iop_zoned_time_label(*time).text);
+    case IOP_OPT_DURATION:
+        return *time ? iop_format("%.10gs", iop_seconds(*time)) : NULL;
+    case IOP_OPT_FLAG:
+        return *(const bool *)place ? iop_strdup("true") : NULL;
+    default:
+        return NULL;
+    }
+}
+
+static void show_link(struct iop_page *page, const struct iop_jobs_request *request, unsigned order,
+                      uint64_t number, const char *text) {
+    iop_html(page, "<a href=\"jobs?");
+    for (const struct iop_option *option = iop_jobs_parameters; option->name; option++) {
+        char *value = typed(request, option);
+        if (value) {
+            iop_html(page, "%s=", option->name);
+            iop_html_parameter(page, value);
+            iop_html(page, "&amp;");
+        }
+        free(value);
+    }
+    iop_html(page, "sort=%s&amp;limit=%zu&amp;page=%zu\">%s</a>", iop_query_orders[order],
+             (size_t)request->query.limit, (size_t)number, text);
+}
+
+static void show_form(struct iop_page *page, const struct iop_jobs_request *request) {
+    static const char *const fields[][3] = {
+        { "q", "Search", "id, user, account or name" },
+        { "user", "User", "" },
+        { "account", "Account", "" },
+        { "name", "Name", "" },
+        { "cluster", "Cluster", "" },
+        { "fs", "File system", "" },
+        { "flag", "Flag", "any, small_io" },
+        { "since", "From", "7d, or a date" },
+        { "until", "Until", "" },
+        { "min_duration", "At least", "1h" },
+    };
+    iop_html(page, "<form class=\"filters\" action=\"jobs\">");
+    for (size_t i = 0; i < IOP_COUNT_OF(fields); i++) {
+        char *value = typed(request, iop_option_named(iop_jobs_parameters, fields[i][0]));
+        iop_html(
+            page,
+            "<label>%s <input name=\"%s\" size=\"%d\" placeholder=\"%s\" value=\"%s\"></label>",
+            fields[i][1], fields[i][0], (int)IOP_MAX(strlen(fields[i][2]), 7), fields[i][2],
+            value ? value : "");
+        free(value);
+    }
+    iop_html(page,
+             "<label>Running <input type=\"checkbox\" name=\"running\" value=\"true\"%s></label>"
+             "<input type=\"hidden\" name=\"sort\" value=\"%s\"><button>Show</button></form>\n",
+             request->query.running ? " checked" : "", iop_query_orders[request->query.order]);
+}
+
+static void show_orders(struct iop_page *page, const struct iop_jobs_request *request) {
+    static const char *const orders[][2] = {
+        { "start", "latest" },         { "bytes", "data" },     { "read", "read" },
+        { "write", "written" },        { "peak", "peak rate" }, { "ops", "requests" },
+        { "small", "small requests" }, { "meta", "metadata" },  { "intensity", "I/O intensity" },
+        { "duration", "duration" },
+    };
+    iop_html(page, "<p>Sort by ");
+    for (size_t i = 0; i < IOP_COUNT_OF(orders); i++) {
+        unsigned order = iop_order_named(orders[i][0]);
+        iop_html(page, "%s", i ? " · " : "");
+        if (order == request->query.order)
+            iop_html(page, "<b>%s</b>", orders[i][1]);
+        else
+            show_link(page, request, order, 1, orders[i][1]);
+    }
+    struct iop_jobs_request other = *request;
+    other.query.flag = request->query.flag ? NULL : "any";
+    iop_html(page, " &nbsp;|&nbsp; ");
+    show_link(page, &other, other.query.order, 1,
+              other.query.flag ? "Only flagged jobs" : "Flagged or not");
+    iop_html(page, "</p>\n");
+}
+
+static void show_listing(struct iop_page *page, const struct iop_jobs_request *request,
+                         const struct listing *list) {
+    iop_html(page, "<section class=\"card\" id=\"list\">");
+    if (list->meaning)
+        iop_html(page, "<h2>Jobs %s “%s”</h2>\n", list->meaning, list->search);
+    show_orders(page, request);
+    if (list->is_job && list->profiles.count == 0) {
+        iop_html(page, "<p>No profile matches, but the job is known: ");
+        iop_html_job(page, list->search);
+        iop_html(page, "</p>\n");
+    } else {
+        iop_profiles_table(page, list->profiles.item, list->profiles.count);
+    }
+    iop_html(page, "<p>");
+    if (request->page > 1)
+        show_link(page, request, request->query.order, request->page - 1, "Previous");
+    if (request->page > 1 || list->has_more)
+        iop_html(page, " Page %zu ", (size_t)request->page);
+    if (list->has_more)
+        show_link(page, request, request->query.order, request->page + 1, "Next");
+    iop_html(page, "</p></section>\n");
+}
+
+int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
+                  const struct iop_jobs_request *request, struct iop_error *err) {
+    struct listing list;
+    struct iop_jobs_request shown = *request;
+    shown.query.best_views = true;
+    int rc = read_listing(&list, db, &shown, err);
+    iop_page_begin(page, "Jobs");
+    iop_html(page, "<h1>Jobs</h1>\n");
+    show_form(page, request);
+    if (rc == 0 && request->page == 1 && request->query.order == iop_order_named("small"))
+        rc = iop_small_io_users(page, db, &list.query, err);
+    show_listing(page, request, &list);
+    iop_page_end(page);
+    iop_record_list_free(&list.profiles);
+    free(list.search);
+    return rc;
+}

@@ -1,0 +1,105 @@
+#include "runtime/consume/sink_monitor.h"
+#include "runtime/consume/sink_runner.h"
+#include "runtime/kafka/sender.h"
+#include "runtime/processing/consumer_group.h"
+#include "runtime/system/signals.h"
+#include "runtime/system/watchdog.h"
+#include "tools/cli/shared_flags.h"
+#include "tools/cli/sinks.h"
+#include "tools/run/standalone.h"
+
+static const struct iop_option options[] = {
+    { IOP_OPTION(iop_processing_settings, until_end, FLAG),
+      .help = "Stop once all that is in the topics is processed and stored, open windows too." },
+    { IOP_OPTION(iop_processing_settings, checkpoint, DURATION), .fallback = "30s", .min = 1000,
+      .help = "How often the processors' state is saved, to Kafka or the state folder." },
+    { IOP_OPTION(iop_processing_settings, silence_check, DURATION), .fallback = "60s",
+      .min = 100000, .max = IOP_DAY,
+      .help = "How often a partition that hears nothing is told whether the others do." },
+    { IOP_OPTION(iop_processing_settings, sink_check, DURATION), .fallback = "15s", .min = 100000,
+      .max = IOP_DAY, .help = "How often the sinks' lag and disks are looked at." },
+    { IOP_OPTION(iop_processing_settings, instance, TEXT),
+      .help = "A name that no other running process has. With it, a restart takes its "
+              "partitions back at once, not after six seconds." },
+    { 0 },
+};
+
+static const struct iop_flag flags[] = {
+    { "until-end", "run", "until_end", NULL },
+    { "instance", "run", "instance", "NAME" },
+    IOP_PROCESSING_FLAGS,
+    { "source", "agent", "source", "NAME" },
+    { "interval", "agent", "interval", NULL },
+    { "node", "agent", "node", "NAME" },
+    { "state-dir", "agent", "state_dir", "DIR" },
+    { "root", "agent", "root", "DIR" },
+    { 0 },
+};
+
+/* A wrong address should fail now, while a broker that goes away later is waited for. */
+static int connect_once(const struct iop_config *config, struct iop_error *err) {
+    struct iop_sender sender;
+    int rc = iop_sender_open(&sender, config, NULL, err);
+    if (rc == 0 && sender.topics.created[IOP_TOPIC_INPUT])
+        iop_log("there was no topic %s, so it was made", sender.kafka->topic[IOP_TOPIC_INPUT]);
+    iop_sender_close(&sender);
+    return rc;
+}
+
+static int run_from_kafka(const struct iop_invocation *call,
+                          const struct iop_processing_settings *settings,
+                          struct iop_sink_instances *sink_instances, struct iop_error *err) {
+    if (iop_kafka_check_config(call->config, err) != 0)
+        return IOP_EXIT_USAGE;
+    if (connect_once(call->config, err) != 0)
+        return -1;
+    /* A service goes on without a sink that fails, but someone who waits should hear at once. */
+    if (settings->until_end &&
+        iop_sink_instances_open(sink_instances, &(struct iop_sink_needs){ 0 }, err) != 0)
+        return -1;
+    iop_watchdog_start();
+    struct iop_sink_runner *sink_runner = iop_sink_runner_start(sink_instances, call->config);
+    struct iop_sink_monitor *watch =
+        settings->until_end
+            ? NULL
+            : iop_sink_monitor_start(sink_instances, call->config, settings->sink_check);
+    int rc = iop_consumer_group_run(call->program->plugins.processors, call->config, settings, err);
+    iop_sink_monitor_stop(watch);
+    return iop_sink_runner_stop(sink_runner,
+                                rc == 0 && settings->until_end && !iop_stop_requested(), err) |
+           rc;
+}
+
+static int run(const struct iop_invocation *call, struct iop_error *err) {
+    struct iop_processing_settings settings = { 0 };
+    struct iop_sink_instances sink_instances = { 0 };
+    bool from_kafka = iop_config_get(call->config, "kafka", "brokers") != NULL;
+    uint64_t types = 0;
+    iop_config_fill(call->config, "run", &settings);
+    if (settings.until_end && !from_kafka)
+        return iop_misuse(err, "--until-end needs --brokers; live sources have no end");
+    if (iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err) != IOP_EXIT_OK)
+        return IOP_EXIT_USAGE;
+    iop_add_configured_sink_instances(call, types, &sink_instances);
+    struct iop_sink_instance printer = iop_printing_sink_instance(call, types);
+    if (printer.sink &&
+        (sink_instances.count == 0 || iop_config_get(call->config, "general", "format")))
+        *IOP_PUSH(sink_instances) = printer;
+
+    iop_signals_watch(false);
+    int rc = from_kafka ? run_from_kafka(call, &settings, &sink_instances, err)
+                        : iop_run_standalone(call, &sink_instances, err);
+    iop_sink_instances_free(&sink_instances);
+    return rc;
+}
+
+const struct iop_command iop_command_run = {
+    .name = "run",
+    .arguments = "",
+    .summary = "Runs the processors and sinks: from Kafka, or without --brokers from this node's "
+               "own sources.",
+    .example = "iopulse run --brokers kafka1:9092 --db /var/lib/iopulse/io.db",
+    .flags = flags,
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,18 @@
+/* `top` on a terminal. A thread of its own answers keys while the data is being waited for. */
+#ifndef IOP_TOOLS_TOP_SCREEN_H
+#define IOP_TOOLS_TOP_SCREEN_H
+
+#include "tools/top/ranking.h"
+#include "tools/top/snapshot.h"
+
+struct iop_top_screen;
+
+/* The key for quitting calls iop_request_stop. */
+struct iop_top_screen *iop_top_screen_open(struct iop_top_choice choice);
+
+/* It keeps a copy. */
+void iop_top_screen_show(struct iop_top_screen *screen, const struct iop_top_board *board);
+
+void iop_top_screen_close(struct iop_top_screen *screen);
+
+#endif

@@ -1,0 +1,19 @@
+/* What the stored probes show. */
+#ifndef IOP_TOOLS_TRENDS_PAGE_H
+#define IOP_TOOLS_TRENDS_PAGE_H
+
+#include "tools/html/page.h"
+#include "tools/trends/results.h"
+
+/* The whole page, from iop_page_begin to iop_page_end. Of the query, it uses fs, since and until.
+ * If it is served, it has a form with these fields. */
+int iop_trends_page(struct iop_page *page, const struct iop_database *db,
+                    const struct iop_query *query, const struct iop_trend_settings *settings,
+                    struct iop_error *err);
+
+/* Adds the records of `iopulse trends --format json`, one to a line. */
+int iop_trends_json(struct iop_buffer *out, const struct iop_database *db,
+                    const struct iop_query *query, const struct iop_trend_settings *settings,
+                    struct iop_error *err);
+
+#endif

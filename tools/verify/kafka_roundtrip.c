@@ -1,0 +1,169 @@
+#include "tools/verify/kafka_roundtrip.h"
+
+#include "runtime/agent/state_folder.h"
+#include "runtime/base/calendar.h"
+#include "runtime/consume/result_topic.h"
+#include "runtime/consume/status.h"
+#include "runtime/kafka/clock_error.h"
+#include "runtime/kafka/topic_reader.h"
+#include "runtime/processing/partition.h"
+#include "runtime/publish/replay_publisher.h"
+#include "runtime/system/signals.h"
+#include "schemas/formats/result_message.h"
+
+struct iop_roundtrip {
+    const struct iop_invocation *call;
+    struct iop_observed_counts *observed_counts;
+    struct iop_agent_settings agent;
+    struct iop_hook_socket_address address;
+    struct iop_replay_publisher *publisher; /* NULL if the agent does that */
+    bool has_processors;
+    struct iop_topic_reader tail; /* of the results if it has, and else of the input */
+    struct iop_error failure;
+};
+
+static int open_tail(struct iop_roundtrip *roundtrip, struct iop_error *err) {
+    const struct iop_config *config = roundtrip->call->config;
+    int count = 0;
+    int rc = iop_topic_reader_open(&roundtrip->tail, config, IOP_TOPIC_RESULTS, IOP_FOREVER, err);
+    if (roundtrip->tail.is_refused)
+        return iop_fail(err, "this login may not read the results; use that of \"iopulse run\", or "
+                             "settings without brokers");
+    rc = rc ? rc : iop_count_processors(roundtrip->tail.kafka, &count, err);
+    roundtrip->has_processors = count > 0;
+    if (rc != 0 || roundtrip->has_processors)
+        return rc;
+    iop_log("no \"iopulse run\" is seen, so the job's input is read back and processed here");
+    iop_topic_reader_close(&roundtrip->tail);
+    return iop_topic_reader_open(&roundtrip->tail, config, IOP_TOPIC_INPUT, IOP_FOREVER, err);
+}
+
+struct iop_roundtrip *iop_roundtrip_open(const struct iop_invocation *call,
+                                         struct iop_observed_counts *observed_counts,
+                                         struct iop_error *err) {
+    struct iop_roundtrip *roundtrip = iop_alloc(sizeof *roundtrip);
+    struct iop_error absence;
+    roundtrip->call = call;
+    roundtrip->observed_counts = observed_counts;
+    int rc = iop_agent_settings_read(call->config, &roundtrip->agent, err);
+    if (rc == 0)
+        roundtrip->address = iop_agent_find(call->config, &roundtrip->agent, false);
+    if (rc == 0 && iop_hook_socket_ping(roundtrip->address, &absence) != 0) {
+        roundtrip->publisher = iop_replay_publisher_create(call->config, observed_counts->job,
+                                                           &roundtrip->failure, err);
+        rc = roundtrip->publisher ? 0 : -1;
+    }
+    if (rc != 0 || open_tail(roundtrip, err) != 0) {
+        iop_roundtrip_close(roundtrip);
+        return NULL;
+    }
+    if (roundtrip->publisher)
+        iop_log("%s; so the samples are published from here, as a replay", absence.text);
+    return roundtrip;
+}
+
+void iop_roundtrip_close(struct iop_roundtrip *roundtrip) {
+    if (!roundtrip)
+        return;
+    iop_replay_publisher_destroy(roundtrip->publisher);
+    iop_topic_reader_close(&roundtrip->tail);
+    free(roundtrip);
+}
+
+/* As the hooks do. */
+static void tell_agent(struct iop_roundtrip *roundtrip, struct iop_job job) {
+    job.start = job.start == IOP_NO_TIME ? IOP_NO_TIME : IOP_RIGHT_NOW;
+    job.end = job.end == IOP_NO_TIME ? IOP_NO_TIME : IOP_RIGHT_NOW;
+    job.nodes = (struct iop_list){ 0 };
+    iop_hook_socket_send(roundtrip->address, (struct iop_hook_event){ .job = &job },
+                         roundtrip->agent.deadline, &roundtrip->failure);
+}
+
+/* A job event is sent with the progress that follows it, and must come before its samples. */
+static void publish(struct iop_roundtrip *roundtrip, const struct iop_record *record) {
+    struct iop_output out = iop_replay_publisher_input(roundtrip->publisher);
+    if (record->type == IOP_PROGRESS && record->progress->fs)
+        iop_replay_publisher_expect(roundtrip->publisher, record->progress->fs->text);
+    out.take(out.context, record);
+    if (record->type == IOP_JOB)
+        iop_emit(&out, IOP_PROGRESS,
+                 &(struct iop_progress){ .time = IOP_MAX(record->job->start, record->job->end) });
+}
+
+void iop_roundtrip_take(struct iop_roundtrip *roundtrip, const struct iop_record *record) {
+    if (roundtrip->publisher)
+        publish(roundtrip, record);
+    else if (record->type == IOP_JOB)
+        tell_agent(roundtrip, *record->job);
+}
+
+/* Only that of the job's file system is followed. */
+struct partition {
+    int32_t number;
+    struct iop_reassembler reassembler;
+    msgpack_zone *zone;
+    struct iop_partition *processors;
+};
+
+static void take_message(struct iop_roundtrip *roundtrip, struct partition *partition,
+                         const rd_kafka_message_t *message) {
+    struct iop_record record;
+    const char *data = NULL;
+    size_t size = 0;
+    if (!roundtrip->has_processors)
+        iop_partition_take(partition->processors,
+                           &(struct iop_logged){ .data = message->payload,
+                                                 .size = message->len,
+                                                 .offset = message->offset,
+                                                 .arrival = iop_arrival_of(message),
+                                                 .clock_error = iop_clock_error_of(message) });
+    else if (iop_reassembler_take(&partition->reassembler, message, &data, &size) && data &&
+             !iop_result_decode(data, size, partition->zone, &record))
+        iop_observed_counts_take(roundtrip->observed_counts, &record);
+    msgpack_zone_clear(partition->zone);
+}
+
+static int follow(struct iop_roundtrip *roundtrip, struct partition *partition, const char *fs,
+                  iop_time timeout, struct iop_error *err) {
+    iop_time deadline = iop_steady_clock() + timeout;
+    for (const struct iop_observed *sight = NULL; !sight || !sight->is_final;
+         sight = iop_observed_of(roundtrip->observed_counts, fs)) {
+        if (iop_stop_requested())
+            return iop_fail(err, "interrupted");
+        if (iop_steady_clock() > deadline)
+            return iop_fail(err,
+                            "no final profile of %s on %s came through Kafka within %s; see "
+                            "\"iopulse doctor\"",
+                            roundtrip->observed_counts->job, fs,
+                            iop_duration_label(iop_seconds(timeout)).text);
+        if (iop_topic_reader_next(&roundtrip->tail, err) != 0)
+            return -1;
+        if (roundtrip->tail.message && roundtrip->tail.message->partition == partition->number)
+            take_message(roundtrip, partition, roundtrip->tail.message);
+    }
+    return 0;
+}
+
+int iop_roundtrip_await(struct iop_roundtrip *roundtrip, const char *fs, iop_time timeout,
+                        struct iop_error *err) {
+    struct iop_kafka *kafka = roundtrip->tail.kafka;
+    const struct iop_pipeline_plan plan = {
+        .processors = roundtrip->call->program->plugins.processors,
+        .config = roundtrip->call->config,
+        .needs.types = IOP_BIT(IOP_PROFILE),
+        .results = { iop_observed_counts_take, roundtrip->observed_counts }
+    };
+    int32_t count = 0;
+    if (*roundtrip->failure.text)
+        return iop_fail(err, "%s", roundtrip->failure.text);
+    if (iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, kafka->settings.timeout, &count, err) != 0)
+        return -1;
+    struct partition partition = { iop_partition_of(fs, IOP_MAX(count, 1)),
+                                   .zone = iop_zone_create() };
+    partition.processors = iop_partition_create(&plan, partition.number);
+    int rc = follow(roundtrip, &partition, fs, timeout, err);
+    iop_partition_destroy(partition.processors);
+    iop_reassembler_free(&partition.reassembler);
+    msgpack_zone_free(partition.zone);
+    return rc;
+}

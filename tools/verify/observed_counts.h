@@ -1,0 +1,29 @@
+/* What the profiles of one attribution say that a job did. */
+#ifndef IOP_TOOLS_VERIFY_OBSERVED_COUNTS_H
+#define IOP_TOOLS_VERIFY_OBSERVED_COUNTS_H
+
+#include "runtime/base/memory.h"
+#include "schemas/records/record.h"
+
+struct iop_observed {
+    char *fs;
+    struct iop_counters counters;
+    bool is_final;
+};
+
+/* Set the first two, and leave the rest zero. */
+struct iop_observed_counts {
+    const char *attribution, *job;
+    IOP_VECTOR(struct iop_observed) sights;
+};
+
+/* An output's function, which passes over all but the job's profiles on the client side. */
+void iop_observed_counts_take(void *context, const struct iop_record *record);
+
+/* NULL if the job has no profile there. */
+const struct iop_observed *iop_observed_of(const struct iop_observed_counts *observed_counts,
+                                           const char *fs);
+
+void iop_observed_counts_free(struct iop_observed_counts *observed_counts);
+
+#endif
