@@ -2,12 +2,108 @@
  * complete. A sample waits here until the job feeds have told all jobs up to its end. While a feed
  * is away or behind, the sample also goes out at once as a provisional attribution, so that alerts
  * and windows go on, and is repeated when its jobs are known. */
-#include "processors/attribute/held_samples.h"
 #include "processors/attribute/job_feeds.h"
 #include "processors/attribute/shares.h"
 #include "processors/attribute/split.h"
+#include "runtime/base/heap.h"
 #include "runtime/hpc/job_id_templates.h"
+#include "runtime/plugin/fs_side.h"
 #include "runtime/plugin/node_clocks.h"
+
+/* Samples that wait until the job feed has told of all jobs up to their end. */
+
+struct held_sample {
+    const struct iop_name *node;
+    const char *job;
+    iop_time t0, t1, interval;
+    bool reset, metadata_target, lower_bound;
+    uint64_t present, sizes;
+    uint64_t value[]; /* one for each bit of `present`, and of `sizes` */
+};
+
+static struct held_sample *allocate(uint64_t present, uint64_t sizes) {
+    size_t values = iop_bit_count(present) + iop_bit_count(sizes);
+    struct held_sample *held = iop_alloc(sizeof *held + values * sizeof *held->value);
+    held->present = present;
+    held->sizes = sizes;
+    return held;
+}
+
+/* The queue is ordered by `from`, so its least key is how far the watermark may go. */
+static void held_add(struct iop_heap *held, const struct iop_sample *sample, iop_time from) {
+    struct held_sample *copy = allocate(sample->counters.present, sample->sizes.present);
+    copy->node = sample->node;
+    copy->job = iop_strdup(sample->job);
+    copy->t0 = sample->t0;
+    copy->t1 = sample->t1;
+    copy->lower_bound = sample->lower_bound;
+    copy->interval = sample->interval;
+    copy->reset = sample->reset;
+    copy->metadata_target = sample->metadata_target;
+    iop_counters_store(&sample->sizes, iop_counters_store(&sample->counters, copy->value));
+    iop_heap_push(held, (struct iop_heap_entry){ from, .pointer = copy });
+}
+
+/* Takes the first sample out if it ends by `until`. The caller frees its `job`. */
+static bool held_take(struct iop_heap *held, const struct iop_fs_side *fs_side, iop_time until,
+                      struct iop_sample *sample) {
+    struct held_sample *copy = held->count ? held->item[0].pointer : NULL;
+    if (!copy || copy->t1 > until)
+        return false;
+    sample->fs = fs_side->fs;
+    sample->side = fs_side->side;
+    sample->node = copy->node;
+    sample->job = copy->job;
+    iop_heap_pop(held);
+    sample->t0 = copy->t0;
+    sample->booted = 0;
+    sample->lower_bound = copy->lower_bound;
+    sample->t1 = copy->t1;
+    sample->interval = copy->interval;
+    sample->reset = copy->reset;
+    sample->metadata_target = copy->metadata_target;
+    iop_counters_load(&sample->sizes, copy->sizes,
+                      iop_counters_load(&sample->counters, copy->present, copy->value));
+    free(copy);
+    return true;
+}
+
+static void held_persist(struct iop_heap *held, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, *held);
+    IOP_EACH (entry, *held) {
+        struct held_sample *copy = entry->pointer;
+        uint64_t present = copy ? copy->present : 0, sizes = copy ? copy->sizes : 0;
+        iop_state_i64(state, &entry->key);
+        iop_state_u64(state, &present);
+        iop_state_u64(state, &sizes);
+        if (!copy)
+            entry->pointer = copy = allocate(present, sizes);
+        iop_state_name(state, &copy->node);
+        iop_state_text(state, &copy->job);
+        iop_state_i64(state, &copy->t1);
+        iop_state_i64(state, &copy->interval);
+        iop_state_bool(state, &copy->reset);
+        iop_state_bool(state, &copy->metadata_target);
+        if (state->version >= 2) {
+            iop_state_i64(state, &copy->t0);
+            iop_state_bool(state, &copy->lower_bound);
+        } else {
+            copy->t0 = entry->key;
+        }
+        for (size_t i = 0; i < iop_bit_count(present) + iop_bit_count(sizes); i++)
+            iop_state_u64(state, &copy->value[i]);
+        iop_state_require(state, copy->node != NULL);
+    }
+}
+
+static void held_free(struct iop_heap *held) {
+    IOP_EACH (entry, *held) {
+        struct held_sample *copy = entry->pointer;
+        free((char *)copy->job);
+        free(copy);
+    }
+    free(held->item);
+}
 
 /* So many samples of a file system are kept for a job feed even when they are older than max_lag.
  */
@@ -126,7 +222,7 @@ static struct fs_side *hear_fs_side(struct attribute *self, const struct iop_nam
 /* One that gives no rate need not hold the windows back. */
 static void hold(const struct attribute *self, struct iop_heap *held,
                  const struct iop_sample *sample) {
-    iop_held_add(held, sample, is_overlong(self, sample) ? sample->t1 : sample->t0);
+    held_add(held, sample, is_overlong(self, sample) ? sample->t1 : sample->t0);
 }
 
 static void take_sample(struct attribute *self, const struct iop_processor_host *host,
@@ -157,12 +253,12 @@ static void take_job(struct attribute *self, const struct iop_processor_host *ho
 static void release_held(struct attribute *self, const struct iop_processor_host *host,
                          struct fs_side *fs_side, iop_time until) {
     struct iop_sample sample;
-    while (iop_held_take(&fs_side->guessed, &fs_side->clocks.key, until, &sample)) {
+    while (held_take(&fs_side->guessed, &fs_side->clocks.key, until, &sample)) {
         attribute_sample(self, host, fs_side,
                          (struct iop_attribution){ &sample, .repeated = true });
         free((char *)sample.job);
     }
-    while (iop_held_take(&fs_side->held, &fs_side->clocks.key, until, &sample)) {
+    while (held_take(&fs_side->held, &fs_side->clocks.key, until, &sample)) {
         attribute_sample(self, host, fs_side, (struct iop_attribution){ .sample = &sample });
         free((char *)sample.job);
     }
@@ -171,7 +267,7 @@ static void release_held(struct attribute *self, const struct iop_processor_host
 static void guess_held(struct attribute *self, const struct iop_processor_host *host,
                        struct fs_side *fs_side) {
     struct iop_sample sample;
-    while (iop_held_take(&fs_side->held, &fs_side->clocks.key, jobs_awaited_until(self), &sample)) {
+    while (held_take(&fs_side->held, &fs_side->clocks.key, jobs_awaited_until(self), &sample)) {
         attribute_sample(self, host, fs_side,
                          (struct iop_attribution){ &sample, .provisional = true });
         hold(self, &fs_side->guessed, &sample);
@@ -261,8 +357,8 @@ static void release_fs_side(void *item) {
     struct fs_side *fs_side = item;
     iop_reporters_free(&fs_side->reporters);
     iop_clocks_release(&fs_side->clocks);
-    iop_held_free(&fs_side->held);
-    iop_held_free(&fs_side->guessed);
+    held_free(&fs_side->held);
+    held_free(&fs_side->guessed);
 }
 
 static void forget_gone_fs_sides(struct attribute *self, const struct iop_processor_host *host) {
@@ -351,14 +447,14 @@ static void persist_fs_side(void *item, struct iop_state *state) {
     struct fs_side *fs_side = item;
     iop_reporters_persist(&fs_side->reporters, state);
     iop_clocks_persist(&fs_side->clocks, state);
-    iop_held_persist(&fs_side->held, state);
+    held_persist(&fs_side->held, state);
     iop_state_i64(state, &fs_side->watermark);
     iop_state_bool(state, &fs_side->paced);
     if (state->version < 2) {
         fs_side->settled = fs_side->watermark;
         return;
     }
-    iop_held_persist(&fs_side->guessed, state);
+    held_persist(&fs_side->guessed, state);
     iop_state_i64(state, &fs_side->settled);
     iop_state_i64(state, &fs_side->heard);
     iop_state_bool(state, &fs_side->deserted);

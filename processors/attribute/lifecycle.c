@@ -1,10 +1,100 @@
 #include "processors/attribute/lifecycle.h"
 
-#include "processors/attribute/run_end.h"
 #include "processors/attribute/run_matching.h"
+#include "processors/attribute/runs.h"
 #include "processors/attribute/split.h"
+#include "runtime/base/calendar.h"
 #include "runtime/base/scan.h"
-#include "runtime/plugin/run_facts.h"
+#include "runtime/plugin/run_table.h"
+
+/* When a run ends, by what its scheduler and its nodes' hooks have said so far. */
+
+/* The scheduler has ended it, but on some nodes it may still be writing. */
+static inline bool iop_end_awaits_epilogs(const struct iop_run *run) {
+    return run->told_end != IOP_NO_TIME && run->open_holds > 0;
+}
+
+/* How long a node's epilog is waited for after the scheduler's end. Without a scheduler, one to two
+ * of these, once half of the run's nodes have had theirs. */
+#define EPILOG_GRACE (5 * IOP_MINUTE)
+
+static bool is_unknown(const char *state) {
+    return iop_compare_text(state, IOP_END_UNKNOWN) == 0;
+}
+
+static void end_set(struct iop_runs *runs, struct iop_run *run, iop_time end, bool presumed) {
+    if (!presumed && is_unknown(run->facts.state))
+        iop_update_text(&run->facts.state, end == IOP_NO_TIME ? "RUNNING" : "ENDED");
+    run->presumed = presumed;
+    iop_runs_set_end(runs, run, end);
+}
+
+/* Whether the event only guesses at an end that is known. */
+static bool end_is_better_known(const struct iop_run *run, const struct iop_job *job) {
+    return is_unknown(job->state) && run->told_end != IOP_NO_TIME && !run->presumed;
+}
+
+/* Takes the times of an event that speaks for the whole run. Nothing before `front` can change. */
+static void end_hear_scheduler(struct iop_runs *runs, struct iop_run *run,
+                               const struct iop_job *job, iop_time front) {
+    if (!run->scheduled) { /* it knows better than hooks and samples */
+        end_set(runs, run, IOP_NO_TIME, false);
+        run->scheduled = true;
+        run->clock_error = job->clock_error;
+        run->told_start = job->start == IOP_NO_TIME ? run->facts.start : job->start;
+    }
+    if (job->start != IOP_NO_TIME)
+        run->told_start = IOP_MIN(run->told_start, job->start);
+    bool may_move =
+        run->told_end == IOP_NO_TIME || run->presumed || IOP_MIN(run->told_end, job->end) > front;
+    if (job->end == IOP_NO_TIME && run->presumed && run->told_end != IOP_NO_TIME) { /* it is back */
+        iop_runs_set_told_end(runs, run, IOP_NO_TIME);
+        end_set(runs, run, IOP_NO_TIME, false);
+    } else if (job->end != IOP_NO_TIME && may_move) {
+        run->presumed = is_unknown(job->state);
+        iop_runs_set_told_end(runs, run, IOP_MAX(job->end, run->told_start));
+    }
+}
+
+/* A node that crashed has no epilog. The guess is rounded, so that it seldom moves. */
+static void end_by_epilogs(struct iop_runs *runs, struct iop_run *run) {
+    if (run->open_holds == 0)
+        end_set(runs, run, run->last, run->crashed);
+    else if (run->closed_holds >= run->open_holds)
+        end_set(runs, run, iop_round_down(run->last, EPILOG_GRACE) + 2 * EPILOG_GRACE, true);
+    else
+        end_set(runs, run, IOP_NO_TIME, false);
+}
+
+/* The scheduler's end is rounded down, and a job that is being killed outlives it. */
+static iop_time end_after_told(const struct iop_run *run) {
+    iop_time latest = run->told_end + EPILOG_GRACE;
+    if (run->open_holds > 0)
+        return latest;
+    bool counts_epilogs = run->closed_holds > 0 && run->last <= latest;
+    return IOP_MAX(run->told_end, counts_epilogs ? run->last : run->facts.start);
+}
+
+/* Call after that, and after a hold was opened or closed. */
+static void end_review(struct iop_runs *runs, struct iop_run *run) {
+    bool all_have_left = run->closed_holds > 0 && run->closed_holds == run->nodes.count;
+    bool lacks_true_end = run->told_end == IOP_NO_TIME || run->presumed;
+    if (!run->scheduled)
+        end_by_epilogs(runs, run);
+    else if (all_have_left && lacks_true_end)
+        end_set(runs, run, run->last, true);
+    else if (run->told_end != IOP_NO_TIME)
+        end_set(runs, run, end_after_told(run), run->presumed);
+}
+
+static void end_without_epilogs(struct iop_runs *runs, struct iop_run *run) {
+    IOP_EACH (node, run->nodes) {
+        struct iop_hold *hold = iop_runs_find_hold(runs, run, *node);
+        if (iop_hold_is_open(hold))
+            iop_runs_close_hold(runs, hold, IOP_MAX(run->told_end, hold->from));
+    }
+    end_review(runs, run);
+}
 
 static void send_change(const struct iop_lifecycle *life, const struct iop_processor_host *host,
                         const struct iop_run *run, bool forgotten) {
@@ -143,7 +233,7 @@ static void hand_over(struct iop_lifecycle *life, const struct iop_processor_hos
     if (lost) {
         struct iop_run *ended = lost->run;
         iop_runs_close_hold(&life->runs, lost, next_prolog);
-        iop_end_review(&life->runs, ended);
+        end_review(&life->runs, ended);
         note_change(life, host, ended);
     }
 }
@@ -170,7 +260,7 @@ static struct iop_run *find_or_start(struct iop_lifecycle *life,
         if (iop_same_cluster(run, job) && !has_true_end(run) && run->facts.start < job->start &&
             job->start < iop_run_end(run)) { /* requeued, and that run's end was never told */
             iop_time epilog = run->closed_holds > 0 ? run->last : 0;
-            iop_end_set(&life->runs, run, IOP_MAX(job->start, epilog), true);
+            end_set(&life->runs, run, IOP_MAX(job->start, epilog), true);
             note_change(life, host, run);
         }
     }
@@ -223,7 +313,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     const struct iop_job dated = with_first_start(&life->runs, *told), *job = &dated;
     struct iop_run *run = find_or_start(life, host, job);
     /* Without a run, it is the end of one that began before anyone was watching. */
-    if (!run || iop_end_is_better_known(run, job))
+    if (!run || end_is_better_known(run, job))
         return;
     bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
     struct iop_run_facts before = run->facts;
@@ -237,10 +327,10 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     run->inferred = false;
     move_start(life, run, job->start);
     if (!job->partial)
-        iop_end_hear_scheduler(&life->runs, run, job, life->front);
+        end_hear_scheduler(&life->runs, run, job, life->front);
     iop_run_note_state(run, job);
     apply_to_nodes(&life->runs, run, job);
-    iop_end_review(&life->runs, run);
+    end_review(&life->runs, run);
     if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
         note_change(life, host, run);
 
@@ -266,7 +356,7 @@ void iop_lifecycle_reboot(struct iop_lifecycle *life, const struct iop_processor
         run->crashed = true;
         iop_runs_close_hold(&life->runs, hold,
                             IOP_MAX(hold->from, IOP_MIN(sample->t0, sample->booted)));
-        iop_end_review(&life->runs, run);
+        end_review(&life->runs, run);
         note_change(life, host, run);
         i = 0; /* the holds are in a new order */
     }
@@ -359,12 +449,12 @@ static bool take_step(struct iop_lifecycle *life, const struct iop_processor_hos
         return false;
     }
     if (iop_end_awaits_epilogs(run)) {
-        iop_end_without_epilogs(&life->runs, run);
+        end_without_epilogs(&life->runs, run);
         send_change(life, host, run, false);
     } else if (!ended && run->announced && run->inferred) {
         end_inferred(life, host, run);
     } else if (!ended && run->announced) {
-        iop_end_set(&life->runs, run, run->facts.start + life->max_runtime, true);
+        end_set(&life->runs, run, run->facts.start + life->max_runtime, true);
         send_change(life, host, run, false);
     } else {
         if (run->presumed && ended && iop_update_text(&run->facts.state, IOP_END_UNKNOWN))

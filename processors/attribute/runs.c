@@ -1,6 +1,6 @@
 #include "processors/attribute/runs.h"
 
-#include "runtime/plugin/run_facts.h"
+#include "runtime/plugin/run_table.h"
 
 const struct iop_pause *iop_run_pause_after(const struct iop_run *run, iop_time time) {
     size_t low = 0, high = run->pauses.count;

@@ -3,8 +3,18 @@
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 #define IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 
-#include "processors/attribute/ambiguous_ids.h"
 #include "processors/attribute/lifecycle.h"
+#include "processors/attribute/runs.h"
+
+/* The id in a server's counters is what a client's process had in its environment, which does not
+ * always name one run. The components of a heterogeneous job all have the first one's id, a
+ * requeued job keeps its id, and Lustre charges mapped I/O to whoever last used the file. This
+ * finds the other runs that a sample may be of. */
+
+struct iop_candidates {
+    struct iop_run **item;
+    size_t count, capacity;
+};
 
 /* Room for the parts of one sample. Starts out zeroed. */
 struct iop_shares {

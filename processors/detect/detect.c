@@ -1,5 +1,7 @@
-/* Judges each file system step by step as the watermark passes, and flags the profiles. */
-#include "processors/detect/rules.h"
+/* Raises the alerts about jobs and file systems. Samples wait until the watermark has passed a step
+ * of ten seconds. The step's rates are then added up by who caused them (step.c), and each rule in
+ * rules/ gives its verdict. Profiles pass through here too, to be judged and to get their flags. */
+#include "processors/detect/overload.h"
 #include "runtime/base/calendar.h"
 
 #include <math.h>
@@ -10,10 +12,11 @@ struct detect {
     iop_time step, warmup;
     uint64_t small;     /* 0 until it is first needed */
     iop_time feed_time; /* 0 if there is no job feed */
-    struct iop_known_runs runs;
+    struct iop_run_table runs;
+    struct iop_run_flags flags;
     struct iop_fs_sides fs_states;
-    struct iop_history history;
-    struct iop_step_sums step_sums;
+    void *rule_state[IOP_RULES];
+    struct iop_detect_step current;
 };
 
 static const struct iop_option options[] = {
@@ -24,15 +27,25 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
+#define EACH_RULE_WITH(callback, i)        \
+    for (size_t i = 0; i < IOP_RULES; i++) \
+        if (iop_detect_rules[i]->callback)
+
+static void *state_of(struct detect *self, size_t rule) {
+    if (!self->rule_state[rule])
+        self->rule_state[rule] = iop_alloc(iop_detect_rules[rule]->state_size);
+    return self->rule_state[rule];
+}
+
 /* Turns the step to a file system. */
 static struct iop_fs_state *turn_to(struct detect *self, const struct iop_processor_host *host,
                                     struct iop_fs_state *fs_state) {
-    self->step_sums.host = host;
-    self->step_sums.runs = &self->runs;
-    self->step_sums.fs_state = fs_state;
-    self->step_sums.warm_after =
-        (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
-    self->step_sums.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
+    self->current.host = host;
+    self->current.runs = &self->runs;
+    self->current.flags = &self->flags;
+    self->current.fs_state = fs_state;
+    self->current.warm_after = (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
+    self->current.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
     if (!fs_state->has_rules)
         iop_fs_state_prepare(fs_state, host);
     return fs_state;
@@ -77,27 +90,26 @@ static const char *list_candidates(struct detect *self, struct iop_side_state *s
 /* However the sample was divided, it is held against a job only if nobody else can have done it. */
 static void find_load_source(struct detect *self, struct iop_side_state *side_state,
                              const struct iop_attribution *attribution,
-                             struct iop_sample_rates *sample_rates) {
+                             struct iop_rated_sample *rated) {
     const struct iop_share *share = attribution->shares;
-    sample_rates->host = iop_strdup(attribution->origin.host);
+    rated->host = iop_strdup(attribution->origin.host);
     for (size_t i = 0; i < attribution->share_count; i++)
-        sample_rates->is_start_up |=
-            sample_rates->begin - IOP_AT(self->runs, share[i].slot).facts.start <
-            sample_rates->end - sample_rates->begin;
+        rated->is_start_up |= rated->begin - IOP_AT(self->runs, share[i].slot).facts.start <
+                              rated->end - rated->begin;
     if (attribution->share_count == 1) {
-        sample_rates->kind = IOP_LOAD_SOURCE_RUN;
-        sample_rates->slot = share->slot;
-        sample_rates->node = share->node;
-        sample_rates->own_begin = share->begin;
-        sample_rates->own_end = share->end;
+        rated->kind = IOP_LOAD_SOURCE_RUN;
+        rated->slot = share->slot;
+        rated->node = share->node;
+        rated->own_begin = share->begin;
+        rated->own_end = share->end;
     } else if (attribution->sample->job) {
-        sample_rates->kind = IOP_LOAD_SOURCE_ID;
-        sample_rates->label = iop_strdup(attribution->sample->job);
-        sample_rates->user = iop_strdup(attribution->origin.user);
-        sample_rates->program = iop_strdup(attribution->origin.program);
+        rated->kind = IOP_LOAD_SOURCE_ID;
+        rated->label = iop_strdup(attribution->sample->job);
+        rated->user = iop_strdup(attribution->origin.user);
+        rated->program = iop_strdup(attribution->origin.program);
     } else if (attribution->share_count == 0 || are_at_once(attribution)) {
-        sample_rates->kind = IOP_LOAD_SOURCE_PLACE;
-        sample_rates->label =
+        rated->kind = IOP_LOAD_SOURCE_PLACE;
+        rated->label =
             attribution->share_count ? list_candidates(self, side_state, attribution) : NULL;
     }
 }
@@ -113,11 +125,11 @@ static void add_sample(struct detect *self, const struct iop_processor_host *hos
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
-    struct iop_sample_rates *sample_rates =
-        iop_sample_rates_create(sample, self->small, &side_state->spare);
-    sample_rates->place = place;
-    find_load_source(self, side_state, attribution, sample_rates);
-    iop_queue_add(&side_state->waiting, 0, &sample_rates->link, sample_rates->begin);
+    struct iop_rated_sample *rated =
+        iop_rated_sample_create(sample, self->small, &side_state->spare);
+    rated->place = place;
+    find_load_source(self, side_state, attribution, rated);
+    iop_queue_add(&side_state->waiting, 0, &rated->link, rated->begin);
 }
 
 /* A step cannot be judged again, so a node that is always late is judged one sample behind. */
@@ -162,8 +174,40 @@ static iop_time skip_void(const struct iop_side_state *side_state, iop_time unti
     return IOP_MAX(side_state->clock, IOP_MIN(next, until));
 }
 
+static void follow_rhythm(const struct iop_detect_step *step, struct iop_job_activity *activity) {
+    iop_rhythm_step(&activity->rhythm, step->from, step->to, activity->written,
+                    step->fs_state->rule[IOP_STALLED].floor);
+}
+
+static void judge_job(struct iop_detect_step *step, struct iop_job_activity *activity) {
+    struct iop_run_row *run = &IOP_AT(*step->runs, activity->slot);
+    if (iop_run_has_ended(run, step->to)) {
+        iop_fs_state_end_run(step->fs_state, step->host, step->side_state->side, activity->slot,
+                             run->facts.end);
+        return;
+    }
+    const struct iop_load_source *source = iop_step_run(step, activity->slot);
+    activity->written = source ? source->rate[IOP_MEASURE_WRITTEN] : 0;
+    follow_rhythm(step, activity);
+    activity->steady_until = run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
+    EACH_RULE_WITH (judge_job, i) {
+        iop_time until = iop_detect_rules[i]->judge_job(step, activity, run);
+        activity->steady_until = IOP_MIN(activity->steady_until, until);
+    }
+}
+
+static void judge_jobs(struct iop_detect_step *step) {
+    for (size_t i = step->side_state->activities.count; i-- > 0;) {
+        struct iop_job_activity *activity = step->side_state->activities.item[i];
+        if (step->to > activity->steady_until)
+            judge_job(step, activity);
+        else if (activity->written > 0)
+            follow_rhythm(step, activity);
+    }
+}
+
 static void advance(struct detect *self, struct iop_side_state *side_state, iop_time until) {
-    struct iop_step_sums *step_sums = &self->step_sums;
+    struct iop_detect_step *step = &self->current;
     for (;;) {
         if (side_state->clock % IOP_DAY < self->step)
             side_state->clock = IOP_MAX(side_state->clock,
@@ -171,11 +215,12 @@ static void advance(struct detect *self, struct iop_side_state *side_state, iop_
         iop_time to = iop_round_down(side_state->clock, self->step) + self->step;
         if (to > until)
             return;
-        iop_step_sums_set(step_sums, side_state, side_state->clock, to);
-        iop_judge_offenders(step_sums);
-        iop_judge_strain(step_sums, to / self->step % STEPS_PER_VALUE == 0);
-        iop_judge_job_activities(step_sums);
-        iop_close_step(step_sums);
+        iop_step_set(step, side_state, side_state->clock, to);
+        EACH_RULE_WITH (judge_step, i)
+            iop_detect_rules[i]->judge_step(step);
+        iop_learn_baselines(step, to / self->step % STEPS_PER_VALUE == 0);
+        judge_jobs(step);
+        iop_close_step(step);
         side_state->clock = to;
     }
 }
@@ -186,19 +231,20 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
     /* An alert cannot be taken back, so nothing is judged that the watermark has not passed. */
     struct iop_fs_state *fs_state =
         host->is_cut_off ? NULL : fs_state_named(self, host, profile.fs);
-    struct iop_known_run *run = &IOP_AT(self->runs, profile.slot);
-    enum iop_side side = iop_side_named(profile.side);
+    struct iop_run_row *run = &IOP_AT(self->runs, profile.slot);
+    enum iop_side side = iop_side_of(profile.side);
     if (fs_state && run->facts.job && profile.interim)
-        iop_judge_own(&self->step_sums, record);
+        iop_judge_site_rules(&self->current, record);
     enum iop_turn turn = fs_state && run->facts.job && profile.final
-                             ? iop_run_take_turn(run, &profile)
+                             ? iop_run_flags_take_turn(&self->flags, &profile)
                              : IOP_NO_TURN;
     if (turn != IOP_NO_TURN) {
         advance(self, &fs_state->side_state[side], profile.run.end);
-        iop_judge_outcome(&self->step_sums, turn == IOP_FIRST_TURN ? &self->history : NULL,
-                          &profile);
+        EACH_RULE_WITH (judge_profile, i)
+            iop_detect_rules[i]->judge_profile(&self->current, &profile, turn == IOP_FIRST_TURN,
+                                               state_of(self, i));
         if (turn == IOP_FIRST_TURN)
-            iop_judge_own(&self->step_sums, record);
+            iop_judge_site_rules(&self->current, record);
         iop_fs_state_end_run(fs_state, host, side, profile.slot, profile.run.end);
     }
     if (profile.interim)
@@ -206,7 +252,7 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
     if (fs_state && !profile.final) /* it tells of no time that the watermark has not passed */
         advance(self, &fs_state->side_state[side],
                 profile.run.start + llround(profile.seconds * 1e6));
-    profile.flags = iop_run_flags(&self->runs.item[profile.slot], profile.fs);
+    profile.flags = iop_run_flags_of(&self->flags, &profile);
     iop_emit(&host->out, IOP_PROFILE, &profile);
     free((void *)profile.flags.items);
 }
@@ -221,16 +267,43 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
                 iop_fs_state_end_run(fs_state, host, side, change->slot, change->facts.end);
         }
     }
-    iop_known_runs_change(&self->runs, change);
+    iop_run_table_apply(&self->runs, change);
+    if (change->forgotten)
+        iop_run_flags_forget(&self->flags, change->slot);
+}
+
+/* The gauges of one time are judged together, when something later comes. */
+static void judge_gauges(const struct iop_detect_step *step, iop_time now) {
+    struct iop_space *space = &step->fs_state->space;
+    if (space->due == 0 || now <= space->due)
+        return;
+    EACH_RULE_WITH (judge_gauges, i)
+        iop_detect_rules[i]->judge_gauges(step);
+    space->due = 0;
+}
+
+static void take_gauge(const struct iop_detect_step *step, const struct iop_gauge *gauge) {
+    struct iop_space *space = &step->fs_state->space;
+    iop_time time = iop_time_of_gauge(step->host, gauge);
+    judge_gauges(step, time);
+    uint32_t number = iop_name_index_number(&space->name_index, gauge->node);
+    struct iop_target_space *target = &IOP_AT(space->targets, number);
+    if (time < target->time)
+        return;
+    IOP_EACH_BIT (i, gauge->levels.present & IOP_FULLNESS_LEVELS)
+        iop_counters_set(&target->levels, i, gauge->levels.value[i]);
+    target->is_metadata_target = gauge->metadata_target;
+    target->time = time;
+    space->due = IOP_MAX(space->due, time);
 }
 
 static void judge_all_space(struct detect *self, const struct iop_processor_host *host,
                             iop_time now) {
     IOP_EACH (fs_state, self->fs_states) {
-        if (((struct iop_fs_state *)*fs_state)->space.target_spaces.count == 0)
+        if (((struct iop_fs_state *)*fs_state)->space.targets.count == 0)
             continue;
         turn_to(self, host, *fs_state);
-        iop_judge_space(&self->step_sums, now);
+        judge_gauges(&self->current, now);
     }
 }
 
@@ -238,8 +311,8 @@ static void judge_all_space(struct detect *self, const struct iop_processor_host
 static bool is_gone(const struct iop_fs_state *fs_state, iop_time time) {
     iop_time latest =
         IOP_MAX(fs_state->side_state[IOP_CLIENT].latest, fs_state->side_state[IOP_SERVER].latest);
-    IOP_EACH (target_space, fs_state->space.target_spaces)
-        latest = IOP_MAX(latest, target_space->time);
+    IOP_EACH (target, fs_state->space.targets)
+        latest = IOP_MAX(latest, target->time);
     return latest < time - IOP_DAY / 2;
 }
 
@@ -290,13 +363,13 @@ static void process(void *instance, const struct iop_processor_host *host,
     case IOP_LOAD:
         if (!host->is_cut_off && !record->load->is_revised &&
             fs_state_named(self, host, record->load->fs))
-            iop_judge_own(&self->step_sums, record);
+            iop_judge_site_rules(&self->current, record);
         break;
     case IOP_GAUGE:
         if (!(record->gauge->levels.present & IOP_FULLNESS_LEVELS))
             break;
         fs_state_of(self, host, record->gauge->fs);
-        iop_take_gauge(&self->step_sums, record->gauge);
+        take_gauge(&self->current, record->gauge);
         break;
     default:
         finish(self, host);
@@ -314,18 +387,23 @@ static uint64_t follows(const struct iop_config *config) {
 static void persist(void *instance, struct iop_state *state) {
     struct detect *self = instance;
     iop_state_i64(state, &self->feed_time);
-    iop_known_runs_persist(&self->runs, state);
+    iop_run_flags_persist(&self->flags, &self->runs, state);
     iop_fs_sides_persist(&self->fs_states, state, sizeof(struct iop_fs_state),
                          iop_fs_state_persist);
-    iop_history_persist(&self->history, state);
+    EACH_RULE_WITH (persist, i)
+        iop_detect_rules[i]->persist(state_of(self, i), state);
 }
 
 static void release(void *instance) {
     struct detect *self = instance;
-    iop_known_runs_free(&self->runs);
+    iop_run_table_free(&self->runs);
+    iop_run_flags_free(&self->flags);
     iop_fs_sides_free(&self->fs_states, iop_fs_state_free);
-    iop_history_free(&self->history);
-    iop_step_sums_free(&self->step_sums);
+    EACH_RULE_WITH (release, i)
+        iop_detect_rules[i]->release(state_of(self, i));
+    for (size_t i = 0; i < IOP_RULES; i++)
+        free(self->rule_state[i]);
+    iop_step_free(&self->current);
 }
 
 const struct iop_processor iop_processor_detect = {
@@ -341,7 +419,8 @@ const struct iop_processor iop_processor_detect = {
     .process = process,
     .persist = persist,
     .state_version = 4,
+    .oldest_state = 3,
     .amends = IOP_BIT(IOP_PROFILE),
     .follows = follows,
-    .rules = iop_detect_rules,
+    .rules = iop_detect_rule_kinds,
 };

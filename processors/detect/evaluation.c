@@ -10,11 +10,11 @@ enum { HEAD_START_STEPS = 18 };
 
 /* Valid until the next call. Without printf, because some are looked up in every step. */
 static const char *key_of(const struct iop_evaluation *it) {
-    const struct iop_known_run *run = it->subject.run;
-    const char *lines[] = { it->rule->name, it->step_sums->fs_state->key.fs->text,
+    const struct iop_run_row *run = it->subject.run;
+    const char *lines[] = { it->rule->name, it->step->fs_state->key.fs->text,
                             run ? "job" : it->subject.kind,
                             run ? run->facts.job : it->subject.name };
-    struct iop_buffer *key = &it->step_sums->fs_state->incident_key;
+    struct iop_buffer *key = &it->step->fs_state->incident_key;
     key->size = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(lines); i++) {
         iop_buffer_puts(key, lines[i]);
@@ -29,7 +29,7 @@ static const char *key_of(const struct iop_evaluation *it) {
 
 static void begin_alert(struct iop_evaluation *it, double value) {
     it->alert = iop_alert_of(it->rule, it->seen.to);
-    it->alert.fs = it->step_sums->fs_state->key.fs->text;
+    it->alert.fs = it->step->fs_state->key.fs->text;
     it->alert.side = iop_side_name(it->seen.side);
     it->alert.value = value;
     if (it->subject.run) {
@@ -42,7 +42,7 @@ static void begin_alert(struct iop_evaluation *it, double value) {
 }
 
 bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value) {
-    struct iop_incidents *incidents = &it->step_sums->fs_state->incidents;
+    struct iop_incidents *incidents = &it->step->fs_state->incidents;
     bool is_trouble = it->seen.verdict == IOP_TROUBLE;
     it->incident = NULL;
     if (!it->rule->enabled || (!is_trouble && incidents->all.count == 0))
@@ -52,8 +52,8 @@ bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number
         return false;
     it->incident->mark = number;
     it->incident->owner =
-        it->subject.run ? (uint32_t)(it->subject.run - it->step_sums->runs->item) + 1 : 0;
-    bool is_due = iop_incident_observe(it->incident, it->step_sums->host, it->rule, it->seen);
+        it->subject.run ? (uint32_t)(it->subject.run - it->step->runs->item) + 1 : 0;
+    bool is_due = iop_incident_observe(it->incident, it->step->host, it->rule, it->seen);
     if (it->seen.verdict != IOP_UNSEEN)
         it->incident->side[it->seen.side].value = value;
     if (is_due)
@@ -63,11 +63,30 @@ bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number
 
 bool iop_evaluation_judge_step(struct iop_evaluation *it, enum iop_rule_number number,
                                enum iop_verdict verdict, double value) {
-    const struct iop_step_sums *step_sums = it->step_sums;
-    it->rule = it->rule ? it->rule : &step_sums->fs_state->rule[number];
-    it->seen = (struct iop_observation){ step_sums->side_state->side, step_sums->from,
-                                         step_sums->to, verdict };
+    const struct iop_detect_step *step = it->step;
+    it->rule = it->rule ? it->rule : &step->fs_state->rule[number];
+    it->seen = (struct iop_observation){ step->side_state->side, step->from, step->to, verdict };
     return iop_evaluation_judge(it, number, value);
+}
+
+bool iop_evaluation_judge_run(struct iop_evaluation *it, enum iop_rule_number number,
+                              const struct iop_profile *profile, double value, double threshold,
+                              const char *unit) {
+    struct iop_fs_state *fs_state = it->step->fs_state;
+    struct iop_rule at_once = fs_state->rule[number];
+    at_once.duration = 0;
+    it->rule = &at_once;
+    it->subject.run = &it->step->runs->item[profile->slot];
+    it->seen = (struct iop_observation){ iop_side_of(profile->side), profile->run.start,
+                                         profile->run.end, IOP_TROUBLE };
+    bool is_due =
+        !iop_run_flags_have(it->step->flags, profile->slot, fs_state->key.fs, at_once.name) &&
+        iop_evaluation_judge(it, number, value);
+    it->rule = &fs_state->rule[number];
+    it->alert.threshold = threshold;
+    it->alert.unit = unit;
+    it->alert.share = profile->coverage.bytes;
+    return is_due;
 }
 
 /* A server names a target, so it cannot tell by the alert whether a job's nodes are exempt. */
@@ -77,7 +96,7 @@ static bool runs_on_exempt_nodes(const struct iop_evaluation *it) {
         return false;
     IOP_EACH (node, it->subject.run->nodes) {
         alert.node = (*node)->text;
-        if (!iop_incidents_exempt(&it->step_sums->fs_state->incidents, it->step_sums->host, &alert))
+        if (!iop_incidents_exempt(&it->step->fs_state->incidents, it->step->host, &alert))
             return false;
     }
     return it->subject.run->nodes.count > 0;
@@ -91,19 +110,20 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
         iop_out_of_memory();
     va_end(arguments);
     if (it->subject.run && it->seen.side == IOP_CLIENT &&
-        iop_run_may_be_over(it->step_sums, it->subject.run)) {
+        iop_run_may_be_over(it->step, it->subject.run)) {
         char *sure = summary;
         summary = iop_format("%s The job feed is behind, so another job may have its nodes by now.",
                              sure);
         free(sure);
     }
-    struct iop_fs_state *fs_state = it->step_sums->fs_state;
+    struct iop_fs_state *fs_state = it->step->fs_state;
     it->alert.summary = summary;
     it->alert.advice = it->alert.advice ? it->alert.advice : advice;
     if (!runs_on_exempt_nodes(it) &&
-        iop_incident_fire(&fs_state->incidents, it->incident, it->step_sums->host, &it->alert) &&
+        iop_incident_fire(&fs_state->incidents, it->incident, it->step->host, &it->alert) &&
         it->subject.run)
-        iop_run_raise_flag(it->subject.run, fs_state->key.fs, it->rule->name);
+        iop_run_flags_raise(it->step->flags, it->incident->owner - 1, fs_state->key.fs,
+                            it->rule->name);
     free(summary);
 }
 
@@ -112,9 +132,11 @@ enum iop_verdict iop_verdict_on(double value, double limit) {
     return value > limit ? IOP_TROUBLE : value > limit / 2 ? IOP_LINGERING : IOP_CALM;
 }
 
-char *iop_run_title(const struct iop_run_facts *run) {
-    return run->user ? iop_format("Job %s (%s)", run->job, run->user)
-                     : iop_format("Job %s", run->job);
+struct iop_title iop_run_title(const struct iop_run_facts *run) {
+    struct iop_title title;
+    snprintf(title.text, sizeof title.text, run->user ? "Job %s (%s)" : "Job %s", run->job,
+             run->user);
+    return title;
 }
 
 bool iop_is_about_place(const struct iop_incident *incident) {
@@ -129,28 +151,26 @@ static bool has_a_name(const struct iop_incident *incident, const struct iop_rul
 }
 
 static iop_time patience_of(const struct iop_evaluation *it, iop_time grain) {
-    return it->rule->duration + HEAD_START_STEPS * (it->step_sums->to - it->step_sums->from) +
-           2 * grain;
+    return it->rule->duration + HEAD_START_STEPS * (it->step->to - it->step->from) + 2 * grain;
 }
 
 static bool has_other_side(const struct iop_evaluation *it) {
-    return it->step_sums->fs_state->side_state[!it->seen.side].latest >=
-           it->step_sums->from - IOP_HOUR;
+    return it->step->fs_state->side_state[!it->seen.side].latest >= it->step->from - IOP_HOUR;
 }
 
 bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, iop_time grain) {
-    const struct iop_step_sums *step_sums = it->step_sums;
+    const struct iop_detect_step *step = it->step;
     enum iop_side other = it->seen.side == IOP_CLIENT ? IOP_SERVER : IOP_CLIENT;
     if (!has_other_side(it))
         return false;
     const struct iop_evidence *own = &it->incident->side[it->seen.side];
     iop_time wait = patience_of(it, grain);
     /* One missed reading holds up a whole side, which must still have its turn. */
-    bool is_behind = step_sums->fs_state->side_state[other].clock < own->since + wait;
+    bool is_behind = step->fs_state->side_state[other].clock < own->since + wait;
     if (own->lasted < (is_behind ? 2 * wait : wait))
         return true;
     double explained = 0;
-    IOP_EACH (item, step_sums->fs_state->incidents.all) {
+    IOP_EACH (item, step->fs_state->incidents.all) {
         const struct iop_incident *incident = *item;
         if (incident->mark == it->incident->mark && incident->side[other].since &&
             (incident->is_firing || has_a_name(incident, it->rule, other)))
@@ -160,7 +180,7 @@ bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, io
 }
 
 bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain) {
-    const struct iop_fs_state *fs_state = it->step_sums->fs_state;
+    const struct iop_fs_state *fs_state = it->step->fs_state;
     const struct iop_evidence *own = &it->incident->side[IOP_SERVER];
     double named = 0, unnamed = 0;
     if (it->seen.side != IOP_SERVER || !has_other_side(it))
@@ -175,4 +195,44 @@ bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_tim
         unnamed += side[IOP_SERVER].since && !side[IOP_CLIENT].since ? side[IOP_SERVER].value : 0;
     }
     return named > 0 && named >= 0.75 * unnamed;
+}
+
+static const double enough_nodes = 0.8;
+
+/* Nodes that have never reported may not have the file system at all. */
+static bool hears_most_of(const struct iop_detect_step *step, const struct iop_run_row *run) {
+    double known = 0, heard = 0;
+    IOP_EACH (node, run->nodes) {
+        known += iop_presence_find(&step->side_state->presence, *node) != NULL;
+        heard += iop_step_hears(step, *node);
+    }
+    return heard >= enough_nodes * known;
+}
+
+static bool is_seen(struct iop_detect_step *step, const struct iop_incident *incident) {
+    const struct iop_name *required_node = incident->side[step->side_state->side].required_node;
+    if (required_node && !iop_step_hears(step, required_node))
+        return false;
+    if (incident->owner && step->side_state->side == IOP_CLIENT)
+        return hears_most_of(step, &IOP_AT(*step->runs, incident->owner - 1));
+    return (required_node && !iop_detect_rules[incident->mark]->needs_all_nodes) ||
+           iop_step_is_seen(step);
+}
+
+void iop_close_step(struct iop_detect_step *step) {
+    enum iop_side side = step->side_state->side;
+    IOP_EACH (item, step->fs_state->incidents.all) {
+        struct iop_incident *incident = *item;
+        const struct iop_evidence *evidence = &incident->side[side];
+        if (incident->mark == IOP_OWN_RULE || !iop_detect_rules[incident->mark]->judge_step ||
+            !evidence->since || evidence->until >= step->to)
+            continue;
+        bool may_pulse = !incident->is_firing && iop_detect_rules[incident->mark]->may_pulse;
+        enum iop_verdict verdict = !is_seen(step, incident) ? IOP_UNSEEN
+                                   : may_pulse              ? IOP_LINGERING
+                                                            : IOP_CALM;
+        iop_incident_observe(incident, step->host, &step->fs_state->rule[incident->mark],
+                             (struct iop_observation){ side, step->from, step->to, verdict });
+    }
+    iop_incidents_sweep(&step->fs_state->incidents, step->to);
 }

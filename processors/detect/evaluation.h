@@ -2,17 +2,18 @@
 #ifndef IOP_PROCESSORS_DETECT_EVALUATION_H
 #define IOP_PROCESSORS_DETECT_EVALUATION_H
 
-#include "processors/detect/step_sums.h"
+#include "processors/detect/step.h"
+#include "schemas/records/metadata.h"
 
 /* Whom an incident is about: a run if that is set, and else a kind such as "node" and a name. */
 struct iop_subject {
-    struct iop_known_run *run;
+    struct iop_run_row *run;
     const char *kind, *name;
 };
 
 /* One rule's look at one subject. */
 struct iop_evaluation {
-    const struct iop_step_sums *step_sums;
+    const struct iop_detect_step *step;
     const struct iop_rule *rule;
     struct iop_subject subject;
     struct iop_observation seen;
@@ -28,6 +29,12 @@ bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number
 bool iop_evaluation_judge_step(struct iop_evaluation *it, enum iop_rule_number number,
                                enum iop_verdict verdict, double value);
 
+/* The same for a finished run that is in trouble. Its alert resolves at once, with the run's end.
+ */
+bool iop_evaluation_judge_run(struct iop_evaluation *it, enum iop_rule_number number,
+                              const struct iop_profile *profile, double value, double threshold,
+                              const char *unit);
+
 /* Fires the alert with this summary, and the advice unless the site has its own. */
 void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -35,8 +42,12 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
 /* Trouble above the limit, and lingering above half of it. A sum's rounding does not decide. */
 enum iop_verdict iop_verdict_on(double value, double limit);
 
-/* "Job 101 (alice)". The caller frees it. */
-char *iop_run_title(const struct iop_run_facts *run);
+struct iop_title {
+    char text[2 * IOP_NAME_LIMIT + 10];
+};
+
+/* "Job 101 (alice)" */
+struct iop_title iop_run_title(const struct iop_run_facts *run);
 
 /* Whether the other side may be seeing the same as a vague subject, and can name who it is.
  * `grain` is the length of the samples. */
@@ -47,5 +58,21 @@ bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, io
 bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain);
 
 bool iop_is_about_place(const struct iop_incident *incident);
+
+/* After all rules have judged the step: the incidents of which none has spoken are calm. */
+void iop_close_step(struct iop_detect_step *step);
+
+/* What a job did on a shared node without job ids is an estimate, by which nobody is judged. */
+static inline bool iop_profile_is_sure(const struct iop_profile *profile) {
+    const struct iop_transfer *read = &profile->transfer[IOP_READ],
+                              *write = &profile->transfer[IOP_WRITE];
+    return !profile->shared_nodes ||
+           ((double)read->bytes_low >= 0.9 * (double)read->bytes &&
+            (double)write->bytes_low >= 0.9 * (double)write->bytes && (read->bytes | write->bytes));
+}
+
+static inline double iop_count_or_zero(uint64_t count) {
+    return count == IOP_NO_COUNT ? 0 : (double)count;
+}
 
 #endif

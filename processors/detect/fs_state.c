@@ -1,41 +1,69 @@
 #include "processors/detect/fs_state.h"
 
-const struct iop_rule_kind iop_detect_rules[] = {
-    { "metadata_storm", "threshold=2000/s duration=1m calm=5m",
-      "A job, user, unknown id or node keeps up more metadata operations than the threshold." },
-    { "small_io", "threshold=2000/s duration=3m calm=5m", "The same for small requests." },
-    { "heavy_io", "threshold=4 share=50% floor=200MiB/s duration=5m calm=5m",
-      "One job has the share of the traffic, which is above the floor and so many times its "
-      "norm." },
-    { "load_spike", "threshold=4 floor=200MiB/s ops_floor=5000/s duration=5m calm=5m",
-      "A file system's bytes, requests or metadata operations are so many times their norm." },
-    { "slow_server", "threshold=3 floor=2ms ops_floor=2/s duration=3m calm=10m",
-      "The latency of a target or a file system is so many times its norm." },
-    { "hot_target", "threshold=4 floor=100MiB/s ops_floor=2000/s duration=5m calm=5m",
-      "A target's load is so many times both its norm and that of the others." },
-    { "serial_io", "count=4 share=90% floor=10GiB duration=5m calm=5m",
-      "A job of so many nodes has read or written the floor, and the share of it through one." },
-    { "stalled", "count=4 threshold=3 floor=1MiB/s duration=10m",
-      "A job wrote so many regular bursts, and has missed the threshold's number of them." },
-    { "io_bound", "severity=info threshold=0.5 floor=1GiB duration=10m",
-      "A finished job of the duration and the floor's volume has an intensity above the "
-      "threshold." },
-    { "bursty", "severity=info threshold=5GiB count=3 share=20% floor=100MiB/s",
-      "A finished job had so many bursts of the threshold's volume, in at most the share of its "
-      "time." },
-    { "unusual_run", "severity=info threshold=10 count=3 floor=1GiB ops_floor=100k",
-      "A finished run differs by the threshold's factor from so many earlier ones of its user and "
-      "name." },
-    { "nearly_full", "threshold=90%", "A file system or a target is fuller than the threshold." },
-    { 0 },
-};
+uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution,
+                           iop_time clock) {
+    const struct iop_sample *sample = attribution->sample;
+    uint32_t number = iop_name_index_number(&presence->name_index, sample->node);
+    iop_time from = attribution->overlong ? sample->t1 : sample->t0;
+    if (number == presence->places.count)
+        *IOP_PUSH(presence->places) = (struct iop_heard_span){ .first = from, .until = from };
+    struct iop_heard_span *place = &presence->places.item[number];
+    if (from > place->until) {
+        place->gap_from = place->gap_to > clock ? place->gap_from : place->until;
+        place->gap_to = from;
+    }
+    place->first = IOP_MIN(place->first, from);
+    place->until = IOP_MAX(place->until, sample->t1);
+    place->is_metadata_target = sample->metadata_target;
+    return number;
+}
 
-_Static_assert(IOP_COUNT_OF(iop_detect_rules) == IOP_RULES + 1, "each rule has a number");
+const struct iop_heard_span *iop_presence_find(const struct iop_presence *presence,
+                                               const struct iop_name *name) {
+    const struct iop_name_index *name_index = &presence->name_index;
+    return iop_name_index_has(name_index, name)
+               ? &presence->places.item[iop_name_index_find(name_index, name)]
+               : NULL;
+}
 
-/* Nobody competes for a node's own disks. */
-static const uint64_t for_local_disks = IOP_BIT(IOP_SMALL_IO) | IOP_BIT(IOP_STALLED) |
-                                        IOP_BIT(IOP_IO_BOUND) | IOP_BIT(IOP_UNUSUAL_RUN) |
-                                        IOP_BIT(IOP_NEARLY_FULL);
+double iop_presence_share(const struct iop_presence *presence, iop_time time) {
+    size_t expected = 0, heard = 0;
+    IOP_EACH (place, presence->places) {
+        expected += place->first <= time && time < place->until + IOP_DAY;
+        heard += iop_heard_span_covers(place, time);
+    }
+    return (double)heard / (double)IOP_MAX(expected, 1);
+}
+
+static void presence_persist(struct iop_presence *presence, struct iop_state *state) {
+    IOP_STATE_NAME_INDEX(state, presence->name_index, presence->places);
+    IOP_EACH (place, presence->places) {
+        iop_state_i64(state, &place->first);
+        iop_state_i64(state, &place->until);
+        iop_state_i64(state, &place->gap_from);
+        iop_state_i64(state, &place->gap_to);
+        iop_state_bool(state, &place->is_metadata_target);
+    }
+}
+
+static void presence_free(struct iop_presence *presence) {
+    free(presence->places.item);
+    iop_name_index_free(&presence->name_index);
+}
+
+#define LIST_RULE(number, name) &iop_rule_##name,
+#define LIST_KIND(number, name) &iop_rule_##name.kind,
+
+const struct iop_detect_rule *const iop_detect_rules[] = { IOP_RULE_LIST(LIST_RULE) };
+const struct iop_rule_kind *const iop_detect_rule_kinds[] = { IOP_RULE_LIST(LIST_KIND) NULL };
+
+/* A saved incident is known by its rule's name, so that rules may be added anywhere in the list. */
+static enum iop_rule_number number_of(const char *name) {
+    enum iop_rule_number number = 0;
+    while (number < IOP_RULES && strcmp(iop_detect_rules[number]->kind.name, name) != 0)
+        number++;
+    return number;
+}
 
 static bool is_in_force(const struct iop_fs_state *fs_state, const struct iop_incident *incident) {
     if (incident->mark < IOP_RULES)
@@ -52,8 +80,8 @@ void iop_fs_state_prepare(struct iop_fs_state *fs_state, const struct iop_proces
     fs_state->has_rules = true;
     fs_state->side_state[IOP_SERVER].side = IOP_SERVER;
     for (size_t i = 0; i < IOP_RULES; i++) {
-        fs_state->rule[i] = iop_rule_read(host->config, &iop_detect_rules[i], fs);
-        fs_state->rule[i].enabled &= !iop_is_local_fs(fs) || for_local_disks & IOP_BIT(i);
+        fs_state->rule[i] = iop_rule_read(host->config, &iop_detect_rules[i]->kind, fs);
+        fs_state->rule[i].enabled &= !iop_is_local_fs(fs) || iop_detect_rules[i]->for_local_disks;
     }
     for (size_t at = 0; iop_rule_next_own(host->config, fs, &at, &own);)
         if (own.enabled)
@@ -66,22 +94,22 @@ void iop_fs_state_prepare(struct iop_fs_state *fs_state, const struct iop_proces
 }
 
 struct iop_job_activity *iop_job_activity_of(struct iop_side_state *side_state, uint32_t slot) {
-    struct iop_job_activity *job_activity = iop_job_activity_at(side_state, slot);
-    if (!job_activity) {
-        job_activity = *IOP_PUSH(side_state->job_activities) = iop_alloc(sizeof *job_activity);
-        job_activity->slot = slot;
-        iop_sparse_add(&side_state->job_activity_by_slot, slot, job_activity);
+    struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
+    if (!activity) {
+        activity = *IOP_PUSH(side_state->activities) = iop_alloc(sizeof *activity);
+        activity->slot = slot;
+        iop_sparse_add(&side_state->activity_by_slot, slot, activity);
     }
-    return job_activity;
+    return activity;
 }
 
 void iop_side_state_review(struct iop_side_state *side_state, uint32_t slot) {
-    struct iop_load_source *load_source = iop_load_sources_run(&side_state->load_sources, slot);
-    struct iop_job_activity *job_activity = iop_job_activity_at(side_state, slot);
-    if (load_source)
-        load_source->steady_until = 0;
-    if (job_activity)
-        job_activity->steady_until = 0;
+    struct iop_load_source *source = iop_load_sources_run(&side_state->sources, slot);
+    struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
+    if (source)
+        source->steady_until = 0;
+    if (activity)
+        activity->steady_until = 0;
 }
 
 void iop_fs_state_end_run(struct iop_fs_state *fs_state, const struct iop_processor_host *host,
@@ -94,22 +122,22 @@ void iop_fs_state_end_run(struct iop_fs_state *fs_state, const struct iop_proces
         else if (incident->owner == slot + 1) /* the other side may not have come this far */
             incident->side[side] = (struct iop_evidence){ 0 };
     }
-    struct iop_job_activity *job_activity = iop_job_activity_at(side_state, slot);
-    if (!job_activity)
+    struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
+    if (!activity)
         return;
-    IOP_EACH (other, side_state->job_activities)
-        if (*other == job_activity)
-            *other = side_state->job_activities.item[--side_state->job_activities.count];
-    iop_sparse_remove(&side_state->job_activity_by_slot, slot);
-    iop_job_activity_destroy(job_activity);
+    IOP_EACH (other, side_state->activities)
+        if (*other == activity)
+            *other = side_state->activities.item[--side_state->activities.count];
+    iop_sparse_remove(&side_state->activity_by_slot, slot);
+    iop_job_activity_destroy(activity);
 }
 
 void iop_fs_state_end_archive(struct iop_fs_state *fs_state,
                               const struct iop_processor_host *host) {
     iop_time end =
         IOP_MAX(fs_state->side_state[IOP_CLIENT].latest, fs_state->side_state[IOP_SERVER].latest);
-    IOP_EACH (target_space, fs_state->space.target_spaces)
-        end = IOP_MAX(end, target_space->time);
+    IOP_EACH (target, fs_state->space.targets)
+        end = IOP_MAX(end, target->time);
     IOP_EACH (incident, fs_state->incidents.all)
         iop_incident_end(*incident, host, end, "The archive ends");
 }
@@ -121,45 +149,44 @@ static void persist_baselines(struct iop_baselines *baselines, struct iop_state 
         iop_baseline_persist(&baselines->latency[i], state);
 }
 
-static void *persist_sample_rates(void *context, void *item, struct iop_state *state) {
+static void *persist_rated_sample(void *context, void *item, struct iop_state *state) {
     const struct iop_side_state *side_state = context;
-    struct iop_sample_rates *sample_rates = item ? item : iop_alloc(sizeof *sample_rates);
-    iop_sample_rates_persist(sample_rates, state);
-    iop_state_require(state, sample_rates->place < side_state->presence.places.count);
-    return sample_rates;
+    struct iop_rated_sample *rated = item ? item : iop_alloc(sizeof *rated);
+    iop_rated_sample_persist(rated, state);
+    iop_state_require(state, rated->place < side_state->presence.places.count);
+    return rated;
 }
 
 static void persist_load_sources(struct iop_side_state *side_state, struct iop_state *state) {
     size_t count = 0;
-    IOP_EACH (load_source, side_state->load_sources.all)
-        count += (*load_source)->rate_list.count;
+    IOP_EACH (source, side_state->sources.all)
+        count += (*source)->samples.count;
     count = iop_state_count(state, count);
-    IOP_EACH_SAMPLE_RATES(sample_rates, side_state->load_sources)
-    persist_sample_rates(side_state, *sample_rates, state);
+    IOP_EACH_RATED_SAMPLE (rated, side_state->sources)
+        persist_rated_sample(side_state, *rated, state);
     for (size_t i = 0; state->loading && i < count; i++) {
-        struct iop_sample_rates *sample_rates = persist_sample_rates(side_state, NULL, state);
+        struct iop_rated_sample *rated = persist_rated_sample(side_state, NULL, state);
         if (state->failed)
-            iop_sample_rates_destroy(sample_rates);
+            iop_rated_sample_destroy(rated);
         else
-            iop_load_sources_add(&side_state->load_sources, sample_rates);
+            iop_load_sources_add(&side_state->sources, rated);
     }
 }
 
 static void persist_side_state(struct iop_side_state *side_state, struct iop_state *state) {
     iop_state_i64(state, &side_state->clock);
     iop_state_i64(state, &side_state->latest);
-    iop_presence_persist(&side_state->presence, state);
-    iop_state_queue(state, &side_state->waiting, persist_sample_rates, side_state);
+    presence_persist(&side_state->presence, state);
+    iop_state_queue(state, &side_state->waiting, persist_rated_sample, side_state);
     persist_load_sources(side_state, state);
-    IOP_STATE_LENGTH(state, side_state->job_activities);
-    IOP_EACH (item, side_state->job_activities) {
-        struct iop_job_activity *job_activity = *item =
-            *item ? *item : iop_alloc(sizeof *job_activity);
-        iop_job_activity_persist(job_activity, state);
+    IOP_STATE_LENGTH(state, side_state->activities);
+    IOP_EACH (item, side_state->activities) {
+        struct iop_job_activity *activity = *item = *item ? *item : iop_alloc(sizeof *activity);
+        iop_job_activity_persist(activity, state);
         if (state->loading &&
-            iop_state_require(state, job_activity->slot < 1U << 24 &&
-                                         !iop_job_activity_at(side_state, job_activity->slot)))
-            iop_sparse_add(&side_state->job_activity_by_slot, job_activity->slot, job_activity);
+            iop_state_require(state, activity->slot < 1U << 24 &&
+                                         !iop_job_activity_at(side_state, activity->slot)))
+            iop_sparse_add(&side_state->activity_by_slot, activity->slot, activity);
     }
     persist_baselines(&side_state->baselines, state);
     IOP_STATE_LENGTH(state, side_state->target_baselines);
@@ -172,13 +199,15 @@ void iop_fs_state_persist(void *item, struct iop_state *state) {
     for (size_t i = 0; i < IOP_COUNT_OF(fs_state->side_state); i++)
         persist_side_state(&fs_state->side_state[i], state);
     iop_state_i64(state, &fs_state->space.due);
-    IOP_STATE_NAME_INDEX(state, fs_state->space.name_index, fs_state->space.target_spaces);
-    IOP_EACH (target_space, fs_state->space.target_spaces) {
-        iop_state_i64(state, &target_space->time);
-        iop_state_bool(state, &target_space->is_metadata_target);
-        iop_state_counters(state, &target_space->levels);
+    IOP_STATE_NAME_INDEX(state, fs_state->space.name_index, fs_state->space.targets);
+    IOP_EACH (target, fs_state->space.targets) {
+        iop_state_i64(state, &target->time);
+        iop_state_bool(state, &target->is_metadata_target);
+        iop_state_counters(state, &target->levels);
     }
     iop_incidents_persist(&fs_state->incidents, state);
+    IOP_EACH (incident, fs_state->incidents.all)
+        (*incident)->mark = state->failed ? IOP_OWN_RULE : number_of((*incident)->rule);
 }
 
 static void free_baselines(struct iop_baselines *baselines) {
@@ -189,20 +218,20 @@ static void free_baselines(struct iop_baselines *baselines) {
 }
 
 static void free_side_state(struct iop_side_state *side_state) {
-    IOP_EACH_QUEUED (sample_rates, side_state->waiting)
-        iop_sample_rates_destroy((struct iop_sample_rates *)sample_rates);
-    iop_load_sources_free(&side_state->load_sources);
-    IOP_EACH (sample_rates, side_state->spare)
-        free(*sample_rates);
-    IOP_EACH (job_activity, side_state->job_activities)
-        iop_job_activity_destroy(*job_activity);
+    IOP_EACH_QUEUED (rated, side_state->waiting)
+        iop_rated_sample_destroy((struct iop_rated_sample *)rated);
+    iop_load_sources_free(&side_state->sources);
+    IOP_EACH (rated, side_state->spare)
+        free(*rated);
+    IOP_EACH (activity, side_state->activities)
+        iop_job_activity_destroy(*activity);
     IOP_EACH (baselines, side_state->target_baselines)
         free_baselines(baselines);
     free_baselines(&side_state->baselines);
-    iop_presence_free(&side_state->presence);
-    iop_sparse_free(&side_state->job_activity_by_slot);
+    presence_free(&side_state->presence);
+    iop_sparse_free(&side_state->activity_by_slot);
     void *owned[] = { side_state->waiting.runs.item, side_state->spare.item,
-                      side_state->job_activities.item, side_state->target_baselines.item };
+                      side_state->activities.item, side_state->target_baselines.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);
 }
@@ -211,7 +240,7 @@ void iop_fs_state_free(void *item) {
     struct iop_fs_state *fs_state = item;
     for (size_t i = 0; i < IOP_COUNT_OF(fs_state->side_state); i++)
         free_side_state(&fs_state->side_state[i]);
-    free(fs_state->space.target_spaces.item);
+    free(fs_state->space.targets.item);
     iop_name_index_free(&fs_state->space.name_index);
     iop_incidents_free(&fs_state->incidents);
     iop_buffer_free(&fs_state->incident_key);

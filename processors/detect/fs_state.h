@@ -4,32 +4,43 @@
 
 #include "processors/detect/baseline.h"
 #include "processors/detect/job_activity.h"
-#include "processors/detect/last_heard.h"
 #include "processors/detect/load_sources.h"
-#include "processors/detect/runs.h"
+#include "processors/detect/rules.h"
+#include "processors/detect/run_flags.h"
 #include "runtime/alerts/incidents.h"
+#include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"
 
-/* In the order of iop_detect_rules. */
-enum iop_rule_number {
-    IOP_METADATA_STORM,
-    IOP_SMALL_IO,
-    IOP_HEAVY_IO,
-    IOP_LOAD_SPIKE,
-    IOP_SLOW_SERVER,
-    IOP_HOT_TARGET,
-    IOP_RATE_RULES, /* those above are calm in every step in which they are not told otherwise */
-    IOP_SERIAL_IO = IOP_RATE_RULES,
-    IOP_STALLED,
-    IOP_IO_BOUND,
-    IOP_BURSTY,
-    IOP_UNUSUAL_RUN,
-    IOP_NEARLY_FULL,
-    IOP_RULES,
-    IOP_OWN_RULE = IOP_RULES, /* any of the site's */
+/* When each node or target of a file system side was heard, so that silence is not taken for
+ * calm. */
+
+struct iop_heard_span {
+    iop_time first, until;
+    iop_time gap_from, gap_to; /* the last span between those without a rate */
+    bool is_metadata_target;
 };
 
-extern const struct iop_rule_kind iop_detect_rules[];
+/* Starts out zeroed. */
+struct iop_presence {
+    IOP_VECTOR(struct iop_heard_span) places;
+    struct iop_name_index name_index;
+};
+
+/* Returns the number of the sample's place. Nobody will ask about a time before `clock`. */
+uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attribution *attribution,
+                           iop_time clock);
+
+static inline bool iop_heard_span_covers(const struct iop_heard_span *place, iop_time time) {
+    return place->first <= time && time < place->until &&
+           (time < place->gap_from || time >= place->gap_to);
+}
+
+/* NULL if it has never been heard. */
+const struct iop_heard_span *iop_presence_find(const struct iop_presence *presence,
+                                               const struct iop_name *name);
+
+/* Of the places that were heard in the day before; 0 if there are none. */
+double iop_presence_share(const struct iop_presence *presence, iop_time time);
 
 /* Of the whole file system side, or of one target. */
 struct iop_baselines {
@@ -41,12 +52,12 @@ struct iop_side_state {
     enum iop_side side;
     iop_time clock;           /* all steps before it have been judged; 0 before the first */
     iop_time latest;          /* the end of the latest sample */
-    struct iop_queue waiting; /* sample rates, by their beginnings */
-    struct iop_load_sources load_sources;
-    struct iop_spare_rate_list spare;
+    struct iop_queue waiting; /* rated samples, by their beginnings */
+    struct iop_load_sources sources;
+    struct iop_spare_samples spare;
     struct iop_presence presence;
-    IOP_VECTOR(struct iop_job_activity *) job_activities;
-    struct iop_sparse job_activity_by_slot;
+    IOP_VECTOR(struct iop_job_activity *) activities;
+    struct iop_sparse activity_by_slot;
     struct iop_baselines baselines;
     IOP_VECTOR(struct iop_baselines) target_baselines;
 };
@@ -59,7 +70,7 @@ struct iop_target_space {
 
 /* The latest gauge of each target. */
 struct iop_space {
-    IOP_VECTOR(struct iop_target_space) target_spaces;
+    IOP_VECTOR(struct iop_target_space) targets;
     struct iop_name_index name_index;
     iop_time due; /* the time of gauges that have not been judged, or 0 */
 };
@@ -85,7 +96,7 @@ struct iop_job_activity *iop_job_activity_of(struct iop_side_state *side_state, 
 /* NULL if there is none. */
 static inline struct iop_job_activity *iop_job_activity_at(const struct iop_side_state *side_state,
                                                            uint32_t slot) {
-    return iop_sparse_get(&side_state->job_activity_by_slot, slot);
+    return iop_sparse_get(&side_state->activity_by_slot, slot);
 }
 
 /* The run has changed, so the next step must look at it anew. */

@@ -7,38 +7,36 @@ enum { LEAST_PAUSE = 3 };
 
 static const double busy_share = 0.1, jitter = 0.15, size_factor = 1.5;
 
-static void index_host(struct iop_job_activity *job_activity, size_t index) {
-    const char *host = job_activity->workers.item[index].host;
-    iop_map_put(&job_activity->by_host, host, strlen(host),
+static void index_host(struct iop_job_activity *activity, size_t index) {
+    const char *host = activity->workers.item[index].host;
+    iop_map_put(&activity->by_host, host, strlen(host),
                 (void *)(uintptr_t)(index + 1)); // NOLINT(performance-no-int-to-ptr)
 }
 
-static size_t number_of_host(struct iop_job_activity *job_activity, const char *host) {
-    size_t known = (uintptr_t)iop_map_get(&job_activity->by_host, host, strlen(host));
+static size_t number_of_host(struct iop_job_activity *activity, const char *host) {
+    size_t known = (uintptr_t)iop_map_get(&activity->by_host, host, strlen(host));
     if (known)
         return known - 1;
-    IOP_PUSH(job_activity->workers)->host = iop_strdup(host);
-    index_host(job_activity, job_activity->workers.count - 1);
-    return job_activity->workers.count - 1;
+    IOP_PUSH(activity->workers)->host = iop_strdup(host);
+    index_host(activity, activity->workers.count - 1);
+    return activity->workers.count - 1;
 }
 
-void iop_job_activity_add(struct iop_job_activity *job_activity,
-                          struct iop_sample_rates *sample_rates, enum iop_side side,
-                          iop_time until) {
+void iop_job_activity_add(struct iop_job_activity *activity, struct iop_rated_sample *rated,
+                          enum iop_side side, iop_time until) {
     double bytes[IOP_DIRECTIONS] = { 0, 0 };
-    iop_add_uncounted(bytes, sample_rates, until);
-    sample_rates->own_begin = IOP_MIN(until, sample_rates->own_end);
-    job_activity->bytes[IOP_READ] += bytes[IOP_READ];
-    job_activity->bytes[IOP_WRITE] += bytes[IOP_WRITE];
-    if (side == IOP_SERVER && !sample_rates->host)
+    iop_add_uncounted(bytes, rated, until);
+    rated->own_begin = IOP_MIN(until, rated->own_end);
+    activity->bytes[IOP_READ] += bytes[IOP_READ];
+    activity->bytes[IOP_WRITE] += bytes[IOP_WRITE];
+    if (side == IOP_SERVER && !rated->host)
         return;
-    size_t number =
-        side == IOP_SERVER ? number_of_host(job_activity, sample_rates->host) : sample_rates->node;
-    struct iop_worker *worker = &IOP_AT(job_activity->workers, number);
+    size_t number = side == IOP_SERVER ? number_of_host(activity, rated->host) : rated->node;
+    struct iop_worker *worker = &IOP_AT(activity->workers, number);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         worker->bytes[d] += bytes[d];
-        if (worker->bytes[d] > job_activity->workers.item[job_activity->leader[d]].bytes[d])
-            job_activity->leader[d] = (uint32_t)number;
+        if (worker->bytes[d] > activity->workers.item[activity->leader[d]].bytes[d])
+            activity->leader[d] = (uint32_t)number;
     }
 }
 
@@ -62,7 +60,7 @@ static bool are_alike(const struct iop_rhythm *rhythm) {
 /* The median span between bursts, if nearly all are close to it and none is far longer. */
 static iop_time period_of(const struct iop_rhythm *rhythm) {
     iop_time span[IOP_BURSTS_KEPT];
-    size_t count = IOP_MIN(rhythm->bursts, IOP_BURSTS_KEPT) - 1, unmatched_ids = 0;
+    size_t count = IOP_MIN(rhythm->bursts, IOP_BURSTS_KEPT) - 1, irregular = 0;
     for (uint64_t i = 0, n = rhythm->bursts - 1; i < count; i++, n--)
         span[i] = rhythm->start[n % IOP_BURSTS_KEPT] - rhythm->start[(n - 1) % IOP_BURSTS_KEPT];
     if (count == 0 || !are_alike(rhythm))
@@ -72,12 +70,14 @@ static iop_time period_of(const struct iop_rhythm *rhythm) {
     /* A burst is seen up to one sample early. */
     double tolerance = jitter * (double)median + (double)IOP_MIN(rhythm->grain, median / 4);
     for (size_t i = 0; i < count; i++)
-        unmatched_ids += (double)llabs(span[i] - median) > tolerance;
-    return unmatched_ids <= count / 4 && span[count - 1] <= 2 * median + rhythm->grain ? median : 0;
+        irregular += (double)llabs(span[i] - median) > tolerance;
+    return irregular <= count / 4 && span[count - 1] <= 2 * median + rhythm->grain ? median : 0;
 }
 
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
                      double floor) {
+    rhythm->last_period = rhythm->period;
+    rhythm->was_busy = rhythm->last_busy;
     if (rhythm->period == 0) /* or one huge write would hide the checkpoints that follow */
         rhythm->peak = IOP_MAX(rhythm->peak, rate);
     if (rate <= floor || rate <= busy_share * rhythm->peak) {
@@ -105,29 +105,29 @@ static void persist_rhythm(struct iop_rhythm *rhythm, struct iop_state *state) {
     iop_state_i64(state, &rhythm->period);
 }
 
-void iop_job_activity_persist(struct iop_job_activity *job_activity, struct iop_state *state) {
-    iop_state_u32(state, &job_activity->slot);
-    iop_state_bool(state, &job_activity->is_muddled);
-    iop_state_bool(state, &job_activity->is_suspect);
-    iop_state_reals(state, job_activity->bytes, IOP_DIRECTIONS);
-    IOP_STATE_LENGTH(state, job_activity->workers);
-    for (size_t i = 0; i < job_activity->workers.count; i++) {
-        iop_state_text(state, &job_activity->workers.item[i].host);
-        iop_state_reals(state, job_activity->workers.item[i].bytes, IOP_DIRECTIONS);
-        if (state->loading && job_activity->workers.item[i].host)
-            index_host(job_activity, i);
+void iop_job_activity_persist(struct iop_job_activity *activity, struct iop_state *state) {
+    iop_state_u32(state, &activity->slot);
+    iop_state_bool(state, &activity->is_muddled);
+    iop_state_bool(state, &activity->is_suspect);
+    iop_state_reals(state, activity->bytes, IOP_DIRECTIONS);
+    IOP_STATE_LENGTH(state, activity->workers);
+    for (size_t i = 0; i < activity->workers.count; i++) {
+        iop_state_text(state, &activity->workers.item[i].host);
+        iop_state_reals(state, activity->workers.item[i].bytes, IOP_DIRECTIONS);
+        if (state->loading && activity->workers.item[i].host)
+            index_host(activity, i);
     }
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        iop_state_u32(state, &job_activity->leader[d]);
-        iop_state_require(state, job_activity->leader[d] < IOP_MAX(job_activity->workers.count, 1));
+        iop_state_u32(state, &activity->leader[d]);
+        iop_state_require(state, activity->leader[d] < IOP_MAX(activity->workers.count, 1));
     }
-    persist_rhythm(&job_activity->rhythm, state);
+    persist_rhythm(&activity->rhythm, state);
 }
 
-void iop_job_activity_destroy(struct iop_job_activity *job_activity) {
-    IOP_EACH (worker, job_activity->workers)
+void iop_job_activity_destroy(struct iop_job_activity *activity) {
+    IOP_EACH (worker, activity->workers)
         free((char *)worker->host);
-    free(job_activity->workers.item);
-    iop_map_free(&job_activity->by_host);
-    free(job_activity);
+    free(activity->workers.item);
+    iop_map_free(&activity->by_host);
+    free(activity);
 }

@@ -3,7 +3,7 @@
 #ifndef IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 #define IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 
-#include "processors/detect/sample_rates.h"
+#include "processors/detect/load_sources.h"
 #include "runtime/base/map.h"
 
 enum { IOP_BURSTS_KEPT = 9 };
@@ -22,7 +22,8 @@ struct iop_rhythm {
     iop_time last_unseen;
     iop_time grain; /* the length of its latest sample */
     double peak;
-    iop_time period; /* 0 unless the bursts so far were regular */
+    iop_time period;                /* 0 unless the bursts so far were regular */
+    iop_time last_period, was_busy; /* `period` and `last_busy` before the latest step; not saved */
 };
 
 struct iop_job_activity {
@@ -40,17 +41,15 @@ struct iop_job_activity {
 };
 
 /* Adds what it lacks of a rated sample, up to a time. */
-void iop_job_activity_add(struct iop_job_activity *job_activity,
-                          struct iop_sample_rates *sample_rates, enum iop_side side,
-                          iop_time until);
+void iop_job_activity_add(struct iop_job_activity *activity, struct iop_rated_sample *rated,
+                          enum iop_side side, iop_time until);
 
 /* Adds to `bytes` what its activity lacks of a rated sample, up to a time. */
-static inline void iop_add_uncounted(double *bytes, const struct iop_sample_rates *sample_rates,
+static inline void iop_add_uncounted(double *bytes, const struct iop_rated_sample *rated,
                                      iop_time until) {
-    double seconds =
-        (double)IOP_MAX(0, IOP_MIN(until, sample_rates->own_end) - sample_rates->own_begin) / 1e6;
-    double written = sample_rates->rate[IOP_MEASURE_WRITTEN] * seconds;
-    bytes[IOP_READ] += sample_rates->rate[IOP_MEASURE_BYTES] * seconds - written;
+    double seconds = (double)IOP_MAX(0, IOP_MIN(until, rated->own_end) - rated->own_begin) / 1e6;
+    double written = rated->rate[IOP_MEASURE_WRITTEN] * seconds;
+    bytes[IOP_READ] += rated->rate[IOP_MEASURE_BYTES] * seconds - written;
     bytes[IOP_WRITE] += written;
 }
 
@@ -58,7 +57,7 @@ static inline void iop_add_uncounted(double *bytes, const struct iop_sample_rate
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,
                      double floor);
 
-void iop_job_activity_persist(struct iop_job_activity *job_activity, struct iop_state *state);
-void iop_job_activity_destroy(struct iop_job_activity *job_activity);
+void iop_job_activity_persist(struct iop_job_activity *activity, struct iop_state *state);
+void iop_job_activity_destroy(struct iop_job_activity *activity);
 
 #endif

@@ -1,26 +1,83 @@
-/* The sample rates in effect on one file system side, by whose they are. A sample usually outlasts
- * many steps, so an load source's sums are kept until one of its sample rates begins or ends. */
+/* The rated samples in effect on one file system side, by whose they are. A sample usually outlasts
+ * many steps, so a load source's sums are kept until one of its rated samples begins or ends. */
 #ifndef IOP_PROCESSORS_DETECT_LOAD_SOURCES_H
 #define IOP_PROCESSORS_DETECT_LOAD_SOURCES_H
 
-#include "processors/detect/sample_rates.h"
 #include "runtime/base/map.h"
+#include "runtime/plugin/contract.h"
+
+/* One sample as the rules see it: rates over a span of time, and whose they surely are. */
+
+enum iop_measure {
+    /* What a file system can be loaded with. */
+    IOP_MEASURE_BYTES,
+    IOP_MEASURE_OPS,
+    IOP_MEASURE_META, /* with opens and closes */
+    IOP_LOADS,
+    IOP_MEASURE_SMALL = IOP_LOADS,
+    IOP_MEASURE_WRITTEN,
+    /* Reads, writes and metadata operations whose time is known, and then those times in seconds.
+     */
+    IOP_MEASURE_TIMED,
+    IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
+    IOP_MEASURES = IOP_MEASURE_TIME + 3,
+};
+
+enum iop_load_source_kind {
+    IOP_LOAD_SOURCE_NONE, /* one of two jobs that followed each other on a node */
+    IOP_LOAD_SOURCE_RUN,
+    IOP_LOAD_SOURCE_ID,    /* that the scheduler does not know */
+    IOP_LOAD_SOURCE_PLACE, /* someone on a shared or idle node, or at a target without ids */
+    IOP_LOAD_SOURCE_USER,  /* only as a sum of others */
+};
+
+struct iop_rated_sample {
+    struct iop_link link; /* while it waits for its step */
+    iop_time begin, end;
+    iop_time own_begin,
+        own_end; /* the part that is the load source's, and is not yet in its activity */
+    double rate[IOP_MEASURES];
+    double operation_rate;
+    uint32_t operation; /* the most frequent on metadata */
+    uint32_t place;     /* the node or target, as the file system side numbers them */
+    uint32_t kind;
+    bool is_start_up;    /* a job that had a part began in it, or in the sample before */
+    uint32_t slot, node; /* of a run */
+    const char *label;   /* an unknown id, or the jobs of a shared node with a line for each */
+    const char *user, *host, *program;
+    /* In the step at hand. */
+    bool is_own; /* it is held against its load source */
+    double own_part;
+};
+
+/* Used ones, for the next samples. Starts out zeroed. */
+struct iop_spare_samples {
+    struct iop_rated_sample **item;
+    size_t count, capacity;
+};
+
+/* Sets the times, rates and operation. */
+struct iop_rated_sample *iop_rated_sample_create(const struct iop_sample *sample, uint64_t small,
+                                                 struct iop_spare_samples *spare);
+void iop_rated_sample_retire(struct iop_rated_sample *rated, struct iop_spare_samples *spare);
+void iop_rated_sample_destroy(struct iop_rated_sample *rated);
+void iop_rated_sample_persist(struct iop_rated_sample *rated, struct iop_state *state);
 
 struct iop_load_source {
     enum iop_load_source_kind kind;
     uint32_t number; /* a run's slot, or a place */
     const char *id;  /* that the scheduler does not know */
-    IOP_VECTOR(struct iop_sample_rates *) rate_list;
+    IOP_VECTOR(struct iop_rated_sample *) samples;
     iop_time steady_until; /* a step that ends by then has the same sums as the last one */
 
     double whole[IOP_MEASURES]; /* with the parts of its samples that are not its own */
     double rate[IOP_MEASURES];
-    const struct iop_sample_rates *first; /* that is its own; NULL if none is, and for a user */
-    const struct iop_sample_rates
+    const struct iop_rated_sample *first; /* that is its own; NULL if none is, and for a user */
+    const struct iop_rated_sample
         *busiest[IOP_MEASURE_SMALL + 1]; /* by measure, once it was asked for */
     const char *user;
     uint64_t user_hash;               /* 0 until it was asked for */
-    double uncounted[IOP_DIRECTIONS]; /* the bytes of its sample rates that its activity lacks */
+    double uncounted[IOP_DIRECTIONS]; /* the bytes of its rated samples that its activity lacks */
     size_t members;                   /* of a user */
 };
 
@@ -32,24 +89,22 @@ struct iop_load_sources {
     struct iop_load_source *nobody;
 };
 
-#define IOP_EACH_SAMPLE_RATES(sample_rates, load_sources)     \
-    IOP_EACH (sample_rates##_load_source, (load_sources).all) \
-        IOP_EACH (sample_rates, (*sample_rates##_load_source)->rate_list)
+#define IOP_EACH_RATED_SAMPLE(rated, sources)     \
+    IOP_EACH (rated##_load_source, (sources).all) \
+        IOP_EACH (rated, (*rated##_load_source)->samples)
 
 /* Takes the rated sample over. */
-void iop_load_sources_add(struct iop_load_sources *load_sources,
-                          struct iop_sample_rates *sample_rates);
+void iop_load_sources_add(struct iop_load_sources *sources, struct iop_rated_sample *rated);
 
-/* Frees one that has no sample rates left. The caller takes it out of `all`. */
-void iop_load_sources_dismiss(struct iop_load_sources *load_sources,
-                              struct iop_load_source *load_source);
+/* Frees one that has no rated samples left. The caller takes it out of `all`. */
+void iop_load_sources_dismiss(struct iop_load_sources *sources, struct iop_load_source *source);
 
 /* NULL if the run has no rated sample in effect. */
-static inline struct iop_load_source *
-iop_load_sources_run(const struct iop_load_sources *load_sources, uint32_t slot) {
-    return iop_sparse_get(&load_sources->by_slot, slot);
+static inline struct iop_load_source *iop_load_sources_run(const struct iop_load_sources *sources,
+                                                           uint32_t slot) {
+    return iop_sparse_get(&sources->by_slot, slot);
 }
 
-void iop_load_sources_free(struct iop_load_sources *load_sources);
+void iop_load_sources_free(struct iop_load_sources *sources);
 
 #endif

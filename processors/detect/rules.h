@@ -1,49 +1,66 @@
-/* The rules, by what they look at. */
+/* The rules of `detect`. Each is one file in rules/, which defines the descriptor iop_rule_NAME,
+ * and one line in the list below. A rule has the callbacks for what it looks at, and gives its
+ * verdicts to evaluation.h, which fires and resolves the alerts. */
 #ifndef IOP_PROCESSORS_DETECT_RULES_H
 #define IOP_PROCESSORS_DETECT_RULES_H
 
-#include "processors/detect/evaluation.h"
-#include "processors/detect/run_history.h"
+#include "runtime/plugin/run_table.h"
 
-/* Who is loading the file system now: metadata_storm, small_io and heavy_io. */
-void iop_judge_offenders(struct iop_step_sums *step_sums);
+/* clang-format off */
+#define IOP_RULE_LIST(X) \
+    X(METADATA_STORM, metadata_storm) \
+    X(SMALL_IO, small_io) \
+    X(HEAVY_IO, heavy_io) \
+    X(LOAD_SPIKE, load_spike) \
+    X(SLOW_SERVER, slow_server) \
+    X(HOT_TARGET, hot_target) \
+    X(SERIAL_IO, serial_io) \
+    X(STALLED, stalled) \
+    X(IO_BOUND, io_bound) \
+    X(BURSTY, bursty) \
+    X(UNUSUAL_RUN, unusual_run) \
+    X(NEARLY_FULL, nearly_full)
+/* clang-format on */
 
-/* How the servers bear it: load_spike, slow_server and hot_target. With `learns`, the baselines
- * do. */
-void iop_judge_strain(struct iop_step_sums *step_sums, bool learns);
+#define IOP_RULE_NUMBER(number, name) IOP_##number,
 
-/* The limit that the rule sets by a baseline; infinite until that has been learned. */
-double iop_limit_by(const struct iop_step_sums *step_sums, const struct iop_baseline *baseline,
-                    double factor, double floor);
+enum iop_rule_number {
+    IOP_RULE_LIST(IOP_RULE_NUMBER) IOP_RULES,
+    IOP_OWN_RULE = IOP_RULES, /* any of the site's */
+};
 
-/* What running jobs have been doing: serial_io and stalled. */
-void iop_judge_job_activities(struct iop_step_sums *step_sums);
+struct iop_detect_step;
+struct iop_job_activity;
 
-/* A final profile: io_bound, bursty and, unless `history` is NULL, unusual_run. */
-void iop_judge_outcome(const struct iop_step_sums *step_sums, struct iop_history *history,
-                       const struct iop_profile *profile);
+struct iop_detect_rule {
+    struct iop_rule_kind kind;
+    bool for_local_disks; /* most are about contention, and nobody competes for a node's disks */
+    bool may_pulse;       /* a pause takes back only its own length, or pulses would never be due */
+    bool needs_all_nodes; /* to be called calm, even if the node that showed the trouble is heard */
+    /* At each step. An incident of which it says nothing is calm in that step. */
+    void (*judge_step)(struct iop_detect_step *step);
+    /* At a step, for a running job. Returns the time up to which it need not be called again,
+     * unless the job's samples change. */
+    iop_time (*judge_job)(struct iop_detect_step *step, struct iop_job_activity *activity,
+                          struct iop_run_row *run);
+    /* For a final profile, and perhaps once more for its revision. */
+    void (*judge_profile)(const struct iop_detect_step *step, const struct iop_profile *profile,
+                          bool is_first, void *state);
+    /* When the gauges of one time have all come. */
+    void (*judge_gauges)(const struct iop_detect_step *step);
+    /* What it keeps for all file systems together, which starts out zeroed. */
+    size_t state_size;
+    void (*persist)(void *state, struct iop_state *saved);
+    void (*release)(void *state);
+};
+
+#define IOP_DECLARE_RULE(number, name) extern const struct iop_detect_rule iop_rule_##name;
+IOP_RULE_LIST(IOP_DECLARE_RULE)
+
+extern const struct iop_detect_rule *const iop_detect_rules[IOP_RULES];
+extern const struct iop_rule_kind *const iop_detect_rule_kinds[]; /* ends with NULL */
 
 /* The site's own rules, on an interim or final profile, or on load. */
-void iop_judge_own(const struct iop_step_sums *step_sums, const struct iop_record *record);
-
-/* nearly_full. The gauges of one time are judged together, when something later comes. */
-void iop_take_gauge(const struct iop_step_sums *step_sums, const struct iop_gauge *gauge);
-void iop_judge_space(const struct iop_step_sums *step_sums, iop_time now);
-
-/* What a job did on a shared node without job ids is an estimate, by which nobody is judged. */
-static inline bool iop_profile_is_sure(const struct iop_profile *profile) {
-    const struct iop_transfer *read = &profile->transfer[IOP_READ],
-                              *write = &profile->transfer[IOP_WRITE];
-    return !profile->shared_nodes ||
-           ((double)read->bytes_low >= 0.9 * (double)read->bytes &&
-            (double)write->bytes_low >= 0.9 * (double)write->bytes && (read->bytes | write->bytes));
-}
-
-static inline enum iop_side iop_side_named(const char *name) {
-    return strcmp(name, "server") == 0 ? IOP_SERVER : IOP_CLIENT;
-}
-
-/* After all rules have judged the step. */
-void iop_close_step(struct iop_step_sums *step_sums);
+void iop_judge_site_rules(const struct iop_detect_step *step, const struct iop_record *record);
 
 #endif

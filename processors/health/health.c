@@ -1,8 +1,228 @@
 /* Tells when the monitoring itself is impaired. It comes last, to count the others' alerts too. */
 #include "processors/health/alert_groups.h"
-#include "processors/health/archive_gaps.h"
-#include "processors/health/summary.h"
+#include "processors/health/faults.h"
+#include "processors/health/reporter_status.h"
+#include "runtime/alerts/severity.h"
 #include "runtime/base/calendar.h"
+#include "runtime/base/units.h"
+
+#include <math.h>
+
+/* The health record: how many nodes are in what state, and how many alerts fire. */
+
+/* Starts out zeroed. */
+struct iop_summary {
+    IOP_VECTOR(struct iop_alert_count) firing; /* it owns the texts */
+    uint64_t rejects;
+    iop_time sent;
+    bool is_urgent;
+};
+
+static void free_count(struct iop_alert_count *count) {
+    free((char *)count->rule);
+    free((char *)count->severity);
+    free((char *)count->fs);
+}
+
+/* An alert resolves with the rule, severity and file system that it fired with. */
+static void summary_count(struct iop_summary *summary, const struct iop_alert *alert) {
+    summary->is_urgent = true;
+    IOP_EACH (same, summary->firing) {
+        if (iop_compare_text(same->rule, alert->rule) || iop_compare_text(same->fs, alert->fs) ||
+            iop_compare_text(same->severity, alert->severity))
+            continue;
+        if (iop_alert_is_firing(alert)) {
+            same->count++;
+        } else if (--same->count == 0) {
+            free_count(same);
+            *same = summary->firing.item[--summary->firing.count];
+        }
+        return;
+    }
+    if (iop_alert_is_firing(alert))
+        *IOP_PUSH(summary->firing) =
+            (struct iop_alert_count){ iop_strdup(alert->rule), iop_strdup(alert->severity),
+                                      iop_strdup(alert->fs), 1 };
+}
+
+/* The last node that each figure counted, since a node can have several statuses on a file system
+ * side. */
+struct tally {
+    struct iop_fs_side_health *health;
+    const struct iop_known_node *counted, *counted_for[IOP_REPORTER_RULES];
+};
+
+static size_t index_of(const struct iop_fs_side *fs_side) {
+    return 2 * (size_t)fs_side->fs->id + fs_side->side;
+}
+
+static void count_node(struct tally *tallies, const struct iop_processor_host *host,
+                       const struct iop_known_node *node) {
+    const struct iop_reporter_status *latest = iop_latest_status(node);
+    bool is_well = iop_is_plainly_well(node);
+    IOP_EACH (status, node->statuses) {
+        if (status->gone || !status->fs_side->key.fs)
+            continue;
+        struct tally *tally = &tallies[index_of(&status->fs_side->key)];
+        struct iop_fs_side_health *health = tally->health;
+        uint64_t *figures[] = { [IOP_NODE_SILENT] = &health->silent,
+                                [IOP_SOURCE_DOWN] = &health->down,
+                                [IOP_CLOCK_SKEW] = &health->skewed };
+        health->interval = fmax(health->interval, iop_seconds(status->interval));
+        health->nodes += tally->counted != node;
+        tally->counted = node;
+        for (enum iop_health_rule kind = 0; kind < IOP_COUNT_OF(figures) && !is_well; kind++) {
+            if (iop_fault_of(host, kind, node, latest, status).verdict != IOP_TROUBLE)
+                continue;
+            *figures[kind] += tally->counted_for[kind] != node;
+            tally->counted_for[kind] = node;
+        }
+    }
+}
+
+static void summary_send(struct iop_summary *summary, struct iop_statuses *statuses,
+                         const struct iop_processor_host *host) {
+    size_t count = statuses->fs_sides.count;
+    struct iop_fs_side_health *fs_sides = iop_alloc(count * sizeof *fs_sides);
+    struct tally *tallies = iop_alloc(statuses->fs_sides.by_name.count * sizeof *tallies);
+    for (size_t i = 0; i < count; i++) {
+        const struct iop_known_fs_side *fs_side = statuses->fs_sides.item[i];
+        fs_sides[i] =
+            (struct iop_fs_side_health){ fs_side->key.fs->text, iop_side_name(fs_side->key.side),
+                                         fs_side->watermark ? fs_side->watermark : IOP_NO_TIME, NAN,
+                                         .late_samples = fs_side->late_samples };
+        tallies[index_of(&fs_side->key)].health = &fs_sides[i];
+    }
+    IOP_EACH (node, statuses->nodes)
+        count_node(tallies, host, *node);
+    /* An empty list is not an unknown one. */
+    const void *firing = summary->firing.count ? summary->firing.item : (const void *)summary;
+    iop_emit(&host->out, IOP_HEALTH,
+             &(struct iop_health){ (uint64_t)host->partition,
+                                   host->arrival,
+                                   iop_next_revision(host, &(uint64_t){ 0 }),
+                                   summary->rejects,
+                                   { fs_sides, count },
+                                   { firing, summary->firing.count } });
+    summary->sent = host->arrival;
+    summary->is_urgent = false;
+    free(fs_sides);
+    free(tallies);
+}
+
+static void summary_persist(struct iop_summary *summary, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, summary->firing);
+    IOP_EACH (count, summary->firing) {
+        iop_state_text(state, &count->rule);
+        iop_state_text(state, &count->severity);
+        iop_state_text(state, &count->fs);
+        iop_state_u64(state, &count->count);
+    }
+    iop_state_u64(state, &summary->rejects);
+    iop_state_i64(state, &summary->sent);
+    iop_state_bool(state, &summary->is_urgent);
+}
+
+static void summary_free(struct iop_summary *summary) {
+    IOP_EACH (count, summary->firing)
+        free_count(count);
+    free(summary->firing.item);
+}
+
+/* An archive has no reporters and no arrivals, so silence is read from the gaps in its samples. */
+
+/* A time is judged only once the archive has gone on for this long, which tells a node that stops
+ * from files that end one after another. */
+#define IOP_HINDSIGHT IOP_HOUR
+
+static void gaps_note(struct iop_statuses *statuses, const struct iop_sample *sample) {
+    struct iop_reporter_status *status =
+        iop_reporter_status_of(iop_known_node(statuses, sample->node, true), sample->node,
+                               iop_known_fs_side(statuses, sample->fs, sample->side));
+    if (status->last == 0) {
+        status->first = status->last = sample->t0;
+        statuses->gapless_until = IOP_MIN(statuses->gapless_until, sample->t0);
+    }
+    /* The longest, because readings at the starts and ends of jobs can look like a short one. */
+    status->interval = IOP_MAX(status->interval, sample->interval);
+    status->first = IOP_MIN(status->first, sample->t0);
+    /* A source that tells only of busy jobs has gaps when all is well. */
+    status->tells_idleness =
+        status->tells_idleness || !sample->job || !iop_counters_nonzero(&sample->counters);
+    iop_time next_reading = sample->t0 > status->last ? sample->t0 : sample->t1;
+    if (next_reading - status->last > 2 * status->interval)
+        *IOP_PUSH(status->gaps) = (struct iop_gap){ status->last, next_reading };
+    status->last = IOP_MAX(status->last, sample->t1);
+}
+
+/* The gap that `time` lies in. It is empty if there is none, and endless after the last reading. */
+static struct iop_gap gap_at(struct iop_reporter_status *status, iop_time time) {
+    struct iop_gap *gaps = status->gaps.item;
+    size_t over = 0;
+    while (over < status->gaps.count && gaps[over].to <= time)
+        over++;
+    if (over > 0) {
+        status->gaps.count -= over;
+        memmove(gaps, gaps + over, status->gaps.count * sizeof *gaps);
+    }
+    if (status->gaps.count > 0 && gaps->from < time)
+        return *gaps;
+    return time > status->last ? (struct iop_gap){ status->last, IOP_FOREVER }
+                               : (struct iop_gap){ time, time };
+}
+
+/* The zone in which files were rolled over is unknown, but their beginnings show it. */
+static bool ends_a_day(const struct iop_reporter_status *status, iop_time time,
+                       iop_time beginning) {
+    const iop_time midnights[] = { 0, beginning, status->first };
+    iop_time slack = IOP_MIN(status->interval + IOP_MINUTE, IOP_HOUR);
+    for (size_t i = 0; i < IOP_COUNT_OF(midnights); i++) {
+        iop_time passed = time + slack - midnights[i];
+        if (passed >= IOP_DAY && passed % IOP_DAY <= slack + IOP_MINUTE)
+            return true;
+    }
+    return false;
+}
+
+static bool is_given_up(const struct iop_reporter_status *status) {
+    return status->unheard.lasted > IOP_GIVEN_UP_AFTER + 3 * status->interval;
+}
+
+/* Up to when there is nothing to say of it. */
+static iop_time gapless_until(const struct iop_reporter_status *status, struct iop_gap gap) {
+    if (is_given_up(status))
+        return gap.to;
+    return status->gaps.count > 0 ? status->gaps.item->from : status->last;
+}
+
+/* Sets how long each status has been unheard at the end of `step`. `is_edge` says that the archive
+ * ends within the hindsight. */
+static void gaps_step(struct iop_statuses *statuses, struct iop_gap step, bool is_edge) {
+    iop_time beginning = IOP_FOREVER, eldest_peer = IOP_FOREVER;
+    statuses->gapless_until = step.to + IOP_HINDSIGHT;
+    IOP_EACH (node, statuses->nodes) {
+        IOP_EACH (status, (*node)->statuses) {
+            beginning = IOP_MIN(beginning, status->first);
+            if (status->first <= step.to && gap_at(status, step.to).from == step.to)
+                eldest_peer = IOP_MIN(eldest_peer, status->first);
+        }
+    }
+    IOP_EACH (node, statuses->nodes) {
+        IOP_EACH (status, (*node)->statuses) {
+            struct iop_gap gap = gap_at(status, step.to);
+            if (gap.from != status->unheard.since)
+                status->unheard = (struct iop_fault_span){ gap.from, 0 };
+            if (eldest_peer < gap.from) /* one that began later is another day's file */
+                status->unheard.lasted += step.to - IOP_MAX(step.from, gap.from);
+            bool has_ended =
+                is_edge && gap.to == IOP_FOREVER && !status->member[IOP_NODE_SILENT].group;
+            status->gone = !status->tells_idleness || status->first > step.to || has_ended ||
+                           is_given_up(status) ||
+                           (gap.from < step.to && ends_a_day(status, gap.from, beginning));
+            statuses->gapless_until = IOP_MIN(statuses->gapless_until, gapless_until(status, gap));
+        }
+    }
+}
 
 /* A review looks at every reporter, so it comes twice in an interval, within these bounds. */
 #define SHORTEST_STEP (IOP_SECOND / 10)
@@ -117,14 +337,14 @@ static void take_live(struct health *self, const struct iop_processor_host *host
         if (watermark->forgotten)
             iop_statuses_forget(statuses, fs_side);
     } else if (record->type == IOP_ALERT) {
-        iop_summary_count(&self->summary, record->alert);
+        summary_count(&self->summary, record->alert);
     } else if (record->type != IOP_END) {
         if (record->type == IOP_NOTICE)
             take_notice(self, host, record->notice);
         else
             take_progress(self, host, record->progress);
         if (self->summary.is_urgent || llabs(host->arrival - self->summary.sent) >= self->interval)
-            iop_summary_send(&self->summary, statuses, host);
+            summary_send(&self->summary, statuses, host);
     }
 }
 
@@ -136,8 +356,7 @@ static void judge_archive(struct health *self, const struct iop_processor_host *
         self->judged += step;
         if (self->judged <= self->statuses.gapless_until && !iop_groups_any(&self->groups))
             continue;
-        iop_gaps_step(&self->statuses, (struct iop_gap){ self->judged - step, self->judged },
-                      is_edge);
+        gaps_step(&self->statuses, (struct iop_gap){ self->judged - step, self->judged }, is_edge);
         iop_groups_review(&self->groups, &self->statuses, host, self->judged, step);
     }
 }
@@ -149,7 +368,7 @@ static void take_replayed(struct health *self, const struct iop_processor_host *
         if (self->ends == 0)
             self->judged = iop_round_down(sample->t0, IOP_MINUTE);
         self->ends = IOP_MAX(self->ends, sample->t1);
-        iop_gaps_note(&self->statuses, sample);
+        gaps_note(&self->statuses, sample);
         judge_archive(self, host, sample->t0 - IOP_HINDSIGHT, false);
     } else if (record->type == IOP_END) {
         judge_archive(self, host, self->ends - IOP_HINDSIGHT, false);
@@ -161,7 +380,7 @@ static void take_replayed(struct health *self, const struct iop_processor_host *
 static void give(void *context, const struct iop_record *record) {
     struct health *self = context;
     if (record->type == IOP_ALERT)
-        iop_summary_count(&self->summary, record->alert);
+        summary_count(&self->summary, record->alert);
     self->out->take(self->out->context, record);
 }
 
@@ -187,7 +406,7 @@ static void persist(void *instance, struct iop_state *state) {
     iop_state_bool(state, &self->latest.has_left);
     iop_groups_persist(&self->groups, state);
     iop_statuses_persist(&self->statuses, state, self->groups.all.count);
-    iop_summary_persist(&self->summary, state);
+    summary_persist(&self->summary, state);
     if (state->version >= 2)
         iop_state_i64(state, &self->statuses.feeds.watermark);
 }
@@ -196,7 +415,7 @@ static void release(void *instance) {
     struct health *self = instance;
     iop_statuses_free(&self->statuses);
     iop_groups_free(&self->groups);
-    iop_summary_free(&self->summary);
+    summary_free(&self->summary);
 }
 
 const struct iop_processor iop_processor_health = {

@@ -3,29 +3,30 @@
 #include "runtime/alerts/host_alerts.h"
 #include "runtime/base/units.h"
 
-const struct iop_rule_kind iop_health_rules[] = {
-    [IOP_NODE_SILENT] = { "node_silent", "duration=5m calm=5m",
-                          "Nothing comes from a node, while others are heard." },
-    [IOP_SOURCE_DOWN] = { "source_down", "duration=5m calm=5m",
-                          "An agent cannot read one of its sources." },
-    [IOP_CLOCK_SKEW] = { "clock_skew", "threshold=30s duration=5m calm=5m",
-                         "A node's clock differs from the broker's." },
-    [IOP_JOB_FEED_SILENT] = { "job_feed_silent", "duration=5m calm=5m",
-                              "A job feed is silent or down, while nodes are heard." },
-    [IOP_REPORTER_BEHIND] = { "reporter_behind", "threshold=2m duration=1m calm=5m",
-                              "An agent or a job feed is heard, but its data comes later than the "
-                              "others'." },
-    [IOP_TOTAL_SILENCE] = { "total_silence", "severity=critical duration=5m",
-                            "Nothing comes from any agent." },
+const struct iop_rule_kind *const iop_health_rules[] = {
+    [IOP_NODE_SILENT] = IOP_RULE_KIND("node_silent", "duration=5m calm=5m",
+                                      "Nothing comes from a node, while others are heard."),
+    [IOP_SOURCE_DOWN] = IOP_RULE_KIND("source_down", "duration=5m calm=5m",
+                                      "An agent cannot read one of its sources."),
+    [IOP_CLOCK_SKEW] = IOP_RULE_KIND("clock_skew", "threshold=30s duration=5m calm=5m",
+                                     "A node's clock differs from the broker's."),
+    [IOP_JOB_FEED_SILENT] = IOP_RULE_KIND("job_feed_silent", "duration=5m calm=5m",
+                                          "A job feed is silent or down, while nodes are heard."),
+    [IOP_REPORTER_BEHIND] =
+        IOP_RULE_KIND("reporter_behind", "threshold=2m duration=1m calm=5m",
+                      "An agent or a job feed is heard, but its data comes later than the "
+                      "others'."),
+    [IOP_TOTAL_SILENCE] = IOP_RULE_KIND("total_silence", "severity=critical duration=5m",
+                                        "Nothing comes from any agent."),
     IOP_HOST_RULE_KINDS,
-    { 0 },
+    NULL,
 };
 
 const struct iop_rule *iop_rule_on(struct iop_known_fs_side *fs_side,
                                    const struct iop_processor_host *host,
                                    enum iop_health_rule rule) {
     if (!fs_side->rule[rule].name)
-        fs_side->rule[rule] = iop_rule_read(host->config, &iop_health_rules[rule],
+        fs_side->rule[rule] = iop_rule_read(host->config, iop_health_rules[rule],
                                             fs_side->key.fs ? fs_side->key.fs->text : NULL);
     return &fs_side->rule[rule];
 }

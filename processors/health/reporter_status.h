@@ -18,7 +18,7 @@ enum iop_health_rule {
     IOP_HEALTH_RULES
 };
 
-extern const struct iop_rule_kind iop_health_rules[];
+extern const struct iop_rule_kind *const iop_health_rules[];
 
 /* A reporter that has been silent for this long is no longer expected. */
 #define IOP_GIVEN_UP_AFTER IOP_DAY

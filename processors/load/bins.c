@@ -10,12 +10,9 @@ static void persist_causes(void *item, struct iop_state *state) {
     struct iop_load_causes *causes = item;
     iop_tally_persist(&causes->jobs, state);
     iop_tally_persist(&causes->unknown_ids, state);
-    if (state->version >= 2)
-        iop_tally_persist(&causes->folded.users, state);
-    if (state->version >= 3) {
-        iop_tally_persist(&causes->folded.programs, state);
-        iop_amounts_persist(&causes->unattributed, state);
-    }
+    iop_tally_persist(&causes->folded.users, state);
+    iop_tally_persist(&causes->folded.programs, state);
+    iop_amounts_persist(&causes->unattributed, state);
 }
 
 static void persist_bin(struct iop_load_bin *bin, struct iop_state *state) {

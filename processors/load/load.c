@@ -2,7 +2,7 @@
 #include "processors/load/bins.h"
 #include "runtime/base/calendar.h"
 #include "runtime/plugin/fs_side.h"
-#include "runtime/plugin/run_facts.h"
+#include "runtime/plugin/run_table.h"
 
 #define ROUNDING_ERROR 1e-12
 
@@ -18,15 +18,11 @@ struct fs_side {
     iop_time watermark;
 };
 
-struct run {
-    struct iop_run_facts facts;
-    const char *key;
-};
-
 struct load {
     iop_time interval;
     uint64_t top, unknown_ids;
-    IOP_VECTOR(struct run) runs; /* by slot */
+    struct iop_run_table runs;
+    IOP_VECTOR(const char *) keys; /* of the runs in a tally, by slot */
     struct iop_fs_sides fs_sides;
 };
 
@@ -121,7 +117,7 @@ static void add_causes(const struct load *self, const struct iop_load_bin *bin,
         if (inside == 0 || share->divisor == 0)
             continue;
         const struct iop_who who = who_runs(self, share->slot);
-        const char *key = self->runs.item[share->slot].key;
+        const char *key = self->keys.item[share->slot];
         double fraction = (double)inside / (double)share->divisor;
         struct iop_amounts *amounts = iop_tally_at(&causes->jobs, share->slot, key, &who);
         iop_amounts_add(amounts, counters, nonzero, fraction);
@@ -185,8 +181,7 @@ static void update_jobs(const struct load *self, struct iop_load_causes *causes)
     IOP_EACH (job, causes->jobs) {
         uint32_t slot = (*job)->who.slot;
         iop_prefetch(&(*job)->amounts, sizeof(double[IOP_COUNTER_COUNT])); /* for the roll-up */
-        if (slot < self->runs.count &&
-            iop_compare_text(self->runs.item[slot].key, (*job)->key) == 0)
+        if (slot < self->keys.count && iop_compare_text(self->keys.item[slot], (*job)->key) == 0)
             (*job)->who = who_runs(self, slot);
     }
 }
@@ -279,24 +274,17 @@ static void take_watermark(struct load *self, const struct iop_processor_host *h
         iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
 }
 
-static void free_run(struct run *run) {
-    iop_facts_free(&run->facts);
-    free((char *)run->key);
-    run->key = NULL;
-}
-
 static void take_change(struct load *self, const struct iop_run_change *change) {
-    struct run *run = &IOP_AT(self->runs, change->slot);
+    const struct iop_run_facts *facts = &iop_run_table_apply(&self->runs, change)->facts;
+    const char **key = &IOP_AT(self->keys, change->slot);
     if (change->forgotten) {
         IOP_EACH (fs_side, self->fs_sides)
             iop_load_bins_forget(&((struct fs_side *)*fs_side)->bins, change->slot);
-        free_run(run);
-        return;
+        free((char *)*key);
+        *key = NULL;
+    } else if (!*key) {
+        *key = iop_format("%s %s", facts->job, facts->cluster ? facts->cluster : "");
     }
-    iop_facts_copy(&run->facts, &change->facts);
-    if (!run->key)
-        run->key =
-            iop_format("%s %s", run->facts.job, run->facts.cluster ? run->facts.cluster : "");
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -333,19 +321,24 @@ static void persist_fs_side(void *item, struct iop_state *state) {
 
 static void persist(void *instance, struct iop_state *state) {
     struct load *self = instance;
-    IOP_STATE_LENGTH(state, self->runs);
-    IOP_EACH (run, self->runs) {
-        iop_facts_persist(&run->facts, state);
-        iop_state_text(state, &run->key);
+    if (state->version >= 4)
+        iop_run_table_persist(&self->runs, state);
+    IOP_STATE_LENGTH(state, self->keys);
+    IOP_EXTEND(self->runs, self->keys.count);
+    for (size_t slot = 0; slot < self->keys.count; slot++) {
+        if (state->version < 4)
+            iop_facts_persist(&self->runs.item[slot].facts, state);
+        iop_state_text(state, &self->keys.item[slot]);
     }
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
 }
 
 static void release(void *instance) {
     struct load *self = instance;
-    IOP_EACH (run, self->runs)
-        free_run(run);
-    free(self->runs.item);
+    IOP_EACH (key, self->keys)
+        free((char *)*key);
+    free(self->keys.item);
+    iop_run_table_free(&self->runs);
     iop_fs_sides_free(&self->fs_sides, release_fs_side);
 }
 
@@ -362,4 +355,5 @@ const struct iop_processor iop_processor_load = {
     .process = process,
     .persist = persist,
     .state_version = IOP_LOAD_STATE_VERSION,
+    .oldest_state = 3,
 };

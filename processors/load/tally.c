@@ -55,7 +55,7 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
         iop_state_reals(state, &amounts->value[i], 1);
 }
 
-enum { TEXTS_OF_VERSION_2 = 5, TEXTS = 8 };
+enum { TEXTS = 8 };
 
 static const char **text_at(const struct iop_who *who, size_t index) {
     const char *const *texts[TEXTS] = { &who->cluster, &who->job,   &who->user,    &who->host,
@@ -276,12 +276,10 @@ struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top, enum io
 
 static void persist_who(const char **key, struct iop_who *who, struct iop_state *state) {
     iop_state_text(state, key);
-    for (size_t i = 0; i < (state->version >= 3 ? TEXTS : TEXTS_OF_VERSION_2); i++)
+    for (size_t i = 0; i < TEXTS; i++)
         iop_state_text(state, text_at(who, i));
-    if (state->version >= 3) {
-        iop_state_i64(state, &who->start);
-        iop_state_u32(state, &who->slot);
-    }
+    iop_state_i64(state, &who->start);
+    iop_state_u32(state, &who->slot);
 }
 
 static void load_entry(struct iop_tally *tally, struct iop_state *state) {

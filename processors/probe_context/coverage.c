@@ -150,15 +150,15 @@ static void add_rate_of_others(struct iop_feature_vector *vector, const struct w
 
 /* Without the probe's word for it, its job is one that did more than all others together could
  * have, or whose first node ran it. */
-static bool holds_probe(const struct window *window, const struct iop_recent_job *job,
-                        double bytes) {
+static bool holds_probe(const struct window *window, const struct iop_run_row *run, double bytes) {
     const struct iop_probe *probe = window->probe;
     if (probe->job)
-        return strcmp(probe->job, job->job) == 0 || iop_compare_text(probe->job, job->alias) == 0;
+        return strcmp(probe->job, run->facts.job) == 0 ||
+               iop_compare_text(probe->job, run->facts.alias) == 0;
     if (bytes < own_amount(window, probe, IOP_AMOUNT_BYTES) / 2)
         return false;
     return bytes > 1.1 * others_in_window(window, IOP_AMOUNT_BYTES) ||
-           (job->first_node && iop_compare_text(job->first_node->text, probe->node) == 0);
+           (run->nodes.count > 0 && iop_compare_text(run->nodes.item[0]->text, probe->node) == 0);
 }
 
 static double share_of(const struct window *window, enum iop_traffic_amount amount, double part,
@@ -177,7 +177,7 @@ static int compare_competitors(const void *a, const void *b) {
 }
 
 static void add_competitors(struct iop_feature_vector *vector, const struct window *window,
-                            const struct iop_recent_jobs *jobs) {
+                            const struct iop_run_table *jobs) {
     const struct iop_probe *probe = window->probe;
     struct iop_span_parts parts = { 0 };
     IOP_EACH (span, window->traffic->spans)
@@ -186,15 +186,15 @@ static void add_competitors(struct iop_feature_vector *vector, const struct wind
                 *IOP_PUSH(parts) = *part;
     iop_span_parts_merge(&parts);
     IOP_EACH (part, parts) {
-        const struct iop_recent_job *job = iop_recent_job_at(jobs, part->slot);
-        if (!job || job->end <= probe->start || job->start > probe->end)
+        const struct iop_run_row *run = iop_run_table_at(jobs, part->slot);
+        if (!run || iop_run_has_ended(run, probe->start + 1) || run->facts.start > probe->end)
             continue;
-        bool has_probes = holds_probe(window, job, (double)part->bytes);
+        bool has_probes = holds_probe(window, run, (double)part->bytes);
         struct iop_competitor competitor = {
-            job->cluster,
-            job->job,
-            job->user,
-            job->name,
+            run->facts.cluster,
+            run->facts.job,
+            run->facts.user,
+            run->facts.name,
             share_of(window, IOP_AMOUNT_BYTES, (double)part->bytes, has_probes),
             share_of(window, IOP_AMOUNT_META, (double)part->meta, has_probes),
         };
@@ -208,7 +208,7 @@ static void add_competitors(struct iop_feature_vector *vector, const struct wind
 }
 
 bool iop_add_coverage(struct iop_feature_vector *vector, const struct iop_recent_traffic *traffic,
-                      struct iop_list probes, const struct iop_recent_jobs *jobs) {
+                      struct iop_list probes, const struct iop_run_table *jobs) {
     const struct iop_probe *probe = vector->probe;
     struct window window = { probe, traffic, probes,
                              .length = fmax(1, (double)(probe->end - probe->start)) };

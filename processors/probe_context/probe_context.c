@@ -1,10 +1,96 @@
 /* Joins each probe with what went on in its file system while it ran. A live probe comes after its
  * samples, so the last minutes are kept. A replay tells it ahead of them, so nothing need be. */
 #include "processors/probe_context/coverage.h"
-#include "processors/probe_context/probe_queue.h"
 #include "processors/probe_context/servers.h"
 #include "runtime/base/names.h"
+#include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"
+#include "schemas/formats/probe_message.h"
+
+/* The probes that wait for their samples, and those whose I/O later ones must still know of. */
+
+struct iop_queued_probe {
+    struct iop_probe *probe;
+    iop_time arrival;
+    bool is_done;
+};
+
+/* Starts out zeroed. In the order in which they came. */
+struct iop_probe_queue {
+    struct iop_queued_probe *item;
+    size_t count, capacity;
+    size_t waiting;
+};
+
+enum { MOST_DONE = 1024 };
+
+static bool is_same(const struct iop_probe *a, const struct iop_probe *b) {
+    return a->start == b->start && strcmp(a->fs, b->fs) == 0 && strcmp(a->motif, b->motif) == 0 &&
+           strcmp(a->op, b->op) == 0;
+}
+
+/* One that is told again replaces itself. */
+static void probe_queue_add(struct iop_probe_queue *queue, const struct iop_probe *probe,
+                            iop_time arrival) {
+    size_t at = 0;
+    while (at < queue->count && !is_same(queue->item[at].probe, probe))
+        at++;
+    struct iop_queued_probe *entry = &IOP_AT(*queue, at);
+    queue->waiting += !entry->probe || entry->is_done;
+    free(entry->probe);
+    *entry = (struct iop_queued_probe){ iop_probe_copy(probe), arrival, false };
+}
+
+/* Drops those that are done and ended before `horizon`, or have no end. */
+static void probe_queue_settle(struct iop_probe_queue *queue, iop_time horizon) {
+    size_t kept = 0, done = queue->count - queue->waiting;
+    IOP_EACH (entry, *queue) {
+        if (entry->is_done && (entry->probe->end < IOP_MAX(horizon, 0) || done > MOST_DONE)) {
+            free(entry->probe);
+            done--;
+        } else {
+            queue->item[kept++] = *entry;
+        }
+    }
+    queue->count = kept;
+}
+
+static struct iop_probe *load_probe(const struct iop_buffer *packed) {
+    msgpack_zone *zone = iop_zone_create();
+    msgpack_object object;
+    struct iop_probe probe;
+    bool is_good = packed->size > 0 &&
+                   msgpack_unpack(packed->data, packed->size, NULL, zone, &object) > 0 &&
+                   !iop_probe_unpack(&object, zone, &probe);
+    struct iop_probe *copy = is_good ? iop_probe_copy(&probe) : NULL;
+    msgpack_zone_free(zone);
+    return copy;
+}
+
+static void probe_queue_persist(struct iop_probe_queue *queue, struct iop_state *state) {
+    struct iop_buffer packed = { 0 };
+    IOP_STATE_LENGTH(state, *queue);
+    queue->waiting = 0;
+    IOP_EACH (entry, *queue) {
+        packed.size = 0;
+        if (!state->loading)
+            iop_probe_pack(&packed, entry->probe);
+        iop_state_buffer(state, &packed);
+        if (state->loading)
+            entry->probe = load_probe(&packed);
+        iop_state_require(state, entry->probe);
+        iop_state_i64(state, &entry->arrival);
+        iop_state_bool(state, &entry->is_done);
+        queue->waiting += !entry->is_done;
+    }
+    iop_buffer_free(&packed);
+}
+
+static void probe_queue_free(struct iop_probe_queue *queue) {
+    IOP_EACH (entry, *queue)
+        free(entry->probe);
+    free(queue->item);
+}
 
 /* Of a cluster's local disks, only those of so many nodes are followed. */
 enum { MOST_LOCAL_NODES = 64 };
@@ -26,9 +112,9 @@ struct features {
     iop_time history, wait;
     struct iop_fs_sides fs_sides;
     struct iop_probe_queue queue;
-    struct iop_recent_jobs jobs;
+    struct iop_run_table jobs;
     iop_time now; /* in a replay, all samples before it have been seen */
-    iop_time jobs_settled;
+    iop_time queue_settled;
     uint64_t revision;
 };
 
@@ -162,10 +248,9 @@ static void settle(struct features *self, struct fs_side *fs_side, iop_time time
     IOP_EACH (traffic, fs_side->traffic)
         iop_traffic_settle(traffic, horizon, fs_side->watermark);
     iop_servers_settle(&fs_side->servers, horizon);
-    if (horizon >= self->jobs_settled + IOP_HOUR) { /* other file systems may be behind */
-        iop_recent_jobs_settle(&self->jobs, self->jobs_settled);
-        iop_probe_queue_settle(&self->queue, self->jobs_settled);
-        self->jobs_settled = horizon;
+    if (horizon >= self->queue_settled + IOP_HOUR) { /* other file systems may be behind */
+        probe_queue_settle(&self->queue, self->queue_settled);
+        self->queue_settled = horizon;
     }
 }
 
@@ -194,7 +279,7 @@ static void take_attribution(struct features *self, const struct iop_attribution
 }
 
 static void take_change(struct features *self, const struct iop_run_change *change) {
-    iop_recent_jobs_take(&self->jobs, change);
+    iop_run_table_apply(&self->jobs, change);
     if (change->forgotten)
         IOP_EACH (fs_side, self->fs_sides)
             IOP_EACH (traffic, ((struct fs_side *)*fs_side)->traffic)
@@ -234,10 +319,10 @@ static void take_watermark(struct features *self, const struct iop_processor_hos
 
 static void take_probe(struct features *self, const struct iop_processor_host *host,
                        const struct iop_probe *probe) {
-    iop_probe_queue_add(&self->queue, probe, host->arrival);
+    probe_queue_add(&self->queue, probe, host->arrival);
     self->now = IOP_MAX(self->now, probe->start - LEAD);
     give_due(self, host, IOP_PROBE);
-    iop_probe_queue_settle(&self->queue, host->is_replay ? horizon_at(self, self->now) : 0);
+    probe_queue_settle(&self->queue, host->is_replay ? horizon_at(self, self->now) : 0);
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -275,21 +360,40 @@ static void persist_fs_side(void *item, struct iop_state *state) {
     iop_servers_persist(&fs_side->servers, state);
 }
 
+/* Version 1 kept only a run's first node. */
+static void load_old_runs(struct iop_run_table *runs, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, *runs);
+    IOP_EACH (run, *runs) {
+        struct iop_run_facts *facts = &run->facts;
+        const char **texts[] = { &facts->cluster, &facts->job, &facts->alias, &facts->user,
+                                 &facts->name };
+        if (!iop_state_has(state, false))
+            continue;
+        for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
+            iop_state_text(state, texts[i]);
+        iop_state_name(state, IOP_PUSH(run->nodes));
+        run->nodes.count = run->nodes.item[0] != NULL;
+        iop_state_i64(state, &facts->start);
+        iop_state_i64(state, &facts->end);
+        facts->end = facts->end == IOP_FOREVER ? IOP_NO_TIME : facts->end;
+    }
+}
+
 static void persist(void *instance, struct iop_state *state) {
     struct features *self = instance;
     iop_state_u64(state, &self->revision);
     iop_state_i64(state, &self->now);
-    iop_state_i64(state, &self->jobs_settled);
+    iop_state_i64(state, &self->queue_settled);
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
-    iop_probe_queue_persist(&self->queue, state);
-    iop_recent_jobs_persist(&self->jobs, state);
+    probe_queue_persist(&self->queue, state);
+    (state->version < 2 ? load_old_runs : iop_run_table_persist)(&self->jobs, state);
 }
 
 static void release(void *instance) {
     struct features *self = instance;
     iop_fs_sides_free(&self->fs_sides, release_fs_side);
-    iop_probe_queue_free(&self->queue);
-    iop_recent_jobs_free(&self->jobs);
+    probe_queue_free(&self->queue);
+    iop_run_table_free(&self->jobs);
 }
 
 const struct iop_processor iop_processor_features = {
@@ -304,5 +408,5 @@ const struct iop_processor iop_processor_features = {
     .gives = IOP_BIT(IOP_OBSERVATION),
     .process = process,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

@@ -5,6 +5,61 @@
 
 #include <math.h>
 
+enum { GAPS_KEPT = 64 };
+
+static void period_note(struct iop_period *period, iop_time start) {
+    if (period->starts.count > GAPS_KEPT)
+        memmove(period->starts.item, period->starts.item + 1,
+                --period->starts.count * sizeof start);
+    *IOP_PUSH(period->starts) = start;
+}
+
+static int compare_gaps(const void *a, const void *b) {
+    return IOP_COMPARE(*(const iop_time *)a, *(const iop_time *)b);
+}
+
+/* Sampling rounds a steady period to one of two neighbouring multiples of the interval, and
+ * compute phases vary a little. Gaps that differ by no more than that agree. */
+static bool agree(iop_time shorter, iop_time longer, iop_time interval) {
+    return longer - shorter <= IOP_MAX(shorter / 5, interval + interval / 10);
+}
+
+/* Sets the period and its confidence if there is one. `interval` is that of the samples. */
+static void period_report(const struct iop_period *period, iop_time interval,
+                          struct iop_pattern *pattern) {
+    iop_time gap[GAPS_KEPT];
+    size_t count = 0, first = 0, agreeing = 0;
+    for (; count + 1 < period->starts.count && count < GAPS_KEPT; count++)
+        gap[count] = period->starts.item[count + 1] - period->starts.item[count];
+    qsort(gap, count, sizeof *gap, compare_gaps);
+    for (size_t low = 0, high = 0; high < count; high++) {
+        while (!agree(gap[low], gap[high], interval))
+            low++;
+        if (high - low + 1 > agreeing) {
+            agreeing = high - low + 1;
+            first = low;
+        }
+    }
+    if (agreeing < 2 || 10 * agreeing < 7 * count)
+        return;
+    iop_time sum = 0;
+    for (size_t i = first; i < first + agreeing; i++)
+        sum += gap[i];
+    pattern->period = iop_seconds(sum) / (double)agreeing;
+    /* Counts one more gap that might not agree, so that few bursts never give certainty. */
+    pattern->period_confidence = (double)agreeing / (double)(count + 1);
+}
+
+static void period_persist(struct iop_period *period, struct iop_state *state) {
+    IOP_STATE_LENGTH(state, period->starts);
+    IOP_EACH (start, period->starts)
+        iop_state_i64(state, start);
+}
+
+static void period_free(struct iop_period *period) {
+    free(period->starts.item);
+}
+
 static uint32_t ways_above(const double *rate, double threshold, unsigned level) {
     uint32_t read = rate[IOP_READ] > threshold, write = rate[IOP_WRITE] > threshold;
     return (read << IOP_READ | write << IOP_WRITE | (read | write) << IOP_EITHER)
@@ -37,7 +92,7 @@ static void follow_bursts(struct iop_tracks *tracks, uint32_t busy, uint32_t beg
         struct iop_bursts *bursts = &tracks->bursts[way];
         if (begun & IOP_BIT(way)) {
             bursts->bytes_now = 0;
-            iop_period_note(&bursts->period, tracks->elapsed);
+            period_note(&bursts->period, tracks->elapsed);
         }
         double bytes = bytes_per_second[way] * iop_seconds(duration);
         bursts->bytes += bytes;
@@ -95,7 +150,7 @@ void iop_tracks_report(const struct iop_tracks *tracks, size_t way, uint64_t nod
     pattern->burst_seconds = iop_seconds(tracks->busy[chosen]) / (double)pattern->bursts;
     pattern->burst_bytes = bursts->bytes / (double)pattern->bursts;
     pattern->burst_bytes_max = bursts->bytes_max;
-    iop_period_report(&bursts->period, interval, pattern);
+    period_report(&bursts->period, interval, pattern);
 }
 
 struct iop_tracks iop_tracks_copy(const struct iop_tracks *tracks) {
@@ -103,7 +158,7 @@ struct iop_tracks iop_tracks_copy(const struct iop_tracks *tracks) {
     for (size_t way = 0; way < IOP_WAYS; way++) {
         copy.bursts[way].period = (struct iop_period){ 0 };
         IOP_EACH (start, tracks->bursts[way].period.starts)
-            iop_period_note(&copy.bursts[way].period, *start);
+            period_note(&copy.bursts[way].period, *start);
     }
     return copy;
 }
@@ -124,11 +179,11 @@ void iop_tracks_persist(struct iop_tracks *tracks, struct iop_state *state) {
         iop_state_reals(state, &bursts->bytes, 1);
         iop_state_reals(state, &bursts->bytes_max, 1);
         iop_state_reals(state, &bursts->bytes_now, 1);
-        iop_period_persist(&bursts->period, state);
+        period_persist(&bursts->period, state);
     }
 }
 
 void iop_tracks_free(struct iop_tracks *tracks) {
     for (size_t way = 0; way < IOP_WAYS; way++)
-        iop_period_free(&tracks->bursts[way].period);
+        period_free(&tracks->bursts[way].period);
 }

@@ -3,7 +3,14 @@
 #ifndef IOP_PROCESSORS_PROFILE_ACTIVITY_H
 #define IOP_PROCESSORS_PROFILE_ACTIVITY_H
 
-#include "processors/profile/period.h"
+#include "runtime/plugin/contract.h"
+
+/* Whether bursts recur, judged from the times between the starts of the latest ones. */
+
+/* Starts out zeroed. */
+struct iop_period {
+    IOP_VECTOR(iop_time) starts;
+};
 
 enum {
     IOP_EITHER = IOP_DIRECTIONS,

@@ -6,7 +6,7 @@
 #include "processors/profile/report.h"
 #include "processors/profile/sweep.h"
 #include "runtime/base/calendar.h"
-#include "runtime/plugin/run_facts.h"
+#include "runtime/plugin/run_table.h"
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
@@ -17,18 +17,12 @@ enum { STATE_VERSION = 4 };
  * every job has a window from its start. On any others it gets one with its first sample. */
 static const size_t with_every_run[] = { [IOP_CLIENT] = 8, [IOP_SERVER] = 16 };
 
-struct run {
-    struct iop_run_facts facts; /* without `job` if the slot is free */
-    struct iop_hosts nodes;
-    bool inferred, shared_nodes;
-};
-
 struct profile {
     uint64_t threshold, small;
     iop_time period;
     const char *strategy; /* its name, for the profiles */
     bool has_timelines;   /* someone reads them, or may after a restart */
-    IOP_VECTOR(struct run) runs;
+    struct iop_run_table runs;
     struct iop_fs_sides fs_sides;
     iop_time tended; /* when the forgotten file systems were last moved on */
 };
@@ -45,7 +39,7 @@ static const struct iop_option options[] = {
 
 static struct iop_window *update_window(const struct profile *self, struct iop_sweep *sweep,
                                         uint32_t slot) {
-    const struct run *run = &self->runs.item[slot];
+    const struct iop_run_row *run = &self->runs.item[slot];
     struct iop_window *window = iop_sweep_window(sweep, slot);
     if (!window) {
         window = iop_sweep_add_window(sweep, slot);
@@ -101,7 +95,7 @@ static bool is_empty(const struct iop_window *window) {
 /* `sweep` may be a draft. The window of the sweep itself keeps track of what has gone out. */
 static void report(const struct profile *self, const struct iop_processor_host *host,
                    const struct iop_sweep *sweep, struct iop_window *window, iop_time interim) {
-    const struct run *run = &self->runs.item[window->slot];
+    const struct iop_run_row *run = &self->runs.item[window->slot];
     struct iop_window *own = iop_sweep_window(
         iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side), window->slot);
     window->revised = false;
@@ -129,7 +123,7 @@ static void drop_window(struct iop_sweep *sweep, uint32_t slot) {
 }
 
 static int compare_slots(const void *a, const void *b, void *context) {
-    const struct run *runs = context;
+    const struct iop_run_row *runs = context;
     const struct iop_run_facts *x = &runs[*(const uint32_t *)a].facts,
                                *y = &runs[*(const uint32_t *)b].facts;
     int order = x->end != y->end ? IOP_COMPARE(x->end, y->end) : IOP_COMPARE(x->start, y->start);
@@ -197,12 +191,6 @@ static void report_interim(const struct profile *self, const struct iop_processo
     }
 }
 
-static void free_run(struct run *run) {
-    iop_facts_free(&run->facts);
-    free(run->nodes.item);
-    *run = (struct run){ 0 };
-}
-
 static void forget_run(struct profile *self, const struct iop_processor_host *host, uint32_t slot) {
     IOP_EACH (fs_side, self->fs_sides) {
         struct iop_sweep *sweep = *fs_side;
@@ -217,22 +205,17 @@ static void forget_run(struct profile *self, const struct iop_processor_host *ho
         drop_window(sweep->draft, slot);
         drop_window(sweep, slot);
     }
-    free_run(&IOP_AT(self->runs, slot));
 }
 
 static void take_change(struct profile *self, const struct iop_processor_host *host,
                         const struct iop_run_change *change) {
     if (change->forgotten) {
         forget_run(self, host, change->slot);
+        iop_run_table_apply(&self->runs, change);
         return;
     }
-    struct run *run = &IOP_AT(self->runs, change->slot);
-    iop_facts_copy(&run->facts, &change->facts);
+    iop_run_table_apply(&self->runs, change);
     iop_update_text(&self->strategy, change->strategy);
-    run->inferred = change->inferred;
-    run->shared_nodes = change->shared_nodes;
-    for (size_t i = run->nodes.count; i < change->facts.nodes; i++)
-        *IOP_PUSH(run->nodes) = change->nodes[i];
     IOP_EACH (fs_side, self->fs_sides) {
         struct iop_sweep *sweep = *fs_side;
         if (sweep->has_every_run || iop_sweep_window(sweep, change->slot))
@@ -350,13 +333,7 @@ static void adopt_old_sweeps(struct profile *self) {
 static void persist(void *instance, struct iop_state *state) {
     struct profile *self = instance;
     iop_state_text(state, &self->strategy);
-    IOP_STATE_LENGTH(state, self->runs);
-    IOP_EACH (run, self->runs) {
-        iop_facts_persist(&run->facts, state);
-        iop_state_hosts(state, &run->nodes);
-        iop_state_bool(state, &run->inferred);
-        iop_state_bool(state, &run->shared_nodes);
-    }
+    iop_run_table_persist(&self->runs, state);
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct iop_sweep), iop_sweep_persist);
     if (state->version >= 4)
         iop_state_i64(state, &self->tended);
@@ -366,9 +343,7 @@ static void persist(void *instance, struct iop_state *state) {
 
 static void release(void *instance) {
     struct profile *self = instance;
-    IOP_EACH (run, self->runs)
-        free_run(run);
-    free(self->runs.item);
+    iop_run_table_free(&self->runs);
     free((char *)self->strategy);
     iop_fs_sides_free(&self->fs_sides, iop_sweep_free);
 }
@@ -387,4 +362,5 @@ const struct iop_processor iop_processor_profile = {
     .process = process,
     .persist = persist,
     .state_version = STATE_VERSION,
+    .oldest_state = 3,
 };

@@ -1,7 +1,64 @@
 #include "processors/profile/window.h"
 
+#include "runtime/base/memory.h"
 #include "runtime/base/units.h"
 #include "schemas/records/metadata.h"
+
+#include <math.h>
+
+/* A binary tree in an array, with its root at 1. It holds only the rates above zero, so it need
+ * not know how many nodes there are. */
+struct iop_rate_range {
+    double least, highest;
+};
+
+static const struct iop_rate_range empty = { INFINITY, 0 };
+
+static struct iop_rate_range join(struct iop_rate_range a, struct iop_rate_range b) {
+    return (struct iop_rate_range){ IOP_MIN(a.least, b.least), IOP_MAX(a.highest, b.highest) };
+}
+
+static void grow(struct iop_extremes *extremes, size_t node) {
+    size_t leaves = 1;
+    while (leaves <= node)
+        leaves *= 2;
+    struct iop_rate_range *tree = iop_alloc(2 * leaves * sizeof *tree);
+    for (size_t i = 0; i < leaves; i++)
+        tree[leaves + i] = i < extremes->leaves ? extremes->tree[extremes->leaves + i] : empty;
+    for (size_t i = leaves - 1; i > 0; i--)
+        tree[i] = join(tree[2 * i], tree[2 * i + 1]);
+    free(extremes->tree);
+    extremes->tree = tree;
+    extremes->leaves = leaves;
+}
+
+static void extremes_set(struct iop_extremes *extremes, size_t node, double rate) {
+    if (node >= extremes->leaves)
+        grow(extremes, node);
+    struct iop_rate_range *tree = extremes->tree;
+    size_t at = extremes->leaves + node;
+    extremes->nonzero += (size_t)(rate > 0) - (size_t)(tree[at].highest > 0);
+    tree[at] = rate > 0 ? (struct iop_rate_range){ rate, rate } : empty;
+    for (; at > 1; at /= 2) {
+        struct iop_rate_range joined = join(tree[at], tree[at ^ 1]), *parent = &tree[at / 2];
+        if (joined.least == parent->least && joined.highest == parent->highest)
+            break;
+        *parent = joined;
+    }
+}
+
+/* Of the rates above zero, or 0. */
+static double extremes_least(const struct iop_extremes *extremes) {
+    return extremes->nonzero > 0 ? extremes->tree[1].least : 0;
+}
+
+static double extremes_highest(const struct iop_extremes *extremes) {
+    return extremes->nonzero > 0 ? extremes->tree[1].highest : 0;
+}
+
+static void extremes_free(struct iop_extremes *extremes) {
+    free(extremes->tree);
+}
 
 static void index_node(struct iop_window *window, size_t index) {
     iop_sparse_add(&window->places, window->nodes.item[index].number,
@@ -50,8 +107,8 @@ void iop_window_advance(struct iop_window *window, iop_time time, const struct i
         step.rate[flow] = iop_sum_value(window->rate[flow].sum);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         const struct iop_extremes *extremes = &window->transfer[d].extremes;
-        step.least[d] = iop_extremes_least(extremes);
-        step.highest[d] = iop_extremes_highest(extremes);
+        step.least[d] = extremes_least(extremes);
+        step.highest[d] = extremes_highest(extremes);
         step.moving[d] = (uint32_t)extremes->nonzero;
     }
     memcpy(step.active, window->rates.tracks.active, sizeof step.active);
@@ -122,8 +179,8 @@ static void apply_rates(struct iop_window *window, const struct iop_segment *seg
         if (flow < IOP_TRANSFER_FLOWS)
             node->rate[flow] = node->rates ? node->rate[flow] + sign * rate : 0;
         if (flow < IOP_FLOW_OPS && window->terms.has_timeline)
-            iop_extremes_set(&window->transfer[flow].extremes, (size_t)(node - window->nodes.item),
-                             node->rate[flow]);
+            extremes_set(&window->transfer[flow].extremes, (size_t)(node - window->nodes.item),
+                         node->rate[flow]);
     }
     uint32_t tracks = node->rates ? tracks_of_node(window, node->rate) : 0;
     iop_tracks_change(&window->rates.tracks, node->tracks, tracks);
@@ -227,7 +284,7 @@ static void persist_nodes(struct iop_window *window, struct iop_state *state) {
             index_node(window, i);
         for (size_t d = 0; d < IOP_DIRECTIONS && state->loading; d++)
             if (node->rate[d] > 0)
-                iop_extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
+                extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
     }
 }
 
@@ -292,7 +349,7 @@ void iop_window_destroy(struct iop_window *window) {
         return;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         free(window->transfer[d].ops_by_size.item);
-        iop_extremes_free(&window->transfer[d].extremes);
+        extremes_free(&window->transfer[d].extremes);
     }
     iop_rates_free(&window->rates);
     free(window->nodes.item);

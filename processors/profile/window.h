@@ -3,8 +3,17 @@
 #ifndef IOP_PROCESSORS_PROFILE_WINDOW_H
 #define IOP_PROCESSORS_PROFILE_WINDOW_H
 
-#include "processors/profile/extremes.h"
 #include "processors/profile/rates.h"
+
+#include <stddef.h>
+
+/* The least and the highest rate among a job's nodes, kept up to date in logarithmic time. */
+
+/* Starts out zeroed, with every rate zero. */
+struct iop_extremes {
+    struct iop_rate_range *tree;
+    size_t leaves, nonzero;
+};
 
 /* What the whole file system has done so far. A job's run is the difference of two of these. */
 enum { IOP_TRAFFIC_BYTES, IOP_TRAFFIC_OPS, IOP_TRAFFIC_OPENS, IOP_TRAFFIC_TARGETS, IOP_TRAFFICS };

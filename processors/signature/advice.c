@@ -1,11 +1,64 @@
 #include "processors/signature/advice.h"
 
 #include "processors/signature/notation.h"
-#include "processors/signature/setstripe.h"
 #include "processors/signature/striping.h"
 #include "runtime/base/scan.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/formats/text.h"
+#include "schemas/records/signature.h"
 
+#include <inttypes.h>
 #include <math.h>
+
+/* Advice as a command for Lustre. */
+
+static void write_size(struct iop_buffer *out, const char *flag, uint64_t bytes) {
+    const char *unit = "KMGT";
+    for (bytes /= 1024; unit[1] && bytes % 1024 == 0; unit++)
+        bytes /= 1024;
+    iop_buffer_printf(out, " %s %" PRIu64 "%c", flag, bytes, *unit);
+}
+
+static void write_word(struct iop_buffer *out, const char *path) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+    struct iop_buffer printable = { 0 };
+    iop_write_printable(&printable, path);
+    bool is_printable = strcmp(iop_buffer_text(&printable), path) == 0;
+    iop_buffer_free(&printable);
+    iop_buffer_puts(out, *path == '-' ? "./" : "");
+    if (!path[strspn(path, plain)]) {
+        iop_buffer_puts(out, path);
+        return;
+    }
+    iop_buffer_puts(out, is_printable ? "'" : "$'");
+    for (; *path; path++) {
+        if (!is_printable && !strchr(plain, *path))
+            iop_buffer_printf(out, "\\%03o", (unsigned char)*path);
+        else if (*path == '\'')
+            iop_buffer_puts(out, "'\\''");
+        else
+            iop_buffer_putc(out, *path);
+    }
+    iop_buffer_putc(out, '\'');
+}
+
+/* One printable line, in which a shell takes the path for one word, whatever is in it. */
+static void write_setstripe(struct iop_buffer *out, const struct iop_layout_advice *advice) {
+    const struct iop_segment_advice *segment = advice->segments.items;
+    size_t count = advice->segments.count;
+    iop_buffer_puts(out, "lfs setstripe");
+    for (size_t i = 0; i < count; i++, segment++) {
+        if (i + 1 < count)
+            write_size(out, "-E", segment->high);
+        else if (count > 1)
+            iop_buffer_puts(out, " -E -1");
+        write_size(out, "-S", segment->after.stripe_size);
+        iop_buffer_printf(out, " -c %" PRIu64, segment->after.stripe_count);
+    }
+    iop_buffer_putc(out, ' ');
+    write_word(out, *advice->file == '#' ? "FILE" : advice->file);
+}
 
 /* Lustre's stripes are multiples of the smallest. Below a usual one, a file needs no advice. */
 enum { SMALLEST_STRIPE = 1 << 16, USUAL_STRIPE = 1 << 20, LARGEST_STRIPE = 1 << 30 };
@@ -226,7 +279,7 @@ static void give(struct advising *advising, struct iop_layout_advice advice,
             iop_is_better(&segments[i].after, &segments[i].before, advising->segment[i].tolerance);
     }
     advice.segments = (struct iop_list){ segments, advising->count };
-    iop_write_setstripe(&command, &advice);
+    write_setstripe(&command, &advice);
     advice.command = iop_buffer_text(&command);
     iop_emit(out, IOP_LAYOUT, &advice);
     iop_buffer_free(&command);

@@ -1,12 +1,135 @@
 #include "processors/signature/summary.h"
 
 #include "processors/signature/global_patterns.h"
-#include "processors/signature/groups.h"
 #include "processors/signature/notation.h"
+#include "processors/signature/trace.h"
 #include "runtime/base/units.h"
 #include "schemas/formats/text.h"
 
 #include <math.h>
+
+/* Sorts signatures into groups of like ones, so that a few lines tell of thousands. */
+
+/* Set the first two, and leave the rest zero. */
+struct iop_grouping {
+    const struct iop_trace *trace;
+    const char *scope;
+    IOP_VECTOR(struct iop_like_signatures *) all;
+    struct iop_map by_key, members;
+};
+
+struct iop_shown_groups {
+    struct iop_signature_group *item;
+    size_t count, capacity;
+};
+
+enum { BY_BYTES = 6, BY_REQUESTS = 2 };
+
+struct iop_like_signatures {
+    size_t number;
+    uint64_t signatures, files, processes, requests, bytes, least, most;
+    const struct iop_file *last_file;
+    /* Its largest. */
+    const struct iop_file *file;
+    enum iop_direction direction;
+    struct iop_piece piece;
+    struct iop_spelled spelled;
+};
+
+static struct iop_like_signatures *group_of(struct iop_grouping *groups,
+                                            const struct iop_file *file,
+                                            enum iop_direction direction,
+                                            const struct iop_piece *piece) {
+    /* Ranks' parts are seldom of just one size. */
+    uint64_t stride = iop_piece_stride(piece), mean = piece->bytes / piece->requests;
+    const uint64_t key[] = {
+        file->family,           direction,
+        piece->pattern,         stride,
+        piece->repetitions > 1, (uint64_t)(63 - __builtin_clzll(mean | 1)) / 4
+    };
+    struct iop_like_signatures *group = iop_map_get(&groups->by_key, key, sizeof key);
+    if (group)
+        return group;
+    group = iop_alloc(sizeof *group);
+    group->number = groups->all.count;
+    group->direction = direction;
+    group->least = piece->least;
+    iop_map_put(&groups->by_key, key, sizeof key, group);
+    return *IOP_PUSH(groups->all) = group;
+}
+
+static void keep_example(struct iop_like_signatures *group, const struct iop_file *file,
+                         const struct iop_piece *piece) {
+    size_t size = piece->count * sizeof *piece->nodes;
+    free(group->piece.nodes);
+    group->file = file;
+    group->piece = *piece;
+    group->piece.nodes = size ? memcpy(iop_alloc(size), piece->nodes, size) : NULL;
+}
+
+/* Those of one file come together. */
+static void grouping_add(struct iop_grouping *groups, const struct iop_file *file,
+                         enum iop_direction direction, const struct iop_piece *piece,
+                         const struct iop_local *members, size_t count) {
+    struct iop_like_signatures *group = group_of(groups, file, direction, piece);
+    if (group->signatures++ == 0 || piece->bytes > group->piece.bytes)
+        keep_example(group, file, piece);
+    group->files += group->last_file != file;
+    group->last_file = file;
+    group->requests += piece->requests;
+    group->bytes += piece->bytes;
+    group->least = IOP_MIN(group->least, piece->least);
+    group->most = IOP_MAX(group->most, piece->most);
+    for (size_t i = 0; i < count; i++) {
+        const void *key[] = { group, members[i].actor };
+        if (!members[i].actor || iop_map_get(&groups->members, key, sizeof key))
+            continue;
+        iop_map_put(&groups->members, key, sizeof key, group);
+        group->processes++;
+    }
+}
+
+static int compare_by_bytes(const void *a, const void *b) {
+    const struct iop_like_signatures *const *x = a, *const *y = b;
+    return (*x)->bytes != (*y)->bytes ? IOP_COMPARE((*y)->bytes, (*x)->bytes)
+                                      : IOP_COMPARE((*x)->number, (*y)->number);
+}
+
+static int compare_by_requests(const void *a, const void *b) {
+    const struct iop_like_signatures *const *x = a, *const *y = b;
+    return (*x)->requests != (*y)->requests ? IOP_COMPARE((*y)->requests, (*x)->requests)
+                                            : compare_by_bytes(a, b);
+}
+
+/* Adds those with the most bytes, and those with the most requests. They lie in the groups. */
+static void grouping_choose(struct iop_grouping *groups, struct iop_shown_groups *shown) {
+    IOP_SORT(groups->all, compare_by_bytes);
+    if (groups->all.count > BY_BYTES + BY_REQUESTS)
+        qsort(groups->all.item + BY_BYTES, groups->all.count - BY_BYTES,
+              sizeof(struct iop_like_signatures *), compare_by_requests);
+    for (size_t i = 0; i < IOP_MIN(groups->all.count, BY_BYTES + BY_REQUESTS); i++) {
+        struct iop_like_signatures *group = groups->all.item[i];
+        iop_spell(&group->spelled, groups->trace, group->file, group->direction, &group->piece);
+        struct iop_traits traits = group->spelled.signature.traits;
+        traits.scope = groups->scope;
+        traits.requests = group->requests;
+        traits.bytes = group->bytes;
+        traits.processes = group->processes ? group->processes : IOP_NO_COUNT;
+        traits.sizes = group->least == group->most ? "fixed" : "variable";
+        *IOP_PUSH(*shown) = (struct iop_signature_group){ traits, group->signatures, group->files };
+    }
+}
+
+static void grouping_free(struct iop_grouping *groups) {
+    IOP_EACH (group, groups->all) {
+        iop_spelled_free(&(*group)->spelled);
+        free((*group)->piece.nodes);
+        free(*group);
+    }
+    free(groups->all.item);
+    iop_map_free(&groups->by_key);
+    iop_map_free(&groups->members);
+}
 
 enum { FILES_SHOWN = 3, REQUESTS_SHOWN = 1500, SHORTEST_REPEATED = 4 };
 
@@ -73,7 +196,7 @@ static void take_global(void *context, const struct iop_piece *piece,
     for (size_t i = 1; i < count; i++)
         is_joint |= members[i].owner != members->owner;
     if (is_joint)
-        iop_grouping_add(&summing->global, file, summing->direction, piece, members, count);
+        grouping_add(&summing->global, file, summing->direction, piece, members, count);
 }
 
 /* In place, or at the same offsets as before, in this file or another. */
@@ -131,7 +254,7 @@ static void sum_up_file(struct summing *summing, struct iop_file *file) {
         iop_combine(&file->locals[d], &(struct iop_global_taker){ take_global, summing });
         IOP_EACH (local, file->locals[d]) {
             summary->transfer[d].by_pattern[local->piece.pattern] += local->piece.bytes;
-            iop_grouping_add(&summing->local, file, d, &local->piece, local, 1);
+            grouping_add(&summing->local, file, d, &local->piece, local, 1);
             look_for_repetition(summing, local);
         }
     }
@@ -222,8 +345,8 @@ static void give_summary(struct summing *summing) {
     summary->signatures = trace->signatures;
     for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
         show_transfer(trace, d, &transfers[d], &summary->transfer[d]);
-    iop_grouping_choose(&summing->local, &groups);
-    iop_grouping_choose(&summing->global, &groups);
+    grouping_choose(&summing->local, &groups);
+    grouping_choose(&summing->global, &groups);
     summary->groups = (struct iop_list){ groups.item, groups.count };
     summary->largest_files = (struct iop_list){ files, show_files(trace, files) };
     iop_emit(summing->out, IOP_TRACE, summary);
@@ -251,7 +374,7 @@ void iop_trace_sum_up(struct iop_trace *trace, const struct iop_output *out) {
     IOP_EACH (file, trace->files)
         sum_up_file(&summing, *file);
     give_summary(&summing);
-    iop_grouping_free(&summing.local);
-    iop_grouping_free(&summing.global);
+    grouping_free(&summing.local);
+    grouping_free(&summing.global);
     iop_map_free(&summing.seen);
 }

@@ -7,13 +7,14 @@
 enum { SLOW_PERIOD, SLOW_PROBE };
 enum { FEWEST_FOR_BASELINE = 5 };
 
-const struct iop_rule_kind iop_slowness_rules[] = {
-    [SLOW_PERIOD] = { "slow_period", "threshold=0.7 count=5 calm=2d share=0.5",
+const struct iop_rule_kind *const iop_slowness_rules[] = {
+    [SLOW_PERIOD] =
+        IOP_RULE_KIND("slow_period", "threshold=0.7 count=5 calm=2d share=0.5",
                       "The median of a series' last `count` probes is under `threshold` of its "
-                      "baseline; for the whole file system if more than `share` of them are." },
-    [SLOW_PROBE] = { "slow_probe", "severity=info threshold=0.4",
-                     "One probe is under `threshold` of its series' recent rate." },
-    { 0 },
+                      "baseline; for the whole file system if more than `share` of them are."),
+    [SLOW_PROBE] = IOP_RULE_KIND("slow_probe", "severity=info threshold=0.4",
+                                 "One probe is under `threshold` of its series' recent rate."),
+    NULL,
 };
 
 static const char period_advice[] =
@@ -34,7 +35,7 @@ struct turn {
 /* `series` is NULL for the whole file system. Unless `creates`, the result may be NULL too. */
 static struct iop_incident *incident_of(const struct iop_slowness *slowness, size_t kind,
                                         const struct iop_probe_series *series, bool creates) {
-    const char *rule = iop_slowness_rules[kind].name;
+    const char *rule = iop_slowness_rules[kind]->name;
     char *key = iop_format("%s\n%s\n%s\n%s", rule, slowness->history->fs,
                            series ? series->motif : "", series ? series->op : "");
     struct iop_incident *incident =
@@ -244,7 +245,7 @@ void iop_slowness_judge(const struct iop_slowness *slowness, struct iop_probe_se
     struct iop_probe_history *history = slowness->history;
     struct turn turn = { *slowness, .now = iop_latest_probe(series)->time };
     for (size_t i = 0; i < IOP_COUNT_OF(turn.rule); i++)
-        turn.rule[i] = iop_rule_read(slowness->host->config, &iop_slowness_rules[i], history->fs);
+        turn.rule[i] = iop_rule_read(slowness->host->config, iop_slowness_rules[i], history->fs);
     turn.count = (size_t)fmax(1, fmin(turn.rule[SLOW_PERIOD].count, IOP_RECENT_PROBES));
     resolve(slowness, SLOW_PROBE, series, turn.now, "Probed again");
     if (!series->slump.since)

@@ -5,7 +5,7 @@
 #include "runtime/alerts/incidents.h"
 #include "runtime/trends/history.h"
 
-extern const struct iop_rule_kind iop_slowness_rules[];
+extern const struct iop_rule_kind *const iop_slowness_rules[];
 
 struct iop_slowness {
     const struct iop_processor_host *host;

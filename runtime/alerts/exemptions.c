@@ -94,8 +94,8 @@ static bool fits_a_rule(const struct iop_config *config,
                         struct iop_suggestion *pattern) {
     struct iop_rule own;
     for (; *processors; processors++)
-        for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++)
-            if (offer(pattern, kind->name))
+        for (const struct iop_rule_kind *const *kind = (*processors)->rules; kind && *kind; kind++)
+            if (offer(pattern, (*kind)->name))
                 return true;
     for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &own);)
         if (offer(pattern, own.name))

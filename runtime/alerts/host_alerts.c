@@ -11,16 +11,16 @@
 /* An id is "RULE-SUBJECT-SINCE". All but its last part is the incident's key, so the alerts topic
  * alone tells a new process what fires. */
 
-static const struct iop_rule_kind kinds[] = { IOP_HOST_RULE_KINDS };
+static const struct iop_rule_kind *const kinds[] = { IOP_HOST_RULE_KINDS };
 
 struct iop_rule iop_host_rule(const struct iop_config *config, enum iop_host_rule rule) {
-    return iop_rule_read(config, &kinds[rule], NULL);
+    return iop_rule_read(config, kinds[rule], NULL);
 }
 
 bool iop_is_host_alert(const char *id, size_t length) {
     for (size_t i = 0; i < IOP_HOST_RULES; i++) {
-        size_t name = strlen(kinds[i].name);
-        if (length > name && memcmp(id, kinds[i].name, name) == 0 && id[name] == '-')
+        size_t name = strlen(kinds[i]->name);
+        if (length > name && memcmp(id, kinds[i]->name, name) == 0 && id[name] == '-')
             return true;
     }
     return false;

@@ -12,12 +12,12 @@ enum iop_host_rule { IOP_SINK_LAG, IOP_SINK_DISK_FULL, IOP_MESSAGES_LOST, IOP_HO
 /* For the list of the health rules, in the order above. */
 /* clang-format off */
 #define IOP_HOST_RULE_KINDS                                                                     \
-    { "sink_lag", "threshold=1h share=0.5",                                                     \
-      "A sink falls behind by threshold, or by this share of its topic's retention." },         \
-    { "sink_disk_full", "share=0.9 floor=10GiB",                                                \
-      "The disk under a sink's file is fuller than share, with less than floor left." },        \
-    { "messages_lost", "severity=critical calm=1h",                                             \
-      "Kafka lost or removed messages that a processor or a sink may not have read." }
+    IOP_RULE_KIND("sink_lag", "threshold=1h share=0.5",                                                     \
+      "A sink falls behind by threshold, or by this share of its topic's retention."),         \
+    IOP_RULE_KIND("sink_disk_full", "share=0.9 floor=10GiB",                                                \
+      "The disk under a sink's file is fuller than share, with less than floor left."),        \
+    IOP_RULE_KIND("messages_lost", "severity=critical calm=1h",                                             \
+      "Kafka lost or removed messages that a processor or a sink may not have read.")
 /* clang-format on */
 
 /* Set the first two, and leave the rest zero. */

@@ -165,10 +165,11 @@ static const char *defaults_of(const struct iop_config *config,
                                struct iop_suggestion *name) {
     struct iop_rule own;
     for (; *processors; processors++) {
-        for (const struct iop_rule_kind *kind = (*processors)->rules; kind && kind->name; kind++) {
-            if (strcmp(kind->name, name->word) == 0)
-                return kind->defaults;
-            iop_suggestion_offer(name, kind->name);
+        for (const struct iop_rule_kind *const *kind = (*processors)->rules; kind && *kind;
+             kind++) {
+            if (strcmp((*kind)->name, name->word) == 0)
+                return (*kind)->defaults;
+            iop_suggestion_offer(name, (*kind)->name);
         }
     }
     for (size_t at = 0; iop_rule_next_own(config, NULL, &at, &own);)

@@ -141,6 +141,8 @@ struct iop_rule_kind {
     const char *summary;
 };
 
+#define IOP_RULE_KIND(...) (&(const struct iop_rule_kind){ __VA_ARGS__ })
+
 struct iop_processor {
     struct iop_plugin plugin;
     uint64_t takes, gives; /* masks of record types */
@@ -148,11 +150,11 @@ struct iop_processor {
                     const struct iop_record *record);
     /* Saves the instance, or loads a new one. */
     void (*persist)(void *self, struct iop_state *state);
-    unsigned state_version;
+    unsigned state_version, oldest_state; /* what it writes, and the oldest that it can read */
     uint64_t amends; /* of the types that it takes, those that go on only as it gives them */
     /* What else it takes under these settings; profiles then include interim ones. May be NULL. */
     uint64_t (*follows)(const struct iop_config *config);
-    const struct iop_rule_kind *rules; /* ends with one without a name; may be NULL */
+    const struct iop_rule_kind *const *rules; /* ends with NULL; may be NULL */
 };
 
 /* Steps a result's revision. Of two results with one identity, the higher revision wins. */

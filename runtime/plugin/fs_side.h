@@ -1,17 +1,17 @@
-/* A file system side is one file system and side. Processors keep their state by file system
- * side. */
+/* A file system's clients and its servers count the same I/O in different ways, so the two sides
+ * are never added up. This is the table in which a processor keeps its state for each of them. */
 #ifndef IOP_RUNTIME_PLUGIN_FS_SIDE_H
 #define IOP_RUNTIME_PLUGIN_FS_SIDE_H
 
 #include "runtime/plugin/state.h"
 
-/* The first member of a processor's own file system side struct. */
+/* The first member of the struct that a processor keeps in the table. */
 struct iop_fs_side {
     const struct iop_name *fs;
     enum iop_side side;
 };
 
-/* Starts out zeroed. The items are in the order in which they were first heard of. */
+/* Starts out zeroed. The items are in the order of their names, with clients first. */
 struct iop_fs_sides {
     void **item;
     size_t count, capacity;
@@ -28,7 +28,7 @@ static inline void *iop_fs_sides_find(const struct iop_fs_sides *fs_sides,
 void *iop_fs_sides_add(struct iop_fs_sides *fs_sides, const struct iop_name *fs, enum iop_side side,
                        size_t size) __attribute__((returns_nonnull));
 
-/* Finds the file system side, or adds a zeroed one of `size` bytes. */
+/* Finds the item, or adds a zeroed one of `size` bytes. */
 static inline void *iop_fs_sides_get(struct iop_fs_sides *fs_sides, const struct iop_name *fs,
                                      enum iop_side side, size_t size) {
     void *fs_side = iop_fs_sides_find(fs_sides, fs, side);

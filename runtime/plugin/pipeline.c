@@ -189,7 +189,9 @@ void iop_pipeline_persist(struct iop_pipeline *pipeline, struct iop_state *state
             iop_state_text(state, &(const char *){ stage->processor->plugin.name });
         state->version = stage->processor->state_version;
         iop_state_u32(state, &state->version);
-        if (!iop_state_require(state, state->version <= stage->processor->state_version))
+        if (!iop_state_require(state,
+                               state->version >= IOP_MAX(stage->processor->oldest_state, 1) &&
+                                   state->version <= stage->processor->state_version))
             return;
         stage->processor->persist(stage->self, state);
     }

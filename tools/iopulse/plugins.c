@@ -41,8 +41,9 @@ static void list_settings(struct iop_printout *rows, const char *name,
         list_section(rows, "settings", &(struct iop_plugin){ .name = name, .options = options });
 }
 
-static void list_rules(struct iop_printout *rows, const struct iop_rule_kind *kind) {
-    for (; kind && kind->name; kind++) {
+static void list_rules(struct iop_printout *rows, const struct iop_rule_kind *const *kinds) {
+    for (; kinds && *kinds; kinds++) {
+        const struct iop_rule_kind *kind = *kinds;
         char *name = iop_format(IOP_RULE_FAMILY "%s", kind->name);
         char *summary = iop_format("%s (%s)", kind->summary, kind->defaults);
         list_section(rows, "rule", &(struct iop_plugin){ .name = name, .summary = summary });

@@ -1,0 +1,260 @@
+#include "processors/detect/offenders.h"
+
+#include <math.h>
+
+/* A job on many shared nodes would otherwise raise an alert for each. */
+enum { MOST_VAGUE_ALERTS = 5 };
+
+enum { USER_BUCKETS = 64 };
+
+/* So many times the limit is an offence however short it was. */
+static const double flagrant = 10;
+
+static struct iop_subject subject_of(const struct iop_detect_step *step,
+                                     const struct iop_load_source *source) {
+    switch (source->kind) {
+    case IOP_LOAD_SOURCE_RUN:
+        return (struct iop_subject){ .run = &step->runs->item[source->first->slot] };
+    case IOP_LOAD_SOURCE_ID:
+        return (struct iop_subject){ NULL, "id", source->first->label };
+    case IOP_LOAD_SOURCE_USER:
+        return (struct iop_subject){ NULL, "user", source->user };
+    default:
+        return (struct iop_subject){ NULL, "place",
+                                     iop_step_place(step, source->first->place)->text };
+    }
+}
+
+/* Splits the lines of `text` in place. */
+static struct iop_list list_lines(char *text) {
+    IOP_VECTOR(const char *) lines = { 0 };
+    IOP_EXTEND(lines, 0);
+    for (char *rest = NULL, *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest))
+        *IOP_PUSH(lines) = line;
+    return (struct iop_list){ lines.item, lines.count };
+}
+
+static char *title_of_place(const struct iop_evaluation *it) {
+    const char *const *jobs = it->alert.candidates.items;
+    if (it->seen.side == IOP_SERVER)
+        return iop_format("Someone without a job id");
+    if (it->alert.candidates.count == 0)
+        return iop_format("Something outside any job on node %s", it->alert.node);
+    struct iop_buffer text = { 0 };
+    iop_buffer_printf(&text, "One of the jobs that share node %s (", it->alert.node);
+    for (size_t i = 0; i < it->alert.candidates.count; i++)
+        iop_buffer_printf(&text, "%s%s", i ? ", " : "", jobs[i]);
+    iop_buffer_putc(&text, ')');
+    return iop_buffer_text(&text);
+}
+
+static char *title_of(const struct iop_evaluation *it, const struct iop_load_source *source) {
+    switch (source->kind) {
+    case IOP_LOAD_SOURCE_RUN:
+        return iop_strdup(iop_run_title(&it->subject.run->facts).text);
+    case IOP_LOAD_SOURCE_ID:
+        return iop_format("The id \"%s\", which is no job,", source->first->label);
+    case IOP_LOAD_SOURCE_USER:
+        return iop_format("User %s, in %zu jobs or programs together,", source->user,
+                          source->members);
+    default:
+        return title_of_place(it);
+    }
+}
+
+static void fire(struct iop_evaluation *it, const struct iop_load_source *source,
+                 struct iop_offence offence) {
+    char *who = title_of(it, source);
+    char *where =
+        it->seen.side == IOP_SERVER ? iop_format(", most on %s", it->alert.node) : iop_strdup("");
+    offence.fire(it, source, who, where);
+    free(who);
+    free(where);
+}
+
+static bool has_many_vague(const struct iop_evaluation *it) {
+    size_t count = 0;
+    IOP_EACH (incident, it->step->fs_state->incidents.all)
+        count += (*incident)->is_firing && (*incident)->mark == it->incident->mark &&
+                 iop_is_about_place(*incident);
+    return count >= MOST_VAGUE_ALERTS;
+}
+
+/* A burst of seconds raises the mean of a whole sample, and that of a job's start often two. */
+static bool may_be_a_burst(const struct iop_evaluation *it, const struct iop_rated_sample *rated) {
+    iop_time grain = rated->end - rated->begin, step = it->seen.to - it->seen.from;
+    return 2 * grain > it->rule->duration && grain > step &&
+           it->incident->side[it->seen.side].lasted <= (rated->is_start_up ? 2 : 1) * grain + step;
+}
+
+static bool runs_on(const struct iop_run_row *run, const struct iop_name *node) {
+    IOP_EACH (own, run->nodes)
+        if (*own == node)
+            return true;
+    return false;
+}
+
+/* Trouble that goes on at the same rate as a job starts on the node is not that job's. */
+static const struct iop_name *troubled_before(const struct iop_detect_step *step,
+                                              const struct iop_load_source *source,
+                                              struct iop_offence offence) {
+    const struct iop_rated_sample *busiest = source->busiest[offence.measure];
+    const struct iop_name *node = iop_step_place(step, busiest->place);
+    iop_time start = step->runs->item[source->first->slot].facts.start,
+             grain = busiest->end - busiest->begin;
+    IOP_EACH (item, step->fs_state->incidents.all) {
+        const struct iop_evidence *seen = &(*item)->side[IOP_CLIENT];
+        if ((*item)->is_firing && (*item)->mark == offence.rule && seen->required_node == node &&
+            seen->since < start && seen->quiet <= grain &&
+            fabs(source->rate[offence.measure] - seen->value) < seen->value / 4 &&
+            iop_is_about_place(*item))
+            return node;
+    }
+    return NULL;
+}
+
+/* As jobs come and go on a shared node, the same trouble is now a job's and now the node's. It
+ * stays with the alert that it has. */
+static struct iop_subject lasting_subject(const struct iop_detect_step *step,
+                                          const struct iop_load_source *source,
+                                          struct iop_offence offence) {
+    struct iop_subject subject = subject_of(step, source);
+    bool is_lone = subject.run && subject.run->facts.nodes == 1;
+    if (step->side_state->side == IOP_SERVER || (subject.run && !offence.may_have_places))
+        return subject;
+    const struct iop_name *node = subject.run ? troubled_before(step, source, offence) : NULL;
+    if (node)
+        return (struct iop_subject){ NULL, "place", node->text };
+    if (!is_lone && source->kind != IOP_LOAD_SOURCE_PLACE)
+        return subject;
+    node = iop_step_place(step, source->first->place);
+    IOP_EACH (item, step->fs_state->incidents.all) {
+        const struct iop_incident *incident = *item;
+        if (!incident->is_firing || incident->mark != offence.rule)
+            continue;
+        const struct iop_evidence *seen = &incident->side[IOP_CLIENT];
+        if (is_lone && iop_is_about_place(incident) && seen->required_node == node &&
+            subject.run->facts.start <= seen->since + (source->first->end - source->first->begin))
+            return (struct iop_subject){ NULL, "place", node->text };
+        struct iop_run_row *run =
+            incident->owner ? &IOP_AT(*step->runs, incident->owner - 1) : NULL;
+        if (!is_lone && run && !iop_run_has_ended(run, step->to) && runs_on(run, node))
+            return (struct iop_subject){ .run = run };
+    }
+    return subject;
+}
+
+static bool is_calm(double value, struct iop_offence offence) {
+    return iop_verdict_on(value, offence.limit) == IOP_CALM;
+}
+
+/* Of a load source that is not calm. Returns whether it is an offender by itself. */
+static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
+                  struct iop_offence offence) {
+    double value = source->rate[offence.measure];
+    enum iop_verdict verdict = iop_verdict_on(value, offence.limit);
+    const struct iop_rated_sample *busiest = iop_step_busiest(step, source, offence.measure);
+    struct iop_evaluation it = { step, .subject = lasting_subject(step, source, offence) };
+    bool is_due = iop_evaluation_judge_step(&it, offence.rule, verdict, value),
+         is_vague = source->kind == IOP_LOAD_SOURCE_PLACE;
+    if (!it.incident)
+        return verdict == IOP_TROUBLE;
+    it.incident->side[it.seen.side].required_node = iop_step_place(step, busiest->place);
+    if (is_due && !offence.is_share && value <= flagrant * offence.limit)
+        is_due = !may_be_a_burst(&it, busiest);
+    if (is_due && busiest->kind == IOP_LOAD_SOURCE_ID)
+        is_due = !iop_evaluation_is_known_to_clients(&it, busiest->end - busiest->begin);
+    if (!is_due ||
+        (is_vague && (iop_evaluation_must_yield(&it, value, busiest->end - busiest->begin) ||
+                      has_many_vague(&it))))
+        return verdict == IOP_TROUBLE || it.incident->is_firing;
+
+    char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;
+    it.alert.node = iop_step_place(step, busiest->place)->text;
+    it.alert.user = source->user;
+    it.alert.threshold = offence.limit;
+    it.alert.share = fmin(1, value / step->rate[offence.measure]);
+    if (source->kind == IOP_LOAD_SOURCE_ID) {
+        it.alert.job = source->first->label;
+        it.alert.name = source->first->program;
+    }
+    if (is_vague)
+        it.alert.candidates = list_lines(candidates);
+    fire(&it, source, offence);
+    free((void *)it.alert.candidates.items);
+    free(candidates);
+    return true;
+}
+
+static int compare_users(const void *a, const void *b) {
+    return strcmp((*(const struct iop_load_source *const *)a)->user,
+                  (*(const struct iop_load_source *const *)b)->user);
+}
+
+struct group {
+    struct iop_load_source **item;
+    size_t count, capacity;
+};
+
+static size_t bucket_of(struct iop_load_source *source) {
+    if (!source->user_hash)
+        source->user_hash = iop_hash(source->user, strlen(source->user));
+    return source->user_hash % USER_BUCKETS;
+}
+
+/* Sorting by name in every step would be slow, and hardly any user is near the limit. */
+static void leave_out_calm_users(struct group *sources, struct iop_offence offence) {
+    double sum[USER_BUCKETS] = { 0 };
+    size_t kept = 0;
+    IOP_EACH (source, *sources)
+        sum[bucket_of(*source)] += (*source)->rate[offence.measure];
+    IOP_EACH (source, *sources)
+        if (!is_calm(sum[bucket_of(*source)], offence))
+            sources->item[kept++] = *source;
+    sources->count = kept;
+}
+
+/* An array of a thousand jobs is a storm although none of them is. */
+static void judge_users(struct iop_detect_step *step, struct group *sources,
+                        struct iop_offence offence) {
+    size_t measure = offence.measure;
+    leave_out_calm_users(sources, offence);
+    IOP_SORT(*sources, compare_users);
+    for (size_t i = 0; i < sources->count;) {
+        struct iop_load_source user = { .kind = IOP_LOAD_SOURCE_USER,
+                                        .user = sources->item[i]->user };
+        for (; i < sources->count && strcmp(sources->item[i]->user, user.user) == 0; i++) {
+            user.members++;
+            user.rate[measure] += sources->item[i]->rate[measure];
+            iop_step_compare(step, &user.busiest[measure],
+                             iop_step_busiest(step, sources->item[i], measure), measure);
+        }
+        if (user.members > 1 && !is_calm(user.rate[measure], offence))
+            judge(step, &user, offence);
+    }
+}
+
+void iop_judge_offenders(struct iop_detect_step *step, struct iop_offence offence) {
+    if (!step->fs_state->rule[offence.rule].enabled ||
+        is_calm(step->rate[offence.measure], offence))
+        return;
+    IOP_EACH (incident, step->fs_state->incidents.all)
+        offence.may_have_places |= (*incident)->is_firing && (*incident)->mark == offence.rule &&
+                                   iop_is_about_place(*incident);
+    struct group lesser = { 0 };
+    IOP_EXTEND(lesser, step->sources.count);
+    lesser.count = 0;
+    IOP_EACH (item, step->sources) {
+        struct iop_load_source *source = *item;
+        double value = source->rate[offence.measure];
+        bool is_offender = !is_calm(value, offence) && judge(step, source, offence);
+        offence.may_have_places |=
+            source->kind == IOP_LOAD_SOURCE_PLACE && !is_calm(value, offence);
+        if (!is_offender && source->user && value > 0 && !offence.is_share)
+            lesser.item[lesser.count++] = source;
+    }
+    if (lesser.count > 1)
+        judge_users(step, &lesser, offence);
+    free(lesser.item);
+}

@@ -1,0 +1,26 @@
+/* Someone makes very many small requests, which cost far more than their bytes. */
+#include "processors/detect/offenders.h"
+#include "runtime/base/units.h"
+
+static void fire(struct iop_evaluation *it, const struct iop_load_source *source, const char *who,
+                 const char *where) {
+    (void)source;
+    it->alert.unit = "ops/s";
+    iop_evaluation_fire(
+        it, "Buffer the I/O into requests of 1 MiB or more, or use collective I/O or a local disk.",
+        "%s makes %s small requests per second on %s%s.", who,
+        iop_count_label(it->alert.value).text, it->alert.fs, where);
+}
+
+static void judge(struct iop_detect_step *step) {
+    iop_judge_offenders(step, (struct iop_offence){ IOP_SMALL_IO, IOP_MEASURE_SMALL,
+                                                    step->fs_state->rule[IOP_SMALL_IO].threshold,
+                                                    .fire = fire });
+}
+
+const struct iop_detect_rule iop_rule_small_io = {
+    .kind = { "small_io", "threshold=2000/s duration=3m calm=5m", "The same for small requests." },
+    .for_local_disks = true,
+    .may_pulse = true,
+    .judge_step = judge,
+};
