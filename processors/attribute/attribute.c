@@ -132,7 +132,7 @@ struct attribute {
     struct iop_fs_sides fs_sides;
     struct iop_feeds feeds;
     iop_time archived_feed; /* in a replay: how far the archive's job feed had come, or 0 */
-    iop_time last_review;   /* of all file system sides, on the waiting clock */
+    iop_time last_review;   /* of all file systems, on the waiting clock */
     struct iop_shares shares;
 };
 

@@ -1,5 +1,7 @@
-/* A run's life: the job events and samples that tell of it, its end, and being forgotten.
- * Every change goes out as a run change, and its start and end also as results. */
+/* Follows each run of a job from its first event until it is forgotten. The scheduler, the nodes'
+ * hooks and the ids in samples may all tell of a run, in any order, and this makes one start and
+ * one end of them. Every change goes out as a run change, which the other processors copy, and the
+ * start and the end also go out as results. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
 #define IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
 

@@ -1,4 +1,5 @@
-/* The runs that are known, and which of them hold each node when. */
+/* The runs that `attribute` knows, and which of them hold each node at what time. A node's holds
+ * are kept in order of their ends, so that a sample finds its jobs among the last few. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_RUNS_H
 #define IOP_PROCESSORS_ATTRIBUTE_RUNS_H
 

@@ -1,5 +1,5 @@
-/* Finds the runs that have a part in one sample, by its job id or by who held its node, and how
- * sure each part is. */
+/* Finds the runs that have a part in one sample: by the job id that it carries, or else by who held
+ * its node. It also notes why a part is in doubt, from which a profile's bounds follow. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 #define IOP_PROCESSORS_ATTRIBUTE_SHARES_H
 

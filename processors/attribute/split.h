@@ -1,4 +1,5 @@
-/* Divides one sample among the runs that overlap it. */
+/* Divides one sample among the runs that overlap it, by the strategy of attribute.strategy. The
+ * parts are whole numbers that add up to the sample exactly, so no byte is made or lost. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_SPLIT_H
 #define IOP_PROCESSORS_ATTRIBUTE_SPLIT_H
 

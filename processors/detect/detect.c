@@ -27,7 +27,7 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-#define EACH_RULE_WITH(callback, i)        \
+#define EACH_RULE_WITH(callback)           \
     for (size_t i = 0; i < IOP_RULES; i++) \
         if (iop_detect_rules[i]->callback)
 
@@ -190,7 +190,7 @@ static void judge_job(struct iop_detect_step *step, struct iop_job_activity *act
     activity->written = source ? source->rate[IOP_MEASURE_WRITTEN] : 0;
     follow_rhythm(step, activity);
     activity->steady_until = run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
-    EACH_RULE_WITH (judge_job, i) {
+    EACH_RULE_WITH (judge_job) {
         iop_time until = iop_detect_rules[i]->judge_job(step, activity, run);
         activity->steady_until = IOP_MIN(activity->steady_until, until);
     }
@@ -216,7 +216,7 @@ static void advance(struct detect *self, struct iop_side_state *side_state, iop_
         if (to > until)
             return;
         iop_step_set(step, side_state, side_state->clock, to);
-        EACH_RULE_WITH (judge_step, i)
+        EACH_RULE_WITH (judge_step)
             iop_detect_rules[i]->judge_step(step);
         iop_learn_baselines(step, to / self->step % STEPS_PER_VALUE == 0);
         judge_jobs(step);
@@ -240,7 +240,7 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
                              : IOP_NO_TURN;
     if (turn != IOP_NO_TURN) {
         advance(self, &fs_state->side_state[side], profile.run.end);
-        EACH_RULE_WITH (judge_profile, i)
+        EACH_RULE_WITH (judge_profile)
             iop_detect_rules[i]->judge_profile(&self->current, &profile, turn == IOP_FIRST_TURN,
                                                state_of(self, i));
         if (turn == IOP_FIRST_TURN)
@@ -277,7 +277,7 @@ static void judge_gauges(const struct iop_detect_step *step, iop_time now) {
     struct iop_space *space = &step->fs_state->space;
     if (space->due == 0 || now <= space->due)
         return;
-    EACH_RULE_WITH (judge_gauges, i)
+    EACH_RULE_WITH (judge_gauges)
         iop_detect_rules[i]->judge_gauges(step);
     space->due = 0;
 }
@@ -390,7 +390,7 @@ static void persist(void *instance, struct iop_state *state) {
     iop_run_flags_persist(&self->flags, &self->runs, state);
     iop_fs_sides_persist(&self->fs_states, state, sizeof(struct iop_fs_state),
                          iop_fs_state_persist);
-    EACH_RULE_WITH (persist, i)
+    EACH_RULE_WITH (persist)
         iop_detect_rules[i]->persist(state_of(self, i), state);
 }
 
@@ -399,7 +399,7 @@ static void release(void *instance) {
     iop_run_table_free(&self->runs);
     iop_run_flags_free(&self->flags);
     iop_fs_sides_free(&self->fs_states, iop_fs_state_free);
-    EACH_RULE_WITH (release, i)
+    EACH_RULE_WITH (release)
         iop_detect_rules[i]->release(state_of(self, i));
     for (size_t i = 0; i < IOP_RULES; i++)
         free(self->rule_state[i]);

@@ -132,8 +132,8 @@ enum iop_verdict iop_verdict_on(double value, double limit) {
     return value > limit ? IOP_TROUBLE : value > limit / 2 ? IOP_LINGERING : IOP_CALM;
 }
 
-struct iop_title iop_run_title(const struct iop_run_facts *run) {
-    struct iop_title title;
+struct iop_job_title iop_run_title(const struct iop_run_facts *run) {
+    struct iop_job_title title;
     snprintf(title.text, sizeof title.text, run->user ? "Job %s (%s)" : "Job %s", run->job,
              run->user);
     return title;

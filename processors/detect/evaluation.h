@@ -1,4 +1,7 @@
-/* What all rules do alike: find the incident for a subject, and make its alert. */
+/* What all rules do alike. A rule looks at one subject, such as a job or a target, and gives its
+ * verdict here. This finds the subject's incident, says when an alert is due, and fills in all of
+ * the alert but its summary. It also decides which side speaks when clients and servers see the
+ * same trouble. */
 #ifndef IOP_PROCESSORS_DETECT_EVALUATION_H
 #define IOP_PROCESSORS_DETECT_EVALUATION_H
 
@@ -42,12 +45,12 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
 /* Trouble above the limit, and lingering above half of it. A sum's rounding does not decide. */
 enum iop_verdict iop_verdict_on(double value, double limit);
 
-struct iop_title {
+struct iop_job_title {
     char text[2 * IOP_NAME_LIMIT + 10];
 };
 
 /* "Job 101 (alice)" */
-struct iop_title iop_run_title(const struct iop_run_facts *run);
+struct iop_job_title iop_run_title(const struct iop_run_facts *run);
 
 /* Whether the other side may be seeing the same as a vague subject, and can name who it is.
  * `grain` is the length of the samples. */

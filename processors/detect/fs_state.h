@@ -1,4 +1,6 @@
-/* All that is kept of one file system. */
+/* All that the rules keep of one file system: their settings there, its open incidents, and for
+ * each side the samples that wait, the baselines and what each job has been doing. It is saved in
+ * checkpoints, so that a restart fires no alert twice. */
 #ifndef IOP_PROCESSORS_DETECT_FS_STATE_H
 #define IOP_PROCESSORS_DETECT_FS_STATE_H
 
@@ -11,7 +13,7 @@
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"
 
-/* When each node or target of a file system side was heard, so that silence is not taken for
+/* When each node or target of a side was heard, so that silence is not taken for
  * calm. */
 
 struct iop_heard_span {
@@ -42,7 +44,7 @@ const struct iop_heard_span *iop_presence_find(const struct iop_presence *presen
 /* Of the places that were heard in the day before; 0 if there are none. */
 double iop_presence_share(const struct iop_presence *presence, iop_time time);
 
-/* Of the whole file system side, or of one target. */
+/* Of the whole side, or of one target. */
 struct iop_baselines {
     struct iop_baseline load[IOP_LOADS], latency[3];
 };
@@ -52,7 +54,7 @@ struct iop_side_state {
     enum iop_side side;
     iop_time clock;           /* all steps before it have been judged; 0 before the first */
     iop_time latest;          /* the end of the latest sample */
-    struct iop_queue waiting; /* rated samples, by their beginnings */
+    struct iop_queue waiting; /* samples, by their beginnings */
     struct iop_load_sources sources;
     struct iop_spare_samples spare;
     struct iop_presence presence;

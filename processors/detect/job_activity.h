@@ -1,5 +1,5 @@
-/* What one running job has been doing on one file system side: through which nodes, and in what
- * rhythm. */
+/* What one running job has been doing on one side of a file system: through which nodes its bytes
+ * went, and at what times it wrote bursts. The rules serial_io and stalled judge by this. */
 #ifndef IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 #define IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 
@@ -40,11 +40,11 @@ struct iop_job_activity {
     struct iop_rhythm rhythm;
 };
 
-/* Adds what it lacks of a rated sample, up to a time. */
+/* Adds what it lacks of a sample, up to a time. */
 void iop_job_activity_add(struct iop_job_activity *activity, struct iop_rated_sample *rated,
                           enum iop_side side, iop_time until);
 
-/* Adds to `bytes` what its activity lacks of a rated sample, up to a time. */
+/* Adds to `bytes` what its activity lacks of a sample, up to a time. */
 static inline void iop_add_uncounted(double *bytes, const struct iop_rated_sample *rated,
                                      iop_time until) {
     double seconds = (double)IOP_MAX(0, IOP_MIN(until, rated->own_end) - rated->own_begin) / 1e6;

@@ -1,5 +1,6 @@
-/* The rated samples in effect on one file system side, by whose they are. A sample usually outlasts
- * many steps, so a load source's sums are kept until one of its rated samples begins or ends. */
+/* The samples that are in effect on one side of a file system, grouped by who caused them. A sample
+ * usually outlasts many steps, so a source's sums are kept until one of its samples begins or
+ * ends. */
 #ifndef IOP_PROCESSORS_DETECT_LOAD_SOURCES_H
 #define IOP_PROCESSORS_DETECT_LOAD_SOURCES_H
 
@@ -39,7 +40,7 @@ struct iop_rated_sample {
     double rate[IOP_MEASURES];
     double operation_rate;
     uint32_t operation; /* the most frequent on metadata */
-    uint32_t place;     /* the node or target, as the file system side numbers them */
+    uint32_t place;     /* the node or target, as its side numbers them */
     uint32_t kind;
     bool is_start_up;    /* a job that had a part began in it, or in the sample before */
     uint32_t slot, node; /* of a run */
@@ -77,7 +78,7 @@ struct iop_load_source {
         *busiest[IOP_MEASURE_SMALL + 1]; /* by measure, once it was asked for */
     const char *user;
     uint64_t user_hash;               /* 0 until it was asked for */
-    double uncounted[IOP_DIRECTIONS]; /* the bytes of its rated samples that its activity lacks */
+    double uncounted[IOP_DIRECTIONS]; /* the bytes of its samples that its activity lacks */
     size_t members;                   /* of a user */
 };
 
@@ -93,13 +94,13 @@ struct iop_load_sources {
     IOP_EACH (rated##_load_source, (sources).all) \
         IOP_EACH (rated, (*rated##_load_source)->samples)
 
-/* Takes the rated sample over. */
+/* Takes the sample over. */
 void iop_load_sources_add(struct iop_load_sources *sources, struct iop_rated_sample *rated);
 
-/* Frees one that has no rated samples left. The caller takes it out of `all`. */
+/* Frees one that has no samples left. The caller takes it out of `all`. */
 void iop_load_sources_dismiss(struct iop_load_sources *sources, struct iop_load_source *source);
 
-/* NULL if the run has no rated sample in effect. */
+/* NULL if the run has no sample in effect. */
 static inline struct iop_load_source *iop_load_sources_run(const struct iop_load_sources *sources,
                                                            uint32_t slot) {
     return iop_sparse_get(&sources->by_slot, slot);

@@ -1,4 +1,5 @@
-/* One step of one file system side: who did how much, and where. */
+/* One step of time on one side of a file system, as the rules see it: the mean rates of the whole,
+ * of each job or other source of load, and of each target, and which nodes were heard. */
 #ifndef IOP_PROCESSORS_DETECT_STEP_H
 #define IOP_PROCESSORS_DETECT_STEP_H
 
@@ -22,12 +23,12 @@ struct iop_detect_step {
     double rate[IOP_MEASURES];
     double heard; /* below 0 until it is asked for */
     IOP_VECTOR(struct iop_load_source *)
-    sources;                                 /* those that have a rated sample of their own */
+    sources;                                 /* those that have a sample of their own */
     IOP_VECTOR(struct iop_rates_at) targets; /* by place; none on the client side */
 };
 
-/* Adds up the side state's rated samples in the step, and adds those that are over to their jobs'
- * activities. */
+/* Adds up the side's samples in the step, and counts those that are over in their jobs' activity.
+ */
 void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_state, iop_time from,
                   iop_time to);
 
@@ -53,7 +54,7 @@ const struct iop_load_source *iop_step_run(const struct iop_detect_step *step, u
 void iop_step_count_job_activity(const struct iop_detect_step *step,
                                  struct iop_job_activity *activity);
 
-/* The load source's own rated sample with the highest rate. */
+/* The load source's own sample with the highest rate. */
 const struct iop_rated_sample *iop_step_busiest(const struct iop_detect_step *step,
                                                 struct iop_load_source *source, size_t measure);
 

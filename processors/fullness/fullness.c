@@ -1,4 +1,5 @@
-/* Puts the gauges of a file system's targets together, one record for each period. */
+/* Puts the gauges of a file system's targets together into one record for each period, since each
+ * server tells only of its own targets. */
 #include "runtime/base/calendar.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"

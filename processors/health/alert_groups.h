@@ -1,4 +1,5 @@
-/* Reporters that fail at about the same time make one alert, which lasts until all are well. */
+/* Joins the reporters that fail at about the same time into one alert, which lasts until all are
+ * well. Otherwise a failed switch would raise an alert for each of its nodes. */
 #ifndef IOP_PROCESSORS_HEALTH_ALERT_GROUPS_H
 #define IOP_PROCESSORS_HEALTH_ALERT_GROUPS_H
 

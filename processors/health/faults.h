@@ -1,4 +1,4 @@
-/* What each rule makes of a status, and how its alerts put it. */
+/* Tells whether a reporter's status breaks one of the health rules, and words the alert. */
 #ifndef IOP_PROCESSORS_HEALTH_FAULTS_H
 #define IOP_PROCESSORS_HEALTH_FAULTS_H
 

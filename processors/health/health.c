@@ -1,4 +1,6 @@
-/* Tells when the monitoring itself is impaired. It comes last, to count the others' alerts too. */
+/* Raises alerts when the monitoring itself is impaired, so that missing data is not taken for a
+ * quiet file system. It also sends the health record, and comes last in the pipeline to count the
+ * other processors' alerts in it. */
 #include "processors/health/alert_groups.h"
 #include "processors/health/faults.h"
 #include "processors/health/reporter_status.h"

@@ -1,4 +1,5 @@
-/* What is known of each node's reporters. A status follows one of them on one file system. */
+/* What is known of each node's reporters. A status follows one reporter on one file system: when it
+ * was last heard, whether its source is down, and how far its clock or its data is off. */
 #ifndef IOP_PROCESSORS_HEALTH_REPORTER_STATUS_H
 #define IOP_PROCESSORS_HEALTH_REPORTER_STATUS_H
 

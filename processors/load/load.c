@@ -1,4 +1,5 @@
-/* Each file system's rates in fixed intervals, and who caused them. */
+/* Computes each file system's rates in fixed intervals, and lists the jobs, users and targets that
+ * caused the most. `top`, the front page and /metrics show these records. */
 #include "processors/load/bins.h"
 #include "runtime/base/calendar.h"
 #include "runtime/plugin/fs_side.h"

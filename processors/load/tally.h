@@ -1,4 +1,6 @@
-/* Who did how much in one interval. */
+/* Adds up how much each job, unknown id or target did in one interval of load, rolls that up by
+ * user, account and program, and ranks them. The number of unknown ids is bounded, because a login
+ * node can make a new one for every process. */
 #ifndef IOP_PROCESSORS_LOAD_TALLY_H
 #define IOP_PROCESSORS_LOAD_TALLY_H
 

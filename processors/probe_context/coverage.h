@@ -1,4 +1,5 @@
-/* A probe's share of its file system's traffic, and who had the rest. */
+/* Works out a probe's share of its file system's traffic while it ran, and which jobs had the rest.
+ * A slow probe with a small share was probably slowed by those jobs. */
 #ifndef IOP_PROCESSORS_PROBE_CONTEXT_COVERAGE_H
 #define IOP_PROCESSORS_PROBE_CONTEXT_COVERAGE_H
 

@@ -1,4 +1,5 @@
-/* A probe's feature vector while it is being put together. */
+/* Collects the attributes and competitors of one probe, which become its observation. The trends
+ * later look for those that go with slow probes. */
 #ifndef IOP_PROCESSORS_PROBE_CONTEXT_FEATURE_VECTOR_H
 #define IOP_PROCESSORS_PROBE_CONTEXT_FEATURE_VECTOR_H
 

@@ -1,4 +1,5 @@
-/* The recent state of a file system's servers, from their gauges. */
+/* Keeps the recent gauges of a file system's servers, so that a probe can be given their CPU load,
+ * fullness and failovers at its time. */
 #ifndef IOP_PROCESSORS_PROBE_CONTEXT_SERVERS_H
 #define IOP_PROCESSORS_PROBE_CONTEXT_SERVERS_H
 

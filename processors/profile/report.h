@@ -1,4 +1,5 @@
-/* Turns a window into a profile. */
+/* Turns a job's window into its profile record. It leaves the window as it is, so a running job can
+ * be reported again and again. */
 #ifndef IOP_PROCESSORS_PROFILE_REPORT_H
 #define IOP_PROCESSORS_PROFILE_REPORT_H
 

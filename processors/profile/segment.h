@@ -1,4 +1,6 @@
-/* A span of time in which one node's rates are constant. Its two ends are the breakpoints. */
+/* A segment is one run's share of one sample, seen as a span of time in which the node's rates are
+ * constant. Its two ends are the breakpoints that the sweep takes in order. Segments come from a
+ * pool, since each busy sample needs one. */
 #ifndef IOP_PROCESSORS_PROFILE_SEGMENT_H
 #define IOP_PROCESSORS_PROFILE_SEGMENT_H
 

@@ -1,4 +1,6 @@
-/* One file system's breakpoints, taken in order of time as the watermark passes them. */
+/* Takes the beginnings and ends of one file system's samples in order of time, as the watermark
+ * passes them. Between two of them all rates are constant, so each job's window can integrate its
+ * rates exactly, at a cost that follows the samples and not the time. */
 #ifndef IOP_PROCESSORS_PROFILE_SWEEP_H
 #define IOP_PROCESSORS_PROFILE_SWEEP_H
 

@@ -1,4 +1,5 @@
-/* A job's rates over time, in a bounded number of bins that double in width as it grows. */
+/* A job's rates over time, for its charts. The number of bins is bounded, and they double in width
+ * as the job grows, so a long job needs no more memory than a short one. */
 #ifndef IOP_PROCESSORS_PROFILE_TIMELINE_H
 #define IOP_PROCESSORS_PROFILE_TIMELINE_H
 

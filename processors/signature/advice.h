@@ -1,4 +1,5 @@
-/* The layouts that would suit a trace's largest files. */
+/* Chooses a stripe layout for each family of a trace's largest files, by trying layouts on the
+ * traced requests, and words it as a command for Lustre. */
 #ifndef IOP_PROCESSORS_SIGNATURE_ADVICE_H
 #define IOP_PROCESSORS_SIGNATURE_ADVICE_H
 

@@ -1,4 +1,5 @@
-/* What the local patterns in one file are, taken together. */
+/* Joins the patterns that the processes of a job have in one file into global ones, such as the
+ * interleaved blocks of all ranks. */
 #ifndef IOP_PROCESSORS_SIGNATURE_GLOBAL_PATTERNS_H
 #define IOP_PROCESSORS_SIGNATURE_GLOBAL_PATTERNS_H
 

@@ -1,4 +1,5 @@
-/* Whether items repeat, and the loop that they then make. */
+/* Tells whether successive requests, or loops of them, repeat at a regular stride, and folds those
+ * that do into a loop. This is the step that the pattern finder takes at each level. */
 #ifndef IOP_PROCESSORS_SIGNATURE_LOOPS_H
 #define IOP_PROCESSORS_SIGNATURE_LOOPS_H
 

@@ -1,4 +1,5 @@
-/* Finds the access patterns in traces, and what follows from them. */
+/* Finds the access patterns in the traces of jobs, and the stripe layout that would suit them.
+ * Requests are folded into patterns as they come, so a trace need not fit in memory. */
 #include "processors/signature/advice.h"
 #include "processors/signature/summary.h"
 #include "runtime/plugin/contract.h"

@@ -1,5 +1,5 @@
-/* How evenly a striping spreads requests over the servers, and into how many pieces it cuts them.
- */
+/* Rates a stripe layout by a file's requests: how evenly it spreads them over the servers, and into
+ * how many pieces it cuts them. */
 #ifndef IOP_PROCESSORS_SIGNATURE_STRIPING_H
 #define IOP_PROCESSORS_SIGNATURE_STRIPING_H
 

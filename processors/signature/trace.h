@@ -1,4 +1,5 @@
-/* What is kept of one layer of one job while its requests come. */
+/* What is kept of one layer of one job while its requests come: its files, its processes, and the
+ * state of the pattern finder for each stream of requests. */
 #ifndef IOP_PROCESSORS_SIGNATURE_TRACE_H
 #define IOP_PROCESSORS_SIGNATURE_TRACE_H
 

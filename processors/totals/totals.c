@@ -1,4 +1,5 @@
-/* Adds up every sample, and what no job got of it, by file system and UTC day. */
+/* Adds up every sample by file system and UTC day, and beside it the part that no job got. These
+ * sums depend on no window, so they show that no byte was lost or counted twice. */
 #include "runtime/base/calendar.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"

@@ -1,5 +1,5 @@
-/* Keeps each file system's probes, raises alerts on them as they come, and studies their history.
- */
+/* Keeps each file system's probes, raises alerts about slow ones as they come, and at the end of a
+ * replay studies their history with runtime/trends. */
 #include "processors/trends/slow_rules.h"
 #include "runtime/base/calendar.h"
 #include "runtime/trends/study.h"

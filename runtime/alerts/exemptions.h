@@ -1,4 +1,5 @@
-/* The sections [exempt.NAME]: who and what raises no alert, and when. */
+/* The sections [exempt.NAME], by which a site suppresses the alerts about certain users, programs,
+ * nodes or times. An alert is suppressed if it matches all keys of one section. */
 #ifndef IOP_RUNTIME_ALERTS_EXEMPTIONS_H
 #define IOP_RUNTIME_ALERTS_EXEMPTIONS_H
 

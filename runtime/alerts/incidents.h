@@ -1,5 +1,6 @@
-/* An incident's life: trouble that lasts fires one alert, and resolves it once it has been over for
- * a while. Clients and servers can each bear witness to the same one. */
+/* The life of an alert. An incident is one rule's trouble with one subject. Trouble that lasts for
+ * the rule's duration fires one alert, which resolves once it has been calm for long enough.
+ * Clients and servers each give their own verdicts on the same incident. */
 #ifndef IOP_RUNTIME_ALERTS_INCIDENTS_H
 #define IOP_RUNTIME_ALERTS_INCIDENTS_H
 

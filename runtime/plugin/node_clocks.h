@@ -9,7 +9,7 @@
 
 #define IOP_CLOCK_SLACK IOP_MINUTE
 
-/* Of the nodes of one file system: a file system side, or the first member of one. */
+/* Of the nodes of one file system: an item of an iop_fs_sides, or its first member. */
 struct iop_clocks {
     struct iop_fs_side key;
     IOP_VECTOR(struct iop_clock) all;

@@ -1,4 +1,5 @@
-/* The probes of one file system, by series and in order of time. */
+/* The probes of one file system, by series and in order of time. The processor `trends` keeps one
+ * for its alerts, and `iopulse trends` and the trends page fill one from the database. */
 #ifndef IOP_RUNTIME_TRENDS_HISTORY_H
 #define IOP_RUNTIME_TRENDS_HISTORY_H
 

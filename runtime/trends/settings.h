@@ -1,4 +1,4 @@
-/* The section [trends]. */
+/* The section [trends], which the processor and the views must read alike. */
 #ifndef IOP_RUNTIME_TRENDS_SETTINGS_H
 #define IOP_RUNTIME_TRENDS_SETTINGS_H
 

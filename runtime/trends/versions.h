@@ -1,4 +1,5 @@
-/* Upgrades, as the probes saw them. */
+/* Finds the times at which the versions that probes record have changed, since an upgrade is a
+ * common cause of a change in speed. */
 #ifndef IOP_RUNTIME_TRENDS_VERSIONS_H
 #define IOP_RUNTIME_TRENDS_VERSIONS_H
 
