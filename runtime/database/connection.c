@@ -97,6 +97,13 @@ double iop_cell_real(struct iop_value cell) {
     return cell.kind == IOP_REAL ? cell.real : cell.kind == IOP_COUNT ? (double)cell.count : NAN;
 }
 
+const struct iop_value *iop_cells_to_reals(const struct iop_value *cell, double *const *reals,
+                                           size_t count) {
+    for (size_t i = 0; i < count; i++)
+        *reals[i] = iop_cell_real(*cell++);
+    return cell;
+}
+
 double iop_cell_getxattr(struct iop_value cell) {
     static const char key[] = "\"getxattr\":";
     const char *found = cell.kind == IOP_TEXT ? strstr(cell.text, key) : NULL;
@@ -122,4 +129,8 @@ int iop_database_run(const struct iop_database *db, const char *script, struct i
 
 int iop_database_begin(const struct iop_database *db, struct iop_error *err) {
     return iop_database_run(db, db->engine->begin, err);
+}
+
+int iop_database_commit(const struct iop_database *db, struct iop_error *err) {
+    return iop_database_run(db, "COMMIT", err);
 }

@@ -78,6 +78,15 @@ int iop_rows_close(struct iop_rows *rows, struct iop_error *err);
 /* Either kind of number; NAN for anything else. */
 double iop_cell_real(struct iop_value cell);
 
+/* NULL for anything but a text. */
+static inline const char *iop_cell_text(struct iop_value cell) {
+    return cell.kind == IOP_TEXT ? cell.text : NULL;
+}
+
+/* Reads `count` cells in a row as by iop_cell_real, and returns the one after them. */
+const struct iop_value *iop_cells_to_reals(const struct iop_value *cell, double *const *reals,
+                                           size_t count);
+
 /* The getxattr in a cell of operations such as `meta`, or NAN. A JSON parser would take longer than
  * all the rest of a scan. */
 double iop_cell_getxattr(struct iop_value cell);
@@ -95,5 +104,6 @@ int iop_database_run(const struct iop_database *db, const char *script, struct i
 
 /* Starts a transaction, once no other writer is in one. */
 int iop_database_begin(const struct iop_database *db, struct iop_error *err);
+int iop_database_commit(const struct iop_database *db, struct iop_error *err);
 
 #endif

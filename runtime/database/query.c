@@ -298,3 +298,12 @@ int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
     *count = rc == 0 ? (int64_t)number : 0;
     return rc;
 }
+
+int iop_database_has_job(const struct iop_database *db, const char *job, bool *is_stored,
+                         struct iop_error *err) {
+    double found = 0;
+    int rc = iop_database_number(db, "SELECT 1 FROM jobs WHERE job = ? LIMIT 1",
+                                 IOP_VALUES(iop_text_value(job)), &found, err);
+    *is_stored = found == 1;
+    return rc;
+}

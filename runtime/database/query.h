@@ -37,6 +37,9 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err);
 
+int iop_database_has_job(const struct iop_database *db, const char *job, bool *is_stored,
+                         struct iop_error *err);
+
 /* The daily totals that are left out because another stream covers the same time better. */
 int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
                                 struct iop_error *err);

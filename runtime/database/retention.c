@@ -40,7 +40,7 @@ static int delete_step(const struct iop_database *db, const struct iop_table *ta
     int rc = iop_database_begin(db, err);
     rc = rc ? rc : iop_database_execute(db, sql, values, err);
     free(sql);
-    return rc ? rc : iop_database_run(db, "COMMIT", err);
+    return rc ? rc : iop_database_commit(db, err);
 }
 
 /* A replay's state holds jobs, too. */

@@ -1,5 +1,7 @@
 #include "runtime/database/schema.h"
 
+#include "runtime/database/survey_query.h"
+
 #include <stddef.h>
 
 /* clang-format off */

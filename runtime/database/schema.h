@@ -65,22 +65,6 @@ extern const struct iop_schema_object iop_schema_objects[];
     X("small", IOP_SQL_AMOUNT("read_small_fraction * read_ops") " + "                        \
                IOP_SQL_AMOUNT("write_small_fraction * write_ops"))                           \
     X("duration", "coalesce(seconds, -1)")
-
-/* What the survey reads of profiles, in the order that it expects, and the index that has it. */
-#define IOP_SURVEY_INDEX "profiles_for_survey"
-#define IOP_NEWEST_SURVEY_COLUMN "exact_sizes" /* an index that lacks it is made anew */
-#define IOP_SQL_ACTIVITY(of) of "intensity, " of "burstiness, " of "parallel"
-#define IOP_SQL_TRANSFER(of)                                                                 \
-    of "bytes, " of "ops, " of "bandwidth_max, " of "iops_max, " of "small_fraction, "       \
-    of "bytes_low, " of "bytes_high, "                                                       \
-    of "size_histogram, " of "period, " IOP_SQL_ACTIVITY(of) ", "                            \
-    IOP_SQL_ACTIVITY(of "by_threshold_0_") ", " IOP_SQL_ACTIVITY(of "by_threshold_128kib_")  \
-    ", " IOP_SQL_ACTIVITY(of "by_threshold_1mib_")
-#define IOP_SURVEY_COLUMNS                                                                   \
-    "job, start, fs, side, cluster, \"user\", account, name, final, seconds, nodes,"         \
-    " observed, small, opens, closes, meta_ops, meta, exact, exact_sizes,"                   \
-    " shared_nodes, "                                                                        \
-    IOP_SQL_TRANSFER("read_") ", " IOP_SQL_TRANSFER("write_")
 /* clang-format on */
 
 /* The query behind the view `totals`. */

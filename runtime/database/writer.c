@@ -194,3 +194,29 @@ int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
         rc = run(writer, record->type, has_rival ? REPLACE : INSERT, cells, NULL, err);
     return iop_database_outcome(writer->db, rc, err);
 }
+
+int iop_position_store(const struct iop_database *db, const struct iop_position *position,
+                       struct iop_error *err) {
+    return iop_database_execute(
+        db,
+        "INSERT INTO positions VALUES (?1, ?2, ?3, ?4) ON CONFLICT (topic, \"partition\")"
+        " DO UPDATE SET \"offset\" = ?3, latest_us = ?4",
+        IOP_VALUES(iop_text_value(position->topic), iop_count_value((uint64_t)position->partition),
+                   iop_count_value((uint64_t)IOP_MAX(position->offset, 0)),
+                   iop_count_value((uint64_t)IOP_MAX(position->latest, 0))),
+        err);
+}
+
+int iop_position_read(const struct iop_database *db, struct iop_position *position,
+                      struct iop_error *err) {
+    struct iop_rows rows;
+    iop_database_select(
+        db, "SELECT \"offset\", latest_us FROM positions WHERE topic = ? AND \"partition\" = ?",
+        IOP_VALUES(iop_text_value(position->topic), iop_count_value((uint64_t)position->partition)),
+        &rows);
+    if (iop_rows_next(&rows) && rows.cell[0].kind == IOP_COUNT && rows.cell[1].kind == IOP_COUNT) {
+        position->offset = (int64_t)rows.cell[0].count;
+        position->latest = (int64_t)rows.cell[1].count;
+    }
+    return iop_rows_close(&rows, err);
+}

@@ -3,6 +3,7 @@
 #define IOP_RUNTIME_DATABASE_WRITER_H
 
 #include "runtime/database/connection.h"
+#include "runtime/plugin/contract.h"
 
 struct iop_writer;
 
@@ -13,5 +14,12 @@ void iop_writer_destroy(struct iop_writer *writer);
 /* Within a transaction. A failure may show only at its end. */
 int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
                      struct iop_error *err);
+
+/* How far the results topic has been read. It is stored in the transaction of the rows, so that a
+ * crash neither loses nor repeats any. Reading leaves the position as it is if none is stored. */
+int iop_position_store(const struct iop_database *db, const struct iop_position *position,
+                       struct iop_error *err);
+int iop_position_read(const struct iop_database *db, struct iop_position *position,
+                      struct iop_error *err);
 
 #endif

@@ -76,18 +76,6 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
     return begin(self, err) ? -1 : iop_writer_store(self->writer, record, err);
 }
 
-static int store_position(const struct iop_database *db, const struct iop_position *position,
-                          struct iop_error *err) {
-    return iop_database_execute(
-        db,
-        "INSERT INTO positions VALUES (?1, ?2, ?3, ?4) ON CONFLICT (topic, \"partition\")"
-        " DO UPDATE SET \"offset\" = ?3, latest_us = ?4",
-        IOP_VALUES(iop_text_value(position->topic), iop_count_value((uint64_t)position->partition),
-                   iop_count_value((uint64_t)IOP_MAX(position->offset, 0)),
-                   iop_count_value((uint64_t)IOP_MAX(position->latest, 0))),
-        err);
-}
-
 static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
     struct database *self = instance;
@@ -95,28 +83,17 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     iop_time budget = count == 0 && self->replays.count > 0 ? INT64_MAX : SWEEP_PER_COMMIT;
     int rc = begin(self, err);
     for (size_t i = 0; i < count && rc == 0; i++)
-        rc = store_position(&self->db, &positions[i], err);
+        rc = iop_position_store(&self->db, &positions[i], err);
     IOP_EACH (stream, self->replays)
         rc = rc ? rc : iop_retention_note_replay(&self->db, *stream, err);
-    rc = rc ? rc : iop_database_run(&self->db, "COMMIT", err);
+    rc = rc ? rc : iop_database_commit(&self->db, err);
     forget_replays(self);
     self->in_transaction = false;
     return rc ? rc : iop_retention_sweep(&self->sweep, &self->db, &self->settings, budget, err);
 }
 
 static int resume(void *instance, struct iop_position *position, struct iop_error *err) {
-    struct database *self = instance;
-    struct iop_rows rows;
-    iop_database_select(
-        &self->db,
-        "SELECT \"offset\", latest_us FROM positions WHERE topic = ? AND \"partition\" = ?",
-        IOP_VALUES(iop_text_value(position->topic), iop_count_value((uint64_t)position->partition)),
-        &rows);
-    if (iop_rows_next(&rows) && rows.cell[0].kind == IOP_COUNT && rows.cell[1].kind == IOP_COUNT) {
-        position->offset = (int64_t)rows.cell[0].count;
-        position->latest = (int64_t)rows.cell[1].count;
-    }
-    return iop_rows_close(&rows, err);
+    return iop_position_read(iop_database_of_sink(instance), position, err);
 }
 
 static void release(void *instance) {

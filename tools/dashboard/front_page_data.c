@@ -125,7 +125,7 @@ int iop_front_read(struct iop_front *front, const struct iop_database *db,
         .request = *request, .now = iop_wall_clock(), .newest = IOP_NO_TIME, .at = IOP_NO_TIME
     };
     if (iop_find_newest_load(&newest, db, front->now, err) != 0 ||
-        iop_database_number(db, "SELECT min(start) FROM load", IOP_NO_VALUES, &oldest, err) != 0)
+        iop_load_first_start(db, &oldest, err) != 0)
         return -1;
     front->newest = newest.end;
     front->is_live = newest.is_live;

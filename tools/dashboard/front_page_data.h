@@ -2,7 +2,7 @@
 #ifndef IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
 #define IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
 
-#include "runtime/database/newest_load.h"
+#include "runtime/database/load_query.h"
 #include "runtime/database/record_list.h"
 #include "tools/dashboard/load_history.h"
 

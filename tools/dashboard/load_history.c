@@ -1,7 +1,7 @@
 #include "tools/dashboard/load_history.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/database/migration.h"
+#include "runtime/database/load_query.h"
 #include "schemas/records/metadata.h"
 
 struct iop_chart_bins iop_bins_over(iop_time since, iop_time until, iop_time interval) {
@@ -30,39 +30,27 @@ double iop_bin_overlap(const struct iop_chart_bins *bins, size_t bin,
     return iop_seconds(IOP_MAX(inside, 0));
 }
 
-/* Of a row that begins with fs and side. NULL if it is not wanted. */
 static struct iop_load_history *history_of(struct iop_load_histories *all,
-                                           const struct iop_value *cell, struct iop_buffer *key) {
-    if (cell[0].kind != IOP_TEXT || cell[1].kind != IOP_TEXT ||
-        (all->fs && strcmp(all->fs, cell[0].text) != 0))
-        return NULL;
+                                           const struct iop_load *load) {
+    struct iop_buffer *key = &all->key;
     key->size = 0;
-    iop_buffer_puts(key, cell[1].text);
-    iop_buffer_puts(key, cell[0].text);
+    iop_buffer_puts(key, load->side);
+    iop_buffer_puts(key, load->fs);
     struct iop_load_history *history = iop_map_get(&all->by_name, key->data, key->size);
     if (!history) {
         history = *IOP_PUSH(*all) = iop_alloc(sizeof *history);
-        history->fs = iop_strdup(cell[0].text);
-        history->side = iop_strdup(cell[1].text);
+        history->fs = iop_strdup(load->fs);
+        history->side = iop_strdup(load->side);
         iop_map_put(&all->by_name, key->data, key->size, history);
     }
     return history;
 }
 
 /* Those that are silent now must be shown too. */
-static int read_known(struct iop_load_histories *all, const struct iop_database *db,
-                      struct iop_error *err) {
-    struct iop_buffer key = { 0 };
-    struct iop_rows rows;
-    iop_database_select(db, "SELECT fs, side, max(last) FROM daily_totals GROUP BY fs, side",
-                        IOP_NO_VALUES, &rows);
-    while (iop_rows_next(&rows)) {
-        struct iop_load_history *history = history_of(all, rows.cell, &key);
-        if (history)
-            history->newest = iop_time_from_seconds(iop_cell_real(rows.cell[2]));
-    }
-    iop_buffer_free(&key);
-    return iop_rows_close(&rows, err);
+static void add_known(void *context, const struct iop_load *load) {
+    struct iop_load_histories *all = context;
+    if (!all->fs || strcmp(all->fs, load->fs) == 0)
+        history_of(all, load)->newest = load->end;
 }
 
 static void add_to_mean(double *sum, double *weights, double value, double weight) {
@@ -72,43 +60,30 @@ static void add_to_mean(double *sum, double *weights, double value, double weigh
     }
 }
 
-#define SCALARS                                                                         \
-    "SELECT fs, side, start, \"end\", heard, %s, rate_read_bytes, rate_write_bytes,"    \
-    " rate_read_ops, rate_write_ops, rate_opens, rate_closes, rate_meta_ops,"           \
-    " rate_meta, latency_read, latency_write, latency_meta FROM load WHERE start >= ? " \
-    "AND start < ?%s ORDER BY start"
-
-/* `cell` is a row of SCALARS, from its start on. */
-static void add_record(struct iop_load_history *history, const struct iop_chart_bins *bins,
-                       const struct iop_value *cell) {
-    struct iop_interval span = { .start = iop_time_from_seconds(iop_cell_real(*cell++)) };
-    span.end = iop_time_from_seconds(iop_cell_real(*cell++));
-    span.heard = iop_cell_real(*cell++);
-    span.seconds = iop_load_seconds(&(struct iop_load){
-        .start = span.start, .end = span.end, .seconds = iop_cell_real(*cell++) });
-    struct iop_rates rates = { 0 };
-    double *const places[] = { &rates.bytes[IOP_READ], &rates.bytes[IOP_WRITE],
-                               &rates.ops[IOP_READ],   &rates.ops[IOP_WRITE],
-                               &rates.opens,           &rates.closes,
-                               &rates.meta_ops };
-    for (size_t i = 0; i < IOP_COUNT_OF(places); i++)
-        *places[i] = iop_cell_real(*cell++);
-    rates.meta[IOP_GETXATTR] = iop_cell_getxattr(*cell++);
+static void add_record(void *context, const struct iop_load *load) {
+    struct iop_load_histories *all = context;
+    struct iop_load_history *history = history_of(all, load);
+    const struct iop_chart_bins *bins = &all->bins;
+    const struct iop_rates *rates = &load->rates;
+    struct iop_interval span = { load->start, load->end, load->heard,
+                                 .seconds = iop_load_seconds(load) };
     if (span.end <= IOP_MAX(span.start, bins->start))
         return;
     for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
-        span.rate[by] = iop_ranked_rate(&rates, history->side, by);
+        span.rate[by] = iop_ranked_rate(rates, history->side, by);
     *IOP_PUSH(history->intervals) = span;
-    const double timed[IOP_LATENCIES] = { rates.ops[IOP_READ], rates.ops[IOP_WRITE],
-                                          rates.meta_ops };
+    const double timed[IOP_LATENCIES] = { rates->ops[IOP_READ], rates->ops[IOP_WRITE],
+                                          rates->meta_ops };
+    const double latency[IOP_LATENCIES] = { load->latency.read, load->latency.write,
+                                            load->latency.meta };
     for (size_t bin = iop_bin_at(bins, span.start); bin <= iop_bin_at(bins, span.end - 1); bin++) {
         double seconds = iop_bin_overlap(bins, bin, &span);
         history->heard[bin] += fmin(span.heard, 1) * seconds;
         for (size_t i = 0; i < IOP_RANKINGS; i++)
             add_to_mean(&history->rate[i][bin], &history->seconds[i][bin], span.rate[i], seconds);
         for (size_t i = 0; i < IOP_LATENCIES; i++)
-            add_to_mean(&history->latency[i][bin], &history->operations[i][bin],
-                        iop_cell_real(cell[i]), timed[i] * seconds);
+            add_to_mean(&history->latency[i][bin], &history->operations[i][bin], latency[i],
+                        timed[i] * seconds);
     }
 }
 
@@ -143,28 +118,14 @@ static int compare_names(const void *a, const void *b) {
 int iop_load_histories_read(struct iop_load_histories *all, const struct iop_database *db,
                             struct iop_error *err) {
     const struct iop_chart_bins *bins = &all->bins;
-    struct iop_buffer key = { 0 };
-    struct iop_rows rows;
-    if (read_known(all, db, err) != 0)
+    if (iop_load_each_fs_side(db, add_known, all, err) != 0)
         return -1;
-    const struct iop_value values[] = {
-        iop_time_value(bins->start - bins->width),
-        iop_time_value(bins->start + (iop_time)bins->count * bins->width), iop_text_value(all->fs)
-    };
-    bool has_seconds = !db->outdated || iop_schema_has(db, "load", "seconds");
-    char *sql = iop_format(SCALARS, has_seconds ? "seconds" : "NULL", all->fs ? " AND fs = ?" : "");
-    iop_database_select(db, sql, (struct iop_values){ values, all->fs ? 3 : 2 }, &rows);
-    free(sql);
-    while (iop_rows_next(&rows)) {
-        struct iop_load_history *history = history_of(all, rows.cell, &key);
-        if (history)
-            add_record(history, bins, rows.cell + 2);
-    }
+    int rc = iop_load_scan(db, all->fs, bins->start - bins->width,
+                           bins->start + (iop_time)bins->count * bins->width, add_record, all, err);
     IOP_EACH (history, *all)
         finish(*history, all);
     IOP_SORT(*all, compare_names);
-    iop_buffer_free(&key);
-    return iop_rows_close(&rows, err);
+    return rc;
 }
 
 static void free_history(struct iop_load_history *history) {
@@ -186,4 +147,5 @@ void iop_load_histories_free(struct iop_load_histories *all) {
         free_history(*history);
     free(all->item);
     iop_map_free(&all->by_name);
+    iop_buffer_free(&all->key);
 }

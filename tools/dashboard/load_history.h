@@ -72,6 +72,7 @@ struct iop_load_histories {
     struct iop_load_history **item;
     size_t count, capacity;
     struct iop_map by_name;
+    struct iop_buffer key;
 };
 
 /* Round bins that cover the time, none of them shorter than `interval`. */

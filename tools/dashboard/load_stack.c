@@ -1,10 +1,7 @@
 /* Divides a history's bins among the jobs and unknown ids that its records list. */
 #include "runtime/base/units.h"
-#include "runtime/json/json_read.h"
-#include "schemas/fields/columns.h"
+#include "runtime/database/load_query.h"
 #include "tools/dashboard/load_history.h"
-
-enum { RECORDS_PER_STATEMENT = 128 };
 
 /* A record to read, and for how many like it it stands. */
 struct pick {
@@ -26,7 +23,7 @@ struct stack {
     IOP_VECTOR(struct pick) picks;
     IOP_VECTOR(struct part) parts;
     struct iop_map loaders;
-    struct iop_columns columns;
+    size_t next_pick;
 };
 
 static double amount_in(const struct iop_interval *span, size_t ranking) {
@@ -115,44 +112,21 @@ static void add_listed(struct stack *stack, const struct pick *pick,
     }
 }
 
-/* A list that cannot be read is left in the rest. */
-static void add_list(struct stack *stack, const struct pick *pick, struct iop_value json,
-                     bool unknown, msgpack_zone *zone) {
-    struct iop_load load = { 0 };
-    const struct iop_field *field = iop_column_named(&stack->columns, "jobs")->field;
-    if (json.kind == IOP_TEXT && iop_json_read_field(field, &load, json.text, zone)) {
-        const struct iop_contributor *listed = load.jobs.items;
-        for (size_t i = 0; i < load.jobs.count; i++)
-            if (listed[i].job)
-                add_listed(stack, pick, &listed[i], unknown);
-    }
-    msgpack_zone_clear(zone);
+static void add_list(struct stack *stack, const struct pick *pick, struct iop_list list,
+                     bool unknown) {
+    const struct iop_contributor *listed = list.items;
+    for (size_t i = 0; i < list.count; i++)
+        if (listed[i].job)
+            add_listed(stack, pick, &listed[i], unknown);
 }
 
-static int read_picks(struct stack *stack, const struct pick *picks, size_t count,
-                      const struct iop_database *db, struct iop_error *err) {
-    struct iop_value values[2 + RECORDS_PER_STATEMENT] = { iop_text_value(stack->history->fs),
-                                                           iop_text_value(stack->history->side) };
-    struct iop_buffer sql = { 0 };
-    struct iop_rows rows;
-    msgpack_zone *zone = iop_zone_create();
-    iop_buffer_puts(&sql, "SELECT start, jobs, unknown_ids FROM load"
-                          " WHERE fs = ? AND side = ? AND start IN (");
-    for (size_t i = 0; i < count; i++) {
-        iop_buffer_puts(&sql, i + 1 < count ? "?, " : "?) ORDER BY start");
-        values[2 + i] = iop_time_value(picks[i].span->start);
-    }
-    iop_database_select(db, iop_buffer_text(&sql), (struct iop_values){ values, 2 + count }, &rows);
-    for (size_t i = 0; iop_rows_next(&rows);) {
-        iop_time start = iop_time_from_seconds(iop_cell_real(rows.cell[0]));
-        while (i + 1 < count && picks[i].span->start < start)
-            i++;
-        add_list(stack, &picks[i], rows.cell[1], false, zone);
-        add_list(stack, &picks[i], rows.cell[2], true, zone);
-    }
-    msgpack_zone_free(zone);
-    iop_buffer_free(&sql);
-    return iop_rows_close(&rows, err);
+static void add_lists(void *context, const struct iop_load *load) {
+    struct stack *stack = context;
+    while (stack->next_pick + 1 < stack->picks.count &&
+           stack->picks.item[stack->next_pick].span->start < load->start)
+        stack->next_pick++;
+    add_list(stack, &stack->picks.item[stack->next_pick], load->jobs, false);
+    add_list(stack, &stack->picks.item[stack->next_pick], load->unknown_ids, true);
 }
 
 static struct iop_loader_rates *stacked_as(struct iop_load_history *history,
@@ -201,12 +175,13 @@ static void place_part(struct iop_load_history *history, const struct part *part
 int iop_load_history_stack(struct iop_load_history *history, const struct iop_chart_bins *bins,
                            size_t budget, const struct iop_database *db, struct iop_error *err) {
     struct stack stack = { .history = history, .bins = bins };
-    int rc = 0;
-    iop_columns_of(IOP_LOAD, true, &stack.columns);
+    IOP_VECTOR(iop_time) starts = { 0 };
     pick_records(&stack, budget);
-    for (size_t i = 0; rc == 0 && i < stack.picks.count; i += RECORDS_PER_STATEMENT)
-        rc = read_picks(&stack, stack.picks.item + i,
-                        IOP_MIN(stack.picks.count - i, RECORDS_PER_STATEMENT), db, err);
+    IOP_EACH (pick, stack.picks)
+        *IOP_PUSH(starts) = pick->span->start;
+    int rc = iop_load_read_contributors(db, history->fs, history->side, starts.item, starts.count,
+                                        add_lists, &stack, err);
+    free(starts.item);
     IOP_EACH (part, stack.parts)
         for (size_t by = 0; by < IOP_RANKINGS; by++)
             part->who->prominence[by] += part->amount[by] * part->amount[by];

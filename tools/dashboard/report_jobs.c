@@ -33,13 +33,12 @@ static void propose_named(struct candidates *list, const struct iop_front *front
 /* An id in load or in an alert need not be a stored job. */
 static int choose(struct iop_selection *selection, const struct iop_database *db, const char *job,
                   struct iop_error *err) {
-    double is_stored = NAN;
+    bool is_stored = false;
     if (selection->jobs.count == selection->query.limit ||
         iop_map_get(&selection->by_id, job, strlen(job)))
         return 0;
-    int rc = iop_database_number(db, "SELECT 1 FROM jobs WHERE job = ? LIMIT 1",
-                                 IOP_VALUES(iop_text_value(job)), &is_stored, err);
-    if (is_stored == 1) {
+    int rc = iop_database_has_job(db, job, &is_stored, err);
+    if (is_stored) {
         char *copy = *IOP_PUSH(selection->jobs) = iop_strdup(job);
         iop_map_put(&selection->by_id, job, strlen(job), copy);
     }

@@ -2,10 +2,10 @@
 
 #include "runtime/base/names.h"
 #include "runtime/base/units.h"
+#include "runtime/database/load_query.h"
 #include "runtime/output/best_view.h"
 #include "schemas/records/metadata.h"
 
-#include <jansson.h>
 #include <math.h>
 
 enum { EARLIER_RUNS = 8, CANDIDATES = 24, NEIGHBOURS_BY_BYTES = 8, NEIGHBOURS_BY_META = 3 };
@@ -64,52 +64,13 @@ static iop_time end_of(const struct iop_profile *profile) {
     return profile->run.start + (iop_time)(fmin(fmax(profile->seconds, 0), 1e10) * 1e6);
 }
 
-static int compare_reals(const void *a, const void *b) {
-    return IOP_COMPARE(*(const double *)a, *(const double *)b);
-}
-
-/* Operations differ a hundredfold in cost, so the file system's are weighed by the job's own mix.
- */
-static double latency_of_mix(const struct iop_counters *counters, struct iop_value by_operation) {
-    json_t *seconds = by_operation.kind == IOP_TEXT ? json_loads(by_operation.text, 0, NULL) : NULL;
-    double time = 0, count = 0;
-    IOP_EACH_BIT (i, counters->present & IOP_META_COUNTERS) {
-        const json_t *each = json_object_get(seconds, iop_operation_name(i));
-        time += (double)counters->value[i] * json_number_value(each);
-        count += json_is_number(each) ? (double)counters->value[i] : 0;
-    }
-    json_decref(seconds);
-    return count > 0 ? time / count : (double)NAN;
-}
-
 static int read_usual_latency(struct iop_fs_view *fs_view, const struct iop_database *db,
                               struct iop_error *err) {
     const struct iop_profile *profile = fs_view->profile;
-    IOP_VECTOR(double) seen[IOP_TIMED_KINDS] = { 0 };
-    struct iop_rows rows;
     if (!isfinite(fmax(fmax(profile->latency.read, profile->latency.write), profile->latency.meta)))
         return 0;
-    iop_database_select(db,
-                        "SELECT latency_read, latency_write, latency_by_operation FROM load"
-                        " WHERE start >= ? AND start < ? AND fs = ? AND side = ?",
-                        IOP_VALUES(iop_time_value(profile->run.start - IOP_DAY),
-                                   iop_time_value(end_of(profile)), iop_text_value(profile->fs),
-                                   iop_text_value(profile->side)),
-                        &rows);
-    while (iop_rows_next(&rows)) {
-        const double latency[] = { iop_cell_real(rows.cell[0]), iop_cell_real(rows.cell[1]),
-                                   latency_of_mix(&profile->counters, rows.cell[2]) };
-        for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++)
-            if (isfinite(latency[kind]))
-                *IOP_PUSH(seen[kind]) = latency[kind];
-    }
-    for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
-        IOP_SORT(seen[kind], compare_reals);
-        if (seen[kind].count > 0)
-            fs_view->usual_latency[kind] = seen[kind].item[seen[kind].count / 2];
-        free(seen[kind].item);
-    }
-    return iop_rows_close(&rows, err);
+    return iop_load_median_latency(db, profile, profile->run.start - IOP_DAY, end_of(profile),
+                                   fs_view->usual_latency, err);
 }
 
 static int read_earlier_runs(struct iop_fs_view *fs_view, const struct iop_database *db,

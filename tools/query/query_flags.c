@@ -1,6 +1,6 @@
 #include "tools/query/query_flags.h"
 
-#include "runtime/database/known_fs.h"
+#include "runtime/database/load_query.h"
 
 const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, job, TEXT), .help = "Only the job with this id." },

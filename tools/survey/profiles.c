@@ -2,6 +2,9 @@
 
 #include "schemas/records/metadata.h"
 
+_Static_assert(IOP_CRITERION_OPENS - IOP_CRITERION_PERIOD == IOP_SURVEY_PATTERN_FIGURES,
+               "each figure of a pattern is a criterion");
+
 /* Reads [{"upto":4096,"ops":7},...] as the writer spells it. A JSON parser would take longer than
  * all the rest of the survey. */
 static void add_sizes(double *sized_ops, const char *histogram) {
@@ -18,36 +21,35 @@ static void add_sizes(double *sized_ops, const char *histogram) {
     }
 }
 
-void iop_surveyed_profile_read(struct iop_surveyed_profile *profile, const struct iop_value *cell) {
-    const char *fs = iop_text_of_cell(cell[FS]);
+void iop_surveyed_profile_read(struct iop_surveyed_profile *profile,
+                               const struct iop_survey_row *row) {
+    const char *fs = row->fs;
     profile->fs = iop_strdup(fs ? fs : "");
-    profile->kind = iop_view_kind_of(iop_text_of_cell(cell[CLUSTER]), profile->fs,
-                                     iop_text_of_cell(cell[SIDE]));
-    for (size_t i = 0; i < IOP_COUNT_OF(profile->number); i++)
-        profile->number[i] = cell[i].kind == IOP_TEXT ? (double)NAN : iop_cell_real(cell[i]);
-    profile->number[GETXATTR] = iop_cell_getxattr(cell[GETXATTR]);
+    profile->kind = iop_view_kind_of(row->cluster, profile->fs, row->side);
+    profile->figures = row->figures;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++)
-        add_sizes(profile->sized_ops[d],
-                  iop_text_of_cell(cell[READING + d * PER_DIRECTION + HISTOGRAM]));
+        add_sizes(profile->sized_ops[d], row->size_histogram[d]);
 }
 
 /* As iop_profile_is_exact. */
-static bool is_exact(const double *number) {
-    const double *read = number + READING, *write = read + PER_DIRECTION;
-    if (!isnan(number[EXACT]))
-        return number[EXACT] > 0;
-    return !(number[SHARED_NODES] > 0) && number[OBSERVED] >= IOP_FULLY_OBSERVED &&
-           !(read[LOW] < read[HIGH]) && !(write[LOW] < write[HIGH]);
+static bool is_exact(const struct iop_survey_figures *figures) {
+    const struct iop_survey_transfers *read = &figures->transfers[IOP_READ],
+                                      *write = &figures->transfers[IOP_WRITE];
+    if (!isnan(figures->exact))
+        return figures->exact > 0;
+    return !(figures->shared_nodes > 0) && figures->observed >= IOP_FULLY_OBSERVED &&
+           !(read->bytes_low < read->bytes_high) && !(write->bytes_low < write->bytes_high);
 }
 
 static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
-    const double *number = profile->number;
-    double bytes = iop_add_known(number[READING + BYTES], number[READING + PER_DIRECTION + BYTES]);
+    const struct iop_survey_figures *figures = &profile->figures;
+    double bytes =
+        iop_add_known(figures->transfers[IOP_READ].bytes, figures->transfers[IOP_WRITE].bytes);
     return (struct iop_view){
         .fs = profile->fs,
         .kind = profile->kind,
-        .is_exact = is_exact(number),
-        .is_shared = number[SHARED_NODES] > 0,
+        .is_exact = is_exact(figures),
+        .is_shared = figures->shared_nodes > 0,
         .lacks_figure = isnan(bytes),
         .bytes = fmax(bytes, 0),
     };
@@ -56,50 +58,51 @@ static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
 static void add_direction(struct iop_job_io *io, size_t direction,
                           const struct iop_surveyed_profile *profile,
                           struct iop_survey_amounts *amounts) {
-    const double *number = profile->number + READING + direction * PER_DIRECTION;
+    const struct iop_survey_transfers *transfers = &profile->figures.transfers[direction];
     double *criterion = io->criterion[direction];
-    double bytes = number[BYTES], ops = number[OPS];
+    double bytes = transfers->bytes, ops = transfers->ops;
     amounts->of[IOP_AMOUNT_READ_BYTES + direction] = bytes;
     amounts->of[IOP_AMOUNT_READ_OPS + direction] = ops;
     amounts->of[IOP_AMOUNT_SMALL_READS + direction] =
-        ops == 0 ? 0 : round(ops * number[SMALL_FRACTION]);
-    if (ops > 0 && !(profile->number[EXACT_SIZES] > 0) && !iop_view_is_trace(profile->kind))
+        ops == 0 ? 0 : round(ops * transfers->small_fraction);
+    if (ops > 0 && !(profile->figures.exact_sizes > 0) && !iop_view_is_trace(profile->kind))
         amounts->of[IOP_AMOUNT_MEAN_SIZES] = 1;
     if (!isnan(ops))
         io->counted_bytes[direction] = iop_add_known(io->counted_bytes[direction], bytes);
     criterion[IOP_CRITERION_BANDWIDTH_MAX] =
-        fmax(criterion[IOP_CRITERION_BANDWIDTH_MAX], number[BANDWIDTH_MAX]);
-    criterion[IOP_CRITERION_IOPS_MAX] = fmax(criterion[IOP_CRITERION_IOPS_MAX], number[IOPS_MAX]);
+        fmax(criterion[IOP_CRITERION_BANDWIDTH_MAX], transfers->bandwidth_max);
+    criterion[IOP_CRITERION_IOPS_MAX] =
+        fmax(criterion[IOP_CRITERION_IOPS_MAX], transfers->iops_max);
     for (size_t i = 0; i <= IOP_SURVEY_SIZES; i++)
         io->sized_ops[direction][i] += profile->sized_ops[direction][i];
     if (!(bytes > io->leading_bytes[direction]))
         return;
     io->leading_bytes[direction] = bytes;
-    for (size_t i = 0; i < PER_DIRECTION - PATTERN; i++)
-        criterion[IOP_CRITERION_PERIOD + i] = number[PATTERN + i];
+    for (size_t i = 0; i < IOP_SURVEY_PATTERN_FIGURES; i++)
+        criterion[IOP_CRITERION_PERIOD + i] = transfers->pattern[i];
 }
 
 static void add_transfers(struct iop_job_io *io, const struct iop_surveyed_profile *profile,
                           struct iop_survey_amounts *amounts) {
-    const double *number = profile->number;
+    const struct iop_survey_figures *figures = &profile->figures;
     double *whole = io->criterion[IOP_READ];
     amounts->of[IOP_AMOUNT_JOBS] = 1;
     amounts->of[IOP_AMOUNT_MEAN_SIZES] = 0;
-    io->running |= number[FINAL] == 0;
-    io->small = number[SMALL];
-    whole[IOP_CRITERION_OBSERVED] = fmin(whole[IOP_CRITERION_OBSERVED], number[OBSERVED]);
+    io->running |= figures->final == 0;
+    io->small = figures->small;
+    whole[IOP_CRITERION_OBSERVED] = fmin(whole[IOP_CRITERION_OBSERVED], figures->observed);
     for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++)
         add_direction(io, direction, profile, amounts);
 }
 
 static void add_metadata(const struct iop_surveyed_profile *profile,
                          struct iop_survey_amounts *amounts) {
-    const double *number = profile->number;
-    amounts->of[IOP_AMOUNT_OPENS] = number[OPENS];
-    amounts->of[IOP_AMOUNT_CLOSES] = number[CLOSES];
-    amounts->of[IOP_AMOUNT_META_OPS] = number[META_OPS];
+    const struct iop_survey_figures *figures = &profile->figures;
+    amounts->of[IOP_AMOUNT_OPENS] = figures->opens;
+    amounts->of[IOP_AMOUNT_CLOSES] = figures->closes;
+    amounts->of[IOP_AMOUNT_META_OPS] = figures->meta_ops;
     amounts->of[IOP_AMOUNT_METADATA] =
-        iop_metadata_of_sums(number[OPENS], number[CLOSES], number[META_OPS], number[GETXATTR],
+        iop_metadata_of_sums(figures->opens, figures->closes, figures->meta_ops, figures->getxattr,
                              profile->kind == IOP_VIEW_SERVER ? IOP_SERVER : IOP_CLIENT);
 }
 
@@ -113,8 +116,8 @@ static void begin_io(struct iop_job_io *io, const struct iop_surveyed_profiles *
     IOP_EACH (profile, *profiles) {
         if (iop_view_is_trace(profile->kind) != iop_view_is_trace(profiles->item->kind))
             continue;
-        whole[IOP_CRITERION_SECONDS] = fmax(whole[IOP_CRITERION_SECONDS], profile->number[SECONDS]);
-        whole[IOP_CRITERION_NODES] = fmax(whole[IOP_CRITERION_NODES], profile->number[NODES]);
+        whole[IOP_CRITERION_SECONDS] = fmax(whole[IOP_CRITERION_SECONDS], profile->figures.seconds);
+        whole[IOP_CRITERION_NODES] = fmax(whole[IOP_CRITERION_NODES], profile->figures.nodes);
     }
 }
 
@@ -155,10 +158,10 @@ void iop_survey_add_up(struct iop_survey *survey, const struct iop_survey_takers
     struct iop_view *of_bytes = iop_alloc(2 * count * sizeof *of_bytes),
                     *of_metadata = of_bytes + count;
     for (size_t i = 0; i < count; i++) {
-        const double *number = profiles->item[i].number;
+        const struct iop_survey_figures *figures = &profiles->item[i].figures;
         of_bytes[i] = of_metadata[i] = view_of(&profiles->item[i]);
         of_metadata[i].lacks_figure = iop_view_is_trace(of_bytes[i].kind) ||
-                                      (isnan(number[META_OPS]) && isnan(number[OPENS]));
+                                      (isnan(figures->meta_ops) && isnan(figures->opens));
     }
     iop_choose_views(of_bytes, count);
     iop_choose_views(of_metadata, count);

@@ -1,38 +1,8 @@
 #include "runtime/base/calendar.h"
-#include "runtime/database/known_fs.h"
-#include "runtime/database/newest_load.h"
+#include "runtime/database/load_query.h"
 #include "runtime/database/query.h"
 #include "runtime/system/signals.h"
 #include "tools/top/feed.h"
-
-#include <math.h>
-
-/* A time comes back as a real, which may be a little off. */
-#define LEEWAY (IOP_SECOND / 1000)
-
-static const char latest_starts[] =
-    "SELECT DISTINCT fs, max(start) FROM load WHERE start <= ?1 AND start >="
-    " (SELECT start FROM load WHERE start <= ?1 AND fs = coalesce(?2, fs)"
-    " ORDER BY start DESC LIMIT 1) - 86400 AND fs = coalesce(?2, fs) GROUP BY fs, side";
-
-static int read_loads(const struct iop_database *db, struct iop_top_board *board,
-                      struct iop_error *err) {
-    struct iop_rows rows;
-    int rc = 0;
-    iop_time until = board->is_past ? board->time : IOP_TIME_LIMIT;
-    iop_database_select(db, latest_starts,
-                        IOP_VALUES(iop_time_value(until), iop_text_value(board->fs)), &rows);
-    while (rc == 0 && iop_rows_next(&rows)) {
-        iop_time start = llround(iop_cell_real(rows.cell[1]) * 1e6);
-        struct iop_query query = { .fs = rows.cell[0].kind == IOP_TEXT ? rows.cell[0].text : NULL,
-                                   .since = start + LEEWAY,
-                                   .until = start + LEEWAY };
-        rc = iop_database_query(db, IOP_LOAD, &query,
-                                &(struct iop_output){ iop_top_board_take, board }, &(uint64_t){ 0 },
-                                err);
-    }
-    return rc | iop_rows_close(&rows, err);
-}
 
 /* After a failure, the board is as it was. */
 static int read_board(const struct iop_database *db, struct iop_top_board *board,
@@ -43,11 +13,10 @@ static int read_board(const struct iop_database *db, struct iop_top_board *board
                               .firing = true };
     fresh.loads = fresh.alerts = (struct iop_top_entries){ 0 };
     *fresh.trouble.text = '\0';
-    int rc = read_loads(db, &fresh, err);
-    rc = rc ? rc
-            : iop_database_query(db, IOP_ALERT, &open,
-                                 &(struct iop_output){ iop_top_board_take, &fresh },
-                                 &(uint64_t){ 0 }, err);
+    const struct iop_output out = { iop_top_board_take, &fresh };
+    int rc = iop_load_read_latest(db, board->fs, board->is_past ? board->time : IOP_TIME_LIMIT,
+                                  &out, err);
+    rc = rc ? rc : iop_database_query(db, IOP_ALERT, &open, &out, &(uint64_t){ 0 }, err);
     iop_top_board_clear(rc ? &fresh : board);
     if (rc == 0)
         *board = fresh;

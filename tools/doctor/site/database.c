@@ -1,16 +1,13 @@
 /* Whether the database opens, is whole, is of this version, and gets results. It is only read. */
 #include "runtime/base/calendar.h"
 #include "runtime/database/engine.h"
-#include "runtime/database/migration.h"
-#include "runtime/database/schema.h"
+#include "runtime/database/load_query.h"
+#include "runtime/database/sqlite_check.h"
 #include "runtime/hpc/mounts.h"
 #include "tools/doctor/check.h"
 
 #include <math.h>
-#include <signal.h>
-#include <sqlite3.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 
 #define RUN_A_WRITER "Start \"iopulse run\" with it as --db, which makes what is missing."
 
@@ -44,68 +41,20 @@ static void explain_failure(const struct iop_check_group *check_group, const cha
     iop_find(check_group, causes[i].status, causes[i].fix, "%s", cause);
 }
 
-static sqlite3 *being_checked;
-
-static void stop_checking(int signal_number) {
-    (void)signal_number;
-    sqlite3_interrupt(being_checked); /* it only sets a flag */
-}
-
-/* SQLite notices damage only on the pages that a query reads, and not at all within a long text.
- * No text of ours has a zero byte, which a zeroed page does. The caller frees it. */
-static char *damage_query(void) {
-    sqlite3_stmt *column = NULL;
-    struct iop_buffer sql = { 0 };
-    iop_buffer_puts(&sql, "SELECT * FROM pragma_quick_check(1) WHERE quick_check != 'ok'");
-    sqlite3_prepare_v2(being_checked,
-                       "SELECT group_concat(printf('instr(CAST(\"%w\" AS BLOB), x''00'')', name),"
-                       " ' OR ') FROM pragma_table_info(?) WHERE type = 'TEXT'",
-                       -1, &column, NULL);
-    IOP_EACH_BIT (type, iop_stored_types()) {
-        const char *table = iop_table_of((enum iop_record_type)type)->name;
-        sqlite3_bind_text(column, 1, table, -1, SQLITE_STATIC);
-        if (sqlite3_step(column) == SQLITE_ROW && sqlite3_column_text(column, 0))
-            iop_buffer_printf(&sql, " UNION ALL SELECT 'a row of %s has zeros' FROM %s WHERE %s",
-                              table, table, (const char *)sqlite3_column_text(column, 0));
-        sqlite3_reset(column);
-    }
-    sqlite3_finalize(column);
-    iop_buffer_puts(&sql, " UNION ALL SELECT 'ok'");
-    return iop_buffer_text(&sql);
-}
-
 /* It is stopped in time, since a large file is no fault. Returns false if it is damaged. */
 static bool examine_pages(const struct iop_check_group *check_group, const char *path) {
-    sqlite3_stmt *check = NULL;
-    sqlite3_open_v2(path, &being_checked, SQLITE_OPEN_READONLY, NULL);
-    sqlite3_busy_timeout(being_checked, 1000);
-    char *sql = damage_query();
-    int code = sqlite3_prepare_v2(being_checked, sql, -1, &check, NULL);
-    free(sql);
-    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = stop_checking, .sa_flags = SA_RESTART },
-              NULL);
-    iop_time patience = IOP_MAX((check_group->deadline - iop_steady_clock()) / 4 * 3, 1);
-    setitimer(ITIMER_REAL,
-              &(struct itimerval){ .it_value = { patience / IOP_SECOND, patience % IOP_SECOND } },
-              NULL);
-    code = code == SQLITE_OK ? sqlite3_step(check) : code;
-    struct itimerval left;
-    setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, &left);
-    const char *said = code == SQLITE_ROW ? (const char *)sqlite3_column_text(check, 0)
-                                          : sqlite3_errmsg(being_checked);
-    bool is_whole = code == SQLITE_ROW && strcmp(said, "ok") == 0;
-    bool is_undecided = !is_whole && (!timerisset(&left.it_value) || code == SQLITE_BUSY);
-    if (is_undecided)
+    struct iop_error damage;
+    enum iop_integrity found =
+        iop_sqlite_check(path, (check_group->deadline - iop_steady_clock()) / 4 * 3, &damage);
+    if (found == IOP_INTEGRITY_UNKNOWN)
         iop_find(check_group, IOP_SKIPPED, NULL,
                  "not all of it was checked for damage; raise --timeout");
-    else if (!is_whole)
+    else if (found == IOP_INTEGRITY_DAMAGED)
         iop_find(check_group, IOP_FAULT,
                  "Stop its writer, and put a backup in its place, or what \"sqlite3 FILE "
                  ".recover\" can save.",
-                 "it is damaged: %s", strchr(said, '\n') ? strchr(said, '\n') + 1 : said);
-    sqlite3_finalize(check);
-    sqlite3_close(being_checked);
-    return is_whole || is_undecided;
+                 "it is damaged: %s", damage.text);
+    return found != IOP_INTEGRITY_DAMAGED;
 }
 
 static bool is_open_to_all(const char *path) {
@@ -149,8 +98,7 @@ static void examine_contents(const struct iop_check_group *check_group,
                  "it lacks some of this version's tables or columns");
         return;
     }
-    if (iop_database_number(db, "SELECT \"end\" FROM load ORDER BY start DESC LIMIT 1",
-                            IOP_NO_VALUES, &newest, &err) != 0) {
+    if (iop_load_last_end(db, &newest, &err) != 0) {
         explain_failure(check_group, err.text);
         return;
     }
