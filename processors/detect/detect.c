@@ -124,7 +124,7 @@ static void add_sample(struct detect *self, const struct iop_processor_host *hos
     if (attribution->overlong || sample->t1 <= side_state->clock || !attribution->nonzero)
         return;
     if (!self->small)
-        self->small = (uint64_t)iop_config_duration(host->config, "profile", "small");
+        self->small = (uint64_t)iop_config_number(host->config, "profile", "small");
     struct iop_rated_sample *rated =
         iop_rated_sample_create(sample, self->small, &side_state->spare);
     rated->place = place;

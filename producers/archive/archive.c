@@ -159,7 +159,7 @@ static void take_job(struct object *in, struct iop_hosts *hosts, const struct io
 static void take_probe(struct object *in, const struct iop_line *line,
                        const struct iop_output *out) {
     const struct iop_field whole = { .type = IOP_FIELD_OBJECT,
-                                     .inner = iop_shape_of(IOP_PROBE)->fields };
+                                     .inner = iop_record_info_of(IOP_PROBE)->fields };
     msgpack_zone *zone = iop_zone_create();
     struct iop_probe probe;
     const char *fault = iop_json_read_bytes(&whole, &probe, line->text, line->length, zone)

@@ -28,7 +28,7 @@ struct row {
     struct iop_row_counts counts;
 };
 
-static bool suffices(const struct iop_layout *layout) {
+static bool suffices(const struct iop_table_header *layout) {
     const size_t *place = layout->place;
     bool has_counts = false;
     for (unsigned column = IOP_FIRST_LEVEL_COLUMN; column < IOP_TABLE_COLUMNS; column++)
@@ -289,7 +289,7 @@ static void restore_text(char *text) {
 }
 
 static int check_titles(struct iop_table_reader *table_reader, struct iop_error *err) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     if (!*layout->foreign_title &&
         !(is_ldms(table_reader) && layout->place[IOP_COLUMN_SERVER_TARGET]))
         return 0;

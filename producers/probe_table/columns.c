@@ -40,7 +40,7 @@ static const struct iop_title titles[] = {
 };
 /* clang-format on */
 
-unsigned iop_rate_column(const struct iop_layout *layout) {
+unsigned iop_rate_column(const struct iop_table_header *layout) {
     unsigned column = IOP_PROBE_GIBPS;
     while (column < IOP_PROBE_COLUMNS && !layout->place[column])
         column++;
@@ -53,7 +53,7 @@ double iop_rate_unit(unsigned column) {
 }
 
 /* The CSV of `iopulse parse` has these columns too, and is read for its counters. */
-static bool suffices(const struct iop_layout *layout) {
+static bool suffices(const struct iop_table_header *layout) {
     const size_t *place = layout->place;
     return (place[IOP_PROBE_START] || place[IOP_PROBE_DATE]) && place[IOP_PROBE_OP] &&
            iop_rate_column(layout) < IOP_PROBE_COLUMNS && !place[IOP_PROBE_PARTIAL] &&

@@ -43,7 +43,7 @@ enum iop_probe_column {
 extern const struct iop_table_form iop_probe_form;
 
 /* The first column with a rate that the table has, or IOP_PROBE_COLUMNS. */
-unsigned iop_rate_column(const struct iop_layout *layout);
+unsigned iop_rate_column(const struct iop_table_header *layout);
 
 /* In bytes per second. */
 double iop_rate_unit(unsigned column);

@@ -42,7 +42,7 @@ static void drop_extras(struct probe_table *self) {
     self->extras.count = 0;
 }
 
-static bool is_known_place(const struct iop_layout *layout, size_t place) {
+static bool is_known_place(const struct iop_table_header *layout, size_t place) {
     for (unsigned column = 0; column < IOP_PROBE_COLUMNS; column++)
         if (layout->place[column] == place)
             return true;
@@ -182,7 +182,7 @@ static int add_extras(struct probe_table *self, struct iop_error *err) {
 /* iopulse's own CSV has them as JSON, in one cell. */
 static int add_listed(struct probe_table *self, msgpack_zone *zone, struct iop_error *err) {
     const char *text = text_in(&self->table_reader, IOP_PROBE_ATTRIBUTES);
-    const struct iop_field *field = iop_shape_of(IOP_PROBE)->fields;
+    const struct iop_field *field = iop_record_info_of(IOP_PROBE)->fields;
     struct iop_probe holder = { 0 };
     while (text && iop_compare_text(field->name, "attributes") != 0)
         field++;
@@ -245,7 +245,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     if (!has_row) {
         if (table_reader->has_header && !table_reader->is_open &&
             iop_layout_from_header(&iop_probe_form, line->text, table_reader->layout.delimiter,
-                                   &(struct iop_layout){ 0 }))
+                                   &(struct iop_table_header){ 0 }))
             take_titles(self, line->text, table_reader->layout.delimiter);
         return rc;
     }

@@ -40,7 +40,7 @@ static bool could_own(const struct iop_table_reader *table_reader, size_t owner,
     return true;
 }
 
-static bool reads_between(const struct iop_layout *layout, size_t left, size_t right) {
+static bool reads_between(const struct iop_table_header *layout, size_t left, size_t right) {
     for (unsigned column = 0; column < IOP_COLUMN_UNUSED; column++)
         if (column != IOP_COLUMN_NAME && layout->place[column] > left &&
             layout->place[column] < right)
@@ -50,7 +50,7 @@ static bool reads_between(const struct iop_layout *layout, size_t left, size_t r
 
 /* The place of the free text that has the surplus, or 0. Of neighbours, the name is taken. */
 static size_t find_owner(const struct iop_table_reader *table_reader, size_t surplus) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     size_t owner = 0;
     if (layout->free_texts == 1)
         return layout->free_text[0];
@@ -67,7 +67,7 @@ static size_t find_owner(const struct iop_table_reader *table_reader, size_t sur
 }
 
 int iop_sacct_absorb_surplus(struct iop_table_reader *table_reader, struct iop_error *err) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     /* Commas and blanks are in many other cells too, such as lists of nodes and states. */
     if (table_reader->cells.count <= layout->width || layout->free_texts == 0 ||
         (!layout->delimiter[1] && strchr(", ", *layout->delimiter)))

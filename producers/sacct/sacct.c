@@ -19,16 +19,16 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static bool has_start(const struct iop_layout *layout) {
+static bool has_start(const struct iop_table_header *layout) {
     return layout->place[IOP_COLUMN_START] || layout->place[IOP_COLUMN_START_DATE];
 }
 
-static bool has_end(const struct iop_layout *layout) {
+static bool has_end(const struct iop_table_header *layout) {
     return layout->place[IOP_COLUMN_END] || layout->place[IOP_COLUMN_END_DATE];
 }
 
 /* With only blanks between the titles it takes more, because a sentence could pass for them. */
-static bool suffices(const struct iop_layout *layout) {
+static bool suffices(const struct iop_table_header *layout) {
     const size_t *place = layout->place;
     bool from_slurm = place[IOP_COLUMN_SLURM_ID] || place[IOP_COLUMN_RAW_ID];
     bool has_times = has_start(layout) && has_end(layout);
@@ -56,7 +56,7 @@ static void give_job(struct sacct *self, const struct iop_producer_host *host) {
 }
 
 static int continue_text(struct sacct *self, const char *line, struct iop_error *err) {
-    const struct iop_layout *layout = &self->table_reader.layout;
+    const struct iop_table_header *layout = &self->table_reader.layout;
     if (!self->job.id || layout->place[IOP_COLUMN_NAME] != layout->width)
         return 0;
     if (self->long_name.size > IOP_BROKEN_ROW_LIMIT)

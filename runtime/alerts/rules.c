@@ -13,11 +13,12 @@ static const char *const sides[] = { "both", "client", "server", NULL };
 static const char common_keys[] = "enabled=yes severity=warning advice=";
 static const char own_defaults[] = "duration=0 calm=2m side=both field= above= below=";
 
-static struct iop_path path_of(const char *field, enum iop_record_type *type) {
+static struct iop_field_path path_of(const char *field, enum iop_record_type *type) {
     size_t length = strcspn(field, ".");
     *type = iop_type_named(field, length, IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_LOAD));
-    return *type != IOP_RECORD_TYPES && field[length] ? iop_path_named(*type, field + length + 1)
-                                                      : (struct iop_path){ 0 };
+    return *type != IOP_RECORD_TYPES && field[length]
+               ? iop_field_path_named(*type, field + length + 1)
+               : (struct iop_field_path){ 0 };
 }
 
 static int check_field(const char *field, struct iop_error *err) {

@@ -25,7 +25,7 @@ struct iop_rule {
     double above, below;
     unsigned side; /* 0 for both, or 1 + the side */
     enum iop_record_type type;
-    struct iop_path path;
+    struct iop_field_path path;
 };
 
 extern const struct iop_option iop_rule_options[];

@@ -316,12 +316,11 @@ void iop_config_fill(const struct iop_config *config, const char *section, void 
     }
 }
 
-iop_time iop_config_duration(const struct iop_config *config, const char *section,
-                             const char *key) {
+int64_t iop_config_number(const struct iop_config *config, const char *section, const char *key) {
     const struct iop_option *option = iop_config_option(config, section, key);
     struct iop_error checked_before;
-    iop_time duration = 0;
+    int64_t number = 0;
     if (option)
-        parse_alone(option, value_of(config, section, option), &duration, &checked_before);
-    return duration;
+        parse_alone(option, value_of(config, section, option), &number, &checked_before);
+    return number;
 }

@@ -73,6 +73,6 @@ const char *iop_config_each(const struct iop_config *config, const char *section
 void iop_config_fill(const struct iop_config *config, const char *section, void *base);
 
 /* One duration, size or count of a section, for those who must agree with its owner. */
-iop_time iop_config_duration(const struct iop_config *config, const char *section, const char *key);
+int64_t iop_config_number(const struct iop_config *config, const char *section, const char *key);
 
 #endif

@@ -27,7 +27,8 @@ void iop_alert_log_append(struct iop_sender *sender, int32_t partition,
 
 const char *iop_alert_decode(const char *data, size_t size, msgpack_zone *zone,
                              struct iop_alert *alert) {
-    struct iop_field root = { .type = IOP_FIELD_OBJECT, .inner = iop_shape_of(IOP_ALERT)->fields };
+    struct iop_field root = { .type = IOP_FIELD_OBJECT,
+                              .inner = iop_record_info_of(IOP_ALERT)->fields };
     *alert = (struct iop_alert){ 0 };
     if (!data || !iop_json_read_bytes(&root, alert, data, size, zone))
         return "it is not an alert in JSON";

@@ -245,7 +245,7 @@ static bool read_cell(struct iop_value value, const struct iop_column *column, c
 static int give_row(const struct iop_rows *rows, enum iop_record_type type,
                     const struct iop_columns *columns, msgpack_zone *zone,
                     const struct iop_output *out, struct iop_error *err) {
-    char *body = iop_zone_alloc(zone, iop_shape_of(type)->size);
+    char *body = iop_zone_alloc(zone, iop_record_info_of(type)->size);
     struct iop_record record = { .type = type, .body = body };
     iop_record_clear(type, body);
     for (size_t i = 0; i < columns->count; i++)

@@ -114,7 +114,7 @@ void iop_record_batch_pack(struct iop_buffer *out, const struct iop_record *reco
         size_t size = size_of_attribution(record->attribution);
         word = put_attribution((void *)iop_buffer_room(out, size), record->attribution);
     } else {
-        iop_flatten(out, record, true);
+        iop_record_copy_write(out, record, true);
         return;
     }
     out->size = (size_t)((char *)word - out->data);
@@ -132,7 +132,7 @@ void iop_record_batch_deliver(struct iop_buffer *record_batch, struct iop_unpack
             word = get_attribution(word, room);
             record.attribution = &room->attribution;
         } else {
-            word = iop_unflatten(word, &record);
+            word = iop_record_copy_read(word, &record);
         }
         out.take(out.context, &record);
     }

@@ -11,12 +11,12 @@ struct file {
     bool sorted; /* its readings are in the sorter */
 };
 
-struct iop_collection {
+struct iop_merge {
     struct iop_input_context *input_context;
     struct iop_meter meter;
     IOP_VECTOR(struct file) files;
     IOP_VECTOR(char *) mixed_files; /* the names of those that went to the sorter at once */
-    struct iop_sorter *sorter;
+    struct iop_reading_sort *sorter;
     bool must_sort;
     uint64_t repeated_skipped_lines; /* those that another reading would make again */
     uint64_t total, done, steps;     /* for the meter */
@@ -37,16 +37,16 @@ struct cursor {
     bool has_complained;
 };
 
-struct iop_collection *iop_collection_create(struct iop_input_context *input_context,
-                                             struct iop_meter meter) {
-    struct iop_collection *collection = iop_alloc(sizeof *collection);
+struct iop_merge *iop_merge_create(struct iop_input_context *input_context,
+                                   struct iop_meter meter) {
+    struct iop_merge *collection = iop_alloc(sizeof *collection);
     collection->input_context = input_context;
     collection->meter = meter;
-    collection->sorter = iop_sorter_create(SORT_MEMORY);
+    collection->sorter = iop_reading_sort_create(SORT_MEMORY);
     return collection;
 }
 
-void iop_collection_destroy(struct iop_collection *collection) {
+void iop_merge_destroy(struct iop_merge *collection) {
     if (!collection)
         return;
     IOP_EACH (file, collection->files)
@@ -55,15 +55,15 @@ void iop_collection_destroy(struct iop_collection *collection) {
     IOP_EACH (name, collection->mixed_files)
         free(*name);
     free(collection->mixed_files.item);
-    iop_sorter_destroy(collection->sorter);
+    iop_reading_sort_destroy(collection->sorter);
     free(collection);
 }
 
-bool iop_collection_is_empty(const struct iop_collection *collection) {
-    return collection->files.count == 0 && iop_sorter_count(collection->sorter) == 0;
+bool iop_merge_is_empty(const struct iop_merge *collection) {
+    return collection->files.count == 0 && iop_reading_sort_count(collection->sorter) == 0;
 }
 
-void iop_collection_sort_next_time(struct iop_collection *collection) {
+void iop_merge_sort_next_time(struct iop_merge *collection) {
     collection->must_sort = true;
 }
 
@@ -128,14 +128,14 @@ static const struct iop_reading *reading_at(const struct cursor *cursor) {
 }
 
 /* *consumed is how much of the stream has been counted as done. */
-static void show_progress(struct iop_collection *collection, const struct iop_stream *stream,
+static void show_progress(struct iop_merge *collection, const struct iop_stream *stream,
                           uint64_t *consumed, const char *task) {
     collection->done += iop_stream_consumed(stream) - *consumed;
     *consumed = iop_stream_consumed(stream);
     collection->meter.show(collection->meter.context, task, collection->done, collection->total);
 }
 
-static bool advance(struct iop_collection *collection, struct cursor *cursor, const char *task) {
+static bool advance(struct iop_merge *collection, struct cursor *cursor, const char *task) {
     const struct iop_output out = { keep_reading, cursor };
     if (++cursor->at < cursor->count)
         return true;
@@ -152,18 +152,16 @@ static struct iop_found found_at(const struct cursor *cursor) {
                                cursor->reader.lines.number };
 }
 
-static int sort_rest(struct iop_collection *collection, struct cursor *cursor,
-                     struct iop_error *err) {
+static int sort_rest(struct iop_merge *collection, struct cursor *cursor, struct iop_error *err) {
     for (bool more = cursor->count > 0; more; more = advance(collection, cursor, "sorting")) {
         struct iop_found found = found_at(cursor);
-        if (iop_sorter_add(collection->sorter, &found, err) != 0)
+        if (iop_reading_sort_add(collection->sorter, &found, err) != 0)
             return -1;
     }
     return 0;
 }
 
-int iop_collection_add(struct iop_collection *collection, struct iop_reader *reader,
-                       struct iop_error *err) {
+int iop_merge_add(struct iop_merge *collection, struct iop_reader *reader, struct iop_error *err) {
     struct iop_skipped_lines *skipped_lines = &collection->input_context->skipped_lines;
     uint64_t skipped_lines_before = skipped_lines->count;
     const char *name = iop_stream_name(reader->stream);
@@ -187,7 +185,7 @@ int iop_collection_add(struct iop_collection *collection, struct iop_reader *rea
 }
 
 struct sample_file {
-    struct iop_sorter *sorter;
+    struct iop_reading_sort *sorter;
     const struct iop_reader *reader;
     const char *name;
     const struct iop_output *jobs;
@@ -206,11 +204,11 @@ static void sort_sample(void *context, const struct iop_record *record) {
     else if (!lack_of(as_reading(record, &gauge)))
         found.reading = as_reading(record, &gauge);
     if (file->rc == 0 && (found.sample || found.reading))
-        file->rc = iop_sorter_add(file->sorter, &found, file->err);
+        file->rc = iop_reading_sort_add(file->sorter, &found, file->err);
 }
 
-int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
-                               const struct iop_output *jobs, struct iop_error *err) {
+int iop_merge_add_samples(struct iop_merge *collection, struct iop_reader *reader,
+                          const struct iop_output *jobs, struct iop_error *err) {
     char *name = iop_strdup(iop_stream_name(reader->stream));
     *IOP_PUSH(collection->mixed_files) = name;
     struct sample_file file = { collection->sorter, reader, name, jobs, err, 0 };
@@ -222,10 +220,10 @@ int iop_collection_add_samples(struct iop_collection *collection, struct iop_rea
     return file.rc;
 }
 
-int iop_collection_add_found(struct iop_collection *collection, const struct iop_found *found,
-                             struct iop_error *err) {
+int iop_merge_add_found(struct iop_merge *collection, const struct iop_found *found,
+                        struct iop_error *err) {
     collection->must_sort = true;
-    return iop_sorter_add(collection->sorter, found, err);
+    return iop_reading_sort_add(collection->sorter, found, err);
 }
 
 static void close_cursor(struct cursor *cursor) {
@@ -239,7 +237,7 @@ static void close_cursor(struct cursor *cursor) {
 }
 
 /* At its first reading, if it still has one. */
-static struct cursor *open_cursor(struct iop_collection *collection, const struct file *file,
+static struct cursor *open_cursor(struct iop_merge *collection, const struct file *file,
                                   const char *task, struct iop_error *err) {
     struct cursor *cursor = iop_alloc(sizeof *cursor);
     struct iop_stream *stream = iop_stream_open(file->name, err);
@@ -260,7 +258,7 @@ static int compare_files(const void *a, const void *b) {
     return IOP_COMPARE(((const struct file *)a)->first, ((const struct file *)b)->first);
 }
 
-static int open_next(struct iop_collection *collection, const struct file *file,
+static int open_next(struct iop_merge *collection, const struct file *file,
                      struct iop_heap *cursors, struct iop_error *err) {
     if (cursors->count == MOST_OPEN_FILES)
         return IOP_DISORDER;
@@ -276,7 +274,7 @@ static int open_next(struct iop_collection *collection, const struct file *file,
 }
 
 /* A file is opened only when its time has come, so years of daily files need few handles. */
-static int merge(struct iop_collection *collection, iop_found_taker take, void *context,
+static int merge(struct iop_merge *collection, iop_found_taker take, void *context,
                  struct iop_error *err) {
     struct iop_heap cursors = { 0 };
     const struct file *next = collection->files.item, *end = next + collection->files.count;
@@ -301,7 +299,7 @@ static int merge(struct iop_collection *collection, iop_found_taker take, void *
     return rc;
 }
 
-static int sort_files(struct iop_collection *collection, struct iop_error *err) {
+static int sort_files(struct iop_merge *collection, struct iop_error *err) {
     IOP_EACH (file, collection->files) {
         if (file->sorted)
             continue;
@@ -316,22 +314,22 @@ static int sort_files(struct iop_collection *collection, struct iop_error *err) 
 }
 
 struct metered_taker {
-    struct iop_collection *collection;
+    struct iop_merge *collection;
     iop_found_taker take;
     void *context;
 };
 
 static int take_sorted(void *context, const struct iop_found *found, struct iop_error *err) {
     const struct metered_taker *taker = context;
-    struct iop_collection *collection = taker->collection;
+    struct iop_merge *collection = taker->collection;
     if (++collection->done % LINES_PER_METER_UPDATE == 0)
         collection->meter.show(collection->meter.context, "replaying", collection->done,
-                               iop_sorter_count(collection->sorter));
+                               iop_reading_sort_count(collection->sorter));
     return taker->take(taker->context, found, err);
 }
 
-int iop_collection_read(struct iop_collection *collection, iop_found_taker take, void *context,
-                        struct iop_error *err) {
+int iop_merge_read(struct iop_merge *collection, iop_found_taker take, void *context,
+                   struct iop_error *err) {
     struct iop_skipped_lines *skipped_lines = &collection->input_context->skipped_lines;
     int rc = 0;
     skipped_lines->count -= collection->repeated_skipped_lines;
@@ -345,8 +343,8 @@ int iop_collection_read(struct iop_collection *collection, iop_found_taker take,
     uint64_t skipped_lines_before = skipped_lines->count;
     collection->done = 0;
     if (collection->must_sort) {
-        rc = iop_sorter_read(collection->sorter, take_sorted,
-                             &(struct metered_taker){ collection, take, context }, err);
+        rc = iop_reading_sort_read(collection->sorter, take_sorted,
+                                   &(struct metered_taker){ collection, take, context }, err);
     } else {
         IOP_SORT(collection->files, compare_files);
         rc = merge(collection, take, context, err);

@@ -6,7 +6,7 @@
 #include "runtime/input/reader.h"
 #include "runtime/input/reading_sort.h"
 
-/* A taker returns this when a reading comes too late, and so does iop_collection_read. */
+/* A taker returns this when a reading comes too late, and so does iop_merge_read. */
 enum { IOP_DISORDER = 1 };
 
 /* Told now and then what is being done, and how much of it is; `total` is 0 if that is unknown. */
@@ -15,31 +15,29 @@ struct iop_meter {
     void *context;
 };
 
-struct iop_collection;
+struct iop_merge;
 
-struct iop_collection *iop_collection_create(struct iop_input_context *input_context,
-                                             struct iop_meter meter);
-void iop_collection_destroy(struct iop_collection *collection);
+struct iop_merge *iop_merge_create(struct iop_input_context *input_context, struct iop_meter meter);
+void iop_merge_destroy(struct iop_merge *collection);
 
 /* Notes a file for later. One that cannot be opened again is read now. */
-int iop_collection_add(struct iop_collection *collection, struct iop_reader *reader,
-                       struct iop_error *err);
+int iop_merge_add(struct iop_merge *collection, struct iop_reader *reader, struct iop_error *err);
 
 /* Reads a file of samples now, and passes the jobs and probes among them on. */
-int iop_collection_add_samples(struct iop_collection *collection, struct iop_reader *reader,
-                               const struct iop_output *jobs, struct iop_error *err);
+int iop_merge_add_samples(struct iop_merge *collection, struct iop_reader *reader,
+                          const struct iop_output *jobs, struct iop_error *err);
 
 /* A sample from elsewhere. Its `file` must outlive the collection. */
-int iop_collection_add_found(struct iop_collection *collection, const struct iop_found *found,
-                             struct iop_error *err);
+int iop_merge_add_found(struct iop_merge *collection, const struct iop_found *found,
+                        struct iop_error *err);
 
-bool iop_collection_is_empty(const struct iop_collection *collection);
+bool iop_merge_is_empty(const struct iop_merge *collection);
 
 /* For disorder that shows only after a read has ended. */
-void iop_collection_sort_next_time(struct iop_collection *collection);
+void iop_merge_sort_next_time(struct iop_merge *collection);
 
 /* Gives every reading. After IOP_DISORDER, start afresh and call again: then they come sorted. */
-int iop_collection_read(struct iop_collection *collection, iop_found_taker take, void *context,
-                        struct iop_error *err);
+int iop_merge_read(struct iop_merge *collection, iop_found_taker take, void *context,
+                   struct iop_error *err);
 
 #endif

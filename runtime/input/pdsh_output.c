@@ -16,7 +16,7 @@ struct kept_line {
     char text[];
 };
 
-struct iop_prefixed {
+struct iop_pdsh {
     struct iop_names *names;
     struct iop_external_sort external_sort;
     struct iop_external_sort_reader reader;
@@ -41,15 +41,15 @@ static int compare(const void *first, const void *second) {
     return a->node && b->node ? IOP_COMPARE(a->node->id, b->node->id) : !b->node - !a->node;
 }
 
-struct iop_prefixed *iop_prefixed_create(struct iop_names *names) {
-    struct iop_prefixed *prefixed = iop_alloc(sizeof *prefixed);
+struct iop_pdsh *iop_pdsh_create(struct iop_names *names) {
+    struct iop_pdsh *prefixed = iop_alloc(sizeof *prefixed);
     prefixed->names = names;
     prefixed->external_sort =
         (struct iop_external_sort){ .compare = compare, .memory = SORT_MEMORY };
     return prefixed;
 }
 
-void iop_prefixed_destroy(struct iop_prefixed *prefixed) {
+void iop_pdsh_destroy(struct iop_pdsh *prefixed) {
     if (!prefixed)
         return;
     iop_external_sort_close(&prefixed->reader);
@@ -58,7 +58,7 @@ void iop_prefixed_destroy(struct iop_prefixed *prefixed) {
     free(prefixed);
 }
 
-static void keep(struct iop_prefixed *prefixed, const struct iop_line *line, uint64_t number) {
+static void keep(struct iop_pdsh *prefixed, const struct iop_line *line, uint64_t number) {
     const char *rest = iop_past_node_prefix(line->text);
     if (rest && !*iop_skip_blanks(rest))
         return;
@@ -75,8 +75,8 @@ static void keep(struct iop_prefixed *prefixed, const struct iop_line *line, uin
     iop_external_sort_add(&prefixed->external_sort, prefixed->kept.data, prefixed->kept.size);
 }
 
-int iop_prefixed_next(struct iop_prefixed *prefixed, struct iop_lines *lines, struct iop_line *line,
-                      const struct iop_name **node, struct iop_error *err) {
+int iop_pdsh_next(struct iop_pdsh *prefixed, struct iop_lines *lines, struct iop_line *line,
+                  const struct iop_name **node, struct iop_error *err) {
     *node = NULL;
     while (!prefixed->has_all) {
         int rc = iop_lines_next(lines, line, err);

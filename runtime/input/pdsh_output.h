@@ -9,13 +9,13 @@
 /* What follows the "node17: " that the line begins with, or NULL. */
 char *iop_past_node_prefix(const char *line);
 
-struct iop_prefixed;
+struct iop_pdsh;
 
-struct iop_prefixed *iop_prefixed_create(struct iop_names *names);
-void iop_prefixed_destroy(struct iop_prefixed *prefixed);
+struct iop_pdsh *iop_pdsh_create(struct iop_names *names);
+void iop_pdsh_destroy(struct iop_pdsh *prefixed);
 
 /* Like iop_lines_next, and it sets the number in `lines`. *node is NULL for a line without one. */
-int iop_prefixed_next(struct iop_prefixed *prefixed, struct iop_lines *lines, struct iop_line *line,
-                      const struct iop_name **node, struct iop_error *err);
+int iop_pdsh_next(struct iop_pdsh *prefixed, struct iop_lines *lines, struct iop_line *line,
+                  const struct iop_name **node, struct iop_error *err);
 
 #endif

@@ -76,7 +76,7 @@ static size_t find_producer(struct iop_reader *reader, const struct iop_producer
         if (!*reader->lines.broken.text && recognises_name(producers[i], instances[i], reader))
             found = i;
     if (has_prefix)
-        reader->prefixed = iop_prefixed_create(reader->input_context->names);
+        reader->prefixed = iop_pdsh_create(reader->input_context->names);
     return found;
 }
 
@@ -260,7 +260,7 @@ void iop_reader_close(struct iop_reader *reader) {
         iop_instance_destroy(&reader->producer->plugin, reader->self);
     iop_converter_destroy(reader->converter);
     iop_lookahead_destroy(reader->lookahead);
-    iop_prefixed_destroy(reader->prefixed);
+    iop_pdsh_destroy(reader->prefixed);
     iop_repeated_hour_free(&reader->stamp_order.hour);
     iop_lines_free(&reader->lines);
     free((char *)reader->part);
@@ -365,7 +365,7 @@ static int next_line(struct step *step, struct iop_line *line, struct iop_error 
     if (!reader->prefixed)
         return iop_lines_next(&reader->lines, line, err);
     step->host.look_ahead = NULL;
-    int rc = iop_prefixed_next(reader->prefixed, &reader->lines, line, &node, err);
+    int rc = iop_pdsh_next(reader->prefixed, &reader->lines, line, &node, err);
     if (rc > 0 && node != reader->prefix) {
         begin_instance(step);
         reader->prefix = node;

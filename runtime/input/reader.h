@@ -38,7 +38,7 @@ struct iop_reader {
     struct iop_lines lines;
     struct iop_converter *converter; /* of a binary file */
     struct iop_lookahead *lookahead;
-    struct iop_prefixed *prefixed; /* of the output of pdsh */
+    struct iop_pdsh *prefixed;     /* of the output of pdsh */
     const struct iop_name *prefix; /* the node of its lines at hand */
     const struct iop_producer *producer;
     void *self;

@@ -34,7 +34,7 @@ enum {
     LARGEST_ENTRY = sizeof(struct entry) + 2 * sizeof(struct iop_counters) + IOP_NAME_LIMIT + 1
 };
 
-struct iop_sorter {
+struct iop_reading_sort {
     struct iop_external_sort external_sort;
     struct iop_buffer entry; /* the one at hand */
 };
@@ -47,13 +47,13 @@ static int compare(const void *first, const void *second) {
     return a->rank != b->rank ? IOP_COMPARE(a->rank, b->rank) : a->unsure - b->unsure;
 }
 
-struct iop_sorter *iop_sorter_create(size_t memory) {
-    struct iop_sorter *sorter = iop_alloc(sizeof *sorter);
+struct iop_reading_sort *iop_reading_sort_create(size_t memory) {
+    struct iop_reading_sort *sorter = iop_alloc(sizeof *sorter);
     sorter->external_sort = (struct iop_external_sort){ .compare = compare, .memory = memory };
     return sorter;
 }
 
-void iop_sorter_destroy(struct iop_sorter *sorter) {
+void iop_reading_sort_destroy(struct iop_reading_sort *sorter) {
     if (!sorter)
         return;
     iop_external_sort_free(&sorter->external_sort);
@@ -61,7 +61,7 @@ void iop_sorter_destroy(struct iop_sorter *sorter) {
     free(sorter);
 }
 
-uint64_t iop_sorter_count(const struct iop_sorter *sorter) {
+uint64_t iop_reading_sort_count(const struct iop_reading_sort *sorter) {
     return sorter->external_sort.count;
 }
 
@@ -121,8 +121,8 @@ static void set_sample(struct entry *entry, const struct iop_sample *sample) {
     entry->rank = iop_hash(entry, size_of(entry));
 }
 
-int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found,
-                   struct iop_error *err) {
+int iop_reading_sort_add(struct iop_reading_sort *sorter, const struct iop_found *found,
+                         struct iop_error *err) {
     struct entry *entry = memset(iop_buffer_room(&sorter->entry, LARGEST_ENTRY), 0, sizeof *entry);
     if (found->sample)
         set_sample(entry, found->sample);
@@ -190,8 +190,8 @@ static int give(const struct entry *entry, iop_found_taker take, void *context,
     return take(context, &found, err);
 }
 
-int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *context,
-                    struct iop_error *err) {
+int iop_reading_sort_read(struct iop_reading_sort *sorter, iop_found_taker take, void *context,
+                          struct iop_error *err) {
     struct iop_external_sort_reader reader;
     iop_time last_time = IOP_NO_TIME;
     uint64_t last_rank = 0;

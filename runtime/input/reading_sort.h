@@ -16,18 +16,19 @@ struct iop_found {
 /* Returns 0 to go on, and anything else to stop with that value. */
 typedef int (*iop_found_taker)(void *context, const struct iop_found *found, struct iop_error *err);
 
-struct iop_sorter;
+struct iop_reading_sort;
 
-struct iop_sorter *iop_sorter_create(size_t memory);
-void iop_sorter_destroy(struct iop_sorter *sorter);
+struct iop_reading_sort *iop_reading_sort_create(size_t memory);
+void iop_reading_sort_destroy(struct iop_reading_sort *sorter);
 
 /* `file` must outlive the sorter. */
-int iop_sorter_add(struct iop_sorter *sorter, const struct iop_found *found, struct iop_error *err);
+int iop_reading_sort_add(struct iop_reading_sort *sorter, const struct iop_found *found,
+                         struct iop_error *err);
 
-uint64_t iop_sorter_count(const struct iop_sorter *sorter);
+uint64_t iop_reading_sort_count(const struct iop_reading_sort *sorter);
 
 /* Gives all in order: samples by t0, and only one of equals. It may be called again. */
-int iop_sorter_read(struct iop_sorter *sorter, iop_found_taker take, void *context,
-                    struct iop_error *err);
+int iop_reading_sort_read(struct iop_reading_sort *sorter, iop_found_taker take, void *context,
+                          struct iop_error *err);
 
 #endif

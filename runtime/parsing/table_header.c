@@ -50,7 +50,7 @@ static bool is_own_unit(const char *title, const char *unit) {
 
 /* Such as "read_bytes (B)" or "read_bytes [KiB]". */
 static const struct iop_title *find_with_unit(const struct iop_table_form *form, char *cell,
-                                              size_t *rank, struct iop_layout *layout) {
+                                              size_t *rank, struct iop_table_header *layout) {
     char *open = strpbrk(cell, "(["), *close = open ? strpbrk(open, ")]") : NULL;
     if (!form->takes_units || !close || *skip_fillers(close + 1))
         return NULL;
@@ -66,12 +66,12 @@ static const struct iop_title *find_with_unit(const struct iop_table_form *form,
 }
 
 static void place_titles(const struct iop_table_form *form, const char *line, const char *delimiter,
-                         struct iop_layout *layout) {
+                         struct iop_table_header *layout) {
     size_t ranks[IOP_LAYOUT_COLUMNS] = { 0 };
     struct iop_cells cells = { 0 };
     char *copy = iop_strdup(line);
     iop_split_cells(copy, delimiter, true, &cells);
-    *layout = (struct iop_layout){ .width = cells.count };
+    *layout = (struct iop_table_header){ .width = cells.count };
     for (size_t place = 1; place <= cells.count; place++) {
         size_t rank = 0;
         const struct iop_title *title = find_title(form, cells.item[place - 1], &rank);
@@ -92,14 +92,14 @@ static void place_titles(const struct iop_table_form *form, const char *line, co
 }
 
 /* Spreadsheets quote, and sacct never does. */
-static void set_delimiter(struct iop_layout *layout, const char *delimiter, bool has_quotes) {
+static void set_delimiter(struct iop_table_header *layout, const char *delimiter, bool has_quotes) {
     snprintf(layout->delimiter, sizeof layout->delimiter, "%s", delimiter);
     layout->quoting = has_quotes || (!delimiter[1] && strchr(",;\t", *delimiter));
 }
 
 static void try_delimiter(const struct iop_table_form *form, const char *line,
-                          const char *delimiter, struct iop_layout *best) {
-    struct iop_layout layout;
+                          const char *delimiter, struct iop_table_header *best) {
+    struct iop_table_header layout;
     if (!delimiter || !*delimiter || !strstr(line, delimiter))
         return;
     place_titles(form, line, delimiter, &layout);
@@ -121,8 +121,8 @@ static void after_first_word(const char *line, char text[IOP_DELIMITER_SIZE]) {
 }
 
 bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
-                            const char *delimiter, struct iop_layout *layout) {
-    struct iop_layout best = { 0 };
+                            const char *delimiter, struct iop_table_header *layout) {
+    struct iop_table_header best = { 0 };
     char unusual[IOP_DELIMITER_SIZE];
     if (strnlen(line, LONGEST_HEADER) == LONGEST_HEADER)
         return false;
@@ -138,9 +138,9 @@ bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
 }
 
 bool iop_layout_from_list(const struct iop_table_form *form, const char *columns, const char *row,
-                          const char *delimiter, struct iop_layout *layout) {
+                          const char *delimiter, struct iop_table_header *layout) {
     const char *const given[] = { delimiter, NULL };
-    struct iop_layout tried;
+    struct iop_table_header tried;
     place_titles(form, columns, ",", &tried);
     for (const char *const *next = delimiter ? given : usual_delimiters; *next; next++) {
         struct iop_cell_count count = { 0 };
@@ -156,7 +156,7 @@ bool iop_layout_from_list(const struct iop_table_form *form, const char *columns
     return false;
 }
 
-bool iop_layout_is_free_text(const struct iop_layout *layout, size_t place) {
+bool iop_layout_is_free_text(const struct iop_table_header *layout, size_t place) {
     for (size_t i = 0; i < layout->free_texts; i++)
         if (layout->free_text[i] == place)
             return true;

@@ -15,7 +15,7 @@ struct iop_title {
     bool is_free_text; /* may hold delimiters and line breaks that nobody has quoted */
 };
 
-struct iop_layout {
+struct iop_table_header {
     char delimiter[IOP_DELIMITER_SIZE]; /* empty until it is known */
     bool quoting;
     size_t width, titled, known; /* cells: all, up to the last with a title, and those we read */
@@ -27,20 +27,20 @@ struct iop_layout {
 /* One kind of table. */
 struct iop_table_form {
     const struct iop_title *titles[2]; /* the second may be NULL */
-    bool (*suffices)(const struct iop_layout *layout);
+    bool (*suffices)(const struct iop_table_header *layout);
     unsigned first_number; /* the columns from this one on hold numbers; 0 if none do */
     bool takes_units;      /* in brackets, after the titles of those */
 };
 
 /* Returns whether the line is a header of this form. `delimiter` is tried first, unless NULL. */
 bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
-                            const char *delimiter, struct iop_layout *layout);
+                            const char *delimiter, struct iop_table_header *layout);
 
 /* For a table without a header: returns whether the titles in `columns` are of this form, and `row`
  * has a cell for each. `delimiter` is guessed from the row if it is NULL. */
 bool iop_layout_from_list(const struct iop_table_form *form, const char *columns, const char *row,
-                          const char *delimiter, struct iop_layout *layout);
+                          const char *delimiter, struct iop_table_header *layout);
 
-bool iop_layout_is_free_text(const struct iop_layout *layout, size_t place);
+bool iop_layout_is_free_text(const struct iop_table_header *layout, size_t place);
 
 #endif

@@ -45,7 +45,7 @@ static bool has_a_number(const char *line) {
 
 static bool is_header(const struct iop_table_reader *table_reader,
                       const struct iop_table_form *form, const char *line,
-                      struct iop_layout *layout) {
+                      struct iop_table_header *layout) {
     return (!table_reader->layout.width || !has_a_number(line)) &&
            iop_layout_from_header(form, line, given_delimiter(table_reader), layout);
 }
@@ -129,7 +129,7 @@ static int split_by_position(struct iop_table_reader *table_reader, struct iop_e
 
 /* Spreadsheets add and drop empty cells at the end, and sacct -p adds one. */
 static void split_at_delimiters(struct iop_table_reader *table_reader) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     struct iop_cells *cells = &table_reader->cells;
     char *row = iop_buffer_text(&table_reader->row);
     iop_split_cells(row, layout->delimiter, layout->quoting, cells);
@@ -158,7 +158,7 @@ static const char *last_cell(const char *line, const char *delimiter) {
 
 /* Whether the line stops inside a cell, where free text may have had delimiters of its own. */
 static bool stays_open(const struct iop_table_reader *table_reader, const char *line) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     size_t cells = table_reader->partial.delimiters + 1;
     if (layout->quoting || layout->free_texts == 0 || cells < layout->free_text[0])
         return table_reader->partial.in_quotes;
@@ -227,14 +227,14 @@ bool iop_table_reader_recognise(const struct iop_table_reader *settings,
 
 bool iop_table_reader_continues(const struct iop_table_reader *table_reader,
                                 const struct iop_table_form *form, const char *line) {
-    const struct iop_layout *layout = &table_reader->layout;
+    const struct iop_table_header *layout = &table_reader->layout;
     if (layout->quoting || table_reader->is_open || table_reader->cell_ends.count ||
         table_reader->cells.count == 0 || !iop_layout_is_free_text(layout, layout->width))
         return false;
     size_t cells = cells_in(table_reader, line);
     return cells < layout->width && !(cells > 1 && iop_is_digit(*line)) &&
            !is_filler(table_reader, line) &&
-           !is_header(table_reader, form, line, &(struct iop_layout){ 0 });
+           !is_header(table_reader, form, line, &(struct iop_table_header){ 0 });
 }
 
 int iop_table_reader_check_width(const struct iop_table_reader *table_reader,

@@ -18,7 +18,7 @@ struct iop_table_reader {
     const char *columns, *delimiter, *node, *fs;
     struct iop_cell_format spelling;
 
-    struct iop_layout layout;
+    struct iop_table_header layout;
     bool has_header;
     bool lacks_last_delimiter;     /* a row was seen that is not from sacct -p */
     char announced[2];             /* in a line "sep=;" */

@@ -18,12 +18,12 @@ struct tally {
     const char *file;
 };
 
-struct iop_node_falls {
+struct iop_node_drops {
     IOP_VECTOR(struct tally) tallies;
 };
 
-static struct tally *tally_of(struct iop_falls *falls, const struct iop_reading *reading) {
-    struct iop_node_falls *node = &IOP_AT(falls->nodes, reading->node->id);
+static struct tally *tally_of(struct iop_counter_drops *falls, const struct iop_reading *reading) {
+    struct iop_node_drops *node = &IOP_AT(falls->nodes, reading->node->id);
     IOP_EACH (tally, node->tallies)
         if (tally->fs == reading->fs && tally->side == reading->side)
             return tally;
@@ -46,8 +46,8 @@ static void count_step(struct count *count, bool is_fault, iop_time time) {
     count->last = is_fault ? time : count->last;
 }
 
-void iop_falls_note(struct iop_falls *falls, const struct iop_reading *reading, enum iop_step step,
-                    const struct iop_sample *sample, const char *file) {
+void iop_counter_drops_note(struct iop_counter_drops *falls, const struct iop_reading *reading,
+                            enum iop_step step, const struct iop_sample *sample, const char *file) {
     if (step != IOP_STEP_SAMPLE && step != IOP_STEP_CONFLICT)
         return;
     struct tally *tally = tally_of(falls, reading);
@@ -89,7 +89,8 @@ static int check_tally(const struct tally *tally, bool is_given, bool is_rare,
                     tally->falls.steps, advice);
 }
 
-int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop_error *err) {
+int iop_counter_drops_check(const struct iop_counter_drops *falls, const char *given,
+                            struct iop_error *err) {
     size_t changing = 0, falling = 0;
     IOP_EACH (node, falls->nodes) {
         IOP_EACH (tally, node->tallies) {
@@ -105,9 +106,9 @@ int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop
     return 0;
 }
 
-void iop_falls_free(struct iop_falls *falls) {
+void iop_counter_drops_free(struct iop_counter_drops *falls) {
     IOP_EACH (node, falls->nodes)
         free(node->tallies.item);
     free(falls->nodes.item);
-    *falls = (struct iop_falls){ 0 };
+    *falls = (struct iop_counter_drops){ 0 };
 }

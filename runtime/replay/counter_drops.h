@@ -7,18 +7,19 @@
 #include "runtime/series/series.h"
 
 /* Starts out zeroed. */
-struct iop_falls {
-    IOP_VECTOR(struct iop_node_falls) nodes; /* by the ids of their names */
+struct iop_counter_drops {
+    IOP_VECTOR(struct iop_node_drops) nodes; /* by the ids of their names */
 };
 
 /* `step` and `sample` are what the reading gave. `file` must outlive the counts. */
-void iop_falls_note(struct iop_falls *falls, const struct iop_reading *reading, enum iop_step step,
-                    const struct iop_sample *sample, const char *file);
+void iop_counter_drops_note(struct iop_counter_drops *falls, const struct iop_reading *reading,
+                            enum iop_step step, const struct iop_sample *sample, const char *file);
 
 /* Fails, with the likely cause, if they are too many. `given` is the name that the user gave to
  * nodes without one, or NULL: for that node it takes fewer. */
-int iop_falls_check(const struct iop_falls *falls, const char *given, struct iop_error *err);
+int iop_counter_drops_check(const struct iop_counter_drops *falls, const char *given,
+                            struct iop_error *err);
 
-void iop_falls_free(struct iop_falls *falls);
+void iop_counter_drops_free(struct iop_counter_drops *falls);
 
 #endif

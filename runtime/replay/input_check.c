@@ -48,7 +48,7 @@ void iop_job_spans_free(struct iop_job_spans *spans) {
 void iop_extent_free(struct iop_extent *extent) {
     free(extent->nodes.item);
     free(extent->filesystems.item);
-    iop_falls_free(&extent->falls);
+    iop_counter_drops_free(&extent->falls);
     *extent = (struct iop_extent){ 0 };
 }
 
@@ -73,9 +73,9 @@ static const struct iop_job_span *match_id(const struct iop_job_spans *spans, co
     return span;
 }
 
-void iop_fit_compare(struct iop_job_table *table, struct iop_job_spans *spans,
-                     const char *templates, const struct iop_sample *sample,
-                     struct iop_extent *extent) {
+void iop_input_count_job_id(struct iop_job_table *table, struct iop_job_spans *spans,
+                            const char *templates, const struct iop_sample *sample,
+                            struct iop_extent *extent) {
     if (spans->all.count == 0 && table->external_sort.count > 0)
         find_spans(table, spans);
     const struct iop_job_span *span = match_id(spans, templates, sample->job, extent);
@@ -113,8 +113,8 @@ static int check_unlisted(const struct iop_job_table *table, const struct iop_ex
                         : "give sacct -a, and all clusters and times of the counters");
 }
 
-void iop_fit_tell_unmatched_ids(const struct iop_job_table *table, const struct iop_extent *extent,
-                                const char *templates) {
+void iop_input_log_unmatched_ids(const struct iop_job_table *table, const struct iop_extent *extent,
+                                 const char *templates) {
     struct iop_error doubt;
     if (check_formless(extent, templates, &doubt) != 0)
         iop_log("%s", doubt.text);
@@ -199,8 +199,8 @@ static int check_nodes(struct iop_job_table *table, const struct iop_extent *ext
                     iop_zoned_time_label(IOP_MAX(extent->last, extent->last_end)).text);
 }
 
-int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
-                  const char *templates, struct iop_error *err) {
+int iop_input_check_jobs(struct iop_job_table *table, const struct iop_extent *extent,
+                         const char *templates, struct iop_error *err) {
     if (!table->given)
         return 0;
     if (table->external_sort.count == 0 && !extent->goes_on)
@@ -217,8 +217,8 @@ int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
     return check_unlisted(table, extent, err) != 0 ? -1 : check_formless(extent, templates, err);
 }
 
-int iop_fit_doubt(const struct iop_job_table *table, const struct iop_extent *extent,
-                  struct iop_error *err) {
+int iop_input_check_attribution(const struct iop_job_table *table, const struct iop_extent *extent,
+                                struct iop_error *err) {
     if (!table->given && !extent->has_job_ids && extent->client_samples > 0)
         return iop_fail(err, "there is no job table and the counters carry no job ids, so all I/O "
                              "is unattributed; add --jobs FILE with the output of sacct -P");
@@ -248,8 +248,8 @@ static int check_section(const struct iop_config *config, const char *section, c
                     meant.word);
 }
 
-int iop_fit_check_rules(const struct iop_config *config, const struct iop_extent *extent,
-                        struct iop_error *err) {
+int iop_input_check_rules(const struct iop_config *config, const struct iop_extent *extent,
+                          struct iop_error *err) {
     const char *others = iop_input_settings_of(config).other_filesystems, *section = NULL;
     for (size_t at = 0; (section = iop_config_next_of(config, IOP_RULE_FAMILY, &at));) {
         const char *colon = strchr(section, ':');

@@ -20,7 +20,7 @@ struct iop_extent {
     uint64_t client_samples;           /* without a job id, so that they go by node and time */
     uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
     uint64_t with_ids, early_ids; /* the latter are the misplaced ones before their job's start */
-    struct iop_falls falls;
+    struct iop_counter_drops falls;
     struct iop_unmatched_ids formless,
         unlisted;      /* fit no template; name a job that the table lacks */
     iop_time last_end; /* of the samples that were read as such, which go by their beginnings */
@@ -43,27 +43,27 @@ struct iop_job_spans {
 };
 
 /* Counts a sample that carries a job id. */
-void iop_fit_compare(struct iop_job_table *table, struct iop_job_spans *spans,
-                     const char *templates, const struct iop_sample *sample,
-                     struct iop_extent *extent);
+void iop_input_count_job_id(struct iop_job_table *table, struct iop_job_spans *spans,
+                            const char *templates, const struct iop_sample *sample,
+                            struct iop_extent *extent);
 
 void iop_job_spans_free(struct iop_job_spans *spans);
 
 /* Says which ids found no job. A sound archive can have some, so that is no failure. */
-void iop_fit_tell_unmatched_ids(const struct iop_job_table *table, const struct iop_extent *extent,
-                                const char *templates);
+void iop_input_log_unmatched_ids(const struct iop_job_table *table, const struct iop_extent *extent,
+                                 const char *templates);
 
 /* Fails, with the likely cause, if the table does not fit the counters. */
-int iop_fit_check(struct iop_job_table *table, const struct iop_extent *extent,
-                  const char *templates, struct iop_error *err);
+int iop_input_check_jobs(struct iop_job_table *table, const struct iop_extent *extent,
+                         const char *templates, struct iop_error *err);
 
 /* Fails for what a table that fits, or the lack of one, leaves to be desired. */
-int iop_fit_doubt(const struct iop_job_table *table, const struct iop_extent *extent,
-                  struct iop_error *err);
+int iop_input_check_attribution(const struct iop_job_table *table, const struct iop_extent *extent,
+                                struct iop_error *err);
 
 /* Fails if a rule has a section for a file system that the input lacks, and none for one that it
  * has, so that the name may be mistyped. */
-int iop_fit_check_rules(const struct iop_config *config, const struct iop_extent *extent,
-                        struct iop_error *err);
+int iop_input_check_rules(const struct iop_config *config, const struct iop_extent *extent,
+                          struct iop_error *err);
 
 #endif

@@ -22,7 +22,7 @@
 struct iop_replay {
     struct iop_input_context *input_context;
     struct iop_replay_settings settings;
-    struct iop_collection *collection;
+    struct iop_merge *collection;
     struct iop_job_table jobs;
     struct iop_probe_table probes;
     struct iop_traces *traces; /* until they are among the jobs and samples */
@@ -37,7 +37,7 @@ struct iop_replay {
     size_t tables; /* rises with each job and each table of jobs */
     struct iop_replay_coverage coverage;
     bool records_coverage, is_surveyed;
-    struct iop_handover earlier;
+    struct iop_saved_state earlier;
 };
 
 struct pass {
@@ -64,7 +64,7 @@ struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
     struct iop_replay *replay = iop_alloc(sizeof *replay);
     replay->input_context = input_context;
     replay->settings = settings;
-    replay->collection = iop_collection_create(input_context, meter);
+    replay->collection = iop_merge_create(input_context, meter);
     replay->slack = TOLERATED_DISORDER;
     replay->templates = iop_config_get(input_context->config, "attribute", "job_ids");
     if (!replay->templates)
@@ -77,7 +77,7 @@ struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
 void iop_replay_destroy(struct iop_replay *replay) {
     if (!replay)
         return;
-    iop_collection_destroy(replay->collection);
+    iop_merge_destroy(replay->collection);
     iop_external_sort_free(&replay->jobs.external_sort);
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
@@ -85,7 +85,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
     iop_extent_free(&replay->extent);
     iop_gpfs_free(&replay->gpfs);
     iop_coverage_free(&replay->coverage);
-    iop_handover_free(&replay->earlier);
+    iop_saved_state_free(&replay->earlier);
     free(replay);
 }
 
@@ -128,8 +128,8 @@ static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struc
 
 /* The scheduler and the counters may tell of the same job, with nodes and not ranks. */
 static int settle_traces(struct iop_replay *replay, struct iop_error *err) {
-    bool is_alone = !replay->jobs.given && iop_collection_is_empty(replay->collection);
-    replay->coverage.is_traced = iop_collection_is_empty(replay->collection);
+    bool is_alone = !replay->jobs.given && iop_merge_is_empty(replay->collection);
+    replay->coverage.is_traced = iop_merge_is_empty(replay->collection);
     struct iop_trace_choice choice = { replay->settings.layer, replay->settings.max_gap,
                                        is_alone ? "" : ".trace" };
     int rc = iop_traces_hand_over(replay->traces, choice, &replay->jobs, replay->collection, err);
@@ -147,11 +147,11 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
         return iop_fail(err, "%s: expected a job table, got %s counters", name,
                         producer->plugin.name);
     if (producer->yields == IOP_READING)
-        return iop_collection_add(replay->collection, reader, err);
+        return iop_merge_add(replay->collection, reader, err);
     if (producer->yields == IOP_ACCESS)
         return add_trace(replay, reader, err);
     if (producer->yields == IOP_SAMPLE)
-        return iop_collection_add_samples(replay->collection, reader, &aside, err);
+        return iop_merge_add_samples(replay->collection, reader, &aside, err);
     while (iop_reader_step(reader, &aside))
         ;
     replay->jobs.given |= producer->yields == IOP_JOB;
@@ -175,7 +175,7 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
 }
 
 bool iop_replay_is_empty(const struct iop_replay *replay) {
-    return iop_collection_is_empty(replay->collection) && replay->probes.count == 0 &&
+    return iop_merge_is_empty(replay->collection) && replay->probes.count == 0 &&
            iop_traces_are_empty(replay->traces);
 }
 
@@ -273,7 +273,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     replay->coverage.has_io = replay->coverage.has_io || iop_counters_nonzero(&sample->counters);
     extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
     if (sample->job)
-        iop_fit_compare(&replay->jobs, &pass->spans, replay->templates, sample, extent);
+        iop_input_count_job_id(&replay->jobs, &pass->spans, replay->templates, sample, extent);
     else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
              iop_counters_nonzero(&sample->counters))
         extent->overlong++;
@@ -346,7 +346,7 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
     sample.lower_bound = reading->lower_bound;
     sample.booted = 0;
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
-    iop_falls_note(&replay->extent.falls, reading, step, &sample, found->file);
+    iop_counter_drops_note(&replay->extent.falls, reading, step, &sample, found->file);
     if (step == IOP_STEP_SAMPLE)
         tell_sample(pass, &sample);
     else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
@@ -386,8 +386,8 @@ static struct iop_replay_parts parts_of(struct pass *pass) {
 
 /* Takes up where the earlier replay's checkpoint was, and tells what is new of its jobs. */
 static int resume(struct pass *pass, struct iop_error *err) {
-    const struct iop_handover *earlier = &pass->replay->earlier;
-    if (!iop_handover_restore(earlier, parts_of(pass), pass->replay->input_context->names))
+    const struct iop_saved_state *earlier = &pass->replay->earlier;
+    if (!iop_saved_state_restore(earlier, parts_of(pass), pass->replay->input_context->names))
         return iop_fail(err, "the baselines of the earlier replay cannot be read; add --afresh");
     pass->origin = earlier->times.first;
     pass->jobs_told = earlier->times.jobs_told;
@@ -408,24 +408,24 @@ static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
     pass->held = (struct iop_holdback){ replay->settings.max_gap, .cut = IOP_NO_TIME,
                                         .horizon = IOP_NO_TIME };
     int rc = replay->earlier.is_loaded ? resume(pass, err) : 0;
-    rc = rc ? rc : iop_collection_read(replay->collection, hold_found, pass, err);
+    rc = rc ? rc : iop_merge_read(replay->collection, hold_found, pass, err);
     rc = rc ? rc : iop_holdback_settle(&pass->held, take_found, pass, err);
     if (rc == 0 && pass->target->checkpoint && replay->coverage.count > 0 &&
         !replay->coverage.is_traced) {
         struct iop_pass_checkpoint checkpoint = { .cut = pass->held.cut,
                                                   .complete = pass->complete };
         struct iop_state state = iop_state_saver(&checkpoint.handover);
-        iop_handover_save(&replay->earlier, parts_of(pass),
-                          (struct iop_pass_times){ pass->origin, pass->jobs_told, pass->complete,
-                                                   pass->step_end },
-                          &state);
+        iop_saved_state_save(&replay->earlier, parts_of(pass),
+                             (struct iop_pass_times){ pass->origin, pass->jobs_told, pass->complete,
+                                                      pass->step_end },
+                             &state);
         iop_gpfs_persist(&replay->gpfs, &state);
         pass->target->checkpoint(pass->target->context, &checkpoint);
         iop_buffer_free(&checkpoint.handover);
     }
     rc = rc ? rc : iop_holdback_read(&pass->held, take_found, pass, err);
     if (rc == IOP_DISORDER)
-        iop_collection_sort_next_time(replay->collection);
+        iop_merge_sort_next_time(replay->collection);
     iop_buffer_free(&pass->held.items);
     return rc;
 }
@@ -450,7 +450,7 @@ static int survey_found(void *context, const struct iop_found *found, struct iop
 int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
     int rc = IOP_DISORDER;
     while (rc == IOP_DISORDER)
-        rc = iop_collection_read(replay->collection, survey_found, replay, err);
+        rc = iop_merge_read(replay->collection, survey_found, replay, err);
     iop_match_short_names(&replay->jobs, &replay->extent, replay->input_context->names);
     replay->is_surveyed = true;
     return rc;
@@ -469,15 +469,15 @@ struct iop_names *iop_replay_names(const struct iop_replay *replay) {
 }
 
 static int add_found(void *collection, const struct iop_found *found, struct iop_error *err) {
-    return iop_collection_add_found(collection, found, err);
+    return iop_merge_add_found(collection, found, err);
 }
 
 int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
                          struct iop_error *err) {
     struct pass pass = { .replay = replay };
     int rc =
-        iop_handover_load(&replay->earlier, parts_of(&pass),
-                          replay->coverage.first - last > replay->settings.max_gap, state, err);
+        iop_saved_state_load(&replay->earlier, parts_of(&pass),
+                             replay->coverage.first - last > replay->settings.max_gap, state, err);
     if (rc == 0)
         iop_gpfs_persist(&replay->gpfs, state);
     rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->collection, err);
@@ -522,9 +522,8 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
                                          .time = replay->archived_feed });
     int rc = iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0)
-        rc = replay->records_coverage
-                 ? read_with_checkpoint(&pass, err)
-                 : iop_collection_read(replay->collection, take_found, &pass, err);
+        rc = replay->records_coverage ? read_with_checkpoint(&pass, err)
+                                      : iop_merge_read(replay->collection, take_found, &pass, err);
     rc = rc ? rc : iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0) {
         iop_series_conclude(pass.series);
@@ -561,11 +560,11 @@ int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct i
         IOP_AT(replay->extent.filesystems, fs->id) = fs;
     }
     replay->extent.goes_on = replay->earlier.is_loaded;
-    if (iop_falls_check(&replay->extent.falls, node, err) != 0 ||
+    if (iop_counter_drops_check(&replay->extent.falls, node, err) != 0 ||
         (replay->coverage.has_io &&
-         iop_fit_check(&replay->jobs, &replay->extent, replay->templates, err) != 0))
+         iop_input_check_jobs(&replay->jobs, &replay->extent, replay->templates, err) != 0))
         return -1;
-    return applies_rules ? iop_fit_check_rules(input_context->config, &replay->extent, err) : 0;
+    return applies_rules ? iop_input_check_rules(input_context->config, &replay->extent, err) : 0;
 }
 
 int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
@@ -573,6 +572,6 @@ int iop_replay_check(struct iop_replay *replay, struct iop_error *err) {
         return 0;
     if (replay->extent.samples == 0)
         return iop_fail(err, "no series has a second reading, so there is no I/O to tell of");
-    iop_fit_tell_unmatched_ids(&replay->jobs, &replay->extent, replay->templates);
-    return iop_fit_doubt(&replay->jobs, &replay->extent, err);
+    iop_input_log_unmatched_ids(&replay->jobs, &replay->extent, replay->templates);
+    return iop_input_check_attribution(&replay->jobs, &replay->extent, err);
 }

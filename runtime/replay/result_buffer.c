@@ -69,7 +69,7 @@ static void keep(void *context, const struct iop_record *record) {
         return;
     uint64_t offset = iop_scratch_size(&kept->scratch);
     kept->flat.size = 0;
-    iop_flatten(&kept->flat, record, kept->detail);
+    iop_record_copy_write(&kept->flat, record, kept->detail);
     squeeze(&kept->scratch.tail, &kept->flat);
     struct entry entry = { .offset = offset,
                            .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset),
@@ -98,7 +98,7 @@ static int give(struct iop_result_buffer *kept, const struct entry *entry, struc
     if (iop_scratch_read(&kept->scratch, iop_buffer_room(bytes, entry->size), entry->size,
                          entry->offset, err) != 0)
         return -1;
-    iop_unflatten(unsqueeze(&kept->flat, bytes->data, entry->size), &record);
+    iop_record_copy_read(unsqueeze(&kept->flat, bytes->data, entry->size), &record);
     kept->is_provisional = kept->mark && entry->offset + 1 >= kept->mark;
     out->take(out->context, &record);
     return 0;

@@ -119,8 +119,8 @@ static void save_probes(const struct iop_probe_table *probes, iop_time told,
     iop_buffer_free(&packed);
 }
 
-void iop_handover_save(const struct iop_handover *earlier, struct iop_replay_parts parts,
-                       struct iop_pass_times times, struct iop_state *state) {
+void iop_saved_state_save(const struct iop_saved_state *earlier, struct iop_replay_parts parts,
+                          struct iop_pass_times times, struct iop_state *state) {
     struct iop_known_jobs known = { 0 }, recent = { 0 };
     struct iop_buffer baselines = { 0 };
     struct iop_state inner = iop_state_saver(&baselines);
@@ -143,7 +143,7 @@ void iop_handover_save(const struct iop_handover *earlier, struct iop_replay_par
 }
 
 /* Fills `listed` with the new table's jobs. Those that are long over are taken as known. */
-static int check_jobs(struct iop_handover *handover, struct iop_job_table *table,
+static int check_jobs(struct iop_saved_state *handover, struct iop_job_table *table,
                       struct iop_known_jobs *listed, struct iop_error *err) {
     struct iop_external_sort_reader reader;
     const struct iop_job *job = NULL;
@@ -226,8 +226,8 @@ static void load_probes(struct iop_probe_table *probes, const struct iop_known_j
     iop_buffer_free(&packed);
 }
 
-int iop_handover_load(struct iop_handover *handover, struct iop_replay_parts parts,
-                      bool follows_gap, struct iop_state *state, struct iop_error *err) {
+int iop_saved_state_load(struct iop_saved_state *handover, struct iop_replay_parts parts,
+                         bool follows_gap, struct iop_state *state, struct iop_error *err) {
     struct iop_known_jobs listed = { 0 };
     persist_times(&handover->times, state);
     iop_holdback_persist(parts.held, state);
@@ -245,15 +245,15 @@ int iop_handover_load(struct iop_handover *handover, struct iop_replay_parts par
     return rc;
 }
 
-bool iop_handover_restore(const struct iop_handover *handover, struct iop_replay_parts parts,
-                          struct iop_names *names) {
+bool iop_saved_state_restore(const struct iop_saved_state *handover, struct iop_replay_parts parts,
+                             struct iop_names *names) {
     struct iop_state state =
         iop_state_loader(handover->baselines.data, handover->baselines.size, names);
     persist_baselines(parts, &state);
     return iop_state_finish(&state);
 }
 
-void iop_handover_free(struct iop_handover *handover) {
+void iop_saved_state_free(struct iop_saved_state *handover) {
     free(handover->known.item);
     iop_buffer_free(&handover->baselines);
 }

@@ -23,7 +23,7 @@ struct iop_pass_times {
 };
 
 /* What has been taken over. Starts out zeroed. */
-struct iop_handover {
+struct iop_saved_state {
     bool is_loaded;
     struct iop_pass_times times;
     iop_time cut, horizon; /* as in the holdback */
@@ -41,20 +41,20 @@ struct iop_replay_parts {
 };
 
 /* `earlier` is what this replay has itself taken over. */
-void iop_handover_save(const struct iop_handover *earlier, struct iop_replay_parts parts,
-                       struct iop_pass_times times, struct iop_state *state);
+void iop_saved_state_save(const struct iop_saved_state *earlier, struct iop_replay_parts parts,
+                          struct iop_pass_times times, struct iop_state *state);
 
 /* Adds to the jobs and probes of the new input, and fills `held`. Fails if the new jobs contradict
  * what has been computed. `follows_gap` says that hours are missing between the two replays.
  * A state that cannot be read shows in `state`. */
-int iop_handover_load(struct iop_handover *handover, struct iop_replay_parts parts,
-                      bool follows_gap, struct iop_state *state, struct iop_error *err);
+int iop_saved_state_load(struct iop_saved_state *handover, struct iop_replay_parts parts,
+                         bool follows_gap, struct iop_state *state, struct iop_error *err);
 
 /* Before each pass: fills its new series and file system sides. Returns whether they could be
  * read. */
-bool iop_handover_restore(const struct iop_handover *handover, struct iop_replay_parts parts,
-                          struct iop_names *names);
+bool iop_saved_state_restore(const struct iop_saved_state *handover, struct iop_replay_parts parts,
+                             struct iop_names *names);
 
-void iop_handover_free(struct iop_handover *handover);
+void iop_saved_state_free(struct iop_saved_state *handover);
 
 #endif

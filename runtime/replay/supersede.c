@@ -142,8 +142,8 @@ static int refuse_earlier(const struct iop_stored_replay *old,
                     iop_zoned_time_label(new->last).text, FROM_TO(new->first, old->coverage.last));
 }
 
-int iop_succession_refuse(const struct iop_stored_replays *stored,
-                          const struct iop_stored_replay *base, struct iop_error *err) {
+int iop_supersede_refuse(const struct iop_stored_replays *stored,
+                         const struct iop_stored_replay *base, struct iop_error *err) {
     struct iop_error cause = *err;
     bool is_replaced = false;
     IOP_EACH (old, *stored)
@@ -214,10 +214,10 @@ static const char *obstacle_to(const struct iop_stored_replays *stored,
     return NULL;
 }
 
-int iop_succession_decide(struct iop_stored_replays *stored,
-                          const struct iop_replay_coverage *coverage,
-                          struct iop_succession_choice choice,
-                          const struct iop_stored_replay **base, struct iop_error *err) {
+int iop_supersede_decide(struct iop_stored_replays *stored,
+                         const struct iop_replay_coverage *coverage,
+                         struct iop_supersede_choice choice, const struct iop_stored_replay **base,
+                         struct iop_error *err) {
     *base = NULL;
     mark_superseded(stored, coverage, choice.replace);
     if (find_base(stored, coverage, choice.afresh, base, err) != 0)
@@ -226,7 +226,7 @@ int iop_succession_decide(struct iop_stored_replays *stored,
     const char *obstacle = *base ? obstacle_to(stored, *base, coverage) : NULL;
     if (obstacle) {
         iop_error_set(err, "%s", obstacle);
-        return iop_succession_refuse(stored, *base, err);
+        return iop_supersede_refuse(stored, *base, err);
     }
     /* A replay holds the last results of the one before it, and so must its replacement. */
     IOP_EACH (old, *stored) {
@@ -234,7 +234,7 @@ int iop_succession_decide(struct iop_stored_replays *stored,
         if (old->is_superseded && earlier && !earlier->is_superseded && earlier != *base) {
             iop_error_set(err, "the replay that this one supersedes went on from there, and this "
                                "one does not");
-            return iop_succession_refuse(stored, earlier, err);
+            return iop_supersede_refuse(stored, earlier, err);
         }
     }
     return 0;

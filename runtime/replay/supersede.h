@@ -32,20 +32,20 @@ struct iop_stored_replays {
 };
 
 /* The user's answers to a refusal. */
-struct iop_succession_choice {
+struct iop_supersede_choice {
     bool replace; /* supersede what is only partly covered, too */
     bool afresh;  /* do not go on from an earlier replay */
 };
 
 /* Marks those that are superseded, and sets *base to the one to go on from, or NULL. */
-int iop_succession_decide(struct iop_stored_replays *stored,
-                          const struct iop_replay_coverage *coverage,
-                          struct iop_succession_choice choice,
-                          const struct iop_stored_replay **base, struct iop_error *err);
+int iop_supersede_decide(struct iop_stored_replays *stored,
+                         const struct iop_replay_coverage *coverage,
+                         struct iop_supersede_choice choice, const struct iop_stored_replay **base,
+                         struct iop_error *err);
 
 /* Puts around the cause in *err that `base` cannot be gone on from, and what to do. Gives -1. */
-int iop_succession_refuse(const struct iop_stored_replays *stored,
-                          const struct iop_stored_replay *base, struct iop_error *err);
+int iop_supersede_refuse(const struct iop_stored_replays *stored,
+                         const struct iop_stored_replay *base, struct iop_error *err);
 
 /* NULL if there is none. `stream` may be NULL. */
 struct iop_stored_replay *iop_stored_replay_named(const struct iop_stored_replays *stored,

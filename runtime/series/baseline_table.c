@@ -3,13 +3,13 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 
-static struct iop_entry **bucket_of(const struct iop_entries *entries, const uint8_t *key,
+static struct iop_entry **bucket_of(const struct iop_baseline_table *entries, const uint8_t *key,
                                     size_t size) {
     return &entries->bucket[iop_hash(key, size) & (entries->buckets - 1)];
 }
 
-static void grow(struct iop_entries *entries) {
-    struct iop_entries old = *entries;
+static void grow(struct iop_baseline_table *entries) {
+    struct iop_baseline_table old = *entries;
     entries->buckets = IOP_MAX(16, 2 * old.buckets);
     entries->bucket = iop_alloc(entries->buckets * sizeof(struct iop_entry *));
     for (size_t i = 0; i < old.buckets; i++) {
@@ -23,7 +23,8 @@ static void grow(struct iop_entries *entries) {
     free(old.bucket);
 }
 
-struct iop_entry **iop_entries_find(struct iop_entries *entries, struct iop_bytes key) {
+struct iop_entry **iop_baseline_table_find(struct iop_baseline_table *entries,
+                                           struct iop_bytes key) {
     if (entries->count >= entries->buckets)
         grow(entries);
     struct iop_entry **link = bucket_of(entries, key.data, key.size);
@@ -44,7 +45,7 @@ static void note(struct iop_entry_journal journal, const struct iop_entry *entry
     iop_buffer_add(journal.changes, entry->bytes, entry->key_size + size);
 }
 
-static void remove_at(struct iop_entries *entries, struct iop_entry **link) {
+static void remove_at(struct iop_baseline_table *entries, struct iop_entry **link) {
     struct iop_entry *entry = *link;
     *link = entry->next;
     entries->count--;
@@ -52,8 +53,8 @@ static void remove_at(struct iop_entries *entries, struct iop_entry **link) {
     free(entry);
 }
 
-static void insert_at(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
-                      size_t size) {
+static void insert_at(struct iop_baseline_table *entries, struct iop_entry **link,
+                      struct iop_bytes key, size_t size) {
     struct iop_entry *entry = iop_alloc(sizeof *entry + key.size + size);
     *entry = (struct iop_entry){ *link, .key_size = (uint16_t)key.size, .size = (uint16_t)size };
     memcpy(entry->bytes, key.data, key.size);
@@ -62,8 +63,9 @@ static void insert_at(struct iop_entries *entries, struct iop_entry **link, stru
     entries->size += key.size + size;
 }
 
-void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
-                     struct iop_bytes value, iop_time time, struct iop_entry_journal journal) {
+void iop_baseline_table_put(struct iop_baseline_table *entries, struct iop_entry **link,
+                            struct iop_bytes key, struct iop_bytes value, iop_time time,
+                            struct iop_entry_journal journal) {
     if (!*link || (*link)->size != value.size) {
         if (*link)
             remove_at(entries, link);
@@ -79,13 +81,14 @@ void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struc
 /* A walk by buckets meets the entries in no order that the cache could foresee. */
 enum { AHEAD = 16 };
 
-static void prefetch_bucket(const struct iop_entries *entries, size_t index) {
+static void prefetch_bucket(const struct iop_baseline_table *entries, size_t index) {
     if (index < entries->buckets)
         __builtin_prefetch(entries->bucket[index]);
 }
 
-void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, void *),
-                      void *context, struct iop_entry_journal journal) {
+void iop_baseline_table_sift(struct iop_baseline_table *entries,
+                             bool (*keep)(struct iop_entry *, void *), void *context,
+                             struct iop_entry_journal journal) {
     for (size_t i = 0; i < entries->buckets; i++) {
         prefetch_bucket(entries, i + AHEAD);
         for (struct iop_entry **link = &entries->bucket[i]; *link;) {
@@ -99,8 +102,8 @@ void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry
     }
 }
 
-void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
-                      struct iop_entry_journal journal) {
+void iop_baseline_table_dump(const struct iop_baseline_table *entries, struct iop_slice slice,
+                             struct iop_entry_journal journal) {
     for (size_t i = slice.index; i < entries->buckets; i += slice.count) {
         prefetch_bucket(entries, i + AHEAD * slice.count);
         for (const struct iop_entry *entry = entries->bucket[i]; entry; entry = entry->next)
@@ -108,7 +111,8 @@ void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
     }
 }
 
-void iop_entries_redo(struct iop_entries *entries, struct iop_unpacker *in, iop_time latest) {
+void iop_baseline_table_redo(struct iop_baseline_table *entries, struct iop_unpacker *in,
+                             iop_time latest) {
     iop_time time = (iop_time)iop_unpack_number(in);
     size_t key_size = iop_unpack_number(in), size = iop_unpack_number(in);
     if (!in->at || (key_size | size) > UINT16_MAX || key_size + size > (size_t)(in->end - in->at)) {
@@ -116,19 +120,19 @@ void iop_entries_redo(struct iop_entries *entries, struct iop_unpacker *in, iop_
         return;
     }
     struct iop_bytes key = { in->at, key_size }, value = { in->at + key_size, size };
-    struct iop_entry **link = entries ? iop_entries_find(entries, key) : NULL;
+    struct iop_entry **link = entries ? iop_baseline_table_find(entries, key) : NULL;
     in->at += key_size + size;
     if (link && size > 0)
-        iop_entries_put(entries, link, key, value, IOP_MIN(time, latest),
-                        (struct iop_entry_journal){ 0 });
+        iop_baseline_table_put(entries, link, key, value, IOP_MIN(time, latest),
+                               (struct iop_entry_journal){ 0 });
     else if (link && *link)
         remove_at(entries, link);
 }
 
-void iop_entries_free(struct iop_entries *entries) {
+void iop_baseline_table_free(struct iop_baseline_table *entries) {
     for (size_t i = 0; i < entries->buckets; i++)
         while (entries->bucket[i])
             remove_at(entries, &entries->bucket[i]);
     free(entries->bucket);
-    *entries = (struct iop_entries){ 0 };
+    *entries = (struct iop_baseline_table){ 0 };
 }

@@ -27,7 +27,7 @@ struct iop_slice {
 };
 
 /* Starts out zeroed. */
-struct iop_entries {
+struct iop_baseline_table {
     struct iop_entry **bucket;
     size_t buckets, count, size; /* the last is that of all keys and values */
 };
@@ -43,24 +43,28 @@ static inline struct iop_bytes iop_entry_value(const struct iop_entry *entry) {
 }
 
 /* The link to the entry with this key, which is NULL if there is none. */
-struct iop_entry **iop_entries_find(struct iop_entries *entries, struct iop_bytes key);
+struct iop_entry **iop_baseline_table_find(struct iop_baseline_table *entries,
+                                           struct iop_bytes key);
 
 /* Adds or replaces the entry at a link that was just found. The value is not empty. */
-void iop_entries_put(struct iop_entries *entries, struct iop_entry **link, struct iop_bytes key,
-                     struct iop_bytes value, iop_time time, struct iop_entry_journal journal);
+void iop_baseline_table_put(struct iop_baseline_table *entries, struct iop_entry **link,
+                            struct iop_bytes key, struct iop_bytes value, iop_time time,
+                            struct iop_entry_journal journal);
 
 /* Removes those for which `keep`, which may change their time, is false. */
-void iop_entries_sift(struct iop_entries *entries, bool (*keep)(struct iop_entry *, void *),
-                      void *context, struct iop_entry_journal journal);
+void iop_baseline_table_sift(struct iop_baseline_table *entries,
+                             bool (*keep)(struct iop_entry *, void *), void *context,
+                             struct iop_entry_journal journal);
 
 /* Notes every entry of the slice as if it were new. */
-void iop_entries_dump(const struct iop_entries *entries, struct iop_slice slice,
-                      struct iop_entry_journal journal);
+void iop_baseline_table_dump(const struct iop_baseline_table *entries, struct iop_slice slice,
+                             struct iop_entry_journal journal);
 
 /* Makes the next change of a journal, after the table's number; to no table, if that is NULL.
  * Times are cut to `latest`. */
-void iop_entries_redo(struct iop_entries *entries, struct iop_unpacker *in, iop_time latest);
+void iop_baseline_table_redo(struct iop_baseline_table *entries, struct iop_unpacker *in,
+                             iop_time latest);
 
-void iop_entries_free(struct iop_entries *entries);
+void iop_baseline_table_free(struct iop_baseline_table *entries);
 
 #endif

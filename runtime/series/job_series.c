@@ -165,7 +165,7 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
     uint8_t key_room[KEY_LIMIT], value_room[VALUE_LIMIT];
     struct iop_bytes key = key_of(reading, key_room);
     struct iop_bytes value = pack(reading, &reading->counters, value_room);
-    struct iop_entry **link = iop_entries_find(&listing->entries, key), *entry = *link;
+    struct iop_entry **link = iop_baseline_table_find(&listing->entries, key), *entry = *link;
     if (entry && entry->time == reading->time)
         return repeat(entry, reading);
     sample->t0 = entry ? IOP_MAX(entry->time, listing->time) : listing->time;
@@ -191,7 +191,7 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
         value = pack(reading, &next, value_room);
     if (is_unchanged(entry, value))
         journal.changes = NULL;
-    iop_entries_put(&listing->entries, link, key, value, reading->time, journal);
+    iop_baseline_table_put(&listing->entries, link, key, value, reading->time, journal);
     if (sample->t0 == IOP_NO_TIME)
         return IOP_STEP_NOTHING;
     (*link)->idle = idle_after(0, sample->t0, reading->time);
@@ -256,8 +256,8 @@ static enum iop_step end_listing(struct iop_listing *listing, const struct iop_r
     sample->t0 = listing->time;
     listing->time = reading->time;
     listing->awaits_entry = false;
-    iop_entries_sift(&listing->entries, outlives_listing, &(struct walk){ listing, sample, due, 0 },
-                     journal);
+    iop_baseline_table_sift(&listing->entries, outlives_listing,
+                            &(struct walk){ listing, sample, due, 0 }, journal);
     count_from_zero(reading, sample);
     return sample->t0 == IOP_NO_TIME ? IOP_STEP_NOTHING : IOP_STEP_SAMPLE;
 }
@@ -290,8 +290,9 @@ static bool tell_if_busy(struct iop_entry *entry, void *context) {
 void iop_listing_abandon(struct iop_listing *listing, const struct iop_sample *gone, iop_time span,
                          struct iop_deferred_list *due) {
     iop_balance_conclude(&listing->balance, due);
-    iop_entries_sift(&listing->entries, tell_if_busy, &(struct walk){ listing, gone, due, span },
-                     (struct iop_entry_journal){ 0 });
+    iop_baseline_table_sift(&listing->entries, tell_if_busy,
+                            &(struct walk){ listing, gone, due, span },
+                            (struct iop_entry_journal){ 0 });
 }
 
 static bool keep_none(struct iop_entry *entry, void *context) {
@@ -302,8 +303,8 @@ static bool keep_none(struct iop_entry *entry, void *context) {
 
 void iop_listing_clear(struct iop_listing *listing, iop_time time,
                        struct iop_entry_journal journal) {
-    iop_entries_sift(&listing->entries, keep_none, NULL, journal);
-    iop_entries_free(&listing->entries);
+    iop_baseline_table_sift(&listing->entries, keep_none, NULL, journal);
+    iop_baseline_table_free(&listing->entries);
     listing->time = time;
     listing->latest = IOP_MAX(listing->latest, time);
     listing->balance.told.present = 0;
@@ -327,5 +328,5 @@ void iop_listing_shift(struct iop_listing *listing, iop_time jump) {
     if (listing->time != IOP_NO_TIME)
         listing->time = IOP_MAX(0, listing->time + jump);
     listing->latest = IOP_MAX(0, listing->latest + jump);
-    iop_entries_sift(&listing->entries, move_time, &jump, (struct iop_entry_journal){ 0 });
+    iop_baseline_table_sift(&listing->entries, move_time, &jump, (struct iop_entry_journal){ 0 });
 }

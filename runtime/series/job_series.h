@@ -7,7 +7,7 @@
 #include "runtime/series/target_balance.h"
 
 struct iop_listing {
-    struct iop_entries entries;
+    struct iop_baseline_table entries;
     iop_time time;   /* of the last whole listing, or IOP_NO_TIME */
     iop_time latest; /* of any entry or listing */
     struct iop_balance balance;

@@ -48,7 +48,7 @@ static void persist_entry(struct iop_entry *entry, struct iop_buffer *bytes,
     iop_state_buffer(state, bytes);
 }
 
-static void load_entries(struct iop_entries *entries, struct iop_state *state) {
+static void load_entries(struct iop_baseline_table *entries, struct iop_state *state) {
     struct iop_buffer bytes = { 0 };
     for (size_t left = iop_state_count(state, 0); left > 0; left--) {
         struct iop_entry head = { 0 };
@@ -56,17 +56,17 @@ static void load_entries(struct iop_entries *entries, struct iop_state *state) {
         if (!iop_state_require(state, head.key_size < bytes.size && bytes.size <= UINT16_MAX))
             break;
         struct iop_bytes key = { (const uint8_t *)bytes.data, head.key_size };
-        struct iop_entry **link = iop_entries_find(entries, key);
-        iop_entries_put(entries, link, key,
-                        (struct iop_bytes){ key.data + key.size, bytes.size - key.size }, head.time,
-                        (struct iop_entry_journal){ 0 });
+        struct iop_entry **link = iop_baseline_table_find(entries, key);
+        iop_baseline_table_put(entries, link, key,
+                               (struct iop_bytes){ key.data + key.size, bytes.size - key.size },
+                               head.time, (struct iop_entry_journal){ 0 });
         (*link)->missed = head.missed;
         (*link)->idle = head.idle;
     }
     iop_buffer_free(&bytes);
 }
 
-static void save_entries(const struct iop_entries *entries, struct iop_state *state) {
+static void save_entries(const struct iop_baseline_table *entries, struct iop_state *state) {
     iop_state_count(state, entries->count);
     for (size_t i = 0; i < entries->buckets; i++)
         for (struct iop_entry *entry = entries->bucket[i]; entry; entry = entry->next)

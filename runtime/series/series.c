@@ -622,8 +622,8 @@ void iop_series_persist_whole(struct iop_series_set *set, struct iop_state *stat
 void iop_series_drain(struct iop_series_set *set, const struct iop_slice *slice,
                       struct iop_buffer *journal) {
     for (size_t i = 0; slice && i < set->keyed.count; i++)
-        iop_entries_dump(&set->keyed.item[i].listing.entries, *slice,
-                         (struct iop_entry_journal){ journal, i });
+        iop_baseline_table_dump(&set->keyed.item[i].listing.entries, *slice,
+                                (struct iop_entry_journal){ journal, i });
     if (!slice)
         iop_buffer_add(journal, set->changes.data, set->changes.size);
     set->changes.size = 0;
@@ -645,22 +645,23 @@ bool iop_series_redo(struct iop_series_set *set, const char *journal, size_t siz
         struct iop_listing *listing = table < set->keyed.count && !set->has_restarted
                                           ? &set->keyed.item[table].listing
                                           : NULL;
-        iop_entries_redo(listing ? &listing->entries : NULL, &in, listing ? listing->latest : 0);
+        iop_baseline_table_redo(listing ? &listing->entries : NULL, &in,
+                                listing ? listing->latest : 0);
     }
     return in.at;
 }
 
 void iop_series_move_entries(struct iop_series_set *to, struct iop_series_set *from) {
     for (size_t i = 0; !to->has_restarted && i < IOP_MIN(to->keyed.count, from->keyed.count); i++) {
-        iop_entries_free(&to->keyed.item[i].listing.entries);
+        iop_baseline_table_free(&to->keyed.item[i].listing.entries);
         to->keyed.item[i].listing.entries = from->keyed.item[i].listing.entries;
-        from->keyed.item[i].listing.entries = (struct iop_entries){ 0 };
+        from->keyed.item[i].listing.entries = (struct iop_baseline_table){ 0 };
     }
 }
 
 void iop_series_drop_entries(struct iop_series_set *set) {
     IOP_EACH (keyed, set->keyed) {
-        iop_entries_free(&keyed->listing.entries);
+        iop_baseline_table_free(&keyed->listing.entries);
         keyed->listing.time = IOP_NO_TIME;
     }
 }

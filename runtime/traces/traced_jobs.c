@@ -9,7 +9,7 @@ enum { MOST_IDLE_SAMPLES = 1 << 22, MOST_DAYS = 100 };
 struct handover {
     struct iop_traces *traces;
     struct iop_trace_choice choice;
-    struct iop_collection *collection;
+    struct iop_merge *collection;
     struct iop_sample_bins bins; /* of one instant */
     iop_time instant;
 };
@@ -28,7 +28,7 @@ static void name_job(struct iop_sample_key *key, const struct iop_traced_job *jo
 }
 
 static int collect(void *collection, const struct iop_found *found, struct iop_error *err) {
-    return iop_collection_add_found(collection, found, err);
+    return iop_merge_add_found(collection, found, err);
 }
 
 static void add_all(struct iop_counters *to, const struct iop_counters *from) {
@@ -108,7 +108,7 @@ static int add_job(const struct handover *handover, const struct iop_traced_job 
 }
 
 int iop_traces_hand_over(struct iop_traces *traces, struct iop_trace_choice choice,
-                         struct iop_job_table *jobs, struct iop_collection *collection,
+                         struct iop_job_table *jobs, struct iop_merge *collection,
                          struct iop_error *err) {
     struct handover handover = { traces, choice, collection, .instant = IOP_NO_TIME };
     /* A profile costs by its length, so one damaged time would keep a replay busy for hours. */
@@ -118,7 +118,7 @@ int iop_traces_hand_over(struct iop_traces *traces, struct iop_trace_choice choi
                             "the trace of job %s spans more than %d days, so a time in it is wrong "
                             "or two runs share the id; \"iopulse parse\" shows the times",
                             (*job)->id, MOST_DAYS);
-    int rc = iop_sorter_read(traces->sorter, take_sample, &handover, err);
+    int rc = iop_reading_sort_read(traces->sorter, take_sample, &handover, err);
     rc |= iop_sample_bins_empty(&handover.bins, rc == 0 ? collect : NULL, collection, err);
     IOP_EACH (job, traces->jobs)
         rc = rc ? rc : add_job(&handover, *job, jobs, err);

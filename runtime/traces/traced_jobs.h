@@ -38,7 +38,7 @@ struct iop_traces {
     struct iop_map by_id[2]; /* of those without a date, and with one */
     IOP_VECTOR(struct iop_traced_job *) jobs;
     /* Of a second and a process each. Their job is a tag that begins with its number and layer. */
-    struct iop_sorter *sorter;
+    struct iop_reading_sort *sorter;
     struct iop_sample_bins bins;
     struct iop_error failure;
     uint64_t batch;

@@ -11,7 +11,7 @@ enum { SORT_MEMORY = 8 << 20, MOST_BINS = 8192, MOST_RANKS = 1 << 20 };
 struct iop_traces *iop_traces_create(struct iop_names *names) {
     struct iop_traces *traces = iop_alloc(sizeof *traces);
     traces->names = names;
-    traces->sorter = iop_sorter_create(SORT_MEMORY);
+    traces->sorter = iop_reading_sort_create(SORT_MEMORY);
     return traces;
 }
 
@@ -46,7 +46,7 @@ void iop_traces_destroy(struct iop_traces *traces) {
     for (size_t i = 0; i < IOP_COUNT_OF(traces->by_id); i++)
         iop_map_free(&traces->by_id[i]);
     iop_sample_bins_empty(&traces->bins, NULL, NULL, NULL);
-    iop_sorter_destroy(traces->sorter);
+    iop_reading_sort_destroy(traces->sorter);
     forget_header(traces);
     free(traces);
 }
@@ -176,7 +176,7 @@ static void end_call(struct iop_traces *traces) {
 }
 
 static int sort_bin(void *sorter, const struct iop_found *found, struct iop_error *err) {
-    return iop_sorter_add(sorter, found, err);
+    return iop_reading_sort_add(sorter, found, err);
 }
 
 static void sort_bins(struct iop_traces *traces) {

@@ -28,7 +28,7 @@ static void add_columns(struct iop_columns *columns, const struct iop_field *fie
 
 void iop_columns_of(enum iop_record_type type, bool detail, struct iop_columns *columns) {
     columns->count = 0;
-    add_columns(columns, iop_shape_of(type)->fields, "", 0, detail);
+    add_columns(columns, iop_record_info_of(type)->fields, "", 0, detail);
 }
 
 const struct iop_column *iop_column_named(const struct iop_columns *columns, const char *name) {

@@ -41,14 +41,14 @@ struct iop_field {
 
 #define IOP_FIELDS_END { .last = true }
 
-struct iop_shape {
+struct iop_record_info {
     const char *name;
     size_t size;
     const struct iop_field *fields;
 };
 
 /* NULL for the records that only pass between processors. */
-const struct iop_shape *iop_shape_of(enum iop_record_type type);
+const struct iop_record_info *iop_record_info_of(enum iop_record_type type);
 
 /* The first of `types` with this name, or IOP_RECORD_TYPES. */
 enum iop_record_type iop_type_named(const char *name, size_t length, uint64_t types);

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <strings.h>
 
-static struct iop_path find(const struct iop_field *field, size_t base, const char *name) {
-    struct iop_path found = { 0 };
+static struct iop_field_path find(const struct iop_field *field, size_t base, const char *name) {
+    struct iop_field_path found = { 0 };
     for (; !field->last && !found.field; field++) {
         size_t length = field->name ? strlen(field->name) : 0;
         if (length > 0 && strncasecmp(name, field->name, length) != 0)
@@ -13,16 +13,16 @@ static struct iop_path find(const struct iop_field *field, size_t base, const ch
             (length == 0 || name[length] == '.' || name[length] == '_'))
             found = find(field->inner, base + field->offset, name + length + (length > 0));
         else if (!name[length] && iop_field_is_scalar(field) && iop_field_kind(field) != IOP_TEXT)
-            found = (struct iop_path){ field, base };
+            found = (struct iop_field_path){ field, base };
     }
     return found;
 }
 
-struct iop_path iop_path_named(enum iop_record_type type, const char *name) {
-    return find(iop_shape_of(type)->fields, 0, name);
+struct iop_field_path iop_field_path_named(enum iop_record_type type, const char *name) {
+    return find(iop_record_info_of(type)->fields, 0, name);
 }
 
-double iop_path_value(struct iop_path path, const void *body) {
+double iop_field_path_value(struct iop_field_path path, const void *body) {
     struct iop_value value = iop_field_get(path.field, (const char *)body + path.base);
     switch (value.kind) {
     case IOP_BOOL:

@@ -4,14 +4,14 @@
 
 #include "schemas/fields/field.h"
 
-struct iop_path {
+struct iop_field_path {
     const struct iop_field *field; /* NULL if there is no number of that name */
     size_t base;
 };
 
-struct iop_path iop_path_named(enum iop_record_type type, const char *name);
+struct iop_field_path iop_field_path_named(enum iop_record_type type, const char *name);
 
 /* NAN if it is unknown. True is 1. */
-double iop_path_value(struct iop_path path, const void *body);
+double iop_field_path_value(struct iop_field_path path, const void *body);
 
 #endif

@@ -517,8 +517,8 @@ static const struct iop_field health[] = {
 };
 #undef SELF
 
-const struct iop_shape *iop_shape_of(enum iop_record_type type) {
-    static const struct iop_shape shapes[IOP_RECORD_TYPES] = {
+const struct iop_record_info *iop_record_info_of(enum iop_record_type type) {
+    static const struct iop_record_info shapes[IOP_RECORD_TYPES] = {
         [IOP_READING] = { "reading", sizeof(struct iop_reading), reading },
         [IOP_SAMPLE] = { "sample", sizeof(struct iop_sample), sample },
         [IOP_JOB] = { "job", sizeof(struct iop_job), job },

@@ -90,7 +90,7 @@ void iop_json_field(struct iop_buffer *out, const struct iop_field *field, const
 }
 
 void iop_json_record(struct iop_buffer *out, const struct iop_record *record, bool detail) {
-    const struct iop_shape *shape = iop_shape_of(record->type);
+    const struct iop_record_info *shape = iop_record_info_of(record->type);
     iop_buffer_puts(out, "{\"type\":");
     iop_json_string(out, shape->name);
     write_members(out, shape->fields, record->body, detail ? 0 : IOP_DETAIL);

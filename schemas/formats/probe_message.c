@@ -3,7 +3,8 @@
 #include "schemas/formats/result_message.h"
 
 static struct iop_field whole_probe(void) {
-    return (struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = iop_shape_of(IOP_PROBE)->fields };
+    return (struct iop_field){ .type = IOP_FIELD_OBJECT,
+                               .inner = iop_record_info_of(IOP_PROBE)->fields };
 }
 
 void iop_probe_pack(struct iop_buffer *out, const struct iop_probe *probe) {

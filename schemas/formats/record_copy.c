@@ -65,7 +65,7 @@ static void follow_change(struct flattening *flat, const struct iop_run_change *
     static const struct iop_field strategy = { .type = IOP_FIELD_TEXT,
                                                .offset =
                                                    offsetof(struct iop_run_change, strategy) };
-    const struct iop_field *facts = iop_shape_of(IOP_RUN)->fields->inner;
+    const struct iop_field *facts = iop_record_info_of(IOP_RUN)->fields->inner;
     follow(flat, &strategy, (const char *)change, copy);
     for (; !facts->last; facts++)
         follow(flat, facts, (const char *)&change->facts,
@@ -76,7 +76,7 @@ static void follow_change(struct flattening *flat, const struct iop_run_change *
 }
 
 static void attach_body(struct flattening *flat, const struct iop_record *record) {
-    const struct iop_shape *shape = iop_shape_of(record->type);
+    const struct iop_record_info *shape = iop_record_info_of(record->type);
     size_t body = offsetof(struct head, record.body);
     if (shape)
         follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
@@ -90,7 +90,7 @@ static void attach_body(struct flattening *flat, const struct iop_record *record
         assert(!record->body);
 }
 
-void iop_flatten(struct iop_buffer *out, const struct iop_record *record, bool detail) {
+void iop_record_copy_write(struct iop_buffer *out, const struct iop_record *record, bool detail) {
     struct flattening flat = { out, out->size, .detail = detail };
     struct head head = { .record = *record };
     iop_buffer_add(out, &head, sizeof head);
@@ -105,7 +105,7 @@ void iop_flatten(struct iop_buffer *out, const struct iop_record *record, bool d
     iop_buffer_free(&flat.links);
 }
 
-void *iop_unflatten(void *bytes, struct iop_record *record) {
+void *iop_record_copy_read(void *bytes, struct iop_record *record) {
     const struct head *head = bytes;
     char *start = bytes;
     for (size_t at = head->links; at < head->end; at += sizeof(struct link)) {

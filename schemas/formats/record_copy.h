@@ -7,9 +7,9 @@
 #include "schemas/records/record.h"
 
 /* Appends a multiple of eight bytes. Of any record but an attribution or a notice. */
-void iop_flatten(struct iop_buffer *out, const struct iop_record *record, bool detail);
+void iop_record_copy_write(struct iop_buffer *out, const struct iop_record *record, bool detail);
 
 /* Makes them a record again where they are, which is aligned to eight. Returns their end. */
-void *iop_unflatten(void *bytes, struct iop_record *record);
+void *iop_record_copy_read(void *bytes, struct iop_record *record);
 
 #endif

@@ -95,7 +95,7 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
     if (!iop_printer_shows(&self->printer, record))
         return 0;
     write_header(self);
-    iop_buffer_puts(out, iop_shape_of(record->type)->name);
+    iop_buffer_puts(out, iop_record_info_of(record->type)->name);
     IOP_EACH (heading, self->headings) {
         const struct iop_column *column = heading->of_type[record->type];
         iop_buffer_putc(out, ',');

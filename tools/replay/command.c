@@ -337,8 +337,8 @@ static int open_stores(struct session *session, struct iop_error *err) {
         if (rc == 0 && sink_instance->sink == &iop_sink_database)
             rc = iop_replay_store_open(&session->store, sink_instance, session->replay,
                                        &session->plan, session->stream,
-                                       (struct iop_succession_choice){ session->settings.replace,
-                                                                       session->settings.afresh },
+                                       (struct iop_supersede_choice){ session->settings.replace,
+                                                                      session->settings.afresh },
                                        err);
     return rc;
 }
@@ -394,7 +394,7 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
         session.replay =
             iop_replay_create(&session.input_context,
                               (struct iop_replay_settings){
-                                  iop_config_duration(call->config, "attribute", "max_gap"), nodes,
+                                  iop_config_number(call->config, "attribute", "max_gap"), nodes,
                                   session.settings.layer, iop_traced_input(&session.traced) },
                               (struct iop_meter){ iop_bar_show, &session.bar });
 

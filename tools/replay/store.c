@@ -21,7 +21,7 @@ struct iop_replay_store {
     struct iop_database *db;
     struct iop_replay *replay;
     const struct iop_pipeline_plan *plan;
-    struct iop_succession_choice choice;
+    struct iop_supersede_choice choice;
     struct iop_stored_replays stored;
     const struct iop_stored_replay *base; /* among them, or NULL */
     struct iop_stored_replay own;
@@ -109,7 +109,7 @@ static bool can_persist(const struct iop_pipeline_plan *plan) {
 }
 
 static int refuse(const struct iop_replay_store *store, struct iop_error *err) {
-    iop_succession_refuse(&store->stored, store->base, err);
+    iop_supersede_refuse(&store->stored, store->base, err);
     return iop_fail_at(err, "%s: nothing was stored", store->db->path);
 }
 
@@ -147,7 +147,7 @@ static int decide(struct iop_replay_store *store, struct iop_error *err) {
         return 0;
     if (iop_replays_read(store->db, coverage, &store->stored, err) != 0)
         return -1;
-    if (iop_succession_decide(&store->stored, coverage, store->choice, &store->base, err) != 0)
+    if (iop_supersede_decide(&store->stored, coverage, store->choice, &store->base, err) != 0)
         return iop_fail_at(err, "%s: nothing was stored", store->db->path);
     return 0;
 }
@@ -178,7 +178,7 @@ static int keep_known_ends(const struct iop_replay_store *store, struct iop_erro
 
 int iop_replay_store_open(struct iop_replay_store **opened, struct iop_sink_instance *sink_instance,
                           struct iop_replay *replay, const struct iop_pipeline_plan *plan,
-                          const char *stream, struct iop_succession_choice choice,
+                          const char *stream, struct iop_supersede_choice choice,
                           struct iop_error *err) {
     struct iop_replay_store *store = *opened = iop_alloc(sizeof *store);
     bool has_others = false;

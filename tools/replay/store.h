@@ -15,7 +15,7 @@ struct iop_replay_store;
  * refused. */
 int iop_replay_store_open(struct iop_replay_store **opened, struct iop_sink_instance *sink_instance,
                           struct iop_replay *replay, const struct iop_pipeline_plan *plan,
-                          const char *stream, struct iop_succession_choice choice,
+                          const char *stream, struct iop_supersede_choice choice,
                           struct iop_error *err);
 void iop_replay_store_close(struct iop_replay_store *store);
 

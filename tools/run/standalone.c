@@ -220,7 +220,7 @@ static int serve(struct standalone *self, const struct iop_invocation *call,
     if (recover(self, iop_publisher_spool(self->dispatch.publisher), err) != 0)
         return -1;
     self->sink_instances = sink_instances;
-    self->sink_check = iop_config_duration(call->config, "run", "sink_check");
+    self->sink_check = iop_config_number(call->config, "run", "sink_check");
     iop_sink_queues_start(self->queues, self->log);
     iop_publisher_start_reader(self->dispatch.publisher,
                                (struct iop_spool_reader){ process_some, self });
@@ -235,7 +235,7 @@ int iop_run_standalone(const struct iop_invocation *call, struct iop_sink_instan
                        struct iop_error *err) {
     struct iop_names *names = iop_names_create();
     struct standalone self = { .checkpoint_period =
-                                   iop_config_duration(call->config, "run", "checkpoint") };
+                                   iop_config_number(call->config, "run", "checkpoint") };
     iop_dispatch_init(&self.dispatch, names);
     struct iop_collector *collector =
         iop_collector_create(call->config, call->program->plugins.producers, names,

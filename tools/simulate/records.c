@@ -106,7 +106,7 @@ static const struct iop_field summary_fields[] = {
 };
 #undef SELF
 
-static const struct iop_shape shapes[IOP_SIMULATION_TYPES] = {
+static const struct iop_record_info shapes[IOP_SIMULATION_TYPES] = {
     { "simulation_fit", .fields = fit_fields },
     { "simulation_verification", .fields = verification_fields },
     { "simulation", .fields = job_fields },

@@ -138,7 +138,7 @@ int iop_top_from_counters(struct iop_top_feed *feed, struct iop_error *err) {
         return IOP_EXIT_USAGE;
     struct iop_names *names = iop_names_create();
     feed->board.origin = "this node's counters";
-    feed->board.patience = iop_config_duration(call->config, "agent", "deadline");
+    feed->board.patience = iop_config_number(call->config, "agent", "deadline");
     self.collector = iop_collector_create(
         call->config, call->program->plugins.producers, names,
         (struct iop_collector_output){ { take_input, &self }, .commit = keep_nothing }, err);

@@ -66,7 +66,7 @@ static int add_topic(struct reader *self, enum iop_topic topic, iop_time since,
 
 static int assign(struct reader *self, const struct iop_config *config, struct iop_error *err) {
     iop_time since =
-        iop_wall_clock() - 2 * iop_config_duration(config, "load", "interval") - IOP_TOP_PATIENCE;
+        iop_wall_clock() - 2 * iop_config_number(config, "load", "interval") - IOP_TOP_PATIENCE;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(0);
     int rc = add_topic(self, IOP_TOPIC_RESULTS, since, list, err);
     rc = rc ? rc : add_topic(self, IOP_TOPIC_ALERTS, since, list, err);

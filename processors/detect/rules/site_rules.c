@@ -35,7 +35,7 @@ static void fire(struct iop_evaluation *it) {
 
 static void judge_load(const struct iop_detect_step *step, const struct iop_rule *rule,
                        const struct iop_load *load) {
-    double value = iop_path_value(rule->path, load);
+    double value = iop_field_path_value(rule->path, load);
     struct iop_evaluation it = { step,
                                  rule,
                                  { NULL, "fs", "" },
@@ -48,7 +48,7 @@ static void judge_load(const struct iop_detect_step *step, const struct iop_rule
 /* A profile is of one moment, so its verdict counts from the last one that the incident has had. */
 static void judge_profile(const struct iop_detect_step *step, const struct iop_rule *rule,
                           const struct iop_profile *profile) {
-    double value = iop_path_value(rule->path, profile);
+    double value = iop_field_path_value(rule->path, profile);
     iop_time time = profile->final ? profile->run.end : profile->interim;
     struct iop_evaluation it = { step,
                                  rule,

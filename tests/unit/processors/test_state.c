@@ -38,7 +38,7 @@ struct trial {
 static void keep_result(void *context, const struct iop_record *record) {
     struct trial *trial = context;
     iop_json_record(&trial->results, record, true);
-    iop_flatten(&trial->flat, record, true);
+    iop_record_copy_write(&trial->flat, record, true);
 }
 
 static bool load(struct trial *trial, size_t size) {
@@ -234,7 +234,7 @@ TEST(flat_results_outlive_their_processors) {
     run_trial(&trial, 5, true);
     for (char *next = trial.flat.data; next < trial.flat.data + trial.flat.size;) {
         struct iop_record record;
-        next = iop_unflatten(next, &record);
+        next = iop_record_copy_read(next, &record);
         iop_json_record(&json, &record, true);
     }
     assert_true(json.size > 0);

@@ -125,7 +125,7 @@ static int check_order(void *context, const struct iop_found *found, struct iop_
 TEST(sorter_merges_runs_from_disk) {
     enum { READINGS = 40000 };
     struct iop_random random = { 3 };
-    struct iop_sorter *sorter = iop_sorter_create(50000);
+    struct iop_reading_sort *sorter = iop_reading_sort_create(50000);
     struct iop_error err;
     for (uint64_t line = 0; line < READINGS; line++) {
         struct iop_reading reading;
@@ -134,14 +134,15 @@ TEST(sorter_merges_runs_from_disk) {
         reading.job = line % 21 == 20 ? NULL : &"12345678901234567890"[20 - line % 21];
         iop_counters_set(&reading.counters, IOP_OPENS, (uint64_t)reading.time * 3);
         assert_int_equal(
-            iop_sorter_add(sorter, &(struct iop_found){ &reading, NULL, "f", line }, &err), 0);
+            iop_reading_sort_add(sorter, &(struct iop_found){ &reading, NULL, "f", line }, &err),
+            0);
     }
     for (int pass = 0; pass < 2; pass++) {
         struct seen seen = { 0 };
-        assert_int_equal(iop_sorter_read(sorter, check_order, &seen, &err), 0);
+        assert_int_equal(iop_reading_sort_read(sorter, check_order, &seen, &err), 0);
         assert_int_equal(seen.count, READINGS);
     }
-    iop_sorter_destroy(sorter);
+    iop_reading_sort_destroy(sorter);
 }
 
 struct parcel {

@@ -129,7 +129,7 @@ TEST(every_type_has_an_example_that_reads_as_it_did) {
     globfree(&found);
     IOP_EACH_BIT (type, lacking)
         fail_msg("no example has a \"%s\"; see tests/golden/README.md",
-                 iop_shape_of((enum iop_record_type)type)->name);
+                 iop_record_info_of((enum iop_record_type)type)->name);
 }
 
 int main(void) {

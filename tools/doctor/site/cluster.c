@@ -47,7 +47,7 @@ static int measure_backlog(struct iop_kafka *kafka, int32_t partitions, iop_time
 static void examine_processors(struct iop_check_group *check_group, struct iop_kafka *kafka,
                                int32_t partitions, iop_time now) {
     iop_time delay =
-        TOLERABLE_DELAY + iop_config_duration(check_group->call->config, "run", "checkpoint");
+        TOLERABLE_DELAY + iop_config_number(check_group->call->config, "run", "checkpoint");
     struct backlog backlog = { 0 };
     struct iop_error err;
     bool is_refused = false;

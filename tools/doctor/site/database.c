@@ -107,7 +107,7 @@ static void examine_contents(const struct iop_check_group *check_group,
     bool is_stale =
         iop_config_get(config, "kafka", "brokers") &&
         (isnan(newest) ||
-         age > iop_seconds(TOLERABLE_AGE + iop_config_duration(config, "load", "interval")));
+         age > iop_seconds(TOLERABLE_AGE + iop_config_number(config, "load", "interval")));
     const char *fix = is_stale
                           ? "Unless all is new, see the log of the \"iopulse run\" that has it "
                             "as --db: it says why it cannot store."
