@@ -2,34 +2,21 @@
  * reader can open it; a row leaves those of other types empty. */
 #include "runtime/base/scan.h"
 #include "runtime/output/printer.h"
+#include "runtime/output/row_writer.h"
 #include "schemas/fields/columns.h"
-#include "schemas/formats/text.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-struct heading {
-    const struct iop_column *of_type[IOP_RECORD_TYPES];
-    const char *name;
-};
-
 struct csv {
     struct iop_printer printer;
+    struct iop_row_writer *rows;
     struct iop_columns columns[IOP_RECORD_TYPES];
-    IOP_VECTOR(struct heading) headings;
+    IOP_VECTOR(size_t) places[IOP_RECORD_TYPES]; /* of those columns in the table */
     struct iop_buffer scratch;
-    char *old_header; /* of a file that is appended to; the headings point into it */
-    bool header_due;
+    char *old_header;   /* of a file that is appended to; the writer's titles point into it */
+    size_t old_columns; /* in that header */
 };
-
-static struct heading *heading_named(struct csv *self, const char *name) {
-    IOP_EACH (heading, self->headings)
-        if (strcmp(heading->name, name) == 0)
-            return heading;
-    struct heading *heading = IOP_PUSH(self->headings);
-    heading->name = name;
-    return heading;
-}
 
 /* Another release, or another choice of records, may have begun the file. */
 static int take_old_header(struct csv *self, struct iop_error *err) {
@@ -45,77 +32,66 @@ static int take_old_header(struct csv *self, struct iop_error *err) {
             path);
     char *rest = self->old_header + strlen("type,");
     rest[strcspn(rest, "\r\n")] = '\0';
-    while (rest)
-        IOP_PUSH(self->headings)->name = strsep(&rest, ",");
+    self->old_columns = iop_row_writer_resume(self->rows, rest);
     return 0;
 }
 
-static void keep_old_columns(struct csv *self, size_t count) {
-    if (self->headings.count > count)
-        iop_log(
-            "%s lacks %zu of the columns, such as %s, so they are left out; a new file gets all",
-            self->printer.path, self->headings.count - count, self->headings.item[count].name);
-    self->headings.count = count;
-}
-
-static int open_table(void *instance, const struct iop_sink_host *host,
-                      struct iop_sink_needs *needs, struct iop_error *err) {
-    struct csv *self = instance;
-    if (iop_printer_open(self, host, needs, err) != 0)
-        return -1;
-    self->header_due = self->printer.committed == 0;
-    if (!self->header_due && take_old_header(self, err) != 0)
-        return -1;
-    size_t old_columns = self->headings.count;
+static void add_columns(struct csv *self, const struct iop_sink_host *host) {
+    size_t count = self->old_columns;
+    const char *first_new = NULL;
     IOP_EACH_BIT (type, host->types) {
         struct iop_columns *columns = &self->columns[type];
         iop_columns_of((enum iop_record_type)type, host->detail, columns);
-        for (size_t i = 0; i < columns->count; i++)
-            heading_named(self, columns->column[i].name)->of_type[type] = &columns->column[i];
+        for (size_t i = 0; i < columns->count; i++) {
+            size_t place = iop_row_writer_column(self->rows, columns->column[i].name);
+            *IOP_PUSH(self->places[type]) = place;
+            count = IOP_MAX(count, place + 1);
+            first_new = place == self->old_columns ? columns->column[i].name : first_new;
+        }
     }
-    if (!self->header_due)
-        keep_old_columns(self, old_columns);
-    return 0;
+    if (self->old_header && first_new)
+        iop_log(
+            "%s lacks %zu of the columns, such as %s, so they are left out; a new file gets all",
+            self->printer.path, count - self->old_columns, first_new);
 }
 
-/* Not at once, so that a command that fails prints nothing. */
-static void write_header(struct csv *self) {
-    if (!self->header_due)
-        return;
-    self->header_due = false;
-    iop_buffer_puts(&self->printer.text, "type");
-    IOP_EACH (heading, self->headings)
-        iop_buffer_printf(&self->printer.text, ",%s", heading->name);
-    iop_buffer_putc(&self->printer.text, '\n');
+/* The header waits for the first row or commit, so that a command that fails prints nothing. */
+static int open_table(void *instance, const struct iop_sink_host *host,
+                      struct iop_sink_needs *needs, struct iop_error *err) {
+    struct csv *self = instance;
+    self->rows = iop_row_writer_create(IOP_FORMAT_CSV, NULL, &self->printer.text);
+    if (iop_printer_open(self, host, needs, err) != 0 ||
+        (self->printer.committed > 0 && take_old_header(self, err) != 0))
+        return -1;
+    add_columns(self, host);
+    return 0;
 }
 
 static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct csv *self = instance;
-    struct iop_buffer *out = &self->printer.text;
+    const struct iop_columns *columns = &self->columns[record->type];
     if (!iop_printer_shows(&self->printer, record))
         return 0;
-    write_header(self);
-    iop_buffer_puts(out, iop_record_info_of(record->type)->name);
-    IOP_EACH (heading, self->headings) {
-        const struct iop_column *column = heading->of_type[record->type];
-        iop_buffer_putc(out, ',');
-        if (column)
-            iop_write_csv(out, iop_column_get(column, record->body, &self->scratch));
-    }
-    iop_buffer_putc(out, '\n');
+    for (size_t i = 0; i < columns->count; i++)
+        iop_row_writer_set(self->rows, self->places[record->type].item[i],
+                           iop_column_get(&columns->column[i], record->body, &self->scratch));
+    iop_row_writer_end_row(self->rows, iop_record_info_of(record->type)->name);
     return iop_printer_settle(&self->printer, err);
 }
 
-static int commit(void *self, const struct iop_position *positions, size_t count,
+static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
-    write_header(self);
+    struct csv *self = instance;
+    iop_row_writer_header(self->rows);
     return iop_printer_commit(self, positions, count, err);
 }
 
 static void release(void *instance) {
     struct csv *self = instance;
+    iop_row_writer_destroy(self->rows);
     iop_printer_release(self);
-    free(self->headings.item);
+    for (size_t type = 0; type < IOP_RECORD_TYPES; type++)
+        free(self->places[type].item);
     free(self->old_header);
     iop_buffer_free(&self->scratch);
 }

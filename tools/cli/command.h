@@ -3,6 +3,7 @@
 #ifndef IOP_TOOLS_CLI_COMMAND_H
 #define IOP_TOOLS_CLI_COMMAND_H
 
+#include "runtime/output/row_writer.h"
 #include "runtime/plugin/contract.h"
 
 #include <sys/types.h>
@@ -14,8 +15,6 @@ struct iop_flag {
     const char *name, *section, *key;
     const char *placeholder; /* for the help, where the option's type says too little */
 };
-
-enum iop_format { IOP_FORMAT_TABLE, IOP_FORMAT_JSON, IOP_FORMAT_CSV, IOP_FORMAT_NONE };
 
 /* The section [general]. */
 struct iop_general {

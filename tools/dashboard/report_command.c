@@ -3,10 +3,10 @@
 #include "tools/dashboard/front_page.h"
 #include "tools/dashboard/report_jobs.h"
 #include "tools/html/report_folder.h"
-#include "tools/job/page.h"
+#include "tools/job/report.h"
 #include "tools/query/query_flags.h"
-#include "tools/simulate/page.h"
-#include "tools/survey/page.h"
+#include "tools/simulate/report.h"
+#include "tools/survey/report.h"
 #include "tools/trends/page.h"
 
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #include "runtime/base/scan.h"
 #include "schemas/formats/json.h"
 #include "tools/dashboard/front_page.h"
-#include "tools/job/page.h"
-#include "tools/survey/page.h"
+#include "tools/job/report.h"
+#include "tools/survey/report.h"
 #include "tools/trends/page.h"
 
 enum { LONGEST_VALUE = 4096 };
@@ -65,7 +65,8 @@ static int answer_job(struct iop_visit *visit, const struct iop_database *db,
 
 static int answer_survey(struct iop_visit *visit, const struct iop_database *db,
                          struct iop_error *err) {
-    return visit->as_json ? iop_survey_json(&visit->page.html, db, &visit->asked.survey, err)
+    return visit->as_json ? iop_survey_records(&visit->page.html, IOP_FORMAT_JSON, db,
+                                               &visit->asked.survey, err)
                           : iop_survey_page(&visit->page, db, &visit->asked.survey, err);
 }
 

@@ -1,7 +1,7 @@
 #include "tools/doctor/findings.h"
 
+#include "runtime/output/text_table.h"
 #include "runtime/system/disk.h"
-#include "tools/cli/rows.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -84,17 +84,18 @@ static struct iop_value value_of(const char *text) {
 
 void iop_doctor_findings_print(const struct iop_doctor_findings *diagnosis,
                                enum iop_format format) {
-    struct iop_printout rows = { .format = format, .type = "finding", .titles = titles };
     if (format == IOP_FORMAT_TABLE) {
         print_table(diagnosis);
         return;
     }
+    struct iop_row_writer *rows = iop_row_writer_create(format, titles, NULL);
     IOP_EACH (finding, diagnosis->all)
-        iop_printout_add(
-            &rows, (struct iop_value[]){ value_of(statuses[finding->status]),
-                                         value_of(finding->check), value_of(finding->subject),
-                                         value_of(finding->summary), value_of(finding->fix) });
-    iop_printout_finish(&rows);
+        iop_row_writer_add(
+            rows, "finding",
+            (struct iop_value[]){ value_of(statuses[finding->status]), value_of(finding->check),
+                                  value_of(finding->subject), value_of(finding->summary),
+                                  value_of(finding->fix) });
+    iop_row_writer_destroy(rows);
 }
 
 void iop_doctor_findings_free(struct iop_doctor_findings *diagnosis) {

@@ -19,14 +19,18 @@ static struct iop_label without_zeros(struct iop_label label) {
     return label;
 }
 
-struct iop_label iop_unit_label(enum iop_unit unit, double value) {
+struct iop_label iop_column_label(enum iop_unit unit, double value) {
     static struct iop_label (*const labels[])(double) = {
         iop_size_label,     iop_rate_label,    iop_count_label, iop_count_label,
         iop_duration_label, iop_percent_label, iop_ratio_label,
     };
-    if (!isfinite(value))
-        return (struct iop_label){ "–" };
-    return with_ending(without_zeros(labels[unit](value)), unit == IOP_UNIT_COUNT_RATE ? "/s" : "");
+    return with_ending(labels[unit](value),
+                       unit == IOP_UNIT_COUNT_RATE && isfinite(value) ? "/s" : "");
+}
+
+struct iop_label iop_unit_label(enum iop_unit unit, double value) {
+    return isfinite(value) ? without_zeros(iop_column_label(unit, value))
+                           : (struct iop_label){ "–" };
 }
 
 struct iop_label iop_exact_label(enum iop_unit unit, double value) {

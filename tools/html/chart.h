@@ -22,6 +22,9 @@ enum { IOP_COLOUR_REST = IOP_COLOURS, IOP_COLOUR_INK };
 /* Rounded, for axes and tables. */
 struct iop_label iop_unit_label(enum iop_unit unit, double value);
 
+/* The same for a column in a terminal, where trailing zeros keep the digits in line. */
+struct iop_label iop_column_label(enum iop_unit unit, double value);
+
 /* With all of its digits, for hovering. */
 struct iop_label iop_exact_label(enum iop_unit unit, double value);
 

@@ -3,7 +3,6 @@
 #include "runtime/consume/status.h"
 #include "runtime/processing/consumer_group.h"
 #include "tools/cli/command.h"
-#include "tools/cli/rows.h"
 
 static const struct iop_flag flags[] = {
     { "partitions", "kafka", "partitions", NULL },
@@ -30,19 +29,18 @@ static uint64_t count_copies(struct iop_kafka *kafka, enum iop_topic topic) {
 static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
                   struct iop_error *err) {
     static const char *const titles[] = { "TOPIC", ">PARTITIONS", "STATE", ">COPIES", NULL };
-    struct iop_printout rows = { .format = call->general.format,
-                                 .type = "topic",
-                                 .titles = titles };
     struct iop_topics topics;
     if (iop_topics_ensure(kafka, &topics, err) != 0)
         return -1;
+    struct iop_row_writer *rows = iop_row_writer_create(call->general.format, titles, NULL);
     for (size_t i = 0; i < IOP_TOPICS; i++)
-        iop_printout_add(
-            &rows, (struct iop_value[]){ iop_text_value(kafka->topic[i]),
-                                         iop_count_value((uint64_t)topics.partitions[i]),
-                                         iop_text_value(topics.created[i] ? "made" : "was there"),
-                                         iop_count_value(count_copies(kafka, (enum iop_topic)i)) });
-    iop_printout_finish(&rows);
+        iop_row_writer_add(
+            rows, "topic",
+            (struct iop_value[]){ iop_text_value(kafka->topic[i]),
+                                  iop_count_value((uint64_t)topics.partitions[i]),
+                                  iop_text_value(topics.created[i] ? "made" : "was there"),
+                                  iop_count_value(count_copies(kafka, (enum iop_topic)i)) });
+    iop_row_writer_destroy(rows);
     if (iop_config_get(call->config, "kafka", "partitions") &&
         (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
         iop_log("%s keeps its %d partitions, because a change would move file systems away from "
@@ -52,23 +50,22 @@ static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
 }
 
 static void add_row(void *rows, const struct iop_partition_status *status) {
-    iop_printout_add(
-        rows, (struct iop_value[]){
-                  iop_text_value(status->topic), iop_count_value((uint64_t)status->partition),
-                  iop_count_value((uint64_t)status->first), iop_count_value((uint64_t)status->end),
-                  iop_count_value(status->lag), iop_text_value(status->file_systems),
-                  iop_count_value(status->sink_lag), iop_text_value(status->sinks) });
+    iop_row_writer_add(
+        rows, "partition",
+        (struct iop_value[]){
+            iop_text_value(status->topic), iop_count_value((uint64_t)status->partition),
+            iop_count_value((uint64_t)status->first), iop_count_value((uint64_t)status->end),
+            iop_count_value(status->lag), iop_text_value(status->file_systems),
+            iop_count_value(status->sink_lag), iop_text_value(status->sinks) });
 }
 
 static int show_status(const struct iop_invocation *call, struct iop_kafka *kafka,
                        struct iop_error *err) {
     static const char *const titles[] = { "TOPIC",        ">PARTITION", ">FIRST", ">END", ">LAG",
                                           "FILE SYSTEMS", ">SINK LAG",  "SINKS",  NULL };
-    struct iop_printout rows = { .format = call->general.format,
-                                 .type = "partition",
-                                 .titles = titles };
-    int rc = iop_topics_status(kafka, call->config, add_row, &rows, err);
-    iop_printout_finish(&rows);
+    struct iop_row_writer *rows = iop_row_writer_create(call->general.format, titles, NULL);
+    int rc = iop_topics_status(kafka, call->config, add_row, rows, err);
+    iop_row_writer_destroy(rows);
     return rc;
 }
 

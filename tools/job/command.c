@@ -1,8 +1,7 @@
 #include "tools/cli/command.h"
 #include "runtime/base/calendar.h"
 #include "tools/cli/sinks.h"
-#include "tools/job/page.h"
-#include "tools/job/text.h"
+#include "tools/job/report.h"
 #include "tools/job/verdict.h"
 #include "tools/query/query_flags.h"
 
@@ -39,22 +38,9 @@ struct lookup {
     struct iop_database db;
     struct iop_query query;
     const struct iop_output *out; /* NULL for text */
-    struct iop_buffer text;
     struct iop_error *err;
     int rc;
 };
-
-static void describe_run(void *context, const struct iop_record *record) {
-    struct lookup *lookup = context;
-    struct iop_job_data job_data = { .run = record->run,
-                                     lookup->query.fs,
-                                     lookup->settings.for_owner };
-    lookup->rc =
-        lookup->rc ? lookup->rc : iop_job_data_read(&job_data, &lookup->db, true, lookup->err);
-    if (lookup->rc == 0)
-        iop_describe_job_data(&lookup->text, &job_data);
-    iop_job_data_free(&job_data);
-}
 
 static void give_run(void *context, const struct iop_record *record) {
     struct lookup *lookup = context;
@@ -71,14 +57,21 @@ static void give_run(void *context, const struct iop_record *record) {
     iop_log("job %s %s", record->run->run.job, iop_explain_no_io(record->run, query.fs));
 }
 
-/* These two return 1 if there is no such job. */
-static int print_runs(struct lookup *lookup) {
+/* These three return 1 if there is no such job. */
+static int print_records(struct lookup *lookup) {
     uint64_t runs = 0;
-    int rc = iop_database_query(
-        &lookup->db, IOP_RUN, &lookup->query,
-        &(struct iop_output){ lookup->out ? give_run : describe_run, lookup }, &runs, lookup->err);
-    fputs(iop_buffer_text(&lookup->text), stdout);
+    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query,
+                                &(struct iop_output){ give_run, lookup }, &runs, lookup->err);
     return rc || lookup->rc ? -1 : runs == 0;
+}
+
+static int print_text(struct lookup *lookup) {
+    struct iop_buffer text = { 0 };
+    int rc =
+        iop_runs_text(&text, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
+    fputs(iop_buffer_text(&text), stdout);
+    iop_buffer_free(&text);
+    return rc;
 }
 
 static int write_page(struct lookup *lookup) {
@@ -143,10 +136,11 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
     if (rc == 0 && lookup.settings.for_owner)
         rc = check_owner(&lookup);
     if (rc == 0)
-        rc = lookup.settings.page ? write_page(&lookup) : print_runs(&lookup);
+        rc = lookup.settings.page ? write_page(&lookup)
+             : out                ? print_records(&lookup)
+                                  : print_text(&lookup);
     if (rc == 1)
         rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
-    iop_buffer_free(&lookup.text);
     iop_database_close(&lookup.db);
     return rc;
 }

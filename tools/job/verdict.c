@@ -14,9 +14,8 @@ static const double many_requests = 1e6, many_bytes = 1e10, slower = 3, felt_sha
 static const double many_operations = 1e7, operations_per_second = 1000, well_observed = 0.9;
 
 /* Frees the text. */
-static void tell(const struct iop_listener *listener, const char *tone, char *text,
-                 const char *advice) {
-    listener->hear(listener->context, &(struct iop_finding){ tone, NULL, text, advice });
+static void tell(const struct iop_document *doc, const char *tone, char *text, const char *advice) {
+    iop_doc_finding(doc, tone, NULL, text, advice);
     free(text);
 }
 
@@ -94,17 +93,17 @@ static bool has_doubt(const struct iop_profile *profile, const char *doubt) {
 
 /* Lustre's servers get a mapped file's I/O without the job's id, so their figure can lack it. */
 static void tell_uncounted(const struct iop_fs_view *best, const struct iop_fs_view *other,
-                           const struct iop_listener *listener) {
+                           const struct iop_document *doc) {
     if (iop_side_of(best->profile->side) == IOP_SERVER && !other->profile->shared_nodes &&
         has_doubt(other->profile, "lower_bound"))
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_format("Its nodes could not count the bytes of all its I/O on %s. If it maps "
                         "files into memory, it may have moved more than the servers saw of it.",
                         best->fs),
              NULL);
 }
 
-static void tell_gist(const struct iop_fs_view *fs_view, const struct iop_listener *listener) {
+static void tell_gist(const struct iop_fs_view *fs_view, const struct iop_document *doc) {
     static const char *const verbs[] = { "read", "wrote" };
     const struct iop_profile *profile = fs_view->profile;
     struct iop_buffer text = { 0 };
@@ -130,7 +129,7 @@ static void tell_gist(const struct iop_fs_view *fs_view, const struct iop_listen
                           iop_percent_label(profile->observed).text);
     if (profile->doubts.items ? has_doubt(profile, "shared_node") : profile->shared_nodes)
         iop_buffer_puts(&text, " It shared nodes, so these are estimates.");
-    tell(listener, NULL, iop_buffer_text(&text), NULL);
+    tell(doc, NULL, iop_buffer_text(&text), NULL);
 }
 
 static bool is_own(const struct iop_job_data *job_data, const struct iop_alert *alert) {
@@ -147,18 +146,16 @@ static bool has_fired(const struct iop_job_data *job_data, const char *fs, const
 }
 
 /* An alert speaks of its moment, and of a side that may not be the one that the gist is of. */
-static void tell_alert(const struct iop_alert *alert, const struct iop_listener *listener) {
+static void tell_alert(const struct iop_alert *alert, const struct iop_document *doc) {
     bool is_of_servers = iop_compare_text(alert->side, "server") == 0;
     char *text =
         iop_format("%s (Raised %s%s.)", alert->summary, iop_zoned_time_label(alert->time).text,
                    is_of_servers ? ", from what reached the servers" : "");
-    listener->hear(listener->context,
-                   &(struct iop_finding){ alert->severity, alert->rule, text, alert->advice });
+    iop_doc_finding(doc, alert->severity, alert->rule, text, alert->advice);
     free(text);
 }
 
-static bool hint_at_metadata(const struct iop_profile *profile,
-                             const struct iop_listener *listener) {
+static bool hint_at_metadata(const struct iop_profile *profile, const struct iop_document *doc) {
     const uint64_t *count = profile->counters.value;
     enum iop_side side = iop_side_of(profile->side);
     uint64_t counted = profile->counters.present & iop_metadata_counters(side);
@@ -168,7 +165,7 @@ static bool hint_at_metadata(const struct iop_profile *profile,
     uint64_t most = (uint64_t)__builtin_ctzll(counted);
     IOP_EACH_BIT (i, counted)
         most = count[i] > count[most] ? i : most;
-    tell(listener, "info",
+    tell(doc, "info",
          iop_format("It made %s%s metadata operations on %s, %s of them %s.",
                     iop_profile_is_exact(profile) ? "" : "about ", iop_count_label(all).text,
                     profile->fs, iop_percent_label((double)count[most] / all).text,
@@ -180,7 +177,7 @@ static bool hint_at_metadata(const struct iop_profile *profile,
 }
 
 static bool hint_at_small_requests(const struct iop_profile *profile,
-                                   const struct iop_listener *listener) {
+                                   const struct iop_document *doc) {
     double small = 0, all = 0;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         double ops = fmax(0, iop_count_as_real(profile->transfer[d].ops));
@@ -189,7 +186,7 @@ static bool hint_at_small_requests(const struct iop_profile *profile,
     }
     if (small < many_requests || small < all / 2)
         return false;
-    tell(listener, "info",
+    tell(doc, "info",
          iop_format("%s%s of its %s requests on %s were of %s or less.",
                     iop_sizes_are_estimate(profile) ? "An estimated " : "",
                     iop_percent_label(small / all).text, iop_count_label(all).text, profile->fs,
@@ -198,8 +195,7 @@ static bool hint_at_small_requests(const struct iop_profile *profile,
     return true;
 }
 
-static bool hint_at_one_node(const struct iop_profile *profile,
-                             const struct iop_listener *listener) {
+static bool hint_at_one_node(const struct iop_profile *profile, const struct iop_document *doc) {
     if (profile->run.nodes < 4 || profile->by_node.count == 0 ||
         strcmp(profile->side, "client") != 0 || !(profile->observed >= well_observed) ||
         profile->shared_nodes)
@@ -210,7 +206,7 @@ static bool hint_at_one_node(const struct iop_profile *profile,
     double share = iop_volume_of(nodes->bytes) / all;
     bool applies = all >= many_bytes && share >= 0.9;
     if (applies)
-        tell(listener, "info",
+        tell(doc, "info",
              iop_format("%s of its bytes on %s went through %s, one of its %" PRIu64 " nodes.",
                         iop_percent_label(share).text, profile->fs, nodes->node,
                         profile->run.nodes),
@@ -219,8 +215,7 @@ static bool hint_at_one_node(const struct iop_profile *profile,
     return applies;
 }
 
-static bool hint_at_latency(const struct iop_fs_view *fs_view,
-                            const struct iop_listener *listener) {
+static bool hint_at_latency(const struct iop_fs_view *fs_view, const struct iop_document *doc) {
     const struct iop_profile *profile = fs_view->profile;
     const uint64_t ops[] = { profile->transfer[IOP_READ].ops, profile->transfer[IOP_WRITE].ops,
                              iop_counters_meta(&profile->counters, 0) };
@@ -229,7 +224,7 @@ static bool hint_at_latency(const struct iop_fs_view *fs_view,
         if (usual > 0 && own > slower * usual &&
             own * iop_count_as_real(ops[kind]) >
                 felt_share * profile->seconds * (double)profile->run.nodes) {
-            tell(listener, "info",
+            tell(doc, "info",
                  iop_format("Its %s requests on %s took %s each, where %s is usual.",
                             iop_timed_names[kind], profile->fs, iop_duration_label(own).text,
                             iop_duration_label(usual).text),
@@ -245,40 +240,40 @@ enum { SMALL_REQUESTS = 1, ONE_NODE = 2, METADATA = 4, LATENCY = 8 };
 
 /* Returns `given` with the hints that it adds. */
 static unsigned give_hints(const struct iop_job_data *job_data, const struct iop_fs_view *fs_view,
-                           unsigned given, const struct iop_listener *listener) {
+                           unsigned given, const struct iop_document *doc) {
     const struct iop_profile *profile = fs_view->profile;
     if (!(given & SMALL_REQUESTS) && !has_fired(job_data, fs_view->fs, "small_io") &&
-        hint_at_small_requests(profile, listener))
+        hint_at_small_requests(profile, doc))
         given |= SMALL_REQUESTS;
     if (!(given & ONE_NODE) && !has_fired(job_data, fs_view->fs, "serial_io") &&
-        hint_at_one_node(profile, listener))
+        hint_at_one_node(profile, doc))
         given |= ONE_NODE;
     if (!(given & METADATA) && !has_fired(job_data, fs_view->fs, "metadata_storm") &&
-        hint_at_metadata(profile, listener))
+        hint_at_metadata(profile, doc))
         given |= METADATA;
-    if (!(given & LATENCY) && hint_at_latency(fs_view, listener))
+    if (!(given & LATENCY) && hint_at_latency(fs_view, doc))
         given |= LATENCY;
     return given;
 }
 
-void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_listener *listener) {
+void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_document *doc) {
     bool stands_out = false, is_well_observed = true;
     if (job_data->fs_views.count == 0)
-        tell(listener, NULL,
-             iop_format("The job %s.", iop_explain_no_io(job_data->run, job_data->fs)), NULL);
+        tell(doc, NULL, iop_format("The job %s.", iop_explain_no_io(job_data->run, job_data->fs)),
+             NULL);
     const struct iop_fs_view *best = job_data->fs_views.item;
     IOP_EACH (fs_view, job_data->fs_views) {
         best = fs_view->repeats ? best : fs_view;
         if (fs_view->repeats)
-            tell_uncounted(best, fs_view, listener);
+            tell_uncounted(best, fs_view, doc);
         else
-            tell_gist(fs_view, listener);
+            tell_gist(fs_view, doc);
     }
     IOP_EACH (record, job_data->alerts) {
         const struct iop_alert *alert = record->alert;
         if (!is_own(job_data, alert))
             continue;
-        tell_alert(alert, listener);
+        tell_alert(alert, doc);
         stands_out = true;
     }
     /* Another view can show what the best one does not, unless it is only a share of a node. */
@@ -287,50 +282,49 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_list
         const struct iop_profile *profile = fs_view->profile;
         if (iop_is_local_fs(fs_view->fs) || (fs_view->repeats && profile->shared_nodes))
             continue;
-        hints = give_hints(job_data, fs_view, fs_view->repeats ? hints : 0, listener);
+        hints = give_hints(job_data, fs_view, fs_view->repeats ? hints : 0, doc);
         stands_out |= hints != 0;
         is_well_observed &= fs_view->repeats || profile->observed >= well_observed;
     }
     if (!stands_out && job_data->fs_views.count > 0)
-        tell(listener, is_well_observed ? "fine" : NULL,
+        tell(doc, is_well_observed ? "fine" : NULL,
              iop_strdup(is_well_observed ? "Nothing stands out: no rule fired for this job."
                                          : "No rule fired for the part that was observed."),
              NULL);
 }
 
-void iop_tell_trust(const struct iop_profile *profile, const struct iop_listener *listener) {
+void iop_tell_trust(const struct iop_profile *profile, const struct iop_document *doc) {
     if (isfinite(profile->coverage.bytes))
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_format("It moved %s of the bytes seen on this file system while it ran.",
                         iop_percent_label(profile->coverage.bytes).text),
              NULL);
-    tell(listener, NULL,
+    tell(doc, NULL,
          iop_format("Observed %s of the time, every %s. Busy means above %s.",
                     iop_percent_label(profile->observed).text,
                     iop_duration_label(profile->interval).text,
                     iop_rate_label((double)profile->threshold).text),
          NULL);
     if (profile->seconds < 5 * profile->interval)
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_strdup("The run is only a few readings long, so its peaks and bursts say little."),
              NULL);
     char *doubts = explain_doubts(profile);
     if (doubts)
-        tell(listener, NULL, iop_format("Its figures here are estimates, because %s.", doubts),
-             NULL);
+        tell(doc, NULL, iop_format("Its figures here are estimates, because %s.", doubts), NULL);
     else if (profile->shared_nodes)
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_strdup("It shared nodes with other jobs, so its metadata counts may be shares."),
              NULL);
     free(doubts);
     if (iop_sizes_are_estimate(profile) && (isfinite(profile->transfer[IOP_READ].small_fraction) ||
                                             isfinite(profile->transfer[IOP_WRITE].small_fraction)))
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_strdup("Request sizes are estimates: each counts at the mean size of its sample, "
                         "so a few large ones can hide many small ones."),
              NULL);
     if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
-        tell(listener, NULL,
+        tell(doc, NULL,
              iop_strdup("Client counters include cache hits: less may have reached the servers."),
              NULL);
 }

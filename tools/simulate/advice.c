@@ -1,6 +1,6 @@
+#include "tools/simulate/advice.h"
 #include "runtime/base/calendar.h"
 #include "tools/html/chart.h"
-#include "tools/simulate/tables.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,10 +2,11 @@
 #include "runtime/system/disk.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/html/report_folder.h"
-#include "tools/simulate/page.h"
+#include "tools/simulate/advice.h"
 #include "tools/simulate/recorder.h"
-#include "tools/simulate/tables.h"
-#include "tools/simulate/text.h"
+#include "tools/simulate/report.h"
+
+#include <stdio.h>
 
 static const struct iop_flag flags[] = {
     { "jobs", "replay", "jobs", "FILE" },
@@ -120,10 +121,9 @@ static void print(const struct iop_invocation *call, struct iop_comparison *comp
     if (comparison->settings.html || format == IOP_FORMAT_NONE)
         iop_compare_machines(comparison, (struct iop_change_watcher){ 0 });
     else if (format == IOP_FORMAT_TABLE)
-        iop_print_simulation(stdout, comparison, types);
+        iop_print_simulation(comparison, types);
     else
-        iop_print_simulation_records(stdout, comparison, types ? types : UINT64_MAX,
-                                     format == IOP_FORMAT_CSV);
+        iop_print_simulation_records(comparison, types ? types : UINT64_MAX, format);
     if (!comparison->settings.html)
         return;
     struct iop_page page = { .links = IOP_NO_LINKS };

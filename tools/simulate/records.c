@@ -1,8 +1,7 @@
-#include "tools/simulate/records.h"
-
+/* Writes the results of a simulation as records for programs, in JSON or CSV. The field tables here
+ * are the reference for their names and order. */
 #include "schemas/fields/field_macros.h"
-#include "schemas/formats/json.h"
-#include "schemas/formats/text.h"
+#include "tools/simulate/report.h"
 
 struct fit_row {
     const char *part, *op, *source;
@@ -131,59 +130,37 @@ int iop_simulation_types(const char *list, uint64_t *types, struct iop_error *er
     return 0;
 }
 
-struct heading {
-    const char *name;
-    const struct iop_field *of_type[IOP_SIMULATION_TYPES];
-};
-
+/* CSV is one table for all types. In JSON each type keeps its own order of fields, and so has its
+ * own writer. */
 struct writer {
-    FILE *file;
     uint64_t types;
-    bool csv;
-    IOP_VECTOR(struct heading) headings;
-    struct iop_buffer line;
+    bool is_csv;
+    struct iop_row_writer *rows[IOP_SIMULATION_TYPES];
 };
 
-static struct heading *heading_named(struct writer *writer, const char *name) {
-    IOP_EACH (heading, writer->headings)
-        if (strcmp(heading->name, name) == 0)
-            return heading;
-    fprintf(writer->file, ",%s", name);
-    struct heading *heading = IOP_PUSH(writer->headings);
-    heading->name = name;
-    return heading;
+static struct iop_row_writer *rows_of(const struct writer *writer, size_t type) {
+    return writer->rows[writer->is_csv ? 0 : type];
+}
+
+static void write_row(struct writer *writer, enum iop_simulation_type type, const void *row) {
+    struct iop_row_writer *rows = rows_of(writer, type);
+    if (!(writer->types & IOP_BIT(type)))
+        return;
+    for (const struct iop_field *field = shapes[type].fields; !field->last; field++)
+        iop_row_writer_set(rows, iop_row_writer_column(rows, field->name),
+                           iop_field_get(field, row));
+    iop_row_writer_end_row(rows, shapes[type].name);
 }
 
 /* The jobs' columns come first. */
-static void write_header(struct writer *writer) {
-    fputs("type", writer->file);
+static void write_header(const struct writer *writer) {
     for (size_t i = 0; i < IOP_SIMULATION_TYPES; i++) {
         size_t type = (IOP_SIMULATION_JOB + i) % IOP_SIMULATION_TYPES;
         for (const struct iop_field *field = shapes[type].fields;
              writer->types & IOP_BIT(type) && !field->last; field++)
-            heading_named(writer, field->name)->of_type[type] = field;
+            iop_row_writer_column(rows_of(writer, type), field->name);
     }
-    fputc('\n', writer->file);
-}
-
-static void write_row(struct writer *writer, enum iop_simulation_type type, const void *row) {
-    struct iop_buffer *line = &writer->line;
-    if (!(writer->types & IOP_BIT(type)))
-        return;
-    line->size = 0;
-    iop_buffer_printf(line, writer->csv ? "%s" : "{\"type\":\"%s\"", shapes[type].name);
-    IOP_EACH (heading, writer->headings) {
-        iop_buffer_putc(line, ',');
-        if (heading->of_type[type])
-            iop_write_csv(line, iop_field_get(heading->of_type[type], row));
-    }
-    for (const struct iop_field *field = shapes[type].fields; !writer->csv && !field->last;
-         field++) {
-        iop_buffer_printf(line, ",\"%s\":", field->name);
-        iop_json_field(line, field, row);
-    }
-    iop_buffer_puts(line, writer->csv ? "\n" : "}\n");
-    fwrite(line->data, 1, line->size, writer->file);
+    iop_row_writer_header(writer->rows[0]);
 }
 
 static void write_fit(struct writer *writer, const struct iop_model_fit *fit) {
@@ -220,19 +197,20 @@ static void write_job(void *writer, const struct iop_model_change *change,
     write_row(writer, IOP_SIMULATION_JOB, &row);
 }
 
-void iop_print_simulation_records(FILE *file, struct iop_comparison *comparison, uint64_t types,
-                                  bool csv) {
-    struct writer writer = { file, types, .csv = csv };
+void iop_print_simulation_records(struct iop_comparison *comparison, uint64_t types,
+                                  enum iop_format format) {
+    struct writer writer = { types, .is_csv = format == IOP_FORMAT_CSV };
+    for (size_t type = 0; type < IOP_SIMULATION_TYPES; type++)
+        writer.rows[type] = iop_row_writer_create(format, NULL, NULL);
     if (!comparison->settings.fit)
         writer.types &= ~IOP_BIT(IOP_SIMULATION_FIT);
-    if (csv)
-        write_header(&writer);
+    write_header(&writer);
     write_fit(&writer, &comparison->fit);
     if (comparison->demand.samples > 0)
         write_verification(&writer, comparison);
     iop_compare_machines(comparison, (struct iop_change_watcher){ write_job, &writer });
     IOP_EACH (verdict, comparison->verdicts)
         write_row(&writer, IOP_SIMULATION_SUMMARY, verdict);
-    free(writer.headings.item);
-    iop_buffer_free(&writer.line);
+    for (size_t type = 0; type < IOP_SIMULATION_TYPES; type++)
+        iop_row_writer_destroy(writer.rows[type]);
 }

@@ -1,8 +1,7 @@
 #include "tools/cli/command.h"
 #include "tools/query/query_flags.h"
-#include "tools/survey/page.h"
-#include "tools/survey/records.h"
-#include "tools/survey/tables.h"
+#include "tools/survey/report.h"
+#include "tools/survey/survey.h"
 
 #include <stdio.h>
 
@@ -33,19 +32,6 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
-static int write_survey(struct iop_buffer *out, const struct iop_database *db,
-                        const struct iop_query *query, unsigned format, struct iop_error *err) {
-    struct iop_survey *survey = iop_survey_create(db, query, err);
-    if (!survey)
-        return -1;
-    if (format == IOP_FORMAT_TABLE)
-        iop_survey_describe(out, survey);
-    else if (format != IOP_FORMAT_NONE)
-        iop_survey_write_records(out, survey, format == IOP_FORMAT_CSV);
-    iop_survey_destroy(survey);
-    return 0;
-}
-
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct settings settings = { 0 };
     struct iop_page page = { .links = IOP_NO_LINKS };
@@ -56,9 +42,12 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     query.limit = settings.top;
     if (rc == 0 && iop_survey_check(&query, err) != 0)
         rc = IOP_EXIT_USAGE;
-    if (rc == 0)
-        rc = settings.html ? iop_survey_page(&page, &db, &query, err)
-                           : write_survey(&page.html, &db, &query, call->general.format, err);
+    if (rc == 0 && settings.html)
+        rc = iop_survey_page(&page, &db, &query, err);
+    else if (rc == 0 && call->general.format == IOP_FORMAT_TABLE)
+        rc = iop_survey_text(&page.html, &db, &query, err);
+    else if (rc == 0)
+        rc = iop_survey_records(&page.html, call->general.format, &db, &query, err);
     fputs(iop_buffer_text(&page.html), stdout);
     iop_buffer_free(&page.html);
     iop_database_close(&db);

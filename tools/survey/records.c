@@ -1,43 +1,28 @@
-#include "tools/survey/records.h"
-
-#include "schemas/formats/json.h"
-#include "schemas/formats/text.h"
-#include "tools/survey/page.h"
+/* Writes a survey as records for programs, in JSON or CSV. docs/survey.md lists their types and
+ * fields. */
+#include "tools/survey/report.h"
+#include "tools/survey/survey.h"
 
 #include <math.h>
 
 /* clang-format off */
 /* The names of the amounts follow these. */
 static const char *const columns[] = {
-    "type", "side", "figure", "direction", "percentile", "threshold", "size", "read_upto",
+    "side", "figure", "direction", "percentile", "threshold", "size", "read_upto",
     "write_upto", "rank", "user", "account", "fs", "cluster", "job", "name", "start", "value",
-    "previous", "share", "advised",
+    "previous", "share", "advised", NULL
 };
 /* clang-format on */
-enum { COLUMNS = IOP_COUNT_OF(columns) + IOP_AMOUNTS };
 
 static const char *const directions[] = { "read", "write" };
 
 struct writer {
-    struct iop_buffer *out;
+    struct iop_row_writer *rows;
     const struct iop_survey *survey;
-    bool csv;
-    struct iop_value value[COLUMNS];
-    bool is_set[COLUMNS];
 };
 
-static const char *column_name(size_t column) {
-    return column < IOP_COUNT_OF(columns) ? columns[column]
-                                          : iop_amount_figures[column - IOP_COUNT_OF(columns)].name;
-}
-
 static void set(struct writer *writer, const char *name, struct iop_value value) {
-    for (size_t column = 0; column < COLUMNS; column++) {
-        if (strcmp(name, column_name(column)) == 0) {
-            writer->value[column] = value;
-            writer->is_set[column] = true;
-        }
-    }
+    iop_row_writer_set(writer->rows, iop_row_writer_column(writer->rows, name), value);
 }
 
 static void set_text(struct writer *writer, const char *name, const char *text) {
@@ -53,29 +38,10 @@ static void set_number(struct writer *writer, const char *name, double number) {
                            : iop_text_value(NULL));
 }
 
-static void write_column(struct writer *writer, size_t column) {
-    struct iop_value value = writer->value[column];
-    if (writer->csv) {
-        iop_buffer_puts(writer->out, column ? "," : "");
-        if (writer->is_set[column])
-            iop_write_csv(writer->out, value);
-    } else if (writer->is_set[column]) {
-        iop_buffer_printf(writer->out, "%s\"%s\":", column ? "," : "{", column_name(column));
-        if (value.kind == IOP_TEXT)
-            iop_json_string(writer->out, value.text);
-        else
-            iop_write_literal(writer->out, value);
-    }
-}
-
 static void finish(struct writer *writer, const char *type, const char *figure) {
-    set_text(writer, "type", type);
     set_text(writer, "side", writer->survey->side);
     set_text(writer, "figure", figure);
-    for (size_t column = 0; column < COLUMNS; column++)
-        write_column(writer, column);
-    iop_buffer_puts(writer->out, writer->csv ? "\n" : "}\n");
-    memset(writer->is_set, 0, sizeof writer->is_set);
+    iop_row_writer_end_row(writer->rows, type);
 }
 
 static void tell(struct writer *writer, const char *type, const char *figure, double value,
@@ -193,10 +159,15 @@ static void write_top(struct writer *writer, enum iop_group_by group_by, enum io
     }
 }
 
-void iop_survey_write_records(struct iop_buffer *out, const struct iop_survey *survey, bool csv) {
-    struct writer writer = { .out = out, .survey = survey, .csv = csv };
-    for (size_t column = 0; csv && column < COLUMNS; column++)
-        iop_buffer_printf(out, "%s%c", column_name(column), column + 1 < COLUMNS ? ',' : '\n');
+int iop_survey_records(struct iop_buffer *out, enum iop_format format,
+                       const struct iop_database *db, const struct iop_query *query,
+                       struct iop_error *err) {
+    struct iop_survey *survey = iop_survey_create(db, query, err);
+    if (!survey)
+        return -1;
+    struct writer writer = { iop_row_writer_create(format, columns, out), survey };
+    for (size_t i = 0; i < IOP_AMOUNTS; i++)
+        iop_row_writer_column(writer.rows, iop_amount_figures[i].name);
     write_totals(&writer);
     for (enum iop_group_by group_by = 0; group_by < IOP_LEAGUES; group_by++)
         for (enum iop_rank_by rank_by = 0; rank_by < IOP_RANK_BYS; rank_by++)
@@ -207,14 +178,7 @@ void iop_survey_write_records(struct iop_buffer *out, const struct iop_survey *s
         write_criterion(&writer, IOP_READ, i);
     for (size_t i = 0; i < IOP_CRITERIA; i++)
         write_cells(&writer, i);
-}
-
-int iop_survey_json(struct iop_buffer *out, const struct iop_database *db,
-                    const struct iop_query *query, struct iop_error *err) {
-    struct iop_survey *survey = iop_survey_create(db, query, err);
-    if (!survey)
-        return -1;
-    iop_survey_write_records(out, survey, false);
+    iop_row_writer_destroy(writer.rows);
     iop_survey_destroy(survey);
     return 0;
 }

@@ -1,12 +1,14 @@
 #include "tools/cli/command.h"
 #include "runtime/base/calendar.h"
 #include "runtime/system/signals.h"
+#include "schemas/formats/json.h"
 #include "tools/top/feed.h"
-#include "tools/top/print.h"
 #include "tools/top/screen.h"
 #include "tools/top/terminal.h"
+#include "tools/top/text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { TABLE_ROWS = 20 };
@@ -57,10 +59,94 @@ static const struct iop_flag flags[] = {
 
 struct viewer {
     struct iop_top_screen *screen; /* NULL for plain output */
-    struct iop_top_printer printer;
+    enum iop_format format;
+    struct iop_top_choice choice;
+    struct iop_row_writer *rows;
+    uint64_t boards; /* printed so far */
     uint64_t iterations;
     int failure; /* the errno of a write */
 };
+
+/* clang-format off */
+static const char *const fields[] = {
+    "time", "fs", "side", "start", "end", "stale", "heard", "open_alerts",
+    "kind", "id", "cluster", "job", "user", "account", "program",
+    "share", "read_bytes", "write_bytes", "read_ops", "write_ops", "metadata",
+    "main_operation", "main_operation_share", "estimate", NULL
+};
+/* clang-format on */
+
+static struct iop_value real(double number) {
+    return (struct iop_value){ .kind = isfinite(number) ? IOP_REAL : IOP_NULL, .real = number };
+}
+
+static struct iop_value moment(iop_time time) {
+    return (struct iop_value){ .kind = time == IOP_NO_TIME ? IOP_NULL : IOP_TIME, .time = time };
+}
+
+static uint64_t alerts_on(const struct iop_top_board *board, const char *fs) {
+    uint64_t count = 0;
+    IOP_EACH (entry, board->alerts)
+        count += iop_compare_text(entry->record.alert->fs, fs) == 0 &&
+                 iop_top_shows_alert(board, entry->record.alert);
+    return count;
+}
+
+static void add_load(const struct viewer *self, const struct iop_top_board *board,
+                     const struct iop_load *load) {
+    static const char *const kinds[] = { "unknown_id", "others", "unattributed", "total" };
+    bool is_stale = !iop_top_is_current(board, load);
+    uint64_t alerts = alerts_on(board, load->fs);
+    struct iop_load nothing = { 0 };
+    iop_record_clear(IOP_LOAD, &nothing);
+    const struct iop_load *shown = is_stale && board->is_past ? &nothing : load;
+    struct iop_top_ranking rows = iop_top_rank(shown, self->choice);
+    IOP_EACH (row, rows) {
+        double share = 0;
+        const char *operation = iop_top_main_operation(row, &share);
+        const char *kind = row->kind < IOP_TOP_GROUPS ? iop_top_groups[row->kind]
+                                                      : kinds[row->kind - IOP_TOP_GROUPS];
+        /* clang-format off */
+        iop_row_writer_add(self->rows, "top", (struct iop_value[]){
+            moment(board->time), iop_text_value(load->fs), iop_text_value(load->side),
+            moment(shown->start), moment(shown->end), { IOP_BOOL, .truth = is_stale },
+            real(shown->heard), iop_count_value(alerts),
+            iop_text_value(kind), iop_text_value(row->id), iop_text_value(row->who.cluster),
+            iop_text_value(row->who.job), iop_text_value(row->who.user),
+            iop_text_value(row->who.account), iop_text_value(row->who.program),
+            real(row->share), real(row->rate[IOP_READ_BYTES]), real(row->rate[IOP_WRITE_BYTES]),
+            real(row->rate[IOP_READ_OPS]), real(row->rate[IOP_WRITE_OPS]),
+            real(row->amount[IOP_BY_META]), iop_text_value(operation), real(share),
+            { IOP_BOOL, .truth = row->who.estimate } });
+        /* clang-format on */
+    }
+    free(rows.item);
+}
+
+static void print_rows(const struct viewer *self, const struct iop_top_board *board) {
+    struct iop_buffer alerts = { 0 };
+    IOP_EACH (entry, board->loads)
+        add_load(self, board, entry->record.load);
+    IOP_EACH (entry, board->alerts)
+        if (self->format == IOP_FORMAT_JSON && iop_top_shows_alert(board, entry->record.alert))
+            iop_json_record(&alerts, &entry->record, false);
+    fputs(iop_buffer_text(&alerts), stdout);
+    iop_buffer_free(&alerts);
+    if (*board->trouble.text)
+        iop_log("%s", board->trouble.text);
+    else if (board->loads.count == 0)
+        iop_log("no load is known%s", board->is_past ? " at that time" : "");
+}
+
+static void print_text(const struct viewer *self, const struct iop_top_board *board) {
+    struct iop_buffer text = { 0 };
+    iop_top_text(&text, board, self->choice, 0);
+    if (self->boards > 0)
+        putchar('\n');
+    for (char *rest = iop_buffer_text(&text), *line = NULL; *(line = strsep(&rest, "\n"));)
+        puts(line + 1);
+    iop_buffer_free(&text);
+}
 
 static void show(void *context, const struct iop_top_board *board) {
     struct viewer *self = context;
@@ -68,11 +154,12 @@ static void show(void *context, const struct iop_top_board *board) {
         iop_top_screen_show(self->screen, board);
         return;
     }
-    iop_top_print(&self->printer, board);
+    (self->format == IOP_FORMAT_TABLE ? print_text : print_rows)(self, board);
+    self->boards++;
     if (fflush(stdout) != 0 || ferror(stdout))
         self->failure = errno;
     clearerr(stdout);
-    if (self->failure || self->printer.boards == self->iterations)
+    if (self->failure || self->boards == self->iterations)
         iop_request_stop();
 }
 
@@ -102,7 +189,9 @@ static void open_viewer(struct viewer *self, const struct iop_invocation *call,
         self->screen = iop_top_screen_open(choice);
     if (is_table && !iop_config_get(call->config, "top", "limit"))
         choice.limit = TABLE_ROWS;
-    self->printer = (struct iop_top_printer){ choice, .rows.format = call->general.format };
+    self->choice = choice;
+    self->format = call->general.format;
+    self->rows = iop_row_writer_create(self->format, fields, NULL);
     self->iterations = is_counted && settings->at == IOP_NO_TIME ? settings->iterations : 1;
 }
 
@@ -123,6 +212,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     open_viewer(&viewer, call, &settings);
     int rc = run_feed(&feed, err);
     iop_top_screen_close(viewer.screen);
+    iop_row_writer_destroy(viewer.rows);
     iop_top_board_clear(&feed.board);
     if (rc == 0 && viewer.failure && viewer.failure != EPIPE)
         return iop_fail(err, "standard output: %s", strerror(viewer.failure));

@@ -1,8 +1,8 @@
 #include "tools/verify/report.h"
 
 #include "runtime/base/units.h"
+#include "runtime/output/text_table.h"
 #include "schemas/formats/text.h"
-#include "tools/cli/rows.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -79,27 +79,27 @@ void iop_outcome_print(const struct iop_trial *trial, enum iop_format format) {
     static const char *const titles[] = { "JOB",     "FS",       "SOURCE", "ATTRIBUTION",
                                           "COUNTER", "EXPECTED", "SEEN",   "ERROR PERCENT",
                                           NULL };
-    struct iop_printout rows = { .format = format, .type = "verification", .titles = titles };
     if (format == IOP_FORMAT_TABLE) {
         print_table(trial);
         return;
     }
+    struct iop_row_writer *rows = iop_row_writer_create(format, titles, NULL);
     IOP_EACH (observed_counts, trial->sightings) {
         IOP_EACH_BIT (counter, IOP_VERIFIED_COUNTERS) {
             double error = error_of(trial, observed_counts, counter);
-            iop_printout_add(&rows,
-                             (struct iop_value[]){
-                                 iop_text_value(trial->job),
-                                 iop_text_value(trial->fs->text),
-                                 iop_text_value(trial->source->plugin.name),
-                                 iop_text_value(observed_counts->attribution),
-                                 iop_text_value(counter_names[counter]),
-                                 iop_count_value(trial->expected.value[counter]),
-                                 iop_count_value(seen_by(trial, observed_counts, counter)),
-                                 { .kind = isnan(error) ? IOP_NULL : IOP_REAL, .real = error } });
+            iop_row_writer_add(rows, "verification",
+                               (struct iop_value[]){
+                                   iop_text_value(trial->job),
+                                   iop_text_value(trial->fs->text),
+                                   iop_text_value(trial->source->plugin.name),
+                                   iop_text_value(observed_counts->attribution),
+                                   iop_text_value(counter_names[counter]),
+                                   iop_count_value(trial->expected.value[counter]),
+                                   iop_count_value(seen_by(trial, observed_counts, counter)),
+                                   { .kind = isnan(error) ? IOP_NULL : IOP_REAL, .real = error } });
         }
     }
-    iop_printout_finish(&rows);
+    iop_row_writer_destroy(rows);
 }
 
 /* Requests are split and merged on their way down, so only bytes have to agree. */

@@ -213,7 +213,7 @@ def test_small_requests_by_their_samples_mean_are_marked(iopulse):
     scenario.does("n1", 0, 10, write_ops=5001, write_bytes=64 * MIB + 500_000)
     scenario.replay(iopulse, flags=("--db", "io.db"))
     story = text_of(iopulse, "io.db", "job", 1)
-    assert "small ones - ~0%" in story and "Request sizes are estimates" in story
+    assert "Small requests - ~0%" in story and "Request sizes are estimates" in story
     assert "Small writes ~0" in text_of(iopulse, "io.db", "survey")
 
 
@@ -225,7 +225,8 @@ def test_sizes_from_a_histogram_are_not_marked(iopulse):
         for each in (Counter(), counts))))
     [profile] = of_type(iopulse.json("replay", "log", "--db", "io.db"), "profile")
     story = text_of(iopulse, "io.db", "job", 1)
-    assert profile["exact_sizes"] and "small ones - 50%" in story and "sizes are est" not in story
+    assert profile["exact_sizes"] and "Small requests - 50%" in story
+    assert "sizes are est" not in story
     assert survey(iopulse, "io.db")["jobs_with_mean_sizes"] == 0
 
 

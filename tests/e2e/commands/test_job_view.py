@@ -42,8 +42,8 @@ def test_neighbours_count_for_the_time_together(iopulse, request, engine):
     text = stored(iopulse, crowd(), db)("1", "--timezone", "UTC")
     assert "On work it read nothing and wrote 4.69 GiB" in text
     assert "2 bob solver 5m00s 0 B 2.93 GiB 0" in text and "cyd" not in text
-    assert "0 2023-11-14 22:20:00 1 5m00s 0 B 600 MiB 100%" in text
-    assert "write 2ms (usual here: 2ms)" in text
+    assert "0 2023-11-14 22:20:00 UTC 1 5m00s work 0 B 600 MiB 0 100%" in text
+    assert "This job Usual Ratio read - - - write 2ms 2ms 1.00" in text
 
 
 def test_the_owner_sees_nobody_else(iopulse):
@@ -125,7 +125,7 @@ def test_much_metadata_is_told_though_no_rule_fired(iopulse):
     tell = stored(iopulse, scenario)
     assert "It made 10.8M metadata operations on work, 80% of them stat." in tell("1")
     assert "Nothing stands out" not in tell("1") and "Nothing stands out" in tell("2")
-    assert "Not counted as metadata, since the cache answers most: 64.8M getxattr" in tell("2")
+    assert "getxattr 64.8M - cached; not counted" in tell("2")
 
 
 def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
@@ -135,11 +135,22 @@ def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
     page = page_of(iopulse, "1")
     assert not re.search(r"<script|<img|src=|href=\"(?!data:)", page)
     for part in ("Job 1 · <script>alert(1)</script>", "1.1 Volume 1.17 GiB 7.03 GiB",
-                 "1.3 Bandwidth, peak 2 MiB/s 12 MiB/s", "1.5 Opens 600",
+                 "1.3 Peak rate 2 MiB/s 12 MiB/s", "1.5 Opens 600",
                  "3.1 Parallel intensity 0 0.33 0.17", "n1 0 B 4.69 GiB", "Dominating direction",
                  "22:20:00 UTC least: 0 B/s mean: 3,145,728 B/s highest: 8,388,608 B/s",
                  "22:20:00 UTC Share of nodes active: 50%", "1 MiB read: 1,200 write: 7,200"):
         assert part in words(page)
+
+
+def test_text_and_page_have_the_same_sections_and_rows(iopulse):
+    stored(iopulse, crowd())
+    text = iopulse.run("job", "1", "--db", "io.db").stdout
+    page = page_of(iopulse, "1", "--with-others")
+    sections = re.findall(r"<h3>(.*?) <span", page)
+    assert sections == re.findall(r"^  (?!Over time)(\w[\w ]*?)(?: \(.*\))?:$", text, re.M)
+    rows = re.findall(r'<span class="note">(\d\.\d)</span> (.*?)</td>', page)
+    assert rows == re.findall(r"^  (\d\.\d) (.*?)  ", text, re.M)
+    assert "Latency" in sections and ("2.1", "Mean request size") in rows
 
 
 def test_a_short_job_is_drawn_sharp_and_only_to_its_end(iopulse):

@@ -1,4 +1,4 @@
-#include "tools/job/page_parts.h"
+#include "tools/job/charts.h"
 
 #include "runtime/output/best_view.h"
 
@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LOW_PLOT = 72, MOST_COLUMNS = 64, NODES_LISTED = 5 };
+enum { LOW_PLOT = 72, MOST_COLUMNS = 64, TEXT_COLUMNS = 64 };
 
-static const char *members_of(const struct iop_profile *profile) {
+const char *iop_members_of(const struct iop_profile *profile) {
     return strcmp(profile->side, "server") == 0 ? "target" : "node";
 }
 
@@ -76,7 +76,7 @@ static void draw_spread(struct iop_page *page, const struct iop_profile *profile
           IOP_MARK_FAINT_AREA },
     };
     char *title =
-        iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", members_of(profile));
+        iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", iop_members_of(profile));
     if (has_any(timeline, IOP_SERIES_READ_NODE_MAX + d))
         draw(page, profile,
              (struct iop_chart){ .title = title,
@@ -99,7 +99,7 @@ static void draw_one(struct iop_page *page, const struct iop_profile *profile,
 }
 
 /* The plots of figure 4.36 in El Sayed's thesis, on one time axis. */
-void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile) {
+static void draw_plots(struct iop_page *page, const struct iop_profile *profile) {
     const struct iop_timeline *timeline = &profile->timeline;
     if (timeline->series[IOP_SERIES_OBSERVED].count == 0)
         return;
@@ -107,7 +107,7 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
         { .name = "read", values_of(timeline, IOP_SERIES_READ_BYTES), IOP_COLOUR_READ },
         { .name = "write", values_of(timeline, IOP_SERIES_WRITE_BYTES), IOP_COLOUR_WRITE },
     };
-    char *title = iop_format("Share of %ss active", members_of(profile));
+    char *title = iop_format("Share of %ss active", iop_members_of(profile));
     iop_html(page, "<section class=\"card aligned\">");
     draw(page, profile,
          (struct iop_chart){ .title = "Traffic",
@@ -130,6 +130,44 @@ void iop_draw_timeline(struct iop_page *page, const struct iop_profile *profile)
                                      .unit = IOP_UNIT_COUNT_RATE });
     iop_html(page, "</section>\n");
     free(title);
+}
+
+/* Each column shows the highest of its bins, so that no burst disappears. */
+static void draw_text_series(struct iop_buffer *out, const char *title, struct iop_list series) {
+    static const char *const bars[] = { "·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+    const double *value = series.items;
+    size_t step = (series.count + TEXT_COLUMNS - 1) / TEXT_COLUMNS;
+    double top = 0;
+    for (size_t i = 0; i < series.count; i++)
+        top = fmax(top, value[i]);
+    if (top == 0)
+        return;
+    iop_buffer_printf(out, "  %-6s", title);
+    for (size_t first = 0; first < series.count; first += step) {
+        double high = NAN;
+        for (size_t i = first; i < first + step && i < series.count; i++)
+            high = fmax(high, value[i]);
+        iop_buffer_puts(out, high >= 0 ? bars[(size_t)ceil(high / top * 8)] : "?");
+    }
+    iop_buffer_printf(out, "  up to %s\n", iop_rate_label(top).text);
+}
+
+static void draw_text_timeline(struct iop_buffer *out, const struct iop_timeline *timeline) {
+    size_t bins = timeline->series[IOP_SERIES_OBSERVED].count;
+    if (bins < 3)
+        return;
+    size_t step = (bins + TEXT_COLUMNS - 1) / TEXT_COLUMNS;
+    iop_buffer_printf(out, "\n  Over time, %s to a column (\"·\" is none, \"?\" not observed):\n",
+                      iop_duration_label(timeline->bin_seconds * (double)step).text);
+    draw_text_series(out, "read", timeline->series[IOP_SERIES_READ_BYTES]);
+    draw_text_series(out, "write", timeline->series[IOP_SERIES_WRITE_BYTES]);
+}
+
+void iop_draw_timeline(const struct iop_document *doc, const struct iop_profile *profile) {
+    if (doc->page)
+        draw_plots(doc->page, profile);
+    else
+        draw_text_timeline(doc->text, &profile->timeline);
 }
 
 struct columns {
@@ -168,60 +206,31 @@ void iop_draw_request_sizes(struct iop_page *page, const struct iop_profile *pro
     last = IOP_MAX(last, 22);
     for (size_t power = first; power <= last; power++)
         columns.label[power] = iop_unit_label(IOP_UNIT_BYTES, ldexp(1, (int)power));
-    iop_html(page, "<section class=\"card\">");
     draw_columns(page,
-                 (struct iop_chart){ .title = "Requests by size",
-                                     .unit = IOP_UNIT_COUNT,
-                                     .points = last - first + 1 },
+                 (struct iop_chart){
+                     .title = "Requests", .unit = IOP_UNIT_COUNT, .points = last - first + 1 },
                  &columns, first, "size, up to");
     if (iop_sizes_are_estimate(profile))
         iop_html(page, "<p class=\"note\">An estimate: without a histogram from the source, a "
                        "request counts at the mean size of its sample.</p>");
-    iop_html(page, "</section>\n");
-}
-
-static void list_nodes(struct iop_page *page, const struct iop_profile *profile,
-                       const struct iop_node_totals *nodes, size_t count) {
-    iop_html_table(page, (const char *[]){ members_of(profile), ">read", ">written", ">opens",
-                                           ">metadata", NULL });
-    for (const struct iop_node_totals *node = nodes; node < nodes + count; node++) {
-        iop_html(page, "<tr><td>%s</td>", node->node);
-        iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(node->bytes[IOP_READ]));
-        iop_html_cell(page, IOP_UNIT_BYTES, iop_count_as_real(node->bytes[IOP_WRITE]));
-        iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(node->opens));
-        iop_html_cell(page, IOP_UNIT_COUNT, iop_node_metadata(node));
-        iop_html(page, "</tr>\n");
-    }
-    iop_html_table_end(page);
 }
 
 /* Of a wide job, a column is the busiest of the next so many, so that no outlier disappears. */
-void iop_draw_nodes(struct iop_page *page, const struct iop_profile *profile) {
+void iop_draw_nodes(struct iop_page *page, const struct iop_profile *profile,
+                    const struct iop_node_totals *nodes) {
     size_t count = profile->by_node.count, step = (count + MOST_COLUMNS - 1) / MOST_COLUMNS,
            points = 0;
     struct columns columns;
-    if (count < 2)
-        return;
-    struct iop_node_totals *nodes = iop_busiest_nodes(profile);
+
     for (size_t i = 0; i < count; i += step, points++) {
         columns.value[IOP_READ][points] = iop_count_as_real(nodes[i].bytes[IOP_READ]);
         columns.value[IOP_WRITE][points] = iop_count_as_real(nodes[i].bytes[IOP_WRITE]);
         snprintf(columns.label[points].text, sizeof columns.label->text, "%zu", i + 1);
     }
-    char *title = iop_format("Bytes by %s", members_of(profile));
-    iop_html(page, "<section class=\"card\">");
     draw_columns(page,
-                 (struct iop_chart){
-                     .title = title, .unit = IOP_UNIT_BYTES, .points = points, .stacked = true },
+                 (struct iop_chart){ .title = "Read and written",
+                                     .unit = IOP_UNIT_BYTES,
+                                     .points = points,
+                                     .stacked = true },
                  &columns, 0, "rank, from the busiest");
-    list_nodes(page, profile, nodes, IOP_MIN(count, NODES_LISTED));
-    if (count > NODES_LISTED) {
-        iop_html(page, "<details><summary class=\"note\">%zu more</summary>", count - NODES_LISTED);
-        list_nodes(page, profile, nodes + NODES_LISTED, IOP_MIN(count - NODES_LISTED, 1000));
-        iop_html(page, "<p class=\"note\">%s</p></details>",
-                 count - NODES_LISTED > 1000 ? "The rest are in the job's JSON." : "");
-    }
-    iop_html(page, "</section>\n");
-    free(title);
-    free(nodes);
 }

@@ -1,6 +1,8 @@
-/* The part of a job's page that its trace gives. */
+/* Draws the part of a job's page that comes from its trace: the access patterns, the advice on
+ * layout, and charts of the requests. The job's text only mentions a trace, because `iopulse
+ * signature` prints it in full. */
 #include "tools/html/plot.h"
-#include "tools/job/page_parts.h"
+#include "tools/job/charts.h"
 #include "tools/signature/text.h"
 
 #include <math.h>
