@@ -1,5 +1,5 @@
 iop_library(runtime/base USES schemas)
-iop_library(runtime/system USES runtime/base LINKS Threads::Threads)
+iop_library(runtime/system USES runtime/base LINKS Threads::Threads PkgConfig::zlib)
 iop_library(runtime/config USES runtime/system LINKS PkgConfig::inih)
 iop_library(runtime/plugin USES runtime/config)
 iop_library(runtime/hpc USES runtime/plugin)
@@ -17,8 +17,7 @@ iop_library(runtime/external USES runtime/alerts LINKS ${CMAKE_DL_LIBS})
 # The agent has none of these.
 iop_library(runtime/json USES runtime/parsing LINKS PkgConfig::jansson)
 iop_library(runtime/trends USES runtime/plugin)
-iop_library(runtime/input USES runtime/parsing runtime/series
-            LINKS PkgConfig::libarchive PkgConfig::zlib)
+iop_library(runtime/input USES runtime/parsing runtime/series LINKS PkgConfig::libarchive)
 iop_library(runtime/traces USES runtime/input)
 iop_library(runtime/replay USES runtime/alerts runtime/traces)
 iop_library(runtime/database USES runtime/json runtime/output runtime/replay

@@ -1,13 +1,20 @@
+/* The checksum of all that iopulse stores or sends is zlib's CRC-32. Its values are part of the
+ * formats of the spool, of checkpoints and of messages, so it must not change. */
 #ifndef IOP_RUNTIME_SYSTEM_CHECKSUM_H
 #define IOP_RUNTIME_SYSTEM_CHECKSUM_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <zlib.h>
 
-/* The CRC-32 of zlib and gzip, which the agent does not link. */
-uint32_t iop_checksum(const void *bytes, size_t size);
+/* Of bytes whose checksum is `before`, with these after them. An empty buffer may have no memory,
+ * and zlib would start afresh at its NULL. */
+static inline uint32_t iop_checksum_more(uint32_t before, const void *bytes, size_t size) {
+    return size > 0 ? (uint32_t)crc32_z(before, bytes, size) : before;
+}
 
-/* Of bytes whose checksum is `before`, with these after them. */
-uint32_t iop_checksum_more(uint32_t before, const void *bytes, size_t size);
+static inline uint32_t iop_checksum(const void *bytes, size_t size) {
+    return iop_checksum_more(0, bytes, size);
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/base/scan.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <unistd.h>
 
 enum { HEAD_SIZE = 64 << 10 };
@@ -17,35 +18,29 @@ ssize_t iop_read_block(void *file, const void **block, struct iop_error *err) {
     return size;
 }
 
-static void write_character(struct iop_buffer *out, uint32_t code) {
-    static const unsigned char lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    iop_buffer_putc(out, (char)(lead[more] | code >> 6 * more));
-    while (more-- > 0)
-        iop_buffer_putc(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
-}
-
-static uint32_t unit_at(const struct iop_lines *lines, size_t offset) {
-    const unsigned char *byte = (const unsigned char *)lines->undecoded.data + offset;
-    size_t high = lines->encoding == IOP_LINES_UTF16_LE;
-    return (uint32_t)byte[high] << 8 | byte[!high];
-}
-
+/* A character that the block cuts in two stays undecoded until the next one. Half a surrogate pair
+ * becomes the replacement character. */
 static void decode_utf16(struct iop_lines *lines) {
     struct iop_buffer *raw = &lines->undecoded;
-    size_t at = 0;
-    for (; at + 2 <= raw->size; at += 2) {
-        uint32_t code = unit_at(lines, at);
-        if (code >> 10 == 0xd800 >> 10) {
-            if (at + 4 > raw->size)
-                break;
-            at += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(lines, at) & 0x3ff));
-        }
-        write_character(&lines->text, code);
+    iconv_t decoder =
+        iconv_open("UTF-8", lines->encoding == IOP_LINES_UTF16_LE ? "UTF-16LE" : "UTF-16BE");
+    if ((intptr_t)decoder == -1) {
+        iop_error_set(&lines->broken, "cannot decode UTF-16: %s", strerror(errno));
+        lines->is_abandoned = true;
+        lines->read = NULL;
+        return;
     }
-    raw->size -= at;
-    memmove(raw->data, raw->data + at, raw->size);
+    size_t room = raw->size / 2 * 3;
+    char *in = raw->data, *out = iop_buffer_room(&lines->text, room);
+    while (iconv(decoder, &in, &raw->size, &out, &room) == (size_t)-1 && errno == EILSEQ) {
+        out = stpcpy(out, "\xef\xbf\xbd");
+        room -= 3;
+        in += 2;
+        raw->size -= 2;
+    }
+    lines->text.size = (size_t)(out - lines->text.data);
+    memmove(raw->data, in, raw->size);
+    iconv_close(decoder);
 }
 
 /* Returns whether there was more. */

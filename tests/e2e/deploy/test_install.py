@@ -76,11 +76,11 @@ def test_the_packages_have_the_files_and_keep_the_settings(packages, components,
     assert "mpi" not in output_of("dpkg", "-f", deb, "Depends") + output_of("rpm", "-qpR", rpm)
 
 
-def test_the_agent_needs_four_libraries(packages):
+def test_the_agent_needs_five_libraries(packages):
     deb, = packages.glob("iopulse-agent_*.deb")
     needs = set(re.findall(r"(?:^|, )([a-z]+)", output_of("dpkg", "-f", deb, "Depends")))
     assert {name.replace("msgpackc", "msgpack") for name in needs} == {
-        "librdkafka", "libmsgpack", "libuv", "libinih", "libc", "passwd"}
+        "librdkafka", "libmsgpack", "libuv", "libinih", "zlib", "libc", "passwd"}
 
 
 def test_the_spec_has_the_version(iopulse):
