@@ -2,19 +2,7 @@
 #ifndef IOP_RUNTIME_INPUT_READING_SORT_H
 #define IOP_RUNTIME_INPUT_READING_SORT_H
 
-#include "runtime/base/error.h"
-#include "schemas/records/input.h"
-
-/* A reading or a sample, and where it was found. */
-struct iop_found {
-    const struct iop_reading *reading;
-    const struct iop_sample *sample;
-    const char *file;
-    uint64_t line;
-};
-
-/* Returns 0 to go on, and anything else to stop with that value. */
-typedef int (*iop_found_taker)(void *context, const struct iop_found *found, struct iop_error *err);
+#include "runtime/input/packed_reading.h"
 
 struct iop_reading_sort;
 

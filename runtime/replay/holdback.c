@@ -4,79 +4,19 @@
 
 enum { MEMORY = 32 << 20 };
 
-/* It is followed by the reading or sample up to its counters, their values, and the job id. */
-struct item {
-    uint32_t size;
-    bool is_sample;
-    iop_time time;
-    const char *file;
-    uint64_t line, present, sizes;
-};
-
-union body {
-    struct iop_reading reading;
-    struct iop_sample sample;
-};
-
-static size_t head_size(bool is_sample) {
-    return is_sample ? offsetof(struct iop_sample, counters)
-                     : offsetof(struct iop_reading, counters);
-}
-
-static const struct item *item_at(const struct iop_holdback *held, size_t offset) {
+static const struct iop_packed_reading *item_at(const struct iop_holdback *held, size_t offset) {
     return (const void *)(held->items.data + offset);
 }
 
 static void keep(struct iop_holdback *held, const struct iop_found *found) {
-    const struct iop_sample *sample = found->sample;
-    const struct iop_reading *reading = found->reading;
-    const struct iop_counters *counters = sample ? &sample->counters : &reading->counters,
-                              *sizes = sample ? &sample->sizes : &reading->sizes;
-    const char *job = sample ? sample->job : reading->job;
-    size_t head = head_size(sample), job_size = job ? strlen(job) + 1 : 0;
-    size_t size =
-        sizeof(struct item) + head +
-        8 * (iop_bit_count(counters->present) + iop_bit_count(sizes->present) + (job_size + 7) / 8);
-    struct item *item = (void *)iop_buffer_room(&held->items, size);
-    *item = (struct item){ .size = (uint32_t)size,
-                           .is_sample = sample,
-                           .time = sample ? sample->t0 : reading->time,
-                           .file = found->file,
-                           .line = found->line,
-                           .present = counters->present,
-                           .sizes = sizes->present };
-    memcpy(item + 1, sample ? (const void *)sample : reading, head);
-    uint64_t *end = (uint64_t *)(item + 1) + head / 8;
-    end = iop_counters_store(sizes, iop_counters_store(counters, end));
-    if (job)
-        memcpy(end, job, job_size);
-    held->items.size += size;
-    held->newest = IOP_MAX(held->newest, item->time);
+    iop_time time = iop_reading_pack(&held->items, found)->time;
+    held->newest = IOP_MAX(held->newest, time);
 }
 
-static struct iop_found unpack(const struct item *item, union body *body) {
-    struct iop_found found = { .file = item->file, .line = item->line };
-    size_t head = head_size(item->is_sample);
-    const uint64_t *value = (const uint64_t *)(item + 1) + head / 8;
-    memcpy(body, item + 1, head);
-    if (item->is_sample) {
-        value = iop_counters_load(&body->sample.counters, item->present, value);
-        value = iop_counters_load(&body->sample.sizes, item->sizes, value);
-        body->sample.job = body->sample.job ? (const char *)value : NULL;
-        found.sample = &body->sample;
-    } else {
-        value = iop_counters_load(&body->reading.counters, item->present, value);
-        value = iop_counters_load(&body->reading.sizes, item->sizes, value);
-        body->reading.job = body->reading.job ? (const char *)value : NULL;
-        found.reading = &body->reading;
-    }
-    return found;
-}
-
-static int let_through(struct iop_holdback *held, const struct item *item, iop_found_taker take,
-                       void *context, struct iop_error *err) {
-    union body body;
-    struct iop_found found = unpack(item, &body);
+static int let_through(struct iop_holdback *held, const struct iop_packed_reading *item,
+                       iop_found_taker take, void *context, struct iop_error *err) {
+    union iop_unpacked_reading body;
+    struct iop_found found = iop_reading_unpack(item, &body);
     bool has_rate = found.sample && found.sample->t1 - item->time <= held->max_gap;
     held->cut = IOP_MAX(held->cut, item->time);
     held->horizon = IOP_MAX(held->horizon, has_rate ? found.sample->t1 : item->time);
@@ -84,7 +24,7 @@ static int let_through(struct iop_holdback *held, const struct item *item, iop_f
 }
 
 /* Samples go by their beginnings, and a file has them by their ends. */
-static bool is_due(const struct iop_holdback *held, const struct item *item) {
+static bool is_due(const struct iop_holdback *held, const struct iop_packed_reading *item) {
     return item->time < held->newest - IOP_HOLDBACK - (item->is_sample ? held->max_gap : 0) ||
            held->items.size - held->head > MEMORY;
 }
@@ -94,7 +34,7 @@ int iop_holdback_add(struct iop_holdback *held, const struct iop_found *found, i
     int rc = 0;
     keep(held, found);
     while (rc == 0 && held->head < held->items.size && is_due(held, item_at(held, held->head))) {
-        const struct item *item = item_at(held, held->head);
+        const struct iop_packed_reading *item = item_at(held, held->head);
         held->head += item->size;
         rc = let_through(held, item, take, context, err);
     }
@@ -111,7 +51,7 @@ int iop_holdback_settle(struct iop_holdback *held, iop_found_taker take, void *c
     size_t end = 0;
     int rc = 0;
     while (rc == 0 && held->head < held->items.size) {
-        const struct item *item = item_at(held, held->head);
+        const struct iop_packed_reading *item = item_at(held, held->head);
         size_t size = item->size;
         if (item->time <= held->cut) {
             rc = let_through(held, item, take, context, err);
@@ -130,8 +70,8 @@ int iop_holdback_read(const struct iop_holdback *held, iop_found_taker take, voi
                       struct iop_error *err) {
     int rc = 0;
     for (size_t at = held->head; rc == 0 && at < held->items.size; at += item_at(held, at)->size) {
-        union body body;
-        struct iop_found found = unpack(item_at(held, at), &body);
+        union iop_unpacked_reading body;
+        struct iop_found found = iop_reading_unpack(item_at(held, at), &body);
         rc = take(context, &found, err);
     }
     return rc;
@@ -162,7 +102,8 @@ static void persist_reading(struct iop_reading *reading, struct iop_state *state
         reading->kind = kind;
 }
 
-static void persist_body(union body *body, bool is_sample, struct iop_state *state) {
+static void persist_body(union iop_unpacked_reading *body, bool is_sample,
+                         struct iop_state *state) {
     if (is_sample)
         iop_sample_persist(&body->sample, state);
     else
@@ -170,7 +111,7 @@ static void persist_body(union body *body, bool is_sample, struct iop_state *sta
 }
 
 static void load_item(struct iop_holdback *held, struct iop_state *state) {
-    union body body;
+    union iop_unpacked_reading body;
     struct iop_found found = { .file = "the end of the earlier replay" };
     bool is_sample = iop_state_has(state, false);
     persist_body(memset(&body, 0, sizeof body), is_sample, state);
@@ -189,9 +130,9 @@ void iop_holdback_persist(struct iop_holdback *held, struct iop_state *state) {
             load_item(held, state);
             continue;
         }
-        union body body;
-        const struct item *item = item_at(held, at);
-        unpack(item, &body);
+        union iop_unpacked_reading body;
+        const struct iop_packed_reading *item = item_at(held, at);
+        iop_reading_unpack(item, &body);
         persist_body(&body, iop_state_has(state, item->is_sample), state);
         at += item->size;
     }

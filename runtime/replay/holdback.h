@@ -7,7 +7,7 @@
 #ifndef IOP_RUNTIME_REPLAY_HOLDBACK_H
 #define IOP_RUNTIME_REPLAY_HOLDBACK_H
 
-#include "runtime/input/reading_sort.h"
+#include "runtime/input/packed_reading.h"
 #include "runtime/plugin/state.h"
 
 /* How long a reading is kept back, where the memory for it suffices. Both anacron and systemd
