@@ -3,6 +3,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/block_devices.h"
+#include "runtime/hpc/mounts.h"
 #include "runtime/plugin/contract.h"
 
 #include <fnmatch.h>
@@ -207,5 +208,5 @@ const struct iop_producer iop_producer_diskstats = {
     .begin = begin,
     .parse = parse,
     .finish = finish,
-    .live = { locate, plan_read, .at_boundaries = true },
+    .live = { locate, plan_read, .counts = IOP_MOUNT_LOCAL, .at_boundaries = true },
 };

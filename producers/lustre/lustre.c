@@ -4,6 +4,7 @@
 #include "producers/lustre/live.h"
 #include "producers/lustre/stats.h"
 #include "runtime/base/scan.h"
+#include "runtime/hpc/mounts.h"
 
 struct lustre {
     const char *device;
@@ -185,6 +186,6 @@ const struct iop_producer iop_producer_llite = {
     .begin = begin,
     .parse = parse,
     .finish = finish,
-    .live = { iop_lustre_locate_client, iop_lustre_plan_client, .may_appear = true,
-              .at_boundaries = true },
+    .live = { iop_lustre_locate_client, iop_lustre_plan_client, .counts = IOP_MOUNT_LUSTRE,
+              .may_appear = true, .at_boundaries = true },
 };

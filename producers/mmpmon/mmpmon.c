@@ -2,6 +2,7 @@
 #include "producers/mmpmon/fast_path.h"
 #include "producers/mmpmon/human_format.h"
 #include "runtime/base/scan.h"
+#include "runtime/hpc/mounts.h"
 
 struct mmpmon {
     const char *program;
@@ -193,5 +194,5 @@ const struct iop_producer iop_producer_mmpmon = {
     .recognise = recognise,
     .parse = parse,
     .finish = finish,
-    .live = { locate, plan_read, .at_boundaries = true },
+    .live = { locate, plan_read, .counts = IOP_MOUNT_GPFS, .at_boundaries = true },
 };

@@ -2,6 +2,7 @@
 #include "producers/mountstats/superblocks.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/mount_names.h"
+#include "runtime/hpc/mounts.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/series/auxiliary_counters.h"
 
@@ -227,5 +228,5 @@ const struct iop_producer iop_producer_mountstats = {
     .begin = begin,
     .parse = parse,
     .finish = finish,
-    .live = { locate, plan_read, .at_boundaries = true },
+    .live = { locate, plan_read, .counts = IOP_MOUNT_NFS, .at_boundaries = true },
 };

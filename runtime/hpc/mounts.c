@@ -9,9 +9,9 @@ static const struct {
     uint32_t magic;
     struct iop_mount mount;
 } kinds[] = {
-    { 0x0bd00bd0, { "Lustre", "llite", .is_remote = true } },
-    { 0x47504653, { "GPFS", "mmpmon", .is_remote = true } },
-    { 0x00006969, { "NFS", "mountstats", .is_remote = true } },
+    { 0x0bd00bd0, { IOP_MOUNT_LUSTRE, .is_remote = true } },
+    { 0x47504653, { IOP_MOUNT_GPFS, .is_remote = true } },
+    { 0x00006969, { IOP_MOUNT_NFS, .is_remote = true } },
     { 0x19830326, { "BeeGFS", .is_remote = true } },
     { 0x00c36400, { "CephFS", .is_remote = true } },
     { 0xff534d42, { "SMB", .is_remote = true } },
@@ -29,7 +29,7 @@ int iop_mount_of(const char *path, struct iop_mount *mount, struct iop_error *er
         errno = cause;
         return -1;
     }
-    *mount = (struct iop_mount){ "a local disk", .source = "diskstats" };
+    *mount = (struct iop_mount){ .kind = IOP_MOUNT_LOCAL };
     for (size_t i = 0; i < IOP_COUNT_OF(kinds); i++)
         if (kinds[i].magic == (uint32_t)status.f_type)
             *mount = kinds[i].mount;

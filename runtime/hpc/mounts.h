@@ -7,9 +7,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The kinds that a live source can say that it counts. */
+#define IOP_MOUNT_LUSTRE "Lustre"
+#define IOP_MOUNT_GPFS "GPFS"
+#define IOP_MOUNT_NFS "NFS"
+#define IOP_MOUNT_LOCAL "a local disk"
+
 struct iop_mount {
-    const char *kind;   /* for people: "Lustre", "a local disk" */
-    const char *source; /* the built-in one that counts its I/O on this node, or NULL */
+    const char *kind; /* in words for people */
     bool is_remote;
     uint64_t available; /* bytes */
 };

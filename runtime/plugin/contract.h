@@ -73,6 +73,8 @@ struct iop_live_source {
     int (*locate)(void *self, const char *root, struct iop_error *err);
     /* Before each read. It runs on the agent's loop, so it does no I/O. */
     void (*plan)(void *self, struct iop_plan *plan);
+    /* The kind of mount, of runtime/hpc/mounts.h, whose I/O on this node it counts; or NULL. */
+    const char *counts;
     bool on_request;    /* never read unless agent.source names it */
     bool may_appear;    /* `locate` looks only at proc and sys, and is tried again at each tick */
     bool at_boundaries; /* read once more when a hook tells of a job's start or end */

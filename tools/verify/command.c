@@ -63,6 +63,13 @@ static int check_settings(const struct iop_invocation *call,
     return IOP_EXIT_OK;
 }
 
+static const char *source_for(const struct iop_producer *const *producers,
+                              const struct iop_mount *mount) {
+    while (*producers && iop_compare_text((*producers)->live.counts, mount->kind) != 0)
+        producers++;
+    return *producers ? (*producers)->plugin.name : NULL;
+}
+
 /* A file's agent.source lists all that the node's agent reads, so only a flag chooses here. */
 static int choose_source(struct iop_trial *trial, const char *folder, struct iop_error *err) {
     const struct iop_config *config = trial->call->config;
@@ -72,7 +79,7 @@ static int choose_source(struct iop_trial *trial, const char *folder, struct iop
         return -1;
     const char *name = iop_config_is_on_command_line(config, "agent", "source")
                            ? iop_config_get(config, "agent", "source")
-                           : mount.source;
+                           : source_for(trial->call->program->plugins.producers, &mount);
     if (!name)
         return iop_fail(err, "%s is on %s, which no built-in source counts; name one with --source",
                         folder, mount.kind);
