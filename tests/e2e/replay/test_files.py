@@ -37,6 +37,9 @@ def zstd(data):
     lambda data: data.replace(b"\n", b" \n\n").replace(b" ", b" \t"),
     lambda data: b"\xef\xbb\xbf" + data,
     lambda data: data.decode().encode("utf-16"),
+    lambda data: ("\ufeff" + data.decode()).encode("utf-16-be"),
+    # Half a surrogate pair must not take the line's end with it.
+    lambda data: ("# \ud83d\n" + data.decode()).encode("utf-16", "surrogatepass"),
     lambda data: data[:-1],
     lambda data: data.replace(b"\n_", b"\n\0\0\0_", 3),
     lambda data: data.replace(b"_fs_io_s_", b"ion: _mmpmon::fs_io_s_"),
