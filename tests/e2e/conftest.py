@@ -1,16 +1,17 @@
 """Fixtures for tests that run the programs as a user would."""
 
 import itertools
-import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from databases import Postgres
-from harness import ROOT, Broker, Program
+from harness import BIN, ROOT, Broker, Program
+from tiers import check_marked
+from wrong_clock import wrong_clock
 
-BIN = Path(os.environ.get("IOPULSE_BIN", ROOT / "build" / "bin"))
+pytest_plugins = ["tiers"]
+
 PREFIXES = (f"t{number}" for number in itertools.count())
 
 
@@ -51,6 +52,11 @@ def agent(tmp_path):
 
 
 @pytest.fixture
+def clock(tmp_path):
+    return wrong_clock(tmp_path)
+
+
+@pytest.fixture
 def shared():
     folder = ROOT.parent / "shared"
     if not folder.is_dir():
@@ -59,7 +65,7 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def broker(server, tmp_path_factory):
     with Broker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
 
@@ -67,10 +73,11 @@ def broker(tmp_path_factory):
 @pytest.fixture
 def kafka(broker):
     """Topics of this test's own on the common broker."""
+    check_marked("Kafka")
     return broker.topics(next(PREFIXES))
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres(server):
     with Postgres() as running:
         yield running

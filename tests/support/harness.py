@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("IOPULSE_BIN", ROOT / "build" / "bin"))
 SANITIZER_FAILED = 99
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BIN
-from harness import ROOT
+from harness import BIN, ROOT
 
 BUILD = BIN.parent
 

@@ -1,9 +1,11 @@
-"""Saved copies of a node's files, and an agent that reads them only when it is told to."""
+"""Saved copies of a node's files, and agents that read such files as a test changes them."""
 
 import csv
+import time
+from collections import Counter
 
 from fake_node import FakeNode, replace
-from harness import json_lines, of_type
+from harness import json_lines, of_type, wait_for
 
 START = 1700000000
 
@@ -79,4 +81,37 @@ class Watched:
         before = len(self.service.records("sample"))
         put(self.root, files)
         self.node.notify("start", "--job", 1)
+        return self.service.records("sample")[before:]
+
+
+def by_job(samples):
+    sums = Counter()
+    for sample in samples:
+        sums[sample["job"]] += sample["write_bytes"]
+    return +sums
+
+
+def wait_for_read(service):
+    """Until one that begins from now on has ended."""
+    now = time.time()
+    wait_for(lambda: any(progress["time"] > now for progress in service.records("progress")),
+             "a read")
+
+
+class Ticking:
+    """Servers are not read at a job's boundaries, so it waits for the clock."""
+
+    def __init__(self, agent, files, interval="50ms"):
+        self.node = FakeNode(agent)
+        self.node.sources = ["lustre"]
+        self.root = self.node.root
+        put(self.root, files)
+        self.service = self.node.start(interval=interval)
+        wait_for_read(self.service)
+
+    def show(self, files):
+        before = len(self.service.records("sample"))
+        # On a real server no total is ahead of the entries that are read after it.
+        put(self.root, dict(sorted(files.items(), key=lambda file: "job_stats" not in file[0])))
+        wait_for_read(self.service)
         return self.service.records("sample")[before:]

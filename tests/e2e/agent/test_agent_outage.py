@@ -49,6 +49,7 @@ def results(db):
     return rows("profiles", "job") + rows("load", "start") + rows("totals", "day")
 
 
+@pytest.mark.server
 def test_an_outage_changes_no_result(agent, iopulse, tmp_path):
     chance = random.Random(2)
     nodes = [FakeNode(agent, f"n{number}") for number in range(50)]

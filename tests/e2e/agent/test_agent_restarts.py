@@ -2,7 +2,6 @@
 
 import random
 import signal
-import subprocess
 import time
 
 import pytest
@@ -14,43 +13,11 @@ from harness import free_port, of_type, query, wait_for
 
 DAY = 86400
 
-# Only the main thread's clock moves: the others give times of day to the kernel to wait for.
-CLOCK_SHIM = """
-#define _GNU_SOURCE
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
-int clock_gettime(clockid_t clock, struct timespec *time) {
-    int rc = syscall(SYS_clock_gettime, clock, time);
-    if (clock == CLOCK_REALTIME && gettid() == getpid()) {
-        char text[32] = "";
-        int fd = open(OFFSET_FILE, O_RDONLY);
-        if (read(fd, text, sizeof text - 1) > 0)
-            time->tv_sec += atol(text);
-        close(fd);
-    }
-    return rc;
-}
-"""
-
 
 @pytest.fixture
 def inbox(iopulse, kafka):
     with Inbox(iopulse, kafka) as opened:
         yield opened
-
-
-@pytest.fixture
-def clock(tmp_path):
-    """A file with the seconds by which the clock is wrong, and the environment that obeys it."""
-    offset, shim = tmp_path / "offset", tmp_path / "clock.so"
-    offset.write_text("0")
-    subprocess.run(["cc", "-shared", "-fPIC", f'-DOFFSET_FILE="{offset}"', "-o", shim, "-xc", "-"],
-                   input=CLOCK_SHIM, text=True, check=True)
-    return offset, {"LD_PRELOAD": shim}
 
 
 def test_kills_change_no_total(agent, inbox):

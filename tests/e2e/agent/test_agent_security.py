@@ -13,7 +13,7 @@ PASSWORD = secrets.token_hex(12)
 
 
 @pytest.fixture(scope="module")
-def secure(tmp_path_factory):
+def secure(server, tmp_path_factory):
     """The flags for a broker that takes nothing but SASL_SSL, without the password."""
     with SecureBroker(tmp_path_factory.mktemp("secure"), {"iopulse": PASSWORD}) as broker:
         yield ["--brokers", broker.address, "-X", "security.protocol=SASL_SSL",

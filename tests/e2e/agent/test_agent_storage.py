@@ -10,6 +10,7 @@ import pytest
 
 from fake_node import SECTOR, FakeNode, Inbox, printed, stored_jobs, stored_totals
 from harness import Program, json_lines, wait_for
+from tiers import with_server
 
 OFTEN = ["-o", "profile.period=100ms", "-o", "totals.period=100ms"]
 
@@ -43,7 +44,7 @@ class ProgramOnDisk(Program):
 
 
 @pytest.fixture
-def disk(tmp_path):
+def disk(server, tmp_path):
     path = tmp_path / "small"
     path.mkdir()
     script = 'mount -t tmpfs -o size=8m tmpfs "$0" && echo ready && exec cat'
@@ -91,7 +92,7 @@ def test_a_first_start_on_a_full_disk(agent, disk):
         service.stop()
 
 
-@pytest.fixture(params=["through Kafka", "without brokers"])
+@pytest.fixture(params=[with_server("through Kafka"), "without brokers"])
 def start_run(request, agent, iopulse):
     """Gives a function that starts `iopulse run` on a node's counters, with two sinks."""
     def start(program, node, db):

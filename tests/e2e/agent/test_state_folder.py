@@ -12,7 +12,6 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 from fake_node import (SECTOR, FakeNode, Inbox, planted, printed, replace, stored_totals,
                        wait_to_print)
 from harness import ROOT, environment, free_port, json_lines, of_type, wait_for
-from test_agent_restarts import clock  # noqa: F401
 
 
 @pytest.fixture
@@ -93,6 +92,7 @@ def test_a_hook_with_another_home_finds_the_agent(agent, node, tmp_path):
     wait_for(lambda: service.records("job"), "the event")
 
 
+@pytest.mark.server
 def test_root_keeps_it_in_var_lib_where_a_prolog_finds_it(agent):
     """With the real counters, and with a /var/lib and abstract sockets of the test's own."""
     script = """mount -t tmpfs tmpfs /var/lib && echo ready || exit
@@ -179,7 +179,7 @@ def test_a_folder_that_is_put_back_without_a_reboot(iopulse, kafka, node, tmp_pa
     assert "is an old copy" in said
 
 
-def test_a_step_of_the_clock_begins_a_new_sequence(iopulse, kafka, node, clock):  # noqa: F811
+def test_a_step_of_the_clock_begins_a_new_sequence(iopulse, kafka, node, clock):
     """It is how a machine that was resumed from a snapshot can tell."""
     offset, env = clock
     with Inbox(iopulse, kafka) as inbox:

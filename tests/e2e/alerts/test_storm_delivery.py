@@ -6,6 +6,7 @@ from alerting import DIRECT, Alertmanager, AlertTopic, Receiver, kcat
 from fake_node import Inbox
 from harness import json_lines, of_type, wait_for
 from storms import JOB, MetadataServer, archived_storm, rule
+from tiers import with_server
 
 RULE = rule(step=1, duration=1)
 STORM = ["--rule", "metadata_storm"]
@@ -52,6 +53,7 @@ def test_a_storm_reaches_subscribers_once_despite_a_crash(iopulse, agent, kafka,
     assert iopulse.json("alerts", "--db", db, *STORM) == subscriber.records("alert")
 
 
+@pytest.mark.server
 def test_without_kafka(iopulse, tmp_path):
     server = MetadataServer(tmp_path)
     with Receiver() as receiver, Alertmanager(tmp_path) as manager:
@@ -71,7 +73,7 @@ def test_without_kafka(iopulse, tmp_path):
             if "metadata_storm" in line] == [["live", "firing"], ["live", "resolved"]]
 
 
-@pytest.mark.parametrize("mode", ["at once", "at a pace", "through Kafka"])
+@pytest.mark.parametrize("mode", ["at once", "at a pace", with_server("through Kafka")])
 def test_history_pages_nobody_unless_asked_to(iopulse, receiver, tmp_path, mode, request):
     replay = ["replay", *archived_storm(tmp_path, NAME)]
     if mode == "through Kafka":

@@ -15,10 +15,11 @@ from pages import serving
 from processing import Site
 from scenario import MIB, Scenario, at
 from scraping import Metrics
+from tiers import with_server
 from traces import START, dxt
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", with_server("postgres")])
 def db(request, tmp_path):
     if request.param == "sqlite":
         return tmp_path / "io.db"

@@ -7,12 +7,8 @@ from threading import Thread
 from urllib.parse import urlsplit
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
 
-from conftest import BIN
-from harness import Program, wait_for
+from harness import BIN, Program, wait_for
 from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, serving, store_day
 from probe_history import contended, save
 
@@ -34,7 +30,7 @@ class Browser:
         return self.driver.execute_script(text, *args)
 
     def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
+        return self.driver.find_element("css selector", selector)
 
     def text(self, selector="main"):
         return " ".join(self.script("return arguments[0].innerText", self.find(selector)).split())
@@ -49,7 +45,7 @@ class Browser:
         self.leave(self.find(selector).click)
 
     def follow(self, words):
-        self.leave(self.driver.find_element(By.PARTIAL_LINK_TEXT, words).click)
+        self.leave(self.driver.find_element("partial link text", words).click)
 
     def type(self, selector, text):
         self.leave(lambda: self.find(selector).send_keys(text + "\n"))
@@ -67,7 +63,10 @@ class Browser:
 
 
 @pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
+def chromium(server, tmp_path_factory):
+    # Imported here, since `tests/run --quick` collects this file without installing Selenium.
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
     options = webdriver.ChromeOptions()
     options.binary_location, driver = shutil.which("chromium"), shutil.which("chromedriver")
     assert options.binary_location and driver, "install chromium and chromium-driver"

@@ -1,4 +1,4 @@
-"""`doctor` finds each planted fault, and no other. Logins are in test_cluster.py."""
+"""`doctor` finds each planted fault, and no other. Logins are in deploy/test_cluster.py."""
 
 import csv
 import os
@@ -19,7 +19,6 @@ from harness import Program, Topics, free_port, json_lines, wait_for
 from processing import Site
 from small import small_archive
 from snapshots import put
-from test_agent_restarts import clock  # noqa: F401
 
 LLITE = "/proc/fs/lustre/llite/scratch-ffff8800aa001000/stats"
 PATIENT = "-o", "kafka.timeout=20s", "--timeout", "2m"
@@ -155,6 +154,7 @@ def test_a_closed_debugfs_and_the_lockdown_behind_it(agent, modes, is_locked):
         "lustre": is_locked, "llite": is_locked}
 
 
+@pytest.mark.server
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
 @pytest.mark.parametrize("capability", ["-dac_read_search", "+dac_read_search"])
 def test_root_is_told_what_the_running_agent_cannot_read(agent, capability):
@@ -214,7 +214,7 @@ def test_topics_and_their_settings(iopulse, kafka):
                        ("clock", None): "fault"}
 
 
-def test_the_clock_is_measured_harmlessly(agent, iopulse, kafka, tmp_path, clock):  # noqa: F811
+def test_the_clock_is_measured_harmlessly(agent, iopulse, kafka, tmp_path, clock):
     offset, env = clock
     site = Site(iopulse, kafka)
     for seconds, status, way in (-10, "warning", "behind"), (3600, "fault", "ahead"):

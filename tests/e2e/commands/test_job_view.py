@@ -6,6 +6,7 @@ import re
 import pytest
 
 from scenario import MIB, Scenario, at
+from tiers import with_server
 from traces import dxt, nested
 
 NODES = ("n1", "n2", "n3", "n4")
@@ -36,7 +37,7 @@ def crowd():
     return scenario.writes("n2", 25, 40, 10, latency=0.002)
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+@pytest.mark.parametrize("engine", ["sqlite", with_server("postgres")])
 def test_neighbours_count_for_the_time_together(iopulse, request, engine):
     db = request.getfixturevalue("postgres").database().address if engine == "postgres" else "io.db"
     text = stored(iopulse, crowd(), db)("1", "--timezone", "UTC")

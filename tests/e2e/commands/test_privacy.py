@@ -74,6 +74,7 @@ def test_a_file_that_exists_keeps_its_mode(iopulse):
     assert modes(iopulse.folder)["io.db"] == 0o640
 
 
+@pytest.mark.server
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
 @pytest.mark.parametrize("owner, mode", [(NOBODY, 0o755), (0, 0o775)])
 def test_an_event_of_roots_hook_waits_for_the_agents_user_alone(agent, owner, mode):

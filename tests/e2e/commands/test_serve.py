@@ -13,8 +13,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
-from conftest import BIN
-from harness import Program, environment, free_port, of_type, wait_for
+from harness import BIN, Program, environment, free_port, of_type, wait_for
 from pages import HOSTILE, HOUR, MIB, MIDNIGHT, MINUTE, serving, store_day
 from scraping import slow_connections
 

@@ -12,6 +12,7 @@ import pytest
 from databases import SqliteFile
 from harness import of_type
 from small import small_archive
+from tiers import with_server
 
 DAY, MIDDLE = 86400, 1709596800  # the made-up archive's second day begins here
 WAYS = "read", "write"
@@ -23,7 +24,7 @@ AMOUNTS = ["read_ops", "write_ops", *(name for names in MERITS.values() for name
 HOSTILE = '<script>alert("x")</script>'
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", with_server("postgres")])
 def db(request, tmp_path):
     if request.param == "sqlite":
         return SqliteFile(tmp_path / "io.db")

@@ -53,7 +53,7 @@ def seen_in(done, counter="write_bytes"):
 
 
 @pytest.fixture
-def own_disk(tmp_path):
+def own_disk(server, tmp_path):
     """A file system that nobody else writes to, and its device's name."""
     image, folder = tmp_path / "image", tmp_path / "disk"
     folder.mkdir()

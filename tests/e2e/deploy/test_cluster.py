@@ -17,10 +17,9 @@ import pytest
 import lustre
 import wire
 from alerting import Receiver
-from conftest import BIN
 from databases import Postgres
 from fake_node import FakeNode, planted
-from harness import Broker, Program, json_lines, wait_for
+from harness import BIN, Broker, Program, json_lines, wait_for
 from network import HEAD, ProgramOn, network, obstacle
 from snapshots import put
 
@@ -110,7 +109,7 @@ def install(folder):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(server, tmp_path_factory):
     if reason := obstacle():
         pytest.skip(reason)
     folder = tmp_path_factory.mktemp("cluster")
@@ -176,6 +175,7 @@ def assert_true_silence(alert, times):
 
 
 def test_a_host_is_cut_off_and_comes_back(site):
+    """One alert about it fires and resolves, no byte is lost, and no alert at all is false."""
     nodes, db, iopulse, chance = site.nodes, site.db, site.iopulse, random.Random(7)
     lost, jobs = nodes[12], Counter()
     cluster = [*site.head, "--only", "cluster", "--nodes", f"n[01-{HOSTS}]"]

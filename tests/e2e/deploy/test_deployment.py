@@ -21,7 +21,7 @@ from installing import needs_root, once_only, output_of, path_without_apt, play
 from secure_broker import SecureBroker
 from traces import MIB, dxt, nested
 
-pytestmark = [once_only, needs_root,
+pytestmark = [once_only, needs_root, pytest.mark.server,
               pytest.mark.skipif(not LONG, reason="builds in a fresh system; needs IOPULSE_LONG")]
 PASSWORDS = {user: secrets.token_hex(12) for user in ("admin", "iopulse-agent", "iopulse-server")}
 UNITS = "iopulse-agent iopulse-feed iopulse-processor iopulse-dashboard"

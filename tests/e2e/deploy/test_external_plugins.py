@@ -11,9 +11,8 @@ import time
 import pytest
 
 from archives import MIB, MIDNIGHT, Job
-from conftest import BIN
 from fake_node import printed, replace, wait_to_print
-from harness import ROOT, json_lines, of_type, wait_for
+from harness import BIN, ROOT, json_lines, of_type, wait_for
 from processing import Site
 from scenario import T0, Scenario, minute_of
 from small import JOB, NODES, WRITTEN, small_archive

@@ -20,6 +20,7 @@ from processing import Site
 from public_names import public_names
 from scenario import MIB, at
 from small import WRITTEN, small_archive
+from tiers import with_server
 from tracing import read_at
 
 
@@ -283,7 +284,7 @@ def test_an_archive_is_replayed(iopulse, files):
     check_transients(records, "live")
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.parametrize("kind", ["sqlite", with_server("postgres")])
 def test_a_database_is_read_and_written_to(iopulse, files, tmp_path, request, kind):
     if kind == "sqlite":
         database = open_sqlite(files, tmp_path / "io.db")

@@ -35,7 +35,7 @@ def components(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def packages(tmp_path_factory):
+def packages(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cpack")
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB;RPM", "-B", folder,
               "-D", f"CPACK_OUTPUT_FILE_PREFIX={folder}", cwd=folder)
@@ -89,6 +89,7 @@ def test_the_spec_has_the_version(iopulse):
 
 
 @pytest.mark.parametrize("drop_in, worst", [(None, 20), ("lustre", 22), ("gpfs", 45)])
+@pytest.mark.server
 def test_systemd_accepts_the_units(root, tmp_path, drop_in, worst):
     """It looks for programs only where they will be, so they are given their paths."""
     for unit in (root / "usr/lib/systemd/system").iterdir():
@@ -129,6 +130,7 @@ def test_with_dnf_the_build_gets_what_the_spec_needs(tmp_path):
 
 
 @needs_root
+@pytest.mark.server
 def test_the_playbook_changes_nothing_the_second_time(tmp_path):
     """The target is this machine behind an /etc of its own, with no packages and no services."""
     script = ("mkdir upper work && mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work "

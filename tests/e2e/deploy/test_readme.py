@@ -3,25 +3,54 @@
 import os
 import re
 import shlex
+import shutil
+import subprocess
 
 from harness import ROOT, free_port, query, wait_for
+from snapshots import stand_in
 
 BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
 COMMANDS = [words for block in BLOCKS for line in block.replace("\\\n", " ").splitlines()
             if (words := shlex.split(line, comments=True))]
 
-# These build or install, so each is run by the file named here.
-ELSEWHERE = {"deploy/quickstart": ".ci/run", "tests/run": ".ci/run",
-             "deploy/package": "tests/e2e/deploy/test_deployment.py",
-             "ansible-playbook": "tests/support/installing.py"}
+SCRIPTS = {" ".join(words) for words in COMMANDS if words[0] not in ("iopulse", "iopulse-agent")}
+QUICK = "tests/run --quick"
 
 
-def test_the_scripts_are_run_elsewhere():
-    scripts = {words[0] for words in COMMANDS} - {"iopulse", "iopulse-agent"}
-    assert "deploy/quickstart" in scripts
-    for script in scripts:
-        assert script in (ROOT / ELSEWHERE[script]).read_text()
-        assert "/" not in script or os.access(ROOT / script, os.X_OK)
+def test_ci_runs_the_readmes_scripts_and_fails_with_each(tmp_path):
+    """They build and install, so here they are stand-ins. QUICK runs a part of `tests/run`."""
+    (tmp_path / ".ci").mkdir()
+    ci = shutil.copy(ROOT / ".ci/run", tmp_path / ".ci")
+    paths = {script.split()[0] for script in SCRIPTS} | {"tests/lint", "tests/fuzz/run"}
+    for path in paths:
+        assert os.access(ROOT / path, os.X_OK)
+        stand_in(tmp_path / path, 'set -- "$0" "$@"; echo "$*"; [ "$*" != "$FAILING" ]')
+
+    def run(failing):
+        return subprocess.run([ci], env={**os.environ, "FAILING": failing}, text=True,
+                              capture_output=True)
+    passed = run(failing="")
+    assert passed.returncode == 0 and {"deploy/quickstart", "tests/run", QUICK} <= SCRIPTS
+    for script in SCRIPTS - {QUICK}:
+        assert script in passed.stdout.splitlines()
+        assert run(failing=script).returncode != 0
+
+
+def test_the_quick_tier_installs_and_selects_nothing_heavy(tmp_path):
+    """The machine seems bare, and the package manager and the build are stand-ins."""
+    for program in "apt-get", "cmake", "ctest":
+        stand_in(tmp_path / program, f'echo {program} "$@" >> {tmp_path}/calls')
+    for program in "dpkg-query", "apt-cache", "java", "mvn", "systemctl":
+        stand_in(tmp_path / program, "exit 1")
+    stand_in(tmp_path / "sudo", 'exec "$@"')
+    done = subprocess.run(
+        [*QUICK.split(), "--collect-only", __file__], cwd=ROOT, text=True, capture_output=True,
+        env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "test_ci_runs" in done.stdout and "test_the_commands_work" not in done.stdout
+    calls = (tmp_path / "calls").read_text()
+    assert "python3-pytest" in calls and "cmake --build" in calls and "ctest" in calls
+    assert not re.search("jre|maven|postgresql|prometheus|slurm|chromium|mpich|ansible", calls)
 
 
 def test_the_commands_work(iopulse, agent, kafka, tmp_path):

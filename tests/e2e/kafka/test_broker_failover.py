@@ -61,6 +61,7 @@ def check_doctor(iopulse, cluster):
     wait_for(lambda: flaws(iopulse, topics) == expected, "the doctor's findings")
 
 
+@pytest.mark.server
 def test_totals_are_exact_through_the_failure_of_each_broker(iopulse, agent, tmp_path):
     if b"__asan_init" in iopulse.path.read_bytes():
         pytest.skip("it takes a minute, and tests Kafka's behaviour more than the code's memory")

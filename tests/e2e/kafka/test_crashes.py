@@ -12,6 +12,7 @@ from machine import HOUR, Machine, Run, random_runs, slices
 from processing import LONG, Site, differences
 
 KILLS = 200 if LONG else 12
+SPARE_KILLS = 30
 FILE_SYSTEMS = ("work", "scratch", "home")
 OFTEN = ("-o", "run.checkpoint=1ms")
 NAMED = ("--instance", "only")
@@ -52,23 +53,35 @@ def test_kills_at_random_moments_change_no_result(iopulse, kafka, ends):
     expected = site.twin().send(messages).drain()
     site.configure("state", {"cleanup.policy": "compact", "segment.ms": "100",
                              "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "2000"})
-    *parts, almost, rest = slices(messages, KILLS + 2)
-    most_chunks = interrupted = 0
-    for part in parts:
-        topic = rng.choice(["state", "results"])
+    *parts, spare, almost, rest = slices(messages, KILLS + 3)
+    most_chunks = interrupted = kills = 0
+
+    def kill_during(part, topic, delay):
+        nonlocal most_chunks, interrupted, kills
         before = ends(topic)
         site.send(part)
         # A restart that waited for the dead member's session to end would time out.
         service = site.start("--db", site.db, *OFTEN, *NAMED, "-X", "session.timeout.ms=200000")
         wait_to_grow(ends, topic, before)
-        time.sleep(rng.choice([0, 0, rng.random() / 50, rng.random() / 5]))
+        time.sleep(delay)
         service.kill()
         assert service.stderr() == ""
         left = site.checkpoints()
         most_chunks = max([most_chunks, *map(len, left.values())])
         interrupted += len(left) > len({partition for partition, _, _ in left})
-    print(f"{interrupted} of {KILLS} kills left a checkpoint unfinished")
-    assert interrupted > 0 or not LONG
+        kills += 1
+
+    for part in parts:
+        kill_during(part, rng.choice(["state", "results"]),
+                    rng.choice([0, 0, rng.random() / 50, rng.random() / 5]))
+    # Chance may have missed every checkpoint, so further kills aim at one until they hit it.
+    for part in slices(spare, SPARE_KILLS):
+        if interrupted:
+            site.send(part)
+        else:
+            kill_during(part, "state", 0)
+    print(f"{interrupted} of {kills} kills left a checkpoint unfinished")
+    assert interrupted > 0
     # All checkpoints so far may be unfinished, and Kafka never compacts what was written last.
     site.send(almost).drain(*NAMED)
     assert differences(expected, site.send(rest).drain(*NAMED)) == []

@@ -12,8 +12,7 @@ import pytest
 
 import wire
 from alerting import AlertTopic, Receiver, alert, changes
-from conftest import BIN
-from harness import Broker, Program, json_lines, of_type, query, wait_for
+from harness import BIN, Broker, Program, json_lines, of_type, query, wait_for
 from processing import Site, stored
 
 OFTEN = ("-o", "totals.period=1s")
@@ -187,7 +186,7 @@ CASES = [input_that_outgrows_a_running_processor, results_that_outgrow_a_running
 
 
 @pytest.fixture(scope="module")
-def after_the_cut(tmp_path_factory):
+def after_the_cut(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cut")
     # A broker that was killed can come back only when its old session has run out.
     hasty = ["broker.heartbeat.interval.ms=500", "broker.session.timeout.ms=3000"]

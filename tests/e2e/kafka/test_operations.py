@@ -167,6 +167,7 @@ def test_a_later_signal_ends_a_slow_stop(node):
     assert service.process.returncode == -signal.SIGTERM
 
 
+@pytest.mark.server
 def test_a_frozen_broker_does_not_prevent_a_stop(iopulse, node, tmp_path):
     with Broker(tmp_path / "kafka") as broker:
         kafka = broker.topics("frozen")

@@ -28,7 +28,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def mpiexec(iopulse):
+def mpiexec(server, iopulse):
     library = iopulse.path.parent / "../lib/iopulse/libiopulse-probe-mpi.so"
     if not shutil.which(MPIRUN[0]) or not library.exists():
         pytest.skip("there is no MPI, or iopulse was built without it")
@@ -52,6 +52,7 @@ def test_each_motif_is_written_read_and_stored(iopulse, folder):
     assert os.listdir(folder) == []
 
 
+@pytest.mark.server
 def test_without_o_direct_it_goes_on_and_says_so(iopulse, folder):
     on_ramfs = ["unshare", "-rm", "sh", "-c", 'mount -t ramfs none "$0" && "$@" && ls -A "$0"',
                 folder]
@@ -170,7 +171,7 @@ def test_the_slurm_script_submits_the_next_day_first(tmp_path):
 
 
 @pytest.fixture
-def disk(tmp_path, folder):
+def disk(server, tmp_path, folder):
     """The name of a device that nothing else uses, which is mounted on the folder."""
     image = tmp_path / "image"
     image.touch()

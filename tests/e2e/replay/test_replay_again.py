@@ -14,6 +14,7 @@ from databases import SqliteFile
 from harness import environment
 from processing import LONG, Site
 from small import NODES
+from tiers import with_server
 from traces import dxt, nested
 
 HOUR, DAY = 3600, 86400
@@ -24,7 +25,7 @@ JOBS = [Job("1", MIDNIGHT + HOUR, MIDNIGHT + 3 * HOUR, NODES, "ada"),
         Job("4", MIDNIGHT + 2 * DAY + 9 * HOUR, MIDNIGHT + 3 * DAY + HOUR, NODES, "eve")]
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", with_server("postgres")])
 def new_db(request, tmp_path):
     """Makes empty databases of one kind."""
     if request.param == "postgres":

@@ -7,11 +7,12 @@ import pytest
 from archives import MIDNIGHT
 from databases import KEYS, SqliteFile
 from small import WRITTEN, small_archive
+from tiers import with_server
 
 DAY = 86400
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", with_server("postgresql")])
 def db(request, tmp_path):
     if request.param == "sqlite":
         return SqliteFile(tmp_path / "io.db")

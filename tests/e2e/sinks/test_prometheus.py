@@ -84,6 +84,7 @@ def test_replayed_and_stale_results_are_not_shown(iopulse, kafka):
     assert metrics.values("lag_seconds")[0] > 3
 
 
+@pytest.mark.server
 def test_without_a_broker(iopulse, agent):
     node, metrics = FakeNode(agent), Metrics()
     service = iopulse.start("run", *node.flags(), metrics.flag, "-oload.interval=200ms")

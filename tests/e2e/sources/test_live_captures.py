@@ -8,8 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import of_type, wait_for
-from snapshots import Watched, put
-from test_lustre_agent import Ticking, by_job, wait_for_read
+from snapshots import Ticking, Watched, by_job, put, wait_for_read
 
 KIB, MIB = 1 << 10, 1 << 20
 

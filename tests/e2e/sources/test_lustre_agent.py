@@ -17,48 +17,16 @@ from fake_node import LONG, FakeNode, Inbox, wait_to_print
 from harness import environment, json_lines, wait_for
 from lustre import (MDT_OPERATIONS, NEW, OLD, SIZES, Simulation, amounts_of, entry, job_stats,
                     levels_of, path_of, stats, writes)
-from snapshots import Watched, pick, put, total
+from snapshots import Ticking, Watched, by_job, pick, put, total
+from tiers import with_server
 
 OST = "work-OST0000"
 DEBUGFS = "/sys/kernel/debug/lustre"
 
 
-def by_job(samples):
-    sums = Counter()
-    for sample in samples:
-        sums[sample["job"]] += sample["write_bytes"]
-    return +sums
-
-
 def mount(name, size):
     return {f"/sys/fs/lustre/llite/{name}/uuid": "1234\n",
             f"{DEBUGFS}/llite/{name}/stats": stats(writes(size))}
-
-
-def wait_for_read(service):
-    """Until one that begins from now on has ended."""
-    now = time.time()
-    wait_for(lambda: any(progress["time"] > now for progress in service.records("progress")),
-             "a read")
-
-
-class Ticking:
-    """Servers are not read at a job's boundaries, so it waits for the clock."""
-
-    def __init__(self, agent, files, interval="50ms"):
-        self.node = FakeNode(agent)
-        self.node.sources = ["lustre"]
-        self.root = self.node.root
-        put(self.root, files)
-        self.service = self.node.start(interval=interval)
-        wait_for_read(self.service)
-
-    def show(self, files):
-        before = len(self.service.records("sample"))
-        # On a real server no total is ahead of the entries that are read after it.
-        put(self.root, dict(sorted(files.items(), key=lambda file: "job_stats" not in file[0])))
-        wait_for_read(self.service)
-        return self.service.records("sample")[before:]
 
 
 def test_field_reads_of_a_target(agent, shared):
@@ -360,8 +328,9 @@ def write_many(path, count, rounds_of):
     draft.replace(path)
 
 
-@pytest.mark.parametrize("publishes", [False, True])
+@pytest.mark.parametrize("publishes", [False, with_server(True)])
 def test_100000_entries_fit_in_32_mib(agent, request, publishes):
+    """All of the process counts, but for up to 8 MiB of curl's code if that is loaded."""
     if b"__asan_init" in agent.path.read_bytes():
         pytest.skip("the sanitizers' own memory would be measured")
     node, count = FakeNode(agent), 100_000
@@ -385,8 +354,10 @@ def test_100000_entries_fit_in_32_mib(agent, request, publishes):
         now = time.time()
         wait_for(lambda: has_read_since(now), "a read")
         peak = int(status_of(service, "VmHWM"))
-        # The code of Debian 12's libraries takes under 6 MiB. Debian 13's librdkafka brings curl.
-        more_code = max(0, int(status_of(service, "RssFile")) - (6 << 10))
+        # Mapped files take under 6 MiB, and about 6 more where librdkafka brings curl with it.
+        has_curl = "libcurl" in Path(f"/proc/{service.process.pid}/maps").read_text()
+        beyond = max(0, int(status_of(service, "RssFile")) - (6 << 10))
+        more_code = min(beyond, 8 << 10) if has_curl else 0
         print(f"peak of {peak} KiB after {what}, with {more_code} KiB of further libraries")
         assert peak - more_code <= 32 << 10
 

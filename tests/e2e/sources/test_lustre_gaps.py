@@ -10,8 +10,7 @@ from fake_node import LONG
 from harness import of_type
 from lustre import (NEW, OLD, START, STEP, as_lctl, entry, every_step, job_stats, path_of, stamped,
                     stats, writes)
-from snapshots import parts, put, read
-from test_lustre_agent import Ticking, by_job
+from snapshots import Ticking, by_job, parts, put, read
 
 OST, GIB = "work-OST0000", 1 << 30
 

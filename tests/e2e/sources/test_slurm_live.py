@@ -37,7 +37,7 @@ CANCELLED = ("trap 'trap \"\" TERM; sleep 1.5; ./write 7; exit' TERM; ./write 30
 
 
 @pytest.fixture
-def device(tmp_path):
+def device(server, tmp_path):
     if reason := obstacle():
         pytest.skip(reason)
     (tmp_path / "disk").touch()
@@ -122,6 +122,7 @@ def test_each_run_holds_what_it_wrote(agent, iopulse, cluster):
     assert len(query(db, "SELECT * FROM jobs")) == len(runs())
 
 
+@pytest.mark.server
 def test_doctor_tells_when_slurm_hides_jobs_from_the_feed(agent):
     """The user nobody is the feed's. Another passwd file makes a host where its UID differs."""
     def as_user(uid, *command):

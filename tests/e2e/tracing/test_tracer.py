@@ -208,6 +208,7 @@ def test_a_limit_on_file_sizes(iopulse, calls, flags):
 
 
 @BOTH_WAYS
+@pytest.mark.server
 def test_a_full_disk(iopulse, calls, tmp_path, flags):
     unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     (tmp_path / "small").mkdir()

@@ -13,7 +13,7 @@ FORMS = ["{}_at", "{}_at_all", "i{}_at", "i{}_at_all", "{}_at_all_begin", "{}_sh
 
 
 @pytest.fixture(scope="module")
-def calls(tmp_path_factory):
+def calls(server, tmp_path_factory):
     return build(tmp_path_factory.mktemp("mpi"), "mpi_calls", compiler=MPICC)
 
 
