@@ -25,6 +25,7 @@ iop_library(runtime/database USES runtime/json runtime/output runtime/replay
 iop_library(runtime/http USES runtime/alerts LINKS PkgConfig::libcurl PkgConfig::libmicrohttpd)
 iop_library(runtime/consume USES runtime/alerts runtime/json runtime/kafka)
 iop_library(runtime/processing USES runtime/consume)
+iop_library(runtime/local USES runtime/agent runtime/output runtime/processing)
 
 if(IOP_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET libpq>=14)

@@ -423,4 +423,5 @@ const struct iop_processor iop_processor_detect = {
     .amends = IOP_BIT(IOP_PROFILE),
     .follows = follows,
     .rules = iop_detect_rule_kinds,
+    .on_second_thread = true,
 };

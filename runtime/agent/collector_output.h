@@ -27,6 +27,15 @@ struct iop_collector_output {
     struct iop_commits (*count_commits)(void *context);
 };
 
+static inline void iop_commit_nothing(void *context) {
+    (void)context;
+}
+
+/* For a reader that keeps no baselines. */
+static inline struct iop_collector_output iop_unstored_output(struct iop_output out) {
+    return (struct iop_collector_output){ out, .commit = iop_commit_nothing };
+}
+
 static inline void iop_collector_output_tell(const struct iop_collector_output *collector_output,
                                              const struct iop_name *reporter,
                                              const struct iop_fs_side *fs_side,

@@ -1,9 +1,5 @@
 #include "runtime/agent/oneshot_read.h"
 
-static void keep_nothing(void *context) {
-    (void)context;
-}
-
 int iop_oneshot_read_open(struct iop_oneshot_read *oneshot_read, const struct iop_config *config,
                           struct iop_names *names, struct iop_output out, struct iop_error *err) {
     *oneshot_read = (struct iop_oneshot_read){ 0 };
@@ -11,9 +7,8 @@ int iop_oneshot_read_open(struct iop_oneshot_read *oneshot_read, const struct io
     uv_timer_init(&oneshot_read->loop, &oneshot_read->timer);
     if (iop_agent_settings_read(config, &oneshot_read->settings, err) != 0)
         return -1;
-    return iop_agent_context_init(
-        &oneshot_read->agent_context, config, &oneshot_read->settings, names,
-        (struct iop_collector_output){ out, .commit = keep_nothing }, err);
+    return iop_agent_context_init(&oneshot_read->agent_context, config, &oneshot_read->settings,
+                                  names, iop_unstored_output(out), err);
 }
 
 static void free_source(struct iop_source *source) {

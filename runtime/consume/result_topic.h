@@ -1,8 +1,12 @@
-/* Results in their topic. Headers give each one's ordinal, and number the parts of a large one. */
+/* This module writes and reads the messages of the results topic and the alerts topic. A result
+ * is MessagePack. Its headers give its ordinal, and number its parts if it is too large for one
+ * message. An alert goes to both topics, and in its own it is JSON, keyed by its id, so that any
+ * subscriber can read it. */
 #ifndef IOP_RUNTIME_CONSUME_RESULT_TOPIC_H
 #define IOP_RUNTIME_CONSUME_RESULT_TOPIC_H
 
 #include "runtime/kafka/sender.h"
+#include "schemas/formats/msgpack_tree.h"
 #include "schemas/records/record.h"
 
 /* Where a result stands among those of its partition. A recomputed result has the same one. */
@@ -20,19 +24,26 @@ void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct 
 /* All zero if the message has none. */
 struct iop_ordinal iop_ordinal_of(const rd_kafka_message_t *message);
 
-/* The large results of one partition of which only some parts have been read. Starts out zeroed. */
-struct iop_reassembler {
-    IOP_VECTOR(struct iop_unfinished) unfinished;
-    struct iop_buffer whole;
-};
+/* Returns NULL and fills *alert with memory from `zone`, or returns why not. */
+const char *iop_alert_decode(const char *data, size_t size, msgpack_zone *zone,
+                             struct iop_alert *alert);
 
-/* Returns whether the message completes a result, and then sets its bytes. */
-bool iop_reassembler_take(struct iop_reassembler *reassembler, const rd_kafka_message_t *message,
-                          const char **data, size_t *size);
+/* Turns the messages of both topics into records. It joins the parts of large results, and drops
+ * the repeats in the alerts topic, which a processor sends after a crash. */
+struct iop_result_decoder;
 
-/* Where to go on after a restart, if `next` is the next offset to be read. */
-int64_t iop_reassembler_safe_offset(const struct iop_reassembler *reassembler, int64_t next);
+struct iop_result_decoder *iop_result_decoder_create(void);
+void iop_result_decoder_destroy(struct iop_result_decoder *decoder);
 
-void iop_reassembler_free(struct iop_reassembler *reassembler);
+/* Returns the record that the message completes, which lasts until the next call, or else NULL.
+ * Sets *problem, unless that is NULL, to why the message cannot be read, or to NULL. */
+const struct iop_record *iop_result_decoder_take(struct iop_result_decoder *decoder,
+                                                 enum iop_topic topic,
+                                                 const rd_kafka_message_t *message,
+                                                 const char **problem);
+
+/* Where to go on after a restart, if `next` is the partition's next offset to be read. */
+int64_t iop_result_decoder_safe_offset(const struct iop_result_decoder *decoder, int32_t partition,
+                                       int64_t next);
 
 #endif

@@ -6,10 +6,10 @@
 #include <stdio.h>
 
 struct iop_kafka *iop_sink_group_open(const struct iop_config *config, const char *identity,
-                                      const struct iop_property *properties,
+
                                       struct iop_error *err) {
     char *group = iop_format(IOP_SINK_GROUPS "%s", identity);
-    struct iop_kafka_role role = { RD_KAFKA_CONSUMER, group, .properties = properties };
+    struct iop_kafka_role role = { RD_KAFKA_CONSUMER, .group = group };
     struct iop_kafka *kafka = iop_kafka_open(config, &role, err);
     free(group);
     return kafka;

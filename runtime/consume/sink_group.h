@@ -11,14 +11,14 @@
 #define IOP_SINK_GROUPS "sink."
 
 static inline enum iop_topic iop_topic_of_sink(const struct iop_sink *sink) {
-    return sink->takes_input    ? IOP_TOPIC_INPUT
-           : sink->takes_alerts ? IOP_TOPIC_ALERTS
-                                : IOP_TOPIC_RESULTS;
+    return sink->input == IOP_SINK_SAMPLES  ? IOP_TOPIC_INPUT
+           : sink->input == IOP_SINK_ALERTS ? IOP_TOPIC_ALERTS
+                                            : IOP_TOPIC_RESULTS;
 }
 
-/* A consumer with the group of that identity. `properties` may be NULL. */
+/* A consumer with the group of that identity.  */
 struct iop_kafka *iop_sink_group_open(const struct iop_config *config, const char *identity,
-                                      const struct iop_property *properties, struct iop_error *err);
+                                      struct iop_error *err);
 
 /* What the group keeps beside an offset. What an older release did not write is zero. */
 struct iop_sink_note {

@@ -3,10 +3,10 @@
 #include "runtime/alerts/host_alerts.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/units.h"
-#include "runtime/consume/alert_topic.h"
 #include "runtime/consume/result_topic.h"
 #include "runtime/consume/sink_group.h"
 #include "runtime/kafka/topic_reader.h"
+#include "runtime/system/thread.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -19,19 +19,20 @@ struct publisher {
 };
 
 struct watched {
-    const struct iop_sink_instance *sink_instance;
+    const struct iop_sink_instance *instance;
     struct iop_kafka *group;
     uint32_t place; /* the sink instance's, when the group was opened */
     iop_time age;   /* of its oldest unread message, at the last check */
 };
 
 struct iop_sink_monitor {
-    const struct iop_sink_instances *sink_instances;
+    const struct iop_sink_instances *instances;
     iop_time interval;
     pthread_t thread;
     atomic_bool is_stopping;
     IOP_VECTOR(struct watched) sinks;
-    struct iop_topic_reader history;
+    struct iop_topic_reader *history; /* follows the alerts */
+    struct iop_topic_reader *sampler; /* fetches the oldest message that a sink lacks */
     bool has_swept;
     struct iop_host_alerts alerts;
     struct publisher publisher;
@@ -75,35 +76,39 @@ int iop_report_lost_messages(const struct iop_config *config, const char *subjec
     return finish_publishing(&publisher, err);
 }
 
-static int follow_history(struct iop_sink_monitor *watch, struct iop_error *err) {
-    struct iop_topic_reader *history = &watch->history;
-    int rc = history->kafka
-                 ? 0
-                 : iop_topic_reader_open(history, watch->alerts.config, IOP_TOPIC_ALERTS, 0, err);
+static int follow_history(struct iop_sink_monitor *monitor, struct iop_error *err) {
+    if (!monitor->history) {
+        monitor->history = iop_topic_reader_create(monitor->alerts.config, IOP_FOLLOWS, err);
+        if (!monitor->history ||
+            iop_topic_reader_add_topic(monitor->history, IOP_TOPIC_ALERTS, 0, 0, err) != 0)
+            return -1;
+    }
     msgpack_zone *zone = iop_zone_create();
-    for (iop_time heard = iop_steady_clock(); rc == 0 && !watch->is_stopping;) {
-        rc = iop_topic_reader_next(history, err);
-        const rd_kafka_message_t *message = history->message;
+    int rc = 1;
+    while (!monitor->is_stopping &&
+           (rc > 0 || (rc == 0 && iop_topic_reader_is_behind(monitor->history)))) {
+        struct iop_fetched fetched;
         struct iop_alert alert;
-        if (rc != 0 || (!message && history->behind == 0))
-            break;
-        heard = message ? iop_steady_clock() : heard;
-        if (iop_steady_clock() - heard > history->kafka->settings.timeout)
-            rc = iop_kafka_unreachable(history->kafka, err);
+        rc = iop_topic_reader_next(monitor->history, &fetched, err);
+        const rd_kafka_message_t *message = fetched.message;
         if (message && iop_is_host_alert(message->key, message->key_len) &&
             !iop_alert_decode(message->payload, message->len, zone, &alert))
-            iop_host_alerts_recall(&watch->alerts, &alert);
+            iop_host_alerts_recall(&monitor->alerts, &alert);
         msgpack_zone_clear(zone);
     }
     msgpack_zone_free(zone);
-    if (history->kafka)
-        rd_kafka_poll(history->kafka->handle, 0);
-    return rc;
+    return rc < 0 ? -1 : 0;
+}
+
+static void note_arrival(void *context, const rd_kafka_message_t *message) {
+    iop_time *oldest = context;
+    *oldest = IOP_MIN(*oldest, iop_arrival_of(message));
 }
 
 /* The age of the oldest message that the sink lacks. One under `negligible` may be given as 0. */
-static int measure_age(struct iop_kafka *group, enum iop_topic topic, iop_time negligible,
-                       iop_time *age, struct iop_error *err) {
+static int measure_age(struct iop_sink_monitor *monitor, struct iop_kafka *group,
+                       enum iop_topic topic, iop_time negligible, iop_time *age,
+                       struct iop_error *err) {
     rd_kafka_topic_partition_list_t *list = iop_sink_group_offsets(group, topic, err);
     if (!list)
         return -1;
@@ -115,14 +120,16 @@ static int measure_age(struct iop_kafka *group, enum iop_topic topic, iop_time n
         if (now - iop_sink_note_of(entry).latest < negligible)
             continue;
         rc = iop_kafka_extent(group, topic, entry->partition, &first, &end, err);
-        entry->offset = IOP_MAX(entry->offset, first);
-        rd_kafka_message_t *message = NULL;
-        if (rc == 0 && entry->offset < end)
-            rc = iop_kafka_fetch_one(group, topic, entry->partition, entry->offset, &message, err);
-        if (message) {
-            oldest = IOP_MIN(oldest, iop_arrival_of(message));
-            rd_kafka_message_destroy(message);
-        }
+        first = IOP_MAX(entry->offset, first);
+        if (rc != 0 || first >= end)
+            continue;
+        if (!monitor->sampler)
+            monitor->sampler =
+                iop_topic_reader_create(monitor->alerts.config, IOP_READS_RANGES, err);
+        struct iop_offset_range one = { topic, entry->partition, first, first + 1 };
+        rc = monitor->sampler
+                 ? iop_topic_reader_read(monitor->sampler, one, 0, note_arrival, &oldest, err)
+                 : -1;
     }
     *age = now - oldest;
     rd_kafka_topic_partition_list_destroy(list);
@@ -143,14 +150,14 @@ static int find_retention(struct iop_kafka *kafka, enum iop_topic topic, iop_tim
     return settings.code && !iop_is_refusal(settings.code) ? iop_kafka_unreachable(kafka, err) : 0;
 }
 
-static void fire_lag(struct iop_sink_monitor *watch, const struct watched *sink,
+static void fire_lag(struct iop_sink_monitor *monitor, const struct watched *sink,
                      const struct iop_rule *rule, iop_time limit, iop_time retention) {
     struct iop_alert alert = iop_alert_of(rule, iop_wall_clock());
     struct iop_buffer summary = { 0 };
     iop_buffer_printf(&summary, "The %s sink on %s is %s behind in %s",
-                      sink->sink_instance->sink->plugin.name, iop_host_name().text,
+                      sink->instance->sink->plugin.name, iop_host_name().text,
                       iop_duration_label(iop_seconds(sink->age)).text,
-                      sink->group->topic[iop_topic_of_sink(sink->sink_instance->sink)]);
+                      sink->group->topic[iop_topic_of_sink(sink->instance->sink)]);
     if (retention != IOP_FOREVER)
         iop_buffer_printf(&summary, ", which keeps messages for %s",
                           iop_duration_label(iop_seconds(retention)).text);
@@ -163,100 +170,101 @@ static void fire_lag(struct iop_sink_monitor *watch, const struct watched *sink,
         alert.advice =
             "The log of \"iopulse run\" on that host says why. If the repair takes long, "
             "raise the topic's retention.ms.";
-    iop_host_alerts_fire(&watch->alerts, rule, iop_sink_instance_identity(sink->sink_instance).text,
+    iop_host_alerts_fire(&monitor->alerts, rule, iop_sink_instance_identity(sink->instance).text,
                          alert);
     iop_buffer_free(&summary);
 }
 
 /* A sink that is catching up, as a new one does, is left alone however far behind it is. */
-static int check_lag(struct iop_sink_monitor *watch, struct watched *sink, struct iop_error *err) {
-    static const struct iop_property properties[] = { { "fetch.wait.max.ms", "1" }, { 0 } };
-    struct iop_rule rule = iop_host_rule(watch->alerts.config, IOP_SINK_LAG);
-    uint32_t place = sink->sink_instance->place;
-    if (place == 0 || sink->sink_instance->sink->recent)
+static int check_lag(struct iop_sink_monitor *monitor, struct watched *sink,
+                     struct iop_error *err) {
+    struct iop_rule rule = iop_host_rule(monitor->alerts.config, IOP_SINK_LAG);
+    uint32_t place = sink->instance->place;
+    if (place == 0 || sink->instance->sink->position == IOP_POSITION_RECENT)
         return 0;
-    struct iop_sink_identity identity = iop_sink_instance_identity(sink->sink_instance);
-    enum iop_topic topic = iop_topic_of_sink(sink->sink_instance->sink);
+    struct iop_sink_identity identity = iop_sink_instance_identity(sink->instance);
+    enum iop_topic topic = iop_topic_of_sink(sink->instance->sink);
     iop_time retention = 0, before = sink->age;
     if (!sink->group || sink->place != place) {
         iop_kafka_close(sink->group);
-        sink->group = iop_sink_group_open(watch->alerts.config, identity.text, properties, err);
+        sink->group = iop_sink_group_open(monitor->alerts.config, identity.text, err);
         sink->place = place;
     }
     if (!sink->group || find_retention(sink->group, topic, &retention, err) != 0)
         return -1;
     double seconds = IOP_MIN(rule.threshold, rule.share * iop_seconds(retention));
     iop_time limit = (iop_time)(IOP_MIN(seconds, iop_seconds(IOP_TIME_LIMIT)) * 1e6);
-    if (measure_age(sink->group, topic, limit / 2, &sink->age, err) != 0)
+    if (measure_age(monitor, sink->group, topic, limit / 2, &sink->age, err) != 0)
         return -1;
     if (!rule.enabled || sink->age <= limit / 2)
-        iop_host_alerts_resolve(&watch->alerts, &rule, identity.text);
+        iop_host_alerts_resolve(&monitor->alerts, &rule, identity.text);
     else if (sink->age > limit && before > 0 && sink->age > before)
-        fire_lag(watch, sink, &rule, limit, retention);
+        fire_lag(monitor, sink, &rule, limit, retention);
     return 0;
 }
 
 /* What fires is read from the topic again, since the last changes may not have reached it. */
-static void disconnect(struct iop_sink_monitor *watch) {
-    iop_topic_reader_close(&watch->history);
-    iop_host_alerts_free(&watch->alerts);
-    IOP_EACH (sink, watch->sinks) {
+static void disconnect(struct iop_sink_monitor *monitor) {
+    iop_topic_reader_destroy(monitor->history);
+    iop_topic_reader_destroy(monitor->sampler);
+    monitor->history = monitor->sampler = NULL;
+    iop_host_alerts_free(&monitor->alerts);
+    IOP_EACH (sink, monitor->sinks) {
         iop_kafka_close(sink->group);
         sink->group = NULL;
     }
 }
 
 /* The processors tell of a broker that is away, so a check that fails is only tried again. */
-static void check(struct iop_sink_monitor *watch) {
+static void check(struct iop_sink_monitor *monitor) {
     struct iop_error ignored;
-    int rc = follow_history(watch, &ignored);
-    if (rc == 0 && !watch->is_stopping) {
+    int rc = follow_history(monitor, &ignored);
+    if (rc == 0 && !monitor->is_stopping) {
         /* Only once, or two processes on one host would end each other's alerts for ever. */
-        iop_host_alerts_sweep(&watch->alerts, watch->has_swept ? NULL : watch->sink_instances);
-        watch->has_swept = true;
+        iop_host_alerts_sweep(&monitor->alerts, monitor->has_swept ? NULL : monitor->instances);
+        monitor->has_swept = true;
     }
-    IOP_EACH (sink, watch->sinks) {
-        if (rc != 0 || watch->is_stopping)
+    IOP_EACH (sink, monitor->sinks) {
+        if (rc != 0 || monitor->is_stopping)
             break;
-        iop_host_alerts_check_disk(&watch->alerts, sink->sink_instance);
-        rc = check_lag(watch, sink, &ignored);
+        iop_host_alerts_check_disk(&monitor->alerts, sink->instance);
+        rc = check_lag(monitor, sink, &ignored);
     }
-    if (finish_publishing(&watch->publisher, &ignored) != 0 || rc != 0)
-        disconnect(watch);
+    if (finish_publishing(&monitor->publisher, &ignored) != 0 || rc != 0)
+        disconnect(monitor);
 }
 
 static void *work(void *context) {
-    struct iop_sink_monitor *watch = context;
-    for (iop_time last = iop_steady_clock(); !watch->is_stopping; iop_sleep(IOP_SINK_PULSE)) {
-        if (iop_steady_clock() - last >= watch->interval) {
-            check(watch);
+    struct iop_sink_monitor *monitor = context;
+    for (iop_time last = iop_steady_clock(); !monitor->is_stopping; iop_sleep(IOP_SINK_PULSE)) {
+        if (iop_steady_clock() - last >= monitor->interval) {
+            check(monitor);
             last = iop_steady_clock();
         }
     }
-    disconnect(watch);
+    disconnect(monitor);
     return NULL;
 }
 
-struct iop_sink_monitor *iop_sink_monitor_start(const struct iop_sink_instances *sink_instances,
+struct iop_sink_monitor *iop_sink_monitor_start(const struct iop_sink_instances *instances,
                                                 const struct iop_config *config,
                                                 iop_time interval) {
-    struct iop_sink_monitor *watch = iop_alloc(sizeof *watch);
-    watch->sink_instances = sink_instances;
-    watch->interval = interval;
-    watch->publisher.config = config;
-    watch->alerts = (struct iop_host_alerts){ config, .out = { publish, &watch->publisher } };
-    IOP_EACH (sink_instance, *sink_instances)
-        IOP_PUSH(watch->sinks)->sink_instance = sink_instance;
-    if (pthread_create(&watch->thread, NULL, work, watch) != 0)
-        iop_out_of_memory();
-    return watch;
+    struct iop_sink_monitor *monitor = iop_alloc(sizeof *monitor);
+    monitor->instances = instances;
+    monitor->interval = interval;
+    monitor->publisher.config = config;
+    monitor->alerts = (struct iop_host_alerts){ config, .out = { publish, &monitor->publisher } };
+    IOP_EACH (instance, *instances)
+        IOP_PUSH(monitor->sinks)->instance = instance;
+    monitor->thread = iop_thread_start(work, monitor);
+    return monitor;
 }
 
-void iop_sink_monitor_stop(struct iop_sink_monitor *watch) {
-    if (!watch)
+void iop_sink_monitor_stop(struct iop_sink_monitor *monitor) {
+    if (!monitor)
         return;
-    watch->is_stopping = true;
-    pthread_join(watch->thread, NULL);
-    free(watch->sinks.item);
-    free(watch);
+    monitor->is_stopping = true;
+    pthread_join(monitor->thread, NULL);
+    free(monitor->sinks.item);
+    free(monitor);
 }

@@ -8,14 +8,14 @@
 struct iop_sink_monitor;
 
 /* The first check comes after one interval. */
-struct iop_sink_monitor *iop_sink_monitor_start(const struct iop_sink_instances *sink_instances,
+struct iop_sink_monitor *iop_sink_monitor_start(const struct iop_sink_instances *instances,
                                                 const struct iop_config *config, iop_time interval);
 
 /* Takes NULL too. */
-void iop_sink_monitor_stop(struct iop_sink_monitor *watch);
+void iop_sink_monitor_stop(struct iop_sink_monitor *monitor);
 
-/* Raises `messages_lost`, which any watch resolves later. One `subject` and `since` make one alert,
- * however often it is raised. */
+/* Raises `messages_lost`, which any monitor resolves later. One `subject` and `since` make one
+ * alert, however often it is raised. */
 int iop_report_lost_messages(const struct iop_config *config, const char *subject, iop_time since,
                              const char *summary, struct iop_error *err);
 

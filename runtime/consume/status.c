@@ -3,35 +3,29 @@
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/consume/sink_group.h"
+#include "runtime/kafka/topic_reader.h"
 
 #include <inttypes.h>
 
 enum { MESSAGES_SAMPLED = 20000 };
 
-static void list_keys(struct iop_kafka *kafka, rd_kafka_topic_partition_list_t *list, int64_t end,
-                      struct iop_buffer *keys) {
-    struct iop_map seen = { 0 };
-    rd_kafka_assign(kafka->handle, list);
-    for (bool more = true; more;) {
-        rd_kafka_message_t *message =
-            rd_kafka_consumer_poll(kafka->handle, iop_milliseconds(kafka->settings.timeout));
-        if (!message)
-            break;
-        more = !message->err && message->offset + 1 < end;
-        if (!message->err && message->key_len > 0 &&
-            !iop_map_get(&seen, message->key, message->key_len)) {
-            iop_map_put(&seen, message->key, message->key_len, keys);
-            iop_buffer_printf(keys, "%s%.*s", keys->size ? " " : "", (int)message->key_len,
-                              (char *)message->key);
-        }
-        rd_kafka_message_destroy(message);
-    }
-    rd_kafka_assign(kafka->handle, NULL);
-    iop_map_free(&seen);
+struct keys {
+    struct iop_map seen;
+    struct iop_buffer *text;
+};
+
+static void note_key(void *context, const rd_kafka_message_t *message) {
+    struct keys *keys = context;
+    if (message->key_len == 0 || iop_map_get(&keys->seen, message->key, message->key_len))
+        return;
+    iop_map_put(&keys->seen, message->key, message->key_len, keys);
+    iop_buffer_printf(keys->text, "%s%.*s", keys->text->size ? " " : "", (int)message->key_len,
+                      (char *)message->key);
 }
 
-static int survey_input(struct iop_kafka *kafka, struct iop_partition_status *status,
-                        struct iop_buffer *keys, struct iop_error *err) {
+static int describe_input(struct iop_kafka *kafka, struct iop_topic_reader *reader,
+                          struct iop_partition_status *status, struct iop_buffer *text,
+                          struct iop_error *err) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_t *entry =
         rd_kafka_topic_partition_list_add(list, status->topic, status->partition);
@@ -39,11 +33,16 @@ static int survey_input(struct iop_kafka *kafka, struct iop_partition_status *st
                  ? iop_kafka_unreachable(kafka, err)
                  : 0;
     status->lag = (uint64_t)IOP_MAX(0, status->end - IOP_MAX(entry->offset, status->first));
-    entry->offset = IOP_MAX(status->first, status->end - MESSAGES_SAMPLED);
-    if (rc == 0 && status->end > status->first)
-        list_keys(kafka, list, status->end, keys);
-    status->file_systems = keys->size ? iop_buffer_text(keys) : NULL;
     rd_kafka_topic_partition_list_destroy(list);
+    struct iop_offset_range latest = { IOP_TOPIC_INPUT, status->partition,
+                                       IOP_MAX(status->first, status->end - MESSAGES_SAMPLED),
+                                       status->end };
+    struct keys keys = { .text = text };
+    struct iop_error ignored; /* the lag is worth showing without the file systems */
+    if (rc == 0)
+        iop_topic_reader_read(reader, latest, kafka->settings.timeout, note_key, &keys, &ignored);
+    iop_map_free(&keys.seen);
+    status->file_systems = text->size ? iop_buffer_text(text) : NULL;
     return rc;
 }
 
@@ -63,7 +62,7 @@ struct sink_offsets {
 static int add_sink(const struct iop_config *config, const char *identity,
                     struct sink_offsets *offsets, struct iop_error *err) {
     static const enum iop_topic topics[] = { IOP_TOPIC_RESULTS, IOP_TOPIC_ALERTS, IOP_TOPIC_INPUT };
-    struct iop_kafka *group = iop_sink_group_open(config, identity, NULL, err);
+    struct iop_kafka *group = iop_sink_group_open(config, identity, err);
     size_t before = offsets->count;
     int rc = group ? 0 : -1;
     for (size_t t = 0; t < IOP_COUNT_OF(topics) && rc == 0 && offsets->count == before; t++) {
@@ -108,8 +107,8 @@ static int find_sinks(struct iop_kafka *kafka, const struct iop_config *config,
     return rc;
 }
 
-static void survey_sinks(const struct sink_offsets *offsets, enum iop_topic topic,
-                         struct iop_partition_status *status, struct iop_buffer *text) {
+static void describe_sinks(const struct sink_offsets *offsets, enum iop_topic topic,
+                           struct iop_partition_status *status, struct iop_buffer *text) {
     IOP_EACH (each, *offsets) {
         if (each->topic != topic || each->partition != status->partition)
             continue;
@@ -120,8 +119,9 @@ static void survey_sinks(const struct sink_offsets *offsets, enum iop_topic topi
     status->sinks = text->size ? iop_buffer_text(text) : NULL;
 }
 
-static int survey_partitions(struct iop_kafka *kafka, const struct sink_offsets *offsets,
-                             iop_status_taker take, void *context, struct iop_error *err) {
+static int describe_partitions(struct iop_kafka *kafka, struct iop_topic_reader *reader,
+                               const struct sink_offsets *offsets, iop_status_taker take,
+                               void *context, struct iop_error *err) {
     int rc = 0;
     for (enum iop_topic topic = 0; topic < IOP_ALL_TOPICS && rc == 0; topic++) {
         int32_t count = 0;
@@ -140,8 +140,8 @@ static int survey_partitions(struct iop_kafka *kafka, const struct sink_offsets 
             struct iop_buffer keys = { 0 }, sinks = { 0 };
             rc = iop_kafka_extent(kafka, topic, i, &status.first, &status.end, err);
             if (rc == 0 && topic == IOP_TOPIC_INPUT)
-                rc = survey_input(kafka, &status, &keys, err);
-            survey_sinks(offsets, topic, &status, &sinks);
+                rc = describe_input(kafka, reader, &status, &keys, err);
+            describe_sinks(offsets, topic, &status, &sinks);
             if (rc == 0)
                 take(context, &status);
             iop_buffer_free(&sinks);
@@ -154,10 +154,13 @@ static int survey_partitions(struct iop_kafka *kafka, const struct sink_offsets 
 int iop_topics_status(struct iop_kafka *kafka, const struct iop_config *config,
                       iop_status_taker take, void *context, struct iop_error *err) {
     struct sink_offsets offsets = { 0 };
-    int rc =
-        iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, kafka->settings.timeout, &(int32_t){ 0 }, err);
+    struct iop_topic_reader *reader = iop_topic_reader_create(config, IOP_READS_RANGES, err);
+    int rc = reader ? iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, kafka->settings.timeout,
+                                           &(int32_t){ 0 }, err)
+                    : -1;
     rc = rc ? rc : find_sinks(kafka, config, &offsets, err);
-    rc = rc ? rc : survey_partitions(kafka, &offsets, take, context, err);
+    rc = rc ? rc : describe_partitions(kafka, reader, &offsets, take, context, err);
+    iop_topic_reader_destroy(reader);
     IOP_EACH (each, offsets)
         free(each->sink);
     free(offsets.item);

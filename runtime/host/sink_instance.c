@@ -12,11 +12,11 @@
 
 #define PATIENCE (10 * IOP_SECOND)
 
-static const char *destination_of(const struct iop_sink_instance *sink_instance) {
-    const struct iop_sink *sink = sink_instance->sink;
-    return sink_instance->config ? iop_config_get(sink_instance->config, sink->plugin.name,
-                                                  iop_sink_destination(sink))
-                                 : NULL;
+static const char *destination_of(const struct iop_sink_instance *instance) {
+    const struct iop_sink *sink = instance->sink;
+    return instance->is_stdout
+               ? NULL
+               : iop_config_get(instance->config, sink->plugin.name, iop_sink_destination(sink));
 }
 
 /* The same before and after the sink has made its file. NULL if even the folder is not there. */
@@ -34,101 +34,99 @@ static char *whole_path(const char *path) {
     return whole;
 }
 
-static void find_place(struct iop_sink_instance *sink_instance) {
-    const char *given = destination_of(sink_instance);
-    char *whole = !given                             ? NULL
-                  : sink_instance->sink->destination ? iop_strdup(given)
-                                                     : whole_path(given);
+static void find_place(struct iop_sink_instance *instance) {
+    const char *given = destination_of(instance);
+    char *whole = !given                        ? NULL
+                  : instance->sink->destination ? iop_strdup(given)
+                                                : whole_path(given);
     char *where = iop_format("%s %s", iop_host_name().text, whole ? whole : "");
-    sink_instance->place = iop_checksum(where, strlen(where));
+    instance->place = iop_checksum(where, strlen(where));
     free(where);
     free(whole);
 }
 
 /* A full disk may have kept the file from being made. A database's URL, or a secret that
  * holds one, is on no disk here. */
-static void measure_disk(struct iop_sink_instance *sink_instance) {
-    const char *path = sink_instance->sink->destination ? NULL : destination_of(sink_instance);
+static void measure_disk(struct iop_sink_instance *instance) {
+    const char *path = instance->sink->destination ? NULL : destination_of(instance);
     struct statvfs disk;
     if (!path || iop_starts_with(path, "${") ||
-        (sink_instance->disk_measured &&
-         iop_steady_clock() - sink_instance->disk_measured < IOP_SECOND))
+        (instance->disk_measured && iop_steady_clock() - instance->disk_measured < IOP_SECOND))
         return;
     char *copy = iop_strdup(path);
     if (statvfs(path, &disk) == 0 || statvfs(dirname(copy), &disk) == 0) {
-        sink_instance->disk_left = (uint64_t)disk.f_bavail * disk.f_frsize;
-        sink_instance->disk_used = (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize;
+        instance->disk_left = (uint64_t)disk.f_bavail * disk.f_frsize;
+        instance->disk_used = (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize;
     }
     free(copy);
-    sink_instance->disk_measured = iop_steady_clock();
+    instance->disk_measured = iop_steady_clock();
 }
 
-int iop_sink_instance_open(struct iop_sink_instance *sink_instance, struct iop_error *err) {
-    sink_instance->self = iop_instance_create(&sink_instance->sink->plugin, sink_instance->config);
-    *sink_instance->failure.text = '\0';
-    sink_instance->is_full = false;
-    int rc = sink_instance->sink->open(sink_instance->self, &sink_instance->host,
-                                       &sink_instance->needs, err);
-    measure_disk(sink_instance);
-    find_place(sink_instance);
+int iop_sink_instance_open(struct iop_sink_instance *instance, struct iop_error *err) {
+    if (!instance->sink)
+        return 0;
+    instance->self =
+        iop_instance_create(&instance->sink->plugin, instance->is_stdout ? NULL : instance->config);
+    *instance->failure.text = '\0';
+    instance->is_full = false;
+    int rc = instance->sink->open(instance->self, &instance->host, &instance->needs, err);
+    measure_disk(instance);
+    find_place(instance);
     return rc;
 }
 
-void iop_sink_instance_close(struct iop_sink_instance *sink_instance) {
-    if (sink_instance->self)
-        iop_instance_destroy(&sink_instance->sink->plugin, sink_instance->self);
-    sink_instance->self = NULL;
+void iop_sink_instance_close(struct iop_sink_instance *instance) {
+    if (instance->self)
+        iop_instance_destroy(&instance->sink->plugin, instance->self);
+    instance->self = NULL;
 }
 
-void iop_sink_instance_write(struct iop_sink_instance *sink_instance,
-                             const struct iop_record *record) {
-    if (sink_instance->needs.types & IOP_BIT(record->type) && !*sink_instance->failure.text)
-        sink_instance->is_full |=
-            sink_instance->sink->write(sink_instance->self, record, &sink_instance->failure) ==
-            IOP_SINK_FULL;
+void iop_sink_instance_write(struct iop_sink_instance *instance, const struct iop_record *record) {
+    if (instance->needs.types & IOP_BIT(record->type) && !*instance->failure.text)
+        instance->is_full |=
+            instance->sink->write(instance->self, record, &instance->failure) == IOP_SINK_FULL;
 }
 
-static void take(void *sink_instance, const struct iop_record *record) {
-    iop_sink_instance_write(sink_instance, record);
+static void take(void *instance, const struct iop_record *record) {
+    iop_sink_instance_write(instance, record);
 }
 
-struct iop_output iop_sink_instance_input(struct iop_sink_instance *sink_instance) {
-    return (struct iop_output){ take, sink_instance };
+struct iop_output iop_sink_instance_input(struct iop_sink_instance *instance) {
+    return (struct iop_output){ take, instance };
 }
 
-static int postpone(struct iop_sink_instance *sink_instance, struct iop_error *err) {
+static int postpone(struct iop_sink_instance *instance, struct iop_error *err) {
     iop_time now = iop_steady_clock();
-    *err = sink_instance->failure;
-    *sink_instance->failure.text = '\0';
-    if (!*err->text || !sink_instance->host.is_ending)
-        sink_instance->stuck_since = 0;
-    else if (!sink_instance->stuck_since)
-        sink_instance->stuck_since = now;
-    return sink_instance->stuck_since && now - sink_instance->stuck_since > PATIENCE
-               ? -1
-               : IOP_SINK_LATER;
+    *err = instance->failure;
+    *instance->failure.text = '\0';
+    if (!*err->text || !instance->host.is_ending)
+        instance->stuck_since = 0;
+    else if (!instance->stuck_since)
+        instance->stuck_since = now;
+    return instance->stuck_since && now - instance->stuck_since > PATIENCE ? -1 : IOP_SINK_LATER;
 }
 
-int iop_sink_instance_commit(struct iop_sink_instance *sink_instance,
+int iop_sink_instance_commit(struct iop_sink_instance *instance,
                              const struct iop_position *positions, size_t count,
                              struct iop_error *err) {
-    measure_disk(sink_instance);
-    if (!*sink_instance->failure.text &&
-        sink_instance->sink->commit(sink_instance->self, positions, count,
-                                    &sink_instance->failure) == IOP_SINK_LATER)
-        return postpone(sink_instance, err);
-    sink_instance->is_full = false;
-    sink_instance->stuck_since = 0;
-    return *sink_instance->failure.text ? iop_fail(err, "%s", sink_instance->failure.text) : 0;
+    if (!instance->sink)
+        return 0;
+    measure_disk(instance);
+    if (!*instance->failure.text && instance->sink->commit(instance->self, positions, count,
+                                                           &instance->failure) == IOP_SINK_LATER)
+        return postpone(instance, err);
+    instance->is_full = false;
+    instance->stuck_since = 0;
+    return *instance->failure.text ? iop_fail(err, "%s", instance->failure.text) : 0;
 }
 
-void iop_sink_instance_report(const struct iop_sink_instance *sink_instance,
+void iop_sink_instance_report(const struct iop_sink_instance *instance,
                               struct iop_repeated_error *trouble, int rc,
                               const struct iop_error *err) {
     if (rc != 0 && *err->text)
-        iop_repeated_error_log(trouble, sink_instance->sink->plugin.name, err->text);
+        iop_repeated_error_log(trouble, instance->sink->plugin.name, err->text);
     else
-        iop_repeated_error_clear(trouble, sink_instance->sink->plugin.name);
+        iop_repeated_error_clear(trouble, instance->sink->plugin.name);
 }
 
 struct iop_host_name iop_host_name(void) {
@@ -137,44 +135,50 @@ struct iop_host_name iop_host_name(void) {
     return name;
 }
 
-struct iop_sink_identity iop_sink_instance_identity(const struct iop_sink_instance *sink_instance) {
+struct iop_sink_identity iop_sink_instance_identity(const struct iop_sink_instance *instance) {
     struct iop_sink_identity identity;
-    snprintf(identity.text, sizeof identity.text, "%s.%08" PRIx32, sink_instance->sink->plugin.name,
-             (uint32_t)sink_instance->place);
+    snprintf(identity.text, sizeof identity.text, "%s.%08" PRIx32, instance->sink->plugin.name,
+             (uint32_t)instance->place);
     return identity;
 }
 
-int iop_sink_instances_open(struct iop_sink_instances *sink_instances, struct iop_sink_needs *needs,
+int iop_sink_instances_open(struct iop_sink_instances *instances, struct iop_sink_needs *needs,
                             struct iop_error *err) {
-    IOP_EACH (sink_instance, *sink_instances) {
-        if (iop_sink_instance_open(sink_instance, err) != 0)
+    IOP_EACH (instance, *instances) {
+        if (iop_sink_instance_open(instance, err) != 0)
             return -1;
-        needs->types |= sink_instance->needs.types;
-        needs->detail |= sink_instance->needs.detail;
+        needs->types |= instance->needs.types;
+        needs->detail |= instance->needs.detail;
     }
     return 0;
 }
 
-static int commit_and_wait(struct iop_sink_instance *sink_instance, struct iop_error *err) {
+static int commit_and_wait(struct iop_sink_instance *instance, struct iop_error *err) {
     struct iop_error cause;
     int rc = 0;
-    sink_instance->host.is_ending = true;
-    while ((rc = iop_sink_instance_commit(sink_instance, NULL, 0, &cause)) == IOP_SINK_LATER)
+    instance->host.is_ending = true;
+    while ((rc = iop_sink_instance_commit(instance, NULL, 0, &cause)) == IOP_SINK_LATER)
         iop_sleep(IOP_SINK_PULSE);
-    if (rc != 0 && sink_instance->stuck_since)
-        return iop_fail(err, "%s: %s", sink_instance->sink->plugin.name, cause.text);
+    if (rc != 0 && instance->stuck_since)
+        return iop_fail(err, "%s: %s", instance->sink->plugin.name, cause.text);
     return rc ? iop_fail(err, "%s", cause.text) : 0;
 }
 
-int iop_sink_instances_commit(struct iop_sink_instances *sink_instances, struct iop_error *err) {
-    int rc = 0;
-    IOP_EACH (sink_instance, *sink_instances)
-        rc |= commit_and_wait(sink_instance, err);
+int iop_sink_instance_finish(struct iop_sink_instance *instance, int rc, struct iop_error *err) {
+    rc = rc ? rc : commit_and_wait(instance, err);
+    iop_sink_instance_close(instance);
     return rc;
 }
 
-void iop_sink_instances_free(struct iop_sink_instances *sink_instances) {
-    IOP_EACH (sink_instance, *sink_instances)
-        iop_sink_instance_close(sink_instance);
-    free(sink_instances->item);
+int iop_sink_instances_commit(struct iop_sink_instances *instances, struct iop_error *err) {
+    int rc = 0;
+    IOP_EACH (instance, *instances)
+        rc |= commit_and_wait(instance, err);
+    return rc;
+}
+
+void iop_sink_instances_free(struct iop_sink_instances *instances) {
+    IOP_EACH (instance, *instances)
+        iop_sink_instance_close(instance);
+    free(instances->item);
 }

@@ -270,6 +270,20 @@ int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t part
     return iop_kafka_offset(kafka, topic, partition, RD_KAFKA_OFFSET_END, end, err);
 }
 
+int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                           iop_time since, int64_t *first, int64_t *end, struct iop_error *err) {
+    if (iop_kafka_extent(kafka, topic, partition, first, end, err) != 0)
+        return -1;
+    if (since == IOP_FOREVER)
+        *first = *end;
+    if (since <= 0 || *first == *end)
+        return 0;
+    if (iop_kafka_offset(kafka, topic, partition, since / 1000, first, err) != 0)
+        return -1;
+    *first = *first < 0 ? *end : IOP_MIN(*first, *end);
+    return 0;
+}
+
 int32_t iop_partition_of(const char *fs, int32_t partitions) {
     return rd_kafka_msg_partitioner_murmur2(NULL, fs, strlen(fs), partitions, NULL, NULL);
 }

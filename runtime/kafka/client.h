@@ -72,10 +72,21 @@ int iop_kafka_partitions(struct iop_kafka *kafka, enum iop_topic topic, iop_time
 int iop_kafka_extent(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                      int64_t *first, int64_t *end, struct iop_error *err);
 
+/* The same, but `first` is the first offset that reached the broker at `since` or later. */
+int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
+                           iop_time since, int64_t *first, int64_t *end, struct iop_error *err);
+
 /* `wanted` is a time in milliseconds, RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The offset
  * is negative if no message is as late as that time. */
 int iop_kafka_offset(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
                      int64_t wanted, int64_t *offset, struct iop_error *err);
+
+/* Whether a broker's answer means that the login lacks a right. */
+static inline bool iop_is_refusal(rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+}
 
 /* When the broker took the message. */
 iop_time iop_arrival_of(const rd_kafka_message_t *message);

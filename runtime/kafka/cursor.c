@@ -1,7 +1,6 @@
 #include "runtime/kafka/cursor.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/kafka/topic_reader.h"
 
 #include <inttypes.h>
 

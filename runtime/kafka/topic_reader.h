@@ -1,43 +1,68 @@
-/* Reads the end of a topic, in all partitions. It uses no consumer group, so it moves nobody's
- * position, and needs no right but to read the topic. */
+/* The topic reader is the one way to read Kafka outside the processors' consumer group. It is
+ * told its partitions and offsets, and has no group id. So it moves nobody's position, and needs
+ * no right but to read the topic.
+ *
+ * A caller either reads one range to its end with iop_topic_reader_read, or adds partitions and
+ * then follows them with iop_topic_reader_next. */
 #ifndef IOP_RUNTIME_KAFKA_TOPIC_READER_H
 #define IOP_RUNTIME_KAFKA_TOPIC_READER_H
 
 #include "runtime/kafka/client.h"
 
-struct iop_topic_reader {
-    struct iop_kafka *kafka;
-    rd_kafka_topic_t *topic;
-    rd_kafka_queue_t *queue;
-    IOP_VECTOR(int64_t) ends; /* of each partition when it was opened; 0 once that is read */
-    size_t behind;            /* the partitions that are not read so far */
-    rd_kafka_message_t *message;
-    bool is_refused; /* it failed because the login may not read the topic */
+/* The offsets of one partition from `first` on, and before `end`. With an end of INT64_MAX, it goes
+ * as far as the partition does when the reader gets there. */
+struct iop_offset_range {
+    enum iop_topic topic;
+    int32_t partition;
+    int64_t first, end;
 };
 
-/* Begins with what reached the broker at `since`; IOP_FOREVER is after all that is there. Close it
- * whether or not this succeeds. */
-int iop_topic_reader_open(struct iop_topic_reader *tail, const struct iop_config *config,
-                          enum iop_topic topic, iop_time since, struct iop_error *err);
-void iop_topic_reader_close(struct iop_topic_reader *tail);
+/* A follower lets the broker hold a fetch back until there is something new. A reader of ranges
+ * does not, because its next question would wait behind that fetch. */
+enum iop_reader_use { IOP_READS_RANGES, IOP_FOLLOWS };
 
-/* Sets `message`, to NULL if none came within a moment. */
-int iop_topic_reader_next(struct iop_topic_reader *tail, struct iop_error *err);
+struct iop_topic_reader;
 
-/* The first offset from `since` on, and the one that comes next. */
-int iop_kafka_extent_since(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
-                           iop_time since, int64_t *first, int64_t *end, struct iop_error *err);
+struct iop_topic_reader *iop_topic_reader_create(const struct iop_config *config,
+                                                 enum iop_reader_use use, struct iop_error *err);
+void iop_topic_reader_destroy(struct iop_topic_reader *reader); /* accepts NULL */
 
-/* Has a consumer with a group id, and nothing assigned, fetch the first message at or after the
- * offset. Sets *message, which the caller destroys, or NULL if there is none. */
-int iop_kafka_fetch_one(struct iop_kafka *kafka, enum iop_topic topic, int32_t partition,
-                        int64_t offset, rd_kafka_message_t **message, struct iop_error *err);
+/* Its connection, for questions to the brokers. */
+struct iop_kafka *iop_topic_reader_kafka(const struct iop_topic_reader *reader);
 
-/* Whether a broker's answer means that the login lacks a right. */
-static inline bool iop_is_refusal(rd_kafka_resp_err_t code) {
-    return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
-}
+typedef void (*iop_message_taker)(void *context, const rd_kafka_message_t *message);
+
+/* Gives each message of the range to `take`; or if compaction has left none, the next one. It fails
+ * when nothing has come for `patience`, or with 0 for three of Kafka's time-outs. */
+int iop_topic_reader_read(struct iop_topic_reader *reader, struct iop_offset_range range,
+                          iop_time patience, iop_message_taker take, void *context,
+                          struct iop_error *err);
+
+/* Follows a partition from `range.first` on. The reader is behind until it gets to `range.end`. */
+void iop_topic_reader_add(struct iop_topic_reader *reader, struct iop_offset_range range);
+
+/* Adds all partitions, from what reached the broker at `since`, but with their last `fewest`
+ * messages in any case. IOP_FOREVER is after all that is there. */
+int iop_topic_reader_add_topic(struct iop_topic_reader *reader, enum iop_topic topic,
+                               iop_time since, int64_t fewest, struct iop_error *err);
+
+/* A message, which lasts until the next call. If it is NULL, the reader has come to the present end
+ * of the partition, which is at `offset`. */
+struct iop_fetched {
+    const rd_kafka_message_t *message;
+    enum iop_topic topic;
+    int32_t partition;
+    int64_t offset;
+};
+
+/* Returns 1 if something came within a moment, 0 if not, or -1, after which it may be called again.
+ * While the reader is behind, a long silence is a failure. */
+int iop_topic_reader_next(struct iop_topic_reader *reader, struct iop_fetched *fetched,
+                          struct iop_error *err);
+
+bool iop_topic_reader_is_behind(const struct iop_topic_reader *reader);
+
+/* Whether it failed because the login may not read the topic. Accepts NULL. */
+bool iop_topic_reader_was_refused(const struct iop_topic_reader *reader);
 
 #endif

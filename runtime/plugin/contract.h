@@ -157,6 +157,8 @@ struct iop_processor {
     /* What else it takes under these settings; profiles then include interim ones. May be NULL. */
     uint64_t (*follows)(const struct iop_config *config);
     const struct iop_rule_kind *const *rules; /* ends with NULL; may be NULL */
+    /* A replay runs the first such processor, and all after it, on a second thread. */
+    bool on_second_thread;
 };
 
 /* Steps a result's revision. Of two results with one identity, the higher revision wins. */
@@ -211,14 +213,28 @@ enum {
     IOP_SINK_LATER,
 };
 
+/* What a sink takes. With Kafka, this chooses the topic that feeds it. */
+enum iop_sink_input {
+    IOP_SINK_RESULTS, /* alerts among them */
+    IOP_SINK_ALERTS,
+    IOP_SINK_SAMPLES, /* the live samples and jobs */
+};
+
+/* Where a sink goes on after a restart. */
+enum iop_sink_position {
+    IOP_POSITION_KAFKA,  /* at the offsets that the host committed for it */
+    IOP_POSITION_OWN,    /* it stores the position with its data, and has `resume` */
+    IOP_POSITION_RECENT, /* it shows only the present, and has `recent`; no replay uses it */
+};
+
 struct iop_sink {
     struct iop_plugin plugin;
-    /* The option that says where the results go. The sink is used when it is set. NULL is "path".
+    /* The sink is used when this option, which says where the results go, is set. NULL is "path".
      */
     const char *destination;
-    bool takes_input;  /* the live samples and jobs, rather than results */
-    bool takes_alerts; /* and nothing else, so that with Kafka it is fed from their own topic */
-    bool keeps_time;   /* `commit` is called several times a second, even if nothing was written */
+    enum iop_sink_input input;
+    enum iop_sink_position position;
+    bool keeps_time; /* `commit` is called several times a second, even if nothing was written */
     int (*open)(void *self, const struct iop_sink_host *host, struct iop_sink_needs *needs,
                 struct iop_error *err);
     int (*write)(void *self, const struct iop_record *record, struct iop_error *err);
@@ -226,12 +242,11 @@ struct iop_sink {
      * gives a new one all that came since the last commit. */
     int (*commit)(void *self, const struct iop_position *positions, size_t count,
                   struct iop_error *err);
-    /* Sets the position that was committed, if there is one. If NULL, Kafka keeps the positions. */
+    /* Sets the position that was committed, if there is one. */
     int (*resume)(void *self, struct iop_position *position, struct iop_error *err);
-    /* With `takes_alerts`: shows a new instance each alert before its position. May be NULL. */
+    /* With IOP_SINK_ALERTS: shows a new instance each alert before its position. May be NULL. */
     void (*recall)(void *self, const struct iop_alert *alert);
-    /* Of a sink that shows only the present: how far back each start reads. It keeps no position,
-     * and a replay does not use it. NULL for any other. */
+    /* How far back each start reads. */
     iop_time (*recent)(const void *self);
 };
 

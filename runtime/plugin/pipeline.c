@@ -130,7 +130,7 @@ void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) 
     static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
     const struct stage *stages = pipeline->stages.item;
     size_t front = 0;
-    while (front < pipeline->stages.count && !stages[front].processor->rules)
+    while (front < pipeline->stages.count && !stages[front].processor->on_second_thread)
         front++;
     pipeline->bridge =
         (struct stage){ &crossing, .host.out = bridge, .pipeline = pipeline,

@@ -53,22 +53,24 @@ static int take_break(struct iop_assigned_partition *owned, const struct iop_log
     return rc;
 }
 
+static void note_ordinal(void *ordinal, const rd_kafka_message_t *message) {
+    *(struct iop_ordinal *)ordinal = iop_ordinal_of(message);
+}
+
 /* A tail that was lost after the checkpoint shows only in the results that were made from it. */
-static int check_last_result(const struct iop_assigned_partition *owned, struct iop_kafka *reader,
-                             struct iop_error *err) {
-    rd_kafka_message_t *message = NULL;
+static int check_last_result(const struct iop_assigned_partition *owned,
+                             struct iop_topic_reader *reader, struct iop_error *err) {
+    struct iop_kafka *kafka = iop_topic_reader_kafka(reader);
+    struct iop_ordinal last = { 0 };
     int64_t first = 0, end = 0, unread = 0;
-    int rc = iop_kafka_extent(reader, IOP_TOPIC_RESULTS, owned->number, &first, &end, err);
+    int rc = iop_kafka_extent(kafka, IOP_TOPIC_RESULTS, owned->number, &first, &end, err);
+    struct iop_offset_range range = { IOP_TOPIC_RESULTS, owned->number, end - 1, end };
     if (rc == 0 && end > first)
-        rc = iop_kafka_fetch_one(reader, IOP_TOPIC_RESULTS, owned->number, end - 1, &message, err);
-    if (!message)
+        rc = iop_topic_reader_read(reader, range, 0, note_ordinal, &last, err);
+    if (rc != 0 || last.latest <= owned->cursor.latest)
         return rc;
-    struct iop_ordinal last = iop_ordinal_of(message);
-    rd_kafka_message_destroy(message);
-    if (last.latest <= owned->cursor.latest)
-        return 0;
-    rc = iop_kafka_extent_since(reader, owned->topic, owned->number,
-                                last.latest + IOP_SECOND / 1000, &unread, &end, err);
+    rc = iop_kafka_extent_since(kafka, owned->topic, owned->number, last.latest + IOP_SECOND / 1000,
+                                &unread, &end, err);
     if (rc != 0 || unread > last.offset)
         return rc;
     char *text = iop_format("%s, partition %d: the log has lost offsets %" PRId64 " to %" PRId64
@@ -90,7 +92,7 @@ static void check_partitions(const struct iop_assigned_partition *owned,
 }
 
 int iop_assigned_partition_restore(struct iop_assigned_partition *owned,
-                                   struct iop_pipeline_plan plan, struct iop_kafka *reader,
+                                   struct iop_pipeline_plan plan, struct iop_topic_reader *reader,
                                    struct iop_error *err) {
     struct iop_checkpoint saved = { 0 };
     struct iop_log_break found;

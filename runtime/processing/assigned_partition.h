@@ -28,7 +28,7 @@ enum { IOP_FATAL = -2 };
 
 /* Set `topic`, `number` and `sender` first. Release it whether or not this succeeds. */
 int iop_assigned_partition_restore(struct iop_assigned_partition *owned,
-                                   struct iop_pipeline_plan plan, struct iop_kafka *reader,
+                                   struct iop_pipeline_plan plan, struct iop_topic_reader *reader,
                                    struct iop_error *err);
 void iop_assigned_partition_release(struct iop_assigned_partition *owned);
 

@@ -103,6 +103,7 @@ void iop_checkpoint_keys_free(struct iop_checkpoint_keys *keys) {
 
 /* The topic's contents, as compaction would leave them. */
 struct contents {
+    char *prefix;                    /* of this partition's keys */
     struct iop_checkpoint_keys keys; /* deleted ones too */
     struct iop_map values;           /* of struct iop_buffer */
 };
@@ -119,10 +120,12 @@ static void forget(struct contents *contents, const char *key) {
     iop_map_remove(&contents->values, key, strlen(key));
 }
 
-static void note(struct contents *contents, const char *prefix, const rd_kafka_message_t *message) {
+static void note(void *context, const rd_kafka_message_t *message) {
+    struct contents *contents = context;
+    iop_watchdog_feed();
     char *key = iop_format("%.*s", (int)message->key_len, message->key ? (char *)message->key : "");
     forget(contents, key);
-    if (!message->payload || !iop_starts_with(key, prefix)) {
+    if (!message->payload || !iop_starts_with(key, contents->prefix)) {
         free(key);
         return;
     }
@@ -130,34 +133,6 @@ static void note(struct contents *contents, const char *prefix, const rd_kafka_m
     iop_buffer_add(value, message->payload, message->len);
     iop_map_put(&contents->values, key, strlen(key), value);
     *IOP_PUSH(contents->keys) = key;
-}
-
-/* To the end as it is by then, because what is deleted meanwhile has a successor further on. */
-static int read_contents(struct iop_kafka *reader, int32_t place, const char *prefix,
-                         struct contents *contents, struct iop_error *err) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, reader->topic[IOP_TOPIC_STATE], place)->offset =
-        RD_KAFKA_OFFSET_BEGINNING;
-    rd_kafka_assign(reader->handle, list);
-    rd_kafka_topic_partition_list_destroy(list);
-    int rc = 1;
-    while (rc > 0) {
-        iop_watchdog_feed();
-        rd_kafka_message_t *message =
-            rd_kafka_consumer_poll(reader->handle, iop_milliseconds(3 * reader->settings.timeout));
-        if (!message)
-            return iop_kafka_unreachable(reader, err);
-        if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
-            rc = 0;
-        else if (message->err)
-            rc = iop_fail(err, "%s: %s", reader->topic[IOP_TOPIC_STATE],
-                          rd_kafka_message_errstr(message));
-        else
-            note(contents, prefix, message);
-        rd_kafka_message_destroy(message);
-    }
-    rd_kafka_assign(reader->handle, NULL);
-    return rc;
 }
 
 /* Replaces *best if the key is the manifest of a higher checkpoint that is whole. */
@@ -186,16 +161,18 @@ static void consider(const struct contents *contents, const char *key,
         *best = candidate;
 }
 
-int iop_checkpoint_load(struct iop_kafka *reader, int32_t partition, int32_t state_partitions,
-                        struct iop_checkpoint *found, struct iop_checkpoint_keys *keys,
-                        struct iop_error *err) {
-    struct contents contents = { 0 };
-    int32_t place = partition % state_partitions;
-    int64_t first = 0, end = 0;
-    char *prefix = iop_format("%d/", partition);
-    int rc = iop_kafka_extent(reader, IOP_TOPIC_STATE, place, &first, &end, err);
-    if (rc == 0 && end > first)
-        rc = read_contents(reader, place, prefix, &contents, err);
+int iop_checkpoint_load(struct iop_topic_reader *reader, int32_t partition,
+                        int32_t state_partitions, struct iop_checkpoint *found,
+                        struct iop_checkpoint_keys *keys, struct iop_error *err) {
+    struct contents contents = { .prefix = iop_format("%d/", partition) };
+    struct iop_offset_range range = { IOP_TOPIC_STATE, .partition = partition % state_partitions };
+    iop_watchdog_feed();
+    int rc = iop_kafka_extent(iop_topic_reader_kafka(reader), range.topic, range.partition,
+                              &range.first, &range.end, err);
+    if (rc == 0 && range.end > range.first) {
+        range.end = INT64_MAX; /* what is deleted meanwhile has a successor further on */
+        rc = iop_topic_reader_read(reader, range, 0, note, &contents, err);
+    }
     IOP_EACH (key, contents.keys)
         consider(&contents, *key, found);
     IOP_EACH (key, contents.keys) {
@@ -205,6 +182,6 @@ int iop_checkpoint_load(struct iop_kafka *reader, int32_t partition, int32_t sta
     }
     iop_checkpoint_keys_free(&contents.keys);
     iop_map_free(&contents.values);
-    free(prefix);
+    free(contents.prefix);
     return rc;
 }

@@ -3,6 +3,7 @@
 #define IOP_RUNTIME_PROCESSING_CHECKPOINT_H
 
 #include "runtime/kafka/sender.h"
+#include "runtime/kafka/topic_reader.h"
 #include "runtime/processing/partition.h"
 
 struct iop_checkpoint {
@@ -17,10 +18,10 @@ struct iop_checkpoint_keys {
     size_t count, capacity;
 };
 
-/* Finds the highest whole one; `found->offset` stays 0 if there is none. `reader` is a consumer. */
-int iop_checkpoint_load(struct iop_kafka *reader, int32_t partition, int32_t state_partitions,
-                        struct iop_checkpoint *found, struct iop_checkpoint_keys *keys,
-                        struct iop_error *err);
+/* Finds the highest whole one; `found->offset` stays 0 if there is none.  */
+int iop_checkpoint_load(struct iop_topic_reader *reader, int32_t partition,
+                        int32_t state_partitions, struct iop_checkpoint *found,
+                        struct iop_checkpoint_keys *keys, struct iop_error *err);
 
 /* Deletes the older ones only once the broker has all of this one. */
 int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct iop_partition *saved,

@@ -55,12 +55,8 @@ static void give_up_all(struct member *member) {
 }
 
 static int take_over(struct member *member, rd_kafka_topic_partition_list_t *list) {
-    static const struct iop_property properties[] = { { "fetch.wait.max.ms", "1" }, { 0 } };
-    struct iop_kafka *reader = iop_kafka_open(member->plan.config,
-                                              &(struct iop_kafka_role){ .type = RD_KAFKA_CONSUMER,
-                                                                        .group = "restore",
-                                                                        .properties = properties },
-                                              member->err);
+    struct iop_topic_reader *reader =
+        iop_topic_reader_create(member->plan.config, IOP_READS_RANGES, member->err);
     int rc =
         reader ? iop_topics_ensure(member->sender.kafka, &member->sender.topics, member->err) : -1;
     for (int i = 0; i < list->cnt && rc == 0; i++) {
@@ -75,7 +71,7 @@ static int take_over(struct member *member, rd_kafka_topic_partition_list_t *lis
         owned->heard_at_check = iop_partition_last_heard(owned->partition);
         list->elems[i].offset = owned->first_read;
     }
-    iop_kafka_close(reader);
+    iop_topic_reader_destroy(reader);
     member->assigned = rc == 0;
     member->last_heard = iop_steady_clock();
     member->next_check = member->last_heard + member->settings->silence_check;

@@ -5,11 +5,12 @@
 #define IOP_RUNTIME_PROCESSING_IDLE_HEARTBEAT_H
 
 #include "runtime/kafka/sender.h"
+#include "runtime/kafka/topic_reader.h"
 #include "schemas/formats/input_message.h"
 
 /* Starts out zeroed. */
 struct iop_heartbeat {
-    struct iop_kafka *reader;
+    struct iop_topic_reader *reader;
     IOP_VECTOR(int64_t) ends;   /* of the input's partitions, at the last look */
     struct iop_progress latest; /* its `time` is its arrival */
 };

@@ -2,6 +2,7 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/spool/spool_mirror.h"
+#include "runtime/system/thread.h"
 #include "runtime/system/watchdog.h"
 
 #include <poll.h>
@@ -166,8 +167,7 @@ static void *serve_reader(void *context) {
 
 static void start(struct iop_publisher *publisher, void *(*serve)(void *publisher)) {
     publisher->deadline = 0;
-    if (pthread_create(&publisher->thread, NULL, serve, publisher) != 0)
-        iop_out_of_memory();
+    publisher->thread = iop_thread_start(serve, publisher);
 }
 
 void iop_publisher_start(struct iop_publisher *publisher, const struct iop_config *config) {

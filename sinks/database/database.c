@@ -112,6 +112,7 @@ const struct iop_sink iop_sink_database = {
                 .options = options,
                 .size = sizeof(struct database),
                 .release = release },
+    .position = IOP_POSITION_OWN,
     .open = open_database,
     .write = write_row,
     .commit = commit,

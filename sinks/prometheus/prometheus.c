@@ -190,6 +190,7 @@ const struct iop_sink iop_sink_prometheus = {
                 .size = sizeof(struct prometheus),
                 .release = release },
     .destination = "listen",
+    .position = IOP_POSITION_RECENT,
     .open = open_server,
     .write = write_result,
     .commit = commit,

@@ -1,5 +1,5 @@
 /* What comes from Kafka. */
-#include "runtime/consume/alert_topic.h"
+#include "runtime/consume/result_topic.h"
 #include "runtime/plugin/decoder.h"
 #include "schemas/formats/result_message.h"
 #include "sinks/webhook/message.h"

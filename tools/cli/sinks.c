@@ -18,7 +18,7 @@ struct iop_sink_instance iop_printing_sink_instance(const struct iop_invocation 
     while (*sink && strcmp((*sink)->plugin.name, format->choices[call->general.format]) != 0)
         sink++;
     struct iop_sink_instance sink_instance = sink_instance_for(call, *sink, types);
-    sink_instance.config = NULL; /* a path in its section makes another sink, beside this one */
+    sink_instance.is_stdout = true;
     return sink_instance;
 }
 
@@ -55,10 +55,6 @@ int iop_print_records(const struct iop_invocation *call, uint64_t types,
                       struct iop_error *err) {
     struct iop_sink_instance sink_instance = iop_printing_sink_instance(call, types);
     struct iop_output out = iop_sink_instance_input(&sink_instance);
-    int rc = sink_instance.sink ? iop_sink_instance_open(&sink_instance, err) : 0;
-    rc = rc ? rc : produce(call, &out, err);
-    if (rc == 0 && sink_instance.sink)
-        rc = iop_sink_instance_commit(&sink_instance, NULL, 0, err);
-    iop_sink_instance_close(&sink_instance);
-    return rc;
+    int rc = iop_sink_instance_open(&sink_instance, err);
+    return iop_sink_instance_finish(&sink_instance, rc ? rc : produce(call, &out, err), err);
 }

@@ -1,6 +1,5 @@
 /* Whether a topic is there, whole, and has the settings that the promises rest on. */
 #include "runtime/base/units.h"
-#include "runtime/kafka/topic_reader.h"
 #include "schemas/formats/msgpack_tree.h"
 #include "tools/doctor/check.h"
 

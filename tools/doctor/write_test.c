@@ -1,7 +1,6 @@
 /* Writes to the input as an agent does. The broker's receipt shows that the login may, and has the
  * broker's time, so this needs no right that an agent lacks. */
 #include "runtime/base/calendar.h"
-#include "runtime/kafka/topic_reader.h"
 #include "schemas/formats/input_message.h"
 #include "tools/doctor/check.h"
 

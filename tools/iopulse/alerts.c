@@ -71,7 +71,7 @@ struct subscriber {
     struct iop_sink_instance printer;
     struct iop_alert_history history;
     bool follows, shows_history, is_caught_up;
-    _Atomic enum iop_sink_order order;
+    struct iop_sink_task task;
 };
 
 static int begin_at_end(void *self, struct iop_position *position, struct iop_error *err) {
@@ -102,8 +102,7 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     struct subscriber *self = instance;
     struct iop_output printer = iop_sink_instance_input(&self->printer);
     uint64_t told = self->is_caught_up ? 0 : iop_alert_history_tell(&self->history, &printer);
-    int rc =
-        self->printer.sink ? iop_sink_instance_commit(&self->printer, positions, count, err) : 0;
+    int rc = iop_sink_instance_commit(&self->printer, positions, count, err);
     if (!self->is_caught_up) {
         iop_alert_history_free(&self->history);
         if (self->shows_history)
@@ -115,14 +114,15 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     }
     self->is_caught_up = true;
     if (!self->follows || iop_stop_requested())
-        self->order = IOP_SINK_STOP;
+        self->task.order = IOP_SINK_STOP;
     return rc;
 }
 
 static int subscribe(const struct iop_invocation *call, const struct settings *settings,
                      struct iop_error *err) {
     static const struct iop_sink sink = { .plugin.name = "alerts",
-                                          .takes_alerts = true,
+                                          .input = IOP_SINK_ALERTS,
+                                          .position = IOP_POSITION_OWN,
                                           .keeps_time = true,
                                           .write = print_alert,
                                           .commit = commit,
@@ -132,6 +132,8 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
                                .printer = iop_printing_sink_instance(call, IOP_BIT(IOP_ALERT)),
                                .follows = settings->follow && !settings->until_end };
     struct iop_sink_instance sink_instance = { .sink = &sink,
+                                               .config = call->config,
+                                               .is_stdout = true,
                                                .self = &self,
                                                .needs.types = IOP_BIT(IOP_ALERT) };
     struct iop_query *query = &self.history.query;
@@ -141,10 +143,9 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
     self.shows_history = !self.follows || settings->from_beginning || query->firing ||
                          query->since != IOP_NO_TIME || query->limit > 0;
     query->limit = is_shortened(call) ? TABLE_ROWS : query->limit;
-    int rc = self.printer.sink ? iop_sink_instance_open(&self.printer, err) : 0;
-    rc = rc ? rc
-            : iop_feed_sink(&sink_instance, call->config, &self.order,
-                            &(struct iop_repeated_error){ 0 }, err);
+    self.task.instance = &sink_instance;
+    int rc = iop_sink_instance_open(&self.printer, err);
+    rc = rc ? rc : iop_feed_sink_from_kafka(NULL, &self.task, err);
     iop_alert_history_free(&self.history);
     iop_sink_instance_close(&self.printer);
     return rc;

@@ -11,15 +11,11 @@
 static int print(const struct iop_invocation *call, const struct iop_probe_table *probes,
                  struct iop_error *err) {
     struct iop_sink_instance printer = iop_printing_sink_instance(call, IOP_BIT(IOP_PROBE));
-    if (!printer.sink)
-        return 0;
     int rc = iop_sink_instance_open(&printer, err);
     for (size_t i = 0; i < probes->count && rc == 0; i++)
         iop_sink_instance_write(&printer,
                                 &(struct iop_record){ IOP_PROBE, .probe = probes->item[i] });
-    rc = rc ? rc : iop_sink_instance_commit(&printer, NULL, 0, err);
-    iop_sink_instance_close(&printer);
-    return rc;
+    return iop_sink_instance_finish(&printer, rc, err);
 }
 
 static void send_message(void *context, const struct iop_name *fs,

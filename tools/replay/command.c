@@ -1,7 +1,6 @@
 #include "tools/replay/command.h"
-#include "runtime/host/record_channel.h"
+#include "runtime/host/replay_host.h"
 #include "runtime/output/fs_totals.h"
-#include "runtime/plugin/pipeline.h"
 #include "runtime/publish/replay_publisher.h"
 #include "runtime/replay/replay.h"
 #include "runtime/replay/result_buffer.h"
@@ -61,8 +60,17 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
+enum mode {
+    PUBLISH,     /* the samples go to Kafka, and `iopulse run` makes the results */
+    AT_ONCE,     /* results are stored and printed when all input has been found sound */
+    AT_PACE,     /* each result is stored and printed as it comes */
+    FOR_COMMAND, /* like AT_ONCE, but another command takes the printer's place */
+};
+
 struct session {
     const struct iop_invocation *call;
+    enum mode mode;
+    struct iop_replay_request request;
     struct settings settings;
     char stream[32];
     struct iop_input_context input_context;
@@ -72,8 +80,6 @@ struct session {
     struct iop_replay_store *store; /* if the database is among them */
     struct iop_result_buffer kept;
     struct iop_sink_instance printer;
-    const struct iop_output *reader; /* of another command, in place of the printer */
-    uint64_t read_types;
     struct iop_sums sums;
     struct iop_traced traced;
     struct iop_pipeline_plan plan;
@@ -100,7 +106,7 @@ static int add_inputs(struct session *session, struct iop_error *err) {
 /* Says what was doubtful about the input, once all of it has been read. */
 static int judge_input(struct session *session, struct iop_error *err) {
     struct iop_error doubt;
-    bool applies_rules = !session->reader && !session->traced.publishes;
+    bool applies_rules = session->mode == AT_ONCE || session->mode == AT_PACE;
     bool is_wrong = iop_replay_check_fit(session->replay, applies_rules, &doubt) != 0;
     iop_bar_clear(&session->bar);
     iop_skipped_lines_finish(&session->input_context.skipped_lines);
@@ -150,6 +156,8 @@ static void warn_of_idle_flags(const struct iop_config *config) {
 }
 
 static int publish(struct session *session, struct iop_error *err) {
+    if (iop_kafka_check_config(session->call->config, err) != 0)
+        return IOP_EXIT_USAGE;
     warn_of_idle_flags(session->call->config);
     struct iop_replay_publisher *publisher =
         iop_replay_publisher_create(session->call->config, session->stream, &session->failure, err);
@@ -171,75 +179,57 @@ static int publish(struct session *session, struct iop_error *err) {
     return rc;
 }
 
-/* One pass through a new pipeline. Unless it is paced, one thread reads, one makes the profiles,
- * and one applies the rules. */
-struct computation {
+/* One pass through new processors. */
+struct pass {
     struct session *session;
-    struct iop_pipeline *pipeline;
-    const struct iop_error *failure;
+    struct iop_replay_host *host;
     struct iop_replay_target target;
-    struct iop_output bridge;
-    struct iop_channel *front, *rear;
 };
 
-static void cross_bridge(void *context, const struct iop_record *record) {
-    const struct iop_output *bridge = context;
-    bridge->take(bridge->context, record);
-}
-
-static void start_threads(struct computation *run) {
-    if (run->target.speed > 0)
-        return;
-    run->rear = iop_channel_start(iop_pipeline_rear(run->pipeline), run->failure);
-    run->bridge = iop_channel_input(run->rear);
-    run->front =
-        iop_channel_start(iop_pipeline_input(run->pipeline), iop_channel_failure(run->rear));
-    run->target.out = iop_channel_input(run->front);
-    run->target.failure = iop_channel_failure(run->front);
-}
-
-static void finish_threads(const struct computation *run) {
-    if (run->target.speed > 0)
-        return;
-    iop_channel_finish(run->front);
-    iop_channel_finish(run->rear);
+/* A paced replay needs no threads, and its results must not wait in their batches. */
+static void go_on(struct pass *pass) {
+    if (!(pass->target.speed > 0))
+        iop_replay_host_start_threads(pass->host);
+    pass->target.out = iop_replay_host_input(pass->host);
+    pass->target.failure = iop_replay_host_failure(pass->host);
 }
 
 static void save_state(void *context, const struct iop_pass_checkpoint *checkpoint) {
-    struct computation *run = context;
-    finish_threads(run);
-    iop_replay_store_save(run->session->store, run->pipeline, checkpoint);
-    iop_result_buffer_mark(&run->session->kept);
-    run->session->kept.is_provisional = true; /* of those that a paced replay gives from now on */
-    start_threads(run);
+    struct pass *pass = context;
+    struct session *session = pass->session;
+    iop_replay_host_stop_threads(pass->host);
+    iop_replay_store_save(session->store, iop_replay_host_pipeline(pass->host), checkpoint);
+    iop_result_buffer_mark(&session->kept);
+    session->kept.is_provisional = true; /* of those that a paced replay gives from now on */
+    go_on(pass);
 }
 
 static int compute(struct session *session, struct iop_output results,
                    const struct iop_error *failure, struct iop_error *err) {
     session->plan.results = results;
-    struct computation run = { session, iop_pipeline_create(&session->plan, session->stream),
-                               .failure = failure };
-    run.target = (struct iop_replay_target){ iop_pipeline_input(run.pipeline), failure,
-                                             session->settings.speed, save_state, &run };
-    int rc = session->store ? iop_replay_store_load(session->store, run.pipeline, err) : 0;
+    struct pass pass = {
+        session,
+        iop_replay_host_create(&session->plan, session->stream, failure),
+        { .speed = session->settings.speed, .checkpoint = save_state, .context = &pass }
+    };
+    int rc = session->store
+                 ? iop_replay_store_load(session->store, iop_replay_host_pipeline(pass.host), err)
+                 : 0;
     if (rc == 0) {
-        if (!(run.target.speed > 0))
-            iop_pipeline_part(run.pipeline, (struct iop_output){ cross_bridge, &run.bridge });
-        start_threads(&run);
-        rc = iop_replay_pass(session->replay, &run.target, err);
-        finish_threads(&run);
+        go_on(&pass);
+        rc = iop_replay_pass(session->replay, &pass.target, err);
     }
-    iop_pipeline_destroy(run.pipeline);
+    iop_replay_host_destroy(pass.host);
     return rc == 0 && *failure->text ? iop_fail(err, "%s", failure->text) : rc;
 }
 
 static void store(void *context, const struct iop_record *record) {
     struct session *session = context;
-    IOP_EACH (sink_instance, session->stores) {
-        if (sink_instance->sink == &iop_sink_database)
+    IOP_EACH (instance, session->stores) {
+        if (instance->sink == &iop_sink_database)
             iop_replay_store_write(session->store, record, session->kept.is_provisional);
         else
-            iop_sink_instance_write(sink_instance, record);
+            iop_sink_instance_write(instance, record);
     }
 }
 
@@ -247,7 +237,7 @@ static void store(void *context, const struct iop_record *record) {
 static int commit_printer(struct session *session, struct iop_error *err) {
     struct iop_error cause;
     struct pollfd output = { .fd = STDOUT_FILENO };
-    if (!session->printer.sink || iop_sink_instance_commit(&session->printer, NULL, 0, &cause) == 0)
+    if (iop_sink_instance_commit(&session->printer, NULL, 0, &cause) == 0)
         return 0;
     bool is_unread = poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
     return is_unread && session->stores.count > 0 ? 0 : iop_fail(err, "%s", cause.text);
@@ -255,9 +245,10 @@ static int commit_printer(struct session *session, struct iop_error *err) {
 
 static void show(void *context, const struct iop_record *record) {
     struct session *session = context;
-    if (session->reader) {
-        if (session->read_types & IOP_BIT(record->type))
-            session->reader->take(session->reader->context, record);
+    const struct iop_output *out = session->request.out;
+    if (session->mode == FOR_COMMAND) {
+        if (session->request.types & IOP_BIT(record->type))
+            out->take(out->context, record);
     } else if (record->type == IOP_TOTALS ||
                (record->type == IOP_FULLNESS && !session->call->general.records))
         iop_sums_take(&session->sums, record);
@@ -296,7 +287,7 @@ static int compute_at_once(struct session *session, struct iop_error *err) {
         rc = rc ? rc : give_results(session, (struct iop_output){ store, session }, err);
         rc = rc ? rc : end_storing(session, err);
     }
-    if (rc == 0 && (session->reader || session->printer.sink))
+    if (rc == 0 && (session->request.out || session->printer.sink))
         rc = give_results(session, (struct iop_output){ show, session }, err);
     iop_sums_finish(&session->sums, &printer);
     return rc ? rc : commit_printer(session, err);
@@ -333,10 +324,10 @@ static int open_stores(struct session *session, struct iop_error *err) {
     if (session->stores.count > 0)
         signal(SIGPIPE, SIG_IGN);
     int rc = iop_sink_instances_open(&session->stores, &session->plan.needs, err);
-    IOP_EACH (sink_instance, session->stores)
-        if (rc == 0 && sink_instance->sink == &iop_sink_database)
-            rc = iop_replay_store_open(&session->store, sink_instance, session->replay,
-                                       &session->plan, session->stream,
+    IOP_EACH (instance, session->stores)
+        if (rc == 0 && instance->sink == &iop_sink_database)
+            rc = iop_replay_store_open(&session->store, instance, session->replay, &session->plan,
+                                       session->stream,
                                        (struct iop_supersede_choice){ session->settings.replace,
                                                                       session->settings.afresh },
                                        err);
@@ -351,43 +342,50 @@ static int open_sinks(struct session *session, struct iop_error *err) {
     iop_add_configured_sink_instances(call, types, &session->stores);
     /* A site's settings may name the very archive that is being replayed, or a port in use. */
     for (size_t i = session->stores.count; i-- > 0;)
-        if (session->stores.item[i].sink->takes_input || session->stores.item[i].sink->recent)
+        if (session->stores.item[i].sink->input == IOP_SINK_SAMPLES ||
+            session->stores.item[i].sink->position == IOP_POSITION_RECENT)
             session->stores.item[i] = session->stores.item[--session->stores.count];
-    if (rc == 0 && session->printer.sink)
-        rc = iop_sink_instance_open(&session->printer, err);
-    session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
-                                                .config = call->config,
-                                                .needs = session->printer.needs };
+    rc = rc ? rc : iop_sink_instance_open(&session->printer, err);
+    session->plan.needs = session->printer.needs;
     return rc ? rc : open_stores(session, err);
 }
 
-static int open_for_reader(struct session *session, struct iop_error *err) {
+static int open_for_command(struct session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     if (iop_config_is_on_command_line(call->config, "database", "path"))
         iop_add_configured_sink_instances(call, 0, &session->stores);
     for (size_t i = session->stores.count; i-- > 0;)
         if (strcmp(session->stores.item[i].sink->plugin.name, "database") != 0)
             session->stores.item[i] = session->stores.item[--session->stores.count];
-    session->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
-                                                .config = call->config,
-                                                .needs = { session->read_types, false } };
+    session->plan.needs.types = session->request.types;
     return open_stores(session, err);
 }
 
-int iop_replay_into(const struct iop_invocation *call, uint64_t types, const struct iop_output *out,
-                    struct iop_error *err) {
+static int run_mode(struct session *session, struct iop_error *err) {
+    if (session->mode == PUBLISH)
+        return publish(session, err);
+    int rc =
+        session->mode == FOR_COMMAND ? open_for_command(session, err) : open_sinks(session, err);
+    if (rc != 0)
+        return rc;
+    return session->mode == AT_PACE ? compute_at_pace(session, err) : compute_at_once(session, err);
+}
+
+static int replay(const struct iop_invocation *call, enum mode mode,
+                  struct iop_replay_request request, struct iop_error *err) {
     struct session session = {
-        .call = call,
-        .reader = out,
-        .read_types = types,
+        call,
+        mode,
+        request,
         .input_context = { call->program->plugins.producers, call->config,
                            .names = iop_names_create() },
+        .plan = { request.processors ? request.processors : call->program->plugins.processors,
+                  .config = call->config },
     };
     iop_config_fill(call->config, "replay", &session.settings);
     snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());
-    session.traced = (struct iop_traced){
-        call, session.stream, .publishes = !out && iop_config_get(call->config, "kafka", "brokers")
-    };
+    session.traced =
+        (struct iop_traced){ &session.plan, session.stream, .publishes = mode == PUBLISH };
     struct iop_node_names *nodes =
         iop_node_names_create(call->config, session.input_context.names, err);
     if (nodes)
@@ -399,17 +397,7 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
                               (struct iop_meter){ iop_bar_show, &session.bar });
 
     int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;
-    if (rc == 0 && out) {
-        rc = open_for_reader(&session, err);
-        rc = rc ? rc : compute_at_once(&session, err);
-    } else if (rc == 0 && session.traced.publishes) {
-        rc = iop_kafka_check_config(call->config, err) ? IOP_EXIT_USAGE : publish(&session, err);
-    } else if (rc == 0) {
-        rc = open_sinks(&session, err);
-        if (rc == 0)
-            rc = session.settings.speed > 0 ? compute_at_pace(&session, err)
-                                            : compute_at_once(&session, err);
-    }
+    rc = rc ? rc : run_mode(&session, err);
     if (rc == IOP_DISORDER)
         rc = iop_fail(err, "the input changed while it was being read");
     iop_bar_clear(&session.bar);
@@ -424,8 +412,18 @@ int iop_replay_into(const struct iop_invocation *call, uint64_t types, const str
     return rc;
 }
 
+int iop_replay_into(const struct iop_invocation *call, struct iop_replay_request request,
+                    struct iop_error *err) {
+    return replay(call, FOR_COMMAND, request, err);
+}
+
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_replay_into(call, 0, NULL, err);
+    struct settings settings = { 0 };
+    iop_config_fill(call->config, "replay", &settings);
+    enum mode mode = iop_config_get(call->config, "kafka", "brokers") ? PUBLISH
+                     : settings.speed > 0                             ? AT_PACE
+                                                                      : AT_ONCE;
+    return replay(call, mode, (struct iop_replay_request){ 0 }, err);
 }
 
 const struct iop_command iop_command_replay = {

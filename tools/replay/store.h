@@ -11,9 +11,9 @@
 
 struct iop_replay_store;
 
-/* `sink_instance` is the open database sink. Before any pass: fails if the replay is to be
+/* `instance` is the open database sink. Before any pass: fails if the replay is to be
  * refused. */
-int iop_replay_store_open(struct iop_replay_store **opened, struct iop_sink_instance *sink_instance,
+int iop_replay_store_open(struct iop_replay_store **opened, struct iop_sink_instance *instance,
                           struct iop_replay *replay, const struct iop_pipeline_plan *plan,
                           const char *stream, struct iop_supersede_choice choice,
                           struct iop_error *err);

@@ -1,13 +1,12 @@
 #include "tools/replay/traces.h"
 
-struct iop_pipeline *iop_signature_pipeline(const struct iop_invocation *call, const char *stream,
-                                            struct iop_output results) {
-    return iop_pipeline_create(
-        &(struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
-                                     .config = call->config,
-                                     .needs = { IOP_SIGNATURE_TYPES, true },
-                                     .results = results },
-        stream);
+struct iop_replay_host *iop_signature_host(const struct iop_processor *const *processors,
+                                           const struct iop_config *config, const char *stream,
+                                           struct iop_output results) {
+    struct iop_pipeline_plan plan = {
+        processors, config, { IOP_SIGNATURE_TYPES, true }, .results = results
+    };
+    return iop_replay_host_create(&plan, stream, NULL);
 }
 
 static void take(void *context, const struct iop_record *record) {
@@ -18,12 +17,12 @@ static void take(void *context, const struct iop_record *record) {
         iop_trace_publisher_add(traced->publisher, record);
         return;
     }
-    if (!traced->pipeline) {
+    if (!traced->host) {
         traced->kept.detail = true;
-        traced->pipeline = iop_signature_pipeline(traced->call, traced->stream,
-                                                  iop_result_buffer_input(&traced->kept));
+        traced->host = iop_signature_host(traced->plan->processors, traced->plan->config,
+                                          traced->stream, iop_result_buffer_input(&traced->kept));
     }
-    struct iop_output input = iop_pipeline_input(traced->pipeline);
+    struct iop_output input = iop_replay_host_input(traced->host);
     input.take(input.context, record);
 }
 
@@ -34,10 +33,10 @@ struct iop_output iop_traced_input(struct iop_traced *traced) {
 int iop_traced_finish(struct iop_traced *traced, const struct iop_output *results,
                       struct iop_error *err) {
     if (traced->publisher)
-        return iop_trace_publisher_send(traced->publisher, traced->call->config, err);
-    if (!traced->pipeline)
+        return iop_trace_publisher_send(traced->publisher, traced->plan->config, err);
+    if (!traced->host)
         return 0;
-    struct iop_output input = iop_pipeline_input(traced->pipeline);
+    struct iop_output input = iop_replay_host_input(traced->host);
     if (!traced->has_ended)
         iop_emit(&input, IOP_END, NULL);
     traced->has_ended = true;
@@ -48,6 +47,6 @@ int iop_traced_finish(struct iop_traced *traced, const struct iop_output *result
 
 void iop_traced_free(struct iop_traced *traced) {
     iop_trace_publisher_destroy(traced->publisher);
-    iop_pipeline_destroy(traced->pipeline);
+    iop_replay_host_destroy(traced->host);
     iop_result_buffer_free(&traced->kept);
 }

@@ -1,12 +1,15 @@
+/* `iopulse run` is the service that makes and stores results. With brokers it joins the
+ * processors' consumer group, and feeds each sink from a topic. Without them it reads this
+ * node's own sources. */
+#include "runtime/consume/sink_feed.h"
 #include "runtime/consume/sink_monitor.h"
-#include "runtime/consume/sink_runner.h"
 #include "runtime/kafka/sender.h"
+#include "runtime/local/standalone.h"
 #include "runtime/processing/consumer_group.h"
 #include "runtime/system/signals.h"
 #include "runtime/system/watchdog.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/cli/sinks.h"
-#include "tools/run/standalone.h"
 
 static const struct iop_option options[] = {
     { IOP_OPTION(iop_processing_settings, until_end, FLAG),
@@ -48,31 +51,41 @@ static int connect_once(const struct iop_config *config, struct iop_error *err) 
 
 static int run_from_kafka(const struct iop_invocation *call,
                           const struct iop_processing_settings *settings,
-                          struct iop_sink_instances *sink_instances, struct iop_error *err) {
+                          struct iop_sink_instances *instances, struct iop_error *err) {
     if (iop_kafka_check_config(call->config, err) != 0)
         return IOP_EXIT_USAGE;
     if (connect_once(call->config, err) != 0)
         return -1;
     /* A service goes on without a sink that fails, but someone who waits should hear at once. */
     if (settings->until_end &&
-        iop_sink_instances_open(sink_instances, &(struct iop_sink_needs){ 0 }, err) != 0)
+        iop_sink_instances_open(instances, &(struct iop_sink_needs){ 0 }, err) != 0)
         return -1;
     iop_watchdog_start();
-    struct iop_sink_runner *sink_runner = iop_sink_runner_start(sink_instances, call->config);
-    struct iop_sink_monitor *watch =
-        settings->until_end
-            ? NULL
-            : iop_sink_monitor_start(sink_instances, call->config, settings->sink_check);
+    struct iop_sink_runner *runner =
+        iop_sink_runner_start(instances, iop_feed_sink_from_kafka, NULL);
+    struct iop_sink_monitor *monitor =
+        settings->until_end ? NULL
+                            : iop_sink_monitor_start(instances, call->config, settings->sink_check);
     int rc = iop_consumer_group_run(call->program->plugins.processors, call->config, settings, err);
-    iop_sink_monitor_stop(watch);
-    return iop_sink_runner_stop(sink_runner,
-                                rc == 0 && settings->until_end && !iop_stop_requested(), err) |
+    iop_sink_monitor_stop(monitor);
+    bool reads_to_end = rc == 0 && settings->until_end && !iop_stop_requested();
+    return iop_sink_runner_stop(runner, reads_to_end ? IOP_SINK_READ_TO_END : IOP_SINK_STOP, err) |
            rc;
+}
+
+static int run_standalone(const struct iop_invocation *call, struct iop_sink_instances *instances,
+                          struct iop_error *err) {
+    IOP_EACH (instance, *instances)
+        if (instance->sink->input == IOP_SINK_SAMPLES)
+            return iop_misuse(err, "the %s sink reads the input topic, so it needs --brokers",
+                              instance->sink->plugin.name);
+    int rc = iop_standalone_run(&call->program->plugins, call->config, instances, err);
+    return rc == IOP_NO_SOURCES ? IOP_EXIT_USAGE : rc;
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct iop_processing_settings settings = { 0 };
-    struct iop_sink_instances sink_instances = { 0 };
+    struct iop_sink_instances instances = { 0 };
     bool from_kafka = iop_config_get(call->config, "kafka", "brokers") != NULL;
     uint64_t types = 0;
     iop_config_fill(call->config, "run", &settings);
@@ -80,16 +93,15 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_misuse(err, "--until-end needs --brokers; live sources have no end");
     if (iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err) != IOP_EXIT_OK)
         return IOP_EXIT_USAGE;
-    iop_add_configured_sink_instances(call, types, &sink_instances);
+    iop_add_configured_sink_instances(call, types, &instances);
     struct iop_sink_instance printer = iop_printing_sink_instance(call, types);
-    if (printer.sink &&
-        (sink_instances.count == 0 || iop_config_get(call->config, "general", "format")))
-        *IOP_PUSH(sink_instances) = printer;
+    if (printer.sink && (instances.count == 0 || iop_config_get(call->config, "general", "format")))
+        *IOP_PUSH(instances) = printer;
 
     iop_signals_watch(false);
-    int rc = from_kafka ? run_from_kafka(call, &settings, &sink_instances, err)
-                        : iop_run_standalone(call, &sink_instances, err);
-    iop_sink_instances_free(&sink_instances);
+    int rc = from_kafka ? run_from_kafka(call, &settings, &instances, err)
+                        : run_standalone(call, &instances, err);
+    iop_sink_instances_free(&instances);
     return rc;
 }
 

@@ -110,17 +110,19 @@ static int analyse(const struct iop_invocation *call, const struct iop_output *o
                    struct iop_error *err) {
     /* The job's page needs the run and its profile too. */
     if (iop_config_is_on_command_line(call->config, "database", "path"))
-        return iop_replay_into(call, IOP_SIGNATURE_TYPES, out, err);
+        return iop_replay_into(call, (struct iop_replay_request){ IOP_SIGNATURE_TYPES, .out = out },
+                               err);
     struct analysis analysis = {
         .input_context = { call->program->plugins.producers, call->config,
                            .names = iop_names_create() },
         .other_path = iop_config_get(call->config, "signature", "compare"),
         .out = out,
     };
-    struct iop_pipeline *pipeline =
-        iop_signature_pipeline(call, "replay", (struct iop_output){ take_result, &analysis });
-    int rc = read_traces(call, &analysis, iop_pipeline_input(pipeline), err);
-    iop_pipeline_destroy(pipeline);
+    struct iop_replay_host *host =
+        iop_signature_host(call->program->plugins.processors, call->config, "replay",
+                           (struct iop_output){ take_result, &analysis });
+    int rc = read_traces(call, &analysis, iop_replay_host_input(host), err);
+    iop_replay_host_destroy(host);
     iop_request_sizes_free(&analysis.own);
     iop_request_sizes_free(&analysis.other);
     iop_names_destroy(analysis.input_context.names);
@@ -152,7 +154,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         (publishes || iop_config_is_on_command_line(call->config, "database", "path")))
         return iop_misuse(err, "--compare only prints, so it does not go with --db or --brokers");
     if (publishes)
-        return iop_replay_into(call, 0, NULL, err);
+        return iop_command_replay.run(call, err);
     if (call->general.format == IOP_FORMAT_TABLE && !call->general.records)
         return describe(call, err);
     if (iop_chosen_types(call, types, &types, err) != IOP_EXIT_OK || types & ~IOP_SIGNATURE_TYPES)

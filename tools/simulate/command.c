@@ -43,11 +43,6 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
-static void ignore(void *context, const struct iop_record *record) {
-    (void)context;
-    (void)record;
-}
-
 /* A replay with one more processor. The others run only for a database that is to be filled. */
 static int replay(const struct iop_invocation *call, const struct iop_demand_recorder *recorder,
                   struct iop_error *err) {
@@ -61,12 +56,8 @@ static int replay(const struct iop_invocation *call, const struct iop_demand_rec
             *IOP_PUSH(processors) = &recorder->processor;
     }
     *IOP_PUSH(processors) = NULL;
-    struct iop_program program = *call->program;
-    struct iop_invocation changed = *call;
-    program.plugins.processors = processors.item;
-    changed.program = &program;
-    int rc =
-        iop_replay_into(&changed, IOP_BIT(IOP_RUN), &(struct iop_output){ .take = ignore }, err);
+    int rc = iop_replay_into(
+        call, (struct iop_replay_request){ IOP_BIT(IOP_RUN), .processors = processors.item }, err);
     free((void *)processors.item);
     return rc;
 }

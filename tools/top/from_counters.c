@@ -1,12 +1,13 @@
-/* This node's own sources, through the pipeline. The collector has a thread of its own. */
-#include "runtime/agent/collector.h"
+/* Without brokers or a database, `top` shows this node's own counters. A local host reads and
+ * processes them on its own thread, and this one shows a board whenever the loads of an interval
+ * are complete. */
 #include "runtime/base/calendar.h"
-#include "runtime/plugin/pipeline.h"
+#include "runtime/local/local_host.h"
+#include "runtime/plugin/fs_side.h"
 #include "runtime/system/signals.h"
 #include "tools/top/feed.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 
 struct fs_side {
     struct iop_fs_side key;
@@ -16,9 +17,7 @@ struct fs_side {
 
 struct counters {
     struct iop_top_feed *feed;
-    struct iop_collector *collector;
-    struct iop_pipeline *pipeline;
-    pthread_mutex_t lock; /* for the file system sides and the board */
+    struct iop_local_host *host; /* its lock is for `fs_sides` and the board */
     IOP_VECTOR(struct fs_side) fs_sides;
 };
 
@@ -30,7 +29,11 @@ static struct fs_side *fs_side_of(const struct counters *self, const char *fs, c
     return NULL;
 }
 
-static void take_progress(struct counters *self, const struct iop_progress *progress) {
+static void take_progress(void *context, const struct iop_record *record) {
+    struct counters *self = context;
+    const struct iop_progress *progress = record->progress;
+    if (record->type != IOP_PROGRESS || !progress->fs)
+        return;
     const char *side = iop_side_name(progress->side);
     struct fs_side *fs_side = fs_side_of(self, progress->fs->text, side);
     if (!fs_side) {
@@ -51,26 +54,6 @@ static void take_result(void *context, const struct iop_record *record) {
         iop_top_board_take(&self->feed->board, record);
 }
 
-static void take_input(void *context, const struct iop_record *record) {
-    struct counters *self = context;
-    struct iop_output pipeline = iop_pipeline_input(self->pipeline);
-    pthread_mutex_lock(&self->lock);
-    if (record->type == IOP_PROGRESS && record->progress->fs)
-        take_progress(self, record->progress);
-    iop_pipeline_locate(self->pipeline, 0, iop_wall_clock());
-    pipeline.take(pipeline.context, record);
-    pthread_mutex_unlock(&self->lock);
-}
-
-static void keep_nothing(void *context) {
-    (void)context;
-}
-
-static void *collect(void *collector) {
-    iop_collector_run(collector);
-    return NULL;
-}
-
 static bool has_loads_until(const struct counters *self, iop_time time) {
     IOP_EACH (fs_side, self->fs_sides) {
         const struct iop_load *load = iop_top_board_find(&self->feed->board, fs_side->key.fs->text,
@@ -89,12 +72,12 @@ static void follow(struct counters *self) {
     for (; !iop_stop_requested(); iop_sleep(IOP_TOP_GLANCE)) {
         iop_time now = iop_wall_clock();
         due = IOP_MIN(due, now + 2 * feed->interval); /* the clock may be set back */
-        pthread_mutex_lock(&self->lock);
+        iop_local_host_lock(self->host);
         bool is_whole = self->fs_sides.count > 0 && has_loads_until(self, due);
         bool is_due = now >= due + (is_whole ? 0 : feed->interval + feed->board.patience);
         if (is_due)
             iop_top_board_copy(&copy, &feed->board);
-        pthread_mutex_unlock(&self->lock);
+        iop_local_host_unlock(self->host);
         if (!is_due)
             continue;
         copy.time = now;
@@ -116,40 +99,24 @@ static int adapt(struct iop_config *config, iop_time interval, struct iop_error 
     return rc;
 }
 
-static void run(struct counters *self) {
-    const struct iop_invocation *call = self->feed->call;
-    struct iop_pipeline_plan plan = { .processors = call->program->plugins.processors,
-                                      .config = call->config,
-                                      .needs.types = IOP_BIT(IOP_LOAD) | IOP_BIT(IOP_ALERT),
-                                      .results = { take_result, self } };
-    pthread_t thread;
-    self->pipeline = iop_pipeline_create(&plan, NULL);
-    if (pthread_create(&thread, NULL, collect, self->collector) != 0)
-        iop_out_of_memory();
-    follow(self);
-    pthread_join(thread, NULL);
-}
-
 int iop_top_from_counters(struct iop_top_feed *feed, struct iop_error *err) {
     const struct iop_invocation *call = feed->call;
-    struct counters self = { feed, .lock = PTHREAD_MUTEX_INITIALIZER };
+    struct counters self = { .feed = feed };
     feed->interval = iop_round_down(feed->interval, IOP_SECOND / 1000);
     if (adapt(call->config, feed->interval, err) != 0)
         return IOP_EXIT_USAGE;
-    struct iop_names *names = iop_names_create();
     feed->board.origin = "this node's counters";
     feed->board.patience = iop_config_number(call->config, "agent", "deadline");
-    self.collector = iop_collector_create(
-        call->config, call->program->plugins.producers, names,
-        (struct iop_collector_output){ { take_input, &self }, .commit = keep_nothing }, err);
-    int rc = self.collector ? IOP_EXIT_OK : IOP_EXIT_USAGE;
-    if (self.collector)
-        run(&self);
+    self.host = iop_local_host_create(&call->program->plugins, call->config,
+                                      (struct iop_output){ take_progress, &self });
+    iop_local_host_add_pipeline(self.host, IOP_BIT(IOP_LOAD) | IOP_BIT(IOP_ALERT),
+                                (struct iop_output){ take_result, &self });
+    int rc = iop_local_host_collect(self.host, err) == 0 ? IOP_EXIT_OK : IOP_EXIT_USAGE;
+    if (rc == IOP_EXIT_OK)
+        follow(&self);
     else
         iop_error_prefix(err, "without --brokers or --db, top reads this node's counters");
-    iop_collector_destroy(self.collector);
-    iop_pipeline_destroy(self.pipeline);
-    iop_names_destroy(names);
+    iop_local_host_destroy(self.host);
     free(self.fs_sides.item);
     return rc;
 }

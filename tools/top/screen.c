@@ -2,6 +2,7 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/system/signals.h"
+#include "runtime/system/thread.h"
 #include "schemas/formats/text.h"
 #include "tools/top/terminal.h"
 #include "tools/top/text.h"
@@ -126,8 +127,7 @@ struct iop_top_screen *iop_top_screen_open(struct iop_top_choice choice) {
     self->choice = choice;
     pthread_mutex_init(&self->lock, NULL);
     iop_terminal_take();
-    if (pthread_create(&self->thread, NULL, attend, self) != 0)
-        iop_out_of_memory();
+    self->thread = iop_thread_start(attend, self);
     return self;
 }
 

@@ -60,9 +60,7 @@ static int print(const struct iop_invocation *call, const struct iop_findings *f
             iop_sink_instance_write(&sink_instance, record);
         }
     }
-    rc = rc ? rc : iop_sink_instance_commit(&sink_instance, NULL, 0, err);
-    iop_sink_instance_close(&sink_instance);
-    return rc;
+    return iop_sink_instance_finish(&sink_instance, rc, err);
 }
 
 static int print_overview(const struct iop_invocation *call, const struct iop_findings *findings,
@@ -96,8 +94,11 @@ static int read_stored(const struct iop_invocation *call, struct iop_findings *f
 static int gather(const struct iop_invocation *call, struct iop_findings *findings,
                   struct iop_error *err) {
     struct iop_output input = iop_findings_input(findings);
-    int rc = call->count > 0 ? iop_replay_into(call, IOP_BIT(IOP_OBSERVATION), &input, err)
-                             : read_stored(call, findings, err);
+    int rc =
+        call->count > 0
+            ? iop_replay_into(
+                  call, (struct iop_replay_request){ IOP_BIT(IOP_OBSERVATION), .out = &input }, err)
+            : read_stored(call, findings, err);
     if (rc != 0 || findings->histories.count > 0)
         return rc;
     if (findings->passed_over > 0 || findings->query.fs)

@@ -9,7 +9,6 @@
 #include "runtime/processing/partition.h"
 #include "runtime/publish/replay_publisher.h"
 #include "runtime/system/signals.h"
-#include "schemas/formats/result_message.h"
 
 struct iop_roundtrip {
     const struct iop_invocation *call;
@@ -18,24 +17,31 @@ struct iop_roundtrip {
     struct iop_hook_socket_address address;
     struct iop_replay_publisher *publisher; /* NULL if the agent does that */
     bool has_processors;
-    struct iop_topic_reader tail; /* of the results if it has, and else of the input */
+    struct iop_topic_reader *reader; /* of the results if it has, and else of the input */
     struct iop_error failure;
 };
 
-static int open_tail(struct iop_roundtrip *roundtrip, struct iop_error *err) {
-    const struct iop_config *config = roundtrip->call->config;
+static int follow_topic(struct iop_roundtrip *roundtrip, enum iop_topic topic,
+                        struct iop_error *err) {
+    iop_topic_reader_destroy(roundtrip->reader);
+    roundtrip->reader = iop_topic_reader_create(roundtrip->call->config, IOP_FOLLOWS, err);
+    return roundtrip->reader
+               ? iop_topic_reader_add_topic(roundtrip->reader, topic, IOP_FOREVER, 0, err)
+               : -1;
+}
+
+static int open_reader(struct iop_roundtrip *roundtrip, struct iop_error *err) {
     int count = 0;
-    int rc = iop_topic_reader_open(&roundtrip->tail, config, IOP_TOPIC_RESULTS, IOP_FOREVER, err);
-    if (roundtrip->tail.is_refused)
+    int rc = follow_topic(roundtrip, IOP_TOPIC_RESULTS, err);
+    if (iop_topic_reader_was_refused(roundtrip->reader))
         return iop_fail(err, "this login may not read the results; use that of \"iopulse run\", or "
                              "settings without brokers");
-    rc = rc ? rc : iop_count_processors(roundtrip->tail.kafka, &count, err);
+    rc = rc ? rc : iop_count_processors(iop_topic_reader_kafka(roundtrip->reader), &count, err);
     roundtrip->has_processors = count > 0;
     if (rc != 0 || roundtrip->has_processors)
         return rc;
     iop_log("no \"iopulse run\" is seen, so the job's input is read back and processed here");
-    iop_topic_reader_close(&roundtrip->tail);
-    return iop_topic_reader_open(&roundtrip->tail, config, IOP_TOPIC_INPUT, IOP_FOREVER, err);
+    return follow_topic(roundtrip, IOP_TOPIC_INPUT, err);
 }
 
 struct iop_roundtrip *iop_roundtrip_open(const struct iop_invocation *call,
@@ -53,7 +59,7 @@ struct iop_roundtrip *iop_roundtrip_open(const struct iop_invocation *call,
                                                            &roundtrip->failure, err);
         rc = roundtrip->publisher ? 0 : -1;
     }
-    if (rc != 0 || open_tail(roundtrip, err) != 0) {
+    if (rc != 0 || open_reader(roundtrip, err) != 0) {
         iop_roundtrip_close(roundtrip);
         return NULL;
     }
@@ -66,7 +72,7 @@ void iop_roundtrip_close(struct iop_roundtrip *roundtrip) {
     if (!roundtrip)
         return;
     iop_replay_publisher_destroy(roundtrip->publisher);
-    iop_topic_reader_close(&roundtrip->tail);
+    iop_topic_reader_destroy(roundtrip->reader);
     free(roundtrip);
 }
 
@@ -100,16 +106,13 @@ void iop_roundtrip_take(struct iop_roundtrip *roundtrip, const struct iop_record
 /* Only that of the job's file system is followed. */
 struct partition {
     int32_t number;
-    struct iop_reassembler reassembler;
-    msgpack_zone *zone;
+    struct iop_result_decoder *decoder;
     struct iop_partition *processors;
 };
 
 static void take_message(struct iop_roundtrip *roundtrip, struct partition *partition,
                          const rd_kafka_message_t *message) {
-    struct iop_record record;
-    const char *data = NULL;
-    size_t size = 0;
+    const struct iop_record *record = NULL;
     if (!roundtrip->has_processors)
         iop_partition_take(partition->processors,
                            &(struct iop_logged){ .data = message->payload,
@@ -117,10 +120,10 @@ static void take_message(struct iop_roundtrip *roundtrip, struct partition *part
                                                  .offset = message->offset,
                                                  .arrival = iop_arrival_of(message),
                                                  .clock_error = iop_clock_error_of(message) });
-    else if (iop_reassembler_take(&partition->reassembler, message, &data, &size) && data &&
-             !iop_result_decode(data, size, partition->zone, &record))
-        iop_observed_counts_take(roundtrip->observed_counts, &record);
-    msgpack_zone_clear(partition->zone);
+    else
+        record = iop_result_decoder_take(partition->decoder, IOP_TOPIC_RESULTS, message, NULL);
+    if (record)
+        iop_observed_counts_take(roundtrip->observed_counts, record);
 }
 
 static int follow(struct iop_roundtrip *roundtrip, struct partition *partition, const char *fs,
@@ -136,17 +139,18 @@ static int follow(struct iop_roundtrip *roundtrip, struct partition *partition, 
                             "\"iopulse doctor\"",
                             roundtrip->observed_counts->job, fs,
                             iop_duration_label(iop_seconds(timeout)).text);
-        if (iop_topic_reader_next(&roundtrip->tail, err) != 0)
+        struct iop_fetched fetched;
+        if (iop_topic_reader_next(roundtrip->reader, &fetched, err) < 0)
             return -1;
-        if (roundtrip->tail.message && roundtrip->tail.message->partition == partition->number)
-            take_message(roundtrip, partition, roundtrip->tail.message);
+        if (fetched.message && fetched.partition == partition->number)
+            take_message(roundtrip, partition, fetched.message);
     }
     return 0;
 }
 
 int iop_roundtrip_await(struct iop_roundtrip *roundtrip, const char *fs, iop_time timeout,
                         struct iop_error *err) {
-    struct iop_kafka *kafka = roundtrip->tail.kafka;
+    struct iop_kafka *kafka = iop_topic_reader_kafka(roundtrip->reader);
     const struct iop_pipeline_plan plan = {
         .processors = roundtrip->call->program->plugins.processors,
         .config = roundtrip->call->config,
@@ -159,11 +163,10 @@ int iop_roundtrip_await(struct iop_roundtrip *roundtrip, const char *fs, iop_tim
     if (iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, kafka->settings.timeout, &count, err) != 0)
         return -1;
     struct partition partition = { iop_partition_of(fs, IOP_MAX(count, 1)),
-                                   .zone = iop_zone_create() };
+                                   .decoder = iop_result_decoder_create() };
     partition.processors = iop_partition_create(&plan, partition.number);
     int rc = follow(roundtrip, &partition, fs, timeout, err);
     iop_partition_destroy(partition.processors);
-    iop_reassembler_free(&partition.reassembler);
-    msgpack_zone_free(partition.zone);
+    iop_result_decoder_destroy(partition.decoder);
     return rc;
 }

@@ -3,9 +3,9 @@
 #include "runtime/base/calendar.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/signals.h"
+#include "runtime/system/thread.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
 enum { TICKS, HOOKS };
@@ -15,23 +15,18 @@ static void take_input(void *context, const struct iop_record *record) {
     if (record->type == IOP_SAMPLE && record->sample->side == IOP_CLIENT)
         iop_counters_add(&IOP_AT(observer->sums, record->sample->fs->id),
                          &record->sample->counters);
-    IOP_EACH (pipeline, observer->pipelines) {
-        struct iop_output input = iop_pipeline_input(*pipeline);
-        iop_pipeline_locate(*pipeline, 0, iop_wall_clock());
-        input.take(input.context, record);
-    }
     if (observer->roundtrip)
         iop_roundtrip_take(observer->roundtrip, record);
 }
 
-static void add_pipeline(struct iop_trial *trial, struct iop_observer *observer,
-                         struct iop_observed_counts *observed_counts) {
-    *IOP_PUSH(observer->pipelines) = iop_pipeline_create(
-        &(struct iop_pipeline_plan){ .processors = trial->call->program->plugins.processors,
-                                     .config = trial->call->config,
-                                     .needs.types = IOP_BIT(IOP_PROFILE),
-                                     .results = { iop_observed_counts_take, observed_counts } },
-        NULL);
+static void give(const struct iop_observer *observer, enum iop_record_type type, const void *body) {
+    struct iop_output input = iop_local_host_input(observer->host);
+    iop_emit(&input, type, body);
+}
+
+static void add_pipeline(struct iop_observer *observer, struct iop_observed_counts *counts) {
+    iop_local_host_add_pipeline(observer->host, IOP_BIT(IOP_PROFILE),
+                                (struct iop_output){ iop_observed_counts_take, counts });
 }
 
 /* A pipeline takes its settings when it is made. The site's own strategy is put back last. */
@@ -51,21 +46,25 @@ static void add_pipelines(struct iop_trial *trial) {
     trial->kafka = has_brokers ? trial->hooks + 1 : NULL;
     for (size_t i = 0; i < strategies; i++) {
         iop_config_set(config, "attribute", "strategy", option->choices[i], "verify", &unused);
-        add_pipeline(trial, &trial->observers[TICKS], &trial->sightings.item[i]);
+        add_pipeline(&trial->observers[TICKS], &trial->sightings.item[i]);
     }
     iop_config_set(config, "attribute", "strategy", own ? own : option->fallback, "verify",
                    &unused);
-    add_pipeline(trial, &trial->observers[HOOKS], trial->hooks);
+    add_pipeline(&trial->observers[HOOKS], trial->hooks);
 }
 
 static int set_up(struct iop_trial *trial, struct iop_error *err) {
     snprintf(trial->job, sizeof trial->job, "verify-%08" PRIx32, (uint32_t)iop_random_id());
     trial->names = iop_names_create();
+    for (size_t i = 0; i < IOP_COUNT_OF(trial->observers); i++)
+        trial->observers[i].host =
+            iop_local_host_create(&trial->call->program->plugins, trial->call->config,
+                                  (struct iop_output){ take_input, &trial->observers[i] });
     add_pipelines(trial);
     for (size_t i = 0; i < IOP_COUNT_OF(trial->observers); i++) {
         struct iop_observer *observer = &trial->observers[i];
         if (iop_oneshot_read_open(&observer->oneshot_read, trial->call->config, trial->names,
-                                  (struct iop_output){ take_input, observer }, err) != 0)
+                                  iop_local_host_input(observer->host), err) != 0)
             return -1;
         observer->oneshot_read.agent_context.interval = trial->settings.interval;
         if (iop_oneshot_read_add(&observer->oneshot_read, trial->source, err) != 0)
@@ -108,8 +107,8 @@ static int tell(struct iop_trial *trial, struct iop_job *run, struct iop_error *
     struct iop_job event = *run;
     event.partial = true;
     event.start = starts ? now : IOP_NO_TIME;
-    take_input(&trial->observers[TICKS], &(struct iop_record){ IOP_JOB, .job = run });
-    take_input(&trial->observers[HOOKS], &(struct iop_record){ IOP_JOB, .job = &event });
+    give(&trial->observers[TICKS], IOP_JOB, run);
+    give(&trial->observers[HOOKS], IOP_JOB, &event);
     return read_source(&trial->observers[HOOKS], now, err);
 }
 
@@ -136,11 +135,8 @@ static int run_job(struct iop_trial *trial, struct iop_known_load *load, const c
                            .nodes = { &trial->observers[TICKS].oneshot_read.agent_context.node,
                                       1 } };
     struct iop_error also;
-    pthread_t thread;
     int rc = tell(trial, &run, err);
-    if (rc == 0 && pthread_create(&thread, NULL, iop_load_run, load) != 0)
-        iop_out_of_memory();
-    rc = rc ? rc : tick_until_done(trial, thread, err);
+    rc = rc ? rc : tick_until_done(trial, iop_thread_start(iop_load_run, load), err);
     if (rc == 0 && *load->failure.text)
         rc = iop_fail(err, "%s", load->failure.text);
     run.state = rc ? "FAILED" : "COMPLETED";
@@ -193,7 +189,7 @@ int iop_trial_run(struct iop_trial *trial, const char *folder, struct iop_error 
     trial->is_direct = load.is_direct;
     iop_load_remove(&load);
     for (size_t i = 0; i < IOP_COUNT_OF(trial->observers); i++)
-        take_input(&trial->observers[i], &(struct iop_record){ .type = IOP_END });
+        give(&trial->observers[i], IOP_END, NULL);
     rc = rc ? rc : choose_fs(trial, err);
     if (rc != 0 || !trial->kafka)
         return rc;
@@ -207,9 +203,7 @@ void iop_trial_free(struct iop_trial *trial) {
         if (observer->oneshot_read.timer.loop)
             iop_oneshot_read_close(&observer->oneshot_read);
         iop_roundtrip_close(observer->roundtrip);
-        IOP_EACH (pipeline, observer->pipelines)
-            iop_pipeline_destroy(*pipeline);
-        free(observer->pipelines.item);
+        iop_local_host_destroy(observer->host);
         free(observer->sums.item);
     }
     IOP_EACH (observed_counts, trial->sightings)

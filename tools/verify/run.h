@@ -4,14 +4,14 @@
 #define IOP_TOOLS_VERIFY_RUN_H
 
 #include "runtime/agent/oneshot_read.h"
-#include "runtime/plugin/pipeline.h"
+#include "runtime/local/local_host.h"
 #include "tools/verify/kafka_roundtrip.h"
 #include "tools/verify/known_load.h"
 
 /* One way of reading, and the pipelines that it feeds. */
 struct iop_observer {
     struct iop_oneshot_read oneshot_read;
-    IOP_VECTOR(struct iop_pipeline *) pipelines;
+    struct iop_local_host *host;
     struct iop_roundtrip *roundtrip; /* may be NULL */
     /* By the id of a file system's name: the sum of all its samples. */
     IOP_VECTOR(struct iop_counters) sums;

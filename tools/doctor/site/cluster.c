@@ -1,7 +1,6 @@
 /* What the topics tell of the rest of the site: its processors, its rejects and its nodes. */
 #include "runtime/base/calendar.h"
 #include "runtime/consume/status.h"
-#include "runtime/kafka/topic_reader.h"
 #include "runtime/processing/consumer_group.h"
 #include "tools/doctor/check.h"
 

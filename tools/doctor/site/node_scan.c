@@ -1,7 +1,7 @@
 #include "tools/doctor/site/node_scan.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/consume/alert_topic.h"
+#include "runtime/consume/result_topic.h"
 #include "runtime/hpc/hostlist.h"
 #include "runtime/hpc/node_names.h"
 #include "runtime/kafka/topic_reader.h"
@@ -74,17 +74,21 @@ static void take_alert(struct reader *reader, const rd_kafka_message_t *message)
 
 static int read_topic(struct reader *reader, const struct iop_check_group *check_group,
                       enum iop_topic topic, iop_time since, struct iop_error *err) {
-    struct iop_topic_reader tail;
-    int rc = iop_topic_reader_open(&tail, check_group->call->config, topic, since, err);
-    while (rc == 0 && tail.behind > 0) {
-        rc = iop_steady_clock() < check_group->deadline
-                 ? iop_topic_reader_next(&tail, err)
-                 : iop_fail(err, "%s was not read to its end in time", tail.kafka->topic[topic]);
-        if (rc == 0 && tail.message)
-            (topic == IOP_TOPIC_INPUT ? take_input : take_alert)(reader, tail.message);
+    struct iop_topic_reader *source =
+        iop_topic_reader_create(check_group->call->config, IOP_FOLLOWS, err);
+    int rc = source ? iop_topic_reader_add_topic(source, topic, since, 0, err) : -1;
+    while (rc == 0 && iop_topic_reader_is_behind(source)) {
+        struct iop_fetched fetched;
+        if (iop_steady_clock() >= check_group->deadline)
+            rc = iop_fail(err, "%s was not read to its end in time",
+                          iop_topic_reader_kafka(source)->topic[topic]);
+        else if (iop_topic_reader_next(source, &fetched, err) < 0)
+            rc = -1;
+        else if (fetched.message)
+            (topic == IOP_TOPIC_INPUT ? take_input : take_alert)(reader, fetched.message);
     }
-    reader->node_scan->is_refused = tail.is_refused;
-    iop_topic_reader_close(&tail);
+    reader->node_scan->is_refused = iop_topic_reader_was_refused(source);
+    iop_topic_reader_destroy(source);
     return rc;
 }
 

@@ -1,11 +1,11 @@
-#include "tools/run/sink_queues.h"
+#include "runtime/local/sink_queues.h"
 
 #include "runtime/alerts/severity.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/map.h"
+#include "runtime/host/sink_runner.h"
 #include "runtime/output/printer.h"
 #include "runtime/system/bookmark.h"
-#include "runtime/system/signals.h"
 #include "schemas/formats/result_message.h"
 
 #include <endian.h>
@@ -20,8 +20,6 @@ enum { MOST_KEPT = 64 << 20 };
  * sink's file then was, counted from 1. */
 enum { OFFSET, INDEX, NEXT_BYTE };
 
-#define RETRY_AFTER (IOP_SECOND / 2)
-
 /* The buffers hold encoded results, each after one of these in little-endian. */
 struct head {
     uint64_t offset, index, size;
@@ -35,24 +33,23 @@ struct entry {
 struct queue {
     char *name;
     struct iop_sink_instance
-        *sink_instance; /* NULL if it is not configured now; its results wait for it */
+        *instance; /* NULL if it is not configured now; its results wait for it */
     uint64_t types;
-    const char *log;
-    pthread_t thread;
     pthread_mutex_t lock; /* for `is_last`, and for changing `offered`, `taken` and `firing` */
     pthread_cond_t changed;
     struct iop_buffer gathered, offered, taken; /* results pass through them in this order */
     struct iop_buffer firing; /* committed alerts, for a sink that must recall them */
-    size_t written;           /* of `taken`, to the present instance */
     struct head last;         /* of those written */
     struct iop_bookmark committed;
-    bool is_last, is_behind, has_recalled;
+    bool is_last;
     atomic_size_t kept; /* bytes offered or taken */
-    struct iop_repeated_error trouble;
 };
 
 struct iop_sink_queues {
     IOP_VECTOR(struct queue *) all;
+    struct iop_sink_instances *instances;
+    struct iop_sink_runner *runner;
+    const char *log;
     struct iop_buffer encoded;
 };
 
@@ -82,32 +79,20 @@ static bool is_committed(const struct queue *queue, struct head head) {
 }
 
 static void write_entries(struct queue *queue, const struct iop_buffer *entries, size_t *at) {
-    struct iop_sink_instance *sink_instance = queue->sink_instance;
+    struct iop_sink_instance *instance = queue->instance;
     msgpack_zone *zone = iop_zone_create();
     struct iop_record record;
     for (struct entry entry; next_entry(entries, at, &entry); msgpack_zone_clear(zone)) {
         if (iop_result_decode(entry.bytes, entry.head.size, zone, &record))
             continue;
         if (entries != &queue->firing && !is_committed(queue, entry.head)) {
-            iop_sink_instance_write(sink_instance, &record);
+            iop_sink_instance_write(instance, &record);
             queue->last = entry.head;
-        } else if (record.type == IOP_ALERT && sink_instance->sink->recall) {
-            sink_instance->sink->recall(sink_instance->self, record.alert);
+        } else if (record.type == IOP_ALERT && instance->sink->recall) {
+            instance->sink->recall(instance->self, record.alert);
         }
     }
     msgpack_zone_free(zone);
-}
-
-static int deliver(struct queue *queue, struct iop_error *err) {
-    struct iop_sink_instance *sink_instance = queue->sink_instance;
-    if (!sink_instance->self && iop_sink_instance_open(sink_instance, err) != 0)
-        return -1;
-    if (!queue->has_recalled)
-        write_entries(queue, &queue->firing, &(size_t){ 0 });
-    queue->has_recalled = true;
-    write_entries(queue, &queue->taken, &queue->written);
-    struct iop_position position = { queue->log, 0, (int64_t)queue->last.offset, iop_wall_clock() };
-    return iop_sink_instance_commit(sink_instance, &position, queue->last.offset > 0, err);
 }
 
 /* Leaves in `firing` the alerts of it and of `taken` whose last change is a firing. */
@@ -140,10 +125,10 @@ static void update_firing(struct queue *queue) {
 }
 
 /* 0 unless the sink appends text to a file. */
-static uint64_t next_byte_of(const struct iop_sink_instance *sink_instance) {
-    const struct iop_plugin *plugin = &sink_instance->sink->plugin;
-    const char *path = sink_instance->config && plugin->options == iop_printer_options
-                           ? iop_config_get(sink_instance->config, plugin->name, "path")
+static uint64_t next_byte_of(const struct iop_sink_instance *instance) {
+    const struct iop_plugin *plugin = &instance->sink->plugin;
+    const char *path = !instance->is_stdout && plugin->options == iop_printer_options
+                           ? iop_config_get(instance->config, plugin->name, "path")
                            : NULL;
     struct stat status;
     return path && stat(path, &status) == 0 && S_ISREG(status.st_mode)
@@ -154,10 +139,10 @@ static uint64_t next_byte_of(const struct iop_sink_instance *sink_instance) {
 /* A kill may have come between writing to a file and saving the bookmark. The sink is then opened
  * again, to compare what it is given with the end of its file. */
 static void check_file(struct queue *queue) {
-    uint64_t *known = &queue->committed.value[NEXT_BYTE], next = next_byte_of(queue->sink_instance);
+    uint64_t *known = &queue->committed.value[NEXT_BYTE], next = next_byte_of(queue->instance);
     if (*known > 0 && next > *known) {
-        queue->sink_instance->host.unconfirmed = next - *known;
-        iop_sink_instance_close(queue->sink_instance);
+        queue->instance->host.unconfirmed = next - *known;
+        iop_sink_instance_close(queue->instance);
     } else {
         *known = next;
         iop_bookmark_save(&queue->committed);
@@ -168,43 +153,21 @@ static void forget_taken(struct queue *queue) {
     if (!is_committed(queue, queue->last)) {
         queue->committed.value[OFFSET] = queue->last.offset;
         queue->committed.value[INDEX] = queue->last.index;
-        queue->committed.value[NEXT_BYTE] = next_byte_of(queue->sink_instance);
-        queue->sink_instance->host.unconfirmed = 0;
+        queue->committed.value[NEXT_BYTE] = next_byte_of(queue->instance);
+        queue->instance->host.unconfirmed = 0;
         iop_bookmark_save(&queue->committed);
     }
     pthread_mutex_lock(&queue->lock);
-    if (queue->sink_instance->sink->recall && queue->taken.size > 0)
+    if (queue->instance->sink->recall && queue->taken.size > 0)
         update_firing(queue);
     queue->kept -= queue->taken.size;
     queue->taken.size = 0;
     pthread_mutex_unlock(&queue->lock);
 }
 
-static void store_taken(struct queue *queue) {
-    struct iop_sink_instance *sink_instance = queue->sink_instance;
-    struct iop_error err;
-    int rc = deliver(queue, &err);
-    if (rc == 0)
-        forget_taken(queue);
-    iop_sink_instance_report(sink_instance, &queue->trouble, rc, &err);
-    queue->is_behind = rc == IOP_SINK_LATER;
-    if (queue->is_behind) {
-        iop_sleep(IOP_SINK_PULSE);
-        return;
-    }
-    queue->written = 0;
-    if (rc == 0)
-        return;
-    iop_sink_instance_close(sink_instance);
-    queue->has_recalled = false;
-    if (!sink_instance->config) /* whoever was reading standard output has gone */
-        iop_request_stop();
-    iop_sleep(RETRY_AFTER);
-}
-
 /* Waits until there is something to do. Returns whether more may come. */
 static bool take_offered(struct queue *queue) {
-    bool keeps_time = queue->sink_instance->sink->keeps_time;
+    bool keeps_time = queue->instance->sink->keeps_time;
     if (keeps_time && queue->kept == 0)
         iop_sleep(IOP_SINK_PULSE);
     pthread_mutex_lock(&queue->lock);
@@ -217,16 +180,33 @@ static bool take_offered(struct queue *queue) {
     return more;
 }
 
-static void *work(void *context) {
-    struct queue *queue = context;
-    check_file(queue);
-    for (bool more = true; more || (queue->is_behind && queue->kept > 0);) {
+static int feed(void *context, struct iop_sink_task *task, struct iop_error *err) {
+    const struct iop_sink_queues *queues = context;
+    struct iop_sink_instance *instance = task->instance;
+    /* The configured sinks' queues were made first, and in their order. */
+    struct queue *queue = queues->all.item[instance - queues->instances->item];
+    size_t written = 0; /* of `taken` */
+    write_entries(queue, &queue->firing, &(size_t){ 0 });
+    for (bool more = true; more || queue->kept > 0;) {
         more = take_offered(queue);
-        queue->sink_instance->host.is_ending = !more;
-        if (queue->taken.size > 0 || (more && queue->sink_instance->sink->keeps_time))
-            store_taken(queue);
+        instance->host.is_ending = !more;
+        if (queue->taken.size == 0 && !(more && instance->sink->keeps_time))
+            continue;
+        write_entries(queue, &queue->taken, &written);
+        struct iop_position position = { queues->log, 0, (int64_t)queue->last.offset,
+                                         iop_wall_clock() };
+        int rc = iop_sink_instance_commit(instance, &position, queue->last.offset > 0, err);
+        if (rc < 0)
+            return -1;
+        if (rc == 0) {
+            forget_taken(queue);
+            written = 0;
+        }
+        iop_sink_instance_report(instance, &task->trouble, rc, err);
+        if (rc == IOP_SINK_LATER)
+            iop_sleep(IOP_SINK_PULSE);
     }
-    return NULL;
+    return 0;
 }
 
 static struct queue *queue_named(struct iop_sink_queues *queues, const char *name) {
@@ -242,15 +222,16 @@ static struct queue *queue_named(struct iop_sink_queues *queues, const char *nam
 }
 
 /* A queue is named after the kind of its sink, so that mending a wrong address loses nothing. */
-struct iop_sink_queues *iop_sink_queues_create(struct iop_sink_instances *sink_instances,
+struct iop_sink_queues *iop_sink_queues_create(struct iop_sink_instances *instances,
                                                const char *folder) {
     struct iop_sink_queues *queues = iop_alloc(sizeof *queues);
-    IOP_EACH (sink_instance, *sink_instances) {
-        char *name = iop_format("sink.%s", sink_instance->config ? sink_instance->sink->plugin.name
-                                                                 : "stdout");
+    queues->instances = instances;
+    IOP_EACH (instance, *instances) {
+        char *name =
+            iop_format("sink.%s", instance->is_stdout ? "stdout" : instance->sink->plugin.name);
         struct queue *queue = queue_named(queues, name);
-        queue->sink_instance = sink_instance;
-        queue->types = sink_instance->needs.types;
+        queue->instance = instance;
+        queue->types = instance->needs.types;
         queue->committed = iop_bookmark_open(folder, name);
         free(name);
     }
@@ -287,10 +268,10 @@ int iop_sink_queues_reached(struct iop_sink_queues *queues, const char *log, int
                             struct iop_error *err) {
     *offset = 0;
     IOP_EACH (item, queues->all) {
-        const struct iop_sink_instance *sink_instance = (*item)->sink_instance;
+        const struct iop_sink_instance *instance = (*item)->instance;
         struct iop_position position = { log, 0, 0, 0 };
-        if (sink_instance && sink_instance->sink->resume &&
-            sink_instance->sink->resume(sink_instance->self, &position, err) != 0)
+        if (instance && instance->sink->position == IOP_POSITION_OWN &&
+            instance->sink->resume(instance->self, &position, err) != 0)
             return -1;
         *offset = IOP_MAX(*offset, position.offset);
         *offset = IOP_MAX(*offset, (int64_t)(*item)->committed.value[OFFSET]);
@@ -316,26 +297,24 @@ void iop_sink_queues_offer(struct iop_sink_queues *queues) {
 }
 
 void iop_sink_queues_start(struct iop_sink_queues *queues, const char *log) {
+    queues->log = log;
     offer(queues, false);
-    IOP_EACH (item, queues->all) {
-        (*item)->log = log;
-        if ((*item)->sink_instance && pthread_create(&(*item)->thread, NULL, work, *item) != 0)
-            iop_out_of_memory();
-    }
+    IOP_EACH (item, queues->all)
+        if ((*item)->instance)
+            check_file(*item);
+    queues->runner = iop_sink_runner_start(queues->instances, feed, queues);
 }
 
 int iop_sink_queues_stop(struct iop_sink_queues *queues, struct iop_error *err) {
-    int rc = 0;
+    struct iop_error cause = { "" };
     offer(queues, true);
-    IOP_EACH (item, queues->all) {
-        if (!(*item)->sink_instance)
-            continue;
-        pthread_join((*item)->thread, NULL);
-        if ((*item)->kept > 0)
-            rc = iop_fail(err, "the last results were not stored, and wait for the next start: %s",
-                          (*item)->trouble.last.text);
-    }
-    return rc;
+    iop_sink_runner_stop(queues->runner, IOP_SINK_READ_TO_END, &cause);
+    IOP_EACH (item, queues->all)
+        if ((*item)->instance && (*item)->kept > 0)
+            return iop_fail(err,
+                            "the last results were not stored, and wait for the next start: %s",
+                            cause.text);
+    return 0;
 }
 
 void iop_sink_queues_add(struct iop_sink_queues *queues, struct iop_ordinal ordinal,
@@ -355,7 +334,7 @@ void iop_sink_queues_add(struct iop_sink_queues *queues, struct iop_ordinal ordi
 
 bool iop_sink_queues_have_room(struct iop_sink_queues *queues) {
     IOP_EACH (item, queues->all)
-        if ((*item)->sink_instance && (*item)->kept >= MOST_KEPT)
+        if ((*item)->instance && (*item)->kept >= MOST_KEPT)
             return false;
     return true;
 }

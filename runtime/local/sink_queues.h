@@ -1,17 +1,17 @@
-/* Without Kafka, these stand in for the results topic. Each sink has a queue and a thread, so that
- * one that waits holds up neither the readings nor the others. What a queue holds goes into the
- * checkpoint, and a bookmark says how far its sink has come, so that results that are computed
- * again after a kill are not given twice. */
-#ifndef IOP_TOOLS_RUN_SINK_QUEUES_H
-#define IOP_TOOLS_RUN_SINK_QUEUES_H
+/* Without Kafka, these queues stand in for the results topic. Each sink has one, from which a
+ * sink runner feeds it, so that a sink that waits holds up neither the readings nor the other
+ * sinks. What a queue holds goes into the checkpoint, and a bookmark on disk says how far its
+ * sink has come, so that results that are computed again after a kill are not given twice. */
+#ifndef IOP_RUNTIME_LOCAL_SINK_QUEUES_H
+#define IOP_RUNTIME_LOCAL_SINK_QUEUES_H
 
+#include "runtime/consume/result_topic.h"
 #include "runtime/host/sink_instance.h"
-#include "runtime/processing/partition.h"
 
 struct iop_sink_queues;
 
 /* The sink instances are open. */
-struct iop_sink_queues *iop_sink_queues_create(struct iop_sink_instances *sink_instances,
+struct iop_sink_queues *iop_sink_queues_create(struct iop_sink_instances *instances,
                                                const char *folder);
 void iop_sink_queues_destroy(struct iop_sink_queues *queues);
 

@@ -1,10 +1,11 @@
-#include "tools/run/standalone.h"
+#include "runtime/local/standalone.h"
 
 #include "runtime/agent/dispatch.h"
 #include "runtime/alerts/host_alerts.h"
 #include "runtime/base/calendar.h"
+#include "runtime/local/sink_queues.h"
+#include "runtime/processing/partition.h"
 #include "runtime/system/disk.h"
-#include "tools/run/sink_queues.h"
 
 #include <inttypes.h>
 
@@ -24,7 +25,7 @@ struct standalone {
     size_t held;                   /* records that were processed since the checkpoint */
     uint64_t held_bytes;
     iop_time checkpoint_period, next_checkpoint;
-    const struct iop_sink_instances *sink_instances; /* set once the sinks run */
+    const struct iop_sink_instances *instances; /* set once the sinks run */
     struct iop_host_alerts alerts;
     iop_time sink_check, next_sink_check;
     bool has_unsaved_alert;
@@ -45,11 +46,11 @@ static void keep_host_alert(void *context, const struct iop_record *record) {
 }
 
 static void check_sinks(struct standalone *self) {
-    if (!self->sink_instances || iop_steady_clock() < self->next_sink_check)
+    if (!self->instances || iop_steady_clock() < self->next_sink_check)
         return;
-    iop_host_alerts_sweep(&self->alerts, self->sink_instances);
-    IOP_EACH (sink_instance, *self->sink_instances)
-        iop_host_alerts_check_disk(&self->alerts, sink_instance);
+    iop_host_alerts_sweep(&self->alerts, self->instances);
+    IOP_EACH (instance, *self->instances)
+        iop_host_alerts_check_disk(&self->alerts, instance);
     self->next_sink_check = iop_steady_clock() + self->sink_check;
 }
 
@@ -198,29 +199,25 @@ static int recover(struct standalone *self, struct iop_spool *input, struct iop_
     return 0;
 }
 
-static int serve(struct standalone *self, const struct iop_invocation *call,
-                 struct iop_sink_instances *sink_instances, struct iop_collector *collector,
-                 struct iop_error *err) {
-    struct iop_sink_needs needs = { 0 };
-    if (iop_sink_instances_open(sink_instances, &needs, err) != 0)
-        return -1;
-    if (needs.types & IOP_INPUT_TYPES)
-        return iop_misuse(err, "the archive sink reads the input topic, so it needs --brokers");
-    if (iop_agent_settings_read(call->config, &self->settings, err) != 0 ||
-        iop_dispatch_open(&self->dispatch, collector, call->config, IOP_TO_PROCESSORS, err) != 0)
+static int serve(struct standalone *self, const struct iop_plugins *plugins,
+                 const struct iop_config *config, struct iop_sink_instances *instances,
+                 struct iop_collector *collector, struct iop_error *err) {
+    if (iop_sink_instances_open(instances, &(struct iop_sink_needs){ 0 }, err) != 0 ||
+        iop_agent_settings_read(config, &self->settings, err) != 0 ||
+        iop_dispatch_open(&self->dispatch, collector, config, IOP_TO_PROCESSORS, err) != 0)
         return -1;
     /* All processors run, since the next start may have other sinks. */
-    self->plan = (struct iop_pipeline_plan){ .processors = call->program->plugins.processors,
-                                             .config = call->config,
+    self->plan = (struct iop_pipeline_plan){ .processors = plugins->processors,
+                                             .config = config,
                                              .needs = { IOP_RESULT_TYPES, true },
                                              .results = { keep_result, self } };
     self->partition = iop_partition_create(&self->plan, 0);
-    self->queues = iop_sink_queues_create(sink_instances, self->dispatch.folders.spool);
-    self->alerts = (struct iop_host_alerts){ call->config, .out = { keep_host_alert, self } };
+    self->queues = iop_sink_queues_create(instances, self->dispatch.folders.spool);
+    self->alerts = (struct iop_host_alerts){ config, .out = { keep_host_alert, self } };
     if (recover(self, iop_publisher_spool(self->dispatch.publisher), err) != 0)
         return -1;
-    self->sink_instances = sink_instances;
-    self->sink_check = iop_config_number(call->config, "run", "sink_check");
+    self->instances = instances;
+    self->sink_check = iop_config_number(config, "run", "sink_check");
     iop_sink_queues_start(self->queues, self->log);
     iop_publisher_start_reader(self->dispatch.publisher,
                                (struct iop_spool_reader){ process_some, self });
@@ -231,16 +228,15 @@ static int serve(struct standalone *self, const struct iop_invocation *call,
     return iop_sink_queues_stop(self->queues, err);
 }
 
-int iop_run_standalone(const struct iop_invocation *call, struct iop_sink_instances *sink_instances,
-                       struct iop_error *err) {
+int iop_standalone_run(const struct iop_plugins *plugins, const struct iop_config *config,
+                       struct iop_sink_instances *instances, struct iop_error *err) {
     struct iop_names *names = iop_names_create();
     struct standalone self = { .checkpoint_period =
-                                   iop_config_number(call->config, "run", "checkpoint") };
+                                   iop_config_number(config, "run", "checkpoint") };
     iop_dispatch_init(&self.dispatch, names);
-    struct iop_collector *collector =
-        iop_collector_create(call->config, call->program->plugins.producers, names,
-                             iop_dispatch_collector_output(&self.dispatch), err);
-    int rc = collector ? serve(&self, call, sink_instances, collector, err) : IOP_EXIT_USAGE;
+    struct iop_collector *collector = iop_collector_create(
+        config, plugins->producers, names, iop_dispatch_collector_output(&self.dispatch), err);
+    int rc = collector ? serve(&self, plugins, config, instances, collector, err) : IOP_NO_SOURCES;
     iop_collector_destroy(collector);
     iop_partition_destroy(self.partition);
     iop_sink_queues_destroy(self.queues);
