@@ -2,6 +2,8 @@
 
 import itertools
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -31,10 +33,16 @@ def module_state_home(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def state_homes(tmp_path_factory):
+    """Apart from pytest's folders, since it lists all of those whenever it makes one."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def state_home(tmp_path_factory, monkeypatch):
+def state_home(state_homes, monkeypatch):
     """Where this test's programs keep their state when they are given no --state-dir."""
-    folder = tmp_path_factory.mktemp("state")
+    folder = Path(tempfile.mkdtemp(dir=state_homes))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     return folder
 

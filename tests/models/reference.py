@@ -8,6 +8,7 @@ threshold is never above it by rounding. Client side and whole-second time stamp
 import math
 from collections import defaultdict, namedtuple
 from fractions import Fraction
+from functools import cache, cached_property
 from itertools import groupby
 
 KIB = 1 << 10
@@ -139,9 +140,10 @@ def shares(sample, jobs, strategy):
 
 def _total(parts, names):
     """Adds up (sample, share) pairs. Each split counter may be off by 1."""
-    terms = [(sample.counts[name], share) for sample, share in parts for name in names]
+    terms = [(sample.counts[name], share) for sample, share in parts for name in names
+             if sample.counts[name]]
     return Near(sum(count * share for count, share in terms),
-                sum(1 for count, share in terms if count and 0 < share < 1))
+                sum(1 for count, share in terms if 0 < share < 1))
 
 
 class Replay:
@@ -151,6 +153,7 @@ class Replay:
         self.jobs, self.strategy, self.threshold, self.small = jobs, strategy, threshold, small
         self.max_gap = max_gap
         self.samples = parse_samples(log)
+        self.known_shares = {}
         file_systems = sorted({sample.fs for sample in self.samples})
         self.totals = {fs: self._totals(fs) for fs in file_systems}
         profiles = (Profile(self, job, fs) for job in jobs for fs in file_systems)
@@ -161,6 +164,12 @@ class Replay:
         return sample.t1 - sample.t0 > self.max_gap
 
     def shares(self, sample):
+        key = sample.node, sample.t0, sample.t1
+        if key not in self.known_shares:
+            self.known_shares[key] = self._shares(sample)
+        return self.known_shares[key]
+
+    def _shares(self, sample):
         """A long gap goes only to a job that alone held the node for all of it."""
         if self.is_gap(sample) and not any(self.is_own(sample, job) for job in self.jobs):
             return {}
@@ -221,21 +230,36 @@ class Profile:
     def __init__(self, replay, job, fs):
         self.replay, self.job, self.fs = replay, job, fs
         self.seconds = job.end - job.start
-        self.concurrent = [sample for sample in replay.samples
-                           if sample.fs == fs and not replay.is_gap(sample)
-                           and _overlap(sample.t0, sample.t1, job.start, job.end)]
-        self.parts = [(sample, replay.shares(sample)[job]) for sample in replay.samples
-                      if sample.fs == fs and job in replay.shares(sample)]
-        # grid[second][node] holds the rates. A node is left out of a second that has no sample.
-        self.grid = [{} for _ in range(self.seconds)]
+        samples = [sample for sample in replay.samples
+                   if sample.fs == fs and sample.t0 < job.end and job.start < sample.t1]
+        self.concurrent = [sample for sample in samples if not replay.is_gap(sample)]
+        self.parts = [(sample, replay.shares(sample)[job]) for sample in samples
+                      if job in replay.shares(sample)]
+        # Fractions are slow, so nothing is worked out twice.
+        for name in "total", "_bounds", "_summed", "_active":
+            setattr(self, name, cache(getattr(self, name)))
+
+    @cached_property
+    def grid(self):
+        """grid[second][node] holds the rates. A node is left out of a second without a sample."""
+        job, grid = self.job, [{} for _ in range(self.seconds)]
         for sample, share in self.parts:
-            if replay.is_gap(sample):
+            if self.replay.is_gap(sample):
                 continue
             covered = range(max(sample.t0, job.start), min(sample.t1, job.end))
-            rates = {name: Fraction(count * share, len(covered))
-                     for name, count in sample.counts.items()}
+            part = Fraction(share, len(covered))
+            rates = {name: part * count if count else 0 for name, count in sample.counts.items()}
             for time in covered:
-                self.grid[time - job.start][sample.node] = rates
+                grid[time - job.start][sample.node] = rates
+        return grid
+
+    @cached_property
+    def equal_seconds(self):
+        return [(cell, len(list(run))) for cell, run in groupby(self.grid)]
+
+    def _per_second(self, value_of):
+        return [value for cell, seconds in self.equal_seconds
+                for value in [value_of(cell)] * seconds]
 
     def _bounds(self, name):
         samples = [sample for sample, _ in self.parts]
@@ -260,15 +284,15 @@ class Profile:
 
     def _summed(self, *names):
         """Per second, the sum over all nodes."""
-        return [sum(float(rates[name]) for rates in cell.values() for name in names)
-                for cell in self.grid]
+        return self._per_second(
+            lambda cell: sum(float(rates[name]) for rates in cell.values() for name in names))
 
     def _active(self, directions, threshold):
         """Per second, the number of active nodes."""
         unit, limit = ("ops", 0) if threshold == ANY_OP else ("bytes", threshold)
         names = [f"{direction}_{unit}" for direction in directions]
-        return [sum(any(rates[name] > limit for name in names) for rates in cell.values())
-                for cell in self.grid]
+        return self._per_second(
+            lambda cell: sum(any(rates[name] > limit for name in names) for rates in cell.values()))
 
     def record(self):
         """The fields of the JSON record, but for histograms, periods and details."""
@@ -295,7 +319,7 @@ class Profile:
     def _coverage(self, *names):
         everyone = sum(Fraction(sample.counts[name], sample.t1 - sample.t0)
                        * _overlap(sample.t0, sample.t1, self.job.start, self.job.end)
-                       for sample in self.concurrent for name in names)
+                       for sample in self.concurrent for name in names if sample.counts[name])
         return min(1, self.total(*names).value / everyone) if everyone else None
 
     def _pattern(self, directions):
@@ -330,7 +354,7 @@ class Profile:
                 Near(Fraction(small, ops.value), 0, ops.could_be_zero()) if ops.value else None,
             "bytes_fraction": self._fraction(moved, "bytes"),
             "ops_fraction": self._fraction(ops, "ops"),
-            **self._pattern([direction]),
+            **self._pattern((direction,)),
         }
 
     def _fraction(self, part, unit):
@@ -364,8 +388,8 @@ class Profile:
                    if total not in ("opens", "closes")}
         for direction in DIRECTIONS:
             # A node without a sample has rate zero, and so can be the least.
-            rates = [[float(cell.get(node, ZERO)[f"{direction}_bytes"]) for node in self.job.nodes]
-                     for cell in self.grid]
+            rates = self._per_second(lambda cell: [
+                float(cell.get(node, ZERO)[f"{direction}_bytes"]) for node in self.job.nodes])
             for label, pick in (("min", min), ("mean", _mean), ("max", max)):
                 columns[f"{direction}_node_{label}"] = [pick(second) for second in rates]
         columns["active"] = [n / nodes for n in self._active(DIRECTIONS, self.replay.threshold)]

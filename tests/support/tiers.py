@@ -2,7 +2,8 @@
 
 A test needs one if it has the marker `server`, or uses the fixture `server`, be it through other
 fixtures. A test with neither fails as soon as it starts one of the programs below, so the quick
-tier stays whole on a machine that has none of them.
+tier stays whole on a machine that has none of them. It also leaves out the tests with the marker
+`waits`, which let seconds of real time pass.
 
 PYTEST_DONT_REWRITE, since conftest.py imports it before it is loaded as a plugin.
 """

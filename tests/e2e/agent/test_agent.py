@@ -204,6 +204,7 @@ def test_a_hook_does_not_wait_for_a_frozen_agent(agent):
     assert wait_for(lambda: service.records("job"), "the event")[0]["job"] == "5"
 
 
+@pytest.mark.waits
 def test_says_that_the_broker_is_unreachable(agent):
     address = f"127.0.0.1:{free_port()}"
     node = FakeNode(agent)

@@ -132,6 +132,7 @@ def test_a_full_disk_under_sqlite(agent, iopulse, disk, start_run):
         service.stop()
 
 
+@pytest.mark.waits
 def test_a_locked_database(agent, iopulse, tmp_path, start_run):
     node, db = FakeNode(agent), tmp_path / "io.db"
     service = start_run(iopulse, node, db)

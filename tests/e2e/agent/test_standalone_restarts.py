@@ -61,6 +61,7 @@ def test_it_needs_no_state_dir(agent, iopulse, node, db):
 
 
 @pytest.mark.parametrize("checkpoint", ["30s", "30ms"])
+@pytest.mark.waits
 def test_kills_at_any_moment_change_no_byte(iopulse, node, db, checkpoint):
     chance, jobs = random.Random(checkpoint), Counter()
     flags = ["-o", f"run.checkpoint={checkpoint}"]

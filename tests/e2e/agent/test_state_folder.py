@@ -112,6 +112,7 @@ def test_root_keeps_it_in_var_lib_where_a_prolog_finds_it(agent):
     assert "spool.0" in done.stdout and "event-" in done.stdout, done.stderr
 
 
+@pytest.mark.waits
 def test_programs_that_share_a_host_or_a_home_have_their_own_state(agent, iopulse, node):
     other = FakeNode(agent, f"other{os.getpid()}")
     nowhere = ["--brokers", f"127.0.0.1:{free_port()}"]

@@ -64,6 +64,7 @@ def check_main_loop(service, systemd):
     service.stop()
 
 
+@pytest.mark.waits
 def test_the_agent_feeds_it_between_ticks_and_without_a_broker(agent, systemd):
     check_main_loop(FakeNode(agent).start("--brokers", f"127.0.0.1:{free_port()}", interval="1h",
                                           env=systemd.env), systemd)
@@ -74,6 +75,7 @@ def test_the_processor_feeds_it(iopulse, kafka, systemd):
                                   "-o", "kafka.timeout=60s", env=systemd.env), systemd)
 
 
+@pytest.mark.waits
 def test_a_stuck_source_is_no_hang(agent, systemd):
     node = FakeNode(agent, gpfs=["scratch"])
     node.mischief('touch "$folder/stuck"; exec sleep 20')
@@ -83,6 +85,7 @@ def test_a_stuck_source_is_no_hang(agent, systemd):
     service.stop()
 
 
+@pytest.mark.waits
 def test_a_stuck_sender_is_one(agent, systemd):
     """The password is read to check it, and again by the sender, which a pipe keeps waiting."""
     password = agent.folder / "password"

@@ -177,6 +177,7 @@ def test_root_is_told_what_the_running_agent_cannot_read(agent, capability):
         [("lustre", "fault")] if capability[0] == "-" else [])
 
 
+@pytest.mark.waits
 def test_it_ends_in_time_whatever_hangs(iopulse):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"
@@ -185,6 +186,7 @@ def test_it_ends_in_time_whatever_hangs(iopulse):
     assert found.flaws == {("exam", "kafka"): "fault"} and found.about("agent")
 
 
+@pytest.mark.waits
 def test_no_broker_is_one_fault(iopulse):
     flags = "--brokers", f"127.0.0.1:{free_port()}", "-o", "kafka.timeout=1s"
     found = Findings(iopulse, "--only", "kafka,cluster", *flags)
@@ -293,7 +295,7 @@ def test_zeros_within_a_long_text(iopulse, tmp_path):
     """SQLite's own check does not see them."""
     db = tmp_path / "io.db"
     iopulse.run("replay", *small_archive().write(tmp_path), "--db", db)
-    db.write_bytes(db.read_bytes().replace(b'"bin_seconds"', bytes(13)))
+    db.write_bytes(db.read_bytes().replace(b'"bin_seconds":', bytes(14)))
     assert "a row of profiles has zeros" in database_of(iopulse, db)
 
 

@@ -207,6 +207,7 @@ def test_kafka_shows_the_latest_at_once_and_follows(iopulse, kafka):
     top.stop()
 
 
+@pytest.mark.waits
 def test_local_counters_beside_the_agent(iopulse, tmp_path):
     server = storms.MetadataServer(tmp_path)
     (server.root / "state").mkdir()

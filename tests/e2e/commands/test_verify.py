@@ -145,6 +145,7 @@ def test_a_signal_leaves_no_file(agent, iopulse):
     assert list(bench.folder.iterdir()) == []
 
 
+@pytest.mark.waits
 def test_data_that_comes_back_changed_is_told(agent, iopulse):
     bench = Bench(agent, iopulse)
     service = iopulse.start(*bench.flags, "--duration=3s")

@@ -147,6 +147,7 @@ def test_the_agent_finds_the_producer_and_needs_no_other_file(agent, frozen, tmp
     service.stop()
 
 
+@pytest.mark.waits
 def test_run_reads_a_program_and_a_job_feed_from_outside(iopulse, frozen, tmp_path):
     for name in "counters", "jobs":
         (tmp_path / name).write_text(f"#!/bin/sh\ncat {tmp_path / name}.txt\n")

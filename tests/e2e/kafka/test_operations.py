@@ -152,6 +152,7 @@ def slow_to_stop(node, timeout):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.waits
 def test_a_signal_that_comes_twice_at_once_is_one_request(node, number):
     """As from timeout(1)."""
     service = slow_to_stop(node, "1s")
@@ -161,6 +162,7 @@ def test_a_signal_that_comes_twice_at_once_is_one_request(node, number):
     assert service.process.wait(90) == 0
 
 
+@pytest.mark.waits
 def test_a_later_signal_ends_a_slow_stop(node):
     service = slow_to_stop(node, "20s")
     wait_for(lambda: service.signal(signal.SIGTERM) or service.process.poll() is not None, "it")

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from archives import MIB, MIDNIGHT, Archive, reading_line
-from harness import json_lines, of_type, query
-from small import JOB, WRITTEN, small_archive, written_by_job
+from harness import query
+from small import JOB, small_archive, written_by_job
 
 HEADER = "Cluster|JobID|Start|End|NodeList\n"
 

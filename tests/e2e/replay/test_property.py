@@ -6,6 +6,7 @@ IOPULSE_SEEDS=500 tries that many archives instead of 12.
 import os
 import random
 from collections import defaultdict
+from functools import lru_cache
 
 import pytest
 
@@ -15,6 +16,10 @@ from reference import DIRECTIONS, STRATEGIES, TOTALS, mismatches
 
 DEFAULT_SEEDS = 12
 SEEDS = range(int(os.environ.get("IOPULSE_SEEDS", DEFAULT_SEEDS)))
+
+# Many tests read each archive, and none changes it.
+archive_of = lru_cache(DEFAULT_SEEDS)(archives.random_archive)
+samples_of = lru_cache(1)(lambda seed: reference.parse_samples(archive_of(seed).log))
 
 
 def replay(iopulse, inputs, strategy, *options):
@@ -87,13 +92,13 @@ def assert_matches(expected, profiles, totals):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_matches_reference(iopulse, tmp_path, seed, strategy):
-    archive = archives.random_archive(seed)
+    archive = archive_of(seed)
     assert_matches(expect(archive, strategy), *replay(iopulse, archive.write(tmp_path), strategy))
 
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
 def test_matches_reference_with_other_limits(iopulse, tmp_path, seed):
-    archive = archives.random_archive(seed)
+    archive = archive_of(seed)
     results = replay(iopulse, archive.write(tmp_path), "linear", "--threshold", "2MiB",
                      "--small", "512")
     assert_matches(expect(archive, "linear", threshold=2 * archives.MIB, small=512), *results)
@@ -112,9 +117,9 @@ def test_matches_reference_once_timeline_bins_have_merged(iopulse, tmp_path):
 @pytest.mark.parametrize("strategy", [name for name in STRATEGIES if name != "double"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_totals_are_conserved_exactly(iopulse, tmp_path, seed, strategy):
-    archive = archives.random_archive(seed)
+    archive = archive_of(seed)
     profiles, totals = replay(iopulse, archive.write(tmp_path), strategy)
-    samples = reference.parse_samples(archive.log)
+    samples = samples_of(seed)
 
     for fs in archives.FILE_SYSTEMS:
         for name, counters in TOTALS.items():
@@ -159,7 +164,7 @@ def whole_log_twice(archive, rng, folder):
 @pytest.mark.parametrize("rearrange", [shuffled, split_per_node, each_line_twice, whole_log_twice])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_arrangement_of_lines_changes_nothing(iopulse, tmp_path, seed, rearrange):
-    archive = archives.random_archive(seed)
+    archive = archive_of(seed)
     strategy = STRATEGIES[seed % len(STRATEGIES)]
     plain = replay(iopulse, archive.write(tmp_path / "plain"), strategy)
     other = replay(iopulse, rearrange(archive, random.Random(seed), tmp_path / "other"), strategy)
@@ -175,7 +180,7 @@ def test_default_seeds_hold_every_hard_case():
     """A change to the generator must not quietly make the tests above easy."""
     cases = defaultdict(int)
     for seed in range(DEFAULT_SEEDS):
-        archive = archives.random_archive(seed)
+        archive = archive_of(seed)
         expected = expect(archive, "linear")
         cases["logged reset"] += "_reset_" in archive.log
         cases["repeated line"] += len(set(archive.lines)) < len(archive.lines)

@@ -146,6 +146,7 @@ def trees(shared, name, log):
     ("lustre-idle-target", {301: 4 * MIB, 302: 10 * MIB}),
     ("lustre-repeated-header", dict.fromkeys(range(2000, 2100), 8 * KIB)),
     ("lustre-clear-remount", dict.fromkeys(range(201, 209), 10 * MIB))])
+@pytest.mark.waits
 def test_live_servers(agent, shared, name, expected):
     first, *others = trees(shared, name, "lustre")
     server = Ticking(agent, first)

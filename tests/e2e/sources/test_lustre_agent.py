@@ -329,6 +329,7 @@ def write_many(path, count, rounds_of):
 
 
 @pytest.mark.parametrize("publishes", [False, with_server(True)])
+@pytest.mark.waits
 def test_100000_entries_fit_in_32_mib(agent, request, publishes):
     """All of the process counts, but for up to 8 MiB of curl's code if that is loaded."""
     if b"__asan_init" in agent.path.read_bytes():

@@ -111,7 +111,7 @@ def test_a_wildcard_renames_all_addresses(agent):
         return {STATS: "".join(mount(f"{server}:/x", f"/{server}", written)
                                for server in ("10.0.1.7", "10.0.1.12", "10.0.2.1"))}
     node = Watched(agent, "mountstats", files(0), "-o", "agent.rename=10.0.1.*=vast")
-    assert pick(node.show(files(5)), "fs", "write_bytes") == [("vast", 10), ("10.0.2.1", 5)]
+    assert pick(node.show(files(5)), "fs", "write_bytes") == [("10.0.2.1", 5), ("vast", 10)]
     done = agent.run("-o", "agent.rename=a*=b*", check=False)
     assert done.returncode == 2 and "only the old name may have * or ?" in done.stderr
 

@@ -13,6 +13,8 @@ from harness import ROOT, environment, json_lines, wait_for
 HOUR = 3600
 PATIENCE = RELIST = 15  # reads
 
+pytestmark = pytest.mark.waits  # for the feed's reads, and for its lag of two seconds
+
 
 @pytest.fixture
 def slurm(agent):
