@@ -21,7 +21,7 @@ enum { STORE_CHECK_MILLISECONDS = 1 };
 
 struct iop_collector {
     struct iop_agent_settings settings;
-    struct iop_agent_context agent_context;
+    struct iop_agent_context agent;
     struct iop_sources sources;
     IOP_VECTOR(struct iop_poller) pollers;
     bool has_started;
@@ -30,7 +30,7 @@ struct iop_collector {
     uv_poll_t signals;
     const char *folder; /* NULL if it takes no events */
     struct iop_hook_socket *hook_socket, *abstract_hook_socket;
-    bool owes_answer, has_mail_waiting;
+    bool owes_answer, has_event_waiting;
     uint64_t last_event, last_reading; /* as counts of commits */
     const struct iop_name *hooks;      /* the reporter of job events */
     iop_time next_tick;
@@ -41,18 +41,16 @@ struct iop_collector {
 };
 
 static struct iop_commits count_commits(const struct iop_collector *collector) {
-    const struct iop_collector_output *collector_output =
-        &collector->agent_context.collector_output;
-    return collector_output->count_commits
-               ? collector_output->count_commits(collector_output->out.context)
-               : (struct iop_commits){ 0 };
+    const struct iop_collector_output *output = &collector->agent.output;
+    return output->count_commits ? output->count_commits(output->out.context)
+                                 : (struct iop_commits){ 0 };
 }
 
 static void answer_once_stored(uv_timer_t *timer) {
     struct iop_collector *collector = timer->data;
     struct iop_commits commits = count_commits(collector);
     if (commits.stored < collector->last_reading &&
-        iop_collector_output_has_room(&collector->agent_context.collector_output)) {
+        iop_collector_output_has_room(&collector->agent.output)) {
         uv_timer_start(timer, answer_once_stored, STORE_CHECK_MILLISECONDS, 0);
         return;
     }
@@ -104,16 +102,13 @@ static iop_time stamp(struct iop_collector *collector, iop_time time) {
 }
 
 static void tell(struct iop_collector *collector, enum iop_record_type type, const void *body) {
-    const struct iop_collector_output *collector_output =
-        &collector->agent_context.collector_output;
-    iop_collector_output_tell(collector_output, collector->hooks, &(struct iop_fs_side){ 0 }, type,
-                              body);
-    collector_output->commit(collector_output->out.context);
+    const struct iop_collector_output *output = &collector->agent.output;
+    iop_collector_output_tell(output, collector->hooks, &(struct iop_fs_side){ 0 }, type, body);
+    output->commit(output->out.context);
 }
 
 static void tell_feed_progress(struct iop_collector *collector, enum iop_reporter_state state) {
-    if (collector->sources.is_feed &&
-        iop_collector_output_has_room(&collector->agent_context.collector_output))
+    if (collector->sources.is_feed && iop_collector_output_has_room(&collector->agent.output))
         tell(collector, IOP_PROGRESS,
              &(struct iop_progress){ .reporter = collector->hooks,
                                      .state = state,
@@ -126,7 +121,7 @@ static bool take_event(void *context, struct iop_hook_event event) {
     struct iop_collector *collector = context;
     struct iop_taken_events *taken = &collector->sources.events;
     if (taken->count >= MOST_EVENTS_IN_MEMORY &&
-        !iop_collector_output_has_room(&collector->agent_context.collector_output))
+        !iop_collector_output_has_room(&collector->agent.output))
         return false;
     iop_taken_events_add(taken, event.id);
     struct iop_job job = *event.job;
@@ -134,8 +129,8 @@ static bool take_event(void *context, struct iop_hook_event event) {
     job.start = job.start == IOP_RIGHT_NOW ? now : job.start;
     job.end = job.end == IOP_RIGHT_NOW ? now : job.end;
     if (job.partial)
-        job.nodes = (struct iop_list){ &collector->agent_context.node, 1 };
-    job.nodes = iop_serving_nodes(collector->agent_context.nodes, job.nodes);
+        job.nodes = (struct iop_list){ &collector->agent.node, 1 };
+    job.nodes = iop_serving_nodes(collector->agent.nodes, job.nodes);
     collector->sources.is_feed |= !job.partial;
     tell(collector, IOP_JOB, &job);
     collector->last_event = count_commits(collector).made;
@@ -155,10 +150,10 @@ static bool take_call(void *context, struct iop_hook_event event) {
         after_readings(collector);
         return true;
     }
-    collector->has_mail_waiting = collector->has_mail_waiting || !take_event(collector, event);
-    if (collector->has_mail_waiting)
+    collector->has_event_waiting = collector->has_event_waiting || !take_event(collector, event);
+    if (collector->has_event_waiting)
         collector->ticks = 0;
-    return !collector->has_mail_waiting;
+    return !collector->has_event_waiting;
 }
 
 /* Twice at the start, for a hook that came just then. Likewise after a hook was told to wait.
@@ -166,8 +161,8 @@ static bool take_call(void *context, struct iop_hook_event event) {
 static void read_mail(struct iop_collector *collector) {
     struct iop_taken_events *taken = &collector->sources.events;
     if (collector->folder && (collector->ticks++ < 2 || taken->count > 0))
-        collector->has_mail_waiting =
-            !iop_hook_backlog_read(collector->folder, collector->agent_context.names, taken,
+        collector->has_event_waiting =
+            !iop_hook_backlog_read(collector->folder, collector->agent.names, taken,
                                    count_commits(collector).stored >= collector->last_event,
                                    (struct iop_event_taker){ take_event, collector });
 }
@@ -218,14 +213,13 @@ static void take_signal(uv_poll_t *poll, int status, int events) {
 struct iop_collector *iop_collector_create(const struct iop_config *config,
                                            const struct iop_producer *const *producers,
                                            struct iop_names *names,
-                                           struct iop_collector_output collector_output,
+                                           struct iop_collector_output output,
                                            struct iop_error *err) {
     struct iop_collector *collector = iop_alloc(sizeof *collector);
     struct iop_agent_settings *settings = &collector->settings;
     if (iop_agent_settings_read(config, settings, err) == 0 &&
-        iop_agent_context_init(&collector->agent_context, config, settings, names, collector_output,
-                               err) == 0 &&
-        iop_sources_choose(&collector->sources, &collector->agent_context, producers, err) == 0)
+        iop_agent_context_init(&collector->agent, config, settings, names, output, err) == 0 &&
+        iop_sources_choose(&collector->sources, &collector->agent, producers, err) == 0)
         return collector;
     iop_collector_destroy(collector);
     return NULL;
@@ -239,7 +233,7 @@ void iop_collector_use_folder(struct iop_collector *collector, const char *folde
  * with an abstract name too, unless another has taken that. */
 static void listen_for_hooks(struct iop_collector *collector) {
     struct iop_hook_socket_address named =
-        iop_agent_address(collector->agent_context.config, &collector->settings);
+        iop_agent_address(collector->agent.config, &collector->settings);
     struct iop_hook_socket_address address = { .folder = collector->folder };
     struct iop_event_taker taker = { take_call, collector };
     struct iop_error err;
@@ -251,20 +245,20 @@ static void listen_for_hooks(struct iop_collector *collector) {
         collector->folder = NULL;
         return;
     }
-    collector->hook_socket = iop_hook_socket_open(&collector->loop, address,
-                                                  collector->agent_context.names, taker, &err);
+    collector->hook_socket =
+        iop_hook_socket_open(&collector->loop, address, collector->agent.names, taker, &err);
     if (!collector->hook_socket)
         iop_log("%s; job hooks will not be heard", err.text);
     if (!named.folder)
-        collector->abstract_hook_socket = iop_hook_socket_open(
-            &collector->loop, named, collector->agent_context.names, taker, &err);
+        collector->abstract_hook_socket =
+            iop_hook_socket_open(&collector->loop, named, collector->agent.names, taker, &err);
 }
 
 static void start(struct iop_collector *collector) {
     uv_loop_t *loop = &collector->loop;
     char *hooks = iop_format("%.200s/notify", collector->settings.node);
     iop_time now = iop_wall_clock();
-    collector->hooks = iop_intern_text(collector->agent_context.names, hooks);
+    collector->hooks = iop_intern_text(collector->agent.names, hooks);
     free(hooks);
     uv_loop_init(loop);
     collector->has_started = true;
@@ -326,7 +320,7 @@ void iop_collector_destroy(struct iop_collector *collector) {
     if (collector->has_started)
         close_loop(collector);
     iop_sources_free(&collector->sources);
-    iop_node_names_destroy(collector->agent_context.nodes);
+    iop_node_names_destroy(collector->agent.nodes);
     free(collector->pollers.item);
     free(collector);
 }

@@ -1,4 +1,13 @@
-/* The agent's loop: reads every source at each tick and at each job's start and end. */
+/* The collector is the agent's event loop. It reads every source at each tick, and once more
+ * when a scheduler's hook tells of a job's start or end.
+ *
+ * A sample's way from /proc to Kafka begins here. At a tick, the source's poller (poller.h)
+ * starts a read job (read_job.h), whose thread reads the files. The source (source.h) has its
+ * producer parse the text, and subtracts the last reading to get a sample. The spool writer
+ * (spool_writer.h) packs the samples into messages. The publisher's thread
+ * (runtime/publish/publisher_thread.h) appends those to the spool on disk
+ * (runtime/spool/spool.h), and the spool sender (runtime/publish/spool_sender.h) takes them from
+ * there to the input topic. */
 #ifndef IOP_RUNTIME_AGENT_COLLECTOR_H
 #define IOP_RUNTIME_AGENT_COLLECTOR_H
 
@@ -11,7 +20,7 @@ struct iop_collector;
 struct iop_collector *iop_collector_create(const struct iop_config *config,
                                            const struct iop_producer *const *producers,
                                            struct iop_names *names,
-                                           struct iop_collector_output collector_output,
+                                           struct iop_collector_output output,
                                            struct iop_error *err);
 void iop_collector_destroy(struct iop_collector *collector);
 

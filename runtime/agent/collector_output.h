@@ -1,4 +1,5 @@
-/* Whoever takes what live sources say: Kafka, a pipeline in this process, or standard output. */
+/* The sources give their records to a collector output. In an agent, that is the spool writer.
+ * In `top`, `verify` and `doctor` it is the command itself, which stores nothing. */
 #ifndef IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H
 #define IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H
 
@@ -36,18 +37,17 @@ static inline struct iop_collector_output iop_unstored_output(struct iop_output 
     return (struct iop_collector_output){ out, .commit = iop_commit_nothing };
 }
 
-static inline void iop_collector_output_tell(const struct iop_collector_output *collector_output,
+static inline void iop_collector_output_tell(const struct iop_collector_output *output,
                                              const struct iop_name *reporter,
                                              const struct iop_fs_side *fs_side,
                                              enum iop_record_type type, const void *body) {
-    if (collector_output->begin)
-        collector_output->begin(collector_output->out.context, reporter, fs_side);
-    iop_emit(&collector_output->out, type, body);
+    if (output->begin)
+        output->begin(output->out.context, reporter, fs_side);
+    iop_emit(&output->out, type, body);
 }
 
-static inline bool
-iop_collector_output_has_room(const struct iop_collector_output *collector_output) {
-    return !collector_output->has_room || collector_output->has_room(collector_output->out.context);
+static inline bool iop_collector_output_has_room(const struct iop_collector_output *output) {
+    return !output->has_room || output->has_room(output->out.context);
 }
 
 #endif

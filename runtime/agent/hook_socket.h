@@ -1,4 +1,6 @@
-/* The local socket on which scheduler hooks tell an agent of a job's start or end. */
+/* The scheduler's prolog and epilog tell the agent of a job's start or end on this local socket.
+ * The agent then takes an extra reading, so that no sample spans two jobs, and answers when it
+ * is stored. */
 #ifndef IOP_RUNTIME_AGENT_HOOK_SOCKET_H
 #define IOP_RUNTIME_AGENT_HOOK_SOCKET_H
 

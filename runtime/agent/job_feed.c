@@ -17,8 +17,8 @@ struct iop_open_run {
 };
 
 static void tell(const struct iop_feed *feed, enum iop_record_type type, const void *body) {
-    iop_collector_output_tell(&feed->agent_context->collector_output, feed->reporter,
-                              &(struct iop_fs_side){ 0 }, type, body);
+    iop_collector_output_tell(&feed->agent->output, feed->reporter, &(struct iop_fs_side){ 0 },
+                              type, body);
 }
 
 static uint64_t hash_text(const char *text) {

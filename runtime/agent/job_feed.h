@@ -1,20 +1,21 @@
-/* What a live source of jobs passes on, as a job feed: only news, and how far that is complete.
+/* A job feed turns the scheduler's answers into job events. It passes on only what is new, and
+ * reports the time up to which its list of jobs is complete.
  *
- * * At each read the producer gives every run that is running, and those that have ended lately. If
- * the scheduler keeps accounting records, from which more may yet be learnt, it also gives a
- * progress: how far they are complete, or that they are down and why. */
+ * At each read the producer gives every run that is running, and those that have ended lately.
+ * If the scheduler keeps accounting records, from which more may yet be learnt, the producer
+ * also gives a progress: how far they are complete, or that they are down and why. */
 #ifndef IOP_RUNTIME_AGENT_JOB_FEED_H
 #define IOP_RUNTIME_AGENT_JOB_FEED_H
 
-#include "runtime/agent/agent_context.h"
+#include "runtime/agent/settings.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 
 enum iop_accounting { IOP_NO_ACCOUNTING, IOP_ACCOUNTING_READ, IOP_ACCOUNTING_DOWN };
 
-/* Set `agent_context` and `reporter`, and leave the rest zero. */
+/* Set `agent` and `reporter`, and leave the rest zero. */
 struct iop_feed {
-    const struct iop_agent_context *agent_context;
+    const struct iop_agent_context *agent;
     const struct iop_name *reporter;
     iop_time told;   /* every start and end up to here; 0 before the first good read */
     iop_time listed; /* the time of the last good read */

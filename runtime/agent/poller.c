@@ -10,7 +10,7 @@ enum { BACKOFF_FACTOR = 4 };
 enum { PAUSE_MILLISECONDS = 1 };
 
 static const struct iop_collector_output *collector_output_of(const struct iop_poller *poller) {
-    return &poller->source->agent_context->collector_output;
+    return &poller->source->agent->output;
 }
 
 static void report_overdue(const struct iop_poller *poller) {
@@ -41,9 +41,9 @@ static void await_chunk(struct iop_poller *poller) {
 
 static void resume_when_ready(uv_timer_t *timer) {
     struct iop_poller *poller = timer->data;
-    const struct iop_collector_output *collector_output = collector_output_of(poller);
-    if (collector_output->keep_up && iop_collector_output_has_room(collector_output) &&
-        !collector_output->keep_up(collector_output->out.context)) {
+    const struct iop_collector_output *output = collector_output_of(poller);
+    if (output->keep_up && iop_collector_output_has_room(output) &&
+        !output->keep_up(output->out.context)) {
         uv_timer_start(timer, resume_when_ready, PAUSE_MILLISECONDS, 0);
         return;
     }
@@ -62,7 +62,7 @@ static void plan_next_read(struct iop_poller *poller) {
         iop_log("%s took %s to read, so it is read less often until that changes",
                 source->producer->plugin.name, iop_duration_label(iop_seconds(took)).text);
     source->interval = interval;
-    poller->due = interval == source->agent_context->interval
+    poller->due = interval == source->agent->interval
                       ? 0
                       : iop_round_down(source->read.time, step) + interval;
 }
@@ -103,8 +103,8 @@ static void start_reading(struct iop_poller *poller, iop_time time) {
         iop_source_locate(poller->source, &(struct iop_error){ "" }) != 0)
         return;
     iop_source_plan(poller->source, time, &plan);
-    poller->interval = IOP_MAX(plan.interval, poller->source->agent_context->interval);
-    poller->deadline = plan.deadline > 0 ? plan.deadline : poller->source->agent_context->deadline;
+    poller->interval = IOP_MAX(plan.interval, poller->source->agent->interval);
+    poller->deadline = plan.deadline > 0 ? plan.deadline : poller->source->agent->deadline;
     poller->began = iop_steady_clock();
     poller->read_job = iop_read_job_start(poller->timer.loop, &plan, take_chunk, poller);
     await_chunk(poller);

@@ -1,4 +1,6 @@
-/* When one source is read. It has at most one read under way, so a stuck one costs one thread. */
+/* A poller decides when one source is read, and starts a read job for it. It gives the job's
+ * text to the source, and tells it when the deadline has passed. It has at most one read under
+ * way, so a source that hangs costs one thread and delays no other. */
 #ifndef IOP_RUNTIME_AGENT_POLLER_H
 #define IOP_RUNTIME_AGENT_POLLER_H
 

@@ -1,5 +1,6 @@
-/* One read of a live source. A thread takes the plan's steps, so that the loop never blocks, and
- * hands over the text in chunks of bounded size. */
+/* A read job is one read of a live source. Its thread reads the files and runs the programs that
+ * the producer's plan names, so that the agent's loop never blocks. It hands the text to the
+ * loop in chunks of bounded size, which the poller passes to the source. */
 #ifndef IOP_RUNTIME_AGENT_READ_JOB_H
 #define IOP_RUNTIME_AGENT_READ_JOB_H
 

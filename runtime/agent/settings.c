@@ -74,3 +74,22 @@ struct iop_hook_socket_address iop_agent_address(const struct iop_config *config
     return (struct iop_hook_socket_address){ settings->state_dir, prefix ? prefix : "iopulse",
                                              settings->node };
 }
+
+int iop_agent_context_init(struct iop_agent_context *agent, const struct iop_config *config,
+                           const struct iop_agent_settings *settings, struct iop_names *names,
+                           struct iop_collector_output output, struct iop_error *err) {
+    struct iop_node_names *nodes = iop_node_names_create(config, names, err);
+    if (!nodes)
+        return -1;
+    *agent = (struct iop_agent_context){ .config = config,
+                                         .names = names,
+                                         .node = iop_plain_node(
+                                             nodes, iop_intern_text(names, settings->node)),
+                                         .nodes = nodes,
+                                         .root = settings->root,
+                                         .rename = settings->rename,
+                                         .interval = settings->interval,
+                                         .deadline = settings->deadline,
+                                         .output = output };
+    return 0;
+}

@@ -16,18 +16,16 @@ struct fs_side {
     IOP_VECTOR(struct iop_sample) samples;
 };
 
-void iop_source_init(struct iop_source *source, const struct iop_agent_context *agent_context,
+void iop_source_init(struct iop_source *source, const struct iop_agent_context *agent,
                      const struct iop_producer *producer) {
-    char *reporter = iop_format("%.200s/%s", agent_context->node->text, producer->plugin.name);
-    *source = (struct iop_source){ .agent_context = agent_context,
+    char *reporter = iop_format("%.200s/%s", agent->node->text, producer->plugin.name);
+    *source = (struct iop_source){ .agent = agent,
                                    .producer = producer,
-                                   .reporter = iop_intern_text(agent_context->names, reporter),
-                                   .planner = iop_instance_create(&producer->plugin,
-                                                                  agent_context->config),
+                                   .reporter = iop_intern_text(agent->names, reporter),
+                                   .planner = iop_instance_create(&producer->plugin, agent->config),
                                    .series = iop_series_create(),
-                                   .interval = agent_context->interval };
-    source->feed =
-        (struct iop_feed){ .agent_context = agent_context, .reporter = source->reporter };
+                                   .interval = agent->interval };
+    source->feed = (struct iop_feed){ .agent = agent, .reporter = source->reporter };
     free(reporter);
 }
 
@@ -52,19 +50,18 @@ void iop_source_release(struct iop_source *source) {
 }
 
 int iop_source_locate(struct iop_source *source, struct iop_error *err) {
-    source->is_found =
-        source->is_found ||
-        source->producer->live.locate(source->planner, source->agent_context->root, err) == 0;
+    source->is_found = source->is_found || source->producer->live.locate(
+                                               source->planner, source->agent->root, err) == 0;
     return source->is_found ? 0 : iop_fail_at(err, "source %s", source->producer->plugin.name);
 }
 
 void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *plan) {
-    const struct iop_agent_context *agent_context = source->agent_context;
-    *plan = (struct iop_plan){ agent_context->root, time, source->last_read,
-                               agent_context->interval, .deadline = agent_context->deadline };
+    const struct iop_agent_context *agent = source->agent;
+    *plan = (struct iop_plan){ agent->root, time, source->last_read, agent->interval,
+                               .deadline = agent->deadline };
     source->producer->live.plan(source->planner, plan);
     end_read(source);
-    source->read.parser = iop_instance_create(&source->producer->plugin, agent_context->config);
+    source->read.parser = iop_instance_create(&source->producer->plugin, agent->config);
     source->read.time = time;
     iop_series_begin_read(source->series);
     IOP_EACH (fs_side, source->fs_sides)
@@ -73,14 +70,13 @@ void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *
 
 static struct fs_side *fs_side_of(struct iop_source *source, const struct iop_name *fs,
                                   enum iop_side side) {
-    fs = iop_renamed_fs(source->agent_context->rename, source->agent_context->names, fs);
+    fs = iop_renamed_fs(source->agent->rename, source->agent->names, fs);
     return iop_fs_sides_get(&source->fs_sides, fs, side, sizeof(struct fs_side));
 }
 
 static void tell(const struct iop_source *source, const struct fs_side *fs_side,
                  enum iop_record_type type, const void *body) {
-    iop_collector_output_tell(&source->agent_context->collector_output, source->reporter,
-                              &fs_side->key, type, body);
+    iop_collector_output_tell(&source->agent->output, source->reporter, &fs_side->key, type, body);
 }
 
 /* The parts of a node, such as its disks, make one sample. */
@@ -127,7 +123,7 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
     struct iop_reading reading;
     struct iop_sample sample;
     iop_reading_copy(&reading, found);
-    reading.node = reading.side == IOP_CLIENT ? source->agent_context->node : reading.node;
+    reading.node = reading.side == IOP_CLIENT ? source->agent->node : reading.node;
     reading.time = source->read.time;
     reading.job = reading.kind == IOP_READING_ENTRY ? reading.job : NULL;
     if (!reading.fs || !reading.node)
@@ -150,7 +146,7 @@ static void take_gauge(struct iop_source *source, struct iop_gauge gauge) {
 }
 
 static void take_job(struct iop_source *source, struct iop_job job) {
-    job.nodes = iop_serving_nodes(source->agent_context->nodes, job.nodes);
+    job.nodes = iop_serving_nodes(source->agent->nodes, job.nodes);
     iop_feed_take(&source->feed, &(struct iop_record){ IOP_JOB, .job = &job }, source->read.time);
 }
 
@@ -191,8 +187,7 @@ static void report(struct iop_source *source, enum iop_reporter_state state, con
             tell(source, fs_side, IOP_PROGRESS, &progress);
         fs_side->present = fs_side->seen || (fs_side->present && !is_unmounted);
     }
-    source->agent_context->collector_output.commit(
-        source->agent_context->collector_output.out.context);
+    source->agent->output.commit(source->agent->output.out.context);
 }
 
 void iop_source_fail(struct iop_source *source, const char *reason) {
@@ -208,13 +203,13 @@ void iop_source_leave(struct iop_source *source) {
 
 static struct iop_producer_host host_of(struct iop_source *source) {
     const struct iop_source_read *read = &source->read;
-    return (struct iop_producer_host){ .names = source->agent_context->names,
+    return (struct iop_producer_host){ .names = source->agent->names,
                                        .out = { take_record, source },
                                        .path = read->path ? read->path : "",
                                        .inode = read->inode,
                                        .is_live = true,
                                        .is_cut = read->is_cut,
-                                       .node = source->agent_context->node,
+                                       .node = source->agent->node,
                                        .planner = source->planner };
 }
 
@@ -265,7 +260,7 @@ static void finish(struct iop_source *source, const char *skipped) {
             producer->yields == IOP_JOB
                 ? iop_feed_conclude(&source->feed, read->time, source->last_read, source->interval)
                 : read->time;
-        iop_series_note_read(source->series, source->agent_context->node, read->time);
+        iop_series_note_read(source->series, source->agent->node, read->time);
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
         if (!*read->first_problem.text)
             iop_series_note_targets(source->series, read->time);

@@ -1,4 +1,7 @@
-/* One live source of this node: its baselines, and what it reports during and after each read. */
+/* A source is one producer as the agent runs it on this node. It has the producer parse the text
+ * of each read, and keeps the last value of each counter, which is called its baseline. The
+ * increase since then is a sample, which it gives to the collector's output. After each read it
+ * reports its progress, or that it is down and why. */
 #ifndef IOP_RUNTIME_AGENT_SOURCE_H
 #define IOP_RUNTIME_AGENT_SOURCE_H
 
@@ -17,7 +20,7 @@ struct iop_source_read {
 };
 
 struct iop_source {
-    const struct iop_agent_context *agent_context;
+    const struct iop_agent_context *agent;
     const struct iop_producer *producer;
     const struct iop_name *reporter;
     void *planner; /* the instance that locates and plans */
@@ -32,7 +35,7 @@ struct iop_source {
     struct iop_repeated_error trouble;
 };
 
-void iop_source_init(struct iop_source *source, const struct iop_agent_context *agent_context,
+void iop_source_init(struct iop_source *source, const struct iop_agent_context *agent,
                      const struct iop_producer *producer);
 void iop_source_release(struct iop_source *source);
 

@@ -13,12 +13,12 @@ static struct iop_source *source_named(const struct iop_sources *sources, const 
 }
 
 /* One that may appear is kept even if this fails. */
-static int add(struct iop_sources *sources, const struct iop_agent_context *agent_context,
+static int add(struct iop_sources *sources, const struct iop_agent_context *agent,
                const struct iop_producer *producer, struct iop_error *err) {
     if (source_named(sources, producer->plugin.name))
         return 0;
     struct iop_source *source = IOP_PUSH(*sources);
-    iop_source_init(source, agent_context, producer);
+    iop_source_init(source, agent, producer);
     int rc = iop_source_locate(source, err);
     if (rc != 0 && !producer->live.may_appear)
         iop_source_release(&sources->item[--sources->count]);
@@ -44,7 +44,7 @@ static int unknown_source(const struct iop_producer *const *producers, const cha
     return -1;
 }
 
-static int add_named(struct iop_sources *sources, const struct iop_agent_context *agent_context,
+static int add_named(struct iop_sources *sources, const struct iop_agent_context *agent,
                      const struct iop_producer *const *producers, const char *name,
                      struct iop_error *err) {
     if (strcmp(name, "notify") == 0) {
@@ -54,7 +54,7 @@ static int add_named(struct iop_sources *sources, const struct iop_agent_context
     const struct iop_producer *producer = iop_live_producer(producers, name);
     if (!producer)
         return unknown_source(producers, name, err);
-    int rc = add(sources, agent_context, producer, err);
+    int rc = add(sources, agent, producer, err);
     if (rc == 0 || !producer->live.may_appear)
         return rc;
     iop_log("%s; it will be read once it is there", err->text);
@@ -69,17 +69,17 @@ static char *read_boot_id(const char *root) {
     return iop_buffer_text(&id);
 }
 
-int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent_context,
+int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent,
                        const struct iop_producer *const *producers, struct iop_error *err) {
     const char *list = NULL;
     int rc = 0;
-    sources->boot_id = read_boot_id(agent_context->root);
+    sources->boot_id = read_boot_id(agent->root);
     for (size_t at = 0;
-         rc == 0 && (list = iop_config_each(agent_context->config, "agent", "source", &at));) {
+         rc == 0 && (list = iop_config_each(agent->config, "agent", "source", &at));) {
         char *copy = iop_strdup(list), *rest = NULL;
         for (char *name = strtok_r(copy, ", ", &rest); name && rc == 0;
              name = strtok_r(NULL, ", ", &rest))
-            rc = add_named(sources, agent_context, producers, name, err);
+            rc = add_named(sources, agent, producers, name, err);
         free(copy);
     }
     if (rc != 0 || sources->count > 0 || sources->is_feed)
@@ -87,7 +87,7 @@ int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_conte
     bool has_found = false;
     for (; *producers; producers++)
         if ((*producers)->live.plan && !(*producers)->live.on_request)
-            has_found |= add(sources, agent_context, *producers, err) == 0;
+            has_found |= add(sources, agent, *producers, err) == 0;
     return has_found ? 0 : iop_fail(err, "no source of counters was found on this node");
 }
 

@@ -1,4 +1,6 @@
-/* The sources that an agent reads: choosing them, and keeping their baselines across restarts. */
+/* This is the set of sources that an agent reads. It chooses them from the settings or from what
+ * is on the node, and saves and loads their baselines, so that a restart neither loses nor
+ * repeats a byte. */
 #ifndef IOP_RUNTIME_AGENT_SOURCES_H
 #define IOP_RUNTIME_AGENT_SOURCES_H
 
@@ -19,7 +21,7 @@ const struct iop_producer *iop_live_producer(const struct iop_producer *const *p
                                              const char *name);
 
 /* Those that agent.source names, or else all that are on this node or may appear. */
-int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent_context,
+int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent,
                        const struct iop_producer *const *producers, struct iop_error *err);
 
 /* Baselines of sources that are no longer read are passed over. */

@@ -1,4 +1,5 @@
-/* Knows a message that has been seen before, so that sending one again is always safe. */
+/* This recognises an input message that has been seen before, by its reporter's spool id and
+ * sequence number. It is what makes sending a message again always safe. */
 #ifndef IOP_RUNTIME_CONSUME_DEDUP_H
 #define IOP_RUNTIME_CONSUME_DEDUP_H
 

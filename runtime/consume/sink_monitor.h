@@ -1,5 +1,6 @@
-/* Watches the sinks of `iopulse run` from a thread of its own, since a sink in trouble may hang.
- * Its alerts go to the topics like the processors', and it reads there which of them still fire. */
+/* The sink monitor raises alerts when a sink of `iopulse run` falls behind or its disk fills. It
+ * has a thread of its own, since a sink in trouble may hang. Its alerts go to the topics like
+ * those of the processors, and it reads there which of them still fire. */
 #ifndef IOP_RUNTIME_CONSUME_SINK_MONITOR_H
 #define IOP_RUNTIME_CONSUME_SINK_MONITOR_H
 

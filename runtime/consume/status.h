@@ -1,4 +1,5 @@
-/* What the topics hold, and how far the processors and the sinks are behind. */
+/* This finds out what the topics hold, and how far the processors and the sinks are behind. It
+ * serves `iopulse topics`, `doctor` and `verify`, and moves nobody's position. */
 #ifndef IOP_RUNTIME_CONSUME_STATUS_H
 #define IOP_RUNTIME_CONSUME_STATUS_H
 

@@ -1,5 +1,5 @@
-/* Posts JSON to one address, and knows when to try again. The address may be a secret, so no
- * message has any part of it. */
+/* The client posts JSON to one address, and knows when to try again. The address may be a
+ * secret, so no message has any part of it. */
 #ifndef IOP_RUNTIME_HTTP_CLIENT_H
 #define IOP_RUNTIME_HTTP_CLIENT_H
 

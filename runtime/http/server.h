@@ -1,4 +1,5 @@
-/* A small HTTP server that answers GET and HEAD, on threads of its own. */
+/* This is the small HTTP server behind the dashboard and /metrics. It answers GET and HEAD, on
+ * threads of its own. */
 #ifndef IOP_RUNTIME_HTTP_SERVER_H
 #define IOP_RUNTIME_HTTP_SERVER_H
 

@@ -1,5 +1,6 @@
-/* A librdkafka handle, set up from [kafka] and [librdkafka], that can say why it is not getting
- * through. */
+/* Every connection to Kafka is made here, from the sections [kafka] and [librdkafka]. A client
+ * knows the names of the topics, can ask for their partitions and offsets, and can say why it is
+ * not getting through. */
 #ifndef IOP_RUNTIME_KAFKA_CLIENT_H
 #define IOP_RUNTIME_KAFKA_CLIENT_H
 

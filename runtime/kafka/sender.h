@@ -1,4 +1,5 @@
-/* A producer that holds its caller back rather than drop a message or grow. */
+/* A sender is the Kafka producer of everything but the agent's spool. When the broker is slow,
+ * it holds its caller back rather than drop a message or grow. */
 #ifndef IOP_RUNTIME_KAFKA_SENDER_H
 #define IOP_RUNTIME_KAFKA_SENDER_H
 

@@ -1,4 +1,5 @@
-/* Makes the topics, with the settings that the promises rest on. */
+/* This module makes the topics, with the settings that the guarantees rest on, and asks the
+ * brokers how existing ones are set up. */
 #ifndef IOP_RUNTIME_KAFKA_TOPICS_H
 #define IOP_RUNTIME_KAFKA_TOPICS_H
 

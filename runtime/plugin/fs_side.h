@@ -1,5 +1,5 @@
-/* A file system's clients and its servers count the same I/O in different ways, so the two sides
- * are never added up. This is the table in which a processor keeps its state for each of them. */
+/* A file system is measured from a side, such as that of its clients or of its servers, and the
+ * sides are never added up. So processors keep their state in a table whose key is both. */
 #ifndef IOP_RUNTIME_PLUGIN_FS_SIDE_H
 #define IOP_RUNTIME_PLUGIN_FS_SIDE_H
 

@@ -1,5 +1,6 @@
-/* The processors of one stream, wired together: each sees the input, and what those before it
- * give. The same code runs in a replay, in one process, and on a partition of Kafka. */
+/* A pipeline is the processors of one stream, wired together: each sees the input, and what
+ * those before it give. The same code runs under three hosts: a partition of the input
+ * (runtime/processing), the local host (runtime/local) and the replay host (runtime/host). */
 #ifndef IOP_RUNTIME_PLUGIN_PIPELINE_H
 #define IOP_RUNTIME_PLUGIN_PIPELINE_H
 

@@ -1,4 +1,5 @@
-/* A partition's state in the compacted topic: chunks, and a manifest with their checksum last. */
+/* A checkpoint is a partition's state, stored in the compacted state topic. It is written as
+ * chunks, and last a manifest with their checksum, so one that a kill cut short is never loaded. */
 #ifndef IOP_RUNTIME_PROCESSING_CHECKPOINT_H
 #define IOP_RUNTIME_PROCESSING_CHECKPOINT_H
 

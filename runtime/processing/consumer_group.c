@@ -1,10 +1,206 @@
 #include "runtime/processing/consumer_group.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/processing/assigned_partition.h"
+#include "runtime/consume/result_topic.h"
+#include "runtime/consume/sink_monitor.h"
+#include "runtime/kafka/clock_error.h"
+#include "runtime/kafka/cursor.h"
+#include "runtime/kafka/topic_reader.h"
+#include "runtime/processing/checkpoint.h"
 #include "runtime/processing/idle_heartbeat.h"
+#include "runtime/processing/partition.h"
 #include "runtime/system/signals.h"
 #include "runtime/system/watchdog.h"
+#include "schemas/formats/msgpack_tree.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* One partition of the input while this process owns it: restored, fed and checkpointed. */
+struct assigned_partition {
+    enum iop_topic topic; /* the input, or the traces */
+    int32_t number;
+    struct iop_sender *sender;
+    struct iop_partition *partition;
+    struct iop_checkpoint_keys keys;
+    const struct iop_config *config;
+    struct iop_cursor cursor;
+    int64_t saved; /* the offset of the last checkpoint */
+    int64_t end;   /* of the partition when it was taken over */
+    int64_t first_read;
+    bool heard;              /* from the broker, since it was taken over */
+    iop_time heard_at_check; /* its reporters' last arrival, when silence was last looked for */
+    uint64_t rejected;
+    struct iop_buffer scratch;
+};
+
+/* Returned when trying again cannot help. */
+enum { FATAL = -2 };
+
+enum { REJECTS_TOLD = 5 };
+
+static const char *input_topic(const struct assigned_partition *assigned) {
+    return assigned->sender->kafka->topic[assigned->topic];
+}
+
+/* The checkpoints of both topics share one, so those of traces have numbers that no input has. */
+static int32_t state_number(const struct assigned_partition *assigned) {
+    return assigned->number + (assigned->topic == IOP_TOPIC_TRACES ? 1000000 : 0);
+}
+
+static void publish(void *context, const struct iop_record *record) {
+    struct assigned_partition *assigned = context;
+    /* A partition of the results has one order, which is that of its input. */
+    struct iop_ordinal ordinal = assigned->topic == IOP_TOPIC_INPUT
+                                     ? iop_partition_ordinal(assigned->partition)
+                                     : (struct iop_ordinal){ 0 };
+    iop_result_log_append(assigned->sender, assigned->number, ordinal, record, &assigned->scratch);
+}
+
+static int tell_of_loss(const struct assigned_partition *assigned, iop_time since, const char *text,
+                        struct iop_error *err) {
+    char *subject = iop_format("%s %d", input_topic(assigned), assigned->number);
+    iop_log("%s", text);
+    /* Without a checkpoint, what retention removed may well have been processed. */
+    int rc = since ? iop_report_lost_messages(assigned->config, subject, since, text, err) : 0;
+    free(subject);
+    return rc;
+}
+
+static int take_break(struct assigned_partition *assigned, const struct iop_log_break *found,
+                      struct iop_error *err) {
+    if (found->kind == IOP_LOG_WHOLE)
+        return 0;
+    char *text = iop_log_break_text(&assigned->cursor, found, "the processors");
+    int rc = tell_of_loss(assigned, found->since, text, err);
+    if (found->kind != IOP_LOG_EXPIRED) {
+        iop_partition_change_log(assigned->partition);
+        assigned->saved = 0;
+    }
+    free(text);
+    return rc;
+}
+
+static void note_ordinal(void *ordinal, const rd_kafka_message_t *message) {
+    *(struct iop_ordinal *)ordinal = iop_ordinal_of(message);
+}
+
+/* A tail that was lost after the checkpoint shows only in the results that were made from it. */
+static int check_last_result(const struct assigned_partition *assigned,
+                             struct iop_topic_reader *reader, struct iop_error *err) {
+    struct iop_kafka *kafka = iop_topic_reader_kafka(reader);
+    struct iop_ordinal last = { 0 };
+    int64_t first = 0, end = 0, unread = 0;
+    int rc = iop_kafka_extent(kafka, IOP_TOPIC_RESULTS, assigned->number, &first, &end, err);
+    struct iop_offset_range range = { IOP_TOPIC_RESULTS, assigned->number, end - 1, end };
+    if (rc == 0 && end > first)
+        rc = iop_topic_reader_read(reader, range, 0, note_ordinal, &last, err);
+    if (rc != 0 || last.latest <= assigned->cursor.latest)
+        return rc;
+    rc = iop_kafka_extent_since(kafka, assigned->topic, assigned->number,
+                                last.latest + IOP_SECOND / 1000, &unread, &end, err);
+    if (rc != 0 || unread > last.offset)
+        return rc;
+    char *text = iop_format("%s, partition %d: the log has lost offsets %" PRId64 " to %" PRId64
+                            ", which no checkpoint covers, so their I/O and job events are missing",
+                            input_topic(assigned), assigned->number, unread, last.offset);
+    rc = tell_of_loss(assigned, last.latest, text, err);
+    free(text);
+    return rc;
+}
+
+static void check_partitions(const struct assigned_partition *assigned,
+                             const struct iop_checkpoint *saved) {
+    int32_t partitions = assigned->sender->topics.partitions[IOP_TOPIC_INPUT];
+    if (assigned->topic == IOP_TOPIC_INPUT && saved->partitions != partitions)
+        iop_log("%s had %d partitions at the checkpoint of partition %d, and now has %d. File "
+                "systems move to other partitions, where the jobs that are running are unknown or "
+                "seen only in part. Finished jobs are not affected",
+                input_topic(assigned), saved->partitions, assigned->number, partitions);
+}
+
+/* Set `topic`, `number` and `sender` first. Release it whether or not this succeeds. */
+static int restore_partition(struct assigned_partition *assigned, struct iop_pipeline_plan plan,
+                             struct iop_topic_reader *reader, struct iop_error *err) {
+    struct iop_checkpoint saved = { 0 };
+    struct iop_log_break found;
+    plan.results = (struct iop_output){ publish, assigned };
+    assigned->config = plan.config;
+    assigned->partition = iop_partition_create(&plan, assigned->number);
+    int rc = iop_checkpoint_load(reader, state_number(assigned),
+                                 assigned->sender->topics.partitions[IOP_TOPIC_STATE], &saved,
+                                 &assigned->keys, err);
+    if (rc == 0 && saved.offset > 0) {
+        assigned->saved = saved.offset;
+        if (iop_partition_load(assigned->partition, &saved.state, err) != 0) {
+            iop_error_prefix(err, "%s, partition %d", input_topic(assigned), assigned->number);
+            rc = FATAL;
+        } else {
+            check_partitions(assigned, &saved);
+        }
+    }
+    iop_buffer_free(&saved.state);
+    assigned->cursor =
+        (struct iop_cursor){ assigned->sender->kafka, assigned->topic, assigned->number,
+                             assigned->saved, .latest = iop_partition_latest(assigned->partition) };
+    rc = rc ? rc
+            : iop_cursor_start(&assigned->cursor, &assigned->first_read, &assigned->end, &found,
+                               err);
+    if (rc == 0 && assigned->topic == IOP_TOPIC_INPUT && assigned->first_read == assigned->saved)
+        rc = check_last_result(assigned, reader, err);
+    return rc ? rc : take_break(assigned, &found, err);
+}
+
+static void release_partition(struct assigned_partition *assigned) {
+    iop_partition_destroy(assigned->partition);
+    iop_checkpoint_keys_free(&assigned->keys);
+    iop_buffer_free(&assigned->scratch);
+}
+
+static void reject(struct assigned_partition *assigned, const rd_kafka_message_t *message,
+                   const char *reason) {
+    char place[48];
+    snprintf(place, sizeof place, "%d/%" PRId64, assigned->number, message->offset);
+    iop_sender_send(assigned->sender,
+                    &(struct iop_outgoing){
+                        IOP_TOPIC_REJECTS, 0, place, message->payload ? message->payload : "",
+                        IOP_MIN(message->len, IOP_MESSAGE_LIMIT),
+                        (struct iop_property[]){ { "reason", reason }, { 0 } } });
+    if (++assigned->rejected <= REJECTS_TOLD)
+        iop_log("%s, partition %d, offset %" PRId64 ": rejected: %s; %s %s", input_topic(assigned),
+                assigned->number, message->offset, reason,
+                assigned->rejected < REJECTS_TOLD ? "it is in" : "it and any more are in",
+                assigned->sender->kafka->topic[IOP_TOPIC_REJECTS]);
+}
+
+static int process_message(struct assigned_partition *assigned, const rd_kafka_message_t *message,
+                           struct iop_error *err) {
+    struct iop_log_break found;
+    int rc = iop_cursor_step(&assigned->cursor, message, &found, err);
+    if (rc <= 0)
+        return rc;
+    if (take_break(assigned, &found, err) != 0)
+        return -1;
+    const char *problem = iop_partition_take(
+        assigned->partition,
+        &(struct iop_logged){ message->offset, iop_arrival_of(message), message->payload,
+                              message->len, iop_clock_error_of(message) });
+    if (problem)
+        reject(assigned, message, problem);
+    return 0;
+}
+
+/* Call it only when the results so far are acknowledged. Does nothing if nothing has changed. */
+static int checkpoint_partition(struct assigned_partition *assigned, struct iop_error *err) {
+    int64_t offset = iop_partition_offset(assigned->partition);
+    if (offset == assigned->saved)
+        return 0;
+    int rc = iop_checkpoint_store(assigned->sender, state_number(assigned), assigned->partition,
+                                  &assigned->keys, err);
+    if (rc == 0)
+        assigned->saved = offset;
+    return rc;
+}
 
 #define ASKED_AFTER (15 * IOP_SECOND)
 
@@ -13,11 +209,11 @@ struct member {
     struct iop_pipeline_plan plan;
     struct iop_sender sender;
     struct iop_kafka *consumer;
-    IOP_VECTOR(struct iop_assigned_partition *) owned; /* by slot_of */
+    IOP_VECTOR(struct assigned_partition *) assigned; /* by slot_of */
     bool reads_traces;
     iop_time next_look_for_traces;
     struct iop_heartbeat heartbeat;
-    bool assigned, has_heard; /* the latter since it was last looked after */
+    bool has_assignment, has_heard; /* the latter since it was last looked after */
     iop_time next_checkpoint, next_check, last_heard, last_asked;
     int status; /* of what happened in a callback */
     struct iop_error *err;
@@ -36,8 +232,8 @@ static size_t slot_of(enum iop_topic topic, int32_t partition) {
 static int checkpoint(struct member *member, struct iop_error *err) {
     iop_time began = iop_steady_clock();
     int rc = iop_sender_flush(&member->sender, member->sender.kafka->settings.timeout, err);
-    IOP_EACH (owned, member->owned)
-        rc = rc || !*owned ? rc : iop_assigned_partition_checkpoint(*owned, err);
+    IOP_EACH (assigned, member->assigned)
+        rc = rc || !*assigned ? rc : checkpoint_partition(*assigned, err);
     /* Saving a large state is not to take more than a tenth of the time. */
     iop_time now = iop_steady_clock(), rest = rc == 0 ? 10 * (now - began) : 0;
     member->next_checkpoint = now + IOP_MAX(member->settings->checkpoint, rest);
@@ -45,13 +241,13 @@ static int checkpoint(struct member *member, struct iop_error *err) {
 }
 
 static void give_up_all(struct member *member) {
-    IOP_EACH (owned, member->owned) {
-        if (*owned)
-            iop_assigned_partition_release(*owned);
-        free(*owned);
+    IOP_EACH (assigned, member->assigned) {
+        if (*assigned)
+            release_partition(*assigned);
+        free(*assigned);
     }
-    member->owned.count = 0;
-    member->assigned = false;
+    member->assigned.count = 0;
+    member->has_assignment = false;
 }
 
 static int take_over(struct member *member, rd_kafka_topic_partition_list_t *list) {
@@ -60,19 +256,19 @@ static int take_over(struct member *member, rd_kafka_topic_partition_list_t *lis
     int rc =
         reader ? iop_topics_ensure(member->sender.kafka, &member->sender.topics, member->err) : -1;
     for (int i = 0; i < list->cnt && rc == 0; i++) {
-        struct iop_assigned_partition *owned = iop_alloc(sizeof *owned);
+        struct assigned_partition *assigned = iop_alloc(sizeof *assigned);
         enum iop_topic topic = topic_named(member, list->elems[i].topic);
         size_t number = slot_of(topic, list->elems[i].partition);
-        *owned = (struct iop_assigned_partition){ .topic = topic,
-                                                  .number = list->elems[i].partition,
-                                                  .sender = &member->sender };
-        IOP_AT(member->owned, number) = owned;
-        rc = iop_assigned_partition_restore(owned, member->plan, reader, member->err);
-        owned->heard_at_check = iop_partition_last_heard(owned->partition);
-        list->elems[i].offset = owned->first_read;
+        *assigned = (struct assigned_partition){ .topic = topic,
+                                                 .number = list->elems[i].partition,
+                                                 .sender = &member->sender };
+        IOP_AT(member->assigned, number) = assigned;
+        rc = restore_partition(assigned, member->plan, reader, member->err);
+        assigned->heard_at_check = iop_partition_last_heard(assigned->partition);
+        list->elems[i].offset = assigned->first_read;
     }
     iop_topic_reader_destroy(reader);
-    member->assigned = rc == 0;
+    member->has_assignment = rc == 0;
     member->last_heard = iop_steady_clock();
     member->next_check = member->last_heard + member->settings->silence_check;
     return rc;
@@ -83,12 +279,12 @@ static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     struct member *member = ((struct iop_kafka *)opaque)->owner;
     struct iop_error passing;
     /* Without this checkpoint the next owner only has more to compute again. */
-    if (member->assigned && member->status == 0 && !rd_kafka_assignment_lost(handle))
+    if (member->has_assignment && member->status == 0 && !rd_kafka_assignment_lost(handle))
         checkpoint(member, &passing);
     give_up_all(member);
     if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && member->status == 0)
         member->status = take_over(member, partitions);
-    rd_kafka_assign(handle, member->assigned ? partitions : NULL);
+    rd_kafka_assign(handle, member->has_assignment ? partitions : NULL);
 }
 
 /* A site that publishes none needs neither the topic nor the right to read it. */
@@ -144,8 +340,8 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
     size_t number = is_placed ? slot_of(topic_named(member, rd_kafka_topic_name(message->rkt)),
                                         message->partition)
                               : SIZE_MAX;
-    struct iop_assigned_partition *owned =
-        number < member->owned.count ? member->owned.item[number] : NULL;
+    struct assigned_partition *assigned =
+        number < member->assigned.count ? member->assigned.item[number] : NULL;
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         char reason[512];
         rd_kafka_fatal_error(member->consumer->handle, reason, sizeof reason);
@@ -157,11 +353,11 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
                                   reason);
     } else if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         iop_repeated_error_log(member->trouble, "processor", rd_kafka_message_errstr(message));
-    } else if (owned) {
-        owned->heard = true;
+    } else if (assigned) {
+        assigned->heard = true;
         if (message->err)
-            owned->end = IOP_MIN(owned->end, owned->cursor.next);
-        else if (iop_assigned_partition_take(owned, message, member->err) != 0)
+            assigned->end = IOP_MIN(assigned->end, assigned->cursor.next);
+        else if (process_message(assigned, message, member->err) != 0)
             member->status = -1;
         member->consumer->all_down = false;
         member->has_heard = true;
@@ -169,10 +365,10 @@ static void take(struct member *member, const rd_kafka_message_t *message) {
 }
 
 static bool is_at_end(const struct member *member) {
-    IOP_EACH (owned, member->owned)
-        if (*owned && (!(*owned)->heard || (*owned)->cursor.next < (*owned)->end))
+    IOP_EACH (assigned, member->assigned)
+        if (*assigned && (!(*assigned)->heard || (*assigned)->cursor.next < (*assigned)->end))
             return false;
-    return member->assigned;
+    return member->has_assignment;
 }
 
 static bool broker_answers(const struct member *member) {
@@ -184,20 +380,21 @@ static bool broker_answers(const struct member *member) {
 /* Partition 0 judges total silence, so it is told even if it has no live input of its own. */
 static void check_silence(struct member *member) {
     bool has_looked = false, knows = true;
-    IOP_EACH (item, member->owned) {
-        struct iop_assigned_partition *owned = *item;
-        if (!owned || owned->topic != IOP_TOPIC_INPUT)
+    IOP_EACH (item, member->assigned) {
+        struct assigned_partition *assigned = *item;
+        if (!assigned || assigned->topic != IOP_TOPIC_INPUT)
             continue;
-        iop_time heard = iop_partition_last_heard(owned->partition);
-        bool is_quiet = heard == owned->heard_at_check && (heard != IOP_NO_TIME || !owned->number);
-        owned->heard_at_check = heard;
+        iop_time heard = iop_partition_last_heard(assigned->partition);
+        bool is_quiet =
+            heard == assigned->heard_at_check && (heard != IOP_NO_TIME || !assigned->number);
+        assigned->heard_at_check = heard;
         if (is_quiet && !has_looked) {
             knows = iop_heartbeat_read(&member->heartbeat, member->plan.config);
             has_looked = true;
         }
         if (is_quiet && knows)
-            iop_heartbeat_send(&member->heartbeat, &member->sender, owned->number,
-                               owned->cursor.next);
+            iop_heartbeat_send(&member->heartbeat, &member->sender, assigned->number,
+                               assigned->cursor.next);
     }
     member->next_check = iop_steady_clock() + member->settings->silence_check;
 }
@@ -270,11 +467,11 @@ static int conclude(struct member *member) {
         checkpoint(member, member->err) != 0)
         return -1;
     int32_t others = member->sender.topics.partitions[IOP_TOPIC_INPUT];
-    IOP_EACH (owned, member->owned) {
+    IOP_EACH (assigned, member->assigned) {
         /* A trace without its end is still being published, and half of it would mislead. */
-        if (*owned && (*owned)->topic == IOP_TOPIC_INPUT)
-            iop_partition_finish((*owned)->partition);
-        others -= *owned && (*owned)->topic == IOP_TOPIC_INPUT;
+        if (*assigned && (*assigned)->topic == IOP_TOPIC_INPUT)
+            iop_partition_finish((*assigned)->partition);
+        others -= *assigned && (*assigned)->topic == IOP_TOPIC_INPUT;
     }
     if (others > 0)
         iop_log("%d partitions belong to another \"iopulse run\", so their results are only as far "
@@ -301,7 +498,7 @@ static int serve(struct member *member) {
     iop_kafka_close(member->consumer);
     iop_heartbeat_free(&member->heartbeat);
     iop_sender_close(&member->sender);
-    free(member->owned.item);
+    free(member->assigned.item);
     return rc;
 }
 
@@ -319,7 +516,7 @@ int iop_consumer_group_run(const struct iop_processor *const *processors,
             .trouble = &trouble,
         };
         int rc = serve(&member);
-        if (rc == 0 || rc == IOP_FATAL || settings->until_end)
+        if (rc == 0 || rc == FATAL || settings->until_end)
             return rc == 0 ? 0 : -1;
         iop_repeated_error_log(&trouble, "processor", err->text);
         if (iop_stop_requested())

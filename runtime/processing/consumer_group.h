@@ -1,4 +1,8 @@
-/* A member of the group that turns the input topic into the results topic. */
+/* This is the main loop of `iopulse run` with Kafka: a member of the consumer group that turns
+ * the input topic into the results topic. It restores each partition that it is assigned from
+ * its checkpoint, gives it its messages (partition.h), publishes the results, and saves a new
+ * checkpoint once those are acknowledged. So after a kill, whoever takes over computes the same
+ * results again. */
 #ifndef IOP_RUNTIME_PROCESSING_CONSUMER_GROUP_H
 #define IOP_RUNTIME_PROCESSING_CONSUMER_GROUP_H
 

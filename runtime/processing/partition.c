@@ -1,13 +1,98 @@
 #include "runtime/processing/partition.h"
 
+#include "runtime/base/error.h"
 #include "runtime/consume/dedup.h"
 #include "runtime/plugin/decoder.h"
-#include "runtime/processing/fs_limit.h"
+#include "runtime/plugin/state.h"
 #include "runtime/processing/idle_heartbeat.h"
+#include "schemas/formats/input_message.h"
 #include "schemas/records/plausible.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* Bounds the number of file systems in a partition's live input. Each costs the processors memory,
+ * and a node that reports every automounted home must not take it all. */
+
+struct admission {
+    IOP_VECTOR(struct admitted *) all;
+    struct iop_sparse by_name;
+};
+
+enum { MOST_OF_A_REPORTER = 1024, MOST_OF_A_PARTITION = 4096 };
+
+/* By then the processors have forgotten it too. */
+#define GONE_AFTER (26 * IOP_HOUR)
+
+struct admitted {
+    const struct iop_name *fs, *reporter; /* that told of it first */
+    iop_time heard;
+};
+
+static void add_admitted(struct admission *admission, struct admitted admitted) {
+    struct admitted *copy = *IOP_PUSH(admission->all) = iop_alloc(sizeof *copy);
+    *copy = admitted;
+    iop_sparse_add(&admission->by_name, copy->fs->id, copy);
+}
+
+/* Returns how many of the rest the reporter has brought in. */
+static size_t forget_gone(struct admission *admission, const struct iop_name *reporter,
+                          iop_time now) {
+    size_t kept = 0, own = 0;
+    IOP_EACH (admitted, admission->all) {
+        if (now - (*admitted)->heard <= GONE_AFTER) {
+            own += (*admitted)->reporter == reporter;
+            admission->all.item[kept++] = *admitted;
+        } else {
+            iop_sparse_remove(&admission->by_name, (*admitted)->fs->id);
+            free(*admitted);
+        }
+    }
+    admission->all.count = kept;
+    return own;
+}
+
+/* Fails, and names the reporter, if the message's file system is one too many. */
+static int admit(struct admission *admission, const struct iop_envelope *envelope, iop_time arrival,
+                 struct iop_error *err) {
+    if (!envelope->fs || envelope->stream)
+        return 0;
+    struct admitted *known = iop_sparse_get(&admission->by_name, envelope->fs->id);
+    if (known) {
+        known->heard = arrival;
+        return 0;
+    }
+    bool is_own = forget_gone(admission, envelope->reporter, arrival) >= MOST_OF_A_REPORTER;
+    if (is_own || admission->all.count >= MOST_OF_A_PARTITION)
+        return iop_fail(err,
+                        "%s reports the file system %s, but %s may have at most %d; give many "
+                        "mounts one name with agent.rename",
+                        envelope->reporter->text, envelope->fs->text,
+                        is_own ? "in one partition a reporter" : "one partition",
+                        is_own ? MOST_OF_A_REPORTER : MOST_OF_A_PARTITION);
+    add_admitted(admission, (struct admitted){ envelope->fs, envelope->reporter, arrival });
+    return 0;
+}
+
+static void persist_admission(struct admission *admission, struct iop_state *state) {
+    size_t count = iop_state_count(state, admission->all.count);
+    for (size_t i = 0; i < count; i++) {
+        struct admitted one = state->loading ? (struct admitted){ 0 } : *admission->all.item[i];
+        iop_state_name(state, &one.fs);
+        iop_state_name(state, &one.reporter);
+        iop_state_i64(state, &one.heard);
+        if (state->loading &&
+            iop_state_require(state, one.fs && !iop_sparse_get(&admission->by_name, one.fs->id)))
+            add_admitted(admission, one);
+    }
+}
+
+static void free_admission(struct admission *admission) {
+    IOP_EACH (admitted, admission->all)
+        free(*admitted);
+    free(admission->all.item);
+    iop_sparse_free(&admission->by_name);
+}
 
 enum { STATE_VERSION = 2 };
 
@@ -29,12 +114,12 @@ struct iop_partition {
     struct iop_ordinal ordinal;
     struct iop_input_decoder decoder;
     IOP_VECTOR(struct stream) streams;
-    struct iop_admission admission;
+    struct admission admission;
     struct iop_error refusal;
 };
 
 /* If a file system moves to another partition, or a partition starts afresh, its totals start
- * from zero. Under another name they add to the stored ones instead of replacing them. */
+ * from zero. Under another name they add_admitted to the stored ones instead of replacing them. */
 static void take_result(void *context, const struct iop_record *record) {
     struct iop_partition *partition = context;
     struct iop_record named = *record;
@@ -71,7 +156,7 @@ void iop_partition_destroy(struct iop_partition *partition) {
     while (partition->streams.count > 0)
         drop_stream(partition, partition->streams.item);
     free(partition->streams.item);
-    iop_admission_free(&partition->admission);
+    free_admission(&partition->admission);
     msgpack_zone_free(partition->decoder.zone);
     iop_names_destroy(partition->decoder.names);
     free(partition);
@@ -122,8 +207,8 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     msgpack_zone_clear(partition->decoder.zone);
     const char *problem =
         iop_input_decode(&partition->decoder, message->data, message->size, &input);
-    if (!problem && iop_admit(&partition->admission, &input.envelope, message->arrival,
-                              &partition->refusal) != 0)
+    if (!problem &&
+        admit(&partition->admission, &input.envelope, message->arrival, &partition->refusal) != 0)
         problem = partition->refusal.text;
     if (problem) {
         notify(partition, message, (struct iop_host_notice){ .kind = IOP_NOTICE_REJECT });
@@ -210,7 +295,7 @@ static void persist(struct iop_partition *partition, struct iop_state *state) {
 void iop_partition_save(struct iop_partition *partition, struct iop_state *saver) {
     iop_state_u32(saver, &(uint32_t){ STATE_VERSION });
     persist(partition, saver);
-    iop_admission_persist(&partition->admission, saver);
+    persist_admission(&partition->admission, saver);
 }
 
 int iop_partition_load(struct iop_partition *partition, const struct iop_buffer *saved,
@@ -221,7 +306,7 @@ int iop_partition_load(struct iop_partition *partition, const struct iop_buffer 
     if (iop_state_require(&state, version >= 1 && version <= STATE_VERSION))
         persist(partition, &state);
     if (version == STATE_VERSION)
-        iop_admission_persist(&partition->admission, &state);
+        persist_admission(&partition->admission, &state);
     if (!iop_state_finish(&state))
         return iop_fail(err, "its checkpoint cannot be read; a newer iopulse may have written it");
     return 0;

@@ -1,4 +1,7 @@
-/* All that follows from one partition of the input: a pure function of its messages. */
+/* A partition holds all the state that follows from one partition of the input. It decodes each
+ * message, drops repeats, and gives the records to a pipeline of processors: one for the live
+ * input, and one for each replay. It does no I/O and reads no clock, so its results are a
+ * function of its messages. Without Kafka, the spool is its input. */
 #ifndef IOP_RUNTIME_PROCESSING_PARTITION_H
 #define IOP_RUNTIME_PROCESSING_PARTITION_H
 

@@ -1,4 +1,5 @@
-/* Gathers one reporter's records into numbered input messages of bounded size. */
+/* The batcher gathers one reporter's records into input messages of bounded size. It numbers
+ * them, so that a message that is sent twice can be recognised. */
 #ifndef IOP_RUNTIME_PUBLISH_INPUT_BATCHER_H
 #define IOP_RUNTIME_PUBLISH_INPUT_BATCHER_H
 
@@ -10,7 +11,7 @@ struct iop_batcher {
     void (*send)(void *context, const struct iop_name *fs, const struct iop_buffer *message);
     void *context;
     struct iop_envelope envelope;
-    uint64_t *sequence; /* the last number given, which several composers may share */
+    uint64_t *sequence; /* the last number given, which several batchers may share */
     struct iop_batch batch;
     struct iop_buffer message;
 };

@@ -44,16 +44,16 @@ struct iop_publisher *iop_publisher_open(const char *folder, const char *owner, 
     return publisher;
 }
 
-static void free_spool_entry(struct iop_spool_entry *spool_entry) {
-    iop_buffer_free(&spool_entry->record);
-    iop_buffer_free(&spool_entry->changes);
+static void free_spool_entry(struct iop_spool_entry *entry) {
+    iop_buffer_free(&entry->record);
+    iop_buffer_free(&entry->changes);
 }
 
 void iop_publisher_close(struct iop_publisher *publisher) {
     if (!publisher)
         return;
-    IOP_EACH (spool_entry, publisher->queue)
-        free_spool_entry(spool_entry);
+    IOP_EACH (entry, publisher->queue)
+        free_spool_entry(entry);
     free(publisher->queue.item);
     iop_spool_close(publisher->spool);
     if (publisher->mirror >= 0)
@@ -80,15 +80,15 @@ static size_t peek(struct iop_publisher *publisher, struct iop_spool_entry *firs
     return count;
 }
 
-static int store(const struct iop_publisher *publisher, const struct iop_spool_entry *spool_entry,
+static int store(const struct iop_publisher *publisher, const struct iop_spool_entry *entry,
                  struct iop_error *err) {
-    if (spool_entry->changes.size > 0 &&
-        iop_journal_write(publisher->folder, spool_entry->place, &spool_entry->changes, err) != 0)
+    if (entry->changes.size > 0 &&
+        iop_journal_write(publisher->folder, entry->place, &entry->changes, err) != 0)
         return -1;
     /* First, so that the mirror is never behind what has been sent. */
     iop_mirror_write(publisher->mirror, iop_spool_number(publisher->spool, SIZE_MAX),
-                     &spool_entry->record);
-    return iop_spool_append(publisher->spool, &spool_entry->record, err);
+                     &entry->record);
+    return iop_spool_append(publisher->spool, &entry->record, err);
 }
 
 static void store_queue(struct iop_publisher *publisher) {
@@ -134,20 +134,20 @@ static iop_time begin_turn(struct iop_publisher *publisher) {
 
 static void *serve_kafka(void *context) {
     struct iop_publisher *publisher = context;
-    struct iop_spool_sender *spool_sender =
+    struct iop_spool_sender *sender =
         iop_spool_sender_create(publisher->config, publisher->spool, publisher->wakeup);
     for (;; pause_work(publisher)) {
         iop_time deadline = begin_turn(publisher);
         publisher->stored = publisher->appended;
         if (deadline && iop_steady_clock() >= deadline)
             break;
-        iop_spool_sender_work(spool_sender);
-        if (iop_spool_sender_take_break(spool_sender))
+        iop_spool_sender_work(sender);
+        if (iop_spool_sender_take_break(sender))
             publisher->has_broken = true;
         if (deadline && backlog(publisher) == 0)
             break;
     }
-    iop_spool_sender_destroy(spool_sender);
+    iop_spool_sender_destroy(sender);
     return NULL;
 }
 
@@ -207,16 +207,16 @@ bool iop_publisher_take_break(struct iop_publisher *publisher) {
     return atomic_exchange(&publisher->has_broken, false);
 }
 
-void iop_publisher_put(struct iop_publisher *publisher, struct iop_spool_entry *spool_entry) {
+void iop_publisher_put(struct iop_publisher *publisher, struct iop_spool_entry *entry) {
     pthread_mutex_lock(&publisher->lock);
-    *IOP_PUSH(publisher->queue) = *spool_entry;
+    *IOP_PUSH(publisher->queue) = *entry;
     pthread_mutex_unlock(&publisher->lock);
     publisher->put++;
-    spool_entry->record = spool_entry->changes = (struct iop_buffer){ 0 };
+    entry->record = entry->changes = (struct iop_buffer){ 0 };
     eventfd_write(publisher->wakeup, 1);
 }
 
-void iop_publisher_seal(struct iop_publisher *publisher, struct iop_spool_entry *spool_entry) {
-    iop_publisher_put(publisher, spool_entry);
+void iop_publisher_seal(struct iop_publisher *publisher, struct iop_spool_entry *entry) {
+    iop_publisher_put(publisher, entry);
     store_queue(publisher);
 }

@@ -1,5 +1,7 @@
-/* The agent's way out. A thread of its own writes the spool and talks to Kafka, or to a reader in
- * this process, so that neither a disk nor a broker can hold up the agent's loop. */
+/* The publisher is the agent's second thread. It appends the spool writer's records to the
+ * spool, and has the spool sender (spool_sender.h) take them to Kafka, so that neither a disk
+ * nor a broker can hold up the agent's loop. Without brokers, a reader in this process takes the
+ * sender's place. */
 #ifndef IOP_RUNTIME_PUBLISH_PUBLISHER_THREAD_H
 #define IOP_RUNTIME_PUBLISH_PUBLISHER_THREAD_H
 
@@ -38,7 +40,7 @@ size_t iop_publisher_stop(struct iop_publisher *publisher, iop_time patience);
 
 /* After a stop that left nothing: stores a record without messages, which also says that all before
  * it are delivered, so that the next start sends nothing again. */
-void iop_publisher_seal(struct iop_publisher *publisher, struct iop_spool_entry *spool_entry);
+void iop_publisher_seal(struct iop_publisher *publisher, struct iop_spool_entry *entry);
 
 /* False while the spool takes nothing. The agent then leaves its baselines where they are. */
 bool iop_publisher_has_room(struct iop_publisher *publisher);
@@ -54,6 +56,6 @@ uint64_t iop_publisher_count_stored(const struct iop_publisher *publisher);
 bool iop_publisher_take_break(struct iop_publisher *publisher);
 
 /* Takes the buffers' memory, and leaves them empty. */
-void iop_publisher_put(struct iop_publisher *publisher, struct iop_spool_entry *spool_entry);
+void iop_publisher_put(struct iop_publisher *publisher, struct iop_spool_entry *entry);
 
 #endif

@@ -1,4 +1,5 @@
-/* Publishes a replay as one reporter on a stream of its own. */
+/* This publishes a replay's records to the input topic, as one reporter on a stream of its own,
+ * so that they change no live window. It needs no spool, since the files can be read again. */
 #ifndef IOP_RUNTIME_PUBLISH_REPLAY_PUBLISHER_H
 #define IOP_RUNTIME_PUBLISH_REPLAY_PUBLISHER_H
 

@@ -1,12 +1,67 @@
 #include "runtime/publish/spool_sender.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/base/map.h"
 #include "runtime/kafka/clock_error.h"
-#include "runtime/publish/partition_change.h"
+#include "runtime/plugin/decoder.h"
 #include "schemas/formats/input_message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* When partitions are added, a file system may move to another. The one that it leaves would wait
+ * for its reporters, and then tell of them as silent for a day. So each says goodbye there. */
+
+/* Starts out zeroed. */
+struct relocation {
+    int32_t partitions, before; /* their number now, and until it last changed */
+    struct iop_map told;        /* the reporters and file systems that have said goodbye since */
+};
+
+/* Returns whether this is the reporter's first progress on the file system since the change. */
+static bool write_goodbye(struct relocation *relocation, const struct iop_input_message *input,
+                          struct iop_buffer *goodbye) {
+    char *key = iop_format("%s %d %s", input->envelope.reporter->text, input->envelope.side,
+                           input->envelope.fs->text);
+    bool is_first = !iop_map_get(&relocation->told, key, strlen(key));
+    if (is_first) {
+        struct iop_progress leaving = *input->progress;
+        struct iop_batch batch = { 0 };
+        leaving.state = IOP_REPORTER_LEAVING;
+        leaving.reason = NULL;
+        iop_batch_add(&batch, &(struct iop_record){ IOP_PROGRESS, .progress = &leaving });
+        iop_batch_encode(&batch, &input->envelope, goodbye);
+        iop_batch_free(&batch);
+        iop_map_put(&relocation->told, key, strlen(key), relocation);
+    }
+    free(key);
+    return is_first;
+}
+
+/* For a message that is about to go to one of so many partitions. If a goodbye is due, puts it in
+ * `goodbye` and returns its partition; otherwise returns -1. */
+static int32_t relocation_check(struct relocation *relocation,
+                                const struct iop_spooled_message *spooled, int32_t partitions,
+                                struct iop_buffer *goodbye) {
+    if (partitions != relocation->partitions) {
+        /* Only a topic that was made anew has fewer, and it knows nobody. */
+        int32_t before = partitions > relocation->partitions ? relocation->partitions : 0;
+        iop_map_free(&relocation->told);
+        *relocation = (struct relocation){ partitions, .before = before };
+    }
+    if (!spooled->key || relocation->before == 0)
+        return -1;
+    int32_t left = iop_partition_of(spooled->key, relocation->before);
+    if (left == iop_partition_of(spooled->key, partitions))
+        return -1;
+    struct iop_input_decoder decoder = iop_decoder_for(iop_names_create());
+    struct iop_input_message input;
+    bool is_due = !iop_input_decode(&decoder, spooled->bytes, spooled->size, &input) &&
+                  input.progress && input.envelope.fs && write_goodbye(relocation, &input, goodbye);
+    msgpack_zone_free(decoder.zone);
+    iop_names_destroy(decoder.names);
+    return is_due ? left : -1;
+}
 
 enum { MOST_RECORDS_IN_FLIGHT = 256, MOST_BYTES_IN_FLIGHT = 512 << 10 };
 
@@ -23,7 +78,7 @@ struct iop_spool_sender {
     int wakeup;
     struct iop_kafka *kafka;
     int32_t partitions;
-    struct iop_relocation relocation;
+    struct relocation relocation;
     iop_time checked_period, next_check; /* the latter while there are no partitions */
     iop_time last_success, last_sent;
     size_t in_flight, oldest;                   /* records, and the place of the first below */
@@ -46,12 +101,12 @@ void iop_spooled_message_add(struct iop_buffer *record, const char *key,
 }
 
 bool iop_spooled_message_next(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
-                              struct iop_spooled_message *spooled_message) {
+                              struct iop_spooled_message *spooled) {
     msgpack_object key, bytes;
     return *at < record->size && msgpack_unpack(record->data, record->size, at, zone, &key) > 0 &&
            msgpack_unpack(record->data, record->size, at, zone, &bytes) > 0 &&
-           iop_unpack_text(&key, zone, &spooled_message->key) &&
-           iop_unpack_bytes(&bytes, &spooled_message->bytes, &spooled_message->size);
+           iop_unpack_text(&key, zone, &spooled->key) &&
+           iop_unpack_bytes(&bytes, &spooled->bytes, &spooled->size);
 }
 
 struct iop_spooled_message iop_spooled_message_last(const struct iop_buffer *record,
@@ -73,247 +128,234 @@ void iop_spooled_message_keep_last(struct iop_buffer *record) {
 
 struct iop_spool_sender *iop_spool_sender_create(const struct iop_config *config,
                                                  struct iop_spool *spool, int wakeup) {
-    struct iop_spool_sender *spool_sender = iop_alloc(sizeof *spool_sender);
-    spool_sender->config = config;
-    spool_sender->spool = spool;
-    spool_sender->wakeup = wakeup;
-    spool_sender->zone = iop_zone_create();
-    spool_sender->last_success = iop_steady_clock();
-    return spool_sender;
+    struct iop_spool_sender *sender = iop_alloc(sizeof *sender);
+    sender->config = config;
+    sender->spool = spool;
+    sender->wakeup = wakeup;
+    sender->zone = iop_zone_create();
+    sender->last_success = iop_steady_clock();
+    return sender;
 }
 
-void iop_spool_sender_destroy(struct iop_spool_sender *spool_sender) {
-    if (!spool_sender)
+void iop_spool_sender_destroy(struct iop_spool_sender *sender) {
+    if (!sender)
         return;
-    iop_kafka_close(spool_sender->kafka);
-    iop_relocation_free(&spool_sender->relocation);
-    iop_buffer_free(&spool_sender->record);
-    free(spool_sender->clocks.item);
-    msgpack_zone_free(spool_sender->zone);
-    free(spool_sender);
+    iop_kafka_close(sender->kafka);
+    iop_map_free(&sender->relocation.told);
+    iop_buffer_free(&sender->record);
+    free(sender->clocks.item);
+    msgpack_zone_free(sender->zone);
+    free(sender);
 }
 
-static void note_failure(struct iop_spool_sender *spool_sender, rd_kafka_resp_err_t code) {
-    if (!*spool_sender->failure.text)
-        iop_error_set(&spool_sender->failure, "cannot write to %s: %s",
-                      spool_sender->kafka->topic[IOP_TOPIC_INPUT], rd_kafka_err2str(code));
+static void note_failure(struct iop_spool_sender *sender, rd_kafka_resp_err_t code) {
+    if (!*sender->failure.text)
+        iop_error_set(&sender->failure, "cannot write to %s: %s",
+                      sender->kafka->topic[IOP_TOPIC_INPUT], rd_kafka_err2str(code));
 }
 
 static void delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
-    struct iop_spool_sender *spool_sender = ((struct iop_kafka *)opaque)->owner;
+    struct iop_spool_sender *sender = ((struct iop_kafka *)opaque)->owner;
     (void)handle;
     if (message->err) {
-        note_failure(spool_sender, message->err);
+        note_failure(sender, message->err);
         return;
     }
-    iop_broker_clock_learn(&IOP_AT(spool_sender->clocks, (size_t)message->partition), message);
+    iop_broker_clock_learn(&IOP_AT(sender->clocks, (size_t)message->partition), message);
     --*(size_t *)message->_private;
-    spool_sender->has_delivered = true;
-    spool_sender->messages_in_flight--;
-    spool_sender->bytes_in_flight -= message->len;
-    spool_sender->last_success = iop_steady_clock();
-    iop_repeated_error_clear(&spool_sender->trouble, "kafka");
+    sender->has_delivered = true;
+    sender->messages_in_flight--;
+    sender->bytes_in_flight -= message->len;
+    sender->last_success = iop_steady_clock();
+    iop_repeated_error_clear(&sender->trouble, "kafka");
 }
 
-static int connect_producer(struct iop_spool_sender *spool_sender, struct iop_error *err) {
+static int connect_producer(struct iop_spool_sender *sender, struct iop_error *err) {
     /* A message that overtook a failed one would make the processor drop that one as seen. */
     static const struct iop_property properties[] = { { "enable.gapless.guarantee", "true" },
                                                       { "compression.type", "none" },
                                                       { 0 } };
     static const uint64_t one = 1;
-    spool_sender->kafka = iop_kafka_open(spool_sender->config,
-                                         &(struct iop_kafka_role){ .type = RD_KAFKA_PRODUCER,
-                                                                   .properties = properties,
-                                                                   .owner = spool_sender,
-                                                                   .delivered = delivered },
-                                         err);
-    if (!spool_sender->kafka)
+    sender->kafka = iop_kafka_open(sender->config,
+                                   &(struct iop_kafka_role){ .type = RD_KAFKA_PRODUCER,
+                                                             .properties = properties,
+                                                             .owner = sender,
+                                                             .delivered = delivered },
+                                   err);
+    if (!sender->kafka)
         return -1;
-    rd_kafka_queue_t *events = rd_kafka_queue_get_main(spool_sender->kafka->handle);
-    rd_kafka_queue_io_event_enable(events, spool_sender->wakeup, &one, sizeof one);
+    rd_kafka_queue_t *events = rd_kafka_queue_get_main(sender->kafka->handle);
+    rd_kafka_queue_io_event_enable(events, sender->wakeup, &one, sizeof one);
     rd_kafka_queue_destroy(events);
     return 0;
 }
 
 /* All nodes look for new partitions at once, and between two readings, so that a file system which
  * moves does so between two steps of its load. By default that is 5 s after each minute. */
-static iop_time present_period(const struct iop_spool_sender *spool_sender) {
-    iop_time period =
-        spool_sender->kafka ? spool_sender->kafka->settings.partition_check : IOP_MINUTE;
+static iop_time present_period(const struct iop_spool_sender *sender) {
+    iop_time period = sender->kafka ? sender->kafka->settings.partition_check : IOP_MINUTE;
     return iop_round_down(iop_wall_clock() - period / 12, period);
 }
 
-static void find_partitions(struct iop_spool_sender *spool_sender) {
+static void find_partitions(struct iop_spool_sender *sender) {
     struct iop_error err;
     int32_t count = 0;
-    int rc = spool_sender->kafka ? 0 : connect_producer(spool_sender, &err);
-    rc = rc ? rc
-            : iop_kafka_partitions(spool_sender->kafka, IOP_TOPIC_INPUT, IOP_SECOND, &count, &err);
+    int rc = sender->kafka ? 0 : connect_producer(sender, &err);
+    rc = rc ? rc : iop_kafka_partitions(sender->kafka, IOP_TOPIC_INPUT, IOP_SECOND, &count, &err);
     if (rc == 0 && count == 0)
         rc = iop_fail(&err, "there is no topic %s yet; make it with \"iopulse topics create\"",
-                      spool_sender->kafka->topic[IOP_TOPIC_INPUT]);
+                      sender->kafka->topic[IOP_TOPIC_INPUT]);
     if (rc == 0)
-        spool_sender->partitions = count;
-    else if (iop_steady_clock() - spool_sender->last_success > SILENCE_TOLD_AFTER)
-        iop_repeated_error_log(&spool_sender->trouble, "kafka", err.text);
-    spool_sender->checked_period = present_period(spool_sender);
-    spool_sender->next_check = iop_steady_clock() + IOP_SECOND / 2;
+        sender->partitions = count;
+    else if (iop_steady_clock() - sender->last_success > SILENCE_TOLD_AFTER)
+        iop_repeated_error_log(&sender->trouble, "kafka", err.text);
+    sender->checked_period = present_period(sender);
+    sender->next_check = iop_steady_clock() + IOP_SECOND / 2;
 }
 
-static void produce(struct iop_spool_sender *spool_sender,
-                    const struct iop_spooled_message *spooled_message, int32_t partition,
-                    size_t *unanswered) {
-    if (*spool_sender->failure.text)
+static void produce(struct iop_spool_sender *sender, const struct iop_spooled_message *spooled,
+                    int32_t partition, size_t *unanswered) {
+    if (*sender->failure.text)
         return;
     char text[24];
-    iop_time error = iop_broker_clock_error(&IOP_AT(spool_sender->clocks, (size_t)partition),
-                                            spool_sender->stamp);
+    iop_time error =
+        iop_broker_clock_error(&IOP_AT(sender->clocks, (size_t)partition), sender->stamp);
     rd_kafka_headers_t *headers = error ? rd_kafka_headers_new(1) : NULL;
     if (headers)
         rd_kafka_header_add(headers, IOP_CLOCK_ERROR_HEADER, -1, text,
                             snprintf(text, sizeof text, "%" PRId64, error));
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        spool_sender->kafka->handle, RD_KAFKA_V_TOPIC(spool_sender->kafka->topic[IOP_TOPIC_INPUT]),
+        sender->kafka->handle, RD_KAFKA_V_TOPIC(sender->kafka->topic[IOP_TOPIC_INPUT]),
         RD_KAFKA_V_PARTITION(partition),
-        RD_KAFKA_V_KEY(spooled_message->key,
-                       spooled_message->key ? strlen(spooled_message->key) : 0),
-        RD_KAFKA_V_VALUE((void *)spooled_message->bytes, spooled_message->size),
+        RD_KAFKA_V_KEY(spooled->key, spooled->key ? strlen(spooled->key) : 0),
+        RD_KAFKA_V_VALUE((void *)spooled->bytes, spooled->size),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_OPAQUE(unanswered),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
     if (code && headers)
         rd_kafka_headers_destroy(headers);
     ++*unanswered;
-    spool_sender->messages_in_flight++;
-    spool_sender->bytes_in_flight += spooled_message->size;
+    sender->messages_in_flight++;
+    sender->bytes_in_flight += spooled->size;
     if (code)
-        note_failure(spool_sender, code);
+        note_failure(sender, code);
 }
 
-static void send_spooled_message(struct iop_spool_sender *spool_sender,
-                                 const struct iop_spooled_message *spooled_message,
-                                 int32_t partitions, size_t *unanswered) {
+static void send_spooled_message(struct iop_spool_sender *sender,
+                                 const struct iop_spooled_message *spooled, int32_t partitions,
+                                 size_t *unanswered) {
     struct iop_buffer goodbye = { 0 };
-    int32_t left =
-        iop_relocation_check(&spool_sender->relocation, spooled_message, partitions, &goodbye);
+    int32_t left = relocation_check(&sender->relocation, spooled, partitions, &goodbye);
     if (left >= 0)
-        produce(spool_sender,
-                &(struct iop_spooled_message){ spooled_message->key, goodbye.data, goodbye.size },
+        produce(sender, &(struct iop_spooled_message){ spooled->key, goodbye.data, goodbye.size },
                 left, unanswered);
     iop_buffer_free(&goodbye);
-    int32_t first = spooled_message->key ? iop_partition_of(spooled_message->key, partitions) : 0;
-    int32_t end = spooled_message->key ? first + 1 : spool_sender->partitions;
+    int32_t first = spooled->key ? iop_partition_of(spooled->key, partitions) : 0;
+    int32_t end = spooled->key ? first + 1 : sender->partitions;
     for (int32_t partition = first; partition < end; partition++)
-        produce(spool_sender, spooled_message, partition, unanswered);
+        produce(sender, spooled, partition, unanswered);
 }
 
 /* An empty message, for the sake of its delivery report. */
-static void probe_clock(struct iop_spool_sender *spool_sender, int32_t partition) {
+static void probe_clock(struct iop_spool_sender *sender, int32_t partition) {
     struct iop_names *names = iop_names_create();
     struct iop_batch batch = { 0 };
     struct iop_buffer message = { 0 };
     iop_batch_encode(
         &batch, &(struct iop_envelope){ .reporter = iop_intern_text(names, "(clock)") }, &message);
-    produce(spool_sender, &(struct iop_spooled_message){ NULL, message.data, message.size },
-            partition, &spool_sender->unanswered_probes);
+    produce(sender, &(struct iop_spooled_message){ NULL, message.data, message.size }, partition,
+            &sender->unanswered_probes);
     iop_buffer_free(&message);
     iop_names_destroy(names);
 }
 
 /* Returns whether the clocks of all brokers that the record goes to are known. If not, asks. */
-static bool knows_clocks(struct iop_spool_sender *spool_sender, int32_t partitions) {
-    struct iop_spooled_message spooled_message;
-    for (size_t at = 0; spool_sender->unanswered_probes == 0 &&
-                        iop_spooled_message_next(&spool_sender->record, &at, spool_sender->zone,
-                                                 &spooled_message) &&
-                        at < spool_sender->record.size;) {
-        int32_t first = spooled_message.key ? iop_partition_of(spooled_message.key, partitions) : 0;
-        int32_t end = spooled_message.key ? first + 1 : spool_sender->partitions;
+static bool knows_clocks(struct iop_spool_sender *sender, int32_t partitions) {
+    struct iop_spooled_message spooled;
+    for (size_t at = 0; sender->unanswered_probes == 0 &&
+                        iop_spooled_message_next(&sender->record, &at, sender->zone, &spooled) &&
+                        at < sender->record.size;) {
+        int32_t first = spooled.key ? iop_partition_of(spooled.key, partitions) : 0;
+        int32_t end = spooled.key ? first + 1 : sender->partitions;
         for (int32_t partition = first; partition < end; partition++)
-            if (!iop_broker_clock_is_known(&IOP_AT(spool_sender->clocks, (size_t)partition)))
-                probe_clock(spool_sender, partition);
+            if (!iop_broker_clock_is_known(&IOP_AT(sender->clocks, (size_t)partition)))
+                probe_clock(sender, partition);
     }
-    return spool_sender->unanswered_probes == 0;
+    return sender->unanswered_probes == 0;
 }
 
-static void send_next_record(struct iop_spool_sender *spool_sender, int32_t partitions) {
+static void send_next_record(struct iop_spool_sender *sender, int32_t partitions) {
     size_t *unanswered =
-        &spool_sender->unanswered[(spool_sender->oldest + spool_sender->in_flight) %
-                                  MOST_RECORDS_IN_FLIGHT];
-    struct iop_spooled_message spooled_message;
-    if (iop_spool_read(spool_sender->spool, spool_sender->in_flight, &spool_sender->record,
-                       &spool_sender->failure) != 0)
+        &sender->unanswered[(sender->oldest + sender->in_flight) % MOST_RECORDS_IN_FLIGHT];
+    struct iop_spooled_message spooled;
+    if (iop_spool_read(sender->spool, sender->in_flight, &sender->record, &sender->failure) != 0)
         return;
-    if (spool_sender->in_flight == 0)
-        spool_sender->last_success = iop_steady_clock();
-    spool_sender->last_sent = iop_steady_clock();
-    spool_sender->stamp = NULL;
-    if (!knows_clocks(spool_sender, partitions))
+    if (sender->in_flight == 0)
+        sender->last_success = iop_steady_clock();
+    sender->last_sent = iop_steady_clock();
+    sender->stamp = NULL;
+    if (!knows_clocks(sender, partitions))
         return;
-    spool_sender->stamp = iop_spooled_message_last(&spool_sender->record, spool_sender->zone).key;
-    spool_sender->in_flight++;
+    sender->stamp = iop_spooled_message_last(&sender->record, sender->zone).key;
+    sender->in_flight++;
     *unanswered = 0;
-    for (size_t at = 0; iop_spooled_message_next(&spool_sender->record, &at, spool_sender->zone,
-                                                 &spooled_message) &&
-                        at < spool_sender->record.size;)
-        send_spooled_message(spool_sender, &spooled_message, partitions, unanswered);
-    msgpack_zone_clear(spool_sender->zone);
+    for (size_t at = 0; iop_spooled_message_next(&sender->record, &at, sender->zone, &spooled) &&
+                        at < sender->record.size;)
+        send_spooled_message(sender, &spooled, partitions, unanswered);
+    msgpack_zone_clear(sender->zone);
 }
 
-static void remove_delivered(struct iop_spool_sender *spool_sender) {
-    for (; spool_sender->in_flight > 0 && spool_sender->unanswered[spool_sender->oldest] == 0;
-         spool_sender->in_flight--) {
-        spool_sender->oldest = (spool_sender->oldest + 1) % MOST_RECORDS_IN_FLIGHT;
-        iop_spool_pop(spool_sender->spool);
+static void remove_delivered(struct iop_spool_sender *sender) {
+    for (; sender->in_flight > 0 && sender->unanswered[sender->oldest] == 0; sender->in_flight--) {
+        sender->oldest = (sender->oldest + 1) % MOST_RECORDS_IN_FLIGHT;
+        iop_spool_pop(sender->spool);
     }
 }
 
-static void start_over(struct iop_spool_sender *spool_sender) {
-    iop_repeated_error_log(&spool_sender->trouble, "kafka", spool_sender->failure.text);
-    iop_kafka_close(spool_sender->kafka);
-    spool_sender->kafka = NULL;
-    spool_sender->has_broken |= spool_sender->has_delivered;
-    spool_sender->has_delivered = false;
-    spool_sender->partitions = 0;
-    spool_sender->in_flight = spool_sender->messages_in_flight = spool_sender->bytes_in_flight = 0;
-    spool_sender->unanswered_probes = 0;
-    spool_sender->next_check = iop_steady_clock() + IOP_SECOND;
-    *spool_sender->failure.text = '\0';
+static void start_over(struct iop_spool_sender *sender) {
+    iop_repeated_error_log(&sender->trouble, "kafka", sender->failure.text);
+    iop_kafka_close(sender->kafka);
+    sender->kafka = NULL;
+    sender->has_broken |= sender->has_delivered;
+    sender->has_delivered = false;
+    sender->partitions = 0;
+    sender->in_flight = sender->messages_in_flight = sender->bytes_in_flight = 0;
+    sender->unanswered_probes = 0;
+    sender->next_check = iop_steady_clock() + IOP_SECOND;
+    *sender->failure.text = '\0';
 }
 
-bool iop_spool_sender_take_break(struct iop_spool_sender *spool_sender) {
-    bool has_broken = spool_sender->has_broken;
-    spool_sender->has_broken = false;
+bool iop_spool_sender_take_break(struct iop_spool_sender *sender) {
+    bool has_broken = sender->has_broken;
+    sender->has_broken = false;
     return has_broken;
 }
 
-void iop_spool_sender_work(struct iop_spool_sender *spool_sender) {
-    if (spool_sender->partitions ? present_period(spool_sender) != spool_sender->checked_period
-                                 : iop_steady_clock() >= spool_sender->next_check)
-        find_partitions(spool_sender);
-    if (!spool_sender->kafka)
+void iop_spool_sender_work(struct iop_spool_sender *sender) {
+    if (sender->partitions ? present_period(sender) != sender->checked_period
+                           : iop_steady_clock() >= sender->next_check)
+        find_partitions(sender);
+    if (!sender->kafka)
         return;
-    while (rd_kafka_poll(spool_sender->kafka->handle, 0) > 0)
+    while (rd_kafka_poll(sender->kafka->handle, 0) > 0)
         ;
-    remove_delivered(spool_sender);
-    bool is_stalled = spool_sender->messages_in_flight >= UNANSWERED_WHEN_STALLED &&
-                      iop_steady_clock() - spool_sender->last_sent < REQUEST_TIMED_OUT;
-    while (!is_stalled && spool_sender->unanswered_probes == 0 && spool_sender->partitions > 0 &&
-           !*spool_sender->failure.text && spool_sender->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
-           spool_sender->in_flight <
-               IOP_MIN(iop_spool_count(spool_sender->spool), MOST_RECORDS_IN_FLIGHT)) {
-        int32_t partitions =
-            iop_spool_route(spool_sender->spool, spool_sender->in_flight, spool_sender->partitions);
+    remove_delivered(sender);
+    bool is_stalled = sender->messages_in_flight >= UNANSWERED_WHEN_STALLED &&
+                      iop_steady_clock() - sender->last_sent < REQUEST_TIMED_OUT;
+    while (!is_stalled && sender->unanswered_probes == 0 && sender->partitions > 0 &&
+           !*sender->failure.text && sender->bytes_in_flight < MOST_BYTES_IN_FLIGHT &&
+           sender->in_flight < IOP_MIN(iop_spool_count(sender->spool), MOST_RECORDS_IN_FLIGHT)) {
+        int32_t partitions = iop_spool_route(sender->spool, sender->in_flight, sender->partitions);
         if (partitions == 0)
             break;
-        send_next_record(spool_sender, partitions);
+        send_next_record(sender, partitions);
     }
-    remove_delivered(spool_sender);
-    if (*spool_sender->failure.text) {
-        start_over(spool_sender);
-    } else if (spool_sender->in_flight + spool_sender->unanswered_probes > 0 &&
-               iop_steady_clock() - spool_sender->last_success > SILENCE_TOLD_AFTER) {
+    remove_delivered(sender);
+    if (*sender->failure.text) {
+        start_over(sender);
+    } else if (sender->in_flight + sender->unanswered_probes > 0 &&
+               iop_steady_clock() - sender->last_success > SILENCE_TOLD_AFTER) {
         struct iop_error err;
-        iop_kafka_unreachable(spool_sender->kafka, &err);
-        iop_repeated_error_log(&spool_sender->trouble, "kafka", err.text);
+        iop_kafka_unreachable(sender->kafka, &err);
+        iop_repeated_error_log(&sender->trouble, "kafka", err.text);
     }
 }

@@ -1,5 +1,7 @@
-/* Carries a spool's records to the input topic, in order, and removes each on its delivery report.
- * After any failure it makes a new producer and sends again from the oldest. */
+/* The spool sender is the last step of a sample's way through the agent. It sends the spool's
+ * messages to the input topic in order, each to the partition of its file system, and removes a
+ * record when all of it is acknowledged. After any failure it makes a new producer and sends
+ * again from the oldest record; the processors drop the repeats. */
 #ifndef IOP_RUNTIME_PUBLISH_SPOOL_SENDER_H
 #define IOP_RUNTIME_PUBLISH_SPOOL_SENDER_H
 
@@ -20,7 +22,7 @@ struct iop_spooled_message {
 
 /* Reads the one at *at, and moves that past it. Returns false at the end. */
 bool iop_spooled_message_next(const struct iop_buffer *record, size_t *at, msgpack_zone *zone,
-                              struct iop_spooled_message *spooled_message);
+                              struct iop_spooled_message *spooled);
 
 struct iop_spooled_message iop_spooled_message_last(const struct iop_buffer *record,
                                                     msgpack_zone *zone);
@@ -33,12 +35,12 @@ struct iop_spool_sender;
 /* Writes to the eventfd `wakeup` when it has work to do. */
 struct iop_spool_sender *iop_spool_sender_create(const struct iop_config *config,
                                                  struct iop_spool *spool, int wakeup);
-void iop_spool_sender_destroy(struct iop_spool_sender *spool_sender);
+void iop_spool_sender_destroy(struct iop_spool_sender *sender);
 
 /* Whether a producer that had delivered something has failed for good since the last call. */
-bool iop_spool_sender_take_break(struct iop_spool_sender *spool_sender);
+bool iop_spool_sender_take_break(struct iop_spool_sender *sender);
 
 /* Does what can be done now. It may block for a second while no broker answers. */
-void iop_spool_sender_work(struct iop_spool_sender *spool_sender);
+void iop_spool_sender_work(struct iop_spool_sender *sender);
 
 #endif

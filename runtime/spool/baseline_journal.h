@@ -1,6 +1,6 @@
-/* Changes to baselines that are too many to go whole into each record of the spool. A record names
- * the journal's end instead, and is written after it. Two files take turns: each generation begins
- * with all baselines. */
+/* The journal holds changes to baselines that are too many to go whole into each record of the
+ * spool, such as those of a Lustre server's job_stats. A record names the journal's end instead,
+ * and is written after it. Two files take turns, and each generation begins with all baselines. */
 #ifndef IOP_RUNTIME_SPOOL_BASELINE_JOURNAL_H
 #define IOP_RUNTIME_SPOOL_BASELINE_JOURNAL_H
 

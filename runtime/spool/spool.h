@@ -1,5 +1,8 @@
-/* What an agent has measured but not delivered yet, in bounded space. A record holds some
- * messages and the baselines that follow them, so both are stored in one atomic step. */
+/* The spool is a queue on disk, of bounded size, for what an agent has measured but not yet
+ * delivered. A record holds some messages and the baselines that follow them, so both are stored
+ * in one atomic step. The publisher's thread appends each record before anything of it is sent,
+ * and the spool sender removes it when the broker has acknowledged it. So the samples outlast
+ * both a kill and an outage of Kafka. */
 #ifndef IOP_RUNTIME_SPOOL_SPOOL_H
 #define IOP_RUNTIME_SPOOL_SPOOL_H
 

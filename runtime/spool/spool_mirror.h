@@ -1,6 +1,7 @@
-/* A second copy of a spool's newest record, in a memory file system. It lasts until the node
- * reboots, as the counters do, and no backup or image of the state folder holds it. So an agent
- * whose folder was put back from a copy, or damaged, still knows what it has reported. */
+/* The mirror is a second copy of a spool's newest record, in a memory file system. It lasts
+ * until the node reboots, as the counters do, and no backup or image of the state folder holds
+ * it. So an agent whose folder was put back from a copy, or damaged, still knows what it has
+ * reported. */
 #ifndef IOP_RUNTIME_SPOOL_SPOOL_MIRROR_H
 #define IOP_RUNTIME_SPOOL_SPOOL_MIRROR_H
 

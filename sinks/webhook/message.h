@@ -1,4 +1,5 @@
-/* The body of a post: text for Slack and its like, and beside it the alerts in full. */
+/* This writes the body of a webhook's post: text for Slack and its like, and beside it the
+ * alerts in full. */
 #ifndef IOP_SINKS_WEBHOOK_MESSAGE_H
 #define IOP_SINKS_WEBHOOK_MESSAGE_H
 

@@ -5,13 +5,13 @@
 static const struct iop_flag flags[] = { IOP_DOCTOR_FLAGS, { 0 } };
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    static const struct iop_check_group_kind check_groups[] = {
+    static const struct iop_check_group_kind groups[] = {
         { "sources", iop_examine_sources },
         { "agent", iop_examine_agent },
         { "kafka", iop_examine_kafka },
         { 0 },
     };
-    return iop_doctor(call, check_groups, true, err);
+    return iop_doctor(call, groups, true, err);
 }
 
 const struct iop_command iop_command_agent_doctor = {

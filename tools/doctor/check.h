@@ -1,5 +1,5 @@
-/* What the doctor's checks work with. Each group of them has a process of its
- * own. */
+/* `doctor` is a set of checks in groups, such as those of the sources and those of Kafka. Each
+ * group runs in a process of its own, and tells what it finds through iop_find. */
 #ifndef IOP_TOOLS_DOCTOR_CHECK_H
 #define IOP_TOOLS_DOCTOR_CHECK_H
 
@@ -25,43 +25,40 @@ struct iop_check_group {
     const char *check, *subject;
 };
 
-static inline void iop_check_group_turn_to(struct iop_check_group *check_group, const char *check,
+static inline void iop_check_group_turn_to(struct iop_check_group *group, const char *check,
                                            const char *subject) {
-    check_group->check = check;
-    check_group->subject = subject;
+    group->check = check;
+    group->subject = subject;
 }
 
 /* `fix` says what to do about it, or is NULL. The rest is the summary. */
-void iop_find(const struct iop_check_group *check_group, enum iop_status status, const char *fix,
+void iop_find(const struct iop_check_group *group, enum iop_status status, const char *fix,
               const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* The check groups. */
-void iop_examine_sources(struct iop_check_group *check_group);
-void iop_examine_agent(struct iop_check_group *check_group);
-void iop_examine_kafka(struct iop_check_group *check_group);
-void iop_examine_cluster(struct iop_check_group *check_group);
-void iop_examine_database(struct iop_check_group *check_group);
+void iop_examine_sources(struct iop_check_group *group);
+void iop_examine_agent(struct iop_check_group *group);
+void iop_examine_kafka(struct iop_check_group *group);
+void iop_examine_cluster(struct iop_check_group *group);
+void iop_examine_database(struct iop_check_group *group);
 
 /* Their parts. */
-void iop_examine_job_stats(struct iop_check_group *check_group, const char *root,
-                           const char *source);
-void iop_examine_job_access(struct iop_check_group *check_group);
-void iop_examine_writing(struct iop_check_group *check_group,
-                         const rd_kafka_metadata_topic_t *input);
-void iop_examine_nodes(struct iop_check_group *check_group, iop_time now);
+void iop_examine_job_stats(struct iop_check_group *group, const char *root, const char *source);
+void iop_examine_job_access(struct iop_check_group *group);
+void iop_examine_writing(struct iop_check_group *group, const rd_kafka_metadata_topic_t *input);
+void iop_examine_nodes(struct iop_check_group *group, iop_time now);
 
 /* If this is root and the agent runs as another user, the check group's process becomes that
  * user. */
-void iop_take_agents_privileges(struct iop_check_group *check_group);
+void iop_take_agents_privileges(struct iop_check_group *group);
 
 /* The fault that a file in debugfs cannot be read, with the kernel's lockdown if that is on. */
-void iop_find_debugfs_closed(const struct iop_check_group *check_group, const char *root,
+void iop_find_debugfs_closed(const struct iop_check_group *group, const char *root,
                              const char *cause);
 
 /* Judges one topic, whose partitions should be at least so many. Returns whether it is there. */
-bool iop_examine_topic(struct iop_check_group *check_group, struct iop_kafka *kafka,
-                       enum iop_topic topic, const rd_kafka_metadata_t *metadata,
-                       int fewest_partitions);
+bool iop_examine_topic(struct iop_check_group *group, struct iop_kafka *kafka, enum iop_topic topic,
+                       const rd_kafka_metadata_t *metadata, int fewest_partitions);
 
 /* How far this host's clock is ahead of the broker's. False if that cannot be told. */
 bool iop_measure_clock(const struct iop_config *config, iop_time *offset);

@@ -6,15 +6,125 @@
 #include "runtime/agent/settings.h"
 #include "runtime/base/calendar.h"
 #include "runtime/hpc/hostlist.h"
-#include "tools/doctor/findings.h"
+#include "runtime/output/text_table.h"
+#include "runtime/system/disk.h"
+#include "tools/doctor/check.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* What the check groups have found, on its way from their processes to the output. */
+
+/* A text that does not apply is empty. */
+struct finding {
+    enum iop_status status;
+    char check[32], subject[512], summary[1024], fix[512];
+};
+
+/* Starts out zeroed. */
+struct findings {
+    IOP_VECTOR(struct finding) all;
+    size_t with[IOP_STATUSES];
+};
+
+/* Of findings in a row that have the same fix, such as a rack of silent nodes. */
+enum { MOST_SHOWN = 10 };
+
+static const char *const statuses[] = { "ok", "skipped", "warning", "fault" };
+static const char *const titles[] = { "STATUS", "CHECK", "SUBJECT", "SUMMARY", "FIX", NULL };
+
+void iop_find(const struct iop_check_group *group, enum iop_status status, const char *fix,
+              const char *format, ...) {
+    struct finding finding = { .status = status };
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding.summary, sizeof finding.summary, format, arguments);
+    va_end(arguments);
+    snprintf(finding.check, sizeof finding.check, "%s", group->check);
+    snprintf(finding.subject, sizeof finding.subject, "%s", group->subject ? group->subject : "");
+    snprintf(finding.fix, sizeof finding.fix, "%s", fix ? fix : "");
+    uint64_t size = (uint64_t)lseek(group->findings, 0, SEEK_END);
+    /* Over the piece that a killed process may have left. */
+    if (iop_write_at(group->findings, &finding, sizeof finding, size - size % sizeof finding) != 0)
+        iop_out_of_memory();
+}
+
+/* Adds those that iop_find wrote to the file. */
+static void collect_findings(struct findings *findings, int file) {
+    struct finding finding;
+    for (uint64_t at = 0; iop_read_at(file, &finding, sizeof finding, at) == 0;
+         at += sizeof finding) {
+        *IOP_PUSH(findings->all) = finding;
+        findings->with[finding.status]++;
+    }
+}
+
+static void add_note(struct iop_grid *grid, char *note) {
+    for (size_t i = 0; i < 3; i++)
+        iop_grid_add(grid, "");
+    iop_grid_add(grid, note);
+    free(note);
+}
+
+static void print_table(const struct findings *findings) {
+    enum { WIDEST_SUBJECT = 32 };
+    const char *const columns[] = { titles[0], titles[1], titles[2], titles[3], NULL };
+    struct iop_grid grid = { 0 };
+    struct iop_buffer text = { 0 };
+    size_t alike = 0;
+    iop_grid_start(&grid, columns);
+    IOP_EACH (finding, findings->all) {
+        if (++alike <= MOST_SHOWN) {
+            iop_grid_add(&grid, statuses[finding->status]);
+            iop_grid_add(&grid, finding->check);
+            iop_grid_add_short(&grid, *finding->subject ? finding->subject : NULL, WIDEST_SUBJECT);
+            iop_grid_add(&grid, finding->summary);
+        }
+        bool is_last = finding == &findings->all.item[findings->all.count - 1];
+        if (!is_last && *finding->fix && strcmp(finding->fix, finding[1].fix) == 0)
+            continue;
+        if (alike > MOST_SHOWN)
+            add_note(&grid, iop_format("and %zu more; --format json has all", alike - MOST_SHOWN));
+        if (*finding->fix)
+            add_note(&grid, iop_format("-> %s", finding->fix));
+        alike = 0;
+    }
+    iop_grid_flush(&grid, &text);
+    size_t faults = findings->with[IOP_FAULT], warnings = findings->with[IOP_WARNING];
+    printf("%s\n%zu fault%s, %zu warning%s\n", iop_buffer_text(&text), faults,
+           faults == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+    iop_buffer_free(&text);
+    iop_grid_free(&grid);
+}
+
+static struct iop_value value_of(const char *text) {
+    return iop_text_value(*text ? text : NULL);
+}
+
+static void print_findings(const struct findings *findings, enum iop_format format) {
+    if (format == IOP_FORMAT_TABLE) {
+        print_table(findings);
+        return;
+    }
+    struct iop_row_writer *rows = iop_row_writer_create(format, titles, NULL);
+    IOP_EACH (finding, findings->all)
+        iop_row_writer_add(
+            rows, "finding",
+            (struct iop_value[]){ value_of(statuses[finding->status]), value_of(finding->check),
+                                  value_of(finding->subject), value_of(finding->summary),
+                                  value_of(finding->fix) });
+    iop_row_writer_destroy(rows);
+}
+
+static void free_findings(struct findings *findings) {
+    free(findings->all.item);
+}
 
 /* In which a check group that sees its time run out can still say so. */
 #define GRACE (IOP_SECOND / 2)
@@ -44,26 +154,25 @@ const struct iop_option iop_doctor_options[] = {
     { 0 },
 };
 
-struct check_process {
+struct process {
     const struct iop_check_group_kind *kind;
     pid_t process;
     int findings, said; /* files in memory */
 };
 
-static int begin(struct check_process *check_process, struct iop_check_group check_group,
-                 struct iop_error *err) {
-    check_group.findings = check_process->findings = memfd_create("findings", MFD_CLOEXEC);
-    check_process->said = memfd_create("said", MFD_CLOEXEC);
-    check_process->process = check_process->findings < 0 || check_process->said < 0 ? -1 : fork();
-    if (check_process->process < 0)
+static int begin(struct process *process, struct iop_check_group group, struct iop_error *err) {
+    group.findings = process->findings = memfd_create("findings", MFD_CLOEXEC);
+    process->said = memfd_create("said", MFD_CLOEXEC);
+    process->process = process->findings < 0 || process->said < 0 ? -1 : fork();
+    if (process->process < 0)
         return iop_fail(err, "cannot start a process: %s", strerror(errno));
-    if (check_process->process > 0)
+    if (process->process > 0)
         return 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
-    dup2(check_process->said, STDOUT_FILENO);
-    dup2(check_process->said, STDERR_FILENO);
-    check_process->kind->examine(&check_group);
+    dup2(process->said, STDOUT_FILENO);
+    dup2(process->said, STDERR_FILENO);
+    process->kind->examine(&group);
     _exit(0);
 }
 
@@ -76,27 +185,27 @@ static void pass_on(int file) {
 
 /* What a check group says on the side repeats its findings, unless it crashes or is asked to
  * debug. */
-static void await(const struct check_process *check_process, struct iop_check_group check_group) {
+static void await(const struct process *process, struct iop_check_group group) {
     int status = 0;
     pid_t ended = 0;
-    while ((ended = waitpid(check_process->process, &status, WNOHANG)) == 0 &&
-           iop_steady_clock() < check_group.deadline + GRACE)
+    while ((ended = waitpid(process->process, &status, WNOHANG)) == 0 &&
+           iop_steady_clock() < group.deadline + GRACE)
         iop_sleep(IOP_SECOND / 100);
-    check_group.findings = check_process->findings;
-    iop_check_group_turn_to(&check_group, "exam", check_process->kind->name);
+    group.findings = process->findings;
+    iop_check_group_turn_to(&group, "exam", process->kind->name);
     if (ended == 0) {
-        kill(check_process->process, SIGKILL);
-        iop_find(&check_group, IOP_FAULT,
+        kill(process->process, SIGKILL);
+        iop_find(&group, IOP_FAULT,
                  "Look for a mount, a name server or a server that does not answer, or raise "
                  "--timeout.",
                  "not finished within %s",
-                 iop_duration_label(iop_seconds(check_group.settings.timeout)).text);
+                 iop_duration_label(iop_seconds(group.settings.timeout)).text);
     } else if (status != 0) {
-        iop_find(&check_group, IOP_FAULT, "Report it as a bug, with what is on standard error.",
+        iop_find(&group, IOP_FAULT, "Report it as a bug, with what is on standard error.",
                  "it broke off");
     }
-    if (status != 0 || iop_config_get(check_group.call->config, "librdkafka", "debug"))
-        pass_on(check_process->said);
+    if (status != 0 || iop_config_get(group.call->config, "librdkafka", "debug"))
+        pass_on(process->said);
 }
 
 /* Gives a bit for each check group. */
@@ -120,34 +229,34 @@ static int choose(const struct iop_check_group_kind *kinds, const char *list, ui
 
 int iop_doctor(const struct iop_invocation *call, const struct iop_check_group_kind *kinds,
                bool is_for_agent, struct iop_error *err) {
-    struct iop_check_group check_group = { call, .is_for_agent = is_for_agent };
-    struct iop_doctor_findings diagnosis = { 0 };
-    IOP_VECTOR(struct check_process) sittings = { 0 };
+    struct iop_check_group group = { call, .is_for_agent = is_for_agent };
+    struct findings findings = { 0 };
+    IOP_VECTOR(struct process) sittings = { 0 };
     uint64_t chosen = 0;
-    iop_config_fill(call->config, "doctor", &check_group.settings);
-    if (choose(kinds, check_group.settings.only, &chosen, err) != 0 ||
+    iop_config_fill(call->config, "doctor", &group.settings);
+    if (choose(kinds, group.settings.only, &chosen, err) != 0 ||
         iop_agent_settings_read(call->config, &(struct iop_agent_settings){ 0 }, err) != 0)
         return IOP_EXIT_USAGE;
-    check_group.deadline = iop_steady_clock() + check_group.settings.timeout - GRACE;
+    group.deadline = iop_steady_clock() + group.settings.timeout - GRACE;
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
     int rc = 0;
     for (size_t i = 0; kinds[i].name && rc == 0; i++) {
-        struct check_process check_process = { .kind = &kinds[i] };
+        struct process process = { .kind = &kinds[i] };
         if (!(chosen & IOP_BIT(i)))
             continue;
-        rc = begin(&check_process, check_group, err);
+        rc = begin(&process, group, err);
         if (rc == 0)
-            *IOP_PUSH(sittings) = check_process;
+            *IOP_PUSH(sittings) = process;
     }
-    IOP_EACH (check_process, sittings) {
-        await(check_process, check_group);
-        iop_doctor_findings_collect(&diagnosis, check_process->findings);
-        close(check_process->findings);
-        close(check_process->said);
+    IOP_EACH (process, sittings) {
+        await(process, group);
+        collect_findings(&findings, process->findings);
+        close(process->findings);
+        close(process->said);
     }
-    iop_doctor_findings_print(&diagnosis, call->general.format);
-    bool fails = diagnosis.with[IOP_FAULT] || (call->general.strict && diagnosis.with[IOP_WARNING]);
-    iop_doctor_findings_free(&diagnosis);
+    print_findings(&findings, call->general.format);
+    bool fails = findings.with[IOP_FAULT] || (call->general.strict && findings.with[IOP_WARNING]);
+    free_findings(&findings);
     free(sittings.item);
     return rc || fails ? IOP_EXIT_FAILURE : IOP_EXIT_OK;
 }

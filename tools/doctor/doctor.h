@@ -1,4 +1,5 @@
-/* The command `doctor` of both programs, which differ in their check groups. */
+/* This is the command `doctor` of both programs, which differ only in their groups of checks. It
+ * runs the groups side by side, and prints what they find. */
 #ifndef IOP_TOOLS_DOCTOR_DOCTOR_H
 #define IOP_TOOLS_DOCTOR_DOCTOR_H
 
@@ -7,7 +8,7 @@
 /* A list of these ends with one without a name. */
 struct iop_check_group_kind {
     const char *name;
-    void (*examine)(struct iop_check_group *check_group);
+    void (*examine)(struct iop_check_group *group);
 };
 
 /* clang-format off */

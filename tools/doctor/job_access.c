@@ -1,7 +1,7 @@
-/* Whether Slurm shows this user the jobs of all others. With PrivateData=jobs it shows them only to
- * root, SlurmUser and operators. Anyone else gets an empty list and no error, just as from an idle
- * cluster. Operators are made by name but known by their UID on the controller, and a system user
- * such as the feed's often has another on each host. */
+/* This checks whether Slurm shows this user the jobs of all others. With PrivateData=jobs it
+ * shows them only to root, SlurmUser and operators. Anyone else gets an empty list and no error,
+ * just as from an idle cluster. Operators are made by name but known by their UID on the
+ * controller, and a system user such as the feed's often has another on each host. */
 #include "runtime/base/scan.h"
 #include "runtime/system/subprocess.h"
 #include "tools/doctor/check.h"
@@ -22,10 +22,10 @@ struct standing {
 };
 
 /* Runs "PROGRAM show WHAT [OPTION]". The program lies beside squeue. */
-static int show(const struct iop_check_group *check_group, const char *name, const char *what,
+static int show(const struct iop_check_group *group, const char *name, const char *what,
                 const char *option, struct iop_buffer *text, struct iop_error *err) {
     enum { BLOCK = 8192 };
-    const char *squeue = iop_config_get(check_group->call->config, "slurm", "squeue");
+    const char *squeue = iop_config_get(group->call->config, "slurm", "squeue");
     const char *slash = squeue ? strrchr(squeue, '/') : NULL;
     char *program =
         iop_format("%.*s%s", slash ? (int)(slash + 1 - squeue) : 0, slash ? squeue : "", name);
@@ -90,7 +90,7 @@ static void compare_operators(char *users, const char *own_name, struct standing
 }
 
 /* Where only the accounting hides jobs, the feed lacks those that squeue no longer has. */
-static void judge_user(const struct iop_check_group *check_group, struct iop_buffer *config,
+static void judge_user(const struct iop_check_group *group, struct iop_buffer *config,
                        bool sees_none) {
     const struct passwd *user = getpwuid(geteuid());
     char *name = user ? iop_strdup(user->pw_name) : iop_format("UID %u", geteuid());
@@ -99,28 +99,26 @@ static void judge_user(const struct iop_check_group *check_group, struct iop_buf
     struct standing standing = { 0 };
     struct iop_error err;
     compare(slurm_user, name, &standing);
-    int rc = standing.sees_all
-                 ? 0
-                 : show(check_group, "scontrol", "assoc_mgr", "flags=users", &users, &err);
+    int rc =
+        standing.sees_all ? 0 : show(group, "scontrol", "assoc_mgr", "flags=users", &users, &err);
     compare_operators(iop_buffer_text(&users), name, &standing);
     const char *loss = sees_none ? "the feed sees no jobs of other users"
                                  : "the feed misses the jobs that only sacct has";
     enum iop_status status = sees_none ? IOP_FAULT : IOP_WARNING;
     if (standing.sees_all)
-        iop_find(check_group, IOP_OK, NULL, "Slurm has PrivateData=jobs, and shows %s all jobs",
-                 name);
+        iop_find(group, IOP_OK, NULL, "Slurm has PrivateData=jobs, and shows %s all jobs", name);
     else if (rc != 0)
-        iop_find(check_group, IOP_WARNING, MAKE_OPERATOR,
+        iop_find(group, IOP_WARNING, MAKE_OPERATOR,
                  "Slurm has PrivateData=jobs, and its operators cannot be listed: %s", err.text);
     else if (standing.other_uid)
         iop_find(
-            check_group, status,
+            group, status,
             "Give the user one UID on this host, the controller and slurmdbd's host, or run "
             "the feed on the controller.",
             "%s: Slurm has PrivateData=jobs, and %s has UID %u here but %.*s on the controller",
             loss, name, geteuid(), (int)strcspn(standing.other_uid, ")"), standing.other_uid);
     else
-        iop_find(check_group, status, MAKE_OPERATOR,
+        iop_find(group, status, MAKE_OPERATOR,
                  "%s: Slurm has PrivateData=jobs, and the controller knows no operator with the "
                  "UID of %s",
                  loss, name);
@@ -129,21 +127,21 @@ static void judge_user(const struct iop_check_group *check_group, struct iop_buf
     free(name);
 }
 
-void iop_examine_job_access(struct iop_check_group *check_group) {
+void iop_examine_job_access(struct iop_check_group *group) {
     struct iop_buffer controller = { 0 }, accounting = { 0 };
     struct iop_error err;
-    iop_check_group_turn_to(check_group, "job_access", "slurm");
+    iop_check_group_turn_to(group, "job_access", "slurm");
     if (geteuid() == 0)
-        iop_find(check_group, IOP_OK, NULL, "root sees all jobs");
-    else if (show(check_group, "scontrol", "config", NULL, &controller, &err) != 0)
-        iop_find(check_group, IOP_SKIPPED, NULL, "%s", err.text);
+        iop_find(group, IOP_OK, NULL, "root sees all jobs");
+    else if (show(group, "scontrol", "config", NULL, &controller, &err) != 0)
+        iop_find(group, IOP_SKIPPED, NULL, "%s", err.text);
     else if (hides_jobs(&controller))
-        judge_user(check_group, &controller, true);
-    else if (show(check_group, "sacctmgr", "config", NULL, &accounting, &err) == 0 &&
+        judge_user(group, &controller, true);
+    else if (show(group, "sacctmgr", "config", NULL, &accounting, &err) == 0 &&
              hides_jobs(&accounting))
-        judge_user(check_group, &controller, false);
+        judge_user(group, &controller, false);
     else
-        iop_find(check_group, IOP_OK, NULL, "the controller shows all jobs to every user");
+        iop_find(group, IOP_OK, NULL, "the controller shows all jobs to every user");
     iop_buffer_free(&controller);
     iop_buffer_free(&accounting);
 }

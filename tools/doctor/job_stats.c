@@ -1,5 +1,6 @@
-/* Whether Lustre's job stats are on: a client says what it sends, and a server shows what came.
- * On a server, also whether the totals can be read that job stats leave out. */
+/* This checks whether Lustre's job stats are on: a client says what it sends, and a server shows
+ * what came. On a server, it also checks whether the totals can be read that job stats leave
+ * out. */
 #include "runtime/base/scan.h"
 #include "runtime/base/units.h"
 #include "tools/doctor/check.h"
@@ -49,23 +50,23 @@ static struct head parameter(const char *root, const char *pattern) {
     return value;
 }
 
-static void examine_client(const struct iop_check_group *check_group, const char *root) {
+static void examine_client(const struct iop_check_group *group, const char *root) {
     struct head variable = parameter(root, "/{sys,proc}/fs/lustre/jobid_var"),
                 form = parameter(root, "/{sys,proc}/fs/lustre/jobid_name");
     if (!*variable.text)
-        iop_find(check_group, IOP_SKIPPED, NULL, "jobid_var cannot be read");
+        iop_find(group, IOP_SKIPPED, NULL, "jobid_var cannot be read");
     else if (strcmp(variable.text, "disable") == 0)
-        iop_find(check_group, IOP_WARNING, TURN_ON,
+        iop_find(group, IOP_WARNING, TURN_ON,
                  "off: the servers cannot tell this node's jobs apart");
     else if (strcmp(variable.text, "procname_uid") == 0)
-        iop_find(check_group, IOP_WARNING, TURN_ON,
+        iop_find(group, IOP_WARNING, TURN_ON,
                  "jobid_var is procname_uid, which names programs and users, but no jobs");
     else
-        iop_find(check_group, IOP_OK, NULL, "on: jobid_var=%s%s%s", variable.text,
+        iop_find(group, IOP_OK, NULL, "on: jobid_var=%s%s%s", variable.text,
                  *form.text ? " jobid_name=" : "", form.text);
 }
 
-static void examine_cleanup(const struct iop_check_group *check_group, const char *root) {
+static void examine_cleanup(const struct iop_check_group *group, const char *root) {
     glob_t found = files_like(root, TARGETS "job_cleanup_interval");
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct head value = head_of(found.gl_pathv[i]);
@@ -74,7 +75,7 @@ static void examine_cleanup(const struct iop_check_group *check_group, const cha
         value.text[strcspn(value.text, "\n")] = '\0';
         if (!iop_scan_count(iop_next_word(&rest), &seconds) || seconds == USUAL_CLEANUP_SECONDS)
             continue;
-        iop_find(check_group, IOP_WARNING,
+        iop_find(group, IOP_WARNING,
                  "On the MGS: lctl set_param -P obdfilter.*.job_cleanup_interval=600 "
                  "mdt.*.job_cleanup_interval=600",
                  "%s is %s, so an entry that expires and returns can be miscounted",
@@ -83,21 +84,21 @@ static void examine_cleanup(const struct iop_check_group *check_group, const cha
     globfree(&found);
 }
 
-static void examine_server(const struct iop_check_group *check_group, const char *root) {
+static void examine_server(const struct iop_check_group *group, const char *root) {
     glob_t found = files_like(root, TARGETS "job_stats");
     size_t filled = 0;
     for (size_t i = 0; i < found.gl_pathc; i++)
         filled += strstr(head_of(found.gl_pathv[i]).text, "job_id:") != NULL;
     if (found.gl_pathc == 0)
-        iop_find(check_group, IOP_SKIPPED, NULL, "no target with job_stats is mounted here");
+        iop_find(group, IOP_SKIPPED, NULL, "no target with job_stats is mounted here");
     else if (filled == 0)
-        iop_find(check_group, IOP_WARNING, TURN_ON,
+        iop_find(group, IOP_WARNING, TURN_ON,
                  "no target has an entry: the clients send no ids, or have long been idle");
     else
-        iop_find(check_group, IOP_OK, NULL, "on: %zu of %zu targets have entries", filled,
+        iop_find(group, IOP_OK, NULL, "on: %zu of %zu targets have entries", filled,
                  found.gl_pathc);
     globfree(&found);
-    examine_cleanup(check_group, root);
+    examine_cleanup(group, root);
 }
 
 static bool has_totals(const char *root, const char *target) {
@@ -113,11 +114,11 @@ static bool has_totals(const char *root, const char *target) {
 
 /* The source is up with job_stats alone, which newer servers keep in /proc while the totals are in
  * debugfs. Their targets are listed in /sys, where anyone can look. */
-static void examine_totals(struct iop_check_group *check_group, const char *root) {
+static void examine_totals(struct iop_check_group *group, const char *root) {
     glob_t targets = files_like(root, "/{proc,sys}/fs/lustre/{obdfilter,mdt}/*-{OST,MDT}*");
     char *debugfs = iop_format("%s/sys/kernel/debug/lustre", root);
     bool is_closed = stat(debugfs, &(struct stat){ 0 }) != 0 && errno == EACCES;
-    iop_check_group_turn_to(check_group, "target_stats", "lustre");
+    iop_check_group_turn_to(group, "target_stats", "lustre");
     for (size_t i = 0; i < targets.gl_pathc; i++) {
         const char *target = strrchr(targets.gl_pathv[i], '/') + 1;
         bool is_newer = iop_starts_with(targets.gl_pathv[i] + strlen(root), "/sys/");
@@ -126,7 +127,7 @@ static void examine_totals(struct iop_check_group *check_group, const char *root
         char *cause = iop_format("the stats of %s cannot be read in /sys/kernel/debug, so I/O "
                                  "without a job id is not counted",
                                  target);
-        iop_find_debugfs_closed(check_group, root, cause);
+        iop_find_debugfs_closed(group, root, cause);
         free(cause);
         break;
     }
@@ -134,13 +135,12 @@ static void examine_totals(struct iop_check_group *check_group, const char *root
     globfree(&targets);
 }
 
-void iop_examine_job_stats(struct iop_check_group *check_group, const char *root,
-                           const char *source) {
-    iop_check_group_turn_to(check_group, "job_stats", source);
+void iop_examine_job_stats(struct iop_check_group *group, const char *root, const char *source) {
+    iop_check_group_turn_to(group, "job_stats", source);
     if (strcmp(source, "llite") == 0)
-        examine_client(check_group, root);
+        examine_client(group, root);
     if (strcmp(source, "lustre") != 0)
         return;
-    examine_server(check_group, root);
-    examine_totals(check_group, root);
+    examine_server(group, root);
+    examine_totals(group, root);
 }

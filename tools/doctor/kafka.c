@@ -1,4 +1,4 @@
-/* Whether the brokers answer and take the login, and then the topics. */
+/* This checks whether the brokers answer and take the login, and then the topics. */
 #include "runtime/base/scan.h"
 #include "tools/doctor/check.h"
 
@@ -14,7 +14,7 @@ static struct property property_of(const struct iop_kafka *kafka, const char *na
     return value;
 }
 
-static void explain_silence(struct iop_check_group *check_group, struct iop_kafka *kafka) {
+static void explain_silence(struct iop_check_group *group, struct iop_kafka *kafka) {
     static const struct {
         const char *sign, *check, *fix;
     } causes[] = {
@@ -40,60 +40,59 @@ static void explain_silence(struct iop_check_group *check_group, struct iop_kafk
     bool uses_sasl = iop_starts_with(property_of(kafka, "security.protocol").text, "sasl");
     for (i = !uses_sasl; !strstr(err.text, causes[i].sign);)
         i++;
-    iop_check_group_turn_to(check_group, causes[i].check, kafka->settings.brokers);
-    iop_find(check_group, IOP_FAULT, causes[i].fix, "%s", err.text);
+    iop_check_group_turn_to(group, causes[i].check, kafka->settings.brokers);
+    iop_find(group, IOP_FAULT, causes[i].fix, "%s", err.text);
 }
 
-static void describe_login(struct iop_check_group *check_group, const struct iop_kafka *kafka) {
+static void describe_login(struct iop_check_group *group, const struct iop_kafka *kafka) {
     struct property protocol = property_of(kafka, "security.protocol"),
                     mechanism = property_of(kafka, "sasl.mechanisms"),
                     user = property_of(kafka, "sasl.username");
-    iop_check_group_turn_to(check_group, "login", user.text);
+    iop_check_group_turn_to(group, "login", user.text);
     if (!iop_starts_with(protocol.text, "sasl"))
-        iop_find(check_group, IOP_OK, NULL, "accepted without SASL, over %s", protocol.text);
+        iop_find(group, IOP_OK, NULL, "accepted without SASL, over %s", protocol.text);
     else if (strcmp(protocol.text, "sasl_plaintext") == 0 && strcmp(mechanism.text, "PLAIN") == 0)
-        iop_find(check_group, IOP_WARNING, "Use a listener with security.protocol = SASL_SSL.",
+        iop_find(group, IOP_WARNING, "Use a listener with security.protocol = SASL_SSL.",
                  "accepted, but the password crosses the network unencrypted");
     else
-        iop_find(check_group, IOP_OK, NULL, "accepted with %s, over %s", mechanism.text,
-                 protocol.text);
+        iop_find(group, IOP_OK, NULL, "accepted with %s, over %s", mechanism.text, protocol.text);
     if (strstr(protocol.text, "ssl") &&
         strcmp(property_of(kafka, "ssl.endpoint.identification.algorithm").text, "https") != 0)
         iop_find(
-            check_group, IOP_WARNING,
+            group, IOP_WARNING,
             "Give each broker a certificate with its host name, and remove "
             "ssl.endpoint.identification.algorithm from [librdkafka].",
             "the broker's host name is not checked, so anyone with a certificate from the same "
             "authority can pose as it");
 }
 
-static void examine_topics(struct iop_check_group *check_group, struct iop_kafka *kafka,
+static void examine_topics(struct iop_check_group *group, struct iop_kafka *kafka,
                            const rd_kafka_metadata_t *input) {
-    bool has_input = iop_examine_topic(check_group, kafka, IOP_TOPIC_INPUT, input, 1);
-    for (enum iop_topic topic = IOP_TOPIC_RESULTS;
-         topic < IOP_ALL_TOPICS && !check_group->is_for_agent; topic++) {
+    bool has_input = iop_examine_topic(group, kafka, IOP_TOPIC_INPUT, input, 1);
+    for (enum iop_topic topic = IOP_TOPIC_RESULTS; topic < IOP_ALL_TOPICS && !group->is_for_agent;
+         topic++) {
         const rd_kafka_metadata_t *metadata = iop_ask_about_topic(kafka, topic);
         if (!metadata) {
-            explain_silence(check_group, kafka);
+            explain_silence(group, kafka);
             return;
         }
         /* The first trace that is published makes its topic. */
         if (topic != IOP_TOPIC_TRACES || metadata->topics->partition_cnt > 0)
-            iop_examine_topic(check_group, kafka, topic, metadata,
+            iop_examine_topic(group, kafka, topic, metadata,
                               topic == IOP_TOPIC_RESULTS ? input->topics->partition_cnt : 1);
         rd_kafka_metadata_destroy(metadata);
     }
     if (has_input)
-        iop_examine_writing(check_group, input->topics);
+        iop_examine_writing(group, input->topics);
 }
 
-void iop_examine_kafka(struct iop_check_group *check_group) {
+void iop_examine_kafka(struct iop_check_group *group) {
     static const struct iop_kafka_role role = { .type = RD_KAFKA_CONSUMER };
-    const struct iop_config *config = check_group->call->config;
+    const struct iop_config *config = group->call->config;
     struct iop_error err;
-    iop_check_group_turn_to(check_group, "broker", iop_config_get(config, "kafka", "brokers"));
-    if (!check_group->subject) {
-        iop_find(check_group, IOP_SKIPPED, NULL,
+    iop_check_group_turn_to(group, "broker", iop_config_get(config, "kafka", "brokers"));
+    if (!group->subject) {
+        iop_find(group, IOP_SKIPPED, NULL,
                  "none is named; give --brokers, or the settings with -c");
         return;
     }
@@ -101,16 +100,16 @@ void iop_examine_kafka(struct iop_check_group *check_group) {
         iop_kafka_check_config(config, &err) ? NULL : iop_kafka_open(config, &role, &err);
     const rd_kafka_metadata_t *input = kafka ? iop_ask_about_topic(kafka, IOP_TOPIC_INPUT) : NULL;
     if (!kafka) {
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Correct that setting, or run this check as a user who can read the secret.", "%s",
                  err.text);
     } else if (!input) {
-        explain_silence(check_group, kafka);
+        explain_silence(group, kafka);
     } else {
-        iop_find(check_group, IOP_OK, NULL, "answers librdkafka %s; the cluster has %d broker%s",
+        iop_find(group, IOP_OK, NULL, "answers librdkafka %s; the cluster has %d broker%s",
                  rd_kafka_version_str(), input->broker_cnt, input->broker_cnt == 1 ? "" : "s");
-        describe_login(check_group, kafka);
-        examine_topics(check_group, kafka, input);
+        describe_login(group, kafka);
+        examine_topics(group, kafka, input);
         rd_kafka_metadata_destroy(input);
     }
     iop_kafka_close(kafka);

@@ -36,23 +36,23 @@ static int become(const struct ucred *agent, const struct passwd *user) {
     return prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
 }
 
-void iop_take_agents_privileges(struct iop_check_group *check_group) {
+void iop_take_agents_privileges(struct iop_check_group *group) {
     struct iop_agent_settings settings;
     struct ucred agent;
-    iop_agent_settings_read(check_group->call->config, &settings, &(struct iop_error){ "" });
+    iop_agent_settings_read(group->call->config, &settings, &(struct iop_error){ "" });
     if (geteuid() != 0 ||
-        iop_hook_socket_listener(iop_agent_find(check_group->call->config, &settings, false),
-                                 &agent) != 0 ||
+        iop_hook_socket_listener(iop_agent_find(group->call->config, &settings, false), &agent) !=
+            0 ||
         agent.uid == 0)
         return;
     const struct passwd *user = getpwuid(agent.uid);
-    iop_check_group_turn_to(check_group, "privileges", NULL);
+    iop_check_group_turn_to(group, "privileges", NULL);
     if (become(&agent, user) != 0)
-        iop_find(check_group, IOP_WARNING, "Run this check as the agent's user.",
+        iop_find(group, IOP_WARNING, "Run this check as the agent's user.",
                  "cannot read as the running agent does, as UID %u: %s", agent.uid,
                  strerror(errno));
     else
-        iop_find(check_group, IOP_OK, NULL, "reading as the running agent does: as UID %u, %s %s",
+        iop_find(group, IOP_OK, NULL, "reading as the running agent does: as UID %u, %s %s",
                  agent.uid, capability_of(0) ? "with" : "without", "CAP_DAC_READ_SEARCH");
 }
 
@@ -68,15 +68,15 @@ static bool is_locked_down(const char *root) {
     return is_locked;
 }
 
-void iop_find_debugfs_closed(const struct iop_check_group *check_group, const char *root,
+void iop_find_debugfs_closed(const struct iop_check_group *group, const char *root,
                              const char *cause) {
     if (is_locked_down(root))
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Boot without lockdown=, and without Secure Boot, which turns it on. The agent "
                  "also needs a mounted debugfs, and root or CAP_DAC_READ_SEARCH.",
                  "%s; the kernel is in lockdown, which closes debugfs even to root", cause);
     else
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Mount debugfs (mount -t debugfs none /sys/kernel/debug), and run the agent as "
                  "root or with CAP_DAC_READ_SEARCH, which the drop-in lustre.conf gives.",
                  "%s", cause);

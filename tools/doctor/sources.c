@@ -29,22 +29,22 @@ static bool is_named(const struct named *named, const char *source) {
     return false;
 }
 
-static void add_source(struct iop_check_group *check_group, struct iop_oneshot_read *oneshot_read,
+static void add_source(struct iop_check_group *group, struct iop_oneshot_read *oneshot,
                        const struct named *named, const struct iop_producer *producer) {
     struct iop_error err;
     bool is_wanted = is_named(named, producer->plugin.name);
-    iop_check_group_turn_to(check_group, "source", producer->plugin.name);
+    iop_check_group_turn_to(group, "source", producer->plugin.name);
     if (!is_wanted && (named->count > 0 || producer->live.on_request))
-        iop_find(check_group, IOP_SKIPPED, NULL, "not read unless agent.source names it");
-    else if (iop_oneshot_read_add(oneshot_read, producer, &err) == 0)
+        iop_find(group, IOP_SKIPPED, NULL, "not read unless agent.source names it");
+    else if (iop_oneshot_read_add(oneshot, producer, &err) == 0)
         return;
     else if (!is_wanted)
-        iop_find(check_group, IOP_SKIPPED, NULL, "%s", err.text);
+        iop_find(group, IOP_SKIPPED, NULL, "%s", err.text);
     else if (producer->live.may_appear)
-        iop_find(check_group, IOP_WARNING, "The agent reads it once it is there. " NOT_WANTED, "%s",
+        iop_find(group, IOP_WARNING, "The agent reads it once it is there. " NOT_WANTED, "%s",
                  err.text);
     else
-        iop_find(check_group, IOP_FAULT, "The agent does not start without it. " NOT_WANTED, "%s",
+        iop_find(group, IOP_FAULT, "The agent does not start without it. " NOT_WANTED, "%s",
                  err.text);
 }
 
@@ -80,49 +80,48 @@ static bool has_no_disks(const char *root) {
     return is_empty;
 }
 
-static void judge(struct iop_check_group *check_group, const struct iop_poller *poller) {
+static void judge(struct iop_check_group *group, const struct iop_poller *poller) {
     const struct iop_source *source = poller->source;
     const char *cause = source->trouble.last.text;
     struct iop_buffer text = { 0 };
-    const char *name = source->producer->plugin.name, *root = source->agent_context->root;
-    const char *devices = iop_config_get(check_group->call->config, "diskstats", "devices");
+    const char *name = source->producer->plugin.name, *root = source->agent->root;
+    const char *devices = iop_config_get(group->call->config, "diskstats", "devices");
     bool is_of_disks = strcmp(name, "diskstats") == 0;
-    iop_check_group_turn_to(check_group, "source", name);
+    iop_check_group_turn_to(group, "source", name);
     describe_fs_sides(source, &text);
     if (poller->awaited)
-        iop_find(check_group, IOP_WARNING, "Raise --timeout to see how the read ends.",
+        iop_find(group, IOP_WARNING, "Raise --timeout to see how the read ends.",
                  "still being read, within its deadline of %s",
                  iop_duration_label(iop_seconds(poller->deadline)).text);
     else if (is_of_disks && !poller->is_overdue && has_no_disks(root))
-        iop_find(check_group, IOP_SKIPPED, NULL, "this node has no disks");
+        iop_find(group, IOP_SKIPPED, NULL, "this node has no disks");
     else if (source->last_read == 0 && !poller->is_overdue && strstr(cause, "/sys/kernel/debug"))
-        iop_find_debugfs_closed(check_group, root, cause);
+        iop_find_debugfs_closed(group, root, cause);
     else if (*cause && source->last_read == 0)
-        iop_find(check_group, IOP_FAULT, fix_for(poller), "%s", cause);
+        iop_find(group, IOP_FAULT, fix_for(poller), "%s", cause);
     else if (*cause)
-        iop_find(check_group, IOP_WARNING,
+        iop_find(group, IOP_WARNING,
                  "The rest still counts. Look at that line; it may be of an unknown version.", "%s",
                  cause);
     else if (*source->feed.trouble.last.text)
-        iop_find(check_group, IOP_WARNING,
+        iop_find(group, IOP_WARNING,
                  "Make the scheduler's accounting answer this user, or the feed misses short jobs.",
                  "%s", source->feed.trouble.last.text);
     else if (is_of_disks && devices && source->fs_sides.count == 0)
-        iop_find(check_group, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",
+        iop_find(group, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",
                  devices);
     else
-        iop_find(check_group, IOP_OK, NULL, "%s", iop_buffer_text(&text));
+        iop_find(group, IOP_OK, NULL, "%s", iop_buffer_text(&text));
     iop_buffer_free(&text);
 }
 
-static void check_names(struct iop_check_group *check_group, const struct named *named) {
+static void check_names(struct iop_check_group *group, const struct named *named) {
     IOP_EACH (name, *named) {
-        iop_check_group_turn_to(check_group, "source", *name);
+        iop_check_group_turn_to(group, "source", *name);
         if (strcmp(*name, "notify") == 0)
-            iop_find(check_group, IOP_OK, NULL, "a job feed from the scheduler's hooks");
-        else if (!iop_live_producer(check_group->call->program->plugins.producers, *name))
-            iop_find(check_group, IOP_FAULT,
-                     "Correct agent.source; the agent does not start like this.",
+            iop_find(group, IOP_OK, NULL, "a job feed from the scheduler's hooks");
+        else if (!iop_live_producer(group->call->program->plugins.producers, *name))
+            iop_find(group, IOP_FAULT, "Correct agent.source; the agent does not start like this.",
                      "there is no such source");
     }
 }
@@ -132,49 +131,48 @@ static void ignore(void *context, const struct iop_record *record) {
     (void)record;
 }
 
-static void read_all(struct iop_check_group *check_group, struct iop_oneshot_read *oneshot_read) {
+static void read_all(struct iop_check_group *group, struct iop_oneshot_read *oneshot) {
     struct named named = { 0 };
-    read_named(check_group->call->config, &named);
-    for (const struct iop_producer *const *next = check_group->call->program->plugins.producers;
-         *next; next++)
+    read_named(group->call->config, &named);
+    for (const struct iop_producer *const *next = group->call->program->plugins.producers; *next;
+         next++)
         if ((*next)->live.plan)
-            add_source(check_group, oneshot_read, &named, *next);
-    check_names(check_group, &named);
-    iop_check_group_turn_to(check_group, "source", NULL);
-    if (named.count == 0 && oneshot_read->pollers.count == 0)
-        iop_find(check_group, check_group->is_for_agent ? IOP_FAULT : IOP_SKIPPED,
+            add_source(group, oneshot, &named, *next);
+    check_names(group, &named);
+    iop_check_group_turn_to(group, "source", NULL);
+    if (named.count == 0 && oneshot->pollers.count == 0)
+        iop_find(group, group->is_for_agent ? IOP_FAULT : IOP_SKIPPED,
                  "An agent needs the host's /proc and /sys. In a container, name them with --root.",
                  "no source of counters is here");
-    iop_oneshot_read_take(oneshot_read, iop_wall_clock(),
-                          check_group->deadline - iop_steady_clock());
-    IOP_EACH (poller, oneshot_read->pollers)
-        judge(check_group, *poller);
-    IOP_EACH (poller, oneshot_read->pollers) {
+    iop_oneshot_read_take(oneshot, iop_wall_clock(), group->deadline - iop_steady_clock());
+    IOP_EACH (poller, oneshot->pollers)
+        judge(group, *poller);
+    IOP_EACH (poller, oneshot->pollers) {
         const char *name = (*poller)->source->producer->plugin.name;
         if ((*poller)->source->last_read == 0)
             continue;
         if (strcmp(name, "slurm") == 0)
-            iop_examine_job_access(check_group);
+            iop_examine_job_access(group);
         else
-            iop_examine_job_stats(check_group, oneshot_read->agent_context.root, name);
+            iop_examine_job_stats(group, oneshot->agent.root, name);
     }
     IOP_EACH (name, named)
         free(*name);
     free(named.item);
 }
 
-void iop_examine_sources(struct iop_check_group *check_group) {
+void iop_examine_sources(struct iop_check_group *group) {
     struct iop_names *names = iop_names_create();
-    struct iop_oneshot_read oneshot_read;
+    struct iop_oneshot_read oneshot;
     struct iop_error err;
-    iop_take_agents_privileges(check_group);
-    iop_check_group_turn_to(check_group, "source", NULL);
-    if (iop_oneshot_read_open(&oneshot_read, check_group->call->config, names,
+    iop_take_agents_privileges(group);
+    iop_check_group_turn_to(group, "source", NULL);
+    if (iop_oneshot_read_open(&oneshot, group->call->config, names,
                               (struct iop_output){ ignore, NULL }, &err) == 0)
-        read_all(check_group, &oneshot_read);
+        read_all(group, &oneshot);
     else
-        iop_find(check_group, IOP_FAULT,
-                 "Correct that setting; the agent does not start like this.", "%s", err.text);
-    iop_oneshot_read_close(&oneshot_read);
+        iop_find(group, IOP_FAULT, "Correct that setting; the agent does not start like this.",
+                 "%s", err.text);
+    iop_oneshot_read_close(&oneshot);
     iop_names_destroy(names);
 }

@@ -1,4 +1,4 @@
-/* Whether a topic is there, whole, and has the settings that the promises rest on. */
+/* This checks whether a topic is there, whole, and has the settings that the promises rest on. */
 #include "runtime/base/units.h"
 #include "schemas/formats/msgpack_tree.h"
 #include "tools/doctor/check.h"
@@ -10,7 +10,7 @@
 enum { HEADROOM = 64 << 10 };
 
 struct topic {
-    struct iop_check_group *check_group;
+    struct iop_check_group *group;
     enum iop_topic which;
     struct iop_topic_settings settings;
     bool has_flaw;
@@ -30,9 +30,8 @@ static void object(struct topic *topic, enum iop_status status, const char *name
                    const char *wanted, const char *harm) {
     char *fix = iop_format("kafka-configs.sh --bootstrap-server HOST:PORT --alter --topic %s "
                            "--add-config %s=%s",
-                           topic->check_group->subject, name, wanted);
-    iop_find(topic->check_group, status, fix, "%s is %s, so %s", name, setting_of(topic, name),
-             harm);
+                           topic->group->subject, name, wanted);
+    iop_find(topic->group, status, fix, "%s is %s, so %s", name, setting_of(topic, name), harm);
     topic->has_flaw = true;
     free(fix);
 }
@@ -94,48 +93,45 @@ static void judge_partitions(struct topic *topic, const rd_kafka_metadata_t *met
             about->partitions[i].isr_cnt < IOP_MIN(needed, about->partitions[i].replica_cnt);
     }
     if (leaderless || unwritable)
-        iop_find(topic->check_group, IOP_FAULT, "Start the brokers that are down.",
+        iop_find(topic->group, IOP_FAULT, "Start the brokers that are down.",
                  "%d of %d partitions %s", leaderless ? leaderless : unwritable,
                  about->partition_cnt,
                  leaderless ? "have no leader" : "have too few copies in sync to take messages");
     else if (thin)
-        iop_find(topic->check_group, IOP_WARNING, "Start the brokers that are down.",
+        iop_find(topic->group, IOP_WARNING, "Start the brokers that are down.",
                  "%d of %d partitions lack a copy", thin, about->partition_cnt);
     if (has_too_few)
-        iop_find(topic->check_group, IOP_WARNING, "Add replicas with kafka-reassign-partitions.sh.",
+        iop_find(topic->group, IOP_WARNING, "Add replicas with kafka-reassign-partitions.sh.",
                  "it has %s, although there are %d brokers",
                  copies == 1 ? "one copy" : "two copies", metadata->broker_cnt);
     if (about->partition_cnt < fewest)
-        iop_find(topic->check_group, IOP_FAULT, "Run \"iopulse topics create\", which adds them.",
+        iop_find(topic->group, IOP_FAULT, "Run \"iopulse topics create\", which adds them.",
                  "it has %d of the %d partitions that the input has", about->partition_cnt, fewest);
     topic->has_flaw |= leaderless || thin || has_too_few || about->partition_cnt < fewest;
 }
 
-static void explain_absence(const struct iop_check_group *check_group, enum iop_topic topic,
+static void explain_absence(const struct iop_check_group *group, enum iop_topic topic,
                             rd_kafka_resp_err_t code) {
     if (iop_is_refusal(code) && topic != IOP_TOPIC_INPUT)
-        iop_find(check_group, IOP_SKIPPED, NULL,
-                 "this login may not use it, as is right for an agent's");
+        iop_find(group, IOP_SKIPPED, NULL, "this login may not use it, as is right for an agent's");
     else if (iop_is_refusal(code))
-        iop_find(check_group, IOP_FAULT,
-                 "Check kafka.prefix, and allow the login to Write to the topic.",
+        iop_find(group, IOP_FAULT, "Check kafka.prefix, and allow the login to Write to the topic.",
                  "this login may not use it");
     else if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-        iop_find(check_group, IOP_FAULT, "Check kafka.prefix, or run \"iopulse topics create\".",
+        iop_find(group, IOP_FAULT, "Check kafka.prefix, or run \"iopulse topics create\".",
                  "there is no such topic");
     else
-        iop_find(check_group, IOP_FAULT, "See the brokers' logs.", "%s", rd_kafka_err2str(code));
+        iop_find(group, IOP_FAULT, "See the brokers' logs.", "%s", rd_kafka_err2str(code));
 }
 
-bool iop_examine_topic(struct iop_check_group *check_group, struct iop_kafka *kafka,
-                       enum iop_topic which, const rd_kafka_metadata_t *metadata,
-                       int fewest_partitions) {
-    struct topic topic = { check_group, .which = which };
+bool iop_examine_topic(struct iop_check_group *group, struct iop_kafka *kafka, enum iop_topic which,
+                       const rd_kafka_metadata_t *metadata, int fewest_partitions) {
+    struct topic topic = { group, .which = which };
     rd_kafka_resp_err_t code = metadata->topics->err;
     int count = metadata->topics->partition_cnt;
-    iop_check_group_turn_to(check_group, "topic", kafka->topic[which]);
+    iop_check_group_turn_to(group, "topic", kafka->topic[which]);
     if (code || count == 0) {
-        explain_absence(check_group, which, code ? code : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+        explain_absence(group, which, code ? code : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
         return false;
     }
     topic.settings = iop_ask_for_settings(kafka, which);
@@ -144,11 +140,11 @@ bool iop_examine_topic(struct iop_check_group *check_group, struct iop_kafka *ka
     judge_settings(&topic);
     judge_durability(&topic, iop_copies_of(metadata->topics));
     if (code && !iop_is_refusal(code))
-        iop_find(check_group, IOP_WARNING,
+        iop_find(group, IOP_WARNING,
                  "Make sure that this host reaches every broker at its advertised.listeners.",
                  "its settings cannot be read: %s", rd_kafka_err2str(code));
     else if (!topic.has_flaw)
-        iop_find(check_group, IOP_OK, NULL, "%d partition%s; %s", count, count == 1 ? "" : "s",
+        iop_find(group, IOP_OK, NULL, "%d partition%s; %s", count, count == 1 ? "" : "s",
                  code ? "this login may not see its settings" : "its settings are right");
     rd_kafka_event_destroy(topic.settings.answer);
     return true;

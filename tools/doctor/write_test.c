@@ -79,19 +79,19 @@ bool iop_measure_clock(const struct iop_config *config, iop_time *offset) {
     return is_known;
 }
 
-static void judge_clock(struct iop_check_group *check_group, const struct receipt *receipt) {
+static void judge_clock(struct iop_check_group *group, const struct receipt *receipt) {
     iop_time offset = offset_of(receipt), doubt = (receipt->received - receipt->sent) / 2 + 1000;
     iop_time least = llabs(offset) - doubt;
-    iop_check_group_turn_to(check_group, "clock", NULL);
+    iop_check_group_turn_to(group, "clock", NULL);
     if (!receipt->appended) {
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Set message.timestamp.type=LogAppendTime on the input topic, with "
                  "kafka-configs.sh.",
                  "the input does not keep the broker's times, which the processors rely on");
         return;
     }
     iop_find(
-        check_group,
+        group,
         least > HARMFUL_OFFSET   ? IOP_FAULT
         : least > NOTABLE_OFFSET ? IOP_WARNING
                                  : IOP_OK,
@@ -102,24 +102,24 @@ static void judge_clock(struct iop_check_group *check_group, const struct receip
         offset < 0 ? "behind" : "ahead of", iop_seconds(doubt));
 }
 
-static void explain_failure(struct iop_check_group *check_group, struct iop_kafka *kafka,
+static void explain_failure(struct iop_check_group *group, struct iop_kafka *kafka,
                             rd_kafka_resp_err_t code) {
     struct iop_error err;
     iop_kafka_unreachable(kafka, &err);
     if (iop_is_refusal(code))
-        iop_find(check_group, check_group->is_for_agent ? IOP_FAULT : IOP_WARNING,
+        iop_find(group, group->is_for_agent ? IOP_FAULT : IOP_WARNING,
                  "Agents and \"iopulse run\" need an ACL that allows them to Write to it.",
                  "this login may not write to it");
     else if (code == RD_KAFKA_RESP_ERR__TIMED_OUT)
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Make sure that this host reaches every broker at its advertised.listeners, and "
                  "that min.insync.replicas can be met.",
                  "a message was not taken: %s", err.text);
     else
-        iop_find(check_group, IOP_FAULT, "Correct the topic's settings, or see the brokers' logs.",
+        iop_find(group, IOP_FAULT, "Correct the topic's settings, or see the brokers' logs.",
                  "a message was refused: %s", rd_kafka_err2str(code));
-    iop_check_group_turn_to(check_group, "clock", NULL);
-    iop_find(check_group, IOP_SKIPPED, NULL, "the broker's time is known only from writing");
+    iop_check_group_turn_to(group, "clock", NULL);
+    iop_find(group, IOP_SKIPPED, NULL, "the broker's time is known only from writing");
 }
 
 static bool is_first_of_its_leader(const rd_kafka_metadata_topic_t *input, int index) {
@@ -129,14 +129,13 @@ static bool is_first_of_its_leader(const rd_kafka_metadata_topic_t *input, int i
     return true;
 }
 
-void iop_examine_writing(struct iop_check_group *check_group,
-                         const rd_kafka_metadata_topic_t *input) {
+void iop_examine_writing(struct iop_check_group *group, const rd_kafka_metadata_topic_t *input) {
     struct receipt receipt = { 0 };
     struct iop_error err;
-    struct iop_kafka *kafka = open_producer(check_group->call->config, &receipt, &err);
-    iop_check_group_turn_to(check_group, "write", input->topic);
+    struct iop_kafka *kafka = open_producer(group->call->config, &receipt, &err);
+    iop_check_group_turn_to(group, "write", input->topic);
     if (!kafka) {
-        iop_find(check_group, IOP_FAULT, "Correct that setting in [librdkafka].", "%s", err.text);
+        iop_find(group, IOP_FAULT, "Correct that setting in [librdkafka].", "%s", err.text);
         return;
     }
     rd_kafka_resp_err_t code = 0;
@@ -146,10 +145,10 @@ void iop_examine_writing(struct iop_check_group *check_group,
     /* Once more, now that the time is not spent on logging in. */
     code = code ? code : write_nothing(kafka, input->partitions[0].id);
     if (code) {
-        explain_failure(check_group, kafka, code);
+        explain_failure(group, kafka, code);
     } else {
-        iop_find(check_group, IOP_OK, NULL, "every broker that leads a partition takes messages");
-        judge_clock(check_group, &receipt);
+        iop_find(group, IOP_OK, NULL, "every broker that leads a partition takes messages");
+        judge_clock(group, &receipt);
     }
     iop_kafka_close(kafka);
 }

@@ -1,4 +1,5 @@
-/* Where `top` gets its boards from. Each feed only reads, and runs until a stop is requested. */
+/* A feed is where `top` gets its boards from: the database, Kafka, or this node's counters. Each
+ * only reads, and runs until a stop is requested. */
 #ifndef IOP_TOOLS_TOP_FEED_H
 #define IOP_TOOLS_TOP_FEED_H
 

@@ -12,7 +12,7 @@
 
 struct iop_roundtrip {
     const struct iop_invocation *call;
-    struct iop_observed_counts *observed_counts;
+    struct iop_observed_counts *counts;
     struct iop_agent_settings agent;
     struct iop_hook_socket_address address;
     struct iop_replay_publisher *publisher; /* NULL if the agent does that */
@@ -45,18 +45,18 @@ static int open_reader(struct iop_roundtrip *roundtrip, struct iop_error *err) {
 }
 
 struct iop_roundtrip *iop_roundtrip_open(const struct iop_invocation *call,
-                                         struct iop_observed_counts *observed_counts,
+                                         struct iop_observed_counts *counts,
                                          struct iop_error *err) {
     struct iop_roundtrip *roundtrip = iop_alloc(sizeof *roundtrip);
     struct iop_error absence;
     roundtrip->call = call;
-    roundtrip->observed_counts = observed_counts;
+    roundtrip->counts = counts;
     int rc = iop_agent_settings_read(call->config, &roundtrip->agent, err);
     if (rc == 0)
         roundtrip->address = iop_agent_find(call->config, &roundtrip->agent, false);
     if (rc == 0 && iop_hook_socket_ping(roundtrip->address, &absence) != 0) {
-        roundtrip->publisher = iop_replay_publisher_create(call->config, observed_counts->job,
-                                                           &roundtrip->failure, err);
+        roundtrip->publisher =
+            iop_replay_publisher_create(call->config, counts->job, &roundtrip->failure, err);
         rc = roundtrip->publisher ? 0 : -1;
     }
     if (rc != 0 || open_reader(roundtrip, err) != 0) {
@@ -123,21 +123,21 @@ static void take_message(struct iop_roundtrip *roundtrip, struct partition *part
     else
         record = iop_result_decoder_take(partition->decoder, IOP_TOPIC_RESULTS, message, NULL);
     if (record)
-        iop_observed_counts_take(roundtrip->observed_counts, record);
+        iop_observed_counts_take(roundtrip->counts, record);
 }
 
 static int follow(struct iop_roundtrip *roundtrip, struct partition *partition, const char *fs,
                   iop_time timeout, struct iop_error *err) {
     iop_time deadline = iop_steady_clock() + timeout;
-    for (const struct iop_observed *sight = NULL; !sight || !sight->is_final;
-         sight = iop_observed_of(roundtrip->observed_counts, fs)) {
+    for (const struct iop_observed *observed = NULL; !observed || !observed->is_final;
+         observed = iop_observed_of(roundtrip->counts, fs)) {
         if (iop_stop_requested())
             return iop_fail(err, "interrupted");
         if (iop_steady_clock() > deadline)
             return iop_fail(err,
                             "no final profile of %s on %s came through Kafka within %s; see "
                             "\"iopulse doctor\"",
-                            roundtrip->observed_counts->job, fs,
+                            roundtrip->counts->job, fs,
                             iop_duration_label(iop_seconds(timeout)).text);
         struct iop_fetched fetched;
         if (iop_topic_reader_next(roundtrip->reader, &fetched, err) < 0)
@@ -155,7 +155,7 @@ int iop_roundtrip_await(struct iop_roundtrip *roundtrip, const char *fs, iop_tim
         .processors = roundtrip->call->program->plugins.processors,
         .config = roundtrip->call->config,
         .needs.types = IOP_BIT(IOP_PROFILE),
-        .results = { iop_observed_counts_take, roundtrip->observed_counts }
+        .results = { iop_observed_counts_take, roundtrip->counts }
     };
     int32_t count = 0;
     if (*roundtrip->failure.text)

@@ -9,10 +9,9 @@
 
 struct iop_roundtrip;
 
-/* Profiles will go to `observed_counts`. */
+/* Profiles will go to `counts`. */
 struct iop_roundtrip *iop_roundtrip_open(const struct iop_invocation *call,
-                                         struct iop_observed_counts *observed_counts,
-                                         struct iop_error *err);
+                                         struct iop_observed_counts *counts, struct iop_error *err);
 void iop_roundtrip_close(struct iop_roundtrip *roundtrip);
 
 /* Takes this process's samples, progress and job events, and an end last of all. */

@@ -1,4 +1,5 @@
-/* The known load: opens files, writes and closes them, then opens, reads, compares and closes. */
+/* The known load is I/O whose true counts are known. It opens files, writes and closes them, and
+ * then opens, reads, compares and closes them again. */
 #ifndef IOP_TOOLS_VERIFY_KNOWN_LOAD_H
 #define IOP_TOOLS_VERIFY_KNOWN_LOAD_H
 

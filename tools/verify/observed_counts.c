@@ -1,10 +1,10 @@
 #include "tools/verify/observed_counts.h"
 
-const struct iop_observed *iop_observed_of(const struct iop_observed_counts *observed_counts,
+const struct iop_observed *iop_observed_of(const struct iop_observed_counts *counts,
                                            const char *fs) {
-    IOP_EACH (sight, observed_counts->sights)
-        if (strcmp(sight->fs, fs) == 0)
-            return sight;
+    IOP_EACH (observed, counts->file_systems)
+        if (strcmp(observed->fs, fs) == 0)
+            return observed;
     return NULL;
 }
 
@@ -14,27 +14,26 @@ static void set_if_known(struct iop_counters *counters, enum iop_counter counter
 }
 
 void iop_observed_counts_take(void *context, const struct iop_record *record) {
-    struct iop_observed_counts *observed_counts = context;
+    struct iop_observed_counts *counts = context;
     const struct iop_profile *profile = record->profile;
-    if (record->type != IOP_PROFILE || strcmp(profile->run.job, observed_counts->job) != 0 ||
+    if (record->type != IOP_PROFILE || strcmp(profile->run.job, counts->job) != 0 ||
         strcmp(profile->side, iop_side_name(IOP_CLIENT)) != 0)
         return;
-    struct iop_observed *sight =
-        (struct iop_observed *)iop_observed_of(observed_counts, profile->fs);
-    if (!sight) {
-        sight = IOP_PUSH(observed_counts->sights);
-        sight->fs = iop_strdup(profile->fs);
+    struct iop_observed *observed = (struct iop_observed *)iop_observed_of(counts, profile->fs);
+    if (!observed) {
+        observed = IOP_PUSH(counts->file_systems);
+        observed->fs = iop_strdup(profile->fs);
     }
-    sight->is_final = profile->final;
-    iop_counters_copy(&sight->counters, &profile->counters);
-    set_if_known(&sight->counters, IOP_READ_BYTES, profile->transfer[IOP_READ].bytes);
-    set_if_known(&sight->counters, IOP_WRITE_BYTES, profile->transfer[IOP_WRITE].bytes);
-    set_if_known(&sight->counters, IOP_READ_OPS, profile->transfer[IOP_READ].ops);
-    set_if_known(&sight->counters, IOP_WRITE_OPS, profile->transfer[IOP_WRITE].ops);
+    observed->is_final = profile->final;
+    iop_counters_copy(&observed->counters, &profile->counters);
+    set_if_known(&observed->counters, IOP_READ_BYTES, profile->transfer[IOP_READ].bytes);
+    set_if_known(&observed->counters, IOP_WRITE_BYTES, profile->transfer[IOP_WRITE].bytes);
+    set_if_known(&observed->counters, IOP_READ_OPS, profile->transfer[IOP_READ].ops);
+    set_if_known(&observed->counters, IOP_WRITE_OPS, profile->transfer[IOP_WRITE].ops);
 }
 
-void iop_observed_counts_free(struct iop_observed_counts *observed_counts) {
-    IOP_EACH (sight, observed_counts->sights)
-        free(sight->fs);
-    free(observed_counts->sights.item);
+void iop_observed_counts_free(struct iop_observed_counts *counts) {
+    IOP_EACH (observed, counts->file_systems)
+        free(observed->fs);
+    free(counts->file_systems.item);
 }

@@ -1,3 +1,5 @@
+/* `iopulse doctor` has the agent's checks, and also those of the whole site: its processors, its
+ * nodes and its database. */
 #include "tools/cli/command.h"
 #include "tools/doctor/doctor.h"
 
@@ -10,12 +12,12 @@ static const struct iop_flag flags[] = {
 };
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    static const struct iop_check_group_kind check_groups[] = {
+    static const struct iop_check_group_kind groups[] = {
         { "sources", iop_examine_sources },   { "agent", iop_examine_agent },
         { "kafka", iop_examine_kafka },       { "cluster", iop_examine_cluster },
         { "database", iop_examine_database }, { 0 },
     };
-    return iop_doctor(call, check_groups, false, err);
+    return iop_doctor(call, groups, false, err);
 }
 
 const struct iop_command iop_command_doctor = {

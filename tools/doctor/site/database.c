@@ -1,4 +1,5 @@
-/* Whether the database opens, is whole, is of this version, and gets results. It is only read. */
+/* This checks whether the database opens, is whole, is of this version, and gets results. It is
+ * only read. */
 #include "runtime/base/calendar.h"
 #include "runtime/database/engine.h"
 #include "runtime/database/load_query.h"
@@ -14,7 +15,7 @@
 /* Results follow their input by the watermark's wait, and by one interval of load. */
 #define TOLERABLE_AGE (10 * IOP_MINUTE)
 
-static void explain_failure(const struct iop_check_group *check_group, const char *cause) {
+static void explain_failure(const struct iop_check_group *group, const char *cause) {
     static const struct {
         const char *sign;
         enum iop_status status;
@@ -38,19 +39,18 @@ static void explain_failure(const struct iop_check_group *check_group, const cha
     size_t i = 0;
     while (!strstr(cause, causes[i].sign))
         i++;
-    iop_find(check_group, causes[i].status, causes[i].fix, "%s", cause);
+    iop_find(group, causes[i].status, causes[i].fix, "%s", cause);
 }
 
 /* It is stopped in time, since a large file is no fault. Returns false if it is damaged. */
-static bool examine_pages(const struct iop_check_group *check_group, const char *path) {
+static bool examine_pages(const struct iop_check_group *group, const char *path) {
     struct iop_error damage;
     enum iop_integrity found =
-        iop_sqlite_check(path, (check_group->deadline - iop_steady_clock()) / 4 * 3, &damage);
+        iop_sqlite_check(path, (group->deadline - iop_steady_clock()) / 4 * 3, &damage);
     if (found == IOP_INTEGRITY_UNKNOWN)
-        iop_find(check_group, IOP_SKIPPED, NULL,
-                 "not all of it was checked for damage; raise --timeout");
+        iop_find(group, IOP_SKIPPED, NULL, "not all of it was checked for damage; raise --timeout");
     else if (found == IOP_INTEGRITY_DAMAGED)
-        iop_find(check_group, IOP_FAULT,
+        iop_find(group, IOP_FAULT,
                  "Stop its writer, and put a backup in its place, or what \"sqlite3 FILE "
                  ".recover\" can save.",
                  "it is damaged: %s", damage.text);
@@ -69,37 +69,36 @@ static bool is_open_to_all(const char *path) {
     return is_open;
 }
 
-static void examine_file(const struct iop_check_group *check_group, const char *path) {
+static void examine_file(const struct iop_check_group *group, const char *path) {
     enum { LITTLE_ROOM = 1 << 30 };
     struct iop_mount mount;
-    const char *readers = iop_config_get(check_group->call->config, "general", "readable_by");
+    const char *readers = iop_config_get(group->call->config, "general", "readable_by");
     if (iop_compare_text(readers, "all") != 0 && is_open_to_all(path))
         iop_find(
-            check_group, IOP_WARNING,
+            group, IOP_WARNING,
             "Run \"chmod o-r\" on it and its -wal and -shm, or set general.readable_by to all.",
             "every user of this host can read all jobs in it");
     if (iop_mount_of(path, &mount, &(struct iop_error){ "" }) != 0)
         return;
     if (mount.is_remote)
-        iop_find(check_group, IOP_WARNING, "Keep it on a local disk, or use PostgreSQL.",
+        iop_find(group, IOP_WARNING, "Keep it on a local disk, or use PostgreSQL.",
                  "on %s, where its write-ahead log is not safe", mount.kind);
     else if (mount.available < LITTLE_ROOM)
-        iop_find(check_group, IOP_WARNING, "Make room, or set database.retention.",
+        iop_find(group, IOP_WARNING, "Make room, or set database.retention.",
                  "only %s is free there", iop_size_label((double)mount.available).text);
 }
 
-static void examine_contents(const struct iop_check_group *check_group,
-                             const struct iop_database *db) {
-    const struct iop_config *config = check_group->call->config;
+static void examine_contents(const struct iop_check_group *group, const struct iop_database *db) {
+    const struct iop_config *config = group->call->config;
     struct iop_error err;
     double newest = NAN;
     if (db->outdated) {
-        iop_find(check_group, IOP_WARNING, RUN_A_WRITER,
+        iop_find(group, IOP_WARNING, RUN_A_WRITER,
                  "it lacks some of this version's tables or columns");
         return;
     }
     if (iop_load_last_end(db, &newest, &err) != 0) {
-        explain_failure(check_group, err.text);
+        explain_failure(group, err.text);
         return;
     }
     double age = fmax(0, iop_seconds(iop_wall_clock()) - newest);
@@ -113,32 +112,30 @@ static void examine_contents(const struct iop_check_group *check_group,
                             "as --db: it says why it cannot store."
                           : NULL;
     if (isnan(newest))
-        iop_find(check_group, is_stale ? IOP_WARNING : IOP_OK, fix,
-                 "readable, and has no load yet");
+        iop_find(group, is_stale ? IOP_WARNING : IOP_OK, fix, "readable, and has no load yet");
     else
-        iop_find(check_group, is_stale ? IOP_WARNING : IOP_OK, fix,
-                 "readable; its newest load is %s old", iop_duration_label(age).text);
+        iop_find(group, is_stale ? IOP_WARNING : IOP_OK, fix, "readable; its newest load is %s old",
+                 iop_duration_label(age).text);
 }
 
-void iop_examine_database(struct iop_check_group *check_group) {
+void iop_examine_database(struct iop_check_group *group) {
     struct iop_database_settings settings = { 0 };
     struct iop_database db = { 0 };
     struct iop_error err;
-    iop_config_fill(check_group->call->config, "database", &settings);
+    iop_config_fill(group->call->config, "database", &settings);
     settings.timeout =
-        IOP_MIN(settings.timeout, IOP_MAX(check_group->settings.timeout / 2, 2 * IOP_SECOND));
+        IOP_MIN(settings.timeout, IOP_MAX(group->settings.timeout / 2, 2 * IOP_SECOND));
     int rc = settings.path ? iop_database_open(&db, &settings, false, &err) : 0;
-    iop_check_group_turn_to(check_group, "database", db.path);
+    iop_check_group_turn_to(group, "database", db.path);
     if (!settings.path) {
-        iop_find(check_group, IOP_SKIPPED, NULL,
-                 "none is named; give --db, or the settings with -c");
+        iop_find(group, IOP_SKIPPED, NULL, "none is named; give --db, or the settings with -c");
     } else if (rc != 0) {
-        explain_failure(check_group, err.text);
+        explain_failure(group, err.text);
     } else if (db.engine != &iop_engine_sqlite) {
-        examine_contents(check_group, &db);
-    } else if (examine_pages(check_group, db.path)) {
-        examine_contents(check_group, &db);
-        examine_file(check_group, db.path);
+        examine_contents(group, &db);
+    } else if (examine_pages(group, db.path)) {
+        examine_contents(group, &db);
+        examine_file(group, db.path);
     }
     iop_database_close(&db);
 }

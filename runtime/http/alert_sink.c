@@ -1,4 +1,4 @@
-#include "runtime/http/alert_backlog.h"
+#include "runtime/http/alert_sink.h"
 
 #include "runtime/base/map.h"
 
