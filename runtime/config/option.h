@@ -31,6 +31,7 @@ struct iop_option {
     uint64_t min, max;          /* of a count, size or duration; a max of 0 is no limit */
     const char *const *choices; /* ends with NULL */
     int (*check)(const char *text, struct iop_error *err); /* of a text; may be NULL */
+    bool is_secret;                                        /* though its name does not say so */
 };
 
 /* The usual start of an entry: the option is named after its member. */

@@ -40,9 +40,8 @@ static bool ends_with(const char *text, const char *end) {
 /* By its end, so that this also serves librdkafka's properties and plugins from outside. */
 static bool is_secret_key(const char *key) {
     static const char *const ends[] = {
-        "password",          "passwd", "passphrase", "secret",      "token",
-        "key.pem",           "_key",   "apikey",     "jaas.config", "webhook.url",
-        "oauthbearer.config"
+        "password", "passwd", "passphrase", "secret",      "token",
+        "key.pem",  "_key",   "apikey",     "jaas.config", "oauthbearer.config"
     };
     for (size_t i = 0; i < IOP_COUNT_OF(ends); i++)
         if (ends_with(key, ends[i]))
@@ -60,10 +59,10 @@ static bool has_credentials(const char *value) {
     return at && memchr(rest + 1, ':', (size_t)(at - rest - 1));
 }
 
-bool iop_hide_secret(const char *key, char *value) {
+bool iop_hide_secret(const char *key, char *value, bool is_secret) {
     if (!*value || is_reference(value))
         return false;
-    bool is_secret = is_secret_key(key) || has_credentials(value);
+    is_secret = is_secret || is_secret_key(key) || has_credentials(value);
     /* The path of any other address could be a secret, as that of a webhook is. */
     if (is_secret || ends_with(key, "url"))
         memset(value, '*', strlen(value));

@@ -19,8 +19,8 @@ struct iop_http {
 };
 
 /* clang-format off */
-#define IOP_HTTP_OPTIONS(what)                                                                 \
-    { IOP_OPTION(iop_http, url, TEXT), .check = iop_http_check_url,                            \
+#define IOP_HTTP_OPTIONS(what, secret)                                                         \
+    { IOP_OPTION(iop_http, url, TEXT), .check = iop_http_check_url, .is_secret = (secret),     \
       .help = what ", or ${file:PATH} or ${env:NAME}." },                                      \
     { IOP_OPTION(iop_http, timeout, DURATION), .fallback = "10s", .min = IOP_SECOND / 100,     \
       .max = 25 * IOP_SECOND, .help = "How long one request may take." },                      \

@@ -1,4 +1,5 @@
-/* Adds daily totals up by file system and side, and keeps each file system's last fullness. */
+/* Adds daily totals up by file system and side, and keeps each file system's last fullness.
+ * Commands use it to show one row for a file system, however many days their records cover. */
 #ifndef IOP_RUNTIME_OUTPUT_FS_TOTALS_H
 #define IOP_RUNTIME_OUTPUT_FS_TOTALS_H
 

@@ -1,4 +1,6 @@
-/* What the sinks that write text share: a file or standard output, and the choice of records. */
+/* The base of the sinks that write text: JSON, CSV, tables and archives. It appends to a file or to
+ * standard output, and takes back what was not committed, so that a restart leaves no half line and
+ * no repeated one. */
 #ifndef IOP_RUNTIME_OUTPUT_PRINTER_H
 #define IOP_RUNTIME_OUTPUT_PRINTER_H
 

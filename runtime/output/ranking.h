@@ -1,4 +1,5 @@
-/* The figures by which jobs and users are ranked: bytes, requests or metadata operations. */
+/* Computes the figures by which jobs and users are ranked: bytes, requests or metadata operations.
+ * The views share these, so that they agree on who is first. */
 #ifndef IOP_RUNTIME_OUTPUT_RANKING_H
 #define IOP_RUNTIME_OUTPUT_RANKING_H
 

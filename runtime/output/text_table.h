@@ -1,4 +1,6 @@
-/* Aligned columns of text for people. */
+/* Lines cells of text up in columns for a terminal. Each cell is made printable first, since it may
+ * be a user's text. Rows can be written in batches, which lets a sink print results as they come.
+ * Documents and the row writer both print their tables through this. */
 #ifndef IOP_RUNTIME_OUTPUT_TEXT_TABLE_H
 #define IOP_RUNTIME_OUTPUT_TEXT_TABLE_H
 

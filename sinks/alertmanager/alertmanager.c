@@ -28,7 +28,7 @@ struct alertmanager {
 };
 
 static const struct iop_option options[] = {
-    IOP_HTTP_OPTIONS("Alertmanager's address, such as http://monitor:9093"),
+    IOP_HTTP_OPTIONS("Alertmanager's address, such as http://monitor:9093", false),
     IOP_ALERT_SINK_OPTIONS("info"),
     { IOP_OPTION(alertmanager, resend, DURATION), .fallback = "30s", .min = IOP_SECOND / 10,
       .max = IOP_DAY,

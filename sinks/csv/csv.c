@@ -1,5 +1,6 @@
-/* One table with one header. It has the columns of every type that may come, so that any CSV
- * reader can open it; a row leaves those of other types empty. */
+/* The CSV sink writes records as one table with one header. The table has the columns of every type
+ * that may come, so that any CSV reader can open it, and a row leaves those of other types empty. A
+ * file that is appended to keeps the columns that it has. */
 #include "runtime/base/scan.h"
 #include "runtime/output/printer.h"
 #include "runtime/output/row_writer.h"

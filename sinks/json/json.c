@@ -1,4 +1,5 @@
-/* One JSON object per line. */
+/* The JSON sink writes each record as one object on one line, so that a program can read the output
+ * as it grows. */
 #include "schemas/formats/json.h"
 #include "runtime/output/printer.h"
 

@@ -5,8 +5,6 @@
 #include "runtime/output/best_view.h"
 #include "schemas/records/levels.h"
 #include "schemas/records/metadata.h"
-#include "sinks/table/probe_rows.h"
-#include "sinks/table/trend_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -236,6 +234,199 @@ static void add_alert(struct iop_grid *grid, const struct iop_record *record) {
     iop_grid_add(grid, alert->summary);
 }
 
+#define PROBE_TITLES "START", "FS", "MOTIF", "OP", ">SIZE", ">TIME", ">RATE"
+
+static const char *const probe_titles[] = { PROBE_TITLES, ">PROCESSES", "BENCHMARK", NULL };
+static const char *const observation_titles[] = { PROBE_TITLES, ">COVERAGE", "TOP COMPETITOR",
+                                                  NULL };
+
+static void add_result(struct iop_grid *grid, const struct iop_probe *probe) {
+    double seconds =
+        probe->end == IOP_NO_TIME ? (double)NAN : iop_seconds(probe->end - probe->start);
+    iop_grid_add(grid, iop_time_label(probe->start).text);
+    iop_grid_add(grid, probe->fs);
+    iop_grid_add(grid, probe->motif);
+    iop_grid_add(grid, probe->op);
+    iop_grid_add(grid, iop_size_label(iop_count_as_real(probe->bytes)).text);
+    iop_grid_add(grid, iop_duration_label(seconds).text);
+    iop_grid_add(grid, iop_rate_label(probe->rate).text);
+}
+
+static void add_probe_row(struct iop_grid *grid, const struct iop_record *record) {
+    add_result(grid, record->probe);
+    iop_grid_add(grid, iop_count_label(iop_count_as_real(record->probe->processes)).text);
+    iop_grid_add(grid, record->probe->benchmark);
+}
+
+static void add_observation_row(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_observed_probe *observation = record->observation;
+    const struct iop_attribute *coverage = iop_probe_attribute(&observation->probe, "cf_bandwidth");
+    const struct iop_competitor *top = observation->competitors.items;
+    add_result(grid, &observation->probe);
+    iop_grid_add(grid, iop_percent_label(coverage ? coverage->value : (double)NAN).text);
+    iop_grid_add(grid, observation->competitors.count > 0 ? top->job : NULL);
+}
+
+static void add_signature(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_signature *signature = record->signature;
+    char *rank = iop_format("%llu", (unsigned long long)signature->rank);
+    iop_grid_add(grid, signature->job);
+    iop_grid_add(grid, signature->layer);
+    iop_grid_add(grid, signature->traits.scope);
+    iop_grid_add_short(grid, signature->rank == IOP_NO_COUNT ? signature->ranks : rank, 16);
+    iop_grid_add(grid, signature->traits.pattern);
+    add_count(grid, signature->traits.requests);
+    add_size(grid, signature->traits.bytes);
+    iop_grid_add(grid, signature->traits.notation);
+    free(rank);
+}
+
+static void add_layout(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_layout_advice *advice = record->layout;
+    iop_grid_add(grid, advice->job);
+    add_count(grid, advice->files);
+    add_size(grid, advice->bytes);
+    iop_grid_add(grid, iop_ratio_label(advice->balance_before).text);
+    iop_grid_add(grid, iop_ratio_label(advice->balance_after).text);
+    iop_grid_add(grid, advice->command);
+}
+
+static void add_trace(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_trace_summary *trace = record->trace;
+    iop_grid_add(grid, trace->job);
+    iop_grid_add(grid, trace->layer);
+    add_count(grid, trace->processes);
+    add_size(grid, trace->transfer[IOP_READ].bytes);
+    add_size(grid, trace->transfer[IOP_WRITE].bytes);
+    add_count(grid, trace->task_local_files);
+    add_count(grid, trace->shared_files);
+    add_count(grid, trace->files_created);
+}
+
+static const struct iop_row_layout *trace_row_layout_of(enum iop_record_type type) {
+    static const char *const signature[] = { "JOB",       "LAYER",  "SCOPE",    "RANKS", "PATTERN",
+                                             ">REQUESTS", ">BYTES", "NOTATION", NULL };
+    static const char *const layout[] = { "JOB",   ">FILES",  ">BYTES", ">BALANCE",
+                                          ">THEN", "COMMAND", NULL };
+    static const char *const trace[] = { "JOB",     "LAYER",    ">PROCESSES",
+                                         ">READ",   ">WRITTEN", ">TASK-LOCAL",
+                                         ">SHARED", ">CREATED", NULL };
+    static const struct iop_row_layout layouts[] = { { signature, add_signature, NULL },
+                                                     { layout, add_layout, NULL },
+                                                     { trace, add_trace, NULL } };
+    return &layouts[type - IOP_SIGNATURE];
+}
+
+#define SERIES_TITLES "FS", "MOTIF", "OP"
+
+static void add_number(struct iop_grid *grid, bool is_probability, double number) {
+    struct iop_label label;
+    snprintf(label.text, sizeof label.text, is_probability ? "%.2g" : "%+.3f", number);
+    add_label(grid, label);
+}
+
+static void add_series(struct iop_grid *grid, const struct iop_series_name *series) {
+    iop_grid_add(grid, series->fs);
+    iop_grid_add(grid, series->motif);
+    iop_grid_add(grid, series->op);
+}
+
+static void add_trend(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_trend *trend = record->trend;
+    add_series(grid, &trend->series);
+    add_label(grid, iop_date_label(trend->start));
+    add_label(grid, iop_date_label(trend->end));
+    add_exact(grid, trend->rows);
+    add_label(grid, iop_rate_label(trend->peak));
+    add_label(grid, iop_rate_label(trend->mean));
+    add_label(grid, iop_percent_label(trend->recent));
+    add_exact(grid, trend->regions);
+    add_exact(grid, trend->transients);
+}
+
+static void add_shift(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_shift *shift = record->shift;
+    add_series(grid, &shift->series);
+    iop_grid_add(grid, shift->side);
+    add_label(grid, iop_date_label(shift->start));
+    iop_grid_add(grid, shift->end == IOP_NO_TIME ? "the end" : iop_date_label(shift->end).text);
+    add_label(grid, iop_percent_label(shift->ratio));
+    iop_grid_add(grid, shift->start_change);
+    iop_grid_add(grid, shift->end_change);
+}
+
+static void add_region(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_region *region = record->region;
+    add_series(grid, &region->series);
+    add_label(grid, iop_time_label(region->start));
+    add_label(grid, iop_time_label(region->end));
+    add_exact(grid, region->rows);
+    iop_grid_add(grid, region->side);
+    add_label(grid, iop_percent_label(region->fraction));
+}
+
+static void add_correlation(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_correlation *correlation = record->correlation;
+    iop_grid_add(grid, correlation->fs);
+    add_label(grid, iop_date_label(correlation->start));
+    add_label(grid, iop_date_label(correlation->end));
+    iop_grid_add(grid, correlation->association.attribute);
+    add_exact(grid, correlation->association.n);
+    add_number(grid, false, correlation->association.r);
+    add_number(grid, true, correlation->association.p);
+}
+
+static void add_transient(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_transient *transient = record->transient;
+    const char *const *causes = transient->causes.items;
+    struct iop_buffer text = { 0 };
+    add_series(grid, &transient->series);
+    add_label(grid, iop_time_label(transient->time));
+    add_label(grid, iop_rate_label(transient->rate));
+    add_label(grid, iop_percent_label(transient->fraction));
+    for (size_t i = 0; i < transient->causes.count; i++)
+        iop_buffer_printf(&text, "%s%s", i ? ", " : "", causes[i] ? causes[i] : "-");
+    iop_grid_add(grid, text.size ? iop_buffer_text(&text) : NULL);
+    iop_buffer_free(&text);
+}
+
+static void add_cause(struct iop_grid *grid, const struct iop_record *record) {
+    const struct iop_cause *cause = record->cause;
+    iop_grid_add(grid, cause->fs ? cause->fs : "(all)");
+    iop_grid_add(grid, cause->attribute);
+    add_exact(grid, cause->tests);
+    add_exact(grid, cause->hits);
+    add_label(grid, iop_percent_label((double)cause->hits / (double)cause->tests));
+    add_number(grid, true, cause->p);
+    iop_grid_add(grid, cause->significant ? "yes" : "no");
+}
+
+static const struct iop_row_layout *trend_layout_of(enum iop_record_type type) {
+    static const char *const trend[] = { SERIES_TITLES, "FROM",  "TO",        ">PROBES",
+                                         ">PEAK",       ">MEAN", ">NOW/MEAN", ">REGIONS",
+                                         ">TRANSIENTS", NULL };
+    static const char *const shift[] = {
+        SERIES_TITLES, "SIDE", "FROM", "TO", ">OF MEAN", "CHANGE AT START", "CHANGE AT END", NULL
+    };
+    static const char *const region[] = { SERIES_TITLES, "FROM",     "TO", ">PROBES",
+                                          "SIDE",        ">OF PEAK", NULL };
+    static const char *const correlation[] = { "FS", "FROM", "TO", "ATTRIBUTE",
+                                               ">N", ">R",   ">P", NULL };
+    static const char *const transient[] = { SERIES_TITLES, "TIME",           ">RATE",
+                                             ">OF PEAK",    "COINCIDES WITH", NULL };
+    static const char *const cause[] = { "FS",     "ATTRIBUTE", ">TESTS",      ">HITS",
+                                         ">SHARE", ">P",        "SIGNIFICANT", NULL };
+    static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
+        [IOP_TREND] = { trend, add_trend, NULL },
+        [IOP_SHIFT] = { shift, add_shift, NULL },
+        [IOP_REGION] = { region, add_region, NULL },
+        [IOP_CORRELATION] = { correlation, add_correlation, NULL },
+        [IOP_TRANSIENT] = { transient, add_transient, NULL },
+        [IOP_CAUSE] = { cause, add_cause, NULL },
+    };
+    return &layouts[type];
+}
+
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
     static const char *const reading[] = { "TIME", "NODE", "FS", "JOB", COUNTER_TITLES, NULL };
     static const char *const sample[] = { "UNTIL", ">SPAN", "NODE", "FS", COUNTER_TITLES, NULL };
@@ -261,8 +452,8 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_SAMPLE] = { sample, add_sample, NULL },
         [IOP_GAUGE] = { gauge, add_gauge, NULL },
         [IOP_ACCESS] = { access, add_access, NULL },
-        [IOP_PROBE] = { iop_probe_titles, iop_add_probe_row, NULL },
-        [IOP_OBSERVATION] = { iop_observation_titles, iop_add_observation_row, NULL },
+        [IOP_PROBE] = { probe_titles, add_probe_row, NULL },
+        [IOP_OBSERVATION] = { observation_titles, add_observation_row, NULL },
         [IOP_JOB] = { run, add_job, NULL },
         [IOP_RUN] = { run, add_run, NULL },
         [IOP_PROFILE] = { profile, add_profile, NULL },
@@ -272,8 +463,8 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_ALERT] = { alert, add_alert, alert_widths },
     };
     if (IOP_BIT(type) & IOP_TREND_TYPES)
-        return iop_trend_layout_of(type);
+        return trend_layout_of(type);
     if (IOP_BIT(type) & IOP_SIGNATURE_TYPES)
-        return iop_trace_row_layout_of(type);
+        return trace_row_layout_of(type);
     return layouts[type].add ? &layouts[type] : NULL;
 }

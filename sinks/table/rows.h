@@ -1,4 +1,5 @@
-/* The columns that a person wants to see of each type of record. */
+/* Chooses the columns that the table sink shows of each type of record. A record has far more
+ * fields than fit on a terminal, so these are the few that a person looks for first. */
 #ifndef IOP_SINKS_TABLE_ROWS_H
 #define IOP_SINKS_TABLE_ROWS_H
 
@@ -14,8 +15,5 @@ struct iop_row_layout {
 
 /* NULL for a type that is never shown. */
 const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type);
-
-/* For one of IOP_SIGNATURE_TYPES. */
-const struct iop_row_layout *iop_trace_row_layout_of(enum iop_record_type type);
 
 #endif

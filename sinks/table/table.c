@@ -1,4 +1,6 @@
-/* Aligned tables with units, for people. */
+/* The table sink prints records as aligned tables with units, for people. It begins a new table
+ * when the type of record changes, and adds a note where figures are estimates or include cache
+ * hits. */
 #include "runtime/output/best_view.h"
 #include "runtime/output/printer.h"
 #include "sinks/table/rows.h"

@@ -12,7 +12,7 @@ struct webhook {
 };
 
 static const struct iop_option options[] = {
-    IOP_HTTP_OPTIONS("Where to post"),
+    IOP_HTTP_OPTIONS("Where to post", true),
     IOP_ALERT_SINK_OPTIONS("warning"),
     { IOP_OPTION(webhook, interval, DURATION), .fallback = "10s",
       .help = "The least time between two posts. What comes meanwhile goes in one digest." },

@@ -4,9 +4,7 @@
 #include "runtime/base/did_you_mean.h"
 #include "runtime/config/secret.h"
 #include "runtime/external/loader.h"
-#include "tools/cli/complete.h"
 #include "tools/cli/help.h"
-#include "tools/cli/manual.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -120,13 +118,13 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
     return NULL;
 }
 
-/* Such as serve.no_token, whatever its name suggests. */
-static bool is_switch(const struct iop_config *config, const char *name) {
+/* The option that "SECTION.KEY" names, or NULL. */
+static const struct iop_option *find_option(const struct iop_config *config, const char *name) {
     const char *dot = iop_config_find_dot(config, name);
     char *section = iop_format("%.*s", dot ? (int)(dot - name) : 0, name);
     const struct iop_option *option = dot ? iop_config_option(config, section, dot + 1) : NULL;
     free(section);
-    return option && option->type == IOP_OPT_FLAG;
+    return option;
 }
 
 /* Anyone can read a command line, in ps. Without a flag, the word is "KEY=VALUE". */
@@ -134,8 +132,12 @@ static void hide_secret(const struct iop_config *config, const struct iop_flag *
     char *equals = flag ? NULL : strchr(word, '=');
     char *key = flag ? iop_format("%s.%s", flag->section, flag->key)
                      : iop_format("%.*s", equals ? (int)(equals - word) : 0, word);
+    const struct iop_option *option = find_option(config, key);
+    /* A switch such as serve.no_token is no secret, whatever its name suggests. */
+    bool is_switch = option && option->type == IOP_OPT_FLAG;
     /* Views run from cron with --db, and a word on standard error would be a mail each time. */
-    if (!is_switch(config, key) && iop_hide_secret(key, equals ? equals + 1 : word) && !flag)
+    if (!is_switch &&
+        iop_hide_secret(key, equals ? equals + 1 : word, option && option->is_secret) && !flag)
         iop_log("a secret on the command line is visible for a moment to all; in its place, "
                 "write ${file:PATH} or ${env:NAME}");
     free(key);

@@ -1,4 +1,6 @@
-#include "tools/cli/complete.h"
+/* Answers the shell's requests for completions. It offers commands, flags, settings and the choices
+ * of an option. */
+#include "tools/cli/help.h"
 
 #include "runtime/base/scan.h"
 

@@ -1,4 +1,4 @@
-#include "tools/cli/manual.h"
+/* Writes the manual pages in roff, from the same entries as the help. */
 
 #include "tools/cli/help.h"
 

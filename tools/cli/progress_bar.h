@@ -1,4 +1,5 @@
-/* A progress bar on stderr, if that is a terminal. */
+/* Draws a progress bar on standard error for commands that read many files. It draws nothing unless
+ * that is a terminal, so logs and mail from cron stay clean. */
 #ifndef IOP_TOOLS_CLI_PROGRESS_BAR_H
 #define IOP_TOOLS_CLI_PROGRESS_BAR_H
 

@@ -1,4 +1,5 @@
-/* The flags that several commands have in common. */
+/* Lists the flags that several commands have in common, so that each has the same name and setting
+ * everywhere. */
 #ifndef IOP_TOOLS_CLI_SHARED_FLAGS_H
 #define IOP_TOOLS_CLI_SHARED_FLAGS_H
 

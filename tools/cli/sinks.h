@@ -1,4 +1,5 @@
-/* Which sinks a command writes to. */
+/* Chooses the sinks that a command writes to. One prints to standard output in the format that was
+ * asked for, and any other takes part if its destination is set. */
 #ifndef IOP_TOOLS_CLI_SINKS_H
 #define IOP_TOOLS_CLI_SINKS_H
 

@@ -1,4 +1,5 @@
-/* All file systems over a range of time: their load, who causes it, and what is wrong. */
+/* Writes the front page, which shows all file systems over a range of time: their load, who causes
+ * it, and what is wrong. The server and `iopulse report` both use it. */
 #ifndef IOP_TOOLS_DASHBOARD_FRONT_PAGE_H
 #define IOP_TOOLS_DASHBOARD_FRONT_PAGE_H
 

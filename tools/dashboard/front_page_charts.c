@@ -1,4 +1,5 @@
-/* The charts of one file system and side. */
+/* Draws the front page's charts of one file system and side, and the table of who led in each of
+ * their bins. */
 #include "runtime/base/calendar.h"
 #include "tools/dashboard/front_page.h"
 

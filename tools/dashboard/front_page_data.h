@@ -1,4 +1,5 @@
-/* What the front page shows. */
+/* Reads all that the front page shows from the database. It is read once and kept apart from the
+ * drawing, because the page, its JSON and a report's choice of jobs all need it. */
 #ifndef IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
 #define IOP_TOOLS_DASHBOARD_FRONT_PAGE_DATA_H
 

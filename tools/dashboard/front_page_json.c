@@ -1,3 +1,5 @@
+/* Writes the front page's data as JSON lines. A history has arrays of bins and of jobs, so it is
+ * written here, and all else is a stored record. */
 #include "schemas/formats/json.h"
 #include "schemas/formats/text.h"
 #include "tools/dashboard/front_page_data.h"

@@ -1,4 +1,5 @@
-/* The pages that are served, each of them also as JSON. */
+/* Maps the path of a request to the page that answers it, and reads its parameters by an option
+ * table. Each page is also served as JSON. */
 #ifndef IOP_TOOLS_DASHBOARD_ROUTES_H
 #define IOP_TOOLS_DASHBOARD_ROUTES_H
 

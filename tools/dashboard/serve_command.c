@@ -1,3 +1,5 @@
+/* `iopulse serve` checks its settings, starts the web server on the database, and runs until it is
+ * told to stop. */
 #include "runtime/http/token.h"
 #include "runtime/system/signals.h"
 #include "tools/cli/command.h"

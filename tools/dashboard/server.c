@@ -1,13 +1,103 @@
 #include "tools/dashboard/server.h"
 
+#include "runtime/base/scan.h"
+#include "runtime/http/server.h"
+#include "runtime/http/token.h"
 #include "runtime/system/signals.h"
 #include "schemas/formats/json.h"
-#include "tools/dashboard/access.h"
 #include "tools/dashboard/routes.h"
 
+#include <arpa/inet.h>
+#include <ctype.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <strings.h>
 #include <time.h>
+
+/* Who may see the pages. Programs send the token in a header. A browser opens "/?token=TOKEN" once,
+ * and gets it as a cookie, so that it is in no link that might be passed on.
+ *
+ * A browser sends a cookie to every port of a host, where other users can listen, but only for
+ * paths under the cookie's own. So each login moves the browser to a random folder, its session,
+ * that they do not know. Nothing is kept of it here, so a session outlasts a restart. */
+#define SESSION "/s-"
+
+/* Fit for both an address and a cookie. */
+static char *percent_encoded(const char *text) {
+    struct iop_buffer encoded = { 0 };
+    for (; *text; text++)
+        if (isalnum((unsigned char)*text))
+            iop_buffer_putc(&encoded, *text);
+        else
+            iop_buffer_printf(&encoded, "%%%02X", (unsigned char)*text);
+    return iop_buffer_text(&encoded);
+}
+
+/* The path without its session, if it begins with one. */
+static const char *path_within_session(const char *path) {
+    if (!iop_starts_with(path, SESSION))
+        return path;
+    const char *name = path + strlen(SESSION), *end = name + strspn(name, "0123456789abcdef");
+    return end - name == IOP_MADE_TOKEN_LENGTH && *end == '/' ? end : path;
+}
+
+/* Whether the request has the token, in its Authorization header or its cookie. */
+static bool is_admitted(const struct iop_http_request *request, const char *token) {
+    char *encoded = percent_encoded(token);
+    bool has_cookie = request->cookie && iop_is_same_secret(request->cookie, encoded);
+    free(encoded);
+    return has_cookie || iop_has_token(request->authorization, token);
+}
+
+/* Whether it is for "/?token=TOKEN", with the right token. */
+static bool is_login(const struct iop_http_request *request, const char *token) {
+    const struct iop_http_parameter *first = request->parameters.item;
+    return strcmp(path_within_session(request->path), "/") == 0 && request->parameters.count == 1 &&
+           strcmp(first->name, "token") == 0 && iop_is_same_secret(first->value, token);
+}
+
+/* It takes two steps, because a cookie without a Path gets the folder of the address that set it.
+ * That is right under any path that a proxy adds, which cannot be known here. */
+/* Adds the headers of the redirection that answers a login. */
+static int log_in(const struct iop_http_request *request, const char *token,
+                  struct iop_http_response *response, struct iop_error *err) {
+    bool has_session = path_within_session(request->path) != request->path;
+    char *session = has_session ? NULL : iop_token_make(err);
+    if (!has_session && !session)
+        return -1;
+    char *encoded = percent_encoded(token);
+    if (has_session) {
+        iop_http_add_header(response, "Set-Cookie", IOP_HTTP_COOKIE "=%s; HttpOnly; SameSite=Lax",
+                            encoded);
+        iop_http_add_header(response, "Location", "./");
+    } else {
+        iop_http_add_header(response, "Location", "." SESSION "%s/?token=%s", session, encoded);
+    }
+    free(encoded);
+    free(session);
+    return 0;
+}
+
+static char *without_port(const char *host) {
+    size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
+    return iop_format("%.*s", (int)length, host);
+}
+
+/* Whether a Host header names loopback, or the host of the address that is listened on. Any other
+ * name could be a stranger's site that resolves to this machine. The port is free, for tunnels. */
+static bool is_own_host(const char *host, const char *address) {
+    if (!host) /* no browser leaves it out */
+        return true;
+    char *name = without_port(host), *own = without_port(address);
+    struct in_addr number;
+    bool is_own =
+        strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0 ||
+        strcasecmp(name, own) == 0 ||
+        (inet_pton(AF_INET, name, &number) == 1 && ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
+    free(name);
+    free(own);
+    return is_own;
+}
 
 /* Each page that is being made has a connection to the database. Slow ones queue apart. */
 enum { QUICK_AT_ONCE = 8, SLOW_AT_ONCE = 2, PATIENCE_SECONDS = 20 };
@@ -64,16 +154,16 @@ static enum status decide(struct iop_web_site *site, const struct iop_http_reque
                           struct iop_http_response *response, struct iop_visit *visit,
                           struct iop_error *err) {
     const struct iop_site_settings *settings = &site->settings;
-    bool exists = iop_route_find(visit, iop_path_within_session(request->path));
-    if (settings->token && iop_is_login(request, settings->token))
-        return iop_log_in(request, settings->token, response, err) ? DOWN : SEE_OTHER;
-    if (settings->token && !iop_is_admitted(request, settings->token)) {
+    bool exists = iop_route_find(visit, path_within_session(request->path));
+    if (settings->token && is_login(request, settings->token))
+        return log_in(request, settings->token, response, err) ? DOWN : SEE_OTHER;
+    if (settings->token && !is_admitted(request, settings->token)) {
         iop_error_set(err, "open the address that \"iopulse serve\" printed, or give the token as "
                            "the password, with any user name, or in the header "
                            "\"Authorization: Bearer TOKEN\"");
         return WHO;
     }
-    if (!settings->token && !iop_is_own_host(request->host, settings->address)) {
+    if (!settings->token && !is_own_host(request->host, settings->address)) {
         iop_error_set(err, "without a token, this server answers only to the name localhost and to "
                            "loopback addresses");
         return FORBIDDEN;

@@ -1,4 +1,5 @@
-/* Answers requests for pages, on many threads at once. */
+/* The web server of `iopulse serve`. It checks who is asking, finds the route, and makes the page,
+ * for many requests at once. */
 #ifndef IOP_TOOLS_DASHBOARD_SERVER_H
 #define IOP_TOOLS_DASHBOARD_SERVER_H
 

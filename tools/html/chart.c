@@ -1,10 +1,13 @@
-#include "tools/html/plot.h"
+#include "tools/html/chart.h"
 
+#include "runtime/base/calendar.h"
 #include "runtime/base/memory.h"
 #include "runtime/output/best_view.h"
+#include "tools/html/plot.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <time.h>
 
 static struct iop_label with_ending(struct iop_label label, const char *ending) {
     strncat(label.text, ending, sizeof label.text - strlen(label.text) - 1);
@@ -107,4 +110,168 @@ void iop_draw_columns(struct iop_page *page, const struct iop_chart *chart, cons
     }
     iop_html(page, "</g>");
     iop_plot_end(&plot, axis_title);
+}
+
+enum { MOST_TICKS = 8, USUAL_WIDTH = 1000 };
+
+/* Below this share, what was observed says too little of the whole. */
+static const double poorly_observed = 0.5;
+
+static bool is_gap(const struct iop_chart *chart, size_t point) {
+    if (chart->observed)
+        return !(chart->observed[point] >= poorly_observed);
+    for (size_t i = 0; i < chart->count; i++)
+        if (isfinite(chart->series[i].values[point]))
+            return false;
+    return true;
+}
+
+static double bins_shown(const struct iop_chart *chart) {
+    return (double)chart->points - chart->cut;
+}
+
+/* Where a bin begins. About in pixels, because Chromium smears a drawing that is stretched far. */
+static size_t edge(const struct iop_chart *chart, size_t point) {
+    double bins = bins_shown(chart);
+    return (size_t)lround(fmin((double)point, bins) * fmax(floor(USUAL_WIDTH / bins), 1));
+}
+
+static void draw_gaps(const struct iop_plot *plot) {
+    const struct iop_chart *chart = plot->chart;
+    double unit = 100.0 / (double)edge(chart, chart->points);
+    for (size_t first = 0, end = 0; first < chart->points; first = end + 1) {
+        for (end = first; end < chart->points && is_gap(chart, end);)
+            end++;
+        if (end > first)
+            iop_html(plot->page,
+                     "<rect class=\"gap\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"%.0f\"/>",
+                     (double)edge(chart, first) * unit,
+                     (double)(edge(chart, end) - edge(chart, first)) * unit, plot->height);
+    }
+}
+
+/* As steps, because a value is a mean over its bin. */
+static void draw_series(const struct iop_plot *plot, size_t index) {
+    static const char *const classes[] = { "area", "line", "faint" };
+    const struct iop_chart *chart = plot->chart;
+    const struct iop_chart_series *series = &chart->series[index];
+    bool is_filled = series->mark != IOP_MARK_LINE;
+    double last = NAN;
+    iop_html(plot->page, "<path class=\"%s c%u\" d=\"", classes[series->mark], series->colour);
+    for (size_t i = 0; i <= chart->points; i++) {
+        double level = i < chart->points ? iop_plot_level(chart, index, i) : (double)NAN;
+        double y = isfinite(level) ? round(10 * iop_plot_y(plot, level)) / 10 : (double)NAN;
+        size_t x = edge(chart, i);
+        if (isnan(last) && !isnan(y))
+            iop_html(plot->page, "M%zu %.4gV%.4g", x, is_filled ? plot->height : y, y);
+        else if (!isnan(last) && y != last)
+            iop_html(plot->page, "H%zuV%.4g", x, !isnan(y) ? y : is_filled ? plot->height : last);
+        last = y;
+    }
+    iop_html(plot->page, "\"/>");
+}
+
+static struct iop_label format_time(iop_time time, const char *format) {
+    struct iop_label label = { "" };
+    struct tm fields;
+    if (localtime_r(&(time_t){ time / IOP_SECOND }, &fields))
+        strftime(label.text, sizeof label.text, format, &fields);
+    return label;
+}
+
+static iop_time tick_step(iop_time span) {
+    static const int seconds[] = {
+        1,   2,    5,    10,   15,    30,    60,    120,   300,    600,
+        900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800
+    };
+    for (size_t i = 0; i < IOP_COUNT_OF(seconds); i++)
+        if (span <= MOST_TICKS * IOP_SECOND * seconds[i])
+            return seconds[i] * IOP_SECOND;
+    return iop_round_down(span / MOST_TICKS, 7 * IOP_DAY) + 7 * IOP_DAY;
+}
+
+static void draw_months(const struct iop_plot *plot, iop_time start, iop_time span) {
+    int least = (int)(span / (31 * IOP_DAY) / MOST_TICKS) + 1;
+    int step = least <= 4 ? least : least <= 6 ? 6 : (least + 11) / 12 * 12;
+    struct tm first = { 0 };
+    localtime_r(&(time_t){ start / IOP_SECOND }, &first);
+    for (int month = 0;; month += step) {
+        struct tm fields = {
+            .tm_year = first.tm_year, .tm_mon = month, .tm_mday = 1, .tm_isdst = -1
+        };
+        iop_time time = mktime(&fields) * IOP_SECOND;
+        if (time > start + span)
+            break;
+        if (time >= start)
+            iop_plot_tick(plot, 100 * (double)(time - start) / (double)span,
+                          format_time(time, "%b %Y").text, month / step % 2 ? "minor" : "");
+    }
+}
+
+/* Ticks fall on round times of the local clock, also where that is put forward or back. */
+void iop_plot_times(const struct iop_plot *plot, iop_time start, iop_time span) {
+    if (span > 120 * IOP_DAY) {
+        draw_months(plot, start, span);
+        return;
+    }
+    iop_time step = tick_step(span), count = span / step;
+    for (iop_time local = iop_round_down(start + iop_utc_offset(start) + step - 1, step);;
+         local += step) {
+        iop_time time = local - iop_utc_offset(local - iop_utc_offset(local));
+        if (time > start + span)
+            break;
+        const char *format = local % IOP_DAY == 0 ? "%b %-d" : step < IOP_MINUTE ? "%T" : "%R";
+        if (time >= start)
+            iop_plot_tick(plot, 100 * (double)(time - start) / (double)span,
+                          format_time(time, format).text,
+                          count >= 4 && local / step % 2 ? "minor" : "");
+    }
+}
+
+static void draw_hovers(const struct iop_plot *plot, iop_time start, iop_time bin,
+                        const char *link) {
+    const struct iop_chart *chart = plot->chart;
+    struct iop_page *page = plot->page;
+    iop_html(page, "<g class=\"hover\">");
+    for (size_t i = 0; i < chart->points; i++) {
+        iop_time time = start + (iop_time)i * bin;
+        if (link)
+            iop_buffer_printf(&page->html, "<a tabindex=\"-1\" href=\"%s%lld\">", link,
+                              (long long)(time / IOP_SECOND));
+        iop_html(page, "<rect x=\"%zu\" width=\"%zu\" height=\"%.0f\"><title>%s", edge(chart, i),
+                 edge(chart, i + 1) - edge(chart, i), plot->height,
+                 iop_zoned_time_label(time).text);
+        iop_plot_values(plot, i);
+        if (chart->observed && !(chart->observed[i] >= 0.995))
+            iop_html(page, "\n%s observed", iop_percent_label(fmax(chart->observed[i], 0)).text);
+        iop_html(page, link ? "</title></rect></a>" : "</title></rect>");
+    }
+    iop_html(page, "</g>");
+}
+
+void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_time start,
+                    iop_time bin, const char *link) {
+    bool has_gaps = false;
+    if (chart->points == 0 || bin <= 0)
+        return;
+    for (size_t i = 0; i < chart->points; i++)
+        has_gaps |= is_gap(chart, i);
+    struct iop_plot plot = iop_plot_begin(page, chart, has_gaps);
+    draw_gaps(&plot);
+    iop_plot_times(&plot, start, (iop_time)ceil(bins_shown(chart) * (double)bin));
+    iop_html(page, "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\">",
+             edge(chart, chart->points), plot.height, plot.height);
+    /* The top of a stack first, for the others to cover its foot; and lines over all. */
+    for (size_t i = chart->count; i-- > 0;)
+        if (chart->series[i].mark != IOP_MARK_LINE)
+            draw_series(&plot, i);
+    for (size_t i = 0; i < chart->count; i++)
+        if (chart->series[i].mark == IOP_MARK_LINE)
+            draw_series(&plot, i);
+    draw_hovers(&plot, start, bin, link);
+    iop_html(page, "</svg>");
+    char *title = iop_format("from %s, means of %s", format_time(start, "%F %R %Z").text,
+                             iop_duration_label(iop_seconds(bin)).text);
+    iop_plot_end(&plot, title);
+    free(title);
 }

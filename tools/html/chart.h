@@ -1,4 +1,5 @@
-/* Charts as SVG. They stretch to the width that they get, and their text keeps its size. */
+/* Draws charts over time and charts of columns as SVG, and formats numbers by their unit. A chart
+ * stretches to the width that it gets while its text keeps its size, so a page needs no script. */
 #ifndef IOP_TOOLS_HTML_CHART_H
 #define IOP_TOOLS_HTML_CHART_H
 

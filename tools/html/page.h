@@ -1,4 +1,6 @@
-/* A web page that stands alone: its style is in it, and it has no script. */
+/* Writes web pages that stand alone: the style is in each, and there is no script, so a page can be
+ * mailed. All markup goes through iop_html, which escapes every text, because names of jobs and
+ * users can be anything. */
 #ifndef IOP_TOOLS_HTML_PAGE_H
 #define IOP_TOOLS_HTML_PAGE_H
 

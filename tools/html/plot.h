@@ -1,4 +1,5 @@
-/* What all kinds of chart have: a caption, a legend, and an axis of values. */
+/* Draws what all kinds of chart have: a caption, a legend and the axes. A feature with a chart of
+ * its own builds on this, so that it looks like the others. */
 #ifndef IOP_TOOLS_HTML_PLOT_H
 #define IOP_TOOLS_HTML_PLOT_H
 

@@ -1,10 +1,101 @@
+/* `iopulse alerts` lists alerts from the database or from their Kafka topic, or follows them as
+ * they come. The same filters apply to both sources. */
+#include "runtime/alerts/severity.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
 #include "runtime/consume/sink_feed.h"
+#include "runtime/database/query.h"
 #include "runtime/kafka/client.h"
 #include "runtime/system/signals.h"
+#include "schemas/formats/result_message.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
-#include "tools/iopulse/alert_history.h"
 #include "tools/query/query_flags.h"
+
+/* Chooses among the alerts of a topic as the database chooses among its own. */
+struct alert_history {
+    struct iop_query query;
+    IOP_VECTOR(struct past_alert) chosen;
+    struct iop_map resolved; /* by id */
+};
+
+struct past_alert {
+    iop_time time;
+    bool fires;
+    char *id;
+    struct iop_buffer encoded;
+};
+
+static bool passes(const char *text, const char *wanted) {
+    return !wanted || iop_compare_text(text, wanted) == 0;
+}
+
+static bool is_before_end(const struct iop_alert *alert, const struct iop_query *query) {
+    return query->until == IOP_NO_TIME || alert->time < query->until;
+}
+
+/* By all of the query but `firing` and `limit`. */
+static bool alert_matches(const struct iop_alert *alert, const struct iop_query *query) {
+    return passes(alert->rule, query->rule) && passes(alert->fs, query->fs) &&
+           passes(alert->job, query->job) && passes(alert->user, query->user) &&
+           passes(alert->name, query->name) && passes(alert->cluster, query->cluster) &&
+           iop_severity_rank(alert) >= query->severity && is_before_end(alert, query) &&
+           (query->since == IOP_NO_TIME || alert->time >= query->since);
+}
+
+static void alert_history_add(struct alert_history *history, const struct iop_alert *alert) {
+    bool fires = iop_alert_is_firing(alert);
+    if (history->query.firing && !fires) {
+        if (is_before_end(alert, &history->query))
+            iop_map_put(&history->resolved, alert->id, strlen(alert->id), history);
+    } else if (alert_matches(alert, &history->query)) {
+        struct past_alert *past = IOP_PUSH(history->chosen);
+        *past = (struct past_alert){ alert->time, fires, iop_strdup(alert->id), { 0 } };
+        iop_result_encode(&past->encoded, &(struct iop_record){ .type = IOP_ALERT, .alert = alert },
+                          true);
+    }
+}
+
+static int compare_alerts(const void *a, const void *b) {
+    const struct past_alert *x = a, *y = b;
+    if (x->time != y->time)
+        return IOP_COMPARE(x->time, y->time);
+    return x->fires != y->fires ? y->fires - x->fires : strcmp(x->id, y->id);
+}
+
+static bool is_shown(const struct alert_history *history, const struct past_alert *past) {
+    return !iop_map_get(&history->resolved, past->id, strlen(past->id));
+}
+
+/* Gives those that were chosen, in order of time, and returns their number. */
+static uint64_t alert_history_tell(struct alert_history *history, const struct iop_output *out) {
+    uint64_t limit = history->query.limit ? history->query.limit : UINT64_MAX, count = 0;
+    size_t first = history->chosen.count;
+    msgpack_zone *zone = iop_zone_create();
+    IOP_SORT(history->chosen, compare_alerts);
+    while (first > 0 && count < limit)
+        count += is_shown(history, &history->chosen.item[--first]);
+    for (size_t i = first; i < history->chosen.count; i++) {
+        const struct past_alert *past = &history->chosen.item[i];
+        struct iop_record record;
+        if (is_shown(history, past) &&
+            !iop_result_decode(past->encoded.data, past->encoded.size, zone, &record))
+            out->take(out->context, &record);
+        msgpack_zone_clear(zone);
+    }
+    msgpack_zone_free(zone);
+    return count;
+}
+
+static void alert_history_free(struct alert_history *history) {
+    IOP_EACH (past, history->chosen) {
+        free(past->id);
+        iop_buffer_free(&past->encoded);
+    }
+    free(history->chosen.item);
+    iop_map_free(&history->resolved);
+    *history = (struct alert_history){ .query = history->query };
+}
 
 enum { TABLE_ROWS = 25 };
 
@@ -69,7 +160,7 @@ static int list_stored(const struct iop_invocation *call, const struct iop_outpu
 struct subscriber {
     const struct iop_invocation *call;
     struct iop_sink_instance printer;
-    struct iop_alert_history history;
+    struct alert_history history;
     bool follows, shows_history, is_caught_up;
     struct iop_sink_task task;
 };
@@ -84,15 +175,15 @@ static int begin_at_end(void *self, struct iop_position *position, struct iop_er
 static void recall(void *instance, const struct iop_alert *alert) {
     struct subscriber *self = instance;
     if (self->shows_history)
-        iop_alert_history_add(&self->history, alert);
+        alert_history_add(&self->history, alert);
 }
 
 static int print_alert(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct subscriber *self = instance;
     (void)err;
     if (!self->is_caught_up)
-        iop_alert_history_add(&self->history, record->alert);
-    else if (self->follows && iop_alert_matches(record->alert, &self->history.query))
+        alert_history_add(&self->history, record->alert);
+    else if (self->follows && alert_matches(record->alert, &self->history.query))
         iop_sink_instance_write(&self->printer, record);
     return 0;
 }
@@ -101,10 +192,10 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
                   struct iop_error *err) {
     struct subscriber *self = instance;
     struct iop_output printer = iop_sink_instance_input(&self->printer);
-    uint64_t told = self->is_caught_up ? 0 : iop_alert_history_tell(&self->history, &printer);
+    uint64_t told = self->is_caught_up ? 0 : alert_history_tell(&self->history, &printer);
     int rc = iop_sink_instance_commit(&self->printer, positions, count, err);
     if (!self->is_caught_up) {
-        iop_alert_history_free(&self->history);
+        alert_history_free(&self->history);
         if (self->shows_history)
             explain_count(self->call, told);
         if (self->follows) {
@@ -146,7 +237,7 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
     self.task.instance = &sink_instance;
     int rc = iop_sink_instance_open(&self.printer, err);
     rc = rc ? rc : iop_feed_sink_from_kafka(NULL, &self.task, err);
-    iop_alert_history_free(&self.history);
+    alert_history_free(&self.history);
     iop_sink_instance_close(&self.printer);
     return rc;
 }

@@ -1,3 +1,5 @@
+/* `iopulse filesystems` adds up the stored daily totals of each file system, and shows them with
+ * its last fullness. */
 #include "runtime/output/fs_totals.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sinks.h"

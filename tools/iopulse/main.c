@@ -1,3 +1,5 @@
+/* The entry point of iopulse. It takes the commands and plugins from tools/plugins.def, declares
+ * the sections that belong to none of them, and hands over to the command line. */
 #include "runtime/agent/settings.h"
 #include "runtime/alerts/exemptions.h"
 #include "runtime/alerts/rules.h"

@@ -1,3 +1,5 @@
+/* `iopulse parse` prints the readings, jobs and traced operations that files hold, before any
+ * processing. It shows whether a log is understood. */
 #include "runtime/input/file_walk.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/cli/sinks.h"

@@ -1,3 +1,5 @@
+/* `iopulse plugins` lists every plugin with its options, and all other settings, from the option
+ * tables themselves. */
 #include "runtime/alerts/rules.h"
 #include "runtime/external/loader.h"
 #include "tools/cli/command.h"

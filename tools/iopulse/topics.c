@@ -1,3 +1,5 @@
+/* `iopulse topics` makes the Kafka topics with the right settings, or shows for each partition how
+ * far the processors and sinks lag behind. */
 #include "runtime/kafka/topics.h"
 #include "runtime/base/calendar.h"
 #include "runtime/consume/status.h"

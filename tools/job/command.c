@@ -1,3 +1,5 @@
+/* `iopulse job` shows one stored job as text, as a page or as records. An id can name jobs of
+ * several users, so before it writes for an owner it makes sure that there is only one. */
 #include "tools/cli/command.h"
 #include "runtime/base/calendar.h"
 #include "tools/cli/sinks.h"

@@ -1,3 +1,5 @@
+/* `iopulse jobs` lists stored profiles, filtered and sorted. A table has only the best view of each
+ * job and the first rows, while JSON and CSV have all. */
 #include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
 #include "tools/query/query_flags.h"

@@ -2,6 +2,10 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/base/scan.h"
+#include "runtime/output/best_view.h"
+#include "runtime/output/ranking.h"
+#include "schemas/records/metadata.h"
+#include "tools/html/chart.h"
 
 #define FILTER(member, kind)                 \
     .name = #member, .type = IOP_OPT_##kind, \
@@ -229,5 +233,189 @@ int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
     iop_page_end(page);
     iop_record_list_free(&list.profiles);
     free(list.search);
+    return rc;
+}
+
+enum { SMALL_PROFILES = 500, SMALL_USERS = 10 };
+
+unsigned iop_order_named(const char *name) {
+    unsigned order = 0;
+    while (iop_query_orders[order + 1] && strcmp(iop_query_orders[order], name) != 0)
+        order++;
+    return order;
+}
+
+static double requests_of(const struct iop_profile *profile) {
+    return iop_add_known(iop_count_as_real(profile->transfer[IOP_READ].ops),
+                         iop_count_as_real(profile->transfer[IOP_WRITE].ops));
+}
+
+static double small_requests_of(const struct iop_profile *profile) {
+    double sum = NAN;
+    for (size_t i = 0; i < IOP_DIRECTIONS; i++)
+        sum = iop_add_known(sum, iop_count_as_real(profile->transfer[i].ops) *
+                                     profile->transfer[i].small_fraction);
+    return sum;
+}
+
+static void show_profile(struct iop_page *page, const struct iop_profile *profile) {
+    const struct iop_run_facts *run = &profile->run;
+    const char *const *flags = profile->flags.items;
+    iop_html(page, "<tr><td>");
+    iop_html_job(page, run->job);
+    if (run->alias)
+        iop_html(page, " <span class=\"note\">%s</span>", run->alias);
+    iop_html(page,
+             "</td><td>%s</td><td class=\"clip\" title=\"%s\">%s</td><td>%s%s</td><td "
+             "title=\"%s\">%s</td>",
+             run->user, run->name, run->name, profile->fs,
+             strcmp(profile->side, "server") ? "" : " (servers)",
+             iop_zoned_time_label(run->start).text, iop_time_label(run->start).text);
+    iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
+    iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(run->nodes));
+    bool is_estimate = !iop_profile_is_exact(profile) || profile->shared_nodes;
+    iop_html_bytes_cell(page, profile, IOP_READ);
+    iop_html_bytes_cell(page, profile, IOP_WRITE);
+    iop_html_marked_cell(page, IOP_UNIT_COUNT, requests_of(profile), is_estimate);
+    iop_html_marked_cell(page, IOP_UNIT_SHARE, small_requests_of(profile) / requests_of(profile),
+                         is_estimate || iop_sizes_are_estimate(profile));
+    iop_html_marked_cell(page, IOP_UNIT_COUNT,
+                         iop_metadata_count(&profile->counters, iop_side_of(profile->side)),
+                         is_estimate);
+    iop_html(page, "<td>");
+    for (size_t i = 0; i < profile->flags.count; i++)
+        iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
+    if (!profile->final)
+        iop_html(page, "<span class=\"note\">running</span> ");
+    if (profile->shared_nodes)
+        iop_html(page, "<span class=\"note\">shared nodes</span> ");
+    if (profile->observed < 0.9)
+        iop_html(page, "<span class=\"note\">%s observed</span>",
+                 iop_percent_label(profile->observed).text);
+    iop_html(page, "</td></tr>\n");
+}
+
+void iop_profiles_table(struct iop_page *page, const struct iop_record *profiles, size_t count) {
+    if (count == 0) {
+        iop_html(page, "<p>No job matches.</p>\n");
+        return;
+    }
+    iop_html(page, "<div class=\"dense\">");
+    iop_html_table(page, (const char *[]){ "Job", "User", "Name", "File system", "Start",
+                                           ">Duration", ">Nodes", ">Read", ">Written", ">Requests",
+                                           ">Small", ">Metadata", "Flags", NULL });
+    for (size_t i = 0; i < count; i++)
+        show_profile(page, profiles[i].profile);
+    iop_html_table_end(page);
+    iop_html(page,
+             "</div><p class=\"note\">A row is one job on one file system, from its best view. "
+             "Client figures include "
+             "cache hits. A ~ marks an estimate. "
+             "A dash means that the source does not count it. Times are in the zone of %s.</p>\n",
+             iop_zoned_time_label(profiles[0].profile->run.start).text);
+}
+
+/* One user, as one kind of view sees it. */
+struct small_user {
+    const struct iop_profile *worst;
+    double small, all;
+    bool flagged, is_estimate;
+};
+
+struct small_users {
+    struct small_user *item;
+    size_t count, capacity;
+};
+
+/* The profiles come with the worst first. */
+static void add_to_user(struct small_users *users, const struct iop_profile *profile) {
+    const char *const *flags = profile->flags.items;
+    struct small_user *found = NULL;
+    IOP_EACH (user, *users)
+        if (iop_compare_text(user->worst->run.user, profile->run.user) == 0 &&
+            iop_view_of(user->worst).kind == iop_view_of(profile).kind)
+            found = user;
+    if (!found) {
+        found = IOP_PUSH(*users);
+        found->worst = profile;
+    }
+    found->small += small_requests_of(profile);
+    found->all += requests_of(profile);
+    found->is_estimate |= !iop_profile_is_exact(profile) || iop_sizes_are_estimate(profile);
+    for (size_t i = 0; i < profile->flags.count; i++)
+        found->flagged |= iop_compare_text(flags[i], "small_io") == 0;
+}
+
+static int compare_users(const void *a, const void *b) {
+    const struct small_user *left = a, *right = b;
+    int order = IOP_COMPARE(right->small, left->small);
+    order = order ? order : iop_compare_text(left->worst->run.user, right->worst->run.user);
+    return order ? order : strcmp(left->worst->side, right->worst->side);
+}
+
+/* Each stays only with the view that saw more. They are in order. */
+static void keep_one_side(struct small_users *users) {
+    size_t kept = 0;
+    IOP_EACH (user, *users) {
+        size_t i = 0;
+        while (i < kept &&
+               iop_compare_text(users->item[i].worst->run.user, user->worst->run.user) != 0)
+            i++;
+        if (i == kept)
+            users->item[kept++] = *user;
+    }
+    users->count = kept;
+}
+
+static void show_users(struct iop_page *page, const struct small_users *users) {
+    iop_html_table(page, (const char *[]){ "User", "Seen by", ">Small requests",
+                                           ">Of those jobs' requests", "Worst job", "Its name",
+                                           "Flags", NULL });
+    for (size_t i = 0; i < IOP_MIN(users->count, SMALL_USERS); i++) {
+        const struct small_user *user = &users->item[i];
+        iop_html(page, "<tr><td>%s</td><td>%ss</td>", user->worst->run.user, user->worst->side);
+        iop_html_marked_cell(page, IOP_UNIT_COUNT, round(user->small), user->is_estimate);
+        iop_html_share_cell(page, user->small / user->all, IOP_COLOUR_WRITE);
+        iop_html(page, "<td>");
+        iop_html_job(page, user->worst->run.job);
+        iop_html(page, "</td><td class=\"clip\">%s</td><td>", user->worst->run.name);
+        if (user->flagged)
+            iop_html(page, "<span class=\"tag warning\">small_io</span>");
+        iop_html(page, "</td></tr>\n");
+    }
+    iop_html_table_end(page);
+    iop_html(page,
+             "<p class=\"note\">Small is at most %s, and a ~ marks an estimate. Summed over the %d "
+             "profiles, at most, that "
+             "have the "
+             "most small requests.</p>\n",
+             iop_size_label(iop_count_as_real(users->item[0].worst->small)).text, SMALL_PROFILES);
+}
+
+int iop_small_io_users(struct iop_page *page, const struct iop_database *db,
+                       const struct iop_query *query, struct iop_error *err) {
+    struct iop_query smallest = *query;
+    struct iop_record_list profiles = { 0 };
+    struct small_users users = { 0 };
+    smallest.order = iop_order_named("small");
+    smallest.limit = SMALL_PROFILES;
+    smallest.offset = 0;
+    smallest.best_views = false; /* a user's sum is of one kind of view */
+    int rc = iop_record_list_read(&profiles, db, IOP_PROFILE, &smallest, err);
+    IOP_EACH (record, profiles)
+        if (small_requests_of(record->profile) >= 1)
+            add_to_user(&users, record->profile);
+    IOP_SORT(users, compare_users);
+    keep_one_side(&users);
+    iop_html(page,
+             "<section class=\"card\" id=\"small\"><h2>Who should hear about small I/O</h2>\n");
+    if (users.count > 0)
+        show_users(page, &users);
+    else
+        iop_html(page, "<p>No job is known to have made small requests. Some sources count no "
+                       "requests.</p>\n");
+    iop_html(page, "</section>\n");
+    free(users.item);
+    iop_record_list_free(&profiles);
     return rc;
 }

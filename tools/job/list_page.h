@@ -1,4 +1,5 @@
-/* Lists of jobs: searched, filtered and sorted if served, and a fixed selection in a file. */
+/* Writes the page that lists jobs, with its search, filters and orders. A report's list of jobs is
+ * a fixed selection, and is made of the same tables. */
 #ifndef IOP_TOOLS_JOB_LIST_PAGE_H
 #define IOP_TOOLS_JOB_LIST_PAGE_H
 

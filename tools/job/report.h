@@ -13,10 +13,11 @@
 int iop_runs_text(struct iop_buffer *out, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err);
 int iop_runs_page(struct iop_page *page, const struct iop_database *db,
-                  const struct iop_query *query, bool for_owner, struct iop_error *err);
+                  const struct iop_query *query, bool for_owner, struct iop_error *err)
+    __attribute__((nonnull));
 
 /* The page of every run that is known by `id`. */
 int iop_job_page(struct iop_page *page, const struct iop_database *db, const char *id,
-                 bool for_owner, struct iop_error *err);
+                 bool for_owner, struct iop_error *err) __attribute__((nonnull));
 
 #endif

@@ -1,4 +1,5 @@
-/* What the commands that read the database share. */
+/* Opens the database and reads the [query] settings for the commands that show stored results, so
+ * that all of them take the same filters. */
 #ifndef IOP_TOOLS_QUERY_QUERY_FLAGS_H
 #define IOP_TOOLS_QUERY_QUERY_FLAGS_H
 

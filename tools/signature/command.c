@@ -1,13 +1,126 @@
-#include "tools/replay/command.h"
+/* `iopulse signature` names the access patterns in traces, and advises on the layout of their
+ * files. Given a second run of the program, it also counts the requests whose size differs. */
+#include "tools/cli/command.h"
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
 #include "runtime/input/file_walk.h"
 #include "runtime/traces/trace_copies.h"
-#include "tools/cli/command.h"
+#include "schemas/records/record.h"
 #include "tools/cli/sinks.h"
+#include "tools/replay/command.h"
 #include "tools/replay/traces.h"
-#include "tools/signature/request_sizes.h"
 #include "tools/signature/text.h"
 
 #include <stdio.h>
+
+/* The sizes of each rank's requests, in order, for comparing two runs of one program. */
+struct request_sizes {
+    IOP_VECTOR(struct size_sequence *) sequences;
+    struct iop_map by_owner;
+    const char *job;
+    bool has_several_jobs;
+};
+
+/* Requests of one size in a row. */
+struct stretch {
+    uint64_t size, count;
+};
+
+/* Of one process, layer and direction. */
+struct size_sequence {
+    uint64_t layer, direction, rank, process;
+    iop_time start;
+    IOP_VECTOR(struct stretch) stretches;
+};
+
+static void request_sizes_add(struct request_sizes *sizes, const struct iop_access *access) {
+    if (!iop_is_transfer(access->op))
+        return;
+    const uint64_t key[] = { access->layer, access->op, access->rank,
+                             access->rank == IOP_NO_COUNT ? access->process : 0 };
+    struct size_sequence *sequence = iop_map_get(&sizes->by_owner, key, sizeof key);
+    bool had_job = sizes->job != NULL;
+    sizes->has_several_jobs |= iop_update_text(&sizes->job, access->job) && had_job;
+    if (!sequence) {
+        sequence = *IOP_PUSH(sizes->sequences) = iop_alloc(sizeof *sequence);
+        *sequence = (struct size_sequence){ key[0], key[1], key[2], key[3], access->start, { 0 } };
+        iop_map_put(&sizes->by_owner, key, sizeof key, sequence);
+    }
+    if (sequence->stretches.count == 0 ||
+        sequence->stretches.item[sequence->stretches.count - 1].size != access->size)
+        IOP_PUSH(sequence->stretches)->size = access->size;
+    sequence->stretches.item[sequence->stretches.count - 1].count++;
+}
+
+static int compare_places(const struct size_sequence *a, const struct size_sequence *b) {
+    if (a->layer != b->layer)
+        return IOP_COMPARE(a->layer, b->layer);
+    return a->direction != b->direction ? IOP_COMPARE(a->direction, b->direction)
+                                        : IOP_COMPARE(a->rank, b->rank);
+}
+
+/* Processes without a rank have other ids in each run, so they are paired in order of time. */
+static int compare_sequences(const void *a, const void *b) {
+    const struct size_sequence *const *x = a, *const *y = b;
+    int order = compare_places(*x, *y);
+    return order ? order : IOP_COMPARE((*x)->start, (*y)->start);
+}
+
+/* Once, after the last. */
+static void request_sizes_sort(struct request_sizes *sizes) {
+    IOP_SORT(sizes->sequences, compare_sequences);
+}
+
+static uint64_t count_differences(const struct size_sequence *own,
+                                  const struct size_sequence *other) {
+    uint64_t different = 0, used = 0;
+    size_t next = 0;
+    IOP_EACH (stretch, own->stretches) {
+        uint64_t left = stretch->count;
+        while (left > 0 && other && next < other->stretches.count) {
+            const struct stretch *beside = &other->stretches.item[next];
+            uint64_t common = IOP_MIN(left, beside->count - used);
+            different += beside->size != stretch->size ? common : 0;
+            left -= common;
+            used = (used + common) % beside->count;
+            next += used == 0;
+        }
+        different += left;
+    }
+    return different;
+}
+
+/* The requests of `sizes` that have another size in `other`, or are not there. Unknown if that has
+ * nothing of the layer. */
+static uint64_t count_variable(const struct request_sizes *sizes, const struct request_sizes *other,
+                               enum iop_layer layer, enum iop_direction direction) {
+    uint64_t count = 0;
+    size_t next = 0;
+    bool has_layer = false;
+    IOP_EACH (sequence, other->sequences)
+        has_layer |= (*sequence)->layer == layer;
+    IOP_EACH (own, sizes->sequences) {
+        if ((*own)->layer != layer || (*own)->direction != direction)
+            continue;
+        while (next < other->sequences.count &&
+               compare_places(other->sequences.item[next], *own) < 0)
+            next++;
+        bool has_twin =
+            next < other->sequences.count && compare_places(other->sequences.item[next], *own) == 0;
+        count += count_differences(*own, has_twin ? other->sequences.item[next++] : NULL);
+    }
+    return has_layer ? count : IOP_NO_COUNT;
+}
+
+static void request_sizes_free(struct request_sizes *sizes) {
+    IOP_EACH (sequence, sizes->sequences) {
+        free((*sequence)->stretches.item);
+        free(*sequence);
+    }
+    free(sizes->sequences.item);
+    iop_map_free(&sizes->by_owner);
+    free((char *)sizes->job);
+}
 
 static const struct iop_flag flags[] = {
     { "servers", "signature", "servers", NULL },
@@ -20,8 +133,8 @@ static const struct iop_flag flags[] = {
 };
 
 struct reading {
-    struct iop_output pipeline;      /* none for the other run */
-    struct iop_request_sizes *sizes; /* may be NULL */
+    struct iop_output pipeline;  /* none for the other run */
+    struct request_sizes *sizes; /* may be NULL */
     uint64_t transfers;
     struct iop_trace_copies copies;
 };
@@ -29,7 +142,7 @@ struct reading {
 struct analysis {
     struct iop_input_context input_context;
     const char *other_path;
-    struct iop_request_sizes own, other;
+    struct request_sizes own, other;
     const struct iop_output *out;
 };
 
@@ -39,7 +152,7 @@ static void take_access(void *context, const struct iop_record *record) {
         return;
     reading->transfers += iop_is_transfer(record->access->op);
     if (reading->sizes)
-        iop_request_sizes_add(reading->sizes, record->access);
+        request_sizes_add(reading->sizes, record->access);
     if (reading->pipeline.take)
         reading->pipeline.take(reading->pipeline.context, record);
 }
@@ -64,7 +177,7 @@ static void take_result(void *context, const struct iop_record *record) {
     struct iop_trace_summary trace = *record->trace;
     bool is_posix = strcmp(trace.layer, iop_layer_names[IOP_LAYER_POSIX]) == 0;
     for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
-        trace.transfer[d].variable_requests = iop_count_variable(
+        trace.transfer[d].variable_requests = count_variable(
             &analysis->own, &analysis->other, is_posix ? IOP_LAYER_POSIX : IOP_LAYER_MPIIO, d);
     iop_emit(analysis->out, IOP_TRACE, &trace);
 }
@@ -78,7 +191,7 @@ static int read_other_run(struct analysis *analysis, struct iop_error *err) {
         return -1;
     if (reading.transfers == 0)
         return iop_fail(err, "%s: no traced read or write to compare with", analysis->other_path);
-    iop_request_sizes_sort(&analysis->other);
+    request_sizes_sort(&analysis->other);
     return 0;
 }
 
@@ -101,7 +214,7 @@ static int read_traces(const struct iop_invocation *call, struct analysis *analy
     if (analysis->own.has_several_jobs || analysis->other.has_several_jobs)
         return iop_fail(err,
                         "--compare takes one run on each side, and the traces are of several jobs");
-    iop_request_sizes_sort(&analysis->own);
+    request_sizes_sort(&analysis->own);
     iop_emit(&input, IOP_END, NULL);
     return 0;
 }
@@ -123,8 +236,8 @@ static int analyse(const struct iop_invocation *call, const struct iop_output *o
                            (struct iop_output){ take_result, &analysis });
     int rc = read_traces(call, &analysis, iop_replay_host_input(host), err);
     iop_replay_host_destroy(host);
-    iop_request_sizes_free(&analysis.own);
-    iop_request_sizes_free(&analysis.other);
+    request_sizes_free(&analysis.own);
+    request_sizes_free(&analysis.other);
     iop_names_destroy(analysis.input_context.names);
     return rc;
 }

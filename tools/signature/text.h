@@ -1,4 +1,5 @@
-/* What a trace shows, in words. */
+/* Puts what a trace shows into words: its access patterns, and the advice on layout. `iopulse
+ * signature` prints it in full, and a job's report uses the same sentences. */
 #ifndef IOP_TOOLS_SIGNATURE_TEXT_H
 #define IOP_TOOLS_SIGNATURE_TEXT_H
 

@@ -1,3 +1,6 @@
+/* `iopulse simulate` tries other links, burst buffers or storage on a recorded load. It replays the
+ * logs to gather what each job asked for, checks the model against today's machine, and then
+ * compares the changed machines. */
 #include "tools/replay/command.h"
 #include "runtime/system/disk.h"
 #include "tools/cli/shared_flags.h"

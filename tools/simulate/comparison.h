@@ -1,4 +1,5 @@
-/* What changed machines would do to the jobs, and which of them are the cheapest that will do. */
+/* Plays the jobs on each changed machine and compares their times with today's. From that it finds
+ * which machines keep within the limit, and which of those are the cheapest. */
 #ifndef IOP_TOOLS_SIMULATE_COMPARISON_H
 #define IOP_TOOLS_SIMULATE_COMPARISON_H
 

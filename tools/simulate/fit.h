@@ -1,4 +1,5 @@
-/* Finds today's link and storage rates, for reads and writes apart. */
+/* Finds today's link and storage rates, for reads and writes apart, from probes or from the
+ * recorded load. The model needs them, and a site may not know them. */
 #ifndef IOP_TOOLS_SIMULATE_FIT_H
 #define IOP_TOOLS_SIMULATE_FIT_H
 

@@ -1,4 +1,5 @@
-/* The section [simulate]: today's machine, the changes to try, and what counts as good enough. */
+/* Reads and checks the section [simulate], which describes today's machine, the changes to try, and
+ * what counts as good enough. */
 #ifndef IOP_TOOLS_SIMULATE_SETTINGS_H
 #define IOP_TOOLS_SIMULATE_SETTINGS_H
 

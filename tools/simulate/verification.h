@@ -1,4 +1,5 @@
-/* Holds the model of today's machine against the log that drives it. */
+/* Runs the model of today's machine and compares its counters with the log that drives it. The
+ * errors tell a reader how far to trust the predictions. */
 #ifndef IOP_TOOLS_SIMULATE_VERIFICATION_H
 #define IOP_TOOLS_SIMULATE_VERIFICATION_H
 

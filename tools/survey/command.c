@@ -1,3 +1,5 @@
+/* `iopulse survey` studies all jobs that began in a period, against the period before, and prints
+ * the result as text, as a page or as records. */
 #include "tools/cli/command.h"
 #include "tools/query/query_flags.h"
 #include "tools/survey/report.h"

@@ -1,4 +1,5 @@
-/* The distribution of any number of values, in bounded memory. */
+/* Keeps the distribution of any number of values in bounded memory, by counting them in buckets of
+ * logarithmic width. A survey takes its percentiles from it, and so need not keep every job. */
 #ifndef IOP_TOOLS_SURVEY_DISTRIBUTION_H
 #define IOP_TOOLS_SURVEY_DISTRIBUTION_H
 

@@ -1,3 +1,6 @@
+/* `iopulse top` shows who is loading each file system. It chooses a feed (Kafka, the database or
+ * this node's counters), and shows each board that comes from it on a full screen, or prints it as
+ * text, JSON or CSV. */
 #include "tools/cli/command.h"
 #include "runtime/base/calendar.h"
 #include "runtime/system/signals.h"

@@ -1,4 +1,5 @@
-/* One load as the rows of `top`, which add up to the whole. */
+/* Turns one load record into the rows of `top`, grouped and sorted as the user chose. What the
+ * named rows leave over gets rows too, so that they add up to the whole. */
 #ifndef IOP_TOOLS_TOP_RANKING_H
 #define IOP_TOOLS_TOP_RANKING_H
 

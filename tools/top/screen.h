@@ -1,4 +1,5 @@
-/* `top` on a terminal. A thread of its own answers keys while the data is being waited for. */
+/* Shows `top` on a full screen. A thread of its own answers keys, so the screen responds while the
+ * feed waits for data. */
 #ifndef IOP_TOOLS_TOP_SCREEN_H
 #define IOP_TOOLS_TOP_SCREEN_H
 

@@ -1,4 +1,6 @@
-/* What `top` knows at one moment: each file system's latest load, and the open alerts. */
+/* Holds the board, which is what `top` knows at one moment: each file system's latest load, and the
+ * open alerts. Every feed fills one, so the rest of `top` need not know where the data came from.
+ * */
 #ifndef IOP_TOOLS_TOP_SNAPSHOT_H
 #define IOP_TOOLS_TOP_SNAPSHOT_H
 

@@ -1,4 +1,4 @@
-/* A board as text for people. */
+/* Writes a board as lines of text. The full screen and the plain output both use it. */
 #ifndef IOP_TOOLS_TOP_TEXT_H
 #define IOP_TOOLS_TOP_TEXT_H
 

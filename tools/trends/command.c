@@ -1,3 +1,5 @@
+/* `iopulse trends` says what got slower, since when and why. It studies the probes in files or in
+ * the database, and prints the results. */
 #include "tools/replay/command.h"
 #include "runtime/base/patterns.h"
 #include "runtime/base/scan.h"

@@ -1,4 +1,5 @@
-/* What the stored probes show. */
+/* Writes the trends page, which shows from the stored probes whether a file system is getting
+ * slower, and what goes with its slow periods. */
 #ifndef IOP_TOOLS_TRENDS_PAGE_H
 #define IOP_TOOLS_TRENDS_PAGE_H
 

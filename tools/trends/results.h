@@ -1,4 +1,5 @@
-/* The study of a set of probes, in memory, for `iopulse trends` and the trends page. */
+/* Gathers a set of probes in memory and runs the study of trends on them. `iopulse trends` and the
+ * trends page both show its results. */
 #ifndef IOP_TOOLS_TRENDS_RESULTS_H
 #define IOP_TOOLS_TRENDS_RESULTS_H
 

@@ -1,4 +1,5 @@
-/* The tables of one moment: who loads a file system, and how its targets are doing. */
+/* Writes the front page's tables of one moment: who loads a file system, how busy its targets are,
+ * and how full they are. */
 #include "runtime/base/calendar.h"
 #include "schemas/records/metadata.h"
 #include "tools/dashboard/front_page.h"
