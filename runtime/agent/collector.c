@@ -158,7 +158,7 @@ static bool take_call(void *context, struct iop_hook_event event) {
 
 /* Twice at the start, for a hook that came just then. Likewise after a hook was told to wait.
  * Otherwise only a hook that was heard leaves anything. */
-static void read_mail(struct iop_collector *collector) {
+static void read_hook_backlog(struct iop_collector *collector) {
     struct iop_taken_events *taken = &collector->sources.events;
     if (collector->folder && (collector->ticks++ < 2 || taken->count > 0))
         collector->has_event_waiting =
@@ -169,7 +169,7 @@ static void read_mail(struct iop_collector *collector) {
 
 static void tick(uv_timer_t *timer) {
     struct iop_collector *collector = timer->data;
-    read_mail(collector);
+    read_hook_backlog(collector);
     iop_time interval = collector->settings.interval, now = read_clock(collector);
     if (now >= collector->next_tick) {
         bool punctual = now - collector->next_tick <= IOP_MIN(PUNCTUAL, interval / 2);

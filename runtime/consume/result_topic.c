@@ -164,7 +164,7 @@ static bool join_parts(struct iop_result_decoder *decoder, const rd_kafka_messag
     }
     if (!found || found->next_part != number[PART])
         return false;
-    iop_buffer_add(&found->bytes, message->payload, message->len);
+    iop_buffer_add(&found->bytes, *data, *size);
     if (++found->next_part < number[PARTS])
         return false;
     iop_buffer_free(&decoder->whole);

@@ -212,7 +212,7 @@ struct member {
     IOP_VECTOR(struct assigned_partition *) assigned; /* by slot_of */
     bool reads_traces;
     iop_time next_look_for_traces;
-    struct iop_heartbeat heartbeat;
+    struct iop_heartbeat *heartbeat;
     bool has_assignment, has_heard; /* the latter since it was last looked after */
     iop_time next_checkpoint, next_check, last_heard, last_asked;
     int status; /* of what happened in a callback */
@@ -389,11 +389,11 @@ static void check_silence(struct member *member) {
             heard == assigned->heard_at_check && (heard != IOP_NO_TIME || !assigned->number);
         assigned->heard_at_check = heard;
         if (is_quiet && !has_looked) {
-            knows = iop_heartbeat_read(&member->heartbeat, member->plan.config);
+            knows = iop_heartbeat_read(member->heartbeat);
             has_looked = true;
         }
         if (is_quiet && knows)
-            iop_heartbeat_send(&member->heartbeat, &member->sender, assigned->number,
+            iop_heartbeat_send(member->heartbeat, &member->sender, assigned->number,
                                assigned->cursor.next);
     }
     member->next_check = iop_steady_clock() + member->settings->silence_check;
@@ -496,7 +496,7 @@ static int serve(struct member *member) {
     if (member->consumer && broker_answers(member))
         rd_kafka_consumer_close(member->consumer->handle);
     iop_kafka_close(member->consumer);
-    iop_heartbeat_free(&member->heartbeat);
+    iop_heartbeat_destroy(member->heartbeat);
     iop_sender_close(&member->sender);
     free(member->assigned.item);
     return rc;
@@ -512,6 +512,7 @@ int iop_consumer_group_run(const struct iop_processor *const *processors,
             .plan = { .processors = processors,
                       .config = config,
                       .needs = { IOP_RESULT_TYPES, true } },
+            .heartbeat = iop_heartbeat_create(config),
             .err = err,
             .trouble = &trouble,
         };

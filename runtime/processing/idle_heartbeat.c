@@ -1,15 +1,29 @@
 #include "runtime/processing/idle_heartbeat.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/kafka/topic_reader.h"
 #include "runtime/plugin/decoder.h"
 
-/* No agent has this name: theirs have a slash. */
+/* No agent has this name, since theirs have a slash. It is in stored messages, so it must stay. */
 static const char reporter[] = "(lookout)";
 
 enum { MESSAGES_READ = 500 };
 
-/* A look holds up the processors, and must not cost them their place in the group. */
+/* A read holds up the processors, and must not cost them their place in the group. */
 #define PATIENCE (2 * IOP_SECOND)
+
+struct iop_heartbeat {
+    const struct iop_config *config;
+    struct iop_topic_reader *reader; /* made when it is first needed */
+    IOP_VECTOR(int64_t) ends;        /* of the input's partitions, at the last read */
+    struct iop_progress latest;      /* its `time` is its arrival */
+};
+
+struct iop_heartbeat *iop_heartbeat_create(const struct iop_config *config) {
+    struct iop_heartbeat *heartbeat = iop_alloc(sizeof *heartbeat);
+    heartbeat->config = config;
+    return heartbeat;
+}
 
 bool iop_is_heartbeat(const struct iop_input_message *input) {
     return input->progress && !input->envelope.stream &&
@@ -53,11 +67,11 @@ static int scan_range(struct iop_heartbeat *heartbeat, struct iop_offset_range r
     return rc ? -1 : scan.has_live;
 }
 
-bool iop_heartbeat_read(struct iop_heartbeat *heartbeat, const struct iop_config *config) {
+bool iop_heartbeat_read(struct iop_heartbeat *heartbeat) {
     struct iop_error ignored; /* the processors tell of a broker that is away */
     int32_t count = 0;
     if (!heartbeat->reader)
-        heartbeat->reader = iop_topic_reader_create(config, IOP_READS_RANGES, &ignored);
+        heartbeat->reader = iop_topic_reader_create(heartbeat->config, IOP_READS_RANGES, &ignored);
     struct iop_kafka *kafka = heartbeat->reader ? iop_topic_reader_kafka(heartbeat->reader) : NULL;
     if (!kafka || iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, PATIENCE, &count, &ignored) != 0)
         return false;
@@ -97,7 +111,8 @@ void iop_heartbeat_send(const struct iop_heartbeat *heartbeat, struct iop_sender
     iop_names_destroy(names);
 }
 
-void iop_heartbeat_free(struct iop_heartbeat *heartbeat) {
+void iop_heartbeat_destroy(struct iop_heartbeat *heartbeat) {
     iop_topic_reader_destroy(heartbeat->reader);
     free(heartbeat->ends.item);
+    free(heartbeat);
 }

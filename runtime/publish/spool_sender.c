@@ -276,9 +276,11 @@ static bool knows_clocks(struct iop_spool_sender *sender, int32_t partitions) {
                         at < sender->record.size;) {
         int32_t first = spooled.key ? iop_partition_of(spooled.key, partitions) : 0;
         int32_t end = spooled.key ? first + 1 : sender->partitions;
-        for (int32_t partition = first; partition < end; partition++)
-            if (!iop_broker_clock_is_known(&IOP_AT(sender->clocks, (size_t)partition)))
+        for (int32_t partition = first; partition < end; partition++) {
+            bool is_known = iop_broker_clock_is_known(&IOP_AT(sender->clocks, (size_t)partition));
+            if (!is_known)
                 probe_clock(sender, partition);
+        }
     }
     return sender->unanswered_probes == 0;
 }
