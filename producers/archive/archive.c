@@ -1,4 +1,5 @@
-/* Samples and jobs as JSON lines: what the archive sink keeps, and what an agent prints. */
+/* Reads samples and jobs as JSON lines, which is what the archive sink keeps and what an agent
+ * prints. So what was collected live can be replayed with other settings. */
 #include "runtime/base/scan.h"
 #include "runtime/json/json_read.h"
 #include "runtime/plugin/contract.h"

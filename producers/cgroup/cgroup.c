@@ -1,10 +1,112 @@
-/* The block I/O of each Slurm job, from the file io.stat of its cgroup. */
-#include "producers/cgroup/layout.h"
+/* Reads the block I/O of each Slurm job from the file io.stat of its cgroup. That tells apart the
+ * jobs that share a node. */
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/block_devices.h"
 #include "runtime/plugin/contract.h"
+#include "runtime/plugin/read_plan.h"
 #include "runtime/series/auxiliary_counters.h"
+#include "runtime/system/disk.h"
+
+#include <glob.h>
+#include <stdio.h>
+
+/* Where Slurm puts the cgroups of jobs, and what a file's path says about it. */
+
+#define NO_V1 "cgroup v1 has no io.stat; counting by job needs cgroup v2"
+#define NO_IO \
+    "the io controller is off for Slurm's jobs; set EnableExtraControllers=io in cgroup.conf"
+
+enum cgroup_file {
+    CGROUP_OTHER,       /* of a cgroup that is not Slurm's, or one that the path does not name */
+    CGROUP_JOB,         /* which includes all below it */
+    NO_JOB,             /* of a step or task, or of Slurm's daemons */
+    CGROUP_CONTROLLERS, /* those that the jobs' cgroups have */
+    CGROUP_V1,
+};
+
+#define CONTROLLERS "cgroup.subtree_control"
+#define DIGITS "0123456789"
+
+/* From Slurm 26.05 on, a job's folder is by default "s" and 13 digits to the base 32. */
+enum { SLUID_LENGTH = 14 };
+
+static bool is_sluid(const char *name, size_t length) {
+    return length == SLUID_LENGTH && *name == 's' &&
+           strspn(name + 1, DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == length - 1;
+}
+
+/* The length of the number in a name such as job_7, or 0. */
+static size_t number_after(const char *prefix, const char *name, size_t length) {
+    size_t digits = iop_starts_with(name, prefix) ? strspn(name + strlen(prefix), DIGITS) : 0;
+    return strlen(prefix) + digits == length && digits <= IOP_JOB_ID_LIMIT ? digits : 0;
+}
+
+/* For a job's file, also gives the job's id or SLUID. */
+static enum cgroup_file cgroup_classify(const char *path, char job[IOP_JOB_ID_LIMIT + 1]) {
+    /* Without the scope, the path is relative to it or has nothing to do with Slurm. */
+    const char *scope = strstr(path, "slurmstepd.scope/");
+    bool in_job = false, in_user = false;
+    path = scope ? scope : path;
+    for (size_t length = 0; path[length = strcspn(path, "/")]; path += length + 1) {
+        if (length == 0)
+            continue;
+        if (in_job && (scope || iop_starts_with(path, "step_")))
+            return NO_JOB;
+        size_t id = is_sluid(path, length) ? length : number_after("job_", path, length);
+        if (id && in_user)
+            return CGROUP_V1;
+        snprintf(job, IOP_JOB_ID_LIMIT + 1, "%.*s", (int)id, path + length - id);
+        in_job = id > 0;
+        in_user = number_after("uid_", path, length) > 0;
+    }
+    if (iop_starts_with(path, "blkio."))
+        return CGROUP_V1;
+    if (strcmp(path, CONTROLLERS) == 0)
+        return in_job ? NO_JOB : CGROUP_CONTROLLERS;
+    return in_job ? CGROUP_JOB : scope ? NO_JOB : CGROUP_OTHER;
+}
+
+/* Whether the text of cgroup.subtree_control names the io controller. */
+static bool cgroup_has_io(char *controllers) {
+    controllers[strcspn(controllers, "\n")] = '\0';
+    for (const char *word = iop_next_word(&controllers); *word; word = iop_next_word(&controllers))
+        if (strcmp(word, "io") == 0)
+            return true;
+    return false;
+}
+
+static bool is_io_off(const char *folder) {
+    struct iop_buffer text = { 0 };
+    char *path = iop_format("%s/" CONTROLLERS, folder);
+    bool is_off = iop_read_file(path, &text) == 0 && !cgroup_has_io(iop_buffer_text(&text));
+    iop_buffer_free(&text);
+    free(path);
+    return is_off;
+}
+
+/* `scope` is a pattern for the folder that holds the jobs' cgroups. */
+static int cgroup_locate(const char *root, const char *scope, struct iop_error *err) {
+    struct iop_plan plan = { .root = root };
+    glob_t found = { 0 };
+    int rc = 0;
+    iop_plan_files(&plan, scope, IOP_MUST_EXIST);
+    if (glob(plan.steps.item[0].pattern, GLOB_BRACE, NULL, &found) == 0)
+        rc = is_io_off(found.gl_pathv[0]) ? iop_fail(err, NO_IO) : 0;
+    else if (iop_locate_file(root, "/sys/fs/cgroup/blkio", err) == 0)
+        rc = iop_fail(err, NO_V1);
+    else
+        rc = iop_fail(err, "no cgroup of Slurm at %s%s", root, scope);
+    globfree(&found);
+    iop_plan_free(&plan);
+    return rc;
+}
+
+static void cgroup_plan(struct iop_plan *plan, const char *scope) {
+    char *pattern = iop_format("%s/{" CONTROLLERS ",job_*/io.stat,s[0-9A-Z]*/io.stat}", scope);
+    iop_plan_files(plan, pattern, IOP_MAY_BE_ABSENT);
+    free(pattern);
+}
 
 static const struct {
     const char *prefix;
@@ -31,7 +133,7 @@ struct cgroup {
     struct iop_map stacked; /* a set of names */
     bool is_of_slurm, has_jobs, lists_controllers, has_io, has_v1, has_other;
     /* Of the part at hand. */
-    enum iop_cgroup_file kind;
+    enum cgroup_file kind;
     char job[IOP_JOB_ID_LIMIT + 1];
     bool in_sysfs, follows_other;
     struct iop_device_file file;
@@ -53,12 +155,12 @@ static void begin(void *instance, const struct iop_producer_host *host) {
             iop_map_put(&self->stacked, self->file.device, strlen(self->file.device), self);
         return;
     }
-    self->kind = iop_cgroup_classify(host->path, self->job);
+    self->kind = cgroup_classify(host->path, self->job);
     self->follows_other = self->has_other;
-    self->is_of_slurm |= self->kind != IOP_CGROUP_OTHER;
-    self->has_jobs |= self->kind == IOP_CGROUP_JOB;
-    self->has_v1 |= self->kind == IOP_CGROUP_V1;
-    self->lists_controllers |= self->kind == IOP_CGROUP_CONTROLLERS;
+    self->is_of_slurm |= self->kind != CGROUP_OTHER;
+    self->has_jobs |= self->kind == CGROUP_JOB;
+    self->has_v1 |= self->kind == CGROUP_V1;
+    self->lists_controllers |= self->kind == CGROUP_CONTROLLERS;
 }
 
 static bool is_device_number(const char *word, uint64_t *number) {
@@ -117,7 +219,7 @@ static int take_row(struct cgroup *self, const struct iop_producer_host *host,
     if (rc <= 0)
         return rc;
     row.device = iop_intern_text(host->names, device);
-    if (self->kind == IOP_CGROUP_JOB)
+    if (self->kind == CGROUP_JOB)
         memcpy(row.job, self->job, sizeof row.job);
     *IOP_PUSH(self->rows) = row;
     return 0;
@@ -128,11 +230,11 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     struct cgroup *self = instance;
     if (self->in_sysfs)
         return take_sysfs(self, host, line->text, err);
-    if (self->kind == IOP_CGROUP_CONTROLLERS)
-        self->has_io |= iop_cgroup_has_io(line->text);
-    if (self->kind == IOP_CGROUP_JOB)
+    if (self->kind == CGROUP_CONTROLLERS)
+        self->has_io |= cgroup_has_io(line->text);
+    if (self->kind == CGROUP_JOB)
         return take_row(self, host, line, err);
-    if (self->kind != IOP_CGROUP_OTHER)
+    if (self->kind != CGROUP_OTHER)
         return 0;
     if (self->follows_other)
         return iop_fail(err, "%.200s is a second cgroup that is no job's", host->path);
@@ -199,7 +301,7 @@ static void give(const struct row *row, enum iop_reading_kind kind, const struct
 
 static int find_fault(const struct cgroup *self, struct iop_error *err) {
     if (self->has_v1)
-        return iop_fail(err, IOP_CGROUP_NO_V1);
+        return iop_fail(err, NO_V1);
     if (self->is_of_slurm && self->has_other)
         return iop_fail(err, "a cgroup that is no job's is left out beside those of Slurm");
     return 0;
@@ -211,7 +313,7 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
     if (iop_intern_checked(host->names, self->fs, &fs, err) != 0)
         return iop_fail_at(err, "cgroup.fs");
     if (self->lists_controllers && !self->has_io && !self->has_jobs)
-        return iop_fail(err, IOP_CGROUP_NO_IO);
+        return iop_fail(err, NO_IO);
     if (self->rows.count > 0)
         choose_rows(self);
     IOP_EACH (row, self->rows)
@@ -232,11 +334,11 @@ static bool recognise(const void *self, const char *line) {
 }
 
 static int locate(void *self, const char *root, struct iop_error *err) {
-    return iop_cgroup_locate(root, ((struct cgroup *)self)->scope, err);
+    return cgroup_locate(root, ((struct cgroup *)self)->scope, err);
 }
 
 static void plan_read(void *self, struct iop_plan *plan) {
-    iop_cgroup_plan(plan, ((struct cgroup *)self)->scope);
+    cgroup_plan(plan, ((struct cgroup *)self)->scope);
     iop_plan_files(plan, IOP_DEVICE_FILES, IOP_MAY_BE_ABSENT);
     iop_plan_files(plan, IOP_STACK_FILES, IOP_MAY_BE_ABSENT);
 }

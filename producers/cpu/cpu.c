@@ -1,5 +1,5 @@
-/* How busy a storage server's processors are, from /proc/stat, as a gauge of each of its targets.
- */
+/* Reads from /proc/stat how busy a storage server's processors are, and gives that as a gauge of
+ * each of its targets. */
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"
 

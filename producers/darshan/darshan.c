@@ -1,12 +1,114 @@
-/* What darshan-parser prints of a benchmark's job. Its reads and its writes on a mount are each a
- * probe. */
-#include "producers/darshan/usage.h"
+/* Reads what darshan-parser prints of a benchmark's job. Its reads and its writes on a mount are
+ * each a probe. */
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/mount_names.h"
 #include "runtime/parsing/benchmarks.h"
+#include "schemas/records/probe.h"
+#include "schemas/records/results.h"
 
 #include <math.h>
 #include <stdio.h>
+
+/* What one job did on one mount, added up from Darshan's records of its files. */
+
+/* The POSIX counters of one file and rank. Times are seconds, from the job's start. */
+struct darshan_record {
+    char id[24];
+    int64_t rank; /* -1 for all */
+    uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, stats;
+    double first[IOP_DIRECTIONS], last[IOP_DIRECTIONS], spent[IOP_DIRECTIONS];
+    double meta_spent, slowest_rank;
+};
+
+/* Starts out zeroed, but for `mount` and `fs`, which it owns. */
+struct darshan_usage {
+    char *mount, *fs; /* the name may be NULL */
+    struct darshan_flow {
+        uint64_t bytes, ops, shared_bytes;
+        double first, last;
+        double shared_seconds;
+        IOP_VECTOR(double) rank_seconds;
+        struct iop_map files;
+    } flow[IOP_DIRECTIONS];
+    uint64_t opens, stats;
+};
+
+static void raise_count(uint64_t *sum, uint64_t more) {
+    *sum = IOP_MIN(*sum + more, (uint64_t)INT64_MAX);
+}
+
+/* Darshan does not say which direction the other time was spent for, so each gets its share. */
+static double seconds_of(const struct darshan_record *record, enum iop_direction direction) {
+    double both = record->spent[IOP_READ] + record->spent[IOP_WRITE];
+    double all = record->rank < 0 ? record->slowest_rank : both + record->meta_spent;
+    return both > 0 ? all * record->spent[direction] / both : 0;
+}
+
+static void add_flow(struct darshan_flow *flow, const struct darshan_record *record,
+                     enum iop_direction direction) {
+    size_t length = strlen(record->id);
+    flow->first =
+        flow->bytes ? fmin(flow->first, record->first[direction]) : record->first[direction];
+    flow->last = fmax(flow->last, record->last[direction]);
+    raise_count(&flow->bytes, record->bytes[direction]);
+    if (record->rank < 0 || iop_map_get(&flow->files, record->id, length))
+        raise_count(&flow->shared_bytes, record->bytes[direction]);
+    iop_map_put(&flow->files, record->id, length, flow);
+    if (record->rank < 0)
+        flow->shared_seconds += seconds_of(record, direction);
+    else
+        IOP_AT(flow->rank_seconds, (size_t)record->rank) += seconds_of(record, direction);
+}
+
+static void darshan_add(struct darshan_usage *usage, const struct darshan_record *record) {
+    raise_count(&usage->opens, record->opens);
+    raise_count(&usage->stats, record->stats);
+    for (enum iop_direction direction = 0; direction < IOP_DIRECTIONS; direction++) {
+        raise_count(&usage->flow[direction].ops, record->ops[direction]);
+        if (record->bytes[direction] > 0)
+            add_flow(&usage->flow[direction], record, direction);
+    }
+}
+
+/* By bytes, in such a way that the two parts add up. */
+static uint64_t part_of(const struct darshan_usage *usage, uint64_t count,
+                        enum iop_direction direction) {
+    double read = (double)usage->flow[IOP_READ].bytes;
+    double share = read / (read + (double)usage->flow[IOP_WRITE].bytes);
+    uint64_t of_reads = IOP_MIN(count, (uint64_t)round((double)count * share));
+    return direction == IOP_READ ? of_reads : count - of_reads;
+}
+
+/* Sets the probe's operation, motif, times, rate and counts. The flow must have bytes.
+ * The rate is Darshan's own estimate: the bytes over the I/O time of the slowest rank. */
+static void darshan_describe(const struct darshan_usage *usage, enum iop_direction direction,
+                             iop_time job_start, struct iop_probe *probe) {
+    const struct darshan_flow *flow = &usage->flow[direction];
+    double slowest = 0;
+    IOP_EACH (seconds, flow->rank_seconds)
+        slowest = fmax(slowest, *seconds);
+    probe->op = direction == IOP_READ ? "read" : "write";
+    probe->start = job_start + llround(flow->first * 1e6);
+    probe->end = job_start + llround(fmax(flow->first, flow->last) * 1e6);
+    probe->rate = (double)flow->bytes / (flow->shared_seconds + slowest);
+    probe->bytes = flow->bytes;
+    probe->ops = flow->ops;
+    probe->opens = part_of(usage, usage->opens, direction);
+    probe->stats = part_of(usage, usage->stats, direction);
+    probe->transfer = flow->bytes / IOP_MAX(flow->ops, 1);
+    probe->motif = iop_motif_name(flow->shared_bytes >= (flow->bytes + 1) / 2, probe->transfer);
+}
+
+static void darshan_free(struct darshan_usage *usage) {
+    free(usage->mount);
+    free(usage->fs);
+    for (size_t i = 0; i < IOP_DIRECTIONS; i++) {
+        free(usage->flow[i].rank_seconds.item);
+        iop_map_free(&usage->flow[i].files);
+    }
+}
 
 enum { MODULE, RANK, ID, COUNTER, VALUE, PATH, MOUNT, TYPE, COLUMNS };
 enum { MOST_RANKS = 1 << 24, MOST_MOUNTS = 256 };
@@ -15,10 +117,10 @@ struct log {
     char job[IOP_NAME_LIMIT + 1], program[IOP_NAME_LIMIT + 1];
     uint64_t start, end, processes;
     bool has_begun, is_damaged, is_incomplete;
-    IOP_VECTOR(struct iop_darshan_usage) mounts;
-    struct iop_darshan_record record;
-    struct iop_darshan_usage *usage; /* that the record is for; NULL if there is no record */
-    bool is_whole;                   /* the record has come to its last counter */
+    IOP_VECTOR(struct darshan_usage) mounts;
+    struct darshan_record record;
+    struct darshan_usage *usage; /* that the record is for; NULL if there is no record */
+    bool is_whole;               /* the record has come to its last counter */
 };
 
 struct darshan {
@@ -35,8 +137,8 @@ static const struct iop_option options[] = {
 };
 
 /* clang-format off */
-#define COUNT(name, member) { "POSIX_" name, offsetof(struct iop_darshan_record, member), true }
-#define TIME(name, member) { "POSIX_F_" name, offsetof(struct iop_darshan_record, member), false }
+#define COUNT(name, member) { "POSIX_" name, offsetof(struct darshan_record, member), true }
+#define TIME(name, member) { "POSIX_F_" name, offsetof(struct darshan_record, member), false }
 static const struct counter {
     const char *name;
     size_t offset;
@@ -54,25 +156,25 @@ static const struct counter {
 
 static void clear_log(struct log *log) {
     IOP_EACH (usage, log->mounts)
-        iop_darshan_free(usage);
+        darshan_free(usage);
     free(log->mounts.item);
     *log = (struct log){ 0 };
 }
 
 static void close_record(struct log *log) {
     if (log->usage)
-        iop_darshan_add(log->usage, &log->record);
+        darshan_add(log->usage, &log->record);
     log->is_damaged |= log->usage && !log->is_whole;
     log->usage = NULL;
 }
 
-static int give_probe(const struct darshan *self, const struct iop_darshan_usage *usage,
+static int give_probe(const struct darshan *self, const struct darshan_usage *usage,
                       enum iop_direction direction, const struct iop_producer_host *host,
                       struct iop_error *err) {
     const struct log *log = &self->log;
     struct iop_probe probe;
     iop_probe_clear(&probe);
-    iop_darshan_describe(usage, direction, (iop_time)log->start * IOP_SECOND, &probe);
+    darshan_describe(usage, direction, (iop_time)log->start * IOP_SECOND, &probe);
     if (log->end >= log->start) /* threads' times overlap, and so can add up to more than the run */
         probe.rate = fmax(probe.rate, (double)probe.bytes / ((double)(log->end - log->start) + 1));
     probe.fs = usage->fs;
@@ -146,13 +248,13 @@ static char *fs_of(const struct iop_benchmark_settings *settings, const char *mo
                                        : "local");
 }
 
-static struct iop_darshan_usage *usage_of(struct log *log, const char *mount, const char *fs) {
+static struct darshan_usage *usage_of(struct log *log, const char *mount, const char *fs) {
     IOP_EACH (usage, log->mounts)
         if (strcmp(usage->mount, mount) == 0 && iop_compare_text(usage->fs, fs) == 0)
             return usage;
     if (log->mounts.count == MOST_MOUNTS)
         return NULL;
-    struct iop_darshan_usage *usage = IOP_PUSH(log->mounts);
+    struct darshan_usage *usage = IOP_PUSH(log->mounts);
     usage->mount = iop_strdup(mount);
     usage->fs = iop_strdup(fs);
     return usage;
@@ -168,7 +270,7 @@ static int find_record(struct darshan *self, char *const *cell, struct iop_error
     if (log->usage && rank == log->record.rank && strcmp(cell[ID], log->record.id) == 0)
         return 0;
     close_record(log);
-    log->record = (struct iop_darshan_record){ .rank = rank };
+    log->record = (struct darshan_record){ .rank = rank };
     log->is_whole = false;
     snprintf(log->record.id, sizeof log->record.id, "%s", cell[ID]);
     char *fs = fs_of(&self->settings, cell[MOUNT], cell[PATH]);

@@ -1,5 +1,5 @@
-/* Linux block devices, from /proc/diskstats. Partitions and stacked devices repeat the I/O of the
- * disks below them, so only whole disks count. */
+/* Reads the counters of Linux block devices from /proc/diskstats. Partitions and stacked devices
+ * repeat the I/O of the disks below them, so only whole disks count. */
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/block_devices.h"

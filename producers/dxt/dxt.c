@@ -1,4 +1,5 @@
-/* What darshan-dxt-parser prints: a job's header, and a block of rows for each file and rank. */
+/* Reads the traces that darshan-dxt-parser prints. They have a job's header, and a block of rows
+ * for each file and rank. */
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"
 

@@ -1,8 +1,7 @@
-/* The trace files of IOSIG. A row's form shows in where its operation stands:
+/* Reads the trace files of IOSIG. A row's form shows in where its operation stands:
  *
  *     [PID] RANK FILE POSITION BYTES TIME OPERATION [END]
- *     OPERATION FILE POSITION BYTES TIME END [PATH]
- */
+ *     OPERATION FILE POSITION BYTES TIME END [PATH] */
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"

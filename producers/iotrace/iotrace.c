@@ -1,4 +1,4 @@
-/* The files of `iopulse trace`. */
+/* Reads the files that `iopulse trace` writes, whose lines schemas/records/trace_file.h defines. */
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"
 #include "schemas/records/trace_file.h"

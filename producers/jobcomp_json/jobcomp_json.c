@@ -1,4 +1,4 @@
-/* The messages of Slurm's jobcomp/kafka and jobcomp/elasticsearch. */
+/* Reads jobs from the messages of Slurm's jobcomp/kafka and jobcomp/elasticsearch. */
 #include "runtime/base/calendar.h"
 #include "runtime/json/json_jobs.h"
 

@@ -1,4 +1,5 @@
-/* How full Lustre's targets are, from `lfs df` and `lfs df -i` on a client. */
+/* Reads how full Lustre's targets are from `lfs df` and `lfs df -i`. These run on a client, so they
+ * need no access to the servers. */
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"

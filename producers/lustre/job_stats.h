@@ -1,4 +1,5 @@
-/* A target's job_stats: an entry for each job id, given as soon as the next one begins. */
+/* Parses a target's job_stats, which has an entry for each job id. The file can be very long, so
+ * each entry is given as soon as the next one begins. */
 #ifndef IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 #define IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 

@@ -1,4 +1,4 @@
-/* Lustre's counters, which stats and job_stats have in common, as iopulse's. */
+/* Maps the names of Lustre's counters, which stats and job_stats have in common, to iopulse's. */
 #ifndef IOP_PRODUCERS_LUSTRE_OPERATIONS_H
 #define IOP_PRODUCERS_LUSTRE_OPERATIONS_H
 

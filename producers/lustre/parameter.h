@@ -1,4 +1,4 @@
-/* What a Lustre parameter is and whose it is, from its path or from its name in lctl. */
+/* Tells what a Lustre parameter is and whose it is, from its path or from its name in lctl. */
 #ifndef IOP_PRODUCERS_LUSTRE_PARAMETER_H
 #define IOP_PRODUCERS_LUSTRE_PARAMETER_H
 

@@ -1,4 +1,4 @@
-/* The stats of a mount or an OST, or the md_stats of an MDT. */
+/* Parses the stats of a mount or an OST, or the md_stats of an MDT, into one reading. */
 #ifndef IOP_PRODUCERS_LUSTRE_STATS_H
 #define IOP_PRODUCERS_LUSTRE_STATS_H
 

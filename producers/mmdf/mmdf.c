@@ -1,9 +1,131 @@
-/* How full the disks of a GPFS file system are, from `mmdf`. */
-#include "producers/mmdf/forms.h"
+/* Reads how full the disks of a GPFS file system are from the output of `mmdf`. */
+#include "runtime/base/cells.h"
+#include "runtime/base/error.h"
 #include "runtime/base/scan.h"
 #include "runtime/plugin/contract.h"
 
+#include <stdio.h>
 #include <strings.h>
+
+/* The two forms of mmdf's output: the ordinary table, and the fields of -Y. */
+
+enum mmdf_field {
+    MMDF_DISK,
+    MMDF_SIZE,
+    HOLDS_METADATA,
+    HOLDS_DATA,
+    MMDF_FREE,
+    MMDF_CLOSED, /* "*" if it takes no new blocks; the only one that may be missing */
+    INODES_USED,
+    INODES_MOST,
+    MMDF_FIELDS
+};
+
+/* Starts out zeroed. Free `cells.item` when done. */
+struct mmdf_form {
+    size_t column[MMDF_FIELDS]; /* by the headers of -Y; 0 until they are seen */
+    struct iop_cells cells;
+    enum { NO_TABLE, IN_KB, MMDF_ROUNDED } table;
+    char inodes_used[32];
+};
+
+static const char *const titles[MMDF_FIELDS] = {
+    "nsdName",    "diskSize",  "metadata", "data", "freeBlocks", "diskAvailableForAlloc",
+    "usedInodes", "maxInodes",
+};
+
+static void take_titles(struct mmdf_form *form, size_t first, size_t last) {
+    for (size_t field = first; field <= last; field++) {
+        form->column[field] = 0;
+        for (size_t i = 0; i < form->cells.count; i++)
+            if (strcmp(form->cells.item[i], titles[field]) == 0)
+                form->column[field] = i;
+    }
+}
+
+/* "mmdf:nsd:HEADER:version:..." names the fields of each "mmdf:nsd:0:1:...". */
+static int split_fields(struct mmdf_form *form, char *line, const char **field,
+                        struct iop_error *err) {
+    bool of_disk = iop_starts_with(line, "mmdf:nsd:");
+    if (!of_disk && !iop_starts_with(line, "mmdf:inode:"))
+        return 0;
+    size_t first = of_disk ? MMDF_DISK : INODES_USED;
+    size_t last = of_disk ? MMDF_CLOSED : INODES_MOST;
+    iop_split_cells(line, ":", false, &form->cells);
+    if (form->cells.count > 2 && strcmp(form->cells.item[2], "HEADER") == 0) {
+        take_titles(form, first, last);
+        return 0;
+    }
+    for (size_t i = first; i <= last; i++) {
+        size_t column = form->column[i];
+        if (column == 0 && i != MMDF_CLOSED)
+            return iop_fail(err, "no HEADER line has named the field %s", titles[i]);
+        if (column + 1 >= form->cells.count) /* a colon ends every field */
+            return iop_fail(err, "%s is missing, as if the line had been cut short", titles[i]);
+        field[i] = column ? form->cells.item[column] : "";
+    }
+    return 0;
+}
+
+/* "Number of used inodes: 4014", or "Total number of used inodes in all Inode spaces: 4014". */
+static void split_inodes(struct mmdf_form *form, char *line, const char **field) {
+    const char *value = iop_trim(strrchr(line, ':') + 1);
+    if (strstr(line, "umber of used inodes")) {
+        snprintf(form->inodes_used, sizeof form->inodes_used, "%s", value);
+    } else if (strstr(line, "Maximum number of inodes")) {
+        field[INODES_USED] = form->inodes_used;
+        field[INODES_MOST] = value;
+    }
+}
+
+/* "nsd1  1048576  1 Yes  Yes  229376 ( 22%)  11384 ( 1%) *" */
+static int split_row(char *rest, const char **field, struct iop_error *err) {
+    if (!strstr(rest, "%)"))
+        return iop_fail(err, "not a whole line of mmdf: \"%.40s\"", rest);
+    field[MMDF_CLOSED] = strchr(rest, '*') ? "*" : "";
+    field[MMDF_DISK] = iop_next_word(&rest);
+    field[MMDF_SIZE] = iop_next_word(&rest);
+    iop_next_word(&rest); /* the failure group */
+    field[HOLDS_METADATA] = iop_next_word(&rest);
+    field[HOLDS_DATA] = iop_next_word(&rest);
+    field[MMDF_FREE] = iop_next_word(&rest);
+    return 0;
+}
+
+static bool is_first_title_line(const char *line) {
+    return iop_starts_with(line, "disk ") && strstr(line, "disk size") && strstr(line, "failure");
+}
+
+static bool is_header(const char *line) {
+    return is_first_title_line(line) ||
+           (iop_starts_with(line, "mmdf:") && strstr(line, ":HEADER:"));
+}
+
+/* Sets the fields of a disk, or those of the inodes, or none. */
+static int mmdf_split(struct mmdf_form *form, char *line, const char **field,
+                      struct iop_error *err) {
+    line = iop_trim(line);
+    if (iop_starts_with(line, "mmdf:") && !iop_is_blank(line[strlen("mmdf:")]))
+        return split_fields(form, line, field, err);
+    if (is_first_title_line(line)) {
+        form->table = strstr(line, " KB") ? IN_KB : MMDF_ROUNDED;
+        form->inodes_used[0] = '\0';
+        return form->table == IN_KB
+                   ? 0
+                   : iop_fail(err, "these disks are left out, as their values are rounded: run "
+                                   "mmdf without --block-size");
+    }
+    if (strchr("-=(*#", *line) || strstr(line, "in full blocks") ||
+        iop_starts_with(line, "Disks in storage pool") || iop_starts_with(line, "Inode Info"))
+        return 0;
+    if (strstr(line, " inodes") && strchr(line, ':')) {
+        split_inodes(form, line, field);
+        return 0;
+    }
+    if (form->table == NO_TABLE)
+        return iop_fail(err, "not a line of mmdf, or before its header: \"%.80s\"", line);
+    return form->table == IN_KB ? split_row(line, field, err) : 0;
+}
 
 /* mmdf does not say which file system it speaks of, so the name of the part must. */
 #define LABEL "mmdf "
@@ -15,7 +137,7 @@ struct mmdf {
     const char *program, *filesystems;
     iop_time interval, deadline;
     char *found;
-    struct iop_mmdf_form form;
+    struct mmdf_form form;
 };
 
 static const struct iop_option options[] = {
@@ -62,10 +184,10 @@ static int take_answer(const char *word, bool *answer, struct iop_error *err) {
 static int take_disk(const char *const *field, struct iop_gauge *gauge, struct iop_error *err) {
     uint64_t size = 0, unused = 0;
     bool holds_metadata = false, holds_data = false;
-    if (take_level(field[IOP_MMDF_SIZE], "the size", KIB, &size, err) != 0 ||
-        take_level(field[IOP_MMDF_FREE], "the free space", KIB, &unused, err) != 0 ||
-        take_answer(field[IOP_MMDF_HOLDS_METADATA], &holds_metadata, err) != 0 ||
-        take_answer(field[IOP_MMDF_HOLDS_DATA], &holds_data, err) != 0)
+    if (take_level(field[MMDF_SIZE], "the size", KIB, &size, err) != 0 ||
+        take_level(field[MMDF_FREE], "the free space", KIB, &unused, err) != 0 ||
+        take_answer(field[HOLDS_METADATA], &holds_metadata, err) != 0 ||
+        take_answer(field[HOLDS_DATA], &holds_data, err) != 0)
         return -1;
     if (unused > size)
         return iop_fail(err, "its free space is more than its size");
@@ -74,15 +196,14 @@ static int take_disk(const char *const *field, struct iop_gauge *gauge, struct i
     gauge->metadata_target = !holds_data;
     iop_counters_set(&gauge->levels, IOP_BYTES_TOTAL, size);
     iop_counters_set(&gauge->levels, IOP_BYTES_USED, size - unused);
-    iop_counters_set(&gauge->levels, IOP_BYTES_AVAILABLE,
-                     *field[IOP_MMDF_CLOSED] == '*' ? 0 : unused);
+    iop_counters_set(&gauge->levels, IOP_BYTES_AVAILABLE, *field[MMDF_CLOSED] == '*' ? 0 : unused);
     return 0;
 }
 
 static int take_inodes(const char *const *field, struct iop_gauge *gauge, struct iop_error *err) {
     uint64_t used = 0, most = 0;
-    if (take_level(field[IOP_MMDF_INODES_USED], "the number in use", 1, &used, err) != 0 ||
-        take_level(field[IOP_MMDF_INODES_MOST], "the maximum", 1, &most, err) != 0)
+    if (take_level(field[INODES_USED], "the number in use", 1, &used, err) != 0 ||
+        take_level(field[INODES_MOST], "the maximum", 1, &most, err) != 0)
         return -1;
     if (used > most)
         return iop_fail(err, "more are in use than the maximum, as if the line had been cut short");
@@ -95,12 +216,12 @@ static int take_inodes(const char *const *field, struct iop_gauge *gauge, struct
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct mmdf *self = instance;
-    const char *field[IOP_MMDF_FIELDS] = { 0 };
+    const char *field[MMDF_FIELDS] = { 0 };
     struct iop_gauge gauge = { .time = IOP_NO_TIME };
-    if (iop_mmdf_split(&self->form, line->text, field, err) != 0)
+    if (mmdf_split(&self->form, line->text, field, err) != 0)
         return -1;
-    const char *disk = field[IOP_MMDF_DISK];
-    if (!disk && !field[IOP_MMDF_INODES_MOST])
+    const char *disk = field[MMDF_DISK];
+    if (!disk && !field[INODES_MOST])
         return 0;
     const char *name = disk ? disk : "(inodes)"; /* which are on no one disk */
     if ((disk ? take_disk : take_inodes)(field, &gauge, err) != 0)
@@ -115,7 +236,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
 
 static bool recognise(const void *self, const char *line) {
     (void)self;
-    return iop_mmdf_is_header(line);
+    return is_header(line);
 }
 
 static int locate(void *instance, const char *root, struct iop_error *err) {

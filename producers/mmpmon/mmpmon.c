@@ -1,13 +1,389 @@
-/* GPFS: the answers of `mmpmon` to fs_io_s, io_s and reset. */
-#include "producers/mmpmon/fast_path.h"
-#include "producers/mmpmon/human_format.h"
+/* Reads GPFS's counters from the answers of `mmpmon` to fs_io_s, io_s and reset. Nearly every line
+ * is as `mmpmon -p` prints it and takes a fast path. The rest go to a general parser, or to that of
+ * the form for people. */
+#include "runtime/base/name_index.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/mounts.h"
+#include "runtime/plugin/contract.h"
+
+#include <endian.h>
+#include <stdio.h>
+
+/* One answer of mmpmon about one file system, whichever form it was printed in. */
+
+/* In the order in which mmpmon prints them. */
+enum mmpmon_key {
+    MMPMON_ADDRESS,
+    MMPMON_NODE,
+    MMPMON_RC,
+    MMPMON_SECONDS,
+    MMPMON_MICROSECONDS,
+    MMPMON_CLUSTER,
+    MMPMON_FS,
+    MMPMON_DISKS,
+    FIRST_COUNTER,
+    MMPMON_KEYS = 16
+};
+
+struct mmpmon_answer {
+    const char *const *names;       /* of the keys, as this form spells them */
+    const char *value[MMPMON_KEYS]; /* NULL where it is missing */
+    bool is_sum;                    /* to io_s, which names no file system */
+};
+
+static inline void start_reading(struct iop_reading *reading, bool unsure) {
+    iop_reading_init(reading, unsure);
+    reading->narrow = ~(IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
+}
+
+static const enum iop_counter counters[MMPMON_KEYS - FIRST_COUNTER] = {
+    IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_OPENS,   IOP_CLOSES,
+    IOP_READ_OPS,   IOP_WRITE_OPS,   IOP_READDIR, IOP_INODE_UPDATE,
+};
+
+enum { RC_OK, RC_NOTHING_MOUNTED };
+
+static const char *meaning_of(uint64_t code) {
+    static const struct {
+        uint64_t code;
+        const char *meaning;
+    } codes[] = {
+        { 2, "it does not know a node of the node list" },
+        { 13, "a node of the node list is in another cluster" },
+        { 16, "the histograms are busy" },
+        { 17, "a node is in the node list already" },
+        { 22, "the histogram's ranges are wrong" },
+        { 233, "a node of the node list has not joined the cluster" },
+        { 668, "the cluster has lost its quorum" },
+    };
+    for (size_t i = 0; i < IOP_COUNT_OF(codes); i++)
+        if (codes[i].code == code)
+            return codes[i].meaning;
+    return "its meaning is not documented";
+}
+
+static int missing(const struct mmpmon_answer *answer, size_t key, struct iop_error *err) {
+    return iop_fail(err, "%s is missing, as if the line had been cut short", answer->names[key]);
+}
+
+static int take_number(const struct mmpmon_answer *answer, size_t key, uint64_t limit,
+                       uint64_t *number, struct iop_error *err) {
+    const char *text = answer->value[key];
+    if (!text)
+        return missing(answer, key, err);
+    if (!iop_scan_count(text, number))
+        return iop_fail(err, "%s is not a count: \"%.40s\"", answer->names[key], text);
+    if (*number >= limit)
+        return iop_fail(err, "%s is out of range: %s", answer->names[key], text);
+    return 0;
+}
+
+static int take_name(const struct mmpmon_answer *answer, size_t key, struct iop_names *names,
+                     const struct iop_name **name, struct iop_error *err) {
+    return answer->value[key] ? iop_intern_checked(names, answer->value[key], name, err)
+                              : missing(answer, key, err);
+}
+
+static int take_counters(const struct mmpmon_answer *answer, struct iop_reading *reading,
+                         struct iop_error *err) {
+    for (size_t key = FIRST_COUNTER; key < MMPMON_KEYS; key++) {
+        uint64_t count = 0;
+        if (take_number(answer, key, UINT64_MAX, &count, err) != 0)
+            return -1;
+        iop_counters_set(&reading->counters, counters[key - FIRST_COUNTER], count);
+    }
+    return 0;
+}
+
+static int take_fs(const struct mmpmon_answer *answer, struct iop_names *names,
+                   struct iop_reading *reading, struct iop_error *err) {
+    if (answer->is_sum) {
+        reading->fs = iop_intern_text(names, IOP_ALL_GPFS);
+        return 0;
+    }
+    if (answer->value[MMPMON_CLUSTER] &&
+        take_name(answer, MMPMON_CLUSTER, names, &reading->cluster, err) != 0)
+        return -1;
+    return take_name(answer, MMPMON_FS, names, &reading->fs, err);
+}
+
+/* 1 if the return code promises values, 0 if nothing is mounted, or -1 with the code's meaning. */
+static int check_code(const struct mmpmon_answer *answer, struct iop_error *err) {
+    uint64_t code = 0;
+    if (take_number(answer, MMPMON_RC, UINT64_MAX, &code, err) != 0)
+        return -1;
+    if (code == RC_OK || code == RC_NOTHING_MOUNTED)
+        return code == RC_OK;
+    return iop_fail(err, "mmpmon answered with error code %s: %s", answer->value[MMPMON_RC],
+                    meaning_of(code));
+}
+
+/* Completes the reading, which may be a reset, and emits it. */
+static int mmpmon_give(const struct mmpmon_answer *answer, const struct iop_producer_host *host,
+                       struct iop_reading *reading, struct iop_error *err) {
+    uint64_t seconds = 0, microseconds = 0;
+    if (take_number(answer, MMPMON_SECONDS, IOP_TIME_LIMIT / IOP_SECOND, &seconds, err) != 0 ||
+        take_number(answer, MMPMON_MICROSECONDS, IOP_SECOND, &microseconds, err) != 0)
+        return -1;
+    reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
+    if (reading->kind != IOP_READING_RESET && (take_counters(answer, reading, err) != 0 ||
+                                               take_fs(answer, host->names, reading, err) != 0))
+        return -1;
+    if (take_name(answer, MMPMON_NODE, host->names, &reading->node, err) != 0)
+        return -1;
+    iop_emit(&host->out, IOP_READING, reading);
+    return 0;
+}
+
+/* The fast path, which nearly every line of an archive takes. */
+
+struct cursor {
+    const char *at, *end;
+};
+
+struct word {
+    const char *text;
+    size_t length;
+};
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* So that the cursor stays in registers, and a key's length is a constant. */
+#define IN_LINE __attribute__((always_inline)) static inline
+/* Or the compiler would take the end of a long chain of conditions for rare, and not optimise it.
+ */
+#define USUALLY(condition) __builtin_expect_with_probability(condition, true, 0.9999)
+
+IN_LINE bool take_key(struct cursor *in, const char *key) {
+    size_t length = strlen(key);
+    if (!USUALLY((size_t)(in->end - in->at) >= length) || !USUALLY(!memcmp(in->at, key, length)))
+        return false;
+    in->at += length;
+    return true;
+}
+
+/* The next eight bytes, with zeros past the end. The first key has made sure of as many before. */
+IN_LINE uint64_t peek(const struct cursor *in) {
+    ptrdiff_t left = in->end - in->at;
+    uint64_t bytes = 0;
+    memcpy(&bytes, left >= 8 ? in->at : in->end - 8, 8);
+    bytes = le64toh(bytes);
+    return USUALLY(left >= 8) ? bytes : bytes >> (63 - 8 * left) >> 1;
+}
+
+IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
+    if (!take_key(in, key))
+        return false;
+    word->text = in->at;
+    for (uint64_t ends = 0; !ends;) {
+        uint64_t bytes = peek(in);
+        ends = (bytes - EACH_BYTE(' ' + 1)) & ~bytes & EACH_BYTE(0x80);
+        in->at += ends ? __builtin_ctzll(ends) / 8 : 8;
+    }
+    word->length = (size_t)(in->at - word->text);
+    return USUALLY(word->length > 0 && word->length <= IOP_NAME_LIMIT);
+}
+
+/* Takes up to eight digits at once, and returns their number. */
+IN_LINE unsigned take_digits(struct cursor *in, uint64_t *value) {
+    static const uint64_t powers[] = {
+        1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
+    };
+    uint64_t bytes = peek(in) ^ EACH_BYTE('0');
+    uint64_t others = (bytes | (bytes + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
+    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    if (count == 0)
+        return 0;
+    /* Neighbours are joined into pairs, the pairs into fours, and those into one number. */
+    bytes <<= 64 - 8 * count;
+    bytes = bytes * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
+    bytes = bytes * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
+    bytes = bytes * (UINT64_C(10000) << 32 | 1) >> 32;
+    *value = *value * powers[count] + bytes;
+    in->at += count;
+    return count;
+}
+
+IN_LINE bool scan_number(struct cursor *in, const char *key, uint64_t *value) {
+    uint64_t number = 0;
+    if (!take_key(in, key))
+        return false;
+    unsigned digits = take_digits(in, &number);
+    digits += digits == 8 ? take_digits(in, &number) : 0;
+    digits += digits == 16 ? take_digits(in, &number) : 0;
+    *value = number;
+    return USUALLY(digits > 0 && digits <= 18);
+}
+
+/* Reads a good line that is exactly as mmpmon prints it. For any other line it returns false,
+ * and leaves that line to the general parser. `last_cluster` saves a look-up, and may be NULL. */
+static bool read_usual(const struct iop_line *line, struct iop_names *names,
+                       const struct iop_name *last_cluster, struct iop_reading *reading) {
+    struct cursor in = { line->text, line->text + line->length };
+    struct word node, cluster, fs, unused;
+    uint64_t seconds = 0, microseconds = 0, *value = reading->counters.value;
+    bool usual = take_word(&in, "_fs_io_s_ _n_ ", &unused) && take_word(&in, " _nn_ ", &node) &&
+                 scan_number(&in, " _rc_ 0 _t_ ", &seconds) &&
+                 scan_number(&in, " _tu_ ", &microseconds) && take_word(&in, " _cl_ ", &cluster) &&
+                 take_word(&in, " _fs_ ", &fs) && take_word(&in, " _d_ ", &unused) &&
+                 scan_number(&in, " _br_ ", &value[IOP_READ_BYTES]) &&
+                 scan_number(&in, " _bw_ ", &value[IOP_WRITE_BYTES]) &&
+                 scan_number(&in, " _oc_ ", &value[IOP_OPENS]) &&
+                 scan_number(&in, " _cc_ ", &value[IOP_CLOSES]) &&
+                 scan_number(&in, " _rdc_ ", &value[IOP_READ_OPS]) &&
+                 scan_number(&in, " _wc_ ", &value[IOP_WRITE_OPS]) &&
+                 scan_number(&in, " _dir_ ", &value[IOP_READDIR]) &&
+                 scan_number(&in, " _iu_ ", &value[IOP_INODE_UPDATE]);
+    if (!usual || *iop_skip_blanks(in.at) || seconds >= IOP_TIME_LIMIT / IOP_SECOND ||
+        microseconds >= IOP_SECOND)
+        return false;
+    reading->counters.present =
+        (IOP_BIT(IOP_CLOSES + 1) - 1) | IOP_BIT(IOP_READDIR) | IOP_BIT(IOP_INODE_UPDATE);
+    reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
+    reading->node = iop_intern(names, node.text, node.length);
+    reading->fs = iop_intern(names, fs.text, fs.length);
+    bool is_same = last_cluster && last_cluster->length == cluster.length &&
+                   memcmp(last_cluster->text, cluster.text, cluster.length) == 0;
+    reading->cluster = is_same ? last_cluster : iop_intern(names, cluster.text, cluster.length);
+    return true;
+}
+
+/* What mmpmon prints without -p: a heading, and then one line for each value. */
+
+/* Starts out zeroed. */
+struct mmpmon_human {
+    enum { NO_HEADING, IN_VALUES, IN_OTHER } state;
+    const struct iop_name *node;
+    bool is_sum;
+    bool is_due; /* a heading or some values have come, and the last value has not */
+    char value[MMPMON_KEYS][IOP_NAME_LIMIT + 1];
+    struct iop_name_index nodes;
+    IOP_VECTOR(iop_time) latest; /* of each node's readings */
+};
+
+static const char *const labels[MMPMON_KEYS] = {
+    "node",       "name",   "status",     "timestamp",     "timestamp", "cluster",
+    "filesystem", "disks",  "bytes read", "bytes written", "opens",     "closes",
+    "reads",      "writes", "readdir",    "inode updates",
+};
+
+/* Where "mmpmon node ..." starts in the line, or NULL. */
+static char *find_heading(const char *line) {
+    while (iop_starts_with(line = iop_skip_blanks(line), "mmpmon>"))
+        line += strlen("mmpmon>");
+    return iop_starts_with(line, "mmpmon node ") ? (char *)line : NULL;
+}
+
+static void forget_values(struct mmpmon_human *human) {
+    human->is_due = false;
+    for (size_t key = 0; key < MMPMON_KEYS; key++)
+        human->value[key][0] = '\0';
+}
+
+/* Fails if an answer was left unfinished. */
+static int end_answer(struct mmpmon_human *human, struct iop_error *err) {
+    bool was_due = human->is_due;
+    forget_values(human);
+    human->state = IN_OTHER;
+    return was_due
+               ? iop_fail(err, "the answer of %s before this point breaks off", human->node->text)
+               : 0;
+}
+
+/* This form gives a reset no time, so it is put right after the node's last reading. */
+static void give_reset(const struct mmpmon_human *human, const struct iop_producer_host *host) {
+    struct iop_reading reset;
+    if (!iop_name_index_has(&human->nodes, human->node))
+        return;
+    start_reading(&reset, false);
+    reset.kind = IOP_READING_RESET;
+    reset.node = human->node;
+    reset.time = human->latest.item[iop_name_index_find(&human->nodes, human->node)] + 1;
+    iop_emit(&host->out, IOP_READING, &reset);
+}
+
+/* "mmpmon node ADDRESS name NODE REQUEST OK", or "... REQUEST status CODE" and a line of text. */
+static int take_heading(struct mmpmon_human *human, const struct iop_producer_host *host,
+                        char *heading, struct iop_error *err) {
+    enum { NODE = 4, REQUEST, OUTCOME, CODE, WORDS };
+    const char *word[WORDS];
+    int rc = end_answer(human, err);
+    for (size_t i = 0; i < WORDS; i++)
+        word[i] = iop_next_word(&heading);
+    bool is_reset = strcmp(word[REQUEST], "reset") == 0;
+    human->is_sum = strcmp(word[REQUEST], "io_s") == 0;
+    if (*word[OUTCOME] && !is_reset && !human->is_sum && strcmp(word[REQUEST], "fs_io_s") != 0)
+        return rc;
+    struct mmpmon_answer answer = { .names = labels };
+    answer.value[MMPMON_RC] = strcmp(word[OUTCOME], "OK") == 0 ? "0"
+                              : *word[CODE]                    ? word[CODE]
+                                                               : NULL;
+    int has_values = check_code(&answer, err);
+    if (has_values < 0 || iop_intern_checked(host->names, word[NODE], &human->node, err) != 0)
+        return -1;
+    if (has_values && is_reset)
+        give_reset(human, host);
+    human->is_due = has_values && !is_reset;
+    human->state = human->is_due ? IN_VALUES : IN_OTHER;
+    return rc;
+}
+
+static int give(struct mmpmon_human *human, const struct iop_producer_host *host, bool unsure,
+                struct iop_error *err) {
+    struct mmpmon_answer answer = { .names = labels, .is_sum = human->is_sum };
+    struct iop_reading reading;
+    for (size_t key = 0; key < MMPMON_KEYS; key++)
+        answer.value[key] = *human->value[key] ? human->value[key] : NULL;
+    answer.value[MMPMON_NODE] = human->node->text;
+    char *slash = strchr(human->value[MMPMON_SECONDS], '/');
+    if (slash) {
+        *slash = '\0';
+        answer.value[MMPMON_MICROSECONDS] = slash + 1;
+    }
+    start_reading(&reading, unsure);
+    int rc = mmpmon_give(&answer, host, &reading, err);
+    forget_values(human);
+    if (rc != 0)
+        return -1;
+    uint32_t number = iop_name_index_number(&human->nodes, human->node);
+    IOP_AT(human->latest, number) = reading.time;
+    return 0;
+}
+
+static int take_value(struct mmpmon_human *human, const struct iop_producer_host *host,
+                      struct iop_line *line, struct iop_error *err) {
+    if (human->state == IN_OTHER)
+        return 0;
+    char *label = iop_skip_blanks(line->text), *colon = strchr(label, ':');
+    if (!colon)
+        return iop_fail(err, "not a line of mmpmon: \"%.40s\"", label);
+    *colon = '\0';
+    const char *text = iop_trim(colon + 1);
+    size_t key = MMPMON_SECONDS;
+    while (key < MMPMON_KEYS && strcmp(label, labels[key]) != 0)
+        key++;
+    if (key == MMPMON_KEYS)
+        return 0;
+    if (*human->value[key] || strlen(text) > IOP_NAME_LIMIT) {
+        const char *fault = *human->value[key] ? "appears twice in one answer" : "is too long";
+        forget_values(human);
+        human->state = IN_OTHER;
+        return iop_fail(err, "%s %s", label, fault);
+    }
+    human->is_due = true;
+    snprintf(human->value[key], sizeof human->value[key], "%s", text);
+    return key == MMPMON_KEYS - 1 ? give(human, host, line->unterminated, err) : 0;
+}
+
+static void human_free(struct mmpmon_human *human) {
+    iop_name_index_free(&human->nodes);
+    free(human->latest.item);
+}
 
 struct mmpmon {
     const char *program;
     char *found;
-    struct iop_mmpmon_human human;
+    struct mmpmon_human human;
     struct iop_output out; /* the host's */
     bool is_live;
     const struct iop_name *last_cluster;
@@ -21,7 +397,7 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-enum { KEYS = IOP_MMPMON_KEYS };
+enum { KEYS = MMPMON_KEYS };
 
 static const char *const key_names[KEYS] = { "_n_",   "_nn_", "_rc_",  "_t_",  "_tu_", "_cl_",
                                              "_fs_",  "_d_",  "_br_",  "_bw_", "_oc_", "_cc_",
@@ -51,11 +427,11 @@ static int split_pairs(char *rest, const char **value, struct iop_error *err) {
 
 static int parse_answer(const struct iop_producer_host *host, char *pairs, bool is_sum,
                         struct iop_reading *reading, struct iop_error *err) {
-    struct iop_mmpmon_answer answer = { .names = key_names, .is_sum = is_sum };
+    struct mmpmon_answer answer = { .names = key_names, .is_sum = is_sum };
     if (split_pairs(pairs, answer.value, err) != 0)
         return -1;
-    int has_values = iop_mmpmon_check_code(&answer, err);
-    return has_values > 0 ? iop_mmpmon_give(&answer, host, reading, err) : has_values;
+    int has_values = check_code(&answer, err);
+    return has_values > 0 ? mmpmon_give(&answer, host, reading, err) : has_values;
 }
 
 /* The tag without its underscore and the "mmpmon::" of some versions. What pdsh, a logger or
@@ -80,21 +456,21 @@ static bool is_other_answer(const char *tag) {
 
 static int read_line(struct mmpmon *self, const struct iop_producer_host *host,
                      struct iop_line *line, struct iop_error *err) {
-    struct iop_mmpmon_human *human = &self->human;
+    struct mmpmon_human *human = &self->human;
     struct iop_reading reading;
-    iop_mmpmon_start_reading(&reading, line->unterminated);
-    if (iop_mmpmon_read_usual(line, host->names, self->last_cluster, &reading)) {
+    start_reading(&reading, line->unterminated);
+    if (read_usual(line, host->names, self->last_cluster, &reading)) {
         iop_emit(&host->out, IOP_READING, &reading);
         return 0;
     }
-    char *start = iop_skip_blanks(line->text), *heading = iop_mmpmon_find_heading(start);
+    char *start = iop_skip_blanks(line->text), *heading = find_heading(start);
     if (heading)
-        return iop_mmpmon_take_heading(human, host, heading, err);
+        return take_heading(human, host, heading, err);
     char *rest = find_tag(start);
     if (*start == '#' || (!rest && iop_starts_with(start, "mmpmon>")))
         return 0;
-    if (human->state != IOP_MMPMON_NO_HEADING && !(rest && strstr(rest, "_nn_")))
-        return iop_mmpmon_take_value(human, host, line, err);
+    if (human->state != NO_HEADING && !(rest && strstr(rest, "_nn_")))
+        return take_value(human, host, line, err);
     const char *tag = rest ? iop_next_word(&rest) : "";
     if (same_word(tag, "reset_"))
         reading.kind = IOP_READING_RESET;
@@ -147,13 +523,13 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
             reading.fs = iop_fs_of_cluster(host->names, held->fs, held->cluster);
         iop_emit(&host->out, IOP_READING, &reading);
     }
-    return iop_mmpmon_end_answer(&self->human, err);
+    return end_answer(&self->human, err);
 }
 
 static bool recognise(const void *self, const char *line) {
     const char *tag = find_tag(line);
     (void)self;
-    if (iop_mmpmon_find_heading(line))
+    if (find_heading(line))
         return true;
     return tag &&
            (iop_starts_with(tag, "fs_io_s_") || iop_starts_with(tag, "io_s_") ||
@@ -177,7 +553,7 @@ static void plan_read(void *instance, struct iop_plan *plan) {
 
 static void release(void *instance) {
     struct mmpmon *self = instance;
-    iop_mmpmon_human_free(&self->human);
+    human_free(&self->human);
     free(self->last_part.item);
     free(self->held.item);
     free(self->found);

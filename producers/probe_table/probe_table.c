@@ -1,9 +1,10 @@
-/* Benchmark results in a table, one to a row. Its other columns of numbers are attributes. */
-#include "producers/probe_table/columns.h"
+/* Reads benchmark results from a table, one to a row. Its other columns of numbers are
+ * attributes. */
 #include "runtime/base/map.h"
 #include "runtime/base/patterns.h"
 #include "runtime/base/scan.h"
 #include "runtime/json/json_read.h"
+#include "runtime/parsing/table_header.h"
 #include "runtime/parsing/table_reader.h"
 #include "runtime/plugin/contract.h"
 
@@ -11,6 +12,108 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+
+/* The columns of a table of probes. */
+
+enum probe_column {
+    PROBE_DATE,
+    PROBE_START,
+    PROBE_END,
+    PROBE_FS,
+    PROBE_MOTIF,
+    PROBE_OP,
+    PROBE_BENCHMARK,
+    PROBE_CLUSTER,
+    PROBE_JOB,
+    PROBE_NODE,
+    PROBE_KERNEL,
+    PROBE_OS,
+    PROBE_FS_VERSION,
+    PROBE_BYTES,
+    PROBE_OPS,
+    PROBE_OPENS,
+    PROBE_STATS,
+    PROBE_TRANSFER,
+    PROBE_PROCESSES,
+    PROBE_NODES,
+    PROBE_UNIT, /* of PROBE_RATE */
+    /* Of iopulse's own CSV. */
+    PROBE_TYPE,
+    PROBE_PARTIAL,
+    PROBE_REVISION,
+    PROBE_ATTRIBUTES,
+    /* The rate, in one unit or another. */
+    PROBE_GIBPS,
+    PROBE_MIBPS,
+    PROBE_GBPS,
+    PROBE_MBPS,
+    PROBE_RATE,
+    PROBE_COLUMNS
+};
+
+#define TITLE(title, name) { .text = (title), .column = PROBE_##name }
+
+/* clang-format off */
+#define MEASURED_IN(word, unit, name) \
+    TITLE(word "(" unit "/s)", name), TITLE(word "[" unit "/s]", name), \
+    TITLE(word unit "/s", name)
+/* Not "gbps" or "mbps", which often are bits. */
+#define RATES(word) \
+    MEASURED_IN(word, "gib", GIBPS), MEASURED_IN(word, "mib", MIBPS), \
+    MEASURED_IN(word, "gb", GBPS), MEASURED_IN(word, "mb", MBPS), \
+    TITLE(word "gibps", GIBPS), TITLE(word "mibps", MIBPS)
+
+static const struct iop_title titles[] = {
+    TITLE("date", DATE), TITLE("day", DATE),
+    TITLE("start", START), TITLE("start_time", START), TITLE("time", START),
+    TITLE("timestamp", START), TITLE("datetime", START),
+    TITLE("end", END), TITLE("end_time", END),
+    TITLE("fs", FS), TITLE("filesystem", FS),
+    TITLE("motif", MOTIF), TITLE("pattern", MOTIF),
+    TITLE("op", OP), TITLE("operation", OP), TITLE("access", OP),
+    TITLE("benchmark", BENCHMARK),
+    TITLE("cluster", CLUSTER), TITLE("system", CLUSTER),
+    TITLE("job", JOB), TITLE("job_id", JOB),
+    TITLE("node", NODE), TITLE("host", NODE),
+    TITLE("kernel", KERNEL), TITLE("kernel_version", KERNEL), TITLE("versions_kernel", KERNEL),
+    TITLE("os", OS), TITLE("os_version", OS), TITLE("versions_os", OS),
+    TITLE("fs_version", FS_VERSION), TITLE("versions_fs", FS_VERSION),
+    TITLE("filesystem_version", FS_VERSION), TITLE("lustre_version", FS_VERSION),
+    TITLE("gpfs_version", FS_VERSION), TITLE("version", FS_VERSION),
+    TITLE("bytes", BYTES), TITLE("ops", OPS), TITLE("opens", OPENS), TITLE("stats", STATS),
+    TITLE("transfer", TRANSFER), TITLE("processes", PROCESSES), TITLE("nodes", NODES),
+    TITLE("unit", UNIT), TITLE("units", UNIT),
+    TITLE("type", TYPE), TITLE("partial", PARTIAL), TITLE("revision", REVISION),
+    TITLE("attributes", ATTRIBUTES),
+    RATES(""), RATES("rate"), RATES("bandwidth"), RATES("bw"), RATES("throughput"),
+    TITLE("rate", RATE), TITLE("bandwidth", RATE), TITLE("bw", RATE), TITLE("throughput", RATE),
+    { 0 },
+};
+/* clang-format on */
+
+/* The first column with a rate that the table has, or PROBE_COLUMNS. */
+static unsigned rate_column(const struct iop_table_header *header) {
+    unsigned column = PROBE_GIBPS;
+    while (column < PROBE_COLUMNS && !header->place[column])
+        column++;
+    return column;
+}
+
+/* In bytes per second. */
+static double rate_unit(unsigned column) {
+    static const double units[] = { 1 << 30, 1 << 20, 1e9, 1e6, 1 };
+    return units[column - PROBE_GIBPS];
+}
+
+/* The CSV of `iopulse parse` has these columns too, and is read for its counters. */
+static bool suffices(const struct iop_table_header *header) {
+    const size_t *place = header->place;
+    return (place[PROBE_START] || place[PROBE_DATE]) && place[PROBE_OP] &&
+           rate_column(header) < PROBE_COLUMNS && !place[PROBE_PARTIAL] &&
+           (*header->delimiter != ' ' || 3 * header->known > header->width);
+}
+
+static const struct iop_table_form probe_form = { { titles, NULL }, suffices, PROBE_GIBPS, false };
 
 /* A column that is none of the known ones. */
 struct extra {
@@ -20,7 +123,7 @@ struct extra {
 };
 
 struct probe_table {
-    struct iop_table_reader table_reader;
+    struct iop_table_reader reader;
     const char *low_is_bad, *high_is_bad;
     bool has_titles, may_be_bits;
     IOP_VECTOR(struct extra) extras;
@@ -42,9 +145,9 @@ static void drop_extras(struct probe_table *self) {
     self->extras.count = 0;
 }
 
-static bool is_known_place(const struct iop_table_header *layout, size_t place) {
-    for (unsigned column = 0; column < IOP_PROBE_COLUMNS; column++)
-        if (layout->place[column] == place)
+static bool is_known_place(const struct iop_table_header *header, size_t place) {
+    for (unsigned column = 0; column < PROBE_COLUMNS; column++)
+        if (header->place[column] == place)
             return true;
     return false;
 }
@@ -62,9 +165,9 @@ static void take_titles(struct probe_table *self, const char *header, const char
     for (size_t i = 0; i < cells.count; i++) {
         const char *title = iop_trim(cells.item[i]);
         bool is_low = is_coverage_factor(title) || iop_fits_any(self->low_is_bad, title);
-        if (self->table_reader.layout.place[iop_rate_column(&self->table_reader.layout)] == i + 1)
+        if (self->reader.header.place[rate_column(&self->reader.header)] == i + 1)
             self->may_be_bits = iop_may_be_bits(title);
-        if (*title && !is_known_place(&self->table_reader.layout, i + 1))
+        if (*title && !is_known_place(&self->reader.header, i + 1))
             *IOP_PUSH(self->extras) =
                 (struct extra){ iop_strdup(title), i,
                                 .low_is_bad = is_low && !iop_fits_any(self->high_is_bad, title) };
@@ -74,30 +177,29 @@ static void take_titles(struct probe_table *self, const char *header, const char
     free(copy);
 }
 
-static const char *text_in(const struct iop_table_reader *table_reader, unsigned column) {
-    const char *text = iop_table_reader_cell(table_reader, column);
+static const char *text_in(const struct iop_table_reader *reader, unsigned column) {
+    const char *text = iop_table_reader_cell(reader, column);
     return text && !iop_spells_nothing(text) ? text : NULL;
 }
 
-static int read_names(const struct iop_table_reader *table_reader, struct iop_probe *probe,
+static int read_names(const struct iop_table_reader *reader, struct iop_probe *probe,
                       struct iop_error *err) {
-    const char *op = text_in(table_reader, IOP_PROBE_OP), *fs = text_in(table_reader, IOP_PROBE_FS);
-    probe->fs = fs ? fs : table_reader->fs;
-    probe->benchmark = text_in(table_reader, IOP_PROBE_BENCHMARK);
-    probe->motif = table_reader->layout.place[IOP_PROBE_MOTIF]
-                       ? text_in(table_reader, IOP_PROBE_MOTIF)
-                   : probe->benchmark ? probe->benchmark
-                                      : "default";
+    const char *op = text_in(reader, PROBE_OP), *fs = text_in(reader, PROBE_FS);
+    probe->fs = fs ? fs : reader->fs;
+    probe->benchmark = text_in(reader, PROBE_BENCHMARK);
+    probe->motif = reader->header.place[PROBE_MOTIF] ? text_in(reader, PROBE_MOTIF)
+                   : probe->benchmark                ? probe->benchmark
+                                                     : "default";
     probe->op = !op                            ? NULL
                 : strcasecmp(op, "read") == 0  ? "read"
                 : strcasecmp(op, "write") == 0 ? "write"
                                                : NULL;
-    probe->cluster = text_in(table_reader, IOP_PROBE_CLUSTER);
-    probe->job = text_in(table_reader, IOP_PROBE_JOB);
-    probe->node = text_in(table_reader, IOP_PROBE_NODE);
-    probe->versions = (struct iop_versions){ text_in(table_reader, IOP_PROBE_KERNEL),
-                                             text_in(table_reader, IOP_PROBE_OS),
-                                             text_in(table_reader, IOP_PROBE_FS_VERSION) };
+    probe->cluster = text_in(reader, PROBE_CLUSTER);
+    probe->job = text_in(reader, PROBE_JOB);
+    probe->node = text_in(reader, PROBE_NODE);
+    probe->versions =
+        (struct iop_versions){ text_in(reader, PROBE_KERNEL), text_in(reader, PROBE_OS),
+                               text_in(reader, PROBE_FS_VERSION) };
     if (!probe->fs)
         return iop_fail(err, "the row has no file system; add that column, or -o tables.fs=NAME");
     if (!probe->motif)
@@ -106,52 +208,52 @@ static int read_names(const struct iop_table_reader *table_reader, struct iop_pr
 }
 
 /* An hour that repeats is nothing to a trend, so the earlier meaning will do. */
-static int read_times(struct iop_table_reader *table_reader, struct iop_probe *probe,
+static int read_times(struct iop_table_reader *reader, struct iop_probe *probe,
                       struct iop_error *err) {
     struct iop_moment start, end = { IOP_NO_TIME, IOP_NO_TIME };
-    if (iop_table_reader_moment(table_reader, IOP_PROBE_DATE, IOP_PROBE_START, &start, err) != 0)
+    if (iop_table_reader_moment(reader, PROBE_DATE, PROBE_START, &start, err) != 0)
         return iop_fail_at(err, "time");
-    if (table_reader->layout.place[IOP_PROBE_END] &&
-        iop_table_reader_moment(table_reader, IOP_PROBE_DATE, IOP_PROBE_END, &end, err) != 0)
+    if (reader->header.place[PROBE_END] &&
+        iop_table_reader_moment(reader, PROBE_DATE, PROBE_END, &end, err) != 0)
         return iop_fail_at(err, "end");
     probe->start = start.earlier;
     probe->end = end.earlier < start.earlier ? end.later : end.earlier;
     return probe->start == IOP_NO_TIME ? iop_fail(err, "the row has no time") : 0;
 }
 
-static int read_rate(struct iop_table_reader *table_reader, double *rate, struct iop_error *err) {
-    unsigned column = iop_rate_column(&table_reader->layout);
-    const char *text = text_in(table_reader, column), *unit = text_in(table_reader, IOP_PROBE_UNIT);
+static int read_rate(struct iop_table_reader *reader, double *rate, struct iop_error *err) {
+    unsigned column = rate_column(&reader->header);
+    const char *text = text_in(reader, column), *unit = text_in(reader, PROBE_UNIT);
     uint64_t bytes = 0;
     if (!text)
         return iop_fail(err, "the row has no rate");
-    iop_table_reader_settle_mark(table_reader, text);
-    if (!iop_read_real(&table_reader->spelling, text, rate) || !(*rate >= 0)) {
+    iop_table_reader_settle_mark(reader, text);
+    if (!iop_read_real(&reader->spelling, text, rate) || !(*rate >= 0)) {
         if (iop_parse_size(text, &bytes, err) != 0)
             return iop_may_be_bits(text) ? -1
                                          : iop_fail(err, "expected a rate, got \"%.60s\"", text);
         *rate = (double)bytes;
-    } else if (unit && column == IOP_PROBE_RATE) {
+    } else if (unit && column == PROBE_RATE) {
         char eight[32]; /* since bits come in eighths of a byte */
         snprintf(eight, sizeof eight, "8%s", unit);
         if (!isalpha((unsigned char)*unit) || iop_parse_size(eight, &bytes, err) != 0)
             return iop_fail(err, "expected a unit such as GiB/s or Gbit/s, got \"%.60s\"", unit);
         *rate *= (double)bytes / 8;
     } else {
-        *rate *= iop_rate_unit(column);
+        *rate *= rate_unit(column);
     }
     return 0;
 }
 
-static int read_counts(struct iop_table_reader *table_reader, struct iop_probe *probe,
+static int read_counts(struct iop_table_reader *reader, struct iop_probe *probe,
                        struct iop_error *err) {
     uint64_t *const counts[] = { &probe->bytes,    &probe->ops,       &probe->opens, &probe->stats,
                                  &probe->transfer, &probe->processes, &probe->nodes };
     for (unsigned i = 0; i < IOP_COUNT_OF(counts); i++) {
-        const char *text = text_in(table_reader, IOP_PROBE_BYTES + i);
+        const char *text = text_in(reader, PROBE_BYTES + i);
         if (text)
-            iop_table_reader_settle_mark(table_reader, text);
-        if (text && iop_read_count(&table_reader->spelling, text, counts[i], err) != 0 &&
+            iop_table_reader_settle_mark(reader, text);
+        if (text && iop_read_count(&reader->spelling, text, counts[i], err) != 0 &&
             iop_parse_size(text, counts[i], &(struct iop_error){ "" }) != 0)
             return -1;
     }
@@ -162,13 +264,13 @@ static int read_counts(struct iop_table_reader *table_reader, struct iop_probe *
 static int add_extras(struct probe_table *self, struct iop_error *err) {
     int rc = 0;
     IOP_EACH (extra, self->extras) {
-        const char *text = extra->index < self->table_reader.cells.count
-                               ? iop_trim(self->table_reader.cells.item[extra->index])
+        const char *text = extra->index < self->reader.cells.count
+                               ? iop_trim(self->reader.cells.item[extra->index])
                                : "";
         struct iop_attribute found = { extra->title, NAN, NAN, NAN, extra->low_is_bad };
         if (iop_spells_nothing(text))
             continue;
-        if (iop_read_real(&self->table_reader.spelling, text, &found.value)) {
+        if (iop_read_real(&self->reader.spelling, text, &found.value)) {
             *IOP_PUSH(self->attributes) = found;
             extra->has_numbers = true;
         } else if (extra->has_numbers) {
@@ -181,7 +283,7 @@ static int add_extras(struct probe_table *self, struct iop_error *err) {
 
 /* iopulse's own CSV has them as JSON, in one cell. */
 static int add_listed(struct probe_table *self, msgpack_zone *zone, struct iop_error *err) {
-    const char *text = text_in(&self->table_reader, IOP_PROBE_ATTRIBUTES);
+    const char *text = text_in(&self->reader, PROBE_ATTRIBUTES);
     const struct iop_field *field = iop_record_info_of(IOP_PROBE)->fields;
     struct iop_probe holder = { 0 };
     while (text && iop_compare_text(field->name, "attributes") != 0)
@@ -210,22 +312,21 @@ static int check_repeat(struct probe_table *self, const struct iop_probe *probe,
 
 static int take_row(struct probe_table *self, const struct iop_output *out, msgpack_zone *zone,
                     struct iop_error *err) {
-    struct iop_table_reader *table_reader = &self->table_reader;
-    const char *type = text_in(table_reader, IOP_PROBE_TYPE);
+    struct iop_table_reader *reader = &self->reader;
+    const char *type = text_in(reader, PROBE_TYPE);
     struct iop_probe probe;
     iop_probe_clear(&probe);
     self->attributes.count = 0;
-    if (iop_table_reader_check_width(table_reader, err) != 0)
+    if (iop_table_reader_check_width(reader, err) != 0)
         return -1;
-    if (type && table_reader->layout.place[IOP_PROBE_ATTRIBUTES] &&
-        strcmp(type, "observation") != 0)
+    if (type && reader->header.place[PROBE_ATTRIBUTES] && strcmp(type, "observation") != 0)
         return 0;
     if (self->may_be_bits)
         return iop_fail(err, "the title of the rate could mean bits or bytes; write it with B/s, "
                              "or name it rate and add a column unit");
-    if (read_names(table_reader, &probe, err) != 0 || read_times(table_reader, &probe, err) != 0 ||
-        read_rate(table_reader, &probe.rate, err) != 0 ||
-        read_counts(table_reader, &probe, err) != 0 || add_listed(self, zone, err) != 0)
+    if (read_names(reader, &probe, err) != 0 || read_times(reader, &probe, err) != 0 ||
+        read_rate(reader, &probe.rate, err) != 0 || read_counts(reader, &probe, err) != 0 ||
+        add_listed(self, zone, err) != 0)
         return -1;
     int rc = add_extras(self, err);
     probe.attributes = (struct iop_list){ self->attributes.item, self->attributes.count };
@@ -239,31 +340,31 @@ static int take_row(struct probe_table *self, const struct iop_output *out, msgp
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct probe_table *self = instance;
-    struct iop_table_reader *table_reader = &self->table_reader;
+    struct iop_table_reader *reader = &self->reader;
     bool has_row = false;
-    int rc = iop_table_reader_read(table_reader, &iop_probe_form, host, line->text, &has_row, err);
+    int rc = iop_table_reader_read(reader, &probe_form, host, line->text, &has_row, err);
     if (!has_row) {
-        if (table_reader->has_header && !table_reader->is_open &&
-            iop_layout_from_header(&iop_probe_form, line->text, table_reader->layout.delimiter,
+        if (reader->has_header && !reader->is_open &&
+            iop_table_header_parse(&probe_form, line->text, reader->header.delimiter,
                                    &(struct iop_table_header){ 0 }))
-            take_titles(self, line->text, table_reader->layout.delimiter);
+            take_titles(self, line->text, reader->header.delimiter);
         return rc;
     }
-    if (!self->has_titles && table_reader->columns)
-        take_titles(self, table_reader->columns, ",");
+    if (!self->has_titles && reader->columns)
+        take_titles(self, reader->columns, ",");
     msgpack_zone *zone = iop_zone_create();
-    rc = take_row(self, &host->out, zone, err) != 0 ? iop_table_reader_fault(table_reader) : rc;
+    rc = take_row(self, &host->out, zone, err) != 0 ? iop_table_reader_fault(reader) : rc;
     msgpack_zone_free(zone);
     return rc;
 }
 
-static bool has_a_rate(struct iop_table_reader *table_reader) {
-    return table_reader->cells.count == table_reader->layout.width &&
-           read_rate(table_reader, &(double){ 0 }, &(struct iop_error){ "" }) == 0;
+static bool has_a_rate(struct iop_table_reader *reader) {
+    return reader->cells.count == reader->header.width &&
+           read_rate(reader, &(double){ 0 }, &(struct iop_error){ "" }) == 0;
 }
 
 static bool recognise(const void *self, const char *line) {
-    return iop_table_reader_recognise(self, &iop_probe_form, line, has_a_rate);
+    return iop_table_reader_recognise(self, &probe_form, line, has_a_rate);
 }
 
 static int finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {
@@ -273,7 +374,7 @@ static int finish(void *self, const struct iop_producer_host *host, struct iop_e
 
 static void release(void *instance) {
     struct probe_table *self = instance;
-    iop_table_reader_free(&self->table_reader);
+    iop_table_reader_free(&self->reader);
     drop_extras(self);
     free(self->extras.item);
     free(self->attributes.item);

@@ -1,4 +1,4 @@
-/* Slurm's jobs as `sacct --json` prints them. */
+/* Reads Slurm's jobs as `sacct --json` prints them. */
 #include "runtime/json/json_jobs.h"
 
 static int take_time(const json_t *times, const char *key, iop_time *time, struct iop_error *err) {

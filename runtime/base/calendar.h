@@ -1,4 +1,5 @@
-/* Dates, time zones and clocks. */
+/* Parses and prints dates, sets the time zone, and reads the clocks. A local time can have two
+ * meanings in the hour that repeats in autumn, so parsing gives both and lets the caller choose. */
 #ifndef IOP_RUNTIME_BASE_CALENDAR_H
 #define IOP_RUNTIME_BASE_CALENDAR_H
 

@@ -1,4 +1,5 @@
-/* The cells of one line of a table. A delimiter of " " stands for any run of blanks. */
+/* Splits one line of a table into its cells, in place, for the producers that read tables. A
+ * delimiter of " " stands for any run of blanks. */
 #ifndef IOP_RUNTIME_BASE_CELLS_H
 #define IOP_RUNTIME_BASE_CELLS_H
 

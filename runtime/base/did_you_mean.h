@@ -1,4 +1,4 @@
-/* Finds what a mistyped word was meant to be. */
+/* Finds the valid word that is nearest to a mistyped one, so that an error can suggest it. */
 #ifndef IOP_RUNTIME_BASE_DID_YOU_MEAN_H
 #define IOP_RUNTIME_BASE_DID_YOU_MEAN_H
 

@@ -1,5 +1,6 @@
-/* A priority queue, least key first. In line, because every sample passes through several.
- * Each entry has four children, which halves the steps that must wait for each other. */
+/* A heap gives its items back with the least key first. It is in line, because every sample passes
+ * through several. Each entry has four children, which halves the steps that must wait for each
+ * other. */
 #ifndef IOP_RUNTIME_BASE_HEAP_H
 #define IOP_RUNTIME_BASE_HEAP_H
 

@@ -1,4 +1,5 @@
-/* A hash table from byte strings to pointers. */
+/* A map is a hash table from byte strings to pointers. It is the general look-up by key, for job
+ * ids and whatever else has no interned name. */
 #ifndef IOP_RUNTIME_BASE_MAP_H
 #define IOP_RUNTIME_BASE_MAP_H
 

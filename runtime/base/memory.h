@@ -1,4 +1,5 @@
-/* Allocation that cannot fail, and typed vectors. */
+/* Allocates memory, and grows typed vectors. A lack of memory ends the program, so callers need not
+ * check for it. */
 #ifndef IOP_RUNTIME_BASE_MEMORY_H
 #define IOP_RUNTIME_BASE_MEMORY_H
 

@@ -1,4 +1,4 @@
-/* Lists of names in settings, such as "rsync, dsmc*". */
+/* Matches a name against the lists of patterns that settings have, such as "rsync, dsmc*". */
 #ifndef IOP_RUNTIME_BASE_PATTERNS_H
 #define IOP_RUNTIME_BASE_PATTERNS_H
 

@@ -1,6 +1,6 @@
-/* A priority queue for items that mostly come in order. Those that do are linked into a run, and a
- * heap merges the runs. So an item usually costs a constant time, and at worst what it would in a
- * heap. */
+/* This priority queue is for items that mostly come in order. Those that do are linked into a run,
+ * and a heap merges the runs. So an item usually costs a constant time, and at worst what it would
+ * in a heap. */
 #ifndef IOP_RUNTIME_BASE_QUEUE_H
 #define IOP_RUNTIME_BASE_QUEUE_H
 

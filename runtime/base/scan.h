@@ -1,4 +1,5 @@
-/* Taking lines of text apart, in place. */
+/* Takes lines of text apart in place, into words and numbers. The functions are in line and ignore
+ * the locale, because every line of every source passes through them. */
 #ifndef IOP_RUNTIME_BASE_SCAN_H
 #define IOP_RUNTIME_BASE_SCAN_H
 

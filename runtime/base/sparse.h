@@ -1,5 +1,6 @@
-/* Pointers by number, such as a name's id or a run's slot. Where many numbers are in use it is an
- * array. A file system with one node or one job would waste that, so there it is a hash table. */
+/* Finds pointers by number, such as a name's id or a run's slot. Where many numbers are in use it
+ * is an array. A file system with one node or one job would waste that, so there it is a hash
+ * table. */
 #ifndef IOP_RUNTIME_BASE_SPARSE_H
 #define IOP_RUNTIME_BASE_SPARSE_H
 

@@ -1,4 +1,4 @@
-/* A running sum that keeps its rounding errors, so that adding and later removing a large term
+/* Keeps a running sum with its rounding errors, so that adding and later removing a large term
  * leaves the small ones intact, whatever the order. */
 #ifndef IOP_RUNTIME_BASE_SUM_H
 #define IOP_RUNTIME_BASE_SUM_H

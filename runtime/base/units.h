@@ -1,4 +1,5 @@
-/* Sizes and durations as people write and read them. */
+/* Parses and prints sizes and durations as people write them, so that settings, messages and
+ * reports all spell them alike. */
 #ifndef IOP_RUNTIME_BASE_UNITS_H
 #define IOP_RUNTIME_BASE_UNITS_H
 

@@ -1,4 +1,5 @@
-/* Settings from INI files and the command line, checked against option tables. */
+/* Gathers the settings from INI files and the command line. Each is checked against the option
+ * table of its section, so a mistake is reported with its place before any work begins. */
 #ifndef IOP_RUNTIME_CONFIG_CONFIG_H
 #define IOP_RUNTIME_CONFIG_CONFIG_H
 

@@ -1,4 +1,5 @@
-/* Keeps secrets out of the configuration and the command line. */
+/* Resolves a setting that refers to a secret, so that the secret itself need be neither in the
+ * configuration nor on the command line. */
 #ifndef IOP_RUNTIME_CONFIG_SECRET_H
 #define IOP_RUNTIME_CONFIG_SECRET_H
 

@@ -1,4 +1,5 @@
-/* An open database, SQLite or PostgreSQL, of a version that this program knows.
+/* Opens a database, SQLite or PostgreSQL, of a version that this program knows, and runs statements
+ * on it. All SQL stays in this folder, and the tools call the typed functions beside this file.
  *
  * Statements are written in the SQL that both understand, with parameters as ? or ?1:
  *

@@ -1,4 +1,5 @@
-/* All that differs between SQLite and PostgreSQL. */
+/* An engine holds all that differs between SQLite and PostgreSQL, so that the rest of this folder
+ * is written once. */
 #ifndef IOP_RUNTIME_DATABASE_ENGINE_H
 #define IOP_RUNTIME_DATABASE_ENGINE_H
 

@@ -1,4 +1,5 @@
-/* The one way to read stored results back, as the records that they were. */
+/* Reads stored results back as the records that they were, chosen by filters. So the commands and
+ * pages show stored results with the same code as fresh ones. */
 #ifndef IOP_RUNTIME_DATABASE_QUERY_H
 #define IOP_RUNTIME_DATABASE_QUERY_H
 

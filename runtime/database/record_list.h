@@ -1,4 +1,5 @@
-/* Stored records that stay in memory while a page is made. */
+/* Keeps copies of stored records in memory while a page is made, since a query gives each only for
+ * the time of a call. */
 #ifndef IOP_RUNTIME_DATABASE_RECORD_LIST_H
 #define IOP_RUNTIME_DATABASE_RECORD_LIST_H
 

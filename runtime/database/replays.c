@@ -2,11 +2,72 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/database/schema.h"
-#include "runtime/database/text_encoding.h"
 #include "runtime/replay/saved_state.h"
+#include "runtime/system/checksum.h"
+#include "schemas/formats/buffer.h"
 
+#include <archive.h>
+#include <archive_entry.h>
+#include <endian.h>
 #include <jansson.h>
 #include <math.h>
+#include <stdbool.h>
+
+/* Bytes as a short text, so that both databases hold them in an ordinary column. */
+
+enum { BLOCK = 64 << 10 };
+
+static la_ssize_t append(struct archive *writer, void *text, const void *block, size_t size) {
+    (void)writer;
+    iop_buffer_add(text, block, size);
+    return (la_ssize_t)size;
+}
+
+/* Compressed, with a checksum, in Base64. The caller frees it.
+ * libarchive does not check gzip's own checksum. */
+static char *bytes_to_text(const struct iop_buffer *bytes) {
+    struct iop_buffer text = { 0 };
+    struct archive *writer = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    uint32_t checksum = htobe32(iop_checksum(bytes->data, bytes->size));
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_write_add_filter_gzip(writer);
+    archive_write_add_filter_b64encode(writer);
+    archive_write_set_filter_option(writer, "gzip", "compression-level", "1");
+    archive_write_set_format_raw(writer);
+    archive_write_set_bytes_in_last_block(writer, 1);
+    if (archive_write_open(writer, &text, NULL, append, NULL) != ARCHIVE_OK ||
+        archive_write_header(writer, entry) != ARCHIVE_OK ||
+        archive_write_data(writer, bytes->data, bytes->size) < 0 ||
+        archive_write_data(writer, &checksum, sizeof checksum) < 0 ||
+        archive_write_close(writer) != ARCHIVE_OK)
+        iop_out_of_memory();
+    archive_entry_free(entry);
+    archive_write_free(writer);
+    return iop_buffer_text(&text);
+}
+
+/* Replaces the contents of `bytes`. Returns false if the text is damaged. */
+static bool text_to_bytes(const char *text, struct iop_buffer *bytes) {
+    struct archive *reader = archive_read_new();
+    struct archive_entry *entry = NULL;
+    uint32_t checksum = 0;
+    la_ssize_t size = -1;
+    archive_read_support_filter_uu(reader);
+    archive_read_support_filter_gzip(reader);
+    archive_read_support_format_raw(reader);
+    bytes->size = 0;
+    if (archive_read_open_memory(reader, text, strlen(text)) == ARCHIVE_OK &&
+        archive_read_next_header(reader, &entry) == ARCHIVE_OK)
+        while ((size = archive_read_data(reader, iop_buffer_room(bytes, BLOCK), BLOCK)) > 0)
+            bytes->size += (size_t)size;
+    archive_read_free(reader);
+    if (size < 0 || bytes->size < sizeof checksum)
+        return false;
+    bytes->size -= sizeof checksum;
+    memcpy(&checksum, bytes->data + bytes->size, sizeof checksum);
+    return be32toh(checksum) == iop_checksum(bytes->data, bytes->size);
+}
 
 enum { COVERAGE_VERSION = 1 };
 /* So any night of the last week can be replayed again, with those after it. */
@@ -43,7 +104,7 @@ int iop_replays_exist(const struct iop_database *db, bool *exist, struct iop_err
 
 static bool load_coverage(struct iop_stored_replay *replay, const char *text) {
     struct iop_buffer bytes = { 0 };
-    bool is_good = text && iop_text_to_bytes(text, &bytes);
+    bool is_good = text && text_to_bytes(text, &bytes);
     struct iop_state state = iop_state_loader(bytes.data, bytes.size, NULL);
     iop_state_u32(&state, &state.version);
     if (iop_state_require(&state, is_good && state.version <= COVERAGE_VERSION))
@@ -161,8 +222,7 @@ int iop_replays_read_state(const struct iop_database *db, const char *stream,
     struct iop_rows rows;
     iop_database_select(db, "SELECT state FROM replays WHERE stream = ?",
                         IOP_VALUES(iop_text_value(stream)), &rows);
-    if (!iop_rows_next(&rows) || !text_of(rows.cell[0]) ||
-        !iop_text_to_bytes(rows.cell[0].text, state))
+    if (!iop_rows_next(&rows) || !text_of(rows.cell[0]) || !text_to_bytes(rows.cell[0].text, state))
         state->size = 0;
     return iop_rows_close(&rows, err);
 }
@@ -325,7 +385,7 @@ int iop_replays_write(const struct iop_database *db, const struct iop_stored_rep
     struct iop_state saver = iop_state_saver(&bytes);
     iop_state_u32(&saver, &(uint32_t){ COVERAGE_VERSION });
     iop_stored_replay_persist(replay, &saver);
-    char *coverage = iop_bytes_to_text(&bytes), *saved = state ? iop_bytes_to_text(state) : NULL;
+    char *coverage = bytes_to_text(&bytes), *saved = state ? bytes_to_text(state) : NULL;
     int rc = iop_database_execute(
         db,
         "INSERT INTO replays (stream, stored, first, last, follows, coverage, state)"

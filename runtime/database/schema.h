@@ -1,4 +1,5 @@
-/* The tables, which docs/database.md describes. Their columns are the records' fields. */
+/* Declares the tables and indexes, which docs/database.md describes. Their columns are the records'
+ * fields. */
 #ifndef IOP_RUNTIME_DATABASE_SCHEMA_H
 #define IOP_RUNTIME_DATABASE_SCHEMA_H
 

@@ -1,3 +1,5 @@
+/* The SQLite engine keeps the results in one local file, so that a site needs no server to
+ * begin. */
 #include "runtime/base/calendar.h"
 #include "runtime/database/engine.h"
 

@@ -1,4 +1,5 @@
-/* Which block devices only repeat the I/O of others, or touch no disk. */
+/* Tells which block devices only repeat the I/O of others, or touch no disk, so that no byte counts
+ * twice. */
 #ifndef IOP_RUNTIME_HPC_BLOCK_DEVICES_H
 #define IOP_RUNTIME_HPC_BLOCK_DEVICES_H
 

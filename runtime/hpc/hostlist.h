@@ -1,4 +1,4 @@
-/* Slurm's host lists, such as "r[1-2]n[01-04,07],gpu3". */
+/* Expands Slurm's host lists, such as "r[1-2]n[01-04,07],gpu3", into the names of nodes. */
 #ifndef IOP_RUNTIME_HPC_HOSTLIST_H
 #define IOP_RUNTIME_HPC_HOSTLIST_H
 

@@ -1,4 +1,5 @@
-/* Mount points, and the names of what is mounted there. */
+/* Turns mount points and exports into the names of file systems, so that every part of iopulse
+ * calls one file system the same. */
 #ifndef IOP_RUNTIME_HPC_MOUNT_NAMES_H
 #define IOP_RUNTIME_HPC_MOUNT_NAMES_H
 

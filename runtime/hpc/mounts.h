@@ -1,4 +1,5 @@
-/* What kind of file system a path is on. Asking touches the mount, so the agent never does. */
+/* Tells what kind of file system a path is on. Asking touches the mount, so the agent never
+ * does. */
 #ifndef IOP_RUNTIME_HPC_MOUNTS_H
 #define IOP_RUNTIME_HPC_MOUNTS_H
 

@@ -1,5 +1,5 @@
-/* The section [nodes]: makes the scheduler's names for nodes meet those in the counters. Agents and
- * replays apply it, so the input topic has only one name for each node. */
+/* Applies the section [nodes], which makes the scheduler's names for nodes meet those in the
+ * counters. Agents and replays apply it, so the input topic has only one name for each node. */
 #ifndef IOP_RUNTIME_HPC_NODE_NAMES_H
 #define IOP_RUNTIME_HPC_NODE_NAMES_H
 

@@ -1,4 +1,5 @@
-/* A binary file, as the text that is made of it. */
+/* Turns a binary file into text, by the program or the functions that its producer names, so that
+ * producers need only parse lines. */
 #ifndef IOP_RUNTIME_INPUT_CONVERTER_H
 #define IOP_RUNTIME_INPUT_CONVERTER_H
 

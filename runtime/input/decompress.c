@@ -1,7 +1,7 @@
 #include "runtime/input/decompress.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/input/gunzip.h"
+#include "runtime/system/line_reader.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -9,6 +9,107 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* Unpacks gzip with zlib, and lets other bytes through. libarchive could do it, but it checks
+ * neither a member's checksum nor what follows the member, so it passes damaged files. */
+
+struct iop_gunzip;
+
+/* Tapes and `tar -b` pad a file with zeros. */
+enum { BLOCK = 64 << 10, MOST_PADDING = 1 << 20, GZIP_ONLY = 16 };
+
+struct iop_gunzip {
+    iop_block_reader read;
+    void *source;
+    enum { UNTRIED, PLAIN, IN_MEMBER, AFTER_MEMBER } state;
+    size_t padding;
+    z_stream zlib;
+    unsigned char *block;
+};
+
+static struct iop_gunzip *gunzip_create(iop_block_reader read, void *source) {
+    struct iop_gunzip *gunzip = iop_alloc(sizeof *gunzip);
+    gunzip->read = read;
+    gunzip->source = source;
+    return gunzip;
+}
+
+/* After the first read: whether the bytes are gzip. */
+static bool gunzip_is_active(const struct iop_gunzip *gunzip) {
+    return gunzip->state >= IN_MEMBER;
+}
+
+static void gunzip_destroy(struct iop_gunzip *gunzip) {
+    if (!gunzip)
+        return;
+    if (gunzip_is_active(gunzip))
+        inflateEnd(&gunzip->zlib);
+    free(gunzip->block);
+    free(gunzip);
+}
+
+/* Unpacks some of the input at hand. Returns how many bytes that gave, which may be none, or -1. */
+static ssize_t unpack(struct iop_gunzip *gunzip, struct iop_error *err) {
+    z_stream *zlib = &gunzip->zlib;
+    if (gunzip->state == AFTER_MEMBER) {
+        for (; zlib->avail_in > 0 && *zlib->next_in == 0; zlib->avail_in--, zlib->next_in++)
+            gunzip->padding++;
+        if (gunzip->padding > (zlib->avail_in > 0 ? 0 : MOST_PADDING))
+            return iop_fail(err, "gzip: zeros stand in place of data");
+        if (zlib->avail_in == 0)
+            return 0;
+        inflateReset(zlib);
+    }
+    zlib->next_out = gunzip->block;
+    zlib->avail_out = BLOCK;
+    int rc = inflate(zlib, Z_NO_FLUSH);
+    if (rc != Z_OK && rc != Z_STREAM_END)
+        return iop_fail(err, "gzip: %s", zlib->msg ? zlib->msg : zError(rc));
+    gunzip->state = rc == Z_OK ? IN_MEMBER : AFTER_MEMBER;
+    return BLOCK - (ssize_t)zlib->avail_out;
+}
+
+static ssize_t read_packed(struct iop_gunzip *gunzip, struct iop_error *err) {
+    ssize_t size = 0;
+    while (size == 0) {
+        if (gunzip->zlib.avail_in == 0) {
+            const void *packed = NULL;
+            ssize_t more = gunzip->read(gunzip->source, &packed, err);
+            if (more == 0 && gunzip->state == IN_MEMBER)
+                return iop_fail(err, "gzip: the data ends too soon");
+            if (more <= 0)
+                return more;
+            gunzip->zlib.next_in = packed;
+            gunzip->zlib.avail_in = (uInt)more;
+        }
+        size = unpack(gunzip, err);
+    }
+    return size;
+}
+
+/* An iop_block_reader. Damage may show only after the blocks that it spoiled. */
+static ssize_t gunzip_read(void *source, const void **block, struct iop_error *err) {
+    struct iop_gunzip *gunzip = source;
+    if (!gunzip_is_active(gunzip)) {
+        ssize_t size = gunzip->read(gunzip->source, block, err);
+        /* A pipe may give the first byte alone. */
+        if (gunzip->state == PLAIN || size <= 0 ||
+            memcmp(*block, "\x1f\x8b", size > 1 ? 2 : 1) != 0) {
+            gunzip->state = PLAIN;
+            return size;
+        }
+        gunzip->zlib = (z_stream){ .next_in = *block, .avail_in = (uInt)size };
+        if (inflateInit2(&gunzip->zlib, MAX_WBITS + GZIP_ONLY) != Z_OK)
+            iop_out_of_memory();
+        gunzip->block = iop_alloc(BLOCK);
+        gunzip->state = IN_MEMBER;
+    }
+    *block = gunzip->block;
+    return read_packed(gunzip, err);
+}
 
 /* Stored bytes go through zlib, and then through libarchive. */
 struct unpacker {
@@ -42,7 +143,7 @@ static la_ssize_t supply(struct archive *archive, void *context, const void **bl
     struct unpacker *unpacker = context;
     ssize_t size = 0;
     while (!*unpacker->failure.text &&
-           (size = iop_gunzip_read(unpacker->gunzip, block, &unpacker->failure)) > 0) {
+           (size = gunzip_read(unpacker->gunzip, block, &unpacker->failure)) > 0) {
         size_t zeros = count_zeros(*block, (size_t)size), skipped = unpacker->supplied ? 0 : zeros;
         unpacker->zeros = zeros == (size_t)size ? unpacker->zeros + zeros : 0;
         if (unpacker->zeros > IOP_ENDLESS) {
@@ -62,12 +163,12 @@ static la_ssize_t supply(struct archive *archive, void *context, const void **bl
 
 static bool is_packed(const struct unpacker *unpacker) {
     return unpacker->archive &&
-           (iop_gunzip_is_active(unpacker->gunzip) || archive_filter_count(unpacker->archive) > 1);
+           (gunzip_is_active(unpacker->gunzip) || archive_filter_count(unpacker->archive) > 1);
 }
 
 static int fail_unpacking(const struct unpacker *unpacker, struct iop_error *err) {
     const char *cause = archive_error_string(unpacker->archive);
-    if (*unpacker->failure.text && !iop_gunzip_is_active(unpacker->gunzip))
+    if (*unpacker->failure.text && !gunzip_is_active(unpacker->gunzip))
         return iop_fail(err, "%s", unpacker->failure.text);
     cause = *unpacker->failure.text ? unpacker->failure.text : cause;
     return iop_fail(err, "it is damaged or cut short%s%s", cause ? ": " : "", cause ? cause : "");
@@ -76,7 +177,7 @@ static int fail_unpacking(const struct unpacker *unpacker, struct iop_error *err
 /* Not "all" filters, of which some run other programs or guess at plain text. */
 static int start_unpacking(struct unpacker *unpacker, iop_block_reader read, void *source,
                            bool may_be_tar) {
-    *unpacker = (struct unpacker){ iop_gunzip_create(read, source), .archive = archive_read_new() };
+    *unpacker = (struct unpacker){ gunzip_create(read, source), .archive = archive_read_new() };
     archive_read_support_filter_bzip2(unpacker->archive);
     archive_read_support_filter_xz(unpacker->archive);
     archive_read_support_filter_zstd(unpacker->archive);
@@ -91,7 +192,7 @@ static int start_unpacking(struct unpacker *unpacker, iop_block_reader read, voi
 
 static void stop_unpacking(struct unpacker *unpacker) {
     archive_read_free(unpacker->archive);
-    iop_gunzip_destroy(unpacker->gunzip);
+    gunzip_destroy(unpacker->gunzip);
     *unpacker = (struct unpacker){ 0 };
 }
 

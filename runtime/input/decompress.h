@@ -1,4 +1,5 @@
-/* The bytes of a file, or of each file in a tar archive, whether compressed or not. */
+/* Gives the bytes of a file, or of each file in a tar archive, whether it is compressed or not. So
+ * an archive can be replayed as the site keeps it. */
 #ifndef IOP_RUNTIME_INPUT_DECOMPRESS_H
 #define IOP_RUNTIME_INPUT_DECOMPRESS_H
 

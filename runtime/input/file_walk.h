@@ -1,4 +1,5 @@
-/* The files that a path stands for. */
+/* Visits the files that a path on the command line stands for: itself, those below a folder, or
+ * those inside an archive. */
 #ifndef IOP_RUNTIME_INPUT_FILE_WALK_H
 #define IOP_RUNTIME_INPUT_FILE_WALK_H
 

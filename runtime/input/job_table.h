@@ -1,4 +1,5 @@
-/* The jobs of a replay, in order of their starts. A large table stays on disk. */
+/* Keeps the jobs of a replay, and gives them in order of their starts. A large table stays on
+ * disk. */
 #ifndef IOP_RUNTIME_INPUT_JOB_TABLE_H
 #define IOP_RUNTIME_INPUT_JOB_TABLE_H
 

@@ -39,49 +39,49 @@ struct cursor {
 
 struct iop_merge *iop_merge_create(struct iop_input_context *input_context,
                                    struct iop_meter meter) {
-    struct iop_merge *collection = iop_alloc(sizeof *collection);
-    collection->input_context = input_context;
-    collection->meter = meter;
-    collection->sorter = iop_reading_sort_create(SORT_MEMORY);
-    return collection;
+    struct iop_merge *merge = iop_alloc(sizeof *merge);
+    merge->input_context = input_context;
+    merge->meter = meter;
+    merge->sorter = iop_reading_sort_create(SORT_MEMORY);
+    return merge;
 }
 
-void iop_merge_destroy(struct iop_merge *collection) {
-    if (!collection)
+void iop_merge_destroy(struct iop_merge *merge) {
+    if (!merge)
         return;
-    IOP_EACH (file, collection->files)
+    IOP_EACH (file, merge->files)
         free(file->name);
-    free(collection->files.item);
-    IOP_EACH (name, collection->mixed_files)
+    free(merge->files.item);
+    IOP_EACH (name, merge->mixed_files)
         free(*name);
-    free(collection->mixed_files.item);
-    iop_reading_sort_destroy(collection->sorter);
-    free(collection);
+    free(merge->mixed_files.item);
+    iop_reading_sort_destroy(merge->sorter);
+    free(merge);
 }
 
-bool iop_merge_is_empty(const struct iop_merge *collection) {
-    return collection->files.count == 0 && iop_reading_sort_count(collection->sorter) == 0;
+bool iop_merge_is_empty(const struct iop_merge *merge) {
+    return merge->files.count == 0 && iop_reading_sort_count(merge->sorter) == 0;
 }
 
-void iop_merge_sort_next_time(struct iop_merge *collection) {
-    collection->must_sort = true;
+void iop_merge_sort_next_time(struct iop_merge *merge) {
+    merge->must_sort = true;
 }
 
 /* A gauge waits for its turn as a reading does. */
 static const struct iop_reading *as_reading(const struct iop_record *record,
-                                            struct iop_reading *input_context) {
+                                            struct iop_reading *reading) {
     if (record->type == IOP_READING)
         return record->reading;
-    iop_reading_init(input_context, false);
-    input_context->kind = IOP_READING_GAUGE;
-    input_context->side = IOP_SERVER;
-    input_context->node = record->gauge->node;
-    input_context->fs = record->gauge->fs;
-    input_context->part = record->gauge->server;
-    input_context->time = record->gauge->time;
-    input_context->metadata_target = record->gauge->metadata_target;
-    iop_counters_copy(&input_context->counters, &record->gauge->levels);
-    return input_context;
+    iop_reading_init(reading, false);
+    reading->kind = IOP_READING_GAUGE;
+    reading->side = IOP_SERVER;
+    reading->node = record->gauge->node;
+    reading->fs = record->gauge->fs;
+    reading->part = record->gauge->server;
+    reading->time = record->gauge->time;
+    reading->metadata_target = record->gauge->metadata_target;
+    iop_counters_copy(&reading->counters, &record->gauge->levels);
+    return reading;
 }
 
 /* Why a reading can be parsed but not replayed, or NULL. */
@@ -128,22 +128,22 @@ static const struct iop_reading *reading_at(const struct cursor *cursor) {
 }
 
 /* *consumed is how much of the stream has been counted as done. */
-static void show_progress(struct iop_merge *collection, const struct iop_stream *stream,
+static void show_progress(struct iop_merge *merge, const struct iop_stream *stream,
                           uint64_t *consumed, const char *task) {
-    collection->done += iop_stream_consumed(stream) - *consumed;
+    merge->done += iop_stream_consumed(stream) - *consumed;
     *consumed = iop_stream_consumed(stream);
-    collection->meter.show(collection->meter.context, task, collection->done, collection->total);
+    merge->meter.show(merge->meter.context, task, merge->done, merge->total);
 }
 
-static bool advance(struct iop_merge *collection, struct cursor *cursor, const char *task) {
+static bool advance(struct iop_merge *merge, struct cursor *cursor, const char *task) {
     const struct iop_output out = { keep_reading, cursor };
     if (++cursor->at < cursor->count)
         return true;
     cursor->at = cursor->count = 0;
     while (cursor->count == 0 && iop_reader_step(&cursor->reader, &out))
         ;
-    if (task && (++collection->steps % LINES_PER_METER_UPDATE == 0 || cursor->count == 0))
-        show_progress(collection, cursor->reader.stream, &cursor->consumed, task);
+    if (task && (++merge->steps % LINES_PER_METER_UPDATE == 0 || cursor->count == 0))
+        show_progress(merge, cursor->reader.stream, &cursor->consumed, task);
     return cursor->count > 0;
 }
 
@@ -152,30 +152,30 @@ static struct iop_found found_at(const struct cursor *cursor) {
                                cursor->reader.lines.number };
 }
 
-static int sort_rest(struct iop_merge *collection, struct cursor *cursor, struct iop_error *err) {
-    for (bool more = cursor->count > 0; more; more = advance(collection, cursor, "sorting")) {
+static int sort_rest(struct iop_merge *merge, struct cursor *cursor, struct iop_error *err) {
+    for (bool more = cursor->count > 0; more; more = advance(merge, cursor, "sorting")) {
         struct iop_found found = found_at(cursor);
-        if (iop_reading_sort_add(collection->sorter, &found, err) != 0)
+        if (iop_reading_sort_add(merge->sorter, &found, err) != 0)
             return -1;
     }
     return 0;
 }
 
-int iop_merge_add(struct iop_merge *collection, struct iop_reader *reader, struct iop_error *err) {
-    struct iop_skipped_lines *skipped_lines = &collection->input_context->skipped_lines;
+int iop_merge_add(struct iop_merge *merge, struct iop_reader *reader, struct iop_error *err) {
+    struct iop_skipped_lines *skipped_lines = &merge->input_context->skipped_lines;
     uint64_t skipped_lines_before = skipped_lines->count;
     const char *name = iop_stream_name(reader->stream);
     struct cursor cursor = { *reader, name, .consumed = iop_stream_consumed(reader->stream) };
     int rc = 0;
-    if (advance(collection, &cursor, NULL)) {
-        struct file *file = IOP_PUSH(collection->files);
+    if (advance(merge, &cursor, NULL)) {
+        struct file *file = IOP_PUSH(merge->files);
         *file = (struct file){ iop_strdup(name), reading_at(&cursor)->time,
                                iop_stream_size(reader->stream),
                                !iop_stream_can_reopen(reader->stream) };
         cursor.name = file->name;
-        collection->must_sort |= file->sorted;
+        merge->must_sort |= file->sorted;
         if (file->sorted)
-            rc = sort_rest(collection, &cursor, err);
+            rc = sort_rest(merge, &cursor, err);
         else
             skipped_lines->count = skipped_lines_before; /* those lines will be read again */
     }
@@ -207,23 +207,23 @@ static void sort_sample(void *context, const struct iop_record *record) {
         file->rc = iop_reading_sort_add(file->sorter, &found, file->err);
 }
 
-int iop_merge_add_samples(struct iop_merge *collection, struct iop_reader *reader,
+int iop_merge_add_samples(struct iop_merge *merge, struct iop_reader *reader,
                           const struct iop_output *jobs, struct iop_error *err) {
     char *name = iop_strdup(iop_stream_name(reader->stream));
-    *IOP_PUSH(collection->mixed_files) = name;
-    struct sample_file file = { collection->sorter, reader, name, jobs, err, 0 };
+    *IOP_PUSH(merge->mixed_files) = name;
+    struct sample_file file = { merge->sorter, reader, name, jobs, err, 0 };
     uint64_t consumed = 0;
-    collection->must_sort = true;
+    merge->must_sort = true;
     while (file.rc == 0 && iop_reader_step(reader, &(struct iop_output){ sort_sample, &file }))
-        if (++collection->steps % LINES_PER_METER_UPDATE == 0)
-            show_progress(collection, reader->stream, &consumed, "sorting");
+        if (++merge->steps % LINES_PER_METER_UPDATE == 0)
+            show_progress(merge, reader->stream, &consumed, "sorting");
     return file.rc;
 }
 
-int iop_merge_add_found(struct iop_merge *collection, const struct iop_found *found,
+int iop_merge_add_found(struct iop_merge *merge, const struct iop_found *found,
                         struct iop_error *err) {
-    collection->must_sort = true;
-    return iop_reading_sort_add(collection->sorter, found, err);
+    merge->must_sort = true;
+    return iop_reading_sort_add(merge->sorter, found, err);
 }
 
 static void close_cursor(struct cursor *cursor) {
@@ -237,15 +237,15 @@ static void close_cursor(struct cursor *cursor) {
 }
 
 /* At its first reading, if it still has one. */
-static struct cursor *open_cursor(struct iop_merge *collection, const struct file *file,
+static struct cursor *open_cursor(struct iop_merge *merge, const struct file *file,
                                   const char *task, struct iop_error *err) {
     struct cursor *cursor = iop_alloc(sizeof *cursor);
     struct iop_stream *stream = iop_stream_open(file->name, err);
     cursor->name = file->name;
     cursor->reader.stream = stream;
     if (stream && iop_stream_next(stream, err) > 0) {
-        if (iop_reader_open(&cursor->reader, collection->input_context, stream, err) == 0) {
-            advance(collection, cursor, task);
+        if (iop_reader_open(&cursor->reader, merge->input_context, stream, err) == 0) {
+            advance(merge, cursor, task);
             return cursor;
         }
         iop_error_prefix(err, "%s", file->name);
@@ -258,11 +258,11 @@ static int compare_files(const void *a, const void *b) {
     return IOP_COMPARE(((const struct file *)a)->first, ((const struct file *)b)->first);
 }
 
-static int open_next(struct iop_merge *collection, const struct file *file,
-                     struct iop_heap *cursors, struct iop_error *err) {
+static int open_next(struct iop_merge *merge, const struct file *file, struct iop_heap *cursors,
+                     struct iop_error *err) {
     if (cursors->count == MOST_OPEN_FILES)
         return IOP_DISORDER;
-    struct cursor *cursor = open_cursor(collection, file, "replaying", err);
+    struct cursor *cursor = open_cursor(merge, file, "replaying", err);
     if (!cursor)
         return -1;
     if (cursor->count > 0)
@@ -274,21 +274,21 @@ static int open_next(struct iop_merge *collection, const struct file *file,
 }
 
 /* A file is opened only when its time has come, so years of daily files need few handles. */
-static int merge(struct iop_merge *collection, iop_found_taker take, void *context,
-                 struct iop_error *err) {
+static int merge_files(struct iop_merge *merge, iop_found_taker take, void *context,
+                       struct iop_error *err) {
     struct iop_heap cursors = { 0 };
-    const struct file *next = collection->files.item, *end = next + collection->files.count;
+    const struct file *next = merge->files.item, *end = next + merge->files.count;
     int rc = 0;
     while (rc == 0 && (next < end || cursors.count > 0)) {
         if (cursors.count == 0 || (next < end && next->first <= iop_heap_least(&cursors))) {
-            rc = open_next(collection, next++, &cursors, err);
+            rc = open_next(merge, next++, &cursors, err);
             continue;
         }
         struct cursor *cursor = cursors.item[0].pointer;
         struct iop_found found = found_at(cursor);
-        rc = iop_skipped_lines_check(&collection->input_context->skipped_lines, err);
+        rc = iop_skipped_lines_check(&merge->input_context->skipped_lines, err);
         rc = rc ? rc : take(context, &found, err);
-        if (advance(collection, cursor, "replaying"))
+        if (advance(merge, cursor, "replaying"))
             iop_heap_postpone(&cursors, reading_at(cursor)->time);
         else
             close_cursor(iop_heap_pop(&cursors).pointer);
@@ -299,12 +299,12 @@ static int merge(struct iop_merge *collection, iop_found_taker take, void *conte
     return rc;
 }
 
-static int sort_files(struct iop_merge *collection, struct iop_error *err) {
-    IOP_EACH (file, collection->files) {
+static int sort_files(struct iop_merge *merge, struct iop_error *err) {
+    IOP_EACH (file, merge->files) {
         if (file->sorted)
             continue;
-        struct cursor *cursor = open_cursor(collection, file, "sorting", err);
-        int rc = cursor ? sort_rest(collection, cursor, err) : -1;
+        struct cursor *cursor = open_cursor(merge, file, "sorting", err);
+        int rc = cursor ? sort_rest(merge, cursor, err) : -1;
         close_cursor(cursor);
         if (rc != 0)
             return rc;
@@ -314,42 +314,42 @@ static int sort_files(struct iop_merge *collection, struct iop_error *err) {
 }
 
 struct metered_taker {
-    struct iop_merge *collection;
+    struct iop_merge *merge;
     iop_found_taker take;
     void *context;
 };
 
 static int take_sorted(void *context, const struct iop_found *found, struct iop_error *err) {
     const struct metered_taker *taker = context;
-    struct iop_merge *collection = taker->collection;
-    if (++collection->done % LINES_PER_METER_UPDATE == 0)
-        collection->meter.show(collection->meter.context, "replaying", collection->done,
-                               iop_reading_sort_count(collection->sorter));
+    struct iop_merge *merge = taker->merge;
+    if (++merge->done % LINES_PER_METER_UPDATE == 0)
+        merge->meter.show(merge->meter.context, "replaying", merge->done,
+                          iop_reading_sort_count(merge->sorter));
     return taker->take(taker->context, found, err);
 }
 
-int iop_merge_read(struct iop_merge *collection, iop_found_taker take, void *context,
+int iop_merge_read(struct iop_merge *merge, iop_found_taker take, void *context,
                    struct iop_error *err) {
-    struct iop_skipped_lines *skipped_lines = &collection->input_context->skipped_lines;
+    struct iop_skipped_lines *skipped_lines = &merge->input_context->skipped_lines;
     int rc = 0;
-    skipped_lines->count -= collection->repeated_skipped_lines;
-    collection->done = collection->total = 0;
-    IOP_EACH (file, collection->files)
-        collection->total += file->sorted ? 0 : file->size;
-    if ((collection->must_sort && sort_files(collection, err) != 0) ||
+    skipped_lines->count -= merge->repeated_skipped_lines;
+    merge->done = merge->total = 0;
+    IOP_EACH (file, merge->files)
+        merge->total += file->sorted ? 0 : file->size;
+    if ((merge->must_sort && sort_files(merge, err) != 0) ||
         iop_skipped_lines_check(skipped_lines, err) != 0)
         return -1;
 
     uint64_t skipped_lines_before = skipped_lines->count;
-    collection->done = 0;
-    if (collection->must_sort) {
-        rc = iop_reading_sort_read(collection->sorter, take_sorted,
-                                   &(struct metered_taker){ collection, take, context }, err);
+    merge->done = 0;
+    if (merge->must_sort) {
+        rc = iop_reading_sort_read(merge->sorter, take_sorted,
+                                   &(struct metered_taker){ merge, take, context }, err);
     } else {
-        IOP_SORT(collection->files, compare_files);
-        rc = merge(collection, take, context, err);
+        IOP_SORT(merge->files, compare_files);
+        rc = merge_files(merge, take, context, err);
     }
-    collection->repeated_skipped_lines = skipped_lines->count - skipped_lines_before;
-    collection->must_sort |= rc == IOP_DISORDER;
+    merge->repeated_skipped_lines = skipped_lines->count - skipped_lines_before;
+    merge->must_sort |= rc == IOP_DISORDER;
     return iop_skipped_lines_check(skipped_lines, err) ? -1 : rc;
 }

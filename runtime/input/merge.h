@@ -1,5 +1,5 @@
-/* The counter files of a replay, read as one sequence in order of time. Files that are in order
- * are merged as they are read. Others go through the sorter. */
+/* Reads the counter files of a replay as one sequence in order of time, as the processors need it.
+ * Files that are in order are merged as they are read, and others are sorted first. */
 #ifndef IOP_RUNTIME_INPUT_MERGE_H
 #define IOP_RUNTIME_INPUT_MERGE_H
 
@@ -18,26 +18,26 @@ struct iop_meter {
 struct iop_merge;
 
 struct iop_merge *iop_merge_create(struct iop_input_context *input_context, struct iop_meter meter);
-void iop_merge_destroy(struct iop_merge *collection);
+void iop_merge_destroy(struct iop_merge *merge);
 
 /* Notes a file for later. One that cannot be opened again is read now. */
-int iop_merge_add(struct iop_merge *collection, struct iop_reader *reader, struct iop_error *err);
+int iop_merge_add(struct iop_merge *merge, struct iop_reader *reader, struct iop_error *err);
 
 /* Reads a file of samples now, and passes the jobs and probes among them on. */
-int iop_merge_add_samples(struct iop_merge *collection, struct iop_reader *reader,
+int iop_merge_add_samples(struct iop_merge *merge, struct iop_reader *reader,
                           const struct iop_output *jobs, struct iop_error *err);
 
-/* A sample from elsewhere. Its `file` must outlive the collection. */
-int iop_merge_add_found(struct iop_merge *collection, const struct iop_found *found,
+/* A sample from elsewhere. Its `file` must outlive the merge. */
+int iop_merge_add_found(struct iop_merge *merge, const struct iop_found *found,
                         struct iop_error *err);
 
-bool iop_merge_is_empty(const struct iop_merge *collection);
+bool iop_merge_is_empty(const struct iop_merge *merge);
 
 /* For disorder that shows only after a read has ended. */
-void iop_merge_sort_next_time(struct iop_merge *collection);
+void iop_merge_sort_next_time(struct iop_merge *merge);
 
 /* Gives every reading. After IOP_DISORDER, start afresh and call again: then they come sorted. */
-int iop_merge_read(struct iop_merge *collection, iop_found_taker take, void *context,
+int iop_merge_read(struct iop_merge *merge, iop_found_taker take, void *context,
                    struct iop_error *err);
 
 #endif

@@ -42,59 +42,58 @@ static int compare(const void *first, const void *second) {
 }
 
 struct iop_pdsh *iop_pdsh_create(struct iop_names *names) {
-    struct iop_pdsh *prefixed = iop_alloc(sizeof *prefixed);
-    prefixed->names = names;
-    prefixed->external_sort =
-        (struct iop_external_sort){ .compare = compare, .memory = SORT_MEMORY };
-    return prefixed;
+    struct iop_pdsh *pdsh = iop_alloc(sizeof *pdsh);
+    pdsh->names = names;
+    pdsh->external_sort = (struct iop_external_sort){ .compare = compare, .memory = SORT_MEMORY };
+    return pdsh;
 }
 
-void iop_pdsh_destroy(struct iop_pdsh *prefixed) {
-    if (!prefixed)
+void iop_pdsh_destroy(struct iop_pdsh *pdsh) {
+    if (!pdsh)
         return;
-    iop_external_sort_close(&prefixed->reader);
-    iop_external_sort_free(&prefixed->external_sort);
-    iop_buffer_free(&prefixed->kept);
-    free(prefixed);
+    iop_external_sort_close(&pdsh->reader);
+    iop_external_sort_free(&pdsh->external_sort);
+    iop_buffer_free(&pdsh->kept);
+    free(pdsh);
 }
 
-static void keep(struct iop_pdsh *prefixed, const struct iop_line *line, uint64_t number) {
+static void keep(struct iop_pdsh *pdsh, const struct iop_line *line, uint64_t number) {
     const char *rest = iop_past_node_prefix(line->text);
     if (rest && !*iop_skip_blanks(rest))
         return;
-    prefixed->stamps += !rest && (iop_find_stamp(line->text) || iop_is_bare_stamp(line->text));
+    pdsh->stamps += !rest && (iop_find_stamp(line->text) || iop_is_bare_stamp(line->text));
     const struct kept_line head = {
-        prefixed->stamps, number,
-        rest ? iop_intern(prefixed->names, line->text, strcspn(line->text, ":")) : NULL,
+        pdsh->stamps, number,
+        rest ? iop_intern(pdsh->names, line->text, strcspn(line->text, ":")) : NULL,
         line->unterminated, line->follows_gap
     };
     rest = rest ? rest : line->text;
-    prefixed->kept.size = 0;
-    iop_buffer_add(&prefixed->kept, &head, offsetof(struct kept_line, text));
-    iop_buffer_add(&prefixed->kept, rest, strlen(rest) + 1);
-    iop_external_sort_add(&prefixed->external_sort, prefixed->kept.data, prefixed->kept.size);
+    pdsh->kept.size = 0;
+    iop_buffer_add(&pdsh->kept, &head, offsetof(struct kept_line, text));
+    iop_buffer_add(&pdsh->kept, rest, strlen(rest) + 1);
+    iop_external_sort_add(&pdsh->external_sort, pdsh->kept.data, pdsh->kept.size);
 }
 
-int iop_pdsh_next(struct iop_pdsh *prefixed, struct iop_lines *lines, struct iop_line *line,
+int iop_pdsh_next(struct iop_pdsh *pdsh, struct iop_lines *lines, struct iop_line *line,
                   const struct iop_name **node, struct iop_error *err) {
     *node = NULL;
-    while (!prefixed->has_all) {
+    while (!pdsh->has_all) {
         int rc = iop_lines_next(lines, line, err);
         if (rc < 0)
             return rc;
-        prefixed->has_all = rc == 0;
-        if (prefixed->has_all)
-            iop_external_sort_open(&prefixed->reader, &prefixed->external_sort);
+        pdsh->has_all = rc == 0;
+        if (pdsh->has_all)
+            iop_external_sort_open(&pdsh->reader, &pdsh->external_sort);
         else
-            keep(prefixed, line, lines->number);
+            keep(pdsh, line, lines->number);
     }
-    if (prefixed->has_ended)
+    if (pdsh->has_ended)
         return 0;
-    struct kept_line *kept = iop_external_sort_next(&prefixed->reader);
-    prefixed->has_ended = !kept;
+    struct kept_line *kept = iop_external_sort_next(&pdsh->reader);
+    pdsh->has_ended = !kept;
     if (!kept) {
-        lines->is_abandoned |= iop_external_sort_check(&prefixed->external_sort, err) != 0;
-        return iop_external_sort_check(&prefixed->external_sort, err);
+        lines->is_abandoned |= iop_external_sort_check(&pdsh->external_sort, err) != 0;
+        return iop_external_sort_check(&pdsh->external_sort, err);
     }
     *line =
         (struct iop_line){ kept->text, strlen(kept->text), kept->unterminated, kept->follows_gap };

@@ -76,7 +76,7 @@ static size_t find_producer(struct iop_reader *reader, const struct iop_producer
         if (!*reader->lines.broken.text && recognises_name(producers[i], instances[i], reader))
             found = i;
     if (has_prefix)
-        reader->prefixed = iop_pdsh_create(reader->input_context->names);
+        reader->pdsh = iop_pdsh_create(reader->input_context->names);
     return found;
 }
 
@@ -260,7 +260,7 @@ void iop_reader_close(struct iop_reader *reader) {
         iop_instance_destroy(&reader->producer->plugin, reader->self);
     iop_converter_destroy(reader->converter);
     iop_lookahead_destroy(reader->lookahead);
-    iop_pdsh_destroy(reader->prefixed);
+    iop_pdsh_destroy(reader->pdsh);
     iop_repeated_hour_free(&reader->stamp_order.hour);
     iop_lines_free(&reader->lines);
     free((char *)reader->part);
@@ -321,8 +321,7 @@ static void finish(struct step *step) {
     struct iop_reader *reader = step->reader;
     struct iop_error err;
     step->host.is_cut = reader->is_cut;
-    bool is_empty_snapshot = !reader->part && !reader->prefixed &&
-                             reader->stamp.time != IOP_NO_TIME &&
+    bool is_empty_snapshot = !reader->part && !reader->pdsh && reader->stamp.time != IOP_NO_TIME &&
                              (reader->has_stamp_lines || reader->has_ended);
     if (is_empty_snapshot && recognises_name(reader->producer, reader->self, reader))
         begin_part(step, iop_stream_name(reader->stream));
@@ -362,10 +361,10 @@ static void begin_snapshot(struct step *step, char *stamp) {
 static int next_line(struct step *step, struct iop_line *line, struct iop_error *err) {
     struct iop_reader *reader = step->reader;
     const struct iop_name *node = NULL;
-    if (!reader->prefixed)
+    if (!reader->pdsh)
         return iop_lines_next(&reader->lines, line, err);
     step->host.look_ahead = NULL;
-    int rc = iop_pdsh_next(reader->prefixed, &reader->lines, line, &node, err);
+    int rc = iop_pdsh_next(reader->pdsh, &reader->lines, line, &node, err);
     if (rc > 0 && node != reader->prefix) {
         begin_instance(step);
         reader->prefix = node;

@@ -1,4 +1,6 @@
-/* One file, read by the producer that knows its format. */
+/* Reads one file with the producer that knows its format. The reader finds that format, and gives
+ * each record the time and node that a stamp or the path tells, so that a producer parses live and
+ * archived text alike. */
 #ifndef IOP_RUNTIME_INPUT_READER_H
 #define IOP_RUNTIME_INPUT_READER_H
 
@@ -38,7 +40,7 @@ struct iop_reader {
     struct iop_lines lines;
     struct iop_converter *converter; /* of a binary file */
     struct iop_lookahead *lookahead;
-    struct iop_pdsh *prefixed;     /* of the output of pdsh */
+    struct iop_pdsh *pdsh;         /* of the output of pdsh */
     const struct iop_name *prefix; /* the node of its lines at hand */
     const struct iop_producer *producer;
     void *self;

@@ -1,5 +1,6 @@
-/* Input that was skipped: the first few cases are told, and the rest counted. And input that must
- * not be skipped, which ends the reading. */
+/* Reports input that was skipped. The first few cases are logged and the rest counted, so that a
+ * damaged file cannot flood the terminal. Input that must not be skipped is refused, which ends the
+ * reading. */
 #ifndef IOP_RUNTIME_INPUT_SKIPPED_LINES_H
 #define IOP_RUNTIME_INPUT_SKIPPED_LINES_H
 
@@ -19,17 +20,17 @@ struct iop_skipped_lines {
 };
 
 /* A `line` of 0 means the whole file. */
-void iop_skip_line(struct iop_skipped_lines *skipped_lines, const char *file, uint64_t line,
+void iop_skip_line(struct iop_skipped_lines *skipped, const char *file, uint64_t line,
                    const char *cause);
 
 /* For input that nothing may be made of. */
-void iop_refuse_input(struct iop_skipped_lines *skipped_lines, const char *file, uint64_t line,
+void iop_refuse_input(struct iop_skipped_lines *skipped, const char *file, uint64_t line,
                       const char *cause);
 
 /* Fails if any input was refused. */
-int iop_skipped_lines_check(const struct iop_skipped_lines *skipped_lines, struct iop_error *err);
+int iop_skipped_lines_check(const struct iop_skipped_lines *skipped, struct iop_error *err);
 
 /* Tells the count, if there is more to it than was told. */
-void iop_skipped_lines_finish(const struct iop_skipped_lines *skipped_lines);
+void iop_skipped_lines_finish(const struct iop_skipped_lines *skipped);
 
 #endif

@@ -1,4 +1,5 @@
-/* What the producers of jobs in JSON share: all but the meaning of a record. */
+/* Does all that the producers of jobs in JSON have in common, so that each need only say what a
+ * record means. */
 #ifndef IOP_RUNTIME_JSON_JSON_JOBS_H
 #define IOP_RUNTIME_JSON_JSON_JOBS_H
 

@@ -1,5 +1,5 @@
-/* JSON back into records. Apart from schemas/formats/json.h, because the agent links no JSON
- * reader. */
+/* Reads JSON back into records. It is apart from schemas/formats/json.h, because the agent links no
+ * JSON reader. */
 #ifndef IOP_RUNTIME_JSON_JSON_READ_H
 #define IOP_RUNTIME_JSON_JSON_READ_H
 

@@ -1,4 +1,5 @@
-/* What the producers that read benchmarks' results share. */
+/* Holds the settings and steps that the producers of benchmark results share, so that their probes
+ * are named and described alike. */
 #ifndef IOP_RUNTIME_PARSING_BENCHMARKS_H
 #define IOP_RUNTIME_PARSING_BENCHMARKS_H
 

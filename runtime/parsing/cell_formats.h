@@ -1,4 +1,5 @@
-/* Counts and times as people and spreadsheets write them. */
+/* Reads counts and times as people and spreadsheets write them. One cell can be ambiguous, as in
+ * the order of day and month, so the conventions are those of its whole table. */
 #ifndef IOP_RUNTIME_PARSING_CELL_FORMATS_H
 #define IOP_RUNTIME_PARSING_CELL_FORMATS_H
 

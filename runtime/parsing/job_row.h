@@ -1,4 +1,5 @@
-/* A job as a row of a table, from sacct or any other scheduler. */
+/* Makes a job of one row of a table, from sacct or any other scheduler: its texts, its times and
+ * its list of nodes. */
 #ifndef IOP_RUNTIME_PARSING_JOB_ROW_H
 #define IOP_RUNTIME_PARSING_JOB_ROW_H
 
@@ -30,13 +31,13 @@ enum iop_job_column {
 extern const struct iop_title iop_job_titles[];
 
 /* The id that the job's processes, and so the counters, carry; or NULL. */
-const char *iop_job_row_id(const struct iop_table_reader *table_reader);
+const char *iop_job_row_id(const struct iop_table_reader *reader);
 
-bool iop_job_row_is_step(const struct iop_table_reader *table_reader);
+bool iop_job_row_is_step(const struct iop_table_reader *reader);
 
 /* Leaves job->id NULL for a row that is no job: a step, or an array's range of waiting tasks. A job
  * that has not run has neither start nor end. It lies in the table reader's row and in `hosts`. */
-int iop_job_row_read(struct iop_table_reader *table_reader, struct iop_names *names,
+int iop_job_row_read(struct iop_table_reader *reader, struct iop_names *names,
                      struct iop_hosts *hosts, struct iop_job *job, struct iop_error *err);
 
 #endif

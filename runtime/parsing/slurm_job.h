@@ -1,4 +1,5 @@
-/* What Slurm's logs say of a run, whatever their format. */
+/* Makes a job of what Slurm's logs say of a run, so that the producers of its several formats
+ * agree. */
 #ifndef IOP_RUNTIME_PARSING_SLURM_JOB_H
 #define IOP_RUNTIME_PARSING_SLURM_JOB_H
 

@@ -50,7 +50,7 @@ static bool is_own_unit(const char *title, const char *unit) {
 
 /* Such as "read_bytes (B)" or "read_bytes [KiB]". */
 static const struct iop_title *find_with_unit(const struct iop_table_form *form, char *cell,
-                                              size_t *rank, struct iop_table_header *layout) {
+                                              size_t *rank, struct iop_table_header *header) {
     char *open = strpbrk(cell, "(["), *close = open ? strpbrk(open, ")]") : NULL;
     if (!form->takes_units || !close || *skip_fillers(close + 1))
         return NULL;
@@ -60,30 +60,30 @@ static const struct iop_title *find_with_unit(const struct iop_table_form *form,
     if (!title || title->column < form->first_number)
         return NULL;
     if (!is_own_unit(title->text, open + 1))
-        snprintf(layout->foreign_title, sizeof layout->foreign_title, "%.24s in %.16s", title->text,
+        snprintf(header->foreign_title, sizeof header->foreign_title, "%.24s in %.16s", title->text,
                  open + 1);
     return title;
 }
 
 static void place_titles(const struct iop_table_form *form, const char *line, const char *delimiter,
-                         struct iop_table_header *layout) {
+                         struct iop_table_header *header) {
     size_t ranks[IOP_LAYOUT_COLUMNS] = { 0 };
     struct iop_cells cells = { 0 };
     char *copy = iop_strdup(line);
     iop_split_cells(copy, delimiter, true, &cells);
-    *layout = (struct iop_table_header){ .width = cells.count };
+    *header = (struct iop_table_header){ .width = cells.count };
     for (size_t place = 1; place <= cells.count; place++) {
         size_t rank = 0;
         const struct iop_title *title = find_title(form, cells.item[place - 1], &rank);
-        layout->titled = *skip_fillers(cells.item[place - 1]) ? place : layout->titled;
-        title = title ? title : find_with_unit(form, cells.item[place - 1], &rank, layout);
+        header->titled = *skip_fillers(cells.item[place - 1]) ? place : header->titled;
+        title = title ? title : find_with_unit(form, cells.item[place - 1], &rank, header);
         if (!title)
             continue;
-        layout->known++;
-        if (title->is_free_text && layout->free_texts < IOP_LAYOUT_FREE_TEXTS)
-            layout->free_text[layout->free_texts++] = place;
-        if (!layout->place[title->column] || rank < ranks[title->column]) {
-            layout->place[title->column] = place;
+        header->known++;
+        if (title->is_free_text && header->free_texts < IOP_LAYOUT_FREE_TEXTS)
+            header->free_text[header->free_texts++] = place;
+        if (!header->place[title->column] || rank < ranks[title->column]) {
+            header->place[title->column] = place;
             ranks[title->column] = rank;
         }
     }
@@ -92,20 +92,20 @@ static void place_titles(const struct iop_table_form *form, const char *line, co
 }
 
 /* Spreadsheets quote, and sacct never does. */
-static void set_delimiter(struct iop_table_header *layout, const char *delimiter, bool has_quotes) {
-    snprintf(layout->delimiter, sizeof layout->delimiter, "%s", delimiter);
-    layout->quoting = has_quotes || (!delimiter[1] && strchr(",;\t", *delimiter));
+static void set_delimiter(struct iop_table_header *header, const char *delimiter, bool has_quotes) {
+    snprintf(header->delimiter, sizeof header->delimiter, "%s", delimiter);
+    header->quoting = has_quotes || (!delimiter[1] && strchr(",;\t", *delimiter));
 }
 
 static void try_delimiter(const struct iop_table_form *form, const char *line,
                           const char *delimiter, struct iop_table_header *best) {
-    struct iop_table_header layout;
+    struct iop_table_header header;
     if (!delimiter || !*delimiter || !strstr(line, delimiter))
         return;
-    place_titles(form, line, delimiter, &layout);
-    set_delimiter(&layout, delimiter, strchr(line, '"'));
-    if (layout.known > best->known && form->suffices(&layout))
-        *best = layout;
+    place_titles(form, line, delimiter, &header);
+    set_delimiter(&header, delimiter, strchr(line, '"'));
+    if (header.known > best->known && form->suffices(&header))
+        *best = header;
 }
 
 /* sacct's --delimiter takes any text, which then follows the first title. */
@@ -120,8 +120,8 @@ static void after_first_word(const char *line, char text[IOP_DELIMITER_SIZE]) {
     text[length] = '\0';
 }
 
-bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
-                            const char *delimiter, struct iop_table_header *layout) {
+bool iop_table_header_parse(const struct iop_table_form *form, const char *line,
+                            const char *delimiter, struct iop_table_header *header) {
     struct iop_table_header best = { 0 };
     char unusual[IOP_DELIMITER_SIZE];
     if (strnlen(line, LONGEST_HEADER) == LONGEST_HEADER)
@@ -133,12 +133,13 @@ bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
         try_delimiter(form, line, *usual, &best);
     try_delimiter(form, line, unusual, &best);
     if (best.known > 0)
-        *layout = best;
+        *header = best;
     return best.known > 0;
 }
 
-bool iop_layout_from_list(const struct iop_table_form *form, const char *columns, const char *row,
-                          const char *delimiter, struct iop_table_header *layout) {
+bool iop_table_header_from_list(const struct iop_table_form *form, const char *columns,
+                                const char *row, const char *delimiter,
+                                struct iop_table_header *header) {
     const char *const given[] = { delimiter, NULL };
     struct iop_table_header tried;
     place_titles(form, columns, ",", &tried);
@@ -149,16 +150,16 @@ bool iop_layout_from_list(const struct iop_table_form *form, const char *columns
         /* A row that lacks a few cells is taken too, so that its fault gets named. */
         if (count.delimiters > 0 && 2 * (count.delimiters + 1) > tried.width &&
             form->suffices(&tried)) {
-            *layout = tried;
+            *header = tried;
             return true;
         }
     }
     return false;
 }
 
-bool iop_layout_is_free_text(const struct iop_table_header *layout, size_t place) {
-    for (size_t i = 0; i < layout->free_texts; i++)
-        if (layout->free_text[i] == place)
+bool iop_table_header_is_free_text(const struct iop_table_header *header, size_t place) {
+    for (size_t i = 0; i < header->free_texts; i++)
+        if (header->free_text[i] == place)
             return true;
     return false;
 }

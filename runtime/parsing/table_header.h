@@ -1,4 +1,4 @@
-/* Which column of a table is where, as its header or the setting tables.columns tells. */
+/* Finds which column of a table is where, from its header or from the setting tables.columns. */
 #ifndef IOP_RUNTIME_PARSING_TABLE_HEADER_H
 #define IOP_RUNTIME_PARSING_TABLE_HEADER_H
 
@@ -27,20 +27,21 @@ struct iop_table_header {
 /* One kind of table. */
 struct iop_table_form {
     const struct iop_title *titles[2]; /* the second may be NULL */
-    bool (*suffices)(const struct iop_table_header *layout);
+    bool (*suffices)(const struct iop_table_header *header);
     unsigned first_number; /* the columns from this one on hold numbers; 0 if none do */
     bool takes_units;      /* in brackets, after the titles of those */
 };
 
 /* Returns whether the line is a header of this form. `delimiter` is tried first, unless NULL. */
-bool iop_layout_from_header(const struct iop_table_form *form, const char *line,
-                            const char *delimiter, struct iop_table_header *layout);
+bool iop_table_header_parse(const struct iop_table_form *form, const char *line,
+                            const char *delimiter, struct iop_table_header *header);
 
 /* For a table without a header: returns whether the titles in `columns` are of this form, and `row`
  * has a cell for each. `delimiter` is guessed from the row if it is NULL. */
-bool iop_layout_from_list(const struct iop_table_form *form, const char *columns, const char *row,
-                          const char *delimiter, struct iop_table_header *layout);
+bool iop_table_header_from_list(const struct iop_table_form *form, const char *columns,
+                                const char *row, const char *delimiter,
+                                struct iop_table_header *header);
 
-bool iop_layout_is_free_text(const struct iop_table_header *layout, size_t place);
+bool iop_table_header_is_free_text(const struct iop_table_header *header, size_t place);
 
 #endif

@@ -29,10 +29,10 @@ const struct iop_option iop_table_reader_options[] = {
     { 0 },
 };
 
-static const char *given_delimiter(const struct iop_table_reader *table_reader) {
-    if (!table_reader->delimiter || !*table_reader->delimiter)
-        return *table_reader->announced ? table_reader->announced : NULL;
-    return strcmp(table_reader->delimiter, "\\t") == 0 ? "\t" : table_reader->delimiter;
+static const char *given_delimiter(const struct iop_table_reader *reader) {
+    if (!reader->delimiter || !*reader->delimiter)
+        return *reader->announced ? reader->announced : NULL;
+    return strcmp(reader->delimiter, "\\t") == 0 ? "\t" : reader->delimiter;
 }
 
 /* Every row has one, and so few lines need be tried as a header. */
@@ -43,111 +43,108 @@ static bool has_a_number(const char *line) {
     return false;
 }
 
-static bool is_header(const struct iop_table_reader *table_reader,
-                      const struct iop_table_form *form, const char *line,
-                      struct iop_table_header *layout) {
-    return (!table_reader->layout.width || !has_a_number(line)) &&
-           iop_layout_from_header(form, line, given_delimiter(table_reader), layout);
+static bool is_header(const struct iop_table_reader *reader, const struct iop_table_form *form,
+                      const char *line, struct iop_table_header *header) {
+    return (!reader->header.width || !has_a_number(line)) &&
+           iop_table_header_parse(form, line, given_delimiter(reader), header);
 }
 
-static size_t cells_in(const struct iop_table_reader *table_reader, const char *line) {
+static size_t cells_in(const struct iop_table_reader *reader, const char *line) {
     struct iop_cell_count count = { 0 };
-    iop_count_cells(line, table_reader->layout.delimiter, table_reader->layout.quoting, &count);
+    iop_count_cells(line, reader->header.delimiter, reader->header.quoting, &count);
     return count.delimiters + 1;
 }
 
 /* A comment, an empty row or a rule. A row can begin with a spreadsheet's #REF! too. */
-static bool is_filler(const struct iop_table_reader *table_reader, const char *line) {
+static bool is_filler(const struct iop_table_reader *reader, const char *line) {
     const char *text = line + strspn(line, "|;,\t\" -+=`");
     if (*text == '#')
-        return !table_reader->layout.width || !isupper((unsigned char)text[1]) ||
-               cells_in(table_reader, line) < table_reader->layout.titled;
-    return text[strspn(text, table_reader->layout.delimiter)] == '\0';
+        return !reader->header.width || !isupper((unsigned char)text[1]) ||
+               cells_in(reader, line) < reader->header.titled;
+    return text[strspn(text, reader->header.delimiter)] == '\0';
 }
 
-static bool take_announcement(struct iop_table_reader *table_reader, const char *line) {
+static bool take_announcement(struct iop_table_reader *reader, const char *line) {
     line += *line == '"';
     if (strncasecmp(line, "sep=", 4) != 0)
         return false;
-    table_reader->announced[0] = line[4];
+    reader->announced[0] = line[4];
     return true;
 }
 
 /* Below a header with blanks between its titles, a run of hyphens marks each column. */
-static void take_rule(struct iop_table_reader *table_reader, const char *line) {
-    if (strcmp(table_reader->layout.delimiter, " ") != 0 || line[strspn(line, "- ")])
+static void take_rule(struct iop_table_reader *reader, const char *line) {
+    if (strcmp(reader->header.delimiter, " ") != 0 || line[strspn(line, "- ")])
         return;
-    table_reader->cell_ends.count = 0;
+    reader->cell_ends.count = 0;
     for (size_t i = 0; line[i]; i++)
         if (line[i] == '-' && line[i + 1] != '-')
-            *IOP_PUSH(table_reader->cell_ends) = i + 1;
-    if (table_reader->cell_ends.count != table_reader->layout.width)
-        table_reader->cell_ends.count = 0;
+            *IOP_PUSH(reader->cell_ends) = i + 1;
+    if (reader->cell_ends.count != reader->header.width)
+        reader->cell_ends.count = 0;
 }
 
 /* Returns whether the line is no row. */
-static bool take_heading(struct iop_table_reader *table_reader, const struct iop_table_form *form,
+static bool take_heading(struct iop_table_reader *reader, const struct iop_table_form *form,
                          const char *line) {
-    if (is_header(table_reader, form, line, &table_reader->layout)) {
-        table_reader->has_header = true;
-        table_reader->cell_ends.count = 0;
+    if (is_header(reader, form, line, &reader->header)) {
+        reader->has_header = true;
+        reader->cell_ends.count = 0;
         return true;
     }
-    if (take_announcement(table_reader, line))
+    if (take_announcement(reader, line))
         return true;
-    if (is_filler(table_reader, line)) {
-        take_rule(table_reader, line);
+    if (is_filler(reader, line)) {
+        take_rule(reader, line);
         return true;
     }
-    return !table_reader->layout.width &&
-           !(table_reader->columns && has_a_number(line) &&
-             iop_layout_from_list(form, table_reader->columns, line, given_delimiter(table_reader),
-                                  &table_reader->layout));
+    return !reader->header.width &&
+           !(reader->columns && has_a_number(line) &&
+             iop_table_header_from_list(form, reader->columns, line, given_delimiter(reader),
+                                        &reader->header));
 }
 
-static int split_by_position(struct iop_table_reader *table_reader, struct iop_error *err) {
-    char *row = iop_buffer_text(&table_reader->row);
+static int split_by_position(struct iop_table_reader *reader, struct iop_error *err) {
+    char *row = iop_buffer_text(&reader->row);
     size_t start = 0;
-    table_reader->cells.count = 0;
-    IOP_EACH (end, table_reader->cell_ends) {
-        if (start > table_reader->row.size)
+    reader->cells.count = 0;
+    IOP_EACH (end, reader->cell_ends) {
+        if (start > reader->row.size)
             break;
-        *IOP_PUSH(table_reader->cells) = row + start;
+        *IOP_PUSH(reader->cells) = row + start;
         start = *end + 1;
-        if (*end >= table_reader->row.size ||
-            table_reader->cells.count == table_reader->layout.width)
+        if (*end >= reader->row.size || reader->cells.count == reader->header.width)
             break;
         if (row[*end] != ' ')
             return iop_fail(err, "the row does not line up with the header; use sacct -P");
         row[*end] = '\0';
     }
     /* An editor may have trimmed the blanks of a last cell that is empty. */
-    if (table_reader->cells.count + 1 == table_reader->layout.width)
-        *IOP_PUSH(table_reader->cells) = row + table_reader->row.size;
+    if (reader->cells.count + 1 == reader->header.width)
+        *IOP_PUSH(reader->cells) = row + reader->row.size;
     return 0;
 }
 
 /* Spreadsheets add and drop empty cells at the end, and sacct -p adds one. */
-static void split_at_delimiters(struct iop_table_reader *table_reader) {
-    const struct iop_table_header *layout = &table_reader->layout;
-    struct iop_cells *cells = &table_reader->cells;
-    char *row = iop_buffer_text(&table_reader->row);
-    iop_split_cells(row, layout->delimiter, layout->quoting, cells);
-    while (layout->quoting && cells->count > layout->width && !*cells->item[cells->count - 1])
+static void split_at_delimiters(struct iop_table_reader *reader) {
+    const struct iop_table_header *header = &reader->header;
+    struct iop_cells *cells = &reader->cells;
+    char *row = iop_buffer_text(&reader->row);
+    iop_split_cells(row, header->delimiter, header->quoting, cells);
+    while (header->quoting && cells->count > header->width && !*cells->item[cells->count - 1])
         cells->count--;
-    while (cells->count >= layout->titled && cells->count < layout->width)
-        *IOP_PUSH(*cells) = row + table_reader->row.size;
-    if (table_reader->has_header || table_reader->lacks_last_delimiter)
+    while (cells->count >= header->titled && cells->count < header->width)
+        *IOP_PUSH(*cells) = row + reader->row.size;
+    if (reader->has_header || reader->lacks_last_delimiter)
         return;
-    table_reader->lacks_last_delimiter =
-        cells->count <= layout->width || *cells->item[cells->count - 1];
-    cells->count -= !table_reader->lacks_last_delimiter;
+    reader->lacks_last_delimiter = cells->count <= header->width || *cells->item[cells->count - 1];
+    cells->count -= !reader->lacks_last_delimiter;
 }
 
 /* So that a stray quote or a cut row does not swallow the rows below. */
-static bool breaks_off(const struct iop_table_reader *table_reader, const char *line) {
-    return table_reader->row.size > IOP_BROKEN_ROW_LIMIT ||
-           cells_in(table_reader, line) >= table_reader->layout.titled;
+static bool breaks_off(const struct iop_table_reader *reader, const char *line) {
+    return reader->row.size > IOP_BROKEN_ROW_LIMIT ||
+           cells_in(reader, line) >= reader->header.titled;
 }
 
 static const char *last_cell(const char *line, const char *delimiter) {
@@ -157,122 +154,118 @@ static const char *last_cell(const char *line, const char *delimiter) {
 }
 
 /* Whether the line stops inside a cell, where free text may have had delimiters of its own. */
-static bool stays_open(const struct iop_table_reader *table_reader, const char *line) {
-    const struct iop_table_header *layout = &table_reader->layout;
-    size_t cells = table_reader->partial.delimiters + 1;
-    if (layout->quoting || layout->free_texts == 0 || cells < layout->free_text[0])
-        return table_reader->partial.in_quotes;
-    const char *last = last_cell(line, layout->delimiter);
-    if (cells >= layout->width) /* sacct -p ends each row with a delimiter */
-        return layout->titled < layout->width && *last;
-    return table_reader->is_open || iop_layout_is_free_text(layout, cells) ||
-           (table_reader->has_header && !iop_is_digit(*last));
+static bool stays_open(const struct iop_table_reader *reader, const char *line) {
+    const struct iop_table_header *header = &reader->header;
+    size_t cells = reader->partial.delimiters + 1;
+    if (header->quoting || header->free_texts == 0 || cells < header->free_text[0])
+        return reader->partial.in_quotes;
+    const char *last = last_cell(line, header->delimiter);
+    if (cells >= header->width) /* sacct -p ends each row with a delimiter */
+        return header->titled < header->width && *last;
+    return reader->is_open || iop_table_header_is_free_text(header, cells) ||
+           (reader->has_header && !iop_is_digit(*last));
 }
 
 /* An odd number of quotes closes those that are open. */
-static bool closes_quotes(const struct iop_table_reader *table_reader, const char *line) {
+static bool closes_quotes(const struct iop_table_reader *reader, const char *line) {
     bool odd = false;
-    for (; table_reader->partial.in_quotes && *line; line++)
+    for (; reader->partial.in_quotes && *line; line++)
         odd ^= *line == '"';
     return odd;
 }
 
-int iop_table_reader_read(struct iop_table_reader *table_reader, const struct iop_table_form *form,
+int iop_table_reader_read(struct iop_table_reader *reader, const struct iop_table_form *form,
                           const struct iop_producer_host *host, const char *line, bool *has_row,
                           struct iop_error *err) {
     int rc = 0;
-    table_reader->form = form;
-    table_reader->host = host;
-    table_reader->spelling.is_unclear = false;
+    reader->form = form;
+    reader->host = host;
+    reader->spelling.is_unclear = false;
     *has_row = false;
-    if (table_reader->is_open && !closes_quotes(table_reader, line) &&
-        breaks_off(table_reader, line))
-        rc = iop_table_reader_finish(table_reader, err);
-    if (table_reader->is_open) {
-        iop_buffer_putc(&table_reader->row, '\n');
-    } else if (take_heading(table_reader, form, line)) {
+    if (reader->is_open && !closes_quotes(reader, line) && breaks_off(reader, line))
+        rc = iop_table_reader_finish(reader, err);
+    if (reader->is_open) {
+        iop_buffer_putc(&reader->row, '\n');
+    } else if (take_heading(reader, form, line)) {
         return rc;
     } else {
-        table_reader->rows++;
-        table_reader->row.size = 0;
-        table_reader->partial = (struct iop_cell_count){ 0 };
+        reader->rows++;
+        reader->row.size = 0;
+        reader->partial = (struct iop_cell_count){ 0 };
     }
-    iop_buffer_puts(&table_reader->row, line);
-    if (table_reader->cell_ends.count) {
-        *has_row = split_by_position(table_reader, err) == 0;
+    iop_buffer_puts(&reader->row, line);
+    if (reader->cell_ends.count) {
+        *has_row = split_by_position(reader, err) == 0;
         return *has_row ? rc : -1;
     }
-    iop_count_cells(line, table_reader->layout.delimiter, table_reader->layout.quoting,
-                    &table_reader->partial);
-    table_reader->is_open = stays_open(table_reader, line);
-    *has_row = !table_reader->is_open;
+    iop_count_cells(line, reader->header.delimiter, reader->header.quoting, &reader->partial);
+    reader->is_open = stays_open(reader, line);
+    *has_row = !reader->is_open;
     if (*has_row)
-        split_at_delimiters(table_reader);
-    if (!table_reader->spelling.seen.decimal_mark &&
-        strcmp(table_reader->layout.delimiter, ",") == 0)
-        table_reader->spelling.seen.decimal_mark = IOP_DECIMAL_POINT;
+        split_at_delimiters(reader);
+    if (!reader->spelling.seen.decimal_mark && strcmp(reader->header.delimiter, ",") == 0)
+        reader->spelling.seen.decimal_mark = IOP_DECIMAL_POINT;
     return rc;
 }
 
 bool iop_table_reader_recognise(const struct iop_table_reader *settings,
                                 const struct iop_table_form *form, const char *line,
-                                bool (*fits)(struct iop_table_reader *table_reader)) {
-    struct iop_table_reader table_reader = *settings;
+                                bool (*fits)(struct iop_table_reader *reader)) {
+    struct iop_table_reader reader = *settings;
     bool has_row = false;
-    iop_table_reader_read(&table_reader, form, NULL, line, &has_row, &(struct iop_error){ "" });
-    bool known = table_reader.has_header || (has_row && fits(&table_reader));
-    iop_table_reader_free(&table_reader);
+    iop_table_reader_read(&reader, form, NULL, line, &has_row, &(struct iop_error){ "" });
+    bool known = reader.has_header || (has_row && fits(&reader));
+    iop_table_reader_free(&reader);
     return known;
 }
 
-bool iop_table_reader_continues(const struct iop_table_reader *table_reader,
+bool iop_table_reader_continues(const struct iop_table_reader *reader,
                                 const struct iop_table_form *form, const char *line) {
-    const struct iop_table_header *layout = &table_reader->layout;
-    if (layout->quoting || table_reader->is_open || table_reader->cell_ends.count ||
-        table_reader->cells.count == 0 || !iop_layout_is_free_text(layout, layout->width))
+    const struct iop_table_header *header = &reader->header;
+    if (header->quoting || reader->is_open || reader->cell_ends.count || reader->cells.count == 0 ||
+        !iop_table_header_is_free_text(header, header->width))
         return false;
-    size_t cells = cells_in(table_reader, line);
-    return cells < layout->width && !(cells > 1 && iop_is_digit(*line)) &&
-           !is_filler(table_reader, line) &&
-           !is_header(table_reader, form, line, &(struct iop_table_header){ 0 });
+    size_t cells = cells_in(reader, line);
+    return cells < header->width && !(cells > 1 && iop_is_digit(*line)) &&
+           !is_filler(reader, line) &&
+           !is_header(reader, form, line, &(struct iop_table_header){ 0 });
 }
 
-int iop_table_reader_check_width(const struct iop_table_reader *table_reader,
-                                 struct iop_error *err) {
-    size_t count = table_reader->cells.count, width = table_reader->layout.width;
-    const char *source = table_reader->has_header ? "the header" : "--columns";
+int iop_table_reader_check_width(const struct iop_table_reader *reader, struct iop_error *err) {
+    size_t count = reader->cells.count, width = reader->header.width;
+    const char *source = reader->has_header ? "the header" : "--columns";
     if (count == width)
         return 0;
-    if (count < width && table_reader->has_header)
+    if (count < width && reader->has_header)
         return iop_fail(err, "the row has %zu of the header's %zu columns", count, width);
     return iop_fail(err, "the row has %zu cells, and %s names %zu%s", count, source, width,
                     count > width ? "; a cell may hold a delimiter without quotes" : "");
 }
 
-int iop_table_reader_finish(struct iop_table_reader *table_reader, struct iop_error *err) {
-    if (table_reader->form && !table_reader->layout.width)
+int iop_table_reader_finish(struct iop_table_reader *reader, struct iop_error *err) {
+    if (reader->form && !reader->header.width)
         return iop_fail(err, "no line is a header with the columns that are needed; name them with "
                              "--columns A,B,...");
-    if (!table_reader->is_open)
+    if (!reader->is_open)
         return 0;
-    table_reader->is_open = false;
-    const char *row = iop_buffer_text(&table_reader->row);
-    return iop_fail(
-        err, "the row that begins \"%.*s\" %s", (int)IOP_MIN(strcspn(row, "\n"), 40), row,
-        table_reader->partial.in_quotes ? "has a quote that is not closed" : "is cut short");
+    reader->is_open = false;
+    const char *row = iop_buffer_text(&reader->row);
+    return iop_fail(err, "the row that begins \"%.*s\" %s", (int)IOP_MIN(strcspn(row, "\n"), 40),
+                    row,
+                    reader->partial.in_quotes ? "has a quote that is not closed" : "is cut short");
 }
 
-void iop_table_reader_free(struct iop_table_reader *table_reader) {
-    free(table_reader->cell_ends.item);
-    free(table_reader->cells.item);
-    iop_buffer_free(&table_reader->row);
+void iop_table_reader_free(struct iop_table_reader *reader) {
+    free(reader->cell_ends.item);
+    free(reader->cells.item);
+    iop_buffer_free(&reader->row);
 }
 
-char *iop_table_reader_cell(const struct iop_table_reader *table_reader, unsigned column) {
-    size_t place = table_reader->layout.place[column];
-    if (!place || place > table_reader->cells.count)
+char *iop_table_reader_cell(const struct iop_table_reader *reader, unsigned column) {
+    size_t place = reader->header.place[column];
+    if (!place || place > reader->cells.count)
         return NULL;
-    char *text = iop_trim(table_reader->cells.item[place - 1]);
+    char *text = iop_trim(reader->cells.item[place - 1]);
     return *text ? text : NULL;
 }
 
@@ -288,22 +281,22 @@ static bool look_at(void *context, struct iop_line *line) {
     bool has_row = false;
     iop_table_reader_read(below, below->form, NULL, line->text, &has_row,
                           &(struct iop_error){ "" });
-    return !has_row || below->cells.count != below->layout.width ||
+    return !has_row || below->cells.count != below->header.width ||
            look->visit(look->context, below);
 }
 
-void iop_table_reader_look_ahead(const struct iop_table_reader *table_reader,
+void iop_table_reader_look_ahead(const struct iop_table_reader *reader,
                                  bool (*visit)(void *context, struct iop_table_reader *below),
                                  void *context) {
-    if (!table_reader->host || !table_reader->host->look_ahead)
+    if (!reader->host || !reader->host->look_ahead)
         return;
-    struct look look = { *table_reader, visit, context };
+    struct look look = { *reader, visit, context };
     look.below.row = (struct iop_buffer){ 0 };
     look.below.cells = (struct iop_cells){ 0 };
     memset(&look.below.cell_ends, 0, sizeof look.below.cell_ends);
-    IOP_EACH (end, table_reader->cell_ends)
+    IOP_EACH (end, reader->cell_ends)
         *IOP_PUSH(look.below.cell_ends) = *end;
-    table_reader->host->look_ahead(table_reader->host->file, look_at, &look);
+    reader->host->look_ahead(reader->host->file, look_at, &look);
     iop_table_reader_free(&look.below);
 }
 
@@ -324,7 +317,7 @@ static bool learn_date_order(void *context, struct iop_table_reader *row) {
     for (unsigned column = 0; column < IOP_LAYOUT_COLUMNS && !tried.seen.date_order; column++) {
         const char *text = iop_table_reader_cell(row, column);
         if (text && strpbrk(text, "/-") &&
-            !iop_layout_is_free_text(&row->layout, row->layout.place[column]))
+            !iop_table_header_is_free_text(&row->header, row->header.place[column]))
             iop_read_moment(&tried, text, &(struct iop_moment){ 0 }, &(struct iop_error){ "" });
     }
     spelling->seen.date_order = tried.seen.date_order;
@@ -332,23 +325,23 @@ static bool learn_date_order(void *context, struct iop_table_reader *row) {
 }
 
 /* One look goes to the end if need be, so a second would find nothing more. */
-static void seek_answer(struct iop_table_reader *table_reader, bool *was_sought,
+static void seek_answer(struct iop_table_reader *reader, bool *was_sought,
                         bool (*learn)(void *context, struct iop_table_reader *row)) {
-    if (!*was_sought && learn(&table_reader->spelling, table_reader))
-        iop_table_reader_look_ahead(table_reader, learn, &table_reader->spelling);
+    if (!*was_sought && learn(&reader->spelling, reader))
+        iop_table_reader_look_ahead(reader, learn, &reader->spelling);
     *was_sought = true;
 }
 
-void iop_table_reader_settle_mark(struct iop_table_reader *table_reader, const char *number) {
-    if (iop_mark_is_in_doubt(&table_reader->spelling, number))
-        seek_answer(table_reader, &table_reader->sought_decimal_mark, learn_decimal_mark);
+void iop_table_reader_settle_mark(struct iop_table_reader *reader, const char *number) {
+    if (iop_mark_is_in_doubt(&reader->spelling, number))
+        seek_answer(reader, &reader->sought_decimal_mark, learn_decimal_mark);
 }
 
-int iop_table_reader_moment(struct iop_table_reader *table_reader, unsigned date_column,
-                            unsigned column, struct iop_moment *moment, struct iop_error *err) {
-    const char *date = iop_table_reader_cell(table_reader, date_column),
-               *time = iop_table_reader_cell(table_reader, column);
-    const char *text = table_reader->layout.place[column] ? time : date;
+int iop_table_reader_moment(struct iop_table_reader *reader, unsigned date_column, unsigned column,
+                            struct iop_moment *moment, struct iop_error *err) {
+    const char *date = iop_table_reader_cell(reader, date_column),
+               *time = iop_table_reader_cell(reader, column);
+    const char *text = reader->header.place[column] ? time : date;
     char both[128];
     *moment = (struct iop_moment){ IOP_NO_TIME, IOP_NO_TIME };
     if (!text || iop_spells_nothing(text))
@@ -357,7 +350,7 @@ int iop_table_reader_moment(struct iop_table_reader *table_reader, unsigned date
         snprintf(both, sizeof both, "%.60s %.60s", date, time);
         text = both;
     }
-    if (iop_date_order_is_in_doubt(&table_reader->spelling, text))
-        seek_answer(table_reader, &table_reader->sought_date_order, learn_date_order);
-    return iop_read_moment(&table_reader->spelling, text, moment, err);
+    if (iop_date_order_is_in_doubt(&reader->spelling, text))
+        seek_answer(reader, &reader->sought_date_order, learn_date_order);
+    return iop_read_moment(&reader->spelling, text, moment, err);
 }

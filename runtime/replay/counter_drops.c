@@ -13,7 +13,7 @@ struct count {
 struct tally {
     const struct iop_name *node, *fs;
     enum iop_side side;
-    struct count falls;     /* among the steps with a change: idle ones would hide them */
+    struct count drops;     /* among the steps with a change: idle ones would hide them */
     struct count conflicts; /* second readings of one time, among all */
     const char *file;
 };
@@ -22,8 +22,8 @@ struct iop_node_drops {
     IOP_VECTOR(struct tally) tallies;
 };
 
-static struct tally *tally_of(struct iop_counter_drops *falls, const struct iop_reading *reading) {
-    struct iop_node_drops *node = &IOP_AT(falls->nodes, reading->node->id);
+static struct tally *tally_of(struct iop_counter_drops *drops, const struct iop_reading *reading) {
+    struct iop_node_drops *node = &IOP_AT(drops->nodes, reading->node->id);
     IOP_EACH (tally, node->tallies)
         if (tally->fs == reading->fs && tally->side == reading->side)
             return tally;
@@ -46,17 +46,17 @@ static void count_step(struct count *count, bool is_fault, iop_time time) {
     count->last = is_fault ? time : count->last;
 }
 
-void iop_counter_drops_note(struct iop_counter_drops *falls, const struct iop_reading *reading,
+void iop_counter_drops_note(struct iop_counter_drops *drops, const struct iop_reading *reading,
                             enum iop_step step, const struct iop_sample *sample, const char *file) {
     if (step != IOP_STEP_SAMPLE && step != IOP_STEP_CONFLICT)
         return;
-    struct tally *tally = tally_of(falls, reading);
+    struct tally *tally = tally_of(drops, reading);
     bool conflicts = step == IOP_STEP_CONFLICT;
     /* Counters that tell when they began prove their restarts. */
     bool fell = !conflicts && sample->reset && !reading->epoch && !reading->age;
     count_step(&tally->conflicts, conflicts, reading->time);
     if (fell || (!conflicts && has_changed(&sample->counters)))
-        count_step(&tally->falls, fell, reading->time);
+        count_step(&tally->drops, fell, reading->time);
     tally->file = fell || conflicts ? file : tally->file;
 }
 
@@ -78,27 +78,27 @@ static int check_tally(const struct tally *tally, bool is_given, bool is_rare,
                         " times, as if several nodes had been taken for one; %s",
                         tally->file, tally->node->text, tally->fs->text, tally->conflicts.times,
                         advice);
-    if (!is_too_many(&tally->falls, is_given) || (is_rare && !is_given && tally->falls.times < 10))
+    if (!is_too_many(&tally->drops, is_given) || (is_rare && !is_given && tally->drops.times < 10))
         return 0;
     return iop_fail(err,
                     "%s: the counters of %s on %s fell in %" PRIu64 " of their %" PRIu64
                     " changes, which is too often for restarts. They may be amounts per interval, "
                     "which a table gives with the columns t0 and t1 in place of time. Or they are "
                     "those of several nodes; %s",
-                    tally->file, tally->node->text, tally->fs->text, tally->falls.faults,
-                    tally->falls.steps, advice);
+                    tally->file, tally->node->text, tally->fs->text, tally->drops.faults,
+                    tally->drops.steps, advice);
 }
 
-int iop_counter_drops_check(const struct iop_counter_drops *falls, const char *given,
+int iop_counter_drops_check(const struct iop_counter_drops *drops, const char *given,
                             struct iop_error *err) {
     size_t changing = 0, falling = 0;
-    IOP_EACH (node, falls->nodes) {
+    IOP_EACH (node, drops->nodes) {
         IOP_EACH (tally, node->tallies) {
-            changing += tally->falls.steps > 0;
-            falling += tally->falls.faults > 0;
+            changing += tally->drops.steps > 0;
+            falling += tally->drops.faults > 0;
         }
     }
-    IOP_EACH (node, falls->nodes)
+    IOP_EACH (node, drops->nodes)
         IOP_EACH (tally, node->tallies)
             if (check_tally(tally, iop_compare_text(given, tally->node->text) == 0,
                             2 * falling < changing, err) != 0)
@@ -106,9 +106,9 @@ int iop_counter_drops_check(const struct iop_counter_drops *falls, const char *g
     return 0;
 }
 
-void iop_counter_drops_free(struct iop_counter_drops *falls) {
-    IOP_EACH (node, falls->nodes)
+void iop_counter_drops_free(struct iop_counter_drops *drops) {
+    IOP_EACH (node, drops->nodes)
         free(node->tallies.item);
-    free(falls->nodes.item);
-    *falls = (struct iop_counter_drops){ 0 };
+    free(drops->nodes.item);
+    *drops = (struct iop_counter_drops){ 0 };
 }

@@ -12,14 +12,14 @@ struct iop_counter_drops {
 };
 
 /* `step` and `sample` are what the reading gave. `file` must outlive the counts. */
-void iop_counter_drops_note(struct iop_counter_drops *falls, const struct iop_reading *reading,
+void iop_counter_drops_note(struct iop_counter_drops *drops, const struct iop_reading *reading,
                             enum iop_step step, const struct iop_sample *sample, const char *file);
 
 /* Fails, with the likely cause, if they are too many. `given` is the name that the user gave to
  * nodes without one, or NULL: for that node it takes fewer. */
-int iop_counter_drops_check(const struct iop_counter_drops *falls, const char *given,
+int iop_counter_drops_check(const struct iop_counter_drops *drops, const char *given,
                             struct iop_error *err);
 
-void iop_counter_drops_free(struct iop_counter_drops *falls);
+void iop_counter_drops_free(struct iop_counter_drops *drops);
 
 #endif

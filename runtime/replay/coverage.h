@@ -1,7 +1,7 @@
-/* What a replay's input covers: which nodes, on which file systems, from when to when. A database
- * keeps this for each replay, to tell whether a later one repeats it, follows it or collides with
- * it. Nodes have the names that the files give them, so that a replay with corrected [nodes]
- * settings is still known as one of the same nodes. */
+/* Records what a replay's input covers: which nodes, on which file systems, from when to when. A
+ * database keeps this for each replay, to tell whether a later one repeats it, follows it or
+ * collides with it. Nodes have the names that the files give them, so that a replay with corrected
+ * [nodes] settings is still known as one of the same nodes. */
 #ifndef IOP_RUNTIME_REPLAY_COVERAGE_H
 #define IOP_RUNTIME_REPLAY_COVERAGE_H
 

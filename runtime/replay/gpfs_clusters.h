@@ -1,7 +1,7 @@
-/* Two things about mmpmon's readings that show only across all files of a replay. Two clusters may
- * each have a file system of one name, and those must not be added up. And a node's sum of all its
- * file systems must not count beside the parts. Either may show after results have gone out, and
- * the pass must then be made again. */
+/* Two things about mmpmon's readings show only across all files of a replay. Two clusters may each
+ * have a file system of one name, and those must not be added up. And a node's sum of all its file
+ * systems must not count beside the parts. Either may show after results have gone out, and the
+ * pass must then be made again. */
 #ifndef IOP_RUNTIME_REPLAY_GPFS_CLUSTERS_H
 #define IOP_RUNTIME_REPLAY_GPFS_CLUSTERS_H
 

@@ -1,6 +1,6 @@
 #include "runtime/replay/holdback.h"
 
-#include "runtime/series/job_series_state.h"
+#include "runtime/series/job_series.h"
 
 enum { MEMORY = 32 << 20 };
 

@@ -14,7 +14,7 @@
  * start logrotate at a random time within about an hour. */
 #define IOP_HOLDBACK (90 * IOP_MINUTE)
 
-/* Set the first three, and leave the rest zero. */
+/* It starts out with `max_gap`, and with IOP_NO_TIME for `cut` and `horizon`. */
 struct iop_holdback {
     iop_time max_gap;
     iop_time cut;     /* the latest time, or a sample's t0, that was let through; or IOP_NO_TIME */

@@ -1,4 +1,5 @@
-/* Whether a replay's job table and rules fit its counters, and if not, why. */
+/* Checks whether a replay's job table and rules fit its counters. A wrong time zone or node name
+ * would otherwise just leave all I/O unattributed, so this names the likely cause. */
 #ifndef IOP_RUNTIME_REPLAY_INPUT_CHECK_H
 #define IOP_RUNTIME_REPLAY_INPUT_CHECK_H
 
@@ -20,7 +21,7 @@ struct iop_extent {
     uint64_t client_samples;           /* without a job id, so that they go by node and time */
     uint64_t known_ids, misplaced_ids; /* samples of jobs in the table, and outside their times */
     uint64_t with_ids, early_ids; /* the latter are the misplaced ones before their job's start */
-    struct iop_counter_drops falls;
+    struct iop_counter_drops drops;
     struct iop_unmatched_ids formless,
         unlisted;      /* fit no template; name a job that the table lacks */
     iop_time last_end; /* of the samples that were read as such, which go by their beginnings */
@@ -65,5 +66,12 @@ int iop_input_check_attribution(const struct iop_job_table *table, const struct 
  * has, so that the name may be mistyped. */
 int iop_input_check_rules(const struct iop_config *config, const struct iop_extent *extent,
                           struct iop_error *err);
+
+/* The scheduler may call a node n1 where its counters say n1.example.org, or the other way round.
+ * If only one node can be meant, the job table takes the counters' name. The counters keep theirs,
+ * so a node's name in the results does not depend on which jobs a table happens to have.
+ * Returns whether it changed the table, which a second call does not. */
+bool iop_match_short_names(struct iop_job_table *table, const struct iop_extent *extent,
+                           struct iop_names *names);
 
 #endif

@@ -1,4 +1,5 @@
-/* The jobs and probes that earlier replays have passed to the processors, as fingerprints.
+/* Remembers, as fingerprints, the jobs and probes that earlier replays have passed to the
+ * processors.
  *
  * Each night's job table repeats some jobs, ends some that were running, and adds others. This
  * tells which rows are news, and refuses a table that contradicts what has been computed. */

@@ -1,4 +1,5 @@
-/* The probes of a replay. There are few, so they are kept in memory. */
+/* Keeps the probes of a replay, to give them in order of time and once each. There are few, so they
+ * are kept in memory. */
 #ifndef IOP_RUNTIME_REPLAY_PROBE_TABLE_H
 #define IOP_RUNTIME_REPLAY_PROBE_TABLE_H
 

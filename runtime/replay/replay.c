@@ -7,7 +7,6 @@
 #include "runtime/replay/input_check.h"
 #include "runtime/replay/probe_table.h"
 #include "runtime/replay/saved_state.h"
-#include "runtime/replay/short_names.h"
 #include "runtime/series/series.h"
 #include "runtime/traces/trace_copies.h"
 #include "runtime/traces/traces.h"
@@ -22,7 +21,7 @@
 struct iop_replay {
     struct iop_input_context *input_context;
     struct iop_replay_settings settings;
-    struct iop_merge *collection;
+    struct iop_merge *merge;
     struct iop_job_table jobs;
     struct iop_probe_table probes;
     struct iop_traces *traces; /* until they are among the jobs and samples */
@@ -64,7 +63,7 @@ struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
     struct iop_replay *replay = iop_alloc(sizeof *replay);
     replay->input_context = input_context;
     replay->settings = settings;
-    replay->collection = iop_merge_create(input_context, meter);
+    replay->merge = iop_merge_create(input_context, meter);
     replay->slack = TOLERATED_DISORDER;
     replay->templates = iop_config_get(input_context->config, "attribute", "job_ids");
     if (!replay->templates)
@@ -77,7 +76,7 @@ struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
 void iop_replay_destroy(struct iop_replay *replay) {
     if (!replay)
         return;
-    iop_merge_destroy(replay->collection);
+    iop_merge_destroy(replay->merge);
     iop_external_sort_free(&replay->jobs.external_sort);
     iop_probe_table_free(&replay->probes);
     iop_traces_destroy(replay->traces);
@@ -128,11 +127,11 @@ static int add_trace(struct iop_replay *replay, struct iop_reader *reader, struc
 
 /* The scheduler and the counters may tell of the same job, with nodes and not ranks. */
 static int settle_traces(struct iop_replay *replay, struct iop_error *err) {
-    bool is_alone = !replay->jobs.given && iop_merge_is_empty(replay->collection);
-    replay->coverage.is_traced = iop_merge_is_empty(replay->collection);
+    bool is_alone = !replay->jobs.given && iop_merge_is_empty(replay->merge);
+    replay->coverage.is_traced = iop_merge_is_empty(replay->merge);
     struct iop_trace_choice choice = { replay->settings.layer, replay->settings.max_gap,
                                        is_alone ? "" : ".trace" };
-    int rc = iop_traces_hand_over(replay->traces, choice, &replay->jobs, replay->collection, err);
+    int rc = iop_traces_hand_over(replay->traces, choice, &replay->jobs, replay->merge, err);
     iop_traces_destroy(replay->traces);
     replay->traces = NULL;
     return rc;
@@ -147,11 +146,11 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
         return iop_fail(err, "%s: expected a job table, got %s counters", name,
                         producer->plugin.name);
     if (producer->yields == IOP_READING)
-        return iop_merge_add(replay->collection, reader, err);
+        return iop_merge_add(replay->merge, reader, err);
     if (producer->yields == IOP_ACCESS)
         return add_trace(replay, reader, err);
     if (producer->yields == IOP_SAMPLE)
-        return iop_merge_add_samples(replay->collection, reader, &aside, err);
+        return iop_merge_add_samples(replay->merge, reader, &aside, err);
     while (iop_reader_step(reader, &aside))
         ;
     replay->jobs.given |= producer->yields == IOP_JOB;
@@ -175,7 +174,7 @@ int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
 }
 
 bool iop_replay_is_empty(const struct iop_replay *replay) {
-    return iop_merge_is_empty(replay->collection) && replay->probes.count == 0 &&
+    return iop_merge_is_empty(replay->merge) && replay->probes.count == 0 &&
            iop_traces_are_empty(replay->traces);
 }
 
@@ -346,7 +345,7 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
     sample.lower_bound = reading->lower_bound;
     sample.booted = 0;
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
-    iop_counter_drops_note(&replay->extent.falls, reading, step, &sample, found->file);
+    iop_counter_drops_note(&replay->extent.drops, reading, step, &sample, found->file);
     if (step == IOP_STEP_SAMPLE)
         tell_sample(pass, &sample);
     else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
@@ -408,7 +407,7 @@ static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
     pass->held = (struct iop_holdback){ replay->settings.max_gap, .cut = IOP_NO_TIME,
                                         .horizon = IOP_NO_TIME };
     int rc = replay->earlier.is_loaded ? resume(pass, err) : 0;
-    rc = rc ? rc : iop_merge_read(replay->collection, hold_found, pass, err);
+    rc = rc ? rc : iop_merge_read(replay->merge, hold_found, pass, err);
     rc = rc ? rc : iop_holdback_settle(&pass->held, take_found, pass, err);
     if (rc == 0 && pass->target->checkpoint && replay->coverage.count > 0 &&
         !replay->coverage.is_traced) {
@@ -425,7 +424,7 @@ static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
     }
     rc = rc ? rc : iop_holdback_read(&pass->held, take_found, pass, err);
     if (rc == IOP_DISORDER)
-        iop_merge_sort_next_time(replay->collection);
+        iop_merge_sort_next_time(replay->merge);
     iop_buffer_free(&pass->held.items);
     return rc;
 }
@@ -450,7 +449,7 @@ static int survey_found(void *context, const struct iop_found *found, struct iop
 int iop_replay_survey(struct iop_replay *replay, struct iop_error *err) {
     int rc = IOP_DISORDER;
     while (rc == IOP_DISORDER)
-        rc = iop_merge_read(replay->collection, survey_found, replay, err);
+        rc = iop_merge_read(replay->merge, survey_found, replay, err);
     iop_match_short_names(&replay->jobs, &replay->extent, replay->input_context->names);
     replay->is_surveyed = true;
     return rc;
@@ -468,8 +467,8 @@ struct iop_names *iop_replay_names(const struct iop_replay *replay) {
     return replay->input_context->names;
 }
 
-static int add_found(void *collection, const struct iop_found *found, struct iop_error *err) {
-    return iop_merge_add_found(collection, found, err);
+static int add_found(void *merge, const struct iop_found *found, struct iop_error *err) {
+    return iop_merge_add_found(merge, found, err);
 }
 
 int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
@@ -480,7 +479,7 @@ int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_st
                              replay->coverage.first - last > replay->settings.max_gap, state, err);
     if (rc == 0)
         iop_gpfs_persist(&replay->gpfs, state);
-    rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->collection, err);
+    rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->merge, err);
     iop_buffer_free(&pass.held.items);
     return rc;
 }
@@ -523,7 +522,7 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
     int rc = iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0)
         rc = replay->records_coverage ? read_with_checkpoint(&pass, err)
-                                      : iop_merge_read(replay->collection, take_found, &pass, err);
+                                      : iop_merge_read(replay->merge, take_found, &pass, err);
     rc = rc ? rc : iop_external_sort_check(&replay->jobs.external_sort, err);
     if (rc == 0) {
         iop_series_conclude(pass.series);
@@ -560,7 +559,7 @@ int iop_replay_check_fit(struct iop_replay *replay, bool applies_rules, struct i
         IOP_AT(replay->extent.filesystems, fs->id) = fs;
     }
     replay->extent.goes_on = replay->earlier.is_loaded;
-    if (iop_counter_drops_check(&replay->extent.falls, node, err) != 0 ||
+    if (iop_counter_drops_check(&replay->extent.drops, node, err) != 0 ||
         (replay->coverage.has_io &&
          iop_input_check_jobs(&replay->jobs, &replay->extent, replay->templates, err) != 0))
         return -1;

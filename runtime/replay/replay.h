@@ -1,4 +1,5 @@
-/* Makes archived files into the records that live agents and a job feed would have sent. */
+/* Makes archived files into the records that live agents and a job feed would have sent. So the
+ * same processors give the same results from an archive as they would have given live. */
 #ifndef IOP_RUNTIME_REPLAY_REPLAY_H
 #define IOP_RUNTIME_REPLAY_REPLAY_H
 
@@ -55,7 +56,7 @@ struct iop_job_table *iop_replay_jobs(struct iop_replay *replay);
 struct iop_names *iop_replay_names(const struct iop_replay *replay);
 
 /* After the survey: makes each pass go on from the checkpoint of a replay that ended at `last`.
- * Fails if the job tables contradict each other. A handover that is damaged shows in `state`. */
+ * Fails if the job tables contradict each other. Saved state that is damaged shows in `state`. */
 int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
                          struct iop_error *err);
 

@@ -1,4 +1,5 @@
-/* The results of a replay, kept back until it is certain that no disorder will change them. */
+/* Keeps the results of a replay back until it is certain that no disorder in the input will change
+ * them. */
 #ifndef IOP_RUNTIME_REPLAY_RESULT_BUFFER_H
 #define IOP_RUNTIME_REPLAY_RESULT_BUFFER_H
 

@@ -143,25 +143,25 @@ void iop_saved_state_save(const struct iop_saved_state *earlier, struct iop_repl
 }
 
 /* Fills `listed` with the new table's jobs. Those that are long over are taken as known. */
-static int check_jobs(struct iop_saved_state *handover, struct iop_job_table *table,
+static int check_jobs(struct iop_saved_state *saved, struct iop_job_table *table,
                       struct iop_known_jobs *listed, struct iop_error *err) {
     struct iop_external_sort_reader reader;
     const struct iop_job *job = NULL;
-    iop_time forgotten = forgotten_until(handover->times, handover->cut);
+    iop_time forgotten = forgotten_until(saved->times, saved->cut);
     int rc = 0;
     iop_external_sort_open(&reader, &table->external_sort);
     while ((job = iop_job_table_next(&reader))) {
         iop_known_jobs_add(listed, job);
         if (job->end != IOP_NO_TIME && job->end <= forgotten &&
-            !iop_known_jobs_has_run(&handover->known, job))
-            iop_known_jobs_add(&handover->known, job);
+            !iop_known_jobs_has_run(&saved->known, job))
+            iop_known_jobs_add(&saved->known, job);
     }
     iop_external_sort_close(&reader);
     iop_known_jobs_sort(listed, IOP_NO_TIME);
-    iop_known_jobs_sort(&handover->known, IOP_NO_TIME);
+    iop_known_jobs_sort(&saved->known, IOP_NO_TIME);
     iop_external_sort_open(&reader, &table->external_sort);
     while (rc == 0 && (job = iop_job_table_next(&reader)))
-        rc = iop_known_jobs_check(&handover->known, job, handover->horizon, err);
+        rc = iop_known_jobs_check(&saved->known, job, saved->horizon, err);
     iop_external_sort_close(&reader);
     return rc ? rc : iop_external_sort_check(&table->external_sort, err);
 }
@@ -226,34 +226,33 @@ static void load_probes(struct iop_probe_table *probes, const struct iop_known_j
     iop_buffer_free(&packed);
 }
 
-int iop_saved_state_load(struct iop_saved_state *handover, struct iop_replay_parts parts,
+int iop_saved_state_load(struct iop_saved_state *saved, struct iop_replay_parts parts,
                          bool follows_gap, struct iop_state *state, struct iop_error *err) {
     struct iop_known_jobs listed = { 0 };
-    persist_times(&handover->times, state);
+    persist_times(&saved->times, state);
     iop_holdback_persist(parts.held, state);
-    handover->cut = parts.held->cut;
-    handover->horizon = parts.held->horizon;
-    iop_state_buffer(state, &handover->baselines);
-    iop_known_jobs_persist(&handover->known, state);
+    saved->cut = parts.held->cut;
+    saved->horizon = parts.held->horizon;
+    iop_state_buffer(state, &saved->baselines);
+    iop_known_jobs_persist(&saved->known, state);
     parts.jobs->given |= iop_state_has(state, false);
-    int rc = state->failed ? 0 : check_jobs(handover, parts.jobs, &listed, err);
+    int rc = state->failed ? 0 : check_jobs(saved, parts.jobs, &listed, err);
     rc = rc ? rc : load_jobs(parts.jobs, follows_gap ? &listed : NULL, state, err);
     if (rc == 0)
-        load_probes(parts.probes, &handover->known, state);
+        load_probes(parts.probes, &saved->known, state);
     free(listed.item);
-    handover->is_loaded = true;
+    saved->is_loaded = true;
     return rc;
 }
 
-bool iop_saved_state_restore(const struct iop_saved_state *handover, struct iop_replay_parts parts,
+bool iop_saved_state_restore(const struct iop_saved_state *saved, struct iop_replay_parts parts,
                              struct iop_names *names) {
-    struct iop_state state =
-        iop_state_loader(handover->baselines.data, handover->baselines.size, names);
+    struct iop_state state = iop_state_loader(saved->baselines.data, saved->baselines.size, names);
     persist_baselines(parts, &state);
     return iop_state_finish(&state);
 }
 
-void iop_saved_state_free(struct iop_saved_state *handover) {
-    free(handover->known.item);
-    iop_buffer_free(&handover->baselines);
+void iop_saved_state_free(struct iop_saved_state *saved) {
+    free(saved->known.item);
+    iop_buffer_free(&saved->baselines);
 }

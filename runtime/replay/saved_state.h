@@ -1,6 +1,7 @@
-/* What the reading side of a replay hands over to the replay of the following hours: baselines, the
- * readings that were held back, and the jobs and probes that are not over. With the processors'
- * state of the same moment, it lets two replays give what one of all their files would give. */
+/* Saves and loads what the reading side of a replay hands over to the replay of the following
+ * hours: baselines, the readings that were held back, and the jobs and probes that are not over.
+ * With the processors' state of the same moment, it lets two replays give what one of all their
+ * files would give. */
 #ifndef IOP_RUNTIME_REPLAY_SAVED_STATE_H
 #define IOP_RUNTIME_REPLAY_SAVED_STATE_H
 
@@ -31,7 +32,7 @@ struct iop_saved_state {
     struct iop_buffer baselines;
 };
 
-/* The parts of a replay that a handover is made from, and is loaded into. */
+/* The parts of a replay that saved state is made from, and is loaded into. */
 struct iop_replay_parts {
     struct iop_job_table *jobs;
     struct iop_probe_table *probes;
@@ -47,14 +48,14 @@ void iop_saved_state_save(const struct iop_saved_state *earlier, struct iop_repl
 /* Adds to the jobs and probes of the new input, and fills `held`. Fails if the new jobs contradict
  * what has been computed. `follows_gap` says that hours are missing between the two replays.
  * A state that cannot be read shows in `state`. */
-int iop_saved_state_load(struct iop_saved_state *handover, struct iop_replay_parts parts,
+int iop_saved_state_load(struct iop_saved_state *saved, struct iop_replay_parts parts,
                          bool follows_gap, struct iop_state *state, struct iop_error *err);
 
 /* Before each pass: fills its new series and file system sides. Returns whether they could be
  * read. */
-bool iop_saved_state_restore(const struct iop_saved_state *handover, struct iop_replay_parts parts,
+bool iop_saved_state_restore(const struct iop_saved_state *saved, struct iop_replay_parts parts,
                              struct iop_names *names);
 
-void iop_saved_state_free(struct iop_saved_state *handover);
+void iop_saved_state_free(struct iop_saved_state *saved);
 
 #endif

@@ -1,6 +1,6 @@
-/* What a reading can tell beside its counters, so that its samples come out right. These values
- * travel and are saved with the counters, under numbers that no counter has: those of the times
- * of counters that are no operations. No sample carries them. */
+/* Auxiliary counters are what a reading can tell beside its counters, so that its samples come out
+ * right. These values travel and are saved with the counters, under numbers that no counter has:
+ * those of the times of counters that are no operations. No sample carries them. */
 #ifndef IOP_RUNTIME_SERIES_AUXILIARY_COUNTERS_H
 #define IOP_RUNTIME_SERIES_AUXILIARY_COUNTERS_H
 

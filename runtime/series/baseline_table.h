@@ -1,5 +1,5 @@
-/* A table of small byte strings by key, with little room lost to each, and a journal of its
- * changes. */
+/* Keeps the baselines of job ids as small byte strings by key. A server can have 100,000, so little
+ * room is lost to each, and changes go to a journal in place of whole saves. */
 #ifndef IOP_RUNTIME_SERIES_BASELINE_TABLE_H
 #define IOP_RUNTIME_SERIES_BASELINE_TABLE_H
 

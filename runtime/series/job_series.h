@@ -1,4 +1,5 @@
-/* The series of one node and file system that are keyed by job id, and come and go. */
+/* Turns the readings of series that are keyed by job id, such as Lustre's job_stats, into samples.
+ * These come and go, so each listing of a node and file system is compared with the last. */
 #ifndef IOP_RUNTIME_SERIES_JOB_SERIES_H
 #define IOP_RUNTIME_SERIES_JOB_SERIES_H
 
@@ -34,5 +35,14 @@ void iop_listing_clear(struct iop_listing *listing, iop_time time,
 iop_time iop_listing_earliest(const struct iop_listing *listing, iop_time from, iop_time to);
 
 void iop_listing_shift(struct iop_listing *listing, iop_time jump);
+
+/* Saves and loads what a listing has beyond its times and sums: its entries, and the samples that
+ * wait for a total. An agent keeps entries in a journal instead, and can do without the rest. A
+ * replay that goes on from another must have it all, to give exactly the same samples. */
+
+void iop_listing_persist_rest(struct iop_listing *listing, struct iop_state *state);
+
+/* A loaded sample's `job` belongs to the caller. */
+void iop_sample_persist(struct iop_sample *sample, struct iop_state *state);
 
 #endif

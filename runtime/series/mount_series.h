@@ -1,6 +1,6 @@
-/* The series of a node's mounts. Unlike disks, mounts come and go all day: a new one counts from
- * zero, a further one of the same superblock does not, and one that goes takes its last bytes with
- * it. A source marks the readings of mounts with IOP_AUX_MOUNTED. */
+/* Follows the series of a node's mounts. Unlike disks, mounts come and go all day: a new one counts
+ * from zero, a further one of the same superblock does not, and one that goes takes its last bytes
+ * with it. A source marks the readings of mounts with IOP_AUX_MOUNTED. */
 #ifndef IOP_RUNTIME_SERIES_MOUNT_SERIES_H
 #define IOP_RUNTIME_SERIES_MOUNT_SERIES_H
 

@@ -1,4 +1,4 @@
-/* What a set of series keeps of one node. Only this folder sees it. */
+/* Declares what a set of series keeps of one node. Only this folder sees it. */
 #ifndef IOP_RUNTIME_SERIES_NODE_H
 #define IOP_RUNTIME_SERIES_NODE_H
 

@@ -1,6 +1,6 @@
 #include "runtime/series/series.h"
 
-#include "runtime/series/job_series_state.h"
+#include "runtime/series/job_series.h"
 #include "runtime/series/mount_series.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* A target's entries, held against its total. What the total has beyond them is nobody's. But a
+/* Holds a target's entries against its total. What the total has beyond them is nobody's. But a
  * listing can skip an entry, and so the total also has two other uses: its surplus waits for a
  * while for an entry that has gone too early, and it shows whether an entry that comes with large
  * values has really done all that since the last listing. */

@@ -1,4 +1,4 @@
-/* Numbers in as few bytes as they need, for baselines of which there can be 100,000. */
+/* Packs numbers into as few bytes as they need, for baselines, of which there can be 100,000. */
 #ifndef IOP_RUNTIME_SERIES_VARINT_H
 #define IOP_RUNTIME_SERIES_VARINT_H
 

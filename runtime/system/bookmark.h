@@ -1,6 +1,6 @@
-/* A few numbers in a small file that say how far a reader has come. Saving them is one write and no
- * wait for the disk, so it can follow every step. They survive a kill. After a power failure they
- * may be older or zero, so they serve only where reading again is safe. */
+/* A bookmark is a few numbers in a small file that say how far a reader has come. Saving them is
+ * one write and no wait for the disk, so it can follow every step. They survive a kill. After a
+ * power failure they may be older or zero, so they serve only where reading again is safe. */
 #ifndef IOP_RUNTIME_SYSTEM_BOOKMARK_H
 #define IOP_RUNTIME_SYSTEM_BOOKMARK_H
 

@@ -129,3 +129,12 @@ uint64_t iop_random_id(void) {
         id = (uint64_t)iop_wall_clock() ^ (uint64_t)getpid() << 40;
     return id >> 1;
 }
+
+char *iop_installed_library(const char *name) {
+    char *prefix = realpath("/proc/self/exe", NULL);
+    for (int i = 0; i < 2 && prefix && strrchr(prefix, '/'); i++)
+        *strrchr(prefix, '/') = '\0';
+    char *path = iop_format("%s/lib/iopulse/%s", prefix ? prefix : "", name);
+    free(prefix);
+    return path;
+}

@@ -1,4 +1,5 @@
-/* Whole reads and writes, and temporary files. */
+/* Reads and writes files whole, in spite of short transfers and signals. It also keeps temporary
+ * files, and finds the files that are installed with the programs. */
 #ifndef IOP_RUNTIME_SYSTEM_DISK_H
 #define IOP_RUNTIME_SYSTEM_DISK_H
 
@@ -39,5 +40,11 @@ void iop_scratch_free(struct iop_scratch *scratch);
 
 /* From the kernel's generator. */
 uint64_t iop_random_id(void);
+
+/* Files that are installed with the programs. */
+
+/* Its path from the program's own folder, so that an installation can be moved. The caller frees
+ * it. */
+char *iop_installed_library(const char *name);
 
 #endif

@@ -19,58 +19,55 @@ static struct frame *frame_at(const struct iop_buffer *frames, size_t offset) {
 }
 
 static int compare_offsets(const void *a, const void *b, void *context) {
-    const struct iop_external_sort *external_sort = context;
+    const struct iop_external_sort *sort = context;
     size_t x = *(const size_t *)a, y = *(const size_t *)b;
-    int order = external_sort->compare(frame_at(&external_sort->unsorted, x)->item,
-                                       frame_at(&external_sort->unsorted, y)->item);
+    int order =
+        sort->compare(frame_at(&sort->unsorted, x)->item, frame_at(&sort->unsorted, y)->item);
     return order ? order : IOP_COMPARE(x, y);
 }
 
-static void write_run(struct iop_external_sort *external_sort) {
-    if (external_sort->offsets.count == 0)
+static void write_run(struct iop_external_sort *sort) {
+    if (sort->offsets.count == 0)
         return;
-    qsort_r(external_sort->offsets.item, external_sort->offsets.count, sizeof(size_t),
-            compare_offsets, external_sort);
-    for (size_t i = 0; i < external_sort->offsets.count && !*external_sort->failure.text; i++) {
-        const struct frame *frame =
-            frame_at(&external_sort->unsorted, external_sort->offsets.item[i]);
-        iop_buffer_add(&external_sort->scratch.tail, frame, frame->size);
-        iop_scratch_settle(&external_sort->scratch, &external_sort->failure);
+    qsort_r(sort->offsets.item, sort->offsets.count, sizeof(size_t), compare_offsets, sort);
+    for (size_t i = 0; i < sort->offsets.count && !*sort->failure.text; i++) {
+        const struct frame *frame = frame_at(&sort->unsorted, sort->offsets.item[i]);
+        iop_buffer_add(&sort->scratch.tail, frame, frame->size);
+        iop_scratch_settle(&sort->scratch, &sort->failure);
     }
-    *IOP_PUSH(external_sort->run_ends) = iop_scratch_size(&external_sort->scratch);
-    external_sort->unsorted.size = external_sort->offsets.count = 0;
+    *IOP_PUSH(sort->run_ends) = iop_scratch_size(&sort->scratch);
+    sort->unsorted.size = sort->offsets.count = 0;
 }
 
-void iop_external_sort_add(struct iop_external_sort *external_sort, const void *item, size_t size) {
+void iop_external_sort_add(struct iop_external_sort *sort, const void *item, size_t size) {
     size_t words = (size + 7) / 8, framed = sizeof(struct frame) + 8 * words;
-    uint64_t *room = (void *)iop_buffer_room(&external_sort->unsorted, framed);
+    uint64_t *room = (void *)iop_buffer_room(&sort->unsorted, framed);
     room[words] = 0; /* the padding goes to the file too */
     room[0] = framed;
     memcpy(room + 1, item, size);
-    *IOP_PUSH(external_sort->offsets) = external_sort->unsorted.size;
-    external_sort->unsorted.size += framed;
-    external_sort->count++;
-    if (external_sort->unsorted.size >= external_sort->memory)
-        write_run(external_sort);
+    *IOP_PUSH(sort->offsets) = sort->unsorted.size;
+    sort->unsorted.size += framed;
+    sort->count++;
+    if (sort->unsorted.size >= sort->memory)
+        write_run(sort);
 }
 
-int iop_external_sort_check(const struct iop_external_sort *external_sort, struct iop_error *err) {
-    return *external_sort->failure.text ? iop_fail(err, "%s", external_sort->failure.text) : 0;
+int iop_external_sort_check(const struct iop_external_sort *sort, struct iop_error *err) {
+    return *sort->failure.text ? iop_fail(err, "%s", sort->failure.text) : 0;
 }
 
-void iop_external_sort_free(struct iop_external_sort *external_sort) {
-    iop_buffer_free(&external_sort->unsorted);
-    iop_scratch_free(&external_sort->scratch);
-    free(external_sort->offsets.item);
-    free(external_sort->run_ends.item);
-    *external_sort = (struct iop_external_sort){ .compare = external_sort->compare,
-                                                 .memory = external_sort->memory };
+void iop_external_sort_free(struct iop_external_sort *sort) {
+    iop_buffer_free(&sort->unsorted);
+    iop_scratch_free(&sort->scratch);
+    free(sort->offsets.item);
+    free(sort->run_ends.item);
+    *sort = (struct iop_external_sort){ .compare = sort->compare, .memory = sort->memory };
 }
 
 /* Makes sure that the run's next item is in memory. Returns false if it has none. */
 static bool load(const struct iop_external_sort_reader *reader, struct iop_external_sort_run *run) {
-    struct iop_external_sort *external_sort = reader->external_sort;
-    while (!*external_sort->failure.text) {
+    struct iop_external_sort *sort = reader->sort;
+    while (!*sort->failure.text) {
         size_t kept = run->block.size - run->at;
         size_t needed = kept ? frame_at(&run->block, run->at)->size : 0;
         if ((kept && kept >= needed) || run->loaded == run->end)
@@ -80,8 +77,8 @@ static bool load(const struct iop_external_sort_reader *reader, struct iop_exter
             memmove(run->block.data, run->block.data + run->at, kept);
         run->at = 0;
         run->block.size = kept;
-        iop_scratch_read(&external_sort->scratch, iop_buffer_room(&run->block, more), more,
-                         run->loaded, &external_sort->failure);
+        iop_scratch_read(&sort->scratch, iop_buffer_room(&run->block, more), more, run->loaded,
+                         &sort->failure);
         run->block.size += more;
         run->loaded += more;
     }
@@ -92,10 +89,10 @@ static struct frame *next_of(const struct iop_external_sort_run *run) {
     return frame_at(&run->block, run->at);
 }
 
-static bool comes_before(const struct iop_external_sort *external_sort,
+static bool comes_before(const struct iop_external_sort *sort,
                          const struct iop_external_sort_run *a,
                          const struct iop_external_sort_run *b) {
-    int order = external_sort->compare(next_of(a)->item, next_of(b)->item);
+    int order = sort->compare(next_of(a)->item, next_of(b)->item);
     return order ? order < 0 : a->end < b->end;
 }
 
@@ -103,9 +100,8 @@ static void sift_down(const struct iop_external_sort_reader *reader, size_t at) 
     struct iop_external_sort_run *runs = reader->runs.item;
     size_t count = reader->runs.count;
     for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
-        child += child + 1 < count &&
-                 comes_before(reader->external_sort, &runs[child + 1], &runs[child]);
-        if (comes_before(reader->external_sort, &runs[at], &runs[child]))
+        child += child + 1 < count && comes_before(reader->sort, &runs[child + 1], &runs[child]);
+        if (comes_before(reader->sort, &runs[at], &runs[child]))
             break;
         struct iop_external_sort_run parent = runs[at];
         runs[at] = runs[child];
@@ -114,15 +110,14 @@ static void sift_down(const struct iop_external_sort_reader *reader, size_t at) 
 }
 
 void iop_external_sort_open(struct iop_external_sort_reader *reader,
-                            struct iop_external_sort *external_sort) {
-    write_run(external_sort);
-    iop_buffer_free(&external_sort->unsorted);
-    size_t share = external_sort->memory / 8 / (external_sort->run_ends.count + 1) / 8 * 8;
-    *reader = (struct iop_external_sort_reader){ external_sort,
-                                                 .block_size = IOP_MAX(LEAST_BLOCK, share) };
-    for (size_t i = 0; i < external_sort->run_ends.count; i++) {
-        struct iop_external_sort_run run = { .loaded = i ? external_sort->run_ends.item[i - 1] : 0,
-                                             .end = external_sort->run_ends.item[i] };
+                            struct iop_external_sort *sort) {
+    write_run(sort);
+    iop_buffer_free(&sort->unsorted);
+    size_t share = sort->memory / 8 / (sort->run_ends.count + 1) / 8 * 8;
+    *reader = (struct iop_external_sort_reader){ sort, .block_size = IOP_MAX(LEAST_BLOCK, share) };
+    for (size_t i = 0; i < sort->run_ends.count; i++) {
+        struct iop_external_sort_run run = { .loaded = i ? sort->run_ends.item[i - 1] : 0,
+                                             .end = sort->run_ends.item[i] };
         if (load(reader, &run))
             *IOP_PUSH(reader->runs) = run;
         else
@@ -146,7 +141,7 @@ void *iop_external_sort_next(struct iop_external_sort_reader *reader) {
     if (reader->has_begun && reader->runs.count > 0)
         pass_first(reader);
     reader->has_begun = true;
-    bool has_more = reader->runs.count > 0 && !*reader->external_sort->failure.text;
+    bool has_more = reader->runs.count > 0 && !*reader->sort->failure.text;
     return has_more ? next_of(reader->runs.item)->item : NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/system/disk.h"
 
-/* Set the first two, and leave the rest zero. Items are aligned to eight bytes. */
+/* It starts out with only `compare` and `memory`. Items are aligned to eight bytes. */
 struct iop_external_sort {
     int (*compare)(const void *a, const void *b);
     size_t memory; /* how many bytes are sorted at a time */
@@ -18,24 +18,24 @@ struct iop_external_sort {
     struct iop_error failure; /* after it, nothing is kept and nothing is read */
 };
 
-void iop_external_sort_add(struct iop_external_sort *external_sort, const void *item, size_t size);
+void iop_external_sort_add(struct iop_external_sort *sort, const void *item, size_t size);
 
 /* Fails if adding or reading has. */
-int iop_external_sort_check(const struct iop_external_sort *external_sort, struct iop_error *err);
+int iop_external_sort_check(const struct iop_external_sort *sort, struct iop_error *err);
 
 /* Leaves it empty, and ready for more. */
-void iop_external_sort_free(struct iop_external_sort *external_sort);
+void iop_external_sort_free(struct iop_external_sort *sort);
 
 /* Gives what was added before it was opened. Equal items come in the order of their adding. */
 struct iop_external_sort_reader {
-    struct iop_external_sort *external_sort;
+    struct iop_external_sort *sort;
     IOP_VECTOR(struct iop_external_sort_run) runs; /* a heap, by their next items */
     size_t block_size;
     bool has_begun;
 };
 
 void iop_external_sort_open(struct iop_external_sort_reader *reader,
-                            struct iop_external_sort *external_sort);
+                            struct iop_external_sort *sort);
 
 /* NULL at the end. The item is the caller's to change, until the next call. */
 void *iop_external_sort_next(struct iop_external_sort_reader *reader);

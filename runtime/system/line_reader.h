@@ -1,4 +1,5 @@
-/* Lines of text, however they were saved: with any line ends, a byte order mark, or as UTF-16. */
+/* Gives the lines of a text, however it was saved: with any line ends, a byte order mark, or as
+ * UTF-16. So no parser needs to know of these, nor of the zeros that a crash leaves in a log. */
 #ifndef IOP_RUNTIME_SYSTEM_LINE_READER_H
 #define IOP_RUNTIME_SYSTEM_LINE_READER_H
 

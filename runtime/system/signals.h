@@ -1,4 +1,5 @@
-/* Signals, turned into flags that any thread may look at. */
+/* Turns signals into flags that any thread may look at, so that the program stops at a place of its
+ * own choosing. */
 #ifndef IOP_RUNTIME_SYSTEM_SIGNALS_H
 #define IOP_RUNTIME_SYSTEM_SIGNALS_H
 

@@ -1,4 +1,5 @@
-/* A program that a source runs. These calls block. */
+/* Runs another program, such as one that prints a source's counters, and reads its output. These
+ * calls block. */
 #ifndef IOP_RUNTIME_SYSTEM_SUBPROCESS_H
 #define IOP_RUNTIME_SYSTEM_SUBPROCESS_H
 

@@ -1,4 +1,5 @@
-/* systemd's notification protocol. Outside of a unit that asks for it, all of this does nothing. */
+/* Speaks systemd's notification protocol, so that a service that hangs is restarted. Outside of a
+ * unit that asks for it, all of this does nothing. */
 #ifndef IOP_RUNTIME_SYSTEM_WATCHDOG_H
 #define IOP_RUNTIME_SYSTEM_WATCHDOG_H
 

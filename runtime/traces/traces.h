@@ -27,7 +27,7 @@ struct iop_trace_choice {
 
 /* Once, after the last file. */
 int iop_traces_hand_over(struct iop_traces *traces, struct iop_trace_choice choice,
-                         struct iop_job_table *jobs, struct iop_merge *collection,
+                         struct iop_job_table *jobs, struct iop_merge *merge,
                          struct iop_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* Lists the fields of a traced operation. Names are public: add, but never rename or remove. */
 #include "schemas/fields/field_macros.h"
 
 const char *const iop_layer_names[] = { "posix", "mpiio" };

@@ -1,4 +1,5 @@
-/* Records as rows, for CSV and SQL: nested names are joined with "_", and a list is one cell. */
+/* Makes records into rows, for CSV and SQL. Nested names are joined with "_", and a list is one
+ * cell. */
 #ifndef IOP_SCHEMAS_FIELDS_COLUMNS_H
 #define IOP_SCHEMAS_FIELDS_COLUMNS_H
 

@@ -5,8 +5,8 @@
 
 enum iop_record_type iop_type_named(const char *name, size_t length, uint64_t types) {
     IOP_EACH_BIT (type, types) {
-        const struct iop_record_info *shape = iop_record_info_of((enum iop_record_type)type);
-        if (shape && strlen(shape->name) == length && memcmp(shape->name, name, length) == 0)
+        const struct iop_record_info *info = iop_record_info_of((enum iop_record_type)type);
+        if (info && strlen(info->name) == length && memcmp(info->name, name, length) == 0)
             return (enum iop_record_type)type;
     }
     return IOP_RECORD_TYPES;
@@ -120,9 +120,9 @@ void iop_field_clear(const struct iop_field *field, void *base) {
 }
 
 void iop_record_clear(enum iop_record_type type, void *body) {
-    const struct iop_record_info *shape = iop_record_info_of(type);
-    memset(body, 0, shape->size);
-    iop_field_clear(&(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields }, body);
+    const struct iop_record_info *info = iop_record_info_of(type);
+    memset(body, 0, info->size);
+    iop_field_clear(&(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields }, body);
 }
 
 static struct iop_identity identity_in(const struct iop_series_name *series, iop_time time) {

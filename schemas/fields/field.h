@@ -1,5 +1,5 @@
-/* Tables that describe each record's fields. JSON, MessagePack, CSV and SQL are all made by
- * walking them, so a field is added in one place. */
+/* A table describes the fields of each type of record. JSON, MessagePack, CSV and SQL are all made
+ * by walking them, so a field is added in one place. */
 #ifndef IOP_SCHEMAS_FIELDS_FIELD_H
 #define IOP_SCHEMAS_FIELDS_FIELD_H
 

@@ -1,4 +1,4 @@
-/* For the files that list records' fields. Each table first defines SELF as its struct. */
+/* These macros keep the tables of fields short. Each table first defines SELF as its struct. */
 #ifndef IOP_SCHEMAS_FIELDS_FIELD_MACROS_H
 #define IOP_SCHEMAS_FIELDS_FIELD_MACROS_H
 

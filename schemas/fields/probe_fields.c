@@ -1,3 +1,5 @@
+/* Lists the fields of probes and observations. Names are public: add, but never rename or
+ * remove. */
 #include "schemas/fields/field_macros.h"
 
 #define SELF struct iop_attribute

@@ -1,4 +1,5 @@
-/* The fields of every record. Names are public: add, but never rename or remove. */
+/* Lists the fields of the input and of the main results, and has the table of all types of record.
+ * Names are public: add, but never rename or remove. */
 #include "schemas/fields/field_macros.h"
 
 #define COUNTER(id, label) { .name = #label, .type = IOP_FIELD_COUNTER, .counter = IOP_##id },

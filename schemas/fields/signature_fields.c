@@ -1,4 +1,4 @@
-/* The fields of what is made of traces. Names are public: add, but never rename or remove. */
+/* Lists the fields of what is made of traces. Names are public: add, but never rename or remove. */
 #include "schemas/fields/field_macros.h"
 
 const char *const iop_spatial_names[IOP_SPATIALS] = { "contiguous", "strided", "nested", "random" };

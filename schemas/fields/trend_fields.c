@@ -1,4 +1,4 @@
-/* The fields of the trends' records. Names are public: add, but never rename or remove. */
+/* Lists the fields of the trends' records. Names are public: add, but never rename or remove. */
 #include "schemas/fields/field_macros.h"
 
 static const struct iop_field text_item = { .type = IOP_FIELD_TEXT };

@@ -1,4 +1,5 @@
-/* A growing run of bytes, which every encoder writes to. */
+/* A buffer is a growing run of bytes. Every encoder writes to one, so none of them does I/O or can
+ * fail. */
 #ifndef IOP_SCHEMAS_FORMATS_BUFFER_H
 #define IOP_SCHEMAS_FORMATS_BUFFER_H
 

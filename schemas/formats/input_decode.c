@@ -1,3 +1,5 @@
+/* Decodes the messages of the input topic. They come from other machines, so every value is checked
+ * before a processor sees it. */
 #include "schemas/formats/input_message.h"
 
 #include "schemas/formats/msgpack_reader.h"

@@ -1,3 +1,4 @@
+/* Encodes samples, jobs and progress as the messages of the input topic. */
 #include "schemas/formats/input_message.h"
 
 #include "schemas/formats/probe_message.h"

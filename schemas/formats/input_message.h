@@ -1,4 +1,5 @@
-/* Input as MessagePack. README.md in this folder gives the layout. */
+/* Agents send their input to the processors as MessagePack. README.md in this folder gives the
+ * layout. */
 #ifndef IOP_SCHEMAS_FORMATS_INPUT_MESSAGE_H
 #define IOP_SCHEMAS_FORMATS_INPUT_MESSAGE_H
 

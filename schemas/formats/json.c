@@ -90,9 +90,9 @@ void iop_json_field(struct iop_buffer *out, const struct iop_field *field, const
 }
 
 void iop_json_record(struct iop_buffer *out, const struct iop_record *record, bool detail) {
-    const struct iop_record_info *shape = iop_record_info_of(record->type);
+    const struct iop_record_info *info = iop_record_info_of(record->type);
     iop_buffer_puts(out, "{\"type\":");
-    iop_json_string(out, shape->name);
-    write_members(out, shape->fields, record->body, detail ? 0 : IOP_DETAIL);
+    iop_json_string(out, info->name);
+    write_members(out, info->fields, record->body, detail ? 0 : IOP_DETAIL);
     iop_buffer_puts(out, "}\n");
 }

@@ -1,4 +1,4 @@
-/* Records as JSON. */
+/* Writes records as JSON, by walking the tables of their fields. */
 #ifndef IOP_SCHEMAS_FORMATS_JSON_H
 #define IOP_SCHEMAS_FORMATS_JSON_H
 

@@ -1,4 +1,5 @@
-/* What the MessagePack forms of input, results and state share. */
+/* Has what the MessagePack forms of input, results and state share, for reading a message that
+ * msgpack-c has made into a tree. */
 #ifndef IOP_SCHEMAS_FORMATS_MSGPACK_TREE_H
 #define IOP_SCHEMAS_FORMATS_MSGPACK_TREE_H
 

@@ -1,4 +1,4 @@
-/* A probe as MessagePack. */
+/* Encodes and decodes a probe as MessagePack, for the input topic and for saved state. */
 #ifndef IOP_SCHEMAS_FORMATS_PROBE_MESSAGE_H
 #define IOP_SCHEMAS_FORMATS_PROBE_MESSAGE_H
 

@@ -76,11 +76,11 @@ static void follow_change(struct flattening *flat, const struct iop_run_change *
 }
 
 static void attach_body(struct flattening *flat, const struct iop_record *record) {
-    const struct iop_record_info *shape = iop_record_info_of(record->type);
+    const struct iop_record_info *info = iop_record_info_of(record->type);
     size_t body = offsetof(struct head, record.body);
-    if (shape)
-        follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
-               record->body, attach(flat, body, record->body, shape->size));
+    if (info)
+        follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields },
+               record->body, attach(flat, body, record->body, info->size));
     else if (record->type == IOP_RUN_CHANGE)
         follow_change(flat, record->run_change,
                       attach(flat, body, record->body, sizeof *record->run_change));

@@ -1,5 +1,6 @@
-/* A record and all that it points to, as one run of bytes that can be moved. It is much faster than
- * a message, but only for this process: the layout is the compiler's, and names stay pointers. */
+/* Copies a record and all that it points to into one run of bytes that can be moved. It is much
+ * faster than a message, but only for this process: the layout is the compiler's, and names stay
+ * pointers. */
 #ifndef IOP_SCHEMAS_FORMATS_RECORD_COPY_H
 #define IOP_SCHEMAS_FORMATS_RECORD_COPY_H
 

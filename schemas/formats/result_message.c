@@ -111,12 +111,12 @@ void iop_field_pack(struct iop_buffer *out, const struct iop_field *field, const
 }
 
 void iop_result_encode(struct iop_buffer *out, const struct iop_record *record, bool detail) {
-    const struct iop_record_info *shape = iop_record_info_of(record->type);
+    const struct iop_record_info *info = iop_record_info_of(record->type);
     iop_put_array(out, 4);
     iop_put_unsigned(out, IOP_WIRE_VERSION);
-    iop_put_text(out, shape->name);
+    iop_put_text(out, info->name);
     iop_put_text(out, record->stream);
-    pack_field(out, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = shape->fields },
+    pack_field(out, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields },
                record->body, detail ? 0 : IOP_DETAIL);
 }
 
@@ -217,9 +217,9 @@ const char *iop_result_decode(const char *data, size_t size, msgpack_zone *zone,
     record->type = iop_type_named(name, length, IOP_RESULT_TYPES);
     if (record->type == IOP_RECORD_TYPES)
         return NULL;
-    const struct iop_record_info *shape = iop_record_info_of(record->type);
-    struct iop_field root = { .type = IOP_FIELD_OBJECT, .inner = shape->fields };
-    void *body = iop_zone_alloc(zone, shape->size);
+    const struct iop_record_info *info = iop_record_info_of(record->type);
+    struct iop_field root = { .type = IOP_FIELD_OBJECT, .inner = info->fields };
+    void *body = iop_zone_alloc(zone, info->size);
     record->body = body;
     if (!iop_field_unpack(&root, body, &element[3], zone))
         return "a field has the wrong type";

@@ -1,4 +1,5 @@
-/* Results as MessagePack: [version, type, stream, {the same fields as in JSON}]. */
+/* Encodes and decodes results as MessagePack: [version, type, stream, {the same fields as in
+ * JSON}]. */
 #ifndef IOP_SCHEMAS_FORMATS_RESULT_MESSAGE_H
 #define IOP_SCHEMAS_FORMATS_RESULT_MESSAGE_H
 

@@ -1,4 +1,4 @@
-/* Values as text, the same in every format. */
+/* Writes numbers, times and texts, so that a value is spelled the same in every format. */
 #ifndef IOP_SCHEMAS_FORMATS_TEXT_H
 #define IOP_SCHEMAS_FORMATS_TEXT_H
 

@@ -1,4 +1,5 @@
-/* What traces say. */
+/* An access is one traced operation on a file. Every producer of traces gives these, whatever its
+ * format. */
 #ifndef IOP_SCHEMAS_RECORDS_ACCESS_H
 #define IOP_SCHEMAS_RECORDS_ACCESS_H
 

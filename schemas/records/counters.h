@@ -1,5 +1,5 @@
-/* The counters, declared once. A counter's place in this list is its number in messages and
- * saved state, so new ones go at the end. */
+/* The counters are declared here once, and their enum and names are made from the list. A counter's
+ * place in this list is its number in messages and saved state, so new ones go at the end. */
 #ifndef IOP_SCHEMAS_RECORDS_COUNTERS_H
 #define IOP_SCHEMAS_RECORDS_COUNTERS_H
 

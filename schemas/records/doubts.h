@@ -1,4 +1,4 @@
-/* The reasons why a figure is an estimate. docs/metrics.md explains each. */
+/* A doubt is a reason why a figure is an estimate. docs/metrics.md explains each. */
 #ifndef IOP_SCHEMAS_RECORDS_DOUBTS_H
 #define IOP_SCHEMAS_RECORDS_DOUBTS_H
 

@@ -1,4 +1,5 @@
-/* What sources say. A record's pointers are valid only during the call that passes it on. */
+/* These are the records that sources give: readings, samples, gauges, jobs and progress. A record's
+ * pointers are valid only during the call that passes it on. */
 #ifndef IOP_SCHEMAS_RECORDS_INPUT_H
 #define IOP_SCHEMAS_RECORDS_INPUT_H
 

@@ -1,4 +1,4 @@
-/* How full something is, from its levels. NAN if they do not tell. */
+/* Computes how full a target or file system is from its levels, or NAN if they do not tell. */
 #ifndef IOP_SCHEMAS_RECORDS_LEVELS_H
 #define IOP_SCHEMAS_RECORDS_LEVELS_H
 

@@ -1,6 +1,6 @@
-/* What "metadata" means in every list, chart, hint and rule. Opens and closes are in. A client's
- * getxattr is out, since Linux asks for one before each write and the cache answers it. The stored
- * `meta_ops` is another sum: it has getxattr, and neither opens nor closes. */
+/* Defines what "metadata" means in every list, chart, hint and rule. Opens and closes are in. A
+ * client's getxattr is out, since Linux asks for one before each write and the cache answers it.
+ * The stored `meta_ops` is another sum: it has getxattr, and neither opens nor closes. */
 #ifndef IOP_SCHEMAS_RECORDS_METADATA_H
 #define IOP_SCHEMAS_RECORDS_METADATA_H
 

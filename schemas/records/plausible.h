@@ -1,4 +1,5 @@
-/* What no node can have done. One such sample would swamp every sum that it is part of. */
+/* Sets the limits of what a node can have done. One sample beyond them would swamp every sum that
+ * it is part of. */
 #ifndef IOP_SCHEMAS_RECORDS_PLAUSIBLE_H
 #define IOP_SCHEMAS_RECORDS_PLAUSIBLE_H
 

@@ -1,4 +1,5 @@
-/* Everything that passes between plugins. */
+/* A record is anything that passes between plugins. It has a type and points to a body, so that one
+ * callback can take them all. */
 #ifndef IOP_SCHEMAS_RECORDS_RECORD_H
 #define IOP_SCHEMAS_RECORDS_RECORD_H
 

@@ -1,5 +1,6 @@
-/* What processors compute. docs/metrics.md defines each field. An unknown text is NULL, an
- * unknown count IOP_NO_COUNT, an unknown real NAN and an unknown time IOP_NO_TIME. */
+/* These are the records that processors compute. docs/metrics.md defines each field. An unknown
+ * text is NULL, an unknown count IOP_NO_COUNT, an unknown real NAN and an unknown time
+ * IOP_NO_TIME. */
 #ifndef IOP_SCHEMAS_RECORDS_RESULTS_H
 #define IOP_SCHEMAS_RECORDS_RESULTS_H
 

@@ -1,4 +1,5 @@
-/* What the history of a file system's probes shows. docs/trends.md defines each field. */
+/* These are the records of what the history of a file system's probes shows. docs/trends.md defines
+ * each field. */
 #ifndef IOP_SCHEMAS_RECORDS_TRENDS_H
 #define IOP_SCHEMAS_RECORDS_TRENDS_H
 

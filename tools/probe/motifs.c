@@ -1,15 +1,88 @@
 #include "tools/probe/motifs.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/base/error.h"
 #include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/signals.h"
-#include "tools/probe/folder.h"
 #include "tools/probe/transfers.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+/* The hidden folder that holds one probe's files. */
+
+#define PREFIX ".iopulse-probe-"
+/* Longer than any probe may take. */
+#define ABANDONED_AFTER (12 * IOP_HOUR)
+
+/* The caller frees it. */
+static char *probe_folder(const char *parent, int64_t id) {
+    return iop_format("%s/" PREFIX "%016" PRIx64, parent, (uint64_t)id);
+}
+
+/* With the files of all workers. Returns 0 if it is gone, or else an errno. */
+static int probe_folder_remove(const char *path) {
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    for (struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+        if (iop_starts_with(entry->d_name, "shared_") || iop_starts_with(entry->d_name, "fpp_"))
+            unlinkat(fd, entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+    return rmdir(path) == 0 || errno == ENOENT ? 0 : errno;
+}
+
+static bool is_abandoned(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           status.st_mtime < (iop_wall_clock() - ABANDONED_AFTER) / IOP_SECOND;
+}
+
+static void remove_abandoned(const char *parent) {
+    DIR *folder = opendir(parent);
+    for (struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
+        if (!iop_starts_with(entry->d_name, PREFIX))
+            continue;
+        char *path = iop_format("%s/%s", parent, entry->d_name);
+        if (is_abandoned(path) && probe_folder_remove(path) == 0)
+            iop_log("removed %s, which an earlier probe left", path);
+        free(path);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+/* Some file systems tell no size at all. */
+static int check_room(const char *parent, uint64_t size, struct iop_error *err) {
+    struct statvfs space;
+    if (statvfs(parent, &space) != 0)
+        return iop_fail(err, "%s: %s", parent, strerror(errno));
+    double room = (double)space.f_bavail * (double)space.f_frsize;
+    if (space.f_blocks > 0 && (double)size > room / 2)
+        return iop_fail(err,
+                        "%s: %s is more than half of the %s that is free; give a smaller --size",
+                        parent, iop_size_label((double)size).text, iop_size_label(room).text);
+    return 0;
+}
+
+/* Removes what killed probes have left, and makes the folder if `size` bytes can be spared. */
+static int probe_folder_make(const char *parent, int64_t id, uint64_t size, struct iop_error *err) {
+    remove_abandoned(parent);
+    char *path = probe_folder(parent, id);
+    int rc = check_room(parent, size, err);
+    if (rc == 0 && mkdir(path, 0700) != 0)
+        rc = iop_fail(err, "%s: cannot make a folder in it: %s", parent, strerror(errno));
+    free(path);
+    return rc;
+}
 
 enum { USUAL_SHARE = 1 << 30, CAUSES = 1 << 16 };
 
@@ -76,7 +149,7 @@ static bool agree(const struct worker *self, enum iop_failure failure, int cause
     int64_t own = (int64_t)failure * CAUSES + cause;
     if (iop_stop_requested()) {
         own = (int64_t)IOP_FAILURE_STOPPED * CAUSES;
-        iop_probe_folder_remove(self->folder);
+        probe_folder_remove(self->folder);
     }
     int64_t worst = highest(self, own);
     if (worst > 0 && self->team->rank == 0)
@@ -170,8 +243,8 @@ static int prepare(const struct worker *self) {
     if (self->share < probing->large && probing->motifs >= IOP_BIT(IOP_MOTIFS / 2))
         iop_log("--size leaves each process %s, so no request is larger",
                 iop_size_label((double)self->share).text);
-    return iop_probe_folder_make(probing->folder, self->id, self->share * self->team->size,
-                                 &probing->failure);
+    return probe_folder_make(probing->folder, self->id, self->share * self->team->size,
+                             &probing->failure);
 }
 
 static void run_all(struct worker *self) {
@@ -187,7 +260,7 @@ static void run_all(struct worker *self) {
 
 static void tidy_up(const struct worker *self) {
     bool is_buffered = highest(self, self->is_buffered);
-    int cause = self->team->rank == 0 ? iop_probe_folder_remove(self->folder) : 0;
+    int cause = self->team->rank == 0 ? probe_folder_remove(self->folder) : 0;
     if (cause != 0)
         iop_log("cannot remove %s: %s", self->folder, strerror(cause));
     if (is_buffered && self->team->rank == 0)
@@ -200,7 +273,7 @@ void iop_run_motifs(const struct iop_team *team, void *context) {
     struct worker self = { team, probing,
                            .share = probing->size ? probing->size / team->size : USUAL_SHARE };
     self.id = highest(&self, team->rank == 0 ? (int64_t)(iop_random_id() >> 1) : 0);
-    self.folder = iop_probe_folder(probing->folder, self.id);
+    self.folder = probe_folder(probing->folder, self.id);
     if (!highest(&self, team->rank == 0 && prepare(&self) != 0)) {
         run_all(&self);
         tidy_up(&self);

@@ -1,6 +1,8 @@
+/* Notices that an MPI launcher started the probe, and then loads the module that makes its ranks
+ * the workers. */
 #include "runtime/base/memory.h"
 #include "runtime/base/scan.h"
-#include "runtime/system/installed_files.h"
+#include "runtime/system/disk.h"
 #include "tools/probe/workers.h"
 
 #include <dlfcn.h>

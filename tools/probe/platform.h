@@ -1,4 +1,5 @@
-/* What a folder is on: the file system as the agent names it, and the software's versions. */
+/* Finds out what a folder is on: the file system as the agent names it, and the software's
+ * versions. */
 #ifndef IOP_TOOLS_PROBE_PLATFORM_H
 #define IOP_TOOLS_PROBE_PLATFORM_H
 

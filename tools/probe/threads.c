@@ -1,3 +1,4 @@
+/* Makes threads on this node the workers of a probe that no MPI launcher started. */
 #include "runtime/base/memory.h"
 #include "tools/probe/workers.h"
 

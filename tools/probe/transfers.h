@@ -1,4 +1,5 @@
-/* One worker's writing or reading of one file, past the page cache. */
+/* Writes or reads one worker's file. It goes past the page cache, so that the file system is
+ * measured and not the memory. */
 #ifndef IOP_TOOLS_PROBE_TRANSFERS_H
 #define IOP_TOOLS_PROBE_TRANSFERS_H
 

@@ -1,4 +1,5 @@
-/* The workers of one probe: threads on this node, or the ranks of an MPI job. */
+/* The workers of a probe are threads on this node, or the ranks of an MPI job. The motifs are
+ * written once for both. */
 #ifndef IOP_TOOLS_PROBE_WORKERS_H
 #define IOP_TOOLS_PROBE_WORKERS_H
 

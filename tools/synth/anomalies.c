@@ -1,6 +1,76 @@
-/* After a calm start, something goes wrong about once an hour. Most plants change the habits of a
+/* Plants anomalies in a made-up site, and writes their labels, so that the rules can be scored.
+ * After a calm start, something goes wrong about once an hour. Most plants change the habits of a
  * job that was scheduled anyway. Sizes follow the rules' words, and not their settings. */
-#include "tools/synth/label.h"
+#include "tools/synth/lustre.h"
+#include "tools/synth/site.h"
+
+#include <inttypes.h>
+
+/* What was planted, as a line of labels.jsonl. */
+
+enum { MOST_CULPRITS = 12 };
+
+/* The rules that a plant may rightly set off besides its own. */
+enum side_effect {
+    ALSO_HEAVY_IO = 1 << 0,
+    ALSO_LOAD_SPIKE = 1 << 1,
+    ALSO_HOT_TARGET = 1 << 2,
+    ALSO_IO_BOUND = 1 << 3,
+    ALSO_BURSTY = 1 << 4,
+    ALSO_UNUSUAL_RUN = 1 << 5,
+};
+
+struct iop_plant {
+    const char *rule, *variant;
+    int64_t from, to;
+    int64_t size;
+    const char *unit;
+    enum { ABOUT_JOB, ABOUT_USER, ABOUT_TARGET, ABOUT_NODES, ABOUT_FS } subject;
+    size_t place; /* the target, or the first of `size` nodes */
+    struct iop_synth_actor *culprit[MOST_CULPRITS];
+    size_t culprits;
+    unsigned side_effects;
+};
+
+static void write_subject(FILE *file, const struct iop_plant *plant) {
+    if (plant->subject == ABOUT_JOB)
+        fprintf(file, "\"job\":\"%s\",", iop_actor_id(plant->culprit[0]).text);
+    if (plant->subject == ABOUT_USER)
+        fprintf(file, "\"user\":\"" IOP_SYNTH_USER "\",", plant->culprit[0]->job.user);
+    if (plant->subject == ABOUT_TARGET)
+        fprintf(file, "\"target\":\"%s\",", iop_target_name(plant->place).text);
+    if (plant->subject != ABOUT_NODES)
+        return;
+    fputs("\"nodes\":[", file);
+    for (size_t i = 0; i < (size_t)plant->size; i++)
+        fprintf(file, "%s\"" IOP_SYNTH_NODE "\"", i ? "," : "", plant->place + i + 1);
+    fputs("],", file);
+}
+
+static void write_label(struct iop_synth_site *site, const struct iop_plant *plant) {
+    static const char *const side_effects[] = { "heavy_io", "load_spike", "hot_target",
+                                                "io_bound", "bursty",     "unusual_run" };
+    FILE *file = site->archive.file[IOP_SYNTH_LABELS];
+    fprintf(file,
+            "{\"type\":\"label\",\"rule\":\"%s\",\"variant\":\"%s\",\"fs\":\"" IOP_SYNTH_FS "\",",
+            plant->rule, plant->variant);
+    write_subject(file, plant);
+    fprintf(file,
+            "\"from\":%" PRId64 ",\"to\":%" PRId64 ",\"size\":%" PRId64
+            ",\"unit\":\"%s\",\"culprits\":[",
+            iop_site_time(site, plant->from) / IOP_SECOND,
+            iop_site_time(site, plant->to) / IOP_SECOND, plant->size, plant->unit);
+    for (size_t i = 0; i < plant->culprits; i++)
+        fprintf(file, "%s\"%s\"", i ? "," : "", iop_actor_id(plant->culprit[i]).text);
+    fputs("],\"also\":[", file);
+    const char *comma = "";
+    IOP_EACH_BIT (i, plant->side_effects) {
+        fprintf(file, "%s\"%s\"", comma, side_effects[i]);
+        comma = ",";
+    }
+    fputs("]}\n", file);
+    site->synth->labels++;
+}
 
 enum { MINUTE = 60, HOUR = 3600, CALM_START = 6 * HOUR, SLOT = HOUR, EARLIER_RUNS = 5 };
 
@@ -53,7 +123,7 @@ static bool cast(struct plot *plot, struct need need, size_t least, size_t most)
         plant->from = plant->culprit[0]->from;
         plant->to = plant->culprit[0]->to;
     }
-    plant->side_effects |= IOP_ALSO_UNUSUAL_RUN;
+    plant->side_effects |= ALSO_UNUSUAL_RUN;
     return true;
 }
 
@@ -64,14 +134,14 @@ static void drop(struct iop_synth_actor *actor, enum iop_counter operation) {
 }
 
 static unsigned side_effects_of(const struct plot *plot, const struct iop_phase *phase) {
-    unsigned load = phase->cached ? IOP_ALSO_LOAD_SPIKE : IOP_ALSO_LOAD_SPIKE | IOP_ALSO_HOT_TARGET;
+    unsigned load = phase->cached ? ALSO_LOAD_SPIKE : ALSO_LOAD_SPIKE | ALSO_HOT_TARGET;
     if (!iop_is_data(phase->operation))
         return load;
-    unsigned effects = phase->period ? IOP_ALSO_BURSTY : IOP_ALSO_IO_BOUND | IOP_ALSO_BURSTY;
+    unsigned effects = phase->period ? ALSO_BURSTY : ALSO_IO_BOUND | ALSO_BURSTY;
     if (phase->rate > plot->usual_rate && plot->plant.culprits == 1)
-        effects |= IOP_ALSO_HEAVY_IO;
+        effects |= ALSO_HEAVY_IO;
     if (phase->rate > plot->usual_rate || phase->rate / phase->request >= 1000)
-        effects |= phase->target ? load : IOP_ALSO_LOAD_SPIKE;
+        effects |= phase->target ? load : ALSO_LOAD_SPIKE;
     return effects;
 }
 
@@ -123,11 +193,11 @@ static bool shared_node_storm(struct plot *plot) {
 /* No job of the sweep reaches a thousand operations a second by itself, closes included. */
 static bool user_storm(struct plot *plot) {
     struct iop_plant *plant = &plot->plant;
-    if (!cast(plot, (struct need){ 0 }, 7, IOP_MOST_CULPRITS))
+    if (!cast(plot, (struct need){ 0 }, 7, MOST_CULPRITS))
         return false;
     for (size_t i = 0; i < plant->culprits; i++)
         plant->culprit[i]->job.user = new_user(plot);
-    plant->subject = IOP_ABOUT_USER;
+    plant->subject = ABOUT_USER;
     int64_t each = iop_random_between(plot->random, 450, 850);
     act(plot, (struct iop_phase){ .operation = IOP_SETATTR,
                                   .request = 1,
@@ -183,9 +253,9 @@ static bool heavy_io(struct plot *plot) {
 }
 
 static bool load_spike(struct plot *plot) {
-    if (!cast(plot, (struct need){ 0 }, 5, IOP_MOST_CULPRITS))
+    if (!cast(plot, (struct need){ 0 }, 5, MOST_CULPRITS))
         return false;
-    plot->plant.subject = IOP_ABOUT_FS;
+    plot->plant.subject = ABOUT_FS;
     act(plot, transfer(plot, far_above_usual(plot), 3));
     return true;
 }
@@ -196,7 +266,7 @@ static bool hot_target(struct plot *plot) {
         return false;
     struct iop_phase phase = transfer(plot, far_above_usual(plot) / 4, 3);
     phase.target = plot->plant.place = (size_t)iop_random_between(plot->random, 1, IOP_SITE_OSTS);
-    plot->plant.subject = IOP_ABOUT_TARGET;
+    plot->plant.subject = ABOUT_TARGET;
     act(plot, phase);
     return true;
 }
@@ -251,7 +321,7 @@ static bool stalled(struct plot *plot) {
     plant->to = actor->to;
     plant->size = period;
     plant->unit = "s between checkpoints";
-    plant->side_effects = IOP_ALSO_UNUSUAL_RUN | IOP_ALSO_BURSTY;
+    plant->side_effects = ALSO_UNUSUAL_RUN | ALSO_BURSTY;
     return true;
 }
 
@@ -275,7 +345,7 @@ static bool unusual_run(struct plot *plot) {
 
 static bool fail(struct plot *plot, enum iop_fault_kind kind, int64_t place, const char *unit) {
     struct iop_plant *plant = &plot->plant;
-    plant->subject = kind == IOP_FAULT_SILENT ? IOP_ABOUT_NODES : IOP_ABOUT_TARGET;
+    plant->subject = kind == IOP_FAULT_SILENT ? ABOUT_NODES : ABOUT_TARGET;
     plant->place = (size_t)place;
     plant->unit = unit;
     *IOP_PUSH(plot->site->faults) =
@@ -343,7 +413,7 @@ static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
             };
             if (kinds[k].plant(plot)) {
                 times[k]++;
-                iop_write_label(plot->site, &plot->plant);
+                write_label(plot->site, &plot->plant);
                 return;
             }
         }

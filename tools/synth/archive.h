@@ -1,4 +1,5 @@
-/* The files of a made-up archive. */
+/* Writes the files of a made-up archive, in the forms that real sources have, with the ground truth
+ * beside them. */
 #ifndef IOP_TOOLS_SYNTH_ARCHIVE_H
 #define IOP_TOOLS_SYNTH_ARCHIVE_H
 

@@ -1,3 +1,5 @@
+/* `iopulse synth` writes a made-up archive of any size with its ground truth, so that iopulse can
+ * be tried and checked without a cluster. */
 #include "tools/cli/command.h"
 #include "runtime/base/calendar.h"
 #include "tools/cli/progress_bar.h"

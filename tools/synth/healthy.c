@@ -1,4 +1,4 @@
-/* Jobs that nobody should be warned about, though many look like trouble for a moment. */
+/* Plans the jobs that nobody should be warned about, though many look like trouble for a moment. */
 #include "tools/synth/site.h"
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400, LONGEST_PAUSE = 40 * MINUTE };

@@ -1,4 +1,4 @@
-/* Counters as `lctl get_param` prints them since Lustre 2.14. */
+/* Prints made-up counters as `lctl get_param` does since Lustre 2.14. */
 #ifndef IOP_TOOLS_SYNTH_LUSTRE_H
 #define IOP_TOOLS_SYNTH_LUSTRE_H
 

@@ -1,4 +1,4 @@
-/* A made-up machine: a scheduler, and nodes whose counters rise, wrap and restart. */
+/* Simulates a machine, with a scheduler and with nodes whose counters rise, wrap and restart. */
 #ifndef IOP_TOOLS_SYNTH_MACHINE_H
 #define IOP_TOOLS_SYNTH_MACHINE_H
 

@@ -1,4 +1,5 @@
-/* Seeded random numbers (SplitMix64), the same on every machine. */
+/* Draws seeded random numbers (SplitMix64). They are the same on every machine, which those of the
+ * C library are not. */
 #ifndef IOP_TOOLS_SYNTH_RANDOM_H
 #define IOP_TOOLS_SYNTH_RANDOM_H
 

@@ -1,5 +1,5 @@
-/* A made-up centre, planned whole before it is played, so that trouble can be planted in the plan.
- * Times are seconds since the archive's start. */
+/* A made-up centre is planned whole before it is played, so that trouble can be planted in the
+ * plan. Times are seconds since the archive's start. */
 #ifndef IOP_TOOLS_SYNTH_SITE_H
 #define IOP_TOOLS_SYNTH_SITE_H
 

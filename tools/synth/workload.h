@@ -1,4 +1,4 @@
-/* The kinds of made-up jobs, and what each has done by a given moment. */
+/* Defines the kinds of made-up jobs, and computes what each has done by a given moment. */
 #ifndef IOP_TOOLS_SYNTH_WORKLOAD_H
 #define IOP_TOOLS_SYNTH_WORKLOAD_H
 

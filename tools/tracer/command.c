@@ -1,9 +1,10 @@
+/* `iopulse trace` runs a command with the libraries of posix/ and mpi/ preloaded, which record its
+ * operations. The program needs neither to be changed nor linked again. */
 #include "tools/cli/command.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/scan.h"
 #include "runtime/system/disk.h"
-#include "runtime/system/installed_files.h"
 #include "tools/tracer/environment.h"
 #include "tools/tracer/planning.h"
 

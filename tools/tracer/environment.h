@@ -1,4 +1,5 @@
-/* What `iopulse trace` tells the libraries, in every process that the command starts. */
+/* `iopulse trace` tells the libraries what to do through these variables, which reach every process
+ * that the command starts. */
 #ifndef IOP_TOOLS_TRACER_ENVIRONMENT_H
 #define IOP_TOOLS_TRACER_ENVIRONMENT_H
 

@@ -1,5 +1,5 @@
-/* What to read ahead, as `iopulse trace` hands it to the library of its own build: a head, the
- * patterns by path and first offset, their terms, and their paths. */
+/* A plan says what to read ahead. `iopulse trace` hands it to the library of its own build as a
+ * head, the patterns by path and first offset, their terms, and their paths. */
 #ifndef IOP_TOOLS_TRACER_PLAN_H
 #define IOP_TOOLS_TRACER_PLAN_H
 

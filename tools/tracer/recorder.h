@@ -1,5 +1,6 @@
-/* The process's trace, as the POSIX library offers it to the MPI-IO library and to itself.
- * These may be called from any thread and from signal handlers, and leave errno alone. */
+/* The POSIX library offers the process's trace through these functions, to the MPI-IO library and
+ * to itself. They may be called from any thread and from signal handlers, and leave errno
+ * alone. */
 #ifndef IOP_TOOLS_TRACER_RECORDER_H
 #define IOP_TOOLS_TRACER_RECORDER_H
 

@@ -1,4 +1,5 @@
-/* All that a probe needs of MPI. */
+/* Has all that a probe needs of MPI. It is a module of its own, so that iopulse needs no MPI to
+ * start. */
 #include "tools/probe/workers.h"
 
 #include <mpi.h>

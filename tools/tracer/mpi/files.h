@@ -1,4 +1,4 @@
-/* The open files of MPI-IO, and their views. */
+/* Keeps the open files of MPI-IO and their views, which say where in a file a transfer lands. */
 #ifndef IOP_TOOLS_TRACER_MPI_FILES_H
 #define IOP_TOOLS_TRACER_MPI_FILES_H
 

@@ -1,4 +1,4 @@
-/* An MPI datatype as the stretches of bytes that it covers. */
+/* Turns an MPI datatype into the stretches of bytes that it covers. */
 #ifndef IOP_TOOLS_TRACER_MPI_LAYOUT_H
 #define IOP_TOOLS_TRACER_MPI_LAYOUT_H
 

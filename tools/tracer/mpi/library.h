@@ -1,5 +1,6 @@
-/* The program's MPI library. It is found at run time and without mpi.h, so that one build serves
- * MPICH, those derived from it, and Open MPI, and is harmless in a program with any other. */
+/* Finds the program's MPI library. That is done at run time and without mpi.h, so that one build
+ * serves MPICH, those derived from it, and Open MPI, and is harmless in a program with any
+ * other. */
 #ifndef IOP_TOOLS_TRACER_MPI_LIBRARY_H
 #define IOP_TOOLS_TRACER_MPI_LIBRARY_H
 

@@ -1,4 +1,5 @@
-/* The calls of MPI-IO that transfer nothing. */
+/* Wraps the calls of MPI-IO that transfer nothing, such as those that open a file or set its
+ * view. */
 #include "tools/tracer/mpi/files.h"
 #include "tools/tracer/mpi/wrap.h"
 

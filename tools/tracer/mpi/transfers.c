@@ -1,4 +1,4 @@
-/* Every form of MPI-IO's reads and writes. */
+/* Wraps every form of MPI-IO's reads and writes. */
 #include "tools/tracer/mpi/files.h"
 #include "tools/tracer/mpi/wrap.h"
 

@@ -1,4 +1,4 @@
-/* Standing in for a function of MPI. */
+/* Has what each wrapper needs to stand in for a function of MPI. */
 #ifndef IOP_TOOLS_TRACER_MPI_WRAP_H
 #define IOP_TOOLS_TRACER_MPI_WRAP_H
 

@@ -1,4 +1,5 @@
-/* What the wrappers do around the C library's functions. All of it leaves errno alone. */
+/* Does the recording that the wrappers do around the C library's functions. All of it leaves errno
+ * alone. */
 #ifndef IOP_TOOLS_TRACER_POSIX_CALLS_H
 #define IOP_TOOLS_TRACER_POSIX_CALLS_H
 

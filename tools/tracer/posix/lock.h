@@ -1,4 +1,4 @@
-/* A lock that can be given up on, since its holder may have been cancelled or jumped away. */
+/* A thread can give up on this lock, since its holder may have been cancelled or jumped away. */
 #ifndef IOP_TOOLS_TRACER_POSIX_LOCK_H
 #define IOP_TOOLS_TRACER_POSIX_LOCK_H
 

@@ -1,4 +1,4 @@
-/* The calls by which descriptors come and go. */
+/* Wraps the calls by which descriptors come and go, so that the tracer knows the file of each. */
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/process.h"
 

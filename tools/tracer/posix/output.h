@@ -1,5 +1,5 @@
-/* The trace file. What was added is in the kernel's hands at once, so no end of the process loses
- * it. Nothing here can raise a signal or be a point of cancellation. */
+/* Writes the trace file. What was added is in the kernel's hands at once, so no end of the process
+ * loses it. Nothing here can raise a signal or be a point of cancellation. */
 #ifndef IOP_TOOLS_TRACER_POSIX_OUTPUT_H
 #define IOP_TOOLS_TRACER_POSIX_OUTPUT_H
 

@@ -1,4 +1,4 @@
-/* Which file a descriptor is of, where that is mounted, and whether it is wanted. */
+/* Finds which file a descriptor is of, where that is mounted, and whether it is to be traced. */
 #ifndef IOP_TOOLS_TRACER_POSIX_PATHS_H
 #define IOP_TOOLS_TRACER_POSIX_PATHS_H
 

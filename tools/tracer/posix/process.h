@@ -1,4 +1,5 @@
-/* All that the library knows. It never calls malloc, which may be what called it. */
+/* One struct holds all that the library knows of its process. It never calls malloc, which may be
+ * what called it. */
 #ifndef IOP_TOOLS_TRACER_POSIX_PROCESS_H
 #define IOP_TOOLS_TRACER_POSIX_PROCESS_H
 

@@ -1,3 +1,4 @@
+/* Records the events of a process in its trace, for the wrappers of both layers. */
 #include "runtime/base/memory.h"
 #include "tools/tracer/posix/process.h"
 

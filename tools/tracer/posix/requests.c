@@ -1,4 +1,4 @@
-/* Asynchronous requests, which are recorded as they are handed in. */
+/* Wraps the asynchronous requests, which are recorded as they are handed in. */
 #include "runtime/base/memory.h"
 #include "tools/tracer/posix/calls.h"
 

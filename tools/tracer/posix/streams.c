@@ -1,5 +1,5 @@
-/* Streams of stdio. Their own system calls cannot be seen, so the program's requests stand in.
- * Those for text are added up, in text.c. */
+/* Wraps the streams of stdio. Their own system calls cannot be seen, so the program's requests
+ * stand in. Those for text are added up, in text.c. */
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/text.h"
 

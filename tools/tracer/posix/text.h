@@ -1,6 +1,6 @@
-/* What the calls for text move through a stream of stdio. They are too small to be recorded each,
- * and some are macros, so their bytes are added up, and recorded when the buffer is written or
- * filled. The file's position cannot tell how many they are, as other processes may move it too.
+/* Counts what the calls for text move through a stream of stdio. They are too small to be recorded
+ * each, and some are macros, so their bytes are added up, and recorded when the buffer is written
+ * or filled. The file's position cannot tell how many they are, as other processes may move it too.
  * All of this leaves errno alone. */
 #ifndef IOP_TOOLS_TRACER_POSIX_TEXT_H
 #define IOP_TOOLS_TRACER_POSIX_TEXT_H

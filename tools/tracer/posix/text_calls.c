@@ -1,4 +1,4 @@
-/* The calls of stdio for text, each with the bytes that it moved. The macros among them call
+/* Wraps the calls of stdio for text, each with the bytes that it moved. The macros among them call
  * __overflow or __uflow at the buffer's end. */
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/process.h"

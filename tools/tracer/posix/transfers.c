@@ -1,4 +1,4 @@
-/* Reads, writes, seeks, syncs and mappings on descriptors. */
+/* Wraps reads, writes, seeks, syncs and mappings on descriptors. */
 #include "tools/tracer/posix/calls.h"
 #include "tools/tracer/posix/clues.h"
 
