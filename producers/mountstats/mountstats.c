@@ -184,7 +184,7 @@ static void nfs_counters(const struct nfs_mount *mount, enum nfs_layer layer,
 /* Mounts that share a superblock show the same counters, which must count once. */
 
 /* Starts out zeroed. */
-struct iop_superblocks {
+struct superblocks {
     IOP_VECTOR(struct nfs_numbered *) lines; /* the NFS lines of mountinfo */
     struct iop_map by_place;                 /* the last of them that no mount has taken */
     struct iop_map seen;
@@ -219,7 +219,7 @@ static bool is_mountinfo(const char *line) {
     return rest && *rest == ' ' && strstr(rest, " - ");
 }
 
-static int superblocks_take_mountinfo(struct iop_superblocks *blocks, char *line,
+static int superblocks_take_mountinfo(struct superblocks *blocks, char *line,
                                       struct iop_error *err) {
     uint64_t number = 0;
     char *rest = (char *)scan_mountinfo(line, &number), *tail = strstr(rest, " - ") + 2;
@@ -242,7 +242,7 @@ static int superblocks_take_mountinfo(struct iop_superblocks *blocks, char *line
 
 /* Gives the mount its number, if mountinfo has it. Call it for the last mount first: several can
  * be in one place, and both files list them in the same order. */
-static void superblocks_number(struct iop_superblocks *blocks, struct nfs_mount *mount) {
+static void superblocks_number(struct superblocks *blocks, struct nfs_mount *mount) {
     size_t length = strlen(mount->place);
     const struct nfs_numbered *top = iop_map_get(&blocks->by_place, mount->place, length);
     if (!top)
@@ -269,7 +269,7 @@ static bool looks_the_same(const struct nfs_mount *first, const struct nfs_mount
 }
 
 /* Leaves `key` at the first free index. */
-static bool has_twin(const struct iop_superblocks *blocks, const struct nfs_mount *mount,
+static bool has_twin(const struct superblocks *blocks, const struct nfs_mount *mount,
                      struct likeness *key) {
     for (key->index = 0; key->index < MOST_ALIKE; key->index++) {
         const struct nfs_mount *other = iop_map_get(&blocks->seen, key, sizeof *key);
@@ -280,7 +280,7 @@ static bool has_twin(const struct iop_superblocks *blocks, const struct nfs_moun
 }
 
 /* Whether no mount that was offered before has the same superblock. Keeps the pointer. */
-static bool superblocks_is_new(struct iop_superblocks *blocks, struct nfs_mount *mount) {
+static bool superblocks_is_new(struct superblocks *blocks, struct nfs_mount *mount) {
     if (mount->has_number) {
         bool is_new = !iop_map_get(&blocks->seen, &mount->number, sizeof mount->number);
         iop_map_put(&blocks->seen, &mount->number, sizeof mount->number, mount);
@@ -295,7 +295,7 @@ static bool superblocks_is_new(struct iop_superblocks *blocks, struct nfs_mount 
     return true;
 }
 
-static void superblocks_free(struct iop_superblocks *blocks) {
+static void superblocks_free(struct superblocks *blocks) {
     IOP_EACH (line, blocks->lines)
         free(*line);
     free(blocks->lines.item);
@@ -312,7 +312,7 @@ struct mountstats {
     bool every_mount;
     IOP_VECTOR(struct nfs_mount) mounts;
     enum { OUTSIDE, IN_NFS_MOUNT, IN_OTHER_MOUNT } state;
-    struct iop_superblocks superblocks;
+    struct superblocks superblocks;
     bool has_mountinfo;
     struct iop_map by_folder; /* the last mount there that was counted */
 };

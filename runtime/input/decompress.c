@@ -16,12 +16,10 @@
 /* Unpacks gzip with zlib, and lets other bytes through. libarchive could do it, but it checks
  * neither a member's checksum nor what follows the member, so it passes damaged files. */
 
-struct iop_gunzip;
-
 /* Tapes and `tar -b` pad a file with zeros. */
 enum { BLOCK = 64 << 10, MOST_PADDING = 1 << 20, GZIP_ONLY = 16 };
 
-struct iop_gunzip {
+struct gunzip {
     iop_block_reader read;
     void *source;
     enum { UNTRIED, PLAIN, IN_MEMBER, AFTER_MEMBER } state;
@@ -30,19 +28,19 @@ struct iop_gunzip {
     unsigned char *block;
 };
 
-static struct iop_gunzip *gunzip_create(iop_block_reader read, void *source) {
-    struct iop_gunzip *gunzip = iop_alloc(sizeof *gunzip);
+static struct gunzip *gunzip_create(iop_block_reader read, void *source) {
+    struct gunzip *gunzip = iop_alloc(sizeof *gunzip);
     gunzip->read = read;
     gunzip->source = source;
     return gunzip;
 }
 
 /* After the first read: whether the bytes are gzip. */
-static bool gunzip_is_active(const struct iop_gunzip *gunzip) {
+static bool gunzip_is_active(const struct gunzip *gunzip) {
     return gunzip->state >= IN_MEMBER;
 }
 
-static void gunzip_destroy(struct iop_gunzip *gunzip) {
+static void gunzip_destroy(struct gunzip *gunzip) {
     if (!gunzip)
         return;
     if (gunzip_is_active(gunzip))
@@ -52,7 +50,7 @@ static void gunzip_destroy(struct iop_gunzip *gunzip) {
 }
 
 /* Unpacks some of the input at hand. Returns how many bytes that gave, which may be none, or -1. */
-static ssize_t unpack(struct iop_gunzip *gunzip, struct iop_error *err) {
+static ssize_t unpack(struct gunzip *gunzip, struct iop_error *err) {
     z_stream *zlib = &gunzip->zlib;
     if (gunzip->state == AFTER_MEMBER) {
         for (; zlib->avail_in > 0 && *zlib->next_in == 0; zlib->avail_in--, zlib->next_in++)
@@ -72,7 +70,7 @@ static ssize_t unpack(struct iop_gunzip *gunzip, struct iop_error *err) {
     return BLOCK - (ssize_t)zlib->avail_out;
 }
 
-static ssize_t read_packed(struct iop_gunzip *gunzip, struct iop_error *err) {
+static ssize_t read_packed(struct gunzip *gunzip, struct iop_error *err) {
     ssize_t size = 0;
     while (size == 0) {
         if (gunzip->zlib.avail_in == 0) {
@@ -92,7 +90,7 @@ static ssize_t read_packed(struct iop_gunzip *gunzip, struct iop_error *err) {
 
 /* An iop_block_reader. Damage may show only after the blocks that it spoiled. */
 static ssize_t gunzip_read(void *source, const void **block, struct iop_error *err) {
-    struct iop_gunzip *gunzip = source;
+    struct gunzip *gunzip = source;
     if (!gunzip_is_active(gunzip)) {
         ssize_t size = gunzip->read(gunzip->source, block, err);
         /* A pipe may give the first byte alone. */
@@ -113,7 +111,7 @@ static ssize_t gunzip_read(void *source, const void **block, struct iop_error *e
 
 /* Stored bytes go through zlib, and then through libarchive. */
 struct unpacker {
-    struct iop_gunzip *gunzip;
+    struct gunzip *gunzip;
     struct archive *archive;
     uint64_t supplied, zeros; /* to libarchive; and in a row, at the end of what was read */
     struct iop_error failure; /* below libarchive, which may put its own words in its place */

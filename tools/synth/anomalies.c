@@ -20,7 +20,7 @@ enum side_effect {
     ALSO_UNUSUAL_RUN = 1 << 5,
 };
 
-struct iop_plant {
+struct plant {
     const char *rule, *variant;
     int64_t from, to;
     int64_t size;
@@ -32,7 +32,7 @@ struct iop_plant {
     unsigned side_effects;
 };
 
-static void write_subject(FILE *file, const struct iop_plant *plant) {
+static void write_subject(FILE *file, const struct plant *plant) {
     if (plant->subject == ABOUT_JOB)
         fprintf(file, "\"job\":\"%s\",", iop_actor_id(plant->culprit[0]).text);
     if (plant->subject == ABOUT_USER)
@@ -47,7 +47,7 @@ static void write_subject(FILE *file, const struct iop_plant *plant) {
     fputs("],", file);
 }
 
-static void write_label(struct iop_synth_site *site, const struct iop_plant *plant) {
+static void write_label(struct iop_synth_site *site, const struct plant *plant) {
     static const char *const side_effects[] = { "heavy_io", "load_spike", "hot_target",
                                                 "io_bound", "bursty",     "unusual_run" };
     FILE *file = site->archive.file[IOP_SYNTH_LABELS];
@@ -78,7 +78,7 @@ struct plot {
     struct iop_synth_site *site;
     struct iop_random *random;
     int64_t usual_rate; /* of the healthy machine, in bytes per second */
-    struct iop_plant plant;
+    struct plant plant;
 };
 
 /* What a job must be like to take part. */
@@ -97,7 +97,7 @@ static size_t earlier_runs(const struct iop_synth_site *site, const struct iop_s
 }
 
 static bool suits(const struct plot *plot, const struct iop_synth_actor *actor, struct need need) {
-    const struct iop_plant *plant = &plot->plant;
+    const struct plant *plant = &plot->plant;
     if (actor->command || actor->planted || actor->job.nodes < need.nodes ||
         actor->shares_node != need.shares_node)
         return false;
@@ -109,7 +109,7 @@ static bool suits(const struct plot *plot, const struct iop_synth_actor *actor, 
 
 /* Takes from `least` to `most` jobs as the culprits, or none. */
 static bool cast(struct plot *plot, struct need need, size_t least, size_t most) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     size_t count = plot->site->actors.count;
     size_t first = (size_t)iop_random_between(plot->random, 0, (int64_t)count - 1);
     for (size_t i = 0; i < count && plant->culprits < most; i++)
@@ -147,7 +147,7 @@ static unsigned side_effects_of(const struct plot *plot, const struct iop_phase 
 
 /* Shares the phase out among the culprits, for the time of the plant. */
 static void act(struct plot *plot, struct iop_phase phase) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     bool is_about_bytes = phase.request >= IOP_MIB;
     plant->size = is_about_bytes ? phase.rate : phase.rate / phase.request;
     plant->unit = is_about_bytes ? "B/s" : "ops/s";
@@ -192,7 +192,7 @@ static bool shared_node_storm(struct plot *plot) {
 
 /* No job of the sweep reaches a thousand operations a second by itself, closes included. */
 static bool user_storm(struct plot *plot) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     if (!cast(plot, (struct need){ 0 }, 7, MOST_CULPRITS))
         return false;
     for (size_t i = 0; i < plant->culprits; i++)
@@ -207,7 +207,7 @@ static bool user_storm(struct plot *plot) {
 
 static bool unknown_id_storm(struct plot *plot) {
     static const char *const commands[] = { "find", "rsync", "du", "python3" };
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     struct iop_synth_actor *actor = plant->culprit[plant->culprits++] =
         IOP_PUSH(plot->site->actors);
     *actor = (struct iop_synth_actor){ .command = commands[iop_random_between(plot->random, 0, 3)],
@@ -292,7 +292,7 @@ static void only_checkpoints(struct plot *plot, int64_t rate, int64_t period, in
 }
 
 static bool bursty(struct plot *plot) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     if (!cast(plot, (struct need){ .nodes = 4, .seconds = 2L * HOUR }, 1, 1))
         return false;
     int64_t period =
@@ -305,7 +305,7 @@ static bool bursty(struct plot *plot) {
 
 /* The label begins with the first checkpoint that is left out, and at least six are. */
 static bool stalled(struct plot *plot) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     int64_t written = iop_random_between(plot->random, 5, 8), periods = written + 7;
     int64_t shortest = IOP_MAX(4 * plot->site->interval, 5L * MINUTE);
     if (!cast(plot, (struct need){ .seconds = periods * shortest }, 1, 1))
@@ -335,7 +335,7 @@ static int64_t bytes_of(const struct iop_synth_actor *actor) {
 
 /* It moves 15 to 120 times as much as it would have, and at least 20 GiB. */
 static bool unusual_run(struct plot *plot) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     if (!cast(plot, (struct need){ .seconds = HOUR / 3, .earlier_runs = EARLIER_RUNS }, 1, 1))
         return false;
     int64_t bytes = IOP_MAX(15 * bytes_of(plant->culprit[0]), 20L * 1024 * IOP_MIB);
@@ -344,7 +344,7 @@ static bool unusual_run(struct plot *plot) {
 }
 
 static bool fail(struct plot *plot, enum iop_fault_kind kind, int64_t place, const char *unit) {
-    struct iop_plant *plant = &plot->plant;
+    struct plant *plant = &plot->plant;
     plant->subject = kind == IOP_FAULT_SILENT ? ABOUT_NODES : ABOUT_TARGET;
     plant->place = (size_t)place;
     plant->unit = unit;
@@ -408,7 +408,7 @@ static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
             size_t k = (first + i) % IOP_COUNT_OF(kinds);
             if (times[k] != round || (kinds[k].needs_servers && !plot->site->synth->lustre))
                 continue;
-            plot->plant = (struct iop_plant){
+            plot->plant = (struct plant){
                 .rule = kinds[k].rule, .variant = kinds[k].variant, .from = from, .to = to
             };
             if (kinds[k].plant(plot)) {
