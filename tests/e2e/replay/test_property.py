@@ -161,15 +161,22 @@ def whole_log_twice(archive, rng, folder):
     return archive._replace(lines=archive.lines * 2).write(folder)
 
 
+@pytest.fixture(scope="module")
+def plain_results():
+    """By seed, so that each archive is replayed once as it is."""
+    return {}
+
+
 @pytest.mark.parametrize("rearrange", [shuffled, split_per_node, each_line_twice, whole_log_twice])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_arrangement_of_lines_changes_nothing(iopulse, tmp_path, seed, rearrange):
+def test_arrangement_of_lines_changes_nothing(iopulse, tmp_path, plain_results, seed, rearrange):
     archive = archive_of(seed)
     strategy = STRATEGIES[seed % len(STRATEGIES)]
-    plain = replay(iopulse, archive.write(tmp_path / "plain"), strategy)
+    if seed not in plain_results:
+        plain_results[seed] = replay(iopulse, archive.write(tmp_path / "plain"), strategy)
     other = replay(iopulse, rearrange(archive, random.Random(seed), tmp_path / "other"), strategy)
 
-    for expected, actual in zip(plain, other):
+    for expected, actual in zip(plain_results[seed], other):
         assert expected and set(actual) == set(expected)
         for record in expected.values():
             record.pop("revision", None)  # It may follow the position in the input.

@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 import pytest
 
 import wire
-from harness import environment, json_lines, of_type
+from harness import BIN, Program, environment, json_lines, of_type
 from lustre import (DIRECTIONS, NEW, OLD, OLDEST, SIZES, START, STEP, Simulation, amounts_of,
                     as_lctl, every_step, job_stats, latency_of, levels_of, meta_of, path_of,
                     stamped, stats, writes)
@@ -190,15 +190,21 @@ def site(request):
     return Simulation(2, request.param, steps=10, with_totals=True)
 
 
+@pytest.fixture(scope="module")
+def plain_results(site, tmp_path_factory):
+    with Program(BIN / "iopulse", tmp_path_factory.mktemp("plain")) as iopulse:
+        return in_order(replay_log(iopulse, site))
+
+
 @pytest.mark.parametrize("way", WAYS)
-def test_an_archive_gives_the_same_however_it_was_kept(iopulse, tmp_path, site, way):
+def test_an_archive_gives_the_same_however_it_was_kept(iopulse, tmp_path, site, plain_results, way):
     for name, content in WAYS[way](site.snapshots).items():
         path = tmp_path / "kept" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     records = replay(iopulse, site, "kept", "--strict")
     assert_as_planted(records, site)
-    assert differences(in_order(replay_log(iopulse, site)), in_order(records)) == []
+    assert differences(plain_results, in_order(records)) == []
 
 
 def in_order(records):
