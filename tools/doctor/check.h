@@ -42,12 +42,6 @@ void iop_examine_kafka(struct iop_check_group *group);
 void iop_examine_cluster(struct iop_check_group *group);
 void iop_examine_database(struct iop_check_group *group);
 
-/* Their parts. */
-void iop_examine_job_stats(struct iop_check_group *group, const char *root, const char *source);
-void iop_examine_job_access(struct iop_check_group *group);
-void iop_examine_writing(struct iop_check_group *group, const rd_kafka_metadata_topic_t *input);
-void iop_examine_nodes(struct iop_check_group *group, iop_time now);
-
 /* If this is root and the agent runs as another user, the check group's process becomes that
  * user. */
 void iop_take_agents_privileges(struct iop_check_group *group);
@@ -55,10 +49,6 @@ void iop_take_agents_privileges(struct iop_check_group *group);
 /* The fault that a file in debugfs cannot be read, with the kernel's lockdown if that is on. */
 void iop_find_debugfs_closed(const struct iop_check_group *group, const char *root,
                              const char *cause);
-
-/* Judges one topic, whose partitions should be at least so many. Returns whether it is there. */
-bool iop_examine_topic(struct iop_check_group *group, struct iop_kafka *kafka, enum iop_topic topic,
-                       const rd_kafka_metadata_t *metadata, int fewest_partitions);
 
 /* How far this host's clock is ahead of the broker's. False if that cannot be told. */
 bool iop_measure_clock(const struct iop_config *config, iop_time *offset);

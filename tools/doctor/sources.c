@@ -1,11 +1,298 @@
-/* Reads each source once, as an agent with these settings would. */
+/* This group reads each source once, as an agent with these settings would. It also checks what
+ * Lustre and Slurm need to tell of jobs. */
 #include "runtime/agent/oneshot_read.h"
 #include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
+#include "runtime/base/units.h"
 #include "runtime/system/disk.h"
+#include "runtime/system/subprocess.h"
 #include "tools/doctor/check.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* This checks whether Lustre's job stats are on: a client says what it sends, and a server shows
+ * what came. On a server, it also checks whether the totals can be read that job stats leave
+ * out. */
+
+#define TURN_ON "On the MGS: lctl set_param -P jobid_var=SLURM_JOB_ID jobid_name=%j:%u:%H"
+#define TARGETS "/{proc/fs,sys/fs,sys/kernel/debug}/lustre/{obdfilter,mdt}/*/"
+
+/* The source takes an entry that is idle for so long to have expired. */
+enum { USUAL_CLEANUP_SECONDS = 600 };
+
+struct head {
+    char text[256];
+};
+
+/* A job_stats can have many megabytes, and its first lines tell enough. */
+static struct head head_of(const char *path) {
+    struct head head = { "" };
+    FILE *file = fopen(path, "re");
+    if (file) {
+        head.text[fread(head.text, 1, sizeof head.text - 1, file)] = '\0';
+        fclose(file);
+    }
+    return head;
+}
+
+/* Free the result with globfree. */
+static glob_t files_like(const char *root, const char *pattern) {
+    struct iop_plan plan = { .root = root };
+    glob_t found = { 0 };
+    iop_plan_files(&plan, pattern, IOP_MAY_BE_HIDDEN);
+    glob(plan.steps.item[0].pattern, GLOB_BRACE, NULL, &found);
+    iop_plan_free(&plan);
+    return found;
+}
+
+/* Empty if it is not there. */
+static struct head parameter(const char *root, const char *pattern) {
+    glob_t found = files_like(root, pattern);
+    struct head value = found.gl_pathc ? head_of(found.gl_pathv[0]) : (struct head){ "" };
+    value.text[strcspn(value.text, "\n")] = '\0';
+    globfree(&found);
+    return value;
+}
+
+static void examine_client(const struct iop_check_group *group, const char *root) {
+    struct head variable = parameter(root, "/{sys,proc}/fs/lustre/jobid_var"),
+                form = parameter(root, "/{sys,proc}/fs/lustre/jobid_name");
+    if (!*variable.text)
+        iop_find(group, IOP_SKIPPED, NULL, "jobid_var cannot be read");
+    else if (strcmp(variable.text, "disable") == 0)
+        iop_find(group, IOP_WARNING, TURN_ON,
+                 "off: the servers cannot tell this node's jobs apart");
+    else if (strcmp(variable.text, "procname_uid") == 0)
+        iop_find(group, IOP_WARNING, TURN_ON,
+                 "jobid_var is procname_uid, which names programs and users, but no jobs");
+    else
+        iop_find(group, IOP_OK, NULL, "on: jobid_var=%s%s%s", variable.text,
+                 *form.text ? " jobid_name=" : "", form.text);
+}
+
+static void examine_cleanup(const struct iop_check_group *group, const char *root) {
+    glob_t found = files_like(root, TARGETS "job_cleanup_interval");
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct head value = head_of(found.gl_pathv[i]);
+        char *rest = value.text;
+        uint64_t seconds = 0;
+        value.text[strcspn(value.text, "\n")] = '\0';
+        if (!iop_scan_count(iop_next_word(&rest), &seconds) || seconds == USUAL_CLEANUP_SECONDS)
+            continue;
+        iop_find(group, IOP_WARNING,
+                 "On the MGS: lctl set_param -P obdfilter.*.job_cleanup_interval=600 "
+                 "mdt.*.job_cleanup_interval=600",
+                 "%s is %s, so an entry that expires and returns can be miscounted",
+                 found.gl_pathv[i], value.text);
+    }
+    globfree(&found);
+}
+
+static void examine_server(const struct iop_check_group *group, const char *root) {
+    glob_t found = files_like(root, TARGETS "job_stats");
+    size_t filled = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        filled += strstr(head_of(found.gl_pathv[i]).text, "job_id:") != NULL;
+    if (found.gl_pathc == 0)
+        iop_find(group, IOP_SKIPPED, NULL, "no target with job_stats is mounted here");
+    else if (filled == 0)
+        iop_find(group, IOP_WARNING, TURN_ON,
+                 "no target has an entry: the clients send no ids, or have long been idle");
+    else
+        iop_find(group, IOP_OK, NULL, "on: %zu of %zu targets have entries", filled,
+                 found.gl_pathc);
+    globfree(&found);
+    examine_cleanup(group, root);
+}
+
+static bool has_totals(const char *root, const char *target) {
+    glob_t found = files_like(root, TARGETS "{stats,md_stats}");
+    char *folder = iop_format("/%s/", target);
+    bool has = false;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        has |= strstr(found.gl_pathv[i], folder) != NULL;
+    free(folder);
+    globfree(&found);
+    return has;
+}
+
+/* The source is up with job_stats alone, which newer servers keep in /proc while the totals are in
+ * debugfs. Their targets are listed in /sys, where anyone can look. */
+static void examine_totals(struct iop_check_group *group, const char *root) {
+    glob_t targets = files_like(root, "/{proc,sys}/fs/lustre/{obdfilter,mdt}/*-{OST,MDT}*");
+    char *debugfs = iop_format("%s/sys/kernel/debug/lustre", root);
+    bool is_closed = stat(debugfs, &(struct stat){ 0 }) != 0 && errno == EACCES;
+    iop_check_group_turn_to(group, "target_stats", "lustre");
+    for (size_t i = 0; i < targets.gl_pathc; i++) {
+        const char *target = strrchr(targets.gl_pathv[i], '/') + 1;
+        bool is_newer = iop_starts_with(targets.gl_pathv[i] + strlen(root), "/sys/");
+        if (!(is_closed || is_newer) || has_totals(root, target))
+            continue;
+        char *cause = iop_format("the stats of %s cannot be read in /sys/kernel/debug, so I/O "
+                                 "without a job id is not counted",
+                                 target);
+        iop_find_debugfs_closed(group, root, cause);
+        free(cause);
+        break;
+    }
+    free(debugfs);
+    globfree(&targets);
+}
+
+static void examine_job_stats(struct iop_check_group *group, const char *root, const char *source) {
+    iop_check_group_turn_to(group, "job_stats", source);
+    if (strcmp(source, "llite") == 0)
+        examine_client(group, root);
+    if (strcmp(source, "lustre") != 0)
+        return;
+    examine_server(group, root);
+    examine_totals(group, root);
+}
+
+/* This checks whether Slurm shows this user the jobs of all others. With PrivateData=jobs it
+ * shows them only to root, SlurmUser and operators. Anyone else gets an empty list and no error,
+ * just as from an idle cluster. Operators are made by name but known by their UID on the
+ * controller, and a system user such as the feed's often has another on each host. */
+
+#define MAKE_OPERATOR                                                           \
+    "Make the feed's user an operator (sacctmgr add user NAME account=ACCOUNT " \
+    "adminlevel=operator), with the same UID here and on the controller."
+
+/* What the controller says of a user. Starts out zeroed. */
+struct standing {
+    bool sees_all;
+    const char *other_uid; /* the digits of the one that it has for this user's name */
+};
+
+/* Runs "PROGRAM show WHAT [OPTION]". The program lies beside squeue. */
+static int show(const struct iop_check_group *group, const char *name, const char *what,
+                const char *option, struct iop_buffer *text, struct iop_error *err) {
+    enum { BLOCK = 8192 };
+    const char *squeue = iop_config_get(group->call->config, "slurm", "squeue");
+    const char *slash = squeue ? strrchr(squeue, '/') : NULL;
+    char *program =
+        iop_format("%.*s%s", slash ? (int)(slash + 1 - squeue) : 0, slash ? squeue : "", name);
+    struct iop_plan plan = { 0 };
+    struct iop_subprocess child;
+    iop_plan_program(&plan, name, (const char *[]){ program, "show", what, option, NULL },
+                     (const char *[]){ "SLURM_CLUSTERS", "LC_ALL=C", NULL }, NULL);
+    int rc =
+        iop_subprocess_start(&child, plan.steps.item->arguments, plan.steps.item->environment, NULL)
+            ? iop_fail(err, "%s", strerror(errno))
+            : 0;
+    if (rc == 0) {
+        for (ssize_t size = 0;
+             (size = iop_subprocess_read(&child, iop_buffer_room(text, BLOCK), BLOCK)) > 0;)
+            text->size += (size_t)size;
+        rc = iop_subprocess_wait(&child, err);
+        iop_subprocess_reap(&child);
+    }
+    iop_plan_free(&plan);
+    free(program);
+    return rc ? iop_fail_at(err, "%s", name) : 0;
+}
+
+/* From the line "KEY   = VALUE". The caller frees it. */
+static char *value_of(const char *config, const char *key) {
+    char *start = iop_format("\n%s ", key);
+    const char *line = strstr(config, start);
+    const char *value = line ? line + strlen(start) : "";
+    free(start);
+    value += strspn(value, " =");
+    return iop_format("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+/* sacctmgr shows this host's slurm.conf first, and then the settings of slurmdbd. */
+static bool hides_jobs(struct iop_buffer *config) {
+    const char *text = iop_buffer_text(config), *daemon = strstr(text, "\nSlurmDBD configuration");
+    char *private_data = value_of(daemon ? daemon : text, "PrivateData");
+    bool hides = strstr(private_data, "jobs");
+    free(private_data);
+    return hides;
+}
+
+/* `user` is "NAME(UID)", of someone who sees all jobs. */
+static void compare(const char *user, const char *own_name, struct standing *standing) {
+    size_t length = strcspn(user, "(");
+    uint64_t uid = 0;
+    if (!user[length] || !iop_is_digit(user[length + 1]))
+        return;
+    iop_scan_digits(user + length + 1, &uid);
+    if (uid == geteuid())
+        standing->sees_all = true;
+    else if (strlen(own_name) == length && strncmp(user, own_name, length) == 0)
+        standing->other_uid = user + length + 1;
+}
+
+/* From lines such as "UserName=ada(1004) DefAccount=ops DefWckey= AdminLevel=Operator". */
+static void compare_operators(char *users, const char *own_name, struct standing *standing) {
+    for (const char *line = NULL; (line = strsep(&users, "\n"));)
+        if (iop_starts_with(line, "UserName=") &&
+            (strstr(line, " AdminLevel=Operator") || strstr(line, " AdminLevel=Administrator")))
+            compare(line + strlen("UserName="), own_name, standing);
+}
+
+/* Where only the accounting hides jobs, the feed lacks those that squeue no longer has. */
+static void judge_user(const struct iop_check_group *group, struct iop_buffer *config,
+                       bool sees_none) {
+    const struct passwd *user = getpwuid(geteuid());
+    char *name = user ? iop_strdup(user->pw_name) : iop_format("UID %u", geteuid());
+    char *slurm_user = value_of(iop_buffer_text(config), "SlurmUser");
+    struct iop_buffer users = { 0 };
+    struct standing standing = { 0 };
+    struct iop_error err;
+    compare(slurm_user, name, &standing);
+    int rc =
+        standing.sees_all ? 0 : show(group, "scontrol", "assoc_mgr", "flags=users", &users, &err);
+    compare_operators(iop_buffer_text(&users), name, &standing);
+    const char *loss = sees_none ? "the feed sees no jobs of other users"
+                                 : "the feed misses the jobs that only sacct has";
+    enum iop_status status = sees_none ? IOP_FAULT : IOP_WARNING;
+    if (standing.sees_all)
+        iop_find(group, IOP_OK, NULL, "Slurm has PrivateData=jobs, and shows %s all jobs", name);
+    else if (rc != 0)
+        iop_find(group, IOP_WARNING, MAKE_OPERATOR,
+                 "Slurm has PrivateData=jobs, and its operators cannot be listed: %s", err.text);
+    else if (standing.other_uid)
+        iop_find(
+            group, status,
+            "Give the user one UID on this host, the controller and slurmdbd's host, or run "
+            "the feed on the controller.",
+            "%s: Slurm has PrivateData=jobs, and %s has UID %u here but %.*s on the controller",
+            loss, name, geteuid(), (int)strcspn(standing.other_uid, ")"), standing.other_uid);
+    else
+        iop_find(group, status, MAKE_OPERATOR,
+                 "%s: Slurm has PrivateData=jobs, and the controller knows no operator with the "
+                 "UID of %s",
+                 loss, name);
+    iop_buffer_free(&users);
+    free(slurm_user);
+    free(name);
+}
+
+static void examine_job_access(struct iop_check_group *group) {
+    struct iop_buffer controller = { 0 }, accounting = { 0 };
+    struct iop_error err;
+    iop_check_group_turn_to(group, "job_access", "slurm");
+    if (geteuid() == 0)
+        iop_find(group, IOP_OK, NULL, "root sees all jobs");
+    else if (show(group, "scontrol", "config", NULL, &controller, &err) != 0)
+        iop_find(group, IOP_SKIPPED, NULL, "%s", err.text);
+    else if (hides_jobs(&controller))
+        judge_user(group, &controller, true);
+    else if (show(group, "sacctmgr", "config", NULL, &accounting, &err) == 0 &&
+             hides_jobs(&accounting))
+        judge_user(group, &controller, false);
+    else
+        iop_find(group, IOP_OK, NULL, "the controller shows all jobs to every user");
+    iop_buffer_free(&controller);
+    iop_buffer_free(&accounting);
+}
 
 #define NOT_WANTED "If it is not wanted here, list only the others in agent.source."
 
@@ -152,9 +439,9 @@ static void read_all(struct iop_check_group *group, struct iop_oneshot_read *one
         if ((*poller)->source->last_read == 0)
             continue;
         if (strcmp(name, "slurm") == 0)
-            iop_examine_job_access(group);
+            examine_job_access(group);
         else
-            iop_examine_job_stats(group, oneshot->agent.root, name);
+            examine_job_stats(group, oneshot->agent.root, name);
     }
     IOP_EACH (name, named)
         free(*name);
