@@ -9,15 +9,14 @@
             "# DXT, mnt_pt: /work, fs_type: lustre\n"
 #define POSIX(counter, value) \
     "POSIX\t0\t5\tPOSIX_" counter "\t" value "\t/work/out\t/work\tlustre\n"
-#define FILE_RECORD(writes, bytes)                                                     \
-    POSIX("OPENS", "1")                                                                \
-    POSIX("READS", "0")                                                                \
-    POSIX("WRITES", writes)                                                            \
-    POSIX("BYTES_READ", "0")                                                           \
-    POSIX("BYTES_WRITTEN", bytes)                                                      \
-    POSIX("F_WRITE_START_TIMESTAMP", "1") POSIX("F_WRITE_END_TIMESTAMP", "3")          \
-        POSIX("F_READ_TIME", "0") POSIX("F_WRITE_TIME", "2") POSIX("F_META_TIME", "0") \
-            POSIX("F_SLOWEST_RANK_TIME", "0")
+/* clang-format off */
+#define FILE_RECORD(writes, bytes) \
+    POSIX("OPENS", "1") POSIX("READS", "0") POSIX("WRITES", writes) \
+    POSIX("BYTES_READ", "0") POSIX("BYTES_WRITTEN", bytes) \
+    POSIX("F_WRITE_START_TIMESTAMP", "1") POSIX("F_WRITE_END_TIMESTAMP", "3") \
+    POSIX("F_READ_TIME", "0") POSIX("F_WRITE_TIME", "2") \
+    POSIX("F_META_TIME", "0") POSIX("F_SLOWEST_RANK_TIME", "0")
+/* clang-format on */
 #define IOTRACE "#iopulse-trace 1\n#start 1700000000000000\n#host c1\n#job 9\n#process 70\n"
 #define IOR                                                                         \
     "IOR-4.0.0: MPI Coordinated Test of Parallel I/O\n"                             \
