@@ -114,7 +114,7 @@ enum { PLENTY_OF_SAMPLES = 250000 };
 /* Runs begin and end without waiting for a file system that is read less often than this. */
 #define SLOW_INTERVAL (10 * IOP_MINUTE)
 
-struct fs_side {
+struct attribute_fs_side {
     struct iop_clocks clocks; /* with the key */
     struct iop_reporters reporters;
     struct iop_heap held;
@@ -192,7 +192,8 @@ static bool may_infer(const struct attribute *self, const struct iop_processor_h
 
 /* `result` comes with the sample, and says whether this is its first or its last turn. */
 static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
-                             const struct fs_side *fs_side, struct iop_attribution result) {
+                             const struct attribute_fs_side *fs_side,
+                             struct iop_attribution result) {
     const struct iop_sample *sample = result.sample;
     result.nonzero = iop_counters_nonzero(&sample->counters);
     result.overlong = is_overlong(self, sample);
@@ -212,9 +213,10 @@ static void attribute_sample(struct attribute *self, const struct iop_processor_
     iop_emit(&host->out, IOP_ATTRIBUTION, &result);
 }
 
-static struct fs_side *hear_fs_side(struct attribute *self, const struct iop_name *fs,
-                                    enum iop_side side) {
-    struct fs_side *fs_side = iop_fs_sides_get(&self->fs_sides, fs, side, sizeof *fs_side);
+static struct attribute_fs_side *hear_fs_side(struct attribute *self, const struct iop_name *fs,
+                                              enum iop_side side) {
+    struct attribute_fs_side *fs_side =
+        iop_fs_sides_get(&self->fs_sides, fs, side, sizeof *fs_side);
     fs_side->heard = self->wait_limits.clock;
     return fs_side;
 }
@@ -227,7 +229,7 @@ static void hold(const struct attribute *self, struct iop_heap *held,
 
 static void take_sample(struct attribute *self, const struct iop_processor_host *host,
                         const struct iop_sample *sample) {
-    struct fs_side *fs_side = hear_fs_side(self, sample->fs, sample->side);
+    struct attribute_fs_side *fs_side = hear_fs_side(self, sample->fs, sample->side);
     struct iop_sample redated;
     if (!host->is_replay)
         sample = iop_clocks_date_sample(&fs_side->clocks, sample, host->arrival, &redated);
@@ -251,7 +253,7 @@ static void take_job(struct attribute *self, const struct iop_processor_host *ho
 }
 
 static void release_held(struct attribute *self, const struct iop_processor_host *host,
-                         struct fs_side *fs_side, iop_time until) {
+                         struct attribute_fs_side *fs_side, iop_time until) {
     struct iop_sample sample;
     while (held_take(&fs_side->guessed, &fs_side->clocks.key, until, &sample)) {
         attribute_sample(self, host, fs_side,
@@ -265,7 +267,7 @@ static void release_held(struct attribute *self, const struct iop_processor_host
 }
 
 static void guess_held(struct attribute *self, const struct iop_processor_host *host,
-                       struct fs_side *fs_side) {
+                       struct attribute_fs_side *fs_side) {
     struct iop_sample sample;
     while (held_take(&fs_side->held, &fs_side->clocks.key, jobs_awaited_until(self), &sample)) {
         attribute_sample(self, host, fs_side,
@@ -278,7 +280,7 @@ static void guess_held(struct attribute *self, const struct iop_processor_host *
 /* The minute is for a sample that is as long as max_lag. */
 static struct iop_watermark watermark_of(const struct attribute *self,
                                          const struct iop_processor_host *host,
-                                         const struct fs_side *fs_side) {
+                                         const struct attribute_fs_side *fs_side) {
     iop_time span = host->is_replay ? 0 : self->wait_limits.max_lag + IOP_MINUTE;
     return (struct iop_watermark){ .fs = fs_side->clocks.key.fs,
                                    .side = fs_side->clocks.key.side,
@@ -294,7 +296,7 @@ static void send_watermark(const struct iop_processor_host *host, struct iop_wat
 
 /* Returns whether the watermark moved. */
 static bool advance_fs_side(struct attribute *self, const struct iop_processor_host *host,
-                            struct fs_side *fs_side) {
+                            struct attribute_fs_side *fs_side) {
     iop_time known = jobs_known_until(self);
     if (fs_side->guessed.count > PLENTY_OF_SAMPLES)
         known = IOP_MAX(known, fs_side->watermark - self->wait_limits.max_lag);
@@ -324,7 +326,7 @@ static bool advance_fs_side(struct attribute *self, const struct iop_processor_h
 static iop_time horizon_of(const struct attribute *self, const struct iop_processor_host *host) {
     iop_time horizon = IOP_FOREVER, of_usual = IOP_FOREVER;
     IOP_EACH (item, self->fs_sides) {
-        const struct fs_side *fs_side = *item;
+        const struct attribute_fs_side *fs_side = *item;
         if (fs_side->reporters.all.count == 0)
             continue;
         horizon = IOP_MIN(horizon, fs_side->watermark);
@@ -338,7 +340,7 @@ static iop_time horizon_of(const struct attribute *self, const struct iop_proces
     return awaited == IOP_FOREVER ? 0 : awaited - self->life.max_gap - self->wait_limits.max_lag;
 }
 
-static void measure_paces(struct attribute *self, struct fs_side *fs_side) {
+static void measure_paces(struct attribute *self, struct attribute_fs_side *fs_side) {
     if (fs_side && fs_side->reporters.pace.until_count-- == 0)
         iop_pace_measure(&fs_side->reporters.pace,
                          (const struct iop_reporters *[]){ &fs_side->reporters }, 1,
@@ -348,13 +350,13 @@ static void measure_paces(struct attribute *self, struct fs_side *fs_side) {
     IOP_VECTOR(const struct iop_reporters *) sets = { 0 };
     *IOP_PUSH(sets) = &self->feeds.reporters;
     IOP_EACH (other, self->fs_sides)
-        *IOP_PUSH(sets) = &((struct fs_side *)*other)->reporters;
+        *IOP_PUSH(sets) = &((struct attribute_fs_side *)*other)->reporters;
     iop_pace_measure(&self->wait_limits.pace, sets.item, sets.count, &self->wait_limits);
     free(sets.item);
 }
 
 static void release_fs_side(void *item) {
-    struct fs_side *fs_side = item;
+    struct attribute_fs_side *fs_side = item;
     iop_reporters_free(&fs_side->reporters);
     iop_clocks_release(&fs_side->clocks);
     held_free(&fs_side->held);
@@ -363,7 +365,7 @@ static void release_fs_side(void *item) {
 
 static void forget_gone_fs_sides(struct attribute *self, const struct iop_processor_host *host) {
     for (size_t i = self->fs_sides.count; i-- > 0;) {
-        struct fs_side *fs_side = self->fs_sides.item[i];
+        struct attribute_fs_side *fs_side = self->fs_sides.item[i];
         if (!fs_side->deserted || fs_side->held.count + fs_side->guessed.count > 0 ||
             self->wait_limits.clock - fs_side->heard <= IOP_MAX(FORGOTTEN_AFTER, self->life.linger))
             continue;
@@ -386,7 +388,7 @@ static bool review_feeds(struct attribute *self) {
 
 static void take_progress(struct attribute *self, const struct iop_processor_host *host,
                           const struct iop_progress *progress) {
-    struct fs_side *fs_side =
+    struct attribute_fs_side *fs_side =
         progress->fs ? hear_fs_side(self, progress->fs, progress->side) : NULL;
     if (fs_side) {
         iop_reporters_hear(&fs_side->reporters, &self->wait_limits, host, progress);
@@ -444,7 +446,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 }
 
 static void persist_fs_side(void *item, struct iop_state *state) {
-    struct fs_side *fs_side = item;
+    struct attribute_fs_side *fs_side = item;
     iop_reporters_persist(&fs_side->reporters, state);
     iop_clocks_persist(&fs_side->clocks, state);
     held_persist(&fs_side->held, state);
@@ -467,7 +469,7 @@ static void persist(void *instance, struct iop_state *state) {
     iop_state_i64(state, &self->wait_limits.clock);
     iop_state_i64(state, &self->wait_limits.last_arrival);
     iop_state_i64(state, &self->wait_limits.pace.progress);
-    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct attribute_fs_side), persist_fs_side);
     iop_feeds_persist(&self->feeds, state);
     iop_state_u64(state, &self->wait_limits.pace.until_count);
     iop_state_i64(state, &self->last_review);
@@ -476,7 +478,7 @@ static void persist(void *instance, struct iop_state *state) {
         iop_state_i64(state, &self->archived_feed);
     } else {
         IOP_EACH (fs_side, self->fs_sides)
-            ((struct fs_side *)*fs_side)->heard = self->wait_limits.clock;
+            ((struct attribute_fs_side *)*fs_side)->heard = self->wait_limits.clock;
     }
 }
 

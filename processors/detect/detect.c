@@ -384,14 +384,30 @@ static uint64_t follows(const struct iop_config *config) {
     return types;
 }
 
+/* Each rule's state follows its name, so that adding a rule leaves old checkpoints readable. */
+static void persist_rules(struct detect *self, struct iop_state *state) {
+    for (size_t i = 0; iop_state_has(state, i < IOP_RULES); i++) {
+        const char *name = state->loading ? NULL : iop_detect_rules[i]->kind.name;
+        iop_state_text(state, &name);
+        size_t number = name ? iop_rule_number_of(name) : IOP_RULES;
+        bool is_known = number < IOP_RULES && iop_detect_rules[number]->persist;
+        if (iop_state_has(state, is_known) && iop_state_require(state, is_known))
+            iop_detect_rules[number]->persist(state_of(self, number), state);
+        if (state->loading)
+            free((char *)name);
+    }
+}
+
 static void persist(void *instance, struct iop_state *state) {
     struct detect *self = instance;
     iop_state_i64(state, &self->feed_time);
     iop_run_flags_persist(&self->flags, &self->runs, state);
     iop_fs_sides_persist(&self->fs_states, state, sizeof(struct iop_fs_state),
                          iop_fs_state_persist);
-    EACH_RULE_WITH (persist)
-        iop_detect_rules[i]->persist(state_of(self, i), state);
+    if (state->version < 4)
+        iop_rule_unusual_run.persist(state_of(self, IOP_UNUSUAL_RUN), state);
+    else
+        persist_rules(self, state);
 }
 
 static void release(void *instance) {

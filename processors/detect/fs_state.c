@@ -58,7 +58,7 @@ const struct iop_detect_rule *const iop_detect_rules[] = { IOP_RULE_LIST(LIST_RU
 const struct iop_rule_kind *const iop_detect_rule_kinds[] = { IOP_RULE_LIST(LIST_KIND) NULL };
 
 /* A saved incident is known by its rule's name, so that rules may be added anywhere in the list. */
-static enum iop_rule_number number_of(const char *name) {
+enum iop_rule_number iop_rule_number_of(const char *name) {
     enum iop_rule_number number = 0;
     while (number < IOP_RULES && strcmp(iop_detect_rules[number]->kind.name, name) != 0)
         number++;
@@ -207,7 +207,7 @@ void iop_fs_state_persist(void *item, struct iop_state *state) {
     }
     iop_incidents_persist(&fs_state->incidents, state);
     IOP_EACH (incident, fs_state->incidents.all)
-        (*incident)->mark = state->failed ? IOP_OWN_RULE : number_of((*incident)->rule);
+        (*incident)->mark = state->failed ? IOP_OWN_RULE : iop_rule_number_of((*incident)->rule);
 }
 
 static void free_baselines(struct iop_baselines *baselines) {

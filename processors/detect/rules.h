@@ -60,6 +60,9 @@ IOP_RULE_LIST(IOP_DECLARE_RULE)
 extern const struct iop_detect_rule *const iop_detect_rules[IOP_RULES];
 extern const struct iop_rule_kind *const iop_detect_rule_kinds[]; /* ends with NULL */
 
+/* IOP_OWN_RULE if it is none of the list. */
+enum iop_rule_number iop_rule_number_of(const char *name);
+
 /* The site's own rules, on an interim or final profile, or on load. */
 void iop_judge_site_rules(const struct iop_detect_step *step, const struct iop_record *record);
 

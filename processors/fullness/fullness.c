@@ -23,7 +23,7 @@ struct period {
     IOP_VECTOR(struct target) targets;
 };
 
-struct fs_side {
+struct fullness_fs_side {
     struct iop_fs_side key;
     struct iop_name_index name_index;
     struct period period[OPEN_PERIODS];
@@ -64,7 +64,7 @@ static void add_up(const struct iop_target_fullness *targets, size_t count,
             iop_counters_raise(sum, i, target->levels.value[i]);
 }
 
-static void send(const struct iop_processor_host *host, const struct fs_side *fs_side,
+static void send(const struct iop_processor_host *host, const struct fullness_fs_side *fs_side,
                  struct period *period) {
     if (!period->changed)
         return;
@@ -85,14 +85,14 @@ static void send(const struct iop_processor_host *host, const struct fs_side *fs
     free(targets);
 }
 
-static void send_all(const struct iop_processor_host *host, struct fs_side *fs_side) {
+static void send_all(const struct iop_processor_host *host, struct fullness_fs_side *fs_side) {
     for (size_t i = 0; i < OPEN_PERIODS; i++)
         send(host, fs_side, &fs_side->period[i]);
 }
 
 /* NULL if it has been closed. */
-static struct period *period_at(const struct iop_processor_host *host, struct fs_side *fs_side,
-                                iop_time start) {
+static struct period *period_at(const struct iop_processor_host *host,
+                                struct fullness_fs_side *fs_side, iop_time start) {
     struct period *older = &fs_side->period[0], *newer = &fs_side->period[1];
     if (start > older->start && start != newer->start) {
         send_all(host, fs_side);
@@ -109,7 +109,7 @@ static void take_gauge(struct fullness *self, const struct iop_processor_host *h
     uint64_t present = gauge->levels.present & IOP_FULLNESS_LEVELS;
     if (!present)
         return;
-    struct fs_side *fs_side =
+    struct fullness_fs_side *fs_side =
         iop_fs_sides_get(&self->fs_sides, gauge->fs, IOP_SERVER, sizeof *fs_side);
     iop_time time = iop_time_of_gauge(host, gauge);
     struct period *period = period_at(host, fs_side, iop_round_down(time, self->period));
@@ -156,19 +156,19 @@ static void persist_period(struct period *period, struct iop_state *state, size_
 }
 
 static void persist_fs_side(void *item, struct iop_state *state) {
-    struct fs_side *fs_side = item;
+    struct fullness_fs_side *fs_side = item;
     size_t names = iop_state_name_index(state, &fs_side->name_index);
     for (size_t i = 0; i < OPEN_PERIODS; i++)
         persist_period(&fs_side->period[i], state, names);
 }
 
 static void persist(void *self, struct iop_state *state) {
-    iop_fs_sides_persist(&((struct fullness *)self)->fs_sides, state, sizeof(struct fs_side),
-                         persist_fs_side);
+    iop_fs_sides_persist(&((struct fullness *)self)->fs_sides, state,
+                         sizeof(struct fullness_fs_side), persist_fs_side);
 }
 
 static void release_fs_side(void *item) {
-    struct fs_side *fs_side = item;
+    struct fullness_fs_side *fs_side = item;
     iop_name_index_free(&fs_side->name_index);
     for (size_t i = 0; i < OPEN_PERIODS; i++)
         free(fs_side->period[i].targets.item);

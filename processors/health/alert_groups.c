@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* One rule's review. */
-struct review {
+struct group_review {
     struct iop_groups *groups;
     const struct iop_processor_host *host;
     enum iop_health_rule kind;
@@ -17,7 +17,7 @@ static const char *fs_of(const struct iop_fault *fault) {
     return fs ? fs->text : NULL;
 }
 
-static bool is_exempt(const struct review *review, const struct iop_fault *fault) {
+static bool is_exempt(const struct group_review *review, const struct iop_fault *fault) {
     struct iop_alert alert = iop_alert_of(fault->rule, review->now);
     alert.fs = fs_of(fault);
     alert.node = fault->node->name;
@@ -35,7 +35,7 @@ static uint32_t group_of_kin(const struct iop_fault *fault) {
     return 0;
 }
 
-static void follow_member(struct review *review, const struct iop_fault *fault) {
+static void follow_member(struct group_review *review, const struct iop_fault *fault) {
     const struct iop_reporter_status *status = fault->status;
     struct iop_membership *member = &fault->status->member[review->kind];
     struct iop_group *group = &review->groups->all.item[member->group - 1];
@@ -48,7 +48,7 @@ static void follow_member(struct review *review, const struct iop_fault *fault) 
         group->has_members = true;
 }
 
-static void consider(struct review *review, const struct iop_fault *fault) {
+static void consider(struct group_review *review, const struct iop_fault *fault) {
     struct iop_membership *member = &fault->status->member[review->kind];
     bool is_suspect = fault->verdict == IOP_TROUBLE ||
                       (fault->verdict == IOP_LINGERING && fault->fault_span.since &&
@@ -72,7 +72,7 @@ static int compare_faults(const void *a, const void *b) {
 }
 
 /* The gravest of those that are due. */
-static const struct iop_fault *lead_of(const struct review *review) {
+static const struct iop_fault *lead_of(const struct group_review *review) {
     const struct iop_fault *lead = review->newcomers.item;
     IOP_EACH (fault, review->newcomers)
         if (fault->verdict == IOP_TROUBLE &&
@@ -82,7 +82,8 @@ static const struct iop_fault *lead_of(const struct review *review) {
 }
 
 /* A failure that spreads is one failure. One that is graver, or far larger, must not hide in it. */
-static struct iop_group *group_to_join(const struct review *review, const struct iop_fault *lead,
+static struct iop_group *group_to_join(const struct group_review *review,
+                                       const struct iop_fault *lead,
                                        const struct iop_group *fresh) {
     IOP_EACH (group, review->groups->all)
         if (group->key && group->kind == fresh->kind && group->severity >= fresh->severity &&
@@ -93,7 +94,7 @@ static struct iop_group *group_to_join(const struct review *review, const struct
     return NULL;
 }
 
-static struct iop_group *fire(const struct review *review, const struct iop_fault *lead,
+static struct iop_group *fire(const struct group_review *review, const struct iop_fault *lead,
                               struct iop_group fresh, struct iop_list nodes) {
     struct iop_groups *groups = review->groups;
     struct iop_alert alert = iop_alert_of(lead->rule, review->now);
@@ -121,7 +122,7 @@ static struct iop_group *fire(const struct review *review, const struct iop_faul
     return &groups->all.item[slot];
 }
 
-static void gather(struct review *review) {
+static void gather(struct group_review *review) {
     IOP_VECTOR(const char *) names = { 0 };
     IOP_SORT(review->newcomers, compare_faults);
     const struct iop_fault *lead = lead_of(review);
@@ -178,7 +179,7 @@ void iop_groups_review(struct iop_groups *groups, struct iop_statuses *statuses,
         if (!iop_is_plainly_well(*node) || is_in_a_group(*node))
             *IOP_PUSH(doubtful) = *node;
     for (enum iop_health_rule kind = 0; kind < kinds; kind++) {
-        struct review review = { groups, host, kind, now, .step = step };
+        struct group_review review = { groups, host, kind, now, .step = step };
         IOP_EACH (node, doubtful) {
             const struct iop_reporter_status *latest = iop_latest_status(*node);
             IOP_EACH (status, (*node)->statuses) {

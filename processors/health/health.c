@@ -49,7 +49,7 @@ static void summary_count(struct iop_summary *summary, const struct iop_alert *a
 
 /* The last node that each figure counted, since a node can have several statuses on a file system
  * side. */
-struct tally {
+struct health_tally {
     struct iop_fs_side_health *health;
     const struct iop_known_node *counted, *counted_for[IOP_REPORTER_RULES];
 };
@@ -58,14 +58,14 @@ static size_t index_of(const struct iop_fs_side *fs_side) {
     return 2 * (size_t)fs_side->fs->id + fs_side->side;
 }
 
-static void count_node(struct tally *tallies, const struct iop_processor_host *host,
+static void count_node(struct health_tally *tallies, const struct iop_processor_host *host,
                        const struct iop_known_node *node) {
     const struct iop_reporter_status *latest = iop_latest_status(node);
     bool is_well = iop_is_plainly_well(node);
     IOP_EACH (status, node->statuses) {
         if (status->gone || !status->fs_side->key.fs)
             continue;
-        struct tally *tally = &tallies[index_of(&status->fs_side->key)];
+        struct health_tally *tally = &tallies[index_of(&status->fs_side->key)];
         struct iop_fs_side_health *health = tally->health;
         uint64_t *figures[] = { [IOP_NODE_SILENT] = &health->silent,
                                 [IOP_SOURCE_DOWN] = &health->down,
@@ -86,7 +86,7 @@ static void summary_send(struct iop_summary *summary, struct iop_statuses *statu
                          const struct iop_processor_host *host) {
     size_t count = statuses->fs_sides.count;
     struct iop_fs_side_health *fs_sides = iop_alloc(count * sizeof *fs_sides);
-    struct tally *tallies = iop_alloc(statuses->fs_sides.by_name.count * sizeof *tallies);
+    struct health_tally *tallies = iop_alloc(statuses->fs_sides.by_name.count * sizeof *tallies);
     for (size_t i = 0; i < count; i++) {
         const struct iop_known_fs_side *fs_side = statuses->fs_sides.item[i];
         fs_sides[i] =

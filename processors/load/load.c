@@ -7,14 +7,14 @@
 
 #define ROUNDING_ERROR 1e-12
 
-struct node {
+struct load_node {
     iop_time first, last; /* the span of its samples */
 };
 
-struct fs_side {
+struct load_fs_side {
     struct iop_fs_side key;
     struct iop_load_bins bins;
-    IOP_VECTOR(struct node) nodes;
+    IOP_VECTOR(struct load_node) nodes;
     struct iop_name_index name_index;
     iop_time watermark;
 };
@@ -39,11 +39,11 @@ static const struct iop_option options[] = {
 };
 
 /* Returns where the part of the sample begins that the node's earlier samples did not cover. */
-static iop_time note_node(struct fs_side *fs_side, const struct iop_sample *sample) {
+static iop_time note_node(struct load_fs_side *fs_side, const struct iop_sample *sample) {
     uint32_t number = iop_name_index_number(&fs_side->name_index, sample->node);
     if (number == fs_side->nodes.count)
-        *IOP_PUSH(fs_side->nodes) = (struct node){ sample->t0, sample->t0 };
-    struct node *node = &fs_side->nodes.item[number];
+        *IOP_PUSH(fs_side->nodes) = (struct load_node){ sample->t0, sample->t0 };
+    struct load_node *node = &fs_side->nodes.item[number];
     iop_time uncovered = IOP_MAX(sample->t0, node->last);
     node->first = IOP_MIN(node->first, sample->t0);
     node->last = IOP_MAX(node->last, sample->t1);
@@ -133,7 +133,7 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     if (attribution->overlong || (attribution->repeated && !attribution->nonzero))
         return;
-    struct fs_side *fs_side =
+    struct load_fs_side *fs_side =
         iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
     iop_time uncovered = note_node(fs_side, sample);
     iop_time start =
@@ -154,7 +154,7 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
 }
 
 /* A node is expected from the interval of its first sample until it has been away for a day. */
-static double share_heard(const struct fs_side *fs_side, const struct iop_load_bin *bin) {
+static double share_heard(const struct load_fs_side *fs_side, const struct iop_load_bin *bin) {
     iop_time expected = 0;
     IOP_EACH (node, fs_side->nodes)
         if (node->first < bin->end && node->last + IOP_DAY > bin->start)
@@ -188,7 +188,7 @@ static void update_jobs(const struct load *self, struct iop_load_causes *causes)
 }
 
 static void send(const struct load *self, const struct iop_processor_host *host,
-                 const struct fs_side *fs_side, struct iop_load_bin *bin) {
+                 const struct load_fs_side *fs_side, struct iop_load_bin *bin) {
     /* Time before the first reading or after the last was not idle, but unmeasured. */
     double seconds =
         iop_seconds(bin->first < bin->last ? bin->last - bin->first : bin->end - bin->start);
@@ -236,7 +236,7 @@ static void send(const struct load *self, const struct iop_processor_host *host,
 }
 
 static void send_due(const struct load *self, const struct iop_processor_host *host,
-                     struct fs_side *fs_side, struct iop_heap *due, iop_time until,
+                     struct load_fs_side *fs_side, struct iop_heap *due, iop_time until,
                      iop_time settled) {
     while (due->count > 0 && iop_heap_least(due) <= until) {
         struct iop_heap_entry entry = iop_heap_pop(due);
@@ -252,7 +252,7 @@ static void send_due(const struct load *self, const struct iop_processor_host *h
 }
 
 static void close_bins(const struct load *self, const struct iop_processor_host *host,
-                       struct fs_side *fs_side, const struct iop_watermark *watermark) {
+                       struct load_fs_side *fs_side, const struct iop_watermark *watermark) {
     iop_load_bins_drop(&fs_side->bins, watermark->revisable);
     send_due(self, host, fs_side, &fs_side->bins.unsettled, watermark->settled, watermark->settled);
     send_due(self, host, fs_side, &fs_side->bins.open, watermark->time, watermark->settled);
@@ -260,7 +260,7 @@ static void close_bins(const struct load *self, const struct iop_processor_host 
 }
 
 static void release_fs_side(void *item) {
-    struct fs_side *fs_side = item;
+    struct load_fs_side *fs_side = item;
     iop_load_bins_free(&fs_side->bins);
     free(fs_side->nodes.item);
     iop_name_index_free(&fs_side->name_index);
@@ -268,7 +268,7 @@ static void release_fs_side(void *item) {
 
 static void take_watermark(struct load *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
-    struct fs_side *fs_side =
+    struct load_fs_side *fs_side =
         iop_fs_sides_get(&self->fs_sides, watermark->fs, watermark->side, sizeof *fs_side);
     close_bins(self, host, fs_side, watermark);
     if (watermark->forgotten)
@@ -280,7 +280,7 @@ static void take_change(struct load *self, const struct iop_run_change *change) 
     const char **key = &IOP_AT(self->keys, change->slot);
     if (change->forgotten) {
         IOP_EACH (fs_side, self->fs_sides)
-            iop_load_bins_forget(&((struct fs_side *)*fs_side)->bins, change->slot);
+            iop_load_bins_forget(&((struct load_fs_side *)*fs_side)->bins, change->slot);
         free((char *)*key);
         *key = NULL;
     } else if (!*key) {
@@ -307,7 +307,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 }
 
 static void persist_fs_side(void *item, struct iop_state *state) {
-    struct fs_side *fs_side = item;
+    struct load_fs_side *fs_side = item;
     iop_load_bins_persist(&fs_side->bins, state);
     if (state->version >= 4)
         iop_state_i64(state, &fs_side->watermark);
@@ -331,7 +331,7 @@ static void persist(void *instance, struct iop_state *state) {
             iop_facts_persist(&self->runs.item[slot].facts, state);
         iop_state_text(state, &self->keys.item[slot]);
     }
-    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct load_fs_side), persist_fs_side);
 }
 
 static void release(void *instance) {

@@ -153,14 +153,15 @@ static double round_amount(double amount) {
     return fmin(floor(amount * (1 + 1e-13) + 0.5), 0x1p62);
 }
 
-struct candidate {
+struct tally_candidate {
     const struct iop_tally_entry *entry;
     double score[IOP_RANKINGS];
     uint64_t rank[IOP_RANKINGS];
 };
 
 /* Scores are rounded, and ties go by name, so that the order of the samples does not matter. */
-static int compare_in(const struct candidate *a, const struct candidate *b, size_t ranking) {
+static int compare_in(const struct tally_candidate *a, const struct tally_candidate *b,
+                      size_t ranking) {
     int order = IOP_COMPARE(b->score[ranking], a->score[ranking]);
     return order ? order : strcmp(a->entry->key, b->entry->key);
 }
@@ -170,10 +171,10 @@ static int compare_by_bytes(const void *a, const void *b) {
 }
 
 /* `best` is room for top + 1. Most candidates lose against its last one, and cost no more. */
-static void rank(struct candidate *candidates, size_t count, size_t ranking, size_t top,
-                 struct candidate **best) {
+static void rank(struct tally_candidate *candidates, size_t count, size_t ranking, size_t top,
+                 struct tally_candidate **best) {
     size_t held = 0;
-    for (struct candidate *next = candidates; next < candidates + count; next++) {
+    for (struct tally_candidate *next = candidates; next < candidates + count; next++) {
         size_t place = held;
         next->rank[ranking] = IOP_NO_COUNT;
         if (next->score[ranking] <= 0)
@@ -187,24 +188,25 @@ static void rank(struct candidate *candidates, size_t count, size_t ranking, siz
         best[place]->rank[ranking] = place + 1;
 }
 
-static struct candidate candidate_of(const struct iop_tally_entry *entry, enum iop_side side) {
+static struct tally_candidate candidate_of(const struct iop_tally_entry *entry,
+                                           enum iop_side side) {
     const uint64_t counters[IOP_RANKINGS] = {
         IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES),
         IOP_BIT(IOP_READ_OPS) | IOP_BIT(IOP_WRITE_OPS),
         iop_metadata_counters(side),
     };
-    struct candidate candidate = { .entry = entry };
+    struct tally_candidate candidate = { .entry = entry };
     for (size_t r = 0; r < IOP_RANKINGS; r++)
         candidate.score[r] = round_amount(fmax(0, sum_of(&entry->amounts, counters[r])));
     return candidate;
 }
 
 /* Its first score becomes its largest share in any ranking, so that each keeps its heavy ones. */
-static void weigh(struct candidate *candidates, size_t count) {
+static void weigh(struct tally_candidate *candidates, size_t count) {
     double total[IOP_RANKINGS] = { 0 };
     for (size_t i = 0; i < count * IOP_RANKINGS; i++)
         total[i % IOP_RANKINGS] += candidates[i / IOP_RANKINGS].score[i % IOP_RANKINGS];
-    for (struct candidate *next = candidates; next < candidates + count; next++) {
+    for (struct tally_candidate *next = candidates; next < candidates + count; next++) {
         double share = 0;
         for (size_t r = 0; r < IOP_RANKINGS; r++)
             share = fmax(share, next->score[r] / fmax(total[r], 1));
@@ -216,7 +218,7 @@ void iop_tally_fold(struct iop_tally *tally, size_t most, enum iop_side side,
                     struct iop_rollup *rollup) {
     static const char other[] = "(other)";
     struct iop_tally kept = { 0 };
-    struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
+    struct tally_candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
     for (size_t i = 0; i < tally->count; i++)
         candidates[i] = candidate_of(tally->item[i], side);
     weigh(candidates, tally->count);
@@ -235,7 +237,7 @@ void iop_tally_fold(struct iop_tally *tally, size_t most, enum iop_side side,
     *tally = kept;
 }
 
-static void describe(const struct candidate *candidate, struct iop_contributor *out) {
+static void describe(const struct tally_candidate *candidate, struct iop_contributor *out) {
     const struct iop_tally_entry *entry = candidate->entry;
     out->cluster = entry->who.cluster;
     out->job = entry->who.job;
@@ -253,8 +255,8 @@ static void describe(const struct candidate *candidate, struct iop_contributor *
 }
 
 struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top, enum iop_side side) {
-    struct candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
-    struct candidate **best = iop_alloc((top + 1) * sizeof *best);
+    struct tally_candidate *candidates = iop_alloc(tally->count * sizeof *candidates);
+    struct tally_candidate **best = iop_alloc((top + 1) * sizeof *best);
     size_t count = 0;
     for (size_t i = 0; i < tally->count; i++)
         candidates[i] = candidate_of(tally->item[i], side);

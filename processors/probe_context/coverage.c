@@ -9,7 +9,7 @@ enum { MOST_COMPETITORS = 10, MOST_SLICES = 256 };
 static const double least_share = 0.01;
 
 /* The samples that overlap a probe. */
-struct window {
+struct coverage_window {
     const struct iop_probe *probe;
     const struct iop_recent_traffic *traffic;
     struct iop_list probes;
@@ -25,16 +25,16 @@ static double overlap(double from, double to, double other_from, double other_to
     return fmax(0, fmin(to, other_to) - fmax(from, other_from));
 }
 
-static double since_start(const struct window *window, iop_time time) {
+static double since_start(const struct coverage_window *window, iop_time time) {
     return (double)(time - window->probe->start);
 }
 
-static bool touches(const struct window *window, const struct iop_span *span) {
+static bool touches(const struct coverage_window *window, const struct iop_span *span) {
     return span->t1 > window->probe->start && since_start(window, span->t0) < window->length;
 }
 
 /* Returns whether samples cover both ends of the probe. */
-static bool open_window(struct window *window) {
+static bool open_window(struct coverage_window *window) {
     struct iop_feature_range before = { 0 }, after = { 0 }, steps = { 0 };
     IOP_EACH (span, window->traffic->spans) {
         if (!touches(window, span))
@@ -60,7 +60,7 @@ static bool open_window(struct window *window) {
 }
 
 /* NAN if it is not known. Disks and servers see a large request as many of their own size. */
-static double own_amount(const struct window *window, const struct iop_probe *probe,
+static double own_amount(const struct coverage_window *window, const struct iop_probe *probe,
                          enum iop_traffic_amount amount) {
     double bytes = probe->bytes == IOP_NO_COUNT
                        ? probe->rate * iop_seconds(probe->end - probe->start)
@@ -84,8 +84,8 @@ static double own_amount(const struct window *window, const struct iop_probe *pr
 }
 
 /* What all probes did in that time. One phase of a benchmark is no competitor of the next. */
-static double probing(const struct window *window, enum iop_traffic_amount amount, double from,
-                      double to) {
+static double probing(const struct coverage_window *window, enum iop_traffic_amount amount,
+                      double from, double to) {
     const struct iop_probe *const *probes = window->probes.items;
     double sum = 0;
     for (size_t i = 0; i < window->probes.count; i++) {
@@ -97,30 +97,32 @@ static double probing(const struct window *window, enum iop_traffic_amount amoun
     return sum;
 }
 
-static double others_in_window(const struct window *window, enum iop_traffic_amount amount) {
+static double others_in_window(const struct coverage_window *window,
+                               enum iop_traffic_amount amount) {
     return fmax(0, window->amount[amount] - probing(window, amount, window->from, window->to));
 }
 
-static double during_probe(const struct window *window, double in_window) {
+static double during_probe(const struct coverage_window *window, double in_window) {
     return in_window * window->length / (window->to - window->from);
 }
 
 /* NAN if either part is unknown. */
-static double all_during_probe(const struct window *window, enum iop_traffic_amount amount) {
+static double all_during_probe(const struct coverage_window *window,
+                               enum iop_traffic_amount amount) {
     if (!(window->known & IOP_BIT(amount)))
         return NAN;
     return own_amount(window, window->probe, amount) +
            during_probe(window, others_in_window(window, amount));
 }
 
-static void add_factor(struct iop_feature_vector *vector, const struct window *window,
+static void add_factor(struct iop_feature_vector *vector, const struct coverage_window *window,
                        const char *name, enum iop_traffic_amount amount) {
     double own = own_amount(window, window->probe, amount), all = all_during_probe(window, amount);
     if (all > 0)
         iop_feature_add(vector, (struct iop_attribute){ name, own / all, NAN, NAN, true });
 }
 
-static double traffic_between(const struct window *window, enum iop_traffic_amount amount,
+static double traffic_between(const struct coverage_window *window, enum iop_traffic_amount amount,
                               double from, double to) {
     double sum = 0;
     IOP_EACH (span, window->traffic->spans) {
@@ -130,8 +132,9 @@ static double traffic_between(const struct window *window, enum iop_traffic_amou
     return sum;
 }
 
-static void add_rate_of_others(struct iop_feature_vector *vector, const struct window *window,
-                               const char *name, enum iop_traffic_amount amount) {
+static void add_rate_of_others(struct iop_feature_vector *vector,
+                               const struct coverage_window *window, const char *name,
+                               enum iop_traffic_amount amount) {
     double length = window->to - window->from;
     size_t slices = (size_t)fmin(MOST_SLICES, fmax(1, round(length / window->step)));
     double slice = length / (double)slices;
@@ -150,7 +153,8 @@ static void add_rate_of_others(struct iop_feature_vector *vector, const struct w
 
 /* Without the probe's word for it, its job is one that did more than all others together could
  * have, or whose first node ran it. */
-static bool holds_probe(const struct window *window, const struct iop_run_row *run, double bytes) {
+static bool holds_probe(const struct coverage_window *window, const struct iop_run_row *run,
+                        double bytes) {
     const struct iop_probe *probe = window->probe;
     if (probe->job)
         return strcmp(probe->job, run->facts.job) == 0 ||
@@ -161,8 +165,8 @@ static bool holds_probe(const struct window *window, const struct iop_run_row *r
            (run->nodes.count > 0 && iop_compare_text(run->nodes.item[0]->text, probe->node) == 0);
 }
 
-static double share_of(const struct window *window, enum iop_traffic_amount amount, double part,
-                       bool has_probes) {
+static double share_of(const struct coverage_window *window, enum iop_traffic_amount amount,
+                       double part, bool has_probes) {
     double all = all_during_probe(window, amount);
     part -= has_probes ? probing(window, amount, window->from, window->to) : 0;
     part = fmin(fmax(part, 0), others_in_window(window, amount));
@@ -176,7 +180,7 @@ static int compare_competitors(const void *a, const void *b) {
     return first != second ? IOP_COMPARE(second, first) : strcmp(x->job, y->job);
 }
 
-static void add_competitors(struct iop_feature_vector *vector, const struct window *window,
+static void add_competitors(struct iop_feature_vector *vector, const struct coverage_window *window,
                             const struct iop_run_table *jobs) {
     const struct iop_probe *probe = window->probe;
     struct iop_span_parts parts = { 0 };
@@ -210,8 +214,8 @@ static void add_competitors(struct iop_feature_vector *vector, const struct wind
 bool iop_add_coverage(struct iop_feature_vector *vector, const struct iop_recent_traffic *traffic,
                       struct iop_list probes, const struct iop_run_table *jobs) {
     const struct iop_probe *probe = vector->probe;
-    struct window window = { probe, traffic, probes,
-                             .length = fmax(1, (double)(probe->end - probe->start)) };
+    struct coverage_window window = { probe, traffic, probes,
+                                      .length = fmax(1, (double)(probe->end - probe->start)) };
     /* Counters that missed most of the probe would miss its competitors too. */
     if (!open_window(&window) ||
         window.amount[IOP_AMOUNT_BYTES] < own_amount(&window, probe, IOP_AMOUNT_BYTES) / 2)

@@ -99,7 +99,7 @@ enum { MOST_LOCAL_NODES = 64 };
 #define LEAD IOP_DAY
 #define SETTLE_EVERY (10 * IOP_SECOND)
 
-struct fs_side {
+struct context_fs_side {
     struct iop_fs_side key;
     enum { UNKNOWN, SHARED, LOCAL } kind;
     iop_time watermark; /* 0 while nobody is waited for */
@@ -126,23 +126,24 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static struct fs_side *fs_side_of(struct features *self, const struct iop_name *fs,
-                                  enum iop_side side) {
-    return iop_fs_sides_get(&self->fs_sides, fs, side, sizeof(struct fs_side));
+static struct context_fs_side *fs_side_of(struct features *self, const struct iop_name *fs,
+                                          enum iop_side side) {
+    return iop_fs_sides_get(&self->fs_sides, fs, side, sizeof(struct context_fs_side));
 }
 
-static bool is_of(const struct fs_side *fs_side, const struct iop_probe *probe) {
+static bool is_of(const struct context_fs_side *fs_side, const struct iop_probe *probe) {
     return strcmp(fs_side->key.fs->text, probe->fs) == 0;
 }
 
-static bool ran_on(const struct iop_probe *probe, const struct fs_side *fs_side,
+static bool ran_on(const struct iop_probe *probe, const struct context_fs_side *fs_side,
                    const struct iop_recent_traffic *traffic) {
     return probe->end != IOP_NO_TIME && is_of(fs_side, probe) &&
            (!traffic->node || iop_compare_text(traffic->node->text, probe->node) == 0);
 }
 
 static bool compare_with(const struct features *self, struct iop_feature_vector *vector,
-                         const struct fs_side *fs_side, const struct iop_recent_traffic *traffic) {
+                         const struct context_fs_side *fs_side,
+                         const struct iop_recent_traffic *traffic) {
     IOP_VECTOR(const struct iop_probe *) probes = { 0 };
     IOP_EACH (entry, self->queue)
         if (ran_on(entry->probe, fs_side, traffic))
@@ -157,7 +158,7 @@ static bool compare_with(const struct features *self, struct iop_feature_vector 
 static const char *join_side(const struct features *self, struct iop_feature_vector *vector,
                              enum iop_side side) {
     IOP_EACH (item, self->fs_sides) {
-        const struct fs_side *fs_side = *item;
+        const struct context_fs_side *fs_side = *item;
         IOP_EACH (traffic, fs_side->traffic)
             if (fs_side->key.side == side && ran_on(vector->probe, fs_side, traffic) &&
                 compare_with(self, vector, fs_side, traffic))
@@ -179,7 +180,7 @@ static void give(struct features *self, const struct iop_processor_host *host,
     result.side = result.side ? result.side : join_side(self, &vector, IOP_CLIENT);
     IOP_EACH (fs_side, self->fs_sides)
         if (probe->end != IOP_NO_TIME && is_of(*fs_side, probe))
-            iop_add_server_state(&vector, &((struct fs_side *)*fs_side)->servers);
+            iop_add_server_state(&vector, &((struct context_fs_side *)*fs_side)->servers);
     if (vector.attributes.count > 0)
         result.probe.attributes =
             (struct iop_list){ vector.attributes.item, vector.attributes.count };
@@ -201,7 +202,7 @@ static bool is_due(const struct features *self, const struct iop_processor_host 
         (host->is_replay ? self->now - probe->end : host->arrival - entry->arrival) > self->wait)
         return true;
     IOP_EACH (item, self->fs_sides) {
-        const struct fs_side *fs_side = *item;
+        const struct context_fs_side *fs_side = *item;
         if (fs_side->watermark > 0 && is_of(fs_side, probe))
             complete = IOP_MIN(complete, fs_side->watermark);
     }
@@ -239,7 +240,7 @@ static iop_time horizon_at(const struct features *self, iop_time time) {
     return time - self->history;
 }
 
-static void settle(struct features *self, struct fs_side *fs_side, iop_time time) {
+static void settle(struct features *self, struct context_fs_side *fs_side, iop_time time) {
     if (time < fs_side->settled + SETTLE_EVERY)
         return;
     iop_time horizon =
@@ -255,7 +256,8 @@ static void settle(struct features *self, struct fs_side *fs_side, iop_time time
 }
 
 /* NULL if there is no room for it. */
-static struct iop_recent_traffic *traffic_of(struct fs_side *fs_side, const struct iop_name *node) {
+static struct iop_recent_traffic *traffic_of(struct context_fs_side *fs_side,
+                                             const struct iop_name *node) {
     if (fs_side->kind == UNKNOWN)
         fs_side->kind = iop_is_local_fs(fs_side->key.fs->text) ? LOCAL : SHARED;
     if (fs_side->kind == SHARED)
@@ -282,13 +284,13 @@ static void take_change(struct features *self, const struct iop_run_change *chan
     iop_run_table_apply(&self->jobs, change);
     if (change->forgotten)
         IOP_EACH (fs_side, self->fs_sides)
-            IOP_EACH (traffic, ((struct fs_side *)*fs_side)->traffic)
+            IOP_EACH (traffic, ((struct context_fs_side *)*fs_side)->traffic)
                 iop_traffic_forget(traffic, change->slot);
 }
 
 static void take_gauge(struct features *self, const struct iop_processor_host *host,
                        const struct iop_gauge *gauge) {
-    struct fs_side *fs_side = fs_side_of(self, gauge->fs, IOP_SERVER);
+    struct context_fs_side *fs_side = fs_side_of(self, gauge->fs, IOP_SERVER);
     iop_time time = iop_time_of_gauge(host, gauge);
     iop_servers_take(&fs_side->servers, gauge, time);
     self->now = IOP_MAX(self->now, time - LEAD);
@@ -298,7 +300,7 @@ static void take_gauge(struct features *self, const struct iop_processor_host *h
 }
 
 static void release_fs_side(void *item) {
-    struct fs_side *fs_side = item;
+    struct context_fs_side *fs_side = item;
     IOP_EACH (traffic, fs_side->traffic)
         iop_traffic_free(traffic);
     free(fs_side->traffic.item);
@@ -307,7 +309,7 @@ static void release_fs_side(void *item) {
 
 static void take_watermark(struct features *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
-    struct fs_side *fs_side = fs_side_of(self, watermark->fs, watermark->side);
+    struct context_fs_side *fs_side = fs_side_of(self, watermark->fs, watermark->side);
     fs_side->watermark = watermark->deserted ? 0 : watermark->time;
     self->now = IOP_MAX(self->now, watermark->time);
     give_due(self, host, IOP_WATERMARK);
@@ -351,7 +353,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 }
 
 static void persist_fs_side(void *item, struct iop_state *state) {
-    struct fs_side *fs_side = item;
+    struct context_fs_side *fs_side = item;
     iop_state_i64(state, &fs_side->watermark);
     iop_state_i64(state, &fs_side->settled);
     IOP_STATE_LENGTH(state, fs_side->traffic);
@@ -384,7 +386,7 @@ static void persist(void *instance, struct iop_state *state) {
     iop_state_u64(state, &self->revision);
     iop_state_i64(state, &self->now);
     iop_state_i64(state, &self->queue_settled);
-    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct fs_side), persist_fs_side);
+    iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct context_fs_side), persist_fs_side);
     probe_queue_persist(&self->queue, state);
     (state->version < 2 ? load_old_runs : iop_run_table_persist)(&self->jobs, state);
 }

@@ -7,12 +7,12 @@
 /* Each at least doubles the requests. */
 enum { MOST_DIMENSIONS = 64 };
 
-struct dimension {
+struct pattern_dimension {
     uint64_t stride, count;
 };
 
 struct lattice {
-    struct dimension item[MOST_DIMENSIONS];
+    struct pattern_dimension item[MOST_DIMENSIONS];
     size_t count;
     uint64_t size;
 };
@@ -20,7 +20,7 @@ struct lattice {
 static bool add_dimension(struct lattice *lattice, uint64_t stride, uint64_t count) {
     if (lattice->count == MOST_DIMENSIONS)
         return false;
-    lattice->item[lattice->count++] = (struct dimension){ iop_distance(stride), count };
+    lattice->item[lattice->count++] = (struct pattern_dimension){ iop_distance(stride), count };
     return true;
 }
 
@@ -52,8 +52,8 @@ static bool add_places(struct lattice *lattice, const struct iop_local *members,
 }
 
 static int compare_strides(const void *a, const void *b) {
-    return IOP_COMPARE(((const struct dimension *)a)->stride,
-                       ((const struct dimension *)b)->stride);
+    return IOP_COMPARE(((const struct pattern_dimension *)a)->stride,
+                       ((const struct pattern_dimension *)b)->stride);
 }
 
 /* A loop that goes on just where the one inside it ends is no dimension of its own. */
@@ -61,7 +61,8 @@ static void simplify(struct lattice *lattice) {
     size_t kept = 0;
     IOP_SORT(*lattice, compare_strides);
     for (size_t i = 0; i < lattice->count; i++) {
-        struct dimension next = lattice->item[i], *inner = &lattice->item[kept ? kept - 1 : 0];
+        struct pattern_dimension next = lattice->item[i],
+                                 *inner = &lattice->item[kept ? kept - 1 : 0];
         if (kept > 0 && next.stride == inner->stride * inner->count)
             inner->count *= next.count;
         else
@@ -75,7 +76,7 @@ static void give_nodes(const struct lattice *lattice, struct iop_piece *sum) {
     struct iop_node *node = sum->nodes = iop_alloc((lattice->count + 1) * sizeof *node);
     sum->count = lattice->count + 1;
     for (size_t i = 0; i < lattice->count; i++, node++) {
-        const struct dimension *loop =
+        const struct pattern_dimension *loop =
             &lattice->item[i < repeats ? 0 : lattice->count - 1 - i + repeats];
         node->amount = loop->count;
         node->span = lattice->count - i;

@@ -14,19 +14,20 @@ struct iop_level_queue {
     struct iop_level_queue *next;
 };
 
-struct search {
+struct pattern_search {
     struct iop_finder *finder;
     const struct iop_pattern_taker *out;
     bool is_ending;
 };
 
-static void push(const struct search *search, struct iop_level_queue *level, struct iop_item item);
+static void push(const struct pattern_search *search, struct iop_level_queue *level,
+                 struct iop_item item);
 
 static size_t length_of(const struct iop_level_queue *level) {
     return level->items.count - level->head;
 }
 
-static void leave(const struct search *search, const struct iop_item *item) {
+static void leave(const struct pattern_search *search, const struct iop_item *item) {
     struct iop_finder *finder = search->finder;
     struct iop_piece piece = item->loop ? *item->loop : iop_piece_of(&item->request);
     if (!finder->joiner)
@@ -64,7 +65,7 @@ static size_t choose_width(const struct iop_level_queue *level) {
     return width && !width_thrice(items + 1, count - 1) ? width : 0;
 }
 
-static void close_loop(const struct search *search, struct iop_level_queue *level) {
+static void close_loop(const struct pattern_search *search, struct iop_level_queue *level) {
     struct iop_item item = iop_loop_close(level->loop);
     level->loop = NULL;
     level->passed = 0;
@@ -74,7 +75,7 @@ static void close_loop(const struct search *search, struct iop_level_queue *leve
 }
 
 /* Returns false if it has to wait for more items. */
-static bool advance(const struct search *search, struct iop_level_queue *level) {
+static bool advance(const struct pattern_search *search, struct iop_level_queue *level) {
     size_t count = length_of(level);
     if (level->loop) {
         size_t width = level->loop->width;
@@ -102,7 +103,8 @@ static bool advance(const struct search *search, struct iop_level_queue *level) 
     return true;
 }
 
-static void push(const struct search *search, struct iop_level_queue *level, struct iop_item item) {
+static void push(const struct pattern_search *search, struct iop_level_queue *level,
+                 struct iop_item item) {
     if (level->head > 0 && level->items.count == level->items.capacity) {
         memmove(level->items.item, level->items.item + level->head, length_of(level) * sizeof item);
         level->items.count -= level->head;
@@ -112,7 +114,7 @@ static void push(const struct search *search, struct iop_level_queue *level, str
         level->items.item[level->items.count++] = item;
     else
         *IOP_PUSH(level->items) = item;
-    while (advance(&(struct search){ search->finder, search->out, false }, level))
+    while (advance(&(struct pattern_search){ search->finder, search->out, false }, level))
         ;
 }
 
@@ -122,13 +124,13 @@ void iop_finder_add(struct iop_finder *finder, const struct iop_request *request
         finder->first = iop_alloc(sizeof *finder->first);
         finder->first->next = iop_alloc(sizeof *finder->first);
     }
-    push(&(struct search){ finder, out, false }, finder->first,
+    push(&(struct pattern_search){ finder, out, false }, finder->first,
          (struct iop_item){ *request, NULL });
 }
 
 void iop_finder_finish(struct iop_finder *finder, const struct iop_pattern_taker *out) {
     for (struct iop_level_queue *level = finder->first; level; level = level->next)
-        while (advance(&(struct search){ finder, out, true }, level))
+        while (advance(&(struct pattern_search){ finder, out, true }, level))
             ;
     if (finder->joiner)
         iop_joiner_finish(finder->joiner, out);

@@ -88,14 +88,14 @@ static void keep(struct iop_trace *trace, struct iop_locals *locals, struct iop_
     *IOP_PUSH(*locals) = local;
 }
 
-struct finding {
+struct trace_finding {
     struct iop_trace *trace;
     const struct iop_request_stream *stream;
     const struct iop_output *out;
 };
 
 static void take_pattern(void *context, struct iop_piece *piece) {
-    const struct finding *finding = context;
+    const struct trace_finding *finding = context;
     const struct iop_stream_key *key = &finding->stream->key;
     const struct iop_traced_process *actor = finding->stream->use->actor;
     struct iop_file *file = finding->trace->files.item[key->file];
@@ -117,9 +117,9 @@ static void take_pattern(void *context, struct iop_piece *piece) {
 static void end_first_streams(struct iop_trace *trace, size_t count, const struct iop_output *out) {
     for (size_t i = 0; i < count; i++) {
         struct iop_request_stream *stream = trace->streams.item[i];
-        iop_finder_finish(
-            &stream->finder,
-            &(struct iop_pattern_taker){ take_pattern, &(struct finding){ trace, stream, out } });
+        iop_finder_finish(&stream->finder,
+                          &(struct iop_pattern_taker){
+                              take_pattern, &(struct trace_finding){ trace, stream, out } });
         iop_finder_free(&stream->finder);
         iop_map_remove(&trace->stream_map, &stream->key, sizeof stream->key);
         free(stream);
@@ -185,7 +185,7 @@ static void add_transfer(struct iop_trace *trace, struct iop_request_stream *str
     stream->last_used = trace->requests[IOP_READ] + trace->requests[IOP_WRITE];
     iop_finder_add(
         &stream->finder, request,
-        &(struct iop_pattern_taker){ take_pattern, &(struct finding){ trace, stream, out } });
+        &(struct iop_pattern_taker){ take_pattern, &(struct trace_finding){ trace, stream, out } });
 }
 
 static iop_time within_time(iop_time time, iop_time least) {

@@ -12,7 +12,7 @@ struct day {
     bool changed;
 };
 
-struct fs_side {
+struct totals_fs_side {
     struct iop_fs_side key;
     IOP_VECTOR(struct day) days;
     uint64_t changed_days;
@@ -31,7 +31,7 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static struct day *day_of(struct fs_side *fs_side, iop_time time) {
+static struct day *day_of(struct totals_fs_side *fs_side, iop_time time) {
     for (size_t i = fs_side->days.count; i-- > 0;) {
         iop_time start = fs_side->days.item[i].totals.day;
         if (time >= start && time < start + IOP_DAY)
@@ -43,7 +43,7 @@ static struct day *day_of(struct fs_side *fs_side, iop_time time) {
     return day;
 }
 
-static void add(const struct totals *self, struct fs_side *fs_side,
+static void add(const struct totals *self, struct totals_fs_side *fs_side,
                 const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct day *day = day_of(fs_side, IOP_MAX(sample->t1, self->kept_from));
@@ -72,7 +72,8 @@ static void add(const struct totals *self, struct fs_side *fs_side,
 }
 
 /* Sends the changed days that began by `until`. */
-static void send(struct fs_side *fs_side, const struct iop_processor_host *host, iop_time until) {
+static void send(struct totals_fs_side *fs_side, const struct iop_processor_host *host,
+                 iop_time until) {
     for (size_t i = fs_side->days.count, left = fs_side->changed_days; left > 0 && i-- > 0;) {
         struct day *day = &fs_side->days.item[i];
         left -= day->changed;
@@ -88,14 +89,14 @@ static void send(struct fs_side *fs_side, const struct iop_processor_host *host,
 }
 
 static void release_fs_side(void *fs_side) {
-    free(((struct fs_side *)fs_side)->days.item);
+    free(((struct totals_fs_side *)fs_side)->days.item);
 }
 
 static void drop_old_days(struct totals *self, const struct iop_processor_host *host,
                           iop_time kept_from) {
     self->kept_from = kept_from;
     for (size_t i = self->fs_sides.count; i-- > 0;) {
-        struct fs_side *fs_side = self->fs_sides.item[i];
+        struct totals_fs_side *fs_side = self->fs_sides.item[i];
         size_t kept = 0;
         send(fs_side, host, kept_from);
         IOP_EACH (day, fs_side->days)
@@ -111,7 +112,8 @@ static void take_watermark(struct totals *self, const struct iop_processor_host 
                            const struct iop_watermark *watermark) {
     if (!host->is_replay && watermark->settled - DAYS_KEPT >= self->kept_from + IOP_DAY)
         drop_old_days(self, host, iop_round_down(watermark->settled - DAYS_KEPT, IOP_DAY));
-    struct fs_side *fs_side = iop_fs_sides_find(&self->fs_sides, watermark->fs, watermark->side);
+    struct totals_fs_side *fs_side =
+        iop_fs_sides_find(&self->fs_sides, watermark->fs, watermark->side);
     iop_time mark = iop_round_down(watermark->time, watermark->paced ? self->period : IOP_DAY);
     if (!fs_side || (mark <= fs_side->last_mark && !watermark->deserted))
         return;
@@ -125,7 +127,8 @@ static void process(void *instance, const struct iop_processor_host *host,
     if (record->type == IOP_ATTRIBUTION) {
         const struct iop_sample *sample = record->attribution->sample;
         add(self,
-            iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof(struct fs_side)),
+            iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side,
+                             sizeof(struct totals_fs_side)),
             record->attribution);
     } else if (record->type == IOP_WATERMARK) {
         take_watermark(self, host, record->watermark);
@@ -136,7 +139,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 }
 
 static void persist_fs_side(void *item, struct iop_state *state) {
-    struct fs_side *fs_side = item;
+    struct totals_fs_side *fs_side = item;
     iop_state_u64(state, &fs_side->changed_days);
     iop_state_i64(state, &fs_side->last_mark);
     IOP_STATE_LENGTH(state, fs_side->days);
@@ -158,8 +161,8 @@ static void persist_fs_side(void *item, struct iop_state *state) {
 }
 
 static void persist(void *instance, struct iop_state *state) {
-    iop_fs_sides_persist(&((struct totals *)instance)->fs_sides, state, sizeof(struct fs_side),
-                         persist_fs_side);
+    iop_fs_sides_persist(&((struct totals *)instance)->fs_sides, state,
+                         sizeof(struct totals_fs_side), persist_fs_side);
     if (state->version >= 2)
         iop_state_i64(state, &((struct totals *)instance)->kept_from);
 }

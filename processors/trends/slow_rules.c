@@ -25,7 +25,7 @@ static const char probe_advice[] =
 static const char accepted[] = "Taken as the new baseline";
 
 /* One probe's turn. */
-struct turn {
+struct rule_turn {
     struct iop_slowness of;
     struct iop_rule rule[2];
     size_t count; /* of the probes in a median */
@@ -44,7 +44,7 @@ static struct iop_incident *incident_of(const struct iop_slowness *slowness, siz
     return incident;
 }
 
-static bool is_firing(const struct turn *turn, const struct iop_probe_series *series) {
+static bool is_firing(const struct rule_turn *turn, const struct iop_probe_series *series) {
     const struct iop_incident *incident = incident_of(&turn->of, SLOW_PERIOD, series, false);
     return incident && incident->is_firing;
 }
@@ -70,7 +70,7 @@ static double median_rate(const struct iop_probe_series *series, size_t skipped,
 
 /* The probes that are being judged have no part in it. While too few others are left, as after a
  * slow period or a pause, the old one stands. */
-static void renew_baseline(const struct turn *turn, struct iop_probe_series *series) {
+static void renew_baseline(const struct rule_turn *turn, struct iop_probe_series *series) {
     const struct iop_trend_settings *settings = turn->of.settings;
     size_t first = series->probes.count;
     while (first > 0 && series->probes.item[first - 1].time >= series->slump.fresh &&
@@ -84,12 +84,12 @@ static void renew_baseline(const struct turn *turn, struct iop_probe_series *ser
 }
 
 /* A third of the way back from the threshold to the baseline. */
-static double clearing_level(const struct turn *turn) {
+static double clearing_level(const struct rule_turn *turn) {
     return (2 * turn->rule[SLOW_PERIOD].threshold + 1) / 3;
 }
 
 /* Takes the summary's beginning, and the suspects. */
-static void fire(const struct turn *turn, size_t kind, const struct iop_probe_series *series,
+static void fire(const struct rule_turn *turn, size_t kind, const struct iop_probe_series *series,
                  struct iop_alert *alert, struct iop_suspects *suspects) {
     struct iop_buffer summary = { 0 };
     iop_buffer_puts(&summary, alert->summary);
@@ -111,7 +111,7 @@ static void fire(const struct turn *turn, size_t kind, const struct iop_probe_se
 }
 
 /* Within a slow period, a probe must be slow even for that. */
-static void judge_probe(const struct turn *turn, const struct iop_probe_series *series) {
+static void judge_probe(const struct rule_turn *turn, const struct iop_probe_series *series) {
     double rate = iop_latest_probe(series)->rate;
     double usual = fmin(series->slump.baseline, median_rate(series, 1, turn->count));
     struct iop_slow_probes slow = { series, 1, turn->rule[SLOW_PROBE].threshold * usual };
@@ -128,25 +128,25 @@ static void judge_probe(const struct turn *turn, const struct iop_probe_series *
     fire(turn, SLOW_PROBE, series, &alert, &suspects);
 }
 
-static struct iop_slow_probes slow_probes_of(const struct turn *turn,
+static struct iop_slow_probes slow_probes_of(const struct rule_turn *turn,
                                              const struct iop_probe_series *series) {
     return (struct iop_slow_probes){ series, turn->count,
                                      turn->rule[SLOW_PERIOD].threshold * series->slump.baseline };
 }
 
 /* Returns whether it has been calm for long enough. */
-static bool has_calmed(const struct turn *turn, struct iop_slump *slump, bool is_calm) {
+static bool has_calmed(const struct rule_turn *turn, struct iop_slump *slump, bool is_calm) {
     slump->calm_since = !is_calm ? 0 : slump->calm_since ? slump->calm_since : turn->now;
     return is_calm && turn->now - slump->calm_since >= turn->rule[SLOW_PERIOD].calm;
 }
 
-static void accept_slump(const struct turn *turn, struct iop_probe_series *series) {
+static void accept_slump(const struct rule_turn *turn, struct iop_probe_series *series) {
     resolve(&turn->of, SLOW_PERIOD, series, turn->now, accepted);
     series->slump = (struct iop_slump){ .baseline = median_rate(series, 0, turn->count),
                                         .fresh = series->slump.since };
 }
 
-static void follow_slump(const struct turn *turn, struct iop_probe_series *series) {
+static void follow_slump(const struct rule_turn *turn, struct iop_probe_series *series) {
     struct iop_slump *slump = &series->slump;
     double level = median_rate(series, 0, turn->count), limit = slow_probes_of(turn, series).limit;
     if (!slump->since && level < limit) {
@@ -164,22 +164,23 @@ static void follow_slump(const struct turn *turn, struct iop_probe_series *serie
     }
 }
 
-static bool is_watched(const struct turn *turn, const struct iop_probe_series *series) {
+static bool is_watched(const struct rule_turn *turn, const struct iop_probe_series *series) {
     return series->slump.baseline > 0 &&
            turn->now - iop_latest_probe(series)->time <= turn->of.settings->short_width;
 }
 
 /* A shorter median, since the others' probes of the day may still be to come. */
-static double early_level(const struct turn *turn, const struct iop_probe_series *series) {
+static double early_level(const struct rule_turn *turn, const struct iop_probe_series *series) {
     return median_rate(series, 0, (turn->count + 1) / 2) / series->slump.baseline;
 }
 
-static bool sags(const struct turn *turn, const struct iop_probe_series *series, double limit) {
+static bool sags(const struct rule_turn *turn, const struct iop_probe_series *series,
+                 double limit) {
     return is_watched(turn, series) &&
            early_level(turn, series) < (series->slump.since ? clearing_level(turn) : limit);
 }
 
-static bool most_sag(const struct turn *turn, double limit) {
+static bool most_sag(const struct rule_turn *turn, double limit) {
     double watched = 0, sagging = 0;
     IOP_EACH (series, turn->of.history->series) {
         watched += is_watched(turn, series);
@@ -188,7 +189,7 @@ static bool most_sag(const struct turn *turn, double limit) {
     return sagging > 1 && sagging > turn->rule[SLOW_PERIOD].share * watched;
 }
 
-static void fire_for_series(const struct turn *turn, const struct iop_probe_series *series) {
+static void fire_for_series(const struct rule_turn *turn, const struct iop_probe_series *series) {
     struct iop_suspects suspects = { .history = turn->of.history };
     struct iop_alert alert = iop_alert_of(&turn->rule[SLOW_PERIOD], turn->now);
     double rate = median_rate(series, 0, turn->count);
@@ -204,7 +205,7 @@ static void fire_for_series(const struct turn *turn, const struct iop_probe_seri
     fire(turn, SLOW_PERIOD, series, &alert, &suspects);
 }
 
-static void fire_for_all(const struct turn *turn, iop_time since) {
+static void fire_for_all(const struct rule_turn *turn, iop_time since) {
     struct iop_probe_history *history = turn->of.history;
     struct iop_suspects suspects = { .history = history };
     struct iop_alert alert = iop_alert_of(&turn->rule[SLOW_PERIOD], turn->now);
@@ -229,7 +230,7 @@ static void fire_for_all(const struct turn *turn, iop_time since) {
     history->slump.since = is_firing(turn, NULL) ? since : 0;
 }
 
-static void follow_file_system(const struct turn *turn) {
+static void follow_file_system(const struct rule_turn *turn) {
     struct iop_probe_history *history = turn->of.history;
     bool is_over = has_calmed(turn, &history->slump, !most_sag(turn, clearing_level(turn)));
     if (!is_over && turn->now - history->slump.since < turn->of.settings->accept_after)
@@ -243,7 +244,7 @@ static void follow_file_system(const struct turn *turn) {
 
 void iop_slowness_judge(const struct iop_slowness *slowness, struct iop_probe_series *series) {
     struct iop_probe_history *history = slowness->history;
-    struct turn turn = { *slowness, .now = iop_latest_probe(series)->time };
+    struct rule_turn turn = { *slowness, .now = iop_latest_probe(series)->time };
     for (size_t i = 0; i < IOP_COUNT_OF(turn.rule); i++)
         turn.rule[i] = iop_rule_read(slowness->host->config, iop_slowness_rules[i], history->fs);
     turn.count = (size_t)fmax(1, fmin(turn.rule[SLOW_PERIOD].count, IOP_RECENT_PROBES));

@@ -2,7 +2,7 @@
  * replay studies their history with runtime/trends. */
 #include "processors/trends/slow_rules.h"
 #include "runtime/base/calendar.h"
-#include "runtime/trends/study.h"
+#include "runtime/trends/analysis.h"
 
 /* Live, of each series: a year of hourly probes. */
 enum { MOST_PROBES = 9000 };
@@ -26,7 +26,7 @@ static void tidy(struct trends *self, const struct iop_processor_host *host) {
         struct iop_slowness slowness = slowness_of(self, host, history);
         iop_slowness_give_up(&slowness, self->now);
         if (!host->is_replay)
-            iop_study_settled(history, &self->settings, &host->out);
+            iop_analyse_settled_probes(history, &self->settings, &host->out);
     }
     if (!host->is_replay)
         iop_probe_histories_trim(&self->histories, self->now - memory, MOST_PROBES);
@@ -58,9 +58,9 @@ static void take_probe(struct trends *self, const struct iop_processor_host *hos
 static void finish(struct trends *self, const struct iop_processor_host *host) {
     IOP_EACH (history, self->histories) {
         if (host->is_replay)
-            iop_study(history, &self->settings, &host->out);
+            iop_analyse_probes(history, &self->settings, &host->out);
         else
-            iop_study_settled(history, &self->settings, &host->out);
+            iop_analyse_settled_probes(history, &self->settings, &host->out);
     }
     IOP_EACH (incident, self->incidents.all)
         if (host->is_replay)

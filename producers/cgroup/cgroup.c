@@ -118,7 +118,7 @@ static const struct {
 
 enum { KEYS = IOP_COUNT_OF(keys) };
 
-struct row {
+struct cgroup_row {
     char job[IOP_JOB_ID_LIMIT + 1]; /* empty if the cgroup is no job's */
     const struct iop_name *device;
     uint64_t number, inode, value[KEYS];
@@ -128,7 +128,7 @@ struct row {
 
 struct cgroup {
     const char *fs, *scope;
-    IOP_VECTOR(struct row) rows;
+    IOP_VECTOR(struct cgroup_row) rows;
     struct iop_map devices; /* from number to name */
     struct iop_map stacked; /* a set of names */
     bool is_of_slurm, has_jobs, lists_controllers, has_io, has_v1, has_other;
@@ -180,7 +180,8 @@ static int take_sysfs(struct cgroup *self, const struct iop_producer_host *host,
 }
 
 /* Returns 1, or 0 if the line has no counters, as for a device that the cgroup has not used. */
-static int take_counters(const char *word, char *rest, struct row *row, struct iop_error *err) {
+static int take_counters(const char *word, char *rest, struct cgroup_row *row,
+                         struct iop_error *err) {
     unsigned found = 0;
     for (; *word; word = iop_next_word(&rest)) {
         size_t key = 0;
@@ -203,7 +204,7 @@ static int take_counters(const char *word, char *rest, struct row *row, struct i
 
 static int take_row(struct cgroup *self, const struct iop_producer_host *host,
                     struct iop_line *line, struct iop_error *err) {
-    struct row row = { .inode = host->inode, .unsure = line->unterminated };
+    struct cgroup_row row = { .inode = host->inode, .unsure = line->unterminated };
     char *rest = line->text;
     const char *word = iop_next_word(&rest), *device = NULL;
     /* Some kernels end no line after an unused device, so the counters are the last one's. */
@@ -242,7 +243,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return take_row(self, host, line, err);
 }
 
-static bool is_disk(const struct cgroup *self, const struct row *row) {
+static bool is_disk(const struct cgroup *self, const struct cgroup_row *row) {
     const struct iop_name *name = iop_map_get(&self->devices, &row->number, sizeof row->number);
     return name && !iop_is_virtual_device(name->text) &&
            !iop_map_get(&self->stacked, name->text, name->length);
@@ -252,15 +253,15 @@ static bool is_disk(const struct cgroup *self, const struct row *row) {
  * none, those of the highest major number do, since the kernel hands numbers out from the top, and
  * a disk's driver is needed first. The choice does not depend on the counters, or it could change
  * and count a device's past again. */
-static void choose_by_numbers(struct row *first, struct row *end) {
+static void choose_by_numbers(struct cgroup_row *first, struct cgroup_row *end) {
     uint64_t highest = 0, counted = 0, left_out = 0;
     bool has_disk = false;
-    for (const struct row *row = first; row < end; row++) {
+    for (const struct cgroup_row *row = first; row < end; row++) {
         has_disk |= iop_device_kind_of(row->number) == IOP_DEVICE_DISK;
         if (iop_device_kind_of(row->number) == IOP_DEVICE_UNKNOWN)
             highest = IOP_MAX(highest, row->number >> 32);
     }
-    for (struct row *row = first; row < end; row++) {
+    for (struct cgroup_row *row = first; row < end; row++) {
         enum iop_device_kind kind = iop_device_kind_of(row->number);
         uint64_t bytes = row->value[0] + row->value[1];
         row->counts = has_disk ? kind == IOP_DEVICE_DISK : highest && row->number >> 32 == highest;
@@ -268,13 +269,13 @@ static void choose_by_numbers(struct row *first, struct row *end) {
         left_out += !row->counts && kind == IOP_DEVICE_UNKNOWN ? bytes : 0;
     }
     /* Volumes that have just what the disks have are stacked on them. */
-    for (struct row *row = first; row < end; row++)
+    for (struct cgroup_row *row = first; row < end; row++)
         row->left_out = left_out == counted ? 0 : left_out;
 }
 
 static void choose_rows(struct cgroup *self) {
-    struct row *all_end = self->rows.item + self->rows.count;
-    for (struct row *first = self->rows.item, *end = first; first < all_end; first = end) {
+    struct cgroup_row *all_end = self->rows.item + self->rows.count;
+    for (struct cgroup_row *first = self->rows.item, *end = first; first < all_end; first = end) {
         for (; end < all_end && strcmp(end->job, first->job) == 0; end++)
             end->counts = self->devices.count == 0 || is_disk(self, end);
         if (self->devices.count == 0 && *first->job)
@@ -282,8 +283,8 @@ static void choose_rows(struct cgroup *self) {
     }
 }
 
-static void give(const struct row *row, enum iop_reading_kind kind, const struct iop_name *fs,
-                 const struct iop_producer_host *host) {
+static void give(const struct cgroup_row *row, enum iop_reading_kind kind,
+                 const struct iop_name *fs, const struct iop_producer_host *host) {
     struct iop_reading reading;
     iop_reading_init(&reading, row->unsure);
     reading.kind = kind;
@@ -320,7 +321,7 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
         if (row->counts && (*row->job || !self->is_of_slurm))
             give(row, *row->job ? IOP_READING_ENTRY : IOP_READING_PLAIN, fs, host);
     if ((host->is_live || self->is_of_slurm) && !host->is_cut && (self->has_jobs || !self->has_v1))
-        give(&(struct row){ 0 }, IOP_READING_LISTING, fs, host);
+        give(&(struct cgroup_row){ 0 }, IOP_READING_LISTING, fs, host);
     return find_fault(self, err);
 }
 

@@ -176,7 +176,7 @@ struct tables {
 };
 
 /* What rows of counters and of fullness have in common. */
-struct row {
+struct counter_row {
     struct tables *table;
     struct iop_table_reader *reader;
     const struct iop_producer_host *host;
@@ -300,7 +300,7 @@ static int read_time(struct tables *self, unsigned column, const char *title, io
                     iop_time_label(moment.earlier).text);
 }
 
-static int read_name(const struct row *row, unsigned column, const char *title,
+static int read_name(const struct counter_row *row, unsigned column, const char *title,
                      const char *fallback, const struct iop_name **name, struct iop_error *err) {
     const char *text = iop_table_reader_cell(row->reader, column);
     text = text ? text : fallback;
@@ -312,7 +312,7 @@ static int read_name(const struct row *row, unsigned column, const char *title,
                : iop_fail_at(err, "%s", title);
 }
 
-static int read_place(struct row *row, bool with_fs, struct iop_error *err) {
+static int read_place(struct counter_row *row, bool with_fs, struct iop_error *err) {
     static const char *const sides[] = { "client", "server", NULL };
     const struct iop_table_reader *reader = row->reader;
     int side = read_choice(reader, IOP_COLUMN_SIDE, sides);
@@ -344,7 +344,7 @@ static int read_interval(const struct iop_table_reader *reader, iop_time *interv
     return *interval > 0 ? 0 : iop_fail(err, "the interval is zero");
 }
 
-static int take_increase(struct row *row, struct iop_error *err) {
+static int take_increase(struct counter_row *row, struct iop_error *err) {
     struct iop_sample sample = { 0 };
     if (read_place(row, true, err) != 0 ||
         read_time(row->table, IOP_COLUMN_T0, "t0", &sample.t0, err) != 0 ||
@@ -369,7 +369,8 @@ static int take_increase(struct row *row, struct iop_error *err) {
 
 /* Without a column of marks, a job's row has that job's own counters. In LDMS it has the
  * node's, and names the job that was on it. */
-static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct iop_error *err) {
+static int read_kind(const struct counter_row *row, enum iop_reading_kind *kind,
+                     struct iop_error *err) {
     static const char *const marks[] = { "", "entry", "listing", "begin", "end", "reset", NULL };
     static const enum iop_reading_kind kinds[] = { IOP_READING_PLAIN,   IOP_READING_ENTRY,
                                                    IOP_READING_LISTING, IOP_READING_JOB_BEGIN,
@@ -383,7 +384,7 @@ static int read_kind(const struct row *row, enum iop_reading_kind *kind, struct 
     return 0;
 }
 
-static int take_reading(const struct row *row, iop_time time, struct iop_error *err) {
+static int take_reading(const struct counter_row *row, iop_time time, struct iop_error *err) {
     struct iop_reading reading;
     const char *device = iop_table_reader_cell(row->reader, IOP_COLUMN_DEVICE);
     iop_reading_init(&reading, row->unterminated);
@@ -404,7 +405,7 @@ static int take_reading(const struct row *row, iop_time time, struct iop_error *
 }
 
 /* A row without any count is a read that failed, and tells nothing. */
-static int take_counts(struct row *row, struct iop_error *err) {
+static int take_counts(struct counter_row *row, struct iop_error *err) {
     struct iop_table_reader *reader = row->reader;
     bool is_reset = says(reader, IOP_COLUMN_MARK, "reset");
     iop_time time = IOP_NO_TIME;
@@ -456,7 +457,7 @@ static int check_titles(struct iop_table_reader *reader, struct iop_error *err) 
                     header->foreign_title);
 }
 
-static int take_row(struct tables *self, struct row *row, struct iop_error *err) {
+static int take_row(struct tables *self, struct counter_row *row, struct iop_error *err) {
     struct iop_table_reader *reader = &self->reader;
     struct iop_job job;
     if (iop_table_reader_check_width(reader, err) != 0)
@@ -478,7 +479,7 @@ static int take_row(struct tables *self, struct row *row, struct iop_error *err)
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct tables *self = instance;
-    struct row row = {
+    struct counter_row row = {
         .table = self, .reader = &self->reader, .host = host, .unterminated = line->unterminated
     };
     bool has_row = false;

@@ -13,7 +13,7 @@ enum { READS, SECTORS_READ = 2, MS_READING, WRITES, SECTORS_WRITTEN = 6, MS_WRIT
 enum { OLD_PARTITION_COLUMNS = 4 }; /* before Linux 2.6.25 */
 enum { SECTOR = 512 };              /* whatever the device's own block size */
 
-struct row {
+struct diskstats_row {
     const struct iop_name *device;
     uint64_t column[MS_WRITING + 1];
     bool is_repeat, has_times;
@@ -21,7 +21,7 @@ struct row {
 
 struct diskstats {
     const char *fs, *devices;
-    IOP_VECTOR(struct row) rows;
+    IOP_VECTOR(struct diskstats_row) rows;
     bool in_sysfs;
     /* Sets of names. The kernel lists a disk before its partitions. */
     struct iop_map listed, busy, stacked, counted_by_paths;
@@ -70,7 +70,8 @@ static bool repeats_nvme(struct diskstats *self, const char *device) {
     return false;
 }
 
-static int take_columns(char *rest, bool may_be_old, struct row *row, struct iop_error *err) {
+static int take_columns(char *rest, bool may_be_old, struct diskstats_row *row,
+                        struct iop_error *err) {
     uint64_t *column = row->column;
     size_t count = 0;
     for (const char *word = iop_next_word(&rest); *word; word = iop_next_word(&rest), count++)
@@ -109,7 +110,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     const char *device = iop_next_word(&rest);
     if (!iop_scan_count(major, &number) || !iop_scan_count(minor, &number) || !*device)
         return iop_fail(err, "expected two device numbers and a name");
-    struct row row = { 0 };
+    struct diskstats_row row = { 0 };
     if (iop_intern_checked(host->names, device, &row.device, err) != 0)
         return -1;
     bool of_partition = is_partition(self, row.device);
@@ -123,13 +124,13 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return 0;
 }
 
-static bool counts(const struct diskstats *self, const struct row *row) {
+static bool counts(const struct diskstats *self, const struct diskstats_row *row) {
     if (self->devices)
         return fnmatch(self->devices, row->device->text, FNM_EXTMATCH) == 0;
     return !row->is_repeat && !has(&self->stacked, row->device->text);
 }
 
-static void give(const struct row *row, const struct iop_name *fs,
+static void give(const struct diskstats_row *row, const struct iop_name *fs,
                  const struct iop_producer_host *host) {
     struct iop_reading reading;
     iop_reading_init(&reading, false);

@@ -14,7 +14,7 @@ struct iosig {
     IOP_VECTOR(char **) paths;
 };
 
-struct row {
+struct iosig_row {
     const char *process, *rank, *number, *position, *bytes, *start, *end, *routine, *path;
 };
 
@@ -23,14 +23,14 @@ static bool is_capital(char c) {
 }
 
 /* Returns whether it has one of the forms. */
-static bool split(char *rest, struct row *row) {
+static bool split(char *rest, struct iosig_row *row) {
     enum { MOST_NUMBERS = 6 };
     const char *word[MOST_NUMBERS + 1];
     size_t count = 0;
     while (!is_capital(*(word[count] = iop_next_word(&rest))))
         if (!*word[count] || ++count > MOST_NUMBERS)
             return false;
-    *row = (struct row){ .routine = word[count] };
+    *row = (struct iosig_row){ .routine = word[count] };
     if (count == 0) {
         for (size_t i = 0; i < 5; i++)
             word[i] = iop_next_word(&rest);
@@ -77,7 +77,7 @@ static int take_time(const char *word, iop_time *time, struct iop_error *err) {
                : iop_fail(err, "expected a time in seconds, got \"%.40s\"", word);
 }
 
-static int read_row(const struct row *row, struct iop_access *access, uint64_t *number,
+static int read_row(const struct iosig_row *row, struct iop_access *access, uint64_t *number,
                     struct iop_error *err) {
     /* POSIX calls have the rank -1. */
     const char *rank = row->process && strcmp(row->rank, "-1") == 0 ? NULL : row->rank;
@@ -139,7 +139,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
                  struct iop_error *err) {
     char *text = iop_skip_blanks(line->text), numbered[24];
     struct iop_access access = { 0 };
-    struct row row;
+    struct iosig_row row;
     uint64_t number = 0;
     if (*text == '#' || *text == '=' || is_heading(text) || iop_starts_with(text, "End of trace"))
         return 0;
@@ -161,7 +161,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
 
 static bool recognise(const void *self, const char *line) {
     char *copy = iop_strdup(line);
-    struct row row;
+    struct iosig_row row;
     struct iop_error ignored;
     (void)self;
     bool is_row = split(copy, &row) && strchr(row.start, '.') &&

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-struct file {
+struct iotrace_file {
     char *path;
     const struct iop_name *fs;
 };
@@ -15,7 +15,7 @@ struct iotrace {
     enum { OUTSIDE, READING, SKIPPING } stage;
     const char *job, *user, *program;
     IOP_VECTOR(char *) routines;
-    IOP_VECTOR(struct file) files; /* by slot */
+    IOP_VECTOR(struct iotrace_file) files; /* by slot */
     const char *last_path;
     struct iop_access access; /* the last one */
     uint64_t offset, size;    /* where the last request ended, and its size */
@@ -101,10 +101,10 @@ static bool take_file(struct iotrace *self, struct iop_names *names, const char 
     if (!at || slot >= IOP_TRACE_SLOTS || shared > strlen(last))
         return false;
     char *path = iop_format("%.*s%s", (int)shared, last, unescape((char *)at));
-    struct file *file = &IOP_AT(self->files, slot);
+    struct iotrace_file *file = &IOP_AT(self->files, slot);
     bool has_mount = mount > 0 && mount <= IOP_MIN(strlen(path), IOP_NAME_LIMIT);
     free(file->path);
-    *file = (struct file){ path, has_mount ? iop_intern(names, path, mount) : NULL };
+    *file = (struct iotrace_file){ path, has_mount ? iop_intern(names, path, mount) : NULL };
     self->last_path = path;
     return *path && strlen(path) < IOP_TRACE_PATH_LIMIT;
 }

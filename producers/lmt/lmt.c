@@ -139,7 +139,7 @@ struct lmt {
     IOP_VECTOR(struct iop_gauge) gauges; /* of that time, which follow all its readings */
 };
 
-struct row {
+struct lmt_row {
     struct iop_reading reading;
     struct iop_gauge gauge;
     struct iop_counters space;
@@ -209,7 +209,7 @@ static int take_cpu(const char *text, struct iop_gauge *gauge, struct iop_error 
     return 0;
 }
 
-static int take_pair(struct row *row, char *name, struct iop_error *err) {
+static int take_pair(struct lmt_row *row, char *name, struct iop_error *err) {
     char *value = strchr(name, '=');
     if (!value)
         return 0;
@@ -225,7 +225,7 @@ static int take_pair(struct row *row, char *name, struct iop_error *err) {
 }
 
 /* A target that is not mounted shows a size of zero. */
-static void set_levels(struct row *row, uint64_t used, uint64_t unit, uint64_t total_level) {
+static void set_levels(struct lmt_row *row, uint64_t used, uint64_t unit, uint64_t total_level) {
     const struct iop_counters *space = &row->space;
     if (!iop_counters_has(space, used) || !iop_counters_has(space, used + 1))
         return;
@@ -236,8 +236,8 @@ static void set_levels(struct row *row, uint64_t used, uint64_t unit, uint64_t t
     }
 }
 
-static int start_row(struct row *row, const char *target, iop_time time, struct iop_names *names,
-                     struct iop_error *err) {
+static int start_row(struct lmt_row *row, const char *target, iop_time time,
+                     struct iop_names *names, struct iop_error *err) {
     const char *dash = strrchr(target, '-');
     if (!dash || dash == target || strlen(target) > IOP_NAME_LIMIT)
         return iop_fail(err, "expected a target such as scratch-OST0003, got \"%.60s\"", target);
@@ -258,7 +258,7 @@ static int start_row(struct row *row, const char *target, iop_time time, struct 
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct lmt *self = instance;
-    struct row row;
+    struct lmt_row row;
     char *rest = line->text;
     const char *stamp = strsep(&rest, "\t"), *target = strsep(&rest, "\t");
     int rc = 0;

@@ -8,12 +8,12 @@ enum { INDEX_DIGITS = 4, INSTANCE_DIGITS = 16, LONGEST_FS = 8 };
 
 static const char hex[] = "0123456789abcdefABCDEF";
 
-struct word {
+struct parameter_word {
     const char *text;
     size_t length;
 };
 
-static bool is(struct word word, const char *text) {
+static bool is(struct parameter_word word, const char *text) {
     return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
 }
 
@@ -38,16 +38,16 @@ static enum iop_lustre_role role_after(const char *text, size_t *length) {
     return *length > 0 ? IOP_LUSTRE_CLIENT : IOP_LUSTRE_ANYONE;
 }
 
-static void set_device(struct iop_lustre_parameter *parameter, struct word device, const char *dash,
-                       struct iop_names *names) {
+static void set_device(struct iop_lustre_parameter *parameter, struct parameter_word device,
+                       const char *dash, struct iop_names *names) {
     if (!names)
         return;
     parameter->fs = iop_intern(names, device.text, (size_t)(dash - device.text));
     parameter->device = iop_intern(names, device.text, device.length);
 }
 
-static enum iop_lustre_content content_of(struct word type, enum iop_lustre_role role,
-                                          struct word leaf) {
+static enum iop_lustre_content content_of(struct parameter_word type, enum iop_lustre_role role,
+                                          struct parameter_word leaf) {
     static const char *const levels[] = { "kbytestotal", "kbytesfree", "kbytesavail", "filestotal",
                                           "filesfree" };
     bool is_own = role == IOP_LUSTRE_CLIENT ? is(type, "llite")
@@ -66,14 +66,14 @@ static enum iop_lustre_content content_of(struct word type, enum iop_lustre_role
 }
 
 /* By the last three words: type, device and leaf. A file system's name can have dashes itself. */
-static struct iop_lustre_parameter classify(struct word whole, char separator,
+static struct iop_lustre_parameter classify(struct parameter_word whole, char separator,
                                             struct iop_names *names) {
     struct iop_lustre_parameter parameter = { 0 };
-    struct word word[3] = { 0 };
+    struct parameter_word word[3] = { 0 };
     for (size_t i = 3; i-- > 0;) {
         const char *before = memrchr(whole.text, separator, whole.length);
         const char *start = before ? before + 1 : whole.text;
-        word[i] = (struct word){ start, (size_t)(whole.text + whole.length - start) };
+        word[i] = (struct parameter_word){ start, (size_t)(whole.text + whole.length - start) };
         whole.length = before ? (size_t)(before - whole.text) : 0;
     }
     const char *dash = memrchr(word[1].text, '-', word[1].length);
@@ -92,7 +92,7 @@ static struct iop_lustre_parameter classify(struct word whole, char separator,
 
 struct iop_lustre_parameter iop_lustre_parameter_named(const char *name, size_t length,
                                                        struct iop_names *names) {
-    return classify((struct word){ name, length - 1 }, '.', names);
+    return classify((struct parameter_word){ name, length - 1 }, '.', names);
 }
 
 /* The longest name that ends at the dash, begins a word, and is short enough for Lustre. */
@@ -119,8 +119,8 @@ static bool is_foreign(const char *path, const struct iop_name *device) {
 struct iop_lustre_parameter iop_lustre_parameter_at(const char *path, struct iop_names *names) {
     /* A copy may end in ".gz" or the like, and a member of an archive ends in a bracket. */
     const char *slash = strrchr(path, '/'), *leaf = slash ? slash : path;
-    struct iop_lustre_parameter parameter =
-        classify((struct word){ path, (size_t)(leaf - path) + strcspn(leaf, ".)") }, '/', names);
+    struct iop_lustre_parameter parameter = classify(
+        (struct parameter_word){ path, (size_t)(leaf - path) + strcspn(leaf, ".)") }, '/', names);
     if (parameter.content != IOP_LUSTRE_OTHER)
         return parameter;
     parameter = (struct iop_lustre_parameter){ .content = IOP_LUSTRE_COUNTERS,
@@ -132,8 +132,9 @@ struct iop_lustre_parameter iop_lustre_parameter_at(const char *path, struct iop
         if (start && role != IOP_LUSTRE_ANYONE &&
             (role != IOP_LUSTRE_CLIENT || length == INSTANCE_DIGITS)) {
             parameter.role = role;
-            set_device(&parameter, (struct word){ start, (size_t)(dash - start) + 1 + length },
-                       dash, names);
+            set_device(&parameter,
+                       (struct parameter_word){ start, (size_t)(dash - start) + 1 + length }, dash,
+                       names);
         }
     }
     return is_foreign(path, parameter.device) ? (struct iop_lustre_parameter){ 0 } : parameter;

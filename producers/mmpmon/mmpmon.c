@@ -137,11 +137,11 @@ static int mmpmon_give(const struct mmpmon_answer *answer, const struct iop_prod
 
 /* The fast path, which nearly every line of an archive takes. */
 
-struct cursor {
+struct mmpmon_cursor {
     const char *at, *end;
 };
 
-struct word {
+struct mmpmon_word {
     const char *text;
     size_t length;
 };
@@ -154,7 +154,7 @@ struct word {
  */
 #define USUALLY(condition) __builtin_expect_with_probability(condition, true, 0.9999)
 
-IN_LINE bool take_key(struct cursor *in, const char *key) {
+IN_LINE bool take_key(struct mmpmon_cursor *in, const char *key) {
     size_t length = strlen(key);
     if (!USUALLY((size_t)(in->end - in->at) >= length) || !USUALLY(!memcmp(in->at, key, length)))
         return false;
@@ -163,7 +163,7 @@ IN_LINE bool take_key(struct cursor *in, const char *key) {
 }
 
 /* The next eight bytes, with zeros past the end. The first key has made sure of as many before. */
-IN_LINE uint64_t peek(const struct cursor *in) {
+IN_LINE uint64_t peek(const struct mmpmon_cursor *in) {
     ptrdiff_t left = in->end - in->at;
     uint64_t bytes = 0;
     memcpy(&bytes, left >= 8 ? in->at : in->end - 8, 8);
@@ -171,7 +171,7 @@ IN_LINE uint64_t peek(const struct cursor *in) {
     return USUALLY(left >= 8) ? bytes : bytes >> (63 - 8 * left) >> 1;
 }
 
-IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
+IN_LINE bool take_word(struct mmpmon_cursor *in, const char *key, struct mmpmon_word *word) {
     if (!take_key(in, key))
         return false;
     word->text = in->at;
@@ -185,7 +185,7 @@ IN_LINE bool take_word(struct cursor *in, const char *key, struct word *word) {
 }
 
 /* Takes up to eight digits at once, and returns their number. */
-IN_LINE unsigned take_digits(struct cursor *in, uint64_t *value) {
+IN_LINE unsigned take_digits(struct mmpmon_cursor *in, uint64_t *value) {
     static const uint64_t powers[] = {
         1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
     };
@@ -204,7 +204,7 @@ IN_LINE unsigned take_digits(struct cursor *in, uint64_t *value) {
     return count;
 }
 
-IN_LINE bool scan_number(struct cursor *in, const char *key, uint64_t *value) {
+IN_LINE bool scan_number(struct mmpmon_cursor *in, const char *key, uint64_t *value) {
     uint64_t number = 0;
     if (!take_key(in, key))
         return false;
@@ -219,8 +219,8 @@ IN_LINE bool scan_number(struct cursor *in, const char *key, uint64_t *value) {
  * and leaves that line to the general parser. `last_cluster` saves a look-up, and may be NULL. */
 static bool read_usual(const struct iop_line *line, struct iop_names *names,
                        const struct iop_name *last_cluster, struct iop_reading *reading) {
-    struct cursor in = { line->text, line->text + line->length };
-    struct word node, cluster, fs, unused;
+    struct mmpmon_cursor in = { line->text, line->text + line->length };
+    struct mmpmon_word node, cluster, fs, unused;
     uint64_t seconds = 0, microseconds = 0, *value = reading->counters.value;
     bool usual = take_word(&in, "_fs_io_s_ _n_ ", &unused) && take_word(&in, " _nn_ ", &node) &&
                  scan_number(&in, " _rc_ 0 _t_ ", &seconds) &&

@@ -33,7 +33,20 @@ static const char squeue_columns[] =
 static const char sacct_columns[] = "Submit%32,JobIDRaw,JobID,Cluster,User,State,Start%32,End%32,"
                                     "NodeList,Account,Submit%32,JobName";
 
-enum column { SUBMIT, RAW_ID, ID, CLUSTER, USER, STATE, START, END, NODES, ACCOUNT, NAME, COLUMNS };
+enum slurm_column {
+    SUBMIT,
+    RAW_ID,
+    ID,
+    CLUSTER,
+    USER,
+    STATE,
+    START,
+    END,
+    NODES,
+    ACCOUNT,
+    NAME,
+    COLUMNS
+};
 
 /* What Slurm itself allows for a name or an account. */
 enum { LONGEST_TEXT = 1024 };

@@ -3,8 +3,8 @@
  *
  * A sample's way from /proc to Kafka begins here. At a tick, the source's poller (poller.h)
  * starts a read job (read_job.h), whose thread reads the files. The source (source.h) has its
- * producer parse the text, and subtracts the last reading to get a sample. The spool writer
- * (spool_writer.h) packs the samples into messages. The publisher's thread
+ * producer parse the text, and subtracts the last reading to get a sample. The tick packer
+ * (tick_packer.h) packs the samples into messages. The publisher's thread
  * (runtime/publish/publisher_thread.h) appends those to the spool on disk
  * (runtime/spool/spool.h), and the spool sender (runtime/publish/spool_sender.h) takes them from
  * there to the input topic. */

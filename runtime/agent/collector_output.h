@@ -1,4 +1,4 @@
-/* The sources give their records to a collector output. In an agent, that is the spool writer.
+/* The sources give their records to a collector output. In an agent, that is the tick packer.
  * In `top`, `verify` and `doctor` it is the command itself, which stores nothing. */
 #ifndef IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H
 #define IOP_RUNTIME_AGENT_COLLECTOR_OUTPUT_H

@@ -9,7 +9,7 @@
 /* A series that has been away for this long is a mount that will not return. */
 #define FORGOTTEN_AFTER IOP_DAY
 
-struct fs_side {
+struct source_fs_side {
     struct iop_fs_side key;
     bool has_told_boot;
     bool present, seen; /* at the last good read, and at this one */
@@ -30,7 +30,7 @@ void iop_source_init(struct iop_source *source, const struct iop_agent_context *
 }
 
 static void release_fs_side(void *fs_side) {
-    free(((struct fs_side *)fs_side)->samples.item);
+    free(((struct source_fs_side *)fs_side)->samples.item);
 }
 
 static void end_read(struct iop_source *source) {
@@ -65,22 +65,22 @@ void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *
     source->read.time = time;
     iop_series_begin_read(source->series);
     IOP_EACH (fs_side, source->fs_sides)
-        ((struct fs_side *)*fs_side)->seen = false;
+        ((struct source_fs_side *)*fs_side)->seen = false;
 }
 
-static struct fs_side *fs_side_of(struct iop_source *source, const struct iop_name *fs,
-                                  enum iop_side side) {
+static struct source_fs_side *fs_side_of(struct iop_source *source, const struct iop_name *fs,
+                                         enum iop_side side) {
     fs = iop_renamed_fs(source->agent->rename, source->agent->names, fs);
-    return iop_fs_sides_get(&source->fs_sides, fs, side, sizeof(struct fs_side));
+    return iop_fs_sides_get(&source->fs_sides, fs, side, sizeof(struct source_fs_side));
 }
 
-static void tell(const struct iop_source *source, const struct fs_side *fs_side,
+static void tell(const struct iop_source *source, const struct source_fs_side *fs_side,
                  enum iop_record_type type, const void *body) {
     iop_collector_output_tell(&source->agent->output, source->reporter, &fs_side->key, type, body);
 }
 
 /* The parts of a node, such as its disks, make one sample. */
-static void gather(struct fs_side *fs_side, const struct iop_sample *sample) {
+static void gather(struct source_fs_side *fs_side, const struct iop_sample *sample) {
     IOP_EACH (sum, fs_side->samples) {
         if (sum->t0 == sample->t0 && sum->t1 == sample->t1 && sum->node == sample->node) {
             iop_counters_add(&sum->counters, &sample->counters);
@@ -99,7 +99,7 @@ static iop_time boot_time(const struct iop_source *source, const struct iop_samp
     return IOP_MIN(booted, first->t0 + 1);
 }
 
-static void take_sample(struct iop_source *source, struct fs_side *fs_side,
+static void take_sample(struct iop_source *source, struct source_fs_side *fs_side,
                         struct iop_sample *sample) {
     sample->fs = fs_side->key.fs;
     sample->interval = source->interval;
@@ -128,7 +128,7 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
     reading.job = reading.kind == IOP_READING_ENTRY ? reading.job : NULL;
     if (!reading.fs || !reading.node)
         return;
-    struct fs_side *fs_side = fs_side_of(source, reading.fs, reading.side);
+    struct source_fs_side *fs_side = fs_side_of(source, reading.fs, reading.side);
     fs_side->seen = true;
     if (iop_series_step(source->series, &reading, &sample) == IOP_STEP_SAMPLE)
         take_sample(source, fs_side, &sample);
@@ -139,7 +139,7 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
 static void take_gauge(struct iop_source *source, struct iop_gauge gauge) {
     if (!gauge.fs || !gauge.node)
         return;
-    const struct fs_side *fs_side = fs_side_of(source, gauge.fs, IOP_SERVER);
+    const struct source_fs_side *fs_side = fs_side_of(source, gauge.fs, IOP_SERVER);
     gauge.fs = fs_side->key.fs;
     gauge.time = source->read.time;
     tell(source, fs_side, IOP_GAUGE, &gauge);
@@ -165,7 +165,7 @@ static void take_record(void *context, const struct iop_record *record) {
         iop_feed_take(&source->feed, record, source->read.time);
 }
 
-static void tell_samples(const struct iop_source *source, struct fs_side *fs_side) {
+static void tell_samples(const struct iop_source *source, struct source_fs_side *fs_side) {
     IOP_EACH (sample, fs_side->samples)
         tell(source, fs_side, IOP_SAMPLE, sample);
     fs_side->samples.count = 0;
@@ -177,7 +177,7 @@ static void report(struct iop_source *source, enum iop_reporter_state state, con
     if (source->producer->yields == IOP_JOB)
         iop_feed_report(&source->feed, progress);
     IOP_EACH (item, source->fs_sides) {
-        struct fs_side *fs_side = *item;
+        struct source_fs_side *fs_side = *item;
         bool is_unmounted = state == IOP_REPORTER_UP && !fs_side->seen;
         progress.fs = fs_side->key.fs;
         progress.side = fs_side->key.side;

@@ -100,24 +100,24 @@ int iop_state_folders_choose(struct iop_state_folders *folders, const struct iop
 }
 
 /* The higher is the better. */
-struct candidate {
+struct folder_candidate {
     int rank;
     iop_time started;
 };
 
 enum { HAS_RUN = 1, IS_PREFERRED = 2, RUNS = 4 };
 
-struct search {
+struct folder_search {
     const struct iop_config *config;
     struct iop_agent_settings *settings;
     bool prefers_feed;
-    struct candidate best; /* its folder is in the settings */
+    struct folder_candidate best; /* its folder is in the settings */
 };
 
 /* Among those that run, one that publishes comes first, and among the others the latest. */
-static void consider(struct search *search, const char *folder) {
+static void consider(struct folder_search *search, const char *folder) {
     struct stat status;
-    struct candidate found = { 0 };
+    struct folder_candidate found = { 0 };
     char *socket = iop_format("%s/notify.sock", folder);
     if (stat(socket, &status) == 0) {
         int cause = iop_hook_socket_ping((struct iop_hook_socket_address){ .folder = folder },
@@ -136,7 +136,7 @@ static void consider(struct search *search, const char *folder) {
     snprintf(search->settings->found, sizeof search->settings->found, "%s", folder);
 }
 
-static void search_below(struct search *search, const char *top, bool is_local) {
+static void search_below(struct folder_search *search, const char *top, bool is_local) {
     static const char *const kinds[] = { "agent", "run", "json" };
     if (is_local && is_ordinary(search->config, search->settings))
         consider(search, top);
@@ -160,7 +160,7 @@ struct iop_hook_socket_address iop_agent_find(const struct iop_config *config,
                                               bool prefers_feed) {
     if (settings->state_dir)
         return iop_agent_address(config, settings);
-    struct search search = { config, settings, prefers_feed, { 0 } };
+    struct folder_search search = { config, settings, prefers_feed, { 0 } };
     bool is_local = false;
     char *top = top_folder(&is_local);
     char *usual = default_folder(config, settings, IOP_TO_KAFKA, false);

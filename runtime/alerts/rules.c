@@ -110,9 +110,9 @@ static const char *default_for(const char *defaults, const char *key) {
     return NULL;
 }
 
-enum dimension { NUMBER, SHARE, BYTES, TIME };
+enum rule_dimension { NUMBER, SHARE, BYTES, TIME };
 
-static enum dimension dimension_of(const char *amount) {
+static enum rule_dimension dimension_of(const char *amount) {
     if (strchr(amount, '%'))
         return SHARE;
     if (strpbrk(amount, "Bb"))
@@ -134,8 +134,8 @@ static int check_amount(const struct iop_setting *setting, const char *defaults,
         return 0;
     const char *rest = default_for(defaults, setting->key);
     char *usual = iop_format("%.*s", (int)strcspn(rest, " "), rest);
-    enum dimension wanted = iop_starts_with(usual, "0.") ? SHARE : dimension_of(usual),
-                   given = dimension_of(setting->value);
+    enum rule_dimension wanted = iop_starts_with(usual, "0.") ? SHARE : dimension_of(usual),
+                        given = dimension_of(setting->value);
     double value = 0;
     int rc = iop_option_parse(&(struct iop_option){ .type = IOP_OPT_AMOUNT }, setting->value,
                               &value, err);

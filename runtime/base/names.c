@@ -7,8 +7,8 @@ enum { RECENT = 64, BLOCK_SIZE = 16 << 10 };
 
 /* In a large table each look-up misses the cache twice. But a node follows its reporter, and nodes
  * come round in the same order, so a name notes which was asked for after it. */
-struct entry {
-    struct entry *follower;
+struct name_entry {
+    struct name_entry *follower;
     uint64_t hash;
     /* The name comes next. */
 };
@@ -17,17 +17,17 @@ struct entry {
 struct iop_names {
     struct slot {
         uint64_t hash;
-        struct entry *entry;
+        struct name_entry *entry;
     } *slot;
     size_t count, capacity;
     struct slot recent[RECENT]; /* such as file systems, which would come between the others */
-    struct entry *previous;
+    struct name_entry *previous;
     IOP_VECTOR(char *) blocks; /* where the entries are, side by side */
     char *room;
     size_t room_left;
 };
 
-static struct iop_name *name_of(struct entry *entry) {
+static struct iop_name *name_of(struct name_entry *entry) {
     return (struct iop_name *)(entry + 1);
 }
 
@@ -45,7 +45,7 @@ void iop_names_destroy(struct iop_names *names) {
     free(names);
 }
 
-static bool has_text(struct entry *entry, const char *text, size_t length) {
+static bool has_text(struct name_entry *entry, const char *text, size_t length) {
     return name_of(entry)->length == length && memcmp(name_of(entry)->text, text, length) == 0;
 }
 
@@ -70,16 +70,16 @@ static void grow(struct iop_names *names) {
     free(old);
 }
 
-static struct entry *make_entry(struct iop_names *names, const char *text, size_t length,
-                                uint64_t hash) {
-    enum { ALIGNMENT = _Alignof(struct entry) };
-    size_t size = (sizeof(struct entry) + sizeof(struct iop_name) + length + ALIGNMENT) /
+static struct name_entry *make_entry(struct iop_names *names, const char *text, size_t length,
+                                     uint64_t hash) {
+    enum { ALIGNMENT = _Alignof(struct name_entry) };
+    size_t size = (sizeof(struct name_entry) + sizeof(struct iop_name) + length + ALIGNMENT) /
                   ALIGNMENT * ALIGNMENT;
     if (size > names->room_left) {
         names->room_left = IOP_MAX(size, IOP_MIN(size * (names->count + 2), BLOCK_SIZE));
         names->room = *IOP_PUSH(names->blocks) = iop_alloc(names->room_left);
     }
-    struct entry *entry = (struct entry *)names->room;
+    struct name_entry *entry = (struct name_entry *)names->room;
     names->room += size;
     names->room_left -= size;
     entry->hash = hash;
@@ -89,8 +89,8 @@ static struct entry *make_entry(struct iop_names *names, const char *text, size_
     return entry;
 }
 
-static struct entry *look_up(struct iop_names *names, const char *text, size_t length,
-                             uint64_t hash) {
+static struct name_entry *look_up(struct iop_names *names, const char *text, size_t length,
+                                  uint64_t hash) {
     if (2 * names->count >= names->capacity)
         grow(names);
     struct slot *slot = find(names, text, length, hash);
@@ -104,7 +104,7 @@ const struct iop_name *iop_intern(struct iop_names *names, const char *text, siz
     struct slot *recent = &names->recent[hash % RECENT];
     if (recent->hash == hash && recent->entry && has_text(recent->entry, text, length))
         return name_of(recent->entry);
-    struct entry *entry = names->previous ? names->previous->follower : NULL;
+    struct name_entry *entry = names->previous ? names->previous->follower : NULL;
     if (!entry || entry->hash != hash || !has_text(entry, text, length)) {
         entry = look_up(names, text, length, hash);
         if (names->previous)

@@ -105,8 +105,9 @@ const char *iop_alert_decode(const char *data, size_t size, msgpack_zone *zone,
     return NULL;
 }
 
-void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
-                           const struct iop_record *record, struct iop_buffer *scratch) {
+void iop_result_topic_append(struct iop_sender *sender, int32_t partition,
+                             struct iop_ordinal ordinal, const struct iop_record *record,
+                             struct iop_buffer *scratch) {
     scratch->size = 0;
     iop_result_encode(scratch, record, true);
     struct numbers place, latest, part;

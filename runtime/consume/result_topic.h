@@ -18,8 +18,9 @@ struct iop_ordinal {
 };
 
 /* An alert also goes to the alerts' own topic. */
-void iop_result_log_append(struct iop_sender *sender, int32_t partition, struct iop_ordinal ordinal,
-                           const struct iop_record *record, struct iop_buffer *scratch);
+void iop_result_topic_append(struct iop_sender *sender, int32_t partition,
+                             struct iop_ordinal ordinal, const struct iop_record *record,
+                             struct iop_buffer *scratch);
 
 /* All zero if the message has none. */
 struct iop_ordinal iop_ordinal_of(const rd_kafka_message_t *message);

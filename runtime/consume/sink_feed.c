@@ -18,7 +18,7 @@
 /* A sink that has no position yet is told of the alerts that came in this time. */
 #define RECENT (60 * IOP_MINUTE)
 
-struct partition {
+struct feed_partition {
     struct iop_cursor cursor;
     int64_t fetched; /* the end that the consumer last came to, if no message followed; else 0 */
     int64_t end;
@@ -35,7 +35,7 @@ struct feed {
     struct iop_kafka *kafka; /* has the sink's group, and fetches nothing */
     enum iop_topic topic;
     char *log; /* the topic and its cluster, in which the offsets have their meaning */
-    IOP_VECTOR(struct partition) partitions;
+    IOP_VECTOR(struct feed_partition) partitions;
     struct iop_input_decoder decoder;
     struct iop_fs_sides clocks;
     iop_time dirty_since; /* 0 if all is committed */
@@ -59,7 +59,7 @@ static bool keeps_own_position(const struct feed *feed) {
     return feed->instance->sink->position == IOP_POSITION_OWN;
 }
 
-static void take_break(struct feed *feed, const struct partition *partition,
+static void take_break(struct feed *feed, const struct feed_partition *partition,
                        const struct iop_log_break *found) {
     if (found->kind == IOP_LOG_WHOLE)
         return;
@@ -90,7 +90,7 @@ static void report_loss(struct feed *feed) {
 }
 
 /* Alerts are always read from the start, to know the repeats and what is still firing. */
-static void find_history(struct feed *feed, struct partition *partition,
+static void find_history(struct feed *feed, struct feed_partition *partition,
                          struct iop_position position) {
     if (position.offset < 0)
         position.latest = iop_wall_clock() - RECENT;
@@ -104,7 +104,7 @@ static int find_recent(struct feed *feed, rd_kafka_topic_partition_list_t *list,
                        struct iop_error *err) {
     iop_time since = iop_wall_clock() - feed->instance->sink->recent(feed->instance->self);
     for (int32_t i = 0; i < list->cnt; i++) {
-        struct partition *partition = &feed->partitions.item[i];
+        struct feed_partition *partition = &feed->partitions.item[i];
         if (iop_kafka_extent_since(feed->kafka, feed->topic, i, since, &partition->cursor.next,
                                    &partition->end, err) != 0)
             return -1;
@@ -114,7 +114,7 @@ static int find_recent(struct feed *feed, rd_kafka_topic_partition_list_t *list,
 }
 
 /* Replaces the group's offset in `entry` by the one to fetch from. */
-static int find_offset(struct feed *feed, struct partition *partition,
+static int find_offset(struct feed *feed, struct feed_partition *partition,
                        rd_kafka_topic_partition_t *entry, struct iop_error *err) {
     const struct iop_sink *sink = feed->instance->sink;
     struct iop_sink_note note = iop_sink_note_of(entry);
@@ -185,7 +185,7 @@ static int start(struct feed *feed, struct iop_error *err) {
 }
 
 /* After a crash, a processor sends again what it had computed since its checkpoint. */
-static bool is_repeat(struct partition *partition, struct iop_ordinal ordinal) {
+static bool is_repeat(struct feed_partition *partition, struct iop_ordinal ordinal) {
     const struct iop_ordinal *latest = &partition->latest;
     bool is_of_newer_input = latest->latest != 0 && ordinal.latest > latest->latest;
     if (ordinal.origin != 0 && ordinal.origin == latest->origin && !is_of_newer_input &&
@@ -197,7 +197,7 @@ static bool is_repeat(struct partition *partition, struct iop_ordinal ordinal) {
     return false;
 }
 
-static void take_result(struct feed *feed, struct partition *partition,
+static void take_result(struct feed *feed, struct feed_partition *partition,
                         const rd_kafka_message_t *message) {
     struct iop_sink_instance *instance = feed->instance;
     const char *problem = NULL;
@@ -221,7 +221,7 @@ static void take_result(struct feed *feed, struct partition *partition,
 }
 
 /* Bad messages are the processor's to reject, and a replay's input is in its own files already. */
-static void take_input(struct feed *feed, struct partition *partition,
+static void take_input(struct feed *feed, struct feed_partition *partition,
                        const rd_kafka_message_t *message) {
     struct iop_input_message input;
     struct iop_dating dating = { &feed->clocks, iop_arrival_of(message),
@@ -267,7 +267,7 @@ static int pin_history(struct feed *feed, struct iop_error *err) {
 static struct iop_position *list_positions(const struct feed *feed) {
     struct iop_position *positions = iop_alloc(feed->partitions.count * sizeof *positions);
     for (size_t i = 0; i < feed->partitions.count; i++) {
-        const struct partition *partition = &feed->partitions.item[i];
+        const struct feed_partition *partition = &feed->partitions.item[i];
         positions[i] =
             (struct iop_position){ feed->log, (int32_t)i,
                                    iop_result_decoder_safe_offset(feed->results, (int32_t)i,
@@ -310,8 +310,8 @@ static int commit(struct feed *feed, struct iop_error *err) {
     return 0;
 }
 
-static int take(struct feed *feed, struct partition *partition, const rd_kafka_message_t *message,
-                struct iop_error *err) {
+static int take(struct feed *feed, struct feed_partition *partition,
+                const rd_kafka_message_t *message, struct iop_error *err) {
     struct iop_log_break found;
     int rc = iop_cursor_step(&partition->cursor, message, &found, err);
     if (rc <= 0)
@@ -331,7 +331,7 @@ static int take_next(struct feed *feed, struct iop_error *err) {
     struct iop_error passing;
     if (iop_topic_reader_next(feed->reader, &fetched, &passing) <= 0)
         return 0;
-    struct partition *partition = &feed->partitions.item[fetched.partition];
+    struct feed_partition *partition = &feed->partitions.item[fetched.partition];
     if (fetched.message)
         return take(feed, partition, fetched.message, err) != 0 ? -1 : 1;
     partition->heard = true;

@@ -44,7 +44,7 @@ static void publish(void *context, const struct iop_record *record) {
     if (!publisher->sender.kafka && !*publisher->failure.text)
         iop_sender_open(&publisher->sender, publisher->config, NULL, &publisher->failure);
     if (!*publisher->failure.text)
-        iop_result_log_append(&publisher->sender, 0, (struct iop_ordinal){ 0 }, record, &scratch);
+        iop_result_topic_append(&publisher->sender, 0, (struct iop_ordinal){ 0 }, record, &scratch);
     iop_buffer_free(&scratch);
 }
 

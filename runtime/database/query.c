@@ -31,7 +31,7 @@ static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_OBSERVATION] = "start, fs, motif, op DESC",
 };
 
-struct selection {
+struct query_selection {
     const struct iop_database *db;
     const char *table;
     struct iop_columns columns;
@@ -40,17 +40,18 @@ struct selection {
     struct iop_buffer word, flag; /* patterns among them */
 };
 
-static void where(struct selection *selection, const char *condition, struct iop_value value) {
+static void where(struct query_selection *selection, const char *condition,
+                  struct iop_value value) {
     iop_buffer_printf(&selection->sql, " AND %s", condition);
     *IOP_PUSH(selection->parameters) = value;
 }
 
 /* A column that the database does not have yet is unknown in every row. */
-static bool is_missing(const struct selection *selection, const char *column) {
+static bool is_missing(const struct query_selection *selection, const char *column) {
     return selection->db->outdated && !iop_schema_has(selection->db, selection->table, column);
 }
 
-static void where_equal(struct selection *selection, const char *column, const char *text) {
+static void where_equal(struct query_selection *selection, const char *column, const char *text) {
     if (!text || !iop_column_named(&selection->columns, column))
         return;
     if (is_missing(selection, column)) {
@@ -62,14 +63,14 @@ static void where_equal(struct selection *selection, const char *column, const c
     free(condition);
 }
 
-static void where_time(struct selection *selection, const char *condition, iop_time time) {
+static void where_time(struct query_selection *selection, const char *condition, iop_time time) {
     if (time != IOP_NO_TIME)
         where(selection, condition, iop_time_value(time));
 }
 
 /* By its raw id, its alias such as 70060_1 or 70070+1, or the id of the array or group it is in.
  * Prefixes are given as ranges, which an index can find: ` follows _, and a comma follows +. */
-static void where_known_as(struct selection *selection, const char *id) {
+static void where_known_as(struct query_selection *selection, const char *id) {
     where(selection,
           "(job = ?1 OR alias = ?1"
           " OR alias >= ?1 || '_' AND alias < ?1 || '`' OR alias >= ?1 || '+' AND alias < ?1 || ','"
@@ -90,7 +91,7 @@ static struct iop_value pattern_with(struct iop_buffer *pattern, const char *quo
     return iop_text_value(iop_buffer_text(pattern));
 }
 
-static void search_profiles(struct selection *selection, const struct iop_query *query) {
+static void search_profiles(struct query_selection *selection, const struct iop_query *query) {
     if (query->containing)
         where(selection,
               "lower(job || ' ' || coalesce(alias, '') || ' ' || coalesce(\"user\", '') || ' ' ||"
@@ -105,7 +106,8 @@ static void search_profiles(struct selection *selection, const struct iop_query 
 
 /* The order of iop_choose_views, the best lowest. Traces are runs of their own here. An @ in
  * `figure` stands for the row. */
-static void write_view_rank(struct selection *selection, const char *row, const char *figure) {
+static void write_view_rank(struct query_selection *selection, const char *row,
+                            const char *figure) {
     char *rank = iop_format(
         "(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
         " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
@@ -119,7 +121,7 @@ static void write_view_rank(struct selection *selection, const char *row, const 
     free(rank);
 }
 
-static void where_best_view(struct selection *selection, const struct iop_query *query) {
+static void where_best_view(struct query_selection *selection, const struct iop_query *query) {
     const char *order = iop_query_orders[query->order];
     const char *figure = strcmp(order, "meta") == 0 ? "@.meta_ops, @.opens, @.closes"
                          : strcmp(order, "ops") == 0 || strcmp(order, "small") == 0
@@ -144,7 +146,7 @@ static void where_best_view(struct selection *selection, const struct iop_query 
     iop_buffer_puts(&selection->sql, ")");
 }
 
-static void where_latest(struct selection *selection, const struct iop_query *query) {
+static void where_latest(struct query_selection *selection, const struct iop_query *query) {
     iop_buffer_puts(&selection->sql,
                     " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE TRUE");
     where_time(selection, "time >= ?", query->since);
@@ -153,7 +155,7 @@ static void where_latest(struct selection *selection, const struct iop_query *qu
 }
 
 /* The latest so many, oldest first. Of one time, "firing" sorts before "resolved". */
-static void choose_alerts(struct selection *selection, const struct iop_query *query) {
+static void choose_alerts(struct query_selection *selection, const struct iop_query *query) {
     static const char *const at_least[] = { "", " AND severity IN ('warning', 'critical')",
                                             " AND severity = 'critical'" };
     struct iop_buffer *sql = &selection->sql;
@@ -173,7 +175,7 @@ static void choose_alerts(struct selection *selection, const struct iop_query *q
     iop_buffer_puts(sql, ") AS chosen ORDER BY time, state, id");
 }
 
-static void choose_columns(struct selection *selection) {
+static void choose_columns(struct query_selection *selection) {
     for (size_t i = 0; i < selection->columns.count; i++) {
         const char *name = selection->columns.column[i].name;
         iop_buffer_printf(&selection->sql, "%s%s\"%s\"", i ? ", " : "SELECT ",
@@ -182,7 +184,7 @@ static void choose_columns(struct selection *selection) {
     iop_buffer_printf(&selection->sql, " FROM %s WHERE TRUE", selection->table);
 }
 
-static void build(struct selection *selection, enum iop_record_type type,
+static void build(struct query_selection *selection, enum iop_record_type type,
                   const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
     bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
@@ -265,9 +267,9 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
     *count = 0;
     if (db->outdated && !iop_schema_has(db, iop_table_of(type)->name, NULL))
         return 0; /* the iopulse that wrote it had no such results */
-    struct selection selection = { .db = db,
-                                   .table =
-                                       type == IOP_TOTALS ? "totals" : iop_table_of(type)->name };
+    struct query_selection selection = { .db = db,
+                                         .table = type == IOP_TOTALS ? "totals"
+                                                                     : iop_table_of(type)->name };
     struct iop_rows rows;
     msgpack_zone *zone = iop_zone_create();
     iop_columns_of(type, query->detail, &selection.columns);

@@ -9,14 +9,14 @@
 
 enum { BUSY_TIMEOUT_MS = 5000 };
 
-struct link {
+struct sqlite_link {
     sqlite3 *handle;
     bool has_log;
     IOP_VECTOR(sqlite3_stmt *) prepared;
 };
 
 static sqlite3 *handle_of(const struct iop_database *db) {
-    return ((struct link *)db->link)->handle;
+    return ((struct sqlite_link *)db->link)->handle;
 }
 
 static int check(const struct iop_database *db, int code, struct iop_error *err) {
@@ -33,7 +33,7 @@ static int run(const struct iop_database *db, const char *script, struct iop_err
 }
 
 static int open_file(struct iop_database *db, const char *path, struct iop_error *err) {
-    struct link *link = db->link = iop_alloc(sizeof *link);
+    struct sqlite_link *link = db->link = iop_alloc(sizeof *link);
     db->path = iop_strdup(path);
     if (!db->writing && access(path, R_OK) != 0)
         return iop_fail(err, "%s", strerror(errno));
@@ -50,7 +50,7 @@ static int open_file(struct iop_database *db, const char *path, struct iop_error
 /* With a write-ahead log, readers and the writer do not wait for each other. SQLite does not wait
  * for the lock that this change needs. */
 static int start_log(const struct iop_database *db, struct iop_error *err) {
-    struct link *link = db->link;
+    struct sqlite_link *link = db->link;
     iop_time deadline = iop_steady_clock() + BUSY_TIMEOUT_MS * (IOP_SECOND / 1000);
     link->has_log = true;
     while (run(db, "PRAGMA journal_mode = WAL", err) != 0) {
@@ -72,7 +72,7 @@ static int settle(const struct iop_database *db, struct iop_error *err) {
 }
 
 static void close_file(struct iop_database *db) {
-    struct link *link = db->link;
+    struct sqlite_link *link = db->link;
     IOP_EACH (statement, link->prepared)
         sqlite3_finalize(*statement);
     if (link->has_log) {
@@ -147,14 +147,14 @@ static void finish_rows(struct iop_rows *rows) {
 
 static int prepare(const struct iop_database *db, size_t number, const char *sql,
                    struct iop_values kinds, struct iop_error *err) {
-    struct link *link = db->link;
+    struct sqlite_link *link = db->link;
     (void)kinds;
     return compile(db, sql, &IOP_AT(link->prepared, number), err);
 }
 
 static int ask(const struct iop_database *db, size_t number, struct iop_values values,
                bool *has_row, struct iop_error *err) {
-    sqlite3_stmt *statement = ((struct link *)db->link)->prepared.item[number];
+    sqlite3_stmt *statement = ((struct sqlite_link *)db->link)->prepared.item[number];
     bind_all(statement, values, SQLITE_STATIC);
     int step = sqlite3_step(statement), rc = check(db, step, err);
     *has_row = step == SQLITE_ROW;

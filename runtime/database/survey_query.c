@@ -4,23 +4,23 @@
 
 #include <math.h>
 
-struct statement {
+struct survey_statement {
     const struct iop_database *db;
     const char *table;
     struct iop_buffer sql;
     IOP_VECTOR(struct iop_value) values;
 };
 
-static void add(struct statement *statement, const char *sql, struct iop_value value) {
+static void add(struct survey_statement *statement, const char *sql, struct iop_value value) {
     iop_buffer_puts(&statement->sql, sql);
     *IOP_PUSH(statement->values) = value;
 }
 
-static bool has(const struct statement *statement, const char *column) {
+static bool has(const struct survey_statement *statement, const char *column) {
     return !statement->db->outdated || iop_schema_has(statement->db, statement->table, column);
 }
 
-static void choose(struct statement *statement, const struct iop_query *query) {
+static void choose(struct survey_statement *statement, const struct iop_query *query) {
     const char *const columns[] = { "user", "account", "name" };
     const char *const wanted[] = { query->user, query->account, query->name };
     add(statement, " WHERE start >= ?", iop_time_value(query->since));
@@ -37,7 +37,7 @@ static void choose(struct statement *statement, const struct iop_query *query) {
     }
 }
 
-static void start(struct statement *statement, struct iop_rows *rows) {
+static void start(struct survey_statement *statement, struct iop_rows *rows) {
     iop_database_select(statement->db, iop_buffer_text(&statement->sql),
                         (struct iop_values){ statement->values.item, statement->values.count },
                         rows);
@@ -52,7 +52,7 @@ static const char *index_hint(const struct iop_database *db) {
                : "";
 }
 
-static void list_columns(struct statement *statement) {
+static void list_columns(struct survey_statement *statement) {
     char *names = iop_strdup(IOP_SURVEY_COLUMNS), *rest = NULL;
     for (char *name = strtok_r(names, ", \"", &rest); name; name = strtok_r(NULL, ", \"", &rest))
         iop_buffer_printf(&statement->sql, "%s%s\"%s\"", name == names ? "SELECT " : ", ",
@@ -99,7 +99,7 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
                               void (*take)(void *context, const struct iop_survey_row *row),
                               void *context, struct iop_error *err) {
     struct iop_rows rows;
-    struct statement statement = { .db = db, .table = "profiles" };
+    struct survey_statement statement = { .db = db, .table = "profiles" };
     list_columns(&statement);
     iop_buffer_printf(&statement.sql, " FROM profiles%s", index_hint(db));
     choose(&statement, query);
@@ -123,7 +123,7 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
 int iop_survey_query_quiet_jobs(const struct iop_database *db, const struct iop_query *query,
                                 iop_time divide, uint64_t idle[2], uint64_t unobserved[2],
                                 struct iop_error *err) {
-    struct statement statement = { .db = db, .table = "jobs" };
+    struct survey_statement statement = { .db = db, .table = "jobs" };
     struct iop_rows rows;
     add(&statement, "SELECT start < ?, coalesce(samples, 0) > 0, count(*) FROM jobs AS j",
         iop_time_value(divide));

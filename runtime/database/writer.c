@@ -19,19 +19,19 @@ enum {
 /* A row's cells are its columns, and then its stream. */
 enum { MAX_CELLS = IOP_MAX_COLUMNS + 1 };
 
-struct statement {
+struct writer_statement {
     size_t count;
     size_t cell[MAX_CELLS]; /* of each parameter */
 };
 
-struct table {
+struct written_table {
     struct iop_columns columns;
-    struct statement statement[STATEMENTS];
+    struct writer_statement statement[STATEMENTS];
 };
 
 struct iop_writer {
     const struct iop_database *db;
-    struct table table[IOP_RECORD_TYPES];
+    struct written_table table[IOP_RECORD_TYPES];
     struct iop_buffer scratch[MAX_CELLS];
 };
 
@@ -107,7 +107,7 @@ static size_t cell_named(const struct iop_columns *columns, const char *name, si
 
 /* Turns each :name into ?N, so that a statement is sent only the cells that it uses. */
 static void number_parameters(const char *sql, const struct iop_columns *columns,
-                              struct statement *statement, struct iop_buffer *out) {
+                              struct writer_statement *statement, struct iop_buffer *out) {
     for (const char *colon = NULL; (colon = strchr(sql, ':'));) {
         size_t length = strspn(colon + 1, "abcdefghijklmnopqrstuvwxyz0123456789_");
         size_t cell = cell_named(columns, colon + 1, length), index = 0;
@@ -124,7 +124,7 @@ static void number_parameters(const char *sql, const struct iop_columns *columns
 static int prepare(struct iop_writer *writer, enum iop_record_type type, size_t which,
                    struct iop_error *err) {
     const struct iop_columns *columns = &writer->table[type].columns;
-    struct statement *statement = &writer->table[type].statement[which];
+    struct writer_statement *statement = &writer->table[type].statement[which];
     struct iop_buffer named = { 0 }, numbered = { 0 };
     struct iop_value kinds[MAX_CELLS];
     write_statement(writer->db->engine, type, which, columns, &named);
@@ -167,7 +167,7 @@ void iop_writer_destroy(struct iop_writer *writer) {
 static int run(const struct iop_writer *writer, enum iop_record_type type, size_t which,
                const struct iop_value *cells, bool *has_row, struct iop_error *err) {
     const struct iop_database *db = writer->db;
-    const struct statement *statement = &writer->table[type].statement[which];
+    const struct writer_statement *statement = &writer->table[type].statement[which];
     size_t number = (size_t)type * STATEMENTS + which;
     struct iop_value chosen[MAX_CELLS];
     struct iop_values values = { chosen, statement->count };
@@ -179,7 +179,7 @@ static int run(const struct iop_writer *writer, enum iop_record_type type, size_
 
 int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
                      struct iop_error *err) {
-    const struct table *table = &writer->table[record->type];
+    const struct written_table *table = &writer->table[record->type];
     size_t count = table->columns.count;
     struct iop_value cells[MAX_CELLS];
     for (size_t i = 0; i < count; i++)

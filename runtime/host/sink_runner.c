@@ -9,7 +9,7 @@
 /* When someone waits for the end, a sink gets only so many more tries. */
 enum { LAST_TRIES = 4 };
 
-struct worker {
+struct sink_worker {
     struct iop_sink_task task;
     const struct iop_sink_runner *runner;
     pthread_t thread;
@@ -20,7 +20,7 @@ struct worker {
 struct iop_sink_runner {
     iop_sink_feed feed;
     void *context;
-    IOP_VECTOR(struct worker) workers;
+    IOP_VECTOR(struct sink_worker) workers;
 };
 
 /* After a signal, the last try is not to wait for the pause. */
@@ -31,7 +31,7 @@ static void pause_for(const struct iop_sink_task *task, iop_time pause) {
         iop_sleep(IOP_SINK_PULSE);
 }
 
-static int try_once(struct worker *worker) {
+static int try_once(struct sink_worker *worker) {
     struct iop_sink_instance *instance = worker->task.instance;
     instance->host.is_ending |= worker->task.order == IOP_SINK_READ_TO_END;
     if (!instance->self && iop_sink_instance_open(instance, &worker->err) != 0)
@@ -40,7 +40,7 @@ static int try_once(struct worker *worker) {
 }
 
 static void *work(void *context) {
-    struct worker *worker = context;
+    struct sink_worker *worker = context;
     struct iop_sink_task *task = &worker->task;
     struct iop_sink_instance *instance = task->instance;
     iop_time pause = 0;
@@ -70,7 +70,8 @@ struct iop_sink_runner *iop_sink_runner_start(struct iop_sink_instances *instanc
     runner->feed = feed;
     runner->context = context;
     IOP_EACH (instance, *instances)
-        *IOP_PUSH(runner->workers) = (struct worker){ .task.instance = instance, .runner = runner };
+        *IOP_PUSH(runner->workers) =
+            (struct sink_worker){ .task.instance = instance, .runner = runner };
     IOP_EACH (worker, runner->workers)
         worker->thread = iop_thread_start(work, worker);
     return runner;

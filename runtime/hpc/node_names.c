@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-struct node {
+struct named_node {
     const struct iop_name *plain;
     struct iop_hosts servers;
     uint64_t listed; /* in which of the lists that have been made it last was */
@@ -20,7 +20,7 @@ struct iop_node_names {
     bool strip_domain;
     const char *strip_suffix, *map;
     struct iop_names *names;
-    IOP_VECTOR(struct node) nodes; /* by the id of the name */
+    IOP_VECTOR(struct named_node) nodes; /* by the id of the name */
     struct iop_hosts list;
     uint64_t lists;
 };
@@ -49,13 +49,13 @@ static size_t plain_length(const struct iop_node_names *rules, const struct iop_
 }
 
 const struct iop_name *iop_plain_node(struct iop_node_names *rules, const struct iop_name *node) {
-    struct node *known = &IOP_AT(rules->nodes, node->id);
+    struct named_node *known = &IOP_AT(rules->nodes, node->id);
     if (!known->plain)
         known->plain = iop_intern(rules->names, node->text, plain_length(rules, node));
     return known->plain;
 }
 
-static struct node *entry_of(struct iop_node_names *rules, const struct iop_name *node) {
+static struct named_node *entry_of(struct iop_node_names *rules, const struct iop_name *node) {
     const struct iop_name *plain = iop_plain_node(rules, node);
     return &IOP_AT(rules->nodes, plain->id);
 }
@@ -86,7 +86,7 @@ static int take_line(struct iop_node_names *rules, char *line, struct iop_error 
     for (size_t i = 0; rc == 0 && i < served.count; i++) {
         IOP_EACH (server, rules->list) {
             const struct iop_name *plain = iop_plain_node(rules, *server);
-            struct node *node = entry_of(rules, served.item[i]);
+            struct named_node *node = entry_of(rules, served.item[i]);
             *IOP_PUSH(node->servers) = plain;
         }
     }
@@ -139,7 +139,7 @@ bool iop_node_names_apply(const struct iop_node_names *rules) {
 }
 
 static void list_once(struct iop_node_names *rules, const struct iop_name *plain) {
-    struct node *node = &IOP_AT(rules->nodes, plain->id);
+    struct named_node *node = &IOP_AT(rules->nodes, plain->id);
     if (node->listed != rules->lists)
         *IOP_PUSH(rules->list) = plain;
     node->listed = rules->lists;

@@ -15,11 +15,11 @@
 enum { USUAL_CONNECTIONS = 256, MOST_CONNECTIONS = 480, IDLE_SECONDS = 30 };
 
 /* A client is awaited while it sends its request, and while it takes the answer. */
-enum stage { AWAITED, BEING_ANSWERED, EVICTED };
+enum server_stage { AWAITED, BEING_ANSWERED, EVICTED };
 
 struct client {
     int fd;
-    enum stage stage;
+    enum server_stage stage;
 };
 
 struct iop_http_server {
@@ -144,7 +144,7 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
 }
 
 static void enter_stage(struct iop_http_server *server, struct MHD_Connection *connection,
-                        enum stage stage) {
+                        enum server_stage stage) {
     struct client *client =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     pthread_mutex_lock(&server->lock);

@@ -4,7 +4,7 @@
 
 enum { MOST_OPEN_FILES = 64, SORT_MEMORY = 32 << 20, LINES_PER_METER_UPDATE = 1 << 14 };
 
-struct file {
+struct merge_file {
     char *name;
     iop_time first;
     uint64_t size;
@@ -14,7 +14,7 @@ struct file {
 struct iop_merge {
     struct iop_input_context *input_context;
     struct iop_meter meter;
-    IOP_VECTOR(struct file) files;
+    IOP_VECTOR(struct merge_file) files;
     IOP_VECTOR(char *) mixed_files; /* the names of those that went to the sorter at once */
     struct iop_reading_sort *sorter;
     bool must_sort;
@@ -28,7 +28,7 @@ struct kept_reading {
 };
 
 /* An open file, and the readings of its last line. */
-struct cursor {
+struct merge_cursor {
     struct iop_reader reader;
     const char *name;
     uint64_t consumed;
@@ -101,7 +101,7 @@ static const char *lack_of(const struct iop_reading *reading) {
 }
 
 static void keep_reading(void *context, const struct iop_record *record) {
-    struct cursor *cursor = context;
+    struct merge_cursor *cursor = context;
     struct iop_reader *reader = &cursor->reader;
     struct iop_reading gauge;
     const struct iop_reading *reading = as_reading(record, &gauge);
@@ -120,7 +120,7 @@ static void keep_reading(void *context, const struct iop_record *record) {
 }
 
 /* NULL at the end. */
-static const struct iop_reading *reading_at(const struct cursor *cursor) {
+static const struct iop_reading *reading_at(const struct merge_cursor *cursor) {
     struct kept_reading *kept = cursor->at < cursor->count ? &cursor->kept.item[cursor->at] : NULL;
     if (kept && kept->reading.job)
         kept->reading.job = kept->job;
@@ -135,7 +135,7 @@ static void show_progress(struct iop_merge *merge, const struct iop_stream *stre
     merge->meter.show(merge->meter.context, task, merge->done, merge->total);
 }
 
-static bool advance(struct iop_merge *merge, struct cursor *cursor, const char *task) {
+static bool advance(struct iop_merge *merge, struct merge_cursor *cursor, const char *task) {
     const struct iop_output out = { keep_reading, cursor };
     if (++cursor->at < cursor->count)
         return true;
@@ -147,12 +147,12 @@ static bool advance(struct iop_merge *merge, struct cursor *cursor, const char *
     return cursor->count > 0;
 }
 
-static struct iop_found found_at(const struct cursor *cursor) {
+static struct iop_found found_at(const struct merge_cursor *cursor) {
     return (struct iop_found){ reading_at(cursor), NULL, cursor->name,
                                cursor->reader.lines.number };
 }
 
-static int sort_rest(struct iop_merge *merge, struct cursor *cursor, struct iop_error *err) {
+static int sort_rest(struct iop_merge *merge, struct merge_cursor *cursor, struct iop_error *err) {
     for (bool more = cursor->count > 0; more; more = advance(merge, cursor, "sorting")) {
         struct iop_found found = found_at(cursor);
         if (iop_reading_sort_add(merge->sorter, &found, err) != 0)
@@ -165,13 +165,13 @@ int iop_merge_add(struct iop_merge *merge, struct iop_reader *reader, struct iop
     struct iop_skipped_lines *skipped_lines = &merge->input_context->skipped_lines;
     uint64_t skipped_lines_before = skipped_lines->count;
     const char *name = iop_stream_name(reader->stream);
-    struct cursor cursor = { *reader, name, .consumed = iop_stream_consumed(reader->stream) };
+    struct merge_cursor cursor = { *reader, name, .consumed = iop_stream_consumed(reader->stream) };
     int rc = 0;
     if (advance(merge, &cursor, NULL)) {
-        struct file *file = IOP_PUSH(merge->files);
-        *file = (struct file){ iop_strdup(name), reading_at(&cursor)->time,
-                               iop_stream_size(reader->stream),
-                               !iop_stream_can_reopen(reader->stream) };
+        struct merge_file *file = IOP_PUSH(merge->files);
+        *file = (struct merge_file){ iop_strdup(name), reading_at(&cursor)->time,
+                                     iop_stream_size(reader->stream),
+                                     !iop_stream_can_reopen(reader->stream) };
         cursor.name = file->name;
         merge->must_sort |= file->sorted;
         if (file->sorted)
@@ -226,7 +226,7 @@ int iop_merge_add_found(struct iop_merge *merge, const struct iop_found *found,
     return iop_reading_sort_add(merge->sorter, found, err);
 }
 
-static void close_cursor(struct cursor *cursor) {
+static void close_cursor(struct merge_cursor *cursor) {
     if (!cursor)
         return;
     struct iop_stream *stream = cursor->reader.stream;
@@ -237,9 +237,9 @@ static void close_cursor(struct cursor *cursor) {
 }
 
 /* At its first reading, if it still has one. */
-static struct cursor *open_cursor(struct iop_merge *merge, const struct file *file,
-                                  const char *task, struct iop_error *err) {
-    struct cursor *cursor = iop_alloc(sizeof *cursor);
+static struct merge_cursor *open_cursor(struct iop_merge *merge, const struct merge_file *file,
+                                        const char *task, struct iop_error *err) {
+    struct merge_cursor *cursor = iop_alloc(sizeof *cursor);
     struct iop_stream *stream = iop_stream_open(file->name, err);
     cursor->name = file->name;
     cursor->reader.stream = stream;
@@ -255,14 +255,15 @@ static struct cursor *open_cursor(struct iop_merge *merge, const struct file *fi
 }
 
 static int compare_files(const void *a, const void *b) {
-    return IOP_COMPARE(((const struct file *)a)->first, ((const struct file *)b)->first);
+    return IOP_COMPARE(((const struct merge_file *)a)->first,
+                       ((const struct merge_file *)b)->first);
 }
 
-static int open_next(struct iop_merge *merge, const struct file *file, struct iop_heap *cursors,
-                     struct iop_error *err) {
+static int open_next(struct iop_merge *merge, const struct merge_file *file,
+                     struct iop_heap *cursors, struct iop_error *err) {
     if (cursors->count == MOST_OPEN_FILES)
         return IOP_DISORDER;
-    struct cursor *cursor = open_cursor(merge, file, "replaying", err);
+    struct merge_cursor *cursor = open_cursor(merge, file, "replaying", err);
     if (!cursor)
         return -1;
     if (cursor->count > 0)
@@ -277,14 +278,14 @@ static int open_next(struct iop_merge *merge, const struct file *file, struct io
 static int merge_files(struct iop_merge *merge, iop_found_taker take, void *context,
                        struct iop_error *err) {
     struct iop_heap cursors = { 0 };
-    const struct file *next = merge->files.item, *end = next + merge->files.count;
+    const struct merge_file *next = merge->files.item, *end = next + merge->files.count;
     int rc = 0;
     while (rc == 0 && (next < end || cursors.count > 0)) {
         if (cursors.count == 0 || (next < end && next->first <= iop_heap_least(&cursors))) {
             rc = open_next(merge, next++, &cursors, err);
             continue;
         }
-        struct cursor *cursor = cursors.item[0].pointer;
+        struct merge_cursor *cursor = cursors.item[0].pointer;
         struct iop_found found = found_at(cursor);
         rc = iop_skipped_lines_check(&merge->input_context->skipped_lines, err);
         rc = rc ? rc : take(context, &found, err);
@@ -303,7 +304,7 @@ static int sort_files(struct iop_merge *merge, struct iop_error *err) {
     IOP_EACH (file, merge->files) {
         if (file->sorted)
             continue;
-        struct cursor *cursor = open_cursor(merge, file, "sorting", err);
+        struct merge_cursor *cursor = open_cursor(merge, file, "sorting", err);
         int rc = cursor ? sort_rest(merge, cursor, err) : -1;
         close_cursor(cursor);
         if (rc != 0)

@@ -3,7 +3,7 @@
 #include "runtime/series/series.h"
 #include "runtime/system/external_sort.h"
 
-struct entry {
+struct sort_entry {
     uint64_t rank; /* a sample's is its hash, which puts copies side by side */
     struct iop_packed_reading packed;
 };
@@ -15,7 +15,7 @@ struct iop_reading_sort {
 
 /* Of two equal readings, the one that is surely whole comes first. */
 static int compare(const void *first, const void *second) {
-    const struct entry *a = first, *b = second;
+    const struct sort_entry *a = first, *b = second;
     if (a->packed.time != b->packed.time)
         return IOP_COMPARE(a->packed.time, b->packed.time);
     return a->rank != b->rank ? IOP_COMPARE(a->rank, b->rank) : a->packed.unsure - b->packed.unsure;
@@ -42,16 +42,16 @@ uint64_t iop_reading_sort_count(const struct iop_reading_sort *sorter) {
 int iop_reading_sort_add(struct iop_reading_sort *sorter, const struct iop_found *found,
                          struct iop_error *err) {
     sorter->entry.size = 0;
-    iop_buffer_add(&sorter->entry, &(uint64_t){ 0 }, offsetof(struct entry, packed));
+    iop_buffer_add(&sorter->entry, &(uint64_t){ 0 }, offsetof(struct sort_entry, packed));
     iop_reading_pack(&sorter->entry, found);
-    struct entry *entry = (void *)sorter->entry.data;
+    struct sort_entry *entry = (void *)sorter->entry.data;
     entry->rank =
         found->sample ? iop_packed_sample_hash(&entry->packed) : iop_reading_rank(found->reading);
     iop_external_sort_add(&sorter->external_sort, entry, sorter->entry.size);
     return iop_external_sort_check(&sorter->external_sort, err);
 }
 
-static int give(const struct entry *entry, iop_found_taker take, void *context,
+static int give(const struct sort_entry *entry, iop_found_taker take, void *context,
                 struct iop_error *err) {
     union iop_unpacked_reading body;
     struct iop_found found = iop_reading_unpack(&entry->packed, &body);
@@ -65,7 +65,8 @@ int iop_reading_sort_read(struct iop_reading_sort *sorter, iop_found_taker take,
     uint64_t last_rank = 0;
     int rc = 0;
     iop_external_sort_open(&reader, &sorter->external_sort);
-    for (const struct entry *entry = NULL; rc == 0 && (entry = iop_external_sort_next(&reader));) {
+    for (const struct sort_entry *entry = NULL;
+         rc == 0 && (entry = iop_external_sort_next(&reader));) {
         if (!entry->packed.is_sample || entry->packed.time != last_time || entry->rank != last_rank)
             rc = give(entry, take, context, err);
         last_time = entry->packed.time;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-struct parsing {
+struct json_parsing {
     struct iop_hosts *hosts;
     const struct iop_json_job_format *format;
     const struct iop_producer_host *host;
@@ -18,7 +18,7 @@ uint64_t iop_slurm_number(const json_t *object, const char *key) {
 }
 
 static int take(void *context, const json_t *record, struct iop_error *err) {
-    const struct parsing *parsing = context;
+    const struct json_parsing *parsing = context;
     const char *id_key = parsing->format->keys[0];
     struct iop_logged_job logged = { .id = iop_slurm_number(record, id_key),
                                      .job = { .start = IOP_NO_TIME, .end = IOP_NO_TIME } };
@@ -36,7 +36,7 @@ static int take(void *context, const json_t *record, struct iop_error *err) {
 int iop_json_jobs_parse(struct iop_json_jobs *self, const struct iop_json_job_format *format,
                         const struct iop_producer_host *host, const struct iop_line *line,
                         struct iop_error *err) {
-    struct parsing parsing = { &self->hosts, format, host };
+    struct json_parsing parsing = { &self->hosts, format, host };
     if (self->stream.since_item > 4 * (size_t)IOP_JSON_RECORD_LIMIT) {
         iop_error_set(err, "no JSON record ends in %d MiB", 4 * IOP_JSON_RECORD_LIMIT >> 20);
         return IOP_UNREADABLE;

@@ -6,7 +6,7 @@
 
 enum { MOMENT_MS = 50 };
 
-struct partition {
+struct topic_partition {
     struct iop_offset_range range;
     bool is_behind;
 };
@@ -15,7 +15,7 @@ struct iop_topic_reader {
     struct iop_kafka *kafka;
     rd_kafka_topic_t *topics[IOP_ALL_TOPICS];
     rd_kafka_queue_t *queue;
-    IOP_VECTOR(struct partition) partitions;
+    IOP_VECTOR(struct topic_partition) partitions;
     size_t started, behind; /* numbers of partitions */
     rd_kafka_message_t *message;
     iop_time patience;     /* 0 for the usual */
@@ -71,7 +71,7 @@ struct iop_kafka *iop_topic_reader_kafka(const struct iop_topic_reader *reader) 
 }
 
 void iop_topic_reader_add(struct iop_topic_reader *reader, struct iop_offset_range range) {
-    *IOP_PUSH(reader->partitions) = (struct partition){ range, range.first < range.end };
+    *IOP_PUSH(reader->partitions) = (struct topic_partition){ range, range.first < range.end };
     reader->behind += range.first < range.end;
 }
 
@@ -118,8 +118,8 @@ static int start_partitions(struct iop_topic_reader *reader, struct iop_error *e
 }
 
 /* NULL for what was fetched for an earlier range. */
-static struct partition *partition_of(const struct iop_topic_reader *reader,
-                                      const rd_kafka_message_t *message) {
+static struct topic_partition *partition_of(const struct iop_topic_reader *reader,
+                                            const rd_kafka_message_t *message) {
     IOP_EACH (partition, reader->partitions)
         if (partition->range.partition == message->partition &&
             reader->topics[partition->range.topic] == message->rkt)
@@ -145,7 +145,7 @@ int iop_topic_reader_next(struct iop_topic_reader *reader, struct iop_fetched *f
         return -1;
     const rd_kafka_message_t *message = reader->message =
         rd_kafka_consume_queue(reader->queue, MOMENT_MS);
-    struct partition *partition = message ? partition_of(reader, message) : NULL;
+    struct topic_partition *partition = message ? partition_of(reader, message) : NULL;
     if (!partition)
         return bear_silence(reader, err);
     const struct iop_offset_range *range = &partition->range;

@@ -21,16 +21,16 @@ enum { MOST_KEPT = 64 << 20 };
 enum { OFFSET, INDEX, NEXT_BYTE };
 
 /* The buffers hold encoded results, each after one of these in little-endian. */
-struct head {
+struct queue_head {
     uint64_t offset, index, size;
 };
 
-struct entry {
-    struct head head;
+struct queue_entry {
+    struct queue_head head;
     const char *bytes;
 };
 
-struct queue {
+struct sink_queue {
     char *name;
     struct iop_sink_instance
         *instance; /* NULL if it is not configured now; its results wait for it */
@@ -39,50 +39,51 @@ struct queue {
     pthread_cond_t changed;
     struct iop_buffer gathered, offered, taken; /* results pass through them in this order */
     struct iop_buffer firing; /* committed alerts, for a sink that must recall them */
-    struct head last;         /* of those written */
+    struct queue_head last;   /* of those written */
     struct iop_bookmark committed;
     bool is_last;
     atomic_size_t kept; /* bytes offered or taken */
 };
 
 struct iop_sink_queues {
-    IOP_VECTOR(struct queue *) all;
+    IOP_VECTOR(struct sink_queue *) all;
     struct iop_sink_instances *instances;
     struct iop_sink_runner *runner;
     const char *log;
     struct iop_buffer encoded;
 };
 
-static bool next_entry(const struct iop_buffer *entries, size_t *at, struct entry *entry) {
-    struct head head;
+static bool next_entry(const struct iop_buffer *entries, size_t *at, struct queue_entry *entry) {
+    struct queue_head head;
     if (entries->size - *at < sizeof head)
         return false;
     memcpy(&head, entries->data + *at, sizeof head);
-    *entry = (struct entry){ { le64toh(head.offset), le64toh(head.index), le64toh(head.size) },
-                             entries->data + *at + sizeof head };
+    *entry =
+        (struct queue_entry){ { le64toh(head.offset), le64toh(head.index), le64toh(head.size) },
+                              entries->data + *at + sizeof head };
     if (entry->head.size > entries->size - *at - sizeof head)
         return false;
     *at += sizeof head + entry->head.size;
     return true;
 }
 
-static void add_entry(struct iop_buffer *entries, struct entry entry) {
-    struct head head = { htole64(entry.head.offset), htole64(entry.head.index),
-                         htole64(entry.head.size) };
+static void add_entry(struct iop_buffer *entries, struct queue_entry entry) {
+    struct queue_head head = { htole64(entry.head.offset), htole64(entry.head.index),
+                               htole64(entry.head.size) };
     iop_buffer_add(entries, &head, sizeof head);
     iop_buffer_add(entries, entry.bytes, entry.head.size);
 }
 
-static bool is_committed(const struct queue *queue, struct head head) {
+static bool is_committed(const struct sink_queue *queue, struct queue_head head) {
     const uint64_t *last = queue->committed.value;
     return head.offset < last[OFFSET] || (head.offset == last[OFFSET] && head.index <= last[INDEX]);
 }
 
-static void write_entries(struct queue *queue, const struct iop_buffer *entries, size_t *at) {
+static void write_entries(struct sink_queue *queue, const struct iop_buffer *entries, size_t *at) {
     struct iop_sink_instance *instance = queue->instance;
     msgpack_zone *zone = iop_zone_create();
     struct iop_record record;
-    for (struct entry entry; next_entry(entries, at, &entry); msgpack_zone_clear(zone)) {
+    for (struct queue_entry entry; next_entry(entries, at, &entry); msgpack_zone_clear(zone)) {
         if (iop_result_decode(entry.bytes, entry.head.size, zone, &record))
             continue;
         if (entries != &queue->firing && !is_committed(queue, entry.head)) {
@@ -96,12 +97,12 @@ static void write_entries(struct queue *queue, const struct iop_buffer *entries,
 }
 
 /* Leaves in `firing` the alerts of it and of `taken` whose last change is a firing. */
-static void update_firing(struct queue *queue) {
+static void update_firing(struct sink_queue *queue) {
     struct iop_buffer all = queue->firing;
     struct iop_map last = { 0 };
     msgpack_zone *zone = iop_zone_create();
     struct iop_record record;
-    struct entry entry;
+    struct queue_entry entry;
     iop_buffer_add(&all, queue->taken.data, queue->taken.size);
     queue->firing = (struct iop_buffer){ 0 };
     for (int pass = 0; pass < 2; pass++) {
@@ -138,7 +139,7 @@ static uint64_t next_byte_of(const struct iop_sink_instance *instance) {
 
 /* A kill may have come between writing to a file and saving the bookmark. The sink is then opened
  * again, to compare what it is given with the end of its file. */
-static void check_file(struct queue *queue) {
+static void check_file(struct sink_queue *queue) {
     uint64_t *known = &queue->committed.value[NEXT_BYTE], next = next_byte_of(queue->instance);
     if (*known > 0 && next > *known) {
         queue->instance->host.unconfirmed = next - *known;
@@ -149,7 +150,7 @@ static void check_file(struct queue *queue) {
     }
 }
 
-static void forget_taken(struct queue *queue) {
+static void forget_taken(struct sink_queue *queue) {
     if (!is_committed(queue, queue->last)) {
         queue->committed.value[OFFSET] = queue->last.offset;
         queue->committed.value[INDEX] = queue->last.index;
@@ -166,7 +167,7 @@ static void forget_taken(struct queue *queue) {
 }
 
 /* Waits until there is something to do. Returns whether more may come. */
-static bool take_offered(struct queue *queue) {
+static bool take_offered(struct sink_queue *queue) {
     bool keeps_time = queue->instance->sink->keeps_time;
     if (keeps_time && queue->kept == 0)
         iop_sleep(IOP_SINK_PULSE);
@@ -184,7 +185,7 @@ static int feed(void *context, struct iop_sink_task *task, struct iop_error *err
     const struct iop_sink_queues *queues = context;
     struct iop_sink_instance *instance = task->instance;
     /* The configured sinks' queues were made first, and in their order. */
-    struct queue *queue = queues->all.item[instance - queues->instances->item];
+    struct sink_queue *queue = queues->all.item[instance - queues->instances->item];
     size_t written = 0; /* of `taken` */
     write_entries(queue, &queue->firing, &(size_t){ 0 });
     for (bool more = true; more || queue->kept > 0;) {
@@ -209,11 +210,11 @@ static int feed(void *context, struct iop_sink_task *task, struct iop_error *err
     return 0;
 }
 
-static struct queue *queue_named(struct iop_sink_queues *queues, const char *name) {
+static struct sink_queue *queue_named(struct iop_sink_queues *queues, const char *name) {
     IOP_EACH (queue, queues->all)
         if (strcmp((*queue)->name, name) == 0)
             return *queue;
-    struct queue *queue = *IOP_PUSH(queues->all) = iop_alloc(sizeof *queue);
+    struct sink_queue *queue = *IOP_PUSH(queues->all) = iop_alloc(sizeof *queue);
     queue->name = iop_strdup(name);
     queue->committed.fd = -1;
     pthread_mutex_init(&queue->lock, NULL);
@@ -229,7 +230,7 @@ struct iop_sink_queues *iop_sink_queues_create(struct iop_sink_instances *instan
     IOP_EACH (instance, *instances) {
         char *name =
             iop_format("sink.%s", instance->is_stdout ? "stdout" : instance->sink->plugin.name);
-        struct queue *queue = queue_named(queues, name);
+        struct sink_queue *queue = queue_named(queues, name);
         queue->instance = instance;
         queue->types = instance->needs.types;
         queue->committed = iop_bookmark_open(folder, name);
@@ -281,7 +282,7 @@ int iop_sink_queues_reached(struct iop_sink_queues *queues, const char *log, int
 
 static void offer(struct iop_sink_queues *queues, bool is_last) {
     IOP_EACH (item, queues->all) {
-        struct queue *queue = *item;
+        struct sink_queue *queue = *item;
         pthread_mutex_lock(&queue->lock);
         iop_buffer_add(&queue->offered, queue->gathered.data, queue->gathered.size);
         queue->kept += queue->gathered.size;
@@ -327,8 +328,8 @@ void iop_sink_queues_add(struct iop_sink_queues *queues, struct iop_ordinal ordi
         if (bytes->size == 0)
             iop_result_encode(bytes, record, true);
         add_entry(&(*item)->gathered,
-                  (struct entry){ { (uint64_t)ordinal.offset, ordinal.index, bytes->size },
-                                  bytes->data });
+                  (struct queue_entry){ { (uint64_t)ordinal.offset, ordinal.index, bytes->size },
+                                        bytes->data });
     }
 }
 
@@ -339,7 +340,7 @@ bool iop_sink_queues_have_room(struct iop_sink_queues *queues) {
     return true;
 }
 
-static void persist_queue(struct queue *queue, struct iop_state *state) {
+static void persist_queue(struct sink_queue *queue, struct iop_state *state) {
     pthread_mutex_lock(&queue->lock);
     iop_state_buffer(state, &queue->firing);
     iop_state_buffer(state, &queue->taken);

@@ -1,6 +1,6 @@
 #include "runtime/local/standalone.h"
 
-#include "runtime/agent/spool_writer.h"
+#include "runtime/agent/tick_packer.h"
 #include "runtime/alerts/host_alerts.h"
 #include "runtime/base/calendar.h"
 #include "runtime/local/sink_queues.h"
@@ -13,7 +13,7 @@ enum { CHECKPOINT_VERSION = 1 };
 
 struct standalone {
     struct iop_agent_settings settings;
-    struct iop_spool_writer writer;
+    struct iop_tick_packer packer;
     struct iop_pipeline_plan plan;
     struct iop_partition *partition;
     struct iop_sink_queues *queues;
@@ -142,7 +142,7 @@ static bool process_some(void *context, struct iop_spool *input, bool is_ending)
 
 static int load_checkpoint(struct standalone *self, struct iop_error *err) {
     struct iop_buffer whole = { 0 }, processors = { 0 };
-    char *folder = iop_format("%s/checkpoints", self->writer.folders.spool);
+    char *folder = iop_format("%s/checkpoints", self->packer.folders.spool);
     self->checkpoints = iop_spool_open(folder, UINT64_MAX, &whole, err);
     int rc = self->checkpoints ? 0 : -1;
     if (rc == 0 && whole.size > 0) {
@@ -188,11 +188,11 @@ static int recover(struct standalone *self, struct iop_spool *input, struct iop_
     while (self->held < iop_spool_count(input))
         if (process_next(self, input, err) != 0)
             return -1;
-    if (!self->log || reached > self->offset || self->writer.is_old_copy ||
+    if (!self->log || reached > self->offset || self->packer.is_old_copy ||
         strcmp(self->node, self->settings.node) != 0) {
         iop_log("%s holds an old state, or another node's, so windows and totals begin anew and "
                 "add to the stored ones",
-                self->writer.folders.spool);
+                self->packer.folders.spool);
         begin_anew(self, reached);
     }
     checkpoint(self, input);
@@ -204,7 +204,7 @@ static int serve(struct standalone *self, const struct iop_plugins *plugins,
                  struct iop_collector *collector, struct iop_error *err) {
     if (iop_sink_instances_open(instances, &(struct iop_sink_needs){ 0 }, err) != 0 ||
         iop_agent_settings_read(config, &self->settings, err) != 0 ||
-        iop_spool_writer_open(&self->writer, collector, config, IOP_TO_PROCESSORS, err) != 0)
+        iop_tick_packer_open(&self->packer, collector, config, IOP_TO_PROCESSORS, err) != 0)
         return -1;
     /* All processors run, since the next start may have other sinks. */
     self->plan = (struct iop_pipeline_plan){ .processors = plugins->processors,
@@ -212,17 +212,17 @@ static int serve(struct standalone *self, const struct iop_plugins *plugins,
                                              .needs = { IOP_RESULT_TYPES, true },
                                              .results = { keep_result, self } };
     self->partition = iop_partition_create(&self->plan, 0);
-    self->queues = iop_sink_queues_create(instances, self->writer.folders.spool);
+    self->queues = iop_sink_queues_create(instances, self->packer.folders.spool);
     self->alerts = (struct iop_host_alerts){ config, .out = { keep_host_alert, self } };
-    if (recover(self, iop_publisher_spool(self->writer.publisher), err) != 0)
+    if (recover(self, iop_publisher_spool(self->packer.publisher), err) != 0)
         return -1;
     self->instances = instances;
     self->sink_check = iop_config_number(config, "run", "sink_check");
     iop_sink_queues_start(self->queues, self->log);
-    iop_publisher_start_reader(self->writer.publisher,
+    iop_publisher_start_reader(self->packer.publisher,
                                (struct iop_spool_reader){ process_some, self });
     iop_collector_run(collector);
-    iop_spool_writer_stop(&self->writer);
+    iop_tick_packer_stop(&self->packer);
     /* After the last checkpoint, so that the next start goes on as if this one had not ended. */
     iop_partition_finish(self->partition);
     return iop_sink_queues_stop(self->queues, err);
@@ -233,16 +233,16 @@ int iop_standalone_run(const struct iop_plugins *plugins, const struct iop_confi
     struct iop_names *names = iop_names_create();
     struct standalone self = { .checkpoint_period =
                                    iop_config_number(config, "run", "checkpoint") };
-    iop_spool_writer_init(&self.writer, names);
+    iop_tick_packer_init(&self.packer, names);
     struct iop_collector *collector = iop_collector_create(
-        config, plugins->producers, names, iop_spool_writer_input(&self.writer), err);
+        config, plugins->producers, names, iop_tick_packer_input(&self.packer), err);
     int rc = collector ? serve(&self, plugins, config, instances, collector, err) : IOP_NO_SOURCES;
     iop_collector_destroy(collector);
     iop_partition_destroy(self.partition);
     iop_sink_queues_destroy(self.queues);
     iop_host_alerts_free(&self.alerts);
     iop_spool_close(self.checkpoints);
-    iop_spool_writer_release(&self.writer);
+    iop_tick_packer_release(&self.packer);
     iop_buffer_free(&self.record);
     free((char *)self.node);
     free((char *)self.log);

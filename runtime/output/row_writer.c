@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-struct column {
+struct output_column {
     const char *title;
     bool is_set;
     struct iop_buffer value; /* of the next row, as the format spells it */
@@ -15,10 +15,10 @@ struct column {
 
 struct iop_row_writer {
     enum iop_format format;
-    IOP_VECTOR(struct column) columns;
+    IOP_VECTOR(struct output_column) columns;
     size_t most_columns;
     bool has_header;
-    struct iop_grid grid;
+    struct iop_text_table grid;
     struct iop_buffer *out, for_stdout;
 };
 
@@ -29,7 +29,7 @@ struct iop_row_writer *iop_row_writer_create(enum iop_format format, const char 
     rows->most_columns = SIZE_MAX;
     rows->out = out ? out : &rows->for_stdout;
     if (titles)
-        iop_grid_start(&rows->grid, titles);
+        iop_text_table_start(&rows->grid, titles);
     for (; titles && *titles; titles++)
         IOP_PUSH(rows->columns)->title = *titles;
     return rows;
@@ -44,12 +44,12 @@ static void print(struct iop_row_writer *rows) {
 void iop_row_writer_destroy(struct iop_row_writer *rows) {
     if (!rows)
         return;
-    iop_grid_flush(&rows->grid, rows->out);
+    iop_text_table_flush(&rows->grid, rows->out);
     print(rows);
     IOP_EACH (column, rows->columns)
         iop_buffer_free(&column->value);
     free(rows->columns.item);
-    iop_grid_free(&rows->grid);
+    iop_text_table_free(&rows->grid);
     iop_buffer_free(&rows->for_stdout);
     free(rows);
 }
@@ -118,7 +118,7 @@ static void write_csv(struct iop_row_writer *rows, const char *type) {
     iop_row_writer_header(rows);
     iop_buffer_puts(rows->out, type);
     for (size_t i = 0; i < IOP_MIN(rows->columns.count, rows->most_columns); i++) {
-        const struct column *column = &rows->columns.item[i];
+        const struct output_column *column = &rows->columns.item[i];
         iop_buffer_putc(rows->out, ',');
         if (column->is_set)
             iop_buffer_add(rows->out, column->value.data, column->value.size);
@@ -133,7 +133,7 @@ void iop_row_writer_end_row(struct iop_row_writer *rows, const char *type) {
         write_csv(rows, type);
     IOP_EACH (column, rows->columns) {
         if (rows->format == IOP_FORMAT_TABLE)
-            iop_grid_add(&rows->grid, column->is_set ? iop_buffer_text(&column->value) : NULL);
+            iop_text_cell(&rows->grid, column->is_set ? iop_buffer_text(&column->value) : NULL);
         column->is_set = false;
     }
     print(rows);

@@ -12,8 +12,8 @@
 enum iop_format { IOP_FORMAT_TABLE, IOP_FORMAT_JSON, IOP_FORMAT_CSV, IOP_FORMAT_NONE };
 
 /* Writes to `out`, or with NULL to standard output. The titles are the first columns, as for
- * iop_grid_start; in lower case and with "_" for a blank, they are the fields' names. JSON and CSV
- * may have NULL for them. All titles must outlive the writer. */
+ * iop_text_table_start; in lower case and with "_" for a blank, they are the fields' names. JSON
+ * and CSV may have NULL for them. All titles must outlive the writer. */
 struct iop_row_writer *iop_row_writer_create(enum iop_format format, const char *const *titles,
                                              struct iop_buffer *out);
 

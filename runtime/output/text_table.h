@@ -7,8 +7,16 @@
 #include "runtime/base/memory.h"
 #include "schemas/formats/buffer.h"
 
+struct iop_text_fit {
+    size_t bytes, columns;
+};
+
+/* How much of a printable text fits into `most` columns of a terminal, where a Chinese character
+ * takes two and an accent none. */
+struct iop_text_fit iop_text_fit(const char *text, size_t most);
+
 /* Starts out zeroed. */
-struct iop_grid {
+struct iop_text_table {
     const char *const *titles; /* end with NULL; one that begins with ">" is aligned right */
     size_t columns;
     IOP_VECTOR(size_t) widths;
@@ -18,17 +26,17 @@ struct iop_grid {
 };
 
 /* Drops all rows. */
-void iop_grid_start(struct iop_grid *grid, const char *const *titles);
+void iop_text_table_start(struct iop_text_table *table, const char *const *titles);
 
 /* The next cell, made safe for a terminal. NULL is shown as "-". */
-void iop_grid_add(struct iop_grid *grid, const char *text);
+void iop_text_cell(struct iop_text_table *table, const char *text);
 
-/* The same, cut to `most` characters. */
-void iop_grid_add_short(struct iop_grid *grid, const char *text, size_t most);
+/* The same, cut to `most` columns. */
+void iop_text_short_cell(struct iop_text_table *table, const char *text, size_t most);
 
 /* Writes the rows added since the last call, below the titles if those are new or have moved. */
-void iop_grid_flush(struct iop_grid *grid, struct iop_buffer *out);
+void iop_text_table_flush(struct iop_text_table *table, struct iop_buffer *out);
 
-void iop_grid_free(struct iop_grid *grid);
+void iop_text_table_free(struct iop_text_table *table);
 
 #endif

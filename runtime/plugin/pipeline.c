@@ -2,10 +2,10 @@
 
 /* For each type of record, the next stage that takes it, or NULL. */
 struct route {
-    struct stage *to[IOP_RECORD_TYPES];
+    struct pipeline_stage *to[IOP_RECORD_TYPES];
 };
 
-struct stage {
+struct pipeline_stage {
     const struct iop_processor *processor;
     void *self;
     struct route onward;
@@ -14,9 +14,10 @@ struct stage {
 };
 
 struct iop_pipeline {
-    IOP_VECTOR(struct stage) stages;
+    IOP_VECTOR(struct pipeline_stage) stages;
     struct route entrance;
-    struct stage bridge; /* stands for the rear in the routes of the front, once they are parted */
+    struct pipeline_stage
+        bridge; /* stands for the rear in the routes of the front, once they are parted */
     char *stream;
     uint64_t wanted;
     struct iop_output results;
@@ -25,7 +26,7 @@ struct iop_pipeline {
 static void pass_on(struct iop_pipeline *pipeline, const struct route *route,
                     const struct iop_record *record) {
     enum iop_record_type type = record->type;
-    for (struct stage *stage = route->to[type]; stage; stage = stage->onward.to[type]) {
+    for (struct pipeline_stage *stage = route->to[type]; stage; stage = stage->onward.to[type]) {
         stage->processor->process(stage->self, &stage->host, record);
         if (stage->processor->amends & IOP_BIT(type))
             return;
@@ -46,7 +47,7 @@ static void take_input(void *context, const struct iop_record *record) {
 }
 
 static void take_from_stage(void *context, const struct iop_record *record) {
-    struct stage *stage = context;
+    struct pipeline_stage *stage = context;
     pass_on(stage->pipeline, &stage->onward, record);
 }
 
@@ -66,7 +67,7 @@ static bool is_needed(const struct iop_processor *const *processor, uint64_t wan
 
 static void lay_routes(struct iop_pipeline *pipeline, const struct iop_config *config) {
     for (size_t i = pipeline->stages.count; i-- > 0;) {
-        struct stage *stage = &pipeline->stages.item[i];
+        struct pipeline_stage *stage = &pipeline->stages.item[i];
         stage->onward = pipeline->entrance;
         IOP_EACH_BIT (type, stage->processor->takes | followed_by(stage->processor, config))
             pipeline->entrance.to[type] = stage;
@@ -128,13 +129,13 @@ struct iop_output iop_pipeline_rear(struct iop_pipeline *pipeline) {
 
 void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) {
     static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
-    const struct stage *stages = pipeline->stages.item;
+    const struct pipeline_stage *stages = pipeline->stages.item;
     size_t front = 0;
     while (front < pipeline->stages.count && !stages[front].processor->on_second_thread)
         front++;
     pipeline->bridge =
-        (struct stage){ &crossing, .host.out = bridge, .pipeline = pipeline,
-                        .onward = front ? stages[front - 1].onward : pipeline->entrance };
+        (struct pipeline_stage){ &crossing, .host.out = bridge, .pipeline = pipeline,
+                                 .onward = front ? stages[front - 1].onward : pipeline->entrance };
     for (size_t i = 0; i <= front; i++) {
         struct route *route = i ? &pipeline->stages.item[i - 1].onward : &pipeline->entrance;
         for (size_t type = 0; type < IOP_RECORD_TYPES; type++)
@@ -162,9 +163,10 @@ static void pass_over(const char *name, struct iop_state *state) {
 }
 
 /* NULL if the pipeline lacks it. */
-static struct stage *load_stage_name(struct iop_pipeline *pipeline, struct iop_state *state) {
+static struct pipeline_stage *load_stage_name(struct iop_pipeline *pipeline,
+                                              struct iop_state *state) {
     const char *name = NULL;
-    struct stage *found = NULL;
+    struct pipeline_stage *found = NULL;
     iop_state_text(state, &name);
     IOP_EACH (stage, pipeline->stages)
         if (iop_compare_text(stage->processor->plugin.name, name) == 0)
@@ -179,7 +181,7 @@ static struct stage *load_stage_name(struct iop_pipeline *pipeline, struct iop_s
 void iop_pipeline_persist(struct iop_pipeline *pipeline, struct iop_state *state) {
     size_t count = iop_state_count(state, pipeline->stages.count);
     for (size_t i = 0; i < count; i++) {
-        struct stage *stage =
+        struct pipeline_stage *stage =
             state->loading ? load_stage_name(pipeline, state) : &pipeline->stages.item[i];
         if (state->failed)
             return;

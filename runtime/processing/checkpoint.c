@@ -30,7 +30,7 @@ static void put(struct iop_sender *sender, int32_t partition, const char *key, c
                     &(struct iop_outgoing){ IOP_TOPIC_STATE, partition, key, data, size, NULL });
 }
 
-struct writer {
+struct checkpoint_writer {
     struct iop_sender *sender;
     int32_t partition;
     struct iop_checkpoint_keys *keys;
@@ -39,7 +39,7 @@ struct writer {
     struct iop_buffer unsent;
 };
 
-static void send_chunks(struct writer *writer, size_t least) {
+static void send_chunks(struct checkpoint_writer *writer, size_t least) {
     struct iop_buffer *unsent = &writer->unsent;
     struct manifest *manifest = &writer->manifest;
     size_t done = 0;
@@ -65,7 +65,7 @@ int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct io
     size_t older = keys->count;
     int64_t offset = iop_partition_offset(saved);
     char *stem = iop_format("%d/%" PRId64 "/%016" PRIx64, partition, offset, iop_random_id());
-    struct writer writer = {
+    struct checkpoint_writer writer = {
         sender, partition, keys, stem,
         .manifest = { offset, (uint32_t)sender->topics.partitions[IOP_TOPIC_INPUT], 0, 0 }
     };

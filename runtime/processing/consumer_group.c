@@ -54,7 +54,8 @@ static void publish(void *context, const struct iop_record *record) {
     struct iop_ordinal ordinal = assigned->topic == IOP_TOPIC_INPUT
                                      ? iop_partition_ordinal(assigned->partition)
                                      : (struct iop_ordinal){ 0 };
-    iop_result_log_append(assigned->sender, assigned->number, ordinal, record, &assigned->scratch);
+    iop_result_topic_append(assigned->sender, assigned->number, ordinal, record,
+                            &assigned->scratch);
 }
 
 static int tell_of_loss(const struct assigned_partition *assigned, iop_time since, const char *text,

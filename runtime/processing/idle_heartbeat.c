@@ -36,14 +36,14 @@ struct iop_host_notice iop_heartbeat_notice(const struct iop_input_message *note
                                      note->progress->state == IOP_REPORTER_LEAVING };
 }
 
-struct scan {
+struct heartbeat_scan {
     struct iop_heartbeat *heartbeat;
     struct iop_input_decoder decoder;
     bool has_live; /* a message told of a live reporter, as an earlier heartbeat does too */
 };
 
 static void consider(void *context, const rd_kafka_message_t *message) {
-    struct scan *scan = context;
+    struct heartbeat_scan *scan = context;
     struct iop_input_message input;
     msgpack_zone_clear(scan->decoder.zone);
     if (iop_input_decode(&scan->decoder, message->payload, message->len, &input) ||
@@ -60,7 +60,7 @@ static void consider(void *context, const rd_kafka_message_t *message) {
 /* Returns 1 if a message in the range tells of a live reporter, 0 if none does, or -1. */
 static int scan_range(struct iop_heartbeat *heartbeat, struct iop_offset_range range,
                       struct iop_error *err) {
-    struct scan scan = { heartbeat, .decoder = iop_decoder_for(iop_names_create()) };
+    struct heartbeat_scan scan = { heartbeat, .decoder = iop_decoder_for(iop_names_create()) };
     int rc = iop_topic_reader_read(heartbeat->reader, range, PATIENCE, consider, &scan, err);
     msgpack_zone_free(scan.decoder.zone);
     iop_names_destroy(scan.decoder.names);

@@ -1,4 +1,4 @@
-/* The publisher is the agent's second thread. It appends the spool writer's records to the
+/* The publisher is the agent's second thread. It appends the tick packer's records to the
  * spool, and has the spool sender (spool_sender.h) take them to Kafka, so that neither a disk
  * nor a broker can hold up the agent's loop. Without brokers, a reader in this process takes the
  * sender's place. */

@@ -4,7 +4,7 @@
 #include "runtime/plugin/fs_side.h"
 #include "runtime/publish/input_batcher.h"
 
-struct fs_side {
+struct published_fs_side {
     struct iop_fs_side key;
     struct iop_batcher batcher;
 };
@@ -59,7 +59,7 @@ struct iop_replay_publisher *iop_replay_publisher_create(const struct iop_config
 }
 
 static void release_fs_side(void *fs_side) {
-    iop_batcher_free(&((struct fs_side *)fs_side)->batcher);
+    iop_batcher_free(&((struct published_fs_side *)fs_side)->batcher);
 }
 
 void iop_replay_publisher_destroy(struct iop_replay_publisher *publisher) {
@@ -78,7 +78,8 @@ static struct iop_batcher *batcher_of(struct iop_replay_publisher *publisher,
                                       const struct iop_name *fs, enum iop_side side) {
     if (!fs)
         return &publisher->feed;
-    struct fs_side *fs_side = iop_fs_sides_get(&publisher->fs_sides, fs, side, sizeof *fs_side);
+    struct published_fs_side *fs_side =
+        iop_fs_sides_get(&publisher->fs_sides, fs, side, sizeof *fs_side);
     if (!fs_side->batcher.send) {
         fs_side->batcher = (struct iop_batcher){ .send = send_message,
                                                  .context = publisher,
@@ -105,7 +106,7 @@ static void send_probe(struct iop_replay_publisher *publisher, const struct iop_
 /* Gauges bring no progress that would send them, and must not fall behind the others' time. */
 static void send_gauges(struct iop_replay_publisher *publisher) {
     IOP_EACH (item, publisher->fs_sides) {
-        struct fs_side *fs_side = *item;
+        struct published_fs_side *fs_side = *item;
         if (fs_side->batcher.batch.gauge_count > 0)
             iop_batcher_flush(&fs_side->batcher);
     }
@@ -129,7 +130,7 @@ static void take(void *context, const struct iop_record *record) {
         iop_batcher_add(&publisher->feed, record);
     } else {
         IOP_EACH (fs_side, publisher->fs_sides)
-            iop_batcher_flush(&((struct fs_side *)*fs_side)->batcher);
+            iop_batcher_flush(&((struct published_fs_side *)*fs_side)->batcher);
         iop_batcher_add(&publisher->feed, record);
         iop_sender_flush(&publisher->sender, 2 * IOP_MINUTE, publisher->failure);
     }

@@ -10,7 +10,7 @@ struct count {
     iop_time last;
 };
 
-struct tally {
+struct drop_tally {
     const struct iop_name *node, *fs;
     enum iop_side side;
     struct count drops;     /* among the steps with a change: idle ones would hide them */
@@ -19,16 +19,17 @@ struct tally {
 };
 
 struct iop_node_drops {
-    IOP_VECTOR(struct tally) tallies;
+    IOP_VECTOR(struct drop_tally) tallies;
 };
 
-static struct tally *tally_of(struct iop_counter_drops *drops, const struct iop_reading *reading) {
+static struct drop_tally *tally_of(struct iop_counter_drops *drops,
+                                   const struct iop_reading *reading) {
     struct iop_node_drops *node = &IOP_AT(drops->nodes, reading->node->id);
     IOP_EACH (tally, node->tallies)
         if (tally->fs == reading->fs && tally->side == reading->side)
             return tally;
-    struct tally *tally = IOP_PUSH(node->tallies);
-    *tally = (struct tally){ reading->node, reading->fs, reading->side, .file = NULL };
+    struct drop_tally *tally = IOP_PUSH(node->tallies);
+    *tally = (struct drop_tally){ reading->node, reading->fs, reading->side, .file = NULL };
     return tally;
 }
 
@@ -50,7 +51,7 @@ void iop_counter_drops_note(struct iop_counter_drops *drops, const struct iop_re
                             enum iop_step step, const struct iop_sample *sample, const char *file) {
     if (step != IOP_STEP_SAMPLE && step != IOP_STEP_CONFLICT)
         return;
-    struct tally *tally = tally_of(drops, reading);
+    struct drop_tally *tally = tally_of(drops, reading);
     bool conflicts = step == IOP_STEP_CONFLICT;
     /* Counters that tell when they began prove their restarts. */
     bool fell = !conflicts && sample->reset && !reading->epoch && !reading->age;
@@ -67,7 +68,7 @@ static bool is_too_many(const struct count *count, bool is_given) {
 }
 
 /* One node among many may well crash a few times in a row. */
-static int check_tally(const struct tally *tally, bool is_given, bool is_rare,
+static int check_tally(const struct drop_tally *tally, bool is_given, bool is_rare,
                        struct iop_error *err) {
     const char *advice =
         is_given ? "if the files' paths name the nodes, say where, as in --node logs/%n/"

@@ -284,14 +284,14 @@ void iop_input_log_unmatched_ids(const struct iop_job_table *table, const struct
 }
 
 /* What the table has on the nodes of the counters. */
-struct findings {
+struct input_findings {
     const struct iop_name *listed; /* its first node */
     bool overlaps;
     iop_time first, last;
 };
 
 static void look_at(const struct iop_job *job, const struct iop_extent *extent,
-                    struct findings *found) {
+                    struct input_findings *found) {
     bool holds_a_counted_node = false;
     for (size_t i = 0; i < job->nodes.count && !holds_a_counted_node; i++) {
         const struct iop_name *node = iop_job_node(job, i);
@@ -306,8 +306,9 @@ static void look_at(const struct iop_job *job, const struct iop_extent *extent,
     found->last = IOP_MAX(found->last, IOP_MAX(job->start, job->end));
 }
 
-static struct findings look_through(struct iop_job_table *table, const struct iop_extent *extent) {
-    struct findings found = { .first = IOP_FOREVER };
+static struct input_findings look_through(struct iop_job_table *table,
+                                          const struct iop_extent *extent) {
+    struct input_findings found = { .first = IOP_FOREVER };
     struct iop_external_sort_reader reader;
     iop_external_sort_open(&reader, &table->external_sort);
     for (const struct iop_job *job = NULL; !found.overlaps && (job = iop_job_table_next(&reader));)
@@ -316,7 +317,7 @@ static struct findings look_through(struct iop_job_table *table, const struct io
     return found;
 }
 
-static int explain_nodes(const struct findings *found, const struct iop_extent *extent,
+static int explain_nodes(const struct input_findings *found, const struct iop_extent *extent,
                          struct iop_error *err) {
     const char *counted = "";
     IOP_EACH (node, extent->nodes)
@@ -342,7 +343,7 @@ static int explain_misplaced(const struct iop_extent *extent, struct iop_error *
 
 static int check_nodes(struct iop_job_table *table, const struct iop_extent *extent,
                        struct iop_error *err) {
-    struct findings found = look_through(table, extent);
+    struct input_findings found = look_through(table, extent);
     if (iop_external_sort_check(&table->external_sort, err) != 0 ||
         check_short_names(table, extent, err) != 0)
         return -1;

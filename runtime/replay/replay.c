@@ -5,7 +5,7 @@
 #include "runtime/plugin/fs_side.h"
 #include "runtime/replay/gpfs_clusters.h"
 #include "runtime/replay/input_check.h"
-#include "runtime/replay/probe_table.h"
+#include "runtime/replay/probe_list.h"
 #include "runtime/replay/saved_state.h"
 #include "runtime/series/series.h"
 #include "runtime/traces/trace_copies.h"
@@ -23,7 +23,7 @@ struct iop_replay {
     struct iop_replay_settings settings;
     struct iop_merge *merge;
     struct iop_job_table jobs;
-    struct iop_probe_table probes;
+    struct iop_probe_list probes;
     struct iop_traces *traces; /* until they are among the jobs and samples */
     struct iop_trace_copies trace_copies;
     struct iop_extent extent;
@@ -39,7 +39,7 @@ struct iop_replay {
     struct iop_saved_state earlier;
 };
 
-struct pass {
+struct input_pass {
     struct iop_replay *replay;
     const struct iop_replay_target *target;
     struct iop_series_set *series;
@@ -78,7 +78,7 @@ void iop_replay_destroy(struct iop_replay *replay) {
         return;
     iop_merge_destroy(replay->merge);
     iop_external_sort_free(&replay->jobs.external_sort);
-    iop_probe_table_free(&replay->probes);
+    iop_probe_list_free(&replay->probes);
     iop_traces_destroy(replay->traces);
     iop_trace_copies_free(&replay->trace_copies);
     iop_extent_free(&replay->extent);
@@ -100,7 +100,7 @@ static void take_job(struct iop_replay *replay, struct iop_job job) {
 static void set_aside(void *context, const struct iop_record *record) {
     struct iop_replay *replay = context;
     if (record->type == IOP_PROBE)
-        iop_probe_table_add(&replay->probes, record->probe);
+        iop_probe_list_add(&replay->probes, record->probe);
     else if (record->type == IOP_JOB)
         take_job(replay, *record->job);
     else if (record->type == IOP_PROGRESS)
@@ -178,29 +178,30 @@ bool iop_replay_is_empty(const struct iop_replay *replay) {
            iop_traces_are_empty(replay->traces);
 }
 
-static void tell_progress(struct pass *pass, const struct iop_fs_side *fs_side, iop_time time) {
+static void tell_progress(struct input_pass *pass, const struct iop_fs_side *fs_side,
+                          iop_time time) {
     pass->progress.fs = fs_side->fs;
     pass->progress.side = fs_side->side;
     pass->progress.time = IOP_MAX(time, 0);
     iop_emit(&pass->target->out, IOP_PROGRESS, &pass->progress);
 }
 
-static void keep_pace(const struct pass *pass, iop_time time) {
+static void keep_pace(const struct input_pass *pass, iop_time time) {
     if (pass->target->speed > 0) {
         double due = (double)(time - pass->first_time) / pass->target->speed;
         iop_sleep((iop_time)IOP_MIN(due, 1e17) - (iop_steady_clock() - pass->began));
     }
 }
 
-static void tell_probes(struct pass *pass, iop_time time) {
-    const struct iop_probe_table *probes = &pass->replay->probes;
+static void tell_probes(struct input_pass *pass, iop_time time) {
+    const struct iop_probe_list *probes = &pass->replay->probes;
     while (pass->next_probe < probes->count && probes->item[pass->next_probe]->start <= time)
         iop_emit(&pass->target->out, IOP_PROBE, probes->item[pass->next_probe++]);
 }
 
 /* After the last counter, they set the pace themselves. */
-static void tell_last_probes(struct pass *pass) {
-    const struct iop_probe_table *probes = &pass->replay->probes;
+static void tell_last_probes(struct input_pass *pass) {
+    const struct iop_probe_list *probes = &pass->replay->probes;
     if (pass->replay->extent.readings == 0 && probes->count > 0)
         pass->first_time = probes->item[0]->start;
     while (pass->next_probe < probes->count) {
@@ -210,7 +211,7 @@ static void tell_last_probes(struct pass *pass) {
 }
 
 /* A little ahead of the counters, so that no sample has to wait for its jobs or probes. */
-static void tell_jobs(struct pass *pass, iop_time time) {
+static void tell_jobs(struct input_pass *pass, iop_time time) {
     iop_time earliest = iop_round_down(pass->origin - TOLERATED_DISORDER, STEP);
     if (time <= pass->jobs_told)
         return;
@@ -230,7 +231,7 @@ static void tell_jobs(struct pass *pass, iop_time time) {
         tell_progress(pass, &(struct iop_fs_side){ 0 }, pass->jobs_told);
 }
 
-static void take_step(struct pass *pass, iop_time time) {
+static void take_step(struct input_pass *pass, iop_time time) {
     const struct iop_replay *replay = pass->replay;
     keep_pace(pass, time);
     pass->step_end = iop_round_down(time, pass->step) + pass->step;
@@ -245,7 +246,8 @@ static void take_step(struct pass *pass, iop_time time) {
 }
 
 /* Moves the replay on to something that was found. Returns false if that comes too late. */
-static bool reach(struct pass *pass, iop_time time, const struct iop_name *node, const char *job) {
+static bool reach(struct input_pass *pass, iop_time time, const struct iop_name *node,
+                  const char *job) {
     struct iop_extent *extent = &pass->replay->extent;
     if (extent->readings++ == 0)
         pass->first_time = extent->first = extent->last = time;
@@ -262,7 +264,7 @@ static bool reach(struct pass *pass, iop_time time, const struct iop_name *node,
     return true;
 }
 
-static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
+static void tell_sample(struct input_pass *pass, const struct iop_sample *sample) {
     struct iop_replay *replay = pass->replay;
     struct iop_extent *extent = &replay->extent;
     if (iop_gpfs_is_repeat(&replay->gpfs, sample))
@@ -280,7 +282,7 @@ static void tell_sample(struct pass *pass, const struct iop_sample *sample) {
     iop_emit(&pass->target->out, IOP_SAMPLE, sample);
 }
 
-static int take_sample(struct pass *pass, const struct iop_sample *found) {
+static int take_sample(struct input_pass *pass, const struct iop_sample *found) {
     struct iop_sample sample = *found;
     if (pass->replay->renames && sample.side == IOP_CLIENT)
         sample.node = iop_plain_node(pass->replay->settings.nodes, sample.node);
@@ -293,7 +295,7 @@ static int take_sample(struct pass *pass, const struct iop_sample *found) {
     return 0;
 }
 
-static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
+static void tell_gauge(struct input_pass *pass, const struct iop_reading *reading) {
     pass->replay->extent.gauges++;
     IOP_AT(pass->replay->extent.filesystems, reading->fs->id) = reading->fs;
     iop_emit(&pass->target->out, IOP_GAUGE,
@@ -301,7 +303,7 @@ static void tell_gauge(struct pass *pass, const struct iop_reading *reading) {
                                   reading->metadata_target, reading->counters, reading->part });
 }
 
-static void complain(struct pass *pass, const struct iop_found *found, enum iop_step step) {
+static void complain(struct input_pass *pass, const struct iop_found *found, enum iop_step step) {
     static const char *const causes[] = {
         [IOP_STEP_CONFLICT] = "another reading of this node at the same time has higher values",
         [IOP_STEP_CUT] = "a counter fell or is missing, as if this snapshot had been cut short",
@@ -312,13 +314,13 @@ static void complain(struct pass *pass, const struct iop_found *found, enum iop_
                   causes[step]);
 }
 
-static void tell_due_samples(struct pass *pass) {
+static void tell_due_samples(struct input_pass *pass) {
     struct iop_sample sample;
     while (iop_series_next(pass->series, &sample))
         tell_sample(pass, &sample);
 }
 
-static int take_reading(struct pass *pass, const struct iop_found *found) {
+static int take_reading(struct input_pass *pass, const struct iop_found *found) {
     struct iop_replay *replay = pass->replay;
     const struct iop_reading *reading = found->reading;
     struct iop_reading renamed, qualified;
@@ -355,7 +357,7 @@ static int take_reading(struct pass *pass, const struct iop_found *found) {
 }
 
 static int take_found(void *context, const struct iop_found *found, struct iop_error *err) {
-    struct pass *pass = context;
+    struct input_pass *pass = context;
     const struct iop_error *failure = pass->target->failure;
     if (failure && *failure->text)
         return iop_fail(err, "%s", failure->text);
@@ -370,7 +372,7 @@ static int note_found(void *context, const struct iop_found *found, struct iop_e
 }
 
 static int hold_found(void *context, const struct iop_found *found, struct iop_error *err) {
-    struct pass *pass = context;
+    struct input_pass *pass = context;
     if (!pass->replay->is_surveyed)
         note_found(pass->replay, found, err);
     return pass->replay->coverage.is_traced
@@ -378,13 +380,13 @@ static int hold_found(void *context, const struct iop_found *found, struct iop_e
                : iop_holdback_add(&pass->held, found, take_found, pass, err);
 }
 
-static struct iop_replay_parts parts_of(struct pass *pass) {
+static struct iop_replay_parts parts_of(struct input_pass *pass) {
     return (struct iop_replay_parts){ &pass->replay->jobs, &pass->replay->probes, &pass->held,
                                       pass->series, &pass->fs_sides };
 }
 
 /* Takes up where the earlier replay's checkpoint was, and tells what is new of its jobs. */
-static int resume(struct pass *pass, struct iop_error *err) {
+static int resume(struct input_pass *pass, struct iop_error *err) {
     const struct iop_saved_state *earlier = &pass->replay->earlier;
     if (!iop_saved_state_restore(earlier, parts_of(pass), pass->replay->input_context->names))
         return iop_fail(err, "the baselines of the earlier replay cannot be read; add --afresh");
@@ -402,7 +404,7 @@ static int resume(struct pass *pass, struct iop_error *err) {
     return 0;
 }
 
-static int read_with_checkpoint(struct pass *pass, struct iop_error *err) {
+static int read_with_checkpoint(struct input_pass *pass, struct iop_error *err) {
     struct iop_replay *replay = pass->replay;
     pass->held = (struct iop_holdback){ replay->settings.max_gap, .cut = IOP_NO_TIME,
                                         .horizon = IOP_NO_TIME };
@@ -473,7 +475,7 @@ static int add_found(void *merge, const struct iop_found *found, struct iop_erro
 
 int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
                          struct iop_error *err) {
-    struct pass pass = { .replay = replay };
+    struct input_pass pass = { .replay = replay };
     int rc =
         iop_saved_state_load(&replay->earlier, parts_of(&pass),
                              replay->coverage.first - last > replay->settings.max_gap, state, err);
@@ -497,22 +499,22 @@ int iop_replay_pass(struct iop_replay *replay, const struct iop_replay_target *t
         return -1;
     /* At a set speed, a step comes about twice a second. */
     double paced_step = IOP_MAX(1e3, IOP_MIN(target->speed * 5e5, (double)STEP));
-    struct pass pass = { .replay = replay,
-                         .target = target,
-                         .series = iop_series_create(),
-                         .step = target->speed > 0 ? (iop_time)paced_step : STEP,
-                         .jobs_told = IOP_NO_TIME,
-                         .last_start = IOP_NO_TIME,
-                         .origin = IOP_NO_TIME,
-                         .complete = IOP_NO_TIME,
-                         .step_end = IOP_NO_TIME,
-                         .began = iop_steady_clock() };
+    struct input_pass pass = { .replay = replay,
+                               .target = target,
+                               .series = iop_series_create(),
+                               .step = target->speed > 0 ? (iop_time)paced_step : STEP,
+                               .jobs_told = IOP_NO_TIME,
+                               .last_start = IOP_NO_TIME,
+                               .origin = IOP_NO_TIME,
+                               .complete = IOP_NO_TIME,
+                               .step_end = IOP_NO_TIME,
+                               .began = iop_steady_clock() };
     pass.progress.reporter = iop_intern_text(replay->input_context->names, "replay");
     pass.progress.interval = target->speed > 0 ? pass.step : 0;
     iop_extent_free(&replay->extent);
     iop_external_sort_open(&pass.jobs, &replay->jobs.external_sort);
     pass.next_job = iop_job_table_next(&pass.jobs);
-    iop_probe_table_sort(&replay->probes);
+    iop_probe_list_sort(&replay->probes);
 
     /* Past this, a job without an end may only be one whose end was never told. */
     if (replay->archived_feed)

@@ -6,7 +6,7 @@
 
 enum { INDEX_MEMORY = 512 << 10 };
 
-struct entry {
+struct result_entry {
     uint64_t offset;
     uint32_t size;
     /* The result's identity. */
@@ -16,7 +16,7 @@ struct entry {
 };
 
 static int compare_identities(const void *first, const void *second) {
-    const struct entry *a = first, *b = second;
+    const struct result_entry *a = first, *b = second;
     if (a->type != b->type)
         return IOP_COMPARE(a->type, b->type);
     if (a->time != b->time)
@@ -71,12 +71,12 @@ static void keep(void *context, const struct iop_record *record) {
     kept->flat.size = 0;
     iop_record_copy_write(&kept->flat, record, kept->detail);
     squeeze(&kept->scratch.tail, &kept->flat);
-    struct entry entry = { .offset = offset,
-                           .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset),
-                           .type = record->type,
-                           .time = identity.time,
-                           .job = hash_of(identity.cluster, identity.job),
-                           .place = place_of(record, &identity) };
+    struct result_entry entry = { .offset = offset,
+                                  .size = (uint32_t)(iop_scratch_size(&kept->scratch) - offset),
+                                  .type = record->type,
+                                  .time = identity.time,
+                                  .job = hash_of(identity.cluster, identity.job),
+                                  .place = place_of(record, &identity) };
     iop_external_sort_add(&kept->index, &entry, sizeof entry);
     if (iop_external_sort_check(&kept->index, &kept->failure) == 0)
         iop_scratch_settle(&kept->scratch, &kept->failure);
@@ -92,8 +92,8 @@ void iop_result_buffer_mark(struct iop_result_buffer *kept) {
     kept->mark = iop_scratch_size(&kept->scratch) + 1;
 }
 
-static int give(struct iop_result_buffer *kept, const struct entry *entry, struct iop_buffer *bytes,
-                const struct iop_output *out, struct iop_error *err) {
+static int give(struct iop_result_buffer *kept, const struct result_entry *entry,
+                struct iop_buffer *bytes, const struct iop_output *out, struct iop_error *err) {
     struct iop_record record;
     if (iop_scratch_read(&kept->scratch, iop_buffer_room(bytes, entry->size), entry->size,
                          entry->offset, err) != 0)
@@ -110,8 +110,8 @@ int iop_result_buffer_read(struct iop_result_buffer *kept, const struct iop_outp
     struct iop_buffer bytes = { 0 };
     int rc = 0;
     iop_external_sort_open(&reader, &kept->index);
-    for (const struct entry *next = iop_external_sort_next(&reader); next && rc == 0;) {
-        struct entry entry = *next;
+    for (const struct result_entry *next = iop_external_sort_next(&reader); next && rc == 0;) {
+        struct result_entry entry = *next;
         next = iop_external_sort_next(&reader);
         if (!next || compare_identities(&entry, next) != 0)
             rc = give(kept, &entry, &bytes, out, err);

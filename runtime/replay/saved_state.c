@@ -104,7 +104,7 @@ static void save_jobs(struct iop_job_table *table, const struct iop_known_jobs *
     free((void *)hosts.item);
 }
 
-static void save_probes(const struct iop_probe_table *probes, iop_time told,
+static void save_probes(const struct iop_probe_list *probes, iop_time told,
                         struct iop_state *state) {
     struct iop_buffer packed = { 0 };
     IOP_EACH (probe, *probes) {
@@ -202,7 +202,7 @@ static int load_jobs(struct iop_job_table *table, struct iop_known_jobs *listed,
     return rc;
 }
 
-static void load_probes(struct iop_probe_table *probes, const struct iop_known_jobs *known,
+static void load_probes(struct iop_probe_list *probes, const struct iop_known_jobs *known,
                         struct iop_state *state) {
     struct iop_buffer packed = { 0 };
     size_t kept = 0;
@@ -221,7 +221,7 @@ static void load_probes(struct iop_probe_table *probes, const struct iop_known_j
                                          msgpack_unpack(packed.data, packed.size, NULL, state->zone,
                                                         &object) > 0 &&
                                          !iop_probe_unpack(&object, state->zone, &probe)))
-            iop_probe_table_add(probes, &probe);
+            iop_probe_list_add(probes, &probe);
     }
     iop_buffer_free(&packed);
 }

@@ -9,7 +9,7 @@
 #include "runtime/plugin/fs_side.h"
 #include "runtime/replay/holdback.h"
 #include "runtime/replay/known_jobs.h"
-#include "runtime/replay/probe_table.h"
+#include "runtime/replay/probe_list.h"
 #include "runtime/series/series.h"
 
 /* Replays that lie further apart are of separate archives. */
@@ -35,7 +35,7 @@ struct iop_saved_state {
 /* The parts of a replay that saved state is made from, and is loaded into. */
 struct iop_replay_parts {
     struct iop_job_table *jobs;
-    struct iop_probe_table *probes;
+    struct iop_probe_list *probes;
     struct iop_holdback *held;
     struct iop_series_set *series;
     struct iop_fs_sides *fs_sides;

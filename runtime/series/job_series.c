@@ -206,14 +206,14 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
 }
 
 /* For a walk over the entries, some of which may have gone with their last bytes. */
-struct walk {
+struct job_walk {
     struct iop_listing *listing;
     const struct iop_sample *model; /* for the names, the interval and t1 */
     struct iop_deferred_list *due;
     iop_time span;
 };
 
-static void tell_loss(const struct walk *walk, const struct iop_entry *entry,
+static void tell_loss(const struct job_walk *walk, const struct iop_entry *entry,
                       const struct baseline *old) {
     if (walk->due->count >= MOST_LOSSES || entry->time >= walk->model->t1)
         return;
@@ -229,7 +229,7 @@ static void tell_loss(const struct walk *walk, const struct iop_entry *entry,
 
 /* The listing's time is that of the one that has just ended. */
 static bool outlives_listing(struct iop_entry *entry, void *context) {
-    const struct walk *walk = context;
+    const struct job_walk *walk = context;
     struct iop_listing *listing = walk->listing;
     struct baseline old;
     if (entry->time >= listing->time)
@@ -259,7 +259,7 @@ static enum iop_step end_listing(struct iop_listing *listing, const struct iop_r
     listing->time = reading->time;
     listing->awaits_entry = false;
     iop_baseline_table_sift(&listing->entries, outlives_listing,
-                            &(struct walk){ listing, sample, due, 0 }, journal);
+                            &(struct job_walk){ listing, sample, due, 0 }, journal);
     count_from_zero(reading, sample);
     return sample->t0 == IOP_NO_TIME ? IOP_STEP_NOTHING : IOP_STEP_SAMPLE;
 }
@@ -279,7 +279,7 @@ enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_rea
 }
 
 static bool tell_if_busy(struct iop_entry *entry, void *context) {
-    const struct walk *walk = context;
+    const struct job_walk *walk = context;
     struct baseline old;
     if (entry->missed > 0 || entry->idle > walk->span / IOP_SECOND + 1)
         return true;
@@ -293,7 +293,7 @@ void iop_listing_abandon(struct iop_listing *listing, const struct iop_sample *g
                          struct iop_deferred_list *due) {
     iop_balance_conclude(&listing->balance, due);
     iop_baseline_table_sift(&listing->entries, tell_if_busy,
-                            &(struct walk){ listing, gone, due, span },
+                            &(struct job_walk){ listing, gone, due, span },
                             (struct iop_entry_journal){ 0 });
 }
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Little-endian. */
-struct header {
+struct journal_header {
     uint64_t generation;
     uint32_t size, checksum;
 };
@@ -19,19 +19,20 @@ static char *path_of(const char *folder, struct iop_journal_place place) {
     return iop_format("%s/baselines.%d", folder, (int)(place.generation % 2));
 }
 
-static struct header header_of(struct iop_journal_place place, const struct iop_buffer *changes) {
-    return (struct header){ htole64(place.generation), htole32((uint32_t)changes->size),
-                            htole32(iop_checksum(changes->data, changes->size)) };
+static struct journal_header header_of(struct iop_journal_place place,
+                                       const struct iop_buffer *changes) {
+    return (struct journal_header){ htole64(place.generation), htole32((uint32_t)changes->size),
+                                    htole32(iop_checksum(changes->data, changes->size)) };
 }
 
 struct iop_journal_place iop_journal_after(struct iop_journal_place place, size_t size) {
-    place.offset += size ? sizeof(struct header) + size : 0;
+    place.offset += size ? sizeof(struct journal_header) + size : 0;
     return place;
 }
 
 int iop_journal_write(const char *folder, struct iop_journal_place place,
                       const struct iop_buffer *changes, struct iop_error *err) {
-    struct header header = header_of(place, changes);
+    struct journal_header header = header_of(place, changes);
     char *path = path_of(folder, place);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (place.offset ? 0 : O_TRUNC), 0600);
     bool stored =
@@ -47,7 +48,7 @@ int iop_journal_write(const char *folder, struct iop_journal_place place,
 
 static bool read_changes(int fd, struct iop_journal_place place, uint64_t end,
                          struct iop_buffer *changes) {
-    struct header header;
+    struct journal_header header;
     if (iop_read_at(fd, &header, sizeof header, place.offset) != 0)
         return false;
     size_t size = le32toh(header.size);
@@ -56,7 +57,7 @@ static bool read_changes(int fd, struct iop_journal_place place, uint64_t end,
         iop_read_at(fd, iop_buffer_room(changes, size), size, place.offset + sizeof header) != 0)
         return false;
     changes->size = size;
-    struct header right = header_of(place, changes);
+    struct journal_header right = header_of(place, changes);
     return header.generation == right.generation && header.checksum == right.checksum;
 }
 

@@ -26,14 +26,14 @@ enum { DELIVERED, SENT, PARTITIONS };
 static const char magic[4] = "iops";
 
 /* Little-endian. The checksum covers all that follows it. */
-struct header {
+struct spool_header {
     char magic[4];
     uint32_t checksum, version, size;
     uint64_t number;
     uint64_t delivered; /* all records up to this one were delivered when it was written */
 };
 
-struct entry {
+struct spool_entry {
     uint64_t number, offset;
     uint32_t size, file;
 };
@@ -45,13 +45,13 @@ struct iop_spool {
     uint64_t limit, reserved;
     uint32_t current;
     uint64_t used, last_number;
-    IOP_VECTOR(struct entry) waiting;
+    IOP_VECTOR(struct spool_entry) waiting;
     size_t first; /* of those that still wait */
     struct iop_bookmark progress;
 };
 
 static uint64_t padded(uint64_t size) {
-    return (sizeof(struct header) + size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return (sizeof(struct spool_header) + size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
 static int failed(const struct iop_spool *spool, uint32_t file, struct iop_error *err) {
@@ -59,12 +59,12 @@ static int failed(const struct iop_spool *spool, uint32_t file, struct iop_error
 }
 
 static uint32_t checksum_of(const char *record, size_t size) {
-    size_t skipped = offsetof(struct header, version);
-    return iop_checksum(record + skipped, sizeof(struct header) + size - skipped);
+    size_t skipped = offsetof(struct spool_header, version);
+    return iop_checksum(record + skipped, sizeof(struct spool_header) + size - skipped);
 }
 
 /* Returns whether a whole record lies at the start of the `room` bytes. */
-static bool parse_header(const char *bytes, uint64_t room, struct header *header) {
+static bool parse_header(const char *bytes, uint64_t room, struct spool_header *header) {
     if (room < sizeof *header || memcmp(bytes, magic, sizeof magic) != 0)
         return false;
     memcpy(header, bytes, sizeof *header);
@@ -86,13 +86,14 @@ static int scan(struct iop_spool *spool, uint32_t file, uint64_t *delivered,
         return failed(spool, file, err);
     int rc = 0;
     for (uint64_t at = 0, step = 0; at < length && rc == 0; at += step) {
-        struct header header;
+        struct spool_header header;
         bool whole = parse_header(bytes + at, length - at, &header);
         step = whole ? padded(header.size) : ALIGNMENT;
         if (whole && header.version != VERSION)
             rc = iop_fail(err, "%s: a newer iopulse wrote this spool", spool->path[file]);
         else if (whole)
-            *IOP_PUSH(spool->waiting) = (struct entry){ header.number, at, header.size, file };
+            *IOP_PUSH(spool->waiting) =
+                (struct spool_entry){ header.number, at, header.size, file };
         *delivered = whole ? IOP_MAX(*delivered, header.delivered) : *delivered;
     }
     munmap((void *)bytes, length);
@@ -115,7 +116,8 @@ static int open_file(struct iop_spool *spool, const char *folder, uint32_t file,
 }
 
 static int compare_entries(const void *a, const void *b) {
-    return IOP_COMPARE(((const struct entry *)a)->number, ((const struct entry *)b)->number);
+    return IOP_COMPARE(((const struct spool_entry *)a)->number,
+                       ((const struct spool_entry *)b)->number);
 }
 
 static int recover(struct iop_spool *spool, uint64_t delivered, struct iop_buffer *latest,
@@ -123,7 +125,7 @@ static int recover(struct iop_spool *spool, uint64_t delivered, struct iop_buffe
     if (spool->waiting.count == 0)
         return 0;
     IOP_SORT(spool->waiting, compare_entries);
-    const struct entry *newest = &spool->waiting.item[spool->waiting.count - 1];
+    const struct spool_entry *newest = &spool->waiting.item[spool->waiting.count - 1];
     spool->current = newest->file;
     spool->used = newest->offset + padded(newest->size);
     spool->last_number = newest->number;
@@ -210,11 +212,11 @@ int iop_spool_append(struct iop_spool *spool, const struct iop_buffer *record,
 
     uint64_t number = spool->last_number + 1;
     uint64_t oldest = iop_spool_count(spool) ? spool->waiting.item[spool->first].number : number;
-    struct header *header = iop_alloc(size);
-    *header = (struct header){ .version = htole32(VERSION),
-                               .size = htole32((uint32_t)record->size),
-                               .number = htole64(number),
-                               .delivered = htole64(oldest - 1) };
+    struct spool_header *header = iop_alloc(size);
+    *header = (struct spool_header){ .version = htole32(VERSION),
+                                     .size = htole32((uint32_t)record->size),
+                                     .number = htole64(number),
+                                     .delivered = htole64(oldest - 1) };
     memcpy(header->magic, magic, sizeof magic);
     memcpy(header + 1, record->data, record->size);
     header->checksum = htole32(checksum_of((const char *)header, record->size));
@@ -224,7 +226,8 @@ int iop_spool_append(struct iop_spool *spool, const struct iop_buffer *record,
     free(header);
     if (rc != 0)
         return rc;
-    *IOP_PUSH(spool->waiting) = (struct entry){ number, spool->used, (uint32_t)record->size, file };
+    *IOP_PUSH(spool->waiting) =
+        (struct spool_entry){ number, spool->used, (uint32_t)record->size, file };
     spool->length[file] = length;
     spool->used += size;
     spool->last_number = number;
@@ -233,10 +236,10 @@ int iop_spool_append(struct iop_spool *spool, const struct iop_buffer *record,
 
 int iop_spool_read(const struct iop_spool *spool, size_t index, struct iop_buffer *record,
                    struct iop_error *err) {
-    const struct entry *entry = &spool->waiting.item[spool->first + index];
+    const struct spool_entry *entry = &spool->waiting.item[spool->first + index];
     record->size = 0;
     if (iop_read_at(spool->fd[entry->file], iop_buffer_room(record, entry->size), entry->size,
-                    entry->offset + sizeof(struct header)) != 0)
+                    entry->offset + sizeof(struct spool_header)) != 0)
         return failed(spool, entry->file, err);
     record->size = entry->size;
     return 0;

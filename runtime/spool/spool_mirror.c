@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct header {
+struct mirror_header {
     uint64_t number;
     uint32_t size, checksum;
 };
@@ -48,13 +48,13 @@ static uint32_t checksum_of(uint64_t number, const struct iop_buffer *record) {
 void iop_mirror_write(int mirror, uint64_t number, const struct iop_buffer *record) {
     if (mirror < 0)
         return;
-    struct header header = { number, (uint32_t)record->size, checksum_of(number, record) };
+    struct mirror_header header = { number, (uint32_t)record->size, checksum_of(number, record) };
     if (iop_write_at(mirror, record->data, record->size, sizeof header) == 0)
         iop_write_at(mirror, &header, sizeof header, 0);
 }
 
 bool iop_mirror_read(int mirror, uint64_t *number, struct iop_buffer *record) {
-    struct header header;
+    struct mirror_header header;
     if (iop_read_at(mirror, &header, sizeof header, 0) != 0 ||
         header.size > lseek(mirror, 0, SEEK_END) ||
         iop_read_at(mirror, iop_buffer_room(record, header.size), header.size, sizeof header) != 0)

@@ -9,18 +9,18 @@
 #include <unistd.h>
 
 /* Little-endian. */
-struct stored {
+struct stored_bookmark {
     uint64_t value[IOP_BOOKMARK_VALUES], checksum;
 };
 
-static uint64_t checksum_of(const struct stored *stored) {
+static uint64_t checksum_of(const struct stored_bookmark *stored) {
     return htole64(iop_checksum(stored->value, sizeof stored->value));
 }
 
 struct iop_bookmark iop_bookmark_open(const char *folder, const char *name) {
     char *path = iop_format("%s/%s", folder, name);
     struct iop_bookmark bookmark = { .fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
-    struct stored stored;
+    struct stored_bookmark stored;
     if (iop_read_at(bookmark.fd, &stored, sizeof stored, 0) == 0 &&
         stored.checksum == checksum_of(&stored))
         for (size_t i = 0; i < IOP_BOOKMARK_VALUES; i++)
@@ -31,7 +31,7 @@ struct iop_bookmark iop_bookmark_open(const char *folder, const char *name) {
 }
 
 void iop_bookmark_save(const struct iop_bookmark *bookmark) {
-    struct stored stored;
+    struct stored_bookmark stored;
     for (size_t i = 0; i < IOP_BOOKMARK_VALUES; i++)
         stored.value[i] = htole64(bookmark->value[i]);
     stored.checksum = checksum_of(&stored);

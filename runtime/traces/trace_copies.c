@@ -7,7 +7,7 @@ struct iop_known_trace {
     IOP_VECTOR(uint64_t) marks; /* that hash after 1, 2, 4, ... of them */
 };
 
-struct reading {
+struct copy_reading {
     struct iop_trace_copies *copies;
     const char *name;
     const struct iop_output *out;
@@ -22,7 +22,8 @@ static uint64_t hash_of(const char *text) {
     return text ? iop_hash(text, strlen(text)) : 0;
 }
 
-static struct iop_known_trace *find_trace(struct reading *reading, const struct iop_access *first) {
+static struct iop_known_trace *find_trace(struct copy_reading *reading,
+                                          const struct iop_access *first) {
     struct iop_trace_copies *copies = reading->copies;
     const uint64_t key[] = { hash_of(first->job),
                              hash_of(first->file),
@@ -44,7 +45,7 @@ static struct iop_known_trace *find_trace(struct reading *reading, const struct 
 }
 
 /* The tracer's files name host and process, and without a job nothing else tells where one ends. */
-static bool is_new(struct reading *reading, const struct iop_access *access) {
+static bool is_new(struct copy_reading *reading, const struct iop_access *access) {
     if (!reading->trace || (access->host && access->process != reading->process)) {
         reading->trace = find_trace(reading, access);
         reading->process = access->process;
@@ -68,7 +69,7 @@ static bool is_new(struct reading *reading, const struct iop_access *access) {
     return false;
 }
 
-static void note_job(struct reading *reading, const struct iop_access *access) {
+static void note_job(struct copy_reading *reading, const struct iop_access *access) {
     for (size_t i = reading->gaps.count;
          i-- > 0 && iop_compare_text(reading->gaps.item[i].job, access->job) == 0;)
         if (reading->gaps.item[i].layer == access->layer)
@@ -84,7 +85,7 @@ static void note_job(struct reading *reading, const struct iop_access *access) {
 }
 
 static void take(void *context, const struct iop_record *record) {
-    struct reading *reading = context;
+    struct copy_reading *reading = context;
     if (record->type != IOP_ACCESS)
         reading->trace = NULL;
     else if (reading->differs || !is_new(reading, record->access))
@@ -96,7 +97,7 @@ static void take(void *context, const struct iop_record *record) {
 
 int iop_read_trace_once(struct iop_trace_copies *copies, struct iop_reader *reader,
                         const struct iop_output *out, struct iop_error *err) {
-    struct reading reading = { copies, iop_stream_name(reader->stream), .out = out };
+    struct copy_reading reading = { copies, iop_stream_name(reader->stream), .out = out };
     uint64_t skipped_lines = reader->input_context->skipped_lines.count;
     while (!reading.differs && iop_reader_step(reader, &(struct iop_output){ take, &reading }))
         ;

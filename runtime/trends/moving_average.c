@@ -6,13 +6,13 @@
 #define ROUNDING 1e-13
 
 /* A centred window on its way along the points. */
-struct window {
+struct average_window {
     iop_time width;
     size_t first, end;
 };
 
 static double average_at(const struct iop_curve *curve, const struct iop_sum *sums,
-                         struct window *window, iop_time time) {
+                         struct average_window *window, iop_time time) {
     while (2 * (time - curve->point[window->first].probe->time) > window->width)
         window->first++;
     while (window->end < curve->count &&
@@ -24,8 +24,8 @@ static double average_at(const struct iop_curve *curve, const struct iop_sum *su
 
 static void add_averages(struct iop_curve *curve, const struct iop_trend_settings *settings) {
     struct iop_sum *sums = iop_alloc((curve->count + 1) * sizeof *sums);
-    struct window narrow = { .width = settings->short_width },
-                  wide = { .width = settings->long_width };
+    struct average_window narrow = { .width = settings->short_width },
+                          wide = { .width = settings->long_width };
     for (size_t i = 0; i < curve->count; i++) {
         sums[i + 1] = sums[i];
         iop_sum_add(&sums[i + 1], curve->point[i].fraction);

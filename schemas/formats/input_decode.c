@@ -6,7 +6,7 @@
 #include "schemas/formats/probe_message.h"
 #include "schemas/records/plausible.h"
 
-struct reader {
+struct message_reader {
     const struct iop_input_decoder *decoder;
     struct iop_tokens tokens;
     const char *problem;
@@ -15,23 +15,23 @@ struct reader {
 
 /* Reads the elements of one array in turn. The first problem sticks, and later reads give
  * harmless values, so the callers below need only list what they expect. */
-struct cursor {
-    struct reader *reader;
+struct message_cursor {
+    struct message_reader *reader;
     uint64_t left, outside; /* its elements, and the pending values of the arrays around it */
 };
 
-static inline void require(const struct cursor *in, bool holds, const char *problem) {
+static inline void require(const struct message_cursor *in, bool holds, const char *problem) {
     if (!holds && !in->reader->problem)
         in->reader->problem = problem;
 }
 
-static size_t remaining(const struct cursor *in) {
+static size_t remaining(const struct message_cursor *in) {
     return in->left;
 }
 
 /* Later versions may have added to the end of the element before. Returns the place of the next. */
-static inline const uint8_t *align(const struct cursor *in) {
-    struct reader *reader = in->reader;
+static inline const uint8_t *align(const struct message_cursor *in) {
+    struct message_reader *reader = in->reader;
     if (reader->tokens.pending > in->outside + in->left) {
         iop_skip_tokens(&reader->tokens, in->outside + in->left);
         reader->has_skipped = true;
@@ -39,7 +39,7 @@ static inline const uint8_t *align(const struct cursor *in) {
     return reader->tokens.at;
 }
 
-static inline struct iop_token take(struct cursor *in, enum iop_token_kind likely) {
+static inline struct iop_token take(struct message_cursor *in, enum iop_token_kind likely) {
     require(in, in->left > 0, "an array has too few elements");
     if (in->left == 0)
         return (struct iop_token){ IOP_TOKEN_NIL, 0 };
@@ -48,7 +48,7 @@ static inline struct iop_token take(struct cursor *in, enum iop_token_kind likel
     return iop_next_token(&in->reader->tokens, likely);
 }
 
-static inline bool skip_nil(struct cursor *in) {
+static inline bool skip_nil(struct message_cursor *in) {
     const struct iop_tokens *tokens = &in->reader->tokens;
     bool is_nil = in->left > 0 && align(in) < tokens->end && *tokens->at == 0xc0;
     if (is_nil)
@@ -56,15 +56,15 @@ static inline bool skip_nil(struct cursor *in) {
     return is_nil;
 }
 
-static inline struct cursor take_array(struct cursor *in, const char *problem) {
+static inline struct message_cursor take_array(struct message_cursor *in, const char *problem) {
     struct iop_token token = take(in, IOP_TOKEN_ARRAY);
     uint64_t count = token.kind == IOP_TOKEN_ARRAY ? token.value : 0;
     require(in, token.kind == IOP_TOKEN_ARRAY, problem);
-    return (struct cursor){ in->reader, count, in->reader->tokens.pending - count };
+    return (struct message_cursor){ in->reader, count, in->reader->tokens.pending - count };
 }
 
 /* For what is rare enough to be read through the tables of fields. */
-static msgpack_object take_object(struct cursor *in) {
+static msgpack_object take_object(struct message_cursor *in) {
     msgpack_object object = { .type = MSGPACK_OBJECT_NIL };
     const uint8_t *start = align(in);
     take(in, IOP_TOKEN_OTHER);
@@ -77,24 +77,24 @@ static msgpack_object take_object(struct cursor *in) {
     return object;
 }
 
-static inline uint64_t take_number(struct cursor *in, uint64_t most, const char *problem) {
+static inline uint64_t take_number(struct message_cursor *in, uint64_t most, const char *problem) {
     struct iop_token token = take(in, IOP_TOKEN_UNSIGNED);
     bool good = token.kind == IOP_TOKEN_UNSIGNED && token.value <= most;
     require(in, good, problem);
     return good ? token.value : 0;
 }
 
-static uint64_t take_flags(struct cursor *in) {
+static uint64_t take_flags(struct message_cursor *in) {
     return take_number(in, UINT64_MAX, "flags are not a whole number");
 }
 
-static iop_time take_time(struct cursor *in) {
+static iop_time take_time(struct message_cursor *in) {
     return (iop_time)take_number(in, IOP_TIME_LIMIT,
                                  "a time is not whole microseconds between 1970 and 2200");
 }
 
 /* 0 if it is left out or is no time, since the first release let anything stand there. */
-static iop_time take_added_time(struct cursor *in) {
+static iop_time take_added_time(struct message_cursor *in) {
     if (remaining(in) == 0)
         return 0;
     struct iop_token token = take(in, IOP_TOKEN_UNSIGNED);
@@ -102,19 +102,19 @@ static iop_time take_added_time(struct cursor *in) {
                                                                              : 0;
 }
 
-static iop_time take_optional_time(struct cursor *in) {
+static iop_time take_optional_time(struct message_cursor *in) {
     return skip_nil(in) ? IOP_NO_TIME : take_time(in);
 }
 
 /* The bytes of the token that was just taken, or NULL if they are no text. */
-static const char *text_of(const struct cursor *in, struct iop_token token) {
+static const char *text_of(const struct message_cursor *in, struct iop_token token) {
     if (token.kind != IOP_TOKEN_BYTES)
         return NULL;
     const char *bytes = (const char *)in->reader->tokens.at - token.value;
     return memchr(bytes, '\0', token.value) ? NULL : bytes;
 }
 
-static const char *take_text(struct cursor *in) {
+static const char *take_text(struct message_cursor *in) {
     struct iop_token token = take(in, IOP_TOKEN_BYTES);
     const char *bytes = text_of(in, token);
     require(in, bytes || token.kind == IOP_TOKEN_NIL,
@@ -127,7 +127,7 @@ struct raw_name {
     size_t length;
 };
 
-static struct raw_name take_raw_name(struct cursor *in) {
+static struct raw_name take_raw_name(struct message_cursor *in) {
     struct iop_token token = take(in, IOP_TOKEN_BYTES);
     const char *bytes = text_of(in, token);
     bool good = bytes && token.value > 0 && token.value <= IOP_NAME_LIMIT;
@@ -136,30 +136,30 @@ static struct raw_name take_raw_name(struct cursor *in) {
 }
 
 /* Without `intern` it is only checked. */
-static const struct iop_name *take_name(struct cursor *in, bool intern) {
+static const struct iop_name *take_name(struct message_cursor *in, bool intern) {
     const struct iop_input_decoder *decoder = in->reader->decoder;
     struct raw_name name = take_raw_name(in);
     return name.text && intern ? decoder->intern(decoder->names, name.text, name.length) : NULL;
 }
 
 /* For reading an array again, once all of the message has been checked. */
-static struct iop_packed_list bookmark(const struct cursor *array) {
+static struct iop_packed_list bookmark(const struct message_cursor *array) {
     const struct iop_tokens *tokens = &array->reader->tokens;
     return (struct iop_packed_list){ tokens->at, (size_t)(tokens->end - tokens->at), array->left };
 }
 
-static struct cursor reopen(struct reader *reader, struct iop_packed_list list) {
+static struct message_cursor reopen(struct message_reader *reader, struct iop_packed_list list) {
     reader->tokens = iop_tokens_in(list.bytes, list.size, list.count);
-    return (struct cursor){ reader, list.count, 0 };
+    return (struct message_cursor){ reader, list.count, 0 };
 }
 
-static void take_job(struct cursor *jobs, struct iop_job *job) {
-    struct cursor in = take_array(jobs, "a job is not an array");
+static void take_job(struct message_cursor *jobs, struct iop_job *job) {
+    struct message_cursor in = take_array(jobs, "a job is not an array");
     job->cluster = take_text(&in);
     job->id = take_text(&in);
     job->start = take_optional_time(&in);
     job->end = take_optional_time(&in);
-    struct cursor hosts = take_array(&in, "a job's nodes are not an array");
+    struct message_cursor hosts = take_array(&in, "a job's nodes are not an array");
     const struct iop_name **nodes = iop_zone_alloc(
         in.reader->decoder->zone, remaining(&hosts) * sizeof(const struct iop_name *));
     job->nodes = (struct iop_list){ nodes, remaining(&hosts) };
@@ -180,9 +180,10 @@ static void take_job(struct cursor *jobs, struct iop_job *job) {
 }
 
 /* Counters of later versions, which are not among the `known`, are passed over. */
-static void take_counters(struct cursor *in, uint64_t known, struct iop_counters *counters) {
+static void take_counters(struct message_cursor *in, uint64_t known,
+                          struct iop_counters *counters) {
     uint64_t present = take_number(in, UINT64_MAX, "a mask is not a whole number");
-    struct cursor values = take_array(in, "the values of a mask are not an array");
+    struct message_cursor values = take_array(in, "the values of a mask are not an array");
     require(in, remaining(&values) == iop_bit_count(present),
             "there is not one value for each bit of a mask");
     counters->present = present & known;
@@ -206,8 +207,8 @@ struct iop_decoded_sample {
     uint64_t value[];
 };
 
-static struct iop_decoded_sample *take_sample(struct cursor *samples) {
-    struct cursor in = take_array(samples, "a sample is not an array");
+static struct iop_decoded_sample *take_sample(struct message_cursor *samples) {
+    struct message_cursor in = take_array(samples, "a sample is not an array");
     struct iop_decoded_sample head = { .node = take_raw_name(&in) };
     struct iop_counters counters, sizes;
     head.job = take_text(&in);
@@ -282,8 +283,8 @@ static void emit_samples(const struct iop_input_decoder *decoder,
     }
 }
 
-static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool intern) {
-    struct cursor in = take_array(gauges, "a gauge is not an array");
+static void take_gauge(struct message_cursor *gauges, struct iop_gauge *gauge, bool intern) {
+    struct message_cursor in = take_array(gauges, "a gauge is not an array");
     gauge->node = take_name(&in, intern);
     gauge->time = take_time(&in);
     gauge->metadata_target = take_flags(&in) & IOP_WIRE_METADATA_TARGET;
@@ -291,8 +292,8 @@ static void take_gauge(struct cursor *gauges, struct iop_gauge *gauge, bool inte
     gauge->server = remaining(&in) > 0 && !skip_nil(&in) ? take_name(&in, intern) : NULL;
 }
 
-static void check_gauges(struct cursor *in, struct iop_input_message *message) {
-    struct cursor gauges = remaining(in) ? take_array(in, "gauges are not an array") : *in;
+static void check_gauges(struct message_cursor *in, struct iop_input_message *message) {
+    struct message_cursor gauges = remaining(in) ? take_array(in, "gauges are not an array") : *in;
     struct iop_gauge gauge;
     message->gauges = bookmark(&gauges);
     require(in, message->envelope.fs || remaining(&gauges) == 0, "gauges need a file system");
@@ -300,10 +301,10 @@ static void check_gauges(struct cursor *in, struct iop_input_message *message) {
         take_gauge(&gauges, &gauge, false);
 }
 
-static void take_probes(struct cursor *in, size_t size, struct iop_input_message *message) {
+static void take_probes(struct message_cursor *in, size_t size, struct iop_input_message *message) {
     enum { SMALLEST_PROBE = 32 };
     const struct iop_name *fs = message->envelope.fs;
-    struct cursor probes = remaining(in) ? take_array(in, "probes are not an array") : *in;
+    struct message_cursor probes = remaining(in) ? take_array(in, "probes are not an array") : *in;
     require(in, remaining(&probes) <= size / SMALLEST_PROBE, "a probe has too few fields");
     message->probe_count = in->reader->problem ? 0 : remaining(&probes);
     message->probes =
@@ -320,15 +321,15 @@ static void take_probes(struct cursor *in, size_t size, struct iop_input_message
     }
 }
 
-static uint64_t take_optional_count(struct cursor *in) {
+static uint64_t take_optional_count(struct message_cursor *in) {
     return skip_nil(in)
                ? IOP_NO_COUNT
                : take_number(in, UINT64_MAX, "a rank, process or offset is not a whole number");
 }
 
 /* Returns whether this version knows its layer and operation. */
-static bool take_access(struct cursor *accesses, struct iop_access *access, bool intern) {
-    struct cursor in = take_array(accesses, "an access is not an array");
+static bool take_access(struct message_cursor *accesses, struct iop_access *access, bool intern) {
+    struct message_cursor in = take_array(accesses, "an access is not an array");
     uint64_t layer = take_number(&in, UINT64_MAX, "a layer is not a whole number");
     uint64_t op = take_number(&in, UINT64_MAX, "an operation is not a whole number");
     access->layer = (enum iop_layer)(layer % IOP_LAYERS);
@@ -351,8 +352,9 @@ static bool take_access(struct cursor *accesses, struct iop_access *access, bool
     return layer < IOP_LAYERS && op < IOP_ACCESS_OPS;
 }
 
-static void check_accesses(struct cursor *in, struct iop_input_message *message) {
-    struct cursor accesses = remaining(in) ? take_array(in, "accesses are not an array") : *in;
+static void check_accesses(struct message_cursor *in, struct iop_input_message *message) {
+    struct message_cursor accesses =
+        remaining(in) ? take_array(in, "accesses are not an array") : *in;
     struct iop_access access;
     message->accesses = bookmark(&accesses);
     require(in, message->envelope.stream || remaining(&accesses) == 0,
@@ -361,9 +363,9 @@ static void check_accesses(struct cursor *in, struct iop_input_message *message)
         take_access(&accesses, &access, false);
 }
 
-static struct iop_progress *take_progress(struct cursor *message,
+static struct iop_progress *take_progress(struct message_cursor *message,
                                           const struct iop_envelope *envelope) {
-    struct cursor in = take_array(message, "progress is neither nil nor an array");
+    struct message_cursor in = take_array(message, "progress is neither nil nor an array");
     struct iop_progress *progress = iop_zone_alloc(in.reader->decoder->zone, sizeof *progress);
     progress->reporter = envelope->reporter;
     progress->fs = envelope->fs;
@@ -377,7 +379,7 @@ static struct iop_progress *take_progress(struct cursor *message,
     return progress;
 }
 
-static void take_envelope(struct cursor *in, struct iop_envelope *envelope) {
+static void take_envelope(struct message_cursor *in, struct iop_envelope *envelope) {
     envelope->stream = take_text(in);
     envelope->reporter = take_name(in, true);
     envelope->spool = take_number(in, UINT64_MAX, "the spool id is not a whole number");
@@ -389,10 +391,10 @@ static void take_envelope(struct cursor *in, struct iop_envelope *envelope) {
             "a replay's name begins with \"live-\"");
 }
 
-static void take_jobs(struct cursor *in, size_t size, struct iop_input_message *message) {
+static void take_jobs(struct message_cursor *in, size_t size, struct iop_input_message *message) {
     enum { SMALLEST_JOB = 11 };
-    struct reader *reader = in->reader;
-    struct cursor jobs = take_array(in, "jobs are not an array");
+    struct message_reader *reader = in->reader;
+    struct message_cursor jobs = take_array(in, "jobs are not an array");
     require(in, remaining(&jobs) <= size / SMALLEST_JOB, "a job has too few elements");
     message->job_count = reader->problem ? 0 : remaining(&jobs);
     message->jobs =
@@ -401,8 +403,8 @@ static void take_jobs(struct cursor *in, size_t size, struct iop_input_message *
         take_job(&jobs, &message->jobs[i]);
 }
 
-static void take_samples(struct cursor *in, struct iop_input_message *message) {
-    struct cursor samples = take_array(in, "samples are not an array");
+static void take_samples(struct message_cursor *in, struct iop_input_message *message) {
+    struct message_cursor samples = take_array(in, "samples are not an array");
     require(in, message->envelope.fs || remaining(&samples) == 0, "samples need a file system");
     message->samples = NULL;
     message->implausible = NULL;
@@ -420,8 +422,9 @@ static void take_samples(struct cursor *in, struct iop_input_message *message) {
     }
 }
 
-static void take_message(struct cursor *whole, size_t size, struct iop_input_message *message) {
-    struct cursor in = take_array(whole, "not an array");
+static void take_message(struct message_cursor *whole, size_t size,
+                         struct iop_input_message *message) {
+    struct message_cursor in = take_array(whole, "not an array");
     require(&in, take_flags(&in) == IOP_WIRE_VERSION, "another version");
     if (in.reader->problem)
         return;
@@ -443,8 +446,8 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
         return "empty";
     if (size > (size_t)2 * IOP_MESSAGE_LIMIT) /* a broker limits only the compressed size */
         return "larger than 1 MiB";
-    struct reader reader = { .decoder = decoder };
-    struct cursor whole = reopen(&reader, (struct iop_packed_list){ data, size, 1 });
+    struct message_reader reader = { .decoder = decoder };
+    struct message_cursor whole = reopen(&reader, (struct iop_packed_list){ data, size, 1 });
     take_message(&whole, size, message);
     if (align(&whole) == reader.tokens.end && !reader.tokens.is_cut && !reader.has_skipped &&
         !reader.problem)
@@ -460,8 +463,8 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     emit_jobs(message, out);
     emit_samples(decoder, message, out);
 
-    struct reader reader = { .decoder = decoder };
-    struct cursor gauges = reopen(&reader, message->gauges);
+    struct message_reader reader = { .decoder = decoder };
+    struct message_cursor gauges = reopen(&reader, message->gauges);
     struct iop_gauge gauge;
     gauge.fs = message->envelope.fs;
     while (remaining(&gauges) > 0) {
@@ -471,7 +474,7 @@ void iop_input_emit(const struct iop_input_decoder *decoder,
     }
     for (size_t i = 0; i < message->probe_count; i++)
         iop_emit(out, IOP_PROBE, &message->probes[i]);
-    struct cursor accesses = reopen(&reader, message->accesses);
+    struct message_cursor accesses = reopen(&reader, message->accesses);
     struct iop_access access;
     while (remaining(&accesses) > 0)
         if (take_access(&accesses, &access, true))

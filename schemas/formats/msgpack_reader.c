@@ -2,7 +2,7 @@
 
 /* What follows a tag from 0xc0 to 0xdf: a number of `width` bytes, which can count bytes or values,
  * and `fixed` more bytes. */
-struct layout {
+struct tag_layout {
     uint8_t kind, width, bytes_each, values_each, fixed;
     bool is_signed;
 };
@@ -16,7 +16,7 @@ struct layout {
 #define MAP(size) { IOP_TOKEN_OTHER, size, .values_each = 2 }
 
 /* clang-format off */
-static const struct layout layouts[32] = {
+static const struct tag_layout layouts[32] = {
     { .kind = IOP_TOKEN_NIL }, FIXED(0), FIXED(0), FIXED(0), /* nil, unused, false, true */
     BYTES(1), BYTES(2), BYTES(4),
     EXTENSION(1), EXTENSION(2), EXTENSION(4),
@@ -46,7 +46,7 @@ static struct iop_token announce(struct iop_tokens *in, struct iop_token token, 
     return token;
 }
 
-static struct iop_token read_laid_out(struct iop_tokens *in, struct layout layout) {
+static struct iop_token read_laid_out(struct iop_tokens *in, struct tag_layout layout) {
     struct iop_token token = { layout.kind, 0 };
     if (layout.width > in->end - in->at)
         return cut(in);

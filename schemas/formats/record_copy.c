@@ -5,12 +5,12 @@
 #include <assert.h>
 
 /* After the head come the body, what it points to, and the links. Places count from the head. */
-struct head {
+struct copy_head {
     struct iop_record record;
     size_t links, end;
 };
 
-struct link {
+struct copy_link {
     size_t pointer, target;
 };
 
@@ -23,7 +23,7 @@ struct flattening {
 
 /* Copies what the pointer at that place points to, and returns the place of the copy. */
 static size_t attach(struct flattening *flat, size_t pointer, const void *bytes, size_t size) {
-    struct link link = { pointer, flat->out->size - flat->start };
+    struct copy_link link = { pointer, flat->out->size - flat->start };
     size_t padded = (size + 7) / 8 * 8;
     char *room = iop_buffer_room(flat->out, padded + 8);
     memset(room + size, 0, 8);
@@ -77,7 +77,7 @@ static void follow_change(struct flattening *flat, const struct iop_run_change *
 
 static void attach_body(struct flattening *flat, const struct iop_record *record) {
     const struct iop_record_info *info = iop_record_info_of(record->type);
-    size_t body = offsetof(struct head, record.body);
+    size_t body = offsetof(struct copy_head, record.body);
     if (info)
         follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields },
                record->body, attach(flat, body, record->body, info->size));
@@ -92,11 +92,11 @@ static void attach_body(struct flattening *flat, const struct iop_record *record
 
 void iop_record_copy_write(struct iop_buffer *out, const struct iop_record *record, bool detail) {
     struct flattening flat = { out, out->size, .detail = detail };
-    struct head head = { .record = *record };
+    struct copy_head head = { .record = *record };
     iop_buffer_add(out, &head, sizeof head);
     attach_body(&flat, record);
     if (record->stream)
-        attach(&flat, offsetof(struct head, record.stream), record->stream,
+        attach(&flat, offsetof(struct copy_head, record.stream), record->stream,
                strlen(record->stream) + 1);
     head.links = out->size - flat.start;
     head.end = head.links + flat.links.size;
@@ -106,10 +106,10 @@ void iop_record_copy_write(struct iop_buffer *out, const struct iop_record *reco
 }
 
 void *iop_record_copy_read(void *bytes, struct iop_record *record) {
-    const struct head *head = bytes;
+    const struct copy_head *head = bytes;
     char *start = bytes;
-    for (size_t at = head->links; at < head->end; at += sizeof(struct link)) {
-        struct link link;
+    for (size_t at = head->links; at < head->end; at += sizeof(struct copy_link)) {
+        struct copy_link link;
         memcpy(&link, start + at, sizeof link);
         char *target = start + link.target;
         memcpy(start + link.pointer, (const void *)&target, sizeof target);

@@ -13,15 +13,4 @@ static inline uint64_t iop_plausible_rise(iop_time duration) {
     return seconds >= 1 << 14 ? UINT64_C(1) << 60 : (uint64_t)seconds << 46;
 }
 
-static inline bool iop_is_plausible(const struct iop_sample *sample) {
-    uint64_t most = iop_plausible_rise(sample->t1 - sample->t0);
-    IOP_EACH_BIT (i, sample->counters.present)
-        if (sample->counters.value[i] > most)
-            return false;
-    IOP_EACH_BIT (i, sample->sizes.present)
-        if (sample->sizes.value[i] > most)
-            return false;
-    return true;
-}
-
 #endif

@@ -11,7 +11,7 @@
 
 enum { RESENDS_TO_EXPIRY = 10, MOST_IN_A_POST = 500 };
 
-struct entry {
+struct alertmanager_entry {
     char *members;       /* of the firing, whose labels alone identify it to Alertmanager */
     iop_time start, end; /* no end while it fires */
     char *id;
@@ -21,7 +21,7 @@ struct entry {
 struct alertmanager {
     struct iop_alert_sink alert_sink;
     iop_time resend;
-    IOP_VECTOR(struct entry *) entries;
+    IOP_VECTOR(struct alertmanager_entry *) entries;
     struct iop_map firing;
     iop_time last_round;
     bool has_news;
@@ -91,7 +91,7 @@ static char *members_of(const struct iop_alert *alert) {
 /* Alertmanager refuses an end before the start, and takes one in the future for a firing. */
 static void note(struct alertmanager *self, const struct iop_alert *alert, bool is_news) {
     char *key = iop_format("%d%s", alert->replayed, alert->id);
-    struct entry *entry = iop_map_get(&self->firing, key, strlen(key));
+    struct alertmanager_entry *entry = iop_map_get(&self->firing, key, strlen(key));
     iop_time now = iop_wall_clock();
     if (entry && !iop_alert_is_firing(alert)) {
         iop_map_remove(&self->firing, key, strlen(key));
@@ -102,8 +102,8 @@ static void note(struct alertmanager *self, const struct iop_alert *alert, bool 
                iop_alert_sink_wants(&self->alert_sink, alert)) {
         iop_time since = alert->since == IOP_NO_TIME ? alert->time : alert->since;
         entry = *IOP_PUSH(self->entries) = iop_alloc(sizeof *entry);
-        *entry = (struct entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)), IOP_NO_TIME,
-                                 iop_strdup(alert->id), .is_due = true };
+        *entry = (struct alertmanager_entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)),
+                                              IOP_NO_TIME, iop_strdup(alert->id), .is_due = true };
         iop_map_put(&self->firing, key, strlen(key), entry);
         self->has_news = true;
     }
@@ -120,7 +120,7 @@ static void recall(void *self, const struct iop_alert *alert) {
     note(self, alert, false);
 }
 
-static void free_entry(struct entry *entry) {
+static void free_entry(struct alertmanager_entry *entry) {
     free(entry->members);
     free(entry->id);
     free(entry);
@@ -140,7 +140,7 @@ static void write_post(void *instance, void *const *items, size_t count, struct 
     const struct alertmanager *self = instance;
     iop_time expiry = iop_wall_clock() + RESENDS_TO_EXPIRY * self->resend;
     for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = items[i];
+        const struct alertmanager_entry *entry = items[i];
         iop_buffer_printf(body, "%c{%s", i ? ',' : '[', entry->members);
         write_time(body, "startsAt", entry->start);
         write_time(body, "endsAt", entry->end == IOP_NO_TIME ? expiry : entry->end);
@@ -151,7 +151,7 @@ static void write_post(void *instance, void *const *items, size_t count, struct 
 
 /* One that is given up and still fires is tried again with the next round. */
 static void finish_entry(void *item) {
-    struct entry *entry = item;
+    struct alertmanager_entry *entry = item;
     entry->is_due = entry->is_in_backlog = false;
 }
 

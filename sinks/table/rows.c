@@ -11,33 +11,33 @@
 
 enum { NAME_WIDTH = 20 };
 
-static void add_label(struct iop_grid *grid, struct iop_label label) {
-    iop_grid_add(grid, label.text);
+static void add_label(struct iop_text_table *grid, struct iop_label label) {
+    iop_text_cell(grid, label.text);
 }
 
-static void add_size(struct iop_grid *grid, uint64_t bytes) {
+static void add_size(struct iop_text_table *grid, uint64_t bytes) {
     add_label(grid, iop_size_label(iop_count_as_real(bytes)));
 }
 
-static void add_count(struct iop_grid *grid, uint64_t count) {
+static void add_count(struct iop_text_table *grid, uint64_t count) {
     add_label(grid, iop_count_label(iop_count_as_real(count)));
 }
 
-static void add_exact(struct iop_grid *grid, uint64_t count) {
+static void add_exact(struct iop_text_table *grid, uint64_t count) {
     char text[24];
     snprintf(text, sizeof text, "%llu", (unsigned long long)count);
-    iop_grid_add(grid, count == IOP_NO_COUNT ? NULL : text);
+    iop_text_cell(grid, count == IOP_NO_COUNT ? NULL : text);
 }
 
-static void add_fs(struct iop_grid *grid, const char *fs, const char *side) {
+static void add_fs(struct iop_text_table *grid, const char *fs, const char *side) {
     char *text = iop_format("%s%s", fs, strcmp(side, "server") == 0 ? " (server)" : "");
-    iop_grid_add(grid, text);
+    iop_text_cell(grid, text);
     free(text);
 }
 
 #define COUNTER_TITLES ">READ", ">WRITTEN", ">READS", ">WRITES", ">OPENS", ">META"
 
-static void add_counters(struct iop_grid *grid, const struct iop_counters *counters,
+static void add_counters(struct iop_text_table *grid, const struct iop_counters *counters,
                          enum iop_side side) {
     add_size(grid, iop_counters_get(counters, IOP_READ_BYTES, IOP_NO_COUNT));
     add_size(grid, iop_counters_get(counters, IOP_WRITE_BYTES, IOP_NO_COUNT));
@@ -47,32 +47,32 @@ static void add_counters(struct iop_grid *grid, const struct iop_counters *count
     add_label(grid, iop_count_label(iop_metadata_count(counters, side)));
 }
 
-static void add_reading(struct iop_grid *grid, const struct iop_record *record) {
+static void add_reading(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_reading *reading = record->reading;
     add_label(grid, iop_time_label(reading->time));
-    iop_grid_add(grid, reading->node ? reading->node->text : NULL);
+    iop_text_cell(grid, reading->node ? reading->node->text : NULL);
     const char *fs = reading->fs ? reading->fs->text : NULL;
     char *both = fs && reading->part && reading->part != reading->fs
                      ? iop_format("%s (%s)", fs, reading->part->text)
                      : NULL;
-    iop_grid_add(grid, reading->kind == IOP_READING_RESET ? "(reset)" : both ? both : fs);
+    iop_text_cell(grid, reading->kind == IOP_READING_RESET ? "(reset)" : both ? both : fs);
     free(both);
-    iop_grid_add(grid, reading->job);
+    iop_text_cell(grid, reading->job);
     add_counters(grid, &reading->counters, reading->side);
 }
 
-static void add_sample(struct iop_grid *grid, const struct iop_record *record) {
+static void add_sample(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_sample *sample = record->sample;
     add_label(grid, iop_time_label(sample->t1));
     add_label(grid, iop_duration_label(iop_seconds(sample->t1 - sample->t0)));
-    iop_grid_add(grid, sample->node->text);
+    iop_text_cell(grid, sample->node->text);
     add_fs(grid, sample->fs->text, iop_side_name(sample->side));
     add_counters(grid, &sample->counters, sample->side);
 }
 
 #define LEVEL_TITLES ">SIZE", ">USED", ">AVAILABLE", ">FULL", ">FILES", ">FILES USED"
 
-static void add_levels(struct iop_grid *grid, const struct iop_counters *levels) {
+static void add_levels(struct iop_text_table *grid, const struct iop_counters *levels) {
     add_size(grid, iop_counters_get(levels, IOP_BYTES_TOTAL, IOP_NO_COUNT));
     add_size(grid, iop_counters_get(levels, IOP_BYTES_USED, IOP_NO_COUNT));
     add_size(grid, iop_counters_get(levels, IOP_BYTES_AVAILABLE, IOP_NO_COUNT));
@@ -81,64 +81,64 @@ static void add_levels(struct iop_grid *grid, const struct iop_counters *levels)
     add_count(grid, iop_counters_get(levels, IOP_FILES_USED, IOP_NO_COUNT));
 }
 
-static void add_gauge(struct iop_grid *grid, const struct iop_record *record) {
+static void add_gauge(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_gauge *gauge = record->gauge;
     add_label(grid, iop_time_label(gauge->time));
-    iop_grid_add(grid, gauge->node ? gauge->node->text : NULL);
-    iop_grid_add(grid, gauge->fs ? gauge->fs->text : NULL);
+    iop_text_cell(grid, gauge->node ? gauge->node->text : NULL);
+    iop_text_cell(grid, gauge->fs ? gauge->fs->text : NULL);
     add_levels(grid, &gauge->levels);
     add_label(grid, iop_percent_label(iop_level(&gauge->levels, IOP_CPU_PPM) / 1e6));
 }
 
-static void add_fullness(struct iop_grid *grid, const struct iop_record *record) {
+static void add_fullness(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_fullness *fullness = record->fullness;
     const struct iop_target_fullness *targets = fullness->targets.items, *fullest = targets;
     for (size_t i = 0; i < fullness->targets.count; i++)
         if (targets[i].bytes_share > fullest->bytes_share || isnan(fullest->bytes_share))
             fullest = &targets[i];
-    iop_grid_add(grid, fullness->fs);
+    iop_text_cell(grid, fullness->fs);
     add_label(grid, iop_time_label(fullness->time));
     add_levels(grid, &fullness->levels);
     char *text = fullness->targets.count ? iop_format("%s (%s)", fullest->target,
                                                       iop_percent_label(fullest->bytes_share).text)
                                          : NULL;
-    iop_grid_add(grid, text);
+    iop_text_cell(grid, text);
     free(text);
 }
 
-static void add_access(struct iop_grid *grid, const struct iop_record *record) {
+static void add_access(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_access *access = record->access;
     bool has_end = access->end != IOP_NO_TIME;
     add_label(grid, iop_time_label(access->start));
     add_exact(grid, has_end ? (uint64_t)(access->end - access->start) : IOP_NO_COUNT);
-    iop_grid_add(grid, access->job);
+    iop_text_cell(grid, access->job);
     add_exact(grid, access->rank);
     add_exact(grid, access->process);
-    iop_grid_add(grid, iop_layer_names[access->layer]);
-    iop_grid_add(grid, iop_access_op_names[access->op]);
+    iop_text_cell(grid, iop_layer_names[access->layer]);
+    iop_text_cell(grid, iop_access_op_names[access->op]);
     add_exact(grid, access->offset);
     add_exact(grid, access->size);
-    iop_grid_add(grid, access->routine);
-    iop_grid_add(grid, access->file);
+    iop_text_cell(grid, access->routine);
+    iop_text_cell(grid, access->file);
 }
 
 #define RUN_TITLES "JOB", "USER", "NAME", ">NODES", "START"
 
-static void add_run_facts(struct iop_grid *grid, const struct iop_run_facts *run) {
-    iop_grid_add(grid, run->job);
-    iop_grid_add_short(grid, run->user, NAME_WIDTH);
-    iop_grid_add_short(grid, run->name, NAME_WIDTH);
+static void add_run_facts(struct iop_text_table *grid, const struct iop_run_facts *run) {
+    iop_text_cell(grid, run->job);
+    iop_text_short_cell(grid, run->user, NAME_WIDTH);
+    iop_text_short_cell(grid, run->name, NAME_WIDTH);
     add_exact(grid, run->nodes);
     add_label(grid, iop_time_label(run->start));
 }
 
-static void add_whole_run(struct iop_grid *grid, const struct iop_run_facts *run) {
+static void add_whole_run(struct iop_text_table *grid, const struct iop_run_facts *run) {
     add_run_facts(grid, run);
     add_label(grid, iop_time_label(run->end));
-    iop_grid_add(grid, run->state);
+    iop_text_cell(grid, run->state);
 }
 
-static void add_job(struct iop_grid *grid, const struct iop_record *record) {
+static void add_job(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_job *job = record->job;
     add_whole_run(grid, &(struct iop_run_facts){ .job = job->id,
                                                  .user = job->user,
@@ -150,11 +150,11 @@ static void add_job(struct iop_grid *grid, const struct iop_record *record) {
                                                                            : IOP_NO_COUNT });
 }
 
-static void add_run(struct iop_grid *grid, const struct iop_record *record) {
+static void add_run(struct iop_text_table *grid, const struct iop_record *record) {
     add_whole_run(grid, &record->run->run);
 }
 
-static void add_notes(struct iop_grid *grid, const struct iop_profile *profile) {
+static void add_notes(struct iop_text_table *grid, const struct iop_profile *profile) {
     struct iop_buffer notes = { 0 };
     if (!profile->final)
         iop_buffer_puts(&notes, ", running");
@@ -164,11 +164,11 @@ static void add_notes(struct iop_grid *grid, const struct iop_profile *profile) 
         iop_buffer_puts(&notes, ", shared nodes");
     if (profile->observed < 0.95)
         iop_buffer_printf(&notes, ", %s observed", iop_percent_label(profile->observed).text);
-    iop_grid_add(grid, notes.size ? iop_buffer_text(&notes) + 2 : "");
+    iop_text_cell(grid, notes.size ? iop_buffer_text(&notes) + 2 : "");
     iop_buffer_free(&notes);
 }
 
-static void add_profile(struct iop_grid *grid, const struct iop_record *record) {
+static void add_profile(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_profile *profile = record->profile;
     const struct iop_transfer *read = &profile->transfer[IOP_READ];
     const struct iop_transfer *write = &profile->transfer[IOP_WRITE];
@@ -189,7 +189,7 @@ static void add_profile(struct iop_grid *grid, const struct iop_record *record) 
     add_notes(grid, profile);
 }
 
-static void add_load(struct iop_grid *grid, const struct iop_record *record) {
+static void add_load(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_load *load = record->load;
     const struct iop_contributor *top = load->jobs.count ? load->jobs.items : NULL;
     add_label(grid, iop_time_label(load->start));
@@ -201,7 +201,7 @@ static void add_load(struct iop_grid *grid, const struct iop_record *record) {
     add_label(grid, iop_percent_label(load->heard));
     char *job =
         top && top->job ? iop_format("%s%s", top->job, top->estimate ? " (estimate)" : "") : NULL;
-    iop_grid_add(grid, job);
+    iop_text_cell(grid, job);
     free(job);
 }
 
@@ -210,7 +210,7 @@ static double bytes_of(const struct iop_counters *counters) {
            (double)iop_counters_get(counters, IOP_WRITE_BYTES, 0);
 }
 
-static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
+static void add_totals(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_totals *totals = record->totals;
     double bytes = bytes_of(&totals->all);
     add_fs(grid, totals->fs, totals->side);
@@ -221,17 +221,17 @@ static void add_totals(struct iop_grid *grid, const struct iop_record *record) {
               iop_percent_label(bytes > 0 ? bytes_of(&totals->unattributed) / bytes : (double)NAN));
 }
 
-static void add_alert(struct iop_grid *grid, const struct iop_record *record) {
+static void add_alert(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_alert *alert = record->alert;
     add_label(grid, iop_time_label(alert->time));
-    iop_grid_add(grid, alert->replayed ? "replay" : "live");
-    iop_grid_add(grid, alert->state);
-    iop_grid_add(grid, alert->severity);
-    iop_grid_add(grid, alert->rule);
-    iop_grid_add(grid, alert->fs);
-    iop_grid_add(grid, alert->job);
-    iop_grid_add_short(grid, alert->user, NAME_WIDTH);
-    iop_grid_add(grid, alert->summary);
+    iop_text_cell(grid, alert->replayed ? "replay" : "live");
+    iop_text_cell(grid, alert->state);
+    iop_text_cell(grid, alert->severity);
+    iop_text_cell(grid, alert->rule);
+    iop_text_cell(grid, alert->fs);
+    iop_text_cell(grid, alert->job);
+    iop_text_short_cell(grid, alert->user, NAME_WIDTH);
+    iop_text_cell(grid, alert->summary);
 }
 
 #define PROBE_TITLES "START", "FS", "MOTIF", "OP", ">SIZE", ">TIME", ">RATE"
@@ -240,61 +240,61 @@ static const char *const probe_titles[] = { PROBE_TITLES, ">PROCESSES", "BENCHMA
 static const char *const observation_titles[] = { PROBE_TITLES, ">COVERAGE", "TOP COMPETITOR",
                                                   NULL };
 
-static void add_result(struct iop_grid *grid, const struct iop_probe *probe) {
+static void add_result(struct iop_text_table *grid, const struct iop_probe *probe) {
     double seconds =
         probe->end == IOP_NO_TIME ? (double)NAN : iop_seconds(probe->end - probe->start);
-    iop_grid_add(grid, iop_time_label(probe->start).text);
-    iop_grid_add(grid, probe->fs);
-    iop_grid_add(grid, probe->motif);
-    iop_grid_add(grid, probe->op);
-    iop_grid_add(grid, iop_size_label(iop_count_as_real(probe->bytes)).text);
-    iop_grid_add(grid, iop_duration_label(seconds).text);
-    iop_grid_add(grid, iop_rate_label(probe->rate).text);
+    iop_text_cell(grid, iop_time_label(probe->start).text);
+    iop_text_cell(grid, probe->fs);
+    iop_text_cell(grid, probe->motif);
+    iop_text_cell(grid, probe->op);
+    iop_text_cell(grid, iop_size_label(iop_count_as_real(probe->bytes)).text);
+    iop_text_cell(grid, iop_duration_label(seconds).text);
+    iop_text_cell(grid, iop_rate_label(probe->rate).text);
 }
 
-static void add_probe_row(struct iop_grid *grid, const struct iop_record *record) {
+static void add_probe_row(struct iop_text_table *grid, const struct iop_record *record) {
     add_result(grid, record->probe);
-    iop_grid_add(grid, iop_count_label(iop_count_as_real(record->probe->processes)).text);
-    iop_grid_add(grid, record->probe->benchmark);
+    iop_text_cell(grid, iop_count_label(iop_count_as_real(record->probe->processes)).text);
+    iop_text_cell(grid, record->probe->benchmark);
 }
 
-static void add_observation_row(struct iop_grid *grid, const struct iop_record *record) {
+static void add_observation_row(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_observed_probe *observation = record->observation;
     const struct iop_attribute *coverage = iop_probe_attribute(&observation->probe, "cf_bandwidth");
     const struct iop_competitor *top = observation->competitors.items;
     add_result(grid, &observation->probe);
-    iop_grid_add(grid, iop_percent_label(coverage ? coverage->value : (double)NAN).text);
-    iop_grid_add(grid, observation->competitors.count > 0 ? top->job : NULL);
+    iop_text_cell(grid, iop_percent_label(coverage ? coverage->value : (double)NAN).text);
+    iop_text_cell(grid, observation->competitors.count > 0 ? top->job : NULL);
 }
 
-static void add_signature(struct iop_grid *grid, const struct iop_record *record) {
+static void add_signature(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_signature *signature = record->signature;
     char *rank = iop_format("%llu", (unsigned long long)signature->rank);
-    iop_grid_add(grid, signature->job);
-    iop_grid_add(grid, signature->layer);
-    iop_grid_add(grid, signature->traits.scope);
-    iop_grid_add_short(grid, signature->rank == IOP_NO_COUNT ? signature->ranks : rank, 16);
-    iop_grid_add(grid, signature->traits.pattern);
+    iop_text_cell(grid, signature->job);
+    iop_text_cell(grid, signature->layer);
+    iop_text_cell(grid, signature->traits.scope);
+    iop_text_short_cell(grid, signature->rank == IOP_NO_COUNT ? signature->ranks : rank, 16);
+    iop_text_cell(grid, signature->traits.pattern);
     add_count(grid, signature->traits.requests);
     add_size(grid, signature->traits.bytes);
-    iop_grid_add(grid, signature->traits.notation);
+    iop_text_cell(grid, signature->traits.notation);
     free(rank);
 }
 
-static void add_layout(struct iop_grid *grid, const struct iop_record *record) {
+static void add_layout(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_layout_advice *advice = record->layout;
-    iop_grid_add(grid, advice->job);
+    iop_text_cell(grid, advice->job);
     add_count(grid, advice->files);
     add_size(grid, advice->bytes);
-    iop_grid_add(grid, iop_ratio_label(advice->balance_before).text);
-    iop_grid_add(grid, iop_ratio_label(advice->balance_after).text);
-    iop_grid_add(grid, advice->command);
+    iop_text_cell(grid, iop_ratio_label(advice->balance_before).text);
+    iop_text_cell(grid, iop_ratio_label(advice->balance_after).text);
+    iop_text_cell(grid, advice->command);
 }
 
-static void add_trace(struct iop_grid *grid, const struct iop_record *record) {
+static void add_trace(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_trace_summary *trace = record->trace;
-    iop_grid_add(grid, trace->job);
-    iop_grid_add(grid, trace->layer);
+    iop_text_cell(grid, trace->job);
+    iop_text_cell(grid, trace->layer);
     add_count(grid, trace->processes);
     add_size(grid, trace->transfer[IOP_READ].bytes);
     add_size(grid, trace->transfer[IOP_WRITE].bytes);
@@ -319,19 +319,19 @@ static const struct iop_row_layout *trace_row_layout_of(enum iop_record_type typ
 
 #define SERIES_TITLES "FS", "MOTIF", "OP"
 
-static void add_number(struct iop_grid *grid, bool is_probability, double number) {
+static void add_number(struct iop_text_table *grid, bool is_probability, double number) {
     struct iop_label label;
     snprintf(label.text, sizeof label.text, is_probability ? "%.2g" : "%+.3f", number);
     add_label(grid, label);
 }
 
-static void add_series(struct iop_grid *grid, const struct iop_series_name *series) {
-    iop_grid_add(grid, series->fs);
-    iop_grid_add(grid, series->motif);
-    iop_grid_add(grid, series->op);
+static void add_series(struct iop_text_table *grid, const struct iop_series_name *series) {
+    iop_text_cell(grid, series->fs);
+    iop_text_cell(grid, series->motif);
+    iop_text_cell(grid, series->op);
 }
 
-static void add_trend(struct iop_grid *grid, const struct iop_record *record) {
+static void add_trend(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_trend *trend = record->trend;
     add_series(grid, &trend->series);
     add_label(grid, iop_date_label(trend->start));
@@ -344,39 +344,39 @@ static void add_trend(struct iop_grid *grid, const struct iop_record *record) {
     add_exact(grid, trend->transients);
 }
 
-static void add_shift(struct iop_grid *grid, const struct iop_record *record) {
+static void add_shift(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_shift *shift = record->shift;
     add_series(grid, &shift->series);
-    iop_grid_add(grid, shift->side);
+    iop_text_cell(grid, shift->side);
     add_label(grid, iop_date_label(shift->start));
-    iop_grid_add(grid, shift->end == IOP_NO_TIME ? "the end" : iop_date_label(shift->end).text);
+    iop_text_cell(grid, shift->end == IOP_NO_TIME ? "the end" : iop_date_label(shift->end).text);
     add_label(grid, iop_percent_label(shift->ratio));
-    iop_grid_add(grid, shift->start_change);
-    iop_grid_add(grid, shift->end_change);
+    iop_text_cell(grid, shift->start_change);
+    iop_text_cell(grid, shift->end_change);
 }
 
-static void add_region(struct iop_grid *grid, const struct iop_record *record) {
+static void add_region(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_region *region = record->region;
     add_series(grid, &region->series);
     add_label(grid, iop_time_label(region->start));
     add_label(grid, iop_time_label(region->end));
     add_exact(grid, region->rows);
-    iop_grid_add(grid, region->side);
+    iop_text_cell(grid, region->side);
     add_label(grid, iop_percent_label(region->fraction));
 }
 
-static void add_correlation(struct iop_grid *grid, const struct iop_record *record) {
+static void add_correlation(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_correlation *correlation = record->correlation;
-    iop_grid_add(grid, correlation->fs);
+    iop_text_cell(grid, correlation->fs);
     add_label(grid, iop_date_label(correlation->start));
     add_label(grid, iop_date_label(correlation->end));
-    iop_grid_add(grid, correlation->association.attribute);
+    iop_text_cell(grid, correlation->association.attribute);
     add_exact(grid, correlation->association.n);
     add_number(grid, false, correlation->association.r);
     add_number(grid, true, correlation->association.p);
 }
 
-static void add_transient(struct iop_grid *grid, const struct iop_record *record) {
+static void add_transient(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_transient *transient = record->transient;
     const char *const *causes = transient->causes.items;
     struct iop_buffer text = { 0 };
@@ -386,19 +386,19 @@ static void add_transient(struct iop_grid *grid, const struct iop_record *record
     add_label(grid, iop_percent_label(transient->fraction));
     for (size_t i = 0; i < transient->causes.count; i++)
         iop_buffer_printf(&text, "%s%s", i ? ", " : "", causes[i] ? causes[i] : "-");
-    iop_grid_add(grid, text.size ? iop_buffer_text(&text) : NULL);
+    iop_text_cell(grid, text.size ? iop_buffer_text(&text) : NULL);
     iop_buffer_free(&text);
 }
 
-static void add_cause(struct iop_grid *grid, const struct iop_record *record) {
+static void add_cause(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_cause *cause = record->cause;
-    iop_grid_add(grid, cause->fs ? cause->fs : "(all)");
-    iop_grid_add(grid, cause->attribute);
+    iop_text_cell(grid, cause->fs ? cause->fs : "(all)");
+    iop_text_cell(grid, cause->attribute);
     add_exact(grid, cause->tests);
     add_exact(grid, cause->hits);
     add_label(grid, iop_percent_label((double)cause->hits / (double)cause->tests));
     add_number(grid, true, cause->p);
-    iop_grid_add(grid, cause->significant ? "yes" : "no");
+    iop_text_cell(grid, cause->significant ? "yes" : "no");
 }
 
 static const struct iop_row_layout *trend_layout_of(enum iop_record_type type) {

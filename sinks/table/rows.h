@@ -8,7 +8,7 @@
 
 struct iop_row_layout {
     const char *const *titles;
-    void (*add)(struct iop_grid *grid, const struct iop_record *record);
+    void (*add)(struct iop_text_table *grid, const struct iop_record *record);
     const size_t
         *widths; /* to begin with, so that rows that come one by one line up; may be NULL */
 };

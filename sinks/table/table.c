@@ -10,7 +10,7 @@ enum { MOST_CELLS_HELD = 200000 };
 
 struct table {
     struct iop_printer printer;
-    struct iop_grid grid;
+    struct iop_text_table grid;
     bool note_due, noted;
     bool has_estimate, has_explained;
 };
@@ -31,10 +31,10 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
     if (!layout || !iop_printer_shows(&self->printer, record))
         return 0;
     if (layout->titles != self->grid.titles) {
-        iop_grid_flush(&self->grid, &self->printer.text);
+        iop_text_table_flush(&self->grid, &self->printer.text);
         if (self->grid.titles)
             iop_buffer_putc(&self->printer.text, '\n');
-        iop_grid_start(&self->grid, layout->titles);
+        iop_text_table_start(&self->grid, layout->titles);
         for (size_t i = 0; layout->widths && i < self->grid.columns; i++)
             self->grid.widths.item[i] = IOP_MAX(self->grid.widths.item[i], layout->widths[i]);
     }
@@ -43,14 +43,14 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
     for (enum iop_direction d = 0; record->type == IOP_PROFILE && d < IOP_DIRECTIONS; d++)
         self->has_estimate |= iop_bytes_are_estimate(record->profile, d);
     if (self->grid.count >= MOST_CELLS_HELD)
-        iop_grid_flush(&self->grid, &self->printer.text);
+        iop_text_table_flush(&self->grid, &self->printer.text);
     return iop_printer_settle(&self->printer, err);
 }
 
 static int commit(void *instance, const struct iop_position *positions, size_t count,
                   struct iop_error *err) {
     struct table *self = instance;
-    iop_grid_flush(&self->grid, &self->printer.text);
+    iop_text_table_flush(&self->grid, &self->printer.text);
     if (self->note_due && !self->noted)
         iop_buffer_puts(
             &self->printer.text,
@@ -66,7 +66,7 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
 
 static void release(void *self) {
     iop_printer_release(self);
-    iop_grid_free(&((struct table *)self)->grid);
+    iop_text_table_free(&((struct table *)self)->grid);
 }
 
 const struct iop_sink iop_sink_table = {

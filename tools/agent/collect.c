@@ -1,7 +1,7 @@
 /* This is what the agent does when it is given no command. It connects the collector to the
  * spool, and the spool to Kafka or to standard output, and reads its settings again at SIGHUP.
  * runtime/agent/collector.h describes the way that a sample takes. */
-#include "runtime/agent/spool_writer.h"
+#include "runtime/agent/tick_packer.h"
 #include "runtime/plugin/decoder.h"
 #include "runtime/publish/publisher_thread.h"
 #include "runtime/system/bookmark.h"
@@ -128,7 +128,7 @@ struct agent {
     struct iop_names *names;
     bool prints;
     struct iop_collector *collector;
-    struct iop_spool_writer writer;
+    struct iop_tick_packer packer;
 };
 
 static struct iop_collector *make_collector(struct agent *agent, const struct iop_config *config,
@@ -136,7 +136,7 @@ static struct iop_collector *make_collector(struct agent *agent, const struct io
     if (!agent->prints && iop_kafka_check_config(config, err) != 0)
         return NULL;
     return iop_collector_create(config, agent->call->program->plugins.producers, agent->names,
-                                iop_spool_writer_input(&agent->writer), err);
+                                iop_tick_packer_input(&agent->packer), err);
 }
 
 /* The spool that is open, and the baselines in it, depend on these. */
@@ -163,12 +163,12 @@ static void reload(struct agent *agent) {
         iop_config_destroy(config);
         return;
     }
-    iop_spool_writer_hand_over(&agent->writer, collector);
+    iop_tick_packer_hand_over(&agent->packer, collector);
     iop_collector_destroy(agent->collector);
     agent->collector = collector;
     if (!agent->prints) {
-        iop_publisher_stop(agent->writer.publisher, 0);
-        iop_publisher_start(agent->writer.publisher, config);
+        iop_publisher_stop(agent->packer.publisher, 0);
+        iop_publisher_start(agent->packer.publisher, config);
     }
     iop_config_destroy(agent->reloaded);
     agent->reloaded = config;
@@ -177,21 +177,21 @@ static void reload(struct agent *agent) {
 
 static int serve(struct agent *agent, struct iop_error *err) {
     const struct iop_config *config = agent->call->config;
-    struct iop_spool_writer *writer = &agent->writer;
+    struct iop_tick_packer *packer = &agent->packer;
     struct printing printing = { 0 };
-    if (iop_spool_writer_open(writer, agent->collector, config,
-                              agent->prints ? IOP_TO_JSON : IOP_TO_KAFKA, err) != 0)
+    if (iop_tick_packer_open(packer, agent->collector, config,
+                             agent->prints ? IOP_TO_JSON : IOP_TO_KAFKA, err) != 0)
         return -1;
     if (agent->prints)
-        iop_publisher_start_reader(writer->publisher,
-                                   open_printing(&printing, writer->folders.spool));
+        iop_publisher_start_reader(packer->publisher,
+                                   open_printing(&printing, packer->folders.spool));
     else
-        iop_publisher_start(writer->publisher, config);
+        iop_publisher_start(packer->publisher, config);
     while (iop_collector_run(agent->collector))
         reload(agent);
-    size_t left = iop_spool_writer_stop(writer);
+    size_t left = iop_tick_packer_stop(packer);
     if (left > 0)
-        iop_log("%zu records wait in %s for the next start", left, writer->folders.spool);
+        iop_log("%zu records wait in %s for the next start", left, packer->folders.spool);
     if (agent->prints)
         close_printing(&printing);
     if (printing.failure == EPIPE)
@@ -203,13 +203,13 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct agent agent = { .call = call,
                            .names = iop_names_create(),
                            .prints = !iop_config_get(call->config, "kafka", "brokers") };
-    iop_spool_writer_init(&agent.writer, agent.names);
+    iop_tick_packer_init(&agent.packer, agent.names);
     iop_signals_watch(true);
     agent.collector = make_collector(&agent, call->config, err);
     int rc = agent.collector ? serve(&agent, err) : IOP_EXIT_USAGE;
 
     iop_collector_destroy(agent.collector);
-    iop_spool_writer_release(&agent.writer);
+    iop_tick_packer_release(&agent.packer);
     iop_config_destroy(agent.reloaded);
     iop_names_destroy(agent.names);
     return rc;

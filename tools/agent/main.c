@@ -1,3 +1,4 @@
+/* The program iopulse-agent. It has only the live sources, so that it stays small on every node. */
 #include "runtime/agent/settings.h"
 #include "runtime/hpc/node_names.h"
 #include "runtime/kafka/client.h"

@@ -25,7 +25,7 @@ const struct iop_option iop_general_options[] = {
     { IOP_OPTION(iop_general, detail, FLAG),
       .help = "Print each profile's timeline and per-node totals too." },
     { IOP_OPTION(iop_general, min_duration, DURATION), .fallback = "0",
-      .help = "Do not print the profiles of shorter jobs." },
+      .help = "Leave shorter jobs out of what is printed." },
     { IOP_OPTION(iop_general, timezone, TEXT), .fallback = "local",
       .help = "The zone of times that are read or shown without one." },
     { IOP_OPTION(iop_general, strict, FLAG), .help = "Fail if any input is skipped or in doubt." },

@@ -5,13 +5,13 @@ enum { TERM_WIDTH = 27, LINE_WIDTH = 92 };
 static void print_entry(FILE *out, const char *term, const char *text) {
     int column = fprintf(out, "  %s", term);
     while (*text) {
-        int length = (int)strcspn(text, " ");
+        int length = (int)strcspn(text, " \n");
         if (column + length >= LINE_WIDTH || (column >= TERM_WIDTH && term)) {
             fputc('\n', out);
             column = 0;
         }
         column += fprintf(out, "%*s%.*s", IOP_MAX(1, TERM_WIDTH + 1 - column), "", length, text);
-        text += length + (text[length] == ' ');
+        text += length + (text[length] != '\0');
         term = NULL;
     }
     fputc('\n', out);

@@ -16,7 +16,7 @@
 #include <stdio.h>
 
 /* The jobs that get a page. The query's `limit` is the most jobs; 0 is none. */
-struct selection {
+struct report_selection {
     struct iop_query query;
     IOP_VECTOR(char *) jobs;
     struct iop_map by_id;
@@ -51,8 +51,8 @@ static void propose_named(struct candidates *list, const struct iop_front *front
 }
 
 /* An id in load or in an alert need not be a stored job. */
-static int choose_job(struct selection *selection, const struct iop_database *db, const char *job,
-                      struct iop_error *err) {
+static int choose_job(struct report_selection *selection, const struct iop_database *db,
+                      const char *job, struct iop_error *err) {
     bool is_stored = false;
     if (selection->jobs.count == selection->query.limit ||
         iop_map_get(&selection->by_id, job, strlen(job)))
@@ -66,7 +66,7 @@ static int choose_job(struct selection *selection, const struct iop_database *db
 }
 
 /* The flagged, those that the front page names, and the heaviest by each measure take turns. */
-static int selection_make(struct selection *selection, const struct iop_database *db,
+static int selection_make(struct report_selection *selection, const struct iop_database *db,
                           const struct iop_front *front, struct iop_error *err) {
     static const char *const orders[] = { "start", "bytes", "meta", "small" };
     struct candidates lists[IOP_COUNT_OF(orders) + 1] = { 0 };
@@ -111,7 +111,7 @@ static int show_top(struct iop_page *page, const char *title, const struct iop_d
     return rc;
 }
 
-static int show_chosen(struct iop_page *page, const struct selection *selection,
+static int show_chosen(struct iop_page *page, const struct report_selection *selection,
                        const struct iop_database *db, struct iop_error *err) {
     struct iop_record_list profiles = { 0 };
     struct iop_query query = selection->query;
@@ -138,7 +138,7 @@ static int show_chosen(struct iop_page *page, const struct selection *selection,
     return rc;
 }
 
-static int selection_page(struct iop_page *page, const struct selection *selection,
+static int selection_page(struct iop_page *page, const struct report_selection *selection,
                           const struct iop_database *db, struct iop_error *err) {
     struct iop_query flagged = selection->query, data = flagged, metadata = flagged;
     flagged.flag = "any";
@@ -155,7 +155,7 @@ static int selection_page(struct iop_page *page, const struct selection *selecti
     return rc;
 }
 
-static void selection_free(struct selection *selection) {
+static void selection_free(struct report_selection *selection) {
     IOP_EACH (job, selection->jobs)
         free(*job);
     free(selection->jobs.item);
@@ -165,14 +165,14 @@ static void selection_free(struct selection *selection) {
 /* Nobody waits for these pages, so far more records of load are read than for a served one. */
 enum { LOAD_BUDGET = 50000 };
 
-struct settings {
+struct report_settings {
     const char *out;
     uint64_t jobs;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, out, TEXT), .help = "The folder to write the pages to." },
-    { IOP_OPTION(settings, jobs, COUNT), .fallback = "100", .max = 100000,
+    { IOP_OPTION(report_settings, out, TEXT), .help = "The folder to write the pages to." },
+    { IOP_OPTION(report_settings, jobs, COUNT), .fallback = "100", .max = 100000,
       .help = "The most jobs that get a page: the flagged and the heaviest." },
     { 0 },
 };
@@ -187,12 +187,12 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
-struct report {
+struct report_pages {
     const char *folder;
     struct iop_database db;
     struct iop_front front;
     struct iop_trend_settings trends;
-    struct selection selection;
+    struct report_selection selection;
     struct iop_map names; /* of the job pages */
     struct iop_page page;
 };
@@ -201,7 +201,7 @@ static const char *const index_name = "index.html", *const jobs_name = "jobs.htm
                          *const survey_name = "survey.html", *const trends_name = "trends.html";
 
 /* Nothing is written unless all can be. */
-static int check_names(struct report *report, struct iop_error *err) {
+static int check_names(struct report_pages *report, struct iop_error *err) {
     const char *const fixed[] = { index_name, jobs_name, survey_name, trends_name,
                                   IOP_SIMULATION_PAGE };
     int rc = 0;
@@ -216,7 +216,7 @@ static int check_names(struct report *report, struct iop_error *err) {
     return rc;
 }
 
-static int put(struct report *report, const char *name, struct iop_error *err) {
+static int put(struct report_pages *report, const char *name, struct iop_error *err) {
     int rc = iop_folder_write(report->folder, name, &report->page.html, err);
     iop_buffer_free(&report->page.html);
     report->page =
@@ -224,7 +224,7 @@ static int put(struct report *report, const char *name, struct iop_error *err) {
     return rc;
 }
 
-static int write_job(struct report *report, const char *job, struct iop_error *err) {
+static int write_job(struct report_pages *report, const char *job, struct iop_error *err) {
     char *name = iop_job_page_name(job);
     int rc = iop_job_page(&report->page, &report->db, job, false, err);
     if (rc > 0)
@@ -235,7 +235,7 @@ static int write_job(struct report *report, const char *job, struct iop_error *e
 }
 
 /* It needs every sample, which the database does not keep, so `simulate` writes the real one. */
-static int keep_simulation(struct report *report, struct iop_error *err) {
+static int keep_simulation(struct report_pages *report, struct iop_error *err) {
     if (iop_folder_has(report->folder, IOP_SIMULATION_PAGE))
         return 0;
     iop_page_without_simulation(&report->page);
@@ -243,7 +243,7 @@ static int keep_simulation(struct report *report, struct iop_error *err) {
 }
 
 /* The index comes last, so that its links work as soon as it is there. */
-static int write_pages(struct report *report, struct iop_error *err) {
+static int write_pages(struct report_pages *report, struct iop_error *err) {
     struct iop_query surveyed = report->selection.query;
     surveyed.limit = 0;
     struct iop_query probed = surveyed;
@@ -280,7 +280,7 @@ static bool was_probed(const struct iop_database *db, const char *fs) {
     return found;
 }
 
-static int choose(struct report *report, const struct iop_query *query, uint64_t jobs,
+static int choose(struct report_pages *report, const struct iop_query *query, uint64_t jobs,
                   struct iop_error *err) {
     const struct iop_front_request request = { .fs = query->fs,
                                                .since = query->since,
@@ -302,13 +302,13 @@ static int choose(struct report *report, const struct iop_query *query, uint64_t
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct report_settings settings = { 0 };
     struct iop_query query;
     iop_config_fill(call->config, "report", &settings);
     if (!settings.out || !*settings.out)
         return iop_misuse(err, "name the folder for the pages with --out DIR");
-    struct report report = { .folder = settings.out,
-                             .trends = iop_trend_settings_of(call->config) };
+    struct report_pages report = { .folder = settings.out,
+                                   .trends = iop_trend_settings_of(call->config) };
     int rc = iop_open_stored(call, &report.db, &query, err);
     rc = rc ? rc : choose(&report, &query, settings.jobs, err);
     rc = rc ? rc : check_names(&report, err);

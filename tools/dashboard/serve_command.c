@@ -17,22 +17,22 @@
 #define GIVE_A_TOKEN \
     "give --token-file FILE or set " TOKEN_VARIABLE ". `openssl rand -hex 16` makes one"
 
-struct settings {
+struct serve_settings {
     const char *listen, *token_file;
     bool no_token;
     iop_time refresh;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, listen, TEXT), .fallback = "127.0.0.1:9470",
+    { IOP_OPTION(serve_settings, listen, TEXT), .fallback = "127.0.0.1:9470",
       .check = iop_http_check_address,
       .help = "Where to serve, as HOST:PORT. Any address but loopback needs a token of your own." },
-    { IOP_OPTION(settings, token_file, TEXT),
+    { IOP_OPTION(serve_settings, token_file, TEXT),
       .help = "A file with the token that visitors must give. By default it is $" TOKEN_VARIABLE
               ", and without that a new one." },
-    { IOP_OPTION(settings, no_token, FLAG),
+    { IOP_OPTION(serve_settings, no_token, FLAG),
       .help = "Make no token, so that every user of this host can see all jobs." },
-    { IOP_OPTION(settings, refresh, DURATION), .fallback = "60s", .max = IOP_DAY,
+    { IOP_OPTION(serve_settings, refresh, DURATION), .fallback = "60s", .max = IOP_DAY,
       .help = "How often a page of the latest data loads itself again; 0 is never." },
     { 0 },
 };
@@ -86,7 +86,7 @@ static bool make_messages_private(void) {
 }
 
 /* Returns an exit status. */
-static int choose_login(const struct settings *settings, struct login *login,
+static int choose_login(const struct serve_settings *settings, struct login *login,
                         struct iop_error *err) {
     const char *variable = getenv(TOKEN_VARIABLE), *state = getenv("STATE_DIRECTORY");
     if (settings->token_file || variable) {
@@ -141,7 +141,7 @@ static int serve(const struct iop_site_settings *settings, const struct login *l
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct serve_settings settings = { 0 };
     struct login login = { 0 };
     iop_config_fill(call->config, "serve", &settings);
     struct iop_site_settings site = { .address = settings.listen, .refresh = settings.refresh };

@@ -22,14 +22,14 @@
 /* What the check groups have found, on its way from their processes to the output. */
 
 /* A text that does not apply is empty. */
-struct finding {
+struct doctor_finding {
     enum iop_status status;
     char check[32], subject[512], summary[1024], fix[512];
 };
 
 /* Starts out zeroed. */
-struct findings {
-    IOP_VECTOR(struct finding) all;
+struct doctor_findings {
+    IOP_VECTOR(struct doctor_finding) all;
     size_t with[IOP_STATUSES];
 };
 
@@ -41,7 +41,7 @@ static const char *const titles[] = { "STATUS", "CHECK", "SUBJECT", "SUMMARY", "
 
 void iop_find(const struct iop_check_group *group, enum iop_status status, const char *fix,
               const char *format, ...) {
-    struct finding finding = { .status = status };
+    struct doctor_finding finding = { .status = status };
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(finding.summary, sizeof finding.summary, format, arguments);
@@ -56,8 +56,8 @@ void iop_find(const struct iop_check_group *group, enum iop_status status, const
 }
 
 /* Adds those that iop_find wrote to the file. */
-static void collect_findings(struct findings *findings, int file) {
-    struct finding finding;
+static void collect_findings(struct doctor_findings *findings, int file) {
+    struct doctor_finding finding;
     for (uint64_t at = 0; iop_read_at(file, &finding, sizeof finding, at) == 0;
          at += sizeof finding) {
         *IOP_PUSH(findings->all) = finding;
@@ -65,26 +65,26 @@ static void collect_findings(struct findings *findings, int file) {
     }
 }
 
-static void add_note(struct iop_grid *grid, char *note) {
+static void add_note(struct iop_text_table *grid, char *note) {
     for (size_t i = 0; i < 3; i++)
-        iop_grid_add(grid, "");
-    iop_grid_add(grid, note);
+        iop_text_cell(grid, "");
+    iop_text_cell(grid, note);
     free(note);
 }
 
-static void print_table(const struct findings *findings) {
+static void print_table(const struct doctor_findings *findings) {
     enum { WIDEST_SUBJECT = 32 };
     const char *const columns[] = { titles[0], titles[1], titles[2], titles[3], NULL };
-    struct iop_grid grid = { 0 };
+    struct iop_text_table grid = { 0 };
     struct iop_buffer text = { 0 };
     size_t alike = 0;
-    iop_grid_start(&grid, columns);
+    iop_text_table_start(&grid, columns);
     IOP_EACH (finding, findings->all) {
         if (++alike <= MOST_SHOWN) {
-            iop_grid_add(&grid, statuses[finding->status]);
-            iop_grid_add(&grid, finding->check);
-            iop_grid_add_short(&grid, *finding->subject ? finding->subject : NULL, WIDEST_SUBJECT);
-            iop_grid_add(&grid, finding->summary);
+            iop_text_cell(&grid, statuses[finding->status]);
+            iop_text_cell(&grid, finding->check);
+            iop_text_short_cell(&grid, *finding->subject ? finding->subject : NULL, WIDEST_SUBJECT);
+            iop_text_cell(&grid, finding->summary);
         }
         bool is_last = finding == &findings->all.item[findings->all.count - 1];
         if (!is_last && *finding->fix && strcmp(finding->fix, finding[1].fix) == 0)
@@ -95,19 +95,19 @@ static void print_table(const struct findings *findings) {
             add_note(&grid, iop_format("-> %s", finding->fix));
         alike = 0;
     }
-    iop_grid_flush(&grid, &text);
+    iop_text_table_flush(&grid, &text);
     size_t faults = findings->with[IOP_FAULT], warnings = findings->with[IOP_WARNING];
     printf("%s\n%zu fault%s, %zu warning%s\n", iop_buffer_text(&text), faults,
            faults == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
     iop_buffer_free(&text);
-    iop_grid_free(&grid);
+    iop_text_table_free(&grid);
 }
 
 static struct iop_value value_of(const char *text) {
     return iop_text_value(*text ? text : NULL);
 }
 
-static void print_findings(const struct findings *findings, enum iop_format format) {
+static void print_findings(const struct doctor_findings *findings, enum iop_format format) {
     if (format == IOP_FORMAT_TABLE) {
         print_table(findings);
         return;
@@ -122,7 +122,7 @@ static void print_findings(const struct findings *findings, enum iop_format form
     iop_row_writer_destroy(rows);
 }
 
-static void free_findings(struct findings *findings) {
+static void free_findings(struct doctor_findings *findings) {
     free(findings->all.item);
 }
 
@@ -154,13 +154,14 @@ const struct iop_option iop_doctor_options[] = {
     { 0 },
 };
 
-struct process {
+struct doctor_process {
     const struct iop_check_group_kind *kind;
     pid_t process;
     int findings, said; /* files in memory */
 };
 
-static int begin(struct process *process, struct iop_check_group group, struct iop_error *err) {
+static int begin(struct doctor_process *process, struct iop_check_group group,
+                 struct iop_error *err) {
     group.findings = process->findings = memfd_create("findings", MFD_CLOEXEC);
     process->said = memfd_create("said", MFD_CLOEXEC);
     process->process = process->findings < 0 || process->said < 0 ? -1 : fork();
@@ -185,7 +186,7 @@ static void pass_on(int file) {
 
 /* What a check group says on the side repeats its findings, unless it crashes or is asked to
  * debug. */
-static void await(const struct process *process, struct iop_check_group group) {
+static void await(const struct doctor_process *process, struct iop_check_group group) {
     int status = 0;
     pid_t ended = 0;
     while ((ended = waitpid(process->process, &status, WNOHANG)) == 0 &&
@@ -230,8 +231,8 @@ static int choose(const struct iop_check_group_kind *kinds, const char *list, ui
 int iop_doctor(const struct iop_invocation *call, const struct iop_check_group_kind *kinds,
                bool is_for_agent, struct iop_error *err) {
     struct iop_check_group group = { call, .is_for_agent = is_for_agent };
-    struct findings findings = { 0 };
-    IOP_VECTOR(struct process) sittings = { 0 };
+    struct doctor_findings findings = { 0 };
+    IOP_VECTOR(struct doctor_process) sittings = { 0 };
     uint64_t chosen = 0;
     iop_config_fill(call->config, "doctor", &group.settings);
     if (choose(kinds, group.settings.only, &chosen, err) != 0 ||
@@ -241,7 +242,7 @@ int iop_doctor(const struct iop_invocation *call, const struct iop_check_group_k
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
     int rc = 0;
     for (size_t i = 0; kinds[i].name && rc == 0; i++) {
-        struct process process = { .kind = &kinds[i] };
+        struct doctor_process process = { .kind = &kinds[i] };
         if (!(chosen & IOP_BIT(i)))
             continue;
         rc = begin(&process, group, err);

@@ -25,13 +25,13 @@
 /* The source takes an entry that is idle for so long to have expired. */
 enum { USUAL_CLEANUP_SECONDS = 600 };
 
-struct head {
+struct source_head {
     char text[256];
 };
 
 /* A job_stats can have many megabytes, and its first lines tell enough. */
-static struct head head_of(const char *path) {
-    struct head head = { "" };
+static struct source_head head_of(const char *path) {
+    struct source_head head = { "" };
     FILE *file = fopen(path, "re");
     if (file) {
         head.text[fread(head.text, 1, sizeof head.text - 1, file)] = '\0';
@@ -51,17 +51,18 @@ static glob_t files_like(const char *root, const char *pattern) {
 }
 
 /* Empty if it is not there. */
-static struct head parameter(const char *root, const char *pattern) {
+static struct source_head parameter(const char *root, const char *pattern) {
     glob_t found = files_like(root, pattern);
-    struct head value = found.gl_pathc ? head_of(found.gl_pathv[0]) : (struct head){ "" };
+    struct source_head value =
+        found.gl_pathc ? head_of(found.gl_pathv[0]) : (struct source_head){ "" };
     value.text[strcspn(value.text, "\n")] = '\0';
     globfree(&found);
     return value;
 }
 
 static void examine_client(const struct iop_check_group *group, const char *root) {
-    struct head variable = parameter(root, "/{sys,proc}/fs/lustre/jobid_var"),
-                form = parameter(root, "/{sys,proc}/fs/lustre/jobid_name");
+    struct source_head variable = parameter(root, "/{sys,proc}/fs/lustre/jobid_var"),
+                       form = parameter(root, "/{sys,proc}/fs/lustre/jobid_name");
     if (!*variable.text)
         iop_find(group, IOP_SKIPPED, NULL, "jobid_var cannot be read");
     else if (strcmp(variable.text, "disable") == 0)
@@ -78,7 +79,7 @@ static void examine_client(const struct iop_check_group *group, const char *root
 static void examine_cleanup(const struct iop_check_group *group, const char *root) {
     glob_t found = files_like(root, TARGETS "job_cleanup_interval");
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        struct head value = head_of(found.gl_pathv[i]);
+        struct source_head value = head_of(found.gl_pathv[i]);
         char *rest = value.text;
         uint64_t seconds = 0;
         value.text[strcspn(value.text, "\n")] = '\0';

@@ -147,9 +147,8 @@ void iop_doc_add_share(struct iop_doc_table *table, double share, unsigned colou
                                               .colour = colour });
 }
 
-static void add_to_grid(struct iop_grid *grid, const struct iop_doc_cell *cell) {
+static void add_to_grid(struct iop_text_table *grid, const struct iop_doc_cell *cell) {
     struct iop_buffer text = { 0 };
-    write_if_known(&text, "", cell->number, " ");
     if (cell->kind >= IOP_DOC_NUMBER)
         iop_buffer_puts(
             &text,
@@ -157,27 +156,27 @@ static void add_to_grid(struct iop_grid *grid, const struct iop_doc_cell *cell) 
     else
         iop_buffer_puts(&text, cell->text ? cell->text : "-");
     write_if_known(&text, " (", cell->change, ")");
-    iop_grid_add_short(grid, iop_buffer_text(&text), cell->is_whole ? SIZE_MAX : NAME_WIDTH);
+    iop_text_short_cell(grid, iop_buffer_text(&text), cell->is_whole ? SIZE_MAX : NAME_WIDTH);
     iop_buffer_free(&text);
 }
 
 /* An empty first column indents a nested table. */
 static void write_text_table(const struct iop_document *doc, const struct iop_doc_table *table) {
-    struct iop_grid grid = { 0 };
+    struct iop_text_table grid = { 0 };
     IOP_VECTOR(const char *) titles = { 0 };
     if (doc->is_nested)
         *IOP_PUSH(titles) = "";
     IOP_EACH (title, table->titles)
         *IOP_PUSH(titles) = *title;
     *IOP_PUSH(titles) = NULL;
-    iop_grid_start(&grid, titles.item);
+    iop_text_table_start(&grid, titles.item);
     IOP_EACH (cell, table->cells) {
         if (doc->is_nested && grid.count % grid.columns == 0)
-            iop_grid_add(&grid, "");
+            iop_text_cell(&grid, "");
         add_to_grid(&grid, cell);
     }
-    iop_grid_flush(&grid, doc->text);
-    iop_grid_free(&grid);
+    iop_text_table_flush(&grid, doc->text);
+    iop_text_table_free(&grid);
     free((void *)titles.item);
 }
 

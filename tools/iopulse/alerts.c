@@ -99,14 +99,16 @@ static void alert_history_free(struct alert_history *history) {
 
 enum { TABLE_ROWS = 25 };
 
-struct settings {
+struct alerts_settings {
     bool follow, from_beginning, until_end;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, follow, FLAG), .help = "Print alerts as they come to the topic." },
-    { IOP_OPTION(settings, from_beginning, FLAG), .help = "Begin with all that the topic holds." },
-    { IOP_OPTION(settings, until_end, FLAG),
+    { IOP_OPTION(alerts_settings, follow, FLAG),
+      .help = "Print alerts as they come to the topic." },
+    { IOP_OPTION(alerts_settings, from_beginning, FLAG),
+      .help = "Begin with all that the topic holds." },
+    { IOP_OPTION(alerts_settings, until_end, FLAG),
       .help = "Stop at the topic's present end, as it does without --follow." },
     { 0 },
 };
@@ -129,7 +131,7 @@ static const struct iop_flag flags[] = {
 };
 
 static bool is_shortened(const struct iop_invocation *call) {
-    struct settings settings = { 0 };
+    struct alerts_settings settings = { 0 };
     iop_config_fill(call->config, "alerts", &settings);
     return call->general.format == IOP_FORMAT_TABLE && !settings.from_beginning &&
            !iop_config_get(call->config, "query", "limit");
@@ -209,7 +211,7 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     return rc;
 }
 
-static int subscribe(const struct iop_invocation *call, const struct settings *settings,
+static int subscribe(const struct iop_invocation *call, const struct alerts_settings *settings,
                      struct iop_error *err) {
     static const struct iop_sink sink = { .plugin.name = "alerts",
                                           .input = IOP_SINK_ALERTS,
@@ -244,7 +246,7 @@ static int subscribe(const struct iop_invocation *call, const struct settings *s
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     const struct iop_config *config = call->config;
-    struct settings settings = { 0 };
+    struct alerts_settings settings = { 0 };
     iop_config_fill(config, "alerts", &settings);
     bool has_db = iop_config_get(config, "database", "path") != NULL;
     bool has_brokers = iop_config_get(config, "kafka", "brokers") != NULL;

@@ -7,12 +7,12 @@
 
 #include <inttypes.h>
 
-struct settings {
+struct filesystems_settings {
     bool daily;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, daily, FLAG),
+    { IOP_OPTION(filesystems_settings, daily, FLAG),
       .help = "One row for each UTC day, rather than their sum." },
     { 0 },
 };
@@ -27,7 +27,7 @@ static const struct iop_flag flags[] = {
 
 static int list(const struct iop_invocation *call, const struct iop_output *out,
                 struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct filesystems_settings settings = { 0 };
     struct iop_sums sums = { 0 };
     const struct iop_output adder = { iop_sums_take, &sums };
     struct iop_database db;

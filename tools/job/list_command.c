@@ -6,13 +6,14 @@
 
 enum { TABLE_ROWS = 25 };
 
-struct settings {
+struct jobs_settings {
     bool all_views;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, all_views, FLAG), .help = "List every view of a job's I/O in the table, "
-                                                     "as in JSON and CSV, and not only the best." },
+    { IOP_OPTION(jobs_settings, all_views, FLAG),
+      .help = "List every view of a job's I/O in the table, "
+              "as in JSON and CSV, and not only the best." },
     { 0 },
 };
 
@@ -38,7 +39,7 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
                 struct iop_error *err) {
     struct iop_database db;
     struct iop_query query;
-    struct settings settings = { 0 };
+    struct jobs_settings settings = { 0 };
     uint64_t count = 0;
     iop_config_fill(call->config, "jobs", &settings);
     int rc = iop_open_stored(call, &db, &query, err);

@@ -358,12 +358,6 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
         iop_html(doc->page, "</details>\n");
 }
 
-static void describe_owner(struct iop_buffer *out, const struct iop_run_facts *run) {
-    write_fact(out, ", user ", run->user);
-    write_fact(out, ", account ", run->account);
-    write_fact(out, ", ", run->state);
-}
-
 static void describe_span(struct iop_buffer *out, const struct iop_run_facts *run) {
     iop_buffer_printf(out, "%" PRIu64 " node%s, from %s", run->nodes, run->nodes == 1 ? "" : "s",
                       iop_zoned_time_label(run->start).text);
@@ -375,27 +369,23 @@ static void describe_span(struct iop_buffer *out, const struct iop_run_facts *ru
 }
 
 static void write_heading(const struct iop_document *doc, const struct iop_run_facts *run) {
-    if (!doc->page) {
-        write_fact(doc->text, doc->text->size ? "\n\nJob " : "Job ", run->job);
-        write_fact(doc->text, ", known as ", run->alias);
-        write_fact(doc->text, " on ", run->cluster);
-        write_fact(doc->text, ": ", run->name);
-        describe_owner(doc->text, run);
-        iop_buffer_putc(doc->text, '\n');
-        describe_span(doc->text, run);
-        iop_buffer_puts(doc->text, "\n\n");
-        return;
-    }
-    struct iop_buffer facts = { 0 };
+    struct iop_buffer title = { 0 }, facts = { 0 };
+    write_fact(&title, "Job ", run->alias ? run->alias : run->job);
+    write_fact(&title, doc->page ? " · " : ": ", run->name);
     describe_span(&facts, run);
     write_fact(&facts, ", on ", run->cluster);
     write_fact(&facts, ", id ", run->alias ? run->job : NULL);
-    describe_owner(&facts, run);
-    iop_html(
-        doc->page,
-        "<h1>Job %s%s%s</h1><p class=\"note\">%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
-        run->alias ? run->alias : run->job, run->name ? " · " : "", run->name ? run->name : "",
-        iop_buffer_text(&facts));
+    write_fact(&facts, ", user ", run->user);
+    write_fact(&facts, ", account ", run->account);
+    write_fact(&facts, ", ", run->state);
+    if (doc->page)
+        iop_html(doc->page,
+                 "<h1>%s</h1><p class=\"note\">%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
+                 iop_buffer_text(&title), iop_buffer_text(&facts));
+    else
+        iop_buffer_printf(doc->text, "%s%s\n%s\n\n", doc->text->size ? "\n\n" : "",
+                          iop_buffer_text(&title), iop_buffer_text(&facts));
+    iop_buffer_free(&title);
     iop_buffer_free(&facts);
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/kafka/client.h"
 #include "runtime/kafka/sender.h"
 #include "runtime/publish/input_batcher.h"
-#include "runtime/replay/probe_table.h"
+#include "runtime/replay/probe_list.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/signals.h"
 #include "tools/cli/sinks.h"
@@ -19,7 +19,7 @@
 
 /* Where a probe's results go: to the terminal, and into Kafka or else the database. */
 
-static int print(const struct iop_invocation *call, const struct iop_probe_table *probes,
+static int print(const struct iop_invocation *call, const struct iop_probe_list *probes,
                  struct iop_error *err) {
     struct iop_sink_instance printer = iop_printing_sink_instance(call, IOP_BIT(IOP_PROBE));
     int rc = iop_sink_instance_open(&printer, err);
@@ -39,7 +39,7 @@ static void send_message(void *context, const struct iop_name *fs,
 
 /* In one message, so that no phase is judged before the next is known not to be a competitor. */
 static void compose(struct iop_sender *sender, const char *node,
-                    const struct iop_probe_table *probes) {
+                    const struct iop_probe_list *probes) {
     struct iop_names *names = iop_names_create();
     char *reporter = iop_format("%.200s/probe", node);
     struct iop_batcher batcher = { send_message,
@@ -61,7 +61,7 @@ static void compose(struct iop_sender *sender, const char *node,
 }
 
 static int publish(const struct iop_config *config, const char *node,
-                   const struct iop_probe_table *probes, struct iop_error *err) {
+                   const struct iop_probe_list *probes, struct iop_error *err) {
     static const struct iop_property properties[] = { { "message.timeout.ms", "60000" }, { 0 } };
     struct iop_sender sender = { 0 };
     int rc = iop_sender_open(&sender, config, properties, err);
@@ -73,7 +73,7 @@ static int publish(const struct iop_config *config, const char *node,
 }
 
 /* With no samples at hand, an observation is just the probe. */
-static int store(struct iop_sink_instance *database, const struct iop_probe_table *probes,
+static int store(struct iop_sink_instance *database, const struct iop_probe_list *probes,
                  struct iop_error *err) {
     char *stream = iop_format("probe-%" PRId64, iop_wall_clock());
     int rc = iop_sink_instance_open(database, err);
@@ -90,7 +90,7 @@ static int store(struct iop_sink_instance *database, const struct iop_probe_tabl
 }
 
 static int keep(const struct iop_invocation *call, const char *node,
-                const struct iop_probe_table *probes, struct iop_error *err) {
+                const struct iop_probe_list *probes, struct iop_error *err) {
     struct iop_sink_instances sink_instances = { 0 };
     bool has_brokers = iop_config_get(call->config, "kafka", "brokers");
     int rc = 0;
@@ -105,12 +105,12 @@ static int keep(const struct iop_invocation *call, const char *node,
 
 /* Prints them even if the rest fails. `node` is the sender's name. */
 static int deliver_probes(const struct iop_invocation *call, const char *node,
-                          const struct iop_probe_table *probes, struct iop_error *err) {
+                          const struct iop_probe_list *probes, struct iop_error *err) {
     int rc = print(call, probes, err);
     return rc | keep(call, node, probes, err);
 }
 
-struct settings {
+struct probe_settings {
     const char *fs, *fs_version, *motifs, *from;
     uint64_t size, processes, small, large;
     iop_time time;
@@ -127,24 +127,25 @@ static int check_name(const char *text, struct iop_error *err) {
 }
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, size, SIZE), .min = IOP_PROBE_BLOCK, .max = UINT64_C(1) << 56,
+    { IOP_OPTION(probe_settings, size, SIZE), .min = IOP_PROBE_BLOCK, .max = UINT64_C(1) << 56,
       .help = "The most that all processes together write for one motif, and that is ever stored. "
               "By default 1GiB for each." },
-    { IOP_OPTION(settings, time, DURATION), .fallback = "4m", .min = 1000, .max = 6 * IOP_HOUR,
+    { IOP_OPTION(probe_settings, time, DURATION), .fallback = "4m", .min = 1000,
+      .max = 6 * IOP_HOUR,
       .help = "The most for all writing and reading, of which each phase gets an equal part." },
-    { IOP_OPTION(settings, processes, COUNT), .fallback = "4", .min = 1, .max = 1024,
+    { IOP_OPTION(probe_settings, processes, COUNT), .fallback = "4", .min = 1, .max = 1024,
       .help = "How many work at once on this node, unless srun or mpiexec started the probe." },
-    { IOP_OPTION(settings, motifs, TEXT), .check = check_motifs,
+    { IOP_OPTION(probe_settings, motifs, TEXT), .check = check_motifs,
       .fallback = "shared_small,fpp_small,shared_large,fpp_large", .help = "The motifs to run." },
-    { IOP_OPTION(settings, small, SIZE), .fallback = "16MiB", .min = IOP_PROBE_BLOCK,
+    { IOP_OPTION(probe_settings, small, SIZE), .fallback = "16MiB", .min = IOP_PROBE_BLOCK,
       .max = 1 << 30, .help = "The size of a request in the small motifs." },
-    { IOP_OPTION(settings, large, SIZE), .fallback = "128MiB", .min = IOP_PROBE_BLOCK,
+    { IOP_OPTION(probe_settings, large, SIZE), .fallback = "128MiB", .min = IOP_PROBE_BLOCK,
       .max = 1 << 30, .help = "The same in the large ones. Each process needs as much memory." },
-    { IOP_OPTION(settings, fs, TEXT), .check = check_name,
+    { IOP_OPTION(probe_settings, fs, TEXT), .check = check_name,
       .help = "The file system's name. By default, the one that the agent would give it." },
-    { IOP_OPTION(settings, fs_version, TEXT), .check = check_name,
+    { IOP_OPTION(probe_settings, fs_version, TEXT), .check = check_name,
       .help = "The file system's version, where the kernel does not tell it." },
-    { IOP_OPTION(settings, from, TEXT),
+    { IOP_OPTION(probe_settings, from, TEXT),
       .help = "In place of DIR: takes the results in this output of IOR or darshan-parser, table "
               "or JSON." },
     { 0 },
@@ -164,20 +165,20 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
-struct session {
+struct probe_session {
     const struct iop_invocation *call;
-    struct settings settings;
+    struct probe_settings settings;
     struct iop_agent_settings agent;
     struct iop_names *names;
-    struct iop_probe_table probes;
+    struct iop_probe_list probes;
 };
 
 static const char *known(const char *text) {
     return text && *text && strlen(text) <= IOP_NAME_LIMIT ? text : NULL;
 }
 
-static void keep_measured(struct session *session, const struct iop_probing *probing) {
-    const struct settings *settings = &session->settings;
+static void keep_measured(struct probe_session *session, const struct iop_probing *probing) {
+    const struct probe_settings *settings = &session->settings;
     struct iop_platform platform;
     iop_platform_of(probing->folder, session->agent.root, session->call->config, &platform);
     if (platform.is_memory && probing->count > 0)
@@ -196,13 +197,13 @@ static void keep_measured(struct session *session, const struct iop_probing *pro
         probe.versions = (struct iop_versions){ known(platform.kernel), known(platform.os),
                                                 settings->fs_version ? settings->fs_version
                                                                      : known(platform.fs_version) };
-        iop_probe_table_add(&session->probes, &probe);
+        iop_probe_list_add(&session->probes, &probe);
     }
 }
 
 /* What was measured before a failure is kept. Of several copies, only the first has anything. */
-static int measure(struct session *session, struct iop_error *err) {
-    const struct settings *settings = &session->settings;
+static int measure(struct probe_session *session, struct iop_error *err) {
+    const struct probe_settings *settings = &session->settings;
     struct iop_probing probing = { session->call->arguments[0], .size = settings->size,
                                    .small = settings->small, .large = settings->large,
                                    .time = settings->time };
@@ -219,13 +220,13 @@ static int measure(struct session *session, struct iop_error *err) {
 }
 
 static void keep_found(void *context, const struct iop_record *record) {
-    struct session *session = context;
+    struct probe_session *session = context;
     if (record->type != IOP_PROBE)
         return;
     struct iop_probe probe = *record->probe;
     probe.fs = session->settings.fs ? session->settings.fs : probe.fs;
     probe.versions.fs = probe.versions.fs ? probe.versions.fs : session->settings.fs_version;
-    iop_probe_table_add(&session->probes, &probe);
+    iop_probe_list_add(&session->probes, &probe);
 }
 
 static int read_file(void *session, struct iop_reader *reader, struct iop_error *err) {
@@ -235,7 +236,7 @@ static int read_file(void *session, struct iop_reader *reader, struct iop_error 
     return 0;
 }
 
-static int read_results(struct session *session, struct iop_error *err) {
+static int read_results(struct probe_session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     struct iop_input_context room = { call->program->plugins.producers, call->config,
                                       .names = session->names };
@@ -243,7 +244,7 @@ static int read_results(struct session *session, struct iop_error *err) {
     int rc = fs ? iop_config_set(call->config, "ior", "fs", fs, "--fs", err) : 0;
     rc = rc ? rc : iop_visit_files(&room, session->settings.from, read_file, session, err);
     iop_skipped_lines_finish(&room.skipped_lines);
-    iop_probe_table_sort(&session->probes);
+    iop_probe_list_sort(&session->probes);
     if (rc == 0 && session->probes.count == 0)
         return iop_fail(err, "%s: there is no probe in it", session->settings.from);
     if (rc == 0 && call->general.strict && room.skipped_lines.count > 0)
@@ -252,7 +253,7 @@ static int read_results(struct session *session, struct iop_error *err) {
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct session session = { .call = call };
+    struct probe_session session = { .call = call };
     struct iop_error also;
     iop_config_fill(call->config, "probe", &session.settings);
     const char *from = session.settings.from;
@@ -270,7 +271,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
             iop_log("%s", err->text);
         rc = iop_fail(err, "%s", also.text);
     }
-    iop_probe_table_free(&session.probes);
+    iop_probe_list_free(&session.probes);
     iop_names_destroy(session.names);
     return rc;
 }

@@ -96,7 +96,7 @@ static const struct motif {
     { "fpp_large", false, true },
 };
 
-struct worker {
+struct motif_worker {
     const struct iop_team *team;
     struct iop_probing *probing;
     char *folder;
@@ -124,11 +124,11 @@ int iop_motifs_named(const char *list, uint64_t *mask, struct iop_error *err) {
     return 0;
 }
 
-static int64_t highest(const struct worker *self, int64_t value) {
+static int64_t highest(const struct motif_worker *self, int64_t value) {
     return self->team->combine(self->team, IOP_TEAM_MAX, value);
 }
 
-static void describe_failure(const struct worker *self, enum iop_failure failure, int cause) {
+static void describe_failure(const struct motif_worker *self, enum iop_failure failure, int cause) {
     static const char *const texts[] = {
         [IOP_FAILURE_OPEN] = "cannot open a file",
         [IOP_FAILURE_READ] = "cannot read",
@@ -145,7 +145,7 @@ static void describe_failure(const struct worker *self, enum iop_failure failure
 
 /* Waits for the others, and returns whether all went well for all. A launcher that has passed on a
  * signal may kill at any time, so then the files go before the waiting. */
-static bool agree(const struct worker *self, enum iop_failure failure, int cause) {
+static bool agree(const struct motif_worker *self, enum iop_failure failure, int cause) {
     int64_t own = (int64_t)failure * CAUSES + cause;
     if (iop_stop_requested()) {
         own = (int64_t)IOP_FAILURE_STOPPED * CAUSES;
@@ -157,15 +157,15 @@ static bool agree(const struct worker *self, enum iop_failure failure, int cause
     return worst == 0;
 }
 
-static uint64_t request_size(const struct worker *self, const struct motif *motif) {
+static uint64_t request_size(const struct motif_worker *self, const struct motif *motif) {
     uint64_t size =
         IOP_MIN(motif->is_large ? self->probing->large : self->probing->small, self->share);
     return size - size % IOP_PROBE_BLOCK;
 }
 
 /* `writer` is the rank whose data it is. In a shared file, the ranks' requests take turns. */
-static struct iop_transfers plan_transfers(const struct worker *self, const struct motif *motif,
-                                           uint64_t writer) {
+static struct iop_transfers plan_transfers(const struct motif_worker *self,
+                                           const struct motif *motif, uint64_t writer) {
     uint64_t size = request_size(self, motif);
     return (struct iop_transfers){
         .path =
@@ -179,7 +179,7 @@ static struct iop_transfers plan_transfers(const struct worker *self, const stru
     };
 }
 
-static void keep_result(const struct worker *self, const struct motif *motif,
+static void keep_result(const struct motif_worker *self, const struct motif *motif,
                         const struct iop_transfers *transfers, uint64_t requests, iop_time start,
                         iop_time duration) {
     struct iop_probe *probe = &self->probing->results[self->probing->count++];
@@ -197,7 +197,7 @@ static void keep_result(const struct worker *self, const struct motif *motif,
 }
 
 /* Timed from before the first worker's open to after the last one's close. */
-static bool run_phase(struct worker *self, const struct motif *motif,
+static bool run_phase(struct motif_worker *self, const struct motif *motif,
                       struct iop_transfers *transfers) {
     iop_time allowed = self->probing->time / 2 / __builtin_popcountll(self->probing->motifs);
     if (!agree(self, IOP_FAILURE_NONE, 0))
@@ -217,7 +217,7 @@ static bool run_phase(struct worker *self, const struct motif *motif,
 }
 
 /* Each reads what a worker on the next node wrote, as far as all have come. */
-static bool run_motif(struct worker *self, const struct motif *motif) {
+static bool run_motif(struct motif_worker *self, const struct motif *motif) {
     const struct iop_team *team = self->team;
     struct iop_transfers writing = plan_transfers(self, motif, team->rank);
     struct iop_transfers reading =
@@ -234,7 +234,7 @@ static bool run_motif(struct worker *self, const struct motif *motif) {
     return is_good;
 }
 
-static int prepare(const struct worker *self) {
+static int prepare(const struct motif_worker *self) {
     struct iop_probing *probing = self->probing;
     if (self->share < IOP_PROBE_BLOCK)
         return iop_fail(&probing->failure,
@@ -247,7 +247,7 @@ static int prepare(const struct worker *self) {
                              &probing->failure);
 }
 
-static void run_all(struct worker *self) {
+static void run_all(struct motif_worker *self) {
     uint64_t largest = 0;
     IOP_EACH_BIT (i, self->probing->motifs)
         largest = IOP_MAX(largest, request_size(self, &motifs[i]));
@@ -258,7 +258,7 @@ static void run_all(struct worker *self) {
     free(self->buffer);
 }
 
-static void tidy_up(const struct worker *self) {
+static void tidy_up(const struct motif_worker *self) {
     bool is_buffered = highest(self, self->is_buffered);
     int cause = self->team->rank == 0 ? probe_folder_remove(self->folder) : 0;
     if (cause != 0)
@@ -270,8 +270,9 @@ static void tidy_up(const struct worker *self) {
 
 void iop_run_motifs(const struct iop_team *team, void *context) {
     struct iop_probing *probing = context;
-    struct worker self = { team, probing,
-                           .share = probing->size ? probing->size / team->size : USUAL_SHARE };
+    struct motif_worker self = { team, probing,
+                                 .share =
+                                     probing->size ? probing->size / team->size : USUAL_SHARE };
     self.id = highest(&self, team->rank == 0 ? (int64_t)(iop_random_id() >> 1) : 0);
     self.folder = probe_folder(probing->folder, self.id);
     if (!highest(&self, team->rank == 0 && prepare(&self) != 0)) {

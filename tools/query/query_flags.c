@@ -11,7 +11,8 @@ const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, fs, TEXT), .help = "Only this file system." },
     { IOP_OPTION(iop_query, side, TEXT), .help = "Only this side: client or server." },
     { IOP_OPTION(iop_query, since, TIME),
-      .help = "Only what went on after this date and time, or since so long ago (2h, 7d)." },
+      .help = "Only what went on after this date and time, or since so long ago (2h, 7d). A "
+              "survey takes the jobs that began after it." },
     { IOP_OPTION(iop_query, until, TIME), .help = "Only what began before this." },
     { IOP_OPTION(iop_query, running, FLAG), .help = "Only jobs that have not ended." },
     { IOP_OPTION(iop_query, rule, TEXT), .help = "Only this rule's alerts." },

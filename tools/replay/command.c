@@ -17,7 +17,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct settings {
+struct replay_settings {
     const char *jobs, *node;
     double speed;
     unsigned layer;
@@ -25,20 +25,20 @@ struct settings {
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, jobs, TEXT),
+    { IOP_OPTION(replay_settings, jobs, TEXT),
       .help = "A job table from sacct -P, or a folder of them. May be given several times." },
-    { IOP_OPTION(settings, node, TEXT),
+    { IOP_OPTION(replay_settings, node, TEXT),
       .help =
           "The node of snapshots that do not name theirs, or its place in their paths: logs/%n/." },
-    { IOP_OPTION(settings, speed, REAL),
+    { IOP_OPTION(replay_settings, speed, REAL),
       .help = "A multiple of real time. By default it goes as fast as it can." },
-    { IOP_OPTION(settings, layer, CHOICE), .fallback = "posix",
+    { IOP_OPTION(replay_settings, layer, CHOICE), .fallback = "posix",
       .choices = (const char *const[]){ "posix", "mpiio", NULL },
       .help = "The layer of a trace that gives the profile, if the job has both." },
-    { IOP_OPTION(settings, replace, FLAG),
+    { IOP_OPTION(replay_settings, replace, FLAG),
       .help = "Delete the stored results of each replay that this one overlaps, and of those that "
               "followed it, even if this one lacks some of their nodes or hours." },
-    { IOP_OPTION(settings, afresh, FLAG),
+    { IOP_OPTION(replay_settings, afresh, FLAG),
       .help = "Store these hours by themselves, and do not go on from a stored replay." },
     { 0 },
 };
@@ -67,11 +67,11 @@ enum mode {
     FOR_COMMAND, /* like AT_ONCE, but another command takes the printer's place */
 };
 
-struct session {
+struct replay_session {
     const struct iop_invocation *call;
     enum mode mode;
     struct iop_replay_request request;
-    struct settings settings;
+    struct replay_settings settings;
     char stream[32];
     struct iop_input_context input_context;
     struct iop_bar bar;
@@ -86,7 +86,7 @@ struct session {
     struct iop_error failure;
 };
 
-static int add_inputs(struct session *session, struct iop_error *err) {
+static int add_inputs(struct replay_session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     const char *table = NULL;
     int rc = 0;
@@ -104,7 +104,7 @@ static int add_inputs(struct session *session, struct iop_error *err) {
 }
 
 /* Says what was doubtful about the input, once all of it has been read. */
-static int judge_input(struct session *session, struct iop_error *err) {
+static int judge_input(struct replay_session *session, struct iop_error *err) {
     struct iop_error doubt;
     bool applies_rules = session->mode == AT_ONCE || session->mode == AT_PACE;
     bool is_wrong = iop_replay_check_fit(session->replay, applies_rules, &doubt) != 0;
@@ -136,7 +136,7 @@ static void note_file_system(void *publisher, const struct iop_record *record) {
 }
 
 /* What goes out as it is computed cannot be taken back, so the input is read once beforehand. */
-static int rehearse(struct session *session, struct iop_replay_publisher *publisher,
+static int rehearse(struct replay_session *session, struct iop_replay_publisher *publisher,
                     struct iop_error *err) {
     const struct iop_replay_target nowhere = { .out = { note_file_system, publisher } };
     int rc = IOP_DISORDER;
@@ -155,7 +155,7 @@ static void warn_of_idle_flags(const struct iop_config *config) {
                         setting->origin);
 }
 
-static int publish(struct session *session, struct iop_error *err) {
+static int publish(struct replay_session *session, struct iop_error *err) {
     if (iop_kafka_check_config(session->call->config, err) != 0)
         return IOP_EXIT_USAGE;
     warn_of_idle_flags(session->call->config);
@@ -180,14 +180,14 @@ static int publish(struct session *session, struct iop_error *err) {
 }
 
 /* One pass through new processors. */
-struct pass {
-    struct session *session;
+struct replay_pass {
+    struct replay_session *session;
     struct iop_replay_host *host;
     struct iop_replay_target target;
 };
 
 /* A paced replay needs no threads, and its results must not wait in their batches. */
-static void go_on(struct pass *pass) {
+static void go_on(struct replay_pass *pass) {
     if (!(pass->target.speed > 0))
         iop_replay_host_start_threads(pass->host);
     pass->target.out = iop_replay_host_input(pass->host);
@@ -195,8 +195,8 @@ static void go_on(struct pass *pass) {
 }
 
 static void save_state(void *context, const struct iop_pass_checkpoint *checkpoint) {
-    struct pass *pass = context;
-    struct session *session = pass->session;
+    struct replay_pass *pass = context;
+    struct replay_session *session = pass->session;
     iop_replay_host_stop_threads(pass->host);
     iop_replay_store_save(session->store, iop_replay_host_pipeline(pass->host), checkpoint);
     iop_result_buffer_mark(&session->kept);
@@ -204,10 +204,10 @@ static void save_state(void *context, const struct iop_pass_checkpoint *checkpoi
     go_on(pass);
 }
 
-static int compute(struct session *session, struct iop_output results,
+static int compute(struct replay_session *session, struct iop_output results,
                    const struct iop_error *failure, struct iop_error *err) {
     session->plan.results = results;
-    struct pass pass = {
+    struct replay_pass pass = {
         session,
         iop_replay_host_create(&session->plan, session->stream, failure),
         { .speed = session->settings.speed, .checkpoint = save_state, .context = &pass }
@@ -224,7 +224,7 @@ static int compute(struct session *session, struct iop_output results,
 }
 
 static void store(void *context, const struct iop_record *record) {
-    struct session *session = context;
+    struct replay_session *session = context;
     IOP_EACH (instance, session->stores) {
         if (instance->sink == &iop_sink_database)
             iop_replay_store_write(session->store, record, session->kept.is_provisional);
@@ -234,7 +234,7 @@ static void store(void *context, const struct iop_record *record) {
 }
 
 /* Whoever has stopped reading, as head does, has not asked for less to be stored. */
-static int commit_printer(struct session *session, struct iop_error *err) {
+static int commit_printer(struct replay_session *session, struct iop_error *err) {
     struct iop_error cause;
     struct pollfd output = { .fd = STDOUT_FILENO };
     if (iop_sink_instance_commit(&session->printer, NULL, 0, &cause) == 0)
@@ -244,7 +244,7 @@ static int commit_printer(struct session *session, struct iop_error *err) {
 }
 
 static void show(void *context, const struct iop_record *record) {
-    struct session *session = context;
+    struct replay_session *session = context;
     const struct iop_output *out = session->request.out;
     if (session->mode == FOR_COMMAND) {
         if (session->request.types & IOP_BIT(record->type))
@@ -256,23 +256,24 @@ static void show(void *context, const struct iop_record *record) {
         iop_sink_instance_write(&session->printer, record);
 }
 
-static int give_results(struct session *session, struct iop_output out, struct iop_error *err) {
+static int give_results(struct replay_session *session, struct iop_output out,
+                        struct iop_error *err) {
     int rc = iop_result_buffer_read(&session->kept, &out, err);
     session->kept.is_provisional = false;
     return rc ? rc : iop_traced_finish(&session->traced, &out, err);
 }
 
-static int begin_storing(struct session *session, struct iop_error *err) {
+static int begin_storing(struct replay_session *session, struct iop_error *err) {
     return session->store ? iop_replay_store_begin(session->store, err) : 0;
 }
 
-static int end_storing(struct session *session, struct iop_error *err) {
+static int end_storing(struct replay_session *session, struct iop_error *err) {
     int rc = session->store ? iop_replay_store_end(session->store, err) : 0;
     return rc ? rc : iop_sink_instances_commit(&session->stores, err);
 }
 
 /* It stores first, so that an alert sink keeps no database locked. */
-static int compute_at_once(struct session *session, struct iop_error *err) {
+static int compute_at_once(struct replay_session *session, struct iop_error *err) {
     struct iop_result_buffer *kept = &session->kept;
     struct iop_output printer = iop_sink_instance_input(&session->printer);
     int rc = IOP_DISORDER;
@@ -294,13 +295,13 @@ static int compute_at_once(struct session *session, struct iop_error *err) {
 }
 
 static void deliver(void *context, const struct iop_record *record) {
-    struct session *session = context;
+    struct replay_session *session = context;
     store(session, record);
     iop_sink_instance_write(&session->printer, record);
 }
 
 static void deliver_now(void *context, const struct iop_record *record) {
-    struct session *session = context;
+    struct replay_session *session = context;
     deliver(session, record);
     iop_bar_clear(&session->bar);
     if (!*session->failure.text &&
@@ -308,7 +309,7 @@ static void deliver_now(void *context, const struct iop_record *record) {
         commit_printer(session, &session->failure);
 }
 
-static int compute_at_pace(struct session *session, struct iop_error *err) {
+static int compute_at_pace(struct replay_session *session, struct iop_error *err) {
     if (rehearse(session, NULL, err) != 0 || begin_storing(session, err) != 0 ||
         iop_sink_instances_commit(&session->stores, err) != 0)
         return -1;
@@ -320,7 +321,7 @@ static int compute_at_pace(struct session *session, struct iop_error *err) {
     return rc ? rc : commit_printer(session, err);
 }
 
-static int open_stores(struct session *session, struct iop_error *err) {
+static int open_stores(struct replay_session *session, struct iop_error *err) {
     if (session->stores.count > 0)
         signal(SIGPIPE, SIG_IGN);
     int rc = iop_sink_instances_open(&session->stores, &session->plan.needs, err);
@@ -334,7 +335,7 @@ static int open_stores(struct session *session, struct iop_error *err) {
     return rc;
 }
 
-static int open_sinks(struct session *session, struct iop_error *err) {
+static int open_sinks(struct replay_session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     uint64_t types = 0;
     int rc = iop_chosen_types(call, IOP_USUAL_RESULTS, &types, err);
@@ -350,7 +351,7 @@ static int open_sinks(struct session *session, struct iop_error *err) {
     return rc ? rc : open_stores(session, err);
 }
 
-static int open_for_command(struct session *session, struct iop_error *err) {
+static int open_for_command(struct replay_session *session, struct iop_error *err) {
     const struct iop_invocation *call = session->call;
     if (iop_config_is_on_command_line(call->config, "database", "path"))
         iop_add_configured_sink_instances(call, 0, &session->stores);
@@ -361,7 +362,7 @@ static int open_for_command(struct session *session, struct iop_error *err) {
     return open_stores(session, err);
 }
 
-static int run_mode(struct session *session, struct iop_error *err) {
+static int run_mode(struct replay_session *session, struct iop_error *err) {
     if (session->mode == PUBLISH)
         return publish(session, err);
     int rc =
@@ -373,7 +374,7 @@ static int run_mode(struct session *session, struct iop_error *err) {
 
 static int replay(const struct iop_invocation *call, enum mode mode,
                   struct iop_replay_request request, struct iop_error *err) {
-    struct session session = {
+    struct replay_session session = {
         call,
         mode,
         request,
@@ -418,7 +419,7 @@ int iop_replay_into(const struct iop_invocation *call, struct iop_replay_request
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct replay_settings settings = { 0 };
     iop_config_fill(call->config, "replay", &settings);
     enum mode mode = iop_config_get(call->config, "kafka", "brokers") ? PUBLISH
                      : settings.speed > 0                             ? AT_PACE

@@ -132,7 +132,7 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
-struct reading {
+struct signature_reading {
     struct iop_output pipeline;  /* none for the other run */
     struct request_sizes *sizes; /* may be NULL */
     uint64_t transfers;
@@ -147,7 +147,7 @@ struct analysis {
 };
 
 static void take_access(void *context, const struct iop_record *record) {
-    struct reading *reading = context;
+    struct signature_reading *reading = context;
     if (record->type != IOP_ACCESS)
         return;
     reading->transfers += iop_is_transfer(record->access->op);
@@ -158,7 +158,7 @@ static void take_access(void *context, const struct iop_record *record) {
 }
 
 static int read_file(void *context, struct iop_reader *reader, struct iop_error *err) {
-    struct reading *reading = context;
+    struct signature_reading *reading = context;
     if (reader->producer->yields != IOP_ACCESS) {
         iop_log("%s: passed over: it is no trace, but of the format %s",
                 iop_stream_name(reader->stream), reader->producer->plugin.name);
@@ -183,7 +183,7 @@ static void take_result(void *context, const struct iop_record *record) {
 }
 
 static int read_other_run(struct analysis *analysis, struct iop_error *err) {
-    struct reading reading = { .sizes = &analysis->other };
+    struct signature_reading reading = { .sizes = &analysis->other };
     int rc =
         iop_visit_files(&analysis->input_context, analysis->other_path, read_file, &reading, err);
     iop_trace_copies_free(&reading.copies);
@@ -197,7 +197,8 @@ static int read_other_run(struct analysis *analysis, struct iop_error *err) {
 
 static int read_traces(const struct iop_invocation *call, struct analysis *analysis,
                        struct iop_output input, struct iop_error *err) {
-    struct reading reading = { input, .sizes = analysis->other_path ? &analysis->own : NULL };
+    struct signature_reading reading = { input,
+                                         .sizes = analysis->other_path ? &analysis->own : NULL };
     int rc = analysis->other_path ? read_other_run(analysis, err) : 0;
     for (size_t i = 0; i < call->count && rc == 0; i++)
         rc =

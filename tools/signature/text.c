@@ -116,13 +116,13 @@ void iop_write_advice(struct iop_buffer *out, const struct iop_layout_advice *ad
 }
 
 /* The end of a path tells more than its beginning. */
-static void add_file(struct iop_grid *grid, const char *path, uint64_t files) {
+static void add_file(struct iop_text_table *grid, const char *path, uint64_t files) {
     const char *end = path ? path : "-";
     for (const char *slash = NULL; strlen(end) > NAME_WIDTH && (slash = strchr(end + 1, '/'));)
         end = slash;
     char *text = iop_format(files > 1 ? "%s%s and %" PRIu64 " more" : "%s%s",
                             path && end > path ? "..." : "", end, files - 1);
-    iop_grid_add(grid, text);
+    iop_text_cell(grid, text);
     free(text);
 }
 
@@ -143,10 +143,10 @@ static void describe_groups(struct iop_buffer *out, const struct iop_trace_summa
                                           ">BYTES", ">PROCESSES", ">SIGNATURES",
                                           "FILE",   NULL };
     const struct iop_signature_group *groups = trace->groups.items;
-    struct iop_grid grid = { 0 };
+    struct iop_text_table grid = { 0 };
     struct iop_buffer notations = { 0 };
     size_t shown = 0;
-    iop_grid_start(&grid, titles);
+    iop_text_table_start(&grid, titles);
     for (size_t i = 0; i < trace->groups.count; i++) {
         const struct iop_traits *traits = &groups[i].traits;
         if (!is(traits->scope, scope))
@@ -160,21 +160,21 @@ static void describe_groups(struct iop_buffer *out, const struct iop_trace_summa
                                             size_of(traits->bytes),
                                             count_of(traits->processes),
                                             count_of(groups[i].signatures) };
-        iop_grid_add(&grid, "");
-        iop_grid_add(&grid, traits->op);
+        iop_text_cell(&grid, "");
+        iop_text_cell(&grid, traits->op);
         for (size_t k = 0; k < IOP_COUNT_OF(labels); k++)
-            iop_grid_add(&grid, labels[k].text);
+            iop_text_cell(&grid, labels[k].text);
         add_file(&grid, traits->file, groups[i].files);
         if (shown++ < NOTATIONS_SHOWN)
             write_notation(&notations, traits);
     }
     if (shown > 0) {
         iop_buffer_printf(out, "\n%s\n", title);
-        iop_grid_flush(&grid, out);
+        iop_text_table_flush(&grid, out);
         iop_buffer_add(out, notations.data, notations.size);
     }
     iop_buffer_free(&notations);
-    iop_grid_free(&grid);
+    iop_text_table_free(&grid);
 }
 
 static void describe_advice(struct iop_buffer *out, const struct iop_layout_advice *advice) {

@@ -43,14 +43,14 @@ static int compare_jobs(const void *a, const void *b) {
 }
 
 /* A job takes a node or leaves it. */
-struct turn {
+struct demand_turn {
     iop_time time;
     bool is_taking;
     uint32_t job;
 };
 
 static int compare_turns(const void *a, const void *b) {
-    const struct turn *x = a, *y = b;
+    const struct demand_turn *x = a, *y = b;
     if (x->time != y->time)
         return IOP_COMPARE(x->time, y->time);
     return x->is_taking != y->is_taking ? x->is_taking - y->is_taking : IOP_COMPARE(x->job, y->job);
@@ -58,14 +58,14 @@ static int compare_turns(const void *a, const void *b) {
 
 /* A job without length leaves just after it came, so that none can wait for itself. */
 static void link_jobs(struct iop_demand *demand) {
-    IOP_VECTOR(struct turn) turns = { 0 };
+    IOP_VECTOR(struct demand_turn) turns = { 0 };
     struct iop_track_index *last_to_leave = iop_alloc(demand->log.count * sizeof *last_to_leave);
     for (size_t node = 0; node < demand->log.count; node++)
         last_to_leave[node].job = IOP_NO_JOB;
     for (uint32_t i = 0; i < demand->jobs.count; i++) {
         const struct iop_demand_job *job = &demand->jobs.item[i];
-        *IOP_PUSH(turns) = (struct turn){ job->start, true, i };
-        *IOP_PUSH(turns) = (struct turn){ IOP_MAX(job->end, job->start + 1), false, i };
+        *IOP_PUSH(turns) = (struct demand_turn){ job->start, true, i };
+        *IOP_PUSH(turns) = (struct demand_turn){ IOP_MAX(job->end, job->start + 1), false, i };
     }
     IOP_SORT(turns, compare_turns);
     IOP_EACH (turn, turns) {
@@ -90,7 +90,7 @@ static void arrange_by_node(struct iop_io_tracks *tracks) {
 }
 
 void iop_demand_arrange(struct iop_demand *demand) {
-    iop_probe_table_sort(&demand->probes);
+    iop_probe_list_sort(&demand->probes);
     IOP_SORT(demand->jobs, compare_jobs);
     IOP_EACH (job, demand->jobs) {
         iop_time end = job->facts.end == IOP_NO_TIME ? demand->last : job->facts.end;
@@ -125,6 +125,6 @@ void iop_demand_free(struct iop_demand *demand) {
     free(demand->jobs.item);
     free_tracks(&demand->unattributed);
     free_tracks(&demand->log);
-    iop_probe_table_free(&demand->probes);
+    iop_probe_list_free(&demand->probes);
     *demand = (struct iop_demand){ 0 };
 }

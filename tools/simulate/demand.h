@@ -3,7 +3,7 @@
 #ifndef IOP_TOOLS_SIMULATE_DEMAND_H
 #define IOP_TOOLS_SIMULATE_DEMAND_H
 
-#include "runtime/replay/probe_table.h"
+#include "runtime/replay/probe_list.h"
 #include "schemas/records/results.h"
 
 /* One interval, over all file systems. */
@@ -47,7 +47,7 @@ struct iop_demand {
     IOP_VECTOR(struct iop_demand_job) jobs;
     struct iop_io_tracks unattributed; /* by node */
     struct iop_io_tracks log;          /* by node: its samples undivided, the idle ones too */
-    struct iop_probe_table probes;
+    struct iop_probe_list probes;
     iop_time first, last;
     uint64_t nodes;                 /* that have samples */
     uint64_t samples, long_samples; /* all that are used, and those of IOP_LONG_SAMPLE */

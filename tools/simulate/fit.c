@@ -117,7 +117,7 @@ struct kinds {
     size_t count, capacity;
 };
 
-static struct kinds kinds_of(const struct iop_probe_table *probes) {
+static struct kinds kinds_of(const struct iop_probe_list *probes) {
     struct kinds kinds = { 0 };
     IOP_SORT(*probes, compare_kinds);
     for (size_t first = 0, end = 0; first < probes->count; first = end) {
@@ -161,7 +161,7 @@ static void fit_direction(struct iop_model_fit *fit, const struct kinds *kinds,
         keep_faster(storage, link->rate, link->basis, true);
 }
 
-int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_table *probes,
+int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_list *probes,
                    const struct iop_model_machine *machine, struct iop_error *err) {
     clear(fit, true);
     IOP_EACH (probe, *probes)

@@ -24,7 +24,7 @@ void iop_fit_archive(struct iop_model_fit *fit, const struct iop_demand *demand)
 
 /* Probes of one node give the link. Those of more give the storage, or only a bound if their links
  * held them back; for that, `machine` tells the link where no probe does. */
-int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_table *probes,
+int iop_fit_probes(struct iop_model_fit *fit, const struct iop_probe_list *probes,
                    const struct iop_model_machine *machine, struct iop_error *err);
 
 #endif

@@ -11,7 +11,7 @@ struct flow {
 };
 
 /* One node's side of a passage. Its flows share equally what it takes. */
-struct queue {
+struct network_queue {
     IOP_VECTOR(struct flow) flows;
     double held, paused;            /* bytes in its buffers that drain, and that do not for now */
     double clock;                   /* up to which the flows and `held` are reckoned */
@@ -25,7 +25,7 @@ struct passage {
     double most, rate; /* of each busy node */
     double clock, busy, moved;
     double served; /* like the clock, but never set back */
-    struct queue *queues;
+    struct network_queue *queues;
     struct iop_heap events; /* those that are no longer a queue's `due` are passed over */
 };
 
@@ -53,7 +53,7 @@ struct iop_network *iop_network_create(const struct iop_model_machine *machine, 
         passages[IOP_WRITE].most = fmin(passages[IOP_WRITE].most, machine->buffer_rate);
     for (size_t i = 0; i < PASSAGES; i++) {
         passages[i].rate = passages[i].most;
-        passages[i].queues = iop_alloc(nodes * sizeof(struct queue));
+        passages[i].queues = iop_alloc(nodes * sizeof(struct network_queue));
     }
     return network;
 }
@@ -95,14 +95,14 @@ static void share_storage(struct iop_network *network) {
     }
 }
 
-static double least_bytes(const struct queue *queue) {
+static double least_bytes(const struct network_queue *queue) {
     double least = INFINITY;
     IOP_EACH (flow, queue->flows)
         least = IOP_MIN(least, flow->bytes);
     return least;
 }
 
-static void take_from_each(struct iop_network *network, struct queue *queue, double bytes) {
+static void take_from_each(struct iop_network *network, struct network_queue *queue, double bytes) {
     for (size_t i = queue->flows.count; i-- > 0;) {
         struct flow *flow = &queue->flows.item[i];
         flow->bytes -= bytes;
@@ -117,7 +117,7 @@ static void take_from_each(struct iop_network *network, struct queue *queue, dou
 /* Gives the flows all the room that there is by now. What `is_due` happens whatever the rounding.
  */
 static void catch_up(struct iop_network *network, const struct passage *passage,
-                     struct queue *queue, bool is_due) {
+                     struct network_queue *queue, bool is_due) {
     double held = queue->held - (passage->clock - queue->clock);
     queue->clock = passage->clock;
     if (is_due && queue->flows.count == 0)
@@ -136,7 +136,7 @@ static void catch_up(struct iop_network *network, const struct passage *passage,
 
 /* A node's next event is that a flow is through, or else that it is empty. */
 static void plan(struct iop_network *network, struct passage *passage, uint32_t node) {
-    struct queue *queue = &passage->queues[node];
+    struct network_queue *queue = &passage->queues[node];
     double ahead = queue->held;
     if (queue->flows.count > 0)
         ahead += (double)queue->flows.count * least_bytes(queue) - passage->room;
@@ -156,7 +156,7 @@ static void plan(struct iop_network *network, struct passage *passage, uint32_t 
 
 /* Room is handed out only once the clock has moved, so that flows which start together share it. */
 static void prepare_change(struct iop_network *network, struct passage *passage,
-                           struct queue *queue) {
+                           struct network_queue *queue) {
     if (passage->busy == 0)
         passage->clock = 0; /* so that it keeps its precision */
     if (!queue->is_busy)
@@ -167,7 +167,7 @@ static void prepare_change(struct iop_network *network, struct passage *passage,
 
 static unsigned enter(struct iop_network *network, struct passage *passage, uint32_t node,
                       struct flow flow) {
-    struct queue *queue = &passage->queues[node];
+    struct network_queue *queue = &passage->queues[node];
     if (flow.bytes == 0)
         return 0;
     prepare_change(network, passage, queue);
@@ -198,7 +198,7 @@ unsigned iop_network_start(struct iop_network *network, uint32_t node, uint32_t 
 
 void iop_network_pause(struct iop_network *network, uint32_t node) {
     for (struct passage *at = network->passages; at < network->passages + PASSAGES; at++) {
-        struct queue *queue = &at->queues[node];
+        struct network_queue *queue = &at->queues[node];
         if (!queue->is_busy)
             continue;
         prepare_change(network, at, queue);
@@ -210,7 +210,7 @@ void iop_network_pause(struct iop_network *network, uint32_t node) {
 
 void iop_network_resume(struct iop_network *network, uint32_t node, double extra_seconds) {
     for (struct passage *at = network->passages; at < network->passages + PASSAGES; at++) {
-        struct queue *queue = &at->queues[node];
+        struct network_queue *queue = &at->queues[node];
         if (queue->paused > 0 || (queue->is_busy && extra_seconds > 0)) {
             double seconds = network->now - queue->resumed_at,
                    rate = seconds > 0 ? (at->served - queue->served_then) / seconds : at->rate;
@@ -282,7 +282,7 @@ bool iop_network_run(struct iop_network *network, double until, uint32_t *owner)
 struct iop_link_backlog iop_network_backlog(struct iop_network *network, uint32_t node,
                                             enum iop_direction direction) {
     struct passage *passage = &network->passages[direction];
-    struct queue *queue = &passage->queues[node];
+    struct network_queue *queue = &passage->queues[node];
     struct iop_link_backlog backlog = { 0 };
     if (!queue->is_busy)
         return backlog;

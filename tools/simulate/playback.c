@@ -15,7 +15,7 @@ struct runner {
     struct runner *followers, *next_follower; /* a list of those that get the node after it */
 };
 
-struct node {
+struct playback_node {
     uint32_t started, running; /* transfers */
     double idle_since;
 };
@@ -27,7 +27,7 @@ struct player {
     struct iop_playback result;
     struct iop_network *network;
     IOP_VECTOR(struct runner) runners;
-    struct node *nodes;
+    struct playback_node *nodes;
     IOP_VECTOR(struct runner *) ready; /* those whose next transfer is to be scheduled */
     struct iop_heap starts;            /* of runners */
     struct iop_heap pauses; /* of buffers: the node's `started`, and in the low half its number */
@@ -62,7 +62,7 @@ static double computation_of(const struct player *player, uint32_t node) {
 static void end_transfer(struct player *player, struct runner *runner) {
     double now = iop_network_now(player->network);
     uint32_t number = runner->track->node;
-    struct node *node = &player->nodes[number];
+    struct playback_node *node = &player->nodes[number];
     runner->io_seconds += IOP_MAX(now - runner->began, runner->least);
     runner->free_at = IOP_MAX(now, runner->began + runner->least);
     runner->next++;
@@ -85,7 +85,7 @@ static void pause_buffers(struct player *player, uint64_t index) {
 static void start_transfer(struct player *player, uint32_t index) {
     struct runner *runner = &player->runners.item[index];
     uint32_t number = runner->track->node;
-    struct node *node = &player->nodes[number];
+    struct playback_node *node = &player->nodes[number];
     struct iop_io_interval interval = runner->track->intervals.item[runner->next];
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         interval.bytes[d] *= player->growth;
@@ -181,7 +181,7 @@ struct iop_playback iop_play(const struct iop_demand *demand,
         .growth = growth,
         .result.jobs = iop_alloc(demand->jobs.count * sizeof(struct iop_played_job)),
         .network = iop_network_create(machine, demand->log.count),
-        .nodes = iop_alloc(demand->log.count * sizeof(struct node)),
+        .nodes = iop_alloc(demand->log.count * sizeof(struct playback_node)),
     };
     set_up(&player);
     play(&player);

@@ -137,7 +137,7 @@ static void process(void *instance, const struct iop_processor_host *host,
     else if (record->type == IOP_RUN_CHANGE)
         take_change(self, record->run_change);
     else if (is_chosen(self->recorder, record->probe->fs))
-        iop_probe_table_add(&self->recorder->demand->probes, record->probe);
+        iop_probe_list_add(&self->recorder->demand->probes, record->probe);
 }
 
 struct iop_demand_recorder iop_demand_recorder(struct iop_demand *demand, const char *fs,

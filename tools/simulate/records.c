@@ -132,17 +132,18 @@ int iop_simulation_types(const char *list, uint64_t *types, struct iop_error *er
 
 /* CSV is one table for all types. In JSON each type keeps its own order of fields, and so has its
  * own writer. */
-struct writer {
+struct simulation_writer {
     uint64_t types;
     bool is_csv;
     struct iop_row_writer *rows[IOP_SIMULATION_TYPES];
 };
 
-static struct iop_row_writer *rows_of(const struct writer *writer, size_t type) {
+static struct iop_row_writer *rows_of(const struct simulation_writer *writer, size_t type) {
     return writer->rows[writer->is_csv ? 0 : type];
 }
 
-static void write_row(struct writer *writer, enum iop_simulation_type type, const void *row) {
+static void write_row(struct simulation_writer *writer, enum iop_simulation_type type,
+                      const void *row) {
     struct iop_row_writer *rows = rows_of(writer, type);
     if (!(writer->types & IOP_BIT(type)))
         return;
@@ -153,7 +154,7 @@ static void write_row(struct writer *writer, enum iop_simulation_type type, cons
 }
 
 /* The jobs' columns come first. */
-static void write_header(const struct writer *writer) {
+static void write_header(const struct simulation_writer *writer) {
     for (size_t i = 0; i < IOP_SIMULATION_TYPES; i++) {
         size_t type = (IOP_SIMULATION_JOB + i) % IOP_SIMULATION_TYPES;
         for (const struct iop_field *field = shapes[type].fields;
@@ -163,7 +164,7 @@ static void write_header(const struct writer *writer) {
     iop_row_writer_header(writer->rows[0]);
 }
 
-static void write_fit(struct writer *writer, const struct iop_model_fit *fit) {
+static void write_fit(struct simulation_writer *writer, const struct iop_model_fit *fit) {
     const char *source = fit->is_from_probes ? "probes" : "archive";
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         const char *op = d == IOP_READ ? "read" : "write";
@@ -174,7 +175,8 @@ static void write_fit(struct writer *writer, const struct iop_model_fit *fit) {
     }
 }
 
-static void write_verification(struct writer *writer, const struct iop_comparison *comparison) {
+static void write_verification(struct simulation_writer *writer,
+                               const struct iop_comparison *comparison) {
     struct verification_row row = { comparison->demand, comparison->today,
                                     .found = comparison->verification };
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
@@ -199,7 +201,7 @@ static void write_job(void *writer, const struct iop_model_change *change,
 
 void iop_print_simulation_records(struct iop_comparison *comparison, uint64_t types,
                                   enum iop_format format) {
-    struct writer writer = { types, .is_csv = format == IOP_FORMAT_CSV };
+    struct simulation_writer writer = { types, .is_csv = format == IOP_FORMAT_CSV };
     for (size_t type = 0; type < IOP_SIMULATION_TYPES; type++)
         writer.rows[type] = iop_row_writer_create(format, NULL, NULL);
     if (!comparison->settings.fit)

@@ -241,7 +241,8 @@ static const struct iop_machine_verdict *shown_verdict(const struct iop_comparis
 static void write_results(const struct iop_document *doc, const struct iop_comparison *comparison) {
     const struct iop_machine_verdict *best = shown_verdict(comparison);
     if (comparison->verdicts.count > 1) {
-        write_machines(doc, comparison, true);
+        if (doc->page) /* text marks the cheapest among all, which is enough there */
+            write_machines(doc, comparison, true);
         write_machines(doc, comparison, false);
     }
     if (!best)

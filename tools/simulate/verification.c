@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-struct node {
+struct verification_node {
     size_t next;
     bool has_begun;
     double bytes[IOP_DIRECTIONS], requests[IOP_DIRECTIONS]; /* left over from earlier intervals */
@@ -21,7 +21,7 @@ static void compare(struct iop_counter_error *error, double model, double logged
 }
 
 static void judge(struct iop_verification *result, struct iop_network *network, uint32_t number,
-                  struct node *node, const struct iop_io_interval *interval) {
+                  struct verification_node *node, const struct iop_io_interval *interval) {
     /* Less than this is rounding, as where a rate was fitted to this very interval. */
     const double slack = 1e-9;
     double seconds = (double)(interval->end - interval->begin) / 1e6;
@@ -45,7 +45,7 @@ struct iop_verification iop_verify_model(const struct iop_demand *demand,
                                          const struct iop_model_machine *machine) {
     struct iop_verification result = { 0 };
     struct iop_network *network = iop_network_create(machine, demand->log.count);
-    struct node *nodes = iop_alloc(demand->log.count * sizeof *nodes);
+    struct verification_node *nodes = iop_alloc(demand->log.count * sizeof *nodes);
     struct iop_heap edges = { 0 };
     IOP_EACH (track, demand->log)
         if (track->intervals.count > 0)
@@ -54,7 +54,7 @@ struct iop_verification iop_verify_model(const struct iop_demand *demand,
     while (edges.count > 0) {
         uint32_t number = (uint32_t)edges.item[0].index;
         const struct iop_io_track *track = &demand->log.item[number];
-        struct node *node = &nodes[number];
+        struct verification_node *node = &nodes[number];
         while (iop_network_run(network, iop_demand_seconds(demand, edges.item[0].key),
                                &(uint32_t){ 0 }))
             ;

@@ -7,15 +7,16 @@
 
 #include <stdio.h>
 
-struct settings {
+struct survey_settings {
     uint64_t top;
     bool html;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, top, COUNT), .fallback = "10", .min = 1, .max = IOP_SURVEY_LONGEST_TOP,
+    { IOP_OPTION(survey_settings, top, COUNT), .fallback = "10", .min = 1,
+      .max = IOP_SURVEY_LONGEST_TOP,
       .help = "The length of the lists of users, accounts, file systems and jobs." },
-    { IOP_OPTION(settings, html, FLAG), .help = "Print a web page, with the heat maps." },
+    { IOP_OPTION(survey_settings, html, FLAG), .help = "Print a web page, with the heat maps." },
     { 0 },
 };
 
@@ -35,7 +36,7 @@ static const struct iop_flag flags[] = {
 };
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct survey_settings settings = { 0 };
     struct iop_page page = { .links = IOP_NO_LINKS };
     struct iop_database db;
     struct iop_query query;

@@ -6,19 +6,19 @@
 const char *const iop_survey_sides[2] = { "client", "server" };
 
 /* Its profiles are those on the side that was asked for, the counters' first. */
-struct run {
+struct surveyed_run {
     struct iop_surveyed_job job;
     struct iop_surveyed_profiles profiles;
-    struct run *next; /* among traces, another of this id */
-    bool is_joined;   /* a trace's profiles have gone to another run */
+    struct surveyed_run *next; /* among traces, another of this id */
+    bool is_joined;            /* a trace's profiles have gone to another run */
 };
 
-struct scan {
+struct survey_scan {
     struct iop_survey *survey;
     const struct iop_survey_takers *take;
     /* The runs of one id that may get more profiles: one for each cluster that has it. */
-    IOP_VECTOR(struct run) open;
-    IOP_VECTOR(struct run *) traces;
+    IOP_VECTOR(struct surveyed_run) open;
+    IOP_VECTOR(struct surveyed_run *) traces;
     struct iop_map traces_by_id;
 };
 
@@ -40,14 +40,15 @@ static int settle_periods(struct iop_survey *survey, const struct iop_database *
     return rc;
 }
 
-static void begin_run(const struct scan *scan, struct run *run, const struct iop_survey_row *row) {
+static void begin_run(const struct survey_scan *scan, struct surveyed_run *run,
+                      const struct iop_survey_row *row) {
     struct iop_surveyed_job *job = &run->job;
     job->job = iop_strdup(row->job);
     job->start = job->end = row->start;
     job->epoch = job->start < iop_seconds(scan->survey->query.since) ? IOP_BEFORE : IOP_PRESENT;
 }
 
-static void add_profile(const struct scan *scan, struct run *run,
+static void add_profile(const struct survey_scan *scan, struct surveyed_run *run,
                         const struct iop_survey_row *row) {
     struct iop_surveyed_job *job = &run->job;
     const char *side = scan->survey->query.side;
@@ -66,14 +67,15 @@ static size_t length_of_id(const char *id) {
     return dot && strcmp(dot, ".trace") == 0 ? (size_t)(dot - id) : strlen(id);
 }
 
-static struct run *traces_of(const struct scan *scan, const char *id) {
+static struct surveyed_run *traces_of(const struct survey_scan *scan, const char *id) {
     return scan->traces.count ? iop_map_get(&scan->traces_by_id, id, length_of_id(id)) : NULL;
 }
 
 /* The two layers of a trace are one run. */
-static struct run *traced_run_of(struct scan *scan, const struct iop_survey_row *row) {
+static struct surveyed_run *traced_run_of(struct survey_scan *scan,
+                                          const struct iop_survey_row *row) {
     double start = row->start, end = start + row->figures.seconds;
-    struct run *first = traces_of(scan, row->job), *run = first;
+    struct surveyed_run *first = traces_of(scan, row->job), *run = first;
     while (run && !(start <= run->job.end && run->job.start <= end))
         run = run->next;
     if (run)
@@ -85,8 +87,8 @@ static struct run *traced_run_of(struct scan *scan, const struct iop_survey_row 
     return run;
 }
 
-static void join_traces(const struct scan *scan, struct run *run) {
-    for (struct run *trace = traces_of(scan, run->job.job); trace; trace = trace->next) {
+static void join_traces(const struct survey_scan *scan, struct surveyed_run *run) {
+    for (struct surveyed_run *trace = traces_of(scan, run->job.job); trace; trace = trace->next) {
         if (trace->is_joined || trace->job.start > run->job.end || run->job.start > trace->job.end)
             continue;
         IOP_EACH (profile, trace->profiles)
@@ -96,7 +98,7 @@ static void join_traces(const struct scan *scan, struct run *run) {
     }
 }
 
-static void close_run(const struct scan *scan, struct run *run) {
+static void close_run(const struct survey_scan *scan, struct surveyed_run *run) {
     const struct iop_surveyed_job *job = &run->job;
     if (!run->is_joined)
         iop_survey_add_up(scan->survey, scan->take, job, &run->profiles);
@@ -114,7 +116,7 @@ static bool may_go_on(const struct iop_surveyed_job *job, const char *id, double
 }
 
 /* Hands on the runs that a profile of this id and start, or any after it, cannot belong to. */
-static void close_runs(struct scan *scan, const char *id, double start) {
+static void close_runs(struct survey_scan *scan, const char *id, double start) {
     size_t kept = 0;
     IOP_EACH (run, scan->open) {
         if (may_go_on(&run->job, id, start)) {
@@ -127,13 +129,13 @@ static void close_runs(struct scan *scan, const char *id, double start) {
     scan->open.count = kept;
 }
 
-static struct run *run_of(struct scan *scan, const struct iop_survey_row *row) {
+static struct surveyed_run *run_of(struct survey_scan *scan, const struct iop_survey_row *row) {
     const char *cluster = row->cluster;
     close_runs(scan, row->job, row->start);
     IOP_EACH (run, scan->open)
         if (!cluster || !run->job.cluster || strcmp(cluster, run->job.cluster) == 0)
             return run;
-    struct run *run = IOP_PUSH(scan->open);
+    struct surveyed_run *run = IOP_PUSH(scan->open);
     begin_run(scan, run, row);
     return run;
 }
@@ -149,7 +151,7 @@ static void take_counted(void *scan, const struct iop_survey_row *row) {
 /* Traces are few. They are read first, since their ids do not sort beside their jobs'. */
 int iop_survey_read(struct iop_survey *survey, const struct iop_database *db,
                     const struct iop_survey_takers *take, struct iop_error *err) {
-    struct scan scan = { .survey = survey, .take = take };
+    struct survey_scan scan = { .survey = survey, .take = take };
     if (settle_periods(survey, db, err) != 0)
         return -1;
     if (survey->first_stored == IOP_NO_TIME)

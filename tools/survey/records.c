@@ -16,21 +16,21 @@ static const char *const columns[] = {
 
 static const char *const directions[] = { "read", "write" };
 
-struct writer {
+struct survey_writer {
     struct iop_row_writer *rows;
     const struct iop_survey *survey;
 };
 
-static void set(struct writer *writer, const char *name, struct iop_value value) {
+static void set(struct survey_writer *writer, const char *name, struct iop_value value) {
     iop_row_writer_set(writer->rows, iop_row_writer_column(writer->rows, name), value);
 }
 
-static void set_text(struct writer *writer, const char *name, const char *text) {
+static void set_text(struct survey_writer *writer, const char *name, const char *text) {
     set(writer, name, iop_text_value(text));
 }
 
 /* A whole number keeps all of its digits. */
-static void set_number(struct writer *writer, const char *name, double number) {
+static void set_number(struct survey_writer *writer, const char *name, double number) {
     bool whole = number >= 0 && number < 0x1p63 && number == floor(number);
     set(writer, name,
         whole              ? iop_count_value((uint64_t)number)
@@ -38,20 +38,20 @@ static void set_number(struct writer *writer, const char *name, double number) {
                            : iop_text_value(NULL));
 }
 
-static void finish(struct writer *writer, const char *type, const char *figure) {
+static void finish(struct survey_writer *writer, const char *type, const char *figure) {
     set_text(writer, "side", writer->survey->side);
     set_text(writer, "figure", figure);
     iop_row_writer_end_row(writer->rows, type);
 }
 
-static void tell(struct writer *writer, const char *type, const char *figure, double value,
+static void tell(struct survey_writer *writer, const char *type, const char *figure, double value,
                  double previous) {
     set_number(writer, "value", value);
     set_number(writer, "previous", previous);
     finish(writer, type, figure);
 }
 
-static void write_totals(struct writer *writer) {
+static void write_totals(struct survey_writer *writer) {
     static const char *const censuses[] = {
         "jobs",        "jobs_with_io", "jobs_on_other_side", "jobs_without_io", "jobs_unobserved",
         "jobs_running"
@@ -73,7 +73,7 @@ static void write_totals(struct writer *writer) {
              survey->tally[IOP_BEFORE].amounts.of[i]);
 }
 
-static void write_percentile(struct writer *writer, const char *type, const char *figure,
+static void write_percentile(struct survey_writer *writer, const char *type, const char *figure,
                              size_t direction, size_t criterion, unsigned percent) {
     const struct iop_survey_tally *tally = writer->survey->tally;
     const struct iop_spread *spread = &tally->spread[direction][criterion];
@@ -84,7 +84,7 @@ static void write_percentile(struct writer *writer, const char *type, const char
          iop_spread_percentile(&tally[IOP_BEFORE].spread[direction][criterion], percent));
 }
 
-static void write_criterion(struct writer *writer, size_t direction, size_t criterion) {
+static void write_criterion(struct survey_writer *writer, size_t direction, size_t criterion) {
     const char *figure = iop_criteria[criterion].name;
     for (size_t i = 0; figure && i < IOP_SURVEY_PERCENTILES; i++)
         write_percentile(writer, "survey_percentile", figure, direction, criterion,
@@ -98,7 +98,7 @@ static void write_criterion(struct writer *writer, size_t direction, size_t crit
                      direction, criterion, IOP_SURVEY_MOST_PERCENT);
 }
 
-static void write_direction(struct writer *writer, enum iop_direction direction) {
+static void write_direction(struct survey_writer *writer, enum iop_direction direction) {
     const struct iop_survey_tally *now = writer->survey->tally, *before = &now[IOP_BEFORE];
     for (size_t i = 0; i < IOP_CRITERION_OPENS; i++)
         write_criterion(writer, direction, i);
@@ -116,7 +116,7 @@ static void write_direction(struct writer *writer, enum iop_direction direction)
     }
 }
 
-static void write_cells(struct writer *writer, size_t criterion) {
+static void write_cells(struct survey_writer *writer, size_t criterion) {
     const struct iop_heat *now = writer->survey->tally->heat[criterion];
     const struct iop_heat *before = writer->survey->tally[IOP_BEFORE].heat[criterion];
     for (size_t read = 0; now && read < IOP_HEAT_BINS; read++) {
@@ -132,7 +132,8 @@ static void write_cells(struct writer *writer, size_t criterion) {
     }
 }
 
-static void write_top(struct writer *writer, enum iop_group_by group_by, enum iop_rank_by rank_by) {
+static void write_top(struct survey_writer *writer, enum iop_group_by group_by,
+                      enum iop_rank_by rank_by) {
     static const char *const types[] = { "survey_user", "survey_account", "survey_fs",
                                          "survey_job" };
     static const char *const figures[] = { "small_ops", "bytes", "metadata_ops" };
@@ -165,7 +166,7 @@ int iop_survey_records(struct iop_buffer *out, enum iop_format format,
     struct iop_survey *survey = iop_survey_create(db, query, err);
     if (!survey)
         return -1;
-    struct writer writer = { iop_row_writer_create(format, columns, out), survey };
+    struct survey_writer writer = { iop_row_writer_create(format, columns, out), survey };
     for (size_t i = 0; i < IOP_AMOUNTS; i++)
         iop_row_writer_column(writer.rows, iop_amount_figures[i].name);
     write_totals(&writer);

@@ -99,7 +99,7 @@ static void note_job(struct iop_ranked_item *ranked_item, const struct iop_surve
     ranked_item->start = llround(job->start * 1e6);
 }
 
-static void credit(struct iop_study *study, enum iop_group_by group_by, const char *key,
+static void credit(struct iop_analyse_probes *study, enum iop_group_by group_by, const char *key,
                    const struct iop_surveyed_job *job, const struct iop_survey_amounts *amounts) {
     /* With its NUL, so that an empty name is not the unknown one. */
     size_t size = key ? strlen(key) + 1 : 0;
@@ -152,7 +152,7 @@ static void add_criteria(struct iop_survey_tally *tally, const struct iop_job_io
 
 static void take_job(struct iop_survey *survey, const struct iop_surveyed_job *job,
                      const struct iop_job_io *io) {
-    struct iop_study *study = &survey->study;
+    struct iop_analyse_probes *study = &survey->study;
     struct iop_survey_tally *tally = &study->tally[job->epoch];
     if (!io) {
         tally->elsewhere++;
@@ -234,7 +234,7 @@ static void free_tally(struct iop_survey_tally *tally) {
 void iop_survey_destroy(struct iop_survey *survey) {
     if (!survey)
         return;
-    struct iop_study *study = &survey->study;
+    struct iop_analyse_probes *study = &survey->study;
     for (size_t epoch = 0; epoch < IOP_EPOCHS; epoch++)
         free_tally(&study->tally[epoch]);
     for (size_t group_by = 0; group_by < IOP_JOBS; group_by++) {

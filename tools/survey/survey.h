@@ -109,7 +109,7 @@ struct iop_survey_tally {
     struct iop_ranked_items top_jobs[IOP_RANK_BYS];
 };
 
-struct iop_study {
+struct iop_analyse_probes {
     struct iop_survey_tally tally[IOP_EPOCHS];
     struct iop_ranked_items ranked_items[IOP_JOBS];
     struct iop_map by_key[IOP_JOBS];
@@ -121,7 +121,7 @@ struct iop_survey {
     iop_time before;        /* where the period before begins, or IOP_NO_TIME */
     iop_time first_stored;
     uint64_t idle[IOP_EPOCHS], unobserved[IOP_EPOCHS];
-    struct iop_study study;
+    struct iop_analyse_probes study;
     bool uses_side[2];
     const char *side;                     /* that the figures are from, or "both" */
     const struct iop_survey_tally *tally; /* the study's, by epoch */

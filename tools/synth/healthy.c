@@ -3,7 +3,7 @@
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400, LONGEST_PAUSE = 40 * MINUTE };
 
-struct run {
+struct healthy_run {
     struct iop_synth_actor *actor;
     struct iop_random habits; /* the same draws in every run of a program */
     struct iop_random *chance;
@@ -11,13 +11,13 @@ struct run {
 };
 
 /* A habit, give or take a fifth. */
-static int64_t about(struct run *run, int64_t low, int doublings) {
+static int64_t about(struct healthy_run *run, int64_t low, int doublings) {
     int64_t usual = iop_random_scale(&run->habits, low, doublings);
     return usual * iop_random_between(run->chance, 80, 120) / 100;
 }
 
 /* It lasts the whole run until it is changed, and is valid until the next is added. */
-static struct iop_phase *add(struct run *run, enum iop_counter operation, int64_t rate,
+static struct iop_phase *add(struct healthy_run *run, enum iop_counter operation, int64_t rate,
                              int64_t request) {
     struct iop_phase *phase = IOP_PUSH(run->actor->phases);
     *phase = (struct iop_phase){ .from = run->actor->from,
@@ -28,7 +28,7 @@ static struct iop_phase *add(struct run *run, enum iop_counter operation, int64_
     return phase;
 }
 
-static void start_up(struct run *run) {
+static void start_up(struct healthy_run *run) {
     struct iop_phase *phase = add(run, IOP_OPENS, about(run, 250, 6), 1);
     phase->to = phase->from + about(run, 4, 3);
     bool through_one_node = iop_random_one_in(&run->habits, 2);
@@ -41,14 +41,14 @@ static void start_up(struct run *run) {
         phase->target = (size_t)iop_random_between(&run->habits, 1, IOP_SITE_OSTS);
 }
 
-static void keep_a_log(struct run *run) {
+static void keep_a_log(struct healthy_run *run) {
     struct iop_phase *phase = add(run, IOP_WRITE_BYTES, about(run, 64, 6), 4 * IOP_KIB);
     phase->first_node_only = true;
     phase->target = (size_t)iop_random_between(run->chance, 1, IOP_SITE_OSTS);
     add(run, IOP_STAT, about(run, 2, 5), 1);
 }
 
-static void checkpoint(struct run *run, int64_t node_rate) {
+static void checkpoint(struct healthy_run *run, int64_t node_rate) {
     struct iop_phase *phase =
         add(run, IOP_WRITE_BYTES, run->nodes * about(run, node_rate, 2), 4 * IOP_MIB);
     phase->period = about(run, 10L * MINUTE, 2);
@@ -62,15 +62,15 @@ static void checkpoint(struct run *run, int64_t node_rate) {
     }
 }
 
-static void checkpointer(struct run *run) {
+static void checkpointer(struct healthy_run *run) {
     checkpoint(run, 10 * IOP_MIB);
 }
 
-static void big_checkpointer(struct run *run) {
+static void big_checkpointer(struct healthy_run *run) {
     checkpoint(run, 60 * IOP_MIB);
 }
 
-static void irregular(struct run *run) {
+static void irregular(struct healthy_run *run) {
     for (int64_t at = run->actor->from;;) {
         at += iop_random_scale(run->chance, 2L * MINUTE, 5);
         if (at >= run->actor->to)
@@ -83,19 +83,19 @@ static void irregular(struct run *run) {
 }
 
 /* Reads a batch for some minutes, and computes for longer. */
-static void analysis(struct run *run) {
+static void analysis(struct healthy_run *run) {
     int64_t rate = run->nodes * about(run, 10 * IOP_MIB, 2);
     struct iop_phase *phase = add(run, IOP_READ_BYTES, IOP_MIN(rate, run->fair_rate), IOP_MIB);
     phase->on = about(run, 2L * MINUTE, 2);
     phase->period = phase->on * iop_random_between(&run->habits, 3, 5);
 }
 
-static void trickle(struct run *run) {
+static void trickle(struct healthy_run *run) {
     add(run, IOP_WRITE_BYTES, run->nodes * about(run, 200 * IOP_KIB, 2), IOP_MIB);
 }
 
 /* Hundreds of small requests a second, and thousands for a moment. */
-static void small_files(struct run *run) {
+static void small_files(struct healthy_run *run) {
     add(run, IOP_READ_BYTES, about(run, 100, 2) * IOP_KIB, IOP_KIB);
     add(run, IOP_OPENS, about(run, 30, 2), 1);
     struct iop_phase *phase = add(run, IOP_WRITE_BYTES, about(run, 2000, 2) * 512, 512);
@@ -103,14 +103,14 @@ static void small_files(struct run *run) {
 }
 
 /* Clients ask for security attributes at each write, and answer from their own cache. */
-static void attributes(struct run *run) {
+static void attributes(struct healthy_run *run) {
     trickle(run);
     add(run, IOP_GETXATTR, about(run, 2000, 3), 1)->cached = true;
 }
 
 static const struct {
     const char *name;
-    void (*add_phases)(struct run *run);
+    void (*add_phases)(struct healthy_run *run);
 } kinds[] = {
     { "checkpointer", checkpointer }, { "analysis", analysis },
     { "irregular", irregular },       { "big_checkpointer", big_checkpointer },
@@ -132,10 +132,10 @@ static size_t width_of(const struct iop_synth_site *site, size_t program) {
 /* Returns when its nodes are free again: later at night, when the queue is short. */
 static int64_t start_job(struct iop_synth_site *site, size_t program, size_t node, int64_t time,
                          bool shares_node) {
-    struct run run = { .habits = habits_of(site, program),
-                       .chance = &site->random,
-                       .nodes = (int64_t)width_of(site, program),
-                       .fair_rate = 2 * IOP_MIB * (int64_t)site->synth->nodes };
+    struct healthy_run run = { .habits = habits_of(site, program),
+                               .chance = &site->random,
+                               .nodes = (int64_t)width_of(site, program),
+                               .fair_rate = 2 * IOP_MIB * (int64_t)site->synth->nodes };
     int64_t from = time + iop_random_between(run.chance, 1, 30);
     int64_t to = from + about(&run, 30L * MINUTE, 3);
     to = IOP_MIN(to, site->end);
@@ -200,7 +200,7 @@ static void schedule_jobs(struct iop_synth_site *site) {
 
 /* People copy files and list folders, five times as much at noon as at midnight. */
 static void add_logins(struct iop_synth_site *site) {
-    struct run run = { .actor = IOP_PUSH(site->actors) };
+    struct healthy_run run = { .actor = IOP_PUSH(site->actors) };
     *run.actor = (struct iop_synth_actor){ .command = "cp", .to = site->end, .program = SIZE_MAX };
     for (int64_t from = 0; from < site->end; from += HOUR / 4) {
         int64_t level = 100 - 80 * labs(from % DAY - DAY / 2) / (DAY / 2);

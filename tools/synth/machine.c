@@ -5,7 +5,7 @@
 /* Chances per reading. */
 enum { MISSED_ONE_IN = 500, RESET_ONE_IN = 4000, BACKGROUND_ONE_IN = 10 };
 
-struct node {
+struct machine_node {
     struct iop_synth_job *job[2]; /* the previous one, and the latest */
     iop_time free_at, last_read;
     bool missed;
@@ -16,7 +16,7 @@ struct machine {
     struct iop_synth *synth;
     struct iop_random random;
     struct iop_synth_archive archive;
-    struct node *nodes;
+    struct machine_node *nodes;
     iop_time last_tick;
     struct iop_counters all, outside_jobs;
 };
@@ -46,7 +46,7 @@ static void start_job(struct machine *machine, size_t first, size_t count, iop_t
     job->workload = iop_workload_draw(random, (int64_t)count, seconds, interval);
     job->exact = true;
     int64_t pause = iop_random_one_in(random, 3) ? 0 : iop_random_scale(random, interval, 3);
-    for (struct node *node = machine->nodes + first; count-- > 0; node++) {
+    for (struct machine_node *node = machine->nodes + first; count-- > 0; node++) {
         let_go(machine, node->job[0]);
         node->job[0] = node->job[1];
         node->job[1] = job;
@@ -73,7 +73,8 @@ static void schedule(struct machine *machine, iop_time tick) {
     }
 }
 
-static bool overlaps(const struct iop_synth_job *job, const struct node *node, iop_time time) {
+static bool overlaps(const struct iop_synth_job *job, const struct machine_node *node,
+                     iop_time time) {
     return job && job->start < time && job->end > node->last_read;
 }
 
@@ -92,7 +93,7 @@ static void add_job_work(struct iop_synth_job *job, size_t index, iop_time from,
 
 static void work_since_last_reading(struct machine *machine, size_t index, iop_time time,
                                     struct iop_counters *work) {
-    struct node *node = &machine->nodes[index];
+    struct machine_node *node = &machine->nodes[index];
     size_t jobs = 0;
     work->present = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(node->job); i++) {
@@ -119,7 +120,7 @@ static void zero(struct iop_counters *counters) {
 
 /* Faults are placed where they lose no bytes, so that the truth can be met exactly. */
 static void read_node(struct machine *machine, size_t index, iop_time time) {
-    struct node *node = &machine->nodes[index];
+    struct machine_node *node = &machine->nodes[index];
     const struct iop_synth_job *job = node->job[1];
     bool mid_job =
         job && job->start < node->last_read && time + 2 * machine->synth->interval < job->end;
@@ -143,7 +144,7 @@ static void read_node(struct machine *machine, size_t index, iop_time time) {
 
 /* Some start just short of where their 32-bit counters wrap. */
 static void boot_node(struct machine *machine, size_t index, iop_time time) {
-    struct node *node = &machine->nodes[index];
+    struct machine_node *node = &machine->nodes[index];
     zero(&node->counters);
     for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
         uint64_t ops = (uint64_t)iop_random_scale(&machine->random, 1000, 10);
@@ -176,7 +177,7 @@ int iop_synthesise(struct iop_synth *synth, struct iop_meter meter, struct iop_e
     struct machine machine = {
         .synth = synth,
         .random = { synth->seed },
-        .nodes = iop_alloc(synth->nodes * sizeof(struct node)),
+        .nodes = iop_alloc(synth->nodes * sizeof(struct machine_node)),
         .last_tick = synth->start + (synth->duration / synth->interval - 1) * synth->interval,
     };
     int rc = iop_archive_open(&machine.archive, synth, err);

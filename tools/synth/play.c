@@ -9,7 +9,7 @@ struct reporter {
 };
 
 /* An actor that runs, or that a target still lists. */
-struct player {
+struct synth_player {
     struct iop_synth_actor *actor;
     struct entry {
         struct iop_counters counters;
@@ -18,12 +18,12 @@ struct player {
     } entry[IOP_SITE_TARGETS + 1];
 };
 
-struct stage {
+struct synth_stage {
     struct iop_synth_site *site;
     int64_t now;
     struct reporter *nodes, targets[IOP_SITE_TARGETS + 1];
     int64_t pace[IOP_SITE_TARGETS + 1]; /* latency, in hundredths of the usual */
-    IOP_VECTOR(struct player) players;
+    IOP_VECTOR(struct synth_player) players;
     struct iop_counters all, outside_jobs;
 };
 
@@ -56,8 +56,8 @@ static int64_t share_of(int64_t before, int64_t after, size_t place, size_t plac
 }
 
 /* Returns the mean pace of the targets. */
-static int64_t serve(struct stage *stage, struct player *player, const struct iop_phase *phase,
-                     int64_t before, int64_t after) {
+static int64_t serve(struct synth_stage *stage, struct synth_player *player,
+                     const struct iop_phase *phase, int64_t before, int64_t after) {
     bool is_striped = iop_is_data(phase->operation) && !phase->target;
     size_t mdt = IOP_SITE_OSTS + 1 + (size_t)player->actor->job.user % IOP_SITE_MDTS;
     size_t first = is_striped ? 1 : phase->target ? phase->target : mdt;
@@ -83,7 +83,8 @@ static bool as_gpfs_counts(struct iop_phase *phase) {
     return phase->operation != IOP_STAT && phase->operation != IOP_GETXATTR;
 }
 
-static void perform(struct stage *stage, struct player *player, struct iop_phase phase) {
+static void perform(struct synth_stage *stage, struct synth_player *player,
+                    struct iop_phase phase) {
     struct iop_synth_actor *actor = player->actor;
     bool lustre = stage->site->synth->lustre;
     int64_t before = iop_phase_requests(&phase, stage->now - stage->site->interval);
@@ -102,7 +103,7 @@ static void perform(struct stage *stage, struct player *player, struct iop_phase
     }
 }
 
-static void set_pace(struct stage *stage) {
+static void set_pace(struct synth_stage *stage) {
     for (size_t t = 1; t <= IOP_SITE_TARGETS; t++) {
         bool hiccup = iop_random_one_in(&stage->site->random, 200);
         stage->pace[t] = iop_random_between(&stage->site->random, 70, 140) * (hiccup ? 5 : 1);
@@ -117,7 +118,7 @@ static void set_pace(struct stage *stage) {
 }
 
 /* In thousandths. A target that fills passes 900 as its fault begins, and is purged at its end. */
-static int64_t fullness(const struct stage *stage, size_t target) {
+static int64_t fullness(const struct synth_stage *stage, size_t target) {
     int64_t now = stage->now, usual = target == 1 ? 870 : 740 - 30 * (int64_t)target;
     int64_t level = usual + labs(now / 3600 % 24 - 12);
     IOP_EACH (fault, stage->site->faults) {
@@ -133,14 +134,14 @@ static int64_t fullness(const struct stage *stage, size_t target) {
 }
 
 /* Never twice running, and never the first or the last. */
-static bool misses(struct stage *stage, struct reporter *reporter) {
+static bool misses(struct synth_stage *stage, struct reporter *reporter) {
     reporter->missed = !reporter->missed && stage->now > 0 && stage->now < stage->site->end &&
                        iop_random_one_in(&stage->site->random, MISSED_ONE_IN);
     stage->site->synth->readings += !reporter->missed;
     return reporter->missed;
 }
 
-static bool is_silent(const struct stage *stage, size_t node) {
+static bool is_silent(const struct synth_stage *stage, size_t node) {
     IOP_EACH (fault, stage->site->faults)
         if (fault->kind == IOP_FAULT_SILENT && node - fault->place < (size_t)fault->size &&
             stage->now >= fault->from && stage->now < fault->to)
@@ -148,7 +149,7 @@ static bool is_silent(const struct stage *stage, size_t node) {
     return false;
 }
 
-static void read_nodes(struct stage *stage) {
+static void read_nodes(struct synth_stage *stage) {
     struct iop_synth_site *site = stage->site;
     iop_time time = iop_site_time(site, stage->now);
     for (size_t i = 0; i < site->synth->nodes; i++) {
@@ -161,7 +162,7 @@ static void read_nodes(struct stage *stage) {
     }
 }
 
-static void read_target(struct stage *stage, size_t target) {
+static void read_target(struct synth_stage *stage, size_t target) {
     struct iop_synth_site *site = stage->site;
     FILE *log = site->archive.file[IOP_SYNTH_LOG];
     if (misses(stage, &stage->targets[target]))
@@ -179,19 +180,19 @@ static void read_target(struct stage *stage, size_t target) {
     }
 }
 
-static void change_players(struct stage *stage) {
+static void change_players(struct synth_stage *stage) {
     int64_t interval = stage->site->interval;
     for (size_t i = stage->players.count; i-- > 0;)
         if (stage->now > stage->players.item[i].actor->to + CLEANUP_SECONDS + 3 * interval)
             stage->players.item[i] = stage->players.item[--stage->players.count];
     IOP_EACH (actor, stage->site->actors)
         if (actor->from < stage->now && actor->from >= stage->now - interval)
-            *IOP_PUSH(stage->players) = (struct player){ .actor = actor };
+            *IOP_PUSH(stage->players) = (struct synth_player){ .actor = actor };
 }
 
 void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
-    struct stage stage = { .site = site,
-                           .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
+    struct synth_stage stage = { .site = site,
+                                 .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
     for (; stage.now <= site->end; stage.now += site->interval) {
         change_players(&stage);
         set_pace(&stage);

@@ -16,7 +16,7 @@
 
 enum { TABLE_ROWS = 20 };
 
-struct settings {
+struct top_settings {
     unsigned sort, group;
     const char *fs;
     iop_time at, interval;
@@ -25,23 +25,24 @@ struct settings {
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, sort, CHOICE), .choices = iop_top_sorts, .fallback = "bandwidth",
+    { IOP_OPTION(top_settings, sort, CHOICE), .choices = iop_top_sorts, .fallback = "bandwidth",
       .help = "What comes first, and what the shares are of." },
-    { IOP_OPTION(settings, group, CHOICE), .choices = iop_top_groups, .fallback = "job",
+    { IOP_OPTION(top_settings, group, CHOICE), .choices = iop_top_groups, .fallback = "job",
       .help = "What a row stands for." },
-    { IOP_OPTION(settings, fs, TEXT), .help = "Only this file system." },
-    { IOP_OPTION(settings, at, TIME),
+    { IOP_OPTION(top_settings, fs, TEXT), .help = "Only this file system." },
+    { IOP_OPTION(top_settings, at, TIME),
       .help = "Show a past time, from the database: a date and time, so long ago (2h), or the "
               "last time that it was 03:12." },
-    { IOP_OPTION(settings, interval, DURATION), .fallback = "2s", .min = 100000, .max = IOP_HOUR,
+    { IOP_OPTION(top_settings, interval, DURATION), .fallback = "2s", .min = 100000,
+      .max = IOP_HOUR,
       .help = "The time between updates, and between readings of this node's counters." },
-    { IOP_OPTION(settings, iterations, COUNT),
+    { IOP_OPTION(top_settings, iterations, COUNT),
       .help = "Print plain output so many times; 0 is without end. By default, once if it is not "
               "for a terminal." },
-    { IOP_OPTION(settings, limit, COUNT),
+    { IOP_OPTION(top_settings, limit, COUNT),
       .help = "At most so many named rows for each file system; 0 is all. By default, what fits "
               "the terminal, 20 in a table, and all in JSON or CSV." },
-    { IOP_OPTION(settings, local, FLAG),
+    { IOP_OPTION(top_settings, local, FLAG),
       .help = "Read this node's counters, even if brokers or a database are set." },
     { 0 },
 };
@@ -169,7 +170,7 @@ static void show(void *context, const struct iop_top_board *board) {
 typedef int (*feeder)(struct iop_top_feed *feed, struct iop_error *err);
 
 /* The command line outranks a site's file, which may name both the brokers and the database. */
-static feeder choose_feed(const struct iop_config *config, const struct settings *settings) {
+static feeder choose_feed(const struct iop_config *config, const struct top_settings *settings) {
     bool names_db = iop_config_is_on_command_line(config, "database", "path");
     bool names_brokers = iop_config_is_on_command_line(config, "kafka", "brokers");
     bool names_counters = iop_config_is_on_command_line(config, "agent", "root") ||
@@ -184,7 +185,7 @@ static feeder choose_feed(const struct iop_config *config, const struct settings
 }
 
 static void open_viewer(struct viewer *self, const struct iop_invocation *call,
-                        const struct settings *settings) {
+                        const struct top_settings *settings) {
     struct iop_top_choice choice = { settings->sort, settings->group, settings->limit };
     bool is_table = call->general.format == IOP_FORMAT_TABLE;
     bool is_counted = iop_config_get(call->config, "top", "iterations") != NULL;
@@ -199,7 +200,7 @@ static void open_viewer(struct viewer *self, const struct iop_invocation *call,
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct top_settings settings = { 0 };
     struct viewer viewer = { 0 };
     iop_config_fill(call->config, "top", &settings);
     feeder run_feed = choose_feed(call->config, &settings);

@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-struct fs_side {
+struct counted_fs_side {
     struct iop_fs_side key;
     iop_time first_read;
     bool is_up;
@@ -18,10 +18,11 @@ struct fs_side {
 struct counters {
     struct iop_top_feed *feed;
     struct iop_local_host *host; /* its lock is for `fs_sides` and the board */
-    IOP_VECTOR(struct fs_side) fs_sides;
+    IOP_VECTOR(struct counted_fs_side) fs_sides;
 };
 
-static struct fs_side *fs_side_of(const struct counters *self, const char *fs, const char *side) {
+static struct counted_fs_side *fs_side_of(const struct counters *self, const char *fs,
+                                          const char *side) {
     IOP_EACH (fs_side, self->fs_sides)
         if (strcmp(fs_side->key.fs->text, fs) == 0 &&
             strcmp(iop_side_name(fs_side->key.side), side) == 0)
@@ -35,11 +36,11 @@ static void take_progress(void *context, const struct iop_record *record) {
     if (record->type != IOP_PROGRESS || !progress->fs)
         return;
     const char *side = iop_side_name(progress->side);
-    struct fs_side *fs_side = fs_side_of(self, progress->fs->text, side);
+    struct counted_fs_side *fs_side = fs_side_of(self, progress->fs->text, side);
     if (!fs_side) {
         fs_side = IOP_PUSH(self->fs_sides);
-        *fs_side = (struct fs_side){ { .fs = progress->fs, .side = progress->side },
-                                     .first_read = progress->time };
+        *fs_side = (struct counted_fs_side){ { .fs = progress->fs, .side = progress->side },
+                                             .first_read = progress->time };
         iop_top_board_expect(&self->feed->board, progress->fs->text, side);
     }
     fs_side->is_up = progress->state == IOP_REPORTER_UP;
@@ -48,7 +49,7 @@ static void take_progress(void *context, const struct iop_record *record) {
 /* An interval that began before the first reading would show too little. */
 static void take_result(void *context, const struct iop_record *record) {
     struct counters *self = context;
-    const struct fs_side *fs_side =
+    const struct counted_fs_side *fs_side =
         record->type == IOP_LOAD ? fs_side_of(self, record->load->fs, record->load->side) : NULL;
     if (!fs_side || record->load->start >= fs_side->first_read)
         iop_top_board_take(&self->feed->board, record);

@@ -1,3 +1,4 @@
+/* Feeds `top` from the load that a database has stored, which lets it show a moment of the past. */
 #include "runtime/base/calendar.h"
 #include "runtime/database/load_query.h"
 #include "runtime/database/query.h"

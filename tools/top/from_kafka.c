@@ -9,7 +9,7 @@
 /* So that the last load shows even if the processors have long stopped. */
 enum { FEWEST_RESULTS = 200 };
 
-struct follower {
+struct results_follower {
     struct iop_top_board *board;
     struct iop_topic_reader *reader;
     struct iop_result_decoder *decoder;
@@ -25,7 +25,7 @@ static int add_topics(struct iop_topic_reader *reader, const struct iop_config *
 }
 
 /* A failure stays on the board until something comes again. */
-static int poll_once(struct follower *self) {
+static int poll_once(struct results_follower *self) {
     struct iop_kafka *kafka = iop_topic_reader_kafka(self->reader);
     struct iop_fetched fetched;
     int rc = iop_topic_reader_next(self->reader, &fetched, &self->board->trouble);
@@ -44,14 +44,14 @@ static int poll_once(struct follower *self) {
     return rc;
 }
 
-static int catch_up(struct follower *self, struct iop_error *err) {
+static int catch_up(struct results_follower *self, struct iop_error *err) {
     while (iop_topic_reader_is_behind(self->reader) && !iop_stop_requested())
         if (poll_once(self) < 0)
             return iop_fail(err, "%s", self->board->trouble.text);
     return 0;
 }
 
-static void follow(struct follower *self, struct iop_top_feed *feed) {
+static void follow(struct results_follower *self, struct iop_top_feed *feed) {
     while (!iop_stop_requested()) {
         iop_time due = iop_steady_clock() + feed->interval;
         feed->board.time = iop_wall_clock();
@@ -66,8 +66,9 @@ int iop_top_from_kafka(struct iop_top_feed *feed, struct iop_error *err) {
     const struct iop_config *config = feed->call->config;
     if (iop_kafka_check_config(config, err) != 0)
         return IOP_EXIT_USAGE;
-    struct follower self = { &feed->board, iop_topic_reader_create(config, IOP_FOLLOWS, err),
-                             iop_result_decoder_create() };
+    struct results_follower self = { &feed->board,
+                                     iop_topic_reader_create(config, IOP_FOLLOWS, err),
+                                     iop_result_decoder_create() };
     feed->board.origin = "Kafka";
     feed->board.patience = IOP_TOP_PATIENCE;
     int rc = self.reader ? add_topics(self.reader, config, err) : -1;

@@ -1,9 +1,9 @@
 #include "tools/top/screen.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/output/text_table.h"
 #include "runtime/system/signals.h"
 #include "runtime/system/thread.h"
-#include "schemas/formats/text.h"
 #include "tools/top/terminal.h"
 #include "tools/top/text.h"
 
@@ -37,13 +37,10 @@ static const char *codes_for(enum iop_top_look look) {
 }
 
 static void draw_line(struct iop_buffer *out, size_t row, const char *line, size_t width) {
-    const char *end = line + 1;
-    size_t used = 0;
-    for (; *end && used < width; used++)
-        end += IOP_MAX(iop_utf8_length(end), 1);
+    struct iop_text_fit fit = iop_text_fit(line + 1, width);
     iop_buffer_printf(out, "\x1b[%zu;1H\x1b[K%s%.*s%*s\x1b[m", row + 1,
-                      codes_for((enum iop_top_look)line[0]), (int)(end - line - 1), line + 1,
-                      *line == IOP_TOP_TITLES ? (int)(width - used) : 0, "");
+                      codes_for((enum iop_top_look)line[0]), (int)fit.bytes, line + 1,
+                      *line == IOP_TOP_TITLES ? (int)(width - fit.columns) : 0, "");
 }
 
 static void write_body(struct iop_top_screen *self, struct iop_buffer *body, size_t height) {

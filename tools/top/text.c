@@ -31,42 +31,42 @@ static void take_line(struct iop_buffer *out, enum iop_top_look look, char *text
     free(text);
 }
 
-static void add_figure(struct iop_grid *grid, const struct iop_top_row *row,
+static void add_figure(struct iop_text_table *grid, const struct iop_top_row *row,
                        struct iop_label label) {
-    iop_grid_add(grid, iop_marked_label(label, row->who.estimate).text);
+    iop_text_cell(grid, iop_marked_label(label, row->who.estimate).text);
 }
 
-static void add_row(struct iop_grid *grid, const struct iop_top_row *row, bool by_job) {
+static void add_row(struct iop_text_table *grid, const struct iop_top_row *row, bool by_job) {
     static const char *const sums[] = { [IOP_TOP_OTHERS] = "(others)",
                                         [IOP_TOP_UNATTRIBUTED] = "(unattributed)",
                                         [IOP_TOP_TOTAL] = "(all)" };
     double share = 0;
     const char *sum = sums[row->kind], *operation = iop_top_main_operation(row, &share);
     char *main = operation ? iop_format("%s %s", operation, iop_percent_label(share).text) : NULL;
-    iop_grid_add_short(grid, sum ? sum : row->id, WIDEST_ID);
+    iop_text_short_cell(grid, sum ? sum : row->id, WIDEST_ID);
     add_figure(grid, row, iop_percent_label(row->share));
     add_figure(grid, row, iop_size_label(row->rate[IOP_READ_BYTES]));
     add_figure(grid, row, iop_size_label(row->rate[IOP_WRITE_BYTES]));
     add_figure(grid, row, iop_count_label(row->amount[IOP_BY_OPS]));
     add_figure(grid, row, iop_count_label(row->amount[IOP_BY_META]));
-    iop_grid_add(grid, main || isnan(row->amount[IOP_BY_META]) ? main : "");
+    iop_text_cell(grid, main || isnan(row->amount[IOP_BY_META]) ? main : "");
     const char *facts[] = { row->who.user, row->who.program, row->who.account };
     for (size_t i = 0; by_job && i < IOP_COUNT_OF(facts); i++)
-        iop_grid_add_short(grid, sum ? "" : facts[i], WIDEST_NAME);
+        iop_text_short_cell(grid, sum ? "" : facts[i], WIDEST_NAME);
     free(main);
 }
 
 static void write_rows(struct iop_buffer *out, const struct iop_top_ranking *rows, unsigned group) {
-    struct iop_grid grid = { 0 };
+    struct iop_text_table grid = { 0 };
     struct iop_buffer table = { 0 };
-    iop_grid_start(&grid, titles[group]);
+    iop_text_table_start(&grid, titles[group]);
     IOP_EACH (row, *rows)
         add_row(&grid, row, group == IOP_TOP_JOB);
-    iop_grid_flush(&grid, &table);
+    iop_text_table_flush(&grid, &table);
     for (char *rest = iop_buffer_text(&table), *line = NULL; *(line = strsep(&rest, "\n"));)
         iop_buffer_printf(out, "%c%s\n", line == table.data ? IOP_TOP_TITLES : IOP_TOP_PLAIN, line);
     iop_buffer_free(&table);
-    iop_grid_free(&grid);
+    iop_text_table_free(&grid);
 }
 
 /* The zone is in the first line, and so is the day unless it is another. */

@@ -20,27 +20,27 @@
 /* As a shell has them. */
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
-struct settings {
+struct tracer_settings {
     const char *out, *job, *only, *exclude, *prefetch;
     uint64_t window;
     bool unmapped;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(settings, out, TEXT), .fallback = "iopulse-trace",
+    { IOP_OPTION(tracer_settings, out, TEXT), .fallback = "iopulse-trace",
       .help = "The folder for the traces, one file for each process." },
-    { IOP_OPTION(settings, job, TEXT),
+    { IOP_OPTION(tracer_settings, job, TEXT),
       .help = "The job's id in the traces. By default the scheduler's, or else a new one." },
-    { IOP_OPTION(settings, only, TEXT),
+    { IOP_OPTION(tracer_settings, only, TEXT),
       .help = "Trace only this file, or those in this folder. May be given several times." },
-    { IOP_OPTION(settings, exclude, TEXT),
+    { IOP_OPTION(tracer_settings, exclude, TEXT),
       .help = "Leave out this file or folder, beside /proc, /sys and, unless --only names it, "
               "/dev/shm. May be given several times." },
-    { IOP_OPTION(settings, prefetch, TEXT),
+    { IOP_OPTION(tracer_settings, prefetch, TEXT),
       .help = "Read ahead along what \"iopulse signature --format json\" printed to this file." },
-    { IOP_OPTION(settings, window, SIZE), .fallback = "16MiB", .min = 4096, .max = 1 << 30,
+    { IOP_OPTION(tracer_settings, window, SIZE), .fallback = "16MiB", .min = 4096, .max = 1 << 30,
       .help = "How far to read ahead along each signature." },
-    { IOP_OPTION(settings, unmapped, FLAG),
+    { IOP_OPTION(tracer_settings, unmapped, FLAG),
       .help = "Write each record with a system call, even where the trace could be mapped." },
     { 0 },
 };
@@ -181,7 +181,7 @@ static int preload(const char *out, const struct iop_buffer *plan, struct iop_er
     return rc;
 }
 
-static int prepare(const struct iop_invocation *call, const struct settings *settings,
+static int prepare(const struct iop_invocation *call, const struct tracer_settings *settings,
                    struct iop_error *err) {
     const char *rank = iop_rank_in_environment();
     const struct passwd *user = getpwuid(getuid());
@@ -219,7 +219,7 @@ static void restore_umask(mode_t inherited) {
 
 /* It becomes the command, which so has its process id, its signals and its exit status. */
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    struct settings settings = { 0 };
+    struct tracer_settings settings = { 0 };
     iop_config_fill(call->config, "trace", &settings);
     int rc = prepare(call, &settings, err);
     if (rc != 0)

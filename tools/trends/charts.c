@@ -1,8 +1,8 @@
 #include "tools/trends/charts.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/trends/analysis.h"
 #include "runtime/trends/moving_average.h"
-#include "runtime/trends/study.h"
 #include "tools/html/plot.h"
 
 enum { MOST_BINS = 400, SHADES = 10, MAP_ROW = 16, WIDTH = 1000 };

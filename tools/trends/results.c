@@ -1,6 +1,6 @@
 #include "tools/trends/results.h"
 
-#include "runtime/trends/study.h"
+#include "runtime/trends/analysis.h"
 
 #include <stdio.h>
 
@@ -85,7 +85,8 @@ static void add_up_causes(struct iop_findings *findings) {
 
 void iop_findings_study(struct iop_findings *findings) {
     IOP_EACH (history, findings->histories)
-        iop_study(history, &findings->settings, &(struct iop_output){ take_finding, findings });
+        iop_analyse_probes(history, &findings->settings,
+                           &(struct iop_output){ take_finding, findings });
     add_up_causes(findings);
 }
 

@@ -272,13 +272,14 @@ static double error_of(const struct verification *self, const struct iop_observe
     return 100 * (iop_count_as_real(seen_by(self, counts, counter)) - truth) / truth;
 }
 
-static void add_cell(struct iop_grid *grid, char *text) {
-    iop_grid_add(grid, text);
+static void add_cell(struct iop_text_table *grid, char *text) {
+    iop_text_cell(grid, text);
     free(text);
 }
 
-static void add_row(struct iop_grid *grid, const struct verification *self, uint64_t counter) {
-    iop_grid_add(grid, counter_names[counter]);
+static void add_row(struct iop_text_table *grid, const struct verification *self,
+                    uint64_t counter) {
+    iop_text_cell(grid, counter_names[counter]);
     add_cell(grid, iop_format("%" PRIu64, self->expected.value[counter]));
     IOP_EACH (counts, self->outcomes) {
         double error = error_of(self, counts, counter);
@@ -291,7 +292,7 @@ static void add_row(struct iop_grid *grid, const struct verification *self, uint
 static void print_table(const struct verification *self) {
     const struct iop_verify_settings *settings = &self->settings;
     IOP_VECTOR(char *) titles = { 0 };
-    struct iop_grid grid = { 0 };
+    struct iop_text_table grid = { 0 };
     struct iop_buffer text = { 0 };
     *IOP_PUSH(titles) = iop_strdup("COUNTER");
     *IOP_PUSH(titles) = iop_strdup(">TRUE");
@@ -304,17 +305,17 @@ static void print_table(const struct verification *self) {
                       self->is_direct ? "direct" : "buffered",
                       iop_size_label((double)settings->request).text, self->source->plugin.name,
                       iop_duration_label(iop_seconds(settings->interval)).text);
-    iop_grid_start(&grid, (const char *const *)titles.item);
+    iop_text_table_start(&grid, (const char *const *)titles.item);
     IOP_EACH_BIT (counter, IOP_VERIFIED_COUNTERS)
         add_row(&grid, self, counter);
-    iop_grid_flush(&grid, &text);
+    iop_text_table_flush(&grid, &text);
     if (IOP_VERIFIED_COUNTERS & ~self->counted)
         iop_buffer_printf(&text, "\n-: %s does not count this.\n", self->source->plugin.name);
     fputs(iop_buffer_text(&text), stdout);
     IOP_EACH (title, titles)
         free(*title);
     free(titles.item);
-    iop_grid_free(&grid);
+    iop_text_table_free(&grid);
     iop_buffer_free(&text);
 }
 

@@ -104,13 +104,13 @@ void iop_roundtrip_take(struct iop_roundtrip *roundtrip, const struct iop_record
 }
 
 /* Only that of the job's file system is followed. */
-struct partition {
+struct roundtrip_partition {
     int32_t number;
     struct iop_result_decoder *decoder;
     struct iop_partition *processors;
 };
 
-static void take_message(struct iop_roundtrip *roundtrip, struct partition *partition,
+static void take_message(struct iop_roundtrip *roundtrip, struct roundtrip_partition *partition,
                          const rd_kafka_message_t *message) {
     const struct iop_record *record = NULL;
     if (!roundtrip->has_processors)
@@ -126,8 +126,8 @@ static void take_message(struct iop_roundtrip *roundtrip, struct partition *part
         iop_observed_counts_take(roundtrip->counts, record);
 }
 
-static int follow(struct iop_roundtrip *roundtrip, struct partition *partition, const char *fs,
-                  iop_time timeout, struct iop_error *err) {
+static int follow(struct iop_roundtrip *roundtrip, struct roundtrip_partition *partition,
+                  const char *fs, iop_time timeout, struct iop_error *err) {
     iop_time deadline = iop_steady_clock() + timeout;
     for (const struct iop_observed *observed = NULL; !observed || !observed->is_final;
          observed = iop_observed_of(roundtrip->counts, fs)) {
@@ -162,8 +162,8 @@ int iop_roundtrip_await(struct iop_roundtrip *roundtrip, const char *fs, iop_tim
         return iop_fail(err, "%s", roundtrip->failure.text);
     if (iop_kafka_partitions(kafka, IOP_TOPIC_INPUT, kafka->settings.timeout, &count, err) != 0)
         return -1;
-    struct partition partition = { iop_partition_of(fs, IOP_MAX(count, 1)),
-                                   .decoder = iop_result_decoder_create() };
+    struct roundtrip_partition partition = { iop_partition_of(fs, IOP_MAX(count, 1)),
+                                             .decoder = iop_result_decoder_create() };
     partition.processors = iop_partition_create(&plan, partition.number);
     int rc = follow(roundtrip, &partition, fs, timeout, err);
     iop_partition_destroy(partition.processors);

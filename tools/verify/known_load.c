@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-struct run {
+struct load_run {
     struct iop_known_load *load;
     uint64_t requests; /* in each direction */
     uint64_t seed, *wanted, *buffer;
@@ -63,7 +63,7 @@ void iop_load_remove(struct iop_known_load *load) {
 }
 
 /* No two requests hold the same, and nothing can be compressed. This is SplitMix64. */
-static void fill(const struct run *run, uint64_t request) {
+static void fill(const struct load_run *run, uint64_t request) {
     size_t count = run->load->settings->request / sizeof *run->wanted;
     for (size_t i = 0; i < count; i++) {
         uint64_t word = run->seed + (request * count + i) * UINT64_C(0x9e3779b97f4a7c15);
@@ -73,7 +73,7 @@ static void fill(const struct run *run, uint64_t request) {
     }
 }
 
-static void keep_pace(const struct run *run) {
+static void keep_pace(const struct load_run *run) {
     const struct iop_counters *done = &run->load->done;
     double part = (double)(done->value[IOP_WRITE_OPS] + done->value[IOP_READ_OPS]) /
                   (double)(2 * run->requests);
@@ -82,8 +82,8 @@ static void keep_pace(const struct run *run) {
         iop_sleep(IOP_MIN(left, IOP_SECOND / 10));
 }
 
-static int transfer(const struct run *run, int fd, uint64_t request, uint64_t offset, bool writing,
-                    struct iop_error *err) {
+static int transfer(const struct load_run *run, int fd, uint64_t request, uint64_t offset,
+                    bool writing, struct iop_error *err) {
     size_t size = run->load->settings->request;
     if (iop_stop_requested())
         return iop_fail(err, "interrupted");
@@ -105,7 +105,7 @@ static int leave_cache(int fd, struct iop_error *err) {
     return cause ? iop_fail(err, "%s", strerror(cause)) : 0;
 }
 
-static int pass_over_file(const struct run *run, uint64_t file, bool writing,
+static int pass_over_file(const struct load_run *run, uint64_t file, bool writing,
                           struct iop_error *err) {
     struct iop_known_load *load = run->load;
     uint64_t first = run->requests * file / load->settings->files,
@@ -132,12 +132,12 @@ static int pass_over_file(const struct run *run, uint64_t file, bool writing,
 void *iop_load_run(void *context) {
     struct iop_known_load *load = context;
     const struct iop_verify_settings *settings = load->settings;
-    struct run run = { load,
-                       settings->size / settings->request,
-                       iop_random_id(),
-                       aligned_alloc(IOP_LOAD_BLOCK, settings->request),
-                       aligned_alloc(IOP_LOAD_BLOCK, settings->request),
-                       iop_steady_clock() };
+    struct load_run run = { load,
+                            settings->size / settings->request,
+                            iop_random_id(),
+                            aligned_alloc(IOP_LOAD_BLOCK, settings->request),
+                            aligned_alloc(IOP_LOAD_BLOCK, settings->request),
+                            iop_steady_clock() };
     if (!run.wanted || !run.buffer)
         iop_out_of_memory();
     load->runs++;

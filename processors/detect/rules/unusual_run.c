@@ -38,9 +38,6 @@ struct history {
     struct generation young, old;
 };
 
-void iop_history_persist(void *item, struct iop_state *state);
-void iop_history_free(void *item);
-
 enum { GENERATION = 10000 };
 
 static void free_generation(struct generation *generation) {
@@ -92,13 +89,13 @@ static void persist_generation(struct generation *generation, struct iop_state *
     }
 }
 
-void iop_history_persist(void *item, struct iop_state *state) {
+static void persist_history(void *item, struct iop_state *state) {
     struct history *history = item;
     persist_generation(&history->young, state);
     persist_generation(&history->old, state);
 }
 
-void iop_history_free(void *item) {
+static void free_history(void *item) {
     struct history *history = item;
     free_generation(&history->young);
     free_generation(&history->old);
@@ -213,6 +210,6 @@ const struct iop_detect_rule iop_rule_unusual_run = {
     .for_local_disks = true,
     .judge_profile = judge,
     .state_size = sizeof(struct history),
-    .persist = iop_history_persist,
-    .release = iop_history_free,
+    .persist = persist_history,
+    .release = free_history,
 };

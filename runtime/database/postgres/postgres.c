@@ -255,7 +255,7 @@ static struct iop_value postgres_cell(const PGresult *result, int column) {
 
 enum { BATCH_STATEMENTS = 1000, BATCH_BYTES = 4 << 20 };
 
-struct link {
+struct postgres_link {
     PGconn *connection;
     size_t submitted, submitted_bytes; /* since the last answer */
     struct iop_rows *arriving;         /* whose statement is not over */
@@ -263,14 +263,14 @@ struct link {
 };
 
 /* More than one result waits here only if another statement came in between. */
-struct cursor {
+struct postgres_cursor {
     IOP_VECTOR(PGresult *) results;
     size_t taken;
 };
 
 /* Takes what is left of a statement's results. */
 static int skip_results(const struct iop_database *db, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     PGresult *result = NULL;
     int rc = 0;
     while ((rc = postgres_receive(link->connection, db->timeout, &result, err)) == 0 && result)
@@ -279,20 +279,20 @@ static int skip_results(const struct iop_database *db, struct iop_error *err) {
 }
 
 /* Nobody goes on writing after a failure, so the answers that are still due are not waited for. */
-static int give_up_on(struct link *link, int rc, const struct iop_error *err) {
+static int give_up_on(struct postgres_link *link, int rc, const struct iop_error *err) {
     if (rc != 0)
         link->lost = *err;
     return rc;
 }
 
 static int await(const struct iop_database *db, bool was_sent, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     return give_up_on(
         link, was_sent ? skip_results(db, err) : postgres_failed(link->connection, err), err);
 }
 
 static int end_batch(const struct iop_database *db, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     PGresult *sync = NULL;
     int rc = PQpipelineSync(link->connection) ? 0 : postgres_failed(link->connection, err);
     for (; rc == 0 && link->submitted > 0; link->submitted--)
@@ -308,8 +308,8 @@ static int end_batch(const struct iop_database *db, struct iop_error *err) {
 /* Adds a row to those that wait, or finds that there is no more. */
 static void receive_row(struct iop_rows *rows) {
     const struct iop_database *db = rows->db;
-    struct link *link = db->link;
-    struct cursor *cursor = rows->cursor;
+    struct postgres_link *link = db->link;
+    struct postgres_cursor *cursor = rows->cursor;
     PGresult *result = NULL;
     int rc = postgres_receive(link->connection, db->timeout, &result, &rows->failure);
     if (rc == 0 && PQresultStatus(result) == PGRES_SINGLE_TUPLE) {
@@ -327,26 +327,26 @@ static void receive_row(struct iop_rows *rows) {
         rows->failure = link->lost;
 }
 
-static int stop_reading(struct link *link, struct iop_error *err) {
+static int stop_reading(struct postgres_link *link, struct iop_error *err) {
     while (link->arriving)
         receive_row(link->arriving);
     return *link->lost.text ? iop_fail(err, "%s", link->lost.text) : 0;
 }
 
 static int make_idle(const struct iop_database *db, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     if (stop_reading(link, err) != 0)
         return -1;
     return link->submitted > 0 ? end_batch(db, err) : 0;
 }
 
 static int run(const struct iop_database *db, const char *script, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     return make_idle(db, err) ? -1 : await(db, PQsendQuery(link->connection, script), err);
 }
 
 static int open_server(struct iop_database *db, const char *url, struct iop_error *err) {
-    struct link *link = db->link = iop_alloc(sizeof *link);
+    struct postgres_link *link = db->link = iop_alloc(sizeof *link);
     db->path = postgres_name(url, err);
     if (!db->path || postgres_connect(&link->connection, url, db->timeout, err) != 0)
         return -1;
@@ -371,15 +371,15 @@ static int settle(const struct iop_database *db, struct iop_error *err) {
 }
 
 static void close_server(struct iop_database *db) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     PQfinish(link->connection);
     free(link);
 }
 
 static void select_rows(struct iop_rows *rows, const char *sql, struct iop_values values) {
-    struct link *link = rows->db->link;
+    struct postgres_link *link = rows->db->link;
     struct postgres_parameters parameters;
-    rows->cursor = iop_alloc(sizeof(struct cursor));
+    rows->cursor = iop_alloc(sizeof(struct postgres_cursor));
     if (make_idle(rows->db, &rows->failure) != 0)
         return;
     char *spelled = postgres_spelling(sql);
@@ -393,15 +393,15 @@ static void select_rows(struct iop_rows *rows, const char *sql, struct iop_value
     free(spelled);
 }
 
-static void drop_rows(struct cursor *cursor) {
+static void drop_rows(struct postgres_cursor *cursor) {
     IOP_EACH (result, cursor->results)
         PQclear(*result);
     cursor->results.count = cursor->taken = 0;
 }
 
 static bool next_row(struct iop_rows *rows) {
-    struct link *link = rows->db->link;
-    struct cursor *cursor = rows->cursor;
+    struct postgres_link *link = rows->db->link;
+    struct postgres_cursor *cursor = rows->cursor;
     if (cursor->taken == cursor->results.count) {
         drop_rows(cursor);
         if (link->arriving == rows)
@@ -419,8 +419,8 @@ static bool next_row(struct iop_rows *rows) {
 }
 
 static void finish_rows(struct iop_rows *rows) {
-    struct link *link = rows->db->link;
-    struct cursor *cursor = rows->cursor;
+    struct postgres_link *link = rows->db->link;
+    struct postgres_cursor *cursor = rows->cursor;
     for (drop_rows(cursor); link->arriving == rows; drop_rows(cursor))
         receive_row(rows);
     free(cursor->results.item);
@@ -439,7 +439,7 @@ static struct name name_of(size_t number) {
 
 static int prepare(const struct iop_database *db, size_t number, const char *sql,
                    struct iop_values kinds, struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     Oid types[MAX_PARAMETERS];
     if (make_idle(db, err) != 0)
         return -1;
@@ -454,7 +454,7 @@ static int prepare(const struct iop_database *db, size_t number, const char *sql
 
 static int submit(const struct iop_database *db, size_t number, struct iop_values values,
                   struct iop_error *err) {
-    struct link *link = db->link;
+    struct postgres_link *link = db->link;
     struct postgres_parameters parameters;
     if (stop_reading(link, err) != 0)
         return -1;

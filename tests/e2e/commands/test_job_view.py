@@ -149,9 +149,10 @@ def test_text_and_page_have_the_same_sections_and_rows(iopulse):
     page = page_of(iopulse, "1", "--with-others")
     sections = re.findall(r"<h3>(.*?) <span", page)
     assert sections == re.findall(r"^  (?!Over time)(\w[\w ]*?)(?: \(.*\))?:$", text, re.M)
-    rows = re.findall(r'<span class="note">(\d\.\d)</span> (.*?)</td>', page)
-    assert rows == re.findall(r"^  (\d\.\d) (.*?)  ", text, re.M)
-    assert "Latency" in sections and ("2.1", "Mean request size") in rows
+    rows = re.findall(r'<span class="note">\d\.\d</span> (.*?)</td>', page)
+    table = text.split("  Criterion ")[1].split("\n\n")[0]
+    assert rows == re.findall(r"^  (\S.*?)  ", table, re.M)
+    assert "Latency" in sections and "Mean request size" in rows
 
 
 def test_a_short_job_is_drawn_sharp_and_only_to_its_end(iopulse):

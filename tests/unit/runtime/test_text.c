@@ -3,6 +3,7 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/hpc/hostlist.h"
+#include "runtime/output/text_table.h"
 #include "schemas/formats/json.h"
 #include "schemas/formats/text.h"
 
@@ -156,6 +157,21 @@ TEST(text_stays_text) {
     }
 }
 
+TEST(a_table_goes_by_the_columns_of_a_terminal) {
+    struct iop_text_table table = { 0 };
+    struct iop_buffer out = { 0 };
+    iop_text_table_start(&table, (const char *[]){ "NAME", "N", NULL });
+    static const char *const names[] = { "日本", "e\u0301", "日本語ジョブ" };
+    for (size_t i = 0; i < IOP_COUNT_OF(names); i++) {
+        iop_text_short_cell(&table, names[i], 6);
+        iop_text_cell(&table, "1");
+    }
+    iop_text_table_flush(&table, &out);
+    assert_string_equal(iop_buffer_text(&out), "NAME   N\n日本   1\ne\u0301      1\n日本~  1\n");
+    iop_text_table_free(&table);
+    iop_buffer_free(&out);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_take_units),
@@ -164,6 +180,7 @@ int main(void) {
         cmocka_unit_test(host_lists_expand),
         cmocka_unit_test(reals_have_twelve_digits),
         cmocka_unit_test(text_stays_text),
+        cmocka_unit_test(a_table_goes_by_the_columns_of_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,14 +20,14 @@
 /* Who has lately been heard on the input topic, and who should have been. */
 
 /* The latest word of one source on one file system, or of a job feed. */
-struct report {
+struct cluster_report {
     struct iop_progress progress; /* owns its reason */
     iop_time arrival;
 };
 
-struct member {
+struct cluster_member {
     const struct iop_name *name;
-    IOP_VECTOR(struct report) reports;
+    IOP_VECTOR(struct cluster_report) reports;
     bool is_listed;       /* by --nodes */
     iop_time alert_since; /* of a node_silent that still fires for it, or 0 */
 };
@@ -35,13 +35,13 @@ struct member {
 /* Starts out zeroed. */
 struct node_scan {
     struct iop_names *names;
-    IOP_VECTOR(struct member *) members; /* in the order of their names */
+    IOP_VECTOR(struct cluster_member *) members; /* in the order of their names */
     struct iop_map by_name;
     uint64_t job_events;
     bool is_refused; /* it failed because the login may not read the input */
 };
 
-struct reader {
+struct cluster_reader {
     struct node_scan *node_scan;
     struct iop_input_decoder decoder;
     struct iop_map resolved; /* the ids of alerts */
@@ -49,8 +49,9 @@ struct reader {
     msgpack_zone *alerts; /* in which those lie */
 };
 
-static struct member *member_named(struct node_scan *node_scan, const char *name, size_t length) {
-    struct member *member = iop_map_get(&node_scan->by_name, name, length);
+static struct cluster_member *member_named(struct node_scan *node_scan, const char *name,
+                                           size_t length) {
+    struct cluster_member *member = iop_map_get(&node_scan->by_name, name, length);
     if (!member) {
         member = *IOP_PUSH(node_scan->members) = iop_alloc(sizeof *member);
         member->name = iop_intern(node_scan->names, name, length);
@@ -63,10 +64,10 @@ static struct member *member_named(struct node_scan *node_scan, const char *name
 static void hear(struct node_scan *node_scan, const struct iop_progress *progress,
                  iop_time arrival) {
     const char *reporter = progress->reporter->text, *slash = strrchr(reporter, '/');
-    struct member *member =
+    struct cluster_member *member =
         member_named(node_scan, reporter,
                      slash && slash > reporter ? (size_t)(slash - reporter) : strlen(reporter));
-    struct report *found = NULL;
+    struct cluster_report *found = NULL;
     IOP_EACH (report, member->reports)
         if (report->progress.reporter == progress->reporter &&
             report->progress.fs == progress->fs && report->progress.side == progress->side)
@@ -75,11 +76,11 @@ static void hear(struct node_scan *node_scan, const struct iop_progress *progres
     if (arrival < found->arrival) /* a job feed speaks in every partition */
         return;
     free((char *)found->progress.reason);
-    *found = (struct report){ *progress, arrival };
+    *found = (struct cluster_report){ *progress, arrival };
     found->progress.reason = iop_strdup(progress->reason);
 }
 
-static void take_input(struct reader *reader, const rd_kafka_message_t *message) {
+static void take_input(struct cluster_reader *reader, const rd_kafka_message_t *message) {
     struct iop_input_message input;
     msgpack_zone_clear(reader->decoder.zone);
     if (iop_input_decode(&reader->decoder, message->payload, message->len, &input) ||
@@ -90,7 +91,7 @@ static void take_input(struct reader *reader, const rd_kafka_message_t *message)
         hear(reader->node_scan, input.progress, iop_arrival_of(message));
 }
 
-static void take_alert(struct reader *reader, const rd_kafka_message_t *message) {
+static void take_alert(struct cluster_reader *reader, const rd_kafka_message_t *message) {
     static const char rule[] = "node_silent";
     struct iop_alert alert;
     if (!message->payload || !memmem(message->payload, message->len, rule, strlen(rule)) ||
@@ -103,7 +104,7 @@ static void take_alert(struct reader *reader, const rd_kafka_message_t *message)
         iop_map_put(&reader->resolved, alert.id, strlen(alert.id), reader);
 }
 
-static int read_topic(struct reader *reader, const struct iop_check_group *group,
+static int read_topic(struct cluster_reader *reader, const struct iop_check_group *group,
                       enum iop_topic topic, iop_time since, struct iop_error *err) {
     struct iop_topic_reader *source =
         iop_topic_reader_create(group->call->config, IOP_FOLLOWS, err);
@@ -123,7 +124,7 @@ static int read_topic(struct reader *reader, const struct iop_check_group *group
     return rc;
 }
 
-static void add_alerted(struct reader *reader) {
+static void add_alerted(struct cluster_reader *reader) {
     IOP_EACH (alert, reader->fired) {
         const char *const *nodes = alert->nodes.count ? alert->nodes.items : &alert->node;
         size_t count = alert->nodes.count ? alert->nodes.count : alert->node != NULL;
@@ -153,16 +154,16 @@ static int add_listed(struct node_scan *node_scan, const struct iop_check_group 
 }
 
 static int compare_members(const void *a, const void *b) {
-    return strverscmp((*(struct member *const *)a)->name->text,
-                      (*(struct member *const *)b)->name->text);
+    return strverscmp((*(struct cluster_member *const *)a)->name->text,
+                      (*(struct cluster_member *const *)b)->name->text);
 }
 
 /* `now` is the broker's time. Free the node scan whether or not this succeeds. */
 static int scan_nodes(struct node_scan *node_scan, const struct iop_check_group *group,
                       iop_time now, struct iop_error *err) {
     node_scan->names = iop_names_create();
-    struct reader reader = { node_scan, iop_decoder_for(node_scan->names),
-                             .alerts = iop_zone_create() };
+    struct cluster_reader reader = { node_scan, iop_decoder_for(node_scan->names),
+                                     .alerts = iop_zone_create() };
     int rc = group->settings.nodes ? add_listed(node_scan, group, err) : 0;
     /* The alerts only add those who fell silent before the window, so one can do without. */
     if (rc == 0 && read_topic(&reader, group, IOP_TOPIC_ALERTS, 0, err) == 0)
@@ -193,25 +194,25 @@ static void free_scan(struct node_scan *node_scan) {
 /* As in the rule clock_skew. */
 #define SKEW (30 * IOP_SECOND)
 
-struct review {
+struct cluster_review {
     struct iop_check_group *group;
     iop_time now;
     size_t reporting, stopped, feeds;
 };
 
-static struct iop_label age_of(const struct review *review, iop_time time) {
+static struct iop_label age_of(const struct cluster_review *review, iop_time time) {
     return iop_duration_label(iop_seconds(IOP_MAX(0, review->now - time)));
 }
 
-static bool is_present(const struct review *review, const struct report *report) {
+static bool is_present(const struct cluster_review *review, const struct cluster_report *report) {
     return report->progress.state != IOP_REPORTER_LEAVING &&
            review->now - report->arrival <=
                IOP_MAX(review->group->settings.silence, 3 * report->progress.interval);
 }
 
-static void judge_presence(struct review *review, const struct member *member) {
+static void judge_presence(struct cluster_review *review, const struct cluster_member *member) {
     struct iop_check_group *group = review->group;
-    const struct report *last = NULL;
+    const struct cluster_report *last = NULL;
     IOP_EACH (report, member->reports) {
         if (is_present(review, report)) {
             review->reporting++;
@@ -236,7 +237,7 @@ static void judge_presence(struct review *review, const struct member *member) {
 }
 
 /* One finding for each source, however many file systems it has. */
-static void judge_sources(struct review *review, const struct member *member) {
+static void judge_sources(struct cluster_review *review, const struct cluster_member *member) {
     const struct iop_name *told = NULL;
     IOP_EACH (report, member->reports) {
         const struct iop_progress *progress = &report->progress;
@@ -250,7 +251,7 @@ static void judge_sources(struct review *review, const struct member *member) {
     }
 }
 
-static void judge_clock(struct review *review, const struct member *member) {
+static void judge_clock(struct cluster_review *review, const struct cluster_member *member) {
     IOP_EACH (report, member->reports) {
         const struct iop_progress *progress = &report->progress;
         iop_time ahead = progress->time - report->arrival;
@@ -266,7 +267,7 @@ static void judge_clock(struct review *review, const struct member *member) {
     }
 }
 
-static void judge_feeds(struct review *review, const struct member *member) {
+static void judge_feeds(struct cluster_review *review, const struct cluster_member *member) {
     IOP_EACH (report, member->reports) {
         if (report->progress.fs || report->progress.state == IOP_REPORTER_LEAVING)
             continue;
@@ -281,7 +282,7 @@ static void judge_feeds(struct review *review, const struct member *member) {
     }
 }
 
-static void sum_up(const struct review *review, const struct node_scan *node_scan) {
+static void sum_up(const struct cluster_review *review, const struct node_scan *node_scan) {
     struct iop_check_group *group = review->group;
     struct iop_label window = iop_duration_label(iop_seconds(group->settings.window));
     iop_check_group_turn_to(group, "job_feed", NULL);
@@ -300,10 +301,10 @@ static void sum_up(const struct review *review, const struct node_scan *node_sca
 }
 
 static void examine_nodes(struct iop_check_group *group, iop_time now) {
-    static void (*const judges[])(struct review *,
-                                  const struct member *) = { judge_presence, judge_sources,
-                                                             judge_clock, judge_feeds };
-    struct review review = { group, .now = now };
+    static void (*const judges[])(struct cluster_review *,
+                                  const struct cluster_member *) = { judge_presence, judge_sources,
+                                                                     judge_clock, judge_feeds };
+    struct cluster_review review = { group, .now = now };
     struct node_scan node_scan = { 0 };
     struct iop_error err;
     iop_check_group_turn_to(group, "nodes", NULL);

@@ -76,14 +76,14 @@ void file_set_view(struct file *file, int64_t displacement, word element, word t
 }
 
 /* Goes through the copies of a view's type, which tile the file. */
-struct walk {
+struct file_walk {
     const struct layout *view;
     int64_t tile; /* its offset in the file */
     size_t block;
     int64_t skipped, left; /* of that block, and of the transfer */
 };
 
-static struct walk walk_from(const struct file *file, int64_t byte, int64_t size) {
+static struct file_walk walk_from(const struct file *file, int64_t byte, int64_t size) {
     static struct block one_byte = { .size = 1 };
     static const struct layout all_bytes = { &one_byte, .count = 1, .size = 1, .extent = 1 };
     const struct layout *view = file->view.count ? &file->view : &all_bytes;
@@ -93,16 +93,16 @@ static struct walk walk_from(const struct file *file, int64_t byte, int64_t size
         size_t middle = (low + high) / 2;
         *(view->blocks[middle].before <= within ? &low : &high) = middle;
     }
-    return (struct walk){ view, file->displacement + byte / view->size * view->extent, low,
-                          within - view->blocks[low].before, size };
+    return (struct file_walk){ view, file->displacement + byte / view->size * view->extent, low,
+                               within - view->blocks[low].before, size };
 }
 
-static uint64_t offset_of(const struct walk *walk) {
+static uint64_t offset_of(const struct file_walk *walk) {
     return (uint64_t)(walk->tile + walk->view->blocks[walk->block].offset + walk->skipped);
 }
 
 static int64_t offset_at(const struct file *file, int64_t position) {
-    struct walk walk = walk_from(file, position * file->unit, 0);
+    struct file_walk walk = walk_from(file, position * file->unit, 0);
     return (int64_t)offset_of(&walk);
 }
 
@@ -119,7 +119,7 @@ int64_t file_position_at(const struct file *file, int64_t offset, int64_t latest
 }
 
 static bool next_stretch(void *context, struct iop_byte_range *stretch) {
-    struct walk *walk = context;
+    struct file_walk *walk = context;
     const struct layout *view = walk->view;
     *stretch = (struct iop_byte_range){ offset_of(walk), 0 };
     while (walk->left > 0 && offset_of(walk) == stretch->offset + stretch->size) {
@@ -142,7 +142,7 @@ void file_record(const struct file *file, const struct transfer *transfer) {
         iop_tracer_lose();
         return;
     }
-    struct walk walk = walk_from(file, transfer->position * file->unit, transfer->size);
+    struct file_walk walk = walk_from(file, transfer->position * file->unit, transfer->size);
     struct iop_event event = transfer->event;
     event.slot = file->slot;
     next_stretch(&walk, &event.stretch);

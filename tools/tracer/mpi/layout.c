@@ -98,28 +98,28 @@ static bool read_contents(word type, struct recipe *recipe) {
 }
 
 /* Of `size` elements, those in runs of `run` that begin at `first` and every `step` after it. */
-struct dimension {
+struct layout_dimension {
     int64_t size, first, run, step;
 };
 
-static struct dimension subarray_dimension(const int64_t *numbers, int64_t index) {
+static struct layout_dimension subarray_dimension(const int64_t *numbers, int64_t index) {
     int64_t count = numbers[0];
     const int64_t *at = numbers + 1 + index;
-    return (struct dimension){ at[0], at[2 * count], at[count], at[0] };
+    return (struct layout_dimension){ at[0], at[2 * count], at[count], at[0] };
 }
 
 /* The grid of processes is in C's order, whatever the array's. */
-static struct dimension darray_dimension(const int64_t *numbers, int64_t index) {
+static struct layout_dimension darray_dimension(const int64_t *numbers, int64_t index) {
     int64_t count = numbers[2], place = numbers[1];
     const int64_t *at = numbers + 3 + index;
     int64_t size = at[0], kind = at[count], run = at[2 * count], processes = at[3 * count];
     if (kind != mpi.distribute_block && kind != mpi.distribute_cyclic)
-        return (struct dimension){ size, 0, size, size };
+        return (struct layout_dimension){ size, 0, size, size };
     for (int64_t later = 1; index + later < count; later++)
         place /= at[3 * count + later];
     if (run <= 0) /* the default */
         run = kind == mpi.distribute_cyclic ? 1 : (size + processes - 1) / processes;
-    return (struct dimension){ size, place % processes * run, run, processes * run };
+    return (struct layout_dimension){ size, place % processes * run, run, processes * run };
 }
 
 /* Wraps one dimension after another around the element, which it frees. */
@@ -129,7 +129,7 @@ static struct layout array_of(const struct recipe *recipe, struct layout inner) 
     int64_t count = numbers[is_sub ? 0 : 2];
     bool is_c = numbers[is_sub ? 1 + 3 * count : 3 + 4 * count] == mpi.order_c;
     for (int64_t i = 0; i < count; i++) {
-        struct dimension dimension =
+        struct layout_dimension dimension =
             (is_sub ? subarray_dimension : darray_dimension)(numbers, is_c ? count - 1 - i : i);
         struct layout outer = { .extent = dimension.size * inner.extent };
         for (int64_t at = dimension.first; at < dimension.size; at += dimension.step)

@@ -8,13 +8,13 @@
 struct mpi mpi;
 static bool is_known;
 
-struct search {
+struct library_search {
     size_t skipped;
     const char *path;
 };
 
 static int note_path(struct dl_phdr_info *object, size_t size, void *context) {
-    struct search *search = context;
+    struct library_search *search = context;
     (void)size;
     search->path = object->dlpi_name;
     return search->skipped-- == 0;
@@ -29,7 +29,7 @@ static bool is_own(const void *address) {
 void *mpi_find(const char *name) {
     void *found = dlsym(RTLD_NEXT, name);
     for (size_t i = 0; !found; i++) {
-        struct search search = { i, NULL };
+        struct library_search search = { i, NULL };
         if (!dl_iterate_phdr(note_path, &search))
             break;
         void *object = *search.path ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;

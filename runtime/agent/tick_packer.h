@@ -1,17 +1,17 @@
-/* The spool writer takes the samples of the agent's sources, and packs them into input messages.
+/* The tick packer takes the samples of the agent's sources, and packs them into input messages.
  * At each commit it makes one spool record of those messages and the baselines that follow them,
  * and hands it to the publisher's thread (runtime/publish/publisher_thread.h). Since both are
  * stored in one step, a kill never counts a sample twice or loses one. At the start, it gives
  * the sources the baselines of the newest record. */
-#ifndef IOP_RUNTIME_AGENT_SPOOL_WRITER_H
-#define IOP_RUNTIME_AGENT_SPOOL_WRITER_H
+#ifndef IOP_RUNTIME_AGENT_TICK_PACKER_H
+#define IOP_RUNTIME_AGENT_TICK_PACKER_H
 
 #include "runtime/agent/collector.h"
 #include "runtime/agent/state_folder.h"
 #include "runtime/publish/input_batcher.h"
 #include "runtime/publish/publisher_thread.h"
 
-struct iop_spool_writer {
+struct iop_tick_packer {
     struct iop_names *names;
     struct iop_sources *sources;
     struct iop_publisher *publisher; /* NULL until it is opened */
@@ -26,24 +26,24 @@ struct iop_spool_writer {
     bool is_journal_stale; /* it may tell of other sources, so a new generation is due */
 };
 
-void iop_spool_writer_init(struct iop_spool_writer *writer, struct iop_names *names);
-void iop_spool_writer_release(struct iop_spool_writer *writer);
+void iop_tick_packer_init(struct iop_tick_packer *packer, struct iop_names *names);
+void iop_tick_packer_release(struct iop_tick_packer *packer);
 
-struct iop_collector_output iop_spool_writer_input(struct iop_spool_writer *writer);
+struct iop_collector_output iop_tick_packer_input(struct iop_tick_packer *packer);
 
 /* Opens the spool, and gives the collector its folder and the baselines in it. The caller then
  * starts the publisher. */
-int iop_spool_writer_open(struct iop_spool_writer *writer, struct iop_collector *collector,
-                          const struct iop_config *config, enum iop_destination destination,
-                          struct iop_error *err);
+int iop_tick_packer_open(struct iop_tick_packer *packer, struct iop_collector *collector,
+                         const struct iop_config *config, enum iop_destination destination,
+                         struct iop_error *err);
 
 /* Moves the baselines to another collector, which it serves from then on. */
-void iop_spool_writer_hand_over(struct iop_spool_writer *writer, struct iop_collector *collector);
+void iop_tick_packer_hand_over(struct iop_tick_packer *packer, struct iop_collector *collector);
 
 /* When a record of the spool was made, or 0 if it does not say. */
 iop_time iop_spool_record_time(const struct iop_buffer *record);
 
 /* Waits a little for deliveries. Returns the number of records left in the spool. */
-size_t iop_spool_writer_stop(struct iop_spool_writer *writer);
+size_t iop_tick_packer_stop(struct iop_tick_packer *packer);
 
 #endif

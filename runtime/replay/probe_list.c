@@ -1,7 +1,7 @@
-#include "runtime/replay/probe_table.h"
+#include "runtime/replay/probe_list.h"
 
-void iop_probe_table_add(struct iop_probe_table *table, const struct iop_probe *probe) {
-    *IOP_PUSH(*table) = iop_probe_copy(probe);
+void iop_probe_list_add(struct iop_probe_list *list, const struct iop_probe *probe) {
+    *IOP_PUSH(*list) = iop_probe_copy(probe);
 }
 
 /* What is read was written first. */
@@ -20,20 +20,20 @@ static int compare_probes(const void *a, const void *b) {
     return order ? order : IOP_COMPARE(y->rate, x->rate);
 }
 
-void iop_probe_table_sort(struct iop_probe_table *table) {
+void iop_probe_list_sort(struct iop_probe_list *list) {
     size_t kept = 0;
-    IOP_SORT(*table, compare_probes);
-    IOP_EACH (probe, *table) {
-        if (kept > 0 && compare_identities(table->item[kept - 1], *probe) == 0)
+    IOP_SORT(*list, compare_probes);
+    IOP_EACH (probe, *list) {
+        if (kept > 0 && compare_identities(list->item[kept - 1], *probe) == 0)
             free(*probe);
         else
-            table->item[kept++] = *probe;
+            list->item[kept++] = *probe;
     }
-    table->count = kept;
+    list->count = kept;
 }
 
-void iop_probe_table_free(struct iop_probe_table *table) {
-    IOP_EACH (probe, *table)
+void iop_probe_list_free(struct iop_probe_list *list) {
+    IOP_EACH (probe, *list)
         free(*probe);
-    free(table->item);
+    free(list->item);
 }

@@ -1,4 +1,4 @@
-#include "runtime/trends/study.h"
+#include "runtime/trends/analysis.h"
 
 #include "runtime/trends/statistics.h"
 #include "runtime/trends/versions.h"
@@ -195,8 +195,8 @@ static struct study begin_study(const struct iop_probe_history *history,
                                                sizeof(struct iop_cause)) };
 }
 
-void iop_study(const struct iop_probe_history *history, const struct iop_trend_settings *settings,
-               const struct iop_output *out) {
+void iop_analyse_probes(const struct iop_probe_history *history,
+                        const struct iop_trend_settings *settings, const struct iop_output *out) {
     if (history->series.count == 0)
         return;
     struct study study = begin_study(history, settings, out);
@@ -226,8 +226,9 @@ static void tell_settled(struct study *study, const struct iop_probe_series *ser
     free(curve.point);
 }
 
-void iop_study_settled(struct iop_probe_history *history, const struct iop_trend_settings *settings,
-                       const struct iop_output *out) {
+void iop_analyse_settled_probes(struct iop_probe_history *history,
+                                const struct iop_trend_settings *settings,
+                                const struct iop_output *out) {
     if (history->series.count == 0)
         return;
     struct study study = begin_study(history, settings, out);
