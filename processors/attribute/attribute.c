@@ -491,8 +491,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_attribute = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "attribute",
+    .plugin = { .name = "attribute",
                 .summary = "Gives each sample to the jobs that held its node.",
                 .options = options,
                 .size = sizeof(struct attribute),

@@ -423,8 +423,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_detect = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "detect",
+    .plugin = { .name = "detect",
                 .summary = "Raises alerts about jobs and file systems, and flags the profiles.",
                 .options = options,
                 .size = sizeof(struct detect),

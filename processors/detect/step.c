@@ -178,14 +178,15 @@ static iop_time moment_of(const struct iop_detect_step *step) {
     return step->from + (step->to - step->from) / 2;
 }
 
-double iop_step_heard(struct iop_detect_step *step) {
+/* Of the nodes or targets. */
+static double share_heard(struct iop_detect_step *step) {
     if (step->heard < 0)
         step->heard = iop_presence_share(&step->side_state->presence, moment_of(step));
     return step->heard;
 }
 
 bool iop_step_is_seen(struct iop_detect_step *step) {
-    return iop_step_heard(step) >= enough_heard;
+    return share_heard(step) >= enough_heard;
 }
 
 bool iop_step_hears(const struct iop_detect_step *step, const struct iop_name *place) {
@@ -200,7 +201,7 @@ const struct iop_load_source *iop_step_run(const struct iop_detect_step *step, u
 
 bool iop_step_hears_run(struct iop_detect_step *step, const struct iop_run_row *run, bool all) {
     if (step->side_state->side == IOP_SERVER)
-        return iop_step_heard(step) >= 1;
+        return share_heard(step) >= 1;
     IOP_EACH (node, run->nodes)
         if (!iop_step_hears(step, *node) &&
             (all || iop_presence_find(&step->side_state->presence, *node)))

@@ -32,9 +32,6 @@ struct iop_detect_step {
 void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_state, iop_time from,
                   iop_time to);
 
-/* The share of the nodes or targets. */
-double iop_step_heard(struct iop_detect_step *step);
-
 /* Whether that is enough to speak of the whole file system. */
 bool iop_step_is_seen(struct iop_detect_step *step);
 

@@ -179,8 +179,7 @@ static void release(void *self) {
 }
 
 const struct iop_processor iop_processor_fullness = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "fullness",
+    .plugin = { .name = "fullness",
                 .summary = "Says how full each file system and each of its targets is.",
                 .options = options,
                 .size = sizeof(struct fullness),

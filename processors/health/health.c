@@ -421,8 +421,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_health = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "health",
+    .plugin = { .name = "health",
                 .summary = "Tells of silent nodes, sources that are down, and wrong clocks.",
                 .options = options,
                 .size = sizeof(struct health),

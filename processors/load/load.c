@@ -344,8 +344,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_load = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "load",
+    .plugin = { .name = "load",
                 .summary = "Gives each file system's rates per interval, and who caused them.",
                 .options = options,
                 .size = sizeof(struct load),

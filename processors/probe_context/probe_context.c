@@ -399,8 +399,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_features = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "features",
+    .plugin = { .name = "features",
                 .summary = "Joins each probe with what went on in its file system while it ran.",
                 .options = options,
                 .size = sizeof(struct features),

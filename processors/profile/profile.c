@@ -349,8 +349,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_profile = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "profile",
+    .plugin = { .name = "profile",
                 .summary =
                     "Computes each job's volumes, rates, intensity, burstiness and timeline.",
                 .options = options,

@@ -105,8 +105,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_signature = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "signature",
+    .plugin = { .name = "signature",
                 .summary = "Finds the access patterns in traces, and advises on files' layouts.",
                 .options = options,
                 .size = sizeof(struct signature),

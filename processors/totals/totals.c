@@ -172,8 +172,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_totals = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "totals",
+    .plugin = { .name = "totals",
                 .summary = "Adds up each file system's traffic, and what no job got, by UTC day.",
                 .options = options,
                 .size = sizeof(struct totals),

@@ -92,8 +92,7 @@ static void release(void *instance) {
 }
 
 const struct iop_processor iop_processor_trends = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "trends",
+    .plugin = { .name = "trends",
                 .summary =
                     "Says from probes whether a file system gets slower, since when and why.",
                 .options = iop_trend_options,

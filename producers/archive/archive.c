@@ -231,8 +231,7 @@ static void release(void *self) {
 }
 
 const struct iop_producer iop_producer_archived = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "archived",
+    .plugin = { .name = "archived",
                 .summary =
                     "Samples and jobs as the archive sink keeps them, or an agent prints them.",
                 .size = sizeof(struct archived),

@@ -352,8 +352,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_cgroup = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "cgroup",
+    .plugin = { .name = "cgroup",
                 .summary = "The block I/O of each Slurm job, from io.stat of cgroup v2.",
                 .options = options,
                 .size = sizeof(struct cgroup),

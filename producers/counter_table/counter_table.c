@@ -512,8 +512,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_tables = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "tables",
+    .plugin = { .name = "tables",
                 .summary = "Counters, increases or fullness in CSV or TSV with named columns.",
                 .options = iop_table_reader_options,
                 .size = sizeof(struct tables),

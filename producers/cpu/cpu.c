@@ -121,8 +121,7 @@ static void release(void *self) {
 }
 
 const struct iop_producer iop_producer_cpu = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "cpu",
+    .plugin = { .name = "cpu",
                 .summary = "A storage server's CPU load and the targets that it serves, live.",
                 .options = options,
                 .size = sizeof(struct cpu),

@@ -349,8 +349,7 @@ static void release(void *self) {
 }
 
 const struct iop_producer iop_producer_darshan = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "darshan",
+    .plugin = { .name = "darshan",
                 .summary = "Probes from what darshan-parser prints of a benchmark's job.",
                 .options = options,
                 .size = sizeof(struct darshan),

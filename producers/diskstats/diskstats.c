@@ -197,8 +197,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_diskstats = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "diskstats",
+    .plugin = { .name = "diskstats",
                 .summary = "A node's whole disks, from /proc/diskstats.",
                 .options = options,
                 .size = sizeof(struct diskstats),

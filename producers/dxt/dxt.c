@@ -179,8 +179,7 @@ static bool is_binary_log(const char *head, size_t size) {
 }
 
 const struct iop_producer iop_producer_dxt = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "dxt",
+    .plugin = { .name = "dxt",
                 .summary = "Traced reads and writes, from Darshan's logs or their DXT text.",
                 .size = sizeof(struct dxt),
                 .release = release },

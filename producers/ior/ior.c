@@ -370,8 +370,7 @@ static bool recognise(const void *self, const char *line) {
 }
 
 const struct iop_producer iop_producer_ior = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "ior",
+    .plugin = { .name = "ior",
                 .summary = "Probes from the output of the benchmark IOR.",
                 .options = options,
                 .size = sizeof(struct ior) },

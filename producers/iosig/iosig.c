@@ -181,8 +181,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_iosig = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "iosig",
+    .plugin = { .name = "iosig",
                 .summary = "Traced operations, from the files of IOSIG's trace collector.",
                 .size = sizeof(struct iosig),
                 .release = release },

@@ -223,8 +223,7 @@ static bool recognise(const void *self, const char *line) {
 }
 
 const struct iop_producer iop_producer_iotrace = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "iotrace",
+    .plugin = { .name = "iotrace",
                 .summary = "Traced operations, from the files that \"iopulse trace\" writes.",
                 .size = sizeof(struct iotrace),
                 .release = release },

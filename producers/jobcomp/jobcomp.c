@@ -292,8 +292,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_jobcomp = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "jobcomp",
+    .plugin = { .name = "jobcomp",
                 .summary = "Slurm's job completion log, from jobcomp/filetxt.",
                 .size = sizeof(struct jobcomp),
                 .release = release },

@@ -65,8 +65,7 @@ static bool recognise(const void *self, const char *line) {
 }
 
 const struct iop_producer iop_producer_jobcomp_json = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "jobcomp_json",
+    .plugin = { .name = "jobcomp_json",
                 .summary = "Slurm's job messages for Kafka and Elasticsearch.",
                 .size = sizeof(struct iop_json_jobs),
                 .release = iop_json_jobs_release },

@@ -190,8 +190,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_lfs_df = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "lfs_df",
+    .plugin = { .name = "lfs_df",
                 .summary = "How full Lustre's targets are, from lfs df. Ask for it on one host.",
                 .options = options,
                 .size = sizeof(struct lfs_df),

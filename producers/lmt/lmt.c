@@ -291,8 +291,7 @@ static void release(void *self) {
 }
 
 const struct iop_producer iop_producer_lmt = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "lmt",
+    .plugin = { .name = "lmt",
                 .summary = "Lustre servers' counters, CPU load and fullness from an LMT database.",
                 .size = sizeof(struct lmt),
                 .release = release },

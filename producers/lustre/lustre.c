@@ -329,8 +329,7 @@ static void release(void *self) {
 }
 
 const struct iop_producer iop_producer_lustre = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "lustre",
+    .plugin = { .name = "lustre",
                 .summary =
                     "Lustre servers' job_stats, stats and fullness; in files also clients' stats.",
                 .options = options,
@@ -346,8 +345,7 @@ const struct iop_producer iop_producer_lustre = {
 };
 
 const struct iop_producer iop_producer_llite = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "llite",
+    .plugin = { .name = "llite",
                 .summary = "A Lustre client's mounts, live.",
                 .size = sizeof(struct lustre),
                 .release = release },

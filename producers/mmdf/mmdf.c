@@ -270,8 +270,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_mmdf = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "mmdf",
+    .plugin = { .name = "mmdf",
                 .summary = "How full GPFS's disks are, from mmdf. Ask for it on one host.",
                 .options = options,
                 .size = sizeof(struct mmdf),

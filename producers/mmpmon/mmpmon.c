@@ -560,8 +560,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_mmpmon = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "mmpmon",
+    .plugin = { .name = "mmpmon",
                 .summary = "GPFS client counters from mmpmon, live or logged.",
                 .options = options,
                 .size = sizeof(struct mmpmon),

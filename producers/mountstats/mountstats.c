@@ -510,8 +510,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_mountstats = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "mountstats",
+    .plugin = { .name = "mountstats",
                 .summary = "A node's NFS mounts, from /proc/self/mountstats.",
                 .options = options,
                 .size = sizeof(struct mountstats),

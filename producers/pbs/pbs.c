@@ -331,8 +331,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_pbs = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "pbs",
+    .plugin = { .name = "pbs",
                 .summary = "The accounting logs of PBS and Torque.",
                 .size = sizeof(struct pbs),
                 .release = release },

@@ -382,8 +382,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_probe_table = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "probe_table",
+    .plugin = { .name = "probe_table",
                 .summary =
                     "Benchmark results in CSV or TSV, with any further numbers as attributes.",
                 .options = options,

@@ -206,8 +206,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_sacct = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "sacct",
+    .plugin = { .name = "sacct",
                 .summary = "Job tables: from Slurm's sacct, or any CSV or TSV with such columns.",
                 .options = options,
                 .borrows = "tables",

@@ -74,8 +74,7 @@ static bool recognise(const void *self, const char *line) {
 }
 
 const struct iop_producer iop_producer_sacct_json = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "sacct_json",
+    .plugin = { .name = "sacct_json",
                 .summary = "Slurm's jobs from sacct --json.",
                 .size = sizeof(struct iop_json_jobs),
                 .release = iop_json_jobs_release },

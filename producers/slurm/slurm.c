@@ -369,8 +369,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_slurm = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "slurm",
+    .plugin = { .name = "slurm",
                 .summary = "A job feed from squeue and sacct, for one host of a cluster.",
                 .options = options,
                 .size = sizeof(struct slurm),

@@ -281,8 +281,7 @@ static void release(void *instance) {
 }
 
 const struct iop_producer iop_producer_tacc_stats = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "tacc_stats",
+    .plugin = { .name = "tacc_stats",
                 .summary =
                     "Lustre client counters with job marks, from TACC Stats or HPCPerfStats.",
                 .size = sizeof(struct tacc_stats),

@@ -15,10 +15,7 @@
 
 #include <sys/types.h>
 
-enum { IOP_PLUGIN_ABI = 1 };
-
 struct iop_plugin {
-    unsigned abi;
     const char *name; /* also its section in the configuration */
     const char *summary;
     const struct iop_option *options; /* may be NULL */

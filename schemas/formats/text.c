@@ -78,7 +78,8 @@ void iop_write_real(struct iop_buffer *out, double real) {
     }
 }
 
-void iop_write_time(struct iop_buffer *out, iop_time time) {
+/* Seconds since the epoch, with a fraction only if there is one. */
+static void write_time(struct iop_buffer *out, iop_time time) {
     if (time < 0)
         iop_buffer_putc(out, '-');
     write_fixed(out, (uint64_t)(time < 0 ? -time : time), 6);
@@ -155,7 +156,7 @@ void iop_write_literal(struct iop_buffer *out, struct iop_value value) {
         iop_write_real(out, value.real);
         break;
     case IOP_TIME:
-        iop_write_time(out, value.time);
+        write_time(out, value.time);
         break;
     default:
         iop_buffer_puts(out, "null");

@@ -10,9 +10,6 @@ void iop_write_count(struct iop_buffer *out, uint64_t count);
 /* A finite number, to twelve significant digits. */
 void iop_write_real(struct iop_buffer *out, double real);
 
-/* Seconds since the epoch, with a fraction only if there is one. */
-void iop_write_time(struct iop_buffer *out, iop_time time);
-
 /* The length of the well-formed UTF-8 character at `text`, or 0. */
 size_t iop_utf8_length(const char *text);
 

@@ -199,8 +199,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_alertmanager = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "alertmanager",
+    .plugin = { .name = "alertmanager",
                 .summary = "Sends alerts to Prometheus's Alertmanager, for as long as they fire.",
                 .options = options,
                 .size = sizeof(struct alertmanager),

@@ -175,8 +175,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_archive = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "archive",
+    .plugin = { .name = "archive",
                 .summary = "Keeps the input topic in rotated, compressed files that replay reads.",
                 .options = options,
                 .size = sizeof(struct archive_sink),

@@ -98,8 +98,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_csv = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "csv",
+    .plugin = { .name = "csv",
                 .summary = "Writes one CSV table, with the database's column names. An old file "
                            "keeps its columns.",
                 .options = iop_printer_options,

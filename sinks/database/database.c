@@ -105,8 +105,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_database = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "database",
+    .plugin = { .name = "database",
                 .summary =
                     "Stores jobs, profiles, load, totals and alerts in SQLite or PostgreSQL.",
                 .options = options,

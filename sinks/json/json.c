@@ -11,8 +11,7 @@ static int write_record(void *self, const struct iop_record *record, struct iop_
 }
 
 const struct iop_sink iop_sink_json = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "json",
+    .plugin = { .name = "json",
                 .summary = "Writes one JSON object per line.",
                 .options = iop_printer_options,
                 .size = sizeof(struct iop_printer),

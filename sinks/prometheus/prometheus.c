@@ -490,8 +490,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_prometheus = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "prometheus",
+    .plugin = { .name = "prometheus",
                 .summary = "Serves load, fullness, open alerts and the pipeline's health.",
                 .options = options,
                 .size = sizeof(struct prometheus),

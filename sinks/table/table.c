@@ -70,8 +70,7 @@ static void release(void *self) {
 }
 
 const struct iop_sink iop_sink_table = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "table",
+    .plugin = { .name = "table",
                 .summary = "Writes aligned tables with units, for people.",
                 .options = iop_printer_options,
                 .size = sizeof(struct table),

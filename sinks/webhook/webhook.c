@@ -74,8 +74,7 @@ static void release(void *instance) {
 }
 
 const struct iop_sink iop_sink_webhook = {
-    .plugin = { .abi = IOP_PLUGIN_ABI,
-                .name = "webhook",
+    .plugin = { .name = "webhook",
                 .summary = "Posts alerts to Slack, or to anything that takes its JSON.",
                 .options = options,
                 .size = sizeof(struct webhook),

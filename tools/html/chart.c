@@ -65,13 +65,6 @@ void iop_html_cell(struct iop_page *page, enum iop_unit unit, double value) {
     iop_html_marked_cell(page, unit, value, false);
 }
 
-void iop_html_bytes_cell(struct iop_page *page, const struct iop_profile *profile,
-                         enum iop_direction direction) {
-    iop_html_marked_cell(page, IOP_UNIT_BYTES,
-                         iop_count_as_real(profile->transfer[direction].bytes),
-                         iop_bytes_are_estimate(profile, direction));
-}
-
 static void draw_column(const struct iop_plot *plot, size_t series, size_t point, double left,
                         double width) {
     const struct iop_chart *chart = plot->chart;

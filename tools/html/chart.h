@@ -36,9 +36,6 @@ void iop_html_cell(struct iop_page *page, enum iop_unit unit, double value);
 void iop_html_marked_cell(struct iop_page *page, enum iop_unit unit, double value,
                           bool is_estimate);
 
-void iop_html_bytes_cell(struct iop_page *page, const struct iop_profile *profile,
-                         enum iop_direction direction);
-
 enum iop_mark { IOP_MARK_AREA, IOP_MARK_LINE, IOP_MARK_FAINT_AREA };
 
 struct iop_chart_series {

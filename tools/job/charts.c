@@ -8,7 +8,7 @@
 
 enum { LOW_PLOT = 72, MOST_COLUMNS = 64, TEXT_COLUMNS = 64 };
 
-const char *iop_members_of(const struct iop_profile *profile) {
+static const char *members_of(const struct iop_profile *profile) {
     return strcmp(profile->side, "server") == 0 ? "target" : "node";
 }
 
@@ -76,7 +76,7 @@ static void draw_spread(struct iop_page *page, const struct iop_profile *profile
           IOP_MARK_FAINT_AREA },
     };
     char *title =
-        iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", iop_members_of(profile));
+        iop_format("%s per %s", d == IOP_READ ? "Reading" : "Writing", members_of(profile));
     if (has_any(timeline, IOP_SERIES_READ_NODE_MAX + d))
         draw(page, profile,
              (struct iop_chart){ .title = title,
@@ -107,7 +107,7 @@ static void draw_plots(struct iop_page *page, const struct iop_profile *profile)
         { .name = "read", values_of(timeline, IOP_SERIES_READ_BYTES), IOP_COLOUR_READ },
         { .name = "write", values_of(timeline, IOP_SERIES_WRITE_BYTES), IOP_COLOUR_WRITE },
     };
-    char *title = iop_format("Share of %ss active", iop_members_of(profile));
+    char *title = iop_format("Share of %ss active", members_of(profile));
     iop_html(page, "<section class=\"card aligned\">");
     draw(page, profile,
          (struct iop_chart){ .title = "Traffic",

@@ -7,9 +7,6 @@
 #include "tools/document/document.h"
 #include "tools/job/query.h"
 
-/* "node", or on the server side "target". */
-const char *iop_members_of(const struct iop_profile *profile);
-
 void iop_draw_timeline(const struct iop_document *doc, const struct iop_profile *profile);
 void iop_draw_request_sizes(struct iop_page *page, const struct iop_profile *profile);
 

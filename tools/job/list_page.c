@@ -274,8 +274,9 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
     iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
     iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(run->nodes));
     bool is_estimate = !iop_profile_is_exact(profile) || profile->shared_nodes;
-    iop_html_bytes_cell(page, profile, IOP_READ);
-    iop_html_bytes_cell(page, profile, IOP_WRITE);
+    for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++)
+        iop_html_marked_cell(page, IOP_UNIT_BYTES, iop_count_as_real(profile->transfer[d].bytes),
+                             iop_bytes_are_estimate(profile, d));
     iop_html_marked_cell(page, IOP_UNIT_COUNT, requests_of(profile), is_estimate);
     iop_html_marked_cell(page, IOP_UNIT_SHARE, small_requests_of(profile) / requests_of(profile),
                          is_estimate || iop_sizes_are_estimate(profile));

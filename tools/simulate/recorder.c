@@ -143,8 +143,7 @@ static void process(void *instance, const struct iop_processor_host *host,
 struct iop_demand_recorder iop_demand_recorder(struct iop_demand *demand, const char *fs,
                                                double max_request) {
     const struct iop_processor processor = {
-        .plugin = { .abi = IOP_PLUGIN_ABI,
-                    .name = "demand",
+        .plugin = { .name = "demand",
                     .size = sizeof(struct instance),
                     .prepare = prepare,
                     .release = release },
