@@ -119,7 +119,7 @@ struct iop_partition {
 };
 
 /* If a file system moves to another partition, or a partition starts afresh, its totals start
- * from zero. Under another name they add_admitted to the stored ones instead of replacing them. */
+ * from zero. Under another name they add to the stored ones instead of replacing them. */
 static void take_result(void *context, const struct iop_record *record) {
     struct iop_partition *partition = context;
     struct iop_record named = *record;

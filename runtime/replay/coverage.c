@@ -180,9 +180,11 @@ void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state
     iop_text_set_persist(&coverage->series, state);
     for (size_t i = 0; i < coverage->series.count; i++) {
         struct iop_time_spans saved = *spans_of(coverage, i), *spans = &saved;
-        if (state->loading)
+        size_t count = iop_state_count(state, saved.count);
+        if (state->loading) {
             spans = *IOP_PUSH(coverage->spans) = iop_alloc(sizeof *spans);
-        IOP_STATE_LENGTH(state, *spans);
+            IOP_EXTEND(*spans, count);
+        }
         IOP_EACH (span, *spans) {
             iop_state_i64(state, &span->first);
             iop_state_i64(state, &span->last);
