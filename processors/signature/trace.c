@@ -6,6 +6,13 @@
 
 enum { MOST_SAMPLED = 4096, MOST_ROUTINES = 256 };
 
+/* The key lies in the value. Copies of the keys would be scattered over the heap, and with many
+ * ranks each would cost a cache miss to compare, and more to free. */
+static void enter(struct iop_map *map, const void *key, size_t size, void *value) {
+    map->borrows_keys = true;
+    iop_map_put(map, key, size, value);
+}
+
 struct iop_traced_process *iop_trace_process(struct iop_trace *trace,
                                              struct iop_traced_process actor) {
     uint64_t key[] = { actor.rank, 0, 0 };
@@ -17,9 +24,12 @@ struct iop_traced_process *iop_trace_process(struct iop_trace *trace,
     if (known)
         return known;
     known = iop_alloc(sizeof *known);
-    *known = (struct iop_traced_process){ actor.rank, actor.process, iop_strdup(actor.host),
-                                          (uint32_t)trace->actors.count };
-    iop_map_put(&trace->actor_map, key, sizeof key, known);
+    *known = (struct iop_traced_process){ actor.rank,
+                                          actor.process,
+                                          iop_strdup(actor.host),
+                                          (uint32_t)trace->actors.count,
+                                          { key[0], key[1], key[2] } };
+    enter(&trace->actor_map, known->key, sizeof key, known);
     return *IOP_PUSH(trace->actors) = known;
 }
 
@@ -43,7 +53,7 @@ struct iop_file *iop_trace_file(struct iop_trace *trace, const char *path) {
     file->path = iop_strdup(path);
     file->family = family_of(path);
     file->number = (uint32_t)trace->files.count;
-    iop_map_put(&trace->file_map, path, size, file);
+    enter(&trace->file_map, file->path, size, file);
     return *IOP_PUSH(trace->files) = file;
 }
 
@@ -54,7 +64,8 @@ struct iop_use *iop_trace_use(struct iop_trace *trace, uint64_t file, uint64_t a
         return use;
     use = iop_alloc(sizeof *use);
     use->actor = trace->actors.item[actor];
-    iop_map_put(&trace->use_map, &key, sizeof key, use);
+    use->key = key;
+    enter(&trace->use_map, &use->key, sizeof key, use);
     return *IOP_PUSH(trace->files.item[file]->uses) = use;
 }
 
@@ -65,7 +76,7 @@ struct iop_request_stream *iop_trace_stream(struct iop_trace *trace, struct iop_
     stream = iop_alloc(sizeof *stream);
     stream->key = key;
     stream->use = iop_trace_use(trace, key.file, key.actor);
-    iop_map_put(&trace->stream_map, &key, sizeof key, stream);
+    enter(&trace->stream_map, &stream->key, sizeof key, stream);
     return *IOP_PUSH(trace->streams) = stream;
 }
 
@@ -201,7 +212,7 @@ void iop_trace_add(struct iop_trace *trace, const struct iop_access *access,
     struct iop_file *file = iop_trace_file(trace, access->file ? access->file : "#");
     const struct iop_traced_process *actor = iop_trace_process(
         trace, (struct iop_traced_process){ access->rank, access->process,
-                                            access->host ? access->host->text : NULL, 0 });
+                                            .host = access->host ? access->host->text : NULL });
     trace->has_opens |= access->op == IOP_ACCESS_OPEN;
     file->is_created |= access->op == IOP_ACCESS_CREATE;
     file->is_mapped |= access->op == IOP_ACCESS_MAP;

@@ -20,10 +20,12 @@ struct iop_traced_process {
     uint64_t rank, process;
     const char *host;
     uint32_t number;
+    uint64_t key[3]; /* in the trace's map */
 };
 
 /* One actor's use of one file. */
 struct iop_use {
+    uint64_t key; /* in the trace's map */
     const struct iop_traced_process *actor;
     struct iop_presence_bits active;
 };

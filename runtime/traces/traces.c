@@ -39,7 +39,8 @@ static struct iop_sample *sample_bin(struct sample_bins *bins, const struct samp
         *bin = (struct keyed_sample){
             *key, { key->node, key->fs, bin->key.job, key->t0, key->t1, .interval = IOP_SECOND }
         };
-        iop_map_put(&bins->by_key, key, sizeof *key, bin);
+        bins->by_key.borrows_keys = true;
+        iop_map_put(&bins->by_key, &bin->key, sizeof *key, bin);
     }
     bins->last = bin;
     return &bin->sample;
@@ -158,6 +159,7 @@ bool iop_traces_are_empty(const struct iop_traces *traces) {
 static void name_set_add(struct name_set *set, const struct iop_name *name) {
     if (iop_map_get(&set->has, &name->id, sizeof name->id))
         return;
+    set->has.borrows_keys = true;
     iop_map_put(&set->has, &name->id, sizeof name->id, set);
     *IOP_PUSH(set->all) = name;
 }
