@@ -12,6 +12,7 @@ static int choose_engine(struct iop_database *db, const char *address, struct io
     if (strstr(address, "postgresql://") == address || strstr(address, "postgres://") == address) {
 #ifdef IOP_HAS_POSTGRES
         db->engine = &iop_engine_postgres;
+        db->is_draft = false;
         return 0;
 #else
         return iop_fail(err, "this iopulse was built without PostgreSQL; install libpq 14 or "
@@ -43,7 +44,9 @@ static int open_address(struct iop_database *db, const char *setting, struct iop
 
 int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,
                       bool writing, struct iop_error *err) {
-    *db = (struct iop_database){ .timeout = settings->timeout, .writing = writing };
+    *db = (struct iop_database){ .timeout = settings->timeout,
+                                 .writing = writing,
+                                 .is_draft = settings->wants_draft };
     if (open_address(db, settings->path, err) != 0 || iop_schema_check(db, err) != 0)
         return -1;
     return iop_database_outcome(db, db->engine->settle(db, err), err);

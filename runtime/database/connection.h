@@ -24,6 +24,7 @@
 struct iop_database_settings {
     const char *path;
     iop_time timeout, retention, load_retention;
+    bool wants_draft; /* no setting: make a new SQLite file as in sqlite_draft.h, if possible */
 };
 
 struct iop_database {
@@ -31,7 +32,7 @@ struct iop_database {
     const struct iop_engine *engine;
     void *link; /* the engine's own */
     iop_time timeout;
-    bool writing;
+    bool writing, is_draft;
     struct iop_buffer catalog; /* what it has, for iop_schema_has */
     bool outdated;             /* it lacks something that the next writer will add */
 };
@@ -40,6 +41,9 @@ struct iop_database {
 int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,
                       bool writing, struct iop_error *err);
 void iop_database_close(struct iop_database *db);
+
+/* After a draft's last commit. False if it could not get its name, and so nothing is stored. */
+bool iop_database_link_draft(const struct iop_database *db);
 
 struct iop_values {
     const struct iop_value *item;

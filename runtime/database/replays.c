@@ -378,14 +378,17 @@ static int drop_old_states(const struct iop_database *db, const struct iop_store
     return rc;
 }
 
+char *iop_replays_state_text(const struct iop_buffer *state) {
+    return bytes_to_text(state);
+}
+
 int iop_replays_write(const struct iop_database *db, const struct iop_stored_replays *stored,
-                      struct iop_stored_replay *replay, const struct iop_buffer *state,
-                      struct iop_error *err) {
+                      struct iop_stored_replay *replay, const char *state, struct iop_error *err) {
     struct iop_buffer bytes = { 0 };
     struct iop_state saver = iop_state_saver(&bytes);
     iop_state_u32(&saver, &(uint32_t){ COVERAGE_VERSION });
     iop_stored_replay_persist(replay, &saver);
-    char *coverage = bytes_to_text(&bytes), *saved = state ? bytes_to_text(state) : NULL;
+    char *coverage = bytes_to_text(&bytes);
     int rc = iop_database_execute(
         db,
         "INSERT INTO replays (stream, stored, first, last, follows, coverage, state)"
@@ -394,10 +397,9 @@ int iop_replays_write(const struct iop_database *db, const struct iop_stored_rep
         IOP_VALUES(iop_text_value(replay->stream), iop_time_value(iop_wall_clock()),
                    iop_time_value(replay->coverage.first), iop_time_value(replay->coverage.last),
                    iop_text_value(replay->follows), iop_text_value(coverage),
-                   iop_text_value(saved)),
+                   iop_text_value(state)),
         err);
     free(coverage);
-    free(saved);
     iop_buffer_free(&bytes);
     return rc ? rc : drop_old_states(db, stored, replay, err);
 }

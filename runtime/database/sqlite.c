@@ -2,6 +2,7 @@
  * begin. */
 #include "runtime/base/calendar.h"
 #include "runtime/database/engine.h"
+#include "runtime/database/sqlite_draft.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -39,7 +40,9 @@ static int open_file(struct iop_database *db, const char *path, struct iop_error
         return iop_fail(err, "%s", strerror(errno));
     int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (db->writing ? SQLITE_OPEN_CREATE : 0);
-    if (check(db, sqlite3_open_v2(path, &link->handle, flags, NULL), err) != 0)
+    link->handle = db->is_draft ? iop_sqlite_draft_open(path) : NULL;
+    db->is_draft = link->handle;
+    if (!db->is_draft && check(db, sqlite3_open_v2(path, &link->handle, flags, NULL), err) != 0)
         return -1;
     sqlite3_busy_timeout(link->handle, BUSY_TIMEOUT_MS);
     /* Or else the quoted name of a missing column would pass for a text. */
@@ -67,8 +70,12 @@ static int start_log(const struct iop_database *db, struct iop_error *err) {
 static int settle(const struct iop_database *db, struct iop_error *err) {
     if (!db->writing)
         return run(db, "PRAGMA query_only = ON", err);
-    int rc = start_log(db, err);
+    int rc = db->is_draft ? 0 : start_log(db, err);
     return rc ? rc : run(db, "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192", err);
+}
+
+bool iop_database_link_draft(const struct iop_database *db) {
+    return iop_sqlite_draft_link(handle_of(db));
 }
 
 static void close_file(struct iop_database *db) {

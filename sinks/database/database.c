@@ -40,6 +40,12 @@ static int open_database(void *instance, const struct iop_sink_host *host,
     return self->writer ? 0 : -1;
 }
 
+int iop_database_sink_open_draft(void *instance, const struct iop_sink_host *host,
+                                 struct iop_sink_needs *needs, struct iop_error *err) {
+    ((struct database *)instance)->settings.wants_draft = true;
+    return open_database(instance, host, needs, err);
+}
+
 static int begin(struct database *self, struct iop_error *err) {
     if (!self->in_transaction && iop_database_begin(&self->db, err) != 0)
         return -1;

@@ -7,6 +7,11 @@
 
 extern const struct iop_sink iop_sink_database;
 
+/* Takes the place of the sink's `open`, for one who commits only once. If the database is then a
+ * draft, the caller has to link it. */
+int iop_database_sink_open_draft(void *instance, const struct iop_sink_host *host,
+                                 struct iop_sink_needs *needs, struct iop_error *err);
+
 /* Of an instance that is open. */
 struct iop_database *iop_database_of_sink(void *instance);
 

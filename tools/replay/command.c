@@ -77,6 +77,7 @@ struct replay_session {
     struct iop_bar bar;
     struct iop_replay *replay;
     struct iop_sink_instances stores;
+    struct iop_sink drafting_sink;  /* the database's, with another way to open */
     struct iop_replay_store *store; /* if the database is among them */
     struct iop_result_buffer kept;
     struct iop_sink_instance printer;
@@ -223,10 +224,14 @@ static int compute(struct replay_session *session, struct iop_output results,
     return rc == 0 && *failure->text ? iop_fail(err, "%s", failure->text) : rc;
 }
 
+static bool is_database(const struct iop_sink_instance *instance) {
+    return instance->sink->write == iop_sink_database.write;
+}
+
 static void store(void *context, const struct iop_record *record) {
     struct replay_session *session = context;
     IOP_EACH (instance, session->stores) {
-        if (instance->sink == &iop_sink_database)
+        if (is_database(instance))
             iop_replay_store_write(session->store, record, session->kept.is_provisional);
         else
             iop_sink_instance_write(instance, record);
@@ -272,6 +277,16 @@ static int end_storing(struct replay_session *session, struct iop_error *err) {
     return rc ? rc : iop_sink_instances_commit(&session->stores, err);
 }
 
+static int store_results(struct replay_session *session, struct iop_error *err) {
+    int rc = begin_storing(session, err);
+    rc = rc ? rc : give_results(session, (struct iop_output){ store, session }, err);
+    rc = rc ? rc : end_storing(session, err);
+    if (rc != 0 || !session->store || iop_replay_store_publish(session->store))
+        return rc;
+    /* Another writer has made the database meanwhile, so the results go into that one. */
+    return iop_replay_store_reopen(session->store, err) ? -1 : store_results(session, err);
+}
+
 /* It stores first, so that an alert sink keeps no database locked. */
 static int compute_at_once(struct replay_session *session, struct iop_error *err) {
     struct iop_result_buffer *kept = &session->kept;
@@ -283,11 +298,8 @@ static int compute_at_once(struct replay_session *session, struct iop_error *err
         rc = compute(session, iop_result_buffer_input(kept), &kept->failure, err);
     }
     rc = rc ? rc : judge_input(session, err);
-    if (rc == 0 && session->stores.count > 0) {
-        rc = begin_storing(session, err);
-        rc = rc ? rc : give_results(session, (struct iop_output){ store, session }, err);
-        rc = rc ? rc : end_storing(session, err);
-    }
+    if (rc == 0 && session->stores.count > 0)
+        rc = store_results(session, err);
     if (rc == 0 && (session->request.out || session->printer.sink))
         rc = give_results(session, (struct iop_output){ show, session }, err);
     iop_sums_finish(&session->sums, &printer);
@@ -321,12 +333,23 @@ static int compute_at_pace(struct replay_session *session, struct iop_error *err
     return rc ? rc : commit_printer(session, err);
 }
 
+/* A draft may have to be stored again, and other sinks would then get the results twice. */
+static void ask_for_draft(struct replay_session *session) {
+    if (session->mode == AT_PACE || session->stores.count != 1 ||
+        !is_database(session->stores.item))
+        return;
+    session->drafting_sink = iop_sink_database;
+    session->drafting_sink.open = iop_database_sink_open_draft;
+    session->stores.item->sink = &session->drafting_sink;
+}
+
 static int open_stores(struct replay_session *session, struct iop_error *err) {
+    ask_for_draft(session);
     if (session->stores.count > 0)
         signal(SIGPIPE, SIG_IGN);
     int rc = iop_sink_instances_open(&session->stores, &session->plan.needs, err);
     IOP_EACH (instance, session->stores)
-        if (rc == 0 && instance->sink == &iop_sink_database)
+        if (rc == 0 && is_database(instance))
             rc = iop_replay_store_open(&session->store, instance, session->replay, &session->plan,
                                        session->stream,
                                        (struct iop_supersede_choice){ session->settings.replace,

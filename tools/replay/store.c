@@ -4,6 +4,7 @@
 #include "runtime/database/replays.h"
 #include "runtime/database/schema.h"
 #include "runtime/replay/known_jobs.h"
+#include "runtime/system/thread.h"
 #include "schemas/fields/field.h"
 #include "sinks/database/database.h"
 
@@ -25,9 +26,12 @@ struct iop_replay_store {
     struct iop_stored_replays stored;
     const struct iop_stored_replay *base; /* among them, or NULL */
     struct iop_stored_replay own;
-    char *provisional;             /* the name of that stream */
-    struct iop_buffer processors;  /* as they were taken over */
-    struct iop_buffer saved;       /* its own state */
+    char *provisional;            /* the name of that stream */
+    struct iop_buffer processors; /* as they were taken over */
+    struct iop_buffer saved;      /* its own state */
+    char *saved_text;             /* the same as it is stored, once `compressor` has ended */
+    pthread_t compressor;
+    bool is_compressing;
     iop_time earliest, superseded; /* of its own rows, and of those that it renamed */
 };
 
@@ -201,16 +205,32 @@ int iop_replay_store_open(struct iop_replay_store **opened, struct iop_sink_inst
     return store->base ? take_over(store, err) : 0;
 }
 
+/* For a day's logs this takes longer than all the rows, so it goes on beside them. */
+static void *compress_state(void *context) {
+    struct iop_replay_store *store = context;
+    store->saved_text = iop_replays_state_text(&store->saved);
+    iop_buffer_free(&store->saved);
+    return NULL;
+}
+
+/* NULL if no state was saved. */
+static char *await_state(struct iop_replay_store *store) {
+    if (store->is_compressing)
+        pthread_join(store->compressor, NULL);
+    store->is_compressing = false;
+    return store->saved_text;
+}
+
 void iop_replay_store_close(struct iop_replay_store *store) {
     if (!store)
         return;
+    free(await_state(store));
     iop_stored_replays_free(&store->stored);
     free(store->own.stream);
     free(store->own.follows);
     iop_text_set_free(&store->own.fs_sides);
     free(store->provisional);
     iop_buffer_free(&store->processors);
-    iop_buffer_free(&store->saved);
     free(store);
 }
 
@@ -230,7 +250,8 @@ int iop_replay_store_load(struct iop_replay_store *store, struct iop_pipeline *p
 void iop_replay_store_save(struct iop_replay_store *store, struct iop_pipeline *pipeline,
                            const struct iop_pass_checkpoint *checkpoint) {
     struct iop_state state = iop_state_saver(&store->saved);
-    store->saved.size = 0;
+    free(await_state(store));
+    store->saved_text = NULL;
     store->own.cut = checkpoint->cut;
     store->own.complete = checkpoint->complete;
     if (!can_persist(store->plan))
@@ -239,12 +260,14 @@ void iop_replay_store_save(struct iop_replay_store *store, struct iop_pipeline *
     save_settings(store->plan->config, &state);
     iop_buffer_add(&store->saved, checkpoint->handover.data, checkpoint->handover.size);
     iop_pipeline_persist(pipeline, &state);
+    store->compressor = iop_thread_start(compress_state, store);
+    store->is_compressing = true;
 }
 
 /* `earliest` is IOP_NO_TIME while more rows may come. */
 static int record(struct iop_replay_store *store, iop_time earliest, struct iop_error *err) {
     struct iop_stored_replay *own = &store->own;
-    bool has_state = earliest != IOP_NO_TIME && store->saved.size > 0;
+    const char *state = earliest == IOP_NO_TIME ? NULL : await_state(store);
     own->coverage = *iop_replay_coverage(store->replay);
     own->earliest = earliest;
     own->began = IOP_MIN(own->coverage.first, store->base ? store->base->began : IOP_FOREVER);
@@ -252,7 +275,7 @@ static int record(struct iop_replay_store *store, iop_time earliest, struct iop_
         iop_text_set_add(&own->fs_sides, *fs_side);
     for (size_t i = 0; store->base && i < store->base->fs_sides.count; i++)
         iop_text_set_add(&own->fs_sides, store->base->fs_sides.item[i]);
-    return iop_replays_write(store->db, &store->stored, own, has_state ? &store->saved : NULL, err);
+    return iop_replays_write(store->db, &store->stored, own, state, err);
 }
 
 static void tell_superseded(const struct iop_stored_replays *stored) {
@@ -318,5 +341,18 @@ int iop_replay_store_end(struct iop_replay_store *store, struct iop_error *err) 
     iop_time earliest = IOP_MIN(store->earliest, iop_replay_coverage(store->replay)->first);
     rc = rc ? rc : record(store, IOP_MAX(earliest, 0), err);
     store->db->timeout = timeout;
+    return rc;
+}
+
+bool iop_replay_store_publish(const struct iop_replay_store *store) {
+    return !store->db->is_draft || iop_database_link_draft(store->db);
+}
+
+int iop_replay_store_reopen(struct iop_replay_store *store, struct iop_error *err) {
+    struct iop_sink_instance *instance = store->sink_instance;
+    iop_sink_instance_close(instance);
+    instance->sink = &iop_sink_database;
+    int rc = iop_sink_instance_open(instance, err);
+    store->db = iop_database_of_sink(instance->self);
     return rc;
 }

@@ -37,4 +37,9 @@ void iop_replay_store_write(struct iop_replay_store *store, const struct iop_rec
 /* After the last row, and before the sink's commit. */
 int iop_replay_store_end(struct iop_replay_store *store, struct iop_error *err);
 
+/* After the commit. False if the rows went to a draft that could not get its name. Then reopen,
+ * which gives an ordinary database, and begin again. */
+bool iop_replay_store_publish(const struct iop_replay_store *store);
+int iop_replay_store_reopen(struct iop_replay_store *store, struct iop_error *err);
+
 #endif

@@ -52,7 +52,7 @@ def test_strict_fails_and_stores_nothing(iopulse, tmp_path):
     archive.lines.append("?\n")
     done = replay(iopulse, tmp_path, archive, "--strict", "--db", "io.db")
     assert (done.returncode, done.stdout) == (1, "")
-    assert iopulse.json("jobs", "--db", "io.db") == []
+    assert not (iopulse.folder / "io.db").exists()
 
 
 def test_a_cut_last_line_counts_only_if_no_counter_fell(iopulse, tmp_path):

@@ -1,0 +1,165 @@
+/* SQLite opens files only by name, so a draft has a VFS of its own. */
+#include "runtime/database/sqlite_draft.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/system/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct draft_file {
+    sqlite3_file base;
+    int fd;
+};
+
+static int fd_of(const sqlite3_file *file) {
+    return ((const struct draft_file *)file)->fd;
+}
+
+static int close_file(sqlite3_file *file) {
+    close(fd_of(file));
+    return SQLITE_OK;
+}
+
+static int read_file(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset) {
+    ssize_t got = pread(fd_of(file), bytes, (size_t)size, offset);
+    if (got < 0)
+        return SQLITE_IOERR_READ;
+    memset((char *)bytes + got, 0, (size_t)(size - got));
+    return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
+}
+
+static int write_file(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset) {
+    if (iop_write_at(fd_of(file), bytes, (size_t)size, (uint64_t)offset) == 0)
+        return SQLITE_OK;
+    return errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+}
+
+static int truncate_file(sqlite3_file *file, sqlite3_int64 size) {
+    return ftruncate(fd_of(file), size) == 0 ? SQLITE_OK : SQLITE_IOERR_TRUNCATE;
+}
+
+static int measure_file(sqlite3_file *file, sqlite3_int64 *size) {
+    *size = lseek(fd_of(file), 0, SEEK_END);
+    return *size >= 0 ? SQLITE_OK : SQLITE_IOERR_FSTAT;
+}
+
+/* For locks, and for syncs: one is enough, before the draft gets its name. */
+static int do_nothing(sqlite3_file *file, int how) {
+    (void)file, (void)how;
+    return SQLITE_OK;
+}
+
+static int has_other_writer(sqlite3_file *file, int *has) {
+    (void)file;
+    *has = 0;
+    return SQLITE_OK;
+}
+
+static int control_file(sqlite3_file *file, int operation, void *argument) {
+    (void)file, (void)operation, (void)argument;
+    return SQLITE_NOTFOUND;
+}
+
+static int unknown_trait(sqlite3_file *file) {
+    (void)file;
+    return 0;
+}
+
+static int open_nameless_beside(const char *path) {
+    char *copy = iop_strdup(path);
+    int fd =
+        open(dirname(copy), O_TMPFILE | O_RDWR | O_CLOEXEC, 0644); /* the mode that SQLite gives */
+    free(copy);
+    return fd;
+}
+
+static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int flags,
+                     int *opened_as) {
+    static const sqlite3_io_methods methods = {
+        .iVersion = 1,
+        .xClose = close_file,
+        .xRead = read_file,
+        .xWrite = write_file,
+        .xTruncate = truncate_file,
+        .xSync = do_nothing,
+        .xFileSize = measure_file,
+        .xLock = do_nothing,
+        .xUnlock = do_nothing,
+        .xCheckReservedLock = has_other_writer,
+        .xFileControl = control_file,
+        .xSectorSize = unknown_trait,
+        .xDeviceCharacteristics = unknown_trait,
+    };
+    (void)vfs;
+    int fd = flags & SQLITE_OPEN_MAIN_DB ? open_nameless_beside(path) : -1;
+    *(struct draft_file *)file = (struct draft_file){ { fd < 0 ? NULL : &methods }, fd };
+    if (opened_as)
+        *opened_as = flags;
+    return fd < 0 ? SQLITE_CANTOPEN : SQLITE_OK;
+}
+
+/* A log that appears beside the name belongs to another writer's database. */
+static int find_no_log(sqlite3_vfs *vfs, const char *path, int flags, int *found) {
+    (void)vfs, (void)path, (void)flags;
+    *found = 0;
+    return SQLITE_OK;
+}
+
+static const char *draft_vfs(void) {
+    static sqlite3_vfs vfs;
+    if (!vfs.zName) {
+        vfs = *sqlite3_vfs_find(NULL);
+        vfs.zName = "iopulse-draft";
+        vfs.szOsFile = sizeof(struct draft_file);
+        vfs.xOpen = open_file;
+        vfs.xAccess = find_no_log;
+        sqlite3_vfs_register(&vfs, false);
+    }
+    return vfs.zName;
+}
+
+/* The log of a database that was deleted would be played into ours. */
+static bool is_vacant(const char *path) {
+    static const char *const endings[] = { "", "-wal", "-journal" };
+    bool vacant = true;
+    for (size_t i = 0; i < IOP_COUNT_OF(endings) && vacant; i++) {
+        char *name = iop_format("%s%s", path, endings[i]);
+        vacant = lstat(name, &(struct stat){ 0 }) != 0 && errno == ENOENT;
+        free(name);
+    }
+    return vacant;
+}
+
+sqlite3 *iop_sqlite_draft_open(const char *path) {
+    sqlite3 *draft = NULL;
+    /* To SQLite, ":memory:" and "file:..." are no paths. */
+    if (strchr(path, ':') || !is_vacant(path))
+        return NULL;
+    if (sqlite3_open_v2(path, &draft, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, draft_vfs()) ==
+            SQLITE_OK &&
+        sqlite3_exec(draft, "PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY", NULL, NULL,
+                     NULL) == SQLITE_OK)
+        return draft;
+    sqlite3_close(draft);
+    return NULL;
+}
+
+bool iop_sqlite_draft_link(sqlite3 *draft) {
+    const char *path = sqlite3_db_filename(draft, "main");
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(draft, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    char *unnamed = iop_format("/proc/self/fd/%d", fd_of(file));
+    bool is_linked = fsync(fd_of(file)) == 0 && is_vacant(path) &&
+                     linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    free(unnamed);
+    char *copy = iop_strdup(path);
+    if (is_linked)
+        iop_sync_folder(dirname(copy));
+    free(copy);
+    return is_linked;
+}
