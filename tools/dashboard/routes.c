@@ -3,6 +3,7 @@
 #include "runtime/base/scan.h"
 #include "schemas/formats/json.h"
 #include "tools/dashboard/front_page.h"
+#include "tools/job/query.h"
 #include "tools/job/report.h"
 #include "tools/survey/report.h"
 #include "tools/trends/page.h"
@@ -38,28 +39,57 @@ static void add_in_full(void *out, const struct iop_record *record) {
     iop_json_record(out, record, true);
 }
 
+static int add_profiles(struct iop_buffer *out, const struct iop_database *db,
+                        struct iop_query query, struct iop_error *err) {
+    return iop_database_query(db, IOP_PROFILE, &query, &(struct iop_output){ add_in_full, out },
+                              &(uint64_t){ 0 }, err);
+}
+
+/* One page of the runs that `query` chooses, their profiles, and where to go on. */
+static int add_runs(struct iop_buffer *out, const struct iop_database *db,
+                    const struct iop_query *query, const struct iop_job_request *request,
+                    struct iop_error *err) {
+    struct iop_record_list runs = { 0 };
+    struct iop_query page = *query;
+    page.limit = request->limit + 1;
+    page.offset = (request->page - 1) * request->limit;
+    int rc = iop_record_list_read(&runs, db, IOP_RUN, &page, err);
+    bool has_more = runs.count > request->limit;
+    runs.count -= has_more;
+    iop_record_list_json(out, &runs);
+    if (has_more || request->page > 1) {
+        IOP_EACH (record, runs)
+            rc = rc ? rc : add_profiles(out, db, iop_query_of_run(&record->run->run), err);
+    } else if (rc == 0) {
+        rc = add_profiles(out, db, *query, err);
+    }
+    if (has_more)
+        iop_buffer_printf(out, "{\"type\":\"more\",\"limit\":%zu,\"page\":%zu}\n",
+                          (size_t)request->limit, (size_t)request->page + 1);
+    iop_record_list_free(&runs);
+    return rc == 0 && out->size == 0 && request->page == 1 ? IOP_NO_SUCH_THING : rc;
+}
+
+static void note_running(void *visit, const struct iop_record *record) {
+    ((struct iop_visit *)visit)->changes |= record->run->run.end == IOP_NO_TIME;
+}
+
 static int answer_job(struct iop_visit *visit, const struct iop_database *db,
                       struct iop_error *err) {
     const char *id = visit->asked.job.id;
     const struct iop_query query = {
         .known_as = id, .since = IOP_NO_TIME, .until = IOP_NO_TIME, .detail = true
     };
-    struct iop_record_list runs = { 0 };
-    int rc = iop_record_list_read(&runs, db, IOP_RUN, &query, err);
-    IOP_EACH (record, runs)
-        visit->changes |= record->run->run.end == IOP_NO_TIME;
-    if (rc == 0 && visit->as_json) {
-        iop_record_list_json(&visit->page.html, &runs);
-        rc = iop_database_query(db, IOP_PROFILE, &query,
-                                &(struct iop_output){ add_in_full, &visit->page.html },
+    int rc = 0;
+    if (visit->as_json) {
+        rc = add_runs(&visit->page.html, db, &query, &visit->asked.job, err);
+    } else {
+        rc = iop_database_query(db, IOP_RUN, &query, &(struct iop_output){ note_running, visit },
                                 &(uint64_t){ 0 }, err);
-        rc = rc == 0 && visit->page.html.size == 0 ? IOP_NO_SUCH_THING : rc;
-    } else if (rc == 0) {
-        rc = iop_job_page(&visit->page, db, id, false, err);
+        rc = rc ? rc : iop_job_page(&visit->page, db, id, false, err);
     }
     if (rc == IOP_NO_SUCH_THING)
         iop_error_set(err, "there is no job \"%s\"", id);
-    iop_record_list_free(&runs);
     return rc;
 }
 
@@ -78,8 +108,12 @@ static int answer_trends(struct iop_visit *visit, const struct iop_database *db,
                : iop_trends_page(&visit->page, db, query, visit->trend_settings, err);
 }
 
-static const struct iop_option job_parameters[] = { { IOP_OPTION(iop_job_request, id, TEXT) },
-                                                    { 0 } };
+static const struct iop_option job_parameters[] = {
+    { IOP_OPTION(iop_job_request, id, TEXT) },
+    { IOP_OPTION(iop_job_request, limit, COUNT), .fallback = "1000", .min = 1, .max = 1000 },
+    { IOP_OPTION(iop_job_request, page, COUNT), .fallback = "1", .min = 1, .max = 1000000 },
+    { 0 },
+};
 
 static const struct iop_option survey_parameters[] = {
     { IOP_OPTION(iop_query, since, TIME) },

@@ -10,6 +10,7 @@
 
 struct iop_job_request {
     const char *id;
+    uint64_t limit, page; /* of the runs in JSON; the first page is 1 */
 };
 
 /* One request, and its answer: a page, or records one to a line. */

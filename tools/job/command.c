@@ -68,12 +68,7 @@ static int print_records(struct lookup *lookup) {
 }
 
 static int print_text(struct lookup *lookup) {
-    struct iop_buffer text = { 0 };
-    int rc =
-        iop_runs_text(&text, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
-    fputs(iop_buffer_text(&text), stdout);
-    iop_buffer_free(&text);
-    return rc;
+    return iop_runs_text(stdout, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
 }
 
 static int write_page(struct lookup *lookup) {
@@ -98,17 +93,24 @@ static void describe_choice(struct iop_buffer *text, const struct iop_run_facts 
                       run->cluster ? run->cluster : "", iop_zoned_time_label(run->start).text);
 }
 
+/* Keeps the first run, and the first that has another owner. */
+static void keep_choice(void *context, const struct iop_record *record) {
+    struct iop_record_list *runs = context;
+    if (runs->count == 0 ||
+        (runs->count == 1 && !have_one_owner(&runs->item[0].run->run, &record->run->run)))
+        iop_record_list_add(runs, record);
+}
+
 /* Ids are used again, and each cluster has its own. A guess could mail a job to a stranger. */
 static int check_owner(const struct lookup *lookup) {
     struct iop_record_list runs = { 0 };
     struct iop_buffer text = { 0 };
-    int rc = iop_record_list_read(&runs, &lookup->db, IOP_RUN, &lookup->query, lookup->err);
-    for (size_t i = 1; rc == 0 && i < runs.count; i++) {
-        const struct iop_run_facts *first = &runs.item[0].run->run, *run = &runs.item[i].run->run;
-        if (have_one_owner(first, run))
-            continue;
-        describe_choice(&text, first);
-        describe_choice(&text, run);
+    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query,
+                                &(struct iop_output){ keep_choice, &runs }, &(uint64_t){ 0 },
+                                lookup->err);
+    if (rc == 0 && runs.count > 1) {
+        IOP_EACH (record, runs)
+            describe_choice(&text, &record->run->run);
         rc = iop_fail(lookup->err,
                       "the id \"%s\" names a job of %s; say which one is meant with --user, "
                       "--cluster, --since or --until",

@@ -109,6 +109,7 @@ static void take_neighbour(void *context, const struct iop_record *record) {
     const struct iop_run_facts *run = &other->run;
     const char *id = run->alias ? run->alias : run->job;
     iop_time from = IOP_MAX(own->run.start, run->start), to = IOP_MIN(end_of(own), end_of(other));
+    fs_view->neighbours_lag |= !other->final && end_of(own) - to > 2 * IOP_MINUTE;
     if (to <= from || (strcmp(run->job, own->run.job) == 0 && run->start == own->run.start))
         return;
     IOP_EACH (known, fs_view->neighbours)

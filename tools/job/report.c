@@ -11,7 +11,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { RUNS_IN_FULL = 3, RUNS_LISTED = 200, NODES_SHOWN = 8, NODES_FOLDED = 1000 };
+enum { RUNS_IN_FULL = 3, RUNS_LISTED = 200, RUNS_AT_ONCE = 1000 };
+enum { NODES_SHOWN = 8, NODES_FOLDED = 1000 };
 
 static void add_count(struct iop_doc_table *table, enum iop_unit unit, uint64_t count) {
     iop_doc_add_number(table, unit, iop_count_as_real(count), false);
@@ -272,6 +273,9 @@ static void write_neighbours(const struct iop_document *doc, const struct iop_fs
     }
     iop_doc_table_section(doc, "Who ran beside it",
                           "the busiest jobs, with about what they did here meanwhile", table);
+    if (view->neighbours_lag)
+        iop_doc_paragraph(doc, "Some running jobs are not yet stored up to this job's end, so what "
+                               "they did beside it may be missing.");
 }
 
 /* These repeat the main figures, for a first glance at the page. */
@@ -383,7 +387,7 @@ static void write_heading(const struct iop_document *doc, const struct iop_run_f
                  "<h1>%s</h1><p class=\"note\">%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
                  iop_buffer_text(&title), iop_buffer_text(&facts));
     else
-        iop_buffer_printf(doc->text, "%s%s\n%s\n\n", doc->text->size ? "\n\n" : "",
+        iop_buffer_printf(doc->text, "%s\n%s\n\n",
                           iop_buffer_text(&title), iop_buffer_text(&facts));
     iop_buffer_free(&title);
     iop_buffer_free(&facts);
@@ -407,18 +411,31 @@ static int write_run(const struct iop_document *doc, const struct iop_database *
     return rc;
 }
 
-int iop_runs_text(struct iop_buffer *out, const struct iop_database *db,
-                  const struct iop_query *query, bool for_owner, struct iop_error *err) {
-    const struct iop_document doc = { .text = out, .is_nested = true };
-    struct iop_record_list runs = { 0 };
-    int rc = iop_record_list_read(&runs, db, IOP_RUN, query, err);
-    rc = rc ? rc : runs.count == 0;
-    IOP_EACH (record, runs)
-        rc = rc ? rc
-                : write_run(&doc, db,
-                            (struct iop_job_data){ .run = record->run, query->fs, for_owner }, err);
-    iop_record_list_free(&runs);
-    return rc;
+/* An array can be large, so its runs are read some at a time. No query is open while the text is
+ * written, or a pager would keep the database's writer waiting. */
+int iop_runs_text(FILE *out, const struct iop_database *db, const struct iop_query *query,
+                  bool for_owner, struct iop_error *err) {
+    struct iop_buffer text = { 0 };
+    const struct iop_document doc = { .text = &text, .is_nested = true };
+    struct iop_query next = *query;
+    int rc = 0;
+    next.limit = RUNS_AT_ONCE;
+    for (bool has_more = true; rc == 0 && has_more;) {
+        struct iop_record_list runs = { 0 };
+        rc = iop_record_list_read(&runs, db, IOP_RUN, &next, err);
+        for (size_t i = 0; rc == 0 && i < runs.count; i++, next.offset++) {
+            text.size = 0;
+            rc = write_run(&doc, db,
+                           (struct iop_job_data){ .run = runs.item[i].run, query->fs, for_owner },
+                           err);
+            if (rc == 0)
+                fprintf(out, "%s%s", next.offset ? "\n\n" : "", iop_buffer_text(&text));
+        }
+        has_more = runs.count == RUNS_AT_ONCE;
+        iop_record_list_free(&runs);
+    }
+    iop_buffer_free(&text);
+    return rc ? rc : next.offset == 0;
 }
 
 static int list_run(struct iop_doc_table *table, const struct iop_database *db,
@@ -433,11 +450,27 @@ static int list_run(struct iop_doc_table *table, const struct iop_database *db,
     return rc;
 }
 
-/* Of an array, or of an id that was used again, all runs are listed and the latest shown. */
+static void pass_over(void *context, const struct iop_record *record) {
+    (void)context;
+    (void)record;
+}
+
+/* Reads those that a page lists, and sets *count to the number of all. */
+static int read_latest_runs(struct iop_record_list *runs, const struct iop_database *db,
+                            struct iop_query query, uint64_t *count, struct iop_error *err) {
+    int rc = iop_database_query(db, IOP_RUN, &query, &(struct iop_output){ pass_over, NULL }, count,
+                                err);
+    query.limit = RUNS_LISTED;
+    query.offset = *count - IOP_MIN(*count, RUNS_LISTED);
+    return rc ? rc : iop_record_list_read(runs, db, IOP_RUN, &query, err);
+}
+
+/* Of an array, or of an id that was used again, the latest runs are listed and a few shown. */
 int iop_runs_page(struct iop_page *page, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err) {
     struct iop_record_list runs = { 0 };
-    int rc = iop_record_list_read(&runs, db, IOP_RUN, query, err);
+    uint64_t count = 0;
+    int rc = read_latest_runs(&runs, db, *query, &count, err);
     if (rc != 0 || runs.count == 0) {
         iop_record_list_free(&runs);
         return rc ? rc : 1;
@@ -449,9 +482,9 @@ int iop_runs_page(struct iop_page *page, const struct iop_database *db,
         iop_html(page,
                  "<h1>%s <span class=\"note\">%zu runs, the latest first%s</span></h1><section "
                  "class=\"card\">",
-                 title, runs.count, runs.count > RUNS_LISTED ? "; not all are listed" : "");
+                 title, (size_t)count, count > RUNS_LISTED ? "; not all are listed, but iopulse job prints them all" : "");
         struct iop_doc_table *table = create_run_table();
-        for (size_t i = 1; rc == 0 && i <= IOP_MIN(runs.count, RUNS_LISTED); i++)
+        for (size_t i = 1; rc == 0 && i <= runs.count; i++)
             rc = list_run(
                 table, db,
                 (struct iop_job_data){ .run = runs.item[runs.count - i].run, query->fs, for_owner },

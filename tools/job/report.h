@@ -7,10 +7,12 @@
 #include "runtime/database/query.h"
 #include "tools/html/page.h"
 
+#include <stdio.h>
+
 /* Each of these writes the runs that a query chooses, and only on its file system if it names one.
  * With `for_owner` they tell nothing of other users' jobs. They return 1 if there is no such run.
  */
-int iop_runs_text(struct iop_buffer *out, const struct iop_database *db,
+int iop_runs_text(FILE *out, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err);
 int iop_runs_page(struct iop_page *page, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err)
