@@ -10,6 +10,8 @@
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
+/* However many jobs run, each one's timeline goes out once in so many strides. */
+enum { MOST_TURNS = 15 };
 
 enum { STATE_VERSION = 4 };
 
@@ -20,6 +22,7 @@ static const size_t with_every_run[] = { [IOP_CLIENT] = 8, [IOP_SERVER] = 16 };
 struct profile {
     uint64_t threshold, small;
     iop_time period;
+    uint64_t timelines;
     const char *strategy; /* its name, for the profiles */
     bool has_timelines;   /* someone reads them, or may after a restart */
     struct iop_run_table runs;
@@ -34,6 +37,9 @@ static const struct iop_option options[] = {
       .help = "Requests of at most this size are small." },
     { IOP_OPTION(profile, period, DURATION), .fallback = "10s", .min = 1000, .max = IOP_DAY,
       .help = "How often a running job's profile is sent; after 60 periods, every sixth." },
+    { IOP_OPTION(profile, timelines, COUNT), .fallback = "200", .min = 1, .max = 1000000000,
+      .help = "If more jobs than this run on a file system, they take turns to send their "
+              "timelines and to be stored, each at least once in 90 periods." },
     { 0 },
 };
 
@@ -92,15 +98,17 @@ static bool is_empty(const struct iop_window *window) {
            !(window->doubts & IOP_DOUBT_AMBIGUOUS_ID);
 }
 
-/* `sweep` may be a draft. The window of the sweep itself keeps track of what has gone out. */
-static void report(const struct profile *self, const struct iop_processor_host *host,
-                   const struct iop_sweep *sweep, struct iop_window *window, iop_time interim) {
+/* `sweep` may be a draft. The window of the sweep itself keeps track of what has gone out. Returns
+ * whether there was anything to tell. */
+static bool report(const struct profile *self, const struct iop_processor_host *host,
+                   const struct iop_sweep *sweep, struct iop_window *window, iop_time interim,
+                   bool is_whole) {
     const struct iop_run_row *run = &self->runs.item[window->slot];
     struct iop_window *own = iop_sweep_window(
         iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side), window->slot);
     window->revised = false;
     if (!own || (own != window && own->final) || (is_empty(window) && !own->published))
-        return;
+        return false;
     own->published |= !interim;
     iop_report(host,
                &(struct iop_report_subject){
@@ -110,8 +118,10 @@ static void report(const struct profile *self, const struct iop_processor_host *
                    .strategy = self->strategy,
                    .shared_nodes = run->shared_nodes,
                    .interim = interim,
+                   .is_whole = is_whole,
                    .revision = interim ? 0 : iop_next_revision(host, &own->revision) },
                window);
+    return true;
 }
 
 static void drop_window(struct iop_sweep *sweep, uint32_t slot) {
@@ -139,7 +149,7 @@ static void report_closed(const struct profile *self, const struct iop_processor
     IOP_EACH (slot, sweep->closed) {
         struct iop_window *window = iop_sweep_window(sweep, *slot);
         if (window && window->revised && window->final) {
-            report(self, host, sweep, window, 0);
+            report(self, host, sweep, window, 0, true);
             drop_window(sweep->draft, *slot);
             /* Or each job would keep one for a day on each of a node's idle file systems. */
             if (!sweep->has_every_run && !window->published && !window->queued &&
@@ -152,8 +162,19 @@ static void report_closed(const struct profile *self, const struct iop_processor
     sweep->closed.count = 0;
 }
 
+/* The strides over which the running jobs' timelines are spread. */
+static iop_time count_turns(const struct profile *self, const struct iop_sweep *sweep) {
+    uint64_t running = 0;
+    IOP_EACH (window, sweep->windows)
+        running += (*window)->opened && !(*window)->final && !is_empty(*window);
+    return (iop_time)IOP_MIN((running + self->timelines - 1) / self->timelines, MOST_TURNS);
+}
+
+/* A timeline is most of a profile, so among many jobs it goes out only in turns. A job's first
+ * profile is whole, and a young one waits no longer than it has run. */
 static void report_running(const struct profile *self, const struct iop_processor_host *host,
                            struct iop_sweep *sweep, iop_time time, bool all) {
+    iop_time stride = OLD_STRIDE * self->period, turns = count_turns(self, sweep);
     IOP_EACH (item, sweep->windows) {
         struct iop_window *window = *item;
         if (window->final && window->rates.kept.count > 0)
@@ -163,10 +184,13 @@ static void report_running(const struct profile *self, const struct iop_processo
         /* A job known only from its samples may have ended with the last of them. */
         if (!self->runs.item[window->slot].inferred)
             iop_sweep_catch_up(sweep, window, time);
-        report(self, host, sweep, window, 0);
-        if (time - window->start >= YOUNG_PERIODS * self->period)
-            window->next_report =
-                iop_round_down(time, OLD_STRIDE * self->period) + OLD_STRIDE * self->period;
+        iop_time age = time - window->start;
+        bool is_whole = all || turns <= 1 || time >= window->next_whole;
+        if (report(self, host, sweep, window, 0, is_whole) && is_whole)
+            window->next_whole =
+                iop_round_down(time + IOP_MIN(IOP_MAX(age, stride), turns * stride), stride);
+        if (age >= YOUNG_PERIODS * self->period)
+            window->next_report = iop_round_down(time, stride) + stride;
     }
 }
 
@@ -186,7 +210,7 @@ static void report_interim(const struct profile *self, const struct iop_processo
                 continue;
             if (!self->runs.item[window->slot].inferred)
                 iop_sweep_catch_up(sweep, window, time);
-            report(self, host, sweep, window, time);
+            report(self, host, sweep, window, time, false);
         }
     }
 }

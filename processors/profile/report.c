@@ -199,7 +199,7 @@ static void send(const struct iop_processor_host *host, const struct iop_report_
                           &profile.pattern);
 
     struct iop_series_room room;
-    if (host->detail && !subject->interim) {
+    if (host->detail && subject->is_whole) {
         profile.timeline.start = window->start;
         iop_bins_report(&window->rates.bins, duration, window->terms.width, totals->present, &room,
                         &profile.timeline);

@@ -14,6 +14,7 @@ struct iop_report_subject {
     const struct iop_hosts *nodes; /* by the window's numbers */
     const char *strategy;
     bool shared_nodes;
+    bool is_whole; /* with its timeline */
     iop_time interim;
     uint64_t revision;
 };

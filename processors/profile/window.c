@@ -332,6 +332,7 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
     persist_totals(window, state);
     if (state->version >= 4) {
         iop_state_bool(state, &window->published);
+        iop_state_i64(state, &window->next_whole);
         iop_state_bool(state, &window->lacks_traffic);
         iop_state_u32(state, &window->doubts);
         iop_state_bool(state, &window->has_mean_sizes);

@@ -50,7 +50,7 @@ struct iop_window {
     bool published;     /* a profile has gone out, so it must be replaced even by an empty one */
     bool lacks_traffic; /* the file system's traffic at its start or its end is not known */
     uint64_t revision;
-    iop_time next_report;
+    iop_time next_report, next_whole;
     uint64_t queued; /* its segments in the sweep */
 
     /* Only those that were heard: one node of a large job may have a thousand file systems. */

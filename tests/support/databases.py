@@ -54,6 +54,9 @@ class SqliteFile(Database):
     def indexes(self):
         return self.rows("SELECT name FROM sqlite_master WHERE type = 'index' ORDER BY 1")
 
+    def is_made(self):
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = 'positions'"))
+
 
 class PostgresDatabase(Database):
     def __init__(self, server, name, user="iopulse"):

@@ -68,7 +68,8 @@ static int print_records(struct lookup *lookup) {
 }
 
 static int print_text(struct lookup *lookup) {
-    return iop_runs_text(stdout, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
+    return iop_runs_text(stdout, &lookup->db, &lookup->query, lookup->settings.for_owner,
+                         lookup->err);
 }
 
 static int write_page(struct lookup *lookup) {

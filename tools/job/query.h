@@ -23,8 +23,8 @@ struct iop_fs_view {
     struct iop_record_list earlier; /* profiles of the same user and job name, the latest first */
     IOP_VECTOR(struct iop_neighbour) neighbours;
     bool neighbours_lag; /* the profile of a running one ends well before this one */
-    const char *fs; /* for a trace, the name that counters have for its file system */
-    bool repeats;   /* the views before have a better view of this I/O */
+    const char *fs;      /* for a trace, the name that counters have for its file system */
+    bool repeats;        /* the views before have a better view of this I/O */
 };
 
 /* Set the first three, and leave the rest zero. */

@@ -387,8 +387,8 @@ static void write_heading(const struct iop_document *doc, const struct iop_run_f
                  "<h1>%s</h1><p class=\"note\">%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
                  iop_buffer_text(&title), iop_buffer_text(&facts));
     else
-        iop_buffer_printf(doc->text, "%s\n%s\n\n",
-                          iop_buffer_text(&title), iop_buffer_text(&facts));
+        iop_buffer_printf(doc->text, "%s\n%s\n\n", iop_buffer_text(&title),
+                          iop_buffer_text(&facts));
     iop_buffer_free(&title);
     iop_buffer_free(&facts);
 }
@@ -482,7 +482,9 @@ int iop_runs_page(struct iop_page *page, const struct iop_database *db,
         iop_html(page,
                  "<h1>%s <span class=\"note\">%zu runs, the latest first%s</span></h1><section "
                  "class=\"card\">",
-                 title, (size_t)count, count > RUNS_LISTED ? "; not all are listed, but iopulse job prints them all" : "");
+                 title, (size_t)count,
+                 count > RUNS_LISTED ? "; not all are listed, but iopulse job prints them all"
+                                     : "");
         struct iop_doc_table *table = create_run_table();
         for (size_t i = 1; rc == 0 && i <= runs.count; i++)
             rc = list_run(

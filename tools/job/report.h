@@ -12,8 +12,8 @@
 /* Each of these writes the runs that a query chooses, and only on its file system if it names one.
  * With `for_owner` they tell nothing of other users' jobs. They return 1 if there is no such run.
  */
-int iop_runs_text(FILE *out, const struct iop_database *db,
-                  const struct iop_query *query, bool for_owner, struct iop_error *err);
+int iop_runs_text(FILE *out, const struct iop_database *db, const struct iop_query *query,
+                  bool for_owner, struct iop_error *err);
 int iop_runs_page(struct iop_page *page, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err)
     __attribute__((nonnull));
