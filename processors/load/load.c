@@ -92,15 +92,18 @@ static double part_in(const struct iop_load_bin *bin, const struct iop_sample *s
 static void add_traffic(struct iop_load_bin *bin, const struct iop_attribution *attribution,
                         iop_time uncovered) {
     const struct iop_sample *sample = attribution->sample;
-    double part = part_in(bin, sample);
+    double part = attribution->nonzero ? part_in(bin, sample) : 0;
     bin->first = IOP_MIN(bin->first, IOP_MAX(bin->start, sample->t0));
     bin->last = IOP_MAX(bin->last, IOP_MIN(bin->end, sample->t1));
     bin->heard += overlap(bin, uncovered, sample->t1);
     iop_amounts_add(&bin->all, &sample->counters, attribution->nonzero, part);
-    if (sample->side == IOP_SERVER)
-        iop_amounts_add(iop_tally_at(&bin->targets, sample->node->id, sample->node->text,
-                                     &(struct iop_who){ 0 }),
-                        &sample->counters, attribution->nonzero, part);
+    if (sample->side != IOP_SERVER)
+        return;
+    struct iop_amounts *target = iop_tally_at(&bin->targets, sample->node->id);
+    if (!target)
+        target = iop_tally_number(&bin->targets, sample->node->id, sample->node->text,
+                                  (struct iop_who){ 0 });
+    iop_amounts_add(target, &sample->counters, attribution->nonzero, part);
 }
 
 static void add_causes(const struct load *self, const struct iop_load_bin *bin,
@@ -117,10 +120,11 @@ static void add_causes(const struct load *self, const struct iop_load_bin *bin,
         iop_time inside = overlap(bin, share->begin, share->end);
         if (inside == 0 || share->divisor == 0)
             continue;
-        const struct iop_who who = who_runs(self, share->slot);
-        const char *key = self->keys.item[share->slot];
         double fraction = (double)inside / (double)share->divisor;
-        struct iop_amounts *amounts = iop_tally_at(&causes->jobs, share->slot, key, &who);
+        struct iop_amounts *amounts = iop_tally_at(&causes->jobs, share->slot);
+        if (!amounts)
+            amounts = iop_tally_number(&causes->jobs, share->slot, self->keys.item[share->slot],
+                                       who_runs(self, share->slot));
         iop_amounts_add(amounts, counters, nonzero, fraction);
         amounts->estimate |= share->doubts & IOP_DOUBTS_OF_OWNER;
         part -= fraction;

@@ -58,9 +58,14 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state) {
 enum { TEXTS = 8 };
 
 static const char **text_at(const struct iop_who *who, size_t index) {
-    const char *const *texts[TEXTS] = { &who->cluster, &who->job,   &who->user,    &who->host,
-                                        &who->program, &who->alias, &who->account, &who->name };
-    return (const char **)texts[index];
+    static const size_t offsets[TEXTS] = {
+        offsetof(struct iop_who, cluster), offsetof(struct iop_who, job),
+        offsetof(struct iop_who, user),    offsetof(struct iop_who, host),
+        offsetof(struct iop_who, program), offsetof(struct iop_who, alias),
+        offsetof(struct iop_who, account), offsetof(struct iop_who, name),
+    };
+    void *place = (char *)who + offsets[index];
+    return (const char **)place;
 }
 
 /* From large blocks, because every interval makes an entry for every active job. */

@@ -58,14 +58,16 @@ void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state);
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
                                   const struct iop_who *who);
 
-/* The same for a key that has a small number too, which saves looking its text up again. */
-static inline struct iop_amounts *iop_tally_at(struct iop_tally *tally, uint32_t number,
-                                               const char *key, const struct iop_who *who) {
-    struct iop_amounts *amounts = iop_sparse_get(&tally->by_number, number);
-    if (!amounts) {
-        amounts = iop_tally_get(tally, key, who);
-        iop_sparse_add(&tally->by_number, number, amounts);
-    }
+/* A key may have a small number too, which saves looking its text up again. This gives NULL until
+ * iop_tally_number has been called. */
+static inline struct iop_amounts *iop_tally_at(const struct iop_tally *tally, uint32_t number) {
+    return iop_sparse_get(&tally->by_number, number);
+}
+
+static inline struct iop_amounts *iop_tally_number(struct iop_tally *tally, uint32_t number,
+                                                   const char *key, struct iop_who who) {
+    struct iop_amounts *amounts = iop_tally_get(tally, key, &who);
+    iop_sparse_add(&tally->by_number, number, amounts);
     return amounts;
 }
 
