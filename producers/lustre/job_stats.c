@@ -127,16 +127,60 @@ static void take_sizes(const char *text, size_t direction, struct iop_counters *
     sizes->present = text ? sizes->present : before;
 }
 
+/* Lustre has about 30 operations. */
+enum { MOST_ZERO_LINES = 64 };
+
+/* Of the line of a counter that has just been taken. */
+static void keep_zero_line(struct iop_job_stats *self, const struct iop_line *line,
+                           uint64_t counters) {
+    if (self->lines > MOST_ZERO_LINES || *line->text != ' ' || !line->source)
+        return;
+    struct iop_zero_line *zero = &IOP_AT(self->zero_lines, self->lines - 1);
+    zero->text.size = 0;
+    iop_buffer_add(&zero->text, line->text, line->length);
+    zero->counters = counters;
+}
+
+static void skip_zero_lines(struct iop_job_stats *self, struct iop_lines *source) {
+    struct iop_counters *counters = &self->entry.counters;
+    uint64_t zeros = 0;
+    for (; self->lines < self->zero_lines.count; self->lines++) {
+        const struct iop_zero_line *zero = &self->zero_lines.item[self->lines];
+        if (!zero->text.size || !iop_lines_skip(source, zero->text.data, zero->text.size))
+            break;
+        zeros |= zero->counters;
+    }
+    /* Operations add up, while a line of reads or writes replaces an earlier one. */
+    uint64_t kept = IOP_OPERATIONS | IOP_OPERATION_TIMES | IOP_BIT(IOP_META_TIME);
+    IOP_EACH_BIT (i, zeros & ~(counters->present & kept))
+        counters->value[i] = 0;
+    counters->present |= zeros;
+}
+
+void iop_job_stats_free(struct iop_job_stats *self) {
+    IOP_EACH (zero, self->zero_lines)
+        iop_buffer_free(&zero->text);
+    free(self->zero_lines.item);
+}
+
 static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line, const char *colon,
-                        const char *end, struct iop_error *err) {
+                        const struct iop_line *whole, struct iop_error *err) {
+    const char *end = whole->text + whole->length;
     const char *text = after_padded(after(after_padded(colon, ":", end), "{"), "samples:", end);
     line.unit = after(after(text ? iop_scan_digits(text, &line.samples) : NULL, ","), "unit:");
     if (!line.unit)
         return iop_fail(err, "expected \"{ samples: COUNT, unit: ...\"");
-    const char *sum = line.samples ? after_padded(strstr(line.unit, "sum:"), "sum:", end) : NULL;
+    if (line.samples == 0) {
+        struct iop_counters shown;
+        shown.present = 0;
+        iop_lustre_count(&line, &shown, err);
+        keep_zero_line(self, whole, shown.present);
+        return iop_lustre_count(&line, &self->entry.counters, err);
+    }
+    const char *sum = after_padded(strstr(line.unit, "sum:"), "sum:", end);
     const char *rest = sum ? iop_scan_digits(sum, &line.sum) : NULL;
     rest = after(rest, ",") || after(rest, "}") ? rest : NULL;
-    if (line.samples && !rest)
+    if (!rest)
         line.sum = IOP_NO_COUNT;
     if (iop_lustre_is_time(&line) && line.sum == IOP_NO_COUNT)
         self->untimed |= IOP_BIT(line.counter);
@@ -178,11 +222,13 @@ static int take_member(struct iop_job_stats *self, const struct iop_output *out,
     if (counter.counter != IOP_COUNTER_COUNT && !is_whole)
         return iop_fail(err, "the line ends before its \"}\", as if it had been cut short");
     if (counter.counter != IOP_COUNTER_COUNT)
-        return take_counter(self, counter, colon, line->text + line->length, err);
+        return take_counter(self, counter, colon, line, err);
     if (iop_lustre_past(name, "snapshot_time:"))
         return take_time(self, out, colon + 1, err);
     if (iop_lustre_past(name, "start_time:") && !line->unterminated)
         self->entry.epoch = iop_lustre_nanoseconds(colon + 1);
+    else if (is_whole && !line->unterminated)
+        keep_zero_line(self, line, 0);
     return 0;
 }
 
@@ -206,5 +252,8 @@ int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_para
         self->is_damaged = true;
         return rc ? rc : iop_fail(err, "the last entry was cut short");
     }
+    /* The host takes the number of the latest line for the place of a failure or an entry. */
+    if (rc == 0 && !begins && self->has_entry && line->source)
+        skip_zero_lines(self, line->source);
     return rc;
 }

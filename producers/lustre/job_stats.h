@@ -1,9 +1,16 @@
 /* Parses a target's job_stats, which has an entry for each job id. The file can be very long, so
- * each entry is given as soon as the next one begins. */
+ * each entry is given as soon as the next one begins. Most of an entry's lines are of operations
+ * that the job never did. They are the same in all entries, so they are parsed only once. */
 #ifndef IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 #define IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 
 #include "producers/lustre/operations.h"
+
+/* A line that adds nothing to any counter. */
+struct iop_zero_line {
+    struct iop_buffer text; /* empty if none is known */
+    uint64_t counters;      /* those that it shows to be there */
+};
 
 /* Starts out zeroed. */
 struct iop_job_stats {
@@ -12,6 +19,7 @@ struct iop_job_stats {
     struct iop_reading entry;
     uint64_t untimed;           /* operations of the entry whose time was unreadable */
     size_t lines, lines_before; /* of counters, in this entry and in the one before */
+    IOP_VECTOR(struct iop_zero_line) zero_lines; /* by their place among the counters */
     char id[IOP_JOB_ID_LIMIT + 1];
 };
 
@@ -25,5 +33,7 @@ int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_para
 /* Gives the last entry and ends the listing, if one is open. */
 void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
                          const struct iop_output *out, bool is_cut);
+
+void iop_job_stats_free(struct iop_job_stats *self);
 
 #endif

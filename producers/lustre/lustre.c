@@ -324,8 +324,10 @@ static bool recognise(const void *self, const char *line) {
             (parameter.role != IOP_LUSTRE_ANYONE || ((const struct lustre *)self)->device));
 }
 
-static void release(void *self) {
-    free(((struct lustre *)self)->devices.all.item);
+static void release(void *instance) {
+    struct lustre *self = instance;
+    iop_job_stats_free(&self->job_stats);
+    free(self->devices.all.item);
 }
 
 const struct iop_producer iop_producer_lustre = {

@@ -215,36 +215,151 @@ IN_LINE bool scan_number(struct mmpmon_cursor *in, const char *key, uint64_t *va
     return USUALLY(digits > 0 && digits <= 18);
 }
 
-/* Reads a good line that is exactly as mmpmon prints it. For any other line it returns false,
- * and leaves that line to the general parser. `last_cluster` saves a look-up, and may be NULL. */
-static bool read_usual(const struct iop_line *line, struct iop_names *names,
-                       const struct iop_name *last_cluster, struct iop_reading *reading) {
-    struct mmpmon_cursor in = { line->text, line->text + line->length };
-    struct mmpmon_word node, cluster, fs, unused;
-    uint64_t seconds = 0, microseconds = 0, *value = reading->counters.value;
-    bool usual = take_word(&in, "_fs_io_s_ _n_ ", &unused) && take_word(&in, " _nn_ ", &node) &&
-                 scan_number(&in, " _rc_ 0 _t_ ", &seconds) &&
-                 scan_number(&in, " _tu_ ", &microseconds) && take_word(&in, " _cl_ ", &cluster) &&
-                 take_word(&in, " _fs_ ", &fs) && take_word(&in, " _d_ ", &unused) &&
-                 scan_number(&in, " _br_ ", &value[IOP_READ_BYTES]) &&
-                 scan_number(&in, " _bw_ ", &value[IOP_WRITE_BYTES]) &&
-                 scan_number(&in, " _oc_ ", &value[IOP_OPENS]) &&
-                 scan_number(&in, " _cc_ ", &value[IOP_CLOSES]) &&
-                 scan_number(&in, " _rdc_ ", &value[IOP_READ_OPS]) &&
-                 scan_number(&in, " _wc_ ", &value[IOP_WRITE_OPS]) &&
-                 scan_number(&in, " _dir_ ", &value[IOP_READDIR]) &&
-                 scan_number(&in, " _iu_ ", &value[IOP_INODE_UPDATE]);
-    if (!usual || *iop_skip_blanks(in.at) || seconds >= IOP_TIME_LIMIT / IOP_SECOND ||
-        microseconds >= IOP_SECOND)
+IN_LINE bool take_time(struct mmpmon_cursor *in, iop_time *time) {
+    uint64_t seconds = 0, microseconds = 0;
+    if (!scan_number(in, "", &seconds) || !scan_number(in, " _tu_ ", &microseconds) ||
+        seconds >= IOP_TIME_LIMIT / IOP_SECOND || microseconds >= IOP_SECOND)
         return false;
+    *time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
+    return true;
+}
+
+/* The counters are the rest of the line, after the key of the first. */
+static bool scan_counters(struct mmpmon_cursor in, uint64_t *value) {
+    return scan_number(&in, "", &value[IOP_READ_BYTES]) &&
+           scan_number(&in, " _bw_ ", &value[IOP_WRITE_BYTES]) &&
+           scan_number(&in, " _oc_ ", &value[IOP_OPENS]) &&
+           scan_number(&in, " _cc_ ", &value[IOP_CLOSES]) &&
+           scan_number(&in, " _rdc_ ", &value[IOP_READ_OPS]) &&
+           scan_number(&in, " _wc_ ", &value[IOP_WRITE_OPS]) &&
+           scan_number(&in, " _dir_ ", &value[IOP_READDIR]) &&
+           scan_number(&in, " _iu_ ", &value[IOP_INODE_UPDATE]) && !*iop_skip_blanks(in.at);
+}
+
+/* The last line of one node and file system. Nodes come round in the same order, and many are idle.
+ * So most of a line can be compared with what is expected, which costs far less than parsing it. */
+struct mmpmon_series {
+    const struct iop_name *node, *fs, *cluster;
+    struct mmpmon_series *follower; /* whose line came next */
+    struct mmpmon_series *sibling;  /* another of this node */
+    struct iop_buffer text;         /* without the time, so in these three parts: */
+    size_t before_time, after_time, of_counters;
+    uint64_t value[IOP_INODE_UPDATE + 1];
+};
+
+/* Starts out zeroed. */
+struct mmpmon_history {
+    IOP_VECTOR(struct mmpmon_series *) by_node; /* by the id of its name */
+    struct mmpmon_series *last;
+};
+
+static struct mmpmon_series *series_of(struct mmpmon_history *history, const struct iop_name *node,
+                                       const struct iop_name *fs, const struct iop_name *cluster) {
+    enum { MOST_OF_A_NODE = 256 }; /* GPFS's limit; any more take turns in the last place */
+    struct mmpmon_series **link = &IOP_AT(history->by_node, node->id);
+    for (size_t i = 1; *link && i < MOST_OF_A_NODE; i++, link = &(*link)->sibling)
+        if ((*link)->fs == fs && (*link)->cluster == cluster)
+            return *link;
+    *link = *link ? *link : iop_alloc(sizeof **link);
+    (*link)->node = node;
+    (*link)->fs = fs;
+    (*link)->cluster = cluster;
+    return *link;
+}
+
+static void history_free(struct mmpmon_history *history) {
+    IOP_EACH (first, history->by_node) {
+        for (struct mmpmon_series *series = *first, *next = NULL; series; series = next) {
+            next = series->sibling;
+            iop_buffer_free(&series->text);
+            free(series);
+        }
+    }
+    free(history->by_node.item);
+}
+
+static void keep_counters(struct mmpmon_series *series, struct mmpmon_cursor in,
+                          const uint64_t *value) {
+    series->text.size = series->before_time + series->after_time;
+    series->of_counters = (size_t)(in.end - in.at);
+    iop_buffer_add(&series->text, in.at, series->of_counters);
+    memcpy(series->value, value, sizeof series->value);
+}
+
+IN_LINE bool take_text(struct mmpmon_cursor *in, const char *text, size_t length) {
+    if ((size_t)(in->end - in->at) < length || memcmp(in->at, text, length) != 0)
+        return false;
+    in->at += length;
+    return true;
+}
+
+/* Sets the time and the values, if the line is a good one of this series. */
+static bool read_expected(struct mmpmon_series *series, struct mmpmon_cursor in,
+                          struct iop_reading *reading) {
+    const char *before = series->text.data, *after = before + series->before_time;
+    uint64_t *value = reading->counters.value;
+    if (!take_text(&in, before, series->before_time) || !take_time(&in, &reading->time) ||
+        !take_text(&in, after, series->after_time))
+        return false;
+    if ((size_t)(in.end - in.at) == series->of_counters &&
+        take_text(&in, after + series->after_time, series->of_counters))
+        memcpy(value, series->value, sizeof series->value);
+    else if (scan_counters(in, value))
+        keep_counters(series, in, value);
+    else
+        return false;
+    return true;
+}
+
+/* The same for a line of any series. Returns that, or NULL. */
+static struct mmpmon_series *read_unexpected(struct mmpmon_history *history,
+                                             struct iop_names *names, struct mmpmon_cursor in,
+                                             struct iop_reading *reading) {
+    struct mmpmon_word node, cluster, fs, unused;
+    const char *start = in.at;
+    if (!take_word(&in, "_fs_io_s_ _n_ ", &unused) || !take_word(&in, " _nn_ ", &node) ||
+        !take_key(&in, " _rc_ 0 _t_ "))
+        return NULL;
+    const char *time = in.at;
+    if (!take_time(&in, &reading->time))
+        return NULL;
+    const char *after = in.at;
+    if (!take_word(&in, " _cl_ ", &cluster) || !take_word(&in, " _fs_ ", &fs) ||
+        !take_word(&in, " _d_ ", &unused) || !take_key(&in, " _br_ ") ||
+        !scan_counters(in, reading->counters.value))
+        return NULL;
+    const struct iop_name *node_name = iop_intern(names, node.text, node.length);
+    const struct iop_name *fs_name = iop_intern(names, fs.text, fs.length);
+    struct mmpmon_series *series =
+        series_of(history, node_name, fs_name, iop_intern(names, cluster.text, cluster.length));
+    series->before_time = (size_t)(time - start);
+    series->after_time = (size_t)(in.at - after);
+    series->text.size = 0;
+    iop_buffer_add(&series->text, start, series->before_time);
+    iop_buffer_add(&series->text, after, series->after_time);
+    keep_counters(series, in, reading->counters.value);
+    return series;
+}
+
+/* Reads a good line that is exactly as mmpmon prints it. For any other line it returns false,
+ * and leaves that line to the general parser. */
+static bool read_usual(struct mmpmon_history *history, struct iop_names *names,
+                       const struct iop_line *line, struct iop_reading *reading) {
+    struct mmpmon_cursor in = { line->text, line->text + line->length };
+    struct mmpmon_series *series = history->last ? history->last->follower : NULL;
+    if (!series || !read_expected(series, in, reading)) {
+        series = read_unexpected(history, names, in, reading);
+        if (!series)
+            return false;
+        if (history->last)
+            history->last->follower = series;
+    }
+    history->last = series;
+    reading->node = series->node;
+    reading->fs = series->fs;
+    reading->cluster = series->cluster;
     reading->counters.present =
         (IOP_BIT(IOP_CLOSES + 1) - 1) | IOP_BIT(IOP_READDIR) | IOP_BIT(IOP_INODE_UPDATE);
-    reading->time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
-    reading->node = iop_intern(names, node.text, node.length);
-    reading->fs = iop_intern(names, fs.text, fs.length);
-    bool is_same = last_cluster && last_cluster->length == cluster.length &&
-                   memcmp(last_cluster->text, cluster.text, cluster.length) == 0;
-    reading->cluster = is_same ? last_cluster : iop_intern(names, cluster.text, cluster.length);
     return true;
 }
 
@@ -386,7 +501,7 @@ struct mmpmon {
     struct mmpmon_human human;
     struct iop_output out; /* the host's */
     bool is_live;
-    const struct iop_name *last_cluster;
+    struct mmpmon_history history;
     IOP_VECTOR(iop_time) last_part; /* by the id of a node's name: its last answer to fs_io_s */
     IOP_VECTOR(struct iop_reading) held; /* of a live read */
 };
@@ -454,15 +569,11 @@ static bool is_other_answer(const char *tag) {
     return false;
 }
 
-static int read_line(struct mmpmon *self, const struct iop_producer_host *host,
-                     struct iop_line *line, struct iop_error *err) {
+static int read_unusual(struct mmpmon *self, const struct iop_producer_host *host,
+                        struct iop_line *line, struct iop_error *err) {
     struct mmpmon_human *human = &self->human;
     struct iop_reading reading;
     start_reading(&reading, line->unterminated);
-    if (read_usual(line, host->names, self->last_cluster, &reading)) {
-        iop_emit(&host->out, IOP_READING, &reading);
-        return 0;
-    }
     char *start = iop_skip_blanks(line->text), *heading = find_heading(start);
     if (heading)
         return take_heading(human, host, heading, err);
@@ -486,7 +597,6 @@ static void take_reading(void *instance, const struct iop_record *record) {
     const struct iop_reading *reading = record->reading;
     iop_time *last_part = &IOP_AT(self->last_part, reading->node->id);
     if (reading->cluster) {
-        self->last_cluster = reading->cluster;
         *last_part = reading->time;
     } else if (reading->fs && strcmp(reading->fs->text, IOP_ALL_GPFS) == 0 &&
                (self->is_live || (*last_part && llabs(reading->time - *last_part) < IOP_HOUR))) {
@@ -501,10 +611,16 @@ static void take_reading(void *instance, const struct iop_record *record) {
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct mmpmon *self = instance;
-    const struct iop_producer_host own = { host->names, .out = { take_reading, self } };
+    const struct iop_output out = { take_reading, self };
+    struct iop_reading reading;
     self->out = host->out;
     self->is_live = host->is_live;
-    return read_line(self, &own, line, err);
+    start_reading(&reading, line->unterminated);
+    if (!read_usual(&self->history, host->names, line, &reading))
+        return read_unusual(self, &(struct iop_producer_host){ host->names, .out = out }, line,
+                            err);
+    iop_emit(&out, IOP_READING, &reading);
+    return 0;
 }
 
 static bool shares_its_name(const struct mmpmon *self, const struct iop_reading *reading) {
@@ -554,6 +670,7 @@ static void plan_read(void *instance, struct iop_plan *plan) {
 static void release(void *instance) {
     struct mmpmon *self = instance;
     human_free(&self->human);
+    history_free(&self->history);
     free(self->last_part.item);
     free(self->held.item);
     free(self->found);

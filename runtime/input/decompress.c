@@ -1,7 +1,7 @@
 #include "runtime/input/decompress.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/system/line_reader.h"
+#include "runtime/input/read_ahead.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -121,7 +121,9 @@ struct iop_stream {
     char *path, *member_name;
     struct stat status;
     struct unpacker outer;
-    struct unpacker member; /* of a tar archive, which may be compressed by itself */
+    struct unpacker member;       /* of a tar archive, which may be compressed by itself */
+    struct iop_read_ahead *ahead; /* while it is there, its thread uses `outer` and `file` */
+    size_t blocks;
     bool started, has_failed;
     struct iop_open_file file;
 };
@@ -229,6 +231,7 @@ struct iop_stream *iop_stream_open(const char *path, struct iop_error *err) {
 void iop_stream_close(struct iop_stream *stream) {
     if (!stream)
         return;
+    iop_read_ahead_stop(stream->ahead);
     stop_unpacking(&stream->member);
     stop_unpacking(&stream->outer);
     if (stream->file.fd > STDIN_FILENO)
@@ -283,7 +286,8 @@ const char *iop_stream_name(const struct iop_stream *stream) {
 }
 
 bool iop_stream_is_tar(const struct iop_stream *stream) {
-    return (archive_format(stream->outer.archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+    return !stream->ahead &&
+           (archive_format(stream->outer.archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
 }
 
 bool iop_stream_can_reopen(const struct iop_stream *stream) {
@@ -300,18 +304,30 @@ uint64_t iop_stream_consumed(const struct iop_stream *stream) {
 }
 
 bool iop_stream_is_packed(const struct iop_stream *stream) {
-    return is_packed(&stream->outer) || is_packed(&stream->member);
+    return stream->ahead || is_packed(&stream->outer) || is_packed(&stream->member);
 }
 
 bool iop_stream_has_failed(const struct iop_stream *stream) {
     return stream->has_failed;
 }
 
-ssize_t iop_stream_read(void *source, const void **block, struct iop_error *err) {
+static ssize_t read_now(void *source, const void **block, struct iop_error *err) {
     struct iop_stream *stream = source;
     struct unpacker *unpacker = stream->member.archive ? &stream->member : &stream->outer;
     ssize_t size = read_data(unpacker, block, err);
-    size = size ? size : check_end(unpacker, err);
+    return size ? size : check_end(unpacker, err);
+}
+
+/* A file that is small, or is opened only for its first lines, is not worth a thread. */
+enum { BLOCKS_BEFORE_THREAD = 16 };
+
+ssize_t iop_stream_read(void *source, const void **block, struct iop_error *err) {
+    struct iop_stream *stream = source;
+    if (stream->blocks++ == BLOCKS_BEFORE_THREAD && iop_stream_is_packed(stream) &&
+        iop_stream_can_reopen(stream))
+        stream->ahead = iop_read_ahead_start(read_now, stream);
+    ssize_t size = stream->ahead ? iop_read_ahead_next(stream->ahead, block, err)
+                                 : read_now(stream, block, err);
     stream->has_failed |= size < 0;
     return size;
 }

@@ -95,8 +95,8 @@ int iop_pdsh_next(struct iop_pdsh *pdsh, struct iop_lines *lines, struct iop_lin
         lines->is_abandoned |= iop_external_sort_check(&pdsh->external_sort, err) != 0;
         return iop_external_sort_check(&pdsh->external_sort, err);
     }
-    *line =
-        (struct iop_line){ kept->text, strlen(kept->text), kept->unterminated, kept->follows_gap };
+    *line = (struct iop_line){ kept->text, strlen(kept->text), kept->unterminated,
+                               kept->follows_gap, NULL };
     *node = kept->node;
     lines->number = kept->number;
     return 1;

@@ -365,6 +365,7 @@ static int next_line(struct step *step, struct iop_line *line, struct iop_error 
         return iop_lines_next(&reader->lines, line, err);
     step->host.look_ahead = NULL;
     int rc = iop_pdsh_next(reader->pdsh, &reader->lines, line, &node, err);
+    line->source = NULL;
     if (rc > 0 && node != reader->prefix) {
         begin_instance(step);
         reader->prefix = node;

@@ -42,7 +42,7 @@ const struct iop_name *iop_gpfs_take(struct iop_gpfs *gpfs, struct iop_names *na
 }
 
 bool iop_gpfs_is_repeat(struct iop_gpfs *gpfs, const struct iop_sample *sample) {
-    if (strcmp(sample->fs->text, IOP_ALL_GPFS) != 0)
+    if (sample->fs->length != strlen(IOP_ALL_GPFS) || strcmp(sample->fs->text, IOP_ALL_GPFS) != 0)
         return false;
     struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, sample->node->id);
     if (overlaps(node->parts, (struct span){ sample->t0, sample->t1 }))

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum { KIND_SHIFT = 61 }; /* in a rank */
+#define MOST_WEIGHT (IOP_BIT(KIND_SHIFT) - 1)
 
 /* The rank of a baseline that is no reading, but is known to be zero. */
 #define RANK_OF_ZERO UINT64_MAX
@@ -83,9 +84,9 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
                                        (uint64_t)(keyed - set->keyed.item) };
 }
 
-static struct iop_plain_series *series_of(const struct iop_series_set *set,
-                                          struct iop_series_node *node,
-                                          const struct iop_reading *reading) {
+static inline struct iop_plain_series *series_of(const struct iop_series_set *set,
+                                                 struct iop_series_node *node,
+                                                 const struct iop_reading *reading) {
     struct iop_plain_series *series = NULL;
     IOP_EACH (known, node->series) {
         if (known->fs == reading->fs && known->part == reading->part &&
@@ -120,14 +121,17 @@ static struct keyed_series *find_keyed(const struct iop_series_set *set,
 uint64_t iop_counters_weight(const struct iop_counters *counters) {
     uint64_t sum = 0;
     IOP_EACH_BIT (i, counters->present & ~IOP_AUXILIARY)
-        sum = IOP_MIN(IOP_BIT(KIND_SHIFT) - 1, sum + counters->value[i]);
+        sum = IOP_MIN(MOST_WEIGHT, sum + counters->value[i]);
     return sum;
 }
 
 /* By kind, and then the higher values first, so that they are the ones kept. */
+static uint64_t rank_of(enum iop_reading_kind kind, uint64_t weight) {
+    return (((uint64_t)kind + 1) << KIND_SHIFT) - 1 - weight;
+}
+
 uint64_t iop_reading_rank(const struct iop_reading *reading) {
-    return (((uint64_t)reading->kind + 1) << KIND_SHIFT) - 1 -
-           iop_counters_weight(&reading->counters);
+    return rank_of(reading->kind, iop_counters_weight(&reading->counters));
 }
 
 static bool names_a_job(const char *job) {
@@ -375,6 +379,42 @@ static enum iop_step step_plain(struct iop_series_set *set, struct iop_series_no
     return IOP_STEP_SAMPLE;
 }
 
+/* Whether the reading has only a later time and the baseline's counters to tell. */
+static bool is_steady(const struct iop_plain_series *series, const struct iop_reading *reading) {
+    return series->time != IOP_NO_TIME && reading->time > series->time &&
+           series->present == reading->counters.present && !(series->present & IOP_AUXILIARY) &&
+           !(series->missing | series->epoch | reading->epoch) && !(series->age | reading->age) &&
+           !series->restarted && !*series->job && !reading->job;
+}
+
+/* Does what step_plain does for a steady reading, with one pass over the counters of an idle node.
+ * Returns false, and leaves the baseline alone, if a counter fell. */
+static bool step_steady(struct iop_series_node *node, struct iop_plain_series *series,
+                        const struct iop_reading *reading, struct iop_sample *sample) {
+    const uint64_t *now = reading->counters.value;
+    uint64_t weight = 0, changes = 0;
+    IOP_EACH_BIT (i, series->present) {
+        if (now[i] < series->value[i] || __builtin_add_overflow(weight, now[i], &weight))
+            return false;
+        changes |= sample->counters.value[i] = now[i] - series->value[i];
+    }
+    IOP_EACH_BIT (i, changes ? series->present : 0)
+        series->value[i] = now[i];
+    sample->counters.present = series->present;
+    sample->sizes.present = 0;
+    sample->reset = false;
+    sample->job = NULL;
+    sample->t0 = series->time;
+    sample->interval = estimate_interval(&series->spacing, reading->time - series->time);
+    series->time = reading->time;
+    series->rank = rank_of(reading->kind, IOP_MIN(weight, MOST_WEIGHT));
+    if (series->reads < 3)
+        series->reads++;
+    series->cuts = 0;
+    move_on(node, reading->time);
+    return true;
+}
+
 /* For so long after a listing, a total of another time would count its entries again. */
 static iop_time cover_of(const struct keyed_series *keyed) {
     iop_time span = IOP_MAX(keyed->spacing.last_span, keyed->spacing.interval);
@@ -471,8 +511,12 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
     if (reading->kind <= IOP_READING_LISTING)
         return step_keyed(set, node, reading, sample);
     struct keyed_series *keyed = reading->part ? NULL : find_keyed(set, node, reading);
-    return keyed ? step_total(set, node, keyed, reading, sample)
-                 : step_plain(set, node, series_of(set, node, reading), reading, sample);
+    if (keyed)
+        return step_total(set, node, keyed, reading, sample);
+    struct iop_plain_series *series = series_of(set, node, reading);
+    if (is_steady(series, reading) && step_steady(node, series, reading, sample))
+        return IOP_STEP_SAMPLE;
+    return step_plain(set, node, series, reading, sample);
 }
 
 bool iop_series_next(struct iop_series_set *set, struct iop_sample *sample) {

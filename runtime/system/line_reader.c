@@ -149,9 +149,12 @@ static bool may_have_nul(struct iop_lines *lines, const char *line) {
     return lines->next > lines->clean_until;
 }
 
-int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
+/* Out of line, so that the usual line does not pay for its registers. */
+__attribute__((noinline)) static int take_any_line(struct iop_lines *lines, struct iop_line *line,
+                                                   struct iop_error *err) {
     if (lines->encoding == IOP_LINES_NEW)
         iop_lines_head(lines, &(size_t){ 0 });
+    line->source = lines;
     line->follows_gap = lines->has_failed;
     lines->has_failed = true;
     do {
@@ -180,6 +183,28 @@ int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_er
             return iop_fail(err, "the line has a NUL byte");
     } while (*iop_skip_blanks(line->text) == '\0');
     lines->has_failed = false;
+    return 1;
+}
+
+/* Whether the line is not blank, and has nothing at either end for trim_line. */
+static bool is_trim(const char *start, const char *end) {
+    unsigned char first = (unsigned char)*start, last = end > start ? (unsigned char)end[-1] : 0;
+    return first != 0xef && (last > ' ' || (last == ' ' && first > ' '));
+}
+
+/* Nearly every line lies whole in text that is known to have no NUL, and follows a good one. */
+int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err) {
+    if (lines->next >= lines->clean_until || lines->has_failed || lines->in_line)
+        return take_any_line(lines, line, err);
+    char *start = lines->text.data + lines->next;
+    char *end =
+        memchr(start, lines->line_end, IOP_MIN(lines->clean_until - lines->next, IOP_LINE_LIMIT));
+    if (!end || !is_trim(start, end))
+        return take_any_line(lines, line, err);
+    *end = '\0';
+    *line = (struct iop_line){ start, (size_t)(end - start), .source = lines };
+    lines->next += line->length + 1;
+    lines->number++;
     return 1;
 }
 

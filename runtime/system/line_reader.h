@@ -20,6 +20,8 @@ struct iop_line {
     size_t length;
     bool unterminated; /* the last line, without a line end: it may have been cut short */
     bool follows_gap;  /* zeros, or a line that could not be read, came just before it */
+    /* For iop_lines_skip, or NULL if the lines after it may not be skipped. */
+    struct iop_lines *source;
 };
 
 /* Sets *block and returns its size: 0 at the end, or -1. */
@@ -28,7 +30,7 @@ typedef ssize_t (*iop_block_reader)(void *source, const void **block, struct iop
 /* The source for iop_read_block. */
 struct iop_open_file {
     int fd;
-    uint64_t offset;
+    _Atomic uint64_t offset; /* another thread may follow the progress */
     char block[64 << 10];
 };
 
@@ -61,6 +63,18 @@ void iop_lines_lengthen_head(struct iop_lines *lines, size_t size);
 /* Returns 1 for a line that is not blank, 0 at the end, and -1 for one that cannot be read, after
  * which reading may go on. */
 int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err);
+
+/* After a line: passes over the next one if it is exactly `text`, which an earlier line had. That
+ * is much cheaper than to take it. It may return false for such a line too. */
+static inline bool iop_lines_skip(struct iop_lines *lines, const char *text, size_t length) {
+    const char *next = lines->text.data + lines->next;
+    if (lines->text.size - lines->next <= length || next[length] != lines->line_end ||
+        memcmp(next, text, length) != 0)
+        return false;
+    lines->next += length + 1;
+    lines->number++;
+    return true;
+}
 
 void iop_lines_free(struct iop_lines *lines);
 

@@ -19,6 +19,9 @@ static const struct iop_option options[] = {
       .help = "When the archive begins." },
     { IOP_OPTION(iop_synth, seed, COUNT), .fallback = "1",
       .help = "The same seed and settings give the same files." },
+    { IOP_OPTION(iop_synth, busy, FLAG),
+      .help =
+          "Let jobs read all the time, and not only as they start, so that few nodes are idle." },
     { IOP_OPTION(iop_synth, lustre, FLAG),
       .help = "Write snapshots of Lustre clients and servers, in place of an mmpmon log." },
     { IOP_OPTION(iop_synth, anomalies, FLAG),
@@ -27,19 +30,17 @@ static const struct iop_option options[] = {
 };
 
 static const struct iop_flag flags[] = {
-    { "nodes", "synth", "nodes", NULL },
-    { "duration", "synth", "duration", NULL },
-    { "interval", "synth", "interval", NULL },
-    { "start", "synth", "start", NULL },
-    { "seed", "synth", "seed", NULL },
-    { "lustre", "synth", "lustre", NULL },
-    { "anomalies", "synth", "anomalies", NULL },
-    { "out", "synth", "out", "DIR" },
-    { 0 },
+    { "nodes", "synth", "nodes", NULL },       { "duration", "synth", "duration", NULL },
+    { "interval", "synth", "interval", NULL }, { "start", "synth", "start", NULL },
+    { "seed", "synth", "seed", NULL },         { "busy", "synth", "busy", NULL },
+    { "lustre", "synth", "lustre", NULL },     { "anomalies", "synth", "anomalies", NULL },
+    { "out", "synth", "out", "DIR" },          { 0 },
 };
 
 static int check_site(const struct iop_synth *synth, struct iop_error *err) {
     const char *flag = synth->anomalies ? "--anomalies" : "--lustre";
+    if (synth->busy)
+        return iop_misuse(err, "%s does not go with --busy", flag);
     if (synth->nodes < 32 || synth->nodes > 4096)
         return iop_misuse(err, "%s needs --nodes from 32 to 4096", flag);
     if (synth->duration > 31 * IOP_DAY)

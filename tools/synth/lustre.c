@@ -33,15 +33,57 @@ size_t iop_count_counter(size_t operation) {
     return iop_is_data(operation) ? IOP_READ_OPS + operation : operation;
 }
 
+/* What the entries of Lustre 2.15 list, whether the job did it or not. */
+static const char *const ost_operations[] = { "read",     "write",    "getattr",  "setattr",
+                                              "punch",    "sync",     "destroy",  "create",
+                                              "statfs",   "get_info", "set_info", "quotactl",
+                                              "prealloc", NULL };
+static const char *const mdt_operations[] = { "open",
+                                              "close",
+                                              "mknod",
+                                              "link",
+                                              "unlink",
+                                              "mkdir",
+                                              "rmdir",
+                                              "rename",
+                                              "getattr",
+                                              "setattr",
+                                              "getxattr",
+                                              "setxattr",
+                                              "statfs",
+                                              "sync",
+                                              "samedir_rename",
+                                              "parallel_rename_file",
+                                              "parallel_rename_dir",
+                                              "crossdir_rename",
+                                              "read",
+                                              "write",
+                                              "punch",
+                                              "migrate",
+                                              "fallocate",
+                                              NULL };
+
 static void print_line(FILE *log, bool is_entry, const char *name, const char *suffix,
                        uint64_t samples, uint64_t sum) {
     const char *unit = *suffix ? "bytes" : "usecs";
     uint64_t mean = samples ? sum / samples : 0;
-    fprintf(log,
-            is_entry ? "  %s%s: { samples: %" PRIu64 ", unit: %s, min: %" PRIu64 ", max: %" PRIu64
-                       ", sum: %" PRIu64 " }\n"
-                     : "%s%s %" PRIu64 " samples [%s] %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
-            name, suffix, samples, unit, mean / 2, 2 * mean, sum);
+    int padding = IOP_MAX(0, 15 - (int)(strlen(name) + strlen(suffix)));
+    if (is_entry)
+        fprintf(log,
+                "  %s%s:%*s { samples: %11" PRIu64 ", unit: %s, min: %8" PRIu64 ", max: %8" PRIu64
+                ", sum: %16" PRIu64 ", sumsq: %18" PRIu64 " }\n",
+                name, suffix, padding, "", samples, unit, mean / 2, 2 * mean, sum, mean * sum);
+    else
+        fprintf(log, "%s%s %" PRIu64 " samples [%s] %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", name,
+                suffix, samples, unit, mean / 2, 2 * mean, sum);
+}
+
+/* IOP_COUNTER_COUNT for one that no made-up job does. */
+static size_t operation_named(const char *name) {
+    size_t operation = 0;
+    while (operation < IOP_COUNTER_COUNT && iop_compare_text(names[operation], name) != 0)
+        operation++;
+    return operation;
 }
 
 static void print_operation(FILE *log, bool is_entry, size_t operation,
@@ -96,11 +138,21 @@ void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_
     fprintf(log, "%s.%s.job_stats=\njob_stats:\n", type, name.text);
 }
 
-void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_synth_actor *actor,
-                     const struct iop_counters *counters) {
-    fprintf(log, "- job_id: %s\n  snapshot_time: %" PRId64 ".000000000 secs.nsecs\n",
-            iop_actor_id(actor).text, time / IOP_SECOND);
-    for (size_t i = 0; i < IOP_COUNTER_COUNT; i++)
-        if (names[i] && iop_is_data(i) == (target <= IOP_SITE_OSTS))
-            print_operation(log, true, i, counters);
+void iop_print_entry(FILE *log, iop_time began, iop_time changed, size_t target,
+                     const struct iop_synth_actor *actor, const struct iop_counters *counters) {
+    fprintf(log,
+            "- job_id:          %s\n"
+            "  snapshot_time:   %" PRId64 ".000000000 secs.nsecs\n"
+            "  start_time:      %" PRId64 ".000000000 secs.nsecs\n"
+            "  elapsed_time:    %" PRId64 ".000000000 secs.nsecs\n",
+            iop_actor_id(actor).text, changed / IOP_SECOND, began / IOP_SECOND,
+            (changed - began) / IOP_SECOND);
+    for (const char *const *name = target <= IOP_SITE_OSTS ? ost_operations : mdt_operations; *name;
+         name++) {
+        size_t operation = operation_named(*name);
+        if (operation < IOP_COUNTER_COUNT)
+            print_operation(log, true, operation, counters);
+        else
+            print_line(log, true, *name, "", 0, 0);
+    }
 }

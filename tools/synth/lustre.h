@@ -20,7 +20,7 @@ void iop_print_client(FILE *log, iop_time time, size_t node, const struct iop_co
 /* Ends with the heading of its job_stats, so the entries come next. */
 void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_counters *counters,
                       int64_t thousandths_full);
-void iop_print_entry(FILE *log, iop_time time, size_t target, const struct iop_synth_actor *actor,
-                     const struct iop_counters *counters);
+void iop_print_entry(FILE *log, iop_time began, iop_time changed, size_t target,
+                     const struct iop_synth_actor *actor, const struct iop_counters *counters);
 
 #endif

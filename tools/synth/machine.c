@@ -43,7 +43,8 @@ static void start_job(struct machine *machine, size_t first, size_t count, iop_t
     job->end = job->start + seconds * IOP_SECOND;
     job->first_node = first;
     job->nodes = job->holders = count;
-    job->workload = iop_workload_draw(random, (int64_t)count, seconds, interval);
+    job->workload =
+        iop_workload_draw(random, (int64_t)count, seconds, interval, machine->synth->busy);
     job->exact = true;
     int64_t pause = iop_random_one_in(random, 3) ? 0 : iop_random_scale(random, interval, 3);
     for (struct machine_node *node = machine->nodes + first; count-- > 0; node++) {

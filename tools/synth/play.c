@@ -13,7 +13,7 @@ struct synth_player {
     struct iop_synth_actor *actor;
     struct entry {
         struct iop_counters counters;
-        int64_t changed;
+        int64_t began, changed;
         bool unread;
     } entry[IOP_SITE_TARGETS + 1];
 };
@@ -69,6 +69,8 @@ static int64_t serve(struct synth_stage *stage, struct synth_player *player,
         if (requests == 0)
             continue;
         count(&stage->targets[t].counters, phase, requests, stage->pace[t]);
+        if (!player->entry[t].counters.present)
+            player->entry[t].began = stage->now;
         count(&player->entry[t].counters, phase, requests, stage->pace[t]);
         player->entry[t].changed = stage->now;
         player->entry[t].unread = true;
@@ -174,7 +176,8 @@ static void read_target(struct synth_stage *stage, size_t target) {
         if (!entry->unread && stage->now - entry->changed > CLEANUP_SECONDS)
             entry->counters.present = 0;
         if (entry->counters.present)
-            iop_print_entry(log, iop_site_time(site, entry->changed), target, player->actor,
+            iop_print_entry(log, iop_site_time(site, entry->began),
+                            iop_site_time(site, entry->changed), target, player->actor,
                             &entry->counters);
         entry->unread = false;
     }

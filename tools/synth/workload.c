@@ -24,12 +24,12 @@ static struct iop_stream_plan checkpoints(struct iop_random *random, int64_t dur
 }
 
 struct iop_synth_workload iop_workload_draw(struct iop_random *random, int64_t nodes,
-                                            int64_t duration, int64_t interval) {
+                                            int64_t duration, int64_t interval, bool busy) {
     struct iop_synth_workload job = { .kind = "idle", .requests_per_file = 2000 };
     int64_t draw = iop_random_between(random, 0, 99);
     if (draw < 5)
         return job;
-    job.plan[IOP_READ] = input(random, duration);
+    job.plan[IOP_READ] = busy ? steady(random, 256 * IOP_KIB, 4, IOP_MIB) : input(random, duration);
     if (draw < 50) {
         job.one_writer = nodes > 1 && draw >= 35;
         job.kind = job.one_writer ? "one_writer" : "checkpointer";

@@ -23,7 +23,7 @@ struct iop_synth_workload {
 
 /* `interval` and `duration` are in seconds. */
 struct iop_synth_workload iop_workload_draw(struct iop_random *random, int64_t nodes,
-                                            int64_t duration, int64_t interval);
+                                            int64_t duration, int64_t interval, bool busy);
 
 /* One node's counters, `elapsed` into the job. */
 void iop_workload_counters(const struct iop_synth_workload *workload, bool is_first_node,

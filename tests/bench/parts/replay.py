@@ -1,15 +1,19 @@
-"""Replays a made-up week of 600 nodes beside DuckDB and `wc -l`, and then ten such weeks.
+"""Replays a made-up week of 600 nodes beside DuckDB and `wc -l`: as it is, from daily gzip files,
+and with busier nodes. Then come Lustre's snapshots, and ten weeks.
 
-It needs 8 GB in TMPDIR, and micromamba to fetch DuckDB, unless DUCKDB_PYTHON names a Python that
+It needs 11 GB in TMPDIR, and micromamba to fetch DuckDB, unless DUCKDB_PYTHON names a Python that
 has it.
 """
 
+import gzip
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +21,9 @@ from harness import query
 from measuring import Row, in_turns, measure
 
 PEER = Path(__file__).resolve().parents[1] / "peers/bytes_per_job.py"
-WEEK = 7 * 86400
+PACKAGES = ["valgrind"]
+DAY = 86400
+WEEK = 7 * DAY
 
 
 def python_with_duckdb():
@@ -31,10 +37,10 @@ def python_with_duckdb():
     return python
 
 
-def archive(bench, name, seconds):
+def archive(bench, name, seconds, *flags):
     folder = bench.folder / name
-    subprocess.run([bench.iopulse, "synth", folder, "--nodes", "600", "--duration", f"{seconds}s"],
-                   check=True)
+    subprocess.run([bench.iopulse, "synth", folder, "--nodes", "600", "--duration", f"{seconds}s",
+                    *flags], check=True)
     os.sync()
     return folder
 
@@ -75,35 +81,104 @@ def text(cost):
     return f"{cost.wall:.2f} s, {cost.cpu:.2f} s of CPU, {cost.peak:.0f} MiB"
 
 
+def beside_duckdb(work, ours, theirs, times):
+    lead = theirs.wall / ours.wall
+    return Row(work, text(ours), f"DuckDB: {text(theirs)}", lead,
+               "as fast" if times == 1 else f"{times} times as fast", lead >= times)
+
+
+def duckdb_on(folder, logs="mmpmon.log"):
+    return [python_with_duckdb(), PEER, folder, logs]
+
+
+def store(bench, folder):
+    (folder / "io.db").unlink(missing_ok=True)
+    return measure(replay(bench, folder, "--format", "none", "--db", folder / "io.db"))
+
+
+def instructions(bench, day):
+    """Those of all threads, which a busy machine does not change.
+
+    The C library would copy a large block with one `rep movsb`, which valgrind counts again for
+    each byte. So it is told to use its loop of vector instructions.
+    """
+    command = replay(bench, day, "--format", "json")
+    records = map(json.loads, subprocess.check_output(command).splitlines())
+    samples = sum(record["samples"] for record in records if record["type"] == "totals")
+    counts = day / "cachegrind.out"
+    subprocess.run(["valgrind", "--quiet", "--tool=cachegrind", "--cache-sim=no",
+                    f"--cachegrind-out-file={counts}", *command], check=True, capture_output=True,
+                   env={**os.environ,
+                        "GLIBC_TUNABLES": f"glibc.cpu.x86_rep_movsb_threshold={1 << 30}"})
+    each = int(re.search(r"^summary: (\d+)", counts.read_text(), re.MULTILINE)[1]) / samples
+    return Row("  one such day to JSON", f"{each:,.0f} instructions a sample",
+               target="at most 2,300", met=each <= 2300)
+
+
 def one_week(bench, week):
     subprocess.run(["sort", "--stable", "-k5,5", "-o", week / "by-node.log", week / "mmpmon.log"],
                    check=True, env={**os.environ, "LC_ALL": "C"})
-    duckdb, db = [python_with_duckdb(), PEER, week], bench.folder / "io.db"
+    duckdb = duckdb_on(week)
     to_json = replay(bench, week, "--format", "json")
     check_agreement(to_json, duckdb)
-
-    def store():
-        db.unlink(missing_ok=True)
-        return measure(replay(bench, week, "--format", "none", "--db", db))
-
     cost = in_turns({"wc": ["wc", "-l", week / "mmpmon.log"], "duckdb": duckdb, "json": to_json,
-                     "detail": [*to_json, "--detail"], "sqlite": store,
+                     "detail": [*to_json, "--detail"], "sqlite": lambda: store(bench, week),
                      "unsorted": replay(bench, week, "--format", "json", log="by-node.log")},
                     bench.rounds(5))
-    stored = query(db, "SELECT job, read_bytes, write_bytes FROM profiles"
-                       " WHERE timeline IS NOT NULL")
+    stored = query(week / "io.db", "SELECT job, read_bytes, write_bytes FROM profiles"
+                                   " WHERE timeline IS NOT NULL")
     assert {row["job"]: (row["read_bytes"], row["write_bytes"])
             for row in stored} == bytes_of_jobs(to_json)
     ours = cost["json"]
-    lead, storing = cost["duckdb"].wall / ours.wall, cost["sqlite"].wall / ours.wall
-    yield Row("replay a week to JSON", text(ours), f"DuckDB: {text(cost['duckdb'])}", lead,
-              "3 times as fast", lead >= 3)
+    yield beside_duckdb("replay a week to JSON", ours, cost["duckdb"], 3)
     yield Row("  the same", "", f"wc -l: {cost['wc'].wall:.2f} s", ours.wall / cost["wc"].wall)
     yield Row("  from a log ordered by node", text(cost["unsorted"]), "in order of time",
               cost["unsorted"].wall / ours.wall)
     yield Row("  with timelines", text(cost["detail"]), "without", cost["detail"].wall / ours.wall)
-    yield Row("  into SQLite, with timelines and load", text(cost["sqlite"]), "to JSON", storing,
-              "at most 2", storing <= 2)
+    yield beside_duckdb("  into SQLite, with timelines and load", cost["sqlite"], cost["duckdb"], 1)
+
+
+def daily_gzip_files(bench, week):
+    """Seven parts of the log, at the level that gzip and logrotate use by default."""
+    def pack(part):
+        part.with_suffix(".gz").write_bytes(gzip.compress(part.read_bytes(), 6))
+        part.unlink()
+
+    days = week / "days"
+    days.mkdir()
+    subprocess.run(["split", "--number=l/7", week / "mmpmon.log", days / "day-"], check=True)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(pack, sorted(days.iterdir())))
+    ours = replay(bench, week, "--format", "json", log="days")
+    assert bytes_of_jobs(ours) == bytes_of_jobs(replay(bench, week, "--format", "json"))
+    cost = in_turns({"ours": ours, "duckdb": duckdb_on(week, "days/*.gz")}, bench.rounds(3))
+    yield beside_duckdb("  from daily gzip files, to JSON", cost["ours"], cost["duckdb"], 1)
+
+
+def idle_share(log):
+    """Of the lines that repeat their node's last counters."""
+    program = """/_br_/ { now = substr($0, index($0, "_br_")); idle += now == last[$5]
+                          last[$5] = now; all++ }
+                 END { print idle / all }"""
+    return float(subprocess.check_output(["awk", program, log], env={**os.environ, "LC_ALL": "C"}))
+
+
+def busy_week(bench, week):
+    idle, to_json = idle_share(week / "mmpmon.log"), replay(bench, week, "--format", "json")
+    check_agreement(to_json, duckdb_on(week))
+    cost = in_turns({"duckdb": duckdb_on(week), "json": to_json,
+                     "sqlite": lambda: store(bench, week)}, bench.rounds(3))
+    yield beside_duckdb("replay a busy week to JSON", cost["json"], cost["duckdb"], 3)
+    yield Row("  its idle samples", f"{idle:.0%}", target="under 40%", met=idle < 0.4)
+    yield beside_duckdb("  into SQLite, with timelines and load", cost["sqlite"], cost["duckdb"], 1)
+
+
+def lustre_snapshots(bench, folder):
+    cost = in_turns({"ours": replay(bench, folder, "--format", "json", log="lustre.log"),
+                     "wc": ["wc", "-l", folder / "lustre.log"]}, bench.rounds(3))
+    times = cost["ours"].wall / cost["wc"].wall
+    yield Row(f"replay {(folder / 'lustre.log').stat().st_size / 1e6:.0f} MB of Lustre snapshots",
+              text(cost["ours"]), f"wc -l: {cost['wc'].wall:.2f} s", times, "at most 6", times <= 6)
 
 
 def ten_weeks(bench, week, weeks):
@@ -118,8 +193,13 @@ def ten_weeks(bench, week, weeks):
 
 
 def run(bench):
-    seconds = bench.scaled(WEEK)
+    seconds, day = bench.scaled(WEEK), max(3600, bench.scaled(DAY))
     with on_two_cores():
         week = archive(bench, "week", seconds)
         yield from one_week(bench, week)
+        yield from daily_gzip_files(bench, week)
+        yield instructions(bench, archive(bench, "day", day))
         yield from ten_weeks(bench, week, archive(bench, "weeks", 10 * seconds))
+        yield from busy_week(bench, archive(bench, "busy-week", seconds, "--busy"))
+        yield instructions(bench, archive(bench, "busy-day", day, "--busy"))
+        yield from lustre_snapshots(bench, archive(bench, "lustre", day // 3, "--lustre"))

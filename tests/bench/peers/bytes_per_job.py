@@ -1,7 +1,8 @@
 """What a centre would write for DuckDB: the bytes of each job, and nothing else.
 
-Usage: bytes_per_job.py FOLDER, with the files of `iopulse synth`. It is tuned for them: it reads
-five columns, makes nodes numbers, drops idle intervals early, and joins within an hour's bucket.
+Usage: bytes_per_job.py FOLDER LOGS, with the files of `iopulse synth` and a pattern for the logs
+among them. It is tuned for those: it reads five columns, makes nodes numbers, drops idle intervals
+early, and joins within an hour's bucket.
 """
 
 import sys
@@ -43,13 +44,13 @@ GROUP BY job
 """
 
 
-def main(folder):
+def main(folder, logs):
     columns = {f"c{i}": "BIGINT" if i in (8, 10, 18, 20) else "VARCHAR" for i in range(33)}
     rows = duckdb.connect(config={"threads": 2}).execute(
         QUERY.format(columns=columns),
-        {"log": f"{folder}/mmpmon.log", "jobs": f"{folder}/sacct.txt"}).fetchall()
+        {"log": f"{folder}/{logs}", "jobs": f"{folder}/sacct.txt"}).fetchall()
     print("\n".join(f"{job} {read:.0f} {written:.0f}" for job, read, written in rows))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -48,6 +48,13 @@ def test_a_seed_gives_the_same_files(iopulse, tmp_path):
     assert a == b != c
 
 
+def test_few_nodes_of_a_busy_machine_are_idle(iopulse, tmp_path):
+    iopulse.run("synth", "made", "--busy")
+    lines = (tmp_path / "made/mmpmon.log").read_text().splitlines()
+    states = {(line.split()[4], line.partition("_br_")[2]) for line in lines}
+    assert len(states) > 0.6 * len(lines)
+
+
 def test_real_logs_are_not_overwritten(iopulse, tmp_path):
     (tmp_path / "mmpmon.log").write_text("real")
     done = iopulse.run("synth", ".", check=False)
@@ -108,6 +115,7 @@ def test_without_servers_only_what_clients_show_is_planted(iopulse, tmp_path):
     (["--anomalies", "--duration", "4h"], "at least 8h"),
     (["--anomalies", "--interval", "10m"], "at most 5m"),
     (["--lustre", "--duration", "60d"], "--lustre needs a --duration of at most 31d"),
+    (["--lustre", "--busy"], "--lustre does not go with --busy"),
     (["--lustre", "--interval", "1500ms"], "whole seconds")])
 def test_a_machine_that_cannot_be_made_is_refused(iopulse, tmp_path, flags, message):
     done = iopulse.run("synth", "made", *flags, check=False)

@@ -79,11 +79,49 @@ TEST(doubtful_readings_change_no_baseline) {
     follow(steps, IOP_COUNT_OF(steps));
 }
 
+/* An epoch that never changes sends all readings down the general path, and has no other effect. */
+static enum iop_step step_with_epoch(struct iop_series_set *set, struct iop_reading reading,
+                                     struct iop_sample *sample) {
+    reading.epoch = 1;
+    return iop_series_step(set, &reading, sample);
+}
+
+TEST(steady_readings_give_what_the_general_path_does) {
+    struct iop_names *names = iop_names_create();
+    struct iop_series_set *fast = iop_series_create(), *general = iop_series_create();
+    struct iop_reading reading = { .node = iop_intern_text(names, "n1"),
+                                   .fs = iop_intern_text(names, "work"),
+                                   .narrow = IOP_BIT(IOP_READ_OPS),
+                                   .time_step = 1 };
+    unsigned short seed[3] = { 1 };
+    for (int round = 0; round < 20000; round++) {
+        struct iop_sample ours = { 0 }, theirs = { 0 };
+        uint64_t *value = &reading.counters.value[nrand48(seed) % 3];
+        long event = nrand48(seed) % 40;
+        *value = event < 15 ? *value + (uint64_t)nrand48(seed) : event < 18 ? *value / 2 : *value;
+        reading.time += nrand48(seed) % 5 ? 10 : nrand48(seed) % 2 * 25;
+        reading.counters.present = nrand48(seed) % 20 ? 7 : 5;
+        reading.kind = event == 20   ? IOP_READING_RESET
+                       : event == 21 ? IOP_READING_JOB_END
+                                     : IOP_READING_PLAIN;
+        reading.job = nrand48(seed) % 9 ? NULL : "7";
+        reading.unsure = nrand48(seed) % 20 == 0;
+        enum iop_step step = iop_series_step(fast, &reading, &ours);
+        assert_int_equal(step, step_with_epoch(general, reading, &theirs));
+        if (step == IOP_STEP_SAMPLE)
+            assert_memory_equal(&ours, &theirs, sizeof ours);
+    }
+    iop_series_destroy(fast);
+    iop_series_destroy(general);
+    iop_names_destroy(names);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wraps_and_restarts),
         cmocka_unit_test(a_logged_reset_is_a_reading_of_zero),
         cmocka_unit_test(doubtful_readings_change_no_baseline),
+        cmocka_unit_test(steady_readings_give_what_the_general_path_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
