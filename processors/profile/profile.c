@@ -10,8 +10,9 @@
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
-/* However many jobs run, each one's timeline goes out once in so many strides. */
-enum { MOST_TURNS = 15 };
+/* However many jobs run, each one's timeline goes out once in MOST_TURNS strides. An old job sends
+ * at most so many profiles for each whole one. */
+enum { MOST_TURNS = 15, PROFILES_PER_WHOLE = 5 };
 
 enum { STATE_VERSION = 4 };
 
@@ -175,6 +176,7 @@ static iop_time count_turns(const struct profile *self, const struct iop_sweep *
 static void report_running(const struct profile *self, const struct iop_processor_host *host,
                            struct iop_sweep *sweep, iop_time time, bool all) {
     iop_time stride = OLD_STRIDE * self->period, turns = count_turns(self, sweep);
+    iop_time next = iop_round_down(time, stride) + (1 + (turns - 1) / PROFILES_PER_WHOLE) * stride;
     IOP_EACH (item, sweep->windows) {
         struct iop_window *window = *item;
         if (window->final && window->rates.kept.count > 0)
@@ -190,7 +192,8 @@ static void report_running(const struct profile *self, const struct iop_processo
             window->next_whole =
                 iop_round_down(time + IOP_MIN(IOP_MAX(age, stride), turns * stride), stride);
         if (age >= YOUNG_PERIODS * self->period)
-            window->next_report = iop_round_down(time, stride) + stride;
+            window->next_report =
+                window->next_whole > time ? IOP_MIN(next, window->next_whole) : next;
     }
 }
 

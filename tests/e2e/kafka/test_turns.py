@@ -39,14 +39,16 @@ def sent(site, job="0"):
             if kind == "profile" and fields["job"] == job}
 
 
-@pytest.mark.parametrize("jobs, options, whole", [
-    (6, (), list(range(1, 41))),
-    (6, IN_THREE_TURNS, [1, 2, *range(4, 41, 3)]),
-    (40, IN_THREE_TURNS, [1, 2, 4, 8, 16, 31, 40])])
-def test_figures_go_out_each_minute_and_timelines_in_turns(iopulse, kafka, jobs, options, whole):
+@pytest.mark.parametrize("jobs, options, minutes, whole", [
+    (6, (), range(1, 41), range(1, 41)),
+    (6, IN_THREE_TURNS, range(1, 41), [1, 2, *range(4, 41, 3)]),
+    (14, IN_THREE_TURNS, [*range(1, 11), 12, 14, 15, 17, 19, 21, 22, 24, 26, 28, 29, 31, 33, 35, 36,
+                          38, 40], [1, 2, 4, 8, 15, 22, 29, 36, 40]),
+    (40, IN_THREE_TURNS, [*range(1, 11), *range(13, 41, 3)], [1, 2, 4, 8, 16, 31, 40])])
+def test_timelines_go_out_in_turns(iopulse, kafka, jobs, options, minutes, whole):
     site = Site(iopulse, kafka).send(messages(40, jobs))
     site.drain(*options)
-    assert sent(site) == {minute: minute in whole for minute in range(1, 41)}
+    assert sent(site) == {minute: minute in whole for minute in minutes}
 
 
 def test_a_restart_keeps_the_turns(iopulse, kafka):
