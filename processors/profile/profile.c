@@ -14,8 +14,6 @@ enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
  * at most so many profiles for each whole one. */
 enum { MOST_TURNS = 15, PROFILES_PER_WHOLE = 5 };
 
-enum { STATE_VERSION = 4 };
-
 /* Coverage needs a file system's traffic at a job's start, so on so many file systems of each side
  * every job has a window from its start. On any others it gets one with its first sample. */
 static const size_t with_every_run[] = { [IOP_CLIENT] = 8, [IOP_SERVER] = 16 };
@@ -89,7 +87,7 @@ static void begin_draft(struct iop_sweep *sweep) {
         return;
     struct iop_sweep *draft = iop_alloc(sizeof *draft);
     draft->key = sweep->key;
-    iop_state_copy(iop_sweep_persist, STATE_VERSION, sweep, draft);
+    iop_state_copy(iop_sweep_persist, IOP_PROFILE_STATE_VERSION, sweep, draft);
     sweep->draft = draft;
 }
 
@@ -152,10 +150,13 @@ static void report_closed(const struct profile *self, const struct iop_processor
         if (window && window->revised && window->final) {
             report(self, host, sweep, window, 0, true);
             drop_window(sweep->draft, *slot);
+            if (sweep != iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side))
+                continue;
             /* Or each job would keep one for a day on each of a node's idle file systems. */
-            if (!sweep->has_every_run && !window->published && !window->queued &&
-                sweep == iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side))
+            if (!sweep->has_every_run && !window->published && !window->queued)
                 drop_window(sweep, *slot);
+            else
+                iop_sweep_pack(sweep, window);
         } else if (window) {
             window->revised = false;
         }
@@ -177,10 +178,9 @@ static void report_running(const struct profile *self, const struct iop_processo
                            struct iop_sweep *sweep, iop_time time, bool all) {
     iop_time stride = OLD_STRIDE * self->period, turns = count_turns(self, sweep);
     iop_time next = iop_round_down(time, stride) + (1 + (turns - 1) / PROFILES_PER_WHOLE) * stride;
+    iop_sweep_pack_all(sweep);
     IOP_EACH (item, sweep->windows) {
         struct iop_window *window = *item;
-        if (window->final && window->rates.kept.count > 0)
-            iop_rates_settle(&window->rates, &window->terms, sweep->revisable - window->start);
         if (!window->opened || window->final || (!all && time < window->next_report))
             continue;
         /* A job known only from its samples may have ended with the last of them. */
@@ -221,6 +221,7 @@ static void report_interim(const struct profile *self, const struct iop_processo
 static void forget_run(struct profile *self, const struct iop_processor_host *host, uint32_t slot) {
     IOP_EACH (fs_side, self->fs_sides) {
         struct iop_sweep *sweep = *fs_side;
+        iop_finished_drop(&sweep->finished, slot);
         struct iop_window *window = iop_sweep_window(sweep, slot);
         if (!window)
             continue;
@@ -290,6 +291,10 @@ static void tend_forgotten(struct profile *self, const struct iop_processor_host
         advance(self, host, sweep, time, false);
         IOP_EACH (window, sweep->windows)
             is_needed |= (*window)->published || !is_empty(*window);
+        for (uint32_t slot = 0; slot < sweep->finished.slots && !is_needed; slot++) {
+            const struct iop_packed_window *packed = iop_finished_at(&sweep->finished, slot);
+            is_needed = packed && packed->published;
+        }
         if (!is_needed)
             iop_fs_sides_remove(&self->fs_sides, sweep, iop_sweep_free);
     }
@@ -387,6 +392,6 @@ const struct iop_processor iop_processor_profile = {
     .gives = IOP_BIT(IOP_PROFILE),
     .process = process,
     .persist = persist,
-    .state_version = STATE_VERSION,
+    .state_version = IOP_PROFILE_STATE_VERSION,
     .oldest_state = 3,
 };

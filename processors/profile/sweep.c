@@ -57,6 +57,8 @@ struct iop_window *iop_sweep_add_window(struct iop_sweep *sweep, uint32_t slot) 
     window->terms.is_server = sweep->key.side == IOP_SERVER;
     *IOP_PUSH(sweep->windows) = window;
     iop_sparse_add(&sweep->window_by_slot, slot, window);
+    if (iop_finished_at(&sweep->finished, slot))
+        iop_finished_unpack(&sweep->finished, window);
     return window;
 }
 
@@ -66,6 +68,22 @@ void iop_sweep_remove_window(struct iop_sweep *sweep, struct iop_window *window)
     sweep->windows.item[last->place] = last;
     iop_sparse_remove(&sweep->window_by_slot, window->slot);
     iop_window_destroy(window);
+}
+
+void iop_sweep_pack(struct iop_sweep *sweep, struct iop_window *window) {
+    if (!window->final || window->revised || window->queued || window->rates.kept.count)
+        return;
+    iop_finished_pack(&sweep->finished, window);
+    iop_sweep_remove_window(sweep, window);
+}
+
+void iop_sweep_pack_all(struct iop_sweep *sweep) {
+    for (size_t i = sweep->windows.count; i-- > 0;) {
+        struct iop_window *window = sweep->windows.item[i];
+        if (window->final && window->rates.kept.count > 0)
+            iop_rates_settle(&window->rates, &window->terms, sweep->revisable - window->start);
+        iop_sweep_pack(sweep, window);
+    }
 }
 
 /* Whether there has been traffic at or after `time`, as far as that can be told. */
@@ -343,7 +361,7 @@ static void end_segment(struct iop_sweep *sweep, struct iop_segment *segment) {
 
 /* A window's times may have changed since the event was queued. */
 static void take_window_event(struct iop_sweep *sweep, struct iop_heap_entry entry) {
-    struct iop_window *window = iop_sweep_window(sweep, (uint32_t)entry.index);
+    struct iop_window *window = iop_sparse_get(&sweep->window_by_slot, (uint32_t)entry.index);
     iop_time time = iop_event_time(entry.key);
     if (!window)
         return;
@@ -385,10 +403,23 @@ void iop_sweep_to(struct iop_sweep *sweep, iop_time time) {
     sweep->swept = IOP_MAX(sweep->swept, time);
 }
 
+/* The spans are in order of their beginnings. */
+static void unpack_late(struct iop_sweep *sweep) {
+    iop_time begin = sweep->late.spans.item[0].begin, end = begin;
+    IOP_EACH (span, sweep->late.spans)
+        end = IOP_MAX(end, span->end);
+    for (uint32_t slot = 0; slot < sweep->finished.slots; slot++) {
+        const struct iop_packed_window *packed = iop_finished_at(&sweep->finished, slot);
+        if (packed && packed->start < end && begin < packed->end)
+            iop_sweep_add_window(sweep, slot);
+    }
+}
+
 void iop_sweep_apply_late(struct iop_sweep *sweep, iop_time time, bool now) {
     sweep->late.is_coming &= !now;
     if (!iop_late_is_due(&sweep->late, time))
         return;
+    unpack_late(sweep);
     IOP_EACH (window, sweep->windows)
         if (iop_late_apply(&sweep->late, *window) && (*window)->final)
             make_due(sweep, *window);
@@ -495,6 +526,8 @@ static void persist_sweep(struct iop_sweep *sweep, struct iop_state *state) {
     iop_state_bool(state, &sweep->is_forgotten);
     iop_state_i64(state, &sweep->revisable);
     iop_late_persist(&sweep->late, state);
+    if (!state->is_copy)
+        iop_finished_persist(&sweep->finished, state);
 }
 
 void iop_sweep_persist(void *fs_side, struct iop_state *state) {
@@ -521,6 +554,7 @@ static void free_sweep(struct iop_sweep *sweep) {
     free(sweep->targets.item);
     free(sweep->late.spans.item);
     iop_sparse_free(&sweep->window_by_slot);
+    iop_finished_free(&sweep->finished);
     iop_name_index_free(&sweep->name_index);
 }
 

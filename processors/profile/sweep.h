@@ -4,6 +4,7 @@
 #ifndef IOP_PROCESSORS_PROFILE_SWEEP_H
 #define IOP_PROCESSORS_PROFILE_SWEEP_H
 
+#include "processors/profile/finished.h"
 #include "processors/profile/late.h"
 #include "runtime/plugin/fs_side.h"
 #include "schemas/records/input.h"
@@ -47,8 +48,9 @@ struct iop_sweep {
     struct iop_segment_pool pool;
     IOP_VECTOR(struct iop_window *) windows;
     struct iop_sparse window_by_slot;
-    bool has_every_run; /* rather than only those that have had a sample here */
-    bool is_forgotten;  /* its file system has gone, and it waits only for its jobs to end */
+    struct iop_finished_windows finished; /* which are in neither of those */
+    bool has_every_run;                   /* rather than only those that have had a sample here */
+    bool is_forgotten; /* its file system has gone, and it waits only for its jobs to end */
     /* While a job feed is behind, a copy goes ahead with the provisional samples. */
     struct iop_sweep *draft;
     struct iop_late_traffic late;
@@ -69,13 +71,22 @@ struct iop_sweep {
     iop_time interval;
 };
 
-/* NULL if there is none. */
-static inline struct iop_window *iop_sweep_window(const struct iop_sweep *sweep, uint32_t slot) {
-    return iop_sparse_get(&sweep->window_by_slot, slot);
+/* Adds a zeroed one, or unpacks a finished one. */
+struct iop_window *iop_sweep_add_window(struct iop_sweep *sweep, uint32_t slot);
+
+/* NULL if there is none. A finished one is unpacked. */
+static inline struct iop_window *iop_sweep_window(struct iop_sweep *sweep, uint32_t slot) {
+    struct iop_window *window = iop_sparse_get(&sweep->window_by_slot, slot);
+    return window || !iop_finished_at(&sweep->finished, slot) ? window
+                                                              : iop_sweep_add_window(sweep, slot);
 }
 
-/* Adds a zeroed one. */
-struct iop_window *iop_sweep_add_window(struct iop_sweep *sweep, uint32_t slot);
+/* Packs a window that is final and waits for nothing, which destroys it. Others stay as they are.
+ */
+void iop_sweep_pack(struct iop_sweep *sweep, struct iop_window *window);
+
+/* The same for all, once the steps that need no longer wait are integrated. */
+void iop_sweep_pack_all(struct iop_sweep *sweep);
 
 /* After iop_sweep_detach. */
 void iop_sweep_remove_window(struct iop_sweep *sweep, struct iop_window *window);

@@ -7,9 +7,10 @@
 
 #include <stddef.h>
 
-/* The least and the highest rate among a job's nodes, kept up to date in logarithmic time. */
+enum { IOP_PROFILE_STATE_VERSION = 4 };
 
-/* Starts out zeroed, with every rate zero. */
+/* The least and the highest rate among a job's nodes, kept up to date in logarithmic time. It
+ * starts out zeroed, with every rate zero. */
 struct iop_extremes {
     struct iop_rate_range *tree;
     size_t leaves, nonzero;

@@ -37,6 +37,7 @@ struct checkpoint_writer {
     char *stem;
     struct manifest manifest;
     struct iop_buffer unsent;
+    size_t sent;
 };
 
 static void send_chunks(struct checkpoint_writer *writer, size_t least) {
@@ -51,6 +52,7 @@ static void send_chunks(struct checkpoint_writer *writer, size_t least) {
         put(writer->sender, writer->partition, key, unsent->data + done, size);
     }
     unsent->size -= done;
+    writer->sent += done;
     if (done > 0)
         memmove(unsent->data, unsent->data + done, unsent->size);
 }
@@ -61,7 +63,7 @@ static void send_whole_chunks(void *writer) {
 
 /* Chunks go out as they fill, so that the state is never in memory twice. */
 int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct iop_partition *saved,
-                         struct iop_checkpoint_keys *keys, struct iop_error *err) {
+                         struct iop_checkpoint_keys *keys, size_t *size, struct iop_error *err) {
     size_t older = keys->count;
     int64_t offset = iop_partition_offset(saved);
     char *stem = iop_format("%d/%" PRId64 "/%016" PRIx64, partition, offset, iop_random_id());
@@ -74,6 +76,7 @@ int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct io
                                                    .context = &writer });
     send_chunks(&writer, 1);
     iop_buffer_free(&writer.unsent);
+    *size = writer.sent;
 
     struct iop_buffer bytes = { 0 };
     struct iop_state saver = iop_state_saver(&bytes);

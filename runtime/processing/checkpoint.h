@@ -24,9 +24,9 @@ int iop_checkpoint_load(struct iop_topic_reader *reader, int32_t partition,
                         int32_t state_partitions, struct iop_checkpoint *found,
                         struct iop_checkpoint_keys *keys, struct iop_error *err);
 
-/* Deletes the older ones only once the broker has all of this one. */
+/* Deletes the older ones only once the broker has all of this one. Sets its size in bytes. */
 int iop_checkpoint_store(struct iop_sender *sender, int32_t partition, struct iop_partition *saved,
-                         struct iop_checkpoint_keys *keys, struct iop_error *err);
+                         struct iop_checkpoint_keys *keys, size_t *size, struct iop_error *err);
 
 void iop_checkpoint_keys_free(struct iop_checkpoint_keys *keys);
 

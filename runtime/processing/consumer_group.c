@@ -25,8 +25,10 @@ struct assigned_partition {
     struct iop_checkpoint_keys keys;
     const struct iop_config *config;
     struct iop_cursor cursor;
-    int64_t saved; /* the offset of the last checkpoint */
-    int64_t end;   /* of the partition when it was taken over */
+    int64_t saved;                 /* the offset of the last checkpoint */
+    size_t saved_size, read_since; /* its bytes, and those of the input after it */
+    uint64_t put_off;              /* how many have been left out since */
+    int64_t end;                   /* of the partition when it was taken over */
     int64_t first_read;
     bool heard;              /* from the broker, since it was taken over */
     iop_time heard_at_check; /* its reporters' last arrival, when silence was last looked for */
@@ -38,6 +40,9 @@ struct assigned_partition {
 enum { FATAL = -2 };
 
 enum { REJECTS_TOLD = 5 };
+
+/* The second is an hour by default, which keeps a checkpoint well within the input's retention. */
+enum { LARGE_CHECKPOINT = 8 << 20, MOST_PUT_OFF = 120 };
 
 static const char *input_topic(const struct assigned_partition *assigned) {
     return assigned->sender->kafka->topic[assigned->topic];
@@ -77,6 +82,7 @@ static int take_break(struct assigned_partition *assigned, const struct iop_log_
     if (found->kind != IOP_LOG_EXPIRED) {
         iop_partition_change_log(assigned->partition);
         assigned->saved = 0;
+        assigned->saved_size = 0;
     }
     free(text);
     return rc;
@@ -133,6 +139,7 @@ static int restore_partition(struct assigned_partition *assigned, struct iop_pip
                                  &assigned->keys, err);
     if (rc == 0 && saved.offset > 0) {
         assigned->saved = saved.offset;
+        assigned->saved_size = saved.state.size;
         if (iop_partition_load(assigned->partition, &saved.state, err) != 0) {
             iop_error_prefix(err, "%s, partition %d", input_topic(assigned), assigned->number);
             rc = FATAL;
@@ -182,6 +189,7 @@ static int process_message(struct assigned_partition *assigned, const rd_kafka_m
         return rc;
     if (take_break(assigned, &found, err) != 0)
         return -1;
+    assigned->read_since += message->len;
     const char *problem = iop_partition_take(
         assigned->partition,
         &(struct iop_logged){ message->offset, iop_arrival_of(message), message->payload,
@@ -191,15 +199,25 @@ static int process_message(struct assigned_partition *assigned, const rd_kafka_m
     return 0;
 }
 
+/* A checkpoint only spares the next owner from reading some input again. So a large one is not
+ * worth writing until there is as much of that as of itself. */
+static bool can_wait(struct assigned_partition *assigned) {
+    return assigned->saved_size > LARGE_CHECKPOINT && assigned->read_since < assigned->saved_size &&
+           ++assigned->put_off < MOST_PUT_OFF;
+}
+
 /* Call it only when the results so far are acknowledged. Does nothing if nothing has changed. */
-static int checkpoint_partition(struct assigned_partition *assigned, struct iop_error *err) {
+static int checkpoint_partition(struct assigned_partition *assigned, bool is_last,
+                                struct iop_error *err) {
     int64_t offset = iop_partition_offset(assigned->partition);
-    if (offset == assigned->saved)
+    if (offset == assigned->saved || (!is_last && can_wait(assigned)))
         return 0;
     int rc = iop_checkpoint_store(assigned->sender, state_number(assigned), assigned->partition,
-                                  &assigned->keys, err);
-    if (rc == 0)
+                                  &assigned->keys, &assigned->saved_size, err);
+    if (rc == 0) {
         assigned->saved = offset;
+        assigned->read_since = assigned->put_off = 0;
+    }
     return rc;
 }
 
@@ -230,11 +248,11 @@ static size_t slot_of(enum iop_topic topic, int32_t partition) {
     return 2 * (size_t)partition + (topic == IOP_TOPIC_TRACES);
 }
 
-static int checkpoint(struct member *member, struct iop_error *err) {
+static int checkpoint(struct member *member, bool is_last, struct iop_error *err) {
     iop_time began = iop_steady_clock();
     int rc = iop_sender_flush(&member->sender, member->sender.kafka->settings.timeout, err);
     IOP_EACH (assigned, member->assigned)
-        rc = rc || !*assigned ? rc : checkpoint_partition(*assigned, err);
+        rc = rc || !*assigned ? rc : checkpoint_partition(*assigned, is_last, err);
     /* Saving a large state is not to take more than a tenth of the time. */
     iop_time now = iop_steady_clock(), rest = rc == 0 ? 10 * (now - began) : 0;
     member->next_checkpoint = now + IOP_MAX(member->settings->checkpoint, rest);
@@ -281,7 +299,7 @@ static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     struct iop_error passing;
     /* Without this checkpoint the next owner only has more to compute again. */
     if (member->has_assignment && member->status == 0 && !rd_kafka_assignment_lost(handle))
-        checkpoint(member, &passing);
+        checkpoint(member, true, &passing);
     give_up_all(member);
     if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS && member->status == 0)
         member->status = take_over(member, partitions);
@@ -425,7 +443,7 @@ static void look_after(struct member *member) {
         member->status = member->reads_traces ? subscribe(member) : 0;
     }
     if (iop_steady_clock() >= member->next_checkpoint)
-        checkpoint(member, &trouble);
+        checkpoint(member, false, &trouble);
     if (!member->settings->until_end && iop_steady_clock() >= member->next_check)
         check_silence(member);
     if (member->settings->until_end && iop_steady_clock() - member->last_heard > IOP_MINUTE)
@@ -459,13 +477,13 @@ static int conclude(struct member *member) {
     bool finish = member->settings->until_end && !iop_stop_requested();
     if (!finish) {
         struct iop_error trouble;
-        if (checkpoint(member, &trouble) != 0)
+        if (checkpoint(member, true, &trouble) != 0)
             iop_log("no last checkpoint, so the next start computes a little again: %s",
                     trouble.text);
         return 0;
     }
     if (iop_sender_flush(&member->sender, IOP_MINUTE, member->err) != 0 ||
-        checkpoint(member, member->err) != 0)
+        checkpoint(member, true, member->err) != 0)
         return -1;
     int32_t others = member->sender.topics.partitions[IOP_TOPIC_INPUT];
     IOP_EACH (assigned, member->assigned) {

@@ -182,3 +182,22 @@ def test_frozen_processor_does_no_harm_when_it_wakes(iopulse, kafka):
     other.stop()
     frozen.stop()
     assert differences(expected, site.drain()) == []
+
+
+def test_a_large_checkpoint_waits_for_input_and_a_kill_meanwhile_loses_nothing(iopulse, kafka):
+    wide = [Run(f"wide{run}", 60 * run, 2900, [f"compute-node-{run}-{i:05}" for i in range(20_000)])
+            for run in range(8)]
+    first, *later, rest = slices(busy_input(3000, *wide), 5)
+    site = Site(iopulse, kafka, timed=True)
+    expected = site.twin().send(sum([first, *later, rest], [])).drain()
+    site.send(first).drain(*NAMED)
+    before = site.checkpoints()
+    [chunks] = before.values()
+    assert len(chunks) > 17, "it is above 8 MiB"
+    service = site.start("--db", site.db, *NAMED, "-o", "run.checkpoint=1s")
+    for part in later:
+        site.send(part).wait_to_catch_up()
+    service.kill()
+    assert site.checkpoints() == before
+    assert differences(expected, site.send(rest).drain(*NAMED)) == []
+    assert site.checkpoints().keys().isdisjoint(before)
