@@ -19,10 +19,10 @@ static struct iop_packed_window *add(struct iop_finished_windows *finished, uint
 
 void iop_finished_drop(struct iop_finished_windows *finished, uint32_t slot) {
     struct iop_packed_window *packed = iop_finished_at(finished, slot);
+    iop_sparse_remove(&finished->by_slot, slot);
     if (packed)
         iop_buffer_free(&packed->bytes);
     free(packed);
-    iop_sparse_remove(&finished->by_slot, slot);
 }
 
 void iop_finished_pack(struct iop_finished_windows *finished, struct iop_window *window) {

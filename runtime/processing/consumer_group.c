@@ -27,7 +27,7 @@ struct assigned_partition {
     struct iop_cursor cursor;
     int64_t saved;                 /* the offset of the last checkpoint */
     size_t saved_size, read_since; /* its bytes, and those of the input after it */
-    uint64_t put_off;              /* how many have been left out since */
+    iop_time saved_at;             /* on the steady clock */
     int64_t end;                   /* of the partition when it was taken over */
     int64_t first_read;
     bool heard;              /* from the broker, since it was taken over */
@@ -41,8 +41,10 @@ enum { FATAL = -2 };
 
 enum { REJECTS_TOLD = 5 };
 
-/* The second is an hour by default, which keeps a checkpoint well within the input's retention. */
-enum { LARGE_CHECKPOINT = 8 << 20, MOST_PUT_OFF = 120 };
+enum { LARGE_CHECKPOINT = 8 << 20 };
+
+/* This keeps a checkpoint well within the input's retention. */
+#define LONGEST_WAIT IOP_HOUR
 
 static const char *input_topic(const struct assigned_partition *assigned) {
     return assigned->sender->kafka->topic[assigned->topic];
@@ -140,6 +142,7 @@ static int restore_partition(struct assigned_partition *assigned, struct iop_pip
     if (rc == 0 && saved.offset > 0) {
         assigned->saved = saved.offset;
         assigned->saved_size = saved.state.size;
+        assigned->saved_at = iop_steady_clock();
         if (iop_partition_load(assigned->partition, &saved.state, err) != 0) {
             iop_error_prefix(err, "%s, partition %d", input_topic(assigned), assigned->number);
             rc = FATAL;
@@ -201,9 +204,9 @@ static int process_message(struct assigned_partition *assigned, const rd_kafka_m
 
 /* A checkpoint only spares the next owner from reading some input again. So a large one is not
  * worth writing until there is as much of that as of itself. */
-static bool can_wait(struct assigned_partition *assigned) {
+static bool can_wait(const struct assigned_partition *assigned) {
     return assigned->saved_size > LARGE_CHECKPOINT && assigned->read_since < assigned->saved_size &&
-           ++assigned->put_off < MOST_PUT_OFF;
+           iop_steady_clock() - assigned->saved_at < LONGEST_WAIT;
 }
 
 /* Call it only when the results so far are acknowledged. Does nothing if nothing has changed. */
@@ -216,7 +219,8 @@ static int checkpoint_partition(struct assigned_partition *assigned, bool is_las
                                   &assigned->keys, &assigned->saved_size, err);
     if (rc == 0) {
         assigned->saved = offset;
-        assigned->read_since = assigned->put_off = 0;
+        assigned->read_since = 0;
+        assigned->saved_at = iop_steady_clock();
     }
     return rc;
 }

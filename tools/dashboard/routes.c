@@ -39,10 +39,17 @@ static void add_in_full(void *out, const struct iop_record *record) {
     iop_json_record(out, record, true);
 }
 
-static int add_profiles(struct iop_buffer *out, const struct iop_database *db,
-                        struct iop_query query, struct iop_error *err) {
-    return iop_database_query(db, IOP_PROFILE, &query, &(struct iop_output){ add_in_full, out },
-                              &(uint64_t){ 0 }, err);
+/* The query also finds those of a run of the same id that overlaps this one. */
+static int add_own_profiles(struct iop_buffer *out, const struct iop_database *db,
+                            const struct iop_run_facts *run, struct iop_error *err) {
+    struct iop_record_list profiles = { 0 };
+    const struct iop_query query = iop_query_of_run(run);
+    int rc = iop_record_list_read(&profiles, db, IOP_PROFILE, &query, err);
+    IOP_EACH (record, profiles)
+        if (record->profile->run.start == run->start)
+            add_in_full(out, record);
+    iop_record_list_free(&profiles);
+    return rc;
 }
 
 /* One page of the runs that `query` chooses, their profiles, and where to go on. */
@@ -59,9 +66,10 @@ static int add_runs(struct iop_buffer *out, const struct iop_database *db,
     iop_record_list_json(out, &runs);
     if (has_more || request->page > 1) {
         IOP_EACH (record, runs)
-            rc = rc ? rc : add_profiles(out, db, iop_query_of_run(&record->run->run), err);
+            rc = rc ? rc : add_own_profiles(out, db, &record->run->run, err);
     } else if (rc == 0) {
-        rc = add_profiles(out, db, *query, err);
+        rc = iop_database_query(db, IOP_PROFILE, query, &(struct iop_output){ add_in_full, out },
+                                &(uint64_t){ 0 }, err);
     }
     if (has_more)
         iop_buffer_printf(out, "{\"type\":\"more\",\"limit\":%zu,\"page\":%zu}\n",

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { RUNS_IN_FULL = 3, RUNS_LISTED = 200, RUNS_AT_ONCE = 1000 };
+enum { RUNS_IN_FULL = 3, RUNS_LISTED = 200 };
 enum { NODES_SHOWN = 8, NODES_FOLDED = 1000 };
 
 static void add_count(struct iop_doc_table *table, enum iop_unit unit, uint64_t count) {
@@ -417,25 +417,19 @@ int iop_runs_text(FILE *out, const struct iop_database *db, const struct iop_que
                   bool for_owner, struct iop_error *err) {
     struct iop_buffer text = { 0 };
     const struct iop_document doc = { .text = &text, .is_nested = true };
-    struct iop_query next = *query;
-    int rc = 0;
-    next.limit = RUNS_AT_ONCE;
-    for (bool has_more = true; rc == 0 && has_more;) {
-        struct iop_record_list runs = { 0 };
-        rc = iop_record_list_read(&runs, db, IOP_RUN, &next, err);
-        for (size_t i = 0; rc == 0 && i < runs.count; i++, next.offset++) {
-            text.size = 0;
-            rc = write_run(&doc, db,
-                           (struct iop_job_data){ .run = runs.item[i].run, query->fs, for_owner },
-                           err);
-            if (rc == 0)
-                fprintf(out, "%s%s", next.offset ? "\n\n" : "", iop_buffer_text(&text));
-        }
-        has_more = runs.count == RUNS_AT_ONCE;
-        iop_record_list_free(&runs);
+    struct iop_record_list runs = { 0 };
+    int rc = iop_record_list_read(&runs, db, IOP_RUN, query, err);
+    rc = rc ? rc : runs.count == 0;
+    for (size_t i = 0; rc == 0 && i < runs.count; i++) {
+        text.size = 0;
+        rc = write_run(&doc, db,
+                       (struct iop_job_data){ .run = runs.item[i].run, query->fs, for_owner }, err);
+        if (rc == 0)
+            fprintf(out, "%s%s", i ? "\n\n" : "", iop_buffer_text(&text));
     }
+    iop_record_list_free(&runs);
     iop_buffer_free(&text);
-    return rc ? rc : next.offset == 0;
+    return rc;
 }
 
 static int list_run(struct iop_doc_table *table, const struct iop_database *db,

@@ -16,8 +16,7 @@ static const struct iop_option options[] = {
       .help = "Stop once all that is in the topics is processed and stored, open windows too." },
     { IOP_OPTION(iop_processing_settings, checkpoint, DURATION), .fallback = "30s", .min = 1000,
       .help = "How often the processors' state is saved, to Kafka or the state folder. In Kafka, "
-              "a state above 8 MiB waits for as many bytes of new input, but for at most 120 times "
-              "as long." },
+              "a state above 8 MiB waits for as many bytes of new input, or for an hour." },
     { IOP_OPTION(iop_processing_settings, silence_check, DURATION), .fallback = "60s",
       .min = 100000, .max = IOP_DAY,
       .help = "How often a partition that hears nothing is told whether the others do." },

@@ -48,3 +48,18 @@ def test_json_comes_in_pages_that_say_where_to_go_on(iopulse):
 def test_the_text_has_every_task(iopulse):
     text = iopulse.run("job", 7, "--db", "io.db", "--for-owner").stdout
     assert re.findall(r"(?:\A|\n\n\n)Job (\S+)\n", text) == TASKS
+
+
+def test_a_page_has_only_the_profiles_of_its_own_runs(iopulse):
+    """Two clusters run a job of one number at overlapping times, and one does not say its name."""
+    (iopulse.folder / "two-log").write_text("".join(
+        f"_fs_io_s_ _n_ 10.0.0.1 _nn_ {node} _rc_ 0 _t_ {MIDNIGHT + 60 * i} _tu_ 0 _cl_ c _fs_ work"
+        f" _d_ 4 _br_ 0 _bw_ {i * MIB} _oc_ 0 _cc_ 0 _rdc_ 0 _wc_ {i} _dir_ 0 _iu_ 0\n"
+        for i in range(11) for node in ("n1", "n2")))
+    (iopulse.folder / "two-jobs").write_text(
+        "JobID|Cluster|User|Start|End|NodeList\n"
+        f"9||ada|{MIDNIGHT}|{MIDNIGHT + 600}|n1\n9|b|ada|{MIDNIGHT + 120}|{MIDNIGHT + 540}|n2\n")
+    iopulse.run("replay", "two-log", "--jobs", "two-jobs", "--db", "two.db", "--format", "none")
+    with serving(iopulse, iopulse.folder / "two.db") as site:
+        pages = [of_type(site.json(f"job?id=9&limit=1&page={page}"), "profile") for page in (1, 2)]
+    assert [[it["write"]["bytes"] for it in page] for page in pages] == [[10 * MIB], [7 * MIB]]
