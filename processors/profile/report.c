@@ -199,7 +199,10 @@ static void send(const struct iop_processor_host *host, const struct iop_report_
                           &profile.pattern);
 
     struct iop_series_room room;
-    if (host->detail && subject->is_whole) {
+    if (host->detail && !subject->is_whole && !subject->interim && window->rates.bins.width > 0) {
+        profile.timeline.start = window->start;
+        profile.timeline.bin_seconds = iop_seconds(window->rates.bins.width);
+    } else if (host->detail && !subject->interim) {
         profile.timeline.start = window->start;
         iop_bins_report(&window->rates.bins, duration, window->terms.width, totals->present, &room,
                         &profile.timeline);

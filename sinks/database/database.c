@@ -76,12 +76,13 @@ static void forget_replays(struct database *self) {
     self->replays.count = 0;
 }
 
-/* Among many running jobs, most profiles come without a timeline. Storing one would cost as much as
- * a whole one, since the row and a page of each index are written anew. So the row waits for the
- * next whole one, and its figures and its timeline are always of the same time. */
+/* Among many running jobs, most profiles come without their timeline's series. Storing one would
+ * cost as much as a whole one, since the row and a page of each index are written anew. So the row
+ * waits for the next whole one, and its figures and its timeline are always of the same time. */
 static bool is_between_turns(const struct iop_record *record) {
     return record->type == IOP_PROFILE && !record->profile->final &&
-           record->profile->timeline.start == IOP_NO_TIME;
+           record->profile->timeline.bin_seconds > 0 &&
+           !record->profile->timeline.series[IOP_SERIES_OBSERVED].items;
 }
 
 static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {

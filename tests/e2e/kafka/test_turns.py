@@ -34,7 +34,7 @@ def follow(site, db, minutes):
 
 def sent(site, job="0"):
     """For each minute of which a profile went out, whether it had its timeline."""
-    return {fields["seconds"] / 60: fields["timeline"]["start"] is not None
+    return {fields["seconds"] / 60: fields["timeline"]["write_bytes"] is not None
             for kind, _, fields in site.results().history
             if kind == "profile" and fields["job"] == job}
 
