@@ -1,6 +1,7 @@
 """Saved copies of a node's files, and agents that read such files as a test changes them."""
 
 import csv
+import signal
 import time
 from collections import Counter
 
@@ -111,7 +112,10 @@ class Ticking:
 
     def show(self, files):
         before = len(self.service.records("sample"))
-        # On a real server no total is ahead of the entries that are read after it.
+        # On a real server no total is ahead of the entries that are read after it, and none is
+        # behind them for two reads.
+        self.service.process.send_signal(signal.SIGSTOP)
         put(self.root, dict(sorted(files.items(), key=lambda file: "job_stats" not in file[0])))
+        self.service.process.send_signal(signal.SIGCONT)
         wait_for_read(self.service)
         return self.service.records("sample")[before:]
