@@ -6,10 +6,11 @@
 #include <stdio.h>
 
 struct iop_kafka *iop_sink_group_open(const struct iop_config *config, const char *identity,
-
                                       struct iop_error *err) {
     char *group = iop_format(IOP_SINK_GROUPS "%s", identity);
-    struct iop_kafka_role role = { RD_KAFKA_CONSUMER, .group = group };
+    /* Nobody joins it, so this only says how long a commit waits for a broker that is away. */
+    static const struct iop_property brief[] = { { "session.timeout.ms", "6000" }, { 0 } };
+    struct iop_kafka_role role = { RD_KAFKA_CONSUMER, .group = group, .properties = brief };
     struct iop_kafka *kafka = iop_kafka_open(config, &role, err);
     free(group);
     return kafka;

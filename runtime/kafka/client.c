@@ -128,6 +128,13 @@ static rd_kafka_conf_t *make_conf(struct iop_kafka *kafka, const struct iop_kafk
         char *group = iop_format("%s.%s", kafka->settings.prefix, role->group);
         rd_kafka_conf_set(conf, "group.id", group, NULL, 0);
         free(group);
+        /* Closing waits for a commit that is under way, which would otherwise take a minute to
+         * time out at a broker that is frozen. */
+        char *patience = iop_format(
+            "%d", iop_milliseconds(
+                      IOP_MIN(IOP_MAX(2 * kafka->settings.timeout, 10 * IOP_SECOND), IOP_MINUTE)));
+        rd_kafka_conf_set(conf, "socket.timeout.ms", patience, NULL, 0);
+        free(patience);
     }
     rd_kafka_conf_set_opaque(conf, kafka);
     rd_kafka_conf_set_log_cb(conf, note_log);

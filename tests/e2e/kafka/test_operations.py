@@ -176,6 +176,9 @@ def test_a_frozen_broker_does_not_prevent_a_stop(iopulse, node, tmp_path):
         iopulse.run("topics", "create", *kafka.flags, "-o", "kafka.timeout=60s")
         processor = iopulse.start("run", *kafka.flags, "--db", tmp_path / "io.db")
         run_job(node, kafka, 1, 100)
-        wait_for(lambda: stored_jobs(tmp_path / "io.db"), "the job")
+        # Without a pause between looks, so that the sink's commit to Kafka is often under way.
+        deadline = time.monotonic() + 90
+        while not stored_jobs(tmp_path / "io.db"):
+            assert time.monotonic() < deadline, "the job was not stored"
         with broker.frozen():
             processor.stop()
