@@ -220,9 +220,13 @@ static void check(struct iop_sink_monitor *monitor) {
     struct iop_error ignored;
     int rc = follow_history(monitor, &ignored);
     if (rc == 0 && !monitor->is_stopping) {
-        /* Only once, or two processes on one host would end each other's alerts for ever. */
+        /* Only once, or two processes on one host would end each other's alerts for ever. But
+         * which sink an alert is about is not known until all have been opened. */
+        bool are_open = true;
+        IOP_EACH (instance, *monitor->instances)
+            are_open &= instance->place != 0;
         iop_host_alerts_sweep(&monitor->alerts, monitor->has_swept ? NULL : monitor->instances);
-        monitor->has_swept = true;
+        monitor->has_swept |= are_open;
     }
     IOP_EACH (sink, monitor->sinks) {
         if (rc != 0 || monitor->is_stopping)
