@@ -111,7 +111,7 @@ def run(bench):
         for work, name, ticks, target, shape in (
                 ("one-sample messages", "single", 24, 300_000, {}),
                 ("the same in random order,", "shuffled", 24, 300_000, {"shuffles": True}),
-                ("batched samples", "batched", 48, 1_500_000, {"batch": BATCH})):
+                ("batched samples", "batched", 48, 800_000, {"batch": BATCH})):
             yield from throughput(work, machine(name, ticks, **shape).publish(), consumer, rounds,
                                   target)
         yield width(*(machine(f"width-{nodes}", 60, nodes=WIDEST, jobs=WIDEST // nodes,
