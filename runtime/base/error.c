@@ -22,6 +22,12 @@ static void mask_passwords(char *text) {
         char *colon = at ? memchr(rest, ':', (size_t)(at - rest)) : NULL;
         if (colon)
             mask(colon + 1, at);
+        /* A key of the query that has an escape may spell "password". */
+        char *end = rest + strcspn(rest, " "), *query = memchr(rest, '?', (size_t)(end - rest));
+        char *escape = query ? memchr(query, '%', (size_t)(end - query)) : NULL;
+        char *equals = escape ? memchr(escape, '=', (size_t)(end - escape)) : NULL;
+        if (equals)
+            mask(equals + 1, end);
     }
     for (char *rest = text; (rest = strstr(rest, "password="));) {
         rest += strlen("password=");

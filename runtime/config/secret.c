@@ -52,7 +52,9 @@ static bool is_secret_key(const char *key) {
 /* Web services also take a token as the user's name, or in the query. */
 static bool has_credentials(const char *value) {
     const char *rest = strstr(value, "://"), *at = rest ? strrchr(rest, '@') : NULL;
-    if (strcasestr(value, "password="))
+    const char *query = rest ? strchr(rest, '?') : NULL;
+    /* libpq decodes a query's keys, so one with an escape may spell "password". */
+    if (strcasestr(value, "password=") || (query && strchr(query, '%')))
         return true;
     if (rest && strncasecmp(value, "http", strlen("http")) == 0)
         return strpbrk(rest, "@?");

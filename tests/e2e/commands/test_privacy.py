@@ -103,6 +103,7 @@ def test_an_event_of_roots_hook_waits_for_the_agents_user_alone(agent, owner, mo
 @pytest.mark.parametrize("words", [
     ["--db", "postgresql://io:SECRET@HOST/io"], ["--db=postgres://io@HOST/io?password=SECRET"],
     ["-odatabase.path=postgresql://io:SECRET@HOST/io"],
+    ["--db=postgres://io@HOST/io?pass%77ord=SECRET"],
     ["-o", "alertmanager.url=http://io:SECRET@HOST"], ["-oalertmanager.url=http://HOST/SECRET"],
     ["-owebhook.url=http://HOST/SECRET"], ["-Xsasl.oauthbearer.config=principal=SECRET"]],
     ids=" ".join)
@@ -118,7 +119,9 @@ def test_secrets_leave_the_command_line(iopulse, agent, words):
 
 @pytest.mark.parametrize("words", [
     "URL", "replay URL", "jobs -db=URL", "jobs -c URL", "jobs --since URL", "jobs --db URL?x=y",
-    "doctor --only URL", "replay postgresql:///io?password=" + SECRET])
+    "doctor --only URL", "replay postgresql:///io?password=" + SECRET,
+    "replay postgresql:///io?pass%77ord=" + SECRET,
+    "jobs --db postgresql:///io?port=1&pass%77ord=" + SECRET])
 def test_no_message_repeats_a_password(iopulse, words):
     url = f"postgresql://io:{SECRET}@/io"
     done = iopulse.run(*words.replace("URL", url).split(), check=False)
