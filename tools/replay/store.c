@@ -143,7 +143,7 @@ static int take_over(struct iop_replay_store *store, struct iop_error *err) {
     return rc ? refuse(store, err) : 0;
 }
 
-static int decide(struct iop_replay_store *store, struct iop_error *err) {
+static int decide_once(struct iop_replay_store *store, struct iop_error *err) {
     const struct iop_replay_coverage *coverage = iop_replay_coverage(store->replay);
     store->base = NULL;
     iop_stored_replays_free(&store->stored);
@@ -154,6 +154,13 @@ static int decide(struct iop_replay_store *store, struct iop_error *err) {
     if (iop_supersede_decide(&store->stored, coverage, store->choice, &store->base, err) != 0)
         return iop_fail_at(err, "%s: nothing was stored", store->db->path);
     return 0;
+}
+
+/* Without the lock, another replay can store between two of the queries, and then what they tell
+ * does not fit together. So a refusal counts only if a second look gives it too. */
+static int decide(struct iop_replay_store *store, struct iop_error *err) {
+    struct iop_error passing;
+    return decide_once(store, &passing) == 0 ? 0 : decide_once(store, err);
 }
 
 struct end_search {
