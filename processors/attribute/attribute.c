@@ -195,7 +195,7 @@ static void attribute_sample(struct attribute *self, const struct iop_processor_
                              const struct attribute_fs_side *fs_side,
                              struct iop_attribution result) {
     const struct iop_sample *sample = result.sample;
-    result.nonzero = iop_counters_nonzero(&sample->counters);
+    iop_flows_of(sample, &result.flows);
     result.overlong = is_overlong(self, sample);
     result.is_slow =
         iop_reporters_outpace(&fs_side->reporters, &self->wait_limits, sample->interval);
@@ -482,6 +482,12 @@ static void persist(void *instance, struct iop_state *state) {
     }
 }
 
+static const struct iop_run_table *table_of_runs(void *instance) {
+    struct attribute *self = instance;
+    self->life.runs.by_slot.strategy = iop_strategies[self->life.strategy];
+    return &self->life.runs.by_slot;
+}
+
 static void release(void *instance) {
     struct attribute *self = instance;
     iop_runs_free(&self->life.runs);
@@ -503,4 +509,5 @@ const struct iop_processor iop_processor_attribute = {
     .persist = persist,
     .state_version = 2,
     .amends = IOP_BIT(IOP_PROGRESS),
+    .runs = table_of_runs,
 };

@@ -23,8 +23,8 @@ static bool is_unknown(const char *state) {
 }
 
 static void end_set(struct iop_runs *runs, struct iop_run *run, iop_time end, bool presumed) {
-    if (!presumed && is_unknown(run->facts.state))
-        iop_update_text(&run->facts.state, end == IOP_NO_TIME ? "RUNNING" : "ENDED");
+    if (!presumed && is_unknown(run->row.facts.state))
+        iop_update_text(&run->row.facts.state, end == IOP_NO_TIME ? "RUNNING" : "ENDED");
     run->presumed = presumed;
     iop_runs_set_end(runs, run, end);
 }
@@ -41,7 +41,7 @@ static void end_hear_scheduler(struct iop_runs *runs, struct iop_run *run,
         end_set(runs, run, IOP_NO_TIME, false);
         run->scheduled = true;
         run->clock_error = job->clock_error;
-        run->told_start = job->start == IOP_NO_TIME ? run->facts.start : job->start;
+        run->told_start = job->start == IOP_NO_TIME ? run->row.facts.start : job->start;
     }
     if (job->start != IOP_NO_TIME)
         run->told_start = IOP_MIN(run->told_start, job->start);
@@ -72,12 +72,12 @@ static iop_time end_after_told(const struct iop_run *run) {
     if (run->open_holds > 0)
         return latest;
     bool counts_epilogs = run->closed_holds > 0 && run->last <= latest;
-    return IOP_MAX(run->told_end, counts_epilogs ? run->last : run->facts.start);
+    return IOP_MAX(run->told_end, counts_epilogs ? run->last : run->row.facts.start);
 }
 
 /* Call after that, and after a hold was opened or closed. */
 static void end_review(struct iop_runs *runs, struct iop_run *run) {
-    bool all_have_left = run->closed_holds > 0 && run->closed_holds == run->nodes.count;
+    bool all_have_left = run->closed_holds > 0 && run->closed_holds == run->row.nodes.count;
     bool lacks_true_end = run->told_end == IOP_NO_TIME || run->presumed;
     if (!run->scheduled)
         end_by_epilogs(runs, run);
@@ -88,7 +88,7 @@ static void end_review(struct iop_runs *runs, struct iop_run *run) {
 }
 
 static void end_without_epilogs(struct iop_runs *runs, struct iop_run *run) {
-    IOP_EACH (node, run->nodes) {
+    IOP_EACH (node, run->row.nodes) {
         struct iop_hold *hold = iop_runs_find_hold(runs, run, *node);
         if (iop_hold_is_open(hold))
             iop_runs_close_hold(runs, hold, IOP_MAX(run->told_end, hold->from));
@@ -96,16 +96,9 @@ static void end_without_epilogs(struct iop_runs *runs, struct iop_run *run) {
     end_review(runs, run);
 }
 
-static void send_change(const struct iop_lifecycle *life, const struct iop_processor_host *host,
-                        const struct iop_run *run, bool forgotten) {
-    iop_emit(&host->out, IOP_RUN_CHANGE,
-             &(struct iop_run_change){ .slot = run->slot,
-                                       .forgotten = forgotten,
-                                       .inferred = run->inferred,
-                                       .shared_nodes = run->shared_nodes,
-                                       .strategy = iop_strategies[life->strategy],
-                                       .facts = run->facts,
-                                       .nodes = run->nodes.item });
+static void send_change(const struct iop_processor_host *host, const struct iop_run *run,
+                        bool forgotten) {
+    iop_emit(&host->out, IOP_RUN_CHANGE, &(struct iop_run_change){ run->row.slot, forgotten });
 }
 
 static int compare_hosts(const void *a, const void *b) {
@@ -123,29 +116,29 @@ static void send_result(const struct iop_lifecycle *life, const struct iop_proce
                         struct iop_run *run) {
     if (!host->is_replay && is_left_to_others(life, run))
         return;
-    const char **hosts = iop_alloc(run->nodes.count * sizeof *hosts);
-    for (size_t i = 0; i < run->nodes.count; i++)
-        hosts[i] = run->nodes.item[i]->text;
-    qsort(hosts, run->nodes.count, sizeof *hosts, compare_hosts);
+    const char **hosts = iop_alloc(run->row.nodes.count * sizeof *hosts);
+    for (size_t i = 0; i < run->row.nodes.count; i++)
+        hosts[i] = run->row.nodes.item[i]->text;
+    qsort(hosts, run->row.nodes.count, sizeof *hosts, compare_hosts);
     iop_emit(&host->out, IOP_RUN,
-             &(struct iop_run_result){ .run = run->facts,
+             &(struct iop_run_result){ .run = run->row.facts,
                                        .revision = iop_next_revision(host, &run->revision),
                                        .samples = run->samples,
-                                       .hosts = { hosts, run->nodes.count } });
+                                       .hosts = { hosts, run->row.nodes.count } });
     free(hosts);
 }
 
 /* The watermark at which the next thing happens to the run. */
 static iop_time next_deadline(const struct iop_lifecycle *life,
                               const struct iop_processor_host *host, const struct iop_run *run) {
-    if (run->facts.end != IOP_NO_TIME)
-        return run->facts.end + (run->concluded ? life->linger : 0);
+    if (run->row.facts.end != IOP_NO_TIME)
+        return run->row.facts.end + (run->concluded ? life->linger : 0);
     if (!run->announced)
-        return run->facts.start + 1;
-    if (run->inferred)
+        return run->row.facts.start + 1;
+    if (run->row.inferred)
         return run->last + life->max_gap;
     /* Early, so that the end is set before any sample or window has passed it. */
-    return host->is_replay ? IOP_FOREVER : run->facts.start + life->max_runtime - life->max_gap;
+    return host->is_replay ? IOP_FOREVER : run->row.facts.start + life->max_runtime - life->max_gap;
 }
 
 static void schedule(struct iop_lifecycle *life, const struct iop_processor_host *host,
@@ -153,7 +146,8 @@ static void schedule(struct iop_lifecycle *life, const struct iop_processor_host
     iop_time due = next_deadline(life, host, run);
     if (due < run->due) {
         run->due = due;
-        iop_heap_push(&life->runs.deadlines, (struct iop_heap_entry){ due, .index = run->slot });
+        iop_heap_push(&life->runs.deadlines,
+                      (struct iop_heap_entry){ due, .index = run->row.slot });
     }
 }
 
@@ -161,14 +155,13 @@ static void note_change(struct iop_lifecycle *life, const struct iop_processor_h
                         struct iop_run *run) {
     run->concluded = false;
     schedule(life, host, run);
-    send_change(life, host, run, false);
+    send_change(host, run, false);
 }
 
-void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_processor_host *host,
-                         struct iop_run *run) {
-    if (!run->shared_nodes) {
-        run->shared_nodes = true;
-        send_change(life, host, run, false);
+void iop_lifecycle_share(const struct iop_processor_host *host, struct iop_run *run) {
+    if (!run->row.shared_nodes) {
+        run->row.shared_nodes = true;
+        send_change(host, run, false);
     }
 }
 
@@ -192,16 +185,16 @@ static void find_sharing(struct iop_lifecycle *life, const struct iop_processor_
     const struct iop_holds *holds = iop_holds_on(&life->runs, node);
     for (size_t i = holds->count; i-- > 0 && holds->item[i].until > iop_hold_begin(own);) {
         if (surely_overlap(own, &holds->item[i])) {
-            iop_lifecycle_share(life, host, run);
-            iop_lifecycle_share(life, host, holds->item[i].run);
+            iop_lifecycle_share(host, run);
+            iop_lifecycle_share(host, holds->item[i].run);
         }
     }
 }
 
 /* The scheduler's start is rounded down, perhaps to before the last job's epilog. */
 static void begin_after(struct iop_hold *next, const struct iop_hold *last) {
-    iop_time start = next->run->facts.start;
-    if (iop_hold_is_hooked(last) && last->run->facts.start <= start && start < last->until &&
+    iop_time start = next->run->row.facts.start;
+    if (iop_hold_is_hooked(last) && last->run->row.facts.start <= start && start < last->until &&
         sure_until(last) < start + IOP_SECOND && last != next)
         next->after = IOP_MIN(last->until, start + IOP_SECOND);
 }
@@ -219,7 +212,7 @@ static void hand_over(struct iop_lifecycle *life, const struct iop_processor_hos
     struct iop_hold *own = iop_runs_find_hold(&life->runs, run, node), *lost = NULL;
     const struct iop_holds *holds = iop_holds_on(&life->runs, node);
     iop_time next_prolog = 0;
-    for (size_t i = holds->count; i-- > 0 && holds->item[i].until >= run->facts.start;) {
+    for (size_t i = holds->count; i-- > 0 && holds->item[i].until >= run->row.facts.start;) {
         struct iop_hold *pair[] = { own, &holds->item[i] };
         for (size_t last = 0; last < 2; last++) {
             begin_after(pair[!last], pair[last]);
@@ -247,7 +240,7 @@ static void meet_neighbours(struct iop_lifecycle *life, const struct iop_process
 }
 
 static bool has_true_end(const struct iop_run *run) {
-    return run->facts.end != IOP_NO_TIME && !run->presumed;
+    return run->row.facts.end != IOP_NO_TIME && !run->presumed;
 }
 
 static struct iop_run *find_or_start(struct iop_lifecycle *life,
@@ -257,7 +250,7 @@ static struct iop_run *find_or_start(struct iop_lifecycle *life,
     if (run || job->start == IOP_NO_TIME)
         return run;
     for (run = iop_runs_with_id(&life->runs, job->id); run; run = run->same_id) {
-        if (iop_same_cluster(run, job) && !has_true_end(run) && run->facts.start < job->start &&
+        if (iop_same_cluster(run, job) && !has_true_end(run) && run->row.facts.start < job->start &&
             job->start < iop_run_end(run)) { /* requeued, and that run's end was never told */
             iop_time epilog = run->closed_holds > 0 ? run->last : 0;
             end_set(&life->runs, run, IOP_MAX(job->start, epilog), true);
@@ -284,13 +277,13 @@ static void apply_to_nodes(struct iop_runs *runs, struct iop_run *run, const str
 }
 
 static void move_start(const struct iop_lifecycle *life, struct iop_run *run, iop_time start) {
-    if (start != IOP_NO_TIME && start < run->facts.start && start >= life->front)
-        run->facts.start = start;
+    if (start != IOP_NO_TIME && start < run->row.facts.start && start >= life->front)
+        run->row.facts.start = start;
 }
 
 static bool has_moved(const struct iop_run *run, const struct iop_run_facts *before) {
-    return run->facts.start != before->start || run->facts.end != before->end ||
-           run->facts.nodes != before->nodes;
+    return run->row.facts.start != before->start || run->row.facts.end != before->end ||
+           run->row.facts.nodes != before->nodes;
 }
 
 /* When the scheduler's clock is set, the starts that it has recorded stay as they were. */
@@ -316,15 +309,16 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     if (!run || end_is_better_known(run, job))
         return;
     bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
-    struct iop_run_facts before = run->facts;
-    bool changed = iop_facts_learn(&run->facts, &(struct iop_run_facts){ .cluster = job->cluster,
-                                                                         .alias = job->alias,
-                                                                         .user = job->user,
-                                                                         .account = job->account,
-                                                                         .name = job->name,
-                                                                         .state = job->state });
-    changed |= run->inferred;
-    run->inferred = false;
+    struct iop_run_facts before = run->row.facts;
+    bool changed =
+        iop_facts_learn(&run->row.facts, &(struct iop_run_facts){ .cluster = job->cluster,
+                                                                  .alias = job->alias,
+                                                                  .user = job->user,
+                                                                  .account = job->account,
+                                                                  .name = job->name,
+                                                                  .state = job->state });
+    changed |= run->row.inferred;
+    run->row.inferred = false;
     move_start(life, run, job->start);
     if (!job->partial)
         end_hear_scheduler(&life->runs, run, job, life->front);
@@ -334,8 +328,8 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
     if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
         note_change(life, host, run);
 
-    if (run->facts.end != before.end)
-        IOP_EACH (node, run->nodes)
+    if (run->row.facts.end != before.end)
+        IOP_EACH (node, run->row.nodes)
             meet_neighbours(life, host, run, *node);
     else
         for (size_t i = 0; i < job->nodes.count; i++)
@@ -370,15 +364,15 @@ static struct iop_run *nearest_run(const struct iop_lifecycle *life, const char 
     iop_time most = IOP_NO_TIME;
     for (struct iop_run *run = iop_runs_with_id(&life->runs, id); run; run = run->same_id) {
         iop_time overlap =
-            IOP_MIN(sample->t1, iop_run_told_end(run)) - IOP_MAX(sample->t0, run->facts.start);
-        if (!run->inferred && run->facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
+            IOP_MIN(sample->t1, iop_run_told_end(run)) - IOP_MAX(sample->t0, run->row.facts.start);
+        if (!run->row.inferred && run->row.facts.start >= sample->t1 + IOP_EARLY_JOB_ID)
             continue;
         int order = best ? 0 : 1;
         if (order == 0 && host && overlap > 0 && most > 0)
             order = iop_run_has_host(run, host) - iop_run_has_host(best, host);
         if (order == 0)
             order = overlap != most ? IOP_COMPARE(overlap, most)
-                                    : IOP_COMPARE(run->facts.start, best->facts.start);
+                                    : IOP_COMPARE(run->row.facts.start, best->row.facts.start);
         if (order > 0) {
             best = run;
             most = overlap;
@@ -416,11 +410,11 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
         return NULL;
     if (is_new) {
         run = iop_runs_add(&life->runs, origin->job, sample->t0);
-        run->facts.user = iop_strdup(origin->user);
-        run->inferred = true;
+        run->row.facts.user = iop_strdup(origin->user);
+        run->row.inferred = true;
     }
-    struct iop_run_facts before = run->facts;
-    if (run->inferred) {
+    struct iop_run_facts before = run->row.facts;
+    if (run->row.inferred) {
         move_start(life, run, sample->t0);
         if (sample->t1 > run->last) {
             run->last = sample->t1;
@@ -436,29 +430,29 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
 static void end_inferred(struct iop_lifecycle *life, const struct iop_processor_host *host,
                          struct iop_run *run) {
     iop_runs_set_end(&life->runs, run, run->last);
-    send_change(life, host, run, false);
+    send_change(host, run, false);
 }
 
 /* Does what is due. Returns whether the run is still known. */
 static bool take_step(struct iop_lifecycle *life, const struct iop_processor_host *host,
                       struct iop_run *run) {
-    bool ended = run->facts.end != IOP_NO_TIME;
+    bool ended = run->row.facts.end != IOP_NO_TIME;
     if (ended && run->concluded) {
-        send_change(life, host, run, true);
+        send_change(host, run, true);
         iop_runs_remove(&life->runs, run);
         return false;
     }
     if (iop_end_awaits_epilogs(run)) {
         end_without_epilogs(&life->runs, run);
-        send_change(life, host, run, false);
-    } else if (!ended && run->announced && run->inferred) {
+        send_change(host, run, false);
+    } else if (!ended && run->announced && run->row.inferred) {
         end_inferred(life, host, run);
     } else if (!ended && run->announced) {
-        end_set(&life->runs, run, run->facts.start + life->max_runtime, true);
-        send_change(life, host, run, false);
+        end_set(&life->runs, run, run->row.facts.start + life->max_runtime, true);
+        send_change(host, run, false);
     } else {
-        if (run->presumed && ended && iop_update_text(&run->facts.state, IOP_END_UNKNOWN))
-            send_change(life, host, run, false);
+        if (run->presumed && ended && iop_update_text(&run->row.facts.state, IOP_END_UNKNOWN))
+            send_change(host, run, false);
         run->announced = true;
         run->concluded = ended;
         send_result(life, host, run);
@@ -470,7 +464,7 @@ void iop_lifecycle_advance(struct iop_lifecycle *life, const struct iop_processo
                            iop_time horizon) {
     while (iop_heap_least(&life->runs.deadlines) <= horizon) {
         struct iop_heap_entry deadline = iop_heap_pop(&life->runs.deadlines);
-        struct iop_run *run = life->runs.by_slot.item[deadline.index];
+        struct iop_run *run = iop_runs_at(&life->runs, deadline.index);
         if (!run || run->due != deadline.key)
             continue;
         run->due = IOP_FOREVER;
@@ -480,13 +474,14 @@ void iop_lifecycle_advance(struct iop_lifecycle *life, const struct iop_processo
 }
 
 void iop_lifecycle_finish(struct iop_lifecycle *life, const struct iop_processor_host *host) {
-    IOP_EACH (run, life->runs.by_slot) {
-        if (!*run || (*run)->concluded)
+    for (size_t slot = 0; slot < life->runs.by_slot.count; slot++) {
+        struct iop_run *run = iop_runs_at(&life->runs, slot);
+        if (!run || run->concluded)
             continue;
-        if ((*run)->inferred)
-            end_inferred(life, host, *run);
-        if (iop_end_awaits_epilogs(*run))
-            take_step(life, host, *run);
-        send_result(life, host, *run);
+        if (run->row.inferred)
+            end_inferred(life, host, run);
+        if (iop_end_awaits_epilogs(run))
+            take_step(life, host, run);
+        send_result(life, host, run);
     }
 }

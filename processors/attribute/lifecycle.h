@@ -1,6 +1,6 @@
 /* Follows each run of a job from its first event until it is forgotten. The scheduler, the nodes'
  * hooks and the ids in samples may all tell of a run, in any order, and this makes one start and
- * one end of them. Every change goes out as a run change, which the other processors copy, and the
+ * one end of them. Every change goes out as a run change, and the
  * start and the end also go out as results. */
 #ifndef IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
 #define IOP_PROCESSORS_ATTRIBUTE_LIFECYCLE_H
@@ -30,8 +30,7 @@ struct iop_run *iop_lifecycle_identify(struct iop_lifecycle *life,
                                        uint32_t *node);
 
 /* Notes that the run held a node at the same moment as another. */
-void iop_lifecycle_share(const struct iop_lifecycle *life, const struct iop_processor_host *host,
-                         struct iop_run *run);
+void iop_lifecycle_share(const struct iop_processor_host *host, struct iop_run *run);
 
 /* `horizon` is the lowest watermark. */
 void iop_lifecycle_advance(struct iop_lifecycle *life, const struct iop_processor_host *host,

@@ -7,7 +7,8 @@
 #define SLACK (5 * IOP_SECOND)
 
 bool iop_same_cluster(const struct iop_run *run, const struct iop_job *job) {
-    return !run->facts.cluster || !job->cluster || strcmp(run->facts.cluster, job->cluster) == 0;
+    return !run->row.facts.cluster || !job->cluster ||
+           strcmp(run->row.facts.cluster, job->cluster) == 0;
 }
 
 static bool overlaps(const struct iop_job *job, iop_time start, iop_time end, iop_time slack) {
@@ -25,18 +26,18 @@ static bool is_prolog_of(struct iop_runs *runs, const struct iop_job *job,
     const struct iop_hold *hold = hold_of_hook(runs, run, job);
     if (hold && job->start >= hold->to)
         return false;
-    if (run->scheduled && job->start < run->facts.start - SAME_START_WITHIN)
+    if (run->scheduled && job->start < run->row.facts.start - SAME_START_WITHIN)
         return false;
-    bool may_be_late = run->told_end != IOP_NO_TIME || job->start <= run->facts.start + SLACK;
-    return overlaps(job, run->facts.start, iop_run_told_end(run), may_be_late ? SLACK : 0);
+    bool may_be_late = run->told_end != IOP_NO_TIME || job->start <= run->row.facts.start + SLACK;
+    return overlaps(job, run->row.facts.start, iop_run_told_end(run), may_be_late ? SLACK : 0);
 }
 
 /* The next run can start in the very second of this one's last epilog. */
 static bool is_schedule_of_hooked(const struct iop_job *job, const struct iop_run *run) {
-    iop_time later_by = job->start - run->facts.start;
+    iop_time later_by = job->start - run->row.facts.start;
     if (later_by > SLACK)
         return later_by <= SAME_START_WITHIN && job->start + IOP_SECOND <= iop_run_end(run);
-    return overlaps(job, run->facts.start, IOP_FOREVER, SLACK);
+    return overlaps(job, run->row.facts.start, IOP_FOREVER, SLACK);
 }
 
 static bool is_schedule_again(const struct iop_job *job, const struct iop_run *run) {
@@ -56,8 +57,8 @@ static bool is_schedule_again(const struct iop_job *job, const struct iop_run *r
 static bool may_tell_of(struct iop_runs *runs, const struct iop_job *job,
                         const struct iop_run *run) {
     if (job->start == IOP_NO_TIME)
-        return run->facts.start <= job->end + (job->partial && run->scheduled ? SLACK : 0);
-    if (job->start == run->facts.start)
+        return run->row.facts.start <= job->end + (job->partial && run->scheduled ? SLACK : 0);
+    if (job->start == run->row.facts.start)
         return true;
     if (job->partial)
         return is_prolog_of(runs, job, run);
@@ -65,17 +66,17 @@ static bool may_tell_of(struct iop_runs *runs, const struct iop_job *job,
         return is_schedule_again(job, run);
     if (iop_run_is_hooked(run))
         return is_schedule_of_hooked(job, run);
-    return overlaps(job, run->facts.start, iop_run_end(run), 0);
+    return overlaps(job, run->row.facts.start, iop_run_end(run), 0);
 }
 
 /* Best is a run that awaits this very epilog, then one that had begun, then one that had not. */
 static int rank_of(struct iop_runs *runs, const struct iop_job *job, const struct iop_run *run) {
     if (job->start != IOP_NO_TIME)
-        return run->facts.start <= job->start;
+        return run->row.facts.start <= job->start;
     const struct iop_hold *hold = hold_of_hook(runs, run, job);
     if (hold && iop_hold_is_open(hold) && hold->from <= job->end && job->end < iop_run_end(run))
         return 2;
-    return run->facts.start <= job->end;
+    return run->row.facts.start <= job->end;
 }
 
 struct iop_run *iop_matching_run(struct iop_runs *runs, const struct iop_job *job) {
@@ -85,7 +86,7 @@ struct iop_run *iop_matching_run(struct iop_runs *runs, const struct iop_job *jo
         if (!iop_same_cluster(run, job) || !may_tell_of(runs, job, run))
             continue;
         int rank = rank_of(runs, job, run);
-        bool is_nearer = best && (rank > 0) == (run->facts.start > best->facts.start);
+        bool is_nearer = best && (rank > 0) == (run->row.facts.start > best->row.facts.start);
         if (rank > best_rank || (rank == best_rank && is_nearer)) {
             best = run;
             best_rank = rank;

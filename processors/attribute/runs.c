@@ -28,7 +28,7 @@ void iop_run_note_state(struct iop_run *run, const struct iop_job *job) {
 
 const struct iop_name *iop_run_node_named(const struct iop_run *run, const char *host) {
     size_t length = iop_short_length(host);
-    IOP_EACH (node, run->nodes)
+    IOP_EACH (node, run->row.nodes)
         if (strncmp((*node)->text, host, length) == 0 && iop_short_length((*node)->text) == length)
             return *node;
     return NULL;
@@ -39,12 +39,12 @@ struct iop_run *iop_runs_with_id(const struct iop_runs *runs, const char *id) {
 }
 
 static void link_by_id(struct iop_runs *runs, struct iop_run *run) {
-    run->same_id = iop_runs_with_id(runs, run->facts.job);
-    iop_map_put(&runs->by_id, run->facts.job, strlen(run->facts.job), run);
+    run->same_id = iop_runs_with_id(runs, run->row.facts.job);
+    iop_map_put(&runs->by_id, run->row.facts.job, strlen(run->row.facts.job), run);
 }
 
 static void unlink_by_id(struct iop_runs *runs, const struct iop_run *run) {
-    const char *id = run->facts.job;
+    const char *id = run->row.facts.job;
     struct iop_run *first = iop_runs_with_id(runs, id), **link = &first;
     while (*link != run)
         link = &(*link)->same_id;
@@ -57,14 +57,14 @@ static void unlink_by_id(struct iop_runs *runs, const struct iop_run *run) {
 
 struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start) {
     struct iop_run *run = iop_alloc(sizeof *run);
-    run->facts =
+    run->row.facts =
         (struct iop_run_facts){ .job = iop_strdup(id), .start = start, .end = IOP_NO_TIME };
     run->told_start = run->told_end = IOP_NO_TIME;
     run->last = start;
     run->due = IOP_FOREVER;
-    run->slot = runs->free_slots.count ? runs->free_slots.item[--runs->free_slots.count]
-                                       : (uint32_t)runs->by_slot.count;
-    IOP_AT(runs->by_slot, run->slot) = run;
+    run->row.slot = runs->free_slots.count ? runs->free_slots.item[--runs->free_slots.count]
+                                           : (uint32_t)runs->by_slot.count;
+    IOP_AT(runs->by_slot, run->row.slot) = &run->row;
     link_by_id(runs, run);
     return run;
 }
@@ -72,14 +72,14 @@ struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time sta
 static void free_run(struct iop_run *run) {
     if (!run)
         return;
-    iop_facts_free(&run->facts);
-    free(run->nodes.item);
+    iop_facts_free(&run->row.facts);
+    free(run->row.nodes.item);
     free(run->pauses.item);
     free(run);
 }
 
 void iop_runs_remove(struct iop_runs *runs, struct iop_run *run) {
-    IOP_EACH (node, run->nodes) {
+    IOP_EACH (node, run->row.nodes) {
         struct iop_holds *holds = iop_holds_on(runs, *node);
         size_t kept = 0;
         IOP_EACH (hold, *holds)
@@ -88,8 +88,8 @@ void iop_runs_remove(struct iop_runs *runs, struct iop_run *run) {
         holds->count = kept;
     }
     unlink_by_id(runs, run);
-    runs->by_slot.item[run->slot] = NULL;
-    *IOP_PUSH(runs->free_slots) = run->slot;
+    runs->by_slot.item[run->row.slot] = NULL;
+    *IOP_PUSH(runs->free_slots) = run->row.slot;
     free_run(run);
 }
 
@@ -104,7 +104,7 @@ struct iop_hold *iop_runs_find_hold(struct iop_runs *runs, const struct iop_run 
 
 /* After a change to anything that `until` depends on. */
 static void reorder(struct iop_runs *runs, struct iop_hold *hold) {
-    const struct iop_holds *holds = iop_holds_on(runs, hold->run->nodes.item[hold->node]);
+    const struct iop_holds *holds = iop_holds_on(runs, hold->run->row.nodes.item[hold->node]);
     struct iop_hold moved = *hold;
     iop_time leaves = iop_hold_is_hooked(hold) ? hold->to : iop_run_told_end(hold->run);
     moved.until = IOP_MIN(leaves, iop_run_end(hold->run));
@@ -123,10 +123,10 @@ struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
     struct iop_holds *holds = iop_holds_on(runs, node);
     hold = IOP_PUSH(*holds);
     *hold = (struct iop_hold){
-        .run = run, .node = (uint32_t)run->nodes.count, .passive = true, .to = IOP_FOREVER
+        .run = run, .node = (uint32_t)run->row.nodes.count, .passive = true, .to = IOP_FOREVER
     };
-    *IOP_PUSH(run->nodes) = node;
-    run->facts.nodes = run->nodes.count;
+    *IOP_PUSH(run->row.nodes) = node;
+    run->row.facts.nodes = run->row.nodes.count;
     reorder(runs, hold);
     return iop_runs_find_hold(runs, run, node);
 }
@@ -154,12 +154,12 @@ static void change_end(struct iop_runs *runs, struct iop_run *run, iop_time *mem
     if (*member == end)
         return;
     *member = end;
-    IOP_EACH (node, run->nodes)
+    IOP_EACH (node, run->row.nodes)
         reorder(runs, iop_runs_find_hold(runs, run, *node));
 }
 
 void iop_runs_set_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
-    change_end(runs, run, &run->facts.end, end);
+    change_end(runs, run, &run->row.facts.end, end);
 }
 
 void iop_runs_set_told_end(struct iop_runs *runs, struct iop_run *run, iop_time end) {
@@ -167,12 +167,12 @@ void iop_runs_set_told_end(struct iop_runs *runs, struct iop_run *run, iop_time 
 }
 
 static void persist_run(struct iop_run *run, struct iop_state *state) {
-    iop_facts_persist(&run->facts, state);
-    iop_state_hosts(state, &run->nodes);
-    iop_state_bool(state, &run->inferred);
+    iop_facts_persist(&run->row.facts, state);
+    iop_state_hosts(state, &run->row.nodes);
+    iop_state_bool(state, &run->row.inferred);
     iop_state_bool(state, &run->scheduled);
     iop_state_bool(state, &run->presumed);
-    iop_state_bool(state, &run->shared_nodes);
+    iop_state_bool(state, &run->row.shared_nodes);
     iop_state_bool(state, &run->announced);
     iop_state_bool(state, &run->concluded);
     iop_state_i64(state, &run->told_start);
@@ -196,10 +196,11 @@ static void persist_run(struct iop_run *run, struct iop_state *state) {
 
 /* A run's holds are saved with it, because the order of nodes differs between processes. */
 static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop_state *state) {
-    for (uint32_t i = 0; i < run->nodes.count && !state->failed; i++) {
-        struct iop_holds *holds = iop_holds_on(runs, run->nodes.item[i]);
-        struct iop_hold *hold =
-            state->loading ? IOP_PUSH(*holds) : iop_runs_find_hold(runs, run, run->nodes.item[i]);
+    for (uint32_t i = 0; i < run->row.nodes.count && !state->failed; i++) {
+        struct iop_holds *holds = iop_holds_on(runs, run->row.nodes.item[i]);
+        struct iop_hold *hold = state->loading
+                                    ? IOP_PUSH(*holds)
+                                    : iop_runs_find_hold(runs, run, run->row.nodes.item[i]);
         iop_state_bool(state, &hold->passive);
         iop_state_i64(state, &hold->from);
         iop_state_i64(state, &hold->to);
@@ -217,16 +218,16 @@ static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop
 void iop_runs_persist(struct iop_runs *runs, struct iop_state *state) {
     IOP_STATE_LENGTH(state, runs->by_slot);
     for (uint32_t slot = 0; slot < runs->by_slot.count; slot++) {
-        struct iop_run **run = &runs->by_slot.item[slot];
-        if (!iop_state_has(state, *run != NULL))
+        struct iop_run *run = iop_runs_at(runs, slot);
+        if (!iop_state_has(state, run != NULL))
             continue;
-        if (!*run)
-            *run = iop_alloc(sizeof **run);
-        (*run)->slot = slot;
-        persist_run(*run, state);
-        persist_holds(runs, *run, state);
-        if (state->loading && iop_state_require(state, (*run)->facts.job != NULL))
-            link_by_id(runs, *run);
+        run = run ? run : iop_alloc(sizeof *run);
+        runs->by_slot.item[slot] = &run->row;
+        run->row.slot = slot;
+        persist_run(run, state);
+        persist_holds(runs, run, state);
+        if (state->loading && iop_state_require(state, run->row.facts.job != NULL))
+            link_by_id(runs, run);
     }
     IOP_STATE_LENGTH(state, runs->free_slots);
     IOP_EACH (slot, runs->free_slots)
@@ -240,8 +241,8 @@ void iop_runs_persist(struct iop_runs *runs, struct iop_state *state) {
 }
 
 void iop_runs_free(struct iop_runs *runs) {
-    IOP_EACH (run, runs->by_slot)
-        free_run(*run);
+    for (size_t slot = 0; slot < runs->by_slot.count; slot++)
+        free_run(iop_runs_at(runs, slot));
     IOP_EACH (holds, runs->by_node)
         free(holds->item);
     free(runs->by_slot.item);

@@ -14,13 +14,9 @@ struct iop_pause {
 };
 
 struct iop_run {
-    struct iop_run_facts facts;
-    struct iop_hosts nodes;
-    uint32_t slot;
-    bool inferred;  /* known only from the job ids of samples */
-    bool scheduled; /* told of as a whole, rather than node by node */
-    bool presumed;  /* its end is a guess, which the true one replaces */
-    bool shared_nodes;
+    struct iop_run_row row;    /* what other processors see */
+    bool scheduled;            /* told of as a whole, rather than node by node */
+    bool presumed;             /* its end is a guess, which the true one replaces */
     bool crashed;              /* one of its nodes rebooted before its epilog */
     bool announced, concluded; /* its start, and its end, have gone out as results */
     /* As the scheduler has them, or IOP_NO_TIME. Its end comes before the nodes' epilogs. */
@@ -53,15 +49,20 @@ struct iop_holds {
 
 /* Starts out zeroed. */
 struct iop_runs {
-    IOP_VECTOR(struct iop_run *) by_slot;
+    struct iop_run_table by_slot;
     IOP_VECTOR(uint32_t) free_slots;
     IOP_VECTOR(struct iop_holds) by_node;
     struct iop_map by_id;
     struct iop_heap deadlines;
 };
 
+/* NULL if the slot is free. */
+static inline struct iop_run *iop_runs_at(const struct iop_runs *runs, size_t slot) {
+    return (struct iop_run *)runs->by_slot.item[slot];
+}
+
 static inline iop_time iop_run_end(const struct iop_run *run) {
-    return run->facts.end == IOP_NO_TIME ? IOP_FOREVER : run->facts.end;
+    return run->row.facts.end == IOP_NO_TIME ? IOP_FOREVER : run->row.facts.end;
 }
 
 static inline iop_time iop_run_told_end(const struct iop_run *run) {
@@ -73,7 +74,7 @@ static inline bool iop_run_is_hooked(const struct iop_run *run) {
 }
 
 static inline iop_time iop_hold_begin(const struct iop_hold *hold) {
-    return IOP_MAX(hold->from ? hold->from : hold->after, hold->run->facts.start);
+    return IOP_MAX(hold->from ? hold->from : hold->after, hold->run->row.facts.start);
 }
 
 static inline bool iop_hold_is_hooked(const struct iop_hold *hold) {

@@ -12,7 +12,7 @@
 #define WRITE_BACK IOP_MINUTE
 
 static bool is_running_in(const struct iop_run *run, const struct iop_sample *sample) {
-    return run->facts.start < sample->t1 && iop_run_end(run) > sample->t0;
+    return run->row.facts.start < sample->t1 && iop_run_end(run) > sample->t0;
 }
 
 /* Adds the runs of that id, and with that alias if one is given, that were running in the sample.
@@ -22,8 +22,8 @@ static bool add_runs(struct iop_runs *runs, const struct iop_run *named, const c
                      struct iop_candidates *found) {
     bool is_known = false;
     for (struct iop_run *run = iop_runs_with_id(runs, id); run; run = run->same_id) {
-        if (!iop_same_cluster(run, &(struct iop_job){ .cluster = named->facts.cluster }) ||
-            (alias && iop_compare_text(alias, run->facts.alias) != 0))
+        if (!iop_same_cluster(run, &(struct iop_job){ .cluster = named->row.facts.cluster }) ||
+            (alias && iop_compare_text(alias, run->row.facts.alias) != 0))
             continue;
         is_known = true;
         if (run != named && is_running_in(run, sample))
@@ -35,10 +35,10 @@ static bool add_runs(struct iop_runs *runs, const struct iop_run *named, const c
 /* Slurm numbers the components in a row, and shows the second one of job 70 as 70+1. */
 static void add_components(struct iop_runs *runs, const struct iop_run *leader,
                            const struct iop_sample *sample, struct iop_candidates *found) {
-    const char *plus = leader->facts.alias ? strchr(leader->facts.alias, '+') : NULL;
+    const char *plus = leader->row.facts.alias ? strchr(leader->row.facts.alias, '+') : NULL;
     char id[24], alias[48];
     uint64_t number = 0;
-    if (!plus || strcmp(plus, "+0") != 0 || !iop_scan_count(leader->facts.job, &number))
+    if (!plus || strcmp(plus, "+0") != 0 || !iop_scan_count(leader->row.facts.job, &number))
         return;
     for (uint64_t offset = 1;; offset++) {
         snprintf(id, sizeof id, "%" PRIu64, number + offset);
@@ -70,8 +70,8 @@ static struct iop_run *narrow_by_host(struct iop_run *named, const char *host,
 /* No process is left to read, but what was written may still have been in a cache. */
 static bool comes_after_end(const struct iop_run *run, const struct iop_attribution *attribution) {
     iop_time since = attribution->sample->t0 - iop_run_end(run);
-    return (attribution->nonzero & IOP_BIT(IOP_READ_BYTES) && since >= 0) ||
-           (attribution->nonzero & IOP_BIT(IOP_WRITE_BYTES) && since >= WRITE_BACK);
+    return (attribution->flows.nonzero & IOP_BIT(IOP_READ_BYTES) && since >= 0) ||
+           (attribution->flows.nonzero & IOP_BIT(IOP_WRITE_BYTES) && since >= WRITE_BACK);
 }
 
 /* It is the client that remembers a file's last user, so whoever maps the file is on that node. */
@@ -91,9 +91,9 @@ static struct iop_run *find_candidates(struct iop_runs *runs, struct iop_run *na
                                        struct iop_candidates *others, uint32_t *doubts) {
     const struct iop_sample *sample = attribution->sample;
     const char *host = attribution->origin.host;
-    if (named->inferred)
+    if (named->row.inferred)
         return named;
-    add_runs(runs, named, named->facts.job, NULL, sample, others);
+    add_runs(runs, named, named->row.facts.job, NULL, sample, others);
     add_components(runs, named, sample, others);
     struct iop_run *owner =
         host && others->count > 0 ? narrow_by_host(named, host, sample, others) : named;
@@ -102,8 +102,8 @@ static struct iop_run *find_candidates(struct iop_runs *runs, struct iop_run *na
     } else if (comes_after_end(owner, attribution)) {
         const struct iop_name *node = host ? iop_run_node_named(owner, host) : NULL;
         *doubts = IOP_DOUBT_AFTER_END;
-        if (!host && owner->nodes.count == 1)
-            node = owner->nodes.item[0];
+        if (!host && owner->row.nodes.count == 1)
+            node = owner->row.nodes.item[0];
         if (node)
             add_holders(runs, node, sample, others);
     }
@@ -114,12 +114,12 @@ static struct iop_run *find_candidates(struct iop_runs *runs, struct iop_run *na
 #define SEEN_WITHIN (2 * IOP_MINUTE)
 
 static struct iop_run *run_of(const struct iop_runs *runs, const struct iop_share *share) {
-    return runs->by_slot.item[share->slot];
+    return iop_runs_at(runs, share->slot);
 }
 
 /* An order that does not depend on which job was told of first, so that rounding does not. */
 static int compare_shares(const void *a, const void *b, void *runs) {
-    const struct iop_run_facts *x = &run_of(runs, a)->facts, *y = &run_of(runs, b)->facts;
+    const struct iop_run_facts *x = &run_of(runs, a)->row.facts, *y = &run_of(runs, b)->row.facts;
     int order = x->start != y->start ? IOP_COMPARE(x->start, y->start) : strcmp(x->job, y->job);
     return order ? order : iop_compare_text(x->cluster, y->cluster);
 }
@@ -139,7 +139,7 @@ static void find_holders(struct iop_shares *room, struct iop_runs *runs,
     iop_holds_look_ahead(runs, sample->node);
     for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
         const struct iop_hold *hold = &holds->item[i];
-        struct iop_share share = { .slot = hold->run->slot,
+        struct iop_share share = { .slot = hold->run->row.slot,
                                    .node = hold->node,
                                    .begin = IOP_MAX(sample->t0, iop_hold_begin(hold)),
                                    .end = IOP_MIN(sample->t1, hold->until) };
@@ -147,7 +147,8 @@ static void find_holders(struct iop_shares *room, struct iop_runs *runs,
             continue;
         bool has_end = hold->run->told_end != IOP_NO_TIME && !hold->run->presumed;
         if (sample->t1 > vouched && !iop_hold_is_hooked(hold) &&
-            (result->provisional || hold->run->facts.start <= vouched) && !(is_replay && has_end))
+            (result->provisional || hold->run->row.facts.start <= vouched) &&
+            !(is_replay && has_end))
             share.doubts = IOP_DOUBT_JOB_FEED;
         if (hold->rebooted && sample->t1 > hold->rebooted && !has_end)
             share.doubts |= IOP_DOUBT_AFTER_END;
@@ -163,8 +164,8 @@ static void give_way(const struct iop_runs *runs, struct iop_share *own,
                            *also = iop_run_pause_after(running, other->begin);
     if (!pause || (also && also->from < other->end))
         return;
-    bool has_preempted =
-        running->facts.start < pause->from && running->facts.start >= pause->from - SEEN_WITHIN;
+    bool has_preempted = running->row.facts.start < pause->from &&
+                         running->row.facts.start >= pause->from - SEEN_WITHIN;
     /* Unless the other's end let it go on, it may have done so well before the feed saw that. */
     bool takes_turns = pause->to != IOP_FOREVER && iop_run_told_end(running) > pause->to;
     iop_time from = has_preempted ? other->begin : IOP_MAX(other->begin, pause->from),
@@ -198,7 +199,7 @@ static void mark_shared(struct iop_shares *room, struct iop_lifecycle *life,
             }
         }
         if (is_final && own->doubts & IOP_DOUBT_SHARED_NODE)
-            iop_lifecycle_share(life, host, run_of(&life->runs, own));
+            iop_lifecycle_share(host, run_of(&life->runs, own));
     }
 }
 
@@ -241,9 +242,9 @@ void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
 }
 
 static struct iop_share share_in_run(const struct iop_run *run, const struct iop_sample *sample) {
-    iop_time end = IOP_MAX(run->facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
-    return (struct iop_share){ .slot = run->slot,
-                               .begin = IOP_MIN(end, IOP_MAX(sample->t0, run->facts.start)),
+    iop_time end = IOP_MAX(run->row.facts.start, IOP_MIN(sample->t1, iop_run_end(run)));
+    return (struct iop_share){ .slot = run->row.slot,
+                               .begin = IOP_MIN(end, IOP_MAX(sample->t0, run->row.facts.start)),
                                .end = end };
 }
 
@@ -255,12 +256,12 @@ static bool find_namesakes(struct iop_shares *room, struct iop_runs *runs,
     if (result->sample->side != IOP_SERVER)
         return false;
     room->shares.count = 0;
-    for (struct iop_run *other = iop_runs_with_id(runs, run->facts.job); other;
+    for (struct iop_run *other = iop_runs_with_id(runs, run->row.facts.job); other;
          other = other->same_id) {
         struct iop_share share = share_in_run(other, result->sample);
         bool is_rival =
             other != run &&
-            !iop_same_cluster(other, &(struct iop_job){ .cluster = run->facts.cluster }) &&
+            !iop_same_cluster(other, &(struct iop_job){ .cluster = run->row.facts.cluster }) &&
             (!host || iop_run_has_host(other, host) == iop_run_has_host(run, host));
         share.doubts = IOP_DOUBT_AMBIGUOUS_ID;
         if ((other == run || is_rival) && share.begin < share.end)

@@ -12,7 +12,6 @@ struct detect {
     iop_time step, warmup;
     uint64_t small;     /* 0 until it is first needed */
     iop_time feed_time; /* 0 if there is no job feed */
-    struct iop_run_table runs;
     struct iop_run_flags flags;
     struct iop_fs_sides fs_states;
     void *rule_state[IOP_RULES];
@@ -41,7 +40,7 @@ static void *state_of(struct detect *self, size_t rule) {
 static struct iop_fs_state *turn_to(struct detect *self, const struct iop_processor_host *host,
                                     struct iop_fs_state *fs_state) {
     self->current.host = host;
-    self->current.runs = &self->runs;
+    self->current.runs = host->runs;
     self->current.flags = &self->flags;
     self->current.fs_state = fs_state;
     self->current.warm_after = (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
@@ -55,6 +54,12 @@ static struct iop_fs_state *fs_state_of(struct detect *self, const struct iop_pr
                                         const struct iop_name *fs) {
     return turn_to(self, host,
                    iop_fs_sides_get(&self->fs_states, fs, IOP_CLIENT, sizeof(struct iop_fs_state)));
+}
+
+static struct iop_side_state *side_state_of(struct detect *self, const struct iop_sample *sample) {
+    struct iop_fs_state *fs_state =
+        iop_fs_sides_get(&self->fs_states, sample->fs, IOP_CLIENT, sizeof *fs_state);
+    return &fs_state->side_state[sample->side];
 }
 
 /* NULL if no sample of it has come since the rules were first applied. */
@@ -75,12 +80,13 @@ static bool are_at_once(const struct iop_attribution *attribution) {
     return false;
 }
 
-static const char *list_candidates(struct detect *self, struct iop_side_state *side_state,
+static const char *list_candidates(const struct iop_run_table *runs,
+                                   struct iop_side_state *side_state,
                                    const struct iop_attribution *attribution) {
     struct iop_buffer jobs = { 0 };
     for (size_t i = 0; i < attribution->share_count; i++) {
         uint32_t slot = attribution->shares[i].slot;
-        const char *job = IOP_AT(self->runs, slot).facts.job;
+        const char *job = iop_run_at(runs, slot)->facts.job;
         iop_buffer_printf(&jobs, "%s\n", job ? job : "");
         iop_job_activity_of(side_state, slot)->is_muddled = true;
     }
@@ -88,14 +94,17 @@ static const char *list_candidates(struct detect *self, struct iop_side_state *s
 }
 
 /* However the sample was divided, it is held against a job only if nobody else can have done it. */
-static void find_load_source(struct detect *self, struct iop_side_state *side_state,
+static void find_load_source(const struct iop_run_table *runs, struct iop_side_state *side_state,
                              const struct iop_attribution *attribution,
                              struct iop_rated_sample *rated) {
     const struct iop_share *share = attribution->shares;
-    rated->host = iop_strdup(attribution->origin.host);
+    rated->host = attribution->origin.host ? iop_strdup(attribution->origin.host) : NULL;
+    rated->kind = IOP_LOAD_SOURCE_NONE;
+    rated->slot = rated->node = 0;
+    rated->is_start_up = false;
     for (size_t i = 0; i < attribution->share_count; i++)
-        rated->is_start_up |= rated->begin - IOP_AT(self->runs, share[i].slot).facts.start <
-                              rated->end - rated->begin;
+        rated->is_start_up |=
+            rated->begin - iop_run_at(runs, share[i].slot)->facts.start < rated->end - rated->begin;
     if (attribution->share_count == 1) {
         rated->kind = IOP_LOAD_SOURCE_RUN;
         rated->slot = share->slot;
@@ -110,43 +119,36 @@ static void find_load_source(struct detect *self, struct iop_side_state *side_st
     } else if (attribution->share_count == 0 || are_at_once(attribution)) {
         rated->kind = IOP_LOAD_SOURCE_PLACE;
         rated->label =
-            attribution->share_count ? list_candidates(self, side_state, attribution) : NULL;
+            attribution->share_count ? list_candidates(runs, side_state, attribution) : NULL;
     }
 }
 
 static void add_sample(struct detect *self, const struct iop_processor_host *host,
                        const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    struct iop_side_state *side_state =
-        &fs_state_of(self, host, sample->fs)->side_state[sample->side];
+    struct iop_side_state *side_state = side_state_of(self, sample);
     uint32_t place = iop_presence_note(&side_state->presence, attribution, side_state->clock);
     side_state->latest = IOP_MAX(side_state->latest, sample->t1);
-    if (attribution->overlong || sample->t1 <= side_state->clock || !attribution->nonzero)
+    if (attribution->overlong || sample->t1 <= side_state->clock || !attribution->flows.nonzero)
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_number(host->config, "profile", "small");
     struct iop_rated_sample *rated =
-        iop_rated_sample_create(sample, self->small, &side_state->spare);
+        iop_rated_sample_create(attribution, self->small, &side_state->spare);
     rated->place = place;
-    find_load_source(self, side_state, attribution, rated);
-    iop_queue_add(&side_state->waiting, 0, &rated->link, rated->begin);
+    find_load_source(host->runs, side_state, attribution, rated);
+    /* Their order within a step does not matter, and so few keys keep the queue short. */
+    iop_time step = rated->begin / self->step;
+    iop_queue_add(&side_state->waiting, (size_t)step % IOP_QUEUE_DOORS, &rated->link,
+                  step * self->step);
 }
 
 /* A step cannot be judged again, so a node that is always late is judged one sample behind. */
-static void take_attribution(struct detect *self, const struct iop_processor_host *host,
-                             const struct iop_attribution *attribution) {
-    const struct iop_sample *sample = attribution->sample;
-    if (attribution->repeated)
-        return;
-    iop_time delay =
-        attribution->is_slow && !attribution->overlong
-            ? fs_state_of(self, host, sample->fs)->side_state[sample->side].clock - sample->t0
-            : 0;
-    if (delay <= 0 || delay > 3 * (sample->t1 - sample->t0) / 2) {
-        add_sample(self, host, attribution);
-        return;
-    }
-    struct iop_sample later = *sample;
+__attribute__((noinline)) static void add_delayed(struct detect *self,
+                                                  const struct iop_processor_host *host,
+                                                  const struct iop_attribution *attribution,
+                                                  iop_time delay) {
+    struct iop_sample later = *attribution->sample;
     struct iop_attribution delayed = *attribution;
     struct iop_share *shares = iop_alloc(attribution->share_count * sizeof *shares);
     later.t0 += delay;
@@ -160,6 +162,20 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
     delayed.shares = shares;
     add_sample(self, host, &delayed);
     free(shares);
+}
+
+static void take_attribution(struct detect *self, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
+    if (attribution->repeated)
+        return;
+    iop_time delay = attribution->is_slow && !attribution->overlong
+                         ? side_state_of(self, sample)->clock - sample->t0
+                         : 0;
+    if (delay <= 0 || delay > 3 * (sample->t1 - sample->t0) / 2)
+        add_sample(self, host, attribution);
+    else
+        add_delayed(self, host, attribution, delay);
 }
 
 /* The next time at which anything can happen. After a day without data, nothing does. */
@@ -180,7 +196,7 @@ static void follow_rhythm(const struct iop_detect_step *step, struct iop_job_act
 }
 
 static void judge_job(struct iop_detect_step *step, struct iop_job_activity *activity) {
-    struct iop_run_row *run = &IOP_AT(*step->runs, activity->slot);
+    const struct iop_run_row *run = iop_run_at(step->runs, activity->slot);
     if (iop_run_has_ended(run, step->to)) {
         iop_fs_state_end_run(step->fs_state, step->host, step->side_state->side, activity->slot,
                              run->facts.end);
@@ -231,7 +247,7 @@ static void take_profile(struct detect *self, const struct iop_processor_host *h
     /* An alert cannot be taken back, so nothing is judged that the watermark has not passed. */
     struct iop_fs_state *fs_state =
         host->is_cut_off ? NULL : fs_state_named(self, host, profile.fs);
-    struct iop_run_row *run = &IOP_AT(self->runs, profile.slot);
+    const struct iop_run_row *run = iop_run_at(host->runs, profile.slot);
     enum iop_side side = iop_side_of(profile.side);
     if (fs_state && run->facts.job && profile.interim)
         iop_judge_site_rules(&self->current, record);
@@ -264,10 +280,10 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
         for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
             iop_side_state_review(&fs_state->side_state[side], change->slot);
             if (change->forgotten)
-                iop_fs_state_end_run(fs_state, host, side, change->slot, change->facts.end);
+                iop_fs_state_end_run(fs_state, host, side, change->slot,
+                                     iop_run_at(host->runs, change->slot)->facts.end);
         }
     }
-    iop_run_table_apply(&self->runs, change);
     if (change->forgotten)
         iop_run_flags_forget(&self->flags, change->slot);
 }
@@ -401,7 +417,7 @@ static void persist_rules(struct detect *self, struct iop_state *state) {
 static void persist(void *instance, struct iop_state *state) {
     struct detect *self = instance;
     iop_state_i64(state, &self->feed_time);
-    iop_run_flags_persist(&self->flags, &self->runs, state);
+    iop_run_flags_persist(&self->flags, state);
     iop_fs_sides_persist(&self->fs_states, state, sizeof(struct iop_fs_state),
                          iop_fs_state_persist);
     if (state->version < 4)
@@ -412,7 +428,6 @@ static void persist(void *instance, struct iop_state *state) {
 
 static void release(void *instance) {
     struct detect *self = instance;
-    iop_run_table_free(&self->runs);
     iop_run_flags_free(&self->flags);
     iop_fs_sides_free(&self->fs_states, iop_fs_state_free);
     EACH_RULE_WITH (release)
@@ -438,5 +453,4 @@ const struct iop_processor iop_processor_detect = {
     .amends = IOP_BIT(IOP_PROFILE),
     .follows = follows,
     .rules = iop_detect_rule_kinds,
-    .on_second_thread = true,
 };

@@ -8,7 +8,7 @@
 /* More than one side is usually ahead of the other, live or in a replay. */
 enum { HEAD_START_STEPS = 18 };
 
-/* Valid until the next call. Without printf, because some are looked up in every step. */
+/* Valid until the next call. */
 static const char *key_of(const struct iop_evaluation *it) {
     const struct iop_run_row *run = it->subject.run;
     const char *lines[] = { it->rule->name, it->step->fs_state->key.fs->text,
@@ -41,18 +41,38 @@ static void begin_alert(struct iop_evaluation *it, double value) {
     }
 }
 
+/* A run's incidents are found by its slot, so that a step need not make and hash their keys. */
+static struct iop_incident *find_incident(const struct iop_evaluation *it,
+                                          enum iop_rule_number number, bool may_be_new) {
+    struct iop_incidents *incidents = &it->step->fs_state->incidents;
+    const struct iop_run_row *run = it->subject.run;
+    bool needs_key = may_be_new || !run || number == IOP_OWN_RULE;
+    for (struct iop_incident *incident = run ? iop_incidents_of(incidents, run->slot + 1) : NULL;
+         incident && number != IOP_OWN_RULE; incident = incident->same_owner) {
+        if (incident->mark == number && incident->owner_start == run->facts.start)
+            return incident;
+        needs_key |= incident->mark == number;
+    }
+    struct iop_incident *incident =
+        needs_key ? iop_incident_get(incidents, key_of(it), may_be_new ? it->rule->name : NULL)
+                  : NULL;
+    if (!incident)
+        return NULL;
+    incident->mark = number;
+    incident->owner_start = run ? run->facts.start : 0;
+    iop_incident_set_owner(incidents, incident, run ? run->slot + 1 : 0);
+    return incident;
+}
+
 bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value) {
     struct iop_incidents *incidents = &it->step->fs_state->incidents;
     bool is_trouble = it->seen.verdict == IOP_TROUBLE;
     it->incident = NULL;
     if (!it->rule->enabled || (!is_trouble && incidents->all.count == 0))
         return false;
-    it->incident = iop_incident_get(incidents, key_of(it), is_trouble ? it->rule->name : NULL);
+    it->incident = find_incident(it, number, is_trouble);
     if (!it->incident)
         return false;
-    it->incident->mark = number;
-    it->incident->owner =
-        it->subject.run ? (uint32_t)(it->subject.run - it->step->runs->item) + 1 : 0;
     bool is_due = iop_incident_observe(it->incident, it->step->host, it->rule, it->seen);
     if (it->seen.verdict != IOP_UNSEEN)
         it->incident->side[it->seen.side].value = value;
@@ -76,7 +96,7 @@ bool iop_evaluation_judge_run(struct iop_evaluation *it, enum iop_rule_number nu
     struct iop_rule at_once = fs_state->rule[number];
     at_once.duration = 0;
     it->rule = &at_once;
-    it->subject.run = &it->step->runs->item[profile->slot];
+    it->subject.run = iop_run_at(it->step->runs, profile->slot);
     it->seen = (struct iop_observation){ iop_side_of(profile->side), profile->run.start,
                                          profile->run.end, IOP_TROUBLE };
     bool is_due =
@@ -125,11 +145,6 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
         iop_run_flags_raise(it->step->flags, it->incident->owner - 1, fs_state->key.fs,
                             it->rule->name);
     free(summary);
-}
-
-enum iop_verdict iop_verdict_on(double value, double limit) {
-    value *= 1 - 1e-9;
-    return value > limit ? IOP_TROUBLE : value > limit / 2 ? IOP_LINGERING : IOP_CALM;
 }
 
 struct iop_job_title iop_run_title(const struct iop_run_facts *run) {
@@ -214,7 +229,7 @@ static bool is_seen(struct iop_detect_step *step, const struct iop_incident *inc
     if (required_node && !iop_step_hears(step, required_node))
         return false;
     if (incident->owner && step->side_state->side == IOP_CLIENT)
-        return hears_most_of(step, &IOP_AT(*step->runs, incident->owner - 1));
+        return hears_most_of(step, iop_run_at(step->runs, incident->owner - 1));
     return (required_node && !iop_detect_rules[incident->mark]->needs_all_nodes) ||
            iop_step_is_seen(step);
 }

@@ -10,7 +10,7 @@
 
 /* Whom an incident is about: a run if that is set, and else a kind such as "node" and a name. */
 struct iop_subject {
-    struct iop_run_row *run;
+    const struct iop_run_row *run;
     const char *kind, *name;
 };
 
@@ -43,7 +43,10 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
     __attribute__((format(printf, 3, 4)));
 
 /* Trouble above the limit, and lingering above half of it. A sum's rounding does not decide. */
-enum iop_verdict iop_verdict_on(double value, double limit);
+static inline enum iop_verdict iop_verdict_on(double value, double limit) {
+    value *= 1 - 1e-9;
+    return value > limit ? IOP_TROUBLE : value > limit / 2 ? IOP_LINGERING : IOP_CALM;
+}
 
 struct iop_job_title {
     char text[2 * IOP_NAME_LIMIT + 10];

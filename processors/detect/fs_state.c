@@ -27,10 +27,13 @@ const struct iop_heard_span *iop_presence_find(const struct iop_presence *presen
 }
 
 double iop_presence_share(const struct iop_presence *presence, iop_time time) {
-    size_t expected = 0, heard = 0;
-    IOP_EACH (place, presence->places) {
-        expected += place->first <= time && time < place->until + IOP_DAY;
-        heard += iop_heard_span_covers(place, time);
+    size_t expected = presence->places.count, heard = expected;
+    for (size_t i = 0; i < presence->places.count; i++) {
+        const struct iop_heard_span *place = &presence->places.item[i];
+        if (iop_heard_span_covers(place, time))
+            continue;
+        heard--;
+        expected -= time < place->first || time >= place->until + IOP_DAY;
     }
     return (double)heard / (double)IOP_MAX(expected, 1);
 }
@@ -106,8 +109,10 @@ struct iop_job_activity *iop_job_activity_of(struct iop_side_state *side_state, 
 void iop_side_state_review(struct iop_side_state *side_state, uint32_t slot) {
     struct iop_load_source *source = iop_load_sources_run(&side_state->sources, slot);
     struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
-    if (source)
+    if (source) {
         source->steady_until = 0;
+        source->user_hash = 0;
+    }
     if (activity)
         activity->steady_until = 0;
 }
@@ -115,11 +120,12 @@ void iop_side_state_review(struct iop_side_state *side_state, uint32_t slot) {
 void iop_fs_state_end_run(struct iop_fs_state *fs_state, const struct iop_processor_host *host,
                           enum iop_side side, uint32_t slot, iop_time time) {
     struct iop_side_state *side_state = &fs_state->side_state[side];
-    IOP_EACH (item, fs_state->incidents.all) {
-        struct iop_incident *incident = *item;
-        if (incident->owner == slot + 1 && incident->is_firing)
+    for (struct iop_incident *incident = iop_incidents_of(&fs_state->incidents, slot + 1); incident;
+         incident = incident->same_owner) {
+        incident->owner_start = 0;
+        if (incident->is_firing)
             iop_incident_end(incident, host, time, "The job has ended");
-        else if (incident->owner == slot + 1) /* the other side may not have come this far */
+        else /* the other side may not have come this far */
             incident->side[side] = (struct iop_evidence){ 0 };
     }
     struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
@@ -221,8 +227,7 @@ static void free_side_state(struct iop_side_state *side_state) {
     IOP_EACH_QUEUED (rated, side_state->waiting)
         iop_rated_sample_destroy((struct iop_rated_sample *)rated);
     iop_load_sources_free(&side_state->sources);
-    IOP_EACH (rated, side_state->spare)
-        free(*rated);
+    iop_spare_samples_free(&side_state->spare);
     IOP_EACH (activity, side_state->activities)
         iop_job_activity_destroy(*activity);
     IOP_EACH (baselines, side_state->target_baselines)
@@ -230,8 +235,8 @@ static void free_side_state(struct iop_side_state *side_state) {
     free_baselines(&side_state->baselines);
     presence_free(&side_state->presence);
     iop_sparse_free(&side_state->activity_by_slot);
-    void *owned[] = { side_state->waiting.runs.item, side_state->spare.item,
-                      side_state->activities.item, side_state->target_baselines.item };
+    void *owned[] = { side_state->waiting.runs.item, side_state->activities.item,
+                      side_state->target_baselines.item };
     for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
         free(owned[i]);
 }

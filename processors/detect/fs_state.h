@@ -34,7 +34,7 @@ uint32_t iop_presence_note(struct iop_presence *presence, const struct iop_attri
 
 static inline bool iop_heard_span_covers(const struct iop_heard_span *place, iop_time time) {
     return place->first <= time && time < place->until &&
-           (time < place->gap_from || time >= place->gap_to);
+           (time >= place->gap_to || time < place->gap_from);
 }
 
 /* NULL if it has never been heard. */

@@ -22,11 +22,8 @@ static size_t number_of_host(struct iop_job_activity *activity, const char *host
     return activity->workers.count - 1;
 }
 
-void iop_job_activity_add(struct iop_job_activity *activity, struct iop_rated_sample *rated,
-                          enum iop_side side, iop_time until) {
-    double bytes[IOP_DIRECTIONS] = { 0, 0 };
-    iop_add_uncounted(bytes, rated, until);
-    rated->own_begin = IOP_MIN(until, rated->own_end);
+void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_rated_sample *rated,
+                          enum iop_side side, iop_pair bytes) {
     activity->bytes[IOP_READ] += bytes[IOP_READ];
     activity->bytes[IOP_WRITE] += bytes[IOP_WRITE];
     if (side == IOP_SERVER && !rated->host)

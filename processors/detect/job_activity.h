@@ -40,18 +40,9 @@ struct iop_job_activity {
     struct iop_rhythm rhythm;
 };
 
-/* Adds what it lacks of a sample, up to a time. */
-void iop_job_activity_add(struct iop_job_activity *activity, struct iop_rated_sample *rated,
-                          enum iop_side side, iop_time until);
-
-/* Adds to `bytes` what its activity lacks of a sample, up to a time. */
-static inline void iop_add_uncounted(double *bytes, const struct iop_rated_sample *rated,
-                                     iop_time until) {
-    double seconds = (double)IOP_MAX(0, IOP_MIN(until, rated->own_end) - rated->own_begin) / 1e6;
-    double written = rated->rate[IOP_MEASURE_WRITTEN] * seconds;
-    bytes[IOP_READ] += rated->rate[IOP_MEASURE_BYTES] * seconds - written;
-    bytes[IOP_WRITE] += written;
-}
+/* Adds bytes of a sample, by direction. */
+void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_rated_sample *rated,
+                          enum iop_side side, iop_pair bytes);
 
 /* Takes the job's rate of writing in one step. It is busy above `floor` and a tenth of its peak. */
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,

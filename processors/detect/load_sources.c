@@ -1,83 +1,85 @@
 #include "processors/detect/load_sources.h"
 
 #include "runtime/base/units.h"
-#include "schemas/records/metadata.h"
 
-static double count_of(const struct iop_counters *counters, uint64_t counter) {
-    return (double)iop_counters_get(counters, counter, 0);
-}
-
-static double small_requests(const struct iop_sample *sample, size_t direction, uint64_t small) {
+/* By the source's own histogram, or else by their mean size. */
+static inline double small_requests(const struct iop_attribution *attribution, size_t direction,
+                                    uint64_t small) {
+    const struct iop_sample *sample = attribution->sample;
+    const double *amount = attribution->flows.amount;
     uint64_t buckets =
         sample->sizes.present >> IOP_SIZE_BUCKET(direction, 0) & (IOP_BIT(IOP_SIZE_BUCKETS) - 1);
-    double count = 0, ops = count_of(&sample->counters, IOP_READ_OPS + direction);
+    double count = 0, ops = amount[IOP_FLOW_OPS + direction];
     IOP_EACH_BIT (k, buckets)
-        count += IOP_BIT(k) <= small ? count_of(&sample->sizes, IOP_SIZE_BUCKET(direction, k)) : 0;
+        count +=
+            IOP_BIT(k) <= small ? (double)sample->sizes.value[IOP_SIZE_BUCKET(direction, k)] : 0;
     if (buckets || !iop_counters_has(&sample->counters, IOP_READ_BYTES + direction))
         return count;
-    return count_of(&sample->counters, IOP_READ_BYTES + direction) <= ops * (double)small ? ops : 0;
+    return amount[IOP_FLOW_BYTES + direction] <= ops * (double)(int64_t)small ? ops : 0;
 }
 
-static void count_transfers(const struct iop_sample *sample, uint64_t small, double *amount) {
-    const struct iop_counters *counters = &sample->counters;
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        amount[IOP_MEASURE_BYTES] += count_of(counters, IOP_READ_BYTES + d);
-        amount[IOP_MEASURE_OPS] += count_of(counters, IOP_READ_OPS + d);
-        amount[IOP_MEASURE_SMALL] += small_requests(sample, d, small);
-        if (iop_counters_has(counters, IOP_READ_TIME + d)) {
-            amount[IOP_MEASURE_TIMED + d] = count_of(counters, IOP_READ_OPS + d);
-            amount[IOP_MEASURE_TIME + d] = count_of(counters, IOP_READ_TIME + d) / 1e6;
-        }
-    }
-    amount[IOP_MEASURE_WRITTEN] = count_of(counters, IOP_WRITE_BYTES);
-}
-
-static void count_metadata(const struct iop_sample *sample, struct iop_rated_sample *rated) {
-    const struct iop_counters *counters = &sample->counters;
-    /* A client asks for security attributes at every write, and answers itself from its cache. */
-    uint64_t counted = iop_metadata_counters(sample->side);
-    IOP_EACH_BIT (i, counters->present & counted) {
-        rated->rate[IOP_MEASURE_META] += count_of(counters, i);
-        if (count_of(counters, i) > rated->operation_rate) {
-            rated->operation = (uint32_t)i;
-            rated->operation_rate = count_of(counters, i);
-        }
-    }
-    if (iop_counters_has(counters, IOP_META_TIME)) {
-        rated->rate[IOP_MEASURE_TIMED + IOP_DIRECTIONS] = (double)iop_counters_meta(counters, 0);
-        rated->rate[IOP_MEASURE_TIME + IOP_DIRECTIONS] = count_of(counters, IOP_META_TIME) / 1e6;
+static void rate_times(struct iop_rated_sample *rated, const struct iop_attribution *attribution,
+                       double seconds) {
+    const double *amount = attribution->flows.amount;
+    for (size_t i = 0; i <= IOP_DIRECTIONS; i++) { /* metadata comes third in each of these rows */
+        if (!iop_counters_has(&attribution->sample->counters, IOP_READ_TIME + i))
+            continue;
+        rated->rate[IOP_MEASURE_TIMED + i] = amount[IOP_FLOW_OPS + i] / seconds;
+        rated->rate[IOP_MEASURE_TIME + i] = amount[IOP_FLOW_TIME + i] / 1e6 / seconds;
     }
 }
 
-struct iop_rated_sample *iop_rated_sample_create(const struct iop_sample *sample, uint64_t small,
-                                                 struct iop_spare_samples *spare) {
-    static const struct iop_rated_sample blank;
+struct iop_rated_sample *iop_rated_sample_create(const struct iop_attribution *attribution,
+                                                 uint64_t small, struct iop_spare_samples *spare) {
+    const struct iop_sample *sample = attribution->sample;
+    const double *amount = attribution->flows.amount,
+                 seconds = iop_seconds(sample->t1 - sample->t0);
     struct iop_rated_sample *rated =
-        spare->count ? spare->item[--spare->count] : iop_alloc(sizeof *rated);
-    if (spare->count > 1)
-        iop_prefetch(spare->item[spare->count - 2], sizeof *rated);
-    *rated = blank;
-    double seconds = iop_seconds(sample->t1 - sample->t0);
+        spare->first ? (struct iop_rated_sample *)spare->first : iop_alloc(sizeof *rated);
+    spare->first = rated->link.next;
+    iop_prefetch(spare->first, offsetof(struct iop_rated_sample, label));
+    const IOP_MEASURE_RATES(counts) = {
+        [IOP_MEASURE_BYTES] = amount[IOP_FLOW_BYTES] + amount[IOP_FLOW_BYTES + 1],
+        [IOP_MEASURE_OPS] = amount[IOP_FLOW_OPS] + amount[IOP_FLOW_OPS + 1],
+        [IOP_MEASURE_META] = amount[IOP_FLOW_METADATA],
+        [IOP_MEASURE_SMALL] = small_requests(attribution, IOP_READ, small) +
+                              small_requests(attribution, IOP_WRITE, small),
+        [IOP_MEASURE_WRITTEN] = amount[IOP_FLOW_BYTES + IOP_WRITE],
+    };
+    memset(rated->rate, 0, sizeof rated->rate);
+    for (size_t i = 0; i < IOP_UNTIMED_PAIRS; i++)
+        ((iop_pair *)rated->rate)[i] = ((const iop_pair *)counts)[i] / seconds;
     rated->begin = rated->own_begin = sample->t0;
     rated->end = rated->own_end = sample->t1;
-    count_transfers(sample, small, rated->rate);
-    count_metadata(sample, rated);
-    for (size_t i = 0; i < IOP_MEASURES; i++)
-        rated->rate[i] /= seconds;
-    rated->operation_rate /= seconds;
+    rated->is_timed = sample->counters.present & IOP_TIME_COUNTERS;
+    if (rated->is_timed)
+        rate_times(rated, attribution, seconds);
+    rated->operation = (uint8_t)attribution->flows.operation;
+    rated->operation_rate =
+        rated->operation ? (double)sample->counters.value[rated->operation] / seconds : 0;
     return rated;
 }
 
 static void free_texts(struct iop_rated_sample *rated) {
-    const char *texts[] = { rated->label, rated->user, rated->host, rated->program };
-    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
-        if (texts[i]) /* most have none, and this is called for every busy sample */
-            free((char *)texts[i]);
+    const char **texts[] = { &rated->label, &rated->user, &rated->host, &rated->program };
+    for (size_t i = 0; i < IOP_COUNT_OF(texts); i++) {
+        free((char *)*texts[i]);
+        *texts[i] = NULL;
+    }
 }
 
 void iop_rated_sample_retire(struct iop_rated_sample *rated, struct iop_spare_samples *spare) {
-    free_texts(rated);
-    *IOP_PUSH(*spare) = rated;
+    if (rated->label || rated->host) /* the others come only with a label */
+        free_texts(rated);
+    rated->link.next = spare->first;
+    spare->first = &rated->link;
+}
+
+void iop_spare_samples_free(struct iop_spare_samples *spare) {
+    for (struct iop_link *link = spare->first; link; link = spare->first) {
+        spare->first = link->next;
+        free(link);
+    }
 }
 
 void iop_rated_sample_destroy(struct iop_rated_sample *rated) {
@@ -86,13 +88,16 @@ void iop_rated_sample_destroy(struct iop_rated_sample *rated) {
 }
 
 void iop_rated_sample_persist(struct iop_rated_sample *rated, struct iop_state *state) {
+    uint32_t operation = rated->operation;
     iop_state_i64(state, &rated->begin);
     iop_state_i64(state, &rated->end);
     iop_state_i64(state, &rated->own_begin);
     iop_state_i64(state, &rated->own_end);
     iop_state_reals(state, rated->rate, IOP_MEASURES);
     iop_state_reals(state, &rated->operation_rate, 1);
-    iop_state_u32(state, &rated->operation);
+    iop_state_u32(state, &operation);
+    rated->operation = (uint8_t)operation;
+    rated->is_timed |= state->loading;
     iop_state_u32(state, &rated->place);
     iop_state_u32(state, &rated->kind);
     iop_state_bool(state, &rated->is_start_up);
@@ -102,8 +107,8 @@ void iop_rated_sample_persist(struct iop_rated_sample *rated, struct iop_state *
     iop_state_text(state, &rated->user);
     iop_state_text(state, &rated->host);
     iop_state_text(state, &rated->program);
-    iop_state_require(state, rated->operation < IOP_COUNTER_COUNT &&
-                                 rated->kind < IOP_LOAD_SOURCE_USER && rated->slot < 1U << 24 &&
+    iop_state_require(state, operation < IOP_COUNTER_COUNT && rated->kind < IOP_LOAD_SOURCE_USER &&
+                                 rated->slot < 1U << 24 &&
                                  (rated->kind != IOP_LOAD_SOURCE_ID || rated->label));
 }
 
@@ -149,7 +154,8 @@ static struct iop_load_source *load_source_of(struct iop_load_sources *sources,
 
 void iop_load_sources_add(struct iop_load_sources *sources, struct iop_rated_sample *rated) {
     struct iop_load_source *source = load_source_of(sources, rated);
-    *IOP_PUSH(source->samples) = rated;
+    *IOP_APPEND(source->samples) = rated;
+    source->uncounted += iop_uncounted_bytes(rated, IOP_FOREVER);
     source->steady_until = 0;
 }
 

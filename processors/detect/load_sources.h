@@ -22,7 +22,17 @@ enum iop_measure {
     IOP_MEASURE_TIMED,
     IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
     IOP_MEASURES = IOP_MEASURE_TIME + 3,
+    IOP_MEASURE_PAIRS = (IOP_MEASURES + 1) / 2,
+    IOP_UNTIMED_PAIRS = (IOP_MEASURE_TIMED + 1) / 2, /* all that a source without times needs */
 };
+
+/* The rates of all measures, which are added up two at a time. */
+#define IOP_MEASURE_RATES(name) _Alignas(iop_pair) double name[2 * IOP_MEASURE_PAIRS]
+
+static inline void iop_measures_add(double *sum, const double *rate, double part) {
+    for (size_t i = 0; i < IOP_MEASURE_PAIRS; i++)
+        ((iop_pair *)sum)[i] += ((const iop_pair *)rate)[i] * part;
+}
 
 enum iop_load_source_kind {
     IOP_LOAD_SOURCE_NONE, /* one of two jobs that followed each other on a node */
@@ -33,34 +43,34 @@ enum iop_load_source_kind {
 };
 
 struct iop_rated_sample {
-    struct iop_link link; /* while it waits for its step */
+    struct iop_link link; /* while it waits for its step, or is spare */
     iop_time begin, end;
-    iop_time own_begin,
-        own_end; /* the part that is the load source's, and is not yet in its activity */
-    double rate[IOP_MEASURES];
-    double operation_rate;
-    uint32_t operation; /* the most frequent on metadata */
-    uint32_t place;     /* the node or target, as its side numbers them */
+    /* The part that is the load source's, and is not yet in its activity. */
+    iop_time own_begin, own_end;
+    double own_part;   /* of the step at hand */
+    bool is_own;       /* in that step it is held against its load source */
+    bool is_timed;     /* it has rates beyond IOP_UNTIMED_PAIRS */
+    bool is_start_up;  /* a job that had a part began in it, or in the sample before */
+    uint8_t operation; /* the most frequent on metadata */
     uint32_t kind;
-    bool is_start_up;    /* a job that had a part began in it, or in the sample before */
+    IOP_MEASURE_RATES(rate);
+    double operation_rate;
+    uint32_t place;      /* the node or target, as its side numbers them */
     uint32_t slot, node; /* of a run */
     const char *label;   /* an unknown id, or the jobs of a shared node with a line for each */
     const char *user, *host, *program;
-    /* In the step at hand. */
-    bool is_own; /* it is held against its load source */
-    double own_part;
 };
 
 /* Used ones, for the next samples. Starts out zeroed. */
 struct iop_spare_samples {
-    struct iop_rated_sample **item;
-    size_t count, capacity;
+    struct iop_link *first;
 };
 
-/* Sets the times, rates and operation. */
-struct iop_rated_sample *iop_rated_sample_create(const struct iop_sample *sample, uint64_t small,
-                                                 struct iop_spare_samples *spare);
+/* Sets the times, rates and operation, and no texts. */
+struct iop_rated_sample *iop_rated_sample_create(const struct iop_attribution *attribution,
+                                                 uint64_t small, struct iop_spare_samples *spare);
 void iop_rated_sample_retire(struct iop_rated_sample *rated, struct iop_spare_samples *spare);
+void iop_spare_samples_free(struct iop_spare_samples *spare);
 void iop_rated_sample_destroy(struct iop_rated_sample *rated);
 void iop_rated_sample_persist(struct iop_rated_sample *rated, struct iop_state *state);
 
@@ -71,15 +81,16 @@ struct iop_load_source {
     IOP_VECTOR(struct iop_rated_sample *) samples;
     iop_time steady_until; /* a step that ends by then has the same sums as the last one */
 
-    double whole[IOP_MEASURES]; /* with the parts of its samples that are not its own */
-    double rate[IOP_MEASURES];
+    IOP_MEASURE_RATES(whole); /* with the parts of its samples that are not its own */
+    IOP_MEASURE_RATES(rate);
     const struct iop_rated_sample *first; /* that is its own; NULL if none is, and for a user */
     const struct iop_rated_sample
         *busiest[IOP_MEASURE_SMALL + 1]; /* by measure, once it was asked for */
     const char *user;
-    uint64_t user_hash;               /* 0 until it was asked for */
-    double uncounted[IOP_DIRECTIONS]; /* the bytes of its samples that its activity lacks */
-    size_t members;                   /* of a user */
+    uint64_t user_hash; /* 0 until it was asked for */
+    iop_pair uncounted; /* by direction, the bytes of its samples that its activity lacks */
+    bool is_offender;   /* by itself, for the rule at hand */
+    size_t members;     /* of a user */
 };
 
 /* Starts out zeroed. */
@@ -89,6 +100,13 @@ struct iop_load_sources {
     struct iop_map by_id;
     struct iop_load_source *nobody;
 };
+
+/* The bytes that its activity lacks of a sample up to a time, by direction. */
+static inline iop_pair iop_uncounted_bytes(const struct iop_rated_sample *rated, iop_time until) {
+    double seconds = (double)IOP_MAX(0, IOP_MIN(until, rated->own_end) - rated->own_begin) / 1e6;
+    double written = rated->rate[IOP_MEASURE_WRITTEN] * seconds;
+    return (iop_pair){ rated->rate[IOP_MEASURE_BYTES] * seconds - written, written };
+}
 
 #define IOP_EACH_RATED_SAMPLE(rated, sources)     \
     IOP_EACH (rated##_load_source, (sources).all) \

@@ -14,7 +14,7 @@ static struct iop_subject subject_of(const struct iop_detect_step *step,
                                      const struct iop_load_source *source) {
     switch (source->kind) {
     case IOP_LOAD_SOURCE_RUN:
-        return (struct iop_subject){ .run = &step->runs->item[source->first->slot] };
+        return (struct iop_subject){ .run = iop_run_at(step->runs, source->first->slot) };
     case IOP_LOAD_SOURCE_ID:
         return (struct iop_subject){ NULL, "id", source->first->label };
     case IOP_LOAD_SOURCE_USER:
@@ -101,7 +101,7 @@ static const struct iop_name *troubled_before(const struct iop_detect_step *step
                                               struct iop_offence offence) {
     const struct iop_rated_sample *busiest = source->busiest[offence.measure];
     const struct iop_name *node = iop_step_place(step, busiest->place);
-    iop_time start = step->runs->item[source->first->slot].facts.start,
+    iop_time start = iop_run_at(step->runs, source->first->slot)->facts.start,
              grain = busiest->end - busiest->begin;
     IOP_EACH (item, step->fs_state->incidents.all) {
         const struct iop_evidence *seen = &(*item)->side[IOP_CLIENT];
@@ -137,8 +137,8 @@ static struct iop_subject lasting_subject(const struct iop_detect_step *step,
         if (is_lone && iop_is_about_place(incident) && seen->required_node == node &&
             subject.run->facts.start <= seen->since + (source->first->end - source->first->begin))
             return (struct iop_subject){ NULL, "place", node->text };
-        struct iop_run_row *run =
-            incident->owner ? &IOP_AT(*step->runs, incident->owner - 1) : NULL;
+        const struct iop_run_row *run =
+            incident->owner ? iop_run_at(step->runs, incident->owner - 1) : NULL;
         if (!is_lone && run && !iop_run_has_ended(run, step->to) && runs_on(run, node))
             return (struct iop_subject){ .run = run };
     }
@@ -197,29 +197,16 @@ struct group {
     size_t count, capacity;
 };
 
-static size_t bucket_of(struct iop_load_source *source) {
+static double *bucket_of(double *buckets, struct iop_load_source *source) {
     if (!source->user_hash)
         source->user_hash = iop_hash(source->user, strlen(source->user));
-    return source->user_hash % USER_BUCKETS;
-}
-
-/* Sorting by name in every step would be slow, and hardly any user is near the limit. */
-static void leave_out_calm_users(struct group *sources, struct iop_offence offence) {
-    double sum[USER_BUCKETS] = { 0 };
-    size_t kept = 0;
-    IOP_EACH (source, *sources)
-        sum[bucket_of(*source)] += (*source)->rate[offence.measure];
-    IOP_EACH (source, *sources)
-        if (!is_calm(sum[bucket_of(*source)], offence))
-            sources->item[kept++] = *source;
-    sources->count = kept;
+    return &buckets[source->user_hash % USER_BUCKETS];
 }
 
 /* An array of a thousand jobs is a storm although none of them is. */
 static void judge_users(struct iop_detect_step *step, struct group *sources,
                         struct iop_offence offence) {
     size_t measure = offence.measure;
-    leave_out_calm_users(sources, offence);
     IOP_SORT(*sources, compare_users);
     for (size_t i = 0; i < sources->count;) {
         struct iop_load_source user = { .kind = IOP_LOAD_SOURCE_USER,
@@ -235,6 +222,14 @@ static void judge_users(struct iop_detect_step *step, struct group *sources,
     }
 }
 
+static void judge_source(struct iop_detect_step *step, struct iop_load_source *source,
+                         struct iop_offence *offence) {
+    source->is_offender = judge(step, source, *offence);
+    offence->may_have_places |= source->kind == IOP_LOAD_SOURCE_PLACE;
+}
+
+/* Hardly anybody is near a limit. So users are first added up by a hash of their names, and only
+ * those in a bucket that is not calm are sorted by name. */
 void iop_judge_offenders(struct iop_detect_step *step, struct iop_offence offence) {
     if (!step->fs_state->rule[offence.rule].enabled ||
         is_calm(step->rate[offence.measure], offence))
@@ -242,19 +237,28 @@ void iop_judge_offenders(struct iop_detect_step *step, struct iop_offence offenc
     IOP_EACH (incident, step->fs_state->incidents.all)
         offence.may_have_places |= (*incident)->is_firing && (*incident)->mark == offence.rule &&
                                    iop_is_about_place(*incident);
-    struct group lesser = { 0 };
-    IOP_EXTEND(lesser, step->sources.count);
-    lesser.count = 0;
-    IOP_EACH (item, step->sources) {
-        struct iop_load_source *source = *item;
+    double buckets[USER_BUCKETS] = { 0 }, fullest = 0;
+    for (size_t i = 0, count = step->sources.count; i < count; i++) {
+        struct iop_load_source *source = step->sources.item[i];
         double value = source->rate[offence.measure];
-        bool is_offender = !is_calm(value, offence) && judge(step, source, offence);
-        offence.may_have_places |=
-            source->kind == IOP_LOAD_SOURCE_PLACE && !is_calm(value, offence);
-        if (!is_offender && source->user && value > 0 && !offence.is_share)
-            lesser.item[lesser.count++] = source;
+        source->is_offender = false;
+        if (value <= 0)
+            continue;
+        if (!is_calm(value, offence))
+            judge_source(step, source, &offence);
+        if (source->is_offender || !source->user || offence.is_share)
+            continue;
+        double *bucket = bucket_of(buckets, source), others = *bucket;
+        *bucket += value;
+        fullest = others > 0 ? IOP_MAX(fullest, *bucket) : fullest;
     }
-    if (lesser.count > 1)
-        judge_users(step, &lesser, offence);
+    if (fullest == 0 || is_calm(fullest, offence))
+        return;
+    struct group lesser = { 0 };
+    IOP_EACH (source, step->sources)
+        if (!(*source)->is_offender && (*source)->user && (*source)->rate[offence.measure] > 0 &&
+            !is_calm(*bucket_of(buckets, *source), offence))
+            *IOP_PUSH(lesser) = *source;
+    judge_users(step, &lesser, offence);
     free(lesser.item);
 }

@@ -40,7 +40,7 @@ static struct iop_party party_of(const struct iop_detect_step *step,
                                  int64_t place, double whole) {
     struct iop_party party = { source->id, source->user, 0 };
     if (source->kind == IOP_LOAD_SOURCE_RUN)
-        party.job = step->runs->item[source->number].facts.job;
+        party.job = iop_run_at(step->runs, source->number)->facts.job;
     IOP_EACH (rated, source->samples)
         if (party.job && whole > 0 && (*rated)->is_own &&
             (place == IOP_EVERYWHERE || (*rated)->place == place))

@@ -42,7 +42,7 @@ struct iop_detect_rule {
     /* At a step, for a running job. Returns the time up to which it need not be called again,
      * unless the job's samples change. */
     iop_time (*judge_job)(struct iop_detect_step *step, struct iop_job_activity *activity,
-                          struct iop_run_row *run);
+                          const struct iop_run_row *run);
     /* For a final profile, and perhaps once more for its revision. */
     void (*judge_profile)(const struct iop_detect_step *step, const struct iop_profile *profile,
                           bool is_first, void *state);

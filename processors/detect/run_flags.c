@@ -59,18 +59,11 @@ enum iop_turn iop_run_flags_take_turn(struct iop_run_flags *flags,
     return turn;
 }
 
-void iop_run_flags_persist(struct iop_run_flags *flags, struct iop_run_table *runs,
-                           struct iop_state *state) {
-    if (state->version >= 4)
-        iop_run_table_persist(runs, state);
+void iop_run_flags_persist(struct iop_run_flags *flags, struct iop_state *state) {
     IOP_STATE_LENGTH(state, *flags);
     IOP_EACH (run, *flags) {
-        if (state->version < 4) {
-            struct iop_run_row *row = IOP_PUSH(*runs);
-            iop_facts_persist(&row->facts, state);
-            iop_state_hosts(state, &row->nodes);
-            iop_state_bool(state, &row->inferred);
-        }
+        if (state->version < 4)
+            iop_run_copy_skip(state, true, 1);
         IOP_STATE_LENGTH(state, run->flags);
         IOP_EACH (flag, run->flags) {
             iop_state_name(state, &flag->fs);

@@ -28,9 +28,7 @@ enum iop_turn iop_run_flags_take_turn(struct iop_run_flags *flags,
 
 void iop_run_flags_forget(struct iop_run_flags *flags, uint32_t slot);
 
-/* With the runs themselves, which version 3 kept between the flags. */
-void iop_run_flags_persist(struct iop_run_flags *flags, struct iop_run_table *runs,
-                           struct iop_state *state);
+void iop_run_flags_persist(struct iop_run_flags *flags, struct iop_state *state);
 void iop_run_flags_free(struct iop_run_flags *flags);
 
 #endif

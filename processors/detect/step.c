@@ -10,11 +10,6 @@ static double part_of_step(const struct iop_detect_step *step, iop_time begin, i
     return inside == length ? 1 : (double)IOP_MAX(inside, 0) / (double)length;
 }
 
-static void add_rates(double *restrict sum, const double *restrict rate, double part) {
-    for (size_t i = 0; i < IOP_MEASURES; i++)
-        sum[i] += rate[i] * part;
-}
-
 static void admit_samples(const struct iop_detect_step *step) {
     struct iop_side_state *side_state = step->side_state;
     while (iop_queue_least(&side_state->waiting) < step->to) {
@@ -25,30 +20,19 @@ static void admit_samples(const struct iop_detect_step *step) {
 }
 
 /* The slot may have gone to another run since the sample came. */
-static bool is_of_run(const struct iop_rated_sample *rated, const struct iop_run_row *run) {
-    return run->facts.start < rated->own_end && rated->own_begin < rated->own_end;
+static bool is_of_run(const struct iop_rated_sample *rated, iop_time start) {
+    return start < rated->own_end && rated->own_begin < rated->own_end;
 }
 
-static void drop_past_samples(const struct iop_detect_step *step, struct iop_load_source *source,
-                              const struct iop_run_row *run) {
-    struct iop_job_activity *activity =
-        run ? iop_job_activity_at(step->side_state, source->number) : NULL;
-    enum { AHEAD = 4 };
-    size_t kept = 0;
+/* Moves what a sample did up to a time into its run's activity, unless that is NULL. */
+static inline void count_bytes(const struct iop_detect_step *step, struct iop_load_source *source,
+                               struct iop_job_activity *activity, struct iop_rated_sample *rated,
+                               iop_time until) {
+    iop_pair bytes = iop_uncounted_bytes(rated, until);
+    source->uncounted -= bytes;
+    rated->own_begin = IOP_MIN(until, rated->own_end);
     if (activity)
-        activity->steady_until = 0;
-    IOP_EACH (rated, source->samples) {
-        if (source->samples.item + source->samples.count - rated > AHEAD)
-            iop_prefetch(rated[AHEAD], sizeof **rated);
-        if ((*rated)->end > step->from) {
-            source->samples.item[kept++] = *rated;
-            continue;
-        }
-        if (activity && is_of_run(*rated, run))
-            iop_job_activity_add(activity, *rated, step->side_state->side, IOP_FOREVER);
-        iop_rated_sample_retire(*rated, &step->side_state->spare);
-    }
-    source->samples.count = kept;
+        iop_job_activity_add(activity, rated, step->side_state->side, bytes);
 }
 
 /* Something begins or ends at `time`, which makes the step that it lies in unlike the others. */
@@ -56,57 +40,103 @@ static iop_time steady_until(const struct iop_detect_step *step, iop_time so_far
     return time > step->from && time < so_far ? time : so_far;
 }
 
-static void add_rated_sample(const struct iop_detect_step *step, struct iop_load_source *source,
-                             struct iop_rated_sample *rated, bool may_be_own) {
+/* The general case: the sample has times, or its own part is not all of it. */
+__attribute__((noinline)) static void add_any_sample(const struct iop_detect_step *step,
+                                                     struct iop_load_source *source,
+                                                     struct iop_rated_sample *rated,
+                                                     bool may_be_own) {
     iop_time until = steady_until(step, IOP_MIN(source->steady_until, rated->end), rated->begin);
     source->steady_until =
         steady_until(step, steady_until(step, until, rated->own_begin), rated->own_end);
-    add_rates(source->whole, rated->rate, part_of_step(step, rated->begin, rated->end));
     rated->own_part = part_of_step(step, rated->own_begin, rated->own_end);
     rated->is_own = may_be_own && rated->own_part > 0;
-    if (!rated->is_own)
-        return;
-    add_rates(source->rate, rated->rate, rated->own_part);
-    source->first = source->first ? source->first : rated;
+    double own_part = rated->is_own ? rated->own_part : 0;
+    iop_measures_add(source->rate, rated->rate, own_part);
+    iop_measures_add(source->whole, rated->rate,
+                     part_of_step(step, rated->begin, rated->end) - own_part);
 }
 
-static void add_samples_of_run(const struct iop_detect_step *step, struct iop_load_source *source,
-                               const struct iop_run_row *run) {
-    bool is_running = !iop_run_has_ended(run, step->to);
-    iop_time grain = 0;
-    source->steady_until = steady_until(step, IOP_FOREVER, run->facts.end);
-    IOP_EACH (item, source->samples) {
+/* Adds the source's own part of the step to `rate`, and the rest to `whole`. Only a sample that
+ * ends after `own_after` can be its own. `start` is that of its run. */
+static void add_samples(const struct iop_detect_step *step, struct iop_load_source *source,
+                        struct iop_job_activity *activity, iop_time start, iop_time own_after) {
+    const iop_time from = step->from, to = step->to;
+    const double length = (double)(to - from);
+    iop_pair sum[IOP_UNTIMED_PAIRS] = { 0 };
+    iop_time until = IOP_FOREVER;
+    struct iop_rated_sample **kept = source->samples.item, **end = kept + source->samples.count;
+    for (struct iop_rated_sample **item = kept; item < end; item++) {
         struct iop_rated_sample *rated = *item;
-        add_rated_sample(step, source, rated, is_running && is_of_run(rated, run));
-        iop_add_uncounted(source->uncounted, rated, IOP_FOREVER);
-        if (rated->is_own && rated->rate[IOP_MEASURE_WRITTEN] > 0)
-            grain = rated->end - rated->begin;
+        __builtin_prefetch(&item[end - item > 4 ? 4 : 0]->begin);
+        if (rated->end <= from) {
+            count_bytes(step, source, is_of_run(rated, start) ? activity : NULL, rated,
+                        IOP_FOREVER);
+            iop_rated_sample_retire(rated, &step->side_state->spare);
+            continue;
+        }
+        *kept++ = rated;
+        iop_time begin = IOP_MAX(rated->begin, from);
+        if (rated->own_begin > begin || rated->own_end != rated->end || rated->end <= own_after ||
+            begin >= to || rated->is_timed) {
+            add_any_sample(step, source, rated, is_of_run(rated, own_after));
+            continue;
+        }
+        rated->is_own = true;
+        rated->own_part = (double)(IOP_MIN(rated->end, to) - begin) / length;
+        until = IOP_MIN(until, begin > from ? begin : rated->end);
+        for (size_t i = 0; i < IOP_UNTIMED_PAIRS; i++)
+            sum[i] += ((const iop_pair *)rated->rate)[i] * rated->own_part;
     }
-    if (!source->first)
-        return;
-    struct iop_rhythm *rhythm = &iop_job_activity_of(step->side_state, source->number)->rhythm;
-    rhythm->grain = grain ? grain : rhythm->grain;
+    source->samples.count = (size_t)(kept - source->samples.item);
+    source->steady_until = IOP_MIN(source->steady_until, until);
+    for (size_t i = 0; i < IOP_UNTIMED_PAIRS; i++)
+        ((iop_pair *)source->rate)[i] += sum[i];
+}
+
+/* The length of its latest sample that wrote, or 0. */
+static iop_time grain_of(const struct iop_load_source *source) {
+    for (size_t i = source->samples.count; source->rate[IOP_MEASURE_WRITTEN] > 0 && i-- > 0;) {
+        const struct iop_rated_sample *rated = source->samples.item[i];
+        if (rated->is_own && rated->rate[IOP_MEASURE_WRITTEN] > 0)
+            return rated->end - rated->begin;
+    }
+    return 0;
 }
 
 static void add_up(const struct iop_detect_step *step, struct iop_load_source *source) {
-    const struct iop_run_row *run =
-        source->kind == IOP_LOAD_SOURCE_RUN ? &IOP_AT(*step->runs, source->number) : NULL;
-    drop_past_samples(step, source, run);
-    *source = (struct iop_load_source){ source->kind, source->number, source->id, source->samples,
-                                        .steady_until = IOP_FOREVER };
-    if (run)
-        add_samples_of_run(step, source, run);
-    else
-        IOP_EACH (rated, source->samples)
-            add_rated_sample(step, source, *rated, source->kind != IOP_LOAD_SOURCE_NONE);
-    source->user = run ? run->facts.user : source->first ? source->first->user : NULL;
+    bool is_run = source->kind == IOP_LOAD_SOURCE_RUN;
+    const struct iop_run_row *run = iop_run_at(step->runs, is_run ? source->number : UINT32_MAX);
+    struct iop_job_activity *activity =
+        is_run ? iop_job_activity_at(step->side_state, source->number) : NULL;
+    bool is_nobody =
+        is_run ? iop_run_has_ended(run, step->to) : source->kind == IOP_LOAD_SOURCE_NONE;
+    if (activity)
+        activity->steady_until = 0;
+    source->steady_until = steady_until(step, IOP_FOREVER, run->facts.end);
+    memset(source->rate, 0, sizeof source->rate);
+    memset(source->whole, 0, sizeof source->whole);
+    memset(source->busiest, 0, sizeof source->busiest);
+    add_samples(step, source, activity, run->facts.start,
+                is_nobody ? IOP_FOREVER : run->facts.start);
+    iop_measures_add(source->whole, source->rate, 1);
+    source->first = NULL;
+    for (size_t i = 0; i < source->samples.count && !source->first; i++)
+        source->first = source->samples.item[i]->is_own ? source->samples.item[i] : NULL;
+    const char *user = is_run ? run->facts.user : source->first ? source->first->user : NULL;
+    source->user_hash = is_run && user == source->user ? source->user_hash : 0;
+    source->user = user;
+    if (!is_run || !source->first)
+        return;
+    activity = activity ? activity : iop_job_activity_of(step->side_state, source->number);
+    iop_time grain = grain_of(source);
+    activity->rhythm.grain = grain ? grain : activity->rhythm.grain;
 }
 
 static void add_up_targets(struct iop_detect_step *step) {
     IOP_EXTEND(step->targets, step->side_state->presence.places.count);
     IOP_EACH_RATED_SAMPLE (rated, step->side_state->sources)
-        add_rates(step->targets.item[(*rated)->place].rate, (*rated)->rate,
-                  part_of_step(step, (*rated)->begin, (*rated)->end));
+        iop_measures_add(step->targets.item[(*rated)->place].rate, (*rated)->rate,
+                         part_of_step(step, (*rated)->begin, (*rated)->end));
 }
 
 void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_state, iop_time from,
@@ -129,9 +159,9 @@ void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_stat
             continue;
         }
         sources->all.item[kept++] = source;
-        add_rates(step->rate, source->whole, 1);
+        iop_measures_add(step->rate, source->whole, 1);
         if (source->first)
-            *IOP_PUSH(step->sources) = source;
+            *IOP_APPEND(step->sources) = source;
     }
     sources->all.count = kept;
     if (side_state->side == IOP_SERVER)
@@ -143,14 +173,11 @@ void iop_step_count_job_activity(const struct iop_detect_step *step,
                                  struct iop_job_activity *activity) {
     struct iop_load_source *source =
         iop_load_sources_run(&step->side_state->sources, activity->slot);
-    if (!source)
-        return;
-    memset(source->uncounted, 0, sizeof source->uncounted);
-    IOP_EACH (rated, source->samples) {
-        if ((*rated)->own_begin < step->to && is_of_run(*rated, &step->runs->item[activity->slot]))
-            iop_job_activity_add(activity, *rated, step->side_state->side, step->to);
-        iop_add_uncounted(source->uncounted, *rated, IOP_FOREVER);
-    }
+    iop_time start = iop_run_at(step->runs, activity->slot)->facts.start;
+    if (source)
+        IOP_EACH (rated, source->samples)
+            if ((*rated)->own_begin < step->to && is_of_run(*rated, start))
+                count_bytes(step, source, activity, *rated, step->to);
 }
 
 /* Ties go by name, so that the order of the samples does not matter. */

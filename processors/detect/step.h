@@ -6,13 +6,13 @@
 #include "processors/detect/fs_state.h"
 
 struct iop_rates_at {
-    double rate[IOP_MEASURES];
+    IOP_MEASURE_RATES(rate);
 };
 
 /* detect.c sets the first group, and iop_step_set the second. */
 struct iop_detect_step {
     const struct iop_processor_host *host;
-    struct iop_run_table *runs;
+    const struct iop_run_table *runs;
     struct iop_run_flags *flags;
     uint64_t warm_after; /* the values that a baseline needs */
     iop_time jobs_known_until;
@@ -20,7 +20,7 @@ struct iop_detect_step {
 
     struct iop_side_state *side_state;
     iop_time from, to;
-    double rate[IOP_MEASURES];
+    IOP_MEASURE_RATES(rate);
     double heard; /* below 0 until it is asked for */
     IOP_VECTOR(struct iop_load_source *)
     sources;                                 /* those that have a sample of their own */

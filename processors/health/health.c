@@ -433,5 +433,4 @@ const struct iop_processor iop_processor_health = {
     .persist = persist,
     .state_version = 2,
     .rules = iop_health_rules,
-    .on_second_thread = true,
 };

@@ -22,8 +22,8 @@ struct load_fs_side {
 struct load {
     iop_time interval;
     uint64_t top, unknown_ids;
-    struct iop_run_table runs;
-    IOP_VECTOR(const char *) keys; /* of the runs in a tally, by slot */
+    const struct iop_run_table *runs; /* the host's */
+    IOP_VECTOR(const char *) keys;    /* of the runs in a tally, by slot */
     struct iop_fs_sides fs_sides;
 };
 
@@ -74,7 +74,7 @@ static struct iop_amounts *unknown_id_of(const struct load *self, struct iop_loa
 }
 
 static struct iop_who who_runs(const struct load *self, uint32_t slot) {
-    const struct iop_run_facts *facts = &self->runs.item[slot].facts;
+    const struct iop_run_facts *facts = &iop_run_at(self->runs, slot)->facts;
     return (struct iop_who){ .cluster = facts->cluster,
                              .job = facts->job,
                              .user = facts->user,
@@ -92,23 +92,23 @@ static double part_in(const struct iop_load_bin *bin, const struct iop_sample *s
 static void add_traffic(struct iop_load_bin *bin, const struct iop_attribution *attribution,
                         iop_time uncovered) {
     const struct iop_sample *sample = attribution->sample;
-    double part = attribution->nonzero ? part_in(bin, sample) : 0;
+    double part = attribution->flows.nonzero ? part_in(bin, sample) : 0;
     bin->first = IOP_MIN(bin->first, IOP_MAX(bin->start, sample->t0));
     bin->last = IOP_MAX(bin->last, IOP_MIN(bin->end, sample->t1));
     bin->heard += overlap(bin, uncovered, sample->t1);
-    iop_amounts_add(&bin->all, &sample->counters, attribution->nonzero, part);
+    iop_amounts_add(&bin->all, &sample->counters, attribution->flows.nonzero, part);
     if (sample->side != IOP_SERVER)
         return;
     struct iop_amounts *target = iop_tally_at(&bin->targets, sample->node->id);
     if (!target)
         target = iop_tally_number(&bin->targets, sample->node->id, sample->node->text,
                                   (struct iop_who){ 0 });
-    iop_amounts_add(target, &sample->counters, attribution->nonzero, part);
+    iop_amounts_add(target, &sample->counters, attribution->flows.nonzero, part);
 }
 
 static void add_causes(const struct load *self, const struct iop_load_bin *bin,
                        struct iop_load_causes *causes, const struct iop_attribution *attribution) {
-    uint64_t nonzero = attribution->nonzero;
+    uint64_t nonzero = attribution->flows.nonzero;
     const struct iop_counters *counters = &attribution->sample->counters;
     double part = part_in(bin, attribution->sample);
     if (attribution->sample->job && attribution->share_count == 0) {
@@ -135,7 +135,7 @@ static void add_causes(const struct load *self, const struct iop_load_bin *bin,
 
 static void add(struct load *self, const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    if (attribution->overlong || (attribution->repeated && !attribution->nonzero))
+    if (attribution->overlong || (attribution->repeated && !attribution->flows.nonzero))
         return;
     struct load_fs_side *fs_side =
         iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
@@ -146,7 +146,7 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
         struct iop_load_bin *bin = iop_load_bin_at(&fs_side->bins, start, self->interval);
         if (!attribution->repeated)
             add_traffic(bin, attribution, uncovered);
-        if (!attribution->nonzero)
+        if (!attribution->flows.nonzero)
             continue;
         if (attribution->provisional)
             iop_load_bin_begin_draft(bin);
@@ -280,7 +280,7 @@ static void take_watermark(struct load *self, const struct iop_processor_host *h
 }
 
 static void take_change(struct load *self, const struct iop_run_change *change) {
-    const struct iop_run_facts *facts = &iop_run_table_apply(&self->runs, change)->facts;
+    const struct iop_run_facts *facts = &iop_run_at(self->runs, change->slot)->facts;
     const char **key = &IOP_AT(self->keys, change->slot);
     if (change->forgotten) {
         IOP_EACH (fs_side, self->fs_sides)
@@ -295,6 +295,7 @@ static void take_change(struct load *self, const struct iop_run_change *change) 
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct load *self = instance;
+    self->runs = host->runs;
     if (record->type == IOP_ATTRIBUTION) {
         add(self, record->attribution);
     } else if (record->type == IOP_RUN_CHANGE) {
@@ -326,13 +327,10 @@ static void persist_fs_side(void *item, struct iop_state *state) {
 
 static void persist(void *instance, struct iop_state *state) {
     struct load *self = instance;
-    if (state->version >= 4)
-        iop_run_table_persist(&self->runs, state);
     IOP_STATE_LENGTH(state, self->keys);
-    IOP_EXTEND(self->runs, self->keys.count);
     for (size_t slot = 0; slot < self->keys.count; slot++) {
         if (state->version < 4)
-            iop_facts_persist(&self->runs.item[slot].facts, state);
+            iop_run_copy_skip(state, false, 0);
         iop_state_text(state, &self->keys.item[slot]);
     }
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct load_fs_side), persist_fs_side);
@@ -343,7 +341,6 @@ static void release(void *instance) {
     IOP_EACH (key, self->keys)
         free((char *)*key);
     free(self->keys.item);
-    iop_run_table_free(&self->runs);
     iop_fs_sides_free(&self->fs_sides, release_fs_side);
 }
 

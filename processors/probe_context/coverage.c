@@ -190,8 +190,8 @@ static void add_competitors(struct iop_feature_vector *vector, const struct cove
                 *IOP_PUSH(parts) = *part;
     iop_span_parts_merge(&parts);
     IOP_EACH (part, parts) {
-        const struct iop_run_row *run = iop_run_table_at(jobs, part->slot);
-        if (!run || iop_run_has_ended(run, probe->start + 1) || run->facts.start > probe->end)
+        const struct iop_run_row *run = iop_run_at(jobs, part->slot);
+        if (iop_run_has_ended(run, probe->start + 1) || run->facts.start > probe->end)
             continue;
         bool has_probes = holds_probe(window, run, (double)part->bytes);
         struct iop_competitor competitor = {

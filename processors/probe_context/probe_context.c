@@ -112,8 +112,8 @@ struct features {
     iop_time history, wait;
     struct iop_fs_sides fs_sides;
     struct iop_probe_queue queue;
-    struct iop_run_table jobs;
-    iop_time now; /* in a replay, all samples before it have been seen */
+    const struct iop_run_table *jobs; /* the host's */
+    iop_time now;                     /* in a replay, all samples before it have been seen */
     iop_time queue_settled;
     uint64_t revision;
 };
@@ -149,7 +149,7 @@ static bool compare_with(const struct features *self, struct iop_feature_vector 
         if (ran_on(entry->probe, fs_side, traffic))
             *IOP_PUSH(probes) = entry->probe;
     bool is_shown = iop_add_coverage(vector, traffic,
-                                     (struct iop_list){ probes.item, probes.count }, &self->jobs);
+                                     (struct iop_list){ probes.item, probes.count }, self->jobs);
     free(probes.item);
     return is_shown;
 }
@@ -247,7 +247,7 @@ static void settle(struct features *self, struct context_fs_side *fs_side, iop_t
         horizon_at(self, fs_side->watermark > 0 ? IOP_MIN(time, fs_side->watermark) : time);
     fs_side->settled = time;
     IOP_EACH (traffic, fs_side->traffic)
-        iop_traffic_settle(traffic, horizon, fs_side->watermark);
+        iop_recent_traffic_settle(traffic, horizon, fs_side->watermark);
     iop_servers_settle(&fs_side->servers, horizon);
     if (horizon >= self->queue_settled + IOP_HOUR) { /* other file systems may be behind */
         probe_queue_settle(&self->queue, self->queue_settled);
@@ -277,15 +277,14 @@ static void take_attribution(struct features *self, const struct iop_attribution
     struct iop_recent_traffic *traffic =
         traffic_of(fs_side_of(self, sample->fs, sample->side), sample->node);
     if (traffic && !attribution->overlong && !attribution->repeated)
-        iop_traffic_add(traffic, attribution);
+        iop_recent_traffic_add(traffic, attribution);
 }
 
 static void take_change(struct features *self, const struct iop_run_change *change) {
-    iop_run_table_apply(&self->jobs, change);
     if (change->forgotten)
         IOP_EACH (fs_side, self->fs_sides)
             IOP_EACH (traffic, ((struct context_fs_side *)*fs_side)->traffic)
-                iop_traffic_forget(traffic, change->slot);
+                iop_recent_traffic_forget(traffic, change->slot);
 }
 
 static void take_gauge(struct features *self, const struct iop_processor_host *host,
@@ -302,7 +301,7 @@ static void take_gauge(struct features *self, const struct iop_processor_host *h
 static void release_fs_side(void *item) {
     struct context_fs_side *fs_side = item;
     IOP_EACH (traffic, fs_side->traffic)
-        iop_traffic_free(traffic);
+        iop_recent_traffic_free(traffic);
     free(fs_side->traffic.item);
     iop_servers_free(&fs_side->servers);
 }
@@ -330,6 +329,7 @@ static void take_probe(struct features *self, const struct iop_processor_host *h
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct features *self = instance;
+    self->jobs = host->runs;
     switch (record->type) {
     case IOP_ATTRIBUTION:
         if (!host->is_replay || self->queue.waiting > 0)
@@ -358,27 +358,23 @@ static void persist_fs_side(void *item, struct iop_state *state) {
     iop_state_i64(state, &fs_side->settled);
     IOP_STATE_LENGTH(state, fs_side->traffic);
     IOP_EACH (traffic, fs_side->traffic)
-        iop_traffic_persist(traffic, state);
+        iop_recent_traffic_persist(traffic, state);
     iop_servers_persist(&fs_side->servers, state);
 }
 
-/* Version 1 kept only a run's first node. */
-static void load_old_runs(struct iop_run_table *runs, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, *runs);
-    IOP_EACH (run, *runs) {
-        struct iop_run_facts *facts = &run->facts;
-        const char **texts[] = { &facts->cluster, &facts->job, &facts->alias, &facts->user,
-                                 &facts->name };
+/* Version 1 had its own copy of each run, with five texts, its first node, its start and its end.
+ */
+static void skip_old_runs(struct iop_state *state) {
+    struct iop_buffer text = { 0 };
+    for (size_t runs = iop_state_count(state, 0); runs > 0; runs--) {
         if (!iop_state_has(state, false))
             continue;
-        for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
-            iop_state_text(state, texts[i]);
-        iop_state_name(state, IOP_PUSH(run->nodes));
-        run->nodes.count = run->nodes.item[0] != NULL;
-        iop_state_i64(state, &facts->start);
-        iop_state_i64(state, &facts->end);
-        facts->end = facts->end == IOP_FOREVER ? IOP_NO_TIME : facts->end;
+        for (size_t i = 0; i < 6; i++)
+            iop_state_buffer(state, &text);
+        iop_state_i64(state, &(iop_time){ 0 });
+        iop_state_i64(state, &(iop_time){ 0 });
     }
+    iop_buffer_free(&text);
 }
 
 static void persist(void *instance, struct iop_state *state) {
@@ -388,14 +384,14 @@ static void persist(void *instance, struct iop_state *state) {
     iop_state_i64(state, &self->queue_settled);
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct context_fs_side), persist_fs_side);
     probe_queue_persist(&self->queue, state);
-    (state->version < 2 ? load_old_runs : iop_run_table_persist)(&self->jobs, state);
+    if (state->version < 2)
+        skip_old_runs(state);
 }
 
 static void release(void *instance) {
     struct features *self = instance;
     iop_fs_sides_free(&self->fs_sides, release_fs_side);
     probe_queue_free(&self->queue);
-    iop_run_table_free(&self->jobs);
 }
 
 const struct iop_processor iop_processor_features = {

@@ -109,8 +109,8 @@ static void add_share(struct iop_recent_traffic *traffic, struct iop_span_parts 
     *IOP_PUSH(*parts) = part;
 }
 
-void iop_traffic_add(struct iop_recent_traffic *traffic,
-                     const struct iop_attribution *attribution) {
+void iop_recent_traffic_add(struct iop_recent_traffic *traffic,
+                            const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct iop_span *span = span_for(traffic, sample);
     uint64_t amount[IOP_AMOUNTS];
@@ -143,7 +143,8 @@ static void keep_major_runs(struct iop_span_parts *parts) {
     *parts = major;
 }
 
-void iop_traffic_settle(struct iop_recent_traffic *traffic, iop_time horizon, iop_time complete) {
+void iop_recent_traffic_settle(struct iop_recent_traffic *traffic, iop_time horizon,
+                               iop_time complete) {
     size_t kept = 0;
     IOP_EACH (span, traffic->spans) {
         if (span->t1 < horizon) {
@@ -157,7 +158,7 @@ void iop_traffic_settle(struct iop_recent_traffic *traffic, iop_time horizon, io
     traffic->spans.count = kept;
 }
 
-void iop_traffic_forget(struct iop_recent_traffic *traffic, uint32_t slot) {
+void iop_recent_traffic_forget(struct iop_recent_traffic *traffic, uint32_t slot) {
     IOP_EACH (span, traffic->spans)
         for (size_t i = span->parts.count; i-- > 0;)
             if (span->parts.item[i].slot == slot)
@@ -183,7 +184,7 @@ static void persist_span(struct iop_span *span, struct iop_state *state) {
     }
 }
 
-void iop_traffic_persist(struct iop_recent_traffic *traffic, struct iop_state *state) {
+void iop_recent_traffic_persist(struct iop_recent_traffic *traffic, struct iop_state *state) {
     iop_state_name(state, &traffic->node);
     IOP_STATE_LENGTH(state, traffic->spans);
     iop_state_require(state, traffic->spans.count <= MOST_SPANS);
@@ -191,7 +192,7 @@ void iop_traffic_persist(struct iop_recent_traffic *traffic, struct iop_state *s
         persist_span(span, state);
 }
 
-void iop_traffic_free(struct iop_recent_traffic *traffic) {
+void iop_recent_traffic_free(struct iop_recent_traffic *traffic) {
     drop_first(traffic, traffic->spans.count);
     free(traffic->spans.item);
     free(traffic->last_part.item);

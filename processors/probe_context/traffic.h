@@ -42,18 +42,20 @@ struct iop_recent_traffic {
     IOP_VECTOR(uint32_t) last_part; /* by slot: where to look first */
 };
 
-void iop_traffic_add(struct iop_recent_traffic *traffic, const struct iop_attribution *attribution);
+void iop_recent_traffic_add(struct iop_recent_traffic *traffic,
+                            const struct iop_attribution *attribution);
 
 /* Drops the spans that end before `horizon`, and the minor runs of those that end by `complete`. */
-void iop_traffic_settle(struct iop_recent_traffic *traffic, iop_time horizon, iop_time complete);
+void iop_recent_traffic_settle(struct iop_recent_traffic *traffic, iop_time horizon,
+                               iop_time complete);
 
 /* The slot is about to stand for another run. */
-void iop_traffic_forget(struct iop_recent_traffic *traffic, uint32_t slot);
+void iop_recent_traffic_forget(struct iop_recent_traffic *traffic, uint32_t slot);
 
 /* Leaves each run in it once, in order of slot. */
 void iop_span_parts_merge(struct iop_span_parts *parts);
 
-void iop_traffic_persist(struct iop_recent_traffic *traffic, struct iop_state *state);
-void iop_traffic_free(struct iop_recent_traffic *traffic);
+void iop_recent_traffic_persist(struct iop_recent_traffic *traffic, struct iop_state *state);
+void iop_recent_traffic_free(struct iop_recent_traffic *traffic);
 
 #endif

@@ -60,67 +60,71 @@ static void period_free(struct iop_period *period) {
     free(period->starts.item);
 }
 
-static uint32_t ways_above(const double *rate, double threshold, unsigned level) {
-    uint32_t read = rate[IOP_READ] > threshold, write = rate[IOP_WRITE] > threshold;
-    return (read << IOP_READ | write << IOP_WRITE | (read | write) << IOP_EITHER)
-           << IOP_TRACK(level, 0);
-}
-
-uint32_t iop_tracks_above(const double *rate, double threshold, double spread) {
-    const double *bytes = rate + IOP_FLOW_BYTES;
-    return ways_above(bytes, 0, IOP_LEVEL_ZERO) |
-           ways_above(bytes, 128 * 1024.0 / spread, IOP_LEVEL_128KIB) |
-           ways_above(bytes, 1024 * 1024.0 / spread, IOP_LEVEL_1MIB) |
-           ways_above(rate + IOP_FLOW_OPS, 0, IOP_LEVEL_ANY_OP) |
-           ways_above(bytes, threshold / spread, IOP_LEVEL_CHOSEN);
-}
-
-void iop_tracks_change(struct iop_tracks *tracks, uint32_t before, uint32_t after) {
+void iop_active_nodes_change(struct iop_active_nodes *active, uint32_t before, uint32_t after) {
     IOP_EACH_BIT (track, after & ~before)
-        tracks->active[track]++;
-    tracks->any_active |= after;
+        active->on[track]++;
+    active->any |= after;
     IOP_EACH_BIT (track, before & ~after)
-        if (--tracks->active[track] == 0)
-            tracks->any_active &= ~(1U << track);
+        if (--active->on[track] == 0)
+            active->any &= ~(1U << track);
 }
 
-static void follow_bursts(struct iop_tracks *tracks, uint32_t busy, uint32_t begun,
-                          iop_time duration, const double *rate) {
-    const double bytes_per_second[IOP_WAYS] = { rate[IOP_READ], rate[IOP_WRITE],
-                                                rate[IOP_READ] + rate[IOP_WRITE] };
-    IOP_EACH_BIT (way, busy) {
-        struct iop_bursts *bursts = &tracks->bursts[way];
-        if (begun & IOP_BIT(way)) {
-            bursts->bytes_now = 0;
-            period_note(&bursts->period, tracks->elapsed);
-        }
-        double bytes = bytes_per_second[way] * iop_seconds(duration);
-        bursts->bytes += bytes;
-        bursts->bytes_now += bytes;
-        bursts->bytes_max = IOP_MAX(bursts->bytes_max, bursts->bytes_now);
-    }
+static iop_time busy_time(const struct iop_tracks *tracks, size_t track) {
+    return tracks->busy[track] +
+           (tracks->was_busy & IOP_BIT(track) ? tracks->elapsed - tracks->counted : 0);
 }
 
-void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy, const uint32_t *active,
-                        iop_time duration, const double *rate) {
+static void count_busy_time(struct iop_tracks *tracks) {
+    IOP_EACH_BIT (track, tracks->was_busy)
+        tracks->busy[track] += tracks->elapsed - tracks->counted;
+    tracks->counted = tracks->elapsed;
+}
+
+__attribute__((noinline)) static void turn(struct iop_tracks *tracks, uint32_t busy) {
     uint32_t changed = tracks->elapsed == 0 ? (1U << IOP_TRACKS) - 1 : busy ^ tracks->was_busy;
+    count_busy_time(tracks);
     IOP_EACH_BIT (track, changed & busy)
         tracks->busy_runs[track]++;
     IOP_EACH_BIT (track, changed & ~busy)
         tracks->idle_runs[track]++;
-    IOP_EACH_BIT (track, busy) {
-        tracks->busy[track] += duration;
-        tracks->node_time[track] += active[track] * (double)duration;
+    IOP_EACH_BIT (way, (changed & busy) >> IOP_TRACK(IOP_LEVEL_CHOSEN, 0)) {
+        tracks->bursts[way].bytes_now = 0;
+        period_note(&tracks->bursts[way].period, tracks->elapsed);
     }
-    size_t chosen = IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
-    follow_bursts(tracks, busy >> chosen, (changed & busy) >> chosen, duration, rate);
     tracks->was_busy = busy;
+}
+
+static void add_to_burst(struct iop_bursts *bursts, double bytes) {
+    bursts->bytes += bytes;
+    bursts->bytes_now += bytes;
+    bursts->bytes_max = IOP_MAX(bursts->bytes_max, bursts->bytes_now);
+}
+
+void iop_tracks_advance(struct iop_tracks *tracks, uint32_t busy,
+                        const struct iop_active_nodes *active, iop_time duration,
+                        const double *rate) {
+    if (busy != tracks->was_busy || tracks->elapsed == 0)
+        turn(tracks, busy);
     tracks->elapsed += duration;
+    if (active->any & ~busy)
+        IOP_EACH_BIT (track, busy)
+            tracks->node_time[track] += active->on[track] * (double)duration;
+    else if (busy) /* quicker, and the same where no node is active on an idle track */
+        for (size_t track = 0; track < IOP_COUNT_OF(active->on); track++)
+            tracks->node_time[track] += active->on[track] * (double)duration;
+    uint32_t ways = busy >> IOP_TRACK(IOP_LEVEL_CHOSEN, 0);
+    double seconds = iop_seconds(duration);
+    if (ways & IOP_BIT(IOP_READ))
+        add_to_burst(&tracks->bursts[IOP_READ], rate[IOP_READ] * seconds);
+    if (ways & IOP_BIT(IOP_WRITE))
+        add_to_burst(&tracks->bursts[IOP_WRITE], rate[IOP_WRITE] * seconds);
+    if (ways)
+        add_to_burst(&tracks->bursts[IOP_EITHER], (rate[IOP_READ] + rate[IOP_WRITE]) * seconds);
 }
 
 static struct iop_activity activity_on(const struct iop_tracks *tracks, size_t track,
                                        uint64_t nodes) {
-    double busy = (double)tracks->busy[track], idle = (double)tracks->elapsed - busy;
+    double busy = (double)busy_time(tracks, track), idle = (double)tracks->elapsed - busy;
     struct iop_activity activity = { 0, 1, 0 };
     if (tracks->elapsed == 0)
         return (struct iop_activity){ NAN, NAN, NAN };
@@ -147,7 +151,7 @@ void iop_tracks_report(const struct iop_tracks *tracks, size_t way, uint64_t nod
     pattern->bursts = tracks->busy_runs[chosen];
     if (pattern->bursts == 0)
         return;
-    pattern->burst_seconds = iop_seconds(tracks->busy[chosen]) / (double)pattern->bursts;
+    pattern->burst_seconds = iop_seconds(busy_time(tracks, chosen)) / (double)pattern->bursts;
     pattern->burst_bytes = bursts->bytes / (double)pattern->bursts;
     pattern->burst_bytes_max = bursts->bytes_max;
     period_report(&bursts->period, interval, pattern);
@@ -163,13 +167,17 @@ struct iop_tracks iop_tracks_copy(const struct iop_tracks *tracks) {
     return copy;
 }
 
-void iop_tracks_persist(struct iop_tracks *tracks, struct iop_state *state) {
-    iop_state_u32(state, &tracks->any_active);
+void iop_tracks_persist(struct iop_tracks *tracks, struct iop_active_nodes *active,
+                        struct iop_state *state) {
+    count_busy_time(tracks);
+    iop_state_u32(state, &active->any);
     iop_state_u32(state, &tracks->was_busy);
+    iop_state_require(state, (active->any | tracks->was_busy) >> IOP_TRACKS == 0);
     iop_state_i64(state, &tracks->elapsed);
+    tracks->counted = tracks->elapsed;
     iop_state_reals(state, tracks->node_time, IOP_TRACKS);
     for (size_t track = 0; track < IOP_TRACKS; track++) {
-        iop_state_u32(state, &tracks->active[track]);
+        iop_state_u32(state, (uint32_t *)&active->on[track]);
         iop_state_i64(state, &tracks->busy[track]);
         iop_state_u32(state, &tracks->busy_runs[track]);
         iop_state_u32(state, &tracks->idle_runs[track]);

@@ -4,7 +4,7 @@
 #ifndef IOP_PROCESSORS_PROFILE_FINISHED_H
 #define IOP_PROCESSORS_PROFILE_FINISHED_H
 
-#include "processors/profile/window.h"
+#include "processors/profile/window_state.h"
 
 struct iop_packed_window {
     iop_time start, end;

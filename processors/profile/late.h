@@ -7,8 +7,8 @@
 #include "processors/profile/window.h"
 
 struct iop_late_span {
-    iop_time begin, end;
-    double rate[IOP_TRAFFICS];
+    struct iop_traffic_span traffic;
+    double targets; /* that turn out to have been observed */
 };
 
 /* Starts out zeroed. */

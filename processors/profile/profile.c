@@ -4,9 +4,11 @@
  * of it, the draft, goes ahead with the provisional samples, and the profiles come from there until
  * the sweep itself has caught up and replaces them. */
 #include "processors/profile/report.h"
-#include "processors/profile/sweep.h"
+#include "processors/profile/sweep_state.h"
 #include "runtime/base/calendar.h"
-#include "runtime/plugin/run_table.h"
+
+/* Of the watermark's time, unless a profile is due sooner. */
+#define SWEEP_EVERY (10 * IOP_SECOND)
 
 /* A long job's profile changes slowly and is large, so it goes out less often. */
 enum { YOUNG_PERIODS = 60, OLD_STRIDE = 6 };
@@ -22,9 +24,8 @@ struct profile {
     uint64_t threshold, small;
     iop_time period;
     uint64_t timelines;
-    const char *strategy; /* its name, for the profiles */
-    bool has_timelines;   /* someone reads them, or may after a restart */
-    struct iop_run_table runs;
+    bool has_timelines;               /* someone reads them, or may after a restart */
+    const struct iop_run_table *runs; /* the host's */
     struct iop_fs_sides fs_sides;
     iop_time tended; /* when the forgotten file systems were last moved on */
 };
@@ -44,7 +45,7 @@ static const struct iop_option options[] = {
 
 static struct iop_window *update_window(const struct profile *self, struct iop_sweep *sweep,
                                         uint32_t slot) {
-    const struct iop_run_row *run = &self->runs.item[slot];
+    const struct iop_run_row *run = iop_run_at(self->runs, slot);
     struct iop_window *window = iop_sweep_window(sweep, slot);
     if (!window) {
         window = iop_sweep_add_window(sweep, slot);
@@ -76,8 +77,8 @@ static struct iop_sweep *sweep_of(struct profile *self, const struct iop_name *f
                   ((struct iop_fs_side *)*fs_side)->side == side;
     sweep = iop_fs_sides_get(&self->fs_sides, fs, side, sizeof *sweep);
     sweep->has_every_run = others < with_every_run[side];
-    for (uint32_t slot = 0; sweep->has_every_run && slot < self->runs.count; slot++)
-        if (self->runs.item[slot].facts.job)
+    for (uint32_t slot = 0; sweep->has_every_run && slot < self->runs->count; slot++)
+        if (iop_run_at(self->runs, slot)->facts.job)
             update_window(self, sweep, slot);
     return sweep;
 }
@@ -102,7 +103,7 @@ static bool is_empty(const struct iop_window *window) {
 static bool report(const struct profile *self, const struct iop_processor_host *host,
                    const struct iop_sweep *sweep, struct iop_window *window, iop_time interim,
                    bool is_whole) {
-    const struct iop_run_row *run = &self->runs.item[window->slot];
+    const struct iop_run_row *run = iop_run_at(self->runs, window->slot);
     struct iop_window *own = iop_sweep_window(
         iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side), window->slot);
     window->revised = false;
@@ -113,8 +114,9 @@ static bool report(const struct profile *self, const struct iop_processor_host *
                &(struct iop_report_subject){
                    .fs_side = &sweep->key,
                    .run = &run->facts,
-                   .nodes = window->terms.is_server ? &sweep->name_index.names : &run->nodes,
-                   .strategy = self->strategy,
+                   .nodes = window->terms.is_server ? &sweep->context.targets.name_index.names
+                                                    : &run->nodes,
+                   .strategy = self->runs->strategy,
                    .shared_nodes = run->shared_nodes,
                    .interim = interim,
                    .is_whole = is_whole,
@@ -125,16 +127,13 @@ static bool report(const struct profile *self, const struct iop_processor_host *
 
 static void drop_window(struct iop_sweep *sweep, uint32_t slot) {
     struct iop_window *window = sweep ? iop_sweep_window(sweep, slot) : NULL;
-    if (!window)
-        return;
-    iop_sweep_detach(sweep, window);
-    iop_sweep_remove_window(sweep, window);
+    if (window)
+        iop_sweep_remove_window(sweep, window);
 }
 
 static int compare_slots(const void *a, const void *b, void *context) {
-    const struct iop_run_row *runs = context;
-    const struct iop_run_facts *x = &runs[*(const uint32_t *)a].facts,
-                               *y = &runs[*(const uint32_t *)b].facts;
+    const struct iop_run_facts *x = &iop_run_at(context, *(const uint32_t *)a)->facts,
+                               *y = &iop_run_at(context, *(const uint32_t *)b)->facts;
     int order = x->end != y->end ? IOP_COMPARE(x->end, y->end) : IOP_COMPARE(x->start, y->start);
     return order ? order : iop_compare_text(x->job, y->job);
 }
@@ -144,7 +143,7 @@ static void report_closed(const struct profile *self, const struct iop_processor
                           struct iop_sweep *sweep) {
     if (sweep->closed.count > 1)
         qsort_r(sweep->closed.item, sweep->closed.count, sizeof *sweep->closed.item, compare_slots,
-                self->runs.item);
+                (void *)self->runs);
     IOP_EACH (slot, sweep->closed) {
         struct iop_window *window = iop_sweep_window(sweep, *slot);
         if (window && window->revised && window->final) {
@@ -153,7 +152,7 @@ static void report_closed(const struct profile *self, const struct iop_processor
             if (sweep != iop_fs_sides_find(&self->fs_sides, sweep->key.fs, sweep->key.side))
                 continue;
             /* Or each job would keep one for a day on each of a node's idle file systems. */
-            if (!sweep->has_every_run && !window->published && !window->queued)
+            if (!sweep->has_every_run && !window->published && !iop_window_has_segments(window))
                 drop_window(sweep, *slot);
             else
                 iop_sweep_pack(sweep, window);
@@ -184,7 +183,7 @@ static void report_running(const struct profile *self, const struct iop_processo
         if (!window->opened || window->final || (!all && time < window->next_report))
             continue;
         /* A job known only from its samples may have ended with the last of them. */
-        if (!self->runs.item[window->slot].inferred)
+        if (!iop_run_at(self->runs, window->slot)->inferred)
             iop_sweep_catch_up(sweep, window, time);
         iop_time age = time - window->start;
         bool is_whole = all || turns <= 1 || time >= window->next_whole;
@@ -205,13 +204,13 @@ static void report_interim(const struct profile *self, const struct iop_processo
         time = iop_round_down(IOP_MAX(sweep->swept, iop_sweep_first_busy(sweep)), stride) + stride;
         if (time > until)
             return;
-        iop_sweep_to(sweep, time);
+        iop_sweep_to(sweep, self->runs, time);
         report_closed(self, host, sweep);
         IOP_EACH (item, sweep->windows) {
             struct iop_window *window = *item;
             if (!window->opened || window->final)
                 continue;
-            if (!self->runs.item[window->slot].inferred)
+            if (!iop_run_at(self->runs, window->slot)->inferred)
                 iop_sweep_catch_up(sweep, window, time);
             report(self, host, sweep, window, time, false);
         }
@@ -227,7 +226,7 @@ static void forget_run(struct profile *self, const struct iop_processor_host *ho
             continue;
         /* A file system without a watermark has not been swept this far. */
         if (!window->final)
-            iop_sweep_to(sweep, window->end);
+            iop_sweep_to(sweep, self->runs, window->end);
         iop_sweep_detach(sweep, window);
         report_closed(self, host, sweep);
         drop_window(sweep->draft, slot);
@@ -239,11 +238,8 @@ static void take_change(struct profile *self, const struct iop_processor_host *h
                         const struct iop_run_change *change) {
     if (change->forgotten) {
         forget_run(self, host, change->slot);
-        iop_run_table_apply(&self->runs, change);
         return;
     }
-    iop_run_table_apply(&self->runs, change);
-    iop_update_text(&self->strategy, change->strategy);
     IOP_EACH (fs_side, self->fs_sides) {
         struct iop_sweep *sweep = *fs_side;
         if (sweep->has_every_run || iop_sweep_window(sweep, change->slot))
@@ -272,10 +268,11 @@ static void advance(const struct profile *self, const struct iop_processor_host 
     iop_sweep_apply_late(sweep, time, false);
     if (is_watched && mark > sweep->last_mark && mark >= sweep->swept) {
         sweep->last_mark = mark;
-        iop_sweep_to(sweep, mark);
+        iop_sweep_to(sweep, self->runs, mark);
         report_running(self, host, sweep, mark, false);
     }
-    iop_sweep_to(sweep, time);
+    if (time >= IOP_MIN(sweep->next_result, sweep->swept + SWEEP_EVERY))
+        iop_sweep_to(sweep, self->runs, time);
     report_closed(self, host, sweep);
 }
 
@@ -303,7 +300,7 @@ static void tend_forgotten(struct profile *self, const struct iop_processor_host
 static void take_watermark(struct profile *self, const struct iop_processor_host *host,
                            const struct iop_watermark *watermark) {
     struct iop_sweep *sweep = sweep_of(self, watermark->fs, watermark->side);
-    sweep->revisable = watermark->revisable;
+    sweep->context.revisable = watermark->revisable;
     if (watermark->settled < watermark->time)
         begin_draft(sweep);
     else
@@ -311,7 +308,8 @@ static void take_watermark(struct profile *self, const struct iop_processor_host
     report_interim(self, host, sweep, watermark->settled);
     advance(self, host, sweep, watermark->settled, watermark->paced && !sweep->draft);
     if (sweep->draft) {
-        sweep->draft->revisable = watermark->time - (watermark->settled - watermark->revisable);
+        sweep->draft->context.revisable =
+            watermark->time - (watermark->settled - watermark->revisable);
         advance(self, host, sweep->draft, watermark->time, watermark->paced);
     }
     sweep->is_forgotten = watermark->forgotten;
@@ -325,9 +323,9 @@ static void finish(struct profile *self, const struct iop_processor_host *host) 
         struct iop_sweep *sweep = *fs_side;
         iop_sweep_drop_draft(sweep);
         iop_sweep_apply_late(sweep, sweep->swept, true);
-        sweep->revisable = IOP_TIME_LIMIT;
+        sweep->context.revisable = IOP_TIME_LIMIT;
         report_interim(self, host, sweep, sweep->latest);
-        iop_sweep_to(sweep, IOP_TIME_LIMIT + 1);
+        iop_sweep_to(sweep, self->runs, IOP_TIME_LIMIT + 1);
         report_closed(self, host, sweep);
         /* A job's own nodes have said how far it came. Servers say nothing of an idle job. */
         report_running(self, host, sweep, sweep->key.side == IOP_SERVER ? sweep->latest : 0, true);
@@ -337,6 +335,7 @@ static void finish(struct profile *self, const struct iop_processor_host *host) 
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct profile *self = instance;
+    self->runs = host->runs;
     self->has_timelines = host->detail || !host->is_replay;
     switch (record->type) {
     case IOP_ATTRIBUTION:
@@ -353,6 +352,15 @@ static void process(void *instance, const struct iop_processor_host *host,
     }
 }
 
+/* Version 3 began with the name of the strategy, and its own copy of the runs. */
+static void skip_old_runs(struct iop_state *state) {
+    const char *strategy = NULL;
+    iop_state_text(state, &strategy);
+    free((char *)strategy);
+    for (size_t runs = iop_state_count(state, 0); runs > 0; runs--)
+        iop_run_copy_skip(state, true, 2);
+}
+
 /* In version 3 every run had a window on every file system. */
 static void adopt_old_sweeps(struct profile *self) {
     size_t count[IOP_COUNT_OF(with_every_run)] = { 0 };
@@ -364,8 +372,8 @@ static void adopt_old_sweeps(struct profile *self) {
 
 static void persist(void *instance, struct iop_state *state) {
     struct profile *self = instance;
-    iop_state_text(state, &self->strategy);
-    iop_run_table_persist(&self->runs, state);
+    if (state->version < 4)
+        skip_old_runs(state);
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct iop_sweep), iop_sweep_persist);
     if (state->version >= 4)
         iop_state_i64(state, &self->tended);
@@ -375,8 +383,6 @@ static void persist(void *instance, struct iop_state *state) {
 
 static void release(void *instance) {
     struct profile *self = instance;
-    iop_run_table_free(&self->runs);
-    free((char *)self->strategy);
     iop_fs_sides_free(&self->fs_sides, iop_sweep_free);
 }
 

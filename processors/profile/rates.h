@@ -12,13 +12,12 @@
 
 /* Times count from the job's start. */
 struct iop_rate_step {
-    iop_time begin, end;
-    double observed; /* nodes */
-    double rate[IOP_FLOW_OPENS];
+    _Alignas(16) double rate[IOP_FLOWS];
     double least[IOP_DIRECTIONS], highest[IOP_DIRECTIONS]; /* of the nodes' rates above zero */
     uint32_t moving[IOP_DIRECTIONS];                       /* nodes that have such a rate */
-    uint32_t active[IOP_TRACKS];                           /* nodes */
-    uint32_t any_active;                                   /* the tracks where that is above zero */
+    struct iop_active_nodes active;
+    iop_time begin, end;
+    double observed; /* nodes */
 };
 
 /* What a job's rates are measured by. */
@@ -30,7 +29,8 @@ struct iop_rate_terms {
 
 /* Starts out zeroed. */
 struct iop_rate_history {
-    double observed_time, peak[IOP_TRANSFER_FLOWS];
+    _Alignas(16) double peak[IOP_TRANSFER_FLOWS];
+    double observed_time;
     struct iop_tracks tracks;
     struct iop_bins bins;
     IOP_VECTOR(struct iop_rate_step) kept; /* in order, and after all that is integrated */
@@ -55,7 +55,9 @@ iop_time iop_rates_cut(struct iop_rate_history *rates, iop_time end);
 struct iop_rate_history iop_rates_preview(struct iop_rate_history *rates,
                                           const struct iop_rate_terms *terms);
 
-void iop_rates_persist(struct iop_rate_history *rates, struct iop_state *state);
+/* With the nodes that are active at present. */
+void iop_rates_persist(struct iop_rate_history *rates, struct iop_active_nodes *active,
+                       struct iop_state *state);
 void iop_rates_free(struct iop_rate_history *rates);
 
 #endif

@@ -114,6 +114,9 @@ static int compare_nodes(const void *a, const void *b) {
 /* A job's nodes are all listed. Of a file system's targets, only those that it used are. */
 static struct iop_list list_nodes(const struct iop_window *window, const struct iop_hosts *names) {
     static const struct iop_window_node unheard;
+    bool counts_getxattr =
+        iop_metadata_counters(window->terms.is_server ? IOP_SERVER : IOP_CLIENT) &
+        IOP_BIT(IOP_GETXATTR);
     struct iop_node_totals *list = iop_alloc(names->count * sizeof *list);
     size_t count = 0;
     for (size_t i = 0; i < names->count; i++) {
@@ -121,14 +124,18 @@ static struct iop_list list_nodes(const struct iop_window *window, const struct 
         node = node ? node : &unheard;
         if (window->terms.is_server && !node->present)
             continue;
+        uint64_t meta = node->total[IOP_NODE_META], getxattr = node->total[IOP_NODE_GETXATTR];
         list[count++] = (struct iop_node_totals){
             .node = names->item[i]->text,
             .bytes = { node_total(node, IOP_READ_BYTES), node_total(node, IOP_WRITE_BYTES) },
             .ops = { node_total(node, IOP_READ_OPS), node_total(node, IOP_WRITE_OPS) },
             .opens = node_total(node, IOP_OPENS),
             .closes = node_total(node, IOP_CLOSES),
-            .meta_ops = node->present & IOP_META_COUNTERS ? node->meta_ops : IOP_NO_COUNT,
-            .metadata = node->present & IOP_OPERATIONS ? node->metadata : IOP_NO_COUNT,
+            .meta_ops = node->present & IOP_META_COUNTERS ? meta + getxattr : IOP_NO_COUNT,
+            .metadata = node->present & IOP_OPERATIONS
+                            ? node->total[IOP_OPENS] + node->total[IOP_CLOSES] + meta +
+                                  (counts_getxattr ? getxattr : 0)
+                            : IOP_NO_COUNT,
         };
     }
     qsort(list, count, sizeof *list, compare_nodes);

@@ -1,6 +1,7 @@
-/* Takes the beginnings and ends of one file system's samples in order of time, as the watermark
- * passes them. Between two of them all rates are constant, so each job's window can integrate its
- * rates exactly, at a cost that follows the samples and not the time. */
+/* The windows of one file system, and the time up to which they have taken their samples. Each
+ * window has its own queue of breakpoints. A sweep takes one window after the other up to the same
+ * time, so that its loop works on one job's memory at once. Between two breakpoints all rates are
+ * constant, so they are integrated exactly, at a cost that follows the samples and not the time. */
 #ifndef IOP_PROCESSORS_PROFILE_SWEEP_H
 #define IOP_PROCESSORS_PROFILE_SWEEP_H
 
@@ -9,43 +10,10 @@
 #include "runtime/plugin/fs_side.h"
 #include "schemas/records/input.h"
 
-/* What takes place in a sweep. A key holds a time and, below it, the kind of event. */
-
-/* In the order in which they take place at one instant. */
-enum iop_sweep_event {
-    IOP_SEGMENT_ENDS,
-    IOP_WINDOW_CLOSES,
-    IOP_WINDOW_OPENS,
-    IOP_TRAFFIC_BEGINS,
-    IOP_SEGMENT_BEGINS,
-};
-
-enum { IOP_EVENT_BITS = 3 };
-
-static inline int64_t iop_event_key(iop_time time, enum iop_sweep_event event) {
-    return time << IOP_EVENT_BITS | event;
-}
-
-static inline enum iop_sweep_event iop_event_kind(int64_t key) {
-    return (enum iop_sweep_event)(key & ((1 << IOP_EVENT_BITS) - 1));
-}
-
-static inline iop_time iop_event_time(int64_t key) {
-    return key >> IOP_EVENT_BITS;
-}
-
-struct iop_target {
-    uint32_t observers;
-    iop_time covered; /* the end of its latest sample */
-    bool counted;     /* among the data targets that have reported */
-};
-
 /* Starts out zeroed. */
 struct iop_sweep {
     struct iop_fs_side key;
-    struct iop_queue segments; /* by their next event */
-    struct iop_heap borders;   /* the events of windows, with their slots */
-    struct iop_segment_pool pool;
+    struct iop_window_context context;
     IOP_VECTOR(struct iop_window *) windows;
     struct iop_sparse window_by_slot;
     struct iop_finished_windows finished; /* which are in neither of those */
@@ -54,21 +22,12 @@ struct iop_sweep {
     /* While a job feed is behind, a copy goes ahead with the provisional samples. */
     struct iop_sweep *draft;
     struct iop_late_traffic late;
-    iop_time revisable;
     IOP_VECTOR(uint32_t) closed; /* slots whose final profile is due, or due again */
     iop_time swept;              /* all breakpoints before this are taken */
     iop_time latest;             /* the end of the latest sample */
     iop_time last_mark;          /* of the periodic reports */
-
-    iop_time clock; /* of `traffic` */
+    iop_time next_result;        /* no final profile falls due before this */
     struct iop_traffic traffic;
-    struct iop_rate_sum traffic_rate[IOP_TRAFFICS];
-
-    /* Only on the server side. */
-    IOP_VECTOR(struct iop_target) targets;
-    struct iop_name_index name_index;
-    uint64_t data_targets;
-    iop_time interval;
 };
 
 /* Adds a zeroed one, or unpacks a finished one. */
@@ -88,7 +47,6 @@ void iop_sweep_pack(struct iop_sweep *sweep, struct iop_window *window);
 /* The same for all, once the steps that need no longer wait are integrated. */
 void iop_sweep_pack_all(struct iop_sweep *sweep);
 
-/* After iop_sweep_detach. */
 void iop_sweep_remove_window(struct iop_sweep *sweep, struct iop_window *window);
 
 /* Sets or changes the times of a window that is in `windows`. */
@@ -98,8 +56,9 @@ void iop_sweep_schedule(struct iop_sweep *sweep, struct iop_window *window, iop_
 /* A share without a window counts only in the traffic. */
 void iop_sweep_add(struct iop_sweep *sweep, const struct iop_attribution *attribution);
 
-/* Takes every breakpoint before `time`, and the ends at it. */
-void iop_sweep_to(struct iop_sweep *sweep, iop_time time);
+/* Takes every breakpoint before `time`, and the ends at it. This looks at every window, so it is
+ * not for every small step of a watermark. */
+void iop_sweep_to(struct iop_sweep *sweep, const struct iop_run_table *runs, iop_time time);
 
 /* Gives the windows the traffic that has come late, if it is time for that or `now` is set. */
 void iop_sweep_apply_late(struct iop_sweep *sweep, iop_time time, bool now);
@@ -110,10 +69,9 @@ iop_time iop_sweep_first_busy(const struct iop_sweep *sweep);
 /* Brings an open window up to a time that has been swept. */
 void iop_sweep_catch_up(struct iop_sweep *sweep, struct iop_window *window, iop_time time);
 
-/* Puts what is still queued for a window into its totals, so that it can be destroyed. */
+/* Puts what is still queued for a window into its totals, for its last profile. */
 void iop_sweep_detach(struct iop_sweep *sweep, struct iop_window *window);
 
-void iop_sweep_persist(void *fs_side, struct iop_state *state);
 void iop_sweep_drop_draft(struct iop_sweep *sweep);
 void iop_sweep_free(void *fs_side);
 

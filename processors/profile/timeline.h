@@ -7,7 +7,8 @@
 
 /* What a bin integrates: first the flows, and then these. */
 enum {
-    IOP_BIN_LEAST = IOP_FLOW_OPENS,                   /* + direction */
+    IOP_BIN_FLOWS = IOP_FLOW_OPENS,
+    IOP_BIN_LEAST = IOP_BIN_FLOWS,                    /* + direction */
     IOP_BIN_HIGHEST = IOP_BIN_LEAST + IOP_DIRECTIONS, /* + direction */
     IOP_BIN_ACTIVE = IOP_BIN_HIGHEST + IOP_DIRECTIONS,
     IOP_BIN_OBSERVED,

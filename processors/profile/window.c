@@ -78,64 +78,68 @@ void iop_window_set_width(struct iop_window *window, uint64_t width) {
     window->terms.width = width;
 }
 
-void iop_window_note_interval(struct iop_window *window, iop_time interval) {
+static void note_interval(struct iop_window *window, iop_time interval) {
     if (interval > window->interval) {
         window->interval = interval;
         iop_bins_widen(&window->rates.bins, interval);
     }
 }
 
-/* Servers report idle jobs by saying nothing, so there a target counts whenever it is heard. */
-static double observed_nodes(const struct iop_window *window, iop_time duration,
-                             const struct iop_traffic *traffic) {
-    if (!window->terms.is_server)
-        return (double)window->observed_nodes;
-    return iop_sum_since(traffic->sum[IOP_TRAFFIC_TARGETS],
-                         window->traffic.sum[IOP_TRAFFIC_TARGETS]) *
-           1e6 / (double)duration;
+static void follow_targets(struct iop_window *window, const struct iop_target_counts *counts) {
+    iop_window_set_width(window, counts->known);
+    note_interval(window, counts->interval);
 }
 
-void iop_window_advance(struct iop_window *window, iop_time time, const struct iop_traffic *traffic,
-                        iop_time revisable) {
+static double observed_targets(struct iop_window *window, const struct iop_target_counts *counts,
+                               iop_time time) {
+    struct iop_sum before = window->target_seconds;
+    window->target_seconds = iop_target_seconds(counts, time);
+    return iop_sum_since(window->target_seconds, before) * 1e6 / (double)(time - window->clock);
+}
+
+static inline void advance(struct iop_window *window, const struct iop_window_context *context,
+                           iop_time time) {
+    struct iop_rate_step *step = &window->now;
     if (time <= window->clock)
         return;
-    struct iop_rate_step step; /* not cleared, since this is done at every breakpoint */
-    step.begin = window->clock - window->start;
-    step.end = time - window->start;
-    step.observed = observed_nodes(window, time - window->clock, traffic);
-    for (size_t flow = 0; flow < IOP_COUNT_OF(step.rate); flow++)
-        step.rate[flow] = iop_sum_value(window->rate[flow].sum);
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        const struct iop_extremes *extremes = &window->transfer[d].extremes;
-        step.least[d] = extremes_least(extremes);
-        step.highest[d] = extremes_highest(extremes);
-        step.moving[d] = (uint32_t)extremes->nonzero;
-    }
-    memcpy(step.active, window->rates.tracks.active, sizeof step.active);
-    step.any_active = window->rates.tracks.any_active;
-    iop_rates_add(&window->rates, &window->terms, &step, revisable - window->start);
-    window->traffic = *traffic;
+    step->begin = window->clock - window->start;
+    step->end = time - window->start;
+    step->observed = window->terms.is_server
+                         ? observed_targets(window, &context->targets.counts, time)
+                         : (double)(int64_t)window->observed_nodes;
     window->clock = time;
+    iop_rates_add(&window->rates, &window->terms, step, context->revisable - window->start);
 }
 
-static uint32_t tracks_of_node(const struct iop_window *window, const double *rate) {
-    double spread = window->terms.is_server ? (double)IOP_MAX(window->terms.width, 1) : 1;
-    return iop_tracks_above(rate, (double)window->terms.threshold, spread);
+void iop_window_advance(struct iop_window *window, const struct iop_window_context *context,
+                        iop_time time) {
+    if (window->terms.is_server)
+        follow_targets(window, &context->targets.counts);
+    advance(window, context, time);
+}
+
+static inline uint32_t tracks_of_node(const struct iop_window *window, const iop_pair *rate) {
+    double threshold = (double)(int64_t)window->terms.threshold;
+    return window->terms.is_server ? iop_tracks_above(rate[0], rate[1], threshold,
+                                                      (double)IOP_MAX(window->terms.width, 1))
+                                   : iop_tracks_above(rate[0], rate[1], threshold, 1);
 }
 
 /* A node that has another segment there is not one more node, and their sum is not kept. */
 static bool revise(struct iop_window *window, const struct iop_segment *segment, iop_time from,
                    iop_time to, bool is_first) {
-    struct iop_rate_step late = { from - window->start, to - window->start,
+    struct iop_rate_step late = { .begin = from - window->start,
+                                  .end = to - window->start,
                                   .observed = is_first && !window->terms.is_server };
-    for (size_t flow = 0; flow < IOP_COUNT_OF(late.rate) && segment->divisor > 0; flow++)
-        late.rate[flow] = iop_segment_rate(segment, flow);
+    iop_pair *pairs = (iop_pair *)late.rate;
+    for (size_t pair = 0; pair < IOP_FLOWS / 2; pair++)
+        pairs[pair] = iop_segment_rates(segment, pair);
     for (size_t d = 0; d < IOP_DIRECTIONS && is_first; d++) {
         late.least[d] = late.highest[d] = late.rate[d];
         late.moving[d] = late.rate[d] > 0;
     }
-    uint32_t tracks = tracks_of_node(window, late.rate);
-    late.any_active = is_first ? tracks : 0;
+    uint32_t tracks = tracks_of_node(window, pairs);
+    late.active.any = is_first ? tracks : 0;
     return from >= to || (iop_rates_revise(&window->rates, &window->terms, &late) && is_first) ||
            !tracks;
 }
@@ -143,8 +147,8 @@ static bool revise(struct iop_window *window, const struct iop_segment *segment,
 void iop_window_add_late(struct iop_window *window, const struct iop_segment *segment,
                          iop_time until) {
     iop_time from = IOP_MAX(segment->begin, window->start), to = IOP_MIN(until, window->clock);
-    iop_time covered = IOP_MIN(to, IOP_MAX(from, iop_window_node(window, segment->node)->covered));
-    iop_window_note_interval(window, segment->interval);
+    iop_time covered = IOP_MIN(to, IOP_MAX(from, window->nodes.item[segment->node].covered));
+    note_interval(window, segment->interval);
     if (!revise(window, segment, from, covered, false))
         window->doubts |= IOP_DOUBT_LATE_DATA;
     if (!revise(window, segment, covered, to, true))
@@ -156,9 +160,10 @@ void iop_window_observe_late(struct iop_window *window, iop_time from, iop_time 
     iop_time clock = IOP_MIN(to, IOP_MAX(from, window->clock));
     if (from < clock)
         iop_rates_revise(&window->rates, &window->terms,
-                         &(struct iop_rate_step){ from - window->start, clock - window->start,
+                         &(struct iop_rate_step){ .begin = from - window->start,
+                                                  .end = clock - window->start,
                                                   .observed = targets });
-    iop_sum_add(&window->traffic.sum[IOP_TRAFFIC_TARGETS], -targets * iop_seconds(to - clock));
+    iop_sum_add(&window->target_seconds, -targets * iop_seconds(to - clock));
 }
 
 void iop_window_cut(struct iop_window *window) {
@@ -167,44 +172,73 @@ void iop_window_cut(struct iop_window *window) {
     window->doubts |= window->clock > window->end ? IOP_DOUBT_LATE_DATA : 0;
 }
 
-static void apply_rates(struct iop_window *window, const struct iop_segment *segment, int sign) {
-    struct iop_window_node *node = iop_window_node(window, segment->node);
-    node->rates += (uint32_t)sign;
-    size_t flows = window->terms.has_timeline ? IOP_COUNT_OF(window->rate) : IOP_TRANSFER_FLOWS;
-    for (size_t flow = 0; flow < flows; flow++) {
-        if (segment->amount[flow] == 0 && (flow >= IOP_TRANSFER_FLOWS || node->rate[flow] == 0))
-            continue;
-        double rate = iop_segment_rate(segment, flow);
-        iop_rate_sum_change(&window->rate[flow], rate, sign);
-        if (flow < IOP_TRANSFER_FLOWS)
-            node->rate[flow] = node->rates ? node->rate[flow] + sign * rate : 0;
-        if (flow < IOP_FLOW_OPS && window->terms.has_timeline)
-            extremes_set(&window->transfer[flow].extremes, (size_t)(node - window->nodes.item),
-                         node->rate[flow]);
-    }
-    uint32_t tracks = node->rates ? tracks_of_node(window, node->rate) : 0;
-    iop_tracks_change(&window->rates.tracks, node->tracks, tracks);
-    node->tracks = tracks;
+static void note_extremes(struct iop_window *window, size_t node, size_t direction, double rate) {
+    struct iop_extremes *extremes = &window->transfer[direction].extremes;
+    extremes_set(extremes, node, rate);
+    window->now.least[direction] = extremes_least(extremes);
+    window->now.highest[direction] = extremes_highest(extremes);
+    window->now.moving[direction] = (uint32_t)extremes->nonzero;
 }
 
-void iop_window_apply(struct iop_window *window, const struct iop_segment *segment, int sign) {
-    struct iop_window_node *node = iop_window_node(window, segment->node);
-    node->present |= segment->present;
-    if (segment->observed) {
-        iop_window_note_interval(window, segment->interval);
+static inline void replace_pair(struct iop_window *window, size_t pair, iop_pair less,
+                                iop_pair more) {
+    ((iop_pair *)window->now.rate)[pair] = iop_rate_sums_replace(&window->sums[pair], less, more);
+}
+
+/* What only a timeline shows. `before` is the node's rate of bytes. */
+static void replace_details(struct iop_window *window, const struct iop_window_node *node,
+                            const struct iop_segment *ended, const struct iop_segment *begun,
+                            iop_pair before) {
+    for (size_t pair = IOP_TRANSFER_FLOWS / 2; pair < IOP_FLOWS / 2; pair++)
+        replace_pair(window, pair, iop_segment_rates(ended, pair), iop_segment_rates(begun, pair));
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        if (node->rate[0][d] != before[d])
+            note_extremes(window, (size_t)(node - window->nodes.item), d, node->rate[0][d]);
+}
+
+static inline void replace_rates(struct iop_window *window, struct iop_window_node *node,
+                                 const struct iop_segment *ended, const struct iop_segment *begun) {
+    iop_pair before = node->rate[0];
+    uint32_t others = node->rates - ended->has_rate;
+    for (size_t pair = 0; pair < IOP_TRANSFER_FLOWS / 2; pair++) {
+        iop_pair less = iop_segment_rates(ended, pair), more = iop_segment_rates(begun, pair);
+        replace_pair(window, pair, less, more);
+        if (others)
+            more += node->rate[pair] - less;
+        node->rate[pair] = more;
+    }
+    node->rates = others + begun->has_rate;
+    uint32_t tracks = tracks_of_node(window, node->rate);
+    if (tracks != node->tracks)
+        iop_active_nodes_change(&window->now.active, node->tracks, tracks);
+    node->tracks = tracks;
+    if (window->terms.has_timeline)
+        replace_details(window, node, ended, begun, before);
+}
+
+/* Stands in where only one segment ends or begins. */
+static const struct iop_segment no_segment = { .divisor = INFINITY };
+
+/* One breakpoint of one node. */
+static inline void replace(struct iop_window *window, struct iop_window_node *node,
+                           const struct iop_segment *ended, const struct iop_segment *begun) {
+    node->present |= begun->present;
+    if (begun->observed)
+        note_interval(window, begun->interval);
+    if (begun->observed != ended->observed) {
         window->observed_nodes -= node->observers > 0;
-        node->observers += (uint32_t)sign;
+        node->observers += (uint32_t)(begun->observed - ended->observed);
         window->observed_nodes += node->observers > 0;
     }
-    if (segment->divisor > 0)
-        apply_rates(window, segment, sign);
+    if (ended->has_rate | begun->has_rate)
+        replace_rates(window, node, ended, begun);
 }
 
 /* Returns whether the source has a histogram for this direction. */
 static bool settle_sizes(struct iop_window *window, const struct iop_segment *segment,
                          size_t direction) {
     struct iop_window_transfer *transfer = &window->transfer[direction];
-    const uint64_t *ops = segment->value + iop_bit_count(segment->nonzero);
+    const uint64_t *ops = segment->value + segment->flows.nonzero_count;
     bool has_own = false;
     IOP_EACH_BIT (i, segment->sizes) {
         size_t bucket = i % IOP_SIZE_BUCKETS;
@@ -218,11 +252,13 @@ static bool settle_sizes(struct iop_window *window, const struct iop_segment *se
     return has_own;
 }
 
-static void settle_transfer(struct iop_window *window, const struct iop_segment *segment,
-                            size_t direction, uint64_t own_ops) {
+static inline void settle_transfer(struct iop_window *window, const struct iop_segment *segment,
+                                   size_t direction, uint64_t own_ops) {
     struct iop_window_transfer *transfer = &window->transfer[direction];
-    uint64_t bytes = segment->amount[IOP_FLOW_BYTES + direction];
-    uint64_t ops = segment->amount[IOP_FLOW_OPS + direction];
+    uint64_t bytes = segment->flows.exact[IOP_FLOW_BYTES + direction];
+    uint64_t ops = segment->flows.exact[IOP_FLOW_OPS + direction];
+    if (!(bytes | ops | segment->sizes))
+        return;
     transfer->bytes_high += bytes;
     transfer->bytes_low += segment->doubts & IOP_DOUBTS_OF_OWNER ? 0 : bytes;
     window->doubts |= bytes ? segment->doubts : 0;
@@ -236,113 +272,103 @@ static void settle_transfer(struct iop_window *window, const struct iop_segment 
         transfer->small_ops += (double)ops * segment->fraction;
 }
 
-void iop_window_settle(struct iop_window *window, const struct iop_segment *segment) {
-    struct iop_window_node *node = iop_window_node(window, segment->node);
-    uint64_t own_ops[IOP_DIRECTIONS] = { 0, 0 };
-    const uint64_t *value = segment->value;
+#define NODE_TOTAL(id, name) [IOP_##id] = IOP_##id,
+#define NODE_TIME(id, name) [IOP_##id] = IOP_NODE_TIMES,
+#define NODE_TIME_OF(id, name) [IOP_TIME_OF(IOP_##id)] = IOP_NODE_TIMES,
+#define NODE_META(id, name) \
+    [IOP_##id] = IOP_##id == IOP_GETXATTR ? IOP_NODE_GETXATTR : IOP_NODE_META,
+
+static inline void settle(struct iop_window *window, struct iop_window_node *node,
+                          const struct iop_segment *segment) {
+    static const uint8_t total_of[IOP_COUNTER_LIMIT] = { IOP_COUNTER_LIST(
+        NODE_TOTAL, NODE_TIME, NODE_META) IOP_OPERATION_LIST(NODE_TIME_OF) };
+    const uint64_t *value = segment->value, *ops = &node->total[IOP_READ_OPS];
+    const uint64_t ops_before[IOP_DIRECTIONS] = { ops[IOP_READ], ops[IOP_WRITE] };
     node->present |= segment->present;
     window->totals.present |= segment->present;
-    IOP_EACH_BIT (i, segment->nonzero) {
-        window->totals.value[i] += *value;
-        if (i < IOP_COUNT_OF(node->total))
-            node->total[i] += *value;
-        else if (IOP_BIT(i) & IOP_META_COUNTERS)
-            node->meta_ops += *value;
-        if (IOP_BIT(i) & iop_metadata_counters(window->terms.is_server ? IOP_SERVER : IOP_CLIENT))
-            node->metadata += *value;
-        if (i == IOP_READ_OPS || i == IOP_WRITE_OPS)
-            own_ops[i - IOP_READ_OPS] = *value;
-        value++;
+    IOP_EACH_BIT (i, segment->flows.nonzero) {
+        uint64_t amount = *value++;
+        window->totals.value[i] += amount;
+        node->total[total_of[i]] += amount;
     }
-    for (size_t flow = 0; flow < IOP_FLOWS; flow++)
-        window->unrounded[flow] += (double)(int64_t)segment->amount[flow] * segment->fraction;
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
-        settle_transfer(window, segment, d, own_ops[d]);
+    for (size_t pair = 0; pair < IOP_FLOWS / 2; pair++)
+        ((iop_pair *)window->unrounded)[pair] +=
+            ((const iop_pair *)segment->flows.amount)[pair] * segment->fraction;
+    settle_transfer(window, segment, IOP_READ, ops[IOP_READ] - ops_before[IOP_READ]);
+    settle_transfer(window, segment, IOP_WRITE, ops[IOP_WRITE] - ops_before[IOP_WRITE]);
 }
 
-static void persist_nodes(struct iop_window *window, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, window->nodes);
-    for (size_t i = 0; i < window->nodes.count; i++) {
-        struct iop_window_node *node = &window->nodes.item[i];
-        iop_state_reals(state, node->rate, IOP_TRANSFER_FLOWS);
-        iop_state_u32(state, &node->rates);
-        iop_state_u32(state, &node->observers);
-        iop_state_u32(state, &node->tracks);
-        iop_state_u64(state, &node->present);
-        for (size_t counter = 0; counter < IOP_COUNT_OF(node->total); counter++)
-            iop_state_u64(state, &node->total[counter]);
-        iop_state_u64(state, &node->meta_ops);
-        if (state->version >= 4) {
-            iop_state_u32(state, &node->number);
-            iop_state_i64(state, &node->covered);
-            iop_state_u64(state, &node->metadata);
-        } else {
-            node->number = (uint32_t)i;
-            node->metadata = node->total[IOP_OPENS] + node->total[IOP_CLOSES] + node->meta_ops;
+void iop_window_settle(struct iop_window *window, const struct iop_segment *segment) {
+    settle(window, &window->nodes.item[segment->node], segment);
+}
+
+/* The doors of the queue. An idle segment is lengthened after its end has been queued. */
+enum { NEW, BEGUN, LENGTHENED };
+
+static void queue_end(struct iop_window *window, struct iop_segment *segment, size_t door) {
+    iop_queue_add(&window->segments, door, &segment->link,
+                  iop_event_key(segment->end, IOP_SEGMENT_ENDS));
+}
+
+/* On servers, the thresholds may change between an end and a beginning at one instant. */
+void iop_window_queue(struct iop_window *window, struct iop_segment *segment) {
+    struct iop_window_node *node = &window->nodes.item[segment->node];
+    struct iop_segment *last = node->last;
+    node->last = segment;
+    if (last && !window->terms.is_server && last->end == segment->begin &&
+        last->begin < last->end && segment->begin < segment->end)
+        last->follower = segment;
+    else
+        iop_queue_add(&window->segments, NEW, &segment->link,
+                      iop_event_key(segment->begin, IOP_SEGMENT_BEGINS));
+}
+
+bool iop_window_sweep(struct iop_window *window, struct iop_window_context *context,
+                      iop_time time) {
+    const int64_t last_key = iop_event_key(time, IOP_SEGMENT_ENDS);
+    bool is_revised = false;
+    if (window->terms.is_server && !window->final && iop_queue_least(&window->segments) <= last_key)
+        follow_targets(window, &context->targets.counts);
+    for (int64_t key = 0; (key = iop_queue_least(&window->segments)) <= last_key;) {
+        struct iop_segment *segment = iop_queue_take(&window->segments, iop_segment_size(4));
+        struct iop_segment *ended = iop_event_ends(key) ? segment : NULL;
+        if (ended && ended->end > iop_event_time(key)) {
+            queue_end(window, ended, LENGTHENED);
+            continue;
         }
-        if (state->loading && iop_state_require(state, !iop_window_node(window, node->number)))
-            index_node(window, i);
-        for (size_t d = 0; d < IOP_DIRECTIONS && state->loading; d++)
-            if (node->rate[d] > 0)
-                extremes_set(&window->transfer[d].extremes, i, node->rate[d]);
+        struct iop_window_node *node = &window->nodes.item[segment->node];
+        struct iop_segment *begun = ended ? ended->follower : segment;
+        if (begun) {
+            queue_end(window, begun, BEGUN);
+            begun->in_effect = !window->final;
+        }
+        if (!window->final)
+            advance(window, context, iop_event_time(key));
+        replace(window, node, ended && ended->in_effect ? ended : &no_segment,
+                begun && begun->in_effect ? begun : &no_segment);
+        if (!ended)
+            continue;
+        settle(window, node, ended);
+        is_revised |= ended->flows.nonzero != 0;
+        node->last = node->last == ended ? NULL : node->last;
+        iop_segment_return(&context->pool, ended);
     }
+    return is_revised && window->final;
 }
 
-static void persist_totals(struct iop_window *window, struct iop_state *state) {
-    iop_state_counters(state, &window->totals);
-    iop_flows_persist(window->unrounded, IOP_FLOWS, state);
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        struct iop_window_transfer *transfer = &window->transfer[d];
-        iop_state_u64(state, &transfer->bytes_low);
-        iop_state_u64(state, &transfer->bytes_high);
-        iop_state_reals(state, &transfer->small_ops, 1);
-        IOP_STATE_LENGTH(state, transfer->ops_by_size);
-        IOP_EACH (ops, transfer->ops_by_size)
-            iop_state_u64(state, ops);
+bool iop_window_resume(struct iop_window *window) {
+    for (size_t pair = 0; pair < IOP_FLOWS / 2; pair++)
+        ((iop_pair *)window->now.rate)[pair] = window->sums[pair].high + window->sums[pair].low;
+    for (size_t i = 0; i < window->nodes.count; i++) {
+        const struct iop_window_node *node = &window->nodes.item[i];
+        if (iop_window_node(window, node->number))
+            return false;
+        index_node(window, i);
+        for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+            if (node->rate[0][d] > 0)
+                note_extremes(window, i, d, node->rate[0][d]);
     }
-}
-
-void iop_window_persist(struct iop_window *window, struct iop_state *state) {
-    window->terms.has_timeline |= state->loading;
-    iop_state_u64(state, &window->terms.threshold);
-    iop_state_u64(state, &window->small);
-    iop_state_i64(state, &window->start);
-    iop_state_i64(state, &window->end);
-    iop_state_i64(state, &window->clock);
-    iop_state_bool(state, &window->opened);
-    iop_state_bool(state, &window->final);
-    iop_state_bool(state, &window->revised);
-    iop_state_u64(state, &window->revision);
-    iop_state_i64(state, &window->next_report);
-    iop_state_u64(state, &window->terms.width);
-    persist_nodes(window, state);
-    iop_state_u64(state, &window->observed_nodes);
-    for (size_t flow = 0; flow < IOP_COUNT_OF(window->rate); flow++) {
-        if (iop_flow_is_saved(state, flow))
-            iop_state_rate_sum(state, &window->rate[flow]);
-        else
-            window->rate[flow] = window->rate[IOP_FLOW_META];
-    }
-    for (size_t i = 0; i < IOP_TRAFFICS; i++) {
-        iop_state_sum(state, &window->traffic_at_start.sum[i]);
-        iop_state_sum(state, &window->traffic.sum[i]);
-    }
-    iop_state_i64(state, &window->interval);
-    iop_rates_persist(&window->rates, state);
-    persist_totals(window, state);
-    if (state->version >= 4) {
-        iop_state_bool(state, &window->published);
-        iop_state_i64(state, &window->next_whole);
-        iop_state_bool(state, &window->lacks_traffic);
-        iop_state_u32(state, &window->doubts);
-        iop_state_bool(state, &window->has_mean_sizes);
-        iop_state_reals(state, &window->unrated_time, 1);
-        return;
-    }
-    window->has_mean_sizes = true;
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
-        if (window->transfer[d].bytes_low < window->transfer[d].bytes_high)
-            window->doubts = IOP_DOUBT_EDGE_SAMPLES;
+    return true;
 }
 
 void iop_window_destroy(struct iop_window *window) {
@@ -352,6 +378,14 @@ void iop_window_destroy(struct iop_window *window) {
         free(window->transfer[d].ops_by_size.item);
         extremes_free(&window->transfer[d].extremes);
     }
+    IOP_EACH_QUEUED (link, window->segments) {
+        for (struct iop_segment *segment = (struct iop_segment *)link, *next = NULL; segment;
+             segment = next) {
+            next = segment->follower;
+            free(segment);
+        }
+    }
+    free(window->segments.runs.item);
     iop_rates_free(&window->rates);
     free(window->nodes.item);
     iop_sparse_free(&window->places);

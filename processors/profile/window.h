@@ -4,10 +4,10 @@
 #define IOP_PROCESSORS_PROFILE_WINDOW_H
 
 #include "processors/profile/rates.h"
+#include "processors/profile/targets.h"
+#include "processors/profile/traffic.h"
 
 #include <stddef.h>
-
-enum { IOP_PROFILE_STATE_VERSION = 4 };
 
 /* The least and the highest rate among a job's nodes, kept up to date in logarithmic time. It
  * starts out zeroed, with every rate zero. */
@@ -16,22 +16,18 @@ struct iop_extremes {
     size_t leaves, nonzero;
 };
 
-/* What the whole file system has done so far. A job's run is the difference of two of these. */
-enum { IOP_TRAFFIC_BYTES, IOP_TRAFFIC_OPS, IOP_TRAFFIC_OPENS, IOP_TRAFFIC_TARGETS, IOP_TRAFFICS };
-
-struct iop_traffic {
-    struct iop_sum sum[IOP_TRAFFICS]; /* TARGETS counts observed target-seconds */
-};
+/* What a node's totals are kept of, beside the counters up to IOP_CLOSES. */
+enum { IOP_NODE_META = IOP_CLOSES + 1, IOP_NODE_GETXATTR, IOP_NODE_TIMES, IOP_NODE_TOTALS };
 
 struct iop_window_node {
-    double rate[IOP_TRANSFER_FLOWS];
+    iop_pair rate[IOP_TRANSFER_FLOWS / 2];
+    struct iop_segment *last;  /* its latest segment, until that has ended */
+    iop_time covered;          /* the end of its latest segment */
     uint32_t rates, observers; /* segments in effect */
     uint32_t tracks;
-    uint32_t number;  /* among the run's nodes, or the file system's targets */
-    iop_time covered; /* the end of its latest segment */
+    uint32_t number; /* among the run's nodes, or the file system's targets */
     uint64_t present;
-    uint64_t total[IOP_CLOSES + 1], meta_ops, metadata;
-    struct iop_segment *idle; /* its latest segment if that is idle, to be lengthened */
+    uint64_t total[IOP_NODE_TOTALS]; /* IOP_NODE_META is without getxattr */
 };
 
 struct iop_window_transfer {
@@ -52,14 +48,16 @@ struct iop_window {
     bool lacks_traffic; /* the file system's traffic at its start or its end is not known */
     uint64_t revision;
     iop_time next_report, next_whole;
-    uint64_t queued; /* its segments in the sweep */
+    struct iop_queue segments; /* by their next breakpoint */
 
     /* Only those that were heard: one node of a large job may have a thousand file systems. */
     IOP_VECTOR(struct iop_window_node) nodes;
     struct iop_sparse places; /* 1 + a node's index, by its number */
     uint64_t observed_nodes;
-    struct iop_rate_sum rate[IOP_FLOW_OPENS];
-    struct iop_traffic traffic_at_start, traffic;
+    struct iop_rate_sums sums[IOP_FLOWS / 2];
+    struct iop_rate_step now; /* what has been in effect since `clock` */
+    struct iop_traffic_totals traffic_at_start, traffic;
+    struct iop_sum target_seconds; /* the file system's, at `clock` */
 
     iop_time interval;
     struct iop_rate_history rates;
@@ -68,9 +66,20 @@ struct iop_window {
     uint32_t doubts;
     bool has_mean_sizes; /* some requests were taken to have the mean size of their sample */
     struct iop_counters totals;
-    double unrounded[IOP_FLOWS];
+    _Alignas(16) double unrounded[IOP_FLOWS];
     struct iop_window_transfer transfer[IOP_DIRECTIONS];
 };
+
+/* What the windows of one file system have in common. */
+struct iop_window_context {
+    struct iop_segment_pool pool;
+    struct iop_targets targets; /* only on the server side */
+    iop_time revisable;         /* late samples may yet come from then on */
+};
+
+static inline bool iop_window_has_segments(const struct iop_window *window) {
+    return iop_queue_first(&window->segments);
+}
 
 /* NULL if it has not been heard. */
 static inline struct iop_window_node *iop_window_node(const struct iop_window *window,
@@ -82,11 +91,15 @@ static inline struct iop_window_node *iop_window_node(const struct iop_window *w
 struct iop_window_node *iop_window_add_node(struct iop_window *window, uint32_t number);
 
 void iop_window_set_width(struct iop_window *window, uint64_t width);
-void iop_window_note_interval(struct iop_window *window, iop_time interval);
 
-/* The rates in effect have held up to `time`. Late samples may yet come from `revisable` on. */
-void iop_window_advance(struct iop_window *window, iop_time time, const struct iop_traffic *traffic,
-                        iop_time revisable);
+/* Queues the breakpoints of a segment, which is the node's latest. */
+void iop_window_queue(struct iop_window *window, struct iop_segment *segment);
+/* Takes every breakpoint before `time`, and the ends at it. Returns whether that changed the
+ * totals of a final window. */
+bool iop_window_sweep(struct iop_window *window, struct iop_window_context *context, iop_time time);
+/* The rates in effect have held up to `time`. */
+void iop_window_advance(struct iop_window *window, const struct iop_window_context *context,
+                        iop_time time);
 
 /* Adds the part of a segment that lies before the window's clock. */
 void iop_window_add_late(struct iop_window *window, const struct iop_segment *segment,
@@ -98,13 +111,11 @@ void iop_window_observe_late(struct iop_window *window, iop_time from, iop_time 
 /* The job has turned out to end before the window's clock. */
 void iop_window_cut(struct iop_window *window);
 
-/* Puts a segment's rates into effect (sign 1), or takes them out again (-1). */
-void iop_window_apply(struct iop_window *window, const struct iop_segment *segment, int sign);
-
 /* Adds a segment to the totals. */
 void iop_window_settle(struct iop_window *window, const struct iop_segment *segment);
 
-void iop_window_persist(struct iop_window *window, struct iop_state *state);
+/* After a load: makes what is not saved. Returns false if the window makes no sense. */
+bool iop_window_resume(struct iop_window *window);
 void iop_window_destroy(struct iop_window *window);
 
 #endif

@@ -53,10 +53,10 @@ static void add(const struct totals *self, struct totals_fs_side *fs_side,
     /* A provisional sample is nobody's until it is repeated. */
     const struct iop_counters *left =
         attribution->provisional ? &sample->counters : attribution->unattributed;
-    if (left && attribution->nonzero)
+    if (left && attribution->flows.nonzero)
         iop_counters_add(&totals->unattributed, left);
     if (attribution->repeated) {
-        IOP_EACH_BIT (i, attribution->nonzero)
+        IOP_EACH_BIT (i, attribution->flows.nonzero)
             totals->unattributed.value[i] -= sample->counters.value[i];
         return;
     }
@@ -67,7 +67,7 @@ static void add(const struct totals *self, struct totals_fs_side *fs_side,
     totals->resets += sample->reset;
     /* The values began as zeros, so this turns "unknown" into "none". */
     totals->unattributed.present = totals->all.present |= sample->counters.present;
-    IOP_EACH_BIT (i, attribution->nonzero)
+    IOP_EACH_BIT (i, attribution->flows.nonzero)
         totals->all.value[i] += sample->counters.value[i];
 }
 

@@ -104,5 +104,4 @@ const struct iop_processor iop_processor_trends = {
     .persist = persist,
     .state_version = 1,
     .rules = iop_slowness_rules,
-    .on_second_thread = true,
 };

@@ -25,6 +25,30 @@ struct iop_incident *iop_incident_get(struct iop_incidents *incidents, const cha
     return incident;
 }
 
+/* Takes it out of its owner's chain, or puts it at the end. */
+static void link_to_owner(struct iop_incidents *incidents, struct iop_incident *incident,
+                          bool is_linked) {
+    struct iop_incident *first = iop_incidents_of(incidents, incident->owner), **link = &first;
+    if (!incident->owner)
+        return;
+    while (*link && *link != incident)
+        link = &(*link)->same_owner;
+    *link = is_linked ? incident : incident->same_owner;
+    incident->same_owner = NULL;
+    iop_sparse_remove(&incidents->by_owner, incident->owner);
+    if (first)
+        iop_sparse_add(&incidents->by_owner, incident->owner, first);
+}
+
+void iop_incident_set_owner(struct iop_incidents *incidents, struct iop_incident *incident,
+                            uint32_t owner) {
+    if (owner == incident->owner)
+        return;
+    link_to_owner(incidents, incident, false);
+    incident->owner = owner;
+    link_to_owner(incidents, incident, true);
+}
+
 static void take_trouble(struct iop_evidence *side, const struct iop_incident *incident,
                          struct iop_observation seen) {
     /* What the slower side sees of an incident that is over does not begin another. */
@@ -157,6 +181,7 @@ void iop_incidents_sweep(struct iop_incidents *incidents, iop_time time) {
             incidents->all.item[kept++] = incident;
         } else {
             iop_map_remove(&incidents->by_key, incident->key, strlen(incident->key));
+            iop_incident_set_owner(incidents, incident, 0);
             free_incident(incident);
         }
     }
@@ -177,10 +202,12 @@ void iop_incidents_persist(struct iop_incidents *incidents, struct iop_state *st
     IOP_STATE_LENGTH(state, incidents->all);
     IOP_EACH (item, incidents->all) {
         struct iop_incident *incident = *item = *item ? *item : iop_alloc(sizeof *incident);
+        uint32_t owner = incident->owner;
         iop_state_text(state, &incident->key);
         iop_state_text(state, &incident->rule);
         iop_state_u64(state, &incident->mark);
-        iop_state_u32(state, &incident->owner);
+        iop_state_u32(state, &owner);
+        iop_incident_set_owner(incidents, incident, owner);
         iop_state_bool(state, &incident->is_firing);
         iop_state_i64(state, &incident->ended);
         for (size_t i = 0; i < IOP_COUNT_OF(incident->side); i++)
@@ -196,5 +223,6 @@ void iop_incidents_free(struct iop_incidents *incidents) {
         free_incident(*incident);
     free(incidents->all.item);
     iop_map_free(&incidents->by_key);
+    iop_sparse_free(&incidents->by_owner);
     iop_exemptions_destroy(incidents->exemptions);
 }

@@ -28,7 +28,9 @@ struct iop_evidence {
 struct iop_incident {
     const char *key, *rule;
     uint64_t mark;  /* for the rule's own use */
-    uint32_t owner; /* the same */
+    uint32_t owner; /* a number to find it by, or 0; see iop_incident_set_owner */
+    struct iop_incident *same_owner;
+    iop_time owner_start; /* for the rule's own use, and not saved */
     bool is_firing;
     iop_time ended; /* when it last resolved, or 0 */
     struct iop_evidence side[2];
@@ -39,6 +41,7 @@ struct iop_incident {
 struct iop_incidents {
     IOP_VECTOR(struct iop_incident *) all;
     struct iop_map by_key;
+    struct iop_sparse by_owner;
     struct iop_exemptions *exemptions;
 };
 
@@ -46,6 +49,15 @@ struct iop_incidents {
  * its beginning makes its alert's id. Without `rule` it is only looked for, and may be NULL. */
 struct iop_incident *iop_incident_get(struct iop_incidents *incidents, const char *key,
                                       const char *rule);
+
+void iop_incident_set_owner(struct iop_incidents *incidents, struct iop_incident *incident,
+                            uint32_t owner);
+
+/* The first of a chain, oldest first, or NULL. */
+static inline struct iop_incident *iop_incidents_of(const struct iop_incidents *incidents,
+                                                    uint32_t owner) {
+    return iop_sparse_get(&incidents->by_owner, owner);
+}
 
 /* For `from`: the end of this side's last verdict while it sees trouble, and else `to`. */
 #define IOP_SINCE_LAST IOP_NO_TIME

@@ -60,6 +60,10 @@ void *iop_vector_push(void *items, size_t *count, size_t *capacity, size_t item_
                                      sizeof(__typeof__(*(vector).item))),                \
      &(vector).item[(vector).count - 1])
 
+/* The same for a hot path, whose caller sets all of the item. */
+#define IOP_APPEND(vector) \
+    ((vector).count < (vector).capacity ? &(vector).item[(vector).count++] : IOP_PUSH(vector))
+
 #define IOP_EACH(pointer, vector)                               \
     for (__typeof__(*(vector).item) *(pointer) = (vector).item; \
          (pointer) && (pointer) < (vector).item + (vector).count; (pointer)++)

@@ -8,14 +8,7 @@
 #include <pthread.h>
 
 /* In a batch, each record is its type and then a copy that needs nothing else, all in words of
- * eight bytes. Samples and their attributions are most of them, and are packed by hand. */
-
-/* Where those that come for every sample are unpacked. Starts out zeroed. */
-struct unpacking {
-    struct iop_sample sample;
-    struct iop_attribution attribution;
-    IOP_VECTOR(struct iop_counters) parts; /* free its `item` when done */
-};
+ * eight bytes. Samples are most of them, and are packed by hand. */
 
 enum { WORD = sizeof(uint64_t), SAMPLE_HEAD = offsetof(struct iop_sample, counters) };
 
@@ -64,59 +57,6 @@ static uint64_t *get_sample(uint64_t *word, struct iop_sample *sample) {
     return get_counters(get_counters(word, &sample->counters), &sample->sizes);
 }
 
-static size_t size_of_attribution(const struct iop_attribution *it) {
-    const struct iop_origin *origin = &it->origin;
-    return sizeof *it + sizeof *it->sample + size_of_text(it->sample->job) +
-           size_of_text(origin->job) + size_of_text(origin->user) + size_of_text(origin->host) +
-           size_of_text(origin->program) +
-           (it->share_count + 1) * (sizeof *it->shares + sizeof(struct iop_counters));
-}
-
-/* A part that is the whole sample is not copied again. */
-static uint64_t *put_part(uint64_t *word, const struct iop_counters *part,
-                          const struct iop_sample *sample) {
-    return part && part != &sample->counters ? put_counters(word, part) : word;
-}
-
-static uint64_t *put_attribution(uint64_t *word, const struct iop_attribution *it) {
-    const struct iop_origin *origin = &it->origin;
-    word = put_sample(put(word, it, sizeof *it), it->sample);
-    word = put_text(put_text(word, origin->job), origin->user);
-    word = put_text(put_text(word, origin->host), origin->program);
-    for (size_t i = 0; i < it->share_count; i++)
-        word = put(word, &it->shares[i], sizeof *it->shares);
-    for (size_t i = 0; i < it->share_count; i++)
-        word = put_part(word, it->shares[i].counters, it->sample);
-    return put_part(word, it->unattributed, it->sample);
-}
-
-/* *part and the attribution's sample still have the addresses that the giver had. */
-static uint64_t *get_part(uint64_t *word, const struct iop_counters **part, struct unpacking *room,
-                          size_t index) {
-    if (!*part)
-        return word;
-    bool is_whole = (uintptr_t)*part == (uintptr_t)room->attribution.sample + SAMPLE_HEAD;
-    *part = is_whole ? &room->sample.counters : &room->parts.item[index];
-    return is_whole ? word : get_counters(word, &room->parts.item[index]);
-}
-
-static uint64_t *get_attribution(uint64_t *word, struct unpacking *room) {
-    struct iop_attribution *it = &room->attribution;
-    struct iop_origin *origin = &it->origin;
-    word = get_sample(get(word, it, sizeof *it), &room->sample);
-    word = get_text(get_text(word, &origin->job), &origin->user);
-    word = get_text(get_text(word, &origin->host), &origin->program);
-    struct iop_share *shares = (void *)word;
-    word = (void *)(shares + it->share_count);
-    (void)IOP_AT(room->parts, it->share_count);
-    for (size_t i = 0; i < it->share_count; i++)
-        word = get_part(word, &shares[i].counters, room, i);
-    word = get_part(word, &it->unattributed, room, it->share_count);
-    it->shares = shares;
-    it->sample = &room->sample;
-    return word;
-}
-
 /* Appends any record of a replay. */
 static void record_batch_pack(struct iop_buffer *out, const struct iop_record *record) {
     uint64_t *word = NULL;
@@ -124,9 +64,6 @@ static void record_batch_pack(struct iop_buffer *out, const struct iop_record *r
     if (record->type == IOP_SAMPLE) {
         size_t size = sizeof *record->sample + size_of_text(record->sample->job);
         word = put_sample((void *)iop_buffer_room(out, size), record->sample);
-    } else if (record->type == IOP_ATTRIBUTION) {
-        size_t size = size_of_attribution(record->attribution);
-        word = put_attribution((void *)iop_buffer_room(out, size), record->attribution);
     } else {
         iop_record_copy_write(out, record, true);
         return;
@@ -135,17 +72,14 @@ static void record_batch_pack(struct iop_buffer *out, const struct iop_record *r
 }
 
 /* Passes on all that was packed, which can be done only once. */
-static void record_batch_deliver(struct iop_buffer *record_batch, struct unpacking *room,
+static void record_batch_deliver(struct iop_buffer *record_batch, struct iop_sample *room,
                                  struct iop_output out) {
     uint64_t *word = (void *)record_batch->data, *end = word + record_batch->size / WORD;
     while (word < end) {
         struct iop_record record = { .type = (enum iop_record_type) * word++ };
         if (record.type == IOP_SAMPLE) {
-            word = get_sample(word, &room->sample);
-            record.sample = &room->sample;
-        } else if (record.type == IOP_ATTRIBUTION) {
-            word = get_attribution(word, room);
-            record.attribution = &room->attribution;
+            word = get_sample(word, room);
+            record.sample = room;
         } else {
             word = iop_record_copy_read(word, &record);
         }
@@ -193,7 +127,7 @@ static bool await_batch(struct iop_channel *channel, uint64_t done) {
 
 static void *take_batches(void *context) {
     struct iop_channel *channel = context;
-    struct unpacking room = { 0 };
+    struct iop_sample room;
     struct iop_buffer own = { 0 };
     for (uint64_t done = 0; await_batch(channel, done); done++) {
         own.size = 0;
@@ -202,7 +136,6 @@ static void *take_batches(void *context) {
             record_batch_deliver(&own, &room, channel->out);
     }
     iop_buffer_free(&own);
-    free(room.parts.item);
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/base/names.h"
 #include "runtime/config/config.h"
 #include "runtime/plugin/read_plan.h"
+#include "runtime/plugin/run_table.h"
 #include "runtime/plugin/state.h"
 #include "runtime/system/line_reader.h"
 #include "schemas/records/record.h"
@@ -131,6 +132,7 @@ struct iop_processor_host {
     bool detail;       /* whether anyone reads the large fields of results */
     bool interim; /* whether a processor follows running jobs' profiles, even if nobody watches */
     const struct iop_config *config; /* for the settings of rules */
+    const struct iop_run_table *runs;
 };
 
 /* A rule that a processor raises alerts by. It takes only the settings that it has defaults for. */
@@ -154,8 +156,8 @@ struct iop_processor {
     /* What else it takes under these settings; profiles then include interim ones. May be NULL. */
     uint64_t (*follows)(const struct iop_config *config);
     const struct iop_rule_kind *const *rules; /* ends with NULL; may be NULL */
-    /* A replay runs the first such processor, and all after it, on a second thread. */
-    bool on_second_thread;
+    /* Only of the processor that keeps the table of runs, which the host shows to all. */
+    const struct iop_run_table *(*runs)(void *self);
 };
 
 /* Steps a result's revision. Of two results with one identity, the higher revision wins. */

@@ -16,8 +16,6 @@ struct pipeline_stage {
 struct iop_pipeline {
     IOP_VECTOR(struct pipeline_stage) stages;
     struct route entrance;
-    struct pipeline_stage
-        bridge; /* stands for the rear in the routes of the front, once they are parted */
     char *stream;
     uint64_t wanted;
     struct iop_output results;
@@ -84,17 +82,20 @@ struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, c
             IOP_PUSH(pipeline->stages)->processor = *next;
     lay_routes(pipeline, plan->config);
     uint64_t followed = 0;
+    const struct iop_run_table *runs = NULL;
     IOP_EACH (stage, pipeline->stages)
         followed |= followed_by(stage->processor, plan->config);
     IOP_EACH (stage, pipeline->stages) {
         stage->self = iop_instance_create(&stage->processor->plugin, plan->config);
+        runs = stage->processor->runs ? stage->processor->runs(stage->self) : runs;
         stage->pipeline = pipeline;
         stage->host = (struct iop_processor_host){ .out = { take_from_stage, stage },
                                                    .is_replay = stream != NULL,
                                                    .partition = plan->partition,
                                                    .detail = plan->needs.detail,
                                                    .interim = followed & IOP_BIT(IOP_PROFILE),
-                                                   .config = plan->config };
+                                                   .config = plan->config,
+                                                   .runs = runs };
     }
     return pipeline;
 }
@@ -115,33 +116,6 @@ const char *iop_pipeline_stream(const struct iop_pipeline *pipeline) {
 
 struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline) {
     return (struct iop_output){ take_input, pipeline };
-}
-
-static void cross(void *self, const struct iop_processor_host *host,
-                  const struct iop_record *record) {
-    (void)self;
-    host->out.take(host->out.context, record);
-}
-
-struct iop_output iop_pipeline_rear(struct iop_pipeline *pipeline) {
-    return (struct iop_output){ take_from_stage, &pipeline->bridge };
-}
-
-void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) {
-    static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
-    const struct pipeline_stage *stages = pipeline->stages.item;
-    size_t front = 0;
-    while (front < pipeline->stages.count && !stages[front].processor->on_second_thread)
-        front++;
-    pipeline->bridge =
-        (struct pipeline_stage){ &crossing, .host.out = bridge, .pipeline = pipeline,
-                                 .onward = front ? stages[front - 1].onward : pipeline->entrance };
-    for (size_t i = 0; i <= front; i++) {
-        struct route *route = i ? &pipeline->stages.item[i - 1].onward : &pipeline->entrance;
-        for (size_t type = 0; type < IOP_RECORD_TYPES; type++)
-            if (route->to[type] ? route->to[type] >= stages + front : pipeline->wanted >> type & 1)
-                route->to[type] = &pipeline->bridge;
-    }
 }
 
 void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_time arrival) {

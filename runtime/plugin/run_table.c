@@ -29,42 +29,13 @@ void iop_facts_free(struct iop_run_facts *facts) {
     *facts = (struct iop_run_facts){ 0 };
 }
 
-static void clear(struct iop_run_row *run) {
-    iop_facts_free(&run->facts);
-    free(run->nodes.item);
-    *run = (struct iop_run_row){ 0 };
-}
-
-struct iop_run_row *iop_run_table_apply(struct iop_run_table *table,
-                                        const struct iop_run_change *change) {
-    struct iop_run_row *run = &IOP_AT(*table, change->slot);
-    if (change->forgotten) {
-        clear(run);
-        return run;
-    }
-    iop_facts_learn(&run->facts, &change->facts);
-    run->facts.start = change->facts.start;
-    run->facts.end = change->facts.end;
-    run->facts.nodes = change->facts.nodes;
-    run->inferred = change->inferred;
-    run->shared_nodes = change->shared_nodes;
-    for (size_t i = run->nodes.count; i < change->facts.nodes; i++)
-        *IOP_PUSH(run->nodes) = change->nodes[i];
-    return run;
-}
-
-void iop_run_table_persist(struct iop_run_table *table, struct iop_state *state) {
-    IOP_STATE_LENGTH(state, *table);
-    IOP_EACH (run, *table) {
-        iop_facts_persist(&run->facts, state);
-        iop_state_hosts(state, &run->nodes);
-        iop_state_bool(state, &run->inferred);
-        iop_state_bool(state, &run->shared_nodes);
-    }
-}
-
-void iop_run_table_free(struct iop_run_table *table) {
-    IOP_EACH (run, *table)
-        clear(run);
-    free(table->item);
+void iop_run_copy_skip(struct iop_state *state, bool has_nodes, size_t flags) {
+    struct iop_run_row copy = { 0 };
+    iop_facts_persist(&copy.facts, state);
+    if (has_nodes)
+        iop_state_hosts(state, &copy.nodes);
+    while (flags-- > 0)
+        iop_state_has(state, false);
+    iop_facts_free(&copy.facts);
+    free(copy.nodes.item);
 }

@@ -110,11 +110,6 @@ void iop_state_sum(struct iop_state *state, struct iop_sum *sum) {
     iop_state_reals(state, &sum->low, 1);
 }
 
-void iop_state_rate_sum(struct iop_state *state, struct iop_rate_sum *rates) {
-    iop_state_sum(state, &rates->sum);
-    rates->terms = (long)bounded(state, (uint64_t)rates->terms, INT32_MAX);
-}
-
 void iop_state_counters(struct iop_state *state, struct iop_counters *counters) {
     iop_state_u64(state, &counters->present);
 

@@ -50,7 +50,6 @@ void iop_state_bool(struct iop_state *state, bool *value);
 void iop_state_side(struct iop_state *state, enum iop_side *side);
 void iop_state_reals(struct iop_state *state, double *values, size_t count);
 void iop_state_sum(struct iop_state *state, struct iop_sum *sum);
-void iop_state_rate_sum(struct iop_state *state, struct iop_rate_sum *rates);
 void iop_state_counters(struct iop_state *state, struct iop_counters *counters);
 
 /* Both take NULL. A loaded text belongs to the caller. */

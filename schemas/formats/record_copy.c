@@ -60,32 +60,12 @@ static void follow(struct flattening *flat, const struct iop_field *field, const
     }
 }
 
-static void follow_change(struct flattening *flat, const struct iop_run_change *change,
-                          size_t copy) {
-    static const struct iop_field strategy = { .type = IOP_FIELD_TEXT,
-                                               .offset =
-                                                   offsetof(struct iop_run_change, strategy) };
-    const struct iop_field *facts = iop_record_info_of(IOP_RUN)->fields->inner;
-    follow(flat, &strategy, (const char *)change, copy);
-    for (; !facts->last; facts++)
-        follow(flat, facts, (const char *)&change->facts,
-               copy + offsetof(struct iop_run_change, facts));
-    if (change->nodes)
-        attach(flat, copy + offsetof(struct iop_run_change, nodes), (const void *)change->nodes,
-               change->facts.nodes * sizeof(const struct iop_name *));
-}
-
 static void attach_body(struct flattening *flat, const struct iop_record *record) {
     const struct iop_record_info *info = iop_record_info_of(record->type);
     size_t body = offsetof(struct copy_head, record.body);
     if (info)
         follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields },
                record->body, attach(flat, body, record->body, info->size));
-    else if (record->type == IOP_RUN_CHANGE)
-        follow_change(flat, record->run_change,
-                      attach(flat, body, record->body, sizeof *record->run_change));
-    else if (record->type == IOP_WATERMARK)
-        attach(flat, body, record->body, sizeof *record->watermark);
     else
         assert(!record->body);
 }

@@ -5,21 +5,17 @@
 
 #include "schemas/records/access.h"
 #include "schemas/records/doubts.h"
+#include "schemas/records/flows.h"
 #include "schemas/records/input.h"
 #include "schemas/records/probe.h"
 #include "schemas/records/results.h"
 #include "schemas/records/signature.h"
 #include "schemas/records/trends.h"
 
-/* What is known of a run, sent whenever that changes. */
+/* A run's row in the table of runs has changed. */
 struct iop_run_change {
-    uint32_t slot; /* a small number that stands for the run until it is forgotten */
-    bool forgotten;
-    bool inferred; /* known only from the job ids of samples */
-    bool shared_nodes;
-    const char *strategy; /* by which its samples are divided */
-    struct iop_run_facts facts;
-    const struct iop_name *const *nodes; /* only ever grows at the end */
+    uint32_t slot;
+    bool forgotten; /* the row goes after this, and the slot may then stand for another run */
 };
 
 /* One run's part of a sample. */
@@ -43,8 +39,8 @@ struct iop_origin {
 struct iop_attribution {
     const struct iop_sample *sample;
     struct iop_origin origin;
-    uint64_t nonzero; /* the sample's counters that are */
-    bool overlong;    /* too long to give a rate or to count as observed */
+    struct iop_flows flows;
+    bool overlong; /* too long to give a rate or to count as observed */
     /* While a job feed is behind, a sample comes twice: first with the jobs that are known so far,
      * and again when they all are. */
     bool provisional, repeated;

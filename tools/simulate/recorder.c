@@ -20,7 +20,8 @@ static void release(void *instance) {
     free(self->by_fs.item);
 }
 
-static void take_change(struct instance *self, const struct iop_run_change *change) {
+static void take_change(struct instance *self, const struct iop_run_change *change,
+                        const struct iop_run_row *run) {
     struct iop_demand *demand = self->recorder->demand;
     size_t *place = &IOP_AT(self->by_slot, change->slot);
     if (*place == 0) {
@@ -28,15 +29,15 @@ static void take_change(struct instance *self, const struct iop_run_change *chan
         *place = demand->jobs.count;
     }
     struct iop_demand_job *job = &demand->jobs.item[*place - 1];
-    iop_update_text(&job->facts.cluster, change->facts.cluster);
-    iop_update_text(&job->facts.job, change->facts.job);
-    iop_update_text(&job->facts.user, change->facts.user);
-    iop_update_text(&job->facts.name, change->facts.name);
-    job->facts.start = change->facts.start;
-    job->facts.end = change->facts.end;
-    job->facts.nodes = change->facts.nodes;
-    for (size_t i = job->tracks.count; i < change->facts.nodes && change->nodes; i++)
-        IOP_PUSH(job->tracks)->node = change->nodes[i]->id;
+    iop_update_text(&job->facts.cluster, run->facts.cluster);
+    iop_update_text(&job->facts.job, run->facts.job);
+    iop_update_text(&job->facts.user, run->facts.user);
+    iop_update_text(&job->facts.name, run->facts.name);
+    job->facts.start = run->facts.start;
+    job->facts.end = run->facts.end;
+    job->facts.nodes = run->facts.nodes;
+    for (size_t i = job->tracks.count; i < run->facts.nodes; i++)
+        IOP_PUSH(job->tracks)->node = run->nodes.item[i]->id;
     if (change->forgotten)
         *place = 0;
 }
@@ -131,11 +132,10 @@ static void take_attribution(struct instance *self, const struct iop_attribution
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct instance *self = instance;
-    (void)host;
     if (record->type == IOP_ATTRIBUTION)
         take_attribution(self, record->attribution);
     else if (record->type == IOP_RUN_CHANGE)
-        take_change(self, record->run_change);
+        take_change(self, record->run_change, iop_run_at(host->runs, record->run_change->slot));
     else if (is_chosen(self->recorder, record->probe->fs))
         iop_probe_list_add(&self->recorder->demand->probes, record->probe);
 }

@@ -89,7 +89,7 @@ static void write_criterion(struct survey_writer *writer, size_t direction, size
     for (size_t i = 0; figure && i < IOP_SURVEY_PERCENTILES; i++)
         write_percentile(writer, "survey_percentile", figure, direction, criterion,
                          iop_survey_percentiles[i]);
-    if (figure)
+    if (figure || criterion >= IOP_CRITERION_OPENS)
         return;
     size_t at = criterion - IOP_CRITERION_BY_THRESHOLD, level = at / IOP_SURVEY_ACTIVITIES;
     set_number(writer, "threshold", (double)iop_survey_thresholds[level]);

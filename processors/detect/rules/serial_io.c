@@ -32,7 +32,7 @@ static bool may_be_serial(const struct iop_detect_step *step,
 }
 
 static void judge_serial(struct iop_detect_step *step, struct iop_job_activity *activity,
-                         struct iop_run_row *run) {
+                         const struct iop_run_row *run) {
     const struct iop_rule *rule = &step->fs_state->rule[IOP_SERIAL_IO];
     iop_step_count_job_activity(step, activity);
     const double shares[] = { leaders_share(activity, IOP_READ, rule->floor),
@@ -66,7 +66,7 @@ static void judge_serial(struct iop_detect_step *step, struct iop_job_activity *
 }
 
 static iop_time judge(struct iop_detect_step *step, struct iop_job_activity *activity,
-                      struct iop_run_row *run) {
+                      const struct iop_run_row *run) {
     if (!may_be_serial(step, activity, run))
         return IOP_FOREVER;
     judge_serial(step, activity, run);

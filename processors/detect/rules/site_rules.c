@@ -52,7 +52,7 @@ static void judge_profile(const struct iop_detect_step *step, const struct iop_r
     iop_time time = profile->final ? profile->run.end : profile->interim;
     struct iop_evaluation it = { step,
                                  rule,
-                                 { .run = &step->runs->item[profile->slot] },
+                                 { .run = iop_run_at(step->runs, profile->slot) },
                                  .seen = { iop_side_of(profile->side), IOP_SINCE_LAST, time,
                                            verdict_on(rule, value, profile->observed) } };
     if (!iop_profile_is_sure(profile))

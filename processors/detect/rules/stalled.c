@@ -17,7 +17,7 @@ static bool shows_life(const struct iop_detect_step *step, const struct iop_job_
 /* Of a job that has missed a burst. It looks the same when it has ended while the feed is silent.
  */
 static void judge_stall(struct iop_detect_step *step, struct iop_job_activity *activity,
-                        struct iop_run_row *run, iop_time period, iop_time was_busy) {
+                        const struct iop_run_row *run, iop_time period, iop_time was_busy) {
     struct iop_rule rule = step->fs_state->rule[IOP_STALLED];
     struct iop_rhythm *rhythm = &activity->rhythm;
     struct iop_evaluation it = { step, &rule, .subject.run = run };
@@ -54,7 +54,7 @@ static void judge_stall(struct iop_detect_step *step, struct iop_job_activity *a
 
 /* A job that is known only from its samples cannot be seen to stall, as it may have ended. */
 static iop_time judge(struct iop_detect_step *step, struct iop_job_activity *activity,
-                      struct iop_run_row *run) {
+                      const struct iop_run_row *run) {
     const struct iop_rhythm *rhythm = &activity->rhythm;
     if (rhythm->last_period > 0 && !run->inferred &&
         step->to - rhythm->was_busy >= rhythm->last_period)
