@@ -1,10 +1,10 @@
 #include "producers/lustre/job_stats.h"
 
+#include "producers/lustre/columns.h"
 #include "runtime/base/scan.h"
 #include "runtime/series/auxiliary_counters.h"
 
 #include <ctype.h>
-#include <endian.h>
 
 static const char header[] = "job_stats:", id_key[] = "- job_id:";
 
@@ -56,8 +56,11 @@ void iop_job_stats_close(struct iop_job_stats *self, const struct iop_lustre_par
 }
 
 /* Newer versions quote an unusual id, and spell its odd bytes as \xHH. */
-static int take_id(struct iop_job_stats *self, char *text, struct iop_error *err) {
-    const char *id = iop_trim(text), *end = id + strlen(id);
+static int take_id(struct iop_job_stats *self, const char *text, const char *end,
+                   struct iop_error *err) {
+    const char *id = iop_skip_blanks(text);
+    while (end > id && iop_is_blank(end[-1]))
+        end--;
     bool is_quoted = end - id >= 2 && *id == '"' && end[-1] == '"';
     size_t length = 0;
     for (id += is_quoted, end -= is_quoted; id < end; id++) {
@@ -76,34 +79,25 @@ static int take_id(struct iop_job_stats *self, char *text, struct iop_error *err
 }
 
 static int begin_entry(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
-                       char *id, struct iop_error *err) {
+                       const char *line, const char *end, struct iop_error *err) {
     self->is_open = true;
     self->has_time = false;
     self->untimed = 0;
     self->lines_before = self->lines;
+    if (self->lines > 0) /* another target may have had more */
+        iop_zero_lines_cut(&self->zero_lines, self->lines);
     self->lines = 0;
     iop_lustre_reading_init(target, &self->entry);
     self->entry.kind = IOP_READING_ENTRY;
     self->entry.job = self->id;
     self->entry.undated = true; /* snapshot_time is when the job last did something */
-    self->has_entry = take_id(self, id, err) == 0;
+    self->has_entry = take_id(self, line + strlen(id_key), end, err) == 0;
     return self->has_entry ? 0 : -1;
 }
 
 /* What follows the key, which comes next but for blanks; or NULL. */
 static inline const char *after(const char *text, const char *key) {
     text = text ? iop_lustre_past(iop_skip_blanks(text), key) : NULL;
-    return text ? iop_skip_blanks(text) : NULL;
-}
-
-/* The same for a key that comes at once, and is followed by spaces that line up a column. */
-static inline const char *after_padded(const char *text, const char *key, const char *end) {
-    const uint64_t spaces = UINT64_C(0x2020202020202020);
-    text = text ? iop_lustre_past(text, key) : NULL;
-    for (uint64_t word = spaces; text && word == spaces && end - text >= 8;) {
-        memcpy(&word, text, sizeof word);
-        text += word == spaces ? sizeof word : (size_t)__builtin_ctzll(le64toh(word) ^ spaces) / 8;
-    }
     return text ? iop_skip_blanks(text) : NULL;
 }
 
@@ -127,46 +121,30 @@ static void take_sizes(const char *text, size_t direction, struct iop_counters *
     sizes->present = text ? sizes->present : before;
 }
 
-/* Lustre has about 30 operations. */
-enum { MOST_ZERO_LINES = 64 };
-
 /* Of the line of a counter that has just been taken. */
 static void keep_zero_line(struct iop_job_stats *self, const struct iop_line *line,
                            uint64_t counters) {
-    if (self->lines > MOST_ZERO_LINES || *line->text != ' ' || !line->source)
-        return;
-    struct iop_zero_line *zero = &IOP_AT(self->zero_lines, self->lines - 1);
-    zero->text.size = 0;
-    iop_buffer_add(&zero->text, line->text, line->length);
-    zero->counters = counters;
-}
-
-static void skip_zero_lines(struct iop_job_stats *self, struct iop_lines *source) {
-    struct iop_counters *counters = &self->entry.counters;
-    uint64_t zeros = 0;
-    for (; self->lines < self->zero_lines.count; self->lines++) {
-        const struct iop_zero_line *zero = &self->zero_lines.item[self->lines];
-        if (!zero->text.size || !iop_lines_skip(source, zero->text.data, zero->text.size))
-            break;
-        zeros |= zero->counters;
-    }
-    /* Operations add up, while a line of reads or writes replaces an earlier one. */
-    uint64_t kept = IOP_OPERATIONS | IOP_OPERATION_TIMES | IOP_BIT(IOP_META_TIME);
-    IOP_EACH_BIT (i, zeros & ~(counters->present & kept))
-        counters->value[i] = 0;
-    counters->present |= zeros;
+    if (*line->text == ' ' && line->source)
+        iop_zero_lines_keep(&self->zero_lines, self->lines - 1, line, counters);
 }
 
 void iop_job_stats_free(struct iop_job_stats *self) {
-    IOP_EACH (zero, self->zero_lines)
-        iop_buffer_free(&zero->text);
-    free(self->zero_lines.item);
+    iop_zero_lines_free(&self->zero_lines);
+}
+
+/* Of a line with samples. `sizes` is what follows its "hist:", or NULL. */
+static inline int count_line(struct iop_job_stats *self, const struct iop_lustre_line *line,
+                             const char *sizes, struct iop_error *err) {
+    if (line->sum == IOP_NO_COUNT && iop_lustre_is_time(line))
+        self->untimed |= IOP_BIT(line->counter);
+    if (sizes && line->counter <= IOP_WRITE_BYTES && !iop_lustre_is_time(line))
+        take_sizes(sizes, line->counter, &self->entry.sizes);
+    return iop_lustre_count(line, &self->entry.counters, err);
 }
 
 static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line, const char *colon,
                         const struct iop_line *whole, struct iop_error *err) {
-    const char *end = whole->text + whole->length;
-    const char *text = after_padded(after(after_padded(colon, ":", end), "{"), "samples:", end);
+    const char *text = after(after(colon + 1, "{"), "samples:");
     line.unit = after(after(text ? iop_scan_digits(text, &line.samples) : NULL, ","), "unit:");
     if (!line.unit)
         return iop_fail(err, "expected \"{ samples: COUNT, unit: ...\"");
@@ -177,16 +155,12 @@ static int take_counter(struct iop_job_stats *self, struct iop_lustre_line line,
         keep_zero_line(self, whole, shown.present);
         return iop_lustre_count(&line, &self->entry.counters, err);
     }
-    const char *sum = after_padded(strstr(line.unit, "sum:"), "sum:", end);
+    const char *sum = after(strstr(line.unit, "sum:"), "sum:");
     const char *rest = sum ? iop_scan_digits(sum, &line.sum) : NULL;
     rest = after(rest, ",") || after(rest, "}") ? rest : NULL;
     if (!rest)
         line.sum = IOP_NO_COUNT;
-    if (iop_lustre_is_time(&line) && line.sum == IOP_NO_COUNT)
-        self->untimed |= IOP_BIT(line.counter);
-    if (rest && line.counter <= IOP_WRITE_BYTES && !iop_lustre_is_time(&line))
-        take_sizes(after(strstr(rest, "hist:"), "hist:"), line.counter, &self->entry.sizes);
-    return iop_lustre_count(&line, &self->entry.counters, err);
+    return count_line(self, &line, rest ? after(strstr(rest, "hist:"), "hist:") : NULL, err);
 }
 
 static int take_time(struct iop_job_stats *self, const struct iop_output *out, const char *text,
@@ -232,6 +206,114 @@ static int take_member(struct iop_job_stats *self, const struct iop_output *out,
     return 0;
 }
 
+/* The usual lines. Each of these functions returns the line after the one that it took, or NULL if
+ * it has changed nothing. */
+
+/* The end of a line that needs no trimming, and has neither a NUL nor a stamp in its rest. */
+static const char *plain_end(const char *rest) {
+    const char *end = iop_column_spaces(rest);
+    while (end && (*end > '#' || *end == ' ' || *end == '"'))
+        end++;
+    return end && *end == '\n' ? end : NULL;
+}
+
+static const char *take_usual_start(struct iop_job_stats *self, const char *text) {
+    uint64_t seconds = 0, fraction = 0;
+    text = iop_column_count(iop_column_spaces(iop_column_key(text, "  start_time:")), &seconds);
+    text = iop_column_key(iop_column_count(iop_column_key(text, "."), &fraction), " secs.nsecs\n");
+    if (text)
+        self->entry.epoch = iop_lustre_join_time(seconds, fraction);
+    return text;
+}
+
+static const char *pass_usual_elapsed(const char *text) {
+    return iop_column_key(iop_column_figures(iop_column_key(text, "  elapsed_time:")),
+                          "secs.nsecs\n");
+}
+
+/* What follows the unit: ", min: N, max: N, sum: N, sumsq: N, hist: { ... } }", of which older
+ * versions have less. */
+static const char *read_usual_sums(const char *text, uint64_t *sum, const char **sizes) {
+    const char *next = iop_column_key(text, " }\n");
+    if (next)
+        return next;
+    text = iop_column_figures(iop_column_key(text, ", min"));
+    text = iop_column_figures(iop_column_key(text, "max"));
+    text = iop_column_count(iop_column_spaces(iop_column_key(text, "sum:")), sum);
+    const char *squares = iop_column_figures(iop_column_key(text, ", sumsq"));
+    next = squares ? iop_column_key(squares, "}\n") : iop_column_key(text, " }\n");
+    if (next)
+        return next;
+    *sizes = iop_column_key(squares, "hist:");
+    const char *end = plain_end(*sizes);
+    return end && end[-1] == '}' ? end + 1 : NULL;
+}
+
+/* A line without samples is left to the general parser, so that it becomes known. */
+static const char *take_usual_counter(struct iop_job_stats *self, const char *text,
+                                      struct iop_error *err) {
+    struct iop_lustre_line line = { .sum = IOP_NO_COUNT };
+    const char *name = iop_column_key(text, "  "), *colon = iop_column_letters(name), *sizes = NULL;
+    text = iop_column_key(iop_column_spaces(iop_column_key(colon, ":")), "{ samples:");
+    text = iop_column_count(iop_column_spaces(text), &line.samples);
+    line.unit = iop_column_spaces(iop_column_key(text, ", unit:"));
+    const char *next = read_usual_sums(iop_column_letters(line.unit), &line.sum, &sizes);
+    if (!next || line.samples == 0)
+        return NULL;
+    line.counter = iop_lustre_counter_named(name, (size_t)(colon - name), IOP_LUSTRE_ANYONE);
+    if (line.counter == IOP_COUNTER_COUNT) {
+        if (iop_column_key(name, "snapshot_time:") || iop_column_key(name, "start_time:"))
+            return NULL;
+    } else if (count_line(self, &line, sizes, err) != 0) {
+        return NULL;
+    }
+    self->lines++;
+    return next;
+}
+
+/* Returns how many lines that were. */
+static size_t take_zero_lines(struct iop_job_stats *self, struct iop_lines_ahead *ahead) {
+    struct iop_counters *counters = &self->entry.counters;
+    uint64_t zeros = 0;
+    size_t count = iop_zero_lines_pass(&self->zero_lines, self->lines, ahead, &zeros);
+    /* Operations add up, while a line of reads or writes replaces an earlier one. */
+    uint64_t kept = IOP_OPERATIONS | IOP_OPERATION_TIMES | IOP_BIT(IOP_META_TIME);
+    IOP_EACH_BIT (i, zeros & ~(counters->present & kept))
+        counters->value[i] = 0;
+    counters->present |= zeros;
+    self->lines += count;
+    return count;
+}
+
+static size_t take_usual_times(struct iop_job_stats *self, struct iop_lines_ahead *ahead) {
+    const char *elapsed = ahead->next < ahead->end ? take_usual_start(self, ahead->next) : NULL;
+    if (!elapsed)
+        return 0;
+    const char *next = elapsed < ahead->end ? pass_usual_elapsed(elapsed) : NULL;
+    ahead->next = next ? next : elapsed;
+    return next ? 2 : 1;
+}
+
+/* Stops after the next entry's first line at the latest, because the host takes the number of the
+ * latest line for the place of a failure or an entry. */
+static int take_usual_lines(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
+                            const struct iop_output *out, struct iop_lines *source,
+                            struct iop_error *err) {
+    struct iop_lines_ahead ahead = iop_lines_ahead(source);
+    size_t count = take_usual_times(self, &ahead);
+    for (const char *next = ahead.next; next; count += next != NULL) {
+        ahead.next = next;
+        count += take_zero_lines(self, &ahead);
+        next = ahead.next < ahead.end ? take_usual_counter(self, ahead.next, err) : NULL;
+    }
+    const char *end = ahead.next < ahead.end ? plain_end(iop_column_key(ahead.next, id_key)) : NULL;
+    iop_lines_pass(source, end ? end + 1 : ahead.next, count + (end != NULL));
+    if (!end)
+        return 0;
+    give_entry(self, out);
+    return begin_entry(self, target, ahead.next, end, err);
+}
+
 int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_parameter *target,
                         const struct iop_output *out, const struct iop_line *line,
                         struct iop_error *err) {
@@ -245,15 +327,14 @@ int iop_job_stats_parse(struct iop_job_stats *self, const struct iop_lustre_para
     }
     if (begins)
         give_entry(self, out);
-    int rc = begins ? begin_entry(self, target, line->text + strlen(id_key), err)
+    int rc = begins ? begin_entry(self, target, line->text, line->text + line->length, err)
                     : take_member(self, out, line, err);
     if (line->unterminated && !ends_with_brace(line)) {
         self->has_entry = false;
         self->is_damaged = true;
         return rc ? rc : iop_fail(err, "the last entry was cut short");
     }
-    /* The host takes the number of the latest line for the place of a failure or an entry. */
     if (rc == 0 && !begins && self->has_entry && line->source)
-        skip_zero_lines(self, line->source);
+        return take_usual_lines(self, target, out, line->source, err);
     return rc;
 }

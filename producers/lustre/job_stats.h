@@ -1,16 +1,12 @@
 /* Parses a target's job_stats, which has an entry for each job id. The file can be very long, so
- * each entry is given as soon as the next one begins. Most of an entry's lines are of operations
- * that the job never did. They are the same in all entries, so they are parsed only once. */
+ * each entry is given as soon as the next one begins. After an entry's first member, the lines that
+ * have the usual form are taken straight from the text ahead. Any other is left to the general
+ * parser, which alone reports faults. */
 #ifndef IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 #define IOP_PRODUCERS_LUSTRE_JOB_STATS_H
 
 #include "producers/lustre/operations.h"
-
-/* A line that adds nothing to any counter. */
-struct iop_zero_line {
-    struct iop_buffer text; /* empty if none is known */
-    uint64_t counters;      /* those that it shows to be there */
-};
+#include "producers/lustre/zero_lines.h"
 
 /* Starts out zeroed. */
 struct iop_job_stats {
@@ -19,7 +15,7 @@ struct iop_job_stats {
     struct iop_reading entry;
     uint64_t untimed;           /* operations of the entry whose time was unreadable */
     size_t lines, lines_before; /* of counters, in this entry and in the one before */
-    IOP_VECTOR(struct iop_zero_line) zero_lines; /* by their place among the counters */
+    struct iop_zero_lines zero_lines;
     char id[IOP_JOB_ID_LIMIT + 1];
 };
 

@@ -242,12 +242,16 @@ static void begin(void *instance, const struct iop_producer_host *host) {
                      .side = parameter->role == IOP_LUSTRE_CLIENT ? IOP_CLIENT : IOP_SERVER });
 }
 
+/* `has_given` if the line may have ended another parameter already. */
 static int parse_counters(struct lustre *self, const struct iop_output *out, struct iop_line *line,
-                          struct iop_error *err) {
+                          bool has_given, struct iop_error *err) {
     if (iop_lustre_stats_begins(line->text)) {
         self->job_stats.is_open &= self->job_stats.has_text; /* the name was misleading */
+        has_given |= self->stats.is_open || self->job_stats.is_open;
         close_parameter(self, out, false);
         iop_lustre_stats_open(&self->stats, &self->parameter, line);
+        if (!has_given)
+            iop_lustre_stats_read_on(&self->stats, line->source);
         return 0;
     }
     if (iop_job_stats_begins(line->text))
@@ -289,7 +293,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
         return iop_fail(err, "lctl failed: %.200s", line->text + strlen("error: "));
     }
     if (self->parameter.content == IOP_LUSTRE_COUNTERS)
-        return parse_counters(self, &host->out, line, err);
+        return parse_counters(self, &host->out, line, name_length > 0, err);
     if (self->parameter.content >= IOP_LUSTRE_KBYTES_TOTAL)
         return keep_level(&self->devices, &self->parameter, line->text, &host->out, err);
     return 0;

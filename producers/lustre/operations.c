@@ -29,6 +29,13 @@ static const struct name {
     ['w' - 'a'] = { NAME("write_bytes", WRITE_BYTES), NAME("write", WRITE_BYTES) },
 };
 
+/* Every name has 4 to 12 letters, for which three loads cost less than a call of memcmp. */
+static bool is_same(const char *name, const char *known, size_t length) {
+    size_t last = length - 4, middle = last / 2;
+    return memcmp(name, known, 4) == 0 && memcmp(name + middle, known + middle, 4) == 0 &&
+           memcmp(name + last, known + last, 4) == 0;
+}
+
 enum iop_counter iop_lustre_counter_named(const char *name, size_t length,
                                           enum iop_lustre_role role) {
     /* A server's "create" is the MDS stocking up on objects, and no job's doing. */
@@ -37,32 +44,9 @@ enum iop_counter iop_lustre_counter_named(const char *name, size_t length,
     if (*name < 'a' || *name > 'z')
         return IOP_COUNTER_COUNT;
     for (const struct name *known = names[*name - 'a']; known->text; known++)
-        if (known->length == length && memcmp(name, known->text, length) == 0)
+        if (known->length == length && is_same(name, known->text, length))
             return known->counter;
     return IOP_COUNTER_COUNT;
-}
-
-bool iop_lustre_is_time(const struct iop_lustre_line *line) {
-    return iop_lustre_past(line->unit, "usec");
-}
-
-/* "read" was bytes in 2.5, and is time since 2.14, so only the unit tells. */
-int iop_lustre_count(const struct iop_lustre_line *line, struct iop_counters *counters,
-                     struct iop_error *err) {
-    bool is_timed = iop_lustre_is_time(line) && line->sum != IOP_NO_COUNT;
-    if (line->counter > IOP_WRITE_BYTES) {
-        iop_counters_raise(counters, line->counter, line->samples);
-        if (is_timed)
-            iop_counters_spend(counters, line->counter, line->sum);
-    } else if (is_timed) {
-        iop_counters_set(counters, IOP_READ_TIME + line->counter, line->sum);
-    } else if (iop_lustre_past(line->unit, "bytes")) {
-        if (line->sum == IOP_NO_COUNT)
-            return iop_fail(err, "the sum of bytes is missing, or is not a count");
-        iop_counters_set(counters, line->counter, line->sum);
-        iop_counters_set(counters, IOP_READ_OPS + line->counter, line->samples);
-    }
-    return 0;
 }
 
 uint64_t iop_lustre_counters_of(enum iop_lustre_role role) {
@@ -82,10 +66,10 @@ uint64_t iop_lustre_nanoseconds(const char *text) {
     const char *rest = iop_scan_digits(iop_skip_blanks(text), &seconds);
     if (rest && *rest == '.')
         rest = iop_scan_digits(rest + 1, &fraction);
-    if (!rest || seconds >= IOP_TIME_LIMIT / IOP_SECOND || fraction >= 1000000000)
+    if (!rest)
         return 0;
-    return seconds * 1000000000 +
-           fraction * (fraction < IOP_SECOND && strstr(rest, "usecs") ? 1000 : 1);
+    bool is_micro = fraction > 0 && fraction < IOP_SECOND && strstr(rest, "usecs");
+    return iop_lustre_join_time(seconds, is_micro ? fraction * 1000 : fraction);
 }
 
 iop_time iop_lustre_time(const char *text) {

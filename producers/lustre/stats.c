@@ -1,5 +1,6 @@
 #include "producers/lustre/stats.h"
 
+#include "producers/lustre/columns.h"
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/series/auxiliary_counters.h"
@@ -24,7 +25,11 @@ bool iop_lustre_stats_begins(const char *line) {
 
 void iop_lustre_stats_open(struct iop_lustre_stats *self, const struct iop_lustre_parameter *owner,
                            const struct iop_line *line) {
-    *self = (struct iop_lustre_stats){ .is_open = true, .owner = *owner };
+    self->is_open = true;
+    self->is_timed = false;
+    self->owner = *owner;
+    self->untimed = self->writes = self->creates = self->mapped = 0;
+    iop_reading_init(&self->reading, false);
     self->is_damaged = line->unterminated && !strstr(line->text, "secs.nsecs") &&
                        !strstr(line->text, "secs.usecs");
     self->reading.time = iop_lustre_time(line->text + strlen(first_key));
@@ -44,43 +49,96 @@ static void guess_role(struct iop_lustre_parameter *owner, const char *name, con
         owner->role = IOP_LUSTRE_MDT;
 }
 
+static inline bool is_named(const char *name, size_t length, const char *text) {
+    return length == strlen(text) && memcmp(name, text, strlen(text)) == 0;
+}
+
+static bool is_of_mapped_files(const char *name, size_t length) {
+    return is_named(name, length, "mmap") || is_named(name, length, "page_fault") ||
+           is_named(name, length, "page_mkwrite");
+}
+
+static inline int count_line(struct iop_lustre_stats *self, const char *name, size_t length,
+                             const struct iop_lustre_line *line, struct iop_error *err) {
+    bool is_time = iop_lustre_is_time(line);
+    if (line->counter == IOP_COUNTER_COUNT) {
+        self->mapped += is_of_mapped_files(name, length) ? line->samples : 0;
+        return 0;
+    }
+    if (is_named(name, length, "create")) {
+        self->creates = is_time ? 0 : line->samples;
+        return 0;
+    }
+    if (line->counter == IOP_WRITE_BYTES && is_time)
+        self->writes = line->samples;
+    if (is_time && line->sum != IOP_NO_COUNT)
+        self->is_timed = true;
+    else if (line->counter > IOP_WRITE_BYTES || is_time)
+        self->untimed |= IOP_BIT(line->counter);
+    return iop_lustre_count(line, &self->reading.counters, err);
+}
+
 /* "NAME COUNT samples [UNIT]", and maybe "MIN MAX SUM" and the sum of squares. */
 static int take_counter(struct iop_lustre_stats *self, const char *name, char *rest,
                         struct iop_error *err) {
     struct iop_lustre_line line = { 0 };
+    size_t length = strlen(name);
     const char *count = iop_next_word(&rest), *word = iop_next_word(&rest),
                *unit = iop_next_word(&rest);
     if (strcmp(word, "samples") != 0 || *unit != '[' || !strchr(unit, ']'))
         return iop_fail(err, "expected \"COUNT samples [UNIT]\" after \"%.40s\"", name);
     if (!self->owner.device)
         guess_role(&self->owner, name, unit);
-    line.counter = iop_lustre_counter_named(name, strlen(name), self->owner.role);
+    line.counter = iop_lustre_counter_named(name, length, self->owner.role);
     line.unit = unit + 1;
-    bool is_mapped = strcmp(name, "mmap") == 0 || strcmp(name, "page_fault") == 0 ||
-                     strcmp(name, "page_mkwrite") == 0;
-    if (line.counter == IOP_COUNTER_COUNT && !is_mapped)
+    if (line.counter == IOP_COUNTER_COUNT && !is_of_mapped_files(name, length))
         return 0;
     if (!iop_scan_count(count, &line.samples))
         return iop_fail(err, "the samples of %s are not a count: \"%.40s\"", name, count);
-    if (is_mapped) {
-        self->mapped += line.samples;
-        return 0;
-    }
-    if (strcmp(name, "create") == 0) {
-        self->creates = iop_lustre_is_time(&line) ? 0 : line.samples;
-        return 0;
-    }
-    if (line.counter == IOP_WRITE_BYTES && iop_lustre_is_time(&line))
-        self->writes = line.samples;
     iop_next_word(&rest);
     iop_next_word(&rest);
     if (!iop_scan_count(iop_next_word(&rest), &line.sum))
         line.sum = IOP_NO_COUNT;
-    if (iop_lustre_is_time(&line) && line.sum != IOP_NO_COUNT)
-        self->is_timed = true;
-    else if (line.counter > IOP_WRITE_BYTES || iop_lustre_is_time(&line))
-        self->untimed |= IOP_BIT(line.counter);
-    return iop_lustre_count(&line, &self->reading.counters, err);
+    return count_line(self, name, length, &line, err);
+}
+
+/* " MIN MAX SUM", and maybe more numbers. */
+static const char *read_usual_sums(const char *text, uint64_t *sum) {
+    for (int i = 0; i < 2; i++) {
+        const char *number = iop_column_key(text, " ");
+        text = number && iop_is_digit(*number) ? iop_column_digits(number) : NULL;
+    }
+    text = iop_column_count(iop_column_key(text, " "), sum);
+    return text && *text == ' ' ? iop_column_figures(text) : text;
+}
+
+/* Returns the next line, or NULL if this one has not the usual form, and nothing has changed. */
+static const char *take_usual_line(struct iop_lustre_stats *self, const char *name) {
+    struct iop_lustre_line line = { .sum = IOP_NO_COUNT };
+    struct iop_error told_later;
+    const char *end = *name >= 'a' && *name <= 'z' ? iop_column_letters(name) : NULL;
+    const char *text = iop_column_count(iop_column_spaces(iop_column_key(end, " ")), &line.samples);
+    line.unit = iop_column_key(text, " samples [");
+    text = iop_column_key(iop_column_lower_case(line.unit), "]");
+    text = iop_column_key(text && *text == ' ' ? read_usual_sums(text, &line.sum) : text, "\n");
+    if (!text)
+        return NULL;
+    size_t length = (size_t)(end - name);
+    if (is_named(name, length, first_key) || is_named(name, length, "start_time"))
+        return NULL;
+    line.counter = iop_lustre_counter_named(name, length, self->owner.role);
+    return count_line(self, name, length, &line, &told_later) == 0 ? text : NULL;
+}
+
+void iop_lustre_stats_read_on(struct iop_lustre_stats *self, struct iop_lines *source) {
+    if (!source || !self->owner.device)
+        return;
+    struct iop_lines_ahead ahead = iop_lines_ahead(source);
+    size_t count = 0;
+    for (const char *next = NULL;
+         ahead.next < ahead.end && (next = take_usual_line(self, ahead.next)); count++)
+        ahead.next = next;
+    iop_lines_pass(source, ahead.next, count);
 }
 
 int iop_lustre_stats_parse(struct iop_lustre_stats *self, struct iop_line *line,
@@ -96,6 +154,8 @@ int iop_lustre_stats_parse(struct iop_lustre_stats *self, struct iop_line *line,
         rc = take_counter(self, name, rest, err);
     }
     self->is_damaged |= rc != 0;
+    if (rc == 0)
+        iop_lustre_stats_read_on(self, line->source);
     return rc;
 }
 

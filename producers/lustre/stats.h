@@ -23,6 +23,11 @@ void iop_lustre_stats_open(struct iop_lustre_stats *self, const struct iop_lustr
 int iop_lustre_stats_parse(struct iop_lustre_stats *self, struct iop_line *line,
                            struct iop_error *err);
 
+/* Takes the next lines straight from their source, which may be NULL, while they have the usual
+ * form. The host takes the latest line for the place of a record, so none may just have been given.
+ */
+void iop_lustre_stats_read_on(struct iop_lustre_stats *self, struct iop_lines *source);
+
 /* Returns whether there is a reading, which it then sets. */
 bool iop_lustre_stats_close(struct iop_lustre_stats *self, bool is_live,
                             struct iop_reading *reading);

@@ -1,7 +1,5 @@
 #include "runtime/parsing/repeated_hour.h"
 
-#include <inttypes.h>
-
 struct steps {
     uint64_t count, position; /* of the last one */
 };
@@ -14,16 +12,21 @@ struct iop_time_order {
 };
 
 /* The years need not be exact, since no clock goes back at New Year. */
-static char *key_of(const struct iop_placed_time *time, const char *series) {
-    return iop_format("%" PRId64 " %u%s%s", time->moment.earlier / (365 * IOP_DAY + 6 * IOP_HOUR),
-                      time->column, series ? " " : "", series ? series : "");
+static void set_key(struct iop_buffer *key, const struct iop_placed_time *time,
+                    const char *series) {
+    int64_t numbers[] = { time->moment.earlier / (365 * IOP_DAY + 6 * IOP_HOUR), time->column };
+    key->size = 0;
+    iop_buffer_add(key, numbers, sizeof numbers);
+    if (series)
+        iop_buffer_add(key, series, strlen(series) + 1);
 }
 
-static struct iop_time_order *find(const struct iop_repeated_hour *hour,
-                                   const struct iop_placed_time *time, const char *series) {
-    char *key = key_of(time, series);
-    struct iop_time_order *order = iop_map_get(&hour->by_series, key, strlen(key));
-    free(key);
+static const struct iop_time_order *find(const struct iop_repeated_hour *hour,
+                                         const struct iop_placed_time *time, const char *series) {
+    struct iop_buffer key = { 0 };
+    set_key(&key, time, series);
+    const struct iop_time_order *order = iop_map_get(&hour->by_series, key.data, key.size);
+    iop_buffer_free(&key);
     return order;
 }
 
@@ -47,16 +50,15 @@ static void note_step(struct iop_time_order *order, const struct iop_placed_time
 
 static void note_in(struct iop_repeated_hour *hour, const struct iop_placed_time *time,
                     const char *series) {
-    struct iop_time_order *order = find(hour, time, series);
+    set_key(&hour->key, time, series);
+    struct iop_time_order *order = iop_map_get(&hour->by_series, hour->key.data, hour->key.size);
     if (order) {
         note_step(order, time, series != NULL);
         return;
     }
-    char *key = key_of(time, series);
     order = *IOP_PUSH(hour->orders) = iop_alloc(sizeof *order);
     order->last = time->moment;
-    iop_map_put(&hour->by_series, key, strlen(key), order);
-    free(key);
+    iop_map_put(&hour->by_series, hour->key.data, hour->key.size, order);
 }
 
 void iop_repeated_hour_note(struct iop_repeated_hour *hour, const struct iop_placed_time *time) {
@@ -97,4 +99,5 @@ void iop_repeated_hour_free(struct iop_repeated_hour *hour) {
         free(*order);
     free(hour->orders.item);
     iop_map_free(&hour->by_series);
+    iop_buffer_free(&hour->key);
 }

@@ -8,11 +8,13 @@
 #include "runtime/base/calendar.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "schemas/formats/buffer.h"
 
 /* Starts out zeroed. */
 struct iop_repeated_hour {
     IOP_VECTOR(struct iop_time_order *) orders;
     struct iop_map by_series;
+    struct iop_buffer key; /* the latest, kept for its memory */
 };
 
 /* A time, ambiguous or not, and where it stands. */

@@ -20,7 +20,7 @@ struct iop_line {
     size_t length;
     bool unterminated; /* the last line, without a line end: it may have been cut short */
     bool follows_gap;  /* zeros, or a line that could not be read, came just before it */
-    /* For iop_lines_skip, or NULL if the lines after it may not be skipped. */
+    /* For iop_lines_ahead, or NULL if the lines after it may not be taken in that way. */
     struct iop_lines *source;
 };
 
@@ -64,16 +64,29 @@ void iop_lines_lengthen_head(struct iop_lines *lines, size_t size);
  * which reading may go on. */
 int iop_lines_next(struct iop_lines *lines, struct iop_line *line, struct iop_error *err);
 
-/* After a line: passes over the next one if it is exactly `text`, which an earlier line had. That
- * is much cheaper than to take it. It may return false for such a line too. */
-static inline bool iop_lines_skip(struct iop_lines *lines, const char *text, size_t length) {
+/* So many bytes may be read beyond the lines that iop_lines_ahead shows. */
+enum { IOP_LINES_MARGIN = 32 };
+
+/* Whole lines as they were saved, each with its '\n'. They may have any bytes, even NUL. */
+struct iop_lines_ahead {
+    const char *next, *end;
+};
+
+/* After a line: shows some of the next ones, or none. A parser that checks every byte of a line can
+ * take it from there, which is much cheaper than to be given it. */
+static inline struct iop_lines_ahead iop_lines_ahead(const struct iop_lines *lines) {
     const char *next = lines->text.data + lines->next;
-    if (lines->text.size - lines->next <= length || next[length] != lines->line_end ||
-        memcmp(next, text, length) != 0)
-        return false;
-    lines->next += length + 1;
-    lines->number++;
-    return true;
+    size_t size = IOP_MIN(lines->text.size - lines->next, IOP_LINE_LIMIT);
+    const char *last = size > IOP_LINES_MARGIN && lines->line_end == '\n'
+                           ? memrchr(next, '\n', size - IOP_LINES_MARGIN)
+                           : NULL;
+    return (struct iop_lines_ahead){ next, last ? last + 1 : next };
+}
+
+/* Passes over `count` of those lines, which end just before `next`. */
+static inline void iop_lines_pass(struct iop_lines *lines, const char *next, size_t count) {
+    lines->next = (size_t)(next - lines->text.data);
+    lines->number += count;
 }
 
 void iop_lines_free(struct iop_lines *lines);

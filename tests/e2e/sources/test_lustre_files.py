@@ -1,13 +1,14 @@
 """Lustre's captures and field cases, and each kind of fault in a text of our own."""
 
+import random
 import re
 from collections import Counter
 
 import pytest
 
 from harness import of_type
-from lustre import (NEW, OLD, OLDEST, START, as_lctl, entry, every_step, job_stats, path_of, stats,
-                    writes)
+from lustre import (NEW, OLD, OLDEST, START, as_lctl, entry, every_step, job_stats, operations_of,
+                    path_of, stamped, stats, writes)
 from snapshots import expected_in, parts, pick, read, total, totals
 
 OST = "work-OST0000"
@@ -171,3 +172,48 @@ def test_mounts_of_one_file_system_have_their_own_baselines(iopulse):
                                                     mounts(a=107, c=500), mounts(c=800)))
     assert pick(records, "fs", "side") == [("big-fs", "client")]
     assert total([record["all"] for record in records], "write_bytes") == 827
+
+
+def mangled(chance, lines):
+    """Some lines are lost, doubled or cut, or have a piece put in or in place of one byte."""
+    pieces = ["x", " ", "\t", "0", "9" * 8, "9" * 19, ",", ":", "=", "}", "#", "\0", "\x1a", "é",
+              "sum: 7,", "hist: { 4K: 1 }", f"# iopulse {START} oss", '"']
+    for line in lines:
+        at, piece = chance.randint(0, len(line)), chance.choice(pieces)
+        yield from chance.choice([[line]] * 40 + [
+            [], [line, line], [line[:at]], [line + piece], [line[:at] + piece + line[at:]],
+            [line[:at] + piece + line[at + 1:]]])
+
+
+def varied_snapshots(chance, version):
+    """With counts of every length, and with most operations unused."""
+    def counts(operations):
+        used = [name for name in ["read", "write", *operations] if chance.random() < 0.3]
+        return Counter({key: chance.randrange(10 ** chance.randint(1, 19)) for name in used
+                        for key in (name, (name, "bytes"), (name, "us"), (name, "4K"))})
+    of_mount = ["open", "create", "mknod", "mmap", "page_fault", "ioctl", "getattr"]
+    for _ in range(30):
+        files = {"/proc/fs/lustre/llite/work-ffff8800aa001000/stats":
+                 stats(counts(of_mount), version, of_mount)}
+        for target in OST, "work-MDT0000":
+            names = operations_of(target)
+            files[path_of(target, "stats")] = stats(counts(names), version, names)
+            files[path_of(target)] = "job_stats:\n" + "".join(
+                entry(job, counts(names), version, operations=names)
+                for job in (1, "dd.500", '"a b\\x21"', "7 ", "x" * chance.choice([63] * 9 + [64])))
+        yield files
+
+
+@pytest.mark.parametrize("version", [OLDEST, OLD, NEW])
+@pytest.mark.parametrize("form", [parts, as_lctl])
+def test_usual_lines_give_what_the_general_parser_gives(iopulse, version, form):
+    """A line that ends with a carriage return is not a usual one."""
+    chance = random.Random(version)
+    text = stamped(((START + 60 * number, files)
+                    for number, files in enumerate(varied_snapshots(chance, version))), form)
+    for lines in text.splitlines(), list(mangled(chance, text.splitlines())):
+        fast, general = (iopulse.run("parse", "-", "--format", "json", check=False,
+                                     input=end.join([*lines, ""])) for end in ("\n", "\r\n"))
+        assert (fast.stdout, fast.stderr) == (general.stdout, general.stderr)
+        assert fast.stdout.count("\n") > 250
+    assert "skipped" in fast.stderr
