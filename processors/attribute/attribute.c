@@ -190,11 +190,18 @@ static bool may_infer(const struct attribute *self, const struct iop_processor_h
            (!result->provisional && result->sample->t1 > jobs_known_until(self));
 }
 
-/* `result` comes with the sample, and says whether this is its first or its last turn. */
-static void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
-                             const struct attribute_fs_side *fs_side,
-                             struct iop_attribution result) {
-    const struct iop_sample *sample = result.sample;
+enum turn { ONLY_TURN, PROVISIONAL, REPEATED };
+
+static inline void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
+                                    const struct attribute_fs_side *fs_side,
+                                    const struct iop_sample *sample, enum turn turn) {
+    struct iop_attribution result; /* clearing all of it first would take as long as the rest */
+    result.sample = sample;
+    result.origin = (struct iop_origin){ 0 };
+    result.provisional = turn == PROVISIONAL;
+    result.repeated = turn == REPEATED;
+    result.shares = NULL;
+    result.share_count = 0;
     iop_flows_of(sample, &result.flows);
     result.overlong = is_overlong(self, sample);
     result.is_slow =
@@ -236,7 +243,7 @@ static void take_sample(struct attribute *self, const struct iop_processor_host 
     if (sample->booted && sample->side == IOP_CLIENT)
         iop_lifecycle_reboot(&self->life, host, sample);
     if (sample->t1 <= jobs_known_until(self))
-        attribute_sample(self, host, fs_side, (struct iop_attribution){ .sample = sample });
+        attribute_sample(self, host, fs_side, sample, ONLY_TURN);
     else
         hold(self, &fs_side->held, sample);
 }
@@ -256,12 +263,11 @@ static void release_held(struct attribute *self, const struct iop_processor_host
                          struct attribute_fs_side *fs_side, iop_time until) {
     struct iop_sample sample;
     while (held_take(&fs_side->guessed, &fs_side->clocks.key, until, &sample)) {
-        attribute_sample(self, host, fs_side,
-                         (struct iop_attribution){ &sample, .repeated = true });
+        attribute_sample(self, host, fs_side, &sample, REPEATED);
         free((char *)sample.job);
     }
     while (held_take(&fs_side->held, &fs_side->clocks.key, until, &sample)) {
-        attribute_sample(self, host, fs_side, (struct iop_attribution){ .sample = &sample });
+        attribute_sample(self, host, fs_side, &sample, ONLY_TURN);
         free((char *)sample.job);
     }
 }
@@ -270,8 +276,7 @@ static void guess_held(struct attribute *self, const struct iop_processor_host *
                        struct attribute_fs_side *fs_side) {
     struct iop_sample sample;
     while (held_take(&fs_side->held, &fs_side->clocks.key, jobs_awaited_until(self), &sample)) {
-        attribute_sample(self, host, fs_side,
-                         (struct iop_attribution){ &sample, .provisional = true });
+        attribute_sample(self, host, fs_side, &sample, PROVISIONAL);
         hold(self, &fs_side->guessed, &sample);
         free((char *)sample.job);
     }
@@ -445,6 +450,25 @@ static void process(void *instance, const struct iop_processor_host *host,
     }
 }
 
+static void prefetch(const void *instance, struct iop_upcoming *upcoming) {
+    const struct attribute *self = instance;
+    const struct attribute_fs_side *fs_side =
+        iop_fs_sides_find(&self->fs_sides, upcoming->fs, upcoming->side);
+    const struct iop_runs *runs = &self->life.runs;
+    const struct iop_holds *holds =
+        upcoming->node->id < runs->by_node.count ? &runs->by_node.item[upcoming->node->id] : NULL;
+    if (holds && holds->count > 0) {
+        const struct iop_hold *hold = &holds->item[holds->count - 1];
+        upcoming->slot = hold->slot;
+        upcoming->run_node = hold->node;
+        iop_prefetch(hold->run, sizeof *hold->run);
+    }
+    if (!fs_side)
+        return;
+    IOP_PREFETCH_NAMED(fs_side->clocks.all, fs_side->clocks.name_index, upcoming->node);
+    IOP_PREFETCH_NAMED(fs_side->reporters.all, fs_side->reporters.name_index, upcoming->reporter);
+}
+
 static void persist_fs_side(void *item, struct iop_state *state) {
     struct attribute_fs_side *fs_side = item;
     iop_reporters_persist(&fs_side->reporters, state);
@@ -506,6 +530,7 @@ const struct iop_processor iop_processor_attribute = {
     .gives = IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_WATERMARK) |
              IOP_BIT(IOP_RUN),
     .process = process,
+    .prefetch = prefetch,
     .persist = persist,
     .state_version = 2,
     .amends = IOP_BIT(IOP_PROGRESS),

@@ -83,8 +83,28 @@ struct iop_reporter *iop_reporters_hear(struct iop_reporters *reporters,
     return reporter;
 }
 
-static int compare_times(const void *a, const void *b) {
-    return IOP_COMPARE(*(const iop_time *)a, *(const iop_time *)b);
+/* The one that would be at `place` if they were sorted. It changes their order. */
+static iop_time select_time(iop_time *times, size_t count, size_t place) {
+    for (;;) {
+        iop_time pivot = times[iop_hash(&count, sizeof count) % count];
+        size_t below = 0, above = count;
+        for (size_t i = 0; i < above;) {
+            iop_time time = times[i];
+            size_t other = time < pivot ? below++ : time > pivot ? --above : i;
+            times[i] = times[other];
+            times[other] = time;
+            i += time <= pivot;
+        }
+        if (place >= below && place < above)
+            return pivot;
+        if (place < below) {
+            count = below;
+        } else {
+            times += above;
+            count -= above;
+            place -= above;
+        }
+    }
 }
 
 /* Once in as many records as there are reporters, which keeps the cost per record low. Of two
@@ -92,21 +112,17 @@ static int compare_times(const void *a, const void *b) {
 void iop_pace_measure(struct iop_pace *pace, const struct iop_reporters *const *sets, size_t count,
                       const struct iop_wait_limits *wait_limits) {
     IOP_VECTOR(iop_time) times = { 0 }, intervals = { 0 };
-    bool are_alike = true;
     for (size_t i = 0; i < count; i++) {
         IOP_EACH (reporter, sets[i]->all) {
             if (!is_heard(reporter, wait_limits))
                 continue;
-            *IOP_PUSH(times) = reporter->progress;
-            *IOP_PUSH(intervals) = reporter->interval;
-            are_alike &= reporter->interval == intervals.item[0];
+            *IOP_APPEND(times) = reporter->progress;
+            *IOP_APPEND(intervals) = reporter->interval;
         }
     }
-    IOP_SORT(times, compare_times);
-    if (!are_alike)
-        IOP_SORT(intervals, compare_times);
-    pace->progress = times.count ? times.item[times.count / 2] : 0;
-    pace->interval = intervals.count ? intervals.item[(intervals.count - 1) / 2] : pace->interval;
+    pace->progress = times.count ? select_time(times.item, times.count, times.count / 2) : 0;
+    if (intervals.count > 0)
+        pace->interval = select_time(intervals.item, intervals.count, (intervals.count - 1) / 2);
     pace->until_count = times.count;
     free(times.item);
     free(intervals.item);

@@ -122,9 +122,11 @@ struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
         return hold;
     struct iop_holds *holds = iop_holds_on(runs, node);
     hold = IOP_PUSH(*holds);
-    *hold = (struct iop_hold){
-        .run = run, .node = (uint32_t)run->row.nodes.count, .passive = true, .to = IOP_FOREVER
-    };
+    *hold = (struct iop_hold){ .run = run,
+                               .slot = run->row.slot,
+                               .node = (uint32_t)run->row.nodes.count,
+                               .passive = true,
+                               .to = IOP_FOREVER };
     *IOP_PUSH(run->row.nodes) = node;
     run->row.facts.nodes = run->row.nodes.count;
     reorder(runs, hold);
@@ -209,6 +211,7 @@ static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop
             iop_state_i64(state, &hold->rebooted);
         if (state->loading) {
             hold->run = run;
+            hold->slot = run->row.slot;
             hold->node = i;
             reorder(runs, hold);
         }

@@ -33,6 +33,7 @@ struct iop_run {
 
 struct iop_hold {
     struct iop_run *run;
+    uint32_t slot;     /* the run's, which saves a look at it */
     uint32_t node;     /* index into the run's nodes */
     bool passive;      /* only a job id in a sample puts the run here, so it claims nothing else */
     iop_time from, to; /* the node's own prolog and epilog, else 0 and IOP_FOREVER */
@@ -88,14 +89,6 @@ static inline bool iop_hold_is_open(const struct iop_hold *hold) {
 
 static inline struct iop_holds *iop_holds_on(struct iop_runs *runs, const struct iop_name *node) {
     return &IOP_AT(runs->by_node, node->id);
-}
-
-/* An archive's nodes mostly come round in the order in which they were numbered. */
-static inline void iop_holds_look_ahead(const struct iop_runs *runs, const struct iop_name *node) {
-    const struct iop_holds *next =
-        node->id + 2 < runs->by_node.count ? &runs->by_node.item[node->id + 2] : NULL;
-    for (size_t back = 1; next && back <= IOP_MIN(next->count, 2); back++)
-        __builtin_prefetch(&next->item[next->count - back].until);
 }
 
 /* The first of the run's pauses that ends after `time`, or NULL. */

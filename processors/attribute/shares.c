@@ -136,10 +136,9 @@ static void find_holders(struct iop_shares *room, struct iop_runs *runs,
     const struct iop_sample *sample = result->sample;
     const struct iop_holds *holds = iop_holds_on(runs, sample->node);
     room->shares.count = 0;
-    iop_holds_look_ahead(runs, sample->node);
     for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
         const struct iop_hold *hold = &holds->item[i];
-        struct iop_share share = { .slot = hold->run->row.slot,
+        struct iop_share share = { .slot = hold->slot,
                                    .node = hold->node,
                                    .begin = IOP_MAX(sample->t0, iop_hold_begin(hold)),
                                    .end = IOP_MIN(sample->t1, hold->until) };
@@ -221,9 +220,44 @@ static bool is_whole(const struct iop_share *share, const struct iop_sample *sam
     return share->begin == sample->t0 && share->end == sample->t1;
 }
 
-void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
-                       const struct iop_processor_host *host, iop_time vouched,
-                       struct iop_attribution *result) {
+/* Nearly every sample lies within one run that has the node to itself, and is in no doubt. Each
+ * strategy gives that run all of it. */
+static bool share_with_sole_holder(struct iop_shares *room, struct iop_runs *runs,
+                                   struct iop_attribution *result) {
+    const struct iop_sample *sample = result->sample;
+    const struct iop_holds *holds = iop_holds_on(runs, sample->node);
+    const struct iop_hold *sole = NULL;
+    iop_time t0 = sample->t0, t1 = sample->t1;
+    for (size_t i = holds->count; i-- > 0 && holds->item[i].until > t0;) {
+        const struct iop_hold *hold = &holds->item[i];
+        iop_time begin = iop_hold_begin(hold);
+        if (begin >= t1)
+            continue;
+        if (sole || begin > t0 || hold->until < t1 || hold->passive || hold->rebooted)
+            return false;
+        sole = hold;
+    }
+    if (!sole)
+        return true;
+    room->whole = (struct iop_share){ sole->slot,
+                                      sole->node,
+                                      t0,
+                                      t1,
+                                      .fraction = 1,
+                                      .divisor = t1 - t0,
+                                      .counters = &sample->counters };
+    sole->run->samples += !result->provisional;
+    result->shares = &room->whole;
+    result->share_count = 1;
+    result->unattributed = NULL;
+    return true;
+}
+
+__attribute__((noinline)) static void share_among_holders(struct iop_shares *room,
+                                                          struct iop_lifecycle *life,
+                                                          const struct iop_processor_host *host,
+                                                          iop_time vouched,
+                                                          struct iop_attribution *result) {
     find_holders(room, &life->runs, result, vouched, host->is_replay);
     if (room->shares.count > 1) {
         qsort_r(room->shares.item, room->shares.count, sizeof *room->shares.item, compare_shares,
@@ -239,6 +273,14 @@ void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
     IOP_EACH (share, room->shares)
         share->doubts |= is_whole(share, result->sample) ? 0 : IOP_DOUBT_EDGE_SAMPLES;
     divide(room, &life->runs, life->strategy, result);
+}
+
+void iop_share_by_time(struct iop_shares *room, struct iop_lifecycle *life,
+                       const struct iop_processor_host *host, iop_time vouched,
+                       struct iop_attribution *result) {
+    if (result->overlong || result->sample->t1 > vouched ||
+        !share_with_sole_holder(room, &life->runs, result))
+        share_among_holders(room, life, host, vouched, result);
 }
 
 static struct iop_share share_in_run(const struct iop_run *run, const struct iop_sample *sample) {

@@ -18,6 +18,7 @@ struct iop_candidates {
 
 /* Room for the parts of one sample. Starts out zeroed. */
 struct iop_shares {
+    struct iop_share whole;
     IOP_VECTOR(struct iop_share) shares;
     IOP_VECTOR(struct iop_counters) parts;
     struct iop_candidates candidates;

@@ -48,12 +48,6 @@ const struct iop_counters *iop_split(enum iop_strategy strategy, const struct io
                                      struct iop_share *shares, size_t count,
                                      struct iop_counters *parts) {
     iop_time weights = 0, given = 0;
-    if (count == 1 && strategy == IOP_WEIGHTED && shares->end > shares->begin) { /* most samples */
-        shares->fraction = 1;
-        shares->divisor = shares->end - shares->begin;
-        shares->counters = &sample->counters;
-        return NULL;
-    }
     for (size_t i = 0; i < count; i++)
         weights += weight_of(strategy, sample, &shares[i], count);
     iop_time whole = whole_of(strategy, sample, weights);

@@ -94,33 +94,59 @@ static const char *list_candidates(const struct iop_run_table *runs,
 }
 
 /* However the sample was divided, it is held against a job only if nobody else can have done it. */
-static void find_load_source(const struct iop_run_table *runs, struct iop_side_state *side_state,
-                             const struct iop_attribution *attribution,
-                             struct iop_rated_sample *rated) {
-    const struct iop_share *share = attribution->shares;
-    rated->host = attribution->origin.host ? iop_strdup(attribution->origin.host) : NULL;
-    rated->kind = IOP_LOAD_SOURCE_NONE;
-    rated->slot = rated->node = 0;
-    rated->is_start_up = false;
-    for (size_t i = 0; i < attribution->share_count; i++)
-        rated->is_start_up |=
-            rated->begin - iop_run_at(runs, share[i].slot)->facts.start < rated->end - rated->begin;
-    if (attribution->share_count == 1) {
-        rated->kind = IOP_LOAD_SOURCE_RUN;
-        rated->slot = share->slot;
-        rated->node = share->node;
-        rated->own_begin = share->begin;
-        rated->own_end = share->end;
-    } else if (attribution->sample->job) {
-        rated->kind = IOP_LOAD_SOURCE_ID;
+static enum iop_load_source_kind kind_of_source(const struct iop_attribution *attribution) {
+    if (attribution->share_count == 1)
+        return IOP_LOAD_SOURCE_RUN;
+    if (attribution->sample->job)
+        return IOP_LOAD_SOURCE_ID;
+    return attribution->share_count == 0 || are_at_once(attribution) ? IOP_LOAD_SOURCE_PLACE
+                                                                     : IOP_LOAD_SOURCE_NONE;
+}
+
+__attribute__((noinline)) static void add_texts(const struct iop_run_table *runs,
+                                                struct iop_side_state *side_state,
+                                                const struct iop_attribution *attribution,
+                                                struct iop_rated_sample *rated) {
+    enum iop_load_source_kind kind = kind_of_source(attribution);
+    rated->host = iop_strdup(attribution->origin.host);
+    if (kind == IOP_LOAD_SOURCE_ID) {
         rated->label = iop_strdup(attribution->sample->job);
         rated->user = iop_strdup(attribution->origin.user);
         rated->program = iop_strdup(attribution->origin.program);
-    } else if (attribution->share_count == 0 || are_at_once(attribution)) {
-        rated->kind = IOP_LOAD_SOURCE_PLACE;
-        rated->label =
-            attribution->share_count ? list_candidates(runs, side_state, attribution) : NULL;
+    } else if (kind == IOP_LOAD_SOURCE_PLACE && attribution->share_count > 0) {
+        rated->label = list_candidates(runs, side_state, attribution);
     }
+}
+
+static void add_busy_sample(struct detect *self, const struct iop_run_table *runs,
+                            struct iop_side_state *side_state,
+                            const struct iop_attribution *attribution, uint32_t place) {
+    const struct iop_sample *sample = attribution->sample;
+    const struct iop_share *share = attribution->shares;
+    enum iop_load_source_kind kind = kind_of_source(attribution);
+    bool is_run = kind == IOP_LOAD_SOURCE_RUN;
+    iop_time own_begin = IOP_MAX(is_run ? share->begin : sample->t0, side_state->clock),
+             own_end = is_run ? share->end : sample->t1;
+    struct iop_load_source *source =
+        is_run ? iop_load_sources_run(&side_state->sources, share->slot) : NULL;
+    if (!source)
+        source = iop_load_source_of(&side_state->sources, kind, is_run ? share->slot : place,
+                                    kind == IOP_LOAD_SOURCE_ID ? sample->job : NULL);
+    struct iop_cohort *cohort = iop_load_source_cohort(
+        source, sample, self->step, own_begin != sample->t0 || own_end != sample->t1);
+    struct iop_rated_sample *rated = iop_cohort_add(cohort, attribution, self->small);
+    source->steady_until = IOP_MIN(source->steady_until, cohort->from);
+    rated->own_begin = own_begin;
+    rated->own_end = own_end;
+    rated->place = place;
+    rated->node = is_run ? share->node : 0;
+    for (size_t i = 0; i < attribution->share_count; i++)
+        rated->is_start_up |=
+            sample->t0 - iop_run_at(runs, share[i].slot)->facts.start < sample->t1 - sample->t0;
+    if (is_run && !attribution->origin.host)
+        return;
+    cohort->has_texts = true;
+    add_texts(runs, side_state, attribution, rated);
 }
 
 static void add_sample(struct detect *self, const struct iop_processor_host *host,
@@ -133,14 +159,7 @@ static void add_sample(struct detect *self, const struct iop_processor_host *hos
         return;
     if (!self->small)
         self->small = (uint64_t)iop_config_number(host->config, "profile", "small");
-    struct iop_rated_sample *rated =
-        iop_rated_sample_create(attribution, self->small, &side_state->spare);
-    rated->place = place;
-    find_load_source(host->runs, side_state, attribution, rated);
-    /* Their order within a step does not matter, and so few keys keep the queue short. */
-    iop_time step = rated->begin / self->step;
-    iop_queue_add(&side_state->waiting, (size_t)step % IOP_QUEUE_DOORS, &rated->link,
-                  step * self->step);
+    add_busy_sample(self, host->runs, side_state, attribution, place);
 }
 
 /* A step cannot be judged again, so a node that is always late is judged one sample behind. */
@@ -164,8 +183,9 @@ __attribute__((noinline)) static void add_delayed(struct detect *self,
     free(shares);
 }
 
-static void take_attribution(struct detect *self, const struct iop_processor_host *host,
+static void take_attribution(void *instance, const struct iop_processor_host *host,
                              const struct iop_attribution *attribution) {
+    struct detect *self = instance;
     const struct iop_sample *sample = attribution->sample;
     if (attribution->repeated)
         return;
@@ -180,7 +200,10 @@ static void take_attribution(struct detect *self, const struct iop_processor_hos
 
 /* The next time at which anything can happen. After a day without data, nothing does. */
 static iop_time skip_void(const struct iop_side_state *side_state, iop_time until) {
-    iop_time next = iop_queue_least(&side_state->waiting);
+    iop_time next = IOP_FOREVER;
+    IOP_EACH (source, side_state->sources.all)
+        IOP_EACH (cohort, (*source)->cohorts)
+            next = (*cohort)->to > side_state->clock ? IOP_MIN(next, (*cohort)->from) : next;
     IOP_EACH (place, side_state->presence.places)
         if (side_state->clock == 0 || place->until > side_state->clock - 2 * IOP_DAY)
             next = IOP_MIN(next, place->gap_from < side_state->clock - 2 * IOP_DAY &&
@@ -279,9 +302,11 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
         struct iop_fs_state *fs_state = *item;
         for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
             iop_side_state_review(&fs_state->side_state[side], change->slot);
-            if (change->forgotten)
-                iop_fs_state_end_run(fs_state, host, side, change->slot,
-                                     iop_run_at(host->runs, change->slot)->facts.end);
+            if (!change->forgotten)
+                continue;
+            iop_load_sources_forget_run(&fs_state->side_state[side].sources, change->slot);
+            iop_fs_state_end_run(fs_state, host, side, change->slot,
+                                 iop_run_at(host->runs, change->slot)->facts.end);
         }
     }
     if (change->forgotten)
@@ -360,9 +385,6 @@ static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct detect *self = instance;
     switch (record->type) {
-    case IOP_ATTRIBUTION:
-        take_attribution(self, host, record->attribution);
-        break;
     case IOP_PROGRESS:
         self->feed_time = record->progress->fs ? self->feed_time
                                                : IOP_MAX(self->feed_time, record->progress->time);
@@ -390,6 +412,21 @@ static void process(void *instance, const struct iop_processor_host *host,
     default:
         finish(self, host);
     }
+}
+
+static void prefetch(const void *instance, struct iop_upcoming *upcoming) {
+    const struct detect *self = instance;
+    const struct iop_fs_state *fs_state =
+        iop_fs_sides_find(&self->fs_states, upcoming->fs, IOP_CLIENT);
+    if (!fs_state)
+        return;
+    const struct iop_side_state *side_state = &fs_state->side_state[upcoming->side];
+    const struct iop_load_source *source =
+        iop_load_sources_run(&side_state->sources, upcoming->slot);
+    IOP_PREFETCH_NAMED(side_state->presence.places, side_state->presence.name_index,
+                       upcoming->node);
+    if (source && source->cohorts.count > 0)
+        iop_prefetch(source->cohorts.item[source->cohorts.count - 1], sizeof(struct iop_cohort));
 }
 
 static uint64_t follows(const struct iop_config *config) {
@@ -447,6 +484,8 @@ const struct iop_processor iop_processor_detect = {
              IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
     .process = process,
+    .prefetch = prefetch,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = 4,
     .oldest_state = 3,

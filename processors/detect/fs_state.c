@@ -155,36 +155,11 @@ static void persist_baselines(struct iop_baselines *baselines, struct iop_state 
         iop_baseline_persist(&baselines->latency[i], state);
 }
 
-static void *persist_rated_sample(void *context, void *item, struct iop_state *state) {
-    const struct iop_side_state *side_state = context;
-    struct iop_rated_sample *rated = item ? item : iop_alloc(sizeof *rated);
-    iop_rated_sample_persist(rated, state);
-    iop_state_require(state, rated->place < side_state->presence.places.count);
-    return rated;
-}
-
-static void persist_load_sources(struct iop_side_state *side_state, struct iop_state *state) {
-    size_t count = 0;
-    IOP_EACH (source, side_state->sources.all)
-        count += (*source)->samples.count;
-    count = iop_state_count(state, count);
-    IOP_EACH_RATED_SAMPLE (rated, side_state->sources)
-        persist_rated_sample(side_state, *rated, state);
-    for (size_t i = 0; state->loading && i < count; i++) {
-        struct iop_rated_sample *rated = persist_rated_sample(side_state, NULL, state);
-        if (state->failed)
-            iop_rated_sample_destroy(rated);
-        else
-            iop_load_sources_add(&side_state->sources, rated);
-    }
-}
-
 static void persist_side_state(struct iop_side_state *side_state, struct iop_state *state) {
     iop_state_i64(state, &side_state->clock);
     iop_state_i64(state, &side_state->latest);
     presence_persist(&side_state->presence, state);
-    iop_state_queue(state, &side_state->waiting, persist_rated_sample, side_state);
-    persist_load_sources(side_state, state);
+    iop_load_sources_persist(&side_state->sources, side_state->presence.places.count, state);
     IOP_STATE_LENGTH(state, side_state->activities);
     IOP_EACH (item, side_state->activities) {
         struct iop_job_activity *activity = *item = *item ? *item : iop_alloc(sizeof *activity);
@@ -224,10 +199,7 @@ static void free_baselines(struct iop_baselines *baselines) {
 }
 
 static void free_side_state(struct iop_side_state *side_state) {
-    IOP_EACH_QUEUED (rated, side_state->waiting)
-        iop_rated_sample_destroy((struct iop_rated_sample *)rated);
     iop_load_sources_free(&side_state->sources);
-    iop_spare_samples_free(&side_state->spare);
     IOP_EACH (activity, side_state->activities)
         iop_job_activity_destroy(*activity);
     IOP_EACH (baselines, side_state->target_baselines)
@@ -235,10 +207,8 @@ static void free_side_state(struct iop_side_state *side_state) {
     free_baselines(&side_state->baselines);
     presence_free(&side_state->presence);
     iop_sparse_free(&side_state->activity_by_slot);
-    void *owned[] = { side_state->waiting.runs.item, side_state->activities.item,
-                      side_state->target_baselines.item };
-    for (size_t i = 0; i < IOP_COUNT_OF(owned); i++)
-        free(owned[i]);
+    free(side_state->activities.item);
+    free(side_state->target_baselines.item);
 }
 
 void iop_fs_state_free(void *item) {

@@ -52,11 +52,9 @@ struct iop_baselines {
 /* One side. */
 struct iop_side_state {
     enum iop_side side;
-    iop_time clock;           /* all steps before it have been judged; 0 before the first */
-    iop_time latest;          /* the end of the latest sample */
-    struct iop_queue waiting; /* samples, by their beginnings */
+    iop_time clock;  /* all steps before it have been judged; 0 before the first */
+    iop_time latest; /* the end of the latest sample */
     struct iop_load_sources sources;
-    struct iop_spare_samples spare;
     struct iop_presence presence;
     IOP_VECTOR(struct iop_job_activity *) activities;
     struct iop_sparse activity_by_slot;

@@ -22,19 +22,33 @@ static size_t number_of_host(struct iop_job_activity *activity, const char *host
     return activity->workers.count - 1;
 }
 
-void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_rated_sample *rated,
-                          enum iop_side side, iop_pair bytes) {
-    activity->bytes[IOP_READ] += bytes[IOP_READ];
-    activity->bytes[IOP_WRITE] += bytes[IOP_WRITE];
-    if (side == IOP_SERVER && !rated->host)
-        return;
-    size_t number = side == IOP_SERVER ? number_of_host(activity, rated->host) : rated->node;
-    struct iop_worker *worker = &IOP_AT(activity->workers, number);
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
-        worker->bytes[d] += bytes[d];
-        if (worker->bytes[d] > activity->workers.item[activity->leader[d]].bytes[d])
-            activity->leader[d] = (uint32_t)number;
+static iop_pair bytes_of_leaders(const struct iop_job_activity *activity) {
+    const struct iop_worker *workers = activity->workers.item;
+    if (!workers)
+        return (iop_pair){ 0, 0 };
+    return (iop_pair){ workers[activity->leader[IOP_READ]].bytes[IOP_READ],
+                       workers[activity->leader[IOP_WRITE]].bytes[IOP_WRITE] };
+}
+
+void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_cohort *cohort,
+                          enum iop_side side, iop_time from, iop_time to) {
+    iop_pair most = bytes_of_leaders(activity), sum = { 0, 0 };
+    for (size_t i = 0, count = cohort->samples.count; i < count; i++) {
+        const struct iop_rated_sample *rated = &cohort->samples.item[i];
+        iop_pair bytes = iop_own_bytes(rated, from, to);
+        sum += bytes;
+        if (side == IOP_SERVER && !rated->host)
+            continue;
+        size_t number = side == IOP_SERVER ? number_of_host(activity, rated->host) : rated->node;
+        bytes = IOP_AT(activity->workers, number).bytes += bytes;
+        for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+            if (bytes[d] > most[d]) {
+                most[d] = bytes[d];
+                activity->leader[d] = (uint32_t)number;
+            }
+        }
     }
+    activity->bytes += sum;
 }
 
 static int compare_spans(const void *a, const void *b) {
@@ -106,11 +120,11 @@ void iop_job_activity_persist(struct iop_job_activity *activity, struct iop_stat
     iop_state_u32(state, &activity->slot);
     iop_state_bool(state, &activity->is_muddled);
     iop_state_bool(state, &activity->is_suspect);
-    iop_state_reals(state, activity->bytes, IOP_DIRECTIONS);
+    iop_state_reals(state, (double *)&activity->bytes, IOP_DIRECTIONS);
     IOP_STATE_LENGTH(state, activity->workers);
     for (size_t i = 0; i < activity->workers.count; i++) {
         iop_state_text(state, &activity->workers.item[i].host);
-        iop_state_reals(state, activity->workers.item[i].bytes, IOP_DIRECTIONS);
+        iop_state_reals(state, (double *)&activity->workers.item[i].bytes, IOP_DIRECTIONS);
         if (state->loading && activity->workers.item[i].host)
             index_host(activity, i);
     }

@@ -10,8 +10,8 @@ enum { IOP_BURSTS_KEPT = 9 };
 
 /* A node of the job's; on servers, a host that its ids name. */
 struct iop_worker {
+    iop_pair bytes; /* by direction */
     const char *host;
-    double bytes[IOP_DIRECTIONS];
 };
 
 struct iop_rhythm {
@@ -33,16 +33,16 @@ struct iop_job_activity {
     uint32_t slot;
     bool is_muddled; /* some of its I/O cannot be told from another job's */
     bool is_suspect; /* of serial I/O */
-    double bytes[IOP_DIRECTIONS];
+    iop_pair bytes;  /* by direction */
     IOP_VECTOR(struct iop_worker) workers;
     struct iop_map by_host; /* to 1 + the index */
     uint32_t leader[IOP_DIRECTIONS];
     struct iop_rhythm rhythm;
 };
 
-/* Adds bytes of a sample, by direction. */
-void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_rated_sample *rated,
-                          enum iop_side side, iop_pair bytes);
+/* Adds the bytes of the samples' own parts between two times. */
+void iop_job_activity_add(struct iop_job_activity *activity, const struct iop_cohort *cohort,
+                          enum iop_side side, iop_time from, iop_time to);
 
 /* Takes the job's rate of writing in one step. It is busy above `floor` and a tenth of its peak. */
 void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, double rate,

@@ -14,7 +14,7 @@ static struct iop_subject subject_of(const struct iop_detect_step *step,
                                      const struct iop_load_source *source) {
     switch (source->kind) {
     case IOP_LOAD_SOURCE_RUN:
-        return (struct iop_subject){ .run = iop_run_at(step->runs, source->first->slot) };
+        return (struct iop_subject){ .run = iop_run_at(step->runs, source->number) };
     case IOP_LOAD_SOURCE_ID:
         return (struct iop_subject){ NULL, "id", source->first->label };
     case IOP_LOAD_SOURCE_USER:
@@ -97,11 +97,11 @@ static bool runs_on(const struct iop_run_row *run, const struct iop_name *node) 
 
 /* Trouble that goes on at the same rate as a job starts on the node is not that job's. */
 static const struct iop_name *troubled_before(const struct iop_detect_step *step,
-                                              const struct iop_load_source *source,
+                                              struct iop_load_source *source,
                                               struct iop_offence offence) {
-    const struct iop_rated_sample *busiest = source->busiest[offence.measure];
+    const struct iop_rated_sample *busiest = iop_step_busiest(step, source, offence.measure);
     const struct iop_name *node = iop_step_place(step, busiest->place);
-    iop_time start = iop_run_at(step->runs, source->first->slot)->facts.start,
+    iop_time start = iop_run_at(step->runs, source->number)->facts.start,
              grain = busiest->end - busiest->begin;
     IOP_EACH (item, step->fs_state->incidents.all) {
         const struct iop_evidence *seen = &(*item)->side[IOP_CLIENT];
@@ -117,7 +117,7 @@ static const struct iop_name *troubled_before(const struct iop_detect_step *step
 /* As jobs come and go on a shared node, the same trouble is now a job's and now the node's. It
  * stays with the alert that it has. */
 static struct iop_subject lasting_subject(const struct iop_detect_step *step,
-                                          const struct iop_load_source *source,
+                                          struct iop_load_source *source,
                                           struct iop_offence offence) {
     struct iop_subject subject = subject_of(step, source);
     bool is_lone = subject.run && subject.run->facts.nodes == 1;
@@ -154,16 +154,16 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
                   struct iop_offence offence) {
     double value = source->rate[offence.measure];
     enum iop_verdict verdict = iop_verdict_on(value, offence.limit);
-    const struct iop_rated_sample *busiest = iop_step_busiest(step, source, offence.measure);
     struct iop_evaluation it = { step, .subject = lasting_subject(step, source, offence) };
     bool is_due = iop_evaluation_judge_step(&it, offence.rule, verdict, value),
          is_vague = source->kind == IOP_LOAD_SOURCE_PLACE;
     if (!it.incident)
         return verdict == IOP_TROUBLE;
+    const struct iop_rated_sample *busiest = iop_step_busiest(step, source, offence.measure);
     it.incident->side[it.seen.side].required_node = iop_step_place(step, busiest->place);
     if (is_due && !offence.is_share && value <= flagrant * offence.limit)
         is_due = !may_be_a_burst(&it, busiest);
-    if (is_due && busiest->kind == IOP_LOAD_SOURCE_ID)
+    if (is_due && !is_vague && busiest->label) /* of an id that is no job */
         is_due = !iop_evaluation_is_known_to_clients(&it, busiest->end - busiest->begin);
     if (!is_due ||
         (is_vague && (iop_evaluation_must_yield(&it, value, busiest->end - busiest->begin) ||

@@ -41,10 +41,9 @@ static struct iop_party party_of(const struct iop_detect_step *step,
     struct iop_party party = { source->id, source->user, 0 };
     if (source->kind == IOP_LOAD_SOURCE_RUN)
         party.job = iop_run_at(step->runs, source->number)->facts.job;
-    IOP_EACH (rated, source->samples)
-        if (party.job && whole > 0 && (*rated)->is_own &&
-            (place == IOP_EVERYWHERE || (*rated)->place == place))
-            party.share += (*rated)->rate[measure] * (*rated)->own_part / whole;
+    IOP_EACH_SAMPLE_OF (rated, source)
+        if (party.job && whole > 0 && (place == IOP_EVERYWHERE || rated->place == place))
+            party.share += rated->rate[measure] * iop_own_part(step, rated) / whole;
     return party;
 }
 

@@ -4,101 +4,84 @@
 
 static const double enough_heard = 0.8;
 
-static double part_of_step(const struct iop_detect_step *step, iop_time begin, iop_time end) {
-    iop_time inside = IOP_MIN(end, step->to) - IOP_MAX(begin, step->from),
-             length = step->to - step->from;
-    return inside == length ? 1 : (double)IOP_MAX(inside, 0) / (double)length;
-}
-
-static void admit_samples(const struct iop_detect_step *step) {
-    struct iop_side_state *side_state = step->side_state;
-    while (iop_queue_least(&side_state->waiting) < step->to) {
-        struct iop_rated_sample *rated = iop_queue_take(&side_state->waiting, sizeof *rated);
-        rated->own_begin = IOP_MAX(rated->own_begin, step->from);
-        iop_load_sources_add(&side_state->sources, rated);
-    }
-}
-
-/* The slot may have gone to another run since the sample came. */
-static bool is_of_run(const struct iop_rated_sample *rated, iop_time start) {
-    return start < rated->own_end && rated->own_begin < rated->own_end;
-}
-
-/* Moves what a sample did up to a time into its run's activity, unless that is NULL. */
-static inline void count_bytes(const struct iop_detect_step *step, struct iop_load_source *source,
-                               struct iop_job_activity *activity, struct iop_rated_sample *rated,
-                               iop_time until) {
-    iop_pair bytes = iop_uncounted_bytes(rated, until);
-    source->uncounted -= bytes;
-    rated->own_begin = IOP_MIN(until, rated->own_end);
-    if (activity)
-        iop_job_activity_add(activity, rated, step->side_state->side, bytes);
-}
-
 /* Something begins or ends at `time`, which makes the step that it lies in unlike the others. */
 static iop_time steady_until(const struct iop_detect_step *step, iop_time so_far, iop_time time) {
     return time > step->from && time < so_far ? time : so_far;
 }
 
-/* The general case: the sample has times, or its own part is not all of it. */
-__attribute__((noinline)) static void add_any_sample(const struct iop_detect_step *step,
-                                                     struct iop_load_source *source,
-                                                     struct iop_rated_sample *rated,
-                                                     bool may_be_own) {
-    iop_time until = steady_until(step, IOP_MIN(source->steady_until, rated->end), rated->begin);
-    source->steady_until =
-        steady_until(step, steady_until(step, until, rated->own_begin), rated->own_end);
-    rated->own_part = part_of_step(step, rated->own_begin, rated->own_end);
-    rated->is_own = may_be_own && rated->own_part > 0;
-    double own_part = rated->is_own ? rated->own_part : 0;
-    iop_measures_add(source->rate, rated->rate, own_part);
-    iop_measures_add(source->whole, rated->rate,
-                     part_of_step(step, rated->begin, rated->end) - own_part);
+static void add_to_source(struct iop_load_source *source, const double *rate, double own,
+                          double whole) {
+    iop_measures_add(source->rate, rate, own);
+    iop_measures_add(source->whole, rate, whole - own);
 }
 
-/* Adds the source's own part of the step to `rate`, and the rest to `whole`. Only a sample that
- * ends after `own_after` can be its own. `start` is that of its run. */
-static void add_samples(const struct iop_detect_step *step, struct iop_load_source *source,
-                        struct iop_job_activity *activity, iop_time start, iop_time own_after) {
-    const iop_time from = step->from, to = step->to;
-    const double length = (double)(to - from);
-    iop_pair sum[IOP_UNTIMED_PAIRS] = { 0 };
-    iop_time until = IOP_FOREVER;
-    struct iop_rated_sample **kept = source->samples.item, **end = kept + source->samples.count;
-    for (struct iop_rated_sample **item = kept; item < end; item++) {
-        struct iop_rated_sample *rated = *item;
-        __builtin_prefetch(&item[end - item > 4 ? 4 : 0]->begin);
-        if (rated->end <= from) {
-            count_bytes(step, source, is_of_run(rated, start) ? activity : NULL, rated,
-                        IOP_FOREVER);
-            iop_rated_sample_retire(rated, &step->side_state->spare);
-            continue;
-        }
-        *kept++ = rated;
-        iop_time begin = IOP_MAX(rated->begin, from);
-        if (rated->own_begin > begin || rated->own_end != rated->end || rated->end <= own_after ||
-            begin >= to || rated->is_timed) {
-            add_any_sample(step, source, rated, is_of_run(rated, own_after));
-            continue;
-        }
-        rated->is_own = true;
-        rated->own_part = (double)(IOP_MIN(rated->end, to) - begin) / length;
-        until = IOP_MIN(until, begin > from ? begin : rated->end);
-        for (size_t i = 0; i < IOP_UNTIMED_PAIRS; i++)
-            sum[i] += ((const iop_pair *)rated->rate)[i] * rated->own_part;
+/* For a cohort whose sums do not tell. */
+__attribute__((noinline)) static void add_singly(const struct iop_detect_step *step,
+                                                 struct iop_load_source *source,
+                                                 const struct iop_cohort *cohort) {
+    IOP_EACH (rated, cohort->samples) {
+        const iop_time times[] = { rated->begin, rated->own_begin, rated->own_end, rated->end };
+        double own = iop_own_part(step, rated);
+        for (size_t i = 0; i < IOP_COUNT_OF(times); i++)
+            source->steady_until = steady_until(step, source->steady_until, times[i]);
+        add_to_source(source, rated->rate, own, iop_part_of_step(step, rated->begin, rated->end));
+        source->first = source->first || own == 0 ? source->first : rated;
     }
-    source->samples.count = (size_t)(kept - source->samples.item);
-    source->steady_until = IOP_MIN(source->steady_until, until);
-    for (size_t i = 0; i < IOP_UNTIMED_PAIRS; i++)
-        ((iop_pair *)source->rate)[i] += sum[i];
+    source->steady_until = IOP_MIN(source->steady_until, cohort->to);
+}
+
+static void add_cohort(const struct iop_detect_step *step, struct iop_load_source *source,
+                       const struct iop_cohort *cohort) {
+    source->uncounted += cohort->bytes;
+    source->is_timed |= cohort->is_timed;
+    if (cohort->is_mixed || cohort->step != step->to - step->from) {
+        add_singly(step, source, cohort);
+        return;
+    }
+    const double *rate = step->from == cohort->from ? cohort->first
+                         : step->to == cohort->to   ? cohort->last
+                                                    : cohort->between;
+    iop_measures_add(source->rate, rate, 1);
+    source->steady_until =
+        IOP_MIN(source->steady_until, rate == cohort->between ? cohort->to - cohort->step : 0);
+    source->first = source->first ? source->first : cohort->samples.item;
+}
+
+/* Sets `rate` to the source's own part of the step, and `whole` to the rest. The bytes of cohorts
+ * that are over go to `activity`, unless that is NULL. */
+static void add_cohorts(const struct iop_detect_step *step, struct iop_load_source *source,
+                        struct iop_job_activity *activity) {
+    struct iop_cohort **cohorts = source->cohorts.item;
+    size_t kept = 0, next = 0, count = source->cohorts.count;
+    for (; next < count && cohorts[next]->from < step->to; next++) {
+        struct iop_cohort *cohort = cohorts[next];
+        if (cohort->to > step->from) {
+            add_cohort(step, source, cohorts[kept++] = cohort);
+            continue;
+        }
+        if (activity)
+            iop_job_activity_add(activity, cohort, step->side_state->side, source->counted,
+                                 IOP_FOREVER);
+        iop_cohort_clear(cohort);
+        *IOP_APPEND(source->spare) = cohort;
+    }
+    source->begun = kept;
+    if (next < count)
+        source->steady_until = IOP_MIN(source->steady_until, cohorts[next]->from);
+    if (kept < next)
+        memmove(cohorts + kept, cohorts + next, (count - next) * sizeof *cohorts);
+    source->cohorts.count -= next - kept;
 }
 
 /* The length of its latest sample that wrote, or 0. */
-static iop_time grain_of(const struct iop_load_source *source) {
-    for (size_t i = source->samples.count; source->rate[IOP_MEASURE_WRITTEN] > 0 && i-- > 0;) {
-        const struct iop_rated_sample *rated = source->samples.item[i];
-        if (rated->is_own && rated->rate[IOP_MEASURE_WRITTEN] > 0)
-            return rated->end - rated->begin;
+static iop_time grain_of(const struct iop_detect_step *step, const struct iop_load_source *source) {
+    for (size_t c = source->begun; source->rate[IOP_MEASURE_WRITTEN] > 0 && c-- > 0;) {
+        const struct iop_cohort *cohort = source->cohorts.item[c];
+        for (size_t i = cohort->samples.count; i-- > 0;) {
+            const struct iop_rated_sample *rated = &cohort->samples.item[i];
+            if (rated->rate[IOP_MEASURE_WRITTEN] > 0 && iop_own_part(step, rated) > 0)
+                return rated->end - rated->begin;
+        }
     }
     return 0;
 }
@@ -108,62 +91,69 @@ static void add_up(const struct iop_detect_step *step, struct iop_load_source *s
     const struct iop_run_row *run = iop_run_at(step->runs, is_run ? source->number : UINT32_MAX);
     struct iop_job_activity *activity =
         is_run ? iop_job_activity_at(step->side_state, source->number) : NULL;
-    bool is_nobody =
-        is_run ? iop_run_has_ended(run, step->to) : source->kind == IOP_LOAD_SOURCE_NONE;
     if (activity)
         activity->steady_until = 0;
     source->steady_until = steady_until(step, IOP_FOREVER, run->facts.end);
+    source->first = NULL;
+    source->is_timed = false;
+    source->uncounted = (iop_pair){ 0, 0 };
     memset(source->rate, 0, sizeof source->rate);
     memset(source->whole, 0, sizeof source->whole);
     memset(source->busiest, 0, sizeof source->busiest);
-    add_samples(step, source, activity, run->facts.start,
-                is_nobody ? IOP_FOREVER : run->facts.start);
+    add_cohorts(step, source, activity);
     iop_measures_add(source->whole, source->rate, 1);
-    source->first = NULL;
-    for (size_t i = 0; i < source->samples.count && !source->first; i++)
-        source->first = source->samples.item[i]->is_own ? source->samples.item[i] : NULL;
-    const char *user = is_run ? run->facts.user : source->first ? source->first->user : NULL;
+    if (is_run ? iop_run_has_ended(run, step->to) : source->kind == IOP_LOAD_SOURCE_NONE)
+        source->first = NULL;
+    if (!source->first)
+        return;
+    const char *user = is_run ? run->facts.user : source->first->user;
     source->user_hash = is_run && user == source->user ? source->user_hash : 0;
     source->user = user;
-    if (!is_run || !source->first)
+    if (!is_run)
         return;
     activity = activity ? activity : iop_job_activity_of(step->side_state, source->number);
-    iop_time grain = grain_of(source);
+    iop_time grain = grain_of(step, source);
     activity->rhythm.grain = grain ? grain : activity->rhythm.grain;
 }
 
 static void add_up_targets(struct iop_detect_step *step) {
     IOP_EXTEND(step->targets, step->side_state->presence.places.count);
     IOP_EACH_RATED_SAMPLE (rated, step->side_state->sources)
-        iop_measures_add(step->targets.item[(*rated)->place].rate, (*rated)->rate,
-                         part_of_step(step, (*rated)->begin, (*rated)->end));
+        iop_measures_add(step->targets.item[rated->place].rate, rated->rate,
+                         iop_part_of_step(step, rated->begin, rated->end));
 }
 
 void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_state, iop_time from,
                   iop_time to) {
     struct iop_load_sources *sources = &side_state->sources;
-    size_t kept = 0;
-    memset(step->rate, 0, sizeof step->rate);
+    size_t kept = 0, own = 0;
     step->heard = -1;
-    step->sources.count = step->targets.count = 0;
+    step->targets.count = 0;
     step->side_state = side_state;
     step->from = from;
     step->to = to;
-    admit_samples(step);
-    IOP_EACH (item, sources->all) {
-        struct iop_load_source *source = *item;
-        if (to > source->steady_until)
+    IOP_EXTEND(step->sources, sources->all.count);
+    iop_pair sum[IOP_MEASURE_PAIRS] = { 0 };
+    for (size_t i = 0, count = sources->all.count; i < count; i++) {
+        struct iop_load_source *source = sources->all.item[i];
+        if (to > source->steady_until) {
             add_up(step, source);
-        if (source->samples.count == 0) {
-            iop_load_sources_dismiss(sources, source);
-            continue;
+            if (source->cohorts.count == 0) {
+                iop_load_sources_dismiss(sources, source);
+                continue;
+            }
         }
-        sources->all.item[kept++] = source;
-        iop_measures_add(step->rate, source->whole, 1);
-        if (source->first)
-            *IOP_APPEND(step->sources) = source;
+        sources->all.item[kept++] = step->sources.item[own] = source;
+        own += source->first != NULL;
+        const iop_pair *whole = (const iop_pair *)source->whole;
+        for (size_t pair = 0; pair < IOP_UNTIMED_PAIRS; pair++)
+            sum[pair] += whole[pair];
+        for (size_t pair = IOP_UNTIMED_PAIRS; source->is_timed && pair < IOP_MEASURE_PAIRS; pair++)
+            sum[pair] += whole[pair];
     }
+    memcpy(step->rate, sum, sizeof sum);
     sources->all.count = kept;
+    step->sources.count = own;
     if (side_state->side == IOP_SERVER)
         add_up_targets(step);
     IOP_EXTEND(side_state->target_baselines, step->targets.count);
@@ -173,18 +163,19 @@ void iop_step_count_job_activity(const struct iop_detect_step *step,
                                  struct iop_job_activity *activity) {
     struct iop_load_source *source =
         iop_load_sources_run(&step->side_state->sources, activity->slot);
-    iop_time start = iop_run_at(step->runs, activity->slot)->facts.start;
-    if (source)
-        IOP_EACH (rated, source->samples)
-            if ((*rated)->own_begin < step->to && is_of_run(*rated, start))
-                count_bytes(step, source, activity, *rated, step->to);
+    if (!source)
+        return;
+    for (size_t i = 0; i < source->begun; i++)
+        iop_job_activity_add(activity, source->cohorts.item[i], step->side_state->side,
+                             source->counted, step->to);
+    source->counted = step->to;
 }
 
 /* Ties go by name, so that the order of the samples does not matter. */
 void iop_step_compare(const struct iop_detect_step *step, const struct iop_rated_sample **busiest,
                       const struct iop_rated_sample *other, size_t measure) {
-    double rate = other ? other->rate[measure] * other->own_part : 0;
-    double best = *busiest ? (*busiest)->rate[measure] * (*busiest)->own_part : 0;
+    double rate = other ? other->rate[measure] * iop_own_part(step, other) : 0;
+    double best = *busiest ? (*busiest)->rate[measure] * iop_own_part(step, *busiest) : 0;
     if (rate > best || (rate == best && rate > 0 && *busiest &&
                         strcmp(iop_step_place(step, other->place)->text,
                                iop_step_place(step, (*busiest)->place)->text) < 0))
@@ -193,11 +184,17 @@ void iop_step_compare(const struct iop_detect_step *step, const struct iop_rated
 
 const struct iop_rated_sample *iop_step_busiest(const struct iop_detect_step *step,
                                                 struct iop_load_source *source, size_t measure) {
-    if (!source->busiest[measure])
-        IOP_EACH (rated, source->samples)
-            if ((*rated)->is_own)
-                iop_step_compare(step, &source->busiest[measure], *rated, measure);
-    return source->busiest[measure];
+    const struct iop_rated_sample **busiest = &source->busiest[measure];
+    double most = 0;
+    if (*busiest)
+        return *busiest;
+    IOP_EACH_SAMPLE_OF (rated, source) {
+        if (rated->rate[measure] < most) /* its part of the step is at most all of it */
+            continue;
+        iop_step_compare(step, busiest, rated, measure);
+        most = *busiest == rated ? rated->rate[measure] * iop_own_part(step, rated) : most;
+    }
+    return *busiest;
 }
 
 /* In the middle of the step, since nodes do not begin and end at its bounds. */

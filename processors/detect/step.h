@@ -51,6 +51,20 @@ const struct iop_load_source *iop_step_run(const struct iop_detect_step *step, u
 void iop_step_count_job_activity(const struct iop_detect_step *step,
                                  struct iop_job_activity *activity);
 
+/* How much of the step lies between two times, from 0 to 1. */
+static inline double iop_part_of_step(const struct iop_detect_step *step, iop_time begin,
+                                      iop_time end) {
+    iop_time inside = IOP_MIN(end, step->to) - IOP_MAX(begin, step->from),
+             length = step->to - step->from;
+    return inside == length ? 1 : (double)IOP_MAX(inside, 0) / (double)length;
+}
+
+/* The part of the step in which a sample is held against its load source, if that has any. */
+static inline double iop_own_part(const struct iop_detect_step *step,
+                                  const struct iop_rated_sample *rated) {
+    return iop_part_of_step(step, rated->own_begin, rated->own_end);
+}
+
 /* The load source's own sample with the highest rate. */
 const struct iop_rated_sample *iop_step_busiest(const struct iop_detect_step *step,
                                                 struct iop_load_source *source, size_t measure);

@@ -137,10 +137,10 @@ static void summary_free(struct iop_summary *summary) {
  * from files that end one after another. */
 #define IOP_HINDSIGHT IOP_HOUR
 
-static void gaps_note(struct iop_statuses *statuses, const struct iop_sample *sample) {
+static void gaps_note(struct iop_statuses *statuses, const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
     struct iop_reporter_status *status =
-        iop_reporter_status_of(iop_known_node(statuses, sample->node, true), sample->node,
-                               iop_known_fs_side(statuses, sample->fs, sample->side));
+        iop_reporter_status(statuses, sample->node, true, sample->fs, sample->side);
     if (status->last == 0) {
         status->first = status->last = sample->t0;
         statuses->gapless_until = IOP_MIN(statuses->gapless_until, sample->t0);
@@ -149,8 +149,7 @@ static void gaps_note(struct iop_statuses *statuses, const struct iop_sample *sa
     status->interval = IOP_MAX(status->interval, sample->interval);
     status->first = IOP_MIN(status->first, sample->t0);
     /* A source that tells only of busy jobs has gaps when all is well. */
-    status->tells_idleness =
-        status->tells_idleness || !sample->job || !iop_counters_nonzero(&sample->counters);
+    status->tells_idleness = status->tells_idleness || !sample->job || !attribution->flows.nonzero;
     iop_time next_reading = sample->t0 > status->last ? sample->t0 : sample->t1;
     if (next_reading - status->last > 2 * status->interval)
         *IOP_PUSH(status->gaps) = (struct iop_gap){ status->last, next_reading };
@@ -326,11 +325,7 @@ static void take_progress(struct health *self, const struct iop_processor_host *
 static void take_live(struct health *self, const struct iop_processor_host *host,
                       const struct iop_record *record) {
     struct iop_statuses *statuses = &self->statuses;
-    if (record->type == IOP_ATTRIBUTION) {
-        const struct iop_sample *sample = record->attribution->sample;
-        struct iop_known_fs_side *fs_side = iop_known_fs_side(statuses, sample->fs, sample->side);
-        fs_side->late_samples += sample->t0 < fs_side->watermark && !record->attribution->repeated;
-    } else if (record->type == IOP_WATERMARK) {
+    if (record->type == IOP_WATERMARK) {
         const struct iop_watermark *watermark = record->watermark;
         struct iop_known_fs_side *fs_side =
             iop_known_fs_side(statuses, watermark->fs, watermark->side);
@@ -363,20 +358,28 @@ static void judge_archive(struct health *self, const struct iop_processor_host *
     }
 }
 
-static void take_replayed(struct health *self, const struct iop_processor_host *host,
-                          const struct iop_record *record) {
-    if (record->type == IOP_ATTRIBUTION) {
-        const struct iop_sample *sample = record->attribution->sample;
-        if (self->ends == 0)
-            self->judged = iop_round_down(sample->t0, IOP_MINUTE);
-        self->ends = IOP_MAX(self->ends, sample->t1);
-        gaps_note(&self->statuses, sample);
-        judge_archive(self, host, sample->t0 - IOP_HINDSIGHT, false);
-    } else if (record->type == IOP_END) {
-        judge_archive(self, host, self->ends - IOP_HINDSIGHT, false);
-        judge_archive(self, host, self->ends, true);
-        iop_groups_end(&self->groups, host, self->ends, "The archive ends");
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct health *self = instance;
+    const struct iop_sample *sample = attribution->sample;
+    if (!host->is_replay) {
+        struct iop_known_fs_side *fs_side =
+            iop_known_fs_side(&self->statuses, sample->fs, sample->side);
+        fs_side->late_samples += sample->t0 < fs_side->watermark && !attribution->repeated;
+        return;
     }
+    if (self->ends == 0)
+        self->judged = iop_round_down(sample->t0, IOP_MINUTE);
+    self->ends = IOP_MAX(self->ends, sample->t1);
+    gaps_note(&self->statuses, attribution);
+    if (sample->t0 - IOP_HINDSIGHT - self->judged >= IOP_MINUTE)
+        judge_archive(self, host, sample->t0 - IOP_HINDSIGHT, false);
+}
+
+static void end_archive(struct health *self, const struct iop_processor_host *host) {
+    judge_archive(self, host, self->ends - IOP_HINDSIGHT, false);
+    judge_archive(self, host, self->ends, true);
+    iop_groups_end(&self->groups, host, self->ends, "The archive ends");
 }
 
 static void give(void *context, const struct iop_record *record) {
@@ -390,13 +393,21 @@ static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct health *self = instance;
     if (host->is_replay) {
-        take_replayed(self, host, record);
+        if (record->type == IOP_END)
+            end_archive(self, host);
         return;
     }
     struct iop_processor_host counting = *host;
     counting.out = (struct iop_output){ give, self };
     self->out = &host->out;
     take_live(self, &counting, record);
+}
+
+static void prefetch(const void *instance, struct iop_upcoming *upcoming) {
+    const struct health *self = instance;
+    if (upcoming->reporter->id < self->statuses.by_reporter.count)
+        iop_prefetch(self->statuses.by_reporter.item[upcoming->reporter->id].status,
+                     offsetof(struct iop_reporter_status, member));
 }
 
 static void persist(void *instance, struct iop_state *state) {
@@ -430,6 +441,8 @@ const struct iop_processor iop_processor_health = {
              IOP_BIT(IOP_NOTICE) | IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_HEALTH),
     .process = process,
+    .prefetch = prefetch,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = 2,
     .rules = iop_health_rules,

@@ -37,8 +37,8 @@ struct iop_known_fs_side *iop_known_fs_side(struct iop_statuses *statuses,
               : &statuses->feeds;
 }
 
-struct iop_known_node *iop_known_node(struct iop_statuses *statuses,
-                                      const struct iop_name *reporter, bool is_node) {
+static struct iop_known_node *known_node(struct iop_statuses *statuses,
+                                         const struct iop_name *reporter, bool is_node) {
     struct iop_known_node **node = &IOP_AT(statuses->by_reporter, reporter->id).node;
     if (*node)
         return *node;
@@ -53,16 +53,35 @@ struct iop_known_node *iop_known_node(struct iop_statuses *statuses,
     return *node;
 }
 
-struct iop_reporter_status *iop_reporter_status_of(struct iop_known_node *node,
-                                                   const struct iop_name *reporter,
-                                                   struct iop_known_fs_side *fs_side) {
+/* Call it before the node's statuses move. */
+static void drop_shortcuts(struct iop_statuses *statuses, const struct iop_known_node *node) {
+    IOP_EACH (status, node->statuses)
+        IOP_AT(statuses->by_reporter, status->reporter->id).status = NULL;
+}
+
+__attribute__((noinline)) static struct iop_reporter_status *
+find_status(struct iop_statuses *statuses, struct iop_known_node *node,
+            const struct iop_name *reporter, struct iop_known_fs_side *fs_side) {
     IOP_EACH (status, node->statuses)
         if (status->fs_side == fs_side && status->reporter == reporter)
             return status;
+    if (node->statuses.count == node->statuses.capacity)
+        drop_shortcuts(statuses, node);
     struct iop_reporter_status *status = IOP_PUSH(node->statuses);
     status->reporter = reporter;
     status->fs_side = fs_side;
     return status;
+}
+
+struct iop_reporter_status *iop_reporter_status(struct iop_statuses *statuses,
+                                                const struct iop_name *reporter, bool is_node,
+                                                const struct iop_name *fs, enum iop_side side) {
+    struct iop_reporter_status *status = IOP_AT(statuses->by_reporter, reporter->id).status;
+    if (status && status->fs_side->key.fs == fs && status->fs_side->key.side == side)
+        return status;
+    status = find_status(statuses, known_node(statuses, reporter, is_node), reporter,
+                         iop_known_fs_side(statuses, fs, side));
+    return statuses->by_reporter.item[reporter->id].status = status;
 }
 
 const struct iop_reporter_status *iop_latest_status(const struct iop_known_node *node) {
@@ -108,25 +127,12 @@ static void welcome_back(struct iop_known_node *node) {
                 status->unheard.lasted = 0;
 }
 
-static void prefetch_place(const struct iop_statuses *statuses, size_t id) {
-    if (id >= statuses->by_reporter.count || !statuses->by_reporter.item[id].last_status)
-        return;
-    __builtin_prefetch(statuses->by_reporter.item[id].node);
-    iop_prefetch(statuses->by_reporter.item[id].last_status,
-                 offsetof(struct iop_reporter_status, member));
-}
-
 void iop_statuses_hear(struct iop_statuses *statuses, const struct iop_processor_host *host,
                        const struct iop_progress *progress) {
-    /* Reporters mostly come round in the order of their names' ids, with their nodes' between. */
-    prefetch_place(statuses, progress->reporter->id);
-    prefetch_place(statuses, progress->reporter->id + 2);
-    struct iop_known_node *node = iop_known_node(statuses, progress->reporter, false);
-    struct iop_reporter_status *status = iop_reporter_status_of(
-        node, progress->reporter, iop_known_fs_side(statuses, progress->fs, progress->side));
-    statuses->by_reporter.item[progress->reporter->id].last_status = status;
+    struct iop_reporter_status *status =
+        iop_reporter_status(statuses, progress->reporter, false, progress->fs, progress->side);
     if (progress->fs && (iop_is_overdue(status) || status->gone || !status->unheard.since))
-        welcome_back(node);
+        welcome_back(statuses->by_reporter.item[progress->reporter->id].node);
     status->interval = progress->interval;
     status->progress = progress->time;
     status->gone = progress->state == IOP_REPORTER_LEAVING;
@@ -237,6 +243,7 @@ static void free_status(struct iop_reporter_status *status) {
 void iop_statuses_forget(struct iop_statuses *statuses, struct iop_known_fs_side *fs_side) {
     IOP_EACH (node, statuses->nodes) {
         size_t kept = 0;
+        drop_shortcuts(statuses, *node);
         IOP_EACH (status, (*node)->statuses) {
             if (status->fs_side == fs_side)
                 free_status(status);

@@ -69,7 +69,7 @@ struct iop_known_node {
 
 struct iop_reporter_place {
     struct iop_known_node *node;
-    const void *last_status; /* only to prefetch, since statuses can move */
+    struct iop_reporter_status *status; /* that was asked for last; NULL once it has moved */
 };
 
 /* Starts out zeroed. */
@@ -90,13 +90,10 @@ const struct iop_rule *iop_rule_on(struct iop_known_fs_side *fs_side,
 struct iop_known_fs_side *iop_known_fs_side(struct iop_statuses *statuses,
                                             const struct iop_name *fs, enum iop_side side);
 
-/* The node of a reporter, which is called NODE/SOURCE. */
-struct iop_known_node *iop_known_node(struct iop_statuses *statuses,
-                                      const struct iop_name *reporter, bool is_node);
-
-struct iop_reporter_status *iop_reporter_status_of(struct iop_known_node *node,
-                                                   const struct iop_name *reporter,
-                                                   struct iop_known_fs_side *fs_side);
+/* Finds or adds one. A reporter is called NODE/SOURCE, unless `is_node`. */
+struct iop_reporter_status *iop_reporter_status(struct iop_statuses *statuses,
+                                                const struct iop_name *reporter, bool is_node,
+                                                const struct iop_name *fs, enum iop_side side);
 
 /* Of the node's statuses on file systems, the one that was heard last. NULL if all are gone. */
 const struct iop_reporter_status *iop_latest_status(const struct iop_known_node *node);

@@ -272,12 +272,20 @@ static struct iop_recent_traffic *traffic_of(struct context_fs_side *fs_side,
     return traffic;
 }
 
-static void take_attribution(struct features *self, const struct iop_attribution *attribution) {
+__attribute__((noinline)) static void add_traffic(struct features *self,
+                                                  const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
     struct iop_recent_traffic *traffic =
         traffic_of(fs_side_of(self, sample->fs, sample->side), sample->node);
     if (traffic && !attribution->overlong && !attribution->repeated)
         iop_recent_traffic_add(traffic, attribution);
+}
+
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct features *self = instance;
+    if (!host->is_replay || self->queue.waiting > 0)
+        add_traffic(self, attribution);
 }
 
 static void take_change(struct features *self, const struct iop_run_change *change) {
@@ -331,10 +339,6 @@ static void process(void *instance, const struct iop_processor_host *host,
     struct features *self = instance;
     self->jobs = host->runs;
     switch (record->type) {
-    case IOP_ATTRIBUTION:
-        if (!host->is_replay || self->queue.waiting > 0)
-            take_attribution(self, record->attribution);
-        break;
     case IOP_RUN_CHANGE:
         take_change(self, record->run_change);
         break;
@@ -404,6 +408,7 @@ const struct iop_processor iop_processor_features = {
              IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_WATERMARK) | IOP_BIT(IOP_NOTICE) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_OBSERVATION),
     .process = process,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = 2,
 };

@@ -43,6 +43,11 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
+static void use_host(struct profile *self, const struct iop_processor_host *host) {
+    self->runs = host->runs;
+    self->has_timelines = host->detail || !host->is_replay;
+}
+
 static struct iop_window *update_window(const struct profile *self, struct iop_sweep *sweep,
                                         uint32_t slot) {
     const struct iop_run_row *run = iop_run_at(self->runs, slot);
@@ -247,7 +252,11 @@ static void take_change(struct profile *self, const struct iop_processor_host *h
     }
 }
 
-static void take_attribution(struct profile *self, const struct iop_attribution *attribution) {
+/* Most samples need none of this. */
+__attribute__((noinline)) static struct iop_sweep *
+prepare_for(struct profile *self, const struct iop_processor_host *host,
+            const struct iop_attribution *attribution) {
+    use_host(self, host);
     struct iop_sweep *sweep = sweep_of(self, attribution->sample->fs, attribution->sample->side);
     sweep->is_forgotten = false;
     if (attribution->provisional)
@@ -257,6 +266,16 @@ static void take_attribution(struct profile *self, const struct iop_attribution 
             update_windows(self, sweep, attribution->shares[i].slot);
     if (sweep->draft && !attribution->repeated)
         iop_sweep_add(sweep->draft, attribution);
+    return sweep;
+}
+
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct profile *self = instance;
+    const struct iop_sample *sample = attribution->sample;
+    struct iop_sweep *sweep = iop_fs_sides_find(&self->fs_sides, sample->fs, sample->side);
+    if (!sweep || !sweep->has_every_run || sweep->draft || attribution->provisional)
+        sweep = prepare_for(self, host, attribution);
     if (!attribution->provisional)
         iop_sweep_add(sweep, attribution);
 }
@@ -335,12 +354,8 @@ static void finish(struct profile *self, const struct iop_processor_host *host) 
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct profile *self = instance;
-    self->runs = host->runs;
-    self->has_timelines = host->detail || !host->is_replay;
+    use_host(self, host);
     switch (record->type) {
-    case IOP_ATTRIBUTION:
-        take_attribution(self, record->attribution);
-        break;
     case IOP_RUN_CHANGE:
         take_change(self, host, record->run_change);
         break;
@@ -350,6 +365,21 @@ static void process(void *instance, const struct iop_processor_host *host,
     default:
         finish(self, host);
     }
+}
+
+static void prefetch(const void *instance, struct iop_upcoming *upcoming) {
+    const struct profile *self = instance;
+    const struct iop_sweep *sweep =
+        iop_fs_sides_find(&self->fs_sides, upcoming->fs, upcoming->side);
+    const struct iop_window *window =
+        sweep ? iop_sparse_get(&sweep->window_by_slot, upcoming->slot) : NULL;
+    const struct iop_window_node *node =
+        window ? iop_window_node(window, upcoming->run_node) : NULL;
+    if (!node)
+        return;
+    iop_prefetch(window, offsetof(struct iop_window, sums));
+    iop_prefetch(node->last, offsetof(struct iop_segment, flows));
+    iop_prefetch(window->segments.runs.item, 1);
 }
 
 /* Version 3 began with the name of the strategy, and its own copy of the runs. */
@@ -397,6 +427,8 @@ const struct iop_processor iop_processor_profile = {
              IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_PROFILE),
     .process = process,
+    .prefetch = prefetch,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = IOP_PROFILE_STATE_VERSION,
     .oldest_state = 3,

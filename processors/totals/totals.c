@@ -31,7 +31,8 @@ static const struct iop_option options[] = {
     { 0 },
 };
 
-static struct day *day_of(struct totals_fs_side *fs_side, iop_time time) {
+__attribute__((noinline)) static struct day *find_day(struct totals_fs_side *fs_side,
+                                                      iop_time time) {
     for (size_t i = fs_side->days.count; i-- > 0;) {
         iop_time start = fs_side->days.item[i].totals.day;
         if (time >= start && time < start + IOP_DAY)
@@ -43,13 +44,24 @@ static struct day *day_of(struct totals_fs_side *fs_side, iop_time time) {
     return day;
 }
 
-static void add(const struct totals *self, struct totals_fs_side *fs_side,
-                const struct iop_attribution *attribution) {
+static struct day *day_of(struct totals_fs_side *fs_side, iop_time time) {
+    struct day *last = fs_side->days.count ? &fs_side->days.item[fs_side->days.count - 1] : NULL;
+    return last && (uint64_t)(time - last->totals.day) < IOP_DAY ? last : find_day(fs_side, time);
+}
+
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct totals *self = instance;
     const struct iop_sample *sample = attribution->sample;
+    struct totals_fs_side *fs_side =
+        iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
+    (void)host;
     struct day *day = day_of(fs_side, IOP_MAX(sample->t1, self->kept_from));
     struct iop_totals *totals = &day->totals;
-    fs_side->changed_days += !day->changed;
-    day->changed = true;
+    if (!day->changed) {
+        fs_side->changed_days++;
+        day->changed = true;
+    }
     /* A provisional sample is nobody's until it is repeated. */
     const struct iop_counters *left =
         attribution->provisional ? &sample->counters : attribution->unattributed;
@@ -124,13 +136,7 @@ static void take_watermark(struct totals *self, const struct iop_processor_host 
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct totals *self = instance;
-    if (record->type == IOP_ATTRIBUTION) {
-        const struct iop_sample *sample = record->attribution->sample;
-        add(self,
-            iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side,
-                             sizeof(struct totals_fs_side)),
-            record->attribution);
-    } else if (record->type == IOP_WATERMARK) {
+    if (record->type == IOP_WATERMARK) {
         take_watermark(self, host, record->watermark);
     } else {
         IOP_EACH (fs_side, self->fs_sides)
@@ -180,6 +186,7 @@ const struct iop_processor iop_processor_totals = {
     .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_WATERMARK) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_TOTALS),
     .process = process,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = 2,
 };

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,8 +18,8 @@ void *iop_alloc(size_t size) __attribute__((returns_nonnull));
 char *iop_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
 static inline void iop_prefetch(const void *memory, size_t size) {
-    for (size_t at = 0; at < size; at += 64)
-        __builtin_prefetch((const char *)memory + at);
+    for (size_t at = 0; at < size; at += 64) /* by number, since `memory` may be NULL */
+        __builtin_prefetch((const void *)((uintptr_t)memory + at)); /* NOLINT(*-no-int-to-ptr) */
 }
 
 /* NULL for NULL. */

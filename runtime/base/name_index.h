@@ -35,6 +35,18 @@ static inline uint32_t iop_name_index_number(struct iop_name_index *index,
     return (uint32_t)place - 1;
 }
 
+/* Starts to load the name's item of a vector that the index numbers. */
+#define IOP_PREFETCH_NAMED(vector, index, name) \
+    iop_name_index_prefetch(&(index), (name), (vector).item, sizeof *(vector).item)
+
+static inline void iop_name_index_prefetch(const struct iop_name_index *index,
+                                           const struct iop_name *name, const void *items,
+                                           size_t size) {
+    uintptr_t place = (uintptr_t)iop_sparse_get(&index->by_id, name->id);
+    if (place)
+        iop_prefetch((const char *)items + (place - 1) * size, size);
+}
+
 static inline void iop_name_index_free(struct iop_name_index *index) {
     free(index->names.item);
     iop_sparse_free(&index->by_id);

@@ -135,6 +135,15 @@ struct iop_processor_host {
     const struct iop_run_table *runs;
 };
 
+/* What the next live message is about. Nodes report in no order, so each processor's look-ups would
+ * wait for memory, one after the other. Shown this first, they all wait at the same time. */
+struct iop_upcoming {
+    const struct iop_name *reporter, *node, *fs;
+    enum iop_side side;
+    uint32_t slot,
+        run_node; /* `attribute` sets these to its likely share, or the slot stays none */
+};
+
 /* A rule that a processor raises alerts by. It takes only the settings that it has defaults for. */
 struct iop_rule_kind {
     const char *name;
@@ -149,6 +158,12 @@ struct iop_processor {
     uint64_t takes, gives; /* masks of record types */
     void (*process)(void *self, const struct iop_processor_host *host,
                     const struct iop_record *record);
+    /* Takes the attributions in place of `process`, since there is one for every sample. May be
+     * NULL. */
+    void (*take_attribution)(void *self, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution);
+    /* Starts to load what it keeps of those into the cache, and changes nothing. May be NULL. */
+    void (*prefetch)(const void *self, struct iop_upcoming *upcoming);
     /* Saves the instance, or loads a new one. */
     void (*persist)(void *self, struct iop_state *state);
     unsigned state_version, oldest_state; /* what it writes, and the oldest that it can read */

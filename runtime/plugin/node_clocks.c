@@ -3,11 +3,6 @@
 /* When an agent's measure of its clock's error changes, its samples overlap by at most this. */
 #define LARGEST_OVERLAP (3 * IOP_SECOND)
 
-struct iop_clock {
-    iop_time believed; /* the latest t1 that was believed */
-    iop_time behind;   /* the latest t1 since the clock went back, or 0 */
-};
-
 /* It stays so until it jumps forward, or is about right. */
 static bool is_still_behind(const struct iop_clock *clock, const struct iop_sample *sample,
                             iop_time arrival) {

@@ -9,6 +9,11 @@
 
 #define IOP_CLOCK_SLACK IOP_MINUTE
 
+struct iop_clock {
+    iop_time believed; /* the latest t1 that was believed */
+    iop_time behind;   /* the latest t1 since the clock went back, or 0 */
+};
+
 /* Of the nodes of one file system: an item of an iop_fs_sides, or its first member. */
 struct iop_clocks {
     struct iop_fs_side key;

@@ -21,19 +21,23 @@ struct iop_pipeline {
     struct iop_output results;
 };
 
-static void pass_on(struct iop_pipeline *pipeline, const struct route *route,
-                    const struct iop_record *record) {
+__attribute__((noinline)) static void give_result(struct iop_pipeline *pipeline,
+                                                  const struct iop_record *record) {
+    struct iop_record result = *record;
+    result.stream = pipeline->stream;
+    pipeline->results.take(pipeline->results.context, &result);
+}
+
+static inline void pass_on(struct iop_pipeline *pipeline, const struct route *route,
+                           const struct iop_record *record) {
     enum iop_record_type type = record->type;
     for (struct pipeline_stage *stage = route->to[type]; stage; stage = stage->onward.to[type]) {
         stage->processor->process(stage->self, &stage->host, record);
         if (stage->processor->amends & IOP_BIT(type))
             return;
     }
-    if (pipeline->wanted & IOP_BIT(type)) {
-        struct iop_record result = *record;
-        result.stream = pipeline->stream;
-        pipeline->results.take(pipeline->results.context, &result);
-    }
+    if (pipeline->wanted & IOP_BIT(type))
+        give_result(pipeline, record);
 }
 
 static void take_input(void *context, const struct iop_record *record) {
@@ -46,7 +50,17 @@ static void take_input(void *context, const struct iop_record *record) {
 
 static void take_from_stage(void *context, const struct iop_record *record) {
     struct pipeline_stage *stage = context;
-    pass_on(stage->pipeline, &stage->onward, record);
+    if (record->type != IOP_ATTRIBUTION) {
+        pass_on(stage->pipeline, &stage->onward, record);
+        return;
+    }
+    const struct iop_attribution *attribution = record->attribution;
+    while ((stage = stage->onward.to[IOP_ATTRIBUTION])) {
+        if (stage->processor->take_attribution)
+            stage->processor->take_attribution(stage->self, &stage->host, attribution);
+        else
+            stage->processor->process(stage->self, &stage->host, record);
+    }
 }
 
 static uint64_t followed_by(const struct iop_processor *processor,
@@ -123,6 +137,13 @@ void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_t
         stage->host.position = position;
         stage->host.arrival = arrival;
     }
+}
+
+void iop_pipeline_prefetch(const struct iop_pipeline *pipeline, struct iop_upcoming upcoming) {
+    upcoming.slot = UINT32_MAX;
+    IOP_EACH (stage, pipeline->stages)
+        if (stage->processor->prefetch)
+            stage->processor->prefetch(stage->self, &upcoming);
 }
 
 /* The state of a plugin from outside is one value, so the others do not depend on its presence. */

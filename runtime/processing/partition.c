@@ -220,7 +220,14 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     }
     struct stream *stream = stream_named(partition, input.envelope.stream);
     stream->last_arrival = message->arrival;
-    if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
+    const struct iop_envelope *envelope = &input.envelope;
+    const struct iop_name *node = iop_input_first_node(&partition->decoder, &input);
+    iop_dedup_prefetch(&stream->dedup, envelope);
+    if (node)
+        iop_pipeline_prefetch(stream->pipeline,
+                              (struct iop_upcoming){ envelope->reporter, node, envelope->fs,
+                                                     .side = envelope->side });
+    if (iop_dedup_admit(&stream->dedup, envelope)) {
         struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
         iop_pipeline_locate(stream->pipeline, position_of(partition), message->arrival);
         input.clock_error = input.envelope.stream ? 0 : message->clock_error;

@@ -458,6 +458,12 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     return fault ? fault : reader.problem;
 }
 
+const struct iop_name *iop_input_first_node(const struct iop_input_decoder *decoder,
+                                            const struct iop_input_message *message) {
+    const struct iop_decoded_sample *first = message->samples;
+    return first ? decoder->intern(decoder->names, first->node.text, first->node.length) : NULL;
+}
+
 void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out) {
     emit_jobs(message, out);

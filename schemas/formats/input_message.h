@@ -70,6 +70,10 @@ struct iop_input_decoder {
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
                              struct iop_input_message *message);
 
+/* That of its first sample, or NULL if it has none. */
+const struct iop_name *iop_input_first_node(const struct iop_input_decoder *decoder,
+                                            const struct iop_input_message *message);
+
 /* Passes on a decoded message's records in the order above, and then its end. */
 void iop_input_emit(const struct iop_input_decoder *decoder,
                     const struct iop_input_message *message, const struct iop_output *out);

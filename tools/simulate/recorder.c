@@ -100,7 +100,10 @@ static void take_share(struct instance *self, const struct iop_sample *sample,
         job->bytes[d] += iop_counters_get(share->counters, IOP_READ_BYTES + d, 0);
 }
 
-static void take_attribution(struct instance *self, const struct iop_attribution *attribution) {
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct instance *self = instance;
+    (void)host;
     const struct iop_sample *sample = attribution->sample;
     struct iop_demand *demand = self->recorder->demand;
     double max_request = self->recorder->max_request;
@@ -132,9 +135,7 @@ static void take_attribution(struct instance *self, const struct iop_attribution
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct instance *self = instance;
-    if (record->type == IOP_ATTRIBUTION)
-        take_attribution(self, record->attribution);
-    else if (record->type == IOP_RUN_CHANGE)
+    if (record->type == IOP_RUN_CHANGE)
         take_change(self, record->run_change, iop_run_at(host->runs, record->run_change->slot));
     else if (is_chosen(self->recorder, record->probe->fs))
         iop_probe_list_add(&self->recorder->demand->probes, record->probe);
@@ -150,6 +151,7 @@ struct iop_demand_recorder iop_demand_recorder(struct iop_demand *demand, const 
         .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_PROBE),
         .gives = IOP_BIT(IOP_RUN),
         .process = process,
+        .take_attribution = take_attribution,
     };
     return (struct iop_demand_recorder){ processor, demand, fs, max_request };
 }

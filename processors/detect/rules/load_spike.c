@@ -6,7 +6,7 @@
 static const struct iop_name *busiest_place(const struct iop_detect_step *step, size_t measure) {
     const struct iop_rated_sample *busiest = NULL;
     IOP_EACH_RATED_SAMPLE (rated, step->side_state->sources)
-        iop_step_compare(step, &busiest, *rated, measure);
+        iop_step_compare(step, &busiest, rated, measure);
     return busiest ? iop_step_place(step, busiest->place) : NULL;
 }
 

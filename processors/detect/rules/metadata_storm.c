@@ -13,9 +13,8 @@ static const char *main_operation(const struct iop_detect_step *step,
     uint32_t most = IOP_OPENS;
     IOP_EACH (part, step->sources)
         if (is_part_of(*part, source))
-            IOP_EACH (rated, (*part)->samples)
-                if ((*rated)->is_own)
-                    rate[(*rated)->operation] += (*rated)->operation_rate * (*rated)->own_part;
+            IOP_EACH_SAMPLE_OF (rated, *part)
+                rate[rated->operation] += rated->operation_rate * iop_own_part(step, rated);
     IOP_EACH_BIT (i, IOP_OPERATIONS)
         most = rate[i] > rate[most] * (1 + 1e-9) ? (uint32_t)i : most;
     return iop_operation_name(most);

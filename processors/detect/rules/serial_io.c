@@ -4,10 +4,14 @@
 
 #include <math.h>
 
+/* A job may have moved exactly the floor, and then the rounding of a sum must not decide. */
+static bool reaches(double bytes, double floor) {
+    return bytes > 0 && bytes >= floor * (1 - 1e-9);
+}
+
 static double leaders_share(const struct iop_job_activity *activity, size_t direction,
                             double floor) {
-    if (activity->workers.count == 0 || activity->bytes[direction] < floor ||
-        activity->bytes[direction] <= 0)
+    if (activity->workers.count == 0 || !reaches(activity->bytes[direction], floor))
         return 0;
     return activity->workers.item[activity->leader[direction]].bytes[direction] /
            activity->bytes[direction];
@@ -25,7 +29,7 @@ static bool may_be_serial(const struct iop_detect_step *step,
         double more = source ? source->uncounted[d] : 0, all = activity->bytes[d] + more;
         double led =
             activity->workers.count ? activity->workers.item[activity->leader[d]].bytes[d] : 0;
-        if (all > 0 && all >= rule->floor && led + more >= rule->share * all)
+        if (reaches(all, rule->floor) && led + more >= rule->share * all)
             return true;
     }
     return activity->is_suspect;

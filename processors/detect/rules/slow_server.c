@@ -51,7 +51,7 @@ static void report_latency(struct iop_evaluation *it, struct iop_worst worst, in
 static iop_time grain_of(const struct iop_side_state *side_state) {
     iop_time grain = 0;
     IOP_EACH_RATED_SAMPLE (rated, side_state->sources)
-        grain = IOP_MAX(grain, (*rated)->end - (*rated)->begin);
+        grain = IOP_MAX(grain, rated->end - rated->begin);
     return grain;
 }
 
