@@ -180,6 +180,8 @@ static void plan_client(void *self, struct iop_plan *plan) {
 struct lustre {
     const char *device;
     struct iop_lustre_parameter parameter; /* at hand */
+    const char *path; /* the latest, which a file of many snapshots has again and again */
+    struct iop_lustre_parameter of_path;
     struct iop_job_stats job_stats;
     struct iop_lustre_stats stats;
     struct lustre_devices devices;
@@ -225,7 +227,11 @@ static void begin(void *instance, const struct iop_producer_host *host) {
     struct iop_lustre_parameter *parameter = &self->parameter;
     self->is_live = host->is_live;
     close_parameter(self, &host->out, false);
-    *parameter = iop_lustre_parameter_at(host->path, host->names);
+    if (!self->path || strcmp(self->path, host->path) != 0) {
+        iop_update_text(&self->path, host->path);
+        self->of_path = iop_lustre_parameter_at(host->path, host->names);
+    }
+    *parameter = self->of_path;
     bool is_job_stats = parameter->is_job_stats;
     if (parameter->content == IOP_LUSTRE_COUNTERS && !parameter->device && self->device)
         *parameter = given_device(self->device, host->names);
@@ -313,6 +319,13 @@ static int finish(void *instance, const struct iop_producer_host *host, struct i
     return 0;
 }
 
+/* `finish` has closed and given all else. */
+static void restart(void *instance) {
+    struct lustre *self = instance;
+    self->was_unterminated = self->job_stats.is_damaged = false;
+    self->devices.time = 0;
+}
+
 static bool recognise(const void *self, const char *line) {
     size_t name_length = iop_lustre_name_length(line);
     if (name_length > 0)
@@ -332,6 +345,7 @@ static void release(void *instance) {
     struct lustre *self = instance;
     iop_job_stats_free(&self->job_stats);
     free(self->devices.all.item);
+    free((char *)self->path);
 }
 
 const struct iop_producer iop_producer_lustre = {
@@ -347,6 +361,7 @@ const struct iop_producer iop_producer_lustre = {
     .begin = begin,
     .parse = parse,
     .finish = finish,
+    .restart = restart,
     .live = { locate_server, plan_server, .may_appear = true, .backs_off = true },
 };
 

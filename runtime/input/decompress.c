@@ -329,5 +329,14 @@ ssize_t iop_stream_read(void *source, const void **block, struct iop_error *err)
     ssize_t size = stream->ahead ? iop_read_ahead_next(stream->ahead, block, err)
                                  : read_now(stream, block, err);
     stream->has_failed |= size < 0;
+    if (!stream->ahead)
+        stream->file.room = NULL;
     return size;
+}
+
+/* Plain bytes pass through zlib and libarchive where they lie, a whole block at a time. */
+void iop_stream_offer(void *source, char *room) {
+    struct iop_stream *stream = source;
+    if (!iop_stream_is_packed(stream) && !iop_stream_is_tar(stream))
+        stream->file.room = room;
 }

@@ -37,4 +37,7 @@ bool iop_stream_has_failed(const struct iop_stream *stream);
 /* An iop_block_reader. */
 ssize_t iop_stream_read(void *source, const void **block, struct iop_error *err);
 
+/* For the member `offer` of struct iop_lines. */
+void iop_stream_offer(void *source, char *room);
+
 #endif

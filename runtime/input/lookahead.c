@@ -56,6 +56,7 @@ void iop_look_ahead(struct iop_lookahead **lookahead, struct iop_lines *lines,
         (*lookahead)->read = lines->read;
         (*lookahead)->source = lines->source;
         lines->read = read_for_good;
+        lines->offer = NULL;
         lines->source = *lookahead;
     }
     if (lines->read) {

@@ -234,9 +234,11 @@ const char iop_empty_file[] = "it is empty";
 
 int iop_reader_open(struct iop_reader *reader, struct iop_input_context *input_context,
                     struct iop_stream *stream, struct iop_error *err) {
-    *reader = (struct iop_reader){ .input_context = input_context,
-                                   .stream = stream,
-                                   .lines = { .read = iop_stream_read, .source = stream } };
+    *reader = (struct iop_reader){
+        .input_context = input_context,
+        .stream = stream,
+        .lines = { .read = iop_stream_read, .offer = iop_stream_offer, .source = stream }
+    };
     bool has_text = false;
     reader->stamp.time = IOP_NO_TIME;
     if (choose_producer(reader, &has_text)) {
@@ -335,8 +337,13 @@ static void finish(struct step *step) {
 static void begin_instance(struct step *step) {
     struct iop_reader *reader = step->reader;
     finish(step);
-    iop_instance_destroy(&reader->producer->plugin, reader->self);
-    reader->self = iop_instance_create(&reader->producer->plugin, reader->input_context->config);
+    if (reader->producer->restart) {
+        reader->producer->restart(reader->self);
+    } else {
+        iop_instance_destroy(&reader->producer->plugin, reader->self);
+        reader->self =
+            iop_instance_create(&reader->producer->plugin, reader->input_context->config);
+    }
     free((char *)reader->part);
     reader->part = NULL;
     reader->is_cut = false;

@@ -7,8 +7,11 @@ struct steps {
 /* How one series, or the whole file, moves through one year. */
 struct iop_time_order {
     struct iop_moment last;
-    bool rises, falls;          /* whatever the times mean */
-    struct steps back, forward; /* between two times of the repeated hour */
+    bool rises, falls;               /* whatever the times mean */
+    struct steps back, forward;      /* between two times of the repeated hour */
+    struct iop_time_order *follower; /* the one that was noted after it the last time */
+    size_t key_size;
+    char key[];
 };
 
 /* The years need not be exact, since no clock goes back at New Year. */
@@ -48,17 +51,40 @@ static void note_step(struct iop_time_order *order, const struct iop_placed_time
         order->forward = (struct steps){ order->forward.count + 1, time->position };
 }
 
+/* Series mostly come in the same order each time, which spares the map. */
+static struct iop_time_order *find_key(const struct iop_repeated_hour *hour,
+                                       const struct iop_time_order *latest) {
+    const struct iop_buffer *key = &hour->key;
+    struct iop_time_order *order = latest ? latest->follower : NULL;
+    if (order && order->key_size == key->size && memcmp(order->key, key->data, key->size) == 0)
+        return order;
+    return iop_map_get(&hour->by_series, key->data, key->size);
+}
+
+static struct iop_time_order *add_key(struct iop_repeated_hour *hour, struct iop_moment first) {
+    struct iop_time_order *order = *IOP_PUSH(hour->orders) =
+        iop_alloc(sizeof *order + hour->key.size);
+    order->last = first;
+    order->key_size = hour->key.size;
+    memcpy(order->key, hour->key.data, order->key_size);
+    hour->by_series.borrows_keys = true;
+    iop_map_put(&hour->by_series, order->key, order->key_size, order);
+    return order;
+}
+
 static void note_in(struct iop_repeated_hour *hour, const struct iop_placed_time *time,
                     const char *series) {
+    struct iop_time_order **latest = series ? &hour->latest_of_series : &hour->latest_of_file;
     set_key(&hour->key, time, series);
-    struct iop_time_order *order = iop_map_get(&hour->by_series, hour->key.data, hour->key.size);
-    if (order) {
+    struct iop_time_order *order = find_key(hour, *latest);
+    if (order)
         note_step(order, time, series != NULL);
-        return;
-    }
-    order = *IOP_PUSH(hour->orders) = iop_alloc(sizeof *order);
-    order->last = time->moment;
-    iop_map_put(&hour->by_series, hour->key.data, hour->key.size, order);
+    else
+        order = add_key(hour, time->moment);
+    __builtin_prefetch(order->follower);
+    if (*latest)
+        (*latest)->follower = order;
+    *latest = order;
 }
 
 void iop_repeated_hour_note(struct iop_repeated_hour *hour, const struct iop_placed_time *time) {

@@ -14,6 +14,7 @@
 struct iop_repeated_hour {
     IOP_VECTOR(struct iop_time_order *) orders;
     struct iop_map by_series;
+    struct iop_time_order *latest_of_file, *latest_of_series;
     struct iop_buffer key; /* the latest, kept for its memory */
 };
 

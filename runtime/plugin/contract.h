@@ -113,7 +113,10 @@ struct iop_producer {
     /* After the last line, unless a live read failed: gives what was kept back. A failure is
      * reported like that of a line. May be NULL. */
     int (*finish)(void *self, const struct iop_producer_host *host, struct iop_error *err);
-    /* After that: fails if the file lacks what a replay needs. May be NULL. */
+    /* After that, in a file of many snapshots: readies the instance for the next one, for which it
+     * may keep what it has learnt of the text. If it is NULL, each gets a new instance. */
+    void (*restart)(void *self);
+    /* At the end: fails if the file lacks what a replay needs. May be NULL. */
     int (*check)(const void *self, struct iop_error *err);
     struct iop_live_source live;          /* zeroed if it cannot be read live */
     const struct iop_binary_form *binary; /* may be NULL */

@@ -86,6 +86,21 @@ static void prefetch_bucket(const struct iop_baseline_table *entries, size_t ind
         __builtin_prefetch(entries->bucket[index]);
 }
 
+void iop_baseline_table_prefetch(const struct iop_baseline_table *entries) {
+    enum { MOST_IN_CACHE = 2048 };
+    if (entries->buckets > MOST_IN_CACHE)
+        return;
+    for (size_t i = 0; i < entries->buckets; i++)
+        prefetch_bucket(entries, i);
+    for (size_t i = 0; i < entries->buckets; i++) {
+        const struct iop_entry *entry = entries->bucket[i];
+        if (entry) {
+            __builtin_prefetch(entry->bytes + entry->key_size + entry->size);
+            __builtin_prefetch(entry->next);
+        }
+    }
+}
+
 void iop_baseline_table_sift(struct iop_baseline_table *entries,
                              bool (*keep)(struct iop_entry *, void *), void *context,
                              struct iop_entry_journal journal) {

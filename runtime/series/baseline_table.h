@@ -51,6 +51,10 @@ void iop_baseline_table_put(struct iop_baseline_table *entries, struct iop_entry
                             struct iop_bytes key, struct iop_bytes value, iop_time time,
                             struct iop_entry_journal journal);
 
+/* Before nearly all entries are looked up: fetches a small table into the cache, which is much
+ * faster all at once than entry by entry. */
+void iop_baseline_table_prefetch(const struct iop_baseline_table *entries);
+
 /* Removes those for which `keep`, which may change their time, is false. */
 void iop_baseline_table_sift(struct iop_baseline_table *entries,
                              bool (*keep)(struct iop_entry *, void *), void *context,

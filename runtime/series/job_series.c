@@ -22,7 +22,8 @@ enum { VALUE_LIMIT = 2 * IOP_PACKED_NUMBER + 2 * IOP_PACKED_COUNTERS };
 
 struct baseline {
     uint64_t kept_for, epoch;
-    struct iop_counters counters, sizes;
+    uint64_t present;                    /* the counters that it has */
+    struct iop_counters counters, sizes; /* without those that are zero */
 };
 
 static struct iop_bytes key_of(const struct iop_reading *reading, uint8_t *room) {
@@ -37,10 +38,11 @@ static struct iop_bytes key_of(const struct iop_reading *reading, uint8_t *room)
 }
 
 static struct iop_bytes pack(const struct iop_reading *reading, const struct iop_counters *counters,
-                             uint8_t *room) {
+                             uint64_t nonzero, uint8_t *room) {
     uint64_t kept_for = reading->lasting ? KEPT_IF_LASTING : IOP_MOST_SKIPS;
     uint8_t *end = iop_pack_number(iop_pack_number(room, kept_for), reading->epoch);
-    end = iop_pack_counters(iop_pack_counters(end, counters), &reading->sizes);
+    end = iop_pack_counters(end, counters, nonzero);
+    end = iop_pack_counters(end, &reading->sizes, iop_counters_nonzero(&reading->sizes));
     return (struct iop_bytes){ room, (size_t)(end - room) };
 }
 
@@ -53,20 +55,22 @@ static void unpack(const struct iop_entry *entry, struct baseline *baseline) {
     struct iop_unpacker in = unpacker_of(entry);
     baseline->kept_for = iop_unpack_number(&in);
     baseline->epoch = iop_unpack_number(&in);
-    iop_unpack_counters(&in, &baseline->counters);
+    baseline->present = iop_unpack_counters(&in, &baseline->counters);
     iop_unpack_counters(&in, &baseline->sizes);
 }
 
 /* Returns false if a value fell. One that `before` lacks counts as zero. */
 static bool subtract(const struct iop_counters *now, const struct iop_counters *before,
                      uint64_t which, struct iop_counters *increase) {
-    bool rose = true;
+    uint64_t fallen = 0;
     increase->present = which;
-    IOP_EACH_BIT (i, which) {
-        rose &= now->value[i] >= iop_counters_get(before, i, 0) || IOP_BIT(i) & IOP_AUXILIARY;
-        increase->value[i] = now->value[i] - iop_counters_get(before, i, 0);
+    memcpy(increase->value, now->value,
+           which ? (64 - (size_t)__builtin_clzll(which)) * sizeof *now->value : 0);
+    IOP_EACH_BIT (i, which & before->present) {
+        fallen |= (uint64_t)(now->value[i] < before->value[i]) << i;
+        increase->value[i] = now->value[i] - before->value[i];
     }
-    return rose;
+    return !(fallen & ~IOP_AUXILIARY);
 }
 
 static void count_from_zero(const struct iop_reading *reading, struct iop_sample *sample) {
@@ -99,15 +103,15 @@ static void doubt(struct iop_listing *listing, const struct iop_reading *reading
         sample->lower_bound = true;
 }
 
-/* Sets the sample's values, and adds to `next` the counts that a damaged entry has left out. */
+/* Sets the sample's values, and in `left_out` the counts that a damaged entry lacks. */
 static void compare(struct iop_listing *listing, const struct iop_entry *entry,
                     const struct iop_reading *reading, struct iop_sample *sample,
-                    struct iop_counters *next) {
+                    struct iop_counters *left_out) {
     struct baseline old;
     unpack(entry, &old);
     bool has_epochs = old.epoch && reading->epoch;
-    bool rose = subtract(&reading->counters, &old.counters,
-                         reading->counters.present & old.counters.present, &sample->counters);
+    bool rose = subtract(&reading->counters, &old.counters, reading->counters.present & old.present,
+                         &sample->counters);
     if (!rose || (has_epochs && old.epoch != reading->epoch)) {
         sample->reset = entry->missed == 0;
         count_from_zero(reading, sample);
@@ -115,8 +119,8 @@ static void compare(struct iop_listing *listing, const struct iop_entry *entry,
     }
     if (!subtract(&reading->sizes, &old.sizes, reading->sizes.present, &sample->sizes))
         sample->sizes.present = 0;
-    IOP_EACH_BIT (i, old.counters.present & ~next->present & ~IOP_TIME_COUNTERS)
-        iop_counters_set(next, i, old.counters.value[i]);
+    IOP_EACH_BIT (i, old.present & ~reading->counters.present & ~IOP_TIME_COUNTERS)
+        iop_counters_set(left_out, i, iop_counters_get(&old.counters, i, 0));
     if (has_epochs || reading->lasting)
         return;
     /* It can also have expired and returned between two listings, if it rested for long enough. */
@@ -162,11 +166,25 @@ static bool is_unchanged(const struct iop_entry *entry, struct iop_bytes value) 
            memcmp(iop_entry_value(entry).data, value.data, value.size) == 0;
 }
 
+/* Returns whether any has risen, which only those in `nonzero` can have. */
+static bool add_told(struct iop_counters *told, const struct iop_counters *increase,
+                     uint64_t nonzero) {
+    uint64_t risen = 0;
+    IOP_EACH_BIT (i, increase->present & ~told->present)
+        iop_counters_set(told, i, 0);
+    IOP_EACH_BIT (i, increase->present & nonzero) {
+        told->value[i] += increase->value[i];
+        risen |= increase->value[i];
+    }
+    return risen;
+}
+
 static enum iop_step take_entry(struct iop_listing *listing, const struct iop_reading *reading,
                                 struct iop_entry_journal journal, struct iop_sample *sample) {
     uint8_t key_room[KEY_LIMIT], value_room[VALUE_LIMIT];
     struct iop_bytes key = key_of(reading, key_room);
-    struct iop_bytes value = pack(reading, &reading->counters, value_room);
+    uint64_t nonzero = iop_counters_nonzero(&reading->counters);
+    struct iop_bytes value = pack(reading, &reading->counters, nonzero, value_room);
     struct iop_entry **link = iop_baseline_table_find(&listing->entries, key), *entry = *link;
     if (entry && entry->time == reading->time)
         return repeat(entry, reading);
@@ -182,15 +200,17 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
     }
 
     struct iop_counters next;
-    iop_counters_copy(&next, &reading->counters);
+    next.present = 0;
     if (entry)
         compare(listing, entry, reading, sample, &next);
     else
         take_unknown(listing, reading, sample);
     if (reading->unsure && (sample->reset || !entry))
         return IOP_STEP_CUT;
-    if (next.present != reading->counters.present)
-        value = pack(reading, &next, value_room);
+    if (next.present) {
+        iop_counters_add(&next, &reading->counters);
+        value = pack(reading, &next, iop_counters_nonzero(&next), value_room);
+    }
     if (is_unchanged(entry, value))
         journal.changes = NULL;
     iop_baseline_table_put(&listing->entries, link, key, value, reading->time, journal);
@@ -199,8 +219,8 @@ static enum iop_step take_entry(struct iop_listing *listing, const struct iop_re
     (*link)->idle = idle_after(0, sample->t0, reading->time);
     sample->sizes.present = iop_counters_nonzero(&sample->sizes);
     iop_auxiliary_apply(sample);
-    iop_counters_add(&listing->balance.told, &sample->counters);
-    bool says_nothing = !iop_counters_nonzero(&sample->counters) && !sample->lower_bound;
+    bool says_nothing =
+        !add_told(&listing->balance.told, &sample->counters, nonzero) && !sample->lower_bound;
     return reading->side == IOP_SERVER && entry && !sample->reset && says_nothing ? IOP_STEP_NOTHING
                                                                                   : IOP_STEP_SAMPLE;
 }
@@ -221,8 +241,7 @@ static void tell_loss(const struct job_walk *walk, const struct iop_entry *entry
     *loss = (struct iop_deferred){ *walk->model, .has_job = true };
     loss->sample.t0 = entry->time;
     loss->sample.lower_bound = true;
-    loss->sample.counters =
-        (struct iop_counters){ .present = old->counters.present & ~IOP_AUXILIARY };
+    loss->sample.counters = (struct iop_counters){ .present = old->present & ~IOP_AUXILIARY };
     loss->sample.sizes.present = 0;
     memcpy(loss->job, entry->bytes, IOP_MIN(entry->key_size, IOP_JOB_ID_LIMIT));
 }
@@ -241,7 +260,8 @@ static bool outlives_listing(struct iop_entry *entry, void *context) {
     if (entry->missed < UINT16_MAX)
         entry->missed++;
     uint64_t now = (uint64_t)(listing->time / IOP_SECOND);
-    uint64_t changed = iop_counters_get(&old.counters, IOP_AUX_CHANGED, now);
+    uint64_t changed = iop_counters_get(&old.counters, IOP_AUX_CHANGED,
+                                        old.present & IOP_BIT(IOP_AUX_CHANGED) ? 0 : now);
     bool is_too_early = !may_have_expired(entry, listing->time);
     listing->awaits_entry |=
         is_too_early && entry->missed <= IOP_MOST_SKIPS && changed + EXPIRY / IOP_SECOND > now;
@@ -270,6 +290,8 @@ enum iop_step iop_listing_step(struct iop_listing *listing, const struct iop_rea
     /* The next listing has begun, which this one's end would have changed. */
     if (listing->time != IOP_NO_TIME && reading->time < listing->latest)
         return IOP_STEP_DISORDER;
+    if (listing->latest == listing->time && reading->time > listing->time)
+        iop_baseline_table_prefetch(&listing->entries);
     sample->reset = false;
     enum iop_step step = reading->kind == IOP_READING_ENTRY
                              ? take_entry(listing, reading, journal, sample)
@@ -284,7 +306,7 @@ static bool tell_if_busy(struct iop_entry *entry, void *context) {
     if (entry->missed > 0 || entry->idle > walk->span / IOP_SECOND + 1)
         return true;
     unpack(entry, &old);
-    if (iop_counters_nonzero(&old.counters) & IOP_BYTE_COUNTERS)
+    if (old.counters.present & IOP_BYTE_COUNTERS)
         tell_loss(walk, entry, &old);
     return true;
 }

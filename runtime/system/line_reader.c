@@ -10,11 +10,12 @@ enum { HEAD_SIZE = 64 << 10 };
 
 ssize_t iop_read_block(void *file, const void **block, struct iop_error *err) {
     struct iop_open_file *open = file;
-    ssize_t size = TEMP_FAILURE_RETRY(read(open->fd, open->block, sizeof open->block));
+    char *room = open->room ? open->room : open->block;
+    ssize_t size = TEMP_FAILURE_RETRY(read(open->fd, room, IOP_BLOCK_SIZE));
     if (size < 0)
         return iop_fail(err, "%s", strerror(errno));
     open->offset += (uint64_t)size;
-    *block = open->block;
+    *block = room;
     return size;
 }
 
@@ -43,23 +44,37 @@ static void decode_utf16(struct iop_lines *lines) {
     iconv_close(decoder);
 }
 
-/* Returns whether there was more. */
-static bool fill(struct iop_lines *lines) {
-    const void *block = NULL;
-    ssize_t size = lines->read ? lines->read(lines->source, &block, &lines->broken) : 0;
-    if (size <= 0) {
-        lines->read = NULL;
-        lines->is_abandoned |= size < 0;
-        return false;
-    }
+static void drop_taken(struct iop_lines *lines) {
     lines->clean_until = 0;
     if (lines->next > 0) {
         lines->text.size -= lines->next;
         memmove(lines->text.data, lines->text.data + lines->next, lines->text.size);
         lines->next = 0;
     }
+}
+
+/* Returns whether there was more. */
+static bool fill(struct iop_lines *lines) {
+    if (!lines->read)
+        return false;
+    drop_taken(lines);
+    const void *block = NULL;
+    char *room = NULL;
+    if (lines->offer && lines->encoding == IOP_LINES_BYTES) {
+        room = iop_buffer_room(&lines->text, IOP_BLOCK_SIZE);
+        lines->offer(lines->source, room);
+    }
+    ssize_t size = lines->read(lines->source, &block, &lines->broken);
+    if (size <= 0) {
+        lines->read = NULL;
+        lines->is_abandoned |= size < 0;
+        return false;
+    }
     bool utf16 = lines->encoding > IOP_LINES_BYTES;
-    iop_buffer_add(utf16 ? &lines->undecoded : &lines->text, block, (size_t)size);
+    if (block == room)
+        lines->text.size += (size_t)size;
+    else
+        iop_buffer_add(utf16 ? &lines->undecoded : &lines->text, block, (size_t)size);
     if (utf16)
         decode_utf16(lines);
     return true;

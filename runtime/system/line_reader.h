@@ -27,11 +27,14 @@ struct iop_line {
 /* Sets *block and returns its size: 0 at the end, or -1. */
 typedef ssize_t (*iop_block_reader)(void *source, const void **block, struct iop_error *err);
 
+enum { IOP_BLOCK_SIZE = 64 << 10 };
+
 /* The source for iop_read_block. */
 struct iop_open_file {
     int fd;
     _Atomic uint64_t offset; /* another thread may follow the progress */
-    char block[64 << 10];
+    char *room;              /* if not NULL, it takes the place of `block` */
+    char block[IOP_BLOCK_SIZE];
 };
 
 /* An iop_block_reader. */
@@ -40,6 +43,9 @@ ssize_t iop_read_block(void *file, const void **block, struct iop_error *err);
 /* Set `read` and `source`, or fill `text` with all there is. Leave the rest zero. */
 struct iop_lines {
     iop_block_reader read;
+    /* May be NULL. Offers IOP_BLOCK_SIZE bytes to the next read alone. If it gives its block there,
+     * that need not be copied. */
+    void (*offer)(void *source, char *room);
     void *source;
     struct iop_buffer text, undecoded;
     size_t next;

@@ -5,6 +5,7 @@
 #include "runtime/base/names.h"
 #include "runtime/base/queue.h"
 #include "runtime/input/reading_sort.h"
+#include "runtime/series/varint.h"
 #include "runtime/system/checksum.h"
 #include "runtime/system/external_sort.h"
 #include "tools/synth/random.h"
@@ -197,6 +198,31 @@ TEST(external_sort_keeps_equals_in_order_and_has_any_number_of_readers) {
     iop_external_sort_free(&external_sort);
 }
 
+/* Saved baselines have this form: seven bits to a byte, the lowest first. */
+static void check_packed_number(uint64_t number) {
+    uint8_t packed[IOP_PACKED_NUMBER] = { 0 };
+    const uint8_t *end = iop_pack_number(packed, number), *at = packed;
+    uint64_t rest = number;
+    for (; rest >= 0x80; rest >>= 7)
+        assert_int_equal(*at++, (rest & 0x7f) | 0x80);
+    assert_int_equal(*at++, rest);
+    assert_ptr_equal(at, end);
+    for (const uint8_t *limit = packed; limit <= packed + sizeof packed; limit++) {
+        struct iop_unpacker in = { packed, limit };
+        assert_int_equal(iop_unpack_number(&in), limit < end ? 0 : number);
+        assert_ptr_equal(in.at, limit < end ? NULL : end);
+    }
+}
+
+TEST(numbers_of_every_length_are_packed) {
+    for (unsigned bits = 0; bits < 64; bits++) {
+        check_packed_number(IOP_BIT(bits));
+        check_packed_number(UINT64_MAX >> bits);
+        check_packed_number(UINT64_C(0x9e3779b97f4a7c15) >> bits);
+    }
+    check_packed_number(0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
@@ -206,6 +232,7 @@ int main(void) {
         cmocka_unit_test(checksum_is_that_of_zlib),
         cmocka_unit_test(external_sort_keeps_equals_in_order_and_has_any_number_of_readers),
         cmocka_unit_test(sorter_merges_runs_from_disk),
+        cmocka_unit_test(numbers_of_every_length_are_packed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
