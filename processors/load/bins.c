@@ -1,17 +1,17 @@
 #include "processors/load/bins.h"
 
-/* Its bytes are empty while the bin is open again. */
-struct packed_bin {
+/* It has the whole bin, or its bytes, or neither while the bin is open again. */
+struct kept_bin {
     iop_time start;
+    struct iop_load_bin *whole;
     struct iop_buffer bytes;
 };
 
-static void persist_causes(void *item, struct iop_state *state) {
-    struct iop_load_causes *causes = item;
+static void persist_causes(struct iop_load_causes *causes, struct iop_state *state) {
     iop_tally_persist(&causes->jobs, state);
     iop_tally_persist(&causes->unknown_ids, state);
-    iop_tally_persist(&causes->folded.users, state);
-    iop_tally_persist(&causes->folded.programs, state);
+    iop_tally_persist(&causes->folded.by[IOP_BY_USER], state);
+    iop_tally_persist(&causes->folded.by[IOP_BY_PROGRAM], state);
     iop_amounts_persist(&causes->unattributed, state);
 }
 
@@ -40,13 +40,18 @@ static void free_causes(struct iop_load_causes *causes) {
     iop_tally_free(&causes->jobs);
     iop_tally_free(&causes->unknown_ids);
     iop_rollup_free(&causes->folded);
+    iop_amounts_free(&causes->unattributed);
 }
 
 void iop_load_bin_begin_draft(struct iop_load_bin *bin) {
     if (bin->draft)
         return;
     bin->draft = iop_alloc(sizeof *bin->draft);
-    iop_state_copy(persist_causes, IOP_LOAD_STATE_VERSION, &bin->causes, bin->draft);
+    iop_tally_copy(&bin->draft->jobs, &bin->causes.jobs);
+    iop_tally_copy(&bin->draft->unknown_ids, &bin->causes.unknown_ids);
+    for (size_t i = 0; i < IOP_GROUPINGS; i++)
+        iop_tally_copy(&bin->draft->folded.by[i], &bin->causes.folded.by[i]);
+    iop_amounts_merge(&bin->draft->unattributed, &bin->causes.unattributed);
 }
 
 void iop_load_bin_drop_draft(struct iop_load_bin *bin) {
@@ -58,79 +63,95 @@ void iop_load_bin_drop_draft(struct iop_load_bin *bin) {
 
 static void free_bin(struct iop_load_bin *bin) {
     iop_load_bin_drop_draft(bin);
+    iop_amounts_free(&bin->all);
     iop_tally_free(&bin->targets);
     free_causes(&bin->causes);
     free(bin);
 }
 
-static struct iop_load_bin **recent_bin(struct iop_load_bins *bins, iop_time start,
-                                        iop_time interval) {
-    return &bins->recent[(uint64_t)(start / interval) % IOP_COUNT_OF(bins->recent)];
-}
-
 /* The bytes go into checkpoints as they are, so they have their own version. */
-static void pack(struct iop_load_bin *bin, struct packed_bin *packed) {
+static void pack(struct kept_bin *kept) {
     struct iop_buffer bytes = { 0 };
     struct iop_state saver = iop_state_saver(&bytes);
     saver.version = IOP_LOAD_STATE_VERSION;
     iop_state_u32(&saver, &saver.version);
-    persist_bin(bin, &saver);
-    packed->bytes = (struct iop_buffer){ memcpy(iop_alloc(bytes.size), bytes.data, bytes.size),
-                                         bytes.size, bytes.size };
+    persist_bin(kept->whole, &saver);
+    kept->bytes = (struct iop_buffer){ memcpy(iop_alloc(bytes.size), bytes.data, bytes.size),
+                                       bytes.size, bytes.size };
     iop_buffer_free(&bytes);
+    free_bin(kept->whole);
+    kept->whole = NULL;
 }
 
-static void unpack(struct packed_bin *packed, struct iop_load_bin *bin) {
-    struct iop_state loader = iop_state_loader(packed->bytes.data, packed->bytes.size, NULL);
+static void unpack(struct kept_bin *kept, struct iop_load_bin *bin) {
+    struct iop_state loader = iop_state_loader(kept->bytes.data, kept->bytes.size, NULL);
     iop_state_u32(&loader, &loader.version);
     persist_bin(bin, &loader);
     iop_state_finish(&loader);
-    free(packed->bytes.data);
-    packed->bytes = (struct iop_buffer){ 0 };
+    free(kept->bytes.data);
+    kept->bytes = (struct iop_buffer){ 0 };
 }
 
-struct iop_load_bin *iop_load_bin_at(struct iop_load_bins *bins, iop_time start,
-                                     iop_time interval) {
-    struct iop_load_bin **recent = recent_bin(bins, start, interval);
-    if (*recent && (*recent)->start == start)
-        return *recent;
+static struct iop_load_bin *reopen(struct kept_bin *kept) {
+    struct iop_load_bin *bin = kept->whole ? kept->whole : iop_alloc(sizeof *bin);
+    if (!kept->whole)
+        unpack(kept, bin);
+    kept->whole = NULL;
+    return bin;
+}
+
+static struct iop_load_bin *make_bin(iop_time end) {
+    struct iop_load_bin *bin = iop_alloc(sizeof *bin);
+    bin->end = end;
+    bin->first = IOP_FOREVER;
+    return bin;
+}
+
+struct iop_load_bin *iop_load_bin_open(struct iop_load_bins *bins, iop_time start,
+                                       iop_time interval) {
     struct iop_load_bin *bin = iop_map_get(&bins->by_start, &start, sizeof start);
     if (bin)
-        return *recent = bin;
-    struct packed_bin *packed = iop_map_get(&bins->packed_by_start, &start, sizeof start);
-    bin = iop_alloc(sizeof *bin);
-    if (packed)
-        unpack(packed, bin);
-    else
-        *bin = (struct iop_load_bin){ .end = start + interval, .first = IOP_FOREVER };
+        return bin;
+    struct kept_bin *kept = iop_map_get(&bins->kept_by_start, &start, sizeof start);
+    bin = kept ? reopen(kept) : make_bin(start + interval);
     bin->start = start;
     iop_map_put(&bins->by_start, &start, sizeof start, bin);
     iop_heap_push(&bins->open, (struct iop_heap_entry){ bin->end, .pointer = bin });
-    return *recent = bin;
+    return bin;
+}
+
+static void keep(struct kept_bin *kept, struct iop_load_bin *bin) {
+    iop_tally_drop_indexes(&bin->targets);
+    iop_tally_drop_indexes(&bin->causes.jobs);
+    iop_tally_drop_indexes(&bin->causes.unknown_ids);
+    kept->whole = bin;
 }
 
 void iop_load_bins_put_away(struct iop_load_bins *bins, struct iop_load_bin *bin) {
-    struct packed_bin *packed = iop_map_get(&bins->packed_by_start, &bin->start, sizeof bin->start);
-    if (!packed && bin->end > bins->dropped_until) {
-        packed = iop_alloc(sizeof *packed);
-        packed->start = bin->start;
-        iop_map_put(&bins->packed_by_start, &bin->start, sizeof bin->start, packed);
-        iop_heap_push(&bins->packed, (struct iop_heap_entry){ bin->end, .pointer = packed });
+    struct kept_bin *kept = iop_map_get(&bins->kept_by_start, &bin->start, sizeof bin->start);
+    if (!kept && bin->end > bins->dropped_until) {
+        kept = iop_alloc(sizeof *kept);
+        kept->start = bin->start;
+        iop_map_put(&bins->kept_by_start, &bin->start, sizeof bin->start, kept);
+        iop_heap_push(&bins->kept, (struct iop_heap_entry){ bin->end, .pointer = kept });
     }
-    if (packed)
-        pack(bin, packed);
     iop_map_remove(&bins->by_start, &bin->start, sizeof bin->start);
     memset(bins->recent, 0, sizeof bins->recent);
-    free_bin(bin);
+    if (kept)
+        keep(kept, bin);
+    else
+        free_bin(bin);
 }
 
 void iop_load_bins_drop(struct iop_load_bins *bins, iop_time time) {
     bins->dropped_until = IOP_MAX(bins->dropped_until, time);
-    while (bins->packed.count > 0 && iop_heap_least(&bins->packed) <= time) {
-        struct packed_bin *packed = iop_heap_pop(&bins->packed).pointer;
-        iop_map_remove(&bins->packed_by_start, &packed->start, sizeof packed->start);
-        free(packed->bytes.data);
-        free(packed);
+    while (bins->kept.count > 0 && iop_heap_least(&bins->kept) <= time) {
+        struct kept_bin *kept = iop_heap_pop(&bins->kept).pointer;
+        iop_map_remove(&bins->kept_by_start, &kept->start, sizeof kept->start);
+        if (kept->whole)
+            free_bin(kept->whole);
+        free(kept->bytes.data);
+        free(kept);
     }
 }
 
@@ -163,15 +184,17 @@ void iop_load_bins_persist(struct iop_load_bins *bins, struct iop_state *state) 
     if (state->version < 4)
         return;
     persist_heap(bins, &bins->unsettled, state);
-    IOP_STATE_LENGTH(state, bins->packed);
-    IOP_EACH (entry, bins->packed) {
-        struct packed_bin *packed = entry->pointer ? entry->pointer : iop_alloc(sizeof *packed);
-        entry->pointer = packed;
+    IOP_STATE_LENGTH(state, bins->kept);
+    IOP_EACH (entry, bins->kept) {
+        struct kept_bin *kept = entry->pointer ? entry->pointer : iop_alloc(sizeof *kept);
+        entry->pointer = kept;
+        if (kept->whole)
+            pack(kept);
         iop_state_i64(state, &entry->key);
-        iop_state_i64(state, &packed->start);
-        if (iop_state_has(state, packed->bytes.size > 0))
-            iop_state_buffer(state, &packed->bytes);
-        iop_map_put(&bins->packed_by_start, &packed->start, sizeof packed->start, packed);
+        iop_state_i64(state, &kept->start);
+        if (iop_state_has(state, kept->bytes.size > 0))
+            iop_state_buffer(state, &kept->bytes);
+        iop_map_put(&bins->kept_by_start, &kept->start, sizeof kept->start, kept);
     }
 }
 
@@ -183,7 +206,7 @@ void iop_load_bins_free(struct iop_load_bins *bins) {
         free_bin(entry->pointer);
     free(bins->open.item);
     free(bins->unsettled.item);
-    free(bins->packed.item);
+    free(bins->kept.item);
     iop_map_free(&bins->by_start);
-    iop_map_free(&bins->packed_by_start);
+    iop_map_free(&bins->kept_by_start);
 }

@@ -1,5 +1,5 @@
-/* One file system's intervals of load. One that has gone out is kept in packed form for as long as
- * late samples may revise it. */
+/* One file system's intervals of load. One that has gone out is kept for as long as late samples
+ * may revise it. The first checkpoint after that packs it, so that later ones only copy bytes. */
 #ifndef IOP_PROCESSORS_LOAD_BINS_H
 #define IOP_PROCESSORS_LOAD_BINS_H
 
@@ -31,19 +31,29 @@ struct iop_load_bins {
     struct iop_heap open;
     struct iop_heap unsettled;      /* have gone out with their drafts */
     struct iop_map by_start;        /* those two */
-    struct iop_load_bin *recent[8]; /* a cache of that */
-    struct iop_heap packed;
-    struct iop_map packed_by_start;
+    struct iop_load_bin *recent[8]; /* a cache of that, by number */
+    struct iop_heap kept;
+    struct iop_map kept_by_start;
     iop_time dropped_until;
 };
 
 /* Finds the bin, or opens it. One that had gone out is due again. */
-struct iop_load_bin *iop_load_bin_at(struct iop_load_bins *bins, iop_time start, iop_time interval);
+struct iop_load_bin *iop_load_bin_open(struct iop_load_bins *bins, iop_time start,
+                                       iop_time interval);
+
+/* The same for the bin that starts at `number` intervals. */
+static inline struct iop_load_bin *iop_load_bin_at(struct iop_load_bins *bins, int64_t number,
+                                                   iop_time interval) {
+    struct iop_load_bin **recent = &bins->recent[(uint64_t)number % IOP_COUNT_OF(bins->recent)];
+    if (!*recent || (*recent)->start != number * interval)
+        *recent = iop_load_bin_open(bins, number * interval, interval);
+    return *recent;
+}
 
 void iop_load_bin_begin_draft(struct iop_load_bin *bin);
 void iop_load_bin_drop_draft(struct iop_load_bin *bin);
 
-/* Takes a bin that is in no heap. It is packed, unless it ends by `dropped_until`. */
+/* Takes a bin that is in no heap. It is kept, unless it ends by `dropped_until`. */
 void iop_load_bins_put_away(struct iop_load_bins *bins, struct iop_load_bin *bin);
 
 /* Nothing before `time` will be revised. */

@@ -1,6 +1,7 @@
 /* Computes each file system's rates in fixed intervals, and lists the jobs, users and targets that
  * caused the most. `top`, the front page and /metrics show these records. */
 #include "processors/load/bins.h"
+#include "processors/load/ranking.h"
 #include "runtime/base/calendar.h"
 #include "runtime/plugin/fs_side.h"
 #include "runtime/plugin/run_table.h"
@@ -19,11 +20,18 @@ struct load_fs_side {
     iop_time watermark;
 };
 
+struct load_run {
+    struct iop_subject *id;      /* held once by each run of the same job; NULL in a free slot */
+    struct iop_subject *subject; /* its present facts; NULL until they are needed */
+};
+
 struct load {
     iop_time interval;
     uint64_t top, unknown_ids;
     const struct iop_run_table *runs; /* the host's */
-    IOP_VECTOR(const char *) keys;    /* of the runs in a tally, by slot */
+    IOP_VECTOR(struct load_run) by_slot;
+    struct iop_map ids; /* of those runs */
+    struct iop_load_groups groups;
     struct iop_fs_sides fs_sides;
 };
 
@@ -55,22 +63,22 @@ static iop_time overlap(const struct iop_load_bin *bin, iop_time begin, iop_time
 }
 
 /* Folding waits until there are twice as many, which keeps its cost for each low. */
-static struct iop_amounts *unknown_id_of(const struct load *self, struct iop_load_causes *causes,
-                                         const struct iop_attribution *attribution) {
+static struct iop_amounts *unknown_id_of(struct load *self, struct iop_load_causes *causes,
+                                         const struct iop_attribution *attribution,
+                                         const struct iop_amounts *like) {
     const struct iop_origin *origin = &attribution->origin;
     const char *id = attribution->sample->job;
+    enum iop_side side = attribution->sample->side;
     if (causes->unknown_ids.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, attribution->sample->side,
-                       &causes->folded);
-    if (causes->folded.users.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->folded.users, self->unknown_ids, attribution->sample->side, NULL);
-    if (causes->folded.programs.count > 2 * self->unknown_ids)
-        iop_tally_fold(&causes->folded.programs, self->unknown_ids, attribution->sample->side,
-                       NULL);
-    return iop_tally_get(
-        &causes->unknown_ids, id,
-        &(struct iop_who){
-            .job = id, .user = origin->user, .host = origin->host, .program = origin->program });
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, side, &causes->folded,
+                       &self->groups);
+    for (size_t i = 0; i < IOP_GROUPINGS; i++)
+        if (causes->folded.by[i].count > 2 * self->unknown_ids)
+            iop_tally_fold(&causes->folded.by[i], self->unknown_ids, side, NULL, NULL);
+    const struct iop_who who = {
+        .job = id, .user = origin->user, .host = origin->host, .program = origin->program
+    };
+    return iop_tally_get(&causes->unknown_ids, id, &who, like);
 }
 
 static struct iop_who who_runs(const struct load *self, uint32_t slot) {
@@ -85,34 +93,45 @@ static struct iop_who who_runs(const struct load *self, uint32_t slot) {
                              .slot = slot };
 }
 
-static double part_in(const struct iop_load_bin *bin, const struct iop_sample *sample) {
-    return (double)overlap(bin, sample->t0, sample->t1) / (double)(sample->t1 - sample->t0);
+static struct iop_subject *subject_of(struct load *self, uint32_t slot) {
+    struct load_run *run = &self->by_slot.item[slot];
+    if (!run->subject) {
+        struct iop_who who = who_runs(self, slot);
+        run->subject = iop_subject_create(run->id->key, &who);
+    }
+    return run->subject;
 }
 
-static void add_traffic(struct iop_load_bin *bin, const struct iop_attribution *attribution,
-                        iop_time uncovered) {
-    const struct iop_sample *sample = attribution->sample;
-    double part = attribution->flows.nonzero ? part_in(bin, sample) : 0;
-    bin->first = IOP_MIN(bin->first, IOP_MAX(bin->start, sample->t0));
-    bin->last = IOP_MAX(bin->last, IOP_MIN(bin->end, sample->t1));
-    bin->heard += overlap(bin, uncovered, sample->t1);
-    iop_amounts_add(&bin->all, &sample->counters, attribution->flows.nonzero, part);
-    if (sample->side != IOP_SERVER)
-        return;
-    struct iop_amounts *target = iop_tally_at(&bin->targets, sample->node->id);
-    if (!target)
-        target = iop_tally_number(&bin->targets, sample->node->id, sample->node->text,
-                                  (struct iop_who){ 0 });
-    iop_amounts_add(target, &sample->counters, attribution->flows.nonzero, part);
+/* The runs of one job share an entry. For a job's only run, its number is proof enough that it has
+ * none yet, and no text has to be looked up. */
+static struct iop_amounts *enter_run(struct load *self, struct iop_tally *jobs, uint32_t slot,
+                                     const struct iop_amounts *like) {
+    const struct iop_subject *id = self->by_slot.item[slot].id;
+    struct iop_amounts *amounts =
+        jobs->lacks_numbers || id->holders > 1 ? iop_tally_find(jobs, id->key) : NULL;
+    if (!amounts)
+        amounts = iop_tally_add(jobs, subject_of(self, slot), like);
+    iop_tally_number(jobs, slot, amounts);
+    return amounts;
 }
 
-static void add_causes(const struct load *self, const struct iop_load_bin *bin,
-                       struct iop_load_causes *causes, const struct iop_attribution *attribution) {
-    uint64_t nonzero = attribution->flows.nonzero;
-    const struct iop_counters *counters = &attribution->sample->counters;
-    double part = part_in(bin, attribution->sample);
-    if (attribution->sample->job && attribution->share_count == 0) {
-        iop_amounts_add(unknown_id_of(self, causes, attribution), counters, nonzero, part);
+static void add_to_target(struct iop_tally *targets, const struct iop_name *name,
+                          const struct iop_addend *addend, double part) {
+    struct iop_amounts *amounts = iop_tally_at(targets, name->id);
+    if (!amounts) {
+        amounts = iop_tally_get(targets, name->text, &(struct iop_who){ 0 }, &addend->amounts);
+        iop_tally_number(targets, name->id, amounts);
+    }
+    iop_amounts_add(amounts, addend, part);
+}
+
+/* `part` is how much of the sample lies in the bin. */
+static inline void add_causes(struct load *self, const struct iop_load_bin *bin,
+                              struct iop_load_causes *causes,
+                              const struct iop_attribution *attribution,
+                              const struct iop_addend *addend, double part) {
+    if (attribution->share_count == 0 && attribution->sample->job) {
+        iop_amounts_add(unknown_id_of(self, causes, attribution, &addend->amounts), addend, part);
         return;
     }
     for (size_t i = 0; i < attribution->share_count; i++) {
@@ -123,14 +142,39 @@ static void add_causes(const struct load *self, const struct iop_load_bin *bin,
         double fraction = (double)inside / (double)share->divisor;
         struct iop_amounts *amounts = iop_tally_at(&causes->jobs, share->slot);
         if (!amounts)
-            amounts = iop_tally_number(&causes->jobs, share->slot, self->keys.item[share->slot],
-                                       who_runs(self, share->slot));
-        iop_amounts_add(amounts, counters, nonzero, fraction);
+            amounts = enter_run(self, &causes->jobs, share->slot, &addend->amounts);
+        iop_amounts_add(amounts, addend, fraction);
         amounts->estimate |= share->doubts & IOP_DOUBTS_OF_OWNER;
         part -= fraction;
     }
     if (attribution->unattributed && part > ROUNDING_ERROR)
-        iop_amounts_add(&causes->unattributed, counters, nonzero, part);
+        iop_amounts_add(&causes->unattributed, addend, part);
+}
+
+/* `uncovered` is as note_node gives it. */
+static void add_to_bin(struct load *self, struct iop_load_bin *bin,
+                       const struct iop_attribution *attribution, const struct iop_addend *addend,
+                       iop_time uncovered) {
+    const struct iop_sample *sample = attribution->sample;
+    iop_time begin = IOP_MAX(bin->start, sample->t0), end = IOP_MIN(bin->end, sample->t1);
+    double part =
+        addend->nonzero ? (double)IOP_MAX(0, end - begin) / (double)(sample->t1 - sample->t0) : 0;
+    if (!attribution->repeated) {
+        bin->first = IOP_MIN(bin->first, begin);
+        bin->last = IOP_MAX(bin->last, end);
+        bin->heard += IOP_MAX(0, end - IOP_MAX(begin, uncovered));
+        iop_amounts_add(&bin->all, addend, part);
+        if (sample->side == IOP_SERVER)
+            add_to_target(&bin->targets, sample->node, addend, part);
+    }
+    if (!addend->nonzero)
+        return;
+    if (attribution->provisional)
+        iop_load_bin_begin_draft(bin);
+    else
+        add_causes(self, bin, &bin->causes, attribution, addend, part);
+    if (bin->draft && !attribution->repeated)
+        add_causes(self, bin, bin->draft, attribution, addend, part);
 }
 
 static void add(struct load *self, const struct iop_attribution *attribution) {
@@ -139,22 +183,14 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
         return;
     struct load_fs_side *fs_side =
         iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
-    iop_time uncovered = note_node(fs_side, sample);
-    iop_time start =
-        iop_round_down(IOP_MAX(sample->t0, fs_side->bins.dropped_until), self->interval);
-    for (; start < sample->t1; start += self->interval) {
-        struct iop_load_bin *bin = iop_load_bin_at(&fs_side->bins, start, self->interval);
-        if (!attribution->repeated)
-            add_traffic(bin, attribution, uncovered);
-        if (!attribution->flows.nonzero)
-            continue;
-        if (attribution->provisional)
-            iop_load_bin_begin_draft(bin);
-        else
-            add_causes(self, bin, &bin->causes, attribution);
-        if (bin->draft && !attribution->repeated)
-            add_causes(self, bin, bin->draft, attribution);
-    }
+    struct iop_addend addend;
+    iop_addend_of(&sample->counters, attribution->flows.nonzero, &addend);
+    iop_time uncovered = note_node(fs_side, sample), interval = self->interval;
+    /* No time is negative, since `dropped_until` is not. */
+    for (int64_t number = IOP_MAX(sample->t0, fs_side->bins.dropped_until) / interval;
+         number * interval < sample->t1; number++)
+        add_to_bin(self, iop_load_bin_at(&fs_side->bins, number, interval), attribution, &addend,
+                   uncovered);
 }
 
 /* A node is expected from the interval of its first sample until it has been away for a day. */
@@ -173,44 +209,51 @@ static int compare_targets(const void *a, const void *b) {
 
 static struct iop_list list_targets(const struct iop_tally *targets, double seconds) {
     struct iop_target_load *list = iop_alloc(targets->count * sizeof *list);
-    for (size_t i = 0; i < targets->count; i++)
-        list[i] = (struct iop_target_load){ targets->item[i]->key,
-                                            iop_amounts_rates(&targets->item[i]->amounts, seconds),
-                                            iop_amounts_latency(&targets->item[i]->amounts) };
+    for (size_t i = 0; i < targets->count; i++) {
+        const struct iop_amounts *amounts = &targets->item[i]->amounts;
+        list[i] = (struct iop_target_load){ targets->item[i]->subject->key,
+                                            iop_amounts_rates(amounts, amounts->present, seconds),
+                                            iop_amounts_latency(amounts) };
+    }
     qsort(list, targets->count, sizeof *list, compare_targets);
     return (struct iop_list){ list, targets->count };
 }
 
 /* More may be known of a job than at its first sample, and the order of the two must not matter. */
-static void update_jobs(const struct load *self, struct iop_load_causes *causes) {
-    IOP_EACH (job, causes->jobs) {
-        uint32_t slot = (*job)->who.slot;
-        iop_prefetch(&(*job)->amounts, sizeof(double[IOP_COUNTER_COUNT])); /* for the roll-up */
-        if (slot < self->keys.count && iop_compare_text(self->keys.item[slot], (*job)->key) == 0)
-            (*job)->who = who_runs(self, slot);
+static void update_jobs(struct load *self, struct iop_tally *jobs) {
+    IOP_EACH (job, *jobs) {
+        const struct iop_subject *old = (*job)->subject;
+        uint32_t slot = old->who.slot;
+        const struct load_run *run = slot < self->by_slot.count ? &self->by_slot.item[slot] : NULL;
+        if (run && run->subject != old && run->id && strcmp(run->id->key, old->key) == 0)
+            iop_tally_update(jobs, *job, subject_of(self, slot));
     }
 }
 
-static void send(const struct load *self, const struct iop_processor_host *host,
+static void roll_up(struct load *self, struct iop_load_causes *causes, enum iop_side side,
+                    struct iop_rollup *rollup) {
+    const struct iop_tally *const members[] = { &causes->jobs, &causes->unknown_ids,
+                                                &causes->folded.by[IOP_BY_USER],
+                                                &causes->folded.by[IOP_BY_PROGRAM], NULL };
+    if (causes->unknown_ids.count > self->unknown_ids)
+        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, side, &causes->folded,
+                       &self->groups);
+    update_jobs(self, &causes->jobs);
+    iop_rollup_make(rollup, &self->groups, members);
+}
+
+static void send(struct load *self, const struct iop_processor_host *host,
                  const struct load_fs_side *fs_side, struct iop_load_bin *bin) {
     /* Time before the first reading or after the last was not idle, but unmeasured. */
     double seconds =
         iop_seconds(bin->first < bin->last ? bin->last - bin->first : bin->end - bin->start);
     struct iop_rollup rollup = { 0 };
     struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
-    if (causes->unknown_ids.count > self->unknown_ids)
-        iop_tally_fold(&causes->unknown_ids, self->unknown_ids, fs_side->key.side, &causes->folded);
-    update_jobs(self, causes);
-    iop_rollup_add(&rollup, &causes->jobs);
-    iop_rollup_add(&rollup, &causes->unknown_ids);
-    iop_rollup_add(&rollup, &causes->folded.users);
-    iop_rollup_add(&rollup, &causes->folded.programs);
-    iop_tally_trim(&rollup.accounts);
-    iop_tally_trim(&rollup.programs);
-    causes->unattributed.present = bin->all.present;
+    enum iop_side side = fs_side->key.side;
+    roll_up(self, causes, side, &rollup);
     struct iop_load load = {
         .fs = fs_side->key.fs->text,
-        .side = iop_side_name(fs_side->key.side),
+        .side = iop_side_name(side),
         .start = bin->start,
         .end = bin->end,
         .revision = iop_next_revision(host, &bin->revision),
@@ -218,16 +261,16 @@ static void send(const struct load *self, const struct iop_processor_host *host,
         .heard = share_heard(fs_side, bin),
         .nodes = (double)bin->heard / (double)(bin->end - bin->start),
         .seconds = seconds,
-        .rates = iop_amounts_rates(&bin->all, seconds),
+        .rates = iop_amounts_rates(&bin->all, bin->all.present, seconds),
         .latency = iop_amounts_latency(&bin->all),
-        .jobs = iop_tally_top(&causes->jobs, self->top, fs_side->key.side),
-        .users = iop_tally_top(&rollup.users, self->top, fs_side->key.side),
-        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, fs_side->key.side),
-        .accounts = iop_tally_top(&rollup.accounts, self->top, fs_side->key.side),
-        .programs = iop_tally_top(&rollup.programs, self->top, fs_side->key.side),
-        .unattributed = iop_amounts_rates(&causes->unattributed, seconds),
+        .jobs = iop_tally_top(&causes->jobs, self->top, side, false),
+        .users = iop_tally_top(&rollup.by[IOP_BY_USER], self->top, side, false),
+        .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, side, false),
+        .accounts = iop_tally_top(&rollup.by[IOP_BY_ACCOUNT], self->top, side, true),
+        .programs = iop_tally_top(&rollup.by[IOP_BY_PROGRAM], self->top, side, true),
+        .unattributed = iop_amounts_rates(&causes->unattributed, bin->all.present, seconds),
     };
-    if (fs_side->key.side == IOP_SERVER)
+    if (side == IOP_SERVER)
         load.targets = list_targets(&bin->targets, seconds);
     iop_emit(&host->out, IOP_LOAD, &load);
     free((void *)load.targets.items);
@@ -239,7 +282,7 @@ static void send(const struct load *self, const struct iop_processor_host *host,
     iop_rollup_free(&rollup);
 }
 
-static void send_due(const struct load *self, const struct iop_processor_host *host,
+static void send_due(struct load *self, const struct iop_processor_host *host,
                      struct load_fs_side *fs_side, struct iop_heap *due, iop_time until,
                      iop_time settled) {
     while (due->count > 0 && iop_heap_least(due) <= until) {
@@ -255,7 +298,7 @@ static void send_due(const struct load *self, const struct iop_processor_host *h
     }
 }
 
-static void close_bins(const struct load *self, const struct iop_processor_host *host,
+static void close_bins(struct load *self, const struct iop_processor_host *host,
                        struct load_fs_side *fs_side, const struct iop_watermark *watermark) {
     iop_load_bins_drop(&fs_side->bins, watermark->revisable);
     send_due(self, host, fs_side, &fs_side->bins.unsettled, watermark->settled, watermark->settled);
@@ -279,16 +322,24 @@ static void take_watermark(struct load *self, const struct iop_processor_host *h
         iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
 }
 
+static struct iop_subject *id_named(struct load *self, const char *key) {
+    return iop_subject_intern(&self->ids, key, &(struct iop_who){ 0 });
+}
+
 static void take_change(struct load *self, const struct iop_run_change *change) {
     const struct iop_run_facts *facts = &iop_run_at(self->runs, change->slot)->facts;
-    const char **key = &IOP_AT(self->keys, change->slot);
+    struct load_run *run = &IOP_AT(self->by_slot, change->slot);
+    iop_subject_release(run->subject);
+    run->subject = NULL;
     if (change->forgotten) {
         IOP_EACH (fs_side, self->fs_sides)
             iop_load_bins_forget(&((struct load_fs_side *)*fs_side)->bins, change->slot);
-        free((char *)*key);
-        *key = NULL;
-    } else if (!*key) {
-        *key = iop_format("%s %s", facts->job, facts->cluster ? facts->cluster : "");
+        iop_subject_release(run->id);
+        run->id = NULL;
+    } else if (!run->id) {
+        char *key = iop_format("%s %s", facts->job, facts->cluster ? facts->cluster : "");
+        run->id = id_named(self, key);
+        free(key);
     }
 }
 
@@ -325,23 +376,35 @@ static void persist_fs_side(void *item, struct iop_state *state) {
     }
 }
 
+static void persist_run(struct load *self, struct load_run *run, struct iop_state *state) {
+    const char *key = run->id ? run->id->key : NULL;
+    if (state->version < 4)
+        iop_run_copy_skip(state, false, 0);
+    iop_state_text(state, &key);
+    if (!state->loading || !key)
+        return;
+    run->id = id_named(self, key);
+    free((char *)key);
+}
+
 static void persist(void *instance, struct iop_state *state) {
     struct load *self = instance;
-    IOP_STATE_LENGTH(state, self->keys);
-    for (size_t slot = 0; slot < self->keys.count; slot++) {
-        if (state->version < 4)
-            iop_run_copy_skip(state, false, 0);
-        iop_state_text(state, &self->keys.item[slot]);
-    }
+    IOP_STATE_LENGTH(state, self->by_slot);
+    IOP_EACH (run, self->by_slot)
+        persist_run(self, run, state);
     iop_fs_sides_persist(&self->fs_sides, state, sizeof(struct load_fs_side), persist_fs_side);
 }
 
 static void release(void *instance) {
     struct load *self = instance;
-    IOP_EACH (key, self->keys)
-        free((char *)*key);
-    free(self->keys.item);
+    IOP_EACH (run, self->by_slot) {
+        iop_subject_release(run->id);
+        iop_subject_release(run->subject);
+    }
+    free(self->by_slot.item);
     iop_fs_sides_free(&self->fs_sides, release_fs_side);
+    iop_map_free(&self->ids);
+    iop_load_groups_free(&self->groups);
 }
 
 const struct iop_processor iop_processor_load = {

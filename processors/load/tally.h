@@ -1,97 +1,79 @@
-/* Adds up how much each job, unknown id or target did in one interval of load, rolls that up by
- * user, account and program, and ranks them. The number of unknown ids is bounded, because a login
- * node can make a new one for every process. */
+/* Adds up how much each job, unknown id or target did in one interval of load, and rolls that up by
+ * user, account and program. */
 #ifndef IOP_PROCESSORS_LOAD_TALLY_H
 #define IOP_PROCESSORS_LOAD_TALLY_H
 
-#include "runtime/base/map.h"
-#include "runtime/plugin/contract.h"
-
-/* Counters that have been divided among intervals. */
-struct iop_amounts {
-    uint64_t present;
-    bool estimate; /* some of it may be somebody else's */
-    double value[IOP_COUNTER_LIMIT];
-};
-
-struct iop_who {
-    const char *cluster, *job, *user, *host, *program;
-    const char *alias, *account, *name; /* these and the rest only of a job */
-    iop_time start;
-    uint32_t slot;
-};
+#include "processors/load/subject.h"
+#include "runtime/base/sparse.h"
 
 struct iop_tally_entry {
-    const char *key;
-    struct iop_who who;
+    struct iop_subject *subject;
     struct iop_amounts amounts;
-    char texts[];
+    double room[]; /* for the counters that it began with */
 };
 
-/* Starts out zeroed. */
+/* Starts out zeroed. No two entries have the same key. */
 struct iop_tally {
     struct iop_tally_entry **item;
     size_t count, capacity;
-    struct iop_map by_key;
     IOP_VECTOR(char *) blocks;   /* where the entries are */
     size_t room_left;            /* in the last of those */
+    struct iop_map by_key;       /* catches up only when a key is looked for */
     struct iop_sparse by_number; /* a cache, for iop_tally_at */
+    bool lacks_numbers;          /* some entry may be missing in that */
 };
 
-/* Jobs and unknown ids, added up. A job's program is its name. Starts out zeroed. */
+/* Jobs and unknown ids, added up by group. Starts out zeroed. */
 struct iop_rollup {
-    struct iop_tally users, accounts, programs;
+    struct iop_tally by[IOP_GROUPINGS];
 };
 
-static inline void iop_amounts_add(struct iop_amounts *sum, const struct iop_counters *counters,
-                                   uint64_t nonzero, double fraction) {
-    sum->present |= counters->present;
-    IOP_EACH_BIT (i, nonzero)
-        sum->value[i] += (double)(int64_t)counters->value[i] * fraction;
-}
+/* NULL if there is none. */
+struct iop_amounts *iop_tally_find(struct iop_tally *tally, const char *key);
 
-struct iop_rates iop_amounts_rates(const struct iop_amounts *amounts, double seconds);
-struct iop_latency iop_amounts_latency(const struct iop_amounts *amounts);
-void iop_amounts_persist(struct iop_amounts *amounts, struct iop_state *state);
+/* Adds a subject whose key is not there yet, with zeros for the counters of `like`. */
+struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_subject *subject,
+                                  const struct iop_amounts *like);
 
-/* A new entry copies its texts from `who`. */
+/* Finds the key, or adds a new subject. */
 struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
-                                  const struct iop_who *who);
+                                  const struct iop_who *who, const struct iop_amounts *like);
 
-/* A key may have a small number too, which saves looking its text up again. This gives NULL until
+/* A key may have a small number too, which saves looking its text up. This gives NULL until
  * iop_tally_number has been called. */
 static inline struct iop_amounts *iop_tally_at(const struct iop_tally *tally, uint32_t number) {
     return iop_sparse_get(&tally->by_number, number);
 }
 
-static inline struct iop_amounts *iop_tally_number(struct iop_tally *tally, uint32_t number,
-                                                   const char *key, struct iop_who who) {
-    struct iop_amounts *amounts = iop_tally_get(tally, key, &who);
+static inline void iop_tally_number(struct iop_tally *tally, uint32_t number,
+                                    struct iop_amounts *amounts) {
     iop_sparse_add(&tally->by_number, number, amounts);
-    return amounts;
 }
 
 /* The number may stand for another key from now on. */
-static inline void iop_tally_forget(struct iop_tally *tally, uint32_t number) {
-    iop_sparse_remove(&tally->by_number, number);
-}
+void iop_tally_forget(struct iop_tally *tally, uint32_t number);
 
-/* Keeps the `most` that count most in any ranking, and adds the others up as "(other)", and
- * in `rollup` unless that is NULL. */
-void iop_tally_fold(struct iop_tally *tally, size_t most, enum iop_side side,
-                    struct iop_rollup *rollup);
+/* Frees what only serves to find entries, for a tally that is unlikely to change. */
+void iop_tally_drop_indexes(struct iop_tally *tally);
 
-/* Adds each entry to those of the groups that it names. */
-void iop_rollup_add(struct iop_rollup *rollup, const struct iop_tally *tally);
-void iop_rollup_free(struct iop_rollup *rollup);
+/* Gives an entry another subject with the same key. */
+void iop_tally_update(struct iop_tally *tally, struct iop_tally_entry *entry,
+                      struct iop_subject *subject);
 
-/* Leaves out the metadata operations that are zero. One stays if all are, so that their sum is. */
-void iop_tally_trim(struct iop_tally *tally);
-
-/* Those who are among the first `top` of any ranking. Free the items after use. */
-struct iop_list iop_tally_top(const struct iop_tally *tally, size_t top, enum iop_side side);
+/* `copy` is empty. A job keeps its slot as its number. */
+void iop_tally_copy(struct iop_tally *copy, const struct iop_tally *tally);
 
 void iop_tally_persist(struct iop_tally *tally, struct iop_state *state);
 void iop_tally_free(struct iop_tally *tally);
+
+/* Adds the entries of `tallies`, which ends with NULL, to their groups. `rollup` is empty. */
+void iop_rollup_make(struct iop_rollup *rollup, struct iop_load_groups *groups,
+                     const struct iop_tally *const *tallies);
+
+/* The same for one entry, and any roll-up. */
+void iop_rollup_add(struct iop_rollup *rollup, struct iop_load_groups *groups,
+                    const struct iop_tally_entry *entry);
+
+void iop_rollup_free(struct iop_rollup *rollup);
 
 #endif
