@@ -35,19 +35,34 @@ static uint64_t place_of(const struct iop_record *record, const struct iop_ident
     return hash_of(identity->fs, identity->side);
 }
 
-/* Most of a flat result is zeros, so each 64 words become a mask and those that are not. */
-static void squeeze(struct iop_buffer *out, const struct iop_buffer *flat) {
+enum { LINE = 8 }; /* words */
+
+static bool is_zero(const uint64_t word[LINE]) {
+    uint64_t any = 0;
+    for (size_t i = 0; i < LINE; i++)
+        any |= word[i];
+    return any == 0;
+}
+
+/* Most of a flat result is zeros, so each 64 words become a mask and those that are not. The
+ * result is filled up with zeros to make that come out even. */
+static void squeeze(struct iop_buffer *out, struct iop_buffer *flat) {
+    memset(iop_buffer_room(flat, sizeof(uint64_t[64])), 0, sizeof(uint64_t[64]));
     const uint64_t *word = (const void *)flat->data, *end = word + flat->size / 8;
-    while (word < end) {
+    for (; word < end; word += 64) {
         uint64_t *mask = (void *)iop_buffer_room(out, 65 * sizeof *mask), *next = mask + 1,
                  bits = 0;
-        for (size_t i = 0; i < 64 && word < end; i++, word++) {
-            *next = *word;
-            bits |= (uint64_t)(*word != 0) << i;
-            next += *word != 0;
+        for (size_t line = 0; line < 64; line += LINE) {
+            if (is_zero(word + line))
+                continue;
+            for (size_t i = line; i < line + LINE; i++) {
+                uint64_t value = *next = word[i];
+                bits |= (uint64_t)(value != 0) << i;
+                next += value != 0;
+            }
         }
         *mask = bits;
-        out->size = (size_t)((char *)next - out->data);
+        iop_buffer_use(out, (char *)next);
     }
 }
 

@@ -5,6 +5,8 @@
 
 #include "schemas/records/record.h"
 
+#include <math.h>
+
 enum iop_field_type {
     IOP_FIELD_TEXT,
     IOP_FIELD_NAME,
@@ -82,8 +84,41 @@ static inline bool iop_field_is_scalar(const struct iop_field *field) {
 /* What a scalar field holds when it is not null. */
 enum iop_value_kind iop_field_kind(const struct iop_field *field);
 
-/* A scalar field of the struct at `base`. */
-struct iop_value iop_field_get(const struct iop_field *field, const void *base);
+/* A scalar field of the struct at `base`. In line, so that a writer's switch on the kind of the
+ * value merges with this one. */
+__attribute__((always_inline)) static inline struct iop_value
+iop_field_get(const struct iop_field *field, const void *base) {
+    const void *place = (const char *)base + field->offset;
+    switch (field->type) {
+    case IOP_FIELD_TEXT:
+        return iop_text_value(*(const char *const *)place);
+    case IOP_FIELD_NAME: {
+        const struct iop_name *name = *(const struct iop_name *const *)place;
+        return iop_text_value(name ? name->text : NULL);
+    }
+    case IOP_FIELD_CHOICE:
+        return iop_text_value(field->choices[*(const unsigned *)place]);
+    case IOP_FIELD_BOOL:
+        return (struct iop_value){ .kind = IOP_BOOL, .truth = *(const bool *)place };
+    case IOP_FIELD_COUNT:
+        return iop_count_value(*(const uint64_t *)place);
+    case IOP_FIELD_COUNTER:
+        return iop_count_value(iop_counters_get(place, field->counter, IOP_NO_COUNT));
+    case IOP_FIELD_META_SUM:
+        return iop_count_value(iop_counters_meta(place, IOP_NO_COUNT));
+    case IOP_FIELD_REAL: {
+        double real = *(const double *)place;
+        return (struct iop_value){ .kind = isfinite(real) ? IOP_REAL : IOP_NULL, .real = real };
+    }
+    case IOP_FIELD_TIME: {
+        iop_time time = *(const iop_time *)place;
+        return (struct iop_value){ .kind = time == IOP_NO_TIME ? IOP_NULL : IOP_TIME,
+                                   .time = time };
+    }
+    default:
+        return (struct iop_value){ .kind = IOP_NULL };
+    }
+}
 
 /* Whether a writer leaves the field out. `omit` holds IOP_DETAIL, IOP_SPARSE or both. */
 static inline bool iop_field_is_omitted(const struct iop_field *field, const void *base,

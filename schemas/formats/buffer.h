@@ -30,6 +30,11 @@ static inline char *iop_buffer_room(struct iop_buffer *buffer, size_t extra) {
     return buffer->data + buffer->size;
 }
 
+/* The room has been used up to `end`. */
+static inline void iop_buffer_use(struct iop_buffer *buffer, const char *end) {
+    buffer->size = (size_t)(end - buffer->data);
+}
+
 static inline void iop_buffer_add(struct iop_buffer *buffer, const void *bytes, size_t size) {
     if (size == 0)
         return;

@@ -31,16 +31,29 @@ void iop_json_string(struct iop_buffer *out, const char *text) {
     iop_buffer_putc(out, '"');
 }
 
-static void write_key(struct iop_buffer *out, const char *name) {
+/* Returns where the value goes, with room for a number. */
+static char *write_key(struct iop_buffer *out, const char *name) {
     size_t length = strlen(name);
-    char *at = iop_buffer_room(out, length + 4);
+    char *at = iop_buffer_room(out, length + 4 + IOP_NUMBER_ROOM);
     *at = ',';
     at += at[-1] != '{';
     *at++ = '"';
     at = mempcpy(at, name, length);
     *at++ = '"';
     *at++ = ':';
-    out->size = (size_t)(at - out->data);
+    return at;
+}
+
+/* Most members are numbers, and those take the shortest way. */
+static void write_member(struct iop_buffer *out, const struct iop_field *field, const char *base) {
+    char *at = write_key(out, field->name);
+    struct iop_value value = iop_field_get(field, base);
+    if (value.kind != IOP_TEXT && iop_field_is_scalar(field)) {
+        iop_buffer_use(out, iop_spell_literal(at, value));
+    } else {
+        iop_buffer_use(out, at);
+        iop_json_field(out, field, base);
+    }
 }
 
 static void write_members(struct iop_buffer *out, const struct iop_field *field, const char *base,
@@ -48,12 +61,32 @@ static void write_members(struct iop_buffer *out, const struct iop_field *field,
     for (; !field->last; field++) {
         if (iop_field_is_omitted(field, base, omit))
             continue;
-        if (!field->name) {
+        if (field->name)
+            write_member(out, field, base);
+        else
             write_members(out, field->inner, base + field->offset, omit);
-            continue;
-        }
-        write_key(out, field->name);
-        iop_json_field(out, field, base);
+    }
+}
+
+/* A timeline has thousands, each followed here by a comma. */
+static void write_reals(struct iop_buffer *out, const double *real, size_t count) {
+    char *at = iop_buffer_room(out, count * IOP_NUMBER_ROOM);
+    for (const double *end = real + count; real < end; real++) {
+        if (*real == 0)
+            *at++ = '0';
+        else
+            at = isfinite(*real) ? iop_spell_real(at, *real) : stpcpy(at, "null");
+        *at++ = ',';
+    }
+    iop_buffer_use(out, at - (count > 0));
+}
+
+static void write_items(struct iop_buffer *out, const struct iop_field *field,
+                        const struct iop_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (i > 0)
+            iop_buffer_putc(out, ',');
+        iop_json_field(out, field->inner, (const char *)list->items + i * field->item_size);
     }
 }
 
@@ -64,11 +97,10 @@ static void write_list(struct iop_buffer *out, const struct iop_field *field,
         return;
     }
     iop_buffer_putc(out, '[');
-    for (size_t i = 0; i < list->count; i++) {
-        if (i > 0)
-            iop_buffer_putc(out, ',');
-        iop_json_field(out, field->inner, (const char *)list->items + i * field->item_size);
-    }
+    if (field->inner->type == IOP_FIELD_REAL && field->item_size == sizeof(double))
+        write_reals(out, list->items, list->count);
+    else
+        write_items(out, field, list);
     iop_buffer_putc(out, ']');
 }
 

@@ -1,6 +1,7 @@
 #include "schemas/formats/text.h"
 
-#include <math.h>
+#include <endian.h>
+#include <stdio.h>
 
 enum { SIGNIFICANT_DIGITS = 12 };
 
@@ -33,56 +34,87 @@ static size_t digits_of(uint64_t count) {
     return guess + ((count | 1) >= powers[guess]);
 }
 
-/* Two digits at a time, which halves the divisions. */
-static void write_padded(struct iop_buffer *out, uint64_t count, size_t width) {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    char *digits = iop_buffer_room(out, width);
-    out->size += width;
-    for (; width >= 2; width -= 2, count /= 100)
-        memcpy(digits + width - 2, pairs + 2 * (count % 100), 2);
-    if (width > 0)
-        *digits = (char)('0' + count);
+/* The eight digits of a number below 10^8, one in each byte and the first in the lowest. All parts
+ * of the word are divided at once: halves by 100, and then quarters by 10. */
+static uint64_t eight_digits(uint64_t number) {
+    uint64_t halves = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = halves * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    uint64_t quarters = hundreds | (halves - 100 * hundreds) << 16;
+    uint64_t tens = quarters * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return tens | (quarters - 10 * tens) << 8;
 }
 
-void iop_write_count(struct iop_buffer *out, uint64_t count) {
-    write_padded(out, count, digits_of(count));
+/* Takes up eight bytes, of which `count` stay. */
+static char *put_digits(char *at, uint64_t digits, int count) {
+    uint64_t text = htole64(digits | UINT64_C(0x3030303030303030));
+    memcpy(at, &text, sizeof text);
+    return at + count;
 }
 
-/* Writes `scaled` over ten to the power of `decimals`. */
-static void write_fixed(struct iop_buffer *out, uint64_t scaled, size_t decimals) {
+/* Both take a number from 1 to 10^8 - 1. */
+static char *put_without_leading_zeros(char *at, uint64_t number) {
+    uint64_t digits = eight_digits(number);
+    int zeros = __builtin_ctzll(digits) / 8;
+    return put_digits(at, digits >> 8 * zeros, 8 - zeros);
+}
+
+static char *put_without_trailing_zeros(char *at, uint64_t number) {
+    uint64_t digits = eight_digits(number);
+    return put_digits(at, digits, 8 - __builtin_clzll(digits) / 8);
+}
+
+char *iop_spell_count(char *at, uint64_t count) {
+    if (count < 10) {
+        *at = (char)('0' + count);
+        return at + 1;
+    }
+    if (count < powers[8])
+        return put_without_leading_zeros(at, count);
+    return put_digits(iop_spell_count(at, count / powers[8]), eight_digits(count % powers[8]), 8);
+}
+
+/* Spells `scaled` over ten to the power of `decimals`. It is below 10^16 if those are over 16. */
+static char *spell_fixed(char *at, uint64_t scaled, size_t decimals) {
     uint64_t fraction = scaled % powers[decimals];
-    iop_write_count(out, scaled / powers[decimals]);
+    at = iop_spell_count(at, scaled / powers[decimals]);
     if (fraction == 0)
-        return;
-    iop_buffer_putc(out, '.');
-    write_padded(out, fraction, decimals);
-    while (out->data[out->size - 1] == '0')
-        out->size--;
+        return at;
+    *at++ = '.';
+    for (; decimals > 16; decimals--)
+        *at++ = '0';
+    fraction *= powers[16 - decimals];
+    uint64_t first = fraction / powers[8], second = fraction % powers[8];
+    return second ? put_without_trailing_zeros(put_digits(at, eight_digits(first), 8), second)
+                  : put_without_trailing_zeros(at, first);
 }
 
 /* printf would take most of the time that a profile takes to write. */
-void iop_write_real(struct iop_buffer *out, double real) {
-    if (real == 0) {
-        iop_buffer_putc(out, '0');
-    } else if (real < 1e-6 || real >= 1e18) {
-        iop_buffer_printf(out, "%.*g", SIGNIFICANT_DIGITS, real);
-    } else {
-        size_t whole = digits_of((uint64_t)real);
-        size_t decimals = whole < SIGNIFICANT_DIGITS ? SIGNIFICANT_DIGITS - whole : 0;
-        while (real * (double)(int64_t)powers[decimals] < 1e11)
-            decimals++;
-        write_fixed(out, (uint64_t)llround(real * (double)(int64_t)powers[decimals]), decimals);
-    }
+char *iop_spell_real(char *at, double real) {
+    if (real == 0)
+        return iop_spell_count(at, 0);
+    if (!(real >= 1e-6 && real < 1e18))
+        return at + snprintf(at, IOP_NUMBER_ROOM, "%.*g", SIGNIFICANT_DIGITS, real);
+    size_t whole = digits_of((uint64_t)(int64_t)real);
+    size_t decimals = whole < SIGNIFICANT_DIGITS ? SIGNIFICANT_DIGITS - whole : 0;
+    double scaled = real * (double)(int64_t)powers[decimals];
+    while (scaled < 1e11)
+        scaled = real * (double)(int64_t)powers[++decimals];
+    /* From 2^52 on there is nothing to round, and a half cannot be added exactly. */
+    return spell_fixed(at, (uint64_t)(int64_t)(scaled < 0x1p52 ? scaled + 0.5 : scaled), decimals);
 }
 
-/* Seconds since the epoch, with a fraction only if there is one. */
-static void write_time(struct iop_buffer *out, iop_time time) {
+char *iop_spell_time(char *at, iop_time time) {
     if (time < 0)
-        iop_buffer_putc(out, '-');
-    write_fixed(out, (uint64_t)(time < 0 ? -time : time), 6);
+        *at++ = '-';
+    return spell_fixed(at, (uint64_t)(time < 0 ? -time : time), 6);
+}
+
+void iop_write_count(struct iop_buffer *out, uint64_t count) {
+    iop_buffer_use(out, iop_spell_count(iop_buffer_room(out, IOP_NUMBER_ROOM), count));
+}
+
+void iop_write_real(struct iop_buffer *out, double real) {
+    iop_buffer_use(out, iop_spell_real(iop_buffer_room(out, IOP_NUMBER_ROOM), real));
 }
 
 size_t iop_utf8_length(const char *text) {
@@ -104,12 +136,14 @@ size_t iop_utf8_length(const char *text) {
 }
 
 bool iop_is_utf8(const char *text) {
-    for (size_t length = 0; *text; text += length) {
+    for (size_t length = 1; length > 0; text += length) {
+        while ((signed char)*text > 0)
+            text++;
+        if (!*text)
+            return true;
         length = iop_utf8_length(text);
-        if (length == 0)
-            return false;
     }
-    return true;
+    return false;
 }
 
 /* U+2028 to U+202E and U+2066 to U+2069 break a line, or turn the rest of it around. */
@@ -137,7 +171,10 @@ static void write_escaped(struct iop_buffer *out, const char *text, bool control
 }
 
 void iop_write_utf8(struct iop_buffer *out, const char *text) {
-    write_escaped(out, text, false);
+    if (iop_is_utf8(text))
+        iop_buffer_puts(out, text);
+    else
+        write_escaped(out, text, false);
 }
 
 void iop_write_printable(struct iop_buffer *out, const char *text) {
@@ -145,22 +182,7 @@ void iop_write_printable(struct iop_buffer *out, const char *text) {
 }
 
 void iop_write_literal(struct iop_buffer *out, struct iop_value value) {
-    switch (value.kind) {
-    case IOP_BOOL:
-        iop_buffer_puts(out, value.truth ? "true" : "false");
-        break;
-    case IOP_COUNT:
-        iop_write_count(out, value.count);
-        break;
-    case IOP_REAL:
-        iop_write_real(out, value.real);
-        break;
-    case IOP_TIME:
-        write_time(out, value.time);
-        break;
-    default:
-        iop_buffer_puts(out, "null");
-    }
+    iop_buffer_use(out, iop_spell_literal(iop_buffer_room(out, IOP_NUMBER_ROOM), value));
 }
 
 void iop_write_csv(struct iop_buffer *out, struct iop_value value) {

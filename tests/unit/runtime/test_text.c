@@ -7,6 +7,10 @@
 #include "schemas/formats/json.h"
 #include "schemas/formats/text.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
 TEST(sizes_take_units) {
     static const struct {
         const char *text;
@@ -132,6 +136,41 @@ TEST(reals_have_twelve_digits) {
     }
 }
 
+static void check_count(uint64_t count) {
+    char ours[IOP_NUMBER_ROOM], theirs[IOP_NUMBER_ROOM];
+    *iop_spell_count(ours, count) = '\0';
+    snprintf(theirs, sizeof theirs, "%" PRIu64, count);
+    assert_string_equal(ours, theirs);
+}
+
+TEST(counts_are_spelled_as_printf_does) {
+    for (uint64_t part = 0; part < 10000; part++)
+        check_count(part * 10000 + (9999 - part));
+    for (uint64_t power = 1; power <= UINT64_MAX / 10; power *= 10) {
+        check_count(power - 1);
+        check_count(power * 10);
+        check_count(power * 10 + 1);
+    }
+    check_count(UINT64_MAX);
+}
+
+/* The numbers have at most twelve digits, so nothing depends on how a half is rounded. */
+TEST(reals_are_spelled_as_printf_does) {
+    static const double digits[] = { 1, 1.00000000001, 1.00000001, 1.0203, 9.87654321098, 9.9999 };
+    for (int exponent = -6; exponent < 12; exponent++) {
+        for (size_t i = 0; i < IOP_COUNT_OF(digits); i++) {
+            char ours[IOP_NUMBER_ROOM], theirs[IOP_NUMBER_ROOM];
+            double real = digits[i] * pow(10, exponent);
+            *iop_spell_real(ours, real) = '\0';
+            int end = snprintf(theirs, sizeof theirs, "%#.*f", 11 - exponent, real);
+            while (theirs[end - 1] == '0')
+                end--;
+            theirs[end - (theirs[end - 1] == '.')] = '\0';
+            assert_string_equal(ours, theirs);
+        }
+    }
+}
+
 TEST(text_stays_text) {
     static const struct {
         const char *text, *json, *csv;
@@ -179,6 +218,8 @@ int main(void) {
         cmocka_unit_test(local_times_have_one_meaning_or_two_or_none),
         cmocka_unit_test(host_lists_expand),
         cmocka_unit_test(reals_have_twelve_digits),
+        cmocka_unit_test(counts_are_spelled_as_printf_does),
+        cmocka_unit_test(reals_are_spelled_as_printf_does),
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(a_table_goes_by_the_columns_of_a_terminal),
     };
