@@ -3,6 +3,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/system/disk.h"
+#include "schemas/formats/buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,44 +12,92 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { TAIL_SIZE = 1 << 20 };
+
+/* Pages come nearly in order, and one large write costs much less than many small ones. So the end
+ * of the file is kept in memory. */
 struct draft_file {
     sqlite3_file base;
     int fd;
+    uint64_t written; /* where the tail begins */
+    struct iop_buffer tail;
 };
 
-static int fd_of(const sqlite3_file *file) {
-    return ((const struct draft_file *)file)->fd;
+static struct draft_file *draft_of(sqlite3_file *file) {
+    return (struct draft_file *)file;
+}
+
+static int write_at(const struct draft_file *draft, const void *bytes, size_t size,
+                    uint64_t offset) {
+    if (iop_write_at(draft->fd, bytes, size, offset) == 0)
+        return SQLITE_OK;
+    return errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+}
+
+/* The disk begins on what came before, which leaves the sync at the end little to wait for. */
+static int write_tail(struct draft_file *draft) {
+    int code = write_at(draft, draft->tail.data, draft->tail.size, draft->written);
+    if (code != SQLITE_OK)
+        return code;
+    if (draft->written > TAIL_SIZE)
+        sync_file_range(draft->fd, 0, (off_t)draft->written, SYNC_FILE_RANGE_WRITE);
+    draft->written += draft->tail.size;
+    draft->tail.size = 0;
+    return SQLITE_OK;
 }
 
 static int close_file(sqlite3_file *file) {
-    close(fd_of(file));
+    close(draft_of(file)->fd);
+    iop_buffer_free(&draft_of(file)->tail);
     return SQLITE_OK;
 }
 
 static int read_file(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset) {
-    ssize_t got = pread(fd_of(file), bytes, (size_t)size, offset);
+    struct draft_file *draft = draft_of(file);
+    if ((uint64_t)(offset + size) > draft->written && write_tail(draft) != SQLITE_OK)
+        return SQLITE_IOERR_READ;
+    ssize_t got = pread(draft->fd, bytes, (size_t)size, offset);
     if (got < 0)
         return SQLITE_IOERR_READ;
     memset((char *)bytes + got, 0, (size_t)(size - got));
     return got == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
 
+/* All writes are of whole pages, so none lies partly in the tail. */
 static int write_file(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset) {
-    if (iop_write_at(fd_of(file), bytes, (size_t)size, (uint64_t)offset) == 0)
-        return SQLITE_OK;
-    return errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+    struct draft_file *draft = draft_of(file);
+    struct iop_buffer *tail = &draft->tail;
+    if ((uint64_t)offset < draft->written)
+        return write_at(draft, bytes, (size_t)size, (uint64_t)offset);
+    size_t place = (uint64_t)offset - draft->written, end = place + (size_t)size;
+    if (end > tail->size) {
+        memset(iop_buffer_room(tail, end - tail->size), 0, place - IOP_MIN(place, tail->size));
+        tail->size = end;
+    }
+    memcpy(tail->data + place, bytes, (size_t)size);
+    return tail->size < TAIL_SIZE ? SQLITE_OK : write_tail(draft);
 }
 
 static int truncate_file(sqlite3_file *file, sqlite3_int64 size) {
-    return ftruncate(fd_of(file), size) == 0 ? SQLITE_OK : SQLITE_IOERR_TRUNCATE;
+    struct draft_file *draft = draft_of(file);
+    if (write_tail(draft) != SQLITE_OK || ftruncate(draft->fd, size) != 0)
+        return SQLITE_IOERR_TRUNCATE;
+    draft->written = (uint64_t)size;
+    return SQLITE_OK;
 }
 
 static int measure_file(sqlite3_file *file, sqlite3_int64 *size) {
-    *size = lseek(fd_of(file), 0, SEEK_END);
-    return *size >= 0 ? SQLITE_OK : SQLITE_IOERR_FSTAT;
+    *size = (sqlite3_int64)(draft_of(file)->written + draft_of(file)->tail.size);
+    return SQLITE_OK;
 }
 
-/* For locks, and for syncs: one is enough, before the draft gets its name. */
+/* It ends each commit. One true sync is enough, before the draft gets its name. */
+static int sync_file(sqlite3_file *file, int how) {
+    (void)how;
+    return write_tail(draft_of(file));
+}
+
+/* For locks. */
 static int do_nothing(sqlite3_file *file, int how) {
     (void)file, (void)how;
     return SQLITE_OK;
@@ -86,7 +135,7 @@ static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int
         .xRead = read_file,
         .xWrite = write_file,
         .xTruncate = truncate_file,
-        .xSync = do_nothing,
+        .xSync = sync_file,
         .xFileSize = measure_file,
         .xLock = do_nothing,
         .xUnlock = do_nothing,
@@ -97,7 +146,7 @@ static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int
     };
     (void)vfs;
     int fd = flags & SQLITE_OPEN_MAIN_DB ? open_nameless_beside(path) : -1;
-    *(struct draft_file *)file = (struct draft_file){ { fd < 0 ? NULL : &methods }, fd };
+    *draft_of(file) = (struct draft_file){ { fd < 0 ? NULL : &methods }, .fd = fd };
     if (opened_as)
         *opened_as = flags;
     return fd < 0 ? SQLITE_CANTOPEN : SQLITE_OK;
@@ -153,8 +202,9 @@ bool iop_sqlite_draft_link(sqlite3 *draft) {
     const char *path = sqlite3_db_filename(draft, "main");
     sqlite3_file *file = NULL;
     sqlite3_file_control(draft, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-    char *unnamed = iop_format("/proc/self/fd/%d", fd_of(file));
-    bool is_linked = fsync(fd_of(file)) == 0 && is_vacant(path) &&
+    char *unnamed = iop_format("/proc/self/fd/%d", draft_of(file)->fd);
+    bool is_linked = write_tail(draft_of(file)) == SQLITE_OK && fsync(draft_of(file)->fd) == 0 &&
+                     is_vacant(path) &&
                      linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
     free(unnamed);
     char *copy = iop_strdup(path);

@@ -1,8 +1,10 @@
 #include "runtime/database/writer.h"
 
 #include "runtime/database/engine.h"
+#include "runtime/database/row_queue.h"
 #include "runtime/database/schema.h"
 #include "schemas/fields/columns.h"
+#include "schemas/formats/text.h"
 
 #include <assert.h>
 
@@ -32,7 +34,15 @@ struct written_table {
 struct iop_writer {
     const struct iop_database *db;
     struct written_table table[IOP_RECORD_TYPES];
-    struct iop_buffer scratch[MAX_CELLS];
+    struct iop_buffer rows;      /* that have not been handed on yet */
+    struct iop_row_queue *queue; /* during a bulk */
+};
+
+/* The texts follow the cells, and until the row is stored a text's cell holds its offset. */
+struct made_row {
+    enum iop_record_type type;
+    size_t size; /* with the texts, and padded for the next row */
+    struct iop_value cell[];
 };
 
 static const char *cell_name(const struct iop_columns *columns, size_t cell) {
@@ -158,8 +168,11 @@ struct iop_writer *iop_writer_create(const struct iop_database *db, struct iop_e
 }
 
 void iop_writer_destroy(struct iop_writer *writer) {
-    for (size_t i = 0; writer && i < MAX_CELLS; i++)
-        iop_buffer_free(&writer->scratch[i]);
+    if (!writer)
+        return;
+    if (writer->queue)
+        iop_row_queue_finish(writer->queue, &(struct iop_error){ 0 });
+    iop_buffer_free(&writer->rows);
     free(writer);
 }
 
@@ -177,22 +190,78 @@ static int run(const struct iop_writer *writer, enum iop_record_type type, size_
                    : db->engine->submit(db, number, values, err);
 }
 
+static struct iop_value append_stream(const char *stream, struct iop_buffer *texts) {
+    if (stream)
+        iop_write_utf8(texts, stream);
+    return iop_text_value(stream);
+}
+
+static void make_row(const struct iop_columns *columns, const struct iop_record *record,
+                     struct iop_buffer *rows) {
+    struct iop_value cells[MAX_CELLS];
+    size_t start = rows->size, count = columns->count + 1;
+    size_t head = sizeof(struct made_row) + count * sizeof *cells;
+    iop_buffer_use(rows, iop_buffer_room(rows, head) + head);
+    for (size_t i = 0; i < count; i++) {
+        size_t offset = rows->size - start;
+        cells[i] = i < columns->count ? iop_column_append(&columns->column[i], record->body, rows)
+                                      : append_stream(record->stream, rows);
+        if (cells[i].kind == IOP_TEXT) {
+            cells[i].count = offset;
+            iop_buffer_putc(rows, '\0');
+        }
+    }
+    while (rows->size % _Alignof(struct made_row) != 0)
+        iop_buffer_putc(rows, '\0');
+    struct made_row *row = (void *)(rows->data + start);
+    row->type = record->type;
+    row->size = rows->size - start;
+    memcpy(row->cell, cells, count * sizeof *cells);
+}
+
+static int store_row(const struct iop_writer *writer, struct made_row *row, struct iop_error *err) {
+    for (size_t i = 0; i <= writer->table[row->type].columns.count; i++)
+        if (row->cell[i].kind == IOP_TEXT)
+            row->cell[i].text = (const char *)row + row->cell[i].count;
+    bool has_rival = true;
+    int rc = writer->db->engine->ask
+                 ? run(writer, row->type, FIND_RIVAL, row->cell, &has_rival, err)
+                 : 0;
+    if (rc == 0 && has_rival)
+        rc = run(writer, row->type, DISPLACE, row->cell, NULL, err);
+    return rc ? rc : run(writer, row->type, has_rival ? REPLACE : INSERT, row->cell, NULL, err);
+}
+
+static int store_rows(void *context, struct iop_buffer *rows, struct iop_error *err) {
+    const struct iop_writer *writer = context;
+    int rc = 0;
+    for (size_t at = 0; at < rows->size && rc == 0;) {
+        struct made_row *row = (void *)(rows->data + at);
+        at += row->size;
+        rc = store_row(writer, row, err);
+    }
+    rows->size = 0;
+    return iop_database_outcome(writer->db, rc, err);
+}
+
 int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
                      struct iop_error *err) {
-    const struct written_table *table = &writer->table[record->type];
-    size_t count = table->columns.count;
-    struct iop_value cells[MAX_CELLS];
-    for (size_t i = 0; i < count; i++)
-        cells[i] = iop_column_get(&table->columns.column[i], record->body, &writer->scratch[i]);
-    cells[count] = iop_storable(iop_text_value(record->stream), &writer->scratch[count]);
-    bool has_rival = true;
-    int rc =
-        writer->db->engine->ask ? run(writer, record->type, FIND_RIVAL, cells, &has_rival, err) : 0;
-    if (rc == 0 && has_rival)
-        rc = run(writer, record->type, DISPLACE, cells, NULL, err);
-    if (rc == 0)
-        rc = run(writer, record->type, has_rival ? REPLACE : INSERT, cells, NULL, err);
-    return iop_database_outcome(writer->db, rc, err);
+    enum { BATCH_SIZE = 256 << 10 };
+    make_row(&writer->table[record->type].columns, record, &writer->rows);
+    if (!writer->queue)
+        return store_rows(writer, &writer->rows, err);
+    return writer->rows.size < BATCH_SIZE ? 0
+                                          : iop_row_queue_add(writer->queue, &writer->rows, err);
+}
+
+void iop_writer_begin_bulk(struct iop_writer *writer) {
+    writer->queue = iop_row_queue_start(store_rows, writer);
+}
+
+int iop_writer_end_bulk(struct iop_writer *writer, struct iop_error *err) {
+    int rc = writer->queue ? iop_row_queue_finish(writer->queue, err) : 0;
+    writer->queue = NULL;
+    return rc ? rc : store_rows(writer, &writer->rows, err);
 }
 
 int iop_position_store(const struct iop_database *db, const struct iop_position *position,

@@ -15,6 +15,11 @@ void iop_writer_destroy(struct iop_writer *writer);
 int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
                      struct iop_error *err);
 
+/* Between these two, a thread of its own stores the rows while the caller makes the next. Nothing
+ * else may use the database meanwhile. After a failure, the transaction must not be committed. */
+void iop_writer_begin_bulk(struct iop_writer *writer);
+int iop_writer_end_bulk(struct iop_writer *writer, struct iop_error *err);
+
 /* How far the results topic has been read. It is stored in the transaction of the rows, so that a
  * crash neither loses nor repeats any. Reading leaves the position as it is if none is stored. */
 int iop_position_store(const struct iop_database *db, const struct iop_position *position,

@@ -38,19 +38,27 @@ const struct iop_column *iop_column_named(const struct iop_columns *columns, con
     return NULL;
 }
 
-struct iop_value iop_column_get(const struct iop_column *column, const void *body,
-                                struct iop_buffer *scratch) {
+struct iop_value iop_column_append(const struct iop_column *column, const void *body,
+                                   struct iop_buffer *texts) {
     const void *base = (const char *)body + column->base;
-    scratch->size = 0;
+    size_t start = texts->size;
     if (iop_field_is_scalar(column->field)) {
         struct iop_value value = iop_field_get(column->field, base);
-        if (value.kind != IOP_TEXT || iop_is_utf8(value.text))
+        if (value.kind != IOP_TEXT)
             return value;
-        iop_write_utf8(scratch, value.text);
+        iop_write_utf8(texts, value.text);
     } else {
-        iop_json_field(scratch, column->field, base);
-        if (strcmp(iop_buffer_text(scratch), "null") == 0)
+        iop_json_field(texts, column->field, base);
+        if (strcmp(iop_buffer_text(texts) + start, "null") == 0) {
+            texts->size = start;
             return (struct iop_value){ .kind = IOP_NULL };
+        }
     }
-    return (struct iop_value){ .kind = IOP_TEXT, .text = iop_buffer_text(scratch) };
+    return iop_text_value(iop_buffer_text(texts) + start);
+}
+
+struct iop_value iop_column_get(const struct iop_column *column, const void *body,
+                                struct iop_buffer *scratch) {
+    scratch->size = 0;
+    return iop_column_append(column, body, scratch);
 }

@@ -24,8 +24,12 @@ void iop_columns_of(enum iop_record_type type, bool detail, struct iop_columns *
 /* NULL if there is none. */
 const struct iop_column *iop_column_named(const struct iop_columns *columns, const char *name);
 
-/* A text is valid UTF-8, and may lie in `scratch`. */
+/* A text is valid UTF-8, and lies in `scratch`. */
 struct iop_value iop_column_get(const struct iop_column *column, const void *body,
                                 struct iop_buffer *scratch);
+
+/* The same, but a text is added to what `texts` holds. */
+struct iop_value iop_column_append(const struct iop_column *column, const void *body,
+                                   struct iop_buffer *texts);
 
 #endif

@@ -61,6 +61,10 @@ int iop_database_sink_begin(void *instance, struct iop_error *err) {
     return begin(instance, err);
 }
 
+struct iop_writer *iop_writer_of_sink(void *instance) {
+    return ((struct database *)instance)->writer;
+}
+
 static void note_stream(struct database *self, const char *stream) {
     if (!stream || strncmp(stream, "live-", 5) == 0)
         return;

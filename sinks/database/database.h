@@ -2,7 +2,7 @@
 #ifndef IOP_SINKS_DATABASE_DATABASE_H
 #define IOP_SINKS_DATABASE_DATABASE_H
 
-#include "runtime/database/connection.h"
+#include "runtime/database/writer.h"
 #include "runtime/plugin/contract.h"
 
 extern const struct iop_sink iop_sink_database;
@@ -14,6 +14,7 @@ int iop_database_sink_open_draft(void *instance, const struct iop_sink_host *hos
 
 /* Of an instance that is open. */
 struct iop_database *iop_database_of_sink(void *instance);
+struct iop_writer *iop_writer_of_sink(void *instance);
 
 /* Starts the transaction that the sink's next commit ends, unless it has begun. */
 int iop_database_sink_begin(void *instance, struct iop_error *err);

@@ -278,7 +278,7 @@ static int end_storing(struct replay_session *session, struct iop_error *err) {
 }
 
 static int store_results(struct replay_session *session, struct iop_error *err) {
-    int rc = begin_storing(session, err);
+    int rc = session->store ? iop_replay_store_begin_bulk(session->store, err) : 0;
     rc = rc ? rc : give_results(session, (struct iop_output){ store, session }, err);
     rc = rc ? rc : end_storing(session, err);
     if (rc != 0 || !session->store || iop_replay_store_publish(session->store))

@@ -327,6 +327,14 @@ int iop_replay_store_begin(struct iop_replay_store *store, struct iop_error *err
     return rc ? rc : record(store, IOP_NO_TIME, err);
 }
 
+int iop_replay_store_begin_bulk(struct iop_replay_store *store, struct iop_error *err) {
+    if (iop_replay_store_begin(store, err) != 0)
+        return -1;
+    if (iop_replay_coverage(store->replay)->count > 0) /* and so the transaction has begun */
+        iop_writer_begin_bulk(iop_writer_of_sink(store->sink_instance->self));
+    return 0;
+}
+
 void iop_replay_store_write(struct iop_replay_store *store, const struct iop_record *record,
                             bool is_provisional) {
     struct iop_record named = *record;
@@ -339,6 +347,8 @@ int iop_replay_store_end(struct iop_replay_store *store, struct iop_error *err) 
     iop_time timeout = store->db->timeout;
     if (*store->sink_instance->failure.text)
         return iop_fail(err, "%s", store->sink_instance->failure.text);
+    if (iop_writer_end_bulk(iop_writer_of_sink(store->sink_instance->self), err) != 0)
+        return -1;
     if (iop_replay_coverage(store->replay)->count == 0)
         return 0;
     if (iop_database_sink_begin(store->sink_instance->self, err) != 0)

@@ -30,6 +30,9 @@ void iop_replay_store_save(struct iop_replay_store *store, struct iop_pipeline *
 /* After a pass, and before the first row. It can still refuse the replay. */
 int iop_replay_store_begin(struct iop_replay_store *store, struct iop_error *err);
 
+/* The same for one who commits only after iop_replay_store_end. That is faster. */
+int iop_replay_store_begin_bulk(struct iop_replay_store *store, struct iop_error *err);
+
 /* A provisional result is one that came after the checkpoint. */
 void iop_replay_store_write(struct iop_replay_store *store, const struct iop_record *record,
                             bool is_provisional);
