@@ -1,12 +1,12 @@
 /* Reads GPFS's counters from the answers of `mmpmon` to fs_io_s, io_s and reset. Nearly every line
- * is as `mmpmon -p` prints it and takes a fast path. The rest go to a general parser, or to that of
- * the form for people. */
+ * is as `mmpmon -p` prints it and takes the fast path of usual_line.c. The rest go to a general
+ * parser, or to that of the form for people. */
+#include "producers/mmpmon/usual_line.h"
 #include "runtime/base/name_index.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/mounts.h"
 #include "runtime/plugin/contract.h"
 
-#include <endian.h>
 #include <stdio.h>
 
 /* One answer of mmpmon about one file system, whichever form it was printed in. */
@@ -30,11 +30,6 @@ struct mmpmon_answer {
     const char *value[MMPMON_KEYS]; /* NULL where it is missing */
     bool is_sum;                    /* to io_s, which names no file system */
 };
-
-static inline void start_reading(struct iop_reading *reading, bool unsure) {
-    iop_reading_init(reading, unsure);
-    reading->narrow = ~(IOP_BIT(IOP_READ_BYTES) | IOP_BIT(IOP_WRITE_BYTES));
-}
 
 static const enum iop_counter counters[MMPMON_KEYS - FIRST_COUNTER] = {
     IOP_READ_BYTES, IOP_WRITE_BYTES, IOP_OPENS,   IOP_CLOSES,
@@ -135,234 +130,6 @@ static int mmpmon_give(const struct mmpmon_answer *answer, const struct iop_prod
     return 0;
 }
 
-/* The fast path, which nearly every line of an archive takes. */
-
-struct mmpmon_cursor {
-    const char *at, *end;
-};
-
-struct mmpmon_word {
-    const char *text;
-    size_t length;
-};
-
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-/* So that the cursor stays in registers, and a key's length is a constant. */
-#define IN_LINE __attribute__((always_inline)) static inline
-/* Or the compiler would take the end of a long chain of conditions for rare, and not optimise it.
- */
-#define USUALLY(condition) __builtin_expect_with_probability(condition, true, 0.9999)
-
-IN_LINE bool take_key(struct mmpmon_cursor *in, const char *key) {
-    size_t length = strlen(key);
-    if (!USUALLY((size_t)(in->end - in->at) >= length) || !USUALLY(!memcmp(in->at, key, length)))
-        return false;
-    in->at += length;
-    return true;
-}
-
-/* The next eight bytes, with zeros past the end. The first key has made sure of as many before. */
-IN_LINE uint64_t peek(const struct mmpmon_cursor *in) {
-    ptrdiff_t left = in->end - in->at;
-    uint64_t bytes = 0;
-    memcpy(&bytes, left >= 8 ? in->at : in->end - 8, 8);
-    bytes = le64toh(bytes);
-    return USUALLY(left >= 8) ? bytes : bytes >> (63 - 8 * left) >> 1;
-}
-
-IN_LINE bool take_word(struct mmpmon_cursor *in, const char *key, struct mmpmon_word *word) {
-    if (!take_key(in, key))
-        return false;
-    word->text = in->at;
-    for (uint64_t ends = 0; !ends;) {
-        uint64_t bytes = peek(in);
-        ends = (bytes - EACH_BYTE(' ' + 1)) & ~bytes & EACH_BYTE(0x80);
-        in->at += ends ? __builtin_ctzll(ends) / 8 : 8;
-    }
-    word->length = (size_t)(in->at - word->text);
-    return USUALLY(word->length > 0 && word->length <= IOP_NAME_LIMIT);
-}
-
-/* Takes up to eight digits at once, and returns their number. */
-IN_LINE unsigned take_digits(struct mmpmon_cursor *in, uint64_t *value) {
-    static const uint64_t powers[] = {
-        1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
-    };
-    uint64_t bytes = peek(in) ^ EACH_BYTE('0');
-    uint64_t others = (bytes | (bytes + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
-    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-    if (count == 0)
-        return 0;
-    /* Neighbours are joined into pairs, the pairs into fours, and those into one number. */
-    bytes <<= 64 - 8 * count;
-    bytes = bytes * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
-    bytes = bytes * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
-    bytes = bytes * (UINT64_C(10000) << 32 | 1) >> 32;
-    *value = *value * powers[count] + bytes;
-    in->at += count;
-    return count;
-}
-
-IN_LINE bool scan_number(struct mmpmon_cursor *in, const char *key, uint64_t *value) {
-    uint64_t number = 0;
-    if (!take_key(in, key))
-        return false;
-    unsigned digits = take_digits(in, &number);
-    digits += digits == 8 ? take_digits(in, &number) : 0;
-    digits += digits == 16 ? take_digits(in, &number) : 0;
-    *value = number;
-    return USUALLY(digits > 0 && digits <= 18);
-}
-
-IN_LINE bool take_time(struct mmpmon_cursor *in, iop_time *time) {
-    uint64_t seconds = 0, microseconds = 0;
-    if (!scan_number(in, "", &seconds) || !scan_number(in, " _tu_ ", &microseconds) ||
-        seconds >= IOP_TIME_LIMIT / IOP_SECOND || microseconds >= IOP_SECOND)
-        return false;
-    *time = (iop_time)seconds * IOP_SECOND + (iop_time)microseconds;
-    return true;
-}
-
-/* The counters are the rest of the line, after the key of the first. */
-static bool scan_counters(struct mmpmon_cursor in, uint64_t *value) {
-    return scan_number(&in, "", &value[IOP_READ_BYTES]) &&
-           scan_number(&in, " _bw_ ", &value[IOP_WRITE_BYTES]) &&
-           scan_number(&in, " _oc_ ", &value[IOP_OPENS]) &&
-           scan_number(&in, " _cc_ ", &value[IOP_CLOSES]) &&
-           scan_number(&in, " _rdc_ ", &value[IOP_READ_OPS]) &&
-           scan_number(&in, " _wc_ ", &value[IOP_WRITE_OPS]) &&
-           scan_number(&in, " _dir_ ", &value[IOP_READDIR]) &&
-           scan_number(&in, " _iu_ ", &value[IOP_INODE_UPDATE]) && !*iop_skip_blanks(in.at);
-}
-
-/* The last line of one node and file system. Nodes come round in the same order, and many are idle.
- * So most of a line can be compared with what is expected, which costs far less than parsing it. */
-struct mmpmon_series {
-    const struct iop_name *node, *fs, *cluster;
-    struct mmpmon_series *follower; /* whose line came next */
-    struct mmpmon_series *sibling;  /* another of this node */
-    struct iop_buffer text;         /* without the time, so in these three parts: */
-    size_t before_time, after_time, of_counters;
-    uint64_t value[IOP_INODE_UPDATE + 1];
-};
-
-/* Starts out zeroed. */
-struct mmpmon_history {
-    IOP_VECTOR(struct mmpmon_series *) by_node; /* by the id of its name */
-    struct mmpmon_series *last;
-};
-
-static struct mmpmon_series *series_of(struct mmpmon_history *history, const struct iop_name *node,
-                                       const struct iop_name *fs, const struct iop_name *cluster) {
-    enum { MOST_OF_A_NODE = 256 }; /* GPFS's limit; any more take turns in the last place */
-    struct mmpmon_series **link = &IOP_AT(history->by_node, node->id);
-    for (size_t i = 1; *link && i < MOST_OF_A_NODE; i++, link = &(*link)->sibling)
-        if ((*link)->fs == fs && (*link)->cluster == cluster)
-            return *link;
-    *link = *link ? *link : iop_alloc(sizeof **link);
-    (*link)->node = node;
-    (*link)->fs = fs;
-    (*link)->cluster = cluster;
-    return *link;
-}
-
-static void history_free(struct mmpmon_history *history) {
-    IOP_EACH (first, history->by_node) {
-        for (struct mmpmon_series *series = *first, *next = NULL; series; series = next) {
-            next = series->sibling;
-            iop_buffer_free(&series->text);
-            free(series);
-        }
-    }
-    free(history->by_node.item);
-}
-
-static void keep_counters(struct mmpmon_series *series, struct mmpmon_cursor in,
-                          const uint64_t *value) {
-    series->text.size = series->before_time + series->after_time;
-    series->of_counters = (size_t)(in.end - in.at);
-    iop_buffer_add(&series->text, in.at, series->of_counters);
-    memcpy(series->value, value, sizeof series->value);
-}
-
-IN_LINE bool take_text(struct mmpmon_cursor *in, const char *text, size_t length) {
-    if ((size_t)(in->end - in->at) < length || memcmp(in->at, text, length) != 0)
-        return false;
-    in->at += length;
-    return true;
-}
-
-/* Sets the time and the values, if the line is a good one of this series. */
-static bool read_expected(struct mmpmon_series *series, struct mmpmon_cursor in,
-                          struct iop_reading *reading) {
-    const char *before = series->text.data, *after = before + series->before_time;
-    uint64_t *value = reading->counters.value;
-    if (!take_text(&in, before, series->before_time) || !take_time(&in, &reading->time) ||
-        !take_text(&in, after, series->after_time))
-        return false;
-    if ((size_t)(in.end - in.at) == series->of_counters &&
-        take_text(&in, after + series->after_time, series->of_counters))
-        memcpy(value, series->value, sizeof series->value);
-    else if (scan_counters(in, value))
-        keep_counters(series, in, value);
-    else
-        return false;
-    return true;
-}
-
-/* The same for a line of any series. Returns that, or NULL. */
-static struct mmpmon_series *read_unexpected(struct mmpmon_history *history,
-                                             struct iop_names *names, struct mmpmon_cursor in,
-                                             struct iop_reading *reading) {
-    struct mmpmon_word node, cluster, fs, unused;
-    const char *start = in.at;
-    if (!take_word(&in, "_fs_io_s_ _n_ ", &unused) || !take_word(&in, " _nn_ ", &node) ||
-        !take_key(&in, " _rc_ 0 _t_ "))
-        return NULL;
-    const char *time = in.at;
-    if (!take_time(&in, &reading->time))
-        return NULL;
-    const char *after = in.at;
-    if (!take_word(&in, " _cl_ ", &cluster) || !take_word(&in, " _fs_ ", &fs) ||
-        !take_word(&in, " _d_ ", &unused) || !take_key(&in, " _br_ ") ||
-        !scan_counters(in, reading->counters.value))
-        return NULL;
-    const struct iop_name *node_name = iop_intern(names, node.text, node.length);
-    const struct iop_name *fs_name = iop_intern(names, fs.text, fs.length);
-    struct mmpmon_series *series =
-        series_of(history, node_name, fs_name, iop_intern(names, cluster.text, cluster.length));
-    series->before_time = (size_t)(time - start);
-    series->after_time = (size_t)(in.at - after);
-    series->text.size = 0;
-    iop_buffer_add(&series->text, start, series->before_time);
-    iop_buffer_add(&series->text, after, series->after_time);
-    keep_counters(series, in, reading->counters.value);
-    return series;
-}
-
-/* Reads a good line that is exactly as mmpmon prints it. For any other line it returns false,
- * and leaves that line to the general parser. */
-static bool read_usual(struct mmpmon_history *history, struct iop_names *names,
-                       const struct iop_line *line, struct iop_reading *reading) {
-    struct mmpmon_cursor in = { line->text, line->text + line->length };
-    struct mmpmon_series *series = history->last ? history->last->follower : NULL;
-    if (!series || !read_expected(series, in, reading)) {
-        series = read_unexpected(history, names, in, reading);
-        if (!series)
-            return false;
-        if (history->last)
-            history->last->follower = series;
-    }
-    history->last = series;
-    reading->node = series->node;
-    reading->fs = series->fs;
-    reading->cluster = series->cluster;
-    reading->counters.present =
-        (IOP_BIT(IOP_CLOSES + 1) - 1) | IOP_BIT(IOP_READDIR) | IOP_BIT(IOP_INODE_UPDATE);
-    return true;
-}
-
 /* What mmpmon prints without -p: a heading, and then one line for each value. */
 
 /* Starts out zeroed. */
@@ -410,7 +177,7 @@ static void give_reset(const struct mmpmon_human *human, const struct iop_produc
     struct iop_reading reset;
     if (!iop_name_index_has(&human->nodes, human->node))
         return;
-    start_reading(&reset, false);
+    iop_mmpmon_start_reading(&reset, false);
     reset.kind = IOP_READING_RESET;
     reset.node = human->node;
     reset.time = human->latest.item[iop_name_index_find(&human->nodes, human->node)] + 1;
@@ -455,7 +222,7 @@ static int give(struct mmpmon_human *human, const struct iop_producer_host *host
         *slash = '\0';
         answer.value[MMPMON_MICROSECONDS] = slash + 1;
     }
-    start_reading(&reading, unsure);
+    iop_mmpmon_start_reading(&reading, unsure);
     int rc = mmpmon_give(&answer, host, &reading, err);
     forget_values(human);
     if (rc != 0)
@@ -501,7 +268,7 @@ struct mmpmon {
     struct mmpmon_human human;
     struct iop_output out; /* the host's */
     bool is_live;
-    struct mmpmon_history history;
+    struct iop_mmpmon_history history;
     IOP_VECTOR(iop_time) last_part; /* by the id of a node's name: its last answer to fs_io_s */
     IOP_VECTOR(struct iop_reading) held; /* of a live read */
 };
@@ -573,7 +340,7 @@ static int read_unusual(struct mmpmon *self, const struct iop_producer_host *hos
                         struct iop_line *line, struct iop_error *err) {
     struct mmpmon_human *human = &self->human;
     struct iop_reading reading;
-    start_reading(&reading, line->unterminated);
+    iop_mmpmon_start_reading(&reading, line->unterminated);
     char *start = iop_skip_blanks(line->text), *heading = find_heading(start);
     if (heading)
         return take_heading(human, host, heading, err);
@@ -612,15 +379,23 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
                  struct iop_error *err) {
     struct mmpmon *self = instance;
     const struct iop_output out = { take_reading, self };
-    struct iop_reading reading;
     self->out = host->out;
     self->is_live = host->is_live;
-    start_reading(&reading, line->unterminated);
-    if (!read_usual(&self->history, host->names, line, &reading))
+    const struct iop_reading *reading = iop_mmpmon_read_usual(&self->history, host->names, line);
+    if (!reading)
         return read_unusual(self, &(struct iop_producer_host){ host->names, .out = out }, line,
                             err);
-    iop_emit(&out, IOP_READING, &reading);
+    iop_emit(&out, IOP_READING, reading);
     return 0;
+}
+
+/* An expected line's node has been through take_reading, so it has its place in `last_part`. */
+static const struct iop_reading *take_usual(void *instance, struct iop_lines *lines) {
+    struct mmpmon *self = instance;
+    const struct iop_reading *reading = iop_mmpmon_take_expected(&self->history, lines);
+    if (reading)
+        self->last_part.item[reading->node->id] = reading->time;
+    return reading;
 }
 
 static bool shares_its_name(const struct mmpmon *self, const struct iop_reading *reading) {
@@ -670,7 +445,7 @@ static void plan_read(void *instance, struct iop_plan *plan) {
 static void release(void *instance) {
     struct mmpmon *self = instance;
     human_free(&self->human);
-    history_free(&self->history);
+    iop_mmpmon_history_free(&self->history);
     free(self->last_part.item);
     free(self->held.item);
     free(self->found);
@@ -686,5 +461,6 @@ const struct iop_producer iop_producer_mmpmon = {
     .recognise = recognise,
     .parse = parse,
     .finish = finish,
+    .take_usual = take_usual,
     .live = { locate, plan_read, .counts = IOP_MOUNT_GPFS, .at_boundaries = true },
 };

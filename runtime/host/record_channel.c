@@ -10,7 +10,11 @@
 /* In a batch, each record is its type and then a copy that needs nothing else, all in words of
  * eight bytes. Samples are most of them, and are packed by hand. */
 
-enum { WORD = sizeof(uint64_t), SAMPLE_HEAD = offsetof(struct iop_sample, counters) };
+enum {
+    WORD = sizeof(uint64_t),
+    SAMPLE_HEAD = offsetof(struct iop_sample, counters),
+    SAMPLE_ROOM = WORD + sizeof(struct iop_sample), /* the most, without its job's id */
+};
 
 static uint64_t *put(uint64_t *word, const void *bytes, size_t size) {
     memcpy(word, bytes, size);
@@ -38,37 +42,41 @@ static uint64_t *get_text(uint64_t *word, const char **text) {
     return word + strlen(*text) / WORD + 1;
 }
 
-static uint64_t *put_counters(uint64_t *word, const struct iop_counters *counters) {
+static inline uint64_t *put_counters(uint64_t *word, const struct iop_counters *counters) {
     *word = counters->present;
-    return iop_counters_store(counters, word + 1);
+    return counters->present ? iop_counters_store(counters, word + 1) : word + 1;
 }
 
-static uint64_t *get_counters(uint64_t *word, struct iop_counters *counters) {
-    return (uint64_t *)iop_counters_load(counters, *word, word + 1);
-}
-
-static uint64_t *put_sample(uint64_t *word, const struct iop_sample *sample) {
-    word = put_text(put(word, sample, SAMPLE_HEAD), sample->job);
-    return put_counters(put_counters(word, &sample->counters), &sample->sizes);
+static inline uint64_t *get_counters(uint64_t *word, struct iop_counters *counters) {
+    counters->present = *word;
+    return *word ? (uint64_t *)iop_counters_load(counters, *word, word + 1) : word + 1;
 }
 
 static uint64_t *get_sample(uint64_t *word, struct iop_sample *sample) {
-    word = get_text(get(word, sample, SAMPLE_HEAD), &sample->job);
-    return get_counters(get_counters(word, &sample->counters), &sample->sizes);
+    word = get_counters(get(word, sample, SAMPLE_HEAD), &sample->counters);
+    return get_text(get_counters(word, &sample->sizes), &sample->job);
+}
+
+/* `out` must have room for it. `job` is the sample's, apart so that a caller's NULL is a constant.
+ */
+static inline void pack_sample(struct iop_buffer *out, const struct iop_sample *sample,
+                               const char *job) {
+    uint64_t *word = (void *)(out->data + out->size);
+    *word++ = IOP_SAMPLE;
+    word = put_counters(put(word, sample, SAMPLE_HEAD), &sample->counters);
+    word = put_text(put_counters(word, &sample->sizes), job);
+    out->size = (size_t)((char *)word - out->data);
 }
 
 /* Appends any record of a replay. */
 static void record_batch_pack(struct iop_buffer *out, const struct iop_record *record) {
-    uint64_t *word = NULL;
-    iop_buffer_add(out, &(uint64_t){ record->type }, WORD);
     if (record->type == IOP_SAMPLE) {
-        size_t size = sizeof *record->sample + size_of_text(record->sample->job);
-        word = put_sample((void *)iop_buffer_room(out, size), record->sample);
+        iop_buffer_room(out, SAMPLE_ROOM + size_of_text(record->sample->job));
+        pack_sample(out, record->sample, record->sample->job);
     } else {
+        iop_buffer_add(out, &(uint64_t){ record->type }, WORD);
         iop_record_copy_write(out, record, true);
-        return;
     }
-    out->size = (size_t)((char *)word - out->data);
 }
 
 /* Passes on all that was packed, which can be done only once. */
@@ -154,11 +162,20 @@ static void hand_over(struct iop_channel *channel, bool is_last) {
     pthread_mutex_unlock(&channel->lock);
 }
 
-static void take(void *context, const struct iop_record *record) {
-    struct iop_channel *channel = context;
+/* Out of line, so that the usual sample does not pay for its registers. */
+__attribute__((noinline)) static void take_any(struct iop_channel *channel,
+                                               const struct iop_record *record) {
     record_batch_pack(&channel->filling, record);
     if (channel->filling.size >= BATCH_SIZE)
         hand_over(channel, false);
+}
+
+static void take(void *context, const struct iop_record *record) {
+    struct iop_channel *channel = context;
+    if (record->type == IOP_SAMPLE && !record->sample->job && channel->filling.size < BATCH_SIZE)
+        pack_sample(&channel->filling, record->sample, NULL);
+    else
+        take_any(channel, record);
 }
 
 /* Where no thread can be had, the records go straight through. */
@@ -166,6 +183,7 @@ struct iop_channel *iop_channel_start(struct iop_output out, const struct iop_er
     struct iop_channel *channel = iop_alloc(sizeof *channel);
     channel->out = out;
     channel->failure = failure;
+    iop_buffer_room(&channel->filling, BATCH_SIZE + SAMPLE_ROOM);
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
     channel->has_thread = pthread_create(&channel->thread, NULL, take_batches, channel) == 0;

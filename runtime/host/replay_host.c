@@ -20,16 +20,16 @@ struct iop_replay_host *iop_replay_host_create(const struct iop_pipeline_plan *p
 void iop_replay_host_destroy(struct iop_replay_host *host) {
     if (!host)
         return;
-    iop_replay_host_stop_threads(host);
+    iop_replay_host_stop_thread(host);
     iop_pipeline_destroy(host->pipeline);
     free(host);
 }
 
-void iop_replay_host_start_threads(struct iop_replay_host *host) {
+void iop_replay_host_start_thread(struct iop_replay_host *host) {
     host->channel = iop_channel_start(iop_pipeline_input(host->pipeline), host->failure);
 }
 
-void iop_replay_host_stop_threads(struct iop_replay_host *host) {
+void iop_replay_host_stop_thread(struct iop_replay_host *host) {
     if (host->channel)
         iop_channel_finish(host->channel);
     host->channel = NULL;

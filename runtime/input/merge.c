@@ -30,7 +30,7 @@ struct kept_reading {
 /* An open file, and the readings of its last line. */
 struct merge_cursor {
     struct iop_reader reader;
-    const char *name;
+    struct iop_found found; /* the reading at hand, which is NULL at the end */
     uint64_t consumed;
     IOP_VECTOR(struct kept_reading) kept;
     size_t count, at;
@@ -107,8 +107,8 @@ static void keep_reading(void *context, const struct iop_record *record) {
     const struct iop_reading *reading = as_reading(record, &gauge);
     const char *lack = lack_of(reading);
     if (lack && !cursor->has_complained)
-        iop_skip_line(&reader->input_context->skipped_lines, cursor->name, reader->lines.number,
-                      lack);
+        iop_skip_line(&reader->input_context->skipped_lines, cursor->found.file,
+                      reader->lines.number, lack);
     cursor->has_complained = lack;
     if (lack)
         return;
@@ -135,29 +135,38 @@ static void show_progress(struct iop_merge *merge, const struct iop_stream *stre
     merge->meter.show(merge->meter.context, task, merge->done, merge->total);
 }
 
-static bool advance(struct iop_merge *merge, struct merge_cursor *cursor, const char *task) {
+static const struct iop_reading *next_kept(struct merge_cursor *cursor) {
     const struct iop_output out = { keep_reading, cursor };
-    if (++cursor->at < cursor->count)
-        return true;
-    cursor->at = cursor->count = 0;
-    while (cursor->count == 0 && iop_reader_step(&cursor->reader, &out))
-        ;
-    if (task && (++merge->steps % LINES_PER_METER_UPDATE == 0 || cursor->count == 0))
-        show_progress(merge, cursor->reader.stream, &cursor->consumed, task);
-    return cursor->count > 0;
+    if (++cursor->at >= cursor->count) {
+        cursor->at = cursor->count = 0;
+        while (cursor->count == 0 && iop_reader_step(&cursor->reader, &out))
+            ;
+    }
+    return reading_at(cursor);
 }
 
-static struct iop_found found_at(const struct merge_cursor *cursor) {
-    return (struct iop_found){ reading_at(cursor), NULL, cursor->name,
-                               cursor->reader.lines.number };
+/* The producer's short cut, where the reader has nothing to add to a line. NULL if there is none.
+ */
+static inline const struct iop_reading *next_usual(struct merge_cursor *cursor) {
+    struct iop_reader *reader = &cursor->reader;
+    if (!reader->producer->take_usual || reader->pdsh || cursor->at + 1 < cursor->count)
+        return NULL;
+    return reader->producer->take_usual(reader->self, &reader->lines);
+}
+
+static inline bool advance(struct iop_merge *merge, struct merge_cursor *cursor, const char *task) {
+    const struct iop_reading *reading = next_usual(cursor);
+    cursor->found.reading = reading = reading ? reading : next_kept(cursor);
+    cursor->found.line = cursor->reader.lines.number;
+    if (task && (++merge->steps % LINES_PER_METER_UPDATE == 0 || !reading))
+        show_progress(merge, cursor->reader.stream, &cursor->consumed, task);
+    return reading;
 }
 
 static int sort_rest(struct iop_merge *merge, struct merge_cursor *cursor, struct iop_error *err) {
-    for (bool more = cursor->count > 0; more; more = advance(merge, cursor, "sorting")) {
-        struct iop_found found = found_at(cursor);
-        if (iop_reading_sort_add(merge->sorter, &found, err) != 0)
+    for (; cursor->found.reading; advance(merge, cursor, "sorting"))
+        if (iop_reading_sort_add(merge->sorter, &cursor->found, err) != 0)
             return -1;
-    }
     return 0;
 }
 
@@ -165,14 +174,16 @@ int iop_merge_add(struct iop_merge *merge, struct iop_reader *reader, struct iop
     struct iop_skipped_lines *skipped_lines = &merge->input_context->skipped_lines;
     uint64_t skipped_lines_before = skipped_lines->count;
     const char *name = iop_stream_name(reader->stream);
-    struct merge_cursor cursor = { *reader, name, .consumed = iop_stream_consumed(reader->stream) };
+    struct merge_cursor cursor = { *reader,
+                                   { .file = name },
+                                   .consumed = iop_stream_consumed(reader->stream) };
     int rc = 0;
     if (advance(merge, &cursor, NULL)) {
         struct merge_file *file = IOP_PUSH(merge->files);
-        *file = (struct merge_file){ iop_strdup(name), reading_at(&cursor)->time,
+        *file = (struct merge_file){ iop_strdup(name), cursor.found.reading->time,
                                      iop_stream_size(reader->stream),
                                      !iop_stream_can_reopen(reader->stream) };
-        cursor.name = file->name;
+        cursor.found.file = file->name;
         merge->must_sort |= file->sorted;
         if (file->sorted)
             rc = sort_rest(merge, &cursor, err);
@@ -241,7 +252,7 @@ static struct merge_cursor *open_cursor(struct iop_merge *merge, const struct me
                                         const char *task, struct iop_error *err) {
     struct merge_cursor *cursor = iop_alloc(sizeof *cursor);
     struct iop_stream *stream = iop_stream_open(file->name, err);
-    cursor->name = file->name;
+    cursor->found.file = file->name;
     cursor->reader.stream = stream;
     if (stream && iop_stream_next(stream, err) > 0) {
         if (iop_reader_open(&cursor->reader, merge->input_context, stream, err) == 0) {
@@ -266,12 +277,24 @@ static int open_next(struct iop_merge *merge, const struct merge_file *file,
     struct merge_cursor *cursor = open_cursor(merge, file, "replaying", err);
     if (!cursor)
         return -1;
-    if (cursor->count > 0)
+    if (cursor->found.reading)
         iop_heap_push(cursors,
-                      (struct iop_heap_entry){ reading_at(cursor)->time, .pointer = cursor });
+                      (struct iop_heap_entry){ cursor->found.reading->time, .pointer = cursor });
     else
         close_cursor(cursor);
     return 0;
+}
+
+/* Gives the reading at hand, and then those that are before `until`. */
+static int take_until(struct iop_merge *merge, struct merge_cursor *cursor, iop_time until,
+                      iop_found_taker take, void *context, struct iop_error *err) {
+    const struct iop_skipped_lines *skipped_lines = &merge->input_context->skipped_lines;
+    int rc = 0;
+    do
+        rc = *skipped_lines->refusal.text ? iop_skipped_lines_check(skipped_lines, err)
+                                          : take(context, &cursor->found, err);
+    while (advance(merge, cursor, "replaying") && rc == 0 && cursor->found.reading->time < until);
+    return rc;
 }
 
 /* A file is opened only when its time has come, so years of daily files need few handles. */
@@ -286,11 +309,11 @@ static int merge_files(struct iop_merge *merge, iop_found_taker take, void *cont
             continue;
         }
         struct merge_cursor *cursor = cursors.item[0].pointer;
-        struct iop_found found = found_at(cursor);
-        rc = iop_skipped_lines_check(&merge->input_context->skipped_lines, err);
-        rc = rc ? rc : take(context, &found, err);
-        if (advance(merge, cursor, "replaying"))
-            iop_heap_postpone(&cursors, reading_at(cursor)->time);
+        /* A file that is open alone keeps its turn until the next one begins. */
+        iop_time until = cursors.count > 1 ? IOP_NO_TIME : next < end ? next->first : IOP_FOREVER;
+        rc = take_until(merge, cursor, until, take, context, err);
+        if (cursor->found.reading)
+            iop_heap_postpone(&cursors, cursor->found.reading->time);
         else
             close_cursor(iop_heap_pop(&cursors).pointer);
     }

@@ -7,48 +7,54 @@ static size_t head_size(bool is_sample) {
                      : offsetof(struct iop_reading, counters);
 }
 
+/* Each has a constant size, which the compiler copies without a call. */
+static uint64_t *put_head(uint64_t *word, const struct iop_found *found) {
+    if (found->sample)
+        return mempcpy(word, found->sample, head_size(true));
+    return mempcpy(word, found->reading, head_size(false));
+}
+
 struct iop_packed_reading *iop_reading_pack(struct iop_buffer *out, const struct iop_found *found) {
     const struct iop_sample *sample = found->sample;
     const struct iop_reading *reading = found->reading;
     const struct iop_counters *counters = sample ? &sample->counters : &reading->counters,
                               *sizes = sample ? &sample->sizes : &reading->sizes;
     const char *job = sample ? sample->job : reading->job;
-    size_t head = head_size(sample), job_size = job ? strlen(job) + 1 : 0;
-    size_t size =
-        sizeof(struct iop_packed_reading) + head +
-        8 * (iop_bit_count(counters->present) + iop_bit_count(sizes->present) + (job_size + 7) / 8);
-    struct iop_packed_reading *packed = (void *)iop_buffer_room(out, size);
-    *packed = (struct iop_packed_reading){ .size = (uint32_t)size,
-                                           .is_sample = sample,
-                                           .unsure = !sample && reading->unsure,
-                                           .time = sample ? sample->t0 : reading->time,
-                                           .file = found->file,
-                                           .line = found->line,
-                                           .present = counters->present,
-                                           .sizes = sizes->present };
-    memcpy(packed + 1, sample ? (const void *)sample : reading, head);
-    uint64_t *end = (uint64_t *)(packed + 1) + head / 8;
+    size_t job_size = job ? strlen(job) + 1 : 0;
+    struct iop_packed_reading *packed = (void *)iop_buffer_room(
+        out, sizeof *packed + sizeof(union iop_unpacked_reading) + job_size);
+    memset(packed, 0, offsetof(struct iop_packed_reading, time)); /* the sort may write it out */
+    packed->is_sample = sample;
+    packed->unsure = !sample && reading->unsure;
+    packed->time = sample ? sample->t0 : reading->time;
+    packed->file = found->file;
+    packed->line = found->line;
+    packed->present = counters->present;
+    packed->sizes = sizes->present;
+    uint64_t *end = put_head((uint64_t *)(packed + 1), found);
     end = iop_counters_store(sizes, iop_counters_store(counters, end));
     if (job) {
         end[(job_size - 1) / 8] = 0; /* the padding is hashed */
         memcpy(end, job, job_size);
+        end += (job_size + 7) / 8;
     }
-    out->size += size;
+    packed->size = (uint32_t)((char *)end - (char *)packed);
+    out->size += packed->size;
     return packed;
 }
 
 struct iop_found iop_reading_unpack(const struct iop_packed_reading *packed,
                                     union iop_unpacked_reading *body) {
     struct iop_found found = { .file = packed->file, .line = packed->line };
-    size_t head = head_size(packed->is_sample);
-    const uint64_t *value = (const uint64_t *)(packed + 1) + head / 8;
-    memcpy(body, packed + 1, head);
+    const uint64_t *value = (const uint64_t *)(packed + 1) + head_size(packed->is_sample) / 8;
     if (packed->is_sample) {
+        memcpy(body, packed + 1, head_size(true));
         value = iop_counters_load(&body->sample.counters, packed->present, value);
         value = iop_counters_load(&body->sample.sizes, packed->sizes, value);
         body->sample.job = body->sample.job ? (const char *)value : NULL;
         found.sample = &body->sample;
     } else {
+        memcpy(body, packed + 1, head_size(false));
         value = iop_counters_load(&body->reading.counters, packed->present, value);
         value = iop_counters_load(&body->reading.sizes, packed->sizes, value);
         body->reading.job = body->reading.job ? (const char *)value : NULL;

@@ -120,6 +120,11 @@ struct iop_producer {
     int (*check)(const void *self, struct iop_error *err);
     struct iop_live_source live;          /* zeroed if it cannot be read live */
     const struct iop_binary_form *binary; /* may be NULL */
+    /* A short cut for a replay of files that are no snapshots; may be NULL. If the next line is one
+     * of which `parse` would make just one reading, with time, node and file system, it may pass
+     * over that line and return the reading, which lasts until the next call. Else it returns NULL
+     * and leaves the line. */
+    const struct iop_reading *(*take_usual)(void *self, struct iop_lines *lines);
 };
 
 /* Processors turn records into further records. They do no I/O and never read a clock, so their

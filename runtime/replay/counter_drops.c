@@ -22,15 +22,21 @@ struct iop_node_drops {
     IOP_VECTOR(struct drop_tally) tallies;
 };
 
-static struct drop_tally *tally_of(struct iop_counter_drops *drops,
-                                   const struct iop_reading *reading) {
+__attribute__((noinline)) static struct drop_tally *add_tally(struct iop_counter_drops *drops,
+                                                              const struct iop_reading *reading) {
     struct iop_node_drops *node = &IOP_AT(drops->nodes, reading->node->id);
-    IOP_EACH (tally, node->tallies)
-        if (tally->fs == reading->fs && tally->side == reading->side)
-            return tally;
     struct drop_tally *tally = IOP_PUSH(node->tallies);
     *tally = (struct drop_tally){ reading->node, reading->fs, reading->side, .file = NULL };
     return tally;
+}
+
+static inline struct drop_tally *tally_of(struct iop_counter_drops *drops,
+                                          const struct iop_reading *reading) {
+    if (reading->node->id < drops->nodes.count)
+        IOP_EACH (tally, drops->nodes.item[reading->node->id].tallies)
+            if (tally->fs == reading->fs && tally->side == reading->side)
+                return tally;
+    return add_tally(drops, reading);
 }
 
 static bool has_changed(const struct iop_counters *increase) {
@@ -59,6 +65,13 @@ void iop_counter_drops_note(struct iop_counter_drops *drops, const struct iop_re
     if (fell || (!conflicts && has_changed(&sample->counters)))
         count_step(&tally->drops, fell, reading->time);
     tally->file = fell || conflicts ? file : tally->file;
+}
+
+void iop_counter_drops_note_steady(struct iop_counter_drops *drops,
+                                   const struct iop_reading *reading, bool has_risen) {
+    struct drop_tally *tally = tally_of(drops, reading);
+    tally->conflicts.steps++;
+    tally->drops.steps += has_risen;
 }
 
 /* Amounts that vary at random fall at every second step. */

@@ -15,6 +15,10 @@ struct iop_counter_drops {
 void iop_counter_drops_note(struct iop_counter_drops *drops, const struct iop_reading *reading,
                             enum iop_step step, const struct iop_sample *sample, const char *file);
 
+/* The same for a reading that iop_series_step_steady took. */
+void iop_counter_drops_note_steady(struct iop_counter_drops *drops,
+                                   const struct iop_reading *reading, bool has_risen);
+
 /* Fails, with the likely cause, if they are too many. `given` is the name that the user gave to
  * nodes without one, or NULL: for that node it takes fewer. */
 int iop_counter_drops_check(const struct iop_counter_drops *drops, const char *given,

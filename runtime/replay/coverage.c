@@ -99,23 +99,55 @@ static void add_time(struct iop_time_spans *spans, iop_time time) {
     }
 }
 
-static void note_series(struct iop_replay_coverage *coverage, const struct iop_name *node,
-                        const struct iop_name *fs, const char *side, iop_time time) {
-    const void *key[] = { node, fs, side };
-    struct iop_time_spans *spans = iop_map_get(&coverage->seen, (const void *)key, sizeof key);
-    if (!spans) {
-        size_t known = coverage->series.count;
-        iop_coverage_add(coverage, node->text, fs->text, side);
-        if (coverage->series.count == known) /* other names that are spelled alike */
-            return;
-        spans = IOP_AT(coverage->spans, known) = iop_alloc(sizeof *spans);
-        iop_map_put(&coverage->seen, (const void *)key, sizeof key, spans);
-    }
-    add_time(spans, time);
+struct covered_series {
+    const struct iop_name *fs;
+    const char *side;
+    struct iop_time_spans *spans;
+};
+
+struct iop_covered_node {
+    IOP_VECTOR(struct covered_series) series;
+};
+
+/* NULL for other names that are spelled alike. */
+static struct iop_time_spans *add_series(struct iop_replay_coverage *coverage,
+                                         const struct iop_name *node, const struct iop_name *fs,
+                                         const char *side) {
+    size_t known = coverage->series.count;
+    iop_coverage_add(coverage, node->text, fs->text, side);
+    if (coverage->series.count == known)
+        return NULL;
+    struct iop_time_spans *spans = IOP_AT(coverage->spans, known) = iop_alloc(sizeof *spans);
+    struct iop_covered_node *seen = &IOP_AT(coverage->seen, node->id);
+    *IOP_PUSH(seen->series) = (struct covered_series){ fs, side, spans };
+    return spans;
 }
 
-void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_found *found,
-                       iop_time max_gap) {
+static inline struct iop_time_spans *find_series(const struct iop_replay_coverage *coverage,
+                                                 const struct iop_name *node,
+                                                 const struct iop_name *fs, const char *side) {
+    if (node->id < coverage->seen.count)
+        IOP_EACH (series, coverage->seen.item[node->id].series)
+            if (series->fs == fs && series->side == side)
+                return series->spans;
+    return NULL;
+}
+
+static void note_series(struct iop_replay_coverage *coverage, const struct iop_name *node,
+                        const struct iop_name *fs, const char *side, iop_time time) {
+    struct iop_time_spans *spans = find_series(coverage, node, fs, side);
+    spans = spans ? spans : add_series(coverage, node, fs, side);
+    if (spans)
+        add_time(spans, time);
+}
+
+static const char *side_of(const struct iop_reading *reading) {
+    return reading->kind == IOP_READING_GAUGE ? "gauges" : iop_side_name(reading->side);
+}
+
+/* Out of line, so that the usual reading does not pay for its registers. */
+__attribute__((noinline)) static void note_any(struct iop_replay_coverage *coverage,
+                                               const struct iop_found *found, iop_time max_gap) {
     const struct iop_reading *reading = found->reading;
     const struct iop_sample *sample = found->sample;
     iop_time last = sample ? sample->t1 : reading->time;
@@ -129,9 +161,23 @@ void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_fo
     else if (sample)
         note_series(coverage, sample->node, sample->fs, iop_side_name(sample->side), last);
     else if (reading->fs)
-        note_series(coverage, reading->node, reading->fs,
-                    reading->kind == IOP_READING_GAUGE ? "gauges" : iop_side_name(reading->side),
-                    last);
+        note_series(coverage, reading->node, reading->fs, side_of(reading), last);
+}
+
+/* The usual reading only lengthens the last span of a known series. */
+void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_found *found,
+                       iop_time max_gap) {
+    const struct iop_reading *reading = found->reading;
+    struct iop_time_spans *spans =
+        reading ? find_series(coverage, reading->node, reading->fs, side_of(reading)) : NULL;
+    struct iop_time_span *span = spans ? &spans->item[spans->count - 1] : NULL;
+    if (span && reading->time >= span->last && reading->time <= span->last + BRIDGED_GAP) {
+        span->last = reading->time;
+        coverage->last = IOP_MAX(coverage->last, reading->time);
+        coverage->count++;
+    } else {
+        note_any(coverage, found, max_gap);
+    }
 }
 
 static const struct iop_time_spans *spans_of(const struct iop_replay_coverage *coverage,
@@ -195,7 +241,9 @@ void iop_coverage_persist(struct iop_replay_coverage *coverage, struct iop_state
 void iop_coverage_free(struct iop_replay_coverage *coverage) {
     iop_text_set_free(&coverage->fs_sides);
     iop_text_set_free(&coverage->series);
-    iop_map_free(&coverage->seen);
+    IOP_EACH (node, coverage->seen)
+        free(node->series.item);
+    free(coverage->seen.item);
     IOP_EACH (spans, coverage->spans) {
         free(*spans ? (*spans)->item : NULL);
         free(*spans);

@@ -44,9 +44,9 @@ struct iop_replay_coverage {
     bool has_io;    /* known only after a pass */
     uint64_t count; /* of readings and samples */
     iop_time first, last;
-    struct iop_text_set fs_sides; /* such as "work (client)" */
-    struct iop_text_set series;   /* such as "n1 on work (client)" */
-    struct iop_map seen;          /* their spans by their names' addresses, which is faster */
+    struct iop_text_set fs_sides;              /* such as "work (client)" */
+    struct iop_text_set series;                /* such as "n1 on work (client)" */
+    IOP_VECTOR(struct iop_covered_node) seen;  /* their spans by the ids of the nodes' names */
     IOP_VECTOR(struct iop_time_spans *) spans; /* in the order of `series`; none for traces */
     struct iop_error first_place;              /* the file and line of `first` */
 };

@@ -1,36 +1,20 @@
 #include "runtime/replay/gpfs_clusters.h"
 
-struct iop_gpfs_owner {
-    const struct iop_name *fs, *cluster; /* the first that was seen to have it */
-    bool has_several;
-    bool keeps_name; /* an earlier replay has stored that cluster's under the plain name */
-};
-
-/* Both are 0 while it is empty. */
-struct span {
-    iop_time first, last;
-};
-
-struct iop_gpfs_node {
-    const struct iop_name *name;
-    struct span parts; /* of its readings of single file systems */
-    struct span sums;  /* of those samples of the sum that this pass has given */
-};
-
-static void widen(struct span *span, iop_time from, iop_time to) {
+static void widen(struct iop_gpfs_span *span, iop_time from, iop_time to) {
     span->first = span->last ? IOP_MIN(span->first, from) : from;
     span->last = IOP_MAX(span->last, to);
 }
 
-static bool overlaps(struct span a, struct span b) {
+static bool overlaps(struct iop_gpfs_span a, struct iop_gpfs_span b) {
     return a.first < b.last && b.first < a.last;
 }
 
-const struct iop_name *iop_gpfs_take(struct iop_gpfs *gpfs, struct iop_names *names,
-                                     const struct iop_reading *reading) {
+const struct iop_name *iop_gpfs_take_any(struct iop_gpfs *gpfs, struct iop_names *names,
+                                         const struct iop_name *node_name,
+                                         const struct iop_reading *reading) {
     struct iop_gpfs_owner *owner = &IOP_AT(gpfs->owners, reading->fs->id);
-    struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, reading->node->id);
-    node->name = reading->node;
+    struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, node_name->id);
+    node->name = node_name;
     widen(&node->parts, reading->time, reading->time);
     owner->fs = reading->fs;
     owner->cluster = owner->cluster ? owner->cluster : reading->cluster;
@@ -41,11 +25,9 @@ const struct iop_name *iop_gpfs_take(struct iop_gpfs *gpfs, struct iop_names *na
     return is_plain ? reading->fs : iop_fs_of_cluster(names, reading->fs, reading->cluster);
 }
 
-bool iop_gpfs_is_repeat(struct iop_gpfs *gpfs, const struct iop_sample *sample) {
-    if (sample->fs->length != strlen(IOP_ALL_GPFS) || strcmp(sample->fs->text, IOP_ALL_GPFS) != 0)
-        return false;
+bool iop_gpfs_sum_has_parts(struct iop_gpfs *gpfs, const struct iop_sample *sample) {
     struct iop_gpfs_node *node = &IOP_AT(gpfs->nodes, sample->node->id);
-    if (overlaps(node->parts, (struct span){ sample->t0, sample->t1 }))
+    if (overlaps(node->parts, (struct iop_gpfs_span){ sample->t0, sample->t1 }))
         return true;
     widen(&node->sums, sample->t0, sample->t1);
     return false;

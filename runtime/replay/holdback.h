@@ -20,8 +20,10 @@ struct iop_holdback {
     iop_time cut;     /* the latest time, or a sample's t0, that was let through; or IOP_NO_TIME */
     iop_time horizon; /* the same with a sample's t1: what happened later has changed nothing yet */
     iop_time newest;
-    struct iop_buffer items;
-    size_t head;
+    struct iop_held_block *first, *last; /* a queue, so that nothing is ever moved up */
+    struct iop_held_block *spare;
+    size_t head; /* of the oldest item, in the first block */
+    size_t size; /* of all items */
 };
 
 /* Keeps a copy, and gives `take` those that are due, in the order in which they came. */
@@ -37,5 +39,7 @@ int iop_holdback_read(const struct iop_holdback *held, iop_found_taker take, voi
                       struct iop_error *err);
 
 void iop_holdback_persist(struct iop_holdback *held, struct iop_state *state);
+
+void iop_holdback_free(struct iop_holdback *held);
 
 #endif

@@ -10,6 +10,7 @@
 #include "runtime/series/series.h"
 #include "runtime/traces/trace_copies.h"
 #include "runtime/traces/traces.h"
+#include "schemas/records/plausible.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,9 @@
 #define STEP (2 * IOP_MINUTE)
 /* Nodes that write to one log are a little out of order, which is no reason to sort. */
 #define TOLERATED_DISORDER (2 * IOP_MINUTE)
+
+/* So that the usual reading does not pay for the registers and the stack of the others. */
+#define OUT_OF_LINE __attribute__((noinline))
 
 struct iop_replay {
     struct iop_input_context *input_context;
@@ -56,6 +60,8 @@ struct input_pass {
     iop_time began, first_time; /* on the steady clock, and in the archive */
     iop_time origin, complete;  /* as `first` and `complete` in iop_pass_times */
     struct iop_holdback held;
+    const char *file; /* with `line`, where the latest sample to be checked was found */
+    uint64_t line;
 };
 
 struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
@@ -231,7 +237,7 @@ static void tell_jobs(struct input_pass *pass, iop_time time) {
         tell_progress(pass, &(struct iop_fs_side){ 0 }, pass->jobs_told);
 }
 
-static void take_step(struct input_pass *pass, iop_time time) {
+OUT_OF_LINE static void take_step(struct input_pass *pass, iop_time time) {
     const struct iop_replay *replay = pass->replay;
     keep_pace(pass, time);
     pass->step_end = iop_round_down(time, pass->step) + pass->step;
@@ -246,8 +252,8 @@ static void take_step(struct input_pass *pass, iop_time time) {
 }
 
 /* Moves the replay on to something that was found. Returns false if that comes too late. */
-static bool reach(struct input_pass *pass, iop_time time, const struct iop_name *node,
-                  const char *job) {
+static inline bool reach(struct input_pass *pass, iop_time time, const struct iop_name *node,
+                         const char *job) {
     struct iop_extent *extent = &pass->replay->extent;
     if (extent->readings++ == 0)
         pass->first_time = extent->first = extent->last = time;
@@ -264,26 +270,39 @@ static bool reach(struct input_pass *pass, iop_time time, const struct iop_name 
     return true;
 }
 
-static void tell_sample(struct input_pass *pass, const struct iop_sample *sample) {
+static inline void tell_sample(struct input_pass *pass, const struct iop_sample *sample,
+                               bool has_io) {
     struct iop_replay *replay = pass->replay;
     struct iop_extent *extent = &replay->extent;
     if (iop_gpfs_is_repeat(&replay->gpfs, sample))
         return;
+    iop_fs_sides_get(&pass->fs_sides, sample->fs, sample->side, sizeof(struct iop_fs_side));
     IOP_AT(extent->filesystems, sample->fs->id) = sample->fs;
     extent->samples++;
-    replay->coverage.has_io = replay->coverage.has_io || iop_counters_nonzero(&sample->counters);
-    extent->client_samples += sample->side == IOP_CLIENT && !sample->job;
-    if (sample->job)
+    replay->coverage.has_io |= has_io;
+    if (sample->job) {
         iop_input_count_job_id(&replay->jobs, &pass->spans, replay->templates, sample, extent);
-    else if (sample->t1 - sample->t0 > replay->settings.max_gap &&
-             iop_counters_nonzero(&sample->counters))
-        extent->overlong++;
-    iop_fs_sides_get(&pass->fs_sides, sample->fs, sample->side, sizeof(struct iop_fs_side));
+    } else {
+        extent->client_samples += sample->side == IOP_CLIENT;
+        extent->overlong += sample->t1 - sample->t0 > replay->settings.max_gap && has_io;
+    }
     iop_emit(&pass->target->out, IOP_SAMPLE, sample);
 }
 
-static int take_sample(struct input_pass *pass, const struct iop_sample *found) {
-    struct iop_sample sample = *found;
+static void tell_if_plausible(struct input_pass *pass, const struct iop_sample *sample) {
+    uint64_t highest = iop_counters_highest(&sample->counters);
+    if (IOP_MAX(highest, iop_counters_highest(&sample->sizes)) <=
+        iop_plausible_rise(sample->t1 - sample->t0))
+        tell_sample(pass, sample, highest > 0);
+    else
+        iop_skip_line(&pass->replay->input_context->skipped_lines, pass->file, pass->line,
+                      IOP_IMPLAUSIBLE);
+}
+
+OUT_OF_LINE static int take_sample(struct input_pass *pass, const struct iop_found *found) {
+    struct iop_sample sample = *found->sample;
+    pass->file = found->file;
+    pass->line = found->line;
     if (pass->replay->renames && sample.side == IOP_CLIENT)
         sample.node = iop_plain_node(pass->replay->settings.nodes, sample.node);
     if (!reach(pass, sample.t0, sample.node, sample.job))
@@ -291,7 +310,7 @@ static int take_sample(struct input_pass *pass, const struct iop_sample *found) 
     tell_jobs(pass,
               IOP_MIN(sample.t1, sample.t0 + pass->replay->settings.max_gap) + IOP_EARLY_JOB_ID);
     pass->replay->extent.last_end = IOP_MAX(pass->replay->extent.last_end, sample.t1);
-    tell_sample(pass, &sample);
+    tell_if_plausible(pass, &sample);
     return 0;
 }
 
@@ -317,43 +336,59 @@ static void complain(struct input_pass *pass, const struct iop_found *found, enu
 static void tell_due_samples(struct input_pass *pass) {
     struct iop_sample sample;
     while (iop_series_next(pass->series, &sample))
-        tell_sample(pass, &sample);
+        tell_if_plausible(pass, &sample);
 }
 
-static int take_reading(struct input_pass *pass, const struct iop_found *found) {
-    struct iop_replay *replay = pass->replay;
-    const struct iop_reading *reading = found->reading;
-    struct iop_reading renamed, qualified;
+/* `reading` is the one that was found, under its final names. */
+OUT_OF_LINE static int step_any(struct input_pass *pass, const struct iop_found *found,
+                                const struct iop_reading *reading) {
     struct iop_sample sample;
-    if (replay->renames && reading->side == IOP_CLIENT) {
-        iop_reading_copy(&renamed, reading);
-        renamed.node = iop_plain_node(replay->settings.nodes, reading->node);
-        reading = &renamed;
-    }
-    const struct iop_name *fs =
-        reading->cluster ? iop_gpfs_take(&replay->gpfs, replay->input_context->names, reading)
-                         : reading->fs;
-    if (fs != reading->fs) {
-        iop_reading_copy(&qualified, reading);
-        qualified.fs = fs;
-        reading = &qualified;
-    }
-    if (!reach(pass, reading->time, reading->node, reading->job))
-        return IOP_DISORDER;
     if (reading->kind == IOP_READING_GAUGE) {
         tell_gauge(pass, reading);
         return 0;
     }
-    sample.lower_bound = reading->lower_bound;
-    sample.booted = 0;
+    pass->file = found->file;
+    pass->line = found->line;
     enum iop_step step = iop_series_step(pass->series, reading, &sample);
-    iop_counter_drops_note(&replay->extent.drops, reading, step, &sample, found->file);
+    iop_counter_drops_note(&pass->replay->extent.drops, reading, step, &sample, found->file);
     if (step == IOP_STEP_SAMPLE)
-        tell_sample(pass, &sample);
+        tell_if_plausible(pass, &sample);
     else if (step != IOP_STEP_NOTHING && step != IOP_STEP_DISORDER)
         complain(pass, found, step);
     tell_due_samples(pass);
     return step == IOP_STEP_DISORDER ? IOP_DISORDER : 0;
+}
+
+/* Returns the reading itself, or a copy in `room` if its node or file system gets another name. */
+static const struct iop_reading *with_final_names(struct iop_replay *replay,
+                                                  const struct iop_reading *reading,
+                                                  struct iop_reading *room) {
+    const struct iop_name *node = replay->renames && reading->side == IOP_CLIENT
+                                      ? iop_plain_node(replay->settings.nodes, reading->node)
+                                      : reading->node;
+    const struct iop_name *fs =
+        reading->cluster ? iop_gpfs_take(&replay->gpfs, replay->input_context->names, node, reading)
+                         : reading->fs;
+    if (node == reading->node && fs == reading->fs)
+        return reading;
+    iop_reading_copy(room, reading);
+    room->node = node;
+    room->fs = fs;
+    return room;
+}
+
+static int take_reading(struct input_pass *pass, const struct iop_found *found) {
+    struct iop_reading renamed;
+    struct iop_sample sample;
+    bool has_risen = false;
+    const struct iop_reading *reading = with_final_names(pass->replay, found->reading, &renamed);
+    if (!reach(pass, reading->time, reading->node, reading->job))
+        return IOP_DISORDER;
+    if (!iop_series_step_steady(pass->series, reading, &sample, &has_risen))
+        return step_any(pass, found, reading);
+    iop_counter_drops_note_steady(&pass->replay->extent.drops, reading, has_risen);
+    tell_sample(pass, &sample, has_risen);
+    return 0;
 }
 
 static int take_found(void *context, const struct iop_found *found, struct iop_error *err) {
@@ -361,7 +396,7 @@ static int take_found(void *context, const struct iop_found *found, struct iop_e
     const struct iop_error *failure = pass->target->failure;
     if (failure && *failure->text)
         return iop_fail(err, "%s", failure->text);
-    return found->sample ? take_sample(pass, found->sample) : take_reading(pass, found);
+    return found->sample ? take_sample(pass, found) : take_reading(pass, found);
 }
 
 static int note_found(void *context, const struct iop_found *found, struct iop_error *err) {
@@ -427,7 +462,7 @@ static int read_with_checkpoint(struct input_pass *pass, struct iop_error *err) 
     rc = rc ? rc : iop_holdback_read(&pass->held, take_found, pass, err);
     if (rc == IOP_DISORDER)
         iop_merge_sort_next_time(replay->merge);
-    iop_buffer_free(&pass->held.items);
+    iop_holdback_free(&pass->held);
     return rc;
 }
 
@@ -482,7 +517,7 @@ int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_st
     if (rc == 0)
         iop_gpfs_persist(&replay->gpfs, state);
     rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->merge, err);
-    iop_buffer_free(&pass.held.items);
+    iop_holdback_free(&pass.held);
     return rc;
 }
 

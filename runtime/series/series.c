@@ -2,6 +2,7 @@
 
 #include "runtime/series/job_series.h"
 #include "runtime/series/mount_series.h"
+#include "schemas/records/plausible.h"
 
 #include <stdio.h>
 
@@ -25,6 +26,7 @@ struct keyed_series {
 struct iop_series_set {
     IOP_VECTOR(struct iop_series_node) nodes;
     struct iop_name_index name_index;
+    IOP_VECTOR(uint32_t) places; /* by the id of a name: 1 + its number, once it has been read */
     IOP_VECTOR(struct keyed_series) keyed;
     struct iop_buffer changes;
     struct iop_deferred_list due;
@@ -52,6 +54,7 @@ void iop_series_destroy(struct iop_series_set *set) {
     free(set->due.item);
     iop_buffer_free(&set->changes);
     free(set->nodes.item);
+    free(set->places.item);
     iop_name_index_free(&set->name_index);
     free(set);
 }
@@ -60,6 +63,7 @@ static struct iop_series_node *node_named(struct iop_series_set *set, const stru
     uint32_t number = iop_name_index_number(&set->name_index, name);
     if (number == set->nodes.count)
         *IOP_PUSH(set->nodes) = (struct iop_series_node){ .reset = IOP_NO_TIME, .is_new = true };
+    IOP_AT(set->places, name->id) = number + 1;
     return &set->nodes.item[number];
 }
 
@@ -84,17 +88,19 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
                                        (uint64_t)(keyed - set->keyed.item) };
 }
 
-static inline struct iop_plain_series *series_of(const struct iop_series_set *set,
-                                                 struct iop_series_node *node,
-                                                 const struct iop_reading *reading) {
-    struct iop_plain_series *series = NULL;
-    IOP_EACH (known, node->series) {
+static struct iop_plain_series *find_plain(const struct iop_series_node *node,
+                                           const struct iop_reading *reading) {
+    IOP_EACH (known, node->series)
         if (known->fs == reading->fs && known->part == reading->part &&
-            known->side == reading->side) {
-            series = known;
-            break;
-        }
-    }
+            known->side == reading->side)
+            return known;
+    return NULL;
+}
+
+static struct iop_plain_series *series_of(const struct iop_series_set *set,
+                                          struct iop_series_node *node,
+                                          const struct iop_reading *reading) {
+    struct iop_plain_series *series = find_plain(node, reading);
     if (iop_is_mount(reading) && reading->age && !reading->epoch)
         series = iop_mounts_follow(node, series, reading);
     if (series)
@@ -209,6 +215,14 @@ static iop_time estimate_interval(struct iop_spacing *spacing, iop_time span) {
         spacing->interval = tidy(span);
     spacing->last_span = span;
     return spacing->interval ? spacing->interval : tidy(span);
+}
+
+/* The same without a division, for a span that is within 3% of the interval. */
+static inline iop_time steady_interval(struct iop_spacing *spacing, iop_time span) {
+    if (llabs(span - spacing->interval) > span >> 5)
+        return estimate_interval(spacing, span);
+    spacing->last_span = span;
+    return spacing->interval;
 }
 
 static enum iop_step repeat(struct iop_plain_series *series, const struct iop_reading *reading,
@@ -379,39 +393,94 @@ static enum iop_step step_plain(struct iop_series_set *set, struct iop_series_no
     return IOP_STEP_SAMPLE;
 }
 
-/* Whether the reading has only a later time and the baseline's counters to tell. */
+/* Whether the reading has only a later time and counters of the baseline to tell. After a logged
+ * reset the baseline has more of them, and it keeps all but times. */
 static bool is_steady(const struct iop_plain_series *series, const struct iop_reading *reading) {
+    uint64_t present = reading->counters.present;
     return series->time != IOP_NO_TIME && reading->time > series->time &&
-           series->present == reading->counters.present && !(series->present & IOP_AUXILIARY) &&
-           !(series->missing | series->epoch | reading->epoch) && !(series->age | reading->age) &&
-           !series->restarted && !*series->job && !reading->job;
+           (series->present & (present | IOP_TIME_COUNTERS)) == present &&
+           !(series->present & IOP_AUXILIARY) &&
+           !(series->missing | series->epoch | (uint64_t)series->age) && !series->restarted &&
+           !*series->job;
 }
 
-/* Does what step_plain does for a steady reading, with one pass over the counters of an idle node.
- * Returns false, and leaves the baseline alone, if a counter fell. */
-static bool step_steady(struct iop_series_node *node, struct iop_plain_series *series,
-                        const struct iop_reading *reading, struct iop_sample *sample) {
-    const uint64_t *now = reading->counters.value;
-    uint64_t weight = 0, changes = 0;
-    IOP_EACH_BIT (i, series->present) {
-        if (now[i] < series->value[i] || __builtin_add_overflow(weight, now[i], &weight))
-            return false;
-        changes |= sample->counters.value[i] = now[i] - series->value[i];
+/* The series of a plain reading that tells of no job or start, if it is known and is no total. */
+static struct iop_plain_series *find_simple(struct iop_series_set *set,
+                                            const struct iop_reading *reading,
+                                            struct iop_series_node **node) {
+    if (reading->kind != IOP_READING_PLAIN ||
+        (uintptr_t)reading->job | reading->epoch | (uint64_t)reading->age ||
+        reading->node->id >= set->places.count || !set->places.item[reading->node->id])
+        return NULL;
+    *node = &set->nodes.item[set->places.item[reading->node->id] - 1];
+    return (*node)->keyed.count ? NULL : find_plain(*node, reading);
+}
+
+/* What one pass over a reading's counters finds. */
+struct rise {
+    uint64_t weight;
+    uint64_t value_bits, increase_bits; /* each is the "or" of all */
+};
+
+static inline void raise_counter(uint64_t *baseline, uint64_t now, uint64_t *increase,
+                                 struct rise *rise) {
+    rise->value_bits |= *baseline;
+    rise->increase_bits |= *increase = now - *baseline;
+    rise->weight += *baseline = now;
+}
+
+/* Moves the baseline up to `now`, unless a counter fell or its rise needs a closer look. */
+static bool raise_baseline(uint64_t *restrict baseline, const struct iop_counters *restrict now,
+                           uint64_t *restrict increase, struct rise *rise) {
+    enum { VALUE_BITS = 54 }; /* so that no fall looks like a rise, and the weight is in range */
+    uint64_t rest = now->present;
+    if (iop_has_common_counters(rest)) {
+        for (size_t i = 0; i < IOP_COMMON_COUNT; i++)
+            raise_counter(&baseline[i], now->value[i], &increase[i], rise);
+        rest -= IOP_COMMON_COUNTERS;
     }
-    IOP_EACH_BIT (i, changes ? series->present : 0)
-        series->value[i] = now[i];
-    sample->counters.present = series->present;
+    IOP_EACH_BIT (i, rest)
+        raise_counter(&baseline[i], now->value[i], &increase[i], rise);
+    if (rise->increase_bits < iop_plausible_rise(0) && rise->value_bits < IOP_BIT(VALUE_BITS))
+        return true;
+    IOP_EACH_BIT (i, now->present)
+        baseline[i] -= increase[i];
+    return false;
+}
+
+static void start_sample(struct iop_sample *sample, const struct iop_reading *reading) {
+    sample->node = reading->node;
+    sample->fs = reading->fs;
+    sample->side = reading->side;
+    sample->metadata_target = reading->metadata_target;
+    sample->t1 = reading->time;
+    sample->booted = 0;
+    sample->lower_bound = reading->lower_bound;
+}
+
+bool iop_series_step_steady(struct iop_series_set *set, const struct iop_reading *reading,
+                            struct iop_sample *sample, bool *has_risen) {
+    struct iop_series_node *node = NULL;
+    struct iop_plain_series *series = find_simple(set, reading, &node);
+    struct rise rise = { 0 };
+    if (!series || !is_steady(series, reading) ||
+        !raise_baseline(series->value, &reading->counters, sample->counters.value, &rise))
+        return false;
+    *has_risen = rise.increase_bits;
+    start_sample(sample, reading);
+    sample->counters.present = reading->counters.present;
     sample->sizes.present = 0;
     sample->reset = false;
     sample->job = NULL;
     sample->t0 = series->time;
-    sample->interval = estimate_interval(&series->spacing, reading->time - series->time);
     series->time = reading->time;
-    series->rank = rank_of(reading->kind, IOP_MIN(weight, MOST_WEIGHT));
+    series->rank = rank_of(IOP_READING_PLAIN, rise.weight);
     if (series->reads < 3)
         series->reads++;
     series->cuts = 0;
+    node->is_seen = true;
     move_on(node, reading->time);
+    sample->interval = steady_interval(&series->spacing, sample->t1 - sample->t0);
     return true;
 }
 
@@ -501,22 +570,13 @@ enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_readi
     node->is_seen = true;
     if (reading->kind == IOP_READING_RESET)
         return reset_node(node, reading->time);
-    sample->node = reading->node;
-    sample->fs = reading->fs;
-    sample->side = reading->side;
-    sample->metadata_target = reading->metadata_target;
-    sample->t1 = reading->time;
-    sample->booted = 0;
-    sample->lower_bound = reading->lower_bound;
+    start_sample(sample, reading);
     if (reading->kind <= IOP_READING_LISTING)
         return step_keyed(set, node, reading, sample);
     struct keyed_series *keyed = reading->part ? NULL : find_keyed(set, node, reading);
     if (keyed)
         return step_total(set, node, keyed, reading, sample);
-    struct iop_plain_series *series = series_of(set, node, reading);
-    if (is_steady(series, reading) && step_steady(node, series, reading, sample))
-        return IOP_STEP_SAMPLE;
-    return step_plain(set, node, series, reading, sample);
+    return step_plain(set, node, series_of(set, node, reading), reading, sample);
 }
 
 bool iop_series_next(struct iop_series_set *set, struct iop_sample *sample) {

@@ -24,6 +24,12 @@ void iop_series_destroy(struct iop_series_set *set);
 enum iop_step iop_series_step(struct iop_series_set *set, const struct iop_reading *reading,
                               struct iop_sample *sample);
 
+/* A short cut for the usual reading: one of a known series, whose counters have risen a little or
+ * not at all, without a job, a restart or samples that become due. For any other it returns false,
+ * and changes nothing. Else it has done what iop_series_step does, and the sample is plausible. */
+bool iop_series_step_steady(struct iop_series_set *set, const struct iop_reading *reading,
+                            struct iop_sample *sample, bool *has_risen);
+
 /* A step can also give samples that had to wait for it. Call this after each, until it returns
  * false. The sample's `job` lasts until the next call. */
 bool iop_series_next(struct iop_series_set *set, struct iop_sample *sample);

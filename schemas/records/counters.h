@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* DATA counters are totals of their own, TIME is microseconds spent, META adds to meta_ops. */
 #define IOP_COUNTER_LIST(DATA, TIME, META) \
@@ -128,9 +129,21 @@ static inline void iop_counters_spend(struct iop_counters *counters, uint64_t op
         iop_counters_raise(counters, IOP_META_TIME, microseconds);
 }
 
+/* Nearly every source has the first counters, so they are moved as a block and not bit by bit. */
+enum { IOP_COMMON_COUNT = IOP_CLOSES + 1 };
+#define IOP_COMMON_COUNTERS (IOP_BIT(IOP_COMMON_COUNT) - 1)
+
+static inline bool iop_has_common_counters(uint64_t present) {
+    return (present & IOP_COMMON_COUNTERS) == IOP_COMMON_COUNTERS;
+}
+
 static inline void iop_counters_copy(struct iop_counters *to, const struct iop_counters *from) {
-    to->present = from->present;
-    IOP_EACH_BIT (i, from->present)
+    uint64_t rest = to->present = from->present;
+    if (iop_has_common_counters(rest)) {
+        memcpy(to->value, from->value, IOP_COMMON_COUNT * sizeof *to->value);
+        rest -= IOP_COMMON_COUNTERS;
+    }
+    IOP_EACH_BIT (i, rest)
         to->value[i] = from->value[i];
 }
 
@@ -140,15 +153,26 @@ static inline size_t iop_bit_count(uint64_t mask) {
 
 /* Puts the values side by side, for keeping many sets. Both return the place after the last. */
 static inline uint64_t *iop_counters_store(const struct iop_counters *counters, uint64_t *values) {
-    IOP_EACH_BIT (i, counters->present)
+    uint64_t rest = counters->present;
+    if (iop_has_common_counters(rest)) {
+        memcpy(values, counters->value, IOP_COMMON_COUNT * sizeof *values);
+        values += IOP_COMMON_COUNT;
+        rest -= IOP_COMMON_COUNTERS;
+    }
+    IOP_EACH_BIT (i, rest)
         *values++ = counters->value[i];
     return values;
 }
 
 static inline const uint64_t *iop_counters_load(struct iop_counters *counters, uint64_t present,
                                                 const uint64_t *values) {
-    counters->present = present;
-    IOP_EACH_BIT (i, present)
+    uint64_t rest = counters->present = present;
+    if (iop_has_common_counters(rest)) {
+        memcpy(counters->value, values, IOP_COMMON_COUNT * sizeof *values);
+        values += IOP_COMMON_COUNT;
+        rest -= IOP_COMMON_COUNTERS;
+    }
+    IOP_EACH_BIT (i, rest)
         counters->value[i] = *values++;
     return values;
 }
@@ -167,6 +191,14 @@ static inline uint64_t iop_counters_nonzero(const struct iop_counters *counters)
     IOP_EACH_BIT (i, counters->present)
         mask |= (uint64_t)(counters->value[i] != 0) << i;
     return mask;
+}
+
+/* Or 0 if there is none. */
+static inline uint64_t iop_counters_highest(const struct iop_counters *counters) {
+    uint64_t highest = 0;
+    IOP_EACH_BIT (i, counters->present)
+        highest = counters->value[i] > highest ? counters->value[i] : highest;
+    return highest;
 }
 
 /* All metadata operations, or `absent` if the source counts none. */

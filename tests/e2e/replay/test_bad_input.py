@@ -1,6 +1,7 @@
 """Input that is wrong gets a message with place and cause, and the rest still counts."""
 
 import gzip
+import itertools
 
 import pytest
 
@@ -36,6 +37,28 @@ def test_a_bad_line_is_skipped_and_named(iopulse, tmp_path, line, cause):
     assert done.returncode == 0
     assert "mmpmon.log:5: skipped: " in done.stderr and cause in done.stderr
     assert written_by_job(json_lines(done.stdout)) == {"7": WRITTEN}
+
+
+@pytest.mark.parametrize("order, line", [(list, 3), (reversed, 11)])
+def test_a_rise_that_no_node_can_make_is_skipped_and_named(iopulse, tmp_path, order, line):
+    """Nine of them would be more than a total can hold. 2^51 in a minute is still plausible."""
+    rises = [0, 5, *[2**60] * 9, 2**51, 7]
+    lines = list(order([reading_line("ion001", "work", MIDNIGHT + 60 * i, write_bytes=count)
+                        for i, count in enumerate(itertools.accumulate(rises))]))
+    (tmp_path / "log").write_text("".join(lines))
+    done = iopulse.run("replay", "log", "--format", "json", "--records", "totals")
+    assert f"log:{line}: skipped: a counter rose by more than 2^46 a second" in done.stderr
+    assert "4 more lines or files were skipped, 9 in all" in done.stderr
+    assert json_lines(done.stdout)[-1]["all"]["write_bytes"] == 5 + 2**51 + 7
+
+
+def test_so_is_such_an_amount_in_a_table(iopulse, tmp_path):
+    (tmp_path / "io.csv").write_text("node,fs,t0,t1,write_bytes\n" + "".join(
+        f"n1,work,{MIDNIGHT + 60 * i},{MIDNIGHT + 60 * i + 60},{amount}\n"
+        for i, amount in enumerate([5, 2**60, 7])))
+    done = iopulse.run("replay", "io.csv", "--format", "json", "--records", "totals")
+    assert "io.csv:3: skipped: a counter rose by more than" in done.stderr
+    assert json_lines(done.stdout)[-1]["all"]["write_bytes"] == 12
 
 
 @pytest.mark.parametrize("order", [list, reversed])

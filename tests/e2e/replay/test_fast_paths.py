@@ -1,6 +1,7 @@
 """Each short cut of the reader gives what the general path does, on sound and on damaged text."""
 
 import gzip
+import json
 import lzma
 import random
 import subprocess
@@ -11,6 +12,8 @@ import lustre
 from harness import environment
 
 SEEDS = range(3)
+MMPMON_LINE = ("_fs_io_s_ _n_ 10.0.0.1 _nn_ {} _rc_ 0 _t_ {} _tu_ {} _cl_ c _fs_ {} _d_ {}"
+               " _br_ {} _bw_ {} _oc_ {} _cc_ {} _rdc_ {} _wc_ {} _dir_ {} _iu_ {}")
 
 
 def outcome(iopulse, *arguments, **options):
@@ -27,10 +30,8 @@ def mmpmon_lines(chance, rounds):
                 at = chance.randrange(8)
                 counts[at] = counts[at] * 10 % 10**17 + chance.randrange(2)
             if chance.random() < 0.9:
-                yield ("_fs_io_s_ _n_ 10.0.0.1 _nn_ {} _rc_ 0 _t_ {} _tu_ {} _cl_ c _fs_ {} _d_ {}"
-                       " _br_ {} _bw_ {} _oc_ {} _cc_ {} _rdc_ {} _wc_ {} _dir_ {} _iu_ {}").format(
-                    node, second, chance.randrange(10**6), fs, chance.choice([4] * 9 + [48]),
-                    *counts)
+                yield MMPMON_LINE.format(node, second, chance.randrange(10**6), fs,
+                                         chance.choice([4] * 9 + [48]), *counts)
 
 
 def damage(chance, lines):
@@ -49,6 +50,29 @@ def test_mmpmon_lines_that_are_expected(iopulse, seed):
                              input="".join(f"{start}{line}\n" for line in lines))
                      for start in ("", " "))
     assert fast == general and fast[1].count("\n") > 1000 and "skipped" in fast[2]
+
+
+@pytest.mark.parametrize("seed, end", enumerate(["\n", "\r\n", "\r", " \n"]))
+def test_mmpmon_lines_that_a_replay_takes_from_the_block(iopulse, tmp_path, seed, end):
+    """The text fills several blocks, and its last line has no end."""
+    chance = random.Random(seed)
+    lines = list(damage(chance, mmpmon_lines(chance, 300)))
+
+    def replay(start):
+        (tmp_path / "log").write_bytes(end.join(start + line for line in lines).encode())
+        return outcome(iopulse, "replay", "log", "--lenient", "--records", "load,totals")
+    fast = replay("")
+    assert fast == replay(" ")
+    assert fast[0] == 0 and fast[1].count("\n") > 10 and "skipped" in fast[2]
+
+
+def test_mmpmon_numbers_of_every_length(iopulse):
+    counts = [int("1234567890123456789"[:digits]) for digits in range(1, 20) for _ in range(2)]
+    text = "".join(MMPMON_LINE.format("n1", 1700000000 + second, 0, "w", 4, *[count] * 8) + "\n"
+                   for second, count in enumerate(counts))
+    readings = map(json.loads, outcome(iopulse, "parse", "-", input=text)[1].splitlines())
+    assert [{reading["read_bytes"], reading["opens"], reading["meta"]["inode_update"]}
+            for reading in readings] == [{count} for count in counts]
 
 
 @pytest.mark.parametrize("version", [lustre.OLDEST, lustre.OLD, lustre.NEW])

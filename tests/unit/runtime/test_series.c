@@ -79,11 +79,21 @@ TEST(doubtful_readings_change_no_baseline) {
     follow(steps, IOP_COUNT_OF(steps));
 }
 
-/* An epoch that never changes sends all readings down the general path, and has no other effect. */
-static enum iop_step step_with_epoch(struct iop_series_set *set, struct iop_reading reading,
-                                     struct iop_sample *sample) {
-    reading.epoch = 1;
-    return iop_series_step(set, &reading, sample);
+static enum iop_step step_with_short_cut(struct iop_series_set *set,
+                                         const struct iop_reading *reading,
+                                         struct iop_sample *sample, int *short_cuts) {
+    bool has_risen = false;
+    if (!iop_series_step_steady(set, reading, sample, &has_risen))
+        return iop_series_step(set, reading, sample);
+    assert_int_equal(has_risen, iop_counters_nonzero(&sample->counters) != 0);
+    ++*short_cuts;
+    return IOP_STEP_SAMPLE;
+}
+
+/* A value that is not present means nothing. */
+static void clear_absent(struct iop_counters *counters) {
+    IOP_EACH_BIT (i, ~counters->present)
+        counters->value[i] = 0;
 }
 
 TEST(steady_readings_give_what_the_general_path_does) {
@@ -94,23 +104,29 @@ TEST(steady_readings_give_what_the_general_path_does) {
                                    .narrow = IOP_BIT(IOP_READ_OPS),
                                    .time_step = 1 };
     unsigned short seed[3] = { 1 };
+    int short_cuts = 0;
     for (int round = 0; round < 20000; round++) {
         struct iop_sample ours = { 0 }, theirs = { 0 };
-        uint64_t *value = &reading.counters.value[nrand48(seed) % 3];
+        uint64_t *value = &reading.counters.value[nrand48(seed) % 8];
         long event = nrand48(seed) % 40;
         *value = event < 15 ? *value + (uint64_t)nrand48(seed) : event < 18 ? *value / 2 : *value;
-        reading.time += nrand48(seed) % 5 ? 10 : nrand48(seed) % 2 * 25;
-        reading.counters.present = nrand48(seed) % 20 ? 7 : 5;
+        *value ^= event == 22 && round % 8 == 0 ? UINT64_MAX << 50 : 0;
+        *value &= event > 22 ? IOP_BIT(50) - 1 : UINT64_MAX;
+        reading.time += nrand48(seed) % 5 ? 1000 + nrand48(seed) % 60 : nrand48(seed) % 2 * 2500;
+        reading.counters.present = nrand48(seed) % 20 ? 0xff : nrand48(seed) % 2 ? 0xfd : 0x3f;
         reading.kind = event == 20   ? IOP_READING_RESET
                        : event == 21 ? IOP_READING_JOB_END
                                      : IOP_READING_PLAIN;
         reading.job = nrand48(seed) % 9 ? NULL : "7";
         reading.unsure = nrand48(seed) % 20 == 0;
-        enum iop_step step = iop_series_step(fast, &reading, &ours);
-        assert_int_equal(step, step_with_epoch(general, reading, &theirs));
+        enum iop_step step = step_with_short_cut(fast, &reading, &ours, &short_cuts);
+        assert_int_equal(step, iop_series_step(general, &reading, &theirs));
+        clear_absent(&ours.counters);
+        clear_absent(&theirs.counters);
         if (step == IOP_STEP_SAMPLE)
             assert_memory_equal(&ours, &theirs, sizeof ours);
     }
+    assert_in_range(short_cuts, 5000, 19000);
     iop_series_destroy(fast);
     iop_series_destroy(general);
     iop_names_destroy(names);
