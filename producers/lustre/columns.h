@@ -68,8 +68,9 @@ static inline unsigned iop_column_length(uint64_t digits) {
     return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
 }
 
-/* As iop_scan_digits. */
-static inline const char *iop_column_count(const char *text, uint64_t *count) {
+/* As iop_scan_digits. Link-time optimisation would leave it out of line. */
+__attribute__((always_inline)) static inline const char *iop_column_count(const char *text,
+                                                                          uint64_t *count) {
     static const uint32_t powers[] = { 1, 10, 100, 1000, 10000, 100000, 1000000, 10000000 };
     if (!text)
         return NULL;

@@ -294,7 +294,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     self->job_stats.is_damaged |= self->job_stats.is_open && line->unterminated && !*line->text;
     if (!*iop_skip_blanks(line->text) || *line->text == '#')
         return 0;
-    if (iop_starts_with(line->text, "error: ")) {
+    if (iop_lustre_past(line->text, "error: ")) {
         self->job_stats.is_damaged = self->job_stats.is_open;
         return iop_fail(err, "lctl failed: %.200s", line->text + strlen("error: "));
     }

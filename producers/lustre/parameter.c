@@ -17,12 +17,19 @@ static bool is(struct parameter_word word, const char *text) {
     return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
 }
 
+static bool is_alphanumeric(char c) {
+    return iop_is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 size_t iop_lustre_name_length(const char *line) {
-    size_t length = 0;
-    while (isalnum((unsigned char)line[length]) ||
-           (length && line[length] && strchr("_.-@:", line[length])))
-        length++;
-    return length && line[length] == '=' ? length + 1 : 0;
+    const char *equals = is_alphanumeric(*line) ? strchr(line, '=') : NULL;
+    if (!equals)
+        return 0;
+    for (const char *at = line; at < equals; at++)
+        if (!is_alphanumeric(*at) && *at != '.' && *at != '-' && *at != '_' && *at != '@' &&
+            *at != ':')
+            return 0;
+    return (size_t)(equals - line) + 1;
 }
 
 /* What the text after a dash makes a device, and how long it is. */

@@ -19,8 +19,8 @@ static const char first_key[] = "snapshot_time";
      IOP_BIT(IOP_META_TIME))
 
 bool iop_lustre_stats_begins(const char *line) {
-    return *line == *first_key && iop_starts_with(line, first_key) &&
-           iop_is_blank(line[strlen(first_key)]);
+    const char *rest = iop_lustre_past(line, first_key);
+    return rest && iop_is_blank(*rest);
 }
 
 void iop_lustre_stats_open(struct iop_lustre_stats *self, const struct iop_lustre_parameter *owner,
