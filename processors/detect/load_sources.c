@@ -70,8 +70,10 @@ struct iop_cohort *iop_load_source_cohort(struct iop_load_source *source,
 void iop_load_sources_forget_run(struct iop_load_sources *sources, uint32_t slot) {
     struct iop_load_source *source = iop_load_sources_run(sources, slot);
     iop_sparse_remove(&sources->by_slot, slot);
-    if (source)
-        source->kind = IOP_LOAD_SOURCE_NONE;
+    if (!source)
+        return;
+    source->kind = IOP_LOAD_SOURCE_NONE;
+    source->steady_until = 0;
 }
 
 static void destroy(struct iop_load_source *source) {
@@ -154,6 +156,7 @@ static void persist_source(struct iop_load_sources *sources, struct iop_load_sou
         if (!iop_state_require(state, source && source->cohorts.count == 0))
             return;
     }
+    iop_state_i64(state, &source->empty_since);
     iop_state_i64(state, &source->counted);
     IOP_STATE_LENGTH(state, source->cohorts);
     IOP_EACH (cohort, source->cohorts) {

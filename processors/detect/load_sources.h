@@ -32,6 +32,7 @@ struct iop_load_source {
     size_t members;     /* of a user */
 
     IOP_VECTOR(struct iop_cohort *) cohorts, spare; /* the first in order of their beginnings */
+    iop_time empty_since;                           /* of a run that has no samples; else 0 */
     iop_time counted; /* its activity has the bytes up to then, and those of past cohorts */
     const char *id;   /* that the scheduler does not know */
 };

@@ -116,6 +116,18 @@ static void add_up(const struct iop_detect_step *step, struct iop_load_source *s
     activity->rhythm.grain = grain ? grain : activity->rhythm.grain;
 }
 
+/* A job that pauses will soon need the room for its samples again, so that is kept for a while. */
+static bool is_spent(const struct iop_detect_step *step, struct iop_load_source *source) {
+    const iop_time kept_for = 3 * IOP_MINUTE;
+    source->empty_since = source->cohorts.count ? 0
+                          : source->empty_since ? source->empty_since
+                                                : step->to;
+    if (!source->empty_since)
+        return false;
+    source->steady_until = source->empty_since + kept_for;
+    return source->kind != IOP_LOAD_SOURCE_RUN || step->to > source->steady_until;
+}
+
 static void add_up_targets(struct iop_detect_step *step) {
     IOP_EXTEND(step->targets, step->side_state->presence.places.count);
     IOP_EACH_RATED_SAMPLE (rated, step->side_state->sources)
@@ -138,7 +150,7 @@ void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_stat
         struct iop_load_source *source = sources->all.item[i];
         if (to > source->steady_until) {
             add_up(step, source);
-            if (source->cohorts.count == 0) {
+            if (is_spent(step, source)) {
                 iop_load_sources_dismiss(sources, source);
                 continue;
             }

@@ -323,6 +323,20 @@ void iop_window_queue(struct iop_window *window, struct iop_segment *segment) {
                       iop_event_key(segment->begin, IOP_SEGMENT_BEGINS));
 }
 
+/* A large job's nodes come in no order, and do not fit into the cache. */
+static void prefetch_next(const struct iop_window *window) {
+    const struct iop_segment *next = iop_queue_first(&window->segments);
+    if (!next || window->nodes.count < 256)
+        return;
+    iop_prefetch(&window->nodes.item[next->node], sizeof *window->nodes.item);
+    iop_prefetch(next->follower, iop_segment_size(0));
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        const struct iop_extremes *extremes = &window->transfer[d].extremes;
+        for (size_t level = 0; level < 3 && next->node < extremes->leaves; level++)
+            __builtin_prefetch(&extremes->tree[(extremes->leaves + next->node) >> level]);
+    }
+}
+
 bool iop_window_sweep(struct iop_window *window, struct iop_window_context *context,
                       iop_time time) {
     const int64_t last_key = iop_event_key(time, IOP_SEGMENT_ENDS);
@@ -331,6 +345,7 @@ bool iop_window_sweep(struct iop_window *window, struct iop_window_context *cont
         follow_targets(window, &context->targets.counts);
     for (int64_t key = 0; (key = iop_queue_least(&window->segments)) <= last_key;) {
         struct iop_segment *segment = iop_queue_take(&window->segments, iop_segment_size(4));
+        prefetch_next(window);
         struct iop_segment *ended = iop_event_ends(key) ? segment : NULL;
         if (ended && ended->end > iop_event_time(key)) {
             queue_end(window, ended, LENGTHENED);

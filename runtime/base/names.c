@@ -116,6 +116,18 @@ const struct iop_name *iop_intern(struct iop_names *names, const char *text, siz
     return name_of(entry);
 }
 
+void iop_names_prefetch(const struct iop_names *names, const char *text, size_t length) {
+    if (names->capacity > 0)
+        __builtin_prefetch(&names->slot[iop_hash(text, length) & (names->capacity - 1)]);
+}
+
+const struct iop_name *iop_names_find(const struct iop_names *names, const char *text,
+                                      size_t length) {
+    struct name_entry *entry =
+        names->capacity > 0 ? find(names, text, length, iop_hash(text, length))->entry : NULL;
+    return entry ? name_of(entry) : NULL;
+}
+
 const struct iop_name *iop_intern_text(struct iop_names *names, const char *text) {
     return iop_intern(names, text, strlen(text));
 }

@@ -19,6 +19,11 @@ void iop_names_destroy(struct iop_names *names);
 const struct iop_name *iop_intern(struct iop_names *names, const char *text, size_t length);
 const struct iop_name *iop_intern_text(struct iop_names *names, const char *text);
 
+/* NULL if it has not been interned. The first starts to load what the second will need. */
+void iop_names_prefetch(const struct iop_names *names, const char *text, size_t length);
+const struct iop_name *iop_names_find(const struct iop_names *names, const char *text,
+                                      size_t length);
+
 /* For a name from outside, which may be empty or too long. */
 int iop_intern_checked(struct iop_names *names, const char *text, const struct iop_name **name,
                        struct iop_error *err);

@@ -30,10 +30,10 @@ static struct last_seen *last_seen_of(struct iop_seen_spools *spools, uint64_t s
     return &spools->item[spools->count - 1];
 }
 
-void iop_dedup_prefetch(const struct iop_dedup *dedup, const struct iop_envelope *envelope) {
+void iop_dedup_prefetch(const struct iop_dedup *dedup, const struct iop_name *reporter) {
     const struct iop_name_index *index = &dedup->name_index;
-    if (iop_name_index_has(index, envelope->reporter))
-        iop_prefetch(dedup->reporters.item[iop_name_index_find(index, envelope->reporter)].item, 1);
+    if (iop_name_index_has(index, reporter))
+        iop_prefetch(dedup->reporters.item[iop_name_index_find(index, reporter)].item, 1);
 }
 
 bool iop_dedup_admit(struct iop_dedup *dedup, const struct iop_envelope *envelope) {

@@ -12,8 +12,8 @@ struct iop_dedup {
     struct iop_name_index name_index;
 };
 
-/* Starts to load what the next call will need; see iop_upcoming. */
-void iop_dedup_prefetch(const struct iop_dedup *dedup, const struct iop_envelope *envelope);
+/* Starts to load what it keeps of a reporter into the cache. */
+void iop_dedup_prefetch(const struct iop_dedup *dedup, const struct iop_name *reporter);
 /* Returns whether the message is new, and from then on counts it as seen. */
 bool iop_dedup_admit(struct iop_dedup *dedup, const struct iop_envelope *envelope);
 

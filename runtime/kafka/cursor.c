@@ -58,8 +58,9 @@ static bool may_follow_a_cut(struct iop_cursor *cursor, iop_time arrival) {
            (!before && iop_wall_clock() - cursor->last_asked > SHORTEST_FAILOVER);
 }
 
-static int seek(const struct iop_cursor *cursor, const rd_kafka_message_t *message, int64_t offset,
+static int seek(struct iop_cursor *cursor, const rd_kafka_message_t *message, int64_t offset,
                 struct iop_error *err) {
+    cursor->seeks++;
     rd_kafka_resp_err_t code = rd_kafka_seek(message->rkt, message->partition, offset,
                                              iop_milliseconds(cursor->asker->settings.timeout));
     return code ? iop_fail(err, "%s, partition %d: %s", cursor->asker->topic[cursor->topic],

@@ -22,6 +22,7 @@ struct iop_cursor {
     int64_t next;
     iop_time latest;                 /* of the arrivals that were read; 0 if that is not known */
     iop_time last_pause, last_asked; /* on the steady clock, and on the wall clock */
+    uint64_t seeks;                  /* how often it has moved the consumer */
 };
 
 /* Sets the offset to fetch from, and the partition's end. */

@@ -143,13 +143,12 @@ struct iop_processor_host {
     const struct iop_run_table *runs;
 };
 
-/* What the next live message is about. Nodes report in no order, so each processor's look-ups would
- * wait for memory, one after the other. Shown this first, they all wait at the same time. */
+/* What one of the next live messages is about. Nodes report in no order, so each look-up would wait
+ * for memory, one after the other. Made for several messages beforehand, they wait together. */
 struct iop_upcoming {
     const struct iop_name *reporter, *node, *fs;
     enum iop_side side;
-    uint32_t slot,
-        run_node; /* `attribute` sets these to its likely share, or the slot stays none */
+    uint32_t slot, run_node; /* of its likely share, once `attribute` has seen it */
 };
 
 /* A rule that a processor raises alerts by. It takes only the settings that it has defaults for. */

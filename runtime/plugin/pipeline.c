@@ -139,11 +139,11 @@ void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_t
     }
 }
 
-void iop_pipeline_prefetch(const struct iop_pipeline *pipeline, struct iop_upcoming upcoming) {
-    upcoming.slot = UINT32_MAX;
+void iop_pipeline_prefetch(const struct iop_pipeline *pipeline, struct iop_upcoming *upcoming,
+                           size_t count) {
     IOP_EACH (stage, pipeline->stages)
-        if (stage->processor->prefetch)
-            stage->processor->prefetch(stage->self, &upcoming);
+        for (size_t i = 0; stage->processor->prefetch && i < count; i++)
+            stage->processor->prefetch(stage->self, &upcoming[i]);
 }
 
 /* The state of a plugin from outside is one value, so the others do not depend on its presence. */

@@ -28,7 +28,8 @@ struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline);
 /* Says where the records that follow stand in the log, and when they got there. */
 void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_time arrival);
 
-void iop_pipeline_prefetch(const struct iop_pipeline *pipeline, struct iop_upcoming upcoming);
+void iop_pipeline_prefetch(const struct iop_pipeline *pipeline, struct iop_upcoming *upcoming,
+                           size_t count);
 
 /* Saves the processors, or loads them into a new pipeline. */
 void iop_pipeline_persist(struct iop_pipeline *pipeline, struct iop_state *state);

@@ -233,6 +233,8 @@ struct member {
     struct iop_sender sender;
     struct iop_kafka *consumer;
     IOP_VECTOR(struct assigned_partition *) assigned; /* by slot_of */
+    rd_kafka_message_t *fetched[IOP_MOST_PREFETCHED]; /* and not yet taken */
+    size_t fetched_count;
     bool reads_traces;
     iop_time next_look_for_traces;
     struct iop_heartbeat *heartbeat;
@@ -263,7 +265,13 @@ static int checkpoint(struct member *member, bool is_last, struct iop_error *err
     return rc;
 }
 
+static void drop_fetched(struct member *member) {
+    while (member->fetched_count > 0)
+        rd_kafka_message_destroy(member->fetched[--member->fetched_count]);
+}
+
 static void give_up_all(struct member *member) {
+    drop_fetched(member);
     IOP_EACH (assigned, member->assigned) {
         if (*assigned)
             release_partition(*assigned);
@@ -358,13 +366,18 @@ static int join(struct member *member) {
     return subscribe(member);
 }
 
-static void take(struct member *member, const rd_kafka_message_t *message) {
-    bool is_placed = message->rkt && message->partition >= 0;
-    size_t number = is_placed ? slot_of(topic_named(member, rd_kafka_topic_name(message->rkt)),
-                                        message->partition)
-                              : SIZE_MAX;
-    struct assigned_partition *assigned =
-        number < member->assigned.count ? member->assigned.item[number] : NULL;
+/* NULL if the message is of no partition that this process has. */
+static struct assigned_partition *partition_of(const struct member *member,
+                                               const rd_kafka_message_t *message) {
+    if (!message->rkt || message->partition < 0)
+        return NULL;
+    size_t number =
+        slot_of(topic_named(member, rd_kafka_topic_name(message->rkt)), message->partition);
+    return number < member->assigned.count ? member->assigned.item[number] : NULL;
+}
+
+static void take(struct member *member, struct assigned_partition *assigned,
+                 const rd_kafka_message_t *message) {
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         char reason[512];
         rd_kafka_fatal_error(member->consumer->handle, reason, sizeof reason);
@@ -454,20 +467,61 @@ static void look_after(struct member *member) {
         member->status = iop_kafka_unreachable(member->consumer, member->err);
 }
 
+static bool are_of_one_partition(const rd_kafka_message_t *a, const rd_kafka_message_t *b) {
+    return a->rkt == b->rkt && a->partition == b->partition;
+}
+
+/* Takes what is there, or waits for one message. Only the last can be of another partition. */
+static void fetch(struct member *member) {
+    while (member->fetched_count < IOP_MOST_PREFETCHED) {
+        /* A poll that may wait reads the clock several times, even if it need not. */
+        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->consumer->handle, 0);
+        if (!message && member->fetched_count == 0)
+            message = rd_kafka_consumer_poll(member->consumer->handle, 50);
+        if (!message)
+            return;
+        member->fetched[member->fetched_count++] = message;
+        if (!are_of_one_partition(message, member->fetched[0]))
+            return;
+    }
+}
+
+static void prefetch(const struct member *member, const struct assigned_partition *assigned) {
+    struct iop_logged messages[IOP_MOST_PREFETCHED];
+    for (size_t i = 0; i < member->fetched_count; i++)
+        messages[i] = (struct iop_logged){ .data = member->fetched[i]->payload,
+                                           .size = member->fetched[i]->len };
+    iop_partition_prefetch(assigned->partition, messages, member->fetched_count);
+}
+
+/* After a seek, those that were fetched from the old place are no longer wanted. */
+static void take_fetched(struct member *member) {
+    const rd_kafka_message_t *first = member->fetched[0];
+    struct assigned_partition *assigned = partition_of(member, first);
+    uint64_t seeks = assigned ? assigned->cursor.seeks : 0;
+    if (assigned && member->fetched_count > 1)
+        prefetch(member, assigned);
+    for (size_t i = 0; i < member->fetched_count && member->status == 0; i++) {
+        const rd_kafka_message_t *message = member->fetched[i];
+        if (!are_of_one_partition(message, first))
+            take(member, partition_of(member, message), message);
+        else if (!assigned || assigned->cursor.seeks == seeks)
+            take(member, assigned, message);
+        if (member->settings->until_end && is_at_end(member))
+            break;
+    }
+    drop_fetched(member);
+}
+
 static int consume(struct member *member) {
     bool until_end = member->settings->until_end;
     member->last_heard = iop_steady_clock();
     member->next_checkpoint = member->last_heard + member->settings->checkpoint;
-    for (uint64_t turn = 1; member->status == 0 && !iop_stop_requested(); turn++) {
-        /* A poll that may wait reads the clock several times, even if it need not. */
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->consumer->handle, 0);
-        message = message ? message : rd_kafka_consumer_poll(member->consumer->handle, 50);
-        if (message) {
-            take(member, message);
-            rd_kafka_message_destroy(message);
-        }
-        if (!message || turn % 16 == 0)
-            look_after(member);
+    while (member->status == 0 && !iop_stop_requested()) {
+        fetch(member);
+        if (member->fetched_count > 0)
+            take_fetched(member);
+        look_after(member);
         if (*member->sender.failure.text)
             member->status = iop_fail(member->err, "%s", member->sender.failure.text);
         if (until_end && is_at_end(member))

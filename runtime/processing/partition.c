@@ -171,6 +171,14 @@ static struct stream *stream_named(struct iop_partition *partition, const char *
     return stream;
 }
 
+/* NULL if there is none. */
+static const struct stream *live_stream(const struct iop_partition *partition) {
+    IOP_EACH (stream, partition->streams)
+        if (!iop_pipeline_stream(stream->pipeline))
+            return stream;
+    return NULL;
+}
+
 static void drop_abandoned(struct iop_partition *partition, iop_time arrival) {
     for (size_t i = partition->streams.count; i-- > 0;) {
         struct stream *stream = &partition->streams.item[i];
@@ -193,6 +201,36 @@ static void notify(struct iop_partition *partition, const struct iop_logged *mes
     struct iop_output input = iop_pipeline_input(live);
     iop_pipeline_locate(live, position_of(partition), message->arrival);
     iop_emit(&input, IOP_NOTICE, &notice);
+}
+
+/* Each loop is short, and its turns do not depend on each other, so they wait for memory together.
+ */
+void iop_partition_prefetch(const struct iop_partition *partition,
+                            const struct iop_logged *messages, size_t count) {
+    const struct iop_names *names = partition->decoder.names;
+    const struct stream *live = live_stream(partition);
+    struct iop_input_subject subjects[IOP_MOST_PREFETCHED], *end = subjects;
+    struct iop_upcoming upcoming[IOP_MOST_PREFETCHED];
+    size_t known = 0;
+    for (size_t i = 0; live && i < count; i++) {
+        if (!iop_input_peek(messages[i].data, messages[i].size, end))
+            continue;
+        iop_names_prefetch(names, end->reporter.text, end->reporter.length);
+        iop_names_prefetch(names, end->node.text, end->node.length);
+        end++;
+    }
+    for (const struct iop_input_subject *it = subjects; it < end; it++) {
+        struct iop_upcoming next = { iop_names_find(names, it->reporter.text, it->reporter.length),
+                                     iop_names_find(names, it->node.text, it->node.length),
+                                     iop_names_find(names, it->fs.text, it->fs.length), it->side,
+                                     .slot = UINT32_MAX };
+        if (next.reporter && next.node && next.fs)
+            upcoming[known++] = next;
+    }
+    for (size_t i = 0; i < known; i++)
+        iop_dedup_prefetch(&live->dedup, upcoming[i].reporter);
+    if (known > 0)
+        iop_pipeline_prefetch(live->pipeline, upcoming, known);
 }
 
 const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message) {
@@ -220,14 +258,7 @@ const char *iop_partition_take(struct iop_partition *partition, const struct iop
     }
     struct stream *stream = stream_named(partition, input.envelope.stream);
     stream->last_arrival = message->arrival;
-    const struct iop_envelope *envelope = &input.envelope;
-    const struct iop_name *node = iop_input_first_node(&partition->decoder, &input);
-    iop_dedup_prefetch(&stream->dedup, envelope);
-    if (node)
-        iop_pipeline_prefetch(stream->pipeline,
-                              (struct iop_upcoming){ envelope->reporter, node, envelope->fs,
-                                                     .side = envelope->side });
-    if (iop_dedup_admit(&stream->dedup, envelope)) {
+    if (iop_dedup_admit(&stream->dedup, &input.envelope)) {
         struct iop_output pipeline = iop_pipeline_input(stream->pipeline);
         iop_pipeline_locate(stream->pipeline, position_of(partition), message->arrival);
         input.clock_error = input.envelope.stream ? 0 : message->clock_error;
@@ -263,10 +294,8 @@ iop_time iop_partition_latest(const struct iop_partition *partition) {
 }
 
 iop_time iop_partition_last_heard(const struct iop_partition *partition) {
-    IOP_EACH (stream, partition->streams)
-        if (!iop_pipeline_stream(stream->pipeline))
-            return stream->last_arrival;
-    return IOP_NO_TIME;
+    const struct stream *live = live_stream(partition);
+    return live ? live->last_arrival : IOP_NO_TIME;
 }
 
 int64_t iop_partition_offset(const struct iop_partition *partition) {

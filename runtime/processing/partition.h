@@ -21,6 +21,13 @@ struct iop_partition;
 struct iop_partition *iop_partition_create(const struct iop_pipeline_plan *plan, int32_t number);
 void iop_partition_destroy(struct iop_partition *partition);
 
+enum { IOP_MOST_PREFETCHED = 32 };
+
+/* Starts to load into the cache what the next messages will need, of which it reads only the data.
+ * It changes nothing. */
+void iop_partition_prefetch(const struct iop_partition *partition,
+                            const struct iop_logged *messages, size_t count);
+
 /* Returns NULL, or why the message or a sample in it was refused, which is valid until the next
  * call. */
 const char *iop_partition_take(struct iop_partition *partition, const struct iop_logged *message);

@@ -122,23 +122,18 @@ static const char *take_text(struct message_cursor *in) {
     return bytes ? iop_zone_text(in->reader->decoder->zone, bytes, token.value) : NULL;
 }
 
-struct raw_name {
-    const char *text; /* NULL if it is bad */
-    size_t length;
-};
-
-static struct raw_name take_raw_name(struct message_cursor *in) {
+static struct iop_raw_name take_raw_name(struct message_cursor *in) {
     struct iop_token token = take(in, IOP_TOKEN_BYTES);
     const char *bytes = text_of(in, token);
     bool good = bytes && token.value > 0 && token.value <= IOP_NAME_LIMIT;
     require(in, good, "a name is not 1 to 255 bytes without NUL");
-    return (struct raw_name){ good ? bytes : NULL, token.value };
+    return (struct iop_raw_name){ good ? bytes : NULL, token.value };
 }
 
 /* Without `intern` it is only checked. */
 static const struct iop_name *take_name(struct message_cursor *in, bool intern) {
     const struct iop_input_decoder *decoder = in->reader->decoder;
-    struct raw_name name = take_raw_name(in);
+    struct iop_raw_name name = take_raw_name(in);
     return name.text && intern ? decoder->intern(decoder->names, name.text, name.length) : NULL;
 }
 
@@ -200,7 +195,7 @@ static void take_counters(struct message_cursor *in, uint64_t known,
  * message has proved good. */
 struct iop_decoded_sample {
     struct iop_decoded_sample *next;
-    struct raw_name node;
+    struct iop_raw_name node;
     const char *job;
     iop_time t0, t1, interval, booted;
     uint64_t flags, counters, sizes; /* the last two are masks */
@@ -458,10 +453,31 @@ const char *iop_input_decode(const struct iop_input_decoder *decoder, const char
     return fault ? fault : reader.problem;
 }
 
-const struct iop_name *iop_input_first_node(const struct iop_input_decoder *decoder,
-                                            const struct iop_input_message *message) {
-    const struct iop_decoded_sample *first = message->samples;
-    return first ? decoder->intern(decoder->names, first->node.text, first->node.length) : NULL;
+static bool pass(struct iop_tokens *in, enum iop_token_kind kind, uint64_t *value) {
+    struct iop_token token = iop_next_token(in, kind);
+    *value = token.value;
+    return token.kind == kind && !in->is_cut;
+}
+
+static bool pass_name(struct iop_tokens *in, struct iop_raw_name *name) {
+    uint64_t length = 0;
+    bool is_text = pass(in, IOP_TOKEN_BYTES, &length);
+    *name = (struct iop_raw_name){ is_text ? (const char *)in->at - length : NULL, length };
+    return is_text;
+}
+
+bool iop_input_peek(const char *data, size_t size, struct iop_input_subject *subject) {
+    struct iop_tokens in = iop_tokens_in(data, size, 1);
+    uint64_t other = 0, side = 0, jobs = 0, samples = 0;
+    bool is_usual = size > 0 && pass(&in, IOP_TOKEN_ARRAY, &other) &&
+                    pass(&in, IOP_TOKEN_UNSIGNED, &other) && pass(&in, IOP_TOKEN_NIL, &other) &&
+                    pass_name(&in, &subject->reporter) && pass(&in, IOP_TOKEN_UNSIGNED, &other) &&
+                    pass(&in, IOP_TOKEN_UNSIGNED, &other) && pass_name(&in, &subject->fs) &&
+                    pass(&in, IOP_TOKEN_UNSIGNED, &side) && pass(&in, IOP_TOKEN_ARRAY, &jobs) &&
+                    jobs == 0 && pass(&in, IOP_TOKEN_ARRAY, &samples) && samples > 0 &&
+                    pass(&in, IOP_TOKEN_ARRAY, &other) && pass_name(&in, &subject->node);
+    subject->side = side ? IOP_SERVER : IOP_CLIENT;
+    return is_usual;
 }
 
 void iop_input_emit(const struct iop_input_decoder *decoder,

@@ -70,9 +70,19 @@ struct iop_input_decoder {
 const char *iop_input_decode(const struct iop_input_decoder *decoder, const char *data, size_t size,
                              struct iop_input_message *message);
 
-/* That of its first sample, or NULL if it has none. */
-const struct iop_name *iop_input_first_node(const struct iop_input_decoder *decoder,
-                                            const struct iop_input_message *message);
+struct iop_raw_name {
+    const char *text; /* without a NUL at its end; NULL if it is bad */
+    size_t length;
+};
+
+/* Whom a message is from, and the node of its first sample. */
+struct iop_input_subject {
+    struct iop_raw_name reporter, fs, node;
+    enum iop_side side;
+};
+
+/* Reads only so far. Returns false unless it is live, and has samples and no jobs. */
+bool iop_input_peek(const char *data, size_t size, struct iop_input_subject *subject);
 
 /* Passes on a decoded message's records in the order above, and then its end. */
 void iop_input_emit(const struct iop_input_decoder *decoder,
