@@ -1,7 +1,7 @@
 #include "processors/profile/traffic.h"
 
 /* The time from the end of the stretch before, up to `end`. */
-struct stretch {
+struct traffic_stretch {
     iop_time end;
     double part[IOP_TRAFFICS]; /* of the spans that begin or end in it, in rate-microseconds */
     struct iop_sum change[IOP_TRAFFICS]; /* of the summed rate of those that cover all of it */
@@ -22,29 +22,30 @@ static int compare_keys(const void *a, const void *b) {
 }
 
 /* The first of `count` that ends at or after `time`, which the last one does. */
-static struct stretch *stretch_of(struct stretch *first, size_t count, iop_time time) {
+static struct traffic_stretch *stretch_of(struct traffic_stretch *first, size_t count,
+                                          iop_time time) {
     for (size_t half = 0; (half = count / 2) > 0; count -= half)
         first += first[half - 1].end < time ? half : 0;
     return first;
 }
 
-static void add_part(struct stretch *stretch, const double *rate, iop_time duration) {
+static void add_part(struct traffic_stretch *stretch, const double *rate, iop_time duration) {
     for (size_t i = 0; i < IOP_TRAFFICS; i++)
         stretch->part[i] += rate[i] * (double)duration;
 }
 
-static void change_rate(struct stretch *stretch, const double *rate, int sign) {
+static void change_rate(struct traffic_stretch *stretch, const double *rate, int sign) {
     for (size_t i = 0; i < IOP_TRAFFICS; i++)
         iop_sum_add(&stretch->change[i], sign * rate[i]);
     stretch->more_spans += sign;
 }
 
-static void divide(struct stretch *stretches, size_t count, const double *rate, iop_time begin,
-                   iop_time end) {
+static void divide(struct traffic_stretch *stretches, size_t count, const double *rate,
+                   iop_time begin, iop_time end) {
     enum { FEW = 3 };
-    struct stretch *stretch = stretch_of(stretches, count, begin + 1);
+    struct traffic_stretch *stretch = stretch_of(stretches, count, begin + 1);
     if (stretches + count - stretch > FEW && stretch[FEW].end < end) {
-        struct stretch *last = stretch_of(stretches, count, end);
+        struct traffic_stretch *last = stretch_of(stretches, count, end);
         add_part(stretch, rate, stretch->end - begin);
         change_rate(stretch + 1, rate, 1);
         change_rate(last, rate, -1);
@@ -56,7 +57,8 @@ static void divide(struct stretch *stretches, size_t count, const double *rate, 
     add_part(stretch, rate, end - begin);
 }
 
-static void divide_spans(struct iop_traffic *traffic, struct stretch *stretches, size_t count) {
+static void divide_spans(struct iop_traffic *traffic, struct traffic_stretch *stretches,
+                         size_t count) {
     iop_time from = traffic->until, to = stretches[count - 1].end, latest = traffic->latest;
     struct iop_traffic_span *kept = traffic->spans.item;
     for (size_t i = 0, spans = traffic->spans.count; i < spans; i++) {
@@ -73,11 +75,13 @@ static void divide_spans(struct iop_traffic *traffic, struct stretch *stretches,
     traffic->latest = latest;
 }
 
-static void add_up(struct iop_traffic *traffic, const struct stretch *stretches, size_t count) {
+static void add_up(struct iop_traffic *traffic, const struct traffic_stretch *stretches,
+                   size_t count) {
     struct iop_sum rate[IOP_TRAFFICS] = { 0 };
     long spans = 0;
     size_t answered = 0;
-    for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++) {
+    for (const struct traffic_stretch *stretch = stretches; stretch < stretches + count;
+         stretch++) {
         spans += stretch->more_spans;
         for (size_t i = 0; i < IOP_TRAFFICS; i++) {
             iop_sum_add(&rate[i], stretch->change[i].high);
@@ -96,7 +100,7 @@ static void add_up(struct iop_traffic *traffic, const struct stretch *stretches,
 void iop_traffic_advance(struct iop_traffic *traffic, iop_time time) {
     if (time <= traffic->until)
         return;
-    struct stretch *stretches = iop_alloc((traffic->asked.count + 1) * sizeof *stretches);
+    struct traffic_stretch *stretches = iop_alloc((traffic->asked.count + 1) * sizeof *stretches);
     size_t count = 0;
     IOP_SORT(traffic->asked, compare_keys);
     IOP_EACH (asked, traffic->asked)
