@@ -7,9 +7,9 @@
 #include "runtime/plugin/contract.h"
 #include "schemas/records/flows.h"
 
-/* A set has room for whole blocks of values, and those left over are zero. */
-typedef double iop_amount_pair __attribute__((vector_size(16), aligned(8), may_alias));
-enum { IOP_AMOUNT_BLOCK = 4, IOP_MOST_AMOUNTS = 64 };
+/* A set has room for whole blocks of values, aligned as pairs, and those left over are zero. */
+typedef double iop_amount_pair __attribute__((vector_size(16), may_alias));
+enum { IOP_AMOUNT_BLOCK = 8, IOP_MOST_AMOUNTS = 64 };
 
 /* Starts out zeroed. */
 struct iop_amounts {
@@ -25,7 +25,7 @@ struct iop_addend {
     const struct iop_counters *counters;
     uint64_t nonzero;
     struct iop_amounts amounts; /* has no values if all are zero */
-    double value[IOP_MOST_AMOUNTS + IOP_AMOUNT_BLOCK];
+    _Alignas(iop_amount_pair) double value[IOP_MOST_AMOUNTS + IOP_AMOUNT_BLOCK];
 };
 
 static inline uint32_t iop_amounts_room(size_t count) {
@@ -49,9 +49,10 @@ static inline void iop_amounts_add_alike(struct iop_amounts *sum, const struct i
                                          double fraction) {
     iop_amount_pair *to = (iop_amount_pair *)sum->value;
     const iop_amount_pair *from = (const iop_amount_pair *)more->value;
-    for (const iop_amount_pair *end = from + more->room / 2; from < end; from += 2, to += 2) {
-        to[0] += from[0] * fraction;
-        to[1] += from[1] * fraction;
+    for (uint32_t left = more->room; left > 0; left -= IOP_AMOUNT_BLOCK) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < IOP_AMOUNT_BLOCK / 2; i++)
+            *to++ += *from++ * fraction;
     }
 }
 

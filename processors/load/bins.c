@@ -100,10 +100,14 @@ static struct iop_load_bin *reopen(struct kept_bin *kept) {
     return bin;
 }
 
-static struct iop_load_bin *make_bin(iop_time end) {
+/* Where many are open, one long sample may be all that they have. */
+static struct iop_load_bin *make_bin(const struct iop_load_bins *bins, iop_time end) {
+    enum { FEW_BINS = 32 };
     struct iop_load_bin *bin = iop_alloc(sizeof *bin);
     bin->end = end;
     bin->first = IOP_FOREVER;
+    if (bins->open.count < FEW_BINS)
+        iop_tally_expect(&bin->causes.jobs, bins->usual_jobs, bins->usual_slots);
     return bin;
 }
 
@@ -113,7 +117,7 @@ struct iop_load_bin *iop_load_bin_open(struct iop_load_bins *bins, iop_time star
     if (bin)
         return bin;
     struct kept_bin *kept = iop_map_get(&bins->kept_by_start, &start, sizeof start);
-    bin = kept ? reopen(kept) : make_bin(start + interval);
+    bin = kept ? reopen(kept) : make_bin(bins, start + interval);
     bin->start = start;
     iop_map_put(&bins->by_start, &start, sizeof start, bin);
     iop_heap_push(&bins->open, (struct iop_heap_entry){ bin->end, .pointer = bin });
@@ -137,6 +141,8 @@ void iop_load_bins_put_away(struct iop_load_bins *bins, struct iop_load_bin *bin
     }
     iop_map_remove(&bins->by_start, &bin->start, sizeof bin->start);
     memset(bins->recent, 0, sizeof bins->recent);
+    bins->usual_jobs = bin->causes.jobs.count;
+    bins->usual_slots = bin->causes.jobs.by_number.low.count;
     if (kept)
         keep(kept, bin);
     else

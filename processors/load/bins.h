@@ -35,6 +35,7 @@ struct iop_load_bins {
     struct iop_heap kept;
     struct iop_map kept_by_start;
     iop_time dropped_until;
+    size_t usual_jobs, usual_slots; /* as in the last bin that was put away */
 };
 
 /* Finds the bin, or opens it. One that had gone out is due again. */

@@ -23,6 +23,7 @@ struct load_fs_side {
 struct load_run {
     struct iop_subject *id;      /* held once by each run of the same job; NULL in a free slot */
     struct iop_subject *subject; /* its present facts; NULL until they are needed */
+    bool has_namesake;           /* `id` has, or had, another holder */
 };
 
 struct load {
@@ -106,9 +107,9 @@ static struct iop_subject *subject_of(struct load *self, uint32_t slot) {
  * none yet, and no text has to be looked up. */
 static struct iop_amounts *enter_run(struct load *self, struct iop_tally *jobs, uint32_t slot,
                                      const struct iop_amounts *like) {
-    const struct iop_subject *id = self->by_slot.item[slot].id;
+    const struct load_run *run = &self->by_slot.item[slot];
     struct iop_amounts *amounts =
-        jobs->lacks_numbers || id->holders > 1 ? iop_tally_find(jobs, id->key) : NULL;
+        jobs->lacks_numbers || run->has_namesake ? iop_tally_find(jobs, run->id->key) : NULL;
     if (!amounts)
         amounts = iop_tally_add(jobs, subject_of(self, slot), like);
     iop_tally_number(jobs, slot, amounts);
@@ -322,8 +323,12 @@ static void take_watermark(struct load *self, const struct iop_processor_host *h
         iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
 }
 
-static struct iop_subject *id_named(struct load *self, const char *key) {
-    return iop_subject_intern(&self->ids, key, &(struct iop_who){ 0 });
+static void name_run(struct load *self, struct load_run *run, const char *key) {
+    run->id = iop_subject_intern(&self->ids, key, &(struct iop_who){ 0 });
+    run->has_namesake = false;
+    if (run->id->holders > 1)
+        IOP_EACH (other, self->by_slot)
+            other->has_namesake |= other->id == run->id;
 }
 
 static void take_change(struct load *self, const struct iop_run_change *change) {
@@ -338,7 +343,7 @@ static void take_change(struct load *self, const struct iop_run_change *change) 
         run->id = NULL;
     } else if (!run->id) {
         char *key = iop_format("%s %s", facts->job, facts->cluster ? facts->cluster : "");
-        run->id = id_named(self, key);
+        name_run(self, run, key);
         free(key);
     }
 }
@@ -383,7 +388,7 @@ static void persist_run(struct load *self, struct load_run *run, struct iop_stat
     iop_state_text(state, &key);
     if (!state->loading || !key)
         return;
-    run->id = id_named(self, key);
+    name_run(self, run, key);
     free((char *)key);
 }
 

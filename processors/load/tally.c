@@ -2,13 +2,25 @@
 
 /* From large blocks, because every interval makes an entry for every active job. */
 static void *take_room(struct iop_tally *tally, size_t size) {
-    enum { LARGEST_BLOCK = 16 << 10, FIRST_ENTRIES = 4 };
+    enum { LARGEST_BLOCK = 32 << 10, FEWEST_ENTRIES = 4 };
     if (size > tally->room_left) {
-        tally->room_left = IOP_MIN(size * (tally->count + FIRST_ENTRIES), LARGEST_BLOCK);
+        size_t entries =
+            tally->count < tally->expected ? tally->expected - tally->count : tally->count / 4;
+        tally->room_left = IOP_MIN(size * (entries + FEWEST_ENTRIES), LARGEST_BLOCK);
         *IOP_PUSH(tally->blocks) = iop_alloc(tally->room_left);
     }
     tally->room_left -= size;
     return tally->blocks.item[tally->blocks.count - 1] + tally->room_left;
+}
+
+void iop_tally_expect(struct iop_tally *tally, size_t entries, size_t numbers) {
+    enum { NUMBERS_FOR_AN_ENTRY = 64 }; /* that are worth an array */
+    tally->expected = entries;
+    if (entries > 0)
+        IOP_EXTEND(*tally, entries);
+    tally->count = 0;
+    if (numbers > 0 && numbers <= entries * NUMBERS_FOR_AN_ENTRY)
+        IOP_EXTEND(tally->by_number.low, numbers);
 }
 
 struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_subject *subject,
@@ -16,7 +28,7 @@ struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_subject *s
     struct iop_tally_entry *entry = take_room(tally, sizeof *entry + like->room * sizeof(double));
     entry->subject = iop_subject_hold(subject);
     entry->amounts.present = like->room ? like->present : 0;
-    entry->amounts.value = entry->room;
+    entry->amounts.value = (double *)entry->room;
     entry->amounts.room = like->room;
     *IOP_APPEND(*tally) = entry;
     return &entry->amounts;
@@ -136,6 +148,8 @@ static void roll_up(struct iop_rollup *rollup, struct iop_subject **group,
 
 void iop_rollup_make(struct iop_rollup *rollup, struct iop_load_groups *groups,
                      const struct iop_tally *const *tallies) {
+    for (size_t i = 0; i < IOP_GROUPINGS; i++)
+        iop_tally_expect(&rollup->by[i], IOP_MIN(groups->by_key[i].count, tallies[0]->count), 0);
     for (; *tallies; tallies++)
         IOP_EACH (entry, **tallies)
             roll_up(rollup, groups_of((*entry)->subject, groups), &(*entry)->amounts);

@@ -9,13 +9,13 @@
 struct iop_tally_entry {
     struct iop_subject *subject;
     struct iop_amounts amounts;
-    double room[]; /* for the counters that it began with */
+    iop_amount_pair room[]; /* for the counters that it began with */
 };
 
 /* Starts out zeroed. No two entries have the same key. */
 struct iop_tally {
     struct iop_tally_entry **item;
-    size_t count, capacity;
+    size_t count, capacity, expected;
     IOP_VECTOR(char *) blocks;   /* where the entries are */
     size_t room_left;            /* in the last of those */
     struct iop_map by_key;       /* catches up only when a key is looked for */
@@ -27,6 +27,10 @@ struct iop_tally {
 struct iop_rollup {
     struct iop_tally by[IOP_GROUPINGS];
 };
+
+/* Tells an empty tally about how many entries will come, and a bound of their numbers. That saves
+ * growing it step by step. */
+void iop_tally_expect(struct iop_tally *tally, size_t entries, size_t numbers);
 
 /* NULL if there is none. */
 struct iop_amounts *iop_tally_find(struct iop_tally *tally, const char *key);
