@@ -38,7 +38,7 @@ static void pack_reals(struct iop_buffer *out, const double *reals, size_t count
     out->size = (size_t)(next - out->data);
 }
 
-static void pack_value(struct iop_buffer *out, struct iop_value value) {
+static inline void pack_value(struct iop_buffer *out, struct iop_value value) {
     switch (value.kind) {
     case IOP_NULL:
         iop_put_nil(out);
@@ -53,12 +53,24 @@ static void pack_value(struct iop_buffer *out, struct iop_value value) {
         iop_put_unsigned(out, value.count);
         break;
     case IOP_REAL:
-        pack_reals(out, &value.real, 1);
+        iop_buffer_use(out, pack_real(iop_buffer_room(out, 1 + sizeof value.real), value.real));
         break;
     case IOP_TIME:
         iop_put_real(out, (double)value.time / 1e6);
         break;
     }
+}
+
+/* Our own names are ASCII, and need no check. */
+static void pack_name(struct iop_buffer *out, const char *name) {
+    size_t length = strlen(name);
+    if (length >= 32) {
+        iop_put_text(out, name);
+        return;
+    }
+    char *room = iop_buffer_room(out, 1 + length);
+    *room = (char)(0xa0 + length);
+    iop_buffer_use(out, mempcpy(room + 1, name, length));
 }
 
 /* Returns their number. Without `out`, only counts them. */
@@ -73,10 +85,13 @@ static size_t pack_members(struct iop_buffer *out, const struct iop_field *field
             continue;
         }
         count++;
-        if (out) {
-            iop_put_text(out, field->name);
+        if (!out)
+            continue;
+        pack_name(out, field->name);
+        if (iop_field_is_scalar(field))
+            pack_value(out, iop_field_get(field, base));
+        else
             pack_field(out, field, base, field->flags & IOP_SPARSE);
-        }
     }
     return count;
 }
