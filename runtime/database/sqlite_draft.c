@@ -2,8 +2,8 @@
 #include "runtime/database/sqlite_draft.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/database/batch_queue.h"
 #include "runtime/system/disk.h"
-#include "schemas/formats/buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,50 +12,83 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { TAIL_SIZE = 1 << 20 };
+enum { TAIL_SIZE = 512 << 10 };
 
 /* Pages come nearly in order, and one large write costs much less than many small ones. So the end
- * of the file is kept in memory. */
+ * of the file is kept in memory. The writes are made by a thread of their own, if there is one. */
 struct draft_file {
     sqlite3_file base;
     int fd;
     uint64_t written; /* where the tail begins */
     struct iop_buffer tail;
+    struct iop_buffer page; /* one that lies before the tail */
+    struct iop_batch_queue *queue;
+    int cause; /* the errno of a write that has failed */
 };
 
 static struct draft_file *draft_of(sqlite3_file *file) {
     return (struct draft_file *)file;
 }
 
-static int write_at(const struct draft_file *draft, const void *bytes, size_t size,
-                    uint64_t offset) {
-    if (iop_write_at(draft->fd, bytes, size, offset) == 0)
-        return SQLITE_OK;
-    return errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+/* A piece is its bytes and then their offset. The disk begins on what came before a long one, which
+ * leaves the sync at the end little to wait for. */
+static int write_piece(void *context, struct iop_buffer *piece, struct iop_error *err) {
+    struct draft_file *draft = context;
+    uint64_t offset = 0;
+    size_t size = piece->size - sizeof offset;
+    memcpy(&offset, piece->data + size, sizeof offset);
+    piece->size = 0;
+    if (iop_write_at(draft->fd, piece->data, size, offset) != 0) {
+        draft->cause = errno;
+        return iop_fail(err, "%s", strerror(errno));
+    }
+    if (size >= TAIL_SIZE && offset > 0)
+        sync_file_range(draft->fd, 0, (off_t)offset, SYNC_FILE_RANGE_WRITE);
+    return 0;
 }
 
-/* The disk begins on what came before, which leaves the sync at the end little to wait for. */
+static int code_of(const struct draft_file *draft, int rc) {
+    return rc == 0 ? SQLITE_OK : draft->cause == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_WRITE;
+}
+
+/* Leaves `bytes` empty. A failure may be that of an earlier write. */
+static int write_at(struct draft_file *draft, struct iop_buffer *bytes, uint64_t offset) {
+    struct iop_error err;
+    iop_buffer_add(bytes, &offset, sizeof offset);
+    return code_of(draft, draft->queue ? iop_batch_queue_add(draft->queue, bytes, &err)
+                                       : write_piece(draft, bytes, &err));
+}
+
 static int write_tail(struct draft_file *draft) {
-    int code = write_at(draft, draft->tail.data, draft->tail.size, draft->written);
-    if (code != SQLITE_OK)
-        return code;
-    if (draft->written > TAIL_SIZE)
-        sync_file_range(draft->fd, 0, (off_t)draft->written, SYNC_FILE_RANGE_WRITE);
+    uint64_t offset = draft->written;
     draft->written += draft->tail.size;
-    draft->tail.size = 0;
-    return SQLITE_OK;
+    return write_at(draft, &draft->tail, offset);
+}
+
+/* Afterwards the file has all that lies before `end`. */
+static int catch_up(struct draft_file *draft, uint64_t end) {
+    struct iop_error err;
+    int code = end > draft->written ? write_tail(draft) : SQLITE_OK;
+    if (code != SQLITE_OK || !draft->queue)
+        return code;
+    return code_of(draft, iop_batch_queue_wait(draft->queue, &err));
 }
 
 static int close_file(sqlite3_file *file) {
-    close(draft_of(file)->fd);
-    iop_buffer_free(&draft_of(file)->tail);
+    struct draft_file *draft = draft_of(file);
+    if (draft->queue)
+        iop_batch_queue_finish(draft->queue, &(struct iop_error){ 0 });
+    close(draft->fd);
+    iop_buffer_free(&draft->tail);
+    iop_buffer_free(&draft->page);
     return SQLITE_OK;
 }
 
 static int read_file(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset) {
     struct draft_file *draft = draft_of(file);
-    if ((uint64_t)(offset + size) > draft->written && write_tail(draft) != SQLITE_OK)
-        return SQLITE_IOERR_READ;
+    int code = catch_up(draft, (uint64_t)(offset + size));
+    if (code != SQLITE_OK)
+        return code;
     ssize_t got = pread(draft->fd, bytes, (size_t)size, offset);
     if (got < 0)
         return SQLITE_IOERR_READ;
@@ -67,8 +100,10 @@ static int read_file(sqlite3_file *file, void *bytes, int size, sqlite3_int64 of
 static int write_file(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset) {
     struct draft_file *draft = draft_of(file);
     struct iop_buffer *tail = &draft->tail;
-    if ((uint64_t)offset < draft->written)
-        return write_at(draft, bytes, (size_t)size, (uint64_t)offset);
+    if ((uint64_t)offset < draft->written) {
+        iop_buffer_add(&draft->page, bytes, (size_t)size);
+        return write_at(draft, &draft->page, (uint64_t)offset);
+    }
     size_t place = (uint64_t)offset - draft->written, end = place + (size_t)size;
     if (end > tail->size) {
         memset(iop_buffer_room(tail, end - tail->size), 0, place - IOP_MIN(place, tail->size));
@@ -80,7 +115,7 @@ static int write_file(sqlite3_file *file, const void *bytes, int size, sqlite3_i
 
 static int truncate_file(sqlite3_file *file, sqlite3_int64 size) {
     struct draft_file *draft = draft_of(file);
-    if (write_tail(draft) != SQLITE_OK || ftruncate(draft->fd, size) != 0)
+    if (catch_up(draft, UINT64_MAX) != SQLITE_OK || ftruncate(draft->fd, size) != 0)
         return SQLITE_IOERR_TRUNCATE;
     draft->written = (uint64_t)size;
     return SQLITE_OK;
@@ -94,7 +129,7 @@ static int measure_file(sqlite3_file *file, sqlite3_int64 *size) {
 /* It ends each commit. One true sync is enough, before the draft gets its name. */
 static int sync_file(sqlite3_file *file, int how) {
     (void)how;
-    return write_tail(draft_of(file));
+    return catch_up(draft_of(file), UINT64_MAX);
 }
 
 /* For locks. */
@@ -147,6 +182,8 @@ static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int
     (void)vfs;
     int fd = flags & SQLITE_OPEN_MAIN_DB ? open_nameless_beside(path) : -1;
     *draft_of(file) = (struct draft_file){ { fd < 0 ? NULL : &methods }, .fd = fd };
+    if (fd >= 0)
+        draft_of(file)->queue = iop_batch_queue_start(write_piece, file);
     if (opened_as)
         *opened_as = flags;
     return fd < 0 ? SQLITE_CANTOPEN : SQLITE_OK;
@@ -203,8 +240,8 @@ bool iop_sqlite_draft_link(sqlite3 *draft) {
     sqlite3_file *file = NULL;
     sqlite3_file_control(draft, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
     char *unnamed = iop_format("/proc/self/fd/%d", draft_of(file)->fd);
-    bool is_linked = write_tail(draft_of(file)) == SQLITE_OK && fsync(draft_of(file)->fd) == 0 &&
-                     is_vacant(path) &&
+    bool is_linked = catch_up(draft_of(file), UINT64_MAX) == SQLITE_OK &&
+                     fsync(draft_of(file)->fd) == 0 && is_vacant(path) &&
                      linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
     free(unnamed);
     char *copy = iop_strdup(path);

@@ -1,7 +1,7 @@
 #include "runtime/database/writer.h"
 
+#include "runtime/database/batch_queue.h"
 #include "runtime/database/engine.h"
-#include "runtime/database/row_queue.h"
 #include "runtime/database/schema.h"
 #include "schemas/fields/columns.h"
 #include "schemas/formats/text.h"
@@ -34,8 +34,8 @@ struct written_table {
 struct iop_writer {
     const struct iop_database *db;
     struct written_table table[IOP_RECORD_TYPES];
-    struct iop_buffer rows;      /* that have not been handed on yet */
-    struct iop_row_queue *queue; /* during a bulk */
+    struct iop_buffer rows;        /* that have not been handed on yet */
+    struct iop_batch_queue *queue; /* during a bulk */
 };
 
 /* The texts follow the cells, and until the row is stored a text's cell holds its offset. */
@@ -171,7 +171,7 @@ void iop_writer_destroy(struct iop_writer *writer) {
     if (!writer)
         return;
     if (writer->queue)
-        iop_row_queue_finish(writer->queue, &(struct iop_error){ 0 });
+        iop_batch_queue_finish(writer->queue, &(struct iop_error){ 0 });
     iop_buffer_free(&writer->rows);
     free(writer);
 }
@@ -251,15 +251,15 @@ int iop_writer_store(struct iop_writer *writer, const struct iop_record *record,
     if (!writer->queue)
         return store_rows(writer, &writer->rows, err);
     return writer->rows.size < BATCH_SIZE ? 0
-                                          : iop_row_queue_add(writer->queue, &writer->rows, err);
+                                          : iop_batch_queue_add(writer->queue, &writer->rows, err);
 }
 
 void iop_writer_begin_bulk(struct iop_writer *writer) {
-    writer->queue = iop_row_queue_start(store_rows, writer);
+    writer->queue = iop_batch_queue_start(store_rows, writer);
 }
 
 int iop_writer_end_bulk(struct iop_writer *writer, struct iop_error *err) {
-    int rc = writer->queue ? iop_row_queue_finish(writer->queue, err) : 0;
+    int rc = writer->queue ? iop_batch_queue_finish(writer->queue, err) : 0;
     writer->queue = NULL;
     return rc ? rc : store_rows(writer, &writer->rows, err);
 }

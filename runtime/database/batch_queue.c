@@ -1,4 +1,4 @@
-#include "runtime/database/row_queue.h"
+#include "runtime/database/batch_queue.h"
 
 #include "runtime/base/memory.h"
 
@@ -7,8 +7,8 @@
 
 enum { BATCHES = 8 };
 
-struct iop_row_queue {
-    iop_rows_storer *store;
+struct iop_batch_queue {
+    iop_batch_storer *store;
     void *context;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -20,7 +20,7 @@ struct iop_row_queue {
 };
 
 /* Says that `done` batches are stored, and waits for another. Returns false at the end. */
-static bool await_batch(struct iop_row_queue *queue, uint64_t done, bool has_failed) {
+static bool await_batch(struct iop_batch_queue *queue, uint64_t done, bool has_failed) {
     pthread_mutex_lock(&queue->lock);
     queue->stored = done;
     queue->has_failed = has_failed;
@@ -33,14 +33,14 @@ static bool await_batch(struct iop_row_queue *queue, uint64_t done, bool has_fai
 }
 
 static void *store_batches(void *context) {
-    struct iop_row_queue *queue = context;
+    struct iop_batch_queue *queue = context;
     int rc = 0;
     for (uint64_t done = 0; await_batch(queue, done, rc != 0); done++)
         rc = rc ? rc : queue->store(queue->context, &queue->batch[done % BATCHES], &queue->failure);
     return NULL;
 }
 
-static void free_queue(struct iop_row_queue *queue) {
+static void free_queue(struct iop_batch_queue *queue) {
     for (size_t i = 0; i < BATCHES; i++)
         iop_buffer_free(&queue->batch[i]);
     pthread_cond_destroy(&queue->changed);
@@ -48,8 +48,8 @@ static void free_queue(struct iop_row_queue *queue) {
     free(queue);
 }
 
-struct iop_row_queue *iop_row_queue_start(iop_rows_storer *store, void *context) {
-    struct iop_row_queue *queue = iop_alloc(sizeof *queue);
+struct iop_batch_queue *iop_batch_queue_start(iop_batch_storer *store, void *context) {
+    struct iop_batch_queue *queue = iop_alloc(sizeof *queue);
     queue->store = store;
     queue->context = context;
     pthread_mutex_init(&queue->lock, NULL);
@@ -60,20 +60,30 @@ struct iop_row_queue *iop_row_queue_start(iop_rows_storer *store, void *context)
     return NULL;
 }
 
-int iop_row_queue_add(struct iop_row_queue *queue, struct iop_buffer *rows, struct iop_error *err) {
+int iop_batch_queue_add(struct iop_batch_queue *queue, struct iop_buffer *batch,
+                        struct iop_error *err) {
     pthread_mutex_lock(&queue->lock);
     while (queue->given - queue->stored == BATCHES)
         pthread_cond_wait(&queue->changed, &queue->lock);
     struct iop_buffer *place = &queue->batch[queue->given++ % BATCHES], used = *place;
-    *place = *rows;
-    *rows = (struct iop_buffer){ used.data, 0, used.capacity };
+    *place = *batch;
+    *batch = (struct iop_buffer){ used.data, 0, used.capacity };
     bool has_failed = queue->has_failed;
     pthread_cond_signal(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return has_failed ? iop_fail(err, "%s", queue->failure.text) : 0;
 }
 
-int iop_row_queue_finish(struct iop_row_queue *queue, struct iop_error *err) {
+int iop_batch_queue_wait(struct iop_batch_queue *queue, struct iop_error *err) {
+    pthread_mutex_lock(&queue->lock);
+    while (queue->stored < queue->given)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    bool has_failed = queue->has_failed;
+    pthread_mutex_unlock(&queue->lock);
+    return has_failed ? iop_fail(err, "%s", queue->failure.text) : 0;
+}
+
+int iop_batch_queue_finish(struct iop_batch_queue *queue, struct iop_error *err) {
     pthread_mutex_lock(&queue->lock);
     queue->has_ended = true;
     pthread_cond_signal(&queue->changed);
