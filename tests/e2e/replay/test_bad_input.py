@@ -1,7 +1,6 @@
 """Input that is wrong gets a message with place and cause, and the rest still counts."""
 
 import gzip
-import itertools
 
 import pytest
 
@@ -39,17 +38,16 @@ def test_a_bad_line_is_skipped_and_named(iopulse, tmp_path, line, cause):
     assert written_by_job(json_lines(done.stdout)) == {"7": WRITTEN}
 
 
-@pytest.mark.parametrize("order, line", [(list, 3), (reversed, 11)])
+@pytest.mark.parametrize("order, line", [(list, 10), (reversed, 18)])
 def test_a_rise_that_no_node_can_make_is_skipped_and_named(iopulse, tmp_path, order, line):
-    """Nine of them would be more than a total can hold. 2^51 in a minute is still plausible."""
-    rises = [0, 5, *[2**60] * 9, 2**51, 7]
-    lines = list(order([reading_line("ion001", "work", MIDNIGHT + 60 * i, write_bytes=count)
-                        for i, count in enumerate(itertools.accumulate(rises))]))
-    (tmp_path / "log").write_text("".join(lines))
+    """Nine of them are more than a total can hold. 2^51 in a minute is still plausible."""
+    lines = [reading_line(f"ion00{node}", "work", MIDNIGHT + 60 * minute + node, write_bytes=count)
+             for minute, count in enumerate([0, 2**60, 2**60 + 2**51]) for node in range(1, 10)]
+    (tmp_path / "log").write_text("".join(order(lines)))
     done = iopulse.run("replay", "log", "--format", "json", "--records", "totals")
     assert f"log:{line}: skipped: a counter rose by more than 2^46 a second" in done.stderr
     assert "4 more lines or files were skipped, 9 in all" in done.stderr
-    assert json_lines(done.stdout)[-1]["all"]["write_bytes"] == 5 + 2**51 + 7
+    assert json_lines(done.stdout)[-1]["all"]["write_bytes"] == 9 * 2**51
 
 
 def test_so_is_such_an_amount_in_a_table(iopulse, tmp_path):
