@@ -20,17 +20,17 @@ struct load_fs_side {
     iop_time watermark;
 };
 
-struct load_run {
-    struct iop_subject *id;      /* held once by each run of the same job; NULL in a free slot */
-    struct iop_subject *subject; /* its present facts; NULL until they are needed */
-    bool has_namesake;           /* `id` has, or had, another holder */
+struct load_slot {
+    struct iop_load_subject *id; /* held once by each run of the same job; NULL in a free slot */
+    struct iop_load_subject *subject; /* its present facts; NULL until they are needed */
+    bool has_namesake;                /* `id` has, or had, another holder */
 };
 
 struct load {
     iop_time interval;
     uint64_t top, unknown_ids;
     const struct iop_run_table *runs; /* the host's */
-    IOP_VECTOR(struct load_run) by_slot;
+    IOP_VECTOR(struct load_slot) by_slot;
     struct iop_map ids; /* of those runs */
     struct iop_load_groups groups;
     struct iop_fs_sides fs_sides;
@@ -94,8 +94,8 @@ static struct iop_who who_runs(const struct load *self, uint32_t slot) {
                              .slot = slot };
 }
 
-static struct iop_subject *subject_of(struct load *self, uint32_t slot) {
-    struct load_run *run = &self->by_slot.item[slot];
+static struct iop_load_subject *subject_of(struct load *self, uint32_t slot) {
+    struct load_slot *run = &self->by_slot.item[slot];
     if (!run->subject) {
         struct iop_who who = who_runs(self, slot);
         run->subject = iop_subject_create(run->id->key, &who);
@@ -107,7 +107,7 @@ static struct iop_subject *subject_of(struct load *self, uint32_t slot) {
  * none yet, and no text has to be looked up. */
 static struct iop_amounts *enter_run(struct load *self, struct iop_tally *jobs, uint32_t slot,
                                      const struct iop_amounts *like) {
-    const struct load_run *run = &self->by_slot.item[slot];
+    const struct load_slot *run = &self->by_slot.item[slot];
     struct iop_amounts *amounts =
         jobs->lacks_numbers || run->has_namesake ? iop_tally_find(jobs, run->id->key) : NULL;
     if (!amounts)
@@ -223,9 +223,9 @@ static struct iop_list list_targets(const struct iop_tally *targets, double seco
 /* More may be known of a job than at its first sample, and the order of the two must not matter. */
 static void update_jobs(struct load *self, struct iop_tally *jobs) {
     IOP_EACH (job, *jobs) {
-        const struct iop_subject *old = (*job)->subject;
+        const struct iop_load_subject *old = (*job)->subject;
         uint32_t slot = old->who.slot;
-        const struct load_run *run = slot < self->by_slot.count ? &self->by_slot.item[slot] : NULL;
+        const struct load_slot *run = slot < self->by_slot.count ? &self->by_slot.item[slot] : NULL;
         if (run && run->subject != old && run->id && strcmp(run->id->key, old->key) == 0)
             iop_tally_update(jobs, *job, subject_of(self, slot));
     }
@@ -323,7 +323,7 @@ static void take_watermark(struct load *self, const struct iop_processor_host *h
         iop_fs_sides_remove(&self->fs_sides, fs_side, release_fs_side);
 }
 
-static void name_run(struct load *self, struct load_run *run, const char *key) {
+static void name_run(struct load *self, struct load_slot *run, const char *key) {
     run->id = iop_subject_intern(&self->ids, key, &(struct iop_who){ 0 });
     run->has_namesake = false;
     if (run->id->holders > 1)
@@ -333,7 +333,7 @@ static void name_run(struct load *self, struct load_run *run, const char *key) {
 
 static void take_change(struct load *self, const struct iop_run_change *change) {
     const struct iop_run_facts *facts = &iop_run_at(self->runs, change->slot)->facts;
-    struct load_run *run = &IOP_AT(self->by_slot, change->slot);
+    struct load_slot *run = &IOP_AT(self->by_slot, change->slot);
     iop_subject_release(run->subject);
     run->subject = NULL;
     if (change->forgotten) {
@@ -381,7 +381,7 @@ static void persist_fs_side(void *item, struct iop_state *state) {
     }
 }
 
-static void persist_run(struct load *self, struct load_run *run, struct iop_state *state) {
+static void persist_run(struct load *self, struct load_slot *run, struct iop_state *state) {
     const char *key = run->id ? run->id->key : NULL;
     if (state->version < 4)
         iop_run_copy_skip(state, false, 0);

@@ -13,11 +13,11 @@ static const char **text_at(const struct iop_who *who, size_t index) {
     return (const char **)place;
 }
 
-struct iop_subject *iop_subject_create(const char *key, const struct iop_who *who) {
+struct iop_load_subject *iop_subject_create(const char *key, const struct iop_who *who) {
     size_t size = strlen(key) + 1;
     for (size_t i = 0; i < TEXTS; i++)
         size += *text_at(who, i) ? strlen(*text_at(who, i)) + 1 : 0;
-    struct iop_subject *subject = iop_alloc(sizeof *subject + size);
+    struct iop_load_subject *subject = iop_alloc(sizeof *subject + size);
     char *next = stpcpy(subject->texts, key) + 1;
     subject->key = subject->texts;
     subject->who = *who;
@@ -30,10 +30,10 @@ struct iop_subject *iop_subject_create(const char *key, const struct iop_who *wh
     return iop_subject_hold(subject);
 }
 
-struct iop_subject *iop_subject_intern(struct iop_map *index, const char *key,
-                                       const struct iop_who *who) {
+struct iop_load_subject *iop_subject_intern(struct iop_map *index, const char *key,
+                                            const struct iop_who *who) {
     size_t length = strlen(key);
-    struct iop_subject *subject = iop_map_get(index, key, length);
+    struct iop_load_subject *subject = iop_map_get(index, key, length);
     if (subject)
         return iop_subject_hold(subject);
     subject = iop_subject_create(key, who);
@@ -43,7 +43,7 @@ struct iop_subject *iop_subject_intern(struct iop_map *index, const char *key,
     return subject;
 }
 
-void iop_subject_destroy(struct iop_subject *subject) {
+void iop_subject_destroy(struct iop_load_subject *subject) {
     for (size_t i = 0; i < IOP_GROUPINGS; i++)
         iop_subject_release(subject->group[i]);
     if (subject->index)
@@ -51,7 +51,7 @@ void iop_subject_destroy(struct iop_subject *subject) {
     free(subject);
 }
 
-void iop_subject_find_groups(struct iop_subject *subject, struct iop_load_groups *groups) {
+void iop_subject_find_groups(struct iop_load_subject *subject, struct iop_load_groups *groups) {
     const struct iop_who *who = &subject->who;
     const char *keys[] = { who->user, who->account, who->program ? who->program : who->name };
     const struct iop_who named[] = { { .user = keys[IOP_BY_USER] },
@@ -71,15 +71,15 @@ static void persist_who(const char **key, struct iop_who *who, struct iop_state 
     iop_state_u32(state, &who->slot);
 }
 
-void iop_subject_save(struct iop_subject *subject, struct iop_state *state) {
+void iop_subject_save(struct iop_load_subject *subject, struct iop_state *state) {
     persist_who(&subject->key, &subject->who, state);
 }
 
-struct iop_subject *iop_subject_load(struct iop_state *state) {
+struct iop_load_subject *iop_subject_load(struct iop_state *state) {
     const char *key = NULL;
     struct iop_who who = { .start = IOP_NO_TIME };
     persist_who(&key, &who, state);
-    struct iop_subject *subject =
+    struct iop_load_subject *subject =
         iop_state_require(state, key != NULL) ? iop_subject_create(key, &who) : NULL;
     free((char *)key);
     for (size_t i = 0; i < TEXTS; i++)

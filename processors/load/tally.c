@@ -23,7 +23,7 @@ void iop_tally_expect(struct iop_tally *tally, size_t entries, size_t numbers) {
         IOP_EXTEND(tally->by_number.low, numbers);
 }
 
-struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_subject *subject,
+struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_load_subject *subject,
                                   const struct iop_amounts *like) {
     struct iop_tally_entry *entry = take_room(tally, sizeof *entry + like->room * sizeof(double));
     entry->subject = iop_subject_hold(subject);
@@ -48,7 +48,7 @@ struct iop_amounts *iop_tally_get(struct iop_tally *tally, const char *key,
     struct iop_amounts *amounts = iop_tally_find(tally, key);
     if (amounts)
         return amounts;
-    struct iop_subject *subject = iop_subject_create(key, who);
+    struct iop_load_subject *subject = iop_subject_create(key, who);
     amounts = iop_tally_add(tally, subject, like);
     iop_subject_release(subject);
     return amounts;
@@ -72,7 +72,7 @@ void iop_tally_drop_indexes(struct iop_tally *tally) {
 }
 
 void iop_tally_update(struct iop_tally *tally, struct iop_tally_entry *entry,
-                      struct iop_subject *subject) {
+                      struct iop_load_subject *subject) {
     drop_keys(tally); /* which borrow the old subject's */
     iop_subject_release(entry->subject);
     entry->subject = iop_subject_hold(subject);
@@ -92,7 +92,7 @@ void iop_tally_copy(struct iop_tally *copy, const struct iop_tally *tally) {
 }
 
 static void load_entry(struct iop_tally *tally, struct iop_state *state) {
-    struct iop_subject *subject = iop_subject_load(state);
+    struct iop_load_subject *subject = iop_subject_load(state);
     struct iop_amounts amounts = { 0 };
     iop_amounts_persist(&amounts, state);
     if (subject && iop_state_require(state, !iop_tally_find(tally, subject->key)))
@@ -129,13 +129,14 @@ void iop_tally_free(struct iop_tally *tally) {
     free(tally->item);
 }
 
-static struct iop_subject **groups_of(struct iop_subject *subject, struct iop_load_groups *groups) {
+static struct iop_load_subject **groups_of(struct iop_load_subject *subject,
+                                           struct iop_load_groups *groups) {
     if (!subject->knows_groups)
         iop_subject_find_groups(subject, groups);
     return subject->group;
 }
 
-static void roll_up(struct iop_rollup *rollup, struct iop_subject **group,
+static void roll_up(struct iop_rollup *rollup, struct iop_load_subject **group,
                     const struct iop_amounts *amounts) {
     for (size_t i = 0; i < IOP_GROUPINGS; i++) {
         if (!group[i])
@@ -161,7 +162,7 @@ void iop_rollup_make(struct iop_rollup *rollup, struct iop_load_groups *groups,
 /* The entries get subjects of their own, because a group must not become its own member. */
 void iop_rollup_add(struct iop_rollup *rollup, struct iop_load_groups *groups,
                     const struct iop_tally_entry *entry) {
-    struct iop_subject **group = groups_of(entry->subject, groups);
+    struct iop_load_subject **group = groups_of(entry->subject, groups);
     for (size_t i = 0; i < IOP_GROUPINGS; i++)
         if (group[i])
             iop_amounts_merge(

@@ -7,7 +7,7 @@
 #include "runtime/base/sparse.h"
 
 struct iop_tally_entry {
-    struct iop_subject *subject;
+    struct iop_load_subject *subject;
     struct iop_amounts amounts;
     iop_amount_pair room[]; /* for the counters that it began with */
 };
@@ -36,7 +36,7 @@ void iop_tally_expect(struct iop_tally *tally, size_t entries, size_t numbers);
 struct iop_amounts *iop_tally_find(struct iop_tally *tally, const char *key);
 
 /* Adds a subject whose key is not there yet, with zeros for the counters of `like`. */
-struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_subject *subject,
+struct iop_amounts *iop_tally_add(struct iop_tally *tally, struct iop_load_subject *subject,
                                   const struct iop_amounts *like);
 
 /* Finds the key, or adds a new subject. */
@@ -62,7 +62,7 @@ void iop_tally_drop_indexes(struct iop_tally *tally);
 
 /* Gives an entry another subject with the same key. */
 void iop_tally_update(struct iop_tally *tally, struct iop_tally_entry *entry,
-                      struct iop_subject *subject);
+                      struct iop_load_subject *subject);
 
 /* `copy` is empty. A job keeps its slot as its number. */
 void iop_tally_copy(struct iop_tally *copy, const struct iop_tally *tally);

@@ -86,7 +86,7 @@ static int close_file(sqlite3_file *file) {
 
 static int read_file(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset) {
     struct draft_file *draft = draft_of(file);
-    int code = catch_up(draft, (uint64_t)(offset + size));
+    int code = catch_up(draft, (uint64_t)offset + (size_t)size);
     if (code != SQLITE_OK)
         return code;
     ssize_t got = pread(draft->fd, bytes, (size_t)size, offset);
@@ -122,7 +122,7 @@ static int truncate_file(sqlite3_file *file, sqlite3_int64 size) {
 }
 
 static int measure_file(sqlite3_file *file, sqlite3_int64 *size) {
-    *size = (sqlite3_int64)(draft_of(file)->written + draft_of(file)->tail.size);
+    *size = (sqlite3_int64)draft_of(file)->written + (sqlite3_int64)draft_of(file)->tail.size;
     return SQLITE_OK;
 }
 
