@@ -1,7 +1,9 @@
 """A replay builds a new SQLite database in a file without a name, and names it when it is whole."""
 
 import os
+import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager, suppress
@@ -71,6 +73,49 @@ def test_a_draft_equals_a_database_that_was_written_in_place(iopulse, db, tmp_pa
     assert db.rows("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     assert (db.contents(), db.indexes()) == (in_place.contents(), in_place.indexes())
     assert written(db) == {"work": 30540}
+
+
+def many_rows(iopulse, db):
+    """Its rows of load fill more pages than SQLite's cache holds, and take many batches."""
+    (iopulse.folder / "long.log").write_text("".join(
+        reading_line(NODES[0], "work", MIDNIGHT + time, write_bytes=time * MIB, write_ops=time)
+        for time in range(0, 60060, 60)))
+    return ["replay", "long.log", "--db", db.address, "--format", "none", "-o", "load.interval=1s"]
+
+
+def failure_of(iopulse, arguments, **how):
+    result = subprocess.run(iopulse.command(*arguments), cwd=iopulse.folder, env=environment({}),
+                            capture_output=True, text=True, **how)
+    assert result.returncode == 1
+    return result.stderr
+
+
+def test_a_large_draft_is_whole(iopulse, db):
+    iopulse.run(*many_rows(iopulse, db))
+    assert db.address.stat().st_size > 9 * MIB
+    assert db.rows("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
+    assert db.count(f"load WHERE abs(rate_write_bytes - {MIB}) < 1") == db.count("load") == 60000
+
+
+def test_a_row_that_fails_among_many_stores_nothing(iopulse, db):
+    iopulse.run(*words(iopulse, db, "home"))
+    with closing(sqlite3.connect(db.address)) as site:
+        site.execute("CREATE TRIGGER picky BEFORE INSERT ON load"
+                     f" WHEN new.start = {MIDNIGHT + 9000}"
+                     " BEGIN SELECT RAISE(ABORT, 'not this one'); END")
+    before = db.contents()
+    assert "io.db: not this one" in failure_of(iopulse, many_rows(iopulse, db))
+    assert db.contents() == before
+
+
+def test_a_draft_that_cannot_be_written_leaves_no_file(iopulse, db):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MIB // 4, MIB // 4))
+
+    arguments = [*words(iopulse, db, "work"), "-o", "load.interval=1s"]
+    assert "io.db: disk I/O error" in failure_of(iopulse, arguments, preexec_fn=limit_files)
+    assert files_beside(db) == []
 
 
 def test_a_killed_replay_leaves_no_file(iopulse, db):
