@@ -12,6 +12,10 @@
 
 enum { STATE_VERSION = 1 };
 
+/* So large a block is mapped by itself. It then costs only what is used of it, grows without being
+ * copied, and goes back to the system when it is freed. */
+enum { ROOM_FOR_STATE = 32 << 20 };
+
 /* The server is silent while it goes through the rows of a long replay. */
 #define LONGEST_STATEMENT IOP_HOUR
 
@@ -263,6 +267,7 @@ void iop_replay_store_save(struct iop_replay_store *store, struct iop_pipeline *
     store->own.complete = checkpoint->complete;
     if (!can_persist(store->plan))
         return;
+    iop_buffer_room(&store->saved, ROOM_FOR_STATE);
     iop_state_u32(&state, &(uint32_t){ STATE_VERSION });
     save_settings(store->plan->config, &state);
     iop_buffer_add(&store->saved, checkpoint->handover.data, checkpoint->handover.size);
