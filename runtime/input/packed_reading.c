@@ -7,40 +7,47 @@ static size_t head_size(bool is_sample) {
                      : offsetof(struct iop_reading, counters);
 }
 
-/* Each has a constant size, which the compiler copies without a call. */
-static uint64_t *put_head(uint64_t *word, const struct iop_found *found) {
-    if (found->sample)
-        return mempcpy(word, found->sample, head_size(true));
-    return mempcpy(word, found->reading, head_size(false));
+static inline uint64_t *put_values(uint64_t *word, const struct iop_counters *counters,
+                                   const struct iop_counters *sizes) {
+    word = iop_counters_store(counters, word);
+    return sizes->present ? iop_counters_store(sizes, word) : word;
 }
 
-struct iop_packed_reading *iop_reading_pack(struct iop_buffer *out, const struct iop_found *found) {
+static uint64_t *put_job(uint64_t *word, const char *job) {
+    size_t length = strlen(job);
+    word[length / 8] = 0; /* the padding is hashed */
+    memcpy(word, job, length + 1);
+    return word + length / 8 + 1;
+}
+
+/* Made once for each kind, so that the head has a constant size and is copied without a call. */
+__attribute__((always_inline)) static inline struct iop_packed_reading *
+pack(struct iop_buffer *out, const struct iop_found *found, bool is_sample) {
     const struct iop_sample *sample = found->sample;
     const struct iop_reading *reading = found->reading;
-    const struct iop_counters *counters = sample ? &sample->counters : &reading->counters,
-                              *sizes = sample ? &sample->sizes : &reading->sizes;
-    const char *job = sample ? sample->job : reading->job;
-    size_t job_size = job ? strlen(job) + 1 : 0;
+    const struct iop_counters *counters = is_sample ? &sample->counters : &reading->counters,
+                              *sizes = is_sample ? &sample->sizes : &reading->sizes;
+    const char *job = is_sample ? sample->job : reading->job;
     struct iop_packed_reading *packed = (void *)iop_buffer_room(
-        out, sizeof *packed + sizeof(union iop_unpacked_reading) + job_size);
-    memset(packed, 0, offsetof(struct iop_packed_reading, time)); /* the sort may write it out */
-    packed->is_sample = sample;
-    packed->unsure = !sample && reading->unsure;
-    packed->time = sample ? sample->t0 : reading->time;
-    packed->file = found->file;
-    packed->line = found->line;
-    packed->present = counters->present;
-    packed->sizes = sizes->present;
-    uint64_t *end = put_head((uint64_t *)(packed + 1), found);
-    end = iop_counters_store(sizes, iop_counters_store(counters, end));
-    if (job) {
-        end[(job_size - 1) / 8] = 0; /* the padding is hashed */
-        memcpy(end, job, job_size);
-        end += (job_size + 7) / 8;
-    }
+        out, sizeof *packed + sizeof(union iop_unpacked_reading) + (job ? strlen(job) + 8 : 0));
+    *packed = (struct iop_packed_reading){ .is_sample = is_sample,
+                                           .unsure = !is_sample && reading->unsure,
+                                           .time = is_sample ? sample->t0 : reading->time,
+                                           .file = found->file,
+                                           .line = found->line,
+                                           .present = counters->present,
+                                           .sizes = sizes->present };
+    memcpy(packed + 1, is_sample ? (const void *)sample : reading, head_size(is_sample));
+    uint64_t *end =
+        put_values((uint64_t *)(packed + 1) + head_size(is_sample) / 8, counters, sizes);
+    end = job ? put_job(end, job) : end;
     packed->size = (uint32_t)((char *)end - (char *)packed);
     out->size += packed->size;
     return packed;
+}
+
+struct iop_packed_reading *iop_reading_pack(struct iop_buffer *out, const struct iop_found *found) {
+    return found->sample ? pack(out, found, true) : pack(out, found, false);
 }
 
 struct iop_found iop_reading_unpack(const struct iop_packed_reading *packed,

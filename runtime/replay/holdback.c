@@ -32,7 +32,7 @@ static void free_block(struct iop_held_block *block) {
     free(block);
 }
 
-static void add_block(struct iop_holdback *held) {
+__attribute__((noinline)) static void add_block(struct iop_holdback *held) {
     struct iop_held_block *block = held->spare ? held->spare : iop_alloc(sizeof *block);
     held->spare = block->next = NULL;
     block->items.size = 0;
@@ -67,8 +67,10 @@ static inline void keep(struct iop_holdback *held, const struct iop_found *found
     held->newest = IOP_MAX(held->newest, item->time);
 }
 
-static inline int let_through(struct iop_holdback *held, const struct iop_packed_reading *item,
-                              iop_found_taker take, void *context, struct iop_error *err) {
+__attribute__((always_inline)) static inline int let_through(struct iop_holdback *held,
+                                                             const struct iop_packed_reading *item,
+                                                             iop_found_taker take, void *context,
+                                                             struct iop_error *err) {
     union iop_unpacked_reading body;
     struct iop_found found = iop_reading_unpack(item, &body);
     bool has_rate = found.sample && found.sample->t1 - item->time <= held->max_gap;

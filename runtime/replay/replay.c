@@ -255,14 +255,18 @@ OUT_OF_LINE static void take_step(struct input_pass *pass, iop_time time) {
 static inline bool reach(struct input_pass *pass, iop_time time, const struct iop_name *node,
                          const char *job) {
     struct iop_extent *extent = &pass->replay->extent;
-    if (extent->readings++ == 0)
+    if (extent->readings++ == 0) {
         pass->first_time = extent->first = extent->last = time;
-    pass->origin = pass->origin == IOP_NO_TIME ? time : pass->origin;
-    extent->first = IOP_MIN(extent->first, time);
-    extent->last = IOP_MAX(extent->last, time);
+        pass->origin = pass->origin == IOP_NO_TIME ? time : pass->origin;
+    }
+    if (time >= extent->last) {
+        extent->last = time;
+    } else {
+        extent->first = IOP_MIN(extent->first, time);
+        pass->worst_disorder = IOP_MAX(pass->worst_disorder, extent->last - time);
+    }
     extent->has_job_ids |= job != NULL;
     IOP_AT(extent->nodes, node->id) = node;
-    pass->worst_disorder = IOP_MAX(pass->worst_disorder, extent->last - time);
     if (pass->worst_disorder > pass->replay->slack)
         return false;
     if (time > pass->step_end)
@@ -284,7 +288,8 @@ static inline void tell_sample(struct input_pass *pass, const struct iop_sample 
         iop_input_count_job_id(&replay->jobs, &pass->spans, replay->templates, sample, extent);
     } else {
         extent->client_samples += sample->side == IOP_CLIENT;
-        extent->overlong += sample->t1 - sample->t0 > replay->settings.max_gap && has_io;
+        if (sample->t1 - sample->t0 > replay->settings.max_gap)
+            extent->overlong += has_io;
     }
     iop_emit(&pass->target->out, IOP_SAMPLE, sample);
 }
@@ -377,7 +382,7 @@ static const struct iop_reading *with_final_names(struct iop_replay *replay,
     return room;
 }
 
-static int take_reading(struct input_pass *pass, const struct iop_found *found) {
+static inline int take_reading(struct input_pass *pass, const struct iop_found *found) {
     struct iop_reading renamed;
     struct iop_sample sample;
     bool has_risen = false;

@@ -90,7 +90,8 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
 
 static struct iop_plain_series *find_plain(const struct iop_series_node *node,
                                            const struct iop_reading *reading) {
-    IOP_EACH (known, node->series)
+    struct iop_plain_series *known = node->series.item;
+    for (size_t left = node->series.count; left > 0; left--, known++)
         if (known->fs == reading->fs && known->part == reading->part &&
             known->side == reading->side)
             return known;
@@ -219,7 +220,7 @@ static iop_time estimate_interval(struct iop_spacing *spacing, iop_time span) {
 
 /* The same without a division, for a span that is within 3% of the interval. */
 static inline iop_time steady_interval(struct iop_spacing *spacing, iop_time span) {
-    if (llabs(span - spacing->interval) > span >> 5)
+    if (span != spacing->interval && llabs(span - spacing->interval) > span >> 5)
         return estimate_interval(spacing, span);
     spacing->last_span = span;
     return spacing->interval;
