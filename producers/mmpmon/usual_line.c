@@ -24,8 +24,8 @@ enum { COUNTERS = 8, SHORT = 8, LONG = 16 /* bytes of a number that are compared
  * unless they are too many. */
 struct known_count {
     char text[LONG];
-    uint64_t value;
     size_t digits;
+    uint64_t value;
 };
 
 /* The last line of one node and file system. */
@@ -107,22 +107,22 @@ IN_LINE __m128i load_16(const void *bytes) {
 }
 
 /* Out of line, so that its constants take no registers. Returns the number's end, or NULL. */
-__attribute__((noinline)) static const char *read_long_number(const char *at, uint64_t *value) {
+__attribute__((noinline)) static const char *read_odd_number(const char *at, uint64_t *value) {
     return take_any_number(&at, value) ? at : NULL;
 }
 
-/* The same steps for up to 15 digits at once. It loads the 16 bytes that end with the last digit,
+/* The same steps for 1 to 15 digits at once. It loads the 16 bytes that end with the last digit,
  * which lie in the line because no number comes earlier than that. */
 IN_LINE bool take_number(const char **at, uint64_t *value) {
     static const char last_digits[32] = { [16] = 15, 15, 15, 15, 15, 15, 15, 15,
                                           15,        15, 15, 15, 15, 15, 15, 15 };
     __m128i from_lowest = _mm_add_epi8(load_16(*at), _mm_set1_epi8(-INT8_MIN - '0'));
-    int others = _mm_movemask_epi8(_mm_cmpgt_epi8(from_lowest, _mm_set1_epi8(INT8_MIN + 9)));
-    if (!USUALLY(others != 0)) {
-        *at = read_long_number(*at, value);
+    int are_digits = _mm_movemask_epi8(_mm_cmplt_epi8(from_lowest, _mm_set1_epi8(INT8_MIN + 10)));
+    size_t count = (size_t)__builtin_ctzll((uint64_t)(unsigned)are_digits + 1);
+    if (!USUALLY(count % 16 != 0)) {
+        *at = read_odd_number(*at, value);
         return *at;
     }
-    size_t count = (unsigned)__builtin_ctz((unsigned)others);
     *at += count;
     __m128i digits = _mm_and_si128(load_16(*at - 16), load_16(last_digits + count));
     __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(digits, _mm_set1_epi16(10 << 8 | 1)), 8);
@@ -131,7 +131,7 @@ IN_LINE bool take_number(const char **at, uint64_t *value) {
     uint64_t halves = 0;
     memcpy(&halves, &eights, sizeof halves);
     *value = (halves & UINT32_MAX) * 100000000 + (halves >> 32);
-    return USUALLY(count > 0);
+    return true;
 }
 #else
 #define take_number take_any_number
@@ -178,8 +178,8 @@ IN_LINE bool take_count(const char **at, const char *key, size_t width, struct k
     if (!take_number(at, value))
         return false;
     known->value = *value;
-    known->digits = (size_t)(*at - start);
     memcpy(known->text, start, width);
+    known->digits = (size_t)(*at - start);
     return true;
 }
 

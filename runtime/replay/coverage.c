@@ -169,7 +169,7 @@ void iop_coverage_note(struct iop_replay_coverage *coverage, const struct iop_fo
                        iop_time max_gap) {
     const struct iop_reading *reading = found->reading;
     struct iop_time_spans *spans =
-        reading ? find_series(coverage, reading->node, reading->fs, side_of(reading)) : NULL;
+        found->sample ? NULL : find_series(coverage, reading->node, reading->fs, side_of(reading));
     struct iop_time_span *span = spans ? &spans->item[spans->count - 1] : NULL;
     if (span && reading->time >= span->last && reading->time <= span->last + BRIDGED_GAP) {
         span->last = reading->time;
