@@ -190,6 +190,13 @@ static bool may_infer(const struct attribute *self, const struct iop_processor_h
            (!result->provisional && result->sample->t1 > jobs_known_until(self));
 }
 
+__attribute__((noinline)) static void share_by_id(struct attribute *self,
+                                                  const struct iop_processor_host *host,
+                                                  struct iop_attribution *result) {
+    result->origin = iop_templates_match(self->templates, result->sample->job, &self->origin);
+    iop_share_by_id(&self->shares, &self->life, host, may_infer(self, host, result), result);
+}
+
 enum turn { ONLY_TURN, PROVISIONAL, REPEATED };
 
 static inline void attribute_sample(struct attribute *self, const struct iop_processor_host *host,
@@ -208,8 +215,7 @@ static inline void attribute_sample(struct attribute *self, const struct iop_pro
         iop_reporters_outpace(&fs_side->reporters, &self->wait_limits, sample->interval);
     result.unattributed = &sample->counters;
     if (sample->job) {
-        result.origin = iop_templates_match(self->templates, sample->job, &self->origin);
-        iop_share_by_id(&self->shares, &self->life, host, may_infer(self, host, &result), &result);
+        share_by_id(self, host, &result);
     } else if (sample->side == IOP_CLIENT) {
         iop_time vouched = has_feed(self) && !host->is_replay
                                ? IOP_MIN(self->feeds.known, self->feeds.lost)
@@ -457,11 +463,10 @@ static void prefetch(const void *instance, struct iop_upcoming *upcoming) {
     const struct iop_runs *runs = &self->life.runs;
     const struct iop_holds *holds =
         upcoming->node->id < runs->by_node.count ? &runs->by_node.item[upcoming->node->id] : NULL;
-    if (holds && holds->count > 0) {
-        const struct iop_hold *hold = &holds->item[holds->count - 1];
-        upcoming->slot = hold->slot;
-        upcoming->run_node = hold->node;
-        iop_prefetch(hold->run, sizeof *hold->run);
+    if (holds && holds->steady_until && holds->sole) {
+        upcoming->slot = holds->sole_slot;
+        upcoming->run_node = holds->sole_node;
+        iop_prefetch(holds->sole, sizeof *holds->sole);
     }
     if (!fs_side)
         return;

@@ -276,9 +276,12 @@ static void apply_to_nodes(struct iop_runs *runs, struct iop_run *run, const str
     }
 }
 
-static void move_start(const struct iop_lifecycle *life, struct iop_run *run, iop_time start) {
-    if (start != IOP_NO_TIME && start < run->row.facts.start && start >= life->front)
-        run->row.facts.start = start;
+static void move_start(struct iop_lifecycle *life, struct iop_run *run, iop_time start) {
+    if (start == IOP_NO_TIME || start >= run->row.facts.start || start < life->front)
+        return;
+    run->row.facts.start = start;
+    IOP_EACH (node, run->row.nodes)
+        iop_holds_on(&life->runs, *node); /* they begin earlier now */
 }
 
 static bool has_moved(const struct iop_run *run, const struct iop_run_facts *before) {

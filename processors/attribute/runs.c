@@ -123,7 +123,7 @@ struct iop_hold *iop_runs_hold(struct iop_runs *runs, struct iop_run *run,
     struct iop_holds *holds = iop_holds_on(runs, node);
     hold = IOP_PUSH(*holds);
     *hold = (struct iop_hold){ .run = run,
-                               .slot = run->row.slot,
+
                                .node = (uint32_t)run->row.nodes.count,
                                .passive = true,
                                .to = IOP_FOREVER };
@@ -211,7 +211,6 @@ static void persist_holds(struct iop_runs *runs, struct iop_run *run, struct iop
             iop_state_i64(state, &hold->rebooted);
         if (state->loading) {
             hold->run = run;
-            hold->slot = run->row.slot;
             hold->node = i;
             reorder(runs, hold);
         }

@@ -33,7 +33,6 @@ struct iop_run {
 
 struct iop_hold {
     struct iop_run *run;
-    uint32_t slot;     /* the run's, which saves a look at it */
     uint32_t node;     /* index into the run's nodes */
     bool passive;      /* only a job id in a sample puts the run here, so it claims nothing else */
     iop_time from, to; /* the node's own prolog and epilog, else 0 and IOP_FOREVER */
@@ -46,6 +45,11 @@ struct iop_hold {
 struct iop_holds {
     struct iop_hold *item;
     size_t count, capacity;
+    /* What the last sample found, which is not saved: from when to when one run has the node to
+     * itself, or none has it. */
+    iop_time steady_from, steady_until;
+    struct iop_run *sole;
+    uint32_t sole_slot, sole_node;
 };
 
 /* Starts out zeroed. */
@@ -87,8 +91,11 @@ static inline bool iop_hold_is_open(const struct iop_hold *hold) {
     return hold->from != 0 && hold->to == IOP_FOREVER;
 }
 
+/* The caller may change them, so what the last sample found no longer counts. */
 static inline struct iop_holds *iop_holds_on(struct iop_runs *runs, const struct iop_name *node) {
-    return &IOP_AT(runs->by_node, node->id);
+    struct iop_holds *holds = &IOP_AT(runs->by_node, node->id);
+    holds->steady_until = 0;
+    return holds;
 }
 
 /* The first of the run's pauses that ends after `time`, or NULL. */

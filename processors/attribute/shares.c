@@ -138,7 +138,7 @@ static void find_holders(struct iop_shares *room, struct iop_runs *runs,
     room->shares.count = 0;
     for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
         const struct iop_hold *hold = &holds->item[i];
-        struct iop_share share = { .slot = hold->slot,
+        struct iop_share share = { .slot = hold->run->row.slot,
                                    .node = hold->node,
                                    .begin = IOP_MAX(sample->t0, iop_hold_begin(hold)),
                                    .end = IOP_MIN(sample->t1, hold->until) };
@@ -220,33 +220,50 @@ static bool is_whole(const struct iop_share *share, const struct iop_sample *sam
     return share->begin == sample->t0 && share->end == sample->t1;
 }
 
+/* Finds for how long from the sample's beginning its node stays with one run, or with none. */
+__attribute__((noinline)) static const struct iop_holds *
+find_steady_span(struct iop_runs *runs, const struct iop_sample *sample) {
+    struct iop_holds *holds = iop_holds_on(runs, sample->node);
+    iop_time until = IOP_FOREVER;
+    holds->sole = NULL;
+    for (size_t i = holds->count; i-- > 0 && holds->item[i].until > sample->t0;) {
+        const struct iop_hold *hold = &holds->item[i];
+        if (iop_hold_begin(hold) > sample->t0) {
+            until = IOP_MIN(until, iop_hold_begin(hold));
+            continue;
+        }
+        until = holds->sole || hold->passive || hold->rebooted ? 0 : IOP_MIN(until, hold->until);
+        holds->sole = hold->run;
+        holds->sole_slot = hold->run->row.slot;
+        holds->sole_node = hold->node;
+    }
+    holds->steady_from = sample->t0;
+    holds->steady_until = until;
+    return holds;
+}
+
+static bool is_steady_in(const struct iop_holds *holds, const struct iop_sample *sample) {
+    return sample->t1 <= holds->steady_until && sample->t0 >= holds->steady_from;
+}
+
 /* Nearly every sample lies within one run that has the node to itself, and is in no doubt. Each
  * strategy gives that run all of it. */
 static bool share_with_sole_holder(struct iop_shares *room, struct iop_runs *runs,
                                    struct iop_attribution *result) {
     const struct iop_sample *sample = result->sample;
-    const struct iop_holds *holds = iop_holds_on(runs, sample->node);
-    const struct iop_hold *sole = NULL;
-    iop_time t0 = sample->t0, t1 = sample->t1;
-    for (size_t i = holds->count; i-- > 0 && holds->item[i].until > t0;) {
-        const struct iop_hold *hold = &holds->item[i];
-        iop_time begin = iop_hold_begin(hold);
-        if (begin >= t1)
-            continue;
-        if (sole || begin > t0 || hold->until < t1 || hold->passive || hold->rebooted)
-            return false;
-        sole = hold;
-    }
-    if (!sole)
+    const struct iop_holds *holds = &IOP_AT(runs->by_node, sample->node->id);
+    if (!is_steady_in(holds, sample) && !is_steady_in(find_steady_span(runs, sample), sample))
+        return false;
+    if (!holds->sole)
         return true;
-    room->whole = (struct iop_share){ sole->slot,
-                                      sole->node,
-                                      t0,
-                                      t1,
+    room->whole = (struct iop_share){ holds->sole_slot,
+                                      holds->sole_node,
+                                      sample->t0,
+                                      sample->t1,
                                       .fraction = 1,
-                                      .divisor = t1 - t0,
+                                      .divisor = sample->t1 - sample->t0,
                                       .counters = &sample->counters };
-    sole->run->samples += !result->provisional;
+    holds->sole->samples += !result->provisional;
     result->shares = &room->whole;
     result->share_count = 1;
     result->unattributed = NULL;

@@ -45,6 +45,8 @@ struct iop_reporter_status {
     const struct iop_name *reporter; /* in a replay, the node */
     struct iop_known_fs_side *fs_side;
     iop_time interval;
+    iop_time first, last; /* only in a replay */
+    bool tells_idleness;  /* the same */
     bool gone;
     struct iop_fault_span unheard, down, skewed, behind;
     iop_time progress, lag; /* the second behind the watermark */
@@ -56,10 +58,7 @@ struct iop_reporter_status {
         uint32_t group; /* 1 + its index, or 0 */
         iop_time well;
     } member[IOP_REPORTER_RULES];
-    /* Only in a replay. */
-    iop_time first, last;
-    bool tells_idleness;
-    IOP_VECTOR(struct iop_gap) gaps;
+    IOP_VECTOR(struct iop_gap) gaps; /* only in a replay */
 };
 
 struct iop_known_node {

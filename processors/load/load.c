@@ -348,13 +348,18 @@ static void take_change(struct load *self, const struct iop_run_change *change) 
     }
 }
 
+static void take_attribution(void *instance, const struct iop_processor_host *host,
+                             const struct iop_attribution *attribution) {
+    struct load *self = instance;
+    self->runs = host->runs;
+    add(self, attribution);
+}
+
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct load *self = instance;
     self->runs = host->runs;
-    if (record->type == IOP_ATTRIBUTION) {
-        add(self, record->attribution);
-    } else if (record->type == IOP_RUN_CHANGE) {
+    if (record->type == IOP_RUN_CHANGE) {
         take_change(self, record->run_change);
     } else if (record->type == IOP_WATERMARK) {
         take_watermark(self, host, record->watermark);
@@ -422,6 +427,7 @@ const struct iop_processor iop_processor_load = {
              IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
+    .take_attribution = take_attribution,
     .persist = persist,
     .state_version = IOP_LOAD_STATE_VERSION,
     .oldest_state = 3,

@@ -165,8 +165,7 @@ struct iop_processor {
     uint64_t takes, gives; /* masks of record types */
     void (*process)(void *self, const struct iop_processor_host *host,
                     const struct iop_record *record);
-    /* Takes the attributions in place of `process`, since there is one for every sample. May be
-     * NULL. */
+    /* Takes the attributions in place of `process`, if `takes` has them. */
     void (*take_attribution)(void *self, const struct iop_processor_host *host,
                              const struct iop_attribution *attribution);
     /* Starts to load what it keeps of those into the cache, and changes nothing. May be NULL. */

@@ -13,7 +13,16 @@ struct pipeline_stage {
     struct iop_pipeline *pipeline;
 };
 
+/* One that takes attributions, with all that a call needs side by side. */
+struct taker {
+    void (*take)(void *self, const struct iop_processor_host *host,
+                 const struct iop_attribution *attribution);
+    void *self;
+    const struct iop_processor_host *host;
+};
+
 struct iop_pipeline {
+    IOP_VECTOR(struct taker) takers;
     IOP_VECTOR(struct pipeline_stage) stages;
     struct route entrance;
     char *stream;
@@ -50,17 +59,14 @@ static void take_input(void *context, const struct iop_record *record) {
 
 static void take_from_stage(void *context, const struct iop_record *record) {
     struct pipeline_stage *stage = context;
-    if (record->type != IOP_ATTRIBUTION) {
+    if (record->type != IOP_ATTRIBUTION || stage->pipeline->takers.count == 0) {
         pass_on(stage->pipeline, &stage->onward, record);
         return;
     }
     const struct iop_attribution *attribution = record->attribution;
-    while ((stage = stage->onward.to[IOP_ATTRIBUTION])) {
-        if (stage->processor->take_attribution)
-            stage->processor->take_attribution(stage->self, &stage->host, attribution);
-        else
-            stage->processor->process(stage->self, &stage->host, record);
-    }
+    const struct taker *taker = stage->pipeline->takers.item;
+    for (const struct taker *end = taker + stage->pipeline->takers.count; taker < end; taker++)
+        taker->take(taker->self, taker->host, attribution);
 }
 
 static uint64_t followed_by(const struct iop_processor *processor,
@@ -110,6 +116,9 @@ struct iop_pipeline *iop_pipeline_create(const struct iop_pipeline_plan *plan, c
                                                    .interim = followed & IOP_BIT(IOP_PROFILE),
                                                    .config = plan->config,
                                                    .runs = runs };
+        if (stage->processor->take_attribution)
+            *IOP_PUSH(pipeline->takers) =
+                (struct taker){ stage->processor->take_attribution, stage->self, &stage->host };
     }
     return pipeline;
 }
@@ -120,6 +129,7 @@ void iop_pipeline_destroy(struct iop_pipeline *pipeline) {
     IOP_EACH (stage, pipeline->stages)
         iop_instance_destroy(&stage->processor->plugin, stage->self);
     free(pipeline->stages.item);
+    free(pipeline->takers.item);
     free(pipeline->stream);
     free(pipeline);
 }

@@ -187,8 +187,13 @@ static inline void iop_counters_add(struct iop_counters *sum, const struct iop_c
 
 /* The bits of the counters that are above zero. */
 static inline uint64_t iop_counters_nonzero(const struct iop_counters *counters) {
-    uint64_t mask = 0;
-    IOP_EACH_BIT (i, counters->present)
+    uint64_t mask = 0, rest = counters->present;
+    if ((rest & IOP_COMMON_COUNTERS) == IOP_COMMON_COUNTERS) {
+        for (size_t i = IOP_COMMON_COUNT; i-- > 0;)
+            mask = 2 * mask + (counters->value[i] != 0);
+        rest -= IOP_COMMON_COUNTERS;
+    }
+    IOP_EACH_BIT (i, rest)
         mask |= (uint64_t)(counters->value[i] != 0) << i;
     return mask;
 }

@@ -26,40 +26,37 @@ struct iop_flows {
     uint32_t operation;     /* the most frequent on metadata, if there is any */
 };
 
+static inline void iop_flows_add(struct iop_flows *flows, const struct iop_sample *sample,
+                                 uint64_t counter) {
+    const uint64_t *value = sample->counters.value;
+    double amount = (double)(int64_t)value[counter];
+    if (counter < IOP_TRANSFER_FLOWS) {
+        flows->exact[counter] = value[counter];
+        flows->amount[counter] = amount;
+        return;
+    }
+    if (IOP_BIT(counter) & IOP_META_COUNTERS)
+        flows->amount[IOP_FLOW_META] += amount;
+    else if (counter == IOP_OPENS)
+        flows->amount[IOP_FLOW_OPENS] = amount;
+    else if (counter >= IOP_READ_TIME && counter <= IOP_META_TIME)
+        flows->amount[IOP_FLOW_TIME + counter - IOP_READ_TIME] = amount;
+    if (!(IOP_BIT(counter) & iop_metadata_counters(sample->side)))
+        return;
+    flows->amount[IOP_FLOW_METADATA] += amount;
+    if (!flows->operation || value[counter] > value[flows->operation])
+        flows->operation = (uint32_t)counter;
+}
+
 static inline void iop_flows_of(const struct iop_sample *sample, struct iop_flows *flows) {
-    const uint64_t *value = sample->counters.value, present = sample->counters.present;
-    uint64_t nonzero = 0, most = 0;
-    uint32_t count = 0;
-    *flows = (struct iop_flows){ 0 };
-#pragma GCC unroll 4
-    for (size_t i = 0; i < IOP_TRANSFER_FLOWS; i++) {
-        if (present & IOP_BIT(i) && value[i]) {
-            nonzero |= IOP_BIT(i);
-            count++;
-            flows->exact[i] = value[i];
-            flows->amount[i] = (double)value[i];
-        }
+    memset(flows->amount, 0, sizeof flows->amount); /* apart, since one large memset is slower */
+    memset(flows->exact, 0, sizeof flows->exact);
+    flows->nonzero = iop_counters_nonzero(&sample->counters);
+    flows->nonzero_count = flows->operation = 0;
+    IOP_EACH_BIT (i, flows->nonzero) {
+        iop_flows_add(flows, sample, i);
+        flows->nonzero_count++;
     }
-    IOP_EACH_BIT (i, present & -IOP_BIT(IOP_TRANSFER_FLOWS)) {
-        if (value[i] == 0)
-            continue;
-        double amount = (double)value[i];
-        nonzero |= IOP_BIT(i);
-        count++;
-        if (i == IOP_OPENS)
-            flows->amount[IOP_FLOW_OPENS] = amount;
-        else if (IOP_BIT(i) & IOP_META_COUNTERS)
-            flows->amount[IOP_FLOW_META] += amount;
-        else if (i >= IOP_READ_TIME && i <= IOP_META_TIME)
-            flows->amount[IOP_FLOW_TIME + i - IOP_READ_TIME] = amount;
-        if (!(IOP_BIT(i) & iop_metadata_counters(sample->side)))
-            continue;
-        flows->amount[IOP_FLOW_METADATA] += amount;
-        flows->operation = value[i] > most ? (uint32_t)i : flows->operation;
-        most = value[i] > most ? value[i] : most;
-    }
-    flows->nonzero = nonzero;
-    flows->nonzero_count = count;
 }
 
 #endif
