@@ -18,6 +18,7 @@ import pytest
 
 import storms
 import wire
+from archives import reading_line
 from fake_node import FakeNode, replace
 from harness import environment, of_type, wait_for
 from lustre import MDT_OPERATIONS, entry, job_stats, path_of, stamped, stats, writes
@@ -70,6 +71,18 @@ def test_groups_count_the_jobs_that_are_not_listed(iopulse, db, group, expected)
     assert [row["share"] for row in rows] == pytest.approx(
         [size / 51 for _, size in written(rows)])
     assert set(pick(rows, "start", "end", "stale")) == {(START + 60, START + 120, False)}
+
+
+def test_two_runs_of_a_job_in_one_interval_are_one_entry(iopulse, tmp_path):
+    (tmp_path / "mmpmon.log").write_text("".join(
+        reading_line(node, "work", START + time, write_bytes=time * MB, write_ops=time)
+        for time in range(0, 70, 10) for node in ("ion1", "ion2", "ion3")))
+    (tmp_path / "sacct.txt").write_text("JobID|User|Start|End|NodeList\n" + "".join(
+        f"{job}|ann|{START + begin}|{START + end}|{node}\n"
+        for job, begin, end, node in [(1, 0, 20, "ion1"), (1, 30, 60, "ion2"), (2, 0, 40, "ion3")]))
+    [load] = iopulse.json("replay", "mmpmon.log", "--jobs", "sacct.txt", "--records", "load")
+    assert pick(load["jobs"], "job", "write_bytes") == [("1", 50 * MB), ("2", 40 * MB)]
+    assert pick(load["users"], "user", "write_bytes") == [("ann", 90 * MB)]
 
 
 def test_targets_sorting_and_a_limit(iopulse, db):
