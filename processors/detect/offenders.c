@@ -192,11 +192,6 @@ static int compare_users(const void *a, const void *b) {
                   (*(const struct iop_load_source *const *)b)->user);
 }
 
-struct group {
-    struct iop_load_source **item;
-    size_t count, capacity;
-};
-
 static double *bucket_of(double *buckets, struct iop_load_source *source) {
     if (!source->user_hash)
         source->user_hash = iop_hash(source->user, strlen(source->user));
@@ -204,8 +199,8 @@ static double *bucket_of(double *buckets, struct iop_load_source *source) {
 }
 
 /* An array of a thousand jobs is a storm although none of them is. */
-static void judge_users(struct iop_detect_step *step, struct group *sources,
-                        struct iop_offence offence) {
+static void judge_users(struct iop_detect_step *step, struct iop_offence offence) {
+    struct iop_source_list *sources = &step->lesser;
     size_t measure = offence.measure;
     IOP_SORT(*sources, compare_users);
     for (size_t i = 0; i < sources->count;) {
@@ -254,11 +249,10 @@ void iop_judge_offenders(struct iop_detect_step *step, struct iop_offence offenc
     }
     if (fullest == 0 || is_calm(fullest, offence))
         return;
-    struct group lesser = { 0 };
+    step->lesser.count = 0;
     IOP_EACH (source, step->sources)
         if (!(*source)->is_offender && (*source)->user && (*source)->rate[offence.measure] > 0 &&
             !is_calm(*bucket_of(buckets, *source), offence))
-            *IOP_PUSH(lesser) = *source;
-    judge_users(step, &lesser, offence);
-    free(lesser.item);
+            *IOP_APPEND(step->lesser) = *source;
+    judge_users(step, offence);
 }

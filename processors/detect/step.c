@@ -253,5 +253,6 @@ double iop_limit_by(const struct iop_detect_step *step, const struct iop_baselin
 
 void iop_step_free(struct iop_detect_step *step) {
     free(step->sources.item);
+    free(step->lesser.item);
     free(step->targets.item);
 }

@@ -9,6 +9,11 @@ struct iop_rates_at {
     IOP_MEASURE_RATES(rate);
 };
 
+struct iop_source_list {
+    struct iop_load_source **item;
+    size_t count, capacity;
+};
+
 /* detect.c sets the first group, and iop_step_set the second. */
 struct iop_detect_step {
     const struct iop_processor_host *host;
@@ -22,9 +27,9 @@ struct iop_detect_step {
     iop_time from, to;
     IOP_MEASURE_RATES(rate);
     double heard; /* below 0 until it is asked for */
-    IOP_VECTOR(struct iop_load_source *)
-    sources;                                 /* those that have a sample of their own */
+    struct iop_source_list sources; /* those that have a sample of their own */
     IOP_VECTOR(struct iop_rates_at) targets; /* by place; none on the client side */
+    struct iop_source_list lesser; /* room for offenders.c */
 };
 
 /* Adds up the side's samples in the step, and counts those that are over in their jobs' activity.

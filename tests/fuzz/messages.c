@@ -13,6 +13,9 @@ static void print(void *context, const struct iop_record *record) {
 void fuzz_input_message(const struct fuzz_input *input) {
     struct iop_input_decoder decoder = iop_decoder_for(input->names);
     struct iop_input_message message;
+    struct iop_input_subject subject;
+    if (iop_input_peek(input->bytes, input->size, &subject))
+        iop_names_find(input->names, subject.node.text, subject.node.length);
     if (!iop_input_decode(&decoder, input->bytes, input->size, &message))
         iop_input_emit(&decoder, &message, &(struct iop_output){ print, NULL });
     msgpack_zone_free(decoder.zone);

@@ -50,6 +50,8 @@ static const struct row rows[] = {
     { "slow_server", 63, { USUAL, { 60, 70, 1, MIB, 1, .latency = 1 } }, .side = IOP_SERVER },
     { "slow_server", 0, { USUAL, { 60, 70, 1, MIB, 1, .latency = 0.01 } }, .side = IOP_SERVER },
     { "serial_io", 66, .activity = { { 60, 70, 1, 160 * MIB, .requests = 160 } } },
+    /* It has moved exactly the floor after three minutes, and the rest takes five. */
+    { "serial_io", 67, .activity = { { 60, 63, 1, 10240 * MIB / 180, .requests = 60 } } },
     { "serial_io", 0, .activity = { { 60, 70, 3, 160 * MIB, .requests = 160 } } },
     { "stalled", 91, .activity = { { 10, 11, 0xf, 9 * MIB, 9, .every = 10, .last = 60 } } },
     { "stalled", 0, .activity = { { 10, 11, 0xf, 9 * MIB, 9, .every = 10, .last = MINUTES } } },
