@@ -24,7 +24,7 @@ static size_t number_of_host(struct iop_job_activity *activity, const char *host
 
 static iop_pair bytes_of_leaders(const struct iop_job_activity *activity) {
     const struct iop_worker *workers = activity->workers.item;
-    if (!workers)
+    if (activity->workers.count == 0)
         return (iop_pair){ 0, 0 };
     return (iop_pair){ workers[activity->leader[IOP_READ]].bytes[IOP_READ],
                        workers[activity->leader[IOP_WRITE]].bytes[IOP_WRITE] };
