@@ -98,7 +98,8 @@ static void end_without_epilogs(struct iop_runs *runs, struct iop_run *run) {
 
 static void send_change(const struct iop_processor_host *host, const struct iop_run *run,
                         bool forgotten) {
-    iop_emit(&host->out, IOP_RUN_CHANGE, &(struct iop_run_change){ run->row.slot, forgotten });
+    iop_emit(&host->out, IOP_RUN_CHANGE,
+             &(struct iop_run_change){ &run->row, run->row.slot, forgotten });
 }
 
 static int compare_hosts(const void *a, const void *b) {

@@ -305,8 +305,7 @@ static void take_change(struct detect *self, const struct iop_processor_host *ho
             if (!change->forgotten)
                 continue;
             iop_load_sources_forget_run(&fs_state->side_state[side].sources, change->slot);
-            iop_fs_state_end_run(fs_state, host, side, change->slot,
-                                 iop_run_at(host->runs, change->slot)->facts.end);
+            iop_fs_state_end_run(fs_state, host, side, change->slot, change->run->facts.end);
         }
     }
     if (change->forgotten)
@@ -484,6 +483,7 @@ const struct iop_processor iop_processor_detect = {
              IOP_BIT(IOP_RUN_CHANGE) | IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_ALERT) | IOP_BIT(IOP_PROFILE),
     .process = process,
+    .on_second_thread = true,
     .prefetch = prefetch,
     .take_attribution = take_attribution,
     .persist = persist,

@@ -23,6 +23,7 @@ struct iop_load_source {
     const char *user;
     uint64_t user_hash; /* 0 until it was asked for */
     bool is_timed;
+    bool is_spent;    /* it has no samples left, and can go */
     bool is_offender; /* by itself, for the rule at hand */
     IOP_MEASURE_RATES(rate);
     IOP_MEASURE_RATES(whole); /* with the parts of its samples that are not its own */

@@ -56,6 +56,9 @@ static void add_cohorts(const struct iop_detect_step *step, struct iop_load_sour
     for (; next < count && cohorts[next]->from < step->to; next++) {
         struct iop_cohort *cohort = cohorts[next];
         if (cohort->to > step->from) {
+            if (cohort->to == step->to) /* the next step counts its bytes */
+                iop_prefetch(cohort->samples.item,
+                             IOP_MIN(cohort->samples.count, 8) * sizeof *cohort->samples.item);
             add_cohort(step, source, cohorts[kept++] = cohort);
             continue;
         }
@@ -128,6 +131,21 @@ static bool is_spent(const struct iop_detect_step *step, struct iop_load_source 
     return source->kind != IOP_LOAD_SOURCE_RUN || step->to > source->steady_until;
 }
 
+/* Returns how many of the sources must be added up anew, and lists them in `due`. Their cohorts
+ * were filled some steps ago, so it starts to load those. */
+static size_t find_due(const struct iop_load_sources *sources, iop_time to,
+                       struct iop_load_source **due) {
+    size_t count = 0;
+    for (size_t i = 0, all = sources->all.count; i < all; i++) {
+        due[count] = sources->all.item[i];
+        count += to > due[count]->steady_until;
+    }
+    for (size_t i = 0; i < IOP_MIN(count, 32); i++)
+        for (size_t c = 0; c < IOP_MIN(due[i]->cohorts.count, due[i]->begun + 1); c++)
+            iop_prefetch(due[i]->cohorts.item[c], sizeof(struct iop_cohort));
+    return count;
+}
+
 static void add_up_targets(struct iop_detect_step *step) {
     IOP_EXTEND(step->targets, step->side_state->presence.places.count);
     IOP_EACH_RATED_SAMPLE (rated, step->side_state->sources)
@@ -145,15 +163,17 @@ void iop_step_set(struct iop_detect_step *step, struct iop_side_state *side_stat
     step->from = from;
     step->to = to;
     IOP_EXTEND(step->sources, sources->all.count);
+    for (size_t i = 0, due = find_due(sources, to, step->sources.item); i < due; i++) {
+        struct iop_load_source *source = step->sources.item[i];
+        add_up(step, source);
+        source->is_spent = is_spent(step, source);
+    }
     iop_pair sum[IOP_MEASURE_PAIRS] = { 0 };
     for (size_t i = 0, count = sources->all.count; i < count; i++) {
         struct iop_load_source *source = sources->all.item[i];
-        if (to > source->steady_until) {
-            add_up(step, source);
-            if (is_spent(step, source)) {
-                iop_load_sources_dismiss(sources, source);
-                continue;
-            }
+        if (source->is_spent) {
+            iop_load_sources_dismiss(sources, source);
+            continue;
         }
         sources->all.item[kept++] = step->sources.item[own] = source;
         own += source->first != NULL;

@@ -427,6 +427,7 @@ const struct iop_processor iop_processor_load = {
              IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_LOAD),
     .process = process,
+    .on_second_thread = true,
     .take_attribution = take_attribution,
     .persist = persist,
     .state_version = IOP_LOAD_STATE_VERSION,

@@ -295,8 +295,14 @@ static void sweep_window(struct iop_sweep *sweep, const struct iop_run_table *ru
 static void sweep_windows(struct iop_sweep *sweep, const struct iop_run_table *runs,
                           iop_time time) {
     sweep->next_result = IOP_FOREVER;
-    IOP_EACH (window, sweep->windows)
-        sweep_window(sweep, runs, *window, time);
+    for (size_t i = 0; i < sweep->windows.count; i++) {
+        if (i + 2 < sweep->windows.count) {
+            iop_prefetch(sweep->windows.item[i + 2], offsetof(struct iop_window, sums));
+            iop_prefetch(iop_queue_first(&sweep->windows.item[i + 1]->segments),
+                         iop_segment_size(4));
+        }
+        sweep_window(sweep, runs, sweep->windows.item[i], time);
+    }
 }
 
 void iop_sweep_to(struct iop_sweep *sweep, const struct iop_run_table *runs, iop_time time) {

@@ -323,14 +323,13 @@ void iop_window_queue(struct iop_window *window, struct iop_segment *segment) {
                       iop_event_key(segment->begin, IOP_SEGMENT_BEGINS));
 }
 
-/* A large job's nodes come in no order, and do not fit into the cache. */
 static void prefetch_next(const struct iop_window *window) {
     const struct iop_segment *next = iop_queue_first(&window->segments);
-    if (!next || window->nodes.count < 256)
+    if (!next)
         return;
     iop_prefetch(&window->nodes.item[next->node], sizeof *window->nodes.item);
     iop_prefetch(next->follower, iop_segment_size(0));
-    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+    for (size_t d = 0; d < IOP_DIRECTIONS && window->nodes.count > 256; d++) {
         const struct iop_extremes *extremes = &window->transfer[d].extremes;
         for (size_t level = 0; level < 3 && next->node < extremes->leaves; level++)
             __builtin_prefetch(&extremes->tree[(extremes->leaves + next->node) >> level]);

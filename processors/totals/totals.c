@@ -186,6 +186,7 @@ const struct iop_processor iop_processor_totals = {
     .takes = IOP_BIT(IOP_ATTRIBUTION) | IOP_BIT(IOP_WATERMARK) | IOP_BIT(IOP_END),
     .gives = IOP_BIT(IOP_TOTALS),
     .process = process,
+    .on_second_thread = true,
     .take_attribution = take_attribution,
     .persist = persist,
     .state_version = 2,

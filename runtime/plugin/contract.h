@@ -177,6 +177,8 @@ struct iop_processor {
     /* What else it takes under these settings; profiles then include interim ones. May be NULL. */
     uint64_t (*follows)(const struct iop_config *config);
     const struct iop_rule_kind *const *rules; /* ends with NULL; may be NULL */
+    /* A replay runs the first such processor, and all after it, on a second thread. */
+    bool on_second_thread;
     /* Only of the processor that keeps the table of runs, which the host shows to all. */
     const struct iop_run_table *(*runs)(void *self);
 };

@@ -21,13 +21,22 @@ struct taker {
     const struct iop_processor_host *host;
 };
 
+struct takers {
+    struct taker *item;
+    size_t count, capacity;
+};
+
 struct iop_pipeline {
-    IOP_VECTOR(struct taker) takers;
     IOP_VECTOR(struct pipeline_stage) stages;
     struct route entrance;
+    struct takers takers;
     char *stream;
     uint64_t wanted;
     struct iop_output results;
+    /* Once it has been parted. */
+    struct pipeline_stage bridge; /* stands for the rear in the routes of the front */
+    struct takers rear_takers;
+    struct iop_run_table rear_runs;
 };
 
 __attribute__((noinline)) static void give_result(struct iop_pipeline *pipeline,
@@ -57,16 +66,17 @@ static void take_input(void *context, const struct iop_record *record) {
     pass_on(pipeline, &pipeline->entrance, record);
 }
 
+static inline void pass_to_takers(struct takers takers, const struct iop_attribution *attribution) {
+    for (const struct taker *taker = takers.item; takers.count-- > 0; taker++)
+        taker->take(taker->self, taker->host, attribution);
+}
+
 static void take_from_stage(void *context, const struct iop_record *record) {
     struct pipeline_stage *stage = context;
-    if (record->type != IOP_ATTRIBUTION || stage->pipeline->takers.count == 0) {
+    if (record->type == IOP_ATTRIBUTION)
+        pass_to_takers(stage->pipeline->takers, record->attribution);
+    else
         pass_on(stage->pipeline, &stage->onward, record);
-        return;
-    }
-    const struct iop_attribution *attribution = record->attribution;
-    const struct taker *taker = stage->pipeline->takers.item;
-    for (const struct taker *end = taker + stage->pipeline->takers.count; taker < end; taker++)
-        taker->take(taker->self, taker->host, attribution);
 }
 
 static uint64_t followed_by(const struct iop_processor *processor,
@@ -130,6 +140,8 @@ void iop_pipeline_destroy(struct iop_pipeline *pipeline) {
         iop_instance_destroy(&stage->processor->plugin, stage->self);
     free(pipeline->stages.item);
     free(pipeline->takers.item);
+    free(pipeline->rear_takers.item);
+    iop_run_table_free(&pipeline->rear_runs);
     free(pipeline->stream);
     free(pipeline);
 }
@@ -140,6 +152,77 @@ const char *iop_pipeline_stream(const struct iop_pipeline *pipeline) {
 
 struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline) {
     return (struct iop_output){ take_input, pipeline };
+}
+
+static void cross(void *self, const struct iop_processor_host *host,
+                  const struct iop_record *record) {
+    (void)self;
+    host->out.take(host->out.context, record);
+}
+
+static void cross_with_attribution(void *self, const struct iop_processor_host *host,
+                                   const struct iop_attribution *attribution) {
+    (void)self;
+    iop_emit(&host->out, IOP_ATTRIBUTION, attribution);
+}
+
+static void lead_to_bridge(struct iop_pipeline *pipeline, struct route *route,
+                           const struct pipeline_stage *rear) {
+    for (size_t type = 0; type < IOP_RECORD_TYPES; type++)
+        if (route->to[type] ? route->to[type] >= rear : pipeline->wanted >> type & 1)
+            route->to[type] = &pipeline->bridge;
+}
+
+/* The front's table goes on changing while the rear is behind. */
+static void give_copy_of_runs(struct iop_pipeline *pipeline, struct iop_processor_host *host) {
+    const struct iop_run_table *runs = host->runs;
+    for (uint32_t slot = (uint32_t)pipeline->rear_runs.count; runs && slot < runs->count; slot++)
+        iop_run_table_set(&pipeline->rear_runs, slot, runs->item[slot]);
+    host->runs = &pipeline->rear_runs;
+}
+
+void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) {
+    static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
+    struct route *route = &pipeline->entrance;
+    struct pipeline_stage *rear = NULL;
+    size_t front_takers = 0;
+    IOP_EACH (stage, pipeline->stages) {
+        rear = rear || !stage->processor->on_second_thread ? rear : stage;
+        route = rear ? route : &stage->onward;
+        front_takers += !rear && stage->processor->take_attribution;
+        if (rear)
+            give_copy_of_runs(pipeline, &stage->host);
+    }
+    pipeline->bridge = (struct pipeline_stage){ &crossing, .host.out = bridge, .onward = *route };
+    rear = rear ? rear : pipeline->stages.item + pipeline->stages.count;
+    lead_to_bridge(pipeline, &pipeline->entrance, rear);
+    for (struct pipeline_stage *stage = pipeline->stages.item; stage < rear; stage++)
+        lead_to_bridge(pipeline, &stage->onward, rear);
+    for (size_t i = front_takers; i < pipeline->takers.count; i++)
+        *IOP_PUSH(pipeline->rear_takers) = pipeline->takers.item[i];
+    pipeline->takers.count = front_takers;
+    if (pipeline->rear_takers.count > 0)
+        *IOP_PUSH(pipeline->takers) =
+            (struct taker){ cross_with_attribution, NULL, &pipeline->bridge.host };
+}
+
+static void take_from_bridge(void *context, const struct iop_record *record) {
+    struct iop_pipeline *pipeline = context;
+    if (record->type == IOP_ATTRIBUTION) {
+        pass_to_takers(pipeline->rear_takers, record->attribution);
+        return;
+    }
+    const struct iop_run_change *change =
+        record->type == IOP_RUN_CHANGE ? record->run_change : NULL;
+    if (change)
+        iop_run_table_set(&pipeline->rear_runs, change->slot, change->run);
+    pass_on(pipeline, &pipeline->bridge.onward, record);
+    if (change && change->forgotten)
+        iop_run_table_set(&pipeline->rear_runs, change->slot, NULL);
+}
+
+struct iop_output iop_pipeline_rear(struct iop_pipeline *pipeline) {
+    return (struct iop_output){ take_from_bridge, pipeline };
 }
 
 void iop_pipeline_locate(struct iop_pipeline *pipeline, uint64_t position, iop_time arrival) {

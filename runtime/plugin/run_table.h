@@ -33,6 +33,13 @@ static inline bool iop_run_has_ended(const struct iop_run_row *run, iop_time tim
     return !run->facts.job || (run->facts.end != IOP_NO_TIME && run->facts.end < time);
 }
 
+/* For a copy of the table, on another thread. `run` may be NULL, which frees the slot. */
+void iop_run_table_set(struct iop_run_table *copy, uint32_t slot, const struct iop_run_row *run);
+void iop_run_table_free(struct iop_run_table *copy);
+
+enum { IOP_FACTS_TEXTS = 7 };
+
+const char **iop_facts_text(const struct iop_run_facts *facts, size_t index);
 void iop_facts_persist(struct iop_run_facts *facts, struct iop_state *state);
 /* Takes over the texts that `from` has. Returns whether any changed. */
 bool iop_facts_learn(struct iop_run_facts *facts, const struct iop_run_facts *from);

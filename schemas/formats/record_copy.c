@@ -66,6 +66,8 @@ static void attach_body(struct flattening *flat, const struct iop_record *record
     if (info)
         follow(flat, &(struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = info->fields },
                record->body, attach(flat, body, record->body, info->size));
+    else if (record->type == IOP_WATERMARK)
+        attach(flat, body, record->body, sizeof *record->watermark);
     else
         assert(!record->body);
 }

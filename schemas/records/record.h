@@ -14,6 +14,7 @@
 
 /* A run's row in the table of runs has changed. */
 struct iop_run_change {
+    const struct iop_run_row *run;
     uint32_t slot;
     bool forgotten; /* the row goes after this, and the slot may then stand for another run */
 };
@@ -39,7 +40,6 @@ struct iop_origin {
 struct iop_attribution {
     const struct iop_sample *sample;
     struct iop_origin origin;
-    struct iop_flows flows;
     bool overlong; /* too long to give a rate or to count as observed */
     /* While a job feed is behind, a sample comes twice: first with the jobs that are known so far,
      * and again when they all are. */
@@ -48,6 +48,7 @@ struct iop_attribution {
     const struct iop_share *shares;
     size_t share_count;
     const struct iop_counters *unattributed; /* NULL if the runs got all of it */
+    struct iop_flows flows;
 };
 
 /* No sample that is still expected on this file system and side begins before `time`. */

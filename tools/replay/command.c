@@ -190,7 +190,7 @@ struct replay_pass {
 /* A paced replay needs no threads, and its results must not wait in their batches. */
 static void go_on(struct replay_pass *pass) {
     if (!(pass->target.speed > 0))
-        iop_replay_host_start_thread(pass->host);
+        iop_replay_host_start_threads(pass->host);
     pass->target.out = iop_replay_host_input(pass->host);
     pass->target.failure = iop_replay_host_failure(pass->host);
 }
@@ -198,7 +198,7 @@ static void go_on(struct replay_pass *pass) {
 static void save_state(void *context, const struct iop_pass_checkpoint *checkpoint) {
     struct replay_pass *pass = context;
     struct replay_session *session = pass->session;
-    iop_replay_host_stop_thread(pass->host);
+    iop_replay_host_stop_threads(pass->host);
     iop_replay_store_save(session->store, iop_replay_host_pipeline(pass->host), checkpoint);
     iop_result_buffer_mark(&session->kept);
     session->kept.is_provisional = true; /* of those that a paced replay gives from now on */

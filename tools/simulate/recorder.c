@@ -20,8 +20,8 @@ static void release(void *instance) {
     free(self->by_fs.item);
 }
 
-static void take_change(struct instance *self, const struct iop_run_change *change,
-                        const struct iop_run_row *run) {
+static void take_change(struct instance *self, const struct iop_run_change *change) {
+    const struct iop_run_row *run = change->run;
     struct iop_demand *demand = self->recorder->demand;
     size_t *place = &IOP_AT(self->by_slot, change->slot);
     if (*place == 0) {
@@ -135,8 +135,9 @@ static void take_attribution(void *instance, const struct iop_processor_host *ho
 static void process(void *instance, const struct iop_processor_host *host,
                     const struct iop_record *record) {
     struct instance *self = instance;
+    (void)host;
     if (record->type == IOP_RUN_CHANGE)
-        take_change(self, record->run_change, iop_run_at(host->runs, record->run_change->slot));
+        take_change(self, record->run_change);
     else if (is_chosen(self->recorder, record->probe->fs))
         iop_probe_list_add(&self->recorder->demand->probes, record->probe);
 }
