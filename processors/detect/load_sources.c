@@ -149,9 +149,13 @@ static void persist_source(struct iop_load_sources *sources, struct iop_load_sou
     iop_state_u32(state, &kind);
     iop_state_u32(state, &number);
     iop_state_text(state, &id);
+    bool is_nobody = iop_state_has(state, source && source == sources->nobody);
     if (!source) {
-        sources->nobody = NULL; /* there may be several of that kind */
+        /* Runs that were forgotten have the same kind as `nobody`. */
+        struct iop_load_source *nobody = sources->nobody;
+        sources->nobody = NULL;
         source = loaded_source(sources, kind, number, id, state);
+        sources->nobody = is_nobody ? sources->nobody : nobody;
         free((char *)id);
         if (!iop_state_require(state, source && source->cohorts.count == 0))
             return;

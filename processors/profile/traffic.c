@@ -1,5 +1,7 @@
 #include "processors/profile/traffic.h"
 
+#include <assert.h>
+
 /* The time from the end of the stretch before, up to `end`. */
 struct traffic_stretch {
     iop_time end;
@@ -95,6 +97,7 @@ static void add_up(struct iop_traffic *traffic, const struct traffic_stretch *st
              answered++)
             *(struct iop_traffic_totals *)traffic->asked.item[answered].pointer = traffic->totals;
     }
+    assert(answered == traffic->asked.count);
 }
 
 void iop_traffic_advance(struct iop_traffic *traffic, iop_time time) {

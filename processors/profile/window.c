@@ -302,7 +302,8 @@ void iop_window_settle(struct iop_window *window, const struct iop_segment *segm
     settle(window, &window->nodes.item[segment->node], segment);
 }
 
-/* The doors of the queue. An idle segment is lengthened after its end has been queued. */
+/* The ways in which a segment enters the queue. An idle segment is lengthened after its end has
+ * been queued. */
 enum { NEW, BEGUN, LENGTHENED };
 
 static void queue_end(struct iop_window *window, struct iop_segment *segment, size_t door) {

@@ -5,7 +5,7 @@
 struct iop_replay_host {
     struct iop_pipeline *pipeline;
     const struct iop_error *failure;
-    struct iop_output bridge;         /* zero until the pipeline is parted */
+    struct iop_output bridge;         /* zero until the pipeline is split */
     struct iop_channel *front, *rear; /* NULL while no threads run */
 };
 
@@ -33,7 +33,7 @@ static void cross_bridge(void *context, const struct iop_record *record) {
 
 void iop_replay_host_start_threads(struct iop_replay_host *host) {
     if (!host->bridge.take)
-        iop_pipeline_part(host->pipeline, (struct iop_output){ cross_bridge, &host->bridge });
+        iop_pipeline_split(host->pipeline, (struct iop_output){ cross_bridge, &host->bridge });
     host->rear = iop_channel_start(iop_pipeline_rear(host->pipeline), host->failure);
     host->bridge = iop_channel_input(host->rear);
     host->front =

@@ -33,7 +33,7 @@ struct iop_pipeline {
     char *stream;
     uint64_t wanted;
     struct iop_output results;
-    /* Once it has been parted. */
+    /* Once it has been split. */
     struct pipeline_stage bridge; /* stands for the rear in the routes of the front */
     struct takers rear_takers;
     struct iop_run_table rear_runs;
@@ -181,20 +181,27 @@ static void give_copy_of_runs(struct iop_pipeline *pipeline, struct iop_processo
     host->runs = &pipeline->rear_runs;
 }
 
-void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge) {
+/* Or the end of the stages, if there is none. */
+static struct pipeline_stage *first_rear_stage(const struct iop_pipeline *pipeline) {
+    IOP_EACH (stage, pipeline->stages)
+        if (stage->processor->on_second_thread)
+            return stage;
+    return pipeline->stages.item + pipeline->stages.count;
+}
+
+void iop_pipeline_split(struct iop_pipeline *pipeline, struct iop_output bridge) {
     static const struct iop_processor crossing = { .process = cross, .amends = UINT64_MAX };
-    struct route *route = &pipeline->entrance;
-    struct pipeline_stage *rear = NULL;
+    struct pipeline_stage *rear = first_rear_stage(pipeline);
+    const struct route *route =
+        rear == pipeline->stages.item ? &pipeline->entrance : &rear[-1].onward;
     size_t front_takers = 0;
     IOP_EACH (stage, pipeline->stages) {
-        rear = rear || !stage->processor->on_second_thread ? rear : stage;
-        route = rear ? route : &stage->onward;
-        front_takers += !rear && stage->processor->take_attribution;
-        if (rear)
+        if (stage < rear)
+            front_takers += stage->processor->take_attribution != NULL;
+        else
             give_copy_of_runs(pipeline, &stage->host);
     }
     pipeline->bridge = (struct pipeline_stage){ &crossing, .host.out = bridge, .onward = *route };
-    rear = rear ? rear : pipeline->stages.item + pipeline->stages.count;
     lead_to_bridge(pipeline, &pipeline->entrance, rear);
     for (struct pipeline_stage *stage = pipeline->stages.item; stage < rear; stage++)
         lead_to_bridge(pipeline, &stage->onward, rear);

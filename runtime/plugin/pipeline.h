@@ -25,10 +25,10 @@ const char *iop_pipeline_stream(const struct iop_pipeline *pipeline);
 /* Takes samples, jobs, progress, and an end last of all. */
 struct iop_output iop_pipeline_input(struct iop_pipeline *pipeline);
 
-/* Parts it before the first processor that is `on_second_thread`, after any load of its state. What
- * the front passes on then goes to `bridge`, which must bring it to the rear in order. All results
- * come from there. */
-void iop_pipeline_part(struct iop_pipeline *pipeline, struct iop_output bridge);
+/* Splits it before the first processor that is `on_second_thread`, after any load of its state.
+ * What the front passes on then goes to `bridge`, which must bring it to the rear in order. All
+ * results come from there. */
+void iop_pipeline_split(struct iop_pipeline *pipeline, struct iop_output bridge);
 struct iop_output iop_pipeline_rear(struct iop_pipeline *pipeline);
 
 /* Says where the records that follow stand in the log, and when they got there. */

@@ -19,7 +19,7 @@ enum { ROOM_FOR_STATE = 32 << 20 };
 /* The server is silent while it goes through the rows of a long replay. */
 #define LONGEST_STATEMENT IOP_HOUR
 
-#define UNREADABLE "its state is damaged, or of a newer iopulse"
+#define UNREADABLE "its state is damaged, or of a newer or unreleased iopulse"
 
 struct iop_replay_store {
     struct iop_sink_instance *sink_instance;

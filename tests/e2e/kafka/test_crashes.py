@@ -25,7 +25,7 @@ def busy_input(seconds, *more_runs):
 
 def wide_run(seconds):
     """Its state and its results need several messages."""
-    return Run("wide", 0, seconds - 100, ["n0", *(f"computenode{i:05}" for i in range(15_000))])
+    return Run("wide", 0, seconds - 100, ["n0", *(f"computenode{i:05}" for i in range(26_000))])
 
 
 @pytest.fixture
@@ -185,7 +185,7 @@ def test_frozen_processor_does_no_harm_when_it_wakes(iopulse, kafka):
 
 
 def test_a_large_checkpoint_waits_for_input_and_a_kill_meanwhile_loses_nothing(iopulse, kafka):
-    wide = [Run(f"wide{run}", 60 * run, 2900, [f"compute-node-{run}-{i:05}" for i in range(20_000)])
+    wide = [Run(f"wide{run}", 60 * run, 2900, [f"compute-node-{run}-{i:05}" for i in range(33_000)])
             for run in range(8)]
     first, *later, rest = slices(busy_input(3000, *wide), 5)
     site = Site(iopulse, kafka, timed=True)
