@@ -128,7 +128,8 @@ static bool is_spent(const struct iop_detect_step *step, struct iop_load_source 
     if (!source->empty_since)
         return false;
     source->steady_until = source->empty_since + kept_for;
-    return source->kind != IOP_LOAD_SOURCE_RUN || step->to > source->steady_until;
+    return source->kind != IOP_LOAD_SOURCE_RUN || step->to > source->steady_until ||
+           iop_run_has_ended(iop_run_at(step->runs, source->number), step->to);
 }
 
 /* Returns how many of the sources must be added up anew, and lists them in `due`. Their cohorts

@@ -62,7 +62,7 @@ static void drop_shortcuts(struct iop_statuses *statuses, const struct iop_known
 __attribute__((noinline)) static struct iop_reporter_status *
 find_status(struct iop_statuses *statuses, struct iop_known_node *node,
             const struct iop_name *reporter, struct iop_known_fs_side *fs_side) {
-    IOP_EACH (status, node->statuses)
+    IOP_EACH_FROM (status, node->statuses, node->last_found)
         if (status->fs_side == fs_side && status->reporter == reporter)
             return status;
     if (node->statuses.count == node->statuses.capacity)

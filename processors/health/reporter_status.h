@@ -64,6 +64,7 @@ struct iop_reporter_status {
 struct iop_known_node {
     const char *name;
     IOP_VECTOR(struct iop_reporter_status) statuses;
+    size_t last_found;
 };
 
 struct iop_reporter_place {

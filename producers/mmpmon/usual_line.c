@@ -247,7 +247,7 @@ const struct iop_reading *iop_mmpmon_take_expected(struct iop_mmpmon_history *hi
 static struct iop_mmpmon_series *series_of(struct iop_mmpmon_history *history,
                                            const struct iop_name *node, const struct iop_name *fs,
                                            const struct iop_name *cluster) {
-    enum { MOST_OF_A_NODE = 256 }; /* GPFS's limit; any more take turns in the last place */
+    enum { MOST_OF_A_NODE = 1024 }; /* any more take turns in the last place */
     struct iop_mmpmon_series **link = &IOP_AT(history->by_node, node->id);
     for (size_t i = 1; *link && i < MOST_OF_A_NODE; i++, link = &(*link)->sibling)
         if ((*link)->fs == fs && (*link)->cluster == cluster)

@@ -20,6 +20,7 @@ struct drop_tally {
 
 struct iop_node_drops {
     IOP_VECTOR(struct drop_tally) tallies;
+    size_t last_found;
 };
 
 __attribute__((noinline)) static struct drop_tally *add_tally(struct iop_counter_drops *drops,
@@ -32,10 +33,10 @@ __attribute__((noinline)) static struct drop_tally *add_tally(struct iop_counter
 
 static inline struct drop_tally *tally_of(struct iop_counter_drops *drops,
                                           const struct iop_reading *reading) {
-    if (reading->node->id < drops->nodes.count)
-        IOP_EACH (tally, drops->nodes.item[reading->node->id].tallies)
-            if (tally->fs == reading->fs && tally->side == reading->side)
-                return tally;
+    struct iop_node_drops *node = &IOP_AT(drops->nodes, reading->node->id);
+    IOP_EACH_FROM (tally, node->tallies, node->last_found)
+        if (tally->fs == reading->fs && tally->side == reading->side)
+            return tally;
     return add_tally(drops, reading);
 }
 

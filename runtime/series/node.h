@@ -25,6 +25,7 @@ struct iop_plain_series {
 
 struct iop_series_node {
     IOP_VECTOR(struct iop_plain_series) series;
+    size_t last_found;          /* among those */
     IOP_VECTOR(uint32_t) keyed; /* places in the set's */
     iop_time latest;            /* of its readings and resets */
     iop_time previous;          /* of the read before the latest, or 0 */

@@ -88,10 +88,9 @@ static struct iop_entry_journal journal_of(struct iop_series_set *set,
                                        (uint64_t)(keyed - set->keyed.item) };
 }
 
-static struct iop_plain_series *find_plain(const struct iop_series_node *node,
+static struct iop_plain_series *find_plain(struct iop_series_node *node,
                                            const struct iop_reading *reading) {
-    struct iop_plain_series *known = node->series.item;
-    for (size_t left = node->series.count; left > 0; left--, known++)
+    IOP_EACH_FROM (known, node->series, node->last_found)
         if (known->fs == reading->fs && known->part == reading->part &&
             known->side == reading->side)
             return known;
