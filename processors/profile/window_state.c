@@ -1,27 +1,36 @@
 #include "processors/profile/window_state.h"
 
-static void persist_node(struct iop_window_node *node, struct iop_state *state) {
+/* Most of a packed window is its nodes, so what they have in common is saved as the difference from
+ * the node before, which takes one byte. */
+static void persist_node(struct iop_window_node *node, const struct iop_window_node *before,
+                         struct iop_state *state) {
+    uint64_t present = node->present ^ before->present;
+    iop_time covered = node->covered - before->covered;
     iop_state_reals(state, (double *)node->rate, IOP_TRANSFER_FLOWS);
     iop_state_u32(state, &node->rates);
     iop_state_u32(state, &node->observers);
     iop_state_u32(state, &node->tracks);
     iop_state_require(state, node->tracks >> IOP_TRACKS == 0);
-    iop_state_u64(state, &node->present);
+    iop_state_u64(state, &present);
+    node->present = present ^ before->present;
     for (size_t total = 0; total <= IOP_NODE_META; total++)
         iop_state_u64(state, &node->total[total]);
     if (state->version < 4)
         return;
     iop_state_u64(state, &node->total[IOP_NODE_GETXATTR]);
     iop_state_u32(state, &node->number);
-    iop_state_i64(state, &node->covered);
+    iop_state_i64(state, &covered);
+    node->covered = (iop_time)((uint64_t)covered + (uint64_t)before->covered);
 }
 
 static void persist_nodes(struct iop_window *window, struct iop_state *state) {
+    static const struct iop_window_node none;
     IOP_STATE_LENGTH(state, window->nodes);
     for (uint32_t i = 0; i < window->nodes.count; i++) {
+        struct iop_window_node *node = &window->nodes.item[i];
         if (state->loading) /* version 3 had all nodes, in order */
-            window->nodes.item[i].number = i;
-        persist_node(&window->nodes.item[i], state);
+            node->number = i;
+        persist_node(node, i > 0 && state->version >= 4 ? node - 1 : &none, state);
     }
 }
 
