@@ -4,6 +4,7 @@ project(iopulse VERSION 0.1.0 LANGUAGES C)
 option(IOP_WERROR "Make warnings in the source errors" OFF)
 option(IOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(IOP_POSTGRES "Store in PostgreSQL too, if libpq 14 or later is found" ON)
+option(IOP_BPF "Build the vfs source, if clang and the headers of libbpf are found" ON)
 option(IOP_FUZZ "Build iopulse-fuzz, with both sanitizers; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

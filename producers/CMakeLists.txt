@@ -12,3 +12,5 @@ foreach(folder ${folders})
     iop_library(${folder} USES runtime/json runtime/series LINKS PkgConfig::sqlite3)
   endif()
 endforeach()
+
+include(vfs/loader/build.cmake)

@@ -41,7 +41,8 @@ endif()
 
 iop_install_program(agent iopulse-agent UNITS agent feed SETTINGS agent.conf feed.conf)
 install(PROGRAMS deploy/slurm/iopulse-hook TYPE SBIN COMPONENT agent)
-install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf DESTINATION ${iop_data}/systemd
+install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf deploy/systemd/vfs.conf
+        DESTINATION ${iop_data}/systemd
         COMPONENT agent)
 
 iop_install_program(server iopulse UNITS processor dashboard SETTINGS server.conf)

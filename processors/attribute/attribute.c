@@ -190,11 +190,17 @@ static bool may_infer(const struct attribute *self, const struct iop_processor_h
            (!result->provisional && result->sample->t1 > jobs_known_until(self));
 }
 
-__attribute__((noinline)) static void share_by_id(struct attribute *self,
+/* Returns false if the id leaves it open whether the sample is a job's. */
+__attribute__((noinline)) static bool share_by_id(struct attribute *self,
                                                   const struct iop_processor_host *host,
                                                   struct iop_attribution *result) {
-    result->origin = iop_templates_match(self->templates, result->sample->job, &self->origin);
+    const struct iop_sample *sample = result->sample;
+    if (sample->side == IOP_CLIENT &&
+        iop_match_user_id(sample->job, &result->origin, &self->origin))
+        return *sample->job != *IOP_MAY_BE_OF_A_JOB;
+    result->origin = iop_templates_match(self->templates, sample->job, &self->origin);
     iop_share_by_id(&self->shares, &self->life, host, may_infer(self, host, result), result);
+    return true;
 }
 
 enum turn { ONLY_TURN, PROVISIONAL, REPEATED };
@@ -214,9 +220,7 @@ static inline void attribute_sample(struct attribute *self, const struct iop_pro
     result.is_slow =
         iop_reporters_outpace(&fs_side->reporters, &self->wait_limits, sample->interval);
     result.unattributed = &sample->counters;
-    if (sample->job) {
-        share_by_id(self, host, &result);
-    } else if (sample->side == IOP_CLIENT) {
+    if (!(sample->job && share_by_id(self, host, &result)) && sample->side == IOP_CLIENT) {
         iop_time vouched = has_feed(self) && !host->is_replay
                                ? IOP_MIN(self->feeds.known, self->feeds.lost)
                            : self->archived_feed ? self->archived_feed

@@ -3,6 +3,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/block_devices.h"
+#include "runtime/hpc/job_cgroups.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/read_plan.h"
 #include "runtime/series/auxiliary_counters.h"
@@ -26,21 +27,6 @@ enum cgroup_file {
 };
 
 #define CONTROLLERS "cgroup.subtree_control"
-#define DIGITS "0123456789"
-
-/* From Slurm 26.05 on, a job's folder is by default "s" and 13 digits to the base 32. */
-enum { SLUID_LENGTH = 14 };
-
-static bool is_sluid(const char *name, size_t length) {
-    return length == SLUID_LENGTH && *name == 's' &&
-           strspn(name + 1, DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == length - 1;
-}
-
-/* The length of the number in a name such as job_7, or 0. */
-static size_t number_after(const char *prefix, const char *name, size_t length) {
-    size_t digits = iop_starts_with(name, prefix) ? strspn(name + strlen(prefix), DIGITS) : 0;
-    return strlen(prefix) + digits == length && digits <= IOP_JOB_ID_LIMIT ? digits : 0;
-}
 
 /* For a job's file, also gives the job's id or SLUID. */
 static enum cgroup_file cgroup_classify(const char *path, char job[IOP_JOB_ID_LIMIT + 1]) {
@@ -53,12 +39,12 @@ static enum cgroup_file cgroup_classify(const char *path, char job[IOP_JOB_ID_LI
             continue;
         if (in_job && (scope || iop_starts_with(path, "step_")))
             return NO_JOB;
-        size_t id = is_sluid(path, length) ? length : number_after("job_", path, length);
+        size_t id = iop_job_id_in_cgroup(path, length);
         if (id && in_user)
             return CGROUP_V1;
         snprintf(job, IOP_JOB_ID_LIMIT + 1, "%.*s", (int)id, path + length - id);
         in_job = id > 0;
-        in_user = number_after("uid_", path, length) > 0;
+        in_user = iop_number_after("uid_", path, length) > 0;
     }
     if (iop_starts_with(path, "blkio."))
         return CGROUP_V1;
@@ -103,7 +89,7 @@ static int cgroup_locate(const char *root, const char *scope, struct iop_error *
 }
 
 static void cgroup_plan(struct iop_plan *plan, const char *scope) {
-    char *pattern = iop_format("%s/{" CONTROLLERS ",job_*/io.stat,s[0-9A-Z]*/io.stat}", scope);
+    char *pattern = iop_format("%s/{" CONTROLLERS "," IOP_JOB_CGROUPS "/io.stat}", scope);
     iop_plan_files(plan, pattern, IOP_MAY_BE_ABSENT);
     free(pattern);
 }
@@ -142,7 +128,7 @@ struct cgroup {
 static const struct iop_option options[] = {
     { IOP_OPTION(cgroup, fs, TEXT), .fallback = "local-cgroup",
       .help = "The name of the file system. With that of diskstats, all would count twice." },
-    { IOP_OPTION(cgroup, scope, TEXT), .fallback = "/sys/fs/cgroup/*.slice/*slurmstepd.scope",
+    { IOP_OPTION(cgroup, scope, TEXT), .fallback = IOP_SLURM_SCOPE,
       .help = "A pattern for the folder that holds the cgroups of jobs." },
     { 0 },
 };

@@ -307,9 +307,7 @@ static void superblocks_free(struct superblocks *blocks) {
 enum { MOST_MOUNTS = 100000 };
 
 struct mountstats {
-    unsigned layer, name;
-    uint64_t depth;
-    bool every_mount;
+    struct iop_nfs_settings settings;
     IOP_VECTOR(struct nfs_mount) mounts;
     enum { OUTSIDE, IN_NFS_MOUNT, IN_OTHER_MOUNT } state;
     struct superblocks superblocks;
@@ -318,17 +316,17 @@ struct mountstats {
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(mountstats, layer, CHOICE), .fallback = "server",
+    { IOP_OPTION(iop_nfs_settings, layer, CHOICE), .fallback = "server",
       .choices = (const char *const[]){ "application", "server", NULL },
       .help = "Whose bytes count: those that crossed the network, with mapped files, or the "
               "programs', with cache hits. Ops and request sizes are those of the calls to the "
               "server either way." },
-    { IOP_OPTION(mountstats, name, CHOICE), .fallback = "auto", .choices = iop_nfs_namings,
+    { IOP_OPTION(iop_nfs_settings, name, CHOICE), .fallback = "auto", .choices = iop_nfs_namings,
       .help = "Whether a file system is named after its server or its mount point. With auto it "
               "is the server, unless that is one of several addresses in the option remoteports." },
-    { IOP_OPTION(mountstats, depth, COUNT), .fallback = "0", .max = 16,
+    { IOP_OPTION(iop_nfs_settings, depth, COUNT), .fallback = "0", .max = 16,
       .help = "How many folders of an export's path follow the server in the file system's name." },
-    { IOP_OPTION(mountstats, every_mount, FLAG),
+    { IOP_OPTION(iop_nfs_settings, every_mount, FLAG),
       .help = "Count each mount, even if it repeats the counters of another." },
     { 0 },
 };
@@ -397,28 +395,16 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     return iop_fail_at(err, "%.200s", strchr(mount->place, ' ') + 1);
 }
 
-/* The kernel writes a blank in a path as \040. */
-static void unescape(char *to, size_t size, const char *from) {
-    for (; *from && size > 1; size--) {
-        bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3 && from[1] <= '1' &&
-                         !iop_starts_with(from, "\\000");
-        *to++ =
-            (char)(is_escape ? (from[1] - '0') * 64 + (from[2] - '0') * 8 + from[3] - '0' : *from);
-        from += is_escape ? 4 : 1;
-    }
-    *to = '\0';
-}
-
 /* The superblock's number, or else the mount point. Further mounts there are numbered. */
 static const struct iop_name *part_of(struct mountstats *self, struct nfs_mount *mount,
                                       struct iop_names *names) {
     char part[IOP_NAME_LIMIT + 1];
-    if (mount->has_number && !self->every_mount) {
+    if (mount->has_number && !self->settings.every_mount) {
         snprintf(part, sizeof part, "%" PRIu64 ":%" PRIu64, mount->number >> 32,
                  mount->number & UINT32_MAX);
         return iop_intern_text(names, part);
     }
-    unescape(part, sizeof part - sizeof " (100000)", strchr(mount->place, ' ') + 1);
+    iop_unescape_path(part, sizeof part - sizeof " (100000)", strchr(mount->place, ' ') + 1);
     size_t length = strlen(part);
     const struct nfs_mount *below = iop_map_get(&self->by_folder, part, length);
     iop_map_put(&self->by_folder, part, length, mount);
@@ -433,9 +419,9 @@ static const struct iop_name *fs_of(const struct mountstats *self, const struct 
                                     struct iop_names *names) {
     char folder[IOP_NAME_LIMIT + 2];
     const char *name = mount->place;
-    size_t length = iop_nfs_name_length(name, self->depth);
-    if (iop_nfs_goes_by_mount(self->name, mount->place, mount->is_multipath)) {
-        unescape(folder, sizeof folder, strchr(mount->place, ' ') + 1);
+    size_t length = iop_nfs_name_length(name, self->settings.depth);
+    if (iop_nfs_goes_by_mount(self->settings.name, mount->place, mount->is_multipath)) {
+        iop_unescape_path(folder, sizeof folder, strchr(mount->place, ' ') + 1);
         name = folder;
         length = strlen(folder);
     }
@@ -451,9 +437,9 @@ static int give(struct mountstats *self, const struct iop_producer_host *host,
         return iop_fail(err, "the name of %.40s... has more than %d bytes", mount->place,
                         IOP_NAME_LIMIT);
     /* It came between the reads of the two files, and may repeat another. */
-    if (self->has_mountinfo && !mount->has_number && !self->every_mount)
+    if (self->has_mountinfo && !mount->has_number && !self->settings.every_mount)
         return host->is_live ? 0 : iop_fail(err, "mountinfo lacks %.200s", mount->place);
-    if (!self->every_mount && !superblocks_is_new(&self->superblocks, mount))
+    if (!self->settings.every_mount && !superblocks_is_new(&self->superblocks, mount))
         return 0;
     struct iop_reading reading;
     iop_reading_init(&reading, mount->unsure);
@@ -462,7 +448,7 @@ static int give(struct mountstats *self, const struct iop_producer_host *host,
     reading.time_step = 1000;
     if (mount->has_age && mount->age < IOP_TIME_LIMIT / IOP_SECOND)
         reading.age = IOP_MAX(1, (iop_time)mount->age * IOP_SECOND);
-    nfs_counters(mount, self->layer, &reading.counters);
+    nfs_counters(mount, self->settings.layer, &reading.counters);
     iop_counters_set(&reading.counters, IOP_AUX_MOUNTED,
                      iop_hash(mount->place, iop_nfs_server_length(mount->place)) ^ mount->settings);
     if (!host->is_live)

@@ -248,10 +248,17 @@ static int run_program(struct iop_read_job *job, const struct iop_plan_step *ste
     return iop_fail_at(err, "%s", program);
 }
 
+static int take_step(struct iop_read_job *job, const struct iop_plan_step *step,
+                     struct iop_error *err) {
+    if (!step->function)
+        return (step->pattern ? read_files : run_program)(job, step, err);
+    return go_to(job, step->label, 0) ? step->function(err) : iop_fail(err, "it was interrupted");
+}
+
 static void take_steps(struct iop_read_job *job) {
     struct iop_error err;
     IOP_EACH (step, job->plan.steps) {
-        if ((step->pattern ? read_files : run_program)(job, step, &err) != 0) {
+        if (take_step(job, step, &err) != 0) {
             job->chunk.failure = err;
             break;
         }

@@ -55,6 +55,13 @@ int iop_source_locate(struct iop_source *source, struct iop_error *err) {
     return source->is_found ? 0 : iop_fail_at(err, "source %s", source->producer->plugin.name);
 }
 
+/* The superseder's first read only marks its beginning, so the time up to there is this one's. */
+static bool is_superseded(const struct iop_source *source, iop_time time) {
+    const struct iop_source *other = source->superseder;
+    return other && other->first_read && other->first_read != time &&
+           other->producer->live.supersedes(other->planner);
+}
+
 void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *plan) {
     const struct iop_agent_context *agent = source->agent;
     *plan = (struct iop_plan){ agent->root, time, source->last_read, agent->interval,
@@ -63,6 +70,8 @@ void iop_source_plan(struct iop_source *source, iop_time time, struct iop_plan *
     end_read(source);
     source->read.parser = iop_instance_create(&source->producer->plugin, agent->config);
     source->read.time = time;
+    source->read.is_superseded = is_superseded(source, time);
+    source->first_read = source->first_read ? source->first_read : time;
     iop_series_begin_read(source->series);
     IOP_EACH (fs_side, source->fs_sides)
         ((struct source_fs_side *)*fs_side)->seen = false;
@@ -101,6 +110,8 @@ static iop_time boot_time(const struct iop_source *source, const struct iop_samp
 
 static void take_sample(struct iop_source *source, struct source_fs_side *fs_side,
                         struct iop_sample *sample) {
+    if (source->read.is_superseded && sample->side == IOP_CLIENT)
+        return;
     sample->fs = fs_side->key.fs;
     sample->interval = source->interval;
     sample->booted =
@@ -135,6 +146,17 @@ static void take_reading(struct iop_source *source, const struct iop_reading *fo
     take_due_samples(source);
 }
 
+/* It has no baseline, so nothing is known of the time before the source was started. */
+static void take_amounts(struct iop_source *source, struct iop_sample sample) {
+    struct source_fs_side *fs_side = fs_side_of(source, sample.fs, sample.side);
+    fs_side->seen = true;
+    sample.node = source->agent->node;
+    sample.t0 = source->last_read;
+    sample.t1 = source->read.time;
+    if (source->has_read)
+        take_sample(source, fs_side, &sample);
+}
+
 /* Gauges bring no progress, or a slow source of them would hold back the file system's windows. */
 static void take_gauge(struct iop_source *source, struct iop_gauge gauge) {
     if (!gauge.fs || !gauge.node)
@@ -155,6 +177,8 @@ static void take_record(void *context, const struct iop_record *record) {
     source->read.records += record->type != IOP_PROGRESS;
     if (record->type == IOP_READING)
         take_reading(source, record->reading);
+    else if (record->type == IOP_SAMPLE)
+        take_amounts(source, *record->sample);
     else if (record->type == IOP_GAUGE)
         take_gauge(source, *record->gauge);
     else if (record->type == IOP_PROGRESS && record->progress->fs)
@@ -260,6 +284,7 @@ static void finish(struct iop_source *source, const char *skipped) {
             producer->yields == IOP_JOB
                 ? iop_feed_conclude(&source->feed, read->time, source->last_read, source->interval)
                 : read->time;
+        source->has_read = true;
         iop_series_note_read(source->series, source->agent->node, read->time);
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
         if (!*read->first_problem.text)

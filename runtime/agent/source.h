@@ -16,6 +16,7 @@ struct iop_source_read {
     const char *path;
     uint64_t inode, line, records;
     bool is_cut;
+    bool is_superseded; /* another source has counted the same I/O, and for each job */
     struct iop_error first_problem;
 };
 
@@ -25,6 +26,9 @@ struct iop_source {
     const struct iop_name *reporter;
     void *planner; /* the instance that locates and plans */
     bool is_found;
+    const struct iop_source *superseder; /* or NULL */
+    iop_time first_read;                 /* since it was started, whether good or not; or 0 */
+    bool has_read;                       /* well, since it was started */
     struct iop_series_set *series;
     struct iop_fs_sides fs_sides;
     struct iop_feed feed;

@@ -69,6 +69,13 @@ static char *read_boot_id(const char *root) {
     return iop_buffer_text(&id);
 }
 
+static void find_superseder(struct iop_sources *sources) {
+    IOP_EACH (superseder, *sources)
+        if (superseder->producer->live.supersedes)
+            IOP_EACH (source, *sources)
+                source->superseder = source->producer->live.counts ? superseder : NULL;
+}
+
 int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent,
                        const struct iop_producer *const *producers, struct iop_error *err) {
     const char *list = NULL;
@@ -82,6 +89,7 @@ int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_conte
             rc = add_named(sources, agent, producers, name, err);
         free(copy);
     }
+    find_superseder(sources);
     if (rc != 0 || sources->count > 0 || sources->is_feed)
         return rc;
     bool has_found = false;

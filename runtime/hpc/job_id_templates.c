@@ -146,3 +146,15 @@ struct iop_origin iop_templates_match(const char *list, const char *id,
                                 copy_field(&match, HOST, texts),
                                 copy_field(&match, PROGRAM, texts) };
 }
+
+bool iop_match_user_id(const char *id, struct iop_origin *origin, struct iop_origin_texts *texts) {
+    id += *id == *IOP_MAY_BE_OF_A_JOB;
+    const char *host = *id == ':' ? strchr(id + 1, ':') : NULL;
+    if (!host)
+        return false;
+    const struct match match = { .field = { [USER] = { id + 1, (size_t)(host - id - 1) },
+                                            [HOST] = { host + 1, strlen(host + 1) } } };
+    *origin = (struct iop_origin){ .user = copy_field(&match, USER, texts),
+                                   .host = copy_field(&match, HOST, texts) };
+    return true;
+}

@@ -18,4 +18,11 @@ bool iop_templates_fit(const char *list, const char *id);
 struct iop_origin iop_templates_match(const char *list, const char *id,
                                       struct iop_origin_texts *texts);
 
+/* The `vfs` source gives I/O that is not in a job's cgroup the id ":USER:HOST", as Lustre does. On
+ * a node whose jobs have no cgroups it cannot tell whose it is, and puts this before the id. */
+#define IOP_MAY_BE_OF_A_JOB "?"
+
+/* Returns whether the id is of one of those two forms, and if so sets the origin. */
+bool iop_match_user_id(const char *id, struct iop_origin *origin, struct iop_origin_texts *texts);
+
 #endif

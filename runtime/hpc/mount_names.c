@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/base/scan.h"
+
 size_t iop_nfs_server_length(const char *place) {
     size_t bracketed = *place == '[' ? strcspn(place, "] ") : 0;
     return bracketed + strcspn(place + bracketed, ": ");
@@ -34,4 +36,15 @@ bool iop_lies_in(const char *path, const char *folder, size_t length) {
     while (length > 0 && folder[length - 1] == '/')
         length--;
     return path && strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+void iop_unescape_path(char *to, size_t size, const char *from) {
+    for (; *from && size > 1; size--) {
+        bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3 && from[1] <= '1' &&
+                         !iop_starts_with(from, "\\000");
+        *to++ =
+            (char)(is_escape ? (from[1] - '0') * 64 + (from[2] - '0') * 8 + from[3] - '0' : *from);
+        from += is_escape ? 4 : 1;
+    }
+    *to = '\0';
 }

@@ -49,7 +49,8 @@ enum {
 struct iop_producer_host {
     struct iop_names *names;
     /* Fills in the time, and a client's node, where it knows them. In a live read, a progress with
-     * a file system says that this is there, even if it turns out that it cannot be read. */
+     * a file system says that this is there, even if it turns out that it cannot be read, and a
+     * sample has what happened on this node since the last good read. */
     struct iop_output out;
     /* Of the part at hand: a file, the name in a "==> NAME <==" line, or a step's label. */
     const char *path;
@@ -73,6 +74,9 @@ struct iop_live_source {
     void (*plan)(void *self, struct iop_plan *plan);
     /* The kind of mount, of runtime/hpc/mounts.h, whose I/O on this node it counts; or NULL. */
     const char *counts;
+    /* Whether it counts each job's I/O on mounts of all kinds. The client samples of the sources
+     * that have `counts` would then repeat it, and are dropped. May be NULL. */
+    bool (*supersedes)(const void *self);
     bool on_request;    /* never read unless agent.source names it */
     bool may_appear;    /* `locate` looks only at proc and sys, and is tried again at each tick */
     bool at_boundaries; /* read once more when a hook tells of a job's start or end */

@@ -40,6 +40,11 @@ void iop_plan_program(struct iop_plan *plan, const char *label, const char *cons
                                                      .environment = copy_texts(environment) };
 }
 
+void iop_plan_function(struct iop_plan *plan, const char *label,
+                       int (*function)(struct iop_error *err)) {
+    *IOP_PUSH(plan->steps) = (struct iop_plan_step){ function, .label = iop_strdup(label) };
+}
+
 static void free_texts(char **texts) {
     for (char **text = texts; text && *text; text++)
         free(*text);

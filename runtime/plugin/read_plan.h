@@ -15,7 +15,8 @@ enum iop_absence {
 };
 
 struct iop_plan_step {
-    char *pattern; /* of files; NULL for a program */
+    int (*function)(struct iop_error *err); /* if it is set, nothing else is */
+    char *pattern;                          /* of files; NULL for a program */
     enum iop_absence absence;
     char *label, *request;
     char **arguments, **environment;   /* each ends with NULL */
@@ -42,6 +43,11 @@ void iop_plan_ignore(struct iop_plan *plan, bool (*ignores)(const char *name));
  * to take out of it, and `request` is its standard input; both may be NULL. All is copied. */
 void iop_plan_program(struct iop_plan *plan, const char *label, const char *const *arguments,
                       const char *const *environment, const char *request);
+
+/* For counters that are in no file. The function gives no text, and keeps what it finds where the
+ * producer's `finish` can take it. It may outlast the producer's instances, so it gets none. */
+void iop_plan_function(struct iop_plan *plan, const char *label,
+                       int (*function)(struct iop_error *err));
 
 void iop_plan_free(struct iop_plan *plan);
 
