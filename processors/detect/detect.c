@@ -363,8 +363,8 @@ static void take_watermark(struct detect *self, const struct iop_processor_host 
     judge_all_space(self, host, watermark->time);
     if (!watermark->forgotten || !is_gone(fs_state, watermark->time))
         return;
-    IOP_EACH (incident, fs_state->incidents.all)
-        iop_incident_end(*incident, host, watermark->time, "The file system has gone");
+    IOP_EACH (episode, fs_state->episodes.all)
+        iop_episode_end(*episode, host, watermark->time, "The file system has gone");
     iop_fs_sides_remove(&self->fs_states, fs_state, iop_fs_state_free);
 }
 

@@ -14,7 +14,7 @@ static const char *key_of(const struct iop_evaluation *it) {
     const char *lines[] = { it->rule->name, it->step->fs_state->key.fs->text,
                             run ? "job" : it->subject.kind,
                             run ? run->facts.job : it->subject.name };
-    struct iop_buffer *key = &it->step->fs_state->incident_key;
+    struct iop_buffer *key = &it->step->fs_state->episode_key;
     key->size = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(lines); i++) {
         iop_buffer_puts(key, lines[i]);
@@ -41,41 +41,41 @@ static void begin_alert(struct iop_evaluation *it, double value) {
     }
 }
 
-/* A run's incidents are found by its slot, so that a step need not make and hash their keys. */
-static struct iop_incident *find_incident(const struct iop_evaluation *it,
-                                          enum iop_rule_number number, bool may_be_new) {
-    struct iop_incidents *incidents = &it->step->fs_state->incidents;
+/* A run's episodes are found by its slot, so that a step need not make and hash their keys. */
+static struct iop_episode *find_episode(const struct iop_evaluation *it,
+                                        enum iop_rule_number number, bool may_be_new) {
+    struct iop_episodes *episodes = &it->step->fs_state->episodes;
     const struct iop_run_row *run = it->subject.run;
     bool needs_key = may_be_new || !run || number == IOP_OWN_RULE;
-    for (struct iop_incident *incident = run ? iop_incidents_of(incidents, run->slot + 1) : NULL;
-         incident && number != IOP_OWN_RULE; incident = incident->same_owner) {
-        if (incident->mark == number && incident->owner_start == run->facts.start)
-            return incident;
-        needs_key |= incident->mark == number;
+    for (struct iop_episode *episode = run ? iop_episodes_of(episodes, run->slot + 1) : NULL;
+         episode && number != IOP_OWN_RULE; episode = episode->same_owner) {
+        if (episode->mark == number && episode->owner_start == run->facts.start)
+            return episode;
+        needs_key |= episode->mark == number;
     }
-    struct iop_incident *incident =
-        needs_key ? iop_incident_get(incidents, key_of(it), may_be_new ? it->rule->name : NULL)
+    struct iop_episode *episode =
+        needs_key ? iop_episode_get(episodes, key_of(it), may_be_new ? it->rule->name : NULL)
                   : NULL;
-    if (!incident)
+    if (!episode)
         return NULL;
-    incident->mark = number;
-    incident->owner_start = run ? run->facts.start : 0;
-    iop_incident_set_owner(incidents, incident, run ? run->slot + 1 : 0);
-    return incident;
+    episode->mark = number;
+    episode->owner_start = run ? run->facts.start : 0;
+    iop_episode_set_owner(episodes, episode, run ? run->slot + 1 : 0);
+    return episode;
 }
 
 bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value) {
-    struct iop_incidents *incidents = &it->step->fs_state->incidents;
+    struct iop_episodes *episodes = &it->step->fs_state->episodes;
     bool is_trouble = it->seen.verdict == IOP_TROUBLE;
-    it->incident = NULL;
-    if (!it->rule->enabled || (!is_trouble && incidents->all.count == 0))
+    it->episode = NULL;
+    if (!it->rule->enabled || (!is_trouble && episodes->all.count == 0))
         return false;
-    it->incident = find_incident(it, number, is_trouble);
-    if (!it->incident)
+    it->episode = find_episode(it, number, is_trouble);
+    if (!it->episode)
         return false;
-    bool is_due = iop_incident_observe(it->incident, it->step->host, it->rule, it->seen);
+    bool is_due = iop_episode_observe(it->episode, it->step->host, it->rule, it->seen);
     if (it->seen.verdict != IOP_UNSEEN)
-        it->incident->side[it->seen.side].value = value;
+        it->episode->side[it->seen.side].value = value;
     if (is_due)
         begin_alert(it, value);
     return is_due;
@@ -116,7 +116,7 @@ static bool runs_on_exempt_nodes(const struct iop_evaluation *it) {
         return false;
     IOP_EACH (node, it->subject.run->nodes) {
         alert.node = (*node)->text;
-        if (!iop_incidents_exempt(&it->step->fs_state->incidents, it->step->host, &alert))
+        if (!iop_episodes_exempt(&it->step->fs_state->episodes, it->step->host, &alert))
             return false;
     }
     return it->subject.run->nodes.count > 0;
@@ -140,9 +140,9 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
     it->alert.summary = summary;
     it->alert.advice = it->alert.advice ? it->alert.advice : advice;
     if (!runs_on_exempt_nodes(it) &&
-        iop_incident_fire(&fs_state->incidents, it->incident, it->step->host, &it->alert) &&
+        iop_episode_fire(&fs_state->episodes, it->episode, it->step->host, &it->alert) &&
         it->subject.run)
-        iop_run_flags_raise(it->step->flags, it->incident->owner - 1, fs_state->key.fs,
+        iop_run_flags_raise(it->step->flags, it->episode->owner - 1, fs_state->key.fs,
                             it->rule->name);
     free(summary);
 }
@@ -154,15 +154,15 @@ struct iop_job_title iop_run_title(const struct iop_run_facts *run) {
     return title;
 }
 
-bool iop_is_about_place(const struct iop_incident *incident) {
-    return !incident->owner && strstr(incident->key, "\nplace\n");
+bool iop_is_about_place(const struct iop_episode *episode) {
+    return !episode->owner && strstr(episode->key, "\nplace\n");
 }
 
 /* One that is due and does not fire is exempt, which explains the trouble as well. */
-static bool has_a_name(const struct iop_incident *incident, const struct iop_rule *rule,
+static bool has_a_name(const struct iop_episode *episode, const struct iop_rule *rule,
                        enum iop_side side) {
-    return !iop_is_about_place(incident) && incident->side[side].since &&
-           (incident->is_firing || incident->side[side].lasted >= rule->duration);
+    return !iop_is_about_place(episode) && episode->side[side].since &&
+           (episode->is_firing || episode->side[side].lasted >= rule->duration);
 }
 
 static iop_time patience_of(const struct iop_evaluation *it, iop_time grain) {
@@ -178,33 +178,33 @@ bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, io
     enum iop_side other = it->seen.side == IOP_CLIENT ? IOP_SERVER : IOP_CLIENT;
     if (!has_other_side(it))
         return false;
-    const struct iop_evidence *own = &it->incident->side[it->seen.side];
+    const struct iop_evidence *own = &it->episode->side[it->seen.side];
     iop_time wait = patience_of(it, grain);
     /* One missed reading holds up a whole side, which must still have its turn. */
     bool is_behind = step->fs_state->side_state[other].clock < own->since + wait;
     if (own->lasted < (is_behind ? 2 * wait : wait))
         return true;
     double explained = 0;
-    IOP_EACH (item, step->fs_state->incidents.all) {
-        const struct iop_incident *incident = *item;
-        if (incident->mark == it->incident->mark && incident->side[other].since &&
-            (incident->is_firing || has_a_name(incident, it->rule, other)))
-            explained += incident->side[other].value;
+    IOP_EACH (item, step->fs_state->episodes.all) {
+        const struct iop_episode *episode = *item;
+        if (episode->mark == it->episode->mark && episode->side[other].since &&
+            (episode->is_firing || has_a_name(episode, it->rule, other)))
+            explained += episode->side[other].value;
     }
     return explained >= value / 2;
 }
 
 bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain) {
     const struct iop_fs_state *fs_state = it->step->fs_state;
-    const struct iop_evidence *own = &it->incident->side[IOP_SERVER];
+    const struct iop_evidence *own = &it->episode->side[IOP_SERVER];
     double named = 0, unnamed = 0;
     if (it->seen.side != IOP_SERVER || !has_other_side(it))
         return false;
     if (fs_state->side_state[IOP_CLIENT].clock < own->since + it->rule->duration)
         return own->lasted < patience_of(it, grain);
-    IOP_EACH (item, fs_state->incidents.all) {
+    IOP_EACH (item, fs_state->episodes.all) {
         const struct iop_evidence *side = (*item)->side;
-        if ((*item)->mark != it->incident->mark || iop_is_about_place(*item))
+        if ((*item)->mark != it->episode->mark || iop_is_about_place(*item))
             continue;
         named += side[IOP_CLIENT].since && !side[IOP_SERVER].since ? side[IOP_CLIENT].value : 0;
         unnamed += side[IOP_SERVER].since && !side[IOP_CLIENT].since ? side[IOP_SERVER].value : 0;
@@ -224,30 +224,30 @@ static bool hears_most_of(const struct iop_detect_step *step, const struct iop_r
     return heard >= enough_nodes * known;
 }
 
-static bool is_seen(struct iop_detect_step *step, const struct iop_incident *incident) {
-    const struct iop_name *required_node = incident->side[step->side_state->side].required_node;
+static bool is_seen(struct iop_detect_step *step, const struct iop_episode *episode) {
+    const struct iop_name *required_node = episode->side[step->side_state->side].required_node;
     if (required_node && !iop_step_hears(step, required_node))
         return false;
-    if (incident->owner && step->side_state->side == IOP_CLIENT)
-        return hears_most_of(step, iop_run_at(step->runs, incident->owner - 1));
-    return (required_node && !iop_detect_rules[incident->mark]->needs_all_nodes) ||
+    if (episode->owner && step->side_state->side == IOP_CLIENT)
+        return hears_most_of(step, iop_run_at(step->runs, episode->owner - 1));
+    return (required_node && !iop_detect_rules[episode->mark]->needs_all_nodes) ||
            iop_step_is_seen(step);
 }
 
 void iop_close_step(struct iop_detect_step *step) {
     enum iop_side side = step->side_state->side;
-    IOP_EACH (item, step->fs_state->incidents.all) {
-        struct iop_incident *incident = *item;
-        const struct iop_evidence *evidence = &incident->side[side];
-        if (incident->mark == IOP_OWN_RULE || !iop_detect_rules[incident->mark]->judge_step ||
+    IOP_EACH (item, step->fs_state->episodes.all) {
+        struct iop_episode *episode = *item;
+        const struct iop_evidence *evidence = &episode->side[side];
+        if (episode->mark == IOP_OWN_RULE || !iop_detect_rules[episode->mark]->judge_step ||
             !evidence->since || evidence->until >= step->to)
             continue;
-        bool may_pulse = !incident->is_firing && iop_detect_rules[incident->mark]->may_pulse;
-        enum iop_verdict verdict = !is_seen(step, incident) ? IOP_UNSEEN
-                                   : may_pulse              ? IOP_LINGERING
-                                                            : IOP_CALM;
-        iop_incident_observe(incident, step->host, &step->fs_state->rule[incident->mark],
-                             (struct iop_observation){ side, step->from, step->to, verdict });
+        bool may_pulse = !episode->is_firing && iop_detect_rules[episode->mark]->may_pulse;
+        enum iop_verdict verdict = !is_seen(step, episode) ? IOP_UNSEEN
+                                   : may_pulse             ? IOP_LINGERING
+                                                           : IOP_CALM;
+        iop_episode_observe(episode, step->host, &step->fs_state->rule[episode->mark],
+                            (struct iop_observation){ side, step->from, step->to, verdict });
     }
-    iop_incidents_sweep(&step->fs_state->incidents, step->to);
+    iop_episodes_sweep(&step->fs_state->episodes, step->to);
 }

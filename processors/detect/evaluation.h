@@ -1,5 +1,5 @@
 /* What all rules do alike. A rule looks at one subject, such as a job or a target, and gives its
- * verdict here. This finds the subject's incident, says when an alert is due, and fills in all of
+ * verdict here. This finds the subject's episode, says when an alert is due, and fills in all of
  * the alert but its summary. It also decides which side speaks when clients and servers see the
  * same trouble. */
 #ifndef IOP_PROCESSORS_DETECT_EVALUATION_H
@@ -8,7 +8,7 @@
 #include "processors/detect/step.h"
 #include "schemas/records/metadata.h"
 
-/* Whom an incident is about: a run if that is set, and else a kind such as "node" and a name. */
+/* Whom an episode is about: a run if that is set, and else a kind such as "node" and a name. */
 struct iop_subject {
     const struct iop_run_row *run;
     const char *kind, *name;
@@ -20,11 +20,11 @@ struct iop_evaluation {
     const struct iop_rule *rule;
     struct iop_subject subject;
     struct iop_observation seen;
-    struct iop_incident *incident;
+    struct iop_episode *episode;
     struct iop_alert alert;
 };
 
-/* Gives the verdict to the incident. Returns whether that is due to fire: then the alert has the
+/* Gives the verdict to the episode. Returns whether that is due to fire: then the alert has the
  * rule, the time, the place and the run. */
 bool iop_evaluation_judge(struct iop_evaluation *it, enum iop_rule_number number, double value);
 
@@ -63,9 +63,9 @@ bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, io
  * see of a job or user; or whether they have yet to come that far. */
 bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain);
 
-bool iop_is_about_place(const struct iop_incident *incident);
+bool iop_is_about_place(const struct iop_episode *episode);
 
-/* After all rules have judged the step: the incidents of which none has spoken are calm. */
+/* After all rules have judged the step: the episodes of which none has spoken are calm. */
 void iop_close_step(struct iop_detect_step *step);
 
 /* What a job did on a shared node without job ids is an estimate, by which nobody is judged. */

@@ -60,7 +60,7 @@ static void presence_free(struct iop_presence *presence) {
 const struct iop_detect_rule *const iop_detect_rules[] = { IOP_RULE_LIST(LIST_RULE) };
 const struct iop_rule_kind *const iop_detect_rule_kinds[] = { IOP_RULE_LIST(LIST_KIND) NULL };
 
-/* A saved incident is known by its rule's name, so that rules may be added anywhere in the list. */
+/* A saved episode is known by its rule's name, so that rules may be added anywhere in the list. */
 enum iop_rule_number iop_rule_number_of(const char *name) {
     enum iop_rule_number number = 0;
     while (number < IOP_RULES && strcmp(iop_detect_rules[number]->kind.name, name) != 0)
@@ -68,11 +68,11 @@ enum iop_rule_number iop_rule_number_of(const char *name) {
     return number;
 }
 
-static bool is_in_force(const struct iop_fs_state *fs_state, const struct iop_incident *incident) {
-    if (incident->mark < IOP_RULES)
-        return fs_state->rule[incident->mark].enabled;
+static bool is_in_force(const struct iop_fs_state *fs_state, const struct iop_episode *episode) {
+    if (episode->mark < IOP_RULES)
+        return fs_state->rule[episode->mark].enabled;
     IOP_EACH (rule, fs_state->own_rules)
-        if (strcmp(rule->name, incident->rule) == 0)
+        if (strcmp(rule->name, episode->rule) == 0)
             return true;
     return false;
 }
@@ -89,11 +89,11 @@ void iop_fs_state_prepare(struct iop_fs_state *fs_state, const struct iop_proces
     for (size_t at = 0; iop_rule_next_own(host->config, fs, &at, &own);)
         if (own.enabled)
             *IOP_PUSH(fs_state->own_rules) = own;
-    IOP_EACH (incident, fs_state->incidents.all)
-        if (!is_in_force(fs_state, *incident))
-            iop_incident_end(*incident, host,
-                             IOP_MAX(fs_state->side_state[0].clock, fs_state->side_state[1].clock),
-                             "The rule is no longer in force");
+    IOP_EACH (episode, fs_state->episodes.all)
+        if (!is_in_force(fs_state, *episode))
+            iop_episode_end(*episode, host,
+                            IOP_MAX(fs_state->side_state[0].clock, fs_state->side_state[1].clock),
+                            "The rule is no longer in force");
 }
 
 struct iop_job_activity *iop_job_activity_of(struct iop_side_state *side_state, uint32_t slot) {
@@ -120,13 +120,13 @@ void iop_side_state_review(struct iop_side_state *side_state, uint32_t slot) {
 void iop_fs_state_end_run(struct iop_fs_state *fs_state, const struct iop_processor_host *host,
                           enum iop_side side, uint32_t slot, iop_time time) {
     struct iop_side_state *side_state = &fs_state->side_state[side];
-    for (struct iop_incident *incident = iop_incidents_of(&fs_state->incidents, slot + 1); incident;
-         incident = incident->same_owner) {
-        incident->owner_start = 0;
-        if (incident->is_firing)
-            iop_incident_end(incident, host, time, "The job has ended");
+    for (struct iop_episode *episode = iop_episodes_of(&fs_state->episodes, slot + 1); episode;
+         episode = episode->same_owner) {
+        episode->owner_start = 0;
+        if (episode->is_firing)
+            iop_episode_end(episode, host, time, "The job has ended");
         else /* the other side may not have come this far */
-            incident->side[side] = (struct iop_evidence){ 0 };
+            episode->side[side] = (struct iop_evidence){ 0 };
     }
     struct iop_job_activity *activity = iop_job_activity_at(side_state, slot);
     if (!activity)
@@ -144,8 +144,8 @@ void iop_fs_state_end_archive(struct iop_fs_state *fs_state,
         IOP_MAX(fs_state->side_state[IOP_CLIENT].latest, fs_state->side_state[IOP_SERVER].latest);
     IOP_EACH (target, fs_state->space.targets)
         end = IOP_MAX(end, target->time);
-    IOP_EACH (incident, fs_state->incidents.all)
-        iop_incident_end(*incident, host, end, "The archive ends");
+    IOP_EACH (episode, fs_state->episodes.all)
+        iop_episode_end(*episode, host, end, "The archive ends");
 }
 
 static void persist_baselines(struct iop_baselines *baselines, struct iop_state *state) {
@@ -186,9 +186,9 @@ void iop_fs_state_persist(void *item, struct iop_state *state) {
         iop_state_bool(state, &target->is_metadata_target);
         iop_state_counters(state, &target->levels);
     }
-    iop_incidents_persist(&fs_state->incidents, state);
-    IOP_EACH (incident, fs_state->incidents.all)
-        (*incident)->mark = state->failed ? IOP_OWN_RULE : iop_rule_number_of((*incident)->rule);
+    iop_episodes_persist(&fs_state->episodes, state);
+    IOP_EACH (episode, fs_state->episodes.all)
+        (*episode)->mark = state->failed ? IOP_OWN_RULE : iop_rule_number_of((*episode)->rule);
 }
 
 static void free_baselines(struct iop_baselines *baselines) {
@@ -217,7 +217,7 @@ void iop_fs_state_free(void *item) {
         free_side_state(&fs_state->side_state[i]);
     free(fs_state->space.targets.item);
     iop_name_index_free(&fs_state->space.name_index);
-    iop_incidents_free(&fs_state->incidents);
-    iop_buffer_free(&fs_state->incident_key);
+    iop_episodes_free(&fs_state->episodes);
+    iop_buffer_free(&fs_state->episode_key);
     free(fs_state->own_rules.item);
 }

@@ -1,4 +1,4 @@
-/* All that the rules keep of one file system: their settings there, its open incidents, and for
+/* All that the rules keep of one file system: their settings there, its open episodes, and for
  * each side the samples that wait, the baselines and what each job has been doing. It is saved in
  * checkpoints, so that a restart fires no alert twice. */
 #ifndef IOP_PROCESSORS_DETECT_FS_STATE_H
@@ -9,7 +9,7 @@
 #include "processors/detect/load_sources.h"
 #include "processors/detect/rules.h"
 #include "processors/detect/run_flags.h"
-#include "runtime/alerts/incidents.h"
+#include "runtime/alerts/episodes.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"
 
@@ -79,8 +79,8 @@ struct iop_fs_state {
     struct iop_fs_side key; /* its side is not used */
     struct iop_side_state side_state[2];
     struct iop_space space;
-    struct iop_incidents incidents; /* marked by their rule's number, and owned by 1 + a slot */
-    struct iop_buffer incident_key;
+    struct iop_episodes episodes; /* marked by their rule's number, and owned by 1 + a slot */
+    struct iop_buffer episode_key;
     bool has_rules;
     struct iop_rule rule[IOP_RULES];
     IOP_VECTOR(struct iop_rule) own_rules;

@@ -75,9 +75,9 @@ static void fire(struct iop_evaluation *it, const struct iop_load_source *source
 
 static bool has_many_vague(const struct iop_evaluation *it) {
     size_t count = 0;
-    IOP_EACH (incident, it->step->fs_state->incidents.all)
-        count += (*incident)->is_firing && (*incident)->mark == it->incident->mark &&
-                 iop_is_about_place(*incident);
+    IOP_EACH (episode, it->step->fs_state->episodes.all)
+        count += (*episode)->is_firing && (*episode)->mark == it->episode->mark &&
+                 iop_is_about_place(*episode);
     return count >= MOST_VAGUE_ALERTS;
 }
 
@@ -85,7 +85,7 @@ static bool has_many_vague(const struct iop_evaluation *it) {
 static bool may_be_a_burst(const struct iop_evaluation *it, const struct iop_rated_sample *rated) {
     iop_time grain = rated->end - rated->begin, step = it->seen.to - it->seen.from;
     return 2 * grain > it->rule->duration && grain > step &&
-           it->incident->side[it->seen.side].lasted <= (rated->is_start_up ? 2 : 1) * grain + step;
+           it->episode->side[it->seen.side].lasted <= (rated->is_start_up ? 2 : 1) * grain + step;
 }
 
 static bool runs_on(const struct iop_run_row *run, const struct iop_name *node) {
@@ -103,7 +103,7 @@ static const struct iop_name *troubled_before(const struct iop_detect_step *step
     const struct iop_name *node = iop_step_place(step, busiest->place);
     iop_time start = iop_run_at(step->runs, source->number)->facts.start,
              grain = busiest->end - busiest->begin;
-    IOP_EACH (item, step->fs_state->incidents.all) {
+    IOP_EACH (item, step->fs_state->episodes.all) {
         const struct iop_evidence *seen = &(*item)->side[IOP_CLIENT];
         if ((*item)->is_firing && (*item)->mark == offence.rule && seen->required_node == node &&
             seen->since < start && seen->quiet <= grain &&
@@ -129,16 +129,16 @@ static struct iop_subject lasting_subject(const struct iop_detect_step *step,
     if (!is_lone && source->kind != IOP_LOAD_SOURCE_PLACE)
         return subject;
     node = iop_step_place(step, source->first->place);
-    IOP_EACH (item, step->fs_state->incidents.all) {
-        const struct iop_incident *incident = *item;
-        if (!incident->is_firing || incident->mark != offence.rule)
+    IOP_EACH (item, step->fs_state->episodes.all) {
+        const struct iop_episode *episode = *item;
+        if (!episode->is_firing || episode->mark != offence.rule)
             continue;
-        const struct iop_evidence *seen = &incident->side[IOP_CLIENT];
-        if (is_lone && iop_is_about_place(incident) && seen->required_node == node &&
+        const struct iop_evidence *seen = &episode->side[IOP_CLIENT];
+        if (is_lone && iop_is_about_place(episode) && seen->required_node == node &&
             subject.run->facts.start <= seen->since + (source->first->end - source->first->begin))
             return (struct iop_subject){ NULL, "place", node->text };
         const struct iop_run_row *run =
-            incident->owner ? iop_run_at(step->runs, incident->owner - 1) : NULL;
+            episode->owner ? iop_run_at(step->runs, episode->owner - 1) : NULL;
         if (!is_lone && run && !iop_run_has_ended(run, step->to) && runs_on(run, node))
             return (struct iop_subject){ .run = run };
     }
@@ -157,10 +157,10 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
     struct iop_evaluation it = { step, .subject = lasting_subject(step, source, offence) };
     bool is_due = iop_evaluation_judge_step(&it, offence.rule, verdict, value),
          is_vague = source->kind == IOP_LOAD_SOURCE_PLACE;
-    if (!it.incident)
+    if (!it.episode)
         return verdict == IOP_TROUBLE;
     const struct iop_rated_sample *busiest = iop_step_busiest(step, source, offence.measure);
-    it.incident->side[it.seen.side].required_node = iop_step_place(step, busiest->place);
+    it.episode->side[it.seen.side].required_node = iop_step_place(step, busiest->place);
     if (is_due && !offence.is_share && value <= flagrant * offence.limit)
         is_due = !may_be_a_burst(&it, busiest);
     if (is_due && !is_vague && busiest->label) /* of an id that is no job */
@@ -168,7 +168,7 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
     if (!is_due ||
         (is_vague && (iop_evaluation_must_yield(&it, value, busiest->end - busiest->begin) ||
                       has_many_vague(&it))))
-        return verdict == IOP_TROUBLE || it.incident->is_firing;
+        return verdict == IOP_TROUBLE || it.episode->is_firing;
 
     char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;
     it.alert.node = iop_step_place(step, busiest->place)->text;
@@ -229,9 +229,9 @@ void iop_judge_offenders(struct iop_detect_step *step, struct iop_offence offenc
     if (!step->fs_state->rule[offence.rule].enabled ||
         is_calm(step->rate[offence.measure], offence))
         return;
-    IOP_EACH (incident, step->fs_state->incidents.all)
-        offence.may_have_places |= (*incident)->is_firing && (*incident)->mark == offence.rule &&
-                                   iop_is_about_place(*incident);
+    IOP_EACH (episode, step->fs_state->episodes.all)
+        offence.may_have_places |= (*episode)->is_firing && (*episode)->mark == offence.rule &&
+                                   iop_is_about_place(*episode);
     double buckets[USER_BUCKETS] = { 0 }, fullest = 0;
     for (size_t i = 0, count = step->sources.count; i < count; i++) {
         struct iop_load_source *source = step->sources.item[i];

@@ -71,13 +71,13 @@ static bool is_explained(const struct iop_detect_step *step, struct iop_worst wo
                                                            IOP_METADATA_STORM };
     double rate[2] = { 0, 0 };
     bool has_heavy = false;
-    IOP_EACH (item, step->fs_state->incidents.all) {
-        const struct iop_incident *incident = *item;
+    IOP_EACH (item, step->fs_state->episodes.all) {
+        const struct iop_episode *episode = *item;
         for (size_t side = 0; side < 2; side++) {
-            rate[side] += incident->mark == rules[worst.which] && incident->side[side].since
-                              ? incident->side[side].value
+            rate[side] += episode->mark == rules[worst.which] && episode->side[side].since
+                              ? episode->side[side].value
                               : 0;
-            has_heavy |= incident->mark == IOP_HEAVY_IO && incident->side[side].since;
+            has_heavy |= episode->mark == IOP_HEAVY_IO && episode->side[side].since;
         }
     }
     return fmax(rate[0], rate[1]) >= worst.value / 2 ||
@@ -108,8 +108,8 @@ bool iop_judge_target(struct iop_evaluation *it, enum iop_rule_number rule, uint
     const struct iop_name *target = iop_step_place(it->step, place);
     it->subject = (struct iop_subject){ NULL, "target", target->text };
     bool is_due = iop_evaluation_judge_step(it, rule, worst.verdict, worst.value);
-    if (it->incident)
-        it->incident->side[IOP_SERVER].required_node = target;
+    if (it->episode)
+        it->episode->side[IOP_SERVER].required_node = target;
     it->alert.node = target->text;
     return is_due;
 }

@@ -24,7 +24,7 @@ double iop_floor_for(const struct iop_rule *rule, size_t measure);
  * those of tiny requests, or a turn to larger ones would look like a fault. */
 double iop_bulk_of(const double *rate, size_t which);
 
-/* Returns whether the incident is due to fire. */
+/* Returns whether the episode is due to fire. */
 bool iop_judge_target(struct iop_evaluation *it, enum iop_rule_number rule, uint32_t place,
                       struct iop_worst worst);
 

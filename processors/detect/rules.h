@@ -37,7 +37,7 @@ struct iop_detect_rule {
     bool for_local_disks; /* most are about contention, and nobody competes for a node's disks */
     bool may_pulse;       /* a pause takes back only its own length, or pulses would never be due */
     bool needs_all_nodes; /* to be called calm, even if the node that showed the trouble is heard */
-    /* At each step. An incident of which it says nothing is calm in that step. */
+    /* At each step. An episode of which it says nothing is calm in that step. */
     void (*judge_step)(struct iop_detect_step *step);
     /* At a step, for a running job. Returns the time up to which it need not be called again,
      * unless the job's samples change. */

@@ -22,7 +22,7 @@ static bool is_exempt(const struct group_review *review, const struct iop_fault 
     alert.fs = fs_of(fault);
     alert.node = fault->node->name;
     return !fault->rule->enabled ||
-           iop_incidents_exempt(&review->groups->incidents, review->host, &alert);
+           iop_episodes_exempt(&review->groups->episodes, review->host, &alert);
 }
 
 /* A node has one clock and one agent, and a source fails on all of its file systems. */
@@ -111,9 +111,8 @@ static struct iop_group *fire(const struct group_review *review, const struct io
     else
         alert.nodes = nodes;
     iop_fault_describe(lead, nodes, &alert, &text);
-    iop_incident_fire(&groups->incidents,
-                      iop_incident_get(&groups->incidents, fresh.key, alert.rule), review->host,
-                      &alert);
+    iop_episode_fire(&groups->episodes, iop_episode_get(&groups->episodes, fresh.key, alert.rule),
+                     review->host, &alert);
     iop_buffer_free(&text);
     size_t slot = 0;
     while (slot < groups->all.count && groups->all.item[slot].key)
@@ -153,10 +152,10 @@ static void gather(struct group_review *review) {
 
 static void end_group(struct iop_groups *groups, struct iop_group *group,
                       const struct iop_processor_host *host, iop_time now, const char *reason) {
-    struct iop_incident *incident = iop_incident_get(&groups->incidents, group->key, NULL);
-    if (incident)
-        iop_incident_end(incident, host, now, reason);
-    iop_incidents_sweep(&groups->incidents, now);
+    struct iop_episode *episode = iop_episode_get(&groups->episodes, group->key, NULL);
+    if (episode)
+        iop_episode_end(episode, host, now, reason);
+    iop_episodes_sweep(&groups->episodes, now);
     free((char *)group->key);
     *group = (struct iop_group){ 0 };
 }
@@ -223,12 +222,12 @@ void iop_groups_persist(struct iop_groups *groups, struct iop_state *state) {
         iop_state_u64(state, &group->nodes);
         iop_state_bool(state, &group->has_lost);
     }
-    iop_incidents_persist(&groups->incidents, state);
+    iop_episodes_persist(&groups->episodes, state);
 }
 
 void iop_groups_free(struct iop_groups *groups) {
     IOP_EACH (group, groups->all)
         free((char *)group->key);
     free(groups->all.item);
-    iop_incidents_free(&groups->incidents);
+    iop_episodes_free(&groups->episodes);
 }

@@ -6,7 +6,7 @@
 #include "processors/health/faults.h"
 
 struct iop_group {
-    const char *key; /* of its incident; NULL in a free slot */
+    const char *key; /* of its episode; NULL in a free slot */
     uint32_t kind, severity;
     iop_time first, last; /* when its members' troubles began */
     iop_time joined;      /* when the last of them was taken in */
@@ -18,7 +18,7 @@ struct iop_group {
 /* Starts out zeroed. */
 struct iop_groups {
     IOP_VECTOR(struct iop_group) all;
-    struct iop_incidents incidents;
+    struct iop_episodes episodes;
 };
 
 /* Fires and resolves the rules about reporters. `step` has passed since the last review. */

@@ -3,7 +3,7 @@
 #define IOP_PROCESSORS_HEALTH_FAULTS_H
 
 #include "processors/health/reporter_status.h"
-#include "runtime/alerts/incidents.h"
+#include "runtime/alerts/episodes.h"
 
 struct iop_fault {
     enum iop_health_rule kind;

@@ -257,10 +257,9 @@ static void hear_someone(struct health *self, const struct iop_processor_host *h
     self->waited += self->latest.heard ? IOP_MIN(heard.heard - self->latest.heard, most) : 0;
     self->latest = heard;
     if (self->quiet > 0) {
-        struct iop_incident *incident =
-            iop_incident_get(&self->groups.incidents, total_silence, NULL);
-        if (incident)
-            iop_incident_end(incident, host, host->arrival, "Over");
+        struct iop_episode *episode = iop_episode_get(&self->groups.episodes, total_silence, NULL);
+        if (episode)
+            iop_episode_end(episode, host, host->arrival, "Over");
     }
     self->quiet = 0;
     if (self->waited >= IOP_MAX(SHORTEST_STEP, IOP_MIN(heard.interval / 2, LONGEST_STEP))) {
@@ -280,9 +279,9 @@ static void hear_nobody(struct health *self, const struct iop_processor_host *ho
     if (host->partition != 0 || !rule->enabled || self->latest.has_left || !self->latest.heard ||
         self->quiet <= limit)
         return;
-    struct iop_incident *incident =
-        iop_incident_get(&self->groups.incidents, total_silence, rule->name);
-    if (incident->is_firing)
+    struct iop_episode *episode =
+        iop_episode_get(&self->groups.episodes, total_silence, rule->name);
+    if (episode->is_firing)
         return;
     struct iop_alert alert = iop_alert_of(rule, host->arrival);
     alert.since = self->latest.heard;
@@ -295,7 +294,7 @@ static void hear_nobody(struct health *self, const struct iop_processor_host *ho
     if (!alert.advice)
         alert.advice = "Check that the agents run and can reach the brokers; until then no other "
                        "rule can fire.";
-    iop_incident_fire(&self->groups.incidents, incident, host, &alert);
+    iop_episode_fire(&self->groups.episodes, episode, host, &alert);
     free(summary);
 }
 

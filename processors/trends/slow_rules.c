@@ -33,27 +33,26 @@ struct rule_turn {
 };
 
 /* `series` is NULL for the whole file system. Unless `creates`, the result may be NULL too. */
-static struct iop_incident *incident_of(const struct iop_slowness *slowness, size_t kind,
-                                        const struct iop_probe_series *series, bool creates) {
+static struct iop_episode *episode_of(const struct iop_slowness *slowness, size_t kind,
+                                      const struct iop_probe_series *series, bool creates) {
     const char *rule = iop_slowness_rules[kind]->name;
     char *key = iop_format("%s\n%s\n%s\n%s", rule, slowness->history->fs,
                            series ? series->motif : "", series ? series->op : "");
-    struct iop_incident *incident =
-        iop_incident_get(slowness->incidents, key, creates ? rule : NULL);
+    struct iop_episode *episode = iop_episode_get(slowness->episodes, key, creates ? rule : NULL);
     free(key);
-    return incident;
+    return episode;
 }
 
 static bool is_firing(const struct rule_turn *turn, const struct iop_probe_series *series) {
-    const struct iop_incident *incident = incident_of(&turn->of, SLOW_PERIOD, series, false);
-    return incident && incident->is_firing;
+    const struct iop_episode *episode = episode_of(&turn->of, SLOW_PERIOD, series, false);
+    return episode && episode->is_firing;
 }
 
 static void resolve(const struct iop_slowness *slowness, size_t kind,
                     const struct iop_probe_series *series, iop_time time, const char *reason) {
-    struct iop_incident *incident = incident_of(slowness, kind, series, false);
-    if (incident)
-        iop_incident_end(incident, slowness->host, time, reason);
+    struct iop_episode *episode = episode_of(slowness, kind, series, false);
+    if (episode)
+        iop_episode_end(episode, slowness->host, time, reason);
 }
 
 /* Of the `count` probes before the latest `skipped`, or of as many as there are. */
@@ -104,8 +103,8 @@ static void fire(const struct rule_turn *turn, size_t kind, const struct iop_pro
     if (!alert->advice)
         alert->advice = kind == SLOW_PERIOD ? period_advice : probe_advice;
     if (turn->rule[kind].enabled)
-        iop_incident_fire(turn->of.incidents, incident_of(&turn->of, kind, series, true),
-                          turn->of.host, alert);
+        iop_episode_fire(turn->of.episodes, episode_of(&turn->of, kind, series, true),
+                         turn->of.host, alert);
     iop_buffer_free(&summary);
     iop_suspects_free(suspects);
 }

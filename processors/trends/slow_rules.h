@@ -2,7 +2,7 @@
 #ifndef IOP_PROCESSORS_TRENDS_SLOW_RULES_H
 #define IOP_PROCESSORS_TRENDS_SLOW_RULES_H
 
-#include "runtime/alerts/incidents.h"
+#include "runtime/alerts/episodes.h"
 #include "runtime/trends/history.h"
 
 extern const struct iop_rule_kind *const iop_slowness_rules[];
@@ -10,7 +10,7 @@ extern const struct iop_rule_kind *const iop_slowness_rules[];
 struct iop_slowness {
     const struct iop_processor_host *host;
     const struct iop_trend_settings *settings;
-    struct iop_incidents *incidents;
+    struct iop_episodes *episodes;
     struct iop_probe_history *history;
 };
 

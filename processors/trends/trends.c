@@ -10,13 +10,13 @@ enum { MOST_PROBES = 9000 };
 struct trends {
     struct iop_trend_settings settings;
     struct iop_probe_histories histories;
-    struct iop_incidents incidents;
+    struct iop_episodes episodes;
     iop_time now; /* the latest time in the input */
 };
 
 static struct iop_slowness slowness_of(struct trends *self, const struct iop_processor_host *host,
                                        struct iop_probe_history *history) {
-    return (struct iop_slowness){ host, &self->settings, &self->incidents, history };
+    return (struct iop_slowness){ host, &self->settings, &self->episodes, history };
 }
 
 /* A replay is studied at its end, when its peaks are known, and so it forgets nothing. */
@@ -30,7 +30,7 @@ static void tidy(struct trends *self, const struct iop_processor_host *host) {
     }
     if (!host->is_replay)
         iop_probe_histories_trim(&self->histories, self->now - memory, MOST_PROBES);
-    iop_incidents_sweep(&self->incidents, self->now);
+    iop_episodes_sweep(&self->episodes, self->now);
 }
 
 /* With the usual settings, it tidies once a day. */
@@ -62,9 +62,9 @@ static void finish(struct trends *self, const struct iop_processor_host *host) {
         else
             iop_analyse_settled_probes(history, &self->settings, &host->out);
     }
-    IOP_EACH (incident, self->incidents.all)
+    IOP_EACH (episode, self->episodes.all)
         if (host->is_replay)
-            iop_incident_end(*incident, host, self->now, "The archive ends");
+            iop_episode_end(*episode, host, self->now, "The archive ends");
 }
 
 static void process(void *instance, const struct iop_processor_host *host,
@@ -82,13 +82,13 @@ static void persist(void *instance, struct iop_state *state) {
     struct trends *self = instance;
     iop_state_i64(state, &self->now);
     iop_probe_histories_persist(&self->histories, state);
-    iop_incidents_persist(&self->incidents, state);
+    iop_episodes_persist(&self->episodes, state);
 }
 
 static void release(void *instance) {
     struct trends *self = instance;
     iop_probe_histories_free(&self->histories);
-    iop_incidents_free(&self->incidents);
+    iop_episodes_free(&self->episodes);
 }
 
 const struct iop_processor iop_processor_trends = {

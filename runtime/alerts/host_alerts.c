@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-/* An id is "RULE-SUBJECT-SINCE". All but its last part is the incident's key, so the alerts topic
+/* An id is "RULE-SUBJECT-SINCE". All but its last part is the episode's key, so the alerts topic
  * alone tells a new process what fires. */
 
 static const struct iop_rule_kind *const kinds[] = { IOP_HOST_RULE_KINDS };
@@ -38,10 +38,10 @@ void iop_host_alerts_recall(struct iop_host_alerts *alerts, const struct iop_ale
     if (!iop_is_host_alert(alert->id, strlen(alert->id)))
         return;
     char *key = iop_format("%.*s", (int)(strrchr(alert->id, '-') - alert->id), alert->id);
-    struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, alert->rule);
-    incident->is_firing = iop_alert_is_firing(alert);
-    incident->alert.size = 0;
-    iop_result_encode(&incident->alert, &(struct iop_record){ IOP_ALERT, .alert = alert }, true);
+    struct iop_episode *episode = iop_episode_get(&alerts->episodes, key, alert->rule);
+    episode->is_firing = iop_alert_is_firing(alert);
+    episode->alert.size = 0;
+    iop_result_encode(&episode->alert, &(struct iop_record){ IOP_ALERT, .alert = alert }, true);
     free(key);
 }
 
@@ -49,7 +49,7 @@ void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule 
                           const char *subject, struct iop_alert alert) {
     struct iop_processor_host host = host_of(alerts);
     char *key = key_of(rule->name, subject);
-    const struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, NULL);
+    const struct iop_episode *episode = iop_episode_get(&alerts->episodes, key, NULL);
     struct iop_host_name name = iop_host_name();
     alert.since = alert.since == IOP_NO_TIME ? alert.time : alert.since;
     char *id = iop_format("%s-%" PRIx64, key, (uint64_t)alert.since);
@@ -57,8 +57,8 @@ void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule 
     alert.node = name.text;
     alert.state = "firing";
     alert.revision = 1;
-    if (rule->enabled && !(incident && incident->is_firing) &&
-        !iop_incidents_exempt(&alerts->incidents, &host, &alert)) {
+    if (rule->enabled && !(episode && episode->is_firing) &&
+        !iop_episodes_exempt(&alerts->episodes, &host, &alert)) {
         iop_host_alerts_recall(alerts, &alert);
         iop_emit(&alerts->out, IOP_ALERT, &alert);
     }
@@ -66,17 +66,17 @@ void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule 
     free(key);
 }
 
-static void end(struct iop_host_alerts *alerts, struct iop_incident *incident, const char *reason) {
+static void end(struct iop_host_alerts *alerts, struct iop_episode *episode, const char *reason) {
     struct iop_processor_host host = host_of(alerts);
-    iop_incident_end(incident, &host, iop_wall_clock(), reason);
+    iop_episode_end(episode, &host, iop_wall_clock(), reason);
 }
 
 void iop_host_alerts_resolve(struct iop_host_alerts *alerts, const struct iop_rule *rule,
                              const char *subject) {
     char *key = key_of(rule->name, subject);
-    struct iop_incident *incident = iop_incident_get(&alerts->incidents, key, NULL);
-    if (incident)
-        end(alerts, incident, "Over");
+    struct iop_episode *episode = iop_episode_get(&alerts->episodes, key, NULL);
+    if (episode)
+        end(alerts, episode, "Over");
     free(key);
 }
 
@@ -110,12 +110,12 @@ void iop_host_alerts_check_disk(struct iop_host_alerts *alerts,
     free(summary);
 }
 
-static bool is_about_one_of(const struct iop_incident *incident,
+static bool is_about_one_of(const struct iop_episode *episode,
                             const struct iop_sink_instances *sink_instances) {
     bool found = false;
     IOP_EACH (sink_instance, *sink_instances) {
-        char *key = key_of(incident->rule, iop_sink_instance_identity(sink_instance).text);
-        found |= !sink_instance->place || strcmp(key, incident->key) == 0;
+        char *key = key_of(episode->rule, iop_sink_instance_identity(sink_instance).text);
+        found |= !sink_instance->place || strcmp(key, episode->key) == 0;
         free(key);
     }
     return found;
@@ -125,27 +125,27 @@ void iop_host_alerts_sweep(struct iop_host_alerts *alerts,
                            const struct iop_sink_instances *sink_instances) {
     struct iop_rule loss = iop_host_rule(alerts->config, IOP_MESSAGES_LOST);
     msgpack_zone *zone = iop_zone_create();
-    IOP_EACH (item, alerts->incidents.all) {
-        struct iop_incident *incident = *item;
+    IOP_EACH (item, alerts->episodes.all) {
+        struct iop_episode *episode = *item;
         struct iop_record fired;
-        if (!incident->is_firing ||
-            iop_result_decode(incident->alert.data, incident->alert.size, zone, &fired) ||
+        if (!episode->is_firing ||
+            iop_result_decode(episode->alert.data, episode->alert.size, zone, &fired) ||
             fired.type != IOP_ALERT)
             continue;
-        if (strcmp(incident->rule, loss.name) == 0) {
+        if (strcmp(episode->rule, loss.name) == 0) {
             if (iop_wall_clock() - fired.alert->time >= loss.calm)
-                end(alerts, incident, "Past");
+                end(alerts, episode, "Past");
         } else if (sink_instances &&
                    iop_compare_text(fired.alert->node, iop_host_name().text) == 0 &&
-                   !is_about_one_of(incident, sink_instances)) {
-            end(alerts, incident, "The sink is no longer in use");
+                   !is_about_one_of(episode, sink_instances)) {
+            end(alerts, episode, "The sink is no longer in use");
         }
     }
     msgpack_zone_free(zone);
-    iop_incidents_sweep(&alerts->incidents, iop_wall_clock());
+    iop_episodes_sweep(&alerts->episodes, iop_wall_clock());
 }
 
 void iop_host_alerts_free(struct iop_host_alerts *alerts) {
-    iop_incidents_free(&alerts->incidents);
-    alerts->incidents = (struct iop_incidents){ 0 };
+    iop_episodes_free(&alerts->episodes);
+    alerts->episodes = (struct iop_episodes){ 0 };
 }

@@ -4,7 +4,7 @@
 #ifndef IOP_RUNTIME_ALERTS_HOST_ALERTS_H
 #define IOP_RUNTIME_ALERTS_HOST_ALERTS_H
 
-#include "runtime/alerts/incidents.h"
+#include "runtime/alerts/episodes.h"
 #include "runtime/host/sink_instance.h"
 
 enum iop_host_rule { IOP_SINK_LAG, IOP_SINK_DISK_FULL, IOP_MESSAGES_LOST, IOP_HOST_RULES };
@@ -24,7 +24,7 @@ enum iop_host_rule { IOP_SINK_LAG, IOP_SINK_DISK_FULL, IOP_MESSAGES_LOST, IOP_HO
 struct iop_host_alerts {
     const struct iop_config *config;
     struct iop_output out;
-    struct iop_incidents incidents; /* all that must outlast a restart */
+    struct iop_episodes episodes; /* all that must outlast a restart */
 };
 
 struct iop_rule iop_host_rule(const struct iop_config *config, enum iop_host_rule rule);

@@ -25,6 +25,7 @@ static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_LOAD] = "start, fs, side",
     [IOP_TOTALS] = "day, fs, side, first, stream",
     [IOP_FULLNESS] = "start, fs",
+    [IOP_INCIDENT] = "start DESC, fs",
     [IOP_SIGNATURE] = "job, layer, number",
     [IOP_LAYOUT] = "bytes DESC, file",
     [IOP_TRACE] = "start, job, layer",
@@ -194,7 +195,9 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     if (query->known_as) /* first, since it names its parameter by number */
         where_known_as(selection, query->known_as);
     where_equal(selection, "job", query->job);
-    if (query->cluster && !totals) /* a job that is known only from its samples has none */
+    where_equal(selection, "id", query->id);
+    /* A job that is known only from its samples has no cluster. */
+    if (query->cluster && iop_column_named(&selection->columns, "cluster"))
         where(selection, "(cluster = ?) IS NOT FALSE", iop_text_value(query->cluster));
     where_equal(selection, "user", query->user);
     where_equal(selection, "account", query->account);

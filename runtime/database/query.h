@@ -14,6 +14,7 @@ extern const char *const iop_query_orders[];
  * type has no column for is passed over. */
 struct iop_query {
     const char *job, *cluster, *user, *account, *name, *fs, *side;
+    const char *id;       /* of an alert or incident */
     const char *known_as; /* any id that users know a job by; only for runs and profiles */
     iop_time since, until, min_duration;
     bool running;

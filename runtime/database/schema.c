@@ -131,6 +131,15 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .expired = "EXISTS (SELECT 1 FROM alerts AS later WHERE later.id = alerts.id"
                    " AND later.state = 'resolved' AND later.time < ?1)",
     },
+    /* Incidents that overlap are one: a later alert has joined them, or another stream saw it too. */
+    [IOP_INCIDENT] = {
+        .name = "incidents",
+        .rival = "fs = :fs AND (id = :id OR start < :end AND :start < \"end\")",
+        .better = BY_REVISION_OR("NOT replayed AND :replayed"),
+        .distance = "abs(start - :start)",
+        .clock = "start",
+        .expired = "final AND \"end\" < ?1",
+    },
 };
 
 #define CREATE(name, on) "CREATE INDEX " name " ON " on
@@ -178,6 +187,8 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("traces_by_job", "traces (job)"),
     INDEX("alerts_by_time", "alerts (time)"),
     { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL, NULL },
+    INDEX("incidents_by_time", "incidents (start)"),
+    INDEX("incidents_by_fs", "incidents (fs, start)"),
     { "replays", "CREATE TABLE replays (stream TEXT PRIMARY KEY, stored DOUBLE PRECISION)",
       NULL, NULL },
     REPLAYS_COLUMN("first", "DOUBLE PRECISION"),

@@ -66,7 +66,7 @@ static void persist(struct standalone *self, struct iop_state *state,
     iop_state_u64(state, &self->processed);
     iop_state_buffer(state, processors);
     iop_sink_queues_persist(self->queues, state);
-    iop_incidents_persist(&self->alerts.incidents, state);
+    iop_episodes_persist(&self->alerts.episodes, state);
     iop_state_require(state, self->node && self->log);
 }
 

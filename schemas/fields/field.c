@@ -115,6 +115,9 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
     case IOP_ALERT:
         return (struct iop_identity){ NULL, record->alert->id, "", record->alert->state,
                                       record->alert->time };
+    case IOP_INCIDENT:
+        return (struct iop_identity){ NULL, record->incident->id, record->incident->fs, "",
+                                      record->incident->start };
     case IOP_HEALTH:
         return (struct iop_identity){ NULL, "", "", "", record->health->time };
     case IOP_OBSERVATION: {

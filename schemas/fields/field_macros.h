@@ -13,7 +13,7 @@
 #define ITEM(fields) (&(const struct iop_field){ .type = IOP_FIELD_OBJECT, .inner = (fields) })
 
 /* The tables that have files of their own. */
-extern const struct iop_field iop_access_fields[];
+extern const struct iop_field iop_access_fields[], iop_incident_fields[];
 extern const struct iop_field iop_probe_fields[], iop_observation_fields[];
 extern const struct iop_field iop_trend_fields[], iop_shift_fields[], iop_region_fields[],
     iop_correlation_fields[], iop_transient_fields[], iop_cause_fields[];

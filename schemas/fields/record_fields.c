@@ -533,6 +533,7 @@ const struct iop_record_info *iop_record_info_of(enum iop_record_type type) {
         [IOP_TOTALS] = { "totals", sizeof(struct iop_totals), totals },
         [IOP_FULLNESS] = { "fullness", sizeof(struct iop_fullness), fullness },
         [IOP_ALERT] = { "alert", sizeof(struct iop_alert), alert },
+        [IOP_INCIDENT] = { "incident", sizeof(struct iop_incident), iop_incident_fields },
         [IOP_HEALTH] = { "health", sizeof(struct iop_health), health },
         [IOP_OBSERVATION] = { "observation", sizeof(struct iop_observed_probe),
                               iop_observation_fields },

@@ -6,6 +6,7 @@
 #include "schemas/records/access.h"
 #include "schemas/records/doubts.h"
 #include "schemas/records/flows.h"
+#include "schemas/records/incident.h"
 #include "schemas/records/input.h"
 #include "schemas/records/probe.h"
 #include "schemas/records/results.h"
@@ -94,6 +95,7 @@ enum iop_record_type {
     IOP_TOTALS,
     IOP_FULLNESS,
     IOP_ALERT,
+    IOP_INCIDENT,
     IOP_HEALTH,
     IOP_OBSERVATION,
     IOP_TREND,
@@ -136,6 +138,7 @@ struct iop_record {
         const struct iop_totals *totals;
         const struct iop_fullness *fullness;
         const struct iop_alert *alert;
+        const struct iop_incident *incident;
         const struct iop_health *health;
         const struct iop_observed_probe *observation;
         const struct iop_trend *trend;

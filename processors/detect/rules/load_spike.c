@@ -26,8 +26,8 @@ static void judge(struct iop_detect_step *step) {
             &it, worst, IOP_EVERYWHERE,
             "Ask the owners of the jobs named whether this load is meant, and to spread it "
             "over time if it is.");
-    if (it.incident && worst.verdict == IOP_TROUBLE)
-        it.incident->side[it.seen.side].required_node = busiest_place(step, worst.which);
+    if (it.episode && worst.verdict == IOP_TROUBLE)
+        it.episode->side[it.seen.side].required_node = busiest_place(step, worst.which);
 }
 
 const struct iop_detect_rule iop_rule_load_spike = {

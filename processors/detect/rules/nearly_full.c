@@ -41,7 +41,7 @@ static bool is_exempt(const struct iop_detect_step *step, const char *target) {
         iop_alert_of(&step->fs_state->rule[IOP_NEARLY_FULL], step->fs_state->space.due);
     alert.fs = step->fs_state->key.fs->text;
     alert.node = target;
-    return iop_incidents_exempt(&step->fs_state->incidents, step->host, &alert);
+    return iop_episodes_exempt(&step->fs_state->episodes, step->host, &alert);
 }
 
 /* However many targets are over, they make one alert, and none if the whole has one. */
@@ -75,7 +75,7 @@ static void judge_resource(const struct iop_detect_step *step, const struct reso
             "%s has used %s of its %s.", whole.alert.fs, iop_percent_label(whole.alert.value).text,
             resource->name);
     if (is_due(&part, resource, "targets", most,
-               whole.incident && iop_incident_is_open(whole.incident))) {
+               whole.episode && iop_episode_is_open(whole.episode))) {
         IOP_SORT(over, iop_compare_versions);
         part.alert.node = fullest;
         part.alert.nodes = (struct iop_list){ over.item, over.count };

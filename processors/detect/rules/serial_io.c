@@ -51,7 +51,7 @@ static void judge_serial(struct iop_detect_step *step, struct iop_job_activity *
         verdict = IOP_UNSEEN;
     struct iop_evaluation it = { step, .subject.run = run };
     bool is_due = iop_evaluation_judge_step(&it, IOP_SERIAL_IO, verdict, shares[d]);
-    activity->is_suspect = it.incident && it.incident->side[it.seen.side].since;
+    activity->is_suspect = it.episode && it.episode->side[it.seen.side].since;
     if (!is_due)
         return;
     const struct iop_worker *leader = &activity->workers.item[activity->leader[d]];

@@ -45,7 +45,7 @@ static void judge_load(const struct iop_detect_step *step, const struct iop_rule
         fire(&it);
 }
 
-/* A profile is of one moment, so its verdict counts from the last one that the incident has had. */
+/* A profile is of one moment, so its verdict counts from the last one that the episode has had. */
 static void judge_profile(const struct iop_detect_step *step, const struct iop_rule *rule,
                           const struct iop_profile *profile) {
     double value = iop_field_path_value(rule->path, profile);

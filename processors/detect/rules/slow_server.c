@@ -74,8 +74,8 @@ static void judge(struct iop_detect_step *step) {
             (side_state->side == IOP_SERVER ||
              !iop_evaluation_must_yield(&whole, 1e-9, grain_of(side_state))))
             report_latency(&whole, worst, IOP_EVERYWHERE);
-    bool is_covered = is_general && (worst.verdict == IOP_TROUBLE ||
-                                     (whole.incident && whole.incident->is_firing));
+    bool is_covered =
+        is_general && (worst.verdict == IOP_TROUBLE || (whole.episode && whole.episode->is_firing));
     for (uint32_t t = 0; t < step->targets.count; t++) {
         struct iop_evaluation it = { .step = step };
         worst =

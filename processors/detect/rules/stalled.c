@@ -25,8 +25,8 @@ static void judge_stall(struct iop_detect_step *step, struct iop_job_activity *a
     rule.duration = 0;
     if (rhythm->last_busy == step->to) {
         iop_evaluation_judge_step(&it, IOP_STALLED, IOP_CALM, 0);
-        if (it.incident)
-            iop_incident_end(it.incident, step->host, step->to, "The job writes again");
+        if (it.episode)
+            iop_episode_end(it.episode, step->host, step->to, "The job writes again");
         return;
     }
     if ((double)rhythm->bursts < rule.count)

@@ -1,7 +1,7 @@
 /* The life of an alert, under a rule that fires after three minutes of trouble and resolves after
  * two of calm. Each letter is one minute: Trouble, Lingering, Calm or Unseen. Under it, F is where
  * the alert fires and R where it resolves. */
-#include "runtime/alerts/incidents.h"
+#include "runtime/alerts/episodes.h"
 #include "tests/unit/unit.h"
 
 static const struct row {
@@ -34,8 +34,8 @@ TEST(test_each_row) {
     const struct iop_rule rule = { "rule", .duration = 3 * IOP_MINUTE, .calm = 2 * IOP_MINUTE };
     struct iop_config *config = iop_config_create();
     for (const struct row *row = rows; row < rows + IOP_COUNT_OF(rows); row++) {
-        struct iop_incidents incidents = { 0 };
-        struct iop_incident *incident = iop_incident_get(&incidents, "key", rule.name);
+        struct iop_episodes episodes = { 0 };
+        struct iop_episode *episode = iop_episode_get(&episodes, "key", rule.name);
         const char *sides[] = { row->client, row->server };
         char seen[16] = "";
         for (size_t minute = 0; row->client[minute]; minute++) {
@@ -47,13 +47,13 @@ TEST(test_each_row) {
                     (enum iop_verdict)(strchr(verdicts, sides[side][minute]) - verdicts);
                 struct iop_alert alert = iop_alert_of(&rule, from + IOP_MINUTE);
                 alert.summary = "Trouble.";
-                if (iop_incident_observe(
-                        incident, &host, &rule,
+                if (iop_episode_observe(
+                        episode, &host, &rule,
                         (struct iop_observation){ side, from, alert.time, verdict }))
-                    iop_incident_fire(&incidents, incident, &host, &alert);
+                    iop_episode_fire(&episodes, episode, &host, &alert);
             }
         }
-        iop_incidents_free(&incidents);
+        iop_episodes_free(&episodes);
         assert_string_equal(seen, row->expected);
     }
     iop_config_destroy(config);
