@@ -305,6 +305,19 @@ static struct iop_job with_first_start(const struct iop_runs *runs, struct iop_j
     return job;
 }
 
+static bool learn_facts(struct iop_run *run, const struct iop_job *job) {
+    const struct iop_run_facts told = { .cluster = job->cluster,
+                                        .alias = job->alias,
+                                        .user = job->user,
+                                        .account = job->account,
+                                        .name = job->name,
+                                        .state = job->state,
+                                        .partition = job->partition,
+                                        .qos = job->qos,
+                                        .gpus = job->gpus };
+    return iop_facts_learn(&run->row.facts, &told);
+}
+
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
                          const struct iop_job *told) {
     const struct iop_job dated = with_first_start(&life->runs, *told), *job = &dated;
@@ -314,13 +327,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
         return;
     bool is_new = run->due == IOP_FOREVER && !run->announced, was_presumed = run->presumed;
     struct iop_run_facts before = run->row.facts;
-    bool changed =
-        iop_facts_learn(&run->row.facts, &(struct iop_run_facts){ .cluster = job->cluster,
-                                                                  .alias = job->alias,
-                                                                  .user = job->user,
-                                                                  .account = job->account,
-                                                                  .name = job->name,
-                                                                  .state = job->state });
+    bool changed = learn_facts(run, job);
     changed |= run->row.inferred;
     run->row.inferred = false;
     move_start(life, run, job->start);

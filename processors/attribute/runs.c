@@ -57,8 +57,9 @@ static void unlink_by_id(struct iop_runs *runs, const struct iop_run *run) {
 
 struct iop_run *iop_runs_add(struct iop_runs *runs, const char *id, iop_time start) {
     struct iop_run *run = iop_alloc(sizeof *run);
-    run->row.facts =
-        (struct iop_run_facts){ .job = iop_strdup(id), .start = start, .end = IOP_NO_TIME };
+    run->row.facts = (struct iop_run_facts){
+        .job = iop_strdup(id), .start = start, .end = IOP_NO_TIME, .gpus = IOP_NO_COUNT
+    };
     run->told_start = run->told_end = IOP_NO_TIME;
     run->last = start;
     run->due = IOP_FOREVER;
@@ -169,7 +170,7 @@ void iop_runs_set_told_end(struct iop_runs *runs, struct iop_run *run, iop_time 
 }
 
 static void persist_run(struct iop_run *run, struct iop_state *state) {
-    iop_facts_persist(&run->row.facts, state);
+    iop_facts_persist(&run->row.facts, state->version >= 2, state);
     iop_state_hosts(state, &run->row.nodes);
     iop_state_bool(state, &run->row.inferred);
     iop_state_bool(state, &run->scheduled);

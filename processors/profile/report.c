@@ -102,6 +102,25 @@ static void describe_context(const struct iop_window *window, struct iop_profile
     };
 }
 
+static double seconds_in(const struct iop_window *window, size_t d) {
+    return iop_counters_has(&window->totals, IOP_READ_TIME + d)
+               ? window->unrounded[IOP_FLOW_TIME + d] / 1e6
+               : (double)NAN;
+}
+
+/* A node's GPUs cannot wait for longer than they are held, however many threads do. */
+static void describe_wait(const struct iop_window *window, struct iop_profile *profile) {
+    const struct iop_run_facts *run = &profile->run;
+    struct iop_wait *wait = &profile->wait;
+    wait->read = seconds_in(window, IOP_READ);
+    wait->write = seconds_in(window, IOP_WRITE);
+    wait->meta = iop_metadata_time(&window->totals, iop_side_of(profile->side)) / 1e6;
+    if (run->nodes != IOP_NO_COUNT)
+        wait->threads = ratio(iop_wait_seconds(wait), profile->seconds * (double)run->nodes);
+    if (run->gpus != IOP_NO_COUNT && !isnan(wait->threads))
+        wait->gpu_hours = fmin(wait->threads, 1) * profile->seconds / 3600 * (double)run->gpus;
+}
+
 static uint64_t node_total(const struct iop_window_node *node, uint64_t counter) {
     return node->present & IOP_BIT(counter) ? node->total[counter] : IOP_NO_COUNT;
 }
@@ -186,6 +205,8 @@ static void send(const struct iop_processor_host *host, const struct iop_report_
     profile.observed =
         ratio(window->rates.observed_time, (double)window->terms.width * (double)duration);
     iop_counters_copy(&profile.counters, totals);
+    if (totals->present & IOP_TIME_COUNTERS)
+        describe_wait(window, &profile);
     const char *doubts[IOP_DOUBTS];
     profile.doubts = name_doubts(doubts_of(window), doubts);
     profile.exact = !(doubts_of(window) & (IOP_DOUBTS_OF_OWNER | IOP_DOUBTS_OF_AMOUNT));

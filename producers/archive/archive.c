@@ -58,13 +58,19 @@ static iop_time rare_time_of(struct object *in, const char *key) {
     return good ? llround(time) : 0;
 }
 
-static void take_counter(struct object *in, const json_t *from, const char *key, uint64_t counter,
-                         struct iop_counters *counters) {
+static uint64_t count_of(struct object *in, const json_t *from, const char *key) {
     const json_t *value = json_object_get(from, key);
     if (is_unknown(value))
-        return;
+        return IOP_NO_COUNT;
     require(in, json_is_integer(value) && json_integer_value(value) >= 0, key, "a count");
-    iop_counters_set(counters, counter, (uint64_t)json_integer_value(value));
+    return (uint64_t)json_integer_value(value);
+}
+
+static void take_counter(struct object *in, const json_t *from, const char *key, uint64_t counter,
+                         struct iop_counters *counters) {
+    uint64_t count = count_of(in, from, key);
+    if (count != IOP_NO_COUNT)
+        iop_counters_set(counters, counter, count);
 }
 
 static void take_counters(struct object *in, struct iop_counters *counters) {
@@ -143,6 +149,9 @@ static void take_job(struct object *in, struct iop_hosts *hosts, const struct io
         .account = text_of(in, "account"),
         .name = text_of(in, "name"),
         .state = text_of(in, "state"),
+        .partition = text_of(in, "partition"),
+        .qos = text_of(in, "qos"),
+        .gpus = count_of(in, in->json, "gpus"),
         .start = time_of(in, "start"),
         .end = time_of(in, "end"),
         .nodes = { hosts->item, hosts->count },

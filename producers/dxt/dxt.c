@@ -149,6 +149,7 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
                  &(struct iop_job){ .id = self->job,
                                     .user = self->user,
                                     .name = self->program,
+                                    .gpus = IOP_NO_COUNT,
                                     .start = self->start,
                                     .end = self->end >= self->start ? self->end : IOP_NO_TIME });
     self->has_told_job = self->has_rows = true;

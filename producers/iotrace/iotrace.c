@@ -157,6 +157,7 @@ static void tell(struct iotrace *self, const struct iop_output *out) {
                  &(struct iop_job){ .id = self->job,
                                     .user = self->user,
                                     .name = self->program,
+                                    .gpus = IOP_NO_COUNT,
                                     .start = self->began,
                                     .end = IOP_NO_TIME,
                                     .partial = true });

@@ -172,7 +172,9 @@ static int read_times(char *const middle[MIDDLE_FIELDS], const char *submitted, 
  * `known_end` is what its end time means, or IOP_NO_TIME. */
 static int jobcomp_read(char *record, iop_time known_end, struct iop_logged_job *logged,
                         struct iop_error *err) {
-    *logged = (struct iop_logged_job){ .job = { .start = IOP_NO_TIME, .end = IOP_NO_TIME } };
+    *logged = (struct iop_logged_job){
+        .job = { .gpus = IOP_NO_COUNT, .start = IOP_NO_TIME, .end = IOP_NO_TIME }
+    };
     iop_scan_digits(record + strlen("JobId="), &logged->id);
     char *user = strchr(record + strlen("JobId="), '=') + 1, *name = strstr(user, ") Name=");
     char *middle[MIDDLE_FIELDS];

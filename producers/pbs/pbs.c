@@ -283,6 +283,7 @@ static int take_record(struct pbs *self, const struct iop_producer_host *host, c
                            .user = fields.user,
                            .account = fields.account,
                            .name = fields.name,
+                           .gpus = IOP_NO_COUNT,
                            .state = state_of(type, fields.exit_status),
                            .start = IOP_NO_TIME,
                            .end = IOP_NO_TIME };

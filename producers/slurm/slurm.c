@@ -132,6 +132,7 @@ static int slurm_take_row(char *row, struct iop_hosts *hosts, const struct iop_p
                            .user = known(cells[USER]),
                            .account = known(cells[ACCOUNT]),
                            .name = known(cells[NAME]),
+                           .gpus = IOP_NO_COUNT,
                            .state = cells[STATE] };
     if (!iop_scan_count(job.id, &(uint64_t){ 0 }))
         return iop_fail(err, "the job id \"%.40s\" is not a number", job.id);

@@ -28,11 +28,19 @@ static uint64_t hash_text(const char *text) {
 static uint64_t fingerprint_of(const struct iop_job *job) {
     size_t nodes_size = job->nodes.count * sizeof(const struct iop_name *);
     const uint64_t parts[] = {
-        hash_text(job->cluster), hash_text(job->id),
-        hash_text(job->alias),   hash_text(job->user),
-        hash_text(job->account), hash_text(job->name),
-        hash_text(job->state),   (uint64_t)job->start,
-        (uint64_t)job->end,      nodes_size ? iop_hash(job->nodes.items, nodes_size) : 0,
+        hash_text(job->cluster),
+        hash_text(job->id),
+        hash_text(job->alias),
+        hash_text(job->user),
+        hash_text(job->account),
+        hash_text(job->name),
+        hash_text(job->state),
+        (uint64_t)job->start,
+        hash_text(job->partition),
+        hash_text(job->qos),
+        job->gpus,
+        (uint64_t)job->end,
+        nodes_size ? iop_hash(job->nodes.items, nodes_size) : 0,
     };
     return iop_hash(parts, sizeof parts);
 }
@@ -118,6 +126,7 @@ static void guess_end(const struct iop_feed *feed, const struct iop_open_run *ru
          &(struct iop_job){ .cluster = run->cluster,
                             .id = run->id,
                             .state = IOP_END_UNKNOWN,
+                            .gpus = IOP_NO_COUNT,
                             .start = run->start,
                             .end = IOP_MAX(run->start, run->seen + interval) });
 }

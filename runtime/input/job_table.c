@@ -2,11 +2,12 @@
  * has. */
 #include "runtime/input/job_table.h"
 
-enum { SORT_MEMORY = 512 << 10, TEXTS = 7 };
+enum { SORT_MEMORY = 512 << 10, TEXTS = 9 };
 
 static const char **text_at(const struct iop_job *job, size_t index) {
-    const char *const *texts[TEXTS] = { &job->id,      &job->cluster, &job->alias, &job->user,
-                                        &job->account, &job->name,    &job->state };
+    const char *const *texts[TEXTS] = { &job->id,    &job->cluster,   &job->alias,
+                                        &job->user,  &job->account,   &job->name,
+                                        &job->state, &job->partition, &job->qos };
     return (const char **)texts[index];
 }
 

@@ -20,8 +20,10 @@ uint64_t iop_slurm_number(const json_t *object, const char *key) {
 static int take(void *context, const json_t *record, struct iop_error *err) {
     const struct json_parsing *parsing = context;
     const char *id_key = parsing->format->keys[0];
-    struct iop_logged_job logged = { .id = iop_slurm_number(record, id_key),
-                                     .job = { .start = IOP_NO_TIME, .end = IOP_NO_TIME } };
+    struct iop_logged_job logged = {
+        .id = iop_slurm_number(record, id_key),
+        .job = { .gpus = IOP_NO_COUNT, .start = IOP_NO_TIME, .end = IOP_NO_TIME }
+    };
     if (!json_object_get(record, id_key))
         return parsing->format->describe(record, &logged, err);
     if (logged.id == IOP_SLURM_NONE)

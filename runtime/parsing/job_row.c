@@ -318,6 +318,7 @@ int iop_job_row_read(struct iop_table_reader *reader, struct iop_names *names,
                              .account = iop_table_reader_cell(reader, IOP_COLUMN_ACCOUNT),
                              .name = iop_table_reader_cell(reader, IOP_COLUMN_NAME),
                              .state = iop_table_reader_cell(reader, IOP_COLUMN_STATE),
+                             .gpus = IOP_NO_COUNT,
                              .partial = partial && strcasecmp(partial, "true") == 0 };
     *job = (struct iop_job){ 0 };
     if (!found.id)

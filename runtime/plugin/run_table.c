@@ -1,25 +1,33 @@
 #include "runtime/plugin/run_table.h"
 
+enum { ALLOCATION_TEXTS = 2 }; /* they come last */
+
 const char **iop_facts_text(const struct iop_run_facts *facts, size_t index) {
-    const char *const *texts[IOP_FACTS_TEXTS] = { &facts->cluster, &facts->job,     &facts->alias,
-                                                  &facts->user,    &facts->account, &facts->name,
-                                                  &facts->state };
+    const char *const *texts[IOP_FACTS_TEXTS] = { &facts->cluster, &facts->job,       &facts->alias,
+                                                  &facts->user,    &facts->account,   &facts->name,
+                                                  &facts->state,   &facts->partition, &facts->qos };
     return (const char **)texts[index];
 }
 
 bool iop_facts_learn(struct iop_run_facts *facts, const struct iop_run_facts *from) {
-    bool changed = false;
+    bool changed = from->gpus != IOP_NO_COUNT && from->gpus != facts->gpus;
+    if (changed)
+        facts->gpus = from->gpus;
     for (size_t i = 0; i < IOP_FACTS_TEXTS; i++)
         changed |= iop_update_text(iop_facts_text(facts, i), *iop_facts_text(from, i));
     return changed;
 }
 
-void iop_facts_persist(struct iop_run_facts *facts, struct iop_state *state) {
-    for (size_t i = 0; i < IOP_FACTS_TEXTS; i++)
+void iop_facts_persist(struct iop_run_facts *facts, bool has_allocation, struct iop_state *state) {
+    for (size_t i = 0; i < IOP_FACTS_TEXTS - (has_allocation ? 0 : ALLOCATION_TEXTS); i++)
         iop_state_text(state, iop_facts_text(facts, i));
     iop_state_i64(state, &facts->start);
     iop_state_i64(state, &facts->end);
     iop_state_u64(state, &facts->nodes);
+    if (has_allocation)
+        iop_state_u64(state, &facts->gpus);
+    else
+        facts->gpus = IOP_NO_COUNT;
 }
 
 void iop_facts_free(struct iop_run_facts *facts) {
@@ -48,6 +56,7 @@ void iop_run_table_set(struct iop_run_table *copy, uint32_t slot, const struct i
     row->facts.start = run->facts.start;
     row->facts.end = run->facts.end;
     row->facts.nodes = run->facts.nodes;
+    row->facts.gpus = run->facts.gpus;
     row->slot = slot;
     row->inferred = run->inferred;
     row->shared_nodes = run->shared_nodes;
@@ -63,7 +72,7 @@ void iop_run_table_free(struct iop_run_table *copy) {
 
 void iop_run_copy_skip(struct iop_state *state, bool has_nodes, size_t flags) {
     struct iop_run_row copy = { 0 };
-    iop_facts_persist(&copy.facts, state);
+    iop_facts_persist(&copy.facts, false, state);
     if (has_nodes)
         iop_state_hosts(state, &copy.nodes);
     while (flags-- > 0)

@@ -37,11 +37,12 @@ static inline bool iop_run_has_ended(const struct iop_run_row *run, iop_time tim
 void iop_run_table_set(struct iop_run_table *copy, uint32_t slot, const struct iop_run_row *run);
 void iop_run_table_free(struct iop_run_table *copy);
 
-enum { IOP_FACTS_TEXTS = 7 };
+enum { IOP_FACTS_TEXTS = 9 };
 
 const char **iop_facts_text(const struct iop_run_facts *facts, size_t index);
-void iop_facts_persist(struct iop_run_facts *facts, struct iop_state *state);
-/* Takes over the texts that `from` has. Returns whether any changed. */
+/* The state of release 0.1 has no allocation: partition, QOS and GPUs. */
+void iop_facts_persist(struct iop_run_facts *facts, bool has_allocation, struct iop_state *state);
+/* Takes over the texts and GPUs that `from` knows. Returns whether any changed. */
 bool iop_facts_learn(struct iop_run_facts *facts, const struct iop_run_facts *from);
 void iop_facts_free(struct iop_run_facts *facts);
 

@@ -22,10 +22,11 @@ static void persist_baselines(struct iop_replay_parts parts, struct iop_state *s
 
 /* A loaded job owns its texts, and has its nodes in `hosts`. */
 static void persist_job(struct iop_job *job, struct iop_hosts *hosts, struct iop_state *state) {
-    const char **texts[] = { &job->cluster, &job->id,    &job->user, &job->account,
-                             &job->name,    &job->state, &job->alias };
+    const char **texts[] = { &job->cluster, &job->id,    &job->user,      &job->account, &job->name,
+                             &job->state,   &job->alias, &job->partition, &job->qos };
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         iop_state_text(state, texts[i]);
+    iop_state_u64(state, &job->gpus);
     iop_state_i64(state, &job->start);
     iop_state_i64(state, &job->end);
     iop_state_i64(state, &job->seen);
@@ -40,8 +41,8 @@ static void persist_job(struct iop_job *job, struct iop_hosts *hosts, struct iop
 }
 
 static void free_job(const struct iop_job *job) {
-    const char *texts[] = { job->cluster, job->id,    job->user, job->account,
-                            job->name,    job->state, job->alias };
+    const char *texts[] = { job->cluster, job->id,    job->user,      job->account, job->name,
+                            job->state,   job->alias, job->partition, job->qos };
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         free((char *)texts[i]);
 }

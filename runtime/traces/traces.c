@@ -444,6 +444,7 @@ static int add_job(const struct handover *handover, const struct traced_job *tra
                            .id = key.job,
                            .user = traced->user,
                            .name = traced->program,
+                           .gpus = IOP_NO_COUNT,
                            .start = traced->start,
                            .end = traced->end,
                            .nodes = { ranks.item, ranks.count } };

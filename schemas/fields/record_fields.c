@@ -127,6 +127,9 @@ static const struct iop_field job[] = {
     { FIELD("partial", BOOL, partial) },
     { FIELD("seen", TIME, seen), .flags = IOP_RARE },
     { FIELD("clock_error", TIME, clock_error), .flags = IOP_RARE },
+    { FIELD("partition", TEXT, partition) },
+    { FIELD("qos", TEXT, qos) },
+    { FIELD("gpus", COUNT, gpus) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -158,15 +161,21 @@ static const struct iop_field run_facts[] = {
     { FIELD("nodes", COUNT, nodes) },
     IOP_FIELDS_END,
 };
+
+/* Apart from the other facts, so that the columns of CSV keep their places. */
+static const struct iop_field allocation[] = {
+    { FIELD("partition", TEXT, partition) },
+    { FIELD("qos", TEXT, qos) },
+    { FIELD("gpus", COUNT, gpus) },
+    IOP_FIELDS_END,
+};
 #undef SELF
 
 #define SELF struct iop_run_result
 static const struct iop_field run[] = {
-    { IN_LINE(run, run_facts) },
-    { FIELD("revision", COUNT, revision) },
-    { FIELD("samples", COUNT, samples) },
-    { LIST("hosts", hosts, &text_item, const char *) },
-    IOP_FIELDS_END,
+    { IN_LINE(run, run_facts) },          { FIELD("revision", COUNT, revision) },
+    { FIELD("samples", COUNT, samples) }, { LIST("hosts", hosts, &text_item, const char *) },
+    { IN_LINE(run, allocation) },         IOP_FIELDS_END,
 };
 #undef SELF
 
@@ -243,6 +252,14 @@ static const struct iop_field latency[] = {
 };
 #undef SELF
 
+#define SELF struct iop_wait
+static const struct iop_field wait[] = {
+    { FIELD("read", REAL, read) },           { FIELD("write", REAL, write) },
+    { FIELD("meta", REAL, meta) },           { FIELD("threads", REAL, threads) },
+    { FIELD("gpu_hours", REAL, gpu_hours) }, IOP_FIELDS_END,
+};
+#undef SELF
+
 #define SELF struct iop_coverage
 static const struct iop_field coverage[] = {
     { FIELD("bytes", REAL, bytes) },
@@ -302,6 +319,8 @@ static const struct iop_field profile[] = {
     { FIELD("exact", BOOL, exact) },
     { LIST("doubts", doubts, &text_item, const char *) },
     { FIELD("exact_sizes", BOOL, exact_sizes) },
+    { IN_LINE(run, allocation) },
+    { OBJECT("wait", wait, wait) },
     IOP_FIELDS_END,
 };
 #undef SELF

@@ -93,13 +93,16 @@ static iop_time take_time(struct message_cursor *in) {
                                  "a time is not whole microseconds between 1970 and 2200");
 }
 
-/* 0 if it is left out or is no time, since the first release let anything stand there. */
-static iop_time take_added_time(struct message_cursor *in) {
+/* `absent` if it is left out or is no such number: the first release let anything stand there. */
+static uint64_t take_added_number(struct message_cursor *in, uint64_t most, uint64_t absent) {
     if (remaining(in) == 0)
-        return 0;
+        return absent;
     struct iop_token token = take(in, IOP_TOKEN_UNSIGNED);
-    return token.kind == IOP_TOKEN_UNSIGNED && token.value <= IOP_TIME_LIMIT ? (iop_time)token.value
-                                                                             : 0;
+    return token.kind == IOP_TOKEN_UNSIGNED && token.value <= most ? token.value : absent;
+}
+
+static iop_time take_added_time(struct message_cursor *in) {
+    return (iop_time)take_added_number(in, IOP_TIME_LIMIT, 0);
 }
 
 static iop_time take_optional_time(struct message_cursor *in) {
@@ -119,6 +122,15 @@ static const char *take_text(struct message_cursor *in) {
     const char *bytes = text_of(in, token);
     require(in, bytes || token.kind == IOP_TOKEN_NIL,
             "a text is neither nil nor bytes without NUL");
+    return bytes ? iop_zone_text(in->reader->decoder->zone, bytes, token.value) : NULL;
+}
+
+/* NULL if it is left out or is no text. */
+static const char *take_added_text(struct message_cursor *in) {
+    if (remaining(in) == 0)
+        return NULL;
+    struct iop_token token = take(in, IOP_TOKEN_BYTES);
+    const char *bytes = text_of(in, token);
     return bytes ? iop_zone_text(in->reader->decoder->zone, bytes, token.value) : NULL;
 }
 
@@ -167,6 +179,9 @@ static void take_job(struct message_cursor *jobs, struct iop_job *job) {
     job->partial = take_flags(&in) & IOP_WIRE_PARTIAL;
     job->alias = remaining(&in) ? take_text(&in) : NULL;
     job->seen = take_added_time(&in);
+    job->partition = take_added_text(&in);
+    job->qos = take_added_text(&in);
+    job->gpus = take_added_number(&in, UINT32_MAX, IOP_NO_COUNT);
     job->clock_error = 0;
     require(&in, job->id && *job->id, "a job has no id");
     require(&in, job->start != IOP_NO_TIME || job->end != IOP_NO_TIME,

@@ -8,7 +8,9 @@ static void pack_time(struct iop_buffer *out, iop_time time) {
 }
 
 static void pack_job(struct iop_buffer *out, const struct iop_job *job) {
-    iop_put_array(out, job->seen ? 12 : job->alias ? 11 : 10);
+    bool has_allocation = job->partition || job->qos || job->gpus != IOP_NO_COUNT;
+    size_t elements = has_allocation ? 15 : job->seen ? 12 : job->alias ? 11 : 10;
+    iop_put_array(out, elements);
     iop_put_text(out, job->cluster);
     iop_put_text(out, job->id);
     pack_time(out, job->start);
@@ -21,10 +23,15 @@ static void pack_job(struct iop_buffer *out, const struct iop_job *job) {
     iop_put_text(out, job->name);
     iop_put_text(out, job->state);
     iop_put_unsigned(out, job->partial ? IOP_WIRE_PARTIAL : 0);
-    if (job->alias || job->seen)
+    if (elements > 10)
         iop_put_text(out, job->alias);
-    if (job->seen)
-        pack_time(out, job->seen);
+    if (elements > 11)
+        pack_time(out, job->seen ? job->seen : IOP_NO_TIME);
+    if (!has_allocation)
+        return;
+    iop_put_text(out, job->partition);
+    iop_put_text(out, job->qos);
+    job->gpus == IOP_NO_COUNT ? iop_put_nil(out) : iop_put_unsigned(out, job->gpus);
 }
 
 static void pack_counters(struct iop_buffer *out, const struct iop_counters *counters) {

@@ -153,6 +153,8 @@ struct iop_gauge {
 struct iop_job {
     const char *cluster, *id, *user, *account, *name, *state;
     const char *alias; /* the id as users know it, if that differs: 70060_1 for an array's task */
+    const char *partition, *qos;
+    uint64_t gpus; /* of all its nodes together, or IOP_NO_COUNT: 0 says that it has none */
     iop_time start, end;
     struct iop_list nodes; /* of const struct iop_name * */
     bool partial;          /* speaks only for `nodes`, as a node's own prolog or epilog does */

@@ -38,4 +38,24 @@ static inline double iop_metadata_rate(const struct iop_rates *rates, enum iop_s
                                 rates->meta[IOP_GETXATTR], side);
 }
 
+/* The microseconds spent in opens, closes and all other metadata operations, or NAN if none is
+ * timed. Lustre's MDS times an open that creates its file as an open and again as a create. Which
+ * creates those were is not known, so on a server only the longer of the two times counts. */
+static inline double iop_metadata_time(const struct iop_counters *counters, enum iop_side side) {
+    if (!(counters->present & (IOP_OPERATION_TIMES | IOP_BIT(IOP_META_TIME))))
+        return NAN;
+    double opens = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_OPENS), 0);
+    double closes = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_CLOSES), 0);
+    double creates = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_CREATE), 0);
+    double others = (double)iop_counters_get(counters, IOP_META_TIME, 0);
+    return opens + closes + others - (side == IOP_SERVER ? fmin(opens, creates) : 0);
+}
+
+/* In calls of all kinds, or NAN if none is timed. */
+static inline double iop_wait_seconds(const struct iop_wait *wait) {
+    if (isnan(wait->read) && isnan(wait->write) && isnan(wait->meta))
+        return NAN;
+    return fmax(wait->read, 0) + fmax(wait->write, 0) + fmax(wait->meta, 0);
+}
+
 #endif

@@ -8,9 +8,9 @@
 
 /* Who ran what, and when. */
 struct iop_run_facts {
-    const char *cluster, *job, *alias, *user, *account, *name, *state;
+    const char *cluster, *job, *alias, *user, *account, *name, *state, *partition, *qos;
     iop_time start, end;
-    uint64_t nodes;
+    uint64_t nodes, gpus;
 };
 
 struct iop_run_result {
@@ -52,6 +52,13 @@ struct iop_transfer {
 struct iop_latency {
     double read, write, meta;
     double by_operation[IOP_COUNTER_COUNT]; /* by counter; only those of IOP_OPERATIONS are set */
+};
+
+/* The time that a job's threads spent inside calls. */
+struct iop_wait {
+    double read, write, meta; /* seconds */
+    double threads;           /* the mean number that are waiting on each node */
+    double gpu_hours;         /* those of the run, times `threads` up to 1 */
 };
 
 struct iop_coverage {
@@ -109,6 +116,7 @@ struct iop_profile {
     struct iop_pattern pattern;
     struct iop_latency latency;
     struct iop_coverage coverage;
+    struct iop_wait wait;
     struct iop_list flags; /* of const char * */
     struct iop_transfer transfer[IOP_DIRECTIONS];
     struct iop_timeline timeline;

@@ -67,6 +67,7 @@ static int describe(const struct iop_invocation *call, const struct event *event
                           .account = given_or(event->account, "SLURM_JOB_ACCOUNT"),
                           .name = given_or(event->name, "SLURM_JOB_NAME"),
                           .state = event->state,
+                          .gpus = IOP_NO_COUNT,
                           .start = starts ? time : IOP_NO_TIME,
                           .end = starts ? IOP_NO_TIME : time,
                           .partial = !event->nodes && !(context && strstr(context, "slurmctld")) };

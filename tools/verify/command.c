@@ -169,6 +169,7 @@ static int run_job(struct verification *self, struct iop_known_load *load, const
     char *id = iop_format("%s%s", self->job, suffix);
     struct iop_job run = { .id = id,
                            .name = "iopulse verify",
+                           .gpus = IOP_NO_COUNT,
                            .start = IOP_NO_TIME,
                            .end = IOP_NO_TIME,
                            .nodes = { &self->observers[TICKS].oneshot.agent.node, 1 } };

@@ -49,7 +49,8 @@ def test_which_rows_are_runs(slurm):
     assert service.records("job")[0] == {
         "type": "job", "cluster": "c", "job": "1", "alias": None, "user": "ada",
         "account": "physics", "name": "wave", "state": "RUNNING", "start": start, "end": None,
-        "nodes": ["r1n09", "r1n10", "r2n09", "r2n10"], "partial": False}
+        "nodes": ["r1n09", "r1n10", "r2n09", "r2n10"], "partial": False,
+        "partition": None, "qos": None, "gpus": None}
     assert service.stderr() == ""
 
 
