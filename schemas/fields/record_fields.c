@@ -393,6 +393,18 @@ static const struct iop_field program_load[] = {
 };
 #undef SELF
 
+#define SELF struct iop_node_totals
+static const struct iop_field node_load[] = {
+    { FIELD("node", TEXT, node) },
+    { FIELD("read_bytes", COUNT, bytes[IOP_READ]) },
+    { FIELD("write_bytes", COUNT, bytes[IOP_WRITE]) },
+    { FIELD("read_ops", COUNT, ops[IOP_READ]) },
+    { FIELD("write_ops", COUNT, ops[IOP_WRITE]) },
+    { FIELD("metadata", COUNT, metadata) },
+    IOP_FIELDS_END,
+};
+#undef SELF
+
 #define SELF struct iop_load
 static const struct iop_field load[] = {
     { FIELD("fs", TEXT, fs) },
@@ -412,6 +424,7 @@ static const struct iop_field load[] = {
     { LIST("programs", programs, ITEM(program_load), struct iop_contributor) },
     { OBJECT("unattributed", unattributed, rates) },
     { FIELD("seconds", REAL, seconds) },
+    { LIST("by_node", by_node, ITEM(node_load), struct iop_node_totals) },
     IOP_FIELDS_END,
 };
 #undef SELF

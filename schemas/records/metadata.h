@@ -40,7 +40,8 @@ static inline double iop_metadata_rate(const struct iop_rates *rates, enum iop_s
 
 /* The microseconds spent in opens, closes and all other metadata operations, or NAN if none is
  * timed. Lustre's MDS times an open that creates its file as an open and again as a create. Which
- * creates those were is not known, so on a server only the longer of the two times counts. */
+ * creates those were is not known, so on a server only the longer of the two times counts. A
+ * client's getxattr is out here too, since the write that asks for it has its time. */
 static inline double iop_metadata_time(const struct iop_counters *counters, enum iop_side side) {
     if (!(counters->present & (IOP_OPERATION_TIMES | IOP_BIT(IOP_META_TIME))))
         return NAN;
@@ -48,7 +49,9 @@ static inline double iop_metadata_time(const struct iop_counters *counters, enum
     double closes = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_CLOSES), 0);
     double creates = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_CREATE), 0);
     double others = (double)iop_counters_get(counters, IOP_META_TIME, 0);
-    return opens + closes + others - (side == IOP_SERVER ? fmin(opens, creates) : 0);
+    double attributes = (double)iop_counters_get(counters, IOP_TIME_OF(IOP_GETXATTR), 0);
+    double twice = side == IOP_SERVER ? fmin(opens, creates) : attributes;
+    return opens + closes + fmax(others - twice, 0);
 }
 
 /* In calls of all kinds, or NAN if none is timed. */

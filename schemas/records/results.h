@@ -161,7 +161,9 @@ struct iop_load {
     struct iop_list targets;                  /* of struct iop_target_load */
     struct iop_list jobs, users, unknown_ids; /* of struct iop_contributor */
     struct iop_list accounts, programs;       /* the same */
-    struct iop_rates unattributed;            /* what neither a job nor an unknown id got */
+    struct iop_list
+        by_node; /* of struct iop_node_totals: bytes, ops and `metadata` of the top ones */
+    struct iop_rates unattributed; /* what neither a job nor an unknown id got */
     bool is_revised; /* only between processors: later intervals may have gone out before it */
 };
 
