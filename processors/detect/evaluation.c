@@ -37,6 +37,7 @@ static void begin_alert(struct iop_evaluation *it, double value) {
         it->alert.cluster = run->cluster;
         it->alert.job = run->job;
         it->alert.user = run->user;
+        it->alert.account = run->account;
         it->alert.name = run->name;
     }
 }

@@ -1,5 +1,7 @@
 #include "runtime/alerts/episodes.h"
 
+#include "runtime/alerts/link.h"
+#include "runtime/system/checksum.h"
 #include "schemas/formats/result_message.h"
 
 #include <inttypes.h>
@@ -106,14 +108,6 @@ bool iop_episodes_exempt(struct iop_episodes *episodes, const struct iop_process
     return iop_is_exempt(episodes->exemptions, alert);
 }
 
-/* FNV-1a, and not the tables' hash, which may change while ids must not. */
-static uint64_t hash_of(const char *text) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 static iop_time beginning_of(const struct iop_episode *episode, iop_time latest) {
     for (size_t i = 0; i < IOP_COUNT_OF(episode->side); i++)
         if (episode->side[i].since)
@@ -127,8 +121,10 @@ bool iop_episode_fire(struct iop_episodes *episodes, struct iop_episode *episode
         return false;
     alert->since = alert->since == IOP_NO_TIME ? beginning_of(episode, alert->time) : alert->since;
     char *whole = iop_format("%" PRId64 " %s", alert->since, episode->key);
-    char *id = iop_format("%s-%016" PRIx64, alert->rule, hash_of(whole));
+    char *id = iop_format("%s-%016" PRIx64, alert->rule, iop_stable_hash(whole));
+    char *link = iop_alert_link(host->config, id);
     alert->id = id;
+    alert->link = link;
     alert->state = "firing";
     alert->replayed = host->is_replay;
     alert->revision = iop_next_revision(host, &(uint64_t){ 0 });
@@ -136,7 +132,8 @@ bool iop_episode_fire(struct iop_episodes *episodes, struct iop_episode *episode
     episode->alert.size = 0;
     iop_result_encode(&episode->alert, &(struct iop_record){ IOP_ALERT, .alert = alert }, true);
     iop_emit(&host->out, IOP_ALERT, alert);
-    alert->id = NULL;
+    alert->id = alert->link = NULL;
+    free(link);
     free(whole);
     free(id);
     return true;

@@ -1,5 +1,6 @@
 #include "runtime/alerts/host_alerts.h"
 
+#include "runtime/alerts/link.h"
 #include "runtime/alerts/severity.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/units.h"
@@ -53,7 +54,9 @@ void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule 
     struct iop_host_name name = iop_host_name();
     alert.since = alert.since == IOP_NO_TIME ? alert.time : alert.since;
     char *id = iop_format("%s-%" PRIx64, key, (uint64_t)alert.since);
+    char *link = iop_alert_link(alerts->config, id);
     alert.id = id;
+    alert.link = link;
     alert.node = name.text;
     alert.state = "firing";
     alert.revision = 1;
@@ -62,6 +65,7 @@ void iop_host_alerts_fire(struct iop_host_alerts *alerts, const struct iop_rule 
         iop_host_alerts_recall(alerts, &alert);
         iop_emit(&alerts->out, IOP_ALERT, &alert);
     }
+    free(link);
     free(id);
     free(key);
 }

@@ -126,9 +126,11 @@ static int describe_partitions(struct iop_kafka *kafka, struct iop_topic_reader 
     for (enum iop_topic topic = 0; topic < IOP_ALL_TOPICS && rc == 0; topic++) {
         int32_t count = 0;
         rc = iop_kafka_partitions(kafka, topic, kafka->settings.timeout, &count, err);
-        /* A site that publishes no traces needs neither their topic nor the right to see it. */
-        if (topic == IOP_TOPIC_TRACES && (rc != 0 || count == 0))
-            return 0;
+        /* A site that has no use for such a topic needs neither it nor the right to see it. */
+        if (topic >= IOP_TOPICS && (rc != 0 || count == 0)) {
+            rc = 0;
+            continue;
+        }
         if (rc == 0 && count == 0)
             rc = iop_fail(err, "there is no topic %s; make it with \"iopulse topics create\"",
                           kafka->topic[topic]);

@@ -148,8 +148,8 @@ static rd_kafka_conf_t *make_conf(struct iop_kafka *kafka, const struct iop_kafk
 
 struct iop_kafka *iop_kafka_open(const struct iop_config *config, const struct iop_kafka_role *role,
                                  struct iop_error *err) {
-    static const char *const suffixes[] = { "input",   "results", "state",
-                                            "rejects", "alerts",  "traces" };
+    static const char *const suffixes[] = { "input",  "results", "state",        "rejects",
+                                            "alerts", "traces",  "notifications" };
     struct iop_kafka *kafka = iop_alloc(sizeof *kafka);
     pthread_mutex_init(&kafka->lock, NULL);
     kafka->owner = role->owner;

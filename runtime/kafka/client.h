@@ -17,6 +17,7 @@ enum iop_topic {
     IOP_TOPIC_ALERTS,
     IOP_TOPICS,                    /* those above are always there */
     IOP_TOPIC_TRACES = IOP_TOPICS, /* made when a trace is first published */
+    IOP_TOPIC_NOTIFICATIONS,       /* made for the first silence or mail */
     IOP_ALL_TOPICS
 };
 

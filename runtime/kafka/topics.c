@@ -41,7 +41,7 @@ static void configure(const struct iop_kafka *kafka, enum iop_topic topic,
             1000);
     /* Waiting is measured on these times, so they must not depend on any node's clock. */
     rd_kafka_NewTopic_set_config(request, "message.timestamp.type", "LogAppendTime");
-    if (topic != IOP_TOPIC_STATE) {
+    if (!iop_is_compacted(topic)) {
         /* Whatever the broker's default: compaction would drop a firing for its resolution. */
         rd_kafka_NewTopic_set_config(request, "cleanup.policy", "delete");
         rd_kafka_NewTopic_set_config(request, "retention.ms", retention);
@@ -165,17 +165,18 @@ int iop_topics_ensure(struct iop_kafka *kafka, struct iop_topics *topics, struct
     return await(kafka, IOP_TOPIC_RESULTS, inputs, &topics->partitions[IOP_TOPIC_RESULTS], err);
 }
 
-int iop_topics_ensure_traces(struct iop_kafka *kafka, struct iop_topics *topics,
-                             struct iop_error *err) {
-    int32_t *count = &topics->partitions[IOP_TOPIC_TRACES];
-    if (iop_kafka_partitions(kafka, IOP_TOPIC_TRACES, kafka->settings.timeout, count, err) != 0)
+int iop_topics_ensure_optional(struct iop_kafka *kafka, struct iop_topics *topics,
+                               enum iop_topic topic, struct iop_error *err) {
+    int32_t *count = &topics->partitions[topic];
+    if (iop_kafka_partitions(kafka, topic, kafka->settings.timeout, count, err) != 0)
         return -1;
-    topics->created[IOP_TOPIC_TRACES] = *count == 0;
+    topics->created[topic] = *count == 0;
     if (*count > 0)
         return 0;
-    if (create(kafka, IOP_TOPIC_TRACES, topics->partitions[IOP_TOPIC_INPUT], err) != 0)
+    int32_t wanted = topic == IOP_TOPIC_TRACES ? topics->partitions[IOP_TOPIC_INPUT] : 1;
+    if (create(kafka, topic, wanted, err) != 0)
         return -1;
-    return await(kafka, IOP_TOPIC_TRACES, 1, count, err);
+    return await(kafka, topic, 1, count, err);
 }
 
 const rd_kafka_metadata_t *iop_ask_about_topic(struct iop_kafka *kafka, enum iop_topic topic) {

@@ -16,9 +16,14 @@ struct iop_topics {
 /* Makes those that are missing, and waits until they can be used. */
 int iop_topics_ensure(struct iop_kafka *kafka, struct iop_topics *topics, struct iop_error *err);
 
-/* After that, the same for the topic of traces. */
-int iop_topics_ensure_traces(struct iop_kafka *kafka, struct iop_topics *topics,
-                             struct iop_error *err);
+/* After that, the same for one of the topics that are made when they are first needed. */
+int iop_topics_ensure_optional(struct iop_kafka *kafka, struct iop_topics *topics,
+                               enum iop_topic topic, struct iop_error *err);
+
+/* Such a topic keeps the latest value of each key for ever, and has no retention. */
+static inline bool iop_is_compacted(enum iop_topic topic) {
+    return topic == IOP_TOPIC_STATE || topic == IOP_TOPIC_NOTIFICATIONS;
+}
 
 /* NULL if no broker answers. The caller destroys the result, which has this one topic. */
 const rd_kafka_metadata_t *iop_ask_about_topic(struct iop_kafka *kafka, enum iop_topic topic);

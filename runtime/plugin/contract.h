@@ -224,6 +224,8 @@ struct iop_sink_host {
     /* So many bytes at the end of the sink's file came after the last commit that the host knows
      * of, so they may be of results that it gives again. */
     uint64_t unconfirmed;
+    /* Where a sink of alerts can note what it has sent (runtime/notify/store.h), or NULL. */
+    struct iop_notify_store *store;
 };
 
 struct iop_sink_needs {

@@ -104,7 +104,7 @@ int iop_trace_publisher_send(struct iop_trace_publisher *publisher, const struct
     if (*publisher->failure.text)
         return iop_fail(err, "%s", publisher->failure.text);
     int rc = iop_sender_open(&sender, config, properties, err);
-    rc = rc ? rc : iop_topics_ensure_traces(sender.kafka, &sender.topics, err);
+    rc = rc ? rc : iop_topics_ensure_optional(sender.kafka, &sender.topics, IOP_TOPIC_TRACES, err);
     rc = rc ? rc : send_all(publisher, &sender, err);
     iop_sender_close(&sender);
     return rc;

@@ -17,4 +17,12 @@ static inline uint32_t iop_checksum(const void *bytes, size_t size) {
     return iop_checksum_more(0, bytes, size);
 }
 
+/* FNV-1a, for ids and keys that are stored. The tables' hash may change, and these must not. */
+static inline uint64_t iop_stable_hash(const char *text) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
 #endif

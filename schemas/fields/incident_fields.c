@@ -13,6 +13,7 @@ static const struct iop_field culprit[] = {
     { FIELD("start", TIME, start) },
     { FIELD("share", REAL, share) },
     { LIST("candidates", candidates, &text_item, const char *) },
+    { FIELD("lustre_id", TEXT, lustre_id) },
     IOP_FIELDS_END,
 };
 #undef SELF

@@ -509,6 +509,10 @@ static const struct iop_field alert[] = {
     { LIST("nodes", nodes, &text_item, const char *) },
     { FIELD("motif", TEXT, motif) },
     { LIST("causes", causes, &text_item, const char *) },
+    { FIELD("account", TEXT, account) },
+    { FIELD("link", TEXT, link) },
+    { FIELD("lustre_id", TEXT, lustre_id) },
+    { FIELD("until", TIME, until) },
     IOP_FIELDS_END,
 };
 #undef SELF

@@ -11,6 +11,7 @@ struct iop_culprit {
     iop_time start;             /* of the job; unknown for an id that is no job */
     double share;               /* of the rise of the load */
     struct iop_list candidates; /* of const char *: the jobs on a shared node */
+    const char *lustre_id;      /* as in an alert */
 };
 
 /* How far a delay can be trusted. */

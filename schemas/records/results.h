@@ -200,10 +200,11 @@ struct iop_alert {
     const char *state;    /* "firing" or "resolved" */
     const char *severity; /* "info", "warning" or "critical" */
     iop_time time, since; /* of this change, and of the trouble's beginning */
+    iop_time until;       /* when the trouble ended; unknown until the alert is resolved */
     uint64_t revision;
     bool replayed; /* history, which should wake nobody */
     const char *fs, *side;
-    const char *cluster, *job, *user, *name;
+    const char *cluster, *job, *user, *account, *name;
     const char *node; /* on the server side, the target */
     const char *operation;
     double value, threshold;
@@ -215,6 +216,10 @@ struct iop_alert {
     struct iop_list nodes;        /* of const char *, where it is about many */
     const char *motif;            /* of the probes that were slow */
     struct iop_list causes;       /* of const char *: what else was unusual then */
+    const char *link;             /* to its page, if the dashboard's address is set */
+    /* The job id by which Lustre's servers know who causes the load, such as "12:*". It is empty if
+     * they know none, and unknown unless the file system is known to be Lustre. */
+    const char *lustre_id;
 };
 
 /* The monitoring of one file system and side. All but `late_samples` count nodes. */

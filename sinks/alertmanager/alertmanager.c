@@ -1,5 +1,6 @@
 /* Tells Alertmanager of alerts. It forgets them at a restart and lets them expire, so those that
  * fire are sent again and again. */
+#include "runtime/alerts/link.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/map.h"
 #include "runtime/http/alert_sink.h"
@@ -63,6 +64,7 @@ static void write_time(struct iop_buffer *out, const char *name, iop_time time) 
 
 static char *members_of(const struct iop_alert *alert) {
     struct iop_buffer out = { 0 };
+    const char *link = iop_is_plain_link(alert->link) ? alert->link : NULL;
     iop_buffer_puts(&out, "\"labels\":{");
     write_text(&out, "alertname", alert->rule);
     write_text(&out, "source", "iopulse");
@@ -72,11 +74,13 @@ static char *members_of(const struct iop_alert *alert) {
     write_text(&out, "cluster", alert->cluster);
     write_text(&out, "job_id", alert->job); /* "job" means something else to Prometheus */
     write_text(&out, "user", alert->user);
+    write_text(&out, "account", alert->account);
     write_text(&out, "node", alert->node);
     write_text(&out, "replayed", alert->replayed ? "true" : NULL);
     iop_buffer_puts(&out, "},\"annotations\":{");
     write_text(&out, "summary", alert->summary);
     write_text(&out, "advice", alert->advice);
+    write_text(&out, "link", link);
     write_text(&out, "job_name", alert->name);
     write_text(&out, "operation", alert->operation);
     write_text(&out, "motif", alert->motif);
@@ -85,6 +89,7 @@ static char *members_of(const struct iop_alert *alert) {
     write_text(&out, "unit", alert->unit);
     write_number(&out, "share", alert->share);
     iop_buffer_putc(&out, '}');
+    write_text(&out, "generatorURL", link);
     return iop_buffer_text(&out);
 }
 

@@ -1,5 +1,6 @@
 #include "sinks/webhook/message.h"
 
+#include "runtime/alerts/link.h"
 #include "runtime/alerts/severity.h"
 #include "runtime/base/memory.h"
 #include "schemas/formats/json.h"
@@ -55,8 +56,11 @@ struct iop_notice iop_notice_of(const struct iop_alert *alert) {
     write_part(&line, " on ", alert->fs);
     write_part(&line, ", job ", alert->job);
     write_part(&line, ", user ", alert->user);
+    write_part(&line, ", account ", alert->account);
     write_part(&line, ", name ", alert->name);
     write_part(&line, ": ", alert->summary);
+    if (iop_is_plain_link(alert->link))
+        iop_buffer_printf(&line, " %s", alert->link);
     write_part(&advice, "\n", fires ? alert->advice : NULL);
     iop_json_record(&json, &(struct iop_record){ .type = IOP_ALERT, .alert = alert }, true);
     json.size--; /* its line end */

@@ -1,5 +1,6 @@
 #include "tools/cli/command.h"
 
+#include "runtime/alerts/link.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/did_you_mean.h"
 #include "runtime/config/secret.h"
@@ -31,6 +32,9 @@ const struct iop_option iop_general_options[] = {
     { IOP_OPTION(iop_general, strict, FLAG), .help = "Fail if any input is skipped or in doubt." },
     { IOP_OPTION(iop_general, readable_by, CHOICE), .choices = readers, .fallback = "owner",
       .help = "Who may read the files and folders that are made. They hold users' jobs." },
+    { IOP_OPTION(iop_general, dashboard_url, TEXT), .check = iop_check_dashboard_url,
+      .help = "Where people reach \"iopulse serve\", such as https://io.example.org. Alerts "
+              "then link to their pages." },
     { 0 },
 };
 

@@ -19,7 +19,7 @@ struct iop_flag {
 /* The section [general]. */
 struct iop_general {
     unsigned format, readable_by;
-    const char *records, *timezone;
+    const char *records, *timezone, *dashboard_url;
     bool detail, strict;
     iop_time min_duration;
 };

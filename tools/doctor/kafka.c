@@ -384,8 +384,8 @@ static void examine_topics(struct iop_check_group *group, struct iop_kafka *kafk
             explain_silence(group, kafka);
             return;
         }
-        /* The first trace that is published makes its topic. */
-        if (topic != IOP_TOPIC_TRACES || metadata->topics->partition_cnt > 0)
+        /* The last ones are made when they are first needed. */
+        if (topic < IOP_TOPICS || metadata->topics->partition_cnt > 0)
             examine_topic(group, kafka, topic, metadata,
                           topic == IOP_TOPIC_RESULTS ? input->topics->partition_cnt : 1);
         rd_kafka_metadata_destroy(metadata);
