@@ -3,7 +3,7 @@ iop_library(tools/doctor USES tools/cli runtime/agent)
 
 # The agent has none of these.
 iop_library(tools/doctor/site USES tools/doctor runtime/database runtime/processing)
-iop_library(tools/html USES runtime/output)
+iop_library(tools/html USES runtime/output runtime/http)
 iop_library(tools/document USES tools/html)
 iop_library(tools/query USES tools/cli runtime/database)
 iop_library(tools/replay USES tools/cli sinks/database runtime/publish)

@@ -46,6 +46,13 @@ static bool is_time_of_day(const char *text) {
     return digits >= 1 && digits <= 2 && text[digits] == ':';
 }
 
+/* As in 13.20. */
+static bool is_dotted_time_of_day(const char *text) {
+    size_t digits = strspn(text, "0123456789");
+    return digits >= 1 && digits <= 2 && text[digits] == '.' && strlen(text) == digits + 3 &&
+           strspn(text + digits + 1, "0123456789") == 2;
+}
+
 /* The last time that clocks showed it. They may have skipped it today, or shown it twice. */
 static int parse_time_of_day(const char *text, iop_time now, iop_time *time,
                              struct iop_error *err) {
@@ -62,9 +69,20 @@ static int parse_time_of_day(const char *text, iop_time now, iop_time *time,
     return iop_fail(err, "expected a time of day such as 03:12, got \"%.60s\"", text);
 }
 
+/* The last two digits are the minutes, and the first `hour_digits` the hour. */
+static int parse_without_colon(const char *text, size_t hour_digits, iop_time now, iop_time *time,
+                               struct iop_error *err) {
+    char *usual = iop_format("%.*s:%s", (int)hour_digits, text, text + strlen(text) - 2);
+    int rc = parse_time_of_day(usual, now, time, err);
+    free(usual);
+    return rc;
+}
+
 int iop_parse_time(const char *text, iop_time now, iop_time *time, struct iop_error *err) {
     struct iop_moment moment;
     iop_time ago = 0;
+    if (is_dotted_time_of_day(text))
+        return parse_without_colon(text, strlen(text) - 3, now, time, err);
     if (is_time_of_day(text))
         return parse_time_of_day(text, now, time, err);
     if (*text && text[strlen(text) - 1] >= 'a' && iop_parse_duration(text, &ago, err) == 0)
@@ -73,6 +91,24 @@ int iop_parse_time(const char *text, iop_time now, iop_time *time, struct iop_er
         return -1;
     *time = moment.earlier;
     return 0;
+}
+
+int iop_refuse_short_number(const char *text, iop_time time, struct iop_error *err) {
+    if (time > 0 && time < IOP_PLAUSIBLE_TIME && !text[strspn(text, "0123456789.,")])
+        return iop_fail(err,
+                        "expected a time of day such as 13:20 or a date such as 2024-03-04, got "
+                        "\"%.60s\"",
+                        text);
+    return 0;
+}
+
+int iop_parse_typed_moment(const char *text, iop_time now, iop_time *time, struct iop_error *err) {
+    size_t digits = strspn(text, "0123456789");
+    if (now < IOP_PLAUSIBLE_TIME) /* the data's own clock begins at zero */
+        return iop_parse_time(text, now, time, err);
+    if (!text[digits] && (digits == 3 || digits == 4))
+        return parse_without_colon(text, digits - 2, now, time, err);
+    return iop_parse_time(text, now, time, err) ? -1 : iop_refuse_short_number(text, *time, err);
 }
 
 /* "5m" is five minutes, and "5M" five mebibytes. */

@@ -9,6 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* In March 1973, when seconds since 1970 got their ninth digit. */
+#define IOP_PLAUSIBLE_TIME ((iop_time)100000000 * 1000000)
+
 enum iop_option_type {
     IOP_OPT_TEXT,     /* const char *, which outlives the instance */
     IOP_OPT_FLAG,     /* bool */
@@ -44,6 +47,12 @@ int iop_option_parse(const struct iop_option *option, const char *text, void *ba
 
 /* The value of an IOP_OPT_TIME: a date, or else a time of day or a duration back from `now`. */
 int iop_parse_time(const char *text, iop_time now, iop_time *time, struct iop_error *err);
+
+/* Fails if a time was written as a number that is too short to be meant as seconds since 1970. */
+int iop_refuse_short_number(const char *text, iop_time time, struct iop_error *err);
+
+/* For the question who it was at some moment. Here 1320 is a time of day too. */
+int iop_parse_typed_moment(const char *text, iop_time now, iop_time *time, struct iop_error *err);
 
 /* NULL if there is none. */
 const struct iop_option *iop_option_named(const struct iop_option *options, const char *name);

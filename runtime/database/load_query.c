@@ -11,11 +11,29 @@
 
 enum { MOST_NAMED = 20, STARTS_PER_STATEMENT = 128 };
 
+/* For the job feed and the way to the database. */
+#define USUAL_DELAY IOP_MINUTE
+
+/* An interval's load waits for a silent node for a minute, or for three of its readings. The latest
+ * jobs tell how far apart those are. */
+static int judge_age(struct iop_newest_load *newest, const struct iop_database *db, iop_time now,
+                     struct iop_error *err) {
+    double reading = NAN;
+    int rc = iop_database_number(db,
+                                 "SELECT min(\"interval\") FROM (SELECT \"interval\" FROM profiles"
+                                 " ORDER BY start DESC LIMIT 20) AS latest",
+                                 IOP_NO_VALUES, &reading, err);
+    newest->patience = newest->interval + USUAL_DELAY +
+                       iop_time_from_seconds(fmin(fmax(3 * reading, 60), iop_seconds(IOP_DAY)));
+    newest->is_stale = now - newest->end > newest->patience;
+    return rc;
+}
+
 /* What a node with a wrong clock dated in the future counts only if there is nothing else. */
 int iop_find_newest_load(struct iop_newest_load *newest, const struct iop_database *db,
                          iop_time now, struct iop_error *err) {
     struct iop_rows rows;
-    *newest = (struct iop_newest_load){ IOP_NO_TIME, IOP_MINUTE, false, now };
+    *newest = (struct iop_newest_load){ IOP_NO_TIME, IOP_MINUTE, .present = now };
     iop_database_select(db,
                         "SELECT start, \"end\", stream FROM load WHERE start = coalesce("
                         "(SELECT max(start) FROM load WHERE start < ?),"
@@ -31,7 +49,15 @@ int iop_find_newest_load(struct iop_newest_load *newest, const struct iop_databa
             IOP_MAX(newest->end - iop_time_from_seconds(iop_cell_real(rows.cell[0])), 1000);
         newest->present = newest->is_live ? now : newest->end - 1;
     }
-    return iop_rows_close(&rows, err);
+    int rc = iop_rows_close(&rows, err);
+    return rc == 0 && newest->is_live ? judge_age(newest, db, now, err) : rc;
+}
+
+int iop_find_stale_since(const struct iop_database *db, iop_time *since, struct iop_error *err) {
+    struct iop_newest_load newest;
+    int rc = iop_find_newest_load(&newest, db, iop_wall_clock(), err);
+    *since = newest.is_stale ? newest.end : 0;
+    return rc;
 }
 
 int iop_load_first_start(const struct iop_database *db, double *start, struct iop_error *err) {

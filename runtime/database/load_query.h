@@ -14,10 +14,15 @@ struct iop_newest_load {
     iop_time interval; /* a minute if there is none */
     bool is_live;      /* it is not from a replay */
     iop_time present;  /* from which "03:12" and "2h" count back: in a replay, its own end */
+    iop_time patience; /* how old live load can be while all is well */
+    bool is_stale;     /* it is live, and older than that */
 };
 
 int iop_find_newest_load(struct iop_newest_load *newest, const struct iop_database *db,
                          iop_time now, struct iop_error *err);
+
+/* Sets the end of live data that has stopped coming, or else 0. */
+int iop_find_stale_since(const struct iop_database *db, iop_time *since, struct iop_error *err);
 
 /* In seconds, and NAN if there is no load: the start of the first row, and the end of the last. */
 int iop_load_first_start(const struct iop_database *db, double *start, struct iop_error *err);

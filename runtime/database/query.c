@@ -155,6 +155,17 @@ static void where_latest(struct query_selection *selection, const struct iop_que
     iop_buffer_puts(&selection->sql, " GROUP BY fs)");
 }
 
+static void where_lasted_into(struct query_selection *selection, const struct iop_query *query) {
+    iop_buffer_puts(&selection->sql,
+                    " AND (state = 'firing' OR NOT EXISTS (SELECT 1 FROM alerts AS earlier"
+                    " WHERE earlier.id = alerts.id AND earlier.state = 'firing'))");
+    where_time(selection,
+               "NOT EXISTS (SELECT 1 FROM alerts AS later WHERE later.id = alerts.id"
+               " AND later.state = 'resolved' AND later.time < ?)",
+               query->since);
+    where_time(selection, "coalesce(since, time) < ?", query->until);
+}
+
 /* The latest so many, oldest first. Of one time, "firing" sorts before "resolved". */
 static void choose_alerts(struct query_selection *selection, const struct iop_query *query) {
     static const char *const at_least[] = { "", " AND severity IN ('warning', 'critical')",
@@ -162,8 +173,12 @@ static void choose_alerts(struct query_selection *selection, const struct iop_qu
     struct iop_buffer *sql = &selection->sql;
     where_equal(selection, "rule", query->rule);
     iop_buffer_puts(sql, at_least[query->severity]);
-    where_time(selection, "time >= ?", query->since);
-    where_time(selection, "time < ?", query->until);
+    if (query->each_alert_once) {
+        where_lasted_into(selection, query);
+    } else {
+        where_time(selection, "time >= ?", query->since);
+        where_time(selection, "time < ?", query->until);
+    }
     if (query->firing) {
         iop_buffer_puts(sql, " AND state = 'firing' AND NOT EXISTS (SELECT 1 FROM alerts AS later"
                              " WHERE later.id = alerts.id AND later.state = 'resolved'");
@@ -171,8 +186,9 @@ static void choose_alerts(struct query_selection *selection, const struct iop_qu
         iop_buffer_puts(sql, ")");
     }
     if (query->limit > 0)
-        iop_buffer_printf(sql, " ORDER BY time DESC, state DESC, id DESC LIMIT %" PRIu64,
-                          IOP_MIN(query->limit, INT64_MAX));
+        iop_buffer_printf(
+            sql, " ORDER BY time DESC, state DESC, id DESC LIMIT %" PRIu64 " OFFSET %" PRIu64,
+            IOP_MIN(query->limit, INT64_MAX), query->offset);
     iop_buffer_puts(sql, ") AS chosen ORDER BY time, state, id");
 }
 
@@ -202,7 +218,10 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     where_equal(selection, "user", query->user);
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
-    where_equal(selection, "fs", query->fs);
+    if (type == IOP_ALERT && query->each_alert_once && query->fs)
+        where(selection, "(fs = ?) IS NOT FALSE", iop_text_value(query->fs));
+    else
+        where_equal(selection, "fs", query->fs);
     where_equal(selection, "side", query->side);
     if (type == IOP_ALERT) {
         choose_alerts(selection, query);
@@ -214,7 +233,8 @@ static void build(struct query_selection *selection, enum iop_record_type type,
         /* For the first few in another order, that order's index is better than the one by start.
          */
         const char *began = query->order > 0 && query->limit > 0 ? "start + 0 < ?" : "start < ?";
-        where_time(selection, totals ? "last >= ?" : "coalesce(\"end\", 1e11) > ?", query->since);
+        const char *lasted = query->began ? "start >= ?" : "coalesce(\"end\", 1e11) > ?";
+        where_time(selection, totals ? "last >= ?" : lasted, query->since);
         where_time(selection, totals ? "first < ?" : began, query->until);
     }
     if (type == IOP_LOAD && query->since != IOP_NO_TIME) /* for the index; none is longer */
@@ -264,15 +284,32 @@ static int give_row(const struct iop_rows *rows, enum iop_record_type type,
     return 0;
 }
 
+/* The iopulse that wrote the database may have had no such results. */
+static bool has_table(const struct iop_database *db, enum iop_record_type type) {
+    return !db->outdated || iop_schema_has(db, iop_table_of(type)->name, NULL);
+}
+
+static struct query_selection selection_of(const struct iop_database *db,
+                                           enum iop_record_type type) {
+    return (struct query_selection){ .db = db,
+                                     .table =
+                                         type == IOP_TOTALS ? "totals" : iop_table_of(type)->name };
+}
+
+static void free_selection(struct query_selection *selection) {
+    iop_buffer_free(&selection->sql);
+    iop_buffer_free(&selection->word);
+    iop_buffer_free(&selection->flag);
+    free(selection->parameters.item);
+}
+
 int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err) {
     *count = 0;
-    if (db->outdated && !iop_schema_has(db, iop_table_of(type)->name, NULL))
-        return 0; /* the iopulse that wrote it had no such results */
-    struct query_selection selection = { .db = db,
-                                         .table = type == IOP_TOTALS ? "totals"
-                                                                     : iop_table_of(type)->name };
+    if (!has_table(db, type))
+        return 0;
+    struct query_selection selection = selection_of(db, type);
     struct iop_rows rows;
     msgpack_zone *zone = iop_zone_create();
     iop_columns_of(type, query->detail, &selection.columns);
@@ -287,10 +324,41 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
     }
     rc |= iop_rows_close(&rows, err);
     msgpack_zone_free(zone);
-    iop_buffer_free(&selection.sql);
-    iop_buffer_free(&selection.word);
-    iop_buffer_free(&selection.flag);
-    free(selection.parameters.item);
+    free_selection(&selection);
+    return rc;
+}
+
+/* As in a survey, profiles are of one run if they have its id and overlap in time. A trace has a
+ * cluster of its own, and may have ".trace" after the id. */
+static const char runs_before[] =
+    "WITH views AS (SELECT DISTINCT replace(job, '.trace', '') AS id, start, seconds,"
+    " CASE WHEN cluster NOT IN ('trace-posix', 'trace-mpiio') THEN cluster END AS place FROM (";
+static const char runs_after[] =
+    ") AS found) SELECT count(*) FROM (SELECT DISTINCT id, start, place FROM views AS own"
+    " WHERE NOT EXISTS (SELECT 1 FROM views AS other WHERE other.id = own.id"
+    " AND (other.place = own.place) IS NOT FALSE"
+    " AND (other.start < own.start AND own.start + 1 <= other.start + other.seconds"
+    " OR other.start = own.start AND own.place IS NULL AND other.place IS NOT NULL))) AS runs";
+
+int iop_database_count(const struct iop_database *db, enum iop_record_type type,
+                       const struct iop_query *query, uint64_t *count, struct iop_error *err) {
+    *count = 0;
+    if (!has_table(db, type))
+        return 0;
+    struct query_selection selection = selection_of(db, type);
+    struct iop_query all = *query;
+    double number = 0;
+    all.limit = all.order = 0;
+    all.best_views = false;
+    iop_columns_of(type, false, &selection.columns);
+    iop_buffer_puts(&selection.sql, type == IOP_PROFILE ? runs_before : "SELECT count(*) FROM (");
+    build(&selection, type, &all);
+    iop_buffer_puts(&selection.sql, type == IOP_PROFILE ? runs_after : ") AS found");
+    int rc = iop_database_number(
+        db, iop_buffer_text(&selection.sql),
+        (struct iop_values){ selection.parameters.item, selection.parameters.count }, &number, err);
+    *count = rc == 0 ? (uint64_t)number : 0;
+    free_selection(&selection);
     return rc;
 }
 

@@ -18,6 +18,7 @@ struct iop_query {
     const char *known_as; /* any id that users know a job by; only for runs and profiles */
     iop_time since, until, min_duration;
     bool running;
+    bool began; /* only what began in the period, and not all that went on in it */
     /* Only of profiles: a part of the id, user, account or name, in either case; a rule that fired
      * for it, or "any"; and how many of the first to pass over, which needs a limit. */
     const char *containing, *flag;
@@ -28,6 +29,9 @@ struct iop_query {
     const char *rule;
     unsigned severity; /* this of iop_severities, or worse */
     bool firing;       /* only alerts that are not resolved, or were not by `until` */
+    /* Each alert once, by its first stored change, if it lasted into the period. One that is of no
+     * single file system then counts for all. */
+    bool each_alert_once;
     bool detail;
     unsigned order;
     uint64_t limit;
@@ -38,6 +42,10 @@ struct iop_query {
 int iop_database_query(const struct iop_database *db, enum iop_record_type type,
                        const struct iop_query *query, const struct iop_output *out, uint64_t *count,
                        struct iop_error *err);
+
+/* How many records the query chooses, whatever its limit. Profiles of one run count as one. */
+int iop_database_count(const struct iop_database *db, enum iop_record_type type,
+                       const struct iop_query *query, uint64_t *count, struct iop_error *err);
 
 int iop_database_has_job(const struct iop_database *db, const char *job, bool *is_stored,
                          struct iop_error *err);

@@ -1,119 +1,9 @@
 #include "tools/dashboard/front_page.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/base/names.h"
-
-enum { ALERTS_UNFOLDED = 4, MOST_ALERTS_SHOWN = 100 };
-
-/* An alert is open if it has no time of resolution. */
-struct listed_alert {
-    const struct iop_alert *alert;
-    iop_time resolved;
-};
-
-struct alert_list {
-    struct listed_alert *item;
-    size_t count, capacity;
-};
-
-struct alerts {
-    struct alert_list open, recent, of_monitoring;
-    size_t open_of_monitoring;
-};
-
-static bool is_latest(const struct iop_front *front) {
-    return front->at == IOP_NO_TIME && front->until >= front->newest;
-}
 
 static iop_time moment_of(const struct iop_front *front) {
-    return front->at == IOP_NO_TIME ? front->until : front->at;
-}
-
-static bool is_about_monitoring(const struct iop_alert *alert) {
-    static const char *const rules[] = { "node_silent", "source_down", "clock_skew",
-                                         "job_feed_silent", "total_silence" };
-    for (size_t i = 0; i < IOP_COUNT_OF(rules); i++)
-        if (iop_compare_text(alert->rule, rules[i]) == 0)
-            return true;
-    return false;
-}
-
-/* The first change says what the trouble was. */
-static void sort_alert(struct alerts *alerts, const struct iop_front *front,
-                       const struct iop_alert *first, iop_time resolved, struct alert_list *usual) {
-    if (!iop_front_has_alert(front, first))
-        return;
-    struct alert_list *list = is_about_monitoring(first) ? &alerts->of_monitoring : usual;
-    *IOP_PUSH(*list) = (struct listed_alert){ first, resolved };
-}
-
-static const struct iop_alert *find_alert(const struct iop_record_list *kept, const char *id,
-                                          const char *state) {
-    IOP_EACH (record, *kept)
-        if (strcmp(record->alert->id, id) == 0 && strcmp(record->alert->state, state) == 0)
-            return record->alert;
-    return NULL;
-}
-
-static unsigned severity_of(const struct iop_alert *alert) {
-    unsigned severity = IOP_CRITICAL;
-    while (severity > IOP_INFO && iop_compare_text(alert->severity, iop_severities[severity]) != 0)
-        severity--;
-    return severity;
-}
-
-static int compare_open(const void *a, const void *b) {
-    const struct iop_alert *left = ((const struct listed_alert *)a)->alert;
-    const struct iop_alert *right = ((const struct listed_alert *)b)->alert;
-    int order = (int)severity_of(right) - (int)severity_of(left);
-    order = order ? order : IOP_COMPARE(right->time, left->time);
-    return order ? order : strcmp(left->id, right->id);
-}
-
-/* The latest come first, but of the open ones the worst. */
-static struct alerts sort_alerts(const struct iop_front *front) {
-    struct alerts alerts = { 0 };
-    for (size_t i = front->firing.count; i-- > 0;) {
-        const struct iop_alert *alert = front->firing.item[i].alert;
-        const struct iop_alert *end = find_alert(&front->changes, alert->id, "resolved");
-        sort_alert(&alerts, front, alert, end ? end->time : IOP_NO_TIME, &alerts.open);
-    }
-    IOP_SORT(alerts.open, compare_open);
-    IOP_SORT(alerts.of_monitoring, compare_open);
-    alerts.open_of_monitoring = alerts.of_monitoring.count;
-    for (size_t i = front->changes.count; i-- > 0;) {
-        const struct iop_alert *end = front->changes.item[i].alert;
-        if (strcmp(end->state, "resolved") != 0 || find_alert(&front->firing, end->id, "firing"))
-            continue;
-        const struct iop_alert *first = find_alert(&front->changes, end->id, "firing");
-        sort_alert(&alerts, front, first ? first : end, end->time, &alerts.recent);
-    }
-    return alerts;
-}
-
-static void show_alerts(struct iop_page *page, const char *title, const struct alert_list *list,
-                        size_t unfolded) {
-    if (list->count == 0)
-        return;
-    iop_html(page, "<section class=\"card\"><h2>%s</h2>\n", title);
-    for (size_t i = 0; i < IOP_MIN(list->count, MOST_ALERTS_SHOWN); i++) {
-        if (i == unfolded)
-            iop_html(page, "<details><summary>%zu more</summary>", list->count - unfolded);
-        iop_html_alert(page, list->item[i].alert, list->item[i].resolved, false);
-    }
-    if (list->count > MOST_ALERTS_SHOWN)
-        iop_html(page, "<p class=\"note\"><code>iopulse alerts</code> lists the rest.</p>");
-    if (list->count > unfolded)
-        iop_html(page, "</details>");
-    iop_html(page, "</section>\n");
-}
-
-static void show_time_field(struct iop_page *page, const char *label, const char *name,
-                            bool is_given, iop_time time) {
-    iop_html(page,
-             "<label>%s <input name=\"%s\" size=\"23\" value=\"%s\" placeholder=\"%s\"></label>",
-             label, name, is_given ? iop_zoned_time_label(time).text : "",
-             iop_zoned_time_label(time).text);
+    return front->is_cut_off ? front->now : front->at == IOP_NO_TIME ? front->until : front->at;
 }
 
 static void begin_link(struct iop_page *page, const char *fs) {
@@ -131,11 +21,11 @@ static void link_to_fs(struct iop_page *page, const struct iop_front *front, con
     const struct iop_front_request *request = &front->request;
     begin_link(page, fs);
     if (request->since != IOP_NO_TIME)
-        iop_html(page, "since=%.0f&amp;", iop_seconds(request->since));
+        iop_html(page, "since=%s&amp;", iop_time_parameter(request->since).text);
     if (request->until != IOP_NO_TIME)
-        iop_html(page, "until=%.0f&amp;", iop_seconds(request->until));
+        iop_html(page, "until=%s&amp;", iop_time_parameter(request->until).text);
     if (front->at != IOP_NO_TIME)
-        iop_html(page, "at=%.3f&amp;", iop_seconds(front->at));
+        iop_html(page, "at=%s&amp;", iop_time_parameter(front->at).text);
     iop_html(page, "last=%.0f\">%s</a>", iop_seconds(request->last), text);
 }
 
@@ -156,20 +46,18 @@ static void show_controls(struct iop_page *page, const struct iop_front *front) 
         iop_html(page, " &nbsp;|&nbsp; ");
         link_to_fs(page, front, NULL, "All file systems");
     }
-    iop_html(page, "</p>\n<form class=\"filters\" action=\"./\">");
-    if (request->fs)
-        iop_html(page, "<input type=\"hidden\" name=\"fs\" value=\"%s\">", request->fs);
-    iop_html(page, "<input type=\"hidden\" name=\"last\" value=\"%.0f\">",
-             iop_seconds(request->last));
-    show_time_field(page, "From", "since", request->since != IOP_NO_TIME, front->since);
-    show_time_field(page, "Until", "until", request->until != IOP_NO_TIME, front->until);
-    iop_html(page, "<label>Who was it at <input name=\"at\" size=\"23\" placeholder=\"03:12, or a "
-                   "date and time\">"
-                   "</label><button>Show</button></form>\n");
+    iop_html(page, "</p>\n");
+    iop_html_form(page, iop_front_form);
 }
 
-static void show_tiles(struct iop_page *page, const struct iop_front *front,
-                       const struct alerts *alerts) {
+/* A figure of the present is not known if the data has stopped. */
+static void show_tile(struct iop_page *page, const struct iop_front *front, const char *title,
+                      struct iop_label value, const char *note) {
+    iop_html_tile(page, title, front->is_cut_off ? NULL : value.text,
+                  front->is_cut_off ? "not known, since the data is stale" : note);
+}
+
+static void show_tiles(struct iop_page *page, const struct iop_front *front) {
     double heard = front->histories.count ? 1 : NAN;
     IOP_EACH (history, front->histories) {
         const struct iop_load *load = iop_front_moment(front, *history);
@@ -180,12 +68,14 @@ static void show_tiles(struct iop_page *page, const struct iop_front *front,
     char *age = iop_format(
         "%s old", iop_duration_label(iop_seconds(IOP_MAX(front->now - front->newest, 0))).text);
     iop_html(page, "<div class=\"tiles\">");
-    iop_html_tile(page, is_latest(front) ? "Open alerts" : "Alerts open then",
-                  iop_count_label((double)alerts->open.count).text, "about jobs and file systems");
-    iop_html_tile(page, "Monitoring alerts",
-                  iop_count_label((double)alerts->open_of_monitoring).text,
-                  is_latest(front) ? "open" : "open then");
-    iop_html_tile(page, "Heard", iop_percent_label(heard).text, "of the least heard file system");
+    show_tile(page, front, iop_front_is_latest(front) ? "Open alerts" : "Alerts open then",
+              iop_count_label((double)front->group_size[IOP_OPEN_ALERTS]),
+              "about jobs and file systems");
+    show_tile(page, front, "Monitoring alerts",
+              iop_count_label((double)front->group_size[IOP_MONITORING_ALERTS]),
+              iop_front_is_latest(front) ? "open" : "open then");
+    show_tile(page, front, "Nodes reporting", iop_percent_label(heard),
+              "on the file system with the fewest");
     iop_html_tile(
         page, is_served || !front->is_live ? "Newest data" : "Newest data, when this was written",
         front->is_live ? age : "From a replay", newest.text);
@@ -233,7 +123,9 @@ static size_t end_of_fs(const struct iop_front *front, size_t first) {
 
 static void show_summary(struct iop_page *page, const struct iop_front *front) {
     iop_html(page, "<section class=\"card\" id=\"overview\"><h2>At %s</h2>\n",
-             is_latest(front) ? "the latest moment" : iop_zoned_time_label(moment_of(front)).text);
+             iop_front_is_latest(front) && !front->is_cut_off
+                 ? "the latest moment"
+                 : iop_zoned_time_label(moment_of(front)).text);
     iop_html_table(page, (const char *[]){ "File system", ">Data", "Most data", ">Requests",
                                            ">Metadata", "Most metadata", ">Heard", ">Full", NULL });
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
@@ -249,7 +141,10 @@ static void show_moment(struct iop_page *page, const struct iop_front *front,
                         const struct iop_load_history *history) {
     const struct iop_load *load = iop_front_moment(front, history);
     iop_html(page, "<div class=\"moment\"><h3>Who %s, as %ss see it</h3>\n",
-             is_latest(front) ? "loads it at the latest moment" : "loaded it then", history->side);
+             front->is_cut_off            ? "loads it now"
+             : iop_front_is_latest(front) ? "loads it at the latest moment"
+                                          : "loaded it then",
+             history->side);
     if (load) {
         bool is_cached = strcmp(history->side, "client") == 0 && !iop_is_local_fs(history->fs);
         iop_html(page, "<p class=\"note\">The %.10g s from %s%s. Heard: %s.%s</p>\n",
@@ -289,34 +184,25 @@ static void show_fs(struct iop_page *page, const struct iop_front *front, size_t
 }
 
 static void show_range(struct iop_page *page, const struct iop_front *front) {
-    struct alerts alerts = sort_alerts(front);
     bool is_served = page->links == IOP_SERVED_LINKS;
     iop_html(page,
              "<p class=\"note\">From %s until %s. <a href=\"%s\">Who should hear about small "
              "I/O?</a></p>\n",
              iop_zoned_time_label(front->since).text, iop_zoned_time_label(front->until).text,
              is_served ? "jobs?sort=small" : "jobs.html#small");
+    /* Whoever has asked for a moment wants that first. */
+    if (front->at == IOP_NO_TIME)
+        iop_front_attention(page, front);
     if (is_served)
         show_controls(page, front);
-    if (front->is_stale)
-        iop_html(page,
-                 "<p class=\"missing\">Nothing has been stored since %s. That is not idleness: "
-                 "check the "
-                 "agents, the brokers and <code>iopulse run</code>.</p>\n",
-                 iop_zoned_time_label(front->newest).text);
-    if (!front->request.fs || is_latest(front))
-        show_tiles(page, front, &alerts);
+    if (!front->request.fs || iop_front_is_latest(front))
+        show_tiles(page, front);
     if (!front->request.fs)
         show_summary(page, front);
-    show_alerts(page, is_latest(front) ? "Open alerts" : "Alerts that were open then", &alerts.open,
-                ALERTS_UNFOLDED);
-    show_alerts(page, "Alerts about the monitoring", &alerts.of_monitoring, ALERTS_UNFOLDED);
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
         show_fs(page, front, first);
-    show_alerts(page, "Alerts that ended in this range", &alerts.recent, ALERTS_UNFOLDED);
-    free(alerts.open.item);
-    free(alerts.recent.item);
-    free(alerts.of_monitoring.item);
+    if (front->at != IOP_NO_TIME)
+        iop_front_attention(page, front);
 }
 
 void iop_front_page(struct iop_page *page, const struct iop_front *front) {
@@ -329,5 +215,7 @@ void iop_front_page(struct iop_page *page, const struct iop_front *front) {
                  "<code>iopulse replay</code> store it, with <code>--db</code>.</p>\n");
     else
         show_range(page, front);
+    if (front->newest == IOP_NO_TIME && front->alert_count > 0)
+        iop_front_attention(page, front);
     iop_page_end(page);
 }

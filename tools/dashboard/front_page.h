@@ -10,6 +10,7 @@
 void iop_front_page(struct iop_page *page, const struct iop_front *front);
 
 /* Its parts. */
+void iop_front_attention(struct iop_page *page, const struct iop_front *front);
 void iop_front_charts(struct iop_page *page, const struct iop_front *front, size_t history);
 void iop_front_loaders(struct iop_page *page, const struct iop_load *load);
 void iop_front_targets(struct iop_page *page, const struct iop_load *load);

@@ -11,6 +11,7 @@ struct charts {
     const struct iop_chart_bins *bins;
     const struct iop_load_history *history;
     size_t number;
+    IOP_VECTOR(struct iop_chart_span) incidents;
 };
 
 static double highest(const double *values, size_t count) {
@@ -27,16 +28,17 @@ static void draw(const struct charts *charts, struct iop_chart chart, enum iop_r
     if (charts->page->links == IOP_SERVED_LINKS) {
         iop_html(&link, "./?fs=");
         iop_html_parameter(&link, charts->history->fs);
-        iop_html(&link,
-                 "&amp;side=%s&amp;since=%.0f&amp;until=%.0f&amp;by=%s&amp;within=%.0f&amp;at=",
-                 charts->history->side, iop_seconds(bins->start),
-                 iop_seconds(bins->start + (iop_time)bins->count * bins->width),
+        iop_html(&link, "&amp;side=%s&amp;since=%s&amp;until=%s&amp;by=%s&amp;within=%.0f&amp;at=",
+                 charts->history->side, iop_time_parameter(bins->start).text,
+                 iop_time_parameter(bins->start + (iop_time)bins->count * bins->width).text,
                  iop_front_rankings[by], iop_seconds(bins->width));
     } else {
         iop_html(&link, "#at%zu-", charts->number);
     }
     chart.points = bins->count;
     chart.observed = charts->history->heard;
+    chart.incidents = charts->incidents.item;
+    chart.incident_count = charts->incidents.count;
     iop_draw_times(charts->page, &chart, bins->start, bins->width, iop_buffer_text(&link.html));
     iop_buffer_free(&link.html);
 }
@@ -157,8 +159,8 @@ static void show_leaders(const struct charts *charts) {
 }
 
 void iop_front_charts(struct iop_page *page, const struct iop_front *front, size_t history) {
-    const struct charts charts = { page, &front->histories.bins, front->histories.item[history],
-                                   history };
+    struct charts charts = { page, &front->histories.bins, front->histories.item[history],
+                             .number = history };
     if (charts.history->intervals.count == 0) {
         iop_html(page, "<p class=\"missing\">No data in this range: nothing was heard.</p>\n");
         return;
@@ -169,6 +171,10 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
              charts.history->sampled ? " Over so long a range the totals are exact, and the jobs' "
                                        "parts are estimated from a sample."
                                      : "");
+    IOP_EACH (record, front->incidents)
+        if (strcmp(record->incident->fs, charts.history->fs) == 0)
+            *IOP_PUSH(charts.incidents) =
+                (struct iop_chart_span){ record->incident->start, record->incident->end };
     for (enum iop_ranking by = 0; by < IOP_RANKINGS; by++)
         draw_load(&charts, by);
     bool is_paired = draw_latency(&charts);
@@ -177,4 +183,5 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
         iop_html(page, "</div>\n");
     if (page->links != IOP_SERVED_LINKS)
         show_leaders(&charts);
+    free(charts.incidents.item);
 }

@@ -1,15 +1,12 @@
 #include "tools/dashboard/front_page_data.h"
 
 #include "runtime/base/calendar.h"
+#include "tools/query/query_flags.h"
 
-enum { MOST_ALERTS = 1000, LIVE_BUDGET = 3000 };
+enum { LIVE_BUDGET = 3000 };
 #define LONGEST_RANGE (400 * IOP_DAY)
 
 const char *const iop_front_rankings[] = { "bytes", "ops", "meta", NULL };
-
-static int check_at(const char *text, struct iop_error *err) {
-    return iop_parse_time(text, iop_wall_clock(), &(iop_time){ 0 }, err);
-}
 
 const struct iop_option iop_front_parameters[] = {
     { IOP_OPTION(iop_front_request, fs, TEXT) },
@@ -17,18 +14,46 @@ const struct iop_option iop_front_parameters[] = {
     { IOP_OPTION(iop_front_request, until, TIME) },
     { IOP_OPTION(iop_front_request, last, DURATION), .fallback = "6h", .min = IOP_SECOND,
       .max = LONGEST_RANGE },
-    { IOP_OPTION(iop_front_request, at, TEXT), .check = check_at },
+    { IOP_OPTION(iop_front_request, at, TEXT) },
     { IOP_OPTION(iop_front_request, within, DURATION), .max = LONGEST_RANGE },
-    { IOP_OPTION(iop_front_request, side, TEXT) },
+    { IOP_OPTION(iop_front_request, side, TEXT), .check = iop_check_side },
     { IOP_OPTION(iop_front_request, by, CHOICE), .choices = iop_front_rankings },
     { 0 },
 };
+
+const struct iop_form_field iop_front_form[] = {
+    { "fs", "File system", .input = IOP_INPUT_HIDDEN },
+    { "last", "The last", .input = IOP_INPUT_HIDDEN },
+    { "since", "From", .hint = "7d, or a date and time", IOP_INPUT_TIME },
+    { "until", "Until", .hint = "the newest data", IOP_INPUT_TIME },
+    { "at", "Who was it at", .hint = "03:12, or a date and time", IOP_INPUT_QUESTION },
+    { 0 },
+};
+
+static bool is_in_range(const struct iop_front *front, iop_time at) {
+    return at + front->request.within >= front->since && at < front->until;
+}
+
+/* A range that was typed stays, and a time of day is the last one in it. Any other range moves. */
+static int choose_moment(struct iop_front *front, iop_time present, struct iop_error *err) {
+    const struct iop_front_request *request = &front->request;
+    iop_time at = IOP_NO_TIME;
+    bool is_fixed = request->since != IOP_NO_TIME || request->until != IOP_NO_TIME;
+    int rc = iop_parse_typed_moment(request->at, present, &at, err);
+    if (rc == 0 && is_fixed && !is_in_range(front, at))
+        rc = iop_parse_typed_moment(request->at, front->until - 1, &at, err);
+    if (rc == 0 && is_fixed && !is_in_range(front, at))
+        rc = iop_fail(err, "\"%.60s\" is not in the range from %s until %s", request->at,
+                      iop_zoned_time_label(front->since).text,
+                      iop_zoned_time_label(front->until).text);
+    front->at = at;
+    return rc ? iop_fail_at(err, "at") : 0;
+}
 
 static void choose_range(struct iop_front *front, iop_time oldest, iop_time interval) {
     const struct iop_front_request *request = &front->request;
     iop_time end = front->newest == IOP_NO_TIME ? front->now : front->newest;
     iop_time silence = front->now - end;
-    front->is_stale = front->is_live && silence > IOP_SILENT_AFTER + interval;
     if (front->is_stale && silence < request->last / 2)
         end = front->now;
     front->until = request->until != IOP_NO_TIME ? request->until : end;
@@ -36,15 +61,15 @@ static void choose_range(struct iop_front *front, iop_time oldest, iop_time inte
     if (front->since >= front->until)
         front->until = front->since + request->last;
     iop_time length = IOP_MIN(front->until - front->since, LONGEST_RANGE);
-    bool is_outside =
-        front->at != IOP_NO_TIME &&
-        (front->at + request->within < front->until - length || front->at >= front->until);
-    if (is_outside)
+    front->since = front->until - length;
+    if (front->at != IOP_NO_TIME && !is_in_range(front, front->at))
         front->until = IOP_MIN(front->at + length / 2, IOP_MAX(end, front->at + interval));
     front->since = IOP_MAX(front->until - length, 0);
-    if (request->since == IOP_NO_TIME && oldest > front->since && oldest < front->until &&
-        (front->at == IOP_NO_TIME || front->at >= oldest))
+    if ((request->since == IOP_NO_TIME || request->incident) && oldest > front->since &&
+        oldest < front->until && (front->at == IOP_NO_TIME || front->at >= oldest))
         front->since = oldest;
+    if (request->incident && end > front->since && end < front->until)
+        front->until = IOP_MAX(end, request->incident->end);
 }
 
 /* A click means the peak that was seen in the bin. */
@@ -94,27 +119,13 @@ static int read_details(struct iop_front *front, struct iop_load_history *histor
                                   db, err);
 }
 
-static int read_alerts_and_fullness(struct iop_front *front, const struct iop_database *db,
-                                    struct iop_error *err) {
-    iop_time until = front->request.until != IOP_NO_TIME || front->until < front->newest
-                         ? front->until
-                         : IOP_NO_TIME;
-    const struct iop_query firing = { .since = IOP_NO_TIME,
-                                      .until = front->at != IOP_NO_TIME ? front->at + 1 : until,
-                                      .firing = true,
-                                      .limit = MOST_ALERTS },
-                           changes = { .since = front->since,
-                                       .until = until,
-                                       .severity = IOP_WARNING,
-                                       .limit = MOST_ALERTS },
-                           fullness = { .fs = front->request.fs,
-                                        .since = front->since - IOP_DAY,
-                                        .until = until,
-                                        .detail = true };
-    if (iop_record_list_read(&front->firing, db, IOP_ALERT, &firing, err) != 0 ||
-        iop_record_list_read(&front->changes, db, IOP_ALERT, &changes, err) != 0)
-        return -1;
-    return iop_record_list_read(&front->fullness, db, IOP_FULLNESS, &fullness, err);
+static int read_fullness(struct iop_front *front, const struct iop_database *db,
+                         struct iop_error *err) {
+    const struct iop_query query = { .fs = front->request.fs,
+                                     .since = front->since - IOP_DAY,
+                                     .until = iop_front_end(front),
+                                     .detail = true };
+    return iop_record_list_read(&front->fullness, db, IOP_FULLNESS, &query, err);
 }
 
 int iop_front_read(struct iop_front *front, const struct iop_database *db,
@@ -129,10 +140,17 @@ int iop_front_read(struct iop_front *front, const struct iop_database *db,
         return -1;
     front->newest = newest.end;
     front->is_live = newest.is_live;
-    if (request->at && iop_parse_time(request->at, newest.present, &front->at, err) != 0)
-        return -1;
+    front->is_stale = newest.is_stale;
     front->histories.oldest = isnan(oldest) ? 0 : iop_time_from_seconds(oldest);
     choose_range(front, front->histories.oldest, newest.interval);
+    if (request->at) {
+        if (choose_moment(front, newest.present, err) != 0)
+            return IOP_EXIT_USAGE;
+        choose_range(front, front->histories.oldest, newest.interval);
+    }
+    front->is_cut_off =
+        front->is_stale && iop_front_is_latest(front) &&
+        (request->until == IOP_NO_TIME || request->until > newest.end + newest.patience);
     front->histories.due = front->is_stale || front->newest == IOP_NO_TIME
                                ? front->now
                                : front->newest - IOP_SILENT_AFTER;
@@ -145,7 +163,12 @@ int iop_front_read(struct iop_front *front, const struct iop_database *db,
     IOP_EACH (history, front->histories)
         if (read_details(front, *history, db, err) != 0)
             return -1;
-    return read_alerts_and_fullness(front, db, err);
+    if (request->incident) {
+        iop_record_list_add(&front->incidents,
+                            &(struct iop_record){ IOP_INCIDENT, .incident = request->incident });
+        return 0;
+    }
+    return read_fullness(front, db, err) ? -1 : iop_front_read_alerts(front, db, err);
 }
 
 void iop_front_free(struct iop_front *front) {
@@ -154,10 +177,24 @@ void iop_front_free(struct iop_front *front) {
     iop_record_list_free(&front->fullness);
     iop_record_list_free(&front->firing);
     iop_record_list_free(&front->changes);
+    iop_record_list_free(&front->incidents);
+    for (enum iop_alert_group group = 0; group < IOP_ALERT_GROUPS; group++)
+        iop_alert_list_free(&front->worst[group]);
+}
+
+bool iop_front_is_latest(const struct iop_front *front) {
+    return front->at == IOP_NO_TIME && front->until >= front->newest;
+}
+
+iop_time iop_front_end(const struct iop_front *front) {
+    bool is_fixed = front->request.until != IOP_NO_TIME || front->until < front->newest;
+    return is_fixed ? front->until : IOP_NO_TIME;
 }
 
 const struct iop_load *iop_front_moment(const struct iop_front *front,
                                         const struct iop_load_history *history) {
+    if (front->is_cut_off)
+        return NULL;
     IOP_EACH (record, front->moments)
         if (strcmp(record->load->fs, history->fs) == 0 &&
             strcmp(record->load->side, history->side) == 0)

@@ -5,7 +5,9 @@
 
 #include "runtime/database/load_query.h"
 #include "runtime/database/record_list.h"
+#include "tools/dashboard/alert_list.h"
 #include "tools/dashboard/load_history.h"
+#include "tools/html/form.h"
 
 /* The names of the rankings in links and in JSON, and NULL. */
 extern const char *const iop_front_rankings[];
@@ -20,28 +22,49 @@ struct iop_front_request {
     const char *side;
     unsigned by;
     size_t budget; /* the most records whose lists are read */
+    /* For the charts of its page. The range then stays within the data, and no alerts are read. */
+    const struct iop_incident *incident;
 };
 
-/* The parameters of the served page. They fill a struct iop_front_request. */
+/* The parameters of the served page, which fill a struct iop_front_request, and its form. */
 extern const struct iop_option iop_front_parameters[];
+extern const struct iop_form_field iop_front_form[];
+
+enum iop_alert_group { IOP_OPEN_ALERTS, IOP_MONITORING_ALERTS, IOP_ENDED_ALERTS, IOP_ALERT_GROUPS };
 
 struct iop_front {
     struct iop_front_request request;
     iop_time now, newest; /* of all data; IOP_NO_TIME if there is none */
     bool is_live;         /* the newest data is not from a replay */
     bool is_stale;        /* it is live, and more should have come */
+    bool is_cut_off;      /* it is stale, and the page is about the time since */
     iop_time since, until;
     iop_time at; /* IOP_NO_TIME for the latest moment of each file system */
     struct iop_load_histories histories;
     struct iop_record_list moments, fullness;
     struct iop_record_list firing,
         changes; /* alerts: those open at the moment, and those of the range */
+    struct iop_alert_list worst[IOP_ALERT_GROUPS];
+    size_t group_size[IOP_ALERT_GROUPS];
+    struct iop_record_list incidents;
+    uint64_t alert_count, incident_count; /* all of the range */
 };
 
-/* Free it whether or not this succeeds. */
+/* Returns IOP_EXIT_USAGE if the moment is not in the range. Free it whether or not this succeeds.
+ */
 int iop_front_read(struct iop_front *front, const struct iop_database *db,
                    const struct iop_front_request *request, struct iop_error *err);
 void iop_front_free(struct iop_front *front);
+
+/* A part of iop_front_read. */
+int iop_front_read_alerts(struct iop_front *front, const struct iop_database *db,
+                          struct iop_error *err);
+
+/* Whether the page is about the present. */
+bool iop_front_is_latest(const struct iop_front *front);
+
+/* The end of the range, or IOP_NO_TIME if it follows the data. Alerts can be newer than load. */
+iop_time iop_front_end(const struct iop_front *front);
 
 /* NULL if there is no record of that moment. */
 const struct iop_load *iop_front_moment(const struct iop_front *front,

@@ -71,6 +71,7 @@ void iop_front_json(struct iop_buffer *out, const struct iop_front *front) {
         add_history(out, *history, &front->histories.bins);
     iop_record_list_json(out, &front->moments);
     iop_record_list_json(out, &front->fullness);
+    iop_record_list_json(out, &front->incidents);
     IOP_EACH (record, front->firing)
         if (iop_front_has_alert(front, record->alert))
             iop_json_record(out, record, true);

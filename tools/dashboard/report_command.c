@@ -4,6 +4,7 @@
 #include "tools/cli/command.h"
 #include "tools/dashboard/front_page.h"
 #include "tools/dashboard/front_page_data.h"
+#include "tools/dashboard/incident_pages.h"
 #include "tools/html/page.h"
 #include "tools/html/report_folder.h"
 #include "tools/job/list_page.h"
@@ -40,6 +41,11 @@ static void propose_profile(void *list, const struct iop_record *record) {
 }
 
 static void propose_named(struct candidates *list, const struct iop_front *front) {
+    IOP_EACH (record, front->incidents) {
+        const struct iop_culprit *culprits = record->incident->culprits.items;
+        for (size_t i = 0; i < record->incident->culprits.count; i++)
+            propose(list, culprits[i].job);
+    }
     IOP_EACH (record, front->firing)
         propose(list, record->alert->job);
     IOP_EACH (history, front->histories)
@@ -163,7 +169,7 @@ static void selection_free(struct report_selection *selection) {
 }
 
 /* Nobody waits for these pages, so far more records of load are read than for a served one. */
-enum { LOAD_BUDGET = 50000 };
+enum { LOAD_BUDGET = 50000, MOST_ALERTS = 1000, MOST_INCIDENTS = 100 };
 
 struct report_settings {
     const char *out;
@@ -193,34 +199,42 @@ struct report_pages {
     struct iop_front front;
     struct iop_trend_settings trends;
     struct report_selection selection;
-    struct iop_map names; /* of the job pages */
+    struct iop_record_list incidents;
+    struct iop_map incidents_by_id;
+    struct iop_map names; /* of the pages of jobs and incidents */
     struct iop_page page;
 };
 
 static const char *const index_name = "index.html", *const jobs_name = "jobs.html",
-                         *const survey_name = "survey.html", *const trends_name = "trends.html";
+                         *const survey_name = "survey.html", *const trends_name = "trends.html",
+                         *const alerts_name = "alerts.html",
+                         *const incidents_name = "incidents.html";
+
+/* Frees the name. */
+static int claim_name(struct report_pages *report, char *name, struct iop_error *err) {
+    iop_map_put(&report->names, name, strlen(name), report);
+    int rc = iop_folder_check(report->folder, name, err);
+    free(name);
+    return rc;
+}
 
 /* Nothing is written unless all can be. */
 static int check_names(struct report_pages *report, struct iop_error *err) {
-    const char *const fixed[] = { index_name, jobs_name, survey_name, trends_name,
-                                  IOP_SIMULATION_PAGE };
+    const char *const fixed[] = { index_name,  jobs_name,      survey_name,        trends_name,
+                                  alerts_name, incidents_name, IOP_SIMULATION_PAGE };
     int rc = 0;
     for (size_t i = 0; i < IOP_COUNT_OF(fixed); i++)
         rc = rc ? rc : iop_folder_check(report->folder, fixed[i], err);
-    IOP_EACH (job, report->selection.jobs) {
-        char *name = iop_job_page_name(*job);
-        iop_map_put(&report->names, name, strlen(name), *job);
-        rc = rc ? rc : iop_folder_check(report->folder, name, err);
-        free(name);
-    }
+    IOP_EACH (job, report->selection.jobs)
+        rc = rc ? rc : claim_name(report, iop_job_page_name(*job), err);
+    IOP_EACH (record, report->incidents)
+        rc = rc ? rc : claim_name(report, iop_incident_page_name(record->incident->id), err);
     return rc;
 }
 
 static int put(struct report_pages *report, const char *name, struct iop_error *err) {
     int rc = iop_folder_write(report->folder, name, &report->page.html, err);
-    iop_buffer_free(&report->page.html);
-    report->page =
-        (struct iop_page){ .links = IOP_FILE_LINKS, .job_pages = &report->selection.by_id };
+    report->page.html.size = 0;
     return rc;
 }
 
@@ -232,6 +246,30 @@ static int write_job(struct report_pages *report, const char *job, struct iop_er
     rc = rc ? rc : put(report, name, err);
     free(name);
     return rc;
+}
+
+/* The first page of a list of the report's file system and period. */
+static struct iop_list_request first_of(const struct report_pages *report, uint64_t limit) {
+    const struct iop_query *query = &report->selection.query;
+    return (struct iop_list_request){
+        { .fs = query->fs, .since = query->since, .until = query->until, .limit = limit }, 1
+    };
+}
+
+static int write_alerts_and_incidents(struct report_pages *report, struct iop_error *err) {
+    const struct iop_list_request alerts = first_of(report, MOST_ALERTS),
+                                  incidents = first_of(report, MOST_INCIDENTS);
+    int rc = 0;
+    IOP_EACH (record, report->incidents) {
+        char *name = iop_incident_page_name(record->incident->id);
+        rc = rc ? rc : iop_incident_page(&report->page, &report->db, record->incident, err);
+        rc = rc ? rc : put(report, name, err);
+        free(name);
+    }
+    rc = rc ? rc : iop_incidents_page(&report->page, &report->db, &incidents, err);
+    rc = rc ? rc : put(report, incidents_name, err);
+    rc = rc ? rc : iop_alerts_page(&report->page, &report->db, &alerts, err);
+    return rc ? rc : put(report, alerts_name, err);
 }
 
 /* It needs every sample, which the database does not keep, so `simulate` writes the real one. */
@@ -249,7 +287,12 @@ static int write_pages(struct report_pages *report, struct iop_error *err) {
     struct iop_query probed = surveyed;
     probed.since = IOP_NO_TIME; /* a week's report needs the year before it */
     report->page =
-        (struct iop_page){ .links = IOP_FILE_LINKS, .job_pages = &report->selection.by_id };
+        (struct iop_page){ .links = IOP_FILE_LINKS,
+                           .job_pages = &report->selection.by_id,
+                           .incident_pages = &report->incidents_by_id,
+                           .stale_since = report->front.is_stale ? report->front.newest : 0 };
+    if (write_alerts_and_incidents(report, err) != 0)
+        return -1;
     IOP_EACH (job, report->selection.jobs)
         if (write_job(report, *job, err) != 0)
             return -1;
@@ -280,6 +323,16 @@ static bool was_probed(const struct iop_database *db, const char *fs) {
     return found;
 }
 
+static int choose_incidents(struct report_pages *report, struct iop_error *err) {
+    struct iop_query query = first_of(report, MOST_INCIDENTS).query;
+    query.detail = true;
+    int rc = iop_record_list_read(&report->incidents, &report->db, IOP_INCIDENT, &query, err);
+    IOP_EACH (record, report->incidents)
+        iop_map_put(&report->incidents_by_id, record->incident->id, strlen(record->incident->id),
+                    report);
+    return rc;
+}
+
 static int choose(struct report_pages *report, const struct iop_query *query, uint64_t jobs,
                   struct iop_error *err) {
     const struct iop_front_request request = { .fs = query->fs,
@@ -298,6 +351,8 @@ static int choose(struct report_pages *report, const struct iop_query *query, ui
         return -1;
     if (query->fs && report->front.histories.count == 0 && !was_probed(&report->db, query->fs))
         return iop_fail(err, "no file system named \"%s\" has had data", query->fs);
+    if (choose_incidents(report, err) != 0)
+        return -1;
     return selection_make(&report->selection, &report->db, &report->front, err);
 }
 
@@ -316,6 +371,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     rc = rc ? rc : write_pages(&report, err);
     iop_buffer_free(&report.page.html);
     iop_map_free(&report.names);
+    iop_map_free(&report.incidents_by_id);
+    iop_record_list_free(&report.incidents);
     selection_free(&report.selection);
     iop_front_free(&report.front);
     iop_database_close(&report.db);
@@ -326,7 +383,7 @@ const struct iop_command iop_command_report = {
     .name = "report",
     .arguments = "",
     .summary =
-        "Writes the file systems, the jobs that matter, the survey and the trends as static pages.",
+        "Writes the file systems, alerts, incidents, jobs, survey and trends as static pages.",
     .example = "iopulse report --db io.db --out report --since 7d",
     .flags = flags,
     .options = options,

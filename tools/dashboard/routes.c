@@ -3,8 +3,10 @@
 #include "runtime/base/scan.h"
 #include "schemas/formats/json.h"
 #include "tools/dashboard/front_page.h"
+#include "tools/dashboard/incident_pages.h"
 #include "tools/job/query.h"
 #include "tools/job/report.h"
+#include "tools/query/query_flags.h"
 #include "tools/survey/report.h"
 #include "tools/trends/page.h"
 
@@ -72,8 +74,7 @@ static int add_runs(struct iop_buffer *out, const struct iop_database *db,
                                 &(uint64_t){ 0 }, err);
     }
     if (has_more)
-        iop_buffer_printf(out, "{\"type\":\"more\",\"limit\":%zu,\"page\":%zu}\n",
-                          (size_t)request->limit, (size_t)request->page + 1);
+        iop_json_more(out, request->limit, request->page);
     iop_record_list_free(&runs);
     return rc == 0 && out->size == 0 && request->page == 1 ? IOP_NO_SUCH_THING : rc;
 }
@@ -98,6 +99,43 @@ static int answer_job(struct iop_visit *visit, const struct iop_database *db,
     }
     if (rc == IOP_NO_SUCH_THING)
         iop_error_set(err, "there is no job \"%s\"", id);
+    return rc;
+}
+
+static int answer_alerts(struct iop_visit *visit, const struct iop_database *db,
+                         struct iop_error *err) {
+    const struct iop_list_request *request = &visit->asked.alerts;
+    int rc = visit->as_json ? iop_alerts_json(&visit->page.html, db, request, err)
+                            : iop_alerts_page(&visit->page, db, request, err);
+    if (rc == IOP_NO_SUCH_THING)
+        iop_error_set(err, "there is no alert \"%s\"", request->query.id);
+    visit->changes = request->query.firing && request->query.until == IOP_NO_TIME;
+    return rc;
+}
+
+static int answer_incidents(struct iop_visit *visit, const struct iop_database *db,
+                            struct iop_error *err) {
+    return visit->as_json ? iop_incidents_json(&visit->page.html, db, &visit->asked.incidents, err)
+                          : iop_incidents_page(&visit->page, db, &visit->asked.incidents, err);
+}
+
+static int answer_incident(struct iop_visit *visit, const struct iop_database *db,
+                           struct iop_error *err) {
+    const struct iop_query query = {
+        .id = visit->asked.incident.id, .since = IOP_NO_TIME, .until = IOP_NO_TIME, .detail = true
+    };
+    struct iop_record_list found = { 0 };
+    int rc = iop_record_list_read(&found, db, IOP_INCIDENT, &query, err);
+    if (rc == 0 && found.count == 0) {
+        iop_error_set(err, "there is no incident \"%s\"", query.id);
+        rc = IOP_NO_SUCH_THING;
+    } else if (rc == 0 && visit->as_json) {
+        iop_record_list_json(&visit->page.html, &found);
+    } else if (rc == 0) {
+        visit->changes = !found.item->incident->final && !found.item->incident->replayed;
+        rc = iop_incident_page(&visit->page, db, found.item->incident, err);
+    }
+    iop_record_list_free(&found);
     return rc;
 }
 
@@ -132,7 +170,7 @@ static const struct iop_option survey_parameters[] = {
     { IOP_OPTION(iop_query, account, TEXT) },
     { IOP_OPTION(iop_query, name, TEXT) },
     { IOP_OPTION(iop_query, cluster, TEXT) },
-    { IOP_OPTION(iop_query, side, TEXT) },
+    { IOP_OPTION(iop_query, side, TEXT), .check = iop_check_side },
     { IOP_OPTION(iop_query, limit, COUNT), .max = 1000 },
     { 0 },
 };
@@ -144,13 +182,39 @@ static const struct iop_option trends_parameters[] = {
     { 0 },
 };
 
-static const struct iop_route routes[] = {
-    { "/", "/api/filesystems", iop_front_parameters, .answer = answer_front },
-    { "/jobs", "/api/jobs", iop_jobs_parameters, .answer = answer_jobs },
-    { "/job", "/api/job", job_parameters, .required = "id", .answer = answer_job },
-    { "/survey", "/api/survey", survey_parameters, .is_slow = true, .answer = answer_survey },
-    { "/trends", "/api/trends", trends_parameters, .is_slow = true, .answer = answer_trends },
+static const struct iop_option incident_parameters[] = {
+    { IOP_OPTION(iop_query, id, TEXT) },
+    { 0 },
 };
+
+static const struct iop_form_field id_form[] = { { "id", .label = "Id" }, { 0 } };
+
+static const struct iop_route routes[] = {
+    { "/", "/api/filesystems", iop_front_parameters, iop_front_form, .answer = answer_front },
+    { "/alerts", "/api/alerts", iop_alerts_parameters, iop_alerts_form, .answer = answer_alerts },
+    { "/incidents", "/api/incidents", iop_incidents_parameters, iop_incidents_form,
+      .answer = answer_incidents },
+    { "/incident", "/api/incident", incident_parameters, id_form, .required = "id",
+      .answer = answer_incident },
+    { "/jobs", "/api/jobs", iop_jobs_parameters, iop_jobs_form, .answer = answer_jobs },
+    { "/job", "/api/job", job_parameters, id_form, .required = "id", .answer = answer_job },
+    { "/survey", "/api/survey", survey_parameters, iop_survey_form, .is_slow = true,
+      .answer = answer_survey },
+    { "/trends", "/api/trends", trends_parameters, iop_trends_form, .is_slow = true,
+      .answer = answer_trends },
+};
+
+void iop_route_refuse_path(struct iop_error *err) {
+    struct iop_buffer pages = { 0 }, records = { 0 };
+    for (size_t i = 0; i < IOP_COUNT_OF(routes); i++) {
+        iop_buffer_printf(&pages, "%s%s", i ? ", " : "", routes[i].path);
+        iop_buffer_printf(&records, "%s%s", i ? ", " : "", routes[i].api_path);
+    }
+    iop_error_set(err, "there is no such page; there are %s, and as JSON %s",
+                  iop_buffer_text(&pages), iop_buffer_text(&records));
+    iop_buffer_free(&pages);
+    iop_buffer_free(&records);
+}
 
 bool iop_route_find(struct iop_visit *visit, const char *path) {
     visit->as_json = iop_starts_with(path, "/api/");
@@ -200,7 +264,9 @@ int iop_route_read_parameters(struct iop_visit *visit, const struct iop_http_req
             continue;
         if (strlen(value) > LONGEST_VALUE)
             return iop_fail(err, "%s: longer than %d bytes", option->name, LONGEST_VALUE);
-        if (iop_option_parse(option, value, &visit->asked, err) != 0)
+        if (iop_option_parse(option, value, &visit->asked, err) != 0 ||
+            (option->type == IOP_OPT_TIME &&
+             iop_refuse_short_number(value, time_named(visit, option->name), err) != 0))
             return iop_fail_at(err, "%s", option->name);
         is_complete = is_complete || strcmp(option->name, route->required) == 0;
     }

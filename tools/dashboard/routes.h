@@ -5,6 +5,7 @@
 
 #include "runtime/http/server.h"
 #include "runtime/trends/settings.h"
+#include "tools/dashboard/alerts_page.h"
 #include "tools/dashboard/front_page_data.h"
 #include "tools/job/list_page.h"
 
@@ -22,7 +23,8 @@ struct iop_visit {
         struct iop_front_request front;
         struct iop_jobs_request jobs;
         struct iop_job_request job;
-        struct iop_query survey, trends;
+        struct iop_list_request alerts, incidents;
+        struct iop_query incident, survey, trends;
     } asked;
     struct iop_page page;
     bool changes; /* it follows the latest data, and so is worth loading again */
@@ -33,14 +35,18 @@ enum { IOP_NO_SUCH_THING = 1 };
 struct iop_route {
     const char *path, *api_path;
     const struct iop_option *parameters;
-    const char *required; /* a parameter, or NULL */
+    const struct iop_form_field *form; /* for a request that is refused */
+    const char *required;              /* a parameter, or NULL */
     bool is_slow;
-    /* Returns 0, or fills *err and returns -1 or IOP_NO_SUCH_THING. */
+    /* Returns 0, or fills *err and returns -1, IOP_NO_SUCH_THING or IOP_EXIT_USAGE. */
     int (*answer)(struct iop_visit *visit, const struct iop_database *db, struct iop_error *err);
 };
 
 /* Sets the visit's route and form, and returns whether there is such a page. */
 bool iop_route_find(struct iop_visit *visit, const char *path);
+
+/* Fails with the list of all pages. */
+void iop_route_refuse_path(struct iop_error *err);
 
 /* Fills `asked`. Its texts lie in the request. */
 int iop_route_read_parameters(struct iop_visit *visit, const struct iop_http_request *request,

@@ -1,10 +1,12 @@
 #include "tools/dashboard/server.h"
 
 #include "runtime/base/scan.h"
+#include "runtime/database/load_query.h"
 #include "runtime/http/server.h"
 #include "runtime/http/token.h"
 #include "runtime/system/signals.h"
 #include "schemas/formats/json.h"
+#include "tools/cli/command.h"
 #include "tools/dashboard/routes.h"
 
 #include <arpa/inet.h>
@@ -142,12 +144,13 @@ static enum status consult(struct iop_web_site *site, struct iop_visit *visit,
     }
     int rc = iop_stop_requested() ? iop_fail(err, "the server is stopping")
                                   : iop_database_open(&db, &site->settings.database, false, err);
+    rc = rc ? rc : iop_find_stale_since(&db, &visit->page.stale_since, err);
     rc = rc ? rc : visit->route->answer(visit, &db, err);
     iop_database_close(&db);
     sem_post(turns);
     if (!iop_stop_requested())
         note_outcome(site, rc < 0 ? err->text : NULL);
-    return rc < 0 ? DOWN : rc == IOP_NO_SUCH_THING ? NOT_FOUND : OK;
+    return rc < 0 ? DOWN : rc == IOP_NO_SUCH_THING ? NOT_FOUND : rc == IOP_EXIT_USAGE ? BAD : OK;
 }
 
 static enum status decide(struct iop_web_site *site, const struct iop_http_request *request,
@@ -171,10 +174,7 @@ static enum status decide(struct iop_web_site *site, const struct iop_http_reque
     if (strcmp(request->path, "/favicon.ico") == 0)
         return NO_CONTENT;
     if (!exists) {
-        iop_error_set(err,
-                      "there is no such page; there are /, /jobs, /job?id=ID, /survey and /trends, "
-                      "and as JSON "
-                      "/api/filesystems, /api/jobs, /api/job?id=ID, /api/survey and /api/trends");
+        iop_route_refuse_path(err);
         return NOT_FOUND;
     }
     return iop_route_read_parameters(visit, request, err) ? BAD : consult(site, visit, err);
@@ -195,6 +195,8 @@ static void explain(struct iop_visit *visit, enum status status, const char *why
     }
     iop_page_begin(page, title);
     iop_html(page, "<h1>%s</h1>\n<p id=\"error\">%s</p>\n", title, why);
+    if (visit->route && (status == BAD || status == NOT_FOUND))
+        iop_html_refused_form(page, visit->route->form);
     iop_page_end(page);
 }
 
@@ -214,7 +216,7 @@ static void add_as_array(struct iop_buffer *out, struct iop_buffer *lines) {
 static void get(void *context, const struct iop_http_request *request,
                 struct iop_http_response *response) {
     struct iop_web_site *site = context;
-    struct iop_visit visit = { .page.links = IOP_SERVED_LINKS,
+    struct iop_visit visit = { .page = { .links = IOP_SERVED_LINKS, .request = request },
                                .trend_settings = &site->settings.trends };
     struct iop_error err = { "" };
     enum status status = decide(site, request, response, &visit, &err);
@@ -231,6 +233,9 @@ static void get(void *context, const struct iop_http_request *request,
                         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'");
     iop_http_add_header(response, "Cache-Control", "no-store");
     iop_http_add_header(response, "Referrer-Policy", "no-referrer");
+    if (visit.page.stale_since)
+        iop_http_add_header(response, "Iopulse-Stale-Since", "%.0f",
+                            iop_seconds(visit.page.stale_since));
     if (status == WHO)
         iop_http_add_header(response, "WWW-Authenticate",
                             "Basic realm=\"iopulse\", charset=\"UTF-8\"");

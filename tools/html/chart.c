@@ -143,6 +143,19 @@ static void draw_gaps(const struct iop_plot *plot) {
     }
 }
 
+/* However short, each is wide enough to be seen. */
+static void shade_incidents(const struct iop_plot *plot, iop_time start, iop_time span) {
+    const struct iop_chart *chart = plot->chart;
+    for (size_t i = 0; i < chart->incident_count; i++) {
+        double left = fmax(100 * (double)(chart->incidents[i].start - start) / (double)span, 0);
+        double right = fmin(100 * (double)(chart->incidents[i].end - start) / (double)span, 100);
+        if (left <= right)
+            iop_html(plot->page,
+                     "<rect class=\"shade\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"%.0f\"/>", left,
+                     fmax(right - left, 0.3), plot->height);
+    }
+}
+
 /* As steps, because a value is a mean over its bin. */
 static void draw_series(const struct iop_plot *plot, size_t index) {
     static const char *const classes[] = { "area", "line", "faint" };
@@ -250,8 +263,10 @@ void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_ti
     for (size_t i = 0; i < chart->points; i++)
         has_gaps |= is_gap(chart, i);
     struct iop_plot plot = iop_plot_begin(page, chart, has_gaps);
+    iop_time span = (iop_time)ceil(bins_shown(chart) * (double)bin);
+    shade_incidents(&plot, start, span);
     draw_gaps(&plot);
-    iop_plot_times(&plot, start, (iop_time)ceil(bins_shown(chart) * (double)bin));
+    iop_plot_times(&plot, start, span);
     iop_html(page, "<svg viewBox=\"0 0 %zu %.0f\" preserveAspectRatio=\"none\" height=\"%.0f\">",
              edge(chart, chart->points), plot.height, plot.height);
     /* The top of a stack first, for the others to cover its foot; and lines over all. */

@@ -46,6 +46,10 @@ struct iop_chart_series {
     const char *job; /* the legend links to this job's page; may be NULL */
 };
 
+struct iop_chart_span {
+    iop_time start, end;
+};
+
 struct iop_chart {
     const char *title, *note; /* the note may be NULL */
     enum iop_unit unit;
@@ -59,6 +63,8 @@ struct iop_chart {
      * NULL, and then it is so where no series is known. */
     const double *observed;
     double cut; /* the share of the last bin that lies past the end of the time axis; below 1 */
+    const struct iop_chart_span *incidents; /* which are shaded */
+    size_t incident_count;
 };
 
 /* Each point is the mean over `bin` microseconds. With `link`, a click on a bin goes there, with

@@ -105,6 +105,11 @@ static const char style[] =
     "background:repeating-linear-gradient(135deg,var(--rule) 0 2px,transparent 2px 7px)}"
     "td.clip{max-width:9em}.dense th,.dense td{padding:5px 6px}"
     "summary{cursor:pointer;color:var(--link);margin:6px 0}"
+    ".stale{background:var(--bad);color:var(--card)}"
+    ".stale p{max-width:1180px;margin:0 auto;padding:10px 16px}"
+    ".links>*+*:before{content:'·';margin:0 7px;color:var(--soft);display:inline-block}"
+    ".shade{fill:var(--warn);opacity:.16}.legend i.shaded{background:var(--warn);opacity:.3}"
+    "td.causes{min-width:16em}#error{color:var(--bad)}"
     "tr:target{outline:2px solid var(--link);outline-offset:-2px;scroll-margin:40vh}";
 
 static void write_text(struct iop_buffer *out, const char *text) {
@@ -167,6 +172,36 @@ void iop_html_parameter(struct iop_page *page, const char *text) {
     write_encoded(&page->html, text, '%');
 }
 
+static void write_navigation(struct iop_page *page) {
+    static const char *const pages[][2] = { { "alerts", "Alerts" },
+                                            { "incidents", "Incidents" },
+                                            { "jobs", "Jobs" },
+                                            { "survey", "Survey" },
+                                            { "trends", "Trends" } };
+    bool is_served = page->links == IOP_SERVED_LINKS;
+    if (page->links == IOP_NO_LINKS)
+        return;
+    iop_html(page, "<a href=\"%s\">File systems</a>", is_served ? "./" : "index.html");
+    for (size_t i = 0; i < IOP_COUNT_OF(pages); i++)
+        iop_html(page, "<a href=\"%s%s\">%s</a>", pages[i][0], is_served ? "" : ".html",
+                 pages[i][1]);
+    if (is_served)
+        iop_html(page, "<form action=\"jobs\" role=\"search\"><input name=\"q\" type=\"search\" "
+                       "placeholder=\"Job, user or name\" aria-label=\"Find a job\"></form>");
+    else
+        iop_html(page, "<a href=\"simulation.html\">Simulation</a>");
+}
+
+static void warn_of_stale_data(struct iop_page *page) {
+    iop_html(page,
+             "<div class=\"stale\" role=\"alert\"><p><b>This data is stale.</b> Nothing has been "
+             "stored since %s, %s %s. What jobs and alerts did after that is not known. Check the "
+             "agents, the brokers and <code>iopulse run</code>.</p></div>\n",
+             iop_zoned_time_label(page->stale_since).text,
+             iop_duration_label(iop_seconds(iop_wall_clock() - page->stale_since)).text,
+             page->links == IOP_SERVED_LINKS ? "ago" : "before this page was written");
+}
+
 void iop_page_begin(struct iop_page *page, const char *title) {
     iop_html(page,
              "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
@@ -179,19 +214,11 @@ void iop_page_begin(struct iop_page *page, const char *title) {
              "<pattern id=\"hatch\" width=\"6\" height=\"6\" patternUnits=\"userSpaceOnUse\" "
              "patternTransform=\"rotate(45)\"><line y2=\"6\" x1=\"1\" x2=\"1\"/></pattern></svg>\n"
              "<header><nav><b>iopulse</b>");
-    bool is_served = page->links == IOP_SERVED_LINKS;
-    const char *ending = is_served ? "" : ".html";
-    if (page->links != IOP_NO_LINKS)
-        iop_html(page,
-                 "<a href=\"%s\">File systems</a><a href=\"jobs%s\">Jobs</a><a "
-                 "href=\"survey%s\">Survey</a><a href=\"trends%s\">Trends</a>",
-                 is_served ? "./" : "index.html", ending, ending, ending);
-    if (page->links == IOP_FILE_LINKS)
-        iop_html(page, "<a href=\"simulation.html\">Simulation</a>");
-    if (is_served)
-        iop_html(page, "<form action=\"jobs\" role=\"search\"><input name=\"q\" type=\"search\" "
-                       "placeholder=\"Job, user or name\" aria-label=\"Find a job\"></form>");
-    iop_html(page, "</nav></header>\n<main>\n");
+    write_navigation(page);
+    iop_html(page, "</nav></header>\n");
+    if (page->stale_since)
+        warn_of_stale_data(page);
+    iop_html(page, "<main>\n");
 }
 
 void iop_page_end(struct iop_page *page) {
@@ -210,32 +237,62 @@ int iop_page_save(const struct iop_page *page, const char *path, struct iop_erro
 
 /* A long id, or one that would meet another where case does not count, is told apart by its hash.
  */
-char *iop_job_page_name(const char *job) {
+static char *page_name(const char *kind, const char *id) {
     enum { LONGEST = 80 };
     struct iop_buffer name = { 0 };
-    iop_buffer_puts(&name, "job-");
-    write_encoded(&name, job, '~');
-    if (name.size > LONGEST || job[strcspn(job, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]) {
+    iop_buffer_printf(&name, "%s-", kind);
+    write_encoded(&name, id, '~');
+    if (name.size > LONGEST || id[strcspn(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]) {
         name.size = IOP_MIN(name.size, LONGEST);
-        iop_buffer_printf(&name, "-%016" PRIx64, iop_hash(job, strlen(job)));
+        iop_buffer_printf(&name, "-%016" PRIx64, iop_hash(id, strlen(id)));
     }
     iop_buffer_puts(&name, ".html");
     return iop_buffer_text(&name);
 }
 
-void iop_html_job(struct iop_page *page, const char *job) {
-    bool has_file = job && page->links == IOP_FILE_LINKS && page->job_pages &&
-                    iop_map_get(page->job_pages, job, strlen(job));
-    if (has_file) {
-        char *name = iop_job_page_name(job);
-        iop_html(page, "<a href=\"%s\">%s</a>", name, job);
+char *iop_job_page_name(const char *job) {
+    return page_name("job", job);
+}
+
+char *iop_incident_page_name(const char *id) {
+    return page_name("incident", id);
+}
+
+static void write_link(struct iop_page *page, const char *kind, const struct iop_map *files,
+                       const char *id, const char *text) {
+    if (id && page->links == IOP_FILE_LINKS && files && iop_map_get(files, id, strlen(id))) {
+        char *name = page_name(kind, id);
+        iop_html(page, "<a href=\"%s\">%s</a>", name, text);
         free(name);
-    } else if (job && page->links == IOP_SERVED_LINKS) {
-        iop_html(page, "<a href=\"job?id=");
-        iop_html_parameter(page, job);
-        iop_html(page, "\">%s</a>", job);
+    } else if (id && page->links == IOP_SERVED_LINKS) {
+        iop_html(page, "<a href=\"%s?id=", kind);
+        iop_html_parameter(page, id);
+        iop_html(page, "\">%s</a>", text);
     } else {
-        iop_html(page, "%s", job);
+        iop_html(page, "%s", text);
+    }
+}
+
+void iop_html_job(struct iop_page *page, const char *job) {
+    write_link(page, "job", page->job_pages, job, job);
+}
+
+void iop_html_incident(struct iop_page *page, const char *id, const char *text) {
+    write_link(page, "incident", page->incident_pages, id, text);
+}
+
+bool iop_has_incident_page(const struct iop_page *page, const char *id) {
+    return page->links == IOP_SERVED_LINKS ||
+           (page->incident_pages && iop_map_get(page->incident_pages, id, strlen(id)));
+}
+
+void iop_html_user(struct iop_page *page, const char *user) {
+    if (user && page->links == IOP_SERVED_LINKS) {
+        iop_html(page, "<a href=\"jobs?user=");
+        iop_html_parameter(page, user);
+        iop_html(page, "\">%s</a>", user);
+    } else {
+        iop_html(page, "%s", user);
     }
 }
 
@@ -281,11 +338,17 @@ void iop_html_alert(struct iop_page *page, const struct iop_alert *alert, iop_ti
              "class=\"note\">%s %s",
              alert->severity, alert->severity, alert->rule,
              resolved == IOP_NO_TIME ? "since" : "from", iop_zoned_time_label(alert->since).text);
-    if (resolved != IOP_NO_TIME)
+    if (resolved > alert->since)
         iop_html(page, ", over after %s",
                  iop_duration_label(iop_seconds(resolved - alert->since)).text);
+    else if (resolved == IOP_NO_TIME)
+        iop_html(page,
+                 page->stale_since || alert->replayed ? ", open when the data ended" : ", open");
     iop_html(page, "</span></p><p>%s</p>", alert->summary);
     if (advises && alert->advice)
         iop_html(page, "<p><i>%s</i></p>", alert->advice);
+}
+
+void iop_html_alert_end(struct iop_page *page) {
     iop_html(page, "</div>\n");
 }

@@ -41,7 +41,7 @@ static double round_step(enum iop_unit unit, double least) {
 }
 
 static void draw_legend(struct iop_page *page, const struct iop_chart *chart, bool has_gaps) {
-    if (chart->count < 2 && !has_gaps)
+    if (chart->count < 2 && !has_gaps && chart->incident_count == 0)
         return;
     iop_html(page, "<div class=\"legend\">");
     for (size_t i = 0; chart->count > 1 && i < chart->count; i++) {
@@ -55,6 +55,8 @@ static void draw_legend(struct iop_page *page, const struct iop_chart *chart, bo
         iop_html(page, "%s%s</span>", series->job && !begins_with_job ? " " : "",
                  series->name + (begins_with_job ? length : 0));
     }
+    if (chart->incident_count > 0)
+        iop_html(page, "<span><i class=\"shaded\"></i>incident</span>");
     iop_html(page,
              has_gaps ? "<span><i class=\"missing\"></i>data missing</span></div>" : "</div>");
 }

@@ -1,6 +1,7 @@
 #include "tools/html/report_folder.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/base/scan.h"
 #include "runtime/system/disk.h"
 
 #include <dirent.h>
@@ -72,8 +73,8 @@ void iop_folder_sweep(const char *folder, const struct iop_map *names) {
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
         char *path = iop_format("%s/%s", folder, name);
-        if (strncmp(name, "job-", 4) == 0 && !iop_map_get(names, name, strlen(name)) &&
-            is_page(path, name))
+        bool is_chosen = iop_starts_with(name, "job-") || iop_starts_with(name, "incident-");
+        if (is_chosen && !iop_map_get(names, name, strlen(name)) && is_page(path, name))
             unlink(path);
         free(path);
     }

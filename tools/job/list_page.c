@@ -6,6 +6,7 @@
 #include "runtime/output/ranking.h"
 #include "schemas/records/metadata.h"
 #include "tools/html/chart.h"
+#include "tools/query/query_flags.h"
 
 #define FILTER(member, kind)                 \
     .name = #member, .type = IOP_OPT_##kind, \
@@ -18,9 +19,11 @@ const struct iop_option iop_jobs_parameters[] = {
     { FILTER(name, TEXT) },
     { FILTER(cluster, TEXT) },
     { FILTER(fs, TEXT) },
+    { FILTER(side, TEXT), .check = iop_check_side },
     { FILTER(flag, TEXT) },
     { FILTER(since, TIME) },
     { FILTER(until, TIME) },
+    { FILTER(began, FLAG) },
     { FILTER(min_duration, DURATION) },
     { FILTER(running, FLAG) },
     { .name = "sort",
@@ -32,6 +35,26 @@ const struct iop_option iop_jobs_parameters[] = {
     { 0 },
 };
 
+const struct iop_form_field iop_jobs_form[] = {
+    { "q", "Search", .hint = "id, user, account or name" },
+    { "user", .label = "User" },
+    { "account", .label = "Account" },
+    { "name", .label = "Name" },
+    { "cluster", .label = "Cluster" },
+    { "fs", .label = "File system" },
+    { "side", "Side", "best view", IOP_INPUT_CHOICE,
+      (const char *const[]){ "client", "server", NULL } },
+    { "flag", "Flag", .hint = "any, small_io" },
+    { "since", "From", .hint = "7d, or a date", IOP_INPUT_TIME },
+    { "until", "Until", .input = IOP_INPUT_TIME },
+    { "began", "Began then", .input = IOP_INPUT_CHECKBOX },
+    { "min_duration", "At least", .hint = "1h" },
+    { "running", "Running", .input = IOP_INPUT_CHECKBOX },
+    { "sort", "Sort by", .input = IOP_INPUT_HIDDEN },
+    { "limit", "Rows on a page", .input = IOP_INPUT_HIDDEN },
+    { 0 },
+};
+
 struct listing {
     struct iop_query query;
     const char *meaning; /* what the search was taken for, or NULL */
@@ -39,6 +62,7 @@ struct listing {
     bool is_job;
     struct iop_record_list profiles;
     bool has_more;
+    uint64_t began; /* how many jobs began in the period, if only those are asked for */
 };
 
 static int has_any(const struct iop_database *db, enum iop_record_type type, struct iop_query query,
@@ -108,69 +132,6 @@ int iop_jobs_json(struct iop_buffer *out, const struct iop_database *db,
     return rc;
 }
 
-/* A filter as it would be typed, or NULL if it is not set. The caller frees it. */
-static char *typed(const struct iop_jobs_request *request, const struct iop_option *option) {
-    const void *place = (const char *)request + option->offset;
-    const iop_time *time = place;
-    switch (option->type) {
-    case IOP_OPT_TEXT:
-        return iop_strdup(*(const char *const *)place);
-    case IOP_OPT_TIME:
-        return *time == IOP_NO_TIME ? NULL : iop_strdup(iop_zoned_time_label(*time).text);
-    case IOP_OPT_DURATION:
-        return *time ? iop_format("%.10gs", iop_seconds(*time)) : NULL;
-    case IOP_OPT_FLAG:
-        return *(const bool *)place ? iop_strdup("true") : NULL;
-    default:
-        return NULL;
-    }
-}
-
-static void show_link(struct iop_page *page, const struct iop_jobs_request *request, unsigned order,
-                      uint64_t number, const char *text) {
-    iop_html(page, "<a href=\"jobs?");
-    for (const struct iop_option *option = iop_jobs_parameters; option->name; option++) {
-        char *value = typed(request, option);
-        if (value) {
-            iop_html(page, "%s=", option->name);
-            iop_html_parameter(page, value);
-            iop_html(page, "&amp;");
-        }
-        free(value);
-    }
-    iop_html(page, "sort=%s&amp;limit=%zu&amp;page=%zu\">%s</a>", iop_query_orders[order],
-             (size_t)request->query.limit, (size_t)number, text);
-}
-
-static void show_form(struct iop_page *page, const struct iop_jobs_request *request) {
-    static const char *const fields[][3] = {
-        { "q", "Search", "id, user, account or name" },
-        { "user", "User", "" },
-        { "account", "Account", "" },
-        { "name", "Name", "" },
-        { "cluster", "Cluster", "" },
-        { "fs", "File system", "" },
-        { "flag", "Flag", "any, small_io" },
-        { "since", "From", "7d, or a date" },
-        { "until", "Until", "" },
-        { "min_duration", "At least", "1h" },
-    };
-    iop_html(page, "<form class=\"filters\" action=\"jobs\">");
-    for (size_t i = 0; i < IOP_COUNT_OF(fields); i++) {
-        char *value = typed(request, iop_option_named(iop_jobs_parameters, fields[i][0]));
-        iop_html(
-            page,
-            "<label>%s <input name=\"%s\" size=\"%d\" placeholder=\"%s\" value=\"%s\"></label>",
-            fields[i][1], fields[i][0], (int)IOP_MAX(strlen(fields[i][2]), 7), fields[i][2],
-            value ? value : "");
-        free(value);
-    }
-    iop_html(page,
-             "<label>Running <input type=\"checkbox\" name=\"running\" value=\"true\"%s></label>"
-             "<input type=\"hidden\" name=\"sort\" value=\"%s\"><button>Show</button></form>\n",
-             request->query.running ? " checked" : "", iop_query_orders[request->query.order]);
-}
-
 static void show_orders(struct iop_page *page, const struct iop_jobs_request *request) {
     static const char *const orders[][2] = {
         { "start", "latest" },         { "bytes", "data" },     { "read", "read" },
@@ -185,13 +146,11 @@ static void show_orders(struct iop_page *page, const struct iop_jobs_request *re
         if (order == request->query.order)
             iop_html(page, "<b>%s</b>", orders[i][1]);
         else
-            show_link(page, request, order, 1, orders[i][1]);
+            iop_html_link_with(page, "sort", orders[i][0], orders[i][1]);
     }
-    struct iop_jobs_request other = *request;
-    other.query.flag = request->query.flag ? NULL : "any";
     iop_html(page, " &nbsp;|&nbsp; ");
-    show_link(page, &other, other.query.order, 1,
-              other.query.flag ? "Only flagged jobs" : "Flagged or not");
+    iop_html_link_with(page, "flag", request->query.flag ? NULL : "any",
+                       request->query.flag ? "Flagged or not" : "Only flagged jobs");
     iop_html(page, "</p>\n");
 }
 
@@ -200,6 +159,9 @@ static void show_listing(struct iop_page *page, const struct iop_jobs_request *r
     iop_html(page, "<section class=\"card\" id=\"list\">");
     if (list->meaning)
         iop_html(page, "<h2>Jobs %s “%s”</h2>\n", list->meaning, list->search);
+    if (request->query.began)
+        iop_html(page, "<p id=\"extent\">%zu job%s with I/O began in this period.</p>\n",
+                 (size_t)list->began, list->began == 1 ? "" : "s");
     show_orders(page, request);
     if (list->is_job && list->profiles.count == 0) {
         iop_html(page, "<p>No profile matches, but the job is known: ");
@@ -208,14 +170,8 @@ static void show_listing(struct iop_page *page, const struct iop_jobs_request *r
     } else {
         iop_profiles_table(page, list->profiles.item, list->profiles.count);
     }
-    iop_html(page, "<p>");
-    if (request->page > 1)
-        show_link(page, request, request->query.order, request->page - 1, "Previous");
-    if (request->page > 1 || list->has_more)
-        iop_html(page, " Page %zu ", (size_t)request->page);
-    if (list->has_more)
-        show_link(page, request, request->query.order, request->page + 1, "Next");
-    iop_html(page, "</p></section>\n");
+    iop_html_pager(page, request->page, list->has_more);
+    iop_html(page, "</section>\n");
 }
 
 int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
@@ -224,9 +180,11 @@ int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
     struct iop_jobs_request shown = *request;
     shown.query.best_views = true;
     int rc = read_listing(&list, db, &shown, err);
+    if (rc == 0 && request->query.began)
+        rc = iop_database_count(db, IOP_PROFILE, &list.query, &list.began, err);
     iop_page_begin(page, "Jobs");
     iop_html(page, "<h1>Jobs</h1>\n");
-    show_form(page, request);
+    iop_html_form(page, iop_jobs_form);
     if (rc == 0 && request->page == 1 && request->query.order == iop_order_named("small"))
         rc = iop_small_io_users(page, db, &list.query, err);
     show_listing(page, request, &list);
@@ -286,7 +244,9 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
     iop_html(page, "<td>");
     for (size_t i = 0; i < profile->flags.count; i++)
         iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
-    if (!profile->final)
+    if (!profile->final && page->stale_since)
+        iop_html(page, "<span class=\"tag critical\">stale</span> ");
+    else if (!profile->final)
         iop_html(page, "<span class=\"note\">running</span> ");
     if (profile->shared_nodes)
         iop_html(page, "<span class=\"note\">shared nodes</span> ");

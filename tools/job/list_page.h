@@ -4,6 +4,7 @@
 #define IOP_TOOLS_JOB_LIST_PAGE_H
 
 #include "runtime/database/record_list.h"
+#include "tools/html/form.h"
 #include "tools/html/page.h"
 
 struct iop_jobs_request {
@@ -12,8 +13,9 @@ struct iop_jobs_request {
     uint64_t page; /* from 1 */
 };
 
-/* The parameters of the served page. They fill a struct iop_jobs_request. */
+/* The parameters of the served page, which fill a struct iop_jobs_request, and its form. */
 extern const struct iop_option iop_jobs_parameters[];
+extern const struct iop_form_field iop_jobs_form[];
 
 /* The whole page. */
 int iop_jobs_page(struct iop_page *page, const struct iop_database *db,

@@ -298,6 +298,18 @@ static bool has_only_counters(const struct iop_job_data *job_data) {
     return job_data->profiles.count > 0;
 }
 
+/* If the data has stopped, the job may have gone on unseen for any time. */
+static int check_staleness(struct iop_job_data *job_data, const struct iop_database *db,
+                           struct iop_error *err) {
+    if (job_data->run->run.end != IOP_NO_TIME)
+        return 0;
+    int rc = iop_find_stale_since(db, &job_data->stale_since, err);
+    IOP_EACH (record, job_data->profiles)
+        if (job_data->stale_since && !record->profile->final)
+            ((struct iop_profile *)record->body)->observed = NAN;
+    return rc;
+}
+
 int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *db, bool in_full,
                       struct iop_error *err) {
     struct iop_query query = iop_query_of_run(&job_data->run->run);
@@ -312,6 +324,7 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
     rc = rc || !in_full ? rc : read_traces(job_data, db, err);
     if (rc == 0 && job_data->traces.count > 0 && !job_data->fs && has_only_counters(job_data))
         rc = read_traced_profiles(job_data, db, err);
+    rc = rc || !in_full ? rc : check_staleness(job_data, db, err);
     if (job_data->for_owner) {
         drop_other_users(job_data, &job_data->profiles);
         drop_other_users(job_data, &job_data->alerts);

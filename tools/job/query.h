@@ -35,6 +35,7 @@ struct iop_job_data {
     struct iop_record_list profiles, alerts; /* the profiles of its traces too */
     struct iop_record_list traces;           /* and the advice that follows from them */
     IOP_VECTOR(struct iop_fs_view) fs_views; /* the file system with the most bytes first */
+    iop_time stale_since; /* the end of live data that stopped while the job ran, or 0 */
 };
 
 extern const char *const iop_timed_names[IOP_TIMED_KINDS];

@@ -298,7 +298,9 @@ static void show_tiles(struct iop_page *page, const struct iop_profile *profile)
     iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text,
                   "of its time");
     iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text,
-                  profile->shared_nodes ? "on shared nodes" : "of its time");
+                  isnan(profile->observed) ? "not known"
+                  : profile->shared_nodes  ? "on shared nodes"
+                                           : "of its time");
     iop_html(page, "</div>\n");
 }
 
@@ -356,32 +358,37 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
     write_earlier_runs(doc, view);
     write_neighbours(doc, view);
     iop_doc_section(doc, "How far to trust this", NULL);
-    iop_tell_trust(profile, doc);
+    if (isnan(profile->observed))
+        iop_doc_paragraph(doc, "How much of the run these figures cover is not known.");
+    else
+        iop_tell_trust(profile, doc);
     iop_doc_section_end(doc);
     if (doc->page)
         iop_html(doc->page, "</details>\n");
 }
 
-static void describe_span(struct iop_buffer *out, const struct iop_run_facts *run) {
+static void describe_span(struct iop_buffer *out, const struct iop_job_data *job) {
+    const struct iop_run_facts *run = &job->run->run;
     iop_buffer_printf(out, "%" PRIu64 " node%s, from %s", run->nodes, run->nodes == 1 ? "" : "s",
                       iop_zoned_time_label(run->start).text);
     if (run->end == IOP_NO_TIME)
-        iop_buffer_puts(out, ", still running");
+        iop_buffer_puts(out, job->stale_since ? ", end not known" : ", still running");
     else
         iop_buffer_printf(out, " to %s (%s)", iop_zoned_time_label(run->end).text,
                           iop_duration_label(iop_seconds(run->end - run->start)).text);
 }
 
-static void write_heading(const struct iop_document *doc, const struct iop_run_facts *run) {
+static void write_heading(const struct iop_document *doc, const struct iop_job_data *job) {
+    const struct iop_run_facts *run = &job->run->run;
     struct iop_buffer title = { 0 }, facts = { 0 };
     write_fact(&title, "Job ", run->alias ? run->alias : run->job);
     write_fact(&title, doc->page ? " · " : ": ", run->name);
-    describe_span(&facts, run);
+    describe_span(&facts, job);
     write_fact(&facts, ", on ", run->cluster);
     write_fact(&facts, ", id ", run->alias ? run->job : NULL);
     write_fact(&facts, ", user ", run->user);
     write_fact(&facts, ", account ", run->account);
-    write_fact(&facts, ", ", run->state);
+    write_fact(&facts, ", ", job->stale_since ? NULL : run->state);
     if (doc->page)
         iop_html(doc->page,
                  "<h1>%s</h1><p class=\"note\">%s</p>\n<section class=\"card\"><h2>Verdict</h2>",
@@ -393,11 +400,21 @@ static void write_heading(const struct iop_document *doc, const struct iop_run_f
     iop_buffer_free(&facts);
 }
 
+static void write_staleness(const struct iop_document *doc, iop_time since) {
+    char *text = iop_format("The data is stale: nothing has been stored since %s. What the job did "
+                            "after that, and whether it has ended, is not known.",
+                            iop_zoned_time_label(since).text);
+    iop_doc_finding(doc, "critical", NULL, text, NULL);
+    free(text);
+}
+
 static int write_run(const struct iop_document *doc, const struct iop_database *db,
                      struct iop_job_data job, struct iop_error *err) {
     int rc = iop_job_data_read(&job, db, true, err);
     if (rc == 0) {
-        write_heading(doc, &job.run->run);
+        write_heading(doc, &job);
+        if (job.stale_since)
+            write_staleness(doc, job.stale_since);
         iop_tell_verdict(&job, doc);
         iop_doc_section_end(doc);
         if (doc->page)

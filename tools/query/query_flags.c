@@ -2,6 +2,12 @@
 
 #include "runtime/database/load_query.h"
 
+int iop_check_side(const char *text, struct iop_error *err) {
+    if (strcmp(text, "client") != 0 && strcmp(text, "server") != 0)
+        return iop_fail(err, "expected client or server, got \"%.60s\"", text);
+    return 0;
+}
+
 const struct iop_option iop_query_options[] = {
     { IOP_OPTION(iop_query, job, TEXT), .help = "Only the job with this id." },
     { IOP_OPTION(iop_query, user, TEXT), .help = "Only this user's jobs." },

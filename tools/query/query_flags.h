@@ -9,6 +9,9 @@
 /* The section [query], which fills a struct iop_query. */
 extern const struct iop_option iop_query_options[];
 
+/* An option's check that a text is client or server. */
+int iop_check_side(const char *text, struct iop_error *err);
+
 /* Opens what --db names, and fills the query from the flags. Returns an exit status.
  * Close the database either way. */
 int iop_open_stored(const struct iop_invocation *call, struct iop_database *db,

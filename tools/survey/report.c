@@ -169,12 +169,28 @@ static void add_number(struct iop_doc_table *table, const struct iop_figure *fig
     add_marked(table, figure, value, previous, false);
 }
 
-static void add_user(struct iop_doc_table *table, const struct iop_survey *survey,
-                     const char *user) {
-    char *link = iop_format("jobs?since=%.0f&until=%.0f&user=", iop_seconds(survey->query.since),
-                            iop_seconds(survey->query.until));
-    iop_doc_add(table, (struct iop_doc_cell){ .text = user, .link = link });
-    free(link);
+/* Links to the very jobs that the survey has counted for this user or account. */
+static void add_owner(struct iop_doc_table *table, const struct iop_survey *survey,
+                      const char *kind, const char *owner) {
+    const struct iop_query *query = &survey->query;
+    const char *const filters[][2] = { { "user", query->user }, { "account", query->account },
+                                       { "name", query->name }, { "cluster", query->cluster },
+                                       { "fs", query->fs },     { "side", query->side } };
+    struct iop_page link = { 0 };
+    iop_html(&link, "jobs?began=true&since=%s&until=%s&", iop_time_parameter(query->since).text,
+             iop_time_parameter(query->until).text);
+    if (query->min_duration > 0)
+        iop_html(&link, "min_duration=%.12gs&", iop_seconds(query->min_duration));
+    for (size_t i = 0; i < IOP_COUNT_OF(filters); i++) {
+        if (!filters[i][1] || strcmp(filters[i][0], kind) == 0)
+            continue;
+        iop_html(&link, "%s=", filters[i][0]);
+        iop_html_parameter(&link, filters[i][1]);
+        iop_html(&link, "&");
+    }
+    iop_html(&link, "%s=", kind);
+    iop_doc_add(table, (struct iop_doc_cell){ .text = owner, .link = iop_buffer_text(&link.html) });
+    iop_buffer_free(&link.html);
 }
 
 static void add_percentile(struct iop_doc_table *table, const struct iop_survey *survey,
@@ -200,7 +216,7 @@ static struct iop_doc_table *small_users(const struct iop_survey *survey) {
     for (size_t i = 0; i < count; i++) {
         const struct iop_ranked_item *user = places[i].ranked_item;
         const struct iop_survey_amounts *now = user->amounts, *before = &now[IOP_BEFORE];
-        add_user(table, survey, user->key);
+        add_owner(table, survey, "user", user->key);
         add_marked(table, &counts, places[i].value, places[i].previous,
                    iop_rank_by_is_estimate(now, IOP_MOST_SMALL));
         iop_doc_add_share(table, places[i].share, IOP_COLOUR_META);
@@ -240,7 +256,8 @@ static void write_job_counts(const struct iop_document *doc, const struct iop_su
                                          "With I/O, and still running" };
     struct iop_doc_table *table = iop_doc_table_create((const char *[]){ "Kind", ">Jobs", NULL });
     for (enum iop_survey_counts i = 0; i < IOP_CENSUSES; i++) {
-        iop_doc_add_text(table, kinds[i]);
+        bool is_stale = i == IOP_RUNNING && doc->page && doc->page->stale_since;
+        iop_doc_add_text(table, is_stale ? "With I/O, and no known end" : kinds[i]);
         add_number(table, &counts, iop_survey_counts_of(survey, IOP_PRESENT, i),
                    iop_survey_counts_of(survey, IOP_BEFORE, i));
     }
@@ -339,15 +356,15 @@ static void write_top_list(const struct iop_document *doc, const struct iop_surv
                           jobs ? "Name" : NULL, NULL });
     for (size_t i = 0; i < count; i++) {
         const struct iop_ranked_item *item = places[i].ranked_item;
-        if (group_by == IOP_USERS)
-            add_user(table, survey, item->key);
+        if (group_by == IOP_USERS || group_by == IOP_ACCOUNTS)
+            add_owner(table, survey, group_by == IOP_USERS ? "user" : "account", item->key);
         else
             (jobs ? iop_doc_add_job : iop_doc_add_text)(table, item->key);
         add_marked(table, rank_by == IOP_MOST_BYTES ? &sizes : &counts, places[i].value,
                    places[i].previous, iop_rank_by_is_estimate(item->amounts, rank_by));
         iop_doc_add_share(table, places[i].share, IOP_COLOUR_META);
         if (jobs) {
-            add_user(table, survey, item->user);
+            add_owner(table, survey, "user", item->user);
             iop_doc_add_text(table, item->name);
         } else {
             add_number(table, &counts, item->amounts->of[IOP_AMOUNT_JOBS], NAN);
@@ -360,45 +377,20 @@ static void write_top_list(const struct iop_document *doc, const struct iop_surv
                           table);
 }
 
-static void write_field(struct iop_page *page, const char *title, const char *name,
-                        const char *value, const char *hint) {
-    iop_html(page,
-             "<label>%s <input name=\"%s\" value=\"%s\" placeholder=\"%s\" size=\"%d\">"
-             "</label>",
-             title, name, value ? value : "", hint, strlen(hint) > 8 ? 18 : 8);
-}
-
-static struct iop_label duration_parameter(iop_time duration) {
-    struct iop_label label = { "" };
-    if (duration > 0 && duration % IOP_HOUR == 0)
-        snprintf(label.text, sizeof label.text, "%.0fh", iop_seconds(duration) / 3600);
-    else if (duration > 0)
-        snprintf(label.text, sizeof label.text, "%.12gs", iop_seconds(duration));
-    return label;
-}
-
-static struct iop_label time_parameter(iop_time time) {
-    return time == IOP_NO_TIME ? (struct iop_label){ "" } : iop_time_label(time);
-}
-
-static void write_form(struct iop_page *page, const struct iop_query *asked) {
-    iop_html(page, "<form class=\"filters\" action=\"survey\">");
-    write_field(page, "Since", "since", time_parameter(asked->since).text, "30d, or a date");
-    write_field(page, "Until", "until", time_parameter(asked->until).text, "the latest job");
-    write_field(page, "At least", "min_duration", duration_parameter(asked->min_duration).text,
-                "e.g. 1h");
-    write_field(page, "File system", "fs", asked->fs, "all");
-    write_field(page, "User", "user", asked->user, "all");
-    write_field(page, "Account", "account", asked->account, "all");
-    write_field(page, "Job name", "name", asked->name, "all");
-    write_field(page, "Cluster", "cluster", asked->cluster, "all");
-    iop_html(page, "<label>Side <select name=\"side\"><option value=\"\">best view</option>");
-    for (size_t i = 0; i < IOP_COUNT_OF(iop_survey_sides); i++)
-        iop_html(page, "<option%s>%s</option>",
-                 iop_compare_text(asked->side, iop_survey_sides[i]) ? "" : " selected",
-                 iop_survey_sides[i]);
-    iop_html(page, "</select></label><button>Show</button></form>\n");
-}
+const struct iop_form_field iop_survey_form[] = {
+    { "since", "From", .hint = "30d, or a date", IOP_INPUT_TIME },
+    { "until", "Until", .hint = "the latest job", IOP_INPUT_TIME },
+    { "min_duration", "At least", .hint = "1h" },
+    { "fs", "File system", .hint = "all" },
+    { "user", "User", .hint = "all" },
+    { "account", "Account", .hint = "all" },
+    { "name", "Job name", .hint = "all" },
+    { "cluster", "Cluster", .hint = "all" },
+    { "side", "Side", "best view", IOP_INPUT_CHOICE,
+      (const char *const[]){ "client", "server", NULL } },
+    { "limit", "Rows in a top list", .input = IOP_INPUT_HIDDEN },
+    { 0 },
+};
 
 static void write_tile(struct iop_page *page, const struct iop_figure *figure, double value,
                        double previous) {
@@ -485,8 +477,7 @@ static int write_survey(const struct iop_document *doc, const struct iop_databas
     if (doc->page) {
         iop_page_begin(doc->page, "Survey");
         iop_html(doc->page, "<h1>Survey</h1><p class=\"note\">%s</p>\n", scope);
-        if (doc->page->links == IOP_SERVED_LINKS)
-            write_form(doc->page, query);
+        iop_html_form(doc->page, iop_survey_form);
         write_tiles(doc->page, survey);
         iop_doc_section(doc, "Who should hear about small I/O?", NULL);
         iop_doc_paragraph(doc, verdict);

@@ -6,12 +6,15 @@
 
 #include "runtime/database/query.h"
 #include "runtime/output/row_writer.h"
+#include "tools/html/form.h"
 #include "tools/html/page.h"
 
 int iop_survey_text(struct iop_buffer *out, const struct iop_database *db,
                     const struct iop_query *query, struct iop_error *err);
 
-/* The whole page. If it is served, it has a form with the fields of the query. */
+extern const struct iop_form_field iop_survey_form[];
+
+/* The whole page. If it is served, it has that form. */
 int iop_survey_page(struct iop_page *page, const struct iop_database *db,
                     const struct iop_query *query, struct iop_error *err);
 

@@ -34,8 +34,8 @@ static int settle_time(struct iop_top_feed *feed, const struct iop_database *db,
     }
     if (iop_find_newest_load(&newest, db, iop_wall_clock(), err) != 0)
         return -1;
-    return iop_parse_time(iop_config_get(feed->call->config, "top", "at"), newest.present,
-                          &feed->board.time, err);
+    return iop_parse_typed_moment(iop_config_get(feed->call->config, "top", "at"), newest.present,
+                                  &feed->board.time, err);
 }
 
 /* Closes the database after a failure, so that the next try connects anew. */

@@ -4,21 +4,16 @@
 #include "schemas/formats/json.h"
 #include "tools/html/chart.h"
 #include "tools/trends/charts.h"
+#include "tools/trends/slump_causes.h"
 
-enum { LATEST_TRANSIENTS = 15, FEW_SERIES = 16, FEW_SHIFTS = 8 };
+enum { LATEST_TRANSIENTS = 15, FEW_SERIES = 16, FEW_SHIFTS = 8, CAUSES_SHOWN = 3 };
 
-static void add_form(struct iop_page *page, const struct iop_query *query) {
-    if (page->links != IOP_SERVED_LINKS)
-        return;
-    iop_html(page,
-             "<form class=\"filters\" action=\"trends\"><label>File system<input name=\"fs\" "
-             "value=\"%s\"></label><label>Since<input name=\"since\" placeholder=\"180d, or a "
-             "date\" value=\"%s\"></label><label>Until<input name=\"until\" value=\"%s\"></label>"
-             "<button>Show</button></form>\n",
-             query->fs ? query->fs : "",
-             query->since == IOP_NO_TIME ? "" : iop_time_label(query->since).text,
-             query->until == IOP_NO_TIME ? "" : iop_time_label(query->until).text);
-}
+const struct iop_form_field iop_trends_form[] = {
+    { "fs", "File system", .hint = "all" },
+    { "since", "From", .hint = "180d, or a date", IOP_INPUT_TIME },
+    { "until", "Until", .input = IOP_INPUT_TIME },
+    { 0 },
+};
 
 static void add_count_tile(struct iop_page *page, const char *title, uint64_t count,
                            const char *note) {
@@ -58,9 +53,41 @@ static size_t count_shifts(const struct iop_findings *findings, bool go_on) {
     return count;
 }
 
+static void add_mean(struct iop_page *page, double value) {
+    if (fabs(value) < 1000)
+        iop_html(page, "%.3g", value);
+    else
+        iop_html(page, "%s%s", value < 0 ? "-" : "", iop_count_label(fabs(value)).text);
+}
+
+static void add_likely_causes(struct iop_page *page, const struct iop_findings *findings,
+                              const struct iop_shift *shift) {
+    struct iop_slump_causes causes = { 0 };
+    if (shift->ratio < 1)
+        causes = iop_find_slump_causes(findings, shift);
+    iop_html(page, "<td class=\"wrap causes\">");
+    if (shift->start_change)
+        iop_html(page, "<div>%s</div>", shift->start_change);
+    for (size_t i = 0; i < IOP_MIN(causes.count, CAUSES_SHOWN); i++) {
+        iop_html(page, "<div>%s went from ", causes.item[i].attribute);
+        add_mean(page, causes.item[i].before);
+        iop_html(page, " to ");
+        add_mean(page, causes.item[i].during);
+        iop_html(page, "</div>");
+    }
+    if (causes.count > CAUSES_SHOWN)
+        iop_html(page, "<div class=\"note\">and %zu more</div>", causes.count - CAUSES_SHOWN);
+    if (shift->end_change)
+        iop_html(page, "<div>at the end, %s</div>", shift->end_change);
+    if (causes.count == 0 && !shift->start_change && !shift->end_change)
+        iop_html(page, "<span class=\"note\">none was found</span>");
+    iop_html(page, "</td>");
+    free(causes.item);
+}
+
 static void add_shifts(struct iop_page *page, const struct iop_findings *findings, bool go_on) {
-    static const char *const titles[] = { "File system",  "Probes",       "From", "To",
-                                          ">Of the mean", "New versions", NULL };
+    static const char *const titles[] = { "File system",  "Probes",        "From", "To",
+                                          ">Of the mean", "Likely causes", NULL };
     iop_html_table(page, titles);
     IOP_EACH (record, findings->records) {
         const struct iop_shift *shift = record->shift;
@@ -70,11 +97,8 @@ static void add_shifts(struct iop_page *page, const struct iop_findings *finding
         iop_html(page, "<td>%s</td><td>%s</td>", iop_date_label(shift->start).text,
                  go_on ? "the last probe" : iop_date_label(shift->end).text);
         iop_html_cell(page, IOP_UNIT_SHARE, shift->ratio);
-        iop_html(page, "<td class=\"wrap\">%s%s%s%s</td></tr>\n",
-                 shift->start_change ? shift->start_change : "",
-                 shift->start_change && shift->end_change ? "; " : "",
-                 shift->end_change ? "at the end, " : "",
-                 shift->end_change ? shift->end_change : "");
+        add_likely_causes(page, findings, shift);
+        iop_html(page, "</tr>\n");
     }
     iop_html_table_end(page);
 }
@@ -84,8 +108,10 @@ static void add_verdict(struct iop_page *page, const struct iop_findings *findin
     char *lack = iop_findings_lack(findings);
     size_t earlier = count_shifts(findings, false);
     iop_html(page, "<section class=\"card\" id=\"slower\"><h2>Is it getting slower?</h2>");
-    IOP_EACH (record, *alerts)
+    IOP_EACH (record, *alerts) {
         iop_html_alert(page, record->alert, IOP_NO_TIME, false);
+        iop_html_alert_end(page);
+    }
     if (lack)
         iop_html(page, "<p>%s</p>", lack);
     if (count_shifts(findings, true) > 0) {
@@ -101,6 +127,10 @@ static void add_verdict(struct iop_page *page, const struct iop_findings *findin
         add_shifts(page, findings, false);
         iop_html(page, "</details>");
     }
+    if (earlier + count_shifts(findings, true) > 0)
+        iop_html(page,
+                 "<p class=\"note\">A likely cause is a new version, or a measurement that "
+                 "was worse than in the weeks before. It is worth checking, but no proof.</p>");
     iop_html(page, "</section>\n");
     free(lack);
 }
@@ -261,7 +291,7 @@ int iop_trends_page(struct iop_page *page, const struct iop_database *db,
     rc = rc ? rc : iop_record_list_read(&alerts, db, IOP_ALERT, &firing, err);
     iop_page_begin(page, "Trends");
     iop_html(page, "<h1>Trends</h1>\n");
-    add_form(page, query);
+    iop_html_form(page, iop_trends_form);
     if (findings.probes > 0)
         add_findings(page, &findings, &alerts);
     else if (findings.passed_over > 0 || query->fs)

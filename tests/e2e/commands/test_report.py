@@ -6,7 +6,8 @@ import pytest
 
 from pages import Outline, store_day
 
-FIXED = {"index.html", "jobs.html", "survey.html", "trends.html", "simulation.html"}
+FIXED = {"index.html", "alerts.html", "incidents.html", "jobs.html", "survey.html", "trends.html",
+         "simulation.html"}
 
 
 def report(iopulse, db, *flags, check=True):
