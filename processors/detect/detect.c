@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-enum { STEPS_PER_VALUE = 6 }; /* of a baseline */
-
 struct detect {
     iop_time step, warmup;
     uint64_t small;     /* 0 until it is first needed */
@@ -42,8 +40,10 @@ static struct iop_fs_state *turn_to(struct detect *self, const struct iop_proces
     self->current.host = host;
     self->current.runs = host->runs;
     self->current.flags = &self->flags;
+    self->current.length = self->step;
     self->current.fs_state = fs_state;
-    self->current.warm_after = (uint64_t)IOP_MAX(1, self->warmup / (STEPS_PER_VALUE * self->step));
+    self->current.warm_after =
+        (uint64_t)IOP_MAX(1, self->warmup / (IOP_STEPS_PER_VALUE * self->step));
     self->current.jobs_known_until = self->feed_time ? self->feed_time : IOP_FOREVER;
     if (!fs_state->has_rules)
         iop_fs_state_prepare(fs_state, host);
@@ -257,7 +257,7 @@ static void advance(struct detect *self, struct iop_side_state *side_state, iop_
         iop_step_set(step, side_state, side_state->clock, to);
         EACH_RULE_WITH (judge_step)
             iop_detect_rules[i]->judge_step(step);
-        iop_learn_baselines(step, to / self->step % STEPS_PER_VALUE == 0);
+        iop_learn_baselines(step);
         judge_jobs(step);
         iop_close_step(step);
         side_state->clock = to;

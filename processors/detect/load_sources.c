@@ -162,6 +162,8 @@ static void persist_source(struct iop_load_sources *sources, struct iop_load_sou
     }
     iop_state_i64(state, &source->empty_since);
     iop_state_i64(state, &source->counted);
+    for (size_t i = 0; i < IOP_RECENT_VALUES; i++)
+        iop_state_reals(state, source->recent[i], IOP_LOADS);
     IOP_STATE_LENGTH(state, source->cohorts);
     IOP_EACH (cohort, source->cohorts) {
         *cohort = *cohort ? *cohort : iop_alloc(sizeof **cohort);

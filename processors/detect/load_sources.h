@@ -14,6 +14,9 @@ enum iop_load_source_kind {
     IOP_LOAD_SOURCE_USER,  /* only as a sum of others */
 };
 
+/* So many steps make one value of a baseline, and a source remembers its load in so many values. */
+enum { IOP_STEPS_PER_VALUE = 6, IOP_RECENT_VALUES = 16 };
+
 struct iop_load_source {
     enum iop_load_source_kind kind;
     uint32_t number;       /* a run's slot, or a place */
@@ -36,6 +39,8 @@ struct iop_load_source {
     iop_time empty_since;                           /* of a run that has no samples; else 0 */
     iop_time counted; /* its activity has the bytes up to then, and those of past cohorts */
     const char *id;   /* that the scheduler does not know */
+    /* The sums of its steps' rates, in a ring by the number of the value. */
+    double recent[IOP_RECENT_VALUES][IOP_LOADS];
 };
 
 /* Starts out zeroed. */

@@ -1,15 +1,12 @@
 #include "processors/detect/overload.h"
 
+#include "processors/detect/contributors.h"
 #include "runtime/base/units.h"
+#include "schemas/records/losses.h"
 
 #include <math.h>
 
-enum { CONTRIBUTORS = 5 };
-
 static const char *const load_names[IOP_LOADS] = { "traffic", "requests", "metadata operations" };
-
-/* A request of this many bytes is taken to need as long for its transfer as for all else. */
-static const double break_even = 256 * 1024;
 
 void iop_worst_consider(struct iop_worst *worst, size_t which, double value, double limit,
                         double usual) {
@@ -27,42 +24,6 @@ static struct iop_label load_label(size_t measure, double rate) {
     if (measure != IOP_MEASURE_BYTES)
         strncat(label.text, "/s", sizeof label.text - strlen(label.text) - 1);
     return label;
-}
-
-static int compare_parties(const void *a, const void *b) {
-    const struct iop_party *x = a, *y = b;
-    int order = IOP_COMPARE(llround(y->share * 1e9), llround(x->share * 1e9));
-    return order ? order : iop_compare_text(x->job, y->job);
-}
-
-static struct iop_party party_of(const struct iop_detect_step *step,
-                                 const struct iop_load_source *source, size_t measure,
-                                 int64_t place, double whole) {
-    struct iop_party party = { source->id, source->user, 0 };
-    if (source->kind == IOP_LOAD_SOURCE_RUN)
-        party.job = iop_run_at(step->runs, source->number)->facts.job;
-    IOP_EACH_SAMPLE_OF (rated, source)
-        if (party.job && whole > 0 && (place == IOP_EVERYWHERE || rated->place == place))
-            party.share += rated->rate[measure] * iop_own_part(step, rated) / whole;
-    return party;
-}
-
-char *iop_name_contributors(struct iop_evaluation *it, size_t measure, int64_t place,
-                            double whole) {
-    const struct iop_detect_step *step = it->step;
-    struct iop_party *parties = iop_alloc((step->sources.count + 1) * sizeof *parties);
-    struct iop_buffer text = { 0 };
-    size_t count = 0;
-    for (size_t i = 0; i < step->sources.count; i++)
-        parties[i] = party_of(step, step->sources.item[i], measure, place, whole);
-    qsort(parties, step->sources.count, sizeof *parties, compare_parties);
-    for (; count < IOP_MIN(step->sources.count, CONTRIBUTORS) && parties[count].share >= 0.005;
-         count++)
-        iop_buffer_printf(&text, "%s%s (%s)", count ? ", " : " The load comes mostly from ",
-                          parties[count].job, iop_percent_label(parties[count].share).text);
-    iop_buffer_puts(&text, count ? "." : "");
-    it->alert.contributors = (struct iop_list){ parties, count };
-    return iop_buffer_text(&text);
 }
 
 /* Whoever has an alert of their own, or is exempt from one, need not wake anyone twice. */
@@ -87,7 +48,7 @@ static bool is_explained(const struct iop_detect_step *step, struct iop_worst wo
 void iop_report_load(struct iop_evaluation *it, struct iop_worst worst, int64_t place,
                      const char *advice) {
     const struct iop_detect_step *step = it->step;
-    char *blame = iop_name_contributors(it, worst.which, place, worst.value);
+    char *blame = iop_name_contributors(it, worst, place, true);
     bool has_cache_hits = it->seen.side == IOP_CLIENT && worst.which != IOP_MEASURE_META;
     it->alert.threshold = worst.limit;
     it->alert.unit = worst.which == IOP_MEASURE_BYTES ? "B/s" : "ops/s";
@@ -119,7 +80,7 @@ double iop_bulk_of(const double *rate, size_t which) {
     if (which == IOP_DIRECTIONS || requests <= 0)
         return 1;
     return 1 + (which == IOP_WRITE ? written : rate[IOP_MEASURE_BYTES] - written) / requests /
-                   break_even;
+                   IOP_BREAK_EVEN_BYTES;
 }
 
 static void add_to_baselines(struct iop_baselines *baselines, const double *rate) {
@@ -142,9 +103,11 @@ static void learn(const struct iop_detect_step *step, struct iop_baselines *base
                            iop_limit_by(step, &baselines->latency[i], slow->threshold, 0));
 }
 
-void iop_learn_baselines(struct iop_detect_step *step, bool ends_value) {
+void iop_learn_baselines(struct iop_detect_step *step) {
+    bool ends_value = step->to / step->length % IOP_STEPS_PER_VALUE == 0;
     struct iop_side_state *side_state = step->side_state;
     const struct iop_rule *rule = step->fs_state->rule;
+    iop_remember_loads(step, ends_value);
     add_to_baselines(&side_state->baselines, step->rate);
     if (ends_value)
         learn(step, &side_state->baselines, &rule[IOP_LOAD_SPIKE], iop_step_is_seen(step));

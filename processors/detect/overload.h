@@ -1,5 +1,5 @@
 /* What the rules about a whole file system or one target share. They hold its load and its latency
- * against baselines, which are learned here, and name the jobs that most of the load comes from. */
+ * against baselines, which are learned here. */
 #ifndef IOP_PROCESSORS_DETECT_OVERLOAD_H
 #define IOP_PROCESSORS_DETECT_OVERLOAD_H
 
@@ -28,15 +28,11 @@ double iop_bulk_of(const double *rate, size_t which);
 bool iop_judge_target(struct iop_evaluation *it, enum iop_rule_number rule, uint32_t place,
                       struct iop_worst worst);
 
-/* Sets the alert's contributors, whose items the caller frees, and returns a sentence about
- * them. `place` is a target or IOP_EVERYWHERE. */
-char *iop_name_contributors(struct iop_evaluation *it, size_t measure, int64_t place, double whole);
-
 /* Fires the alert about a load that is too high. */
 void iop_report_load(struct iop_evaluation *it, struct iop_worst worst, int64_t place,
                      const char *advice);
 
 /* After the rules have judged the step. Several steps make one value of a baseline. */
-void iop_learn_baselines(struct iop_detect_step *step, bool ends_value);
+void iop_learn_baselines(struct iop_detect_step *step);
 
 #endif

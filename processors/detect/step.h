@@ -19,6 +19,7 @@ struct iop_detect_step {
     const struct iop_processor_host *host;
     const struct iop_run_table *runs;
     struct iop_run_flags *flags;
+    iop_time length;
     uint64_t warm_after; /* the values that a baseline needs */
     iop_time jobs_known_until;
     struct iop_fs_state *fs_state;
@@ -26,10 +27,10 @@ struct iop_detect_step {
     struct iop_side_state *side_state;
     iop_time from, to;
     IOP_MEASURE_RATES(rate);
-    double heard; /* below 0 until it is asked for */
-    struct iop_source_list sources; /* those that have a sample of their own */
+    double heard;                            /* below 0 until it is asked for */
+    struct iop_source_list sources;          /* those that have a sample of their own */
     IOP_VECTOR(struct iop_rates_at) targets; /* by place; none on the client side */
-    struct iop_source_list lesser; /* room for offenders.c */
+    struct iop_source_list lesser;           /* room for offenders.c */
 };
 
 /* Adds up the side's samples in the step, and counts those that are over in their jobs' activity.

@@ -84,9 +84,11 @@ bool iop_episode_observe(struct iop_episode *episode, const struct iop_processor
         side->unseen >= (episode->is_firing ? GIVEN_UP_AFTER : rule->calm + rule->duration);
     bool is_over = episode->is_firing ? seen.verdict == IOP_CALM && side->quiet >= rule->calm
                                       : seen.verdict == IOP_CALM || side->lasted <= 0;
-    if (is_over || (is_lost && seen.verdict == IOP_UNSEEN))
+    if (!is_over && !(is_lost && seen.verdict == IOP_UNSEEN))
+        return false;
+    if (episode->side[!seen.side].since)
         *side = (struct iop_evidence){ .until = seen.to };
-    if (!side->since && !episode->side[!seen.side].since)
+    else
         iop_episode_end(episode, host, seen.to, is_over ? "Over" : "No data for a day");
     return false;
 }
@@ -139,8 +141,20 @@ bool iop_episode_fire(struct iop_episodes *episodes, struct iop_episode *episode
     return true;
 }
 
+/* An alert resolves only after a time of calm, which is no part of its trouble. */
+static iop_time end_of_trouble(const struct iop_episode *episode, iop_time time) {
+    iop_time end = IOP_NO_TIME;
+    for (const struct iop_evidence *side = episode->side; side < episode->side + 2; side++) {
+        iop_time without = side->quiet + side->unseen;
+        if (side->since)
+            end = IOP_MAX(end, without ? side->until - without : time);
+    }
+    return end == IOP_NO_TIME ? time : IOP_MIN(end, time);
+}
+
 void iop_episode_end(struct iop_episode *episode, const struct iop_processor_host *host,
                      iop_time time, const char *reason) {
+    iop_time until = end_of_trouble(episode, time);
     memset(episode->side, 0, sizeof episode->side);
     if (!episode->is_firing)
         return;
@@ -151,6 +165,7 @@ void iop_episode_end(struct iop_episode *episode, const struct iop_processor_hos
         struct iop_alert alert = *fired.alert;
         char *summary = iop_format("%s: %s", reason, alert.summary);
         alert.state = "resolved";
+        alert.until = IOP_MAX(until, alert.since);
         alert.time = episode->ended = IOP_MAX(time, alert.time);
         alert.summary = summary;
         iop_next_revision(host, &alert.revision);

@@ -3,6 +3,7 @@
 #include "runtime/base/calendar.h"
 #include "runtime/base/names.h"
 #include "runtime/output/best_view.h"
+#include "runtime/output/incident_labels.h"
 #include "schemas/records/levels.h"
 #include "schemas/records/metadata.h"
 
@@ -234,6 +235,27 @@ static void add_alert(struct iop_text_table *grid, const struct iop_record *reco
     iop_text_cell(grid, alert->summary);
 }
 
+static void add_incident(struct iop_text_table *grid, const struct iop_record *record) {
+    const struct iop_incident *incident = record->incident;
+    struct iop_buffer rules = { 0 };
+    char *culprits = iop_culprits_label(incident), *lost = iop_cost_label(incident);
+    for (size_t i = 0; i < incident->rules.count; i++)
+        iop_buffer_printf(&rules, "%s%s", i ? "," : "",
+                          ((const char *const *)incident->rules.items)[i]);
+    iop_text_cell(grid, incident->id);
+    iop_text_cell(grid, incident->fs);
+    add_label(grid, iop_time_label(incident->start));
+    add_label(grid, iop_duration_label(iop_seconds(incident->end - incident->start)));
+    iop_text_cell(grid, incident->final ? "over" : "open");
+    add_exact(grid, incident->affected.items ? incident->affected.count : IOP_NO_COUNT);
+    iop_text_cell(grid, lost);
+    iop_text_cell(grid, culprits);
+    iop_text_cell(grid, iop_buffer_text(&rules));
+    iop_buffer_free(&rules);
+    free(culprits);
+    free(lost);
+}
+
 #define PROBE_TITLES "START", "FS", "MOTIF", "OP", ">SIZE", ">TIME", ">RATE"
 
 static const char *const probe_titles[] = { PROBE_TITLES, ">PROCESSES", "BENCHMARK", NULL };
@@ -446,6 +468,10 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
                                           COUNTER_TITLES, ">UNATTRIBUTED", NULL };
     static const char *const alert[] = { "TIME", "FROM", "STATE", "SEVERITY", "RULE",
                                          "FS",   "JOB",  "USER",  "SUMMARY",  NULL };
+    static const char *const incident[] = {
+        "INCIDENT",         "FS",       "START", ">LASTED", "STATE", ">DELAYED",
+        ">NODE-HOURS LOST", "CULPRITS", "RULES", NULL
+    };
     static const size_t alert_widths[] = { 0, 6, 8, 8, 15, 8, 8, 8, 0 };
     static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
         [IOP_READING] = { reading, add_reading, NULL },
@@ -461,6 +487,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_TOTALS] = { totals, add_totals, NULL },
         [IOP_FULLNESS] = { fullness, add_fullness, NULL },
         [IOP_ALERT] = { alert, add_alert, alert_widths },
+        [IOP_INCIDENT] = { incident, add_incident, NULL },
     };
     if (IOP_BIT(type) & IOP_TREND_TYPES)
         return trend_layout_of(type);

@@ -108,6 +108,7 @@ class Outcome:
         self.alerts = [alert for alert in of_type(records, "alert")
                        if alert["rule"] != "node_silent"]
         self.profiles = of_type(records, "profile")
+        self.incidents = of_type(records, "incident")
 
     def fired(self, rule=None):
         return [alert for alert in self.alerts

@@ -19,7 +19,7 @@
 
 #define IOP_USUAL_RESULTS                                                                      \
     (IOP_BIT(IOP_PROFILE) | IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS) | IOP_BIT(IOP_ALERT) | \
-     IOP_BIT(IOP_OBSERVATION) | IOP_TREND_TYPES)
+     IOP_BIT(IOP_INCIDENT) | IOP_BIT(IOP_OBSERVATION) | IOP_TREND_TYPES)
 
 /* clang-format off */
 #define IOP_DIRECTION_FLAGS                                 \

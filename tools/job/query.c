@@ -5,6 +5,7 @@
 #include "runtime/database/load_query.h"
 #include "runtime/output/best_view.h"
 #include "schemas/records/metadata.h"
+#include "tools/job/involvement.h"
 
 #include <math.h>
 
@@ -330,6 +331,7 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
         drop_other_users(job_data, &job_data->alerts);
     }
     arrange_fs_views(job_data);
+    rc = rc || !in_full ? rc : iop_read_involvements(job_data, db, err);
     bool lacks_neighbours = false;
     for (size_t i = 0; in_full && i < job_data->fs_views.count; i++) {
         struct iop_fs_view *fs_view = &job_data->fs_views.item[i];
@@ -357,4 +359,5 @@ void iop_job_data_free(struct iop_job_data *job_data) {
     iop_record_list_free(&job_data->profiles);
     iop_record_list_free(&job_data->alerts);
     iop_record_list_free(&job_data->traces);
+    iop_record_list_free(&job_data->involvements);
 }

@@ -34,6 +34,7 @@ struct iop_job_data {
     bool for_owner;                          /* tell nothing of other users' jobs */
     struct iop_record_list profiles, alerts; /* the profiles of its traces too */
     struct iop_record_list traces;           /* and the advice that follows from them */
+    struct iop_record_list involvements;     /* incidents, and alerts that list it among others */
     IOP_VECTOR(struct iop_fs_view) fs_views; /* the file system with the most bytes first */
     iop_time stale_since; /* the end of live data that stopped while the job ran, or 0 */
 };

@@ -5,6 +5,7 @@
 #include "runtime/base/units.h"
 #include "runtime/output/best_view.h"
 #include "schemas/records/metadata.h"
+#include "tools/job/involvement.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -276,6 +277,7 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_docu
         tell_alert(alert, doc);
         stands_out = true;
     }
+    stands_out |= iop_tell_involvements(job_data, doc);
     /* Another view can show what the best one does not, unless it is only a share of a node. */
     unsigned hints = 0;
     IOP_EACH (fs_view, job_data->fs_views) {

@@ -8,7 +8,7 @@
 
 /* What was planted, as a line of labels.jsonl. */
 
-enum { MOST_CULPRITS = 12 };
+enum { MOST_CULPRITS = 12, MOST_VICTIMS = 6 };
 
 /* The rules that a plant may rightly set off besides its own. */
 enum side_effect {
@@ -18,6 +18,7 @@ enum side_effect {
     ALSO_IO_BOUND = 1 << 3,
     ALSO_BURSTY = 1 << 4,
     ALSO_UNUSUAL_RUN = 1 << 5,
+    ALSO_SLOW_SERVER = 1 << 6,
 };
 
 struct plant {
@@ -48,8 +49,8 @@ static void write_subject(FILE *file, const struct plant *plant) {
 }
 
 static void write_label(struct iop_synth_site *site, const struct plant *plant) {
-    static const char *const side_effects[] = { "heavy_io", "load_spike", "hot_target",
-                                                "io_bound", "bursty",     "unusual_run" };
+    static const char *const side_effects[] = { "heavy_io", "load_spike",  "hot_target", "io_bound",
+                                                "bursty",   "unusual_run", "slow_server" };
     FILE *file = site->archive.file[IOP_SYNTH_LABELS];
     fprintf(file,
             "{\"type\":\"label\",\"rule\":\"%s\",\"variant\":\"%s\",\"fs\":\"" IOP_SYNTH_FS "\",",
@@ -373,12 +374,73 @@ static bool node_silent(struct plot *plot) {
                 iop_random_between(plot->random, 0, nodes - plot->plant.size), "nodes");
 }
 
-/* Those that are hard to find jobs for come first. */
-static const struct {
+/* Each uses the target lightly, most of them since before the plant and some only from within it.
+ */
+static void add_victims(struct plot *plot, size_t target) {
+    const struct plant *plant = &plot->plant;
+    size_t count = 0;
+    IOP_EACH (actor, plot->site->actors) {
+        if (count == MOST_VICTIMS || actor->command || actor->planted ||
+            actor->from > plant->to - 10L * MINUTE || actor->to < plant->from + 10L * MINUTE ||
+            iop_random_one_in(plot->random, 2))
+            continue;
+        struct iop_phase phase = { .operation =
+                                       iop_random_one_in(plot->random, 2) ? IOP_STAT : IOP_OPENS,
+                                   .request = 1 };
+        if (target <= IOP_SITE_OSTS) {
+            phase = transfer(plot, 1, 1);
+            phase.request = 8 * IOP_KIB << iop_random_between(plot->random, 0, 3);
+        }
+        phase.rate = phase.request * iop_random_scale(plot->random, 40, 2);
+        phase.target = target;
+        phase.first_node_only = iop_random_one_in(plot->random, 2);
+        phase.from =
+            IOP_MAX(actor->from,
+                    plant->from + iop_random_between(plot->random, -25L * MINUTE, 5L * MINUTE));
+        phase.to = plant->to + 5L * MINUTE;
+        *IOP_PUSH(actor->phases) = phase;
+        count++;
+    }
+}
+
+static bool slow_down(struct plot *plot, size_t target) {
+    struct plant *plant = &plot->plant;
+    *IOP_PUSH(plot->site->faults) =
+        (struct iop_synth_fault){ IOP_FAULT_SLOW, plant->from, plant->to, target,
+                                  iop_random_scale(plot->random, 6, 4) };
+    plant->side_effects |= ALSO_SLOW_SERVER;
+    add_victims(plot, target);
+    return true;
+}
+
+static bool storm_with_victims(struct plot *plot) {
+    return job_storm(plot) && slow_down(plot, iop_mdt_of(plot->plant.culprit[0]));
+}
+
+static bool hot_target_with_victims(struct plot *plot) {
+    return hot_target(plot) && slow_down(plot, plot->plant.place);
+}
+
+static bool slow_server_with_victims(struct plot *plot) {
+    slow_server(plot);
+    add_victims(plot, plot->plant.place);
+    return true;
+}
+
+struct plant_kind {
     const char *rule, *variant;
     bool (*plant)(struct plot *plot); /* false if no job suits it now */
     bool needs_servers;
-} kinds[] = {
+};
+
+static const struct plant_kind kinds_with_victims[] = {
+    { "metadata_storm", "victims", storm_with_victims, true },
+    { "hot_target", "victims", hot_target_with_victims, true },
+    { "slow_server", "victims", slow_server_with_victims, true },
+};
+
+/* Those that are hard to find jobs for come first. */
+static const struct plant_kind usual_kinds[] = {
     { "bursty", "job", bursty, false },
     { "unusual_run", "job", unusual_run, false },
     { "stalled", "job", stalled, false },
@@ -399,13 +461,16 @@ static const struct {
 
 /* Tries the kinds that were planted least often, from a random one on. */
 static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
+    bool with_victims = plot->site->synth->victims;
+    const struct plant_kind *kinds = with_victims ? kinds_with_victims : usual_kinds;
+    size_t count = with_victims ? IOP_COUNT_OF(kinds_with_victims) : IOP_COUNT_OF(usual_kinds);
     int64_t from = slot + iop_random_between(plot->random, 0, 10L * MINUTE);
     int64_t to = from + iop_random_between(plot->random, 15L * MINUTE, 35L * MINUTE);
-    size_t first = (size_t)iop_random_between(plot->random, 0, IOP_COUNT_OF(kinds) - 1);
+    size_t first = (size_t)iop_random_between(plot->random, 0, (int64_t)count - 1);
     first = iop_random_one_in(plot->random, 2) ? 0 : first;
     for (size_t round = 0;; round++) {
-        for (size_t i = 0; i < IOP_COUNT_OF(kinds); i++) {
-            size_t k = (first + i) % IOP_COUNT_OF(kinds);
+        for (size_t i = 0; i < count; i++) {
+            size_t k = (first + i) % count;
             if (times[k] != round || (kinds[k].needs_servers && !plot->site->synth->lustre))
                 continue;
             plot->plant = (struct plant){
@@ -422,7 +487,7 @@ static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
 
 void iop_site_plant(struct iop_synth_site *site) {
     struct plot plot = { .site = site, .random = &site->random };
-    size_t times[IOP_COUNT_OF(kinds)] = { 0 };
+    size_t times[IOP_COUNT_OF(usual_kinds)] = { 0 };
     IOP_EACH (actor, site->actors)
         plot.usual_rate += bytes_of(actor);
     plot.usual_rate /= site->end;

@@ -105,6 +105,8 @@ void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_j
         fprintf(truth, "\"period\":%" PRId64 ",", writes->period);
     else
         fputs("\"period\":null,", truth);
+    if (job->delay > 0)
+        fprintf(truth, "\"delay_seconds\":%.3f,\"lost_seconds\":%.3f,", job->delay, job->lost);
     write_counts(truth, &job->done);
     fputs("}\n", truth);
 }

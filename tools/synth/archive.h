@@ -22,6 +22,8 @@ struct iop_synth_job {
     size_t first_node, nodes;
     struct iop_synth_workload workload;
     struct iop_counters done;
+    /* The seconds that planted faults added to its calls, and to those of its first node. */
+    double delay, lost;
     bool exact;     /* no sample with I/O in it was shared with another job */
     size_t holders; /* nodes that have yet to count all of it */
 };

@@ -26,19 +26,28 @@ static const struct iop_option options[] = {
       .help = "Write snapshots of Lustre clients and servers, in place of an mmpmon log." },
     { IOP_OPTION(iop_synth, anomalies, FLAG),
       .help = "Plant an anomaly in each hour after the sixth, and list them in labels.jsonl." },
+    { IOP_OPTION(iop_synth, victims, FLAG),
+      .help = "Like `lustre` and `anomalies`, but each anomaly slows a target that other jobs use. "
+              "Their delays are in truth.jsonl." },
     { 0 },
 };
 
 static const struct iop_flag flags[] = {
-    { "nodes", "synth", "nodes", NULL },       { "duration", "synth", "duration", NULL },
-    { "interval", "synth", "interval", NULL }, { "start", "synth", "start", NULL },
-    { "seed", "synth", "seed", NULL },         { "busy", "synth", "busy", NULL },
-    { "lustre", "synth", "lustre", NULL },     { "anomalies", "synth", "anomalies", NULL },
-    { "out", "synth", "out", "DIR" },          { 0 },
+    { "nodes", "synth", "nodes", NULL },
+    { "duration", "synth", "duration", NULL },
+    { "interval", "synth", "interval", NULL },
+    { "start", "synth", "start", NULL },
+    { "seed", "synth", "seed", NULL },
+    { "busy", "synth", "busy", NULL },
+    { "lustre", "synth", "lustre", NULL },
+    { "anomalies", "synth", "anomalies", NULL },
+    { "victims", "synth", "victims", NULL },
+    { "out", "synth", "out", "DIR" },
+    { 0 },
 };
 
 static int check_site(const struct iop_synth *synth, struct iop_error *err) {
-    const char *flag = synth->anomalies ? "--anomalies" : "--lustre";
+    const char *flag = synth->victims ? "--victims" : synth->anomalies ? "--anomalies" : "--lustre";
     if (synth->busy)
         return iop_misuse(err, "%s does not go with --busy", flag);
     if (synth->nodes < 32 || synth->nodes > 4096)
@@ -48,9 +57,9 @@ static int check_site(const struct iop_synth *synth, struct iop_error *err) {
     if (synth->interval % IOP_SECOND || synth->start % IOP_SECOND)
         return iop_misuse(err, "%s needs --interval and --start in whole seconds", flag);
     if (synth->anomalies && synth->duration < 8 * IOP_HOUR)
-        return iop_misuse(err, "--anomalies needs a --duration of at least 8h, as six are calm");
+        return iop_misuse(err, "%s needs a --duration of at least 8h, as six are calm", flag);
     if (synth->anomalies && synth->interval > 300 * IOP_SECOND)
-        return iop_misuse(err, "--anomalies needs an --interval of at most 5m, as some last 15m");
+        return iop_misuse(err, "%s needs an --interval of at most 5m, as some last 15m", flag);
     return 0;
 }
 
@@ -63,6 +72,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_misuse(err, "name the folder to write to: iopulse synth DIR");
     if (synth.duration < 8 * synth.interval)
         return iop_misuse(err, "--duration must be at least eight times --interval");
+    synth.lustre |= synth.victims;
+    synth.anomalies |= synth.victims;
     bool is_site = synth.lustre || synth.anomalies;
     int rc = is_site ? check_site(&synth, err) : 0;
     if (rc != 0)

@@ -22,7 +22,8 @@ struct synth_stage {
     struct iop_synth_site *site;
     int64_t now;
     struct reporter *nodes, targets[IOP_SITE_TARGETS + 1];
-    int64_t pace[IOP_SITE_TARGETS + 1]; /* latency, in hundredths of the usual */
+    int64_t pace[IOP_SITE_TARGETS + 1];    /* latency, in hundredths of the usual */
+    int64_t planted[IOP_SITE_TARGETS + 1]; /* the part of that which a fault adds */
     IOP_VECTOR(struct synth_player) players;
     struct iop_counters all, outside_jobs;
 };
@@ -34,11 +35,15 @@ int64_t iop_phase_requests(const struct iop_phase *phase, int64_t time) {
     return busy * phase->rate / phase->request;
 }
 
+/* In microseconds, at the usual pace. */
+static int64_t time_of_request(const struct iop_phase *phase) {
+    return phase->cached ? 5 : iop_is_data(phase->operation) ? 400 + phase->request / 500 : 150;
+}
+
 static void count(struct iop_counters *counters, const struct iop_phase *phase, int64_t requests,
                   int64_t pace) {
     size_t operation = phase->operation;
-    int64_t each = phase->cached ? 5 : iop_is_data(operation) ? 400 + phase->request / 500 : 150;
-    uint64_t microseconds = (uint64_t)(requests * each * pace / 100);
+    uint64_t microseconds = (uint64_t)(requests * time_of_request(phase) * pace / 100);
     iop_counters_raise(counters, iop_count_counter(operation), (uint64_t)requests);
     iop_counters_raise(counters, iop_time_counter(operation), microseconds);
     if (iop_is_data(operation))
@@ -55,17 +60,27 @@ static int64_t share_of(int64_t before, int64_t after, size_t place, size_t plac
     return (after + turn) / (int64_t)places - (before + turn) / (int64_t)places;
 }
 
+static void note_delay(struct iop_synth_job *job, const struct iop_phase *phase, int64_t requests,
+                       double pace) {
+    double seconds = (double)(requests * time_of_request(phase)) * pace / 100 / 1e6;
+    seconds *= phase->operation == IOP_OPENS ? 1.5 : 1; /* with their closes */
+    job->delay += seconds;
+    job->lost += seconds / (double)(phase->first_node_only ? 1 : IOP_MAX(job->nodes, 1));
+}
+
 /* Returns the mean pace of the targets. */
 static int64_t serve(struct synth_stage *stage, struct synth_player *player,
                      const struct iop_phase *phase, int64_t before, int64_t after) {
     bool is_striped = iop_is_data(phase->operation) && !phase->target;
-    size_t mdt = IOP_SITE_OSTS + 1 + (size_t)player->actor->job.user % IOP_SITE_MDTS;
+    size_t mdt = iop_mdt_of(player->actor);
     size_t first = is_striped ? 1 : phase->target ? phase->target : mdt;
     size_t targets = is_striped ? IOP_SITE_OSTS : 1;
     int64_t pace = 0;
     for (size_t t = first; t < first + targets; t++) {
         int64_t requests = share_of(before, after, t - first, targets);
         pace += stage->pace[t];
+        note_delay(&player->actor->job, phase, after - before,
+                   (double)stage->planted[t] / (double)targets);
         if (requests == 0)
             continue;
         count(&stage->targets[t].counters, phase, requests, stage->pace[t]);
@@ -109,13 +124,16 @@ static void set_pace(struct synth_stage *stage) {
     for (size_t t = 1; t <= IOP_SITE_TARGETS; t++) {
         bool hiccup = iop_random_one_in(&stage->site->random, 200);
         stage->pace[t] = iop_random_between(&stage->site->random, 70, 140) * (hiccup ? 5 : 1);
+        stage->planted[t] = 0;
     }
     IOP_EACH (fault, stage->site->faults) {
         int64_t interval = stage->site->interval;
         int64_t slow = IOP_MIN(fault->to, stage->now) - IOP_MAX(fault->from, stage->now - interval);
-        if (fault->kind == IOP_FAULT_SLOW && slow > 0)
-            stage->pace[fault->place] +=
-                stage->pace[fault->place] * (fault->size - 1) * slow / interval;
+        if (fault->kind != IOP_FAULT_SLOW || slow <= 0)
+            continue;
+        stage->planted[fault->place] =
+            stage->pace[fault->place] * (fault->size - 1) * slow / interval;
+        stage->pace[fault->place] += stage->planted[fault->place];
     }
 }
 

@@ -52,6 +52,11 @@ static inline bool iop_is_data(enum iop_counter operation) {
     return operation <= IOP_WRITE_BYTES;
 }
 
+/* The MDT of its folder. */
+static inline size_t iop_mdt_of(const struct iop_synth_actor *actor) {
+    return IOP_SITE_OSTS + 1 + (size_t)actor->job.user % IOP_SITE_MDTS;
+}
+
 static inline iop_time iop_site_time(const struct iop_synth_site *site, int64_t seconds) {
     return site->synth->start + seconds * IOP_SECOND;
 }

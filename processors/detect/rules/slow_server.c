@@ -1,5 +1,5 @@
 /* Requests to a target, or to a whole file system, take far longer than usual. */
-#include "processors/detect/overload.h"
+#include "processors/detect/contributors.h"
 #include "runtime/base/units.h"
 
 static const char *const latency_names[IOP_TIMED_MEASURES] = { "read", "write", "metadata" };
@@ -28,19 +28,38 @@ static struct iop_worst worst_latency(const struct iop_detect_step *step,
     return worst;
 }
 
+/* Any of the loads can slow a server. It is held against the limit of the rule for that load. */
+static struct iop_worst worst_load(const struct iop_detect_step *step, const double *rate,
+                                   int64_t place) {
+    bool is_whole = place == IOP_EVERYWHERE;
+    const struct iop_rule *rule = &step->fs_state->rule[is_whole ? IOP_LOAD_SPIKE : IOP_HOT_TARGET];
+    const struct iop_baselines *baselines =
+        is_whole ? &step->side_state->baselines : &step->side_state->target_baselines.item[place];
+    struct iop_worst worst = { .verdict = IOP_UNSEEN };
+    for (size_t i = 0; i < IOP_LOADS; i++)
+        iop_worst_consider(
+            &worst, i, rate[i],
+            iop_limit_by(step, &baselines->load[i], rule->threshold, iop_floor_for(rule, i)),
+            baselines->load[i].usual);
+    return worst;
+}
+
 static void report_latency(struct iop_evaluation *it, struct iop_worst worst, int64_t place) {
     const double *rate =
         place == IOP_EVERYWHERE ? it->step->rate : it->step->targets.item[place].rate;
     size_t measure = worst.which < IOP_DIRECTIONS ? IOP_MEASURE_OPS : IOP_MEASURE_META;
-    char *blame = iop_name_contributors(it, measure, place, rate[measure]);
+    char *blame = iop_name_contributors(it, worst_load(it->step, rate, place), place, false);
     it->alert.threshold = worst.limit;
     it->alert.unit = "s";
     it->alert.operation = latency_names[worst.which];
     it->alert.share = rate[measure] / it->step->rate[measure];
     iop_evaluation_fire(
         it,
-        "Look at the servers for a failed disk, a rebuild or a network fault; if there "
-        "is none, the load is the cause.",
+        it->alert.contributors.count > 0
+            ? "Ask the owners of the jobs named to lower their load. If the server stays slow, "
+              "look "
+              "for a failed disk, a rebuild or a network fault."
+            : "Look at the servers for a failed disk, a rebuild or a network fault.",
         "%s takes %s for a %s request, where up to %s is usual.%s",
         it->alert.node ? it->alert.node : it->alert.fs, iop_duration_label(worst.value).text,
         it->alert.operation, iop_duration_label(worst.usual).text, blame);

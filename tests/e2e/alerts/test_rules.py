@@ -123,8 +123,8 @@ def test_a_spike_of_many_jobs_lists_them(iopulse):
     outcome = scenario.replay(iopulse)
     assert outcome.warnings() == ["load_spike"]
     [alert] = outcome.fired("load_spike")
-    assert [(party["job"], round(party["share"] * 920)) for party in alert["contributors"]] == [
-        ("4", 400), ("3", 300), ("2", 200), ("1", 20)]
+    assert [(party["job"], round(party["share"] * 900)) for party in alert["contributors"]] == [
+        ("4", 400), ("3", 300), ("2", 200)]  # and not job 1, whose load did not rise
 
 
 def test_a_long_incident_does_not_become_its_own_norm(iopulse):
@@ -147,7 +147,7 @@ def test_slow_server(iopulse, slow, named):
     assert [alert["node"] for alert in alerts] == named
     for alert in alerts:
         assert (alert["value"], alert["operation"]) == (pytest.approx(0.05), "write")
-        assert alert["contributors"] == [dict(job="1", user="ann", share=1)]
+        assert alert["contributors"] == [] and "no job is blamed" in alert["summary"]
 
 
 @pytest.mark.parametrize("latency, fires", [(0.009, 0), (0.05, 1)])

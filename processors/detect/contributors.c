@@ -1,0 +1,119 @@
+#include "processors/detect/contributors.h"
+
+#include "runtime/base/units.h"
+
+#include <math.h>
+
+enum { MOST_LISTED = 20, MOST_TOLD = 5 };
+
+/* The shares of the rise from which a job is named. Healthy jobs start and vary all the time. */
+static const double least_share = 0.05, least_late_share = 0.25, least_among_equals = 0.005;
+
+struct rise {
+    struct iop_party party; /* its share is a rate at first */
+    bool is_late;
+};
+
+static int64_t value_at(const struct iop_detect_step *step, iop_time time) {
+    return time / step->length / IOP_STEPS_PER_VALUE;
+}
+
+void iop_remember_loads(const struct iop_detect_step *step, bool ends_value) {
+    size_t value = (size_t)value_at(step, step->from);
+    IOP_EACH (source, step->sources)
+        for (size_t i = 0; i < IOP_LOADS; i++)
+            (*source)->recent[value % IOP_RECENT_VALUES][i] += (*source)->rate[i];
+    if (ends_value)
+        IOP_EACH (source, step->side_state->sources.all)
+            memset((*source)->recent[(value + 1) % IOP_RECENT_VALUES], 0,
+                   sizeof *(*source)->recent);
+}
+
+/* The source's mean rate in the values that it remembers from before the trouble. */
+static double rate_before(const struct iop_detect_step *step, const struct iop_load_source *source,
+                          size_t measure, iop_time since) {
+    int64_t first = IOP_MAX(0, value_at(step, step->from) - IOP_RECENT_VALUES + 1);
+    int64_t count = value_at(step, since) - first;
+    double sum = 0;
+    for (int64_t value = first; value < first + count; value++)
+        sum += source->recent[value % IOP_RECENT_VALUES][measure];
+    return count > 0 ? sum / (double)(count * IOP_STEPS_PER_VALUE) : (double)INFINITY;
+}
+
+/* Its rate as the trouble began; infinite if that is not known. */
+static double rate_at_onset(const struct iop_detect_step *step,
+                            const struct iop_load_source *source, size_t measure, iop_time since) {
+    int64_t value = value_at(step, since), age = value_at(step, step->from) - value;
+    int64_t steps = IOP_STEPS_PER_VALUE - since / step->length % IOP_STEPS_PER_VALUE;
+    return age > 0 && age < IOP_RECENT_VALUES
+               ? source->recent[value % IOP_RECENT_VALUES][measure] / (double)steps
+               : (double)INFINITY;
+}
+
+/* What it did at one target before is not kept, but was at most that target's usual load. */
+static struct rise rise_of(const struct iop_evaluation *it, const struct iop_load_source *source,
+                           struct iop_worst load, int64_t place) {
+    const struct iop_detect_step *step = it->step;
+    iop_time since = it->episode->side[it->seen.side].since;
+    struct iop_party party = { source->id, source->user, 0 };
+    if (source->kind == IOP_LOAD_SOURCE_RUN)
+        party.job = iop_run_at(step->runs, source->number)->facts.job;
+    IOP_EACH_SAMPLE_OF (rated, source)
+        if (place == IOP_EVERYWHERE || rated->place == place)
+            party.share += rated->rate[load.which] * iop_own_part(step, rated);
+    bool is_late = rate_at_onset(step, source, load.which, since) < party.share / 4;
+    party.share =
+        fmax(0, party.share - fmin(rate_before(step, source, load.which, since), load.usual));
+    return (struct rise){ party, is_late };
+}
+
+static int compare_rises(const void *a, const void *b) {
+    const struct iop_party *x = &((const struct rise *)a)->party,
+                           *y = &((const struct rise *)b)->party;
+    int order = IOP_COMPARE(llround(y->share * 1e9), llround(x->share * 1e9));
+    return order ? order : iop_compare_text(x->job, y->job);
+}
+
+/* Where many have risen alike, as the tasks of an array do, each has a small share. */
+static bool is_named(const struct rise *rise, double greatest) {
+    double least = fmin(rise->is_late ? least_late_share : least_share, greatest / 2);
+    return rise->party.job && rise->party.share >= fmax(least, least_among_equals);
+}
+
+static char *describe(const struct iop_party *parties, size_t count) {
+    struct iop_buffer text = { 0 };
+    for (size_t i = 0; i < IOP_MIN(count, MOST_TOLD); i++)
+        iop_buffer_printf(&text, "%s%s (%s)", i ? ", " : " The rise in load comes mostly from ",
+                          parties[i].job, iop_percent_label(parties[i].share).text);
+    iop_buffer_puts(&text, count ? "." : "");
+    return iop_buffer_text(&text);
+}
+
+char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, int64_t place,
+                            bool with_latecomers) {
+    struct iop_party *parties = iop_alloc(MOST_LISTED * sizeof *parties);
+    IOP_VECTOR(struct rise) rises = { 0 };
+    double whole = 0, left_out = 0;
+    size_t count = 0;
+    IOP_EACH (source, it->step->sources) {
+        struct rise rise = rise_of(it, *source, load, place);
+        if (rise.is_late && !with_latecomers) {
+            left_out += rise.party.share;
+        } else if (rise.party.share > 0) {
+            *IOP_PUSH(rises) = rise;
+            whole += rise.party.share;
+        }
+    }
+    bool is_over = iop_verdict_on(load.value - left_out, load.limit) == IOP_TROUBLE;
+    IOP_EACH (rise, rises)
+        rise->party.share /= fmax(whole, load.value - left_out - load.usual);
+    IOP_SORT(rises, compare_rises);
+    IOP_EACH (rise, rises)
+        if (is_over && count < MOST_LISTED && is_named(rise, rises.item->party.share))
+            parties[count++] = rise->party;
+    it->alert.contributors = (struct iop_list){ parties, count };
+    free(rises.item);
+    return is_over ? describe(parties, count)
+                   : iop_strdup(" The load was not unusually high as this began, so no job is "
+                                "blamed.");
+}

@@ -1,0 +1,51 @@
+/* The load and latency alerts of one file system, each as the span of its trouble and whom it
+ * names. Those that overlap are one incident. They are grouped anew each time, because an alert
+ * tells only when it resolves that its trouble has been over for some minutes. */
+#ifndef IOP_PROCESSORS_INCIDENTS_ALERT_SPANS_H
+#define IOP_PROCESSORS_INCIDENTS_ALERT_SPANS_H
+
+#include "runtime/plugin/contract.h"
+#include "schemas/formats/msgpack_tree.h"
+
+struct iop_alert_span {
+    const char *id;
+    uint32_t rule;
+    iop_time since, fired;
+    iop_time until;             /* IOP_FOREVER while it fires */
+    struct iop_buffer culprits; /* as an encoded incident of this alert alone */
+};
+
+/* In the order of their beginnings. Starts out zeroed. */
+struct iop_alert_spans {
+    struct iop_alert_span *item;
+    size_t count, capacity;
+};
+
+/* The spans of one incident. */
+struct iop_alert_group {
+    const struct iop_alert_span *spans;
+    size_t count;
+    iop_time start, end;
+};
+
+bool iop_is_incident_rule(const char *rule);
+
+/* Takes an alert of such a rule. No span begins before `least_since`, or ends before `least_until`.
+ */
+void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert *alert,
+                          const struct iop_run_table *runs, iop_time least_since,
+                          iop_time least_until);
+
+/* The group that begins with the span at `first`. */
+struct iop_alert_group iop_alert_group_at(const struct iop_alert_spans *spans, size_t first);
+
+/* Sets the incident's id, alerts, rules and culprits, and as its summary what went on, such as
+ * "A metadata storm". Its start and end must be set. All of it is allocated in `zone`. */
+void iop_alert_group_describe(struct iop_alert_group group, struct iop_incident *incident,
+                              msgpack_zone *zone);
+
+void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count);
+void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *state);
+void iop_alert_spans_free(struct iop_alert_spans *spans);
+
+#endif

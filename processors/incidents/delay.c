@@ -1,0 +1,142 @@
+#include "processors/incidents/delay.h"
+
+#include "runtime/base/units.h"
+
+#include <math.h>
+
+enum { METADATA = IOP_DIRECTIONS, KINDS };
+
+/* A run is delayed if its calls took longer by this many standard errors, and by this share. */
+static const double standard_errors = 3, least_slowdown = 0.1;
+/* A mean needs this many calls. The spread of fewer bins is taken to be at least this share. */
+static const double enough_calls = 10, enough_bins = 5, assumed_spread = 0.2;
+/* Jobs differ, so this part of the norm's spread does not average out over an incident. */
+static const double lasting_spread = 0.4;
+/* A loss is worth naming from this share of the overlap on, but within these seconds. */
+static const double felt_share = 0.02, least_felt = 1, surely_felt = 30;
+/* A doubt about less than this share of a delay does not change what it is called. */
+static const double negligible = 0.1;
+
+/* Of reads, writes or metadata operations. The times are in seconds. */
+struct excess {
+    double amount; /* bytes, or else operations */
+    double seconds, expected, variance;
+    double by_norm;  /* of `expected` */
+    double shared;   /* of `seconds` */
+    double unjudged; /* in calls that nothing usual is known for */
+};
+
+static size_t kind_of(uint64_t class) {
+    return class < IOP_FIRST_TRANSFER_CLASS ? METADATA
+                                            : (class - IOP_FIRST_TRANSFER_CLASS) / IOP_SIZE_CLASSES;
+}
+
+static void add_class(struct excess *excess, const struct iop_class_sums *sums,
+                      const struct iop_usual_time *norm) {
+    bool is_own = sums->usual.calls >= enough_calls;
+    const struct iop_usual_time *usual = is_own ? &sums->usual : norm;
+    if (usual->calls < enough_calls) {
+        excess->unjudged += sums->calls.microseconds / 1e6;
+        return;
+    }
+    double mean = usual->sum / usual->weight, work = iop_work_of(&sums->calls) / 1e6;
+    double variance = fmax(usual->squares / usual->weight - mean * mean,
+                           usual->bins < enough_bins ? pow(assumed_spread * mean, 2) : 0);
+    excess->seconds += sums->calls.microseconds / 1e6;
+    excess->shared += sums->shared_microseconds / 1e6;
+    excess->expected += work * mean;
+    excess->by_norm += is_own ? 0 : work * mean;
+    excess->variance += work * work * variance *
+                        (1 / sums->bins + 1 / usual->bins + (is_own ? 0 : pow(lasting_spread, 2)));
+}
+
+/* Returns whether the run made timed calls during the incident. */
+static bool measure(const struct iop_call_history *history, enum iop_side side,
+                    const struct iop_delay_basis *basis, struct excess kinds[KINDS]) {
+    struct iop_class_sums sums[IOP_CALL_CLASSES];
+    bool has_calls = false;
+    IOP_EACH_BIT (class, iop_call_history_sums(history, side, &basis->bins, sums)) {
+        size_t kind = kind_of(class);
+        if (sums[class].bins == 0)
+            continue;
+        has_calls = true;
+        kinds[kind].amount += kind == METADATA ? sums[class].calls.count : sums[class].calls.bytes;
+        add_class(&kinds[kind], &sums[class], &basis->norms[side].usual[class]);
+    }
+    return has_calls;
+}
+
+/* On a shared node the run has an even share of everybody's calls. The servers know how many were
+ * its own. */
+static void correct_share(struct excess *client, const struct excess *server) {
+    if (client->shared <= 0 || client->amount <= 0)
+        return;
+    double shared = client->shared / client->seconds;
+    double factor = 1 - shared + shared * server->amount / client->amount;
+    client->seconds *= factor;
+    client->expected *= factor;
+    client->variance *= factor * factor;
+    client->by_norm *= factor;
+    client->shared *= factor;
+}
+
+static struct iop_delay add_up(const struct excess kinds[KINDS]) {
+    double seconds = 0, doubtful = 0, unjudged = 0;
+    bool stands_out = false;
+    for (const struct excess *kind = kinds; kind < kinds + KINDS; kind++) {
+        double extra = kind->seconds - kind->expected;
+        stands_out |= extra > standard_errors * sqrt(kind->variance) &&
+                      extra > least_slowdown * kind->expected;
+        seconds += extra;
+        doubtful += kind->by_norm + kind->shared;
+        unjudged += kind->unjudged;
+    }
+    seconds = stands_out ? fmax(seconds, 0) : 0;
+    return (struct iop_delay){ seconds, .is_estimate = doubtful > negligible * seconds,
+                               .is_lower_bound = unjudged > negligible * seconds + least_felt };
+}
+
+/* Without the delay, each node's calls would have taken a time in proportion to their work. */
+static double delay_of_worst_node(const struct iop_call_history *history,
+                                  const struct iop_delay_basis *basis, double delay) {
+    struct iop_node_period period = iop_call_history_nodes(history, &basis->bins);
+    double seconds = 0, work = 0, worst = 0;
+    IOP_EACH (node, period.nodes) {
+        seconds += node->microseconds / 1e6;
+        work += node->work;
+    }
+    IOP_EACH (node, period.nodes)
+        worst = fmax(worst, node->microseconds / 1e6 - (seconds - delay) * node->work / work);
+    free(period.nodes.item);
+    return work > 0 ? fmin(worst, delay) : delay;
+}
+
+static double overlap_of(const struct iop_run_facts *run, const struct iop_delay_basis *basis) {
+    iop_time end = run->end == IOP_NO_TIME ? basis->end : IOP_MIN(run->end, basis->end);
+    return iop_seconds(IOP_MAX(0, end - IOP_MAX(run->start, basis->start)));
+}
+
+struct iop_delay iop_delay_of(const struct iop_call_history *history,
+                              const struct iop_run_facts *run,
+                              const struct iop_delay_basis *basis) {
+    struct excess client[KINDS] = { 0 }, server[KINDS] = { 0 };
+    bool has_client = measure(history, IOP_CLIENT, basis, client), is_shared = false;
+    bool has_server = measure(history, IOP_SERVER, basis, server);
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        is_shared |= client[kind].shared > 0;
+        if (basis->servers_know_jobs)
+            correct_share(&client[kind], &server[kind]);
+    }
+    struct iop_delay delay = add_up(client);
+    delay.lost_seconds = delay.seconds > 0 ? delay_of_worst_node(history, basis, delay.seconds) : 0;
+    if (has_server && (!has_client || (is_shared && delay.seconds == 0))) {
+        double seconds = add_up(server).seconds;
+        delay = (struct iop_delay){ seconds, seconds / fmax(1, iop_count_as_real(run->nodes)),
+                                    .is_lower_bound = true };
+    }
+    double overlap = overlap_of(run, basis);
+    delay.lost_seconds = fmin(delay.lost_seconds, overlap);
+    if (delay.lost_seconds < fmin(fmax(felt_share * overlap, least_felt), surely_felt))
+        delay = (struct iop_delay){ .is_lower_bound = delay.is_lower_bound && overlap > 0 };
+    return delay;
+}
