@@ -314,8 +314,20 @@ static bool learn_facts(struct iop_run *run, const struct iop_job *job) {
                                         .state = job->state,
                                         .partition = job->partition,
                                         .qos = job->qos,
-                                        .gpus = job->gpus };
+                                        .gpus = job->partial ? IOP_NO_COUNT : job->gpus };
     return iop_facts_learn(&run->row.facts, &told);
+}
+
+/* A node's hook tells only of that node's GPUs. Their sum is unknown as soon as the run has a node
+ * of whose GPUs nobody has told. `before` is the run as it was without the event's nodes. */
+static void add_up_gpus(struct iop_run_facts *facts, const struct iop_run_facts *before,
+                        const struct iop_job *job) {
+    if (facts->nodes == before->nodes || (!job->partial && job->gpus != IOP_NO_COUNT))
+        return;
+    uint64_t so_far = before->nodes == 0 ? 0 : before->gpus;
+    facts->gpus = so_far == IOP_NO_COUNT || job->gpus == IOP_NO_COUNT
+                      ? IOP_NO_COUNT
+                      : IOP_MIN(so_far + job->gpus, UINT32_MAX);
 }
 
 void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_host *host,
@@ -335,6 +347,7 @@ void iop_lifecycle_event(struct iop_lifecycle *life, const struct iop_processor_
         end_hear_scheduler(&life->runs, run, job, life->front);
     iop_run_note_state(run, job);
     apply_to_nodes(&life->runs, run, job);
+    add_up_gpus(&run->row.facts, &before, job);
     end_review(&life->runs, run);
     if (is_new || changed || has_moved(run, &before) || run->presumed != was_presumed)
         note_change(life, host, run);

@@ -44,6 +44,9 @@ static void rate_times(struct iop_rated_sample *rated, const struct iop_attribut
         rated->rate[IOP_MEASURE_TIMED + i] = amount[IOP_FLOW_OPS + i] / seconds;
         rated->rate[IOP_MEASURE_TIME + i] = amount[IOP_FLOW_TIME + i] / 1e6 / seconds;
     }
+    const struct iop_sample *sample = attribution->sample;
+    double waited = iop_metadata_time(&sample->counters, sample->side);
+    rated->rate[IOP_MEASURE_META_WAIT] = waited > 0 ? waited / 1e6 / seconds : 0;
 }
 
 static inline void add_to_sums(struct iop_cohort *cohort, const struct iop_rated_sample *rated,
@@ -70,7 +73,7 @@ struct iop_rated_sample *iop_cohort_add(struct iop_cohort *cohort,
           amount[IOP_FLOW_OPS] + amount[IOP_FLOW_OPS + 1] },
         { amount[IOP_FLOW_METADATA], small_requests(attribution, IOP_READ, small) +
                                          small_requests(attribution, IOP_WRITE, small) },
-        { amount[IOP_FLOW_BYTES + IOP_WRITE] },
+        { amount[IOP_FLOW_BYTES + IOP_WRITE], amount[IOP_FLOW_OPENS] },
     };
     struct iop_rated_sample *rated = IOP_APPEND(cohort->samples);
     for (size_t i = 0; i < IOP_MEASURE_PAIRS; i++)
@@ -95,7 +98,7 @@ struct iop_rated_sample *iop_cohort_add(struct iop_cohort *cohort,
     return rated;
 }
 
-/* Version 3 had the kind and the slot of the load source in each sample. */
+/* Version 3 had the kind and the slot of the load source in each sample, and two measures fewer. */
 static void persist_sample(struct iop_rated_sample *rated, size_t places, uint32_t *kind,
                            uint32_t *slot, struct iop_state *state) {
     uint32_t operation = rated->operation;
@@ -103,7 +106,9 @@ static void persist_sample(struct iop_rated_sample *rated, size_t places, uint32
     iop_state_i64(state, &rated->end);
     iop_state_i64(state, &rated->own_begin);
     iop_state_i64(state, &rated->own_end);
-    iop_state_reals(state, rated->rate, IOP_MEASURES);
+    for (size_t i = 0; i < IOP_MEASURES; i++)
+        if (state->version >= 4 || (i != IOP_MEASURE_OPENS && i != IOP_MEASURE_META_WAIT))
+            iop_state_reals(state, &rated->rate[i], 1);
     iop_state_reals(state, &rated->operation_rate, 1);
     iop_state_u32(state, &operation);
     rated->operation = (uint8_t)operation;

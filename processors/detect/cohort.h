@@ -4,6 +4,7 @@
 #ifndef IOP_PROCESSORS_DETECT_COHORT_H
 #define IOP_PROCESSORS_DETECT_COHORT_H
 
+#include "runtime/alerts/advice.h"
 #include "runtime/plugin/contract.h"
 
 enum iop_measure {
@@ -14,11 +15,13 @@ enum iop_measure {
     IOP_LOADS,
     IOP_MEASURE_SMALL = IOP_LOADS,
     IOP_MEASURE_WRITTEN,
+    IOP_MEASURE_OPENS,
     /* Reads, writes and metadata operations whose time is known, and then those times in seconds.
      */
     IOP_MEASURE_TIMED,
     IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
-    IOP_MEASURES = IOP_MEASURE_TIME + 3,
+    IOP_MEASURE_META_WAIT = IOP_MEASURE_TIME + 3, /* the last of those, with opens and closes */
+    IOP_MEASURES,
     IOP_MEASURE_PAIRS = (IOP_MEASURES + 1) / 2,
     IOP_UNTIMED_PAIRS = (IOP_MEASURE_TIMED + 1) / 2, /* all that a source without times needs */
 };
@@ -29,6 +32,18 @@ enum iop_measure {
 static inline void iop_measures_add(double *sum, const double *rate, double part) {
     for (size_t i = 0; i < IOP_MEASURE_PAIRS; i++)
         ((iop_pair *)sum)[i] += ((const iop_pair *)rate)[i] * part;
+}
+
+/* The mean number of threads that are inside calls. */
+static inline double iop_waiting_threads(const double *rate) {
+    return rate[IOP_MEASURE_TIME + IOP_READ] + rate[IOP_MEASURE_TIME + IOP_WRITE] +
+           rate[IOP_MEASURE_META_WAIT];
+}
+
+static inline struct iop_io_mix iop_io_mix_of_rates(const double *rate) {
+    return (struct iop_io_mix){ rate[IOP_MEASURE_BYTES], rate[IOP_MEASURE_OPS],
+                                rate[IOP_MEASURE_OPENS], iop_waiting_threads(rate),
+                                rate[IOP_MEASURE_META_WAIT] };
 }
 
 /* Rates over a span of time. */

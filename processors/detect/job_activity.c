@@ -104,6 +104,45 @@ void iop_rhythm_step(struct iop_rhythm *rhythm, iop_time from, iop_time to, doub
     rhythm->last_busy = to;
 }
 
+struct iop_waiting iop_waiting_at(struct iop_waiting waiting, iop_time time) {
+    double seconds = iop_seconds(time - waiting.since);
+    waiting.sums.bytes += waiting.rates.bytes * seconds;
+    waiting.sums.requests += waiting.rates.requests * seconds;
+    waiting.sums.opens += waiting.rates.opens * seconds;
+    waiting.sums.waited += waiting.rates.waited * seconds;
+    waiting.sums.waited_for_metadata += waiting.rates.waited_for_metadata * seconds;
+    waiting.node_seconds += waiting.node_rate * seconds;
+    waiting.since = time;
+    return waiting;
+}
+
+void iop_waiting_step(struct iop_waiting *waiting, iop_time time, struct iop_io_mix rates,
+                      double nodes) {
+    double node_rate = IOP_MIN(rates.waited, nodes);
+    if (rates.waited == waiting->rates.waited && rates.bytes == waiting->rates.bytes &&
+        node_rate == waiting->node_rate)
+        return;
+    *waiting = iop_waiting_at(*waiting, time);
+    waiting->rates = rates;
+    waiting->node_rate = node_rate;
+}
+
+static void persist_waiting(struct iop_waiting *waiting, struct iop_state *state) {
+    iop_state_i64(state, &waiting->since);
+    if (!waiting->since)
+        return;
+    struct iop_io_mix *mixes[] = { &waiting->rates, &waiting->sums };
+    for (size_t i = 0; i < IOP_COUNT_OF(mixes); i++) {
+        iop_state_reals(state, &mixes[i]->bytes, 1);
+        iop_state_reals(state, &mixes[i]->requests, 1);
+        iop_state_reals(state, &mixes[i]->opens, 1);
+        iop_state_reals(state, &mixes[i]->waited, 1);
+        iop_state_reals(state, &mixes[i]->waited_for_metadata, 1);
+    }
+    iop_state_reals(state, &waiting->node_rate, 1);
+    iop_state_reals(state, &waiting->node_seconds, 1);
+}
+
 static void persist_rhythm(struct iop_rhythm *rhythm, struct iop_state *state) {
     iop_state_u64(state, &rhythm->bursts);
     for (size_t i = 0; i < IOP_BURSTS_KEPT; i++)
@@ -133,6 +172,8 @@ void iop_job_activity_persist(struct iop_job_activity *activity, struct iop_stat
         iop_state_require(state, activity->leader[d] < IOP_MAX(activity->workers.count, 1));
     }
     persist_rhythm(&activity->rhythm, state);
+    if (state->version >= 4)
+        persist_waiting(&activity->waiting, state);
 }
 
 void iop_job_activity_destroy(struct iop_job_activity *activity) {

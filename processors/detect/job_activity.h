@@ -1,5 +1,6 @@
 /* What one running job has been doing on one side of a file system: through which nodes its bytes
- * went, and at what times it wrote bursts. The rules serial_io and stalled judge by this. */
+ * went, at what times it wrote bursts, and how long it waited. The rules serial_io, stalled and
+ * io_bound judge by this. */
 #ifndef IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 #define IOP_PROCESSORS_DETECT_JOB_ACTIVITY_H
 
@@ -26,6 +27,21 @@ struct iop_rhythm {
     iop_time last_period, was_busy; /* `period` and `last_busy` before the latest step; not saved */
 };
 
+/* Sums over the run. They are brought up to date only when the rates change, so their rounding is
+ * the same however often a rule looks at them. */
+struct iop_waiting {
+    iop_time since; /* of the rates, and the end of the sums; 0 before any time */
+    struct iop_io_mix rates, sums;
+    double node_rate, node_seconds; /* as `waited`, but at most one thread for each node */
+};
+
+/* Takes the rates from `time` on. */
+void iop_waiting_step(struct iop_waiting *waiting, iop_time time, struct iop_io_mix rates,
+                      double nodes);
+
+/* The sums as they are at a later time. */
+struct iop_waiting iop_waiting_at(struct iop_waiting waiting, iop_time time);
+
 struct iop_job_activity {
     /* Steps that end by then only go on writing at this rate. Neither is saved. */
     iop_time steady_until;
@@ -38,6 +54,7 @@ struct iop_job_activity {
     struct iop_map by_host; /* to 1 + the index */
     uint32_t leader[IOP_DIRECTIONS];
     struct iop_rhythm rhythm;
+    struct iop_waiting waiting;
 };
 
 /* Adds the bytes of the samples' own parts between two times. */

@@ -208,7 +208,7 @@ static void judge_users(struct iop_detect_step *step, struct iop_offence offence
                                         .user = sources->item[i]->user };
         for (; i < sources->count && strcmp(sources->item[i]->user, user.user) == 0; i++) {
             user.members++;
-            user.rate[measure] += sources->item[i]->rate[measure];
+            iop_measures_add(user.rate, sources->item[i]->rate, 1);
             iop_step_compare(step, &user.busiest[measure],
                              iop_step_busiest(step, sources->item[i], measure), measure);
         }

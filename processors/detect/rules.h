@@ -10,6 +10,7 @@
 #define IOP_RULE_LIST(X) \
     X(METADATA_STORM, metadata_storm) \
     X(SMALL_IO, small_io) \
+    X(SMALL_FILES, small_files) \
     X(HEAVY_IO, heavy_io) \
     X(LOAD_SPIKE, load_spike) \
     X(SLOW_SERVER, slow_server) \

@@ -25,11 +25,13 @@ static void persist_bin(struct iop_load_bin *bin, struct iop_state *state) {
     if (state->version < 4) {
         bin->first = bin->start;
         bin->last = bin->end;
+        bin->nodes.is_cut = true;
         return;
     }
     iop_state_i64(state, &bin->first);
     iop_state_i64(state, &bin->last);
     iop_state_u64(state, &bin->revision);
+    iop_node_loads_persist(&bin->nodes, state);
     if (!iop_state_has(state, bin->draft))
         return;
     bin->draft = bin->draft ? bin->draft : iop_alloc(sizeof *bin->draft);
@@ -65,6 +67,7 @@ static void free_bin(struct iop_load_bin *bin) {
     iop_load_bin_drop_draft(bin);
     iop_amounts_free(&bin->all);
     iop_tally_free(&bin->targets);
+    iop_tally_free(&bin->nodes.tally);
     free_causes(&bin->causes);
     free(bin);
 }
@@ -106,8 +109,10 @@ static struct iop_load_bin *make_bin(const struct iop_load_bins *bins, iop_time 
     struct iop_load_bin *bin = iop_alloc(sizeof *bin);
     bin->end = end;
     bin->first = IOP_FOREVER;
-    if (bins->open.count < FEW_BINS)
-        iop_tally_expect(&bin->causes.jobs, bins->usual_jobs, bins->usual_slots);
+    if (bins->open.count >= FEW_BINS)
+        return bin;
+    iop_tally_expect(&bin->causes.jobs, bins->usual_jobs, bins->usual_slots);
+    iop_tally_expect(&bin->nodes.tally, bins->usual_nodes, bins->usual_node_ids);
     return bin;
 }
 
@@ -126,6 +131,7 @@ struct iop_load_bin *iop_load_bin_open(struct iop_load_bins *bins, iop_time star
 
 static void keep(struct kept_bin *kept, struct iop_load_bin *bin) {
     iop_tally_drop_indexes(&bin->targets);
+    iop_tally_drop_indexes(&bin->nodes.tally);
     iop_tally_drop_indexes(&bin->causes.jobs);
     iop_tally_drop_indexes(&bin->causes.unknown_ids);
     kept->whole = bin;

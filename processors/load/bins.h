@@ -3,7 +3,7 @@
 #ifndef IOP_PROCESSORS_LOAD_BINS_H
 #define IOP_PROCESSORS_LOAD_BINS_H
 
-#include "processors/load/tally.h"
+#include "processors/load/node_loads.h"
 #include "runtime/base/heap.h"
 
 enum { IOP_LOAD_STATE_VERSION = 4 };
@@ -22,6 +22,7 @@ struct iop_load_bin {
     uint64_t revision;
     struct iop_amounts all;
     struct iop_tally targets;
+    struct iop_node_loads nodes;
     struct iop_load_causes causes;
     struct iop_load_causes *draft; /* the same with the provisional samples, if there are any */
 };
@@ -35,7 +36,8 @@ struct iop_load_bins {
     struct iop_heap kept;
     struct iop_map kept_by_start;
     iop_time dropped_until;
-    size_t usual_jobs, usual_slots; /* as in the last bin that was put away */
+    size_t usual_jobs, usual_slots;     /* as in the last bin that was put away */
+    size_t usual_nodes, usual_node_ids; /* as in the last that was sent */
 };
 
 /* Finds the bin, or opens it. One that had gone out is due again. */

@@ -9,7 +9,8 @@
 #define ROUNDING_ERROR 1e-12
 
 struct load_node {
-    iop_time first, last; /* the span of its samples */
+    iop_time first, last;             /* the span of its samples */
+    struct iop_load_subject *subject; /* NULL until it has done something */
 };
 
 struct load_fs_side {
@@ -40,19 +41,23 @@ static const struct iop_option options[] = {
     { IOP_OPTION(load, interval, DURATION), .fallback = "60s", .min = 100000, .max = IOP_DAY,
       .help = "The length of time that one load record covers." },
     { IOP_OPTION(load, top, COUNT), .fallback = "5", .min = 1, .max = 1000,
-      .help = "How many jobs, users, accounts, programs and unknown ids each ranking lists." },
+      .help = "How many jobs, users, accounts, programs, nodes and unknown ids each ranking "
+              "lists." },
     { IOP_OPTION(load, unknown_ids, COUNT), .fallback = "1000", .min = 1, .max = 1000000,
       .help = "How many unknown job ids one interval keeps apart. The lightest of any more are "
               "added up as \"(other)\"." },
     { 0 },
 };
 
-/* Returns where the part of the sample begins that the node's earlier samples did not cover. */
-static iop_time note_node(struct load_fs_side *fs_side, const struct iop_sample *sample) {
+static struct load_node *node_of(struct load_fs_side *fs_side, const struct iop_sample *sample) {
     uint32_t number = iop_name_index_number(&fs_side->name_index, sample->node);
     if (number == fs_side->nodes.count)
-        *IOP_PUSH(fs_side->nodes) = (struct load_node){ sample->t0, sample->t0 };
-    struct load_node *node = &fs_side->nodes.item[number];
+        *IOP_PUSH(fs_side->nodes) = (struct load_node){ sample->t0, sample->t0, NULL };
+    return &fs_side->nodes.item[number];
+}
+
+/* Returns where the part of the sample begins that the node's earlier samples did not cover. */
+static iop_time note_node(struct load_node *node, const struct iop_sample *sample) {
     iop_time uncovered = IOP_MAX(sample->t0, node->last);
     node->first = IOP_MIN(node->first, sample->t0);
     node->last = IOP_MAX(node->last, sample->t1);
@@ -155,7 +160,7 @@ static inline void add_causes(struct load *self, const struct iop_load_bin *bin,
 /* `uncovered` is as note_node gives it. */
 static void add_to_bin(struct load *self, struct iop_load_bin *bin,
                        const struct iop_attribution *attribution, const struct iop_addend *addend,
-                       iop_time uncovered) {
+                       struct load_node *node, iop_time uncovered) {
     const struct iop_sample *sample = attribution->sample;
     iop_time begin = IOP_MAX(bin->start, sample->t0), end = IOP_MIN(bin->end, sample->t1);
     double part =
@@ -170,6 +175,10 @@ static void add_to_bin(struct load *self, struct iop_load_bin *bin,
     }
     if (!addend->nonzero)
         return;
+    if (!attribution->repeated && sample->side == IOP_CLIENT)
+        iop_node_loads_add_client(&bin->nodes, &node->subject, attribution, part);
+    else if (!attribution->repeated && attribution->origin.host)
+        iop_node_loads_add_host(&bin->nodes, attribution, part);
     if (attribution->provisional)
         iop_load_bin_begin_draft(bin);
     else
@@ -186,12 +195,13 @@ static void add(struct load *self, const struct iop_attribution *attribution) {
         iop_fs_sides_get(&self->fs_sides, sample->fs, sample->side, sizeof *fs_side);
     struct iop_addend addend;
     iop_addend_of(&sample->counters, attribution->flows.nonzero, &addend);
-    iop_time uncovered = note_node(fs_side, sample), interval = self->interval;
+    struct load_node *node = node_of(fs_side, sample);
+    iop_time uncovered = note_node(node, sample), interval = self->interval;
     /* No time is negative, since `dropped_until` is not. */
     for (int64_t number = IOP_MAX(sample->t0, fs_side->bins.dropped_until) / interval;
          number * interval < sample->t1; number++)
         add_to_bin(self, iop_load_bin_at(&fs_side->bins, number, interval), attribution, &addend,
-                   uncovered);
+                   node, uncovered);
 }
 
 /* A node is expected from the interval of its first sample until it has been away for a day. */
@@ -244,7 +254,7 @@ static void roll_up(struct load *self, struct iop_load_causes *causes, enum iop_
 }
 
 static void send(struct load *self, const struct iop_processor_host *host,
-                 const struct load_fs_side *fs_side, struct iop_load_bin *bin) {
+                 struct load_fs_side *fs_side, struct iop_load_bin *bin) {
     /* Time before the first reading or after the last was not idle, but unmeasured. */
     double seconds =
         iop_seconds(bin->first < bin->last ? bin->last - bin->first : bin->end - bin->start);
@@ -252,6 +262,8 @@ static void send(struct load *self, const struct iop_processor_host *host,
     struct iop_load_causes *causes = bin->draft ? bin->draft : &bin->causes;
     enum iop_side side = fs_side->key.side;
     roll_up(self, causes, side, &rollup);
+    fs_side->bins.usual_nodes = bin->nodes.tally.count;
+    fs_side->bins.usual_node_ids = bin->nodes.tally.by_number.low.count;
     struct iop_load load = {
         .fs = fs_side->key.fs->text,
         .side = iop_side_name(side),
@@ -269,6 +281,8 @@ static void send(struct load *self, const struct iop_processor_host *host,
         .unknown_ids = iop_tally_top(&causes->unknown_ids, self->top, side, false),
         .accounts = iop_tally_top(&rollup.by[IOP_BY_ACCOUNT], self->top, side, true),
         .programs = iop_tally_top(&rollup.by[IOP_BY_PROGRAM], self->top, side, true),
+        .by_node = iop_node_loads_top(&bin->nodes, self->top, bin->all.present,
+                                      bin->end > fs_side->bins.dropped_until),
         .unattributed = iop_amounts_rates(&causes->unattributed, bin->all.present, seconds),
     };
     if (side == IOP_SERVER)
@@ -280,6 +294,7 @@ static void send(struct load *self, const struct iop_processor_host *host,
     free((void *)load.unknown_ids.items);
     free((void *)load.accounts.items);
     free((void *)load.programs.items);
+    free((void *)load.by_node.items);
     iop_rollup_free(&rollup);
 }
 
@@ -310,6 +325,8 @@ static void close_bins(struct load *self, const struct iop_processor_host *host,
 static void release_fs_side(void *item) {
     struct load_fs_side *fs_side = item;
     iop_load_bins_free(&fs_side->bins);
+    IOP_EACH (node, fs_side->nodes)
+        iop_subject_release(node->subject);
     free(fs_side->nodes.item);
     iop_name_index_free(&fs_side->name_index);
 }

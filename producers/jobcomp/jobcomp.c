@@ -47,6 +47,12 @@ static bool jobcomp_ends(const char *line) {
     return *iop_skip_blanks(rest + strspn(rest, "0123456789:")) == '\0';
 }
 
+/* What follows the first `key`, or NULL. */
+static char *after_first(const char *text, const char *key) {
+    char *at = strstr(text, key);
+    return at ? at + strlen(key) : NULL;
+}
+
 /* Ends `value` at `next_key`. NULL if that is missing, as in a cut record, or if it is empty. */
 static const char *up_to(char *value, const char *next_key) {
     char *end = value ? strstr(value, next_key) : NULL;
@@ -107,7 +113,8 @@ static const char *read_tail(char *rest, struct iop_logged_job *logged) {
     char *tail = after_last(rest, " ReservationName=");
     if (!tail)
         return NULL;
-    char *account = strstr(tail, " Account="), *cluster = after_last(tail, " Cluster=");
+    char *tres = after_first(tail, " Tres="), *account = after_first(tail, " Account=");
+    char *qos = after_first(tail, " QOS="), *cluster = after_last(tail, " Cluster=");
     char *submitted = after_last(tail, " SubmitTime=");
     if (submitted) {
         logged->array = (struct iop_job_membership){ number_after(submitted, " ArrayJobId="),
@@ -119,7 +126,9 @@ static const char *read_tail(char *rest, struct iop_logged_job *logged) {
     logged->job.cluster = up_to(cluster, " SubmitTime=");
     if (iop_compare_text(logged->job.cluster, "unknown") == 0)
         logged->job.cluster = NULL;
-    logged->job.account = up_to(account ? account + strlen(" Account=") : NULL, " QOS=");
+    logged->job.qos = up_to(qos, " WcKey=");
+    logged->job.account = up_to(account, " QOS=");
+    logged->job.gpus = iop_gpus_in_tres(up_to(tres, " Account="));
     return up_to(submitted, " ");
 }
 
@@ -189,6 +198,7 @@ static int jobcomp_read(char *record, iop_time known_end, struct iop_logged_job 
     logged->job.user = up_to(user, "(");
     logged->job.name = *name ? name : NULL;
     logged->job.state = *middle[STATE] ? middle[STATE] : NULL;
+    logged->job.partition = *middle[PARTITION] ? middle[PARTITION] : NULL;
     logged->hostlist = middle[NODES];
     return read_times(middle, read_tail(middle[NODE_COUNT], logged), known_end, &logged->job, err);
 }

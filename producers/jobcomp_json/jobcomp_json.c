@@ -42,6 +42,9 @@ static int describe(const json_t *record, struct iop_logged_job *logged, struct 
     job->account = iop_json_text(record, "account");
     job->name = iop_json_text(record, "job_name");
     job->state = iop_json_text(record, "state");
+    job->partition = iop_json_text(record, "partition");
+    job->qos = iop_json_text(record, "qos");
+    job->gpus = iop_gpus_in_tres(iop_json_text(record, "tres_alloc"));
     logged->hostlist = iop_json_text(record, "nodes");
     logged->array = membership(record, "array_job_id", "array_task_id");
     logged->heterogeneous = json_object_get(record, "het_job_id")
@@ -55,8 +58,8 @@ static int describe(const json_t *record, struct iop_logged_job *logged, struct 
 static int parse(void *self, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     static const char *const keys[] = { "jobid", NULL };
-    return iop_json_jobs_parse(self, &(struct iop_json_job_format){ keys, describe }, host, line,
-                               err);
+    return iop_json_jobs_parse(self, &(struct iop_json_job_format){ keys, describe, NULL }, host,
+                               line, err);
 }
 
 static bool recognise(const void *self, const char *line) {

@@ -14,6 +14,7 @@
 /* NULL for a field that is missing or empty. */
 struct pbs_fields {
     const char *user, *account, *name, *start, *end, *hosts, *exit_status;
+    const char *queue, *gpu_count, *gpu_list;
     const char *last; /* the value that ends the text, whatever its key */
 };
 
@@ -108,6 +109,9 @@ static struct pbs_fields pbs_split(char *text) {
                    { "start", &fields.start },
                    { "end", &fields.end },
                    { "exec_host", &fields.hosts },
+                   { "queue", &fields.queue },
+                   { "Resource_List.ngpus", &fields.gpu_count },
+                   { "exec_gpus", &fields.gpu_list },
                    { "Exit_status", &fields.exit_status } };
     bool quotes_close = true, has_name = false;
     for (char *value = strchr(text, '='); value; value = strchr(text, '=')) {
@@ -217,6 +221,23 @@ static const char *state_of(char type, const char *exit_status) {
     return strcmp(exit_status, "0") == 0 ? "COMPLETED" : "FAILED";
 }
 
+/* A line without its end may lack a part of its last value. */
+static const char *if_whole(const struct pbs_fields *fields, const char *value, bool may_be_cut) {
+    return may_be_cut && value == fields->last ? NULL : value;
+}
+
+/* PBS counts the GPUs of all chunks, and Torque lists them as in "n1-gpu/0+n1-gpu/1". */
+static uint64_t gpus_of(const struct pbs_fields *fields, bool may_be_cut) {
+    const char *count = if_whole(fields, fields->gpu_count, may_be_cut);
+    const char *list = if_whole(fields, fields->gpu_list, may_be_cut);
+    uint64_t gpus = 0;
+    if (count)
+        return iop_scan_count(count, &gpus) && gpus <= UINT32_MAX ? gpus : IOP_NO_COUNT;
+    for (const char *at = list; at; at = strchr(at + 1, '+'))
+        gpus++;
+    return list ? gpus : IOP_NO_COUNT;
+}
+
 /* Whether a line without its end has all that is read of it. */
 static bool is_enough(char type, const struct pbs_fields *fields) {
     return fields->hosts && fields->hosts != fields->last && fields->start != fields->last &&
@@ -283,7 +304,8 @@ static int take_record(struct pbs *self, const struct iop_producer_host *host, c
                            .user = fields.user,
                            .account = fields.account,
                            .name = fields.name,
-                           .gpus = IOP_NO_COUNT,
+                           .partition = if_whole(&fields, fields.queue, may_be_cut),
+                           .gpus = gpus_of(&fields, may_be_cut),
                            .state = state_of(type, fields.exit_status),
                            .start = IOP_NO_TIME,
                            .end = IOP_NO_TIME };

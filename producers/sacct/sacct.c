@@ -44,7 +44,7 @@ static bool could_own(const struct iop_table_reader *reader, size_t owner, size_
 }
 
 static bool reads_between(const struct iop_table_header *header, size_t left, size_t right) {
-    for (unsigned column = 0; column < IOP_COLUMN_UNUSED; column++)
+    for (unsigned column = 0; column < IOP_COLUMN_PARTITION; column++)
         if (column != IOP_COLUMN_NAME && header->place[column] > left &&
             header->place[column] < right)
             return true;
@@ -69,6 +69,16 @@ static size_t find_owner(const struct iop_table_reader *reader, size_t surplus) 
     return owner;
 }
 
+/* Between two free texts a cell may be a neighbour's. These are not worth refusing the row for. */
+static void forget_doubtful_cells(struct iop_table_reader *reader) {
+    const struct iop_table_header *header = &reader->header;
+    for (unsigned column = IOP_COLUMN_PARTITION; column < IOP_COLUMN_UNUSED; column++) {
+        size_t place = header->place[column];
+        if (place > header->free_text[0] && place < header->free_text[header->free_texts - 1])
+            *reader->cells.item[place - 1] = '\0';
+    }
+}
+
 /* Joins such cells again. Fails if it matters which text they belong to, and that is unclear. */
 static int absorb_surplus(struct iop_table_reader *reader, struct iop_error *err) {
     const struct iop_table_header *header = &reader->header;
@@ -81,6 +91,7 @@ static int absorb_surplus(struct iop_table_reader *reader, struct iop_error *err
         return iop_fail(err, "several cells could hold the delimiters that the row has too many; "
                              "ask sacct for no free text but JobName, or for another --delimiter");
     iop_rejoin_cells(&reader->cells, owner - 1, surplus, header->delimiter);
+    forget_doubtful_cells(reader);
     return 0;
 }
 

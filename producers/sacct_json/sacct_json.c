@@ -32,6 +32,18 @@ static struct iop_job_membership membership(const json_t *group, const char *ind
                                         iop_slurm_number(group, index_key) };
 }
 
+static uint64_t gpus_of(const json_t *record) {
+    const json_t *resources = json_object_get(json_object_get(record, "tres"), "allocated");
+    struct iop_gpu_sum sum = { IOP_NO_COUNT, IOP_NO_COUNT };
+    for (size_t i = 0; i < json_array_size(resources); i++) {
+        const json_t *resource = json_array_get(resources, i);
+        const char *name = iop_json_text(resource, "name");
+        if (name && iop_compare_text(iop_json_text(resource, "type"), "gres") == 0)
+            iop_gpu_sum_add(&sum, name, strlen(name), iop_slurm_number(resource, "count"));
+    }
+    return iop_gpu_sum_total(sum);
+}
+
 /* An entry of "errors": the list of jobs is likely to be incomplete. */
 static int tell_error(const json_t *record, struct iop_error *err) {
     const char *cause = iop_json_text(record, "description");
@@ -51,6 +63,9 @@ static int describe(const json_t *record, struct iop_logged_job *logged, struct 
     job->account = owner_of(record, "account");
     job->name = iop_json_text(record, "name");
     job->state = state_of(record);
+    job->partition = iop_json_text(record, "partition");
+    job->qos = iop_json_text(record, "qos");
+    job->gpus = gpus_of(record);
     logged->hostlist = iop_json_text(record, "nodes");
     logged->array = membership(json_object_get(record, "array"), "task_id");
     logged->heterogeneous = membership(json_object_get(record, "het"), "job_offset");
@@ -62,8 +77,8 @@ static int describe(const json_t *record, struct iop_logged_job *logged, struct 
 static int parse(void *self, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     static const char *const keys[] = { "job_id", "error_number", NULL };
-    return iop_json_jobs_parse(self, &(struct iop_json_job_format){ keys, describe }, host, line,
-                               err);
+    return iop_json_jobs_parse(
+        self, &(struct iop_json_job_format){ keys, describe, "\"allocated\":" }, host, line, err);
 }
 
 /* Every job has the first key. The others are in "meta", which is all that an empty list has. */

@@ -4,6 +4,7 @@
 #include "runtime/base/calendar.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/hostlist.h"
+#include "runtime/parsing/slurm_job.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/read_plan.h"
 #include "schemas/formats/buffer.h"
@@ -20,7 +21,7 @@
  * rows. Each read therefore has a random mark that they cannot know. Slurm prints it before every
  * time, and a row begins with a time:
  *
- *     SUBMIT|RAW ID|ID|CLUSTER|USER|STATE|START|END|NODES|ACCOUNT|SUBMIT|NAME|
+ *     SUBMIT|RAW ID|ID|CLUSTER|USER|STATE|START|END|NODES|PARTITION|QOS|TRES|ACCOUNT|SUBMIT|NAME|
  */
 
 /* Hexadecimal digits and a colon. With a time, it fits the 31 bytes that Slurm has for one. */
@@ -28,10 +29,11 @@ enum { MARK_LENGTH = 17 };
 
 static const char squeue_columns[] =
     "SubmitTime:|,JobID:|,JobArrayID:|,Cluster:|,UserName:|,State:|,"
-    "StartTime:|,EndTime:|,NodeList:|,Account:|,SubmitTime:|,Name:|";
+    "StartTime:|,EndTime:|,NodeList:|,Partition:|,QOS:|,tres-alloc:|,"
+    "Account:|,SubmitTime:|,Name:|";
 /* A time that is wider than its column is not printed. */
 static const char sacct_columns[] = "Submit%32,JobIDRaw,JobID,Cluster,User,State,Start%32,End%32,"
-                                    "NodeList,Account,Submit%32,JobName";
+                                    "NodeList,Partition,QOS,AllocTRES,Account,Submit%32,JobName";
 
 enum slurm_column {
     SUBMIT,
@@ -43,6 +45,9 @@ enum slurm_column {
     START,
     END,
     NODES,
+    PARTITION,
+    QOS,
+    TRES,
     ACCOUNT,
     NAME,
     COLUMNS
@@ -132,7 +137,9 @@ static int slurm_take_row(char *row, struct iop_hosts *hosts, const struct iop_p
                            .user = known(cells[USER]),
                            .account = known(cells[ACCOUNT]),
                            .name = known(cells[NAME]),
-                           .gpus = IOP_NO_COUNT,
+                           .partition = known(cells[PARTITION]),
+                           .qos = known(cells[QOS]),
+                           .gpus = iop_gpus_in_tres(cells[TRES]),
                            .state = cells[STATE] };
     if (!iop_scan_count(job.id, &(uint64_t){ 0 }))
         return iop_fail(err, "the job id \"%.40s\" is not a number", job.id);

@@ -105,18 +105,31 @@ static void search_profiles(struct query_selection *selection, const struct iop_
               pattern_with(&selection->flag, "\"", query->flag));
 }
 
+static bool is_by_waiting(const struct iop_query *query) {
+    return strstr(iop_query_orders[query->order], "wait");
+}
+
+/* The order of enum iop_wait_certainty. */
+static const char wait_rank[] =
+    "(CASE WHEN coalesce(@.wait_read, @.wait_write, @.wait_meta) IS NULL THEN 30"
+    " WHEN @.doubts LIKE '%shared_node%' THEN 20 WHEN @.side = 'server' THEN 10 ELSE 0 END"
+    " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' THEN 0 ELSE 1 END)";
+
 /* The order of iop_choose_views, the best lowest. Traces are runs of their own here. An @ in
- * `figure` stands for the row. */
+ * `figure` stands for the row. Without one, it is the order for waiting. */
 static void write_view_rank(struct query_selection *selection, const char *row,
                             const char *figure) {
-    char *rank = iop_format(
-        "(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
-        " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
-        " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
-        " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
-        " WHEN @.shared_nodes THEN 20 ELSE 10 END"
-        " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' THEN 0 ELSE 1 END)",
-        figure, is_missing(selection, "exact") ? "NULL" : "@.exact", IOP_FULLY_OBSERVED);
+    char *rank =
+        !figure ? iop_strdup(wait_rank)
+                : iop_format("(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
+                             " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
+                             " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
+                             " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
+                             " WHEN @.shared_nodes THEN 20 ELSE 10 END"
+                             " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' "
+                             "THEN 0 ELSE 1 END)",
+                             figure, is_missing(selection, "exact") ? "NULL" : "@.exact",
+                             IOP_FULLY_OBSERVED);
     for (const char *at = rank; *at; at++)
         iop_buffer_add(&selection->sql, *at == '@' ? row : at, *at == '@' ? strlen(row) : 1);
     free(rank);
@@ -128,6 +141,8 @@ static void where_best_view(struct query_selection *selection, const struct iop_
                          : strcmp(order, "ops") == 0 || strcmp(order, "small") == 0
                              ? "@.read_ops, @.write_ops"
                              : "@.read_bytes, @.write_bytes";
+    if (is_by_waiting(query) && !is_missing(selection, "wait_read"))
+        figure = NULL;
     iop_buffer_printf(
         &selection->sql,
         " AND NOT EXISTS (SELECT 1 FROM profiles AS other"
@@ -248,7 +263,8 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     if (profiles && query->running)
         iop_buffer_puts(sql, " AND NOT final");
     iop_buffer_puts(sql, " ORDER BY ");
-    if (profiles && query->order > 0)
+    if (profiles && query->order > 0 &&
+        !(is_by_waiting(query) && is_missing(selection, "wait_read")))
         iop_buffer_printf(sql, "%s DESC, ",
                           order_terms[query->order][selection->db->engine == &iop_engine_sqlite]);
     iop_buffer_puts(sql, usual_orders[type]);

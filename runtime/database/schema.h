@@ -65,7 +65,10 @@ extern const struct iop_schema_object iop_schema_objects[];
     X("intensity", "coalesce(intensity, -1)")                                                \
     X("small", IOP_SQL_AMOUNT("read_small_fraction * read_ops") " + "                        \
                IOP_SQL_AMOUNT("write_small_fraction * write_ops"))                           \
-    X("duration", "coalesce(seconds, -1)")
+    X("duration", "coalesce(seconds, -1)")                                                   \
+    X("wait", "CASE WHEN coalesce(wait_read, wait_write, wait_meta) IS NULL THEN -1 ELSE "   \
+              "coalesce(wait_read, 0) + coalesce(wait_write, 0) + coalesce(wait_meta, 0) END") \
+    X("gpu_wait", "coalesce(wait_gpu_hours, -1)")
 /* clang-format on */
 
 /* The query behind the view `totals`. */

@@ -43,8 +43,9 @@ int iop_json_jobs_parse(struct iop_json_jobs *self, const struct iop_json_job_fo
         iop_error_set(err, "no JSON record ends in %d MiB", 4 * IOP_JSON_RECORD_LIMIT >> 20);
         return IOP_UNREADABLE;
     }
-    return iop_json_stream_feed(&self->stream, line->text, !line->unterminated,
-                                &(struct iop_json_taker){ format->keys, take, &parsing }, err);
+    return iop_json_stream_feed(
+        &self->stream, line->text, !line->unterminated,
+        &(struct iop_json_taker){ format->keys, take, &parsing, format->kept_list }, err);
 }
 
 int iop_json_jobs_finish(void *self, const struct iop_producer_host *host, struct iop_error *err) {

@@ -11,6 +11,7 @@ struct iop_json_job_format {
     const char *const *keys; /* that mark a record, the job id's first; ends with NULL */
     /* Fills in all but the id. A job without a start is passed over. */
     int (*describe)(const json_t *record, struct iop_logged_job *logged, struct iop_error *err);
+    const char *kept_list; /* as in struct iop_json_taker */
 };
 
 /* The instance of such a producer. */

@@ -28,9 +28,13 @@ static void give_up(struct feeding *feeding, const char *cause) {
     stream->is_lost = true;
 }
 
+static bool has_before(const struct iop_json_stream *stream, size_t place, const char *tail) {
+    size_t length = strlen(tail);
+    return place >= length && memcmp(stream->text.data + place - length, tail, length) == 0;
+}
+
 static bool ends_with(const struct iop_json_stream *stream, const char *tail) {
-    size_t size = stream->text.size, length = strlen(tail);
-    return size >= length && memcmp(stream->text.data + size - length, tail, length) == 0;
+    return has_before(stream, stream->text.size, tail);
 }
 
 static json_t *load(const char *text, json_error_t *problem) {
@@ -98,7 +102,10 @@ static void close_level(struct feeding *feeding, char bracket) {
     iop_buffer_putc(&stream->text, bracket);
     if (level.is_record)
         pass_on(feeding, iop_buffer_text(&stream->text) + level.start);
-    if (!level.is_item && stream->depth > 0)
+    const char *kept_list = level.is_record ? NULL : feeding->taker->kept_list;
+    if (stream->depth > 0 &&
+        (!level.is_item ||
+         (kept_list && has_before(stream, stream->levels[stream->depth - 1].start, kept_list))))
         return;
     stream->text.size = level.start;
     stream->since_item = 0;

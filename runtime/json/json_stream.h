@@ -2,7 +2,7 @@
  *
  * An item is an object that stands alone, in an array, or as Elasticsearch's "_source". It is taken
  * out of whatever holds it, so no list of objects is ever in memory. A record is an item that has
- * one of the wanted keys. */
+ * one of the wanted keys. Only the other items of one named list stay where they are. */
 #ifndef IOP_RUNTIME_JSON_JSON_STREAM_H
 #define IOP_RUNTIME_JSON_JSON_STREAM_H
 
@@ -21,6 +21,7 @@ struct iop_json_taker {
     /* All numbers are reals, and bytes that are not UTF-8 are spelled \xHH. */
     int (*take)(void *context, const json_t *record, struct iop_error *err);
     void *context;
+    const char *kept_list; /* its key in quotes and with the colon, or NULL */
 };
 
 struct iop_json_level {

@@ -57,6 +57,24 @@ struct iop_label iop_bytes_label(const struct iop_profile *profile, enum iop_dir
                             iop_bytes_are_estimate(profile, direction));
 }
 
+enum iop_wait_certainty iop_wait_certainty_of(const struct iop_profile *profile) {
+    const char *const *doubts = profile->doubts.items;
+    if (isnan(iop_wait_seconds(&profile->wait)))
+        return IOP_WAIT_UNKNOWN;
+    for (size_t i = 0; doubts && i < profile->doubts.count; i++)
+        if (iop_compare_text(doubts[i], "shared_node") == 0)
+            return IOP_WAIT_SHARED;
+    return iop_side_of(profile->side) == IOP_SERVER ? IOP_WAIT_AT_LEAST : IOP_WAIT_OWN;
+}
+
+struct iop_label iop_wait_label(const struct iop_profile *profile) {
+    struct iop_label label = iop_duration_label(iop_wait_seconds(&profile->wait)), bound;
+    if (iop_wait_certainty_of(profile) != IOP_WAIT_AT_LEAST)
+        return iop_marked_label(label, !iop_profile_is_exact(profile));
+    snprintf(bound.text, sizeof bound.text, ">%.46s", label.text);
+    return bound;
+}
+
 struct iop_view iop_view_of(const struct iop_profile *profile) {
     double read = iop_count_as_real(profile->transfer[IOP_READ].bytes),
            written = iop_count_as_real(profile->transfer[IOP_WRITE].bytes);

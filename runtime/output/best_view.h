@@ -58,4 +58,13 @@ struct iop_label iop_marked_label(struct iop_label label, bool is_estimate);
 
 struct iop_label iop_bytes_label(const struct iop_profile *profile, enum iop_direction direction);
 
+/* How near a view's `wait` is to what the job's threads spent, the best first. A view that is the
+ * best for bytes need not be so here: servers see only a part of each call. */
+enum iop_wait_certainty { IOP_WAIT_OWN, IOP_WAIT_AT_LEAST, IOP_WAIT_SHARED, IOP_WAIT_UNKNOWN };
+
+enum iop_wait_certainty iop_wait_certainty_of(const struct iop_profile *profile);
+
+/* The whole wait, with ">" before a lower bound and "~" before an estimate. */
+struct iop_label iop_wait_label(const struct iop_profile *profile);
+
 #endif

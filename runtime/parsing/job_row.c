@@ -3,6 +3,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/scan.h"
 #include "runtime/hpc/hostlist.h"
+#include "runtime/parsing/slurm_job.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -218,6 +219,10 @@ const struct iop_title iop_job_titles[] = {
     TITLE("exec_hosts", NODES), TITLE("exec_vnode", NODES), TITLE("nodes", NODES),
     TITLE("node", NODES),
     TITLE("partial", PARTIAL),
+    TITLE("partition", PARTITION), TITLE("queue", PARTITION),
+    TITLE("qos", QOS),
+    TITLE("gpus", GPUS), TITLE("ngpus", GPUS),
+    TITLE("alloctres", TRES), TITLE("tres_alloc", TRES),
     FREE_TEXT("comment", UNUSED), FREE_TEXT("admincomment", UNUSED),
     FREE_TEXT("systemcomment", UNUSED), FREE_TEXT("constraints", UNUSED),
     FREE_TEXT("submitline", UNUSED), FREE_TEXT("workdir", UNUSED), FREE_TEXT("extra", UNUSED),
@@ -307,6 +312,17 @@ static int read_nodes(const struct iop_table_reader *reader, struct iop_names *n
     return 0;
 }
 
+/* A site's own column of that title may hold anything, such as the GPUs' type. */
+static uint64_t read_gpus(struct iop_table_reader *reader) {
+    const char *text = iop_table_reader_cell(reader, IOP_COLUMN_GPUS);
+    struct iop_cell_format spelling = reader->spelling;
+    uint64_t gpus = 0;
+    if (text && iop_read_count(&spelling, text, &gpus, &(struct iop_error){ "" }) == 0 &&
+        gpus <= UINT32_MAX)
+        return gpus;
+    return iop_gpus_in_tres(iop_table_reader_cell(reader, IOP_COLUMN_TRES));
+}
+
 int iop_job_row_read(struct iop_table_reader *reader, struct iop_names *names,
                      struct iop_hosts *hosts, struct iop_job *job, struct iop_error *err) {
     const char *known_as = id_in(reader, IOP_COLUMN_SLURM_ID);
@@ -318,7 +334,9 @@ int iop_job_row_read(struct iop_table_reader *reader, struct iop_names *names,
                              .account = iop_table_reader_cell(reader, IOP_COLUMN_ACCOUNT),
                              .name = iop_table_reader_cell(reader, IOP_COLUMN_NAME),
                              .state = iop_table_reader_cell(reader, IOP_COLUMN_STATE),
-                             .gpus = IOP_NO_COUNT,
+                             .partition = iop_table_reader_cell(reader, IOP_COLUMN_PARTITION),
+                             .qos = iop_table_reader_cell(reader, IOP_COLUMN_QOS),
+                             .gpus = read_gpus(reader),
                              .partial = partial && strcasecmp(partial, "true") == 0 };
     *job = (struct iop_job){ 0 };
     if (!found.id)

@@ -24,6 +24,10 @@ enum iop_job_column {
     IOP_COLUMN_ELAPSED,
     IOP_COLUMN_NODES,
     IOP_COLUMN_PARTIAL,
+    IOP_COLUMN_PARTITION, /* attribution needs none of these four */
+    IOP_COLUMN_QOS,
+    IOP_COLUMN_GPUS,
+    IOP_COLUMN_TRES,
     IOP_COLUMN_UNUSED,
     IOP_JOB_COLUMNS
 };

@@ -1,6 +1,7 @@
 #include "runtime/parsing/slurm_job.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/base/scan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,6 +12,33 @@ static bool spell_alias(struct iop_job_membership member, char sign, struct iop_
     snprintf(alias->text, sizeof alias->text, "%" PRIu64 "%c%" PRIu64, member.leader, sign,
              member.index);
     return true;
+}
+
+/* A site may track "gpu", each type of it, or both. "gpumem" and "gpuutil" are no GPUs. */
+void iop_gpu_sum_add(struct iop_gpu_sum *sum, const char *name, size_t length, uint64_t count) {
+    if (length < 3 || memcmp(name, "gpu", 3) != 0 || count >= IOP_SLURM_NONE)
+        return;
+    if (length == 3)
+        sum->untyped = count;
+    else if (name[3] == ':')
+        sum->typed = IOP_MIN((sum->typed == IOP_NO_COUNT ? 0 : sum->typed) + count, UINT32_MAX);
+}
+
+uint64_t iop_gpus_in_tres(const char *tres) {
+    struct iop_gpu_sum sum = { IOP_NO_COUNT, IOP_NO_COUNT };
+    if (!tres || strchr(tres, '+')) /* sacct has cut it to its column's width */
+        return IOP_NO_COUNT;
+    for (const char *item = tres; *item; item = strchrnul(item, ','), item += *item == ',') {
+        if (!iop_starts_with(item, "gres/"))
+            continue;
+        const char *name = item + strlen("gres/");
+        size_t length = strcspn(name, "=,");
+        uint64_t count = 0;
+        const char *end = name[length] == '=' ? iop_scan_digits(name + length + 1, &count) : NULL;
+        if (end && (*end == ',' || *end == '\0'))
+            iop_gpu_sum_add(&sum, name, length, count);
+    }
+    return iop_gpu_sum_total(sum);
 }
 
 int iop_emit_logged_job(const struct iop_logged_job *logged, struct iop_names *names,

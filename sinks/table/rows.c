@@ -161,6 +161,9 @@ static void add_notes(struct iop_text_table *grid, const struct iop_profile *pro
         iop_buffer_puts(&notes, ", running");
     for (size_t i = 0; i < profile->flags.count; i++)
         iop_buffer_printf(&notes, ", %s", ((const char *const *)profile->flags.items)[i]);
+    if (profile->wait.gpu_hours > 0)
+        iop_buffer_printf(&notes, ", ~%s GPU-hours waiting",
+                          iop_count_label(profile->wait.gpu_hours).text);
     if (profile->shared_nodes)
         iop_buffer_puts(&notes, ", shared nodes");
     if (profile->observed < 0.95)
@@ -185,6 +188,7 @@ static void add_profile(struct iop_text_table *grid, const struct iop_record *re
     add_label(grid,
               iop_count_label(iop_metadata_count(&profile->counters, iop_side_of(profile->side))));
     add_label(grid, iop_percent_label(profile->pattern.activity.intensity));
+    add_label(grid, iop_wait_label(profile));
     add_count(grid, profile->pattern.bursts);
     add_label(grid, iop_ratio_label(profile->pattern.activity.parallel));
     add_notes(grid, profile);
@@ -459,9 +463,9 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
                                           ">PROCESS", "LAYER",         "OP",   ">OFFSET",
                                           ">SIZE",    "ROUTINE",       "FILE", NULL };
     static const char *const run[] = { RUN_TITLES, "END", "STATE", NULL };
-    static const char *const profile[] = { RUN_TITLES,  ">TIME", "FS",    ">READ", ">WRITTEN",
-                                           ">PEAK",     ">OPS",  ">META", ">BUSY", ">BURSTS",
-                                           ">PARALLEL", "NOTES", NULL };
+    static const char *const profile[] = { RUN_TITLES, ">TIME",     "FS",    ">READ", ">WRITTEN",
+                                           ">PEAK",    ">OPS",      ">META", ">BUSY", ">WAIT",
+                                           ">BURSTS",  ">PARALLEL", "NOTES", NULL };
     static const char *const load[] = { "FROM",    "FS",     ">READ",   ">WRITE", ">OPS/S",
                                         ">META/S", ">HEARD", "TOP JOB", NULL };
     static const char *const totals[] = { "FILE SYSTEM",  "FROM",          "TO",

@@ -54,6 +54,15 @@ def is_side_effect(alert, label):
     return is_in_time(alert, label) and alert["job"] in (None, *label["culprits"])
 
 
+def only_streams(label, records):
+    """A plant of io_bound moves data all the time. Where its calls are timed and it hardly waits,
+    the rule must not fire."""
+    return label["rule"] == "io_bound" and any(
+        profile["job"] == label["job"] and profile["side"] == "client"
+        and profile["wait"]["threads"] is not None and profile["wait"]["threads"] < 0.25
+        for profile in of_type(records, "profile"))
+
+
 def blamed(alert, jobs, users):
     """An alert about a user falls on all of their running jobs."""
     if alert["job"]:
@@ -78,7 +87,7 @@ class RuleScore:
 class Score:
     def __init__(self):
         self.rules = defaultdict(RuleScore)
-        self.healthy = self.warned = 0
+        self.healthy = self.warned = self.streaming = 0
 
     @property
     def planted(self):
@@ -98,7 +107,9 @@ class Score:
                   if alert["state"] == "firing"]
         labels = [{**label, "seed": seed}
                   for label in json_lines((made / "labels.jsonl").read_text())]
-        self.match(alerts, labels)
+        streaming = [label for label in labels if only_streams(label, records)]
+        self.streaming += len(streaming)
+        self.match(alerts, [label for label in labels if label not in streaming])
         self.count_warned(made, alerts, labels)
 
     def match(self, alerts, labels):

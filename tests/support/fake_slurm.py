@@ -31,7 +31,8 @@ if name == "sacct":
     rows = [row for row in rows if since <= row["end"] <= until]
 columns = {"Submit": "submit", "SubmitTime": "submit", "JobIDRaw": "id", "JobArrayID": "alias",
            "JobID": "alias" if name == "sacct" else "id", "UserName": "user", "StartTime": "start",
-           "EndTime": "end", "NodeList": "nodes", "JobName": "name"}
+           "EndTime": "end", "NodeList": "nodes", "JobName": "name", "AllocTRES": "tres",
+           "tres-alloc": "tres"}
 titles = [title.split(":")[0].split("%")[0]
           for title in option("--format" if name == "sacct" else "--Format").split(",")]
 text = answer["banner"] + "".join(
@@ -47,7 +48,7 @@ sys.exit(answer["error"])
 def row(job, start, end="NONE", state="RUNNING", **other):
     return {"submit": 1, "id": job, "alias": job, "cluster": "c", "user": "ada", "state": state,
             "start": start, "end": end, "nodes": "n1", "account": "physics", "name": "wave",
-            **other}
+            "partition": "batch", "qos": "(null)", "tres": "cpu=1,node=1", **other}
 
 
 class FakeSlurm:

@@ -7,7 +7,8 @@
 #include "tools/agent/commands.h"
 
 struct event {
-    const char *job, *nodes, *cluster, *user, *account, *name, *state;
+    const char *job, *nodes, *cluster, *user, *account, *name, *state, *partition, *qos;
+    uint64_t gpus;
     iop_time time, patience;
 };
 
@@ -20,6 +21,11 @@ static const struct iop_option options[] = {
     { IOP_OPTION(event, user, TEXT), .help = "By default $SLURM_JOB_USER." },
     { IOP_OPTION(event, account, TEXT), .help = "By default $SLURM_JOB_ACCOUNT." },
     { IOP_OPTION(event, name, TEXT), .help = "By default $SLURM_JOB_NAME." },
+    { IOP_OPTION(event, partition, TEXT), .help = "By default $SLURM_JOB_PARTITION." },
+    { IOP_OPTION(event, qos, TEXT), .help = "By default $SLURM_JOB_QOS." },
+    { IOP_OPTION(event, gpus, COUNT), .max = UINT32_MAX,
+      .help = "How many GPUs the job has on the event's nodes. For this node's own event, by "
+              "default those in $SLURM_JOB_GPUS." },
     { IOP_OPTION(event, state, TEXT), .help = "How the job ended." },
     { IOP_OPTION(event, time, TIME), .help = "When it happened, if not just now." },
     { IOP_OPTION(event, patience, DURATION), .fallback = "500ms", .min = 1000,
@@ -28,12 +34,21 @@ static const struct iop_option options[] = {
 };
 
 static const struct iop_flag flags[] = {
-    { "job", "notify", "job", "ID" },           { "nodes", "notify", "nodes", "LIST" },
-    { "cluster", "notify", "cluster", "NAME" }, { "user", "notify", "user", "NAME" },
-    { "account", "notify", "account", "NAME" }, { "name", "notify", "name", "NAME" },
-    { "state", "notify", "state", NULL },       { "time", "notify", "time", NULL },
-    { "patience", "notify", "patience", NULL }, { "state-dir", "agent", "state_dir", "DIR" },
-    { "node", "agent", "node", "NAME" },        { 0 },
+    { "job", "notify", "job", "ID" },
+    { "nodes", "notify", "nodes", "LIST" },
+    { "cluster", "notify", "cluster", "NAME" },
+    { "user", "notify", "user", "NAME" },
+    { "account", "notify", "account", "NAME" },
+    { "name", "notify", "name", "NAME" },
+    { "state", "notify", "state", NULL },
+    { "time", "notify", "time", NULL },
+    { "patience", "notify", "patience", NULL },
+    { "state-dir", "agent", "state_dir", "DIR" },
+    { "node", "agent", "node", "NAME" },
+    { "partition", "notify", "partition", "NAME" },
+    { "qos", "notify", "qos", "NAME" },
+    { "gpus", "notify", "gpus", NULL },
+    { 0 },
 };
 
 static const char *given_or(const char *given, const char *variable) {
@@ -52,6 +67,15 @@ static char *alias_of_job(void) {
     return leader && offset ? iop_format("%s+%s", leader, offset) : NULL;
 }
 
+/* Slurm gives a node's hook the ids of the job's GPUs on that node, as in "0,2". */
+static uint64_t gpus_on_node(void) {
+    const char *ids = given_or(NULL, "SLURM_JOB_GPUS");
+    uint64_t count = 0;
+    for (const char *at = ids; at; at = strchr(at + 1, ','))
+        count++;
+    return ids ? count : IOP_NO_COUNT;
+}
+
 static int describe(const struct iop_invocation *call, const struct event *event,
                     struct iop_job *job, struct iop_error *err) {
     const char *context = given_or(NULL, "SLURM_SCRIPT_CONTEXT");
@@ -67,10 +91,14 @@ static int describe(const struct iop_invocation *call, const struct event *event
                           .account = given_or(event->account, "SLURM_JOB_ACCOUNT"),
                           .name = given_or(event->name, "SLURM_JOB_NAME"),
                           .state = event->state,
-                          .gpus = IOP_NO_COUNT,
+                          .partition = given_or(event->partition, "SLURM_JOB_PARTITION"),
+                          .qos = given_or(event->qos, "SLURM_JOB_QOS"),
                           .start = starts ? time : IOP_NO_TIME,
                           .end = starts ? IOP_NO_TIME : time,
                           .partial = !event->nodes && !(context && strstr(context, "slurmctld")) };
+    job->gpus = iop_config_get(call->config, "notify", "gpus") ? event->gpus
+                : job->partial                                 ? gpus_on_node()
+                                                               : IOP_NO_COUNT;
     return job->id ? IOP_EXIT_OK : iop_misuse(err, "name the job with --job ID or $SLURM_JOB_ID");
 }
 

@@ -137,7 +137,7 @@ static void show_orders(struct iop_page *page, const struct iop_jobs_request *re
         { "start", "latest" },         { "bytes", "data" },     { "read", "read" },
         { "write", "written" },        { "peak", "peak rate" }, { "ops", "requests" },
         { "small", "small requests" }, { "meta", "metadata" },  { "intensity", "I/O intensity" },
-        { "duration", "duration" },
+        { "duration", "duration" },    { "wait", "waiting" },   { "gpu_wait", "GPU-hours waiting" },
     };
     iop_html(page, "<p>Sort by ");
     for (size_t i = 0; i < IOP_COUNT_OF(orders); i++) {
@@ -216,7 +216,13 @@ static double small_requests_of(const struct iop_profile *profile) {
     return sum;
 }
 
-static void show_profile(struct iop_page *page, const struct iop_profile *profile) {
+/* The columns that only some sources and schedulers fill. */
+struct wait_columns {
+    bool time, gpu_hours;
+};
+
+static void show_profile(struct iop_page *page, const struct iop_profile *profile,
+                         struct wait_columns has) {
     const struct iop_run_facts *run = &profile->run;
     const char *const *flags = profile->flags.items;
     iop_html(page, "<tr><td>");
@@ -241,6 +247,10 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
     iop_html_marked_cell(page, IOP_UNIT_COUNT,
                          iop_metadata_count(&profile->counters, iop_side_of(profile->side)),
                          is_estimate);
+    if (has.time)
+        iop_html(page, "<td class=\"n\">%s</td>", iop_wait_label(profile).text);
+    if (has.gpu_hours)
+        iop_html_marked_cell(page, IOP_UNIT_COUNT, profile->wait.gpu_hours, true);
     iop_html(page, "<td>");
     for (size_t i = 0; i < profile->flags.count; i++)
         iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
@@ -261,17 +271,26 @@ void iop_profiles_table(struct iop_page *page, const struct iop_record *profiles
         iop_html(page, "<p>No job matches.</p>\n");
         return;
     }
+    struct wait_columns has = { false, false };
+    for (size_t i = 0; i < count; i++) {
+        has.time |= iop_wait_certainty_of(profiles[i].profile) != IOP_WAIT_UNKNOWN;
+        has.gpu_hours |= has.time && !isnan(profiles[i].profile->wait.gpu_hours);
+    }
     iop_html(page, "<div class=\"dense\">");
     iop_html_table(page, (const char *[]){ "Job", "User", "Name", "File system", "Start",
                                            ">Duration", ">Nodes", ">Read", ">Written", ">Requests",
-                                           ">Small", ">Metadata", "Flags", NULL });
+                                           ">Small", ">Metadata", has.time ? ">Waited" : "Flags",
+                                           has.gpu_hours ? ">GPU-hours waiting"
+                                           : has.time    ? "Flags"
+                                                         : NULL,
+                                           has.gpu_hours ? "Flags" : NULL, NULL });
     for (size_t i = 0; i < count; i++)
-        show_profile(page, profiles[i].profile);
+        show_profile(page, profiles[i].profile, has);
     iop_html_table_end(page);
     iop_html(page,
              "</div><p class=\"note\">A row is one job on one file system, from its best view. "
              "Client figures include "
-             "cache hits. A ~ marks an estimate. "
+             "cache hits. A ~ marks an estimate, and a &gt; a lower bound. "
              "A dash means that the source does not count it. Times are in the zone of %s.</p>\n",
              iop_zoned_time_label(profiles[0].profile->run.start).text);
 }

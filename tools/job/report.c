@@ -6,6 +6,7 @@
 #include "schemas/records/metadata.h"
 #include "tools/job/charts.h"
 #include "tools/job/verdict.h"
+#include "tools/job/waiting.h"
 #include "tools/signature/text.h"
 
 #include <inttypes.h>
@@ -297,6 +298,8 @@ static void show_tiles(struct iop_page *page, const struct iop_profile *profile)
                   "with opens and closes");
     iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text,
                   "of its time");
+    if (iop_wait_certainty_of(profile) != IOP_WAIT_UNKNOWN)
+        iop_html_tile(page, "Waited", iop_wait_label(profile).text, "over all threads");
     iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text,
                   isnan(profile->observed) ? "not known"
                   : profile->shared_nodes  ? "on shared nodes"
@@ -350,6 +353,7 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
     iop_doc_group(doc, "columns");
     write_analysis_map(doc, profile);
     write_bursts(doc, profile);
+    iop_write_waiting(doc, profile);
     write_latency(doc, view);
     write_request_sizes(doc, profile);
     write_nodes(doc, profile);
@@ -369,8 +373,10 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
 
 static void describe_span(struct iop_buffer *out, const struct iop_job_data *job) {
     const struct iop_run_facts *run = &job->run->run;
-    iop_buffer_printf(out, "%" PRIu64 " node%s, from %s", run->nodes, run->nodes == 1 ? "" : "s",
-                      iop_zoned_time_label(run->start).text);
+    iop_buffer_printf(out, "%" PRIu64 " node%s", run->nodes, run->nodes == 1 ? "" : "s");
+    if (run->gpus > 0 && run->gpus != IOP_NO_COUNT)
+        iop_buffer_printf(out, " with %" PRIu64 " GPU%s", run->gpus, run->gpus == 1 ? "" : "s");
+    iop_buffer_printf(out, ", from %s", iop_zoned_time_label(run->start).text);
     if (run->end == IOP_NO_TIME)
         iop_buffer_puts(out, job->stale_since ? ", end not known" : ", still running");
     else
@@ -388,6 +394,8 @@ static void write_heading(const struct iop_document *doc, const struct iop_job_d
     write_fact(&facts, ", id ", run->alias ? run->job : NULL);
     write_fact(&facts, ", user ", run->user);
     write_fact(&facts, ", account ", run->account);
+    write_fact(&facts, ", partition ", run->partition);
+    write_fact(&facts, ", QOS ", run->qos);
     write_fact(&facts, ", ", job->stale_since ? NULL : run->state);
     if (doc->page)
         iop_html(doc->page,

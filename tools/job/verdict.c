@@ -1,11 +1,13 @@
 #include "tools/job/verdict.h"
 
+#include "runtime/alerts/advice.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/names.h"
 #include "runtime/base/units.h"
 #include "runtime/output/best_view.h"
 #include "schemas/records/metadata.h"
 #include "tools/job/involvement.h"
+#include "tools/job/waiting.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +15,7 @@
 /* Hints are for what is worth a word to the owner, though it was too little for a rule. */
 static const double many_requests = 1e6, many_bytes = 1e10, slower = 3, felt_share = 0.01;
 static const double many_operations = 1e7, operations_per_second = 1000, well_observed = 0.9;
+static const double many_files = 1e4, files_per_second = 10, much_waiting = 0.5, felt_seconds = 30;
 
 /* Frees the text. */
 static void tell(const struct iop_document *doc, const char *tone, char *text, const char *advice) {
@@ -104,7 +107,8 @@ static void tell_uncounted(const struct iop_fs_view *best, const struct iop_fs_v
              NULL);
 }
 
-static void tell_gist(const struct iop_fs_view *fs_view, const struct iop_document *doc) {
+static void tell_gist(const struct iop_job_data *job_data, const struct iop_fs_view *fs_view,
+                      const struct iop_document *doc) {
     static const char *const verbs[] = { "read", "wrote" };
     const struct iop_profile *profile = fs_view->profile;
     struct iop_buffer text = { 0 };
@@ -125,6 +129,7 @@ static void tell_gist(const struct iop_fs_view *fs_view, const struct iop_docume
         iop_buffer_printf(&text, ", and was busy with that for %s of its time",
                           iop_percent_label(profile->pattern.activity.intensity).text);
     iop_buffer_puts(&text, profile->final ? "." : ", so far.");
+    iop_describe_waiting(&text, iop_waiting_profile(job_data, fs_view));
     if (profile->observed < well_observed)
         iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.",
                           iop_percent_label(profile->observed).text);
@@ -163,6 +168,7 @@ static bool hint_at_metadata(const struct iop_profile *profile, const struct iop
     double all = iop_metadata_count(&profile->counters, side);
     if (!counted || all < many_operations || all < operations_per_second * profile->seconds)
         return false;
+    struct iop_io_mix mix = iop_io_mix_of(profile);
     uint64_t most = (uint64_t)__builtin_ctzll(counted);
     IOP_EACH_BIT (i, counted)
         most = count[i] > count[most] ? i : most;
@@ -171,9 +177,7 @@ static bool hint_at_metadata(const struct iop_profile *profile, const struct iop
                     iop_profile_is_exact(profile) ? "" : "about ", iop_count_label(all).text,
                     profile->fs, iop_percent_label((double)count[most] / all).text,
                     iop_operation_name(most)),
-         most == IOP_GETXATTR
-             ? "Linux may ask for an attribute before each write, so look for many small writes."
-             : "Look for a loop that repeats this operation, or for very many small files.");
+         iop_advice_on_metadata(&mix, iop_operation_name(most)));
     return true;
 }
 
@@ -187,12 +191,13 @@ static bool hint_at_small_requests(const struct iop_profile *profile,
     }
     if (small < many_requests || small < all / 2)
         return false;
+    struct iop_io_mix mix = iop_io_mix_of(profile);
     tell(doc, "info",
          iop_format("%s%s of its %s requests on %s were of %s or less.",
                     iop_sizes_are_estimate(profile) ? "An estimated " : "",
                     iop_percent_label(small / all).text, iop_count_label(all).text, profile->fs,
                     iop_size_label((double)profile->small).text),
-         "Fewer, larger requests would cost the job and the file system less.");
+         iop_advice_on_small_requests(&mix));
     return true;
 }
 
@@ -237,7 +242,41 @@ static bool hint_at_latency(const struct iop_fs_view *fs_view, const struct iop_
     return false;
 }
 
-enum { SMALL_REQUESTS = 1, ONE_NODE = 2, METADATA = 4, LATENCY = 8 };
+static bool hint_at_small_files(const struct iop_profile *profile, const struct iop_document *doc) {
+    struct iop_io_mix mix = iop_io_mix_of(profile);
+    if (mix.opens < many_files || mix.opens < files_per_second * profile->seconds ||
+        !iop_has_small_files(&mix, IOP_SMALL_FILE))
+        return false;
+    tell(doc, "info",
+         iop_format("It opened %s%s files on %s, and moved %s for each.",
+                    iop_profile_is_exact(profile) ? "" : "about ", iop_count_label(mix.opens).text,
+                    profile->fs, iop_size_label(mix.bytes / mix.opens).text),
+         iop_small_files_advice);
+    return true;
+}
+
+/* A share of a node's waiting may be all another job's. */
+static bool hint_at_waiting(const struct iop_profile *profile, const struct iop_document *doc) {
+    struct iop_io_mix mix = iop_io_mix_of(profile);
+    if (!(profile->wait.threads > much_waiting) || mix.waited < felt_seconds ||
+        iop_wait_certainty_of(profile) == IOP_WAIT_SHARED)
+        return false;
+    tell(doc, "info",
+         iop_format("It waited long for %s. Unless it has many threads on each node, or computes "
+                    "meanwhile, faster I/O would shorten it.",
+                    profile->fs),
+         iop_advice_on_waiting(&mix, profile->fs));
+    return true;
+}
+
+enum {
+    SMALL_REQUESTS = 1,
+    ONE_NODE = 2,
+    METADATA = 4,
+    LATENCY = 8,
+    SMALL_FILES = 16,
+    WAITING = 32
+};
 
 /* Returns `given` with the hints that it adds. */
 static unsigned give_hints(const struct iop_job_data *job_data, const struct iop_fs_view *fs_view,
@@ -252,6 +291,12 @@ static unsigned give_hints(const struct iop_job_data *job_data, const struct iop
     if (!(given & METADATA) && !has_fired(job_data, fs_view->fs, "metadata_storm") &&
         hint_at_metadata(profile, doc))
         given |= METADATA;
+    if (!(given & SMALL_FILES) && !has_fired(job_data, fs_view->fs, "small_files") &&
+        hint_at_small_files(profile, doc))
+        given |= SMALL_FILES;
+    if (!(given & WAITING) && !has_fired(job_data, fs_view->fs, "io_bound") &&
+        hint_at_waiting(profile, doc))
+        given |= WAITING;
     if (!(given & LATENCY) && hint_at_latency(fs_view, doc))
         given |= LATENCY;
     return given;
@@ -268,7 +313,7 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_docu
         if (fs_view->repeats)
             tell_uncounted(best, fs_view, doc);
         else
-            tell_gist(fs_view, doc);
+            tell_gist(job_data, fs_view, doc);
     }
     IOP_EACH (record, job_data->alerts) {
         const struct iop_alert *alert = record->alert;

@@ -26,7 +26,7 @@ struct top_settings {
 
 static const struct iop_option options[] = {
     { IOP_OPTION(top_settings, sort, CHOICE), .choices = iop_top_sorts, .fallback = "bandwidth",
-      .help = "What comes first, and what the shares are of." },
+      .help = "What comes first, and what the shares are of. By latency it lists targets." },
     { IOP_OPTION(top_settings, group, CHOICE), .choices = iop_top_groups, .fallback = "job",
       .help = "What a row stands for." },
     { IOP_OPTION(top_settings, fs, TEXT), .help = "Only this file system." },
@@ -76,7 +76,8 @@ static const char *const fields[] = {
     "time", "fs", "side", "start", "end", "stale", "heard", "open_alerts",
     "kind", "id", "cluster", "job", "user", "account", "program",
     "share", "read_bytes", "write_bytes", "read_ops", "write_ops", "metadata",
-    "main_operation", "main_operation_share", "estimate", NULL
+    "main_operation", "main_operation_share", "estimate",
+    "read_latency", "write_latency", "meta_latency", NULL
 };
 /* clang-format on */
 
@@ -121,7 +122,8 @@ static void add_load(const struct viewer *self, const struct iop_top_board *boar
             real(row->share), real(row->rate[IOP_READ_BYTES]), real(row->rate[IOP_WRITE_BYTES]),
             real(row->rate[IOP_READ_OPS]), real(row->rate[IOP_WRITE_OPS]),
             real(row->amount[IOP_BY_META]), iop_text_value(operation), real(share),
-            { IOP_BOOL, .truth = row->who.estimate } });
+            { IOP_BOOL, .truth = row->who.estimate },
+            real(row->latency[0]), real(row->latency[1]), real(row->latency[2]) });
         /* clang-format on */
     }
     free(rows.item);
@@ -212,6 +214,11 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_misuse(err, "--at reads the database, so it needs --db");
     if (settings.at > iop_wall_clock())
         return iop_misuse(err, "--at: %s has not come yet", iop_zoned_time_label(settings.at).text);
+    if (settings.sort == IOP_TOP_BY_LATENCY && settings.group != IOP_TOP_TARGET &&
+        iop_config_get(call->config, "top", "group"))
+        return iop_misuse(err,
+                          "only targets have a latency, so --sort latency needs --group target");
+    settings.group = settings.sort == IOP_TOP_BY_LATENCY ? IOP_TOP_TARGET : settings.group;
     iop_signals_watch(false);
     open_viewer(&viewer, call, &settings);
     int rc = run_feed(&feed, err);

@@ -6,13 +6,14 @@
 #include "runtime/base/memory.h"
 #include "schemas/records/record.h"
 
-/* The first five are what one can group by. */
+/* The first six are what one can group by. */
 enum iop_top_kind {
     IOP_TOP_JOB,
     IOP_TOP_USER,
     IOP_TOP_ACCOUNT,
     IOP_TOP_PROGRAM,
     IOP_TOP_TARGET,
+    IOP_TOP_NODE,
     IOP_TOP_GROUPS,
     IOP_TOP_UNKNOWN_ID = IOP_TOP_GROUPS,
     IOP_TOP_OTHERS,
@@ -20,7 +21,10 @@ enum iop_top_kind {
     IOP_TOP_TOTAL,
 };
 
-/* Both end with NULL. The sorts are in the order of enum iop_ranking. */
+/* The sorts are those of enum iop_ranking, and then this one, which only targets have. */
+enum { IOP_TOP_BY_LATENCY = IOP_RANKINGS };
+
+/* Both end with NULL. */
 extern const char *const iop_top_groups[], *const iop_top_sorts[];
 
 struct iop_top_choice {
@@ -31,12 +35,13 @@ struct iop_top_choice {
 /* Its texts are the load's. */
 struct iop_top_row {
     enum iop_top_kind kind;
-    const char *id; /* of the job, user, account, program or target */
+    const char *id; /* of the job, user, account, program, target or node */
     struct iop_contributor who;
     enum iop_side side;
     double rate[IOP_COUNTER_COUNT]; /* by counter; NAN if it is not counted. A client's getxattr is
                                        0. */
     double amount[IOP_RANKINGS], share;
+    double latency[3]; /* of reads, writes and metadata operations; of the total and of targets */
 };
 
 struct iop_top_ranking {

@@ -12,10 +12,10 @@
 
 enum { ESCAPE = 0x1b, END_OF_INPUT = 'D' - '@' };
 
-/* The keys are the words' first letters. */
-static const char sort_keys[] = "bom", group_keys[] = "juapt";
+/* The keys are the words' first letters. A small n shows the next file system. */
+static const char sort_keys[] = "boml", group_keys[] = "juaptN";
 static const char help[] =
-    "sort: b)andwidth o)ps m)eta  group: j)ob u)ser a)ccount p)rogram t)arget  q)uit";
+    "b)ytes o)ps m)eta l)atency | j)ob u)ser a)ccount p)rogram t)arget N)ode | q)uit";
 
 struct iop_top_screen {
     pthread_t thread;
@@ -97,6 +97,10 @@ static void press(struct iop_top_screen *self, int key) {
         self->choice.sort = (unsigned)(sort - sort_keys);
     if (group)
         self->choice.group = (unsigned)(group - group_keys);
+    if (self->choice.sort == IOP_TOP_BY_LATENCY && sort)
+        self->choice.group = IOP_TOP_TARGET;
+    else if (self->choice.sort == IOP_TOP_BY_LATENCY && self->choice.group != IOP_TOP_TARGET)
+        self->choice.sort = IOP_BY_BYTES;
     self->first_load += key == 'n';
     if (key == 'q' || key == END_OF_INPUT || key == IOP_HUNG_UP)
         iop_request_stop();

@@ -10,14 +10,16 @@
 
 enum { WIDEST_ID = 32, WIDEST_NAME = 24 };
 
-#define FIGURES ">SHARE", ">READ/S", ">WRITE/S", ">OPS/S", ">META/S", "MAIN OP"
+#define RATES ">SHARE", ">READ/S", ">WRITE/S", ">OPS/S", ">META/S"
+#define FIGURES RATES, "MAIN OP"
 
 static const char *const titles[IOP_TOP_GROUPS][11] = {
     { "JOB", FIGURES, "USER", "PROGRAM", "ACCOUNT" },
     { "USER", FIGURES },
     { "ACCOUNT", FIGURES },
     { "PROGRAM", FIGURES },
-    { "TARGET", FIGURES },
+    { "TARGET", RATES, ">R LAT", ">W LAT", ">M LAT", "MAIN OP" },
+    { "NODE", FIGURES },
 };
 
 void iop_top_line(struct iop_buffer *out, enum iop_top_look look, const char *text) {
@@ -36,7 +38,7 @@ static void add_figure(struct iop_text_table *grid, const struct iop_top_row *ro
     iop_text_cell(grid, iop_marked_label(label, row->who.estimate).text);
 }
 
-static void add_row(struct iop_text_table *grid, const struct iop_top_row *row, bool by_job) {
+static void add_row(struct iop_text_table *grid, const struct iop_top_row *row, unsigned group) {
     static const char *const sums[] = { [IOP_TOP_OTHERS] = "(others)",
                                         [IOP_TOP_UNATTRIBUTED] = "(unattributed)",
                                         [IOP_TOP_TOTAL] = "(all)" };
@@ -49,9 +51,11 @@ static void add_row(struct iop_text_table *grid, const struct iop_top_row *row, 
     add_figure(grid, row, iop_size_label(row->rate[IOP_WRITE_BYTES]));
     add_figure(grid, row, iop_count_label(row->amount[IOP_BY_OPS]));
     add_figure(grid, row, iop_count_label(row->amount[IOP_BY_META]));
-    iop_text_cell(grid, main || isnan(row->amount[IOP_BY_META]) ? main : "");
+    for (size_t i = 0; group == IOP_TOP_TARGET && i < IOP_COUNT_OF(row->latency); i++)
+        add_figure(grid, row, iop_duration_label(row->latency[i]));
+    iop_text_cell(grid, row->amount[IOP_BY_META] == 0 ? "" : main);
     const char *facts[] = { row->who.user, row->who.program, row->who.account };
-    for (size_t i = 0; by_job && i < IOP_COUNT_OF(facts); i++)
+    for (size_t i = 0; group == IOP_TOP_JOB && i < IOP_COUNT_OF(facts); i++)
         iop_text_short_cell(grid, sum ? "" : facts[i], WIDEST_NAME);
     free(main);
 }
@@ -61,7 +65,7 @@ static void write_rows(struct iop_buffer *out, const struct iop_top_ranking *row
     struct iop_buffer table = { 0 };
     iop_text_table_start(&grid, titles[group]);
     IOP_EACH (row, *rows)
-        add_row(&grid, row, group == IOP_TOP_JOB);
+        add_row(&grid, row, group);
     iop_text_table_flush(&grid, &table);
     for (char *rest = iop_buffer_text(&table), *line = NULL; *(line = strsep(&rest, "\n"));)
         iop_buffer_printf(out, "%c%s\n", line == table.data ? IOP_TOP_TITLES : IOP_TOP_PLAIN, line);

@@ -4,6 +4,16 @@
 
 #include <math.h>
 
+static const char *advice_for(const double *rate, size_t measure) {
+    const double large_request = 512 << 10;
+    if (measure == IOP_MEASURE_META)
+        return "Spread the busy folders over more targets, or make fewer metadata operations.";
+    if (rate[IOP_MEASURE_BYTES] < large_request * rate[IOP_MEASURE_OPS])
+        return "The requests are small. Make them larger, or read a file that many nodes need once "
+               "and broadcast it.";
+    return "Stripe the busy files over more targets.";
+}
+
 /* A target is hot only against the others of its kind. If all are, that is a spike. */
 static void judge(struct iop_detect_step *step) {
     const struct iop_rule *rule = &step->fs_state->rule[IOP_HOT_TARGET];
@@ -29,9 +39,7 @@ static void judge(struct iop_detect_step *step) {
                                baseline->usual);
         }
         if (worst.verdict > IOP_UNSEEN && iop_judge_target(&it, IOP_HOT_TARGET, t, worst))
-            iop_report_load(
-                &it, worst, t,
-                "Stripe the busy files, or spread the busy folders, over more targets.");
+            iop_report_load(&it, worst, t, advice_for(rate, worst.which));
     }
 }
 

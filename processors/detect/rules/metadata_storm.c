@@ -22,14 +22,13 @@ static const char *main_operation(const struct iop_detect_step *step,
 
 static void fire(struct iop_evaluation *it, const struct iop_load_source *source, const char *who,
                  const char *where) {
+    struct iop_io_mix mix = iop_io_mix_of_rates(source->rate);
     it->alert.unit = "ops/s";
     it->alert.operation = main_operation(it->step, source);
-    iop_evaluation_fire(
-        it,
-        "Open files once and keep them open, do not list or stat in a loop, and keep "
-        "many small files in an archive or on a local disk.",
-        "%s does %s metadata operations per second on %s, mainly %s%s.", who,
-        iop_count_label(it->alert.value).text, it->alert.fs, it->alert.operation, where);
+    iop_evaluation_fire(it, iop_advice_on_metadata(&mix, it->alert.operation),
+                        "%s does %s metadata operations per second on %s, mainly %s%s.", who,
+                        iop_count_label(it->alert.value).text, it->alert.fs, it->alert.operation,
+                        where);
 }
 
 static void judge(struct iop_detect_step *step) {

@@ -4,12 +4,11 @@
 
 static void fire(struct iop_evaluation *it, const struct iop_load_source *source, const char *who,
                  const char *where) {
-    (void)source;
+    struct iop_io_mix mix = iop_io_mix_of_rates(source->rate);
     it->alert.unit = "ops/s";
-    iop_evaluation_fire(
-        it, "Buffer the I/O into requests of 1 MiB or more, or use collective I/O or a local disk.",
-        "%s makes %s small requests per second on %s%s.", who,
-        iop_count_label(it->alert.value).text, it->alert.fs, where);
+    iop_evaluation_fire(it, iop_advice_on_small_requests(&mix),
+                        "%s makes %s small requests per second on %s%s.", who,
+                        iop_count_label(it->alert.value).text, it->alert.fs, where);
 }
 
 static void judge(struct iop_detect_step *step) {

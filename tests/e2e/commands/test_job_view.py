@@ -102,7 +102,7 @@ def test_the_verdict_has_the_jobs_own_alerts_once(iopulse):
     scenario = Scenario(30).job("1", 0, 30).job("2", 0, 30, ["n2"])
     tell = stored(iopulse, scenario.does("n1", 5, 10, stat=9000).does("n2", 5, 10, stat=5))
     assert tell("1").count("metadata_storm (warning): Job 1") == 1
-    assert "Open files once" in tell("1") and "Nothing stands out" not in tell("1")
+    assert "Do not list folders" in tell("1") and "Nothing stands out" not in tell("1")
     assert re.search(r"\(Raised 2023-11-14 22:2[67]:00 UTC\.\)", tell("1", "--timezone", "UTC"))
     assert "Nothing stands out" in tell("2") and "storm" not in tell("2")
 

@@ -23,6 +23,7 @@ from fake_node import FakeNode, replace
 from harness import environment, of_type, wait_for
 from lustre import MDT_OPERATIONS, entry, job_stats, path_of, stamped, stats, writes
 from processing import Site
+from scenario import MIB, Scenario, at
 from snapshots import pick
 
 START, MB = 1700000040, 1_000_000
@@ -94,6 +95,34 @@ def test_targets_sorting_and_a_limit(iopulse, db):
     # Whoever leads another ranking is not cut off.
     assert written(iopulse.json("top", *db, "--limit", 3))[1:] == [
         ("rsync.0", 10), ("8", 8), ("9", 0), ("others", 28), ("unattributed", 5)]
+
+
+def test_targets_have_their_latency(iopulse):
+    scenario = Scenario(2, (), (OST, "work-OST0001")).writes(OST, 0, 2, 30, latency=0.001)
+    scenario.writes("work-OST0001", 0, 2, 10, latency=0.041)
+    scenario.replay(iopulse, flags=["--db", "io.db"])
+    top = "top", "--db", "io.db", "--sort", "latency"
+    assert pick(iopulse.json(*top), "id", "read_latency", "write_latency") == [
+        (None, None, pytest.approx(0.011)), ("work-OST0001", None, pytest.approx(0.041)),
+        (OST, None, pytest.approx(0.001))]
+    assert re.search(r"\nwork-OST0001 .* - +41ms +-", iopulse.run(*top).stdout)
+    assert iopulse.run(*top, "--group", "user", check=False).returncode == 2
+
+
+def test_nodes_are_the_clients_or_the_hosts_in_job_ids(iopulse):
+    nodes = [f"n{number}" for number in range(1, 71)]
+    scenario = Scenario(2, nodes, [OST]).job("1", 0, 2, nodes[1:]).does("n1", 0, 2, stat=900)
+    for number, node in enumerate(nodes[1:], 2):
+        scenario.writes(node, 0, 2, number).does(node, 0, 2, opens=1, getxattr=50)
+    for raw_id, mib in ("1:5:n7", 3), ("1:6:n7", 4), ("1:5:n8", 2), ("1", 1):
+        scenario.writes(OST, 0, 2, mib, raw_id)
+    scenario.replay(iopulse, "load.top=2", "attribute.job_ids=%j:%u:%H,%j", flags=["--db", "io.db"])
+    rows = iopulse.json("top", "--db", "io.db", "--group", "node", "--at", at(1))
+    assert [(row["id"] or row["kind"], row["write_bytes"] / MIB, row["metadata"])
+            for row in of_type(rows, "top")] == [
+        ("total", 10, 0), ("n7", 7, 0), ("n8", 2, 0), ("others", 1, 0),
+        ("total", 2484, 969), ("n70", 70, 1), ("n69", 69, 1), ("n10", 10, 1), ("n1", 0, 900),
+        ("others", 2335, 66)]
 
 
 def test_load_names_its_jobs(iopulse, tmp_path):
@@ -309,10 +338,14 @@ def test_keys_resizing_and_suspending(iopulse, db, terminal):
     terminal.wait_for(r"^\(all\).*\n9 +100% .*open 90%")
     terminal.press("a", "Up", "End", "F5", "b")
     terminal.wait_for(r"accounts by bandwidth(.*\n)+many +41% ")
+    terminal.press("l")
+    terminal.wait_for(r"targets by latency(.*\n)+TARGET .* M LAT")
+    terminal.press("N")
+    terminal.wait_for(r"nodes by bandwidth")
     terminal.press("j")
     terminal.tmux("resize-window", "-x", 40, "-y", 12)
-    screen = terminal.wait_for(r"^\(others\) +[5-9].*\n\(unattributed\).*\n+sort: ")
-    assert len(screen) == 12 and screen[11].startswith("sort: ")
+    screen = terminal.wait_for(r"^\(others\) +[5-9].*\n\(unattributed\).*\n+b\)ytes ")
+    assert len(screen) == 12 and screen[11].startswith("b)ytes ")
     terminal.tmux("resize-window", "-x", 100, "-y", 24)
     terminal.press("C-z")
     wait_for(lambda: terminal.modes() == "011", "the shell's screen")

@@ -50,7 +50,7 @@ def test_which_rows_are_runs(slurm):
         "type": "job", "cluster": "c", "job": "1", "alias": None, "user": "ada",
         "account": "physics", "name": "wave", "state": "RUNNING", "start": start, "end": None,
         "nodes": ["r1n09", "r1n10", "r2n09", "r2n10"], "partial": False,
-        "partition": None, "qos": None, "gpus": None}
+        "partition": "batch", "qos": None, "gpus": None}
     assert service.stderr() == ""
 
 

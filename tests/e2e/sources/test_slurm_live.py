@@ -118,6 +118,8 @@ def test_each_run_holds_what_it_wrote(agent, iopulse, cluster):
         (f"{array}_2", 42, "COMPLETED"), (unseen, 61, "REQUEUED"), (unseen, 67, "COMPLETED")]
     assert {(run["cluster"], run["user"], run["nodes"], run["shared_nodes"]) for run in runs()} == {
         ("trial", "root", 1, 0)}
+    assert {(run["qos"], run["gpus"]) for run in runs()} == {("normal", None)}
+    assert [run["job"] for run in runs() if run["partition"] == "hidden"] == [unseen] * 2
     assert [run["job"] for run in runs() if run["name"] == ODD_NAME] == [odd]
     assert len(query(db, "SELECT * FROM jobs")) == len(runs())
 

@@ -20,6 +20,7 @@ struct activity {
     unsigned nodes;
     double written, requests, creates, latency;
     int every, last;
+    double opens;
 };
 
 struct row {
@@ -57,6 +58,10 @@ static const struct row rows[] = {
     { "stalled", 0, .activity = { { 10, 11, 0xf, 9 * MIB, 9, .every = 10, .last = MINUTES } } },
     { "io_bound", MINUTES, .activity = { { 0, 150, 0xf, 9 * MIB, .requests = 9 } } },
     { "io_bound", 0, .activity = { { 0, 100, 0xf, 9 * MIB, .requests = 9 } } },
+    { "io_bound", 10, .activity = { { 0, 150, 0xf, 9 * MIB, 9, .latency = 0.06 } } },
+    { "io_bound", 0, .activity = { { 0, MINUTES, 0xf, 9 * MIB, 9, .latency = 0.05 } } },
+    { "small_files", 70, .activity = { { 60, 80, 1, 11 * MIB, 100, .opens = 100 } } },
+    { "small_files", 0, .activity = { { 60, 80, 1, 110 * MIB, 100, .opens = 100 } } },
     { "bursty", MINUTES, .activity = { { 10, 11, 0xf, 50 * MIB, 9, .every = 50, .last = 200 } } },
     { "bursty", 0, .activity = { { 10, 11, 0xf, 10 * MIB, 9, .every = 50, .last = 200 } } },
     { "unusual_run",
@@ -96,8 +101,10 @@ static void count(const struct row *row, int minute, unsigned node, struct iop_c
         iop_counters_raise(counters, IOP_WRITE_BYTES, (uint64_t)(seconds * part->written));
         iop_counters_raise(counters, IOP_WRITE_OPS, (uint64_t)(seconds * part->requests));
         iop_counters_raise(counters, IOP_CREATE, (uint64_t)(seconds * part->creates));
-        iop_counters_raise(counters, IOP_WRITE_TIME,
-                           (uint64_t)(seconds * part->requests * part->latency * 1e6));
+        iop_counters_raise(counters, IOP_OPENS, (uint64_t)(seconds * part->opens));
+        if (part->latency > 0)
+            iop_counters_raise(counters, IOP_WRITE_TIME,
+                               (uint64_t)(seconds * part->requests * part->latency * 1e6));
     }
 }
 
