@@ -3,6 +3,7 @@
  * rules/ gives its verdict. Profiles pass through here too, to be judged and to get their flags. */
 #include "processors/detect/overload.h"
 #include "runtime/base/calendar.h"
+#include "runtime/hpc/lustre_throttle.h"
 
 #include <math.h>
 
@@ -132,6 +133,10 @@ static void add_busy_sample(struct detect *self, const struct iop_run_table *run
     if (!source)
         source = iop_load_source_of(&side_state->sources, kind, is_run ? share->slot : place,
                                     kind == IOP_LOAD_SOURCE_ID ? sample->job : NULL);
+    if (sample->side == IOP_SERVER && sample->job && !source->lustre_id)
+        source->lustre_id = iop_strdup(
+            iop_lustre_id_of(sample->job, is_run ? iop_run_at(runs, share->slot)->facts.job : NULL)
+                .text);
     struct iop_cohort *cohort = iop_load_source_cohort(
         source, sample, self->step, own_begin != sample->t0 || own_end != sample->t1);
     struct iop_rated_sample *rated = iop_cohort_add(cohort, attribution, self->small);

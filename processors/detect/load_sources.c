@@ -84,6 +84,7 @@ static void destroy(struct iop_load_source *source) {
     free(source->cohorts.item);
     free(source->spare.item);
     free((char *)source->id);
+    free((char *)source->lustre_id);
     free(source);
 }
 
@@ -164,6 +165,7 @@ static void persist_source(struct iop_load_sources *sources, struct iop_load_sou
     iop_state_i64(state, &source->counted);
     for (size_t i = 0; i < IOP_RECENT_VALUES; i++)
         iop_state_reals(state, source->recent[i], IOP_LOADS);
+    iop_state_text(state, &source->lustre_id);
     IOP_STATE_LENGTH(state, source->cohorts);
     IOP_EACH (cohort, source->cohorts) {
         *cohort = *cohort ? *cohort : iop_alloc(sizeof **cohort);

@@ -41,6 +41,8 @@ struct iop_load_source {
     const char *id;   /* that the scheduler does not know */
     /* The sums of its steps' rates, in a ring by the number of the value. */
     double recent[IOP_RECENT_VALUES][IOP_LOADS];
+    /* Of a run or id on the server side, for an alert's field of that name; else NULL. */
+    const char *lustre_id;
 };
 
 /* Starts out zeroed. */

@@ -17,19 +17,8 @@ struct iop_exemptions {
     IOP_VECTOR(struct exemption) all;
 };
 
-static int list_hosts(const char *list, struct iop_map *map, struct iop_error *err) {
-    struct iop_names *names = iop_names_create();
-    struct iop_hosts hosts = { 0 };
-    int rc = iop_expand_hostlist(list, names, &hosts, err);
-    for (size_t i = 0; map && i < hosts.count; i++)
-        iop_map_put(map, hosts.item[i]->text, hosts.item[i]->length, map);
-    free(hosts.item);
-    iop_names_destroy(names);
-    return rc;
-}
-
 static int check_hosts(const char *list, struct iop_error *err) {
-    return list_hosts(list, NULL, err);
+    return iop_hostlist_to_set(list, NULL, err);
 }
 
 const struct iop_option iop_exemption_options[] = {
@@ -54,7 +43,7 @@ struct iop_exemptions *iop_exemptions_create(const struct iop_config *config) {
         struct exemption *exemption = IOP_PUSH(exemptions->all);
         iop_config_fill(config, section, exemption);
         if (exemption->nodes)
-            list_hosts(exemption->nodes, &exemption->hosts, &(struct iop_error){ "" });
+            iop_hostlist_to_set(exemption->nodes, &exemption->hosts, &(struct iop_error){ "" });
     }
     return exemptions;
 }
@@ -103,9 +92,9 @@ static bool fits_a_rule(const struct iop_config *config,
     return false;
 }
 
-static int check_rules(const struct iop_config *config,
-                       const struct iop_processor *const *processors, const char *list,
-                       struct iop_error *err) {
+int iop_check_rule_patterns(const struct iop_config *config,
+                            const struct iop_processor *const *processors, const char *list,
+                            struct iop_error *err) {
     int rc = 0;
     for (; rc == 0 && *(list += strspn(list, ", ")); list += strcspn(list, ",")) {
         char *item = iop_format("%.*s", (int)strcspn(list, ","), list);
@@ -142,7 +131,7 @@ int iop_exemptions_check(const struct iop_config *config,
                 iop_option_named(iop_exemption_options, setting->key)->type == IOP_OPT_TIME;
             if ((is_time && check_window(config, setting, err) != 0) ||
                 (strcmp(setting->key, "rules") == 0 &&
-                 check_rules(config, processors, setting->value, err) != 0))
+                 iop_check_rule_patterns(config, processors, setting->value, err) != 0))
                 return iop_fail_at(err, "%s", setting->origin);
         }
     }

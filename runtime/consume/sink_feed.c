@@ -214,9 +214,10 @@ static void take_result(struct feed *feed, struct feed_partition *partition,
             iop_sink_instance_write(instance, record);
     } else if (message->offset >= partition->told.offset ||
                iop_arrival_of(message) > partition->told.latest) {
+        instance->arrival = iop_arrival_of(message);
         iop_sink_instance_write(instance, record);
-    } else if (instance->sink->recall) {
-        instance->sink->recall(instance->self, record->alert);
+    } else {
+        iop_sink_instance_recall(instance, record->alert);
     }
 }
 

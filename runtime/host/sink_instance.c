@@ -2,6 +2,7 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/base/scan.h"
+#include "runtime/notify/gate.h"
 #include "runtime/system/checksum.h"
 
 #include <inttypes.h>
@@ -69,6 +70,7 @@ int iop_sink_instance_open(struct iop_sink_instance *instance, struct iop_error 
         iop_instance_create(&instance->sink->plugin, instance->is_stdout ? NULL : instance->config);
     *instance->failure.text = '\0';
     instance->is_full = false;
+    instance->opened = iop_wall_clock();
     int rc = instance->sink->open(instance->self, &instance->host, &instance->needs, err);
     measure_disk(instance);
     find_place(instance);
@@ -79,12 +81,36 @@ void iop_sink_instance_close(struct iop_sink_instance *instance) {
     if (instance->self)
         iop_instance_destroy(&instance->sink->plugin, instance->self);
     instance->self = NULL;
+    iop_gate_destroy(instance->gate);
+    instance->gate = NULL;
+}
+
+/* NULL if silences do not apply. A host may give the store only after the sink is open. */
+static struct iop_gate *gate_of(struct iop_sink_instance *instance) {
+    if (instance->host.store && !instance->gate)
+        instance->gate = iop_gate_create(
+            instance->host.store, iop_sink_instance_identity(instance).text, instance->opened);
+    return instance->gate;
+}
+
+static void pass_on(void *context, const struct iop_record *record) {
+    struct iop_sink_instance *instance = context;
+    if (!*instance->failure.text)
+        instance->is_full |=
+            instance->sink->write(instance->self, record, &instance->failure) == IOP_SINK_FULL;
 }
 
 void iop_sink_instance_write(struct iop_sink_instance *instance, const struct iop_record *record) {
-    if (instance->needs.types & IOP_BIT(record->type) && !*instance->failure.text)
-        instance->is_full |=
-            instance->sink->write(instance->self, record, &instance->failure) == IOP_SINK_FULL;
+    if (instance->needs.types & IOP_BIT(record->type) &&
+        (record->type != IOP_ALERT || !gate_of(instance) ||
+         iop_gate_admits(instance->gate, record->alert,
+                         instance->arrival ? instance->arrival : record->alert->time)))
+        pass_on(instance, record);
+}
+
+void iop_sink_instance_recall(struct iop_sink_instance *instance, const struct iop_alert *alert) {
+    if ((!gate_of(instance) || iop_gate_admitted(instance->gate, alert)) && instance->sink->recall)
+        instance->sink->recall(instance->self, alert);
 }
 
 static void take(void *instance, const struct iop_record *record) {
@@ -112,11 +138,15 @@ int iop_sink_instance_commit(struct iop_sink_instance *instance,
     if (!instance->sink)
         return 0;
     measure_disk(instance);
+    if (instance->gate)
+        iop_gate_release(instance->gate, &(struct iop_output){ pass_on, instance });
     if (!*instance->failure.text && instance->sink->commit(instance->self, positions, count,
                                                            &instance->failure) == IOP_SINK_LATER)
         return postpone(instance, err);
     instance->is_full = false;
     instance->stuck_since = 0;
+    if (instance->gate && !*instance->failure.text)
+        iop_gate_settle(instance->gate);
     return *instance->failure.text ? iop_fail(err, "%s", instance->failure.text) : 0;
 }
 
@@ -178,7 +208,9 @@ int iop_sink_instances_commit(struct iop_sink_instances *instances, struct iop_e
 }
 
 void iop_sink_instances_free(struct iop_sink_instances *instances) {
-    IOP_EACH (instance, *instances)
+    IOP_EACH (instance, *instances) {
         iop_sink_instance_close(instance);
+        iop_notify_store_destroy(instance->host.store);
+    }
     free(instances->item);
 }

@@ -1,6 +1,7 @@
 /* A sink instance is a sink plugin with its settings and its state. All writing goes through it,
  * so that a write that fails is remembered until the commit, and the disk under the sink is
- * measured.
+ * measured. An instance whose host has a store is behind a gate, which applies the silences
+ * (runtime/notify/gate.h). Such a sink needs `keeps_time`, to get an alert when its silence ends.
  *
  * A command that ends by itself uses the instance in line: it opens it, writes, and calls
  * iop_sink_instance_finish. A service gives its instances to a sink runner instead. */
@@ -28,6 +29,9 @@ struct iop_sink_instance {
     _Atomic uint32_t place;                /* a checksum of its host and destination, or 0 */
     _Atomic uint64_t disk_used, disk_left; /* both 0 unless it writes to a file or folder */
     iop_time disk_measured;
+    struct iop_gate *gate;
+    iop_time opened;
+    iop_time arrival; /* of the alert that is being written, if its feed knows that; else 0 */
 };
 
 /* Close it whether or not this succeeds. It may then be opened again. */
@@ -37,6 +41,13 @@ void iop_sink_instance_close(struct iop_sink_instance *instance);
 /* Passes over the types that the sink does not need. */
 void iop_sink_instance_write(struct iop_sink_instance *instance, const struct iop_record *record);
 struct iop_output iop_sink_instance_input(struct iop_sink_instance *instance);
+
+/* Shows a new instance an alert from before its position. Only some have a use for that. */
+void iop_sink_instance_recall(struct iop_sink_instance *instance, const struct iop_alert *alert);
+
+static inline bool iop_sink_instance_recalls(const struct iop_sink_instance *instance) {
+    return instance->sink->recall || instance->host.store;
+}
 
 /* May return IOP_SINK_LATER, with *err empty unless there is a trouble. Once `host.is_ending` is
  * set, a trouble that lasts is a failure. */
@@ -78,6 +89,8 @@ int iop_sink_instances_open(struct iop_sink_instances *instances, struct iop_sin
 
 /* Commits each, even if another fails, and waits for those that need time. */
 int iop_sink_instances_commit(struct iop_sink_instances *instances, struct iop_error *err);
+
+/* Also destroys their stores. */
 void iop_sink_instances_free(struct iop_sink_instances *instances);
 
 #endif

@@ -82,3 +82,14 @@ int iop_expand_hostlist(const char *list, struct iop_names *names, struct iop_ho
     expand_all(&(struct expansion){ .names = names, .hosts = hosts }, list);
     return 0;
 }
+
+int iop_hostlist_to_set(const char *list, struct iop_map *set, struct iop_error *err) {
+    struct iop_names *names = iop_names_create();
+    struct iop_hosts hosts = { 0 };
+    int rc = iop_expand_hostlist(list, names, &hosts, err);
+    for (size_t i = 0; set && i < hosts.count; i++)
+        iop_map_put(set, hosts.item[i]->text, hosts.item[i]->length, set);
+    free(hosts.item);
+    iop_names_destroy(names);
+    return rc;
+}

@@ -8,7 +8,7 @@
 #ifndef IOP_RUNTIME_HTTP_ALERT_SINK_H
 #define IOP_RUNTIME_HTTP_ALERT_SINK_H
 
-#include "runtime/alerts/severity.h"
+#include "runtime/alerts/choice.h"
 #include "runtime/base/memory.h"
 #include "runtime/http/client.h"
 #include "runtime/plugin/contract.h"
@@ -52,13 +52,6 @@ struct iop_alert_sink {
     const struct iop_sink_host *host;
 };
 
-/* clang-format off */
-#define IOP_ALERT_SINK_OPTIONS(least)                                                               \
-    { IOP_OPTION(iop_alert_sink, severity, CHOICE), .choices = iop_severities,                      \
-      .fallback = (least), .help = "Only alerts of this severity, or worse." },                \
-    { IOP_OPTION(iop_alert_sink, replayed, FLAG), .help = "Also send the alerts of replays." }
-/* clang-format on */
-
 /* Fit to be the sink's callback. */
 static inline int iop_alert_sink_open(void *self, const struct iop_sink_host *host,
                                       struct iop_sink_needs *needs, struct iop_error *err) {
@@ -66,12 +59,6 @@ static inline int iop_alert_sink_open(void *self, const struct iop_sink_host *ho
     alert_sink->host = host;
     *needs = (struct iop_sink_needs){ .types = IOP_BIT(IOP_ALERT) };
     return iop_http_open(&alert_sink->http, err);
-}
-
-static inline bool iop_alert_sink_wants(const struct iop_alert_sink *alert_sink,
-                                        const struct iop_alert *alert) {
-    return (alert_sink->replayed || !alert->replayed) &&
-           iop_severity_rank(alert) >= alert_sink->severity;
 }
 
 static inline bool iop_alert_sink_must_wait(const struct iop_alert_sink *alert_sink) {

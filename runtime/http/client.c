@@ -48,22 +48,31 @@ static size_t keep_answer(const char *data, size_t size, size_t count, void *con
     return size * count;
 }
 
-int iop_http_open(struct iop_http *http, struct iop_error *err) {
+void *iop_curl_open(iop_time timeout, const char *ca_file, struct iop_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    CURL *curl = http->curl = curl_easy_init();
-    if (!curl)
-        return iop_fail(err, "cannot set up libcurl");
+    CURL *curl = curl_easy_init();
+    if (!curl) {
+        iop_error_set(err, "cannot set up libcurl");
+        return NULL;
+    }
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(http->timeout / 1000));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(timeout / 1000));
+    if (ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    return curl;
+}
+
+int iop_http_open(struct iop_http *http, struct iop_error *err) {
+    CURL *curl = http->curl = iop_curl_open(http->timeout, http->ca_file, err);
+    if (!curl)
+        return -1;
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "iopulse/" IOP_VERSION);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
     /* On a connection that it has used before, libcurl would repeat a post by itself. */
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
-    if (http->ca_file) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_file);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
     struct iop_buffer url = { 0 };
     int rc = find_address(http, "", &url, err);
     iop_buffer_free(&url);

@@ -19,8 +19,8 @@ struct iop_http {
 };
 
 /* clang-format off */
-#define IOP_HTTP_OPTIONS(what, secret)                                                         \
-    { IOP_OPTION(iop_http, url, TEXT), .check = iop_http_check_url, .is_secret = (secret),     \
+#define IOP_HTTP_OPTIONS(what, checker, secret)                                                \
+    { IOP_OPTION(iop_http, url, TEXT), .check = (checker), .is_secret = (secret),              \
       .help = what ", or ${file:PATH} or ${env:NAME}." },                                      \
     { IOP_OPTION(iop_http, timeout, DURATION), .fallback = "10s", .min = IOP_SECOND / 100,     \
       .max = 25 * IOP_SECOND, .help = "How long one request may take." },                      \
@@ -35,6 +35,9 @@ enum iop_http_outcome {
 };
 
 int iop_http_check_url(const char *url, struct iop_error *err);
+
+/* A handle of libcurl for any protocol, which is fit for a thread. NULL on failure. */
+void *iop_curl_open(iop_time timeout, const char *ca_file, struct iop_error *err);
 
 /* Connects to nothing yet. Close it whether or not this succeeds. */
 int iop_http_open(struct iop_http *http, struct iop_error *err);

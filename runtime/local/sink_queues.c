@@ -89,8 +89,8 @@ static void write_entries(struct sink_queue *queue, const struct iop_buffer *ent
         if (entries != &queue->firing && !is_committed(queue, entry.head)) {
             iop_sink_instance_write(instance, &record);
             queue->last = entry.head;
-        } else if (record.type == IOP_ALERT && instance->sink->recall) {
-            instance->sink->recall(instance->self, record.alert);
+        } else if (record.type == IOP_ALERT) {
+            iop_sink_instance_recall(instance, record.alert);
         }
     }
     msgpack_zone_free(zone);
@@ -159,7 +159,7 @@ static void forget_taken(struct sink_queue *queue) {
         iop_bookmark_save(&queue->committed);
     }
     pthread_mutex_lock(&queue->lock);
-    if (queue->instance->sink->recall && queue->taken.size > 0)
+    if (iop_sink_instance_recalls(queue->instance) && queue->taken.size > 0)
         update_firing(queue);
     queue->kept -= queue->taken.size;
     queue->taken.size = 0;

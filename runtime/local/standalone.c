@@ -4,6 +4,7 @@
 #include "runtime/alerts/host_alerts.h"
 #include "runtime/base/calendar.h"
 #include "runtime/local/sink_queues.h"
+#include "runtime/notify/folder.h"
 #include "runtime/processing/partition.h"
 #include "runtime/system/disk.h"
 
@@ -206,6 +207,9 @@ static int serve(struct standalone *self, const struct iop_plugins *plugins,
         iop_agent_settings_read(config, &self->settings, err) != 0 ||
         iop_tick_packer_open(&self->packer, collector, config, IOP_TO_PROCESSORS, err) != 0)
         return -1;
+    IOP_EACH (instance, *instances)
+        if (instance->sink->input == IOP_SINK_ALERTS)
+            instance->host.store = iop_notify_folder_open(self->packer.folders.spool);
     /* All processors run, since the next start may have other sinks. */
     self->plan = (struct iop_pipeline_plan){ .processors = plugins->processors,
                                              .config = config,

@@ -1,12 +1,15 @@
 #include "runtime/system/subprocess.h"
 
+#include "runtime/base/calendar.h"
 #include "runtime/base/memory.h"
+#include "runtime/system/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,14 +61,12 @@ static void close_if_open(int *fd) {
     *fd = -1;
 }
 
-int iop_subprocess_start(struct iop_subprocess *child, char *const *arguments,
-                         char *const *variables, const char *input) {
-    int pipes[3][2] = { { -1, -1 }, { -1, -1 }, { -1, -1 } }, code = 0;
-    for (size_t i = 0; i < 3 && code == 0; i++)
+/* Takes over the ends of `input`. `code` is the errno of making them, or 0. */
+static int start(struct iop_subprocess *child, char *const *arguments, char *const *variables,
+                 const int input[2], int code) {
+    int pipes[3][2] = { { input[0], input[1] }, { -1, -1 }, { -1, -1 } };
+    for (size_t i = 1; i < 3 && code == 0; i++)
         code = pipe2(pipes[i], O_CLOEXEC) == 0 ? 0 : errno;
-    /* The request is far smaller than a pipe, so it can be written before the program starts. */
-    if (code == 0 && input && write(pipes[0][1], input, strlen(input)) < 0)
-        code = errno;
     *child = (struct iop_subprocess){ .output = pipes[1][0], .errors = pipes[2][0] };
     code = code ? code : spawn(&child->pid, arguments, variables, pipes);
     for (size_t i = 0; i < 3; i++) {
@@ -75,6 +76,15 @@ int iop_subprocess_start(struct iop_subprocess *child, char *const *arguments,
     }
     errno = code;
     return code ? -1 : 0;
+}
+
+int iop_subprocess_start(struct iop_subprocess *child, char *const *arguments,
+                         char *const *variables, const char *input) {
+    int ends[2] = { -1, -1 };
+    /* The request is far smaller than a pipe, so it can be written before the program starts. */
+    bool failed =
+        pipe2(ends, O_CLOEXEC) != 0 || (input && write(ends[1], input, strlen(input)) < 0);
+    return start(child, arguments, variables, ends, failed ? errno : 0);
 }
 
 static void take_complaint(struct iop_subprocess *child) {
@@ -117,4 +127,42 @@ int iop_subprocess_wait(struct iop_subprocess *child, struct iop_error *err) {
 
 void iop_subprocess_reap(const struct iop_subprocess *child) {
     waitpid(child->pid, NULL, 0);
+}
+
+static void drain(struct iop_subprocess *child, int milliseconds) {
+    char ignored[4096];
+    struct pollfd ready[] = { { child->output, POLLIN, 0 }, { child->errors, POLLIN, 0 } };
+    if (poll(ready, 2, milliseconds) <= 0)
+        return;
+    if (ready[0].revents && read(child->output, ignored, sizeof ignored) <= 0)
+        close_if_open(&child->output);
+    if (ready[1].revents)
+        take_complaint(child);
+}
+
+/* The end of its output is not waited for, since a child that it leaves behind may keep that open.
+ */
+int iop_subprocess_run(char *const *arguments, const char *input, int64_t timeout,
+                       struct iop_error *err) {
+    static char *const not_for_it[] = { "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", NULL };
+    struct iop_subprocess child;
+    siginfo_t end = { 0 };
+    int file = memfd_create("input", MFD_CLOEXEC);
+    bool failed = file < 0 || iop_write_at(file, input, strlen(input), 0) != 0;
+    if (start(&child, arguments, not_for_it, (int[]){ file, -1 }, failed ? errno : 0) != 0)
+        return iop_fail(err, "%s", strerror(errno));
+    for (iop_time deadline = iop_steady_clock() + timeout;
+         waitid(P_PID, (id_t)child.pid, &end, WEXITED | WNOWAIT | WNOHANG) == 0 && !end.si_pid &&
+         iop_steady_clock() < deadline;)
+        drain(&child, 10);
+    if (!end.si_pid)
+        kill(-child.pid, SIGKILL);
+    drain(&child, 0);
+    close_if_open(&child.errors);
+    iop_subprocess_wait(&child, err);
+    iop_subprocess_reap(&child);
+    if (end.si_pid)
+        return end.si_status + (end.si_code == CLD_EXITED ? 0 : 128);
+    iop_error_set(err, "it was killed after %s", iop_duration_label(iop_seconds(timeout)).text);
+    return 128 + SIGKILL;
 }

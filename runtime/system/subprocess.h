@@ -26,4 +26,10 @@ int iop_subprocess_wait(struct iop_subprocess *child, struct iop_error *err);
 
 void iop_subprocess_reap(const struct iop_subprocess *child);
 
+/* Runs a program with an input of any size, and discards its output. After `timeout` microseconds
+ * it is killed with its group. Returns its exit status, 128 and the signal that ended it, or -1 if
+ * it could not be started. Fills *err unless that is 0. */
+int iop_subprocess_run(char *const *arguments, const char *input, int64_t timeout,
+                       struct iop_error *err);
+
 #endif

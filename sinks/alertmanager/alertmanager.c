@@ -1,8 +1,12 @@
 /* Tells Alertmanager of alerts. It forgets them at a restart and lets them expire, so those that
- * fire are sent again and again. */
+ * fire are sent again and again.
+ *
+ * The instances of a cluster do not pass alerts on to each other, so each gets all of them, with a
+ * backlog of its own. An alert counts as delivered once one instance has it. */
 #include "runtime/alerts/link.h"
 #include "runtime/base/calendar.h"
 #include "runtime/base/map.h"
+#include "runtime/base/scan.h"
 #include "runtime/http/alert_sink.h"
 #include "schemas/formats/json.h"
 #include "schemas/formats/text.h"
@@ -19,18 +23,50 @@ struct alertmanager_entry {
     bool is_due, is_in_backlog;
 };
 
-struct alertmanager {
+/* One instance of Alertmanager. */
+struct receiver {
     struct iop_alert_sink alert_sink;
     iop_time resend;
     IOP_VECTOR(struct alertmanager_entry *) entries;
     struct iop_map firing;
-    iop_time last_round;
+    iop_time last_round, last_settled;
     bool has_news;
+    struct iop_repeated_error trouble; /* while others work */
 };
 
+struct alertmanager {
+    struct iop_alert_sink options;
+    iop_time resend;
+    IOP_VECTOR(struct receiver) receivers;
+};
+
+/* The caller frees it. NULL at the end of the list. A password or a path may have a comma too, so
+ * one separates only where another address follows. */
+static char *next_url(const char **list) {
+    const char *url = *list + strspn(*list, ", "), *end = url;
+    for (; *end; end++) {
+        const char *after = end + strspn(end, ", ");
+        if (after > end &&
+            (!*after || iop_starts_with(after, "${") || !strncasecmp(after, "http://", 7) ||
+             !strncasecmp(after, "https://", 8)))
+            break;
+    }
+    *list = end;
+    return end > url ? iop_format("%.*s", (int)(end - url), url) : NULL;
+}
+
+static int check_urls(const char *list, struct iop_error *err) {
+    int rc = list[strspn(list, ", ")] ? 0 : iop_http_check_url(list, err);
+    for (char *url; rc == 0 && (url = next_url(&list)); free(url))
+        rc = iop_http_check_url(url, err);
+    return rc;
+}
+
 static const struct iop_option options[] = {
-    IOP_HTTP_OPTIONS("Alertmanager's address, such as http://monitor:9093", false),
-    IOP_ALERT_SINK_OPTIONS("info"),
+    IOP_HTTP_OPTIONS("Each instance of Alertmanager, with commas between: an address such as "
+                     "http://monitor:9093",
+                     check_urls, false),
+    IOP_ALERT_CHOICE_OPTIONS(iop_alert_sink, "info"),
     { IOP_OPTION(alertmanager, resend, DURATION), .fallback = "30s", .min = IOP_SECOND / 10,
       .max = IOP_DAY,
       .help = "How often firing alerts are sent again. Unless they are, they expire after ten "
@@ -94,7 +130,7 @@ static char *members_of(const struct iop_alert *alert) {
 }
 
 /* Alertmanager refuses an end before the start, and takes one in the future for a firing. */
-static void note(struct alertmanager *self, const struct iop_alert *alert, bool is_news) {
+static void note(struct receiver *self, const struct iop_alert *alert, bool is_news) {
     char *key = iop_format("%d%s", alert->replayed, alert->id);
     struct alertmanager_entry *entry = iop_map_get(&self->firing, key, strlen(key));
     iop_time now = iop_wall_clock();
@@ -104,7 +140,7 @@ static void note(struct alertmanager *self, const struct iop_alert *alert, bool 
         entry->is_due = is_news;
         self->has_news = true;
     } else if (!entry && iop_alert_is_firing(alert) &&
-               iop_alert_sink_wants(&self->alert_sink, alert)) {
+               iop_alert_is_chosen(alert, self->alert_sink.severity, self->alert_sink.replayed)) {
         iop_time since = alert->since == IOP_NO_TIME ? alert->time : alert->since;
         entry = *IOP_PUSH(self->entries) = iop_alloc(sizeof *entry);
         *entry = (struct alertmanager_entry){ members_of(alert), IOP_MAX(0, IOP_MIN(since, now)),
@@ -117,12 +153,14 @@ static void note(struct alertmanager *self, const struct iop_alert *alert, bool 
 
 static int write_alert(void *self, const struct iop_record *record, struct iop_error *err) {
     (void)err;
-    note(self, record->alert, true);
+    IOP_EACH (receiver, ((struct alertmanager *)self)->receivers)
+        note(receiver, record->alert, true);
     return 0;
 }
 
 static void recall(void *self, const struct iop_alert *alert) {
-    note(self, alert, false);
+    IOP_EACH (receiver, ((struct alertmanager *)self)->receivers)
+        note(receiver, alert, false);
 }
 
 static void free_entry(struct alertmanager_entry *entry) {
@@ -131,7 +169,7 @@ static void free_entry(struct alertmanager_entry *entry) {
     free(entry);
 }
 
-static void forget_resolved(struct alertmanager *self) {
+static void forget_resolved(struct receiver *self) {
     size_t kept = 0;
     IOP_EACH (entry, self->entries)
         if ((*entry)->end == IOP_NO_TIME || (*entry)->is_in_backlog)
@@ -142,7 +180,7 @@ static void forget_resolved(struct alertmanager *self) {
 }
 
 static void write_post(void *instance, void *const *items, size_t count, struct iop_buffer *body) {
-    const struct alertmanager *self = instance;
+    const struct receiver *self = instance;
     iop_time expiry = iop_wall_clock() + RESENDS_TO_EXPIRY * self->resend;
     for (size_t i = 0; i < count; i++) {
         const struct alertmanager_entry *entry = items[i];
@@ -163,7 +201,7 @@ static void finish_entry(void *item) {
 static const struct iop_post_format format = { "alertmanager", "/api/v2/alerts", MOST_IN_A_POST,
                                                write_post, finish_entry };
 
-static void post_due(struct alertmanager *self) {
+static void post_due(struct receiver *self) {
     struct iop_alert_backlog *backlog = &self->alert_sink.backlog;
     IOP_EACH (entry, self->entries) {
         if ((*entry)->is_due && !(*entry)->is_in_backlog)
@@ -177,11 +215,7 @@ static void post_due(struct alertmanager *self) {
     forget_resolved(self);
 }
 
-static int commit(void *instance, const struct iop_position *positions, size_t count,
-                  struct iop_error *err) {
-    struct alertmanager *self = instance;
-    (void)positions;
-    (void)count;
+static void serve(struct receiver *self) {
     if (!self->last_round || iop_steady_clock() - self->last_round >= self->resend) {
         self->last_round = iop_steady_clock();
         self->has_news = true;
@@ -190,17 +224,84 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
     }
     if (self->has_news && !iop_alert_sink_must_wait(&self->alert_sink))
         post_due(self);
-    return self->has_news ? iop_alert_sink_later(&self->alert_sink, err) : 0;
+    if (!self->has_news)
+        self->last_settled = iop_steady_clock();
+}
+
+/* Resolutions would pile up for an instance that stays away, where their alerts have expired. */
+static void drop_expired(struct receiver *self) {
+    if (iop_steady_clock() - self->last_settled < RESENDS_TO_EXPIRY * self->resend)
+        return;
+    iop_backlog_free(&self->alert_sink.backlog, &format);
+    self->alert_sink.backlog = (struct iop_alert_backlog){ 0 };
+    forget_resolved(self);
+    IOP_EACH (entry, self->entries)
+        (*entry)->is_due = true;
+    self->last_settled = iop_steady_clock();
+}
+
+/* No message shows an address, so an instance is named by its place in the list. */
+static void report(struct receiver *self, size_t number) {
+    char *subject = iop_format("alertmanager, address %zu", number);
+    const char *trouble = self->alert_sink.http.trouble.text;
+    if (*trouble)
+        iop_repeated_error_log(&self->trouble, subject, trouble);
+    else
+        iop_repeated_error_clear(&self->trouble, subject);
+    free(subject);
+}
+
+static int commit(void *instance, const struct iop_position *positions, size_t count,
+                  struct iop_error *err) {
+    struct alertmanager *self = instance;
+    bool is_delivered = false;
+    (void)positions;
+    (void)count;
+    /* Those that work come first, since one that is down may take the whole time-out. */
+    IOP_EACH (receiver, self->receivers)
+        if (!*receiver->alert_sink.http.trouble.text)
+            serve(receiver);
+    IOP_EACH (receiver, self->receivers) {
+        if (*receiver->alert_sink.http.trouble.text)
+            serve(receiver);
+        is_delivered |= !receiver->has_news;
+    }
+    if (!is_delivered)
+        return iop_alert_sink_later(&self->receivers.item->alert_sink, err);
+    for (size_t i = 0; i < self->receivers.count; i++) {
+        report(&self->receivers.item[i], i + 1);
+        drop_expired(&self->receivers.item[i]);
+    }
+    return 0;
+}
+
+static int open_receivers(void *instance, const struct iop_sink_host *host,
+                          struct iop_sink_needs *needs, struct iop_error *err) {
+    struct alertmanager *self = instance;
+    const char *list = self->options.http.url;
+    int rc = 0;
+    for (char *url; rc == 0 && (url = next_url(&list));) {
+        struct receiver *receiver = IOP_PUSH(self->receivers);
+        *receiver =
+            (struct receiver){ self->options, self->resend, .last_settled = iop_steady_clock() };
+        receiver->alert_sink.http.url = url;
+        rc = iop_alert_sink_open(&receiver->alert_sink, host, needs, err);
+    }
+    return rc;
 }
 
 static void release(void *instance) {
     struct alertmanager *self = instance;
-    iop_backlog_free(&self->alert_sink.backlog, &format);
-    IOP_EACH (entry, self->entries)
-        free_entry(*entry);
-    free(self->entries.item);
-    iop_map_free(&self->firing);
-    iop_http_close(&self->alert_sink.http);
+    IOP_EACH (receiver, self->receivers) {
+        iop_backlog_free(&receiver->alert_sink.backlog, &format);
+        IOP_EACH (entry, receiver->entries)
+            free_entry(*entry);
+        free(receiver->entries.item);
+        iop_map_free(&receiver->firing);
+        iop_http_close(&receiver->alert_sink.http);
+        free((char *)receiver->alert_sink.http.url);
+    }
+    free(self->receivers.item);
 }
 
 const struct iop_sink iop_sink_alertmanager = {
@@ -212,7 +313,7 @@ const struct iop_sink iop_sink_alertmanager = {
     .destination = "url",
     .input = IOP_SINK_ALERTS,
     .keeps_time = true,
-    .open = iop_alert_sink_open,
+    .open = open_receivers,
     .write = write_alert,
     .commit = commit,
     .recall = recall,

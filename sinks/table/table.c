@@ -1,8 +1,11 @@
 /* The table sink prints records as aligned tables with units, for people. It begins a new table
  * when the type of record changes, and adds a note where figures are estimates or include cache
  * hits. */
+#include "runtime/alerts/severity.h"
+#include "runtime/hpc/lustre_throttle.h"
 #include "runtime/output/best_view.h"
 #include "runtime/output/printer.h"
+#include "schemas/formats/text.h"
 #include "sinks/table/rows.h"
 
 /* Rows are held back to find the columns' widths, but not without bound. */
@@ -25,6 +28,26 @@ static bool includes_cache_hits(const struct iop_record *record) {
     return !iop_is_local_fs(record->type == IOP_TOTALS ? record->totals->fs : record->load->fs);
 }
 
+static void write_line(struct iop_buffer *out, const char *title, const char *text) {
+    if (!text)
+        return;
+    iop_buffer_puts(out, title);
+    iop_write_printable(out, text);
+    iop_buffer_putc(out, '\n');
+}
+
+/* What has no room in an alert's row. */
+static void write_alert_detail(struct table *self, const struct iop_alert *alert) {
+    struct iop_buffer *out = &self->printer.text;
+    iop_text_table_flush(&self->grid, out);
+    write_line(out, "  Id: ", alert->id);
+    write_line(out, "  Account: ", alert->account);
+    write_line(out, "  Advice: ", alert->advice);
+    write_line(out, "  Page: ", alert->link);
+    iop_throttle_write(out, alert->lustre_id, iop_servers_loaded_by(alert->rule));
+    iop_buffer_putc(out, '\n');
+}
+
 static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct table *self = instance;
     const struct iop_row_layout *layout = iop_row_layout_of(record->type);
@@ -39,6 +62,9 @@ static int write_row(void *instance, const struct iop_record *record, struct iop
             self->grid.widths.item[i] = IOP_MAX(self->grid.widths.item[i], layout->widths[i]);
     }
     layout->add(&self->grid, record);
+    if (record->type == IOP_ALERT && self->printer.host.detail &&
+        iop_alert_is_firing(record->alert))
+        write_alert_detail(self, record->alert);
     self->note_due |= includes_cache_hits(record);
     for (enum iop_direction d = 0; record->type == IOP_PROFILE && d < IOP_DIRECTIONS; d++)
         self->has_estimate |= iop_bytes_are_estimate(record->profile, d);

@@ -12,8 +12,8 @@ struct webhook {
 };
 
 static const struct iop_option options[] = {
-    IOP_HTTP_OPTIONS("Where to post", true),
-    IOP_ALERT_SINK_OPTIONS("warning"),
+    IOP_HTTP_OPTIONS("Where to post", iop_http_check_url, true),
+    IOP_ALERT_CHOICE_OPTIONS(iop_alert_sink, "warning"),
     { IOP_OPTION(webhook, interval, DURATION), .fallback = "10s",
       .help = "The least time between two posts. What comes meanwhile goes in one digest." },
     { 0 },
@@ -38,7 +38,7 @@ static const struct iop_post_format format = { "webhook", "", MOST_IN_A_POST, wr
 static int write_alert(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct iop_alert_sink *alert_sink = instance;
     (void)err;
-    if (iop_alert_sink_wants(alert_sink, record->alert)) {
+    if (iop_alert_is_chosen(record->alert, alert_sink->severity, alert_sink->replayed)) {
         struct iop_notice *notice = iop_alloc(sizeof *notice);
         *notice = iop_notice_of(record->alert);
         iop_backlog_add(&alert_sink->backlog, notice->id, notice);
@@ -81,6 +81,7 @@ const struct iop_sink iop_sink_webhook = {
                 .release = release },
     .destination = "url",
     .input = IOP_SINK_ALERTS,
+    .keeps_time = true,
     .open = iop_alert_sink_open,
     .write = write_alert,
     .commit = commit,

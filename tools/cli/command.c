@@ -24,7 +24,7 @@ const struct iop_option iop_general_options[] = {
               "fullness, health, run. Of trends: trend, shift, region, correlation, transient, "
               "cause. Of traces: signature, layout, trace." },
     { IOP_OPTION(iop_general, detail, FLAG),
-      .help = "Print each profile's timeline and per-node totals too." },
+      .help = "Print each profile's timeline and per-node totals too, and each alert in full." },
     { IOP_OPTION(iop_general, min_duration, DURATION), .fallback = "0",
       .help = "Leave shorter jobs out of what is printed." },
     { IOP_OPTION(iop_general, timezone, TEXT), .fallback = "local",

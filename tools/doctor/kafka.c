@@ -57,12 +57,13 @@ static void judge_settings(struct topic *topic) {
     else
         require(topic, IOP_WARNING, "message.timestamp.type", "LogAppendTime",
                 "its readers depend on the processors' clocks");
-    if (topic->which == IOP_TOPIC_STATE)
+    if (iop_is_compacted(topic->which))
         require(topic, IOP_FAULT, "cleanup.policy", "compact",
-                "checkpoints expire, and open windows with them");
+                topic->which == IOP_TOPIC_STATE ? "checkpoints expire, and open windows with them"
+                                                : "silences end early, and mails are repeated");
     else
         require(topic, IOP_FAULT, "cleanup.policy", "delete", "messages are lost to compaction");
-    if (topic->which != IOP_TOPIC_STATE && retention >= 0 && retention < SHORT_RETENTION / 1000)
+    if (!iop_is_compacted(topic->which) && retention >= 0 && retention < SHORT_RETENTION / 1000)
         object(topic, IOP_WARNING, "retention.ms",
                topic->which == IOP_TOPIC_ALERTS ? "31622400000" : "604800000",
                "a reader that is down for less than a day loses messages");

@@ -123,6 +123,7 @@ static const struct iop_flag flags[] = {
     { "job", "query", "job", "ID" },
     { "cluster", "query", "cluster", "NAME" },
     { "fs", "query", "fs", "NAME" },
+    { "detail", "general", "detail", NULL },
     { "firing", "query", "firing", NULL },
     { "since", "query", "since", NULL },
     { "until", "query", "until", NULL },

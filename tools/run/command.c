@@ -1,6 +1,7 @@
 /* `iopulse run` is the service that makes and stores results. With brokers it joins the
  * processors' consumer group, and feeds each sink from a topic. Without them it reads this
  * node's own sources. */
+#include "runtime/consume/notify_topic.h"
 #include "runtime/consume/sink_feed.h"
 #include "runtime/consume/sink_monitor.h"
 #include "runtime/kafka/sender.h"
@@ -57,6 +58,9 @@ static int run_from_kafka(const struct iop_invocation *call,
         return IOP_EXIT_USAGE;
     if (connect_once(call->config, err) != 0)
         return -1;
+    IOP_EACH (instance, *instances)
+        if (instance->sink->input == IOP_SINK_ALERTS)
+            instance->host.store = iop_notify_topic_open(call->config);
     /* A service goes on without a sink that fails, but someone who waits should hear at once. */
     if (settings->until_end &&
         iop_sink_instances_open(instances, &(struct iop_sink_needs){ 0 }, err) != 0)

@@ -39,6 +39,24 @@ def test_an_alert_is_received_kept_and_resolved(iopulse, kafka, tmp_path):
         manager.wait_for()
 
 
+def test_each_instance_gets_every_alert_and_one_that_is_down_holds_up_none(iopulse, kafka,
+                                                                           tmp_path):
+    topic, link = AlertTopic(iopulse, kafka), "https://io.example.org/alerts?id=a1"
+    (tmp_path / "second").mkdir()
+    with Alertmanager(tmp_path) as late, Alertmanager(tmp_path / "second") as working:
+        urls = ", ".join(f"http://127.0.0.1:{each.port}" for each in (late, working.start()))
+        service = topic.send(alert(1, account="astro", link=link), alert(2)).start(
+            "-o", f"alertmanager.url={urls}")
+        service.wait_to_say("alertmanager, address 1: cannot reach the receiver")
+        working.wait_for("a1", "a2")
+        topic.send(alert(2, "resolved"))
+        working.wait_for("a1")
+        first = late.start().wait_for("a1")["a1"]
+        service.stop()
+    assert (first["labels"]["account"], first["generatorURL"], first["annotations"]["link"]) == (
+        "astro", link, link)
+
+
 def test_people_hear_of_the_firing_and_the_resolution(iopulse, kafka, tmp_path):
     topic = AlertTopic(iopulse, kafka)
     with Receiver() as receiver, Alertmanager(tmp_path, receiver.listen()) as manager:
