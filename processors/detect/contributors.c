@@ -12,6 +12,7 @@ static const double least_share = 0.05, least_late_share = 0.25, least_among_equ
 struct rise {
     struct iop_party party; /* its share is a rate at first */
     bool is_late;
+    const struct iop_run_row *run; /* NULL for an id that is no job */
 };
 
 static int64_t value_at(const struct iop_detect_step *step, iop_time time) {
@@ -56,15 +57,17 @@ static struct rise rise_of(const struct iop_evaluation *it, const struct iop_loa
     const struct iop_detect_step *step = it->step;
     iop_time since = it->episode->side[it->seen.side].since;
     struct iop_party party = { source->id, source->user, 0 };
-    if (source->kind == IOP_LOAD_SOURCE_RUN)
-        party.job = iop_run_at(step->runs, source->number)->facts.job;
+    const struct iop_run_row *run =
+        source->kind == IOP_LOAD_SOURCE_RUN ? iop_run_at(step->runs, source->number) : NULL;
+    if (run)
+        party.job = run->facts.job;
     IOP_EACH_SAMPLE_OF (rated, source)
         if (place == IOP_EVERYWHERE || rated->place == place)
             party.share += rated->rate[load.which] * iop_own_part(step, rated);
     bool is_late = rate_at_onset(step, source, load.which, since) < party.share / 4;
     party.share =
         fmax(0, party.share - fmin(rate_before(step, source, load.which, since), load.usual));
-    return (struct rise){ party, is_late };
+    return (struct rise){ party, is_late, run };
 }
 
 static int compare_rises(const void *a, const void *b) {
@@ -108,9 +111,13 @@ char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, in
     IOP_EACH (rise, rises)
         rise->party.share /= fmax(whole, load.value - left_out - load.usual);
     IOP_SORT(rises, compare_rises);
-    IOP_EACH (rise, rises)
-        if (is_over && count < MOST_LISTED && is_named(rise, rises.item->party.share))
-            parties[count++] = rise->party;
+    IOP_EACH (rise, rises) {
+        if (!is_over || count == MOST_LISTED || !is_named(rise, rises.item->party.share))
+            continue;
+        if (count == 0)
+            it->alert.lustre_id = iop_servers_id_for(it->step, rise->run, rise->party.job);
+        parties[count++] = rise->party;
+    }
     it->alert.contributors = (struct iop_list){ parties, count };
     free(rises.item);
     return is_over ? describe(parties, count)

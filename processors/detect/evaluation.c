@@ -252,3 +252,29 @@ void iop_close_step(struct iop_detect_step *step) {
     }
     iop_episodes_sweep(&step->fs_state->episodes, step->to);
 }
+
+/* Two clusters on one file system can each have a job 12, which its servers cannot tell apart. */
+static bool has_namesake(const struct iop_detect_step *step, const struct iop_run_row *run) {
+    for (uint32_t slot = 0; slot < step->runs->count; slot++) {
+        const struct iop_run_row *other = iop_run_at(step->runs, slot);
+        if (slot != run->slot && !iop_run_has_ended(other, step->to) &&
+            strcmp(other->facts.job, run->facts.job) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only Lustre has a server side. A client's alert needs it too, since only the servers' own ids
+ * show what a rule there must match. */
+const char *iop_servers_id_for(const struct iop_detect_step *step, const struct iop_run_row *run,
+                               const char *id) {
+    const struct iop_side_state *servers = &step->fs_state->side_state[IOP_SERVER];
+    const struct iop_load_source *seen = NULL;
+    if (!servers->latest)
+        return NULL;
+    if (run && !has_namesake(step, run))
+        seen = iop_load_sources_run(&servers->sources, run->slot);
+    else if (!run && id)
+        seen = iop_map_get(&servers->sources.by_id, id, strlen(id));
+    return seen && seen->lustre_id ? seen->lustre_id : "";
+}

@@ -63,6 +63,10 @@ bool iop_evaluation_must_yield(const struct iop_evaluation *it, double value, io
  * see of a job or user; or whether they have yet to come that far. */
 bool iop_evaluation_is_known_to_clients(const struct iop_evaluation *it, iop_time grain);
 
+/* An alert's `lustre_id`, for a run or else for an id that is no job. Both may be NULL. */
+const char *iop_servers_id_for(const struct iop_detect_step *step, const struct iop_run_row *run,
+                               const char *id);
+
 bool iop_is_about_place(const struct iop_episode *episode);
 
 /* After all rules have judged the step: the episodes of which none has spoken are calm. */

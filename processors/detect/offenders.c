@@ -63,33 +63,6 @@ static char *title_of(const struct iop_evaluation *it, const struct iop_load_sou
     }
 }
 
-/* Two clusters on one file system can each have a job 12, which its servers cannot tell apart. */
-static bool has_namesake(const struct iop_detect_step *step, const struct iop_run_row *run) {
-    for (uint32_t slot = 0; slot < step->runs->count; slot++) {
-        const struct iop_run_row *other = iop_run_at(step->runs, slot);
-        if (slot != run->slot && !iop_run_has_ended(other, step->to) &&
-            strcmp(other->facts.job, run->facts.job) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Only Lustre has a server side. A client's alert needs it too, since only the servers' own ids
- * show what a rule there must match. */
-static const char *lustre_id_of(const struct iop_evaluation *it,
-                                const struct iop_load_source *source) {
-    const struct iop_side_state *servers = &it->step->fs_state->side_state[IOP_SERVER];
-    const struct iop_run_row *run = it->subject.run;
-    const struct iop_load_source *seen = NULL;
-    if (!servers->latest)
-        return NULL;
-    if (run && !has_namesake(it->step, run))
-        seen = iop_load_sources_run(&servers->sources, run->slot);
-    else if (!run && source->kind == IOP_LOAD_SOURCE_ID)
-        seen = iop_map_get(&servers->sources.by_id, source->id, strlen(source->id));
-    return seen && seen->lustre_id ? seen->lustre_id : "";
-}
-
 static void fire(struct iop_evaluation *it, const struct iop_load_source *source,
                  struct iop_offence offence) {
     char *who = title_of(it, source);
@@ -200,7 +173,7 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
     char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;
     it.alert.node = iop_step_place(step, busiest->place)->text;
     it.alert.user = source->user;
-    it.alert.lustre_id = lustre_id_of(&it, source);
+    it.alert.lustre_id = iop_servers_id_for(step, it.subject.run, source->id);
     it.alert.threshold = offence.limit;
     it.alert.share = fmin(1, value / step->rate[offence.measure]);
     if (source->kind == IOP_LOAD_SOURCE_ID) {

@@ -60,7 +60,8 @@ static void write_culprits(struct iop_buffer *out, const struct iop_alert *alert
     for (size_t i = 0; i < alert->contributors.count; i++)
         *IOP_PUSH(culprits) = (struct iop_culprit){ .job = parties[i].job,
                                                     .user = parties[i].user,
-                                                    .share = parties[i].share };
+                                                    .share = parties[i].share,
+                                                    .lustre_id = i == 0 ? alert->lustre_id : NULL };
     IOP_EACH (culprit, culprits) {
         culprit->start = IOP_NO_TIME;
         identify_run(culprit, runs, alert);
@@ -119,7 +120,8 @@ static void add_culprit(struct culprits *culprits, struct iop_culprit culprit) {
             continue;
         known->share = fmax(known->share, culprit.share);
         known->node = known->node ? known->node : culprit.node;
-        known->lustre_id = known->lustre_id ? known->lustre_id : culprit.lustre_id;
+        if (culprit.lustre_id && !(known->lustre_id && *known->lustre_id))
+            known->lustre_id = culprit.lustre_id;
         return;
     }
     *IOP_PUSH(*culprits) = culprit;

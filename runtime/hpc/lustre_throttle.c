@@ -3,7 +3,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/scan.h"
 #include "runtime/system/checksum.h"
-#include "schemas/formats/buffer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -78,13 +77,14 @@ static void add_steps(struct iop_throttle *throttle, const struct server_kind *k
                         "is \"fifo\" or \"tbf jobid\", since a change of policy drops all rules.",
                         kind->name),
              iop_format("lctl get_param %s.nrs_policies\n", kind->services));
-    add_step(throttle,
-             iop_format("To throttle, on each %s. The rate is in requests a second, for each whole "
-                        "id and CPU partition. Other jobs on the same nodes may slow down too.",
-                        kind->name),
-             iop_format("lctl set_param %s.nrs_policies='tbf jobid'\n"
-                        "lctl set_param %s.nrs_tbf_rule='start %s jobid={%s} rate=%u'\n",
-                        kind->services, kind->services, name, pattern, kind->rate));
+    add_step(
+        throttle,
+        iop_format("To throttle %s, on each %s. The rate is in requests a second, for each whole "
+                   "id and CPU partition. Other jobs on the same nodes may slow down too.",
+                   pattern, kind->name),
+        iop_format("lctl set_param %s.nrs_policies='tbf jobid'\n"
+                   "lctl set_param %s.nrs_tbf_rule='start %s jobid={%s} rate=%u'\n",
+                   kind->services, kind->services, name, pattern, kind->rate));
     add_step(throttle, iop_format("To undo it, on each %s.", kind->name),
              iop_format("lctl set_param %s.nrs_tbf_rule='stop %s'\n", kind->services, name));
     add_step(throttle,
@@ -112,9 +112,14 @@ void iop_throttle_free(struct iop_throttle *throttle) {
     throttle->count = 0;
 }
 
-void iop_throttle_write(struct iop_buffer *out, const char *lustre_id,
-                        enum iop_lustre_servers servers) {
-    struct iop_throttle throttle = iop_throttle_of(lustre_id, servers);
+const char *iop_throttled_job(const struct iop_alert *alert) {
+    const struct iop_party *first = alert->contributors.items;
+    return alert->job || alert->contributors.count == 0 ? alert->job : first->job;
+}
+
+void iop_throttle_write(struct iop_buffer *out, const struct iop_alert *alert) {
+    struct iop_throttle throttle =
+        iop_throttle_of(alert->lustre_id, iop_servers_loaded_by(alert->rule));
     IOP_EACH (step, throttle)
         iop_buffer_printf(out, "\n# %s\n%s", step->note, step->lines);
     iop_throttle_free(&throttle);

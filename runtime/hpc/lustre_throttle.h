@@ -8,7 +8,8 @@
 #ifndef IOP_RUNTIME_HPC_LUSTRE_THROTTLE_H
 #define IOP_RUNTIME_HPC_LUSTRE_THROTTLE_H
 
-#include "schemas/records/input.h"
+#include "schemas/formats/buffer.h"
+#include "schemas/records/results.h"
 
 #include <stdbool.h>
 
@@ -39,10 +40,10 @@ struct iop_throttle {
 struct iop_throttle iop_throttle_of(const char *lustre_id, enum iop_lustre_servers servers);
 void iop_throttle_free(struct iop_throttle *throttle);
 
-struct iop_buffer;
+/* The job or id that an alert's `lustre_id` stands for, or NULL. */
+const char *iop_throttled_job(const struct iop_alert *alert);
 
-/* Appends all steps as plain text, with the notes as comments. */
-void iop_throttle_write(struct iop_buffer *out, const char *lustre_id,
-                        enum iop_lustre_servers servers);
+/* Appends the steps for an alert's culprit as plain text, with the notes as comments. */
+void iop_throttle_write(struct iop_buffer *out, const struct iop_alert *alert);
 
 #endif

@@ -93,7 +93,7 @@ static void write_for_staff(struct iop_buffer *out, const struct iop_alert *aler
     write_facts(out, alert);
     write_list(out, "Candidates:  ", alert->candidates);
     write_list(out, "Nodes:       ", alert->nodes);
-    iop_throttle_write(out, alert->lustre_id, iop_servers_loaded_by(alert->rule));
+    iop_throttle_write(out, alert);
 }
 
 /* A summary is written for staff. It speaks of others only where the alert lists some. */

@@ -44,7 +44,7 @@ static void write_alert_detail(struct table *self, const struct iop_alert *alert
     write_line(out, "  Account: ", alert->account);
     write_line(out, "  Advice: ", alert->advice);
     write_line(out, "  Page: ", alert->link);
-    iop_throttle_write(out, alert->lustre_id, iop_servers_loaded_by(alert->rule));
+    iop_throttle_write(out, alert);
     iop_buffer_putc(out, '\n');
 }
 

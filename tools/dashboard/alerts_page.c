@@ -1,6 +1,7 @@
 #include "tools/dashboard/alerts_page.h"
 
 #include "runtime/base/calendar.h"
+#include "tools/document/throttle_section.h"
 
 const struct iop_option iop_alerts_parameters[] = {
     { IOP_LIST_FILTER(id, TEXT) },
@@ -101,6 +102,11 @@ int iop_alerts_page(struct iop_page *page, const struct iop_database *db,
     if (list.has_more && page->links != IOP_SERVED_LINKS)
         iop_html(page, "<p><code>iopulse alerts</code> lists the rest.</p>");
     iop_html(page, "</section>\n");
+    if (is_single && list.alerts.count > 0) {
+        const struct iop_alert *alert = list.alerts.item->first;
+        iop_doc_throttle(&(struct iop_document){ .page = page }, iop_throttled_job(alert),
+                         alert->lustre_id, iop_servers_loaded_by(alert->rule));
+    }
     iop_page_end(page);
     iop_alert_list_free(&list.alerts);
     return rc;

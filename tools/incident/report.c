@@ -4,8 +4,9 @@
 #include "runtime/output/incident_labels.h"
 #include "schemas/formats/text.h"
 #include "schemas/records/losses.h"
+#include "tools/document/throttle_section.h"
 
-enum { JOBS_SHOWN = 100 };
+enum { JOBS_SHOWN = 100, THROTTLES_SHOWN = 3 };
 
 static int read_alerts(struct iop_incident_data *data, const struct iop_database *db,
                        struct iop_error *err) {
@@ -190,10 +191,28 @@ static void write_advice(const struct iop_document *doc, const struct iop_incide
     iop_doc_section_end(doc);
 }
 
+/* An alert about the culprit alone says which servers it loads. */
+static enum iop_lustre_servers servers_loaded_by(const struct iop_incident_data *data,
+                                                 const struct iop_culprit *culprit) {
+    unsigned servers = 0;
+    IOP_EACH (record, data->alerts)
+        if (culprit->job && iop_compare_text(record->alert->job, culprit->job) == 0)
+            servers |= iop_servers_loaded_by(record->alert->rule);
+    return servers ? servers : IOP_ON_ALL_SERVERS;
+}
+
+static void write_throttles(const struct iop_document *doc, const struct iop_incident_data *data) {
+    const struct iop_culprit *culprits = data->incident->culprits.items;
+    for (size_t i = 0; i < IOP_MIN(data->incident->culprits.count, THROTTLES_SHOWN); i++)
+        iop_doc_throttle(doc, culprits[i].job, culprits[i].lustre_id,
+                         servers_loaded_by(data, &culprits[i]));
+}
+
 void iop_write_incident_details(const struct iop_document *doc,
                                 const struct iop_incident_data *data) {
     write_events(doc, data);
     write_culprits(doc, data->incident);
     write_affected(doc, data->incident);
     write_advice(doc, data);
+    write_throttles(doc, data);
 }

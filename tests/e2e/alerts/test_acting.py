@@ -43,6 +43,10 @@ def test_the_lines_throttle_the_culprit_alone(iopulse, tmp_path, job_id, name, p
     script = "\n".join(['lctl() { printf "%s\\n" "${@:2}"; }', *lines])
     calls = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
     assert "Advice: Open files once" in shown
+    [incident] = iopulse.json("incidents", "--db", db)
+    report = iopulse.run("incident", incident["id"], "--db", db).stdout
+    assert [line for line in report.splitlines() if line.startswith("lctl")] == lines
+    assert ("there are no lines to paste" in " ".join(report.split())) == (not name)
     assert calls == [f"{service}.{setting}" for setting in (
         "nrs_policies", "nrs_policies=tbf jobid",
         f"nrs_tbf_rule=start {name} jobid={{{pattern}}} rate=100", f"nrs_tbf_rule=stop {name}",
