@@ -5,17 +5,29 @@ import subprocess
 import pytest
 
 from alerting import DIRECT, Receiver
-from storms import JOB, archived_storm
+from pages import serving
+from storms import JOB, TARGET
 
 SERVICES = [f"mds.MDS.{name}" for name in ("mdt", "mdt_readpage", "mdt_io")]
+START = 1_700_000_040
 
 
-def storm_under(folder, job_id):
-    arguments = archived_storm(folder, b"solver")
+def entry(job_id, at, creates):
+    return (f"- job_id: {job_id}\n  snapshot_time: {START + at}\n  mknod: {{ samples: {creates}, "
+            f"unit: usecs, min: 9, max: 9, sum: {9 * creates}, sumsq: {81 * creates} }}\n")
+
+
+def storm_under(folder, job_id, clusters=("east",)):
+    """A steady job 7, and from minute 20 a storm with that id. Returns a replay's arguments."""
     log, jobs = folder / "mds.log", folder / "sacct.txt"
-    log.write_text(log.read_text().replace(f" {JOB}\n", f" {job_id}\n"))
-    jobs.write_text(jobs.read_text().replace("JobName", "Account").replace("solver", "astro"))
-    return [*arguments, "--lenient", "--records=alert"]
+    log.write_text("".join(
+        f"# iopulse {START + at} mds\n==> /{TARGET}/job_stats <==\njob_stats:\n"
+        + entry(7, at, 1 + 100 * at) + entry(job_id, at, 1 + 50_000 * max(0, at - 1200))
+        for at in range(0, 1801, 60)))
+    jobs.write_text("Cluster|JobID|User|Account|Start|End|NodeList|State\n" + "".join(
+        f"{cluster}|{job}|ada|astro|{START}|{START + 1800}|{cluster}{job}|COMPLETED\n"
+        for cluster, job in [("east", 7), *((each, JOB) for each in clusters)]))
+    return [log, "--jobs", jobs, "--records=alert"]
 
 
 def test_the_account_and_the_link_reach_a_webhook(iopulse, tmp_path):
@@ -51,3 +63,22 @@ def test_the_lines_throttle_the_culprit_alone(iopulse, tmp_path, job_id, name, p
         "nrs_policies", "nrs_policies=tbf jobid",
         f"nrs_tbf_rule=start {name} jobid={{{pattern}}} rate=100", f"nrs_tbf_rule=stop {name}",
         "nrs_policies=fifo") for service in SERVICES if name]
+
+
+def test_the_page_of_an_overload_has_the_lines_for_the_job_whose_load_rose(iopulse, tmp_path):
+    db = tmp_path / "io.db"
+    firing, _ = iopulse.json("replay", *storm_under(tmp_path, f"{JOB}:501:n1"), "--db", db,
+                             "-o", "detect.warmup=5m", "-o", "detect.metadata_storm.enabled=no")
+    [incident] = iopulse.json("incidents", "--db", db)
+    assert firing["rule"] == "load_spike"
+    assert [(each["job"], each["lustre_id"]) for each in incident["culprits"]] == [
+        (JOB, f"{JOB}:*")]
+    with serving(iopulse, db) as site:
+        page = site.get(f"alerts?id={firing['id']}")[2]
+    assert f"How to throttle {JOB}" in page and page.count(f"jobid={{{JOB}:*}}") == 2
+
+
+def test_no_pattern_is_given_that_fits_a_job_of_another_cluster(iopulse, tmp_path):
+    firing, _ = iopulse.json("replay", *storm_under(tmp_path, f"{JOB}:501:east{JOB}",
+                                                    clusters=("east", "west")))
+    assert (firing["job"], firing["lustre_id"]) == (JOB, "")

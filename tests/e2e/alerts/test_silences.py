@@ -7,6 +7,7 @@ import pytest
 
 from alerting import DIRECT, Alertmanager, AlertTopic, Receiver, alert, changes
 from harness import wait_for
+from mail_server import MailServer
 from storms import JOB, MetadataServer, rule
 
 
@@ -14,6 +15,12 @@ from storms import JOB, MetadataServer, rule
 def receiver():
     with Receiver() as made:
         yield made.listen()
+
+
+@pytest.fixture
+def smtp():
+    with MailServer() as made:
+        yield made.start()
 
 
 def add(iopulse, where, *flags, lasting="1h"):
@@ -57,11 +64,24 @@ def test_silences_come_and_go_while_the_service_runs_or_restarts(iopulse, kafka,
     assert "there is no topic" in iopulse.refusal("silence", "list", *kafka.flags, "--prefix=typo")
 
 
+def test_a_firing_that_may_have_gone_out_before_a_crash_is_resolved(iopulse, kafka, receiver):
+    topic = AlertTopic(iopulse, kafka)
+    receiver.answer = lambda _: (None, {}, "")  # it takes the post, and never says so
+    service = topic.send(alert(1)).start(*receiver.flags)
+    wait_for(lambda: receiver.tries, "the firing")
+    service.kill()
+    receiver.answer = lambda _: (200, {}, "ok")
+    add(iopulse, kafka.flags, "--user", "ada")
+    topic.send(alert(2), alert(2, "resolved"), alert(1, "resolved")).drain(*receiver.flags)
+    assert changes(receiver.alerts()) == ["a1 resolved"]
+
+
 @pytest.mark.waits
-def test_without_kafka(iopulse, receiver, tmp_path):
+def test_without_kafka(iopulse, receiver, smtp, tmp_path):
     server, db = MetadataServer(tmp_path), tmp_path / "io.db"
     where = ["--state-dir", server.root / "state"]
-    command = ["run", *server.flags(0.25), *rule(step=1, duration=1), *receiver.flags, "--db", db]
+    command = ["run", *server.flags(0.25), *rule(step=1, duration=1), *receiver.flags, "--db", db,
+               *smtp.flags, "-o", "mail.to=hpc@example.org"]
 
     def stored():
         return iopulse.json("alerts", "--db", db, "--rule", "metadata_storm")
@@ -70,17 +90,19 @@ def test_without_kafka(iopulse, receiver, tmp_path):
     silence = add(iopulse, where, "--job", JOB)
     with server:
         wait_for(stored, "the stored firing")
+        wait_for(lambda: list(server.root.glob("state/run/notifications/held-*"))[1:], "the notes")
         service.kill()
         service = iopulse.start(*command, env=DIRECT)
-        wait_for(lambda: list((server.root / "state").glob("run/notifications/held-*")), "the note")
-        assert not receiver.tries
+        assert not receiver.tries and not smtp.mails
         iopulse.run("silence", "remove", silence, *where)
         receiver.wait_for(1)
+        smtp.wait_for(1)
         add(iopulse, where, "--job", JOB)
     receiver.wait_for(2)
     wait_for(lambda: stored()[1:], "the stored resolution")
     service.stop()
     assert receiver.alerts() == stored()[:2]
+    assert smtp.subjects() == [f"hpc@example.org metadata_storm on work, job {JOB}"]
 
 
 @pytest.fixture
