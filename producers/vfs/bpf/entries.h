@@ -43,8 +43,8 @@ static struct iop_vfs_entry empty_entry; /* too large for the stack */
 /* Addresses are kept as numbers, so that they can wait in a map. A read of one cannot fault. */
 
 struct volume {
-    __u64 superblock; /* 0 if the file system is not counted */
-    __u32 device;
+    __u64 superblock; /* the verifier may know it for a pointer, and then allows no arithmetic */
+    __u32 device;     /* 0 if the file system is not counted */
 };
 
 struct caller {
@@ -125,7 +125,7 @@ static __noinline void copy_names(struct iop_vfs_entry *entry, const struct cgro
 static __always_inline struct iop_vfs_counts *counts_of(struct caller caller,
                                                         struct volume volume) {
     const struct iop_vfs_key key = { caller.cgroup_id, caller.uid, volume.device };
-    void *entries = volume.superblock ? bpf_map_lookup_elem(&present, &(__u32){ 0 }) : NULL;
+    void *entries = volume.device ? bpf_map_lookup_elem(&present, &(__u32){ 0 }) : NULL;
     if (!entries)
         return NULL;
     struct iop_vfs_entry *entry = bpf_map_lookup_elem(entries, &key);

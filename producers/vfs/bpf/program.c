@@ -15,9 +15,9 @@ char declared_license[] SEC("license") = "Dual BSD/GPL";
 struct thread {
     __u64 hook; /* the line of this file that names it, or 0 */
     __u64 began;
-    struct volume volume[2]; /* by direction; a metadata call has only the first */
-    bool follows_path;
-    __u64 fault_began; /* apart, since a call can fault on its buffer */
+    struct volume volume[2];                  /* only a copy has the second, which it writes to */
+    enum { NOTHING, PATH, OVERLAYS } follows; /* to find a volume that it lacks at its beginning */
+    __u64 fault_began;                        /* apart, since a call can fault on its buffer */
     struct volume fault_volume;
     bool fault_writes;
 };
@@ -52,18 +52,15 @@ static __always_inline struct thread *begin_call(__u64 hook, enum nesting nestin
     if (thread->hook)
         note_overflow();
     thread->hook = hook;
-    thread->follows_path = false;
+    thread->follows = NOTHING;
     thread->began = bpf_ktime_get_ns();
     return thread;
 }
 
-static __always_inline int begin_on(__u64 hook, enum nesting nesting, struct volume first,
-                                    struct volume second) {
-    struct thread *thread = first.superblock | second.superblock ? begin_call(hook, nesting) : NULL;
-    if (thread) {
-        thread->volume[0] = first;
-        thread->volume[1] = second;
-    }
+static __always_inline int begin_on(__u64 hook, enum nesting nesting, struct volume volume) {
+    struct thread *thread = volume.device ? begin_call(hook, nesting) : NULL;
+    if (thread)
+        thread->volume[0] = volume;
     return 0;
 }
 
@@ -86,6 +83,40 @@ static __always_inline int end_transfer(__u64 hook, enum iop_vfs_call direction,
     return 0;
 }
 
+/* A copy learns what lies below an overlay when the overlay passes its part on. */
+static __always_inline int pass_on(enum iop_vfs_call direction, struct volume volume) {
+    struct thread *thread = volume.device ? known_thread() : NULL;
+    if (thread && thread->hook && thread->follows == OVERLAYS && !thread->volume[direction].device)
+        thread->volume[direction] = volume;
+    return 0;
+}
+
+static __always_inline int begin_copy(__u64 hook, enum nesting nesting, struct volume from,
+                                      struct volume to) {
+    struct thread *thread = begin_call(hook, nesting);
+    if (!thread)
+        return pass_on(IOP_VFS_READ_OPS, from) + pass_on(IOP_VFS_WRITE_OPS, to);
+    thread->follows = OVERLAYS;
+    thread->volume[0] = from;
+    thread->volume[1] = to;
+    return 0;
+}
+
+static __always_inline int begin_transfer(__u64 hook, enum nesting nesting,
+                                          enum iop_vfs_call direction, struct volume volume) {
+    if (nesting == INNER)
+        pass_on(direction, volume);
+    return begin_on(hook, nesting, volume);
+}
+
+ENTER(vfs_splice_read) {
+    return pass_on(IOP_VFS_READ_OPS, FILE_AT(0));
+}
+
+ENTER(iter_file_splice_write) {
+    return pass_on(IOP_VFS_WRITE_OPS, FILE_AT(1));
+}
+
 /* The read and the write each get half of the time. */
 static __always_inline int end_copy(__u64 hook, long result) {
     const struct thread *thread = end_call(hook);
@@ -93,7 +124,7 @@ static __always_inline int end_copy(__u64 hook, long result) {
         return 0;
     const struct caller caller = current_caller();
     __u64 took = bpf_ktime_get_ns() - thread->began;
-    took >>= thread->volume[0].superblock && thread->volume[1].superblock;
+    took >>= thread->volume[0].device && thread->volume[1].device;
     count_transfer(caller, thread->volume[0], IOP_VFS_READ_OPS, (__u64)result, took);
     count_transfer(caller, thread->volume[1], IOP_VFS_WRITE_OPS, (__u64)result, took);
     return 0;
@@ -101,10 +132,10 @@ static __always_inline int end_copy(__u64 hook, long result) {
 
 /* clang-format off */
 #define TRANSFER(function, arguments, nesting, direction) \
-    ENTER(function) { return begin_on(__LINE__, nesting, FILE_AT(0), NOWHERE); } \
+    ENTER(function) { return begin_transfer(__LINE__, nesting, direction, FILE_AT(0)); } \
     LEAVE(function) { return end_transfer(__LINE__, direction, (long)argument[arguments]); }
-#define COPY(function, arguments, nesting) \
-    ENTER(function) { return begin_on(__LINE__, nesting, FILE_AT(0), FILE_AT(2)); } \
+#define COPY(function, arguments, nesting, target) \
+    ENTER(function) { return begin_copy(__LINE__, nesting, FILE_AT(0), target); } \
     LEAVE(function) { return end_copy(__LINE__, (long)argument[arguments]); }
 
 TRANSFER(vfs_read, 4, OUTER, IOP_VFS_READ_OPS)
@@ -113,10 +144,10 @@ TRANSFER(vfs_readv, 5, OUTER, IOP_VFS_READ_OPS)
 TRANSFER(vfs_writev, 5, OUTER, IOP_VFS_WRITE_OPS)
 TRANSFER(vfs_iter_read, 4, INNER, IOP_VFS_READ_OPS)
 TRANSFER(vfs_iter_write, 4, INNER, IOP_VFS_WRITE_OPS)
-TRANSFER(splice_file_to_pipe, 5, INNER, IOP_VFS_READ_OPS)
-COPY(do_splice, 6, OUTER)
-COPY(do_splice_direct, 6, INNER)
-COPY(vfs_copy_file_range, 6, OUTER)
+COPY(splice_file_to_pipe, 5, INNER, NOWHERE)
+COPY(do_splice, 6, OUTER, FILE_AT(2))
+COPY(do_splice_direct, 6, INNER, FILE_AT(2))
+COPY(vfs_copy_file_range, 6, INNER, FILE_AT(2))
 /* clang-format on */
 
 /* AIO and io_uring. A request ends in another thread or an interrupt, so it keeps its caller. */
@@ -166,9 +197,9 @@ static __always_inline int complete(__u64 address, const struct request *request
 
 static __always_inline int begin_aio(__u64 hook, const struct kiocb *request, bool writes) {
     struct volume volume = volume_of(request->ki_filp);
-    if (volume.superblock)
+    if (volume.device)
         submit((__u64)request, bpf_ktime_get_ns(), volume, writes);
-    return begin_on(hook, OUTER, volume, NOWHERE);
+    return begin_on(hook, OUTER, volume);
 }
 
 /* One that is refused is never completed. */
@@ -190,13 +221,13 @@ static __always_inline __u64 tag_of(const struct io_kiocb *request) {
 
 static __always_inline int begin_ring(__u64 hook, const struct io_kiocb *request, bool writes) {
     struct volume volume = volume_of(request->file);
-    if (!volume.superblock)
+    if (!volume.device)
         return 0;
     if (BPF_CORE_READ_BITFIELD_PROBED(request, flags) & REQ_F_CQE_SKIP) /* it will not complete */
         count_unsized(current_caller(), volume);
     else
         submit((__u64)request, tag_of(request), volume, writes);
-    return begin_on(hook, OUTER, volume, NOWHERE);
+    return begin_on(hook, OUTER, volume);
 }
 
 TRACE(io_uring_complete) {
@@ -235,8 +266,8 @@ RING(io_write, true)
 /* Transfers whose size cannot be seen. They make the job's figures lower bounds. */
 
 static __always_inline int note_unless_counted(struct volume volume) {
-    const struct thread *thread = volume.superblock ? known_thread() : NULL;
-    if (volume.superblock && !(thread && thread->hook))
+    const struct thread *thread = volume.device ? known_thread() : NULL;
+    if (volume.device && !(thread && thread->hook))
         count_unsized(current_caller(), volume);
     return 0;
 }
@@ -270,7 +301,7 @@ static __always_inline bool writes_to_file(const struct vm_fault *fault) {
 static __always_inline int count_pages(const struct vm_fault *fault, __u64 pages) {
     const struct vm_area_struct *area = fault->vma;
     struct volume volume = volume_of(area->vm_file);
-    if (!volume.superblock)
+    if (!volume.device)
         return 0;
     if (area->vm_flags & VM_SHARED && !BPF_CORE_READ(area, vm_ops, page_mkwrite))
         count_unsized(current_caller(), volume); /* nothing will tell of writes */
@@ -305,7 +336,7 @@ LEAVE(do_set_pmd___folio) {
 /* The area may be gone by the end, so what is needed of it is noted here. */
 static __always_inline int begin_fault(const struct vm_fault *fault) {
     struct volume volume = volume_of(fault->vma->vm_file);
-    struct thread *thread = volume.superblock ? this_thread() : NULL;
+    struct thread *thread = volume.device ? this_thread() : NULL;
     if (thread) {
         thread->fault_volume = volume;
         thread->fault_writes = writes_to_file(fault);
@@ -360,14 +391,14 @@ static __always_inline int begin_on_path(__u64 hook, enum nesting nesting) {
     struct thread *thread = begin_call(hook, nesting);
     if (thread) {
         thread->volume[0] = NOWHERE;
-        thread->follows_path = true;
+        thread->follows = PATH;
     }
     return 0;
 }
 
 static __always_inline int arrive_at(const struct super_block *superblock) {
     struct thread *thread = known_thread();
-    if (thread && thread->hook && thread->follows_path)
+    if (thread && thread->hook && thread->follows == PATH)
         thread->volume[0] = volume_at(superblock);
     return 0;
 }
@@ -435,9 +466,9 @@ static __always_inline int end_open(__u64 hook, __u64 result) {
     LEAVE(function) { (void)argument; return end_metadata(__LINE__, IOP_VFS_##call); }
 #define ON_PATH(function, nesting, call) METADATA(function, call, begin_on_path(__LINE__, nesting))
 #define ON_FILE(function, call) \
-    METADATA(function, call, begin_on(__LINE__, INNER, FILE_AT(0), NOWHERE))
+    METADATA(function, call, begin_on(__LINE__, INNER, FILE_AT(0)))
 #define ON_DESCRIPTOR(function, call) METADATA(function, call, \
-    begin_on(__LINE__, OUTER, volume_of_descriptor((const void *)argument[0]), NOWHERE))
+    begin_on(__LINE__, OUTER, volume_of_descriptor((const void *)argument[0])))
 
 OPEN(do_filp_open)
 ON_DESCRIPTOR(sys_close, CLOSES)

@@ -51,7 +51,9 @@ static const struct hook_group {
       { { "do_splice", 6 },
         { "do_splice_direct", 6 },
         { "splice_file_to_pipe", 5 },
-        { "vfs_copy_file_range", 6 } } },
+        { "vfs_copy_file_range", 6 },
+        { "iter_file_splice_write", 5 } } },
+    { "splice from an overlay", HARMLESS, 0, { { "vfs_splice_read", 5 } } }, /* from Linux 6.5 */
     { "aio", DETECTED, 0, { { "aio_read", 4 }, { "aio_write", 4 }, { "aio_complete_rw", 0 } } },
     { "io_uring",
       DETECTED,

@@ -30,7 +30,7 @@ extern struct iop_libbpf {
 /* Fills in iop_libbpf. */
 int iop_libbpf_open(struct iop_error *err);
 
-/* The first line of its first warning since then, or "". */
+/* The first line of its first warning since then, with the verifier's reason; or "". */
 const char *iop_libbpf_warning(void);
 
 #endif
