@@ -1,5 +1,7 @@
 #include "processors/detect/offenders.h"
 
+#include "runtime/hpc/job_id_templates.h"
+
 #include <math.h>
 
 /* A job on many shared nodes would otherwise raise an alert for each. */
@@ -49,12 +51,20 @@ static char *title_of_place(const struct iop_evaluation *it) {
     return iop_buffer_text(&text);
 }
 
+static char *title_of_id(const char *id) {
+    struct iop_origin origin;
+    struct iop_origin_texts texts;
+    if (!iop_match_user_id(id, &origin, &texts) || !origin.user || !origin.host)
+        return iop_format("The id \"%s\", which is no job,", id);
+    return iop_format("User %s on %s, outside any job,", origin.user, origin.host);
+}
+
 static char *title_of(const struct iop_evaluation *it, const struct iop_load_source *source) {
     switch (source->kind) {
     case IOP_LOAD_SOURCE_RUN:
         return iop_strdup(iop_run_title(&it->subject.run->facts).text);
     case IOP_LOAD_SOURCE_ID:
-        return iop_format("The id \"%s\", which is no job,", source->first->label);
+        return title_of_id(source->first->label);
     case IOP_LOAD_SOURCE_USER:
         return iop_format("User %s, in %zu jobs or programs together,", source->user,
                           source->members);

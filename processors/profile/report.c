@@ -173,7 +173,8 @@ static void describe_subject(const struct iop_report_subject *subject,
     profile->final = window->final;
     profile->slot = window->slot;
     profile->interim = subject->interim;
-    profile->shared_nodes = subject->shared_nodes && !window->terms.is_server;
+    profile->shared_nodes = subject->shared_nodes && !window->terms.is_server &&
+                            (window->has_shares || !window->has_own_samples);
     profile->attribution = subject->strategy;
     profile->threshold = window->terms.threshold;
     profile->small = window->small;

@@ -209,6 +209,10 @@ static inline void add_share(struct iop_sweep *sweep, const struct iop_attributi
     bool is_idle = !attribution->flows.nonzero && !attribution->overlong;
     if (sample->reset | sample->lower_bound | attribution->overlong)
         note_doubts(window, attribution, share);
+    if (share->doubts & IOP_DOUBT_SHARED_NODE)
+        window->has_shares = window->has_shares || iop_counters_nonzero(&sample->counters);
+    else if (sample->job)
+        window->has_own_samples = true;
     if (!is_idle || !lengthen_idle(node->last, sample, share)) {
         struct iop_segment *segment =
             share->counters == &sample->counters

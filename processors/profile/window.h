@@ -65,6 +65,7 @@ struct iop_window {
 
     uint32_t doubts;
     bool has_mean_sizes; /* some requests were taken to have the mean size of their sample */
+    bool has_own_samples, has_shares; /* by the job's id; of what a shared node did */
     struct iop_counters totals;
     _Alignas(16) double unrounded[IOP_FLOWS];
     struct iop_window_transfer transfer[IOP_DIRECTIONS];

@@ -100,6 +100,8 @@ void iop_window_persist(struct iop_window *window, struct iop_state *state) {
         iop_state_bool(state, &window->lacks_traffic);
         iop_state_u32(state, &window->doubts);
         iop_state_bool(state, &window->has_mean_sizes);
+        iop_state_bool(state, &window->has_own_samples);
+        iop_state_bool(state, &window->has_shares);
         iop_state_reals(state, &window->unrated_time, 1);
         return;
     }
