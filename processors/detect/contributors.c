@@ -1,16 +1,21 @@
 #include "processors/detect/contributors.h"
 
+#include "runtime/base/calendar.h"
 #include "runtime/base/units.h"
 
 #include <math.h>
 
 enum { MOST_LISTED = 20, MOST_TOLD = 5 };
 
-/* The shares of the rise from which a job is named. Healthy jobs start and vary all the time. */
-static const double least_share = 0.05, least_late_share = 0.25, least_among_equals = 0.005;
+/* Healthy jobs start and vary all the time. So a job is named only if it has this much of the
+ * greatest job's rise, and this much of the whole. */
+static const double of_greatest = 0.25, of_whole = 0.005;
+/* A job came with the trouble if it had this much of its present rate in the first sample. */
+static const double at_onset = 0.1;
 
 struct rise {
     struct iop_party party; /* its share is a rate at first */
+    double rate;            /* in the step at hand */
     bool is_late;
     const struct iop_run_row *run; /* NULL for an id that is no job */
 };
@@ -41,11 +46,11 @@ static double rate_before(const struct iop_detect_step *step, const struct iop_l
     return count > 0 ? sum / (double)(count * IOP_STEPS_PER_VALUE) : (double)INFINITY;
 }
 
-/* Its rate as the trouble began; infinite if that is not known. */
-static double rate_at_onset(const struct iop_detect_step *step,
-                            const struct iop_load_source *source, size_t measure, iop_time since) {
-    int64_t value = value_at(step, since), age = value_at(step, step->from) - value;
-    int64_t steps = IOP_STEPS_PER_VALUE - since / step->length % IOP_STEPS_PER_VALUE;
+/* Its rate from that time to the end of that value; infinite if that is not known. */
+static double rate_at(const struct iop_detect_step *step, const struct iop_load_source *source,
+                      size_t measure, iop_time time) {
+    int64_t value = value_at(step, time), age = value_at(step, step->from) - value;
+    int64_t steps = IOP_STEPS_PER_VALUE - time / step->length % IOP_STEPS_PER_VALUE;
     return age > 0 && age < IOP_RECENT_VALUES
                ? source->recent[value % IOP_RECENT_VALUES][measure] / (double)steps
                : (double)INFINITY;
@@ -64,10 +69,14 @@ static struct rise rise_of(const struct iop_evaluation *it, const struct iop_loa
     IOP_EACH_SAMPLE_OF (rated, source)
         if (place == IOP_EVERYWHERE || rated->place == place)
             party.share += rated->rate[load.which] * iop_own_part(step, rated);
-    bool is_late = rate_at_onset(step, source, load.which, since) < party.share / 4;
-    party.share =
-        fmax(0, party.share - fmin(rate_before(step, source, load.which, since), load.usual));
-    return (struct rise){ party, is_late, run };
+    double rate = party.share;
+    bool is_late = rate_at(step, source, load.which, since) < at_onset * party.share;
+    /* A checkpoint that falls on the moment of the alert was not there halfway. */
+    iop_time halfway = iop_round_down((since + step->to) / 2, IOP_STEPS_PER_VALUE * step->length);
+    double lasting =
+        fmin(party.share, 2 * rate_at(step, source, load.which, IOP_MAX(halfway, since)));
+    party.share = fmax(0, lasting - fmin(rate_before(step, source, load.which, since), load.usual));
+    return (struct rise){ party, rate, is_late, run };
 }
 
 static int compare_rises(const void *a, const void *b) {
@@ -75,12 +84,6 @@ static int compare_rises(const void *a, const void *b) {
                            *y = &((const struct rise *)b)->party;
     int order = IOP_COMPARE(llround(y->share * 1e9), llround(x->share * 1e9));
     return order ? order : iop_compare_text(x->job, y->job);
-}
-
-/* Where many have risen alike, as the tasks of an array do, each has a small share. */
-static bool is_named(const struct rise *rise, double greatest) {
-    double least = fmin(rise->is_late ? least_late_share : least_share, greatest / 2);
-    return rise->party.job && rise->party.share >= fmax(least, least_among_equals);
 }
 
 static char *describe(const struct iop_party *parties, size_t count) {
@@ -101,7 +104,7 @@ char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, in
     IOP_EACH (source, it->step->sources) {
         struct rise rise = rise_of(it, *source, load, place);
         if (rise.is_late && !with_latecomers) {
-            left_out += rise.party.share;
+            left_out += rise.rate;
         } else if (rise.party.share > 0) {
             *IOP_PUSH(rises) = rise;
             whole += rise.party.share;
@@ -112,7 +115,8 @@ char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, in
         rise->party.share /= fmax(whole, load.value - left_out - load.usual);
     IOP_SORT(rises, compare_rises);
     IOP_EACH (rise, rises) {
-        if (!is_over || count == MOST_LISTED || !is_named(rise, rises.item->party.share))
+        if (!is_over || count == MOST_LISTED || !rise->party.job ||
+ rise->party.share < fmax(of_greatest * rises.item->party.share, of_whole))
             continue;
         if (count == 0)
             it->alert.lustre_id = iop_servers_id_for(it->step, rise->run, rise->party.job);

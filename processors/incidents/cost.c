@@ -89,6 +89,8 @@ void iop_reckon_cost(struct iop_incident *incident, const struct iop_call_histor
         basis->servers_know_jobs |= (*history)->side[IOP_SERVER].bins.count > 0 ||
                                     (*history)->side[IOP_SERVER].sums.count > 0;
     }
+    IOP_EACH (history, *histories)
+        iop_delay_note_run(basis, *history);
     if (is_timed[IOP_CLIENT] || is_timed[IOP_SERVER])
         find_affected(
             incident, histories, runs, basis,

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { METADATA = IOP_DIRECTIONS, KINDS };
+enum { METADATA = IOP_METADATA_CALLS, KINDS = IOP_CALL_KINDS };
 
 /* A run is delayed if its calls took longer by this many standard errors, and by this share. */
 static const double standard_errors = 3, least_slowdown = 0.1;
@@ -16,14 +16,15 @@ static const double lasting_spread = 0.4;
 static const double felt_share = 0.02, least_felt = 1, surely_felt = 30;
 /* A doubt about less than this share of a delay does not change what it is called. */
 static const double negligible = 0.1;
+/* The servers explain a shared node's delay if they miss less than this share of it. */
+static const double explained = 0.25;
 
 /* Of reads, writes or metadata operations. The times are in seconds. */
 struct excess {
     double amount; /* bytes, or else operations */
     double seconds, expected, variance;
-    double by_norm;  /* of `expected` */
-    double shared;   /* of `seconds` */
-    double unjudged; /* in calls that nothing usual is known for */
+    double by_norm, shared; /* of `seconds` */
+    double unjudged;        /* in calls that nothing usual is known for */
 };
 
 static size_t kind_of(uint64_t class) {
@@ -31,10 +32,26 @@ static size_t kind_of(uint64_t class) {
                                             : (class - IOP_FIRST_TRANSFER_CLASS) / IOP_SIZE_CLASSES;
 }
 
+/* For reads or writes of a size that nobody has used yet, all other sizes stand in. */
+static struct iop_usual_time norm_for(const struct iop_call_norm *norm, uint64_t class) {
+    struct iop_usual_time usual = norm->usual[class];
+    if (usual.calls >= enough_calls || kind_of(class) == METADATA)
+        return usual;
+    const struct iop_usual_time *first = &norm->usual[class - class % IOP_SIZE_CLASSES];
+    for (const struct iop_usual_time *other = first; other < first + IOP_SIZE_CLASSES; other++) {
+        usual.weight += other->weight;
+        usual.sum += other->sum;
+        usual.squares += other->squares;
+        usual.bins += other->bins;
+        usual.calls += other->calls;
+    }
+    return usual;
+}
+
 static void add_class(struct excess *excess, const struct iop_class_sums *sums,
-                      const struct iop_usual_time *norm) {
+                      struct iop_usual_time norm) {
     bool is_own = sums->usual.calls >= enough_calls;
-    const struct iop_usual_time *usual = is_own ? &sums->usual : norm;
+    const struct iop_usual_time *usual = is_own ? &sums->usual : &norm;
     if (usual->calls < enough_calls) {
         excess->unjudged += sums->calls.microseconds / 1e6;
         return;
@@ -45,7 +62,7 @@ static void add_class(struct excess *excess, const struct iop_class_sums *sums,
     excess->seconds += sums->calls.microseconds / 1e6;
     excess->shared += sums->shared_microseconds / 1e6;
     excess->expected += work * mean;
-    excess->by_norm += is_own ? 0 : work * mean;
+    excess->by_norm += is_own ? 0 : sums->calls.microseconds / 1e6;
     excess->variance += work * work * variance *
                         (1 / sums->bins + 1 / usual->bins + (is_own ? 0 : pow(lasting_spread, 2)));
 }
@@ -60,40 +77,76 @@ static bool measure(const struct iop_call_history *history, enum iop_side side,
         if (sums[class].bins == 0)
             continue;
         has_calls = true;
-        kinds[kind].amount += kind == METADATA ? sums[class].calls.count : sums[class].calls.bytes;
-        add_class(&kinds[kind], &sums[class], &basis->norms[side].usual[class]);
+        if (kind != METADATA)
+            kinds[kind].amount += sums[class].calls.bytes;
+        else if (class != IOP_GETXATTR) /* which a client mostly answers from its cache */
+            kinds[kind].amount += sums[class].calls.count;
+        add_class(&kinds[kind], &sums[class], norm_for(&basis->norms[side], class));
     }
     return has_calls;
 }
 
-/* On a shared node the run has an even share of everybody's calls. The servers know how many were
- * its own. */
-static void correct_share(struct excess *client, const struct excess *server) {
-    if (client->shared <= 0 || client->amount <= 0)
-        return;
-    double shared = client->shared / client->seconds;
-    double factor = 1 - shared + shared * server->amount / client->amount;
-    client->seconds *= factor;
-    client->expected *= factor;
-    client->variance *= factor * factor;
-    client->by_norm *= factor;
-    client->shared *= factor;
+static double extra_of(const struct excess *kind) {
+    return kind->seconds - kind->expected;
+}
+
+static bool stands_out(const struct excess *kind) {
+    return extra_of(kind) > standard_errors * sqrt(kind->variance) &&
+           extra_of(kind) > least_slowdown * kind->expected;
 }
 
 static struct iop_delay add_up(const struct excess kinds[KINDS]) {
     double seconds = 0, doubtful = 0, unjudged = 0;
-    bool stands_out = false;
+    bool is_delayed = false;
     for (const struct excess *kind = kinds; kind < kinds + KINDS; kind++) {
-        double extra = kind->seconds - kind->expected;
-        stands_out |= extra > standard_errors * sqrt(kind->variance) &&
-                      extra > least_slowdown * kind->expected;
-        seconds += extra;
+        is_delayed |= stands_out(kind);
+        seconds += extra_of(kind);
         doubtful += kind->by_norm + kind->shared;
         unjudged += kind->unjudged;
     }
-    seconds = stands_out ? fmax(seconds, 0) : 0;
+    seconds = is_delayed ? fmax(seconds, 0) : 0;
     return (struct iop_delay){ seconds, .is_estimate = doubtful > negligible * seconds,
                                .is_lower_bound = unjudged > negligible * seconds + least_felt };
+}
+
+static bool is_shared(const struct excess kinds[KINDS]) {
+    return kinds[IOP_READ].shared + kinds[IOP_WRITE].shared + kinds[METADATA].shared > 0;
+}
+
+/* On a shared node a run has an even share of everybody's calls. The servers know how many were its
+ * own. */
+static double extra_by_calls(const struct excess *client, const struct excess *server) {
+    return stands_out(client) && client->amount > 0
+               ? extra_of(client) * server->amount / client->amount
+               : 0;
+}
+
+void iop_delay_note_run(struct iop_delay_basis *basis, const struct iop_call_history *history) {
+    struct excess client[KINDS] = { 0 }, server[KINDS] = { 0 };
+    if (!basis->servers_know_jobs || !measure(history, IOP_CLIENT, basis, client) ||
+        !is_shared(client))
+        return;
+    measure(history, IOP_SERVER, basis, server);
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        basis->shared[kind].client += extra_of(&client[kind]);
+        basis->shared[kind].server += extra_of(&server[kind]);
+        basis->shared[kind].by_calls += extra_by_calls(&client[kind], &server[kind]);
+    }
+}
+
+/* The run's delay on the servers, and its part of what the servers do not explain. */
+static double delay_on_shared_nodes(const struct excess client[KINDS],
+                                    const struct excess server[KINDS],
+                                    const struct iop_delay_basis *basis) {
+    double seconds = add_up(server).seconds;
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        const struct iop_shared_excess *all = &basis->shared[kind];
+        double rest = all->client - all->server;
+        if (rest > explained * all->client && all->by_calls > 0)
+            seconds += fmax(0, fmin(1, rest / all->by_calls)) *
+                       extra_by_calls(&client[kind], &server[kind]);
+    }
+    return seconds;
 }
 
 /* Without the delay, each node's calls would have taken a time in proportion to their work. */
@@ -120,19 +173,19 @@ struct iop_delay iop_delay_of(const struct iop_call_history *history,
                               const struct iop_run_facts *run,
                               const struct iop_delay_basis *basis) {
     struct excess client[KINDS] = { 0 }, server[KINDS] = { 0 };
-    bool has_client = measure(history, IOP_CLIENT, basis, client), is_shared = false;
-    bool has_server = measure(history, IOP_SERVER, basis, server);
-    for (size_t kind = 0; kind < KINDS; kind++) {
-        is_shared |= client[kind].shared > 0;
-        if (basis->servers_know_jobs)
-            correct_share(&client[kind], &server[kind]);
-    }
-    struct iop_delay delay = add_up(client);
-    delay.lost_seconds = delay.seconds > 0 ? delay_of_worst_node(history, basis, delay.seconds) : 0;
-    if (has_server && (!has_client || (is_shared && delay.seconds == 0))) {
-        double seconds = add_up(server).seconds;
-        delay = (struct iop_delay){ seconds, seconds / fmax(1, iop_count_as_real(run->nodes)),
-                                    .is_lower_bound = true };
+    bool has_client = measure(history, IOP_CLIENT, basis, client);
+    if (!has_client || is_shared(client))
+        measure(history, IOP_SERVER, basis, server);
+    struct iop_delay delay = add_up(has_client ? client : server);
+    if (is_shared(client) && basis->servers_know_jobs)
+        delay =
+            (struct iop_delay){ delay_on_shared_nodes(client, server, basis), .is_estimate = true };
+    if (!has_client) {
+        delay.lost_seconds = delay.seconds / fmax(1, iop_count_as_real(run->nodes));
+        delay.is_lower_bound |= delay.seconds > 0;
+        delay.is_estimate = false;
+    } else if (delay.seconds > 0) {
+        delay.lost_seconds = delay_of_worst_node(history, basis, delay.seconds);
     }
     double overlap = overlap_of(run, basis);
     delay.lost_seconds = fmin(delay.lost_seconds, overlap);

@@ -82,10 +82,11 @@ static void take_attribution(void *instance, const struct iop_processor_host *ho
         add_calls(instance, host, attribution);
 }
 
-/* Trouble can begin in the sample before the first that shows it, and last into the one after. */
+/* Trouble can begin in the sample before the first that shows it, and last into the one after. A
+ * missed reading can carry it into one more, which is not called calm either. */
 static struct iop_incident_bins bins_of(const struct incidents *self, const struct incidents_fs *fs,
-                                        struct iop_alert_group group, iop_time calm_after) {
-    return (struct iop_incident_bins){ calm_after, IOP_MAX(group.start, calm_after + 1),
+                                        struct iop_alert_group group, iop_time after) {
+    return (struct iop_incident_bins){ after + fs->grain, IOP_MAX(group.start, after + 1),
                                        group.end == IOP_FOREVER
                                            ? IOP_FOREVER
                                            : group.end + fs->grain + self->interval - 1,
@@ -122,13 +123,13 @@ static void send_incident(struct incidents_fs *fs, const struct iop_processor_ho
 /* Unless `all`, only those whose figures can still change. */
 static void send_open(const struct incidents *self, struct incidents_fs *fs,
                       const struct iop_processor_host *host, bool all) {
-    iop_time calm_after = fs->last_bin;
+    iop_time after = fs->last_bin;
     for (size_t first = 0; first < fs->spans.count;) {
         struct iop_alert_group group = iop_alert_group_at(&fs->spans, first);
-        struct iop_incident_bins bins = bins_of(self, fs, group, calm_after);
+        struct iop_incident_bins bins = bins_of(self, fs, group, after);
         if (all || bins.last >= fs->sent)
             send_incident(fs, host, group, bins);
-        calm_after = bins.last;
+        after = bins.last;
         first += group.count;
     }
     fs->is_changed = false;
@@ -160,8 +161,8 @@ static struct iop_incident_bins close_until(const struct incidents *self, struct
             return bins;
         close_earliest(fs, host, group, bins);
     }
-    return (struct iop_incident_bins){ fs->last_bin, IOP_FOREVER, IOP_FOREVER, self->interval,
-                                       true };
+    return (struct iop_incident_bins){ fs->last_bin + fs->grain, IOP_FOREVER, IOP_FOREVER,
+                                       self->interval, true };
 }
 
 static void advance(const struct incidents *self, struct incidents_fs *fs,

@@ -105,10 +105,16 @@ void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_j
         fprintf(truth, "\"period\":%" PRId64 ",", writes->period);
     else
         fputs("\"period\":null,", truth);
-    if (job->delay > 0)
-        fprintf(truth, "\"delay_seconds\":%.3f,\"lost_seconds\":%.3f,", job->delay, job->lost);
     write_counts(truth, &job->done);
     fputs("}\n", truth);
+}
+
+void iop_archive_victim(struct iop_synth_archive *archive, const struct iop_synth_job *job,
+                        iop_time from, iop_time to) {
+    fprintf(archive->file[IOP_SYNTH_TRUTH],
+            "{\"type\":\"victim\",\"job\":\"%" PRIu64 "\",\"from\":%" PRId64 ",\"to\":%" PRId64
+            ",\"delay_seconds\":%.3f,\"lost_seconds\":%.3f}\n",
+            job->id, from / IOP_SECOND, to / IOP_SECOND, job->delay, job->lost);
 }
 
 void iop_archive_totals(struct iop_synth_archive *archive, const struct iop_counters *all,

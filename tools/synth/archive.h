@@ -22,7 +22,7 @@ struct iop_synth_job {
     size_t first_node, nodes;
     struct iop_synth_workload workload;
     struct iop_counters done;
-    /* The seconds that planted faults added to its calls, and to those of its first node. */
+    /* The seconds that the present fault has added to its calls, and to those of its first node. */
     double delay, lost;
     bool exact;     /* no sample with I/O in it was shared with another job */
     size_t holders; /* nodes that have yet to count all of it */
@@ -50,6 +50,10 @@ void iop_archive_reading(struct iop_synth_archive *archive, size_t node, iop_tim
 
 /* Its row in the job table, and its truth. */
 void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_job *job);
+
+/* What the job lost to the fault between these times. */
+void iop_archive_victim(struct iop_synth_archive *archive, const struct iop_synth_job *job,
+                        iop_time from, iop_time to);
 
 void iop_archive_totals(struct iop_synth_archive *archive, const struct iop_counters *all,
                         const struct iop_counters *outside_jobs);

@@ -211,6 +211,20 @@ static void change_players(struct synth_stage *stage) {
             *IOP_PUSH(stage->players) = (struct synth_player){ .actor = actor };
 }
 
+/* Faults never overlap, so all delays so far are of the one that has just ended. */
+static void write_victims(struct iop_synth_site *site, int64_t now) {
+    IOP_EACH (fault, site->faults) {
+        if (fault->kind != IOP_FAULT_SLOW || fault->to > now || fault->to <= now - site->interval)
+            continue;
+        IOP_EACH (actor, site->actors) {
+            if (actor->job.delay > 0 && !actor->command)
+                iop_archive_victim(&site->archive, &actor->job, iop_site_time(site, fault->from),
+                                   iop_site_time(site, fault->to));
+            actor->job.delay = actor->job.lost = 0;
+        }
+    }
+}
+
 void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
     struct synth_stage stage = { .site = site,
                                  .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
@@ -220,6 +234,8 @@ void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
         IOP_EACH (player, stage.players)
             IOP_EACH (phase, player->actor->phases)
                 perform(&stage, player, *phase);
+        if (site->synth->victims)
+            write_victims(site, stage.now);
         read_nodes(&stage);
         for (size_t t = 1; t <= IOP_SITE_TARGETS && site->synth->lustre; t++)
             read_target(&stage, t);

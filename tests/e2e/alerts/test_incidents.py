@@ -5,7 +5,7 @@ import re
 
 import pytest
 import victims
-from harness import of_type, query
+from harness import of_type
 from processing import Site
 from scenario import Scenario, at, minute_of
 
@@ -133,17 +133,18 @@ def test_a_nodes_own_disks_have_no_incidents(iopulse):
 def test_each_verdict_tells_the_jobs_part_and_names_nobody_else(iopulse):
     scenario = storm().job("5", 0, 80, ["n5"], "kim").job("6", 0, 80, ["n5"], "lee")
     scenario.job("7", 60, 80, ["n3"]).writes("n3", 60, 62, 1)
+    steady(scenario.job("4", 0, 80, ["n4"]), "n4", 0, 80, rate=0.5)
+    scenario.does("n5", 45, 50, stat=5000)
     for _ in range(2):  # a second replay replaces the first
-        scenario.efforts = scenario.efforts[:6]
-        scenario.does("n5", 45, 50, stat=5000).replay(iopulse, flags=["--db", "io.db"])
+        scenario.replay(iopulse, flags=["--db", "io.db"])
     [incident] = iopulse.json("incidents", "--db", "io.db")
-    told = {job: verdict(iopulse, job, "--for-owner") for job in "12579"}
-    assert all(incident["id"] in told[job] for job in "1259") and "incident" not in told["7"]
-    assert "it lost about 2m" in told["1"] and "It was not measurably delayed" in told["2"]
+    told = {job: verdict(iopulse, job, "--for-owner") for job in "14579"}
+    assert all(incident["id"] in told[job] for job in "1459") and "incident" not in told["7"]
+    assert "it lost about 2m" in told["1"] and "It was not measurably delayed" in told["4"]
     assert "It may have been this one" in told["5"] and "One of the jobs on its node" in told["5"]
     assert re.search(r"It caused \d+% of the rise in load. The incident delayed 1 job", told["9"])
-    assert [job for job in told if "Nothing stands out" in told[job]] == ["2", "7"]
-    assert not any(name in told[job] for job in "125" for name in ("eve", "lee"))
+    assert [job for job in told if "Nothing stands out" in told[job]] == ["4", "7"]
+    assert not any(re.search(r"\b(eve|lee)\b", told[job]) for job in "145")
 
 
 def test_the_commands_list_and_show_it(iopulse):
@@ -154,9 +155,9 @@ def test_the_commands_list_and_show_it(iopulse):
     row = iopulse.run("incidents", "--db", "io.db").stdout.splitlines()[1]
     assert row.split()[0] == incident["id"] and "job 9 (eve)" in row
     text = iopulse.run("incident", incident["id"], "--db", "io.db").stdout
-    assert re.search("trouble begins.*does 5k metadata.*trouble is over.*alert resolves"
+    assert re.search("trouble begins.*does 5.00k metadata.*trouble is over.*alert resolves"
                      ".*Who caused it.*eve.*Who lost time.*ann.*2m.*What to do", text, re.S)
-    assert "has no incident" in iopulse.run("incident", "x", "--db", "io.db", status=1).stderr
+    assert "has no incident" in iopulse.refusal("incident", "x", "--db", "io.db")
 
 
 def test_an_incident_that_spans_two_nightly_replays_is_stored_once(iopulse):
@@ -180,7 +181,7 @@ def test_live_and_through_restarts_it_is_the_same_as_in_a_replay(iopulse, kafka)
     assert 0 < losses(early)["1"][0] < 120
     site.send(messages[middle:]).drain()
     [live] = iopulse.json("incidents", "--db", site.db)
-    assert not live["replayed"] and query(site.db, "SELECT id FROM incidents") == [{"id": live["id"]}]
+    assert (live["id"], live["replayed"]) == (replayed["id"], False)
     assert all(live[key] == replayed[key] for key in ("start", "end", "final", "alerts", "summary"))
     assert losses(live) == {"1": (approx(120), approx(120), "measured")}
 
