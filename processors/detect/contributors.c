@@ -116,7 +116,7 @@ char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, in
     IOP_SORT(rises, compare_rises);
     IOP_EACH (rise, rises) {
         if (!is_over || count == MOST_LISTED || !rise->party.job ||
- rise->party.share < fmax(of_greatest * rises.item->party.share, of_whole))
+            rise->party.share < fmax(of_greatest * rises.item->party.share, of_whole))
             continue;
         if (count == 0)
             it->alert.lustre_id = iop_servers_id_for(it->step, rise->run, rise->party.job);

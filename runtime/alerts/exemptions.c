@@ -100,7 +100,11 @@ int iop_check_rule_patterns(const struct iop_config *config,
         char *item = iop_format("%.*s", (int)strcspn(list, ","), list);
         struct iop_suggestion pattern = { .word = item };
         if (!fits_a_rule(config, processors, &pattern))
-            rc = iop_fail(err, "there is no rule \"%s\"; the nearest is %s", item, pattern.best);
+            rc = iop_suggestion_is_near(&pattern)
+                     ? iop_fail(err, "there is no rule \"%s\"; the nearest is %s", item,
+                                pattern.best)
+                     : iop_fail(err, "there is no rule \"%s\"; iopulse plugins lists the rules",
+                                item);
         free(item);
     }
     return rc;

@@ -185,6 +185,9 @@ static int check_section(const struct iop_config *config,
     struct iop_suggestion nearest = { .word = name };
     const char *defaults = defaults_of(config, processors, &nearest);
     const struct iop_setting *setting = iop_config_next(config, section, &(size_t){ 0 });
+    if (!defaults && !iop_suggestion_is_near(&nearest))
+        return iop_fail(err, "%s: there is no rule \"%s\", and one of your own needs a field",
+                        setting->origin, name);
     if (!defaults)
         return iop_fail(
             err,

@@ -31,3 +31,10 @@ void iop_suggestion_offer(struct iop_suggestion *nearest, const char *candidate)
         nearest->distance = distance;
     }
 }
+
+/* Two swapped letters count as two edits. */
+bool iop_suggestion_is_near(const struct iop_suggestion *nearest) {
+    size_t length = strlen(nearest->word);
+    return nearest->best && (nearest->distance <= (length < 4 ? 1 : IOP_MAX(2, length / 3)) ||
+                             (length > 2 && strstr(nearest->best, nearest->word)));
+}

@@ -74,9 +74,13 @@ static int unknown_section(const struct iop_config *config, const char *name,
     struct iop_suggestion nearest = { .word = name };
     IOP_EACH (section, config->sections)
         iop_suggestion_offer(&nearest, section->name);
-    return iop_fail(err, "unknown section [%s]%s; the nearest is [%s%s]", name,
-                    iop_is_external_name(name) ? ", and [plugins] loads none of that name" : "",
-                    nearest.best, nearest.best && strchr(nearest.best, '.') ? "NAME" : "");
+    const char *unloaded =
+        iop_is_external_name(name) ? ", and [plugins] loads none of that name" : "";
+    if (!iop_suggestion_is_near(&nearest))
+        return iop_fail(err, "unknown section [%s]%s; iopulse plugins lists the sections", name,
+                        unloaded);
+    return iop_fail(err, "unknown section [%s]%s; the nearest is [%s%s]", name, unloaded,
+                    nearest.best, strchr(nearest.best, '.') ? "NAME" : "");
 }
 
 static int unknown_key(const struct iop_config *config, const struct iop_section *section,
@@ -93,6 +97,9 @@ static int unknown_key(const struct iop_config *config, const struct iop_section
         iop_suggestion_offer(&nearest, option->name);
     if (!nearest.best)
         return iop_fail(err, "[%s] has no settings", where);
+    if (!iop_suggestion_is_near(&nearest))
+        return iop_fail(err, "unknown key in [%s%s]; iopulse plugins lists the keys", where,
+                        strchr(where, '.') ? "NAME" : "");
     return iop_fail(err, "unknown key in [%s%s]; the nearest is \"%s\"", where,
                     strchr(where, '.') ? "NAME" : "", nearest.best);
 }

@@ -102,6 +102,9 @@ static int take_command(struct iop_command_line *line, const char *name, struct 
     for (const struct iop_command *const *command = line->program->commands; *command; command++)
         if (*(*command)->name)
             iop_suggestion_offer(&nearest, (*command)->name);
+    if (!iop_suggestion_is_near(&nearest))
+        return iop_fail(err, "unknown command \"%s\"; %s --help lists the commands", name,
+                        line->program->name);
     return iop_fail(err, "unknown command \"%s\"; the nearest is \"%s\"", name, nearest.best);
 }
 
@@ -118,7 +121,10 @@ static const struct iop_flag *find_flag(const struct iop_command_line *line, con
             iop_suggestion_offer(&nearest, flag->name);
         }
     }
-    iop_error_set(err, "unknown flag --%s; the nearest is --%s", name, nearest.best);
+    if (iop_suggestion_is_near(&nearest))
+        iop_error_set(err, "unknown flag --%s; the nearest is --%s", name, nearest.best);
+    else
+        iop_error_set(err, "unknown flag --%s; --help lists the flags", name);
     return NULL;
 }
 

@@ -45,9 +45,15 @@ struct iop_command {
     int (*run)(const struct iop_invocation *call, struct iop_error *err);
 };
 
+struct iop_command_heading {
+    const char *title;
+    const struct iop_command *first;
+};
+
 struct iop_program {
     const char *name, *summary, *example;
-    const struct iop_command *const *commands; /* ends with NULL */
+    const struct iop_command *const *commands;  /* ends with NULL */
+    const struct iop_command_heading *headings; /* of the help; ends with {0}, or is NULL */
     struct iop_plugins plugins;
     const struct iop_section *sections; /* beyond those of plugins and commands; ends with {0} */
     /* What no single setting shows to be wrong. May be NULL. */

@@ -6,7 +6,7 @@ static void print_entry(FILE *out, const char *term, const char *text) {
     int column = fprintf(out, "  %s", term);
     while (*text) {
         int length = (int)strcspn(text, " \n");
-        if (column + length >= LINE_WIDTH || (column >= TERM_WIDTH && term)) {
+        if (column + length >= LINE_WIDTH || (column > TERM_WIDTH && term)) {
             fputc('\n', out);
             column = 0;
         }
@@ -64,11 +64,17 @@ char *iop_usage(const struct iop_program *program, const struct iop_command *com
 }
 
 static void print_commands(FILE *out, const struct iop_program *program) {
+    const struct iop_command_heading *heading = program->headings;
     fputs("\nCommands, each with its own --help:\n", out);
     for (const struct iop_command *const *command = program->commands; *command; command++) {
         char *term = iop_format("%s %s", (*command)->name, (*command)->arguments);
+        const char *summary = (*command)->summary;
+        char *first_line = iop_format("%.*s", (int)strcspn(summary, "\n"), summary);
+        if (heading && heading->first == *command)
+            fprintf(out, "\n %s\n", heading++->title);
         if (*(*command)->name)
-            print_entry(out, term, (*command)->summary);
+            print_entry(out, term, first_line);
+        free(first_line);
         free(term);
     }
 }

@@ -12,6 +12,9 @@
 #ifndef SINK
 #define SINK(name)
 #endif
+#ifndef HEADING
+#define HEADING(title, first)
+#endif
 #ifndef COMMAND
 #define COMMAND(name)
 #endif
@@ -22,4 +25,5 @@
 #undef FILE_SOURCE
 #undef PROCESSOR
 #undef SINK
+#undef HEADING
 #undef COMMAND

@@ -60,7 +60,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_filesystems = {
     .name = "filesystems",
     .arguments = "",
-    .summary = "Shows each file system's stored totals, in whole UTC days, and its last fullness.",
+    .summary = "Shows how much each file system has read and written, in whole UTC days, and "
+               "how full it is.",
     .example = "iopulse filesystems --db io.db --since 30d",
     .flags = flags,
     .options = options,

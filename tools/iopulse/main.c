@@ -42,6 +42,12 @@ static const struct iop_command *const commands[] = {
     NULL
 };
 
+static const struct iop_command_heading headings[] = {
+#define HEADING(title, first) { title, &iop_command_##first },
+#include "tools/cli/plugin_list.h"
+    { 0 }
+};
+
 static const struct iop_section sections[] = {
     { "kafka", iop_kafka_options, false },
     { "librdkafka", NULL, true },
@@ -70,6 +76,7 @@ int main(int argc, char **argv) {
         .summary = "Tells what each job does to each file system, live or from archived logs.",
         .example = "iopulse synth day && iopulse replay day/mmpmon.log --jobs day/sacct.txt",
         .commands = commands,
+        .headings = headings,
         .plugins = { producers, processors, sinks },
         .sections = sections,
         .check = check,

@@ -55,7 +55,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_parse = {
     .name = "parse",
     .arguments = "PATH...",
-    .summary = "Shows the readings, jobs and traced operations that files hold.",
+    .summary = "Shows what iopulse reads in a file: counter readings, jobs or traced calls.",
     .example = "iopulse parse mmpmon.log.gz --format json",
     .least = 1,
     .most = SIZE_MAX,

@@ -91,7 +91,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_topics = {
     .name = "topics",
     .arguments = "create|status",
-    .summary = "Makes the topics with the right settings, or shows who lags, and the file systems.",
+    .summary = "Creates the Kafka topics, or shows how far behind their readers are.",
     .example = "iopulse topics create --brokers kafka1:9092 --partitions 8",
     .least = 1,
     .most = 1,

@@ -162,7 +162,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_job = {
     .name = "job",
     .arguments = "ID",
-    .summary = "Shows one stored job in full, or each task of an array.",
+    .summary = "Shows what one job did, and what was wrong. For an array it shows each task.",
     .example = "iopulse job 4711 --db io.db",
     .least = 1,
     .most = 1,

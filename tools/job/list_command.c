@@ -65,7 +65,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_jobs = {
     .name = "jobs",
     .arguments = "",
-    .summary = "Lists stored profiles, filtered and sorted.",
+    .summary = "Lists jobs with their I/O, filtered and sorted.",
     .example = "iopulse jobs --db io.db --fs scratch --since 7d --sort meta",
     .flags = flags,
     .options = options,

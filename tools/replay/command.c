@@ -453,7 +453,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_replay = {
     .name = "replay",
     .arguments = "PATH...",
-    .summary = "Puts archived counters through the pipeline, or with --brokers into Kafka.",
+    .summary = "Reads archived logs, and works out what each job did. With --brokers it sends "
+               "them to Kafka instead.",
     .example = "iopulse replay logs/ --jobs sacct.txt --timezone Europe/Berlin --db io.db",
     .least = 1,
     .most = SIZE_MAX,

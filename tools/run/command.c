@@ -113,8 +113,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_run = {
     .name = "run",
     .arguments = "",
-    .summary = "Runs the processors and sinks: from Kafka, or without --brokers from this node's "
-               "own sources.",
+    .summary = "Processes live data from Kafka, and stores and sends the results. Without "
+               "--brokers it watches this node alone.",
     .example = "iopulse run --brokers kafka1:9092 --db /var/lib/iopulse/io.db",
     .flags = flags,
     .options = options,

@@ -60,7 +60,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_survey = {
     .name = "survey",
     .arguments = "",
-    .summary = "Studies all jobs that began in a period, against the period before.",
+    .summary = "Describes the I/O of all jobs in a period, and compares it with the period "
+               "before.",
     .example = "iopulse survey --db io.db --since 30d --min-duration 1h",
     .flags = flags,
     .options = options,

@@ -93,7 +93,8 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_synth = {
     .name = "synth",
     .arguments = "DIR",
-    .summary = "Writes a made-up archive of any size, with its ground truth.",
+    .summary = "Makes up logs of any size to try iopulse on, and writes the right answers "
+               "beside them.",
     .example = "iopulse synth week --nodes 600 --duration 7d",
     .most = 1,
     .flags = flags,

@@ -166,7 +166,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_trends = {
     .name = "trends",
     .arguments = "[PATH...]",
-    .summary = "Says from probes, in files or in --db, what got slower, since when and why.",
+    .summary = "Uses the probes to say whether a file system got slower, since when, and why.",
     .example = "iopulse trends probes.csv --short 14d --long 49d",
     .most = SIZE_MAX,
     .flags = flags,

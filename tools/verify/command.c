@@ -480,8 +480,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
 const struct iop_command iop_command_verify = {
     .name = "verify",
     .arguments = "DIR",
-    .summary = "Writes and reads a known load in DIR as a job, and shows the error of each counter "
-               "under each attribution.",
+    .summary = "Writes and reads a known amount in DIR, and checks that the counters show it.",
     .example = "iopulse verify /scratch/tmp --neighbours",
     .least = 1,
     .most = 1,

@@ -27,8 +27,7 @@ static void judge(const struct iop_detect_step *step, const struct iop_profile *
 
 const struct iop_detect_rule iop_rule_bursty = {
     .kind = { "bursty", "severity=info threshold=5GiB count=3 share=20% floor=100MiB/s",
-              "A finished job had so many bursts of the threshold's volume, in at most the share "
-              "of its "
-              "time." },
+              "A finished job wrote at least `count` bursts, each larger than `threshold` and"
+              " faster than `floor`, and spent at most `share` of its time on them." },
     .judge_profile = judge,
 };

@@ -38,8 +38,7 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_heavy_io = {
     .kind = { "heavy_io", "threshold=4 share=50% floor=200MiB/s duration=5m calm=5m",
-              "One job has the share of the traffic, which is above the floor and so many times "
-              "its "
-              "norm." },
+              "One job has `share` of a file system's traffic, while that traffic is above "
+              "`floor` and `threshold` times its usual level." },
     .judge_step = judge,
 };

@@ -45,6 +45,7 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_hot_target = {
     .kind = { "hot_target", "threshold=4 floor=100MiB/s ops_floor=2000/s duration=5m calm=5m",
-              "A target's load is so many times both its norm and that of the others." },
+              "One target has `threshold` times its usual load, and as many times the load of"
+              " the other targets." },
     .judge_step = judge,
 };

@@ -98,9 +98,10 @@ static void judge_finished(const struct iop_detect_step *step, const struct iop_
 
 const struct iop_detect_rule iop_rule_io_bound = {
     .kind = { "io_bound", "severity=info threshold=0.5 floor=1GiB duration=10m calm=5m",
-              "A job that has run for the duration has waited for the threshold's share of it. "
-              "Without times, it ends with the floor's volume and an intensity above the "
-              "threshold." },
+              "A job has run for `duration`, and has spent more than `threshold` of that time"
+              " waiting for I/O. If its calls are not timed, the rule fires at the job's end,"
+              " when it moved more than `floor` and was busy with I/O for that share of its "
+              "time." },
     .for_local_disks = true,
     .judge_job = judge_running,
     .judge_profile = judge_finished,

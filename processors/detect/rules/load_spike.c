@@ -32,8 +32,8 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_load_spike = {
     .kind = { "load_spike", "threshold=4 floor=200MiB/s ops_floor=5000/s duration=5m calm=5m",
-              "A file system's bytes, requests or metadata operations are so many times their "
-              "norm." },
+              "A file system has `threshold` times its usual traffic, requests or metadata "
+              "operations." },
     .needs_all_nodes = true,
     .judge_step = judge,
 };

@@ -40,8 +40,8 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_metadata_storm = {
     .kind = { "metadata_storm", "threshold=2000/s duration=1m calm=5m",
-              "A job, user, unknown id or node keeps up more metadata operations than the "
-              "threshold." },
+              "A job, user or node makes more than `threshold` metadata operations, such as "
+              "opens and stats, for `duration`." },
     .for_local_disks = true,
     .may_pulse = true,
     .judge_step = judge,

@@ -97,7 +97,8 @@ static void judge(const struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_nearly_full = {
     .kind = { "nearly_full", "threshold=90%",
-              "A file system or a target is fuller than the threshold." },
+              "More than `threshold` of the space or the inodes is used, on a file system or "
+              "on one of its targets." },
     .for_local_disks = true,
     .judge_gauges = judge,
 };

@@ -79,7 +79,7 @@ static iop_time judge(struct iop_detect_step *step, struct iop_job_activity *act
 
 const struct iop_detect_rule iop_rule_serial_io = {
     .kind = { "serial_io", "count=4 share=90% floor=10GiB duration=5m calm=5m",
-              "A job of so many nodes has read or written the floor, and the share of it through "
-              "one." },
+              "A job of at least `count` nodes has moved more than `floor`, and `share` of it"
+              " went through one node." },
     .judge_job = judge,
 };

@@ -108,6 +108,7 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_slow_server = {
     .kind = { "slow_server", "threshold=3 floor=2ms ops_floor=2/s duration=3m calm=10m",
-              "The latency of a target or a file system is so many times its norm." },
+              "Requests to a target or a file system take `threshold` times as long as usual,"
+              " and longer than `floor`." },
     .judge_step = judge,
 };

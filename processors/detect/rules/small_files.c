@@ -34,8 +34,8 @@ static void judge(struct iop_detect_step *step) {
 
 const struct iop_detect_rule iop_rule_small_files = {
     .kind = { "small_files", "severity=info threshold=1MiB ops_floor=50/s duration=10m calm=10m",
-              "A job keeps opening more files than the floor, and moves at most the threshold for "
-              "each." },
+              "A job keeps opening files faster than `ops_floor`, and moves at most "
+              "`threshold` for each of them." },
     .may_pulse = true,
     .judge_step = judge,
 };

@@ -18,7 +18,9 @@ static void judge(struct iop_detect_step *step) {
 }
 
 const struct iop_detect_rule iop_rule_small_io = {
-    .kind = { "small_io", "threshold=2000/s duration=3m calm=5m", "The same for small requests." },
+    .kind = { "small_io", "threshold=2000/s duration=3m calm=5m",
+              "A job, user or node makes more than `threshold` small reads or writes for "
+              "`duration`." },
     .for_local_disks = true,
     .may_pulse = true,
     .judge_step = judge,

@@ -64,8 +64,8 @@ static iop_time judge(struct iop_detect_step *step, struct iop_job_activity *act
 
 const struct iop_detect_rule iop_rule_stalled = {
     .kind = { "stalled", "count=4 threshold=3 floor=1MiB/s duration=10m",
-              "A job wrote so many regular bursts, and has missed the threshold's number of "
-              "them." },
+              "A job wrote `count` regular checkpoints, and has now missed `threshold` of "
+              "them in a row. It may be hung." },
     .for_local_disks = true,
     .judge_job = judge,
 };

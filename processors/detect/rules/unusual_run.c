@@ -204,9 +204,8 @@ static void judge(const struct iop_detect_step *step, const struct iop_profile *
 
 const struct iop_detect_rule iop_rule_unusual_run = {
     .kind = { "unusual_run", "severity=info threshold=10 count=3 floor=1GiB ops_floor=100k",
-              "A finished run differs by the threshold's factor from so many earlier ones of its "
-              "user and "
-              "name." },
+              "A finished job did `threshold` times more or less I/O than its user's last "
+              "runs of the same name. It needs `count` earlier runs." },
     .for_local_disks = true,
     .judge_profile = judge,
     .state_size = sizeof(struct history),

@@ -34,6 +34,8 @@ def test_a_mistake_is_named_with_file_and_line(iopulse, tmp_path, text, message)
 
 @pytest.mark.parametrize("words, message", [
     ("repaly x", 'unknown command "repaly"; the nearest is "replay"'),
+    ("dashboard", 'unknown command "dashboard"; iopulse --help lists the commands'),
+    ("replay x --verbose", "unknown flag --verbose; --help lists the flags"),
     ("replay x --atribution linear", "unknown flag --atribution; the nearest is --attribution"),
     ("replay x --threshold", "--threshold needs a value"),
     ("replay x --speed 0", '--speed: expected a number above zero, got "0"'),

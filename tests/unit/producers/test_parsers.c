@@ -12,6 +12,7 @@
 
 #define PROCESSOR(name)
 #define SINK(name)
+#define HEADING(title, first)
 #define COMMAND(name)
 #define LIVE_SOURCE(name) FILE_SOURCE(name)
 #define FILE_SOURCE(name) extern const struct iop_producer iop_producer_##name;
