@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from html import unescape
 from html.parser import HTMLParser
 
 from harness import free_port
@@ -26,24 +28,37 @@ JOBS = {
 }
 
 
-def reading(node, time):
+def reading(node, when):
     read, written, requests, opens = (
-        sum(rates[i] * max(0, min(time, end) - start)
+        sum(rates[i] * max(0, min(when, end) - start)
             for _, _, host, start, end, rates in JOBS.values() if host == node) for i in range(4))
-    return (f"_fs_io_s_ _n_ 10.0.0.{node[1]} _nn_ {node} _rc_ 0 _t_ {MIDNIGHT + time} _tu_ 0 "
+    return (f"_fs_io_s_ _n_ 10.0.0.{node[1]} _nn_ {node} _rc_ 0 _t_ {MIDNIGHT + when} _tu_ 0 "
             f"_cl_ c _fs_ scratch _d_ 4 _br_ {read} _bw_ {written} _oc_ {opens} _cc_ {opens} "
             f"_rdc_ 0 _wc_ {requests} _dir_ 0 _iu_ 0\n")
 
 
 def store_day(iopulse, db):
     log, table = iopulse.folder / "mmpmon.log", iopulse.folder / "sacct.txt"
-    log.write_text("".join(reading(node, time) for time in range(0, 8 * HOUR + 1, MINUTE)
-                           for node in ("n1", "n2", "n3") if not SILENT[0] < time < SILENT[1]))
+    log.write_text("".join(reading(node, when) for when in range(0, 8 * HOUR + 1, MINUTE)
+                           for node in ("n1", "n2", "n3") if not SILENT[0] < when < SILENT[1]))
     table.write_text("JobID|User|Account|JobName|Start|End|State|NodeList\n" + "".join(
         f"{job}|{user}|lab-{user}|{name}|{MIDNIGHT + start}|{MIDNIGHT + end}|COMPLETED|{node}\n"
         for job, (user, name, node, start, end, _) in JOBS.items()))
     iopulse.run("replay", log, "--jobs", table, "--db", db, "--max-gap", "10m", "--timezone", "UTC")
     return db
+
+
+def make_live(database, age):
+    """As if the load had come live until `age` seconds ago."""
+    (newest,) = database.rows('SELECT max("end") AS time FROM load')
+    shift = time.time() - age - newest["time"]
+    database.run(f"UPDATE load SET stream = 'live-1', start = start + {shift},"
+                 f' "end" = "end" + {shift}')
+
+
+def words_of(page):
+    """The text of a page, without its style and tags."""
+    return " ".join(unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page)).split())
 
 
 class Site:

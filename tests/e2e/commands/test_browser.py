@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from fake_node import FakeNode
 from harness import BIN, Program, wait_for
-from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, serving, store_day
+from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, make_live, serving, store_day
 from probe_history import contended, save
 
 FLAGS = ["--headless=new", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
@@ -34,6 +35,18 @@ class Browser:
 
     def text(self, selector="main"):
         return " ".join(self.script("return arguments[0].innerText", self.find(selector)).split())
+
+    def log_in(self, site):
+        """Returns the address of the front page."""
+        self.driver.get(site.login)
+        return self.driver.current_url
+
+    def wait_to_show(self, url, words, selector="main"):
+        def shows():
+            self.driver.get(url)
+            return words in self.script("return document.querySelector(arguments[0])?.innerText"
+                                        ".replace(/\\s+/g, ' ') ?? ''", selector)
+        wait_for(shows, repr(words))
 
     def leave(self, action):
         before = self.driver.current_url
@@ -80,17 +93,18 @@ def chromium(server, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def fronts(tmp_path_factory, chromium):
+def fronts(tmp_path_factory, chromium, postgres):
     with Program(BIN / "iopulse", tmp_path_factory.mktemp("pages")) as iopulse:
         db = store_day(iopulse, iopulse.folder / "io.db")
         index = iopulse.run("report", "--db", db, "--out", iopulse.folder / "report",
                             "--timezone", "UTC").stdout.strip()
-        with serving(iopulse, db) as site:
-            chromium.driver.get(site.login)
-            yield {"served": chromium.driver.current_url, "static": "file://" + index}
+        shared = store_day(iopulse, postgres.database().address)
+        with serving(iopulse, db) as site, serving(iopulse, shared) as other:
+            yield {"served": chromium.log_in(site), "postgres": chromium.log_in(other),
+                   "static": "file://" + index}
 
 
-@pytest.fixture(params=["served", "static"])
+@pytest.fixture(params=["served", "postgres", "static"])
 def kind(request):
     return request.param
 
@@ -130,7 +144,7 @@ def test_every_page_fits_a_phone_and_keeps_a_hostile_name_as_text(browser, front
                 seen.add(shape_of(link))
                 waiting.append(link)
     assert len(seen) >= 8
-    assert with_name >= ({"jobs", "job?id=102"} if kind == "served" else
+    assert with_name >= ({"jobs", "job?id=102"} if kind != "static" else
                          {"jobs.html", "job-102.html"})
 
 
@@ -156,8 +170,8 @@ def test_who_is_hammering_scratch_now_and_with_which_operation(browser):
 
 def test_who_was_it_at_twelve_past_three(browser, fronts, kind):
     browser.click_bin(3 * HOUR + 12 * MINUTE)
-    assert "103 cy" in browser.text(".moment" if kind == "served" else ":target")
-    if kind == "served":
+    assert "103 cy" in browser.text(".moment" if kind != "static" else ":target")
+    if kind != "static":
         browser.driver.get(fronts[kind])
         browser.type("[name=at]", "03:12")
         assert "2024-03-04 03:12:00 UTC" in browser.text(".moment")
@@ -165,7 +179,7 @@ def test_who_was_it_at_twelve_past_three(browser, fronts, kind):
 
 
 def test_how_much_did_a_job_read_and_write_and_who_ran_beside_it(browser, kind):
-    if kind == "served":
+    if kind != "static":
         browser.type("header input", "101")
     if "job?" not in browser.driver.current_url:
         browser.follow("101")
@@ -181,12 +195,68 @@ def test_which_users_should_hear_about_small_io(browser):
 
 
 def test_is_that_gap_idleness_or_a_broken_collector(browser, fronts, kind):
-    place = ".moment" if kind == "served" else ":target"
+    place = ".moment" if kind != "static" else ":target"
     browser.click_bin(4 * HOUR + 30 * MINUTE)
     assert "nothing was heard" in browser.text(place)
     browser.driver.get(fronts[kind])
     browser.click_bin(3 * HOUR + 45 * MINUTE)
     assert "100%" in browser.text(place) and "0 B/s" in browser.text(place)
+
+
+def test_which_alerts_were_there_and_whose_job_was_it(browser, kind):
+    browser.follow("Alerts")
+    if kind != "static":
+        browser.type("[name=rule]", "small_io")
+        assert "There is 1 alert" in browser.text()
+    browser.follow("102")
+    assert browser.text("h1").startswith("Job 102")
+
+
+def test_a_mistyped_time_can_be_mended_in_its_form(chromium, fronts):
+    chromium.driver.get(fronts["served"] + "?since=2024-03-04+03:00&until=2024-03-04+04:00")
+    chromium.type("[name=at]", "13.12")
+    assert "is not in the range" in chromium.text("#error")
+    assert ["400" in line["message"] for line in chromium.driver.get_log("browser")] == [True]
+    chromium.find("[name=at]").clear()
+    chromium.type("[name=at]", "3.12")
+    assert chromium.text(".moment tbody tr").startswith("103 cy")
+
+
+def test_live_pages_show_a_silent_node_and_then_a_dead_processor(iopulse, agent, kafka, postgres,
+                                                                 chromium):
+    db = postgres.database()
+    nodes = [FakeNode(agent, name) for name in ("n1", "n2", "n3", "n4")]
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", 1)
+    processor = iopulse.start("run", *kafka.flags, "--db", db.address, *(f"-o{text}" for text in (
+        "load.interval=1s", "profile.period=1s", "attribute.max_wait=2s",
+        "detect.node_silent.duration=2s", "detect.node_silent.calm=0")))
+    agents = [node.start(*kafka.flags, interval="250ms") for node in nodes]
+    nodes[0].notify("start", "--job", 7, "--user", "ada")
+    nodes[0].write(2048)
+    wait_for(db.is_made, "the tables")
+    chromium.resize(DESKTOP)
+    with serving(iopulse, db.address) as site:
+        front = chromium.log_in(site)
+        chromium.wait_to_show(front, "Nodes reporting 100%")
+        chromium.wait_to_show(front + "jobs", "running", "#list")
+
+        agents[3].kill()
+        chromium.wait_to_show(front, "n4", "#attention")
+        chromium.wait_to_show(front, "Nodes reporting 75%")
+        assert "node_silent" in chromium.text("#attention")
+        assert "stale" not in chromium.text("body")
+        chromium.follow("All alerts")
+        assert "n4" in chromium.text("#list")
+
+        processor.kill()
+        make_live(db, age=HOUR)
+        for path in "", "jobs", "job?id=7", "alerts":
+            chromium.driver.get(front + path)
+            banner = chromium.find("[role=alert]")
+            assert "This data is stale" in banner.text and banner.location["y"] < 100
+            assert "running" not in chromium.text() and "Observed 100%" not in chromium.text()
+        assert "open when the data ended" in chromium.text("#list")
+    assert chromium.driver.get_log("browser") == []
 
 
 def test_the_trends_fit_a_phone_and_keep_hostile_names_as_text(iopulse, chromium):

@@ -2,24 +2,27 @@
 
 import base64
 import os
+import re
 import socket
 import sqlite3
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from html import unescape
 from urllib.parse import quote
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
+from databases import SqliteFile
 from harness import BIN, Program, environment, free_port, of_type, wait_for
-from pages import HOSTILE, HOUR, MIB, MIDNIGHT, MINUTE, serving, store_day
+from pages import HOSTILE, HOUR, MIB, MIDNIGHT, MINUTE, make_live, serving, store_day, words_of
 from scraping import slow_connections
 
 TOKEN = "0123456789abcdef:secret"
 PATHS = ["filesystems?last=24h", "filesystems?at=03:12", "jobs?sort=bytes", "jobs?q=CLIM",
-         "jobs?q=%25_", "jobs?flag=small_io", "jobs?limit=2&page=2", "job?id=102"]
+         "jobs?q=%25_", "jobs?flag=small_io", "jobs?limit=2&page=2", "job?id=102",
+         "alerts", "alerts?fs=scratch&since=2024-03-04+01:30&limit=2&page=2", "incidents"]
 
 
 @pytest.fixture(scope="module")
@@ -85,16 +88,47 @@ def test_a_month_keeps_its_totals_and_a_short_storm(iopulse, tmp_path):
     assert top["103"][-2] == pytest.approx(950 * 4 * MIB / 240, rel=0.3)
 
 
-def test_live_data_that_has_stopped_is_not_idleness(iopulse, tmp_path):
+@pytest.mark.parametrize("query, start", [
+    ("at=03.12", 192), ("at=312", 192), ("at=0312", 192),
+    ("at=03:12&since=2024-03-04+03:00&until=2024-03-04+04:00", 192),
+    ("at=07:59&since=2024-03-04", 479)])
+def test_a_time_of_day_can_be_typed_in_several_ways(site, query, start):
+    assert [load["start"] for load in moment_of(site, query)] == [MIDNIGHT + start * MINUTE]
+
+
+def test_a_time_of_day_is_taken_from_the_chosen_range(site):
+    page = site.get("?since=2024-03-01&until=2024-03-02&at=13.20")[2]
+    assert "At 2024-03-01 13:20:00 UTC" in page and "until 2024-03-02 00:00:00 UTC" in page
+
+
+def test_live_data_that_has_stopped_is_stale_on_every_page(iopulse, tmp_path):
+    def pages():
+        iopulse.run("report", "--db", db, "--out", "out")
+        return [*(site.get(path)[2] for path in ("", "job?id=105", "jobs", "survey", "alerts",
+                                                 "incidents", "trends", "?fs=scratch")),
+                *((tmp_path / "out" / name).read_text()
+                  for name in ("index.html", "job-105.html", "jobs.html", "alerts.html"))]
+
+    def signs_of_health(pages):
+        return set(re.findall(r"(?:reporting|Heard:|Observed) 100%|running|Nothing stands out|"
+                              r"No alert is open", " ".join(map(words_of, pages))))
     db = store_day(iopulse, tmp_path / "io.db")
-    shift = (int(time.time()) - MIDNIGHT - 9 * HOUR) // HOUR * HOUR
+    SqliteFile(db).run("""UPDATE jobs SET "end" = NULL, state = 'RUNNING' WHERE job = '105';
+        UPDATE profiles SET "end" = NULL, final = FALSE WHERE job = '105'; DELETE FROM alerts""")
     with serving(iopulse, db) as site:
-        assert "Nothing has been stored since" not in site.get("")[2]
-        with closing(sqlite3.connect(db)) as connection, connection:
-            connection.execute("UPDATE load SET stream = 'live-1', start = start + ?1,"
-                               " \"end\" = \"end\" + ?1", (shift,))
-        assert "Nothing has been stored since" in site.get("")[2]
+        make_live(SqliteFile(db), age=0)
+        fresh = pages()
+        assert not any("stale" in words_of(page) for page in fresh)
+        assert signs_of_health(fresh) >= {"reporting 100%", "Heard: 100%", "running",
+                                          "No alert is open"}
+        assert site.get("api/jobs")[1]["Iopulse-Stale-Since"] is None
+        make_live(SqliteFile(db), age=HOUR)
+        stale = pages()
+        assert all(page.index("This data is stale") < page.index("<main>") for page in stale)
+        assert signs_of_health(stale) == set()
+        assert site.get("api/jobs")[1]["Iopulse-Stale-Since"].isdigit()
         assert history_of(site, "")["bytes"][-10:] == [None] * 10
+    assert "The data is stale" in iopulse.run("job", "105", "--db", db).stdout
 
 
 @pytest.mark.parametrize("query, expected", [
@@ -123,11 +157,39 @@ def test_job_and_survey_are_those_of_the_commands(site, iopulse):
     ("job?id=999", 404, "no job"), ("survey?since=soon", 400, "since: "),
     ("survey?since=1d&until=2d", 400, "before until"), ("filesystems?at=25:61", 400, "at: "),
     ("filesystems?last=9999d", 400, "last: "), ("filesystems?fs=home", 404, "no file system"),
+    ("filesystems?since=2024-03-04+05:00&at=03:12", 400, "not in the range from 2024-03-04 05:00"),
+    ("filesystems?until=2024-03-04+02:00&at=2024-03-04+03:00", 400, "not in the range"),
+    ("filesystems?at=132000", 400, "at: "), ("filesystems?at=2560", 400, "at: "),
+    ("jobs?since=1320", 400, "since: "), ("survey?side=both", 400, "side: "),
+    ("trends?until=later", 400, "until: "), ("alerts?severity=bad", 400, "severity: "),
+    ("alerts?id=none", 404, "no alert"), ("incidents?since=x", 400, "since: "),
+    ("incident", 400, "id is missing"), ("incident?id=none", 404, "no incident"),
     ("nothing", 404, "no such page")], ids=lambda value: str(value)[:30])
 def test_bad_requests_are_explained(site, path, status, words):
     for form in ("api/" + path, path.replace("filesystems", "")):
         answer = site.get(form)
         assert answer[0] == status and words in answer[2], answer[2][-300:]
+    assert ('<form class="filters"' in answer[2]) == (path != "nothing")
+
+
+@pytest.mark.parametrize("path", ["", "jobs", "alerts", "incidents", "survey", "trends"])
+def test_a_refused_form_keeps_what_was_typed(site, path):
+    status, _, page = site.get(f"{path}?fs={quote(HOSTILE)}&since=2024-13-01&until=2h")
+    fields = re.findall(r'<input name="(\w+)"[^>]* value="([^"]+)"', page)
+    assert status == 400 and {name: unescape(value) for name, value in fields} == {
+        "fs": HOSTILE, "since": "2024-13-01", "until": "2h"}
+
+
+@pytest.mark.parametrize("query, count", [
+    ("", 2), ("since=2024-03-04+00:30", 1), ("until=2024-03-04+06:00", 1),
+    ("min_duration=2h&fs=scratch&side=client&name=climate", 2), ("account=lab-ada", 2)])
+def test_the_survey_links_to_the_jobs_that_it_counts(site, query, count):
+    page = site.get("survey?" + query)[2].partition("Users by bytes")[2]
+    for owner in "ada", "lab-ada":
+        link, row = re.search(f'href="([^"]*)">{owner}</a>(.*?)</tr>', page).groups()
+        assert words_of(row.rpartition("<td")[2].partition(">")[2]) == str(count)
+        assert len(site.json(unescape(link))) == count
+        assert f'"extent">{count} job' in site.get(unescape(link))[2]
 
 
 def test_it_only_reads_and_runs_no_script(site):
@@ -244,8 +306,9 @@ def test_postgres_gives_the_same_and_may_go_away(iopulse, postgres, site):
             assert status == 503 and db.shown in text
         for path in PATHS:
             assert plain(other.json(path)) == plain(site.json(path)), path
-        for path in ("", "jobs?sort=small", "job?id=102", "survey"):
+        for path in ("", "jobs?sort=small", "job?id=102", "survey", "alerts?user=%ff"):
             assert other.get(path)[0] == 200
+        assert "2 jobs with I/O began" in other.get("jobs?began=true&user=ada")[2]
 
 
 def test_slow_surveys_hold_up_no_other_page(iopulse, postgres):

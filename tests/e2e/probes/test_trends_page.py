@@ -53,3 +53,17 @@ def test_it_draws_what_the_command_finds(iopulse):
         assert page.count('<rect class="region') == kinds.count("region")
         assert page.count("<circle") == kinds.count("correlation") > 0
         assert re.search(r"home</th><td>all probes</td><td>2024-04-0\d</td><td>the last", page)
+
+
+def test_a_slump_has_beside_it_what_stepped_with_it_and_not_what_drifts(iopulse):
+    def slow(day):
+        return 70 <= day < 110 or day >= 170
+    rows = history(200, lambda day, *_: 1 - slow(day) / 2, kinds=KINDS[:1],
+                   cf_bandwidth=lambda day, *_: .4 if 70 <= day < 110 else .9,
+                   mds_load=lambda day, *_: 2 + day % 3 + 20 * (day >= 170),
+                   uptime=lambda day, *_: day, rare=lambda day, *_: 50 - 40 * slow(day))
+    page = report(iopulse, store(iopulse, rows))
+    slumps = {month: re.findall(r"(\w+) went from", row) for month, row in re.findall(
+        r"all probes</td><td>2024-(\d\d)(.*?)</tr>", page)}
+    assert slumps == {"03": ["cf_bandwidth"], "06": ["mds_load"]}
+    assert "cf_bandwidth went from 0.9 to 0.4" in page
