@@ -89,7 +89,8 @@ static void find_peak(struct iop_front *front) {
     }
 }
 
-/* The very last interval often has only those nodes that happened to be read late. */
+/* A replay's last interval often has only those nodes that happened to be read late. Live load has
+ * waited for its nodes, so those that it lacks are silent, which must not be hidden. */
 static iop_time latest_moment(const struct iop_front *front,
                               const struct iop_load_history *history) {
     if (history->intervals.count == 0)
@@ -100,7 +101,7 @@ static iop_time latest_moment(const struct iop_front *front,
     if (last->end + patience < IOP_MIN(front->until, front->newest))
         return IOP_NO_TIME;
     for (const struct iop_interval *span = last;
-         span-- > first && span->end + patience > last->end;)
+         !front->is_live && span-- > first && span->end + patience > last->end;)
         if (span->heard * 0.9 > best->heard)
             best = span;
     return best->start;

@@ -1,7 +1,10 @@
 #include "tools/dashboard/incident_pages.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/base/names.h"
+#include "runtime/output/best_view.h"
 #include "tools/dashboard/front_page.h"
+#include "tools/incident/report.h"
 
 /* The charts show at least so much before and after an incident, for what is usual. */
 #define LEAST_MARGIN (10 * IOP_MINUTE)
@@ -110,14 +113,42 @@ static int show_charts(struct iop_page *page, const struct iop_database *db,
     return rc;
 }
 
-int iop_incident_page(struct iop_page *page, const struct iop_database *db,
-                      const struct iop_incident *incident, struct iop_error *err) {
-    char *title = iop_format("Incident on %s", incident->fs);
-    iop_page_begin(page, title);
-    iop_html(page, "<h1>%s</h1>\n", title);
-    iop_html_incident_summary(page, incident);
-    int rc = show_charts(page, db, incident, err);
-    iop_page_end(page);
-    free(title);
+static void show_tiles(struct iop_page *page, const struct iop_incident *incident) {
+    bool is_timed = !isnan(incident->lost_node_hours);
+    const char *basis = !is_timed ? "no source times the calls"
+                        : iop_compare_text(incident->certainty, IOP_MEASURED) == 0 ? "measured"
+                        : iop_compare_text(incident->certainty, IOP_LOWER_BOUND) == 0
+                            ? "a lower bound"
+                            : "an estimate";
+    iop_html(page, "<div class=\"tiles\">");
+    iop_html_tile(page, "Duration",
+                  iop_duration_label(iop_seconds(incident->end - incident->start)).text,
+                  incident->final ? NULL : "until its last update");
+    iop_html_tile(page, "Alerts", iop_count_label((double)incident->alerts.count).text, NULL);
+    iop_html_tile(page, "Culprits", iop_count_label((double)incident->culprits.count).text, NULL);
+    iop_html_tile(page, "Jobs delayed",
+                  is_timed ? iop_count_label((double)incident->affected.count).text : NULL,
+                  is_timed ? NULL : basis);
+    iop_html_tile(page, "Node-hours lost", iop_count_label(incident->lost_node_hours).text, basis);
+    iop_html(page, "</div>\n");
+}
+
+int iop_incident_page(struct iop_page *page, const struct iop_database *db, const char *id,
+                      struct iop_error *err) {
+    const struct iop_document doc = { .page = page };
+    struct iop_incident_data data = { 0 };
+    int rc = iop_incident_data_read(&data, db, id, err);
+    if (rc == 0) {
+        char *title = iop_format("Incident on %s", data.incident->fs);
+        iop_page_begin(page, title);
+        iop_html(page, "<h1>%s</h1>\n", title);
+        show_tiles(page, data.incident);
+        iop_write_incident_summary(&doc, &data);
+        iop_write_incident_details(&doc, &data);
+        rc = show_charts(page, db, data.incident, err);
+        iop_page_end(page);
+        free(title);
+    }
+    iop_incident_data_free(&data);
     return rc;
 }

@@ -14,8 +14,9 @@ int iop_incidents_page(struct iop_page *page, const struct iop_database *db,
 int iop_incidents_json(struct iop_buffer *out, const struct iop_database *db,
                        const struct iop_list_request *request, struct iop_error *err);
 
-int iop_incident_page(struct iop_page *page, const struct iop_database *db,
-                      const struct iop_incident *incident, struct iop_error *err);
+/* Returns 1 if there is no such incident. */
+int iop_incident_page(struct iop_page *page, const struct iop_database *db, const char *id,
+                      struct iop_error *err);
 
 /* A few lines, with a link to its page. */
 void iop_html_incident_summary(struct iop_page *page, const struct iop_incident *incident);

@@ -24,7 +24,7 @@ struct report_selection {
 };
 
 /* A job can have this many profiles, on its file systems and sides, and still leave enough. */
-enum { PROFILES_PER_JOB = 6, TOP_ROWS = 15 };
+enum { PROFILES_PER_JOB = 6, TOP_ROWS = 15, VICTIMS = 3 };
 
 struct candidates {
     char **item;
@@ -45,6 +45,9 @@ static void propose_named(struct candidates *list, const struct iop_front *front
         const struct iop_culprit *culprits = record->incident->culprits.items;
         for (size_t i = 0; i < record->incident->culprits.count; i++)
             propose(list, culprits[i].job);
+        const struct iop_affected_job *victims = record->incident->affected.items;
+        for (size_t i = 0; i < IOP_MIN(record->incident->affected.count, VICTIMS); i++)
+            propose(list, victims[i].job);
     }
     IOP_EACH (record, front->firing)
         propose(list, record->alert->job);
@@ -262,7 +265,9 @@ static int write_alerts_and_incidents(struct report_pages *report, struct iop_er
     int rc = 0;
     IOP_EACH (record, report->incidents) {
         char *name = iop_incident_page_name(record->incident->id);
-        rc = rc ? rc : iop_incident_page(&report->page, &report->db, record->incident, err);
+        rc = rc ? rc : iop_incident_page(&report->page, &report->db, record->incident->id, err);
+        if (rc > 0)
+            rc = iop_fail(err, "an incident was removed from the database meanwhile; try again");
         rc = rc ? rc : put(report, name, err);
         free(name);
     }
@@ -324,8 +329,7 @@ static bool was_probed(const struct iop_database *db, const char *fs) {
 }
 
 static int choose_incidents(struct report_pages *report, struct iop_error *err) {
-    struct iop_query query = first_of(report, MOST_INCIDENTS).query;
-    query.detail = true;
+    const struct iop_query query = first_of(report, MOST_INCIDENTS).query;
     int rc = iop_record_list_read(&report->incidents, &report->db, IOP_INCIDENT, &query, err);
     IOP_EACH (record, report->incidents)
         iop_map_put(&report->incidents_by_id, record->incident->id, strlen(record->incident->id),

@@ -133,7 +133,7 @@ static int answer_incident(struct iop_visit *visit, const struct iop_database *d
         iop_record_list_json(&visit->page.html, &found);
     } else if (rc == 0) {
         visit->changes = !found.item->incident->final && !found.item->incident->replayed;
-        rc = iop_incident_page(&visit->page, db, found.item->incident, err);
+        rc = iop_incident_page(&visit->page, db, query.id, err);
     }
     iop_record_list_free(&found);
     return rc;

@@ -183,7 +183,7 @@ static void write_text_table(const struct iop_document *doc, const struct iop_do
 static void write_html_text(struct iop_page *page, const struct iop_doc_cell *cell, bool is_right) {
     const char *tag = cell->kind == IOP_DOC_HEADING ? "th" : "td";
     iop_html(page, "<%s", tag);
-    if (is_right || cell->number)
+    if (is_right || cell->number || cell->is_whole)
         iop_html(page, " class=\"%s\"", is_right ? "n" : "wrap");
     if (cell->hover)
         iop_html(page, " title=\"%s\"", cell->hover);

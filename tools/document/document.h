@@ -44,7 +44,7 @@ struct iop_doc_cell {
     const char *change; /* after the text, such as "+12%" */
     const char *hover;
     const char *link; /* an address that the text is appended to, as the last parameter's value */
-    bool is_whole;    /* a terminal does not cut it short */
+    bool is_whole;    /* it is never cut short */
     enum iop_unit unit;
     double value; /* NAN is unknown */
     bool is_estimate;

@@ -122,7 +122,7 @@ def shape_of(url):
     """Links that differ only in a time or an order lead to pages of one kind."""
     parts = urlsplit(url)
     names = tuple(pair.partition("=")[0] for pair in parts.query.split("&"))
-    return parts.path, parts.query if names == ("id",) else names
+    return parts.path, parts.query if parts.path.endswith("/job") else names
 
 
 def test_every_page_fits_a_phone_and_keeps_a_hostile_name_as_text(browser, fronts, kind):
