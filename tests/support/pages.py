@@ -10,6 +10,7 @@ from html import unescape
 from html.parser import HTMLParser
 
 from harness import free_port
+from scenario import Scenario
 
 MIDNIGHT = 1709510400  # 2024-03-04 UTC
 MINUTE, HOUR, MIB = 60, 3600, 1 << 20
@@ -46,6 +47,15 @@ def store_day(iopulse, db):
         for job, (user, name, node, start, end, _) in JOBS.items()))
     iopulse.run("replay", log, "--jobs", table, "--db", db, "--max-gap", "10m", "--timezone", "UTC")
     return db
+
+
+def store_incident(iopulse, db):
+    """Job 9 storms from minute 40 to 50, and job 1 loses 120 s to it. Returns the incident."""
+    scenario = Scenario(80, ["n1", "n2"]).job("1", 0, 80).job("9", 30, 60, ["n2"], HOSTILE)
+    scenario.writes("n1", 0, 80, 10, None, 0.003).does("n1", 40, 50, write_time_us=200_000)
+    (incident,) = scenario.does("n2", 40, 50, stat=5000).replay(iopulse).incidents
+    scenario.replay(iopulse, flags=("--db", db))
+    return incident
 
 
 def make_live(database, age):

@@ -6,7 +6,8 @@ from html import unescape
 import pytest
 
 from harness import BIN, Program, of_type
-from pages import HOUR, MIDNIGHT, MINUTE, Outline, serving, store_day, words_of
+from pages import (HOSTILE, HOUR, MIDNIGHT, MINUTE, Outline, serving, store_day, store_incident,
+                   words_of)
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +85,35 @@ def test_the_front_page_leads_with_alerts_and_counts_those_that_it_leaves_out(si
     assert page.index('id="attention"') < page.index("<form class") < page.index('id="overview"')
     assert f"This range has {len(fired)} alerts, and only {shown} are shown here" in page
     assert f"There are {len(fired)} alerts" in site.get(link_named(page, "All alerts"))[2]
+
+
+def test_an_incidents_page_has_its_course_its_culprit_its_victim_and_its_cost(iopulse, tmp_path):
+    incident = store_incident(iopulse, "io.db")
+    iopulse.run("report", "--db", "io.db", "--out", "out")
+    (saved,) = (tmp_path / "out").glob("incident-*.html")
+    address = "incident?id=" + incident["id"]
+    with serving(iopulse, tmp_path / "io.db") as site:
+        assert site.json(address) == site.json("incidents") == iopulse.json(
+            "incident", incident["id"], "--db", "io.db")
+        assert site.json(f"incidents?since={incident['end'] + 1:.0f}") == []
+        for path in "", "alerts", "incidents":
+            assert address in Outline(site.get(path)[2]).links
+            twin = tmp_path / f"out/{path or 'index'}.html"
+            assert saved.name in Outline(twin.read_text()).links
+        served = site.get(address)[2]
+    for page, link in (served, "job?id={}"), (saved.read_text(), "job-{}.html"):
+        words = words_of(page)
+        assert "Jobs delayed 1 Node-hours lost 0.0333 measured" in words and HOSTILE in words
+        assert "The trouble begins" in words and "<script" not in page
+        assert Outline(page).links >= {link.format(9), link.format(1)}
+        # The charts show the incident's ten minutes, and as much before and after.
+        shades = re.findall(r'class="shade" x="(.*?)%" width="(.*?)%"', page)
+        assert shades == [("33.33", "33.33")] * page.count("<figure>") and shades
+    iopulse.run("report", "--db", "io.db", "--out", "out", "--until", f"{incident['start']:.0f}")
+    assert not saved.exists()
+
+
+def test_a_cost_that_nothing_measures_is_not_shown_as_zero(site):
+    incident = site.json("incidents")[0]
+    assert "Jobs delayed – no source times the calls Node-hours lost –" in words_of(
+        site.get("incident?id=" + incident["id"])[2])

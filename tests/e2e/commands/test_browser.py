@@ -212,6 +212,13 @@ def test_which_alerts_were_there_and_whose_job_was_it(browser, kind):
     assert browser.text("h1").startswith("Job 102")
 
 
+def test_who_caused_the_last_incident(browser):
+    browser.follow("Incidents")
+    browser.click(".incident a")
+    assert "came from job 104 (dee)" in browser.text()
+    assert browser.find("#charts .shade").size["width"] > 100
+
+
 def test_a_mistyped_time_can_be_mended_in_its_form(chromium, fronts):
     chromium.driver.get(fronts["served"] + "?since=2024-03-04+03:00&until=2024-03-04+04:00")
     chromium.type("[name=at]", "13.12")

@@ -19,6 +19,11 @@ def names_in(folder):
     return {path.name for path in folder.iterdir()}
 
 
+def incident_pages(iopulse, *flags):
+    return {f"incident-{incident['id']}.html"
+            for incident in iopulse.json("incidents", "--db", "io.db", "--timezone", "UTC", *flags)}
+
+
 def check_links(folder):
     """Every link leads somewhere, and every page is linked to."""
     pages = {path.name: Outline(path.read_text()) for path in folder.glob("*.html")}
@@ -35,7 +40,8 @@ def check_links(folder):
 def test_the_flagged_and_heaviest_get_pages_and_no_link_is_dead(iopulse, tmp_path, count, jobs):
     done = report(iopulse, store_day(iopulse, "io.db"), "--job-pages", count)
     assert done.stdout == "out/index.html\n"
-    assert names_in(tmp_path / "out") == FIXED | {f"job-{job}.html" for job in jobs.split()}
+    assert names_in(tmp_path / "out") == FIXED | incident_pages(iopulse) | {
+        f"job-{job}.html" for job in jobs.split()}
     check_links(tmp_path / "out")
 
 
@@ -46,7 +52,8 @@ def test_only_its_own_pages_are_replaced_or_removed(iopulse, tmp_path):
     for name, text in theirs.items():
         (out / name).write_text(text)
     report(iopulse, db, "--since", "2024-03-04 06:00")
-    assert names_in(out) == FIXED | {"job-104.html", "job-105.html", *theirs}
+    assert names_in(out) == FIXED | incident_pages(iopulse, "--since", "2024-03-04 06:00") | {
+        "job-104.html", "job-105.html", *theirs}
     assert {name: (out / name).read_text() for name in theirs} == theirs
 
 
@@ -81,5 +88,5 @@ def test_servers_targets_and_latency_are_shown(iopulse, tmp_path):
 def test_stampede_day(iopulse, tmp_path, shared):
     iopulse.run("replay", shared / "data/tacc-stats/stampede-2013-10-01", "--db", "io.db")
     report(iopulse, "io.db")
-    assert len(names_in(tmp_path / "out") - FIXED) == 56
+    assert len(names_in(tmp_path / "out") - FIXED - incident_pages(iopulse)) == 56
     check_links(tmp_path / "out")
