@@ -108,7 +108,9 @@ int iop_parse_typed_moment(const char *text, iop_time now, iop_time *time, struc
         return iop_parse_time(text, now, time, err);
     if (!text[digits] && (digits == 3 || digits == 4))
         return parse_without_colon(text, digits - 2, now, time, err);
-    return iop_parse_time(text, now, time, err) ? -1 : iop_refuse_short_number(text, *time, err);
+    if (iop_parse_time(text, now, time, err) != 0)
+        return -1;
+    return iop_refuse_short_number(text, IOP_MAX(*time, 1), err); /* 0 is no moment either */
 }
 
 /* "5m" is five minutes, and "5M" five mebibytes. */

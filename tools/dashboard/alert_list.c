@@ -145,7 +145,7 @@ static void show_details(struct iop_page *page, const struct iop_listed_alert *l
     if (alert != listed->resolved)
         iop_html(page, "<p>It was raised at %s.</p>", iop_zoned_time_label(alert->time).text);
     if (listed->resolved)
-        iop_html(page, "<p>It was resolved at %s: %s</p>",
+        iop_html(page, "<p>It was resolved at %s. %s</p>",
                  iop_zoned_time_label(listed->resolved->time).text, listed->resolved->summary);
 }
 

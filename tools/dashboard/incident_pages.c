@@ -2,7 +2,7 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/base/names.h"
-#include "runtime/output/best_view.h"
+#include "runtime/output/incident_labels.h"
 #include "tools/dashboard/front_page.h"
 #include "tools/incident/report.h"
 
@@ -39,7 +39,13 @@ void iop_html_incident_summary(struct iop_page *page, const struct iop_incident 
              iop_duration_label(iop_seconds(incident->end - incident->start)).text);
     for (size_t i = 0; i < incident->rules.count; i++)
         iop_html(page, " <span class=\"tag\">%s</span>", rules[i]);
-    iop_html(page, "</p><p>%s</p></div>\n", incident->summary);
+    iop_html(page, "</p><p>%s", incident->summary);
+    if (incident->culprits.count > 0) {
+        char *culprits = iop_culprits_label(incident);
+        iop_html(page, " The load came from %s.", culprits);
+        free(culprits);
+    }
+    iop_html(page, "</p></div>\n");
     free(title);
 }
 
@@ -129,7 +135,9 @@ static void show_tiles(struct iop_page *page, const struct iop_incident *inciden
     iop_html_tile(page, "Jobs delayed",
                   is_timed ? iop_count_label((double)incident->affected.count).text : NULL,
                   is_timed ? NULL : basis);
-    iop_html_tile(page, "Node-hours lost", iop_count_label(incident->lost_node_hours).text, basis);
+    char *cost = iop_cost_label(incident);
+    iop_html_tile(page, "Node-hours lost", cost, basis);
+    free(cost);
     iop_html(page, "</div>\n");
 }
 

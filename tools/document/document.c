@@ -180,11 +180,15 @@ static void write_text_table(const struct iop_document *doc, const struct iop_do
     free((void *)titles.item);
 }
 
-static void write_html_text(struct iop_page *page, const struct iop_doc_cell *cell, bool is_right) {
+static void write_html_text(struct iop_page *page, const struct iop_doc_cell *cell, bool is_right,
+                            bool is_last) {
     const char *tag = cell->kind == IOP_DOC_HEADING ? "th" : "td";
     iop_html(page, "<%s", tag);
     if (is_right || cell->number || cell->is_whole)
-        iop_html(page, " class=\"%s\"", is_right ? "n" : "wrap");
+        iop_html(page, " class=\"%s\"",
+                 is_right                    ? "n"
+                 : cell->is_whole && is_last ? "prose"
+                                             : "wrap");
     if (cell->hover)
         iop_html(page, " title=\"%s\"", cell->hover);
     iop_html(page, ">");
@@ -216,7 +220,7 @@ static void write_html_table(struct iop_page *page, struct iop_doc_table *table)
         else if (cell->kind == IOP_DOC_SHARE)
             iop_html_share_cell(page, cell->value, cell->colour);
         else
-            write_html_text(page, cell, *table->titles.item[column] == '>');
+            write_html_text(page, cell, *table->titles.item[column] == '>', column + 1 == columns);
         column = column + 1 < columns ? column + 1 : 0;
         if (column == 0)
             iop_html(page, "</tr>\n");

@@ -2,6 +2,16 @@
 
 #include "runtime/base/memory.h"
 
+/* One by one, since a page would show a line's end within a text as an escape. */
+static void show_step(struct iop_page *page, const char *note, const char *lines) {
+    char *copy = iop_strdup(lines), *rest = NULL;
+    iop_html(page, "<p>%s</p><pre style=\"overflow-x:auto\">", note);
+    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        iop_html(page, "%s\n", line);
+    iop_html(page, "</pre>\n");
+    free(copy);
+}
+
 void iop_doc_throttle(const struct iop_document *doc, const char *job, const char *lustre_id,
                       enum iop_lustre_servers servers) {
     if (!lustre_id)
@@ -14,8 +24,7 @@ void iop_doc_throttle(const struct iop_document *doc, const char *job, const cha
                                      "safely match, so there are no lines to paste.");
     IOP_EACH (step, throttle) {
         if (doc->page)
-            iop_html(doc->page, "<p>%s</p><pre style=\"overflow-x:auto\">%s</pre>\n", step->note,
-                     step->lines);
+            show_step(doc->page, step->note, step->lines);
         else
             iop_buffer_printf(doc->text, "\n# %s\n%s", step->note, step->lines);
     }

@@ -109,6 +109,10 @@ static const char style[] =
     ".stale p{max-width:1180px;margin:0 auto;padding:10px 16px}"
     ".links>*+*:before{content:'·';margin:0 7px;color:var(--soft);display:inline-block}"
     ".shade{fill:var(--warn);opacity:.16}.legend i.shaded{background:var(--warn);opacity:.3}"
+    "td.prose{white-space:normal;width:100%;max-width:none;overflow-wrap:anywhere}"
+    "@media(max-width:760px){table:has(.prose) thead{display:none}tr:has(>.prose),td.prose"
+    "{display:block}tr:has(>.prose)>td:not(.prose){display:inline-block;border:0;"
+    "padding-bottom:0;color:var(--soft)}td.prose{padding:0 0 5px}}"
     "td.causes{min-width:16em}#error{color:var(--bad)}"
     "tr:target{outline:2px solid var(--link);outline-offset:-2px;scroll-margin:40vh}";
 

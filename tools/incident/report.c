@@ -122,7 +122,7 @@ static void add_candidates(struct iop_doc_table *table, struct iop_list jobs) {
 static void write_culprits(const struct iop_document *doc, const struct iop_incident *incident) {
     const struct iop_culprit *culprits = incident->culprits.items;
     struct iop_doc_table *table = iop_doc_table_create(
-        (const char *const[]){ "Job", "User", "Account", "Node", "Share of the rise", NULL });
+        (const char *const[]){ "Job", "User", "Account", "Node", ">Share of the rise", NULL });
     for (const struct iop_culprit *culprit = culprits;
          culprits && culprit < culprits + incident->culprits.count; culprit++) {
         if (culprit->candidates.count > 0)

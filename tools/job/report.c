@@ -416,6 +416,18 @@ static void write_staleness(const struct iop_document *doc, iop_time since) {
     free(text);
 }
 
+static void link_to_incidents(struct iop_page *page, const struct iop_job_data *job) {
+    size_t count = 0;
+    IOP_EACH (record, job->involvements) {
+        if (record->type != IOP_INCIDENT || !iop_has_incident_page(page, record->incident->id))
+            continue;
+        iop_html(page, count++ ? ", " : "<p class=\"note\">Incidents while it ran: ");
+        iop_html_incident(page, record->incident->id, record->incident->id);
+    }
+    if (count > 0)
+        iop_html(page, "</p>\n");
+}
+
 static int write_run(const struct iop_document *doc, const struct iop_database *db,
                      struct iop_job_data job, struct iop_error *err) {
     int rc = iop_job_data_read(&job, db, true, err);
@@ -424,6 +436,8 @@ static int write_run(const struct iop_document *doc, const struct iop_database *
         if (job.stale_since)
             write_staleness(doc, job.stale_since);
         iop_tell_verdict(&job, doc);
+        if (doc->page)
+            link_to_incidents(doc->page, &job);
         iop_doc_section_end(doc);
         if (doc->page)
             iop_html_traces(doc->page, &job.traces);

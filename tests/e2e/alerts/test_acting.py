@@ -76,6 +76,7 @@ def test_the_page_of_an_overload_has_the_lines_for_the_job_whose_load_rose(iopul
     with serving(iopulse, db) as site:
         page = site.get(f"alerts?id={firing['id']}")[2]
     assert f"How to throttle {JOB}" in page and page.count(f"jobid={{{JOB}:*}}") == 2
+    assert "\nlctl set_param" in page and "\\x0a" not in page
 
 
 def test_no_pattern_is_given_that_fits_a_job_of_another_cluster(iopulse, tmp_path):

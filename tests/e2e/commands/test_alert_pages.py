@@ -100,10 +100,11 @@ def test_an_incidents_page_has_its_course_its_culprit_its_victim_and_its_cost(io
             assert address in Outline(site.get(path)[2]).links
             twin = tmp_path / f"out/{path or 'index'}.html"
             assert saved.name in Outline(twin.read_text()).links
+        assert address in Outline(site.get("job?id=1")[2]).links
         served = site.get(address)[2]
     for page, link in (served, "job?id={}"), (saved.read_text(), "job-{}.html"):
         words = words_of(page)
-        assert "Jobs delayed 1 Node-hours lost 0.0333 measured" in words and HOSTILE in words
+        assert "Jobs delayed 1 Node-hours lost 0.03 measured" in words and HOSTILE in words
         assert "The trouble begins" in words and "<script" not in page
         assert Outline(page).links >= {link.format(9), link.format(1)}
         # The charts show the incident's ten minutes, and as much before and after.

@@ -160,6 +160,7 @@ def test_job_and_survey_are_those_of_the_commands(site, iopulse):
     ("filesystems?since=2024-03-04+05:00&at=03:12", 400, "not in the range from 2024-03-04 05:00"),
     ("filesystems?until=2024-03-04+02:00&at=2024-03-04+03:00", 400, "not in the range"),
     ("filesystems?at=132000", 400, "at: "), ("filesystems?at=2560", 400, "at: "),
+    ("filesystems?at=0", 400, "at: "),
     ("jobs?since=1320", 400, "since: "), ("survey?side=both", 400, "side: "),
     ("trends?until=later", 400, "until: "), ("alerts?severity=bad", 400, "severity: "),
     ("alerts?id=none", 404, "no alert"), ("incidents?since=x", 400, "since: "),
