@@ -5,7 +5,7 @@
 /* One by one, since a page would show a line's end within a text as an escape. */
 static void show_step(struct iop_page *page, const char *note, const char *lines) {
     char *copy = iop_strdup(lines), *rest = NULL;
-    iop_html(page, "<p>%s</p><pre style=\"overflow-x:auto\">", note);
+    iop_html(page, "<p>%s</p><pre style=\"white-space:pre-wrap\">", note);
     for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         iop_html(page, "%s\n", line);
     iop_html(page, "</pre>\n");

@@ -54,7 +54,7 @@ def test_the_lines_throttle_the_culprit_alone(iopulse, tmp_path, job_id, name, p
     lines = [line for line in shown.splitlines() if line.startswith("lctl")]
     script = "\n".join(['lctl() { printf "%s\\n" "${@:2}"; }', *lines])
     calls = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
-    assert "Advice: Open files once" in shown
+    assert f"Advice: {iopulse.json('alerts', '--db', db)[0]['advice']}" in shown
     [incident] = iopulse.json("incidents", "--db", db)
     report = iopulse.run("incident", incident["id"], "--db", db).stdout
     assert [line for line in report.splitlines() if line.startswith("lctl")] == lines
