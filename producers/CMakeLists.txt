@@ -1,6 +1,7 @@
 # A live source is linked into the agent, so it may use less than one that only reads files.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../tools/plugins.def)
 file(STRINGS ../tools/plugins.def live REGEX "^LIVE_SOURCE")
+list(TRANSFORM live REPLACE ".* in (producers/[a-z_]+).*" "\\1")
 list(TRANSFORM live REPLACE "LIVE_SOURCE\\((.*)\\).*" "producers/\\1")
 
 iop_plugin_folders(folders)

@@ -41,6 +41,7 @@ endif()
 
 iop_install_program(agent iopulse-agent UNITS agent feed SETTINGS agent.conf feed.conf)
 install(PROGRAMS deploy/slurm/iopulse-hook TYPE SBIN COMPONENT agent)
+install(PROGRAMS deploy/exec/nfs-server DESTINATION ${iop_data}/exec COMPONENT agent)
 install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf deploy/systemd/vfs.conf
         DESTINATION ${iop_data}/systemd
         COMPONENT agent)

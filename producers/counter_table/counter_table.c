@@ -1,14 +1,14 @@
 /* Reads plain tables with named columns, through which any other source can be brought in:
  * cumulative counters, increases, fullness, the CSV store of LDMS, and all that `iopulse parse
  * --format csv` prints. */
+#include "producers/counter_table/counter_table.h"
+
 #include "runtime/base/scan.h"
-#include "runtime/parsing/job_row.h"
-#include "runtime/parsing/repeated_hour.h"
 #include "runtime/plugin/contract.h"
 #include "schemas/records/results.h"
 
 #include <ctype.h>
-#include <jansson.h>
+#include <stdio.h>
 
 /* The columns of a plain table of counters, and the counts in a row of it. */
 
@@ -79,6 +79,32 @@ static const struct iop_title table_titles[] = {
 };
 /* clang-format on */
 
+static bool has_counts(const struct iop_table_header *header) {
+    bool has = false;
+    for (unsigned column = FIRST_LEVEL_COLUMN; column < TABLE_COLUMNS; column++)
+        has |= header->place[column] != 0;
+    /* With only blanks between the titles, a sentence could pass for them. */
+    return has && (*header->delimiter != ' ' || 2 * header->known > header->width);
+}
+
+static bool suffices(const struct iop_table_header *header) {
+    const size_t *place = header->place;
+    return has_counts(header) && (place[IOP_COLUMN_TIME] || place[IOP_COLUMN_DATE] ||
+                                  (place[IOP_COLUMN_T0] && place[IOP_COLUMN_T1]));
+}
+
+static bool suffices_live(const struct iop_table_header *header) {
+    return has_counts(header) && header->place[IOP_COLUMN_FS];
+}
+
+static const struct iop_table_form form = {
+    { table_titles, iop_job_titles }, suffices, FIRST_LEVEL_COLUMN, true
+};
+
+static const struct iop_table_form live_form = {
+    { table_titles, iop_job_titles }, suffices_live, FIRST_LEVEL_COLUMN, true
+};
+
 static const char *title_of(unsigned column) {
     const struct iop_title *title = table_titles;
     while (title->column != column)
@@ -101,19 +127,41 @@ static int counter_for(unsigned column, const char *key) {
     return -1;
 }
 
+/* Passes over the sign and the white space around it, if it comes next. */
+static bool take_sign(const char **at, char sign) {
+    const char *next = *at + strspn(*at, " \t\r\n");
+    if (*next == sign)
+        *at = next + 1 + strspn(next + 1, " \t\r\n");
+    return *next == sign;
+}
+
+/* Reads a member such as "mkdir": 3. */
+static bool take_member(unsigned column, const char **at, struct iop_counters *counters) {
+    char key[32];
+    int length = 0;
+    uint64_t count = 0;
+    if (sscanf(*at, "\"%31[a-z_0-9]\"%n", key, &length) != 1 || length == 0)
+        return false;
+    *at += length;
+    int counter = counter_for(column, key);
+    const char *end = take_sign(at, ':') ? iop_scan_digits(*at, &count) : NULL;
+    if (counter < 0 || !end || count > INT64_MAX)
+        return false;
+    iop_counters_set(counters, (uint64_t)counter, count);
+    *at = end;
+    return true;
+}
+
+/* The object is flat, and the agent has no library for JSON. */
 static int read_object(unsigned column, const char *text, struct iop_counters *counters,
                        struct iop_error *err) {
-    json_t *object = json_loads(text, 0, NULL), *value = NULL;
-    const char *key = NULL;
-    bool good = json_is_object(object);
-    json_object_foreach(object, key, value) {
-        int counter = counter_for(column, key);
-        good &= counter >= 0 && json_is_integer(value) && json_integer_value(value) >= 0;
-        if (good)
-            iop_counters_set(counters, (uint64_t)counter, (uint64_t)json_integer_value(value));
-    }
-    json_decref(object);
-    return good ? 0 : iop_fail(err, "expected a JSON object of known counts, got \"%.60s\"", text);
+    const char *at = text;
+    bool good = take_sign(&at, '{');
+    for (bool is_first = true; good && !take_sign(&at, '}'); is_first = false)
+        good = (is_first || take_sign(&at, ',')) && take_member(column, &at, counters);
+    return good && !*at
+               ? 0
+               : iop_fail(err, "expected a JSON object of known counts, got \"%.60s\"", text);
 }
 
 /* A Lustre client counts each create as a mknod too. */
@@ -136,8 +184,11 @@ static int read_cell(struct iop_table_reader *reader, unsigned column, struct ro
         return read_object(
             column, text, column < IOP_COLUMN_READ_SIZES ? &counts->counters : &counts->sizes, err);
     iop_table_reader_settle_mark(reader, text);
+    /* The usual message advises settings of [tables], which a live read does not have. */
     if (iop_read_count(&reader->spelling, text, &count, err) != 0)
-        return -1;
+        return reader->form == &live_form
+                   ? iop_fail(err, "expected an exact count, in digits, got \"%.60s\"", text)
+                   : -1;
     if (column < FIRST_COUNTER_COLUMN)
         iop_counters_set(&counts->levels, column - FIRST_LEVEL_COLUMN, count);
     else if (column >= IOP_COLUMN_MKNOD)
@@ -167,17 +218,9 @@ static int read_row_counts(struct iop_table_reader *reader, struct row_counts *c
     return rc;
 }
 
-struct tables {
-    struct iop_table_reader reader;
-    struct iop_hosts hosts;
-    struct iop_repeated_hour hour;
-    bool knows_order; /* of the rows, which is looked at when a time first needs it */
-    struct iop_moment above[IOP_COLUMN_T1 - IOP_COLUMN_TIME + 1]; /* the last times before that */
-};
-
 /* What rows of counters and of fullness have in common. */
 struct counter_row {
-    struct tables *table;
+    struct iop_counter_table *table;
     struct iop_table_reader *reader;
     const struct iop_producer_host *host;
     const struct iop_name *node, *fs;
@@ -185,22 +228,6 @@ struct counter_row {
     enum iop_side side;
     bool metadata_target, unterminated;
     struct row_counts counts;
-};
-
-static bool suffices(const struct iop_table_header *header) {
-    const size_t *place = header->place;
-    bool has_counts = false;
-    for (unsigned column = FIRST_LEVEL_COLUMN; column < TABLE_COLUMNS; column++)
-        has_counts |= place[column] != 0;
-    bool has_time = place[IOP_COLUMN_TIME] || place[IOP_COLUMN_DATE] ||
-                    (place[IOP_COLUMN_T0] && place[IOP_COLUMN_T1]);
-    /* With only blanks between the titles, a sentence could pass for them. */
-    return has_counts && has_time &&
-           (*header->delimiter != ' ' || 2 * header->known > header->width);
-}
-
-static const struct iop_table_form form = {
-    { table_titles, iop_job_titles }, suffices, FIRST_LEVEL_COLUMN, true
 };
 
 static bool says(const struct iop_table_reader *reader, unsigned column, const char *word) {
@@ -262,7 +289,7 @@ static bool note_times(void *hour, struct iop_table_reader *reader) {
     return true;
 }
 
-static void learn_order(struct tables *self) {
+static void learn_order(struct iop_counter_table *self) {
     for (unsigned i = 0; i < IOP_COUNT_OF(self->above); i++)
         if (self->above[i].earlier > 0)
             iop_repeated_hour_note(
@@ -273,8 +300,8 @@ static void learn_order(struct tables *self) {
     self->knows_order = true;
 }
 
-static int read_time(struct tables *self, unsigned column, const char *title, iop_time *time,
-                     struct iop_error *err) {
+static int read_time(struct iop_counter_table *self, unsigned column, const char *title,
+                     iop_time *time, struct iop_error *err) {
     struct iop_table_reader *reader = &self->reader;
     struct iop_moment moment;
     if (iop_table_reader_moment(reader, IOP_COLUMN_DATE, column, &moment, err) != 0)
@@ -304,6 +331,8 @@ static int read_name(const struct counter_row *row, unsigned column, const char 
                      const char *fallback, const struct iop_name **name, struct iop_error *err) {
     const char *text = iop_table_reader_cell(row->reader, column);
     text = text ? text : fallback;
+    if (!text && row->host->is_live)
+        return iop_fail(err, "the row has no %s", title);
     if (!text)
         return iop_fail(err, "the row has no %s; add that column, or -o tables.%s=NAME", title,
                         title);
@@ -325,7 +354,8 @@ static int read_place(struct counter_row *row, bool with_fs, struct iop_error *e
         row->job = NULL;
     if (row->job && strlen(row->job) > IOP_JOB_ID_LIMIT)
         return iop_fail(err, "the job id is longer than %d bytes", IOP_JOB_ID_LIMIT);
-    if (read_name(row, node_column(reader), "node", reader->node, &row->node, err) != 0 ||
+    const char *node = row->host->is_live ? row->host->node->text : reader->node;
+    if (read_name(row, node_column(reader), "node", node, &row->node, err) != 0 ||
         (with_fs && read_name(row, IOP_COLUMN_FS, "fs", reader->fs, &row->fs, err) != 0))
         return -1;
     return read_flag(reader, IOP_COLUMN_METADATA_TARGET, &row->metadata_target, err);
@@ -404,6 +434,16 @@ static int take_reading(const struct counter_row *row, iop_time time, struct iop
     return 0;
 }
 
+/* In a live read the agent's clock counts. */
+static int read_row_time(const struct counter_row *row, unsigned column, iop_time *time,
+                         struct iop_error *err) {
+    if (row->host->is_live)
+        return 0;
+    if (read_time(row->table, column, "time", time, err) != 0)
+        return -1;
+    return *time != IOP_NO_TIME ? 0 : iop_fail(err, "the row has no time");
+}
+
 /* A row without any count is a read that failed, and tells nothing. */
 static int take_counts(struct counter_row *row, struct iop_error *err) {
     struct iop_table_reader *reader = row->reader;
@@ -414,16 +454,15 @@ static int take_counts(struct counter_row *row, struct iop_error *err) {
     bool has_counters = row->counts.counters.present || is_reset;
     bool is_increase = iop_table_reader_cell(reader, IOP_COLUMN_T0) ||
                        iop_table_reader_cell(reader, IOP_COLUMN_T1);
+    if (is_increase && row->host->is_live)
+        return iop_fail(err, "the row has t0 or t1; print cumulative counters instead");
     if (has_counters && is_increase && take_increase(row, err) != 0)
         return -1;
     if (!row->counts.levels.present && (!has_counters || is_increase))
         return 0;
     if (read_place(row, !is_reset, err) != 0 ||
-        read_time(row->table, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, "time", &time, err) !=
-            0)
+        read_row_time(row, is_increase ? IOP_COLUMN_T1 : IOP_COLUMN_TIME, &time, err) != 0)
         return -1;
-    if (time == IOP_NO_TIME)
-        return iop_fail(err, "the row has no time");
     if (row->counts.levels.present && row->fs)
         iop_emit(&row->host->out, IOP_GAUGE,
                  &(struct iop_gauge){ row->node, row->fs, time, row->metadata_target,
@@ -457,7 +496,8 @@ static int check_titles(struct iop_table_reader *reader, struct iop_error *err) 
                     header->foreign_title);
 }
 
-static int take_row(struct tables *self, struct counter_row *row, struct iop_error *err) {
+static int take_row(struct iop_counter_table *self, struct counter_row *row,
+                    struct iop_error *err) {
     struct iop_table_reader *reader = &self->reader;
     struct iop_job job;
     if (iop_table_reader_check_width(reader, err) != 0)
@@ -476,14 +516,15 @@ static int take_row(struct tables *self, struct counter_row *row, struct iop_err
     return 0;
 }
 
-static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
-                 struct iop_error *err) {
-    struct tables *self = instance;
+int iop_counter_table_parse(void *table, const struct iop_producer_host *host,
+                            struct iop_line *line, struct iop_error *err) {
+    struct iop_counter_table *self = table;
     struct counter_row row = {
         .table = self, .reader = &self->reader, .host = host, .unterminated = line->unterminated
     };
     bool has_row = false;
-    int rc = iop_table_reader_read(&self->reader, &form, host, line->text, &has_row, err);
+    int rc = iop_table_reader_read(&self->reader, host->is_live ? &live_form : &form, host,
+                                   line->text, &has_row, err);
     return has_row && take_row(self, &row, err) != 0 ? iop_table_reader_fault(&self->reader) : rc;
 }
 
@@ -504,8 +545,8 @@ static int finish(void *self, const struct iop_producer_host *host, struct iop_e
     return iop_table_reader_finish(self, err);
 }
 
-static void release(void *instance) {
-    struct tables *self = instance;
+void iop_counter_table_release(void *table) {
+    struct iop_counter_table *self = table;
     iop_table_reader_free(&self->reader);
     iop_repeated_hour_free(&self->hour);
     free(self->hosts.item);
@@ -515,10 +556,10 @@ const struct iop_producer iop_producer_tables = {
     .plugin = { .name = "tables",
                 .summary = "Counters, increases or fullness in CSV or TSV with named columns.",
                 .options = iop_table_reader_options,
-                .size = sizeof(struct tables),
-                .release = release },
+                .size = sizeof(struct iop_counter_table),
+                .release = iop_counter_table_release },
     .yields = IOP_SAMPLE,
     .recognise = recognise,
-    .parse = parse,
+    .parse = iop_counter_table_parse,
     .finish = finish,
 };

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -155,6 +156,7 @@ static int make_room(struct iop_read_job *job, struct iop_error *err) {
 static int64_t pour(struct iop_read_job *job, struct iop_chunk_part first,
                     struct iop_subprocess *child, int fd, struct iop_error *err) {
     struct iop_chunk *chunk = &job->chunk;
+    uint64_t limit = job->plan.size_limit;
     first.offset = chunk->text.size;
     *IOP_PUSH(chunk->pieces) = first;
     for (int64_t total = 0;;) {
@@ -171,7 +173,9 @@ static int64_t pour(struct iop_read_job *job, struct iop_chunk_part first,
         total += size;
         chunk->text.size += (size_t)size;
         open_piece(chunk)->size += (size_t)size;
-        if (chunk->text.size >= CHUNK && make_room(job, err) != 0)
+        if (limit && (uint64_t)total > limit)
+            return iop_fail(err, "it gave more than the limit of %" PRIu64 " bytes", limit);
+        if (!limit && chunk->text.size >= CHUNK && make_room(job, err) != 0)
             return -1;
     }
 }

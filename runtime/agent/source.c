@@ -108,9 +108,19 @@ static iop_time boot_time(const struct iop_source *source, const struct iop_samp
     return IOP_MIN(booted, first->t0 + 1);
 }
 
+/* A source that names no kind of mount may count I/O that never passes the kernel, so it gives way
+ * only on the file systems that the superseder has too. */
+static bool is_counted_elsewhere(const struct iop_source *source, const struct iop_fs_side *key) {
+    if (!source->read.is_superseded || key->side != IOP_CLIENT)
+        return false;
+    const struct source_fs_side *other =
+        iop_fs_sides_find(&source->superseder->fs_sides, key->fs, IOP_CLIENT);
+    return source->producer->live.counts || (other && other->present);
+}
+
 static void take_sample(struct iop_source *source, struct source_fs_side *fs_side,
                         struct iop_sample *sample) {
-    if (source->read.is_superseded && sample->side == IOP_CLIENT)
+    if (is_counted_elsewhere(source, &fs_side->key))
         return;
     sample->fs = fs_side->key.fs;
     sample->interval = source->interval;
@@ -287,7 +297,7 @@ static void finish(struct iop_source *source, const char *skipped) {
         source->has_read = true;
         iop_series_note_read(source->series, source->agent->node, read->time);
         iop_series_forget(source->series, read->time - FORGOTTEN_AFTER);
-        if (!*read->first_problem.text)
+        if (!*read->first_problem.text && !producer->live.omits_targets)
             iop_series_note_targets(source->series, read->time);
         take_due_samples(source);
         report(source, IOP_REPORTER_UP, NULL);

@@ -73,7 +73,7 @@ static void find_superseder(struct iop_sources *sources) {
     IOP_EACH (superseder, *sources)
         if (superseder->producer->live.supersedes)
             IOP_EACH (source, *sources)
-                source->superseder = source->producer->live.counts ? superseder : NULL;
+                source->superseder = source != superseder ? superseder : NULL;
 }
 
 int iop_sources_choose(struct iop_sources *sources, const struct iop_agent_context *agent,

@@ -80,6 +80,7 @@ struct iop_live_source {
     bool on_request;    /* never read unless agent.source names it */
     bool may_appear;    /* `locate` looks only at proc and sys, and is tried again at each tick */
     bool at_boundaries; /* read once more when a hook tells of a job's start or end */
+    bool omits_targets; /* one that a read lacks may still be mounted, and keeps its counters */
     bool backs_off;     /* reading costs the node something, so a slow read delays the next */
 };
 

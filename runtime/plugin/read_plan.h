@@ -30,6 +30,9 @@ struct iop_plan {
     /* From the producer, where the agent's own do not fit. */
     iop_time interval, deadline;
     bool skips_unreadable; /* such a file takes the source down, but the others still count */
+    /* If set, the most bytes that a step may give. They are parsed only once all are there, so the
+     * deadline is for the whole read. */
+    uint64_t size_limit;
     IOP_VECTOR(struct iop_plan_step) steps;
 };
 

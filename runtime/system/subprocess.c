@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,6 +34,13 @@ static char **environment_with(char *const *own) {
     return all.item;
 }
 
+/* The service may have these for the vfs source, and no other program needs them. Each thread has
+ * its own ambient set, so this is done by the one that starts the program. */
+static void withhold_bpf_capabilities(void) {
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_BPF, 0, 0);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_PERFMON, 0, 0);
+}
+
 /* Returns 0 or an errno. */
 static int spawn(pid_t *pid, char *const *arguments, char *const *variables, int pipes[3][2]) {
     posix_spawn_file_actions_t actions;
@@ -48,6 +57,7 @@ static int spawn(pid_t *pid, char *const *arguments, char *const *variables, int
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    withhold_bpf_capabilities();
     int code = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);

@@ -18,6 +18,7 @@
     "diskSize:failureGroup:metadata:data:freeBlocks:\n"
 #define TACC "$tacc_stats 2.0.1\n$hostname c4\n!llite read_bytes,E,U=B write_bytes,E,U=B open,E\n"
 #define TABLE "time,node,fs,write_bytes\n"
+#define MARKED "fs,job,mark,write_bytes\n"
 #define SAMPLE "{\"type\":\"sample\",\"node\":\"n1\",\"fs\":\"work\",\"interval\":10,"
 
 const struct parser_case counter_cases[] = {
@@ -168,6 +169,72 @@ const struct parser_case counter_cases[] = {
       "reading time=1704153600\n", "tables.date_order=mdy" },
     { "tables", "a cell that is no count", TABLE "1700000000,n1,work,lots\n",
       "skip 2: write_bytes: expected a count, got \"lots\"\n" },
+    { "tables", "objects of counts",
+      "time|node|fs|opens|meta\n"
+      "1700000000|n1|work|1|{ \"mkdir\" : 2,\"stat\":7 }\n"
+      "1700000000|n1|work|1|{\"mkdir\":2,}\n"
+      "1700000000|n1|work|1|{\"mkdir\":2.5}\n"
+      "1700000000|n1|work|1|{\"mkdir\":2\n"
+      "1700000000|n1|work|1|{\"nap\":2}\n",
+      "reading meta.mkdir=2 meta.stat=7\n"
+      "skip 3: meta: expected a JSON object of known counts, got \"{\"mkdir\":2,}\"\n"
+      "skip 4: meta: expected a JSON object of known counts, got \"{\"mkdir\":2.5}\"\n"
+      "skip 5: meta: expected a JSON object of known counts, got \"{\"mkdir\":2\"\n"
+      "skip 6: meta: expected a JSON object of known counts, got \"{\"nap\":2}\"\n" },
+
+    { "exec", "counters and fullness without a time or a node",
+      "fs,write_bytes,mkdir,bytes_used\nwork,42,3,\nhome,,,9\n",
+      "reading node=n1 fs=work side=client write_bytes=42 read_bytes=null meta.mkdir=3\n"
+      "gauge node=n1 fs=home bytes_used=9\n" },
+    { "exec", "a replay's table", TABLE "1700000000,n1,work,42\n", "reading write_bytes=42\n" },
+    { "exec", "jobs, their listing and the total",
+      MARKED "work,7,entry,5\nwork,,listing,0\nwork,,,8\n",
+      "reading mark=entry job=7 write_bytes=5\n"
+      "reading mark=listing\n"
+      "reading write_bytes=8\n" },
+    { "exec", "a bad line costs the whole table", "fs,write_bytes\nwork,1\nhome,1.2e+09\ntmp,x\n",
+      "skip 3: write_bytes: expected an exact count, in digits, got \"1.2e+09\"\n" },
+    { "exec", "a number cut short", "fs,write_bytes\nwork,1\nhome,12",
+      "skip 3: the line has no end, as if the table had been cut short\n" },
+    { "exec", "a row cut short", "fs,read_bytes,write_bytes\nwork,1\n",
+      "skip 2: the row has 2 of the header's 3 columns\n" },
+    { "exec", "an open quote", "fs,write_bytes\n\"work,1\n",
+      "skip 2: the row is cut short, or has a quote that is not closed\n" },
+    { "exec", "a row without a count", "fs,write_bytes\nwork,\n",
+      "skip 2: the row has no count\n" },
+    { "exec", "a row without a file system", "fs,write_bytes\n,1\n",
+      "skip 2: the row has no fs\n" },
+    { "exec", "no header", "work,1\n",
+      "skip end: it printed no header with fs and a count, such as fs,read_bytes; its first line "
+      "is \"work,1\"\n" },
+    { "exec", "increases", "t0,t1,fs,write_bytes\n1700000000,1700000010,work,1\n",
+      "skip 2: the row has t0 or t1; print cumulative counters instead\n" },
+    { "exec", "another client", TABLE "1700000000,n2,work,42\n",
+      "skip 2: the row is of the client n2, but an agent counts only its own node, n1\n" },
+    { "exec", "a series twice", "fs,write_bytes\nwork,1\nwork,2\n",
+      "skip 3: a row above has the same node, fs, side, job and device\n" },
+    { "exec", "jobs without their listing", "fs,job,write_bytes\nwork,7,5\n",
+      "skip end: no row with the mark listing follows the jobs of work, so some may be missing\n" },
+    { "exec", "a total before the jobs", MARKED "work,,,8\nwork,7,entry,5\n",
+      "skip 3: expected the jobs of work first, then its listing, and then at most one total, "
+      "which has no device\n" },
+    { "exec", "a job without its mark", MARKED "work,7,,5\n",
+      "skip 2: a row with a job needs the mark entry\n" },
+    { "exec", "a listing with counts", MARKED "work,,listing,5\n",
+      "skip 2: the counts of a listing must be 0\n" },
+    { "exec", "a reset", MARKED ",,reset,\n",
+      "skip 2: mark: expected entry, listing or nothing\n" },
+
+    { "vfs", "without its program it names the file systems, and counts nothing",
+      "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n21 20 0:5 / /proc rw - proc proc rw\n"
+      "22 20 0:40 / /home rw - nfs4 oak:/home rw\n",
+      "progress fs=local\n"
+      "progress fs=oak\n"
+      "skip end: it is not loaded\n" },
+    { "vfs", "bad lines", "20 1 8:1 / / rw\n20 1 sda / / rw - ext4 /dev/sda1 rw\n",
+      "skip 1: expected a mount, with \" - \" before its type\n"
+      "skip 2: expected a device number such as 8:0, got \"sda\"\n"
+      "skip end: it is not loaded\n" },
 
     { "archived", "a sample",
       SAMPLE "\"t0\":5,\"t1\":15.5,\"write_bytes\":9,\"meta\":{\"mkdir\":2}}\n",
