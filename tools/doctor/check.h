@@ -42,8 +42,8 @@ void iop_examine_kafka(struct iop_check_group *group);
 void iop_examine_cluster(struct iop_check_group *group);
 void iop_examine_database(struct iop_check_group *group);
 
-/* If this is root and the agent runs as another user, the check group's process becomes that
- * user. */
+/* If this is root and the agent runs with fewer privileges, the check group's process takes
+ * its user and its capabilities. */
 void iop_take_agents_privileges(struct iop_check_group *group);
 
 /* The fault that a file in debugfs cannot be read, with the kernel's lockdown if that is on. */

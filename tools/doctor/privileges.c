@@ -14,26 +14,61 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The only capability that is copied, since it is the only one that a drop-in gives to a user. */
-#define READ_ANY_FILE (1U << CAP_DAC_READ_SEARCH)
+/* Those that the drop-ins give to a user. Another user's process gets no others from this one. */
+static const struct {
+    unsigned number;
+    const char *name;
+} granted[] = { { CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH" },
+                { CAP_BPF, "CAP_BPF" },
+                { CAP_PERFMON, "CAP_PERFMON" } };
 
-static uint32_t capability_of(pid_t process) {
+static uint64_t capabilities_of(pid_t process) {
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
     syscall(SYS_capget, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3, process },
             sets);
-    return sets->effective & READ_ANY_FILE;
+    return (uint64_t)sets[1].effective << 32 | sets[0].effective;
 }
 
-static int become(const struct ucred *agent, const struct passwd *user) {
-    uint32_t capability = capability_of(agent->pid) & capability_of(0);
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { capability, capability,
-                                                                       0 } };
+/* The programs that sources run inherit CAP_DAC_READ_SEARCH, as they do from the service. */
+static int keep_only(uint64_t capabilities) {
+    uint32_t low = (uint32_t)capabilities, high = (uint32_t)(capabilities >> 32);
+    uint32_t inherited = low & 1U << CAP_DAC_READ_SEARCH;
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { low, low, inherited },
+                                                                     { high, high, 0 } };
     struct __user_cap_header_struct own = { _LINUX_CAPABILITY_VERSION_3, 0 };
+    if (syscall(SYS_capset, &own, sets) != 0)
+        return -1;
+    return inherited ? prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) : 0;
+}
+
+static int become(const struct ucred *agent) {
+    uint64_t shared = capabilities_of(agent->pid) & capabilities_of(0), kept = 0;
+    if (agent->uid == 0)
+        return keep_only(shared);
+    const struct passwd *user = getpwuid(agent->uid);
+    for (size_t i = 0; i < IOP_COUNT_OF(granted); i++)
+        kept |= shared & IOP_BIT(granted[i].number);
     if ((user ? initgroups(user->pw_name, agent->gid) : setgroups(0, NULL)) != 0 ||
         prctl(PR_SET_KEEPCAPS, 1) != 0 || setgid(agent->gid) != 0 || setuid(agent->uid) != 0 ||
-        syscall(SYS_capset, &own, sets) != 0)
+        keep_only(kept) != 0)
         return -1;
     return prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
+}
+
+static void tell_privileges(const struct iop_check_group *group) {
+    struct iop_buffer text = { 0 };
+    for (size_t i = 0; i < IOP_COUNT_OF(granted); i++)
+        iop_buffer_printf(&text, ", %s %s",
+                          capabilities_of(0) & IOP_BIT(granted[i].number) ? "with" : "without",
+                          granted[i].name);
+    iop_find(group, IOP_OK, NULL, "reading as the running agent does: as UID %u%s", geteuid(),
+             iop_buffer_text(&text));
+    iop_buffer_free(&text);
+}
+
+/* With the drop-in for GPFS the agent is root, and still lacks most capabilities. */
+static bool has_fewer_privileges(const struct ucred *agent) {
+    return agent->uid != 0 || capabilities_of(0) & ~capabilities_of(agent->pid);
 }
 
 void iop_take_agents_privileges(struct iop_check_group *group) {
@@ -43,17 +78,15 @@ void iop_take_agents_privileges(struct iop_check_group *group) {
     if (geteuid() != 0 ||
         iop_hook_socket_listener(iop_agent_find(group->call->config, &settings, false), &agent) !=
             0 ||
-        agent.uid == 0)
+        !has_fewer_privileges(&agent))
         return;
-    const struct passwd *user = getpwuid(agent.uid);
     iop_check_group_turn_to(group, "privileges", NULL);
-    if (become(&agent, user) != 0)
+    if (become(&agent) != 0)
         iop_find(group, IOP_WARNING, "Run this check as the agent's user.",
                  "cannot read as the running agent does, as UID %u: %s", agent.uid,
                  strerror(errno));
     else
-        iop_find(group, IOP_OK, NULL, "reading as the running agent does: as UID %u, %s %s",
-                 agent.uid, capability_of(0) ? "with" : "without", "CAP_DAC_READ_SEARCH");
+        tell_privileges(group);
 }
 
 /* The file lists the modes, with the present one in brackets. */

@@ -336,8 +336,40 @@ static void add_source(struct iop_check_group *group, struct iop_oneshot_read *o
                  err.text);
 }
 
+/* Goes by the words of the source's reason. NULL if that is of another kind. */
+static const char *fix_for_vfs(const char *cause) {
+    static const struct {
+        const char *words, *fix;
+    } fixes[] = {
+        { "has no BTF", "Boot a kernel that was built with CONFIG_DEBUG_INFO_BTF, as those of EL9 "
+                        "and Debian 12 are. A container needs the host's /sys. " NOT_WANTED },
+        { "CAP_BPF and CAP_PERFMON",
+          "Link the drop-in /usr/share/iopulse/systemd/vfs.conf into "
+          "/etc/systemd/system/iopulse-agent.service.d, run systemctl daemon-reload, and restart "
+          "the agent. Run this check as root. " NOT_WANTED },
+        { "needs libbpf", "Install libbpf1 on Debian or Ubuntu, or libbpf on EL9, and restart the "
+                          "agent. " NOT_WANTED },
+        { "was built without", "Install a package that deploy/package has made, or build again "
+                               "with clang, the headers of libbpf and -DIOP_BPF=ON. " NOT_WANTED },
+        { "the kernel refuses", "Boot Linux 5.14 or later, without lockdown=confidentiality. The "
+                                "agent must be allowed the system call bpf. " NOT_WANTED },
+    };
+    for (size_t i = 0; i < IOP_COUNT_OF(fixes); i++)
+        if (strstr(cause, fixes[i].words))
+            return fixes[i].fix;
+    return NULL;
+}
+
 static const char *fix_for(const struct iop_poller *poller) {
     const char *cause = poller->source->trouble.last.text;
+    const struct iop_plugin *plugin = &poller->source->producer->plugin;
+    if (strcmp(plugin->name, "vfs") == 0 && fix_for_vfs(cause))
+        return fix_for_vfs(cause);
+    if (strcmp(plugin->name, "exec") == 0)
+        return poller->is_overdue
+                   ? "See why the program hangs. If it is only slow, raise exec.deadline."
+                   : "Run the program as the agent's user, and compare what it prints with "
+                     "docs/sources/exec.md. If it is only long, raise exec.output_limit.";
     if (poller->is_overdue)
         return "See whether its file system or daemon hangs. If it is only slow, raise "
                "agent.deadline.";
