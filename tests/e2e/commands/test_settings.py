@@ -81,6 +81,7 @@ def test_the_command_line_wins_over_the_file(iopulse, tmp_path):
 
 def test_the_agent_takes_a_file_with_every_section(iopulse, agent, tmp_path):
     rows = [row for row in iopulse.json("plugins") if row["option"]]
+    rows.sort(key=lambda row: bool(row["default"]))  # the last counts, and a default is valid
     example = {"TEXT": "x", "TIME": "1", "BOOL": "no"}
     settings = {row["name"]: f"{row['option']} = {row['default'] or example[row['takes']]}"
                 for row in rows if row["default"] or row["takes"] in example}
