@@ -65,6 +65,10 @@ iop_package(agent iopulse-agent "The agent for each node, the job feed, and Slur
 iop_package(server iopulse "The processors, replay, the dashboard and all other commands."
             server.conf "iopulse-processor iopulse-dashboard" iopulse-probe@.timer)
 
+# It is loaded only when the vfs source is used.
+set(CPACK_DEBIAN_AGENT_PACKAGE_RECOMMENDS libbpf1)
+set(CPACK_RPM_AGENT_PACKAGE_SUGGESTS libbpf)
+
 set(CPACK_DEBIAN_DEVEL_PACKAGE_NAME iopulse-dev)
 set(CPACK_DEBIAN_DEVEL_DESCRIPTION "The files for building plugins.")
 set(CPACK_RPM_DEVEL_PACKAGE_NAME iopulse-devel)

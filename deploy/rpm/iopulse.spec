@@ -12,7 +12,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make cmake >= 3.18 pkgconf-pkg-config
 BuildRequires:  librdkafka-devel >= 1.6 msgpack-devel libuv-devel inih-devel
 BuildRequires:  jansson-devel sqlite-devel libarchive-devel libcurl-devel libmicrohttpd-devel
-BuildRequires:  zlib-devel
+BuildRequires:  zlib-devel clang libbpf-devel >= 1.0
 %if %{with postgres}
 BuildRequires:  pkgconfig(libpq) >= 14
 %endif
@@ -28,6 +28,8 @@ The processors, replay, the dashboard and all other commands.
 %package agent
 Summary:        The agent of iopulse
 Requires(post): shadow-utils
+# It is loaded only when the vfs source is used.
+Recommends:     libbpf
 
 %description agent
 The agent for each node, the job feed, and Slurm's hook.

@@ -46,6 +46,7 @@ def test_each_file_is_in_one_component_and_below_the_prefix(root, components):
     files = [path for paths in components.values() for path in paths]
     assert sorted(files) == sorted(install(root)) and os.listdir(root) == ["usr"]
     assert {"/usr/bin/iopulse-agent", "/usr/sbin/iopulse-hook",
+            "/usr/share/iopulse/exec/nfs-server", "/usr/share/iopulse/systemd/vfs.conf",
             "/usr/share/man/man1/iopulse-agent.1",
             "/usr/share/bash-completion/completions/iopulse-agent"} <= components["agent"]
     assert {"/usr/bin/iopulse", "/usr/share/man/man5/iopulse.conf.5"} <= components["server"]
@@ -81,6 +82,7 @@ def test_the_agent_needs_five_libraries(packages):
     needs = set(re.findall(r"(?:^|, )([a-z]+)", output_of("dpkg", "-f", deb, "Depends")))
     assert {name.replace("msgpackc", "msgpack") for name in needs} == {
         "librdkafka", "libmsgpack", "libuv", "libinih", "zlib", "libc", "passwd"}
+    assert output_of("dpkg", "-f", deb, "Recommends").split() == ["libbpf1"]
 
 
 def test_the_spec_has_the_version(iopulse):
@@ -88,7 +90,8 @@ def test_the_spec_has_the_version(iopulse):
                      ROOT / "deploy/rpm/iopulse.spec") == iopulse.run("--version").stdout
 
 
-@pytest.mark.parametrize("drop_in, worst", [(None, 20), ("lustre", 22), ("gpfs", 45)])
+@pytest.mark.parametrize("drop_in, worst", [(None, 20), ("lustre", 22), ("gpfs", 45),
+                                            ("vfs", 22)])
 @pytest.mark.server
 def test_systemd_accepts_the_units(root, tmp_path, drop_in, worst):
     """It looks for programs only where they will be, so they are given their paths."""
@@ -122,37 +125,43 @@ def test_with_dnf_the_build_gets_what_the_spec_needs(tmp_path):
         "sudo": '"$@"', "rpm": '[ "$4" = gcc ]',
         "dnf": f'''case "$*" in *repolist*) printf 'crb CRB\ncrb-debug Debug\n';;
                                 *install*) echo "$*" >>{tmp_path}/log;; esac'''})
-    output_of("bash", "-euc", ". deploy/packages.sh; install_build_packages", cwd=ROOT, env=env)
+    call = re.search(r"install_build_packages rpm-build.*", (ROOT / "deploy/package").read_text())
+    output_of("bash", "-euc", f". deploy/packages.sh; {call[0]}", cwd=ROOT, env=env)
     epel, rest = (line.split() for line in (tmp_path / "log").read_text().splitlines())
     needs = output_of("rpmspec", "-q", "--buildrequires", ROOT / "deploy/rpm/iopulse.spec")
     assert epel[-1] == "epel-release" and rest[:4] == ["-q", "-y", "--enablerepo=crb", "install"]
-    assert set(rest[4:]) == set(re.findall(r"^\S+", needs, re.M)) - {"gcc"} | {"tzdata"}
+    assert set(rest[4:]) == set(re.findall(r"^\S+", needs, re.M)) - {"gcc"} | {
+        "tzdata", "rpm-build", "git-core"}
 
 
 @needs_root
 @pytest.mark.server
-def test_the_playbook_changes_nothing_the_second_time(tmp_path):
+def test_the_playbook_changes_nothing_the_second_time(root, tmp_path):
     """The target is this machine behind an /etc of its own, with no packages and no services."""
     script = ("mkdir upper work && mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work "
               "none /etc && mkdir -p /etc/iopulse && { id iopulse-agent || useradd -rlU "
-              "iopulse-agent; } && touch ready && exec sleep infinity")
+              "iopulse-agent; } && mount -t overlay -o "
+              f"lowerdir={root}/usr/share:/usr/share none /usr/share && "
+              "touch ready && exec sleep infinity")
     target = subprocess.Popen(["unshare", "--mount", "sh", "-c", script], cwd=tmp_path)
     try:
         wait_for((tmp_path / "ready").exists, "the target")
         groups = {"iopulse_agents": {"hosts": {"node": {
             "ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3",
             "iopulse_kafka_brokers": ["k1:9093", "k2:9093"], "iopulse_agent_password": "a ;b",
-            "iopulse_agent_privileges": [], "iopulse_agent_settings": {
-                "agent": {"source": ["llite", "cgroup"]}, "nodes": {"strip_domain": True}}}}}}
+            "iopulse_agent_settings": {"agent": {"source": ["llite", "cgroup, vfs"]},
+                                       "nodes": {"strip_domain": True}}}}}}
         changes = [play(tmp_path, groups, "--skip-tags", "packages,services",
                         inside=["nsenter", "--mount", "--target", target.pid]) for _ in range(2)]
     finally:
         target.kill()
         target.wait()
     assert changes[0] >= 2 and changes[1] == 0
+    assert os.readlink(tmp_path / "upper/systemd/system/iopulse-agent.service.d/vfs.conf") == (
+        "/usr/share/iopulse/systemd/vfs.conf")
     settings, password = (tmp_path / "upper/iopulse" / name
                           for name in ("agent.conf", "agent.password"))
     assert (password.read_text(), password.stat().st_mode & 0o777) == ("a ;b\n", 0o400)
     assert {"brokers = k1:9093,k2:9093", "state_dir = /var/lib/iopulse", "source = llite",
-            "source = cgroup", "sasl.password = ${file:/etc/iopulse/agent.password}",
+            "source = cgroup, vfs", "sasl.password = ${file:/etc/iopulse/agent.password}",
             "strip_domain = true"} <= set(settings.read_text().splitlines())

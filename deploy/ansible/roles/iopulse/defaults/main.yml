@@ -25,7 +25,8 @@ iopulse_agent_settings: {}
 iopulse_feed_settings: {}
 iopulse_server_settings: {}
 
-# Of the drop-ins lustre and gpfs, those that the agent gets. "found" goes by what the host has.
+# Of the drop-ins lustre, gpfs and vfs, those that the agent gets. "found" goes by what the host has,
+# and gives vfs if agent.source names it.
 iopulse_agent_privileges: found
 
 iopulse_database: /var/lib/iopulse-server/io.db

@@ -13,15 +13,19 @@
     mode: "0755"
 
 - name: Link or remove each drop-in  # noqa risky-file-permissions
-  vars:
-    iopulse_wanted: >-
-      {{ item.stat.exists if iopulse_agent_privileges == 'found' else item.item.key in iopulse_agent_privileges }}
   ansible.builtin.file:
-    src: "{{ '/usr/share/iopulse/systemd/' ~ item.item.key ~ '.conf' if iopulse_wanted else omit }}"
-    path: /etc/systemd/system/iopulse-agent.service.d/{{ item.item.key }}.conf
-    state: "{{ 'link' if iopulse_wanted else 'absent' }}"
+    src: "{{ '/usr/share/iopulse/systemd/' ~ item ~ '.conf' if item in iopulse_privileges else omit }}"
+    path: /etc/systemd/system/iopulse-agent.service.d/{{ item }}.conf
+    state: "{{ 'link' if item in iopulse_privileges else 'absent' }}"
     follow: false
-  loop: "{{ iopulse_signs.results }}"
-  loop_control:
-    label: "{{ item.item.key }}"
+  loop: [lustre, gpfs, vfs]
   notify: Restart iopulse
+
+# The package only recommends it.
+- name: Install libbpf for the vfs source
+  ansible.builtin.package:
+    name: "{{ 'libbpf1' if ansible_facts.pkg_mgr == 'apt' else 'libbpf' }}"
+    state: present
+  when: "'vfs' in iopulse_privileges"
+  notify: Restart iopulse
+  tags: [packages]

@@ -52,6 +52,12 @@ iopulse_settings: >-
 iopulse_privilege_signs:
   lustre: /sys/fs/lustre
   gpfs: /usr/lpp/mmfs/bin/mmpmon
+iopulse_sources: "{{ [iopulse_settings.agent.source | default([])] | flatten | join(' ') | regex_findall('[^, ]+') }}"
+iopulse_found_privileges: >-
+  {{ iopulse_signs.results | selectattr('stat.exists') | map(attribute='item.key') | list
+     + iopulse_sources | intersect(['vfs']) }}
+iopulse_privileges: >-
+  {{ iopulse_found_privileges if iopulse_agent_privileges == 'found' else iopulse_agent_privileges }}
 
 iopulse_acl_tool: >-
   {{ iopulse_kafka_acls_command + ['--bootstrap-server', iopulse_common_settings.kafka.brokers]
