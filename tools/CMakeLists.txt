@@ -6,7 +6,7 @@ iop_library(tools/doctor/site USES tools/doctor runtime/database runtime/process
 iop_library(tools/html USES runtime/output runtime/http)
 iop_library(tools/document USES tools/html)
 iop_library(tools/query USES tools/cli runtime/database)
-iop_library(tools/replay USES tools/cli sinks/database runtime/publish)
+iop_library(tools/replay USES tools/cli processors/profile sinks/database runtime/publish)
 iop_library(tools/run USES tools/cli runtime/local)
 iop_library(tools/signature USES tools/html tools/replay)
 iop_library(tools/job USES tools/document tools/query tools/signature)

@@ -137,7 +137,8 @@ static bool is_of(const struct context_fs_side *fs_side, const struct iop_probe 
 
 static bool ran_on(const struct iop_probe *probe, const struct context_fs_side *fs_side,
                    const struct iop_recent_traffic *traffic) {
-    return probe->end != IOP_NO_TIME && is_of(fs_side, probe) &&
+    /* When a phase of a metadata benchmark ran is not known, so its own part is not either. */
+    return probe->end != IOP_NO_TIME && !iop_is_metadata_op(probe->op) && is_of(fs_side, probe) &&
            (!traffic->node || iop_compare_text(traffic->node->text, probe->node) == 0);
 }
 

@@ -120,10 +120,10 @@ static void judge_probe(const struct rule_turn *turn, const struct iop_probe_ser
     struct iop_alert alert = iop_alert_of(&turn->rule[SLOW_PROBE], turn->now);
     iop_suspects_add(&suspects, slow, turn->of.settings->long_width);
     alert.value = rate / usual;
-    alert.summary =
-        iop_format("The %s %s probe of %s ran at %s, %s of its usual %s.", series->motif,
-                   series->op, turn->of.history->fs, iop_rate_label(rate).text,
-                   iop_percent_label(alert.value).text, iop_rate_label(usual).text);
+    alert.summary = iop_format(
+        "The %s %s probe of %s ran at %s, %s of its usual %s.", series->motif, series->op,
+        turn->of.history->fs, iop_probe_rate_label(series->op, rate).text,
+        iop_percent_label(alert.value).text, iop_probe_rate_label(series->op, usual).text);
     fire(turn, SLOW_PROBE, series, &alert, &suspects);
 }
 
@@ -195,12 +195,12 @@ static void fire_for_series(const struct rule_turn *turn, const struct iop_probe
     iop_suspects_add(&suspects, slow_probes_of(turn, series), turn->of.settings->long_width);
     alert.since = series->slump.since;
     alert.value = rate / series->slump.baseline;
-    alert.summary = iop_format("The %s %s probes of %s have been slow since %s: %s, %s of their "
-                               "usual %s.",
-                               series->motif, series->op, turn->of.history->fs,
-                               iop_date_label(alert.since).text, iop_rate_label(rate).text,
-                               iop_percent_label(alert.value).text,
-                               iop_rate_label(series->slump.baseline).text);
+    alert.summary = iop_format(
+        "The %s %s probes of %s have been slow since %s: %s, %s of their "
+        "usual %s.",
+        series->motif, series->op, turn->of.history->fs, iop_date_label(alert.since).text,
+        iop_probe_rate_label(series->op, rate).text, iop_percent_label(alert.value).text,
+        iop_probe_rate_label(series->op, series->slump.baseline).text);
     fire(turn, SLOW_PERIOD, series, &alert, &suspects);
 }
 

@@ -1,7 +1,7 @@
 /* Reads the traces that darshan-dxt-parser prints. They have a job's header, and a block of rows
  * for each file and rank. */
 #include "runtime/base/scan.h"
-#include "runtime/plugin/contract.h"
+#include "runtime/parsing/benchmarks.h"
 
 struct dxt {
     const char *job, *user, *program, *file;
@@ -173,12 +173,6 @@ static bool recognise(const void *self, const char *line) {
            iop_starts_with(line, "# DXT_MPIIO module data");
 }
 
-/* A version in eight bytes, and then a magic number in the byte order of the job's machine. */
-static bool is_binary_log(const char *head, size_t size) {
-    return size >= 16 && (memcmp(head + 8, "\x37\x35\x64\0\0\0\0\0", 8) == 0 ||
-                          memcmp(head + 8, "\0\0\0\0\0\x64\x35\x37", 8) == 0);
-}
-
 const struct iop_producer iop_producer_dxt = {
     .plugin = { .name = "dxt",
                 .summary = "Traced reads and writes, from Darshan's logs or their DXT text.",
@@ -188,7 +182,8 @@ const struct iop_producer iop_producer_dxt = {
     .recognise = recognise,
     .parse = parse,
     .finish = finish,
-    .binary = &(const struct iop_binary_form){ "a binary Darshan log", is_binary_log,
-                                               .program = "darshan-dxt-parser",
-                                               .flag = "--show-incomplete" },
+    .binary =
+        &(const struct iop_binary_form){ "a binary Darshan log", iop_is_binary_darshan_log,
+                                         .program = "darshan-dxt-parser",
+                                         .flag = "--show-incomplete", .announced_by = "\n# DXT_" },
 };

@@ -320,20 +320,11 @@ static bool is_result(const char *text) {
            iop_starts_with(text, "remove ");
 }
 
-/* A launcher may put the rank before each line: "0: ", "[0] " or "[1,0]<stdout>:". */
-static size_t label_length(const char *line) {
-    static const char *const endings[] = { ": ", "] ", "]<stdout>:" };
-    size_t start = strspn(line, " ["), end = start + strspn(line + start, "0123456789,");
-    for (size_t i = 0; end > start && i < IOP_COUNT_OF(endings); i++)
-        if (iop_starts_with(line + end, endings[i]))
-            return end + strlen(endings[i]);
-    return 0;
-}
-
 static int parse(void *instance, const struct iop_producer_host *host, struct iop_line *line,
                  struct iop_error *err) {
     struct ior *self = instance;
-    char *text = iop_trim(line->text + label_length(line->text)), *sign = strpbrk(text, ":=");
+    char *text = iop_trim(line->text + iop_rank_label_length(line->text)),
+         *sign = strpbrk(text, ":=");
     if (*text && strchr("{[,\"", *text))
         return take_members(self, host, text, err);
     if (sign) {

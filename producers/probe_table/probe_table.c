@@ -190,10 +190,7 @@ static int read_names(const struct iop_table_reader *reader, struct iop_probe *p
     probe->motif = reader->header.place[PROBE_MOTIF] ? text_in(reader, PROBE_MOTIF)
                    : probe->benchmark                ? probe->benchmark
                                                      : "default";
-    probe->op = !op                            ? NULL
-                : strcasecmp(op, "read") == 0  ? "read"
-                : strcasecmp(op, "write") == 0 ? "write"
-                                               : NULL;
+    probe->op = iop_probe_op_named(op);
     probe->cluster = text_in(reader, PROBE_CLUSTER);
     probe->job = text_in(reader, PROBE_JOB);
     probe->node = text_in(reader, PROBE_NODE);

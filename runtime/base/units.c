@@ -2,6 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/scan.h"
+#include "schemas/records/probe.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -115,9 +116,15 @@ struct iop_label iop_rate_label(double bytes_per_second) {
     return scaled_label(bytes_per_second, 1024, size_units, "/s");
 }
 
+static const char *const count_units[] = { "", "k", "M", "G", "T", "P" };
+
+struct iop_label iop_probe_rate_label(const char *op, double rate) {
+    return iop_is_metadata_op(op) ? scaled_label(rate, 1000, count_units, " ops/s")
+                                  : iop_rate_label(rate);
+}
+
 struct iop_label iop_count_label(double count) {
-    static const char *const units[] = { "", "k", "M", "G", "T", "P" };
-    return scaled_label(count, 1000, units, "");
+    return scaled_label(count, 1000, count_units, "");
 }
 
 struct iop_label iop_duration_label(double seconds) {

@@ -23,6 +23,7 @@ struct iop_label {
 /* Each of these gives "-" for NAN. */
 struct iop_label iop_size_label(double bytes);
 struct iop_label iop_rate_label(double bytes_per_second);
+struct iop_label iop_probe_rate_label(const char *op, double rate);
 struct iop_label iop_count_label(double count);
 struct iop_label iop_duration_label(double seconds);
 struct iop_label iop_percent_label(double fraction);

@@ -30,6 +30,7 @@ static const char *const usual_orders[IOP_RECORD_TYPES] = {
     [IOP_LAYOUT] = "bytes DESC, file",
     [IOP_TRACE] = "start, job, layer",
     [IOP_OBSERVATION] = "start, fs, motif, op DESC",
+    [IOP_DARSHAN_LOG] = "start, job, id",
 };
 
 struct query_selection {
@@ -162,6 +163,18 @@ static void where_best_view(struct query_selection *selection, const struct iop_
     iop_buffer_puts(&selection->sql, ")");
 }
 
+/* Darshan's run stands for a job only if nothing else knows of the job. */
+static void where_darshan_is_alone(struct query_selection *selection) {
+    const char *table = selection->table;
+    iop_buffer_printf(&selection->sql,
+                      " AND (coalesce(cluster, '') != '" IOP_DARSHAN "' OR NOT EXISTS ("
+                      "SELECT 1 FROM %s AS other WHERE other.job = %s.job"
+                      " AND coalesce(other.cluster, '') != '" IOP_DARSHAN "'"
+                      " AND other.start + 0 < %s.\"end\""
+                      " AND %s.start < coalesce(other.\"end\", 1e11)))",
+                      table, table, table, table);
+}
+
 static void where_latest(struct query_selection *selection, const struct iop_query *query) {
     iop_buffer_puts(&selection->sql,
                     " AND (fs, start) IN (SELECT fs, max(start) FROM fullness WHERE TRUE");
@@ -229,7 +242,14 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     where_equal(selection, "id", query->id);
     /* A job that is known only from its samples has no cluster. */
     if (query->cluster && iop_column_named(&selection->columns, "cluster"))
-        where(selection, "(cluster = ?) IS NOT FALSE", iop_text_value(query->cluster));
+        where(selection,
+              profiles && query->job /* Darshan's are among the views of a job */
+                  ? "((cluster = ?) IS NOT FALSE OR cluster = '" IOP_DARSHAN "')"
+                  : "(cluster = ?) IS NOT FALSE",
+              iop_text_value(query->cluster));
+    if (((profiles && query->best_views && !query->fs) || (type == IOP_RUN && query->known_as)) &&
+        iop_compare_text(query->cluster, IOP_DARSHAN) != 0)
+        where_darshan_is_alone(selection);
     where_equal(selection, "user", query->user);
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
@@ -344,11 +364,12 @@ int iop_database_query(const struct iop_database *db, enum iop_record_type type,
     return rc;
 }
 
-/* As in a survey, profiles are of one run if they have its id and overlap in time. A trace has a
- * cluster of its own, and may have ".trace" after the id. */
+/* As in a survey, profiles are of one run if they have its id and overlap in time. A trace and
+ * Darshan have clusters of their own, and a trace may have ".trace" after the id. */
 static const char runs_before[] =
     "WITH views AS (SELECT DISTINCT replace(job, '.trace', '') AS id, start, seconds,"
-    " CASE WHEN cluster NOT IN ('trace-posix', 'trace-mpiio') THEN cluster END AS place FROM (";
+    " CASE WHEN cluster NOT IN ('trace-posix', 'trace-mpiio', '" IOP_DARSHAN
+    "') THEN cluster END AS place FROM (";
 static const char runs_after[] =
     ") AS found) SELECT count(*) FROM (SELECT DISTINCT id, start, place FROM views AS own"
     " WHERE NOT EXISTS (SELECT 1 FROM views AS other WHERE other.id = own.id"

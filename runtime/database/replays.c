@@ -75,8 +75,9 @@ enum { KEPT_STATES = 8 };
 /* The characters of "replay-ID". */
 enum { STEM = 23 };
 
-/* A probe replaces its like, whichever replay brings it. */
-#define SUPERSEDED_TYPES (iop_stored_types() & ~IOP_BIT(IOP_OBSERVATION))
+/* A probe or a Darshan log replaces its like, whichever replay brings it. */
+#define SUPERSEDED_TYPES \
+    (iop_stored_types() & ~IOP_BIT(IOP_OBSERVATION) & ~IOP_BIT(IOP_DARSHAN_LOG))
 
 #define IS_REPLAYED "substr(coalesce(stream, ''), 1, 7) = 'replay-'"
 #define IS_UNRECORDED                                                             \
@@ -233,6 +234,7 @@ int iop_replays_find_end(const struct iop_database *db, const struct iop_stored_
     iop_database_select(db,
                         "SELECT substr(stream, 1, 23), \"end\", state FROM jobs WHERE job = ?"
                         " AND start = ? AND (cluster = ?) IS NOT FALSE AND \"end\" IS NOT NULL"
+                        " AND coalesce(cluster, '') != '" IOP_DARSHAN "'"
                         " AND coalesce(state, '') NOT IN ('RUNNING', '" IOP_END_UNKNOWN "')",
                         IOP_VALUES(iop_text_value(job->id), iop_time_value(job->start),
                                    iop_text_value(job->cluster)),
@@ -337,9 +339,10 @@ int iop_replays_supersede(const struct iop_database *db, const struct iop_stored
     return rc;
 }
 
-#define ITS_PROFILES                                                                         \
-    " FROM profiles AS p WHERE p.job = jobs.job AND p.start = jobs.start AND p.stream != ?1" \
-    " AND (p.cluster = jobs.cluster) IS NOT FALSE"
+#define ITS_PROFILES                                                                            \
+    " FROM profiles AS p WHERE p.job = jobs.job AND p.start = jobs.start AND p.stream != ?1"    \
+    " AND (p.cluster = jobs.cluster) IS NOT FALSE AND coalesce(p.cluster, '') != '" IOP_DARSHAN \
+    "'"
 
 int iop_replays_delete_superseded(const struct iop_database *db, const char *stream,
                                   iop_time earliest, struct iop_error *err) {
@@ -361,6 +364,24 @@ int iop_replays_delete_superseded(const struct iop_database *db, const char *str
         free(sql);
     }
     free(renamed);
+    return rc;
+}
+
+int iop_replays_delete_darshan_run(const struct iop_database *db, const struct iop_run_facts *run,
+                                   const char *uid, struct iop_error *err) {
+    int rc = 0;
+    IOP_EACH_BIT (type, IOP_BIT(IOP_RUN) | IOP_BIT(IOP_PROFILE)) {
+        /* The sum keeps SQLite to the index of jobs. */
+        char *sql =
+            iop_format("DELETE FROM %s WHERE job = ?1 AND cluster = '" IOP_DARSHAN "'"
+                       " AND coalesce(\"user\", '') IN (?2, ?3) AND start + 0 BETWEEN ?4 AND ?5",
+                       iop_table_of((enum iop_record_type)type)->name);
+        struct iop_values values = IOP_VALUES(
+            iop_text_value(run->job), iop_text_value(run->user ? run->user : ""),
+            iop_text_value(uid ? uid : ""), iop_time_value(run->start), iop_time_value(run->end));
+        rc = rc ? rc : iop_database_execute(db, sql, values, err);
+        free(sql);
+    }
     return rc;
 }
 

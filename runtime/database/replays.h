@@ -42,6 +42,11 @@ int iop_replays_supersede(const struct iop_database *db, const struct iop_stored
 int iop_replays_delete_superseded(const struct iop_database *db, const char *stream,
                                   iop_time earliest, struct iop_error *err);
 
+/* Deletes the runs and profiles that Darshan's logs gave for this run's id, user and time. The user
+ * may also have been stored as `uid`. */
+int iop_replays_delete_darshan_run(const struct iop_database *db, const struct iop_run_facts *run,
+                                   const char *uid, struct iop_error *err);
+
 /* `state` may be NULL. Of the replays that this one goes on from, only the latest keep theirs. */
 int iop_replays_write(const struct iop_database *db, const struct iop_stored_replays *stored,
                       struct iop_stored_replay *replay, const char *state, struct iop_error *err);

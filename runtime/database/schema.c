@@ -8,7 +8,10 @@
 /* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
  * at different places, the row that saw more does. */
 #define SAME_STREAM "(coalesce(stream, '') = coalesce(:stream, ''))"
-#define SAME_JOB "job = :job AND (cluster = :cluster) IS NOT FALSE"
+/* A job that is known only from its samples has no cluster, and is still not Darshan's run. */
+#define SAME_JOB \
+    "job = :job AND CASE WHEN cluster = '" IOP_DARSHAN "' OR :cluster = '" IOP_DARSHAN "'" \
+    " THEN cluster = :cluster AND (\"user\" = :user) IS NOT FALSE ELSE (cluster = :cluster) IS NOT FALSE END"
 #define SAME_FS_SIDE "fs = :fs AND side = :side"
 /* An index has only the beginning of a path, which may be too long for PostgreSQL's. */
 #define SAME_FILE \
@@ -121,6 +124,13 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .clock = "start",
         .expired = "\"end\" < ?1",
     },
+    [IOP_DARSHAN_LOG] = {
+        .name = "darshan_logs",
+        .rival = "job = :job AND id = :id",
+        .better = "FALSE",
+        .clock = "start",
+        .expired = "\"end\" < ?1",
+    },
     [IOP_ALERT] = {
         .name = "alerts",
         /* A replay finds the same ids, but its archive may end while the trouble goes on. */
@@ -185,6 +195,8 @@ const struct iop_schema_object iop_schema_objects[] = {
     INDEX("signatures_by_start", "signatures (start)"),
     INDEX("layouts_by_job", "layouts (job)"),
     INDEX("traces_by_job", "traces (job)"),
+    INDEX("darshan_logs_by_id", "darshan_logs (job, id)"),
+    INDEX("darshan_logs_by_start", "darshan_logs (start)"),
     INDEX("alerts_by_time", "alerts (time)"),
     { "alerts_by_id", "CREATE UNIQUE INDEX alerts_by_id ON alerts (id, state)", NULL, NULL },
     INDEX("incidents_by_time", "incidents (start)"),

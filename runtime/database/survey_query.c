@@ -103,7 +103,9 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
     list_columns(&statement);
     iop_buffer_printf(&statement.sql, " FROM profiles%s", index_hint(db));
     choose(&statement, query);
-    iop_buffer_printf(&statement.sql, " AND (cluster IN ('trace-posix', 'trace-mpiio')) IS %sTRUE",
+    iop_buffer_printf(&statement.sql,
+                      " AND (cluster IN ('trace-posix', 'trace-mpiio', '" IOP_DARSHAN
+                      "')) IS %sTRUE",
                       of_traces ? "" : "NOT ");
     if (query->fs)
         add(&statement, " AND fs = ?", iop_text_value(query->fs));
@@ -134,13 +136,21 @@ int iop_survey_query_quiet_jobs(const struct iop_database *db, const struct iop_
     }
     iop_buffer_printf(&statement.sql,
                       " AND NOT EXISTS (SELECT 1 FROM profiles AS p%s WHERE p.job = j.job"
-                      " AND (p.cluster = j.cluster) IS NOT FALSE AND (p.start = j.start"
+                      " AND (p.cluster = '" IOP_DARSHAN "' AND p.start < coalesce(j.\"end\", 1e11)"
+                      " AND j.start < p.start + p.seconds"
+                      " OR (p.cluster = j.cluster) IS NOT FALSE AND (p.start = j.start"
                       " OR p.start + 1 <= coalesce(j.\"end\", 1e11)"
-                      " AND j.start + 1 <= p.start + p.seconds)",
+                      " AND j.start + 1 <= p.start + p.seconds))",
                       index_hint(db));
     if (query->fs)
         add(&statement, " AND p.fs = ?", iop_text_value(query->fs));
-    iop_buffer_puts(&statement.sql, ") GROUP BY 1, 2");
+    /* Darshan's run of a job that the scheduler knows is not one more job. */
+    iop_buffer_puts(&statement.sql,
+                    ") AND (coalesce(cluster, '') != '" IOP_DARSHAN "' OR NOT EXISTS ("
+                    "SELECT 1 FROM jobs AS other WHERE other.job = j.job"
+                    " AND coalesce(other.cluster, '') != '" IOP_DARSHAN "'"
+                    " AND other.start + 0 < j.\"end\" AND j.start < coalesce(other.\"end\", 1e11)))"
+                    " GROUP BY 1, 2");
     start(&statement, &rows);
     while (iop_rows_next(&rows))
         (rows.cell[1].count ? idle : unobserved)[rows.cell[0].count != 0] = rows.cell[2].count;

@@ -13,6 +13,7 @@ struct iop_converter {
     const struct iop_binary_form *form;
     void *source; /* of a form that needs no program */
     struct iop_subprocess child;
+    int copy; /* of the file, for the program */
     bool has_ended;
     char block[64 << 10];
 };
@@ -57,6 +58,9 @@ static int start(struct iop_subprocess *child, const struct iop_binary_form *for
     else if (rc != 0)
         iop_error_set(err, "it is %s, and %s does not start: %s", form->name, form->program,
                       strerror(errno));
+    /* So it can print most logs whole while it waits its turn. A smaller pipe is only slower. */
+    if (rc == 0)
+        fcntl(child->output, F_SETPIPE_SZ, 1 << 20);
     free(path);
     return rc;
 }
@@ -68,7 +72,9 @@ static int run_program(struct iop_converter *converter, struct iop_lines *lines,
         return iop_fail(err, "cannot keep a copy of it: %s", strerror(errno));
     int rc = copy_bytes(lines, fd, err);
     rc = rc ? rc : start(&converter->child, converter->form, fd, err);
-    close(fd);
+    if (rc != 0)
+        close(fd);
+    converter->copy = fd;
     return rc;
 }
 
@@ -118,17 +124,34 @@ struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
 }
 
 static void end_program(struct iop_converter *converter) {
+    if (converter->child.pid == 0)
+        return;
     if (!converter->has_ended) {
         kill(-converter->child.pid, SIGKILL);
         iop_subprocess_wait(&converter->child, &(struct iop_error){ "" });
     }
     iop_subprocess_reap(&converter->child);
+    converter->child.pid = 0;
+}
+
+int iop_converter_restart(struct iop_converter *converter, const struct iop_binary_form *form,
+                          struct iop_lines *lines, struct iop_error *err) {
+    end_program(converter);
+    converter->form = form;
+    converter->has_ended = false;
+    iop_lines_free(lines);
+    *lines = (struct iop_lines){ .read = read_text, .source = converter };
+    int rc = start(&converter->child, form, converter->copy, err);
+    converter->child.pid = rc == 0 ? converter->child.pid : 0;
+    return rc;
 }
 
 void iop_converter_destroy(struct iop_converter *converter) {
-    if (converter && converter->source)
+    if (converter && converter->source) {
         converter->form->close(converter->source);
-    else if (converter)
+    } else if (converter) {
         end_program(converter);
+        close(converter->copy);
+    }
     free(converter);
 }

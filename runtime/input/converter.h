@@ -12,6 +12,11 @@ struct iop_converter;
 struct iop_converter *iop_converter_start(const struct iop_binary_form *form,
                                           struct iop_lines *lines, const char *path,
                                           struct iop_error *err);
+
+/* Makes `lines` give the text of the same file in another form. Both forms have a program. */
+int iop_converter_restart(struct iop_converter *converter, const struct iop_binary_form *form,
+                          struct iop_lines *lines, struct iop_error *err);
+
 void iop_converter_destroy(struct iop_converter *converter);
 
 #endif

@@ -61,7 +61,9 @@ static size_t find_producer(struct iop_reader *reader, const struct iop_producer
     struct iop_line line;
     struct iop_error ignored;
     for (size_t i = 0; i < count; i++)
-        if (is_binary_of(producers[i], &reader->lines))
+        if (is_binary_of(producers[i], &reader->lines) &&
+            (!producers[i]->binary->announced_by || count == 1 ||
+             reader->input_context->wants_traces))
             return i;
     iop_buffer_add(&copy.text, head, size + 1);
     copy.text.size = size;
@@ -255,6 +257,30 @@ int iop_reader_open(struct iop_reader *reader, struct iop_input_context *input_c
         return reader->converter ? 0 : -1;
     }
     return explain_format(reader, has_text, err);
+}
+
+const struct iop_producer *iop_reader_announced(struct iop_reader *reader) {
+    const struct iop_binary_form *own = reader->converter ? reader->producer->binary : NULL;
+    if (!own || own->announced_by || iop_input_settings_of(reader->input_context->config).format)
+        return NULL;
+    for (const struct iop_producer *const *each = reader->input_context->producers; *each; each++) {
+        const struct iop_binary_form *form = (*each)->binary;
+        if (form && form->announced_by && form->recognise == own->recognise &&
+            strstr(iop_lines_head(&reader->lines, &(size_t){ 0 }), form->announced_by))
+            return *each;
+    }
+    return NULL;
+}
+
+int iop_reader_restart(struct iop_reader *reader, const struct iop_producer *producer,
+                       struct iop_error *err) {
+    iop_instance_destroy(&reader->producer->plugin, reader->self);
+    reader->producer = producer;
+    reader->self = iop_instance_create(&producer->plugin, reader->input_context->config);
+    free((char *)reader->part);
+    reader->part = NULL;
+    reader->is_cut = reader->has_ended = false;
+    return iop_converter_restart(reader->converter, producer->binary, &reader->lines, err);
 }
 
 void iop_reader_close(struct iop_reader *reader) {

@@ -32,6 +32,7 @@ struct iop_input_context {
     const struct iop_name *node; /* of snapshots that name none; may be NULL */
     bool reads_jobs;             /* the files at hand were given as job tables */
     bool only_shows;             /* nothing is computed, so an unclear line is merely skipped */
+    bool wants_traces;           /* and nothing else of a binary file that has more */
 };
 
 struct iop_reader {
@@ -72,6 +73,13 @@ int iop_check_formats(const struct iop_config *config, const struct iop_producer
 int iop_reader_open(struct iop_reader *reader, struct iop_input_context *input_context,
                     struct iop_stream *stream, struct iop_error *err);
 void iop_reader_close(struct iop_reader *reader);
+
+/* Before the first step: another producer for which this binary file has something, or NULL. */
+const struct iop_producer *iop_reader_announced(struct iop_reader *reader);
+
+/* Begins the file again, with that producer. Fails without naming the file. */
+int iop_reader_restart(struct iop_reader *reader, const struct iop_producer *producer,
+                       struct iop_error *err);
 
 /* Passes on what the next line holds. Returns false at the end, or once any input is refused. */
 bool iop_reader_step(struct iop_reader *reader, const struct iop_output *out);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/names.h"
+#include "schemas/records/darshan.h"
 #include "schemas/records/metadata.h"
 
 #include <stdio.h>
@@ -11,6 +12,8 @@ enum iop_view_kind iop_view_kind_of(const char *cluster, const char *fs, const c
         return IOP_VIEW_SERVER;
     if (iop_compare_text(cluster, "trace-posix") == 0)
         return IOP_VIEW_POSIX;
+    if (iop_compare_text(cluster, IOP_DARSHAN) == 0)
+        return IOP_VIEW_DARSHAN;
     if (iop_compare_text(cluster, "trace-mpiio") == 0)
         return IOP_VIEW_MPIIO;
     return strcmp(fs, "local-cgroup") == 0 ? IOP_VIEW_CGROUP : IOP_VIEW_CLIENT;
@@ -40,7 +43,8 @@ bool iop_bytes_are_estimate(const struct iop_profile *profile, enum iop_directio
 }
 
 bool iop_sizes_are_estimate(const struct iop_profile *profile) {
-    return !profile->exact_sizes && !iop_view_is_trace(iop_view_of(profile).kind);
+    enum iop_view_kind kind = iop_view_of(profile).kind;
+    return !profile->exact_sizes && (kind == IOP_VIEW_DARSHAN || !iop_view_is_trace(kind));
 }
 
 struct iop_label iop_marked_label(struct iop_label label, bool is_estimate) {
@@ -85,15 +89,21 @@ struct iop_view iop_view_of(const struct iop_profile *profile) {
         .is_shared = profile->shared_nodes,
         .lacks_figure = isnan(read) && isnan(written),
         .bytes = fmax(read, 0) + fmax(written, 0),
+        .seconds = profile->seconds,
     };
 }
 
-/* A trace's is its layer and its mount point, as in "posix:/lustre/scratch". */
+/* A trace's is its layer and its mount point, as in "posix:/lustre/scratch". Darshan's may have a
+ * name in place of the mount point. Its "/" is not the node's disk, since Darshan goes by the path
+ * as it was spelled, and a link in the root folder may lead anywhere. */
 static const char *mount_of(const struct iop_view *trace) {
     return trace->fs + strcspn(trace->fs, ":");
 }
 
 static const char *name_of(const struct iop_view *view) {
+    if (view->kind == IOP_VIEW_DARSHAN && *mount_of(view) &&
+        (mount_of(view)[1] != '/' || !mount_of(view)[2]))
+        return mount_of(view) + 1;
     const char *slash = iop_view_is_trace(view->kind) ? strrchr(view->fs, '/') : NULL;
     return !slash ? view->fs : slash[1] ? slash + 1 : "local";
 }
@@ -107,6 +117,39 @@ static bool show_same_io(const struct iop_view *a, const struct iop_view *b) {
     return strcmp(name_of(a), name_of(b)) == 0;
 }
 
+static bool names_mount_point(const struct iop_view *trace) {
+    return strncmp(mount_of(trace), ":/", 2) == 0;
+}
+
+/* Servers read ahead, so only a far greater count there shows that programs ran without Darshan.
+ * The logs of a requeued job are joined, and then last longer than either of its runs. */
+static bool is_unfit_beside(const struct iop_view *darshan, const struct iop_view *other) {
+    const double leeway = 60;
+    if (iop_view_is_trace(other->kind)) /* it cannot be told whether they are of one mount */
+        return !names_mount_point(darshan) || !names_mount_point(other);
+    return show_same_io(darshan, other) &&
+           (darshan->seconds > other->seconds + leeway ||
+            (!other->is_shared && darshan->bytes < other->bytes / 2));
+}
+
+/* Behind a link, Darshan counts another file system's bytes for the mount of the link. */
+static bool may_hold_others(const struct iop_view *darshan, const struct iop_view *same,
+                            const struct iop_view *views, size_t count) {
+    double excess = darshan->bytes - same->bytes;
+    for (const struct iop_view *other = views; excess > same->bytes && other < views + count;
+         other++) {
+        double unexplained = other->bytes;
+        if (iop_view_is_trace(other->kind) || show_same_io(darshan, other))
+            continue;
+        for (const struct iop_view *its = views; its < views + count; its++)
+            unexplained -=
+                its->kind == IOP_VIEW_DARSHAN && show_same_io(its, other) ? its->bytes : 0;
+        if (unexplained > excess / 2)
+            return true;
+    }
+    return false;
+}
+
 /* A client counts the same calls as the tracer. If it is sure of more, some were not traced. */
 static const char *place_of(const struct iop_view *view, const struct iop_view *views,
                             size_t count) {
@@ -114,6 +157,9 @@ static const char *place_of(const struct iop_view *view, const struct iop_view *
     const char *place = NULL;
     bool is_alone = true;
     for (const struct iop_view *other = views; other < views + count; other++) {
+        if (view->kind == IOP_VIEW_DARSHAN && other->kind != view->kind &&
+            is_unfit_beside(view, other))
+            return NULL;
         if (!iop_view_is_trace(view->kind) || iop_view_is_trace(other->kind))
             continue;
         is_alone = false;
@@ -121,6 +167,8 @@ static const char *place_of(const struct iop_view *view, const struct iop_view *
             continue;
         if (other->kind == IOP_VIEW_CLIENT && !other->is_shared &&
             view->bytes < rounding * other->bytes)
+            return NULL;
+        if (view->kind == IOP_VIEW_DARSHAN && may_hold_others(view, other, views, count))
             return NULL;
         place = other->fs;
     }

@@ -1,7 +1,7 @@
-/* A job can have several profiles of one file system: the client's, the servers', its cgroup's and
- * a trace's. They are views of the same I/O, so they are never added, and one of them stands for
- * the job. This chooses that one, and tells which figures must be marked as estimates. The lists of
- * profiles make the same choice in SQL, in runtime/database/query.c. */
+/* A job can have several profiles of one file system: the client's, the servers', its cgroup's,
+ * Darshan's and a trace's. They are views of the same I/O, so they are never added, and one of them
+ * stands for the job. This chooses that one, and tells which figures must be marked as estimates.
+ * The lists of profiles make the same choice in SQL, in runtime/database/query.c. */
 #ifndef IOP_RUNTIME_OUTPUT_BEST_VIEW_H
 #define IOP_RUNTIME_OUTPUT_BEST_VIEW_H
 
@@ -11,6 +11,7 @@
 /* The nearest to the program first. */
 enum iop_view_kind {
     IOP_VIEW_POSIX,
+    IOP_VIEW_DARSHAN,
     IOP_VIEW_MPIIO, /* after POSIX, since it has only a part of the program's I/O */
     IOP_VIEW_CGROUP,
     IOP_VIEW_CLIENT,
@@ -27,6 +28,7 @@ struct iop_view {
     bool is_exact, is_shared;
     bool lacks_figure; /* it does not count what is asked for */
     double bytes;      /* read and written */
+    double seconds;
     /* Set by the choice. */
     const struct iop_view *best; /* itself, or that of the same I/O; NULL if it is left out */
     const char *place;           /* its `fs`, or for a trace the name that counters have for it */
@@ -34,6 +36,7 @@ struct iop_view {
 
 enum iop_view_kind iop_view_kind_of(const char *cluster, const char *fs, const char *side);
 
+/* Whether it was taken inside the program, as a trace and a Darshan log are. */
 static inline bool iop_view_is_trace(enum iop_view_kind kind) {
     return kind <= IOP_VIEW_MPIIO;
 }
@@ -42,7 +45,8 @@ struct iop_view iop_view_of(const struct iop_profile *profile);
 
 /* Of all views of one run. An exact one goes before an estimate, a job's own estimate before a
  * share of a node, and then the nearest to the program. Beside counters, a trace is left out if its
- * mount point names none of their file systems, or if it evidently has only a part of the job. */
+ * mount point names none of their file systems, or if it evidently has only a part of the job,
+ * or more than this run. */
 void iop_choose_views(struct iop_view *views, size_t count);
 
 bool iop_profile_is_exact(const struct iop_profile *profile);

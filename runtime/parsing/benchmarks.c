@@ -1,6 +1,7 @@
 #include "runtime/parsing/benchmarks.h"
 
 #include "runtime/base/patterns.h"
+#include "runtime/base/scan.h"
 #include "runtime/hpc/mount_names.h"
 
 #include <stdio.h>
@@ -40,6 +41,21 @@ const char *iop_guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]) {
     if (count == 3 && iop_fits_any(mount_places, name))
         memcpy(name, second, sizeof second);
     return count >= 1 ? name : NULL;
+}
+
+size_t iop_rank_label_length(const char *line) {
+    static const char *const endings[] = { ": ", "] ", "]<stdout>:" };
+    size_t start = strspn(line, " ["), end = start + strspn(line + start, "0123456789,");
+    for (size_t i = 0; end > start && i < IOP_COUNT_OF(endings); i++)
+        if (iop_starts_with(line + end, endings[i]))
+            return end + strlen(endings[i]);
+    return 0;
+}
+
+/* A version in eight bytes, and then a magic number in the byte order of the job's machine. */
+bool iop_is_binary_darshan_log(const char *head, size_t size) {
+    return size >= 16 && (memcmp(head + 8, "\x37\x35\x64\0\0\0\0\0", 8) == 0 ||
+                          memcmp(head + 8, "\0\0\0\0\0\x64\x35\x37", 8) == 0);
 }
 
 int iop_give_probe(const struct iop_benchmark_settings *settings, const char *format,

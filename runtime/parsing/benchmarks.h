@@ -31,6 +31,12 @@ char *iop_benchmark_fs(const struct iop_benchmark_settings *settings, const char
  * in which sites mount several. NULL for a relative path. */
 const char *iop_guess_fs(const char *path, char name[IOP_NAME_LIMIT + 1]);
 
+/* A launcher may put the rank before each line: "0: ", "[0] " or "[1,0]<stdout>:". */
+size_t iop_rank_label_length(const char *line);
+
+/* For the `recognise` of a binary form. */
+bool iop_is_binary_darshan_log(const char *head, size_t size);
+
 /* Gives the probe, unless it has a fault. The settings go before its own `motif`. `format` is the
  * producer's name. */
 int iop_give_probe(const struct iop_benchmark_settings *settings, const char *format,

@@ -74,8 +74,8 @@ struct iop_live_source {
     void (*plan)(void *self, struct iop_plan *plan);
     /* The kind of mount, of runtime/hpc/mounts.h, whose I/O on this node it counts; or NULL. */
     const char *counts;
-    /* Whether it counts each job's I/O on mounts of all kinds. The client samples of the sources
-     * that have `counts` would then repeat it, and are dropped. May be NULL. */
+    /* Whether it counts each job's I/O on mounts of all kinds. The client samples of the other
+     * sources would then repeat it, and are dropped. May be NULL. */
     bool (*supersedes)(const void *self);
     bool on_request;    /* never read unless agent.source names it */
     bool may_appear;    /* `locate` looks only at proc and sys, and is tried again at each tick */
@@ -94,12 +94,15 @@ struct iop_binary_form {
     /* Sets *block to more text and returns its size: 0 at the end, or -1. */
     ssize_t (*read)(void *source, const void **block, struct iop_error *err);
     void (*close)(void *source);
+    /* If set, the file is first read by the other producer that recognises it, and in this form too
+     * if the head of that one's text has these words. */
+    const char *announced_by;
 };
 
 struct iop_producer {
     struct iop_plugin plugin;
-    /* IOP_READING, for readings and gauges; IOP_JOB; IOP_PROBE; IOP_ACCESS, with their job; or
-     * IOP_SAMPLE, for anything, to be sorted. */
+    /* IOP_READING, for readings and gauges; IOP_JOB; IOP_PROBE; IOP_ACCESS, with their job;
+     * IOP_DARSHAN_LOG, or probes in its place; or IOP_SAMPLE, for anything, to be sorted. */
     enum iop_record_type yields;
     /* Its files are copies of live files, which a stamp line or their name must date. */
     bool saves_snapshots;

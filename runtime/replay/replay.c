@@ -107,6 +107,8 @@ static void set_aside(void *context, const struct iop_record *record) {
     struct iop_replay *replay = context;
     if (record->type == IOP_PROBE)
         iop_probe_list_add(&replay->probes, record->probe);
+    else if (record->type == IOP_DARSHAN_LOG && replay->settings.darshan_logs.take)
+        iop_emit(&replay->settings.darshan_logs, IOP_DARSHAN_LOG, record->darshan_log);
     else if (record->type == IOP_JOB)
         take_job(replay, *record->job);
     else if (record->type == IOP_PROGRESS)
@@ -166,16 +168,16 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
     return 0;
 }
 
-int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
-                   struct iop_error *err) {
+int iop_replay_add(struct iop_replay *replay, const char *const *paths, size_t count,
+                   bool jobs_only, struct iop_error *err) {
     size_t tables = replay->tables;
     replay->jobs_only = replay->input_context->reads_jobs = jobs_only;
-    int rc = iop_visit_files(replay->input_context, path, add_file, replay, err);
+    int rc = iop_visit_paths(replay->input_context, paths, count, add_file, replay, err);
     replay->input_context->reads_jobs = false;
     if (rc != 0)
         return -1;
     if (jobs_only && replay->tables == tables)
-        return iop_fail(err, "%s: there is no job table in it", path);
+        return iop_fail(err, "%s: there is no job table in it", *paths);
     return 0;
 }
 

@@ -11,8 +11,9 @@
 struct iop_replay_settings {
     iop_time max_gap;
     struct iop_node_names *nodes;
-    enum iop_layer layer;       /* of traces */
-    struct iop_output accesses; /* gets each traced operation as it is read; may be zero */
+    enum iop_layer layer;           /* of traces */
+    struct iop_output accesses;     /* gets each traced operation as it is read; may be zero */
+    struct iop_output darshan_logs; /* the same for these, which go through no pass */
 };
 
 /* The moment, a little before the end of a pass, that the next replay can go on from. */
@@ -38,10 +39,11 @@ struct iop_replay *iop_replay_create(struct iop_input_context *input_context,
                                      struct iop_replay_settings settings, struct iop_meter meter);
 void iop_replay_destroy(struct iop_replay *replay);
 
-/* A file or folder. With `jobs_only`, it must hold a job table and nothing else. */
-int iop_replay_add(struct iop_replay *replay, const char *path, bool jobs_only,
-                   struct iop_error *err);
+/* Files or folders. With `jobs_only`, the one path must hold a job table and nothing else. */
+int iop_replay_add(struct iop_replay *replay, const char *const *paths, size_t count,
+                   bool jobs_only, struct iop_error *err);
 
+/* Whether it has no counters, probes or traces. */
 bool iop_replay_is_empty(const struct iop_replay *replay);
 
 /* For a replay into a database, after all files have been added. From now on a pass records what

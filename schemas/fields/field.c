@@ -148,6 +148,9 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
     case IOP_TRACE:
         return (struct iop_identity){ NULL, record->trace->job, "", record->trace->layer,
                                       record->trace->start };
+    case IOP_DARSHAN_LOG:
+        return (struct iop_identity){ NULL, record->darshan_log->job, record->darshan_log->id, "",
+                                      record->darshan_log->start };
     case IOP_CAUSE:
         return (struct iop_identity){ NULL, record->cause->attribute,
                                       record->cause->fs ? record->cause->fs : "", "",

@@ -18,5 +18,7 @@ extern const struct iop_field iop_probe_fields[], iop_observation_fields[];
 extern const struct iop_field iop_trend_fields[], iop_shift_fields[], iop_region_fields[],
     iop_correlation_fields[], iop_transient_fields[], iop_cause_fields[];
 extern const struct iop_field iop_signature_fields[], iop_layout_fields[], iop_trace_fields[];
+extern const struct iop_field iop_darshan_log_fields[], iop_file_totals_fields[],
+    iop_size_bucket_fields[];
 
 #endif

@@ -210,7 +210,7 @@ static const struct iop_field pattern[] = {
 #undef SELF
 
 #define SELF struct iop_size_bucket
-static const struct iop_field size_bucket[] = {
+const struct iop_field iop_size_bucket_fields[] = {
     { FIELD("upto", COUNT, upto) },
     { FIELD("ops", COUNT, ops) },
     IOP_FIELDS_END,
@@ -231,7 +231,8 @@ static const struct iop_field transfer[] = {
     { FIELD("ops_fraction", REAL, ops_fraction) },
     { FIELD("bytes_fraction", REAL, bytes_fraction) },
     { IN_LINE(pattern, pattern) },
-    { LIST("size_histogram", size_histogram, ITEM(size_bucket), struct iop_size_bucket) },
+    { LIST("size_histogram", size_histogram, ITEM(iop_size_bucket_fields),
+           struct iop_size_bucket) },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -321,6 +322,8 @@ static const struct iop_field profile[] = {
     { FIELD("exact_sizes", BOOL, exact_sizes) },
     { IN_LINE(run, allocation) },
     { OBJECT("wait", wait, wait) },
+    { LIST("files", files, ITEM(iop_file_totals_fields), struct iop_file_totals),
+      .flags = IOP_DETAIL },
     IOP_FIELDS_END,
 };
 #undef SELF
@@ -583,6 +586,8 @@ const struct iop_record_info *iop_record_info_of(enum iop_record_type type) {
         [IOP_SIGNATURE] = { "signature", sizeof(struct iop_signature), iop_signature_fields },
         [IOP_LAYOUT] = { "layout", sizeof(struct iop_layout_advice), iop_layout_fields },
         [IOP_TRACE] = { "trace", sizeof(struct iop_trace_summary), iop_trace_fields },
+        [IOP_DARSHAN_LOG] = { "darshan_log", sizeof(struct iop_darshan_log),
+                              iop_darshan_log_fields },
     };
     return shapes[type].name ? &shapes[type] : NULL;
 }

@@ -13,7 +13,8 @@
     X(RESET, reset)                \
     X(LOWER_BOUND, lower_bound)    \
     X(LATE_DATA, late_data)        \
-    X(AFTER_END, after_end)
+    X(AFTER_END, after_end)        \
+    X(SHARED_HEAT_MAP, shared_heat_map)
 /* clang-format on */
 
 #define IOP_DOUBT_NUMBER(id, name) IOP_DOUBT_NUMBER_##id,

@@ -16,6 +16,20 @@ void iop_probe_clear(struct iop_probe *probe) {
     iop_record_clear(IOP_PROBE, probe);
 }
 
+const char *iop_probe_op_named(const char *text) {
+    static const char *const ops[] = { "read",       "write",       "file_create", "file_stat",
+                                       "file_read",  "file_remove", "dir_create",  "dir_stat",
+                                       "dir_rename", "dir_remove" };
+    for (size_t i = 0; text && i < sizeof ops / sizeof *ops; i++)
+        if (strcasecmp(text, ops[i]) == 0)
+            return ops[i];
+    return NULL;
+}
+
+bool iop_is_metadata_op(const char *op) {
+    return iop_probe_op_named(op) && strchr(op, '_');
+}
+
 static bool is_name(const char *text) {
     return text && *text && strlen(text) <= IOP_NAME_LIMIT;
 }
@@ -38,8 +52,9 @@ const char *iop_probe_fault(const struct iop_probe *probe) {
     const char *const *texts[] = TEXTS_OF(probe);
     if (!is_name(probe->fs) || !is_name(probe->motif))
         return "a probe's file system or motif is not a name of 1 to 255 bytes";
-    if (!probe->op || (strcmp(probe->op, "read") != 0 && strcmp(probe->op, "write") != 0))
-        return "a probe's operation is neither read nor write";
+    const char *op = iop_probe_op_named(probe->op);
+    if (!op || strcmp(op, probe->op) != 0)
+        return "a probe's operation is neither read nor write, nor one such as file_stat";
     if (probe->start < 0 || probe->start > IOP_TIME_LIMIT || probe->end > IOP_TIME_LIMIT)
         return "a probe's time is not between 1970 and 2200";
     if (probe->end != IOP_NO_TIME && probe->end < probe->start)

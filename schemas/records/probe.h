@@ -24,10 +24,10 @@ struct iop_versions {
 /* Only `fs`, `motif`, `op`, `start` and `rate` are required. The first three name its series. */
 struct iop_probe {
     const char *fs, *motif;
-    const char *op; /* "read" or "write" */
+    const char *op; /* "read", "write", or one on metadata such as "file_create" */
     const char *benchmark;
     iop_time start, end;
-    double rate; /* bytes a second */
+    double rate; /* bytes a second, or on metadata operations a second */
     uint64_t bytes, ops, opens, stats;
     uint64_t transfer; /* bytes a request */
     uint64_t processes, nodes;
@@ -50,6 +50,11 @@ struct iop_observed_probe {
     const char *side;            /* whose samples it was compared with; NULL if there were none */
     struct iop_list competitors; /* of struct iop_competitor, the heaviest first */
 };
+
+/* The probe's `op` that this text is in any case of letters, or NULL. */
+const char *iop_probe_op_named(const char *text);
+
+bool iop_is_metadata_op(const char *op);
 
 /* Makes every field unknown. */
 void iop_probe_clear(struct iop_probe *probe);

@@ -4,6 +4,7 @@
 #define IOP_SCHEMAS_RECORDS_RECORD_H
 
 #include "schemas/records/access.h"
+#include "schemas/records/darshan.h"
 #include "schemas/records/doubts.h"
 #include "schemas/records/flows.h"
 #include "schemas/records/incident.h"
@@ -107,6 +108,7 @@ enum iop_record_type {
     IOP_SIGNATURE,
     IOP_LAYOUT,
     IOP_TRACE,
+    IOP_DARSHAN_LOG,
     IOP_RECORD_TYPES
 };
 
@@ -150,6 +152,7 @@ struct iop_record {
         const struct iop_signature *signature;
         const struct iop_layout_advice *layout;
         const struct iop_trace_summary *trace;
+        const struct iop_darshan_log *darshan_log;
     };
     const char *stream; /* of a result: the replay that it came from, or NULL if it is live */
 };

@@ -101,6 +101,12 @@ struct iop_node_totals {
     uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], opens, closes, meta_ops, metadata;
 };
 
+struct iop_file_totals {
+    const char *path;
+    uint64_t bytes[IOP_DIRECTIONS], ops[IOP_DIRECTIONS], microseconds;
+    bool estimate; /* more may have been done to it */
+};
+
 struct iop_profile {
     struct iop_run_facts run;
     const char *fs, *side;
@@ -121,6 +127,7 @@ struct iop_profile {
     struct iop_transfer transfer[IOP_DIRECTIONS];
     struct iop_timeline timeline;
     struct iop_list by_node; /* of struct iop_node_totals */
+    struct iop_list files; /* of struct iop_file_totals: the heaviest, if the source knows files */
     /* Only between processors. */
     uint32_t slot;
     iop_time interim; /* the time of a profile that is only for processors to see; else 0 */

@@ -194,6 +194,30 @@ static void add_profile(struct iop_text_table *grid, const struct iop_record *re
     add_notes(grid, profile);
 }
 
+static void add_darshan_mount(struct iop_text_table *grid, const struct iop_darshan_log *log,
+                              const struct iop_darshan_mount *mount) {
+    iop_text_cell(grid, log->job);
+    iop_text_short_cell(grid, log->user, NAME_WIDTH);
+    iop_text_short_cell(grid, log->name, NAME_WIDTH);
+    add_exact(grid, log->processes);
+    add_label(grid, iop_time_label(log->start));
+    add_label(grid, iop_duration_label(iop_seconds(log->end - log->start)));
+    iop_text_cell(grid, mount->mount);
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+        add_label(grid, iop_marked_label(iop_size_label((double)mount->transfer[d].bytes),
+                                         log->incomplete || mount->has_mappings));
+    add_count(grid, mount->opens);
+}
+
+static void add_darshan_log(struct iop_text_table *grid, const struct iop_record *record) {
+    const struct iop_darshan_log *log = record->darshan_log;
+    const struct iop_darshan_mount *mounts = log->mounts.items;
+    for (size_t i = 0; i < log->mounts.count; i++)
+        add_darshan_mount(grid, log, &mounts[i]);
+    if (log->mounts.count == 0)
+        add_darshan_mount(grid, log, &(struct iop_darshan_mount){ 0 });
+}
+
 static void add_load(struct iop_text_table *grid, const struct iop_record *record) {
     const struct iop_load *load = record->load;
     const struct iop_contributor *top = load->jobs.count ? load->jobs.items : NULL;
@@ -275,7 +299,7 @@ static void add_result(struct iop_text_table *grid, const struct iop_probe *prob
     iop_text_cell(grid, probe->op);
     iop_text_cell(grid, iop_size_label(iop_count_as_real(probe->bytes)).text);
     iop_text_cell(grid, iop_duration_label(seconds).text);
-    iop_text_cell(grid, iop_rate_label(probe->rate).text);
+    iop_text_cell(grid, iop_probe_rate_label(probe->op, probe->rate).text);
 }
 
 static void add_probe_row(struct iop_text_table *grid, const struct iop_record *record) {
@@ -363,8 +387,8 @@ static void add_trend(struct iop_text_table *grid, const struct iop_record *reco
     add_label(grid, iop_date_label(trend->start));
     add_label(grid, iop_date_label(trend->end));
     add_exact(grid, trend->rows);
-    add_label(grid, iop_rate_label(trend->peak));
-    add_label(grid, iop_rate_label(trend->mean));
+    add_label(grid, iop_probe_rate_label(trend->series.op, trend->peak));
+    add_label(grid, iop_probe_rate_label(trend->series.op, trend->mean));
     add_label(grid, iop_percent_label(trend->recent));
     add_exact(grid, trend->regions);
     add_exact(grid, trend->transients);
@@ -408,7 +432,7 @@ static void add_transient(struct iop_text_table *grid, const struct iop_record *
     struct iop_buffer text = { 0 };
     add_series(grid, &transient->series);
     add_label(grid, iop_time_label(transient->time));
-    add_label(grid, iop_rate_label(transient->rate));
+    add_label(grid, iop_probe_rate_label(transient->series.op, transient->rate));
     add_label(grid, iop_percent_label(transient->fraction));
     for (size_t i = 0; i < transient->causes.count; i++)
         iop_buffer_printf(&text, "%s%s", i ? ", " : "", causes[i] ? causes[i] : "-");
@@ -476,6 +500,9 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         "INCIDENT",         "FS",       "START", ">LASTED", "STATE", ">DELAYED",
         ">NODE-HOURS LOST", "CULPRITS", "RULES", NULL
     };
+    static const char *const darshan_log[] = { "JOB",      "USER",   "NAME",  ">PROCESSES",
+                                               "START",    ">TIME",  "MOUNT", ">READ",
+                                               ">WRITTEN", ">OPENS", NULL };
     static const size_t alert_widths[] = { 0, 6, 8, 8, 15, 8, 8, 8, 0 };
     static const struct iop_row_layout layouts[IOP_RECORD_TYPES] = {
         [IOP_READING] = { reading, add_reading, NULL },
@@ -487,6 +514,7 @@ const struct iop_row_layout *iop_row_layout_of(enum iop_record_type type) {
         [IOP_JOB] = { run, add_job, NULL },
         [IOP_RUN] = { run, add_run, NULL },
         [IOP_PROFILE] = { profile, add_profile, NULL },
+        [IOP_DARSHAN_LOG] = { darshan_log, add_darshan_log, NULL },
         [IOP_LOAD] = { load, add_load, NULL },
         [IOP_TOTALS] = { totals, add_totals, NULL },
         [IOP_FULLNESS] = { fullness, add_fullness, NULL },

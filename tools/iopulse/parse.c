@@ -32,9 +32,8 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
     struct iop_input_context input_context = { call->program->plugins.producers, call->config,
                                                .names = iop_names_create(), .only_shows = true };
     struct parsing parsing = { out, 0 };
-    int rc = 0;
-    for (size_t i = 0; i < call->count && rc == 0; i++)
-        rc = iop_visit_files(&input_context, call->arguments[i], parse_file, &parsing, err);
+    int rc = iop_visit_paths(&input_context, (const char *const *)call->arguments, call->count,
+                             parse_file, &parsing, err);
     iop_skipped_lines_finish(&input_context.skipped_lines);
     iop_names_destroy(input_context.names);
     if (rc == 0 && parsing.files + input_context.empty_files == 0)
@@ -48,7 +47,8 @@ static int parse_all(const struct iop_invocation *call, const struct iop_output 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
     return iop_print_records(call,
                              IOP_BIT(IOP_READING) | IOP_BIT(IOP_SAMPLE) | IOP_BIT(IOP_JOB) |
-                                 IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_PROBE) | IOP_BIT(IOP_ACCESS),
+                                 IOP_BIT(IOP_GAUGE) | IOP_BIT(IOP_PROBE) | IOP_BIT(IOP_ACCESS) |
+                                 IOP_BIT(IOP_DARSHAN_LOG),
                              parse_all, err);
 }
 

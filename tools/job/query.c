@@ -48,6 +48,7 @@ struct iop_query iop_query_of_run(const struct iop_run_facts *run) {
     return (struct iop_query){
         .job = run->job,
         .cluster = run->cluster,
+        .user = iop_compare_text(run->cluster, IOP_DARSHAN) == 0 ? run->user : NULL,
         .since = run->start - (run->end == run->start),
         .until = run->end == IOP_NO_TIME ? IOP_NO_TIME : IOP_MAX(run->end, run->start + 1),
         .detail = true,
@@ -185,8 +186,9 @@ static void add_fs_view(struct iop_job_data *job_data, const struct iop_profile 
                               { profile->latency.read, profile->latency.write,
                                 profile->latency.meta },
                               { NAN, NAN, NAN },
-                              .fs = view->place,
-                              .repeats = view->best != view };
+                              .fs = view->place ? view->place : view->fs,
+                              .repeats = view->best != view,
+                              .is_left_out = !view->best };
 }
 
 /* The views of one I/O stay together, the best first. */
@@ -207,6 +209,9 @@ static void arrange_fs_views(struct iop_job_data *job_data) {
             if (views[k].best == best && &views[k] != best)
                 add_fs_view(job_data, job_data->profiles.item[k].profile, &views[k]);
     }
+    for (size_t i = 0; i < count; i++)
+        if (!views[i].best && views[i].kind == IOP_VIEW_DARSHAN)
+            add_fs_view(job_data, job_data->profiles.item[i].profile, &views[i]);
     free(is_told);
     free(views);
 }
@@ -229,6 +234,43 @@ static void drop_other_users(const struct iop_job_data *job_data, struct iop_rec
                                                                  : record->profile->run.user))
             records->item[count++] = *record;
     records->count = count;
+}
+
+static bool is_darshans(const struct iop_record *record) {
+    return iop_view_of(record->profile).kind == IOP_VIEW_DARSHAN;
+}
+
+static bool is_traced(const struct iop_record *record) {
+    return iop_view_is_trace(iop_view_of(record->profile).kind) && !is_darshans(record);
+}
+
+/* A Darshan log has paths and no cluster, and perhaps only a number for its user. So the same holds
+ * for it as for a trace, below. */
+static int drop_doubtful_darshan(struct iop_job_data *job_data, const struct iop_database *db,
+                                 struct iop_error *err) {
+    struct iop_query query = iop_query_of_run(&job_data->run->run);
+    struct iop_record_list runs = { 0 };
+    const char *darshans_user = NULL;
+    bool is_doubtful = false;
+    size_t count = 0;
+    if (query.user) /* the run is Darshan's own */
+        return 0;
+    query.cluster = NULL;
+    int rc = iop_record_list_read(&runs, db, IOP_RUN, &query, err);
+    IOP_EACH (record, runs) {
+        const struct iop_run_facts *run = &record->run->run;
+        is_doubtful |= is_another_user(job_data, run->user);
+        if (iop_compare_text(run->cluster, IOP_DARSHAN) != 0)
+            continue;
+        is_doubtful |= darshans_user && iop_compare_text(darshans_user, run->user) != 0;
+        darshans_user = run->user;
+    }
+    IOP_EACH (record, job_data->profiles)
+        if (!is_doubtful || !is_darshans(record))
+            job_data->profiles.item[count++] = *record;
+    job_data->profiles.count = count;
+    iop_record_list_free(&runs);
+    return rc;
 }
 
 /* A trace has paths, but neither user nor cluster. So it is known to be the owner's only if nobody
@@ -285,7 +327,7 @@ static int read_traced_profiles(struct iop_job_data *job_data, const struct iop_
         rc = iop_record_list_read(&found, db, IOP_PROFILE, &query, err);
     }
     IOP_EACH (record, found)
-        if (iop_view_is_trace(iop_view_of(record->profile).kind))
+        if (is_traced(record))
             iop_record_list_add(&job_data->profiles, record);
     iop_record_list_free(&found);
     free(marked);
@@ -294,7 +336,7 @@ static int read_traced_profiles(struct iop_job_data *job_data, const struct iop_
 
 static bool has_only_counters(const struct iop_job_data *job_data) {
     IOP_EACH (record, job_data->profiles)
-        if (iop_view_is_trace(iop_view_of(record->profile).kind))
+        if (is_traced(record))
             return false;
     return job_data->profiles.count > 0;
 }
@@ -327,6 +369,7 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
         rc = read_traced_profiles(job_data, db, err);
     rc = rc || !in_full ? rc : check_staleness(job_data, db, err);
     if (job_data->for_owner) {
+        rc = rc ? rc : drop_doubtful_darshan(job_data, db, err);
         drop_other_users(job_data, &job_data->profiles);
         drop_other_users(job_data, &job_data->alerts);
     }

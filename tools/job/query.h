@@ -25,6 +25,7 @@ struct iop_fs_view {
     bool neighbours_lag; /* the profile of a running one ends well before this one */
     const char *fs;      /* for a trace, the name that counters have for its file system */
     bool repeats;        /* the views before have a better view of this I/O */
+    bool is_left_out;    /* it repeats, but it is not known what */
 };
 
 /* Set the first three, and leave the rest zero. */

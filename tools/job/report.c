@@ -198,6 +198,23 @@ static void write_nodes(const struct iop_document *doc, const struct iop_profile
     free(nodes);
 }
 
+static void write_files(const struct iop_document *doc, const struct iop_profile *profile) {
+    const struct iop_file_totals *files = profile->files.items;
+    struct iop_doc_table *table = iop_doc_table_create(
+        (const char *[]){ ">Read", ">Written", ">Requests", ">Waited", "File", NULL });
+    for (size_t i = 0; i < profile->files.count; i++) {
+        const struct iop_file_totals *file = &files[i];
+        for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+            iop_doc_add_number(table, IOP_UNIT_BYTES, iop_count_as_real(file->bytes[d]),
+                               file->estimate);
+        iop_doc_add_number(table, IOP_UNIT_COUNT, iop_volume_of(file->ops), file->estimate);
+        iop_doc_add_number(table, IOP_UNIT_SECONDS, iop_count_as_real(file->microseconds) / 1e6,
+                           file->estimate);
+        iop_doc_add(table, (struct iop_doc_cell){ .text = file->path, .is_whole = true });
+    }
+    iop_doc_table_section(doc, "Heaviest files", NULL, table);
+}
+
 static void write_operations(const struct iop_document *doc, const struct iop_profile *profile) {
     const uint64_t *count = profile->counters.value;
     enum iop_side side = iop_side_of(profile->side);
@@ -325,7 +342,9 @@ static void write_view_heading(const struct iop_document *doc, const struct iop_
                                bool is_open) {
     const struct iop_profile *profile = view->profile;
     struct iop_buffer remarks = { 0 };
-    if (view->repeats)
+    if (view->is_left_out)
+        iop_buffer_puts(&remarks, " (not added to the other views, which may hold the same I/O)");
+    else if (view->repeats)
         iop_buffer_puts(&remarks, " (another view of the same I/O)");
     if (!profile->final)
         iop_buffer_printf(&remarks, ", the first %s", iop_duration_label(profile->seconds).text);
@@ -359,6 +378,7 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
     write_nodes(doc, profile);
     write_operations(doc, profile);
     iop_doc_group_end(doc);
+    write_files(doc, profile);
     write_earlier_runs(doc, view);
     write_neighbours(doc, view);
     iop_doc_section(doc, "How far to trust this", NULL);
@@ -373,10 +393,12 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
 
 static void describe_span(struct iop_buffer *out, const struct iop_job_data *job) {
     const struct iop_run_facts *run = &job->run->run;
-    iop_buffer_printf(out, "%" PRIu64 " node%s", run->nodes, run->nodes == 1 ? "" : "s");
+    if (run->nodes != IOP_NO_COUNT)
+        iop_buffer_printf(out, "%" PRIu64 " node%s", run->nodes, run->nodes == 1 ? "" : "s");
     if (run->gpus > 0 && run->gpus != IOP_NO_COUNT)
         iop_buffer_printf(out, " with %" PRIu64 " GPU%s", run->gpus, run->gpus == 1 ? "" : "s");
-    iop_buffer_printf(out, ", from %s", iop_zoned_time_label(run->start).text);
+    iop_buffer_printf(out, "%s %s", out->size ? ", from" : "From",
+                      iop_zoned_time_label(run->start).text);
     if (run->end == IOP_NO_TIME)
         iop_buffer_puts(out, job->stale_since ? ", end not known" : ", still running");
     else
@@ -390,7 +412,10 @@ static void write_heading(const struct iop_document *doc, const struct iop_job_d
     write_fact(&title, "Job ", run->alias ? run->alias : run->job);
     write_fact(&title, doc->page ? " · " : ": ", run->name);
     describe_span(&facts, job);
-    write_fact(&facts, ", on ", run->cluster);
+    if (iop_compare_text(run->cluster, IOP_DARSHAN) == 0)
+        iop_buffer_puts(&facts, ", by its Darshan logs");
+    else
+        write_fact(&facts, ", on ", run->cluster);
     write_fact(&facts, ", id ", run->alias ? run->job : NULL);
     write_fact(&facts, ", user ", run->user);
     write_fact(&facts, ", account ", run->account);

@@ -45,6 +45,7 @@ static char *explain_doubts(const struct iop_profile *profile) {
         { "lower_bound", "the source is known to miss some of it" },
         { "late_data", "some data came too late for the rates" },
         { "after_end", "some I/O came after its end, or after a reboot of its node" },
+        { "shared_heat_map", "its timeline is cut out of one heat map for all file systems" },
     };
     const char *const *doubts = profile->doubts.items;
     struct iop_buffer text = { 0 };
@@ -113,9 +114,10 @@ static void tell_gist(const struct iop_job_data *job_data, const struct iop_fs_v
     const struct iop_profile *profile = fs_view->profile;
     struct iop_buffer text = { 0 };
     iop_buffer_printf(&text, "On %s%s it", fs_view->fs,
-                      iop_side_of(profile->side) == IOP_SERVER ? ", as the servers saw it,"
-                      : strcmp(fs_view->fs, profile->fs) != 0  ? ", by its trace,"
-                                                               : "");
+                      iop_side_of(profile->side) == IOP_SERVER        ? ", as the servers saw it,"
+                      : strcmp(fs_view->fs, profile->fs) == 0         ? ""
+                      : iop_view_of(profile).kind == IOP_VIEW_DARSHAN ? ", by its Darshan logs,"
+                                                                      : ", by its trace,");
     for (enum iop_direction d = 0; d < IOP_DIRECTIONS; d++) {
         const struct iop_pattern *pattern = &profile->transfer[d].pattern;
         iop_buffer_printf(&text, "%s %s ", d ? " and" : "", verbs[d]);
@@ -310,10 +312,10 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_docu
     const struct iop_fs_view *best = job_data->fs_views.item;
     IOP_EACH (fs_view, job_data->fs_views) {
         best = fs_view->repeats ? best : fs_view;
-        if (fs_view->repeats)
-            tell_uncounted(best, fs_view, doc);
-        else
+        if (!fs_view->repeats)
             tell_gist(job_data, fs_view, doc);
+        else if (!fs_view->is_left_out)
+            tell_uncounted(best, fs_view, doc);
     }
     IOP_EACH (record, job_data->alerts) {
         const struct iop_alert *alert = record->alert;
@@ -333,7 +335,8 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_docu
         stands_out |= hints != 0;
         is_well_observed &= fs_view->repeats || profile->observed >= well_observed;
     }
-    if (!stands_out && job_data->fs_views.count > 0)
+    bool is_judged = iop_compare_text(job_data->run->run.cluster, IOP_DARSHAN) != 0;
+    if (!stands_out && is_judged && job_data->fs_views.count > 0)
         tell(doc, is_well_observed ? "fine" : NULL,
              iop_strdup(is_well_observed ? "Nothing stands out: no rule fired for this job."
                                          : "No rule fired for the part that was observed."),
@@ -346,19 +349,33 @@ void iop_tell_trust(const struct iop_profile *profile, const struct iop_document
              iop_format("It moved %s of the bytes seen on this file system while it ran.",
                         iop_percent_label(profile->coverage.bytes).text),
              NULL);
-    tell(doc, NULL,
-         iop_format("Observed %s of the time, every %s. Busy means above %s.",
-                    iop_percent_label(profile->observed).text,
-                    iop_duration_label(profile->interval).text,
-                    iop_rate_label((double)profile->threshold).text),
-         NULL);
+    if (iop_view_of(profile).kind == IOP_VIEW_DARSHAN)
+        tell(doc, NULL,
+             iop_format(
+                 "These are the sums of %" PRIu64 " Darshan log%s, so programs that ran without "
+                 "Darshan are missing. No rule is applied to them.%s",
+                 profile->revision, profile->revision == 1 ? "" : "s",
+                 isnan(profile->interval) ? " A timeline needs a heat map in each log." : ""),
+             NULL);
+    else
+        tell(doc, NULL,
+             iop_format("Observed %s of the time, every %s. Busy means above %s.",
+                        iop_percent_label(profile->observed).text,
+                        iop_duration_label(profile->interval).text,
+                        iop_rate_label((double)profile->threshold).text),
+             NULL);
     if (profile->seconds < 5 * profile->interval)
         tell(doc, NULL,
              iop_strdup("The run is only a few readings long, so its peaks and bursts say little."),
              NULL);
     char *doubts = explain_doubts(profile);
     if (doubts)
-        tell(doc, NULL, iop_format("Its figures here are estimates, because %s.", doubts), NULL);
+        tell(doc, NULL,
+             iop_format("Its %s here are estimates, because %s.",
+                        profile->exact && has_doubt(profile, "shared_heat_map") ? "peaks and bursts"
+                                                                                : "figures",
+                        doubts),
+             NULL);
     else if (profile->shared_nodes)
         tell(doc, NULL,
              iop_strdup("It shared nodes with other jobs, so its metadata counts may be shares."),
@@ -367,8 +384,12 @@ void iop_tell_trust(const struct iop_profile *profile, const struct iop_document
     if (iop_sizes_are_estimate(profile) && (isfinite(profile->transfer[IOP_READ].small_fraction) ||
                                             isfinite(profile->transfer[IOP_WRITE].small_fraction)))
         tell(doc, NULL,
-             iop_strdup("Request sizes are estimates: each counts at the mean size of its sample, "
-                        "so a few large ones can hide many small ones."),
+             iop_strdup(
+                 iop_view_of(profile).kind == IOP_VIEW_DARSHAN
+                     ? "Request sizes are estimates: Darshan keeps only ranges for all but the "
+                       "commonest."
+                     : "Request sizes are estimates: each counts at the mean size of its sample, "
+                       "so a few large ones can hide many small ones."),
              NULL);
     if (strcmp(profile->side, "client") == 0 && !iop_is_local_fs(profile->fs))
         tell(doc, NULL,

@@ -146,8 +146,8 @@ static const struct iop_option options[] = {
     { IOP_OPTION(probe_settings, fs_version, TEXT), .check = check_name,
       .help = "The file system's version, where the kernel does not tell it." },
     { IOP_OPTION(probe_settings, from, TEXT),
-      .help = "In place of DIR: takes the results in this output of IOR or darshan-parser, table "
-              "or JSON." },
+      .help = "In place of DIR: takes the results in this output of IOR or mdtest, Darshan log, "
+              "table or JSON." },
     { 0 },
 };
 
@@ -241,7 +241,9 @@ static int read_results(struct probe_session *session, struct iop_error *err) {
     struct iop_input_context room = { call->program->plugins.producers, call->config,
                                       .names = session->names };
     const char *fs = session->settings.fs;
-    int rc = fs ? iop_config_set(call->config, "ior", "fs", fs, "--fs", err) : 0;
+    int rc = iop_config_set(call->config, "darshan", "probe", "true", "--from", err);
+    rc = rc || !fs ? rc : iop_config_set(call->config, "ior", "fs", fs, "--fs", err);
+    rc = rc || !fs ? rc : iop_config_set(call->config, "mdtest", "fs", fs, "--fs", err);
     rc = rc ? rc : iop_visit_files(&room, session->settings.from, read_file, session, err);
     iop_skipped_lines_finish(&room.skipped_lines);
     iop_probe_list_sort(&session->probes);

@@ -8,6 +8,7 @@
 #include "tools/cli/progress_bar.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/cli/sinks.h"
+#include "tools/replay/darshan_jobs.h"
 #include "tools/replay/store.h"
 #include "tools/replay/traces.h"
 
@@ -37,7 +38,9 @@ static const struct iop_option options[] = {
       .help = "The layer of a trace that gives the profile, if the job has both." },
     { IOP_OPTION(replay_settings, replace, FLAG),
       .help = "Delete the stored results of each replay that this one overlaps, and of those that "
-              "followed it, even if this one lacks some of their nodes or hours." },
+              "followed it, even if this one lacks some of their nodes or hours. Make the jobs of "
+              "known "
+              "Darshan logs again." },
     { IOP_OPTION(replay_settings, afresh, FLAG),
       .help = "Store these hours by themselves, and do not go on from a stored replay." },
     { 0 },
@@ -83,6 +86,7 @@ struct replay_session {
     struct iop_sink_instance printer;
     struct iop_sums sums;
     struct iop_traced traced;
+    struct iop_darshan_jobs darshan;
     struct iop_pipeline_plan plan;
     struct iop_error failure;
 };
@@ -96,10 +100,11 @@ static int add_inputs(struct replay_session *session, struct iop_error *err) {
                            &session->input_context.node, err) != 0)
         return iop_misuse(err, "--node: expected a name of 1 to %d bytes", IOP_NAME_LIMIT);
     for (size_t at = 0; rc == 0 && (table = iop_config_each(call->config, "replay", "jobs", &at));)
-        rc = iop_replay_add(session->replay, table, true, err);
-    for (size_t i = 0; i < call->count && rc == 0; i++)
-        rc = iop_replay_add(session->replay, call->arguments[i], false, err);
-    if (rc == 0 && iop_replay_is_empty(session->replay))
+        rc = iop_replay_add(session->replay, &table, 1, true, err);
+    rc = rc ? rc
+            : iop_replay_add(session->replay, (const char *const *)call->arguments, call->count,
+                             false, err);
+    if (rc == 0 && iop_replay_is_empty(session->replay) && session->darshan.logs.count == 0)
         return iop_fail(err, "the input is empty, or has no counter readings, probes or traces");
     return rc;
 }
@@ -108,13 +113,14 @@ static int add_inputs(struct replay_session *session, struct iop_error *err) {
 static int judge_input(struct replay_session *session, struct iop_error *err) {
     struct iop_error doubt;
     bool applies_rules = session->mode == AT_ONCE || session->mode == AT_PACE;
-    bool is_wrong = iop_replay_check_fit(session->replay, applies_rules, &doubt) != 0;
+    bool has_pass = !iop_replay_is_empty(session->replay); /* and not only Darshan's logs */
+    bool is_wrong = has_pass && iop_replay_check_fit(session->replay, applies_rules, &doubt) != 0;
     iop_bar_clear(&session->bar);
     iop_skipped_lines_finish(&session->input_context.skipped_lines);
     if (is_wrong && !iop_input_settings_of(session->call->config).lenient)
         return iop_fail(err, "%s. Nothing was stored; to go on all the same, add --lenient",
                         doubt.text);
-    bool doubtful = is_wrong || iop_replay_check(session->replay, &doubt) != 0;
+    bool doubtful = is_wrong || (has_pass && iop_replay_check(session->replay, &doubt) != 0);
     if (doubtful)
         iop_log("%s", doubt.text);
     if (iop_replay_overlong(session->replay) > 0)
@@ -159,6 +165,12 @@ static void warn_of_idle_flags(const struct iop_config *config) {
 static int publish(struct replay_session *session, struct iop_error *err) {
     if (iop_kafka_check_config(session->call->config, err) != 0)
         return IOP_EXIT_USAGE;
+    static const char advice[] = "Darshan logs are joined in the database and do not go through "
+                                 "Kafka; replay them with --db and without brokers";
+    if (iop_replay_is_empty(session->replay))
+        return iop_fail(err, "%s", advice);
+    if (session->darshan.logs.count > 0)
+        iop_log("%s", advice);
     warn_of_idle_flags(session->call->config);
     struct iop_replay_publisher *publisher =
         iop_replay_publisher_create(session->call->config, session->stream, &session->failure, err);
@@ -272,8 +284,41 @@ static int begin_storing(struct replay_session *session, struct iop_error *err) 
     return session->store ? iop_replay_store_begin(session->store, err) : 0;
 }
 
+static void store_elsewhere(void *context, const struct iop_record *record) {
+    struct replay_session *session = context;
+    IOP_EACH (instance, session->stores)
+        if (!is_database(instance))
+            iop_sink_instance_write(instance, record);
+}
+
+static int give_darshan_jobs(struct replay_session *session,
+                             void (*take)(void *context, const struct iop_record *record),
+                             struct iop_error *err) {
+    return iop_result_buffer_read(&session->darshan.results, &(struct iop_output){ take, session },
+                                  err);
+}
+
+static int join_darshan_logs(struct replay_session *session, struct iop_error *err) {
+    struct iop_sink_instance *database = NULL;
+    uint64_t types = session->printer.needs.types | session->request.types;
+    IOP_EACH (instance, session->stores) {
+        if (is_database(instance))
+            database = instance;
+        else
+            types |= instance->needs.types & ~IOP_BIT(IOP_DARSHAN_LOG);
+    }
+    if (iop_darshan_jobs_join(&session->darshan, database, types, err) != 0)
+        return -1;
+    if (session->darshan.unchanged > 0)
+        iop_log("jobs that were stored with all their Darshan logs before, and stay as they are: "
+                "%" PRIu64 "; --replace makes them again",
+                session->darshan.unchanged);
+    return give_darshan_jobs(session, store_elsewhere, err);
+}
+
 static int end_storing(struct replay_session *session, struct iop_error *err) {
     int rc = session->store ? iop_replay_store_end(session->store, err) : 0;
+    rc = rc ? rc : join_darshan_logs(session, err);
     return rc ? rc : iop_sink_instances_commit(&session->stores, err);
 }
 
@@ -298,10 +343,13 @@ static int compute_at_once(struct replay_session *session, struct iop_error *err
         rc = compute(session, iop_result_buffer_input(kept), &kept->failure, err);
     }
     rc = rc ? rc : judge_input(session, err);
-    if (rc == 0 && session->stores.count > 0)
-        rc = store_results(session, err);
-    if (rc == 0 && (session->request.out || session->printer.sink))
+    if (rc == 0)
+        rc = session->stores.count > 0 ? store_results(session, err)
+                                       : join_darshan_logs(session, err);
+    if (rc == 0 && (session->request.out || session->printer.sink)) {
         rc = give_results(session, (struct iop_output){ show, session }, err);
+        rc = rc ? rc : give_darshan_jobs(session, show, err);
+    }
     iop_sums_finish(&session->sums, &printer);
     return rc ? rc : commit_printer(session, err);
 }
@@ -330,6 +378,7 @@ static int compute_at_pace(struct replay_session *session, struct iop_error *err
     rc = rc ? rc
             : iop_traced_finish(&session->traced, &(struct iop_output){ deliver, session }, err);
     rc = rc ? rc : end_storing(session, err);
+    rc = rc ? rc : give_darshan_jobs(session, show, err);
     return rc ? rc : commit_printer(session, err);
 }
 
@@ -410,6 +459,8 @@ static int replay(const struct iop_invocation *call, enum mode mode,
     snprintf(session.stream, sizeof session.stream, "replay-%016" PRIx64, iop_random_id());
     session.traced =
         (struct iop_traced){ &session.plan, session.stream, .publishes = mode == PUBLISH };
+    session.darshan = (struct iop_darshan_jobs){ call->config, session.stream,
+                                                 .renews = session.settings.replace };
     struct iop_node_names *nodes =
         iop_node_names_create(call->config, session.input_context.names, err);
     if (nodes)
@@ -417,7 +468,8 @@ static int replay(const struct iop_invocation *call, enum mode mode,
             iop_replay_create(&session.input_context,
                               (struct iop_replay_settings){
                                   iop_config_number(call->config, "attribute", "max_gap"), nodes,
-                                  session.settings.layer, iop_traced_input(&session.traced) },
+                                  session.settings.layer, iop_traced_input(&session.traced),
+                                  iop_darshan_jobs_input(&session.darshan) },
                               (struct iop_meter){ iop_bar_show, &session.bar });
 
     int rc = nodes ? add_inputs(&session, err) : IOP_EXIT_USAGE;
@@ -431,6 +483,7 @@ static int replay(const struct iop_invocation *call, enum mode mode,
     iop_sink_instances_free(&session.stores);
     iop_replay_destroy(session.replay);
     iop_traced_free(&session.traced);
+    iop_darshan_jobs_free(&session.darshan);
     iop_node_names_destroy(nodes);
     iop_names_destroy(session.input_context.names);
     return rc;

@@ -228,7 +228,7 @@ static int analyse(const struct iop_invocation *call, const struct iop_output *o
                                err);
     struct analysis analysis = {
         .input_context = { call->program->plugins.producers, call->config,
-                           .names = iop_names_create() },
+                           .names = iop_names_create(), .wants_traces = true },
         .other_path = iop_config_get(call->config, "signature", "compare"),
         .out = out,
     };

@@ -148,7 +148,8 @@ static void take_counted(void *scan, const struct iop_survey_row *row) {
     add_profile(scan, run_of(scan, row), row);
 }
 
-/* Traces are few. They are read first, since their ids do not sort beside their jobs'. */
+/* Traces and Darshan's profiles are read first, since they are runs of their own, and a trace's id
+ * does not sort beside its job's. */
 int iop_survey_read(struct iop_survey *survey, const struct iop_database *db,
                     const struct iop_survey_takers *take, struct iop_error *err) {
     struct survey_scan scan = { .survey = survey, .take = take };

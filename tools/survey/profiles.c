@@ -52,6 +52,7 @@ static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
         .is_shared = figures->shared_nodes > 0,
         .lacks_figure = isnan(bytes),
         .bytes = fmax(bytes, 0),
+        .seconds = figures->seconds,
     };
 }
 
@@ -65,7 +66,8 @@ static void add_direction(struct iop_job_io *io, size_t direction,
     amounts->of[IOP_AMOUNT_READ_OPS + direction] = ops;
     amounts->of[IOP_AMOUNT_SMALL_READS + direction] =
         ops == 0 ? 0 : round(ops * transfers->small_fraction);
-    if (ops > 0 && !(profile->figures.exact_sizes > 0) && !iop_view_is_trace(profile->kind))
+    if (ops > 0 && !(profile->figures.exact_sizes > 0) &&
+        (profile->kind == IOP_VIEW_DARSHAN || !iop_view_is_trace(profile->kind)))
         amounts->of[IOP_AMOUNT_MEAN_SIZES] = 1;
     if (!isnan(ops))
         io->counted_bytes[direction] = iop_add_known(io->counted_bytes[direction], bytes);

@@ -65,7 +65,8 @@ static void draw_cells(struct iop_page *page, const struct iop_curve *curve,
         iop_html(page, "<path class=\"s%u\" d=\"M%d 0h1v1h-1\"><title>%s: %s, %s",
                  IOP_MIN((unsigned)(fraction * SHADES), SHADES - 1U), (int)bin,
                  (axis.bin < IOP_DAY ? iop_time_label : iop_date_label)(time).text,
-                 iop_rate_label(fraction * curve->peak).text, iop_percent_label(fraction).text);
+                 iop_probe_rate_label(curve->name.op, fraction * curve->peak).text,
+                 iop_percent_label(fraction).text);
         if (end - first > 1)
             iop_html(page, " (mean of %zu)", end - first);
         iop_html(page, "</title></path>");
@@ -159,7 +160,9 @@ void iop_draw_averages(struct iop_page *page, const struct iop_findings *finding
                        const struct iop_probe_series *series, struct iop_trend_axis axis) {
     struct iop_curve curve = iop_curve_of(history, series, &findings->settings);
     char *title = series ? iop_format("%s %s", series->motif, series->op) : iop_strdup(history->fs);
-    char *note = series ? iop_format("100%% is %s", iop_rate_label(curve.peak).text) : NULL;
+    char *note = series
+                     ? iop_format("100%% is %s", iop_probe_rate_label(series->op, curve.peak).text)
+                     : NULL;
     const struct iop_chart chart = { title, note, IOP_UNIT_SHARE, .top = 1,
                                      .height = series ? 110 : 180 };
     struct iop_plot plot = iop_plot_begin(page, &chart, false);

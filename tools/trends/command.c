@@ -105,8 +105,10 @@ static int gather(const struct iop_invocation *call, struct iop_findings *findin
         return rc;
     if (findings->passed_over > 0 || findings->query.fs)
         return iop_fail(err, "there are no probes that --fs, --since and --until choose");
-    return iop_fail(err, "there are no probes in the %s; \"iopulse probe\" makes them",
-                    call->count > 0 ? "input" : "database");
+    return iop_fail(err, "there are no probes in the %s; \"iopulse probe\" makes them%s",
+                    call->count > 0 ? "input" : "database",
+                    call->count > 0 ? ", and -o darshan.probe=true takes Darshan logs for them"
+                                    : "");
 }
 
 static bool names_an_attribute(const char *pattern, const struct iop_findings *findings) {

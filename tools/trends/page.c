@@ -32,6 +32,10 @@ static void add_tiles(struct iop_page *page, const struct iop_findings *findings
     iop_html(page, "</div>\n");
 }
 
+static enum iop_unit unit_of(const struct iop_series_name *series) {
+    return iop_is_metadata_op(series->op) ? IOP_UNIT_COUNT_RATE : IOP_UNIT_BYTE_RATE;
+}
+
 static void begin_series_row(struct iop_page *page, const struct iop_series_name *series) {
     if (iop_is_pool(series))
         iop_html(page, "<tr><th>%s</th><td>all probes</td>", series->fs);
@@ -153,9 +157,9 @@ static void add_series_table(struct iop_page *page, const struct iop_findings *f
             begin_series_row(page, &trend->series);
             iop_html(page, "<td class=\"n\">%zu</td><td>%s</td>", (size_t)trend->rows,
                      iop_time_label(trend->end).text);
-            iop_html_cell(page, IOP_UNIT_BYTE_RATE, iop_latest_probe(series)->rate);
-            iop_html_cell(page, IOP_UNIT_BYTE_RATE, trend->mean);
-            iop_html_cell(page, IOP_UNIT_BYTE_RATE, trend->peak);
+            iop_html_cell(page, unit_of(&trend->series), iop_latest_probe(series)->rate);
+            iop_html_cell(page, unit_of(&trend->series), trend->mean);
+            iop_html_cell(page, unit_of(&trend->series), trend->peak);
             iop_html_cell(page, IOP_UNIT_SHARE, trend->recent);
             iop_html(page, "</tr>\n");
         }
@@ -222,7 +226,7 @@ static void add_transients(struct iop_page *page, const struct iop_findings *fin
         const char *const *causes = transient->causes.items;
         begin_series_row(page, &transient->series);
         iop_html(page, "<td>%s</td>", iop_time_label(transient->time).text);
-        iop_html_cell(page, IOP_UNIT_BYTE_RATE, transient->rate);
+        iop_html_cell(page, unit_of(&transient->series), transient->rate);
         iop_html_cell(page, IOP_UNIT_SHARE, transient->fraction);
         iop_html(page, "<td class=\"wrap\">%s", transient->causes.count ? "" : "none");
         for (size_t i = 0; i < transient->causes.count; i++)

@@ -1,4 +1,4 @@
-"""Probes from the output of IOR and of darshan-parser."""
+"""Probes from the output of IOR, mdtest and darshan-parser."""
 
 import re
 
@@ -9,6 +9,8 @@ from harness import ROOT, query
 MIB, T = 1 << 20, 1_700_000_000
 IOR, IOR_JSON, DARSHAN = ((ROOT / "tests/fuzz/seeds" / name).read_text()
                           for name in ("ior.txt", "ior.json", "darshan-parser.txt"))
+MDTEST = (ROOT / "tests/fuzz/seeds/mdtest.txt").read_text()
+AS_PROBES = "-odarshan.probe=true"
 INCOMPLETE = "# *WARNING*: The POSIX module contains incomplete data!\n"
 IOR_3_0 = """\
 IOR-3.0.1: MPI Coordinated Test of Parallel I/O
@@ -28,7 +30,8 @@ write     341.33     32768      32768      0.1        1.3        0.1        1.50
 def parse(iopulse, text, fields, *flags, encoding="utf-8"):
     (iopulse.folder / "out").write_bytes(text.encode(encoding))
     return [tuple(probe[field] for field in fields.split())
-            for probe in iopulse.json("parse", "out", "--timezone", "UTC", "--strict", *flags)]
+            for probe in iopulse.json("parse", "out", "--timezone", "UTC", "--strict", AS_PROBES,
+                                      *flags)]
 
 
 @pytest.mark.parametrize("line_end, encoding", [("\n", "utf-8"), ("\r\n", "utf-16")])
@@ -141,13 +144,43 @@ def test_darshans_io_time_is_at_most_the_run_time(iopulse):
     assert parse(iopulse, short, "rate") == [(4000,)]
 
 
+@pytest.mark.parametrize("text", [
+    MDTEST, re.sub(r"(?m)^", "  0: ", MDTEST),
+    re.sub(r"(?m)^", "V-0: Rank   0 Line  2000 ", MDTEST),
+    re.sub(r"(File \w+)  ", r"\1 :", MDTEST).replace("'", "").replace(" rate (in ops/sec)", ""),
+    MDTEST.replace(" '-d' '/mnt/work/md'", ""),
+    re.sub(r"(File \w+)  ", r"\1 3.0 1.0 2.0 ", MDTEST)])
+def test_each_phase_of_mdtest_is_a_probe(iopulse, text):
+    assert parse(iopulse, text, "fs motif start end processes nodes bytes op rate") == [
+        ("work", "mdtest_unique_8tasks", T, T + 6, 8, 2, None, op, rate)
+        for op, rate in [("file_create", 8000), ("file_stat", 40000), ("file_remove", 5000)]]
+
+
+def test_unlike_runs_of_mdtest_are_series_of_their_own(iopulse):
+    other = MDTEST.replace("'-u'", "'-w=3901' '-a' 'DFS'").replace("8 tasks", "4 tasks")
+    assert sorted(set(parse(iopulse, MDTEST + other, "motif nodes"))) == [
+        ("mdtest_shared_4tasks_3901B_dfs", None), ("mdtest_unique_8tasks", 2)]
+
+
+def test_trends_cover_metadata_in_its_own_unit(iopulse):
+    (iopulse.folder / "out").write_text("".join(
+        MDTEST.replace("11/14", f"11/{day:02}").replace(" 8000.0", f" {rate}.0")
+        for day, rate in enumerate([8000] * 20 + [2000], 1)))
+    done = iopulse.run("replay", "out", "--db", "io.db")
+    assert "ran at 2.00k ops/s, 25% of its usual 8.00k ops/s" in done.stdout
+    trends = iopulse.run("trends", "--db", "io.db").stdout
+    assert re.search(r"file_stat .* 40.0k ops/s", trends) and "iB/s" not in trends + done.stdout
+
+
 @pytest.mark.parametrize("text, cause", [
     (IOR[:IOR.index("Results")], "no result"), (IOR[:IOR.index("341.40")], "fewer columns"),
+    (MDTEST[:MDTEST.index("SUMMARY")], "mdtest gave no rates"),
+    (MDTEST[:MDTEST.index("00.000        816")], "their deviation"),
     (DARSHAN[:DARSHAN.index("POSIX\t1\t12\tPOSIX_F_META")], "cut short"),
     (DARSHAN.replace("#<module>", INCOMPLETE + "#<module>", 1), "the log is incomplete"),
     (DARSHAN.replace("\t4000\t", "\tx\t", 1), "POSIX_BYTES_WRITTEN is not")])
 def test_a_broken_file_gives_no_rate(iopulse, text, cause):
-    done = iopulse.run("parse", "-", input=text)
+    done = iopulse.run("parse", "-", AS_PROBES, input=text)
     assert done.stdout == "" and cause in done.stderr
 
 
@@ -160,9 +193,10 @@ def test_real_darshan_logs(iopulse, shared):
             ops = ["read"] if "READ" in counter else ["write"] if "WRIT" in counter else None
             # That job opens three files on a file system where it moves no bytes.
             idle = 3 if "serial-1469s" in path and field == "opens" else 0
-            assert idle + sum(probe[field] for probe in iopulse.json("parse", folder.parent / path)
+            probes = iopulse.json("parse", folder.parent / path, AS_PROBES)
+            assert idle + sum(probe[field] for probe in probes
                               if not ops or probe["op"] in ops) == int(value), line
     # The same job is a row of the year of probes.
-    [probe] = iopulse.json("parse", folder / "vpicio-edison-nodxt.txt.gz")
+    [probe] = iopulse.json("parse", folder / "vpicio-edison-nodxt.txt.gz", AS_PROBES)
     assert (probe["fs"], probe["motif"]) == ("scratch2", "shared_large")
     assert probe["rate"] / 2**30 == pytest.approx(23.96023626)

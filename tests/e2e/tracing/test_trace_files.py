@@ -85,7 +85,7 @@ def test_a_binary_darshan_log(iopulse, tmp_path, order):
     log = struct.pack(f"{order}8sq", b"3.41", 6567223) + bytes(range(256)) * 400
     (tmp_path / "job.darshan").write_bytes(log)
     (tmp_path / "packed").write_bytes(gzip.compress(log))
-    done = iopulse.run("parse", "job.darshan", check=False, env={"PATH": tmp_path})
+    done = iopulse.run("signature", "job.darshan", check=False, env={"PATH": tmp_path})
     assert done.returncode == 1
     assert "job.darshan: it is a binary Darshan log, and darshan-dxt-parser is not" in done.stderr
 
@@ -93,7 +93,8 @@ def test_a_binary_darshan_log(iopulse, tmp_path, order):
         stand_in = tmp_path / "darshan-dxt-parser"
         stand_in.write_text(f'#!/bin/sh -e\ncmp "$2" job.darshan\n{script}\n')
         stand_in.chmod(0o755)
-        return iopulse.run("parse", "packed", env={"PATH": f"{tmp_path}:/usr/bin:/bin"})
+        return iopulse.run("parse", "packed", "--input-format", "dxt",
+                           env={"PATH": f"{tmp_path}:/usr/bin:/bin"})
     assert parse(f"cat {DXT}").stdout == iopulse.run("parse", DXT).stdout
     assert "DXT_ENABLE_IO_TRACE=1" in parse(f"head -7 {DXT}").stderr
     assert "darshan-dxt-parser: exit status 3: too new" in parse("echo too new >&2; exit 3").stderr

@@ -23,6 +23,10 @@
     "StartTime : Tue Nov 14 22:13:20 2023\nPath : /work/eva\nOptions:\n"            \
     "test filename : /work/eva/f\naccess : file-per-process\ntasks : 2\nResults:\n" \
     "access bw(MiB/s) block(KiB) xfer(KiB) open(s) wr/rd(s) close(s) total(s) iter\n"
+#define MDTEST                                                      \
+    "-- started at 11/14/2023 22:13:20 --\n"                        \
+    "mdtest-3.3.0 was launched with 2 total task(s) on 1 node(s)\n" \
+    "Path: /work/eva\nSUMMARY rate: (of 2 iterations)\n"
 #define PROBES "time,filesystem,motif,op,gibps\n"
 
 const struct parser_case trace_and_probe_cases[] = {
@@ -52,11 +56,21 @@ const struct parser_case trace_and_probe_cases[] = {
     { "iotrace", "no header", "=open\n", "skip 1: the line comes before the trace's header\n" },
 
     { "darshan", "bytes over the time of the slowest rank", DARSHAN FILE_RECORD("4", "8000"),
-      "probe fs=work op=write bytes=8000 rate=4000\n" },
+      "probe fs=work op=write bytes=8000 rate=4000\n", "darshan.probe=true" },
     { "darshan", "a record cut short", DARSHAN POSIX("OPENS", "1"),
-      "skip end: the log is damaged or cut short, so its rates are unknown\n" },
+      "skip end: the log is damaged or cut short, so its rates are unknown\n",
+      "darshan.probe=true" },
     { "darshan", "no transfers", DARSHAN FILE_RECORD("0", "0"),
-      "skip end: the log has no POSIX reads or writes; was it printed with --base?\n" },
+      "skip end: the log has no POSIX reads or writes; was it printed with --base?\n",
+      "darshan.probe=true" },
+    { "darshan", "a job's log", DARSHAN FILE_RECORD("4", "8000"),
+      "darshan_log job=9 name=sim start=1700000000 end=1700000011 processes=1\n" },
+
+    { "mdtest", "the mean of a phase", MDTEST "   Directory stat : 3.0 1.0 2.5 0.1\n",
+      "probe fs=work motif=mdtest_shared_2tasks op=dir_stat start=1700000000 rate=2.5\n" },
+    { "mdtest", "a rate that is none", MDTEST "   File stat 3.0 1.0 fast 0.1\n",
+      "skip 5: expected a rate, got \"fast\"\n"
+      "skip end: mdtest gave no rates; it failed, or printed only times\n" },
 
     { "ior", "a write and a read",
       IOR "write 100.00 102400 1024 0.0 2.0 0.0 2.0 0\nread 200.00 102400 1024 0.0 1.0 0.0 1.0 0\n",
