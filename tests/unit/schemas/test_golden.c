@@ -116,6 +116,7 @@ static uint64_t check_result(const char *name, struct iop_buffer *bytes) {
 
 TEST(every_type_has_an_example_that_reads_as_it_did) {
     uint64_t lacking = IOP_INPUT_TYPES | IOP_BIT(IOP_ACCESS) | IOP_RESULT_TYPES;
+    lacking &= ~IOP_BIT(IOP_DARSHAN_LOG); /* it is only stored, and never sent */
     glob_t found;
     assert_int_equal(chdir(GOLDEN), 0);
     assert_int_equal(glob("v*/examples/*.msgpack", 0, NULL, &found), 0);
