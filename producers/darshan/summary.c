@@ -217,6 +217,9 @@ static void add_record(struct darshan_tally *tally, const struct darshan_record 
 /* The modules come in the order POSIX, MPI-IO, STDIO. */
 int iop_darshan_summary_add(struct darshan_summary *summary, const struct darshan_record *record,
                             struct iop_error *err) {
+    if (*record->mount != '/' && strcmp(record->mount, "UNKNOWN") != 0)
+        return iop_fail(err, "expected a mount point in the seventh column, got \"%.40s\"",
+                        record->mount);
     char *mount = mount_of(record);
     struct darshan_tally *tally = find_tally(summary, mount);
     if (!tally && summary->tallies.count < DARSHAN_MOST_MOUNTS)

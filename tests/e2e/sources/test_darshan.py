@@ -99,6 +99,7 @@ def test_an_incomplete_log_makes_its_job_a_lower_bound(iopulse, text):
     (SIMPLE[:SIMPLE.index("HEATMAP\t0\t0\tHEATMAP_WRITE_BIN_5")], "damaged or cut short"),
     (log(OUT, heat_map=False)[:-70], "damaged or cut short"),
     (SIMPLE.replace("\t16384\t", "\t16k\t", 1), "damaged or cut short"),
+    (SIMPLE.replace("lustre\n", "lustre\tmore\n"), "expected a mount point"),
     (SIMPLE.replace("# jobid: 77\n", ""), "no jobid")])
 def test_a_broken_log_is_refused_and_nothing_is_stored(iopulse, text, cause):
     said = iopulse.refusal("replay", *save(iopulse, good=log(IN), bad=text), "--db", "io.db")
