@@ -13,7 +13,7 @@ static const double of_greatest = 0.25, of_whole = 0.005;
 /* A job came with the trouble if it had this much of its present rate in the first sample. */
 static const double at_onset = 0.1;
 
-struct rise {
+struct load_rise {
     struct iop_party party; /* its share is a rate at first */
     double rate;            /* in the step at hand */
     bool is_late;
@@ -57,8 +57,9 @@ static double rate_at(const struct iop_detect_step *step, const struct iop_load_
 }
 
 /* What it did at one target before is not kept, but was at most that target's usual load. */
-static struct rise rise_of(const struct iop_evaluation *it, const struct iop_load_source *source,
-                           struct iop_worst load, int64_t place) {
+static struct load_rise rise_of(const struct iop_evaluation *it,
+                                const struct iop_load_source *source, struct iop_worst load,
+                                int64_t place) {
     const struct iop_detect_step *step = it->step;
     iop_time since = it->episode->side[it->seen.side].since;
     struct iop_party party = { source->id, source->user, 0 };
@@ -76,12 +77,12 @@ static struct rise rise_of(const struct iop_evaluation *it, const struct iop_loa
     double lasting =
         fmin(party.share, 2 * rate_at(step, source, load.which, IOP_MAX(halfway, since)));
     party.share = fmax(0, lasting - fmin(rate_before(step, source, load.which, since), load.usual));
-    return (struct rise){ party, rate, is_late, run };
+    return (struct load_rise){ party, rate, is_late, run };
 }
 
 static int compare_rises(const void *a, const void *b) {
-    const struct iop_party *x = &((const struct rise *)a)->party,
-                           *y = &((const struct rise *)b)->party;
+    const struct iop_party *x = &((const struct load_rise *)a)->party,
+                           *y = &((const struct load_rise *)b)->party;
     int order = IOP_COMPARE(llround(y->share * 1e9), llround(x->share * 1e9));
     return order ? order : iop_compare_text(x->job, y->job);
 }
@@ -98,11 +99,11 @@ static char *describe(const struct iop_party *parties, size_t count) {
 char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, int64_t place,
                             bool with_latecomers) {
     struct iop_party *parties = iop_alloc(MOST_LISTED * sizeof *parties);
-    IOP_VECTOR(struct rise) rises = { 0 };
+    IOP_VECTOR(struct load_rise) rises = { 0 };
     double whole = 0, left_out = 0;
     size_t count = 0;
     IOP_EACH (source, it->step->sources) {
-        struct rise rise = rise_of(it, *source, load, place);
+        struct load_rise rise = rise_of(it, *source, load, place);
         if (rise.is_late && !with_latecomers) {
             left_out += rise.rate;
         } else if (rise.party.share > 0) {

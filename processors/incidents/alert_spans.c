@@ -94,9 +94,9 @@ void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert 
     IOP_SORT(*spans, compare_spans);
 }
 
-struct iop_alert_group iop_alert_group_at(const struct iop_alert_spans *spans, size_t first) {
+struct iop_span_group iop_span_group_at(const struct iop_alert_spans *spans, size_t first) {
     const struct iop_alert_span *span = &spans->item[first];
-    struct iop_alert_group group = { span, 0, span->since, span->until };
+    struct iop_span_group group = { span, 0, span->since, span->until };
     for (; first + group.count < spans->count && span->since <= group.end; span++, group.count++)
         group.end = IOP_MAX(group.end, span->until);
     return group;
@@ -138,7 +138,7 @@ static int compare_culprits(const void *a, const void *b) {
 /* The alerts measure different loads, so a party weighs its share in an alert times the length of
  * that alert's trouble. Contributors are named with their share of a whole rise, of which the rest
  * is nobody's. */
-static struct iop_list merge_culprits(struct iop_alert_group group, iop_time end,
+static struct iop_list merge_culprits(struct iop_span_group group, iop_time end,
                                       msgpack_zone *zone) {
     struct culprits culprits = { 0 };
     double whole = 0, named = 0;
@@ -188,8 +188,8 @@ static const char *name_troubles(struct iop_list names, msgpack_zone *zone) {
     return kept;
 }
 
-void iop_alert_group_describe(struct iop_alert_group group, struct iop_incident *incident,
-                              msgpack_zone *zone) {
+void iop_span_group_describe(struct iop_span_group group, struct iop_incident *incident,
+                             msgpack_zone *zone) {
     struct iop_alert_span *fired = iop_zone_alloc(zone, group.count * sizeof *fired);
     const char **ids = iop_zone_alloc(zone, group.count * sizeof *ids);
     const char **names = iop_zone_alloc(zone, IOP_COUNT_OF(rules) * sizeof *names);

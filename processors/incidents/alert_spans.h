@@ -22,7 +22,7 @@ struct iop_alert_spans {
 };
 
 /* The spans of one incident. */
-struct iop_alert_group {
+struct iop_span_group {
     const struct iop_alert_span *spans;
     size_t count;
     iop_time start, end;
@@ -37,12 +37,12 @@ void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert 
                           iop_time least_until);
 
 /* The group that begins with the span at `first`. */
-struct iop_alert_group iop_alert_group_at(const struct iop_alert_spans *spans, size_t first);
+struct iop_span_group iop_span_group_at(const struct iop_alert_spans *spans, size_t first);
 
 /* Sets the incident's id, alerts, rules and culprits, and as its summary what went on, such as
  * "A metadata storm". Its start and end must be set. All of it is allocated in `zone`. */
-void iop_alert_group_describe(struct iop_alert_group group, struct iop_incident *incident,
-                              msgpack_zone *zone);
+void iop_span_group_describe(struct iop_span_group group, struct iop_incident *incident,
+                             msgpack_zone *zone);
 
 void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count);
 void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *state);

@@ -77,6 +77,8 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
 
 static void take_attribution(void *instance, const struct iop_processor_host *host,
                              const struct iop_attribution *attribution) {
+    /* An alert has only the text of its file system's name, and can precede the first watermark. */
+    fs_of(instance, attribution->sample->fs);
     if (attribution->sample->counters.present & IOP_TIME_COUNTERS && attribution->flows.nonzero &&
         !attribution->provisional && !attribution->overlong)
         add_calls(instance, host, attribution);
@@ -85,7 +87,7 @@ static void take_attribution(void *instance, const struct iop_processor_host *ho
 /* Trouble can begin in the sample before the first that shows it, and last into the one after. A
  * missed reading can carry it into one more, which is not called calm either. */
 static struct iop_incident_bins bins_of(const struct incidents *self, const struct incidents_fs *fs,
-                                        struct iop_alert_group group, iop_time after) {
+                                        struct iop_span_group group, iop_time after) {
     return (struct iop_incident_bins){ after + fs->grain, IOP_MAX(group.start, after + 1),
                                        group.end == IOP_FOREVER
                                            ? IOP_FOREVER
@@ -98,7 +100,7 @@ static iop_time latest_of(const struct incidents_fs *fs) {
 }
 
 static void send_incident(struct incidents_fs *fs, const struct iop_processor_host *host,
-                          struct iop_alert_group group, struct iop_incident_bins bins) {
+                          struct iop_span_group group, struct iop_incident_bins bins) {
     msgpack_zone *zone = iop_zone_create();
     struct iop_delay_basis *basis = iop_alloc(sizeof *basis);
     struct iop_incident incident;
@@ -112,7 +114,7 @@ static void send_incident(struct incidents_fs *fs, const struct iop_processor_ho
     basis->bins = bins;
     basis->lacks_beginning = group.start <= fs->lacks_beginning;
     memcpy(basis->norms, fs->norms, sizeof basis->norms);
-    iop_alert_group_describe(group, &incident, zone);
+    iop_span_group_describe(group, &incident, zone);
     iop_reckon_cost(&incident, &fs->histories, host->runs, basis, fs->is_timed, zone);
     incident.revision = iop_next_revision(host, &fs->revision);
     iop_emit(&host->out, IOP_INCIDENT, &incident);
@@ -125,7 +127,7 @@ static void send_open(const struct incidents *self, struct incidents_fs *fs,
                       const struct iop_processor_host *host, bool all) {
     iop_time after = fs->last_bin;
     for (size_t first = 0; first < fs->spans.count;) {
-        struct iop_alert_group group = iop_alert_group_at(&fs->spans, first);
+        struct iop_span_group group = iop_span_group_at(&fs->spans, first);
         struct iop_incident_bins bins = bins_of(self, fs, group, after);
         if (all || bins.last >= fs->sent)
             send_incident(fs, host, group, bins);
@@ -141,7 +143,7 @@ static void settle(struct incidents_fs *fs, iop_time until, const struct iop_inc
 }
 
 static void close_earliest(struct incidents_fs *fs, const struct iop_processor_host *host,
-                           struct iop_alert_group group, struct iop_incident_bins bins) {
+                           struct iop_span_group group, struct iop_incident_bins bins) {
     settle(fs, bins.last, &bins);
     send_incident(fs, host, group, bins);
     IOP_EACH (history, fs->histories)
@@ -155,7 +157,7 @@ static void close_earliest(struct incidents_fs *fs, const struct iop_processor_h
 static struct iop_incident_bins close_until(const struct incidents *self, struct incidents_fs *fs,
                                             const struct iop_processor_host *host, iop_time until) {
     while (fs->spans.count > 0) {
-        struct iop_alert_group group = iop_alert_group_at(&fs->spans, 0);
+        struct iop_span_group group = iop_span_group_at(&fs->spans, 0);
         struct iop_incident_bins bins = bins_of(self, fs, group, fs->last_bin);
         if (bins.last > until)
             return bins;

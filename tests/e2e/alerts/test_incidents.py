@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import storms
 import victims
 from harness import of_type
 from processing import Site
@@ -123,6 +124,12 @@ def test_without_times_the_cost_is_unknown_and_no_job_is_called_fine(iopulse):
     assert (incident["affected"], incident["lost_node_hours"]) == (None, None)
     told = verdict(iopulse, "1")
     assert "It may have been slowed" in told and "Nothing stands out" not in told
+
+
+def test_a_short_log_of_one_server_has_its_incident(iopulse):
+    records = iopulse.json("replay", *storms.archived_storm(iopulse.folder, b"solver"))
+    [incident] = of_type(records, "incident")
+    assert [culprit["job"] for culprit in incident["culprits"]] == [storms.JOB]
 
 
 def test_a_nodes_own_disks_have_no_incidents(iopulse):
