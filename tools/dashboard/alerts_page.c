@@ -33,13 +33,13 @@ const struct iop_form_field iop_alerts_form[] = {
     { 0 },
 };
 
-struct listing {
+struct alert_listing {
     struct iop_alert_list alerts; /* the latest first */
     uint64_t total;
     bool has_more;
 };
 
-static int read_listing(struct listing *list, const struct iop_database *db,
+static int read_listing(struct alert_listing *list, const struct iop_database *db,
                         const struct iop_list_request *request, struct iop_error *err) {
     struct iop_query query = request->query;
     struct iop_record_list chosen = { 0 };
@@ -85,7 +85,7 @@ void iop_html_list_extent(struct iop_page *page, const struct iop_list_request *
 
 int iop_alerts_page(struct iop_page *page, const struct iop_database *db,
                     const struct iop_list_request *request, struct iop_error *err) {
-    struct listing list = { 0 };
+    struct alert_listing list = { 0 };
     bool is_single = request->query.id;
     const char *title = is_single ? "Alert" : "Alerts";
     int rc = read_listing(&list, db, request, err);
@@ -114,7 +114,7 @@ int iop_alerts_page(struct iop_page *page, const struct iop_database *db,
 
 int iop_alerts_json(struct iop_buffer *out, const struct iop_database *db,
                     const struct iop_list_request *request, struct iop_error *err) {
-    struct listing list = { 0 };
+    struct alert_listing list = { 0 };
     int rc = read_listing(&list, db, request, err);
     iop_record_list_json(out, &list.alerts.changes);
     if (list.has_more)

@@ -29,7 +29,7 @@ static bool is_open(const struct iop_front *front, const char *id) {
 }
 
 static bool belongs_in(const struct iop_front *front, const struct iop_alert *alert,
-                       enum iop_alert_group group) {
+                       enum iop_front_group group) {
     if (!iop_front_has_alert(front, alert))
         return false;
     if (group == IOP_ENDED_ALERTS)
@@ -37,7 +37,7 @@ static bool belongs_in(const struct iop_front *front, const struct iop_alert *al
     return iop_is_about_monitoring(alert) == (group == IOP_MONITORING_ALERTS);
 }
 
-static int choose_worst(struct iop_front *front, enum iop_alert_group group,
+static int choose_worst(struct iop_front *front, enum iop_front_group group,
                         const struct iop_database *db, struct iop_error *err) {
     IOP_VECTOR(const struct iop_alert *) members = { 0 };
     const struct iop_record_list *all =
@@ -87,7 +87,7 @@ int iop_front_read_alerts(struct iop_front *front, const struct iop_database *db
     rc = rc ? rc : iop_record_list_read(&front->incidents, db, IOP_INCIDENT, &in_range, err);
     rc = rc ? rc : iop_database_count(db, IOP_INCIDENT, &in_range, &front->incident_count, err);
     IOP_SORT(front->incidents, compare_incidents);
-    for (enum iop_alert_group group = 0; rc == 0 && group < IOP_ALERT_GROUPS; group++)
+    for (enum iop_front_group group = 0; rc == 0 && group < IOP_ALERT_GROUPS; group++)
         rc = choose_worst(front, group, db, err);
     return rc;
 }
@@ -119,7 +119,7 @@ static void link_to_list(struct iop_page *page, const struct iop_front *front, c
 
 /* Returns how many it has shown. */
 static size_t show_group(struct iop_page *page, const struct iop_front *front,
-                         enum iop_alert_group group, const char *title) {
+                         enum iop_front_group group, const char *title) {
     const struct iop_alert_list *worst = &front->worst[group];
     if (worst->count == 0)
         return 0;

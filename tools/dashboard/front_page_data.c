@@ -179,7 +179,7 @@ void iop_front_free(struct iop_front *front) {
     iop_record_list_free(&front->firing);
     iop_record_list_free(&front->changes);
     iop_record_list_free(&front->incidents);
-    for (enum iop_alert_group group = 0; group < IOP_ALERT_GROUPS; group++)
+    for (enum iop_front_group group = 0; group < IOP_ALERT_GROUPS; group++)
         iop_alert_list_free(&front->worst[group]);
 }
 

@@ -30,7 +30,7 @@ struct iop_front_request {
 extern const struct iop_option iop_front_parameters[];
 extern const struct iop_form_field iop_front_form[];
 
-enum iop_alert_group { IOP_OPEN_ALERTS, IOP_MONITORING_ALERTS, IOP_ENDED_ALERTS, IOP_ALERT_GROUPS };
+enum iop_front_group { IOP_OPEN_ALERTS, IOP_MONITORING_ALERTS, IOP_ENDED_ALERTS, IOP_ALERT_GROUPS };
 
 struct iop_front {
     struct iop_front_request request;

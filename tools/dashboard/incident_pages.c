@@ -49,13 +49,13 @@ void iop_html_incident_summary(struct iop_page *page, const struct iop_incident 
     free(title);
 }
 
-struct listing {
+struct incident_listing {
     struct iop_record_list incidents; /* the latest first */
     uint64_t total;
     bool has_more;
 };
 
-static int read_listing(struct listing *list, const struct iop_database *db,
+static int read_listing(struct incident_listing *list, const struct iop_database *db,
                         const struct iop_list_request *request, struct iop_error *err) {
     struct iop_query query = request->query;
     query.offset = (request->page - 1) * query.limit;
@@ -67,7 +67,7 @@ static int read_listing(struct listing *list, const struct iop_database *db,
 
 int iop_incidents_page(struct iop_page *page, const struct iop_database *db,
                        const struct iop_list_request *request, struct iop_error *err) {
-    struct listing list = { 0 };
+    struct incident_listing list = { 0 };
     int rc = read_listing(&list, db, request, err);
     iop_page_begin(page, "Incidents");
     iop_html(page, "<h1>Incidents</h1>\n<p class=\"note\">An incident is a file system's alerts "
@@ -88,7 +88,7 @@ int iop_incidents_page(struct iop_page *page, const struct iop_database *db,
 
 int iop_incidents_json(struct iop_buffer *out, const struct iop_database *db,
                        const struct iop_list_request *request, struct iop_error *err) {
-    struct listing list = { 0 };
+    struct incident_listing list = { 0 };
     int rc = read_listing(&list, db, request, err);
     iop_record_list_json(out, &list.incidents);
     if (list.has_more)
