@@ -148,9 +148,9 @@ static const char *basis_of(const struct iop_affected_job *job) {
 static void write_affected(const struct iop_document *doc, const struct iop_incident *incident) {
     const struct iop_affected_job *jobs = incident->affected.items;
     size_t shown = IOP_MIN(incident->affected.count, JOBS_SHOWN);
-    struct iop_doc_table *table =
-        iop_doc_table_create((const char *const[]){ "Job", "User", "Account", ">Nodes", ">Delay",
-                                                    ">Time lost", ">Node-hours", "Figure", NULL });
+    struct iop_doc_table *table = iop_doc_table_create(
+        (const char *const[]){ "Job", "User", "Account", ">Nodes", ">Delay", ">Time lost",
+                               ">On all nodes", "Figure", NULL });
     for (const struct iop_affected_job *job = jobs; jobs && job < jobs + shown; job++) {
         bool is_estimate = iop_compare_text(job->certainty, IOP_MEASURED) != 0;
         iop_doc_add_job(table, job->job);
@@ -159,7 +159,7 @@ static void write_affected(const struct iop_document *doc, const struct iop_inci
         iop_doc_add_number(table, IOP_UNIT_COUNT, iop_count_as_real(job->nodes), false);
         iop_doc_add_number(table, IOP_UNIT_SECONDS, job->delay_seconds, is_estimate);
         iop_doc_add_number(table, IOP_UNIT_SECONDS, job->lost_seconds, is_estimate);
-        iop_doc_add_number(table, IOP_UNIT_COUNT, iop_lost_node_hours(job), is_estimate);
+        iop_doc_add_number(table, IOP_UNIT_SECONDS, 3600 * iop_lost_node_hours(job), is_estimate);
         iop_doc_add_text(table, basis_of(job));
     }
     char *more = iop_format(" These are the %zu that lost most, of %zu; JSON has all of them.",

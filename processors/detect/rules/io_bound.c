@@ -9,11 +9,20 @@
 /* In bytes per second. Below both, a job that writes all the time still does not wait for it. */
 static const double trickle_of_node = 2 << 20, trickle_of_job = 50 << 20;
 
+/* A job that waits for a slow server has nothing to change. */
+static const char *advice_for(const struct iop_evaluation *it, const struct iop_io_mix *mix) {
+    IOP_EACH (episode, it->step->fs_state->episodes.all)
+        if ((*episode)->mark == IOP_SLOW_SERVER && iop_episode_is_open(*episode))
+            return "The file system is slower than usual at the moment, so this may not be the "
+                   "job's own fault.";
+    return iop_advice_on_waiting(mix, it->alert.fs);
+}
+
 static void fire_for_waiting(struct iop_evaluation *it, const struct iop_io_mix *mix,
                              double seconds) {
     const struct iop_run_facts *run = &it->subject.run->facts;
     double threads = mix->waited / seconds / (double)run->nodes;
-    iop_evaluation_fire(it, iop_advice_on_waiting(mix, it->alert.fs),
+    iop_evaluation_fire(it, advice_for(it, mix),
                         "%s has waited for %s for %s%s in %s, which is %s threads on each node.",
                         iop_run_title(run).text, it->alert.fs,
                         it->seen.side == IOP_SERVER ? "at least " : "",

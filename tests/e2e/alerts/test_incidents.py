@@ -126,6 +126,13 @@ def test_without_times_the_cost_is_unknown_and_no_job_is_called_fine(iopulse):
     assert "It may have been slowed" in told and "Nothing stands out" not in told
 
 
+def test_a_victim_is_not_told_to_change_its_program(iopulse):
+    scenario = Scenario(70).job("1", 0, 70).job("2", 38, 70, ["n2"])
+    steady(steady(scenario, "n1", 0, 70, [(40, 60, 0.1)]), "n2", 38, 70, [(40, 60, 0.1)])
+    [alert] = scenario.replay(iopulse).fired("io_bound")
+    assert alert["job"] == "2" and "may not be the job's own fault" in alert["advice"]
+
+
 def test_a_short_log_of_one_server_has_its_incident(iopulse):
     records = iopulse.json("replay", *storms.archived_storm(iopulse.folder, b"solver"))
     [incident] = of_type(records, "incident")

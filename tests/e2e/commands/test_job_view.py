@@ -104,7 +104,7 @@ def test_the_verdict_has_the_jobs_own_alerts_once(iopulse):
     assert tell("1").count("metadata_storm (warning): Job 1") == 1
     assert "Do not list folders" in tell("1") and "Nothing stands out" not in tell("1")
     assert re.search(r"\(Raised 2023-11-14 22:2[67]:00 UTC\.\)", tell("1", "--timezone", "UTC"))
-    assert "Nothing stands out" in tell("2") and "storm" not in tell("2")
+    assert "It may have been slowed" in tell("2") and "storm" not in tell("2")
 
 
 def test_a_gap_is_not_called_calm(iopulse):
