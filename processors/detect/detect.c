@@ -3,6 +3,7 @@
  * rules/ gives its verdict. Profiles pass through here too, to be judged and to get their flags. */
 #include "processors/detect/overload.h"
 #include "runtime/base/calendar.h"
+#include "runtime/hpc/job_id_templates.h"
 #include "runtime/hpc/lustre_throttle.h"
 
 #include <math.h>
@@ -98,7 +99,8 @@ static const char *list_candidates(const struct iop_run_table *runs,
 static enum iop_load_source_kind kind_of_source(const struct iop_attribution *attribution) {
     if (attribution->share_count == 1)
         return IOP_LOAD_SOURCE_RUN;
-    if (attribution->sample->job)
+    const char *id = attribution->sample->job;
+    if (id && (attribution->share_count == 0 || *id != *IOP_MAY_BE_OF_A_JOB))
         return IOP_LOAD_SOURCE_ID;
     return attribution->share_count == 0 || are_at_once(attribution) ? IOP_LOAD_SOURCE_PLACE
                                                                      : IOP_LOAD_SOURCE_NONE;

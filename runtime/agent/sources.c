@@ -172,9 +172,18 @@ bool iop_sources_redo(struct iop_sources *sources, const struct iop_buffer *jour
 
 void iop_sources_move_entries(struct iop_sources *to, struct iop_sources *from) {
     IOP_EACH (source, *from) {
-        const struct iop_source *heir = source_named(to, source->producer->plugin.name);
-        if (heir)
-            iop_series_move_entries(heir->series, source->series);
+        struct iop_source *heir = source_named(to, source->producer->plugin.name);
+        if (!heir)
+            continue;
+        iop_series_move_entries(heir->series, source->series);
+        if (!source->has_read || !source->producer->live.supersedes)
+            continue;
+        /* It has no baselines but counts on through a reload, so the others still give way. */
+        const struct iop_fs_sides unused = heir->fs_sides;
+        heir->fs_sides = source->fs_sides;
+        source->fs_sides = unused;
+        heir->has_read = true;
+        heir->first_read = source->first_read;
     }
 }
 

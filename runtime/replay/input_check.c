@@ -237,6 +237,10 @@ static const struct iop_job_span *match_id(const struct iop_job_spans *spans, co
 void iop_input_count_job_id(struct iop_job_table *table, struct iop_job_spans *spans,
                             const char *templates, const struct iop_sample *sample,
                             struct iop_extent *extent) {
+    struct iop_origin origin;
+    struct iop_origin_texts texts;
+    if (sample->side == IOP_CLIENT && iop_match_user_id(sample->job, &origin, &texts))
+        return;
     if (spans->all.count == 0 && table->external_sort.count > 0)
         find_spans(table, spans);
     const struct iop_job_span *span = match_id(spans, templates, sample->job, extent);

@@ -11,6 +11,8 @@ SCOPE = "/sys/fs/cgroup/system.slice/slurmstepd.scope"
 LOGIN = "/sys/fs/cgroup/user.slice"
 ANN, AGENTS_USER = 1500, 1501
 TOOK = "/run/took"
+# Starting `sleep` again and again would take much of the emulated CPU from what is waited for.
+PAUSE = "read -t 0.1 <>/run/silent || true"
 SLOW_DISK = "throttling.iops-total=100"
 DISKS = ["", SLOW_DISK, "", "", ""]
 FS_NAMES = {"ext4": "local", "nfs3": "127.0.0.1", "nfs4": "localhost", "fuse": "/mnt/fuse"}
@@ -22,6 +24,7 @@ def set_up(guest, programs=BIN):
         echo ann:x:{ANN}:{ANN}::/:/bin/sh >>/etc/passwd
         cp {programs}/iopulse {programs}/iopulse-agent /run
         mkdir -p {SCOPE} {LOGIN}
+        mkfifo /run/silent
         for folder in {SCOPE}/../.. {SCOPE}/.. {SCOPE}; do
             echo +io +memory >$folder/cgroup.subtree_control
         done""")
@@ -44,6 +47,10 @@ def make_cgroups(*jobs):
 def remove_cgroups(*jobs):
     return "rmdir " + " ".join(f"{SCOPE}/job_{job}{below}" for job in jobs
                                for below in ("/step_0/user/task_0", "/step_0/user", "/step_0", ""))
+
+
+def stop(guest, pid):
+    guest.run(f"kill {pid}; while [[ -e /proc/{pid} ]]; do {PAUSE}; done")
 
 
 def amounts(samples):
@@ -72,7 +79,7 @@ class Monitor:
     def wait_until(self, condition):
         """The condition is a shell command."""
         self.guest.run(f"until {condition}; do kill -0 {self.pid} || "
-                       f"{{ cat /share/{self.errors.name}; false; }}; sleep 0.2; done")
+                       f"{{ cat /share/{self.errors.name}; false; }}; {PAUSE}; done")
 
     def hook(self, event, job):
         """The command that tells of a job's start or end, and returns after the extra reading."""
@@ -100,7 +107,7 @@ class Monitor:
         wait_for(lambda: len(self.records("job", job=mark)) == 2, "the hooks' events")
 
     def stop(self):
-        self.guest.run(f"kill {self.pid}; tail --pid {self.pid} -s 0.1 -f /dev/null")
+        stop(self.guest, self.pid)
 
 
 @contextmanager
@@ -108,7 +115,7 @@ def monitor(guest, *words):
     """The first word is the command, in which iopulse's programs are those in /run."""
     running = Monitor(guest, " ".join(map(str, words)))
     try:
-        running.wait_until(f"[[ -n $(find {running.state} -type s) ]]")
+        running.wait_until(f"[[ -S {running.state}/notify.sock ]]")
         yield running
     finally:
         running.stop()

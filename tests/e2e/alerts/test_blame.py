@@ -27,6 +27,26 @@ def test_a_job_does_not_hide_another_id(iopulse):
     assert storms(scenario.replay(iopulse)) == ["1", "find.0"]
 
 
+@pytest.mark.parametrize("user_id", [":bob:n2", "?:bob:n2"])
+def test_a_user_outside_jobs_is_named_and_is_no_fault_of_the_input(iopulse, user_id):
+    scenario = Scenario(40).job("1", 0, 40).does("n2", 5, 20, user_id, stat=5000)
+    (alert,) = scenario.replay(iopulse).fired("metadata_storm")
+    assert alert["summary"].startswith("User bob on n2, outside any job, does 5.00k ")
+    assert iopulse.run("replay", "scenario.jsonl").stderr == ""
+
+
+def test_an_id_that_may_be_a_jobs_is_the_job_on_its_node(iopulse):
+    scenario = Scenario(40).job("1", 0, 40).does("n1", 5, 20, "?:ann:n1", stat=5000)
+    assert storms(scenario.replay(iopulse)) == ["1"]
+
+
+def test_an_id_that_may_be_of_either_of_two_jobs_blames_neither(iopulse):
+    scenario = Scenario(40).job("1", 0, 40).job("2", 0, 40)
+    outcome = scenario.does("n1", 5, 20, "?:ann:n1", stat=5000).replay(iopulse)
+    assert [(alert["job"], alert["candidates"]) for alert in outcome.fired("metadata_storm")] == [
+        (None, ["1", "2"])]
+
+
 @pytest.mark.parametrize("raw_id, exemption", [("1", "nodes=n1"), (None, "users=ann"),
                                                ("solver.501", "users=ann")])
 def test_an_exemption_holds_on_both_sides(iopulse, raw_id, exemption):

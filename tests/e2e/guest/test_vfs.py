@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from guest_node import (AGENTS_USER, FS_NAMES, LOGIN, TOOK, amounts, calls, make_cgroups, monitor,
-                        remove_cgroups, task_of)
+from guest_node import (AGENTS_USER, FS_NAMES, LOGIN, PAUSE, TOOK, amounts, calls, make_cgroups,
+                        monitor, remove_cgroups, task_of)
 from harness import ROOT, query
 
 DROP_IN = (ROOT / "deploy/systemd/vfs.conf").read_text()
@@ -64,9 +64,9 @@ def profiles(iopulse, node, **wanted):
 class TestWithTheDropIn:
     @pytest.fixture(scope="class")
     def node(self, guest):
-        with monitor(guest, WITH_DROP_IN, AGENT) as agent:
+        with monitor(guest, WITH_DROP_IN, AGENT, "--source mountstats") as agent:
             yield agent
-            assert agent.errors.read_text() == ""
+            assert "vfs" not in agent.errors.read_text()
 
     @pytest.fixture(scope="class")
     def paths(self, node):
@@ -139,6 +139,17 @@ class TestWithTheDropIn:
         assert (profile["write"]["bytes"], profile["observed"]) == (BYTES, 1)
         assert amounts(node.records("sample", job="?:ann:n1"))["write_bytes"] == BYTES
 
+    def test_a_reload_loses_nothing(self, node, iopulse):
+        job = next(JOBS)
+        writes = calls(task_of(job), "write+direct", "/mnt/nfs4/own", SIZE, COUNT)
+        with node.jobs(job):
+            node.guest.run(f"{writes}; kill -HUP {node.pid}")
+            node.wait_until(f"grep -q 'read again' /share/{node.errors.name}")
+            node.guest.run(writes)
+        node.read()
+        (profile,) = profiles(iopulse, node, job=job)
+        assert (profile["write"]["bytes"], profile["exact"]) == (2 * BYTES, True)
+
     @pytest.fixture(scope="class")
     def overlay(self, guest):
         guest.run(f"""cd /mnt/ext4; mkdir -m 777 lower upper work /mnt/overlay
@@ -182,8 +193,8 @@ class TestThreeJobsOnOneNode:
         with monitor(guest, RUN.format(db="/run/io.db"), "--source mountstats --source diskstats",
                      "--records alert,profile -o detect.metadata_storm.threshold=20/s") as run:
             with run.jobs(self.WRITER, self.STORM, self.IDLE):
-                guest.run("(until [[ -e /run/calm ]]; do %s; echo; sleep 0.1; done >/run/batches; "
-                          "touch /run/over) &>/dev/null &" % "; ".join(stats))
+                guest.run(f"(until [[ -e /run/calm ]]; do {'; '.join(stats)}; echo; {PAUSE}; "
+                          "done >/run/batches; touch /run/over) &>/dev/null &")
                 guest.run("\n".join(calls(task_of(self.WRITER), "write", f"/mnt/{mount}/written",
                                           100_000, 50) for mount in FS_NAMES) + "; sync")
                 alerts = {(job, fs): run.wait_for("alert", rule="metadata_storm", job=job, fs=fs)
