@@ -186,6 +186,8 @@ void iop_fs_state_persist(void *item, struct iop_state *state) {
         iop_state_bool(state, &target->is_metadata_target);
         iop_state_counters(state, &target->levels);
     }
+    if (state->version >= 4)
+        iop_usage_persist(&fs_state->space.history, state);
     iop_episodes_persist(&fs_state->episodes, state);
     IOP_EACH (episode, fs_state->episodes.all)
         (*episode)->mark = state->failed ? IOP_OWN_RULE : iop_rule_number_of((*episode)->rule);
@@ -216,6 +218,7 @@ void iop_fs_state_free(void *item) {
     for (size_t i = 0; i < IOP_COUNT_OF(fs_state->side_state); i++)
         free_side_state(&fs_state->side_state[i]);
     free(fs_state->space.targets.item);
+    iop_usage_free(&fs_state->space.history);
     iop_name_index_free(&fs_state->space.name_index);
     iop_episodes_free(&fs_state->episodes);
     iop_buffer_free(&fs_state->episode_key);

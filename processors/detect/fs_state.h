@@ -12,6 +12,7 @@
 #include "runtime/alerts/episodes.h"
 #include "runtime/plugin/contract.h"
 #include "runtime/plugin/fs_side.h"
+#include "runtime/trends/forecast.h"
 
 /* When each node or target of a side was heard, so that silence is not taken for
  * calm. */
@@ -68,11 +69,12 @@ struct iop_target_space {
     struct iop_counters levels;
 };
 
-/* The latest gauge of each target. */
+/* The latest gauge of each target, and the history of their sums. */
 struct iop_space {
     IOP_VECTOR(struct iop_target_space) targets;
     struct iop_name_index name_index;
     iop_time due; /* the time of gauges that have not been judged, or 0 */
+    struct iop_usage_history history;
 };
 
 struct iop_fs_state {

@@ -20,7 +20,8 @@
     X(IO_BOUND, io_bound) \
     X(BURSTY, bursty) \
     X(UNUSUAL_RUN, unusual_run) \
-    X(NEARLY_FULL, nearly_full)
+    X(NEARLY_FULL, nearly_full) \
+    X(FILLING_UP, filling_up)
 /* clang-format on */
 
 #define IOP_RULE_NUMBER(number, name) IOP_##number,

@@ -42,6 +42,12 @@
     "(" IS_LIVE(a) " AND " IS_LIVE(b) " AND " PARTITION(a) " != " PARTITION(b) \
     " OR " IS_TRACED(a) " AND " IS_TRACED(b) " AND " a " != " b ") IS NOT TRUE"
 
+#define DAY_OF_ROW "CAST(fullness.start AS BIGINT) / 86400 * 86400"
+#define HAS_FULLER_ROW(level) \
+    "EXISTS (SELECT 1 FROM fullness AS other WHERE other.fs = fullness.fs" \
+    " AND other.start >= " DAY_OF_ROW " AND other.start < " DAY_OF_ROW " + 86400" \
+    " AND (coalesce(other." level ", -1), other.start) > (coalesce(fullness." level ", -1), fullness.start))"
+
 static const struct iop_table tables[IOP_RECORD_TYPES] = {
     /* Every partition tells of every job, and some have none of its samples. */
     [IOP_RUN] = {
@@ -81,14 +87,15 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
                  " AND samples <= :samples AND NOT " IS_LIVE("stream") ")",
         .better = BY_REVISION_OR("FALSE"),
         .clock = "day",
-        .expired = "day + 86400 < ?1",
+        .expired = "FALSE", /* they are few and name nobody, and a monthly report takes a year */
     },
     [IOP_FULLNESS] = {
         .name = "fullness",
         .rival = "fs = :fs AND start = :start",
         .better = BY_REVISION_OR("time > :time"),
         .clock = "start",
-        .expired = "time < ?1",
+        /* The fullest rows of each day stay for the forecast. */
+        .expired = "time < ?1 AND " HAS_FULLER_ROW("bytes_used") " AND " HAS_FULLER_ROW("files_used"),
     },
     [IOP_OBSERVATION] = {
         .name = "observations",

@@ -75,7 +75,7 @@ struct iop_label iop_wait_label(const struct iop_profile *profile) {
     struct iop_label label = iop_duration_label(iop_wait_seconds(&profile->wait)), bound;
     if (iop_wait_certainty_of(profile) != IOP_WAIT_AT_LEAST)
         return iop_marked_label(label, !iop_profile_is_exact(profile));
-    snprintf(bound.text, sizeof bound.text, ">%.46s", label.text);
+    snprintf(bound.text, sizeof bound.text, ">=%.45s", label.text);
     return bound;
 }
 

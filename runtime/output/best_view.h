@@ -68,7 +68,7 @@ enum iop_wait_certainty { IOP_WAIT_OWN, IOP_WAIT_AT_LEAST, IOP_WAIT_SHARED, IOP_
 
 enum iop_wait_certainty iop_wait_certainty_of(const struct iop_profile *profile);
 
-/* The whole wait, with ">" before a lower bound and "~" before an estimate. */
+/* The whole wait, with ">=" before a lower bound and "~" before an estimate. */
 struct iop_label iop_wait_label(const struct iop_profile *profile);
 
 #endif

@@ -14,12 +14,15 @@ static inline double iop_share_of(double used, double whole) {
     return whole > 0 ? used / whole : (double)NAN;
 }
 
-/* As df has it: 1 when users can write no more, whatever is reserved. */
+/* As df has it: what users can fill, whatever is reserved. */
+static inline double iop_bytes_capacity(const struct iop_counters *levels) {
+    return iop_counters_has(levels, IOP_BYTES_AVAILABLE)
+               ? iop_level(levels, IOP_BYTES_USED) + iop_level(levels, IOP_BYTES_AVAILABLE)
+               : iop_level(levels, IOP_BYTES_TOTAL);
+}
+
 static inline double iop_bytes_share(const struct iop_counters *levels) {
-    double used = iop_level(levels, IOP_BYTES_USED);
-    return iop_share_of(used, iop_counters_has(levels, IOP_BYTES_AVAILABLE)
-                                  ? used + iop_level(levels, IOP_BYTES_AVAILABLE)
-                                  : iop_level(levels, IOP_BYTES_TOTAL));
+    return iop_share_of(iop_level(levels, IOP_BYTES_USED), iop_bytes_capacity(levels));
 }
 
 static inline double iop_files_share(const struct iop_counters *levels) {

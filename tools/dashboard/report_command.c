@@ -9,6 +9,7 @@
 #include "tools/html/report_folder.h"
 #include "tools/job/list_page.h"
 #include "tools/job/report.h"
+#include "tools/month/commands.h"
 #include "tools/query/query_flags.h"
 #include "tools/simulate/report.h"
 #include "tools/survey/report.h"
@@ -175,12 +176,16 @@ static void selection_free(struct report_selection *selection) {
 enum { LOAD_BUDGET = 50000, MOST_ALERTS = 1000, MOST_INCIDENTS = 100 };
 
 struct report_settings {
-    const char *out;
+    const char *out, *month;
     uint64_t jobs;
 };
 
 static const struct iop_option options[] = {
-    { IOP_OPTION(report_settings, out, TEXT), .help = "The folder to write the pages to." },
+    { IOP_OPTION(report_settings, out, TEXT),
+      .help = "The folder to write the pages to. With --month, a file or a folder that exists; by "
+              "default the standard output." },
+    { IOP_OPTION(report_settings, month, TEXT),
+      .help = "Write one page for managers instead, about a month such as 2026-12, or \"last\"." },
     { IOP_OPTION(report_settings, jobs, COUNT), .fallback = "100", .max = 100000,
       .help = "The most jobs that get a page: the flagged and the heaviest." },
     { 0 },
@@ -188,6 +193,8 @@ static const struct iop_option options[] = {
 
 static const struct iop_flag flags[] = {
     { "out", "report", "out", "DIR" },
+    { "month", "report", "month", "MONTH" },
+    { "account", "query", "account", "NAME" },
     { "job-pages", "report", "jobs", NULL },
     { "fs", "query", "fs", "NAME" },
     { "since", "query", "since", NULL },
@@ -364,6 +371,10 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct report_settings settings = { 0 };
     struct iop_query query;
     iop_config_fill(call->config, "report", &settings);
+    if (settings.month)
+        return iop_report_month(call, settings.month, settings.out, err);
+    if (iop_config_is_on_command_line(call->config, "query", "account"))
+        return iop_misuse(err, "--account needs --month, since these pages show all accounts");
     if (!settings.out || !*settings.out)
         return iop_misuse(err, "name the folder for the pages with --out DIR");
     struct report_pages report = { .folder = settings.out,
@@ -387,7 +398,8 @@ const struct iop_command iop_command_report = {
     .name = "report",
     .arguments = "",
     .summary =
-        "Writes the file systems, alerts, incidents, jobs, survey and trends as static pages.",
+        "Writes the file systems, alerts, incidents, jobs, survey and trends as static pages, or "
+        "a month's report as one.",
     .example = "iopulse report --db io.db --out report --since 7d",
     .flags = flags,
     .options = options,

@@ -280,6 +280,6 @@ void iop_draw_times(struct iop_page *page, const struct iop_chart *chart, iop_ti
     iop_html(page, "</svg>");
     char *title = iop_format("from %s, means of %s", format_time(start, "%F %R %Z").text,
                              iop_duration_label(iop_seconds(bin)).text);
-    iop_plot_end(&plot, title);
+    iop_plot_end(&plot, chart->axis_title ? chart->axis_title : title);
     free(title);
 }

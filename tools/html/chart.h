@@ -65,6 +65,7 @@ struct iop_chart {
     double cut; /* the share of the last bin that lies past the end of the time axis; below 1 */
     const struct iop_chart_span *incidents; /* which are shaded */
     size_t incident_count;
+    const char *axis_title; /* of a chart over time whose points are no means; else NULL */
 };
 
 /* Each point is the mean over `bin` microseconds. With `link`, a click on a bin goes there, with

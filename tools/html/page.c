@@ -114,6 +114,12 @@ static const char style[] =
     "{display:block}tr:has(>.prose)>td:not(.prose){display:inline-block;border:0;"
     "padding-bottom:0;color:var(--soft)}td.prose{padding:0 0 5px}}"
     "td.causes{min-width:16em}#error{color:var(--bad)}"
+    "@media print{*{print-color-adjust:exact}body{background:none;font-size:12px}"
+    "header,footer,summary.note{display:none}main{padding:0}h1{margin-top:0}"
+    ".card,.tile,.alert{break-inside:avoid}.pair{grid-template-columns:1fr 1fr}"
+    ".tiles{grid-template-columns:repeat(auto-fit,minmax(110px,1fr))}.scroll{overflow:visible}"
+    "table,thead th,.note{font-size:11px}th,td{padding:3px 6px}th,td:not(.n){white-space:normal;"
+    "overflow-wrap:anywhere}thead th{overflow-wrap:normal}}"
     "tr:target{outline:2px solid var(--link);outline-offset:-2px;scroll-margin:40vh}";
 
 static void write_text(struct iop_buffer *out, const char *text) {

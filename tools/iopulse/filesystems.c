@@ -1,19 +1,22 @@
 /* `iopulse filesystems` adds up the stored daily totals of each file system, and shows them with
- * its last fullness. */
+ * its last fullness and its forecast. */
 #include "runtime/output/fs_totals.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
+#include "tools/month/commands.h"
 #include "tools/query/query_flags.h"
 
 #include <inttypes.h>
 
 struct filesystems_settings {
-    bool daily;
+    bool daily, forecast;
 };
 
 static const struct iop_option options[] = {
     { IOP_OPTION(filesystems_settings, daily, FLAG),
       .help = "One row for each UTC day, rather than their sum." },
+    { IOP_OPTION(filesystems_settings, forecast, FLAG),
+      .help = "Only the forecasts of when space and inodes run out, also as JSON or CSV." },
     { 0 },
 };
 
@@ -22,6 +25,7 @@ static const struct iop_flag flags[] = {
     { "since", "query", "since", NULL },
     { "until", "query", "until", NULL },
     { "daily", "filesystems", "daily", NULL },
+    { "forecast", "filesystems", "forecast", NULL },
     { 0 },
 };
 
@@ -54,14 +58,20 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {
-    return iop_print_records(call, IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS), list, err);
+    struct filesystems_settings settings = { 0 };
+    iop_config_fill(call->config, "filesystems", &settings);
+    if (settings.forecast)
+        return iop_print_forecasts(call, false, err);
+    int rc = iop_print_records(call, IOP_BIT(IOP_TOTALS) | IOP_BIT(IOP_FULLNESS), list, err);
+    return rc || call->general.format != IOP_FORMAT_TABLE ? rc
+                                                          : iop_print_forecasts(call, true, err);
 }
 
 const struct iop_command iop_command_filesystems = {
     .name = "filesystems",
     .arguments = "",
-    .summary = "Shows how much each file system has read and written, in whole UTC days, and "
-               "how full it is.",
+    .summary = "Shows how much each file system has read and written, in whole UTC days, how "
+               "full it is, and when it will be full.",
     .example = "iopulse filesystems --db io.db --since 30d",
     .flags = flags,
     .options = options,

@@ -290,7 +290,7 @@ void iop_profiles_table(struct iop_page *page, const struct iop_record *profiles
     iop_html(page,
              "</div><p class=\"note\">A row is one job on one file system, from its best view. "
              "Client figures include "
-             "cache hits. A ~ marks an estimate, and a &gt; a lower bound. "
+             "cache hits. A ~ marks an estimate, and &gt;= a lower bound. "
              "A dash means that the source does not count it. Times are in the zone of %s.</p>\n",
              iop_zoned_time_label(profiles[0].profile->run.start).text);
 }

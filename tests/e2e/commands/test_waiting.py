@@ -137,7 +137,7 @@ def test_verdicts_and_lists(iopulse, db):
         return iopulse.run("jobs", "--db", db, "--sort", order, *flags).stdout.splitlines()[1:]
     assert [row[0] for row in listed("wait")] == list("3241") and " 27m00s " in listed("wait")[1]
     assert [row[0] for row in listed("gpu_wait")] == list("2314")
-    assert " >2m42s " in listed("wait", "--side", "server")[0]
+    assert " >=2m42s " in listed("wait", "--side", "server")[0]
     with serving(iopulse, db) as site:
         page = site.get("jobs?sort=gpu_wait")[2]
     assert re.findall(r'href="job\?id=(\d)', page) == list("2314") and "~1.80" in page

@@ -134,8 +134,8 @@ def test_retention_deletes_only_what_is_over_and_old(iopulse, db, replay):
     iopulse.run(*replay, "-o", "database.retention=30d", "-o", "database.load_retention=7d")
     assert live_rows(db) == {
         "jobs": ["open", "recent"], "profiles": ["open", "recent"], "load": [],
-        "daily_totals": ["recent"], "totals": ["recent"], "fullness": ["recent"],
-        "alerts": ["open", "recent", "recent"]}
+        "daily_totals": ["old", "recent"], "totals": ["old", "recent"],
+        "fullness": ["old", "recent"], "alerts": ["open", "recent", "recent"]}
 
 
 def test_an_old_archive_is_kept_from_the_day_of_its_replay(iopulse, db, replay):
@@ -151,7 +151,7 @@ def test_an_old_archive_is_kept_from_the_day_of_its_replay(iopulse, db, replay):
         iopulse.run("replay", other, "--db", db.address, *month)
         return [db.count(f"{table} WHERE fs = 'work'") for table in ("profiles", "load", "totals")]
     assert run_after(29) == [1, 6, 1]
-    assert run_after(2) == [0, 0, 0] and db.count("jobs") == 0
+    assert run_after(2) == [0, 0, 1] and db.count("jobs") == 0
 
 
 def test_a_sweep_takes_as_many_steps_as_it_needs(iopulse, db, replay):

@@ -17,7 +17,7 @@ def test_the_table_has_units(iopulse, tmp_path):
     lines = iopulse.run("replay", *small_archive().write(tmp_path)).stdout.splitlines()
     assert lines[0].split()[:4] == ["JOB", "USER", "NAME", "NODES"]
     assert " ".join(lines[1].split()) == \
-        "7 u1 solver 2 2023-11-14 00:01:00 4m00s work 0 B 800 MiB 3.33 MiB/s 800 0 100% 1 1.00"
+        "7 u1 solver 2 2023-11-14 00:01:00 4m00s work 0 B 800 MiB 3.33 MiB/s 800 0 100% - 1 1.00"
     assert " ".join(lines[4].split()[5:]) == "0 B 1.17 GiB 0 1.20k 0 0 33%"
     assert "cache hits" in lines[-1]
 

@@ -30,6 +30,7 @@ struct row {
     enum iop_side side;
     int run_minutes; /* the job runs again and again for so long; by default, once */
     uint64_t percent_used;
+    double daily_growth; /* in percent, of the four weeks before */
 };
 
 /* What a file system does all the time, so that it has a baseline. */
@@ -71,6 +72,8 @@ static const struct row rows[] = {
     { "unusual_run", 0, { USUAL, { 160, 200, 0xf, 50 * MIB, .requests = 9 } }, .run_minutes = 40 },
     { "nearly_full", 1, { USUAL }, .percent_used = 91 },
     { "nearly_full", 0, { USUAL }, .percent_used = 89 },
+    { "filling_up", 1, { USUAL }, .percent_used = 80, .daily_growth = 0.5 },
+    { "filling_up", 0, { USUAL }, .percent_used = 80, .daily_growth = 0.4 },
 };
 
 struct outcome {
@@ -108,11 +111,20 @@ static void count(const struct row *row, int minute, unsigned node, struct iop_c
     }
 }
 
+static void send_gauge(const struct iop_output *input, struct iop_gauge gauge, double percent) {
+    iop_counters_set(&gauge.levels, IOP_BYTES_TOTAL, 100000);
+    iop_counters_set(&gauge.levels, IOP_BYTES_USED, (uint64_t)(1000 * percent));
+    iop_emit(input, IOP_GAUGE, &gauge);
+}
+
 static void play(const struct row *row, struct iop_names *names, const struct iop_output *input) {
     const struct iop_name *fs = iop_intern_text(names, "work"), *nodes[NODES];
     int length = row->run_minutes ? row->run_minutes : MINUTES;
     for (size_t i = 0; i < NODES; i++)
         nodes[i] = iop_intern_text(names, (char[]){ 'n', (char)('0' + i), '\0' });
+    for (int days = 29; days > 0 && row->daily_growth > 0; days--)
+        send_gauge(input, (struct iop_gauge){ nodes[0], fs, .time = START - days * IOP_DAY },
+                   (double)row->percent_used - days * row->daily_growth);
     for (int minute = 0; minute < MINUTES; minute += length)
         iop_emit(input, IOP_JOB,
                  &(struct iop_job){ .id = (char[]){ (char)('1' + minute / length), '\0' },
@@ -130,11 +142,9 @@ static void play(const struct row *row, struct iop_names *names, const struct io
             count(row, (int)((t0 - START) / IOP_MINUTE), i, &sample.counters);
             iop_emit(input, IOP_SAMPLE, &sample);
         }
-        struct iop_gauge gauge = { nodes[0], fs, .time = t1 };
-        iop_counters_set(&gauge.levels, IOP_BYTES_TOTAL, 100);
-        iop_counters_set(&gauge.levels, IOP_BYTES_USED, row->percent_used);
         if (t1 % IOP_MINUTE == 0)
-            iop_emit(input, IOP_GAUGE, &gauge);
+            send_gauge(input, (struct iop_gauge){ nodes[0], fs, .time = t1 },
+                       (double)row->percent_used);
         iop_emit(input, IOP_PROGRESS, &(struct iop_progress){ fs, fs, row->side, .time = t1 });
     }
     iop_emit(input, IOP_END, NULL);

@@ -12,8 +12,9 @@
 
 /* The agent has Slurm print a random mark before each time, so that no name can imitate a row. */
 #define MARK "0123456789abcdef:"
-#define SQUEUE(id, state, start, end, name) \
-    MARK "1|" id "|" id "|hpc|eva|" state "|" start "|" end "|c[1-2]|lab|" MARK "1|" name "|\n"
+#define SQUEUE(id, state, start, end, name)                                                        \
+    MARK "1|" id "|" id "|hpc|eva|" state "|" start "|" end "|c[1-2]|ai|long|gres/gpu=2|lab|" MARK \
+         "1|" name "|\n"
 
 const struct parser_case job_cases[] = {
     { "sacct", "a finished job", SACCT "31|eva|md run|COMPLETED|" HOUR "|c[08-10]\n",
@@ -62,7 +63,8 @@ const struct parser_case job_cases[] = {
     { "slurm", "a running job's end is only its limit",
       "==> squeue <==\n" SQUEUE("31", "RUNNING", MARK "100", MARK "900", "a|b")
           SQUEUE("32", "PENDING", "N/A", "N/A", "c"),
-      "job job=31 cluster=hpc user=eva account=lab name=a|b start=100 end=null nodes=c1,c2\n" },
+      "job job=31 cluster=hpc user=eva account=lab name=a|b start=100 end=null nodes=c1,c2 "
+      "partition=ai qos=long gpus=2\n" },
     { "slurm", "sacct tells up to when its ends are complete",
       "==> sacct <==\n" SQUEUE("31", "CANCELLED by 0", MARK "100", MARK "200", "a") MARK
       "outcome|0|300|\n",
