@@ -180,15 +180,17 @@ static char *after(char *text, const char *words) {
 static int take_line(struct mdtest_run *run, char *text, struct iop_error *err) {
     uint64_t number = 0;
     const char *rest = iop_scan_digits(text, &number);
-    if (iop_starts_with(text, "mdtest-") && after(text, " was launched with ")) {
+    const char *tasks = after(text, " was launched with "), *value = after(text, ":");
+    if (iop_starts_with(text, "mdtest-") && tasks) {
         run->has_begun = true;
-        iop_scan_digits(after(text, " was launched with "), &run->all_tasks);
-        if ((rest = after(text, "task(s) on ")))
+        iop_scan_digits(tasks, &run->all_tasks);
+        rest = after(text, "task(s) on ");
+        if (rest)
             iop_scan_digits(rest, &run->nodes);
     } else if (iop_starts_with(text, "Command line used:")) {
-        take_command(run, after(text, ":"));
-    } else if (run->has_begun && iop_starts_with(text, "Path") && after(text, ":")) {
-        take_path(run, after(text, ":"));
+        take_command(run, text + strlen("Command line used:"));
+    } else if (run->has_begun && iop_starts_with(text, "Path") && value) {
+        take_path(run, value);
     } else if (rest && iop_starts_with(rest, " tasks, ")) {
         run->tasks = number;
         run->is_in_rates = false;
@@ -209,10 +211,10 @@ static int parse(void *instance, const struct iop_producer_host *host, struct io
     iop_time end = IOP_NO_TIME;
     if (iop_starts_with(text, "-- started at ")) {
         int rc = end_run(self, end, host, err);
-        return read_date(after(text, " at "), 0, &self->run.start, err) | rc;
+        return read_date(text + strlen("-- started at "), 0, &self->run.start, err) | rc;
     }
     if (iop_starts_with(text, "-- finished at ")) {
-        int rc = read_date(after(text, " at "), self->run.start, &end, err);
+        int rc = read_date(text + strlen("-- finished at "), self->run.start, &end, err);
         return end_run(self, end, host, err) | rc;
     }
     return take_line(&self->run, text, err);

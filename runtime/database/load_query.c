@@ -21,6 +21,7 @@ static int judge_age(struct iop_newest_load *newest, const struct iop_database *
     double reading = NAN;
     int rc = iop_database_number(db,
                                  "SELECT min(\"interval\") FROM (SELECT \"interval\" FROM profiles"
+                                 " WHERE coalesce(cluster, '') != '" IOP_DARSHAN "'"
                                  " ORDER BY start DESC LIMIT 20) AS latest",
                                  IOP_NO_VALUES, &reading, err);
     newest->patience = newest->interval + USUAL_DELAY +

@@ -50,7 +50,7 @@ static void draw_direction(struct iop_page *page, const struct iop_profile *prof
                                                { .name = "write", writes, IOP_COLOUR_WRITE } };
     draw(page, profile,
          (struct iop_chart){ .title = "Dominating direction",
-                             .note = profile->transfer[IOP_READ].ops == IOP_NO_COUNT
+                             .note = !timeline->series[IOP_SERIES_READ_OPS].items
                                          ? "share of bytes"
                                          : "share of requests",
                              .unit = IOP_UNIT_SHARE,
@@ -210,7 +210,10 @@ void iop_draw_request_sizes(struct iop_page *page, const struct iop_profile *pro
                  (struct iop_chart){
                      .title = "Requests", .unit = IOP_UNIT_COUNT, .points = last - first + 1 },
                  &columns, first, "size, up to");
-    if (iop_sizes_are_estimate(profile))
+    if (iop_sizes_are_estimate(profile) && iop_view_of(profile).kind == IOP_VIEW_DARSHAN)
+        iop_html(page, "<p class=\"note\">An estimate: Darshan keeps only ranges for all but the "
+                       "commonest sizes.</p>");
+    else if (iop_sizes_are_estimate(profile))
         iop_html(page, "<p class=\"note\">An estimate: without a histogram from the source, a "
                        "request counts at the mean size of its sample.</p>");
 }

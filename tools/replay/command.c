@@ -106,6 +106,8 @@ static int add_inputs(struct replay_session *session, struct iop_error *err) {
                              false, err);
     if (rc == 0 && iop_replay_is_empty(session->replay) && session->darshan.logs.count == 0)
         return iop_fail(err, "the input is empty, or has no counter readings, probes or traces");
+    if (rc == 0 && iop_replay_is_empty(session->replay) && session->settings.jobs)
+        iop_log("--jobs has no effect without counters, since Darshan's logs name their own jobs");
     return rc;
 }
 

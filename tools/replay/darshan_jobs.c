@@ -175,7 +175,7 @@ static int join_all(struct joining *joining, struct iop_error *err) {
     iop_external_sort_close(&reader);
     iop_buffer_free(&key);
     rc = rc ? rc : iop_external_sort_check(&joining->jobs->logs, err);
-    return rc ? rc : join_job(joining, err);
+    return rc || logs->count == 0 ? rc : join_job(joining, err);
 }
 
 /* The stream's name keeps the rows out of those that a replay of counters supersedes. */

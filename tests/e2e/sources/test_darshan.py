@@ -224,6 +224,11 @@ def test_an_owner_gets_no_paths_that_may_be_a_strangers(iopulse):
     assert "/work/" not in iopulse.run("job", 77, "--db", "io.db", "--for-owner").stdout
 
 
+def test_a_job_table_without_counters_is_said_to_be_unused(iopulse):
+    done = iopulse.run("replay", *save(iopulse, a=SIMPLE), *counters(iopulse, 0)[1:])
+    assert "--jobs has no effect" in done.stderr and "darshan:/work" in done.stdout
+
+
 def test_logs_do_not_go_through_kafka(iopulse):
     assert "replay them with --db" in iopulse.refusal(
         "replay", *save(iopulse, a=SIMPLE), "--brokers", "127.0.0.1:1")
