@@ -162,8 +162,8 @@ static int join_all(struct joining *joining, struct iop_error *err) {
     int rc = 0;
     iop_external_sort_open(&reader, &joining->jobs->logs);
     for (const struct kept_log *kept = NULL; rc == 0 && (kept = iop_external_sort_next(&reader));) {
-        if (logs->count > 0 &&
-            (key.size != kept->key_size || memcmp(key.data, kept->bytes, key.size) != 0))
+        if (logs->count > 0 && (key.size != kept->key_size ||
+                                memcmp(iop_buffer_text(&key), kept->bytes, key.size) != 0))
             rc = join_job(joining, err);
         key.size = 0;
         iop_buffer_add(&key, kept->bytes, kept->key_size);
