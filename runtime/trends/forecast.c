@@ -302,13 +302,15 @@ static double days_until_full(const struct usage_model *model, unsigned short *s
     double used = today->used + model->daily_noise * draw_normal(seed);
     double waited =
         model->purge_count ? last_day(model) - model->purges[model->purge_count - 1].day : 0;
-    for (double day = 0; day < horizon && future.growth > 0; waited = 0) {
+    double day = 0;
+    while (day < horizon && future.growth > 0) {
         struct purge next = draw_purge(&future, waited);
         double left = fmax(today->capacity - used, 0) / future.growth;
         if (left <= next.day)
             return day + left <= horizon ? day + left : (double)INFINITY;
         used = fmax(used + future.growth * next.day - next.size, 0);
         day += next.day;
+        waited = 0;
     }
     return INFINITY;
 }

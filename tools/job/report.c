@@ -316,7 +316,9 @@ static void show_tiles(struct iop_page *page, const struct iop_profile *profile)
     iop_html_tile(page, "Busy", iop_percent_label(profile->pattern.activity.intensity).text,
                   "of its time");
     if (iop_wait_certainty_of(profile) != IOP_WAIT_UNKNOWN)
-        iop_html_tile(page, "Waited", iop_wait_label(profile).text, "over all threads");
+        iop_html_tile(page, "Waited", iop_wait_label(profile).text,
+                      iop_side_of(profile->side) == IOP_SERVER ? "inside the servers alone"
+                                                               : "over all threads");
     iop_html_tile(page, "Observed", iop_percent_label(profile->observed).text,
                   isnan(profile->observed) ? "not known"
                   : profile->shared_nodes  ? "on shared nodes"

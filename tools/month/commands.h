@@ -5,9 +5,9 @@
 
 #include "tools/cli/command.h"
 
-/* Writes the monthly report to a file, into a folder that exists, or with NULL to the standard
- * output. */
-int iop_report_month(const struct iop_invocation *call, const char *month, const char *out,
+/* Writes the report of the month in `text` to a file, into a folder that exists, or with NULL to
+ * the standard output. */
+int iop_report_month(const struct iop_invocation *call, const char *text, const char *out,
                      struct iop_error *err);
 
 /* Prints each file system's forecasts as sentences, JSON or CSV. With `is_aside`, they follow a
