@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(iopulse VERSION 0.1.0 LANGUAGES C)
+project(iopulse VERSION 0.2.0 LANGUAGES C)
 
 option(IOP_WERROR "Make warnings in the source errors" OFF)
 option(IOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -15,7 +15,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 include_directories(${PROJECT_SOURCE_DIR} runtime/external/include)
-add_compile_definitions(_GNU_SOURCE IOP_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE)
 # Fused multiply-adds would round differently from one machine to the next.
 add_compile_options(-ffp-contract=off)
 if(IOP_FUZZ)
@@ -44,9 +44,14 @@ foreach(library libuv inih jansson sqlite3 libcurl libarchive libmicrohttpd zlib
 endforeach()
 
 include(deploy/cmake/libraries.cmake)
-foreach(folder schemas runtime producers processors sinks tools)
+set(folders schemas runtime producers processors sinks tools)
+foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()
+# Only these files know the version, so that a new one rebuilds no others.
+set_property(SOURCE runtime/external/loader.c runtime/http/client.c sinks/prometheus/prometheus.c
+                    tools/cli/command.c tools/cli/manual.c
+             DIRECTORY ${folders} PROPERTY COMPILE_DEFINITIONS IOP_VERSION="${PROJECT_VERSION}")
 
 function(iop_program name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)

@@ -14,9 +14,16 @@ function(iop_install_manual component program flag page)
           COMPONENT ${component})
 endfunction()
 
+# Each package has the licence, under the name and in the folder that Debian gives it.
+function(iop_install_licence component package)
+  install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/${package}
+          COMPONENT ${component})
+endfunction()
+
 function(iop_install_program component program)
   cmake_parse_arguments(PARSE_ARGV 2 its "" "" "UNITS;SETTINGS")
   install(TARGETS ${program} COMPONENT ${component})
+  iop_install_licence(${component} ${program})
   iop_install_manual(${component} ${program} --manual ${program}.1)
   iop_install_manual(${component} ${program} --manual=settings ${program}.conf.5)
   install(FILES deploy/completion/bash RENAME ${program} COMPONENT ${component}
@@ -53,7 +60,8 @@ install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm CO
 install(FILES deploy/grafana/iopulse.json DESTINATION ${iop_data}/grafana COMPONENT server)
 install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN *.md PATTERN *.png
         REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
-install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT server)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC COMPONENT server)
 
 include(runtime/external/install.cmake)
+iop_install_licence(devel iopulse-dev)
 include(deploy/cmake/packages.cmake)

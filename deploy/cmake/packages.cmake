@@ -19,6 +19,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_RPM_COMPONENT_INSTALL ON)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
 set(CPACK_RPM_PACKAGE_RELEASE_DIST ON)
 # What a site's jobs load may need its MPI, which the packages are not to pull in.
 set(CPACK_RPM_SPEC_MORE_DEFINE "%global __requires_exclude ^libmpi\n%global _build_id_links none")

@@ -3,10 +3,10 @@
 %bcond_with postgres
 
 Name:           iopulse
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        What each job does to each file system
-License:        Unspecified
+License:        Apache-2.0
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make cmake >= 3.18 pkgconf-pkg-config
@@ -55,7 +55,7 @@ for component in agent agent_etc server server_etc devel; do
 done
 # A package has its component's files, and those of their folders that are iopulse's own.
 for component in agent server devel; do
-    awk '{ print (/\/man\// ? $0 "*" : $0) }
+    awk '{ print (/\/man\// ? $0 "*" : /\/copyright$/ ? "%%license " $0 : $0) }
          { while (sub(/\/[^\/]*$/, "") && /iopulse/) if (!seen[$0]++) print "%%dir " $0 }' \
         build/install_manifest_$component.txt >$component.files
 done

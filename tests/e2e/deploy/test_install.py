@@ -10,6 +10,7 @@ from harness import ROOT, Program, wait_for
 from installing import BUILD, needs_root, once_only, output_of, path_without_apt, play
 
 pytestmark = once_only
+SPEC = ROOT / "deploy/rpm/iopulse.spec"
 PACKAGES = {"agent": ("iopulse-agent", "iopulse-agent"), "server": ("iopulse", "iopulse"),
             "devel": ("iopulse-dev", "iopulse-devel")}
 SETTINGS = {"agent": {"/etc/iopulse/agent.conf", "/etc/iopulse/feed.conf"},
@@ -77,6 +78,15 @@ def test_the_packages_have_the_files_and_keep_the_settings(packages, components,
     assert "mpi" not in output_of("dpkg", "-f", deb, "Depends") + output_of("rpm", "-qpR", rpm)
 
 
+@pytest.mark.parametrize("component", PACKAGES)
+def test_each_package_has_the_licence(root, packages, components, component):
+    notice = f"/usr/share/doc/{PACKAGES[component][0]}/copyright"
+    assert notice in components[component]
+    assert (root / notice[1:]).read_text().startswith("SPDX-License-Identifier: Apache-2.0\n")
+    rpm, = packages.glob(f"{PACKAGES[component][1]}-[0-9]*.rpm")
+    assert output_of("rpm", "-qp", "--qf", "%{LICENSE}", rpm) == "Apache-2.0"
+
+
 def test_the_agent_needs_five_libraries(packages):
     deb, = packages.glob("iopulse-agent_*.deb")
     needs = set(re.findall(r"(?:^|, )([a-z]+)", output_of("dpkg", "-f", deb, "Depends")))
@@ -85,9 +95,9 @@ def test_the_agent_needs_five_libraries(packages):
     assert output_of("dpkg", "-f", deb, "Recommends").split() == ["libbpf1"]
 
 
-def test_the_spec_has_the_version(iopulse):
-    assert output_of("rpmspec", "-q", "--srpm", "--qf", "%{NAME} %{VERSION}\n",
-                     ROOT / "deploy/rpm/iopulse.spec") == iopulse.run("--version").stdout
+def test_the_spec_has_the_version_and_the_licence(iopulse):
+    found = output_of("rpmspec", "-q", "--srpm", "--qf", "%{NAME} %{VERSION}\n%{LICENSE}", SPEC)
+    assert found == iopulse.run("--version").stdout + "Apache-2.0"
 
 
 @pytest.mark.parametrize("drop_in, worst", [(None, 20), ("lustre", 22), ("gpfs", 45),
@@ -128,7 +138,7 @@ def test_with_dnf_the_build_gets_what_the_spec_needs(tmp_path):
     call = re.search(r"install_build_packages rpm-build.*", (ROOT / "deploy/package").read_text())
     output_of("bash", "-euc", f". deploy/packages.sh; {call[0]}", cwd=ROOT, env=env)
     epel, rest = (line.split() for line in (tmp_path / "log").read_text().splitlines())
-    needs = output_of("rpmspec", "-q", "--buildrequires", ROOT / "deploy/rpm/iopulse.spec")
+    needs = output_of("rpmspec", "-q", "--buildrequires", SPEC)
     assert epel[-1] == "epel-release" and rest[:4] == ["-q", "-y", "--enablerepo=crb", "install"]
     assert set(rest[4:]) == set(re.findall(r"^\S+", needs, re.M)) - {"gcc"} | {
         "tzdata", "rpm-build", "git-core"}

@@ -4,7 +4,7 @@ galaxy_info:
   namespace: iopulse
   author: iopulse
   description: The agents, job feed and processors of iopulse, and their rights in Kafka
-  license: That of iopulse
+  license: Apache-2.0
   min_ansible_version: "2.14"
   platforms:
     - name: Debian
