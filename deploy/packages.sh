@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts that install what they need, on Debian or Ubuntu, and for a build on EL9.
+# Sourced by the scripts that install what they need, on Debian or Ubuntu, and for a build on EL8 or EL9.
 export LC_MESSAGES=C LANGUAGE=
 
 as_root() {
@@ -39,7 +39,8 @@ uses_dnf() {
     ! command -v apt-get >/dev/null && command -v dnf >/dev/null
 }
 
-# Most headers are in CRB, which is off by default and has another name on RHEL. msgpack is in EPEL.
+# Most headers are in CRB, which is off by default and has other names on RHEL and on EL8.
+# msgpack is in EPEL.
 install_missing_rpms() {
     local wanted missing=() repositories
     for wanted; do
@@ -51,20 +52,29 @@ install_missing_rpms() {
         as_root dnf -q -y install epel-release >/dev/null
     fi
     mapfile -t repositories < <(as_root dnf -q repolist --disabled |
-        awk '$1 ~ /^(crb|codeready-builder-for-rhel-[0-9]+-[^-]+-rpms)$/ { print "--enablerepo=" $1 }')
+        awk '$1 ~ /^(crb|powertools|codeready-builder-for-rhel-[0-9]+-[^-]+-rpms)$/ { print "--enablerepo=" $1 }')
     echo "Installing ${missing[*]}" >&2
     as_root dnf -q -y "${repositories[@]}" install "${missing[@]}" >/dev/null
 }
 
 # The arguments are further packages, by this system's names.
-install_build_packages() {
+install_agent_build_packages() {
     if uses_dnf; then
-        install_missing_rpms gcc make cmake pkgconf-pkg-config tzdata librdkafka-devel \
-            msgpack-devel libuv-devel inih-devel jansson-devel sqlite-devel libarchive-devel \
-            libcurl-devel libmicrohttpd-devel zlib-devel "$@"
+        install_missing_rpms gcc make cmake pkgconf-pkg-config librdkafka-devel msgpack-devel \
+            libuv-devel inih-devel zlib-devel "$@"
         return
     fi
-    install_missing gcc libc6-dev make cmake pkg-config tzdata librdkafka-dev \
-        'libmsgpack-c-dev|libmsgpack-dev' libuv1-dev libinih-dev libjansson-dev libsqlite3-dev \
-        libpq-dev libarchive-dev libcurl4-openssl-dev libmicrohttpd-dev zlib1g-dev "$@"
+    install_missing gcc libc6-dev make cmake pkg-config librdkafka-dev \
+        'libmsgpack-c-dev|libmsgpack-dev' libuv1-dev libinih-dev zlib1g-dev "$@"
+}
+
+# The same for both programs.
+install_build_packages() {
+    if uses_dnf; then
+        install_agent_build_packages tzdata jansson-devel sqlite-devel libarchive-devel \
+            libcurl-devel libmicrohttpd-devel "$@"
+        return
+    fi
+    install_agent_build_packages tzdata libjansson-dev libsqlite3-dev libpq-dev libarchive-dev \
+        libcurl4-openssl-dev libmicrohttpd-dev "$@"
 }

@@ -15,7 +15,10 @@ iop_library(runtime/agent USES runtime/hpc runtime/publish runtime/series LINKS 
 iop_library(runtime/alerts USES runtime/host runtime/hpc)
 iop_library(runtime/external USES runtime/alerts LINKS ${CMAKE_DL_LIBS})
 
-# The agent has none of these.
+# The agent has none of the rest.
+if(IOP_AGENT_ONLY)
+  return()
+endif()
 iop_library(runtime/json USES runtime/parsing LINKS PkgConfig::jansson)
 iop_library(runtime/trends USES runtime/plugin)
 iop_library(runtime/input USES runtime/parsing runtime/series LINKS PkgConfig::libarchive)

@@ -1,7 +1,10 @@
 iop_library(tools/cli USES runtime/external runtime/output)
 iop_library(tools/doctor USES tools/cli runtime/agent)
 
-# The agent has none of these.
+# The agent has none of the rest.
+if(IOP_AGENT_ONLY)
+  return()
+endif()
 iop_library(tools/doctor/site USES tools/doctor runtime/database runtime/processing)
 iop_library(tools/html USES runtime/output runtime/http)
 iop_library(tools/document USES tools/html)

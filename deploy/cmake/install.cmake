@@ -53,15 +53,18 @@ install(FILES deploy/systemd/lustre.conf deploy/systemd/gpfs.conf deploy/systemd
         DESTINATION ${iop_data}/systemd
         COMPONENT agent)
 
+if(IOP_AGENT_ONLY)
+  return()
+endif()
+
 iop_install_program(server iopulse UNITS processor dashboard SETTINGS server.conf)
 install(FILES deploy/systemd/iopulse-probe@.service deploy/systemd/iopulse-probe@.timer
         DESTINATION lib/systemd/system COMPONENT server)
 install(FILES deploy/slurm/iopulse-probe.sbatch DESTINATION ${iop_data}/slurm COMPONENT server)
 install(FILES deploy/grafana/iopulse.json DESTINATION ${iop_data}/grafana COMPONENT server)
 install(DIRECTORY docs schemas TYPE DOC COMPONENT server FILES_MATCHING PATTERN *.md PATTERN *.png
-        REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
+        PATTERN *.svg REGEX "docs/examples/.*[.]c$" PATTERN golden EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC COMPONENT server)
 
 include(runtime/external/install.cmake)
 iop_install_licence(devel iopulse-dev)
-include(deploy/cmake/packages.cmake)

@@ -1,4 +1,4 @@
-# `cpack -G DEB` or `cpack -G RPM` in the build folder makes the three packages in packages/.
+# `cpack -G DEB` or `cpack -G RPM` in the build folder makes the packages in packages/.
 set(CPACK_GENERATOR DEB)
 set(CPACK_OUTPUT_FILE_PREFIX packages)
 set(CPACK_PACKAGE_CONTACT "iopulse" CACHE STRING "Who made the packages, as NAME <ADDRESS>")
@@ -12,7 +12,10 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
 set(CPACK_IOP_PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-set(CPACK_COMPONENTS_ALL agent agent_etc server server_etc devel)
+set(CPACK_COMPONENTS_ALL agent agent_etc)
+if(NOT IOP_AGENT_ONLY)
+  list(APPEND CPACK_COMPONENTS_ALL server server_etc devel)
+endif()
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)

@@ -16,7 +16,11 @@
 #define IN_LINE __attribute__((always_inline)) static inline
 /* Or the compiler would take the end of a long chain of conditions for rare, and not optimise it.
  */
+#if __GNUC__ >= 9 || __clang_major__ >= 11
 #define USUALLY(condition) __builtin_expect_with_probability(condition, true, 0.9999)
+#else
+#define USUALLY(condition) __builtin_expect(condition, true)
+#endif
 
 enum { COUNTERS = 8, SHORT = 8, LONG = 16 /* bytes of a number that are compared */ };
 

@@ -2,11 +2,11 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/base/memory.h"
+#include "runtime/system/capabilities.h"
 #include "runtime/system/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>

@@ -48,9 +48,9 @@ static void pack_sample(struct iop_buffer *out, const struct iop_sample *sample)
     pack_time(out, sample->t0);
     pack_time(out, sample->t1);
     pack_time(out, sample->interval);
-    iop_put_unsigned(out, (sample->reset ? IOP_WIRE_RESET : 0) |
-                              (sample->lower_bound ? IOP_WIRE_LOWER_BOUND : 0) |
-                              (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0));
+    iop_put_unsigned(out, (unsigned)((sample->reset ? IOP_WIRE_RESET : 0) |
+                                     (sample->lower_bound ? IOP_WIRE_LOWER_BOUND : 0) |
+                                     (sample->metadata_target ? IOP_WIRE_METADATA_TARGET : 0)));
     pack_counters(out, &sample->counters);
     if (sample->sizes.present || sample->booted)
         pack_counters(out, &sample->sizes);

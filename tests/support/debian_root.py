@@ -34,11 +34,19 @@ exec env -i container=other setpriv --bounding-set \\
 """
 
 
+def own_release():
+    return platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+
+def mirror():
+    """The one that this machine's own release comes from."""
+    return output_of("apt-get", "indextargets", "--format", "$(REPO_URI)",
+                     f"Codename: {own_release()}").split()[0]
+
+
 def bootstrap(folder, release=None):
-    """From the mirror that this machine's own release comes from."""
-    own = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    mirror = output_of("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {own}")
-    output_of("nice", "debootstrap", "--variant=minbase", release or own, folder, mirror.split()[0])
+    output_of("nice", "debootstrap", "--variant=minbase", release or own_release(), folder,
+              mirror())
     shutil.copy("/etc/hosts", folder / "etc")
     return folder
 

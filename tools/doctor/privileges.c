@@ -1,12 +1,12 @@
 /* What decides whether a source can be read: the agent's user, and the kernel's lockdown. An
  * administrator runs the doctor as root, who can read much that the service cannot. */
 #include "runtime/agent/state_folder.h"
+#include "runtime/system/capabilities.h"
 #include "runtime/system/disk.h"
 #include "tools/doctor/check.h"
 
 #include <errno.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/prctl.h>

@@ -2,9 +2,9 @@
 
 #include "producers/vfs/loader/hooks.h"
 #include "runtime/base/memory.h"
+#include "runtime/system/capabilities.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -15,14 +15,12 @@ import pytest
 from confluent_kafka import KafkaError
 
 from debian_root import DebianRoot, bootstrap
-from fake_node import LONG
 from harness import ROOT, free_port, json_lines, wait_for
-from installing import needs_root, once_only, output_of, path_without_apt, play
+from installing import long_form, needs_root, once_only, output_of, path_without_apt, play
 from secure_broker import SecureBroker
 from traces import MIB, dxt, nested
 
-pytestmark = [once_only, needs_root, pytest.mark.server,
-              pytest.mark.skipif(not LONG, reason="builds in a fresh system; needs IOPULSE_LONG")]
+pytestmark = [once_only, needs_root, long_form, pytest.mark.server]
 PASSWORDS = {user: secrets.token_hex(12) for user in ("admin", "iopulse-agent", "iopulse-server")}
 UNITS = "iopulse-agent iopulse-feed iopulse-processor iopulse-dashboard"
 LLITE = "lustre/llite/scratch-ffff88001234a000"
