@@ -2,6 +2,9 @@
 all:
   vars:
     iopulse_package_folder: "{{ playbook_dir }}/../../build/packages"
+    # Two numbers that no user or group has on any host.
+    iopulse_agent_uid: 470
+    iopulse_server_uid: 471
     iopulse_kafka_brokers: [kafka1:9093, kafka2:9093, kafka3:9093]
     iopulse_kafka_ca_file: kafka-ca.pem
     # From a file that ansible-vault keeps: -e @secrets.yml --ask-vault-pass

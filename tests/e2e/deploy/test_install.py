@@ -3,14 +3,16 @@
 import os
 import re
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from harness import ROOT, Program, wait_for
-from installing import BUILD, needs_root, once_only, output_of, path_without_apt, play
+from installing import BUILD, needs_root, once_only, output_of, path_without_apt, play, playbook
 
 pytestmark = once_only
 SPEC = ROOT / "deploy/rpm/iopulse.spec"
+LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3"}
 PACKAGES = {"agent": ("iopulse-agent", "iopulse-agent"), "server": ("iopulse", "iopulse"),
             "devel": ("iopulse-dev", "iopulse-devel")}
 SETTINGS = {"agent": {"/etc/iopulse/agent.conf", "/etc/iopulse/feed.conf"},
@@ -130,42 +132,77 @@ def test_the_settings_are_valid_with_their_examples(root, tmp_path, name):
         installed.run("plugins", "-c", "site.conf")
 
 
-def test_with_dnf_the_build_gets_what_the_spec_needs(tmp_path):
+@pytest.mark.parametrize("function, flags, more", [
+    ("install_build_packages", [], {"tzdata"}),
+    ("install_agent_build_packages", ["--with", "agent_only"], set())])
+def test_with_dnf_the_build_gets_what_the_spec_needs(tmp_path, function, flags, more):
     env = path_without_apt(tmp_path / "bin", {
         "sudo": '"$@"', "rpm": '[ "$4" = gcc ]',
         "dnf": f'''case "$*" in *repolist*) printf 'crb CRB\ncrb-debug Debug\n';;
                                 *install*) echo "$*" >>{tmp_path}/log;; esac'''})
-    call = re.search(r"install_build_packages rpm-build.*", (ROOT / "deploy/package").read_text())
-    output_of("bash", "-euc", f". deploy/packages.sh; {call[0]}", cwd=ROOT, env=env)
+    extra = re.search(r'"\$install" (rpm-build.*)', (ROOT / "deploy/package").read_text())
+    output_of("bash", "-euc", f". deploy/packages.sh; {function} {extra[1]}", cwd=ROOT, env=env)
     epel, rest = (line.split() for line in (tmp_path / "log").read_text().splitlines())
-    needs = output_of("rpmspec", "-q", "--buildrequires", SPEC)
+    needs = output_of("rpmspec", "-q", "--buildrequires", *flags, SPEC)
     assert epel[-1] == "epel-release" and rest[:4] == ["-q", "-y", "--enablerepo=crb", "install"]
-    assert set(rest[4:]) == set(re.findall(r"^\S+", needs, re.M)) - {"gcc"} | {
-        "tzdata", "rpm-build", "git-core"}
+    assert set(rest[4:]) == set(re.findall(r"^\S+", needs, re.M)) - {"gcc"} | more | {
+        "rpm-build", "git-core"}
+
+
+@contextmanager
+def target(root, folder, setup):
+    """This machine behind an /etc of its own, with no packages and no services. Yields the words
+    that run a command there."""
+    script = f"""mkdir upper work
+        mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work none /etc
+        mount -t overlay -o lowerdir={root}/usr/share:/usr/share none /usr/share
+        mount -t tmpfs none /var/log
+        mkdir -p /etc/iopulse
+        sed -i /^iopulse-/d /etc/passwd /etc/shadow /etc/group /etc/gshadow
+        {setup}
+        touch ready
+        exec sleep infinity"""
+    process = subprocess.Popen(["unshare", "--mount", "sh", "-ec", script], cwd=folder)
+    try:
+        wait_for((folder / "ready").exists, "the target")
+        yield ["nsenter", "--mount", "--target", process.pid]
+    finally:
+        process.kill()
+        process.wait()
+
+
+@needs_root
+@pytest.mark.server
+def test_the_playbook_refuses_ids_that_it_cannot_give(root, tmp_path):
+    cases = {
+        "iopulse-agent has the UID 64001 on this host, not 64470": {"iopulse_agent_uid": 64470},
+        "The UID 64001 belongs to iopulse-agent": {"iopulse_server_uid": "64001"},
+        "The GID 64002 belongs to staff2": {"iopulse_server_uid": 64002},
+        "but they are '0' and '0'": {"iopulse_server_uid": 0}}
+    hosts = {f"node{number}": {**LOCAL, **ids} for number, ids in enumerate(cases.values())}
+    with target(root, tmp_path,
+                "useradd -rU -u 64001 iopulse-agent; groupadd -g 64002 staff2") as inside:
+        before = output_of(*inside, "cat", "/etc/passwd", "/etc/group")
+        done = playbook(tmp_path, {"iopulse_feeds": {"hosts": hosts}}, "--tags", "users",
+                        inside=inside)
+        assert output_of(*inside, "cat", "/etc/passwd", "/etc/group") == before
+    assert done.stdout.count(" failed=1 ") == len(cases), done.stdout
+    assert [said for said in cases if said not in done.stdout] == []
 
 
 @needs_root
 @pytest.mark.server
 def test_the_playbook_changes_nothing_the_second_time(root, tmp_path):
-    """The target is this machine behind an /etc of its own, with no packages and no services."""
-    script = ("mkdir upper work && mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work "
-              "none /etc && mkdir -p /etc/iopulse && { id iopulse-agent || useradd -rlU "
-              "iopulse-agent; } && mount -t overlay -o "
-              f"lowerdir={root}/usr/share:/usr/share none /usr/share && "
-              "touch ready && exec sleep infinity")
-    target = subprocess.Popen(["unshare", "--mount", "sh", "-c", script], cwd=tmp_path)
-    try:
-        wait_for((tmp_path / "ready").exists, "the target")
-        groups = {"iopulse_agents": {"hosts": {"node": {
-            "ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3",
-            "iopulse_kafka_brokers": ["k1:9093", "k2:9093"], "iopulse_agent_password": "a ;b",
-            "iopulse_agent_settings": {"agent": {"source": ["llite", "cgroup, vfs"]},
-                                       "nodes": {"strip_domain": True}}}}}}
-        changes = [play(tmp_path, groups, "--skip-tags", "packages,services",
-                        inside=["nsenter", "--mount", "--target", target.pid]) for _ in range(2)]
-    finally:
-        target.kill()
-        target.wait()
+    groups = {"iopulse_agents": {"hosts": {"node": {
+        **LOCAL, "iopulse_agent_uid": 64470,
+        "iopulse_kafka_brokers": ["k1:9093", "k2:9093"], "iopulse_agent_password": "a ;b",
+        "iopulse_agent_settings": {"agent": {"source": ["llite", "cgroup, vfs"]},
+                                   "nodes": {"strip_domain": True}}}}}}
+    with target(root, tmp_path, "") as inside:
+        changes = [play(tmp_path, groups, "--skip-tags", "packages,services", inside=inside)
+                   for _ in range(2)]
+        assert output_of(*inside, "getent", "passwd", "iopulse-agent") == (
+            "iopulse-agent:x:64470:64470::/:/usr/sbin/nologin\n")
     assert changes[0] >= 2 and changes[1] == 0
     assert os.readlink(tmp_path / "upper/systemd/system/iopulse-agent.service.d/vfs.conf") == (
         "/usr/share/iopulse/systemd/vfs.conf")

@@ -6,6 +6,14 @@ iopulse_part: agent
 # from the host's repositories.
 iopulse_package_folder: ""
 
+# The UIDs of the users iopulse-agent and iopulse-server. Slurm and Lustre know a user by its UID, so
+# set them for all hosts. Without them, each host picks its own.
+iopulse_agent_uid: ""
+iopulse_server_uid: ""
+# Their groups have the same names. A group that exists keeps its GID.
+iopulse_agent_gid: "{{ iopulse_agent_uid }}"
+iopulse_server_gid: "{{ iopulse_server_uid }}"
+
 iopulse_kafka_brokers: []
 iopulse_kafka_prefix: iopulse
 # Without a password there is no login, and these are not used.

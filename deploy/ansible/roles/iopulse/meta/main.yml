@@ -10,5 +10,5 @@ galaxy_info:
     - name: Debian
       versions: [bookworm]
     - name: EL
-      versions: ["9"]
+      versions: ["8", "9"]
 dependencies: []

@@ -5,6 +5,16 @@ iopulse_user: iopulse-{{ iopulse_side }}
 iopulse_package: "{{ 'iopulse' if iopulse_is_server else 'iopulse-agent' }}"
 iopulse_password: "{{ iopulse_server_password if iopulse_is_server else iopulse_agent_password }}"
 
+iopulse_accounts:
+  - name: iopulse-agent
+    uid: "{{ iopulse_agent_uid }}"
+    gid: "{{ iopulse_agent_gid }}"
+    units: iopulse-agent iopulse-feed
+  - name: iopulse-server
+    uid: "{{ iopulse_server_uid }}"
+    gid: "{{ iopulse_server_gid }}"
+    units: iopulse-processor iopulse-dashboard
+
 # Each with whether it is to run.
 iopulse_units: >-
   {{ {'iopulse-processor': true, 'iopulse-dashboard': iopulse_dashboard | bool}
