@@ -18,6 +18,7 @@ struct load_rise {
     double rate;            /* in the step at hand */
     bool is_late;
     const struct iop_run_row *run; /* NULL for an id that is no job */
+    const char *node, *candidates; /* of a node whose load has no job's name */
 };
 
 static int64_t value_at(const struct iop_detect_step *step, iop_time time) {
@@ -77,28 +78,57 @@ static struct load_rise rise_of(const struct iop_evaluation *it,
     double lasting =
         fmin(party.share, 2 * rate_at(step, source, load.which, IOP_MAX(halfway, since)));
     party.share = fmax(0, lasting - fmin(rate_before(step, source, load.which, since), load.usual));
-    return (struct load_rise){ party, rate, is_late, run };
+    bool is_node = source->kind == IOP_LOAD_SOURCE_PLACE && it->seen.side == IOP_CLIENT;
+    return (struct load_rise){ party,
+                               rate,
+                               is_late,
+                               run,
+                               is_node ? iop_step_place(step, source->number)->text : NULL,
+                               is_node ? source->first->label : NULL };
 }
 
 static int compare_rises(const void *a, const void *b) {
     const struct iop_party *x = &((const struct load_rise *)a)->party,
                            *y = &((const struct load_rise *)b)->party;
     int order = IOP_COMPARE(llround(y->share * 1e9), llround(x->share * 1e9));
-    return order ? order : iop_compare_text(x->job, y->job);
+    order = order ? order : iop_compare_text(x->job, y->job);
+    return order ? order
+                 : iop_compare_text(((const struct load_rise *)a)->node,
+                                    ((const struct load_rise *)b)->node);
 }
 
-static char *describe(const struct iop_party *parties, size_t count) {
+static char *describe(const struct load_rise *named, size_t count) {
     struct iop_buffer text = { 0 };
     for (size_t i = 0; i < IOP_MIN(count, MOST_TOLD); i++)
-        iop_buffer_printf(&text, "%s%s (%s)", i ? ", " : " The rise in load comes mostly from ",
-                          parties[i].job, iop_percent_label(parties[i].share).text);
+        iop_buffer_printf(&text, "%s%s%s (%s)", i ? ", " : " The rise in load comes mostly from ",
+                          named[i].node ? "node " : "",
+                          named[i].node ? named[i].node : named[i].party.job,
+                          iop_percent_label(named[i].party.share).text);
     iop_buffer_puts(&text, count ? "." : "");
     return iop_buffer_text(&text);
 }
 
+static void list_in_alert(struct iop_evaluation *it, const struct load_rise *named, size_t count) {
+    struct iop_party *parties = iop_alloc(MOST_LISTED * sizeof *parties);
+    struct iop_buffer candidates = { 0 };
+    size_t jobs = 0;
+    for (const struct load_rise *rise = named; rise < named + count; rise++) {
+        if (rise->candidates)
+            iop_buffer_puts(&candidates, rise->candidates);
+        if (rise->party.job && jobs == 0)
+            it->alert.lustre_id = iop_servers_id_for(it->step, rise->run, rise->party.job);
+        if (rise->party.job)
+            parties[jobs++] = rise->party;
+    }
+    it->alert.contributors = (struct iop_list){ parties, jobs };
+    if (candidates.size > 0)
+        it->alert.candidates = iop_candidates_of(iop_buffer_text(&candidates));
+    iop_buffer_free(&candidates);
+}
+
 char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, int64_t place,
                             bool with_latecomers) {
-    struct iop_party *parties = iop_alloc(MOST_LISTED * sizeof *parties);
+    struct load_rise named[MOST_LISTED];
     IOP_VECTOR(struct load_rise) rises = { 0 };
     double whole = 0, left_out = 0;
     size_t count = 0;
@@ -115,17 +145,13 @@ char *iop_name_contributors(struct iop_evaluation *it, struct iop_worst load, in
     IOP_EACH (rise, rises)
         rise->party.share /= fmax(whole, load.value - left_out - load.usual);
     IOP_SORT(rises, compare_rises);
-    IOP_EACH (rise, rises) {
-        if (!is_over || count == MOST_LISTED || !rise->party.job ||
-            rise->party.share < fmax(of_greatest * rises.item->party.share, of_whole))
-            continue;
-        if (count == 0)
-            it->alert.lustre_id = iop_servers_id_for(it->step, rise->run, rise->party.job);
-        parties[count++] = rise->party;
-    }
-    it->alert.contributors = (struct iop_list){ parties, count };
+    IOP_EACH (rise, rises)
+        if (is_over && count < MOST_LISTED && (rise->party.job || rise->node) &&
+            rise->party.share >= fmax(of_greatest * rises.item->party.share, of_whole))
+            named[count++] = *rise;
+    list_in_alert(it, named, count);
     free(rises.item);
-    return is_over ? describe(parties, count)
+    return is_over ? describe(named, count)
                    : iop_strdup(" The load was not unusually high as this began, so no job is "
                                 "blamed.");
 }

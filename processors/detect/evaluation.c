@@ -146,6 +146,22 @@ void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const ch
         iop_run_flags_raise(it->step->flags, it->episode->owner - 1, fs_state->key.fs,
                             it->rule->name);
     free(summary);
+    free((void *)it->alert.candidates.items);
+    free((void *)it->alert.contributors.items);
+}
+
+struct iop_list iop_candidates_of(const char *lines) {
+    size_t length = lines ? strlen(lines) : 0, count = 0;
+    const char **jobs = iop_alloc((length / 2 + 1) * sizeof *jobs + length + 1);
+    char *text = memcpy(jobs + length / 2 + 1, lines ? lines : "", length), *rest = NULL;
+    for (char *job = strtok_r(text, "\n", &rest); job; job = strtok_r(NULL, "\n", &rest)) {
+        size_t same = 0;
+        while (same < count && strcmp(jobs[same], job) != 0)
+            same++;
+        if (same == count)
+            jobs[count++] = job;
+    }
+    return (struct iop_list){ jobs, count };
 }
 
 struct iop_job_title iop_run_title(const struct iop_run_facts *run) {

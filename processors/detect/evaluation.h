@@ -38,9 +38,13 @@ bool iop_evaluation_judge_run(struct iop_evaluation *it, enum iop_rule_number nu
                               const struct iop_profile *profile, double value, double threshold,
                               const char *unit);
 
-/* Fires the alert with this summary, and the advice unless the site has its own. */
+/* Fires the alert with this summary, and the advice unless the site has its own. Frees the items of
+ * its candidates and contributors. */
 void iop_evaluation_fire(struct iop_evaluation *it, const char *advice, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The different jobs in a text with a line for each, which may be NULL, in one allocation. */
+struct iop_list iop_candidates_of(const char *lines);
 
 /* Trouble above the limit, and lingering above half of it. A sum's rounding does not decide. */
 static inline enum iop_verdict iop_verdict_on(double value, double limit) {

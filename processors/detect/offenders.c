@@ -12,6 +12,9 @@ enum { USER_BUCKETS = 64 };
 /* So many times the limit is an offence however short it was. */
 static const double flagrant = 10;
 
+/* Of the mean load of a user's jobs. */
+static const double fair_part = 0.25;
+
 static struct iop_subject subject_of(const struct iop_detect_step *step,
                                      const struct iop_load_source *source) {
     switch (source->kind) {
@@ -25,16 +28,6 @@ static struct iop_subject subject_of(const struct iop_detect_step *step,
         return (struct iop_subject){ NULL, "place",
                                      iop_step_place(step, source->first->place)->text };
     }
-}
-
-/* Splits the lines of `text` in place. */
-static struct iop_list list_lines(char *text) {
-    IOP_VECTOR(const char *) lines = { 0 };
-    IOP_EXTEND(lines, 0);
-    for (char *rest = NULL, *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
-         line = strtok_r(NULL, "\n", &rest))
-        *IOP_PUSH(lines) = line;
-    return (struct iop_list){ lines.item, lines.count };
 }
 
 static char *title_of_place(const struct iop_evaluation *it) {
@@ -155,6 +148,27 @@ static struct iop_subject lasting_subject(const struct iop_detect_step *step,
     return subject;
 }
 
+static int compare_members(const void *a, const void *b) {
+    return strcmp(((const struct iop_party *)a)->job, ((const struct iop_party *)b)->job);
+}
+
+/* The user's other jobs may be victims, so only those with a fair part of the load are listed. */
+static struct iop_list list_members(const struct iop_detect_step *step,
+                                    const struct iop_load_source *user, size_t measure) {
+    IOP_VECTOR(struct iop_party) members = { 0 };
+    IOP_EACH (item, step->lesser) {
+        const struct iop_load_source *source = *item;
+        double share = source->rate[measure] / user->rate[measure];
+        if (source->kind == IOP_LOAD_SOURCE_RUN && strcmp(source->user, user->user) == 0 &&
+            share >= fair_part / (double)user->members)
+            *IOP_PUSH(members) =
+                (struct iop_party){ iop_run_at(step->runs, source->number)->facts.job, user->user,
+                                    share };
+    }
+    IOP_SORT(members, compare_members);
+    return (struct iop_list){ members.item, members.count };
+}
+
 static bool is_calm(double value, struct iop_offence offence) {
     return iop_verdict_on(value, offence.limit) == IOP_CALM;
 }
@@ -180,7 +194,6 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
                       has_many_vague(&it))))
         return verdict == IOP_TROUBLE || it.episode->is_firing;
 
-    char *candidates = is_vague ? iop_strdup(busiest->label) : NULL;
     it.alert.node = iop_step_place(step, busiest->place)->text;
     it.alert.user = source->user;
     it.alert.lustre_id = iop_servers_id_for(step, it.subject.run, source->id);
@@ -191,10 +204,10 @@ static bool judge(struct iop_detect_step *step, struct iop_load_source *source,
         it.alert.name = source->first->program;
     }
     if (is_vague)
-        it.alert.candidates = list_lines(candidates);
+        it.alert.candidates = iop_candidates_of(busiest->label);
+    if (source->kind == IOP_LOAD_SOURCE_USER)
+        it.alert.contributors = list_members(step, source, offence.measure);
     fire(&it, source, offence);
-    free((void *)it.alert.candidates.items);
-    free(candidates);
     return true;
 }
 

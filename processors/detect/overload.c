@@ -60,7 +60,6 @@ void iop_report_load(struct iop_evaluation *it, struct iop_worst worst, int64_t 
                         load_label(worst.which, worst.value).text, load_names[worst.which],
                         has_cache_hits ? " (cache hits included)" : "",
                         load_label(worst.which, worst.usual).text, blame);
-    free((void *)it->alert.contributors.items);
     free(blame);
 }
 

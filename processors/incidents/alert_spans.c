@@ -8,14 +8,26 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* Load that is to slow a server does so within this time. */
+#define SLOWS_WITHIN (10 * IOP_MINUTE)
+
 /* A rule's place in this list is its number in saved state. */
+enum { SLOW_SERVER = 5 };
 static const struct {
     const char *name, *trouble;
     bool names_offender; /* and else contributors */
 } rules[] = {
-    { "metadata_storm", "a metadata storm", true },  { "small_io", "many small requests", true },
-    { "heavy_io", "one job's heavy traffic", true }, { "load_spike", "a load spike", false },
-    { "hot_target", "an overloaded target", false }, { "slow_server", "a slow server", false },
+    { "metadata_storm", "a metadata storm", true },
+    { "small_io", "many small requests", true },
+    { "heavy_io", "one job's heavy traffic", true },
+    { "load_spike", "a load spike", false },
+    { "hot_target", "an overloaded target", false },
+    [SLOW_SERVER] = { "slow_server", "a slow server", false },
+};
+
+struct culprits {
+    struct iop_culprit *item;
+    size_t count, capacity;
 };
 
 static uint32_t rule_number_of(const char *name) {
@@ -47,21 +59,32 @@ static void identify_run(struct iop_culprit *culprit, const struct iop_run_table
 static void write_culprits(struct iop_buffer *out, const struct iop_alert *alert,
                            const struct iop_run_table *runs) {
     const struct iop_party *parties = alert->contributors.items;
-    IOP_VECTOR(struct iop_culprit) culprits = { 0 };
-    if (rules[rule_number_of(alert->rule)].names_offender)
-        *IOP_PUSH(culprits) =
-            (struct iop_culprit){ .job = alert->job,
-                                  .user = alert->user,
-                                  .node =
-                                      iop_side_of(alert->side) == IOP_CLIENT ? alert->node : NULL,
-                                  .share = alert->share,
-                                  .candidates = alert->candidates,
-                                  .lustre_id = alert->lustre_id };
-    for (size_t i = 0; i < alert->contributors.count; i++)
-        *IOP_PUSH(culprits) = (struct iop_culprit){ .job = parties[i].job,
-                                                    .user = parties[i].user,
-                                                    .share = parties[i].share,
-                                                    .lustre_id = i == 0 ? alert->lustre_id : NULL };
+    const char **members = iop_alloc((alert->contributors.count + 1) * sizeof *members);
+    bool names_offender = rules[rule_number_of(alert->rule)].names_offender;
+    struct iop_culprit subject = { .share = 1, .candidates = alert->candidates };
+    struct culprits culprits = { 0 };
+    for (size_t i = 0; i < alert->contributors.count; i++) {
+        members[i] = parties[i].job;
+        subject.share -= parties[i].share;
+        if (!names_offender)
+            *IOP_PUSH(culprits) = (struct iop_culprit){ .job = parties[i].job,
+                                                        .user = parties[i].user,
+                                                        .share = parties[i].share,
+                                                        .lustre_id = i ? NULL : alert->lustre_id };
+    }
+    if (names_offender)
+        subject = (struct iop_culprit){
+            .job = alert->job,
+            .user = alert->user,
+            .node = iop_side_of(alert->side) == IOP_CLIENT ? alert->node : NULL,
+            .share = alert->share,
+            .candidates = alert->contributors.count
+                              ? (struct iop_list){ members, alert->contributors.count }
+                              : alert->candidates,
+            .lustre_id = alert->lustre_id
+        };
+    if (names_offender || alert->candidates.count > 0)
+        *IOP_PUSH(culprits) = subject;
     IOP_EACH (culprit, culprits) {
         culprit->start = IOP_NO_TIME;
         identify_run(culprit, runs, alert);
@@ -70,6 +93,7 @@ static void write_culprits(struct iop_buffer *out, const struct iop_alert *alert
                                   .culprits = { culprits.item, culprits.count } };
     iop_result_encode(out, &(struct iop_record){ IOP_INCIDENT, .incident = &alone }, true);
     free(culprits.item);
+    free(members);
 }
 
 static int compare_spans(const void *a, const void *b) {
@@ -82,14 +106,19 @@ void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert 
                           iop_time least_until) {
     if (strcmp(alert->state, "firing") != 0) {
         IOP_EACH (span, *spans)
-            if (strcmp(span->id, alert->id) == 0)
+            if (span->until == IOP_FOREVER && strcmp(span->id, alert->id) == 0)
                 span->until = IOP_MAX(IOP_MAX(alert->until, least_until), span->since + 1);
         return;
     }
     struct iop_alert_span *span = IOP_PUSH(*spans);
-    *span = (struct iop_alert_span){ iop_strdup(alert->id), rule_number_of(alert->rule),
-                                     IOP_MAX(alert->since, least_since), alert->time,
-                                     .until = IOP_FOREVER };
+    *span = (struct iop_alert_span){ iop_strdup(alert->id),
+                                     rule_number_of(alert->rule),
+                                     IOP_MAX(alert->since, least_since),
+                                     alert->time,
+                                     .until = IOP_FOREVER,
+                                     .is_fault =
+                                         rule_number_of(alert->rule) == SLOW_SERVER &&
+                                         alert->contributors.count + alert->candidates.count == 0 };
     write_culprits(&span->culprits, alert, runs);
     IOP_SORT(*spans, compare_spans);
 }
@@ -101,11 +130,6 @@ struct iop_span_group iop_span_group_at(const struct iop_alert_spans *spans, siz
         group.end = IOP_MAX(group.end, span->until);
     return group;
 }
-
-struct culprits {
-    struct iop_culprit *item;
-    size_t count, capacity;
-};
 
 static bool is_same_party(const struct iop_culprit *a, const struct iop_culprit *b) {
     return iop_compare_text(a->job, b->job) == 0 && a->start == b->start &&
@@ -135,17 +159,35 @@ static int compare_culprits(const void *a, const void *b) {
     return order ? order : iop_compare_text(x->node, y->node);
 }
 
+/* If the servers were slow only under their usual load, then load that came much earlier or later
+ * did not make them so. It may be a victim that catches up. */
+static bool may_be_cause(const struct iop_alert_span *span, struct iop_span_group group,
+                         iop_time leeway) {
+    bool has_fault = false;
+    for (const struct iop_alert_span *slow = group.spans; slow < group.spans + group.count;
+         slow++) {
+        if (slow->rule != SLOW_SERVER)
+            continue;
+        if (!slow->is_fault ||
+            (span->since <= slow->since + leeway && span->since >= slow->since - SLOWS_WITHIN))
+            return true;
+        has_fault = true;
+    }
+    return !has_fault;
+}
+
 /* The alerts measure different loads, so a party weighs its share in an alert times the length of
  * that alert's trouble. Contributors are named with their share of a whole rise, of which the rest
  * is nobody's. */
-static struct iop_list merge_culprits(struct iop_span_group group, iop_time end,
+static struct iop_list merge_culprits(struct iop_span_group group, iop_time end, iop_time leeway,
                                       msgpack_zone *zone) {
     struct culprits culprits = { 0 };
     double whole = 0, named = 0;
     for (const struct iop_alert_span *span = group.spans; span < group.spans + group.count;
          span++) {
         struct iop_record alone;
-        if (iop_result_decode(span->culprits.data, span->culprits.size, zone, &alone) ||
+        if (!may_be_cause(span, group, leeway) ||
+            iop_result_decode(span->culprits.data, span->culprits.size, zone, &alone) ||
             alone.type != IOP_INCIDENT)
             continue;
         double length = (double)IOP_MAX(1, IOP_MIN(span->until, end) - span->since);
@@ -188,8 +230,8 @@ static const char *name_troubles(struct iop_list names, msgpack_zone *zone) {
     return kept;
 }
 
-void iop_span_group_describe(struct iop_span_group group, struct iop_incident *incident,
-                             msgpack_zone *zone) {
+void iop_span_group_describe(struct iop_span_group group, iop_time leeway,
+                             struct iop_incident *incident, msgpack_zone *zone) {
     struct iop_alert_span *fired = iop_zone_alloc(zone, group.count * sizeof *fired);
     const char **ids = iop_zone_alloc(zone, group.count * sizeof *ids);
     const char **names = iop_zone_alloc(zone, IOP_COUNT_OF(rules) * sizeof *names);
@@ -207,9 +249,21 @@ void iop_span_group_describe(struct iop_span_group group, struct iop_incident *i
     incident->id = iop_zone_text(zone, id, strlen(id));
     incident->alerts = (struct iop_list){ ids, group.count };
     incident->rules = (struct iop_list){ names, iop_bit_count(seen) };
-    incident->culprits = merge_culprits(group, incident->end, zone);
+    incident->culprits = merge_culprits(group, incident->end, leeway, zone);
     incident->summary = name_troubles(incident->rules, zone);
     free(id);
+}
+
+bool iop_span_group_is_chronic(struct iop_span_group group, iop_time before) {
+    for (const struct iop_alert_span *span = group.spans; span < group.spans + group.count; span++)
+        if (span->until == IOP_FOREVER && (span->rule == SLOW_SERVER || span->since > before))
+            return false;
+    return true;
+}
+
+void iop_alert_spans_cut(struct iop_alert_spans *spans, iop_time time) {
+    IOP_EACH (span, *spans)
+        span->until = span->until == IOP_FOREVER ? time : span->until;
 }
 
 void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count) {
@@ -230,6 +284,7 @@ void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *st
         iop_state_i64(state, &span->since);
         iop_state_i64(state, &span->fired);
         iop_state_i64(state, &span->until);
+        iop_state_bool(state, &span->is_fault);
         iop_state_buffer(state, &span->culprits);
         iop_state_require(state, span->id && span->rule < IOP_COUNT_OF(rules) && span->since >= 0 &&
                                      span->until > span->since);

@@ -12,6 +12,7 @@ struct iop_alert_span {
     uint32_t rule;
     iop_time since, fired;
     iop_time until;             /* IOP_FOREVER while it fires */
+    bool is_fault;              /* a server is slow under its usual load */
     struct iop_buffer culprits; /* as an encoded incident of this alert alone */
 };
 
@@ -40,9 +41,16 @@ void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert 
 struct iop_span_group iop_span_group_at(const struct iop_alert_spans *spans, size_t first);
 
 /* Sets the incident's id, alerts, rules and culprits, and as its summary what went on, such as
- * "A metadata storm". Its start and end must be set. All of it is allocated in `zone`. */
-void iop_span_group_describe(struct iop_span_group group, struct iop_incident *incident,
-                             msgpack_zone *zone);
+ * "A metadata storm". Its start and end must be set. Two troubles that began within `leeway` began
+ * together. All of it is allocated in `zone`. */
+void iop_span_group_describe(struct iop_span_group group, iop_time leeway,
+                             struct iop_incident *incident, msgpack_zone *zone);
+
+/* Whether all that still fires is about load, and began by that time. */
+bool iop_span_group_is_chronic(struct iop_span_group group, iop_time before);
+
+/* Ends those that still fire. */
+void iop_alert_spans_cut(struct iop_alert_spans *spans, iop_time time);
 
 void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count);
 void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *state);

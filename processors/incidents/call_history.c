@@ -92,12 +92,20 @@ static iop_time round_up(iop_time time, iop_time unit) {
     return iop_round_down(time - 1, unit) + unit;
 }
 
-void iop_call_history_add(struct iop_call_history *history, const struct iop_sample *sample,
-                          const struct iop_share *share, iop_time bin_length, bool has_many_nodes) {
+void iop_call_history_add(struct iop_call_history *history,
+                          const struct iop_attribution *attribution, const struct iop_share *share,
+                          iop_time bin_length, bool has_many_nodes) {
+    const struct iop_sample *sample = attribution->sample;
+    bool has_calls = attribution->flows.nonzero;
     struct iop_call_bin bins[IOP_COUNTER_COUNT];
     struct iop_calls all = { 0 };
     iop_time end = round_up(sample->t1, bin_length);
-    for (size_t i = split_by_class(share->counters, sample->side, bins); i-- > 0;) {
+    if (sample->side == IOP_CLIENT && !sample->job)
+        add_to_bin(
+            &history->side[IOP_CLIENT],
+            &(struct iop_call_bin){ end, IOP_OBSERVED_CLASS,
+                                    .calls = { 1, 0, (double)(share->end - share->begin) } });
+    for (size_t i = has_calls ? split_by_class(share->counters, sample->side, bins) : 0; i-- > 0;) {
         bins[i].end = end;
         bins[i].is_shared = share->doubts & IOP_DOUBT_SHARED_NODE;
         add_to_bin(&history->side[sample->side], &bins[i]);
@@ -247,13 +255,16 @@ void iop_call_history_end_incident(struct iop_call_history *history) {
     history->during.nodes.count = 0;
 }
 
+bool iop_call_history_is_complete(const struct iop_call_history *history) {
+    return history->is_forgotten && history->side[IOP_CLIENT].bins.count == 0 &&
+           history->side[IOP_SERVER].bins.count == 0;
+}
+
 bool iop_call_history_is_spent(const struct iop_call_history *history) {
-    bool is_spent = history->is_forgotten;
-    for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
-        is_spent &= history->side[side].bins.count == 0;
+    bool is_spent = iop_call_history_is_complete(history);
+    for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
         IOP_EACH (sums, history->side[side].sums)
             is_spent &= sums->bins == 0;
-    }
     return is_spent;
 }
 

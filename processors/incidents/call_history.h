@@ -9,6 +9,7 @@
 /* Calls are compared only with others of their class: one operation, or the reads or writes of
  * about one size. An operation's class is the number of its counter. */
 enum {
+    IOP_OBSERVED_CLASS = 0, /* no calls: its time is that for which the run's nodes were heard */
     IOP_SIZE_CLASSES = 16,
     IOP_FIRST_TRANSFER_CLASS = 32,
     IOP_CALL_CLASSES = IOP_FIRST_TRANSFER_CLASS + IOP_DIRECTIONS * IOP_SIZE_CLASSES,
@@ -58,6 +59,7 @@ struct iop_node_period {
 struct iop_call_history {
     uint32_t slot;
     bool is_forgotten; /* the run has left the table, and `facts` is a copy */
+    bool is_delayed;   /* by the incident that was last worked out */
     struct iop_run_facts facts;
     struct iop_call_side side[2];
     IOP_VECTOR(struct iop_node_period) periods; /* in order of time; none for a run of one node */
@@ -82,8 +84,9 @@ enum { IOP_BINS_PER_PERIOD = 5 };
 /* In tiny requests. */
 double iop_work_of(const struct iop_calls *calls);
 
-void iop_call_history_add(struct iop_call_history *history, const struct iop_sample *sample,
-                          const struct iop_share *share, iop_time bin_length, bool has_many_nodes);
+void iop_call_history_add(struct iop_call_history *history,
+                          const struct iop_attribution *attribution, const struct iop_share *share,
+                          iop_time bin_length, bool has_many_nodes);
 
 /* Moves the bins that end by `until` into the sums, and teaches the calm ones to `norms`. */
 void iop_call_history_settle(struct iop_call_history *history, iop_time until,
@@ -107,6 +110,9 @@ struct iop_node_period iop_call_history_nodes(const struct iop_call_history *his
 
 /* Clears the sums of the earliest incident, which is over. */
 void iop_call_history_end_incident(struct iop_call_history *history);
+
+/* Whether no further calls can come, and all are in its sums. */
+bool iop_call_history_is_complete(const struct iop_call_history *history);
 
 /* Whether it holds nothing that an incident could need. */
 bool iop_call_history_is_spent(const struct iop_call_history *history);

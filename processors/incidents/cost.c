@@ -37,13 +37,15 @@ static void find_affected(struct iop_incident *incident, const struct iop_call_h
     struct iop_affected_job *jobs = iop_zone_alloc(zone, (histories->count + 1) * sizeof *jobs);
     size_t count = 0;
     IOP_EACH (item, *histories) {
-        const struct iop_call_history *history = *item;
+        struct iop_call_history *history = *item;
+        history->is_delayed = false;
         const struct iop_run_facts *run =
             history->is_forgotten ? &history->facts : &iop_run_at(runs, history->slot)->facts;
         if (!run->job || is_culprit(incident, run))
             continue;
         struct iop_delay delay = iop_delay_of(history, run, basis);
         delay.is_lower_bound |= delay.seconds > 0 && basis->lacks_beginning;
+        history->is_delayed = delay.seconds > 0;
         all.is_estimate |= delay.is_estimate;
         all.is_lower_bound |= delay.is_lower_bound;
         if (delay.seconds > 0)

@@ -11,8 +11,8 @@ struct iop_call_histories {
 };
 
 /* Sets the affected jobs and their sums, in `zone`, and adds a sentence about them to the summary.
- * The culprits must be set. `basis` has the norms of the settled bins, and `is_timed` says which
- * sides count the time that calls take. */
+ * It also sets each history's `is_delayed`. The culprits must be set. `basis` has the norms of the
+ * settled bins, and `is_timed` says which sides count the time that calls take. */
 void iop_reckon_cost(struct iop_incident *incident, const struct iop_call_histories *histories,
                      const struct iop_run_table *runs, struct iop_delay_basis *basis,
                      const bool is_timed[2], msgpack_zone *zone);

@@ -74,7 +74,7 @@ static bool measure(const struct iop_call_history *history, enum iop_side side,
     bool has_calls = false;
     IOP_EACH_BIT (class, iop_call_history_sums(history, side, &basis->bins, sums)) {
         size_t kind = kind_of(class);
-        if (sums[class].bins == 0)
+        if (sums[class].bins == 0 || class == IOP_OBSERVED_CLASS)
             continue;
         has_calls = true;
         if (kind != METADATA)
@@ -169,6 +169,16 @@ static double overlap_of(const struct iop_run_facts *run, const struct iop_delay
     return iop_seconds(IOP_MAX(0, end - IOP_MAX(run->start, basis->start)));
 }
 
+/* Samples with job ids do not tell, since an idle job has none. */
+static bool was_unheard(const struct iop_call_history *history, const struct iop_run_facts *run,
+                        const struct iop_delay_basis *basis) {
+    struct iop_class_sums sums[IOP_CALL_CLASSES];
+    uint64_t classes = iop_call_history_sums(history, IOP_CLIENT, &basis->bins, sums);
+    return classes & IOP_BIT(IOP_OBSERVED_CLASS) &&
+           sums[IOP_OBSERVED_CLASS].calls.microseconds / 1e6 <
+               (1 - negligible) * overlap_of(run, basis) * fmax(1, iop_count_as_real(run->nodes));
+}
+
 struct iop_delay iop_delay_of(const struct iop_call_history *history,
                               const struct iop_run_facts *run,
                               const struct iop_delay_basis *basis) {
@@ -187,6 +197,7 @@ struct iop_delay iop_delay_of(const struct iop_call_history *history,
     } else if (delay.seconds > 0) {
         delay.lost_seconds = delay_of_worst_node(history, basis, delay.seconds);
     }
+    delay.is_lower_bound |= was_unheard(history, run, basis);
     double overlap = overlap_of(run, basis);
     delay.lost_seconds = fmin(delay.lost_seconds, overlap);
     if (delay.lost_seconds < fmin(fmax(felt_share * overlap, least_felt), surely_felt))

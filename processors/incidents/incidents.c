@@ -14,6 +14,8 @@
 /* A side that is further behind the other is not waited for. */
 #define LONGEST_LAG IOP_HOUR
 #define NORM_HALF_LIFE IOP_DAY
+/* Load that has gone on for so long and has delayed nobody is no longer an incident. */
+#define CHRONIC_AFTER IOP_HOUR
 
 struct incidents_fs {
     struct iop_fs_side key; /* its side is not used */
@@ -65,12 +67,14 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
     for (size_t i = 0; i < attribution->share_count; i++) {
         const struct iop_share *share = &attribution->shares[i];
         struct iop_call_history *history = iop_sparse_get(&fs->by_slot, share->slot);
+        if (!history && !attribution->flows.nonzero)
+            continue;
         if (!history) {
             history = *IOP_PUSH(fs->histories) = iop_alloc(sizeof *history);
             history->slot = share->slot;
             iop_sparse_add(&fs->by_slot, share->slot, history);
         }
-        iop_call_history_add(history, sample, share, self->interval,
+        iop_call_history_add(history, attribution, share, self->interval,
                              iop_run_at(host->runs, share->slot)->nodes.count > 1);
     }
 }
@@ -79,8 +83,8 @@ static void take_attribution(void *instance, const struct iop_processor_host *ho
                              const struct iop_attribution *attribution) {
     /* An alert has only the text of its file system's name, and can precede the first watermark. */
     fs_of(instance, attribution->sample->fs);
-    if (attribution->sample->counters.present & IOP_TIME_COUNTERS && attribution->flows.nonzero &&
-        !attribution->provisional && !attribution->overlong)
+    if (attribution->sample->counters.present & IOP_TIME_COUNTERS && !attribution->provisional &&
+        !attribution->overlong)
         add_calls(instance, host, attribution);
 }
 
@@ -99,26 +103,33 @@ static iop_time latest_of(const struct incidents_fs *fs) {
     return IOP_MAX(fs->clock[IOP_CLIENT], fs->clock[IOP_SERVER]);
 }
 
-static void send_incident(struct incidents_fs *fs, const struct iop_processor_host *host,
-                          struct iop_span_group group, struct iop_incident_bins bins) {
-    msgpack_zone *zone = iop_zone_create();
-    struct iop_delay_basis *basis = iop_alloc(sizeof *basis);
+/* All that it points to is in `zone`, or in the table of runs. */
+static struct iop_incident work_out(const struct incidents_fs *fs,
+                                    const struct iop_processor_host *host,
+                                    struct iop_span_group group, struct iop_incident_bins bins,
+                                    msgpack_zone *zone) {
+    struct iop_delay_basis *basis = iop_zone_alloc(zone, sizeof *basis);
     struct iop_incident incident;
     iop_record_clear(IOP_INCIDENT, &incident);
     incident.fs = fs->key.fs->text;
     incident.final = group.end != IOP_FOREVER;
     incident.replayed = host->is_replay;
-    incident.start = basis->start = group.start;
-    incident.end = basis->end =
-        incident.final ? group.end : IOP_MAX(latest_of(fs), group.start + 1);
-    basis->bins = bins;
-    basis->lacks_beginning = group.start <= fs->lacks_beginning;
+    incident.start = group.start;
+    incident.end = incident.final ? group.end : IOP_MAX(latest_of(fs), group.start + 1);
+    *basis = (struct iop_delay_basis){ bins, incident.start, incident.end,
+                                       .lacks_beginning = group.start <= fs->lacks_beginning };
     memcpy(basis->norms, fs->norms, sizeof basis->norms);
-    iop_span_group_describe(group, &incident, zone);
+    iop_span_group_describe(group, fs->grain + bins.length, &incident, zone);
     iop_reckon_cost(&incident, &fs->histories, host->runs, basis, fs->is_timed, zone);
+    return incident;
+}
+
+static void send_incident(struct incidents_fs *fs, const struct iop_processor_host *host,
+                          struct iop_span_group group, struct iop_incident_bins bins) {
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_incident incident = work_out(fs, host, group, bins, zone);
     incident.revision = iop_next_revision(host, &fs->revision);
     iop_emit(&host->out, IOP_INCIDENT, &incident);
-    free(basis);
     msgpack_zone_free(zone);
 }
 
@@ -167,6 +178,24 @@ static struct iop_incident_bins close_until(const struct incidents *self, struct
                                        self->interval, true };
 }
 
+/* One job's habit can keep an alert firing for weeks. Its incident would swallow all others, and
+ * keep every run that ever ran beside it. */
+static void review_long_incident(struct incidents_fs *fs, const struct iop_processor_host *host,
+                                 struct iop_incident_bins bins) {
+    struct iop_span_group group = iop_span_group_at(&fs->spans, 0);
+    msgpack_zone *zone = iop_zone_create();
+    struct iop_incident incident = work_out(fs, host, group, bins, zone);
+    if (incident.affected.items && incident.affected.count == 0 &&
+        iop_span_group_is_chronic(group, fs->settled - CHRONIC_AFTER)) {
+        iop_alert_spans_cut(&fs->spans, fs->settled);
+        fs->is_changed = true;
+    }
+    IOP_EACH (history, fs->histories)
+        if (!(*history)->is_delayed && iop_call_history_is_complete(*history))
+            iop_call_history_end_incident(*history);
+    msgpack_zone_free(zone);
+}
+
 static void advance(const struct incidents *self, struct incidents_fs *fs,
                     const struct iop_processor_host *host, iop_time until) {
     struct iop_incident_bins bins = close_until(self, fs, host, until);
@@ -177,6 +206,8 @@ static void advance(const struct incidents *self, struct incidents_fs *fs,
                                exp2((double)(fs->settled - until) / NORM_HALF_LIFE));
     settle(fs, until, &bins);
     fs->settled = until;
+    if (bins.last == IOP_FOREVER && bins.first <= until - CHRONIC_AFTER)
+        review_long_incident(fs, host, bins);
     IOP_EACH (history, fs->histories) {
         if (iop_call_history_is_spent(*history))
             iop_call_history_destroy(*history);

@@ -98,12 +98,20 @@ static bool allows_nodes(const struct iop_silence *silence, const struct iop_ale
     return alert->nodes.count > 0 || allows_node(silence, alert->node);
 }
 
+/* The same holds for an alert about many jobs. */
+static bool allows_jobs(const struct iop_silence *silence, const struct iop_alert *alert) {
+    const struct iop_party *parties = alert->contributors.items;
+    bool are_all = alert->contributors.count > 0 && alert->candidates.count == 0 && !alert->motif;
+    for (size_t i = 0; i < alert->contributors.count; i++)
+        are_all &= allows(silence->job, parties[i].job) && allows(silence->user, parties[i].user);
+    return are_all || (allows(silence->job, alert->job) && allows(silence->user, alert->user));
+}
+
 const struct iop_silence *iop_silence_of(const struct iop_silences *silences,
                                          const struct iop_alert *alert) {
     IOP_EACH (silence, *silences)
-        if (allows(silence->job, alert->job) && allows(silence->user, alert->user) &&
-            allows(silence->fs, alert->fs) && allows(silence->rule, alert->rule) &&
-            allows_nodes(silence, alert))
+        if (allows_jobs(silence, alert) && allows(silence->fs, alert->fs) &&
+            allows(silence->rule, alert->rule) && allows_nodes(silence, alert))
             return silence;
     return NULL;
 }

@@ -15,7 +15,8 @@ char *iop_culprit_label(const struct iop_culprit *culprit) {
     if (culprit->node)
         return iop_format("%s on node %s", culprit->candidates.count ? "a job" : "something",
                           culprit->node);
-    return iop_strdup("someone without a job id");
+    return iop_strdup(culprit->candidates.count ? "a job on a shared node"
+                                                : "someone without a job id");
 }
 
 char *iop_culprits_label(const struct iop_incident *incident) {

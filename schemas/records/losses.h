@@ -16,13 +16,22 @@ static inline bool iop_is_about_run(const char *job, iop_time start,
            (run->end == IOP_NO_TIME || start <= run->end);
 }
 
-/* A culprit without a job stands for all jobs of its user. */
+static inline bool iop_is_listed(struct iop_list jobs, const struct iop_run_facts *run) {
+    for (size_t i = 0; i < jobs.count; i++) {
+        const char *job = ((const char *const *)jobs.items)[i];
+        if (job && strcmp(job, run->job) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A culprit that is a user lists those of their jobs that took part. */
 static inline bool iop_culprit_is(const struct iop_culprit *culprit,
                                   const struct iop_run_facts *run) {
     bool is_same_user = culprit->user && run->user && strcmp(culprit->user, run->user) == 0;
     return culprit->job ? (is_same_user || !culprit->user || !run->user) &&
                               iop_is_about_run(culprit->job, culprit->start, run)
-                        : is_same_user;
+                        : is_same_user && iop_is_listed(culprit->candidates, run);
 }
 
 /* A job whose nodes are not known has at least one. */

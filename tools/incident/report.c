@@ -6,7 +6,7 @@
 #include "schemas/records/losses.h"
 #include "tools/document/throttle_section.h"
 
-enum { JOBS_SHOWN = 100, THROTTLES_SHOWN = 3 };
+enum { JOBS_SHOWN = 100, CANDIDATES_SHOWN = 10, THROTTLES_SHOWN = 3 };
 
 static int read_alerts(struct iop_incident_data *data, const struct iop_database *db,
                        struct iop_error *err) {
@@ -109,12 +109,19 @@ static void write_events(const struct iop_document *doc, const struct iop_incide
     iop_doc_table_section(doc, "What happened when", NULL, table);
 }
 
-static void add_candidates(struct iop_doc_table *table, struct iop_list jobs) {
+static void add_candidates(struct iop_doc_table *table, const struct iop_culprit *culprit) {
+    struct iop_list jobs = culprit->candidates;
     struct iop_buffer text = { 0 };
-    for (size_t i = 0; i < jobs.count; i++) {
+    for (size_t i = 0; i < IOP_MIN(jobs.count, CANDIDATES_SHOWN); i++) {
         const char *job = ((const char *const *)jobs.items)[i];
-        iop_buffer_printf(&text, "%s%s", i ? ", " : "one of ", job ? job : "-");
+        iop_buffer_printf(&text, "%s%s",
+                          i               ? ", "
+                          : culprit->user ? ""
+                                          : "one of ",
+                          job ? job : "-");
     }
+    if (jobs.count > CANDIDATES_SHOWN)
+        iop_buffer_printf(&text, " and %zu more", jobs.count - CANDIDATES_SHOWN);
     iop_doc_add(table, (struct iop_doc_cell){ .text = iop_buffer_text(&text), .is_whole = true });
     iop_buffer_free(&text);
 }
@@ -126,7 +133,7 @@ static void write_culprits(const struct iop_document *doc, const struct iop_inci
     for (const struct iop_culprit *culprit = culprits;
          culprits && culprit < culprits + incident->culprits.count; culprit++) {
         if (culprit->candidates.count > 0)
-            add_candidates(table, culprit->candidates);
+            add_candidates(table, culprit);
         else if (culprit->start != IOP_NO_TIME)
             iop_doc_add_job(table, culprit->job);
         else

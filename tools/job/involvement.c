@@ -1,7 +1,9 @@
 #include "tools/job/involvement.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/output/best_view.h"
 #include "schemas/records/losses.h"
+#include "schemas/records/metadata.h"
 
 /* An alert about many can fire this long after one of them has ended. */
 #define ALERT_DELAY IOP_HOUR
@@ -9,13 +11,6 @@
 static bool has_used(const struct iop_job_data *job_data, const char *fs) {
     IOP_EACH (view, job_data->fs_views)
         if (iop_compare_text(view->fs, fs) == 0)
-            return true;
-    return false;
-}
-
-static bool lists(struct iop_list jobs, const struct iop_run_facts *run) {
-    for (size_t i = 0; i < jobs.count; i++)
-        if (iop_compare_text(((const char *const *)jobs.items)[i], run->job) == 0)
             return true;
     return false;
 }
@@ -30,19 +25,13 @@ static const struct iop_party *contributor_of(const struct iop_alert *alert,
     return NULL;
 }
 
-static bool is_about_its_user(const struct iop_job_data *job_data, const struct iop_alert *alert) {
-    return alert->user && iop_compare_text(alert->user, job_data->run->run.user) == 0 &&
-           has_used(job_data, alert->fs);
-}
-
 static void take_alert(void *context, const struct iop_record *record) {
     struct iop_job_data *job_data = context;
     const struct iop_run_facts *run = &job_data->run->run;
     const struct iop_alert *alert = record->alert;
     if (!alert->job && strcmp(alert->state, "firing") == 0 &&
         (run->end == IOP_NO_TIME || alert->since < run->end) &&
-        (lists(alert->candidates, run) || contributor_of(alert, run) ||
-         is_about_its_user(job_data, alert)))
+        (iop_is_listed(alert->candidates, run) || contributor_of(alert, run)))
         iop_record_list_add(&job_data->involvements, record);
 }
 
@@ -64,24 +53,26 @@ static char *part_in_alert(const struct iop_alert *alert, const struct iop_run_f
     if (party && alert->motif)
         return iop_format("It had %s of the load on %s while the probes there were slow.",
                           iop_percent_label(party->share).text, alert->fs);
+    if (party && alert->user)
+        return iop_format(
+            "Its user's jobs together set off this alert on %s, and it had %s of their load.",
+            alert->fs, iop_percent_label(party->share).text);
     if (party)
         return iop_format("It had a share of %s in the load that set off this alert on %s.",
                           iop_percent_label(party->share).text,
                           alert->node ? alert->node : alert->fs);
-    if (alert->candidates.count > 0)
-        return iop_format("One of the jobs on node %s set off this alert on %s. It may have been "
-                          "this one; the counters cannot tell.",
-                          alert->node, alert->fs);
-    return iop_format("Its user's jobs together set off this alert on %s.", alert->fs);
+    return iop_format("One of the jobs on a node that it shared set off this alert on %s. It may "
+                      "have been this one; the counters cannot tell.",
+                      alert->fs);
 }
 
 static void tell_alert(const struct iop_alert *alert, const struct iop_run_facts *run,
                        const struct iop_document *doc) {
     char *part = part_in_alert(alert, run);
     char *text = iop_format("%s (Raised %s.)", part, iop_zoned_time_label(alert->time).text);
-    bool is_for_staff = alert->motif || strcmp(alert->rule, "slow_server") == 0;
-    iop_doc_finding(doc, alert->severity, alert->rule, text,
-                    contributor_of(alert, run) && is_for_staff ? NULL : alert->advice);
+    bool is_for_staff = alert->motif || strcmp(alert->rule, "slow_server") == 0 ||
+                        strcmp(alert->rule, "load_spike") == 0;
+    iop_doc_finding(doc, alert->severity, alert->rule, text, is_for_staff ? NULL : alert->advice);
     free(part);
     free(text);
 }
@@ -106,12 +97,12 @@ static char *part_in_cause(const struct iop_incident *incident,
         struct iop_label share = iop_percent_label(culprits[i].share);
         if (iop_culprit_is(&culprits[i], run) && culprits[i].job)
             part = iop_format(" It caused %s of the rise in load.", share.text);
-        else if (iop_culprit_is(&culprits[i], run) && has_used(job_data, incident->fs))
+        else if (iop_culprit_is(&culprits[i], run))
             part =
                 iop_format(" Its user's jobs together caused %s of the rise in load.", share.text);
-        else if (lists(culprits[i].candidates, run))
-            part = iop_format(" One of the jobs on its node %s caused %s of the rise in load.",
-                              culprits[i].node, share.text);
+        else if (!culprits[i].user && iop_is_listed(culprits[i].candidates, run))
+            part = iop_format(" One of the jobs on its node caused %s of the rise in load.",
+                              share.text);
     }
     return part;
 }
@@ -133,11 +124,22 @@ static char *loss_of(const struct iop_incident *incident, const struct iop_run_f
 }
 
 /* Of a job that the incident does not name. NULL if it is known to have lost nothing. */
-static const char *doubt_about(const struct iop_incident *incident) {
-    if (!incident->affected.items)
-        return " It may have been slowed, but no source there counts the time that calls take.";
-    if (iop_compare_text(incident->certainty, IOP_LOWER_BOUND) == 0)
-        return " No delay was seen for it, but not all of the time that calls took could be "
+static const char *doubt_about(const struct iop_incident *incident,
+                               const struct iop_job_data *job_data) {
+    bool is_timed = false, is_judged = false;
+    IOP_EACH (view, job_data->fs_views) {
+        const struct iop_profile *profile = view->profile;
+        if (strcmp(profile->fs, incident->fs) != 0 || isnan(iop_wait_seconds(&profile->wait)))
+            continue;
+        is_timed = true;
+        is_judged |=
+            iop_side_of(profile->side) == IOP_CLIENT && profile->observed >= IOP_FULLY_OBSERVED;
+    }
+    if (!incident->affected.items || !is_timed)
+        return " It may have been slowed, but no source counted the time that its calls took.";
+    if (!is_judged || (incident->affected.count == 0 &&
+                       iop_compare_text(incident->certainty, IOP_LOWER_BOUND) == 0))
+        return " No delay was seen for it, but not all of the time that its calls took could be "
                "judged.";
     return NULL;
 }
@@ -148,7 +150,7 @@ static bool tell_incident(const struct iop_incident *incident, const struct iop_
     bool is_named = cause || loss;
     if (!is_named && !has_used(job_data, incident->fs))
         return false;
-    const char *doubt = is_named ? "" : doubt_about(incident);
+    const char *doubt = is_named ? "" : doubt_about(incident, job_data);
     char *cost = cause ? cost_of(incident) : iop_strdup("");
     char *text = iop_format("It ran during incident %s on %s, which began at %s and %s %s.%s%s%s%s",
                             incident->id, incident->fs, iop_zoned_time_label(incident->start).text,

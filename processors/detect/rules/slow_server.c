@@ -55,7 +55,7 @@ static void report_latency(struct iop_evaluation *it, struct iop_worst worst, in
     it->alert.share = rate[measure] / it->step->rate[measure];
     iop_evaluation_fire(
         it,
-        it->alert.contributors.count > 0
+        it->alert.contributors.count + it->alert.candidates.count > 0
             ? "Ask the owners of the jobs named to lower their load. If the server stays slow, "
               "look "
               "for a failed disk, a rebuild or a network fault."
@@ -63,7 +63,6 @@ static void report_latency(struct iop_evaluation *it, struct iop_worst worst, in
         "%s takes %s for a %s request, where up to %s is usual.%s",
         it->alert.node ? it->alert.node : it->alert.fs, iop_duration_label(worst.value).text,
         it->alert.operation, iop_duration_label(worst.usual).text, blame);
-    free((void *)it->alert.contributors.items);
     free(blame);
 }
 

@@ -117,6 +117,53 @@ def test_a_slow_server_blames_only_the_load_that_came_with_it(iopulse, start, bl
     assert [culprit["job"] for culprit in incident["culprits"]] == blamed
 
 
+@pytest.mark.parametrize("start, end", [(48, 50), (50, 56), (10, 80)])
+def test_load_that_came_at_another_time_is_not_blamed_for_a_slow_server(iopulse, start, end):
+    scenario = slow_target().job("9", 0, 80, ["n2"], "eve")
+    scenario.does(OSTS[1], start, end, "9", stat=2500)
+    [incident] = scenario.replay(iopulse).incidents
+    assert {"slow_server", "metadata_storm"} <= set(incident["rules"])
+    assert incident["culprits"] == [] and losses(incident)["1"][0] == approx(300)
+
+
+@pytest.mark.parametrize("start", [0, 40])
+def test_a_harmless_habit_does_not_hide_later_trouble(iopulse, start):
+    scenario = Scenario(300, NODES).job("1", 0, 300).job("9", start, 300, ["n6"], "eve")
+    steady(scenario.does("n6", start, 300, stat=2500), "n1", 0, 300, [(200, 210, 0.018)])
+    habit, trouble = scenario.replay(iopulse).incidents
+    assert habit["affected"] == [] and 60 <= minute_of(habit["end"]) - start <= 65
+    assert trouble["culprits"] == [] and losses(trouble)["1"][0] == approx(90)
+
+
+def test_of_a_users_jobs_only_those_that_took_part_are_blamed(iopulse):
+    scenario = Scenario(80, NODES).job("1", 0, 80, user="eve").job("2", 0, 80, ["n2"], "bob")
+    steady(steady(scenario, "n1", 0, 80, [(40, 50, 0.023)]), "n2", 0, 80, rate=100)
+    for job in "56":
+        scenario.job(job, 30, 60, [f"n{job}"], "eve").does(f"n{job}", 40, 50, stat=1500)
+    scenario.does("n1", 0, 80, stat=5)
+    [incident] = scenario.replay(iopulse, flags=["--db", "io.db"]).incidents
+    assert [(it["user"], it["candidates"]) for it in incident["culprits"]] == [("eve", ["5", "6"])]
+    assert losses(incident)["1"][0] == approx(120)
+    assert "together" in verdict(iopulse, "5") and "together" not in verdict(iopulse, "1")
+
+
+def test_a_spike_from_a_shared_node_has_its_jobs_as_candidates(iopulse):
+    scenario = Scenario(70).job("5", 0, 70).job("6", 0, 70, user="bob").writes("n1", 0, 70, 10)
+    [incident] = scenario.writes("n1", 40, 50, 100).replay(
+        iopulse, "detect.load_spike.floor=50MiB", flags=["--db", "io.db"]).incidents
+    assert [sorted(culprit["candidates"]) for culprit in incident["culprits"]] == [["5", "6"]]
+    assert "It may have been this one" in verdict(iopulse, "5")
+
+
+def test_what_was_not_heard_or_not_timed_is_not_called_measured(iopulse):
+    scenario = storm().silent("n1", 42, 49).job("3", 0, 80, ["n3"]).silent("n3", 40, 50)
+    steady(scenario, "n3", 0, 80).job("4", 0, 80, ["n4"]).writes("n4", 0, 80, 0.1)
+    [incident] = scenario.replay(iopulse, flags=["--db", "io.db"]).incidents
+    assert losses(incident) == {"1": (approx(36), approx(36), "lower_bound")}
+    assert "could be judged" in verdict(iopulse, "3")
+    assert "It may have been slowed" in verdict(iopulse, "4")
+
+
 def test_without_times_the_cost_is_unknown_and_no_job_is_called_fine(iopulse):
     scenario = Scenario(70).job("1", 0, 70).job("9", 0, 70, ["n2"], "eve").writes("n1", 0, 70, 0.1)
     scenario.does("n2", 40, 50, stat=5000).replay(iopulse, flags=["--db", "io.db"])

@@ -40,7 +40,9 @@ def test_silences_come_and_go_while_the_service_runs_or_restarts(iopulse, kafka,
         add(iopulse, kafka.flags, "--node", "n[01-02]")
         topic.send(alert(2), alert(3), alert(4, user="bob", rule="small_io"), alert(5, node="n02"),
                    alert(6, nodes=["n01", "n02"]), alert(7, nodes=["n01", "n03"]),
-                   alert(8, user="bob"), alert(12))
+                   alert(8, user="bob"),
+                   alert(9, job=None, user=None, rule="small_io",
+                         contributors=[dict(job="9", user="bob", share=1)]), alert(12))
         receiver.wait_for(4)
         manager.wait_for("a1", "a7", "a8", "a12")
         service.stop()
