@@ -59,7 +59,7 @@ def el8(tmp_path_factory):
            "PKG_CONFIG_LIBDIR": str(libraries / "pkgconfig"), "PKG_CONFIG_SYSROOT_DIR": str(debian),
            "LDFLAGS": f"-Wl,-rpath-link,{conda}/lib",
            "CFLAGS": "-O1 -D_FORTIFY_SOURCE=2 -Werror=implicit-function-declaration "
-                     "-Werror=format-security"}
+                     "-Wformat -Werror=format-security"}
     package, = output_of(clone / "deploy/package", "--agent-only", "--nodeps", "--define", "rhel 8",
                          env=env).split()
     output_of("bash", "-c", f"rpm2archive - <{clone / package} | tar -xz", cwd=folder)

@@ -3,7 +3,7 @@
 It needs root and IOPULSE_LONG. Kafka is away during the upgrade, so the spool has data too:
 
   job 1  ends before the upgrade, and is in the database.
-  job 2  begins while Kafka is there. Its second half and its end are only in the old spool.
+  job 2  has its first half in the old checkpoint, and the rest only in the old spool.
   job 3  is known only to the old agent, and goes on under the new one.
 """
 
@@ -115,6 +115,8 @@ def use_last_release(host, broker):
     wait_for(lambda: host.live_jobs("true") == {"1": JOBS["1"], "2": 200 * SECTOR} and
              host.live_jobs(), "the old release's profiles", 300)
     kept["profiles"] += host.rows("SELECT * FROM profiles WHERE fs = 'local' AND job = '1'")
+    # It writes a checkpoint as it stops.
+    host.run("systemctl restart iopulse-processor")
     broker.stop()
     host.write(30)
     host.notify("end", 2)
