@@ -11,13 +11,13 @@ struct iop_vfs_program *iop_vfs_load(const struct iop_vfs_plan *plan,
     return NULL;
 }
 
-void iop_vfs_unload(struct iop_vfs_program *program) {
-    (void)program;
+void iop_vfs_unload(struct iop_vfs_program *self) {
+    (void)self;
 }
 
-int iop_vfs_take_entries(struct iop_vfs_program *program, iop_vfs_entry_taker take, void *context,
+int iop_vfs_take_entries(struct iop_vfs_program *self, iop_vfs_entry_taker take, void *context,
                          uint64_t *missed, struct iop_error *err) {
-    (void)program;
+    (void)self;
     (void)take;
     (void)context;
     *missed += 1;

@@ -28,9 +28,11 @@ struct iop_vfs_coverage {
 
 /* Whether a list of words with commas between has this one. */
 static inline bool iop_vfs_lists(const char *list, const char *word) {
-    for (size_t length = 0; list && *(list += strspn(list, ", ")); list += length)
-        if ((length = strcspn(list, ", ")) == strlen(word) && strncmp(list, word, length) == 0)
+    for (size_t length = 0; list && *(list += strspn(list, ", ")); list += length) {
+        length = strcspn(list, ", ");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
             return true;
+    }
     return false;
 }
 
@@ -39,14 +41,14 @@ struct iop_vfs_program;
 /* NULL on failure. */
 struct iop_vfs_program *iop_vfs_load(const struct iop_vfs_plan *plan,
                                      struct iop_vfs_coverage *coverage, struct iop_error *err);
-void iop_vfs_unload(struct iop_vfs_program *program);
+void iop_vfs_unload(struct iop_vfs_program *self);
 
 typedef void (*iop_vfs_entry_taker)(void *context, const struct iop_vfs_key *key,
                                     const struct iop_vfs_entry *entry);
 
 /* Gives all that was counted since the last time, and adds the number of calls that could not be
  * counted to *missed. It waits for the kernel for some milliseconds. */
-int iop_vfs_take_entries(struct iop_vfs_program *program, iop_vfs_entry_taker take, void *context,
+int iop_vfs_take_entries(struct iop_vfs_program *self, iop_vfs_entry_taker take, void *context,
                          uint64_t *missed, struct iop_error *err);
 
 #endif
