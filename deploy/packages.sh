@@ -78,3 +78,13 @@ install_build_packages() {
     install_agent_build_packages tzdata libjansson-dev libsqlite3-dev libpq-dev libarchive-dev \
         libcurl4-openssl-dev libmicrohttpd-dev "$@"
 }
+
+# Sets `bin` to the folder of the programs. That is $IOPULSE_BIN, or else they are built.
+provide_programs() {
+    bin=$(realpath -m -- "${IOPULSE_BIN:-build/bin}")
+    [[ -z ${IOPULSE_BIN:-} ]] || return 0
+    install_build_packages "$@"
+    echo "Building into build/" >&2
+    cmake -B build --log-level=WARNING >/dev/null
+    cmake --build build --parallel "$(nproc)" --target iopulse iopulse-agent >/dev/null
+}

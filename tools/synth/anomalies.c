@@ -485,12 +485,25 @@ static void fill_slot(struct plot *plot, int64_t slot, size_t *times) {
     }
 }
 
+/* Someone is watching a live site. Its first storm begins as soon as the jobs have shown what is
+ * usual for them, and a storm is the one trouble that needs no norm to be found. */
+static void plant_first_storm(struct plot *plot) {
+    plot->plant = (struct plant){
+        .rule = "metadata_storm", .variant = "victims", .from = 30, .to = 30 + 12L * MINUTE
+    };
+    if (storm_with_victims(plot))
+        write_label(plot->site, &plot->plant);
+}
+
 void iop_site_plant(struct iop_synth_site *site) {
     struct plot plot = { .site = site, .random = &site->random };
     size_t times[IOP_COUNT_OF(usual_kinds)] = { 0 };
     IOP_EACH (actor, site->actors)
         plot.usual_rate += bytes_of(actor);
     plot.usual_rate /= site->end;
-    for (int64_t slot = CALM_START; slot + SLOT <= site->end; slot += SLOT)
+    if (site->synth->live && site->synth->victims)
+        plant_first_storm(&plot);
+    for (int64_t slot = site->synth->live ? SLOT : CALM_START; slot + SLOT <= site->end;
+         slot += SLOT)
         fill_slot(&plot, slot, times);
 }

@@ -20,7 +20,7 @@ int iop_archive_open(struct iop_synth_archive *archive, const struct iop_synth *
     if (iop_make_folder(folder, err) != 0)
         return -1;
     for (size_t i = 0; i < IOP_SYNTH_FILES; i++) {
-        if (i == IOP_SYNTH_LABELS && !synth->anomalies)
+        if ((i == IOP_SYNTH_LABELS && !synth->anomalies) || (i == IOP_SYNTH_LOG && synth->live))
             continue;
         archive->path[i] = iop_format("%s/%s", folder, names[i]);
         /* Real logs have these names too. Only an earlier synth leaves a truth beside them. */
@@ -89,12 +89,13 @@ void iop_archive_job(struct iop_synth_archive *archive, const struct iop_synth_j
     const struct iop_stream_plan *writes = &job->workload.plan[IOP_WRITE];
     int64_t start = job->start / IOP_SECOND, end = job->end / IOP_SECOND;
     fprintf(table,
-            "%" PRIu64 "|" IOP_SYNTH_USER "|p%02" PRId64 "|%" PRId64 "|%" PRId64 "|COMPLETED|",
-            job->id, job->user, job->user / 4, start, end);
+            "%" PRIu64 "|" IOP_SYNTH_USER "|" IOP_SYNTH_ACCOUNT "|%" PRId64 "|%" PRId64
+            "|COMPLETED|",
+            job->id, job->user, iop_account_of(job), start, end);
     if (job->nodes == 1)
         fprintf(table, IOP_SYNTH_NODE, job->first_node + 1);
     else
-        fprintf(table, "ion[%04zu-%04zu]", job->first_node + 1, job->first_node + job->nodes);
+        fprintf(table, IOP_SYNTH_NODES, job->first_node + 1, job->first_node + job->nodes);
     fprintf(table, "|%s\n", job->workload.kind);
 
     fprintf(truth,

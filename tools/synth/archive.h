@@ -13,6 +13,8 @@
 
 #define IOP_SYNTH_FS "scratch"
 #define IOP_SYNTH_NODE "ion%04zu"
+#define IOP_SYNTH_NODES "ion[%04zu-%04zu]"
+#define IOP_SYNTH_ACCOUNT "p%02" PRId64
 #define IOP_SYNTH_USER "u%03" PRId64
 
 struct iop_synth_job {
@@ -27,6 +29,10 @@ struct iop_synth_job {
     bool exact;     /* no sample with I/O in it was shared with another job */
     size_t holders; /* nodes that have yet to count all of it */
 };
+
+static inline int64_t iop_account_of(const struct iop_synth_job *job) {
+    return job->user / 4;
+}
 
 enum { IOP_SYNTH_LOG, IOP_SYNTH_TABLE, IOP_SYNTH_LABELS, IOP_SYNTH_TRUTH, IOP_SYNTH_FILES };
 

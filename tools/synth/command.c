@@ -29,25 +29,26 @@ static const struct iop_option options[] = {
     { IOP_OPTION(iop_synth, victims, FLAG),
       .help = "Like `lustre` and `anomalies`, but each anomaly slows a target that other jobs use. "
               "Their delays are in truth.jsonl." },
+    { IOP_OPTION(iop_synth, live, FLAG),
+      .help = "Play a Lustre site in real time, for agents that run with --root DIR/NODE. Each "
+              "job's start and end is printed as the arguments of \"iopulse-agent notify\"." },
     { 0 },
 };
 
 static const struct iop_flag flags[] = {
-    { "nodes", "synth", "nodes", NULL },
-    { "duration", "synth", "duration", NULL },
-    { "interval", "synth", "interval", NULL },
-    { "start", "synth", "start", NULL },
-    { "seed", "synth", "seed", NULL },
-    { "busy", "synth", "busy", NULL },
-    { "lustre", "synth", "lustre", NULL },
-    { "anomalies", "synth", "anomalies", NULL },
-    { "victims", "synth", "victims", NULL },
-    { "out", "synth", "out", "DIR" },
-    { 0 },
+    { "nodes", "synth", "nodes", NULL },       { "duration", "synth", "duration", NULL },
+    { "interval", "synth", "interval", NULL }, { "start", "synth", "start", NULL },
+    { "seed", "synth", "seed", NULL },         { "busy", "synth", "busy", NULL },
+    { "lustre", "synth", "lustre", NULL },     { "anomalies", "synth", "anomalies", NULL },
+    { "victims", "synth", "victims", NULL },   { "live", "synth", "live", NULL },
+    { "out", "synth", "out", "DIR" },          { 0 },
 };
 
 static int check_site(const struct iop_synth *synth, struct iop_error *err) {
-    const char *flag = synth->victims ? "--victims" : synth->anomalies ? "--anomalies" : "--lustre";
+    const char *flag = synth->live        ? "--live"
+                       : synth->victims   ? "--victims"
+                       : synth->anomalies ? "--anomalies"
+                                          : "--lustre";
     if (synth->busy)
         return iop_misuse(err, "%s does not go with --busy", flag);
     if (synth->nodes < 32 || synth->nodes > 4096)
@@ -72,7 +73,12 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
         return iop_misuse(err, "name the folder to write to: iopulse synth DIR");
     if (synth.duration < 8 * synth.interval)
         return iop_misuse(err, "--duration must be at least eight times --interval");
-    synth.lustre |= synth.victims;
+    if (synth.live && iop_config_get(call->config, "synth", "start"))
+        return iop_misuse(err, "--live begins now, so it does not go with --start");
+    /* The agents have at least one interval to take their baselines before any job starts. */
+    if (synth.live)
+        synth.start = iop_round_down(iop_wall_clock(), synth.interval) + 2 * synth.interval;
+    synth.lustre |= synth.victims || synth.live;
     synth.anomalies |= synth.victims;
     bool is_site = synth.lustre || synth.anomalies;
     int rc = is_site ? check_site(&synth, err) : 0;
@@ -81,7 +87,7 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     struct iop_meter meter = { iop_bar_show, &bar };
     rc = (is_site ? iop_synthesise_site : iop_synthesise)(&synth, meter, err);
     iop_bar_clear(&bar);
-    if (rc == 0)
+    if (rc == 0 && !synth.live)
         iop_log("wrote %" PRIu64 " readings to %s/%s, %" PRIu64
                 " jobs to sacct.txt, and what they did to truth.jsonl",
                 synth.readings, synth.out, iop_archive_log_name(&synth), synth.jobs);

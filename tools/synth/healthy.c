@@ -3,6 +3,9 @@
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400, LONGEST_PAUSE = 40 * MINUTE };
 
+/* They differ, so that an archive can be the past of a live site. */
+enum { ARCHIVE_IDS = 100000, LIVE_IDS = 200000 };
+
 struct healthy_run {
     struct iop_synth_actor *actor;
     struct iop_random habits; /* the same draws in every run of a program */
@@ -144,7 +147,7 @@ static int64_t start_job(struct iop_synth_site *site, size_t program, size_t nod
     size_t kind = program % IOP_COUNT_OF(kinds);
     run.actor = IOP_PUSH(site->actors);
     *run.actor = (struct iop_synth_actor){
-        .job = { .id = 100000 + ++site->synth->jobs,
+        .job = { .id = (site->synth->live ? LIVE_IDS : ARCHIVE_IDS) + ++site->synth->jobs,
                  .user = (int64_t)program + 1,
                  .start = iop_site_time(site, from),
                  .end = iop_site_time(site, to),

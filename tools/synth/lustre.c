@@ -1,5 +1,8 @@
 #include "tools/synth/lustre.h"
 
+#include "runtime/system/disk.h"
+
+#include <errno.h>
 #include <inttypes.h>
 
 static const char *const names[IOP_COUNTER_COUNT] = {
@@ -104,15 +107,66 @@ static void print_stats(FILE *log, iop_time time, const struct iop_counters *cou
             print_operation(log, false, i, counters);
 }
 
-void iop_print_client(FILE *log, iop_time time, size_t node, const struct iop_counters *counters) {
-    fprintf(log,
-            "# iopulse %" PRId64 " " IOP_SYNTH_NODE "\nllite." IOP_SYNTH_FS
-            "-ffff8800%08zx.stats=\n",
-            time / IOP_SECOND, node + 1, (node + 1) << 12);
-    print_stats(log, time, counters);
+/* An agent may read at any moment, so a file gets its name only when it is whole. */
+static void end_file(struct iop_lustre_printer *printer) {
+    if (!printer->folder || !printer->file)
+        return;
+    bool failed = ferror(printer->file);
+    if (fclose(printer->file) != 0 || failed || rename(printer->draft, printer->path) != 0)
+        iop_error_set(&printer->failure, "%s: %s", printer->path, strerror(errno));
+    printer->file = NULL;
 }
 
-static void print_levels(FILE *log, const char *target, int64_t thousandths_full) {
+static void begin_host(struct iop_lustre_printer *printer, iop_time time) {
+    if (!printer->folder)
+        fprintf(printer->file, "# iopulse %" PRId64 " %s\n", time / IOP_SECOND, printer->host.text);
+}
+
+/* Returns whether there is a file to print its value to. A log has a long value on further lines.
+ */
+static bool begin_parameter(struct iop_lustre_printer *printer, const char *type,
+                            const char *device, const char *name, bool is_long) {
+    if (!printer->folder) {
+        fprintf(printer->file, "%s.%s.%s=%s", type, device, name, is_long ? "\n" : "");
+        return true;
+    }
+    end_file(printer);
+    char *folder =
+        iop_format("%s/%s/proc/fs/lustre/%s/%s", printer->folder, printer->host.text, type, device);
+    free(printer->path);
+    free(printer->draft);
+    printer->path = iop_format("%s/%s", folder, name);
+    printer->draft = iop_format("%s/.draft", folder);
+    if (!*printer->failure.text && iop_make_folder(folder, &printer->failure) == 0) {
+        printer->file = fopen(printer->draft, "we");
+        if (!printer->file)
+            iop_error_set(&printer->failure, "%s: %s", printer->draft, strerror(errno));
+    }
+    free(folder);
+    return printer->file;
+}
+
+int iop_print_finish(struct iop_lustre_printer *printer, struct iop_error *err) {
+    end_file(printer);
+    free(printer->path);
+    free(printer->draft);
+    printer->path = printer->draft = NULL;
+    return *printer->failure.text ? iop_fail(err, "%s", printer->failure.text) : 0;
+}
+
+void iop_print_client(struct iop_lustre_printer *printer, iop_time time, size_t node,
+                      const struct iop_counters *counters) {
+    struct iop_synth_name mount;
+    snprintf(mount.text, sizeof mount.text, IOP_SYNTH_FS "-ffff8800%08" PRIx32,
+             (uint32_t)(node + 1) << 12);
+    snprintf(printer->host.text, sizeof printer->host.text, IOP_SYNTH_NODE, node + 1);
+    begin_host(printer, time);
+    if (begin_parameter(printer, "llite", mount.text, "stats", true))
+        print_stats(printer->file, time, counters);
+}
+
+static void print_levels(struct iop_lustre_printer *printer, const char *target,
+                         int64_t thousandths_full) {
     const int64_t kbytes = INT64_C(1) << 37, files = INT64_C(1) << 28;
     int64_t left = kbytes / 1000 * (1000 - thousandths_full);
     const struct {
@@ -123,23 +177,32 @@ static void print_levels(FILE *log, const char *target, int64_t thousandths_full
         { "filestotal", files },   { "filesfree", files / 4 * 3 },
     };
     for (size_t i = 0; i < IOP_COUNT_OF(levels); i++)
-        fprintf(log, "osd-ldiskfs.%s.%s=%" PRId64 "\n", target, levels[i].name, levels[i].value);
+        if (begin_parameter(printer, "osd-ldiskfs", target, levels[i].name, false))
+            fprintf(printer->file, "%" PRId64 "\n", levels[i].value);
 }
 
-void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_counters *counters,
-                      int64_t thousandths_full) {
+void iop_print_target(struct iop_lustre_printer *printer, iop_time time, size_t target,
+                      const struct iop_counters *counters, int64_t thousandths_full) {
     bool is_ost = target <= IOP_SITE_OSTS;
     const char *type = is_ost ? "obdfilter" : "mdt";
     struct iop_synth_name name = iop_target_name(target);
-    fprintf(log, "# iopulse %" PRId64 " server%zu\n", time / IOP_SECOND, target);
-    print_levels(log, name.text, thousandths_full);
-    fprintf(log, "%s.%s.%s=\n", type, name.text, is_ost ? "stats" : "md_stats");
-    print_stats(log, time, counters);
-    fprintf(log, "%s.%s.job_stats=\njob_stats:\n", type, name.text);
+    /* Live, all targets are on one host, so that one program can read them without Kafka. */
+    snprintf(printer->host.text, sizeof printer->host.text, "server%zu",
+             printer->folder ? 1 : target);
+    begin_host(printer, time);
+    print_levels(printer, name.text, thousandths_full);
+    if (begin_parameter(printer, type, name.text, is_ost ? "stats" : "md_stats", true))
+        print_stats(printer->file, time, counters);
+    if (begin_parameter(printer, type, name.text, "job_stats", true))
+        fputs("job_stats:\n", printer->file);
 }
 
-void iop_print_entry(FILE *log, iop_time began, iop_time changed, size_t target,
-                     const struct iop_synth_actor *actor, const struct iop_counters *counters) {
+void iop_print_entry(struct iop_lustre_printer *printer, iop_time began, iop_time changed,
+                     size_t target, const struct iop_synth_actor *actor,
+                     const struct iop_counters *counters) {
+    FILE *log = printer->file;
+    if (!log)
+        return;
     fprintf(log,
             "- job_id:          %s\n"
             "  snapshot_time:   %" PRId64 ".000000000 secs.nsecs\n"

@@ -1,4 +1,5 @@
-/* Prints made-up counters as `lctl get_param` does since Lustre 2.14. */
+/* Prints made-up counters as Lustre has them since 2.14: into a log, as `lctl get_param` does, or
+ * into the files of each host's /proc, where an agent can read them. */
 #ifndef IOP_TOOLS_SYNTH_LUSTRE_H
 #define IOP_TOOLS_SYNTH_LUSTRE_H
 
@@ -15,12 +16,26 @@ struct iop_synth_name iop_actor_id(const struct iop_synth_actor *actor);
 size_t iop_time_counter(size_t operation);
 size_t iop_count_counter(size_t operation);
 
-void iop_print_client(FILE *log, iop_time time, size_t node, const struct iop_counters *counters);
+/* Set either `file` or `folder`, and leave the rest zero. */
+struct iop_lustre_printer {
+    FILE *file;         /* the log, or else the draft of the parameter at hand */
+    const char *folder; /* it gets a folder for each host */
+    struct iop_synth_name host;
+    char *path, *draft;
+    struct iop_error failure; /* the first; nothing is printed after it */
+};
+
+void iop_print_client(struct iop_lustre_printer *printer, iop_time time, size_t node,
+                      const struct iop_counters *counters);
 
 /* Ends with the heading of its job_stats, so the entries come next. */
-void iop_print_target(FILE *log, iop_time time, size_t target, const struct iop_counters *counters,
-                      int64_t thousandths_full);
-void iop_print_entry(FILE *log, iop_time began, iop_time changed, size_t target,
-                     const struct iop_synth_actor *actor, const struct iop_counters *counters);
+void iop_print_target(struct iop_lustre_printer *printer, iop_time time, size_t target,
+                      const struct iop_counters *counters, int64_t thousandths_full);
+void iop_print_entry(struct iop_lustre_printer *printer, iop_time began, iop_time changed,
+                     size_t target, const struct iop_synth_actor *actor,
+                     const struct iop_counters *counters);
+
+/* Call it after each round of readings. */
+int iop_print_finish(struct iop_lustre_printer *printer, struct iop_error *err);
 
 #endif

@@ -8,7 +8,7 @@ struct iop_synth {
     const char *out;
     uint64_t nodes, seed;
     iop_time start, duration, interval;
-    bool busy, lustre, anomalies, victims;
+    bool busy, lustre, anomalies, victims, live;
     uint64_t readings, jobs, labels; /* how many were written */
 };
 

@@ -1,5 +1,9 @@
-/* Turns a site's plan into the readings of its nodes and targets. */
+/* Turns a site's plan into the readings of its nodes and targets, as fast as it can for an archive,
+ * or in step with the clock for agents that read them live. */
+#include "runtime/base/calendar.h"
 #include "tools/synth/lustre.h"
+
+#include <errno.h>
 
 enum { MISSED_ONE_IN = 300, CLEANUP_SECONDS = 600, FILLING_SECONDS = 3600 };
 
@@ -20,6 +24,7 @@ struct synth_player {
 
 struct synth_stage {
     struct iop_synth_site *site;
+    struct iop_lustre_printer printer;
     int64_t now;
     struct reporter *nodes, targets[IOP_SITE_TARGETS + 1];
     int64_t pace[IOP_SITE_TARGETS + 1];    /* latency, in hundredths of the usual */
@@ -153,9 +158,10 @@ static int64_t fullness(const struct synth_stage *stage, size_t target) {
     return level;
 }
 
-/* Never twice running, and never the first or the last. */
+/* Never twice running, and never the first or the last. A live file is always current. */
 static bool misses(struct synth_stage *stage, struct reporter *reporter) {
-    reporter->missed = !reporter->missed && stage->now > 0 && stage->now < stage->site->end &&
+    reporter->missed = !stage->site->synth->live && !reporter->missed && stage->now > 0 &&
+                       stage->now < stage->site->end &&
                        iop_random_one_in(&stage->site->random, MISSED_ONE_IN);
     stage->site->synth->readings += !reporter->missed;
     return reporter->missed;
@@ -176,7 +182,7 @@ static void read_nodes(struct synth_stage *stage) {
         if (is_silent(stage, i) || misses(stage, &stage->nodes[i]))
             continue;
         if (site->synth->lustre)
-            iop_print_client(site->archive.file[IOP_SYNTH_LOG], time, i, &stage->nodes[i].counters);
+            iop_print_client(&stage->printer, time, i, &stage->nodes[i].counters);
         else
             iop_archive_reading(&site->archive, i, time, &stage->nodes[i].counters);
     }
@@ -184,17 +190,16 @@ static void read_nodes(struct synth_stage *stage) {
 
 static void read_target(struct synth_stage *stage, size_t target) {
     struct iop_synth_site *site = stage->site;
-    FILE *log = site->archive.file[IOP_SYNTH_LOG];
     if (misses(stage, &stage->targets[target]))
         return;
-    iop_print_target(log, iop_site_time(site, stage->now), target, &stage->targets[target].counters,
-                     fullness(stage, target));
+    iop_print_target(&stage->printer, iop_site_time(site, stage->now), target,
+                     &stage->targets[target].counters, fullness(stage, target));
     IOP_EACH (player, stage->players) {
         struct entry *entry = &player->entry[target];
         if (!entry->unread && stage->now - entry->changed > CLEANUP_SECONDS)
             entry->counters.present = 0;
         if (entry->counters.present)
-            iop_print_entry(log, iop_site_time(site, entry->began),
+            iop_print_entry(&stage->printer, iop_site_time(site, entry->began),
                             iop_site_time(site, entry->changed), target, player->actor,
                             &entry->counters);
         entry->unread = false;
@@ -225,10 +230,46 @@ static void write_victims(struct iop_synth_site *site, int64_t now) {
     }
 }
 
-void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
+/* Agents read at the multiples of the interval. The counters of each such moment are written half
+ * an interval before it, so that neither side has to be punctual. */
+static void wait_for_turn(const struct synth_stage *stage) {
+    iop_time turn = iop_site_time(stage->site, stage->now) - stage->site->synth->interval / 2;
+    while (stage->now > 0 && iop_wall_clock() < turn)
+        iop_sleep(IOP_MAX(turn - iop_wall_clock(), 0));
+}
+
+static void announce(const struct synth_stage *stage, const struct iop_synth_job *job,
+                     const char *event, iop_time time) {
+    iop_time now = iop_site_time(stage->site, stage->now);
+    if (time <= now && time > now - stage->site->synth->interval)
+        printf("%s --job %" PRIu64 " --time %" PRId64 " --user " IOP_SYNTH_USER
+               " --account " IOP_SYNTH_ACCOUNT " --name %s --nodes " IOP_SYNTH_NODES "\n",
+               event, job->id, time / IOP_SECOND, job->user, iop_account_of(job),
+               job->workload.kind, job->first_node + 1, job->first_node + job->nodes);
+}
+
+static int announce_jobs(const struct synth_stage *stage, struct iop_error *err) {
+    IOP_EACH (player, stage->players) {
+        const struct iop_synth_job *job = &player->actor->job;
+        if (player->actor->command)
+            continue;
+        announce(stage, job, "start", job->start);
+        announce(stage, job, "end --state COMPLETED", job->end);
+    }
+    /* The labels and the truth too, since a live site is usually stopped by a signal. */
+    return fflush(NULL) == 0 ? 0 : iop_fail(err, "cannot write: %s", strerror(errno));
+}
+
+int iop_site_play(struct iop_synth_site *site, struct iop_meter meter, struct iop_error *err) {
+    bool is_live = site->synth->live;
+    int rc = 0;
     struct synth_stage stage = { .site = site,
+                                 .printer = { site->archive.file[IOP_SYNTH_LOG],
+                                              is_live ? site->synth->out : NULL },
                                  .nodes = iop_alloc(site->synth->nodes * sizeof(struct reporter)) };
-    for (; stage.now <= site->end; stage.now += site->interval) {
+    for (; rc == 0 && stage.now <= site->end; stage.now += site->interval) {
+        if (is_live)
+            wait_for_turn(&stage);
         change_players(&stage);
         set_pace(&stage);
         IOP_EACH (player, stage.players)
@@ -239,7 +280,11 @@ void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
         read_nodes(&stage);
         for (size_t t = 1; t <= IOP_SITE_TARGETS && site->synth->lustre; t++)
             read_target(&stage, t);
-        meter.show(meter.context, "writing", (uint64_t)stage.now, (uint64_t)site->end);
+        rc = iop_print_finish(&stage.printer, err);
+        if (is_live)
+            rc = rc ? rc : announce_jobs(&stage, err);
+        else
+            meter.show(meter.context, "writing", (uint64_t)stage.now, (uint64_t)site->end);
     }
     IOP_EACH (actor, site->actors) {
         actor->job.exact = site->synth->lustre;
@@ -249,4 +294,5 @@ void iop_site_play(struct iop_synth_site *site, struct iop_meter meter) {
     iop_archive_totals(&site->archive, &stage.all, &stage.outside_jobs);
     free(stage.players.item);
     free(stage.nodes);
+    return rc;
 }

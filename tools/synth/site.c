@@ -10,7 +10,7 @@ int iop_synthesise_site(struct iop_synth *synth, struct iop_meter meter, struct 
         iop_site_schedule(&site);
         if (synth->anomalies)
             iop_site_plant(&site);
-        iop_site_play(&site, meter);
+        rc = iop_site_play(&site, meter, err);
     }
     IOP_EACH (actor, site.actors)
         free(actor->phases.item);

@@ -67,6 +67,6 @@ int64_t iop_phase_requests(const struct iop_phase *phase, int64_t time);
 /* In this order: the healthy jobs, the anomalies with their labels, and the readings. */
 void iop_site_schedule(struct iop_synth_site *site);
 void iop_site_plant(struct iop_synth_site *site);
-void iop_site_play(struct iop_synth_site *site, struct iop_meter meter);
+int iop_site_play(struct iop_synth_site *site, struct iop_meter meter, struct iop_error *err);
 
 #endif
