@@ -139,7 +139,9 @@ static int64_t start_job(struct iop_synth_site *site, size_t program, size_t nod
                                .chance = &site->random,
                                .nodes = (int64_t)width_of(site, program),
                                .fair_rate = 2 * IOP_MIB * (int64_t)site->synth->nodes };
-    int64_t from = time + iop_random_between(run.chance, 1, 30);
+    /* A live site opens with its jobs in full swing, so that its first storm need not wait. */
+    bool is_opening = site->synth->live && time == 0;
+    int64_t from = time + iop_random_between(run.chance, 1, is_opening ? 5 : 30);
     int64_t to = from + about(&run, 30L * MINUTE, 3);
     to = IOP_MIN(to, site->end);
     if (to - from < 10L * MINUTE)
@@ -160,6 +162,8 @@ static int64_t start_job(struct iop_synth_site *site, size_t program, size_t nod
         .shares_node = shares_node,
     };
     start_up(&run);
+    if (is_opening)
+        run.actor->phases.count = 0;
     keep_a_log(&run);
     kinds[kind].add_phases(&run);
     if (iop_random_one_in(run.chance, 3))
