@@ -249,9 +249,9 @@ static void announce(const struct synth_stage *stage, const struct iop_synth_job
 }
 
 static int announce_jobs(const struct synth_stage *stage, struct iop_error *err) {
-    IOP_EACH (player, stage->players) {
-        const struct iop_synth_job *job = &player->actor->job;
-        if (player->actor->command)
+    IOP_EACH (actor, stage->site->actors) {
+        const struct iop_synth_job *job = &actor->job;
+        if (actor->command)
             continue;
         announce(stage, job, "start", job->start);
         announce(stage, job, "end --state COMPLETED", job->end);

@@ -53,6 +53,7 @@ def built(base, tmp_path_factory):
 def test_a_clone_replays_through_the_quick_start(built):
     printed, packages = built
     assert len(re.findall(r"^1000\d\d +u\d+ .*iB", printed, re.M)) == 10
+    assert re.search(r"^\w{12} +scratch .* job 1000\d\d ", printed, re.M)
     assert (packages.parent / "example/report/index.html").exists()
 
 

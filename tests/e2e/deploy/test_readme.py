@@ -2,18 +2,18 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 
 from harness import ROOT, free_port, query, wait_for
+from manual import DEMO, commands_in
 from snapshots import stand_in
 
-BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
-COMMANDS = [words for block in BLOCKS for line in block.replace("\\\n", " ").splitlines()
-            if (words := shlex.split(line, comments=True))]
+COMMANDS = commands_in("README.md")
 
-SCRIPTS = {" ".join(words) for words in COMMANDS if words[0] not in ("iopulse", "iopulse-agent")}
+# test_demo.py runs the demo.
+SCRIPTS = {" ".join(words) for words in COMMANDS
+           if words[0] not in ("iopulse", "iopulse-agent", DEMO)}
 QUICK = "tests/run --quick"
 
 

@@ -116,6 +116,7 @@ def test_without_servers_only_what_clients_show_is_planted(iopulse, tmp_path):
     (["--anomalies", "--interval", "10m"], "at most 5m"),
     (["--lustre", "--duration", "60d"], "--lustre needs a --duration of at most 31d"),
     (["--lustre", "--busy"], "--lustre does not go with --busy"),
+    (["--live", "--start", "2024-03-04"], "--live begins now"),
     (["--lustre", "--interval", "1500ms"], "whole seconds")])
 def test_a_machine_that_cannot_be_made_is_refused(iopulse, tmp_path, flags, message):
     done = iopulse.run("synth", "made", *flags, check=False)
