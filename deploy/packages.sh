@@ -81,6 +81,7 @@ install_build_packages() {
 
 # Sets `bin` to the folder of the programs. That is $IOPULSE_BIN, or else they are built.
 provide_programs() {
+    # shellcheck disable=SC2034 # the caller reads it
     bin=$(realpath -m -- "${IOPULSE_BIN:-build/bin}")
     [[ -z ${IOPULSE_BIN:-} ]] || return 0
     install_build_packages "$@"
