@@ -109,7 +109,7 @@ static void print_stats(FILE *log, iop_time time, const struct iop_counters *cou
 
 /* An agent may read at any moment, so a file gets its name only when it is whole. */
 static void end_file(struct iop_lustre_printer *printer) {
-    if (!printer->folder || !printer->file)
+    if (printer->log || !printer->file)
         return;
     bool failed = ferror(printer->file);
     if (fclose(printer->file) != 0 || failed || rename(printer->draft, printer->path) != 0)
@@ -118,16 +118,17 @@ static void end_file(struct iop_lustre_printer *printer) {
 }
 
 static void begin_host(struct iop_lustre_printer *printer, iop_time time) {
-    if (!printer->folder)
-        fprintf(printer->file, "# iopulse %" PRId64 " %s\n", time / IOP_SECOND, printer->host.text);
+    if (printer->log)
+        fprintf(printer->log, "# iopulse %" PRId64 " %s\n", time / IOP_SECOND, printer->host.text);
 }
 
 /* Returns whether there is a file to print its value to. A log has a long value on further lines.
  */
 static bool begin_parameter(struct iop_lustre_printer *printer, const char *type,
                             const char *device, const char *name, bool is_long) {
-    if (!printer->folder) {
-        fprintf(printer->file, "%s.%s.%s=%s", type, device, name, is_long ? "\n" : "");
+    if (printer->log) {
+        printer->file = printer->log;
+        fprintf(printer->log, "%s.%s.%s=%s", type, device, name, is_long ? "\n" : "");
         return true;
     }
     end_file(printer);

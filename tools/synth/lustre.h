@@ -16,11 +16,12 @@ struct iop_synth_name iop_actor_id(const struct iop_synth_actor *actor);
 size_t iop_time_counter(size_t operation);
 size_t iop_count_counter(size_t operation);
 
-/* Set either `file` or `folder`, and leave the rest zero. */
+/* Set either `log` or `folder`, and leave the rest zero. */
 struct iop_lustre_printer {
-    FILE *file;         /* the log, or else the draft of the parameter at hand */
+    FILE *log;
     const char *folder; /* it gets a folder for each host */
     struct iop_synth_name host;
+    FILE *file; /* for the value at hand: the log, or else the draft */
     char *path, *draft;
     struct iop_error failure; /* the first; nothing is printed after it */
 };

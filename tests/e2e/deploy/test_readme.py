@@ -21,7 +21,8 @@ def test_ci_runs_the_readmes_scripts_and_fails_with_each(tmp_path):
     """They build and install, so here they are stand-ins. QUICK runs a part of `tests/run`."""
     (tmp_path / ".ci").mkdir()
     ci = shutil.copy(ROOT / ".ci/run", tmp_path / ".ci")
-    paths = {script.split()[0] for script in SCRIPTS} | {"tests/lint", "tests/fuzz/run"}
+    paths = {script.split()[0] for script in SCRIPTS} | {"tests/lint", "tests/tidy",
+                                                         "tests/fuzz/run"}
     for path in paths:
         assert os.access(ROOT / path, os.X_OK)
         stand_in(tmp_path / path, 'set -- "$0" "$@"; echo "$*"; [ "$*" != "$FAILING" ]')
