@@ -24,10 +24,11 @@ static const struct iop_option options[] = {
           "Layouts whose balances differ by no more than this share, such as 5%, count as equally "
           "even, so that the fewest pieces per request decide." },
     { SETTING(page, SIZE), .fallback = "4KiB", .min = 1,
-      .help = "Requests of this size are medium; others are small or large." },
+      .help = "Signatures call requests of this size medium, smaller ones small, and larger ones "
+              "large." },
     { SETTING(streams, COUNT), .fallback = "50000", .min = 1,
-      .help = "The most pairs of thread and file whose reads or writes are followed at once in a "
-              "job. Past that, the patterns of those that rested longest are ended." },
+      .help = "How many pairs of thread and file are followed at once in a job. Beyond that, the "
+              "patterns that have been idle longest are ended early." },
     { SETTING(patterns, COUNT), .fallback = "200000",
       .help = "The most local signatures of a job that are kept to be combined. Further ones "
               "count only as sums in the global signatures and the advice." },

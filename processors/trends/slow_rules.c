@@ -10,10 +10,12 @@ enum { FEWEST_FOR_BASELINE = 5 };
 const struct iop_rule_kind *const iop_slowness_rules[] = {
     [SLOW_PERIOD] =
         IOP_RULE_KIND("slow_period", "threshold=0.7 count=5 calm=2d share=0.5",
-                      "The median of a series' last `count` probes is under `threshold` of its "
-                      "baseline; for the whole file system if more than `share` of them are."),
-    [SLOW_PROBE] = IOP_RULE_KIND("slow_probe", "severity=info threshold=0.4",
-                                 "One probe is under `threshold` of its series' recent rate."),
+                      "Probes have been slow for a while: the median of the last `count` is below "
+                      "`threshold` times the usual rate. If more than `share` of the series are "
+                      "slow, one alert stands for the whole file system."),
+    [SLOW_PROBE] =
+        IOP_RULE_KIND("slow_probe", "severity=info threshold=0.4",
+                      "A single probe was slower than `threshold` times the usual rate."),
     NULL,
 };
 

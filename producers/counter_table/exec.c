@@ -35,7 +35,8 @@ static const struct iop_option options[] = {
     { IOP_OPTION(exec, program, TEXT), .check = check_program,
       .help = "The full path of the program that prints the table. It is run without a shell." },
     { IOP_OPTION(exec, arguments, TEXT), .fallback = "",
-      .help = "Its arguments, with blanks between. Quotes, $ and * have no special meaning." },
+      .help = "The program's arguments, with blanks between. Quotes, $ and * have no special "
+              "meaning." },
     { IOP_OPTION(exec, deadline, DURATION), .min = IOP_SECOND / 100, .max = IOP_HOUR,
       .help = "How long a run may take before it is killed. By default, agent.deadline." },
     { IOP_OPTION(exec, output_limit, SIZE), .fallback = "1MiB", .min = 1024, .max = 16 << 20,

@@ -134,8 +134,10 @@ struct probe_table {
 static const struct iop_option options[] = {
     { IOP_OPTION(probe_table, low_is_bad, TEXT),
       .help = "The columns whose lowest value is the worst, with commas between and * for any "
-              "text. Coverage factors (cf_*) always are; in all others it is the highest." },
-    { IOP_OPTION(probe_table, high_is_bad, TEXT), .help = "Exceptions to those." },
+              "text. By default that is so only for coverage factors (cf_*)." },
+    { IOP_OPTION(probe_table, high_is_bad, TEXT),
+      .help = "The columns whose highest value is the worst, even if low_is_bad or cf_* matches "
+              "them." },
     { 0 },
 };
 

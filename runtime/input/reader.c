@@ -7,7 +7,8 @@ const struct iop_option iop_input_options[] = {
       .help = "The source that reads the files, such as mmpmon or tables. By default each file's "
               "first 64 KiB tell." },
     { IOP_OPTION(iop_input_settings, jobs_format, TEXT),
-      .help = "The same for the files of --jobs, such as sacct or pbs." },
+      .help = "The source that reads the files of --jobs, such as sacct or pbs. By default their "
+              "content tells." },
     { IOP_OPTION(iop_input_settings, lenient, FLAG),
       .help = "Warn and go on where the input is ambiguous or does not fit together. The results "
               "may then be wrong." },

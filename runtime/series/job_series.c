@@ -1,3 +1,9 @@
+/* An entry that the last listing lacked counts from zero, and so does one with another start time
+ * or a fallen counter. One that returns with its old start time, or unchanged, was only skipped,
+ * and goes on from its baseline. Before Lustre 2.15 entries have no start time. The target's total
+ * then decides if it can, and otherwise the time for which the entry was idle or missing does. A
+ * busy entry that was cleared and has outgrown its old values by the next listing cannot be told
+ * from one that went on, and is short by those values. */
 #include "runtime/series/job_series.h"
 
 #include "runtime/series/auxiliary_counters.h"

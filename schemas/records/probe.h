@@ -1,5 +1,5 @@
 /* A probe is a benchmark's result, and an observation adds what was going on while it ran.
- * docs/probes.md defines each field. An unknown text is NULL, a count IOP_NO_COUNT, a real NAN and
+ * schemas/analyses.md has the fields. An unknown text is NULL, a count IOP_NO_COUNT, a real NAN and
  * a time IOP_NO_TIME. */
 #ifndef IOP_SCHEMAS_RECORDS_PROBE_H
 #define IOP_SCHEMAS_RECORDS_PROBE_H

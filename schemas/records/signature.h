@@ -1,4 +1,4 @@
-/* These are the records that are made of traces. docs/signatures.md defines each field. */
+/* These are the records that are made of traces. schemas/analyses.md defines each field. */
 #ifndef IOP_SCHEMAS_RECORDS_SIGNATURE_H
 #define IOP_SCHEMAS_RECORDS_SIGNATURE_H
 

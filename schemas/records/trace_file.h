@@ -1,4 +1,4 @@
-/* Defines the file that the tracer writes for each process. docs/tracing.md describes it.
+/* Defines the file that the tracer writes for each process. schemas/analyses.md describes it.
  *
  * It is made of short lines, so that it can be joined, compressed and cut like any log. The
  * libraries include this, so it needs no code from elsewhere. */

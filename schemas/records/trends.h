@@ -1,5 +1,5 @@
-/* These are the records of what the history of a file system's probes shows. docs/trends.md defines
- * each field. */
+/* These are the records of what the history of a file system's probes shows. Each field is defined
+ * in schemas/analyses.md. */
 #ifndef IOP_SCHEMAS_RECORDS_TRENDS_H
 #define IOP_SCHEMAS_RECORDS_TRENDS_H
 

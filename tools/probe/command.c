@@ -128,26 +128,29 @@ static int check_name(const char *text, struct iop_error *err) {
 
 static const struct iop_option options[] = {
     { IOP_OPTION(probe_settings, size, SIZE), .min = IOP_PROBE_BLOCK, .max = UINT64_C(1) << 56,
-      .help = "The most that all processes together write for one motif, and that is ever stored. "
-              "By default 1GiB for each." },
+      .help = "How much all processes together write for one motif. The probe never takes more "
+              "space. By default 1GiB for each process." },
     { IOP_OPTION(probe_settings, time, DURATION), .fallback = "4m", .min = 1000,
       .max = 6 * IOP_HOUR,
-      .help = "The most for all writing and reading, of which each phase gets an equal part." },
+      .help = "The time limit for the whole probe. Each write or read phase gets an equal part." },
     { IOP_OPTION(probe_settings, processes, COUNT), .fallback = "4", .min = 1, .max = 1024,
-      .help = "How many work at once on this node, unless srun or mpiexec started the probe." },
+      .help = "How many processes run on this node. Under srun or mpiexec, the launcher decides." },
     { IOP_OPTION(probe_settings, motifs, TEXT), .check = check_motifs,
-      .fallback = "shared_small,fpp_small,shared_large,fpp_large", .help = "The motifs to run." },
+      .fallback = "shared_small,fpp_small,shared_large,fpp_large",
+      .help = "The tests to run: one shared file or a file per process (fpp), with small or large "
+              "requests." },
     { IOP_OPTION(probe_settings, small, SIZE), .fallback = "16MiB", .min = IOP_PROBE_BLOCK,
       .max = 1 << 30, .help = "The size of a request in the small motifs." },
     { IOP_OPTION(probe_settings, large, SIZE), .fallback = "128MiB", .min = IOP_PROBE_BLOCK,
-      .max = 1 << 30, .help = "The same in the large ones. Each process needs as much memory." },
+      .max = 1 << 30,
+      .help = "The size of a request in the large motifs. Each process needs that much memory." },
     { IOP_OPTION(probe_settings, fs, TEXT), .check = check_name,
       .help = "The file system's name. By default, the one that the agent would give it." },
     { IOP_OPTION(probe_settings, fs_version, TEXT), .check = check_name,
       .help = "The file system's version, where the kernel does not tell it." },
     { IOP_OPTION(probe_settings, from, TEXT),
-      .help = "In place of DIR: takes the results in this output of IOR or mdtest, Darshan log, "
-              "table or JSON." },
+      .help = "Import results and run no probe. The file is the output of IOR or mdtest, a Darshan "
+              "log, a table or JSON." },
     { 0 },
 };
 

@@ -109,10 +109,10 @@ void iop_write_advice(struct iop_buffer *out, const struct iop_layout_advice *ad
         if (segments[i].high != IOP_NO_COUNT)
             iop_buffer_printf(out, " up to %s", size_of(segments[i].high).text);
     }
-    iop_buffer_printf(out, ". Balance %.2f, then %.2f; pieces per request %.2f, then %.2f.%s",
-                      advice->balance_before, advice->balance_after, advice->pieces_before,
-                      advice->pieces_after,
-                      advice->is_better ? "" : " Today's layout does as well.");
+    iop_buffer_printf(
+        out, ". Balance goes from %.2f to %.2f, and pieces per request from %.2f to %.2f.%s",
+        advice->balance_before, advice->balance_after, advice->pieces_before, advice->pieces_after,
+        advice->is_better ? "" : " Today's layout does as well.");
 }
 
 /* The end of a path tells more than its beginning. */
@@ -259,7 +259,8 @@ void iop_mention_traces(struct iop_buffer *out, const struct iop_record_list *re
     }
     if (!best)
         return;
-    iop_buffer_printf(out, "  A better layout on %" PRIu64 " servers (balance %.2f, then %.2f): ",
+    iop_buffer_printf(out,
+                      "  A better layout on %" PRIu64 " servers (balance goes from %.2f to %.2f): ",
                       best->servers, best->balance_before, best->balance_after);
     iop_write_printable(out, best->command);
     iop_buffer_putc(out, '\n');
