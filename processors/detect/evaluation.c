@@ -1,3 +1,7 @@
+/* When clients and servers see the same trouble, the side that sees it first fires. A side that
+ * cannot name a job waits three minutes and two samples longer, and twice that in all while the
+ * other side is behind. If servers see it under an unknown id, the clients' alert about the job
+ * or user stands for both, provided that it accounts for three quarters of all such trouble. */
 #include "processors/detect/evaluation.h"
 
 #include "schemas/formats/text.h"

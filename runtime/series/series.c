@@ -1,3 +1,7 @@
+/* A series' first reading is only a baseline. A 32-bit counter has wrapped if it fell from 2^31
+ * or more while no other counter fell. Any other fall, or a reboot, is a restart: the sample is
+ * then the new reading itself, and is marked as a reset. A count that one reading lacks brings
+ * its increase with the next. Of two differing readings of one time, the higher is kept. */
 #include "runtime/series/series.h"
 
 #include "runtime/series/job_series.h"

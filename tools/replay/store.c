@@ -1,3 +1,10 @@
+/* Several replays into one database must give what one replay of all their files would give, or
+ * else the new one is refused. It goes on from a replay whose hours it follows. It supersedes
+ * those of which it has every node for all of their hours. It is independent of those of other
+ * file systems, of the other side, or of hours more than 30 days away. Other settings in
+ * [attribute], [profile], [load], [fullness] or [nodes] are refused unless it supersedes, while
+ * changed rules apply from then on. A replay through Kafka or by release 0.1 has left no state,
+ * so it can be superseded but not continued. */
 #include "tools/replay/store.h"
 
 #include "runtime/base/calendar.h"

@@ -1,6 +1,10 @@
 /* Plants anomalies in a made-up site, and writes their labels, so that the rules can be scored.
  * After a calm start, something goes wrong about once an hour. Most plants change the habits of a
- * job that was scheduled anyway. Sizes follow the rules' words, and not their settings. */
+ * job that was scheduled anyway. Sizes follow the rules' words, and not their settings.
+ *
+ * A label has the `rule` that should fire, the anomaly's `variant`, and what the alert should name:
+ * `fs`, and `job`, `user`, `target` or `nodes`. It also has `from`, `to`, `size` and `unit`, the
+ * `culprits` that take part, and in `also` the other rules that it may rightly set off. */
 #include "tools/synth/lustre.h"
 #include "tools/synth/site.h"
 

@@ -1,4 +1,4 @@
-/* The table in docs/metrics.md of how readings become samples. */
+/* How readings become samples, which runtime/series/series.c describes. */
 #include "tests/unit/unit.h"
 
 #include "runtime/series/series.h"
