@@ -1,5 +1,11 @@
 /* Joins the reporters that fail at about the same time into one alert, which lasts until all are
- * well. Otherwise a failed switch would raise an alert for each of its nodes. */
+ * well. Otherwise a failed switch would raise an alert for each of its nodes.
+ *
+ * When one node reaches the rule's duration, the alert also lists those that are half way there.
+ * Later failures join it without a message, unless they come more than that duration after its
+ * latest member, are graver, or are more than twice as many. A node that stays silent for a day is
+ * no longer expected. Each partition has its own groups, so a node whose file systems are on three
+ * partitions raises three alerts. */
 #ifndef IOP_PROCESSORS_HEALTH_ALERT_GROUPS_H
 #define IOP_PROCESSORS_HEALTH_ALERT_GROUPS_H
 

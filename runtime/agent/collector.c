@@ -240,7 +240,7 @@ static void listen_for_hooks(struct iop_collector *collector) {
     struct ucred other;
     /* After a reload, a program that is just being started may still hold our own old socket. */
     if (iop_hook_socket_listener(address, &other) == 0 && other.pid != getpid()) {
-        iop_log("another program takes the job hooks in %s, so they will not be heard here",
+        iop_log("another program listens for job hooks in %s, so this one will not receive them",
                 collector->folder);
         collector->folder = NULL;
         return;
@@ -248,7 +248,7 @@ static void listen_for_hooks(struct iop_collector *collector) {
     collector->hook_socket =
         iop_hook_socket_open(&collector->loop, address, collector->agent.names, taker, &err);
     if (!collector->hook_socket)
-        iop_log("%s; job hooks will not be heard", err.text);
+        iop_log("%s; this agent will not receive job hooks", err.text);
     if (!named.folder)
         collector->abstract_hook_socket =
             iop_hook_socket_open(&collector->loop, named, collector->agent.names, taker, &err);

@@ -6,22 +6,27 @@
 
 const struct iop_option iop_agent_options[] = {
     { IOP_OPTION(iop_agent_settings, source, TEXT),
-      .help = "A source to read; may be given several times. By default, those that are found. "
-              "\"notify\" alone makes a job feed that reads no counters." },
+      .help = "A source to read; may be given several times. By default, the agent reads the "
+              "sources that it finds on the node. With \"notify\" alone, it reads no counters and "
+              "only passes on job events." },
     { IOP_OPTION(iop_agent_settings, interval, DURATION), .fallback = "10s", .min = 10000,
-      .max = IOP_HOUR, .help = "The time between readings, which fall on its multiples." },
+      .max = IOP_HOUR,
+      .help = "The time between two readings of the counters. All nodes read at the same multiples "
+              "of it." },
     { IOP_OPTION(iop_agent_settings, node, TEXT),
       .help = "This node's name as the scheduler knows it. By default, the short host name." },
     { IOP_OPTION(iop_agent_settings, state_dir, TEXT),
-      .help = "A local folder for the spool, the baselines and the hooks' socket. By default "
-              "/var/lib/iopulse for root and ~/.local/state/iopulse for a user, or one below it." },
+      .help = "A local folder for the last readings, the unsent samples and the hooks' socket. By "
+              "default, it is in /var/lib/iopulse for root, in ~/.local/state/iopulse for a user, "
+              "or in $XDG_STATE_HOME/iopulse if that variable is set." },
     { IOP_OPTION(iop_agent_settings, spool_limit, SIZE), .fallback = "32MiB", .min = 4096,
-      .help = "The most that the spool holds while Kafka or the output is away." },
+      .help = "The most disk space for samples that cannot be sent yet. When it is used up, "
+              "readings pause, and one longer sample covers the gap." },
     { IOP_OPTION(iop_agent_settings, deadline, DURATION), .fallback = "5s", .min = 10000,
-      .help = "A source that takes longer to read is down." },
+      .help = "A source that takes longer than this to read is reported as down." },
     { IOP_OPTION(iop_agent_settings, rename, TEXT),
-      .help = "Other names for file systems, as old=new with commas between. The first that fits "
-              "counts, and the old name may have * and ?, as in 10.0.1.*=vast." },
+      .help = "Renames file systems, as old=new separated by commas. The old name may have * and "
+              "?, as in 10.0.1.*=vast, and the first match is used." },
     { IOP_OPTION(iop_agent_settings, root, TEXT),
       .help = "A folder to use in place of / for proc and sys." },
     { 0 },

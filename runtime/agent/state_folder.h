@@ -3,7 +3,10 @@
  *
  * A node's ordinary agent has /var/lib/iopulse. Any other has a folder named after all that makes
  * its baselines its own: the node, the prefix, the root, and where its samples go. So programs that
- * share a host, and nodes that share a home folder, never take each other's. */
+ * share a host, and nodes that share a home folder, never take each other's.
+ *
+ * The folder may come from a node image or a backup. The agent then goes on from the boot, or from
+ * the copy of its last reading that it keeps in $XDG_RUNTIME_DIR or /dev/shm. */
 #ifndef IOP_RUNTIME_AGENT_STATE_FOLDER_H
 #define IOP_RUNTIME_AGENT_STATE_FOLDER_H
 

@@ -201,7 +201,8 @@ static void consult_mirror(struct iop_tick_packer *packer) {
         iop_buffer_add(latest, newer.record.data, newer.record.size);
         packer->is_old_copy = number != next && number != next - 1;
         if (packer->is_old_copy)
-            iop_log("%s is an old copy; the baselines go on from the last reading since the boot",
+            iop_log("%s is an old copy, so counting continues from the last reading that was taken "
+                    "since the boot",
                     packer->folders.spool);
         if (number == next)
             iop_publisher_put(packer->publisher, &newer);

@@ -10,7 +10,7 @@ const struct iop_option iop_kafka_options[] = {
     { IOP_OPTION(iop_kafka_settings, brokers, TEXT),
       .help = "Kafka's bootstrap servers, with commas between." },
     { IOP_OPTION(iop_kafka_settings, prefix, TEXT), .fallback = "iopulse",
-      .help = "What the names of topics and consumer groups begin with." },
+      .help = "The first part of the names of topics and consumer groups." },
     { IOP_OPTION(iop_kafka_settings, timeout, DURATION), .fallback = "5s", .min = 100000,
       .help = "How long a command waits for a broker's answer." },
     { IOP_OPTION(iop_kafka_settings, partitions, COUNT), .fallback = "8", .min = 1, .max = 1024,
@@ -18,13 +18,14 @@ const struct iop_option iop_kafka_options[] = {
     { IOP_OPTION(iop_kafka_settings, partition_check, DURATION), .fallback = "60s", .min = 100000,
       .max = IOP_DAY, .help = "How often an agent looks for partitions that were added." },
     { IOP_OPTION(iop_kafka_settings, replicas, COUNT), .min = 1, .max = 16,
-      .help = "The copies of new topics. By default 3, or as many as the cluster has brokers, up "
-              "or down." },
+      .help = "The replication factor of new topics. By default it is 3, or the number of brokers "
+              "if the cluster has fewer." },
     { IOP_OPTION(iop_kafka_settings, retention, DURATION), .fallback = "7d", .min = IOP_SECOND,
       .help = "How long new topics keep their messages." },
     { IOP_OPTION(iop_kafka_settings, alert_retention, DURATION), .fallback = "366d",
       .min = IOP_SECOND,
-      .help = "The same for the alerts topic. It should be longer than any alert fires." },
+      .help = "How long a new alerts topic keeps its messages. It should be longer than any alert "
+              "fires." },
     { 0 },
 };
 

@@ -137,7 +137,8 @@ static int await(struct iop_kafka *kafka, enum iop_topic topic, int32_t least, i
             return 0;
         if (iop_steady_clock() > deadline)
             return iop_fail(err,
-                            "the topic %s has %d partitions and needs %d, which were asked for",
+                            "the topic %s has %d partitions and needs %d; Kafka was asked to add "
+                            "them, but has not done so yet",
                             kafka->topic[topic], *count, least);
     }
 }

@@ -191,8 +191,8 @@ static int recover(struct standalone *self, struct iop_spool *input, struct iop_
             return -1;
     if (!self->log || reached > self->offset || self->packer.is_old_copy ||
         strcmp(self->node, self->settings.node) != 0) {
-        iop_log("%s holds an old state, or another node's, so windows and totals begin anew and "
-                "add to the stored ones",
+        iop_log("%s holds an old state, or another node's, so running jobs' profiles start again, "
+                "and new totals are added to the stored ones",
                 self->packer.folders.spool);
         begin_anew(self, reached);
     }

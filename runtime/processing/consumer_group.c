@@ -536,7 +536,8 @@ static int conclude(struct member *member) {
     if (!finish) {
         struct iop_error trouble;
         if (checkpoint(member, true, &trouble) != 0)
-            iop_log("no last checkpoint, so the next start computes a little again: %s",
+            iop_log("the last checkpoint was not saved, so the next start continues from the one "
+                    "before: %s",
                     trouble.text);
         return 0;
     }

@@ -69,8 +69,8 @@ static const struct iop_option options[] = {
     IOP_ALERT_CHOICE_OPTIONS(iop_alert_sink, "info"),
     { IOP_OPTION(alertmanager, resend, DURATION), .fallback = "30s", .min = IOP_SECOND / 10,
       .max = IOP_DAY,
-      .help = "How often firing alerts are sent again. Unless they are, they expire after ten "
-              "times as long." },
+      .help = "How often firing alerts are sent again. If iopulse stops, they expire in "
+              "Alertmanager after ten times as long." },
     { 0 },
 };
 

@@ -81,7 +81,7 @@ static const struct iop_option options[] = {
       .help = "The addresses of staff, with commas between." },
     { IOP_OPTION(mail, owners, TEXT), .check = check_form,
       .help = "The address of a job's owner, with %u for the login, such as %u@example.org. "
-              "Without it, owners get no mail." },
+              "Without it, owners get no mail. An owner who is known only by UID gets none." },
     { IOP_OPTION(mail, owner_rules, TEXT),
       .help = "Owners get the alerts of these rules, whatever their severity, and no others. "
               "Put commas between them. * stands for anything." },

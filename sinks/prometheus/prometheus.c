@@ -344,7 +344,7 @@ static const struct iop_option options[] = {
     { IOP_OPTION(prometheus, no_token, FLAG),
       .help = "Show the series of jobs and users without a token, to all who reach the port." },
     { IOP_OPTION(prometheus, stale, DURATION), .fallback = "5m", .min = 1000, .max = IOP_DAY,
-      .help = "Rates and counts of nodes that are overdue by this much are left out." },
+      .help = "Rates and node counts are left out once their next update is this much overdue." },
     { IOP_OPTION(prometheus, stale_fullness, DURATION), .fallback = "30m", .min = 1000,
       .max = 7 * IOP_DAY, .help = "Fullness that is older than this is left out." },
     { 0 },

@@ -15,7 +15,8 @@ static const struct iop_option options[] = {
     IOP_HTTP_OPTIONS("Where to post", iop_http_check_url, true),
     IOP_ALERT_CHOICE_OPTIONS(iop_alert_sink, "warning"),
     { IOP_OPTION(webhook, interval, DURATION), .fallback = "10s",
-      .help = "The least time between two posts. What comes meanwhile goes in one digest." },
+      .help = "The shortest time between two posts. Up to 200 alerts that come meanwhile share one "
+              "post." },
     { 0 },
 };
 

@@ -15,8 +15,8 @@ struct event {
 static const struct iop_option options[] = {
     { IOP_OPTION(event, job, TEXT), .help = "The job's id. By default $SLURM_JOB_ID." },
     { IOP_OPTION(event, nodes, TEXT),
-      .help = "All of the job's nodes, as a host list. Without it, the event is this node's own, "
-              "except in slurmctld's hooks." },
+      .help = "All of the job's nodes, as a host list. Without it, the event applies to this node "
+              "alone, except in slurmctld's hooks." },
     { IOP_OPTION(event, cluster, TEXT), .help = "By default $SLURM_CLUSTER_NAME." },
     { IOP_OPTION(event, user, TEXT), .help = "By default $SLURM_JOB_USER." },
     { IOP_OPTION(event, account, TEXT), .help = "By default $SLURM_JOB_ACCOUNT." },
@@ -29,7 +29,7 @@ static const struct iop_option options[] = {
     { IOP_OPTION(event, state, TEXT), .help = "How the job ended." },
     { IOP_OPTION(event, time, TIME), .help = "When it happened, if not just now." },
     { IOP_OPTION(event, patience, DURATION), .fallback = "500ms", .min = 1000,
-      .help = "The longest that the hook waits for the agent's extra reading." },
+      .help = "How long to wait for the agent to take its extra reading." },
     { 0 },
 };
 

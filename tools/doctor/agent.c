@@ -49,7 +49,9 @@ static void examine_folder(struct iop_check_group *group, const struct iop_agent
         iop_find(group, IOP_WARNING, "Give it to the agent's user, or run this check as that user.",
                  "this user cannot write to it: %s", strerror(errno));
     else if (mount.available < settings->spool_limit)
-        iop_find(group, IOP_WARNING, "Make room there, or a long outage of Kafka costs resolution.",
+        iop_find(group, IOP_WARNING,
+                 "Make room there. If the spool fills while Kafka is down, the agent pauses its "
+                 "readings.",
                  "%s free, and the spool may need %s", iop_size_label((double)mount.available).text,
                  iop_size_label((double)settings->spool_limit).text);
     else
@@ -67,7 +69,7 @@ void iop_examine_agent(struct iop_check_group *group) {
     if (settings.state_dir)
         examine_folder(group, &settings, is_running);
     else if (is_running)
-        iop_find(group, IOP_SKIPPED, NULL, "the agent keeps it where only its own user knows");
+        iop_find(group, IOP_SKIPPED, NULL, "its location depends on the agent's user");
     else
         iop_find(group, IOP_FAULT, USE_LOCAL_FOLDER,
                  "none is set, and this user has no home folder");

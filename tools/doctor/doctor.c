@@ -140,17 +140,20 @@ static int check_hostlist(const char *list, struct iop_error *err) {
 
 const struct iop_option iop_doctor_options[] = {
     { IOP_OPTION(iop_doctor_settings, only, TEXT),
-      .help = "The parts to look at, with commas between: sources, agent, kafka, and in iopulse "
-              "also cluster and database. By default all." },
+      .help = "The parts to check, separated by commas: sources, agent, kafka, and on a server "
+              "also cluster and database. By default, all are checked." },
     { IOP_OPTION(iop_doctor_settings, timeout, DURATION), .fallback = "30s", .min = IOP_SECOND,
-      .max = IOP_DAY, .help = "A part that takes longer is given up, which is a fault." },
+      .max = IOP_DAY,
+      .help = "The time limit for each part. A part that takes longer is reported as a fault." },
     { IOP_OPTION(iop_doctor_settings, nodes, TEXT), .check = check_hostlist,
-      .help = "The nodes that should have an agent, as a host list. Without it, one that has "
-              "never reported is not missed." },
+      .help = "The nodes that should have an agent, such as n[001-600]. Without this list, a node "
+              "that has never reported goes unnoticed." },
     { IOP_OPTION(iop_doctor_settings, window, DURATION), .fallback = "15m", .min = IOP_SECOND,
-      .max = 366 * IOP_DAY, .help = "How much of the latest input is read to see who reports." },
+      .max = 366 * IOP_DAY,
+      .help = "How far back the input topic is read to see which nodes report." },
     { IOP_OPTION(iop_doctor_settings, silence, DURATION), .fallback = "60s", .max = IOP_DAY,
-      .help = "A node is silent after so long, and at least three of its intervals." },
+      .help = "A node counts as silent if it has sent nothing for this long, and for at least "
+              "three of its intervals." },
     { 0 },
 };
 

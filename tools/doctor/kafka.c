@@ -53,14 +53,15 @@ static void judge_settings(struct topic *topic) {
             largest = number_of(topic, "max.message.bytes");
     if (topic->which == IOP_TOPIC_INPUT)
         require(topic, IOP_FAULT, "message.timestamp.type", "LogAppendTime",
-                "one node's wrong clock can close everyone's windows");
+                "one node's wrong clock can make the data of all others count as late");
     else
         require(topic, IOP_WARNING, "message.timestamp.type", "LogAppendTime",
                 "its readers depend on the processors' clocks");
     if (iop_is_compacted(topic->which))
         require(topic, IOP_FAULT, "cleanup.policy", "compact",
-                topic->which == IOP_TOPIC_STATE ? "checkpoints expire, and open windows with them"
-                                                : "silences end early, and mails are repeated");
+                topic->which == IOP_TOPIC_STATE
+                    ? "checkpoints expire, and the profiles of running jobs are lost with them"
+                    : "silences end early, and mails are repeated");
     else
         require(topic, IOP_FAULT, "cleanup.policy", "delete", "messages are lost to compaction");
     if (!iop_is_compacted(topic->which) && retention >= 0 && retention < SHORT_RETENTION / 1000)
@@ -120,7 +121,8 @@ static void judge_partitions(struct topic *topic, const rd_kafka_metadata_t *met
 static void explain_absence(const struct iop_check_group *group, enum iop_topic topic,
                             rd_kafka_resp_err_t code) {
     if (iop_is_refusal(code) && topic != IOP_TOPIC_INPUT)
-        iop_find(group, IOP_SKIPPED, NULL, "this login may not use it, as is right for an agent's");
+        iop_find(group, IOP_SKIPPED, NULL,
+                 "this login may not use it, which is right for an agent's login");
     else if (iop_is_refusal(code))
         iop_find(group, IOP_FAULT, "Check kafka.prefix, and allow the login to Write to the topic.",
                  "this login may not use it");
@@ -248,16 +250,15 @@ static void judge_clock(struct iop_check_group *group, const struct receipt *rec
                  "the input does not keep the broker's times, which the processors rely on");
         return;
     }
-    iop_find(
-        group,
-        least > HARMFUL_OFFSET   ? IOP_FAULT
-        : least > NOTABLE_OFFSET ? IOP_WARNING
-                                 : IOP_OK,
-        least > NOTABLE_OFFSET
-            ? "Let this host and the broker follow the same time server; see \"chronyc tracking\"."
-            : NULL,
-        "%.3f s %s the broker's, give or take %.3f s", iop_seconds(llabs(offset)),
-        offset < 0 ? "behind" : "ahead of", iop_seconds(doubt));
+    iop_find(group,
+             least > HARMFUL_OFFSET   ? IOP_FAULT
+             : least > NOTABLE_OFFSET ? IOP_WARNING
+                                      : IOP_OK,
+             least > NOTABLE_OFFSET ? "Synchronise this host and the broker with the same time "
+                                      "server; see \"chronyc tracking\"."
+                                    : NULL,
+             "%.3f s %s the broker's, give or take %.3f s", iop_seconds(llabs(offset)),
+             offset < 0 ? "behind" : "ahead of", iop_seconds(doubt));
 }
 
 static void explain_failure(struct iop_check_group *group, struct iop_kafka *kafka,
@@ -277,7 +278,8 @@ static void explain_failure(struct iop_check_group *group, struct iop_kafka *kaf
         iop_find(group, IOP_FAULT, "Correct the topic's settings, or see the brokers' logs.",
                  "a message was refused: %s", rd_kafka_err2str(code));
     iop_check_group_turn_to(group, "clock", NULL);
-    iop_find(group, IOP_SKIPPED, NULL, "the broker's time is known only from writing");
+    iop_find(group, IOP_SKIPPED, NULL,
+             "the clocks can be compared only if this login may write to the input");
 }
 
 static bool is_first_of_its_leader(const rd_kafka_metadata_topic_t *input, int index) {

@@ -374,7 +374,7 @@ static const char *fix_for(const struct iop_poller *poller) {
         return "See whether its file system or daemon hangs. If it is only slow, raise "
                "agent.deadline.";
     if (geteuid() != 0 || strstr(cause, strerror(EACCES)))
-        return "Run this check with the agent's privileges; if it has no more, it lacks what "
+        return "Run this check as root. If it still fails, give the agent the privileges that "
                "docs/sources.md lists. " NOT_WANTED;
     return "Run the program, or read the file, by hand to see more. " NOT_WANTED;
 }
@@ -421,11 +421,13 @@ static void judge(struct iop_check_group *group, const struct iop_poller *poller
         iop_find(group, IOP_FAULT, fix_for(poller), "%s", cause);
     else if (*cause)
         iop_find(group, IOP_WARNING,
-                 "The rest still counts. Look at that line; it may be of an unknown version.", "%s",
-                 cause);
+                 "The other lines still count. Look at that line, which may be in a format that "
+                 "iopulse does not know.",
+                 "%s", cause);
     else if (*source->feed.trouble.last.text)
         iop_find(group, IOP_WARNING,
-                 "Make the scheduler's accounting answer this user, or the feed misses short jobs.",
+                 "Give this user access to the scheduler's accounting. Without it, the feed misses "
+                 "short jobs.",
                  "%s", source->feed.trouble.last.text);
     else if (is_of_disks && devices && source->fs_sides.count == 0)
         iop_find(group, IOP_WARNING, "Correct diskstats.devices.", "no device matches \"%s\"",

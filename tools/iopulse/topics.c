@@ -45,8 +45,8 @@ static int create(const struct iop_invocation *call, struct iop_kafka *kafka,
     iop_row_writer_destroy(rows);
     if (iop_config_get(call->config, "kafka", "partitions") &&
         (uint64_t)topics.partitions[IOP_TOPIC_INPUT] != kafka->settings.partitions)
-        iop_log("%s keeps its %d partitions, because a change would move file systems away from "
-                "their open windows",
+        iop_log("%s keeps its %d partitions, because a change would cut the profiles of running "
+                "jobs in two; docs/guides/upgrade.md says how to add partitions",
                 kafka->topic[IOP_TOPIC_INPUT], topics.partitions[IOP_TOPIC_INPUT]);
     return 0;
 }

@@ -14,18 +14,20 @@
 
 static const struct iop_option options[] = {
     { IOP_OPTION(iop_processing_settings, until_end, FLAG),
-      .help = "Stop once all that is in the topics is processed and stored, open windows too." },
+      .help = "Stop when everything in the topics has been processed and stored, with the results "
+              "so far of running jobs." },
     { IOP_OPTION(iop_processing_settings, checkpoint, DURATION), .fallback = "30s", .min = 1000,
       .help = "How often the processors' state is saved, to Kafka or the state folder. In Kafka, "
               "a state above 8 MiB waits for as many bytes of new input, or for an hour." },
     { IOP_OPTION(iop_processing_settings, silence_check, DURATION), .fallback = "60s",
       .min = 100000, .max = IOP_DAY,
-      .help = "How often a partition that hears nothing is told whether the others do." },
+      .help = "How often a partition without new input is checked for silent nodes. Keep it under "
+              "a third of the duration of the rule total_silence." },
     { IOP_OPTION(iop_processing_settings, sink_check, DURATION), .fallback = "15s", .min = 100000,
       .max = IOP_DAY, .help = "How often the sinks' lag and disks are looked at." },
     { IOP_OPTION(iop_processing_settings, instance, TEXT),
-      .help = "A name that no other running process has. With it, a restart takes its "
-              "partitions back at once, not after six seconds." },
+      .help = "A unique name for this process. With a name, it gets its partitions back at once "
+              "after a restart, and without one after six seconds." },
     { 0 },
 };
 

@@ -356,12 +356,13 @@ static int judge(const struct verification *self, const struct iop_observed_coun
             return iop_fail(err, "%s does not count %s", self->source->plugin.name,
                             counter_names[counter]);
         if (fabs(error) > tolerance)
-            return iop_fail(err, "%s is off by %+.2f%% under \"%s\", and %g%% are tolerated; %s",
-                            counter_names[counter], error, counts->attribution, tolerance,
-                            error > 0 ? "other I/O on this node, or mirroring, counts too"
-                            : counts == self->kafka
-                                ? "another job on this node may have got a part"
-                                : "the source may not see this folder, so try --source and --fs");
+            return iop_fail(
+                err, "%s is off by %+.2f%% under \"%s\", and %g%% are tolerated; %s",
+                counter_names[counter], error, counts->attribution, tolerance,
+                error > 0 ? "other I/O on this node, or mirrored writes, may have been counted too"
+                : counts == self->kafka
+                    ? "some of it may have been assigned to another job on this node"
+                    : "the source may not see this folder, so try --source and --fs");
     }
     return 0;
 }
@@ -390,9 +391,11 @@ static const struct iop_option options[] = {
     { IOP_OPTION(iop_verify_settings, neighbours, FLAG),
       .help = "Run the same load as another job just before, and just after." },
     { IOP_OPTION(iop_verify_settings, fs, TEXT),
-      .help = "The folder's file system. By default, the source's one that got the most bytes." },
+      .help = "The name of the folder's file system. By default, it is the one on which the source "
+              "counts the most bytes." },
     { IOP_OPTION(iop_verify_settings, tolerance, AMOUNT), .fallback = "5%",
-      .help = "The error of the bytes, with hooks and through Kafka, beyond which it fails." },
+      .help = "The command fails if the bytes in the column hooks or kafka are off by more than "
+              "this." },
     { IOP_OPTION(iop_verify_settings, timeout, DURATION), .fallback = "3m", .min = 100000,
       .max = IOP_DAY, .help = "How long to wait for the job's profile to come through Kafka." },
     { 0 },

@@ -372,14 +372,14 @@ static void examine_processors(struct iop_check_group *group, struct iop_kafka *
     if (is_refused)
         iop_find(group, IOP_SKIPPED, NULL, "this login may not see their group");
     else if (rc != 0)
-        iop_find(group, IOP_WARNING, "Try again, and if it stays so, see the brokers' logs.", "%s",
+        iop_find(group, IOP_WARNING, "Try again. If it still fails, see the brokers' logs.", "%s",
                  err.text);
     else if (count == 0)
         iop_find(group, IOP_FAULT, "Start \"iopulse run\" with the same brokers and prefix.",
                  "none runs; the lag is %" PRId64, backlog.all);
     else if (backlog.overdue > 0)
         iop_find(group, IOP_WARNING,
-                 "If that does not shrink, see the log of \"iopulse run\", and \"iopulse topics "
+                 "If the lag does not shrink, see the log of \"iopulse run\", and \"iopulse topics "
                  "status\" for the partition.",
                  "%d running, but %" PRId64 " messages have waited for over %s", count,
                  backlog.overdue, iop_duration_label(iop_seconds(delay)).text);

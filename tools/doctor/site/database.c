@@ -10,7 +10,7 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#define RUN_A_WRITER "Start \"iopulse run\" with it as --db, which makes what is missing."
+#define RUN_A_WRITER "Start \"iopulse run\" with this database as --db. It creates what is missing."
 
 /* Results follow their input by the watermark's wait, and by one interval of load. */
 #define TOLERABLE_AGE (10 * IOP_MINUTE)
@@ -51,8 +51,8 @@ static bool examine_pages(const struct iop_check_group *group, const char *path)
         iop_find(group, IOP_SKIPPED, NULL, "not all of it was checked for damage; raise --timeout");
     else if (found == IOP_INTEGRITY_DAMAGED)
         iop_find(group, IOP_FAULT,
-                 "Stop its writer, and put a backup in its place, or what \"sqlite3 FILE "
-                 ".recover\" can save.",
+                 "Stop \"iopulse run\" and restore a backup. If you have none, \"sqlite3 FILE "
+                 ".recover\" may save some of it.",
                  "it is damaged: %s", damage.text);
     return found != IOP_INTEGRITY_DAMAGED;
 }
@@ -107,10 +107,10 @@ static void examine_contents(const struct iop_check_group *group, const struct i
         iop_config_get(config, "kafka", "brokers") &&
         (isnan(newest) ||
          age > iop_seconds(TOLERABLE_AGE + iop_config_number(config, "load", "interval")));
-    const char *fix = is_stale
-                          ? "Unless all is new, see the log of the \"iopulse run\" that has it "
-                            "as --db: it says why it cannot store."
-                          : NULL;
+    const char *fix =
+        is_stale ? "Unless you have only just started the agents, see the log of the \"iopulse "
+                   "run\" that writes to this database. It says why it cannot store."
+                 : NULL;
     if (isnan(newest))
         iop_find(group, is_stale ? IOP_WARNING : IOP_OK, fix, "readable, and has no load yet");
     else
