@@ -1,4 +1,4 @@
-"""The backups that docs/operation.md describes: a restored database catches up by itself."""
+"""The backups that docs/guides/rollout.md describes: a restored database catches up by itself."""
 
 import subprocess
 
