@@ -27,7 +27,8 @@ iop_library(runtime/replay USES runtime/alerts runtime/traces)
 iop_library(runtime/database USES runtime/json runtime/output runtime/replay
             LINKS PkgConfig::sqlite3)
 iop_library(runtime/database/history USES runtime/database runtime/trends)
-iop_library(runtime/http USES runtime/alerts LINKS PkgConfig::libcurl PkgConfig::libmicrohttpd)
+iop_library(runtime/http USES runtime/alerts LINKS PkgConfig::libcurl PkgConfig::libmicrohttpd
+            ${CMAKE_DL_LIBS})
 iop_library(runtime/consume USES runtime/alerts runtime/json runtime/kafka)
 iop_library(runtime/processing USES runtime/consume)
 iop_library(runtime/local USES runtime/agent runtime/output runtime/processing)

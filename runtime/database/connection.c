@@ -1,7 +1,9 @@
 #include "runtime/database/connection.h"
 
+#include "runtime/base/scan.h"
 #include "runtime/config/secret.h"
 #include "runtime/database/engine.h"
+#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "schemas/formats/text.h"
 
@@ -47,6 +49,8 @@ int iop_database_open(struct iop_database *db, const struct iop_database_setting
     *db = (struct iop_database){ .timeout = settings->timeout,
                                  .writing = writing,
                                  .is_draft = settings->wants_draft };
+    if (!writing && settings->logins && !(db->logins = iop_logins_open(settings->logins, err)))
+        return iop_fail_at(err, "database.logins");
     if (open_address(db, settings->path, err) != 0 || iop_schema_check(db, err) != 0)
         return -1;
     return iop_database_outcome(db, db->engine->settle(db, err), err);
@@ -55,6 +59,7 @@ int iop_database_open(struct iop_database *db, const struct iop_database_setting
 void iop_database_close(struct iop_database *db) {
     if (db->link)
         db->engine->close(db);
+    iop_logins_close(db->logins);
     free(db->path);
     iop_buffer_free(&db->catalog);
     *db = (struct iop_database){ 0 };
@@ -75,7 +80,10 @@ void iop_database_select(const struct iop_database *db, const char *sql, struct 
     for (size_t i = 0; i < values.count; i++)
         storable[i] = iop_storable(values.item[i], &scratch[i]);
     *rows = (struct iop_rows){ .db = db };
-    db->engine->select(rows, sql, (struct iop_values){ storable, values.count });
+    if (db->viewer && !iop_starts_with(sql, IOP_SQL_VETTED))
+        iop_error_set(&rows->failure, "only staff may run this query: %.60s", sql);
+    else
+        db->engine->select(rows, sql, (struct iop_values){ storable, values.count });
     for (size_t i = 0; i < values.count; i++)
         iop_buffer_free(&scratch[i]);
     free(scratch);
@@ -88,7 +96,8 @@ bool iop_rows_next(struct iop_rows *rows) {
 
 int iop_rows_close(struct iop_rows *rows, struct iop_error *err) {
     const struct iop_database *db = rows->db;
-    db->engine->finish(rows);
+    if (rows->cursor)
+        db->engine->finish(rows);
     free(rows->cell);
     if (!*rows->failure.text)
         return 0;

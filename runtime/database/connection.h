@@ -23,6 +23,7 @@
 /* The section [database]. */
 struct iop_database_settings {
     const char *path;
+    const char *logins; /* for readers; NULL is none */
     iop_time timeout, retention, load_retention;
     bool wants_draft; /* no setting: make a new SQLite file as in sqlite_draft.h, if possible */
 };
@@ -33,9 +34,15 @@ struct iop_database {
     void *link; /* the engine's own */
     iop_time timeout;
     bool writing, is_draft;
-    struct iop_buffer catalog; /* what it has, for iop_schema_has */
-    bool outdated;             /* it lacks something that the next writer will add */
+    struct iop_buffer catalog;       /* what it has, for iop_schema_has */
+    bool outdated;                   /* it lacks something that the next writer will add */
+    struct iop_logins *logins;       /* may be NULL */
+    const struct iop_viewer *viewer; /* NULL if everything may be read; see viewer.h */
 };
+
+/* Begins a statement that may run for a viewer: it gives nothing that names a user or a job, or
+ * only what viewer.h lets through. */
+#define IOP_SQL_VETTED "/* vetted */ "
 
 /* For writing, it is made or migrated if need be. Close it whether or not this succeeds. */
 int iop_database_open(struct iop_database *db, const struct iop_database_settings *settings,

@@ -1,10 +1,13 @@
 #include "runtime/database/load_query.h"
 
 #include "runtime/base/calendar.h"
+#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/query.h"
+#include "runtime/database/viewer.h"
 #include "runtime/json/json_read.h"
 #include "schemas/fields/columns.h"
+#include "schemas/formats/json.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -20,6 +23,7 @@ static int judge_age(struct iop_newest_load *newest, const struct iop_database *
                      struct iop_error *err) {
     double reading = NAN;
     int rc = iop_database_number(db,
+                                 IOP_SQL_VETTED
                                  "SELECT min(\"interval\") FROM (SELECT \"interval\" FROM profiles"
                                  " WHERE coalesce(cluster, '') != '" IOP_DARSHAN "'"
                                  " ORDER BY start DESC LIMIT 20) AS latest",
@@ -36,6 +40,7 @@ int iop_find_newest_load(struct iop_newest_load *newest, const struct iop_databa
     struct iop_rows rows;
     *newest = (struct iop_newest_load){ IOP_NO_TIME, IOP_MINUTE, .present = now };
     iop_database_select(db,
+                        IOP_SQL_VETTED
                         "SELECT start, \"end\", stream FROM load WHERE start = coalesce("
                         "(SELECT max(start) FROM load WHERE start < ?),"
                         " (SELECT max(start) FROM load)) ORDER BY \"end\" DESC LIMIT 1",
@@ -62,12 +67,14 @@ int iop_find_stale_since(const struct iop_database *db, iop_time *since, struct 
 }
 
 int iop_load_first_start(const struct iop_database *db, double *start, struct iop_error *err) {
-    return iop_database_number(db, "SELECT min(start) FROM load", IOP_NO_VALUES, start, err);
+    return iop_database_number(db, IOP_SQL_VETTED "SELECT min(start) FROM load", IOP_NO_VALUES,
+                               start, err);
 }
 
 int iop_load_last_end(const struct iop_database *db, double *end, struct iop_error *err) {
-    return iop_database_number(db, "SELECT \"end\" FROM load ORDER BY start DESC LIMIT 1",
-                               IOP_NO_VALUES, end, err);
+    return iop_database_number(
+        db, IOP_SQL_VETTED "SELECT \"end\" FROM load ORDER BY start DESC LIMIT 1", IOP_NO_VALUES,
+        end, err);
 }
 
 void iop_mention_unknown_fs(const struct iop_database *db, const char *fs) {
@@ -76,8 +83,8 @@ void iop_mention_unknown_fs(const struct iop_database *db, const char *fs) {
     bool is_known = false;
     if (!fs)
         return;
-    iop_database_select(db, "SELECT fs FROM daily_totals GROUP BY fs ORDER BY fs", IOP_NO_VALUES,
-                        &rows);
+    iop_database_select(db, IOP_SQL_VETTED "SELECT fs FROM daily_totals GROUP BY fs ORDER BY fs",
+                        IOP_NO_VALUES, &rows);
     for (size_t i = 0; iop_rows_next(&rows); i++) {
         const char *name = rows.cell[0].kind == IOP_TEXT ? rows.cell[0].text : "";
         is_known |= strcmp(name, fs) == 0;
@@ -97,8 +104,9 @@ static iop_time time_of(struct iop_value cell) {
 int iop_load_each_fs_side(const struct iop_database *db, iop_load_taker take, void *context,
                           struct iop_error *err) {
     struct iop_rows rows;
-    iop_database_select(db, "SELECT fs, side, max(last) FROM daily_totals GROUP BY fs, side",
-                        IOP_NO_VALUES, &rows);
+    iop_database_select(
+        db, IOP_SQL_VETTED "SELECT fs, side, max(last) FROM daily_totals GROUP BY fs, side",
+        IOP_NO_VALUES, &rows);
     while (iop_rows_next(&rows)) {
         struct iop_load load = { .fs = iop_cell_text(rows.cell[0]),
                                  .side = iop_cell_text(rows.cell[1]),
@@ -128,14 +136,14 @@ int iop_load_scan(const struct iop_database *db, const char *fs, iop_time since,
                                 &load.latency.write,
                                 &load.latency.meta };
     struct iop_rows rows;
-    char *sql =
-        iop_format("SELECT fs, side, start, \"end\", rate_meta, heard, %s,"
-                   " rate_read_bytes, rate_write_bytes, rate_read_ops, rate_write_ops,"
-                   " rate_opens, rate_closes, rate_meta_ops,"
-                   " latency_read, latency_write, latency_meta"
-                   " FROM load WHERE start >= ? AND start < ?%s ORDER BY start",
-                   !db->outdated || iop_schema_has(db, "load", "seconds") ? "seconds" : "NULL",
-                   fs ? " AND fs = ?" : "");
+    char *sql = iop_format(
+        IOP_SQL_VETTED "SELECT fs, side, start, \"end\", rate_meta, heard, %s,"
+                       " rate_read_bytes, rate_write_bytes, rate_read_ops, rate_write_ops,"
+                       " rate_opens, rate_closes, rate_meta_ops,"
+                       " latency_read, latency_write, latency_meta"
+                       " FROM load WHERE start >= ? AND start < ?%s ORDER BY start",
+        !db->outdated || iop_schema_has(db, "load", "seconds") ? "seconds" : "NULL",
+        fs ? " AND fs = ?" : "");
     iop_database_select(db, sql, (struct iop_values){ values, fs ? 3 : 2 }, &rows);
     free(sql);
     while (iop_rows_next(&rows)) {
@@ -159,13 +167,28 @@ static struct iop_list read_list(const struct iop_field *jobs, struct iop_value 
     return is_read ? load.jobs : (struct iop_list){ 0 };
 }
 
+static int give_lists(const struct iop_database *db, struct iop_load *load, msgpack_zone *zone,
+                      iop_load_taker take, void *context, struct iop_error *err) {
+    int rc = iop_record_as_seen(db, &(struct iop_record){ IOP_LOAD, .load = load }, zone, err);
+    if (rc == 0)
+        take(context, load);
+    msgpack_zone_clear(zone);
+    return rc;
+}
+
+static const struct iop_field *field_of_jobs(void) {
+    struct iop_columns columns = { 0 };
+    iop_columns_of(IOP_LOAD, true, &columns);
+    return iop_column_named(&columns, "jobs")->field;
+}
+
 static void select_contributors(const struct iop_database *db, const char *fs, const char *side,
                                 const iop_time *starts, size_t count, struct iop_rows *rows) {
     struct iop_value values[2 + STARTS_PER_STATEMENT] = { iop_text_value(fs),
                                                           iop_text_value(side) };
     struct iop_buffer sql = { 0 };
-    iop_buffer_puts(&sql, "SELECT start, jobs, unknown_ids FROM load"
-                          " WHERE fs = ? AND side = ? AND start IN (");
+    iop_buffer_puts(&sql, IOP_SQL_VETTED "SELECT start, jobs, unknown_ids FROM load"
+                                         " WHERE fs = ? AND side = ? AND start IN (");
     for (size_t i = 0; i < count; i++) {
         iop_buffer_puts(&sql, i + 1 < count ? "?, " : "?) ORDER BY start");
         values[2 + i] = iop_time_value(starts[i]);
@@ -177,31 +200,68 @@ static void select_contributors(const struct iop_database *db, const char *fs, c
 int iop_load_read_contributors(const struct iop_database *db, const char *fs, const char *side,
                                const iop_time *starts, size_t count, iop_load_taker take,
                                void *context, struct iop_error *err) {
-    struct iop_columns columns = { 0 };
-    iop_columns_of(IOP_LOAD, true, &columns);
-    const struct iop_field *jobs = iop_column_named(&columns, "jobs")->field;
+    const struct iop_field *jobs = field_of_jobs();
     msgpack_zone *zone = iop_zone_create();
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i += STARTS_PER_STATEMENT) {
         struct iop_rows rows;
         select_contributors(db, fs, side, starts + i, IOP_MIN(count - i, STARTS_PER_STATEMENT),
                             &rows);
-        while (iop_rows_next(&rows)) {
-            take(context, &(struct iop_load){ .start = time_of(rows.cell[0]),
-                                              .jobs = read_list(jobs, rows.cell[1], zone),
-                                              .unknown_ids = read_list(jobs, rows.cell[2], zone) });
-            msgpack_zone_clear(zone);
+        while (rc == 0 && iop_rows_next(&rows)) {
+            struct iop_load load = { .start = time_of(rows.cell[0]),
+                                     .jobs = read_list(jobs, rows.cell[1], zone),
+                                     .unknown_ids = read_list(jobs, rows.cell[2], zone) };
+            rc = give_lists(db, &load, zone, take, context, err);
         }
-        rc = iop_rows_close(&rows, err);
+        rc |= iop_rows_close(&rows, err);
     }
     msgpack_zone_free(zone);
     return rc;
 }
 
+/* The database looks for the name in the text, which spares parsing most rows. */
+int iop_load_read_unknown_ids(const struct iop_database *db, const char *user, iop_time since,
+                              iop_time until, iop_load_taker take, void *context,
+                              struct iop_error *err) {
+    const struct iop_field *jobs = field_of_jobs();
+    const char *names[] = { user, iop_uid_of(db->logins, user) };
+    struct iop_buffer members[2] = { 0 };
+    struct iop_rows rows;
+    msgpack_zone *zone = iop_zone_create();
+    int rc = 0;
+    for (size_t i = 0; i < IOP_COUNT_OF(names); i++) {
+        iop_buffer_puts(&members[i], "\"user\":");
+        iop_json_string(&members[i], names[i]);
+    }
+    iop_database_select(db,
+                        IOP_SQL_VETTED
+                        "SELECT fs, side, start, \"end\", unknown_ids FROM load"
+                        " WHERE start >= ? AND start < ?"
+                        " AND replace(replace(unknown_ids, ?, ''), ?, '') != unknown_ids"
+                        " ORDER BY start, fs, side",
+                        IOP_VALUES(iop_time_value(since), iop_time_value(until),
+                                   iop_text_value(iop_buffer_text(&members[0])),
+                                   iop_text_value(iop_buffer_text(&members[1]))),
+                        &rows);
+    while (rc == 0 && iop_rows_next(&rows)) {
+        struct iop_load load = { .fs = iop_cell_text(rows.cell[0]),
+                                 .side = iop_cell_text(rows.cell[1]),
+                                 .start = time_of(rows.cell[2]),
+                                 .end = time_of(rows.cell[3]),
+                                 .unknown_ids = read_list(jobs, rows.cell[4], zone) };
+        if (load.fs && load.side)
+            rc = give_lists(db, &load, zone, take, context, err);
+    }
+    msgpack_zone_free(zone);
+    iop_buffer_free(&members[0]);
+    iop_buffer_free(&members[1]);
+    return rc | iop_rows_close(&rows, err);
+}
+
 /* A time comes back as a real, which may be a little off. */
 #define LEEWAY (IOP_SECOND / 1000)
 
-static const char latest_starts[] =
+static const char latest_starts[] = IOP_SQL_VETTED
     "SELECT DISTINCT fs, max(start) FROM load WHERE start <= ?1 AND start >="
     " (SELECT start FROM load WHERE start <= ?1 AND fs = coalesce(?2, fs)"
     " ORDER BY start DESC LIMIT 1) - 86400 AND fs = coalesce(?2, fs) GROUP BY fs, side";
@@ -246,6 +306,7 @@ int iop_load_median_latency(const struct iop_database *db, const struct iop_prof
     IOP_VECTOR(double) seen[3] = { 0 };
     struct iop_rows rows;
     iop_database_select(db,
+                        IOP_SQL_VETTED
                         "SELECT latency_read, latency_write, latency_by_operation FROM load"
                         " WHERE start >= ? AND start < ? AND fs = ? AND side = ?",
                         IOP_VALUES(iop_time_value(since), iop_time_value(until),

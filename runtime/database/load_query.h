@@ -49,6 +49,12 @@ int iop_load_read_contributors(const struct iop_database *db, const char *fs, co
                                const iop_time *starts, size_t count, iop_load_taker take,
                                void *context, struct iop_error *err);
 
+/* Gives `fs`, `side`, `start`, `end` and `unknown_ids` of the rows that start in [since, until) and
+ * have an unknown id of this user, in order. The lists have other users' ids too. */
+int iop_load_read_unknown_ids(const struct iop_database *db, const char *user, iop_time since,
+                              iop_time until, iop_load_taker take, void *context,
+                              struct iop_error *err);
+
 /* Gives the last record of each file system and side up to `until`, but none that is a day older
  * than the newest. `fs` may be NULL, for all. */
 int iop_load_read_latest(const struct iop_database *db, const char *fs, iop_time until,

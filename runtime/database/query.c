@@ -4,6 +4,7 @@
 #include "runtime/database/engine.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/schema.h"
+#include "runtime/database/viewer.h"
 #include "runtime/json/json_read.h"
 #include "runtime/output/best_view.h"
 #include "schemas/fields/columns.h"
@@ -38,7 +39,7 @@ struct query_selection {
     const char *table;
     struct iop_columns columns;
     struct iop_buffer sql;
-    IOP_VECTOR(struct iop_value) parameters;
+    struct iop_sql_values parameters;
     struct iop_buffer word, flag; /* patterns among them */
 };
 
@@ -160,6 +161,8 @@ static void where_best_view(struct query_selection *selection, const struct iop_
     write_view_rank(selection, "other", figure);
     iop_buffer_puts(&selection->sql, " < ");
     write_view_rank(selection, "profiles", figure);
+    iop_sql_where_visible(&selection->sql, &selection->parameters, selection->db, IOP_PROFILE,
+                          "other");
     iop_buffer_puts(&selection->sql, ")");
 }
 
@@ -171,8 +174,10 @@ static void where_darshan_is_alone(struct query_selection *selection) {
                       "SELECT 1 FROM %s AS other WHERE other.job = %s.job"
                       " AND coalesce(other.cluster, '') != '" IOP_DARSHAN "'"
                       " AND other.start + 0 < %s.\"end\""
-                      " AND %s.start < coalesce(other.\"end\", 1e11)))",
+                      " AND %s.start < coalesce(other.\"end\", 1e11)",
                       table, table, table, table);
+    iop_sql_where_visible(&selection->sql, &selection->parameters, selection->db, IOP_RUN, "other");
+    iop_buffer_puts(&selection->sql, "))");
 }
 
 static void where_latest(struct query_selection *selection, const struct iop_query *query) {
@@ -238,6 +243,7 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     choose_columns(selection);
     if (query->known_as) /* first, since it names its parameter by number */
         where_known_as(selection, query->known_as);
+    iop_sql_where_visible(sql, &selection->parameters, selection->db, type, selection->table);
     where_equal(selection, "job", query->job);
     where_equal(selection, "id", query->id);
     /* A job that is known only from its samples has no cluster. */
@@ -250,7 +256,8 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     if (((profiles && query->best_views && !query->fs) || (type == IOP_RUN && query->known_as)) &&
         iop_compare_text(query->cluster, IOP_DARSHAN) != 0)
         where_darshan_is_alone(selection);
-    where_equal(selection, "user", query->user);
+    if (query->user && iop_column_named(&selection->columns, "user"))
+        iop_sql_where_user(sql, &selection->parameters, selection->db, query->user);
     where_equal(selection, "account", query->account);
     where_equal(selection, "name", query->name);
     if (type == IOP_ALERT && query->each_alert_once && query->fs)
@@ -316,6 +323,8 @@ static int give_row(const struct iop_rows *rows, enum iop_record_type type,
     if (!iop_is_identified(&record))
         return iop_fail(err, "%s: a row of %s lacks its job, file system or time", rows->db->path,
                         iop_table_of(type)->name);
+    if (iop_record_as_seen(rows->db, &record, zone, err) != 0)
+        return -1;
     out->take(out->context, &record);
     return 0;
 }
@@ -327,9 +336,11 @@ static bool has_table(const struct iop_database *db, enum iop_record_type type) 
 
 static struct query_selection selection_of(const struct iop_database *db,
                                            enum iop_record_type type) {
-    return (struct query_selection){ .db = db,
-                                     .table =
-                                         type == IOP_TOTALS ? "totals" : iop_table_of(type)->name };
+    struct query_selection selection = { .db = db,
+                                         .table = type == IOP_TOTALS ? "totals"
+                                                                     : iop_table_of(type)->name };
+    iop_buffer_puts(&selection.sql, IOP_SQL_VETTED);
+    return selection;
 }
 
 static void free_selection(struct query_selection *selection) {
@@ -403,7 +414,8 @@ int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
                                 struct iop_error *err) {
     double number = 0;
     int rc = iop_database_number(
-        db, "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)",
+        db,
+        IOP_SQL_VETTED "SELECT (SELECT count(*) FROM daily_totals) - (SELECT count(*) FROM totals)",
         IOP_NO_VALUES, &number, err);
     *count = rc == 0 ? (int64_t)number : 0;
     return rc;
@@ -411,9 +423,9 @@ int iop_database_count_overlaps(const struct iop_database *db, int64_t *count,
 
 int iop_database_has_job(const struct iop_database *db, const char *job, bool *is_stored,
                          struct iop_error *err) {
-    double found = 0;
-    int rc = iop_database_number(db, "SELECT 1 FROM jobs WHERE job = ? LIMIT 1",
-                                 IOP_VALUES(iop_text_value(job)), &found, err);
-    *is_stored = found == 1;
+    const struct iop_query query = { .job = job, .since = IOP_NO_TIME, .until = IOP_NO_TIME };
+    uint64_t count = 0;
+    int rc = iop_database_count(db, IOP_RUN, &query, &count, err);
+    *is_stored = count > 0;
     return rc;
 }

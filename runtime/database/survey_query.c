@@ -1,6 +1,9 @@
 #include "runtime/database/survey_query.h"
 
+#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
+#include "runtime/database/schema.h"
+#include "runtime/database/viewer.h"
 
 #include <math.h>
 
@@ -8,7 +11,7 @@ struct survey_statement {
     const struct iop_database *db;
     const char *table;
     struct iop_buffer sql;
-    IOP_VECTOR(struct iop_value) values;
+    struct iop_sql_values values;
 };
 
 static void add(struct survey_statement *statement, const char *sql, struct iop_value value) {
@@ -20,11 +23,15 @@ static bool has(const struct survey_statement *statement, const char *column) {
     return !statement->db->outdated || iop_schema_has(statement->db, statement->table, column);
 }
 
-static void choose(struct survey_statement *statement, const struct iop_query *query) {
-    const char *const columns[] = { "user", "account", "name" };
-    const char *const wanted[] = { query->user, query->account, query->name };
+static void choose(struct survey_statement *statement, enum iop_record_type type, const char *row,
+                   const struct iop_query *query) {
+    const char *const columns[] = { "account", "name" };
+    const char *const wanted[] = { query->account, query->name };
     add(statement, " WHERE start >= ?", iop_time_value(query->since));
     add(statement, " AND start < ?", iop_time_value(query->until));
+    iop_sql_where_visible(&statement->sql, &statement->values, statement->db, type, row);
+    if (query->user)
+        iop_sql_where_user(&statement->sql, &statement->values, statement->db, query->user);
     if (query->cluster)
         add(statement, " AND (cluster = ?) IS NOT FALSE", iop_text_value(query->cluster));
     for (size_t i = 0; i < IOP_COUNT_OF(columns); i++) {
@@ -55,7 +62,8 @@ static const char *index_hint(const struct iop_database *db) {
 static void list_columns(struct survey_statement *statement) {
     char *names = iop_strdup(IOP_SURVEY_COLUMNS), *rest = NULL;
     for (char *name = strtok_r(names, ", \"", &rest); name; name = strtok_r(NULL, ", \"", &rest))
-        iop_buffer_printf(&statement->sql, "%s%s\"%s\"", name == names ? "SELECT " : ", ",
+        iop_buffer_printf(&statement->sql, "%s%s\"%s\"",
+                          name == names ? IOP_SQL_VETTED "SELECT " : ", ",
                           has(statement, name) ? "" : "NULL AS ", name);
     free(names);
 }
@@ -102,7 +110,7 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
     struct survey_statement statement = { .db = db, .table = "profiles" };
     list_columns(&statement);
     iop_buffer_printf(&statement.sql, " FROM profiles%s", index_hint(db));
-    choose(&statement, query);
+    choose(&statement, IOP_PROFILE, "profiles", query);
     iop_buffer_printf(&statement.sql,
                       " AND (cluster IN ('trace-posix', 'trace-mpiio', '" IOP_DARSHAN
                       "')) IS %sTRUE",
@@ -116,6 +124,7 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
     while (iop_rows_next(&rows)) {
         struct iop_survey_row row;
         read_row(&row, rows.cell);
+        row.user = iop_login_of(db->logins, row.user);
         if (row.job)
             take(context, &row);
     }
@@ -127,9 +136,10 @@ int iop_survey_query_quiet_jobs(const struct iop_database *db, const struct iop_
                                 struct iop_error *err) {
     struct survey_statement statement = { .db = db, .table = "jobs" };
     struct iop_rows rows;
-    add(&statement, "SELECT start < ?, coalesce(samples, 0) > 0, count(*) FROM jobs AS j",
+    add(&statement,
+        IOP_SQL_VETTED "SELECT start < ?, coalesce(samples, 0) > 0, count(*) FROM jobs AS j",
         iop_time_value(divide));
-    choose(&statement, query);
+    choose(&statement, IOP_RUN, "j", query);
     if (query->min_duration > 0) {
         add(&statement, " AND coalesce(\"end\", ?) - start", iop_time_value(query->until));
         add(&statement, " >= ?", iop_time_value(query->min_duration));
@@ -144,13 +154,15 @@ int iop_survey_query_quiet_jobs(const struct iop_database *db, const struct iop_
                       index_hint(db));
     if (query->fs)
         add(&statement, " AND p.fs = ?", iop_text_value(query->fs));
+    iop_sql_where_visible(&statement.sql, &statement.values, db, IOP_PROFILE, "p");
     /* Darshan's run of a job that the scheduler knows is not one more job. */
     iop_buffer_puts(&statement.sql,
                     ") AND (coalesce(cluster, '') != '" IOP_DARSHAN "' OR NOT EXISTS ("
                     "SELECT 1 FROM jobs AS other WHERE other.job = j.job"
                     " AND coalesce(other.cluster, '') != '" IOP_DARSHAN "'"
-                    " AND other.start + 0 < j.\"end\" AND j.start < coalesce(other.\"end\", 1e11)))"
-                    " GROUP BY 1, 2");
+                    " AND other.start + 0 < j.\"end\" AND j.start < coalesce(other.\"end\", 1e11)");
+    iop_sql_where_visible(&statement.sql, &statement.values, db, IOP_RUN, "other");
+    iop_buffer_puts(&statement.sql, ")) GROUP BY 1, 2");
     start(&statement, &rows);
     while (iop_rows_next(&rows))
         (rows.cell[1].count ? idle : unobserved)[rows.cell[0].count != 0] = rows.cell[2].count;
@@ -161,11 +173,15 @@ int iop_survey_query_starts(const struct iop_database *db, double *first, double
                             struct iop_error *err) {
     struct iop_rows rows;
     *first = *last = NAN;
-    iop_database_select(db,
-                        "SELECT min(start) FROM jobs UNION ALL SELECT max(start) FROM jobs"
-                        " UNION ALL SELECT min(start) FROM profiles"
-                        " UNION ALL SELECT max(start) FROM profiles",
-                        IOP_NO_VALUES, &rows);
+    struct survey_statement statement = { .db = db };
+    for (size_t i = 0; i < 4; i++) {
+        enum iop_record_type type = i < 2 ? IOP_RUN : IOP_PROFILE;
+        iop_buffer_printf(&statement.sql, "%sSELECT %s(start) FROM %s AS r WHERE TRUE",
+                          i ? " UNION ALL " : IOP_SQL_VETTED, i % 2 ? "max" : "min",
+                          iop_table_of(type)->name);
+        iop_sql_where_visible(&statement.sql, &statement.values, db, type, "r");
+    }
+    start(&statement, &rows);
     while (iop_rows_next(&rows)) {
         *first = fmin(*first, iop_cell_real(rows.cell[0]));
         *last = fmax(*last, iop_cell_real(rows.cell[0]));

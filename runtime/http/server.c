@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* Past the first number, each new connection ends an old one. The rest is room for those that are
@@ -205,6 +206,30 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
     return MHD_YES;
 }
 
+struct header_search {
+    const char *name, *value;
+    size_t count;
+};
+
+static enum MHD_Result match_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value) {
+    struct header_search *search = context;
+    (void)kind;
+    if (strcasecmp(name, search->name) == 0) {
+        search->value = value ? value : "";
+        search->count++;
+    }
+    return MHD_YES;
+}
+
+size_t iop_http_find_header(const struct iop_http_request *request, const char *name,
+                            const char **value) {
+    struct header_search search = { .name = name };
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, match_header, &search);
+    *value = search.value;
+    return search.count;
+}
+
 /* Its parameters are the library's. */
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
@@ -213,6 +238,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     struct iop_http_response response = { 0 };
     struct iop_http_request request = {
         .path = path,
+        .connection = connection,
         .host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
         .authorization = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"),
         .cookie = MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, IOP_HTTP_COOKIE),

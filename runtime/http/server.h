@@ -18,7 +18,12 @@ struct iop_http_request {
     const char *path;
     const char *host, *authorization, *cookie; /* NULL if they were not sent */
     IOP_VECTOR(struct iop_http_parameter) parameters;
+    void *connection; /* the library's */
 };
+
+/* Returns how often the header was sent, and sets *value to one of them, or to NULL. */
+size_t iop_http_find_header(const struct iop_http_request *request, const char *name,
+                            const char **value);
 
 struct iop_http_header {
     const char *name;

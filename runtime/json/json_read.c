@@ -57,3 +57,14 @@ bool iop_json_read_bytes(const struct iop_field *field, void *base, const char *
     json_decref(root);
     return good;
 }
+
+bool iop_json_read_record(enum iop_record_type type, json_t *object, msgpack_zone *zone,
+                          struct iop_record *record) {
+    const struct iop_record_info *info = iop_record_info_of(type);
+    const struct iop_field whole = { .type = IOP_FIELD_OBJECT, .inner = info->fields };
+    msgpack_object members = convert(object, zone);
+    void *body = iop_zone_alloc(zone, info->size);
+    iop_record_clear(type, body);
+    *record = (struct iop_record){ .type = type, .body = body };
+    return iop_field_unpack(&whole, body, &members, zone) && iop_is_identified(record);
+}

@@ -13,4 +13,10 @@ bool iop_json_read_field(const struct iop_field *field, void *base, const char *
 bool iop_json_read_bytes(const struct iop_field *field, void *base, const char *json, size_t size,
                          msgpack_zone *zone);
 
+struct json_t;
+
+/* The reverse of iop_json_record, for an object that jansson has parsed. */
+bool iop_json_read_record(enum iop_record_type type, struct json_t *object, msgpack_zone *zone,
+                          struct iop_record *record);
+
 #endif

@@ -10,6 +10,8 @@ char *iop_culprit_label(const struct iop_culprit *culprit) {
         return iop_format("%s %s (%s)", kind, culprit->job, culprit->user);
     if (culprit->job)
         return iop_format("%s %s", kind, culprit->job);
+    if (iop_compare_text(culprit->user, IOP_SOMEBODY_ELSE) == 0)
+        return iop_strdup(IOP_SOMEBODY_ELSE);
     if (culprit->user)
         return iop_format("user %s", culprit->user);
     if (culprit->node)

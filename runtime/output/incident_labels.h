@@ -5,6 +5,9 @@
 
 #include "schemas/records/incident.h"
 
+/* The `user` of a culprit or an affected job that the viewer may not see. No login has a blank. */
+#define IOP_SOMEBODY_ELSE "somebody else"
+
 /* Such as "job 7205 (eve)", "user eve" or "a job on node n1". */
 char *iop_culprit_label(const struct iop_culprit *culprit);
 

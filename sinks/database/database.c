@@ -19,6 +19,9 @@ struct database {
 static const struct iop_option options[] = {
     { IOP_OPTION(iop_database_settings, path, TEXT),
       .help = "What holds the results: an SQLite file, or postgresql://USER@HOST/NAME." },
+    { IOP_OPTION(iop_database_settings, logins, TEXT),
+      .help = "How readers turn numeric uids into logins: system, none, or a file like "
+              "/etc/passwd. By default, system for \"iopulse serve\" and none elsewhere." },
     { IOP_OPTION(iop_database_settings, timeout, DURATION), .fallback = "20s",
       .min = 2 * IOP_SECOND, .max = IOP_DAY,
       .help = "How long PostgreSQL may take to accept a connection, or to answer." },

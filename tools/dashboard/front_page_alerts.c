@@ -4,19 +4,14 @@
 #include "runtime/base/names.h"
 #include "tools/dashboard/front_page.h"
 #include "tools/dashboard/incident_pages.h"
+#include "tools/users/ranking.h"
 
 enum { MOST_READ = 1000, ALERTS_SHOWN = 3, INCIDENTS_SHOWN = 3 };
 
-static unsigned severity_of(const struct iop_alert *alert) {
-    unsigned severity = IOP_CRITICAL;
-    while (severity > IOP_INFO && iop_compare_text(alert->severity, iop_severities[severity]) != 0)
-        severity--;
-    return severity;
-}
-
 static int compare_worst_first(const void *a, const void *b) {
     const struct iop_alert *left = *(void *const *)a, *right = *(void *const *)b;
-    int order = (int)severity_of(right) - (int)severity_of(left);
+    int order =
+        IOP_COMPARE(iop_severity_named(right->severity), iop_severity_named(left->severity));
     order = order ? order : IOP_COMPARE(right->time, left->time);
     return order ? order : strcmp(left->id, right->id);
 }

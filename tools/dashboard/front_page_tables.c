@@ -91,9 +91,10 @@ void iop_front_leader_cell(struct iop_page *page, const struct iop_load *load,
                          best->share[by], best->listed->estimate);
     } else {
         iop_html(page, "<span class=\"note\">%s</span>",
-                 whole > 0    ? "no known job"
-                 : whole == 0 ? "idle"
-                              : "not counted");
+                 whole > 0 && page->viewer ? "none among the busiest"
+                 : whole > 0               ? "no known job"
+                 : whole == 0              ? "idle"
+                                           : "not counted");
     }
     if (best && by == IOP_BY_META) {
         iop_html(page, ", ");

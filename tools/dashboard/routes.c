@@ -4,6 +4,7 @@
 #include "schemas/formats/json.h"
 #include "tools/dashboard/front_page.h"
 #include "tools/dashboard/incident_pages.h"
+#include "tools/job/lookup.h"
 #include "tools/job/query.h"
 #include "tools/job/report.h"
 #include "tools/query/query_flags.h"
@@ -79,26 +80,73 @@ static int add_runs(struct iop_buffer *out, const struct iop_database *db,
     return rc == 0 && out->size == 0 && request->page == 1 ? IOP_NO_SUCH_THING : rc;
 }
 
+static size_t form_named(const char *name) {
+    size_t form = 0;
+    while (iop_job_forms[form] && strcmp(iop_job_forms[form], name) != 0)
+        form++;
+    return form;
+}
+
+static int check_form(const char *name, struct iop_error *err) {
+    return iop_job_forms[form_named(name)]
+               ? 0
+               : iop_fail(err, "expected profiles, text, brief or page, got \"%.60s\"", name);
+}
+
+/* A text comes as one record. The forms that have every run in full come in pages. */
+static int add_in_form(struct iop_visit *visit, const struct iop_database *db,
+                       const struct iop_query *query, struct iop_error *err) {
+    const struct iop_job_request *request = &visit->asked.job;
+    struct iop_buffer *out = &visit->page.html;
+    struct iop_job_lookup lookup = { *query, (enum iop_job_form)form_named(request->form),
+                                     request->for_owner, visit->dashboard_url };
+    uint64_t runs = 0;
+    char *text = NULL;
+    size_t size = 0;
+    if (lookup.form == IOP_JOB_PROFILES || lookup.form == IOP_JOB_TEXT) {
+        lookup.query.limit = request->limit;
+        lookup.query.offset = (request->page - 1) * request->limit;
+        if (iop_database_count(db, IOP_RUN, query, &runs, err) != 0)
+            return -1;
+    }
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        iop_out_of_memory();
+    fputs(lookup.form == IOP_JOB_TEXT && request->page > 1 ? "\n\n" : "", memory);
+    int rc = iop_job_look_up(&lookup, db, memory, &(struct iop_output){ add_in_full, out }, err);
+    fclose(memory);
+    if (size > 0) {
+        iop_buffer_puts(out, "{\"type\":\"text\",\"text\":");
+        iop_json_string(out, text);
+        iop_buffer_puts(out, "}\n");
+    }
+    if (runs > request->page * request->limit)
+        iop_json_more(out, request->limit, request->page);
+    free(text);
+    return rc == IOP_AMBIGUOUS_JOB ? IOP_EXIT_USAGE : rc;
+}
+
 static void note_running(void *visit, const struct iop_record *record) {
     ((struct iop_visit *)visit)->changes |= record->run->run.end == IOP_NO_TIME;
 }
 
 static int answer_job(struct iop_visit *visit, const struct iop_database *db,
                       struct iop_error *err) {
-    const char *id = visit->asked.job.id;
-    const struct iop_query query = {
-        .known_as = id, .since = IOP_NO_TIME, .until = IOP_NO_TIME, .detail = true
-    };
+    struct iop_query query = visit->asked.job.query;
     int rc = 0;
-    if (visit->as_json) {
+    query.detail = true;
+    if (visit->as_json && visit->asked.job.form) {
+        rc = add_in_form(visit, db, &query, err);
+    } else if (visit->as_json) {
         rc = add_runs(&visit->page.html, db, &query, &visit->asked.job, err);
     } else {
         rc = iop_database_query(db, IOP_RUN, &query, &(struct iop_output){ note_running, visit },
                                 &(uint64_t){ 0 }, err);
-        rc = rc ? rc : iop_job_page(&visit->page, db, id, false, err);
+        rc = rc ? rc : iop_runs_page(&visit->page, db, &query, visit->asked.job.for_owner, err);
     }
     if (rc == IOP_NO_SUCH_THING)
-        iop_error_set(err, "there is no job \"%s\"", id);
+        iop_error_set(err, "there is no job \"%s\"%s", query.known_as,
+                      db->viewer ? " that you may see" : "");
     return rc;
 }
 
@@ -154,8 +202,41 @@ static int answer_trends(struct iop_visit *visit, const struct iop_database *db,
                : iop_trends_page(&visit->page, db, query, visit->trend_settings, err);
 }
 
+/* Without a name, it is the visitor's own page. */
+static int answer_user(struct iop_visit *visit, const struct iop_database *db,
+                       struct iop_error *err) {
+    struct iop_history_request *request = &visit->asked.history;
+    request->name = request->name ? request->name : visit->viewer.login;
+    if (!request->name)
+        return iop_misuse(err, "the parameter name is missing");
+    return iop_history_page(&visit->page, visit->as_json, db, request, err);
+}
+
+static int answer_account(struct iop_visit *visit, const struct iop_database *db,
+                          struct iop_error *err) {
+    visit->asked.history.is_account = true;
+    return iop_history_page(&visit->page, visit->as_json, db, &visit->asked.history, err);
+}
+
+static int answer_users(struct iop_visit *visit, const struct iop_database *db,
+                        struct iop_error *err) {
+    return iop_users_page(&visit->page, visit->as_json, db, &visit->asked.history, err);
+}
+
+#define JOB_FILTER(title, member, kind)      \
+    .name = (title), .type = IOP_OPT_##kind, \
+    .offset = offsetof(struct iop_job_request, query.member)
+
 static const struct iop_option job_parameters[] = {
-    { IOP_OPTION(iop_job_request, id, TEXT) },
+    { JOB_FILTER("id", known_as, TEXT) },
+    { JOB_FILTER("user", user, TEXT) },
+    { JOB_FILTER("cluster", cluster, TEXT) },
+    { JOB_FILTER("fs", fs, TEXT) },
+    { JOB_FILTER("since", since, TIME) },
+    { JOB_FILTER("until", until, TIME) },
+    { JOB_FILTER("sort", order, CHOICE), .choices = iop_query_orders },
+    { IOP_OPTION(iop_job_request, form, TEXT), .check = check_form },
+    { IOP_OPTION(iop_job_request, for_owner, FLAG) },
     { IOP_OPTION(iop_job_request, limit, COUNT), .fallback = "1000", .min = 1, .max = 1000 },
     { IOP_OPTION(iop_job_request, page, COUNT), .fallback = "1", .min = 1, .max = 1000000 },
     { 0 },
@@ -198,6 +279,11 @@ static const struct iop_route routes[] = {
       .answer = answer_incident },
     { "/jobs", "/api/jobs", iop_jobs_parameters, iop_jobs_form, .answer = answer_jobs },
     { "/job", "/api/job", job_parameters, id_form, .required = "id", .answer = answer_job },
+    { "/users", "/api/users", iop_users_parameters, iop_users_form, .is_slow = true,
+      .answer = answer_users },
+    { "/user", "/api/user", iop_history_parameters, iop_history_form, .answer = answer_user },
+    { "/account", "/api/account", iop_history_parameters, iop_history_form, .required = "name",
+      .is_slow = true, .answer = answer_account },
     { "/survey", "/api/survey", survey_parameters, iop_survey_form, .is_slow = true,
       .answer = answer_survey },
     { "/trends", "/api/trends", trends_parameters, iop_trends_form, .is_slow = true,

@@ -3,14 +3,18 @@
 #ifndef IOP_TOOLS_DASHBOARD_ROUTES_H
 #define IOP_TOOLS_DASHBOARD_ROUTES_H
 
+#include "runtime/database/viewer.h"
 #include "runtime/http/server.h"
 #include "runtime/trends/settings.h"
 #include "tools/dashboard/alerts_page.h"
 #include "tools/dashboard/front_page_data.h"
 #include "tools/job/list_page.h"
+#include "tools/users/pages.h"
 
 struct iop_job_request {
-    const char *id;
+    struct iop_query query;
+    const char *form; /* in JSON, one of iop_job_forms, for "iopulse job --server" */
+    bool for_owner;
     uint64_t limit, page; /* of the runs in JSON; the first page is 1 */
 };
 
@@ -19,10 +23,14 @@ struct iop_visit {
     const struct iop_route *route;
     bool as_json;
     const struct iop_trend_settings *trend_settings;
+    const char *dashboard_url; /* may be NULL */
+    struct iop_viewer viewer;  /* its login is NULL if only the token is known */
+    bool is_staff;
     union {
         struct iop_front_request front;
         struct iop_jobs_request jobs;
         struct iop_job_request job;
+        struct iop_history_request history;
         struct iop_list_request alerts, incidents;
         struct iop_query incident, survey, trends;
     } asked;

@@ -1,5 +1,6 @@
 /* `iopulse serve` checks its settings, starts the web server on the database, and runs until it is
  * told to stop. */
+#include "runtime/database/logins.h"
 #include "runtime/http/token.h"
 #include "runtime/system/signals.h"
 #include "tools/cli/command.h"
@@ -18,10 +19,15 @@
     "give --token-file FILE or set " TOKEN_VARIABLE ". `openssl rand -hex 16` makes one"
 
 struct serve_settings {
-    const char *listen, *token_file;
+    const char *listen, *token_file, *proxy_token_file;
     bool no_token;
     iop_time refresh;
+    struct iop_identity_settings identity;
 };
+
+#define IDENTITY(member, kind)               \
+    .name = #member, .type = IOP_OPT_##kind, \
+    .offset = offsetof(struct serve_settings, identity.member)
 
 static const struct iop_option options[] = {
     { IOP_OPTION(serve_settings, listen, TEXT), .fallback = "127.0.0.1:9470",
@@ -32,6 +38,18 @@ static const struct iop_option options[] = {
               ", and without that a new one." },
     { IOP_OPTION(serve_settings, no_token, FLAG),
       .help = "Make no token, so that every user of this host can see all jobs." },
+    { IDENTITY(user_header, TEXT), .check = iop_check_header_name,
+      .help = "The header in which a reverse proxy gives the visitor's login. It counts only in "
+              "requests that have a token. Users then see only their own jobs." },
+    { IOP_OPTION(serve_settings, proxy_token_file, TEXT),
+      .help = "A file with a token for that proxy alone. The usual token then needs no login, and "
+              "still shows everything." },
+    { IDENTITY(staff, TEXT),
+      .help = "The logins and @groups that see all jobs, with commas between." },
+    { IDENTITY(leaders, TEXT),
+      .help = "A file of lines ACCOUNT|LOGIN,LOGIN, which says who sees all jobs of an account." },
+    { IDENTITY(munge_socket, TEXT), .help = "The socket of munged, if it is not the usual one." },
+    { IDENTITY(no_munge, FLAG), .help = "Refuse the MUNGE credentials that --server sends." },
     { IOP_OPTION(serve_settings, refresh, DURATION), .fallback = "60s", .max = IOP_DAY,
       .help = "How often a page of the latest data loads itself again; 0 is never." },
     { 0 },
@@ -41,13 +59,21 @@ static const struct iop_flag flags[] = {
     { "listen", "serve", "listen", "HOST:PORT" },
     { "token-file", "serve", "token_file", "FILE" },
     { "no-token", "serve", "no_token", NULL },
+    { "user-header", "serve", "user_header", "NAME" },
+    { "proxy-token-file", "serve", "proxy_token_file", "FILE" },
+    { "staff", "serve", "staff", "LIST" },
+    { "leaders", "serve", "leaders", "FILE" },
+    { "logins", "database", "logins", "FILE" },
+    { "munge-socket", "serve", "munge_socket", "PATH" },
+    { "no-munge", "serve", "no_munge", NULL },
     { "refresh", "serve", "refresh", NULL },
     { 0 },
 };
 
 /* The token, and how its owner gets to know it. */
 struct login {
-    char *token; /* NULL if none is asked for */
+    char *token;       /* NULL if none is asked for */
+    char *proxy_token; /* may be NULL */
     char *kept_in;
     bool is_printed;
 };
@@ -108,6 +134,22 @@ static int choose_login(const struct serve_settings *settings, struct login *log
     return (login->token = iop_token_make(err)) ? 0 : -1;
 }
 
+/* Returns an exit status. */
+static int check_identities(const struct serve_settings *settings, struct login *login,
+                            struct iop_error *err) {
+    if (settings->identity.user_header && !login->token)
+        return iop_misuse(err, "--user-header needs a token, or anybody could send any login");
+    if (settings->proxy_token_file && !settings->identity.user_header)
+        return iop_misuse(err, "--proxy-token-file needs --user-header");
+    if (settings->proxy_token_file &&
+        !(login->proxy_token = iop_token_read(settings->proxy_token_file, err)))
+        return IOP_EXIT_USAGE;
+    if (login->proxy_token && strcmp(login->proxy_token, login->token) == 0)
+        return iop_misuse(err, "%s: the proxy's token must differ from the usual one",
+                          settings->proxy_token_file);
+    return iop_identity_check(&settings->identity, err) ? IOP_EXIT_USAGE : 0;
+}
+
 static void announce(const char *address, const struct login *login) {
     if (login->is_printed)
         iop_log("serving http://%s/?token=%s", address, login->token);
@@ -148,10 +190,17 @@ static int run(const struct iop_invocation *call, struct iop_error *err) {
     iop_config_fill(call->config, "database", &site.database);
     site.trends = iop_trend_settings_of(call->config);
     int rc = choose_login(&settings, &login, err);
+    rc = rc ? rc : check_identities(&settings, &login, err);
     site.token = login.token;
+    site.dashboard_url = call->general.dashboard_url;
+    site.database.logins = site.database.logins ? site.database.logins : IOP_SYSTEM_LOGINS;
+    site.identity = settings.identity;
+    site.identity.logins = site.database.logins;
+    site.identity.proxy_token = login.proxy_token;
     rc = rc ? rc : check_database(call, err);
     rc = rc ? rc : serve(&site, &login, err);
     free(login.token);
+    free(login.proxy_token);
     free(login.kept_in);
     return rc;
 }

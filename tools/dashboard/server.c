@@ -43,12 +43,23 @@ static const char *path_within_session(const char *path) {
     return end - name == IOP_MADE_TOKEN_LENGTH && *end == '/' ? end : path;
 }
 
-/* Whether the request has the token, in its Authorization header or its cookie. */
-static bool is_admitted(const struct iop_http_request *request, const char *token) {
-    char *encoded = percent_encoded(token);
+/* A proxy that has lost its user's name must not pass for staff. So a token that a proxy has too
+ * proves less, unless it comes as the cookie, which only a login with the token sets. */
+static enum iop_token_proof proof_of(const struct iop_http_request *request,
+                                     const struct iop_site_settings *settings) {
+    const struct iop_identity_settings *identity = &settings->identity;
+    if (!settings->token)
+        return IOP_STAFF_PROOF;
+    if (identity->proxy_token && iop_has_token(request->authorization, identity->proxy_token))
+        return IOP_PROXY_PROOF;
+    char *encoded = percent_encoded(settings->token);
     bool has_cookie = request->cookie && iop_is_same_secret(request->cookie, encoded);
     free(encoded);
-    return has_cookie || iop_has_token(request->authorization, token);
+    if (has_cookie)
+        return IOP_STAFF_PROOF;
+    if (!iop_has_token(request->authorization, settings->token))
+        return IOP_NO_PROOF;
+    return identity->user_header && !identity->proxy_token ? IOP_PROXY_PROOF : IOP_STAFF_PROOF;
 }
 
 /* Whether it is for "/?token=TOKEN", with the right token. */
@@ -133,6 +144,29 @@ static void note_outcome(struct iop_web_site *site, const char *failure) {
     pthread_mutex_unlock(&site->lock);
 }
 
+/* Why the server fails is for its log and its staff. The text may have paths and parts of rows. */
+static void hide_cause(struct iop_error *err) {
+    iop_error_set(err, "the server cannot read its data now; its log says why");
+}
+
+static enum status admit(struct iop_web_site *site, const struct iop_http_request *request,
+                         struct iop_visit *visit, struct iop_error *err) {
+    static const enum status statuses[] = { [IOP_ADMITTED] = OK,
+                                            [IOP_UNKNOWN_VISITOR] = WHO,
+                                            [IOP_REFUSED_VISITOR] = FORBIDDEN,
+                                            [IOP_CANNOT_TELL] = DOWN };
+    enum status status =
+        statuses[iop_identify(&site->settings.identity, request, proof_of(request, &site->settings),
+                              &visit->viewer, &visit->is_staff, err)];
+    if (status == DOWN) {
+        note_outcome(site, err->text);
+        hide_cause(err);
+    }
+    visit->page.viewer = status == OK && !visit->is_staff ? visit->viewer.login : NULL;
+    visit->page.viewer_leads = visit->viewer.accounts.count > 0;
+    return status;
+}
+
 /* A new connection each time finds a database that was restarted or replaced. */
 static enum status consult(struct iop_web_site *site, struct iop_visit *visit,
                            struct iop_error *err) {
@@ -144,12 +178,15 @@ static enum status consult(struct iop_web_site *site, struct iop_visit *visit,
     }
     int rc = iop_stop_requested() ? iop_fail(err, "the server is stopping")
                                   : iop_database_open(&db, &site->settings.database, false, err);
+    db.viewer = visit->is_staff ? NULL : &visit->viewer;
     rc = rc ? rc : iop_find_stale_since(&db, &visit->page.stale_since, err);
     rc = rc ? rc : visit->route->answer(visit, &db, err);
     iop_database_close(&db);
     sem_post(turns);
     if (!iop_stop_requested())
         note_outcome(site, rc < 0 ? err->text : NULL);
+    if (rc < 0 && !visit->is_staff)
+        hide_cause(err);
     return rc < 0 ? DOWN : rc == IOP_NO_SUCH_THING ? NOT_FOUND : rc == IOP_EXIT_USAGE ? BAD : OK;
 }
 
@@ -160,17 +197,14 @@ static enum status decide(struct iop_web_site *site, const struct iop_http_reque
     bool exists = iop_route_find(visit, path_within_session(request->path));
     if (settings->token && is_login(request, settings->token))
         return log_in(request, settings->token, response, err) ? DOWN : SEE_OTHER;
-    if (settings->token && !is_admitted(request, settings->token)) {
-        iop_error_set(err, "open the address that \"iopulse serve\" printed, or give the token as "
-                           "the password, with any user name, or in the header "
-                           "\"Authorization: Bearer TOKEN\"");
-        return WHO;
-    }
     if (!settings->token && !is_own_host(request->host, settings->address)) {
         iop_error_set(err, "without a token, this server answers only to the name localhost and to "
                            "loopback addresses");
         return FORBIDDEN;
     }
+    enum status status = admit(site, request, visit, err);
+    if (status != OK)
+        return status;
     if (strcmp(request->path, "/favicon.ico") == 0)
         return NO_CONTENT;
     if (!exists) {
@@ -217,7 +251,8 @@ static void get(void *context, const struct iop_http_request *request,
                 struct iop_http_response *response) {
     struct iop_web_site *site = context;
     struct iop_visit visit = { .page = { .links = IOP_SERVED_LINKS, .request = request },
-                               .trend_settings = &site->settings.trends };
+                               .trend_settings = &site->settings.trends,
+                               .dashboard_url = site->settings.dashboard_url };
     struct iop_error err = { "" };
     enum status status = decide(site, request, response, &visit, &err);
     if (status >= BAD)
@@ -241,6 +276,7 @@ static void get(void *context, const struct iop_http_request *request,
                             "Basic realm=\"iopulse\", charset=\"UTF-8\"");
     if (site->refresh && !visit.as_json && (status == DOWN || (status == OK && visit.changes)))
         iop_http_add_header(response, "Refresh", "%s", site->refresh);
+    iop_viewer_free(&visit.viewer);
 }
 
 struct iop_web_site *iop_web_site_start(const struct iop_site_settings *settings,

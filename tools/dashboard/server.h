@@ -6,10 +6,13 @@
 #include "runtime/database/connection.h"
 #include "runtime/http/server.h"
 #include "runtime/trends/settings.h"
+#include "tools/dashboard/identity.h"
 
 struct iop_site_settings {
     struct iop_database_settings database;
     struct iop_trend_settings trends;
+    struct iop_identity_settings identity;
+    const char *dashboard_url; /* may be NULL */
     const char *address;
     const char *token; /* NULL if none is asked for */
     iop_time refresh;  /* 0 for never */

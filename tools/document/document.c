@@ -4,7 +4,7 @@
 #include "runtime/output/text_table.h"
 #include "schemas/formats/text.h"
 
-enum { LINE_WIDTH = 100, NAME_WIDTH = 36 };
+enum { LINE_WIDTH = 100, NAME_WIDTH = 36, LABEL_WIDTH = 10 };
 
 struct iop_doc_table {
     IOP_VECTOR(const char *) titles;
@@ -21,21 +21,31 @@ static void write_if_known(struct iop_buffer *out, const char *before, const cha
     iop_buffer_puts(out, after);
 }
 
-static void write_wrapped(struct iop_buffer *out, const char *text) {
+/* The first line is already indented. */
+static void write_indented(struct iop_buffer *out, const char *text, size_t indent) {
     struct iop_buffer safe = { 0 };
     size_t column = 0;
     iop_write_printable(&safe, text);
     for (const char *word = iop_buffer_text(&safe); *word; word += strspn(word, " ")) {
         size_t length = strcspn(word, " ");
-        bool fits = column + 1 + length <= LINE_WIDTH;
+        bool fits = indent + column + 1 + length <= LINE_WIDTH;
         if (column > 0)
-            iop_buffer_putc(out, fits ? ' ' : '\n');
+            iop_buffer_printf(out, "%c%*s", fits ? ' ' : '\n', fits ? 0 : (int)indent, "");
         column = (column > 0 && fits ? column + 1 : 0) + length;
         iop_buffer_add(out, word, length);
         word += length;
     }
     iop_buffer_putc(out, '\n');
     iop_buffer_free(&safe);
+}
+
+static void write_wrapped(struct iop_buffer *out, const char *text) {
+    write_indented(out, text, 0);
+}
+
+void iop_doc_field(const struct iop_document *doc, const char *label, const char *text) {
+    iop_buffer_printf(doc->text, "%-*s", LABEL_WIDTH, label);
+    write_indented(doc->text, text, LABEL_WIDTH);
 }
 
 void iop_doc_section(const struct iop_document *doc, const char *title, const char *note) {
@@ -85,6 +95,10 @@ void iop_doc_paragraph(const struct iop_document *doc, const char *text) {
 
 void iop_doc_finding(const struct iop_document *doc, const char *tone, const char *rule,
                      const char *text, const char *advice) {
+    if (doc->take_finding) {
+        doc->take_finding(doc->context, tone, rule, text, advice);
+        return;
+    }
     if (doc->page && tone) {
         iop_html(doc->page, "<div class=\"alert %s\"><p>", tone);
         if (rule)

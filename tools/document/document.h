@@ -12,6 +12,10 @@ struct iop_document {
     struct iop_page *page;   /* NULL for text */
     struct iop_buffer *text; /* NULL for a page */
     bool is_nested;          /* its sections stand below another heading, and text indents them */
+    /* If it is set, it gets the arguments of each iop_doc_finding, and they are not written. */
+    void (*take_finding)(void *context, const char *tone, const char *rule, const char *text,
+                         const char *advice);
+    void *context;
 };
 
 /* A section is a card on a page. The note may be NULL, and in text the title too. */
@@ -23,6 +27,9 @@ void iop_doc_group(const struct iop_document *doc, const char *style);
 void iop_doc_group_end(const struct iop_document *doc);
 
 void iop_doc_paragraph(const struct iop_document *doc, const char *text);
+
+/* Only for text: a label, and the text in a column beside it. */
+void iop_doc_field(const struct iop_document *doc, const char *label, const char *text);
 
 /* A paragraph that stands out. `tone` is an alert's severity, or "fine"; with NULL it is a plain
  * paragraph. `rule` and `advice` may be NULL. */

@@ -195,6 +195,10 @@ static void write_navigation(struct iop_page *page) {
     for (size_t i = 0; i < IOP_COUNT_OF(pages); i++)
         iop_html(page, "<a href=\"%s%s\">%s</a>", pages[i][0], is_served ? "" : ".html",
                  pages[i][1]);
+    if (is_served && page->viewer)
+        iop_html(page, "<a href=\"user\">Your I/O</a>");
+    if (is_served && (!page->viewer || page->viewer_leads))
+        iop_html(page, "<a href=\"users\">Users</a>");
     if (is_served)
         iop_html(page, "<form action=\"jobs\" role=\"search\"><input name=\"q\" type=\"search\" "
                        "placeholder=\"Job, user or name\" aria-label=\"Find a job\"></form>");
@@ -229,6 +233,11 @@ void iop_page_begin(struct iop_page *page, const char *title) {
     if (page->stale_since)
         warn_of_stale_data(page);
     iop_html(page, "<main>\n");
+    if (page->viewer)
+        iop_html(page,
+                 "<p class=\"note\" id=\"viewer\">You are %s. You see your own jobs%s and the file "
+                 "systems' totals. Other users' jobs and their alerts are left out.</p>\n",
+                 page->viewer, page->viewer_leads ? ", those of the accounts that you lead," : "");
 }
 
 void iop_page_end(struct iop_page *page) {
@@ -296,14 +305,22 @@ bool iop_has_incident_page(const struct iop_page *page, const char *id) {
            (page->incident_pages && iop_map_get(page->incident_pages, id, strlen(id)));
 }
 
-void iop_html_user(struct iop_page *page, const char *user) {
-    if (user && page->links == IOP_SERVED_LINKS) {
-        iop_html(page, "<a href=\"jobs?user=");
-        iop_html_parameter(page, user);
-        iop_html(page, "\">%s</a>", user);
+static void link_to_name(struct iop_page *page, const char *kind, const char *name) {
+    if (name && page->links == IOP_SERVED_LINKS) {
+        iop_html(page, "<a href=\"%s?name=", kind);
+        iop_html_parameter(page, name);
+        iop_html(page, "\">%s</a>", name);
     } else {
-        iop_html(page, "%s", user);
+        iop_html(page, "%s", name);
     }
+}
+
+void iop_html_user(struct iop_page *page, const char *user) {
+    link_to_name(page, "user", user);
+}
+
+void iop_html_account(struct iop_page *page, const char *account) {
+    link_to_name(page, "account", account);
 }
 
 void iop_html_tile(struct iop_page *page, const char *title, const char *value, const char *note) {

@@ -24,6 +24,8 @@ struct iop_page {
     const struct iop_map *incident_pages;   /* the same of incidents */
     const struct iop_http_request *request; /* of a served page, for its form and its links */
     iop_time stale_since;                   /* the end of live data that has stopped, or 0 */
+    const char *viewer; /* the login of a visitor who does not see all jobs, or NULL */
+    bool viewer_leads;  /* any account */
     struct iop_buffer html;
 };
 
@@ -48,8 +50,9 @@ char *iop_incident_page_name(const char *id);
 /* The id, as a link if the job has a page. */
 void iop_html_job(struct iop_page *page, const char *job);
 
-/* The name, as a link to the user's jobs if the page is served. */
+/* The name, as a link to the user's or the account's page if this one is served. */
 void iop_html_user(struct iop_page *page, const char *user);
+void iop_html_account(struct iop_page *page, const char *account);
 
 /* The text, as a link if the incident has a page. */
 void iop_html_incident(struct iop_page *page, const char *id, const char *text);

@@ -154,7 +154,10 @@ static const char *basis_of(const struct iop_affected_job *job) {
 
 static void write_affected(const struct iop_document *doc, const struct iop_incident *incident) {
     const struct iop_affected_job *jobs = incident->affected.items;
-    size_t shown = IOP_MIN(incident->affected.count, JOBS_SHOWN);
+    size_t named = 0;
+    while (named < incident->affected.count && jobs[named].job)
+        named++;
+    size_t shown = IOP_MIN(named, JOBS_SHOWN);
     struct iop_doc_table *table = iop_doc_table_create(
         (const char *const[]){ "Job", "User", "Account", ">Nodes", ">Delay", ">Time lost",
                                ">On all nodes", "Figure", NULL });
@@ -169,8 +172,11 @@ static void write_affected(const struct iop_document *doc, const struct iop_inci
         iop_doc_add_number(table, IOP_UNIT_SECONDS, 3600 * iop_lost_node_hours(job), is_estimate);
         iop_doc_add_text(table, basis_of(job));
     }
-    char *more = iop_format(" These are the %zu that lost most, of %zu; JSON has all of them.",
-                            shown, incident->affected.count);
+    char *more =
+        iop_format(named < incident->affected.count
+                       ? " These are %zu of the %zu jobs; you see only your own."
+                       : " These are the %zu that lost most, of %zu; JSON has all of them.",
+                   shown, incident->affected.count);
     char *note = iop_format(
         "The delay is the extra time that all of a job's threads spent in calls. The time lost is "
         "that of its most delayed node. A job that computes while it waits loses less.%s",

@@ -8,6 +8,7 @@
 #include "runtime/kafka/client.h"
 #include "runtime/trends/settings.h"
 #include "tools/cli/command.h"
+#include "tools/query/client.h"
 #include "tools/query/query_flags.h"
 
 #define LIVE_SOURCE(name) extern const struct iop_producer iop_producer_##name;
@@ -57,6 +58,7 @@ static const struct iop_section sections[] = {
     { IOP_RULE_FAMILY, iop_rule_options, false },
     { IOP_EXEMPTION_FAMILY, iop_exemption_options, false },
     { "query", iop_query_options, false },
+    { "client", iop_client_options, false },
     { "notify", NULL, true },
     { 0 },
 };

@@ -1,20 +1,20 @@
-/* `iopulse job` shows one stored job as text, as a page or as records. An id can name jobs of
- * several users, so before it writes for an owner it makes sure that there is only one. */
+/* `iopulse job` shows one stored job as text, in brief, as a page or as records. It reads the
+ * database, or asks a server. */
 #include "tools/cli/command.h"
-#include "runtime/base/calendar.h"
 #include "tools/cli/sinks.h"
-#include "tools/job/report.h"
+#include "tools/job/lookup.h"
 #include "tools/job/verdict.h"
+#include "tools/query/client.h"
 #include "tools/query/query_flags.h"
-
-#include <stdio.h>
 
 struct job_settings {
     const char *page;
-    bool for_owner, with_others;
+    bool brief, for_owner, with_others;
 };
 
 static const struct iop_option options[] = {
+    { IOP_OPTION(job_settings, brief, FLAG),
+      .help = "Print about a dozen lines for the job's owner: what it did, and what to change." },
     { IOP_OPTION(job_settings, page, TEXT),
       .help = "Write a web page that can be mailed to the job's owner, in place of the text." },
     { IOP_OPTION(job_settings, for_owner, FLAG),
@@ -29,125 +29,113 @@ static const struct iop_flag flags[] = {
     { "user", "query", "user", "NAME" },
     { "since", "query", "since", NULL },
     { "until", "query", "until", NULL },
+    { "brief", "job", "brief", NULL },
+    IOP_CLIENT_FLAGS,
     { "page", "job", "page", "FILE" },
     { "for-owner", "job", "for_owner", NULL },
     { "with-others", "job", "with_others", NULL },
     { 0 },
 };
 
-struct lookup {
-    struct job_settings settings;
-    struct iop_database db;
-    struct iop_query query;
-    const struct iop_output *out; /* NULL for text */
-    struct iop_error *err;
-    int rc;
+/* The server makes each answer in memory. */
+enum { RUNS_IN_AN_ANSWER = 100 };
+
+struct printing {
+    const struct iop_output *out;
+    const char *fs;
 };
 
-static void give_run(void *context, const struct iop_record *record) {
-    struct lookup *lookup = context;
-    struct iop_query query = iop_query_of_run(&record->run->run);
-    uint64_t profiles = 0;
-    query.fs = lookup->query.fs;
-    query.order = lookup->query.order;
-    query.user = lookup->settings.for_owner ? record->run->run.user : query.user;
-    lookup->rc |=
-        iop_database_query(&lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
-    if (profiles > 0 || lookup->rc != 0)
-        return;
-    lookup->out->take(lookup->out->context, record);
-    iop_log("job %s %s", record->run->run.job, iop_explain_no_io(record->run, query.fs));
+static void print_record(void *context, const struct iop_record *record) {
+    const struct printing *printing = context;
+    printing->out->take(printing->out->context, record);
+    if (record->type == IOP_RUN)
+        iop_log("job %s %s", record->run->run.job, iop_explain_no_io(record->run, printing->fs));
 }
 
-/* These three return 1 if there is no such job. */
-static int print_records(struct lookup *lookup) {
-    uint64_t runs = 0;
-    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query,
-                                &(struct iop_output){ give_run, lookup }, &runs, lookup->err);
-    return rc || lookup->rc ? -1 : runs == 0;
-}
-
-static int print_text(struct lookup *lookup) {
-    return iop_runs_text(stdout, &lookup->db, &lookup->query, lookup->settings.for_owner,
-                         lookup->err);
-}
-
-static int write_page(struct lookup *lookup) {
-    struct iop_page page = { .links = IOP_NO_LINKS };
-    int rc =
-        iop_runs_page(&page, &lookup->db, &lookup->query, lookup->settings.for_owner, lookup->err);
-    rc = rc ? rc : iop_page_save(&page, lookup->settings.page, lookup->err);
-    iop_buffer_free(&page.html);
-    return rc;
-}
-
-/* Without users' names, only the tasks of one array are known to have one owner. */
-static bool have_one_owner(const struct iop_run_facts *a, const struct iop_run_facts *b) {
-    if (a->user || b->user)
-        return iop_compare_text(a->user, b->user) == 0;
-    return iop_compare_text(a->cluster, b->cluster) == 0 && strcmp(a->job, b->job) != 0;
-}
-
-static void describe_choice(struct iop_buffer *text, const struct iop_run_facts *run) {
-    iop_buffer_printf(text, "%s%s%s%s from %s", text->size ? " and one of " : "",
-                      run->user ? run->user : "an unknown user", run->cluster ? " on " : "",
-                      run->cluster ? run->cluster : "", iop_zoned_time_label(run->start).text);
-}
-
-/* Keeps the first run, and the first that has another owner. */
-static void keep_choice(void *context, const struct iop_record *record) {
-    struct iop_record_list *runs = context;
-    if (runs->count == 0 ||
-        (runs->count == 1 && !have_one_owner(&runs->item[0].run->run, &record->run->run)))
-        iop_record_list_add(runs, record);
-}
-
-/* Ids are used again, and each cluster has its own. A guess could mail a job to a stranger. */
-static int check_owner(const struct lookup *lookup) {
-    struct iop_record_list runs = { 0 };
-    struct iop_buffer text = { 0 };
-    int rc = iop_database_query(&lookup->db, IOP_RUN, &lookup->query,
-                                &(struct iop_output){ keep_choice, &runs }, &(uint64_t){ 0 },
-                                lookup->err);
-    if (rc == 0 && runs.count > 1) {
-        IOP_EACH (record, runs)
-            describe_choice(&text, &record->run->run);
-        rc = iop_fail(lookup->err,
-                      "the id \"%s\" names a job of %s; say which one is meant with --user, "
-                      "--cluster, --since or --until",
-                      lookup->query.known_as, iop_buffer_text(&text));
+static int read_database(const struct iop_invocation *call, const struct iop_job_lookup *lookup,
+                         FILE *text, const struct iop_output *records, struct iop_error *err) {
+    struct iop_database db;
+    int rc = iop_open_stored(call, &db, &(struct iop_query){ 0 }, err);
+    if (rc == 0) {
+        int outcome = iop_job_look_up(lookup, &db, text, records, err);
+        if (outcome == IOP_UNKNOWN_JOB)
+            iop_error_set(err, "%s has no job \"%s\"", db.path, lookup->query.known_as);
+        rc = outcome ? -1 : 0;
     }
-    iop_buffer_free(&text);
-    iop_record_list_free(&runs);
+    iop_database_close(&db);
     return rc;
 }
 
+static int ask_server(struct iop_client *client, const struct iop_job_lookup *lookup, FILE *text,
+                      const struct iop_output *records, struct iop_error *err) {
+    struct iop_client_answer answer = { .text = text, .records = records, .has_more = true };
+    int rc = 0;
+    iop_client_set(client, "id", lookup->query.known_as);
+    iop_client_set(client, "form", iop_job_forms[lookup->form]);
+    iop_client_set(client, "for_owner", lookup->for_owner ? "true" : NULL);
+    iop_client_set_filters(client, &lookup->query);
+    for (uint64_t page = 1; rc == 0 && answer.has_more; page++)
+        rc = iop_client_ask(client, "api/job", RUNS_IN_AN_ANSWER, page, &answer, err);
+    return rc;
+}
+
+static int fetch(const struct iop_invocation *call, const struct iop_job_lookup *lookup, FILE *text,
+                 const struct iop_output *out, struct iop_error *err) {
+    struct iop_output records = { print_record, &(struct printing){ out, lookup->query.fs } };
+    struct iop_client *client = NULL;
+    int rc = iop_client_open(call, &client, err);
+    if (rc == 0)
+        rc = client ? ask_server(client, lookup, text, &records, err)
+                    : read_database(call, lookup, text, &records, err);
+    iop_client_close(client);
+    return rc;
+}
+
+/* A failure leaves no file. */
+static int save_page(const struct iop_invocation *call, const struct iop_job_lookup *lookup,
+                     const char *path, struct iop_error *err) {
+    struct iop_page page = { 0 };
+    FILE *memory = open_memstream(&page.html.data, &page.html.size);
+    if (!memory)
+        iop_out_of_memory();
+    int rc = fetch(call, lookup, memory, NULL, err);
+    fclose(memory);
+    rc = rc ? rc : iop_page_save(&page, path, err);
+    free(page.html.data);
+    return rc;
+}
+
+/* `out` is NULL for text. */
 static int show(const struct iop_invocation *call, const struct iop_output *out,
                 struct iop_error *err) {
-    struct lookup lookup = { .out = out, .err = err };
-    iop_config_fill(call->config, "job", &lookup.settings);
-    if (lookup.settings.for_owner && lookup.settings.with_others)
+    struct job_settings settings = { 0 };
+    struct iop_query query = { 0 };
+    iop_config_fill(call->config, "job", &settings);
+    iop_config_fill(call->config, "query", &query);
+    if (settings.for_owner && settings.with_others)
         return iop_misuse(err, "give either --for-owner or --with-others");
-    lookup.settings.for_owner |= lookup.settings.page && !lookup.settings.with_others;
-    int rc = iop_open_stored(call, &lookup.db, &lookup.query, err);
-    lookup.query = (struct iop_query){ .known_as = call->arguments[0],
-                                       .cluster = lookup.query.cluster,
-                                       .fs = lookup.query.fs,
-                                       .user = lookup.query.user,
-                                       .since = lookup.query.since,
-                                       .until = lookup.query.until,
-                                       .order = lookup.query.order,
-                                       .detail = true };
-    if (rc == 0 && lookup.settings.for_owner)
-        rc = check_owner(&lookup);
-    if (rc == 0)
-        rc = lookup.settings.page ? write_page(&lookup)
-             : out                ? print_records(&lookup)
-                                  : print_text(&lookup);
-    if (rc == 1)
-        rc = iop_fail(err, "%s has no job \"%s\"", lookup.db.path, call->arguments[0]);
-    iop_database_close(&lookup.db);
-    return rc;
+    if (settings.brief && (settings.page || settings.with_others || out))
+        return iop_misuse(err, "--brief is a text for the owner, so it does not go with --page, "
+                               "--with-others or --format");
+    const struct iop_job_lookup lookup = {
+        .query = { .known_as = call->arguments[0],
+                   .cluster = query.cluster,
+                   .fs = query.fs,
+                   .user = query.user,
+                   .since = query.since,
+                   .until = query.until,
+                   .order = query.order,
+                   .detail = true },
+        .form = settings.page    ? IOP_JOB_PAGE
+                : settings.brief ? IOP_JOB_BRIEF
+                : out            ? IOP_JOB_PROFILES
+                                 : IOP_JOB_TEXT,
+        .for_owner =
+            settings.for_owner || settings.brief || (settings.page && !settings.with_others),
+        .dashboard_url = call->general.dashboard_url,
+    };
+    return settings.page ? save_page(call, &lookup, settings.page, err)
+                         : fetch(call, &lookup, stdout, out, err);
 }
 
 static int run(const struct iop_invocation *call, struct iop_error *err) {

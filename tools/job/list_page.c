@@ -4,6 +4,7 @@
 #include "runtime/base/scan.h"
 #include "runtime/output/best_view.h"
 #include "runtime/output/ranking.h"
+#include "schemas/formats/json.h"
 #include "schemas/records/metadata.h"
 #include "tools/html/chart.h"
 #include "tools/query/query_flags.h"
@@ -26,6 +27,8 @@ const struct iop_option iop_jobs_parameters[] = {
     { FILTER(began, FLAG) },
     { FILTER(min_duration, DURATION) },
     { FILTER(running, FLAG) },
+    { FILTER(best_views, FLAG) },
+    { FILTER(detail, FLAG) },
     { .name = "sort",
       .type = IOP_OPT_CHOICE,
       .offset = offsetof(struct iop_jobs_request, query.order),
@@ -126,7 +129,8 @@ int iop_jobs_json(struct iop_buffer *out, const struct iop_database *db,
                   const struct iop_jobs_request *request, struct iop_error *err) {
     struct listing list;
     int rc = read_listing(&list, db, request, err);
-    iop_record_list_json(out, &list.profiles);
+    IOP_EACH (record, list.profiles)
+        iop_json_record(out, record, request->query.detail);
     iop_record_list_free(&list.profiles);
     free(list.search);
     return rc;
@@ -179,6 +183,7 @@ int iop_jobs_page(struct iop_page *page, const struct iop_database *db,
     struct listing list;
     struct iop_jobs_request shown = *request;
     shown.query.best_views = true;
+    shown.query.detail = false;
     int rc = read_listing(&list, db, &shown, err);
     if (rc == 0 && request->query.began)
         rc = iop_database_count(db, IOP_PROFILE, &list.query, &list.began, err);
@@ -229,11 +234,12 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
     iop_html_job(page, run->job);
     if (run->alias)
         iop_html(page, " <span class=\"note\">%s</span>", run->alias);
+    iop_html(page, "</td><td>");
+    iop_html_user(page, run->user);
     iop_html(page,
-             "</td><td>%s</td><td class=\"clip\" title=\"%s\">%s</td><td>%s%s</td><td "
+             "</td><td class=\"clip\" title=\"%s\">%s</td><td>%s%s</td><td "
              "title=\"%s\">%s</td>",
-             run->user, run->name, run->name, profile->fs,
-             strcmp(profile->side, "server") ? "" : " (servers)",
+             run->name, run->name, profile->fs, strcmp(profile->side, "server") ? "" : " (servers)",
              iop_zoned_time_label(run->start).text, iop_time_label(run->start).text);
     iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
     iop_html_cell(page, IOP_UNIT_COUNT, iop_count_as_real(run->nodes));

@@ -393,7 +393,7 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
         iop_html(doc->page, "</details>\n");
 }
 
-static void describe_span(struct iop_buffer *out, const struct iop_job_data *job) {
+void iop_describe_span(struct iop_buffer *out, const struct iop_job_data *job) {
     const struct iop_run_facts *run = &job->run->run;
     if (run->nodes != IOP_NO_COUNT)
         iop_buffer_printf(out, "%" PRIu64 " node%s", run->nodes, run->nodes == 1 ? "" : "s");
@@ -413,7 +413,7 @@ static void write_heading(const struct iop_document *doc, const struct iop_job_d
     struct iop_buffer title = { 0 }, facts = { 0 };
     write_fact(&title, "Job ", run->alias ? run->alias : run->job);
     write_fact(&title, doc->page ? " · " : ": ", run->name);
-    describe_span(&facts, job);
+    iop_describe_span(&facts, job);
     if (iop_compare_text(run->cluster, IOP_DARSHAN) == 0)
         iop_buffer_puts(&facts, ", by its Darshan logs");
     else

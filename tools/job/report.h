@@ -4,8 +4,8 @@
 #ifndef IOP_TOOLS_JOB_REPORT_H
 #define IOP_TOOLS_JOB_REPORT_H
 
-#include "runtime/database/query.h"
 #include "tools/html/page.h"
+#include "tools/job/query.h"
 
 #include <stdio.h>
 
@@ -17,6 +17,9 @@ int iop_runs_text(FILE *out, const struct iop_database *db, const struct iop_que
 int iop_runs_page(struct iop_page *page, const struct iop_database *db,
                   const struct iop_query *query, bool for_owner, struct iop_error *err)
     __attribute__((nonnull));
+
+/* Its nodes, start and end. */
+void iop_describe_span(struct iop_buffer *out, const struct iop_job_data *job);
 
 /* The page of every run that is known by `id`. */
 int iop_job_page(struct iop_page *page, const struct iop_database *db, const char *id,

@@ -32,13 +32,18 @@ const struct iop_option iop_query_options[] = {
     { 0 },
 };
 
+struct iop_query iop_query_of_flags(const struct iop_invocation *call) {
+    struct iop_query query = { .detail = call->general.detail,
+                               .min_duration = call->general.min_duration };
+    iop_config_fill(call->config, "query", &query);
+    return query;
+}
+
 int iop_open_stored(const struct iop_invocation *call, struct iop_database *db,
                     struct iop_query *query, struct iop_error *err) {
     struct iop_database_settings settings = { 0 };
     *db = (struct iop_database){ 0 };
-    *query = (struct iop_query){ .detail = call->general.detail,
-                                 .min_duration = call->general.min_duration };
-    iop_config_fill(call->config, "query", query);
+    *query = iop_query_of_flags(call);
     iop_config_fill(call->config, "database", &settings);
     if (!settings.path)
         return iop_misuse(err, "name the database with --db FILE or --db postgresql://...");

@@ -12,6 +12,8 @@ extern const struct iop_option iop_query_options[];
 /* An option's check that a text is client or server. */
 int iop_check_side(const char *text, struct iop_error *err);
 
+struct iop_query iop_query_of_flags(const struct iop_invocation *call);
+
 /* Opens what --db names, and fills the query from the flags. Returns an exit status.
  * Close the database either way. */
 int iop_open_stored(const struct iop_invocation *call, struct iop_database *db,
