@@ -18,6 +18,7 @@ import pytest
 HEAVY_PROGRAMS = {
     "broker", "java", "kcat", "initdb", "postgres", "psql", "prometheus", "promtool",
     "prometheus-alertmanager", "slurmd", "chromedriver", "mpicc", "mpiexec", "mpirun",
+    "nginx", "munged",
     "ansible-playbook", "debootstrap", "cpack", "systemd-analyze",
     "unshare", "mount", "losetup", "mkfs.ext4",
 }
