@@ -73,6 +73,10 @@ iop_package(server iopulse "The processors, replay, the dashboard and all other 
 set(CPACK_DEBIAN_AGENT_PACKAGE_RECOMMENDS libbpf1)
 set(CPACK_RPM_AGENT_PACKAGE_SUGGESTS libbpf)
 
+# libmunge is loaded only when a credential is made or checked.
+set(CPACK_DEBIAN_SERVER_PACKAGE_SUGGESTS munge)
+set(CPACK_RPM_SERVER_PACKAGE_SUGGESTS munge)
+
 set(CPACK_DEBIAN_DEVEL_PACKAGE_NAME iopulse-dev)
 set(CPACK_DEBIAN_DEVEL_DESCRIPTION "The files for building plugins.")
 set(CPACK_RPM_DEVEL_PACKAGE_NAME iopulse-devel)

@@ -28,6 +28,7 @@ BuildRequires:  clang libbpf-devel >= 1.0
 BuildRequires:  pkgconfig(libpq) >= 14
 %endif
 Requires:       tzdata
+Suggests:       munge
 Requires(post): shadow-utils
 
 # What a site's jobs load may need its MPI, which the packages are not to pull in.

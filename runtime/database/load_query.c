@@ -4,6 +4,7 @@
 #include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/query.h"
+#include "runtime/database/schema.h"
 #include "runtime/database/viewer.h"
 #include "runtime/json/json_read.h"
 #include "schemas/fields/columns.h"
@@ -83,8 +84,8 @@ void iop_mention_unknown_fs(const struct iop_database *db, const char *fs) {
     bool is_known = false;
     if (!fs)
         return;
-    iop_database_select(db, IOP_SQL_VETTED "SELECT fs FROM daily_totals GROUP BY fs ORDER BY fs",
-                        IOP_NO_VALUES, &rows);
+    iop_database_select(db, "SELECT fs FROM daily_totals GROUP BY fs ORDER BY fs", IOP_NO_VALUES,
+                        &rows);
     for (size_t i = 0; iop_rows_next(&rows); i++) {
         const char *name = rows.cell[0].kind == IOP_TEXT ? rows.cell[0].text : "";
         is_known |= strcmp(name, fs) == 0;
@@ -100,13 +101,25 @@ static iop_time time_of(struct iop_value cell) {
     return iop_time_from_seconds(iop_cell_real(cell));
 }
 
+/* To follow a WHERE. Rows of these types are chosen without any values. The caller frees it. */
+static char *and_visible(const struct iop_database *db, enum iop_record_type type) {
+    struct iop_buffer sql = { 0 };
+    iop_sql_where_visible(&sql, NULL, db, type, iop_table_of(type)->name);
+    return iop_buffer_text(&sql);
+}
+
 /* The totals are far fewer than the load, and are kept for longer. */
 int iop_load_each_fs_side(const struct iop_database *db, iop_load_taker take, void *context,
                           struct iop_error *err) {
     struct iop_rows rows;
-    iop_database_select(
-        db, IOP_SQL_VETTED "SELECT fs, side, max(last) FROM daily_totals GROUP BY fs, side",
-        IOP_NO_VALUES, &rows);
+    char *visible = and_visible(db, IOP_TOTALS);
+    char *sql =
+        iop_format(IOP_SQL_VETTED
+                   "SELECT fs, side, max(last) FROM daily_totals WHERE TRUE%s GROUP BY fs, side",
+                   visible);
+    iop_database_select(db, sql, IOP_NO_VALUES, &rows);
+    free(sql);
+    free(visible);
     while (iop_rows_next(&rows)) {
         struct iop_load load = { .fs = iop_cell_text(rows.cell[0]),
                                  .side = iop_cell_text(rows.cell[1]),
@@ -136,14 +149,16 @@ int iop_load_scan(const struct iop_database *db, const char *fs, iop_time since,
                                 &load.latency.write,
                                 &load.latency.meta };
     struct iop_rows rows;
+    char *visible = and_visible(db, IOP_LOAD);
     char *sql = iop_format(
         IOP_SQL_VETTED "SELECT fs, side, start, \"end\", rate_meta, heard, %s,"
                        " rate_read_bytes, rate_write_bytes, rate_read_ops, rate_write_ops,"
                        " rate_opens, rate_closes, rate_meta_ops,"
                        " latency_read, latency_write, latency_meta"
-                       " FROM load WHERE start >= ? AND start < ?%s ORDER BY start",
+                       " FROM load WHERE start >= ? AND start < ?%s%s ORDER BY start",
         !db->outdated || iop_schema_has(db, "load", "seconds") ? "seconds" : "NULL",
-        fs ? " AND fs = ?" : "");
+        fs ? " AND fs = ?" : "", visible);
+    free(visible);
     iop_database_select(db, sql, (struct iop_values){ values, fs ? 3 : 2 }, &rows);
     free(sql);
     while (iop_rows_next(&rows)) {

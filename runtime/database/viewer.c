@@ -139,8 +139,11 @@ void iop_sql_where_visible(struct iop_buffer *sql, struct iop_sql_values *values
         break;
     case IOP_LOAD:
     case IOP_TOTALS:
-    case IOP_FULLNESS:
     case IOP_INCIDENT:
+        /* A trace's load is one user's alone, and its mount point may be their home. */
+        iop_buffer_printf(sql, "substr(%s.fs || ':', 1, 6) NOT IN ('posix:', 'mpiio:')", row);
+        break;
+    case IOP_FULLNESS:
     case IOP_OBSERVATION:
         iop_buffer_puts(sql, "TRUE");
         break;
@@ -209,10 +212,11 @@ static bool may_see_alert(struct sight *sight, const char *id) {
     return has_visible_row(sight, &sql, &values, IOP_ALERT);
 }
 
-static void keep_jobs(struct sight *sight, struct iop_list *jobs, iop_time since, iop_time until) {
+static void keep_jobs(struct sight *sight, struct iop_list *jobs, const char *user, iop_time since,
+                      iop_time until) {
     size_t count = 0;
     EACH_IN(const char *, job, *jobs)
-    if (may_see_job(sight, *job, NULL, since, until))
+    if (may_see_job(sight, *job, user, since, until))
         ((const char **)jobs->items)[count++] = *job;
     jobs->count = count;
 }
@@ -257,6 +261,7 @@ static const char *summarise(const struct sight *sight, const struct iop_alert *
         { "hot_target", "One target had much more load than the others" },
         { "slow_server", "Requests took much longer than usual" },
         { "nearly_full", "Space or inodes were running out" },
+        { "filling_up", "Space or inodes were forecast to run out" },
         { "slow_period", "The benchmarks were slow for days" },
         { "slow_probe", "A benchmark was slow" },
     };
@@ -292,9 +297,9 @@ static void see_alert(struct sight *sight, struct iop_alert *alert) {
             ((struct iop_party *)alert->contributors.items)[count++] = *party;
     }
     alert->contributors.count = count;
-    if (!sight->db->viewer || (listed == 0 && may_see(sight, alert->user, alert->account)))
+    keep_jobs(sight, &alert->candidates, NULL, alert->since, alert->time);
+    if (may_see(sight, alert->user, alert->account) && listed == count + alert->candidates.count)
         return;
-    keep_jobs(sight, &alert->candidates, alert->since, alert->time);
     const struct iop_alert all = *alert;
     iop_record_clear(IOP_ALERT, alert);
 #define KEEP(member) alert->member = all.member
@@ -320,12 +325,13 @@ static void see_culprit(struct sight *sight, struct iop_culprit *culprit,
     if (!sight->db->viewer)
         return;
     culprit->lustre_id = NULL; /* only staff can throttle */
-    keep_jobs(sight, &culprit->candidates, incident->start, incident->end);
+    keep_jobs(sight, &culprit->candidates, culprit->user, incident->start, incident->end);
     if (may_see(sight, culprit->user, culprit->account))
         return;
-    bool is_own_node = culprit->candidates.count > 0;
-    *culprit = (struct iop_culprit){ .user = is_own_node ? NULL : IOP_SOMEBODY_ELSE,
-                                     .node = is_own_node ? culprit->node : NULL,
+    /* The jobs that are left are on a shared node, or are a user's in the viewer's account. */
+    bool has_part = culprit->candidates.count > 0;
+    *culprit = (struct iop_culprit){ .user = has_part ? culprit->user : IOP_SOMEBODY_ELSE,
+                                     .node = has_part && !culprit->user ? culprit->node : NULL,
                                      .start = IOP_NO_TIME,
                                      .share = culprit->share,
                                      .candidates = culprit->candidates };

@@ -45,7 +45,7 @@ def scenario():
     for node in "n1", "n2", "n4":
         made.writes(node, 0, 80, 10, latency=0.003).does(node, 40, 50, write_time_us=2e5)
     made.does("n5", 0, 20, write_ops=4000, write_bytes=4000 * 512)
-    made.does("n6", 40, 50, stat=50000).does("n3", 58, 66, stat=5000)
+    made.writes("n6", 30, 60, 1).does("n6", 40, 50, stat=50000).does("n3", 58, 66, stat=5000)
     made.does("work-MDT0000", 0, 10, f":{UIDS['annika']}:login1", stat=100)
     return made.does("work-MDT0000", 72, 78, f":{UIDS['zedekiah']}:login2", stat=5000)
 
@@ -63,7 +63,9 @@ def store(iopulse, db):
     for job, user in ("810000011", "annika"), ("820000021", "boris"), ("930000031", "evelyn"):
         path, start = f"/work/{PATHS[user]}", at(35)
         trace = traces.dxt([(path, 0, "read", traces.nested(0, MIB, (9, 2 * MIB)))], job)
-        trace = trace.replace("# uid: 1000\n", "").replace(str(traces.START + 100), str(start + 100))
+        trace = trace.replace("# uid: 1000\n", "")
+        trace = trace.replace(str(traces.START + 100), str(start + 100))
+        trace = trace.replace("hostname: n1", f"hostname: n1\n# DXT, mnt_pt: /{user}, fs_type: nfs")
         (folder / f"{job}.dxt").write_text(trace.replace(str(traces.START), str(start)))
         iopulse.run("signature", f"{job}.dxt", "--db", db)
         (folder / f"{job}.txt").write_text(darshan.log(

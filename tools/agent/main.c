@@ -29,6 +29,7 @@ static const struct iop_section sections[] = {
     { "librdkafka", NULL, true },
     FOREIGN("input"),
     FOREIGN("query"),
+    FOREIGN("client"),
     FOREIGN("detect."),
     FOREIGN("exempt."),
 #define FILE_SOURCE(name) FOREIGN(#name),

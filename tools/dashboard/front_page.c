@@ -126,11 +126,12 @@ static void show_summary(struct iop_page *page, const struct iop_front *front) {
              iop_front_is_latest(front) && !front->is_cut_off
                  ? "the latest moment"
                  : iop_zoned_time_label(moment_of(front)).text);
-    iop_html_table(page, (const char *[]){ "File system", ">Data",
-                                           page->viewer ? "Your most data" : "Most data",
-                                           ">Requests", ">Metadata",
-                                           page->viewer ? "Your most metadata" : "Most metadata",
-                                           ">Heard", ">Full", NULL });
+    iop_html_table(page,
+                   (const char *[]){ "File system", ">Data",
+                                     page->viewer ? "Your top job by data" : "Most data",
+                                     ">Requests", ">Metadata",
+                                     page->viewer ? "Your top job by metadata" : "Most metadata",
+                                     ">Heard", ">Full", NULL });
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
         for (size_t i = first; i < end_of_fs(front, first); i++)
             show_summary_row(page, front, i, first);

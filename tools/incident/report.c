@@ -194,7 +194,10 @@ static bool is_said_before(const struct iop_incident_data *data, const struct io
 }
 
 static void write_advice(const struct iop_document *doc, const struct iop_incident_data *data) {
-    if (data->alerts.count == 0)
+    bool has_advice = false;
+    IOP_EACH (record, data->alerts)
+        has_advice |= record->alert->advice != NULL;
+    if (!has_advice)
         return;
     iop_doc_section(doc, "What to do", NULL);
     IOP_EACH (record, data->alerts)

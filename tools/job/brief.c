@@ -90,17 +90,20 @@ static void write_io(struct brief *brief, const struct iop_job_data *job) {
 /* Of the file system for which it waited longest. */
 static void write_waiting(struct brief *brief, const struct iop_job_data *job) {
     const struct iop_profile *longest = NULL;
+    const char *fs = NULL;
     size_t timed = 0;
     IOP_EACH (view, job->fs_views) {
         const struct iop_profile *own = view->repeats ? NULL : iop_waiting_profile(job, view);
         timed += own != NULL;
-        if (own && (!longest || iop_wait_seconds(&own->wait) > iop_wait_seconds(&longest->wait)))
+        if (own && (!longest || iop_wait_seconds(&own->wait) > iop_wait_seconds(&longest->wait))) {
             longest = own;
+            fs = view->fs;
+        }
     }
     if (!longest) {
         iop_buffer_puts(&brief->line, "not known, since no source there times the calls");
     } else {
-        iop_buffer_printf(&brief->line, "%s for %s", iop_wait_label(longest).text, longest->fs);
+        iop_buffer_printf(&brief->line, "%s for %s", iop_wait_label(longest).text, fs);
         if (longest->wait.threads > 0)
             iop_buffer_printf(&brief->line, ", which is %s of one thread's time on each node",
                               iop_percent_label(longest->wait.threads).text);
@@ -176,7 +179,7 @@ static void write_reference(struct brief *brief, const char *job, const char *da
                           iop_buffer_text(&link.html));
         iop_buffer_free(&link.html);
     } else {
-        iop_buffer_printf(&brief->line, "iopulse job %s", job);
+        iop_buffer_printf(&brief->line, "\"iopulse job %s\"", job);
     }
     end_field(brief, "Details:");
 }

@@ -5,7 +5,7 @@
 #include "tools/query/client.h"
 #include "tools/query/query_flags.h"
 
-enum { TABLE_ROWS = 25, ROWS_IN_AN_ANSWER = 500 };
+enum { TABLE_ROWS = 25, ROWS_IN_AN_ANSWER = 200 };
 
 struct jobs_settings {
     bool all_views;

@@ -8,7 +8,8 @@ const struct iop_profile *iop_waiting_profile(const struct iop_job_data *job_dat
     const struct iop_fs_view *end = job_data->fs_views.item + job_data->fs_views.count;
     const struct iop_profile *chosen = best->profile;
     for (const struct iop_fs_view *view = best + 1; view < end && view->repeats; view++)
-        if (iop_wait_certainty_of(view->profile) < iop_wait_certainty_of(chosen))
+        if (!view->is_left_out &&
+            iop_wait_certainty_of(view->profile) < iop_wait_certainty_of(chosen))
             chosen = view->profile;
     return iop_wait_certainty_of(chosen) == IOP_WAIT_UNKNOWN ? NULL : chosen;
 }

@@ -117,9 +117,9 @@ static void show_ranking(struct iop_page *page, const struct iop_user_ranking *r
     for (size_t i = 0; i < IOP_MIN(ranking->count, limit); i++)
         show_ranked_user(page, ranking->item[i]);
     iop_html_table_end(page);
-    iop_html(page, "<p class=\"note\">Those who caused an incident or a critical alert come first, "
-                   "and then those with a warning. Within each group, the order is by the sum of "
-                   "the two columns of node-hours.");
+    iop_html(page, "<p class=\"note\">Those who delayed jobs or caused a critical alert come "
+                   "first, and then those with a warning. "
+                   "Within each group, the order is by the sum of the two columns of node-hours.");
     if (ranking->count > limit)
         iop_html(page, " These are the first %zu of %zu users.", limit, ranking->count);
     iop_html(page, "</p></section>\n");
@@ -245,7 +245,7 @@ static void draw_trend(struct iop_page *page, const struct iop_history *history,
 }
 
 static void add_at_least(struct iop_doc_table *table, enum iop_unit unit, double value) {
-    char *text = iop_format("%s%s", value > 0 ? "≥" : "", iop_unit_label(unit, value).text);
+    char *text = iop_format("%s%s", value > 0 ? ">=" : "", iop_unit_label(unit, value).text);
     iop_doc_add_text(table, value > 0 ? text : NULL);
     free(text);
 }
@@ -285,9 +285,11 @@ static void show_trend(struct iop_page *page, const struct iop_history *history)
     const struct iop_document doc = { .page = page };
     if (history->total.jobs + history->outside.count == 0)
         return;
-    iop_doc_section(&doc, "Trend for each node-hour",
-                    "Data, small requests, metadata and waiting are those on shared file systems, "
-                    "divided by the node-hours of the jobs. A ~ marks an estimate.");
+    iop_doc_section(
+        &doc, "Trend for each node-hour",
+        "Data, small requests, metadata and waiting are those on shared file systems, "
+        "divided by the node-hours of the jobs. A time without jobs has no column and no row. "
+        "A ~ marks an estimate.");
     iop_doc_group(&doc, "pair");
     for (enum iop_use use = 0; use < IOP_USES; use++)
         if (history->total.use[use].node_hours > 0)

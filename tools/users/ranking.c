@@ -83,7 +83,8 @@ static void take_incident(void *context, const struct iop_record *record) {
         user->incidents += is_new(ranker, user->user, incident->id, IOP_NO_TIME);
         user->lost_node_hours =
             iop_add_known(user->lost_node_hours, culprits[i].share * incident->lost_node_hours);
-        note_trouble(user, IOP_CRITICAL, incident->start);
+        note_trouble(user, incident->affected.count > 0 ? IOP_CRITICAL : IOP_WARNING,
+                     incident->start);
     }
 }
 

@@ -1,7 +1,8 @@
-/* Ranks the users who most need advice, over all rules. Those who caused an incident or a critical
- * alert come first, then those with a warning, and then the rest. Within each group the order is by
- * the node-hours at stake: those of the user's flagged jobs, and those that jobs lost to the user's
- * part in incidents. A count of alerts would put every large array first. */
+/* Ranks the users who most need advice, over all rules. Those who caused a critical alert, or an
+ * incident that delayed jobs, come first, then those with a warning, and then the rest. Within each
+ * group the order is by the node-hours at stake: those of the user's flagged jobs, and those that
+ * jobs lost to the user's part in incidents. A count of alerts would put every large array first.
+ */
 #ifndef IOP_TOOLS_USERS_RANKING_H
 #define IOP_TOOLS_USERS_RANKING_H
 

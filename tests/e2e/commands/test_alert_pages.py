@@ -71,7 +71,7 @@ def test_one_alert_leads_to_its_job_its_user_and_its_moment(site):
     (alert,) = listed(site, "rule=small_io")
     page = site.get("alerts?id=" + alert["id"])[2]
     assert page.count('<div class="alert ') == 1 and "resolved at 2024-03-04 02:00:00" in page
-    assert Outline(page).links >= {"job?id=102", "jobs?user=bob"}
+    assert Outline(page).links >= {"job?id=102", "user?name=bob"}
     moment = link_named(page, "The load then").removeprefix("./")
     (load,) = of_type(site.json("filesystems" + moment), "load")
     assert load["start"] == MIDNIGHT + HOUR + MINUTE

@@ -19,7 +19,8 @@ def program(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(program):
-    with serving(program, program.folder / "io.db", "--logins", program.folder / "passwd") as running:
+    folder = program.folder
+    with serving(program, folder / "io.db", "--logins", folder / "passwd") as running:
         yield running
 
 
@@ -27,7 +28,7 @@ def test_the_list_ranks_over_all_rules(site):
     records = site.json("users")
     ranked = {user["user"]: user for user in of_type(records, "ranked_user")}
     assert [(name, user["urgency"]) for name, user in ranked.items()] == [
-        ("evelyn", "critical"), ("zedekiah", "critical"), ("boris", "warning")]
+        ("evelyn", "critical"), ("boris", "warning"), ("zedekiah", "warning")]
     assert ranked["evelyn"]["lost_node_hours"] == approx((1 + 2 + 1) * 120 / 3600)
     assert ranked["boris"]["flagged_node_hours"] == approx(2 * 80 / 60)
     assert {(rule["user"], rule["rule"]) for rule in of_type(records, "user_rule")} >= {
@@ -54,19 +55,21 @@ def test_a_uid_outside_jobs_is_in_its_users_history(program, site):
         [alert] = of_type(records, "alert")
         assert alert["user"] == "zedekiah" and "User zedekiah on login2" in alert["summary"]
     stored = program.json("alerts", "--db", "io.db", "--user", centre.UIDS["zedekiah"])
-    named = program.json("alerts", "--db", "io.db", "--user", "zedekiah", "-odatabase.logins=passwd")
+    named = program.json("alerts", "--db=io.db", "--user=zedekiah", "-odatabase.logins=passwd")
     assert stored and [alert["id"] for alert in stored] == [alert["id"] for alert in named]
 
 
 def test_the_trend_shows_that_advice_helped(iopulse):
     scenario = Scenario(2 * DAY + 60, ["n1", "n2"], interval=300)
-    scenario.job("1", 0, 60, ["n1", "n2"], HOSTILE).does("n1", 0, 60, write_ops=500, write_bytes=500)
+    scenario.job("1", 0, 60, ["n1", "n2"], HOSTILE)
+    scenario.does("n1", 0, 60, write_ops=500, write_bytes=500)
     scenario.job("2", 2 * DAY, 2 * DAY + 30, user=HOSTILE).writes("n1", 2 * DAY, 2 * DAY + 30, 1)
     scenario.replay(iopulse, flags=["--db", "io.db"])
     name = "user?name=" + "".join(f"%{byte:02X}" for byte in HOSTILE.encode())
     with serving(iopulse, iopulse.folder / "io.db") as site:
+        days = of_type(site.json(name), "period")
         assert [(day["start"] % 86400, day["jobs"], day["small_requests_per_node_hour"],
-                 day["wait_seconds_per_node_hour"]) for day in of_type(site.json(name), "period")] == [
+                 day["wait_seconds_per_node_hour"]) for day in days] == [
             (0, 1, 900000, None), (0, 0, None, None), (0, 1, 0, None)]
         weeks = of_type(site.json(name + "&since=2023-10-01"), "period")
         assert [week["jobs"] for week in weeks] == [0] * 7 + [2]
@@ -86,7 +89,7 @@ def test_a_job_in_brief(program, job, words):
                        "-ogeneral.dashboard_url=https://io.example.org/").stdout
     assert len(text.splitlines()) <= 14 and max(map(len, text.splitlines())) <= 100
     for expected in *words, f"https://io.example.org/job?id={job}":
-        assert expected in " ".join(text.split())
+        assert expected in " ".join(text.split()), text
     assert [other for other in centre.JOBS if other in text] == [job]
 
 
@@ -99,4 +102,5 @@ def test_a_brief_calls_only_an_observed_job_fine(iopulse):
     assert "none was found" in fine and "\x1b" not in fine
     assert "only 33%" in partial and "none was found" not in partial + unseen
     assert "was not observed" in unseen
-    assert iopulse.run("job", 1, "--brief", "--format=json", "--db=io.db", check=False).returncode == 2
+    done = iopulse.run("job", 1, "--brief", "--format=json", "--db=io.db", check=False)
+    assert done.returncode == 2

@@ -89,7 +89,8 @@ def test_staff_can_be_a_group_of_the_host(iopulse, stored):
 
 
 @pytest.mark.parametrize("flags, cause", [
-    ("--user-header X-User --no-token", "needs a token"), ("--user-header X:User", "a header's name"),
+    ("--user-header X-User --no-token", "needs a token"),
+    ("--user-header X:User", "a header's name"),
     ("--proxy-token-file token --token-file token", "needs --user-header"),
     ("--user-header X-User --proxy-token-file token --token-file token", "must differ"),
     ("--leaders token", "token:1: expected ACCOUNT|"), ("--leaders absent", "absent: No such file"),
@@ -159,8 +160,9 @@ class LoginNode:
     def run(self, *args, status=0, env=None, munge=None):
         uid = centre.UIDS["annika"]
         done = subprocess.run(
-            [self.program, *map(str, args), "--munge-socket", munge or self.munge, "--timezone=UTC"],
-            capture_output=True, text=True, cwd="/", env=environment({"no_proxy": "*", **(env or {})}),
+            [self.program, *map(str, args), "--munge-socket", munge or self.munge,
+             "--timezone=UTC"], capture_output=True, text=True, cwd="/",
+            env=environment({"no_proxy": "*", **(env or {})}),
             **({} if os.geteuid() else {"user": uid, "group": uid, "extra_groups": []}))
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
@@ -227,27 +229,30 @@ def test_credentials_that_prove_nothing(iopulse, stored, site, login):
     assert (users_seen(site, **once), users_seen(site, **once)) == (OWN, 401)
     assert users_seen(site, **credential("slurm"), **by_proxy(None)) == 401
     with munged(login.folder / "other") as other:
-        assert "Invalid credential" in login.run("jobs", "--server", site.url, munge=other, status=1)
+        refusal = login.run("jobs", "--server", site.url, munge=other, status=1)
+        assert "Invalid credential" in refusal
     assert "needs MUNGE" in login.run("jobs", "--server", site.url, munge=other, status=1)
     (iopulse.folder / "few").write_text("boris:x:61002:100:::\n")
-    for flags, cause in (["--no-munge"], "takes no MUNGE"), (["--logins", iopulse.folder / "few"], "knows no user with the uid"):
+    for flags, cause in ((["--no-munge"], "takes no MUNGE"),
+                         (["--logins", iopulse.folder / "few"], "knows no user with the uid")):
         with served(iopulse, stored, "--munge-socket", login.munge, *flags) as strict:
             assert cause in login.run("jobs", "--server", strict.url, status=1)
 
 
 def test_a_large_array_comes_whole_in_several_answers(iopulse):
-    scenario = Scenario(1, [f"n{task}" for task in range(520)])
-    for task in range(520):
+    scenario = Scenario(1, [f"n{task}" for task in range(210)])
+    for task in range(210):
         scenario.job(f"7_{task}", 0, 1, [f"n{task}"]).writes(f"n{task}", 0, 1, 1 + (task == 77))
     scenario.replay(iopulse, flags=["--db", "io.db"])
     env = {"IOPULSE_TOKEN": TOKEN, "no_proxy": "*"}
     with serving(iopulse, iopulse.folder / "io.db", env=env) as site:
-        def remote(words):
-            return iopulse.run(*words.split(), "--server", site.url, "--timezone=UTC", env=env).stdout
-        for words in "jobs --format json", "jobs --format csv --limit 510", "job 7 --format csv", "job 7":
-            assert remote(words) == iopulse.run(*words.split(), "--db=io.db", "--timezone=UTC").stdout
-        assert len(json_lines(remote("jobs --format json"))) == 520
-        assert re.match(r"Runs: +7 has 520 runs.*\nJob: +7_77,", remote("job 7 --brief"))
+        def remote(words, place=f"--server={site.url}"):
+            return iopulse.run(*words.split(), place, "--timezone=UTC", env=env).stdout
+        for words in ("jobs --format json", "jobs --format csv --limit 205", "job 7 --format csv",
+                      "job 7 --for-owner"):
+            assert remote(words) == remote(words, "--db=io.db")
+        assert len(json_lines(remote("jobs --format json"))) == 210
+        assert re.match(r"Runs: +7 has 210 runs.*\nJob: +7_77,", remote("job 7 --brief"))
         remote("job 7_3 --page page.html")
         assert "<h1>Job 7_3" in (iopulse.folder / "page.html").read_text()
 
@@ -256,13 +261,16 @@ def test_the_manuals_mail_program(iopulse, stored):
     folder = iopulse.folder
     with served(iopulse, stored) as site:
         script = re.search(r"```sh\n(#!/bin/sh.*?)```", MANUAL, re.S)[1]
-        for name, text in {"mailprog": script.replace("http://io.example.org:9470", site.url),
-                           "sleep": "#!/bin/sh\n",
-                           "mail": '#!/bin/sh\n{ echo "$@"; cat; } >draft; mv draft sent\n'}.items():
+        programs = {"mailprog": script.replace("http://io.example.org:9470", site.url),
+                    "mail": '#!/bin/sh\n{ echo "$@"; cat; } >draft; mv draft sent\n',
+                    "sleep": "#!/bin/sh\n"}
+        for name, text in programs.items():
             (folder / name).write_text(text)
             (folder / name).chmod(0o700)
-        subprocess.run(["./mailprog", "-s", "Ended", "boris"], cwd=folder, check=True, env=environment({
-            "PATH": f"{folder}:{BIN}:{os.environ['PATH']}", "IOPULSE_TOKEN": TOKEN, "no_proxy": "*",
-            "SLURM_JOB_MAIL_TYPE": "Ended", "SLURM_JOB_ID": 820000021, "SLURM_JOB_USER": "boris"}))
+        env = environment({"PATH": f"{folder}:{BIN}:{os.environ['PATH']}", "no_proxy": "*",
+                           "IOPULSE_TOKEN": TOKEN, "SLURM_JOB_MAIL_TYPE": "Ended",
+                           "SLURM_JOB_ID": 820000021, "SLURM_JOB_USER": "boris"})
+        subprocess.run(["./mailprog", "-s", "Ended", "boris"], cwd=folder, check=True, env=env)
         wait_for((folder / "sent").exists, "the mail")
-    assert re.match(r"-s Ended boris\nJob: +820000021.*small_io", (folder / "sent").read_text(), re.S)
+    mail = (folder / "sent").read_text()
+    assert mail.startswith("-s Ended boris\nJob:      820000021") and "small_io" in mail
