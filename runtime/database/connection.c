@@ -3,8 +3,8 @@
 #include "runtime/base/scan.h"
 #include "runtime/config/secret.h"
 #include "runtime/database/engine.h"
-#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
+#include "runtime/system/logins.h"
 #include "schemas/formats/text.h"
 
 #include <math.h>

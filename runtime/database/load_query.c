@@ -1,12 +1,12 @@
 #include "runtime/database/load_query.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/query.h"
 #include "runtime/database/schema.h"
 #include "runtime/database/viewer.h"
 #include "runtime/json/json_read.h"
+#include "runtime/system/logins.h"
 #include "schemas/fields/columns.h"
 #include "schemas/formats/json.h"
 

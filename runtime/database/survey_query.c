@@ -1,9 +1,9 @@
 #include "runtime/database/survey_query.h"
 
-#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/schema.h"
 #include "runtime/database/viewer.h"
+#include "runtime/system/logins.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 #include "runtime/database/viewer.h"
 
 #include "runtime/base/calendar.h"
-#include "runtime/database/logins.h"
 #include "runtime/database/migration.h"
 #include "runtime/database/schema.h"
 #include "runtime/output/incident_labels.h"
+#include "runtime/system/logins.h"
 #include "schemas/records/darshan.h"
 
 /* The lists of a record that was just read are its reader's own. */

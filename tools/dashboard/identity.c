@@ -1,9 +1,9 @@
 #include "tools/dashboard/identity.h"
 
 #include "runtime/base/scan.h"
-#include "runtime/database/logins.h"
 #include "runtime/http/munge.h"
 #include "runtime/system/disk.h"
+#include "runtime/system/logins.h"
 
 #include <errno.h>
 

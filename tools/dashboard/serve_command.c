@@ -1,7 +1,7 @@
 /* `iopulse serve` checks its settings, starts the web server on the database, and runs until it is
  * told to stop. */
-#include "runtime/database/logins.h"
 #include "runtime/http/token.h"
+#include "runtime/system/logins.h"
 #include "runtime/system/signals.h"
 #include "tools/cli/command.h"
 #include "tools/dashboard/server.h"

@@ -40,13 +40,13 @@ static const struct iop_flag flags[] = {
 /* The server makes each answer in memory. */
 enum { RUNS_IN_AN_ANSWER = 100 };
 
-struct printing {
+struct record_printer {
     const struct iop_output *out;
     const char *fs;
 };
 
 static void print_record(void *context, const struct iop_record *record) {
-    const struct printing *printing = context;
+    const struct record_printer *printing = context;
     printing->out->take(printing->out->context, record);
     if (record->type == IOP_RUN)
         iop_log("job %s %s", record->run->run.job, iop_explain_no_io(record->run, printing->fs));
@@ -81,7 +81,7 @@ static int ask_server(struct iop_client *client, const struct iop_job_lookup *lo
 
 static int fetch(const struct iop_invocation *call, const struct iop_job_lookup *lookup, FILE *text,
                  const struct iop_output *out, struct iop_error *err) {
-    struct iop_output records = { print_record, &(struct printing){ out, lookup->query.fs } };
+    struct iop_output records = { print_record, &(struct record_printer){ out, lookup->query.fs } };
     struct iop_client *client = NULL;
     int rc = iop_client_open(call, &client, err);
     if (rc == 0)

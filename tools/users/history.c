@@ -117,7 +117,7 @@ static bool is_same_run(const struct seen *first, const struct seen *next) {
 
 /* Of the views of one I/O: the best, unless another knows this figure better. */
 static const struct seen *source_of(const struct seen *seen, const struct iop_view *views,
-                                    size_t count, size_t best, enum iop_use use) {
+                                    size_t count, size_t best, enum iop_history_figure use) {
     const struct seen *chosen = &seen[best];
     for (size_t i = 0; i < count; i++)
         if (views[i].best == &views[best] &&
@@ -127,7 +127,7 @@ static const struct seen *source_of(const struct seen *seen, const struct iop_vi
 }
 
 static struct iop_use_sum use_of_run(const struct seen *seen, const struct iop_view *views,
-                                     size_t count, enum iop_use use, double node_hours) {
+                                     size_t count, enum iop_history_figure use, double node_hours) {
     struct iop_use_sum sum = { 0 };
     for (size_t i = 0; i < count; i++) {
         const struct seen *source = source_of(seen, views, count, i, use);
@@ -146,7 +146,7 @@ static void add_period(struct iop_history_period *to, const struct iop_history_p
     to->jobs += run->jobs;
     to->flagged += run->flagged;
     to->node_hours += run->node_hours;
-    for (enum iop_use use = 0; use < IOP_USES; use++) {
+    for (enum iop_history_figure use = 0; use < IOP_USES; use++) {
         to->use[use].amount += run->use[use].amount;
         to->use[use].node_hours += run->use[use].node_hours;
         to->use[use].is_estimate |= run->use[use].is_estimate;
@@ -162,7 +162,7 @@ static void add_run(struct iop_history *history, const struct seen *seen, size_t
         run.node_hours = fmax(run.node_hours, seen[i].node_hours);
     }
     iop_choose_views(views, count);
-    for (enum iop_use use = 0; use < IOP_USES; use++)
+    for (enum iop_history_figure use = 0; use < IOP_USES; use++)
         run.use[use] = use_of_run(seen, views, count, use, run.node_hours);
     add_period(period_at(history, seen->start), &run);
     add_period(&history->total, &run);

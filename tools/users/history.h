@@ -7,7 +7,7 @@
 
 #include "runtime/database/record_list.h"
 
-enum iop_use { IOP_USE_BYTES, IOP_USE_SMALL, IOP_USE_METADATA, IOP_USE_WAIT, IOP_USES };
+enum iop_history_figure { IOP_USE_BYTES, IOP_USE_SMALL, IOP_USE_METADATA, IOP_USE_WAIT, IOP_USES };
 
 struct iop_use_sum {
     double amount,

@@ -2,10 +2,10 @@
 
 #include "runtime/base/calendar.h"
 #include "runtime/database/load_query.h"
-#include "runtime/database/logins.h"
 #include "runtime/database/survey_query.h"
 #include "runtime/database/viewer.h"
 #include "runtime/output/best_view.h"
+#include "runtime/system/logins.h"
 #include "tools/cli/command.h"
 #include "tools/document/document.h"
 #include "tools/job/list_page.h"
@@ -219,7 +219,8 @@ static void show_warnings(struct iop_page *page, const struct iop_history *histo
     iop_map_free(&shown);
 }
 
-static void draw_trend(struct iop_page *page, const struct iop_history *history, enum iop_use use) {
+static void draw_trend(struct iop_page *page, const struct iop_history *history,
+                       enum iop_history_figure use) {
     size_t count = history->periods.count;
     double *rates = iop_alloc(count * sizeof *rates);
     struct iop_label *dates = iop_alloc(count * sizeof *dates);
@@ -254,7 +255,7 @@ static void list_periods(const struct iop_document *doc, const struct iop_histor
     struct iop_doc_table *table = iop_doc_table_create(
         (const char *[]){ history->width == IOP_DAY ? "Day" : "Week from", ">Jobs", ">Flagged",
                           ">Alerts", ">Node-hours", NULL });
-    for (enum iop_use use = 0; use < IOP_USES; use++)
+    for (enum iop_history_figure use = 0; use < IOP_USES; use++)
         iop_doc_column(table, uses[use].column);
     if (history->outside.count > 0) {
         iop_doc_column(table, ">Data outside jobs");
@@ -270,7 +271,7 @@ static void list_periods(const struct iop_document *doc, const struct iop_histor
         iop_doc_add_number(table, IOP_UNIT_COUNT, (double)period->flagged, false);
         iop_doc_add_number(table, IOP_UNIT_COUNT, (double)period->alerts, false);
         iop_doc_add_number(table, IOP_UNIT_COUNT, period->node_hours, false);
-        for (enum iop_use use = 0; use < IOP_USES; use++)
+        for (enum iop_history_figure use = 0; use < IOP_USES; use++)
             iop_doc_add_number(table, uses[use].unit, iop_use_rate(&period->use[use]),
                                period->use[use].is_estimate);
         if (history->outside.count > 0) {
@@ -291,7 +292,7 @@ static void show_trend(struct iop_page *page, const struct iop_history *history)
         "divided by the node-hours of the jobs. A time without jobs has no column and no row. "
         "A ~ marks an estimate.");
     iop_doc_group(&doc, "pair");
-    for (enum iop_use use = 0; use < IOP_USES; use++)
+    for (enum iop_history_figure use = 0; use < IOP_USES; use++)
         if (history->total.use[use].node_hours > 0)
             draw_trend(page, history, use);
     iop_doc_group_end(&doc);

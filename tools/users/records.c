@@ -26,7 +26,7 @@ static void write_period(struct iop_row_writer *rows, const struct iop_history_p
     set(rows, "flagged_jobs", iop_count_value(period->flagged));
     set(rows, "alerts", iop_count_value(period->alerts));
     set_real(rows, "node_hours", period->node_hours);
-    for (enum iop_use use = 0; use < IOP_USES; use++) {
+    for (enum iop_history_figure use = 0; use < IOP_USES; use++) {
         set_real(rows, names[use][0], iop_use_rate(&period->use[use]));
         set(rows, names[use][1],
             (struct iop_value){ .kind = IOP_BOOL, .truth = period->use[use].is_estimate });

@@ -1,8 +1,8 @@
 /* Lustre's job ids and Darshan's logs know a user only by number. Processors do no look-ups, so the
  * number is what is stored, and readers turn it into the login with this. The users come from the
  * host, or from a file like /etc/passwd where the host is not in the site's directory. */
-#ifndef IOP_RUNTIME_DATABASE_LOGINS_H
-#define IOP_RUNTIME_DATABASE_LOGINS_H
+#ifndef IOP_RUNTIME_SYSTEM_LOGINS_H
+#define IOP_RUNTIME_SYSTEM_LOGINS_H
 
 #include "runtime/base/error.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/database/logins.h"
+#include "runtime/system/logins.h"
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
