@@ -1,4 +1,4 @@
-/* Writes a history and a ranking as JSON lines. docs/users.md defines the fields. */
+/* Writes a history and a ranking as JSON lines. docs/guides/users.md defines the fields. */
 #ifndef IOP_TOOLS_USERS_RECORDS_H
 #define IOP_TOOLS_USERS_RECORDS_H
 

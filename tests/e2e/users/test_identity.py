@@ -20,7 +20,7 @@ from pages import Site, serving
 from scenario import Scenario
 
 TOKEN, PROXY_TOKEN = "0123456789abcdef0123", "fedcba9876543210fedc"
-MANUAL = (ROOT / "docs/users.md").read_text()
+MANUAL = (ROOT / "docs/guides/users.md").read_text()
 OWN, ALL = {"annika"}, {"annika", "boris", "evelyn", "zedekiah"}
 
 
