@@ -48,7 +48,7 @@ static char *title_of_id(const char *id) {
     struct iop_origin origin;
     struct iop_origin_texts texts;
     if (!iop_match_user_id(id, &origin, &texts) || !origin.user || !origin.host)
-        return iop_format("The id \"%s\", which is no job,", id);
+        return iop_format("The id \"%s\", outside any known job,", id);
     return iop_format("User %s on %s, outside any job,", origin.user, origin.host);
 }
 

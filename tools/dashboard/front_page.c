@@ -105,7 +105,8 @@ static void show_summary_row(struct iop_page *page, const struct iop_front *fron
         iop_front_leader_cell(page, load, IOP_BY_META);
         iop_html_cell(page, IOP_UNIT_SHARE, load->heard);
     } else {
-        iop_html(page, "<td class=\"missing\" colspan=\"6\">No data. Last heard %s</td>",
+        iop_html(page,
+                 "<td class=\"missing\" colspan=\"6\">No data. The last report was at %s</td>",
                  iop_zoned_time_label(history->newest).text);
     }
     iop_html_cell(page, IOP_UNIT_SHARE, fullness ? fullness->bytes_share : NAN);
@@ -131,7 +132,7 @@ static void show_summary(struct iop_page *page, const struct iop_front *front) {
                                      page->viewer ? "Your top job by data" : "Most data",
                                      ">Requests", ">Metadata",
                                      page->viewer ? "Your top job by metadata" : "Most metadata",
-                                     ">Heard", ">Full", NULL });
+                                     ">Reporting", ">Full", NULL });
     for (size_t first = 0; first < front->histories.count; first = end_of_fs(front, first))
         for (size_t i = first; i < end_of_fs(front, first); i++)
             show_summary_row(page, front, i, first);
@@ -151,7 +152,7 @@ static void show_moment(struct iop_page *page, const struct iop_front *front,
              history->side);
     if (load) {
         bool is_cached = strcmp(history->side, "client") == 0 && !iop_is_local_fs(history->fs);
-        iop_html(page, "<p class=\"note\">The %.10g s from %s%s. Heard: %s.%s</p>\n",
+        iop_html(page, "<p class=\"note\">The %.10g s from %s%s. Reporting: %s.%s</p>\n",
                  iop_seconds(load->end - load->start), iop_zoned_time_label(load->start).text,
                  front->request.within ? ", the busiest of the time that was clicked" : "",
                  iop_percent_label(load->heard).text, is_cached ? " Includes cache hits." : "");
@@ -159,7 +160,7 @@ static void show_moment(struct iop_page *page, const struct iop_front *front,
         iop_front_targets(page, load);
     } else {
         iop_html(page,
-                 "<p class=\"missing\">No data for %s: nothing was heard, so the load is not "
+                 "<p class=\"missing\">No data for %s: no node reported, so the load is not "
                  "known.</p>\n",
                  iop_zoned_time_label(moment_of(front)).text);
     }
@@ -190,8 +191,8 @@ static void show_fs(struct iop_page *page, const struct iop_front *front, size_t
 static void show_range(struct iop_page *page, const struct iop_front *front) {
     bool is_served = page->links == IOP_SERVED_LINKS;
     iop_html(page,
-             "<p class=\"note\">From %s until %s. <a href=\"%s\">Who should hear about small "
-             "I/O?</a></p>\n",
+             "<p class=\"note\">From %s until %s. <a href=\"%s\">Who makes the most small "
+             "requests?</a></p>\n",
              iop_zoned_time_label(front->since).text, iop_zoned_time_label(front->until).text,
              is_served ? "jobs?sort=small" : "jobs.html#small");
     /* Whoever has asked for a moment wants that first. */

@@ -110,12 +110,12 @@ static bool draw_latency(const struct charts *charts) {
 }
 
 static void draw_heard(const struct charts *charts) {
-    const struct iop_chart_series heard = { "heard", charts->history->heard, IOP_COLOUR_INK,
+    const struct iop_chart_series heard = { "reporting", charts->history->heard, IOP_COLOUR_INK,
                                             .mark = IOP_MARK_LINE };
     bool of_servers = strcmp(charts->history->side, "server") == 0;
     draw(charts,
-         (struct iop_chart){ .title = of_servers ? "Monitoring: share of targets heard"
-                                                 : "Monitoring: share of nodes heard",
+         (struct iop_chart){ .title = of_servers ? "Monitoring: share of targets reporting"
+                                                 : "Monitoring: share of nodes reporting",
                              .unit = IOP_UNIT_SHARE,
                              .top = 1,
                              .height = LOW_CHART,
@@ -138,7 +138,7 @@ static void show_leaders(const struct charts *charts) {
     struct iop_page *page = charts->page;
     const struct iop_chart_bins *bins = charts->bins;
     iop_html(page, "<details class=\"dense\"><summary>Who led at each time</summary>");
-    iop_html_table(page, (const char *[]){ "From", ">Heard", ">Data", "Most data", ">Requests",
+    iop_html_table(page, (const char *[]){ "From", ">Reporting", ">Data", "Most data", ">Requests",
                                            "Most requests", ">Metadata", "Most metadata", NULL });
     for (size_t bin = 0; bin < bins->count; bin++) {
         iop_time start = bins->start + (iop_time)bin * bins->width;
@@ -146,7 +146,7 @@ static void show_leaders(const struct charts *charts) {
                  floor(iop_seconds(start)), iop_zoned_time_label(start).text);
         if (charts->history->heard[bin] == 0) {
             iop_html(page,
-                     "<td class=\"missing\" colspan=\"7\">No data: nothing was heard</td></tr>\n");
+                     "<td class=\"missing\" colspan=\"7\">No data: no node reported</td></tr>\n");
             continue;
         }
         iop_html_cell(page, IOP_UNIT_SHARE, charts->history->heard[bin]);
@@ -162,12 +162,12 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
     struct charts charts = { page, &front->histories.bins, front->histories.item[history],
                              .number = history };
     if (charts.history->intervals.count == 0) {
-        iop_html(page, "<p class=\"missing\">No data in this range: nothing was heard.</p>\n");
+        iop_html(page, "<p class=\"missing\">No data in this range: no node reported.</p>\n");
         return;
     }
     iop_html(page,
              "<p class=\"note\">Hatched means that data is missing; idleness is "
-             "a flat zero. Click a time to see who it was.%s</p>\n",
+             "a flat zero. Click a time to see who caused the load.%s</p>\n",
              charts.history->sampled ? " Over so long a range the totals are exact, and the jobs' "
                                        "parts are estimated from a sample."
                                      : "");

@@ -65,7 +65,7 @@ static void show_main_operation(struct iop_page *page, const struct iop_load *lo
 void iop_front_loader(struct iop_page *page, const char *id, bool unknown, const char *user,
                       double share, bool is_estimate) {
     if (unknown || !id)
-        iop_html(page, "<span title=\"An id that is no job of the scheduler\">%s (no job)</span>",
+        iop_html(page, "<span title=\"The scheduler knows no job with this id\">%s (no job)</span>",
                  id);
     else
         iop_html_job(page, id);

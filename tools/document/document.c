@@ -135,7 +135,7 @@ void iop_doc_column(struct iop_doc_table *table, const char *title) {
 }
 
 void iop_doc_add(struct iop_doc_table *table, struct iop_doc_cell cell) {
-    const char **texts[] = { &cell.text, &cell.number, &cell.change, &cell.hover, &cell.link };
+    const char **texts[] = { &cell.text, &cell.change, &cell.hover, &cell.link };
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         if (*texts[i])
             *texts[i] = *IOP_PUSH(table->texts) = iop_strdup(*texts[i]);
@@ -198,7 +198,7 @@ static void write_html_text(struct iop_page *page, const struct iop_doc_cell *ce
                             bool is_last) {
     const char *tag = cell->kind == IOP_DOC_HEADING ? "th" : "td";
     iop_html(page, "<%s", tag);
-    if (is_right || cell->number || cell->is_whole)
+    if (is_right || cell->is_whole)
         iop_html(page, " class=\"%s\"",
                  is_right                    ? "n"
                  : cell->is_whole && is_last ? "prose"
@@ -206,8 +206,6 @@ static void write_html_text(struct iop_page *page, const struct iop_doc_cell *ce
     if (cell->hover)
         iop_html(page, " title=\"%s\"", cell->hover);
     iop_html(page, ">");
-    if (cell->number)
-        iop_html(page, "<span class=\"note\">%s</span> ", cell->number);
     if (cell->kind == IOP_DOC_JOB) {
         iop_html_job(page, cell->text);
     } else if (cell->link && cell->text && page->links == IOP_SERVED_LINKS) {

@@ -47,7 +47,6 @@ enum iop_doc_cell_kind {
 struct iop_doc_cell {
     enum iop_doc_cell_kind kind;
     const char *text;   /* NULL is unknown */
-    const char *number; /* of a row, before the text on a page */
     const char *change; /* after the text, such as "+12%" */
     const char *hover;
     const char *link; /* an address that the text is appended to, as the last parameter's value */

@@ -49,7 +49,7 @@ static void draw_direction(struct iop_page *page, const struct iop_profile *prof
     const struct iop_chart_series series[] = { { .name = "read", reads, IOP_COLOUR_READ },
                                                { .name = "write", writes, IOP_COLOUR_WRITE } };
     draw(page, profile,
-         (struct iop_chart){ .title = "Dominating direction",
+         (struct iop_chart){ .title = "Reads against writes",
                              .note = !timeline->series[IOP_SERIES_READ_OPS].items
                                          ? "share of bytes"
                                          : "share of requests",

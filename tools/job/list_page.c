@@ -50,7 +50,7 @@ const struct iop_form_field iop_jobs_form[] = {
     { "flag", "Flag", .hint = "any, small_io" },
     { "since", "From", .hint = "7d, or a date", IOP_INPUT_TIME },
     { "until", "Until", .input = IOP_INPUT_TIME },
-    { "began", "Began then", .input = IOP_INPUT_CHECKBOX },
+    { "began", "Began in this period", .input = IOP_INPUT_CHECKBOX },
     { "min_duration", "At least", .hint = "1h" },
     { "running", "Running", .input = IOP_INPUT_CHECKBOX },
     { "sort", "Sort by", .input = IOP_INPUT_HIDDEN },
@@ -394,7 +394,7 @@ int iop_small_io_users(struct iop_page *page, const struct iop_database *db,
     IOP_SORT(users, compare_users);
     keep_one_side(&users);
     iop_html(page,
-             "<section class=\"card\" id=\"small\"><h2>Who should hear about small I/O</h2>\n");
+             "<section class=\"card\" id=\"small\"><h2>Who makes the most small requests</h2>\n");
     if (users.count > 0)
         show_users(page, &users);
     else

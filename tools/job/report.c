@@ -30,27 +30,27 @@ static void add_blanks(struct iop_doc_table *table, size_t count) {
         iop_doc_add_text(table, "");
 }
 
-static void add_title(struct iop_doc_table *table, const char *number, const char *title) {
-    iop_doc_add(table, (struct iop_doc_cell){ .text = title, .number = number });
+static void add_title(struct iop_doc_table *table, const char *title) {
+    iop_doc_add(table, (struct iop_doc_cell){ .text = title, .is_whole = true });
 }
 
 /* The values are of reading and writing, and if there are three, of either. */
-static void add_row(struct iop_doc_table *table, const char *number, const char *title,
-                    enum iop_unit unit, const double *values, size_t count, bool is_estimate) {
-    add_title(table, number, title);
+static void add_row(struct iop_doc_table *table, const char *title, enum iop_unit unit,
+                    const double *values, size_t count, bool is_estimate) {
+    add_title(table, title);
     for (size_t i = 0; i < count; i++)
         iop_doc_add_number(table, unit, values[i], is_estimate);
     add_blanks(table, 3 - count);
 }
 
 #define AS_IS(value) (value)
-#define ROW(number, title, unit, convert, member)                       \
-    add_row(table, number, title, IOP_UNIT_##unit,                      \
+#define ROW(title, unit, convert, member)                               \
+    add_row(table, title, IOP_UNIT_##unit,                              \
             (double[]){ convert(profile->transfer[IOP_READ].member),    \
                         convert(profile->transfer[IOP_WRITE].member) }, \
             2, false)
-#define PATTERN_ROW(number, title, unit, convert, member)                     \
-    add_row(table, number, title, IOP_UNIT_##unit,                            \
+#define PATTERN_ROW(title, unit, convert, member)                             \
+    add_row(table, title, IOP_UNIT_##unit,                                    \
             (double[]){ convert(profile->transfer[IOP_READ].pattern.member),  \
                         convert(profile->transfer[IOP_WRITE].pattern.member), \
                         convert(profile->pattern.member) },                   \
@@ -58,7 +58,7 @@ static void add_row(struct iop_doc_table *table, const char *number, const char 
 
 static void add_file_commands(struct iop_doc_table *table, const char *title,
                               const struct iop_profile *profile, enum iop_counter counter) {
-    add_title(table, "1.5", title);
+    add_title(table, title);
     add_blanks(table, 2);
     add_count(table, IOP_UNIT_COUNT, iop_counters_get(&profile->counters, counter, IOP_NO_COUNT));
 }
@@ -68,50 +68,50 @@ static double mean_request(const struct iop_transfer *transfer) {
     return ops > 0 ? iop_count_as_real(transfer->bytes) / ops : (double)NAN;
 }
 
-/* Table 4.10 of El Sayed's thesis, with its numbers. */
-static void write_analysis_map(const struct iop_document *doc, const struct iop_profile *profile) {
+/* These are the criteria of El Sayed's thesis, which docs/papers.md lists. */
+static void write_main_figures(const struct iop_document *doc, const struct iop_profile *profile) {
     const struct iop_transfer *read = &profile->transfer[IOP_READ],
                               *write = &profile->transfer[IOP_WRITE];
     struct iop_doc_table *table =
-        iop_doc_table_create((const char *[]){ "Criterion", ">Read", ">Write", ">Either", NULL });
-    add_title(table, "1.1", "Volume");
+        iop_doc_table_create((const char *[]){ "Figure", ">Read", ">Write", ">Both", NULL });
+    add_title(table, "Volume");
     add_volumes(table, profile);
     add_blanks(table, 1);
     if (read->bytes_low != read->bytes_high || write->bytes_low != write->bytes_high) {
-        ROW("1.1", "Volume, at least", BYTES, iop_count_as_real, bytes_low);
-        ROW("1.1", "Volume, at most", BYTES, iop_count_as_real, bytes_high);
+        ROW("Volume, at least", BYTES, iop_count_as_real, bytes_low);
+        ROW("Volume, at most", BYTES, iop_count_as_real, bytes_high);
     }
-    ROW("1.2", "Requests", COUNT, iop_count_as_real, ops);
-    ROW("1.3", "Peak rate", BYTE_RATE, AS_IS, bandwidth_max);
-    ROW("1.3", "Mean rate", BYTE_RATE, AS_IS, bandwidth_avg);
-    ROW("1.4", "Peak request rate", COUNT_RATE, AS_IS, iops_max);
-    ROW("1.4", "Mean request rate", COUNT_RATE, AS_IS, iops_avg);
+    ROW("Requests", COUNT, iop_count_as_real, ops);
+    ROW("Peak rate", BYTE_RATE, AS_IS, bandwidth_max);
+    ROW("Mean rate", BYTE_RATE, AS_IS, bandwidth_avg);
+    ROW("Peak request rate", COUNT_RATE, AS_IS, iops_max);
+    ROW("Mean request rate", COUNT_RATE, AS_IS, iops_avg);
     add_file_commands(table, "Opens", profile, IOP_OPENS);
     add_file_commands(table, "Closes", profile, IOP_CLOSES);
-    PATTERN_ROW("1.6", "Intensity (time busy)", SHARE, AS_IS, activity.intensity);
-    add_row(table, "2.1", "Mean request size", IOP_UNIT_BYTES,
+    PATTERN_ROW("Intensity (time busy)", SHARE, AS_IS, activity.intensity);
+    add_row(table, "Mean request size", IOP_UNIT_BYTES,
             (double[]){ mean_request(read), mean_request(write) }, 2, false);
-    add_row(table, "2.2", "Small requests", IOP_UNIT_SHARE,
+    add_row(table, "Small requests", IOP_UNIT_SHARE,
             (double[]){ read->small_fraction, write->small_fraction }, 2,
             iop_sizes_are_estimate(profile));
-    ROW("2.4", "Share of requests", SHARE, AS_IS, ops_fraction);
-    ROW("2.4", "Share of bytes", SHARE, AS_IS, bytes_fraction);
-    PATTERN_ROW("2.9", "Burstiness", RATIO, AS_IS, activity.burstiness);
-    PATTERN_ROW("3.1", "Parallel intensity", RATIO, AS_IS, activity.parallel);
-    iop_doc_table_section(doc, "Analysis map", NULL, table);
+    ROW("Share of requests", SHARE, AS_IS, ops_fraction);
+    ROW("Share of bytes", SHARE, AS_IS, bytes_fraction);
+    PATTERN_ROW("Burstiness", RATIO, AS_IS, activity.burstiness);
+    PATTERN_ROW("Parallel intensity", RATIO, AS_IS, activity.parallel);
+    iop_doc_table_section(doc, "Main figures", NULL, table);
 }
 
 static void write_bursts(const struct iop_document *doc, const struct iop_profile *profile) {
     if (profile->pattern.bursts == 0 || profile->pattern.bursts == IOP_NO_COUNT)
         return;
     struct iop_doc_table *table =
-        iop_doc_table_create((const char *[]){ "", ">Read", ">Write", ">Either", NULL });
-    PATTERN_ROW(NULL, "Number", COUNT, iop_count_as_real, bursts);
-    PATTERN_ROW(NULL, "Mean length", SECONDS, AS_IS, burst_seconds);
-    PATTERN_ROW(NULL, "Mean volume", BYTES, AS_IS, burst_bytes);
-    PATTERN_ROW(NULL, "Largest volume", BYTES, AS_IS, burst_bytes_max);
-    PATTERN_ROW(NULL, "Period", SECONDS, AS_IS, period);
-    PATTERN_ROW(NULL, "Confidence in the period", SHARE, AS_IS, period_confidence);
+        iop_doc_table_create((const char *[]){ "", ">Read", ">Write", ">Both", NULL });
+    PATTERN_ROW("Number", COUNT, iop_count_as_real, bursts);
+    PATTERN_ROW("Mean length", SECONDS, AS_IS, burst_seconds);
+    PATTERN_ROW("Mean volume", BYTES, AS_IS, burst_bytes);
+    PATTERN_ROW("Largest volume", BYTES, AS_IS, burst_bytes_max);
+    PATTERN_ROW("Period", SECONDS, AS_IS, period);
+    PATTERN_ROW("Confidence in the period", SHARE, AS_IS, period_confidence);
     iop_doc_table_section(doc, "Bursts", NULL, table);
 }
 
@@ -128,7 +128,7 @@ static void write_latency(const struct iop_document *doc, const struct iop_fs_vi
         iop_doc_add_text(table, isfinite(ratio) ? iop_ratio_label(ratio).text : NULL);
     }
     iop_doc_table_section(doc, "Latency",
-                          "against the file system's median, from a day before the run to its end",
+                          "usual is the file system's median, from a day before the run to its end",
                           table);
 }
 
@@ -290,7 +290,7 @@ static void write_neighbours(const struct iop_document *doc, const struct iop_fs
         iop_doc_add_number(table, IOP_UNIT_COUNT, round(other->metadata), other->is_shared);
     }
     iop_doc_table_section(doc, "Who ran beside it",
-                          "the busiest jobs, with about what they did here meanwhile", table);
+                          "the busiest other jobs, and roughly what they did in that time", table);
     if (view->neighbours_lag)
         iop_doc_paragraph(doc, "Some running jobs are not yet stored up to this job's end, so what "
                                "they did beside it may be missing.");
@@ -372,7 +372,7 @@ static void write_view(const struct iop_document *doc, const struct iop_fs_view 
     write_view_heading(doc, view, is_open);
     iop_draw_timeline(doc, profile);
     iop_doc_group(doc, "columns");
-    write_analysis_map(doc, profile);
+    write_main_figures(doc, profile);
     write_bursts(doc, profile);
     iop_write_waiting(doc, profile);
     write_latency(doc, view);

@@ -38,7 +38,7 @@ static char *explain_doubts(const struct iop_profile *profile) {
         /* in the order of IOP_DOUBT_LIST */
         { "shared_node", "it shared nodes with other jobs" },
         { "edge_samples", "some readings reach beyond its start or end" },
-        { "ambiguous_id", "job ids do not tell some of its I/O from another run's" },
+        { "ambiguous_id", "some of its I/O may belong to another run with the same id" },
         { "job_feed_behind", "the list of jobs was not up to date" },
         { "not_observed", "a part of the run was not observed" },
         { "reset", "counters restarted" },
@@ -264,9 +264,10 @@ static bool hint_at_waiting(const struct iop_profile *profile, const struct iop_
         iop_wait_certainty_of(profile) == IOP_WAIT_SHARED)
         return false;
     tell(doc, "info",
-         iop_format("It waited long for %s. Unless it has many threads on each node, or computes "
-                    "meanwhile, faster I/O would shorten it.",
-                    profile->fs),
+         iop_format(
+             "It waited a long time for %s. Unless it has many threads on each node, or computes "
+             "meanwhile, faster I/O would shorten it.",
+             profile->fs),
          iop_advice_on_waiting(&mix, profile->fs));
     return true;
 }
@@ -359,7 +360,7 @@ void iop_tell_trust(const struct iop_profile *profile, const struct iop_document
              NULL);
     else
         tell(doc, NULL,
-             iop_format("Observed %s of the time, every %s. Busy means above %s.",
+             iop_format("Observed %s of the time, with a reading every %s. Busy means above %s.",
                         iop_percent_label(profile->observed).text,
                         iop_duration_label(profile->interval).text,
                         iop_rate_label((double)profile->threshold).text),
@@ -377,9 +378,10 @@ void iop_tell_trust(const struct iop_profile *profile, const struct iop_document
                         doubts),
              NULL);
     else if (profile->shared_nodes)
-        tell(doc, NULL,
-             iop_strdup("It shared nodes with other jobs, so its metadata counts may be shares."),
-             NULL);
+        tell(
+            doc, NULL,
+            iop_strdup("It shared nodes with other jobs, so its metadata counts may be estimates."),
+            NULL);
     free(doubts);
     if (iop_sizes_are_estimate(profile) && (isfinite(profile->transfer[IOP_READ].small_fraction) ||
                                             isfinite(profile->transfer[IOP_WRITE].small_fraction)))

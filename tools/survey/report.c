@@ -66,7 +66,7 @@ static void name_comparison(struct iop_buffer *out, const struct iop_survey *sur
         iop_buffer_puts(out, " The period before has no such job to compare with.");
         return;
     }
-    iop_buffer_printf(out, " Changes are against the same time before, from %s.",
+    iop_buffer_printf(out, " Changes are against the period before, which began %s.",
                       iop_zoned_time_label(survey->before).text);
     if (survey->first_stored > survey->before)
         iop_buffer_printf(out, " That may be incomplete: the first stored job began %s.",
@@ -83,7 +83,7 @@ static void name_sources(struct iop_buffer *out, const struct iop_survey *survey
     else
         iop_buffer_puts(out, " Figures are from the server side.");
     if (of[IOP_AMOUNT_ESTIMATES] > 0)
-        iop_buffer_printf(out, " Those of %.0f of %.0f jobs are estimates.",
+        iop_buffer_printf(out, " The figures of %.0f of the %.0f jobs are estimates.",
                           of[IOP_AMOUNT_ESTIMATES], of[IOP_AMOUNT_JOBS]);
     if (of[IOP_AMOUNT_MEAN_SIZES] > 0)
         iop_buffer_puts(
@@ -124,8 +124,7 @@ static void name_advised(struct iop_buffer *out, const struct iop_survey_rank_en
         iop_buffer_puts(out, user ? user : "the owners of jobs whose user is unknown");
         share += places[i].share;
     }
-    iop_buffer_printf(out, " should hear about small I/O: they made %s of the ",
-                      iop_percent_label(share).text);
+    iop_buffer_printf(out, " made %s of the ", iop_percent_label(share).text);
 }
 
 static char *describe_verdict(const struct iop_survey *survey) {
@@ -136,13 +135,14 @@ static char *describe_verdict(const struct iop_survey *survey) {
     if (iop_survey_counts_of(survey, IOP_PRESENT, IOP_WITH_IO) == 0)
         return iop_strdup("No job with I/O matches.");
     if (isnan(all))
-        return iop_strdup("Nothing can be said of small I/O: the source does not count requests.");
+        return iop_strdup(
+            "Small requests are unknown, because the source does not count requests.");
     size_t advised = iop_survey_count_advised(
         places, iop_survey_rank(survey, IOP_USERS, IOP_MOST_SMALL, places));
     if (advised > 0)
         name_advised(&out, places, advised);
     else
-        iop_buffer_puts(&out, "Nobody needs to hear about small I/O: no user made many of the ");
+        iop_buffer_puts(&out, "No user made many of the ");
     iop_buffer_printf(&out, "%s requests of at most %s.", iop_count_label(all).text,
                       iop_size_label(limit).text);
     if (advised > 0)
@@ -249,7 +249,7 @@ static void write_small_sizes(const struct iop_document *doc, const struct iop_s
 
 static void write_job_counts(const struct iop_document *doc, const struct iop_survey *survey) {
     static const char *const kinds[] = { "All",
-                                         "With I/O, which the figures are of",
+                                         "With I/O (the basis of all figures)",
                                          "With I/O on the other side only",
                                          "Observed, without I/O",
                                          "Not observed",
@@ -281,7 +281,7 @@ static void write_totals(const struct iop_document *doc, const struct iop_survey
 
 static void write_activity(const struct iop_document *doc, const struct iop_survey *survey) {
     struct iop_doc_table *table = iop_doc_table_create(
-        (const char *[]){ "Criterion", "Direction", ">0 B/s", ">128 KiB/s", ">1 MiB/s", NULL });
+        (const char *[]){ "Figure", "Direction", ">0 B/s", ">128 KiB/s", ">1 MiB/s", NULL });
     for (size_t i = 0; i < IOP_SURVEY_ACTIVITIES; i++) {
         const struct iop_figure *figure = &iop_criteria[IOP_CRITERION_INTENSITY + i];
         for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++) {
@@ -316,9 +316,8 @@ static void write_top_share(const struct iop_document *doc, const struct iop_sur
 }
 
 static void write_percentiles(const struct iop_document *doc, const struct iop_survey *survey) {
-    struct iop_doc_table *table =
-        iop_doc_table_create((const char *[]){ "Criterion", "Direction", ">Jobs", ">20%", ">50%",
-                                               ">80%", ">95%", ">99%", ">Highest", NULL });
+    struct iop_doc_table *table = iop_doc_table_create((const char *[]){
+        "Figure", "Direction", ">Jobs", ">20%", ">50%", ">80%", ">95%", ">99%", ">Highest", NULL });
     for (size_t i = 0; i < IOP_CRITERIA; i++) {
         size_t ways = !iop_criteria[i].name ? 0 : i < IOP_CRITERION_OPENS ? IOP_DIRECTIONS : 1;
         for (size_t direction = 0; direction < ways; direction++) {
@@ -330,9 +329,9 @@ static void write_percentiles(const struct iop_document *doc, const struct iop_s
                                iop_survey_percentiles[k]);
         }
     }
-    iop_doc_table_section(
-        doc, "Percentiles",
-        "So many of the jobs are at or below each value, of those for which it is known.", table);
+    iop_doc_table_section(doc, "Percentiles",
+                          "Each column has the value that this share of the jobs does not exceed.",
+                          table);
 }
 
 static void write_top_list(const struct iop_document *doc, const struct iop_survey *survey,
@@ -479,7 +478,7 @@ static int write_survey(const struct iop_document *doc, const struct iop_databas
         iop_html(doc->page, "<h1>Survey</h1><p class=\"note\">%s</p>\n", scope);
         iop_html_form(doc->page, iop_survey_form);
         write_tiles(doc->page, survey);
-        iop_doc_section(doc, "Who should hear about small I/O?", NULL);
+        iop_doc_section(doc, "Who makes the most small requests?", NULL);
         iop_doc_paragraph(doc, verdict);
         iop_doc_write_table(doc, small_users(survey));
         iop_doc_section_end(doc);

@@ -96,7 +96,8 @@ static void write_heading(struct iop_buffer *out, const struct iop_top_board *bo
     iop_top_line(out, IOP_TOP_HEADING, iop_buffer_text(&line));
     iop_buffer_free(&line);
     if (load->end == IOP_NO_TIME)
-        iop_top_line(out, IOP_TOP_WARNING, "NO DATA: its counters have not been read twice yet");
+        iop_top_line(out, IOP_TOP_WARNING,
+                     "NO DATA: waiting for the second reading of its counters");
     else if (!iop_top_is_current(board, load))
         take_line(out, IOP_TOP_WARNING,
                   iop_format("NO DATA since %s (%s)%s", short_time_label(board, load->end).text,
@@ -104,7 +105,7 @@ static void write_heading(struct iop_buffer *out, const struct iop_top_board *bo
                              has_figures ? "; these figures are old" : ""));
     if (has_figures && load->heard < 0.995)
         take_line(out, IOP_TOP_WARNING,
-                  iop_format("PARTIAL: only %s of the %s were heard",
+                  iop_format("PARTIAL: only %s of the %s reported",
                              iop_percent_label(load->heard).text, is_client ? "nodes" : "targets"));
 }
 

@@ -140,7 +140,7 @@ def test_shares_of_a_node_are_marked_everywhere(iopulse):
     assert [(row["id"], row["estimate"]) for row in iopulse.json(*top, "--db", "io.db")] == [
         (None, False), ("1", True), ("2", True)]
     overview = text_of(iopulse, "io.db", "survey")
-    assert "Those of 2 of 2 jobs are estimates" in overview and "bob ~150 MiB" in overview
+    assert "The figures of 2 of the 2 jobs are estimates" in overview and "bob ~150 MiB" in overview
     with serving(iopulse, iopulse.folder / "io.db") as site:
         for path, mark in [("", "1 (estimate) ann ~256 KiB/s"), ("", "1 ann (estimate)"),
                            ("jobs", "~150 MiB"), ("job?id=1", "~150 MiB read"),

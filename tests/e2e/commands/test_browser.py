@@ -189,7 +189,7 @@ def test_how_much_did_a_job_read_and_write_and_who_ran_beside_it(browser, kind):
 
 
 def test_which_users_should_hear_about_small_io(browser):
-    browser.follow("small I/O")
+    browser.follow("small requests")
     first = browser.text("#small tbody tr")
     assert first.startswith("bob clients ~10.8") and first.endswith("small_io")
 
@@ -197,7 +197,7 @@ def test_which_users_should_hear_about_small_io(browser):
 def test_is_that_gap_idleness_or_a_broken_collector(browser, fronts, kind):
     place = ".moment" if kind != "static" else ":target"
     browser.click_bin(4 * HOUR + 30 * MINUTE)
-    assert "nothing was heard" in browser.text(place)
+    assert "no node reported" in browser.text(place)
     browser.driver.get(fronts[kind])
     browser.click_bin(3 * HOUR + 45 * MINUTE)
     assert "100%" in browser.text(place) and "0 B/s" in browser.text(place)

@@ -129,15 +129,15 @@ def test_much_metadata_is_told_though_no_rule_fired(iopulse):
     assert "getxattr 64.8M - cached; not counted" in tell("2")
 
 
-def test_the_page_has_the_map_the_plots_and_exact_values(iopulse):
+def test_the_page_has_the_figures_the_plots_and_exact_values(iopulse):
     scenario = Scenario(20).job("1", 0, 20, NODES, name="<script>alert(1)</script>")
     scenario.writes("n1", 0, 10, 8).writes("n2", 0, 10, 4)
     stored(iopulse, scenario.does("n3", 10, 20, read_bytes=2 * MIB, read_ops=2, opens=1))
     page = page_of(iopulse, "1")
     assert not re.search(r"<script|<img|src=|href=\"(?!data:)", page)
-    for part in ("Job 1 · <script>alert(1)</script>", "1.1 Volume 1.17 GiB 7.03 GiB",
-                 "1.3 Peak rate 2 MiB/s 12 MiB/s", "1.5 Opens 600",
-                 "3.1 Parallel intensity 0 0.33 0.17", "n1 0 B 4.69 GiB", "Dominating direction",
+    for part in ("Job 1 · <script>alert(1)</script>", "Volume 1.17 GiB 7.03 GiB",
+                 "Peak rate 2 MiB/s 12 MiB/s", "Opens 600",
+                 "Parallel intensity 0 0.33 0.17", "n1 0 B 4.69 GiB", "Reads against writes",
                  "22:20:00 UTC least: 0 B/s mean: 3,145,728 B/s highest: 8,388,608 B/s",
                  "22:20:00 UTC Share of nodes active: 50%", "1 MiB read: 1,200 write: 7,200"):
         assert part in words(page)
@@ -149,8 +149,9 @@ def test_text_and_page_have_the_same_sections_and_rows(iopulse):
     page = page_of(iopulse, "1", "--with-others")
     sections = re.findall(r"<h3>(.*?) <span", page)
     assert sections == re.findall(r"^  (?!Over time)(\w[\w ]*?)(?: \(.*\))?:$", text, re.M)
-    rows = re.findall(r'<span class="note">\d\.\d</span> (.*?)</td>', page)
-    table = text.split("  Criterion ")[1].split("\n\n")[0]
+    rows = re.findall(r'<td class="wrap">(.*?)</td>',
+                      page.split("Main figures")[1].split("</table>")[0])
+    table = text.split("  Figure ")[1].split("\n\n")[0]
     assert rows == re.findall(r"^  (\S.*?)  ", table, re.M)
     assert "Latency" in sections and "Mean request size" in rows
 

@@ -110,7 +110,7 @@ def test_live_data_that_has_stopped_is_stale_on_every_page(iopulse, tmp_path):
                   for name in ("index.html", "job-105.html", "jobs.html", "alerts.html"))]
 
     def signs_of_health(pages):
-        return set(re.findall(r"(?:reporting|Heard:|Observed) 100%|running|Nothing stands out|"
+        return set(re.findall(r"(?:reporting|Reporting:|Observed) 100%|running|Nothing stands out|"
                               r"No alert is open", " ".join(map(words_of, pages))))
     db = store_day(iopulse, tmp_path / "io.db")
     SqliteFile(db).run("""UPDATE jobs SET "end" = NULL, state = 'RUNNING' WHERE job = '105';
@@ -119,7 +119,7 @@ def test_live_data_that_has_stopped_is_stale_on_every_page(iopulse, tmp_path):
         make_live(SqliteFile(db), age=0)
         fresh = pages()
         assert not any("stale" in words_of(page) for page in fresh)
-        assert signs_of_health(fresh) >= {"reporting 100%", "Heard: 100%", "running",
+        assert signs_of_health(fresh) >= {"reporting 100%", "Reporting: 100%", "running",
                                           "No alert is open"}
         assert site.get("api/jobs")[1]["Iopulse-Stale-Since"] is None
         make_live(SqliteFile(db), age=HOUR)

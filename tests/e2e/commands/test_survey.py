@@ -246,7 +246,7 @@ def test_it_names_who_should_hear_about_small_io(iopulse, db, store):
         store("profiles", job, start, user=user, name="=1+1", read_bytes=0, read_ops=0,
               write_bytes=9 << 30, write_ops=2 * small, write_small_fraction=0.5)
     words = "survey", "--db", db.address, "--since", 1000, "--until", 1100
-    verdict = f"ann and {HOSTILE} should hear about small I/O: they made 90"
+    verdict = f"ann and {HOSTILE} made 90"
     text = " ".join(iopulse.run(*words).stdout.split())
     assert verdict in text and "(+200%)" in text and "(was 0)" in text
     assert "That may be incomplete" in text
