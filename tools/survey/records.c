@@ -1,4 +1,4 @@
-/* Writes a survey as records for programs, in JSON or CSV. docs/survey.md lists their types and
+/* Writes a survey as records for programs, in JSON or CSV. schemas/views.md lists their types and
  * fields. */
 #include "tools/survey/report.h"
 #include "tools/survey/survey.h"

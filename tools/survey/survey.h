@@ -1,6 +1,6 @@
-/* Computes a survey, which is the study of a whole machine's jobs that docs/survey.md defines. It
- * adds each job to the totals, distributions and rankings of its period. An unknown figure is NAN.
- * */
+/* Computes a survey, which is the study of a whole machine's jobs that docs/views.md describes.
+ * It adds each job to the totals, distributions and rankings of its period. An unknown figure is
+ * NAN. */
 #ifndef IOP_TOOLS_SURVEY_SURVEY_H
 #define IOP_TOOLS_SURVEY_SURVEY_H
 
