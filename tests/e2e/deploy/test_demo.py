@@ -71,6 +71,17 @@ class Demo:
                     found[int(path.name)] = (path / "cmdline").read_text().replace("\0", " ")
         return found
 
+    def temporary_files_elsewhere(self):
+        """Those that its programs have open or mapped, and would leave when they are killed."""
+        paths = set()
+        for pid in self.processes():
+            with suppress(OSError):
+                paths |= set(re.findall(r" (/.*)", Path(f"/proc/{pid}/maps").read_text()))
+                paths |= {os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
+        own = tuple(map(str, (self.folder.parent, ROOT, BIN, Path.home())))
+        return {path for path in paths
+                if path.startswith(("/tmp/", "/dev/shm/")) and not path.startswith(own)}
+
     def assert_nothing_is_left(self):
         wait_for(lambda: not self.processes(), "the killed processes to go", timeout=20)
         assert not list(self.folder.iterdir())
@@ -195,6 +206,7 @@ def test_nothing_is_left_after_sigint(demo):
     has_kafka = "--no-kafka" not in demo.command
     assert sum("kafka.Kafka" in line for line in lines) == has_kafka
     assert sum("iopulse-agent -c" in line for line in lines) == 34 * has_kafka
+    assert not demo.temporary_files_elsewhere()
     demo.service.signal(signal.SIGINT)
     assert demo.service.process.wait(90) == 0
     demo.assert_nothing_is_left()
