@@ -47,6 +47,11 @@ def broken_links(top, pages):
                 yield f"{page.relative_to(top)}: {link}"
 
 
+def check_links(top, pages):
+    broken = "\n".join(broken_links(top, pages))
+    assert not broken, broken
+
+
 def test_a_missing_file_or_heading_is_found(tmp_path):
     (tmp_path / "a.md").write_text(
         "# The `top` view, [live](a.md)\n## Use\n## Use\n```sh\n# comment [x](no.md)\n```\n"
@@ -58,7 +63,8 @@ def test_a_missing_file_or_heading_is_found(tmp_path):
 
 def test_no_link_is_broken_in_the_checkout():
     pages = files_of_checkout("*.md")
-    assert ROOT / "README.md" in pages and list(broken_links(ROOT, pages)) == []
+    assert ROOT / "README.md" in pages
+    check_links(ROOT, pages)
 
 
 def test_the_installed_copy_is_whole_and_has_no_broken_link(tmp_path):
@@ -68,7 +74,7 @@ def test_the_installed_copy_is_whole_and_has_no_broken_link(tmp_path):
     pages = sorted(top.rglob("*.md"))
     assert {top / page.relative_to(ROOT)
             for page in files_of_checkout("README.md", "docs/*.md")} <= set(pages)
-    assert list(broken_links(top, pages)) == []
+    check_links(top, pages)
 
 
 def test_the_pages_that_messages_and_comments_name_exist():
