@@ -20,7 +20,7 @@ static void give_run(void *context, const struct iop_record *record) {
     uint64_t profiles = 0;
     query.fs = lookup->asked->query.fs;
     query.order = lookup->asked->query.order;
-    query.user = lookup->asked->for_owner ? record->run->run.user : NULL;
+    query.user = lookup->asked->for_owner ? record->run->run.user : query.user;
     lookup->rc |=
         iop_database_query(lookup->db, IOP_PROFILE, &query, lookup->out, &profiles, lookup->err);
     if (profiles == 0 && lookup->rc == 0)

@@ -239,6 +239,18 @@ def test_credentials_that_prove_nothing(iopulse, stored, site, login):
             assert cause in login.run("jobs", "--server", strict.url, status=1)
 
 
+def test_a_host_without_munge_serves_all_else(iopulse, stored):
+    (iopulse.folder / "libmunge.so.2").touch()  # it is found first, and cannot be loaded
+    env = {"LD_LIBRARY_PATH": iopulse.folder, "no_proxy": "*"}
+    flags = "--munge-socket", iopulse.folder / "socket"
+    with serving(iopulse, stored, *flags, env=env) as site:
+        status, _, text = site.get("api/jobs", **{"Iopulse-Munge": "MUNGE:AAAA:"})
+        assert status == 401 and "MUNGE is not installed" in text
+        assert users_seen(site) == ALL
+        done = iopulse.run("jobs", "--server", site.url, *flags, env=env, check=False)
+        assert done.returncode == 1 and "MUNGE is not installed" in done.stderr
+
+
 def test_a_large_array_comes_whole_in_several_answers(iopulse):
     scenario = Scenario(1, [f"n{task}" for task in range(210)])
     for task in range(210):
