@@ -1,4 +1,4 @@
-/* A file system's running totals, held against adding up every span at each time that is asked for. */
+/* The running totals of a file system, held against adding up every span at each time. */
 #include "processors/profile/traffic.h"
 #include "tests/unit/unit.h"
 #include "tools/synth/random.h"
