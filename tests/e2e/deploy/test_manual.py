@@ -1,5 +1,5 @@
 """Every link of the manual leads somewhere, in the checkout and in the installed copy, and so does
-every page that the code names."""
+every page that the code names. The manual stays short."""
 
 import os
 import re
@@ -86,3 +86,10 @@ def test_the_pages_that_messages_and_comments_name_exist():
             r"(?<![\w/])(docs/[\w/-]*\w(?:\.\w+)?)(?:#([\w-]+))?", text)}
     assert any(place.endswith(".c") for place, _, _ in named)
     assert sorted(each for each in named if not exists(ROOT / each[1], each[2])) == []
+
+
+def test_the_hand_written_manual_has_under_30000_words():
+    """Words are counted as `wc -w` does, so those of tables and examples count too."""
+    words = Counter({str(page.relative_to(ROOT)): len(page.read_text().split())
+                     for page in files_of_checkout("README.md", "docs/*.md", ":!docs/settings.md")})
+    assert len(words) > 1 and words.total() < 30000, words.most_common(10)
