@@ -71,11 +71,13 @@ void *iop_vector_push(void *items, size_t *count, size_t *capacity, size_t item_
 
 /* The same for a search. It begins at `cursor`, a size_t that it leaves at the item at hand, and
  * goes round. So items that are always wanted in the same order are found at once. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `pointer` is declared here */
 #define IOP_EACH_FROM(pointer, vector, cursor)                                                    \
     for (__typeof__((vector).item) pointer = (vector).item, pointer##_turn = pointer;             \
          pointer##_turn && pointer##_turn < (vector).item + (vector).count &&                     \
          ((pointer) = &(vector).item[(cursor) = (cursor) < (vector).count ? (cursor) : 0], true); \
          pointer##_turn++, (cursor)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define IOP_SORT(vector, compare)                                                              \
     ((vector).count > 1                                                                        \

@@ -162,7 +162,7 @@ static void write_affected(const struct iop_document *doc, const struct iop_inci
         (const char *const[]){ "Job", "User", "Account", ">Nodes", ">Delay", ">Time lost",
                                ">On all nodes", "Figure", NULL });
     for (const struct iop_affected_job *job = jobs; jobs && job < jobs + shown; job++) {
-        bool is_estimate = iop_compare_text(job->certainty, IOP_MEASURED) != 0;
+        bool is_estimate = iop_compare_text(job->certainty, IOP_ESTIMATE) == 0;
         iop_doc_add_job(table, job->job);
         iop_doc_add_text(table, job->user);
         iop_doc_add_text(table, job->account);

@@ -22,12 +22,12 @@ static void fire_for_waiting(struct iop_evaluation *it, const struct iop_io_mix 
                              double seconds) {
     const struct iop_run_facts *run = &it->subject.run->facts;
     double threads = mix->waited / seconds / (double)run->nodes;
-    iop_evaluation_fire(it, advice_for(it, mix),
-                        "%s has waited for %s for %s%s in %s, which is %s threads on each node.",
-                        iop_run_title(run).text, it->alert.fs,
-                        it->seen.side == IOP_SERVER ? "at least " : "",
-                        iop_duration_label(mix->waited).text, iop_duration_label(seconds).text,
-                        iop_ratio_label(threads).text);
+    iop_evaluation_fire(
+        it, advice_for(it, mix),
+        "%s has waited for %s for %s%s in %s. On average, %s threads on each node were waiting.",
+        iop_run_title(run).text, it->alert.fs, it->seen.side == IOP_SERVER ? "at least " : "",
+        iop_duration_label(mix->waited).text, iop_duration_label(seconds).text,
+        iop_ratio_label(threads).text);
 }
 
 /* In each step at most one thread for each node counts, or a short checkpoint by many ranks would
