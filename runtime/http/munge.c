@@ -23,9 +23,15 @@ static struct {
 
 static void load_library(void) {
     void *library = dlopen("libmunge.so.2", RTLD_NOW | RTLD_LOCAL);
-#define FIND(name) (*(void **)&munge.name = dlsym(library, "munge_" #name))
-    if (!library || !FIND(ctx_create) || !FIND(ctx_destroy) || !FIND(ctx_set) ||
-        !FIND(ctx_strerror) || !FIND(encode) || !FIND(decode))
+    bool is_whole = library;
+#define FIND(name) is_whole = is_whole && (*(void **)&munge.name = dlsym(library, "munge_" #name))
+    FIND(ctx_create);
+    FIND(ctx_destroy);
+    FIND(ctx_set);
+    FIND(ctx_strerror);
+    FIND(encode);
+    FIND(decode);
+    if (!is_whole)
         iop_error_set(&munge.failure, "MUNGE is not installed: %s", dlerror());
 }
 
