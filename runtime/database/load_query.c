@@ -132,8 +132,9 @@ int iop_load_each_fs_side(const struct iop_database *db, iop_load_taker take, vo
 
 int iop_load_scan(const struct iop_database *db, const char *fs, iop_time since, iop_time until,
                   iop_load_taker take, void *context, struct iop_error *err) {
+    /* A record covers a day at most. The index alone tells how far back those at `since` begin. */
     const struct iop_value values[] = { iop_time_value(since), iop_time_value(until),
-                                        iop_text_value(fs) };
+                                        iop_time_value(since - IOP_DAY), iop_text_value(fs) };
     struct iop_load load = { 0 };
     struct iop_rates *rates = &load.rates;
     double *const numbers[] = { &load.heard,
@@ -155,11 +156,14 @@ int iop_load_scan(const struct iop_database *db, const char *fs, iop_time since,
                        " rate_read_bytes, rate_write_bytes, rate_read_ops, rate_write_ops,"
                        " rate_opens, rate_closes, rate_meta_ops,"
                        " latency_read, latency_write, latency_meta"
-                       " FROM load WHERE start >= ? AND start < ?%s%s ORDER BY start",
+                       " FROM load WHERE \"end\" > ?1 AND start < ?2 AND start >= coalesce("
+                       "(SELECT min(latest) FROM (SELECT max(start) AS latest FROM load"
+                       " WHERE start >= ?3 AND start <= ?1 GROUP BY fs, side) AS edge), ?1)"
+                       "%s%s ORDER BY start",
         !db->outdated || iop_schema_has(db, "load", "seconds") ? "seconds" : "NULL",
-        fs ? " AND fs = ?" : "", visible);
+        fs ? " AND fs = ?4" : "", visible);
     free(visible);
-    iop_database_select(db, sql, (struct iop_values){ values, fs ? 3 : 2 }, &rows);
+    iop_database_select(db, sql, (struct iop_values){ values, fs ? 4 : 3 }, &rows);
     free(sql);
     while (iop_rows_next(&rows)) {
         load.fs = iop_cell_text(rows.cell[0]);

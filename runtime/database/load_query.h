@@ -38,7 +38,7 @@ typedef void (*iop_load_taker)(void *context, const struct iop_load *load);
 int iop_load_each_fs_side(const struct iop_database *db, iop_load_taker take, void *context,
                           struct iop_error *err);
 
-/* Gives the rows that start in [since, until), in order, without their lists. Of the figures for
+/* Gives the rows that overlap [since, until), in order, without their lists. Of the figures for
  * single operations they have only the rate of getxattr. `fs` may be NULL, for all. */
 int iop_load_scan(const struct iop_database *db, const char *fs, iop_time since, iop_time until,
                   iop_load_taker take, void *context, struct iop_error *err);

@@ -387,7 +387,7 @@ char *iop_forecast_text(const struct iop_forecast *forecast, const char *fs) {
         [IOP_FAR_OFF] = "At the present growth, that lasts for more than two years.",
     };
     struct iop_buffer text = { 0 };
-    iop_buffer_printf(&text, "%s had used %s of its %s on %s. ", fs,
+    iop_buffer_printf(&text, "%s had used %s of its %s at its peak on %s. ", fs,
                       iop_percent_label(iop_share_of(forecast->used, forecast->capacity)).text,
                       iop_resource_names[forecast->resource], iop_date_label(forecast->time).text);
     if (forecast->outlook != IOP_WILL_FILL)

@@ -23,12 +23,24 @@ static bool is_open(const struct iop_front *front, const char *id) {
     return false;
 }
 
+static bool is_in_incident(const struct iop_front *front, const char *id) {
+    IOP_EACH (record, front->incidents) {
+        const char *const *ids = record->incident->alerts.items;
+        for (size_t i = 0; i < record->incident->alerts.count; i++)
+            if (iop_compare_text(ids[i], id) == 0)
+                return true;
+    }
+    return false;
+}
+
+/* An incident stands for those of its alerts that have ended. */
 static bool belongs_in(const struct iop_front *front, const struct iop_alert *alert,
                        enum iop_front_group group) {
     if (!iop_front_has_alert(front, alert))
         return false;
     if (group == IOP_ENDED_ALERTS)
-        return strcmp(alert->state, "resolved") == 0 && !is_open(front, alert->id);
+        return strcmp(alert->state, "resolved") == 0 && !is_open(front, alert->id) &&
+               !is_in_incident(front, alert->id);
     return iop_is_about_monitoring(alert) == (group == IOP_MONITORING_ALERTS);
 }
 
@@ -151,7 +163,9 @@ void iop_front_attention(struct iop_page *page, const struct iop_front *front) {
         iop_html(page, "<div class=\"alert fine\"><p>No alert %s.</p></div>\n",
                  is_now ? "is open" : "was open then");
     show_incidents(page, front);
-    shown += show_group(page, front, IOP_ENDED_ALERTS, "Warnings that ended in this range");
+    shown += show_group(page, front, IOP_ENDED_ALERTS,
+                        front->incidents.count > 0 ? "Other warnings that ended in this range"
+                                                   : "Warnings that ended in this range");
     link_to_list(page, front, "alert", shown, front->alert_count);
     iop_html(page, "</section>\n");
 }

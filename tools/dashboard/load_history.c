@@ -120,7 +120,7 @@ int iop_load_histories_read(struct iop_load_histories *all, const struct iop_dat
     const struct iop_chart_bins *bins = &all->bins;
     if (iop_load_each_fs_side(db, add_known, all, err) != 0)
         return -1;
-    int rc = iop_load_scan(db, all->fs, bins->start - bins->width,
+    int rc = iop_load_scan(db, all->fs, bins->start,
                            bins->start + (iop_time)bins->count * bins->width, add_record, all, err);
     IOP_EACH (history, *all)
         finish(*history, all);

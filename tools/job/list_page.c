@@ -51,7 +51,7 @@ const struct iop_form_field iop_jobs_form[] = {
     { "since", "From", .hint = "7d, or a date", IOP_INPUT_TIME },
     { "until", "Until", .input = IOP_INPUT_TIME },
     { "began", "Began in this period", .input = IOP_INPUT_CHECKBOX },
-    { "min_duration", "At least", .hint = "1h" },
+    { "min_duration", "Ran for at least", .hint = "1h" },
     { "running", "Running", .input = IOP_INPUT_CHECKBOX },
     { "sort", "Sort by", .input = IOP_INPUT_HIDDEN },
     { "limit", "Rows on a page", .input = IOP_INPUT_HIDDEN },
@@ -237,8 +237,8 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
     iop_html(page, "</td><td>");
     iop_html_user(page, run->user);
     iop_html(page,
-             "</td><td class=\"clip\" title=\"%s\">%s</td><td>%s%s</td><td "
-             "title=\"%s\">%s</td>",
+             "</td><td class=\"clip\" title=\"%s\">%s</td><td class=\"wrap\">%s%s</td>"
+             "<td class=\"wrap\" title=\"%s\">%s</td>",
              run->name, run->name, profile->fs, strcmp(profile->side, "server") ? "" : " (servers)",
              iop_zoned_time_label(run->start).text, iop_time_label(run->start).text);
     iop_html_cell(page, IOP_UNIT_SECONDS, profile->seconds);
@@ -257,7 +257,7 @@ static void show_profile(struct iop_page *page, const struct iop_profile *profil
         iop_html(page, "<td class=\"n\">%s</td>", iop_wait_label(profile).text);
     if (has.gpu_hours)
         iop_html_marked_cell(page, IOP_UNIT_COUNT, profile->wait.gpu_hours, true);
-    iop_html(page, "<td>");
+    iop_html(page, "<td class=\"wrap\">");
     for (size_t i = 0; i < profile->flags.count; i++)
         iop_html(page, "<span class=\"tag warning\">%s</span> ", flags[i]);
     if (!profile->final && page->stale_since)

@@ -379,7 +379,7 @@ static void write_top_list(const struct iop_document *doc, const struct iop_surv
 const struct iop_form_field iop_survey_form[] = {
     { "since", "From", .hint = "30d, or a date", IOP_INPUT_TIME },
     { "until", "Until", .hint = "the latest job", IOP_INPUT_TIME },
-    { "min_duration", "At least", .hint = "1h" },
+    { "min_duration", "Ran for at least", .hint = "1h" },
     { "fs", "File system", .hint = "all" },
     { "user", "User", .hint = "all" },
     { "account", "Account", .hint = "all" },

@@ -81,10 +81,22 @@ def test_one_alert_leads_to_its_job_its_user_and_its_moment(site):
 
 def test_the_front_page_leads_with_alerts_and_counts_those_that_it_leaves_out(site, fired):
     page = site.get("?last=24h")[2]
-    shown = page.count(">Details</a>")
     assert page.index('id="attention"') < page.index("<form class") < page.index('id="overview"')
-    assert f"This range has {len(fired)} alerts, and only {shown} are shown here" in page
+    assert f"This range has {len(fired)} alerts, and none is shown here" in page
+    assert ">Details</a>" not in page  # the warnings have ended, and their incidents are shown
+    during = site.get("?last=24h&at=07:30")[2]
+    shown = during.count(">Details</a>")
+    assert re.search(f"This range has {len(fired)} alerts, and only {shown} (is|are) shown", during)
     assert f"There are {len(fired)} alerts" in site.get(link_named(page, "All alerts"))[2]
+
+
+def test_the_front_page_does_not_repeat_the_ended_alerts_of_an_incident(iopulse, tmp_path):
+    incident = store_incident(iopulse, tmp_path / "io.db")
+    with serving(iopulse, tmp_path / "io.db") as running:
+        page, alerts = running.get("")[2], running.get("alerts?severity=warning")[2]
+    links = {"alerts?id=" + alert for alert in incident["alerts"]}
+    assert links & Outline(alerts).links and not links & Outline(page).links
+    assert "incident?id=" + incident["id"] in Outline(page).links
 
 
 def test_an_incidents_page_has_its_course_its_culprit_its_victim_and_its_cost(iopulse, tmp_path):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from databases import SqliteFile
 from fake_node import FakeNode
 from harness import BIN, Program, wait_for
 from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, make_live, serving, store_day
@@ -123,6 +124,18 @@ def shape_of(url):
     parts = urlsplit(url)
     names = tuple(pair.partition("=")[0] for pair in parts.query.split("&"))
     return parts.path, parts.query if parts.path.endswith("/job") else names
+
+
+def test_the_list_of_jobs_fits_a_desktop_with_all_of_its_columns(chromium, iopulse, tmp_path):
+    db = store_day(iopulse, tmp_path / "io.db")
+    SqliteFile(db).run("UPDATE profiles SET side = 'server', wait_write = 1500,"
+                       " wait_gpu_hours = 12")
+    with serving(iopulse, db) as site:
+        chromium.resize(DESKTOP)
+        chromium.driver.get(chromium.log_in(site) + "jobs")
+        assert "GPU-hours waiting Flags" in chromium.text("thead")
+        assert chromium.script("return arguments[0].scrollWidth - arguments[0].clientWidth",
+                               chromium.find("#list .scroll")) == 0
 
 
 def test_every_page_fits_a_phone_and_keeps_a_hostile_name_as_text(browser, fronts, kind):

@@ -201,7 +201,8 @@ def test_the_forecast_and_its_warning(iopulse, sqlite):
     assert space["growth_per_day"] == pytest.approx(TIB, rel=0.05)
     assert pick([inodes], "resource", "outlook", "date") == [("inodes", "not_growing", None)]
     for text in iopulse.run("filesystems", "--db", sqlite.address).stdout, report(iopulse, sqlite):
-        assert re.search(r"scratch had used 9\d% of its space .* run out around 2026-02-[12]", text)
+        assert re.search(r"scratch had used 9\d% of its space at its peak on .* run out around "
+                         "2026-02-[12]", text)
 
     (iopulse.folder / "gauges.jsonl").write_text("".join(
         json.dumps(gauge) + "\n" for time in range(month(1), FULL, year.STEP)

@@ -57,6 +57,17 @@ def test_history_has_the_rates_and_tells_a_gap_from_idleness(site):
     assert history["meta"][-1] == 10002
 
 
+def test_a_range_that_begins_inside_a_longer_record_has_no_gap(iopulse, tmp_path):
+    sqlite = SqliteFile(store_day(iopulse, tmp_path / "io.db"))
+    start = MIDNIGHT + HOUR
+    sqlite.run(f"DELETE FROM load WHERE start > {start} AND start < {start + HOUR};"
+               f' UPDATE load SET "end" = {start + HOUR} WHERE start = {start}')
+    with serving(iopulse, sqlite.address) as running:
+        history = history_of(running, f"since={start + 30 * MINUTE}&until={start + 90 * MINUTE}")
+    assert history["bin_seconds"] == MINUTE and set(history["heard"]) == {1}
+    assert history["bytes"][0] == 72 * MIB
+
+
 def test_moment_is_the_latest_or_typed_or_the_peak_of_a_bin(site):
     (latest,) = moment_of(site, "")
     assert (latest["end"], sorted(ids(latest["jobs"]))) == (MIDNIGHT + 8 * HOUR, ["104", "105"])
