@@ -66,7 +66,7 @@ static struct iop_month_fs *fs_named(struct iop_month *month, const char *name) 
     fs->heard[IOP_CLIENT] = fs->heard[IOP_SERVER] = NAN;
     for (size_t i = 0; i < IOP_MONTHS; i++) {
         fs->totals[IOP_CLIENT][i] = fs->totals[IOP_SERVER][i] =
-            (struct iop_month_totals){ no_traffic, NAN, 0 };
+            (struct iop_month_totals){ no_traffic, NAN, 0, 0 };
         fs->of_account[i] = no_traffic;
     }
     return fs;
@@ -96,9 +96,12 @@ static void take_totals(void *context, const struct iop_record *record) {
                     { iop_level(&day->all, IOP_READ_BYTES), iop_level(&day->all, IOP_WRITE_BYTES) },
                     iop_metadata_count(&day->all, side),
                     false });
-    sum->unattributed_bytes = iop_add_known(
-        sum->unattributed_bytes, iop_add_known(iop_level(&day->unattributed, IOP_READ_BYTES),
-                                               iop_level(&day->unattributed, IOP_WRITE_BYTES)));
+    double bytes =
+        iop_add_known(iop_level(&day->all, IOP_READ_BYTES), iop_level(&day->all, IOP_WRITE_BYTES));
+    double unattributed = iop_add_known(iop_level(&day->unattributed, IOP_READ_BYTES),
+                                        iop_level(&day->unattributed, IOP_WRITE_BYTES));
+    sum->unattributed_bytes = iop_add_known(sum->unattributed_bytes, unattributed);
+    sum->blind_bytes += unattributed >= bytes ? bytes : 0;
     iop_time counted = reader->last == sum ? reader->counted : IOP_NO_TIME;
     iop_time since = IOP_MAX(day->since == IOP_NO_TIME ? day->first : day->since, counted);
     sum->seconds += iop_seconds(IOP_MAX(day->last, since) - since);
@@ -174,6 +177,33 @@ static int read_coverage(struct iop_month *month, const struct iop_database *db,
 
 /* Accounts and users. */
 
+double iop_month_share_with_data(const struct iop_month *month, const struct iop_month_fs *fs,
+                                 enum iop_side side, size_t which) {
+    const struct iop_report_period *period = &month->months[which];
+    return fmin(fs->totals[side][which].seconds / iop_seconds(period->end - period->start), 1);
+}
+
+static bool traces_jobs(const struct iop_month_totals *totals, double bytes) {
+    return totals->seconds > 0 && !(totals->blind_bytes > (1 - IOP_WHOLE_MONTH) * bytes);
+}
+
+enum iop_side iop_month_side_of_jobs(const struct iop_month_fs *fs, size_t which) {
+    enum iop_side other = fs->side == IOP_SERVER ? IOP_CLIENT : IOP_SERVER;
+    const struct iop_month_totals *own = &fs->totals[fs->side][which],
+                                  *others = &fs->totals[other][which];
+    return !traces_jobs(own, iop_month_bytes(&own->traffic)) &&
+                   traces_jobs(others, iop_month_bytes(&others->traffic))
+               ? other
+               : fs->side;
+}
+
+bool iop_month_is_traced(const struct iop_month *month, const struct iop_month_fs *fs, size_t which,
+                         double bytes) {
+    enum iop_side side = iop_month_side_of_jobs(fs, which);
+    return iop_month_share_with_data(month, fs, side, which) >= IOP_WHOLE_MONTH &&
+           traces_jobs(&fs->totals[side][which], bytes);
+}
+
 struct iop_month_owner iop_month_nobody(void) {
     return (struct iop_month_owner){ NULL, 0, NAN, NAN, no_traffic, no_traffic };
 }
@@ -204,6 +234,22 @@ struct sums_reader {
     bool has_any;
 };
 
+static bool is_best_side(const struct iop_owner_sums *sums, const struct iop_month_fs *fs,
+                         size_t which) {
+    return sums->standing == IOP_HAS_MORE ||
+           (sums->standing == IOP_HAS_AS_MUCH &&
+            iop_side_of(sums->side) == iop_month_side_of_jobs(fs, which));
+}
+
+/* Figures from another side than the file system's differ from its by what the caches answered. */
+static bool is_uncertain(const struct iop_month *month, const struct iop_owner_sums *sums,
+                         const struct iop_month_fs *fs, size_t which) {
+    return sums->is_estimate || iop_side_of(sums->side) != fs->side ||
+           iop_month_side_of_jobs(fs, which) != fs->side ||
+           !iop_month_is_traced(month, fs, which,
+                                iop_month_bytes(&fs->totals[fs->side][which].traffic));
+}
+
 /* Waiting is the clients' wherever they report, since the servers see only a part of it. */
 static void take_sums(void *context, const struct iop_owner_sums *sums) {
     struct sums_reader *reader = context;
@@ -212,9 +258,9 @@ static void take_sums(void *context, const struct iop_owner_sums *sums) {
     struct iop_month_owner part = iop_month_nobody();
     const struct iop_month_traffic traffic = { { sums->bytes[IOP_READ], sums->bytes[IOP_WRITE] },
                                                sums->metadata,
-                                               sums->is_estimate };
+                                               fs && is_uncertain(month, sums, fs, reader->which) };
     bool is_now = reader->which == IOP_THIS_MONTH;
-    bool is_counted = fs && iop_side_of(sums->side) == fs->side;
+    bool is_counted = fs && is_best_side(sums, fs, reader->which);
     reader->has_any = true;
     if (is_counted && month->account)
         add_traffic(&fs->of_account[reader->which], &traffic);

@@ -1,6 +1,6 @@
 /* Gathers the figures of the monthly report. Months are those of UTC, as the stored daily totals
  * are. Clients and servers see the same I/O, so each file system is counted from one side
- * throughout, for its accounts and users too. What is not known is NAN. */
+ * throughout, and each job from the side that has its traffic. What is not known is NAN. */
 #ifndef IOP_TOOLS_MONTH_FIGURES_H
 #define IOP_TOOLS_MONTH_FIGURES_H
 
@@ -21,7 +21,8 @@ struct iop_month_traffic {
 struct iop_month_totals {
     struct iop_month_traffic traffic;
     double unattributed_bytes;
-    double seconds; /* from each day's first reading to its last */
+    double seconds;     /* from each day's first reading to its last */
+    double blind_bytes; /* of the days on which none was traced to a job */
 };
 
 struct iop_month_fs {
@@ -80,6 +81,20 @@ static inline double iop_month_bytes(const struct iop_month_traffic *traffic) {
 /* An owner of whom nothing is known yet, and the sum of two. */
 struct iop_month_owner iop_month_nobody(void);
 void iop_month_owner_add(struct iop_month_owner *sum, const struct iop_month_owner *more);
+
+/* A month with data for less than this share of its time is incomplete. */
+#define IOP_WHOLE_MONTH 0.98
+
+double iop_month_share_with_data(const struct iop_month *month, const struct iop_month_fs *fs,
+                                 enum iop_side side, size_t which);
+
+/* The side that a month's jobs are counted from, where both have as much of a job. */
+enum iop_side iop_month_side_of_jobs(const struct iop_month_fs *fs, size_t which);
+
+/* Whether that side has data of the whole month and traced it to jobs. What it could not trace is
+ * weighed against `bytes`. */
+bool iop_month_is_traced(const struct iop_month *month, const struct iop_month_fs *fs, size_t which,
+                         double bytes);
 
 /* Whether the stored jobs reach back to the beginning of one of the months. */
 bool iop_month_has_all_jobs(const struct iop_month *month, size_t which);

@@ -10,18 +10,22 @@
 
 enum { OWNERS_LISTED = 15 };
 
-/* A month with data for less than this share of its time is incomplete. */
-static const double whole_month = 0.98;
-
 /* A forecast is among the headlines if its date is as near as this. */
 #define SOON (183 * IOP_DAY)
 
 static const char *const side_names[] = { "clients", "servers" };
 
-static double share_with_data(const struct iop_month *month, const struct iop_month_fs *fs,
-                              enum iop_side side, size_t which) {
-    const struct iop_report_period *period = &month->months[which];
-    return fmin(fs->totals[side][which].seconds / iop_seconds(period->end - period->start), 1);
+static bool is_complete(const struct iop_month *month, const struct iop_month_fs *fs,
+                        size_t which) {
+    if (!month->account)
+        return iop_month_share_with_data(month, fs, fs->side, which) >= IOP_WHOLE_MONTH;
+    enum iop_side side = iop_month_side_of_jobs(fs, which);
+    return iop_month_has_all_jobs(month, which) &&
+           iop_month_is_traced(month, fs, which, iop_month_bytes(&fs->totals[side][which].traffic));
+}
+
+static bool has_changed_side(const struct iop_month_fs *fs, size_t which) {
+    return iop_month_side_of_jobs(fs, which) != iop_month_side_of_jobs(fs, which - 1);
 }
 
 /* The whole file system's, or the account's part. An incomplete month is an estimate. */
@@ -29,20 +33,15 @@ static struct iop_month_traffic traffic_of(const struct iop_month *month,
                                            const struct iop_month_fs *fs, size_t which) {
     const struct iop_month_traffic *all = &fs->totals[fs->side][which].traffic;
     struct iop_month_traffic traffic = month->account ? fs->of_account[which] : *all;
-    bool lacks_jobs = month->account && !iop_month_has_all_jobs(month, which);
-    traffic.is_estimate |= lacks_jobs || share_with_data(month, fs, fs->side, which) < whole_month;
-    /* Where all was counted, an account without a profile did nothing. */
-    for (size_t d = 0; d < IOP_DIRECTIONS && !lacks_jobs; d++)
-        traffic.bytes[d] = iop_add_known(traffic.bytes[d], 0 * all->bytes[d]);
-    traffic.metadata =
-        lacks_jobs ? traffic.metadata : iop_add_known(traffic.metadata, 0 * all->metadata);
+    if (!is_complete(month, fs, which)) {
+        traffic.is_estimate = true;
+    } else if (isnan(iop_add_known(iop_month_bytes(&traffic), traffic.metadata))) {
+        /* Where all was traced to jobs, an account without a profile did nothing. */
+        for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+            traffic.bytes[d] = 0 * all->bytes[d];
+        traffic.metadata = 0 * all->metadata;
+    }
     return traffic;
-}
-
-static bool is_complete(const struct iop_month *month, const struct iop_month_fs *fs,
-                        size_t which) {
-    return share_with_data(month, fs, fs->side, which) >= whole_month &&
-           (!month->account || iop_month_has_all_jobs(month, which));
 }
 
 static bool is_listed(const struct iop_month *month, const struct iop_month_fs *fs) {
@@ -88,7 +87,8 @@ static void add_month_cells(struct iop_doc_table *table, const struct iop_month 
     struct iop_month_traffic before = traffic_of(month, fs, which - (which > 0));
     add_volumes(table, &traffic);
     add_change(table, iop_month_bytes(&traffic), iop_month_bytes(&before),
-               which > 0 && is_complete(month, fs, which) && is_complete(month, fs, which - 1));
+               which > 0 && is_complete(month, fs, which) && is_complete(month, fs, which - 1) &&
+                   !(month->account && has_changed_side(fs, which)));
     iop_doc_add_number(table, IOP_UNIT_COUNT, traffic.metadata, traffic.is_estimate);
     for (enum iop_resource resource = 0; resource < IOP_RESOURCES; resource++)
         iop_doc_add_number(table, IOP_UNIT_SHARE, peak_share(fs, resource, month->months[which]),
@@ -104,10 +104,10 @@ static void write_overview(const struct iop_document *doc, const struct iop_mont
         if (!is_listed(month, fs))
             continue;
         iop_doc_add(table, (struct iop_doc_cell){ IOP_DOC_HEADING, .text = fs->name });
-        iop_doc_add_text(table,
-                         isnan(iop_month_bytes(&fs->totals[fs->side][IOP_THIS_MONTH].traffic))
-                             ? NULL
-                             : side_names[fs->side]);
+        enum iop_side side = month->account ? iop_month_side_of_jobs(fs, IOP_THIS_MONTH) : fs->side;
+        iop_doc_add_text(table, isnan(iop_month_bytes(&fs->totals[side][IOP_THIS_MONTH].traffic))
+                                    ? NULL
+                                    : side_names[side]);
         add_month_cells(table, month, fs, IOP_THIS_MONTH);
     }
     iop_doc_table_section(
@@ -230,23 +230,53 @@ static void write_file_system(const struct iop_document *doc, const struct iop_m
 
 /* Accounts and users. */
 
-/* Whether the two months differ in what the jobs did, and not in what was stored of them. */
-static bool are_comparable(const struct iop_month *month) {
-    bool are = iop_month_has_all_jobs(month, IOP_MONTH_BEFORE);
+static bool counts_for_owners(const struct iop_month *month, const struct iop_month_fs *fs) {
+    double seconds = 0;
+    for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
+        seconds +=
+            fs->totals[side][IOP_THIS_MONTH].seconds + fs->totals[side][IOP_MONTH_BEFORE].seconds;
+    return seconds > 0 && !iop_is_local_fs(fs->name) && is_listed(month, fs);
+}
+
+/* All of a month's traffic on the shared file systems, in jobs or not. */
+static struct iop_month_traffic shared_traffic(const struct iop_month *month, size_t which) {
+    struct iop_month_traffic sum = iop_month_nobody().traffic;
     IOP_EACH (fs, month->file_systems) {
-        double now = share_with_data(month, fs, fs->side, IOP_THIS_MONTH);
-        double before = share_with_data(month, fs, fs->side, IOP_MONTH_BEFORE);
-        are &= iop_is_local_fs(fs->name) || !is_listed(month, fs) || fabs(now - before) <= 0.1;
+        if (!counts_for_owners(month, fs))
+            continue;
+        for (size_t d = 0; d < IOP_DIRECTIONS; d++)
+            sum.bytes[d] =
+                iop_add_known(sum.bytes[d], fs->totals[fs->side][which].traffic.bytes[d]);
+        sum.is_estimate |= iop_month_share_with_data(month, fs, fs->side, which) < IOP_WHOLE_MONTH;
     }
+    return sum;
+}
+
+/* A small file system that jobs seldom use does not make the sums of all incomplete. */
+static bool are_owners_complete(const struct iop_month *month, size_t which) {
+    struct iop_month_traffic all = shared_traffic(month, which);
+    bool are = iop_month_has_all_jobs(month, which);
+    IOP_EACH (fs, month->file_systems)
+        are &= !counts_for_owners(month, fs) ||
+               iop_month_is_traced(month, fs, which, iop_month_bytes(&all));
     return are;
 }
 
-/* Where all jobs are stored and others have bytes, an owner without a profile moved none. */
+/* Whether the two months differ in what the jobs did, and not in what was stored of them. */
+static bool are_comparable(const struct iop_month *month) {
+    bool are =
+        are_owners_complete(month, IOP_THIS_MONTH) && are_owners_complete(month, IOP_MONTH_BEFORE);
+    IOP_EACH (fs, month->file_systems)
+        are &= !counts_for_owners(month, fs) || !has_changed_side(fs, IOP_THIS_MONTH);
+    return are;
+}
+
+/* Where all was traced to jobs and others have bytes, an owner without a profile moved none. */
 static double bytes_or_none(const struct iop_month *month, const struct iop_month_traffic *own,
                             size_t which) {
     const struct iop_month_traffic *all =
         which == IOP_THIS_MONTH ? &month->all.traffic : &month->all.before;
-    double none = iop_month_has_all_jobs(month, which) ? 0 * iop_month_bytes(all) : (double)NAN;
+    double none = are_owners_complete(month, which) ? 0 * iop_month_bytes(all) : (double)NAN;
     return iop_add_known(iop_month_bytes(own), none);
 }
 
@@ -254,17 +284,42 @@ static void add_owner(struct iop_doc_table *table, const struct iop_month *month
                       struct iop_doc_cell name, const struct iop_month_owner *owner) {
     double bytes = bytes_or_none(month, &owner->traffic, IOP_THIS_MONTH);
     double before = bytes_or_none(month, &owner->before, IOP_MONTH_BEFORE);
+    struct iop_month_traffic traffic = owner->traffic;
+    traffic.is_estimate |= !are_owners_complete(month, IOP_THIS_MONTH);
     iop_doc_add(table, name);
     iop_doc_add_number(table, IOP_UNIT_COUNT, owner->jobs, false);
     iop_doc_add_number(table, IOP_UNIT_COUNT, owner->node_hours, false);
-    add_volumes(table, &owner->traffic);
-    iop_doc_add_number(table, IOP_UNIT_SHARE, bytes / iop_month_bytes(&month->all.traffic), false);
+    add_volumes(table, &traffic);
+    iop_doc_add_number(table, IOP_UNIT_SHARE, bytes / iop_month_bytes(&month->all.traffic),
+                       traffic.is_estimate);
     iop_doc_add_number(table, IOP_UNIT_BYTES, before,
-                       owner->before.is_estimate ||
-                           !iop_month_has_all_jobs(month, IOP_MONTH_BEFORE));
+                       owner->before.is_estimate || !are_owners_complete(month, IOP_MONTH_BEFORE));
     add_change(table, bytes, before, are_comparable(month));
     if (month->all.gpu_hours_waiting > 0)
         iop_doc_add_number(table, IOP_UNIT_COUNT, owner->gpu_hours_waiting, true);
+}
+
+static void add_traffic_row(struct iop_doc_table *table, const struct iop_month *month,
+                            const char *name, const struct iop_month_traffic *traffic) {
+    iop_doc_add(table, (struct iop_doc_cell){ IOP_DOC_HEADING, .text = name });
+    iop_doc_add_text(table, "");
+    iop_doc_add_text(table, "");
+    add_volumes(table, traffic);
+    for (int i = 0; i < 3 + (month->all.gpu_hours_waiting > 0); i++)
+        iop_doc_add_text(table, "");
+}
+
+/* Jobs can have more than the month, by its edges or by their caches. The rest is then unknown. */
+static void add_rest_of_traffic(struct iop_doc_table *table, const struct iop_month *month) {
+    struct iop_month_traffic all = shared_traffic(month, IOP_THIS_MONTH), rest = all;
+    rest.is_estimate |=
+        month->all.traffic.is_estimate || !are_owners_complete(month, IOP_THIS_MONTH);
+    for (size_t d = 0; d < IOP_DIRECTIONS; d++) {
+        rest.bytes[d] -= month->all.traffic.bytes[d];
+        rest.bytes[d] = rest.bytes[d] < 0 ? (double)NAN : rest.bytes[d];
+    }
+    add_traffic_row(table, month, "Outside these jobs", &rest);
+    add_traffic_row(table, month, "File systems", &all);
 }
 
 static void write_owners(const struct iop_document *doc, const struct iop_month *month,
@@ -290,6 +345,8 @@ static void write_owners(const struct iop_document *doc, const struct iop_month 
     if (listed > 0)
         add_owner(table, month, (struct iop_doc_cell){ IOP_DOC_HEADING, .text = "All" },
                   &month->all);
+    if (listed > 0 && owners == &month->accounts)
+        add_rest_of_traffic(table, month);
     iop_doc_table_section(doc, title, note, table);
     free(more);
     free(title);
@@ -299,9 +356,13 @@ static void write_accounts_and_users(const struct iop_document *doc,
                                      const struct iop_month *month) {
     char *note = iop_format(
         "Jobs count in the month in which they ended, with their I/O on the shared file systems. "
-        "The share, the month before and the change are of the bytes read and written.%s",
-        are_comparable(month) ? ""
-                              : " The two months are not stored alike, so no change is given.");
+        "The share, the month before and the change are of the bytes read and written.%s%s",
+        month->account ? ""
+                       : " Outside these jobs is the rest of the month's traffic, such as that of "
+                         "login nodes and of jobs that ended later.",
+        are_comparable(month)
+            ? ""
+            : " A month is incomplete or was counted differently, so no change is given.");
     if (!month->account)
         write_owners(doc, month, &month->accounts, "Account", note);
     write_owners(doc, month, &month->users, "User", month->account ? note : NULL);
@@ -324,7 +385,7 @@ static void write_coverage(const struct iop_document *doc, const struct iop_mont
             iop_doc_add_text(table, fs->name);
             iop_doc_add_text(table, side_names[side]);
             iop_doc_add_number(table, IOP_UNIT_SHARE,
-                               share_with_data(month, fs, side, IOP_THIS_MONTH), false);
+                               iop_month_share_with_data(month, fs, side, IOP_THIS_MONTH), false);
             iop_doc_add_number(table, IOP_UNIT_SHARE, fs->heard[side], lacks_load);
             iop_doc_add_number(table, IOP_UNIT_SHARE,
                                1 - totals->unattributed_bytes / iop_month_bytes(&totals->traffic),

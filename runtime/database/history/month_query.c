@@ -9,6 +9,17 @@
 #define IS_COUNTED "coalesce(cluster, '') NOT IN ('trace-posix', 'trace-mpiio', '" IOP_DARSHAN "')"
 #define IN_PERIOD "start < ?2 AND \"end\" >= ?1 AND \"end\" < ?2 AND " IS_COUNTED
 
+/* 1 if profile `a` evidently has only a part of what `b` has. Caches answer reads, but what a job
+ * wrote on nodes of its own reaches the servers. */
+#define LACKS(a, b)                                                   \
+    "CASE WHEN coalesce(" a ".read_bytes, " a ".write_bytes) IS NULL" \
+    " AND coalesce(" b ".read_bytes, " b ".write_bytes) IS NOT NULL"  \
+    " OR " a ".observed < 0.9 * " b ".observed"                       \
+    " OR " a ".side = 'server' AND NOT " b ".shared_nodes"            \
+    " AND " a ".write_bytes < 0.9 * " b ".write_bytes - 1048576 THEN 1 ELSE 0 END"
+#define OTHER_LACKS LACKS("other", "own")
+#define OWN_LACKS LACKS("own", "other")
+
 static const char *if_stored(const struct iop_database *db, const char *column,
                              const char *otherwise) {
     return !db->outdated || iop_schema_has(db, "profiles", column) ? column : otherwise;
@@ -18,7 +29,7 @@ static const char *if_stored(const struct iop_database *db, const char *column,
 static char *select_jobs(const char *filter) {
     return iop_format(
         "SELECT account, \"user\", NULL, NULL, count(*),"
-        " sum(nullif(nodes, 0) * (\"end\" - start) / 3600.0), NULL, NULL, NULL, NULL, 0"
+        " sum(nullif(nodes, 0) * (\"end\" - start) / 3600.0), NULL, NULL, NULL, NULL, 0, 2"
         " FROM jobs WHERE " IN_PERIOD "%s GROUP BY account, \"user\""
         " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST",
         filter);
@@ -29,9 +40,14 @@ static char *select_profiles(const struct iop_database *db, const char *filter) 
         "SELECT account, \"user\", fs, side, NULL, NULL, sum(CAST(read_bytes AS DOUBLE PRECISION)),"
         " sum(CAST(write_bytes AS DOUBLE PRECISION)),"
         " sum(CASE WHEN coalesce(meta_ops, opens, closes) IS NOT NULL THEN %s END), sum(%s),"
-        " max(CASE WHEN %s THEN 0 ELSE 1 END)"
-        " FROM profiles WHERE " IN_PERIOD "%s GROUP BY account, \"user\", fs, side"
-        " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side",
+        " max(CASE WHEN %s THEN 0 ELSE 1 END),"
+        " coalesce((SELECT min(1 + " OTHER_LACKS " - " OWN_LACKS ") FROM profiles AS other"
+        " WHERE other.job = own.job AND other.fs = own.fs AND other.side != own.side"
+        " AND (other.cluster = own.cluster) IS NOT FALSE AND (other.start + 0 = own.start"
+        " OR other.start + 1 <= own.\"end\" AND own.start + 1 <= other.\"end\")"
+        " AND other.\"end\" >= ?1 AND other.\"end\" < ?2), 2) AS standing"
+        " FROM profiles AS own WHERE " IN_PERIOD "%s GROUP BY account, \"user\", fs, side, standing"
+        " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side, standing",
         db->engine == &iop_engine_sqlite ? IOP_METADATA_TERM(IOP_SQLITE_GETXATTR)
                                          : IOP_METADATA_TERM(IOP_POSTGRES_GETXATTR),
         if_stored(db, "wait_gpu_hours", "CAST(NULL AS DOUBLE PRECISION)"),
@@ -62,6 +78,7 @@ int iop_owner_sums_read(const struct iop_database *db, struct iop_report_period 
             sums.side = iop_cell_text(rows.cell[3]);
             sums.is_estimate = iop_cell_real(*iop_cells_to_reals(rows.cell + 4, numbers,
                                                                  IOP_COUNT_OF(numbers))) > 0;
+            sums.standing = (int)iop_cell_real(rows.cell[rows.width - 1]);
             take(context, &sums);
         }
         rc = iop_rows_close(&rows, err);

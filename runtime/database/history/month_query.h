@@ -18,6 +18,8 @@ struct iop_owner_sums {
     double jobs, node_hours;
     double bytes[IOP_DIRECTIONS], metadata, gpu_hours_waiting;
     bool is_estimate;
+    /* Beside the other side's profiles of the same jobs. They have more if it has none. */
+    enum { IOP_HAS_LESS, IOP_HAS_AS_MUCH, IOP_HAS_MORE } standing;
 };
 
 typedef void (*iop_owner_sums_taker)(void *context, const struct iop_owner_sums *sums);

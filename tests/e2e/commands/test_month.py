@@ -114,7 +114,9 @@ def check_file_systems(db, page):
 def check_whole_report(iopulse, db):
     page = report(iopulse, db, "--timezone", "Pacific/Auckland")
     check_file_systems(db, page)
-    accounts, users = table(page, "Accounts"), table(page, "Users")
+    (*accounts, outside, whole), users = table(page, "Accounts"), table(page, "Users")
+    assert accounts[-1]["Read"] + outside["Read"] == whole["Read"] == sum(
+        row["Read"] for row in table(page, "File systems"))
     assert [row["Account"] for row in accounts] == ["genomics", "physics", year.HOSTILE, "All"]
     assert [row["User"] for row in users] == ["cyril", "ada", "bob", "dee", "All"]
     check_owners(db, accounts, "account")
@@ -176,9 +178,55 @@ def test_the_figures_are_those_of_the_database(iopulse, db):
 def test_a_month_whose_jobs_are_partly_deleted_is_not_compared(iopulse, sqlite):
     sqlite.run("".join(f'DELETE FROM {name} WHERE "end" < {month(11) + 15 * DAY};'
                        for name in ("jobs", "profiles")))
-    assert {row["Change"] for row in table(report(iopulse, sqlite), "Accounts")} == {"–"}
+    assert {row["Change"] for row in table(report(iopulse, sqlite), "Accounts")[:-2]} == {"–"}
     own = table(report(iopulse, sqlite, "--account", "physics"), "scratch")
     assert [row["Read"] == "–" for row in own] == [True] * 10 + [False] * 2
+
+
+def test_a_month_that_lacks_two_days_is_marked_and_not_compared(iopulse, sqlite):
+    sqlite.run(f"DELETE FROM daily_totals WHERE {within('day', (month(12), month(12) + 2 * DAY))}")
+    page = report(iopulse, sqlite)
+    rows = table(page, "Users")
+    assert {row["Change"] for row in rows} == {"–"}
+    assert f'{rows[0]["Read"]:,.0f} B, an estimate' in page
+
+
+def untrace(db, side, until):
+    db.run(f"""DELETE FROM profiles WHERE side = '{side}' AND "end" < {until};
+               UPDATE daily_totals SET unattributed_read_bytes = all_read_bytes,
+               unattributed_write_bytes = all_write_bytes
+               WHERE side = '{side}' AND day < {until}""")
+
+
+@pytest.mark.parametrize("days", [12, 40])
+def test_jobs_that_the_servers_did_not_trace_are_counted_by_the_clients(iopulse, sqlite, days):
+    untrace(sqlite, "server", month(12) + days * DAY)
+    page = report(iopulse, sqlite, "--account", "physics")
+    read = table(page, "scratch")[-1]["Read"]
+    assert (read,) == numbers(sqlite, (
+        "sum(read_bytes)", "profiles", "account = 'physics' AND fs = 'scratch' AND side = 'client'"
+        " AND " + within('"end"', DECEMBER)))
+    assert f"{read:,.0f} B, an estimate" in page
+    assert {row["Counted by"] for row in table(page, "File systems")} == {"clients"}
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM profiles", "UPDATE profiles SET write_bytes = 9"])
+def test_each_job_is_counted_from_the_side_that_has_it(iopulse, sqlite, damage):
+    job = year.job_on("n1", month(12) + 10 * DAY)
+    sqlite.run(f"{damage} WHERE job = '{job}' AND side = 'server'")
+    page = report(iopulse, sqlite, "--account", "physics")
+    read = table(page, "scratch")[-1]["Read"]
+    assert (read,) == numbers(sqlite, (
+        "sum(read_bytes)", "profiles", "account = 'physics' AND fs = 'scratch' AND "
+        f"(side = 'client') = (job = '{job}') AND " + within('"end"', DECEMBER)))
+    assert f"{read:,.0f} B, an estimate" in page
+
+
+def test_a_month_that_nothing_traced_is_not_zero(iopulse, sqlite):
+    for side in "client", "server":
+        untrace(sqlite, side, month(12))
+    rows = table(report(iopulse, sqlite, "--account", "physics"), "scratch")
+    assert [row["Read"] == "–" for row in rows] == [True] * 11 + [False]
 
 
 def test_traces_and_darshans_logs_are_not_counted_again(iopulse, sqlite):
