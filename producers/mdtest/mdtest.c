@@ -22,6 +22,11 @@ struct mdtest_result {
     uint64_t tasks, summary;
 };
 
+/* An option with its value, as in "n500". */
+struct mdtest_flag {
+    char text[IOP_NAME_LIMIT + 1];
+};
+
 /* Starts out zeroed. */
 struct mdtest_run {
     iop_time start;
@@ -29,6 +34,7 @@ struct mdtest_run {
     uint64_t all_tasks, tasks, nodes, written, summaries;
     bool has_begun, has_own_folders, has_shared_file, is_in_rates;
     IOP_VECTOR(struct mdtest_result) results;
+    IOP_VECTOR(struct mdtest_flag) flags; /* the others that may change the rates, in order */
 };
 
 struct mdtest {
@@ -65,6 +71,8 @@ static char *motif_of(const struct mdtest_run *run, uint64_t tasks) {
         iop_buffer_printf(&motif, "_%lluB", (unsigned long long)run->written);
     if (*run->api && strcmp(run->api, "posix") != 0)
         iop_buffer_printf(&motif, "_%s", run->api);
+    IOP_EACH (flag, run->flags)
+        iop_buffer_printf(&motif, "_%s", flag->text);
     return iop_buffer_text(&motif);
 }
 
@@ -103,6 +111,7 @@ static int end_run(struct mdtest *self, iop_time end, const struct iop_producer_
     IOP_EACH (result, run->results)
         rc = rc ? rc : give_result(self, result, end, host, err);
     free(run->results.item);
+    free(run->flags.item);
     *run = (struct mdtest_run){ 0 };
     return rc;
 }
@@ -121,25 +130,71 @@ static char *next_argument(char **rest) {
     return word;
 }
 
-/* A value follows its flag at once, after "=", or as the next word. */
-static const char *value_of(const char *flag, char **rest) {
-    return flag[2] ? flag + 2 + (flag[2] == '=') : next_argument(rest);
+/* They say how often, where and with which tasks to run, or what to print. Any other option may
+ * change the rates, also one that a later mdtest adds. */
+static bool is_neutral(const char *name) {
+    static const char *const names[] = { "i",
+                                         "f",
+                                         "l",
+                                         "s",
+                                         "v",
+                                         "V",
+                                         "P",
+                                         "Z",
+                                         "x",
+                                         "random-seed",
+                                         "print-all-procs",
+                                         "showRankStatistics",
+                                         "saveRankPerformanceDetails",
+                                         "savePerOpDataCSV",
+                                         "warningAsErrors",
+                                         "dfs.pool",
+                                         "dfs.cont" };
+    for (size_t i = 0; i < IOP_COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
 }
 
-static void take_command(struct mdtest_run *run, char *rest) {
-    for (const char *word = next_argument(&rest); *word || *rest; word = next_argument(&rest)) {
-        run->has_own_folders |= strcmp(word, "-u") == 0;
-        run->has_shared_file |= strcmp(word, "-S") == 0;
-        if (iop_starts_with(word, "-d")) {
-            take_path(run, value_of(word, &rest));
-        } else if (iop_starts_with(word, "-w")) {
-            iop_scan_digits(value_of(word, &rest), &run->written);
-        } else if (iop_starts_with(word, "-a")) {
-            snprintf(run->api, sizeof run->api, "%s", value_of(word, &rest));
-            for (char *letter = run->api; *letter; letter++)
-                *letter = (char)tolower((unsigned char)*letter);
-        }
+static void take_option(struct mdtest_run *run, const char *name, const char *value) {
+    if (strcmp(name, "u") == 0 && !*value) {
+        run->has_own_folders = true;
+    } else if (strcmp(name, "S") == 0 && !*value) {
+        run->has_shared_file = true;
+    } else if (strcmp(name, "d") == 0) {
+        take_path(run, value);
+    } else if (strcmp(name, "a") == 0) {
+        snprintf(run->api, sizeof run->api, "%s", value);
+        for (char *letter = run->api; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+    } else if (strcmp(name, "w") == 0 && !value[strspn(value, "0123456789")]) {
+        iop_scan_digits(value, &run->written);
+    } else if (!is_neutral(name)) {
+        struct mdtest_flag *flag = IOP_PUSH(run->flags);
+        bool is_seed = strcmp(name, "R") == 0 && isdigit((unsigned char)*value);
+        snprintf(flag->text, sizeof flag->text, "%.63s%.190s", name, is_seed ? "" : value);
     }
+}
+
+static int compare_flags(const void *a, const void *b) {
+    return strcmp(((const struct mdtest_flag *)a)->text, ((const struct mdtest_flag *)b)->text);
+}
+
+/* A value follows its option at once, after "=", or as the next word. */
+static void take_command(struct mdtest_run *run, char *rest) {
+    for (const char *word = next_argument(&rest), *next = NULL; *word || *rest; word = next) {
+        next = next_argument(&rest);
+        if (word[0] != '-' || !word[1])
+            continue;
+        char name[64];
+        bool is_long = word[1] == '-';
+        const char *start = word + 1 + is_long;
+        const char *value = start + (is_long ? strcspn(start, "=") : 1);
+        snprintf(name, sizeof name, "%.*s", (int)IOP_MIN((size_t)(value - start), sizeof name - 1),
+                 start);
+        take_option(run, name, *value ? value + (*value == '=') : *next == '-' ? "" : next);
+    }
+    IOP_SORT(run->flags, compare_flags);
 }
 
 /* Whatever columns come before them, the last two are the mean and its deviation. A phase that was
@@ -231,6 +286,7 @@ static bool recognise(const void *self, const char *line) {
 
 static void release(void *instance) {
     free(((struct mdtest *)instance)->run.results.item);
+    free(((struct mdtest *)instance)->run.flags.item);
 }
 
 const struct iop_producer iop_producer_mdtest = {

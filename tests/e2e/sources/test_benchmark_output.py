@@ -152,14 +152,24 @@ def test_darshans_io_time_is_at_most_the_run_time(iopulse):
     re.sub(r"(File \w+)  ", r"\1 3.0 1.0 2.0 ", MDTEST)])
 def test_each_phase_of_mdtest_is_a_probe(iopulse, text):
     assert parse(iopulse, text, "fs motif start end processes nodes bytes op rate") == [
-        ("work", "mdtest_unique_8tasks", T, T + 6, 8, 2, None, op, rate)
+        ("work", "mdtest_unique_8tasks_n500", T, T + 6, 8, 2, None, op, rate)
         for op, rate in [("file_create", 8000), ("file_stat", 40000), ("file_remove", 5000)]]
 
 
 def test_unlike_runs_of_mdtest_are_series_of_their_own(iopulse):
     other = MDTEST.replace("'-u'", "'-w=3901' '-a' 'DFS'").replace("8 tasks", "4 tasks")
     assert sorted(set(parse(iopulse, MDTEST + other, "motif nodes"))) == [
-        ("mdtest_shared_4tasks_3901B_dfs", None), ("mdtest_unique_8tasks", 2)]
+        ("mdtest_shared_4tasks_3901B_dfs_n500", None), ("mdtest_unique_8tasks_n500", 2)]
+
+
+@pytest.mark.parametrize("flags, ending", [
+    ("-n 500000 -z 5 -b 4 -R -N 1 -y", "N1_R_b4_n500000_y_z5"),
+    ("-y -N=1 -R -b4 -z 5 -n 500000", "N1_R_b4_n500000_y_z5"),
+    ("-n 500 -v -i 9 --random-seed=7", "n500"), ("-n 500 -w 4k -e 4k", "e4k_n500_w4k"),
+    ("--posix.odirect -n 500", "n500_posix.odirect")])
+def test_each_option_that_changes_mdtests_rates_is_in_the_motif(iopulse, flags, ending):
+    assert set(parse(iopulse, MDTEST.replace("'-n' '500'", flags), "motif")) == {
+        ("mdtest_unique_8tasks_" + ending,)}
 
 
 def test_trends_cover_metadata_in_its_own_unit(iopulse):
