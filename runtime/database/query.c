@@ -8,6 +8,7 @@
 #include "runtime/json/json_read.h"
 #include "runtime/output/best_view.h"
 #include "schemas/fields/columns.h"
+#include "schemas/formats/json.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -40,7 +41,7 @@ struct query_selection {
     struct iop_columns columns;
     struct iop_buffer sql;
     struct iop_sql_values parameters;
-    struct iop_buffer word, flag; /* patterns among them */
+    struct iop_buffer word, flag, contributor, candidate; /* patterns among them */
 };
 
 static void where(struct query_selection *selection, const char *condition,
@@ -199,6 +200,22 @@ static void where_lasted_into(struct query_selection *selection, const struct io
     where_time(selection, "coalesce(since, time) < ?", query->until);
 }
 
+/* Also the alerts that only list the job, with all their changes. That is for staff alone, since a
+ * user could otherwise find out whose jobs were taken out of a list. LIKE would ignore case. */
+static void where_alert_names(struct query_selection *selection, const char *job) {
+    iop_buffer_puts(&selection->contributor, "\"job\":");
+    iop_json_string(&selection->contributor, job);
+    iop_buffer_putc(&selection->candidate, ',');
+    iop_json_string(&selection->candidate, job);
+    where(selection,
+          "(job = ? OR id IN (SELECT id FROM alerts WHERE replace(contributors, ?, '') != "
+          "contributors"
+          " OR length(replace(',' || substr(candidates, 2), ?, '')) < length(candidates)))",
+          iop_text_value(job));
+    *IOP_PUSH(selection->parameters) = iop_text_value(iop_buffer_text(&selection->contributor));
+    *IOP_PUSH(selection->parameters) = iop_text_value(iop_buffer_text(&selection->candidate));
+}
+
 /* The latest so many, oldest first. Of one time, "firing" sorts before "resolved". */
 static void choose_alerts(struct query_selection *selection, const struct iop_query *query) {
     static const char *const at_least[] = { "", " AND severity IN ('warning', 'critical')",
@@ -244,7 +261,11 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     if (query->known_as) /* first, since it names its parameter by number */
         where_known_as(selection, query->known_as);
     iop_sql_where_visible(sql, &selection->parameters, selection->db, type, selection->table);
-    where_equal(selection, "job", query->job);
+    if (type == IOP_ALERT && query->job && !selection->db->viewer &&
+        !is_missing(selection, "contributors"))
+        where_alert_names(selection, query->job);
+    else
+        where_equal(selection, "job", query->job);
     where_equal(selection, "id", query->id);
     /* A job that is known only from its samples has no cluster. */
     if (query->cluster && iop_column_named(&selection->columns, "cluster"))
@@ -347,6 +368,8 @@ static void free_selection(struct query_selection *selection) {
     iop_buffer_free(&selection->sql);
     iop_buffer_free(&selection->word);
     iop_buffer_free(&selection->flag);
+    iop_buffer_free(&selection->contributor);
+    iop_buffer_free(&selection->candidate);
     free(selection->parameters.item);
 }
 

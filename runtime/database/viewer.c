@@ -24,6 +24,9 @@ void iop_viewer_free(struct iop_viewer *viewer) {
     IOP_EACH (account, viewer->accounts)
         free(*account);
     free((void *)viewer->accounts.item);
+    IOP_EACH (name, viewer->members)
+        free(*name);
+    free((void *)viewer->members.item);
     free(viewer->login);
 }
 
@@ -59,6 +62,27 @@ static bool has_account(const struct iop_database *db, enum iop_record_type type
     return !db->outdated || iop_schema_has(db, iop_table_of(type)->name, "account");
 }
 
+int iop_viewer_read_members(struct iop_viewer *viewer, const struct iop_database *db,
+                            struct iop_error *err) {
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < viewer->accounts.count && has_account(db, IOP_RUN); i++) {
+        struct iop_rows rows;
+        iop_database_select(db,
+                            IOP_SQL_VETTED "SELECT DISTINCT \"user\" FROM jobs WHERE account = ?",
+                            IOP_VALUES(iop_text_value(viewer->accounts.item[i])), &rows);
+        while (iop_rows_next(&rows)) {
+            const char *user = iop_cell_text(rows.cell[0]), *other = iop_login_of(db->logins, user);
+            other = other == user ? iop_uid_of(db->logins, user) : other;
+            if (other == user)
+                continue;
+            *IOP_PUSH(viewer->members) = iop_strdup(user);
+            *IOP_PUSH(viewer->members) = iop_strdup(other);
+        }
+        rc = iop_rows_close(&rows, err);
+    }
+    return rc;
+}
+
 static void add_is_own(struct iop_buffer *sql, struct iop_sql_values *values,
                        const struct iop_database *db, enum iop_record_type type, const char *row) {
     size_t accounts = has_account(db, type) ? db->viewer->accounts.count : 0;
@@ -73,40 +97,53 @@ static void add_is_own(struct iop_buffer *sql, struct iop_sql_values *values,
     iop_buffer_putc(sql, ')');
 }
 
-static void add_meanwhile(struct iop_buffer *sql, const char *row) {
+static void add_meanwhile(struct iop_buffer *sql, const char *run, const char *row) {
     iop_buffer_printf(sql,
-                      " AND owner.start <= coalesce(%s.\"end\", 1e11) + 1"
-                      " AND %s.start <= coalesce(owner.\"end\", 1e11) + 1",
-                      row, row);
+                      " AND %s.start <= coalesce(%s.\"end\", 1e11) + 1"
+                      " AND %s.start <= coalesce(%s.\"end\", 1e11) + 1",
+                      run, row, row, run);
+}
+
+/* Darshan knows no account, so its leader goes by the same user's run of that id. */
+static void add_or_is_led_darshan(struct iop_buffer *sql, struct iop_sql_values *values,
+                                  const struct iop_database *db, enum iop_record_type type,
+                                  const char *row) {
+    const struct iop_viewer *viewer = db->viewer;
+    if (viewer->accounts.count == 0 || !has_account(db, type))
+        return;
+    iop_buffer_printf(sql,
+                      " OR %s.account IS NULL AND %s.cluster = '" IOP_DARSHAN
+                      "' AND EXISTS (SELECT 1"
+                      " FROM jobs AS led WHERE led.job = %s.job AND %s.\"user\" IN (led.\"user\"",
+                      row, row, row, row);
+    for (size_t i = 0; i < viewer->members.count; i++) {
+        iop_buffer_puts(sql, i == 0 ? ", CASE led.\"user\"" : "");
+        iop_buffer_puts(sql, i % 2 == 0 ? " WHEN ?" : " THEN ?");
+        *IOP_PUSH(*values) = iop_text_value(viewer->members.item[i]);
+    }
+    iop_buffer_puts(sql, viewer->members.count > 0 ? " END)" : ")");
+    add_meanwhile(sql, "led", row);
+    iop_buffer_puts(sql, " AND ");
+    add_is_own(sql, values, db, IOP_RUN, "led");
+    iop_buffer_putc(sql, ')');
 }
 
 /* A trace has paths, and may have no user. It goes with the runs that had its id at the time, with
- * or without ".trace" after it, if the viewer may see all of those that have a user. */
+ * or without ".trace" after it, if the viewer may see all of those that have a user. A run of
+ * Darshan's gives no right to it, but may be the stranger's log that it came from. */
 static void add_is_own_trace(struct iop_buffer *sql, struct iop_sql_values *values,
                              const struct iop_database *db, const char *row) {
     iop_buffer_puts(sql, "(SELECT min(CASE WHEN ");
     add_is_own(sql, values, db, IOP_RUN, "owner");
-    iop_buffer_printf(sql,
-                      " THEN 1 ELSE 0 END) FROM jobs AS owner WHERE owner.\"user\" IS NOT NULL"
-                      " AND coalesce(owner.cluster, '') != '" IOP_DARSHAN "' AND owner.job IN"
-                      " (replace(%s.job, '.trace', ''), %s.job || '.trace', %s.job)",
-                      row, row, row);
-    add_meanwhile(sql, row);
-    iop_buffer_puts(sql, ") = 1");
-}
-
-/* Darshan knows no account, so its leader goes by the same user's run of that id. */
-static void add_is_led_darshan(struct iop_buffer *sql, struct iop_sql_values *values,
-                               const struct iop_database *db, const char *row) {
+    add_or_is_led_darshan(sql, values, db, IOP_RUN, "owner");
     iop_buffer_printf(
         sql,
-        "%s.account IS NULL AND %s.cluster = '" IOP_DARSHAN "' AND EXISTS (SELECT 1"
-        " FROM jobs AS owner WHERE owner.job = %s.job AND owner.\"user\" = %s.\"user\"",
-        row, row, row, row);
-    add_meanwhile(sql, row);
-    iop_buffer_puts(sql, " AND ");
-    add_is_own(sql, values, db, IOP_RUN, "owner");
-    iop_buffer_putc(sql, ')');
+        " THEN CASE WHEN coalesce(owner.cluster, '') != '" IOP_DARSHAN "' THEN 1 END"
+        " ELSE 0 END) FROM jobs AS owner WHERE owner.\"user\" IS NOT NULL"
+        " AND owner.job IN (replace(%s.job, '.trace', ''), %s.job || '.trace', %s.job)",
+        row, row, row);
+    add_meanwhile(sql, "owner", row);
+    iop_buffer_puts(sql, ") = 1");
 }
 
 void iop_sql_where_visible(struct iop_buffer *sql, struct iop_sql_values *values,
@@ -121,10 +158,7 @@ void iop_sql_where_visible(struct iop_buffer *sql, struct iop_sql_values *values
         add_is_own(sql, values, db, type, row);
         iop_buffer_printf(sql, " OR %s.\"user\" IS NULL AND " IS_TRACED("%s.") " AND ", row, row);
         add_is_own_trace(sql, values, db, row);
-        if (db->viewer->accounts.count > 0 && has_account(db, type)) {
-            iop_buffer_puts(sql, " OR ");
-            add_is_led_darshan(sql, values, db, row);
-        }
+        add_or_is_led_darshan(sql, values, db, type, row);
         break;
     case IOP_TRACE:
     case IOP_LAYOUT:

@@ -18,9 +18,14 @@
 struct iop_viewer {
     char *login;
     IOP_VECTOR(char *) accounts; /* that they lead */
+    IOP_VECTOR(char *) members;  /* of those, in pairs: the stored name, and its uid or login */
 };
 
 void iop_viewer_free(struct iop_viewer *viewer);
+
+/* SQL cannot look up logins, so this is called before a leader's statements are written. */
+int iop_viewer_read_members(struct iop_viewer *viewer, const struct iop_database *db,
+                            struct iop_error *err);
 
 /* Both are true for staff, whose viewer is NULL. */
 bool iop_viewer_is(const struct iop_viewer *viewer, const char *login);

@@ -90,6 +90,8 @@ struct iop_view iop_view_of(const struct iop_profile *profile) {
         .lacks_figure = isnan(read) && isnan(written),
         .bytes = fmax(read, 0) + fmax(written, 0),
         .seconds = profile->seconds,
+        .metadata = fmax(iop_metadata_count(&profile->counters, iop_side_of(profile->side)), 0),
+        .wait = fmax(iop_wait_seconds(&profile->wait), 0),
     };
 }
 
@@ -121,15 +123,22 @@ static bool names_mount_point(const struct iop_view *trace) {
     return strncmp(mount_of(trace), ":/", 2) == 0;
 }
 
-/* Servers read ahead, so only a far greater count there shows that programs ran without Darshan.
- * The logs of a requeued job are joined, and then last longer than either of its runs. */
+/* Servers read ahead, and counters have closes and lookups too. So only a far greater figure there
+ * shows that programs ran without Darshan. */
+static bool has_far_less(const struct iop_view *darshan, const struct iop_view *other) {
+    const double few_operations = 100, few_seconds = 1;
+    return darshan->bytes < other->bytes / 2 ||
+           darshan->metadata + few_operations < other->metadata / 4 ||
+           darshan->wait + few_seconds < other->wait / 2;
+}
+
+/* The logs of a requeued job are joined, and then last longer than either of its runs. */
 static bool is_unfit_beside(const struct iop_view *darshan, const struct iop_view *other) {
     const double leeway = 60;
     if (iop_view_is_trace(other->kind)) /* it cannot be told whether they are of one mount */
         return !names_mount_point(darshan) || !names_mount_point(other);
-    return show_same_io(darshan, other) &&
-           (darshan->seconds > other->seconds + leeway ||
-            (!other->is_shared && darshan->bytes < other->bytes / 2));
+    return show_same_io(darshan, other) && (darshan->seconds > other->seconds + leeway ||
+                                            (!other->is_shared && has_far_less(darshan, other)));
 }
 
 /* Behind a link, Darshan counts another file system's bytes for the mount of the link. */

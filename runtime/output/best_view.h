@@ -29,6 +29,7 @@ struct iop_view {
     bool lacks_figure; /* it does not count what is asked for */
     double bytes;      /* read and written */
     double seconds;
+    double metadata, wait; /* operations and seconds; 0 if they are not known */
     /* Set by the choice. */
     const struct iop_view *best; /* itself, or that of the same I/O; NULL if it is left out */
     const char *place;           /* its `fs`, or for a trace the name that counters have for it */

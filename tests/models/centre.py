@@ -69,6 +69,7 @@ def store(iopulse, db):
         (folder / f"{job}.dxt").write_text(trace.replace(str(traces.START), str(start)))
         iopulse.run("signature", f"{job}.dxt", "--db", db)
         (folder / f"{job}.txt").write_text(darshan.log(
-            darshan.File(path + ".log", writes=[(1, MIB)]), job=job, uid=user, start=start))
+            darshan.File(path + ".log", writes=[(1, MIB)]), job=job, start=start,
+            uid=UIDS[user] if user == "boris" else user))
     iopulse.run("replay", *sorted(folder.glob("?????????.txt")), "--db", db)
     return db

@@ -179,6 +179,7 @@ static enum status consult(struct iop_web_site *site, struct iop_visit *visit,
     int rc = iop_stop_requested() ? iop_fail(err, "the server is stopping")
                                   : iop_database_open(&db, &site->settings.database, false, err);
     db.viewer = visit->is_staff ? NULL : &visit->viewer;
+    rc = rc || visit->is_staff ? rc : iop_viewer_read_members(&visit->viewer, &db, err);
     rc = rc ? rc : iop_find_stale_since(&db, &visit->page.stale_since, err);
     rc = rc ? rc : visit->route->answer(visit, &db, err);
     iop_database_close(&db);

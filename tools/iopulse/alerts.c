@@ -34,10 +34,21 @@ static bool is_before_end(const struct iop_alert *alert, const struct iop_query 
     return query->until == IOP_NO_TIME || alert->time < query->until;
 }
 
+static bool names_job(const struct iop_alert *alert, const char *job) {
+    const struct iop_party *parties = alert->contributors.items;
+    const char *const *candidates = alert->candidates.items;
+    bool is_named = passes(alert->job, job);
+    for (size_t i = 0; i < alert->contributors.count; i++)
+        is_named |= passes(parties[i].job, job);
+    for (size_t i = 0; i < alert->candidates.count; i++)
+        is_named |= passes(candidates[i], job);
+    return is_named;
+}
+
 /* By all of the query but `firing` and `limit`. */
 static bool alert_matches(const struct iop_alert *alert, const struct iop_query *query) {
     return passes(alert->rule, query->rule) && passes(alert->fs, query->fs) &&
-           passes(alert->job, query->job) && passes(alert->user, query->user) &&
+           names_job(alert, query->job) && passes(alert->user, query->user) &&
            passes(alert->name, query->name) && passes(alert->cluster, query->cluster) &&
            iop_severity_rank(alert) >= query->severity && is_before_end(alert, query) &&
            (query->since == IOP_NO_TIME || alert->time >= query->since);

@@ -103,7 +103,8 @@ static void write_waiting(struct brief *brief, const struct iop_job_data *job) {
     if (!longest) {
         iop_buffer_puts(&brief->line, "not known, since no source there times the calls");
     } else {
-        iop_buffer_printf(&brief->line, "%s for %s", iop_wait_label(longest).text, fs);
+        iop_buffer_printf(&brief->line, "%s for %s, summed over threads and nodes",
+                          iop_wait_label(longest).text, fs);
         if (longest->wait.threads > 0)
             iop_buffer_printf(&brief->line, ", which is %s of one thread's time on each node",
                               iop_percent_label(longest->wait.threads).text);

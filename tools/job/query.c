@@ -244,33 +244,26 @@ static bool is_traced(const struct iop_record *record) {
     return iop_view_is_trace(iop_view_of(record->profile).kind) && !is_darshans(record);
 }
 
-/* A Darshan log has paths and no cluster, and perhaps only a number for its user. So the same holds
- * for it as for a trace, below. */
-static int drop_doubtful_darshan(struct iop_job_data *job_data, const struct iop_database *db,
-                                 struct iop_error *err) {
-    struct iop_query query = iop_query_of_run(&job_data->run->run);
-    struct iop_record_list runs = { 0 };
-    const char *darshans_user = NULL;
-    bool is_doubtful = false;
+/* A Darshan log has paths, and any job id that its user chose. So it must be known to be the
+ * owner's, which a uid without a login is not. */
+static void drop_doubtful_darshan(struct iop_job_data *job_data) {
+    const struct iop_run_facts *run = &job_data->run->run;
+    bool may_match = run->user || iop_compare_text(run->cluster, IOP_DARSHAN) == 0;
     size_t count = 0;
-    if (query.user) /* the run is Darshan's own */
-        return 0;
-    query.cluster = NULL;
-    int rc = iop_record_list_read(&runs, db, IOP_RUN, &query, err);
-    IOP_EACH (record, runs) {
-        const struct iop_run_facts *run = &record->run->run;
-        is_doubtful |= is_another_user(job_data, run->user);
-        if (iop_compare_text(run->cluster, IOP_DARSHAN) != 0)
-            continue;
-        is_doubtful |= darshans_user && iop_compare_text(darshans_user, run->user) != 0;
-        darshans_user = run->user;
-    }
     IOP_EACH (record, job_data->profiles)
-        if (!is_doubtful || !is_darshans(record))
+        if (!is_darshans(record) ||
+            (may_match && iop_compare_text(record->profile->run.user, run->user) == 0))
             job_data->profiles.item[count++] = *record;
     job_data->profiles.count = count;
-    iop_record_list_free(&runs);
-    return rc;
+}
+
+/* Those that only list the job are among its involvements. */
+static void drop_alerts_of_many(struct iop_job_data *job_data) {
+    size_t count = 0;
+    IOP_EACH (record, job_data->alerts)
+        if (iop_compare_text(record->alert->job, job_data->run->run.job) == 0)
+            job_data->alerts.item[count++] = *record;
+    job_data->alerts.count = count;
 }
 
 /* A trace has paths, but neither user nor cluster. So it is known to be the owner's only if nobody
@@ -283,7 +276,8 @@ static int drop_doubtful_traces(struct iop_job_data *job_data, const struct iop_
     query.job = traced;
     rc = rc ? rc : iop_record_list_read(&runs, db, IOP_RUN, &query, err);
     IOP_EACH (record, runs)
-        if (is_another_user(job_data, record->run->run.user))
+        if (record->run->run.user &&
+            iop_compare_text(record->run->run.user, job_data->run->run.user) != 0)
             job_data->traces.count = 0;
     iop_record_list_free(&runs);
     free(traced);
@@ -364,12 +358,13 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
     query.until += query.until == IOP_NO_TIME ? 0 : IOP_DAY;
     query.detail = true;
     rc = rc ? rc : iop_record_list_read(&job_data->alerts, db, IOP_ALERT, &query, err);
+    drop_alerts_of_many(job_data);
     rc = rc || !in_full ? rc : read_traces(job_data, db, err);
     if (rc == 0 && job_data->traces.count > 0 && !job_data->fs && has_only_counters(job_data))
         rc = read_traced_profiles(job_data, db, err);
     rc = rc || !in_full ? rc : check_staleness(job_data, db, err);
     if (job_data->for_owner) {
-        rc = rc ? rc : drop_doubtful_darshan(job_data, db, err);
+        drop_doubtful_darshan(job_data);
         drop_other_users(job_data, &job_data->profiles);
         drop_other_users(job_data, &job_data->alerts);
     }

@@ -53,6 +53,7 @@ static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
         .lacks_figure = isnan(bytes),
         .bytes = fmax(bytes, 0),
         .seconds = figures->seconds,
+        .metadata = fmax(figures->opens, 0) + fmax(figures->meta_ops, 0),
     };
 }
 

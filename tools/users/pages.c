@@ -341,9 +341,15 @@ static void show_jobs(struct iop_page *page, const struct iop_history *history,
 
 static void show_history(struct iop_page *page, const struct iop_history *history,
                          const struct iop_user_ranking *ranking,
-                         const struct iop_record_list *profiles) {
-    char *title = history->is_account ? iop_format("Account %s", history->query.account)
-                                      : iop_format("User %s", history->query.user);
+                         const struct iop_record_list *profiles, const struct iop_viewer *viewer) {
+    const char *account = history->query.account, *user = history->query.user;
+    char *title =
+        history->is_account
+            ? iop_format(iop_viewer_leads(viewer, account) ? "Account %s"
+                                                           : "Your jobs in account %s",
+                         account)
+            : iop_format(iop_viewer_is(viewer, user) ? "User %s" : "User %s in your accounts",
+                         user);
     begin_page(page, title, &history->query, iop_history_form);
     show_tiles(page, &history->total);
     show_warnings(page, history);
@@ -399,7 +405,7 @@ int iop_history_page(struct iop_page *page, bool as_json, const struct iop_datab
         iop_user_ranking_json(&page->html, &ranking, SIZE_MAX);
         iop_record_list_json(&page->html, &profiles);
     } else if (rc == 0) {
-        show_history(page, &history, &ranking, &profiles);
+        show_history(page, &history, &ranking, &profiles, db->viewer);
     }
     iop_record_list_free(&profiles);
     iop_user_ranking_free(&ranking);

@@ -1,5 +1,6 @@
 """Darshan's logs as the profiles of jobs. Those that are probes are in test_benchmark_output.py."""
 
+import json
 import os
 import re
 import struct
@@ -10,6 +11,7 @@ import pytest
 from darshan import START, File, log
 from databases import SqliteFile
 from harness import ROOT, json_lines, of_type
+from pages import serving
 
 MIB = 1 << 20
 OUT = File("/work/out", writes=[(2, 8 * MIB), (2, 8 * MIB), (6, 4 * MIB)],
@@ -171,10 +173,10 @@ def surveyed(iopulse):
             for each in of_type(iopulse.json("survey", "--db", "io.db"), "survey_total")}
 
 
-def counters(iopulse, written, fs="work", cluster=""):
+def counters(iopulse, written, fs="work", cluster="", user="64001"):
     """Job 77 holds its node from 20 s before the logs until 40 s after their start."""
     save(iopulse, **{
-        "jobs.csv": f"job,cluster,user,start,end,nodes\n77,{cluster},ada,{START - 20},"
+        "jobs.csv": f"job,cluster,user,start,end,nodes\n77,{cluster},{user},{START - 20},"
                     f"{START + 40},n1\n",
         "node.csv": f"time,node,fs,read_bytes,write_bytes\n{START - 20},n1,{fs},0,0\n"
                     f"{START + 40},n1,{fs},0,{written}\n"})
@@ -186,7 +188,8 @@ def counters(iopulse, written, fs="work", cluster=""):
     ("work", 20 * MIB + 9, "", 20 * MIB), ("work", 30 * MIB, "oak", 30 * MIB),
     ("other", 21 * MIB, "oak", 21 * MIB)])
 def test_beside_counters_it_is_one_more_view(iopulse, order, fs, written, cluster, best):
-    inputs = {"logs": save(iopulse, a=SIMPLE), "counters": counters(iopulse, written, fs, cluster)}
+    inputs = {"logs": save(iopulse, a=SIMPLE),
+              "counters": counters(iopulse, written, fs, cluster, "ada")}
     inputs["both"] = *inputs["logs"], *inputs["counters"]
     for step in order.split():
         iopulse.run("replay", *inputs[step], "--db", "io.db")
@@ -221,7 +224,33 @@ def test_an_owner_gets_no_paths_that_may_be_a_strangers(iopulse):
     iopulse.run("job", 77, "--db", "io.db", "--page", "job.html")
     assert "/work/&#60;b&#62;" in (iopulse.folder / "job.html").read_text()
     iopulse.run("replay", *save(iopulse, b=log(IN, uid=64002)), "--db", "io.db")
-    assert "/work/" not in iopulse.run("job", 77, "--db", "io.db", "--for-owner").stdout
+    text = iopulse.run("job", 77, "--db", "io.db", "--for-owner").stdout
+    assert "/work/<b>" in text and "/work/in" not in text
+
+
+@pytest.mark.parametrize("uid", [None, 64001, 64002])
+def test_a_log_is_the_owners_only_if_its_uid_is_known_to_be(iopulse, uid):
+    iopulse.run("replay", *counters(iopulse, MIB, user="ada"), "--db", "io.db",
+                *save(iopulse, a=SIMPLE))
+    save(iopulse, passwd=f"ada:x:{uid}\n" if uid else "")
+    asked = "job", 77, "--db", "io.db", "-odatabase.logins=passwd"
+    iopulse.run(*asked, "--page", "job.html")
+    page = (iopulse.folder / "job.html").read_text()
+    for text in iopulse.run(*asked, "--for-owner").stdout, page:
+        assert ("/work/out" in text) == (uid == 64001)
+
+
+@pytest.mark.parametrize("more, is_best", [
+    (dict(opens=10, write_time_us=3_000_000), True), (dict(opens=50_000), False),
+    (dict(opens=10, write_time_us=40_000_000), False)])
+def test_a_log_must_fit_the_metadata_and_the_waiting_too(iopulse, more, is_best):
+    inputs = counters(iopulse, 0)[1:]
+    save(iopulse, a=SIMPLE, b=json.dumps(dict(
+        type="sample", fs="work", side="client", node="n1", t0=START - 20, t1=START + 40,
+        interval=60, read_bytes=0, write_bytes=20 * MIB, write_ops=3, **more)) + "\n")
+    iopulse.run("replay", "a", "b", *inputs, "--db", "io.db")
+    brief = iopulse.run("job", 77, "--brief", "--db", "io.db").stdout
+    assert ("read 16.0 KiB" in brief) == is_best, brief
 
 
 def test_a_job_table_without_counters_is_said_to_be_unused(iopulse):
@@ -274,6 +303,24 @@ def test_a_binary_log_with_a_trace_gives_both_views_of_one_job(iopulse):
         "darshan:/scratch", "posix:/scratch"]
     survey = surveyed(iopulse)
     assert (survey["jobs"], survey["read_bytes"]) == (1, 6_000_000)
+
+
+@pytest.mark.parametrize("uid", [64001, 64002])
+def test_the_trace_in_a_strangers_log_is_not_the_owners(iopulse, uid):
+    text = log(IN).replace("# POSIX module:", "# DXT_POSIX module: 9 bytes\n# POSIX module:")
+    env = save_binary(iopulse, [text],
+                      dxt_script=f"grep -v '^# uid' {ROOT}/tests/fuzz/seeds/dxt.txt")
+    iopulse.run("replay", *counters(iopulse, MIB, cluster="oak", user="ada"), "--db", "io.db")
+    iopulse.run("replay", "logs", "--db", "io.db", env=env)
+    save(iopulse, passwd=f"ada:x:{uid}\n" if uid == 64001 else "")
+    own = iopulse.run("job", 77, "--db", "io.db", "--for-owner", "--cluster", "oak",
+                      "-odatabase.logins=passwd").stdout
+    token = "0123456789abcdef0123"
+    with serving(iopulse, iopulse.folder / "io.db", "--user-header", "X-User", "--no-munge",
+                 "--logins", iopulse.folder / "passwd", env={"IOPULSE_TOKEN": token}) as site:
+        status, _, page = site.get("job?id=77", Authorization=f"Bearer {token}",
+                                   **{"X-User": "ada"})
+    assert status == 200 and ["/scratch" in own, "/scratch" in page] == [uid == 64001] * 2
 
 
 def test_real_logs_give_darshans_own_totals(iopulse, shared):

@@ -82,7 +82,7 @@ def test_the_trend_shows_that_advice_helped(iopulse):
 
 @pytest.mark.parametrize("job, words", [
     ("820000021", ["written 49.2 GiB", "Problem: small_io:", "Change: Buffer the I/O"]),
-    ("810000011", ["Waited: 4m24s for work", "so it lost about 2m"]),
+    ("810000011", ["Waited: 4m24s for work, summed over threads and nodes", "so it lost about 2m"]),
     ("930000031", ["Waited: not known", "Problem: metadata_storm:", "Change: Do not list"])])
 def test_a_job_in_brief(program, job, words):
     text = program.run("job", job, "--brief", "--db", "io.db",

@@ -180,3 +180,22 @@ def test_a_user_sees_the_total_load_and_what_an_incident_cost_them(asked):
         ("810000011", pytest.approx(120)), (None, None), (None, None)]
     assert "so it lost about 2m" in asked.get("annika", "job?id=810000011")[1]
     assert "a node that it shared" in asked.get("annika", "job?id=810000012")[1]
+
+
+def test_a_leader_sees_a_members_log_that_has_only_a_uid(asked):
+    assert "currentsfile.log" in asked.get("leader", "job?id=820000021")[1]
+
+
+def test_an_accounts_page_says_whose_jobs_it_has(asked):
+    for user, title in ("annika", "Your jobs in account"), ("leader", "Account"):
+        assert f"<h1>{title} climate</h1>" in asked.get(user, "account?name=climate")[1]
+
+
+def test_staff_find_the_alerts_that_only_list_a_job(asked):
+    for job in "930000031", "940000041", "93000003":
+        named_in = {alert["id"] for alert in asked.alerts if job in (
+            alert["job"], *(alert["candidates"] or ()),
+            *(party["job"] for party in alert["contributors"] or ()))}
+        found = site_records(asked, "support", f"alerts?job={job}", "alert")
+        assert {alert["id"] for alert in found} == named_in
+        assert any(alert["job"] is None for alert in found) == (job in centre.JOBS)
