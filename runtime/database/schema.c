@@ -8,10 +8,14 @@
 /* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
  * at different places, the row that saw more does. */
 #define SAME_STREAM "(coalesce(stream, '') = coalesce(:stream, ''))"
-/* A job that is known only from its samples has no cluster, and is still not Darshan's run. */
+/* A job that is known only from its samples has no cluster, and is still not Darshan's run or a
+ * trace's. */
 #define SAME_JOB \
     "job = :job AND CASE WHEN cluster = '" IOP_DARSHAN "' OR :cluster = '" IOP_DARSHAN "'" \
-    " THEN cluster = :cluster AND (\"user\" = :user) IS NOT FALSE ELSE (cluster = :cluster) IS NOT FALSE END"
+    " THEN cluster = :cluster AND (\"user\" = :user) IS NOT FALSE" \
+    " WHEN cluster IN ('trace-posix', 'trace-mpiio') OR :cluster IN ('trace-posix', 'trace-mpiio')" \
+    " THEN cluster = :cluster" \
+    " ELSE (cluster = :cluster) IS NOT FALSE END"
 #define SAME_FS_SIDE "fs = :fs AND side = :side"
 /* An index has only the beginning of a path, which may be too long for PostgreSQL's. */
 #define SAME_FILE \
