@@ -18,7 +18,7 @@ def flags(program):
     def of(*command):
         return {" ".join(["flag", program.path.name, *command, flag]) for flag in
                 re.findall(r"^  (--?\w[\w-]*)", program.run(*command, "--help").stdout, re.M)}
-    listed = re.search(r"^Commands, .*?^$", program.run("--help").stdout, re.M | re.S)[0]
+    listed = re.search(r"^Commands, .*?^\w+:$", program.run("--help").stdout, re.M | re.S)[0]
     common = of()
     return common.union(*({name for name in of(command)
                            if name.replace(f" {command} ", " ") not in common}

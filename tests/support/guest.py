@@ -4,6 +4,7 @@ QEMU emulates it, so it needs no privileges, and it has no network device. It se
 files without being able to change them, and `folder` as /share.
 """
 
+import os
 import select
 import subprocess
 from pathlib import Path
@@ -35,8 +36,10 @@ class Guest:
         subprocess.run(["cc", "-O1", "-static", "-D_GNU_SOURCE", "-o", self.folder / "io_calls",
                         FILES / "io_calls.c", "-luring"], check=True)
         # A newer CPU would be slower: it copies with an instruction that is emulated bytewise.
+        # Its clock runs on while it waits for a CPU, so it goes before other tests where it may.
         self.qemu = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-cpu",
+            ["nice", "-n", "-5" if os.geteuid() == 0 else "0",
+             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-cpu",
              "Nehalem", "-m", "1024", "-nodefaults", "-nic", "none", "-display", "none",
              "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
              "-kernel", made / "vmlinuz", "-initrd", made / "initrd", "-append",

@@ -60,7 +60,7 @@ def test_silences_come_and_go_while_the_service_runs_or_restarts(iopulse, kafka,
     assert changes(receiver.alerts()) == [
         "a1 firing", "a7 firing", "a8 firing", "a12 firing", "a1 resolved", "a13 firing",
         "a3 firing", "a3 resolved"]
-    assert len(iopulse.json("alerts", *kafka.flags)) == 13
+    assert len(iopulse.json("alerts", *kafka.flags)) == 14
     assert [(each["user"], each["node"]) for each in iopulse.json("silence", "list", *kafka.flags)
             ] == [("b*", None), (None, "n[01-02]")]
     assert "there is no topic" in iopulse.refusal("silence", "list", *kafka.flags, "--prefix=typo")

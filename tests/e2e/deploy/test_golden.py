@@ -189,7 +189,8 @@ def test_a_sink_goes_on_from_its_position(iopulse, kafka, files, tmp_path):
     sink_position.commit(site, sink_position.group_of(site, "json", printed), position)
     done = iopulse.run("run", *kafka.flags, "--until-end", "-o", f"json.path={printed}",
                        "--records", "load")
-    assert done.stderr == ""
+    # The input that gave these results is not here, which the processor rightly notices.
+    assert [line for line in done.stderr.splitlines() if ".input, partition 0" not in line] == []
 
     def starts_of_load(rows):
         return [fields["start"] for _, kind, _, fields in (msgpack.unpackb(row[2]) for row in rows)
