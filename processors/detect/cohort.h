@@ -27,7 +27,7 @@ enum iop_measure {
 };
 
 /* The rates of all measures, which are added up two at a time. */
-#define IOP_MEASURE_RATES(name) _Alignas(iop_pair) double name[2 * IOP_MEASURE_PAIRS]
+#define IOP_MEASURE_RATES(name) _Alignas(iop_pair) double(name)[2 * IOP_MEASURE_PAIRS]
 
 static inline void iop_measures_add(double *sum, const double *rate, double part) {
     for (size_t i = 0; i < IOP_MEASURE_PAIRS; i++)

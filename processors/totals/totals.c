@@ -45,8 +45,10 @@ __attribute__((noinline)) static struct day *find_day(struct totals_fs_side *fs_
 }
 
 static struct day *day_of(struct totals_fs_side *fs_side, iop_time time) {
-    struct day *last = fs_side->days.count ? &fs_side->days.item[fs_side->days.count - 1] : NULL;
-    return last && (uint64_t)(time - last->totals.day) < IOP_DAY ? last : find_day(fs_side, time);
+    if (fs_side->days.count == 0)
+        return find_day(fs_side, time);
+    struct day *last = &fs_side->days.item[fs_side->days.count - 1];
+    return (uint64_t)(time - last->totals.day) < IOP_DAY ? last : find_day(fs_side, time);
 }
 
 static void take_attribution(void *instance, const struct iop_processor_host *host,

@@ -26,7 +26,7 @@ char *iop_alert_link(const struct iop_config *config, const char *id) {
     if (!base || !*base)
         return NULL;
     iop_buffer_puts(&link, base);
-    while (link.data[link.size - 1] == '/')
+    while (link.size > 0 && link.data[link.size - 1] == '/')
         link.size--;
     iop_buffer_puts(&link, "/alerts?id=");
     for (; *id; id++)

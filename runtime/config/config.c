@@ -76,7 +76,7 @@ static int unknown_section(const struct iop_config *config, const char *name,
         iop_suggestion_offer(&nearest, section->name);
     const char *unloaded =
         iop_is_external_name(name) ? ", and [plugins] loads none of that name" : "";
-    if (!iop_suggestion_is_near(&nearest))
+    if (!nearest.best || !iop_suggestion_is_near(&nearest))
         return iop_fail(err, "unknown section [%s]%s; iopulse plugins lists the sections", name,
                         unloaded);
     return iop_fail(err, "unknown section [%s]%s; the nearest is [%s%s]", name, unloaded,

@@ -49,8 +49,11 @@ int iop_database_open(struct iop_database *db, const struct iop_database_setting
     *db = (struct iop_database){ .timeout = settings->timeout,
                                  .writing = writing,
                                  .is_draft = settings->wants_draft };
-    if (!writing && settings->logins && !(db->logins = iop_logins_open(settings->logins, err)))
-        return iop_fail_at(err, "database.logins");
+    if (!writing && settings->logins) {
+        db->logins = iop_logins_open(settings->logins, err);
+        if (!db->logins)
+            return iop_fail_at(err, "database.logins");
+    }
     if (open_address(db, settings->path, err) != 0 || iop_schema_check(db, err) != 0)
         return -1;
     return iop_database_outcome(db, db->engine->settle(db, err), err);

@@ -251,13 +251,11 @@ static void choose_columns(struct query_selection *selection) {
     iop_buffer_printf(&selection->sql, " FROM %s WHERE TRUE", selection->table);
 }
 
-static void build(struct query_selection *selection, enum iop_record_type type,
-                  const struct iop_query *query) {
+/* Whose records they are, and of which file system. */
+static void where_named(struct query_selection *selection, enum iop_record_type type,
+                        const struct iop_query *query) {
     struct iop_buffer *sql = &selection->sql;
-    bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
-    if (type == IOP_ALERT)
-        iop_buffer_puts(sql, "SELECT * FROM (");
-    choose_columns(selection);
+    bool profiles = type == IOP_PROFILE;
     if (query->known_as) /* first, since it names its parameter by number */
         where_known_as(selection, query->known_as);
     iop_sql_where_visible(sql, &selection->parameters, selection->db, type, selection->table);
@@ -286,6 +284,16 @@ static void build(struct query_selection *selection, enum iop_record_type type,
     else
         where_equal(selection, "fs", query->fs);
     where_equal(selection, "side", query->side);
+}
+
+static void build(struct query_selection *selection, enum iop_record_type type,
+                  const struct iop_query *query) {
+    struct iop_buffer *sql = &selection->sql;
+    bool totals = type == IOP_TOTALS, profiles = type == IOP_PROFILE;
+    if (type == IOP_ALERT)
+        iop_buffer_puts(sql, "SELECT * FROM (");
+    choose_columns(selection);
+    where_named(selection, type, query);
     if (type == IOP_ALERT) {
         choose_alerts(selection, query);
         return;

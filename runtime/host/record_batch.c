@@ -204,7 +204,7 @@ __attribute__((noinline)) static void pack_any(struct iop_buffer *batch,
 
 void iop_batch_pack(struct iop_buffer *batch, const struct iop_record *record) {
     const struct iop_sample *sample = record->sample;
-    uint64_t *word = (void *)iop_buffer_room(batch, 2 * WORD + sizeof *sample);
+    uint64_t *word = (void *)iop_buffer_room(batch, 2 * (size_t)WORD + sizeof *sample);
     if (record->type == IOP_SAMPLE && !sample->job) {
         *word++ = IOP_SAMPLE;
     } else if (record->type == IOP_ATTRIBUTION && is_usual(record->attribution)) {

@@ -95,35 +95,9 @@ static struct iop_identity identity_in(const struct iop_series_name *series, iop
     return (struct iop_identity){ NULL, series->motif, series->fs, series->op, time };
 }
 
-struct iop_identity iop_identity_of(const struct iop_record *record) {
-    const struct iop_profile *profile = record->profile;
-    const struct iop_run_result *run = record->run;
+/* Of what comes from probes, traces and logs, and not from counters. */
+static struct iop_identity identity_of_analysis(const struct iop_record *record) {
     switch (record->type) {
-    case IOP_RUN:
-        return (struct iop_identity){ run->run.cluster, run->run.job, "", "", run->run.start };
-    case IOP_PROFILE:
-        return (struct iop_identity){ profile->run.cluster, profile->run.job, profile->fs,
-                                      profile->side, profile->run.start };
-    case IOP_LOAD:
-        return (struct iop_identity){ NULL, "", record->load->fs, record->load->side,
-                                      record->load->start };
-    case IOP_TOTALS:
-        return (struct iop_identity){ NULL, "", record->totals->fs, record->totals->side,
-                                      record->totals->day };
-    case IOP_FULLNESS:
-        return (struct iop_identity){ NULL, "", record->fullness->fs, "", record->fullness->start };
-    case IOP_ALERT:
-        return (struct iop_identity){ NULL, record->alert->id, "", record->alert->state,
-                                      record->alert->time };
-    case IOP_INCIDENT:
-        return (struct iop_identity){ NULL, record->incident->id, record->incident->fs, "",
-                                      record->incident->start };
-    case IOP_HEALTH:
-        return (struct iop_identity){ NULL, "", "", "", record->health->time };
-    case IOP_OBSERVATION: {
-        const struct iop_probe *probe = &record->observation->probe;
-        return (struct iop_identity){ NULL, probe->motif, probe->fs, probe->op, probe->start };
-    }
     case IOP_TREND:
         return identity_in(&record->trend->series, record->trend->start);
     case IOP_SHIFT:
@@ -157,6 +131,40 @@ struct iop_identity iop_identity_of(const struct iop_record *record) {
                                       record->cause->end };
     default:
         return (struct iop_identity){ .time = IOP_NO_TIME };
+    }
+}
+
+struct iop_identity iop_identity_of(const struct iop_record *record) {
+    const struct iop_profile *profile = record->profile;
+    const struct iop_run_result *run = record->run;
+    switch (record->type) {
+    case IOP_RUN:
+        return (struct iop_identity){ run->run.cluster, run->run.job, "", "", run->run.start };
+    case IOP_PROFILE:
+        return (struct iop_identity){ profile->run.cluster, profile->run.job, profile->fs,
+                                      profile->side, profile->run.start };
+    case IOP_LOAD:
+        return (struct iop_identity){ NULL, "", record->load->fs, record->load->side,
+                                      record->load->start };
+    case IOP_TOTALS:
+        return (struct iop_identity){ NULL, "", record->totals->fs, record->totals->side,
+                                      record->totals->day };
+    case IOP_FULLNESS:
+        return (struct iop_identity){ NULL, "", record->fullness->fs, "", record->fullness->start };
+    case IOP_ALERT:
+        return (struct iop_identity){ NULL, record->alert->id, "", record->alert->state,
+                                      record->alert->time };
+    case IOP_INCIDENT:
+        return (struct iop_identity){ NULL, record->incident->id, record->incident->fs, "",
+                                      record->incident->start };
+    case IOP_HEALTH:
+        return (struct iop_identity){ NULL, "", "", "", record->health->time };
+    case IOP_OBSERVATION: {
+        const struct iop_probe *probe = &record->observation->probe;
+        return (struct iop_identity){ NULL, probe->motif, probe->fs, probe->op, probe->start };
+    }
+    default:
+        return identity_of_analysis(record);
     }
 }
 

@@ -141,8 +141,9 @@ static int check_identities(const struct serve_settings *settings, struct login 
         return iop_misuse(err, "--user-header needs a token, or anybody could send any login");
     if (settings->proxy_token_file && !settings->identity.user_header)
         return iop_misuse(err, "--proxy-token-file needs --user-header");
-    if (settings->proxy_token_file &&
-        !(login->proxy_token = iop_token_read(settings->proxy_token_file, err)))
+    if (settings->proxy_token_file)
+        login->proxy_token = iop_token_read(settings->proxy_token_file, err);
+    if (settings->proxy_token_file && !login->proxy_token)
         return IOP_EXIT_USAGE;
     if (login->proxy_token && strcmp(login->proxy_token, login->token) == 0)
         return iop_misuse(err, "%s: the proxy's token must differ from the usual one",

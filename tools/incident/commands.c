@@ -56,7 +56,8 @@ static int show(const struct iop_invocation *call, const struct iop_output *out,
     struct iop_database db;
     struct iop_query query;
     int rc = iop_open_stored(call, &db, &query, err);
-    if (rc == 0 && (rc = iop_incident_data_read(&data, &db, call->arguments[0], err)) == 1)
+    rc = rc ? rc : iop_incident_data_read(&data, &db, call->arguments[0], err);
+    if (rc == 1)
         rc = iop_fail(err, "%s has no incident \"%s\"; `iopulse incidents` lists their ids",
                       db.path, call->arguments[0]);
     iop_database_close(&db);
