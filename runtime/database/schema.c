@@ -8,14 +8,11 @@
 /* Within a stream the higher revision wins. Between streams, such as two replays that cut a job
  * at different places, the row that saw more does. */
 #define SAME_STREAM "(coalesce(stream, '') = coalesce(:stream, ''))"
-/* A job that is known only from its samples has no cluster, and is still not Darshan's run or a
- * trace's. */
+/* A job that is known only from its samples has no cluster, and is still not Darshan's run. */
 #define SAME_JOB \
     "job = :job AND CASE WHEN cluster = '" IOP_DARSHAN "' OR :cluster = '" IOP_DARSHAN "'" \
-    " THEN cluster = :cluster AND (\"user\" = :user) IS NOT FALSE" \
-    " WHEN cluster IN ('trace-posix', 'trace-mpiio') OR :cluster IN ('trace-posix', 'trace-mpiio')" \
-    " THEN cluster = :cluster" \
-    " ELSE (cluster = :cluster) IS NOT FALSE END"
+    " THEN cluster = :cluster AND (\"user\" = :user) IS NOT FALSE ELSE (cluster = :cluster) IS NOT FALSE END"
+#define IS_NO_TRACE(cluster) "coalesce(" cluster ", '') NOT IN ('trace-posix', 'trace-mpiio')"
 #define SAME_FS_SIDE "fs = :fs AND side = :side"
 /* An index has only the beginning of a path, which may be too long for PostgreSQL's. */
 #define SAME_FILE \
@@ -58,7 +55,9 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .name = "jobs",
         .rival = SAME_JOB " AND (start = :start OR " WAS_MISPLACED " OR NOT " SAME_STREAM NOT_NEIGHBOURS
                  " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
-        .better = "(\"end\" IS NOT NULL, samples) > (:end IS NOT NULL, :samples)"
+        /* A trace's run has no user, so it must not replace a job that has no cluster. */
+        .better = "(" IS_NO_TRACE("cluster") ", \"end\" IS NOT NULL, samples)"
+                  " > (" IS_NO_TRACE(":cluster") ", :end IS NOT NULL, :samples)"
                   " OR " BY_REVISION_OR("FALSE"),
         .distance = "abs(start - :start)",
         .clock = "start",

@@ -50,8 +50,9 @@ def scenario():
     return made.does("work-MDT0000", 72, 78, f":{UIDS['zedekiah']}:login2", stat=5000)
 
 
-def store(iopulse, db):
-    """The users' file is `passwd`, and the leaders' is `leaders`."""
+def store(iopulse, db, by_uid=()):
+    """The users' file is `passwd`, and the leaders' is `leaders`. The Darshan logs of the users
+    in `by_uid` have only a number."""
     folder = iopulse.folder
     probe = dict(type="probe", fs="work", motif="fpp", op="write", start=at(42), end=at(44),
                  bytes=MIB, rate=MIB / 120, job=PROBE_JOB)
@@ -70,6 +71,6 @@ def store(iopulse, db):
         iopulse.run("signature", f"{job}.dxt", "--db", db)
         (folder / f"{job}.txt").write_text(darshan.log(
             darshan.File(path + ".log", writes=[(1, MIB)]), job=job, start=start,
-            uid=UIDS[user] if user == "boris" else user))
+            uid=UIDS[user] if user in by_uid else user))
     iopulse.run("replay", *sorted(folder.glob("?????????.txt")), "--db", db)
     return db

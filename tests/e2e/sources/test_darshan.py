@@ -326,8 +326,8 @@ def test_the_trace_in_a_strangers_log_is_not_the_owners(iopulse, uid):
 def test_a_trace_does_not_replace_a_job_without_a_cluster(iopulse):
     iopulse.run("replay", *counters(iopulse, MIB, user="ada"), "--db", "io.db")
     iopulse.run("replay", ROOT / "tests/fuzz/seeds/dxt.txt", "--db", "io.db")
-    jobs = SqliteFile(iopulse.folder / "io.db").rows("SELECT cluster FROM jobs ORDER BY start")
-    assert [job["cluster"] for job in jobs] == [None, "trace-posix"]
+    jobs = SqliteFile(iopulse.folder / "io.db").rows("SELECT cluster, user FROM jobs")
+    assert [(job["cluster"], job["user"]) for job in jobs] == [(None, "ada")]
 
 
 def test_real_logs_give_darshans_own_totals(iopulse, shared):

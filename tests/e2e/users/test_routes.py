@@ -81,7 +81,7 @@ def asked(request, tmp_path_factory):
     with Program(BIN / "iopulse", tmp_path_factory.mktemp("centre")) as iopulse:
         db = (iopulse.folder / "io.db" if request.param == "sqlite"
               else request.getfixturevalue("postgres").database().address)
-        centre.store(iopulse, db)
+        centre.store(iopulse, db, by_uid=["boris"])
         with serving(iopulse, db, "--user-header", "X-Remote-User", "--staff", "support",
                      "--no-munge", "--leaders", iopulse.folder / "leaders",
                      "--logins", iopulse.folder / "passwd", env={"IOPULSE_TOKEN": TOKEN}) as site:
