@@ -244,13 +244,16 @@ void iop_span_group_describe(struct iop_span_group group, iop_time leeway,
             names[iop_bit_count(seen)] = rules[fired[i].rule].name;
         seen |= IOP_BIT(fired[i].rule);
     }
-    /* By the first to fire, so that it stays the same when others join. */
-    char *id = iop_format("%012" PRIx64, iop_stable_hash(ids[0]) >> 16);
+    /* By the first to fire, so that it stays the same when others join. That alert's own id follows
+     * from its culprit, whom a user could then find by trying each job. */
+    char *key = iop_format("%" PRId64 " %s", fired->since, incident->fs);
+    char *id = iop_format("%012" PRIx64, iop_stable_hash(key) >> 16);
     incident->id = iop_zone_text(zone, id, strlen(id));
     incident->alerts = (struct iop_list){ ids, group.count };
     incident->rules = (struct iop_list){ names, iop_bit_count(seen) };
     incident->culprits = merge_culprits(group, incident->end, leeway, zone);
     incident->summary = name_troubles(incident->rules, zone);
+    free(key);
     free(id);
 }
 

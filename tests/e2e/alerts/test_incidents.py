@@ -54,6 +54,12 @@ def test_a_storm_has_one_culprit_and_its_victim_a_known_delay(iopulse):
             if alert["rule"] == "metadata_storm" and alert["until"]] == [50]
 
 
+def test_the_id_tells_nothing_of_the_culprit(iopulse):
+    ids = {Scenario(30).job(job, 0, 30).does("n1", start, 20, stat=5000).replay(iopulse)
+           .incidents[0]["id"] for job in "12" for start in (5, 6)}
+    assert len(ids) == 2
+
+
 def test_the_time_lost_is_that_of_the_worst_node_and_at_most_the_overlap(iopulse):
     scenario = storm().job("3", 0, 80, ["n3", "n4"]).job("4", 0, 45, ["n5"])
     steady(scenario, "n3", 0, 80, [(40, 50, 0.013)])
