@@ -98,7 +98,12 @@ class Monitor:
                 if wanted.items() <= record.items()]
 
     def wait_for(self, name, **wanted):
-        return wait_for(lambda: self.records(name, **wanted), f"a {name} with {wanted}")[0]
+        try:
+            return wait_for(lambda: self.records(name, **wanted), f"the {name} with {wanted}")[0]
+        except AssertionError as error:
+            error.add_note("\n".join([self.errors.read_text(), *(
+                f"{alert['state']}: {alert['summary']}" for alert in self.records("alert"))]))
+            raise
 
     def read(self):
         """Has an agent take a reading, and waits until it has printed it."""

@@ -245,16 +245,17 @@ def test_a_job_that_a_neighbour_slows_is_told_what_it_lost(guest, iopulse):
     """The victim makes the same writes before and during a storm on the same slow server."""
     victim, storm, count = "21", "22", 100
     writes = calls(task_of(victim), "write+direct", "/mnt/busy/checkpoint", 4096, count)
+    folders = [f"/mnt/busy/{rank}" for rank in range(6)]
+    # At this low threshold, making them while the monitor runs can be a storm of root's own.
+    guest.run("mkdir -m 777 " + " ".join(folders))
     guest.run(fill("/mnt/busy/checkpoint", size=count << 12))
     with monitor(guest, RUN.format(db="/run/lost.db"), "--records alert,profile,incident",
                  "-o incidents.interval=1s -o detect.metadata_storm.threshold=5/s") as run:
         with run.jobs(victim, storm):
             before = statistics.mean(int(guest.run(f"{writes}; cat {TOOK}")) / 1e9
                                      for _ in range(3))
-            guest.run("\n".join(
-                f"mkdir -m 777 /mnt/busy/{rank}; "
-                f"{calls(task_of(storm), 'names', f'/mnt/busy/{rank}', 0, 10**6)} &"
-                for rank in range(6)))
+            guest.run("\n".join(calls(task_of(storm), "names", folder, 0, 10**6) + " &"
+                                for folder in folders))
             run.wait_for("alert", rule="metadata_storm", job=storm, fs="n1")
             during = int(guest.run(f"{writes}; cat {TOOK}")) / 1e9
             guest.run(f"echo 1 >{task_of(storm)}/cgroup.kill")
