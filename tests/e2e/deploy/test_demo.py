@@ -49,7 +49,11 @@ class Demo:
         def has_printed():
             assert self.service.process.poll() is None, self.service.stderr()
             return re.search(pattern, self.service.paths[0].read_text(), re.M)
-        return wait_for(has_printed, pattern, timeout=300)
+        try:
+            return wait_for(has_printed, pattern, timeout=300)
+        except AssertionError as error:
+            error.add_note(self.service.paths[0].read_text())
+            raise
 
     def shell(self, line):
         """Runs a command in the second terminal."""
@@ -189,8 +193,11 @@ def test_the_planted_storm_becomes_an_alert_and_an_incident(demo):
 
 def test_the_tutorials_commands_work(demo):
     text = " ".join((ROOT / TUTORIAL).read_text().split())
-    alert = re.search(r"(Job \d+ \(\w+\) does) \S+ (metadata operations .*?\.) ", text)
-    demo.wait_to_print(rf"{re.escape(alert[1])} \S+ {re.escape(alert[2])}")
+    alert = re.search(r"(Job \d+ \(\w+\) does) \S+ (metadata operations .*?)(, most on .*?)\. ",
+                      text)
+    who, what, target = map(re.escape, alert.groups())
+    has_clients = "--no-kafka" not in demo.command
+    demo.wait_to_print(rf"{who} \S+ {what}({target}){'?' * has_clients}\.")
     (incident,) = wait_for(lambda: [each for each in demo.incidents() if not each["final"]],
                            "the incident")
     printed = "".join(
