@@ -84,7 +84,7 @@ void iop_fs_state_prepare(struct iop_fs_state *fs_state, const struct iop_proces
     fs_state->side_state[IOP_SERVER].side = IOP_SERVER;
     for (size_t i = 0; i < IOP_RULES; i++) {
         fs_state->rule[i] = iop_rule_read(host->config, &iop_detect_rules[i]->kind, fs);
-        fs_state->rule[i].enabled &= !iop_is_local_fs(fs) || iop_detect_rules[i]->for_local_disks;
+        fs_state->rule[i].enabled &= iop_is_shared_fs(fs) || iop_detect_rules[i]->for_local_disks;
     }
     for (size_t at = 0; iop_rule_next_own(host->config, fs, &at, &own);)
         if (own.enabled)

@@ -1,7 +1,7 @@
 /* Groups each file system's load and latency alerts into incidents, and works out who lost how much
  * time to them. All the while it keeps how long each run's calls take, so that it knows what is
- * usual when trouble comes. A node's own disks have no incidents, as one name stands for the disks
- * of all nodes. */
+ * usual when trouble comes. Only shared file systems have incidents. A name such as "local" stands
+ * for different disks on each node. */
 #include "processors/incidents/alert_spans.h"
 #include "processors/incidents/cost.h"
 #include "runtime/base/calendar.h"
@@ -59,7 +59,7 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
                                                 const struct iop_processor_host *host,
                                                 const struct iop_attribution *attribution) {
     const struct iop_sample *sample = attribution->sample;
-    if (iop_is_local_fs(sample->fs->text))
+    if (!iop_is_shared_fs(sample->fs->text))
         return;
     struct incidents_fs *fs = fs_of(self, sample->fs);
     fs->is_timed[sample->side] = true;
@@ -250,7 +250,7 @@ static void take_watermark(struct incidents *self, const struct iop_processor_ho
 
 static void take_alert(struct incidents *self, const struct iop_processor_host *host,
                        const struct iop_alert *alert) {
-    if (!alert->fs || !iop_is_incident_rule(alert->rule) || iop_is_local_fs(alert->fs))
+    if (!alert->fs || !iop_is_incident_rule(alert->rule) || !iop_is_shared_fs(alert->fs))
         return;
     IOP_EACH (item, self->file_systems) {
         struct incidents_fs *fs = *item;

@@ -260,7 +260,7 @@ static void settle(struct features *self, struct context_fs_side *fs_side, iop_t
 static struct iop_recent_traffic *traffic_of(struct context_fs_side *fs_side,
                                              const struct iop_name *node) {
     if (fs_side->kind == UNKNOWN)
-        fs_side->kind = iop_is_local_fs(fs_side->key.fs->text) ? LOCAL : SHARED;
+        fs_side->kind = iop_is_shared_fs(fs_side->key.fs->text) ? SHARED : LOCAL;
     if (fs_side->kind == SHARED)
         return &IOP_AT(fs_side->traffic, 0);
     IOP_EACH (traffic, fs_side->traffic)

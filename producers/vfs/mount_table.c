@@ -51,7 +51,7 @@ static const struct iop_name *type_named(struct iop_names *names, const char *ty
 static const char *name_of_device(uint64_t device, const char *type) {
     uint64_t major = device >> 32;
     if (major == LOOP_MAJOR)
-        return IOP_VFS_OTHER;
+        return IOP_OTHER_FS;
     return major > 0 || iop_vfs_lists(ON_LOCAL_DISKS, type) ? "local" : NULL;
 }
 
@@ -82,11 +82,11 @@ static const struct iop_name *name_of(const struct mountinfo *mount,
         length = strlen(name = strrchr(source, '/') ? strrchr(source, '/') + 1 : source);
     } else {
         iop_unescape_path(folder, sizeof folder, mount->folder);
-        name = is_users_own(mount) ? IOP_VFS_OTHER : name_of_device(mount->device, mount->type);
+        name = is_users_own(mount) ? IOP_OTHER_FS : name_of_device(mount->device, mount->type);
         length = strlen(name = name ? name : folder);
     }
     return length > 0 && length <= IOP_NAME_LIMIT ? iop_intern(names, name, length)
-                                                  : iop_intern_text(names, IOP_VFS_OTHER);
+                                                  : iop_intern_text(names, IOP_OTHER_FS);
 }
 
 int iop_mount_table_add(struct iop_mount_table *table, const struct iop_nfs_settings *nfs,
@@ -113,7 +113,7 @@ struct iop_vfs_mount iop_unlisted_mount(struct iop_names *names, uint64_t device
     const char *name = name_of_device(device, type);
     if (!*type || iop_vfs_lists(WITHOUT_STORAGE, type))
         return (struct iop_vfs_mount){ 0 };
-    return (struct iop_vfs_mount){ iop_intern_text(names, name ? name : IOP_VFS_OTHER),
+    return (struct iop_vfs_mount){ iop_intern_text(names, name ? name : IOP_OTHER_FS),
                                    .type = name ? NULL : type_named(names, type) };
 }
 

@@ -7,9 +7,6 @@
 #include "runtime/hpc/mount_names.h"
 #include "runtime/plugin/contract.h"
 
-/* The file system for images, for users' own FUSE mounts, and for what the table does not have. */
-#define IOP_VFS_OTHER "other"
-
 struct iop_vfs_mount {
     const struct iop_name *fs;
     const struct iop_name *type; /* "nfs" for all its versions */

@@ -106,7 +106,7 @@ static bool is_mounted(const struct vfs *self, const struct iop_name *fs) {
     IOP_EACH (mount, self->mounts.mounts)
         if ((*mount)->fs == fs)
             return true;
-    return strcmp(fs->text, IOP_VFS_OTHER) == 0;
+    return strcmp(fs->text, IOP_OTHER_FS) == 0;
 }
 
 /* A job that pauses gets zeros. Where no scheduler tells of it, they show that it still runs. */

@@ -60,7 +60,7 @@ const char *iop_advice_on_waiting(const struct iop_io_mix *mix, const char *fs) 
         return iop_advice_on_metadata(mix, NULL);
     if (mix->bytes < small_request * mix->requests)
         return iop_advice_on_small_requests(mix);
-    if (iop_is_local_fs(fs) || mix->bytes < large_file * mix->opens)
+    if (!iop_is_shared_fs(fs) || mix->bytes < large_file * mix->opens)
         return "Read ahead and write in the background, several files at a time, so that the job "
                "computes while it waits.";
     return "Read ahead and write in the background, so that the job computes while it waits. If "

@@ -159,3 +159,7 @@ bool iop_is_local_fs(const char *fs) {
     size_t length = strlen("local");
     return strncmp(fs, "local", length) == 0 && (fs[length] == '\0' || fs[length] == '-');
 }
+
+bool iop_is_shared_fs(const char *fs) {
+    return !iop_is_local_fs(fs) && strcmp(fs, IOP_OTHER_FS) != 0;
+}

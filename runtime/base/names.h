@@ -28,9 +28,15 @@ const struct iop_name *iop_names_find(const struct iop_names *names, const char 
 int iop_intern_checked(struct iop_names *names, const char *text, const struct iop_name **name,
                        struct iop_error *err);
 
-/* A node's own disks: "local", and the like of "local-cgroup". Nodes do not compete for them, and
- * their counters have no cache hits. */
+/* One name for all images, users' own FUSE mounts, and mounts that are not known. */
+#define IOP_OTHER_FS "other"
+
+/* A node's own disks: "local", and the like of "local-cgroup". Their counters have no cache hits.
+ */
 bool iop_is_local_fs(const char *fs);
+
+/* Whether the name means the same storage on all nodes, so that they compete for it. */
+bool iop_is_shared_fs(const char *fs);
 
 /* NAME@CLUSTER, for one of several GPFS file systems of one name. */
 const struct iop_name *iop_fs_of_cluster(struct iop_names *names, const struct iop_name *fs,

@@ -380,7 +380,7 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
         bool is_trace = iop_view_is_trace(iop_view_of(fs_view->profile).kind);
         lacks_neighbours |= !fs_view->repeats;
         if (rc == 0 && lacks_neighbours && !is_trace && !job_data->for_owner && !db->viewer &&
-            !iop_is_local_fs(fs_view->profile->fs))
+            iop_is_shared_fs(fs_view->profile->fs))
             rc = read_neighbours(fs_view, db, err);
         lacks_neighbours &= is_trace;
     }

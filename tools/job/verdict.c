@@ -330,7 +330,7 @@ void iop_tell_verdict(const struct iop_job_data *job_data, const struct iop_docu
     unsigned hints = 0;
     IOP_EACH (fs_view, job_data->fs_views) {
         const struct iop_profile *profile = fs_view->profile;
-        if (iop_is_local_fs(fs_view->fs) || (fs_view->repeats && profile->shared_nodes))
+        if (!iop_is_shared_fs(fs_view->fs) || (fs_view->repeats && profile->shared_nodes))
             continue;
         hints = give_hints(job_data, fs_view, fs_view->repeats ? hints : 0, doc);
         stands_out |= hints != 0;

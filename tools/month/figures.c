@@ -264,7 +264,7 @@ static void take_sums(void *context, const struct iop_owner_sums *sums) {
     reader->has_any = true;
     if (is_counted && month->account)
         add_traffic(&fs->of_account[reader->which], &traffic);
-    if (reader->which < IOP_MONTH_BEFORE || (sums->fs && (!fs || iop_is_local_fs(fs->name))))
+    if (reader->which < IOP_MONTH_BEFORE || (sums->fs && (!fs || !iop_is_shared_fs(fs->name))))
         return;
     if (is_counted)
         *(is_now ? &part.traffic : &part.before) = traffic;

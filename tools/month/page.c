@@ -235,7 +235,7 @@ static bool counts_for_owners(const struct iop_month *month, const struct iop_mo
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
         seconds +=
             fs->totals[side][IOP_THIS_MONTH].seconds + fs->totals[side][IOP_MONTH_BEFORE].seconds;
-    return seconds > 0 && !iop_is_local_fs(fs->name) && is_listed(month, fs);
+    return seconds > 0 && iop_is_shared_fs(fs->name) && is_listed(month, fs);
 }
 
 /* All of a month's traffic on the shared file systems, in jobs or not. */

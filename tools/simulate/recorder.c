@@ -63,7 +63,7 @@ static bool has_bytes(const struct iop_io_interval *interval) {
 }
 
 static bool is_chosen(const struct iop_demand_recorder *recorder, const char *fs) {
-    return recorder->fs ? strcmp(recorder->fs, fs) == 0 : !iop_is_local_fs(fs);
+    return recorder->fs ? strcmp(recorder->fs, fs) == 0 : iop_is_shared_fs(fs);
 }
 
 static void log_sample(struct iop_demand *demand, const struct iop_sample *sample,

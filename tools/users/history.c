@@ -134,7 +134,7 @@ static struct iop_use_sum use_of_run(const struct seen *seen, const struct iop_v
         if (views[i].best != &views[i] || isnan(source->use[use]) || !(node_hours > 0))
             continue;
         sum.node_hours = fmax(sum.node_hours, node_hours * source->observed);
-        if (!iop_is_local_fs(views[i].place)) {
+        if (iop_is_shared_fs(views[i].place)) {
             sum.amount += source->use[use];
             sum.is_estimate |= source->is_estimate[use];
         }
@@ -233,7 +233,7 @@ static void take_load(void *context, const struct iop_load *load) {
     enum iop_side side = iop_side_of(load->side);
     for (size_t i = 0; i < load->unknown_ids.count; i++) {
         if (iop_compare_text(ids[i].user, reader->history->query.user) != 0 ||
-            iop_is_local_fs(load->fs))
+            !iop_is_shared_fs(load->fs))
             continue;
         struct iop_outside_io *place = place_of(reader->history, load, ids[i].host);
         struct outside_sum *sum = sum_of(reader, place->fs, load->start);

@@ -37,7 +37,7 @@ int iop_fs_usages_read(struct iop_fs_usages *usages, const struct iop_database *
     while (rc == 0 && iop_rows_next(&rows)) {
         const char *name = iop_cell_text(rows.cell[0]);
         double last = iop_cell_real(rows.cell[1]);
-        if (!name || !(last > 0) || iop_is_local_fs(name) || (fs && strcmp(fs, name) != 0))
+        if (!name || !(last > 0) || !iop_is_shared_fs(name) || (fs && strcmp(fs, name) != 0))
             continue;
         struct iop_fs_usage *usage = IOP_PUSH(*usages);
         usage->fs = iop_strdup(name);

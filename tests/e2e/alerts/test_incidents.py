@@ -192,8 +192,9 @@ def test_a_short_log_of_one_server_has_its_incident(iopulse):
     assert [culprit["job"] for culprit in incident["culprits"]] == [storms.JOB]
 
 
-def test_a_nodes_own_disks_have_no_incidents(iopulse):
-    outcome = Scenario(30, fs="local").job("1", 0, 30).does("n1", 5, 15, stat=5000).replay(iopulse)
+@pytest.mark.parametrize("fs", ["local", "other"])
+def test_storage_that_nodes_do_not_share_has_no_incidents(iopulse, fs):
+    outcome = Scenario(30, fs=fs).job("1", 0, 30).does("n1", 5, 15, stat=5000).replay(iopulse)
     assert outcome.fired("metadata_storm") and outcome.incidents == []
 
 

@@ -284,9 +284,10 @@ def test_full_targets_are_one_alert(iopulse):
     assert (alert["node"], alert["nodes"]) == (OSTS[2], [OSTS[0], OSTS[2]])
 
 
-def test_nobody_competes_for_local_disks(iopulse):
+@pytest.mark.parametrize("fs", ["local", "other"])
+def test_nobody_competes_for_storage_that_nodes_do_not_share(iopulse, fs):
     scenario = busy(20).job("2", 40, 60, ALL[1:] + ("n5",)).writes("n2", 40, 55, 900)
-    scenario.fs = "local"
+    scenario.fs = fs
     assert scenario.replay(iopulse).warnings() == []
 
 
