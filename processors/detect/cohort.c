@@ -1,5 +1,6 @@
 #include "processors/detect/cohort.h"
 
+#include "runtime/alerts/advice.h"
 #include "runtime/base/units.h"
 
 void iop_cohort_clear(struct iop_cohort *cohort) {
@@ -82,9 +83,10 @@ struct iop_rated_sample *iop_cohort_add(struct iop_cohort *cohort,
         ((iop_pair *)rated->rate)[i] /= seconds;
     rated->begin = rated->own_begin = sample->t0;
     rated->end = rated->own_end = sample->t1;
-    rated->operation = (uint8_t)flows->operation;
-    rated->operation_rate =
-        flows->operation ? (double)sample->counters.value[flows->operation] / seconds : 0;
+    double most = flows->operation ? (double)sample->counters.value[flows->operation] : 0;
+    rated->operation = (uint8_t)iop_main_operation(
+        flows->operation, most, (double)iop_counters_get(&sample->counters, IOP_CREATE, 0));
+    rated->operation_rate = most / seconds;
     rated->is_start_up = false;
     rated->label = rated->user = rated->host = rated->program = NULL;
     cohort->bytes += *(const iop_pair *)amount;

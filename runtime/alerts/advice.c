@@ -34,6 +34,23 @@ const char *iop_advice_on_small_requests(const struct iop_io_mix *mix) {
     return "Buffer the I/O into requests of 1 MiB or more, or use collective I/O or a local disk.";
 }
 
+uint64_t iop_main_operation(uint64_t most_frequent, double count, double creates) {
+    bool is_open_or_close = most_frequent == IOP_OPENS || most_frequent == IOP_CLOSES;
+    return is_open_or_close && creates > count / 2 ? IOP_CREATE : most_frequent;
+}
+
+uint64_t iop_main_operation_of(const struct iop_counters *counters, enum iop_side side) {
+    uint64_t most = IOP_OPENS, count = 0;
+    IOP_EACH_BIT (i, counters->present & iop_metadata_counters(side)) {
+        if (counters->value[i] > count) {
+            most = i;
+            count = counters->value[i];
+        }
+    }
+    return iop_main_operation(most, (double)count,
+                              (double)iop_counters_get(counters, IOP_CREATE, 0));
+}
+
 const char *iop_advice_on_metadata(const struct iop_io_mix *mix, const char *operation) {
     static const char *const by_operation[][2] = {
         { "stat lookup readdir", "Do not list folders or stat files in a loop. Read the list of "

@@ -31,4 +31,11 @@ const char *iop_advice_on_small_requests(const struct iop_io_mix *mix);
 /* `operation` is the name of the most frequent one. */
 const char *iop_advice_on_metadata(const struct iop_io_mix *mix, const char *operation);
 
+/* The operation to name and to advise on, given the most frequent one and its count. An open that
+ * makes its file is counted as a create too, so creates never outnumber their opens and closes. */
+uint64_t iop_main_operation(uint64_t most_frequent, double count, double creates);
+
+/* The same from counters, of which some metadata operation must be above zero. */
+uint64_t iop_main_operation_of(const struct iop_counters *counters, enum iop_side side);
+
 #endif

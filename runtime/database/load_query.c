@@ -307,22 +307,21 @@ static int compare_reals(const void *a, const void *b) {
 
 /* Operations differ a hundredfold in cost, so the file system's are weighed by the job's own mix.
  */
-static double latency_of_mix(const struct iop_counters *counters, struct iop_value by_operation) {
-    json_t *seconds = by_operation.kind == IOP_TEXT ? json_loads(by_operation.text, 0, NULL) : NULL;
+static double latency_of_mix(const struct iop_counters *counters, uint64_t operations,
+                             const json_t *seconds) {
     double time = 0, count = 0;
-    IOP_EACH_BIT (i, counters->present & IOP_META_COUNTERS) {
+    IOP_EACH_BIT (i, counters->present & operations) {
         const json_t *each = json_object_get(seconds, iop_operation_name(i));
         time += (double)counters->value[i] * json_number_value(each);
         count += json_is_number(each) ? (double)counters->value[i] : 0;
     }
-    json_decref(seconds);
     return count > 0 ? time / count : (double)NAN;
 }
 
 int iop_load_median_latency(const struct iop_database *db, const struct iop_profile *profile,
-                            iop_time since, iop_time until, double median[3],
+                            iop_time since, iop_time until, double median[IOP_TIMED_KINDS],
                             struct iop_error *err) {
-    IOP_VECTOR(double) seen[3] = { 0 };
+    IOP_VECTOR(double) seen[IOP_TIMED_KINDS] = { 0 };
     struct iop_rows rows;
     iop_database_select(db,
                         IOP_SQL_VETTED
@@ -332,8 +331,16 @@ int iop_load_median_latency(const struct iop_database *db, const struct iop_prof
                                    iop_text_value(profile->fs), iop_text_value(profile->side)),
                         &rows);
     while (iop_rows_next(&rows)) {
-        const double latency[] = { iop_cell_real(rows.cell[0]), iop_cell_real(rows.cell[1]),
-                                   latency_of_mix(&profile->counters, rows.cell[2]) };
+        const char *text = iop_cell_text(rows.cell[2]);
+        json_t *by_operation = text ? json_loads(text, 0, NULL) : NULL;
+        const double latency[IOP_TIMED_KINDS] = {
+            iop_cell_real(rows.cell[0]),
+            iop_cell_real(rows.cell[1]),
+            latency_of_mix(&profile->counters, IOP_BIT(IOP_OPENS), by_operation),
+            latency_of_mix(&profile->counters, IOP_BIT(IOP_CLOSES), by_operation),
+            latency_of_mix(&profile->counters, IOP_META_COUNTERS, by_operation),
+        };
+        json_decref(by_operation);
         for (size_t kind = 0; kind < IOP_COUNT_OF(seen); kind++)
             if (isfinite(latency[kind]))
                 *IOP_PUSH(seen[kind]) = latency[kind];

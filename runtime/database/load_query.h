@@ -60,10 +60,20 @@ int iop_load_read_unknown_ids(const struct iop_database *db, const char *user, i
 int iop_load_read_latest(const struct iop_database *db, const char *fs, iop_time until,
                          const struct iop_output *out, struct iop_error *err);
 
-/* Sets the median latency of reads, writes and metadata on a profile's file system and side, over
- * the rows that start in [since, until). One that is unknown is left as it is. */
+/* The kinds of call whose latency is compared. The last is all other metadata operations. */
+enum iop_timed {
+    IOP_TIMED_READ,
+    IOP_TIMED_WRITE,
+    IOP_TIMED_OPEN,
+    IOP_TIMED_CLOSE,
+    IOP_TIMED_META,
+    IOP_TIMED_KINDS
+};
+
+/* Sets the median latency of each kind of call on a profile's file system and side, over the rows
+ * that start in [since, until). One that is unknown is left as it is. */
 int iop_load_median_latency(const struct iop_database *db, const struct iop_profile *profile,
-                            iop_time since, iop_time until, double median[3],
+                            iop_time since, iop_time until, double median[IOP_TIMED_KINDS],
                             struct iop_error *err);
 
 #endif

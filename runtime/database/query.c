@@ -112,27 +112,32 @@ static bool is_by_waiting(const struct iop_query *query) {
     return strstr(iop_query_orders[query->order], "wait");
 }
 
-/* The order of enum iop_wait_certainty. */
+const char *iop_query_remark(const struct iop_query *query) {
+    return query->best_views && !query->side && is_by_waiting(query)
+               ? "In this order, each row is from the view that times the job's calls best. Its "
+                 "other figures can differ from those in the other orders."
+               : NULL;
+}
+
+/* The order of enum iop_wait_certainty, in steps that outweigh all else in a view's rank. */
 static const char wait_rank[] =
-    "(CASE WHEN coalesce(@.wait_read, @.wait_write, @.wait_meta) IS NULL THEN 30"
-    " WHEN @.doubts LIKE '%shared_node%' THEN 20 WHEN @.side = 'server' THEN 10 ELSE 0 END"
-    " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' THEN 0 ELSE 1 END)";
+    "CASE WHEN coalesce(@.wait_read, @.wait_write, @.wait_meta) IS NULL THEN 3000"
+    " WHEN @.doubts LIKE '%shared_node%' THEN 2000 WHEN @.side = 'server' THEN 1000 ELSE 0 END";
 
 /* The order of iop_choose_views, the best lowest. Traces are runs of their own here. An @ in
- * `figure` stands for the row. Without one, it is the order for waiting. */
-static void write_view_rank(struct query_selection *selection, const char *row,
-                            const char *figure) {
+ * `figure` stands for the row. */
+static void write_view_rank(struct query_selection *selection, const char *row, const char *figure,
+                            bool by_waiting) {
     char *rank =
-        !figure ? iop_strdup(wait_rank)
-                : iop_format("(CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
-                             " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
-                             " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
-                             " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
-                             " WHEN @.shared_nodes THEN 20 ELSE 10 END"
-                             " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' "
-                             "THEN 0 ELSE 1 END)",
-                             figure, is_missing(selection, "exact") ? "NULL" : "@.exact",
-                             IOP_FULLY_OBSERVED);
+        iop_format("(%s + CASE WHEN coalesce(%s) IS NULL THEN 100 ELSE 0 END"
+                   " + CASE WHEN coalesce(%s, NOT @.shared_nodes AND @.observed >= %g"
+                   " AND (@.read_bytes_low = @.read_bytes_high) IS NOT FALSE"
+                   " AND (@.write_bytes_low = @.write_bytes_high) IS NOT FALSE) THEN 0"
+                   " WHEN @.shared_nodes THEN 20 ELSE 10 END"
+                   " + CASE WHEN @.side = 'server' THEN 2 WHEN @.fs = 'local-cgroup' "
+                   "THEN 0 ELSE 1 END)",
+                   by_waiting ? wait_rank : "0", figure,
+                   is_missing(selection, "exact") ? "NULL" : "@.exact", IOP_FULLY_OBSERVED);
     for (const char *at = rank; *at; at++)
         iop_buffer_add(&selection->sql, *at == '@' ? row : at, *at == '@' ? strlen(row) : 1);
     free(rank);
@@ -144,8 +149,7 @@ static void where_best_view(struct query_selection *selection, const struct iop_
                          : strcmp(order, "ops") == 0 || strcmp(order, "small") == 0
                              ? "@.read_ops, @.write_ops"
                              : "@.read_bytes, @.write_bytes";
-    if (is_by_waiting(query) && !is_missing(selection, "wait_read"))
-        figure = NULL;
+    bool by_waiting = is_by_waiting(query) && !is_missing(selection, "wait_read");
     iop_buffer_printf(
         &selection->sql,
         " AND NOT EXISTS (SELECT 1 FROM profiles AS other"
@@ -159,24 +163,28 @@ static void where_best_view(struct query_selection *selection, const struct iop_
                   : "(other.fs = 'local-cgroup') != (profiles.fs = 'local-cgroup')"
                     " AND substr(other.fs || '-', 1, 6) = 'local-'"
                     " AND substr(profiles.fs || '-', 1, 6) = 'local-'");
-    write_view_rank(selection, "other", figure);
+    write_view_rank(selection, "other", figure, by_waiting);
     iop_buffer_puts(&selection->sql, " < ");
-    write_view_rank(selection, "profiles", figure);
+    write_view_rank(selection, "profiles", figure, by_waiting);
     iop_sql_where_visible(&selection->sql, &selection->parameters, selection->db, IOP_PROFILE,
                           "other");
     iop_buffer_puts(&selection->sql, ")");
 }
 
-/* Darshan's run stands for a job only if nothing else knows of the job. */
-static void where_darshan_is_alone(struct query_selection *selection) {
+#define OF_DARSHAN "'" IOP_DARSHAN "'"
+#define OF_TRACES "'trace-posix', 'trace-mpiio'"
+
+/* A run of these clusters stands for a job only if none but the `ignored` know of the job. */
+static void where_alone(struct query_selection *selection, const char *clusters,
+                        const char *ignored) {
     const char *table = selection->table;
     iop_buffer_printf(&selection->sql,
-                      " AND (coalesce(cluster, '') != '" IOP_DARSHAN "' OR NOT EXISTS ("
+                      " AND (coalesce(cluster, '') NOT IN (%s) OR NOT EXISTS ("
                       "SELECT 1 FROM %s AS other WHERE other.job = %s.job"
-                      " AND coalesce(other.cluster, '') != '" IOP_DARSHAN "'"
+                      " AND coalesce(other.cluster, '') NOT IN (%s)"
                       " AND other.start + 0 < %s.\"end\""
                       " AND %s.start < coalesce(other.\"end\", 1e11)",
-                      table, table, table, table);
+                      clusters, table, table, ignored, table, table);
     iop_sql_where_visible(&selection->sql, &selection->parameters, selection->db, IOP_RUN, "other");
     iop_buffer_puts(&selection->sql, "))");
 }
@@ -274,7 +282,9 @@ static void where_named(struct query_selection *selection, enum iop_record_type 
               iop_text_value(query->cluster));
     if (((profiles && query->best_views && !query->fs) || (type == IOP_RUN && query->known_as)) &&
         iop_compare_text(query->cluster, IOP_DARSHAN) != 0)
-        where_darshan_is_alone(selection);
+        where_alone(selection, OF_DARSHAN, OF_DARSHAN);
+    if (type == IOP_RUN && query->joins_traces && !query->cluster)
+        where_alone(selection, OF_TRACES, OF_TRACES ", " OF_DARSHAN);
     if (query->user && iop_column_named(&selection->columns, "user"))
         iop_sql_where_user(sql, &selection->parameters, selection->db, query->user);
     where_equal(selection, "account", query->account);

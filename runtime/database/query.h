@@ -26,6 +26,8 @@ struct iop_query {
     /* Of the views of one I/O, only the best and those for which other rules fired; unless `side`
      * or `fs` asks for another. */
     bool best_views;
+    /* Only with `known_as`: no run of a trace if a job of that id ran at the time. */
+    bool joins_traces;
     const char *rule;
     unsigned severity; /* this of iop_severities, or worse */
     bool firing;       /* only alerts that are not resolved, or were not by `until` */
@@ -36,6 +38,9 @@ struct iop_query {
     unsigned order;
     uint64_t limit;
 };
+
+/* What the reader of a list of profiles must be told about its choice of views, or NULL. */
+const char *iop_query_remark(const struct iop_query *query);
 
 /* Sets *count to the number of records. Of fullness, it gives each file system's last. Alerts come
  * in order of time, and their `limit` keeps the latest. */

@@ -98,6 +98,9 @@ static void read_row(struct iop_survey_row *row, const struct iop_value *cell) {
     to->exact = iop_cell_real(*cell++);
     to->exact_sizes = iop_cell_real(*cell++);
     to->shared_nodes = iop_cell_real(*cell++);
+    to->wait.read = iop_cell_real(*cell++);
+    to->wait.write = iop_cell_real(*cell++);
+    to->wait.meta = iop_cell_real(*cell++);
     for (size_t direction = 0; direction < IOP_DIRECTIONS; direction++)
         cell = read_transfers(row, direction, cell);
 }
@@ -128,6 +131,19 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
         if (row.job)
             take(context, &row);
     }
+    return iop_rows_close(&rows, err);
+}
+
+int iop_survey_query_other_views(const struct iop_database *db, const struct iop_query *query,
+                                 bool *are_stored, struct iop_error *err) {
+    struct survey_statement statement = { .db = db, .table = "profiles" };
+    struct iop_rows rows;
+    iop_buffer_printf(&statement.sql, IOP_SQL_VETTED "SELECT 1 FROM profiles%s", index_hint(db));
+    choose(&statement, IOP_PROFILE, "profiles", query);
+    iop_buffer_puts(&statement.sql, " AND (side = 'server' OR fs = 'local-cgroup' OR cluster IN "
+                                    "('trace-posix', 'trace-mpiio', '" IOP_DARSHAN "')) LIMIT 1");
+    start(&statement, &rows);
+    *are_stored = iop_rows_next(&rows);
     return iop_rows_close(&rows, err);
 }
 

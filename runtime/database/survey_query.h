@@ -8,7 +8,7 @@
 /* clang-format off */
 /* The columns, in the order of the members of a row, and the index that has them. */
 #define IOP_SURVEY_INDEX "profiles_for_survey"
-#define IOP_NEWEST_SURVEY_COLUMN "exact_sizes" /* an index that lacks it is made anew */
+#define IOP_NEWEST_SURVEY_COLUMN "wait_meta" /* an index that lacks it is made anew */
 #define IOP_SQL_ACTIVITY(of) of "intensity, " of "burstiness, " of "parallel"
 #define IOP_SQL_TRANSFER(of)                                                                 \
     of "bytes, " of "ops, " of "bandwidth_max, " of "iops_max, " of "small_fraction, "       \
@@ -19,7 +19,7 @@
 #define IOP_SURVEY_COLUMNS                                                                   \
     "job, start, fs, side, cluster, \"user\", account, name, final, seconds, nodes,"         \
     " observed, small, opens, closes, meta_ops, meta, exact, exact_sizes,"                   \
-    " shared_nodes, "                                                                        \
+    " shared_nodes, wait_read, wait_write, wait_meta, "                                       \
     IOP_SQL_TRANSFER("read_") ", " IOP_SQL_TRANSFER("write_")
 /* clang-format on */
 
@@ -35,6 +35,7 @@ struct iop_survey_transfers {
 struct iop_survey_figures {
     double final, seconds, nodes, observed, small, opens, closes, meta_ops, getxattr;
     double exact, exact_sizes, shared_nodes;
+    struct iop_wait wait; /* only its seconds */
     struct iop_survey_transfers transfers[IOP_DIRECTIONS];
 };
 
@@ -56,6 +57,10 @@ int iop_survey_query_profiles(const struct iop_database *db, const struct iop_qu
                               bool of_traces,
                               void (*take)(void *context, const struct iop_survey_row *row),
                               void *context, struct iop_error *err);
+
+/* Whether any job that began in the query's period has another view than its nodes' counters. */
+int iop_survey_query_other_views(const struct iop_database *db, const struct iop_query *query,
+                                 bool *are_stored, struct iop_error *err);
 
 /* Counts the jobs that have no profile: `idle` had samples, and `unobserved` had none. Index 1 is
  * for those that started before `divide`. */

@@ -36,7 +36,7 @@ static void show_controls(struct iop_page *page, const struct iop_front *front) 
                                               { "7d", "7 days" },
                                               { "30d", "30 days" } };
     const struct iop_front_request *request = &front->request;
-    iop_html(page, "<p>The last ");
+    iop_html(page, "<div class=\"controls\"><p>The last ");
     for (size_t i = 0; i < IOP_COUNT_OF(choices); i++) {
         iop_html(page, "%s", i ? " · " : "");
         begin_link(page, request->fs);
@@ -48,6 +48,7 @@ static void show_controls(struct iop_page *page, const struct iop_front *front) 
     }
     iop_html(page, "</p>\n");
     iop_html_form(page, iop_front_form);
+    iop_html(page, "</div>\n");
 }
 
 /* A figure of the present is not known if the data has stopped. */
@@ -67,7 +68,7 @@ static void show_tiles(struct iop_page *page, const struct iop_front *front) {
     struct iop_label newest = iop_zoned_time_label(front->newest);
     char *age = iop_format(
         "%s old", iop_duration_label(iop_seconds(IOP_MAX(front->now - front->newest, 0))).text);
-    iop_html(page, "<div class=\"tiles\">");
+    iop_html(page, "<div class=\"tiles low\">");
     show_tile(page, front, iop_front_is_latest(front) ? "Open alerts" : "Alerts open then",
               iop_count_label((double)front->group_size[IOP_OPEN_ALERTS]),
               "about jobs and file systems");

@@ -146,7 +146,8 @@ static void show_incidents(struct iop_page *page, const struct iop_front *front)
         iop_html(page, "<h3>Incidents</h3>\n");
     for (size_t i = 0; i < shown; i++)
         iop_html_incident_summary(page, front->incidents.item[i].incident);
-    link_to_list(page, front, "incident", shown, front->incident_count);
+    if (shown < front->incident_count)
+        link_to_list(page, front, "incident", shown, front->incident_count);
 }
 
 void iop_front_attention(struct iop_page *page, const struct iop_front *front) {

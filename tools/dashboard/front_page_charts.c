@@ -88,7 +88,8 @@ static void draw_load(const struct charts *charts, enum iop_ranking by) {
 
 /* It shares a row with the next chart. Returns whether there is any. */
 static bool draw_latency(const struct charts *charts) {
-    static const char *const names[IOP_LATENCIES] = { "read", "write", "metadata" };
+    static const char *const names[IOP_LATENCIES] = { "read", "write",
+                                                      "metadata, without opens and closes" };
     struct iop_chart_series series[IOP_LATENCIES];
     size_t count = 0;
     for (unsigned i = 0; i < IOP_LATENCIES; i++)
@@ -165,12 +166,6 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
         iop_html(page, "<p class=\"missing\">No data in this range: no node reported.</p>\n");
         return;
     }
-    iop_html(page,
-             "<p class=\"note\">Hatched means that data is missing; idleness is "
-             "a flat zero. Click a time to see who caused the load.%s</p>\n",
-             charts.history->sampled ? " Over so long a range the totals are exact, and the jobs' "
-                                       "parts are estimated from a sample."
-                                     : "");
     IOP_EACH (record, front->incidents)
         if (strcmp(record->incident->fs, charts.history->fs) == 0)
             *IOP_PUSH(charts.incidents) =
@@ -181,6 +176,12 @@ void iop_front_charts(struct iop_page *page, const struct iop_front *front, size
     draw_heard(&charts);
     if (is_paired)
         iop_html(page, "</div>\n");
+    iop_html(page,
+             "<p class=\"note\">Hatched means that data is missing; idleness is "
+             "a flat zero. Click a time to see who caused the load.%s</p>\n",
+             charts.history->sampled ? " Over so long a range the totals are exact, and the jobs' "
+                                       "parts are estimated from a sample."
+                                     : "");
     if (page->links != IOP_SERVED_LINKS)
         show_leaders(&charts);
     free(charts.incidents.item);

@@ -1,5 +1,6 @@
 /* Writes the front page's tables of one moment: who loads a file system, how busy its targets are,
  * and how full they are. */
+#include "runtime/alerts/advice.h"
 #include "runtime/base/calendar.h"
 #include "schemas/records/metadata.h"
 #include "tools/dashboard/front_page.h"
@@ -52,14 +53,11 @@ static struct loaders loaders_of(const struct iop_load *load) {
 
 static void show_main_operation(struct iop_page *page, const struct iop_load *load,
                                 const struct iop_counters *counters) {
-    const char *name = NULL;
-    uint64_t most = 0;
-    IOP_EACH_BIT (i, counters->present & iop_metadata_counters(iop_side_of(load->side)))
-        if (counters->value[i] > most) {
-            most = counters->value[i];
-            name = iop_operation_name(i);
-        }
-    iop_html(page, "<b>%s</b>", name);
+    enum iop_side side = iop_side_of(load->side);
+    iop_html(page, "<b>%s</b>",
+             iop_metadata_count(counters, side) > 0
+                 ? iop_operation_name(iop_main_operation_of(counters, side))
+                 : NULL);
 }
 
 void iop_front_loader(struct iop_page *page, const char *id, bool unknown, const char *user,

@@ -87,6 +87,8 @@ static int list(const struct iop_invocation *call, const struct iop_output *out,
                     : iop_database_query(&db, IOP_PROFILE, &query, out, &count, err);
     if (rc == 0 && count == 0)
         iop_log("no stored profile matches");
+    if (rc == 0 && count > 0 && iop_query_remark(&query))
+        iop_log("%s", iop_query_remark(&query));
     if (rc == 0 && shortened && count == TABLE_ROWS)
         iop_log("the first %d by %s; --limit 0 shows all", TABLE_ROWS,
                 iop_query_orders[query.order]);

@@ -167,6 +167,8 @@ static void show_listing(struct iop_page *page, const struct iop_jobs_request *r
         iop_html(page, "<p id=\"extent\">%zu job%s with I/O began in this period.</p>\n",
                  (size_t)list->began, list->began == 1 ? "" : "s");
     show_orders(page, request);
+    if (iop_query_remark(&list->query))
+        iop_html(page, "<p class=\"note\">%s</p>\n", iop_query_remark(&list->query));
     if (list->is_job && list->profiles.count == 0) {
         iop_html(page, "<p>No profile matches, but the job is known: ");
         iop_html_job(page, list->search);

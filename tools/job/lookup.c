@@ -78,8 +78,8 @@ static int check_owner(const struct lookup *lookup) {
     return rc;
 }
 
-int iop_job_look_up(const struct iop_job_lookup *asked, const struct iop_database *db, FILE *text,
-                    const struct iop_output *records, struct iop_error *err) {
+static int look_up(const struct iop_job_lookup *asked, const struct iop_database *db, FILE *text,
+                   const struct iop_output *records, struct iop_error *err) {
     struct lookup lookup = { asked, db, records, err, 0 };
     struct iop_page page = { .links = IOP_NO_LINKS };
     int rc = asked->for_owner ? check_owner(&lookup) : 0;
@@ -96,4 +96,13 @@ int iop_job_look_up(const struct iop_job_lookup *asked, const struct iop_databas
         fputs(iop_buffer_text(&page.html), text);
     iop_buffer_free(&page.html);
     return rc;
+}
+
+/* A trace that was replayed on its own is a run too, with a uid at most. Its job's report has it,
+ * if it is surely that job's, so an owner need not be asked to choose between them. */
+int iop_job_look_up(const struct iop_job_lookup *asked, const struct iop_database *db, FILE *text,
+                    const struct iop_output *records, struct iop_error *err) {
+    struct iop_job_lookup joined = *asked;
+    joined.query.joins_traces = asked->for_owner;
+    return look_up(&joined, db, text, records, err);
 }

@@ -11,7 +11,7 @@
 
 enum { EARLIER_RUNS = 8, CANDIDATES = 24, NEIGHBOURS_BY_BYTES = 8, NEIGHBOURS_BY_META = 3 };
 
-const char *const iop_timed_names[] = { "read", "write", "metadata" };
+const char *const iop_timed_names[] = { "read", "write", "open", "close", "other metadata" };
 
 double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]) {
     return fmax(0, iop_count_as_real(bytes[IOP_READ])) +
@@ -66,10 +66,17 @@ static iop_time end_of(const struct iop_profile *profile) {
     return profile->run.start + (iop_time)(fmin(fmax(profile->seconds, 0), 1e10) * 1e6);
 }
 
+bool iop_has_latency(const struct iop_fs_view *fs_view) {
+    for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++)
+        if (isfinite(fs_view->latency[kind]))
+            return true;
+    return false;
+}
+
 static int read_usual_latency(struct iop_fs_view *fs_view, const struct iop_database *db,
                               struct iop_error *err) {
     const struct iop_profile *profile = fs_view->profile;
-    if (!isfinite(fmax(fmax(profile->latency.read, profile->latency.write), profile->latency.meta)))
+    if (!iop_has_latency(fs_view))
         return 0;
     return iop_load_median_latency(db, profile, profile->run.start - IOP_DAY, end_of(profile),
                                    fs_view->usual_latency, err);
@@ -184,8 +191,9 @@ static void add_fs_view(struct iop_job_data *job_data, const struct iop_profile 
     *IOP_PUSH(job_data->fs_views) =
         (struct iop_fs_view){ profile,
                               { profile->latency.read, profile->latency.write,
-                                profile->latency.meta },
-                              { NAN, NAN, NAN },
+                                profile->latency.by_operation[IOP_OPENS],
+                                profile->latency.by_operation[IOP_CLOSES], profile->latency.meta },
+                              { NAN, NAN, NAN, NAN, NAN },
                               .fs = view->place ? view->place : view->fs,
                               .repeats = view->best != view,
                               .is_left_out = !view->best };
@@ -309,13 +317,13 @@ static int read_traces(struct iop_job_data *job_data, const struct iop_database 
 /* A trace's profiles are of a run of their own: in a cluster of traces, and with ".trace" after the
  * id if it was replayed beside counters. */
 static int read_traced_profiles(struct iop_job_data *job_data, const struct iop_database *db,
-                                struct iop_error *err) {
+                                const char *cluster, struct iop_error *err) {
     struct iop_query query = iop_query_of_run(&job_data->run->run);
     char *marked = iop_format("%s.trace", query.job);
     const char *const ids[] = { query.job, marked };
     struct iop_record_list found = { 0 };
     int rc = 0;
-    query.cluster = "trace-posix";
+    query.cluster = cluster;
     for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(ids); i++) {
         query.job = ids[i];
         rc = iop_record_list_read(&found, db, IOP_PROFILE, &query, err);
@@ -328,11 +336,12 @@ static int read_traced_profiles(struct iop_job_data *job_data, const struct iop_
     return rc;
 }
 
-static bool has_only_counters(const struct iop_job_data *job_data) {
+static bool lacks_traced_profiles(const struct iop_job_data *job_data) {
     IOP_EACH (record, job_data->profiles)
         if (is_traced(record))
             return false;
-    return job_data->profiles.count > 0;
+    /* Without counters, the trace's own run tells all. But an owner is not shown that run. */
+    return job_data->profiles.count > 0 || job_data->for_owner;
 }
 
 /* If the data has stopped, the job may have gone on unseen for any time. */
@@ -360,8 +369,11 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
     rc = rc ? rc : iop_record_list_read(&job_data->alerts, db, IOP_ALERT, &query, err);
     drop_alerts_of_many(job_data);
     rc = rc || !in_full ? rc : read_traces(job_data, db, err);
-    if (rc == 0 && job_data->traces.count > 0 && !job_data->fs && has_only_counters(job_data))
-        rc = read_traced_profiles(job_data, db, err);
+    if (rc == 0 && job_data->traces.count > 0 && !job_data->fs && lacks_traced_profiles(job_data)) {
+        rc = read_traced_profiles(job_data, db, "trace-posix", err);
+        if (rc == 0 && job_data->profiles.count == 0)
+            rc = read_traced_profiles(job_data, db, "trace-mpiio", err);
+    }
     rc = rc || !in_full ? rc : check_staleness(job_data, db, err);
     if (job_data->for_owner) {
         drop_doubtful_darshan(job_data);

@@ -2,9 +2,8 @@
 #ifndef IOP_TOOLS_JOB_QUERY_H
 #define IOP_TOOLS_JOB_QUERY_H
 
+#include "runtime/database/load_query.h"
 #include "runtime/database/record_list.h"
-
-enum iop_timed { IOP_TIMED_READ, IOP_TIMED_WRITE, IOP_TIMED_META, IOP_TIMED_KINDS };
 
 /* Another job, with what it did while this one ran. */
 struct iop_neighbour {
@@ -49,6 +48,8 @@ struct iop_query iop_query_of_run(const struct iop_run_facts *run);
 int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *db, bool in_full,
                       struct iop_error *err);
 void iop_job_data_free(struct iop_job_data *job_data);
+
+bool iop_has_latency(const struct iop_fs_view *fs_view);
 
 /* Read and written; what is unknown adds nothing. */
 double iop_volume_of(const uint64_t bytes[IOP_DIRECTIONS]);

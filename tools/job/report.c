@@ -116,7 +116,7 @@ static void write_bursts(const struct iop_document *doc, const struct iop_profil
 }
 
 static void write_latency(const struct iop_document *doc, const struct iop_fs_view *view) {
-    if (!isfinite(fmax(fmax(view->latency[0], view->latency[1]), view->latency[2])))
+    if (!iop_has_latency(view))
         return;
     struct iop_doc_table *table =
         iop_doc_table_create((const char *[]){ "Request", ">This job", ">Usual", ">Ratio", NULL });

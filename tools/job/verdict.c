@@ -131,7 +131,7 @@ static void tell_gist(const struct iop_job_data *job_data, const struct iop_fs_v
         iop_buffer_printf(&text, ", and was busy with that for %s of its time",
                           iop_percent_label(profile->pattern.activity.intensity).text);
     iop_buffer_puts(&text, profile->final ? "." : ", so far.");
-    iop_describe_waiting(&text, iop_waiting_profile(job_data, fs_view));
+    iop_describe_waiting(&text, job_data, fs_view);
     if (profile->observed < well_observed)
         iop_buffer_printf(&text, " Only %s of the run was observed, so it may have done more.",
                           iop_percent_label(profile->observed).text);
@@ -166,14 +166,11 @@ static void tell_alert(const struct iop_alert *alert, const struct iop_document 
 static bool hint_at_metadata(const struct iop_profile *profile, const struct iop_document *doc) {
     const uint64_t *count = profile->counters.value;
     enum iop_side side = iop_side_of(profile->side);
-    uint64_t counted = profile->counters.present & iop_metadata_counters(side);
     double all = iop_metadata_count(&profile->counters, side);
-    if (!counted || all < many_operations || all < operations_per_second * profile->seconds)
+    if (isnan(all) || all < many_operations || all < operations_per_second * profile->seconds)
         return false;
     struct iop_io_mix mix = iop_io_mix_of(profile);
-    uint64_t most = (uint64_t)__builtin_ctzll(counted);
-    IOP_EACH_BIT (i, counted)
-        most = count[i] > count[most] ? i : most;
+    uint64_t most = iop_main_operation_of(&profile->counters, side);
     tell(doc, "info",
          iop_format("It made %s%s metadata operations on %s, %s of them %s.",
                     iop_profile_is_exact(profile) ? "" : "about ", iop_count_label(all).text,
@@ -225,8 +222,11 @@ static bool hint_at_one_node(const struct iop_profile *profile, const struct iop
 
 static bool hint_at_latency(const struct iop_fs_view *fs_view, const struct iop_document *doc) {
     const struct iop_profile *profile = fs_view->profile;
-    const uint64_t ops[] = { profile->transfer[IOP_READ].ops, profile->transfer[IOP_WRITE].ops,
-                             iop_counters_meta(&profile->counters, 0) };
+    const uint64_t ops[IOP_TIMED_KINDS] = { profile->transfer[IOP_READ].ops,
+                                            profile->transfer[IOP_WRITE].ops,
+                                            iop_counters_get(&profile->counters, IOP_OPENS, 0),
+                                            iop_counters_get(&profile->counters, IOP_CLOSES, 0),
+                                            iop_counters_meta(&profile->counters, 0) };
     for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
         double own = fs_view->latency[kind], usual = fs_view->usual_latency[kind];
         if (usual > 0 && own > slower * usual &&
@@ -236,8 +236,11 @@ static bool hint_at_latency(const struct iop_fs_view *fs_view, const struct iop_
                  iop_format("Its %s requests on %s took %s each, where %s is usual.",
                             iop_timed_names[kind], profile->fs, iop_duration_label(own).text,
                             iop_duration_label(usual).text),
-                 "Large requests take longer by nature; if these were not large, the file system "
-                 "was slow for this job.");
+                 kind > IOP_TIMED_WRITE ? "The file system was slow for this job, or many of its "
+                                          "processes used the same file or folder at once."
+                                        : "Large requests take longer by nature; if these were not "
+                                          "large, the file system "
+                                          "was slow for this job.");
             return true;
         }
     }

@@ -22,13 +22,23 @@ static const char *main_kind(const struct iop_wait *wait) {
                                 : "";
 }
 
-void iop_describe_waiting(struct iop_buffer *text, const struct iop_profile *profile) {
+static const char *name_source(const struct iop_profile *profile, const struct iop_profile *best) {
+    if (iop_side_of(profile->side) == IOP_SERVER)
+        return "By the servers' times, it";
+    if (profile == best)
+        return "It";
+    return iop_view_is_trace(iop_view_of(profile).kind) ? "By the program's own times, it"
+                                                        : "By its nodes' times, it";
+}
+
+void iop_describe_waiting(struct iop_buffer *text, const struct iop_job_data *job_data,
+                          const struct iop_fs_view *best) {
+    const struct iop_profile *profile = iop_waiting_profile(job_data, best);
     if (!profile || iop_wait_seconds(&profile->wait) == 0)
         return;
     const struct iop_wait *wait = &profile->wait;
     enum iop_wait_certainty certainty = iop_wait_certainty_of(profile);
-    iop_buffer_printf(text, " %s waited %s%s%s",
-                      certainty == IOP_WAIT_AT_LEAST ? "By the servers' times, it" : "It",
+    iop_buffer_printf(text, " %s waited %s%s%s", name_source(profile, best->profile),
                       certainty == IOP_WAIT_AT_LEAST  ? "at least "
                       : iop_profile_is_exact(profile) ? ""
                                                       : "about ",
@@ -46,14 +56,15 @@ void iop_describe_waiting(struct iop_buffer *text, const struct iop_profile *pro
 }
 
 void iop_write_waiting(const struct iop_document *doc, const struct iop_profile *profile) {
+    static const char *const names[] = { "read", "write", "metadata" };
     const double seconds[] = { profile->wait.read, profile->wait.write, profile->wait.meta };
     enum iop_wait_certainty certainty = iop_wait_certainty_of(profile);
     if (certainty == IOP_WAIT_UNKNOWN)
         return;
     struct iop_doc_table *table =
         iop_doc_table_create((const char *[]){ "Waited for", ">Time", ">Share", NULL });
-    for (size_t kind = 0; kind < IOP_TIMED_KINDS; kind++) {
-        iop_doc_add_text(table, iop_timed_names[kind]);
+    for (size_t kind = 0; kind < IOP_COUNT_OF(names); kind++) {
+        iop_doc_add_text(table, names[kind]);
         iop_doc_add_number(table, IOP_UNIT_SECONDS, seconds[kind], !iop_profile_is_exact(profile));
         iop_doc_add_share(table, seconds[kind] / iop_wait_seconds(&profile->wait), IOP_COLOUR_REST);
     }

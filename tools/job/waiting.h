@@ -10,8 +10,10 @@
 const struct iop_profile *iop_waiting_profile(const struct iop_job_data *job_data,
                                               const struct iop_fs_view *best);
 
-/* A sentence or two, after a blank. Nothing for NULL. */
-void iop_describe_waiting(struct iop_buffer *text, const struct iop_profile *profile);
+/* A sentence or two, after a blank. They name their view if it is not `best`. Nothing without
+ * times. */
+void iop_describe_waiting(struct iop_buffer *text, const struct iop_job_data *job_data,
+                          const struct iop_fs_view *best);
 
 /* A section with the time by kind of call. Nothing without times. */
 void iop_write_waiting(const struct iop_document *doc, const struct iop_profile *profile);

@@ -250,13 +250,25 @@ static bool is_uncertain(const struct iop_month *month, const struct iop_owner_s
                                 iop_month_bytes(&fs->totals[fs->side][which].traffic));
 }
 
+/* Where the servers have each job's bytes, a share of a node would count its neighbours' again. */
+static const double *bytes_of(const struct iop_month *month, const struct iop_owner_sums *sums,
+                              const struct iop_month_fs *fs, size_t which) {
+    double served = fs ? iop_month_bytes(&fs->totals[IOP_SERVER][which].traffic) : 0;
+    return served > 0 && iop_month_side_of_jobs(fs, which) == IOP_SERVER &&
+                   iop_side_of(sums->side) == IOP_CLIENT &&
+                   iop_month_is_traced(month, fs, which, served)
+               ? sums->own_bytes
+               : sums->bytes;
+}
+
 /* Waiting is the clients' wherever they report, since the servers see only a part of it. */
 static void take_sums(void *context, const struct iop_owner_sums *sums) {
     struct sums_reader *reader = context;
     struct iop_month *month = reader->month;
     struct iop_month_fs *fs = find_fs(month, sums->fs);
     struct iop_month_owner part = iop_month_nobody();
-    const struct iop_month_traffic traffic = { { sums->bytes[IOP_READ], sums->bytes[IOP_WRITE] },
+    const double *bytes = bytes_of(month, sums, fs, reader->which);
+    const struct iop_month_traffic traffic = { { bytes[IOP_READ], bytes[IOP_WRITE] },
                                                sums->metadata,
                                                fs && is_uncertain(month, sums, fs, reader->which) };
     bool is_now = reader->which == IOP_THIS_MONTH;

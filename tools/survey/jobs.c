@@ -1,7 +1,7 @@
 #include "tools/survey/jobs.h"
 
 #include "schemas/records/metadata.h"
-#include "tools/survey/profiles.h"
+#include "tools/survey/shares.h"
 
 const char *const iop_survey_sides[2] = { "client", "server" };
 
@@ -16,6 +16,12 @@ struct surveyed_run {
 struct survey_scan {
     struct iop_survey *survey;
     const struct iop_survey_takers *take;
+    const struct iop_database *db;
+    struct iop_query query; /* of both periods */
+    void (*take_run)(struct survey_scan *scan, struct surveyed_run *run);
+    struct iop_survey_shares *shares; /* NULL until a job needs them */
+    struct iop_error *err;
+    int rc;
     /* The runs of one id that may get more profiles: one for each cluster that has it. */
     IOP_VECTOR(struct surveyed_run) open;
     IOP_VECTOR(struct surveyed_run *) traces;
@@ -98,16 +104,15 @@ static void join_traces(const struct survey_scan *scan, struct surveyed_run *run
     }
 }
 
-static void close_run(const struct survey_scan *scan, struct surveyed_run *run) {
+static void close_run(struct survey_scan *scan, struct surveyed_run *run) {
     const struct iop_surveyed_job *job = &run->job;
+    iop_surveyed_profiles_choose(&run->profiles);
     if (!run->is_joined)
-        iop_survey_add_up(scan->survey, scan->take, job, &run->profiles);
+        scan->take_run(scan, run);
     const char *const texts[] = { job->cluster, job->job, job->user, job->account, job->name };
     for (size_t i = 0; i < IOP_COUNT_OF(texts); i++)
         free((char *)texts[i]);
-    IOP_EACH (profile, run->profiles)
-        free(profile->fs);
-    free(run->profiles.item);
+    iop_surveyed_profiles_free(&run->profiles);
 }
 
 /* A requeued job's next start is rounded down, so runs may share less than a second. */
@@ -150,26 +155,63 @@ static void take_counted(void *scan, const struct iop_survey_row *row) {
 
 /* Traces and Darshan's profiles are read first, since they are runs of their own, and a trace's id
  * does not sort beside its job's. */
+static int scan_runs(struct survey_scan *scan) {
+    int rc = iop_survey_query_profiles(scan->db, &scan->query, true, take_traced, scan, scan->err);
+    rc = rc ? rc
+            : iop_survey_query_profiles(scan->db, &scan->query, false, take_counted, scan,
+                                        scan->err);
+    close_runs(scan, NULL, 0);
+    IOP_EACH (trace, scan->traces) {
+        close_run(scan, *trace);
+        free(*trace);
+    }
+    free(scan->open.item);
+    free((void *)scan->traces.item);
+    iop_map_free(&scan->traces_by_id);
+    return rc ? rc : scan->rc;
+}
+
+static void add_shares(struct survey_scan *scan, struct surveyed_run *run) {
+    iop_survey_shares_add(scan->shares, &run->job, &run->profiles);
+}
+
+/* A job's neighbours may be anybody's, so this second scan leaves no job of the periods out. */
+static int read_shares(struct survey_scan *scan) {
+    struct survey_scan all = {
+        .survey = scan->survey,
+        .db = scan->db,
+        .query = { .fs = scan->query.fs, .since = scan->query.since, .until = scan->query.until },
+        .take_run = add_shares,
+        .shares = iop_survey_shares_create(),
+        .err = scan->err,
+    };
+    bool has_other_views = false;
+    scan->shares = all.shares;
+    int rc = iop_survey_query_other_views(all.db, &all.query, &has_other_views, all.err);
+    rc = rc || !has_other_views ? rc : scan_runs(&all);
+    return rc ? rc : iop_survey_shares_settle(all.shares, all.db, &all.query, all.err);
+}
+
+static void add_to_survey(struct survey_scan *scan, struct surveyed_run *run) {
+    if (iop_survey_counts_a_share(&run->profiles)) {
+        if (!scan->shares)
+            scan->rc = read_shares(scan);
+        iop_survey_shares_correct(scan->shares, &run->job, &run->profiles);
+    }
+    iop_survey_add_up(scan->survey, scan->take, &run->job, &run->profiles);
+}
+
 int iop_survey_read(struct iop_survey *survey, const struct iop_database *db,
                     const struct iop_survey_takers *take, struct iop_error *err) {
-    struct survey_scan scan = { .survey = survey, .take = take };
     if (settle_periods(survey, db, err) != 0)
         return -1;
     if (survey->first_stored == IOP_NO_TIME)
         return 0;
-    struct iop_query both = survey->query;
-    both.since = survey->before == IOP_NO_TIME ? both.since : survey->before;
-    int rc = iop_survey_query_profiles(db, &both, true, take_traced, &scan, err);
-    rc = rc ? rc : iop_survey_query_profiles(db, &both, false, take_counted, &scan, err);
-    close_runs(&scan, NULL, 0);
-    IOP_EACH (trace, scan.traces) {
-        close_run(&scan, *trace);
-        free(*trace);
-    }
-    free(scan.open.item);
-    free((void *)scan.traces.item);
-    iop_map_free(&scan.traces_by_id);
+    struct survey_scan scan = { survey, take, db, survey->query, add_to_survey, .err = err };
+    scan.query.since = survey->before == IOP_NO_TIME ? scan.query.since : survey->before;
+    int rc = scan_runs(&scan);
+    iop_survey_shares_destroy(scan.shares);
     return rc ? rc
-              : iop_survey_query_quiet_jobs(db, &both, survey->query.since, survey->idle,
+              : iop_survey_query_quiet_jobs(db, &scan.query, survey->query.since, survey->idle,
                                             survey->unobserved, err);
 }

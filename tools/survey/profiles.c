@@ -27,6 +27,7 @@ void iop_surveyed_profile_read(struct iop_surveyed_profile *profile,
     profile->fs = iop_strdup(fs ? fs : "");
     profile->kind = iop_view_kind_of(row->cluster, profile->fs, row->side);
     profile->figures = row->figures;
+    profile->start = row->start;
     for (size_t d = 0; d < IOP_DIRECTIONS; d++)
         add_sizes(profile->sized_ops[d], row->size_histogram[d]);
 }
@@ -41,6 +42,14 @@ static bool is_exact(const struct iop_survey_figures *figures) {
            !(read->bytes_low < read->bytes_high) && !(write->bytes_low < write->bytes_high);
 }
 
+static double metadata_of(const struct iop_surveyed_profile *profile) {
+    const struct iop_survey_figures *figures = &profile->figures;
+    return iop_metadata_of_sums(figures->opens, figures->closes, figures->meta_ops,
+                                figures->getxattr,
+                                profile->kind == IOP_VIEW_SERVER ? IOP_SERVER : IOP_CLIENT);
+}
+
+/* As iop_view_of. */
 static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
     const struct iop_survey_figures *figures = &profile->figures;
     double bytes =
@@ -53,7 +62,8 @@ static struct iop_view view_of(const struct iop_surveyed_profile *profile) {
         .lacks_figure = isnan(bytes),
         .bytes = fmax(bytes, 0),
         .seconds = figures->seconds,
-        .metadata = fmax(figures->opens, 0) + fmax(figures->meta_ops, 0),
+        .metadata = fmax(metadata_of(profile), 0),
+        .wait = fmax(iop_wait_seconds(&figures->wait), 0),
     };
 }
 
@@ -104,9 +114,7 @@ static void add_metadata(const struct iop_surveyed_profile *profile,
     amounts->of[IOP_AMOUNT_OPENS] = figures->opens;
     amounts->of[IOP_AMOUNT_CLOSES] = figures->closes;
     amounts->of[IOP_AMOUNT_META_OPS] = figures->meta_ops;
-    amounts->of[IOP_AMOUNT_METADATA] =
-        iop_metadata_of_sums(figures->opens, figures->closes, figures->meta_ops, figures->getxattr,
-                             profile->kind == IOP_VIEW_SERVER ? IOP_SERVER : IOP_CLIENT);
+    amounts->of[IOP_AMOUNT_METADATA] = metadata_of(profile);
 }
 
 /* A trace's run is that of one command, and its nodes are ranks. */
@@ -149,6 +157,29 @@ static void derive(struct iop_job_io *io) {
 
 /* Metadata may come from another view than the bytes: a site may watch only its data servers, and a
  * trace has few kinds of operation. */
+void iop_surveyed_profiles_choose(struct iop_surveyed_profiles *profiles) {
+    size_t count = profiles->count;
+    if (count == 0)
+        return;
+    struct iop_view *of_bytes = profiles->of_bytes = iop_alloc(2 * count * sizeof *of_bytes);
+    struct iop_view *of_metadata = profiles->of_metadata = of_bytes + count;
+    for (size_t i = 0; i < count; i++) {
+        const struct iop_survey_figures *figures = &profiles->item[i].figures;
+        of_bytes[i] = of_metadata[i] = view_of(&profiles->item[i]);
+        of_metadata[i].lacks_figure = iop_view_is_trace(of_bytes[i].kind) ||
+                                      (isnan(figures->meta_ops) && isnan(figures->opens));
+    }
+    iop_choose_views(of_bytes, count);
+    iop_choose_views(of_metadata, count);
+}
+
+void iop_surveyed_profiles_free(struct iop_surveyed_profiles *profiles) {
+    IOP_EACH (profile, *profiles)
+        free(profile->fs);
+    free(profiles->item);
+    free(profiles->of_bytes);
+}
+
 void iop_survey_add_up(struct iop_survey *survey, const struct iop_survey_takers *take,
                        const struct iop_surveyed_job *job,
                        const struct iop_surveyed_profiles *profiles) {
@@ -158,16 +189,7 @@ void iop_survey_add_up(struct iop_survey *survey, const struct iop_survey_takers
         return;
     }
     struct iop_job_io io;
-    struct iop_view *of_bytes = iop_alloc(2 * count * sizeof *of_bytes),
-                    *of_metadata = of_bytes + count;
-    for (size_t i = 0; i < count; i++) {
-        const struct iop_survey_figures *figures = &profiles->item[i].figures;
-        of_bytes[i] = of_metadata[i] = view_of(&profiles->item[i]);
-        of_metadata[i].lacks_figure = iop_view_is_trace(of_bytes[i].kind) ||
-                                      (isnan(figures->meta_ops) && isnan(figures->opens));
-    }
-    iop_choose_views(of_bytes, count);
-    iop_choose_views(of_metadata, count);
+    const struct iop_view *of_bytes = profiles->of_bytes, *of_metadata = profiles->of_metadata;
     begin_io(&io, profiles);
     for (size_t i = 0; i < count; i++) {
         const struct iop_view *view = &of_bytes[i];
@@ -188,5 +210,4 @@ void iop_survey_add_up(struct iop_survey *survey, const struct iop_survey_takers
     }
     derive(&io);
     take->job(survey, job, &io);
-    free(of_bytes);
 }

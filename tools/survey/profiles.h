@@ -9,6 +9,7 @@
 struct iop_surveyed_profile {
     char *fs;
     enum iop_view_kind kind;
+    double start;
     struct iop_survey_figures figures;
     double sized_ops[IOP_DIRECTIONS][IOP_SURVEY_SIZES + 1];
 };
@@ -16,13 +17,18 @@ struct iop_surveyed_profile {
 struct iop_surveyed_profiles {
     struct iop_surveyed_profile *item;
     size_t count, capacity;
+    struct iop_view *of_bytes, *of_metadata; /* one for each profile, once they are chosen */
 };
 
-/* The caller frees its `fs`. */
 void iop_surveyed_profile_read(struct iop_surveyed_profile *profile,
                                const struct iop_survey_row *row);
 
-/* Gives the takers the job, and each of its file systems. */
+/* Chooses among the views, when the run has all its profiles. */
+void iop_surveyed_profiles_choose(struct iop_surveyed_profiles *profiles);
+
+void iop_surveyed_profiles_free(struct iop_surveyed_profiles *profiles);
+
+/* Gives the takers the job, and each of its file systems. The views must have been chosen. */
 void iop_survey_add_up(struct iop_survey *survey, const struct iop_survey_takers *take,
                        const struct iop_surveyed_job *job,
                        const struct iop_surveyed_profiles *profiles);

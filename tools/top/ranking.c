@@ -1,5 +1,6 @@
 #include "tools/top/ranking.h"
 
+#include "runtime/alerts/advice.h"
 #include "runtime/base/units.h"
 #include "schemas/records/metadata.h"
 
@@ -226,14 +227,15 @@ struct iop_top_ranking iop_top_rank(const struct iop_load *load, struct iop_top_
 }
 
 const char *iop_top_main_operation(const struct iop_top_row *row, double *share) {
-    const char *name = NULL;
+    uint64_t operation = IOP_OPENS;
     double most = 0;
     IOP_EACH_BIT (i, IOP_OPERATIONS) {
         if (row->rate[i] > most) {
             most = row->rate[i];
-            name = iop_operation_name(i);
+            operation = i;
         }
     }
-    *share = name ? most / row->amount[IOP_BY_META] : (double)NAN;
-    return name;
+    operation = iop_main_operation(operation, most, row->rate[IOP_CREATE]);
+    *share = most > 0 ? row->rate[operation] / row->amount[IOP_BY_META] : (double)NAN;
+    return most > 0 ? iop_operation_name(operation) : NULL;
 }

@@ -27,27 +27,38 @@ static const char *if_stored(const struct iop_database *db, const char *column,
 
 /* Both have the same columns. The caller frees the text. */
 static char *select_jobs(const char *filter) {
-    return iop_format(
-        "SELECT account, \"user\", NULL, NULL, count(*),"
-        " sum(nullif(nodes, 0) * (\"end\" - start) / 3600.0), NULL, NULL, NULL, NULL, 0, 2"
-        " FROM jobs WHERE " IN_PERIOD "%s GROUP BY account, \"user\""
-        " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST",
-        filter);
+    return iop_format("SELECT account, \"user\", NULL, NULL, count(*),"
+                      " sum(nullif(nodes, 0) * (\"end\" - start) / 3600.0), NULL, NULL, NULL, "
+                      "NULL, NULL, NULL, 0, 2"
+                      " FROM jobs WHERE " IN_PERIOD "%s GROUP BY account, \"user\""
+                      " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST",
+                      filter);
 }
+
+#define SUM_OF_OWN(bytes)                                                                 \
+    "sum(CAST(CASE WHEN shared_nodes THEN coalesce(" bytes "_low, " bytes ") ELSE " bytes \
+    " END AS DOUBLE PRECISION))"
 
 static char *select_profiles(const struct iop_database *db, const char *filter) {
     return iop_format(
         "SELECT account, \"user\", fs, side, NULL, NULL, sum(CAST(read_bytes AS DOUBLE PRECISION)),"
         " sum(CAST(write_bytes AS DOUBLE PRECISION)),"
         " sum(CASE WHEN coalesce(meta_ops, opens, closes) IS NOT NULL THEN %s END), sum(%s),"
-        " max(CASE WHEN %s THEN 0 ELSE 1 END),"
-        " coalesce((SELECT min(1 + " OTHER_LACKS " - " OWN_LACKS ") FROM profiles AS other"
-        " WHERE other.job = own.job AND other.fs = own.fs AND other.side != own.side"
-        " AND (other.cluster = own.cluster) IS NOT FALSE AND (other.start + 0 = own.start"
-        " OR other.start + 1 <= own.\"end\" AND own.start + 1 <= other.\"end\")"
-        " AND other.\"end\" >= ?1 AND other.\"end\" < ?2), 2) AS standing"
-        " FROM profiles AS own WHERE " IN_PERIOD "%s GROUP BY account, \"user\", fs, side, standing"
-        " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side, standing",
+        " " SUM_OF_OWN("read_bytes") ", " SUM_OF_OWN(
+            "write_bytes") ","
+                           " max(CASE WHEN %s THEN 0 ELSE 1 END),"
+                           " coalesce((SELECT min(1 + " OTHER_LACKS " - " OWN_LACKS
+                           ") FROM profiles AS other"
+                           " WHERE other.job = own.job AND other.fs = own.fs AND other.side != "
+                           "own.side"
+                           " AND (other.cluster = own.cluster) IS NOT FALSE AND (other.start + 0 = "
+                           "own.start"
+                           " OR other.start + 1 <= own.\"end\" AND own.start + 1 <= other.\"end\")"
+                           " AND other.\"end\" >= ?1 AND other.\"end\" < ?2), 2) AS standing"
+                           " FROM profiles AS own WHERE " IN_PERIOD
+                           "%s GROUP BY account, \"user\", fs, side, standing"
+                           " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side, "
+                           "standing",
         db->engine == &iop_engine_sqlite ? IOP_METADATA_TERM(IOP_SQLITE_GETXATTR)
                                          : IOP_METADATA_TERM(IOP_POSTGRES_GETXATTR),
         if_stored(db, "wait_gpu_hours", "CAST(NULL AS DOUBLE PRECISION)"),
@@ -62,10 +73,14 @@ int iop_owner_sums_read(const struct iop_database *db, struct iop_report_period 
     const char *filter = account ? " AND account = ?3" : "";
     char *statements[] = { select_jobs(filter), select_profiles(db, filter) };
     struct iop_owner_sums sums;
-    double *const numbers[] = {
-        &sums.jobs,     &sums.node_hours,       &sums.bytes[IOP_READ], &sums.bytes[IOP_WRITE],
-        &sums.metadata, &sums.gpu_hours_waiting
-    };
+    double *const numbers[] = { &sums.jobs,
+                                &sums.node_hours,
+                                &sums.bytes[IOP_READ],
+                                &sums.bytes[IOP_WRITE],
+                                &sums.metadata,
+                                &sums.gpu_hours_waiting,
+                                &sums.own_bytes[IOP_READ],
+                                &sums.own_bytes[IOP_WRITE] };
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(statements); i++) {
         struct iop_rows rows;

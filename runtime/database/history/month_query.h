@@ -17,6 +17,7 @@ struct iop_owner_sums {
     const char *fs, *side; /* NULL for the jobs and node-hours, which are of no file system */
     double jobs, node_hours;
     double bytes[IOP_DIRECTIONS], metadata, gpu_hours_waiting;
+    double own_bytes[IOP_DIRECTIONS]; /* without the shares of nodes that may be other jobs' */
     bool is_estimate;
     /* Beside the other side's profiles of the same jobs. They have more if it has none. */
     enum { IOP_HAS_LESS, IOP_HAS_AS_MUCH, IOP_HAS_MORE } standing;

@@ -71,6 +71,59 @@ def test_the_servers_exact_figure_leads(iopulse, db):
         assert "300 MiB" in page and "150 MiB" not in page
 
 
+def test_an_idle_job_that_the_servers_never_saw_adds_nothing_to_the_survey(iopulse, db):
+    """Jobs 4 and 5 share another node, and nothing tells them apart."""
+    scenario = Scenario(10, ["n1", "n2"], ["OST0"]).job("1", 0, 10).job("2", 0, 10, user="bob")
+    scenario.job("3", 0, 10).job("4", 0, 10, ["n2"], "cyd").job("5", 0, 10, ["n2"], "dan")
+    for place, job in ("n1", None), ("OST0", "2"), ("n2", None):
+        scenario.does(place, 0, 10, job, read_bytes=MIB / 2, read_ops=1, opens=2, stat=3)
+    scenario.replay(iopulse, flags=("--db", db))
+
+    def totals(*flags):
+        found = survey(iopulse, db, *flags)
+        return [found[key] for key in ("read_bytes", "read_ops", "metadata_ops", "jobs_estimated")]
+    assert totals() == [600 * MIB, 1200, 6000, 4]
+    assert totals("--user", "ann") == [0, 0, 0, 2]
+    assert totals("--user", "cyd") == [150 * MIB, 300, 1500, 1]
+    assert totals("--user", "ann", "--side", "client") == [200 * MIB, 400, 2000, 2]
+
+
+def test_the_next_job_on_a_node_does_not_count_the_last_ones_bytes_again(iopulse):
+    scenario = Scenario(10, ["n1"], ["OST0"]).job("1", 0, 5.25).job("2", 5.25, 10)
+    scenario.writes("n1", 0, 5.25, 1).writes("OST0", 0, 5.25, 1, "1")
+    scenario.replay(iopulse, flags=("--db", "io.db"))
+    assert survey(iopulse, "io.db")["write_bytes"] == 315 * MIB
+
+
+def test_a_share_keeps_what_no_cgroup_accounts_for(iopulse):
+    replay = store_table(iopulse, "io.db", [
+        "node,fs,job,write_bytes", "n1,local,,3000", "n1,local-nvme,,1000",
+        "n1,local-cgroup,77,3600"])
+    with open(iopulse.folder / "jobs", "a") as jobs:
+        jobs.write(f"78|{START}|{START + 100}|n1\n")
+    iopulse.run(*replay)
+    assert survey(iopulse, "io.db")["write_bytes"] == 4000
+
+
+def test_the_order_by_waiting_says_that_it_has_its_own_views(iopulse, db):
+    """Only job 1's node times its calls. The servers have the exact bytes of both jobs."""
+    scenario = Scenario(10, ["n1", "n2"], ["OST0"]).job("1", 0, 9.75).job("2", 0, 9.75, ["n2"])
+    scenario.writes("n1", 0, 9.75, 1, latency=0.1).writes("n2", 0, 9.75, 1)
+    scenario.job("3", 9.75, 10, ["n1", "n2"])
+    scenario.writes("OST0", 0, 9.75, 1, "1").writes("OST0", 0, 9.75, 1, "2")
+    scenario.replay(iopulse, flags=("--db", db))
+    assert dict(listed(iopulse, db))["1"] == "work (server)"
+    assert dict(listed(iopulse, db, "--sort", "wait")) == {
+        "1": "work", "2": "work (server)", "3": "work"}
+    assert "By its nodes' times, it waited about" in text_of(iopulse, db, "job", 1)
+    remark = "from the view that times the job's calls best"
+    with serving(iopulse, db) as site:
+        for order in "wait", "bytes":
+            for said in (iopulse.run("jobs", "--db", db, "--sort", order).stderr,
+                         words(site.get(f"jobs?sort={order}")[2])):
+                assert (remark in said) == (order == "wait")
+
+
 def test_an_exact_client_goes_before_the_servers(iopulse, db):
     scenario = Scenario(10, ["n1"], ["OST0"]).job("1", 0, 10).does("n1", 0, 10, read_bytes=MIB / 2)
     scenario.does("OST0", 0, 10, "1", read_bytes=1024).replay(iopulse, flags=("--db", db))

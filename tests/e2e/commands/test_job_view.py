@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from scenario import MIB, Scenario, at
+from scenario import MIB, Scenario, at, minute_of
 from tiers import with_server
-from traces import dxt, nested
+from traces import START, dxt, nested
 
 NODES = ("n1", "n2", "n3", "n4")
 
@@ -183,3 +183,65 @@ def test_a_mistyped_file_system_is_told_from_an_idle_one(iopulse, command):
     stored(iopulse, crowd())
     said = [iopulse.run(*command, "--db", "io.db", "--fs", fs).stderr for fs in ("/work", "work")]
     assert 'no counters of "/work", but of work' in said[0] and "no counters" not in said[1]
+
+
+def test_opens_and_closes_have_their_own_latency(iopulse):
+    """Job 2's opens take ten times as long as is usual, and it makes no other call."""
+    scenario = Scenario(30, NODES).job("1", 0, 20).job("2", 20, 30)
+    lines = [*scenario.lines()][:2] + [dict(
+        type="sample", node="n1", fs="work", side="client", t0=at(minute), t1=at(minute + 1),
+        interval=60, opens=600, closes=600,
+        operation_time_us={"open": 600 * (2000 if minute < 20 else 20000), "close": 600 * 1000})
+        for minute in range(30)]
+    scenario.lines = lambda: lines
+    tell = stored(iopulse, scenario)
+    for text in tell("2"), words(page_of(iopulse, "2")):
+        assert re.search(r"open 20ms 2ms 10.00 close 1ms 1ms 1.00 other metadata \S \S", text)
+        assert "Its open requests on work took 20ms each, where 2ms is usual" in text
+    assert "is usual" not in tell("1")
+
+
+def replay_trace(iopulse):
+    trace = dxt([("/s/mine", 0, "read", nested(0, MIB, (9, 2 * MIB)))])
+    (iopulse.folder / "trace.txt").write_text(trace + trace.replace("POSIX 0", "MPIIO 0"))
+    for layer in "posix", "mpiio":
+        iopulse.run("replay", "trace.txt", "--layer", layer, "--db", "io.db")
+
+
+def job_at_the_trace(minutes_later, cluster, writes=True):
+    start = minute_of(START) + minutes_later
+    scenario = Scenario(0).job("77", start - 1, start + 4)
+    scenario.jobs[0]["cluster"] = cluster
+    lines = [*scenario.lines(), dict(
+        type="sample", node="n1", fs="work", side="client", t0=at(start - 1), t1=at(start + 4),
+        interval=300, write_bytes=writes * MIB)]
+    scenario.lines = lambda: lines
+    return scenario
+
+
+@pytest.mark.parametrize("cluster, writes", [(None, True), ("oak", True), ("oak", False)])
+def test_a_trace_replayed_on_its_own_does_not_make_the_owner_unclear(iopulse, cluster, writes):
+    tell = stored(iopulse, job_at_the_trace(0, cluster, writes))
+    replay_trace(iopulse)
+    (iopulse.folder / "passwd").write_text("ann:x:1000\n")
+    logins = "-odatabase.logins=passwd"
+    text = tell("77", "--for-owner", logins)
+    assert text.count("Job 77") == 1 and "user ann" in text
+    assert "/s/mine" in page_of(iopulse, "77", logins)
+    assert ("wrote 1.00 MiB" if writes else "read 9.00 MiB") in text
+    assert "runs" not in tell("77", "--brief")
+
+
+def test_an_owner_gets_the_job_without_a_trace_of_another_uid(iopulse):
+    stored(iopulse, job_at_the_trace(0, "oak"))
+    replay_trace(iopulse)
+    (iopulse.folder / "passwd").write_text("ann:x:1001\nbob:x:1000\n")
+    page = page_of(iopulse, "77", "-odatabase.logins=passwd")
+    assert "1.00 MiB" in page and not re.search("/s/mine|bob|9.00 MiB", page)
+
+
+def test_a_trace_of_another_time_may_be_another_users(iopulse):
+    replay_trace(iopulse)
+    assert "read 9.00 MiB" in iopulse.run("job", 77, "--db", "io.db", "--for-owner").stdout
+    stored(iopulse, job_at_the_trace(60, "oak"))
+    assert "say which one is meant" in iopulse.refusal("job", 77, "--db", "io.db", "--for-owner")

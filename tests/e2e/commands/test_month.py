@@ -222,6 +222,16 @@ def test_each_job_is_counted_from_the_side_that_has_it(iopulse, sqlite, damage):
     assert f"{read:,.0f} B, an estimate" in page
 
 
+def test_a_share_of_a_node_is_not_added_to_the_servers_figures(iopulse, sqlite):
+    job = year.job_on("n1", month(12) + 10 * DAY)
+    sqlite.run(f"DELETE FROM profiles WHERE job = '{job}' AND side = 'server';"
+               f"UPDATE profiles SET shared_nodes = TRUE, read_bytes_low = 0 WHERE job = '{job}'")
+    read = table(report(iopulse, sqlite, "--account", "physics"), "scratch")[-1]["Read"]
+    assert (read,) == numbers(sqlite, (
+        "sum(read_bytes)", "profiles", "account = 'physics' AND fs = 'scratch' AND "
+        "side = 'server' AND " + within('"end"', DECEMBER)))
+
+
 def test_a_month_that_nothing_traced_is_not_zero(iopulse, sqlite):
     for side in "client", "server":
         untrace(sqlite, side, month(12))

@@ -125,6 +125,26 @@ def test_no_call_is_timed_twice(iopulse, side, seconds):
     assert scenario.replay(iopulse).profiles[0]["wait"]["meta"] == seconds
 
 
+@pytest.mark.parametrize("creates, main, advice", [
+    (36_000, "create", "write into a few large files"), (12_000, "open", "Open files once")])
+def test_opens_that_make_files_are_told_as_creates(iopulse, creates, main, advice):
+    """Job 1 raises an alert, and job 2 gets only a hint."""
+    scenario = Scenario(0).job("1", 0, 130).job("2", 0, 130, ["n2"], "bob")
+    lines = [*scenario.lines()] + [dict(
+        type="sample", node=MDT, fs="work", side="server", job=job, t0=at(minute),
+        t1=at(minute + 1), interval=60, opens=36_000 * times, closes=36_000 * times,
+        meta={"create": creates * times}, metadata_target=True)
+        for minute in range(130) for job, times in [("1", 2), ("2", 1)]]
+    scenario.lines = lambda: lines
+    [alert] = scenario.replay(iopulse, flags=["--db", "io.db"]).fired("metadata_storm")
+    assert alert["operation"] == main and advice in alert["advice"]
+    hint = " ".join(iopulse.run("job", 2, "--db", "io.db").stdout.split())
+    assert f"of them {main}." in hint and advice in hint
+    assert f" {main}" in iopulse.run("top", "--db", "io.db", "--at", at(5)).stdout
+    with serving(iopulse, iopulse.folder / "io.db") as site:
+        assert f"<b>{main}</b>" in site.get("")[2]
+
+
 def test_verdicts_and_lists(iopulse, db):
     healthy, waiting, streaming = (iopulse.run("job", job, "--db", db).stdout for job in "124")
     assert "It waited 1m30s, mostly for reads: 5% " in healthy and "io_bound" not in healthy

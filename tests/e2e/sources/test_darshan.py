@@ -251,6 +251,7 @@ def test_a_log_must_fit_the_metadata_and_the_waiting_too(iopulse, more, is_best)
     iopulse.run("replay", "a", "b", *inputs, "--db", "io.db")
     brief = iopulse.run("job", 77, "--brief", "--db", "io.db").stdout
     assert ("read 16.0 KiB" in brief) == is_best, brief
+    assert surveyed(iopulse)["read_bytes"] == is_best * 16384
 
 
 def test_a_job_table_without_counters_is_said_to_be_unused(iopulse):
