@@ -83,7 +83,7 @@ static void count_node(struct health_tally *tallies, const struct iop_processor_
 }
 
 static void summary_send(struct iop_summary *summary, struct iop_statuses *statuses,
-                         const struct iop_processor_host *host) {
+                         const struct iop_processor_host *host, iop_time interval) {
     size_t count = statuses->fs_sides.count;
     struct iop_fs_side_health *fs_sides = iop_alloc(count * sizeof *fs_sides);
     struct health_tally *tallies = iop_alloc(statuses->fs_sides.by_name.count * sizeof *tallies);
@@ -105,7 +105,8 @@ static void summary_send(struct iop_summary *summary, struct iop_statuses *statu
                                    iop_next_revision(host, &(uint64_t){ 0 }),
                                    summary->rejects,
                                    { fs_sides, count },
-                                   { firing, summary->firing.count } });
+                                   { firing, summary->firing.count },
+                                   iop_seconds(interval) });
     summary->sent = host->arrival;
     summary->is_urgent = false;
     free(fs_sides);
@@ -340,7 +341,7 @@ static void take_live(struct health *self, const struct iop_processor_host *host
         else
             take_progress(self, host, record->progress);
         if (self->summary.is_urgent || llabs(host->arrival - self->summary.sent) >= self->interval)
-            summary_send(&self->summary, statuses, host);
+            summary_send(&self->summary, statuses, host, self->interval);
     }
 }
 

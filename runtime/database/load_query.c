@@ -18,6 +18,18 @@ enum { MOST_NAMED = 20, STARTS_PER_STATEMENT = 128 };
 /* For the job feed and the way to the database. */
 #define USUAL_DELAY IOP_MINUTE
 
+/* Load that is newer than the heartbeat is from a processor or a sink that keeps none. */
+static int check_heartbeat(struct iop_newest_load *newest, const struct iop_database *db,
+                           iop_time now, struct iop_error *err) {
+    double due = NAN;
+    if (db->outdated && !iop_schema_has(db, "heartbeat", NULL))
+        return 0;
+    int rc = iop_database_number(db, IOP_SQL_VETTED "SELECT due FROM heartbeat", IOP_NO_VALUES,
+                                 &due, err);
+    newest->is_stale |= iop_seconds(newest->end) <= due && due < iop_seconds(now);
+    return rc;
+}
+
 /* An interval's load waits for a silent node for a minute, or for three of its readings. The latest
  * jobs tell how far apart those are. */
 static int judge_age(struct iop_newest_load *newest, const struct iop_database *db, iop_time now,
@@ -32,7 +44,7 @@ static int judge_age(struct iop_newest_load *newest, const struct iop_database *
     newest->patience = newest->interval + USUAL_DELAY +
                        iop_time_from_seconds(fmin(fmax(3 * reading, 60), iop_seconds(IOP_DAY)));
     newest->is_stale = now - newest->end > newest->patience;
-    return rc;
+    return rc ? rc : check_heartbeat(newest, db, now, err);
 }
 
 /* What a node with a wrong clock dated in the future counts only if there is nothing else. */

@@ -15,7 +15,7 @@ struct iop_newest_load {
     bool is_live;      /* it is not from a replay */
     iop_time present;  /* from which "03:12" and "2h" count back: in a replay, its own end */
     iop_time patience; /* how old live load can be while all is well */
-    bool is_stale;     /* it is live, and older than that */
+    bool is_stale;     /* it is live, and older than that, or the heartbeat is overdue */
 };
 
 int iop_find_newest_load(struct iop_newest_load *newest, const struct iop_database *db,

@@ -221,6 +221,8 @@ const struct iop_schema_object iop_schema_objects[] = {
     { "positions", "CREATE TABLE positions (topic TEXT, \"partition\" INTEGER,"
                    " \"offset\" BIGINT NOT NULL, latest_us BIGINT NOT NULL,"
                    " PRIMARY KEY (topic, \"partition\"))", NULL, NULL },
+    { "heartbeat", "CREATE TABLE heartbeat (id INTEGER PRIMARY KEY, due DOUBLE PRECISION NOT NULL)",
+      NULL, NULL },
     { 0 },
 };
 

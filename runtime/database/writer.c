@@ -289,3 +289,12 @@ int iop_position_read(const struct iop_database *db, struct iop_position *positi
     }
     return iop_rows_close(&rows, err);
 }
+
+/* The latest promise of all partitions and writers holds, since any of them keeps the pages live.
+ */
+int iop_heartbeat_store(const struct iop_database *db, iop_time due, struct iop_error *err) {
+    return iop_database_execute(db,
+                                "INSERT INTO heartbeat (id, due) VALUES (1, ?1) ON CONFLICT (id)"
+                                " DO UPDATE SET due = ?1 WHERE heartbeat.due < ?1",
+                                IOP_VALUES(iop_time_value(due)), err);
+}

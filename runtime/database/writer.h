@@ -27,4 +27,8 @@ int iop_position_store(const struct iop_database *db, const struct iop_position 
 int iop_position_read(const struct iop_database *db, struct iop_position *position,
                       struct iop_error *err);
 
+/* Notes by when the next health record should have been stored. Readers take the data to be stale
+ * after that, which is much sooner than they could tell from the load. */
+int iop_heartbeat_store(const struct iop_database *db, iop_time due, struct iop_error *err);
+
 #endif

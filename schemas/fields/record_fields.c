@@ -553,6 +553,7 @@ static const struct iop_field health[] = {
     { FIELD("rejects", COUNT, rejects) },
     { LIST("file_systems", file_systems, ITEM(fs_side_health), struct iop_fs_side_health) },
     { LIST("firing", firing, ITEM(alert_count), struct iop_alert_count) },
+    { FIELD("interval", REAL, interval) },
     IOP_FIELDS_END,
 };
 #undef SELF

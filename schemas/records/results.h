@@ -251,6 +251,7 @@ struct iop_health {
     uint64_t rejects;
     struct iop_list file_systems; /* of struct iop_fs_side_health */
     struct iop_list firing;       /* of struct iop_alert_count */
+    double interval;              /* health.interval, in seconds */
 };
 
 struct iop_totals {

@@ -1,11 +1,16 @@
 /* Stores results, each once, together with how far the results topic has been read. */
 #include "sinks/database/database.h"
 
+#include "runtime/base/calendar.h"
 #include "runtime/database/retention.h"
 #include "runtime/database/schema.h"
 #include "runtime/database/writer.h"
 
+#include <math.h>
+
 #define SWEEP_PER_COMMIT (IOP_SECOND / 2)
+/* For a slow commit, and for the clock of the host that reads the heartbeat. */
+#define HEARTBEAT_MARGIN (5 * IOP_SECOND)
 
 struct database {
     struct iop_database_settings settings; /* first, since the options are its members */
@@ -13,6 +18,7 @@ struct database {
     struct iop_writer *writer;
     struct iop_retention_pass sweep;
     bool in_transaction;
+    iop_time patience; /* for the next health record, if this transaction has had one; or 0 */
     IOP_VECTOR(char *) replays; /* of which this transaction has rows */
 };
 
@@ -37,7 +43,7 @@ static int open_database(void *instance, const struct iop_sink_host *host,
                          struct iop_sink_needs *needs, struct iop_error *err) {
     struct database *self = instance;
     (void)host;
-    *needs = (struct iop_sink_needs){ iop_stored_types(), true };
+    *needs = (struct iop_sink_needs){ iop_stored_types() | IOP_BIT(IOP_HEALTH), true };
     if (iop_database_open(&self->db, &self->settings, true, err) == 0)
         self->writer = iop_writer_create(&self->db, err);
     return self->writer ? 0 : -1;
@@ -92,8 +98,25 @@ static bool is_between_turns(const struct iop_record *record) {
            !record->profile->timeline.series[IOP_SERIES_OBSERVED].items;
 }
 
+/* A health record comes with the first reading after its interval. Twice that interval lets one be
+ * missed. Gives 0 for a record that does not tell both. */
+static iop_time patience_after(const struct iop_health *health) {
+    const struct iop_fs_side_health *fs_sides = health->file_systems.items;
+    double reading = NAN;
+    for (size_t i = 0; i < health->file_systems.count; i++)
+        reading = fmin(reading, fs_sides[i].interval);
+    double seconds = 2 * health->interval + reading;
+    return seconds > 0 && seconds < iop_seconds(IOP_DAY)
+               ? iop_time_from_seconds(seconds) + HEARTBEAT_MARGIN
+               : 0;
+}
+
 static int write_row(void *instance, const struct iop_record *record, struct iop_error *err) {
     struct database *self = instance;
+    if (record->type == IOP_HEALTH) {
+        self->patience = IOP_MAX(self->patience, patience_after(record->health));
+        return 0;
+    }
     if (is_between_turns(record))
         return 0;
     note_stream(self, record->stream);
@@ -110,6 +133,9 @@ static int commit(void *instance, const struct iop_position *positions, size_t c
         rc = iop_position_store(&self->db, &positions[i], err);
     IOP_EACH (stream, self->replays)
         rc = rc ? rc : iop_retention_note_replay(&self->db, *stream, err);
+    if (rc == 0 && self->patience > 0)
+        rc = iop_heartbeat_store(&self->db, iop_wall_clock() + self->patience, err);
+    self->patience = 0;
     rc = rc ? rc : iop_database_commit(&self->db, err);
     forget_replays(self);
     self->in_transaction = false;

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ import pytest
 from databases import SqliteFile
 from fake_node import FakeNode
 from harness import BIN, Program, wait_for
-from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, make_live, serving, store_day
+from pages import HOSTILE, HOUR, MIDNIGHT, MINUTE, serving, store_day
 from probe_history import contended, save
 
 FLAGS = ["--headless=new", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
@@ -269,7 +270,8 @@ def test_live_pages_show_a_silent_node_and_then_a_dead_processor(iopulse, agent,
         assert "n4" in chromium.text("#list")
 
         processor.kill()
-        make_live(db, age=HOUR)
+        assert db.rows("SELECT due FROM heartbeat")[0]["due"] <= time.time() + 2 * 15 + 0.25 + 5
+        db.run('UPDATE heartbeat SET due = (SELECT max("end") FROM load)')
         for path in "", "jobs", "job?id=7", "alerts":
             chromium.driver.get(front + path)
             banner = chromium.find("[role=alert]")

@@ -142,6 +142,17 @@ def test_live_data_that_has_stopped_is_stale_on_every_page(iopulse, tmp_path):
     assert "The data is stale" in iopulse.run("job", "105", "--db", db).stdout
 
 
+def test_an_overdue_heartbeat_is_stale_while_the_load_is_still_recent(iopulse, tmp_path):
+    db = SqliteFile(store_day(iopulse, tmp_path / "io.db"))
+    make_live(db, age=30)
+    with serving(iopulse, db.address) as site:
+        # The last is older than the load, which must then be from a writer that keeps none.
+        for due, is_stale in (HOUR, False), (20, True), (-1, False):
+            db.run("DELETE FROM heartbeat;"
+                   f'INSERT INTO heartbeat SELECT 1, max("end") + {due} FROM load')
+            assert ("This data is stale" in site.get("jobs")[2]) == is_stale
+
+
 @pytest.mark.parametrize("query, expected", [
     ("", "104 105 103 102 101"), ("sort=bytes", "101 103 105 102 104"), ("q=+103+", "103"),
     ("q=ada", "105 101"), ("q=lab-bob", "102"), ("q=restart", "103"), ("q=CLIM", "105 101"),
