@@ -31,6 +31,8 @@ struct incidents_fs {
     iop_time last_bin;        /* and of its bins */
     iop_time sent;            /* the interval in which the open incidents last went out */
     iop_time lacks_beginning; /* an incident that began by then has lost its first bins */
+    iop_time timed_until;     /* the end of the latest sample with times */
+    iop_time outage[2];       /* from when to when there last were none for longer than `history` */
     uint64_t revision;
     bool is_changed; /* by an alert, since the incidents last went out */
 };
@@ -64,6 +66,11 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
     struct incidents_fs *fs = fs_of(self, sample->fs);
     fs->is_timed[sample->side] = true;
     fs->grain = IOP_MAX(fs->grain, sample->interval);
+    if (sample->t0 - fs->timed_until > self->history) {
+        fs->outage[0] = fs->timed_until;
+        fs->outage[1] = sample->t0;
+    }
+    fs->timed_until = IOP_MAX(fs->timed_until, sample->t1);
     for (size_t i = 0; i < attribution->share_count; i++) {
         const struct iop_share *share = &attribution->shares[i];
         struct iop_call_history *history = iop_sparse_get(&fs->by_slot, share->slot);
@@ -248,6 +255,11 @@ static void take_watermark(struct incidents *self, const struct iop_processor_ho
         iop_fs_sides_remove(&self->file_systems, fs, release_fs);
 }
 
+/* Hours without data add nothing to the sums, and must not pass for a part of an incident. */
+static iop_time end_of_sums(const struct incidents_fs *fs) {
+    return IOP_MIN(fs->settled, fs->settled <= fs->outage[1] ? fs->outage[0] : fs->timed_until);
+}
+
 static void take_alert(struct incidents *self, const struct iop_processor_host *host,
                        const struct iop_alert *alert) {
     if (!alert->fs || !iop_is_incident_rule(alert->rule) || !iop_is_shared_fs(alert->fs))
@@ -260,7 +272,7 @@ static void take_alert(struct incidents *self, const struct iop_processor_host *
         if (is_first && strcmp(alert->state, "firing") == 0 && alert->since <= fs->settled)
             fs->lacks_beginning = fs->settled;
         /* The sums cannot be divided any more, so an incident covers all that they hold. */
-        iop_alert_spans_take(&fs->spans, alert, host->runs, fs->last_end, fs->settled);
+        iop_alert_spans_take(&fs->spans, alert, host->runs, fs->last_end, end_of_sums(fs));
         fs->is_changed = true;
     }
 }
@@ -310,6 +322,13 @@ static void persist_fs(void *item, struct iop_state *state) {
         iop_state_i64(state, times[i]);
     iop_state_u64(state, &fs->revision);
     iop_state_bool(state, &fs->is_changed);
+    if (state->version >= 2) {
+        iop_state_i64(state, &fs->timed_until);
+        iop_state_i64(state, &fs->outage[0]);
+        iop_state_i64(state, &fs->outage[1]);
+    } else {
+        fs->timed_until = latest_of(fs);
+    }
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
         iop_state_bool(state, &fs->is_timed[side]);
         if (fs->is_timed[side])
@@ -348,5 +367,5 @@ const struct iop_processor iop_processor_incidents = {
     .on_second_thread = true,
     .take_attribution = take_attribution,
     .persist = persist,
-    .state_version = 1,
+    .state_version = 2,
 };

@@ -224,6 +224,7 @@ const struct iop_producer iop_producer_sacct = {
                 .size = sizeof(struct sacct),
                 .release = release },
     .yields = IOP_JOB,
+    .repeats_running_jobs = true,
     .recognise = recognise,
     .parse = parse,
     .finish = finish,

@@ -94,6 +94,7 @@ const struct iop_producer iop_producer_sacct_json = {
                 .size = sizeof(struct iop_json_jobs),
                 .release = iop_json_jobs_release },
     .yields = IOP_JOB,
+    .repeats_running_jobs = true,
     .takes_pieces = true,
     .recognise = recognise,
     .parse = parse,

@@ -385,14 +385,19 @@ int iop_replays_delete_darshan_run(const struct iop_database *db, const struct i
     return rc;
 }
 
+/* A gap can be filled only from the state before it, however late it is noticed. Where logs have a
+ * gap every day, only the latest of those states stay. */
 static int drop_old_states(const struct iop_database *db, const struct iop_stored_replays *stored,
-                           const struct iop_stored_replay *replay, struct iop_error *err) {
+                           const struct iop_stored_replay *replay, iop_time max_gap,
+                           struct iop_error *err) {
     int rc = 0;
-    for (size_t age = 1; rc == 0 && age <= stored->count; age++) {
+    for (size_t age = 1, gaps = 0; rc == 0 && age <= stored->count; age++) {
+        iop_time next = replay->coverage.first;
         replay = iop_stored_replay_named(stored, replay->follows);
         if (!replay)
             break;
-        if (age >= KEPT_STATES && replay->has_state)
+        bool precedes_gap = next - replay->coverage.last > max_gap && ++gaps < KEPT_STATES;
+        if (age >= KEPT_STATES && replay->has_state && !precedes_gap)
             rc = iop_database_execute(db, "UPDATE replays SET state = NULL WHERE stream = ?",
                                       IOP_VALUES(iop_text_value(replay->stream)), err);
     }
@@ -404,7 +409,8 @@ char *iop_replays_state_text(const struct iop_buffer *state) {
 }
 
 int iop_replays_write(const struct iop_database *db, const struct iop_stored_replays *stored,
-                      struct iop_stored_replay *replay, const char *state, struct iop_error *err) {
+                      struct iop_stored_replay *replay, const char *state, iop_time max_gap,
+                      struct iop_error *err) {
     struct iop_buffer bytes = { 0 };
     struct iop_state saver = iop_state_saver(&bytes);
     iop_state_u32(&saver, &(uint32_t){ COVERAGE_VERSION });
@@ -422,5 +428,5 @@ int iop_replays_write(const struct iop_database *db, const struct iop_stored_rep
         err);
     free(coverage);
     iop_buffer_free(&bytes);
-    return rc ? rc : drop_old_states(db, stored, replay, err);
+    return rc ? rc : drop_old_states(db, stored, replay, max_gap, err);
 }

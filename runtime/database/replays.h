@@ -47,9 +47,11 @@ int iop_replays_delete_superseded(const struct iop_database *db, const char *str
 int iop_replays_delete_darshan_run(const struct iop_database *db, const struct iop_run_facts *run,
                                    const char *uid, struct iop_error *err);
 
-/* `state` may be NULL. Of the replays that this one goes on from, only the latest keep theirs. */
+/* `state` may be NULL. Of the replays that this one goes on from, only the latest keep theirs,
+ * and those after which more than `max_gap` is missing. */
 int iop_replays_write(const struct iop_database *db, const struct iop_stored_replays *stored,
-                      struct iop_stored_replay *replay, const char *state, struct iop_error *err);
+                      struct iop_stored_replay *replay, const char *state, iop_time max_gap,
+                      struct iop_error *err);
 
 /* A state as iop_replays_write takes it. The caller frees it. Any thread may call this. */
 char *iop_replays_state_text(const struct iop_buffer *state);

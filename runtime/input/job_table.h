@@ -11,6 +11,7 @@ struct iop_job_table {
     struct iop_external_sort external_sort;
     bool given;         /* even if it is empty */
     bool lacks_raw_ids; /* it has an array's task, or the like, only under its alias */
+    bool is_listing;    /* a file of it has every job that ran in its hours, ended or not */
 };
 
 /* A hook's word of an end has no start. */

@@ -7,6 +7,10 @@
 #include "schemas/formats/buffer.h"
 #include "schemas/records/record.h"
 
+/* So long without a reading is a gap between daily totals, such as that of a night whose logs were
+ * not replayed. It is about the 2% that a month may lack and still count as whole. */
+#define IOP_GAP_IN_TOTALS (14 * IOP_HOUR)
+
 struct iop_latest_fullness {
     const char *fs;
     struct iop_buffer message;

@@ -110,6 +110,9 @@ struct iop_producer {
     bool takes_pieces;
     /* Other programs may have printed much before it, so it is looked for further down. */
     bool follows_noise;
+    /* A job table of this format that has a running job has it each time, until it tells its end.
+     */
+    bool repeats_running_jobs;
     /* Whether a line near the top of a file marks it as this format. The instance has its options
      * and nothing else. NULL if the producer reads no files. */
     bool (*recognise)(const void *self, const char *line);

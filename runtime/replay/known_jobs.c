@@ -92,6 +92,14 @@ bool iop_known_jobs_has_run(const struct iop_known_jobs *known, const struct iop
     return find_run(known, &print) != NULL;
 }
 
+bool iop_known_jobs_has_later_run(const struct iop_known_jobs *known, const struct iop_job *job) {
+    struct iop_job_print print = print_of(job);
+    for (size_t i = known->sorted; i-- > 0 && known->item[i].start > print.start;)
+        if (known->item[i].id == print.id)
+            return true;
+    return false;
+}
+
 bool iop_known_jobs_is_news(const struct iop_known_jobs *known, const struct iop_job *job) {
     struct iop_job_print print = print_of(job);
     const struct iop_job_print *run = find_run(known, &print);

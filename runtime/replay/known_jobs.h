@@ -34,6 +34,9 @@ int iop_known_jobs_check(const struct iop_known_jobs *known, const struct iop_jo
 /* Whether any row of this run is known. */
 bool iop_known_jobs_has_run(const struct iop_known_jobs *known, const struct iop_job *job);
 
+/* Whether this job has begun again after this run, as a requeued one does. */
+bool iop_known_jobs_has_later_run(const struct iop_known_jobs *known, const struct iop_job *job);
+
 /* Sets the job's end and state, if it knows them. The state lasts until the next call. */
 typedef int (*iop_end_finder)(void *context, struct iop_job *job, struct iop_error *err);
 

@@ -162,6 +162,7 @@ static int add_file(void *context, struct iop_reader *reader, struct iop_error *
     while (iop_reader_step(reader, &aside))
         ;
     replay->jobs.given |= producer->yields == IOP_JOB;
+    replay->jobs.is_listing |= producer->repeats_running_jobs;
     replay->tables += producer->yields == IOP_JOB;
     if (producer->check && producer->check(reader->self, err) != 0)
         return iop_fail_at(err, "%s", name);
@@ -518,9 +519,9 @@ static int add_found(void *merge, const struct iop_found *found, struct iop_erro
 int iop_replay_take_over(struct iop_replay *replay, iop_time last, struct iop_state *state,
                          struct iop_error *err) {
     struct input_pass pass = { .replay = replay };
-    int rc =
-        iop_saved_state_load(&replay->earlier, parts_of(&pass),
-                             replay->coverage.first - last > replay->settings.max_gap, state, err);
+    int rc = iop_saved_state_load(&replay->earlier, parts_of(&pass),
+                                  replay->coverage.first - last > replay->settings.max_gap,
+                                  replay->coverage.last, state, err);
     if (rc == 0)
         iop_gpfs_persist(&replay->gpfs, state);
     rc = rc ? rc : iop_holdback_read(&pass.held, add_found, replay->merge, err);

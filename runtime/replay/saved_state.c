@@ -167,9 +167,19 @@ static int check_jobs(struct iop_saved_state *saved, struct iop_job_table *table
     return rc ? rc : iop_external_sort_check(&table->external_sort, err);
 }
 
-/* A job whose end fell in missing hours would hold its nodes for ever. `listed` is NULL if none
- * are missing. */
-static int load_jobs(struct iop_job_table *table, struct iop_known_jobs *listed,
+/* A listing without duplicates has only the last run of a requeued job. */
+static bool is_requeued(const struct iop_job *job, const struct iop_saved_state *saved,
+                        const struct iop_known_jobs *listed, bool follows_gap) {
+    return !iop_known_jobs_has_run(listed, job) &&
+           (iop_known_jobs_has_later_run(&saved->known, job) ||
+            (!follows_gap && iop_known_jobs_has_later_run(listed, job)));
+}
+
+/* A job whose end no table tells would hold its nodes for ever, and take a part of later jobs' I/O.
+ * But a log of events rightly says nothing of a job that runs on, and a table need not have the
+ * minutes that are held back. */
+static int load_jobs(const struct iop_saved_state *saved, struct iop_job_table *table,
+                     struct iop_known_jobs *listed, bool follows_gap, iop_time last,
                      struct iop_state *state, struct iop_error *err) {
     struct iop_hosts hosts = { 0 };
     IOP_VECTOR(struct iop_job) running = { 0 };
@@ -178,24 +188,27 @@ static int load_jobs(struct iop_job_table *table, struct iop_known_jobs *listed,
         struct iop_job job = { 0 };
         persist_job(&job, &hosts, state);
         bool is_running = job.end == IOP_NO_TIME;
-        if (!state->failed)
+        bool is_over = !state->failed && is_running && table->is_listing &&
+                       is_requeued(&job, saved, listed, follows_gap);
+        if (!state->failed && (!is_over || job.start > saved->times.jobs_told))
             iop_job_table_add(table, &job);
-        if (!state->failed && listed && !is_running)
+        if (!state->failed && !is_running)
             iop_known_jobs_add(listed, &job);
         job.nodes.count = 0;
-        if (!state->failed && listed && is_running && !job.partial)
+        if (!state->failed && is_running && !job.partial && !is_over &&
+            (follows_gap || (table->is_listing && job.start < last - IOP_HOLDBACK)))
             *IOP_PUSH(running) = job;
         else
             free_job(&job);
     }
-    if (listed)
-        iop_known_jobs_sort(listed, IOP_NO_TIME);
+    iop_known_jobs_sort(listed, IOP_NO_TIME);
     IOP_EACH (job, running) {
         if (rc == 0 && !iop_known_jobs_has_run(listed, job))
             rc = iop_fail(err,
-                          "hours are missing since, and the job table does not say what became of "
-                          "job %s, which was running (give it a table of the missing hours, too)",
-                          job->id);
+                          "%sthe job table does not say what became of job %s, which was running "
+                          "(give it a table that reaches back to %s)",
+                          follows_gap ? "hours are missing since, and " : "", job->id,
+                          iop_zoned_time_label(IOP_MAX(saved->cut, job->start)).text);
         free_job(job);
     }
     free(running.item);
@@ -228,7 +241,8 @@ static void load_probes(struct iop_probe_list *probes, const struct iop_known_jo
 }
 
 int iop_saved_state_load(struct iop_saved_state *saved, struct iop_replay_parts parts,
-                         bool follows_gap, struct iop_state *state, struct iop_error *err) {
+                         bool follows_gap, iop_time last, struct iop_state *state,
+                         struct iop_error *err) {
     struct iop_known_jobs listed = { 0 };
     persist_times(&saved->times, state);
     iop_holdback_persist(parts.held, state);
@@ -238,7 +252,7 @@ int iop_saved_state_load(struct iop_saved_state *saved, struct iop_replay_parts 
     iop_known_jobs_persist(&saved->known, state);
     parts.jobs->given |= iop_state_has(state, false);
     int rc = state->failed ? 0 : check_jobs(saved, parts.jobs, &listed, err);
-    rc = rc ? rc : load_jobs(parts.jobs, follows_gap ? &listed : NULL, state, err);
+    rc = rc ? rc : load_jobs(saved, parts.jobs, &listed, follows_gap, last, state, err);
     if (rc == 0)
         load_probes(parts.probes, &saved->known, state);
     free(listed.item);

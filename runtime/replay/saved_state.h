@@ -46,10 +46,12 @@ void iop_saved_state_save(const struct iop_saved_state *earlier, struct iop_repl
                           struct iop_pass_times times, struct iop_state *state);
 
 /* Adds to the jobs and probes of the new input, and fills `held`. Fails if the new jobs contradict
- * what has been computed. `follows_gap` says that hours are missing between the two replays.
- * A state that cannot be read shows in `state`. */
+ * what has been computed, or lack one that was running. `follows_gap` says that hours are missing
+ * between the two replays, and `last` is the end of the new one. A state that cannot be read shows
+ * in `state`. */
 int iop_saved_state_load(struct iop_saved_state *saved, struct iop_replay_parts parts,
-                         bool follows_gap, struct iop_state *state, struct iop_error *err);
+                         bool follows_gap, iop_time last, struct iop_state *state,
+                         struct iop_error *err);
 
 /* Before each pass: fills its new series and file system sides. Returns whether they could be
  * read. */

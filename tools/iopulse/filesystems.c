@@ -1,5 +1,6 @@
 /* `iopulse filesystems` adds up the stored daily totals of each file system, and shows them with
  * its last fullness and its forecast. */
+#include "runtime/base/calendar.h"
 #include "runtime/output/fs_totals.h"
 #include "tools/cli/command.h"
 #include "tools/cli/sinks.h"
@@ -29,11 +30,25 @@ static const struct iop_flag flags[] = {
     { 0 },
 };
 
+/* A sum shows only its first and last time. Counters bridge a gap, but a log of amounts does not.
+ */
+static void add_day(void *context, const struct iop_record *record) {
+    struct iop_sums *sums = context;
+    const struct iop_totals *day = record->totals;
+    IOP_EACH (sum, *sums)
+        if (strcmp(sum->fs, day->fs) == 0 && strcmp(sum->side, day->side) == 0 &&
+            day->since > sum->last + IOP_GAP_IN_TOTALS)
+            iop_log("%s (%s) has no data from %s to %s, so its sum lacks that time", day->fs,
+                    day->side, iop_time_label(sum->last).text,
+                    iop_zoned_time_label(day->since).text);
+    iop_sums_take(sums, record);
+}
+
 static int list(const struct iop_invocation *call, const struct iop_output *out,
                 struct iop_error *err) {
     struct filesystems_settings settings = { 0 };
     struct iop_sums sums = { 0 };
-    const struct iop_output adder = { iop_sums_take, &sums };
+    const struct iop_output adder = { add_day, &sums };
     struct iop_database db;
     struct iop_query query;
     uint64_t days = 0, fullness = 0;

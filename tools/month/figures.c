@@ -5,6 +5,7 @@
 #include "runtime/base/scan.h"
 #include "runtime/database/load_query.h"
 #include "runtime/database/migration.h"
+#include "runtime/output/fs_totals.h"
 #include "schemas/records/levels.h"
 
 #include <time.h>
@@ -72,16 +73,23 @@ static struct iop_month_fs *fs_named(struct iop_month *month, const char *name) 
     return fs;
 }
 
-/* The rows of a day's several streams come in order of their first readings. */
-struct totals_reader {
-    struct iop_month *month;
-    const struct iop_month_totals *last; /* of the row before */
-    iop_time counted;                    /* up to where that has counted the time */
-};
+/* The rows of a day's several streams come in order of their first readings. The sample after a gap
+ * has the gap's bytes. No job got those, and they may be an earlier month's. */
+static void count_time(struct iop_month_fs *fs, enum iop_side side, struct iop_month_totals *sum,
+                       iop_time start, const struct iop_totals *day) {
+    iop_time since =
+        IOP_MAX(day->since == IOP_NO_TIME ? day->first : day->since, fs->counted[side]);
+    fs->is_read_often[side] |= day->last - day->first > IOP_HOUR;
+    if (fs->is_read_often[side] && day->first - since > IOP_GAP_IN_TOTALS) {
+        sum->traffic.is_estimate |= start - since > IOP_GAP_IN_TOTALS;
+        since = day->first;
+    }
+    sum->seconds += iop_seconds(IOP_MAX(day->last, since) - since);
+    fs->counted[side] = IOP_MAX(fs->counted[side], day->last);
+}
 
 static void take_totals(void *context, const struct iop_record *record) {
-    struct totals_reader *reader = context;
-    struct iop_month *month = reader->month;
+    struct iop_month *month = context;
     const struct iop_totals *day = record->totals;
     size_t which = 0;
     while (which < IOP_MONTHS && day->day >= month->months[which].end)
@@ -90,7 +98,8 @@ static void take_totals(void *context, const struct iop_record *record) {
         iop_starts_with(day->fs, "posix:") || iop_starts_with(day->fs, "mpiio:"))
         return;
     enum iop_side side = iop_side_of(day->side);
-    struct iop_month_totals *sum = &fs_named(month, day->fs)->totals[side][which];
+    struct iop_month_fs *fs = fs_named(month, day->fs);
+    struct iop_month_totals *sum = &fs->totals[side][which];
     add_traffic(&sum->traffic,
                 &(struct iop_month_traffic){
                     { iop_level(&day->all, IOP_READ_BYTES), iop_level(&day->all, IOP_WRITE_BYTES) },
@@ -102,11 +111,7 @@ static void take_totals(void *context, const struct iop_record *record) {
                                         iop_level(&day->unattributed, IOP_WRITE_BYTES));
     sum->unattributed_bytes = iop_add_known(sum->unattributed_bytes, unattributed);
     sum->blind_bytes += unattributed >= bytes ? bytes : 0;
-    iop_time counted = reader->last == sum ? reader->counted : IOP_NO_TIME;
-    iop_time since = IOP_MAX(day->since == IOP_NO_TIME ? day->first : day->since, counted);
-    sum->seconds += iop_seconds(IOP_MAX(day->last, since) - since);
-    reader->last = sum;
-    reader->counted = IOP_MAX(counted, day->last);
+    count_time(fs, side, sum, month->months[which].start, day);
     if (which == IOP_THIS_MONTH)
         month->newest = IOP_MAX(month->newest, day->last);
 }
@@ -136,8 +141,7 @@ static int read_file_systems(struct iop_month *month, const struct iop_database 
     const struct iop_query year = { .fs = month->fs,
                                     .since = month->months[0].start,
                                     .until = month->months[IOP_THIS_MONTH].end };
-    struct totals_reader reader = { .month = month };
-    int rc = iop_database_query(db, IOP_TOTALS, &year, &(struct iop_output){ take_totals, &reader },
+    int rc = iop_database_query(db, IOP_TOTALS, &year, &(struct iop_output){ take_totals, month },
                                 &(uint64_t){ 0 }, err);
     rc = rc ? rc : iop_fs_usages_read(&month->usages, db, month->fs, year.until, err);
     IOP_EACH (usage, month->usages) {

@@ -30,6 +30,8 @@ struct iop_month_fs {
     enum iop_side side;                              /* that it is counted from */
     struct iop_month_totals totals[2][IOP_MONTHS];   /* by side */
     double heard[2];                                 /* in this month, of the time of `load` */
+    iop_time counted[2];                             /* the end of the totals read so far */
+    bool is_read_often[2];                           /* one of those days has hours of readings */
     struct iop_month_traffic of_account[IOP_MONTHS]; /* only in an account's report */
     const struct iop_usage_history *usage;           /* NULL if it has no gauges */
 };

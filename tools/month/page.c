@@ -15,10 +15,17 @@ enum { OWNERS_LISTED = 15 };
 
 static const char *const side_names[] = { "clients", "servers" };
 
+/* Whether a file system's totals are those of the whole month, and of no other. */
+static bool has_whole_totals(const struct iop_month *month, const struct iop_month_fs *fs,
+                             size_t which) {
+    return iop_month_share_with_data(month, fs, fs->side, which) >= IOP_WHOLE_MONTH &&
+           !fs->totals[fs->side][which].traffic.is_estimate;
+}
+
 static bool is_complete(const struct iop_month *month, const struct iop_month_fs *fs,
                         size_t which) {
     if (!month->account)
-        return iop_month_share_with_data(month, fs, fs->side, which) >= IOP_WHOLE_MONTH;
+        return has_whole_totals(month, fs, which);
     enum iop_side side = iop_month_side_of_jobs(fs, which);
     return iop_month_has_all_jobs(month, which) &&
            iop_month_is_traced(month, fs, which, iop_month_bytes(&fs->totals[side][which].traffic));
@@ -247,7 +254,7 @@ static struct iop_month_traffic shared_traffic(const struct iop_month *month, si
         for (size_t d = 0; d < IOP_DIRECTIONS; d++)
             sum.bytes[d] =
                 iop_add_known(sum.bytes[d], fs->totals[fs->side][which].traffic.bytes[d]);
-        sum.is_estimate |= iop_month_share_with_data(month, fs, fs->side, which) < IOP_WHOLE_MONTH;
+        sum.is_estimate |= !has_whole_totals(month, fs, which);
     }
     return sum;
 }

@@ -128,6 +128,21 @@ static int refuse(const struct iop_replay_store *store, struct iop_error *err) {
     return iop_fail_at(err, "%s: nothing was stored", store->db->path);
 }
 
+static iop_time max_gap_of(const struct iop_replay_store *store) {
+    return iop_config_number(store->plan->config, "attribute", "max_gap");
+}
+
+/* A script goes on after a night that was refused, and nobody may have read that refusal. */
+static void tell_base(const struct iop_replay_store *store) {
+    iop_time last = store->base->coverage.last, first = iop_replay_coverage(store->replay)->first;
+    iop_log("going on from the stored replay that ends at %s", iop_zoned_time_label(last).text);
+    if (first - last > max_gap_of(store))
+        iop_log("no logs from %s to %s have been stored, so jobs are not observed in those hours. "
+                "To fill the gap, replay its files together with all later ones, and with a job "
+                "table of all that time",
+                iop_time_label(last).text, iop_zoned_time_label(first).text);
+}
+
 static int take_over(struct iop_replay_store *store, struct iop_error *err) {
     struct iop_buffer bytes = { 0 };
     if (iop_replays_read_state(store->db, store->base->stream, &bytes, err) != 0) {
@@ -149,8 +164,7 @@ static int take_over(struct iop_replay_store *store, struct iop_error *err) {
     iop_state_finish(&state);
     iop_buffer_free(&bytes);
     if (rc == 0)
-        iop_log("going on from the stored replay that ends at %s",
-                iop_zoned_time_label(store->base->coverage.last).text);
+        tell_base(store);
     return rc ? refuse(store, err) : 0;
 }
 
@@ -294,7 +308,7 @@ static int record(struct iop_replay_store *store, iop_time earliest, struct iop_
         iop_text_set_add(&own->fs_sides, *fs_side);
     for (size_t i = 0; store->base && i < store->base->fs_sides.count; i++)
         iop_text_set_add(&own->fs_sides, store->base->fs_sides.item[i]);
-    return iop_replays_write(store->db, &store->stored, own, state, err);
+    return iop_replays_write(store->db, &store->stored, own, state, max_gap_of(store), err);
 }
 
 static void tell_superseded(const struct iop_stored_replays *stored) {

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 import year
+from archives import reading_line
 from databases import SqliteFile
 from harness import BIN, ROOT, Program, of_type
 from pages import Outline
@@ -189,6 +190,19 @@ def test_a_month_that_lacks_two_days_is_marked_and_not_compared(iopulse, sqlite)
     rows = table(page, "Users")
     assert {row["Change"] for row in rows} == {"–"}
     assert f'{rows[0]["Read"]:,.0f} B, an estimate' in page
+
+
+@pytest.mark.parametrize("missing, is_exact", [([], True), ([10], False), ([-3, -2, -1], False)],
+                         ids=["no gap", "within the month", "before the month"])
+def test_counters_that_bridge_a_gap_leave_the_month_an_estimate(iopulse, missing, is_exact):
+    """The bytes of a gap go to no job, and to the day after it."""
+    (iopulse.folder / "log").write_text("".join(
+        reading_line("ion001", fs, month(12) + 3600 * hour, write_bytes=1000 * (hour + 200))
+        for hour in range(-5 * 24, 31 * 24) if hour // 24 not in missing for fs in ("a", "b")))
+    iopulse.run("replay", "log", "--db", "io.db", "-o", "load.interval=1h")
+    page = report(iopulse, SqliteFile(iopulse.folder / "io.db"))
+    written = 1000 * 24 * (31 + sum(day < 0 for day in missing))
+    assert f'title="{written:,} B{"" if is_exact else ", an estimate"}"' in page
 
 
 def untrace(db, side, until):

@@ -330,6 +330,59 @@ def test_a_skipped_night(iopulse, db, tmp_path):
     assert_same(replay(iopulse, db, log(*NIGHTS[1:3])), replay(iopulse, single, log(*NIGHTS[:3])))
 
 
+def test_a_gap_is_named_and_can_be_filled_however_late(iopulse, new_db):
+    parts = [NIGHTS[0][start:start + 12] for start in range(0, 144, 12)]
+    jobs, db = sacct_table([JOBS[0]._replace(start=MIDNIGHT, end=MIDNIGHT + DAY)]), new_db()
+    said = [iopulse.run(*words(iopulse, db, log(part), jobs)).stderr
+            for part in (parts[0], *parts[2:])]
+    assert "no logs from 2023-11-14 01:50:00 to 2023-11-14 04:00:00 UTC" in said[1]
+    assert sum("To fill the gap" in text for text in said) == 1
+    assert db.count("replays WHERE state IS NOT NULL") == 9
+    replay(iopulse, db, log(*parts[1:]), jobs=jobs)
+    assert_same(db, replay(iopulse, new_db(), log(*parts), jobs=jobs))
+
+
+def test_logs_that_always_have_gaps_do_not_keep_every_state(iopulse, db):
+    for start in range(0, 100, 10):
+        replay(iopulse, db, log(NIGHTS[0][start:start + 2]),
+               jobs=sacct_table([JOBS[0]._replace(start=MIDNIGHT, end=MIDNIGHT + DAY)]))
+    assert db.count("replays WHERE state IS NOT NULL") == 8
+
+
+@pytest.mark.parametrize("later", [[], [2, 3]], ids=["catching up", "filling a gap"])
+def test_a_job_table_that_does_not_reach_back(iopulse, db, later):
+    """Job 2 would run for ever, and take half of what jobs 3 and 4 wrote."""
+    whole = table(JOBS, 0, NIGHTS[3][-1])
+    for number in 0, *later:
+        replay(iopulse, db, log(NIGHTS[number]), jobs=table(JOBS, 0, NIGHTS[number][-1]))
+    said = refusal(iopulse, db, log(*NIGHTS[1:]), jobs=table(JOBS, NIGHTS[2][0], NIGHTS[3][-1]))
+    assert "what became of job 2" in said and "reaches back to 2023-11-14 22:10" in said
+    replay(iopulse, db, log(*NIGHTS[1:]), jobs=whole)
+    assert written(db) == {job.id: (job.end - job.start) * len(job.nodes) for job in JOBS}
+
+
+def test_a_table_that_has_only_the_last_run_of_a_requeued_job(iopulse, db):
+    again = JOBS[1]._replace(start=NIGHTS[1][30], end=NIGHTS[1][60])
+    replay(iopulse, db, log(NIGHTS[0]))
+    for night in NIGHTS[1:]:
+        replay(iopulse, db, log(night), jobs=[again, *JOBS[2:]])
+    assert written(db)["4"] == 2 * 16 * HOUR
+
+
+@pytest.mark.parametrize("is_timed", [False, True])
+def test_an_incident_ends_where_a_gap_begins(iopulse, db, is_timed):
+    for first in NIGHTS[1][0] - HOUR, NIGHTS[2][0]:
+        (iopulse.folder / "night.jsonl").write_text("".join(json.dumps(
+            dict(type="sample", node="n1", fs="work", t0=time, t1=time + 60, interval=60,
+                 opens=6_000_000, **dict(read_ops=60, read_us=6000) if is_timed else {}),
+            separators=(",", ":")) + "\n" for time in range(first, first + HOUR, 60)))
+        iopulse.run("replay", "night.jsonl", "--db", db.address)
+    assert db.rows('SELECT start, "end" FROM incidents ORDER BY start') == [
+        dict(start=first, end=first + HOUR) for first in (NIGHTS[1][0] - HOUR, NIGHTS[2][0])]
+    assert "work (client) has no data from 2023-11-15 00:00:00 to 2023-11-16 00:00:00 UTC" in \
+        iopulse.run("filesystems", "--db", db.address).stderr
+
+
 def test_earlier_nights_come_with_the_later_ones(iopulse, db):
     replay(iopulse, db, log(NIGHTS[1]))
     assert "later hours" in refusal(iopulse, db, log(NIGHTS[0]))
