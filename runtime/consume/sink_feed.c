@@ -45,6 +45,7 @@ struct feed {
     struct iop_repeated_error outage;
     char *loss; /* the first that no alert has told of yet */
     iop_time loss_since;
+    bool has_told_loss; /* since it looked for the ends */
 };
 
 static rd_kafka_topic_partition_list_t *list_partitions(const struct feed *feed) {
@@ -87,6 +88,7 @@ static void report_loss(struct feed *feed) {
         return;
     free(feed->loss);
     feed->loss = NULL;
+    feed->has_told_loss = true;
 }
 
 /* Alerts are always read from the start, to know the repeats and what is still firing. */
@@ -341,6 +343,7 @@ static int take_next(struct feed *feed, struct iop_error *err) {
 }
 
 static int find_ends(struct feed *feed, struct iop_error *err) {
+    feed->has_told_loss = false;
     for (size_t i = 0; i < feed->partitions.count; i++)
         if (iop_kafka_extent(feed->kafka, feed->topic, (int32_t)i, &(int64_t){ 0 },
                              &feed->partitions.item[i].end, err) != 0)
@@ -458,6 +461,9 @@ int iop_feed_sink_from_kafka(void *unused, struct iop_sink_task *task, struct io
     if (rc == 0)
         show_position(&feed);
     rc = rc ? rc : read_on(&feed, err);
+    /* Its own alert about a loss can lie beyond the ends that it has read to. */
+    if (rc == 0 && feed.has_told_loss && task->order == IOP_SINK_READ_TO_END)
+        rc = read_on(&feed, err);
     iop_kafka_close(feed.kafka);
     iop_topic_reader_destroy(feed.reader);
     free(feed.loss);

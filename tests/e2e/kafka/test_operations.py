@@ -61,6 +61,26 @@ def test_topics_made_anew_lose_nothing(iopulse, node, kafka, tmp_path, topics, l
         {(str(job), "local"): 5120 * job for job in range(1, 3 + later_jobs)}
 
 
+def test_a_sink_that_finds_a_loss_after_the_processors_ended_stores_its_alert(
+        iopulse, node, kafka, tmp_path):
+    iopulse.run("topics", "create", *kafka.flags, "--partitions", "1")
+    run_job(node, kafka, 1, 10)
+    drain(iopulse, kafka)
+    make_anew(iopulse, kafka, "input", "results", "state")
+    run_job(node, kafka, 2, 10)
+    with closing(sqlite3.connect(tmp_path / "io.db", isolation_level=None)) as holder:
+        # A lock at the start would end the command, so at first a trigger holds the sink back.
+        holder.execute("CREATE TRIGGER hold BEFORE INSERT ON positions"
+                       " BEGIN SELECT RAISE(FAIL, 'held back'); END")
+        service = iopulse.start("run", *kafka.flags, "--until-end", "--db", tmp_path / "io.db")
+        service.wait_to_say("held back")
+        holder.executescript("BEGIN IMMEDIATE; DROP TRIGGER hold")
+        wait_for(lambda: wire.read_topic(kafka.address, kafka.name("state")), "the checkpoint")
+        holder.execute("COMMIT")
+    assert service.process.wait(90) == 0, service.stderr()
+    assert query(tmp_path / "io.db", "SELECT rule FROM alerts") == [{"rule": "messages_lost"}]
+
+
 def test_topics_made_anew_under_a_running_processor(iopulse, node, kafka, tmp_path):
     iopulse.run("topics", "create", *kafka.flags, "--partitions", "1")
     processor = iopulse.start("run", *kafka.flags, "--db", tmp_path / "io.db")
