@@ -80,9 +80,13 @@ void iop_state_side(struct iop_state *state, enum iop_side *side) {
     *side = (enum iop_side)bounded(state, *side, IOP_SERVER);
 }
 
-size_t iop_state_count(struct iop_state *state, size_t count) {
+static void spill(struct iop_state *state) {
     if (state->spill)
         state->spill(state->context);
+}
+
+size_t iop_state_count(struct iop_state *state, size_t count) {
+    spill(state);
     return bounded(state, count, state->loading ? state->size - state->offset : count);
 }
 
@@ -152,6 +156,7 @@ void iop_state_buffer(struct iop_state *state, struct iop_buffer *buffer) {
     size_t size = 0;
     if (!state->loading) {
         iop_put_bin(state->out, buffer->data, buffer->size);
+        spill(state);
     } else if (transfer_text(state, NULL, &bytes, &size)) {
         buffer->size = 0;
         iop_buffer_add(buffer, bytes, size);
