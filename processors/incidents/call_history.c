@@ -256,16 +256,18 @@ void iop_call_history_end_incident(struct iop_call_history *history) {
 }
 
 bool iop_call_history_is_complete(const struct iop_call_history *history) {
-    return history->is_forgotten && history->side[IOP_CLIENT].bins.count == 0 &&
+    return history->forgotten && history->side[IOP_CLIENT].bins.count == 0 &&
            history->side[IOP_SERVER].bins.count == 0;
 }
 
-bool iop_call_history_is_spent(const struct iop_call_history *history) {
-    bool is_spent = iop_call_history_is_complete(history);
-    for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
+bool iop_call_history_is_empty(const struct iop_call_history *history) {
+    bool is_empty = true;
+    for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
+        is_empty &= history->side[side].bins.count == 0;
         IOP_EACH (sums, history->side[side].sums)
-            is_spent &= sums->bins == 0;
-    return is_spent;
+            is_empty &= sums->bins == 0;
+    }
+    return is_empty;
 }
 
 /* For a struct of nothing but doubles. */
@@ -300,9 +302,11 @@ static void persist_period(struct iop_node_period *period, struct iop_state *sta
 
 void iop_call_history_persist(struct iop_call_history *history, struct iop_state *state) {
     iop_state_u32(state, &history->slot);
-    iop_state_bool(state, &history->is_forgotten);
-    if (history->is_forgotten)
-        iop_facts_persist(&history->facts, true, state);
+    if (iop_state_has(state, history->forgotten)) {
+        if (state->loading)
+            history->forgotten = iop_alloc(sizeof *history->forgotten);
+        iop_facts_persist(history->forgotten, true, state);
+    }
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
         persist_side(&history->side[side], state);
     IOP_STATE_LENGTH(state, history->periods);
@@ -312,7 +316,9 @@ void iop_call_history_persist(struct iop_call_history *history, struct iop_state
 }
 
 void iop_call_history_destroy(struct iop_call_history *history) {
-    iop_facts_free(&history->facts);
+    if (history->forgotten)
+        iop_facts_free(history->forgotten);
+    free(history->forgotten);
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
         free(history->side[side].bins.item);
         free(history->side[side].sums.item);

@@ -58,9 +58,8 @@ struct iop_node_period {
 
 struct iop_call_history {
     uint32_t slot;
-    bool is_forgotten; /* the run has left the table, and `facts` is a copy */
-    bool is_delayed;   /* by the incident that was last worked out */
-    struct iop_run_facts facts;
+    bool is_delayed;                 /* by the incident that was last worked out */
+    struct iop_run_facts *forgotten; /* a copy, once the run has left the table */
     struct iop_call_side side[2];
     IOP_VECTOR(struct iop_node_period) periods; /* in order of time; none for a run of one node */
     struct iop_node_period during;
@@ -114,8 +113,8 @@ void iop_call_history_end_incident(struct iop_call_history *history);
 /* Whether no further calls can come, and all are in its sums. */
 bool iop_call_history_is_complete(const struct iop_call_history *history);
 
-/* Whether it holds nothing that an incident could need. */
-bool iop_call_history_is_spent(const struct iop_call_history *history);
+/* Whether no calls wait in its bins, and none are in the sums of an incident. */
+bool iop_call_history_is_empty(const struct iop_call_history *history);
 
 void iop_call_history_persist(struct iop_call_history *history, struct iop_state *state);
 void iop_call_history_destroy(struct iop_call_history *history);

@@ -40,7 +40,7 @@ static void find_affected(struct iop_incident *incident, const struct iop_call_h
         struct iop_call_history *history = *item;
         history->is_delayed = false;
         const struct iop_run_facts *run =
-            history->is_forgotten ? &history->facts : &iop_run_at(runs, history->slot)->facts;
+            history->forgotten ? history->forgotten : &iop_run_at(runs, history->slot)->facts;
         if (!run->job || is_culprit(incident, run))
             continue;
         struct iop_delay delay = iop_delay_of(history, run, basis);

@@ -203,10 +203,28 @@ static void review_long_incident(struct incidents_fs *fs, const struct iop_proce
     msgpack_zone_free(zone);
 }
 
+/* A run stays in the table for a day after its end, but no later incident can delay it. */
+static void drop_spent(struct incidents_fs *fs, const struct iop_run_table *runs,
+                       iop_time calm_until) {
+    size_t kept = 0;
+    IOP_EACH (item, fs->histories) {
+        struct iop_call_history *history = *item;
+        bool is_over =
+            history->forgotten || iop_run_has_ended(iop_run_at(runs, history->slot), calm_until);
+        if (!is_over || !iop_call_history_is_empty(history)) {
+            fs->histories.item[kept++] = history;
+            continue;
+        }
+        if (!history->forgotten)
+            iop_sparse_remove(&fs->by_slot, history->slot);
+        iop_call_history_destroy(history);
+    }
+    fs->histories.count = kept;
+}
+
 static void advance(const struct incidents *self, struct incidents_fs *fs,
                     const struct iop_processor_host *host, iop_time until) {
     struct iop_incident_bins bins = close_until(self, fs, host, until);
-    size_t kept = 0;
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++)
         if (fs->is_timed[side])
             iop_call_norm_fade(&fs->norms[side],
@@ -215,13 +233,7 @@ static void advance(const struct incidents *self, struct incidents_fs *fs,
     fs->settled = until;
     if (bins.last == IOP_FOREVER && bins.first <= until - CHRONIC_AFTER)
         review_long_incident(fs, host, bins);
-    IOP_EACH (history, fs->histories) {
-        if (iop_call_history_is_spent(*history))
-            iop_call_history_destroy(*history);
-        else
-            fs->histories.item[kept++] = *history;
-    }
-    fs->histories.count = kept;
+    drop_spent(fs, host->runs, IOP_MIN(until, bins.first - fs->grain - self->interval));
 }
 
 static void release_fs(void *item) {
@@ -284,8 +296,8 @@ static void forget_run(struct incidents *self, const struct iop_run_change *chan
         if (!history)
             continue;
         const struct iop_run_facts *run = &change->run->facts;
-        history->is_forgotten = true;
-        history->facts = (struct iop_run_facts){
+        history->forgotten = iop_alloc(sizeof *history->forgotten);
+        *history->forgotten = (struct iop_run_facts){
             iop_strdup(run->cluster),      iop_strdup(run->job),
             .user = iop_strdup(run->user), .account = iop_strdup(run->account),
             .start = run->start,           .end = run->end,
@@ -315,20 +327,14 @@ static void process(void *instance, const struct iop_processor_host *host,
 
 static void persist_fs(void *item, struct iop_state *state) {
     struct incidents_fs *fs = item;
-    iop_time *times[] = { &fs->grain,   &fs->clock[IOP_CLIENT], &fs->clock[IOP_SERVER],
-                          &fs->settled, &fs->last_end,          &fs->last_bin,
-                          &fs->sent,    &fs->lacks_beginning };
+    iop_time *times[] = { &fs->grain,     &fs->clock[IOP_CLIENT], &fs->clock[IOP_SERVER],
+                          &fs->settled,   &fs->last_end,          &fs->last_bin,
+                          &fs->sent,      &fs->lacks_beginning,   &fs->timed_until,
+                          &fs->outage[0], &fs->outage[1] };
     for (size_t i = 0; i < IOP_COUNT_OF(times); i++)
         iop_state_i64(state, times[i]);
     iop_state_u64(state, &fs->revision);
     iop_state_bool(state, &fs->is_changed);
-    if (state->version >= 2) {
-        iop_state_i64(state, &fs->timed_until);
-        iop_state_i64(state, &fs->outage[0]);
-        iop_state_i64(state, &fs->outage[1]);
-    } else {
-        fs->timed_until = latest_of(fs);
-    }
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {
         iop_state_bool(state, &fs->is_timed[side]);
         if (fs->is_timed[side])
@@ -339,7 +345,7 @@ static void persist_fs(void *item, struct iop_state *state) {
     IOP_EACH (place, fs->histories) {
         struct iop_call_history *history = *place = *place ? *place : iop_alloc(sizeof *history);
         iop_call_history_persist(history, state);
-        if (state->loading && !history->is_forgotten &&
+        if (state->loading && !history->forgotten &&
             iop_state_require(state, !iop_sparse_get(&fs->by_slot, history->slot)))
             iop_sparse_add(&fs->by_slot, history->slot, history);
     }
@@ -367,5 +373,5 @@ const struct iop_processor iop_processor_incidents = {
     .on_second_thread = true,
     .take_attribution = take_attribution,
     .persist = persist,
-    .state_version = 2,
+    .state_version = 1,
 };

@@ -49,3 +49,24 @@ def test_memory_stays_flat(iopulse, kafka):
     if b"__asan_init" not in iopulse.path.read_bytes():
         assert late_kib < early_kib + 8192
     service.stop()
+
+
+def test_the_times_of_an_ended_jobs_calls_go_once_no_incident_can_need_them(iopulse, kafka):
+    """The jobs themselves stay for a day, in case a sample comes late."""
+    def checkpoint_with(history):
+        own = site.twin(history)
+        feed, agent = wire.Reporter("feed"), wire.Reporter("agent", "work")
+        for t1 in range(START + INTERVAL, START + DAY // 4, INTERVAL):
+            t0, done = t1 - INTERVAL, wire.progress(t1, INTERVAL)
+            own.send([
+                feed.message([wire.job(f"{t0}.{node}", t0, t1, [node]) for node in NODES],
+                             progress=done),
+                agent.message(samples=[wire.sample(node, t0, t1, write_bytes=1 << 20, write_ops=20,
+                                                   write_time_us=900) for node in NODES],
+                              progress=done)])
+        own.drain("-o", f"incidents.history={history}")
+        return checkpoint_size(own, 2 * feed.sequence)
+
+    site, jobs = Site(iopulse, kafka), len(NODES) * (DAY // 4 // INTERVAL - 1)
+    # The longer history still holds every job's bins, and the shorter those of a few jobs.
+    assert checkpoint_with("1d") - checkpoint_with("20m") > 40 * jobs
