@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+import time
 
 import msgpack
 import pytest
@@ -10,11 +11,13 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 import golden
 import sink_position
+from alerting import AlertTopic, alert
 from databases import SqliteFile
 from fake_node import SECTOR, FakeNode, Inbox, stored_totals
 from fake_slurm import FakeSlurm, row
 from golden import publish
 from harness import json_lines, of_type, wait_for
+from mail_server import MailServer
 from probe_history import GIB
 from processing import Site
 from public_names import public_names
@@ -30,8 +33,8 @@ def files(request):
 
 
 def changes(records):
-    return [(alert["rule"], alert["state"], alert["job"]) for alert in of_type(records, "alert")
-            if alert["severity"] != "info" and alert["fs"] == "work"]
+    return [(each["rule"], each["state"], each["job"]) for each in of_type(records, "alert")
+            if each["severity"] != "info" and each["fs"] == "work"]
 
 
 def stored_records(iopulse, db):
@@ -124,8 +127,26 @@ def test_result_and_alert_messages_are_read(iopulse, kafka, files):
         golden.ALERTS)
 
 
+@pytest.mark.parametrize("path", sorted(golden.GOLDEN.glob("v*/notifications.topic.gz")),
+                         ids=lambda path: path.parent.name)
+def test_silences_and_sent_mails_are_remembered(iopulse, kafka, path):
+    """Each entry begins with its expiry, which is moved on by the file's age."""
+    def renewed(sent, key, value, headers):
+        until, rest = value.split(b"\n", 1)
+        return sent, key, b"%d\n%s" % (int(until) + time.time_ns() // 1000 - 1000 * sent,
+                                       rest), headers
+    publish(Site(iopulse, kafka), "notifications",
+            [renewed(*row) if row[2] else row for row in golden.load_topic(path)])
+    assert [(each["job"], each["reason"]) for each in iopulse.json("silence", "list", *kafka.flags)
+            ] == [("2", "agreed")]
+    with MailServer() as smtp:
+        AlertTopic(iopulse, kafka).send(alert(3, job="1"), alert(4, job="2"), alert(5)).drain(
+            *smtp.start().flags, "-o", "mail.to=hpc@example.org")
+    assert smtp.subjects() == ["hpc@example.org metadata_storm on work, job 5, user ada"]
+
+
 def blanked(rows):
-    return [[time, None, b"gone", []] for time, *_ in rows]
+    return [[sent, None, b"gone", []] for sent, *_ in rows]
 
 
 def resume(site, files, *flags, topics=("input",)):
@@ -171,8 +192,8 @@ def test_a_checkpoint_and_a_result_of_several_messages(iopulse, kafka, files):
 def test_the_state_of_a_plugin_from_outside_is_resumed(iopulse, kafka, files, tmp_path):
     site = Site(iopulse, kafka, timed=True)
     resume(site, files / "plugin", *golden.budget_flags(tmp_path))
-    assert [(alert["time"], alert["value"]) for alert in of_type(results_of(site), "alert")
-            if alert["rule"] == golden.BUDGET] == [(at(4.5), 270 * MIB)]
+    assert [(each["time"], each["value"]) for each in of_type(results_of(site), "alert")
+            if each["rule"] == golden.BUDGET] == [(at(4.5), 270 * MIB)]
 
 
 def test_a_sink_goes_on_from_its_position(iopulse, kafka, files, tmp_path):
