@@ -55,7 +55,7 @@ static const struct iop_table tables[IOP_RECORD_TYPES] = {
         .name = "jobs",
         .rival = SAME_JOB " AND (start = :start OR " WAS_MISPLACED " OR NOT " SAME_STREAM NOT_NEIGHBOURS
                  " AND start < coalesce(:end, :start) AND :start < coalesce(\"end\", start))",
-        /* A trace's run has no user, so it must not replace a job that has no cluster. */
+        /* A trace's run has a uid at most, so it must not replace a job that has no cluster. */
         .better = "(" IS_NO_TRACE("cluster") ", \"end\" IS NOT NULL, samples)"
                   " > (" IS_NO_TRACE(":cluster") ", :end IS NOT NULL, :samples)"
                   " OR " BY_REVISION_OR("FALSE"),

@@ -130,7 +130,8 @@ static void add_or_is_led_darshan(struct iop_buffer *sql, struct iop_sql_values 
 
 /* A trace has paths, and may have no user. It goes with the runs that had its id at the time, with
  * or without ".trace" after it, if the viewer may see all of those that have a user. A run of
- * Darshan's gives no right to it, but may be the stranger's log that it came from. */
+ * Darshan's gives no right to it, but may be the stranger's log that it came from. The trace's own
+ * run is not stored beside a job without a cluster, and then only its profiles have its uid. */
 static void add_is_own_trace(struct iop_buffer *sql, struct iop_sql_values *values,
                              const struct iop_database *db, const char *row) {
     iop_buffer_puts(sql, "(SELECT min(CASE WHEN ");
@@ -143,7 +144,15 @@ static void add_is_own_trace(struct iop_buffer *sql, struct iop_sql_values *valu
         " AND owner.job IN (replace(%s.job, '.trace', ''), %s.job || '.trace', %s.job)",
         row, row, row);
     add_meanwhile(sql, "owner", row);
-    iop_buffer_puts(sql, ") = 1");
+    iop_buffer_printf(
+        sql,
+        ") = 1 AND NOT EXISTS (SELECT 1 FROM profiles AS traced WHERE traced.\"user\" IS NOT NULL"
+        " AND traced.job IN (%s.job || '.trace', %s.job) AND " IS_TRACED("traced."),
+        row, row);
+    add_meanwhile(sql, "traced", row);
+    iop_buffer_puts(sql, " AND ");
+    add_is_own(sql, values, db, IOP_PROFILE, "traced");
+    iop_buffer_puts(sql, " IS NOT TRUE)");
 }
 
 void iop_sql_where_visible(struct iop_buffer *sql, struct iop_sql_values *values,

@@ -252,16 +252,18 @@ static bool is_traced(const struct iop_record *record) {
     return iop_view_is_trace(iop_view_of(record->profile).kind) && !is_darshans(record);
 }
 
-/* A Darshan log has paths, and any job id that its user chose. So it must be known to be the
- * owner's, which a uid without a login is not. */
-static void drop_doubtful_darshan(struct iop_job_data *job_data) {
+/* A Darshan log or a trace has paths, and any job id that its user chose. So it must be known to be
+ * the owner's, which a uid without a login is not. A trace may name no user at all. */
+static void drop_doubtful_profiles(struct iop_job_data *job_data) {
     const struct iop_run_facts *run = &job_data->run->run;
     bool may_match = run->user || iop_compare_text(run->cluster, IOP_DARSHAN) == 0;
     size_t count = 0;
-    IOP_EACH (record, job_data->profiles)
-        if (!is_darshans(record) ||
-            (may_match && iop_compare_text(record->profile->run.user, run->user) == 0))
+    IOP_EACH (record, job_data->profiles) {
+        const char *user = record->profile->run.user;
+        bool is_own = iop_compare_text(user, run->user) == 0;
+        if (is_darshans(record) ? may_match && is_own : !is_traced(record) || is_own || !user)
             job_data->profiles.item[count++] = *record;
+    }
     job_data->profiles.count = count;
 }
 
@@ -275,19 +277,28 @@ static void drop_alerts_of_many(struct iop_job_data *job_data) {
 }
 
 /* A trace has paths, but neither user nor cluster. So it is known to be the owner's only if nobody
- * else had a run of its id at the time. */
+ * else had a run of its id at the time. Its own run is not stored beside a job without a cluster,
+ * and then only its profiles have its uid. */
 static int drop_doubtful_traces(struct iop_job_data *job_data, const struct iop_database *db,
                                 struct iop_query query, struct iop_error *err) {
-    struct iop_record_list runs = { 0 };
+    struct iop_record_list found = { 0 };
     char *traced = iop_format("%s.trace", query.job);
-    int rc = iop_record_list_read(&runs, db, IOP_RUN, &query, err);
-    query.job = traced;
-    rc = rc ? rc : iop_record_list_read(&runs, db, IOP_RUN, &query, err);
-    IOP_EACH (record, runs)
-        if (record->run->run.user &&
-            iop_compare_text(record->run->run.user, job_data->run->run.user) != 0)
+    const char *const ids[] = { query.job, traced };
+    int rc = 0;
+    query.detail = false;
+    for (size_t i = 0; rc == 0 && i < IOP_COUNT_OF(ids); i++) {
+        query.job = ids[i];
+        rc = iop_record_list_read(&found, db, IOP_RUN, &query, err);
+        rc = rc ? rc : iop_record_list_read(&found, db, IOP_PROFILE, &query, err);
+    }
+    IOP_EACH (record, found) {
+        const char *user = record->type == IOP_RUN ? record->run->run.user
+                           : is_traced(record)     ? record->profile->run.user
+                                                   : NULL;
+        if (user && iop_compare_text(user, job_data->run->run.user) != 0)
             job_data->traces.count = 0;
-    iop_record_list_free(&runs);
+    }
+    iop_record_list_free(&found);
     free(traced);
     return rc;
 }
@@ -376,7 +387,7 @@ int iop_job_data_read(struct iop_job_data *job_data, const struct iop_database *
     }
     rc = rc || !in_full ? rc : check_staleness(job_data, db, err);
     if (job_data->for_owner) {
-        drop_doubtful_darshan(job_data);
+        drop_doubtful_profiles(job_data);
         drop_other_users(job_data, &job_data->profiles);
         drop_other_users(job_data, &job_data->alerts);
     }

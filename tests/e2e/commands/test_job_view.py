@@ -232,12 +232,17 @@ def test_a_trace_replayed_on_its_own_does_not_make_the_owner_unclear(iopulse, cl
     assert "runs" not in tell("77", "--brief")
 
 
-def test_an_owner_gets_the_job_without_a_trace_of_another_uid(iopulse):
-    stored(iopulse, job_at_the_trace(0, "oak"))
+@pytest.mark.parametrize("cluster, writes, passwd", [
+    ("oak", True, "ann:x:1001\nbob:x:1000\n"), (None, True, "ann:x:1001\nbob:x:1000\n"),
+    (None, False, "ann:x:1001\n")])
+def test_an_owner_gets_the_job_without_a_trace_of_another_uid(iopulse, cluster, writes, passwd):
+    tell = stored(iopulse, job_at_the_trace(0, cluster, writes))
     replay_trace(iopulse)
-    (iopulse.folder / "passwd").write_text("ann:x:1001\nbob:x:1000\n")
-    page = page_of(iopulse, "77", "-odatabase.logins=passwd")
-    assert "1.00 MiB" in page and not re.search("/s/mine|bob|9.00 MiB", page)
+    (iopulse.folder / "passwd").write_text(passwd)
+    logins = "-odatabase.logins=passwd"
+    for text in page_of(iopulse, "77", logins), *(
+            tell("77", form, logins) for form in ("--for-owner", "--brief")):
+        assert "ann" in text and not re.search(r"/s/mine|bob|9(.00)? MiB", text)
 
 
 def test_a_trace_of_another_time_may_be_another_users(iopulse):

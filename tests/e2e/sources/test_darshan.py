@@ -306,6 +306,16 @@ def test_a_binary_log_with_a_trace_gives_both_views_of_one_job(iopulse):
     assert (survey["jobs"], survey["read_bytes"]) == (1, 6_000_000)
 
 
+def served_to_ada(iopulse):
+    token = "0123456789abcdef0123"
+    with serving(iopulse, iopulse.folder / "io.db", "--user-header", "X-User", "--no-munge",
+                 "--logins", iopulse.folder / "passwd", env={"IOPULSE_TOKEN": token}) as site:
+        status, _, page = site.get("job?id=77", Authorization=f"Bearer {token}",
+                                   **{"X-User": "ada"})
+    assert status == 200
+    return page
+
+
 @pytest.mark.parametrize("uid", [64001, 64002])
 def test_the_trace_in_a_strangers_log_is_not_the_owners(iopulse, uid):
     text = log(IN).replace("# POSIX module:", "# DXT_POSIX module: 9 bytes\n# POSIX module:")
@@ -316,17 +326,17 @@ def test_the_trace_in_a_strangers_log_is_not_the_owners(iopulse, uid):
     save(iopulse, passwd=f"ada:x:{uid}\n" if uid == 64001 else "")
     own = iopulse.run("job", 77, "--db", "io.db", "--for-owner", "--cluster", "oak",
                       "-odatabase.logins=passwd").stdout
-    token = "0123456789abcdef0123"
-    with serving(iopulse, iopulse.folder / "io.db", "--user-header", "X-User", "--no-munge",
-                 "--logins", iopulse.folder / "passwd", env={"IOPULSE_TOKEN": token}) as site:
-        status, _, page = site.get("job?id=77", Authorization=f"Bearer {token}",
-                                   **{"X-User": "ada"})
-    assert status == 200 and ["/scratch" in own, "/scratch" in page] == [uid == 64001] * 2
+    assert ["/scratch" in own, "/scratch" in served_to_ada(iopulse)] == [uid == 64001] * 2
 
 
-def test_a_trace_does_not_replace_a_job_without_a_cluster(iopulse):
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_trace_does_not_replace_a_job_without_a_cluster_and_keeps_its_uid(iopulse, is_own):
+    trace = ROOT / "tests/fuzz/seeds/dxt.txt"
     iopulse.run("replay", *counters(iopulse, MIB, user="ada"), "--db", "io.db")
-    iopulse.run("replay", ROOT / "tests/fuzz/seeds/dxt.txt", "--db", "io.db")
+    iopulse.run("replay", trace, "--db", "io.db")
+    uid = re.search(r"# uid: (\d+)", trace.read_text())[1]
+    save(iopulse, passwd=f"{'ada' if is_own else 'bob'}:x:{uid}\n")
+    assert ("/scratch" in served_to_ada(iopulse)) == is_own
     jobs = SqliteFile(iopulse.folder / "io.db").rows("SELECT cluster, user FROM jobs")
     assert [(job["cluster"], job["user"]) for job in jobs] == [(None, "ada")]
 
