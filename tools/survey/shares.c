@@ -15,10 +15,11 @@ enum figure {
     FIGURES
 };
 
-/* The shares of one file system on one node, in order of their start. */
+/* The shares of one file system on one node. Those that begin after the share at hand are in order
+ * of their start. */
 struct node {
     IOP_VECTOR(struct share *) shares;
-    size_t ended; /* so many are too early for the share at hand, and for all after it */
+    size_t ended; /* so many were too early for a share, and so for all after it, and are dropped */
 };
 
 /* One job's client view of one file system, where that is an estimate. */
@@ -182,7 +183,7 @@ static void find_neighbours(const struct share *share, struct node *node,
         if (other->start > share->end + LONG_SAMPLE)
             return;
         if (other->end + LONG_SAMPLE < share->start) {
-            node->ended += i == node->ended;
+            node->shares.item[i] = node->shares.item[node->ended++];
         } else if (other != share && other->neighbour_of != share) {
             other->neighbour_of = share;
             *IOP_PUSH(*found) = other;
@@ -199,6 +200,8 @@ static bool overlap(const struct share *a, const struct share *b) {
 static void take_excess(struct share *share, const struct neighbours *neighbours,
                         enum figure figure, bool at_same_time) {
     double spare = 0;
+    if (share->excess[figure] == 0)
+        return;
     IOP_EACH (other, *neighbours)
         spare += overlap(share, *other) == at_same_time ? (*other)->spare[figure] : 0;
     if (!(spare > 0))
