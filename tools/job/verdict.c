@@ -239,8 +239,7 @@ static bool hint_at_latency(const struct iop_fs_view *fs_view, const struct iop_
                  kind > IOP_TIMED_WRITE ? "The file system was slow for this job, or many of its "
                                           "processes used the same file or folder at once."
                                         : "Large requests take longer by nature; if these were not "
-                                          "large, the file system "
-                                          "was slow for this job.");
+                                          "large, the file system was slow for this job.");
             return true;
         }
     }

@@ -44,25 +44,18 @@ static char *select_profiles(const struct iop_database *db, const char *filter) 
         "SELECT account, \"user\", fs, side, NULL, NULL, sum(CAST(read_bytes AS DOUBLE PRECISION)),"
         " sum(CAST(write_bytes AS DOUBLE PRECISION)),"
         " sum(CASE WHEN coalesce(meta_ops, opens, closes) IS NOT NULL THEN %s END), sum(%s),"
-        " " SUM_OF_OWN("read_bytes") ", " SUM_OF_OWN(
-            "write_bytes") ","
-                           " max(CASE WHEN %s THEN 0 ELSE 1 END),"
-                           " coalesce((SELECT min(1 + " OTHER_LACKS " - " OWN_LACKS
-                           ") FROM profiles AS other"
-                           " WHERE other.job = own.job AND other.fs = own.fs AND other.side != "
-                           "own.side"
-                           " AND (other.cluster = own.cluster) IS NOT FALSE AND (other.start + 0 = "
-                           "own.start"
-                           " OR other.start + 1 <= own.\"end\" AND own.start + 1 <= other.\"end\")"
-                           " AND other.\"end\" >= ?1 AND other.\"end\" < ?2), 2) AS standing"
-                           " FROM profiles AS own WHERE " IN_PERIOD
-                           "%s GROUP BY account, \"user\", fs, side, standing"
-                           " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side, "
-                           "standing",
+        " %s, %s, max(CASE WHEN %s THEN 0 ELSE 1 END),"
+        " coalesce((SELECT min(1 + " OTHER_LACKS " - " OWN_LACKS ") FROM profiles AS other"
+        " WHERE other.job = own.job AND other.fs = own.fs AND other.side != own.side"
+        " AND (other.cluster = own.cluster) IS NOT FALSE AND (other.start + 0 = own.start"
+        " OR other.start + 1 <= own.\"end\" AND own.start + 1 <= other.\"end\")"
+        " AND other.\"end\" >= ?1 AND other.\"end\" < ?2), 2) AS standing"
+        " FROM profiles AS own WHERE " IN_PERIOD "%s GROUP BY account, \"user\", fs, side, standing"
+        " ORDER BY account NULLS FIRST, \"user\" NULLS FIRST, fs, side, standing",
         db->engine == &iop_engine_sqlite ? IOP_METADATA_TERM(IOP_SQLITE_GETXATTR)
                                          : IOP_METADATA_TERM(IOP_POSTGRES_GETXATTR),
-        if_stored(db, "wait_gpu_hours", "CAST(NULL AS DOUBLE PRECISION)"),
-        if_stored(db, "exact", "FALSE"), filter);
+        if_stored(db, "wait_gpu_hours", "CAST(NULL AS DOUBLE PRECISION)"), SUM_OF_OWN("read_bytes"),
+        SUM_OF_OWN("write_bytes"), if_stored(db, "exact", "FALSE"), filter);
 }
 
 int iop_owner_sums_read(const struct iop_database *db, struct iop_report_period period,
