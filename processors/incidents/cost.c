@@ -31,6 +31,10 @@ static void add_loss(struct iop_incident *incident, const struct iop_affected_jo
             fmax(incident->lost_gpu_hours, 0) + job->lost_seconds * (double)job->gpus / 3600;
 }
 
+static bool lacks_calls(const struct iop_delay_basis *basis) {
+    return basis->lacks_beginning || basis->without_data > 0;
+}
+
 static void find_affected(struct iop_incident *incident, const struct iop_call_histories *histories,
                           const struct iop_run_table *runs, const struct iop_delay_basis *basis,
                           struct iop_delay all, msgpack_zone *zone) {
@@ -44,7 +48,7 @@ static void find_affected(struct iop_incident *incident, const struct iop_call_h
         if (!run->job || is_culprit(incident, run))
             continue;
         struct iop_delay delay = iop_delay_of(history, run, basis);
-        delay.is_lower_bound |= delay.seconds > 0 && basis->lacks_beginning;
+        delay.is_lower_bound |= delay.seconds > 0 && lacks_calls(basis);
         history->is_delayed = delay.seconds > 0;
         all.is_estimate |= delay.is_estimate;
         all.is_lower_bound |= delay.is_lower_bound;
@@ -96,9 +100,16 @@ void iop_reckon_cost(struct iop_incident *incident, const struct iop_call_histor
     if (is_timed[IOP_CLIENT] || is_timed[IOP_SERVER])
         find_affected(
             incident, histories, runs, basis,
-            (struct iop_delay){ .is_lower_bound = !is_timed[IOP_CLIENT] || basis->lacks_beginning },
+            (struct iop_delay){ .is_lower_bound = !is_timed[IOP_CLIENT] || lacks_calls(basis) },
             zone);
     char *summary = summarise(incident);
+    if (basis->without_data > 0) {
+        char *first = summary;
+        summary = iop_format(
+            "%s There is no data for %s of its time, in which the trouble may have stopped.", first,
+            iop_duration_label(iop_seconds(basis->without_data)).text);
+        free(first);
+    }
     incident->summary = iop_zone_text(zone, summary, strlen(summary));
     free(summary);
 }

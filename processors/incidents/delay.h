@@ -21,7 +21,8 @@ struct iop_delay_basis {
     struct iop_call_norm norms[2];
     bool servers_know_jobs;
     struct iop_shared_excess shared[IOP_CALL_KINDS];
-    bool lacks_beginning; /* its first alert came after its first bins were settled */
+    bool lacks_beginning;  /* its first alert came after its first bins were settled */
+    iop_time without_data; /* between `start` and `end` */
 };
 
 struct iop_delay {

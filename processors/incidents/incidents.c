@@ -16,6 +16,12 @@
 #define NORM_HALF_LIFE IOP_DAY
 /* Load that has gone on for so long and has delayed nobody is no longer an incident. */
 #define CHRONIC_AFTER IOP_HOUR
+/* A shorter time without any sample is a few missed readings. */
+#define SHORTEST_OUTAGE (5 * IOP_MINUTE)
+
+struct outage {
+    iop_time from, to;
+};
 
 struct incidents_fs {
     struct iop_fs_side key; /* its side is not used */
@@ -32,7 +38,8 @@ struct incidents_fs {
     iop_time sent;            /* the interval in which the open incidents last went out */
     iop_time lacks_beginning; /* an incident that began by then has lost its first bins */
     iop_time timed_until;     /* the end of the latest sample with times */
-    iop_time outage[2];       /* from when to when there last were none for longer than `history` */
+    iop_time heard_until;     /* and of any sample */
+    IOP_VECTOR(struct outage) outages;
     uint64_t revision;
     bool is_changed; /* by an alert, since the incidents last went out */
 };
@@ -66,10 +73,6 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
     struct incidents_fs *fs = fs_of(self, sample->fs);
     fs->is_timed[sample->side] = true;
     fs->grain = IOP_MAX(fs->grain, sample->interval);
-    if (sample->t0 - fs->timed_until > self->history) {
-        fs->outage[0] = fs->timed_until;
-        fs->outage[1] = sample->t0;
-    }
     fs->timed_until = IOP_MAX(fs->timed_until, sample->t1);
     for (size_t i = 0; i < attribution->share_count; i++) {
         const struct iop_share *share = &attribution->shares[i];
@@ -86,12 +89,27 @@ __attribute__((noinline)) static void add_calls(struct incidents *self,
     }
 }
 
+/* The other side's samples may come later, and show that it was no outage. */
+__attribute__((noinline)) static void note_outage(struct incidents_fs *fs,
+                                                  const struct iop_sample *sample) {
+    if (sample->t0 - fs->heard_until > SHORTEST_OUTAGE && fs->heard_until > 0)
+        *IOP_PUSH(fs->outages) = (struct outage){ fs->heard_until, sample->t0 };
+    IOP_EACH (outage, fs->outages)
+        if (sample->t0 < outage->to && sample->t0 - outage->from <= SHORTEST_OUTAGE)
+            outage->from = IOP_MIN(IOP_MAX(outage->from, sample->t1), outage->to);
+}
+
 static void take_attribution(void *instance, const struct iop_processor_host *host,
                              const struct iop_attribution *attribution) {
+    const struct iop_sample *sample = attribution->sample;
     /* An alert has only the text of its file system's name, and can precede the first watermark. */
-    fs_of(instance, attribution->sample->fs);
-    if (attribution->sample->counters.present & IOP_TIME_COUNTERS && !attribution->provisional &&
-        !attribution->overlong)
+    struct incidents_fs *fs = fs_of(instance, sample->fs);
+    if (attribution->provisional || attribution->overlong)
+        return;
+    if (sample->t0 - fs->heard_until > SHORTEST_OUTAGE || fs->outages.count > 0)
+        note_outage(fs, sample);
+    fs->heard_until = IOP_MAX(fs->heard_until, sample->t1);
+    if (sample->counters.present & IOP_TIME_COUNTERS)
         add_calls(instance, host, attribution);
 }
 
@@ -110,6 +128,14 @@ static iop_time latest_of(const struct incidents_fs *fs) {
     return IOP_MAX(fs->clock[IOP_CLIENT], fs->clock[IOP_SERVER]);
 }
 
+static iop_time time_without_data(const struct incidents_fs *fs, iop_time start, iop_time end) {
+    iop_time sum =
+        end - fs->heard_until > SHORTEST_OUTAGE ? end - IOP_MAX(fs->heard_until, start) : 0;
+    IOP_EACH (outage, fs->outages)
+        sum += IOP_MAX(0, IOP_MIN(outage->to, end) - IOP_MAX(outage->from, start));
+    return sum;
+}
+
 /* All that it points to is in `zone`, or in the table of runs. */
 static struct iop_incident work_out(const struct incidents_fs *fs,
                                     const struct iop_processor_host *host,
@@ -124,7 +150,9 @@ static struct iop_incident work_out(const struct incidents_fs *fs,
     incident.start = group.start;
     incident.end = incident.final ? group.end : IOP_MAX(latest_of(fs), group.start + 1);
     *basis = (struct iop_delay_basis){ bins, incident.start, incident.end,
-                                       .lacks_beginning = group.start <= fs->lacks_beginning };
+                                       .lacks_beginning = group.start <= fs->lacks_beginning,
+                                       .without_data =
+                                           time_without_data(fs, incident.start, incident.end) };
     memcpy(basis->norms, fs->norms, sizeof basis->norms);
     iop_span_group_describe(group, fs->grain + bins.length, &incident, zone);
     iop_reckon_cost(&incident, &fs->histories, host->runs, basis, fs->is_timed, zone);
@@ -222,6 +250,14 @@ static void drop_spent(struct incidents_fs *fs, const struct iop_run_table *runs
     fs->histories.count = kept;
 }
 
+static void drop_outages(struct incidents_fs *fs, iop_time before) {
+    size_t kept = 0;
+    IOP_EACH (outage, fs->outages)
+        if (outage->to >= before)
+            fs->outages.item[kept++] = *outage;
+    fs->outages.count = kept;
+}
+
 static void advance(const struct incidents *self, struct incidents_fs *fs,
                     const struct iop_processor_host *host, iop_time until) {
     struct iop_incident_bins bins = close_until(self, fs, host, until);
@@ -234,6 +270,7 @@ static void advance(const struct incidents *self, struct incidents_fs *fs,
     if (bins.last == IOP_FOREVER && bins.first <= until - CHRONIC_AFTER)
         review_long_incident(fs, host, bins);
     drop_spent(fs, host->runs, IOP_MIN(until, bins.first - fs->grain - self->interval));
+    drop_outages(fs, IOP_MIN(until, bins.first));
 }
 
 static void release_fs(void *item) {
@@ -242,6 +279,7 @@ static void release_fs(void *item) {
     IOP_EACH (history, fs->histories)
         iop_call_history_destroy(*history);
     free(fs->histories.item);
+    free(fs->outages.item);
     iop_sparse_free(&fs->by_slot);
 }
 
@@ -267,9 +305,14 @@ static void take_watermark(struct incidents *self, const struct iop_processor_ho
         iop_fs_sides_remove(&self->file_systems, fs, release_fs);
 }
 
-/* Hours without data add nothing to the sums, and must not pass for a part of an incident. */
+/* Hours without data add nothing to the sums, and must not pass for a part of an incident. If the
+ * sums end in an outage, it is 0, and the alert's own end stands. */
 static iop_time end_of_sums(const struct incidents_fs *fs) {
-    return IOP_MIN(fs->settled, fs->settled <= fs->outage[1] ? fs->outage[0] : fs->timed_until);
+    iop_time end = IOP_MIN(fs->settled, fs->timed_until);
+    IOP_EACH (outage, fs->outages)
+        if (outage->from < end && end <= outage->to)
+            return 0;
+    return end;
 }
 
 static void take_alert(struct incidents *self, const struct iop_processor_host *host,
@@ -327,12 +370,17 @@ static void process(void *instance, const struct iop_processor_host *host,
 
 static void persist_fs(void *item, struct iop_state *state) {
     struct incidents_fs *fs = item;
-    iop_time *times[] = { &fs->grain,     &fs->clock[IOP_CLIENT], &fs->clock[IOP_SERVER],
-                          &fs->settled,   &fs->last_end,          &fs->last_bin,
-                          &fs->sent,      &fs->lacks_beginning,   &fs->timed_until,
-                          &fs->outage[0], &fs->outage[1] };
+    iop_time *times[] = { &fs->grain,      &fs->clock[IOP_CLIENT], &fs->clock[IOP_SERVER],
+                          &fs->settled,    &fs->last_end,          &fs->last_bin,
+                          &fs->sent,       &fs->lacks_beginning,   &fs->timed_until,
+                          &fs->heard_until };
     for (size_t i = 0; i < IOP_COUNT_OF(times); i++)
         iop_state_i64(state, times[i]);
+    IOP_STATE_LENGTH(state, fs->outages);
+    IOP_EACH (outage, fs->outages) {
+        iop_state_i64(state, &outage->from);
+        iop_state_i64(state, &outage->to);
+    }
     iop_state_u64(state, &fs->revision);
     iop_state_bool(state, &fs->is_changed);
     for (enum iop_side side = IOP_CLIENT; side <= IOP_SERVER; side++) {

@@ -69,7 +69,8 @@ bool iop_episode_observe(struct iop_episode *episode, const struct iop_processor
         seen.from = side->since ? side->until : seen.to;
     iop_time span = seen.to - seen.from;
     side->until = seen.to;
-    side->unseen = seen.verdict == IOP_UNSEEN ? side->unseen + span : 0;
+    if (seen.verdict != IOP_CALM)
+        side->unseen = seen.verdict == IOP_UNSEEN ? side->unseen + span : 0;
     if (seen.verdict == IOP_TROUBLE) {
         take_trouble(side, episode, seen);
         return !episode->is_firing && side->since && side->lasted >= rule->duration;
@@ -141,7 +142,8 @@ bool iop_episode_fire(struct iop_episodes *episodes, struct iop_episode *episode
     return true;
 }
 
-/* An alert resolves only after a time of calm, which is no part of its trouble. */
+/* An alert resolves only after a time of calm. That is no part of its trouble, and neither is a
+ * time without data before it. */
 static iop_time end_of_trouble(const struct iop_episode *episode, iop_time time) {
     iop_time end = IOP_NO_TIME;
     for (const struct iop_evidence *side = episode->side; side < episode->side + 2; side++) {

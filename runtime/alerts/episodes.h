@@ -18,8 +18,9 @@ enum iop_verdict {
 /* What one side has seen. */
 struct iop_evidence {
     iop_time since; /* 0 while it sees nothing amiss */
-    iop_time lasted, quiet, unseen;
-    iop_time until; /* of its latest verdict */
+    iop_time lasted;
+    iop_time quiet, unseen; /* since the trouble was last seen */
+    iop_time until;         /* of its latest verdict */
     double value;
     const struct iop_name
         *required_node; /* for the rule's own use: who must be heard for calm to count */

@@ -170,6 +170,38 @@ def test_what_was_not_heard_or_not_timed_is_not_called_measured(iopulse):
     assert "It may have been slowed" in verdict(iopulse, "4")
 
 
+def storm_with_outage(spans, outage):
+    scenario = Scenario(150, ["n1", "n2"]).job("1", 0, 150).job("9", 0, 150, ["n2"], "eve")
+    steady(scenario, "n1", 0, 150, [(*span, 0.023) for span in spans])
+    for span in spans:
+        scenario.does("n2", *span, stat=5000)
+    return scenario.silent("n1", *outage).silent("n2", *outage)
+
+
+@pytest.mark.parametrize("outage", [(50, 110), (50, 64), (52, 110)])
+def test_an_outage_after_the_trouble_is_no_part_of_the_incident(iopulse, outage):
+    outcome = storm_with_outage([(40, 50)], outage).replay(iopulse)
+    [incident] = outcome.incidents
+    assert (minute_of(incident["start"]), minute_of(incident["end"])) == (40, 50)
+    assert losses(incident) == {"1": (approx(120), approx(120), "measured")}
+    assert {minute_of(alert["until"]) for alert in outcome.alerts if alert["until"]} == {50}
+    assert "no data" not in incident["summary"]
+
+
+def test_an_incident_tells_of_an_outage_within_it(iopulse):
+    [incident] = storm_with_outage([(40, 120)], (50, 110)).replay(iopulse).incidents
+    assert (minute_of(incident["start"]), minute_of(incident["end"])) == (40, 120)
+    assert losses(incident) == {"1": (approx(240), approx(240), "lower_bound")}
+    assert "There is no data for 1h00m of its time" in incident["summary"]
+
+
+def test_it_is_no_outage_while_the_other_side_is_heard(iopulse):
+    scenario = storm_with_outage([(40, 120)], (50, 110))
+    scenario.places.append((OSTS[0], "server"))
+    [incident] = scenario.replay(iopulse).incidents
+    assert incident["certainty"] == "lower_bound" and "no data" not in incident["summary"]
+
+
 def test_without_times_the_cost_is_unknown_and_no_job_is_called_fine(iopulse):
     scenario = Scenario(70).job("1", 0, 70).job("9", 0, 70, ["n2"], "eve").writes("n1", 0, 70, 0.1)
     scenario.does("n2", 40, 50, stat=5000).replay(iopulse, flags=["--db", "io.db"])
