@@ -46,6 +46,11 @@ static void rate_times(struct iop_rated_sample *rated, const struct iop_attribut
         rated->rate[IOP_MEASURE_TIME + i] = amount[IOP_FLOW_TIME + i] / 1e6 / seconds;
     }
     const struct iop_sample *sample = attribution->sample;
+    if (iop_counters_has(&sample->counters, IOP_TIME_OF(IOP_OPENS))) {
+        rated->rate[IOP_MEASURE_TIMED + IOP_OPEN_CALLS] = amount[IOP_FLOW_OPENS] / seconds;
+        rated->rate[IOP_MEASURE_TIME + IOP_OPEN_CALLS] =
+            (double)sample->counters.value[IOP_TIME_OF(IOP_OPENS)] / 1e6 / seconds;
+    }
     double waited = iop_metadata_time(&sample->counters, sample->side);
     rated->rate[IOP_MEASURE_META_WAIT] = waited > 0 ? waited / 1e6 / seconds : 0;
 }
@@ -100,7 +105,13 @@ struct iop_rated_sample *iop_cohort_add(struct iop_cohort *cohort,
     return rated;
 }
 
-/* Version 3 had the kind and the slot of the load source in each sample, and two measures fewer. */
+static bool is_in_version_3(size_t measure) {
+    return measure != IOP_MEASURE_OPENS && measure != IOP_MEASURE_META_WAIT &&
+           measure != IOP_MEASURE_TIMED + IOP_OPEN_CALLS &&
+           measure != IOP_MEASURE_TIME + IOP_OPEN_CALLS;
+}
+
+/* Version 3 had the kind and the slot of the load source in each sample. */
 static void persist_sample(struct iop_rated_sample *rated, size_t places, uint32_t *kind,
                            uint32_t *slot, struct iop_state *state) {
     uint32_t operation = rated->operation;
@@ -109,7 +120,7 @@ static void persist_sample(struct iop_rated_sample *rated, size_t places, uint32
     iop_state_i64(state, &rated->own_begin);
     iop_state_i64(state, &rated->own_end);
     for (size_t i = 0; i < IOP_MEASURES; i++)
-        if (state->version >= 4 || (i != IOP_MEASURE_OPENS && i != IOP_MEASURE_META_WAIT))
+        if (state->version >= 4 || is_in_version_3(i))
             iop_state_reals(state, &rated->rate[i], 1);
     iop_state_reals(state, &rated->operation_rate, 1);
     iop_state_u32(state, &operation);

@@ -7,6 +7,10 @@
 #include "runtime/alerts/advice.h"
 #include "runtime/plugin/contract.h"
 
+/* The calls whose latency is judged: reads, writes, and these. Closes are not among them, since one
+ * may have to flush any amount of data. */
+enum { IOP_OTHER_METADATA_CALLS = IOP_DIRECTIONS, IOP_OPEN_CALLS, IOP_TIMED_MEASURES };
+
 enum iop_measure {
     /* What a file system can be loaded with. */
     IOP_MEASURE_BYTES,
@@ -16,11 +20,10 @@ enum iop_measure {
     IOP_MEASURE_SMALL = IOP_LOADS,
     IOP_MEASURE_WRITTEN,
     IOP_MEASURE_OPENS,
-    /* Reads, writes and metadata operations whose time is known, and then those times in seconds.
-     */
+    /* The calls of each kind whose time is known, and then those times in seconds. */
     IOP_MEASURE_TIMED,
-    IOP_MEASURE_TIME = IOP_MEASURE_TIMED + 3,
-    IOP_MEASURE_META_WAIT = IOP_MEASURE_TIME + 3, /* the last of those, with opens and closes */
+    IOP_MEASURE_TIME = IOP_MEASURE_TIMED + IOP_TIMED_MEASURES,
+    IOP_MEASURE_META_WAIT = IOP_MEASURE_TIME + IOP_TIMED_MEASURES, /* with opens and closes */
     IOP_MEASURES,
     IOP_MEASURE_PAIRS = (IOP_MEASURES + 1) / 2,
     IOP_UNTIMED_PAIRS = (IOP_MEASURE_TIMED + 1) / 2, /* all that a source without times needs */

@@ -152,7 +152,8 @@ static void persist_baselines(struct iop_baselines *baselines, struct iop_state 
     for (size_t i = 0; i < IOP_LOADS; i++)
         iop_baseline_persist(&baselines->load[i], state);
     for (size_t i = 0; i < IOP_COUNT_OF(baselines->latency); i++)
-        iop_baseline_persist(&baselines->latency[i], state);
+        if (state->version >= 4 || i != IOP_OPEN_CALLS)
+            iop_baseline_persist(&baselines->latency[i], state);
 }
 
 static void persist_side_state(struct iop_side_state *side_state, struct iop_state *state) {

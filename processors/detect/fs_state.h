@@ -47,7 +47,7 @@ double iop_presence_share(const struct iop_presence *presence, iop_time time);
 
 /* Of the whole side, or of one target. */
 struct iop_baselines {
-    struct iop_baseline load[IOP_LOADS], latency[3];
+    struct iop_baseline load[IOP_LOADS], latency[IOP_TIMED_MEASURES];
 };
 
 /* One side. */

@@ -76,7 +76,7 @@ bool iop_judge_target(struct iop_evaluation *it, enum iop_rule_number rule, uint
 
 double iop_bulk_of(const double *rate, size_t which) {
     double requests = rate[IOP_MEASURE_TIMED + which], written = rate[IOP_MEASURE_WRITTEN];
-    if (which == IOP_DIRECTIONS || requests <= 0)
+    if (which >= IOP_DIRECTIONS || requests <= 0)
         return 1;
     return 1 + (which == IOP_WRITE ? written : rate[IOP_MEASURE_BYTES] - written) / requests /
                    IOP_BREAK_EVEN_BYTES;

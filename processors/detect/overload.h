@@ -5,7 +5,7 @@
 
 #include "processors/detect/evaluation.h"
 
-enum { IOP_TIMED_MEASURES = 3, IOP_EVERYWHERE = -1 };
+enum { IOP_EVERYWHERE = -1 };
 
 /* The measure that is furthest over its limit. */
 struct iop_worst {

@@ -17,4 +17,8 @@ double iop_ranked_rate(const struct iop_rates *rates, const char *side, enum iop
 double iop_ranked_count(const struct iop_counters *counters, const char *side,
                         enum iop_ranking ranking);
 
+/* The mean seconds of all metadata operations that were timed, opens and closes too. NAN if none
+ * was. */
+double iop_metadata_latency(const struct iop_rates *rates, const struct iop_latency *latency);
+
 #endif

@@ -65,6 +65,8 @@ class Scenario:
             for place, side in self.places:
                 for job, counts in self.samples(place, t0).items():
                     meta = {name: counts.pop(name) for name in META}
+                    if "open_time_us" in counts:
+                        counts["operation_time_us"] = {"open": counts.pop("open_time_us")}
                     yield dict(type="sample", node=place, fs=self.fs, side=side, job=job, t0=t0,
                                t1=t0 + self.interval, interval=self.interval, meta=meta,
                                metadata_target="MDT" in place, **counts)

@@ -200,7 +200,8 @@ void iop_front_targets(struct iop_page *page, const struct iop_load *load) {
                           iop_ranked_rate(&target->rates, load->side, by));
         iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.read);
         iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.write);
-        iop_html_cell(page, IOP_UNIT_SECONDS, target->latency.meta);
+        iop_html_cell(page, IOP_UNIT_SECONDS,
+                      iop_metadata_latency(&target->rates, &target->latency));
         iop_html(page, "</tr>\n");
     }
     end_targets(page, scores);

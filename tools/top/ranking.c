@@ -2,6 +2,7 @@
 
 #include "runtime/alerts/advice.h"
 #include "runtime/base/units.h"
+#include "runtime/output/ranking.h"
 #include "schemas/records/metadata.h"
 
 #include <math.h>
@@ -41,8 +42,10 @@ static struct iop_top_row blank_row(enum iop_top_kind kind, const char *id, enum
     return row;
 }
 
-static struct iop_top_row with_latency(struct iop_top_row row, const struct iop_latency *latency) {
-    memcpy(row.latency, (double[]){ latency->read, latency->write, latency->meta },
+static struct iop_top_row with_latency(struct iop_top_row row, const struct iop_rates *rates,
+                                       const struct iop_latency *latency) {
+    memcpy(row.latency,
+           (double[]){ latency->read, latency->write, iop_metadata_latency(rates, latency) },
            sizeof row.latency);
     return row;
 }
@@ -107,8 +110,9 @@ static void add_named(struct iop_top_ranking *rows, const struct iop_load *load,
     if (group == IOP_TOP_JOB)
         add_contributors(rows, IOP_TOP_UNKNOWN_ID, load->unknown_ids, seconds, side);
     for (size_t i = 0; group == IOP_TOP_TARGET && i < load->targets.count; i++)
-        *IOP_PUSH(*rows) = with_latency(
-            row_of_rates(group, targets[i].target, &targets[i].rates, side), &targets[i].latency);
+        *IOP_PUSH(*rows) =
+            with_latency(row_of_rates(group, targets[i].target, &targets[i].rates, side),
+                         &targets[i].rates, &targets[i].latency);
     for (size_t i = 0; group == IOP_TOP_NODE && i < load->by_node.count; i++)
         *IOP_PUSH(*rows) = row_of_node(&nodes[i], seconds, side);
 }
@@ -205,8 +209,9 @@ static void give_shares(struct iop_top_ranking *rows, size_t sort) {
 
 struct iop_top_ranking iop_top_rank(const struct iop_load *load, struct iop_top_choice choice) {
     struct iop_top_ranking rows = { 0 };
-    *IOP_PUSH(rows) = with_latency(
-        row_of_rates(IOP_TOP_TOTAL, NULL, &load->rates, iop_side_of(load->side)), &load->latency);
+    *IOP_PUSH(rows) =
+        with_latency(row_of_rates(IOP_TOP_TOTAL, NULL, &load->rates, iop_side_of(load->side)),
+                     &load->rates, &load->latency);
     if (load->end != IOP_NO_TIME) {
         double seconds = iop_load_seconds(load);
         struct iop_top_row nobody =

@@ -2,7 +2,11 @@
 #include "processors/detect/contributors.h"
 #include "runtime/base/units.h"
 
-static const char *const latency_names[IOP_TIMED_MEASURES] = { "read", "write", "metadata" };
+static const char *const latency_names[IOP_TIMED_MEASURES] = { [IOP_READ] = "read",
+                                                               [IOP_WRITE] = "write",
+                                                               [IOP_OTHER_METADATA_CALLS] =
+                                                                   "metadata",
+                                                               [IOP_OPEN_CALLS] = "open" };
 
 /* A metadata server answers from memory or flash, so it is slow long before a disk is. */
 static const double metadata_floor_share = 0.25;
@@ -10,7 +14,7 @@ static const double metadata_floor_share = 0.25;
 static double latency_limit(const struct iop_detect_step *step,
                             const struct iop_baselines *baselines, size_t which, double bulk) {
     const struct iop_rule *rule = &step->fs_state->rule[IOP_SLOW_SERVER];
-    bool is_quick = which == IOP_DIRECTIONS && step->side_state->side == IOP_SERVER;
+    bool is_quick = which >= IOP_DIRECTIONS && step->side_state->side == IOP_SERVER;
     return iop_limit_by(step, &baselines->latency[which], rule->threshold * bulk,
                         rule->floor * (is_quick ? metadata_floor_share : 1));
 }
@@ -57,12 +61,12 @@ static void report_latency(struct iop_evaluation *it, struct iop_worst worst, in
         it,
         it->alert.contributors.count + it->alert.candidates.count > 0
             ? "Ask the owners of the jobs named to lower their load. If the server stays slow, "
-              "look "
-              "for a failed disk, a rebuild or a network fault."
+              "look for a failed disk, a rebuild or a network fault."
             : "Look at the servers for a failed disk, a rebuild or a network fault.",
-        "%s takes %s for a %s request, where up to %s is usual.%s",
+        "%s takes %s for %s %s request, where up to %s is usual.%s",
         it->alert.node ? it->alert.node : it->alert.fs, iop_duration_label(worst.value).text,
-        it->alert.operation, iop_duration_label(worst.usual).text, blame);
+        worst.which == IOP_OPEN_CALLS ? "an" : "a", it->alert.operation,
+        iop_duration_label(worst.usual).text, blame);
     free(blame);
 }
 

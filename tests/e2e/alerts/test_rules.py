@@ -150,6 +150,16 @@ def test_slow_server(iopulse, slow, named):
         assert alert["contributors"] == [] and "no job is blamed" in alert["summary"]
 
 
+@pytest.mark.parametrize("place, named", [("work-MDT0000", "work-MDT0000"), ("n1", None)])
+def test_slow_opens_are_noticed_among_many_quick_operations(iopulse, place, named):
+    scenario = Scenario(60, *(((), [place]) if named else ([place], ()))).job("1", 0, 60)
+    scenario.does(place, 0, 60, named and "1", opens=10, open_time_us=10 * 200, stat=900,
+                  meta_time_us=900 * 100).does(place, 40, 50, named and "1", open_time_us=10 * 4800)
+    [alert] = scenario.replay(iopulse).fired("slow_server")
+    assert (alert["node"], alert["operation"]) == (named, "open")
+    assert "takes 5ms for an open request" in alert["summary"]
+
+
 @pytest.mark.parametrize("latency, fires", [(0.009, 0), (0.05, 1)])
 def test_larger_requests_may_take_longer(iopulse, latency, fires):
     scenario = Scenario(60, (), OSTS).job("1", 0, 60)

@@ -109,6 +109,15 @@ def test_targets_have_their_latency(iopulse):
     assert iopulse.run(*top, "--group", "user", check=False).returncode == 2
 
 
+def test_a_targets_metadata_latency_has_its_opens(iopulse):
+    scenario = Scenario(2, (), (OST, "work-MDT0000")).writes(OST, 0, 2, 30, latency=0.005)
+    scenario.does("work-MDT0000", 0, 2, opens=10, open_time_us=37e4, stat=30, meta_time_us=3e4)
+    scenario.replay(iopulse, flags=["--db", "io.db"])
+    rows = iopulse.json("top", "--db", "io.db", "--sort", "latency")
+    assert pick(rows[1:], "id", "meta_latency") == [
+        ("work-MDT0000", pytest.approx(0.01)), (OST, None)]
+
+
 def test_nodes_are_the_clients_or_the_hosts_in_job_ids(iopulse):
     nodes = [f"n{number}" for number in range(1, 71)]
     scenario = Scenario(2, nodes, [OST]).job("1", 0, 2, nodes[1:]).does("n1", 0, 2, stat=900)
