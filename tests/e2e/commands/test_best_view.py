@@ -95,6 +95,14 @@ def test_the_next_job_on_a_node_does_not_count_the_last_ones_bytes_again(iopulse
     assert survey(iopulse, "io.db")["write_bytes"] == 315 * MIB
 
 
+def test_a_long_idle_job_stays_the_neighbour_of_all_that_follow_each_other(iopulse):
+    scenario = Scenario(60, ["n1"], ["OST0"]).job("1", 0, 60).writes("n1", 0, 60, 1)
+    for start in range(5, 60, 5):
+        scenario.job(f"1{start}", start, start + 5).writes("OST0", start, start + 5, 1, f"1{start}")
+    scenario.replay(iopulse, flags=("--db", "io.db"))
+    assert survey(iopulse, "io.db")["write_bytes"] == 3600 * MIB
+
+
 def test_a_share_keeps_what_no_cgroup_accounts_for(iopulse):
     replay = store_table(iopulse, "io.db", [
         "node,fs,job,write_bytes", "n1,local,,3000", "n1,local-nvme,,1000",
