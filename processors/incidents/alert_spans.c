@@ -119,6 +119,7 @@ void iop_alert_spans_take(struct iop_alert_spans *spans, const struct iop_alert 
                                      .is_fault =
                                          rule_number_of(alert->rule) == SLOW_SERVER &&
                                          alert->contributors.count + alert->candidates.count == 0 };
+    span->began = span->since;
     write_culprits(&span->culprits, alert, runs);
     IOP_SORT(*spans, compare_spans);
 }
@@ -169,7 +170,7 @@ static bool may_be_cause(const struct iop_alert_span *span, struct iop_span_grou
         if (slow->rule != SLOW_SERVER)
             continue;
         if (!slow->is_fault ||
-            (span->since <= slow->since + leeway && span->since >= slow->since - SLOWS_WITHIN))
+            (span->began <= slow->began + leeway && span->began >= slow->began - SLOWS_WITHIN))
             return true;
         has_fault = true;
     }
@@ -269,6 +270,26 @@ void iop_alert_spans_cut(struct iop_alert_spans *spans, iop_time time) {
         span->until = span->until == IOP_FOREVER ? time : span->until;
 }
 
+void iop_alert_spans_split(struct iop_alert_spans *spans, iop_time time) {
+    for (size_t i = 0, count = spans->count; i < count; i++) {
+        struct iop_alert_span whole = spans->item[i];
+        if (whole.since > time || whole.until <= time)
+            continue;
+        struct iop_alert_span *rest = &spans->item[i];
+        if (whole.since < time) {
+            spans->item[i].until = time;
+            rest = IOP_PUSH(*spans);
+            *rest = whole;
+            rest->id = iop_strdup(whole.id);
+            rest->culprits = (struct iop_buffer){ 0 };
+            iop_buffer_add(&rest->culprits, whole.culprits.data, whole.culprits.size);
+        }
+        rest->since = time + 1; /* spans that touch are one group */
+        rest->until = IOP_MAX(rest->until, rest->since + 1);
+    }
+    IOP_SORT(*spans, compare_spans);
+}
+
 void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count) {
     for (size_t i = 0; i < count; i++) {
         free((char *)spans->item[i].id);
@@ -286,6 +307,7 @@ void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *st
         iop_state_u32(state, &span->rule);
         iop_state_i64(state, &span->since);
         iop_state_i64(state, &span->fired);
+        iop_state_i64(state, &span->began);
         iop_state_i64(state, &span->until);
         iop_state_bool(state, &span->is_fault);
         iop_state_buffer(state, &span->culprits);

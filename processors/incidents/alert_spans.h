@@ -11,6 +11,7 @@ struct iop_alert_span {
     const char *id;
     uint32_t rule;
     iop_time since, fired;
+    iop_time began;             /* earlier than `since` if it goes on from an earlier incident */
     iop_time until;             /* IOP_FOREVER while it fires */
     bool is_fault;              /* a server is slow under its usual load */
     struct iop_buffer culprits; /* as an encoded incident of this alert alone */
@@ -51,6 +52,9 @@ bool iop_span_group_is_chronic(struct iop_span_group group, iop_time before);
 
 /* Ends those that still fire. */
 void iop_alert_spans_cut(struct iop_alert_spans *spans, iop_time time);
+
+/* Ends the group that covers `time` there. Its spans that last longer go on in a new one. */
+void iop_alert_spans_split(struct iop_alert_spans *spans, iop_time time);
 
 void iop_alert_spans_drop(struct iop_alert_spans *spans, size_t count);
 void iop_alert_spans_persist(struct iop_alert_spans *spans, struct iop_state *state);

@@ -16,6 +16,8 @@
 #define NORM_HALF_LIFE IOP_DAY
 /* Load that has gone on for so long and has delayed nobody is no longer an incident. */
 #define CHRONIC_AFTER IOP_HOUR
+/* On a busy file system some alert is always firing. Their incident would grow without end. */
+#define LONGEST_INCIDENT IOP_DAY
 /* A shorter time without any sample is a few missed readings. */
 #define SHORTEST_OUTAGE (5 * IOP_MINUTE)
 
@@ -223,6 +225,10 @@ static void review_long_incident(struct incidents_fs *fs, const struct iop_proce
     if (incident.affected.items && incident.affected.count == 0 &&
         iop_span_group_is_chronic(group, fs->settled - CHRONIC_AFTER)) {
         iop_alert_spans_cut(&fs->spans, fs->settled);
+        fs->is_changed = true;
+    } else if (fs->settled - group.start >= LONGEST_INCIDENT && fs->heard_until > fs->settled &&
+               time_without_data(fs, fs->settled - 1, fs->settled) == 0) {
+        iop_alert_spans_split(&fs->spans, fs->settled);
         fs->is_changed = true;
     }
     IOP_EACH (history, fs->histories)

@@ -141,6 +141,28 @@ def test_a_harmless_habit_does_not_hide_later_trouble(iopulse, start):
     assert trouble["culprits"] == [] and losses(trouble)["1"][0] == approx(90)
 
 
+def test_trouble_of_days_is_an_incident_for_each_day_and_no_delay_is_lost(iopulse):
+    scenario = Scenario(3060, NODES).job("1", 0, 3060).job("9", 40, 3040, ["n6"], "eve")
+    steady(scenario.does("n6", 40, 3040, stat=2500), "n1", 0, 3060, [(40, 3040, 0.006)])
+    days = scenario.replay(iopulse).incidents
+    assert [minute_of(day["start"]) for day in days] == approx([40, 1480, 2920], abs=10)
+    assert [day["end"] for day in days[:2]] == approx([day["start"] for day in days[1:]], abs=1e-3)
+    assert minute_of(days[2]["end"]) == 3040 and len({day["id"] for day in days}) == 3
+    assert [[culprit["job"] for culprit in day["culprits"]] for day in days] == [["9"]] * 3
+    assert sum(losses(day)["1"][0] for day in days) == approx(3000 * 60 * 10 * 0.003)
+
+
+def test_alerts_that_follow_each_other_for_days_do_not_pile_up_in_one_incident(iopulse):
+    scenario = Scenario(3000, NODES)
+    for number, start in enumerate(range(0, 2900, 100)):
+        node = NODES[number % 2]
+        scenario.job(str(number), start, start + 150, [node], f"user{number}")
+        scenario.does(node, start, start + 150, stat=2500)
+    assert [sorted(int(culprit["job"]) for culprit in day["culprits"])
+            for day in scenario.replay(iopulse).incidents] == [
+                list(range(15)), list(range(13, 29)), [28]]
+
+
 def test_of_a_users_jobs_only_those_that_took_part_are_blamed(iopulse):
     scenario = Scenario(80, NODES).job("1", 0, 80, user="eve").job("2", 0, 80, ["n2"], "bob")
     steady(steady(scenario, "n1", 0, 80, [(40, 50, 0.023)]), "n2", 0, 80, rate=100)
