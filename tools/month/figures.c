@@ -257,7 +257,9 @@ static bool is_uncertain(const struct iop_month *month, const struct iop_owner_s
 /* Where the servers have each job's bytes, a share of a node would count its neighbours' again. */
 static const double *bytes_of(const struct iop_month *month, const struct iop_owner_sums *sums,
                               const struct iop_month_fs *fs, size_t which) {
-    double served = fs ? iop_month_bytes(&fs->totals[IOP_SERVER][which].traffic) : 0;
+    if (!fs)
+        return sums->bytes;
+    double served = iop_month_bytes(&fs->totals[IOP_SERVER][which].traffic);
     return served > 0 && iop_month_side_of_jobs(fs, which) == IOP_SERVER &&
                    iop_side_of(sums->side) == IOP_CLIENT &&
                    iop_month_is_traced(month, fs, which, served)
