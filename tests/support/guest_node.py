@@ -13,7 +13,8 @@ ANN, AGENTS_USER = 1500, 1501
 TOOK = "/run/took"
 # Starting `sleep` again and again would take much of the emulated CPU from what is waited for.
 PAUSE = "read -t 0.1 <>/run/silent || true"
-SLOW_DISK = "throttling.iops-total=50"
+# A request takes 20 ms for each 32 KiB, and no less than that.
+SLOW_DISK = "throttling.iops-total=50,throttling.iops-size=32768"
 DISKS = ["", SLOW_DISK, "", "", ""]
 FS_NAMES = {"ext4": "local", "nfs3": "127.0.0.1", "nfs4": "localhost", "fuse": "/mnt/fuse"}
 NUMBERS = itertools.count()

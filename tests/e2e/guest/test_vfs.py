@@ -40,8 +40,9 @@ PATHS = {
     "names": dict(dict.fromkeys(("mkdir", "create", "closes", "rename", "lookup", "unlink",
                                  "rmdir"), COUNT), opens=1 + COUNT),
 }
+# Waking a program after an asynchronous call can take the emulator 2 ms, so each call takes 160.
 SLOWED = {"names": ("/mnt/slow", 0, 8),
-          **{f"{kind}+direct": ("/mnt/slow/data", 4096, 100)
+          **{f"{kind}+direct": ("/mnt/slow/data", 256 << 10, 20)
              for kind in ("read", "write", "aio_read", "ring_write")}}
 
 
@@ -107,7 +108,7 @@ class TestWithTheDropIn:
         """The samples of a job for each kind of call to the slow disk, and its own measurement."""
         jobs = {kind: next(JOBS) for kind in SLOWED}
         took = node.guest.run("\n".join([
-            fill("/mnt/slow/data", size=100 << 12), "sync", make_cgroups(*jobs.values()),
+            fill("/mnt/slow/data", size=20 << 18), "sync", make_cgroups(*jobs.values()),
             *(f"{calls(task_of(job), kind, *SLOWED[kind])}; cat {TOOK}"
               for kind, job in jobs.items()), remove_cgroups(*jobs.values())])).split()
         node.read()
